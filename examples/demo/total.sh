@@ -1,0 +1,7 @@
+#!/bin/sh
+# Prints the sum of a ledger: one `name,amount` row a line, on standard input.
+sum=0
+while IFS=, read -r _ amount; do
+  sum=$((sum + amount))
+done
+echo "$sum"

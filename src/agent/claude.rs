@@ -1,0 +1,93 @@
+//! Claude Code, through `claude -p`.
+
+use serde_json::Value;
+
+use super::{Cli, Failure, Request, Transcript, Usage, string, sum};
+use crate::error::Result;
+use crate::process::Job;
+
+pub struct Claude;
+
+impl Cli for Claude {
+    fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
+        job.add(["-p", "--output-format", "stream-json", "--verbose"]);
+        if !request.sets(&["--permission-mode", "--dangerously-skip-permissions"]) {
+            job.add(["--permission-mode", "acceptEdits"]);
+        }
+        job.add(["--allowedTools", "Bash"]).add(request.tools);
+        job.add(["--disallowedTools", "Bash(git commit *)", "Bash(git push *)", "Bash(git stash *)"]);
+        match (request.resume, request.budget_usd) {
+            (Some(conversation), _) => job.add(["--resume", &conversation.id]),
+            (None, Some(budget)) => job.add(["--max-budget-usd", &format!("{:.4}", budget.max(0.0001))]),
+            (None, None) => job,
+        }
+        .add(request.model_and_args("--model"));
+        // Its own ten retries take three minutes and are hidden from our caps.
+        job.set_default("CLAUDE_CODE_MAX_RETRIES", "2");
+        // A subagent in the background would outlive the first result.
+        job.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+        job.set("CLAUDE_NON_INTERACTIVE", "1");
+        Ok(())
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript) {
+        match string(&event["type"]) {
+            "system" if event["subtype"] == "init" => transcript.set_conversation(&event["session_id"]),
+            "assistant" if event["error"].is_string() && event["parent_tool_use_id"].is_null() => {
+                transcript.failure.get_or_insert_default().code = string(&event["error"]).to_owned();
+            }
+            "assistant" => {
+                for block in event["message"]["content"].as_array().into_iter().flatten() {
+                    match string(&block["type"]) {
+                        "tool_use" => transcript.use_tool(&block["name"], &block["input"]),
+                        "text" => transcript.say(string(&block["text"])),
+                        _ => {}
+                    }
+                }
+            }
+            "rate_limit_event" if event["rate_limit_info"]["status"] == "rejected" => {
+                let resets = event["rate_limit_info"]["resetsAt"].as_i64();
+                transcript.failure.get_or_insert_default().resets =
+                    resets.and_then(|at| jiff::Timestamp::from_second(at).ok());
+            }
+            "result" => read_result(event, transcript),
+            _ => {}
+        }
+    }
+
+    fn login_remedy(&self) -> &'static str {
+        "Run `claude` and log in, or check ANTHROPIC_API_KEY and the account's credit"
+    }
+
+    /// Cost runs on across resumes; tokens do not.
+    fn usage_of_run(&self, reported: Usage, before: Usage) -> Usage {
+        let earlier = before.cost_usd.unwrap_or(0.0);
+        Usage {
+            cost_usd: reported.cost_usd.map(|total| if total >= earlier { total - earlier } else { total }),
+            ..reported
+        }
+    }
+}
+
+fn read_result(event: &Value, transcript: &mut Transcript) {
+    let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+    let (input_tokens, output_tokens) = (sum(&event["usage"], &inputs), sum(&event["usage"], &["output_tokens"]));
+    transcript.usage = transcript.usage + Usage { input_tokens, output_tokens, cost_usd: None };
+    transcript.usage.cost_usd = event["total_cost_usd"].as_f64();
+    let earlier = transcript.failure.take().unwrap_or_default();
+    // `subtype` says "success" for failed calls too.
+    if event["is_error"] == true {
+        let errors = event["errors"].as_array().into_iter().flatten().map(string);
+        transcript.failure = Some(Failure {
+            text: [string(&event["result"])].into_iter().chain(errors).collect::<Vec<_>>().join(" "),
+            status: event["api_error_status"].as_u64(),
+            code: format!("{} {}", earlier.code, string(&event["terminal_reason"])),
+            ..earlier
+        });
+    } else if event["num_turns"] == 0 {
+        transcript.failure = Some(Failure { text: "a hook blocked the prompt".to_owned(), ..Failure::default() });
+    } else {
+        transcript.completed = true;
+        transcript.message = string(&event["result"]).to_owned();
+    }
+}

@@ -1,0 +1,47 @@
+//! Any program as an agent: the prompt on standard input, its final message on standard output.
+
+use serde_json::Value;
+
+use super::{Cli, Failure, Request, Transcript};
+use crate::error::Result;
+use crate::process::Job;
+use crate::text;
+
+/// `EX_TEMPFAIL` of sysexits.h.
+const TRY_AGAIN_LATER: i32 = 75;
+/// Markers and a plea stand at the end, so that is the part of a long message to keep.
+const MESSAGE_BYTES: usize = 512 << 10;
+
+pub struct Command;
+
+impl Cli for Command {
+    fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
+        job.add(&request.agent.args);
+        request.agent.model.iter().for_each(|model| job.set("TRELLIS_MODEL", model));
+        Ok(())
+    }
+
+    fn read(&self, _event: &Value, _transcript: &mut Transcript) {}
+
+    fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
+        transcript.message.push_str(lines);
+        if transcript.message.len() > 2 * MESSAGE_BYTES {
+            transcript.message = text::tail(&transcript.message, MESSAGE_BYTES).to_owned();
+        }
+        transcript.actions.extend(lines.lines().take(100).filter(|line| !line.trim().is_empty()).map(str::to_owned));
+    }
+
+    fn exited(&self, code: i32, stderr: &str, transcript: &mut Transcript) {
+        transcript.completed = code == 0;
+        let said = [text::tail(transcript.message.trim(), 140), text::tail(stderr.trim(), 140)].join(" ");
+        transcript.failure = (code != 0).then(|| Failure {
+            text: format!("exit {code} {said}"),
+            code: if code == TRY_AGAIN_LATER { Failure::TRY_LATER } else { Failure::PLAIN }.to_owned(),
+            ..Failure::default()
+        });
+    }
+
+    fn login_remedy(&self) -> &'static str {
+        "Check the agent's credentials"
+    }
+}

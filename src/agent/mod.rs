@@ -1,0 +1,220 @@
+//! One headless agent run, behind one interface for every CLI.
+
+mod claude;
+mod command;
+mod ending;
+mod reset;
+mod usage;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::config::{Agent, Backend};
+use crate::error::{Doing, Result};
+use crate::event::Event;
+use crate::process::{Control, Exit, Job, secrets};
+use crate::{files, text};
+pub use ending::Ending;
+use ending::Failure;
+pub use usage::Usage;
+
+/// An agent that we start belongs to no conversation that we were started from.
+const PARENT_VARIABLES: [&str; 8] = [
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_ENV_FILE",
+    "CODEX_THREAD_ID",
+    "CODEX_SESSION_ID",
+    "GEMINI_SESSION_ID",
+    "TRELLIS_CONTEXT_ID",
+];
+/// Past this, a run's actions are in its raw log alone.
+const REPORTED_ACTIONS: usize = 2000;
+
+pub struct Request<'a> {
+    pub agent: &'a Agent,
+    /// The user's checkout, where a relative `command` is looked for first.
+    pub root: &'a Path,
+    pub dir: &'a Path,
+    /// Receives `prompt.md` and `output.log`.
+    pub run_dir: &'a Path,
+    pub prompt: &'a str,
+    pub resume: Option<&'a Conversation>,
+    pub tools: &'a [String],
+    pub timeout: Duration,
+    /// What is left of `limits.cost_usd`.
+    pub budget_usd: Option<f64>,
+    pub env: Vec<(&'static str, String)>,
+}
+
+/// A conversation that this task started and may resume.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub agent: String,
+    pub id: String,
+    /// What the CLI last reported, since some count from the start of the conversation.
+    pub reported: Usage,
+}
+
+pub struct Outcome {
+    pub ending: Ending,
+    pub usage: Usage,
+    pub conversation: Option<Conversation>,
+}
+
+/// What a CLI's stream has said so far.
+#[derive(Default)]
+struct Transcript {
+    conversation: Option<String>,
+    /// The agent's latest words.
+    message: String,
+    /// The stream says that the turn ended well. Exit 0 alone never does.
+    completed: bool,
+    failure: Option<Failure>,
+    usage: Usage,
+    /// Not yet reported.
+    actions: Vec<String>,
+}
+
+trait Cli {
+    /// Adds the arguments and variables of a headless run.
+    fn prepare(&self, request: &Request, job: &mut Job) -> Result<()>;
+
+    /// Takes in one line of the stream. Lines of unknown kinds are no error.
+    fn read(&self, event: &Value, transcript: &mut Transcript);
+
+    /// What to do about a refused login.
+    fn login_remedy(&self) -> &'static str;
+
+    fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
+        let events =
+            lines.lines().filter(|line| line.starts_with('{')).filter_map(|line| serde_json::from_str(line).ok());
+        events.for_each(|event| self.read(&event, transcript));
+    }
+
+    /// Takes in what only the exit code tells.
+    fn exited(&self, _code: i32, _stderr: &str, _transcript: &mut Transcript) {}
+
+    /// This run's share of `reported`, in a conversation that had reported `before`.
+    fn usage_of_run(&self, reported: Usage, _before: Usage) -> Usage {
+        reported
+    }
+}
+
+fn cli(backend: Backend) -> &'static dyn Cli {
+    match backend {
+        Backend::Claude => &claude::Claude,
+        Backend::Command => &command::Command,
+    }
+}
+
+/// The agent's program, or why it cannot be started.
+pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String> {
+    let name = &agent.command[0];
+    let path = agent.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    [root, dir].into_iter().find_map(|cwd| which::which_in(name, path.as_ref(), cwd).ok()).ok_or_else(|| {
+        let problem = if name.contains('/') { "is missing or not executable" } else { "is not on PATH" };
+        format!(
+            "the agent `{}` cannot start: `{name}` {problem}. Install it, or choose another with --agent",
+            agent.name
+        )
+    })
+}
+
+pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
+    let (agent, cli) = (request.agent, cli(request.agent.backend));
+    files::write(&request.run_dir.join("prompt.md"), secrets::redact(request.prompt))?;
+    let program = match program(agent, request.root, request.dir) {
+        Ok(program) => program,
+        Err(why) => {
+            return Ok(Outcome { ending: Ending::Unavailable(why), usage: Usage::default(), conversation: None });
+        }
+    };
+    let prompt = tempfile::NamedTempFile::new().doing("create a file in", &std::env::temp_dir())?;
+    std::fs::write(&prompt, request.prompt).doing("write", prompt.path())?;
+    let argv = [program.into()].into_iter().chain(agent.command[1..].iter().map(Into::into)).collect();
+    let mut job = Job::new(argv, request.dir, request.timeout, request.run_dir.join("output.log"));
+    job.stdin = Some(prompt.path().to_owned());
+    job.env.extend(PARENT_VARIABLES.map(|name| (name.to_owned(), None)));
+    // The prompt already holds what the project's hooks would inject.
+    job.set("TRELLIS_HOOKS", "0");
+    request.env.iter().for_each(|(name, value)| job.set(name, value));
+    cli.prepare(request, &mut job)?;
+    agent.env.iter().for_each(|(name, value)| job.set(name, value));
+
+    let (mut transcript, mut actions) = (Transcript::default(), 0);
+    let finished = job.stream(control, &mut |lines| {
+        cli.read_lines(lines, &mut transcript);
+        for action in transcript.actions.drain(..).take(REPORTED_ACTIONS - actions) {
+            actions += 1;
+            control.emit(Event::Activity { message: text::one_line(&action, 300) });
+        }
+    })?;
+    let mut ending = match finished.exit {
+        Exit::TimedOut(_) => Ending::Failed(finished.exit.to_string()),
+        Exit::Code(code) => {
+            cli.exited(code, &finished.stderr, &mut transcript);
+            ending::of(&mut transcript, code, &finished.stderr, jiff::Timestamp::now())
+        }
+    };
+    match &mut ending {
+        // An agent that echoes its prompt has said none of it.
+        Ending::Finished(message) => *message = message.replace(request.prompt.trim(), ""),
+        Ending::Refused(why) => *why = format!("{} was refused: {why}. {}", agent.name, cli.login_remedy()),
+        _ => {}
+    }
+    let before = request.resume.map(|conversation| conversation.reported).unwrap_or_default();
+    let reported = if transcript.usage == Usage::default() { before } else { transcript.usage };
+    Ok(Outcome {
+        ending,
+        usage: cli.usage_of_run(transcript.usage, before),
+        conversation: transcript.conversation.map(|id| Conversation { agent: agent.name.clone(), id, reported }),
+    })
+}
+
+impl Request<'_> {
+    /// The user's `model` under `flag`, then their `args`.
+    fn model_and_args(&self, flag: &str) -> Vec<String> {
+        let model = self.agent.model.iter().flat_map(|model| [flag.to_owned(), model.clone()]);
+        model.chain(self.agent.args.iter().cloned()).collect()
+    }
+
+    /// Whether the user's `args` already settle one of `flags`.
+    fn sets(&self, flags: &[&str]) -> bool {
+        self.agent.args.iter().any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)))
+    }
+}
+
+impl Transcript {
+    fn say(&mut self, words: &str) {
+        self.message = words.to_owned();
+        self.actions.push(words.to_owned());
+    }
+
+    /// Notes a tool call by its name and the most telling of its arguments.
+    fn use_tool(&mut self, name: &Value, input: &Value) {
+        let keys = ["command", "file_path", "filePath", "path", "pattern", "description", "query", "url"];
+        let detail = keys.into_iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+        self.actions.push(format!("{} {detail}", name.as_str().unwrap_or("tool")));
+    }
+
+    fn set_conversation(&mut self, id: &Value) {
+        // The id goes back on a command line, where it must not read as a flag.
+        if let Some(id) = id.as_str().filter(|id| id.starts_with(|c: char| c.is_ascii_alphanumeric())) {
+            self.conversation = Some(id.to_owned());
+        }
+    }
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The sum of the named counters of an object.
+fn sum(counters: &Value, names: &[&str]) -> u64 {
+    names.iter().filter_map(|name| counters[name].as_u64()).fold(0, u64::saturating_add)
+}

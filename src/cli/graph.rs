@@ -1,0 +1,111 @@
+//! `trellis graph`
+
+use serde::Serialize;
+
+use super::{Global, open_project, output};
+use crate::config::{Config, Layers, Work};
+use crate::error::Result;
+use crate::reconcile::Store;
+use crate::text::one_line;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Draw this task's graph, with its progress [default: the project's]
+    task: Option<String>,
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Mermaid,
+    Dot,
+}
+
+#[derive(Serialize)]
+struct Node {
+    name: String,
+    detail: String,
+    needs: Vec<String>,
+    done: bool,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let project = open_project()?;
+    let layers = Layers::load(&project)?;
+    let task = args.task.map(|name| project.task(&name)).transpose()?;
+    let state = task.as_ref().map(|task| Store::new(&project, &task.name).load()).transpose()?.unwrap_or_default();
+    let groups = [("phases", phases(&layers.resolve(task.as_ref())?, |name| state.done.contains(name)))];
+    match args.format {
+        _ if global.json => {
+            output::json(&groups.iter().map(|(kind, nodes)| (kind, nodes)).collect::<indexmap::IndexMap<_, _>>())
+        }
+        Format::Text => groups.iter().for_each(|(kind, nodes)| text(kind, nodes)),
+        Format::Mermaid => {
+            output::line(format!("flowchart LR{}", groups.map(|(kind, nodes)| mermaid(kind, &nodes)).concat()))
+        }
+        Format::Dot => output::line(format!(
+            "digraph trellis {{\n  rankdir=LR;{}\n}}",
+            groups.map(|(kind, nodes)| dot(kind, &nodes)).concat()
+        )),
+    }
+    Ok(0)
+}
+
+fn phases(config: &Config, is_done: impl Fn(&str) -> bool) -> Vec<Node> {
+    let node = |phase: &crate::config::Phase| Node {
+        name: phase.name.clone(),
+        detail: match &phase.work {
+            Work::Agent(role) if phase.until_verified => format!("{} by {}, until verified", role.name(), phase.agent),
+            Work::Agent(role) => format!("{} by {}", role.name(), phase.agent),
+            Work::Run(command) => format!("run {}", one_line(command, 60)),
+            Work::Deliver => "deliver".to_owned(),
+        },
+        needs: phase.needs.clone(),
+        done: is_done(&phase.name),
+    };
+    config.phases.iter().map(node).collect()
+}
+
+fn text(kind: &str, nodes: &[Node]) {
+    let row = |node: &Node| {
+        let needs = if node.needs.is_empty() { String::new() } else { format!("<- {}", node.needs.join(", ")) };
+        let name = format!("[{}] {}", if node.done { 'x' } else { ' ' }, one_line(&node.name, 200));
+        vec![name, one_line(&needs, 200), one_line(&node.detail, 200)]
+    };
+    if !nodes.is_empty() {
+        output::line(format!("{kind}:"));
+        output::table("  ", &nodes.iter().map(row).collect::<Vec<_>>());
+    }
+}
+
+/// Each edge as the indexes of what is needed and what needs it.
+fn edges(nodes: &[Node]) -> impl Iterator<Item = (usize, usize)> {
+    let index_of = |name: &String| nodes.iter().position(|node| node.name == *name);
+    nodes
+        .iter()
+        .enumerate()
+        .flat_map(move |(to, node)| node.needs.iter().filter_map(index_of).map(move |from| (from, to)))
+}
+
+fn label(node: &Node) -> String {
+    format!("{}{}", one_line(&node.name, 200), if node.done { " ✓" } else { "" })
+}
+
+fn mermaid(kind: &str, nodes: &[Node]) -> String {
+    let escape = |c: char| if "\"#<>&`".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() };
+    let boxes = nodes
+        .iter()
+        .enumerate()
+        .map(|(i, node)| format!("\n  {kind}{i}[\"{}\"]", label(node).chars().map(escape).collect::<String>()));
+    boxes.chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} --> {kind}{to}"))).collect()
+}
+
+fn dot(kind: &str, nodes: &[Node]) -> String {
+    let boxes = nodes
+        .iter()
+        .enumerate()
+        .map(|(i, node)| format!("\n  {kind}{i} [label={}];", serde_json::Value::from(label(node))));
+    boxes.chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} -> {kind}{to};"))).collect()
+}

@@ -1,0 +1,135 @@
+//! The command line: a file for each command, which parses, calls and prints.
+
+mod context;
+mod demo;
+mod diff;
+mod graph;
+mod logs;
+mod output;
+mod progress;
+mod reconcile;
+mod status;
+mod steer;
+mod summary;
+mod task;
+mod validate;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::Layers;
+use crate::error::{Cause, Error, Result};
+use crate::project::Project;
+
+const EXIT_CODES: &str = "Exit codes: 0 converged, 1 stalled or a gate fails, 2 invalid input, 3 waiting, \
+                          4 blocked by the environment, 130 interrupted.";
+
+/// Drives a task directory to verified, reviewable code.
+#[derive(Parser)]
+#[command(name = "trellis", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+struct Global {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Log each decision and each git command to standard error
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one task until it converges, stalls or must wait
+    Reconcile(reconcile::Args),
+    /// List the tasks, or show one task's conditions and history
+    Status(status::Args),
+    /// Say what the next pass would do and why, or show the code changed so far
+    Diff(diff::Args),
+    /// Show what a task's agents and gates did
+    Logs(logs::Args),
+    /// Draw the phase graph
+    Graph(graph::Args),
+    /// Print the exact prompt of a role
+    Context(context::Args),
+    /// Reset a stalled task's counts
+    Retry(steer::RetryArgs),
+    /// Create and manage tasks
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Check the configuration and the tasks' manifests
+    Validate(validate::Args),
+    /// Reconcile a small example project in a temporary directory
+    Demo(demo::Args),
+}
+
+/// Runs the command line and returns the exit code.
+pub fn main(args: Vec<OsString>) -> u8 {
+    let Cli { global, command } = Cli::parse_from(args);
+    if global.verbose > 0 {
+        let logs = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_target(false);
+        logs.with_writer(std::io::stderr).init();
+    }
+    run(&global, command).unwrap_or_else(|error| {
+        output::error(&error, global.json);
+        match error.cause {
+            Cause::Input => 2,
+            Cause::Environment => 4,
+            Cause::Interrupted => 130,
+        }
+    })
+}
+
+fn run(global: &Global, command: Command) -> Result<u8> {
+    if let Some(dir) = &global.dir {
+        std::env::set_current_dir(dir).map_err(|error| Error::input(format!("-C {}: {error}", dir.display())))?;
+    }
+    match command {
+        Command::Reconcile(args) => reconcile::run(global, args),
+        Command::Status(args) => status::run(global, args),
+        Command::Diff(args) => diff::run(global, args),
+        Command::Logs(args) => logs::run(global, args),
+        Command::Graph(args) => graph::run(global, args),
+        Command::Context(args) => context::run(global, args),
+        Command::Retry(args) => steer::retry(global, args),
+        Command::Task(command) => task::run(global, command),
+        Command::Validate(args) => validate::run(global, args),
+        Command::Demo(args) => demo::run(global, args),
+    }
+}
+
+fn open_project() -> Result<Project> {
+    Project::open(".".as_ref())
+}
+
+/// The TASK argument that most commands take.
+#[derive(clap::Args)]
+struct TaskArg {
+    /// A path, a directory name or a unique slug [default: the current task]
+    task: Option<String>,
+}
+
+impl TaskArg {
+    fn dir(&self, project: &Project) -> Result<PathBuf> {
+        self.task.as_deref().map_or_else(|| project.default_task_dir(), |name| project.task_dir(name))
+    }
+
+    /// The project, its configuration and the task's directory.
+    fn open(&self) -> Result<(Project, Layers, PathBuf)> {
+        let project = open_project()?;
+        let (layers, dir) = (Layers::load(&project)?, self.dir(&project)?);
+        Ok((project, layers, dir))
+    }
+}

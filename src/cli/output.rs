@@ -1,0 +1,91 @@
+//! Printing: results to standard output, all else to standard error.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use console::{Alignment, Style, measure_text_width, pad_str, style};
+use serde::Serialize;
+
+use crate::error::{Cause, Error};
+use crate::reconcile::TaskState;
+use crate::text;
+
+/// Prints bytes as they are. A reader that has gone, such as `head`, ends the program quietly.
+pub fn raw(bytes: impl AsRef<[u8]>) {
+    let mut stdout = std::io::stdout().lock();
+    if let Err(error) = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+        if error.kind() == std::io::ErrorKind::BrokenPipe {
+            std::process::exit(141);
+        }
+        note(format!("error: cannot write to standard output: {error}"));
+        std::process::exit(4);
+    }
+}
+
+/// Prints a line that may carry our own colours; users' text in it must be `printable` already.
+pub fn styled(line: impl Display) {
+    raw(format!("{line}\n"));
+}
+
+pub fn line(line: impl Display) {
+    styled(text::printable(&line.to_string()));
+}
+
+/// Prints a file's worth of text: exactly into a pipe, and made harmless on a terminal.
+pub fn document(content: &str) {
+    raw(if console::user_attended() { text::printable(content) } else { content.to_owned() });
+}
+
+pub fn json(value: &impl Serialize) {
+    styled(serde_json::to_string_pretty(value).unwrap_or_default());
+}
+
+pub fn note(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{}", text::printable(&line.to_string()));
+}
+
+pub fn error(error: &Error, as_json: bool) {
+    if error.cause == Cause::Interrupted {
+        return note("interrupted; nothing is lost, and the same command carries on");
+    }
+    let label = style("error:").red().bold().for_stderr();
+    let _ = writeln!(std::io::stderr(), "{label} {}", text::printable(&error.to_string()));
+    if as_json {
+        let state = if error.cause == Cause::Input { TaskState::Invalid } else { TaskState::Blocked };
+        json(&serde_json::json!({"state": state, "message": error.to_string()}));
+    }
+}
+
+pub fn state_style(state: TaskState) -> Style {
+    match state {
+        TaskState::Converged => Style::new().green(),
+        TaskState::Stalled | TaskState::Invalid | TaskState::Blocked => Style::new().red(),
+        TaskState::Waiting => Style::new().yellow(),
+        TaskState::Reconciling => Style::new().cyan(),
+        TaskState::Pending => Style::new(),
+    }
+}
+
+/// Prints rows in columns that line up, wide characters included. On a terminal, long rows are cut to its width.
+pub fn table(indent: &str, rows: &[Vec<String>]) {
+    let columns = rows.first().map_or(0, Vec::len);
+    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..columns).map(|column| if column + 1 < columns { width(column) } else { 0 }).collect();
+    let screen = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+    let mut printed = String::new();
+    for row in rows {
+        let cells: Vec<_> =
+            row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None)).collect();
+        let line = format!("{indent}{}", cells.join("  "));
+        printed += screen.map_or(line.as_str().into(), |screen| console::truncate_str(&line, screen, "…")).trim_end();
+        printed.push('\n');
+    }
+    raw(printed);
+}
+
+/// A time of day on the user's clock, with the date unless it is today.
+pub fn local_time(time: jiff::Timestamp) -> String {
+    let local = jiff::tz::TimeZone::system().to_datetime(time);
+    let format = if local.date() == crate::project::create::today() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" };
+    local.strftime(format).to_string()
+}

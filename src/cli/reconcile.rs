@@ -1,0 +1,45 @@
+//! `trellis reconcile`
+
+use std::path::Path;
+
+use super::progress::Progress;
+use super::{Global, TaskArg, summary};
+use crate::config::Layers;
+use crate::error::Result;
+use crate::project::Project;
+use crate::reconcile::{Options, reconcile};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    task: TaskArg,
+    /// The agent for every phase that names none of its own
+    #[arg(long)]
+    agent: Option<String>,
+    /// Work in this checkout, and leave the verified change uncommitted
+    #[arg(long)]
+    in_place: bool,
+    /// Stop once this phase is complete
+    #[arg(long, value_name = "PHASE")]
+    until: Option<String>,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let (project, layers, dir) = args.task.open()?;
+    let options = Options { in_place: args.in_place, until: args.until };
+    drive(global, Progress::start(global)?, &project, &layers.with_agent(args.agent.as_deref()), &dir, &options)
+}
+
+/// Reconciles with `progress` on show, and prints the summary.
+pub fn drive(
+    global: &Global,
+    progress: Progress,
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+) -> Result<u8> {
+    let status = reconcile(project, layers, dir, options, &progress.control)?;
+    drop(progress);
+    Ok(summary::conclude(global, &status))
+}

@@ -1,0 +1,34 @@
+//! `trellis retry`
+
+use std::path::Path;
+
+use super::{Global, TaskArg, output, summary};
+use crate::error::Result;
+use crate::reconcile::steer::{self, Steered};
+use crate::{files, text};
+
+#[derive(clap::Args)]
+pub struct RetryArgs {
+    #[command(flatten)]
+    task: TaskArg,
+    /// A hint for the agents
+    #[arg(short, long, value_name = "HINT")]
+    message: Option<String>,
+}
+
+pub fn retry(global: &Global, args: RetryArgs) -> Result<u8> {
+    let (project, layers, dir) = args.task.open()?;
+    Ok(report(global, &dir, steer::retry(&project, &layers, &dir, args.message)?))
+}
+
+fn report(global: &Global, dir: &Path, steered: Steered) -> u8 {
+    let task = files::name(dir);
+    match steered {
+        Steered::Refused(status) => return summary::conclude(global, &status),
+        Steered::Done(message) if global.json => output::json(&serde_json::json!({"task": task, "message": message})),
+        Steered::Done(message) => {
+            output::line(format!("{task}: {message}\nNext: trellis reconcile {}", text::quoted(&task)))
+        }
+    }
+    0
+}

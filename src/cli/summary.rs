@@ -1,0 +1,108 @@
+//! The closing summary: what happened, and what to type next.
+
+use super::{Global, output};
+use crate::agent::Usage;
+use crate::error::Error;
+use crate::gate::GateStatus;
+use crate::reconcile::{Reason, Status, TaskState};
+use crate::text::{self, quoted};
+
+const SHOWN_OUTPUT_LINES: usize = 12;
+
+/// Prints how a task ended, and returns the exit code for that.
+pub fn conclude(global: &Global, status: &Status) -> u8 {
+    if status.state == TaskState::Invalid {
+        output::error(&Error::input(&status.message), false);
+    }
+    if global.json {
+        output::json(status);
+    } else if status.state != TaskState::Invalid {
+        facts(status);
+        next_steps(status);
+    }
+    status.state.exit_code()
+}
+
+pub fn facts(status: &Status) {
+    let headline = output::state_style(status.state).bold().apply_to(status.headline());
+    output::styled(format!("{headline}: {}", text::printable(&status.task)));
+    output::line(text::indent(&status.message, "  "));
+    let mut rows = Vec::new();
+    let mut add = |label: &str, value: Option<String>| rows.extend(value.map(|value| format!("  {label:<9} {value}")));
+    add("phase", status.phase.clone().filter(|_| status.state != TaskState::Converged));
+    add("branch", status.branch.clone());
+    add("commit", status.commit.as_deref().map(|commit| text::short(commit).to_owned()));
+    add(
+        "worktree",
+        status.worktree.as_ref().filter(|path| !status.in_place && path.exists()).map(|p| p.display().to_string()),
+    );
+    let usage = if status.usage == Usage::default() { String::new() } else { format!(", {}", status.usage) };
+    add(
+        "work",
+        status.runs.last().map(|last| {
+            format!("{}, {}{usage}", text::count(last.number, "run"), text::count(status.iterations, "check round"))
+        }),
+    );
+    add(
+        "specs",
+        status
+            .spec_patch
+            .as_ref()
+            .map(|patch| format!("git does not track .trellis/spec, so the edits are in {}", patch.display())),
+    );
+    rows.iter().for_each(output::line);
+    for failed in status.gates.with(GateStatus::Failed) {
+        output::line(format!("\n  gate {} ({}), log {}", failed.name, failed.ending, failed.log));
+        let lines: Vec<&str> = failed.output.lines().collect();
+        lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..]
+            .iter()
+            .for_each(|line| output::line(format!("  | {}", text::head(line, 300))));
+    }
+}
+
+pub fn next_steps(status: &Status) {
+    let task = quoted(&status.task);
+    let trellis = |command: &str, why: &str| (format!("trellis {}", command.replace("TASK", &task)), why.to_owned());
+    let again = |why: &str| trellis("reconcile TASK", why);
+    let mut steps = match (status.state, status.reason) {
+        (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
+        (TaskState::Converged, _) => {
+            let keep = match (&status.branch, &status.commit) {
+                (Some(branch), Some(_)) => {
+                    (format!("git merge {}", quoted(branch)), "take it; it was not pushed".to_owned())
+                }
+                (Some(_), None) => ("git commit".to_owned(), "in the worktree: no phase delivers it".to_owned()),
+                _ => ("git status".to_owned(), "it is in your working tree, not committed".to_owned()),
+            };
+            vec![trellis("diff TASK --code", "review the change"), keep]
+        }
+        (_, Some(Reason::Rejected)) => vec![again("once prd.md is written and `status` is `planning`")],
+        (_, Some(Reason::BudgetExceeded)) => vec![again("once the limit is raised in reconcile.yaml")],
+        (TaskState::Stalled, _) => vec![
+            trellis("logs TASK", "see what was tried"),
+            trellis("retry TASK -m 'a hint'", "allow more rounds"),
+            again("after that, or after editing prd.md or the code"),
+        ],
+        (_, Some(Reason::Suspended)) => vec![trellis("resume TASK", "let it go on")],
+        (TaskState::Reconciling, _) | (_, Some(Reason::Locked)) => vec![trellis("logs TASK -f", "follow the run")],
+        (TaskState::Blocked, _) => vec![again("once that is mended; no attempt was spent")],
+        (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
+    };
+    steps.extend(
+        status
+            .spec_patch
+            .iter()
+            .map(|patch| (format!("git apply {}", quoted(&patch.to_string_lossy())), "keep the spec edits".to_owned())),
+    );
+    if !steps.is_empty() {
+        output::line("\nNext:");
+        let width =
+            steps.iter().map(|(command, _)| console::measure_text_width(command)).filter(|width| *width < 70).max();
+        for (command, why) in steps {
+            output::line(format!(
+                "  {}  # {why}",
+                console::pad_str(&command, width.unwrap_or(0), console::Alignment::Left, None)
+            ));
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! `trellis validate`
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Global, open_project, output};
+use crate::config::Layers;
+use crate::error::Result;
+use crate::project::Project;
+use crate::reconcile::{Desired, Options, prompts};
+use crate::{files, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A path, a directory name or a unique slug [default: all tasks]
+    task: Option<String>,
+    /// Fail on warnings too, such as a row that names a missing file
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    task: String,
+    errors: Vec<String>,
+    warnings: Vec<String>,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let project = open_project()?;
+    let layers = Layers::load(&project)?;
+    layers.resolve(None)?;
+    let dirs = args.task.map_or(Ok(project.task_dirs()), |name| project.task_dir(&name).map(|dir| vec![dir]))?;
+    let findings: Vec<Finding> = dirs.iter().map(|dir| examine(&project, &layers, dir)).collect();
+    let errors: indexmap::IndexSet<&String> = findings.iter().flat_map(|finding| &finding.errors).collect();
+    let warnings: indexmap::IndexSet<&String> = findings.iter().flat_map(|finding| &finding.warnings).collect();
+    if global.json {
+        output::json(&findings);
+    } else {
+        errors.iter().for_each(|error| output::line(format!("error: {error}")));
+        warnings.iter().for_each(|warning| output::line(format!("warning: {warning}")));
+        let counts = [(dirs.len(), "task"), (errors.len(), "error"), (warnings.len(), "warning")];
+        output::line(counts.map(|(number, noun)| text::count(number, noun)).join(", "));
+    }
+    Ok(if !errors.is_empty() || (args.strict && !warnings.is_empty()) { 2 } else { 0 })
+}
+
+fn examine(project: &Project, layers: &Layers, dir: &Path) -> Finding {
+    let checked =
+        Desired::load(project, layers, dir, &Options::default()).and_then(|desired| prompts::check(project, &desired));
+    let (errors, warnings) =
+        checked.map_or_else(|error| (vec![error.to_string()], Vec::new()), |warnings| (Vec::new(), warnings));
+    Finding { task: files::name(dir), errors, warnings }
+}

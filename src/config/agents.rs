@@ -1,0 +1,93 @@
+//! Agents: the known CLIs, and the project's own definitions on top of them.
+
+use indexmap::IndexMap;
+
+use super::layer::{AgentLayer, Text};
+use crate::error::Result;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Backend {
+    Claude,
+    /// Any program that follows the protocol in `docs/agents.md`.
+    Command,
+}
+
+/// Each known CLI's name and program, in the order in which they are looked for.
+const KNOWN: [(Backend, &str, &str); 1] = [(Backend::Claude, "claude", "claude")];
+
+#[derive(Debug, Clone)]
+pub struct Agent {
+    pub name: String,
+    pub backend: Backend,
+    /// The program and its first arguments; never empty.
+    pub command: Vec<String>,
+    pub model: Option<String>,
+    pub args: Vec<String>,
+    pub env: IndexMap<String, String>,
+    pub fallback: Option<String>,
+}
+
+impl Backend {
+    pub fn name(self) -> &'static str {
+        KNOWN.iter().find(|known| known.0 == self).map_or("command", |known| known.1)
+    }
+
+    pub(super) fn first_installed() -> Self {
+        KNOWN.iter().find(|(_, _, program)| which::which(program).is_ok()).map_or(Self::Claude, |known| known.0)
+    }
+}
+
+pub fn resolve(written: &IndexMap<Text, AgentLayer>) -> Result<IndexMap<String, Agent>> {
+    let mut layers: IndexMap<Text, AgentLayer> =
+        KNOWN.iter().map(|(_, name, _)| (Text::new((*name).to_owned(), "built-in"), AgentLayer::default())).collect();
+    layers.extend(written.clone());
+    let mut agents = IndexMap::new();
+    for name in layers.keys() {
+        let (backend, layer) = flatten(name, &layers)?;
+        let program = KNOWN.iter().find(|known| known.0 == backend).map(|known| vec![known.2.to_owned()]);
+        let command = layer.command.or(program).filter(|command| !command.is_empty()).ok_or_else(|| {
+            name.error(format!("the agent `{}` has nothing to run", name.value))
+                .remedy("give it `command: [program, ...]`, or `extends: claude`")
+        })?;
+        // A fallback is not inherited: the agent that extends this one is often that fallback.
+        let fallback = layers[name].fallback.as_ref().map(|name| find(name, &layers)).transpose()?;
+        let agent = Agent {
+            name: name.value.clone(),
+            backend,
+            command,
+            model: layer.model,
+            args: layer.args.unwrap_or_default(),
+            env: layer.env,
+            fallback: fallback.map(|name| name.value.clone()),
+        };
+        agents.insert(name.value.clone(), agent);
+    }
+    Ok(agents)
+}
+
+/// An agent's definition with all that it extends beneath it.
+fn flatten(name: &Text, layers: &IndexMap<Text, AgentLayer>) -> Result<(Backend, AgentLayer)> {
+    let mut chain = vec![name];
+    let mut last = name;
+    while let Some(parent) = layers[last].extends.as_ref().filter(|parent| *parent != last) {
+        last = find(parent, layers)?;
+        if chain.contains(&last) {
+            return Err(parent
+                .error(format!("`{}` extends itself in the end", last.value))
+                .remedy("remove one `extends`"));
+        }
+        chain.push(last);
+    }
+    let mut flat = AgentLayer::default();
+    chain.iter().rev().for_each(|name| flat.merge(layers[*name].clone()));
+    Ok((KNOWN.iter().find(|known| known.1 == last.value).map_or(Backend::Command, |known| known.0), flat))
+}
+
+fn find<'a>(name: &Text, layers: &'a IndexMap<Text, AgentLayer>) -> Result<&'a Text> {
+    name.choose("agent", &layers.keys().map(|key| (key.value.as_str(), key)).collect::<Vec<_>>())
+}
+
+/// The name of the agent that `name` refers to.
+pub fn known(name: &Text, agents: &IndexMap<String, Agent>) -> Result<String> {
+    name.choose("agent", &agents.keys().map(|key| (key.as_str(), key)).collect::<Vec<_>>()).cloned()
+}

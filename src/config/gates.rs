@@ -1,0 +1,103 @@
+//! Gates: the commands whose success is the only proof.
+
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::layer::{GateLayer, Text};
+use super::order::order;
+use crate::error::{Error, Result};
+use crate::text;
+
+const MAX_GATES: usize = 200;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone)]
+pub struct Gate {
+    pub name: String,
+    pub run: String,
+    /// It is skipped unless these pass.
+    pub needs: Vec<String>,
+    /// It starts once this has ended, passed or not: the order of a `verify` list.
+    pub after: Option<String>,
+    /// `None` is everything.
+    pub inputs: Option<Patterns>,
+    pub timeout: Duration,
+    pub cache: bool,
+}
+
+/// Globs from the project's root. One that matches a directory matches all below it.
+#[derive(Debug, Clone)]
+pub struct Patterns {
+    pub written: Vec<String>,
+    set: GlobSet,
+}
+
+impl Patterns {
+    pub(super) fn new(patterns: &[Text]) -> Result<Self> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in patterns {
+            let path = pattern.path();
+            let path = if path == "." { "**" } else { path.trim_start_matches('/') };
+            if path.starts_with('!') {
+                return Err(pattern.error("patterns cannot be negated").remedy("list what is to match"));
+            }
+            for form in [path.to_owned(), format!("{path}/**")] {
+                let glob = GlobBuilder::new(&form).literal_separator(true).build();
+                set.add(glob.map_err(|error| pattern.error(error).remedy("write a glob such as src/**"))?);
+            }
+        }
+        Ok(Self { written: patterns.iter().map(Text::path).collect(), set: set.build().map_err(Error::input)? })
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.set.is_match(path)
+    }
+}
+
+impl Gate {
+    /// A digest of all that decides this gate's result, apart from the files.
+    pub fn definition(&self) -> String {
+        let inputs = self.inputs.iter().flat_map(|inputs| &inputs.written);
+        text::digest(
+            [&self.run, &self.timeout.as_millis().to_string(), &self.needs.join("\n")].into_iter().chain(inputs),
+        )
+    }
+}
+
+pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
+    let listed = verify.iter().map(|run| GateLayer {
+        name: None,
+        run: run.clone(),
+        needs: Vec::new(),
+        inputs: Vec::new(),
+        timeout: None,
+        cache: None,
+    });
+    let mut gates: Vec<(Gate, GateLayer)> = Vec::new();
+    for (index, layer) in listed.chain(written.iter().cloned()).enumerate() {
+        if index == MAX_GATES {
+            return Err(layer.run.error(format!("there may be {MAX_GATES} gates")).remedy("join some in a script"));
+        }
+        let name = layer.name.as_ref().unwrap_or(&layer.run);
+        let gate = Gate {
+            name: name.value.split_whitespace().collect::<Vec<_>>().join(" "),
+            run: layer.run.command()?,
+            needs: layer.needs.iter().map(|need| need.value.clone()).collect(),
+            after: gates.last().filter(|_| index < verify.len()).map(|(gate, _)| gate.name.clone()),
+            inputs: (!layer.inputs.is_empty()).then(|| Patterns::new(&layer.inputs)).transpose()?,
+            timeout: layer.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
+            cache: layer.cache.unwrap_or(true),
+        };
+        match gates.iter().find(|(other, _)| other.name == gate.name) {
+            None => gates.push((gate, layer)),
+            Some((other, _)) if other.definition() == gate.definition() => {}
+            Some((_, other)) => {
+                let error = name.error(format!("the gate `{}` is already defined at {}", gate.name, other.run.place));
+                return Err(error.remedy("gates add up and never replace each other: give this one another name"));
+            }
+        }
+    }
+    let items: Vec<_> = gates.iter().map(|(gate, layer)| (gate.name.as_str(), layer.needs.as_slice())).collect();
+    Ok(order("gate", &items)?.into_iter().map(|index| gates[index].0.clone()).collect())
+}

@@ -1,0 +1,164 @@
+//! Configuration: layers of files, merged and checked into what one task is to run with.
+
+mod agents;
+mod gates;
+mod layer;
+mod legacy;
+mod order;
+mod phases;
+mod yaml;
+
+use std::path::Path;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use crate::error::{Error, Result};
+use crate::project::{Project, Task};
+use crate::{files, manifests};
+pub use agents::{Agent, Backend};
+pub use gates::Gate;
+use layer::Layer;
+pub use phases::{Phase, Role, Work};
+use yaml::At;
+
+/// The files that configure a project, from its root, the later winning.
+pub const PROJECT_FILES: [&str; 3] = [".trellis/worktree.yaml", ".trellis/config.yaml", ".trellis/reconcile.yaml"];
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub agent: String,
+    pub agents: IndexMap<String, Agent>,
+    /// Each after those that it needs.
+    pub gates: Vec<Gate>,
+    /// In the order in which they run.
+    pub phases: Vec<Phase>,
+    /// Mends failing gates: the first phase with `until: verified`, or else the built-in check.
+    pub repair: Phase,
+    pub limits: Limits,
+    pub backoff: Backoff,
+    pub worktree: WorktreeSetup,
+    pub budgets: Budgets,
+    pub suspend: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub iterations: u32,
+    pub debug: u32,
+    pub debug_timeout: Duration,
+    pub retries: u32,
+    pub wait: Duration,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Backoff {
+    pub initial: Duration,
+    pub max: Duration,
+}
+
+#[derive(Debug, Clone)]
+pub struct WorktreeSetup {
+    pub dir: String,
+    pub copy: Vec<String>,
+    pub post_create: Vec<String>,
+}
+
+/// Bytes of context; `usize::MAX` where there is no limit.
+#[derive(Debug, Clone, Copy)]
+pub struct Budgets {
+    pub file: usize,
+    pub document: usize,
+    pub total: usize,
+}
+
+/// The built-in layer and the project's, read once and shared by its tasks.
+#[derive(Debug, Clone)]
+pub struct Layers {
+    merged: Layer,
+    /// The first known CLI on `PATH`, if the files name no agent.
+    found_agent: std::sync::OnceLock<Backend>,
+}
+
+impl Layers {
+    pub fn load(project: &Project) -> Result<Self> {
+        Self::read(|name| Ok(read_yaml(&project.root.join(name))?.map(|text| (name.to_owned(), text))))
+    }
+
+    /// `read` gives each of `PROJECT_FILES`: its name for messages, and its text.
+    pub fn read(read: impl Fn(&str) -> Result<Option<(String, String)>>) -> Result<Self> {
+        let mut merged: Layer = yaml::parse("built-in reconcile.yaml", manifests::text("reconcile.yaml")?)?;
+        let [worktree, config, reconcile] = PROJECT_FILES;
+        if let Some((name, text)) = read(worktree)? {
+            merged.merge(legacy::worktree(&name, &text)?);
+        }
+        if let Some((name, text)) = read(config)? {
+            merged.merge(legacy::config(&name, &text)?);
+        }
+        if let Some((name, text)) = read(reconcile)? {
+            let layer: Layer = yaml::parse(&name, &text)?;
+            layer.refuse_task_keys()?;
+            merged.merge(layer);
+        }
+        Ok(Self { merged, found_agent: Default::default() })
+    }
+
+    /// Makes `agent` the default, as `--agent` does.
+    pub fn with_agent(mut self, agent: Option<&str>) -> Self {
+        self.merged.agent_flag = agent.map(|name| At::new(name.to_owned(), "--agent"));
+        self
+    }
+
+    /// The configuration of `task`, or of the project as a whole.
+    pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
+        let mut layer = self.merged.clone();
+        if let Some(task) = task
+            && let Some(text) = read_yaml(&task.dir.join("reconcile.yaml"))?
+        {
+            layer.merge(yaml::parse(&format!("{}/reconcile.yaml", task.path), &text)?);
+        }
+        let agents = agents::resolve(&layer.agents)?;
+        let agent = match layer.agent_flag.as_ref().or(layer.agent.as_ref()) {
+            Some(name) => agents::known(name, &agents)?,
+            None => self.found_agent.get_or_init(Backend::first_installed).name().to_owned(),
+        };
+        let (phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;
+        Ok(Config {
+            gates: gates::resolve(&layer.verify, &layer.gates)?,
+            limits: layer.limits()?,
+            backoff: layer.backoff()?,
+            worktree: layer.worktree()?,
+            budgets: layer.budgets()?,
+            suspend: layer.suspend.is_some_and(|suspend| suspend.value),
+            agent,
+            agents,
+            phases,
+            repair,
+        })
+    }
+}
+
+/// Reads a `.yaml` file, and refuses to overlook one that was saved as `.yml`.
+fn read_yaml(path: &Path) -> Result<Option<String>> {
+    let text = files::read_text(path)?;
+    if text.is_none() && path.with_extension("yml").exists() {
+        let error = Error::input(format!("{} is not read", path.with_extension("yml").display()));
+        return Err(error.remedy(format!("rename it to {}", files::name(path))));
+    }
+    Ok(text)
+}
+
+impl Backoff {
+    /// The pause after `failures` failures in a row. A seed adds jitter, so that tasks don't retry in step.
+    pub fn delay(self, failures: u32, jitter_seed: Option<u64>) -> Duration {
+        use backon::BackoffBuilder;
+        let mut delays =
+            backon::ExponentialBuilder::new().with_min_delay(self.initial).with_max_delay(self.max).without_max_times();
+        // A fixed seed keeps the unjittered form free of randomness.
+        delays = jitter_seed.map_or(delays.with_jitter_seed(0), |seed| delays.with_jitter().with_jitter_seed(seed));
+        let delay = failures.checked_sub(1).and_then(|nth| delays.build().nth(nth.min(64) as usize));
+        delay.unwrap_or_default().min(self.max)
+    }
+}

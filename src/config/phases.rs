@@ -1,0 +1,165 @@
+//! The phase graph: what has to happen to a task, and in which order.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::agents::{self, Agent};
+use super::layer::{PhaseLayer, Text};
+use super::order::order;
+use crate::error::{Error, Result};
+use crate::project::Task;
+
+const MAX_PHASES: usize = 100;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// A `next_action` list that says just this leaves the graph to the configuration.
+const USUAL_ACTIONS: [&str; 4] = ["implement", "check", "finish", "create-pr"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Implement,
+    Check,
+    Finish,
+    Debug,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Work {
+    Agent(Role),
+    Run(String),
+    Deliver,
+}
+
+#[derive(Debug, Clone)]
+pub struct Phase {
+    pub name: String,
+    pub work: Work,
+    pub needs: Vec<String>,
+    pub timeout: Duration,
+    pub until_verified: bool,
+    pub agent: String,
+    pub tools: Vec<String>,
+    /// Instructions on top of the role's.
+    pub prompt: Option<String>,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Implement => "implement",
+            Self::Check => "check",
+            Self::Finish => "finish",
+            Self::Debug => "debug",
+        }
+    }
+}
+
+/// The phases in running order, and the one that repairs.
+pub fn resolve(
+    written: &IndexMap<Text, Option<PhaseLayer>>,
+    task: Option<&Task>,
+    agents: &IndexMap<String, Agent>,
+    default_agent: &str,
+) -> Result<(Vec<Phase>, Phase)> {
+    let mut phases = Vec::new();
+    for (name, layer) in written.iter().filter_map(|(name, layer)| Some((name, layer.as_ref()?))) {
+        if phases.len() == MAX_PHASES {
+            return Err(name.error(format!("there may be {MAX_PHASES} phases")).remedy("join some of them"));
+        }
+        let agent = layer.agent.as_ref().map_or(Ok(default_agent.to_owned()), |name| agents::known(name, agents))?;
+        let others = written.keys().filter(|other| *other != name).map(|other| other.value.as_str());
+        let work = work(name, layer)?.ok_or_else(|| {
+            let error = name.error(format!("the phase `{}` needs one of `role`, `run` and `action`", name.value));
+            error.suggest(&name.value, others)
+        })?;
+        phases.push((phase(name, layer, work, agent)?, layer.needs.as_deref().unwrap_or_default()));
+    }
+    // Delivery goes as late as the graph allows, so that one commit holds the work of every branch of it.
+    phases.sort_by_key(|(phase, _)| phase.work == Work::Deliver);
+    let items: Vec<_> = phases.iter().map(|(phase, needs)| (phase.name.as_str(), *needs)).collect();
+    let configured: Vec<Phase> = order("phase", &items)?.into_iter().map(|index| phases[index].0.clone()).collect();
+    let phases = task.map(|task| from_next_action(task, &configured)).transpose()?.flatten();
+    let phases = phases.unwrap_or_else(|| configured.clone());
+    let repair = phases.iter().chain(&configured).find(|phase| phase.until_verified).cloned();
+    let repair = repair.unwrap_or_else(|| Phase::of_role(Role::Check, default_agent));
+    Ok((phases, repair))
+}
+
+impl Phase {
+    /// The plain phase for a role that the graph does not have.
+    pub fn of_role(role: Role, agent: &str) -> Self {
+        Self {
+            name: role.name().to_owned(),
+            work: Work::Agent(role),
+            needs: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            until_verified: role == Role::Check,
+            agent: agent.to_owned(),
+            tools: Vec::new(),
+            prompt: None,
+        }
+    }
+}
+
+fn work(name: &Text, layer: &PhaseLayer) -> Result<Option<Work>> {
+    let roles = [Role::Implement, Role::Check, Role::Finish, Role::Debug].map(|role| (role.name(), role));
+    Ok(Some(match (&layer.role, &layer.run, &layer.action) {
+        (None, None, None) => return Ok(None),
+        (Some(role), None, None) => Work::Agent(role.choose("role", &roles)?),
+        (None, Some(command), None) => Work::Run(command.command()?),
+        (None, None, Some(action)) => action.choose("action", &[("deliver", ())]).map(|()| Work::Deliver)?,
+        (role, run, _) => {
+            let error = role.as_ref().or(run.as_ref()).unwrap_or(name).error("this phase is given two things to do");
+            return Err(error.remedy("keep one of `role`, `run` and `action`"));
+        }
+    }))
+}
+
+fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<Phase> {
+    let until = layer.until.as_ref().and_then(Option::as_ref);
+    if let Some(until) = until {
+        until.choose("condition", &[("verified", ())])?;
+        if !matches!(work, Work::Agent(_)) {
+            return Err(until.error("only an agent can work until the gates pass").remedy("give the phase a `role`"));
+        }
+    }
+    Ok(Phase {
+        name: name.value.clone(),
+        work,
+        needs: layer.needs.iter().flatten().map(|need| need.value.clone()).collect(),
+        timeout: layer.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
+        until_verified: until.is_some(),
+        agent,
+        tools: layer.tools.clone().unwrap_or_default(),
+        prompt: layer.prompt.clone(),
+    })
+}
+
+/// The chain of phases that the task's `next_action` spells out, if it is not the usual one.
+fn from_next_action(task: &Task, known: &[Phase]) -> Result<Option<Vec<Phase>>> {
+    let actions = task.next_actions()?;
+    if actions.is_empty() || actions.iter().map(|action| action.to_lowercase()).eq(USUAL_ACTIONS) {
+        return Ok(None);
+    }
+    if actions.len() > MAX_PHASES {
+        return Err(Error::at(&task.place_of("next_action"), format!("there may be {MAX_PHASES} phases")));
+    }
+    let mut chain: Vec<Phase> = Vec::new();
+    for (index, action) in actions.iter().enumerate() {
+        let mut phase =
+            known.iter().find(|phase| phase.name.eq_ignore_ascii_case(action)).cloned().ok_or_else(|| {
+                let names: Vec<&str> = known.iter().map(|phase| phase.name.as_str()).collect();
+                Error::at(&task.place_of(action), format!("`next_action` names `{action}`, which is no known phase"))
+                    .remedy(format!("define it under `phases` in reconcile.yaml, or use one of: {}", names.join(", ")))
+            })?;
+        let earlier = actions[..index].iter().filter(|other| other.eq_ignore_ascii_case(action)).count();
+        if earlier > 0 {
+            phase.name = format!("{}-{}", phase.name, earlier + 1);
+        }
+        phase.needs = chain.last().map(|previous| previous.name.clone()).into_iter().collect();
+        chain.push(phase);
+    }
+    Ok(Some(chain))
+}

@@ -1,0 +1,142 @@
+//! YAML into typed values that remember where they stand.
+
+use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::Spanned;
+
+use crate::error::{Error, Place, Result};
+
+/// Longer than anything is meant to wait, and short enough for any clock.
+const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+
+thread_local! {
+    /// The file being parsed; serde has no other way to hand it to `At`.
+    static FILE: RefCell<Arc<str>> = RefCell::default();
+}
+
+/// A value and its place, so that a check made after merging can still point at the line.
+#[derive(Debug, Clone)]
+pub struct At<T> {
+    pub value: T,
+    pub place: Place,
+}
+
+pub fn parse<T: DeserializeOwned + Default>(file: &str, text: &str) -> Result<T> {
+    FILE.set(file.into());
+    let budget = serde_saphyr::budget! { max_depth: 32, max_aliases: 200, max_nodes: 50_000 };
+    let options = serde_saphyr::options! { with_snippet: false, budget: budget, };
+    let parsed = serde_saphyr::from_str_with_options::<Option<T>>(text, options);
+    let parsed = parsed.map_err(|error| explain(file, text, &error))?;
+    refuse_tags(file, text)?;
+    Ok(parsed.unwrap_or_default())
+}
+
+/// To YAML the `!` of `run: ! grep TODO` is a tag, and dropping it would invert the gate.
+fn refuse_tags(file: &str, text: &str) -> Result<()> {
+    let mut events = serde_saphyr::granit_parser::Parser::new_from_str(text).map_while(Result::ok);
+    match text.contains('!').then(|| events.find(|(event, _)| event.tag().is_some())).flatten() {
+        Some((_, span)) => Err(Error::at(&Place::new(file, span.start.line() as u64), "YAML drops a leading `!`")
+            .remedy("put the whole value in quotes")),
+        None => Ok(()),
+    }
+}
+
+/// Reads a key with nothing under it, or only comments, as empty.
+pub fn or_empty<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
+    let line = error.location().map_or(0, |location| location.line());
+    let place = Place::new(file, line);
+    let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let problem = problem.rsplit_once(" at line ").map_or(problem.as_str(), |(problem, _)| problem);
+    if let Some((key, known)) = problem.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {
+        let known = known.rsplit("one of").next().unwrap_or(known).split([',', ' ', '`']).filter(|key| !key.is_empty());
+        return Error::at(&place, format!("unknown key `{key}`")).suggest(key, known);
+    }
+    if error.budget_breach().is_some() {
+        return Error::at(&place, problem).remedy("a file may nest 32 levels, use 200 aliases and hold 50,000 values");
+    }
+    let shown = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+    let shown = crate::process::secrets::redact(&crate::text::one_line(shown, 80));
+    Error::at(&place, problem)
+        .remedy(format!("correct `{shown}`; text that holds `: ` or starts with a symbol needs quotes"))
+}
+
+impl<T> At<T> {
+    /// A value that comes from somewhere other than a file.
+    pub fn new(value: T, origin: &str) -> Self {
+        Self { value, place: Place::new(origin, 0) }
+    }
+
+    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::at(&self.place, message)
+    }
+}
+
+impl At<String> {
+    pub fn duration(&self) -> Result<Duration> {
+        match humantime::parse_duration(&self.value.trim().replace('H', "h").replace('S', "s")) {
+            // humantime reads `5M` as five months, which nobody means here.
+            Ok(duration) if duration <= LONGEST && !self.value.contains('M') => Ok(duration),
+            _ => Err(self
+                .error(format!("`{}` is not a duration of up to a year", self.value))
+                .remedy("write a number and a lower-case unit, such as 90s, 5m or 2h")),
+        }
+    }
+
+    pub fn timeout(&self) -> Result<Duration> {
+        Some(self.duration()?).filter(|duration| !duration.is_zero()).ok_or_else(|| {
+            self.error("a timeout of zero lets nothing run").remedy("write a number and a unit, such as 10m")
+        })
+    }
+
+    /// The one of `choices` that this names, in any letter case.
+    pub fn choose<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Result<T> {
+        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.value.trim()));
+        found.map(|(_, choice)| *choice).ok_or_else(|| {
+            self.error(format!("unknown {what} `{}`", self.value)).suggest(&self.value, choices.iter().map(|c| c.0))
+        })
+    }
+
+    pub fn command(&self) -> Result<String> {
+        if self.value.trim().is_empty() {
+            return Err(self.error("this command is empty").remedy("write a shell command, or remove the entry"));
+        }
+        Ok(self.value.trim().to_owned())
+    }
+
+    /// A path or pattern with forward slashes and no `./` or final slash.
+    pub fn path(&self) -> String {
+        self.value.trim().replace('\\', "/").trim_start_matches("./").trim_end_matches('/').to_owned()
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let spanned = Spanned::<T>::deserialize(deserializer)?;
+        let place = Place { file: FILE.with_borrow(Arc::clone), line: spanned.referenced.line() };
+        Ok(Self { value: spanned.value, place })
+    }
+}
+
+// As a map key, only the value counts.
+impl<T: PartialEq> PartialEq for At<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl<T: Eq> Eq for At<T> {}
+
+impl<T: Hash> Hash for At<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.value.hash(state);
+    }
+}

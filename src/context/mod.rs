@@ -1,0 +1,45 @@
+//! The one builder of prompts: a role's rules, the files that it needs, and where the work stands.
+
+mod budget;
+mod situation;
+mod sources;
+
+use serde_json::json;
+
+use crate::config::{Budgets, Role};
+use crate::error::Result;
+use crate::project::{Project, Task};
+use crate::{files, manifests, text};
+pub use situation::Situation;
+
+pub struct Prompt {
+    pub text: String,
+    /// Rows that led nowhere, and files that were cut or left out.
+    pub warnings: Vec<String>,
+}
+
+/// The whole prompt that starts a conversation.
+pub fn build(project: &Project, task: &Task, role: Role, budgets: Budgets, situation: &Situation) -> Result<Prompt> {
+    let values = json!({"title": text::one_line(task.title(), 300), "task": task.name, "task_dir": task.path});
+    let rules = render(project, role.name(), &values)?;
+    let closing = follow_up(project, situation)?;
+    let mut warnings = Vec::new();
+    let items = sources::of(project, task, role, &mut warnings)?;
+    let room = budgets.total.saturating_sub(rules.len() + closing.len() + 2);
+    let blocks = budget::fit(project, &items, Budgets { total: room, ..budgets }, &mut warnings)?;
+    Ok(Prompt { text: format!("{rules}\n{blocks}{closing}"), warnings })
+}
+
+/// The prompt for a conversation that already has the rules and the files.
+pub fn follow_up(project: &Project, situation: &Situation) -> Result<String> {
+    render(project, "situation", &situation.values())
+}
+
+/// Renders the project's `.trellis/prompts/NAME.md`, or else ours.
+fn render(project: &Project, name: &str, values: &serde_json::Value) -> Result<String> {
+    let path = project.path(&format!("prompts/{name}.md"));
+    match files::read_text(&path)? {
+        Some(template) => manifests::render_text(&project.show(&path), &template, values),
+        None => manifests::render(&format!("prompts/{name}.md"), values),
+    }
+}

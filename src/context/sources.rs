@@ -1,0 +1,61 @@
+//! Which files each role gets.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use crate::config::Role;
+use crate::error::Result;
+use crate::project::documents::DOCUMENTS;
+use crate::project::manifest::Manifest;
+use crate::project::{Project, Task};
+
+/// Where projects keep their pre-commit checklist.
+const FINISH_WORK: [&str; 8] = [
+    ".claude/commands/trellis/finish-work.md",
+    ".opencode/commands/trellis/finish-work.md",
+    ".cursor/commands/trellis-finish-work.md",
+    ".kilocode/workflows/finish-work.md",
+    ".agents/skills/finish-work/SKILL.md",
+    ".agents/skills/trellis-finish-work/SKILL.md",
+    ".kiro/skills/finish-work/SKILL.md",
+    ".kiro/skills/trellis-finish-work/SKILL.md",
+];
+
+pub struct Item {
+    pub path: PathBuf,
+    pub reason: String,
+    /// The task's own documents have a larger budget, and the first claim on the total.
+    pub is_document: bool,
+}
+
+/// The role's files, each once, in the order of the prompt.
+pub fn of(project: &Project, task: &Task, role: Role, warnings: &mut Vec<String>) -> Result<Vec<Item>> {
+    let mut listed = |name: &str| -> Result<Vec<Item>> {
+        let sources = Manifest::read(project, &task.dir.join(format!("{name}.jsonl")))?.sources(project, warnings)?;
+        Ok(sources
+            .into_iter()
+            .map(|source| Item { path: source.path, reason: source.reason, is_document: false })
+            .collect())
+    };
+    let readable = |path: &PathBuf| path.is_file() && !project.leads_outside(path);
+    let mut items = listed(role.name())?;
+    if items.is_empty() {
+        items = match role {
+            Role::Finish => {
+                let checklist = FINISH_WORK.iter().map(|name| project.root.join(name)).find(readable);
+                Vec::from_iter(checklist.map(|path| Item { path, reason: String::new(), is_document: false }))
+            }
+            _ => listed("spec")?,
+        };
+    }
+    let documents: &[&str] = match role {
+        Role::Implement | Role::Check => &DOCUMENTS,
+        Role::Finish => &["prd.md"],
+        Role::Debug => &["codex-review-output.txt"],
+    };
+    let documents: Vec<PathBuf> = documents.iter().map(|name| task.dir.join(name)).filter(readable).collect();
+    let mut seen: HashSet<PathBuf> = documents.iter().cloned().collect();
+    items.retain(|item| seen.insert(item.path.clone()));
+    items.extend(documents.into_iter().map(|path| Item { path, reason: String::new(), is_document: true }));
+    Ok(items)
+}

@@ -1,0 +1,148 @@
+//! Reading users' text files, and writing ours so that a crash leaves the old or the new.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::error::{Doing, Error, Result};
+
+/// The most that a configuration file, manifest or task document may hold.
+pub const MAX_BYTES: u64 = 8 << 20;
+
+/// The text of a file with LF line ends, or `None` if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let size = match fs::metadata(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Ok(metadata) if !metadata.is_file() => return Err(Error::input(format!("{} is not a file", path.display()))),
+        metadata => metadata.doing("read", path)?.len(),
+    };
+    if size > MAX_BYTES {
+        let message = format!("{} holds {size} bytes, and the limit is {MAX_BYTES}", path.display());
+        return Err(Error::input(message).remedy("move the bulk into another file and refer to it"));
+    }
+    decode(&fs::read(path).doing("read", path)?, &path.to_string_lossy()).map(Some)
+}
+
+/// Decodes UTF-8, or what a byte order mark announces.
+pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text.replace("\r\n", "\n")),
+        Some(offset) => {
+            let line = text[..offset].matches('\n').count() + 1;
+            Err(Error::input(format!("{name}:{line}: this is not UTF-8 text")).remedy("save the file as UTF-8"))
+        }
+    }
+}
+
+pub fn read_start(path: &Path, bytes: u64) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(bytes).read_to_end(&mut start)).doing("read", path)?;
+    Ok(start)
+}
+
+/// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_dir(folder)?;
+    let permissions = fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let mut file =
+        tempfile::Builder::new().suffix(".tmp").permissions(permissions).tempfile_in(folder).doing("write", path)?;
+    file.as_file_mut().write_all(content.as_ref()).and_then(|()| file.as_file().sync_data()).doing("write", path)?;
+    file.persist(path).map(drop).doing("write", path)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_vec_pretty(value).doing("write", path)?)
+}
+
+/// Reads one of our own files that can be rebuilt, so that a missing or damaged one is simply absent.
+pub fn read_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn append(path: &Path, text: &str) -> Result<()> {
+    let file = File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes())).doing("write", path)
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).doing("create", path)
+}
+
+/// Removes a file or a whole directory, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Err(_) => Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).doing("remove", path),
+        Ok(_) => fs::remove_file(path).doing("remove", path),
+    }
+}
+
+/// Copies a file or a whole directory. Links inside a directory stay links.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from) {
+        let entry = entry.doing("read", from)?;
+        let target: PathBuf =
+            to.components().chain(entry.path().components().skip(from.components().count())).collect();
+        if entry.file_type().is_dir() {
+            create_dir(&target)?;
+            continue;
+        }
+        create_dir(target.parent().unwrap_or(to))?;
+        remove(&target)?;
+        if entry.depth() > 0 && entry.path_is_symlink() {
+            fs::read_link(entry.path()).and_then(|link| std::os::unix::fs::symlink(link, &target))
+        } else {
+            fs::copy(entry.path(), &target).map(drop)
+        }
+        .doing("copy", entry.path())?;
+    }
+    Ok(())
+}
+
+/// The entries of a directory by name; none if it cannot be read.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    paths
+}
+
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Waits for an exclusive lock, which lasts as long as the file stays open.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock().doing("lock", path)?;
+    Ok(file)
+}
+
+/// Takes an exclusive lock unless another process keeps it.
+pub fn try_lock(path: &Path) -> Result<Option<File>> {
+    let file = open_lock(path)?;
+    // `is_locked`, and a child between fork and exec, hold a lock for an instant without owning it.
+    for _ in 0..25 {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
+        }
+    }
+    Ok(None)
+}
+
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+fn open_lock(path: &Path) -> Result<File> {
+    path.parent().map(create_dir).transpose()?;
+    File::options().create(true).read(true).append(true).open(path).doing("open", path)
+}

@@ -1,0 +1,26 @@
+//! `trellis` drives a task directory to verified, reviewable code. See `docs/architecture.md` for the layers.
+
+mod agent;
+mod cli;
+mod config;
+mod context;
+mod error;
+mod event;
+mod files;
+mod gate;
+mod git;
+mod manifests;
+mod process;
+mod project;
+mod reconcile;
+mod text;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().collect();
+    if args.get(1).is_some_and(|first| first == process::supervisor::ARGUMENT) {
+        std::process::exit(process::supervisor::main(&args[2..]));
+    }
+    ExitCode::from(cli::main(args))
+}

@@ -1,0 +1,36 @@
+//! What is declared rather than coded: the files of `manifests/`, embedded at build time.
+
+use include_dir::{Dir, include_dir};
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
+use serde::Serialize;
+
+use crate::error::{Error, Place, Result};
+
+static MANIFESTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/manifests");
+
+pub fn text(path: &str) -> Result<&'static str> {
+    let text = MANIFESTS.get_file(path).and_then(|file| file.contents_utf8());
+    text.ok_or_else(|| Error::environment(format!("this build lacks manifests/{path}")))
+}
+
+pub fn render(path: &str, values: &impl Serialize) -> Result<String> {
+    render_text(path, text(path)?, values)
+}
+
+/// Renders a template; `name` is the file that an error will point at.
+pub fn render_text(name: &str, template: &str, values: &impl Serialize) -> Result<String> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_loader(|part| Ok(text(&format!("prompts/{part}")).ok().map(str::to_owned)));
+    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+    let rendered = syntax.and_then(|syntax| {
+        environment.set_syntax(syntax);
+        environment.render_named_str(name, template, Serde(values))
+    });
+    rendered.map_err(|error| {
+        let problem = error.detail().map_or(error.kind().to_string(), str::to_owned);
+        Error::at(&Place::new(name, error.line().unwrap_or(0) as u64), problem)
+            .remedy("this file is a Jinja template; put literal braces between {% raw %} and {% endraw %}")
+    })
+}

@@ -1,0 +1,118 @@
+//! A child's output in bounded memory and disk: a capped log, and the head and tail of each stream.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::secrets::Redactor;
+use crate::error::{Doing, Result};
+use crate::{files, text};
+
+const LOG_HEAD: usize = 16 << 20;
+const LOG_TAIL: usize = 256 << 10;
+const EXCERPT_HEAD: usize = 1500;
+const EXCERPT_TAIL: usize = 4500;
+/// A longer line is handed on in pieces.
+const LONGEST_LINE: usize = 2 << 20;
+
+/// The end of a text that may be endless.
+#[derive(Default)]
+struct Tail {
+    text: String,
+    seen: usize,
+}
+
+impl Tail {
+    fn push(&mut self, more: &str, keep: usize) {
+        self.seen += more.len();
+        self.text.push_str(text::tail(more, keep));
+        if self.text.len() > 2 * keep {
+            self.text = text::tail(&self.text, keep).to_owned();
+        }
+    }
+
+    fn render(&self, keep: usize) -> String {
+        let kept = text::tail(&self.text, keep);
+        match self.seen - kept.len() {
+            0 => kept.to_owned(),
+            dropped => format!("\n[... {dropped} bytes left out ...]\n{kept}"),
+        }
+    }
+}
+
+/// Splits `more` into what still fits a head of `limit` bytes and what belongs to the tail.
+fn split<'a>(more: &'a str, head_len: usize, limit: usize, tail: &Tail) -> (&'a str, &'a str) {
+    let room = if tail.seen > 0 { 0 } else { limit.saturating_sub(head_len) };
+    more.split_at(more.floor_char_boundary(room))
+}
+
+pub struct Log {
+    path: PathBuf,
+    file: File,
+    redactor: Redactor,
+    written: usize,
+    tail: Tail,
+    /// The first failed write. It is reported at the end, since the child has to be waited for anyway.
+    health: io::Result<()>,
+}
+
+impl Log {
+    pub fn create(path: &Path, redactor: Redactor) -> Result<Self> {
+        path.parent().map(files::create_dir).transpose()?;
+        let file = File::create(path).doing("write", path)?;
+        Ok(Self { path: path.to_owned(), file, redactor, written: 0, tail: Tail::default(), health: Ok(()) })
+    }
+
+    fn push(&mut self, more: &str) {
+        let (head, rest) = split(more, self.written, LOG_HEAD, &self.tail);
+        self.written += head.len();
+        if self.health.is_ok() {
+            self.health = self.file.write_all(head.as_bytes());
+        }
+        self.tail.push(rest, LOG_TAIL);
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let end = self.tail.render(LOG_TAIL);
+        self.health.and_then(|()| self.file.write_all(end.as_bytes())).doing("write", &self.path)
+    }
+}
+
+#[derive(Default)]
+pub struct Stream {
+    pub closed: bool,
+    /// Bytes after the last complete line; a secret or a character may be split across reads.
+    pending: Vec<u8>,
+    head: String,
+    tail: Tail,
+}
+
+impl Stream {
+    pub fn buffer(&mut self) -> &mut Vec<u8> {
+        self.pending.reserve(64 << 10);
+        &mut self.pending
+    }
+
+    /// Accounts for one read into `buffer`, and returns the lines that it completed.
+    pub fn take(&mut self, read: io::Result<usize>, log: &mut Log) -> String {
+        let read = read.unwrap_or(0);
+        self.closed = read == 0;
+        let old = self.pending.len() - read;
+        let end = match self.pending[old..].iter().rposition(|byte| *byte == b'\n') {
+            Some(newline) => old + newline + 1,
+            None if self.closed || self.pending.len() > LONGEST_LINE => self.pending.len(),
+            None => 0,
+        };
+        let lines = log.redactor.redact(&String::from_utf8_lossy(&self.pending[..end]));
+        self.pending.drain(..end);
+        log.push(&lines);
+        let (head, rest) = split(&lines, self.head.len(), EXCERPT_HEAD, &self.tail);
+        self.head.push_str(head);
+        self.tail.push(rest, EXCERPT_TAIL);
+        lines
+    }
+
+    pub fn excerpt(&self) -> String {
+        format!("{}{}", self.head, self.tail.render(EXCERPT_TAIL))
+    }
+}

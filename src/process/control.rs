@@ -1,0 +1,99 @@
+//! The handle that long work carries: how to stop it, whose processes it starts, where its events go.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::text;
+
+#[derive(Clone)]
+pub struct Control {
+    cancel: CancellationToken,
+    /// The name of a variable that every child inherits. A name of its own lets nested controllers add theirs.
+    marker: String,
+    events: Arc<dyn Fn(&Event) + Send + Sync>,
+}
+
+impl Control {
+    pub fn new(events: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        let marker = marker_of(&fastrand::u128(..).to_string());
+        Self { cancel: CancellationToken::new(), marker, events: Arc::new(events) }
+    }
+
+    /// A handle that stops with this one, marks its processes as `owner`'s and also reports to `events`.
+    pub fn child(&self, owner: &str, events: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        let outer = self.events.clone();
+        let events = Arc::new(move |event: &Event| {
+            events(event);
+            outer(event);
+        });
+        Self { cancel: self.cancel.child_token(), marker: marker_of(owner), events }
+    }
+
+    /// Makes Ctrl-C, SIGTERM and a hang-up cancel the work. A second signal exits at once, which is safe.
+    pub fn stop_on_signals(self) -> Result<Self> {
+        let runtime = runtime()?;
+        let listen = |kind| runtime.block_on(async { signal(kind) }).map_err(Error::environment);
+        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        // Under `nohup` there is no terminal on standard output, and a hang-up must stay ignored.
+        let mut hangup = console::user_attended().then(|| listen(SignalKind::hangup())).transpose()?;
+        let cancel = self.cancel.clone();
+        std::thread::spawn(move || {
+            runtime.block_on(async {
+                loop {
+                    tokio::select! {
+                        _ = interrupt.recv() => {}
+                        _ = terminate.recv() => {}
+                        Some(()) = async { hangup.as_mut()?.recv().await } => {}
+                    }
+                    if cancel.is_cancelled() {
+                        std::process::exit(130);
+                    }
+                    cancel.cancel();
+                }
+            })
+        });
+        Ok(self)
+    }
+
+    pub fn marker(&self) -> &str {
+        &self.marker
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
+    pub(super) async fn cancelled(&self) {
+        self.cancel.cancelled().await;
+    }
+
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let _elapsed = runtime()?.block_on(async { tokio::time::timeout(duration, self.cancelled()).await });
+        self.check()
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.events)(&event);
+    }
+
+    pub fn note(&self, message: impl Into<String>) {
+        self.emit(Event::Note { message: message.into() });
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.emit(Event::Warning { message: message.into() });
+    }
+}
+
+fn marker_of(owner: &str) -> String {
+    format!("TRELLIS_RUN_{}", &text::digest([owner])[..16])
+}
+
+pub(super) fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::environment)
+}

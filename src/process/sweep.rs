@@ -1,0 +1,95 @@
+//! Finds and ends leftover processes by what they are now. No process id is stored, so none can be stale.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use super::supervisor::GRACE;
+use crate::error::{Error, Result};
+
+const GIVE_UP: Duration = Duration::from_secs(20);
+
+/// Ends every process that carries `marker`, and their descendants, after `patience` to end by themselves.
+pub fn end_marked(marker: &str, patience: Duration) -> Result<()> {
+    end(marker, false, patience)
+}
+
+/// Ends this process's descendants too.
+pub(super) fn end_own(marker: &str) -> Result<()> {
+    end(marker, true, Duration::ZERO)
+}
+
+pub(super) fn terminate_child(child: rustix::process::Pid) {
+    let pid = Pid::from_u32(child.as_raw_pid().unsigned_abs());
+    signal_if(pid, Signal::TERM, |process| process.parent() == Some(own_pid()));
+}
+
+fn end(marker: &str, own_descendants: bool, patience: Duration) -> Result<()> {
+    let started = Instant::now();
+    let mut asked = HashSet::new();
+    // Two empty scans in a row, since one can miss a process that forks and exits while it runs.
+    let mut empty_scans = 0;
+    while empty_scans < 2 {
+        let found = find(marker, own_descendants)?;
+        empty_scans = if found.is_empty() { empty_scans + 1 } else { 0 };
+        let waited = started.elapsed();
+        for &(pid, birth) in &found {
+            if waited > GIVE_UP {
+                let error = Error::environment(format!("process {pid} of an earlier run does not end"));
+                return Err(error.remedy("end it yourself, then run the same command"));
+            } else if waited > patience + GRACE / 2 {
+                signal_if(pid, Signal::KILL, |process| process.start_time() == birth);
+            } else if waited >= patience && asked.insert(pid) {
+                signal_if(pid, Signal::TERM, |process| process.start_time() == birth);
+            }
+        }
+        if !found.is_empty() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+    Ok(())
+}
+
+/// The living targets, each with its start time.
+fn find(marker: &str, own_descendants: bool) -> Result<Vec<(Pid, u64)>> {
+    let system = scan(ProcessesToUpdate::All)?;
+    let entry = format!("{marker}=1");
+    let is_root = |process: &Process| {
+        if process.pid() == own_pid() { own_descendants } else { process.environ().iter().any(|set| *set == *entry) }
+    };
+    let is_target = |process: &Process| {
+        let ancestors = std::iter::successors(Some(process), |process| system.process(process.parent()?));
+        process.pid() != own_pid() && process.status() != ProcessStatus::Zombie && ancestors.take(1000).any(is_root)
+    };
+    Ok(system.processes().values().filter(|p| is_target(p)).map(|p| (p.pid(), p.start_time())).collect())
+}
+
+fn scan(which: ProcessesToUpdate) -> Result<System> {
+    let mut system = System::new().map_err(|error| Error::environment(format!("cannot list processes: {error}")))?;
+    let facts = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(which, true, facts);
+    Ok(system)
+}
+
+fn own_pid() -> Pid {
+    Pid::from_u32(std::process::id())
+}
+
+/// Signals `pid` if a second look shows that it is still the process meant.
+fn signal_if(pid: Pid, signal: Signal, is_meant: impl Fn(&Process) -> bool) {
+    let Some(raw) = rustix::process::Pid::from_raw(pid.as_u32().cast_signed()) else { return };
+    // Opened before the look, a pidfd cannot come to mean another process after it.
+    #[cfg(target_os = "linux")]
+    let handle = rustix::process::pidfd_open(raw, rustix::process::PidfdFlags::empty());
+    if !scan(ProcessesToUpdate::Some(&[pid])).is_ok_and(|system| system.process(pid).is_some_and(is_meant)) {
+        return;
+    }
+    #[cfg(target_os = "linux")]
+    if let Ok(handle) = handle {
+        let _ = rustix::process::pidfd_send_signal(handle, signal);
+        return;
+    }
+    let _ = rustix::process::kill_process(raw, signal);
+}

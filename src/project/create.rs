@@ -1,0 +1,80 @@
+//! Makes a new task directory.
+
+use serde_json::{Map, Value, json};
+
+use super::{Project, Task};
+use crate::error::{Doing, Error, Result};
+use crate::{files, manifests, text};
+
+#[derive(Debug, Default)]
+pub struct NewTask {
+    pub title: String,
+    pub slug: Option<String>,
+    pub description: String,
+    pub assignee: Option<String>,
+    pub priority: Option<String>,
+    pub dev_type: Option<String>,
+    pub package: Option<String>,
+    pub base_branch: String,
+    pub meta: Map<String, Value>,
+}
+
+pub fn today() -> jiff::civil::Date {
+    jiff::ZonedDateTime::now().date()
+}
+
+impl Project {
+    /// Creates the task under a name that no other has, archived ones included.
+    pub fn create_task(&self, new: &NewTask) -> Result<Task> {
+        if new.title.trim().is_empty() {
+            return Err(Error::input("a task needs a title"));
+        }
+        let _lock = self.lock_bookkeeping()?;
+        let (today, wanted) = (today(), slug(new.slug.as_deref().unwrap_or(&new.title)));
+        let name_of = |slug: &str| format!("{}-{slug}", today.strftime("%m-%d"));
+        let months = files::list(&self.path("tasks/archive"));
+        let is_free =
+            |slug: &String| !months.iter().chain([&self.path("tasks")]).any(|in_| in_.join(name_of(slug)).exists());
+        let mut candidates = std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
+        let slug = candidates.find(is_free).unwrap_or_default();
+
+        // Built aside and moved into place, so that nobody sees half a task.
+        let draft = self.runtime().join("new-task");
+        files::remove(&draft)?;
+        let developer = self.developer();
+        let fields = json!({
+            "id": slug, "name": slug, "title": new.title.trim(), "description": new.description,
+            "status": "planning", "dev_type": new.dev_type, "scope": null, "package": new.package,
+            "priority": new.priority.as_deref().unwrap_or("P2"),
+            "creator": developer.as_deref().unwrap_or_default(),
+            "assignee": new.assignee.as_deref().or(developer.as_deref()).unwrap_or_default(),
+            "createdAt": today.to_string(), "completedAt": null,
+            "branch": null, "base_branch": new.base_branch, "worktree_path": null, "current_phase": 0,
+            "next_action": [
+                {"phase": 1, "action": "implement"}, {"phase": 2, "action": "check"},
+                {"phase": 3, "action": "finish"}, {"phase": 4, "action": "create-pr"},
+            ],
+            "commit": null, "pr_url": null, "subtasks": [], "children": [], "parent": null,
+            "relatedFiles": [], "notes": "", "meta": new.meta,
+        });
+        files::write_json(&draft.join("task.json"), &fields)?;
+        files::write(&draft.join("prd.md"), manifests::render("task/prd.md", &fields)?)?;
+        for role in ["implement", "check", "debug"] {
+            files::write(&draft.join(format!("{role}.jsonl")), "")?;
+        }
+        let dir = self.path("tasks").join(name_of(&slug));
+        files::create_dir(&self.path("tasks"))?;
+        std::fs::rename(&draft, &dir).doing("create", &dir)?;
+        Task::load(self, &dir)
+    }
+}
+
+/// Lower-case words joined by hyphens. Letters of any script stay, so that every title gives a usable name.
+pub fn slug(title: &str) -> String {
+    let title = title.to_lowercase();
+    let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    match text::head(&words.join("-"), 60).trim_end_matches('-') {
+        "" => "task".to_owned(),
+        slug => slug.to_owned(),
+    }
+}

@@ -1,0 +1,69 @@
+//! A task's documents, and the generation that they add up to.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Project, Task};
+use crate::error::{Error, Result};
+use crate::{files, text};
+
+pub const DOCUMENTS: [&str; 4] = ["prd.md", "info.md", "design.md", "implement.md"];
+
+/// The text of each file that says what to build.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Documents(BTreeMap<String, String>);
+
+impl Documents {
+    pub fn read(project: &Project, task: &Task) -> Result<Self> {
+        let mut documents = BTreeMap::new();
+        for name in DOCUMENTS.into_iter().chain(["implement.jsonl"]) {
+            let path = task.dir.join(name);
+            if path.is_symlink() && project.leads_outside(&path) {
+                let error = Error::input(format!("{}/{name} is a link that leads out of the repository", task.path));
+                return Err(error.remedy("put a copy of the file there"));
+            }
+            documents.extend(files::read_text(&path)?.map(|text| (name.to_owned(), text)));
+        }
+        Ok(Self(documents))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|text| !text.trim().is_empty())
+    }
+
+    /// Whether `prd.md` holds more than the headings and comments of a new task.
+    pub fn has_requirements(&self) -> bool {
+        let mut lines = self.get("prd.md").unwrap_or_default().lines().map(str::trim);
+        lines.any(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("<!--"))
+    }
+
+    /// A digest in which ticked boxes and white space don't count.
+    pub fn generation(&self) -> String {
+        let essences = self.0.iter().map(|(name, text)| (name, essence(text))).filter(|(_, text)| !text.is_empty());
+        text::digest(essences.flat_map(|(name, text)| [name.clone(), text]))
+    }
+
+    /// What changed since `old`, as a unified diff.
+    pub fn changes_since(&self, old: &Self) -> String {
+        let names: std::collections::BTreeSet<&String> = self.0.keys().chain(old.0.keys()).collect();
+        let versions = names.into_iter().map(|n| (n, old.get(n).unwrap_or_default(), self.get(n).unwrap_or_default()));
+        let changed = versions.filter(|(_, old, new)| essence(old) != essence(new));
+        changed.map(|(name, old, new)| text::unified_diff(name, old, new)).collect()
+    }
+}
+
+fn essence(text: &str) -> String {
+    let mut essence = String::new();
+    for line in text.lines() {
+        let line: String = line.split_whitespace().collect();
+        let item = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+>.)".contains(c));
+        let (bullet, item) = line.split_at(line.len() - item.len());
+        essence.push_str(bullet);
+        match item.strip_prefix("[x]").or_else(|| item.strip_prefix("[X]")) {
+            Some(rest) => essence.extend(["[]", rest]),
+            None => essence.push_str(item),
+        }
+    }
+    essence
+}

@@ -1,0 +1,106 @@
+//! A project's `.trellis/` directory and the formats in it.
+
+pub mod create;
+pub mod documents;
+pub mod manifest;
+mod task;
+mod tasks;
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::error::{Doing, Error, Result};
+use crate::files;
+pub use task::{Lifecycle, Task};
+
+/// In a task's worktree, names the checkout that the worktree was made from.
+const HOME_POINTER: &str = ".trellis/.runtime/home";
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    /// The directory that holds `.trellis/`. Manifests, context and configuration come from here.
+    pub root: PathBuf,
+    /// The same directory in the checkout where the command was started. It differs inside a task's worktree.
+    pub here: PathBuf,
+}
+
+impl Project {
+    pub fn at(root: &Path) -> Self {
+        Self { root: root.to_owned(), here: root.to_owned() }
+    }
+
+    /// The project around `start`, if there is one.
+    pub fn find(start: &Path) -> Option<Self> {
+        let start = start.canonicalize().ok()?;
+        let here = start.ancestors().find(|dir| dir.join(".trellis").is_dir())?;
+        let home = std::fs::read_to_string(here.join(HOME_POINTER)).ok().map(PathBuf::from);
+        let root = home.filter(|home| home.join(".trellis").is_dir()).unwrap_or_else(|| here.to_owned());
+        Some(Self { root, here: here.to_owned() })
+    }
+
+    pub fn open(start: &Path) -> Result<Self> {
+        let start = start.canonicalize().doing("open", start)?;
+        Self::find(&start).ok_or_else(|| {
+            Error::input(format!("there is no .trellis directory in {} or above it", start.display()))
+                .remedy("start with `trellis task create \"A title\"`")
+        })
+    }
+
+    /// Makes commands that start in `worktree` act on this project.
+    pub fn claim(&self, worktree: &Path) -> Result<()> {
+        Self::at(worktree).create_runtime()?;
+        files::write(&worktree.join(HOME_POINTER), self.root.as_os_str().as_encoded_bytes())
+    }
+
+    /// A path below `.trellis/`.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(".trellis").join(name)
+    }
+
+    pub fn runtime(&self) -> PathBuf {
+        self.path(".runtime")
+    }
+
+    /// Creates the runtime directory, which ignores itself in git.
+    pub fn create_runtime(&self) -> Result<PathBuf> {
+        let ignore = self.runtime().join(".gitignore");
+        if !ignore.exists() {
+            files::write(&ignore, "*\n")?;
+        }
+        Ok(self.runtime())
+    }
+
+    /// Serialises changes to task and workspace files among our own processes.
+    pub fn lock_bookkeeping(&self) -> Result<std::fs::File> {
+        files::lock(&self.create_runtime()?.join("bookkeeping.lock"))
+    }
+
+    /// `path` as people should see it: from the root if it lies below.
+    pub fn show(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    pub fn developer(&self) -> Option<String> {
+        let text = files::read_text(&self.path(".developer")).ok()??;
+        text.lines()
+            .find_map(|line| Some(line.trim().strip_prefix("name=")?.trim().to_owned()))
+            .filter(|n| !n.is_empty())
+    }
+
+    /// The top of the repository, found without running git.
+    pub fn repository_top(&self) -> &Path {
+        self.root.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.root)
+    }
+}
+
+/// `path` with `.` and `..` worked out, without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}

@@ -1,0 +1,114 @@
+//! Finding task directories by what people type.
+
+use std::path::{Path, PathBuf};
+
+use super::{Project, Task};
+use crate::error::{Error, Result};
+use crate::files;
+
+impl Project {
+    /// The directories of all tasks outside the archive, by name.
+    pub fn task_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = folders(&self.path("tasks"));
+        dirs.retain(|dir| !dir.ends_with("archive"));
+        dirs
+    }
+
+    pub fn archived_task_dirs(&self) -> Vec<PathBuf> {
+        folders(&self.path("tasks/archive")).iter().flat_map(|month| folders(month)).collect()
+    }
+
+    pub fn task(&self, argument: &str) -> Result<Task> {
+        Task::load(self, &self.task_dir(argument)?)
+    }
+
+    /// Resolves a path, a directory name or a unique slug. Active tasks come before archived ones.
+    pub fn task_dir(&self, argument: &str) -> Result<PathBuf> {
+        let argument = argument.replace('\\', "/");
+        let argument = argument.trim_end_matches("/task.json").trim_end_matches('/');
+        let tasks = self.path("tasks");
+        let is_task = |dir: &PathBuf| {
+            let parts: Vec<_> = dir.strip_prefix(&tasks).map(|rest| rest.iter().collect()).unwrap_or_default();
+            dir.is_dir() && parts.len() == if parts.first().is_some_and(|first| *first == "archive") { 3 } else { 1 }
+        };
+        let places = [tasks.join(argument), self.root.join(argument)].map(|dir| super::normalize(&dir));
+        if let Some(dir) = places.into_iter().chain(Path::new(argument).canonicalize()).find(is_task) {
+            return Ok(dir);
+        }
+        // A path still finds its task after that has moved into the archive.
+        let name = argument.rsplit_once(".trellis/tasks/").map_or(argument, |(_, name)| name);
+        let active = self.task_dirs();
+        let found = match by_slug(&active, name)? {
+            None => by_slug(&self.archived_task_dirs(), name)?,
+            found => found,
+        };
+        found.ok_or_else(|| {
+            let names: Vec<String> = active.iter().map(|dir| files::name(dir)).collect();
+            Error::input(format!("there is no task `{argument}` in .trellis/tasks"))
+                .remedy("create one with `trellis task create \"A title\"`")
+                .suggest(name, names.iter().map(|name| slug_of(name)))
+        })
+    }
+
+    /// The task that a command with no TASK means: that of this worktree, the current one, or the only one.
+    pub fn default_task_dir(&self) -> Result<PathBuf> {
+        let active = self.task_dirs();
+        let of_worktree =
+            self.here.ancestors().filter(|_| self.here != self.root).find(|dir| dir.join(".git").exists());
+        if let Some(dir) = active.iter().find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name)) {
+            return Ok(dir.clone());
+        }
+        match (self.current_task_pointer(), &active[..]) {
+            (Some(pointer), _) => self.task_dir(&pointer),
+            (None, [only]) => Ok(only.clone()),
+            (None, []) => {
+                Err(Error::input("there are no tasks").remedy("create one with `trellis task create \"A title\"`"))
+            }
+            (None, _) => Err(Error::input("there is no current task").remedy("name one; `trellis status` lists them")),
+        }
+    }
+
+    /// The task that `.current-task` points at.
+    fn current_task_pointer(&self) -> Option<String> {
+        let text = files::read_text(&self.path(".current-task")).ok()??;
+        Some(text.trim().to_owned()).filter(|pointer| !pointer.is_empty())
+    }
+}
+
+fn folders(parent: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(parent).into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let is_folder =
+        |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir()) || entry.path().is_dir();
+    let mut folders: Vec<PathBuf> = visible.filter(is_folder).map(|entry| entry.path()).collect();
+    folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    folders
+}
+
+/// The one directory that `wanted` names best: whole, without its date, or by its end.
+fn by_slug(dirs: &[PathBuf], wanted: &str) -> Result<Option<PathBuf>> {
+    let wanted = wanted.to_lowercase();
+    let ending = format!("-{wanted}");
+    let rules: [&dyn Fn(&str) -> bool; 3] =
+        [&|name| name == wanted, &|name| slug_of(name) == wanted, &|name| name.ends_with(&ending)];
+    for rule in rules {
+        match &dirs.iter().filter(|dir| rule(&files::name(dir).to_lowercase())).collect::<Vec<_>>()[..] {
+            [] => {}
+            [dir] => return Ok(Some(dir.to_path_buf())),
+            several => {
+                let names: Vec<String> = several.iter().map(|dir| files::name(dir)).collect();
+                let error = Error::input(format!("`{wanted}` could be any of: {}", names.join(", ")));
+                return Err(error.remedy("give the whole directory name, or its path"));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// A directory name without its `MM-DD-`.
+fn slug_of(name: &str) -> &str {
+    match name.as_bytes() {
+        [b'0'..=b'9', b'0'..=b'9', b'-', b'0'..=b'9', b'0'..=b'9', b'-', _, ..] => &name[6..],
+        _ => name,
+    }
+}

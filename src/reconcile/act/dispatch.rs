@@ -1,0 +1,182 @@
+//! Runs an agent, or a phase's command.
+
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::Timestamp;
+
+use super::{Session, View, prompts};
+use crate::agent::{self, Conversation, Ending, Request};
+use crate::config::{Role, Work};
+use crate::error::Result;
+use crate::event::Event;
+use crate::gate::{self, GateStatus, markers};
+use crate::git::Workspace;
+use crate::process::Job;
+use crate::reconcile::decide::Dispatch;
+use crate::reconcile::transition::Ended;
+use crate::{context, files, text};
+
+/// File times come from a coarser clock than ours.
+const CLOCK_SLACK: Duration = Duration::from_millis(4);
+
+impl Session<'_> {
+    pub(super) fn dispatch(&mut self, dispatch: &Dispatch, (workspace, sight): View) -> Result<()> {
+        let resume = self
+            .state
+            .conversations
+            .get(dispatch.label())
+            .filter(|old| Some(&old.agent) == dispatch.agent.as_ref())
+            .cloned();
+        let prompt = dispatch
+            .role()
+            .map(|role| self.prompt(dispatch, role, resume.is_some(), (workspace, sight)))
+            .transpose()?;
+        self.copy_task_into(workspace)?;
+        let number = self.state.begin(dispatch, Timestamp::now());
+        self.save()?;
+        self.store.prune_runs(number)?;
+        let (phase, run_dir) = (dispatch.label().to_owned(), self.store.run_dir(number));
+        let runner = match (&dispatch.phase.work, &dispatch.agent) {
+            (Work::Run(command), _) => format!("`{}`", text::one_line(command, 80)),
+            (_, agent) => {
+                format!("{}{}", agent.as_deref().unwrap_or_default(), if resume.is_some() { ", resumed" } else { "" })
+            }
+        };
+        self.control.emit(Event::RunStarted { phase: phase.clone(), round: dispatch.round_text(), runner });
+        let (started, started_at) = (Instant::now(), SystemTime::now() - CLOCK_SLACK);
+        let outcome = match &dispatch.phase.work {
+            Work::Run(command) => self.run_command(dispatch, command, workspace, &run_dir),
+            _ => self.run_agent(dispatch, &prompt.unwrap_or_default(), resume.as_ref(), workspace, &run_dir),
+        };
+        let outcome = outcome.or_else(|error| {
+            self.state.abandon();
+            self.save().and(Err(error))
+        })?;
+        let (ok, output) = match &outcome.ending {
+            Ending::Finished(message) => {
+                (outcome.ending.plea().is_none(), text::printable(text::tail(message.trim(), 4000)))
+            }
+            _ => (false, String::new()),
+        };
+        let seconds = started.elapsed().as_secs_f64();
+        self.control.emit(Event::RunEnded { phase, ok, message: outcome.ending.summary(), seconds, output });
+        if sight.gates.with(GateStatus::Failed).next().is_some()
+            && workspace.ignored_files_changed(started_at).unwrap_or(true)
+        {
+            gate::Store::forget_failures(&workspace.evidence)?;
+        }
+        let marked = self.marked_tree(dispatch, &outcome.ending, workspace)?;
+        self.state.end(
+            dispatch,
+            Ended { outcome, marked, at: Timestamp::now(), jitter_seed: fastrand::u64(..) },
+            &self.desired.config,
+        );
+        if ok && dispatch.role() == Some(Role::Implement) {
+            self.save()?;
+            files::write_json(&self.store.implemented_file(), &self.desired.documents)?;
+        }
+        Ok(())
+    }
+
+    fn prompt(&self, dispatch: &Dispatch, role: Role, resumes: bool, view: View) -> Result<String> {
+        let situation =
+            prompts::situation(self.project, &self.desired, &self.state, &dispatch.phase, role, Some(view))?;
+        if resumes {
+            return context::follow_up(self.project, &situation);
+        }
+        Ok(context::build(self.project, &self.desired.task, role, self.desired.config.budgets, &situation)?.text)
+    }
+
+    /// The agent gets a copy of the manifest, so that its edits to it change nothing.
+    fn copy_task_into(&self, workspace: &Workspace) -> Result<()> {
+        if self.state.is_in_place() {
+            return Ok(());
+        }
+        let copy = workspace.git.dir().join(&self.desired.task.path);
+        // Through a linked `.trellis`, the copy's place can be the manifest itself.
+        if copy.canonicalize().ok() == self.desired.task.dir.canonicalize().ok() {
+            return Ok(());
+        }
+        files::remove(&copy)?;
+        files::copy(&self.desired.task.dir, &copy)
+    }
+
+    fn variables(&self, dispatch: &Dispatch, dir: &Path) -> Vec<(&'static str, String)> {
+        vec![
+            ("TRELLIS_TASK", self.desired.task.name.clone()),
+            ("TRELLIS_TASK_DIR", dir.join(&self.desired.task.path).to_string_lossy().into_owned()),
+            ("TRELLIS_PHASE", dispatch.phase.name.clone()),
+            ("TRELLIS_ROLE", dispatch.role().map(Role::name).unwrap_or_default().to_owned()),
+            ("TRELLIS_ITERATION", dispatch.round.to_string()),
+        ]
+    }
+
+    fn run_agent(
+        &self,
+        dispatch: &Dispatch,
+        prompt: &str,
+        resume: Option<&Conversation>,
+        workspace: &Workspace,
+        run_dir: &Path,
+    ) -> Result<agent::Outcome> {
+        let (config, dir) = (&self.desired.config, workspace.git.dir());
+        let request = Request {
+            agent: &config.agents[dispatch.agent.as_ref().unwrap_or(&dispatch.phase.agent)],
+            root: &self.project.root,
+            dir: &dir,
+            run_dir,
+            prompt,
+            resume,
+            tools: &dispatch.phase.tools,
+            timeout: dispatch.phase.timeout,
+            budget_usd: config.limits.cost_usd.map(|limit| limit - self.state.total_usage().cost_usd.unwrap_or(0.0)),
+            env: self.variables(dispatch, &dir),
+        };
+        let outcome = agent::run(&request, &self.control)?;
+        if matches!(outcome.ending, Ending::Finished(_)) {
+            let unmeasured = [
+                (config.limits.cost_usd.is_some() && outcome.usage.cost_usd.is_none(), "cost", "cost_usd"),
+                (config.limits.tokens.is_some() && outcome.usage.tokens() == 0, "tokens", "tokens"),
+            ];
+            for (_, what, key) in unmeasured.into_iter().filter(|(applies, ..)| *applies) {
+                self.control.warn(format!("{} reports no {what}, so limits.{key} cannot stop it", request.agent.name));
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn run_command(
+        &self,
+        dispatch: &Dispatch,
+        command: &str,
+        workspace: &Workspace,
+        run_dir: &Path,
+    ) -> Result<agent::Outcome> {
+        let dir = workspace.git.dir();
+        let mut job = Job::shell(command, &dir, dispatch.phase.timeout, run_dir.join("output.log"));
+        self.variables(dispatch, &dir).into_iter().for_each(|(name, value)| job.set(name, value));
+        let finished = job.run(&self.control)?;
+        let ending = if finished.exit.ok() {
+            Ending::Finished(finished.output())
+        } else {
+            Ending::Failed(text::one_line(&format!("{} {}", finished.exit, text::tail(&finished.output(), 250)), 300))
+        };
+        Ok(agent::Outcome { ending, usage: agent::Usage::default(), conversation: None })
+    }
+
+    /// The tree that the agent vouched for, if markers decide and it gave them all.
+    fn marked_tree(&self, dispatch: &Dispatch, ending: &Ending, workspace: &Workspace) -> Result<Option<String>> {
+        let Ending::Finished(message) = ending else { return Ok(None) };
+        if !dispatch.phase.until_verified || !self.desired.config.gates.is_empty() || ending.plea().is_some() {
+            return Ok(None);
+        }
+        let wanted = markers::of(self.project, &self.desired.task)?;
+        let missing = markers::missing(&wanted, message);
+        if !missing.is_empty() {
+            self.control.note(format!("markers missing: {}", missing.join(", ")));
+            return Ok(None);
+        }
+        workspace.fingerprint().map(Some)
+    }
+}

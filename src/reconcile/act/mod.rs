@@ -1,0 +1,128 @@
+//! Carries out what was decided. Each action records its intent before it touches anything.
+
+mod acknowledge;
+mod deliver;
+mod dispatch;
+mod gates;
+mod mirror;
+mod prepare;
+pub mod prompts;
+
+use jiff::Timestamp;
+
+use super::decide::Action;
+use super::desired::Desired;
+use super::observe::{Observed, Sight, observe};
+use super::outcome::{Outcome, Reason};
+use super::state::{Flight, Site, State};
+use super::store::Store;
+use crate::error::{Cause, Error, Result};
+use crate::event::Event;
+use crate::gate::Reuse;
+use crate::git::{Git, Workspace, ref_component};
+use crate::process::Control;
+use crate::project::Project;
+
+/// One command's work on one task, under that task's lock.
+pub struct Session<'a> {
+    pub project: &'a Project,
+    /// The user's checkout.
+    git: Git,
+    pub control: Control,
+    store: Store,
+    pub desired: Desired,
+    pub state: State,
+    /// The state as it is on disk.
+    saved: State,
+    has_checked_manifests: bool,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(project: &'a Project, git: Git, control: Control, store: Store, desired: Desired, state: State) -> Self {
+        Self { project, git, control, store, desired, saved: state.clone(), state, has_checked_manifests: false }
+    }
+
+    pub fn observe(&self) -> Result<Observed> {
+        observe(self.project, &self.git, &self.desired, &self.state, Reuse::Cached)
+    }
+
+    pub fn act(&mut self, action: Action, observed: &Observed) -> Result<()> {
+        let seen = || observed.workspace.as_ref().zip(observed.sight.as_ref()).ok_or_else(no_workspace);
+        if matches!(action, Action::Prepare | Action::Dispatch(_)) {
+            self.check_manifests()?;
+        }
+        let (result, blame) = match action {
+            Action::Prepare => (self.prepare(), Reason::SetupFailed),
+            Action::Acknowledge(drift) => (self.acknowledge(drift, seen()?), Reason::SetupFailed),
+            Action::RunGates => (self.run_gates(seen()?), Reason::GateError),
+            Action::Dispatch(dispatch) => (self.dispatch(&dispatch, seen()?), Reason::SetupFailed),
+            Action::Deliver { phase } => (self.deliver(phase, seen()?), Reason::DeliveryFailed),
+            Action::Complete => {
+                self.state.merged = true;
+                return Ok(());
+            }
+            Action::Wait { until, why } => return self.wait(until, why),
+            Action::Stop(_) => return Ok(()),
+        };
+        match result {
+            // Ctrl-C also reaches git, which then fails for no fault of the machine.
+            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
+                self.state.command.blocked = Some(Outcome::of_error(&error, blame));
+                Ok(())
+            }
+            result => result,
+        }
+    }
+
+    /// Writes the state if it has changed, then mirrors it into `task.json`.
+    pub fn save(&mut self) -> Result<()> {
+        if self.state != self.saved
+            && (self.state.site.is_some() || self.state.command.blocked.is_some() || self.store.state_file().exists())
+        {
+            self.store.save(&self.state)?;
+            self.saved = self.state.clone();
+        }
+        self.mirror()
+    }
+
+    fn take_off(&mut self, flight: Flight) -> Result<()> {
+        self.state.flight = Some(flight);
+        self.save()
+    }
+
+    /// Reads every role's context before the first run, so that a bad row costs no agent's time.
+    fn check_manifests(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.has_checked_manifests, true) {
+            prompts::check(self.project, &self.desired)?.into_iter().for_each(|warning| self.control.warn(warning));
+        }
+        Ok(())
+    }
+
+    fn wait(&self, until: Timestamp, why: String) -> Result<()> {
+        let left = || {
+            Timestamp::now().duration_until(until).try_into().ok().filter(|left: &std::time::Duration| !left.is_zero())
+        };
+        self.control.emit(Event::Waiting { until, seconds: left().unwrap_or_default().as_secs_f64(), message: why });
+        // In slices, because the clock that sleeps stands still while a laptop does.
+        while let Some(left) = left() {
+            self.control.sleep(left.min(std::time::Duration::from_secs(30)))?;
+        }
+        Ok(())
+    }
+
+    fn site(&self) -> Result<Site> {
+        self.state.site.clone().ok_or_else(no_workspace)
+    }
+
+    /// A ref of this task's that no branch listing shows and no push sends.
+    fn private_ref(&self, name: &str) -> String {
+        format!("refs/trellis/{}/{name}", ref_component(&self.desired.task.name))
+    }
+}
+
+/// A workspace and what was just seen in it.
+type View<'a> = (&'a Workspace, &'a Sight);
+
+fn no_workspace() -> Error {
+    Error::environment("the task's workspace has disappeared")
+}

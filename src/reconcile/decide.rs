@@ -1,0 +1,323 @@
+//! The rules: given what is desired and what is observed, the one thing to do next. No I/O, clock or randomness.
+
+use jiff::Timestamp;
+
+use super::desired::Desired;
+use super::observe::{Observed, Sight};
+use super::outcome::{Outcome, Reason};
+use super::state::{Fault, State};
+use crate::config::{Limits, Phase, Role, Work};
+use crate::gate::MAX_PASSES;
+use crate::project::Lifecycle;
+use crate::text;
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    /// Make the workspace, or make it again.
+    Prepare,
+    Acknowledge(Drift),
+    RunGates,
+    Dispatch(Box<Dispatch>),
+    Deliver {
+        phase: String,
+    },
+    /// The base holds the delivered commit.
+    Complete,
+    Wait {
+        until: Timestamp,
+        why: String,
+    },
+    Stop(Outcome),
+}
+
+/// Why the world differs from what was last seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Drift {
+    OwnRun,
+    Documents,
+    Gates,
+    Code,
+}
+
+/// One run of an agent, or of a phase's command.
+#[derive(Debug, Clone)]
+pub struct Dispatch {
+    pub phase: Phase,
+    /// `None` for a command.
+    pub agent: Option<String>,
+    pub is_debug_round: bool,
+    pub round: u32,
+    pub cap: u32,
+    /// What the round is to mend.
+    pub failure: Option<String>,
+}
+
+/// `Err` is the action that has to come first; `Ok` lets the next rule speak.
+type Step<T = ()> = Result<T, Action>;
+
+pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Action {
+    let converge = || {
+        is_open(desired, state, observed)?;
+        let sight = observed.sight.as_ref().ok_or(Action::Prepare)?;
+        is_acknowledged(desired, state, sight)?;
+        state.halt.clone().map_or(Ok(()), |halt| Err(Action::Stop(halt)))?;
+        Pass { desired, state, sight, now }.walk()
+    };
+    converge().map_or_else(|action| action, Action::Stop)
+}
+
+fn stop<T>(reason: Reason, message: impl Into<String>) -> Step<T> {
+    Err(Action::Stop(Outcome::new(reason, message)))
+}
+
+fn is_open(desired: &Desired, state: &State, observed: &Observed) -> Step {
+    if let Some(site) = state.site.as_ref().filter(|_| state.merged) {
+        return stop(Reason::Merged, format!("merged into {}", site.base));
+    }
+    if observed.merged {
+        return Err(Action::Complete);
+    }
+    // Once a task is started its `status` is only our mirror, which an agent may have scribbled on.
+    match desired.task.lifecycle() {
+        Lifecycle::Completed if state.site.is_none() || desired.task.is_archived() => {
+            stop(Reason::Completed, "the task is marked as completed; nothing was run or verified here")
+        }
+        Lifecycle::Rejected if state.site.is_none() => {
+            stop(Reason::Rejected, format!("the requirement was rejected; see {}/REJECTED.md", desired.task.path))
+        }
+        _ if desired.config.suspend => stop(Reason::Suspended, "the task is suspended"),
+        _ => state.command.blocked.clone().map_or(Ok(()), |blocked| Err(Action::Stop(blocked))),
+    }
+}
+
+fn is_acknowledged(desired: &Desired, state: &State, sight: &Sight) -> Step {
+    let drift = if state.flight.is_some() {
+        Drift::OwnRun
+    } else if state.seen.documents != desired.generation {
+        Drift::Documents
+    } else if state.seen.gates != desired.gates {
+        Drift::Gates
+    } else if state.seen.tree != sight.tree || sight.has_moved_from(state) {
+        Drift::Code
+    } else {
+        return Ok(());
+    };
+    Err(Action::Acknowledge(drift))
+}
+
+struct Pass<'a> {
+    desired: &'a Desired,
+    state: &'a State,
+    sight: &'a Sight,
+    now: Timestamp,
+}
+
+impl Pass<'_> {
+    fn walk(&self) -> Step<Outcome> {
+        let config = &self.desired.config;
+        for (index, phase) in config.phases.iter().enumerate() {
+            let later = &config.phases[index + 1..];
+            if phase.work == Work::Deliver {
+                self.is_proven(&config.repair, &[])?;
+                self.is_delivered(phase)?;
+            } else if phase.until_verified {
+                self.is_reviewed(phase)?;
+                self.is_proven(phase, later)?;
+            } else if !self.is_done(phase) {
+                return self.attempt(phase, None);
+            }
+            if self.desired.options.until.as_ref() == Some(&phase.name)
+                && !later.iter().all(|phase| self.is_done(phase))
+            {
+                return stop(Reason::UntilReached, format!("stopped after {}, as asked", phase.name));
+            }
+        }
+        self.is_proven(&config.repair, &[])?;
+        Ok(match config.gates.len() {
+            0 => Outcome::new(
+                Reason::MarkersOnly,
+                "unverified: there are no gates, so only the agent's word says it works",
+            ),
+            gates => {
+                let tree = text::short(&self.sight.tree);
+                Outcome::new(Reason::Verified, format!("{} passed on tree {tree}", text::count(gates, "gate")))
+            }
+        })
+    }
+
+    fn is_done(&self, phase: &Phase) -> bool {
+        self.state.done.contains(&phase.name)
+    }
+
+    fn limits(&self) -> Limits {
+        self.desired.config.limits
+    }
+
+    /// What stands between this tree and a pass.
+    fn failure(&self) -> Step<Option<String>> {
+        if self.desired.config.gates.is_empty() {
+            let marked = self.state.marked.as_ref() == Some(&self.sight.tree);
+            return Ok((!marked).then(|| "the completion markers were not given for this code".to_owned()));
+        }
+        if !self.sight.gates.is_complete() {
+            return Err(Action::RunGates);
+        }
+        Ok((!self.sight.gates.passed()).then(|| self.sight.gates.failure()))
+    }
+
+    /// The first round runs even when the gates pass, since it reviews against the specs.
+    fn is_reviewed(&self, phase: &Phase) -> Step {
+        if self.is_done(phase) {
+            return Ok(());
+        }
+        match self.failure()? {
+            Some(failure) => self.ladder(phase, failure),
+            None => self.attempt(phase, None),
+        }
+    }
+
+    /// The gates pass on this very tree, and it holds a change unless a `later` phase may yet make one.
+    fn is_proven(&self, repair: &Phase, later: &[Phase]) -> Step {
+        if let Some(failure) = self.failure()? {
+            return self.ladder(repair, failure);
+        }
+        let may_change = |p: &Phase| matches!(p.work, Work::Agent(Role::Implement) | Work::Run(_)) && !self.is_done(p);
+        let is_unchanged = self.state.site.as_ref().is_some_and(|site| site.point_tree == self.sight.tree);
+        if is_unchanged && !later.iter().any(may_change) {
+            return stop(Reason::NoChange, "the files are as they were at the start, so there is nothing to deliver");
+        }
+        Ok(())
+    }
+
+    /// Check rounds up to the cap, then debug, then a stall.
+    fn ladder<T>(&self, phase: &Phase, failure: String) -> Step<T> {
+        let (counts, limits, rounds) = (&self.state.counts, self.limits(), self.state.attempts(&phase.name));
+        let faced = (self.sight.tree.clone(), failure.clone());
+        // What the latest round began with is what the one before it ended with.
+        let is_stuck = rounds >= 2 && counts.faced.last() == Some(&faced);
+        if rounds < limits.iterations && !is_stuck && !counts.escalated {
+            return self.attempt(phase, Some(failure));
+        }
+        if counts.debug < limits.debug {
+            let phase = Phase { timeout: limits.debug_timeout, ..phase.clone() };
+            let (round, cap, failure) = (counts.debug + 1, limits.debug, Some(failure));
+            return self.dispatch(Dispatch { phase, agent: None, is_debug_round: true, round, cap, failure }, rounds);
+        }
+        let spent = format!("{} and {}", text::count(rounds, "check round"), text::count(counts.debug, "debug round"));
+        match &counts.last_failure {
+            Some(why) => stop(Reason::AgentFailed, format!("{failure} after {spent}; the last run failed: {why}")),
+            None => stop(Reason::IterationsExhausted, format!("{failure} after {spent}")),
+        }
+    }
+
+    fn attempt<T>(&self, phase: &Phase, failure: Option<String>) -> Step<T> {
+        let (spent, cap) = (self.state.attempts(&phase.name), self.limits().iterations);
+        if spent >= cap {
+            let reason =
+                if matches!(phase.work, Work::Run(_)) { Reason::IterationsExhausted } else { Reason::AgentFailed };
+            let why = self.state.counts.last_failure.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            return stop(reason, format!("{} did not finish in {}{why}", phase.name, text::count(spent, "attempt")));
+        }
+        let phase = phase.clone();
+        self.dispatch(Dispatch { phase, agent: None, is_debug_round: false, round: spent + 1, cap, failure }, spent)
+    }
+
+    fn dispatch<T>(&self, mut dispatch: Dispatch, failures: u32) -> Step<T> {
+        if dispatch.role().is_some() {
+            self.is_within_budget()?;
+            dispatch.agent = Some(self.available_agent(&dispatch.phase.agent)?);
+        }
+        let pause = self.desired.config.backoff.delay(failures, None);
+        // A time in the future means that the clock was set back.
+        let ended = self.state.counts.last_ended.filter(|ended| *ended <= self.now);
+        match ended.and_then(|ended| ended.checked_add(pause).ok()).filter(|until| *until > self.now) {
+            Some(until) => Err(Action::Wait { until, why: format!("backoff before {dispatch}") }),
+            None => Err(Action::Dispatch(Box::new(dispatch))),
+        }
+    }
+
+    fn is_within_budget(&self) -> Step {
+        let (used, limits) = (self.state.total_usage(), self.limits());
+        if let Some((cost, limit)) = used.cost_usd.zip(limits.cost_usd).filter(|(cost, limit)| cost >= limit) {
+            return stop(Reason::BudgetExceeded, format!("${cost:.4} is spent, and limits.cost_usd is {limit}"));
+        }
+        match limits.tokens.filter(|limit| used.tokens() >= *limit) {
+            Some(limit) => {
+                stop(Reason::BudgetExceeded, format!("{} tokens are used, and limits.tokens is {limit}", used.tokens()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// `preferred`, or the fallback that takes over while it is under a usage limit or once its retries are spent.
+    fn available_agent(&self, preferred: &String) -> Step<String> {
+        let agents = &self.desired.config.agents;
+        let chain = std::iter::successors(Some(preferred), |name| agents.get(*name)?.fallback.as_ref());
+        let (mut paused, mut given_up): (Vec<&Fault>, Option<String>) = (Vec::new(), None);
+        for name in chain.take(agents.len()) {
+            match self.state.command.faults.get(name) {
+                Some(fault) if self.is_hopeless(fault).is_some() => given_up = self.is_hopeless(fault),
+                Some(fault) if fault.until > self.now => {
+                    paused.push(fault);
+                    if !fault.is_usage_limit {
+                        break;
+                    }
+                }
+                _ => return Ok(name.clone()),
+            }
+        }
+        match paused.into_iter().min_by_key(|fault| fault.until) {
+            Some(fault) => Err(Action::Wait { until: fault.until, why: fault.why.clone() }),
+            None => stop(Reason::RetriesExhausted, given_up.unwrap_or_default()),
+        }
+    }
+
+    /// Why there is no more waiting for this provider.
+    fn is_hopeless(&self, fault: &Fault) -> Option<String> {
+        let (limits, why) = (self.limits(), &fault.why);
+        if fault.is_usage_limit {
+            let too_long = fault.until.duration_since(fault.since).unsigned_abs() > limits.wait;
+            let wait = humantime::format_duration(limits.wait);
+            return too_long.then(|| format!("the usage limit lasts longer than limits.wait ({wait}): {why}"));
+        }
+        (fault.count > limits.retries)
+            .then(|| format!("the provider failed {} in a row: {why}", text::count(fault.count, "time")))
+    }
+
+    fn is_delivered(&self, phase: &Phase) -> Step {
+        let head = self.sight.head.as_ref().filter(|head| head.tree == self.sight.tree);
+        let is_committed = head.is_some_and(|head| self.state.delivered.as_ref() == Some(&head.commit));
+        if self.is_done(phase) && (is_committed || self.state.is_in_place()) {
+            return Ok(());
+        }
+        if self.state.counts.rewrites as usize >= MAX_PASSES {
+            return stop(Reason::UnstableGate, "a commit hook changes the files every time it runs");
+        }
+        Err(Action::Deliver { phase: phase.name.clone() })
+    }
+}
+
+impl Dispatch {
+    pub fn role(&self) -> Option<Role> {
+        match self.phase.work {
+            Work::Agent(_) if self.is_debug_round => Some(Role::Debug),
+            Work::Agent(role) => Some(role),
+            _ => None,
+        }
+    }
+
+    /// The name that its conversation and usage are kept under.
+    pub fn label(&self) -> &str {
+        if self.is_debug_round { "debug" } else { &self.phase.name }
+    }
+
+    pub fn round_text(&self) -> String {
+        format!("{} {}/{}", if self.phase.until_verified { "round" } else { "attempt" }, self.round, self.cap)
+    }
+}
+
+impl std::fmt::Display for Dispatch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.label(), self.round_text())
+    }
+}

@@ -1,0 +1,54 @@
+//! What the user asks for: the task's manifest and its configuration, read afresh for each pass.
+
+use std::path::Path;
+
+use super::state::State;
+use crate::config::{Config, Gate, Layers};
+use crate::error::{Error, Result};
+use crate::project::documents::Documents;
+use crate::project::{Project, Task};
+use crate::text;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub in_place: bool,
+    /// Stop once this phase is complete.
+    pub until: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Desired {
+    pub task: Task,
+    pub config: Config,
+    pub options: Options,
+    pub documents: Documents,
+    /// A digest of `documents`.
+    pub generation: String,
+    /// A digest of the gates' definitions.
+    pub gates: String,
+}
+
+impl Desired {
+    pub fn load(project: &Project, layers: &Layers, dir: &Path, options: &Options) -> Result<Self> {
+        let task = Task::load(project, dir)?;
+        let config = layers.resolve(Some(&task))?;
+        let names = config.phases.iter().map(|phase| phase.name.as_str());
+        if let Some(until) = options.until.as_ref().filter(|until| !names.clone().any(|name| name == *until)) {
+            return Err(Error::input(format!("--until: there is no phase `{until}`")).suggest(until, names));
+        }
+        let documents = Documents::read(project, &task)?;
+        let (generation, gates) = (documents.generation(), text::digest(config.gates.iter().map(Gate::definition)));
+        Ok(Self { task, config, options: options.clone(), documents, generation, gates })
+    }
+
+    /// A task carries on where it was started, since that is where its work is.
+    pub fn is_in_place(&self, state: &State) -> Result<bool> {
+        match &state.site {
+            Some(site) if self.options.in_place && !site.is_in_place() => {
+                let error = Error::input(format!("this task's work is in the worktree {}", site.top.display()));
+                Err(error.remedy("run it without --in-place"))
+            }
+            site => Ok(site.as_ref().map_or(self.options.in_place, |site| site.is_in_place())),
+        }
+    }
+}

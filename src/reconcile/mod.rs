@@ -1,0 +1,122 @@
+//! The loop: observe, decide, act, until a task converges, stalls or must wait.
+
+mod act;
+mod decide;
+mod desired;
+mod observe;
+mod outcome;
+mod state;
+mod status;
+pub mod steer;
+mod store;
+mod transition;
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::config::Layers;
+use crate::error::{Cause, Error, Result};
+use crate::event::Event;
+use crate::files;
+use crate::git::Git;
+use crate::process::{Control, sweep};
+use crate::project::Project;
+use act::Session;
+pub use act::prompts;
+use decide::{Action, decide};
+pub use desired::{Desired, Options};
+
+pub use outcome::{Outcome, Reason, TaskState};
+pub use status::Status;
+pub use store::{Entry, Store};
+
+/// How long the processes of a killed controller get to end by themselves. Its git commands are best left to finish.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Runs the task in `dir` as far as it can go. Only an interruption is an error; all else is a status.
+pub fn reconcile(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+    control: &Control,
+) -> Result<Status> {
+    match run(project, layers, dir, options, control) {
+        Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => Err(Error::interrupted()),
+        Err(error) => Ok(Status::failed(project, dir, &error)),
+        status => status,
+    }
+}
+
+fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, control: &Control) -> Result<Status> {
+    let desired = Desired::load(project, layers, dir, options)?;
+    let store = Store::new(project, &desired.task.name);
+    let locked = |message: &str| Ok(Status::stored(project, dir, Outcome::new(Reason::Locked, message)));
+    let Some(lock) = store.lock(project)? else { return locked("another trellis is working on this task") };
+    let state = store.load()?;
+    let mut _checkout_lock = None;
+    if desired.is_in_place(&state)? {
+        _checkout_lock = files::try_lock(&project.runtime().join("in-place.lock"))?;
+        if _checkout_lock.is_none() {
+            return locked("another task is being worked on in this checkout");
+        }
+    }
+    let history = store.clone();
+    let control = control.child(&store.dir.to_string_lossy(), move |event| history.record(event));
+    let git = Git::open(&project.root)?.with_env(control.marker(), "1");
+    let mut session = Session::new(project, git, control, store, desired, state);
+    if lock.was_abandoned {
+        sweep::end_marked(session.control.marker(), PATIENCE)?;
+        session.clear_stale_git_locks()?;
+    }
+    lock.mark_busy()?;
+    let status = converge(&mut session, layers, options);
+    // After a failure git may have died halfway, so the next run should look.
+    if status.is_ok() {
+        lock.mark_idle()?;
+    }
+    status
+}
+
+fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result<Status> {
+    session.state.start_command();
+    let mut acted = false;
+    loop {
+        session.control.check()?;
+        let observed = session.observe()?;
+        let action = decide(&session.desired, &session.state, &observed, Timestamp::now());
+        tracing::debug!(task = session.desired.task.name, "decided: {action:?}");
+        let status = Status::of(session.project, &session.desired, &session.state, &observed, &action);
+        session.state.conditions.clone_from(&status.conditions);
+        session.state.phase.clone_from(&status.phase);
+        if let Action::Stop(outcome) = action {
+            session.save()?;
+            if acted {
+                session.control.emit(Event::Stopped { state: outcome.headline(), message: outcome.message });
+            }
+            return Ok(status);
+        }
+        acted = true;
+        session.act(action, &observed)?;
+        session.save()?;
+        session.desired = Desired::load(session.project, layers, &session.desired.task.dir, options)?;
+    }
+}
+
+/// What one pass would find and do, with nothing done.
+pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
+    let look = || {
+        let desired = Desired::load(project, layers, dir, &Options::default())?;
+        let store = Store::new(project, &desired.task.name);
+        let state = store.load()?;
+        if store.is_locked() {
+            return Ok(Status::running(project, &desired, &state));
+        }
+        let observed = observe::passively(project, &desired, &state)?;
+        let action = decide(&desired, &state, &observed, Timestamp::now());
+        Ok(Status::of(project, &desired, &state, &observed, &action))
+    };
+    look().unwrap_or_else(|error: Error| Status::failed(project, dir, &error))
+}

@@ -1,0 +1,183 @@
+//! What the controller remembers about a task: all that cannot be observed again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::outcome::Outcome;
+use crate::agent::{Conversation, Usage};
+use crate::config::Role;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// `None` until the task is first started.
+    pub site: Option<Site>,
+    /// The world as last acknowledged. Any difference from it is drift.
+    pub seen: Seen,
+    /// Set before anything of ours may change the workspace, and cleared when the change is acknowledged.
+    pub flight: Option<Flight>,
+    pub generation: u32,
+    /// The phases that are complete in this generation.
+    pub done: BTreeSet<String>,
+    pub counts: Counts,
+    /// A stall that no count implies. It is cleared with the counts.
+    pub halt: Option<Outcome>,
+    /// Generations in a row that began during a run. An agent that keeps causing them must not run for ever.
+    pub restless_generations: u32,
+    /// The tree for which the completion markers were given.
+    pub marked: Option<String>,
+    pub hint: Option<String>,
+    pub command: CommandState,
+    /// By phase.
+    pub conversations: BTreeMap<String, Conversation>,
+    /// By phase, over the task's whole life.
+    pub usage: BTreeMap<String, Usage>,
+    /// The latest runs, oldest first.
+    pub runs: Vec<Run>,
+    pub snapshot: Option<Snapshot>,
+    /// The verified commit on the task's branch.
+    pub delivered: Option<String>,
+    pub merged: bool,
+    /// For `status` to show while another process holds the task. Nothing is decided from these.
+    pub phase: Option<String>,
+    pub conditions: Vec<Condition>,
+}
+
+/// Where the task's work happens.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// The top of the worktree, or of the user's checkout.
+    pub top: PathBuf,
+    /// `None` in place.
+    pub branch: Option<String>,
+    pub base: String,
+    /// The branch point. In place, a private commit of the starting tree.
+    pub point: String,
+    pub point_tree: String,
+    /// Paths that were brought in from the user's checkout, and are never committed.
+    pub local: Vec<String>,
+    /// The specs as they were copied in, when the base does not track them.
+    pub spec_seed: Option<String>,
+    pub stage: Stage,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    /// Whatever is at the path is half made, and may be wiped.
+    #[default]
+    Planned,
+    CheckedOut,
+    Ready,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    pub documents: String,
+    pub gates: String,
+    pub tree: String,
+    /// The tip of the task's branch.
+    pub head: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Flight {
+    /// Set-up or gates.
+    Tool,
+    /// An agent or a phase's command. Until it has ended, `refund` holds the counts from before it.
+    Run { refund: Option<Counts> },
+    /// A commit, which may stay on the branch only if it has this tree.
+    Commit { tree: String },
+}
+
+/// All that caps are measured against.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    /// By phase. An attempt is counted as it starts, so that a crash cannot lose it.
+    pub attempts: BTreeMap<String, u32>,
+    pub debug: u32,
+    /// The ladder has moved on to debug, and does not go back until the gates have passed.
+    pub escalated: bool,
+    /// The tree and failure that each round of the ladder began with.
+    pub faced: Vec<(String, String)>,
+    /// Why the latest run failed, if it did.
+    pub last_failure: Option<String>,
+    pub last_ended: Option<Timestamp>,
+    /// Commits in which a hook changed the files.
+    pub rewrites: u32,
+}
+
+/// What holds for one command only. Running again starts it afresh.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CommandState {
+    pub blocked: Option<Outcome>,
+    /// By agent.
+    pub faults: BTreeMap<String, Fault>,
+}
+
+/// An agent's provider faults in a row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub count: u32,
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub is_usage_limit: bool,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub number: u32,
+    pub phase: String,
+    /// `None` for a phase's command.
+    pub role: Option<Role>,
+    pub agent: Option<String>,
+    pub started: Timestamp,
+    pub seconds: f64,
+    /// `None` while it runs, or if the controller died meanwhile.
+    pub ending: Option<String>,
+    pub usage: Usage,
+}
+
+/// The latest commit on the private ref that holds every tree the workspace has had.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub commit: String,
+    pub tree: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Timestamp,
+}
+
+impl Site {
+    pub fn is_in_place(&self) -> bool {
+        self.branch.is_none()
+    }
+}
+
+impl State {
+    pub fn is_in_place(&self) -> bool {
+        self.site.as_ref().is_some_and(Site::is_in_place)
+    }
+
+    pub fn attempts(&self, phase: &str) -> u32 {
+        self.counts.attempts.get(phase).copied().unwrap_or(0)
+    }
+
+    pub fn total_usage(&self) -> Usage {
+        self.usage.values().fold(Usage::default(), |total, usage| total + *usage)
+    }
+}

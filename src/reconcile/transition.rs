@@ -1,0 +1,155 @@
+//! How intents and outcomes change the state. Pure, like `decide`, so that the simulation runs the real rules.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::decide::{Dispatch, Drift};
+use super::outcome::{Outcome, Reason};
+use super::state::{CommandState, Counts, Fault, Flight, Run, Seen, State};
+use crate::agent::{self, Ending};
+use crate::config::Config;
+
+pub const KEPT_RUNS: usize = 40;
+/// The least pause under a usage limit, whatever the backoff says.
+const SHORTEST_LIMIT_PAUSE: Duration = Duration::from_secs(1);
+
+/// How a run ended, with what the outside world has to add.
+pub struct Ended {
+    pub outcome: agent::Outcome,
+    /// The tree, if the run gave every completion marker.
+    pub marked: Option<String>,
+    pub at: Timestamp,
+    pub jitter_seed: u64,
+}
+
+impl State {
+    pub fn start_command(&mut self) {
+        self.command = CommandState::default();
+    }
+
+    pub fn reset_counts(&mut self) {
+        (self.counts, self.halt) = Default::default();
+        self.conversations.clear();
+    }
+
+    /// Takes the world as it is `now` for the new normal.
+    pub fn acknowledge(&mut self, drift: Drift, now: Seen, config: &Config) {
+        let flight = self.flight.take();
+        if let Some(Flight::Run { refund: Some(_) }) = flight {
+            self.counts.last_failure = Some("the controller was killed during it".to_owned());
+        }
+        // In place the agent can reach the documents, and its edits start no generation.
+        let is_agents_edit = self.is_in_place() && matches!(flight, Some(Flight::Run { .. }));
+        if now.documents != self.seen.documents && !is_agents_edit {
+            self.start_generation(drift == Drift::OwnRun, config);
+        } else if drift != Drift::OwnRun {
+            self.reset_counts();
+        }
+        self.seen = now;
+    }
+
+    fn start_generation(&mut self, during_run: bool, config: &Config) {
+        self.reset_counts();
+        self.generation += 1;
+        self.done.clear();
+        (self.marked, self.hint) = (None, None);
+        self.restless_generations = if during_run { self.restless_generations + 1 } else { 0 };
+        if self.restless_generations > config.limits.iterations {
+            let message = "the task's documents changed during run after run; see that no agent edits them";
+            self.halt = Some(Outcome::new(Reason::NeedsHuman, message));
+        }
+    }
+
+    /// Records the intent to run, and spends the attempt.
+    pub fn begin(&mut self, dispatch: &Dispatch, now: Timestamp) -> u32 {
+        self.flight = Some(Flight::Run { refund: Some(self.counts.clone()) });
+        if dispatch.is_debug_round {
+            self.counts.debug += 1;
+        } else {
+            *self.counts.attempts.entry(dispatch.phase.name.clone()).or_default() += 1;
+        }
+        self.counts.escalated = dispatch.is_debug_round;
+        self.counts.faced.extend(dispatch.failure.clone().map(|failure| (self.seen.tree.clone(), failure)));
+        let number = self.runs.last().map_or(1, |run| run.number + 1);
+        self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS - 1));
+        self.runs.push(Run {
+            number,
+            phase: dispatch.label().to_owned(),
+            role: dispatch.role(),
+            agent: dispatch.agent.clone(),
+            started: now,
+            seconds: 0.0,
+            ending: None,
+            usage: agent::Usage::default(),
+        });
+        number
+    }
+
+    /// Gives the attempt back, for a run that a person stopped.
+    pub fn abandon(&mut self) {
+        if let Some(counts) = self.land() {
+            self.counts = counts;
+        }
+        self.runs.last_mut().into_iter().for_each(|run| run.ending = Some("interrupted".to_owned()));
+    }
+
+    fn land(&mut self) -> Option<Counts> {
+        if let Some(Flight::Run { refund }) = &mut self.flight { refund.take() } else { None }
+    }
+
+    pub fn end(&mut self, dispatch: &Dispatch, ended: Ended, config: &Config) {
+        let Ended { outcome: agent::Outcome { ending, usage, conversation }, at, .. } = &ended;
+        let (label, agent) = (dispatch.label().to_owned(), dispatch.agent.clone().unwrap_or_default());
+        let total = self.usage.entry(label.clone()).or_default();
+        *total = *total + *usage;
+        if let Some(run) = self.runs.last_mut() {
+            (run.ending, run.usage) = (Some(ending.summary()), *usage);
+            run.seconds = at.duration_since(run.started).as_secs_f64();
+        }
+        let refund = self.land().unwrap_or_default();
+        let resumed = self.conversations.remove(&label).filter(|old| old.agent == agent);
+        let fault = self.command.faults.remove(&agent);
+        match ending {
+            Ending::Finished(_) => {
+                self.conversations.extend(conversation.clone().map(|conversation| (label, conversation)));
+                (self.counts.last_failure, self.counts.last_ended) = (None, Some(*at));
+                self.halt =
+                    ending.plea().map(|plea| Outcome::new(Reason::NeedsHuman, format!("the agent says: {plea}")));
+                if self.halt.is_none() && !dispatch.is_debug_round {
+                    self.done.insert(dispatch.phase.name.clone());
+                }
+                if dispatch.phase.until_verified {
+                    self.marked = ended.marked;
+                }
+            }
+            Ending::ConversationLost(_) if resumed.is_some() => self.counts = refund,
+            Ending::Failed(why) | Ending::ConversationLost(why) => {
+                (self.counts.last_failure, self.counts.last_ended) = (Some(why.clone()), Some(*at));
+            }
+            unspent => {
+                self.counts = refund;
+                self.conversations.extend(resumed.map(|old| (label, conversation.clone().unwrap_or(old))));
+                match unspent {
+                    Ending::Refused(why) => self.command.blocked = Some(Outcome::new(Reason::AuthFailed, why)),
+                    Ending::Unavailable(why) => {
+                        self.command.blocked = Some(Outcome::new(Reason::AgentUnavailable, why))
+                    }
+                    _ => self.command.faults.extend(next_fault(fault, &ended, config).map(|fault| (agent, fault))),
+                }
+            }
+        }
+    }
+}
+
+fn next_fault(last: Option<Fault>, ended: &Ended, config: &Config) -> Option<Fault> {
+    let after = |pause: Duration| ended.at.checked_add(pause).unwrap_or(Timestamp::MAX);
+    let (why, earliest, is_usage_limit) = match &ended.outcome.ending {
+        Ending::Transient { why, retry_after } => (why, after(retry_after.unwrap_or_default()), false),
+        Ending::UsageLimit { why, resets } => (why, after(SHORTEST_LIMIT_PAUSE).max(resets.unwrap_or(ended.at)), true),
+        _ => return None,
+    };
+    let count = last.as_ref().filter(|last| last.is_usage_limit == is_usage_limit).map_or(1, |last| last.count + 1);
+    let until = after(config.backoff.delay(count, Some(ended.jitter_seed))).max(earliest);
+    Some(Fault { count, since: last.map_or(ended.at, |last| last.since), until, is_usage_limit, why: why.clone() })
+}

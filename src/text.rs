@@ -1,0 +1,75 @@
+//! Small operations on text that every layer needs.
+
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+/// SHA-256 of `bytes`, in hexadecimal.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A short digest of several parts, in which the boundaries between them count.
+pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut joined = Vec::new();
+    for part in parts {
+        joined.extend(part.as_ref().len().to_le_bytes());
+        joined.extend(part.as_ref());
+    }
+    sha256(joined)[..32].to_owned()
+}
+
+/// `text` with nothing left in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let keep = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(*c));
+    console::strip_ansi_codes(text).chars().filter(keep).collect()
+}
+
+/// `text` on one printable line of at most `width` columns.
+pub fn one_line(text: &str, width: usize) -> String {
+    let line = printable(head(text, width.saturating_mul(16))).split_whitespace().collect::<Vec<_>>().join(" ");
+    console::truncate_str(&line, width, "…").into_owned()
+}
+
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+pub fn indent(text: &str, prefix: &str) -> String {
+    text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+/// The abbreviated form of a git object id.
+pub fn short(id: &str) -> &str {
+    head(id, 10)
+}
+
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+pub fn seconds(seconds: f64) -> String {
+    if seconds < 60.0 {
+        return format!("{:.1}s", seconds.max(0.0));
+    }
+    humantime::format_duration(Duration::from_secs(seconds as u64)).to_string()
+}
+
+/// `word` as a shell would need it typed.
+pub fn quoted(word: &str) -> String {
+    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+}
+
+pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
+    diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
+}

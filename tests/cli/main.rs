@@ -1,0 +1,14 @@
+//! The real binary on real repositories, a module for each behaviour. "Case N" names a fault that users of
+//! comparable tools met.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod configuration;
+mod context;
+mod drift;
+mod evidence;
+mod markers;
+mod rounds;
+mod workspace;

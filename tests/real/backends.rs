@@ -1,0 +1,62 @@
+//! Each real agent CLI under the controller.
+
+use serde_json::json;
+
+use crate::model::Model;
+use crate::support::*;
+
+fn project(cli: &str, more: &str) -> Repo {
+    let gate = "gates: [{name: test, run: 'grep good value || { echo FOUND-$(cat value); exit 1; }'}]";
+    let repo = Repo::new(&format!("agent: {cli}\n{gate}\n{more}"), "");
+    repo.write(".trellis/spec/review.md", "SPEC-REVIEW");
+    repo.write_task("implement.jsonl", r#"{"file": ".trellis/spec/style.md"}"#);
+    repo.write_task("check.jsonl", r#"{"file": ".trellis/spec/review.md"}"#);
+    repo
+}
+
+fn repairs_in_a_resumed_conversation(cli: &str) {
+    let mut repo = project(cli, "");
+    // As when started from inside Claude Code (case 24).
+    repo.set_env("CLAUDECODE", "1");
+    let edit = |when: &str, shell: &str, say: &str| json!({"when": when, "steps": [{"shell": shell}, {"say": say}]});
+    let rules = json!([
+        edit("# Role: finish", "echo LEARNED >>.trellis/spec/style.md", "Finished."),
+        edit("# Role: implement", "echo first >value", "All tests pass."),
+        edit("FOUND-second", "echo good >value", "Mended."),
+        edit("FOUND-first", "echo second >value", "FIRST-ROUND-WORDS"),
+    ]);
+    let model = Model::start(&mut repo, cli, rules);
+    repo.reconcile().exits(0).says(&format!("check: round 2/5 with {cli}, resumed"));
+    assert_eq!((repo.commits(), repo.delivered().as_str()), (1, ".trellis/spec/style.md value"));
+    assert_eq!(repo.read("value"), "bad\n", "the agent worked in the worktree");
+
+    let implement = model.request_with("# Role: implement");
+    ["SPEC-STYLE", "PRD-TEXT"].iter().for_each(|part| has(&implement, part));
+    lacks(&implement, "SPEC-REVIEW");
+    let repair = model.request_with("FOUND-second");
+    ["FIRST-ROUND-WORDS", "SPEC-REVIEW"].iter().for_each(|part| has(&repair, part));
+    assert_eq!(repair.matches("# Role: check").count(), 1, "the rules are not sent again");
+    lacks(&model.request_with("# Role: finish"), "FIRST-ROUND-WORDS");
+
+    // Each of the four runs makes two calls of 100 and 20 tokens, whatever the CLI accumulates.
+    let status = repo.status();
+    assert_eq!((&status["usage"]["input_tokens"], &status["usage"]["output_tokens"]), (&json!(800), &json!(160)));
+    let cost = |run: usize| status["runs"][run]["usage"]["cost_usd"].as_f64().map(|cost| (cost * 1e6).round());
+    assert_eq!(cost(2), cost(1));
+    assert_eq!(cost(1).is_some(), matches!(cli, "claude" | "opencode"));
+}
+
+macro_rules! for_each_cli {
+    ($($cli:ident),+: $tests:tt) => { $(for_each_cli!(@one $cli $tests);)+ };
+    (@one $cli:ident [$($test:ident),+]) => {
+        mod $cli {
+            $(#[test]
+            #[ignore = "needs the real CLI; see tests/real/install.sh"]
+            fn $test() {
+                super::$test(stringify!($cli));
+            })+
+        }
+    };
+}
+
+for_each_cli!(claude: [repairs_in_a_resumed_conversation]);

@@ -1,0 +1,7 @@
+//! Suites that need real programs. `.ci/run` installs those with `install.sh` and runs these with `--ignored`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod backends;
+mod model;
