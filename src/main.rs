@@ -3,7 +3,9 @@
 mod agent;
 mod cli;
 mod config;
+mod consult;
 mod context;
+mod doctor;
 mod error;
 mod event;
 mod files;

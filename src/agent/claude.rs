@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cli, Failure, Request, Transcript, Usage, string, sum};
+use super::{Access, Cli, Failure, Request, Transcript, Usage, string, sum};
 use crate::error::Result;
 use crate::process::Job;
 
@@ -11,11 +11,21 @@ pub struct Claude;
 impl Cli for Claude {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         job.add(["-p", "--output-format", "stream-json", "--verbose"]);
-        if !request.sets(&["--permission-mode", "--dangerously-skip-permissions"]) {
-            job.add(["--permission-mode", "acceptEdits"]);
+        if request.access == Access::Work {
+            if !request.sets(&["--permission-mode", "--dangerously-skip-permissions"]) {
+                job.add(["--permission-mode", "acceptEdits"]);
+            }
+            job.add(["--allowedTools", "Bash"]).add(request.tools);
+            job.add(["--disallowedTools", "Bash(git commit *)", "Bash(git push *)", "Bash(git stash *)"]);
+        } else {
+            // Not `plan` mode, which hands shell commands to a check on the server.
+            let plans = request.access == Access::Plan;
+            job.add(["--permission-mode", "dontAsk", "--tools", "Read", "Grep", "Glob"]).add(request.tools);
+            job.add(if plans { &["Write", "Edit"][..] } else { &[] });
+            job.add(["--allowedTools", "Read(./**)"])
+                .add(request.tools)
+                .add(plans.then_some("Edit(.trellis/tasks/**)"));
         }
-        job.add(["--allowedTools", "Bash"]).add(request.tools);
-        job.add(["--disallowedTools", "Bash(git commit *)", "Bash(git push *)", "Bash(git stash *)"]);
         match (request.resume, request.budget_usd) {
             (Some(conversation), _) => job.add(["--resume", &conversation.id]),
             (None, Some(budget)) => job.add(["--max-budget-usd", &format!("{:.4}", budget.max(0.0001))]),
@@ -33,6 +43,9 @@ impl Cli for Claude {
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match string(&event["type"]) {
             "system" if event["subtype"] == "init" => transcript.set_conversation(&event["session_id"]),
+            "system" if event["subtype"] == "api_retry" => {
+                transcript.retry(string(&event["error"]), event["error_status"].as_u64());
+            }
             "assistant" if event["error"].is_string() && event["parent_tool_use_id"].is_null() => {
                 transcript.failure.get_or_insert_default().code = string(&event["error"]).to_owned();
             }

@@ -1,10 +1,11 @@
 //! Sorts the end of a run by what the controller should do about it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::{Transcript, reset};
+use crate::event::Event;
 use crate::gate::markers::undecorated;
 use crate::text;
 
@@ -101,7 +102,9 @@ const LONG_PAUSE: Duration = Duration::from_secs(300);
 pub(super) fn of(transcript: &mut Transcript, code: i32, stderr: &str, now: Timestamp) -> Ending {
     match transcript.failure.take() {
         Some(failure) => classify(failure, now),
-        None if transcript.completed && code == 0 => Ending::Finished(std::mem::take(&mut transcript.message)),
+        None if transcript.completed && (code == 0 || transcript.exits_badly) => {
+            Ending::Finished(std::mem::take(&mut transcript.message))
+        }
         None if code == 0 => Ending::Failed("it stopped before the end of its turn".to_owned()),
         None => {
             let text = format!("exit {code} {}", text::tail(stderr.trim(), 300));
@@ -116,7 +119,7 @@ pub(super) fn of(transcript: &mut Transcript, code: i32, stderr: &str, now: Time
     }
 }
 
-fn classify(failure: Failure, now: Timestamp) -> Ending {
+pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
     let signs = format!("{} {}", failure.code, failure.text).to_lowercase();
     let shows = |words: &[&str]| words.iter().any(|word| signs.contains(word));
     let why = text::one_line(&failure.text, 300);
@@ -150,6 +153,14 @@ impl Ending {
         let last = message.lines().map(undecorated).rfind(|line| !line.is_empty())?;
         let rest = last.strip_prefix("BLOCKED")?.trim_start_matches(['*', '_', '`']).strip_prefix([':', '：'])?;
         Some(text::one_line(rest.trim_start_matches(['*', '_', '`']), 1000))
+    }
+
+    pub fn event(&self, phase: String, started: Instant) -> Event {
+        let (ok, output) = match self {
+            Self::Finished(message) => (self.plea().is_none(), text::printable(text::tail(message.trim(), 4000))),
+            _ => (false, String::new()),
+        };
+        Event::RunEnded { phase, ok, message: self.summary(), seconds: started.elapsed().as_secs_f64(), output }
     }
 
     /// How it ended, in a few words.

@@ -1,21 +1,29 @@
 //! One headless agent run, behind one interface for every CLI.
 
 mod claude;
+mod codex;
 mod command;
+mod cursor;
 mod ending;
+mod gemini;
+mod kiro;
+mod opencode;
+pub mod provider;
 mod reset;
 mod usage;
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::{Agent, Backend};
+use crate::config::{Agent, Backend, Role};
 use crate::error::{Doing, Result};
 use crate::event::Event;
-use crate::process::{Control, Exit, Job, secrets};
+use crate::process::{Channel, Control, Exit, Job, secrets};
+use crate::project::Task;
 use crate::{files, text};
 pub use ending::Ending;
 use ending::Failure;
@@ -35,8 +43,19 @@ const PARENT_VARIABLES: [&str; 8] = [
 /// Past this, a run's actions are in its raw log alone.
 const REPORTED_ACTIONS: usize = 2000;
 
+/// The least that lets a role work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Edit files and run commands, but not commit or push.
+    Work,
+    /// Read, and write below `.trellis/tasks`.
+    Plan,
+    Read,
+}
+
 pub struct Request<'a> {
     pub agent: &'a Agent,
+    pub access: Access,
     /// The user's checkout, where a relative `command` is looked for first.
     pub root: &'a Path,
     pub dir: &'a Path,
@@ -74,8 +93,12 @@ struct Transcript {
     message: String,
     /// The stream says that the turn ended well. Exit 0 alone never does.
     completed: bool,
+    /// Its exit code will be a failure's, although it has recovered.
+    exits_badly: bool,
     failure: Option<Failure>,
     usage: Usage,
+    /// The faults that the CLI is retrying by itself, since it last got on with the work.
+    retries: Vec<Failure>,
     /// Not yet reported.
     actions: Vec<String>,
 }
@@ -96,6 +119,14 @@ trait Cli {
         events.for_each(|event| self.read(&event, transcript));
     }
 
+    /// Takes in one line of standard error, where some CLIs report their retries.
+    fn read_stderr(&self, _line: &str, _transcript: &mut Transcript) {}
+
+    /// How many retries to let it make, if it has no setting that bounds them.
+    fn most_retries(&self) -> usize {
+        usize::MAX
+    }
+
     /// Takes in what only the exit code tells.
     fn exited(&self, _code: i32, _stderr: &str, _transcript: &mut Transcript) {}
 
@@ -108,8 +139,31 @@ trait Cli {
 fn cli(backend: Backend) -> &'static dyn Cli {
     match backend {
         Backend::Claude => &claude::Claude,
+        Backend::Codex => &codex::Codex,
+        Backend::OpenCode => &opencode::OPENCODE,
+        Backend::Kilo => &opencode::KILO,
+        Backend::Gemini => &gemini::Gemini,
+        Backend::Cursor => &cursor::Cursor,
+        Backend::Kiro => &kiro::Kiro,
         Backend::Command => &command::Command,
     }
+}
+
+/// What a run is told through its environment. `dir` is the project's directory in the workspace.
+pub fn variables(
+    task: Option<&Task>,
+    dir: &Path,
+    phase: &str,
+    role: Option<Role>,
+    round: u32,
+) -> Vec<(&'static str, String)> {
+    vec![
+        ("TRELLIS_TASK", task.map(|task| task.name.clone()).unwrap_or_default()),
+        ("TRELLIS_TASK_DIR", task.map(|task| dir.join(&task.path).to_string_lossy().into_owned()).unwrap_or_default()),
+        ("TRELLIS_PHASE", phase.to_owned()),
+        ("TRELLIS_ROLE", role.map(Role::name).unwrap_or_default().to_owned()),
+        ("TRELLIS_ITERATION", round.to_string()),
+    ]
 }
 
 /// The agent's program, or why it cannot be started.
@@ -147,14 +201,23 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
     agent.env.iter().for_each(|(name, value)| job.set(name, value));
 
     let (mut transcript, mut actions) = (Transcript::default(), 0);
-    let finished = job.stream(control, &mut |lines| {
-        cli.read_lines(lines, &mut transcript);
+    let finished = job.stream(control, &mut |channel, lines| {
+        match channel {
+            Channel::Stdout => cli.read_lines(lines, &mut transcript),
+            Channel::Stderr => lines.lines().for_each(|line| cli.read_stderr(line, &mut transcript)),
+        }
         for action in transcript.actions.drain(..).take(REPORTED_ACTIONS - actions) {
             actions += 1;
             control.emit(Event::Activity { message: text::one_line(&action, 300) });
         }
+        if transcript.retries.len() > cli.most_retries() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
+    // A run that we stopped while it was retrying was waiting for its provider, which costs no attempt.
+    let was_stopped = transcript.retries.len() > cli.most_retries() || matches!(finished.exit, Exit::TimedOut(_));
     let mut ending = match finished.exit {
+        _ if was_stopped && let Some(fault) = transcript.retries.pop() => {
+            ending::classify(fault, jiff::Timestamp::now())
+        }
         Exit::TimedOut(_) => Ending::Failed(finished.exit.to_string()),
         Exit::Code(code) => {
             cli.exited(code, &finished.stderr, &mut transcript);
@@ -191,15 +254,29 @@ impl Request<'_> {
 
 impl Transcript {
     fn say(&mut self, words: &str) {
+        self.retries.clear();
         self.message = words.to_owned();
         self.actions.push(words.to_owned());
     }
 
     /// Notes a tool call by its name and the most telling of its arguments.
     fn use_tool(&mut self, name: &Value, input: &Value) {
+        self.retries.clear();
         let keys = ["command", "file_path", "filePath", "path", "pattern", "description", "query", "url"];
         let detail = keys.into_iter().find_map(|key| input[key].as_str()).unwrap_or_default();
         self.actions.push(format!("{} {detail}", name.as_str().unwrap_or("tool")));
+    }
+
+    fn retry(&mut self, text: &str, status: Option<u64>) {
+        self.actions.push(format!("retrying: {text}"));
+        self.retries.truncate(100);
+        // The code makes it transient, unless the text or the status shows worse.
+        let (text, code) = (text::head(text, 1000).to_owned(), "server_error".to_owned());
+        self.retries.push(Failure { text, status, code, ..Failure::default() });
+    }
+
+    fn fail(&mut self, text: &str) {
+        self.failure = Some(Failure { text: text.to_owned(), status: http_status(text), ..Failure::default() });
     }
 
     fn set_conversation(&mut self, id: &Value) {
@@ -208,6 +285,11 @@ impl Transcript {
             self.conversation = Some(id.to_owned());
         }
     }
+}
+
+/// The number after the word "status" in an error message.
+fn http_status(text: &str) -> Option<u64> {
+    text::head(text.split_once("status")?.1.trim_start_matches([':', ' ']), 3).parse().ok()
 }
 
 fn string(value: &Value) -> &str {

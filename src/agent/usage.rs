@@ -5,6 +5,8 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Limits;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// Cached tokens included.
@@ -15,6 +17,19 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Which of the limits this has reached, if any.
+    pub fn excess(self, limits: Limits) -> Option<String> {
+        if let Some((cost, limit)) = self.cost_usd.zip(limits.cost_usd).filter(|(cost, limit)| cost >= limit) {
+            return Some(format!("${cost:.4} is spent, and limits.cost_usd is {limit}"));
+        }
+        let limit = limits.tokens.filter(|limit| self.tokens() >= *limit)?;
+        Some(format!("{} tokens are used, and limits.tokens is {limit}", self.tokens()))
+    }
+
+    /// What is left of `limits.cost_usd`.
+    pub fn dollars_left(self, limits: Limits) -> Option<f64> {
+        limits.cost_usd.map(|limit| limit - self.cost_usd.unwrap_or(0.0))
+    }
     pub fn tokens(self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }

@@ -3,11 +3,14 @@
 mod context;
 mod demo;
 mod diff;
+mod doctor;
 mod graph;
 mod logs;
 mod output;
+mod plan;
 mod progress;
 mod reconcile;
+mod research;
 mod status;
 mod steer;
 mod summary;
@@ -66,11 +69,17 @@ enum Command {
     Context(context::Args),
     /// Reset a stalled task's counts
     Retry(steer::RetryArgs),
+    /// Turn a requirement into a task, or reject it as unclear
+    Plan(plan::Args),
+    /// Have a read-only agent answer a question about the project
+    Research(research::Args),
     /// Create and manage tasks
     #[command(subcommand)]
     Task(task::Command),
     /// Check the configuration and the tasks' manifests
     Validate(validate::Args),
+    /// Check git, the agents, the configuration and the gates
+    Doctor,
     /// Reconcile a small example project in a temporary directory
     Demo(demo::Args),
 }
@@ -106,6 +115,9 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Retry(args) => steer::retry(global, args),
         Command::Task(command) => task::run(global, command),
         Command::Validate(args) => validate::run(global, args),
+        Command::Plan(args) => plan::run(global, args),
+        Command::Research(args) => research::run(global, args),
+        Command::Doctor => doctor::run(global),
         Command::Demo(args) => demo::run(global, args),
     }
 }

@@ -4,7 +4,7 @@ use super::{Global, output};
 use crate::agent::Usage;
 use crate::error::Error;
 use crate::gate::GateStatus;
-use crate::reconcile::{Reason, Status, TaskState};
+use crate::reconcile::{Outcome, Reason, Status, TaskState};
 use crate::text::{self, quoted};
 
 const SHOWN_OUTPUT_LINES: usize = 12;
@@ -21,6 +21,17 @@ pub fn conclude(global: &Global, status: &Status) -> u8 {
         next_steps(status);
     }
     status.state.exit_code()
+}
+
+/// The same for research or a plan that came to nothing.
+pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
+    let state = outcome.reason.state();
+    if global.json {
+        output::json(&serde_json::json!({"state": state, "reason": outcome.reason, "message": outcome.message}));
+    } else {
+        output::line(format!("{}: {}", outcome.headline(), outcome.message));
+    }
+    state.exit_code()
 }
 
 pub fn facts(status: &Status) {

@@ -46,8 +46,7 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
 }
 
 fn create(global: &Global, args: CreateArgs) -> Result<u8> {
-    let project =
-        Project::find(".".as_ref()).map_or_else(|| Git::open(".".as_ref()).map(|git| Project::at(&git.top)), Ok)?;
+    let project = Project::open_or_begin(".".as_ref())?;
     let git = Git::open(&project.root)?;
     let entry = |pair: &String| {
         let (key, value) =

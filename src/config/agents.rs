@@ -8,12 +8,26 @@ use crate::error::Result;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
     Claude,
+    Codex,
+    OpenCode,
+    Gemini,
+    Cursor,
+    Kilo,
+    Kiro,
     /// Any program that follows the protocol in `docs/agents.md`.
     Command,
 }
 
 /// Each known CLI's name and program, in the order in which they are looked for.
-const KNOWN: [(Backend, &str, &str); 1] = [(Backend::Claude, "claude", "claude")];
+const KNOWN: [(Backend, &str, &str); 7] = [
+    (Backend::Claude, "claude", "claude"),
+    (Backend::Codex, "codex", "codex"),
+    (Backend::OpenCode, "opencode", "opencode"),
+    (Backend::Gemini, "gemini", "gemini"),
+    (Backend::Cursor, "cursor", "cursor-agent"),
+    (Backend::Kilo, "kilo", "kilo"),
+    (Backend::Kiro, "kiro", "kiro-cli"),
+];
 
 #[derive(Debug, Clone)]
 pub struct Agent {

@@ -34,6 +34,7 @@ pub struct Layer {
     #[serde(deserialize_with = "or_empty")]
     pub context_injection: BudgetsLayer,
     pub suspend: Option<At<bool>>,
+    pub research_tools: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -121,7 +122,7 @@ macro_rules! overlay {
 
 impl Layer {
     pub fn merge(&mut self, later: Self) {
-        overlay!(self, later; agent, worktree_dir, copy, post_create, suspend);
+        overlay!(self, later; agent, worktree_dir, copy, post_create, suspend, research_tools);
         overlay!(self.limits, later.limits; iterations, debug, debug_timeout, retries, wait, cost_usd, tokens);
         overlay!(self.backoff, later.backoff; initial, max);
         overlay!(self.context_injection, later.context_injection; max_file_bytes, max_artifact_bytes, max_total_bytes);

@@ -40,6 +40,8 @@ pub struct Config {
     pub worktree: WorktreeSetup,
     pub budgets: Budgets,
     pub suspend: bool,
+    /// Extra tools for research and plan.
+    pub research_tools: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -131,6 +133,7 @@ impl Layers {
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,
             budgets: layer.budgets()?,
+            research_tools: layer.research_tools.unwrap_or_default(),
             suspend: layer.suspend.is_some_and(|suspend| suspend.value),
             agent,
             agents,

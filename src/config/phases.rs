@@ -23,6 +23,8 @@ pub enum Role {
     Check,
     Finish,
     Debug,
+    Research,
+    Plan,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,6 +54,8 @@ impl Role {
             Self::Check => "check",
             Self::Finish => "finish",
             Self::Debug => "debug",
+            Self::Research => "research",
+            Self::Plan => "plan",
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::config::Role;
 use crate::error::Result;
+use crate::files;
 use crate::project::documents::DOCUMENTS;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
@@ -20,6 +21,8 @@ const FINISH_WORK: [&str; 8] = [
     ".kiro/skills/finish-work/SKILL.md",
     ".kiro/skills/trellis-finish-work/SKILL.md",
 ];
+
+const LISTED_SPECS: usize = 300;
 
 pub struct Item {
     pub path: PathBuf,
@@ -45,17 +48,31 @@ pub fn of(project: &Project, task: &Task, role: Role, warnings: &mut Vec<String>
                 let checklist = FINISH_WORK.iter().map(|name| project.root.join(name)).find(readable);
                 Vec::from_iter(checklist.map(|path| Item { path, reason: String::new(), is_document: false }))
             }
-            _ => listed("spec")?,
+            Role::Research | Role::Plan => Vec::new(),
+            Role::Implement | Role::Check | Role::Debug => listed("spec")?,
         };
     }
     let documents: &[&str] = match role {
         Role::Implement | Role::Check => &DOCUMENTS,
         Role::Finish => &["prd.md"],
         Role::Debug => &["codex-review-output.txt"],
+        Role::Research | Role::Plan => &[],
     };
-    let documents: Vec<PathBuf> = documents.iter().map(|name| task.dir.join(name)).filter(readable).collect();
+    let findings = if role == Role::Plan { files::list(&task.dir.join("research")) } else { Vec::new() };
+    let documents: Vec<PathBuf> =
+        documents.iter().map(|name| task.dir.join(name)).chain(findings).filter(readable).collect();
     let mut seen: HashSet<PathBuf> = documents.iter().cloned().collect();
     items.retain(|item| seen.insert(item.path.clone()));
     items.extend(documents.into_iter().map(|path| Item { path, reason: String::new(), is_document: true }));
     Ok(items)
+}
+
+/// The path of each spec, with no content.
+pub fn spec_tree(project: &Project) -> Vec<String> {
+    let mut specs: Vec<String> = project.spec_files().iter().map(|path| project.show(path)).collect();
+    if specs.len() > LISTED_SPECS {
+        let more = specs.split_off(LISTED_SPECS).len();
+        specs.push(format!("and {more} more"));
+    }
+    specs
 }

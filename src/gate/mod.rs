@@ -47,7 +47,7 @@ pub struct GateResult {
 pub struct Report(pub Vec<GateResult>);
 
 impl GateResult {
-    fn unrun(gate: &Gate, status: GateStatus, ending: String) -> Self {
+    pub fn unrun(gate: &Gate, status: GateStatus, ending: String) -> Self {
         let (name, command, output, log) = (gate.name.clone(), gate.run.clone(), String::new(), String::new());
         Self { name, command, status, ending, exit_code: None, seconds: 0.0, output, log, cached: false }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -70,6 +71,17 @@ impl Control {
 
     pub(super) async fn cancelled(&self) {
         self.cancel.cancelled().await;
+    }
+
+    /// Announces a pause, and makes it.
+    pub fn wait(&self, until: Timestamp, why: String) -> Result<()> {
+        let left = || Duration::try_from(Timestamp::now().duration_until(until)).ok().filter(|left| !left.is_zero());
+        self.emit(Event::Waiting { until, seconds: left().unwrap_or_default().as_secs_f64(), message: why });
+        // In slices, because the clock that sleeps stands still while a laptop does.
+        while let Some(left) = left() {
+            self.sleep(left.min(Duration::from_secs(30)))?;
+        }
+        Ok(())
     }
 
     pub fn sleep(&self, duration: Duration) -> Result<()> {

@@ -7,6 +7,7 @@ pub mod supervisor;
 pub mod sweep;
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -25,6 +26,15 @@ pub const GIT_LOCATION_VARIABLES: [&str; 5] =
 
 /// How long output may keep coming once the supervisor has gone.
 const DRAIN: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy)]
+pub enum Channel {
+    Stdout,
+    Stderr,
+}
+
+/// Gets a job's output in whole lines.
+pub type OnOutput<'a> = &'a mut dyn FnMut(Channel, &str) -> ControlFlow<()>;
 
 pub struct Job {
     pub argv: Vec<OsString>,
@@ -79,11 +89,11 @@ impl Job {
     }
 
     pub fn run(&self, control: &Control) -> Result<Finished> {
-        self.stream(control, &mut |_| {})
+        self.stream(control, &mut |_, _| ControlFlow::Continue(()))
     }
 
-    /// Runs to the end, handing standard output to `on_output` in whole lines.
-    pub fn stream(&self, control: &Control, on_output: &mut dyn FnMut(&str)) -> Result<Finished> {
+    /// Runs to the end, or until `on_output` says to stop.
+    pub fn stream(&self, control: &Control, on_output: OnOutput) -> Result<Finished> {
         control.check()?;
         tracing::debug!(dir = %self.dir.display(), "run {}", secrets::redact(&format!("{:?}", self.argv)));
         control::runtime()?.block_on(self.supervise(control, on_output))
@@ -105,7 +115,7 @@ impl Job {
         Ok(command)
     }
 
-    async fn supervise(&self, control: &Control, on_output: &mut dyn FnMut(&str)) -> Result<Finished> {
+    async fn supervise(&self, control: &Control, on_output: OnOutput<'_>) -> Result<Finished> {
         let started = Instant::now();
         let mut log = Log::create(&self.log, secrets::Redactor::with(&self.env))?;
         let mut child = self.command(control)?.spawn().doing("start a process in", &self.dir)?;
@@ -120,8 +130,16 @@ impl Job {
         tokio::pin!(deadline);
         while status.is_none() || !out.closed || !err.closed {
             tokio::select! {
-                read = stdout.read_buf(out.buffer()), if !out.closed => on_output(&out.take(read, &mut log)),
-                read = stderr.read_buf(err.buffer()), if !err.closed => drop(err.take(read, &mut log)),
+                read = stdout.read_buf(out.buffer()), if !out.closed => {
+                    if on_output(Channel::Stdout, &out.take(read, &mut log)).is_break() {
+                        lifeline = None;
+                    }
+                }
+                read = stderr.read_buf(err.buffer()), if !err.closed => {
+                    if on_output(Channel::Stderr, &err.take(read, &mut log)).is_break() {
+                        lifeline = None;
+                    }
+                }
                 ended = child.wait(), if status.is_none() => {
                     let ended = ended.doing("wait for a process in", &self.dir)?;
                     if ended.signal().is_some() {

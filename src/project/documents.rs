@@ -34,8 +34,7 @@ impl Documents {
 
     /// Whether `prd.md` holds more than the headings and comments of a new task.
     pub fn has_requirements(&self) -> bool {
-        let mut lines = self.get("prd.md").unwrap_or_default().lines().map(str::trim);
-        lines.any(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("<!--"))
+        self.get("prd.md").is_some_and(says_something)
     }
 
     /// A digest in which ticked boxes and white space don't count.
@@ -51,6 +50,10 @@ impl Documents {
         let changed = versions.filter(|(_, old, new)| essence(old) != essence(new));
         changed.map(|(name, old, new)| text::unified_diff(name, old, new)).collect()
     }
+}
+
+pub fn says_something(document: &str) -> bool {
+    document.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("<!--"))
 }
 
 fn essence(text: &str) -> String {

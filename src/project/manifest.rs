@@ -124,6 +124,14 @@ pub fn is_markdown(path: &Path) -> bool {
 }
 
 impl Project {
+    /// Every Markdown file under `.trellis/spec`, by name.
+    pub fn spec_files(&self) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(self.path("spec")).into_iter().flatten();
+        let mut specs: Vec<PathBuf> =
+            entries.map(|entry| entry.path().to_owned()).filter(|path| is_markdown(path)).collect();
+        specs.sort();
+        specs
+    }
     /// Whether `path`, with links followed, lies outside the repository's files.
     pub fn leads_outside(&self, path: &Path) -> bool {
         let real = path.canonicalize().unwrap_or_else(|_| normalize(path));

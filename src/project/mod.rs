@@ -12,6 +12,8 @@ use crate::error::{Doing, Error, Result};
 use crate::files;
 pub use task::{Lifecycle, Task};
 
+pub const SPEC: &str = ".trellis/spec";
+
 /// In a task's worktree, names the checkout that the worktree was made from.
 const HOME_POINTER: &str = ".trellis/.runtime/home";
 
@@ -43,6 +45,11 @@ impl Project {
             Error::input(format!("there is no .trellis directory in {} or above it", start.display()))
                 .remedy("start with `trellis task create \"A title\"`")
         })
+    }
+
+    /// The project around `start`, or a new one at the top of its repository.
+    pub fn open_or_begin(start: &Path) -> Result<Self> {
+        Self::find(start).map_or_else(|| crate::git::Git::open(start).map(|git| Self::at(&git.top)), Ok)
     }
 
     /// Makes commands that start in `worktree` act on this project.

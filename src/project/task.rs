@@ -120,6 +120,17 @@ impl Task {
         crate::text::one_line(&subject, 250)
     }
 
+    /// Puts a copy of the task into another checkout of the project, so that an agent's edits to it change nothing.
+    pub fn copy_into(&self, root: &Path) -> Result<()> {
+        let copy = root.join(&self.path);
+        // In place, or through a linked `.trellis`, that is the task itself.
+        if copy.canonicalize().ok() == self.dir.canonicalize().ok() {
+            return Ok(());
+        }
+        files::remove(&copy)?;
+        files::copy(&self.dir, &copy)
+    }
+
     /// Changes `task.json` as it is on disk now, and writes it only if that made a difference.
     pub fn update(&self, project: &Project, change: impl FnOnce(&mut Map<String, Value>)) -> Result<Self> {
         let _lock = project.lock_bookkeeping()?;

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::desired::Desired;
 use super::observe::{Observed, Sight};
 use super::outcome::{Outcome, Reason};
-use super::state::{Fault, State};
+use super::state::State;
+use crate::agent::provider::Choice;
 use crate::config::{Limits, Phase, Role, Work};
 use crate::gate::MAX_PASSES;
 use crate::project::Lifecycle;
@@ -224,8 +225,14 @@ impl Pass<'_> {
 
     fn dispatch<T>(&self, mut dispatch: Dispatch, failures: u32) -> Step<T> {
         if dispatch.role().is_some() {
-            self.is_within_budget()?;
-            dispatch.agent = Some(self.available_agent(&dispatch.phase.agent)?);
+            if let Some(excess) = self.state.total_usage().excess(self.limits()) {
+                return stop(Reason::BudgetExceeded, excess);
+            }
+            match self.state.command.faults.choose(&dispatch.phase.agent, &self.desired.config, self.now) {
+                Choice::Agent(name) => dispatch.agent = Some(name),
+                Choice::Wait { until, why } => return Err(Action::Wait { until, why }),
+                Choice::GiveUp(why) => return stop(Reason::RetriesExhausted, why),
+            }
         }
         let pause = self.desired.config.backoff.delay(failures, None);
         // A time in the future means that the clock was set back.
@@ -234,54 +241,6 @@ impl Pass<'_> {
             Some(until) => Err(Action::Wait { until, why: format!("backoff before {dispatch}") }),
             None => Err(Action::Dispatch(Box::new(dispatch))),
         }
-    }
-
-    fn is_within_budget(&self) -> Step {
-        let (used, limits) = (self.state.total_usage(), self.limits());
-        if let Some((cost, limit)) = used.cost_usd.zip(limits.cost_usd).filter(|(cost, limit)| cost >= limit) {
-            return stop(Reason::BudgetExceeded, format!("${cost:.4} is spent, and limits.cost_usd is {limit}"));
-        }
-        match limits.tokens.filter(|limit| used.tokens() >= *limit) {
-            Some(limit) => {
-                stop(Reason::BudgetExceeded, format!("{} tokens are used, and limits.tokens is {limit}", used.tokens()))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// `preferred`, or the fallback that takes over while it is under a usage limit or once its retries are spent.
-    fn available_agent(&self, preferred: &String) -> Step<String> {
-        let agents = &self.desired.config.agents;
-        let chain = std::iter::successors(Some(preferred), |name| agents.get(*name)?.fallback.as_ref());
-        let (mut paused, mut given_up): (Vec<&Fault>, Option<String>) = (Vec::new(), None);
-        for name in chain.take(agents.len()) {
-            match self.state.command.faults.get(name) {
-                Some(fault) if self.is_hopeless(fault).is_some() => given_up = self.is_hopeless(fault),
-                Some(fault) if fault.until > self.now => {
-                    paused.push(fault);
-                    if !fault.is_usage_limit {
-                        break;
-                    }
-                }
-                _ => return Ok(name.clone()),
-            }
-        }
-        match paused.into_iter().min_by_key(|fault| fault.until) {
-            Some(fault) => Err(Action::Wait { until: fault.until, why: fault.why.clone() }),
-            None => stop(Reason::RetriesExhausted, given_up.unwrap_or_default()),
-        }
-    }
-
-    /// Why there is no more waiting for this provider.
-    fn is_hopeless(&self, fault: &Fault) -> Option<String> {
-        let (limits, why) = (self.limits(), &fault.why);
-        if fault.is_usage_limit {
-            let too_long = fault.until.duration_since(fault.since).unsigned_abs() > limits.wait;
-            let wait = humantime::format_duration(limits.wait);
-            return too_long.then(|| format!("the usage limit lasts longer than limits.wait ({wait}): {why}"));
-        }
-        (fault.count > limits.retries)
-            .then(|| format!("the provider failed {} in a row: {why}", text::count(fault.count, "time")))
     }
 
     fn is_delivered(&self, phase: &Phase) -> Step {

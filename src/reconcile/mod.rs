@@ -5,6 +5,8 @@ mod decide;
 mod desired;
 mod observe;
 mod outcome;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod status;
 pub mod steer;

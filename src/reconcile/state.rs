@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::Outcome;
+use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
 use crate::config::Role;
 
@@ -115,18 +116,7 @@ pub struct Counts {
 #[serde(default)]
 pub struct CommandState {
     pub blocked: Option<Outcome>,
-    /// By agent.
-    pub faults: BTreeMap<String, Fault>,
-}
-
-/// An agent's provider faults in a row.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Fault {
-    pub count: u32,
-    pub since: Timestamp,
-    pub until: Timestamp,
-    pub is_usage_limit: bool,
-    pub why: String,
+    pub faults: Faults,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,11 +6,12 @@ use super::outcome::{Reason, TaskState};
 use super::status::Status;
 use super::store::{Lock, Store};
 use super::{Outcome, inspect};
-use crate::config::Layers;
+use crate::agent::Usage;
+use crate::config::{Layers, Role};
 use crate::error::{Cause, Doing, Result};
 use crate::event::Event;
 use crate::git::Workspace;
-use crate::project::Project;
+use crate::project::{Project, Task};
 use crate::{files, gate};
 
 /// What a steering command did, or the status that stood in its way.
@@ -59,6 +60,17 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
             _ => "counts reset".to_owned(),
         }))
     })
+}
+
+/// Adds what research and plan used to the task's totals, unless a run holds the task.
+pub fn add_usage(project: &Project, task: &Task, used: &[(Role, Usage)]) -> Result<()> {
+    let store = Store::new(project, &task.name);
+    if let Some(_lock) = store.lock(project)? {
+        let mut state = store.load()?;
+        used.iter().for_each(|(role, usage)| state.add_usage(role.name(), *usage));
+        store.save(&state)?;
+    }
+    Ok(())
 }
 
 fn with_lock(project: &Project, dir: &Path, steer: impl FnOnce(&Store, &Lock) -> Result<Steered>) -> Result<Steered> {

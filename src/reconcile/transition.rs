@@ -1,18 +1,14 @@
 //! How intents and outcomes change the state. Pure, like `decide`, so that the simulation runs the real rules.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use super::decide::{Dispatch, Drift};
 use super::outcome::{Outcome, Reason};
-use super::state::{CommandState, Counts, Fault, Flight, Run, Seen, State};
+use super::state::{CommandState, Counts, Flight, Run, Seen, State};
 use crate::agent::{self, Ending};
 use crate::config::Config;
 
 pub const KEPT_RUNS: usize = 40;
-/// The least pause under a usage limit, whatever the backoff says.
-const SHORTEST_LIMIT_PAUSE: Duration = Duration::from_secs(1);
 
 /// How a run ended, with what the outside world has to add.
 pub struct Ended {
@@ -94,6 +90,11 @@ impl State {
         self.runs.last_mut().into_iter().for_each(|run| run.ending = Some("interrupted".to_owned()));
     }
 
+    pub fn add_usage(&mut self, label: &str, usage: agent::Usage) {
+        let total = self.usage.entry(label.to_owned()).or_default();
+        *total = *total + usage;
+    }
+
     fn land(&mut self) -> Option<Counts> {
         if let Some(Flight::Run { refund }) = &mut self.flight { refund.take() } else { None }
     }
@@ -101,15 +102,14 @@ impl State {
     pub fn end(&mut self, dispatch: &Dispatch, ended: Ended, config: &Config) {
         let Ended { outcome: agent::Outcome { ending, usage, conversation }, at, .. } = &ended;
         let (label, agent) = (dispatch.label().to_owned(), dispatch.agent.clone().unwrap_or_default());
-        let total = self.usage.entry(label.clone()).or_default();
-        *total = *total + *usage;
+        self.add_usage(&label, *usage);
         if let Some(run) = self.runs.last_mut() {
             (run.ending, run.usage) = (Some(ending.summary()), *usage);
             run.seconds = at.duration_since(run.started).as_secs_f64();
         }
         let refund = self.land().unwrap_or_default();
         let resumed = self.conversations.remove(&label).filter(|old| old.agent == agent);
-        let fault = self.command.faults.remove(&agent);
+        self.command.faults.record(&agent, ending, *at, config.backoff, ended.jitter_seed);
         match ending {
             Ending::Finished(_) => {
                 self.conversations.extend(conversation.clone().map(|conversation| (label, conversation)));
@@ -135,21 +135,9 @@ impl State {
                     Ending::Unavailable(why) => {
                         self.command.blocked = Some(Outcome::new(Reason::AgentUnavailable, why))
                     }
-                    _ => self.command.faults.extend(next_fault(fault, &ended, config).map(|fault| (agent, fault))),
+                    _ => {}
                 }
             }
         }
     }
-}
-
-fn next_fault(last: Option<Fault>, ended: &Ended, config: &Config) -> Option<Fault> {
-    let after = |pause: Duration| ended.at.checked_add(pause).unwrap_or(Timestamp::MAX);
-    let (why, earliest, is_usage_limit) = match &ended.outcome.ending {
-        Ending::Transient { why, retry_after } => (why, after(retry_after.unwrap_or_default()), false),
-        Ending::UsageLimit { why, resets } => (why, after(SHORTEST_LIMIT_PAUSE).max(resets.unwrap_or(ended.at)), true),
-        _ => return None,
-    };
-    let count = last.as_ref().filter(|last| last.is_usage_limit == is_usage_limit).map_or(1, |last| last.count + 1);
-    let until = after(config.backoff.delay(count, Some(ended.jitter_seed))).max(earliest);
-    Some(Fault { count, since: last.map_or(ended.at, |last| last.since), until, is_usage_limit, why: why.clone() })
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 
 fn project(cli: &str, more: &str) -> Repo {
     let gate = "gates: [{name: test, run: 'grep good value || { echo FOUND-$(cat value); exit 1; }'}]";
-    let repo = Repo::new(&format!("agent: {cli}\n{gate}\n{more}"), "");
+    let repo = Repo::new(&format!("agent: {cli}\nagents: {{gemini: {{model: pro}}}}\n{gate}\n{more}"), "");
     repo.write(".trellis/spec/review.md", "SPEC-REVIEW");
     repo.write_task("implement.jsonl", r#"{"file": ".trellis/spec/style.md"}"#);
     repo.write_task("check.jsonl", r#"{"file": ".trellis/spec/review.md"}"#);
@@ -46,6 +46,43 @@ fn repairs_in_a_resumed_conversation(cli: &str) {
     assert_eq!(cost(1).is_some(), matches!(cli, "claude" | "opencode"));
 }
 
+fn a_401_blocks_at_once(cli: &str) {
+    let mut repo = project(cli, "");
+    let _model = Model::start(&mut repo, cli, json!([{"steps": [{"http": 401}]}]));
+    repo.reconcile().exits(4).says("Blocked (AuthFailed)");
+    let status = repo.status();
+    assert_eq!((status["runs"].as_array().unwrap().len(), &status["phases"][0]["attempts"]), (1, &json!(0)));
+}
+
+fn a_429_costs_no_attempt_and_retries_are_bounded(cli: &str) {
+    let mut repo = project(cli, "limits: {retries: 0, iterations: 1}");
+    let model = Model::start(&mut repo, cli, json!([{"steps": [{"http": 429, "retry_after": 1}]}]));
+    repo.reconcile().exits(4).says("Blocked (RetriesExhausted)");
+    assert!(model.requests().len() <= 6, "{} requests", model.requests().len());
+    let _recovered = Model::start(&mut repo, cli, json!([{"steps": [{"shell": "echo good >value"}]}]));
+    repo.run("reconcile greet --until implement").exits(0).says("attempt 1/1");
+}
+
+fn research_cannot_write(cli: &str) {
+    let mut repo = project(cli, "");
+    let _model =
+        Model::start(&mut repo, cli, json!([{"steps": [{"shell": "echo changed >value"}, {"say": "FINDINGS"}]}]));
+    repo.run("research Why").exits(0).says("FINDINGS").says("Saved as");
+}
+
+fn plan_can_write_its_task(cli: &str) {
+    let mut repo = project(cli, "limits: {iterations: 1}");
+    let path = format!(".trellis/tasks/{}-vague/REJECTED.md", repo.sh("date +%m-%d"));
+    let write = match cli {
+        "claude" => json!({"tool": "Write", "input": {"file_path": path, "content": "TOO-VAGUE"}}),
+        "opencode" => json!({"tool": "write", "input": {"filePath": path, "content": "TOO-VAGUE"}}),
+        "gemini" => json!({"tool": "write_file", "input": {"file_path": path, "content": "TOO-VAGUE"}}),
+        _ => json!({"shell": format!("echo TOO-VAGUE >{path}")}),
+    };
+    let _model = Model::start(&mut repo, cli, json!([{"when": "# Role: plan", "steps": [write]}]));
+    repo.run("plan vague").exits(1).says("Rejected").says("TOO-VAGUE");
+}
+
 macro_rules! for_each_cli {
     ($($cli:ident),+: $tests:tt) => { $(for_each_cli!(@one $cli $tests);)+ };
     (@one $cli:ident [$($test:ident),+]) => {
@@ -59,4 +96,10 @@ macro_rules! for_each_cli {
     };
 }
 
-for_each_cli!(claude: [repairs_in_a_resumed_conversation]);
+for_each_cli!(claude, codex, opencode, gemini: [
+    repairs_in_a_resumed_conversation,
+    a_401_blocks_at_once,
+    a_429_costs_no_attempt_and_retries_are_bounded,
+    research_cannot_write,
+    plan_can_write_its_task
+]);

@@ -4,4 +4,5 @@
 mod support;
 
 mod backends;
+mod crashes;
 mod model;

@@ -1,9 +1,9 @@
 //! Takes note of a changed workspace: saves its tree, and keeps unverified commits off the branch.
 
-use super::prepare::SPEC;
 use super::{Session, View};
 use crate::error::{Error, Result};
 use crate::git::Workspace;
+use crate::project::SPEC;
 use crate::reconcile::decide::Drift;
 use crate::reconcile::observe::Sight;
 use crate::reconcile::state::{Flight, Seen, Snapshot};

@@ -32,7 +32,7 @@ impl Session<'_> {
             .role()
             .map(|role| self.prompt(dispatch, role, resume.is_some(), (workspace, sight)))
             .transpose()?;
-        self.copy_task_into(workspace)?;
+        self.desired.task.copy_into(&workspace.git.dir())?;
         let number = self.state.begin(dispatch, Timestamp::now());
         self.save()?;
         self.store.prune_runs(number)?;
@@ -53,14 +53,7 @@ impl Session<'_> {
             self.state.abandon();
             self.save().and(Err(error))
         })?;
-        let (ok, output) = match &outcome.ending {
-            Ending::Finished(message) => {
-                (outcome.ending.plea().is_none(), text::printable(text::tail(message.trim(), 4000)))
-            }
-            _ => (false, String::new()),
-        };
-        let seconds = started.elapsed().as_secs_f64();
-        self.control.emit(Event::RunEnded { phase, ok, message: outcome.ending.summary(), seconds, output });
+        self.control.emit(outcome.ending.event(phase, started));
         if sight.gates.with(GateStatus::Failed).next().is_some()
             && workspace.ignored_files_changed(started_at).unwrap_or(true)
         {
@@ -72,7 +65,7 @@ impl Session<'_> {
             Ended { outcome, marked, at: Timestamp::now(), jitter_seed: fastrand::u64(..) },
             &self.desired.config,
         );
-        if ok && dispatch.role() == Some(Role::Implement) {
+        if dispatch.role() == Some(Role::Implement) && self.state.done.contains(&dispatch.phase.name) {
             self.save()?;
             files::write_json(&self.store.implemented_file(), &self.desired.documents)?;
         }
@@ -88,28 +81,8 @@ impl Session<'_> {
         Ok(context::build(self.project, &self.desired.task, role, self.desired.config.budgets, &situation)?.text)
     }
 
-    /// The agent gets a copy of the manifest, so that its edits to it change nothing.
-    fn copy_task_into(&self, workspace: &Workspace) -> Result<()> {
-        if self.state.is_in_place() {
-            return Ok(());
-        }
-        let copy = workspace.git.dir().join(&self.desired.task.path);
-        // Through a linked `.trellis`, the copy's place can be the manifest itself.
-        if copy.canonicalize().ok() == self.desired.task.dir.canonicalize().ok() {
-            return Ok(());
-        }
-        files::remove(&copy)?;
-        files::copy(&self.desired.task.dir, &copy)
-    }
-
     fn variables(&self, dispatch: &Dispatch, dir: &Path) -> Vec<(&'static str, String)> {
-        vec![
-            ("TRELLIS_TASK", self.desired.task.name.clone()),
-            ("TRELLIS_TASK_DIR", dir.join(&self.desired.task.path).to_string_lossy().into_owned()),
-            ("TRELLIS_PHASE", dispatch.phase.name.clone()),
-            ("TRELLIS_ROLE", dispatch.role().map(Role::name).unwrap_or_default().to_owned()),
-            ("TRELLIS_ITERATION", dispatch.round.to_string()),
-        ]
+        agent::variables(Some(&self.desired.task), dir, &dispatch.phase.name, dispatch.role(), dispatch.round)
     }
 
     fn run_agent(
@@ -123,6 +96,7 @@ impl Session<'_> {
         let (config, dir) = (&self.desired.config, workspace.git.dir());
         let request = Request {
             agent: &config.agents[dispatch.agent.as_ref().unwrap_or(&dispatch.phase.agent)],
+            access: agent::Access::Work,
             root: &self.project.root,
             dir: &dir,
             run_dir,
@@ -130,7 +104,7 @@ impl Session<'_> {
             resume,
             tools: &dispatch.phase.tools,
             timeout: dispatch.phase.timeout,
-            budget_usd: config.limits.cost_usd.map(|limit| limit - self.state.total_usage().cost_usd.unwrap_or(0.0)),
+            budget_usd: self.state.total_usage().dollars_left(config.limits),
             env: self.variables(dispatch, &dir),
         };
         let outcome = agent::run(&request, &self.control)?;

@@ -8,8 +8,6 @@ mod mirror;
 mod prepare;
 pub mod prompts;
 
-use jiff::Timestamp;
-
 use super::decide::Action;
 use super::desired::Desired;
 use super::observe::{Observed, Sight, observe};
@@ -17,7 +15,7 @@ use super::outcome::{Outcome, Reason};
 use super::state::{Flight, Site, State};
 use super::store::Store;
 use crate::error::{Cause, Error, Result};
-use crate::event::Event;
+
 use crate::gate::Reuse;
 use crate::git::{Git, Workspace, ref_component};
 use crate::process::Control;
@@ -61,7 +59,7 @@ impl<'a> Session<'a> {
                 self.state.merged = true;
                 return Ok(());
             }
-            Action::Wait { until, why } => return self.wait(until, why),
+            Action::Wait { until, why } => return self.control.wait(until, why),
             Action::Stop(_) => return Ok(()),
         };
         match result {
@@ -94,18 +92,6 @@ impl<'a> Session<'a> {
     fn check_manifests(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.has_checked_manifests, true) {
             prompts::check(self.project, &self.desired)?.into_iter().for_each(|warning| self.control.warn(warning));
-        }
-        Ok(())
-    }
-
-    fn wait(&self, until: Timestamp, why: String) -> Result<()> {
-        let left = || {
-            Timestamp::now().duration_until(until).try_into().ok().filter(|left: &std::time::Duration| !left.is_zero())
-        };
-        self.control.emit(Event::Waiting { until, seconds: left().unwrap_or_default().as_secs_f64(), message: why });
-        // In slices, because the clock that sleeps stands still while a laptop does.
-        while let Some(left) = left() {
-            self.control.sleep(left.min(std::time::Duration::from_secs(30)))?;
         }
         Ok(())
     }

@@ -8,12 +8,10 @@ use crate::error::{Doing, Error, Result};
 use crate::gate::scratch::{self, worktrees_folder};
 use crate::gate::shell::Shape;
 use crate::git::{Git, Workspace, ref_component};
-use crate::project::Lifecycle;
+use crate::project::{Lifecycle, SPEC};
 use crate::reconcile::observe::open_workspace;
 use crate::reconcile::state::{Flight, Seen, Site, Stage};
 use crate::{files, text};
-
-pub const SPEC: &str = ".trellis/spec";
 
 impl Session<'_> {
     /// Takes one step towards a ready workspace. Each is recorded, so that a crash repeats only that step.

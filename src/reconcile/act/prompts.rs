@@ -53,6 +53,10 @@ pub(super) fn situation(
 
 /// The prompt that `role` would start a conversation with now.
 pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Prompt> {
+    if matches!(role, Role::Research | Role::Plan) {
+        let request = desired.task.text("description").unwrap_or(desired.task.title());
+        return context::consult(project, Some(&desired.task), role, desired.config.budgets, request);
+    }
     let state = Store::new(project, &desired.task.name).load()?;
     let observed = observe::passively(project, desired, &state)?;
     let config = &desired.config;

@@ -1,0 +1,106 @@
+//! Plan: from a requirement to a valid task directory, or to a rejection that says what is missing.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Answer, Consultant, in_copy};
+use crate::config::{Layers, Role};
+use crate::error::Result;
+use crate::process::Control;
+use crate::project::create::NewTask;
+use crate::project::documents::says_something;
+use crate::project::manifest::Manifest;
+use crate::project::{Project, Task};
+use crate::reconcile::Store;
+use crate::{context, files, manifests};
+
+const MANIFESTS: [&str; 3] = ["implement.jsonl", "check.jsonl", "debug.jsonl"];
+const REJECTION: &str = "REJECTED.md";
+/// All of `task.json` that the agent may decide. It must not set gates, branches or its own status.
+const PROPOSED_FIELDS: [&str; 3] = ["title", "scope", "dev_type"];
+
+pub enum Planned {
+    Task(Task),
+    Rejected { task: Task, why: String },
+}
+
+/// Plans `new`, whose description is the requirement. Unless that gives a task or a rejection, nothing is left.
+pub fn plan(project: &Project, layers: &Layers, new: &NewTask, control: &Control) -> Result<Answer<Planned>> {
+    let config = layers.resolve(None)?;
+    let task = project.create_task(new)?;
+    let store = Store::new(project, &task.name);
+    let planned = in_copy(project, &config, Some(&task), control, |consultant| {
+        let lock = store.lock(project)?;
+        let planned = consultant.plan(&task, new)?;
+        drop(lock);
+        consultant.book_usage()?;
+        Ok(planned)
+    });
+    if !matches!(planned, Ok(Ok(_))) {
+        files::remove(&task.dir)?;
+        files::remove(&store.dir)?;
+    }
+    planned
+}
+
+impl Consultant<'_> {
+    fn plan(&mut self, task: &Task, new: &NewTask) -> Result<Answer<Planned>> {
+        let survey = manifests::render("prompts/survey.md", &json!({"requirement": new.description}))?;
+        if let Err(outcome) = self.research("Relevant specs and code", &survey)? {
+            return Ok(Err(outcome));
+        }
+        let (project, draft) = (self.project, self.workspace.git.dir().join(&task.path));
+        task.copy_into(&self.workspace.git.dir())?;
+        // With the placeholders gone, whatever is there afterwards is the agent's.
+        MANIFESTS.iter().chain(&["prd.md"]).try_for_each(|name| files::remove(&draft.join(name)))?;
+        let prompt = context::consult(project, Some(task), Role::Plan, self.config.budgets, &new.description)?;
+        if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| Ok(review(project, task, &draft)))? {
+            return Ok(Err(outcome));
+        }
+        if let Some(why) = read(&draft, REJECTION) {
+            files::write(&task.dir.join(REJECTION), &why)?;
+            let task = task.update(project, |fields| fields["status"] = json!("rejected"))?;
+            return Ok(Ok(Planned::Rejected { task, why }));
+        }
+        for name in MANIFESTS.iter().chain(&["prd.md", "design.md"]) {
+            read(&draft, name).map(|text| files::write(&task.dir.join(name), text)).transpose()?;
+        }
+        let proposed: Value =
+            read(&draft, "task.json").and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let task = task.update(project, |fields| {
+            let open = PROPOSED_FIELDS.into_iter().filter(|key| *key != "dev_type" || new.dev_type.is_none());
+            fields.extend(
+                open.filter(|key| proposed[key].is_string()).map(|key| (key.to_owned(), proposed[key].clone())),
+            );
+        })?;
+        Ok(Ok(Planned::Task(task)))
+    }
+}
+
+/// A file of the draft. A link is not followed, since it could lead anywhere.
+fn read(draft: &Path, name: &str) -> Option<String> {
+    files::read_text(&draft.join(name)).ok().flatten().filter(|_| !draft.join(name).is_symlink())
+}
+
+/// All that is wrong with the draft.
+fn review(project: &Project, task: &Task, draft: &Path) -> Vec<String> {
+    let mut errors = Vec::new();
+    let (document, needed) =
+        if read(draft, REJECTION).is_some() { (REJECTION, &[][..]) } else { ("prd.md", &MANIFESTS[..]) };
+    if !read(draft, document).is_some_and(|text| says_something(&text)) {
+        errors.push(format!("{}/{document} is missing, or holds only headings", task.path));
+    }
+    for name in needed {
+        let path = format!("{}/{name}", task.path);
+        match read(draft, name).map(|text| Manifest::parse(&path, &text)?.sources(project, &mut errors)) {
+            None => errors.push(format!("{path} is missing; it may be empty if nothing applies")),
+            Some(Err(error)) => errors.push(error.to_string()),
+            Some(Ok(_)) => {}
+        }
+    }
+    if let Some(Err(error)) = read(draft, "task.json").map(|text| serde_json::from_str::<Value>(&text)) {
+        errors.push(format!("{}/task.json is not valid JSON: {error}", task.path));
+    }
+    errors
+}
