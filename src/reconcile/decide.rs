@@ -195,7 +195,7 @@ impl Pass<'_> {
         let (counts, limits, rounds) = (&self.state.counts, self.limits(), self.state.attempts(&phase.name));
         let faced = (self.sight.tree.clone(), failure.clone());
         // What the latest round began with is what the one before it ended with.
-        let is_stuck = rounds >= 2 && counts.faced.last() == Some(&faced);
+        let is_stuck = rounds >= 2 && counts.last_failure.is_none() && counts.faced.last() == Some(&faced);
         if rounds < limits.iterations && !is_stuck && !counts.escalated {
             return self.attempt(phase, Some(failure));
         }

@@ -36,9 +36,9 @@ impl State {
             self.counts.last_failure = Some("the controller was killed during it".to_owned());
         }
         // In place the agent can reach the documents, and its edits start no generation.
-        let is_agents_edit = self.is_in_place() && matches!(flight, Some(Flight::Run { .. }));
-        if now.documents != self.seen.documents && !is_agents_edit {
-            self.start_generation(drift == Drift::OwnRun, config);
+        let after_run = matches!(flight, Some(Flight::Run { .. }));
+        if now.documents != self.seen.documents && !(after_run && self.is_in_place()) {
+            self.start_generation(after_run, config);
         } else if drift != Drift::OwnRun {
             self.reset_counts();
         }

@@ -51,6 +51,8 @@ fn play(seed: u64, manifest: &Desired) -> TaskState {
 
     // Whatever came before, an honest agent and a fresh generation get it done.
     world.temper = Temper::Honest;
+    world.restart();
+    settle(&mut world);
     world.edit_documents();
     world.restart();
     if settle(&mut world).reason.state() != TaskState::Converged {
