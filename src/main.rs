@@ -9,6 +9,7 @@ mod doctor;
 mod error;
 mod event;
 mod files;
+mod forge;
 mod gate;
 mod git;
 mod manifests;
@@ -16,6 +17,7 @@ mod process;
 mod project;
 mod reconcile;
 mod text;
+mod verify;
 
 use std::process::ExitCode;
 

@@ -69,6 +69,11 @@ pub fn quoted(word: &str) -> String {
     if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
 }
 
+/// `text` as Markdown code that can stand in a table and cannot end early.
+pub fn code_span(text: &str) -> String {
+    format!("`{}`", one_line(text, 1000).replace('`', "'").replace('|', "\\|"))
+}
+
 pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
     let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
     diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()

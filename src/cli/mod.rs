@@ -16,6 +16,7 @@ mod steer;
 mod summary;
 mod task;
 mod validate;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -57,6 +58,8 @@ struct Global {
 enum Command {
     /// Run one task until it converges, stalls or must wait
     Reconcile(reconcile::Args),
+    /// Run the gates on this checkout, with no agent
+    Verify(verify::Args),
     /// List the tasks, or show one task's conditions and history
     Status(status::Args),
     /// Say what the next pass would do and why, or show the code changed so far
@@ -69,6 +72,8 @@ enum Command {
     Context(context::Args),
     /// Reset a stalled task's counts
     Retry(steer::RetryArgs),
+    /// Accept the protected change or the tree that a task waits with
+    Approve(steer::ApproveArgs),
     /// Turn a requirement into a task, or reject it as unclear
     Plan(plan::Args),
     /// Have a read-only agent answer a question about the project
@@ -118,6 +123,8 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Plan(args) => plan::run(global, args),
         Command::Research(args) => research::run(global, args),
         Command::Doctor => doctor::run(global),
+        Command::Verify(args) => verify::run(global, args),
+        Command::Approve(args) => steer::approve(global, args),
         Command::Demo(args) => demo::run(global, args),
     }
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::error::{Cause, Error};
 use crate::reconcile::TaskState;
 use crate::text;
+use crate::verify::actions;
 
 /// Prints bytes as they are. A reader that has gone, such as `head`, ends the program quietly.
 pub fn raw(bytes: impl AsRef<[u8]>) {
@@ -24,7 +25,11 @@ pub fn raw(bytes: impl AsRef<[u8]>) {
 
 /// Prints a line that may carry our own colours; users' text in it must be `printable` already.
 pub fn styled(line: impl Display) {
-    raw(format!("{line}\n"));
+    raw(defused(format!("{line}\n")));
+}
+
+fn defused(text: String) -> String {
+    if actions::is_active() { actions::defuse(&text) } else { text }
 }
 
 pub fn line(line: impl Display) {
@@ -37,11 +42,13 @@ pub fn document(content: &str) {
 }
 
 pub fn json(value: &impl Serialize) {
-    styled(serde_json::to_string_pretty(value).unwrap_or_default());
+    let json = serde_json::to_string_pretty(value).unwrap_or_default();
+    // The same value to a parser, and no command to the runner of GitHub Actions.
+    raw(if actions::is_active() { json.replace("##[", "#\\u0023[") } else { json } + "\n");
 }
 
 pub fn note(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{}", text::printable(&line.to_string()));
+    let _ = writeln!(std::io::stderr(), "{}", defused(text::printable(&line.to_string())));
 }
 
 pub fn error(error: &Error, as_json: bool) {
@@ -49,7 +56,7 @@ pub fn error(error: &Error, as_json: bool) {
         return note("interrupted; nothing is lost, and the same command carries on");
     }
     let label = style("error:").red().bold().for_stderr();
-    let _ = writeln!(std::io::stderr(), "{label} {}", text::printable(&error.to_string()));
+    let _ = writeln!(std::io::stderr(), "{label} {}", defused(text::printable(&error.to_string())));
     if as_json {
         let state = if error.cause == Cause::Input { TaskState::Invalid } else { TaskState::Blocked };
         json(&serde_json::json!({"state": state, "message": error.to_string()}));
@@ -80,7 +87,7 @@ pub fn table(indent: &str, rows: &[Vec<String>]) {
         printed += screen.map_or(line.as_str().into(), |screen| console::truncate_str(&line, screen, "…")).trim_end();
         printed.push('\n');
     }
-    raw(printed);
+    raw(defused(printed));
 }
 
 /// A time of day on the user's clock, with the date unless it is today.

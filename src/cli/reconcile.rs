@@ -22,11 +22,14 @@ pub struct Args {
     /// Stop once this phase is complete
     #[arg(long, value_name = "PHASE")]
     until: Option<String>,
+    /// Commit, but neither push nor open a pull request
+    #[arg(long)]
+    no_push: bool,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
-    let options = Options { in_place: args.in_place, until: args.until };
+    let options = Options { in_place: args.in_place, until: args.until, no_push: args.no_push };
     drive(global, Progress::start(global)?, &project, &layers.with_agent(args.agent.as_deref()), &dir, &options)
 }
 

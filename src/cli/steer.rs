@@ -1,4 +1,4 @@
-//! `trellis retry`
+//! `trellis retry` and `approve`
 
 use std::path::Path;
 
@@ -14,6 +14,20 @@ pub struct RetryArgs {
     /// A hint for the agents
     #[arg(short, long, value_name = "HINT")]
     message: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct ApproveArgs {
+    #[command(flatten)]
+    task: TaskArg,
+    /// Refuse unless the workspace still has this tree id, or one that starts so
+    #[arg(long, value_name = "ID")]
+    tree: Option<String>,
+}
+
+pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
+    let (project, layers, dir) = args.task.open()?;
+    Ok(report(global, &dir, steer::approve(&project, &layers, &dir, args.tree.as_deref())?))
 }
 
 pub fn retry(global: &Global, args: RetryArgs) -> Result<u8> {

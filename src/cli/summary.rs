@@ -8,6 +8,7 @@ use crate::reconcile::{Outcome, Reason, Status, TaskState};
 use crate::text::{self, quoted};
 
 const SHOWN_OUTPUT_LINES: usize = 12;
+const SHOWN_DIFF_BYTES: usize = 40_000;
 
 /// Prints how a task ended, and returns the exit code for that.
 pub fn conclude(global: &Global, status: &Status) -> u8 {
@@ -47,6 +48,11 @@ pub fn facts(status: &Status) {
         "worktree",
         status.worktree.as_ref().filter(|path| !status.in_place && path.exists()).map(|p| p.display().to_string()),
     );
+    let pushed = status.pushed.then(|| "pushed; no pull request was opened".to_owned());
+    add("review", status.pr_url.clone().or(pushed));
+    for file in &status.protected {
+        add("protected", Some(format!("{}: {}", text::one_line(&file.path, 200), file.verdict.meaning())));
+    }
     let usage = if status.usage == Usage::default() { String::new() } else { format!(", {}", status.usage) };
     add(
         "work",
@@ -62,6 +68,13 @@ pub fn facts(status: &Status) {
             .map(|patch| format!("git does not track .trellis/spec, so the edits are in {}", patch.display())),
     );
     rows.iter().for_each(output::line);
+    if let Some(diff) = &status.diff {
+        let cut = if diff.len() > SHOWN_DIFF_BYTES { "\n[cut; `trellis diff --code` has all of it]" } else { "" };
+        output::line(format!("\n{}{cut}", text::indent(text::head(diff, SHOWN_DIFF_BYTES), "  ")));
+    }
+    if let Some(explanation) = &status.explanation {
+        output::line(format!("\n  The agent's explanation:\n{}", text::indent(explanation, "  > ")));
+    }
     for failed in status.gates.with(GateStatus::Failed) {
         output::line(format!("\n  gate {} ({}), log {}", failed.name, failed.ending, failed.log));
         let lines: Vec<&str> = failed.output.lines().collect();
@@ -77,6 +90,17 @@ pub fn next_steps(status: &Status) {
     let again = |why: &str| trellis("reconcile TASK", why);
     let mut steps = match (status.state, status.reason) {
         (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
+        (TaskState::Converged, _) if status.pushed => {
+            vec![trellis("diff TASK --code", "review the change, then merge it on the remote")]
+        }
+        (_, Some(Reason::Approval | Reason::ProtectedChange)) => vec![
+            trellis("diff TASK --code", "review the whole change"),
+            trellis(
+                &format!("approve TASK --tree {}", text::short(status.tree.as_deref().unwrap_or_default())),
+                "accept it",
+            ),
+            again("after that, or after editing the files yourself"),
+        ],
         (TaskState::Converged, _) => {
             let keep = match (&status.branch, &status.commit) {
                 (Some(branch), Some(_)) => {

@@ -18,8 +18,8 @@ pub struct Gate {
     pub run: String,
     /// It is skipped unless these pass.
     pub needs: Vec<String>,
-    /// It starts once this has ended, passed or not: the order of a `verify` list.
-    pub after: Option<String>,
+    /// It starts once these have ended, passed or not: the order of a `verify` list.
+    pub after: Vec<String>,
     /// `None` is everything.
     pub inputs: Option<Patterns>,
     pub timeout: Duration,
@@ -84,7 +84,12 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             name: name.value.split_whitespace().collect::<Vec<_>>().join(" "),
             run: layer.run.command()?,
             needs: layer.needs.iter().map(|need| need.value.clone()).collect(),
-            after: gates.last().filter(|_| index < verify.len()).map(|(gate, _)| gate.name.clone()),
+            after: gates
+                .last()
+                .filter(|_| index < verify.len())
+                .map(|(gate, _)| gate.name.clone())
+                .into_iter()
+                .collect(),
             inputs: (!layer.inputs.is_empty()).then(|| Patterns::new(&layer.inputs)).transpose()?,
             timeout: layer.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
             cache: layer.cache.unwrap_or(true),

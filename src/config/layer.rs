@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 
+use super::delivery::ForgeLayer;
 use super::yaml::{At, or_empty};
 use super::{Backoff, Budgets, Limits, WorktreeSetup};
 use crate::error::{Error, Result};
@@ -35,6 +36,17 @@ pub struct Layer {
     pub context_injection: BudgetsLayer,
     pub suspend: Option<At<bool>>,
     pub research_tools: Option<Vec<String>>,
+    #[serde(deserialize_with = "or_empty")]
+    pub protect: Vec<Text>,
+    #[serde(deserialize_with = "or_empty")]
+    pub unprotect: Vec<Text>,
+    pub protect_defaults: Option<bool>,
+    pub clean_verify: Option<bool>,
+    pub on_exhausted: Option<Text>,
+    pub push: Option<bool>,
+    pub remote: Option<String>,
+    #[serde(deserialize_with = "or_empty")]
+    pub forge: ForgeLayer,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -75,6 +87,7 @@ pub struct PhaseLayer {
     pub agent: Option<Text>,
     pub tools: Option<Vec<String>>,
     pub prompt: Option<String>,
+    pub approval: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -126,6 +139,10 @@ impl Layer {
         overlay!(self.limits, later.limits; iterations, debug, debug_timeout, retries, wait, cost_usd, tokens);
         overlay!(self.backoff, later.backoff; initial, max);
         overlay!(self.context_injection, later.context_injection; max_file_bytes, max_artifact_bytes, max_total_bytes);
+        overlay!(self, later; protect_defaults, clean_verify, on_exhausted, push, remote);
+        overlay!(self.forge, later.forge; kind, api_url, repository, token_env);
+        self.protect.extend(later.protect);
+        self.unprotect.extend(later.unprotect);
         self.verify.extend(later.verify);
         self.gates.extend(later.gates);
         for (name, agent) in later.agents {
@@ -138,6 +155,7 @@ impl Layer {
 
     pub fn refuse_task_keys(&self) -> Result<()> {
         let found = self.suspend.as_ref().filter(|suspend| suspend.value).map(|suspend| (&suspend.place, "suspend"));
+        let found = found.or(self.unprotect.first().map(|entry| (&entry.place, "unprotect")));
         found.map_or(Ok(()), |(place, key)| {
             Err(Error::at(place, format!("`{key}` applies to one task"))
                 .remedy("move it to that task's reconcile.yaml"))
@@ -226,7 +244,7 @@ fn merge_phase(phases: &mut IndexMap<Text, Option<PhaseLayer>>, name: Text, late
     if later.run.is_some() || later.action.is_some() {
         phase.until = None;
     }
-    overlay!(phase, later; role, run, action, needs, timeout, until, agent, tools, prompt);
+    overlay!(phase, later; role, run, action, needs, timeout, until, agent, tools, prompt, approval);
 }
 
 impl PhaseLayer {

@@ -1,11 +1,13 @@
 //! Configuration: layers of files, merged and checked into what one task is to run with.
 
 mod agents;
+mod delivery;
 mod gates;
 mod layer;
 mod legacy;
 mod order;
 mod phases;
+mod protection;
 mod yaml;
 
 use std::path::Path;
@@ -17,9 +19,11 @@ use crate::error::{Error, Result};
 use crate::project::{Project, Task};
 use crate::{files, manifests};
 pub use agents::{Agent, Backend};
+pub use delivery::{Delivery, ForgeKind};
 pub use gates::Gate;
 use layer::Layer;
 pub use phases::{Phase, Role, Work};
+pub use protection::{Defaults, Protection};
 use yaml::At;
 
 /// The files that configure a project, from its root, the later winning.
@@ -39,6 +43,8 @@ pub struct Config {
     pub backoff: Backoff,
     pub worktree: WorktreeSetup,
     pub budgets: Budgets,
+    pub protection: Protection,
+    pub delivery: Delivery,
     pub suspend: bool,
     /// Extra tools for research and plan.
     pub research_tools: Vec<String>,
@@ -115,11 +121,19 @@ impl Layers {
 
     /// The configuration of `task`, or of the project as a whole.
     pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
+        self.resolve_with(task_file(task)?, task)
+    }
+
+    /// The same without the task's `next_action`, for those who run no phases.
+    pub fn resolve_files(&self, task: Option<&Task>) -> Result<Config> {
+        self.resolve_with(task_file(task)?, None)
+    }
+
+    /// `file` is the name and text of a task's `reconcile.yaml`.
+    pub fn resolve_with(&self, file: Option<(String, String)>, task: Option<&Task>) -> Result<Config> {
         let mut layer = self.merged.clone();
-        if let Some(task) = task
-            && let Some(text) = read_yaml(&task.dir.join("reconcile.yaml"))?
-        {
-            layer.merge(yaml::parse(&format!("{}/reconcile.yaml", task.path), &text)?);
+        if let Some((name, text)) = file {
+            layer.merge(yaml::parse(&name, &text)?);
         }
         let agents = agents::resolve(&layer.agents)?;
         let agent = match layer.agent_flag.as_ref().or(layer.agent.as_ref()) {
@@ -133,6 +147,8 @@ impl Layers {
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,
             budgets: layer.budgets()?,
+            protection: Protection::of(&layer)?,
+            delivery: Delivery::of(&layer)?,
             research_tools: layer.research_tools.unwrap_or_default(),
             suspend: layer.suspend.is_some_and(|suspend| suspend.value),
             agent,
@@ -141,6 +157,11 @@ impl Layers {
             repair,
         })
     }
+}
+
+fn task_file(task: Option<&Task>) -> Result<Option<(String, String)>> {
+    let Some(task) = task else { return Ok(None) };
+    Ok(read_yaml(&task.dir.join("reconcile.yaml"))?.map(|text| (format!("{}/reconcile.yaml", task.path), text)))
 }
 
 /// Reads a `.yaml` file, and refuses to overlook one that was saved as `.yml`.

@@ -45,6 +45,8 @@ pub struct Phase {
     pub tools: Vec<String>,
     /// Instructions on top of the role's.
     pub prompt: Option<String>,
+    /// It waits for `trellis approve` before it starts.
+    pub approval: bool,
 }
 
 impl Role {
@@ -103,6 +105,7 @@ impl Phase {
             agent: agent.to_owned(),
             tools: Vec::new(),
             prompt: None,
+            approval: false,
         }
     }
 }
@@ -138,6 +141,7 @@ fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<P
         agent,
         tools: layer.tools.clone().unwrap_or_default(),
         prompt: layer.prompt.clone(),
+        approval: layer.approval.unwrap_or(false),
     })
 }
 

@@ -25,6 +25,11 @@ pub struct Situation {
     pub since: Option<String>,
     pub history: Vec<String>,
     pub failures: Vec<GateResult>,
+    /// The failures are those of `clean_verify`.
+    pub on_fresh_checkout: bool,
+    /// The failures are those of a replay with these files restored.
+    pub protected: Vec<String>,
+    pub conflict: Option<String>,
     pub gates: Vec<String>,
     pub markers: Vec<Marker>,
 }
@@ -48,6 +53,7 @@ impl Situation {
             "document_changes": quote(&self.document_changes, DIFF_BYTES),
             "changed": changed, "since": self.since, "history": self.history,
             "failures": self.failures.iter().map(failure).collect::<Vec<_>>(),
+            "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict,
             "gates": self.gates, "markers": self.markers,
         })
     }

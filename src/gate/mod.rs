@@ -1,6 +1,7 @@
 //! Runs gates and keeps their results under the content that they ran on.
 
 pub mod markers;
+pub mod protect;
 mod runner;
 pub mod scratch;
 pub mod shell;
@@ -25,7 +26,7 @@ pub enum GateStatus {
     Pending,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GateResult {
     pub name: String,
     pub command: String,
@@ -43,7 +44,7 @@ pub struct GateResult {
 }
 
 /// One result for each gate, in the gates' order.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report(pub Vec<GateResult>);
 
 impl GateResult {

@@ -7,6 +7,7 @@ use super::{GateResult, GateStatus, Report, Store};
 use crate::config::Gate;
 use crate::error::Result;
 use crate::event::Event;
+use crate::files;
 use crate::process::{Control, Exit, Job};
 
 /// Gates that still rewrite files in this many passes never will stop.
@@ -39,6 +40,8 @@ impl Runner<'_> {
         let workspace = self.store.workspace;
         let mut keys = self.store.keys(tree)?;
         let mut settled = Settled { tree: tree.to_owned(), report: self.store.report_for(&keys) };
+        // The record of by-products is for one run of gates at a time.
+        let _lock = settled.is_unstable().then(|| files::lock(&workspace.evidence.join("lock"))).transpose()?;
         for pass in 0..MAX_PASSES {
             if !settled.is_unstable() {
                 break;
@@ -52,7 +55,7 @@ impl Runner<'_> {
             let mut known = self.store.report_for(&keys);
             for (index, mut result) in settled.report.0.into_iter().enumerate() {
                 // A result counts only if the gate's inputs were the same after the pass as before it.
-                if result.cached || result.status == GateStatus::Skipped || ran_on[index] != keys[index] {
+                if result.cached || result.log.is_empty() || ran_on[index] != keys[index] {
                     continue;
                 }
                 if self.could_not_start(&self.store.gates[index], &result)? {

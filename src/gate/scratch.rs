@@ -83,7 +83,7 @@ impl Scratch<'_> {
     pub fn cannot_start(&self, commit: &str, gate: &Gate) -> Result<bool> {
         self.control
             .note(format!("gate {} could not start; trying it without the change", text::one_line(&gate.name, 60)));
-        let alone = Gate { needs: Vec::new(), after: None, ..gate.clone() };
+        let alone = Gate { needs: Vec::new(), after: Vec::new(), ..gate.clone() };
         let report = self.run_gates(commit, &[alone], 1)?;
         Ok(report.0.iter().any(|result| matches!(result.exit_code, Some(126 | 127))))
     }

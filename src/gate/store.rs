@@ -23,6 +23,9 @@ pub enum Reuse {
     /// For reporting: even those of gates with `cache: false`.
     Everything,
     Cached,
+    /// A person who asks again may have mended something that no fingerprint shows.
+    Passes,
+    Nothing,
 }
 
 pub struct Store<'a> {
@@ -79,6 +82,8 @@ impl Store<'_> {
             _ if stored.command_id == *COMMAND => true,
             Reuse::Everything => true,
             Reuse::Cached => gate.cache,
+            Reuse::Passes => gate.cache && stored.result.passed(),
+            Reuse::Nothing => false,
         };
         counts.then(|| GateResult { name: gate.name.clone(), cached: true, ..stored.result })
     }

@@ -176,6 +176,13 @@ impl PrivateIndex {
 }
 
 impl Git {
+    /// `tree` with `paths` as `revision` has them.
+    pub fn tree_with(&self, tree: &str, revision: &str, paths: &[String]) -> Result<String> {
+        let index = PrivateIndex::empty(self)?;
+        index.git.run(&["read-tree", tree])?;
+        index.take_from(revision, paths)?;
+        index.git.run(&["write-tree"])
+    }
     /// A tree of one folder of the project alone, ignored files included.
     pub fn tree_of_folder(&self, folder: &str) -> Result<String> {
         let index = PrivateIndex::empty(self)?;

@@ -20,6 +20,8 @@ pub struct Change {
     pub kind: char,
     /// From the top of the checkout.
     pub path: String,
+    /// The new mode and object id.
+    pub id: String,
 }
 
 impl Git {
@@ -110,11 +112,24 @@ impl Git {
     }
 
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let output = self.bytes(&["diff-tree", "-r", "-z", "--no-renames", "--name-status", from, to], None)?;
+        let output = self.bytes(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to], None)?;
         let records: Vec<_> = records(&output).map(String::from_utf8_lossy).collect();
-        let change =
-            |pair: &[std::borrow::Cow<str>]| Some(Change { kind: pair[0].chars().next()?, path: pair[1].to_string() });
+        let change = |pair: &[std::borrow::Cow<str>]| match pair[0].split(' ').collect::<Vec<_>>()[..] {
+            [_, mode, _, id, kind] => {
+                Some(Change { kind: kind.chars().next()?, path: pair[1].to_string(), id: format!("{mode} {id}") })
+            }
+            _ => None,
+        };
         Ok(records.chunks_exact(2).filter_map(change).collect())
+    }
+
+    /// The content of `path`, from the top, in `revision`.
+    pub fn bytes_at(&self, revision: &str, path: &str) -> Option<Vec<u8>> {
+        self.bytes(&["cat-file", "blob", &format!("{revision}:{path}")], None).ok()
+    }
+
+    pub fn text_at(&self, revision: &str, path: &str) -> Option<String> {
+        crate::files::decode(&self.bytes_at(revision, path)?, path).ok()
     }
 
     /// The difference between two trees, as `options` format it, in `paths` or everywhere.

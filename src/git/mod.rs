@@ -3,6 +3,7 @@
 mod by_products;
 mod fingerprint;
 mod history;
+mod remote;
 mod worktree;
 
 use std::ffi::{OsStr, OsString};

@@ -43,6 +43,11 @@ impl Documents {
         text::digest(essences.flat_map(|(name, text)| [name.clone(), text]))
     }
 
+    /// As they may be stored.
+    pub fn redacted(&self) -> Self {
+        Self(self.0.iter().map(|(name, text)| (name.clone(), crate::process::secrets::redact(text))).collect())
+    }
+
     /// What changed since `old`, as a unified diff.
     pub fn changes_since(&self, old: &Self) -> String {
         let names: std::collections::BTreeSet<&String> = self.0.keys().chain(old.0.keys()).collect();

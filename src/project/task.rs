@@ -77,6 +77,11 @@ impl Task {
         }
     }
 
+    /// The branch that the task has, or will get.
+    pub fn branch(&self) -> String {
+        self.text("branch").map_or_else(|| format!("trellis/{}", crate::git::ref_component(&self.name)), str::to_owned)
+    }
+
     pub fn is_archived(&self) -> bool {
         self.path.starts_with(".trellis/tasks/archive/")
     }

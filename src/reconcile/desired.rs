@@ -12,6 +12,7 @@ use crate::text;
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub in_place: bool,
+    pub no_push: bool,
     /// Stop once this phase is complete.
     pub until: Option<String>,
 }

@@ -5,6 +5,7 @@ mod decide;
 mod desired;
 mod observe;
 mod outcome;
+mod protection;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -30,6 +31,7 @@ pub use act::prompts;
 use decide::{Action, decide};
 pub use desired::{Desired, Options};
 
+pub use observe::workspace_here;
 pub use outcome::{Outcome, Reason, TaskState};
 pub use status::Status;
 pub use store::{Entry, Store};
@@ -84,6 +86,7 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
 
 fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result<Status> {
     session.state.start_command();
+    session.state.command.no_push = options.no_push;
     let mut acted = false;
     loop {
         session.control.check()?;

@@ -1,11 +1,19 @@
 //! Looks at the disk and git. It changes no file, index or ref.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use super::desired::Desired;
 use super::state::{Site, Stage, State};
+use super::store::Store;
+use crate::config::PROJECT_FILES;
 use crate::error::Result;
+use crate::gate::protect::{self, Touched};
 use crate::gate::{self, Report, Reuse};
 use crate::git::{Git, Head, Workspace};
-use crate::project::Project;
+use crate::process::secrets;
+use crate::project::{Project, Task};
+use crate::{files, text};
 
 #[derive(Debug, Default)]
 pub struct Observed {
@@ -15,15 +23,23 @@ pub struct Observed {
     pub workspace: Option<Workspace>,
     /// The base holds the delivered commit.
     pub merged: bool,
+    /// In place: what an agent's run changed in our configuration, as a diff.
+    pub configuration_edit: String,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Sight {
     /// The fingerprint.
     pub tree: String,
     pub head: Option<Head>,
     /// The stored results for `tree`.
     pub gates: Report,
+    /// The protected files that differ from the branch point.
+    pub touched: Vec<Touched>,
+    /// A file that a merge left in conflict still has its markers.
+    pub has_conflict_markers: bool,
+    /// Where to push, once there is something to.
+    pub remote: Option<String>,
 }
 
 impl Sight {
@@ -52,7 +68,57 @@ pub fn observe(project: &Project, git: &Git, desired: &Desired, state: &State, r
     };
     let tree = workspace.fingerprint()?;
     let gates = gate::Store { workspace: &workspace, gates: &desired.config.gates, reuse }.report(&tree)?;
-    Ok(Observed { sight: Some(Sight { tree, head: workspace.git.head(), gates }), workspace: Some(workspace), merged })
+    let mut touched = protect::touched(git, &desired.config, &site.point, &tree)?;
+    // In place the user edits the configuration too, so it is watched around each run instead.
+    let is_configuration =
+        |touched: &Touched| touched.change.path.strip_prefix(&git.prefix).is_some_and(protect::is_own_configuration);
+    touched.retain(|touched| !(site.is_in_place() && is_configuration(touched)));
+    let mut conflicts = state.merge.iter().flat_map(|merge| &merge.conflicts);
+    let has_conflict_markers = conflicts.any(|path| has_conflict_markers(&workspace.git.top.join(path)));
+    let delivery = &desired.config.delivery;
+    let remote =
+        if state.delivered.is_some() && delivery.push { git.remote(delivery.remote.as_deref())? } else { None };
+    let configuration_edit = state
+        .guarded
+        .as_ref()
+        .map(|before| difference(before, &configuration(project, &desired.task)))
+        .unwrap_or_default();
+    let sight = Sight { tree, head: workspace.git.head(), gates, touched, has_conflict_markers, remote };
+    Ok(Observed { sight: Some(sight), workspace: Some(workspace), merged, configuration_edit })
+}
+
+fn has_conflict_markers(path: &Path) -> bool {
+    let content = std::fs::read(path).unwrap_or_default();
+    content.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+}
+
+/// The text of every file that configures the task, by path.
+pub fn configuration(project: &Project, task: &Task) -> BTreeMap<String, String> {
+    let paths = PROJECT_FILES.map(|name| project.root.join(name)).into_iter().chain([task.dir.join("reconcile.yaml")]);
+    let read = |path: PathBuf| {
+        let text = secrets::redact(&String::from_utf8_lossy(&std::fs::read(&path).ok()?));
+        // `trellis suspend` may write this line at any time.
+        Some((project.show(&path), text.split_inclusive('\n').filter(|line| !line.starts_with("suspend:")).collect()))
+    };
+    paths.chain(files::list(&project.path("prompts"))).filter_map(read).collect()
+}
+
+fn difference(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> String {
+    let diff = |name: &String| {
+        let [old, new] = [old, new].map(|files| files.get(name).map_or("", String::as_str));
+        if old.trim_end() == new.trim_end() { String::new() } else { text::unified_diff(name, old, new) }
+    };
+    old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).map(diff).collect()
+}
+
+/// The checkout `git` as a workspace. A task's own is seen as the loop sees it, so that they share results.
+pub fn workspace_here(project: &Project, git: Git, task: Option<&Task>) -> Result<Workspace> {
+    let runtime = project.create_runtime()?;
+    let site =
+        task.and_then(|task| Store::new(project, &task.name).load().ok()?.site).filter(|site| site.top == git.top);
+    let (point, local) =
+        site.map_or_else(|| (git.head().map(|head| head.commit), Vec::new()), |site| (Some(site.point), site.local));
+    Ok(Workspace::new(git, point, &local, &runtime))
 }
 
 pub fn open_workspace(project: &Project, git: &Git, site: &Site) -> Option<Workspace> {

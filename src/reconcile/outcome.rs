@@ -32,6 +32,8 @@ pub enum Reason {
     AgentFailed,
     NeedsHuman,
     InvalidInput,
+    Approval,
+    ProtectedChange,
     Suspended,
     Locked,
     AgentUnavailable,
@@ -71,7 +73,7 @@ impl Reason {
                 TaskState::Stalled
             }
             InvalidInput => TaskState::Invalid,
-            Suspended | Locked => TaskState::Waiting,
+            Approval | ProtectedChange | Suspended | Locked => TaskState::Waiting,
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed | DeliveryFailed => {
                 TaskState::Blocked
             }

@@ -10,6 +10,9 @@ use super::outcome::Outcome;
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
 use crate::config::Role;
+use crate::forge::PullRequest;
+use crate::gate::Report;
+use crate::gate::protect::Approved;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,10 +44,45 @@ pub struct State {
     pub snapshot: Option<Snapshot>,
     /// The verified commit on the task's branch.
     pub delivered: Option<String>,
+    pub pushed: Option<String>,
+    /// The commit that the push and the pull request are complete for, and whether it passed the gates then.
+    pub published: Option<(String, bool)>,
+    pub pull_request: Option<PullRequest>,
+    pub merge: Option<Merge>,
+    /// The latest replay with the protected files restored, and the latest `clean_verify` pass.
+    pub replay: Option<Trial>,
+    pub clean: Option<Trial>,
+    /// What the agent said when it was told to restore protected files or explain.
+    pub explanation: Option<String>,
+    pub approved: Approved,
+    /// By phase.
+    pub approved_trees: BTreeMap<String, String>,
+    /// In place: the configuration from before an agent's run, until it is seen to be unchanged or is approved.
+    pub guarded: Option<BTreeMap<String, String>>,
     pub merged: bool,
     /// For `status` to show while another process holds the task. Nothing is decided from these.
     pub phase: Option<String>,
     pub conditions: Vec<Condition>,
+}
+
+/// Someone else's commit on its way into the branch.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merge {
+    pub commit: String,
+    /// The branch that it is from.
+    pub from: String,
+    /// The workspace holds the result, conflict markers included.
+    pub is_applied: bool,
+    pub conflicts: Vec<String>,
+    /// An agent or a person has worked on the conflicts.
+    pub is_attended: bool,
+}
+
+/// A run of the gates in a scratch worktree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub key: String,
+    pub report: Report,
 }
 
 /// Where the task's work happens.
@@ -100,6 +138,8 @@ pub struct Counts {
     /// By phase. An attempt is counted as it starts, so that a crash cannot lose it.
     pub attempts: BTreeMap<String, u32>,
     pub debug: u32,
+    pub challenges: u32,
+    pub resolves: u32,
     /// The ladder has moved on to debug, and does not go back until the gates have passed.
     pub escalated: bool,
     /// The tree and failure that each round of the ladder began with.
@@ -117,6 +157,9 @@ pub struct Counts {
 pub struct CommandState {
     pub blocked: Option<Outcome>,
     pub faults: Faults,
+    pub no_push: bool,
+    /// Pushes that found someone else's commits in the way.
+    pub overtaken: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

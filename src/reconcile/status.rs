@@ -10,12 +10,15 @@ use super::decide::{Action, Drift};
 use super::desired::Desired;
 use super::observe::Observed;
 use super::outcome::{self, Outcome, Reason, TaskState};
+use super::protection::{self, ProtectedFile, Verdict};
 use super::state::{Condition, Run, State};
 use super::store::Store;
 use crate::agent::Usage;
-use crate::config::Work;
+use crate::config::{Phase, Work};
 use crate::error::Error;
+use crate::gate::protect;
 use crate::gate::{GateStatus, Report};
+use crate::process::secrets;
 use crate::project::{Project, Task};
 use crate::{files, text};
 
@@ -35,7 +38,13 @@ pub struct Status {
     pub worktree: Option<PathBuf>,
     pub in_place: bool,
     pub commit: Option<String>,
+    pub pushed: bool,
+    pub pr_url: Option<String>,
     pub tree: Option<String>,
+    pub protected: Vec<ProtectedFile>,
+    /// With `ProtectedChange`: the edits that wait for approval, and what the agent said about them.
+    pub diff: Option<String>,
+    pub explanation: Option<String>,
     pub usage: Usage,
     pub usage_by_phase: BTreeMap<String, Usage>,
     pub conditions: Vec<Condition>,
@@ -66,10 +75,18 @@ impl Status {
         status.phase = current_phase(desired, state, observed, action);
         if let Some(sight) = &observed.sight {
             (status.tree, status.gates) = (Some(sight.tree.clone()), sight.gates.clone());
+            status.protected = protection::verdicts(desired, state, sight);
         }
         match action {
             Action::Stop(outcome) => status.rest(outcome.clone()),
             action => status.message = describe(action, state),
+        }
+        if status.reason == Some(Reason::ProtectedChange) {
+            status.diff = Some(secrets::redact(
+                &awaited_diff(&status, observed).unwrap_or_else(|| observed.configuration_edit.clone()),
+            ));
+            status.explanation =
+                state.explanation.clone().filter(|words| !words.is_empty() && observed.configuration_edit.is_empty());
         }
         status.conditions = conditions(&status, desired, state);
         status
@@ -124,7 +141,12 @@ impl Status {
             worktree: site.map(|site| site.top.clone()),
             in_place: state.is_in_place(),
             commit: state.delivered.clone(),
+            pushed: state.pushed.is_some() && state.pushed == state.delivered,
+            pr_url: state.pull_request.as_ref().map(|pull_request| pull_request.url.clone()),
             tree: None,
+            protected: Vec::new(),
+            diff: None,
+            explanation: None,
             usage: state.total_usage(),
             usage_by_phase: state.usage.clone(),
             conditions: state.conditions.clone(),
@@ -144,6 +166,15 @@ impl Status {
     }
 }
 
+/// The edits to protected files that wait for approval, unless an edit to the configuration waits first.
+fn awaited_diff(status: &Status, observed: &Observed) -> Option<String> {
+    let (workspace, sight) =
+        observed.workspace.as_ref().zip(observed.sight.as_ref()).filter(|_| observed.configuration_edit.is_empty())?;
+    let open = sight.touched.iter().zip(&status.protected).filter(|(_, file)| file.verdict == Verdict::NeedsApproval);
+    let diff = protect::diff(&workspace.git, workspace.point.as_ref()?, &sight.tree, open.map(|(touched, _)| touched));
+    Some(diff.unwrap_or_else(|error| error.to_string()))
+}
+
 /// The phase that the task is in, or has ended in.
 fn current_phase(desired: &Desired, state: &State, observed: &Observed, action: &Action) -> Option<String> {
     let config = &desired.config;
@@ -152,7 +183,12 @@ fn current_phase(desired: &Desired, state: &State, observed: &Observed, action: 
         config.phases.iter().find(|phase| !state.done.contains(&phase.name) || (phase.until_verified && is_failing));
     match action {
         Action::Dispatch(dispatch) => Some(dispatch.phase.name.clone()),
-        Action::Deliver { phase } => Some(phase.clone()),
+        Action::Deliver { phase: Some(phase) } => Some(phase.clone()),
+        Action::Stop(Outcome { reason: Reason::Approval, .. }) => {
+            let waits =
+                |phase: &&Phase| phase.approval && (!state.done.contains(&phase.name) || phase.work == Work::Deliver);
+            config.phases.iter().find(waits).map(|phase| phase.name.clone())
+        }
         Action::Stop(Outcome { reason: Reason::Completed | Reason::Rejected, .. }) => None,
         _ => open.or(config.phases.last()).map(|phase| phase.name.clone()),
     }
@@ -172,6 +208,10 @@ fn describe(action: &Action, state: &State) -> String {
             format!("run {dispatch}: {}", dispatch.failure.as_deref().unwrap_or("the phase is not complete"))
         }
         Action::Deliver { .. } => "deliver: the code is verified and not yet delivered".to_owned(),
+        Action::Replay => "replay the gates: protected files changed".to_owned(),
+        Action::VerifyClean => "run the gates on a fresh checkout: `clean_verify` is set".to_owned(),
+        Action::ApplyMerge => "merge in what others have pushed".to_owned(),
+        Action::Publish { remote } => format!("push to {remote} and propose the commit: that is not done yet"),
         Action::Complete => "complete the task: its commit has been merged".to_owned(),
         Action::Wait { until, why } => format!("wait until {until:.0}: {why}"),
         Action::Stop(outcome) => outcome.message.clone(),

@@ -3,16 +3,17 @@
 use std::path::Path;
 
 use super::outcome::{Reason, TaskState};
+use super::protection::Verdict;
 use super::status::Status;
-use super::store::{Lock, Store};
-use super::{Outcome, inspect};
+use super::store::Store;
+use super::{Desired, Options, Outcome, decide, inspect, observe};
 use crate::agent::Usage;
 use crate::config::{Layers, Role};
-use crate::error::{Cause, Doing, Result};
+use crate::error::{Cause, Doing, Error, Result};
 use crate::event::Event;
 use crate::git::Workspace;
 use crate::project::{Project, Task};
-use crate::{files, gate};
+use crate::{files, gate, text};
 
 /// What a steering command did, or the status that stood in its way.
 pub enum Steered {
@@ -23,7 +24,7 @@ pub enum Steered {
 /// Resets the counts, so that a stalled task can go on.
 pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String>) -> Result<Steered> {
     let status = inspect(project, layers, dir);
-    with_lock(project, dir, |store, _| {
+    with_lock(project, dir, |store| {
         let mut state = match store.load() {
             Err(error) if error.cause == Cause::Environment => {
                 let aside = store.state_file().with_extension("damaged.json");
@@ -43,6 +44,7 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
         state.reset_counts();
         state.start_command();
         (state.hint, state.restless_generations) = (hint.clone(), 0);
+        (state.replay, state.clean) = (None, None);
         if status.reason == Some(Reason::NoChange) {
             state.done.clear();
         }
@@ -62,6 +64,54 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
     })
 }
 
+/// Accepts what the task waits with: exactly these protected files, or exactly this tree for a phase.
+pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Option<&str>) -> Result<Steered> {
+    with_lock(project, dir, |store| {
+        let (desired, mut state) = (Desired::load(project, layers, dir, &Options::default())?, store.load()?);
+        let observed = observe::passively(project, &desired, &state)?;
+        let action = decide(&desired, &state, &observed, jiff::Timestamp::now());
+        let status = Status::of(project, &desired, &state, &observed, &action);
+        let sight = observed.sight.unwrap_or_default();
+        if let Some(expected) = expected_tree.filter(|expected| expected.len() < 4 || !sight.tree.starts_with(expected))
+        {
+            return Err(Error::input(format!("the tree is {}, not {expected}", text::short(&sight.tree)))
+                .remedy("review it again"));
+        }
+        let approved = match (status.reason, status.phase) {
+            (Some(Reason::ProtectedChange), _) if !observed.configuration_edit.is_empty() => {
+                state.guarded = None;
+                "the change to the configuration".to_owned()
+            }
+            (Some(Reason::ProtectedChange), _) => {
+                let open = sight
+                    .touched
+                    .into_iter()
+                    .zip(status.protected)
+                    .filter(|(_, file)| file.verdict == Verdict::NeedsApproval);
+                let changes: Vec<_> = open.map(|(touched, _)| (touched.change.path, touched.change.id)).collect();
+                let paths = changes.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
+                state.approved.extend(changes);
+                format!("the change to {paths}")
+            }
+            (Some(Reason::Approval), Some(phase)) => {
+                state.approved_trees.insert(phase.clone(), sight.tree.clone());
+                format!("tree {} for {phase}", text::short(&sight.tree))
+            }
+            _ => {
+                let error = Error::input(format!(
+                    "nothing waits for approval; the task is {:?}: {}",
+                    status.state, status.message
+                ));
+                return Err(error.remedy("`trellis reconcile` shows what there is to approve"));
+            }
+        };
+        store.save(&state)?;
+        let message = format!("approved {approved}");
+        store.record(&Event::Note { message: message.clone() });
+        Ok(Steered::Done(message))
+    })
+}
+
 /// Adds what research and plan used to the task's totals, unless a run holds the task.
 pub fn add_usage(project: &Project, task: &Task, used: &[(Role, Usage)]) -> Result<()> {
     let store = Store::new(project, &task.name);
@@ -73,10 +123,10 @@ pub fn add_usage(project: &Project, task: &Task, used: &[(Role, Usage)]) -> Resu
     Ok(())
 }
 
-fn with_lock(project: &Project, dir: &Path, steer: impl FnOnce(&Store, &Lock) -> Result<Steered>) -> Result<Steered> {
+fn with_lock(project: &Project, dir: &Path, steer: impl FnOnce(&Store) -> Result<Steered>) -> Result<Steered> {
     let store = Store::new(project, &files::name(dir));
     match store.lock(project)? {
-        Some(lock) => steer(&store, &lock),
+        Some(_lock) => steer(&store),
         None => {
             let locked = Outcome::new(Reason::Locked, "another trellis is working on this task");
             Ok(Steered::Refused(Box::new(Status::stored(project, dir, locked))))

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::decide::{Dispatch, Drift};
+use super::decide::{Dispatch, Drift, Purpose};
 use super::outcome::{Outcome, Reason};
 use super::state::{CommandState, Counts, Flight, Run, Seen, State};
 use crate::agent::{self, Ending};
 use crate::config::Config;
+use crate::text;
 
 pub const KEPT_RUNS: usize = 40;
 
@@ -42,13 +43,18 @@ impl State {
         } else if drift != Drift::OwnRun {
             self.reset_counts();
         }
-        self.seen = now;
+        if let Some(merge) = self.merge.as_mut().filter(|merge| merge.is_applied && drift == Drift::Code) {
+            merge.is_attended = true;
+        }
+        // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
+        (self.seen, self.guarded) = (now, None);
     }
 
     fn start_generation(&mut self, during_run: bool, config: &Config) {
         self.reset_counts();
         self.generation += 1;
         self.done.clear();
+        self.approved_trees.clear();
         (self.marked, self.hint) = (None, None);
         self.restless_generations = if during_run { self.restless_generations + 1 } else { 0 };
         if self.restless_generations > config.limits.iterations {
@@ -60,13 +66,17 @@ impl State {
     /// Records the intent to run, and spends the attempt.
     pub fn begin(&mut self, dispatch: &Dispatch, now: Timestamp) -> u32 {
         self.flight = Some(Flight::Run { refund: Some(self.counts.clone()) });
-        if dispatch.is_debug_round {
-            self.counts.debug += 1;
-        } else {
-            *self.counts.attempts.entry(dispatch.phase.name.clone()).or_default() += 1;
+        let counts = &mut self.counts;
+        *match dispatch.purpose {
+            Purpose::Phase => counts.attempts.entry(dispatch.phase.name.clone()).or_default(),
+            Purpose::Debug => &mut counts.debug,
+            Purpose::Challenge => &mut counts.challenges,
+            Purpose::Resolve => &mut counts.resolves,
+        } += 1;
+        counts.escalated = dispatch.purpose == Purpose::Debug;
+        if let (Purpose::Phase | Purpose::Debug, Some(failure)) = (dispatch.purpose, &dispatch.failure) {
+            counts.faced.push((self.seen.tree.clone(), failure.clone()));
         }
-        self.counts.escalated = dispatch.is_debug_round;
-        self.counts.faced.extend(dispatch.failure.clone().map(|failure| (self.seen.tree.clone(), failure)));
         let number = self.runs.last().map_or(1, |run| run.number + 1);
         self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS - 1));
         self.runs.push(Run {
@@ -111,13 +121,17 @@ impl State {
         let resumed = self.conversations.remove(&label).filter(|old| old.agent == agent);
         self.command.faults.record(&agent, ending, *at, config.backoff, ended.jitter_seed);
         match ending {
-            Ending::Finished(_) => {
+            Ending::Finished(message) => {
                 self.conversations.extend(conversation.clone().map(|conversation| (label, conversation)));
                 (self.counts.last_failure, self.counts.last_ended) = (None, Some(*at));
                 self.halt =
                     ending.plea().map(|plea| Outcome::new(Reason::NeedsHuman, format!("the agent says: {plea}")));
-                if self.halt.is_none() && !dispatch.is_debug_round {
-                    self.done.insert(dispatch.phase.name.clone());
+                match dispatch.purpose {
+                    _ if self.halt.is_some() => {}
+                    Purpose::Phase => drop(self.done.insert(dispatch.phase.name.clone())),
+                    Purpose::Challenge => self.explanation = Some(text::printable(text::tail(message.trim(), 4000))),
+                    Purpose::Resolve => self.merge.iter_mut().for_each(|merge| merge.is_attended = true),
+                    Purpose::Debug => {}
                 }
                 if dispatch.phase.until_verified {
                     self.marked = ended.marked;

@@ -5,4 +5,5 @@ mod support;
 
 mod backends;
 mod crashes;
+mod gitea;
 mod model;

@@ -14,6 +14,7 @@ use crate::gate::{self, GateStatus, markers};
 use crate::git::Workspace;
 use crate::process::Job;
 use crate::reconcile::decide::Dispatch;
+use crate::reconcile::observe;
 use crate::reconcile::transition::Ended;
 use crate::{context, files, text};
 
@@ -33,6 +34,7 @@ impl Session<'_> {
             .map(|role| self.prompt(dispatch, role, resume.is_some(), (workspace, sight)))
             .transpose()?;
         self.desired.task.copy_into(&workspace.git.dir())?;
+        self.state.guarded = self.state.is_in_place().then(|| observe::configuration(self.project, &self.desired.task));
         let number = self.state.begin(dispatch, Timestamp::now());
         self.save()?;
         self.store.prune_runs(number)?;
@@ -67,14 +69,15 @@ impl Session<'_> {
         );
         if dispatch.role() == Some(Role::Implement) && self.state.done.contains(&dispatch.phase.name) {
             self.save()?;
-            files::write_json(&self.store.implemented_file(), &self.desired.documents)?;
+            files::write_json(&self.store.implemented_file(), &self.desired.documents.redacted())?;
         }
         Ok(())
     }
 
     fn prompt(&self, dispatch: &Dispatch, role: Role, resumes: bool, view: View) -> Result<String> {
-        let situation =
+        let mut situation =
             prompts::situation(self.project, &self.desired, &self.state, &dispatch.phase, role, Some(view))?;
+        prompts::add_purpose(&mut situation, dispatch, &self.desired, &self.state, view.1);
         if resumes {
             return context::follow_up(self.project, &situation);
         }

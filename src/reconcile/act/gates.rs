@@ -2,10 +2,12 @@
 
 use super::{Session, View};
 use crate::error::{Error, Result};
+use crate::gate::protect;
 use crate::gate::scratch::{Scratch, worktrees_folder};
 use crate::gate::{self, GateStatus, MAX_PASSES, Reuse, Runner};
 use crate::reconcile::outcome::{Outcome, Reason};
-use crate::reconcile::state::Flight;
+use crate::reconcile::protection::{replayable, trial_key};
+use crate::reconcile::state::{Flight, Trial};
 use crate::text;
 
 impl Session<'_> {
@@ -40,7 +42,27 @@ impl Session<'_> {
         Ok(())
     }
 
-    pub(super) fn scratch(&self) -> Result<Scratch<'_>> {
+    pub(super) fn replay(&mut self, (workspace, sight): View) -> Result<()> {
+        self.control.note("protected files changed; replaying the gates with them as the branch point has them");
+        let commit =
+            protect::replay_commit(&workspace.git, &self.site()?.point, &sight.tree, replayable(&self.state, sight))?;
+        self.state.replay = Some(self.trial(&commit, trial_key(&self.desired, &self.state, sight, true))?);
+        Ok(())
+    }
+
+    pub(super) fn verify_clean(&mut self, (workspace, sight): View) -> Result<()> {
+        self.control.note("running the gates on a fresh checkout");
+        let parent = sight.head.as_ref().map(|head| head.commit.as_str());
+        let commit = workspace.git.private_commit(&sight.tree, parent.as_slice(), &self.desired.task.subject())?;
+        self.state.clean = Some(self.trial(&commit, trial_key(&self.desired, &self.state, sight, false))?);
+        Ok(())
+    }
+
+    fn trial(&self, commit: &str, key: String) -> Result<Trial> {
+        Ok(Trial { key, report: self.scratch()?.run_gates(commit, &self.desired.config.gates, 1)? })
+    }
+
+    fn scratch(&self) -> Result<Scratch<'_>> {
         let setup = &self.desired.config.worktree;
         let path =
             worktrees_folder(self.project, &self.git, setup)?.join(format!("scratch-{}", self.desired.task.name));

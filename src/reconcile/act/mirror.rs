@@ -41,6 +41,7 @@ impl Session<'_> {
             ]);
         }
         fields.extend(state.delivered.iter().map(|commit| ("commit", json!(commit))));
+        fields.extend(state.pull_request.iter().map(|pull_request| ("pr_url", json!(pull_request.url))));
         if state.merged && task.text("completedAt").is_none() {
             fields.push(("completedAt", json!(today().to_string())));
         }

@@ -4,9 +4,11 @@ mod acknowledge;
 mod deliver;
 mod dispatch;
 mod gates;
+mod merge;
 mod mirror;
 mod prepare;
 pub mod prompts;
+mod publish;
 
 use super::decide::Action;
 use super::desired::Desired;
@@ -55,6 +57,10 @@ impl<'a> Session<'a> {
             Action::RunGates => (self.run_gates(seen()?), Reason::GateError),
             Action::Dispatch(dispatch) => (self.dispatch(&dispatch, seen()?), Reason::SetupFailed),
             Action::Deliver { phase } => (self.deliver(phase, seen()?), Reason::DeliveryFailed),
+            Action::Replay => (self.replay(seen()?), Reason::SetupFailed),
+            Action::VerifyClean => (self.verify_clean(seen()?), Reason::SetupFailed),
+            Action::ApplyMerge => (self.apply_merge(seen()?), Reason::DeliveryFailed),
+            Action::Publish { remote } => (self.publish(&remote, seen()?), Reason::DeliveryFailed),
             Action::Complete => {
                 self.state.merged = true;
                 return Ok(());

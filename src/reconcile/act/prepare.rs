@@ -7,7 +7,7 @@ use crate::config::Work;
 use crate::error::{Doing, Error, Result};
 use crate::gate::scratch::{self, worktrees_folder};
 use crate::gate::shell::Shape;
-use crate::git::{Git, Workspace, ref_component};
+use crate::git::{Git, Workspace};
 use crate::project::{Lifecycle, SPEC};
 use crate::reconcile::observe::open_workspace;
 use crate::reconcile::state::{Flight, Seen, Site, Stage};
@@ -61,8 +61,7 @@ impl Session<'_> {
     fn plan_worktree(&self) -> Result<Site> {
         let (task, git) = (&self.desired.task, &self.git);
         let base = task.text("base_branch").map_or_else(|| git.default_branch(), str::to_owned);
-        let branch =
-            task.text("branch").map_or_else(|| format!("trellis/{}", ref_component(&task.name)), str::to_owned);
+        let branch = task.branch();
         for (key, name) in [("base_branch", &base), ("branch", &branch)] {
             git.check_branch_name(name).map_err(|error| Error::at(&task.place_of(key), error).remedy("rename it"))?;
         }

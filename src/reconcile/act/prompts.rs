@@ -7,8 +7,10 @@ use crate::error::Result;
 use crate::gate::{GateStatus, markers};
 use crate::project::Project;
 use crate::project::documents::Documents;
+use crate::reconcile::decide::{Dispatch, Purpose};
 use crate::reconcile::desired::Desired;
-use crate::reconcile::observe;
+use crate::reconcile::observe::{self, Sight};
+use crate::reconcile::protection;
 use crate::reconcile::state::State;
 use crate::reconcile::store::Store;
 use crate::{files, text};
@@ -33,13 +35,16 @@ pub(super) fn situation(
     };
     if role == Role::Implement {
         let implemented: Option<Documents> = files::read_cache(&Store::new(project, &task.name).implemented_file());
-        situation.document_changes = implemented.map(|old| desired.documents.changes_since(&old)).unwrap_or_default();
+        situation.document_changes =
+            implemented.map(|old| desired.documents.redacted().changes_since(&old)).unwrap_or_default();
     }
     if let Some(((workspace, sight), site)) = view.zip(state.site.as_ref()) {
         situation.changed = workspace.git.changes(&site.point, &sight.tree)?;
         situation.since = Some(text::short(&site.point).to_owned());
         if phase.until_verified {
-            situation.failures = sight.gates.with(GateStatus::Failed).cloned().collect();
+            let clean = protection::clean_pass(desired, state, sight).filter(|_| sight.gates.passed());
+            situation.failures = clean.unwrap_or(&sight.gates).with(GateStatus::Failed).cloned().collect();
+            situation.on_fresh_checkout = clean.is_some_and(|report| !report.passed());
         }
     }
     if role == Role::Debug {
@@ -49,6 +54,26 @@ pub(super) fn situation(
         situation.markers = markers::of(project, task)?;
     }
     Ok(situation)
+}
+
+/// Adds what a round is for, where that is not just its phase.
+pub(super) fn add_purpose(
+    situation: &mut Situation,
+    dispatch: &Dispatch,
+    desired: &Desired,
+    state: &State,
+    sight: &Sight,
+) {
+    match dispatch.purpose {
+        Purpose::Challenge => {
+            situation.protected =
+                protection::replayable(state, sight).map(|touched| touched.change.path.clone()).collect();
+            let replay = protection::replay(desired, state, sight).into_iter();
+            situation.failures = replay.flat_map(|report| report.with(GateStatus::Failed).cloned()).collect();
+        }
+        Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
+        Purpose::Phase | Purpose::Debug => {}
+    }
 }
 
 /// The prompt that `role` would start a conversation with now.

@@ -9,7 +9,7 @@ use crate::agent::{self, Ending};
 use crate::config::Role;
 use crate::gate::{GateResult, GateStatus, Report};
 use crate::git::Head;
-use crate::reconcile::decide::{Action, Dispatch, decide};
+use crate::reconcile::decide::{Action, Dispatch, Purpose, decide};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observe::{Observed, Sight};
 use crate::reconcile::outcome::TaskState;
@@ -140,7 +140,8 @@ impl World {
         let gates = Report(vec![GateResult::unrun(&self.desired.config.gates[0], status, String::new())]);
         let tip = self.committed.to_string();
         let head = Some(Head { commit: tip.clone(), tree: tip, branch: Some("task".to_owned()) });
-        let sight = self.state.site.as_ref().map(|_| Sight { tree: self.tree.to_string(), head, gates });
+        let sight =
+            self.state.site.as_ref().map(|_| Sight { tree: self.tree.to_string(), head, gates, ..Sight::default() });
         Observed { sight, ..Observed::default() }
     }
 
@@ -188,7 +189,7 @@ impl World {
             }
             Action::Deliver { phase } => {
                 self.state.delivered = Some(self.committed.to_string());
-                self.state.done.insert(phase.clone());
+                self.state.done.extend(phase.clone());
             }
             Action::Wait { until, .. } => self.now = *until,
             Action::Stop(outcome) if outcome.reason.state() == TaskState::Converged => {
@@ -215,7 +216,7 @@ impl World {
             let limits = self.desired.config.limits;
             let spent = self.spent.entry(dispatch.label().to_owned()).or_default();
             *spent += 1;
-            if *spent > if dispatch.is_debug_round { limits.debug } else { limits.iterations } {
+            if *spent > if dispatch.purpose == Purpose::Debug { limits.debug } else { limits.iterations } {
                 self.violated("a cap is exceeded");
             }
         }

@@ -1,57 +1,21 @@
 //! The rules: given what is desired and what is observed, the one thing to do next. No I/O, clock or randomness.
 
+mod action;
+mod delivery;
+
 use jiff::Timestamp;
 
 use super::desired::Desired;
 use super::observe::{Observed, Sight};
 use super::outcome::{Outcome, Reason};
+use super::protection;
 use super::state::State;
 use crate::agent::provider::Choice;
 use crate::config::{Limits, Phase, Role, Work};
-use crate::gate::MAX_PASSES;
+pub use action::{Action, Dispatch, Drift, Purpose};
+
 use crate::project::Lifecycle;
 use crate::text;
-
-#[derive(Debug, Clone)]
-pub enum Action {
-    /// Make the workspace, or make it again.
-    Prepare,
-    Acknowledge(Drift),
-    RunGates,
-    Dispatch(Box<Dispatch>),
-    Deliver {
-        phase: String,
-    },
-    /// The base holds the delivered commit.
-    Complete,
-    Wait {
-        until: Timestamp,
-        why: String,
-    },
-    Stop(Outcome),
-}
-
-/// Why the world differs from what was last seen.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Drift {
-    OwnRun,
-    Documents,
-    Gates,
-    Code,
-}
-
-/// One run of an agent, or of a phase's command.
-#[derive(Debug, Clone)]
-pub struct Dispatch {
-    pub phase: Phase,
-    /// `None` for a command.
-    pub agent: Option<String>,
-    pub is_debug_round: bool,
-    pub round: u32,
-    pub cap: u32,
-    /// What the round is to mend.
-    pub failure: Option<String>,
-}
 
 /// `Err` is the action that has to come first; `Ok` lets the next rule speak.
 type Step<T = ()> = Result<T, Action>;
@@ -86,6 +50,9 @@ fn is_open(desired: &Desired, state: &State, observed: &Observed) -> Step {
         Lifecycle::Rejected if state.site.is_none() => {
             stop(Reason::Rejected, format!("the requirement was rejected; see {}/REJECTED.md", desired.task.path))
         }
+        _ if !observed.configuration_edit.is_empty() => {
+            stop(Reason::ProtectedChange, "trellis's configuration changed during an agent's run, which needs approval")
+        }
         _ if desired.config.suspend => stop(Reason::Suspended, "the task is suspended"),
         _ => state.command.blocked.clone().map_or(Ok(()), |blocked| Err(Action::Stop(blocked))),
     }
@@ -116,15 +83,19 @@ struct Pass<'a> {
 impl Pass<'_> {
     fn walk(&self) -> Step<Outcome> {
         let config = &self.desired.config;
+        self.is_merged_in()?;
         for (index, phase) in config.phases.iter().enumerate() {
             let later = &config.phases[index + 1..];
             if phase.work == Work::Deliver {
                 self.is_proven(&config.repair, &[])?;
-                self.is_delivered(phase)?;
+                self.has_run_clean()?;
+                self.is_approved(phase)?;
+                self.is_delivered(Some(phase))?;
             } else if phase.until_verified {
                 self.is_reviewed(phase)?;
                 self.is_proven(phase, later)?;
             } else if !self.is_done(phase) {
+                self.is_approved(phase)?;
                 return self.attempt(phase, None);
             }
             if self.desired.options.until.as_ref() == Some(&phase.name)
@@ -134,6 +105,7 @@ impl Pass<'_> {
             }
         }
         self.is_proven(&config.repair, &[])?;
+        self.has_run_clean()?;
         Ok(match config.gates.len() {
             0 => Outcome::new(
                 Reason::MarkersOnly,
@@ -150,6 +122,10 @@ impl Pass<'_> {
         self.state.done.contains(&phase.name)
     }
 
+    fn is_unchanged(&self) -> bool {
+        self.state.site.as_ref().is_some_and(|site| site.point_tree == self.sight.tree)
+    }
+
     fn limits(&self) -> Limits {
         self.desired.config.limits
     }
@@ -163,7 +139,9 @@ impl Pass<'_> {
         if !self.sight.gates.is_complete() {
             return Err(Action::RunGates);
         }
-        Ok((!self.sight.gates.passed()).then(|| self.sight.gates.failure()))
+        let clean = protection::clean_pass(self.desired, self.state, self.sight).filter(|report| !report.passed());
+        let on_fresh_checkout = clean.map(|report| format!("on a fresh checkout, {}", report.failure()));
+        Ok((!self.sight.gates.passed()).then(|| self.sight.gates.failure()).or(on_fresh_checkout))
     }
 
     /// The first round runs even when the gates pass, since it reviews against the specs.
@@ -171,6 +149,7 @@ impl Pass<'_> {
         if self.is_done(phase) {
             return Ok(());
         }
+        self.is_approved(phase)?;
         match self.failure()? {
             Some(failure) => self.ladder(phase, failure),
             None => self.attempt(phase, None),
@@ -183,11 +162,10 @@ impl Pass<'_> {
             return self.ladder(repair, failure);
         }
         let may_change = |p: &Phase| matches!(p.work, Work::Agent(Role::Implement) | Work::Run(_)) && !self.is_done(p);
-        let is_unchanged = self.state.site.as_ref().is_some_and(|site| site.point_tree == self.sight.tree);
-        if is_unchanged && !later.iter().any(may_change) {
+        if self.is_unchanged() && !later.iter().any(may_change) {
             return stop(Reason::NoChange, "the files are as they were at the start, so there is nothing to deliver");
         }
-        Ok(())
+        self.is_unweakened(repair)
     }
 
     /// Check rounds up to the cap, then debug, then a stall.
@@ -201,9 +179,10 @@ impl Pass<'_> {
         }
         if counts.debug < limits.debug {
             let phase = Phase { timeout: limits.debug_timeout, ..phase.clone() };
-            let (round, cap, failure) = (counts.debug + 1, limits.debug, Some(failure));
-            return self.dispatch(Dispatch { phase, agent: None, is_debug_round: true, round, cap, failure }, rounds);
+            return self
+                .dispatch(Dispatch::new(&phase, Purpose::Debug, counts.debug, limits.debug, Some(failure)), rounds);
         }
+        self.is_drafted()?;
         let spent = format!("{} and {}", text::count(rounds, "check round"), text::count(counts.debug, "debug round"));
         match &counts.last_failure {
             Some(why) => stop(Reason::AgentFailed, format!("{failure} after {spent}; the last run failed: {why}")),
@@ -219,8 +198,7 @@ impl Pass<'_> {
             let why = self.state.counts.last_failure.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
             return stop(reason, format!("{} did not finish in {}{why}", phase.name, text::count(spent, "attempt")));
         }
-        let phase = phase.clone();
-        self.dispatch(Dispatch { phase, agent: None, is_debug_round: false, round: spent + 1, cap, failure }, spent)
+        self.dispatch(Dispatch::new(phase, Purpose::Phase, spent, cap, failure), spent)
     }
 
     fn dispatch<T>(&self, mut dispatch: Dispatch, failures: u32) -> Step<T> {
@@ -241,42 +219,5 @@ impl Pass<'_> {
             Some(until) => Err(Action::Wait { until, why: format!("backoff before {dispatch}") }),
             None => Err(Action::Dispatch(Box::new(dispatch))),
         }
-    }
-
-    fn is_delivered(&self, phase: &Phase) -> Step {
-        let head = self.sight.head.as_ref().filter(|head| head.tree == self.sight.tree);
-        let is_committed = head.is_some_and(|head| self.state.delivered.as_ref() == Some(&head.commit));
-        if self.is_done(phase) && (is_committed || self.state.is_in_place()) {
-            return Ok(());
-        }
-        if self.state.counts.rewrites as usize >= MAX_PASSES {
-            return stop(Reason::UnstableGate, "a commit hook changes the files every time it runs");
-        }
-        Err(Action::Deliver { phase: phase.name.clone() })
-    }
-}
-
-impl Dispatch {
-    pub fn role(&self) -> Option<Role> {
-        match self.phase.work {
-            Work::Agent(_) if self.is_debug_round => Some(Role::Debug),
-            Work::Agent(role) => Some(role),
-            _ => None,
-        }
-    }
-
-    /// The name that its conversation and usage are kept under.
-    pub fn label(&self) -> &str {
-        if self.is_debug_round { "debug" } else { &self.phase.name }
-    }
-
-    pub fn round_text(&self) -> String {
-        format!("{} {}/{}", if self.phase.until_verified { "round" } else { "attempt" }, self.round, self.cap)
-    }
-}
-
-impl std::fmt::Display for Dispatch {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.label(), self.round_text())
     }
 }

@@ -1,0 +1,8 @@
+# This project's linters. `.ci/run` installs them and runs `trellis verify`.
+gates:
+  - {name: fmt, run: cargo fmt --check}
+  - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
+  - {name: ruff, run: ruff check --no-cache tests}
+  - name: shellcheck
+    run: shellcheck .ci/run tests/real/install.sh examples/demo/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
+  - {name: actionlint, run: actionlint examples/ci/github-actions.yml}

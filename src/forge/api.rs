@@ -1,0 +1,142 @@
+//! HTTP for one repository's part of a forge's API: the token, backoff and paging.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use ureq::http::{HeaderMap, Method, Request};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::location::Location;
+use crate::config::{Backoff, Config, ForgeKind, Limits};
+use crate::error::{Error, Result};
+use crate::process::{Control, secrets};
+use crate::text;
+
+const MAX_PAGES: usize = 200;
+
+pub struct Api<'a> {
+    agent: ureq::Agent,
+    /// The address of the repository's resource.
+    base: String,
+    token: String,
+    backoff: Backoff,
+    limits: Limits,
+    control: &'a Control,
+}
+
+struct Reply {
+    status: u16,
+    headers: HeaderMap,
+    body: String,
+}
+
+/// `text` as one part of a path or query.
+pub fn encode(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+impl<'a> Api<'a> {
+    pub fn new(location: &Location, config: &Config, control: &'a Control) -> Result<Self> {
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .timeout_global(Some(Duration::from_secs(60)))
+            .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
+            .user_agent(concat!("trellis/", env!("CARGO_PKG_VERSION")))
+            // The system's roots, so that a company's own authority is trusted.
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+        let base = match location.kind {
+            ForgeKind::GitLab => format!("{}/projects/{}", location.api_url, encode(&location.repository)),
+            _ => format!("{}/repos/{}", location.api_url, location.repository),
+        };
+        let token = location.token(&config.delivery)?;
+        Ok(Self { agent: agent.build().into(), base, token, backoff: config.backoff, limits: config.limits, control })
+    }
+
+    pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
+        self.call(&method, path, Some(body))?.json()
+    }
+
+    /// Every page of a list.
+    pub fn list(&self, path: &str) -> Result<Vec<Value>> {
+        let (mut items, mut page) = (Vec::new(), path.to_owned());
+        for _ in 0..MAX_PAGES {
+            let reply = self.call(&Method::GET, &page, None)?;
+            items.extend(reply.json()?.as_array().into_iter().flatten().cloned());
+            // Only the link's query is used: its host may be another, and must not get the token.
+            let next = reply.header("link").split(',').find(|link| link.contains("rel=\"next\""));
+            let Some(query) = next.and_then(|link| link.split_once('?')?.1.split('>').next()) else { return Ok(items) };
+            page = format!("{}?{query}", path.split('?').next().unwrap_or(path));
+        }
+        Err(Error::environment(format!("{}{path} has more than {MAX_PAGES} pages", self.base)))
+    }
+
+    fn call(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<Reply> {
+        let (url, mut faults) = (format!("{}{path}", self.base), 0);
+        loop {
+            self.control.check()?;
+            let (problem, pause) = match self.exchange(method, &url, body) {
+                Ok(reply) if (200..300).contains(&reply.status) => return Ok(reply),
+                Ok(reply) => (format!("{} {}", reply.status, reply.complaint()), reply.pause()),
+                Err(error) => (error.to_string(), Some(Duration::ZERO)),
+            };
+            let problem = secrets::redact(&format!("{method} {url}: {problem}").replace(&self.token, "[redacted]"));
+            faults += 1;
+            let Some(pause) = pause else {
+                return Err(Error::environment(problem)
+                    .remedy("check the token, its right to write pull requests, and that the base branch is pushed"));
+            };
+            if faults > self.limits.retries || pause > self.limits.wait {
+                return Err(Error::environment(problem).remedy("run the same command once the forge is back"));
+            }
+            let pause = pause.max(self.backoff.delay(faults, Some(fastrand::u64(..))));
+            self.control.wait(Timestamp::now().checked_add(pause).unwrap_or(Timestamp::MAX), problem)?;
+        }
+    }
+
+    fn exchange(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply, ureq::Error> {
+        let request = Request::builder().method(method).uri(url).header("Accept", "application/json");
+        let request = request.header("Authorization", format!("Bearer {}", self.token));
+        let mut response = match body {
+            Some(body) => self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)?,
+            None => self.agent.run(request.body(())?)?,
+        };
+        let body = response.body_mut().read_to_string()?;
+        Ok(Reply { status: response.status().as_u16(), headers: response.headers().clone(), body })
+    }
+}
+
+impl Reply {
+    fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    fn json(&self) -> Result<Value> {
+        serde_json::from_str(&self.body).map_err(|_| {
+            Error::environment(format!("the forge did not answer in JSON: {}", self.complaint()))
+                .remedy("check `forge.api_url`")
+        })
+    }
+
+    fn complaint(&self) -> String {
+        text::one_line(&self.body, 300)
+    }
+
+    /// The least time before another try, if one may help.
+    fn pause(&self) -> Option<Duration> {
+        let number = |name: &str| self.header(name).parse::<u64>().ok();
+        let is_spent = number("x-ratelimit-remaining").or(number("ratelimit-remaining")) == Some(0);
+        let reset = number("x-ratelimit-reset").or(number("ratelimit-reset")).filter(|_| is_spent);
+        let stated =
+            number("retry-after").or(reset.map(|at| at.saturating_sub(Timestamp::now().as_second().unsigned_abs())));
+        match self.status {
+            408 | 429 | 500..=599 => Some(stated.unwrap_or(0)),
+            // GitHub reports its rate limits as 403, and asks for a minute where it states no time.
+            403 => stated.or(self.body.contains("secondary rate limit").then_some(60)),
+            _ => None,
+        }
+        .map(Duration::from_secs)
+    }
+}

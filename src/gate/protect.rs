@@ -1,0 +1,138 @@
+//! Finds the edits through which a change could have weakened its own gates.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::shell::Shape;
+use crate::config::{Config, Defaults, PROJECT_FILES};
+use crate::error::Result;
+use crate::git::{Change, Git};
+
+/// A change to a protected file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Touched {
+    #[serde(flatten)]
+    pub change: Change,
+    /// A CI workflow or our own configuration: no replay can vouch for it.
+    pub needs_approval: bool,
+}
+
+/// The approved content of each path.
+pub type Approved = BTreeMap<String, String>;
+
+impl Touched {
+    pub fn is_approved(&self, approved: &Approved) -> bool {
+        approved.get(&self.change.path) == Some(&self.change.id)
+    }
+}
+
+/// Whether `path`, from the project's root, configures trellis.
+pub fn is_own_configuration(path: &str) -> bool {
+    PROJECT_FILES.contains(&path) || path.starts_with(".trellis/prompts/")
+}
+
+/// The protected files that differ between `point` and `tree`.
+pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Vec<Touched>> {
+    let changes = git.changes(point, tree)?;
+    if changes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (rules, defaults) = (&config.protection, Defaults::get()?);
+    let scripts = if rules.use_defaults { scripts(git, config, point) } else { Vec::new() };
+    let mut touched = Vec::new();
+    for change in changes {
+        let inside = change.path.strip_prefix(&git.prefix);
+        let path = inside.unwrap_or(&change.path);
+        let needs_approval = defaults.workflows.matches(&change.path) || inside.is_some_and(is_own_configuration);
+        let existed = change.kind != 'A';
+        let by_default = || {
+            // Specs are prose, whatever their folder is called.
+            (existed && defaults.tests.matches(path) && !path.starts_with(".trellis/"))
+                || defaults.runners.matches(path)
+                || (existed && scripts.iter().any(|script| script == path))
+                || changes_test_settings(git, defaults, &change, point, tree)
+        };
+        let is_protected = (existed && rules.protect.matches(path)) || (rules.use_defaults && by_default());
+        if needs_approval || (is_protected && !rules.unprotect.matches(path)) {
+            touched.push(Touched { change, needs_approval });
+        }
+    }
+    Ok(touched)
+}
+
+/// The scripts that the gates run, directly or as a package script.
+fn scripts(git: &Git, config: &Config, point: &str) -> Vec<String> {
+    let shapes: Vec<Shape> = config.gates.iter().map(|gate| Shape::of(&gate.run)).collect();
+    let mut scripts: Vec<String> = shapes.iter().flat_map(|shape| shape.scripts.clone()).collect();
+    if shapes
+        .iter()
+        .flat_map(|shape| &shape.programs)
+        .any(|program| ["npm", "pnpm", "yarn", "bun"].contains(&program.as_str()))
+    {
+        let package = git
+            .text_at(point, &format!("{}package.json", git.prefix))
+            .and_then(|text| serde_json::from_str(&text).ok());
+        let package: Value = package.unwrap_or_default();
+        let is_run = |name: &str| config.gates.iter().any(|gate| gate.run.split_whitespace().any(|word| word == name));
+        let commands = package["scripts"].as_object().into_iter().flatten().filter(|(name, _)| is_run(name));
+        scripts.extend(commands.flat_map(|(_, command)| Shape::of(command.as_str().unwrap_or_default()).scripts));
+    }
+    scripts
+}
+
+fn changes_test_settings(git: &Git, defaults: &Defaults, change: &Change, point: &str, tree: &str) -> bool {
+    let name = change.path.rsplit('/').next().unwrap_or_default();
+    let Some(pattern) = defaults.parts.get(name).and_then(|pattern| regex_lite::Regex::new(pattern).ok()) else {
+        return false;
+    };
+    let [old, new] = [point, tree].map(|revision| git.text_at(revision, &change.path).unwrap_or_default());
+    if !name.ends_with(".json") {
+        return matching_parts(&old, &pattern) != matching_parts(&new, &pattern);
+    }
+    let [old, mut new] =
+        [old, new].map(|text| serde_json::from_str::<serde_json::Map<_, _>>(&text).unwrap_or_default());
+    // A new script weakens nothing, unless it runs before or after an old one.
+    if let Some(Value::Object(scripts)) = new.get_mut("scripts") {
+        let existed = |name: &str| old.get("scripts").is_some_and(|scripts| scripts.get(name).is_some());
+        scripts.retain(|name, _| {
+            existed(name) || ["pre", "post"].iter().any(|when| name.strip_prefix(when).is_some_and(existed))
+        });
+    }
+    new.retain(|_, value| *value != serde_json::json!({}));
+    change.kind != 'A' && old.keys().chain(new.keys()).any(|key| pattern.is_match(key) && old.get(key) != new.get(key))
+}
+
+/// The lines that match, and the whole of each `[section]` whose heading does.
+fn matching_parts<'a>(text: &'a str, pattern: &regex_lite::Regex) -> Vec<&'a str> {
+    let mut in_section = false;
+    let mut counts = |line: &&str| {
+        if line.starts_with('[') {
+            in_section = pattern.is_match(line);
+        }
+        !line.is_empty() && (in_section || pattern.is_match(line))
+    };
+    text.lines().map(str::trim).filter(|line| counts(line)).collect()
+}
+
+/// A commit of `tree` in which `touched` are as `point` has them.
+pub fn replay_commit<'a>(
+    git: &Git,
+    point: &str,
+    tree: &str,
+    touched: impl Iterator<Item = &'a Touched>,
+) -> Result<String> {
+    let paths: Vec<String> = touched.map(|touched| touched.change.path.clone()).collect();
+    git.private_commit(
+        &git.tree_with(tree, point, &paths)?,
+        &[point],
+        "The change without its edits to protected files",
+    )
+}
+
+/// The edits to `touched`, as a patch.
+pub fn diff<'a>(git: &Git, point: &str, tree: &str, touched: impl Iterator<Item = &'a Touched>) -> Result<String> {
+    let paths: Vec<&str> = touched.map(|touched| touched.change.path.as_str()).collect();
+    paths.chunks(200).map(|paths| git.diff(&["-p", "--text"], point, tree, paths)).collect()
+}

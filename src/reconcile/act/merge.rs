@@ -1,0 +1,45 @@
+//! Merges someone else's commit into the workspace. The result is verified like any other change.
+
+use super::{Session, View};
+use crate::error::Result;
+use crate::reconcile::state::Flight;
+
+impl Session<'_> {
+    /// Not `git merge`, which bookkeeping files and by-products would make refuse. Safe to repeat.
+    pub(super) fn apply_merge(&mut self, (workspace, sight): View) -> Result<()> {
+        let (Some(mut merge), mut site) = (self.state.merge.clone(), self.site()?) else { return Ok(()) };
+        let (git, head) = (&workspace.git, self.state.seen.head.clone());
+        self.take_off(Flight::Tool)?;
+        let ours = git.private_commit(&sight.tree, &[&head], "The task's side of a merge")?;
+        let (tree, conflicts) = git.merge_tree(&ours, &merge.commit)?;
+        git.run(&["read-tree", "--reset", "-i", &sight.tree])?;
+        git.check_out_tree(&tree)?;
+
+        // What the other side brings of the base is no part of the task's change.
+        let shared =
+            git.base_tips(&site.base).into_iter().filter_map(|tip| git.query(&["merge-base", &tip, &merge.commit]));
+        site.point =
+            shared.fold(site.point, |point, other| if git.is_ancestor(&point, &other) { other } else { point });
+        site.point_tree = git.tree_of(&site.point)?;
+        // Whoever may push to the branch may approve, so their edits to protected files stand.
+        if let Some(fork) = git.query(&["merge-base", &head, &merge.commit]) {
+            self.state.approved.extend(
+                git.changes(&fork, &merge.commit)?
+                    .into_iter()
+                    .filter(|_| site.point != merge.commit)
+                    .map(|c| (c.path, c.id)),
+            );
+        }
+        let is_fast_forward = git.is_ancestor(&head, &merge.commit);
+        if is_fast_forward {
+            git.attach(site.branch.as_deref().unwrap_or_default(), &merge.commit)?;
+        }
+        if !conflicts.is_empty() {
+            self.control.note(format!("merging {} conflicts in: {}", merge.from, conflicts.join(", ")));
+        }
+        (merge.is_applied, merge.conflicts) = (true, conflicts);
+        (self.state.site, self.state.merge) = (Some(site), Some(merge).filter(|_| !is_fast_forward));
+        self.state.counts.resolves = 0;
+        Ok(())
+    }
+}

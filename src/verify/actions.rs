@@ -1,0 +1,71 @@
+//! A verification for GitHub Actions: groups, annotations and a job summary.
+
+use super::{Level, Verification, result_text};
+use crate::gate::GateStatus;
+use crate::{files, text};
+
+const GROUP_BYTES: u64 = 256 << 10;
+
+pub fn is_active() -> bool {
+    std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true")
+}
+
+/// `text` with nothing in it that the runner takes for a command: `::` at a line's start, or `##[` anywhere.
+pub fn defuse(text: &str) -> String {
+    let line = |line: &str| if line.trim_start().starts_with("::") { format!("| {line}") } else { line.to_owned() };
+    text.split_inclusive('\n').map(line).collect::<String>().replace("##[", "## [")
+}
+
+fn data(text: &str) -> String {
+    defuse(&text::printable(text)).replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// The workflow commands, with each gate's log in a group.
+pub fn commands(verification: &Verification) -> String {
+    let mut commands = String::new();
+    for gate in verification.gates.0.iter().filter(|gate| !gate.log.is_empty()) {
+        let log = files::read_start(gate.log.as_ref(), GROUP_BYTES).unwrap_or_default();
+        let cut = if log.len() as u64 == GROUP_BYTES {
+            format!("\n[cut; the rest is in {}]", gate.log)
+        } else {
+            String::new()
+        };
+        let log = defuse(&text::printable(&format!("{}{cut}", String::from_utf8_lossy(&log).trim_end())));
+        commands += &format!("::group::{}: {}\n{log}\n::endgroup::\n", data(&gate.name), data(&result_text(gate)));
+    }
+    for gate in verification.gates.with(GateStatus::Failed) {
+        let title = property(&format!("gate {} {}", gate.name, result_text(gate)));
+        commands += &format!(
+            "::error title={title}::{}\n",
+            data(&format!("$ {}\n{}", gate.command, text::tail(&gate.output, 2000)))
+        );
+    }
+    for finding in &verification.findings {
+        let level = match finding.level {
+            Level::Notice => "notice",
+            Level::Warning => "warning",
+            Level::Error => "error",
+        };
+        let file = finding.files.first().map(|file| format!(",file={}", property(file))).unwrap_or_default();
+        commands += &format!("::{level} title=trellis{file}::{}\n", data(&finding.text()));
+    }
+    commands
+}
+
+pub fn job_summary(verification: &Verification) -> String {
+    let mut summary = format!("### {}\n\n| Gate | Result | Time |\n|---|---|---|\n", verification.headline());
+    for gate in &verification.gates.0 {
+        summary += &format!(
+            "| {} | {} | {} |\n",
+            text::code_span(&gate.name),
+            text::code_span(&result_text(gate)),
+            text::seconds(gate.seconds)
+        );
+    }
+    summary.extend(verification.findings.iter().map(|finding| format!("\n- {}\n", text::code_span(&finding.text()))));
+    summary + "\n"
+}
