@@ -90,6 +90,10 @@ impl Shape {
         let is_flag = |word: &str| word.starts_with('-') || matches!(word, "run" | "pipefail");
         let (flags, operands) = arguments.split_at(arguments.iter().take_while(|word| is_flag(word)).count());
         let Some(operand) = operands.first() else { return };
+        // A syntax check reads the file and does not run it.
+        if flags.iter().any(|flag| matches!(*flag, "-n" | "--check" | "-l")) || matches!(*operand, "lint" | "fmt" | "check") {
+            return;
+        }
         if !name.ends_with("sh") {
             if !flags.iter().any(|flag| matches!(*flag, "-c" | "-e" | "-m" | "-p" | "--eval")) && *operand != "test" {
                 self.add_script(dir, operand);
@@ -147,6 +151,7 @@ mod tests {
             ("sh -c 'python3 check.py; make -f ci.mk'", &["sh", "python3", "make"], &["check.py", "ci.mk"]),
             ("python -m pytest && ! grep 'a; ./b' src", &["python", "grep"], &[]),
             ("uv run python tools/check.py", &["uv"], &["tools/check.py"]),
+            ("sh -n app.sh && node --check app.js", &["sh", "node"], &[]),
             ("/opt/lint ../x; ../outside.sh", &["/opt/lint"], &[]),
         ] {
             let shape = Shape::of(command);
