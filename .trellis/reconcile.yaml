@@ -6,3 +6,9 @@ gates:
   - name: shellcheck
     run: shellcheck .ci/run tests/real/install.sh examples/demo/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
   - {name: actionlint, run: actionlint examples/ci/github-actions.yml}
+  - name: eslint
+    run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js
+  - name: tsc
+    run: >-
+      tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module preserve --types node
+      --typeRoots "$(dirname "$(command -v tsc)")/../@types" manifests/init/plugin.js

@@ -12,6 +12,8 @@ mod files;
 mod forge;
 mod gate;
 mod git;
+mod hook;
+mod init;
 mod manifests;
 mod process;
 mod project;

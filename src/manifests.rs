@@ -13,6 +13,20 @@ pub fn text(path: &str) -> Result<&'static str> {
     text.ok_or_else(|| Error::environment(format!("this build lacks manifests/{path}")))
 }
 
+/// Every file below a folder: its path from there, and its text.
+pub fn folder(path: &str) -> Vec<(String, &'static str)> {
+    let mut files = Vec::new();
+    let mut folders = Vec::from_iter(MANIFESTS.get_dir(path));
+    while let Some(folder) = folders.pop() {
+        let entry = |file: &'static include_dir::File| {
+            Some((file.path().strip_prefix(path).ok()?.to_str()?.to_owned(), file.contents_utf8()?))
+        };
+        files.extend(folder.files().filter_map(entry));
+        folders.extend(folder.dirs());
+    }
+    files
+}
+
 pub fn render(path: &str, values: &impl Serialize) -> Result<String> {
     render_text(path, text(path)?, values)
 }
@@ -23,6 +37,8 @@ pub fn render_text(name: &str, template: &str, values: &impl Serialize) -> Resul
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_loader(|part| Ok(text(&format!("prompts/{part}")).ok().map(str::to_owned)));
+    // A JSON string is also a string in YAML and in TOML.
+    environment.add_filter("quote", |text: String| serde_json::Value::from(text).to_string());
     let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
     let rendered = syntax.and_then(|syntax| {
         environment.set_syntax(syntax);

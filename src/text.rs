@@ -69,6 +69,15 @@ pub fn quoted(word: &str) -> String {
     if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
 }
 
+/// Replaces what stands between two marker lines, which are added at the end if `text` lacks them.
+pub fn edit_region(text: &str, start: &str, end: &str, edit: impl FnOnce(&str) -> String) -> String {
+    match text.split_once(end).and_then(|(before, after)| Some((before.rsplit_once(start)?, after))) {
+        Some(((before, old), after)) => format!("{before}{start}\n{}\n{end}{after}", edit(old.trim())),
+        None if text.trim().is_empty() => format!("{start}\n{}\n{end}\n", edit("")),
+        None => format!("{}\n\n{start}\n{}\n{end}\n", text.trim_end(), edit("")),
+    }
+}
+
 /// `text` as Markdown code that can stand in a table and cannot end early.
 pub fn code_span(text: &str) -> String {
     format!("`{}`", one_line(text, 1000).replace('`', "'").replace('|', "\\|"))

@@ -17,7 +17,7 @@ pub struct Gemini;
 impl Cli for Gemini {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         let policy = request.run_dir.join("policy.toml");
-        let tools: Vec<Value> = request.tools.iter().map(|tool| json!(json!(tool).to_string())).collect();
+        let tools = request.tools;
         let values =
             json!({"works": request.access == Access::Work, "reads": request.access == Access::Read, "tools": tools});
         files::write(&policy, manifests::render("agents/gemini-policy.toml", &values)?)?;

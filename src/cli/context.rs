@@ -1,8 +1,10 @@
 //! `trellis context`
 
-use super::{Global, TaskArg, output};
-use crate::config::Role;
+use super::{Global, TaskArg, open_project, output};
+use crate::config::{Housekeeping, Role};
+use crate::context::session::Setting;
 use crate::error::Result;
+use crate::project::ContextKey;
 use crate::reconcile::{Desired, Options, prompts};
 
 #[derive(clap::Args)]
@@ -11,9 +13,25 @@ pub struct Args {
     task: TaskArg,
     #[arg(long, value_enum, default_value = "implement", ignore_case = true)]
     role: Role,
+    /// Print what an interactive agent is told as its conversation starts
+    #[arg(long, conflicts_with_all = ["role", "task"])]
+    session: bool,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
+    if args.session {
+        let project = open_project()?;
+        let (housekeeping, current) =
+            (Housekeeping::load(&project)?, project.current(ContextKey::find(None).as_ref(), None));
+        let opening =
+            Setting { project: &project, housekeeping: &housekeeping, platform: "", current }.opening(true)?;
+        if global.json {
+            output::json(&serde_json::json!({"context": opening}))
+        } else {
+            output::document(&opening)
+        }
+        return Ok(0);
+    }
     let (project, layers, dir) = args.task.open()?;
     let prompt = prompts::preview(&project, &Desired::load(&project, &layers, &dir, &Options::default())?, args.role)?;
     if global.json {

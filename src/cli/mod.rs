@@ -5,6 +5,9 @@ mod demo;
 mod diff;
 mod doctor;
 mod graph;
+mod hook;
+mod init;
+mod journal;
 mod logs;
 mod output;
 mod plan;
@@ -42,7 +45,7 @@ struct Cli {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
-struct Global {
+pub struct Global {
     /// Run as if started in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
     dir: Option<PathBuf>,
@@ -81,6 +84,13 @@ enum Command {
     /// Create and manage tasks
     #[command(subcommand)]
     Task(task::Command),
+    /// Keep your journal of sessions
+    #[command(subcommand)]
+    Journal(journal::Command),
+    /// Set up this project and the agents that you chat with
+    Init(init::Args),
+    /// Serve an interactive agent's hook: JSON in, JSON out
+    Hook(hook::Args),
     /// Check the configuration and the tasks' manifests
     Validate(validate::Args),
     /// Check git, the agents, the configuration and the gates
@@ -91,7 +101,12 @@ enum Command {
 
 /// Runs the command line and returns the exit code.
 pub fn main(args: Vec<OsString>) -> u8 {
-    let Cli { global, command } = Cli::parse_from(args);
+    let Cli { global, command } = match Cli::try_parse_from(&args) {
+        Ok(cli) => cli,
+        // A hook entry written for a later version must not break the host.
+        Err(error) if args.get(1).is_some_and(|first| first == "hook") => return error.print().map_or(0, |()| 0),
+        Err(error) => error.exit(),
+    };
     if global.verbose > 0 {
         let logs = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_target(false);
         logs.with_writer(std::io::stderr).init();
@@ -125,6 +140,9 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Doctor => doctor::run(global),
         Command::Verify(args) => verify::run(global, args),
         Command::Approve(args) => steer::approve(global, args),
+        Command::Journal(command) => journal::run(global, command),
+        Command::Init(args) => init::run(global, args),
+        Command::Hook(args) => Ok(hook::run(args)),
         Command::Demo(args) => demo::run(global, args),
     }
 }
@@ -135,7 +153,7 @@ fn open_project() -> Result<Project> {
 
 /// The TASK argument that most commands take.
 #[derive(clap::Args)]
-struct TaskArg {
+pub struct TaskArg {
     /// A path, a directory name or a unique slug [default: the current task]
     task: Option<String>,
 }

@@ -7,7 +7,7 @@ use console::{Alignment, Style, measure_text_width, pad_str, style};
 use serde::Serialize;
 
 use crate::error::{Cause, Error};
-use crate::reconcile::TaskState;
+use crate::reconcile::{Outcome, Reason, TaskState};
 use crate::text;
 use crate::verify::actions;
 
@@ -58,8 +58,8 @@ pub fn error(error: &Error, as_json: bool) {
     let label = style("error:").red().bold().for_stderr();
     let _ = writeln!(std::io::stderr(), "{label} {}", defused(text::printable(&error.to_string())));
     if as_json {
-        let state = if error.cause == Cause::Input { TaskState::Invalid } else { TaskState::Blocked };
-        json(&serde_json::json!({"state": state, "message": error.to_string()}));
+        let reason = Outcome::of_error(error, Reason::SetupFailed).reason;
+        json(&serde_json::json!({"state": reason.state(), "reason": reason, "message": error.to_string()}));
     }
 }
 

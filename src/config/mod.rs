@@ -3,6 +3,7 @@
 mod agents;
 mod delivery;
 mod gates;
+mod housekeeping;
 mod layer;
 mod legacy;
 mod order;
@@ -21,6 +22,7 @@ use crate::{files, manifests};
 pub use agents::{Agent, Backend};
 pub use delivery::{Delivery, ForgeKind};
 pub use gates::Gate;
+pub use housekeeping::Housekeeping;
 use layer::Layer;
 pub use phases::{Phase, Role, Work};
 pub use protection::{Defaults, Protection};

@@ -1,6 +1,7 @@
 //! The one builder of prompts: a role's rules, the files that it needs, and where the work stands.
 
 mod budget;
+pub mod session;
 mod situation;
 mod sources;
 

@@ -62,17 +62,15 @@ pub fn connect<'a>(
 
 /// Opens the branch's draft pull request, or updates the one that it has. Safe to repeat.
 pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<PullRequest> {
-    let ours = format!("{BODY_START}\n{}\n{BODY_END}", draft.body.replace(BODY_END, ""));
+    let with_ours =
+        |old: &str| crate::text::edit_region(old, BODY_START, BODY_END, |_| draft.body.replace(BODY_END, ""));
     let Some((existing, old)) = forge.find(draft.branch)? else {
         // A request whose answer was lost may have gone through, and its repeat is then refused as a duplicate.
         return forge
-            .create(Draft { body: &ours, ..draft })
+            .create(Draft { body: &with_ours(""), ..draft })
             .or_else(|error| Ok(forge.find(draft.branch)?.ok_or(error)?.0));
     };
-    let new = match old.split_once(BODY_START).and_then(|(before, rest)| Some((before, rest.split_once(BODY_END)?.1))) {
-        Some((before, after)) => format!("{before}{ours}{after}"),
-        None => format!("{old}\n\n{ours}").trim_start().to_owned(),
-    };
+    let new = with_ours(&old);
     if new != old {
         forge.describe(existing.number, &new)?;
     }

@@ -1,6 +1,7 @@
 //! Finds the edits through which a change could have weakened its own gates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -62,24 +63,27 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
     Ok(touched)
 }
 
-/// The scripts that the gates run, directly or as a package script.
+/// The scripts that the gates run: directly, through package scripts, or through a link.
 fn scripts(git: &Git, config: &Config, point: &str) -> Vec<String> {
-    let shapes: Vec<Shape> = config.gates.iter().map(|gate| Shape::of(&gate.run)).collect();
-    let mut scripts: Vec<String> = shapes.iter().flat_map(|shape| shape.scripts.clone()).collect();
-    if shapes
-        .iter()
-        .flat_map(|shape| &shape.programs)
-        .any(|program| ["npm", "pnpm", "yarn", "bun"].contains(&program.as_str()))
-    {
-        let package = git
-            .text_at(point, &format!("{}package.json", git.prefix))
-            .and_then(|text| serde_json::from_str(&text).ok());
-        let package: Value = package.unwrap_or_default();
-        let is_run = |name: &str| config.gates.iter().any(|gate| gate.run.split_whitespace().any(|word| word == name));
-        let commands = package["scripts"].as_object().into_iter().flatten().filter(|(name, _)| is_run(name));
-        scripts.extend(commands.flat_map(|(_, command)| Shape::of(command.as_str().unwrap_or_default()).scripts));
+    let read = |path: &Path| git.text_at(point, &format!("{}{}", git.prefix, path.display()));
+    let mut shapes: Vec<Shape> = config.gates.iter().map(|gate| Shape::of(&gate.run)).collect();
+    let (mut scripts, mut followed, mut packages) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
+    while let Some(shape) = shapes.pop() {
+        scripts.extend(shape.scripts);
+        for (dir, name) in shape.package_scripts.into_iter().filter(|script| followed.insert(script.clone())) {
+            let parse = || {
+                read(&dir.join("package.json")).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+            };
+            let package: &Value = packages.entry(dir.clone()).or_insert_with(parse);
+            let commands =
+                ["pre", "", "post"].into_iter().filter_map(|when| package["scripts"][format!("{when}{name}")].as_str());
+            shapes.extend(commands.map(|command| Shape::in_dir(command, &dir)));
+        }
     }
-    scripts
+    let target = |script: &String| {
+        Some(git.dir().join(script).canonicalize().ok()?.strip_prefix(git.dir()).ok()?.to_str()?.to_owned())
+    };
+    scripts.iter().filter_map(target).chain(scripts.iter().cloned()).collect()
 }
 
 fn changes_test_settings(git: &Git, defaults: &Defaults, change: &Change, point: &str, tree: &str) -> bool {

@@ -25,12 +25,19 @@ pub struct Shape {
     pub programs: Vec<String>,
     /// Files of the project that it runs, from the project's root.
     pub scripts: Vec<String>,
+    /// The package scripts that it may run: the package's directory, and a word that may name one.
+    pub package_scripts: Vec<(PathBuf, String)>,
 }
 
 impl Shape {
     pub fn of(command: &str) -> Self {
+        Self::in_dir(command, Path::new(""))
+    }
+
+    /// For a command that starts in `dir`, from the project's root.
+    pub fn in_dir(command: &str, dir: &Path) -> Self {
         let mut shape = Self::default();
-        shape.read(command, &mut PathBuf::new(), 0);
+        shape.read(command, &mut dir.to_owned(), 0);
         shape
     }
 
@@ -84,6 +91,11 @@ impl Shape {
             let file = arguments.windows(2).find(|pair| matches!(pair[0], "-f" | "--file" | "--justfile"));
             file.iter().for_each(|pair| self.add_script(dir, pair[1]));
         }
+        if matches!(name, "npm" | "pnpm" | "yarn" | "bun") {
+            let elsewhere = arguments.windows(2).find(|pair| matches!(pair[0], "--prefix" | "--dir" | "--cwd" | "-C"));
+            let package = normalize(&dir.join(elsewhere.map_or("", |pair| pair[1])));
+            self.package_scripts.extend(arguments.iter().map(|word| (package.clone(), (*word).to_owned())));
+        }
         if !INTERPRETERS.contains(&name) {
             return;
         }
@@ -91,7 +103,9 @@ impl Shape {
         let (flags, operands) = arguments.split_at(arguments.iter().take_while(|word| is_flag(word)).count());
         let Some(operand) = operands.first() else { return };
         // A syntax check reads the file and does not run it.
-        if flags.iter().any(|flag| matches!(*flag, "-n" | "--check" | "-l")) || matches!(*operand, "lint" | "fmt" | "check") {
+        if flags.iter().any(|flag| matches!(*flag, "-n" | "--check" | "-l"))
+            || matches!(*operand, "lint" | "fmt" | "check")
+        {
             return;
         }
         if !name.ends_with("sh") {

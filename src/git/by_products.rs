@@ -102,6 +102,15 @@ impl Workspace {
         outcome
     }
 
+    /// What a person has committed is no by-product any more, whoever made it first.
+    pub fn release_by_products(&self, commit: &str) -> Result<()> {
+        let Some(mut known) = files::read_cache::<ByProducts>(&self.by_products_file()) else { return Ok(()) };
+        for (path, _) in self.git.files(commit)? {
+            known.0.remove(&path);
+        }
+        known.save(self).map(drop)
+    }
+
     /// The file for a job under `with_by_products` to touch when it ends.
     pub fn gate_stamp(&self) -> PathBuf {
         self.evidence.join("gates-running.json")

@@ -50,6 +50,8 @@ pub(super) struct Listing {
     pub untracked: BTreeSet<Vec<u8>>,
     assumed_unchanged: Vec<Vec<u8>>,
     skipped: Vec<Vec<u8>>,
+    /// Untracked repositories inside this one.
+    repositories: Vec<Vec<u8>>,
 }
 
 impl Workspace {
@@ -70,12 +72,39 @@ impl Workspace {
         let by_products = ByProducts::of(self, &listing).unchanged(self);
         let paths = listing.changed.iter().chain(&listing.untracked);
         index.update(&["--add", "--remove", "--replace"], paths.filter(|path| !by_products.contains(*path)))?;
-        // An agent's `git add -A` does not make a by-product part of the change.
-        index.update(&["--force-remove"], by_products.difference(&listing.untracked))?;
         if let Some(point) = &self.point {
-            index.take_from(point, &self.held)?;
+            // An agent's `git add -A` does not make a by-product part of the change.
+            let staged =
+                by_products.difference(&listing.untracked).map(|path| String::from_utf8_lossy(path).into_owned());
+            index.take_from(point, &self.held.iter().cloned().chain(staged).collect::<Vec<_>>())?;
         }
         index.git.run(&["write-tree"])
+    }
+
+    /// Adds the change's new files to the real index, for gates that ask git which files there are.
+    pub fn stage_new_files(&self) -> Result<()> {
+        let listing = self.list(&PrivateIndex::seeded(&self.git)?)?;
+        let by_products = ByProducts::of(self, &listing).unchanged(self);
+        update_index(&self.git, &["--add", "--replace"], listing.untracked.difference(&by_products))
+    }
+
+    /// What the gates could see and no commit will hold, git-ignored files aside.
+    pub fn left_out(&self) -> Result<Vec<String>> {
+        let listing = self.list(&PrivateIndex::seeded(&self.git)?)?;
+        let by_products = ByProducts::of(self, &listing).unchanged(self);
+        let paths =
+            by_products.iter().chain(&listing.repositories).map(|path| String::from_utf8_lossy(path).into_owned());
+        Ok(paths.chain(self.dirty_submodules()).collect())
+    }
+
+    pub fn dirty_submodules(&self) -> Vec<String> {
+        let status =
+            self.git.top.join(".gitmodules").exists().then(|| self.git.query(&["status", "--porcelain=v2"])).flatten();
+        let dirty = |line: &str| match line.splitn(9, ' ').collect::<Vec<_>>()[..] {
+            ["1", _, state, .., path] if state.starts_with('S') && state.contains(['M', 'U']) => Some(path.to_owned()),
+            _ => None,
+        };
+        status.unwrap_or_default().lines().filter_map(dirty).collect()
     }
 
     pub(super) fn list(&self, index: &PrivateIndex) -> Result<Listing> {
@@ -92,8 +121,7 @@ impl Workspace {
             listing = Listing::read(&index.git)?;
         }
         listing.changed.retain(|path| !self.is_held(path));
-        // A trailing slash marks a repository inside this one.
-        listing.untracked.retain(|path| !self.is_held(path) && !path.ends_with(b"/"));
+        listing.untracked.retain(|path| !self.is_held(path));
         Ok(listing)
     }
 
@@ -131,6 +159,7 @@ impl Listing {
                 listing.assumed_unchanged.push(path.to_vec());
             }
             match tag.to_ascii_uppercase() {
+                b'?' if path.ends_with(b"/") => listing.repositories.push(path.to_vec()),
                 b'?' => drop(listing.untracked.insert(path.to_vec())),
                 b'C' | b'M' => drop(listing.changed.insert(path.to_vec())),
                 b'S' => listing.skipped.push(path.to_vec()),
@@ -139,6 +168,14 @@ impl Listing {
         }
         Ok(listing)
     }
+}
+
+fn update_index<'a>(git: &Git, flags: &[&str], paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
+    let input: Vec<u8> = paths.into_iter().flat_map(|path| path.iter().copied().chain([0])).collect();
+    if !input.is_empty() {
+        git.bytes(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), Some(&input))?;
+    }
+    Ok(())
 }
 
 impl PrivateIndex {
@@ -161,11 +198,7 @@ impl PrivateIndex {
     }
 
     fn update<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
-        let input: Vec<u8> = paths.into_iter().flat_map(|path| path.iter().copied().chain([0])).collect();
-        if !input.is_empty() {
-            self.git.bytes(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), Some(&input))?;
-        }
-        Ok(())
+        update_index(&self.git, flags, paths)
     }
 
     fn take_from(&self, revision: &str, paths: &[String]) -> Result<()> {

@@ -85,10 +85,28 @@ impl Git {
 
     /// Whether `base` holds `commit`: as an ancestor, or squashed so that merging it would change nothing.
     pub fn holds(&self, base: &str, commit: &str) -> bool {
-        self.is_ancestor(commit, base)
-            || self
-                .query(&["merge-tree", "--write-tree", base, commit])
-                .is_some_and(|merged| self.tree_of(base).is_ok_and(|tree| tree == merged))
+        if self.is_ancestor(commit, base) {
+            return true;
+        }
+        let adds_nothing = |at: &str, merged: &str| self.tree_of(at).is_ok_and(|tree| tree == merged);
+        let Ok((merged, conflicts)) = self.merge_tree(base, commit) else { return false };
+        let Some(conflict) = conflicts.first() else { return adds_nothing(base, &merged) };
+        // A later edit to the squashed lines makes a conflict, so the commits that touched that file are asked too.
+        let earlier = self.query(&[
+            "--literal-pathspecs",
+            "rev-list",
+            "--first-parent",
+            "-n20",
+            base,
+            &format!("^{commit}"),
+            "--",
+            conflict,
+        ]);
+        let holds = |at: &str| {
+            self.merge_tree(at, commit)
+                .is_ok_and(|(merged, conflicts)| conflicts.is_empty() && adds_nothing(at, &merged))
+        };
+        earlier.unwrap_or_default().lines().skip(1).any(holds)
     }
 
     pub fn check_branch_name(&self, branch: &str) -> Result<()> {

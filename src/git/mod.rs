@@ -31,12 +31,17 @@ pub struct Git {
 impl Git {
     /// Opens the checkout that holds `dir`.
     pub fn open(dir: &Path) -> Result<Self> {
-        Self { top: dir.to_owned(), ..Self::default() }.locate()
+        Self::unchecked(dir).locate()
+    }
+
+    /// Runs git in `dir` without first finding out where the repository is, for simple questions.
+    pub fn unchecked(dir: &Path) -> Self {
+        Self { top: dir.to_owned(), ..Self::default() }
     }
 
     /// Makes `dir` a new repository.
     pub fn init(dir: &Path) -> Result<Self> {
-        let git = Self { top: dir.to_owned(), ..Self::default() };
+        let git = Self::unchecked(dir);
         git.run(&["init", "-q", "-b", "main"])?;
         git.locate()
     }

@@ -2,14 +2,19 @@
 
 pub mod create;
 pub mod documents;
+mod family;
+pub mod journal;
 pub mod manifest;
+mod sessions;
 mod task;
 mod tasks;
+pub mod workflow;
 
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Doing, Error, Result};
 use crate::files;
+pub use sessions::{ContextKey, Current};
 pub use task::{Lifecycle, Task};
 
 pub const SPEC: &str = ".trellis/spec";

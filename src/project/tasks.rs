@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Project, Task};
+use super::{ContextKey, Current, Project, Task};
 use crate::error::{Error, Result};
 use crate::files;
 
@@ -58,20 +58,14 @@ impl Project {
         if let Some(dir) = active.iter().find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name)) {
             return Ok(dir.clone());
         }
-        match (self.current_task_pointer(), &active[..]) {
-            (Some(pointer), _) => self.task_dir(&pointer),
-            (None, [only]) => Ok(only.clone()),
-            (None, []) => {
+        match (self.current(ContextKey::find(None).as_ref(), None), &active[..]) {
+            (Current::Task { pointer, .. }, _) => self.task_dir(&pointer),
+            (_, [only]) => Ok(only.clone()),
+            (_, []) => {
                 Err(Error::input("there are no tasks").remedy("create one with `trellis task create \"A title\"`"))
             }
-            (None, _) => Err(Error::input("there is no current task").remedy("name one; `trellis status` lists them")),
+            _ => Err(Error::input("there is no current task").remedy("name one; `trellis status` lists them")),
         }
-    }
-
-    /// The task that `.current-task` points at.
-    fn current_task_pointer(&self) -> Option<String> {
-        let text = files::read_text(&self.path(".current-task")).ok()??;
-        Some(text.trim().to_owned()).filter(|pointer| !pointer.is_empty())
     }
 }
 

@@ -97,6 +97,7 @@ fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result
         session.state.conditions.clone_from(&status.conditions);
         session.state.phase.clone_from(&status.phase);
         if let Action::Stop(outcome) = action {
+            session.journal(&outcome);
             session.save()?;
             if acted {
                 session.control.emit(Event::Stopped { state: outcome.headline(), message: outcome.message });

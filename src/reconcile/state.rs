@@ -44,6 +44,8 @@ pub struct State {
     pub snapshot: Option<Snapshot>,
     /// The verified commit on the task's branch.
     pub delivered: Option<String>,
+    /// The latest generation that the journal has an entry for.
+    pub journaled: u32,
     pub pushed: Option<String>,
     /// The commit that the push and the pull request are complete for, and whether it passed the gates then.
     pub published: Option<(String, bool)>,

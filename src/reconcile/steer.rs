@@ -36,7 +36,7 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
             }
             _ if status.state == TaskState::Converged => {
                 return Ok(Steered::Done(
-                    "it has converged, so there is nothing to retry; edit prd.md to ask for more".to_owned(),
+                    "it has converged, so there is nothing to retry; to ask for more, first edit its prd.md".to_owned(),
                 ));
             }
             state => state?,

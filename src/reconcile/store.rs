@@ -91,6 +91,12 @@ impl Store {
         Ok(Some(Lock { file, path, was_abandoned }))
     }
 
+    /// Marks the task as a person's, which `watch` leaves alone until they hand it over.
+    pub fn reserve(&self, project: &Project) -> Result<()> {
+        project.create_runtime()?;
+        files::write(&self.dir.join("reserved"), "")
+    }
+
     pub fn is_locked(&self) -> bool {
         files::is_locked(&self.dir.join("lock"))
     }

@@ -65,8 +65,9 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
             .remedy("add them to .trellis/reconcile.yaml, as in `gates: [{name: test, run: make test}]`"));
     }
     let in_ci = std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
-    let reuse = if options.no_cache || base.is_some() || in_ci { Reuse::Nothing } else { Reuse::Passes };
     let workspace = crate::reconcile::workspace_here(project, git, task.as_ref())?;
+    let is_fresh = options.no_cache || base.is_some() || in_ci || !workspace.dirty_submodules().is_empty();
+    let reuse = if is_fresh { Reuse::Nothing } else { Reuse::Passes };
     let before = workspace.fingerprint()?;
     let store = Store { workspace: &workspace, gates: &config.gates, reuse };
     let settled = Runner { store, jobs: options.jobs, control, fails_regardless: &|_| Ok(false) }.settle(&before)?;

@@ -175,3 +175,12 @@ fn an_agent_phase_waits_for_approval_before_it_starts() {
     repo.write_task("prd.md", "More");
     repo.reconcile().exits(3);
 }
+
+#[test]
+fn an_amended_commit_is_not_taken_for_someone_elses() {
+    let repo = Repo::new(GATE, WORKS);
+    repo.add_origin();
+    repo.reconcile().exits(0);
+    repo.in_worktree("echo good too >value; git commit -q --amend -m mine value");
+    repo.reconcile().exits(4).says("--force-with-lease");
+}

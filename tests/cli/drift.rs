@@ -134,3 +134,22 @@ fn state_of_a_newer_version_is_refused_untouched() {
     repo.run("retry greet").exits(2);
     assert_eq!(repo.read(&path), r#"{"version": 99}"#);
 }
+
+#[test]
+fn merging_the_base_in_by_hand_moves_the_branch_point() {
+    let repo = converged();
+    repo.write(".github/workflows/ci.yml", "on: push");
+    repo.git("add .github && git commit -qm upstream");
+    repo.in_worktree("git merge -q main");
+    repo.reconcile().exits(0);
+    repo.run("diff greet --code").never_says("ci.yml");
+}
+
+#[test]
+fn a_squash_is_recognised_after_the_base_has_edited_the_same_lines() {
+    let repo = converged();
+    repo.git(&format!(
+        "merge -q --squash {BRANCH} && git commit -qm squash && echo later >value && git commit -qm later value"
+    ));
+    repo.reconcile().exits(0).says("Merged");
+}

@@ -162,3 +162,18 @@ fn secrets_reach_neither_logs_nor_state() {
     repo.run("reconcile greet -v").exits(1).says("[redacted]").never_says("hunter2");
     repo.try_sh("grep -r hunter2 .trellis").exits(1);
 }
+
+#[test]
+fn a_by_product_that_a_person_commits_stays() {
+    let repo = Repo::new("gates: [{run: 'echo 1 >lockfile'}]", WORKS);
+    repo.reconcile().exits(0).says("not in the commit: lockfile");
+    repo.in_worktree("git add lockfile; git commit -qm lock");
+    repo.reconcile().exits(0);
+    assert_eq!((repo.delivered().as_str(), repo.commits()), ("lockfile value", 2));
+}
+
+#[test]
+fn a_gate_that_asks_git_for_the_files_sees_new_ones() {
+    let repo = Repo::new("gates: [{run: '! git grep FIXME -- *.js'}]", "implement) echo FIXME >new.js;;");
+    repo.reconcile().exits(1).says("new.js:FIXME");
+}

@@ -138,3 +138,20 @@ fn clean_verify_catches_a_gate_that_leans_on_an_ignored_file() {
     repo.reconcile().exits(0);
     assert_eq!((repo.calls().as_str(), repo.delivered().as_str()), ("implement check finish check", "new value"));
 }
+
+#[test]
+fn a_script_is_protected_through_package_scripts_and_links() {
+    let package = r#"{"scripts": {"test": "npm run unit", "unit": "sh check"}}"#;
+    let repo = project(
+        "npm --prefix web test",
+        &[("web/package.json", package), ("web/check", CHECK)],
+        "implement) : >web/check;;",
+    );
+    repo.sh("mkdir ../bin");
+    repo.script("../bin/npm", "sh web/check");
+    repo.reconcile().exits(3).says("web/check needs approval");
+
+    let repo = project("sh link", &[("real", CHECK)], "implement) : >real;;");
+    repo.git("status && ln -s real link && git add link && git commit -qm link");
+    repo.reconcile().exits(3).says("real needs approval").never_says("not committed");
+}

@@ -196,3 +196,11 @@ fn a_refused_commit_blocks_and_loses_nothing() {
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check finish");
 }
+
+#[test]
+fn a_stash_that_an_agent_takes_is_named() {
+    let repo = Repo::new(GATE, "implement) git stash pop; echo good >value;;");
+    repo.sh("echo mine >value; git stash -q");
+    let restore = format!("git stash store {}", repo.git("rev-parse stash"));
+    repo.reconcile().says(&restore);
+}

@@ -37,9 +37,13 @@ fn end_state(repo: &Repo) -> [String; 6] {
 #[test]
 #[ignore = "takes minutes, and needs Linux"]
 fn killed_at_any_moment_it_ends_as_an_unbroken_run_does() {
-    let (reference, started) = (project(), Instant::now());
-    reference.reconcile().exits(0);
-    let (span, expected) = (started.elapsed(), end_state(&reference));
+    let unbroken = |_| {
+        let (reference, started) = (project(), Instant::now());
+        reference.reconcile().exits(0);
+        (started.elapsed(), end_state(&reference))
+    };
+    // The quickest of several, since a span measured on a busy machine would put most kills after the end.
+    let (span, expected) = (0..5).map(unbroken).min().unwrap();
     let (mut rng, mut kills) = (fastrand::Rng::with_seed(1), 0);
     while kills < KILLS {
         let repo = project();
@@ -47,7 +51,7 @@ fn killed_at_any_moment_it_ends_as_an_unbroken_run_does() {
             let mut command = repo.trellis("reconcile greet");
             command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).process_group(0);
             let mut run = Background(command.spawn().unwrap());
-            std::thread::sleep(span.mul_f64(rng.f64() * 0.7) + Duration::from_millis(1));
+            std::thread::sleep(span.min(Duration::from_secs(2)).mul_f64(rng.f64() * 0.7));
             // Half of the time the whole group, which takes git down in the middle of its work too.
             repo.try_sh(&format!("kill -s KILL -- {}{}", if rng.bool() { "-" } else { "" }, run.0.id()));
             match run.wait() {

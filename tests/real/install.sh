@@ -4,17 +4,24 @@
 set -euo pipefail
 
 agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0)
-programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0)
+linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
+programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }
 
-npm_dir=$(folder_for "${agents[@]}")
-if [ ! -e "$npm_dir/installed" ]; then
-  mkdir -p "$npm_dir"
-  npm install --prefix "$npm_dir" --no-audit --no-fund "${agents[@]}" >&2
-  touch "$npm_dir/installed"
-fi
+for_npm() {
+  local dir
+  dir=$(folder_for "$@")
+  if [ ! -e "$dir/installed" ]; then
+    mkdir -p "$dir"
+    npm install --prefix "$dir" --no-audit --no-fund "$@" >&2 || return
+    touch "$dir/installed"
+  fi
+  echo "$dir/node_modules/.bin"
+}
+agents_bin=$(for_npm "${agents[@]}")
+linters_bin=$(for_npm "${linters[@]}")
 
 conda_dir=$(folder_for "${programs[@]}")
 if [ ! -e "$conda_dir/installed" ]; then
@@ -22,4 +29,4 @@ if [ ! -e "$conda_dir/installed" ]; then
   touch "$conda_dir/installed"
 fi
 
-echo "$npm_dir/node_modules/.bin:$conda_dir/bin"
+echo "$agents_bin:$linters_bin:$conda_dir/bin"

@@ -6,4 +6,5 @@ mod support;
 mod backends;
 mod crashes;
 mod gitea;
+mod hosts;
 mod model;

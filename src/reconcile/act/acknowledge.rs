@@ -53,9 +53,9 @@ impl Session<'_> {
     }
 
     /// Returns the branch's tip, after putting it back if something other than a person or a verified commit moved it.
-    fn settle_head(&self, workspace: &Workspace, sight: &Sight) -> Result<String> {
-        let (site, known) = (self.site()?, &self.state.seen.head);
-        let Some(branch) = &site.branch else {
+    fn settle_head(&mut self, workspace: &Workspace, sight: &Sight) -> Result<String> {
+        let (mut site, known) = (self.site()?, &self.state.seen.head);
+        let Some(branch) = &site.branch.clone() else {
             let now = sight.head.as_ref().map(|head| head.commit.clone()).unwrap_or_default();
             if matches!(self.state.flight, Some(Flight::Run { .. })) && now != *known {
                 self.control.warn("HEAD moved while the agent ran; in place, trellis leaves it where it is");
@@ -67,7 +67,11 @@ impl Session<'_> {
         }
         let on_branch = sight.head.as_ref().filter(|head| head.branch.as_ref() == Some(branch));
         match (&self.state.flight, on_branch) {
-            (None | Some(Flight::Tool), Some(head)) => return Ok(head.commit.clone()),
+            (None | Some(Flight::Tool), Some(head)) => {
+                super::merge::take_on(workspace, &mut site, &head.commit)?;
+                self.state.site = Some(site);
+                return Ok(head.commit.clone());
+            }
             (Some(Flight::Commit { tree }), Some(head)) if head.tree == *tree => return Ok(head.commit.clone()),
             (Some(Flight::Commit { .. }), _) => {}
             (Some(_), _) => {

@@ -20,7 +20,13 @@ impl Session<'_> {
             // The next pass sees what the commit really holds, and comes back here if that is the verified tree.
             None => return self.commit((workspace, sight)),
             Some(head) => {
-                self.control.note(format!("committed {} {}", text::short(&head.commit), self.desired.task.subject()));
+                self.control
+                    .note(format!("the branch is at {}, which holds exactly this tree", text::short(&head.commit)));
+                let left_out = workspace.left_out()?;
+                if !left_out.is_empty() && !self.desired.config.delivery.clean_verify {
+                    let paths = text::one_line(&left_out.join(", "), 200);
+                    self.control.warn(format!("the gates saw files that are not in the commit: {paths}. `clean_verify: true` proves it without them"));
+                }
                 self.state.delivered = Some(head.commit.clone());
             }
         }

@@ -47,6 +47,7 @@ impl Session<'_> {
         };
         self.control.emit(Event::RunStarted { phase: phase.clone(), round: dispatch.round_text(), runner });
         let (started, started_at) = (Instant::now(), SystemTime::now() - CLOCK_SLACK);
+        let stash = self.git.commit_of("refs/stash");
         let outcome = match &dispatch.phase.work {
             Work::Run(command) => self.run_command(dispatch, command, workspace, &run_dir),
             _ => self.run_agent(dispatch, &prompt.unwrap_or_default(), resume.as_ref(), workspace, &run_dir),
@@ -56,6 +57,14 @@ impl Session<'_> {
             self.save().and(Err(error))
         })?;
         self.control.emit(outcome.ending.event(phase, started));
+        // All worktrees share one stash. The user may have popped it meanwhile, so it is not simply put back.
+        if let Some(lost) = stash
+            .filter(|stash| !self.git.query(&["stash", "list", "--format=%H"]).is_some_and(|all| all.contains(stash)))
+        {
+            self.control.warn(format!(
+                "your latest stash went during that run; if that was not you, `git stash store {lost}` restores it"
+            ));
+        }
         if sight.gates.with(GateStatus::Failed).next().is_some()
             && workspace.ignored_files_changed(started_at).unwrap_or(true)
         {

@@ -13,6 +13,9 @@ use crate::text;
 impl Session<'_> {
     pub(super) fn run_gates(&mut self, (workspace, sight): View) -> Result<()> {
         self.take_off(Flight::Tool)?;
+        if !self.state.is_in_place() {
+            workspace.stage_new_files()?;
+        }
         let point = self.site()?.point;
         let runner = Runner {
             store: gate::Store { workspace, gates: &self.desired.config.gates, reuse: Reuse::Cached },

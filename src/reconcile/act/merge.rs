@@ -2,7 +2,19 @@
 
 use super::{Session, View};
 use crate::error::Result;
-use crate::reconcile::state::Flight;
+use crate::git::Workspace;
+use crate::reconcile::state::{Flight, Site};
+
+/// Accounts for a person's `commit` joining the branch. What it brings of the base is no part of the task's change.
+pub(super) fn take_on(workspace: &Workspace, site: &mut Site, commit: &str) -> Result<()> {
+    let git = &workspace.git;
+    for shared in git.base_tips(&site.base).iter().filter_map(|tip| git.query(&["merge-base", tip, commit])) {
+        if git.is_ancestor(&site.point, &shared) {
+            (site.point_tree, site.point) = (git.tree_of(&shared)?, shared);
+        }
+    }
+    workspace.release_by_products(commit)
+}
 
 impl Session<'_> {
     /// Not `git merge`, which bookkeeping files and by-products would make refuse. Safe to repeat.
@@ -15,12 +27,7 @@ impl Session<'_> {
         git.run(&["read-tree", "--reset", "-i", &sight.tree])?;
         git.check_out_tree(&tree)?;
 
-        // What the other side brings of the base is no part of the task's change.
-        let shared =
-            git.base_tips(&site.base).into_iter().filter_map(|tip| git.query(&["merge-base", &tip, &merge.commit]));
-        site.point =
-            shared.fold(site.point, |point, other| if git.is_ancestor(&point, &other) { other } else { point });
-        site.point_tree = git.tree_of(&site.point)?;
+        take_on(workspace, &mut site, &merge.commit)?;
         // Whoever may push to the branch may approve, so their edits to protected files stand.
         if let Some(fork) = git.query(&["merge-base", &head, &merge.commit]) {
             self.state.approved.extend(

@@ -1,11 +1,14 @@
-//! Mirrors the lifecycle into `task.json`, for people and for the original's scripts.
+//! Mirrors the lifecycle into `task.json` and the journal, for people and for the original's scripts.
 
 use serde_json::{Map, Value, json};
 
 use super::Session;
-use crate::config::Work;
+use crate::config::{Housekeeping, Work};
 use crate::error::Result;
 use crate::project::create::today;
+use crate::project::journal::Entry;
+use crate::reconcile::{Outcome, Reason};
+use crate::text;
 
 impl Session<'_> {
     pub(super) fn mirror(&mut self) -> Result<()> {
@@ -16,6 +19,40 @@ impl Session<'_> {
         }
         self.desired.task = task.update(self.project, |all| all.extend(fields))?;
         Ok(())
+    }
+
+    /// Adds a converged generation to the developer's journal. That is no part of the work, so a failure only warns.
+    pub fn journal(&mut self, outcome: &Outcome) {
+        let is_news = matches!(outcome.reason, Reason::Verified | Reason::MarkersOnly) && !self.state.runs.is_empty();
+        if !is_news || self.state.journaled == self.state.generation || self.project.developer().is_none() {
+            return;
+        }
+        self.state.journaled = self.state.generation;
+        let task = &self.desired.task;
+        let entry = Entry {
+            title: task.title().to_owned(),
+            summary: format!("{} converged: {}.", task.name, outcome.message),
+            commits: self
+                .state
+                .delivered
+                .iter()
+                .map(|commit| (text::short(commit).to_owned(), task.subject()))
+                .collect(),
+            tests: self
+                .desired
+                .config
+                .gates
+                .iter()
+                .map(|gate| format!("{} passed", text::code_span(&gate.run)))
+                .collect(),
+            package: task.text("package").map(str::to_owned),
+            branch: self.state.site.as_ref().and_then(|site| site.branch.clone()),
+            ..Entry::default()
+        };
+        let max_lines = Housekeeping::load(self.project).and_then(|settings| settings.max_journal_lines());
+        if let Err(error) = max_lines.and_then(|max_lines| self.project.add_to_journal(&entry, max_lines)) {
+            self.control.warn(format!("the journal was not written: {error}"));
+        }
     }
 
     fn mirrored(&self) -> Map<String, Value> {

@@ -194,7 +194,11 @@ impl Session<'_> {
         for script in self.desired.config.gates.iter().flat_map(|gate| Shape::of(&gate.run).scripts) {
             let is_copied = site.local.iter().any(|path| Path::new(&script).starts_with(path));
             let here = self.git.query(&["hash-object", "--", &format!("{}{script}", self.git.prefix)]);
-            if here.is_some() && !is_copied && here != self.git.object_at(&site.point, &script) {
+            if here.is_some()
+                && !self.project.root.join(&script).is_symlink()
+                && !is_copied
+                && here != self.git.object_at(&site.point, &script)
+            {
                 let problem = format!("a gate runs {script}, which is not committed on {} as it is here", site.base);
                 self.control.warn(format!("{problem}; the worktree has only what is committed"));
             }

@@ -24,6 +24,12 @@ impl Session<'_> {
                     self.git.fetch(remote, branch).ok().filter(|theirs| !self.git.is_ancestor(theirs, &commit));
                 let theirs =
                     theirs.ok_or_else(|| refusal.remedy("mend that and run the same command, or pass --no-push"))?;
+                if self.state.pushed.as_ref() == Some(&theirs) {
+                    return Err(Error::environment(format!(
+                        "{branch} was amended or rebased after it was pushed, and trellis never forces a push"
+                    ))
+                    .remedy("run `git push --force-with-lease` in the worktree, then the same command"));
+                }
                 return self.take_in(theirs, format!("{remote}/{branch}"));
             }
             self.control.note(format!("pushed {branch} to {remote}"));

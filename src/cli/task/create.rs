@@ -1,20 +1,16 @@
-//! `trellis task`
+//! `trellis task create`
 
-use super::{Global, output};
+use super::{lifecycle, report};
+use crate::cli::{Global, output};
+use crate::config::Housekeeping;
 use crate::error::{Error, Result};
 use crate::git::Git;
-use crate::project::Project;
 use crate::project::create::NewTask;
+use crate::project::{ContextKey, Project};
 use crate::text;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Create a task and print its path
-    Create(CreateArgs),
-}
-
 #[derive(clap::Args)]
-pub struct CreateArgs {
+pub struct Args {
     title: String,
     /// The end of the directory's name [default: from the title]
     #[arg(short, long)]
@@ -26,33 +22,33 @@ pub struct CreateArgs {
     assignee: Option<String>,
     #[arg(short, long, value_parser = ["P0", "P1", "P2", "P3"], ignore_case = true)]
     priority: Option<String>,
-    /// backend, frontend, fullstack, test, docs, fix or refactor
+    /// backend, frontend, fullstack, test, docs, fix or refactor; it picks the first specs for the manifests
     #[arg(long, visible_alias = "type")]
     dev_type: Option<String>,
     #[arg(long)]
     package: Option<String>,
+    #[arg(long, value_name = "TASK")]
+    parent: Option<String>,
     /// The branch to start from and merge into [default: the default branch]
     #[arg(long)]
     base_branch: Option<String>,
     /// An entry for the task's `meta`
     #[arg(long, value_name = "KEY=VALUE")]
     meta: Vec<String>,
+    /// In a conversation, don't make it the current task
+    #[arg(long)]
+    no_start: bool,
 }
 
-pub fn run(global: &Global, command: Command) -> Result<u8> {
-    match command {
-        Command::Create(args) => create(global, args),
-    }
-}
-
-fn create(global: &Global, args: CreateArgs) -> Result<u8> {
+pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = Project::open_or_begin(".".as_ref())?;
-    let git = Git::open(&project.root)?;
+    let git = Git::unchecked(&project.root);
     let entry = |pair: &String| {
         let (key, value) =
             pair.split_once('=').ok_or_else(|| Error::input(format!("--meta {pair}: write KEY=VALUE")))?;
         Ok((key.to_owned(), value.into()))
     };
+    let parent = args.parent.map(|name| project.task(&name)).transpose()?;
     let base_branch = args.base_branch.unwrap_or_else(|| git.default_branch());
     git.check_branch_name(&base_branch)?;
     let task = project.create_task(&NewTask {
@@ -63,18 +59,18 @@ fn create(global: &Global, args: CreateArgs) -> Result<u8> {
         assignee: args.assignee,
         priority: args.priority.map(|priority| priority.to_uppercase()),
         dev_type: args.dev_type.map(|kind| kind.to_lowercase()),
-        package: args.package,
+        package: Housekeeping::load(&project)?.package(args.package)?,
         base_branch,
     })?;
-    if global.json {
-        output::json(&serde_json::json!({"task": task.name, "path": task.path}));
-    } else {
-        output::line(&task.path);
-        let name = text::quoted(&task.name);
-        output::note(format!(
-            "Next: write the requirements in {}/prd.md, then run: trellis reconcile {name}",
-            task.path
-        ));
-    }
+    project.add_default_context(&task)?;
+    parent.map(|parent| project.link(&parent, &task)).transpose()?;
+    ContextKey::find(None).filter(|_| !args.no_start).map(|key| project.point_at(Some(&key), &task)).transpose()?;
+    lifecycle::after("create", global, &project, &task)?;
+    report(global, &task);
+    output::note(format!(
+        "Next: write the requirements in {}/prd.md, then run: trellis reconcile {}",
+        task.path,
+        text::quoted(&task.name)
+    ));
     Ok(0)
 }

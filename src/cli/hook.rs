@@ -1,0 +1,27 @@
+//! `trellis hook`
+
+use std::io::Read;
+
+use super::output;
+use crate::hook::{Event, Host, serve};
+
+/// More than any host sends, and a bound on memory.
+const LARGEST_INPUT: u64 = 32 << 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    event: Event,
+    #[arg(long, value_enum, default_value = "claude", ignore_case = true)]
+    host: Host,
+}
+
+/// Always 0: to most hosts, exit 2 means "drop the user's prompt".
+pub fn run(args: Args) -> u8 {
+    let mut payload = Vec::new();
+    let _ = std::io::stdin().take(LARGEST_INPUT).read_to_end(&mut payload);
+    let answer = std::panic::catch_unwind(|| serve(args.event, args.host, &payload)).unwrap_or_default();
+    if !answer.is_empty() {
+        output::raw(answer + "\n");
+    }
+    0
+}

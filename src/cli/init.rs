@@ -1,0 +1,79 @@
+//! `trellis init`
+
+use super::{Global, output};
+use crate::error::Result;
+use crate::init::{Plan, Verb};
+use crate::project::Project;
+use crate::text;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "With no platform named, it serves those that the project has folders for, or else the first known CLI on PATH."
+)]
+pub struct Args {
+    /// Your name, for tasks and the journal [default: git's user.name]
+    #[arg(short, long, value_name = "NAME")]
+    user: Option<String>,
+    /// Claude Code
+    #[arg(long)]
+    claude: bool,
+    /// Codex CLI
+    #[arg(long)]
+    codex: bool,
+    /// OpenCode
+    #[arg(long)]
+    opencode: bool,
+    /// Gemini CLI
+    #[arg(long)]
+    gemini: bool,
+    /// Cursor
+    #[arg(long)]
+    cursor: bool,
+    /// Kilo
+    #[arg(long)]
+    kilo: bool,
+    /// Kiro
+    #[arg(long)]
+    kiro: bool,
+    /// Show what would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Accepted for the original's sake; nothing is ever asked
+    #[arg(short, long, hide = true)]
+    yes: bool,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let Args { claude, codex, opencode, gemini, cursor, kilo, kiro, .. } = args;
+    let flags = [
+        ("claude", claude),
+        ("codex", codex),
+        ("opencode", opencode),
+        ("gemini", gemini),
+        ("cursor", cursor),
+        ("kilo", kilo),
+        ("kiro", kiro),
+    ];
+    let named: Vec<&str> = flags.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect();
+    let project = Project::open_or_begin(".".as_ref())?;
+    let plan = Plan::make(&project, &named, args.user)?;
+    if !args.dry_run {
+        plan.apply()?;
+    }
+    if global.json {
+        output::json(&plan);
+        return Ok(0);
+    }
+    let shown = plan.files.iter().filter(|file| file.action != Verb::Unchanged);
+    let rows: Vec<Vec<String>> =
+        shown.map(|file| vec![format!("{:?}", file.action).to_lowercase(), text::one_line(&file.path, 200)]).collect();
+    output::table("", &rows);
+    output::line(match (args.dry_run, rows.is_empty()) {
+        (_, true) => "Everything is up to date.",
+        (true, _) => "\nThat was a dry run; nothing was written.",
+        _ => "\nDone. Commit these files, so that worktrees and teammates have them.",
+    });
+    plan.notes.iter().for_each(|note| output::line(format!("- {note}")));
+    output::line("\nNext:\n  trellis doctor\n  trellis task create \"A title\"");
+    Ok(0)
+}

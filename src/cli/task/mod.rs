@@ -1,0 +1,102 @@
+//! `trellis task`. The hidden commands are the original's names for the same things.
+
+mod context;
+mod create;
+mod edit;
+mod lifecycle;
+mod list;
+
+use serde_json::json;
+
+use super::{Global, TaskArg, open_project, output, validate};
+use crate::error::Result;
+use crate::project::{Project, Task};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Create a task and print its path
+    Create(create::Args),
+    /// Make a task the current one, and mark it as in progress
+    Start { task: String },
+    /// Leave the current task
+    Finish,
+    /// Print the current task's path; exit 1 if there is none
+    Current {
+        /// Also say how it was found
+        #[arg(long)]
+        source: bool,
+    },
+    /// List the tasks
+    List(list::Args),
+    /// Complete a task and move it into the archive
+    Archive {
+        task: String,
+        /// Accepted for the original's sake; nothing is ever committed
+        #[arg(long)]
+        no_commit: bool,
+    },
+    /// Add a file or directory to one of a task's manifests
+    AddContext(context::AddArgs),
+    /// Show a task's manifests
+    ListContext(TaskArg),
+    /// Set a field of task.json, such as branch, base-branch, scope, status or meta.KEY
+    Set { task: String, key: String, value: String },
+    /// Make one task the child of another
+    #[command(alias = "add-subtask")]
+    Link { parent: String, child: String },
+    /// Undo `link`
+    #[command(alias = "remove-subtask")]
+    Unlink { parent: String, child: String },
+    #[command(hide = true)]
+    SetBranch { task: String, value: String },
+    #[command(hide = true)]
+    SetBaseBranch { task: String, value: String },
+    #[command(hide = true)]
+    SetScope { task: String, value: String },
+    #[command(hide = true)]
+    SetMeta { task: String, key: String, value: String },
+    #[command(hide = true)]
+    InitContext { task: String, dev_type: String },
+    #[command(hide = true)]
+    ListArchive { month: Option<String> },
+    #[command(hide = true)]
+    Validate(validate::Args),
+}
+
+pub fn run(global: &Global, command: Command) -> Result<u8> {
+    let relink = |parent: &str, child: &str, change: fn(&Project, &Task, &Task) -> Result<()>| {
+        let project = open_project()?;
+        let child = project.task(child)?;
+        change(&project, &project.task(parent)?, &child).map(|()| report(global, &child))
+    };
+    match command {
+        Command::Create(args) => create::run(global, args),
+        Command::Start { task } => lifecycle::start(global, &task),
+        Command::Finish => lifecycle::finish(global),
+        Command::Current { source } => lifecycle::current(global, source),
+        Command::List(args) => list::run(global, args),
+        Command::ListArchive { month } => list::run(global, list::Args { archived: Some(month), ..Default::default() }),
+        Command::Archive { task, .. } => lifecycle::archive(global, &task),
+        Command::AddContext(args) => context::add(global, args),
+        Command::ListContext(task) => context::list(global, &task),
+        Command::Set { task, key, value } => edit::set(global, &task, &key, &value),
+        Command::SetBranch { task, value } => edit::set(global, &task, "branch", &value),
+        Command::SetBaseBranch { task, value } => edit::set(global, &task, "base_branch", &value),
+        Command::SetScope { task, value } => edit::set(global, &task, "scope", &value),
+        Command::SetMeta { task, key, value } => edit::set(global, &task, &format!("meta.{key}"), &value),
+        Command::InitContext { task, dev_type } => edit::set(global, &task, "dev_type", &dev_type),
+        Command::Link { parent, child } => relink(&parent, &child, Project::link),
+        Command::Unlink { parent, child } => relink(&parent, &child, Project::unlink),
+        Command::Validate(args) => validate::run(global, args),
+    }
+}
+
+/// Prints the path of the task that a command acted on.
+fn report(global: &Global, task: &Task) -> u8 {
+    if global.json {
+        output::json(&json!({"task": task.name, "path": task.path, "status": task.status()}))
+    } else {
+        output::line(&task.path)
+    }
+    0
+}

@@ -1,0 +1,167 @@
+//! What an interactive agent is told as its conversation starts, and on each turn.
+
+use serde_json::json;
+
+use crate::config::Housekeeping;
+use crate::error::Result;
+use crate::git::Git;
+use crate::project::documents::Documents;
+use crate::project::manifest::Manifest;
+use crate::project::workflow::Workflow;
+use crate::project::{Current, Lifecycle, Project, Task};
+use crate::{files, manifests, text};
+
+// Each part has a bound, and together with the template they stay under Claude Code's cap of 10,000 characters.
+const WORKFLOW_BYTES: usize = 3000;
+const BREADCRUMB_BYTES: usize = 8000;
+const LISTED_TASKS: usize = 10;
+const TASK_BYTES: usize = 1500;
+const SPEC_BYTES: usize = 1500;
+const GIT_BYTES: usize = 500;
+const LINE: usize = 150;
+
+pub struct Setting<'a> {
+    pub project: &'a Project,
+    pub housekeeping: &'a Housekeeping,
+    /// The host's name; empty for any.
+    pub platform: &'a str,
+    pub current: Current,
+}
+
+/// The name of the workflow state, and the task or what is wrong with it.
+struct Standing {
+    state: String,
+    task: Option<Task>,
+    problem: Option<String>,
+}
+
+impl Setting<'_> {
+    fn standing(&self) -> Standing {
+        let without = |state: &str, problem| Standing { state: state.to_owned(), task: None, problem };
+        match &self.current {
+            Current::None => without("no_task", None),
+            Current::Several(_) => without(
+                "no_task",
+                Some("Other conversations have tasks; this one has none until `trellis task start TASK`.".to_owned()),
+            ),
+            Current::Task { pointer, .. } => {
+                match self.project.task_dir(pointer).map(|dir| Task::load(self.project, &dir)) {
+                    Ok(Ok(task)) => Standing { state: task.status(), task: Some(task), problem: None },
+                    Ok(Err(error)) => without("task_error", Some(error.message)),
+                    Err(_) => without(
+                        "stale_session",
+                        Some(format!("{pointer} no longer exists; run `trellis task finish`.")),
+                    ),
+                }
+            }
+        }
+    }
+
+    /// The per-turn reminder. Its words come from `workflow.md` alone.
+    pub fn breadcrumb(&self) -> Result<String> {
+        let (Standing { state, task, problem }, workflow) =
+            (self.standing(), Workflow::read(self.project, self.platform)?);
+        let is_inline = self.platform == "codex" && self.housekeeping.codex_works_inline();
+        let block =
+            is_inline.then(|| workflow.block(&format!("{state}-inline"))).flatten().or_else(|| workflow.block(&state));
+        let state = line(&state);
+        let heading = task.map_or(format!("Status: {state}"), |task| {
+            format!("Task: {} ({state})", line(task.text("id").unwrap_or(&task.name)))
+        });
+        let pointer =
+            || format!("No [workflow-state:{state}] block was found. See .trellis/workflow.md for the current step.");
+        let lines: Vec<String> =
+            [Some(heading), problem.map(|problem| text::one_line(&problem, 300)), Some(block.unwrap_or_else(pointer))]
+                .into_iter()
+                .flatten()
+                .collect();
+        Ok(format!(
+            "<workflow-state>\n{}\n</workflow-state>",
+            clip(&lines.join("\n"), BREADCRUMB_BYTES, ".trellis/workflow.md")
+        ))
+    }
+
+    /// The opening context. `is_new` is false after a compaction, when the first reply has long been given.
+    pub fn opening(&self, is_new: bool) -> Result<String> {
+        let project = self.project;
+        std::thread::scope(|scope| {
+            let git = Git::unchecked(&project.here);
+            let status = scope.spawn({
+                let git = git.clone();
+                move || git.query(&["status", "--porcelain", "--branch", "--no-ahead-behind"])
+            });
+            let commits =
+                git.query(&["log", "-5", "--no-show-signature", "--no-decorate", "--format=%h %s"]).unwrap_or_default();
+            let Standing { state, task, problem } = self.standing();
+            let notice = self.housekeeping.first_reply_notice().filter(|_| is_new);
+            let mut values = json!({
+                "notice": notice.map(|words| json!({"words": text::head(words, 300)})),
+                "developer": project.developer().as_deref().map(line),
+                "commits": clip(&commits.lines().map(line).collect::<Vec<_>>().join("\n"), GIT_BYTES, "`git log`"),
+                "tasks": self.active_tasks(),
+                "journal": project.active_journal().map(|path| line(&project.show(&path))),
+                "workflow": clip(&Workflow::read(project, self.platform)?.summary(), WORKFLOW_BYTES, ".trellis/workflow.md"),
+                "specs": clip(&self.spec_indexes(task.as_ref()).join("\n"), SPEC_BYTES, ".trellis/spec"),
+                "state": line(&state),
+                "task": task.as_ref().map(|task| json!({"path": line(&task.path), "title": line(task.title()), "next": next_step(project, task)})),
+                "problem": problem.map(|problem| text::head(&problem, 300).to_owned()),
+            });
+            let status = status.join().ok().flatten().unwrap_or_default();
+            let mut lines = status.lines();
+            values["branch"] = json!(
+                lines.next().map(|first| line(first.trim_start_matches("## ").split("...").next().unwrap_or(first)))
+            );
+            values["changes"] = json!(lines.count());
+            manifests::render("prompts/session.md", &values)
+        })
+    }
+
+    /// The latest few, so that the cost does not grow with the project.
+    fn active_tasks(&self) -> serde_json::Value {
+        let dirs = self.project.task_dirs();
+        let describe = |dir| match Task::load(self.project, dir) {
+            Ok(task) => line(&format!("- {} ({}): {}", task.name, task.status(), task.title())),
+            Err(_) => line(&format!("- {} (unreadable)", files::name(dir))),
+        };
+        let latest: Vec<String> = dirs.iter().rev().take(LISTED_TASKS).map(|dir| describe(dir)).collect();
+        json!({"count": dirs.len(), "latest": clip(&latest.join("\n"), TASK_BYTES, "`trellis task list`")})
+    }
+
+    fn spec_indexes(&self, task: Option<&Task>) -> Vec<String> {
+        let elsewhere = self.housekeeping.packages_out_of_scope(task);
+        let folders = files::list(&self.project.path("spec"))
+            .into_iter()
+            .filter(|folder| !elsewhere.contains(&files::name(folder).as_str()));
+        let with_layers = folders.flat_map(|folder| [folder.clone()].into_iter().chain(files::list(&folder)));
+        let indexes = with_layers.map(|folder| folder.join("index.md")).filter(|index| index.is_file());
+        indexes.map(|index| format!("- {}", self.project.show(&index))).collect()
+    }
+}
+
+/// Which of the template's next steps applies.
+fn next_step(project: &Project, task: &Task) -> &'static str {
+    let has_context =
+        || Manifest::read(project, &task.dir.join("implement.jsonl")).is_ok_and(|manifest| !manifest.rows.is_empty());
+    match task.lifecycle() {
+        Lifecycle::Completed => "archive",
+        Lifecycle::Review => "review",
+        Lifecycle::Rejected => "clarify",
+        _ if !Documents::read(project, task).is_ok_and(|documents| documents.has_requirements()) => "requirements",
+        Lifecycle::Planning if !has_context() => "context",
+        Lifecycle::Planning => "start",
+        Lifecycle::InProgress => "work",
+    }
+}
+
+fn line(text: &str) -> String {
+    text::head(&text::one_line(text, LINE), LINE).to_owned()
+}
+
+/// At most `bytes` of `text`, and where the rest is.
+fn clip(text: &str, bytes: usize, rest: &str) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let kept = text::head(text, bytes);
+    format!("{}\n[cut; see {rest}]", kept.rsplit_once('\n').map_or(kept, |(whole_lines, _)| whole_lines))
+}

@@ -1,0 +1,145 @@
+//! A developer's journal and its index, in the formats that the original's scripts read.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Project;
+use super::create::today;
+use crate::error::{Error, Result};
+use crate::process::secrets;
+use crate::{files, manifests, text};
+
+const HISTORY_HEADER: &str = "| # | Date | Title | Commits | Branch |\n|---|------|-------|---------|--------|";
+
+#[derive(Debug, Default, Serialize)]
+pub struct Entry {
+    pub title: String,
+    pub summary: String,
+    /// Free text for "Main Changes".
+    pub content: String,
+    pub changes: Vec<String>,
+    /// Each one's id and subject.
+    pub commits: Vec<(String, String)>,
+    pub tests: Vec<String>,
+    pub next_steps: Vec<String>,
+    pub package: Option<String>,
+    pub branch: Option<String>,
+}
+
+impl Project {
+    pub fn set_developer(&self, name: &str) -> Result<()> {
+        files::write(&self.path(".developer"), format!("name={name}\ninitialized_at={:.0}\n", jiff::Timestamp::now()))
+    }
+
+    pub fn workspace_dir(&self, developer: &str) -> Result<PathBuf> {
+        if developer.is_empty()
+            || developer.starts_with('.')
+            || developer.contains(|c: char| c.is_control() || "/\\".contains(c))
+        {
+            return Err(Error::input(format!("`{developer}` cannot be a folder's name"))
+                .remedy("choose a developer name with no slash"));
+        }
+        Ok(self.path("workspace").join(developer))
+    }
+
+    /// Appends `entry`, and returns its number and its file.
+    pub fn add_to_journal(&self, entry: &Entry, max_lines: usize) -> Result<(u64, PathBuf)> {
+        let developer = self
+            .developer()
+            .ok_or_else(|| Error::input("there is no developer").remedy("run `trellis init -u NAME`"))?;
+        let dir = self.workspace_dir(&developer)?;
+        let _lock = self.lock_bookkeeping()?;
+        let index = match files::read_text(&dir.join("index.md"))? {
+            Some(index) => index,
+            None => manifests::render("journal/index.md", &json!({"developer": developer}))?,
+        };
+        let mut part = journal_parts(&dir).first().copied().unwrap_or(1);
+        let mut journal = files::read_text(&journal_file(&dir, part))?.unwrap_or_default();
+        // The journal is written first, so after a crash it can be ahead of the index.
+        let counted = index.lines().filter_map(|line| number_after(line, "- **Total Sessions**:"));
+        let number = counted
+            .chain(journal.lines().filter_map(|line| number_after(line, "## Session ")))
+            .max()
+            .unwrap_or(0)
+            .saturating_add(1);
+
+        let (title, date) = (text::one_line(&entry.title, 300), today().to_string());
+        let values = json!({"entry": entry, "number": number, "title": title, "date": date});
+        let added = secrets::redact(&manifests::render("journal/entry.md", &values)?);
+        if journal.contains("## Session ") && journal.lines().count() + added.lines().count() > max_lines {
+            (part, journal) = (part.saturating_add(1), String::new());
+        }
+        if journal.is_empty() {
+            journal = format!("# Journal - {developer} (Part {part})\n");
+        }
+        files::write(&journal_file(&dir, part), format!("{}\n{added}", journal.trim_end()))?;
+
+        let commits = entry.commits.iter().map(|(id, _)| text::code_span(id)).collect::<Vec<_>>().join(", ");
+        let cells = [
+            number.to_string(),
+            date.clone(),
+            secrets::redact(&title).replace('|', "\\|"),
+            commits,
+            entry.branch.as_deref().map(text::code_span).unwrap_or_default(),
+        ];
+        let status = format!(
+            "- **Active File**: `journal-{part}.md`\n- **Total Sessions**: {number}\n- **Last Active**: {date}"
+        );
+        let index = edit_region(&index, "current-status", |_| status);
+        let index = edit_region(&index, "active-documents", |_| documents_table(&dir));
+        files::write(&dir.join("index.md"), edit_region(&index, "session-history", |old| with_row(old, &cells)))?;
+        Ok((number, journal_file(&dir, part)))
+    }
+
+    /// The developer's current journal file.
+    pub fn active_journal(&self) -> Option<PathBuf> {
+        let dir = self.workspace_dir(&self.developer()?).ok()?;
+        Some(journal_file(&dir, *journal_parts(&dir).first()?))
+    }
+}
+
+fn journal_file(dir: &Path, part: u64) -> PathBuf {
+    dir.join(format!("journal-{part}.md"))
+}
+
+/// Newest first.
+fn journal_parts(dir: &Path) -> Vec<u64> {
+    let part = |path: &PathBuf| files::name(path).strip_prefix("journal-")?.strip_suffix(".md")?.parse().ok();
+    let mut parts: Vec<u64> = files::list(dir).iter().filter_map(part).collect();
+    parts.sort_unstable_by(|a, b| b.cmp(a));
+    parts
+}
+
+fn number_after(line: &str, start: &str) -> Option<u64> {
+    line.strip_prefix(start)?.trim().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+fn edit_region(index: &str, name: &str, edit: impl FnOnce(&str) -> String) -> String {
+    text::edit_region(index, &format!("<!-- @@@auto:{name} -->"), &format!("<!-- @@@/auto:{name} -->"), edit)
+}
+
+fn documents_table(dir: &Path) -> String {
+    let row = |(index, part): (usize, u64)| {
+        let lines =
+            std::fs::read(journal_file(dir, part)).unwrap_or_default().iter().filter(|byte| **byte == b'\n').count();
+        format!("\n| `journal-{part}.md` | ~{lines} | {} |", if index == 0 { "Active" } else { "Archived" })
+    };
+    format!(
+        "| File | Lines | Status |\n|------|-------|--------|{}",
+        journal_parts(dir).into_iter().enumerate().map(row).collect::<String>()
+    )
+}
+
+/// `table` with a new top row, of as many columns as it has.
+fn with_row(table: &str, cells: &[String]) -> String {
+    let mut lines: Vec<&str> = if table.lines().count() < 2 { HISTORY_HEADER } else { table }.lines().collect();
+    let columns = if lines[0].contains("Branch") { cells.len() } else { cells.len() - 1 };
+    let row = format!(
+        "| {} |",
+        cells[..columns].iter().map(|cell| if cell.is_empty() { "-" } else { cell }).collect::<Vec<_>>().join(" | ")
+    );
+    lines.insert(2, &row);
+    lines.join("\n")
+}

@@ -1,0 +1,139 @@
+//! Which task each conversation is on, so that two windows never cross.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::{Project, Task};
+use crate::error::Result;
+use crate::{files, text};
+
+/// The variables by which hosts tell a shell command its conversation.
+const SESSION_VARIABLES: [(&str, &str); 6] = [
+    ("claude", "CLAUDE_CODE_SESSION_ID"),
+    // Unlike the thread's id, this one is the same in subagents and hooks.
+    ("codex", "CODEX_SESSION_ID"),
+    ("codex", "CODEX_THREAD_ID"),
+    ("gemini", "GEMINI_SESSION_ID"),
+    ("kiro", "KIRO_SESSION_ID"),
+    ("cursor", "CURSOR_CONVERSATION_ID"),
+];
+
+/// A conversation's name, which is safe in a path and in a shell.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ContextKey(String);
+
+/// The task that a conversation or a terminal is on.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Current {
+    None,
+    /// `pointer` is a path from the root; `source` says how it was found.
+    Task {
+        pointer: String,
+        source: &'static str,
+    },
+    /// Other conversations are on these, and nothing says which is meant.
+    Several(Vec<String>),
+}
+
+impl ContextKey {
+    /// `TRELLIS_CONTEXT_ID`, else `of_host`, else what a host's variable gives.
+    pub fn find(of_host: Option<Self>) -> Option<Self> {
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let from_host_variable =
+            || SESSION_VARIABLES.iter().find_map(|(host, name)| Some(Self::of(host, &variable(name)?)));
+        variable("TRELLIS_CONTEXT_ID").map(|id| Self(sanitize(&id))).or(of_host).or_else(from_host_variable)
+    }
+
+    pub fn of(host: &str, id: &str) -> Self {
+        Self(sanitize(&format!("{host}_{}", sanitize(id))))
+    }
+
+    pub fn of_transcript(host: &str, path: &str) -> Self {
+        Self(format!("{host}_transcript_{}", &text::sha256(path)[..24]))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+fn sanitize(id: &str) -> String {
+    let parts: Vec<&str> =
+        id.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).filter(|part| !part.is_empty()).collect();
+    match text::head(parts.join("_").trim_matches(['.', '_', '-']), 160) {
+        "" => text::sha256(id)[..24].to_owned(),
+        clean => clean.to_owned(),
+    }
+}
+
+impl Project {
+    fn session_file(&self, key: &ContextKey) -> PathBuf {
+        self.runtime().join(format!("sessions/{}.json", key.0))
+    }
+
+    fn sessions(&self) -> impl Iterator<Item = (PathBuf, String)> {
+        files::list(&self.runtime().join("sessions"))
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), pointer_in(&path)?)))
+    }
+
+    /// The conversation's own task, else `named`, else the only one that conversations are on, else `.current-task`.
+    pub fn current(&self, key: Option<&ContextKey>, named: Option<&str>) -> Current {
+        let found = |pointer, source| Current::Task { pointer, source };
+        if let Some(pointer) = key.and_then(|key| pointer_in(&self.session_file(key))) {
+            return found(pointer, "session");
+        }
+        if let Some(pointer) = named {
+            return found(pointer.to_owned(), "prompt");
+        }
+        let others: BTreeSet<String> =
+            self.sessions().map(|(_, pointer)| pointer).filter(|pointer| self.root.join(pointer).is_dir()).collect();
+        match Vec::from_iter(others) {
+            others if others.len() > 1 => Current::Several(others),
+            mut only => match only.pop() {
+                Some(pointer) => found(pointer, "session-fallback"),
+                None => self.current_task_pointer().map_or(Current::None, |pointer| found(pointer, "current-task")),
+            },
+        }
+    }
+
+    fn current_task_pointer(&self) -> Option<String> {
+        let text = files::read_text(&self.path(".current-task")).ok()??;
+        Some(text.trim().replace('\\', "/")).filter(|pointer| !pointer.is_empty())
+    }
+
+    /// Puts the conversation on `task`; with no conversation, the checkout.
+    pub fn point_at(&self, key: Option<&ContextKey>, task: &Task) -> Result<()> {
+        let Some(key) = key else { return files::write(&self.path(".current-task"), &task.path) };
+        self.create_runtime()?;
+        let (platform, now) =
+            (key.0.split_once('_').map_or("session", |(platform, _)| platform), jiff::Timestamp::now());
+        let session = json!({"platform": platform, "last_seen_at": format!("{now:.0}"), "current_task": task.path, "current_run": null});
+        files::write_json(&self.session_file(key), &session)
+    }
+
+    /// Takes the conversation, or else the checkout, off its task, and returns which that was.
+    pub fn leave_task(&self, key: Option<&ContextKey>) -> Result<Option<String>> {
+        let own = key.map(|key| self.session_file(key)).and_then(|path| Some((pointer_in(&path)?, path)));
+        let Some((pointer, path)) = own.or_else(|| Some((self.current_task_pointer()?, self.path(".current-task"))))
+        else {
+            return Ok(None);
+        };
+        files::remove(&path).map(|()| Some(pointer))
+    }
+
+    /// Takes everyone off `task`.
+    pub(super) fn forget_pointers(&self, task: &Task) -> Result<()> {
+        let pointers =
+            self.sessions().chain(self.current_task_pointer().map(|pointer| (self.path(".current-task"), pointer)));
+        let mut stale = pointers.filter(|(_, pointer)| files::name(pointer.as_ref()) == task.name);
+        stale.try_for_each(|(path, _)| files::remove(&path))
+    }
+}
+
+fn pointer_in(session_file: &std::path::Path) -> Option<String> {
+    let session: Value = serde_json::from_str(&files::read_text(session_file).ok()??).ok()?;
+    Some(session["current_task"].as_str()?.replace('\\', "/"))
+}
