@@ -51,6 +51,11 @@ pub enum Event {
         state: String,
         message: String,
     },
+    /// For a live view only: each phase with whether it is done, and the cost so far.
+    Progress {
+        phases: Vec<(String, bool)>,
+        cost_usd: Option<f64>,
+    },
 }
 
 impl Event {
@@ -63,6 +68,7 @@ impl Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Note { message } | Self::Activity { message } => f.write_str(message),
+            Self::Progress { .. } => Ok(()),
             Self::Warning { message } => write!(f, "warning: {message}"),
             Self::RunStarted { phase, round, runner } => write!(f, "{phase}: {round} with {runner}"),
             Self::RunEnded { phase, message, seconds, .. } => {

@@ -20,6 +20,7 @@ mod project;
 mod reconcile;
 mod text;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -1,6 +1,7 @@
-//! Provider faults: how long to wait for an agent, when its fallback takes over, and when to give up. Pure.
+//! Provider faults: how long to wait for an agent, when its fallback takes over, and when to give up.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -26,6 +27,32 @@ struct Fault {
     until: Timestamp,
     is_usage_limit: bool,
     why: String,
+}
+
+/// The pauses that the tasks of one process share, since they share their providers' limits too.
+#[derive(Debug, Clone, Default)]
+pub struct Pauses(Arc<Mutex<BTreeMap<String, Fault>>>);
+
+impl Pauses {
+    /// Tells the others of this task's pauses, and this task of theirs. Counts of retries stay each task's own.
+    pub fn exchange(&self, faults: &mut Faults, config: &Config, now: Timestamp) {
+        let mut shared = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for agent in config.agents.values() {
+            // Another model or key has limits of its own, which is what makes it a useful fallback.
+            let provider = format!("{:?} {:?} {:?}", agent.command, agent.model, agent.env);
+            let (own, theirs) = (faults.0.get(&agent.name), shared.get(&provider).filter(|fault| fault.until > now));
+            match (own, theirs) {
+                (Some(own), _) if own.until > now && theirs.is_none_or(|theirs| theirs.until < own.until) => {
+                    drop(shared.insert(provider, own.clone()))
+                }
+                (_, Some(theirs)) if own.is_none_or(|own| own.until < theirs.until) => {
+                    let (retries, limits, since) = own.map_or((0, 0, now), |own| (own.retries, own.limits, own.since));
+                    faults.0.insert(agent.name.clone(), Fault { retries, limits, since, ..theirs.clone() });
+                }
+                _ => {}
+            }
+        }
+    }
 }
 
 pub enum Choice {

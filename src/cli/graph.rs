@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::{Global, open_project, output};
 use crate::config::{Config, Layers, Work};
 use crate::error::Result;
-use crate::reconcile::Store;
+use crate::project::{Lifecycle, Project, Task};
+use crate::reconcile::{Store, dependencies};
 use crate::text::one_line;
 
 #[derive(clap::Args)]
@@ -36,7 +37,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?;
     let task = args.task.map(|name| project.task(&name)).transpose()?;
     let state = task.as_ref().map(|task| Store::new(&project, &task.name).load()).transpose()?.unwrap_or_default();
-    let groups = [("phases", phases(&layers.resolve(task.as_ref())?, |name| state.done.contains(name)))];
+    let phases = phases(&layers.resolve(task.as_ref())?, |name| state.done.contains(name));
+    let groups = [("phases", phases), ("tasks", tasks(&project, &layers, task.as_ref()))];
     match args.format {
         _ if global.json => {
             output::json(&groups.iter().map(|(kind, nodes)| (kind, nodes)).collect::<indexmap::IndexMap<_, _>>())
@@ -66,6 +68,27 @@ fn phases(config: &Config, is_done: impl Fn(&str) -> bool) -> Vec<Node> {
         done: is_done(&phase.name),
     };
     config.phases.iter().map(node).collect()
+}
+
+/// The tasks that depend on another or are depended on: all of them, or those that `from` leads to.
+fn tasks(project: &Project, layers: &Layers, from: Option<&Task>) -> Vec<Node> {
+    let mut unvisited = from.map_or_else(|| project.task_dirs(), |task| vec![task.dir.clone()]);
+    let mut nodes = std::collections::BTreeMap::new();
+    while let Some(dir) = unvisited.pop() {
+        let Some(task) = Task::load(project, &dir).ok().filter(|task| !nodes.contains_key(&task.name)) else {
+            continue;
+        };
+        let links = layers
+            .resolve_files(Some(&task))
+            .and_then(|config| dependencies::direct(project, &task, &config))
+            .unwrap_or_default();
+        let needs = links.iter().map(|(dir, _)| crate::files::name(dir)).collect();
+        unvisited.extend(links.into_iter().map(|(dir, _)| dir));
+        let done = task.lifecycle() == Lifecycle::Completed;
+        nodes.insert(task.name.clone(), Node { name: task.name.clone(), detail: task.status(), needs, done });
+    }
+    let needed: std::collections::HashSet<String> = nodes.values().flat_map(|node| node.needs.clone()).collect();
+    nodes.into_values().filter(|node| !node.needs.is_empty() || needed.contains(&node.name)).collect()
 }
 
 fn text(kind: &str, nodes: &[Node]) {

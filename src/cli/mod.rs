@@ -1,5 +1,6 @@
 //! The command line: a file for each command, which parses, calls and prints.
 
+mod clean;
 mod context;
 mod demo;
 mod diff;
@@ -20,6 +21,7 @@ mod summary;
 mod task;
 mod validate;
 mod verify;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -61,6 +63,8 @@ pub struct Global {
 enum Command {
     /// Run one task until it converges, stalls or must wait
     Reconcile(reconcile::Args),
+    /// Keep every active task converged, through to its merge
+    Watch(watch::Args),
     /// Run the gates on this checkout, with no agent
     Verify(verify::Args),
     /// List the tasks, or show one task's conditions and history
@@ -69,7 +73,7 @@ enum Command {
     Diff(diff::Args),
     /// Show what a task's agents and gates did
     Logs(logs::Args),
-    /// Draw the phase graph
+    /// Draw the phase graph and the tasks' dependencies
     Graph(graph::Args),
     /// Print the exact prompt of a role
     Context(context::Args),
@@ -77,6 +81,12 @@ enum Command {
     Retry(steer::RetryArgs),
     /// Accept the protected change or the tree that a task waits with
     Approve(steer::ApproveArgs),
+    /// Stop a task from being worked on
+    Suspend(TaskArg),
+    /// Let a task go on, or hand it over to `watch`
+    Resume(TaskArg),
+    /// Archive merged tasks and remove their worktrees
+    Clean(clean::Args),
     /// Turn a requirement into a task, or reject it as unclear
     Plan(plan::Args),
     /// Have a read-only agent answer a question about the project
@@ -143,6 +153,10 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Journal(command) => journal::run(global, command),
         Command::Init(args) => init::run(global, args),
         Command::Hook(args) => Ok(hook::run(args)),
+        Command::Watch(args) => watch::run(global, args),
+        Command::Suspend(task) => steer::suspend(global, &task),
+        Command::Resume(task) => steer::resume(global, &task),
+        Command::Clean(args) => clean::run(global, args),
         Command::Demo(args) => demo::run(global, args),
     }
 }

@@ -33,7 +33,7 @@ impl Progress {
         let control = Control::new(move |event| match (event, &bar) {
             (Event::Warning { message }, _) if warned.lock().is_ok_and(|mut seen| !seen.insert(message.clone())) => {}
             // The closing summary says it.
-            (Event::Stopped { .. }, _) => {}
+            (Event::Stopped { .. } | Event::Progress { .. }, _) => {}
             (_, Some(bar)) => show_live(bar, event),
             (Event::Activity { .. } | Event::GateStarted { .. }, None) => {}
             (_, None) => output::note(event),

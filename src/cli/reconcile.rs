@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
-    let options = Options { in_place: args.in_place, until: args.until, no_push: args.no_push };
+    let options = Options { in_place: args.in_place, until: args.until, no_push: args.no_push, ..Options::default() };
     drive(global, Progress::start(global)?, &project, &layers.with_agent(args.agent.as_deref()), &dir, &options)
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::delivery::ForgeLayer;
 use super::yaml::{At, or_empty};
-use super::{Backoff, Budgets, Limits, WorktreeSetup};
+use super::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 use crate::error::{Error, Result};
 
 pub type Text = At<String>;
@@ -44,6 +44,13 @@ pub struct Layer {
     pub clean_verify: Option<bool>,
     pub on_exhausted: Option<Text>,
     pub push: Option<bool>,
+    #[serde(deserialize_with = "or_empty")]
+    pub depends_on: Vec<Text>,
+    pub stack: Option<bool>,
+    #[serde(deserialize_with = "or_empty")]
+    pub on_event: Vec<Text>,
+    #[serde(deserialize_with = "or_empty")]
+    pub watch: TimingLayer,
     pub remote: Option<String>,
     #[serde(deserialize_with = "or_empty")]
     pub forge: ForgeLayer,
@@ -97,6 +104,7 @@ pub struct LimitsLayer {
     debug: Option<u32>,
     debug_timeout: Option<Text>,
     retries: Option<u32>,
+    feedback: Option<u32>,
     wait: Option<Text>,
     #[serde(deserialize_with = "nullable")]
     cost_usd: Option<Option<At<f64>>>,
@@ -119,6 +127,14 @@ pub struct BudgetsLayer {
     pub max_total_bytes: Option<Text>,
 }
 
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TimingLayer {
+    debounce: Option<Text>,
+    resync: Option<Text>,
+    poll: Option<Text>,
+}
+
 /// Tells a `null`, which undoes an earlier layer, from a key that is not there.
 fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<T>>, D::Error> {
     Option::deserialize(deserializer).map(Some)
@@ -136,10 +152,13 @@ macro_rules! overlay {
 impl Layer {
     pub fn merge(&mut self, later: Self) {
         overlay!(self, later; agent, worktree_dir, copy, post_create, suspend, research_tools);
-        overlay!(self.limits, later.limits; iterations, debug, debug_timeout, retries, wait, cost_usd, tokens);
+        overlay!(self.limits, later.limits; iterations, debug, debug_timeout, feedback, retries, wait, cost_usd, tokens);
         overlay!(self.backoff, later.backoff; initial, max);
         overlay!(self.context_injection, later.context_injection; max_file_bytes, max_artifact_bytes, max_total_bytes);
-        overlay!(self, later; protect_defaults, clean_verify, on_exhausted, push, remote);
+        overlay!(self, later; protect_defaults, clean_verify, on_exhausted, push, remote, stack);
+        overlay!(self.watch, later.watch; debounce, resync, poll);
+        self.depends_on.extend(later.depends_on);
+        self.on_event.extend(later.on_event);
         overlay!(self.forge, later.forge; kind, api_url, repository, token_env);
         self.protect.extend(later.protect);
         self.unprotect.extend(later.unprotect);
@@ -156,6 +175,7 @@ impl Layer {
     pub fn refuse_task_keys(&self) -> Result<()> {
         let found = self.suspend.as_ref().filter(|suspend| suspend.value).map(|suspend| (&suspend.place, "suspend"));
         let found = found.or(self.unprotect.first().map(|entry| (&entry.place, "unprotect")));
+        let found = found.or(self.depends_on.first().map(|entry| (&entry.place, "depends_on")));
         found.map_or(Ok(()), |(place, key)| {
             Err(Error::at(place, format!("`{key}` applies to one task"))
                 .remedy("move it to that task's reconcile.yaml"))
@@ -169,6 +189,7 @@ impl Layer {
             debug: limits.debug.unwrap_or_default(),
             debug_timeout: limits.debug_timeout.as_ref().map(At::timeout).transpose()?.unwrap_or_default(),
             retries: limits.retries.unwrap_or_default(),
+            feedback: limits.feedback.unwrap_or_default(),
             wait: duration(&limits.wait)?,
             cost_usd: positive(limits.cost_usd.as_ref().and_then(Option::as_ref), "cost_usd")?,
             tokens: positive(limits.tokens.as_ref().and_then(Option::as_ref), "tokens")?,
@@ -177,6 +198,15 @@ impl Layer {
 
     pub fn backoff(&self) -> Result<Backoff> {
         Ok(Backoff { initial: duration(&self.backoff.initial)?, max: duration(&self.backoff.max)? })
+    }
+
+    pub fn timing(&self) -> Result<Timing> {
+        let interval = |text: &Option<Text>| text.as_ref().map(At::timeout).transpose().map(Option::unwrap_or_default);
+        Ok(Timing {
+            debounce: duration(&self.watch.debounce)?,
+            resync: interval(&self.watch.resync)?,
+            poll: interval(&self.watch.poll)?,
+        })
     }
 
     pub fn worktree(&self) -> Result<WorktreeSetup> {

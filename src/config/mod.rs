@@ -24,6 +24,8 @@ pub use delivery::{Delivery, ForgeKind};
 pub use gates::Gate;
 pub use housekeeping::Housekeeping;
 use layer::Layer;
+pub use layer::Text;
+pub use order::refuse_cycles;
 pub use phases::{Phase, Role, Work};
 pub use protection::{Defaults, Protection};
 use yaml::At;
@@ -48,6 +50,11 @@ pub struct Config {
     pub protection: Protection,
     pub delivery: Delivery,
     pub suspend: bool,
+    pub depends_on: Vec<Text>,
+    /// Start on the branch of the one dependency, once that has converged.
+    pub stack: bool,
+    pub on_event: Vec<String>,
+    pub timing: Timing,
     /// Extra tools for research and plan.
     pub research_tools: Vec<String>,
 }
@@ -57,6 +64,8 @@ pub struct Limits {
     pub iterations: u32,
     pub debug: u32,
     pub debug_timeout: Duration,
+    /// Rounds for a pull request's failing checks and review comments.
+    pub feedback: u32,
     pub retries: u32,
     pub wait: Duration,
     pub cost_usd: Option<f64>,
@@ -74,6 +83,14 @@ pub struct WorktreeSetup {
     pub dir: String,
     pub copy: Vec<String>,
     pub post_create: Vec<String>,
+}
+
+/// The watcher's intervals.
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub debounce: Duration,
+    pub resync: Duration,
+    pub poll: Duration,
 }
 
 /// Bytes of context; `usize::MAX` where there is no limit.
@@ -115,6 +132,11 @@ impl Layers {
         Ok(Self { merged, found_agent: Default::default() })
     }
 
+    /// Whether `text` is a task's `reconcile.yaml` that says `suspend: VALUE`.
+    pub fn says_suspend(text: &str, value: bool) -> bool {
+        yaml::parse::<Layer>("", text).is_ok_and(|layer| layer.suspend.is_some_and(|suspend| suspend.value) == value)
+    }
+
     /// Makes `agent` the default, as `--agent` does.
     pub fn with_agent(mut self, agent: Option<&str>) -> Self {
         self.merged.agent_flag = agent.map(|name| At::new(name.to_owned(), "--agent"));
@@ -149,6 +171,10 @@ impl Layers {
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,
             budgets: layer.budgets()?,
+            timing: layer.timing()?,
+            on_event: layer.on_event.iter().map(At::command).collect::<Result<_>>()?,
+            stack: layer.stack.unwrap_or(false),
+            depends_on: layer.depends_on.clone(),
             protection: Protection::of(&layer)?,
             delivery: Delivery::of(&layer)?,
             research_tools: layer.research_tools.unwrap_or_default(),

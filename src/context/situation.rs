@@ -30,6 +30,8 @@ pub struct Situation {
     /// The failures are those of a replay with these files restored.
     pub protected: Vec<String>,
     pub conflict: Option<String>,
+    /// The pull request's failing checks and review comments.
+    pub feedback: Vec<String>,
     pub gates: Vec<String>,
     pub markers: Vec<Marker>,
 }
@@ -53,7 +55,7 @@ impl Situation {
             "document_changes": quote(&self.document_changes, DIFF_BYTES),
             "changed": changed, "since": self.since, "history": self.history,
             "failures": self.failures.iter().map(failure).collect::<Vec<_>>(),
-            "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict,
+            "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict, "feedback": self.feedback,
             "gates": self.gates, "markers": self.markers,
         })
     }

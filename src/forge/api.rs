@@ -1,5 +1,7 @@
 //! HTTP for one repository's part of a forge's API: the token, backoff and paging.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,6 +17,10 @@ use crate::process::{Control, secrets};
 use crate::text;
 
 const MAX_PAGES: usize = 200;
+const KEPT_ANSWERS: usize = 500;
+
+/// Earlier answers by address. Asking whether one still holds does not count against GitHub's rate limit.
+static SEEN: Mutex<BTreeMap<String, Reply>> = Mutex::new(BTreeMap::new());
 
 pub struct Api<'a> {
     agent: ureq::Agent,
@@ -26,6 +32,7 @@ pub struct Api<'a> {
     control: &'a Control,
 }
 
+#[derive(Clone)]
 struct Reply {
     status: u16,
     headers: HeaderMap,
@@ -59,12 +66,41 @@ impl<'a> Api<'a> {
         self.call(&method, path, Some(body))?.json()
     }
 
-    /// Every page of a list.
+    pub fn get(&self, path: &str) -> Result<Value> {
+        self.call(&Method::GET, path, None)?.json()
+    }
+
+    /// `None` if it is not there, or not for this token to see.
+    pub fn get_if_visible(&self, path: &str) -> Result<Option<Value>> {
+        match self.get(path) {
+            Err(error)
+                if [": 403 ", ": 404 "].iter().any(|status| error.message.contains(status))
+                    && !error.message.contains("rate limit") =>
+            {
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
+    }
+
+    /// The end of a job's log, if it can be had.
+    pub fn log_tail(&self, path: &str) -> Option<String> {
+        self.call(&Method::GET, path, None).ok().map(|reply| text::tail(&reply.body, 64 << 10).to_owned())
+    }
+
+    /// Every page of a list, which GitHub sometimes wraps in an object.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
         let (mut items, mut page) = (Vec::new(), path.to_owned());
         for _ in 0..MAX_PAGES {
             let reply = self.call(&Method::GET, &page, None)?;
-            items.extend(reply.json()?.as_array().into_iter().flatten().cloned());
+            let answer = reply.json()?;
+            items.extend(
+                [&answer, &answer["check_runs"], &answer["statuses"]]
+                    .into_iter()
+                    .filter_map(Value::as_array)
+                    .flatten()
+                    .cloned(),
+            );
             // Only the link's query is used: its host may be another, and must not get the token.
             let next = reply.header("link").split(',').find(|link| link.contains("rel=\"next\""));
             let Some(query) = next.and_then(|link| link.split_once('?')?.1.split('>').next()) else { return Ok(items) };
@@ -99,12 +135,27 @@ impl<'a> Api<'a> {
     fn exchange(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply, ureq::Error> {
         let request = Request::builder().method(method).uri(url).header("Accept", "application/json");
         let request = request.header("Authorization", format!("Bearer {}", self.token));
+        let known = SEEN.lock().ok().and_then(|seen| seen.get(url).cloned()).filter(|_| body.is_none());
+        let request =
+            known.iter().fold(request, |request, known| request.header("If-None-Match", known.header("etag")));
         let mut response = match body {
             Some(body) => self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)?,
             None => self.agent.run(request.body(())?)?,
         };
-        let body = response.body_mut().read_to_string()?;
-        Ok(Reply { status: response.status().as_u16(), headers: response.headers().clone(), body })
+        if let Some(known) = known.filter(|_| response.status() == 304) {
+            return Ok(known);
+        }
+        let text = response.body_mut().with_config().limit(64 << 20).lossy_utf8(true).read_to_string()?;
+        let reply = Reply { status: response.status().as_u16(), headers: response.headers().clone(), body: text };
+        let is_worth_keeping =
+            body.is_none() && reply.status == 200 && !reply.header("etag").is_empty() && reply.body.len() < 128 << 10;
+        if let Some(mut seen) = SEEN.lock().ok().filter(|_| is_worth_keeping) {
+            if seen.len() >= KEPT_ANSWERS {
+                seen.pop_first();
+            }
+            seen.insert(url.to_owned(), reply.clone());
+        }
+        Ok(reply)
     }
 }
 

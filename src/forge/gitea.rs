@@ -4,7 +4,7 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::Api;
-use super::{Draft, Forge, PullRequest, read_pull_request};
+use super::{Draft, FailedCheck, Fate, Forge, PullRequest, Remark, pulls, read_pull_request};
 use crate::error::Result;
 
 const FIELDS: [&str; 3] = ["number", "html_url", "body"];
@@ -27,6 +27,22 @@ impl Forge for Gitea<'_> {
         // The prefix is what makes it a draft.
         let request = json!({"head": branch, "base": base, "title": format!("WIP: {title}"), "body": body});
         Ok(read_pull_request(&self.api.send(Method::POST, "/pulls", &request)?, FIELDS)?.0)
+    }
+
+    fn retarget(&self, number: u64, base: &str) -> Result<()> {
+        pulls::retarget(&self.api, number, base)
+    }
+
+    fn fate(&self, number: u64) -> Result<Fate> {
+        pulls::fate(&self.api, number)
+    }
+
+    fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
+        pulls::failing_statuses(&self.api, commit)
+    }
+
+    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
+        pulls::remarks(&self.api, number, is_new)
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {

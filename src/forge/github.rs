@@ -4,7 +4,7 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::{Draft, Forge, PullRequest, read_pull_request};
+use super::{Draft, FailedCheck, Fate, Forge, PullRequest, Remark, pulls, read_pull_request, string};
 use crate::error::Result;
 
 const FIELDS: [&str; 3] = ["number", "html_url", "body"];
@@ -35,6 +35,31 @@ impl Forge for GitHub<'_> {
             if error.message.contains("Draft pull requests are not supported") { create(false) } else { Err(error) }
         })?;
         Ok(read_pull_request(&created, FIELDS)?.0)
+    }
+
+    fn retarget(&self, number: u64, base: &str) -> Result<()> {
+        pulls::retarget(&self.api, number, base)
+    }
+
+    fn fate(&self, number: u64) -> Result<Fate> {
+        pulls::fate(&self.api, number)
+    }
+
+    fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
+        let runs = self.api.list(&format!("/commits/{commit}/check-runs?per_page=100"))?;
+        let failed =
+            runs.iter().filter(|run| run["conclusion"] == "failure" || run["conclusion"] == "timed_out").map(|run| {
+                // A check run of Actions has the id of its job.
+                let log = (run["app"]["slug"] == "github-actions")
+                    .then(|| self.api.log_tail(&format!("/actions/jobs/{}/logs", run["id"])));
+                let output = || ["title", "summary", "text"].map(|part| string(&run["output"][part])).join("\n");
+                FailedCheck { name: string(&run["name"]), log: log.flatten().unwrap_or_else(output) }
+            });
+        Ok(failed.chain(pulls::failing_statuses(&self.api, commit)?).collect())
+    }
+
+    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
+        pulls::remarks(&self.api, number, is_new)
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {

@@ -4,9 +4,11 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::{Draft, Forge, PullRequest, read_pull_request};
+use super::{Draft, FailedCheck, Fate, Forge, PullRequest, Remark, read_pull_request, string};
 use crate::error::Result;
 
+/// The lowest access level that may push.
+const DEVELOPER: u64 = 30;
 const FIELDS: [&str; 3] = ["iid", "web_url", "description"];
 
 pub struct GitLab<'a> {
@@ -27,6 +29,57 @@ impl Forge for GitLab<'_> {
     fn create(&self, Draft { branch, base, title, body }: Draft) -> Result<PullRequest> {
         let request = json!({"source_branch": branch, "target_branch": base, "title": format!("Draft: {title}"), "description": body});
         Ok(read_pull_request(&self.api.send(Method::POST, "/merge_requests", &request)?, FIELDS)?.0)
+    }
+
+    fn retarget(&self, number: u64, base: &str) -> Result<()> {
+        self.api.send(Method::PUT, &format!("/merge_requests/{number}"), &json!({"target_branch": base})).map(drop)
+    }
+
+    fn fate(&self, number: u64) -> Result<Fate> {
+        let request = self.api.get(&format!("/merge_requests/{number}"))?;
+        let commit = ["merge_commit_sha", "squash_commit_sha", "sha"]
+            .iter()
+            .find_map(|key| request[key].as_str())
+            .map(str::to_owned);
+        Ok(match request["state"].as_str() {
+            Some("merged") => Fate::Merged { commit },
+            Some("closed") => Fate::Closed,
+            _ => Fate::Open,
+        })
+    }
+
+    fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
+        let statuses = self.api.list(&format!("/repository/commits/{commit}/statuses?per_page=100"))?;
+        let failed = statuses.iter().filter(|status| status["status"] == "failed" && status["allow_failure"] != true);
+        // The status of a pipeline's job has the id of that job.
+        let log = |status: &serde_json::Value| {
+            self.api
+                .log_tail(&format!("/jobs/{}/trace", status["id"]))
+                .unwrap_or_else(|| string(&status["description"]))
+        };
+        Ok(failed.map(|status| FailedCheck { name: string(&status["name"]), log: log(status) }).collect())
+    }
+
+    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
+        let (discussions, mut remarks) =
+            (self.api.list(&format!("/merge_requests/{number}/discussions?per_page=100"))?, Vec::new());
+        for note in discussions.iter().filter_map(|discussion| discussion["notes"].as_array()).flatten() {
+            let id = format!("note-{}", note["id"]);
+            if note["resolvable"] != true || note["resolved"] == true || !is_new(&id) {
+                continue;
+            }
+            let member = self.api.get_if_visible(&format!("/members/all/{}", note["author"]["id"]))?;
+            if member.is_some_and(|member| member["access_level"].as_u64() >= Some(DEVELOPER)) {
+                let place = note["position"]["new_path"].as_str().map(|path| format!(" on {path}")).unwrap_or_default();
+                remarks.push(Remark {
+                    id,
+                    author: string(&note["author"]["username"]),
+                    place,
+                    body: string(&note["body"]),
+                });
+            }
+        }
+        Ok(remarks)
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {

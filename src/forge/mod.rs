@@ -5,6 +5,7 @@ mod gitea;
 mod github;
 mod gitlab;
 mod location;
+mod pulls;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,6 +35,28 @@ pub struct Draft<'a> {
     pub body: &'a str,
 }
 
+pub enum Fate {
+    Open,
+    Closed,
+    /// With the commit on the base, if the forge says which.
+    Merged {
+        commit: Option<String>,
+    },
+}
+
+pub struct FailedCheck {
+    pub name: String,
+    pub log: String,
+}
+
+pub struct Remark {
+    pub id: String,
+    pub author: String,
+    /// Empty, or ` on PATH`.
+    pub place: String,
+    pub body: String,
+}
+
 pub trait Forge {
     /// The open pull request from this repository's `branch`, and its description.
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>>;
@@ -41,6 +64,15 @@ pub trait Forge {
     fn create(&self, draft: Draft) -> Result<PullRequest>;
 
     fn describe(&self, number: u64, body: &str) -> Result<()>;
+
+    fn retarget(&self, number: u64, base: &str) -> Result<()>;
+
+    fn fate(&self, number: u64) -> Result<Fate>;
+
+    fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>>;
+
+    /// The comments that ask for changes, from people with write access, whose ids are new.
+    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>>;
 }
 
 /// The forge behind `remote`, if it is one that we know.
@@ -83,4 +115,8 @@ fn read_pull_request(answer: &Value, [number, url, body]: [&str; 3]) -> Result<(
         Error::environment("the forge's answer is no pull request").remedy("check `forge.kind` and `forge.api_url`")
     })?;
     Ok((PullRequest { number, url: url.to_owned() }, answer[body].as_str().unwrap_or_default().to_owned()))
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }

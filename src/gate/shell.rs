@@ -104,7 +104,7 @@ impl Shape {
         let Some(operand) = operands.first() else { return };
         // A syntax check reads the file and does not run it.
         if flags.iter().any(|flag| matches!(*flag, "-n" | "--check" | "-l"))
-            || matches!(*operand, "lint" | "fmt" | "check")
+            || (name == "deno" && matches!(*operand, "lint" | "fmt" | "check"))
         {
             return;
         }

@@ -1,7 +1,6 @@
 //! Results on disk, each under its gate's definition and the fingerprint of its inputs.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,8 +13,11 @@ use crate::{files, text};
 /// Results and their logs kept for each workspace.
 const KEPT: usize = 400;
 
-/// Tells this command's results from those of earlier ones, for gates with `cache: false`.
-static COMMAND: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
+thread_local! {
+    /// Tells this command's results from earlier ones, for gates with `cache: false`. Each of the watcher's looks at
+    /// a task has a thread of its own, and so counts as a command.
+    static COMMAND: u64 = fastrand::u64(..);
+}
 
 /// Which results of earlier commands count. Those of this command always do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,7 +81,7 @@ impl Store<'_> {
     fn get(&self, gate: &Gate, key: &str) -> Option<GateResult> {
         let stored: Stored = files::read_cache(&self.path(key, "json"))?;
         let counts = match self.reuse {
-            _ if stored.command_id == *COMMAND => true,
+            _ if stored.command_id == COMMAND.with(|id| *id) => true,
             Reuse::Everything => true,
             Reuse::Cached => gate.cache,
             Reuse::Passes => gate.cache && stored.result.passed(),
@@ -89,7 +91,10 @@ impl Store<'_> {
     }
 
     pub(super) fn put(&self, key: &str, result: &GateResult) -> Result<()> {
-        files::write_json(&self.path(key, "json"), &Stored { command_id: *COMMAND, result: result.clone() })
+        files::write_json(
+            &self.path(key, "json"),
+            &Stored { command_id: COMMAND.with(|id| *id), result: result.clone() },
+        )
     }
 
     pub(super) fn path(&self, key: &str, extension: &str) -> PathBuf {

@@ -97,6 +97,16 @@ impl Workspace {
         Ok(paths.chain(self.dirty_submodules()).collect())
     }
 
+    /// Work that lies in other repositories below this one.
+    pub fn unrecorded_repositories(&self) -> Result<Vec<String>> {
+        let nested = self.list(&PrivateIndex::seeded(&self.git)?)?.repositories;
+        Ok(nested
+            .iter()
+            .map(|path| String::from_utf8_lossy(path).into_owned())
+            .chain(self.dirty_submodules())
+            .collect())
+    }
+
     pub fn dirty_submodules(&self) -> Vec<String> {
         let status =
             self.git.top.join(".gitmodules").exists().then(|| self.git.query(&["status", "--porcelain=v2"])).flatten();

@@ -65,6 +65,10 @@ impl Control {
         &self.marker
     }
 
+    pub fn cancel(&self) {
+        self.cancel.cancel();
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
     }

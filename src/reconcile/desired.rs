@@ -1,8 +1,9 @@
 //! What the user asks for: the task's manifest and its configuration, read afresh for each pass.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::state::State;
+use crate::agent::provider::Pauses;
 use crate::config::{Config, Gate, Layers};
 use crate::error::{Error, Result};
 use crate::project::documents::Documents;
@@ -13,6 +14,11 @@ use crate::text;
 pub struct Options {
     pub in_place: bool,
     pub no_push: bool,
+    /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.
+    pub unattended: bool,
+    /// Do no more than find out whether the task has been merged.
+    pub only_look: bool,
+    pub pauses: Pauses,
     /// Stop once this phase is complete.
     pub until: Option<String>,
 }
@@ -23,6 +29,8 @@ pub struct Desired {
     pub config: Config,
     pub options: Options,
     pub documents: Documents,
+    /// The directories of the tasks that must be merged first.
+    pub dependencies: Vec<PathBuf>,
     /// A digest of `documents`.
     pub generation: String,
     /// A digest of the gates' definitions.
@@ -39,7 +47,8 @@ impl Desired {
         }
         let documents = Documents::read(project, &task)?;
         let (generation, gates) = (documents.generation(), text::digest(config.gates.iter().map(Gate::definition)));
-        Ok(Self { task, config, options: options.clone(), documents, generation, gates })
+        let dependencies = super::dependencies::resolve(project, layers, &task, &config)?;
+        Ok(Self { dependencies, task, config, options: options.clone(), documents, generation, gates })
     }
 
     /// A task carries on where it was started, since that is where its work is.

@@ -2,7 +2,9 @@
 
 mod act;
 mod decide;
+pub mod dependencies;
 mod desired;
+mod notify;
 mod observe;
 mod outcome;
 mod protection;
@@ -12,6 +14,7 @@ mod state;
 mod status;
 pub mod steer;
 mod store;
+mod tidy;
 mod transition;
 
 use std::path::Path;
@@ -25,7 +28,7 @@ use crate::event::Event;
 use crate::files;
 use crate::git::Git;
 use crate::process::{Control, sweep};
-use crate::project::Project;
+use crate::project::{Project, Task};
 use act::Session;
 pub use act::prompts;
 use decide::{Action, decide};
@@ -35,6 +38,7 @@ pub use observe::workspace_here;
 pub use outcome::{Outcome, Reason, TaskState};
 pub use status::Status;
 pub use store::{Entry, Store};
+pub use tidy::tidy;
 
 /// How long the processes of a killed controller get to end by themselves. Its git commands are best left to finish.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -47,11 +51,26 @@ pub fn reconcile(
     options: &Options,
     control: &Control,
 ) -> Result<Status> {
-    match run(project, layers, dir, options, control) {
+    let status = match run(project, layers, dir, options, control) {
         Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => Err(Error::interrupted()),
         Err(error) => Ok(Status::failed(project, dir, &error)),
         status => status,
+    }?;
+    if !options.unattended && status.reason != Some(Reason::Locked) {
+        Store::new(project, &status.task).wake_watcher(project);
     }
+    let config = layers.resolve_files(Task::load(project, dir).ok().as_ref()).or_else(|_| layers.resolve(None));
+    if let Err(error) =
+        notify::tell(project, &config.map(|config| config.on_event).unwrap_or_default(), &status, control)
+    {
+        control.warn(error.to_string());
+    }
+    Ok(status)
+}
+
+/// Finds out whether a delivered task has been merged, and records it if so.
+pub fn notice_merge(project: &Project, layers: &Layers, dir: &Path, control: &Control) -> Result<()> {
+    run(project, layers, dir, &Options { unattended: true, only_look: true, ..Options::default() }, control).map(drop)
 }
 
 fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, control: &Control) -> Result<Status> {
@@ -66,6 +85,9 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
         if _checkout_lock.is_none() {
             return locked("another task is being worked on in this checkout");
         }
+    }
+    if !options.unattended {
+        store.release()?;
     }
     let history = store.clone();
     let control = control.child(&store.dir.to_string_lossy(), move |event| history.record(event));
@@ -86,14 +108,21 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
 
 fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result<Status> {
     session.state.start_command();
-    session.state.command.no_push = options.no_push;
+    (session.state.command.no_push, session.state.command.unattended) = (options.no_push, options.unattended);
+    session.state.is_hand_edited &= options.unattended;
     let mut acted = false;
     loop {
         session.control.check()?;
         let observed = session.observe()?;
+        options.pauses.exchange(&mut session.state.command.faults, &session.desired.config, Timestamp::now());
         let action = decide(&session.desired, &session.state, &observed, Timestamp::now());
         tracing::debug!(task = session.desired.task.name, "decided: {action:?}");
         let status = Status::of(session.project, &session.desired, &session.state, &observed, &action);
+        if options.only_look && !matches!(action, Action::Poll | Action::Complete) {
+            return Ok(status);
+        }
+        let phases = status.phases.iter().map(|phase| (phase.name.clone(), phase.done)).collect();
+        session.control.emit(Event::Progress { phases, cost_usd: status.usage.cost_usd });
         session.state.conditions.clone_from(&status.conditions);
         session.state.phase.clone_from(&status.phase);
         if let Action::Stop(outcome) = action {
@@ -104,7 +133,7 @@ fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result
             }
             return Ok(status);
         }
-        acted = true;
+        acted |= !matches!(action, Action::Poll);
         session.act(action, &observed)?;
         session.save()?;
         session.desired = Desired::load(session.project, layers, &session.desired.task.dir, options)?;
@@ -116,7 +145,7 @@ pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
     let look = || {
         let desired = Desired::load(project, layers, dir, &Options::default())?;
         let store = Store::new(project, &desired.task.name);
-        let state = store.load()?;
+        let state = store.load_to_report()?;
         if store.is_locked() {
             return Ok(Status::running(project, &desired, &state));
         }

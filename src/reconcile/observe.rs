@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::dependencies::{self, Start};
 use super::desired::Desired;
 use super::state::{Site, Stage, State};
 use super::store::Store;
@@ -12,7 +13,7 @@ use crate::gate::protect::{self, Touched};
 use crate::gate::{self, Report, Reuse};
 use crate::git::{Git, Head, Workspace};
 use crate::process::secrets;
-use crate::project::{Project, Task};
+use crate::project::{Lifecycle, Project, Task};
 use crate::{files, text};
 
 #[derive(Debug, Default)]
@@ -25,6 +26,7 @@ pub struct Observed {
     pub merged: bool,
     /// In place: what an agent's run changed in our configuration, as a diff.
     pub configuration_edit: String,
+    pub start: Start,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -40,6 +42,10 @@ pub struct Sight {
     pub has_conflict_markers: bool,
     /// Where to push, once there is something to.
     pub remote: Option<String>,
+    /// The tip of the base, if the delivered commit conflicts with it.
+    pub conflicting_base: Option<String>,
+    /// The task that this one is stacked on has been merged.
+    pub has_lost_its_stack: bool,
 }
 
 impl Sight {
@@ -52,16 +58,21 @@ impl Sight {
 
 /// Observes for a report, in which even the results of gates with `cache: false` stand.
 pub fn passively(project: &Project, desired: &Desired, state: &State) -> Result<Observed> {
-    if state.site.is_none() || state.merged {
+    if (state.site.is_none() && desired.dependencies.is_empty()) || state.merged {
         return Ok(Observed::default());
     }
     observe(project, &Git::open(&project.root)?, desired, state, Reuse::Everything)
 }
 
 pub fn observe(project: &Project, git: &Git, desired: &Desired, state: &State, reuse: Reuse) -> Result<Observed> {
+    if state.site.is_none() && !desired.dependencies.is_empty() && desired.task.lifecycle() != Lifecycle::Review {
+        return Ok(Observed { start: dependencies::start(project, git, desired)?, ..Observed::default() });
+    }
     let Some(site) = state.site.as_ref().filter(|_| !state.merged) else { return Ok(Observed::default()) };
-    let is_merged =
-        |commit: &String| git.base_tips(&site.base).iter().any(|tip| *tip != site.point && git.holds(tip, commit));
+    // Only a base that has moved can hold the delivered commit, or conflict with it.
+    let mut moved = if state.delivered.is_some() { git.base_tips(site.final_base()) } else { Vec::new() };
+    moved.retain(|tip| *tip != site.point);
+    let is_merged = |commit: &String| moved.iter().any(|tip| git.holds(tip, commit));
     let merged = state.delivered.as_ref().is_some_and(is_merged);
     let Some(workspace) = open_workspace(project, git, site).filter(|_| site.stage == Stage::Ready && !merged) else {
         return Ok(Observed { merged, ..Observed::default() });
@@ -83,8 +94,23 @@ pub fn observe(project: &Project, git: &Git, desired: &Desired, state: &State, r
         .as_ref()
         .map(|before| difference(before, &configuration(project, &desired.task)))
         .unwrap_or_default();
-    let sight = Sight { tree, head: workspace.git.head(), gates, touched, has_conflict_markers, remote };
-    Ok(Observed { sight: Some(sight), workspace: Some(workspace), merged, configuration_edit })
+    // A pushed branch is held against the remote's base, so that unpushed commits of the user's don't go out with it.
+    let conflicts_with = |tip: &String| {
+        state
+            .delivered
+            .as_ref()
+            .is_some_and(|commit| git.merge_tree(commit, tip).is_ok_and(|(_, paths)| !paths.is_empty()))
+    };
+    let base = || if state.pushed.is_some() { git.base_tips(&site.base).pop() } else { git.base_tip(&site.base) };
+    let conflicting_base = (!moved.is_empty()).then(base).flatten().filter(conflicts_with);
+    let has_lost_its_stack = site
+        .stacked_on
+        .as_ref()
+        .is_some_and(|stack| Store::new(project, &stack.task).load().is_ok_and(|other| other.merged));
+    let head = workspace.git.head();
+    let sight =
+        Sight { tree, head, gates, touched, has_conflict_markers, remote, conflicting_base, has_lost_its_stack };
+    Ok(Observed { sight: Some(sight), workspace: Some(workspace), merged, configuration_edit, start: Start::Free })
 }
 
 fn has_conflict_markers(path: &Path) -> bool {

@@ -32,6 +32,7 @@ pub enum Reason {
     AgentFailed,
     NeedsHuman,
     InvalidInput,
+    Dependency,
     Approval,
     ProtectedChange,
     Suspended,
@@ -73,7 +74,7 @@ impl Reason {
                 TaskState::Stalled
             }
             InvalidInput => TaskState::Invalid,
-            Approval | ProtectedChange | Suspended | Locked => TaskState::Waiting,
+            Dependency | Approval | ProtectedChange | Suspended | Locked => TaskState::Waiting,
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed | DeliveryFailed => {
                 TaskState::Blocked
             }

@@ -51,6 +51,16 @@ pub struct State {
     pub published: Option<(String, bool)>,
     pub pull_request: Option<PullRequest>,
     pub merge: Option<Merge>,
+    /// The commit on the base that the forge says the merge made.
+    pub landed: Option<String>,
+    /// What the pull request says, until an agent has had its round on it.
+    pub feedback: Option<Feedback>,
+    /// The commits whose failing checks, and the comments, that have been taken up.
+    pub answered: BTreeSet<String>,
+    /// A person has edited the workspace, and has not handed the task back since.
+    pub is_hand_edited: bool,
+    /// The tree that `resume` handed back.
+    pub released_tree: Option<String>,
     /// The latest replay with the protected files restored, and the latest `clean_verify` pass.
     pub replay: Option<Trial>,
     pub clean: Option<Trial>,
@@ -65,6 +75,20 @@ pub struct State {
     /// For `status` to show while another process holds the task. Nothing is decided from these.
     pub phase: Option<String>,
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Feedback {
+    pub summary: String,
+    pub items: Vec<String>,
+}
+
+/// The unmerged task whose branch is this one's base.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stack {
+    pub task: String,
+    /// The base to go over to once that task is merged.
+    pub base: String,
 }
 
 /// Someone else's commit on its way into the branch.
@@ -103,6 +127,7 @@ pub struct Site {
     /// The specs as they were copied in, when the base does not track them.
     pub spec_seed: Option<String>,
     pub stage: Stage,
+    pub stacked_on: Option<Stack>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,6 +167,7 @@ pub struct Counts {
     pub debug: u32,
     pub challenges: u32,
     pub resolves: u32,
+    pub feedback: u32,
     /// The ladder has moved on to debug, and does not go back until the gates have passed.
     pub escalated: bool,
     /// The tree and failure that each round of the ladder began with.
@@ -160,6 +186,8 @@ pub struct CommandState {
     pub blocked: Option<Outcome>,
     pub faults: Faults,
     pub no_push: bool,
+    pub unattended: bool,
+    pub has_polled: bool,
     /// Pushes that found someone else's commits in the way.
     pub overtaken: u32,
 }
@@ -198,6 +226,10 @@ pub struct Condition {
 }
 
 impl Site {
+    /// The branch that the work ends up in.
+    pub fn final_base(&self) -> &str {
+        self.stacked_on.as_ref().map_or(&self.base, |stack| &stack.base)
+    }
     pub fn is_in_place(&self) -> bool {
         self.branch.is_none()
     }

@@ -67,7 +67,7 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
 /// Accepts what the task waits with: exactly these protected files, or exactly this tree for a phase.
 pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Option<&str>) -> Result<Steered> {
     with_lock(project, dir, |store| {
-        let (desired, mut state) = (Desired::load(project, layers, dir, &Options::default())?, store.load()?);
+        let (desired, mut state) = (Desired::load(project, layers, dir, &Options::default())?, store.load_to_report()?);
         let observed = observe::passively(project, &desired, &state)?;
         let action = decide(&desired, &state, &observed, jiff::Timestamp::now());
         let status = Status::of(project, &desired, &state, &observed, &action);
@@ -112,6 +112,42 @@ pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Op
     })
 }
 
+/// Needs no lock, since it is meant for a task that may be running.
+pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
+    Task::load(project, dir)?;
+    write_suspend(dir, true).map(|()| Steered::Done("suspended".to_owned()))
+}
+
+/// Lifts a suspension, and hands over a task that a conversation or an edit by hand had made a person's.
+pub fn resume(project: &Project, layers: &Layers, dir: &Path) -> Result<Steered> {
+    let tree = inspect(project, layers, dir).tree;
+    with_lock(project, dir, |store| {
+        let mut state = store.load()?;
+        if state.site.is_some() {
+            (state.is_hand_edited, state.released_tree) = (false, tree);
+            store.save(&state)?;
+        }
+        store.release()?;
+        write_suspend(dir, false).map(|()| Steered::Done("resumed".to_owned()))
+    })
+}
+
+/// Changes that one line of the task's `reconcile.yaml`, and keeps the rest as the user wrote it.
+pub(super) fn write_suspend(dir: &Path, value: bool) -> Result<()> {
+    let path = dir.join("reconcile.yaml");
+    let old = files::read_text(&path)?.unwrap_or_default();
+    if Layers::says_suspend(&old, value) {
+        return Ok(());
+    }
+    let lines = old.lines().filter(|line| !line.starts_with("suspend:")).chain(value.then_some("suspend: true"));
+    let new: String = lines.map(|line| format!("{line}\n")).collect();
+    if !Layers::says_suspend(&new, value) {
+        return Err(Error::input(format!("{} cannot be edited safely", path.display()))
+            .remedy(format!("check it, and set `suspend: {value}` yourself")));
+    }
+    if new.is_empty() { files::remove(&path) } else { files::write(&path, new) }
+}
+
 /// Adds what research and plan used to the task's totals, unless a run holds the task.
 pub fn add_usage(project: &Project, task: &Task, used: &[(Role, Usage)]) -> Result<()> {
     let store = Store::new(project, &task.name);
@@ -126,7 +162,10 @@ pub fn add_usage(project: &Project, task: &Task, used: &[(Role, Usage)]) -> Resu
 fn with_lock(project: &Project, dir: &Path, steer: impl FnOnce(&Store) -> Result<Steered>) -> Result<Steered> {
     let store = Store::new(project, &files::name(dir));
     match store.lock(project)? {
-        Some(_lock) => steer(&store),
+        Some(lock) => steer(&store).inspect(|_| {
+            drop(lock);
+            store.wake_watcher(project);
+        }),
         None => {
             let locked = Outcome::new(Reason::Locked, "another trellis is working on this task");
             Ok(Steered::Refused(Box::new(Status::stored(project, dir, locked))))

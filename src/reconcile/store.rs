@@ -97,6 +97,31 @@ impl Store {
         files::write(&self.dir.join("reserved"), "")
     }
 
+    pub fn is_reserved(&self) -> bool {
+        self.dir.join("reserved").exists()
+    }
+
+    pub fn release(&self) -> Result<()> {
+        files::remove(&self.dir.join("reserved"))
+    }
+
+    /// A watcher looks at a task when a file of its name changes here.
+    pub fn wake_dir(project: &Project) -> PathBuf {
+        project.runtime().join("wake")
+    }
+
+    /// With no watcher there may be no such folder, and then there is nobody to tell.
+    pub fn wake_watcher(&self, project: &Project) {
+        let _ = fs::write(Self::wake_dir(project).join(&self.task), "!");
+    }
+
+    /// The state for a report, which asks no remote.
+    pub fn load_to_report(&self) -> Result<State> {
+        let mut state = self.load()?;
+        state.command.has_polled = true;
+        Ok(state)
+    }
+
     pub fn is_locked(&self) -> bool {
         files::is_locked(&self.dir.join("lock"))
     }
@@ -107,6 +132,9 @@ impl Store {
 
     /// Appends to the event log. A log that cannot be written is no reason to stop the work.
     pub fn record(&self, event: &Event) {
+        if matches!(event, Event::Progress { .. }) {
+            return;
+        }
         let path = self.events_file();
         if path.metadata().is_ok_and(|log| log.len() > EVENT_LOG_BYTES) {
             let _ = fs::rename(&path, path.with_extension("old.jsonl"));

@@ -46,6 +46,9 @@ impl State {
         if let Some(merge) = self.merge.as_mut().filter(|merge| merge.is_applied && drift == Drift::Code) {
             merge.is_attended = true;
         }
+        if drift == Drift::Code {
+            self.is_hand_edited = self.command.unattended && self.released_tree.as_ref() != Some(&now.tree);
+        }
         // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
         (self.seen, self.guarded) = (now, None);
     }
@@ -72,6 +75,11 @@ impl State {
             Purpose::Debug => &mut counts.debug,
             Purpose::Challenge => &mut counts.challenges,
             Purpose::Resolve => &mut counts.resolves,
+            Purpose::Feedback => {
+                // What this round breaks gets a ladder of its own.
+                (counts.attempts, counts.debug, counts.faced) = Default::default();
+                &mut counts.feedback
+            }
         } += 1;
         counts.escalated = dispatch.purpose == Purpose::Debug;
         if let (Purpose::Phase | Purpose::Debug, Some(failure)) = (dispatch.purpose, &dispatch.failure) {
@@ -131,6 +139,7 @@ impl State {
                     Purpose::Phase => drop(self.done.insert(dispatch.phase.name.clone())),
                     Purpose::Challenge => self.explanation = Some(text::printable(text::tail(message.trim(), 4000))),
                     Purpose::Resolve => self.merge.iter_mut().for_each(|merge| merge.is_attended = true),
+                    Purpose::Feedback => self.feedback = None,
                     Purpose::Debug => {}
                 }
                 if dispatch.phase.until_verified {

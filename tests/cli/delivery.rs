@@ -105,6 +105,7 @@ fn commits_that_someone_else_pushed_are_taken_in_and_verified() {
     let theirs = someone_pushes(&repo, "echo broken >theirs");
     repo.write_task("prd.md", "More");
     repo.reconcile().exits(0).says("taking them in");
+    repo.reconcile().exits(0).never_says("taking them in");
     repo.git(&format!("merge-base --is-ancestor {theirs} {}", pushed(&repo)));
     assert_eq!(repo.git(&format!("show {}:theirs", pushed(&repo))), "mended");
 }
@@ -115,7 +116,7 @@ fn a_conflict_with_them_goes_to_an_agent_for_three_rounds_at_most() {
     repo.add_origin();
     repo.reconcile().exits(0);
     let theirs = someone_pushes(&repo, "echo theirs >>value");
-    repo.write_task("prd.md", "More");
+    repo.in_worktree("echo ours >>value");
     repo.reconcile().exits(1).says("resolve: round 3/3").says("NeedsHuman");
     assert_eq!(pushed(&repo), theirs);
     has(&repo.prompt("check"), "conflicts in value");

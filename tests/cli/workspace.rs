@@ -143,7 +143,10 @@ fn repositories_of_one_name_that_share_a_worktree_dir_do_not_collide() {
     repo.commit();
     repo.git("clone -q . ../other/repo");
     repo.reconcile().exits(0);
-    assert_ne!(repo.run("-C ../other/repo reconcile greet --json").exits(0).json()["worktree"], repo.worktree());
+    assert_ne!(
+        repo.run("-C ../other/repo reconcile greet --no-push --json").exits(0).json()["worktree"],
+        repo.worktree()
+    );
 }
 
 #[test]

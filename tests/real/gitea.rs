@@ -16,7 +16,7 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    /// Starts a server with the users `me` and `stranger`, and makes its `me/app` the origin of `repo`.
+    /// Starts a server with the users `me`, `colleague` and `stranger`, and makes its `me/app` the origin of `repo`.
     pub fn start(repo: &mut Repo, config: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
         let (dir, port) =
@@ -39,7 +39,7 @@ impl Gitea {
             "cd {dir} && exec {switch} env HOME={dir} TMPDIR={dir} USER={user} PATH=/usr/local/bin:/usr/bin:/bin {dir}/gitea -c {dir}/app.ini"
         );
         repo.sh(&format!("{gitea} migrate"));
-        for name in ["me", "stranger"] {
+        for name in ["me", "colleague", "stranger"] {
             repo.sh(&format!("{gitea} admin user create --username {name} --password {PASSWORD} --email {name}@example.com --must-change-password=false"));
         }
         let token = repo.sh(&format!(

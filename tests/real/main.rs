@@ -5,6 +5,7 @@ mod support;
 
 mod backends;
 mod crashes;
+mod fleet;
 mod gitea;
 mod hosts;
 mod model;

@@ -151,6 +151,13 @@ fn answer(
             records.pulls[number - 1].as_object_mut().unwrap().extend(body.as_object().cloned().unwrap_or_default());
             (200, records.pulls[number - 1].clone(), None)
         }
+        _ if !records.answers.contains_key(path)
+            && ["check-runs", "status", "statuses", "reviews", "comments", "discussions"]
+                .iter()
+                .any(|list| path.ends_with(list)) =>
+        {
+            (200, json!([]), None)
+        }
         _ => records
             .answers
             .get(path)

@@ -3,7 +3,7 @@
 use super::{Session, View};
 use crate::error::Result;
 use crate::git::Workspace;
-use crate::reconcile::state::{Flight, Site};
+use crate::reconcile::state::{Flight, Merge, Site};
 
 /// Accounts for a person's `commit` joining the branch. What it brings of the base is no part of the task's change.
 pub(super) fn take_on(workspace: &Workspace, site: &mut Site, commit: &str) -> Result<()> {
@@ -17,6 +17,31 @@ pub(super) fn take_on(workspace: &Workspace, site: &mut Site, commit: &str) -> R
 }
 
 impl Session<'_> {
+    pub(super) fn merge_base(&mut self, commit: String) -> Result<()> {
+        let from = self.site()?.base;
+        self.control.note(format!("{from} has moved; merging it in"));
+        self.state.merge = Some(Merge { commit, from, ..Merge::default() });
+        Ok(())
+    }
+
+    /// Goes over to the real base. Merging that in keeps a squashed dependency out of this task's diff.
+    pub(super) fn unstack(&mut self) -> Result<()> {
+        let mut site = self.site()?;
+        (site.base, site.stacked_on) = (site.final_base().to_owned(), None);
+        let (config, remote) = (&self.desired.config, self.git.remote(self.desired.config.delivery.remote.as_deref())?);
+        if let Some((pull_request, remote)) = self.state.pull_request.as_ref().zip(remote)
+            && let Some(forge) = crate::forge::connect(&self.git, &remote, config, &self.control)?
+        {
+            forge.retarget(pull_request.number, &site.base)?;
+        }
+        let tip = self.git.base_tips(&site.base).into_iter().rfind(|tip| self.git.holds(tip, &site.point));
+        if let Some(tip) = &tip {
+            (site.point_tree, site.point) = (self.git.tree_of(tip)?, tip.clone());
+        }
+        self.state.site = Some(site);
+        self.state.flight = Some(Flight::Tool);
+        tip.map_or(Ok(()), |tip| self.merge_base(tip))
+    }
     /// Not `git merge`, which bookkeeping files and by-products would make refuse. Safe to repeat.
     pub(super) fn apply_merge(&mut self, (workspace, sight): View) -> Result<()> {
         let (Some(mut merge), mut site) = (self.state.merge.clone(), self.site()?) else { return Ok(()) };

@@ -73,7 +73,7 @@ impl Session<'_> {
             let worktree = (!state.merged).then(|| site.top.to_string_lossy());
             fields.extend([
                 ("branch", json!(branch)),
-                ("base_branch", json!(site.base)),
+                ("base_branch", json!(site.final_base())),
                 ("worktree_path", json!(worktree)),
             ]);
         }

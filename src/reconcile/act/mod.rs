@@ -6,6 +6,7 @@ mod dispatch;
 mod gates;
 mod merge;
 mod mirror;
+mod poll;
 mod prepare;
 pub mod prompts;
 mod publish;
@@ -52,7 +53,10 @@ impl<'a> Session<'a> {
             self.check_manifests()?;
         }
         let (result, blame) = match action {
-            Action::Prepare => (self.prepare(), Reason::SetupFailed),
+            Action::Prepare => (self.prepare(&observed.start), Reason::SetupFailed),
+            Action::Poll => (self.poll(), Reason::DeliveryFailed),
+            Action::MergeBase { commit } => (self.merge_base(commit), Reason::DeliveryFailed),
+            Action::Unstack => (self.unstack(), Reason::DeliveryFailed),
             Action::Acknowledge(drift) => (self.acknowledge(drift, seen()?), Reason::SetupFailed),
             Action::RunGates => (self.run_gates(seen()?), Reason::GateError),
             Action::Dispatch(dispatch) => (self.dispatch(&dispatch, seen()?), Reason::SetupFailed),

@@ -9,15 +9,16 @@ use crate::gate::scratch::{self, worktrees_folder};
 use crate::gate::shell::Shape;
 use crate::git::{Git, Workspace};
 use crate::project::{Lifecycle, SPEC};
+use crate::reconcile::dependencies::Start;
 use crate::reconcile::observe::open_workspace;
-use crate::reconcile::state::{Flight, Seen, Site, Stage};
+use crate::reconcile::state::{Flight, Seen, Site, Stack, Stage};
 use crate::{files, text};
 
 impl Session<'_> {
     /// Takes one step towards a ready workspace. Each is recorded, so that a crash repeats only that step.
-    pub(super) fn prepare(&mut self) -> Result<()> {
+    pub(super) fn prepare(&mut self, start: &Start) -> Result<()> {
         let Some(mut site) = self.state.site.clone() else {
-            let site = if self.desired.options.in_place { self.plan_in_place()? } else { self.plan_worktree()? };
+            let site = if self.desired.options.in_place { self.plan_in_place()? } else { self.plan_worktree(start)? };
             self.start_on(site);
             return Ok(());
         };
@@ -58,7 +59,7 @@ impl Session<'_> {
         Ok(Site { top: self.git.top.clone(), point, point_tree, stage: Stage::Ready, ..Site::default() })
     }
 
-    fn plan_worktree(&self) -> Result<Site> {
+    fn plan_worktree(&self, start: &Start) -> Result<Site> {
         let (task, git) = (&self.desired.task, &self.git);
         let base = task.text("base_branch").map_or_else(|| git.default_branch(), str::to_owned);
         let branch = task.branch();
@@ -70,6 +71,15 @@ impl Session<'_> {
             return Err(error.remedy("set `branch` to null or to a new name, or use --in-place"));
         }
         let mut point = git.base_tip(&base).ok_or_else(|| self.missing_base(&base))?;
+        let (mut base, mut stacked_on) = (base, None);
+        match start {
+            Start::From(tip) => point.clone_from(tip),
+            Start::Stacked { task, branch } => {
+                point = git.branch_tip(branch).ok_or_else(|| self.missing_base(branch))?;
+                stacked_on = Some(Stack { task: task.clone(), base: std::mem::replace(&mut base, branch.clone()) });
+            }
+            Start::Free | Start::Waits(_) => {}
+        }
         match self.existing_tip(&branch) {
             Some(tip) => point = git.query(&["merge-base", &point, &tip]).unwrap_or(point),
             None if task.lifecycle() == Lifecycle::Review => {
@@ -84,7 +94,7 @@ impl Session<'_> {
         local.extend(git.object_at(&point, SPEC).is_none().then(|| SPEC.to_owned()));
         let (top, stage) = self.find_room(&branch, task.text("worktree_path").map(Path::new))?;
         let point_tree = git.tree_of(&point)?;
-        Ok(Site { top, branch: Some(branch), base, point, point_tree, local, spec_seed: None, stage })
+        Ok(Site { top, branch: Some(branch), base, point, point_tree, local, spec_seed: None, stage, stacked_on })
     }
 
     fn missing_base(&self, base: &str) -> Error {

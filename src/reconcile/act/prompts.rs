@@ -72,6 +72,9 @@ pub(super) fn add_purpose(
             situation.failures = replay.flat_map(|report| report.with(GateStatus::Failed).cloned()).collect();
         }
         Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
+        Purpose::Feedback => {
+            situation.feedback = state.feedback.iter().flat_map(|feedback| feedback.items.clone()).collect()
+        }
         Purpose::Phase | Purpose::Debug => {}
     }
 }

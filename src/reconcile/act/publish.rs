@@ -42,12 +42,13 @@ impl Session<'_> {
             self.control.note(format!("pull request {}", pull_request.url));
             self.state.pull_request = Some(pull_request);
         }
+        self.state.command.has_polled = true;
         self.state.published = Some((commit, sight.gates.passed()));
         Ok(())
     }
 
     /// Has `commit`, which someone else pushed, merged in before anything more is pushed.
-    fn take_in(&mut self, commit: String, from: String) -> Result<()> {
+    pub(super) fn take_in(&mut self, commit: String, from: String) -> Result<()> {
         self.state.command.overtaken += 1;
         if self.state.command.overtaken > self.desired.config.limits.iterations {
             return Err(Error::environment(format!("{from} moves faster than it can be verified"))

@@ -18,6 +18,14 @@ pub enum Action {
     /// Run the gates on a fresh checkout.
     VerifyClean,
     Dispatch(Box<Dispatch>),
+    /// Ask the remote and the forge for news.
+    Poll,
+    /// Begin to merge this commit of the base into the branch.
+    MergeBase {
+        commit: String,
+    },
+    /// The task that this one is stacked on has been merged.
+    Unstack,
     ApplyMerge,
     /// With no phase, it is an unverified draft.
     Deliver {
@@ -66,6 +74,8 @@ pub enum Purpose {
     Challenge,
     /// Resolve a merge's conflicts.
     Resolve,
+    /// Answer the pull request's failing checks and review comments.
+    Feedback,
 }
 
 impl Dispatch {
@@ -87,6 +97,7 @@ impl Dispatch {
             Purpose::Phase | Purpose::Challenge => &self.phase.name,
             Purpose::Debug => "debug",
             Purpose::Resolve => "resolve",
+            Purpose::Feedback => "feedback",
         }
     }
 

@@ -85,6 +85,28 @@ impl Pass<'_> {
         )
     }
 
+    /// The pull request's failing checks and review comments have had their round.
+    pub(super) fn is_answered(&self) -> Step {
+        let Some(feedback) = &self.state.feedback else { return Ok(()) };
+        let (spent, cap, failure) =
+            (self.state.counts.feedback, self.limits().feedback, format!("the pull request has {}", feedback.summary));
+        if spent >= cap {
+            return stop(
+                Reason::IterationsExhausted,
+                format!("{failure}, after {}", text::count(spent, "repair round")),
+            );
+        }
+        self.dispatch(Dispatch::new(&self.desired.config.repair, Purpose::Feedback, spent, cap, Some(failure)), 0)
+    }
+
+    /// The delivered commit can be merged into the base as that is now.
+    pub(super) fn fits_base(&self) -> Step {
+        if self.sight.has_lost_its_stack {
+            return Err(Action::Unstack);
+        }
+        self.sight.conflicting_base.clone().map_or(Ok(()), |commit| Err(Action::MergeBase { commit }))
+    }
+
     /// With `on_exhausted: draft`, what there is goes out marked unverified before the task stalls.
     pub(super) fn is_drafted(&self) -> Step {
         let config = &self.desired.config;

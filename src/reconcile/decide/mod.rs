@@ -5,6 +5,7 @@ mod delivery;
 
 use jiff::Timestamp;
 
+use super::dependencies::Start;
 use super::desired::Desired;
 use super::observe::{Observed, Sight};
 use super::outcome::{Outcome, Reason};
@@ -23,12 +24,30 @@ type Step<T = ()> = Result<T, Action>;
 pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Action {
     let converge = || {
         is_open(desired, state, observed)?;
+        let may_poll = !state.command.has_polled && !state.command.no_push && desired.config.delivery.push;
+        match &observed.start {
+            Start::Waits(_) if may_poll => return Err(Action::Poll),
+            Start::Waits(why) => return stop(Reason::Dependency, why),
+            _ if may_poll && state.pushed.is_some() && state.flight.is_none() => return Err(Action::Poll),
+            _ => {}
+        }
         let sight = observed.sight.as_ref().ok_or(Action::Prepare)?;
         is_acknowledged(desired, state, sight)?;
         state.halt.clone().map_or(Ok(()), |halt| Err(Action::Stop(halt)))?;
         Pass { desired, state, sight, now }.walk()
     };
-    converge().map_or_else(|action| action, Action::Stop)
+    match converge().map_or_else(|action| action, Action::Stop) {
+        action @ (Action::Prepare
+        | Action::Acknowledge(_)
+        | Action::RunGates
+        | Action::Poll
+        | Action::Complete
+        | Action::Stop(_)) => action,
+        _ if state.is_hand_edited => {
+            Action::Stop(Outcome::new(Reason::Suspended, "the worktree was edited by hand, so only its gates were run"))
+        }
+        action => action,
+    }
 }
 
 fn stop<T>(reason: Reason, message: impl Into<String>) -> Step<T> {
@@ -84,6 +103,7 @@ impl Pass<'_> {
     fn walk(&self) -> Step<Outcome> {
         let config = &self.desired.config;
         self.is_merged_in()?;
+        self.is_answered()?;
         for (index, phase) in config.phases.iter().enumerate() {
             let later = &config.phases[index + 1..];
             if phase.work == Work::Deliver {
@@ -91,6 +111,7 @@ impl Pass<'_> {
                 self.has_run_clean()?;
                 self.is_approved(phase)?;
                 self.is_delivered(Some(phase))?;
+                self.fits_base()?;
             } else if phase.until_verified {
                 self.is_reviewed(phase)?;
                 self.is_proven(phase, later)?;

@@ -1,0 +1,130 @@
+//! `trellis watch`
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, RwLock};
+
+use serde_json::json;
+
+use super::{Global, open_project, output};
+use crate::config::Layers;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::process::Control;
+use crate::project::Project;
+use crate::reconcile::{TaskState, inspect};
+use crate::watch::board::Board;
+use crate::watch::{Settings, dashboard, metrics, survey, watch};
+use crate::{files, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many tasks may run at once
+    #[arg(short, long, value_name = "N", default_value = "2")]
+    jobs: NonZeroUsize,
+    /// Exit when nothing more can move, with the worst task's exit code
+    #[arg(long)]
+    once: bool,
+    /// Show what would start, and why the rest would not
+    #[arg(long)]
+    dry_run: bool,
+    /// Take tasks that are assigned to other people too
+    #[arg(long)]
+    all: bool,
+    /// The agent for every phase that names none of its own
+    #[arg(long)]
+    agent: Option<String>,
+    /// Commit, but leave the remote alone
+    #[arg(long)]
+    no_push: bool,
+    /// Serve /healthz and /metrics, as in 127.0.0.1:9464
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<std::net::SocketAddr>,
+    /// Print a line for each event, on a terminal too
+    #[arg(long)]
+    plain: bool,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let project = open_project()?;
+    let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
+    layers.resolve(None)?;
+    if args.dry_run {
+        dry_run(global, &project, &layers, args.all);
+        return Ok(0);
+    }
+    let is_live = console::user_attended()
+        && std::io::stdin().is_terminal()
+        && !(args.plain || args.once || global.json || global.verbose > 0);
+    let as_json = global.json;
+    let board = Board::new(move |task, event| {
+        if !is_live {
+            print(task, event, as_json)
+        }
+    });
+    if let Some(address) = args.listen {
+        board.say(Event::Note {
+            message: format!("serving http://{}/metrics", metrics::serve(address, board.clone())?),
+        });
+    }
+    let settings =
+        Settings { jobs: args.jobs.get(), once: args.once, all: args.all, no_push: args.no_push, agent: args.agent };
+    let (layers, control) = (RwLock::new(Arc::new(layers)), Control::new(|_| {}).stop_on_signals()?);
+    std::thread::scope(|scope| {
+        let screen = is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));
+        let watched = watch(&project, &settings, &layers, &board, &control);
+        let was_cut_short = args.once && control.check().is_err();
+        control.cancel();
+        screen.and_then(|screen| screen.join().ok()).unwrap_or(Ok(())).and(watched)?;
+        if was_cut_short { Err(Error::interrupted()) } else { Ok(()) }
+    })?;
+    let worst = board.sheet().rows.values().filter_map(|row| row.state()).map(TaskState::exit_code).max();
+    Ok(worst.filter(|_| args.once).unwrap_or(0))
+}
+
+fn print(task: Option<&str>, event: &Event, as_json: bool) {
+    let time = jiff::Timestamp::now();
+    match event {
+        Event::Progress { .. } => {}
+        _ if as_json => {
+            let mut line = json!({"time": time, "task": task});
+            line.as_object_mut()
+                .into_iter()
+                .for_each(|line| line.extend(json!(event).as_object().cloned().unwrap_or_default()));
+            output::styled(line);
+        }
+        Event::Activity { .. } | Event::GateStarted { .. } => {}
+        _ => output::line(format!(
+            "{} {}: {}",
+            output::local_time(time),
+            task.unwrap_or("watch"),
+            text::one_line(&event.to_string(), 1000)
+        )),
+    }
+}
+
+fn dry_run(global: &Global, project: &Project, layers: &Layers, all: bool) {
+    let mut tasks: Vec<_> =
+        project.task_dirs().into_iter().map(|dir| (survey(project, layers, &dir, all), dir)).collect();
+    tasks.sort_by(|(a, _), (b, _)| (a.left_alone.is_some(), &a.rank).cmp(&(b.left_alone.is_some(), &b.rank)));
+    let row = |(survey, dir): (crate::watch::Survey, std::path::PathBuf)| {
+        let (action, why) = survey.left_alone.map(|why| ("leave", why)).unwrap_or_else(|| {
+            let status = inspect(project, layers, &dir);
+            let starts = matches!(status.state, TaskState::Pending | TaskState::Blocked);
+            if starts {
+                ("start", status.message)
+            } else {
+                ("watch", format!("{}: {}", status.headline(), status.message))
+            }
+        });
+        vec![text::one_line(&files::name(&dir), 200), action.to_owned(), text::one_line(&why, 200)]
+    };
+    let rows: Vec<Vec<String>> = tasks.into_iter().map(row).collect();
+    if global.json {
+        output::json(
+            &rows.iter().map(|row| json!({"task": row[0], "action": row[1], "why": row[2]})).collect::<Vec<_>>(),
+        );
+    } else {
+        output::table("", &rows);
+    }
+}

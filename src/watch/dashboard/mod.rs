@@ -1,0 +1,128 @@
+//! The terminal dashboard: its keys and what they do. `view` draws it.
+
+mod view;
+
+use std::sync::{Arc, RwLock};
+use std::time::{Duration, Instant};
+
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::board::{Board, Standing};
+use crate::config::Layers;
+use crate::error::{Error, Result};
+use crate::git::Git;
+use crate::process::Control;
+use crate::project::Project;
+use crate::reconcile::steer::{self, Steered};
+use crate::reconcile::{Reason, Store, inspect};
+use crate::text;
+
+struct Dashboard<'a> {
+    project: &'a Project,
+    layers: &'a RwLock<Arc<Layers>>,
+    board: &'a Board,
+    /// By name, so that it stays on its task when rows come and go.
+    selected: String,
+    review: Option<Review>,
+}
+
+/// A diff that waits for a yes or a no.
+struct Review {
+    task: String,
+    tree: String,
+    lines: Vec<String>,
+    scroll: usize,
+}
+
+/// Shows the board until `control` is cancelled, which `q` and Ctrl-C do.
+pub fn show(project: &Project, layers: &RwLock<Arc<Layers>>, board: &Board, control: &Control) -> Result<()> {
+    let mut dashboard = Dashboard { project, layers, board, selected: String::new(), review: None };
+    let shown = ratatui::try_init().and_then(|mut terminal| {
+        let mut drawn: Option<(u64, Instant)> = None;
+        while control.check().is_ok() {
+            let sheet = board.sheet();
+            let is_ticking = |at: Instant| {
+                at.elapsed() > Duration::from_secs(1)
+                    && sheet.rows.values().any(|row| row.standing == Standing::Running)
+            };
+            if drawn.is_none_or(|(version, at)| version != sheet.version || is_ticking(at)) {
+                drawn = Some((sheet.version, Instant::now()));
+                terminal.draw(|frame| view::draw(frame, &sheet, &dashboard.selected, dashboard.review.as_ref()))?;
+            }
+            drop(sheet);
+            if event::poll(Duration::from_millis(250))? {
+                drawn = None;
+                match event::read()? {
+                    Event::Key(key) if key.kind != KeyEventKind::Release => dashboard.press(key, control),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    });
+    let _ = ratatui::try_restore();
+    control.cancel();
+    shown.map_err(|error| Error::environment(format!("the terminal failed: {error}")))
+}
+
+impl Dashboard<'_> {
+    fn press(&mut self, key: KeyEvent, control: &Control) {
+        let step = match key.code {
+            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return control.cancel(),
+            KeyCode::Up | KeyCode::Char('k') => -1,
+            KeyCode::Down | KeyCode::Char('j') => 1,
+            KeyCode::PageUp => -15,
+            KeyCode::PageDown | KeyCode::Char(' ') => 15,
+            _ => 0,
+        };
+        if let Some(review) = self.review.as_mut().filter(|_| step != 0) {
+            review.scroll = review.scroll.saturating_add_signed(step).min(review.lines.len().saturating_sub(1));
+            return;
+        }
+        let names: Vec<String> = view::ordered(&self.board.sheet()).into_iter().map(|(name, _)| name.clone()).collect();
+        let index = names.iter().position(|name| *name == self.selected).unwrap_or(0).saturating_add_signed(step);
+        self.selected = names.get(index).or(names.last()).cloned().unwrap_or_default();
+        let (project, layers, dir) =
+            (self.project, super::current(self.layers), self.project.path("tasks").join(&self.selected));
+        let steered = match (self.review.take(), key.code) {
+            (Some(review), KeyCode::Char('y')) => {
+                steer::approve(project, &layers, &project.path("tasks").join(review.task), Some(&review.tree))
+            }
+            (Some(_), _) => return,
+            (None, KeyCode::Char('q')) => return control.cancel(),
+            _ if self.selected.is_empty() => return,
+            (None, KeyCode::Char('a')) => self.open_review(&layers, &dir),
+            (None, KeyCode::Char('r')) => steer::retry(project, &layers, &dir, None),
+            (None, KeyCode::Char('s')) => steer::suspend(project, &dir),
+            (None, KeyCode::Char('u')) => steer::resume(project, &layers, &dir),
+            _ => return,
+        };
+        let message = match steered {
+            Ok(Steered::Done(message)) => message,
+            Ok(Steered::Refused(status)) => status.message,
+            Err(error) => error.message,
+        };
+        self.board.say(crate::event::Event::Note { message: format!("{}: {message}", self.selected) });
+    }
+
+    fn open_review(&mut self, layers: &Layers, dir: &std::path::Path) -> Result<Steered> {
+        let status = inspect(self.project, layers, dir);
+        let waits = matches!(status.reason, Some(Reason::Approval | Reason::ProtectedChange));
+        let (tree, site) = status
+            .tree
+            .zip(Store::new(self.project, &status.task).load()?.site)
+            .filter(|_| waits)
+            .ok_or_else(|| Error::input("nothing waits for approval"))?;
+        let diff = status
+            .diff
+            .map_or_else(|| Git::open(&self.project.root)?.diff(&["-p", "-M"], &site.point, &tree, &[]), Ok)?;
+        let explanation =
+            status.explanation.map(|words| format!("The agent's explanation:\n{words}\n")).unwrap_or_default();
+        let lines = text::printable(&format!("{}\n{explanation}\n{diff}", status.message))
+            .lines()
+            .map(|line| line.replace('\t', "    "))
+            .collect();
+        self.review = Some(Review { task: status.task, tree, lines, scroll: 0 });
+        Ok(Steered::Done("reviewed".to_owned()))
+    }
+}

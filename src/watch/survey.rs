@@ -1,0 +1,112 @@
+//! What the watcher knows about a task from its files alone: whether to run it, and how soon.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use crate::config::Layers;
+use crate::project::documents::{DOCUMENTS, Documents};
+use crate::project::{Lifecycle, Project, Task};
+use crate::reconcile::Store;
+use crate::{files, text};
+
+/// What the controller writes into `task.json`. A change to these is no news.
+const MIRRORED: [&str; 8] =
+    ["status", "current_phase", "branch", "base_branch", "worktree_path", "commit", "pr_url", "completedAt"];
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub title: String,
+    /// Why the watcher does not run it.
+    pub left_alone: Option<String>,
+    /// Priority, then age.
+    pub rank: (u8, String),
+    pub(super) generation: String,
+    /// A digest of all that a person can change.
+    pub(super) manifest: String,
+    /// The fields that both we and a person write. A change to them is news only to a task that is stuck.
+    pub(super) branches: String,
+    pub(super) base: Option<String>,
+    pub(super) awaits_merge: bool,
+    pub(super) awaits_dependency: bool,
+    /// The files' times as they were read, for the resync.
+    stamp: u64,
+}
+
+pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Survey {
+    let loaded = Task::load(project, dir);
+    // A task that cannot be read is run, which shows it as Invalid.
+    let Ok(task) = &loaded else {
+        return Survey { manifest: stamp(dir, true).to_string(), stamp: stamp(dir, true), ..Survey::default() };
+    };
+    let left_alone = reason_to_leave(project, layers, task, all);
+    let mut survey = Survey {
+        title: text::one_line(task.title(), 100),
+        stamp: stamp(dir, left_alone.is_none()),
+        ..Survey::default()
+    };
+    if left_alone.is_some() {
+        return Survey { left_alone, ..survey };
+    }
+    let priority = match task.text("priority").unwrap_or_default().to_lowercase().as_str() {
+        "p0" | "critical" => 0,
+        "p1" | "high" => 1,
+        "p3" | "low" => 3,
+        _ => 2,
+    };
+    survey.rank = (priority, task.text("createdAt").unwrap_or("~").to_owned());
+    survey.base = task.text("base_branch").map(str::to_owned);
+    survey.branches = format!("{} {:?}", task.branch(), survey.base);
+    survey.generation = Documents::read(project, task).map(|documents| documents.generation()).unwrap_or_default();
+    let fields = task
+        .fields
+        .iter()
+        .filter(|(key, _)| !MIRRORED.contains(&key.as_str()))
+        .map(|(key, value)| format!("{key}{value}").into_bytes());
+    let settings = files::list(dir)
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|kind| kind == "yaml" || kind == "jsonl"));
+    let settings = settings.map(|path| files::read_start(&path, 1 << 20).unwrap_or_default());
+    survey.manifest = text::digest(fields.chain(settings).chain([survey.generation.clone().into_bytes()]));
+    survey
+}
+
+fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -> Option<String> {
+    let store = Store::new(project, &task.name);
+    let state = store.load().unwrap_or_default();
+    let assignee = || {
+        task.text("assignee")
+            .filter(|name| !all && !project.developer().is_some_and(|me| me.eq_ignore_ascii_case(name)))
+    };
+    Some(match task.lifecycle() {
+        Lifecycle::Planning => "not started".to_owned(),
+        Lifecycle::Rejected => "rejected".to_owned(),
+        // One that we saw merged still has to be archived.
+        Lifecycle::Completed if !state.merged => "completed".to_owned(),
+        _ if let Some(name) = assignee() => format!("assigned to {}", text::one_line(name, 40)),
+        _ if store.is_reserved() => "a conversation has it; `trellis resume` hands it over".to_owned(),
+        _ if state.is_in_place() => "it is worked on in place".to_owned(),
+        _ if layers.resolve_files(Some(task)).is_ok_and(|config| config.suspend) => "suspended".to_owned(),
+        _ => return None,
+    })
+}
+
+/// For a task that is left alone, only what could end that counts.
+fn stamp(dir: &Path, is_active: bool) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let documents = DOCUMENTS.into_iter().chain(["implement.jsonl"]).filter(|_| is_active);
+    for name in ["task.json", "reconcile.yaml"].into_iter().chain(documents) {
+        dir.join(name)
+            .metadata()
+            .ok()
+            .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+            .hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+impl Survey {
+    pub(super) fn is_stale(&self, project: &Project, name: &str) -> bool {
+        stamp(&project.path("tasks").join(name), self.left_alone.is_none()) != self.stamp
+    }
+}
