@@ -60,6 +60,8 @@ impl Gitea {
         repo.git(&format!(
             "remote add origin http://me:{PASSWORD}@127.0.0.1:{port}/me/app.git && git push -qu origin main"
         ));
+        // Gitea takes note of a first push in the background.
+        eventually("the repository", || gitea.try_call("me", "GET", "/repos/me/app/pulls", Value::Null).is_ok());
         gitea
     }
 
