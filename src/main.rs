@@ -14,6 +14,8 @@ mod gate;
 mod git;
 mod hook;
 mod init;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod manifests;
 mod process;
 mod project;

@@ -22,8 +22,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if status.state == TaskState::Invalid {
         return Ok(summary::conclude(global, &status));
     }
-    if args.code {
-        let state = Store::new(&project, &status.task).load()?;
+    let state = Store::new(&project, &status.task).load()?;
+    if args.code && state.remote.is_some() {
+        let missing =
+            || Error::input("this task's code is in the cluster").remedy("once it is pushed, fetch its branch");
+        output::document(&status.diff.ok_or_else(missing)?);
+    } else if args.code {
         let site = state.site.ok_or_else(|| Error::input("the task has not been started, so no code has changed"))?;
         let (git, tree) = (Git::open(&project.root)?, status.tree.unwrap_or(state.seen.tree));
         let patch = git.diff(&["-p", "-M"], &site.point, &tree, &[])?;

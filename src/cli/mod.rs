@@ -5,6 +5,7 @@ mod context;
 mod demo;
 mod diff;
 mod doctor;
+mod executor;
 mod graph;
 mod hook;
 mod init;
@@ -107,6 +108,9 @@ enum Command {
     Doctor,
     /// Reconcile a small example project in a temporary directory
     Demo(demo::Args),
+    /// What a task's pod runs
+    #[command(hide = true)]
+    Pod(executor::PodArgs),
 }
 
 /// Runs the command line and returns the exit code.
@@ -157,6 +161,7 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Suspend(task) => steer::suspend(global, &task),
         Command::Resume(task) => steer::resume(global, &task),
         Command::Clean(args) => clean::run(global, args),
+        Command::Pod(args) => executor::pod(&args),
         Command::Demo(args) => demo::run(global, args),
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use super::executor::{self, Executor};
 use super::progress::Progress;
 use super::{Global, TaskArg, summary};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::project::Project;
-use crate::reconcile::{Options, reconcile};
+use crate::reconcile::{Options, inspect, reconcile};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,12 +26,26 @@ pub struct Args {
     /// Commit, but neither push nor open a pull request
     #[arg(long)]
     no_push: bool,
+    /// Where the task runs
+    #[arg(long, value_enum, default_value = "local", conflicts_with_all = ["in_place", "until", "no_push"])]
+    executor: Executor,
+    /// Do nothing, and show the next step or the cluster's objects
+    #[arg(long)]
+    dry_run: bool,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
     let options = Options { in_place: args.in_place, until: args.until, no_push: args.no_push, ..Options::default() };
-    drive(global, Progress::start(global)?, &project, &layers.with_agent(args.agent.as_deref()), &dir, &options)
+    let layers = layers.with_agent(args.agent.as_deref());
+    let status = match (args.dry_run, args.executor) {
+        (true, Executor::Kubernetes) => return executor::dry_run(global, &project, &layers, &[dir]),
+        (true, Executor::Local) => inspect(&project, &layers, &dir),
+        (false, executor) => {
+            executor.function()?(&project, &layers, &dir, &options, &Progress::start(global)?.control)?
+        }
+    };
+    Ok(summary::conclude(global, &status))
 }
 
 /// Reconciles with `progress` on show, and prints the summary.

@@ -6,6 +6,7 @@ use std::sync::{Arc, RwLock};
 
 use serde_json::json;
 
+use super::executor::{self, Executor};
 use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::{Error, Result};
@@ -43,12 +44,21 @@ pub struct Args {
     /// Print a line for each event, on a terminal too
     #[arg(long)]
     plain: bool,
+    /// Where the tasks run
+    #[arg(long, value_enum, default_value = "local", conflicts_with = "no_push")]
+    executor: Executor,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     layers.resolve(None)?;
+    let execute = args.executor.function()?;
+    if args.dry_run && args.executor == Executor::Kubernetes {
+        let mut active = project.task_dirs();
+        active.retain(|dir| survey(&project, &layers, dir, args.all).left_alone.is_none());
+        return executor::dry_run(global, &project, &layers, &active);
+    }
     if args.dry_run {
         dry_run(global, &project, &layers, args.all);
         return Ok(0);
@@ -67,8 +77,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             message: format!("serving http://{}/metrics", metrics::serve(address, board.clone())?),
         });
     }
-    let settings =
-        Settings { jobs: args.jobs.get(), once: args.once, all: args.all, no_push: args.no_push, agent: args.agent };
+    let settings = Settings {
+        execute,
+        jobs: args.jobs.get(),
+        once: args.once,
+        all: args.all,
+        no_push: args.no_push,
+        agent: args.agent,
+    };
     let (layers, control) = (RwLock::new(Arc::new(layers)), Control::new(|_| {}).stop_on_signals()?);
     std::thread::scope(|scope| {
         let screen = is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));

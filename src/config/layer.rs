@@ -48,6 +48,8 @@ pub struct Layer {
     pub depends_on: Vec<Text>,
     pub stack: Option<bool>,
     #[serde(deserialize_with = "or_empty")]
+    pub kubernetes: super::Kubernetes,
+    #[serde(deserialize_with = "or_empty")]
     pub on_event: Vec<Text>,
     #[serde(deserialize_with = "or_empty")]
     pub watch: TimingLayer,
@@ -159,6 +161,7 @@ impl Layer {
         overlay!(self.watch, later.watch; debounce, resync, poll);
         self.depends_on.extend(later.depends_on);
         self.on_event.extend(later.on_event);
+        overlay!(self.kubernetes, later.kubernetes; namespace, image, repository, resources, secrets, storage, storage_class, pod_template);
         overlay!(self.forge, later.forge; kind, api_url, repository, token_env);
         self.protect.extend(later.protect);
         self.unprotect.extend(later.unprotect);

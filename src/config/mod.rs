@@ -1,6 +1,7 @@
 //! Configuration: layers of files, merged and checked into what one task is to run with.
 
 mod agents;
+mod cluster;
 mod delivery;
 mod gates;
 mod housekeeping;
@@ -20,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::project::{Project, Task};
 use crate::{files, manifests};
 pub use agents::{Agent, Backend};
+pub use cluster::Kubernetes;
 pub use delivery::{Delivery, ForgeKind};
 pub use gates::Gate;
 pub use housekeeping::Housekeeping;
@@ -55,6 +57,8 @@ pub struct Config {
     pub stack: bool,
     pub on_event: Vec<String>,
     pub timing: Timing,
+    #[cfg(feature = "kubernetes")]
+    pub kubernetes: Kubernetes,
     /// Extra tools for research and plan.
     pub research_tools: Vec<String>,
 }
@@ -143,6 +147,18 @@ impl Layers {
         self
     }
 
+    #[cfg(feature = "kubernetes")]
+    pub fn agent_flag(&self) -> Option<&str> {
+        self.merged.agent_flag.as_ref().map(|name| name.value.as_str())
+    }
+
+    /// In a pod, only the volume is there to write to.
+    #[cfg(feature = "kubernetes")]
+    pub fn with_worktree_dir(mut self, dir: &Path) -> Self {
+        self.merged.worktree_dir = Some(At::new(dir.to_string_lossy().into_owned(), "the pod"));
+        self
+    }
+
     /// The configuration of `task`, or of the project as a whole.
     pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
         self.resolve_with(task_file(task)?, task)
@@ -164,6 +180,7 @@ impl Layers {
             Some(name) => agents::known(name, &agents)?,
             None => self.found_agent.get_or_init(Backend::first_installed).name().to_owned(),
         };
+        layer.kubernetes.check()?;
         let (phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;
         Ok(Config {
             gates: gates::resolve(&layer.verify, &layer.gates)?,
@@ -172,6 +189,8 @@ impl Layers {
             worktree: layer.worktree()?,
             budgets: layer.budgets()?,
             timing: layer.timing()?,
+            #[cfg(feature = "kubernetes")]
+            kubernetes: layer.kubernetes.clone(),
             on_event: layer.on_event.iter().map(At::command).collect::<Result<_>>()?,
             stack: layer.stack.unwrap_or(false),
             depends_on: layer.depends_on.clone(),

@@ -38,7 +38,7 @@ impl Redactor {
     }
 }
 
-fn is_secret(name: &str) -> bool {
+pub fn is_secret(name: &str) -> bool {
     let names_a_place = ["_FILE", "_PATH", "_DIR"].iter().any(|end| name.ends_with(end));
     let is_git_setting = name.starts_with("GIT_CONFIG_KEY_");
     !names_a_place
@@ -51,11 +51,16 @@ fn url_password(value: &str) -> Option<&str> {
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
-/// Hides this process's secrets, and the credentials of any URL.
-pub fn redact(text: &str) -> String {
+/// Hides this process's secrets.
+pub fn redact_values(text: &str) -> String {
     static OWN: LazyLock<Redactor> = LazyLock::new(|| Redactor::with(&[]));
+    OWN.redact(text)
+}
+
+/// Hides the credentials of any URL too.
+pub fn redact(text: &str) -> String {
     static USER_INFO: LazyLock<Option<regex_lite::Regex>> =
         LazyLock::new(|| regex_lite::Regex::new(r"(https?://)[^/\s]+@").ok());
-    let text = OWN.redact(text);
+    let text = redact_values(text);
     USER_INFO.as_ref().map_or(text.clone(), |pattern| pattern.replace_all(&text, "${1}[redacted]@").into_owned())
 }

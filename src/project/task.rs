@@ -8,6 +8,10 @@ use super::Project;
 use crate::error::{Error, Place, Result};
 use crate::files;
 
+/// What the controller writes into `task.json`. A change to these is no change to what is asked for.
+pub const MIRRORED_FIELDS: [&str; 8] =
+    ["status", "current_phase", "branch", "base_branch", "worktree_path", "commit", "pr_url", "completedAt"];
+
 #[derive(Debug, Clone)]
 pub struct Task {
     /// The directory's name, which is the task's identity; `id` is not unique in real repositories.

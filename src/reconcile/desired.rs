@@ -19,8 +19,18 @@ pub struct Options {
     /// Do no more than find out whether the task has been merged.
     pub only_look: bool,
     pub pauses: Pauses,
+    /// The watcher that sent the task here has dealt with its dependencies, and tells people the result.
+    pub in_pod: bool,
+    pub skips_dependencies: bool,
     /// Stop once this phase is complete.
     pub until: Option<String>,
+}
+
+impl Options {
+    /// For looking at a task. Once it has started its dependencies no longer matter, and in a pod they are not there.
+    pub fn of_started(state: &State) -> Self {
+        Self { skips_dependencies: state.site.is_some(), ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -47,7 +57,11 @@ impl Desired {
         }
         let documents = Documents::read(project, &task)?;
         let (generation, gates) = (documents.generation(), text::digest(config.gates.iter().map(Gate::definition)));
-        let dependencies = super::dependencies::resolve(project, layers, &task, &config)?;
+        let dependencies = if options.in_pod || options.skips_dependencies {
+            Vec::new()
+        } else {
+            super::dependencies::resolve(project, layers, &task, &config)?
+        };
         Ok(Self { dependencies, task, config, options: options.clone(), documents, generation, gates })
     }
 

@@ -8,6 +8,9 @@ mod notify;
 mod observe;
 mod outcome;
 mod protection;
+mod remote;
+#[cfg(feature = "kubernetes")]
+mod remote_handle;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -39,9 +42,17 @@ pub use outcome::{Outcome, Reason, TaskState};
 pub use status::Status;
 pub use store::{Entry, Store};
 pub use tidy::tidy;
+#[cfg(feature = "kubernetes")]
+pub use {
+    remote::{Order, Steering},
+    remote_handle::Remote,
+};
 
 /// How long the processes of a killed controller get to end by themselves. Its git commands are best left to finish.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// `reconcile`, or another executor's function of that kind.
+pub type Execute = fn(&Project, &Layers, &Path, &Options, &Control) -> Result<Status>;
 
 /// Runs the task in `dir` as far as it can go. Only an interruption is an error; all else is a status.
 pub fn reconcile(
@@ -51,13 +62,28 @@ pub fn reconcile(
     options: &Options,
     control: &Control,
 ) -> Result<Status> {
-    let status = match run(project, layers, dir, options, control) {
+    concluded(project, layers, dir, options, control, run(project, layers, dir, options, control))
+}
+
+/// Turns an executor's failure into a status, and tells the watcher and the people who want to know.
+pub fn concluded(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+    control: &Control,
+    ran: Result<Status>,
+) -> Result<Status> {
+    let status = match ran {
         Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => Err(Error::interrupted()),
         Err(error) => Ok(Status::failed(project, dir, &error)),
         status => status,
     }?;
     if !options.unattended && status.reason != Some(Reason::Locked) {
         Store::new(project, &status.task).wake_watcher(project);
+    }
+    if options.in_pod {
+        return Ok(status);
     }
     let config = layers.resolve_files(Task::load(project, dir).ok().as_ref()).or_else(|_| layers.resolve(None));
     if let Err(error) =
@@ -70,6 +96,9 @@ pub fn reconcile(
 
 /// Finds out whether a delivered task has been merged, and records it if so.
 pub fn notice_merge(project: &Project, layers: &Layers, dir: &Path, control: &Control) -> Result<()> {
+    if Store::new(project, &files::name(dir)).load()?.remote.is_some() {
+        return Ok(());
+    }
     run(project, layers, dir, &Options { unattended: true, only_look: true, ..Options::default() }, control).map(drop)
 }
 
@@ -79,6 +108,9 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
     let locked = |message: &str| Ok(Status::stored(project, dir, Outcome::new(Reason::Locked, message)));
     let Some(lock) = store.lock(project)? else { return locked("another trellis is working on this task") };
     let state = store.load()?;
+    if state.remote.is_some() {
+        return Err(Error::input("this task's work is in a cluster").remedy("run it with --executor kubernetes"));
+    }
     let mut _checkout_lock = None;
     if desired.is_in_place(&state)? {
         _checkout_lock = files::try_lock(&project.runtime().join("in-place.lock"))?;
@@ -143,10 +175,13 @@ fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result
 /// What one pass would find and do, with nothing done.
 pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
     let look = || {
-        let desired = Desired::load(project, layers, dir, &Options::default())?;
-        let store = Store::new(project, &desired.task.name);
+        let store = Store::new(project, &files::name(dir));
         let state = store.load_to_report()?;
-        if store.is_locked() {
+        let desired = Desired::load(project, layers, dir, &Options::of_started(&state))?;
+        if let Some(shown) = state.remote.as_ref().and_then(|remote| remote.shown.clone()) {
+            return Ok(shown);
+        }
+        if state.remote.is_some() || store.is_locked() {
             return Ok(Status::running(project, &desired, &state));
         }
         let observed = observe::passively(project, &desired, &state)?;

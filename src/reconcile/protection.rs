@@ -1,6 +1,6 @@
 //! Where each edit to a protected file stands. Pure.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::desired::Desired;
 use super::observe::Sight;
@@ -9,7 +9,7 @@ use crate::gate::Report;
 use crate::gate::protect::Touched;
 use crate::text;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Approved,
@@ -20,7 +20,7 @@ pub enum Verdict {
     NeedsApproval,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ProtectedFile {
     pub path: String,
     pub kind: char,

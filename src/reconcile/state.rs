@@ -44,6 +44,8 @@ pub struct State {
     pub snapshot: Option<Snapshot>,
     /// The verified commit on the task's branch.
     pub delivered: Option<String>,
+    /// Set in place of `site` for a task that runs in a cluster.
+    pub remote: Option<super::remote::Record>,
     /// The latest generation that the journal has an entry for.
     pub journaled: u32,
     pub pushed: Option<String>,

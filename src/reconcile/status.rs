@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::decide::{Action, Drift};
 use super::desired::Desired;
@@ -22,7 +22,7 @@ use crate::process::secrets;
 use crate::project::{Project, Task};
 use crate::{files, text};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub task: String,
     pub title: String,
@@ -42,7 +42,7 @@ pub struct Status {
     pub pr_url: Option<String>,
     pub tree: Option<String>,
     pub protected: Vec<ProtectedFile>,
-    /// With `ProtectedChange`: the edits that wait for approval, and what the agent said about them.
+    /// The edits that wait for approval, and what the agent said about them.
     pub diff: Option<String>,
     pub explanation: Option<String>,
     pub usage: Usage,
@@ -55,7 +55,7 @@ pub struct Status {
     pub spec_patch: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PhaseStatus {
     pub name: String,
     pub needs: Vec<String>,
@@ -88,6 +88,19 @@ impl Status {
             status.explanation =
                 state.explanation.clone().filter(|words| !words.is_empty() && observed.configuration_edit.is_empty());
         }
+        // Whoever approves a task in a cluster has no worktree to look at.
+        if let Some((workspace, tree)) = observed
+            .workspace
+            .as_ref()
+            .zip(status.tree.as_ref())
+            .filter(|_| desired.options.in_pod && status.reason == Some(Reason::Approval))
+        {
+            status.diff = workspace
+                .point
+                .as_ref()
+                .and_then(|point| workspace.git.diff(&["-p", "-M"], point, tree, &[]).ok())
+                .map(|diff| secrets::redact(&diff));
+        }
         status.conditions = conditions(&status, desired, state);
         status
     }
@@ -104,7 +117,7 @@ impl Status {
     }
 
     /// `outcome`, with whatever can still be read about the task.
-    pub(super) fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Self {
+    pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Self {
         let name = files::name(dir);
         let title = Task::load(project, dir).map(|task| task.title().to_owned()).unwrap_or_default();
         let mut status = Self::of_state(project, &name, &title, &Store::new(project, &name).load().unwrap_or_default());
@@ -157,7 +170,7 @@ impl Status {
         }
     }
 
-    fn rest(&mut self, outcome: Outcome) {
+    pub(super) fn rest(&mut self, outcome: Outcome) {
         (self.state, self.reason, self.message) = (outcome.reason.state(), Some(outcome.reason), outcome.message);
     }
 

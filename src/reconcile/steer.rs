@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::outcome::{Reason, TaskState};
 use super::protection::Verdict;
+use super::remote::Order;
 use super::status::Status;
 use super::store::Store;
 use super::{Desired, Options, Outcome, decide, inspect, observe};
@@ -41,6 +42,10 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
             }
             state => state?,
         };
+        if let Some(remote) = &mut state.remote {
+            let message = remote.order(Order::Retry { hint });
+            return store.save(&state).map(|()| Steered::Done(message));
+        }
         state.reset_counts();
         state.start_command();
         (state.hint, state.restless_generations) = (hint.clone(), 0);
@@ -67,7 +72,12 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
 /// Accepts what the task waits with: exactly these protected files, or exactly this tree for a phase.
 pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Option<&str>) -> Result<Steered> {
     with_lock(project, dir, |store| {
-        let (desired, mut state) = (Desired::load(project, layers, dir, &Options::default())?, store.load_to_report()?);
+        let mut state = store.load_to_report()?;
+        if let Some(remote) = &mut state.remote {
+            let message = remote.approve(expected_tree)?;
+            return store.save(&state).map(|()| Steered::Done(message));
+        }
+        let desired = Desired::load(project, layers, dir, &Options::of_started(&state))?;
         let observed = observe::passively(project, &desired, &state)?;
         let action = decide(&desired, &state, &observed, jiff::Timestamp::now());
         let status = Status::of(project, &desired, &state, &observed, &action);

@@ -26,8 +26,12 @@ pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) ->
         (Store::new(project, &task.name), Tidied { task: task.name.clone(), ..Tidied::default() });
     let Some(_lock) = store.lock(project)? else { return Ok(tidied) };
     let (state, git) = (store.load()?, Git::open(&project.root)?);
-    let Some(site) = state.site.as_ref().filter(|_| state.merged || task.is_archived()) else { return Ok(tidied) };
-    if let Some(workspace) = open_workspace(project, &git, site).filter(|_| !site.is_in_place()) {
+    if !state.merged && !task.is_archived() {
+        return Ok(tidied);
+    }
+    if let Some(site) = state.site.as_ref().filter(|site| !site.is_in_place())
+        && let Some(workspace) = open_workspace(project, &git, site)
+    {
         let (place, tree) = (site.top.display(), workspace.fingerprint()?);
         let head = workspace.git.head().filter(|head| head.branch.is_some());
         let changes = git

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::{Project, Task};
-use crate::reconcile::{self, Options, Reason, Status, TaskState};
+use crate::reconcile::{self, Execute, Options, Reason, Status, TaskState};
 use board::Board;
 use files::{Files, Stir};
 use queue::Queue;
@@ -29,6 +29,7 @@ const LOCKED_PAUSE: Duration = Duration::from_secs(5);
 const MOST_DOUBLINGS: u32 = 4;
 
 pub struct Settings {
+    pub execute: Execute,
     pub jobs: usize,
     pub once: bool,
     pub all: bool,
@@ -245,9 +246,10 @@ impl<'a> Watcher<'a> {
             self.board.start(&name);
             let (project, layers, options, sender) =
                 (self.project, current(self.layers), self.options.clone(), sender.clone());
+            let execute = self.settings.execute;
             scope.spawn(move || {
                 // Whatever becomes of one task, the watcher must hear that it has ended.
-                let work = std::panic::AssertUnwindSafe(|| work(project, &layers, &name, &options, &control));
+                let work = std::panic::AssertUnwindSafe(|| work(execute, project, &layers, &name, &options, &control));
                 let status = std::panic::catch_unwind(work).ok().flatten();
                 sender.send(Message::Ended(name, status.map(Box::new))).is_ok()
             });
@@ -286,9 +288,16 @@ impl<'a> Watcher<'a> {
 }
 
 /// Reconciles one task, and tidies up after its merge. `None` if it was stopped.
-fn work(project: &Project, layers: &Layers, name: &str, options: &Options, control: &Control) -> Option<Status> {
+fn work(
+    execute: Execute,
+    project: &Project,
+    layers: &Layers,
+    name: &str,
+    options: &Options,
+    control: &Control,
+) -> Option<Status> {
     let dir = project.path("tasks").join(name);
-    let status = reconcile::reconcile(project, layers, &dir, options, control).ok()?;
+    let status = execute(project, layers, &dir, options, control).ok()?;
     if status.reason == Some(Reason::Merged) {
         match Task::load(project, &dir).and_then(|task| reconcile::tidy(project, &task, false, control)) {
             Ok(tidied) => tidied.lines().into_iter().for_each(|line| control.note(line)),

@@ -6,13 +6,9 @@ use std::path::Path;
 
 use crate::config::Layers;
 use crate::project::documents::{DOCUMENTS, Documents};
-use crate::project::{Lifecycle, Project, Task};
+use crate::project::{Lifecycle, MIRRORED_FIELDS, Project, Task};
 use crate::reconcile::Store;
 use crate::{files, text};
-
-/// What the controller writes into `task.json`. A change to these is no news.
-const MIRRORED: [&str; 8] =
-    ["status", "current_phase", "branch", "base_branch", "worktree_path", "commit", "pr_url", "completedAt"];
 
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -61,7 +57,7 @@ pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Surv
     let fields = task
         .fields
         .iter()
-        .filter(|(key, _)| !MIRRORED.contains(&key.as_str()))
+        .filter(|(key, _)| !MIRRORED_FIELDS.contains(&key.as_str()))
         .map(|(key, value)| format!("{key}{value}").into_bytes());
     let settings = files::list(dir)
         .into_iter()

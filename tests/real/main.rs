@@ -4,6 +4,8 @@
 mod support;
 
 mod backends;
+#[cfg(feature = "kubernetes")]
+mod cluster;
 mod crashes;
 mod fleet;
 mod gitea;

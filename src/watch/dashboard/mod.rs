@@ -108,11 +108,8 @@ impl Dashboard<'_> {
     fn open_review(&mut self, layers: &Layers, dir: &std::path::Path) -> Result<Steered> {
         let status = inspect(self.project, layers, dir);
         let waits = matches!(status.reason, Some(Reason::Approval | Reason::ProtectedChange));
-        let (tree, site) = status
-            .tree
-            .zip(Store::new(self.project, &status.task).load()?.site)
-            .filter(|_| waits)
-            .ok_or_else(|| Error::input("nothing waits for approval"))?;
+        let tree = status.tree.filter(|_| waits).ok_or_else(|| Error::input("nothing waits for approval"))?;
+        let site = Store::new(self.project, &status.task).load()?.site.unwrap_or_default();
         let diff = status
             .diff
             .map_or_else(|| Git::open(&self.project.root)?.diff(&["-p", "-M"], &site.point, &tree, &[]), Ok)?;

@@ -1,0 +1,99 @@
+//! All that a pod is told: where to clone from, the task directory and the configuration.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Layers, PROJECT_FILES};
+use crate::error::{Error, Result};
+use crate::git::Git;
+use crate::process::secrets;
+use crate::project::{MIRRORED_FIELDS, Project};
+use crate::reconcile::{Desired, Steering};
+use crate::{files, text};
+
+/// Its name in the ConfigMap.
+pub const KEY: &str = "bundle.json";
+/// Watcher and image may be of different releases.
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Bundle {
+    pub version: u32,
+    pub url: String,
+    /// Where the project lies in the repository.
+    pub prefix: String,
+    pub task: String,
+    pub agent: Option<String>,
+    /// The name and address to commit as.
+    pub author: (String, String),
+    /// By path from the project's root.
+    pub files: BTreeMap<String, String>,
+    pub steering: Vec<Steering>,
+}
+
+impl Bundle {
+    pub fn gather(project: &Project, git: &Git, layers: &Layers, desired: &Desired) -> Result<Self> {
+        let (task, config) = (&desired.task, &desired.config);
+        let is_secret = |name: &&String| secrets::is_secret(&name.to_uppercase());
+        if let Some(name) = config.agents.values().flat_map(|agent| agent.env.keys()).find(is_secret) {
+            return Err(Error::input(format!("an agent's `env` sets {name}, which would travel in a ConfigMap"))
+                .remedy("put it in a Secret, and name that under `kubernetes.secrets`"));
+        }
+        let remote = git.remote(config.delivery.remote.as_deref())?.filter(|_| config.delivery.push);
+        let url =
+            config.kubernetes.repository.clone().or_else(|| git.remote_urls(&remote?).into_iter().next()).ok_or_else(
+                || {
+                    Error::input("a pod needs a remote to clone from and push to")
+                        .remedy("add one with `git remote add origin URL`, and leave `push` on")
+                },
+            )?;
+        let of_task = walkdir::WalkDir::new(&task.dir).into_iter().flatten().map(|entry| entry.path().to_owned());
+        let paths = of_task
+            .chain(PROJECT_FILES.map(|name| project.root.join(name)))
+            .chain(files::list(&project.path("prompts")));
+        let is_wanted = |path: &std::path::PathBuf| {
+            path.is_file() && !project.leads_outside(path) && !files::name(path).starts_with('.')
+        };
+        let read = |path: std::path::PathBuf| {
+            let text = files::read_text(&path)
+                .map_err(|error| error.remedy("only text can travel to a pod; commit other files outside the task"))?;
+            Ok((project.show(&path), secrets::redact_values(&text.unwrap_or_default())))
+        };
+        let identity = |key, default: &str| git.query(&["config", key]).unwrap_or_else(|| default.to_owned());
+        Ok(Self {
+            version: VERSION,
+            url: without_login(&url),
+            prefix: git.prefix.clone(),
+            task: task.name.clone(),
+            agent: layers.agent_flag().map(str::to_owned),
+            author: (identity("user.name", "trellis"), identity("user.email", "trellis@localhost")),
+            files: paths.filter(is_wanted).map(read).collect::<Result<_>>()?,
+            steering: Vec::new(),
+        })
+    }
+
+    /// A digest of what is asked for. What we mirror into `task.json`, and who asks, don't count.
+    pub fn digest(&self) -> String {
+        let essence = |(path, text): (&String, &String)| match serde_json::from_str::<BTreeMap<String, serde_json::Value>>(
+            text,
+        ) {
+            Ok(mut fields) if path.ends_with("/task.json") => {
+                fields.retain(|key, _| !MIRRORED_FIELDS.contains(&key.as_str()));
+                serde_json::json!(fields).to_string()
+            }
+            _ => format!("{path}\n{text}"),
+        };
+        text::digest(self.files.iter().map(essence).chain([format!("{:?} {:?}", self.agent, self.steering)]))
+    }
+}
+
+fn without_login(address: &str) -> String {
+    match url::Url::parse(address) {
+        Ok(mut url) if url.scheme().starts_with("http") => {
+            let _ = url.set_username("").and(url.set_password(None));
+            url.into()
+        }
+        _ => address.to_owned(),
+    }
+}

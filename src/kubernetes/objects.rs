@@ -1,0 +1,105 @@
+//! A task's ConfigMap, volume claim and Job, from the templates in `manifests/kubernetes/task/`.
+
+use serde_json::{Value, json};
+
+use super::bundle::{self, Bundle};
+use crate::config::Kubernetes;
+use crate::error::{Error, Result};
+use crate::{manifests, text};
+
+pub const CONTAINER: &str = "trellis";
+/// The annotation with a digest of all that a Job was made from.
+pub const REQUEST: &str = "trellis/request";
+const CONFIG_MAP_BYTES: usize = 1 << 20;
+
+pub struct Objects {
+    pub config_map: Value,
+    pub claim: Value,
+    pub job: Value,
+    pub request: String,
+}
+
+/// The same for one task of one repository wherever it is worked out, and a valid name whatever the task's is.
+pub fn name(bundle: &Bundle) -> String {
+    let lower = bundle.task.to_lowercase();
+    let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    // Without scheme, user or `.git`, the SSH and HTTPS addresses of a repository are the same.
+    let address =
+        bundle.url.rsplit(['@']).next().unwrap_or_default().rsplit("://").next().unwrap_or_default().replace(':', "/");
+    let owner = text::digest([address.trim_end_matches('/').trim_end_matches(".git"), &bundle.prefix, &bundle.task]);
+    format!("{}-{}", text::head(&format!("trellis-{}", words.join("-")), 40).trim_end_matches('-'), &owner[..10])
+}
+
+impl Objects {
+    pub fn of(bundle: &Bundle, settings: &Kubernetes) -> Result<Self> {
+        let image = settings.image.as_ref().ok_or_else(|| {
+            Error::input("`kubernetes.image` is not set")
+                .remedy("name an image with trellis, git, the agent and the gates' tools in .trellis/reconcile.yaml")
+        })?;
+        let content = json!(bundle).to_string();
+        if content.len() + bundle::KEY.len() > CONFIG_MAP_BYTES {
+            let largest = bundle
+                .files
+                .iter()
+                .max_by_key(|(_, text)| text.len())
+                .map(|(path, _)| path.as_str())
+                .unwrap_or_default();
+            return Err(Error::input(format!(
+                "the task and its configuration take {} bytes, and a ConfigMap holds {CONFIG_MAP_BYTES}",
+                content.len()
+            ))
+            .remedy(format!("commit large files outside the task directory, starting with {largest}")));
+        }
+        let (name, request) = (name(bundle), bundle.digest());
+        let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "trellis"}, "annotations": {"trellis/task": bundle.task, REQUEST: request}});
+        settings.namespace.iter().for_each(|namespace| metadata["namespace"] = json!(namespace.value));
+        let make = |template: &str, own: Value| -> Result<Value> {
+            let mut object: Value = serde_json::from_str(manifests::text(&format!("kubernetes/task/{template}.json"))?)
+                .map_err(Error::environment)?;
+            [json!({"metadata": metadata}), own].iter().for_each(|part| overlay(&mut object, part));
+            Ok(object)
+        };
+        let secrets: Vec<Value> =
+            settings.secrets.iter().flatten().map(|secret| json!({"secretRef": {"name": secret}})).collect();
+        let mut job = make(
+            "job",
+            json!({"spec": {"template": {"spec": {
+                "containers": [{"name": CONTAINER, "image": image, "envFrom": secrets, "resources": settings.resources}],
+                "volumes": [{"name": "manifest", "configMap": {"name": name}}, {"name": "work", "persistentVolumeClaim": {"claimName": name}}],
+            }}}}),
+        )?;
+        settings.pod_template.iter().for_each(|template| overlay(&mut job["spec"]["template"], template));
+        let size = settings.storage.as_deref().unwrap_or("10Gi");
+        let claim = make(
+            "claim",
+            json!({"spec": {"storageClassName": settings.storage_class, "resources": {"requests": {"storage": size}}}}),
+        )?;
+        let config_map =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {bundle::KEY: content}});
+        Ok(Self { config_map, claim, job, request })
+    }
+}
+
+/// Maps merge by key and `null` removes one. In a list, an item merges into the one of its name, or is added.
+fn overlay(base: &mut Value, over: &Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                if value.is_null() {
+                    drop(base.shift_remove(key))
+                } else {
+                    overlay(base.entry(key).or_insert(Value::Null), value)
+                }
+            }
+        }
+        (Value::Array(base), Value::Array(over)) if over.iter().all(Value::is_object) => {
+            for item in over {
+                match base.iter_mut().find(|old| old["name"].is_string() && old["name"] == item["name"]) {
+                    Some(old) => overlay(old, item),
+                    None => base.push(item.clone()),
+                }
+            }
+        }
+        (base, over) => *base = over.clone(),
+    }
+}

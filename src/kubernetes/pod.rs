@@ -1,0 +1,121 @@
+//! What runs in the pod: clone, lay the bundle over the clone, and reconcile as anywhere else.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::bundle::{self, Bundle};
+use crate::config::{Layers, PROJECT_FILES};
+use crate::error::{Cause, Doing, Error, Result};
+use crate::gate::Report;
+use crate::git::Git;
+use crate::process::Control;
+use crate::project::Project;
+use crate::reconcile::{Entry, Options, Order, Status, reconcile, steer};
+use crate::{files, text};
+
+/// Kubernetes keeps this much of a termination message.
+const LAST_WORDS_BYTES: usize = 4096;
+/// Gives git the token from the Secret, so that it is never written down.
+const CREDENTIAL_HELPER: &str = r#"!f() { echo "username=${GIT_USERNAME:-oauth2}"; echo "password=${GIT_PASSWORD:-${GH_TOKEN:-${GITHUB_TOKEN:-${GITLAB_TOKEN:-$GITEA_TOKEN}}}}"; }; f"#;
+
+/// A line of the pod's log.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Line {
+    Entry(Entry),
+    Status(Box<Status>),
+}
+
+/// `work` is the task's volume, which an evicted pod's successor finds as it was left.
+pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
+    let prepared = read(manifest).and_then(|bundle| {
+        let project = check_out(&bundle, work)?;
+        let layers =
+            Layers::load(&project)?.with_agent(bundle.agent.as_deref()).with_worktree_dir(&work.join("worktrees"));
+        let dir = project.path("tasks").join(&bundle.task);
+        apply_steering(&bundle, &project, &layers, &dir, work, control)?;
+        Ok((project, layers, dir))
+    });
+    match prepared {
+        Ok((project, layers, dir)) => {
+            reconcile(&project, &layers, &dir, &Options { in_pod: true, ..Options::default() }, control)
+        }
+        Err(error) if error.cause == Cause::Interrupted => Err(error),
+        Err(error) => Ok(Status::failed(&Project::at(work), work, &error)),
+    }
+}
+
+fn read(manifest: &Path) -> Result<Bundle> {
+    let text = files::read_text(&manifest.join(bundle::KEY))?.unwrap_or_default();
+    let bundle = serde_json::from_str::<Bundle>(&text).ok().filter(|bundle| bundle.version == bundle::VERSION);
+    bundle.ok_or_else(|| {
+        Error::environment("the image's trellis cannot read what this watcher sends")
+            .remedy("build the image with the watcher's release")
+    })
+}
+
+/// The clone is ours alone, and holds no work: that is in the task's worktree.
+fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
+    let (clone, unfinished) = (work.join("repository"), work.join("cloning"));
+    std::env::home_dir().map(|home| files::create_dir(&home)).transpose()?;
+    if !clone.exists() {
+        files::remove(&unfinished)?;
+        let helper = format!("credential.helper={CREDENTIAL_HELPER}");
+        Git::unchecked(work).run(&["clone", "-q", "--config", &helper, "--", &bundle.url, "cloning"])?;
+        std::fs::rename(&unfinished, &clone).doing("move", &unfinished)?;
+    }
+    let git = Git::open(&clone)?;
+    // The last pod has ended, so any lock is stale.
+    let locks = walkdir::WalkDir::new(&git.common_dir).into_iter().flatten().map(|entry| entry.path().to_owned());
+    locks
+        .filter(|path| path.extension().is_some_and(|kind| kind == "lock"))
+        .try_for_each(|path| files::remove(&path))?;
+    git.run(&["config", "user.name", &bundle.author.0])?;
+    git.run(&["config", "user.email", &bundle.author.1])?;
+    git.run(&["fetch", "-q", "origin"])?;
+    git.run(&["reset", "-q", "--hard", "origin/HEAD"])?;
+    let project = Project::at(&git.top.join(&bundle.prefix).components().collect::<std::path::PathBuf>());
+    let replaced = PROJECT_FILES
+        .map(|name| project.root.join(name))
+        .into_iter()
+        .chain([project.path("prompts"), project.path("tasks").join(&bundle.task)]);
+    replaced.into_iter().try_for_each(|path| files::remove(&path))?;
+    bundle.files.iter().try_for_each(|(path, text)| files::write(&project.root.join(path), text))?;
+    Ok(project)
+}
+
+/// Each order is carried out once, however many pods see it.
+fn apply_steering(
+    bundle: &Bundle,
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    work: &Path,
+    control: &Control,
+) -> Result<()> {
+    for steering in &bundle.steering {
+        let mark = work.join("steered").join(text::digest([&steering.id]));
+        if mark.exists() {
+            continue;
+        }
+        let steered = match &steering.order {
+            Order::Retry { hint } => steer::retry(project, layers, dir, hint.clone()),
+            Order::Approve { tree } => steer::approve(project, layers, dir, Some(tree)),
+        };
+        steered.err().into_iter().for_each(|error| control.warn(error.message));
+        files::write(&mark, "")?;
+    }
+    Ok(())
+}
+
+/// `status` within the size of a termination message.
+pub fn last_words(status: &Status) -> String {
+    let message = text::head(&status.message, 1000).to_owned();
+    let mut short =
+        Status { message, runs: Vec::new(), gates: Report::default(), diff: None, explanation: None, ..status.clone() };
+    if serde_json::json!(short).to_string().len() > LAST_WORDS_BYTES {
+        (short.protected, short.phases, short.usage_by_phase, short.title) = Default::default();
+    }
+    serde_json::json!(short).to_string()
+}
