@@ -48,17 +48,35 @@ pub fn read_start(path: &Path, bytes: u64) -> Result<Vec<u8>> {
 /// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let draft = draft(path, content.as_ref())?;
+    draft.as_file().sync_data().doing("write", path)?;
+    draft.persist(path).map(drop).doing("write", path)
+}
+
+/// A file beside `path` that is ready to take its place.
+fn draft(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     create_dir(folder)?;
     let permissions = fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
     let mut file =
         tempfile::Builder::new().suffix(".tmp").permissions(permissions).tempfile_in(folder).doing("write", path)?;
-    file.as_file_mut().write_all(content.as_ref()).and_then(|()| file.as_file().sync_data()).doing("write", path)?;
-    file.persist(path).map(drop).doing("write", path)
+    file.as_file_mut().write_all(content).doing("write", path)?;
+    Ok(file)
+}
+
+/// Writes a new file that only people read, without waiting for the disk.
+pub fn write_log(path: &Path, text: &str) -> Result<()> {
+    draft(path, text.as_bytes())?.persist(path).map(drop).doing("write", path)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_vec_pretty(value).doing("write", path)?)
+}
+
+/// Writes one of our own files that can be rebuilt, without waiting for the disk.
+pub fn write_cache(path: &Path, value: &impl Serialize) -> Result<()> {
+    let draft = draft(path, &serde_json::to_vec(value).doing("write", path)?)?;
+    draft.persist(path).map(drop).doing("write", path)
 }
 
 /// Reads one of our own files that can be rebuilt, so that a missing or damaged one is simply absent.

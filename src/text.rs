@@ -28,6 +28,10 @@ pub fn printable(text: &str) -> String {
 
 /// `text` on one printable line of at most `width` columns.
 pub fn one_line(text: &str, width: usize) -> String {
+    let is_plain = text.len() <= width && text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+    if is_plain && !text.contains("  ") {
+        return text.trim().to_owned();
+    }
     let line = printable(head(text, width.saturating_mul(16))).split_whitespace().collect::<Vec<_>>().join(" ");
     console::truncate_str(&line, width, "…").into_owned()
 }

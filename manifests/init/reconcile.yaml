@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=reconcile.schema.json
 # A task has converged when every gate passes on exactly the code that is delivered.
 gates:
 {% for gate in gates %}

@@ -181,7 +181,7 @@ pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String
 
 pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
     let (agent, cli) = (request.agent, cli(request.agent.backend));
-    files::write(&request.run_dir.join("prompt.md"), secrets::redact(request.prompt))?;
+    files::write_log(&request.run_dir.join("prompt.md"), &secrets::redact(request.prompt))?;
     let program = match program(agent, request.root, request.dir) {
         Ok(program) => program,
         Err(why) => {

@@ -1,12 +1,15 @@
 //! `trellis clean`
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use super::progress::Progress;
 use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::files;
 use crate::project::Task;
-use crate::reconcile::{Store, notice_merge, tidy};
+use crate::reconcile::{Tidied, notice_merge, tidy, tidy_deleted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,14 +24,19 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let (layers, progress) = (Layers::load(&project)?, Progress::start(global)?);
     let all = || Ok([project.task_dirs(), project.archived_task_dirs()].concat());
-    let dirs = args.task.map_or_else(all, |name| project.task_dir(&name).map(|dir| vec![dir]))?;
-    let mut done = Vec::new();
-    for dir in dirs.iter().filter(|dir| Store::new(&project, &files::name(dir)).state_file().exists()) {
-        let clean = || {
-            if !args.dry_run {
-                notice_merge(&project, &layers, dir, &progress.control)?;
+    let dirs = args.task.as_ref().map_or_else(all, |name| project.task_dir(name).map(|dir| vec![dir]))?;
+    let dirs: HashMap<String, PathBuf> = dirs.into_iter().map(|dir| (files::name(&dir), dir)).collect();
+    let mut done: Vec<Tidied> = Vec::new();
+    for name in files::list(&project.states_dir()).iter().map(|state| files::name(state)) {
+        let clean = || match dirs.get(&name) {
+            None if args.task.is_some() => Ok(Tidied::default()),
+            None => tidy_deleted(&project, &name, args.dry_run),
+            Some(dir) => {
+                if !args.dry_run {
+                    notice_merge(&project, &layers, dir, &progress.control)?;
+                }
+                tidy(&project, &Task::load(&project, dir)?, args.dry_run, &progress.control)
             }
-            tidy(&project, &Task::load(&project, dir)?, args.dry_run, &progress.control)
         };
         match clean() {
             Ok(tidied) => done.extend(Some(tidied).filter(|tidied| !tidied.lines().is_empty())),

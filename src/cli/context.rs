@@ -21,8 +21,7 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     if args.session {
         let project = open_project()?;
-        let (housekeeping, current) =
-            (Housekeeping::load(&project)?, project.current(ContextKey::find(None).as_ref(), None));
+        let (housekeeping, current) = (Housekeeping::load(&project)?, project.current(ContextKey::find(None).as_ref()));
         let opening =
             Setting { project: &project, housekeeping: &housekeeping, platform: "", current }.opening(true)?;
         if global.json {

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, which parses, calls and prints.
 
 mod clean;
+mod completions;
 mod context;
 mod demo;
 mod diff;
@@ -108,6 +109,15 @@ enum Command {
     Doctor,
     /// Reconcile a small example project in a temporary directory
     Demo(demo::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for every command into DIR
+    Man {
+        #[arg(value_name = "DIR")]
+        into: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of reconcile.yaml
+    Schema,
     /// What a task's pod runs
     #[command(hide = true)]
     Pod(executor::PodArgs),
@@ -161,6 +171,12 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Suspend(task) => steer::suspend(global, &task),
         Command::Resume(task) => steer::resume(global, &task),
         Command::Clean(args) => clean::run(global, args),
+        Command::Completions { shell } => Ok(completions::script(shell)),
+        Command::Man { into } => completions::manual(into),
+        Command::Schema => {
+            output::json(&crate::config::schema());
+            Ok(0)
+        }
         Command::Pod(args) => executor::pod(&args),
         Command::Demo(args) => demo::run(global, args),
     }

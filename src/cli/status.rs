@@ -4,7 +4,7 @@ use super::{Global, open_project, output, summary};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::project::Project;
-use crate::reconcile::{Status, Store, TaskState, inspect};
+use crate::reconcile::{Status, Store, TaskState, inspect, overview};
 use crate::text::one_line;
 
 const SHOWN_HISTORY: usize = 30;
@@ -21,33 +21,35 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if let Some(task) = args.task {
         let status = inspect(&project, &layers, &project.task_dir(&task)?);
         if global.json { output::json(&status) } else { detail(&project, &status) }
+    } else if global.json {
+        output::json(&overview(&project, &layers, Status::clone));
     } else {
-        let all: Vec<Status> = project.task_dirs().iter().map(|dir| inspect(&project, &layers, dir)).collect();
-        if global.json { output::json(&all) } else { list(&all) }
+        list(overview(&project, &layers, row));
     }
     Ok(0)
 }
 
-fn list(all: &[Status]) {
-    if all.is_empty() {
+fn list(mut rows: Vec<Vec<String>>) {
+    if rows.is_empty() {
         return output::line("No tasks yet. Create one with: trellis task create \"A title\"");
     }
-    let header = ["TASK", "STATE", "PHASE", "ROUNDS", "TOKENS", "COST", "DETAIL"].map(str::to_owned).to_vec();
+    rows.insert(0, ["TASK", "STATE", "PHASE", "ROUNDS", "TOKENS", "COST", "DETAIL"].map(str::to_owned).to_vec());
+    output::table("", &rows);
+}
+
+fn row(status: &Status) -> Vec<String> {
     let or_dash = |value: Option<String>| value.unwrap_or_else(|| "-".to_owned());
-    let row = |status: &Status| {
-        let is_plain =
-            status.state == TaskState::Converged || (status.state == TaskState::Pending && status.generation == 0);
-        vec![
-            one_line(&status.task, 200),
-            output::state_style(status.state).apply_to(status.headline()).to_string(),
-            or_dash(status.phase.as_deref().map(|phase| one_line(phase, 30))),
-            status.iterations.to_string(),
-            or_dash(Some(status.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| tokens.to_string())),
-            or_dash(status.usage.cost_usd.map(|cost| format!("${cost:.2}"))),
-            one_line(if is_plain { &status.title } else { &status.message }, 200),
-        ]
-    };
-    output::table("", &[header].into_iter().chain(all.iter().map(row)).collect::<Vec<_>>());
+    let is_plain =
+        status.state == TaskState::Converged || (status.state == TaskState::Pending && status.generation == 0);
+    vec![
+        one_line(&status.task, 200),
+        output::state_style(status.state).apply_to(status.headline()).to_string(),
+        or_dash(status.phase.as_deref().map(|phase| one_line(phase, 30))),
+        status.iterations.to_string(),
+        or_dash(Some(status.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| tokens.to_string())),
+        or_dash(status.usage.cost_usd.map(|cost| format!("${cost:.2}"))),
+        one_line(if is_plain { &status.title } else { &status.message }, 200),
+    ]
 }
 
 fn detail(project: &Project, status: &Status) {

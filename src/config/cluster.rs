@@ -6,19 +6,22 @@ use serde_json::Value;
 use super::layer::Text;
 use crate::error::Result;
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kubernetes {
-    /// `None` is the namespace of the kubeconfig's context, or of the pod that we run in.
+    /// Default: that of the kubeconfig's context, or of the watcher's pod.
     pub namespace: Option<Text>,
+    /// It needs trellis, git, the agent and the gates' tools.
     pub image: Option<String>,
     /// The address that pods clone from, if it is not the remote's.
     pub repository: Option<String>,
     pub resources: Option<Value>,
     /// The Secrets whose keys become the pod's environment.
     pub secrets: Option<Vec<String>>,
+    /// The size of each task's volume; default 10Gi.
     pub storage: Option<String>,
     pub storage_class: Option<String>,
+    /// Goes over the pod: maps merge by key, and list items by name.
     pub pod_template: Option<Value>,
 }
 

@@ -15,12 +15,15 @@ pub enum ForgeKind {
     None,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ForgeLayer {
+    /// github, gitlab, gitea, forgejo or none. Default: told from the remote's host.
     pub kind: Option<Text>,
     pub api_url: Option<Text>,
+    /// As in team/app.
     pub repository: Option<String>,
+    /// The variable that holds the token.
     pub token_env: Option<String>,
 }
 

@@ -1,299 +1,188 @@
-//! One layer of configuration as it is written, and how a later layer goes over an earlier one.
+//! One layer of configuration as it is written. Editors show the comments here, through the JSON Schema.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::delivery::ForgeLayer;
 use super::yaml::{At, or_empty};
-use super::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
-use crate::error::{Error, Result};
 
 pub type Text = At<String>;
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Layer {
+    /// The agent for every phase that names none. Default: the first known CLI on PATH.
     pub agent: Option<Text>,
     #[serde(skip)]
     pub agent_flag: Option<Text>,
+    /// Your own agents, and variants of the known ones.
     #[serde(deserialize_with = "or_empty")]
     pub agents: IndexMap<Text, AgentLayer>,
+    /// Commands that become gates and run in order.
     #[serde(deserialize_with = "or_empty")]
     pub verify: Vec<Text>,
+    /// The commands whose success is the proof. They add up across files.
     #[serde(deserialize_with = "or_empty")]
     pub gates: Vec<GateLayer>,
-    /// `None` removes a phase.
+    /// Goes over implement, check, finish and create-pr; null removes one.
     #[serde(deserialize_with = "or_empty")]
     pub phases: IndexMap<Text, Option<PhaseLayer>>,
     #[serde(deserialize_with = "or_empty")]
     pub limits: LimitsLayer,
+    /// The pause between rounds, and after a transient fault.
     #[serde(deserialize_with = "or_empty")]
     pub backoff: BackoffLayer,
+    /// From the top of the repository.
     pub worktree_dir: Option<Text>,
+    /// Untracked files to copy into a new worktree. They are never committed.
     pub copy: Option<Vec<Text>>,
+    /// Commands to run once in a new worktree.
     pub post_create: Option<Vec<Text>>,
+    /// Bytes of context in a prompt; 0 is no limit.
     #[serde(deserialize_with = "or_empty")]
     pub context_injection: BudgetsLayer,
+    /// In a task's file: leave it alone.
     pub suspend: Option<At<bool>>,
+    /// Extra tools for research and plan.
     pub research_tools: Option<Vec<String>>,
+    /// Globs of files that an agent may not weaken, beside the defaults.
     #[serde(deserialize_with = "or_empty")]
     pub protect: Vec<Text>,
+    /// In a task's file: tests that it is meant to change.
     #[serde(deserialize_with = "or_empty")]
     pub unprotect: Vec<Text>,
+    /// false turns the built-in protected files off.
     pub protect_defaults: Option<bool>,
+    /// Run the last pass in a fresh checkout of the commit.
     pub clean_verify: Option<bool>,
+    /// stall, or draft to deliver what there is, marked unverified.
     pub on_exhausted: Option<Text>,
+    /// false keeps the commit local.
     pub push: Option<bool>,
+    /// In a task's file: tasks that must be merged first.
     #[serde(deserialize_with = "or_empty")]
     pub depends_on: Vec<Text>,
+    /// Start on the one dependency's branch, once that has converged.
     pub stack: Option<bool>,
     #[serde(deserialize_with = "or_empty")]
     pub kubernetes: super::Kubernetes,
+    /// Commands to run when a task converges, stalls or needs a person.
     #[serde(deserialize_with = "or_empty")]
     pub on_event: Vec<Text>,
     #[serde(deserialize_with = "or_empty")]
     pub watch: TimingLayer,
+    /// Default: origin, or the only one.
     pub remote: Option<String>,
     #[serde(deserialize_with = "or_empty")]
     pub forge: ForgeLayer,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentLayer {
+    /// claude, codex, opencode, gemini, cursor, kilo, kiro, or one of your own.
     pub extends: Option<Text>,
+    /// The program and its first arguments.
     pub command: Option<Vec<String>>,
     pub model: Option<String>,
     pub args: Option<Vec<String>>,
     #[serde(deserialize_with = "or_empty")]
     pub env: IndexMap<String, String>,
+    /// The agent that takes over under a usage limit.
     pub fallback: Option<Text>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GateLayer {
     pub name: Option<Text>,
+    /// A command for sh -c; exit 0 passes.
     pub run: Text,
+    /// Gates that must pass first.
     #[serde(default)]
     pub needs: Vec<Text>,
+    /// Globs of the files that the result depends on. Default: all.
     #[serde(default)]
     pub inputs: Vec<Text>,
+    /// Such as 90s or 2h; default 10m.
     pub timeout: Option<Text>,
+    /// false runs it in every command.
     pub cache: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PhaseLayer {
+    /// implement, check, finish or debug.
     pub role: Option<Text>,
+    /// A command, in place of a role.
     pub run: Option<Text>,
+    /// deliver, in place of a role.
     pub action: Option<Text>,
     pub needs: Option<Vec<Text>>,
     pub timeout: Option<Text>,
+    /// verified: repeat until the gates pass.
     #[serde(deserialize_with = "nullable")]
     pub until: Option<Option<Text>>,
     pub agent: Option<Text>,
+    /// Extra tools, by the CLI's own names.
     pub tools: Option<Vec<String>>,
+    /// Instructions on top of the role's.
     pub prompt: Option<String>,
+    /// Wait for trellis approve before starting.
     pub approval: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsLayer {
-    iterations: Option<At<u32>>,
-    debug: Option<u32>,
-    debug_timeout: Option<Text>,
-    retries: Option<u32>,
-    feedback: Option<u32>,
-    wait: Option<Text>,
+    /// Check rounds, and attempts of any other phase.
+    pub iterations: Option<At<u32>>,
+    /// Debug rounds after those.
+    pub debug: Option<u32>,
+    pub debug_timeout: Option<Text>,
+    /// Transient faults in a row.
+    pub retries: Option<u32>,
+    /// Rounds for a pull request's failing checks and comments.
+    pub feedback: Option<u32>,
+    /// The longest wait for a usage limit to end.
+    pub wait: Option<Text>,
+    /// Over the task's whole life.
     #[serde(deserialize_with = "nullable")]
-    cost_usd: Option<Option<At<f64>>>,
+    pub cost_usd: Option<Option<At<f64>>>,
+    /// Over the task's whole life.
     #[serde(deserialize_with = "nullable")]
-    tokens: Option<Option<At<u64>>>,
+    pub tokens: Option<Option<At<u64>>>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BackoffLayer {
-    initial: Option<Text>,
-    max: Option<Text>,
+    pub initial: Option<Text>,
+    pub max: Option<Text>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetsLayer {
+    #[schemars(with = "Option<u64>")]
     pub max_file_bytes: Option<Text>,
+    #[schemars(with = "Option<u64>")]
     pub max_artifact_bytes: Option<Text>,
+    #[schemars(with = "Option<u64>")]
     pub max_total_bytes: Option<Text>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TimingLayer {
-    debounce: Option<Text>,
-    resync: Option<Text>,
-    poll: Option<Text>,
+    pub debounce: Option<Text>,
+    pub resync: Option<Text>,
+    pub poll: Option<Text>,
 }
 
 /// Tells a `null`, which undoes an earlier layer, from a key that is not there.
 fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<T>>, D::Error> {
     Option::deserialize(deserializer).map(Some)
-}
-
-/// Takes each named field from `$later` if that layer sets it.
-macro_rules! overlay {
-    ($earlier:expr, $later:expr; $($field:ident),+) => {
-        $(if let Some(value) = $later.$field {
-            $earlier.$field = Some(value);
-        })+
-    };
-}
-
-impl Layer {
-    pub fn merge(&mut self, later: Self) {
-        overlay!(self, later; agent, worktree_dir, copy, post_create, suspend, research_tools);
-        overlay!(self.limits, later.limits; iterations, debug, debug_timeout, feedback, retries, wait, cost_usd, tokens);
-        overlay!(self.backoff, later.backoff; initial, max);
-        overlay!(self.context_injection, later.context_injection; max_file_bytes, max_artifact_bytes, max_total_bytes);
-        overlay!(self, later; protect_defaults, clean_verify, on_exhausted, push, remote, stack);
-        overlay!(self.watch, later.watch; debounce, resync, poll);
-        self.depends_on.extend(later.depends_on);
-        self.on_event.extend(later.on_event);
-        overlay!(self.kubernetes, later.kubernetes; namespace, image, repository, resources, secrets, storage, storage_class, pod_template);
-        overlay!(self.forge, later.forge; kind, api_url, repository, token_env);
-        self.protect.extend(later.protect);
-        self.unprotect.extend(later.unprotect);
-        self.verify.extend(later.verify);
-        self.gates.extend(later.gates);
-        for (name, agent) in later.agents {
-            self.agents.entry(name).or_default().merge(agent);
-        }
-        for (name, phase) in later.phases {
-            merge_phase(&mut self.phases, name, phase);
-        }
-    }
-
-    pub fn refuse_task_keys(&self) -> Result<()> {
-        let found = self.suspend.as_ref().filter(|suspend| suspend.value).map(|suspend| (&suspend.place, "suspend"));
-        let found = found.or(self.unprotect.first().map(|entry| (&entry.place, "unprotect")));
-        let found = found.or(self.depends_on.first().map(|entry| (&entry.place, "depends_on")));
-        found.map_or(Ok(()), |(place, key)| {
-            Err(Error::at(place, format!("`{key}` applies to one task"))
-                .remedy("move it to that task's reconcile.yaml"))
-        })
-    }
-
-    pub fn limits(&self) -> Result<Limits> {
-        let limits = &self.limits;
-        Ok(Limits {
-            iterations: positive(limits.iterations.as_ref(), "iterations")?.unwrap_or(1),
-            debug: limits.debug.unwrap_or_default(),
-            debug_timeout: limits.debug_timeout.as_ref().map(At::timeout).transpose()?.unwrap_or_default(),
-            retries: limits.retries.unwrap_or_default(),
-            feedback: limits.feedback.unwrap_or_default(),
-            wait: duration(&limits.wait)?,
-            cost_usd: positive(limits.cost_usd.as_ref().and_then(Option::as_ref), "cost_usd")?,
-            tokens: positive(limits.tokens.as_ref().and_then(Option::as_ref), "tokens")?,
-        })
-    }
-
-    pub fn backoff(&self) -> Result<Backoff> {
-        Ok(Backoff { initial: duration(&self.backoff.initial)?, max: duration(&self.backoff.max)? })
-    }
-
-    pub fn timing(&self) -> Result<Timing> {
-        let interval = |text: &Option<Text>| text.as_ref().map(At::timeout).transpose().map(Option::unwrap_or_default);
-        Ok(Timing {
-            debounce: duration(&self.watch.debounce)?,
-            resync: interval(&self.watch.resync)?,
-            poll: interval(&self.watch.poll)?,
-        })
-    }
-
-    pub fn worktree(&self) -> Result<WorktreeSetup> {
-        let inside = |entry: &Text| match entry.path() {
-            path if path.is_empty()
-                || path == "."
-                || path.starts_with('/')
-                || path.split('/').any(|part| part == "..") =>
-            {
-                Err(entry
-                    .error(format!("`{}` is not inside the project", entry.value))
-                    .remedy("give a path from its root"))
-            }
-            path => Ok(path),
-        };
-        Ok(WorktreeSetup {
-            dir: self.worktree_dir.as_ref().map(At::path).unwrap_or_default(),
-            copy: self.copy.iter().flatten().map(inside).collect::<Result<_>>()?,
-            post_create: self.post_create.iter().flatten().map(At::command).collect::<Result<_>>()?,
-        })
-    }
-
-    pub fn budgets(&self) -> Result<Budgets> {
-        let bytes = |limit: &Option<Text>| match limit.as_ref().map(|limit| (limit, limit.value.trim().parse())) {
-            None | Some((_, Ok(0))) => Ok(usize::MAX),
-            Some((_, Ok(bytes))) => Ok(bytes),
-            Some((limit, Err(_))) => Err(limit
-                .error(format!("`{}` is not a number of bytes", limit.value))
-                .remedy("use digits; 0 is no limit")),
-        };
-        let limits = &self.context_injection;
-        Ok(Budgets {
-            file: bytes(&limits.max_file_bytes)?,
-            document: bytes(&limits.max_artifact_bytes)?,
-            total: bytes(&limits.max_total_bytes)?,
-        })
-    }
-}
-
-impl AgentLayer {
-    pub fn merge(&mut self, later: Self) {
-        overlay!(self, later; extends, command, model, args, fallback);
-        self.env.extend(later.env);
-    }
-}
-
-fn merge_phase(phases: &mut IndexMap<Text, Option<PhaseLayer>>, name: Text, later: Option<PhaseLayer>) {
-    let Some(later) = later else {
-        // The entry stays, so that removing a phase that never existed can be told from removing one that did.
-        let Some(removed) = phases.entry(name.clone()).or_insert(Some(PhaseLayer::default())).take_if(|p| p.has_work())
-        else {
-            return;
-        };
-        for needs in phases.values_mut().flatten().filter_map(|phase| phase.needs.as_mut()) {
-            if let Some(index) = needs.iter().position(|need| *need == name) {
-                needs.splice(index..=index, removed.needs.clone().unwrap_or_default());
-            }
-        }
-        return;
-    };
-    let phase = phases.entry(name).or_default().get_or_insert_default();
-    if later.has_work() {
-        (phase.role, phase.run, phase.action) = (None, None, None);
-    }
-    if later.run.is_some() || later.action.is_some() {
-        phase.until = None;
-    }
-    overlay!(phase, later; role, run, action, needs, timeout, until, agent, tools, prompt, approval);
-}
-
-impl PhaseLayer {
-    fn has_work(&self) -> bool {
-        self.role.is_some() || self.run.is_some() || self.action.is_some()
-    }
-}
-
-fn duration(text: &Option<Text>) -> Result<std::time::Duration> {
-    Ok(text.as_ref().map(At::duration).transpose()?.unwrap_or_default())
-}
-
-fn positive<T: Copy + Default + PartialOrd>(number: Option<&At<T>>, key: &str) -> Result<Option<T>> {
-    let check = |number: &At<T>| {
-        let error = || number.error(format!("`{key}` must be more than 0")).remedy("raise it, or remove the key");
-        if number.value > T::default() { Ok(number.value) } else { Err(error()) }
-    };
-    number.map(check).transpose()
 }

@@ -7,13 +7,15 @@ mod gates;
 mod housekeeping;
 mod layer;
 mod legacy;
+mod merge;
 mod order;
 mod phases;
 mod protection;
+mod schema;
+mod settings;
 mod yaml;
 
 use std::path::Path;
-use std::time::Duration;
 
 use indexmap::IndexMap;
 
@@ -30,6 +32,8 @@ pub use layer::Text;
 pub use order::refuse_cycles;
 pub use phases::{Phase, Role, Work};
 pub use protection::{Defaults, Protection};
+pub use schema::schema;
+pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 use yaml::At;
 
 /// The files that configure a project, from its root, the later winning.
@@ -61,48 +65,6 @@ pub struct Config {
     pub kubernetes: Kubernetes,
     /// Extra tools for research and plan.
     pub research_tools: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    pub iterations: u32,
-    pub debug: u32,
-    pub debug_timeout: Duration,
-    /// Rounds for a pull request's failing checks and review comments.
-    pub feedback: u32,
-    pub retries: u32,
-    pub wait: Duration,
-    pub cost_usd: Option<f64>,
-    pub tokens: Option<u64>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Backoff {
-    pub initial: Duration,
-    pub max: Duration,
-}
-
-#[derive(Debug, Clone)]
-pub struct WorktreeSetup {
-    pub dir: String,
-    pub copy: Vec<String>,
-    pub post_create: Vec<String>,
-}
-
-/// The watcher's intervals.
-#[derive(Debug, Clone, Copy)]
-pub struct Timing {
-    pub debounce: Duration,
-    pub resync: Duration,
-    pub poll: Duration,
-}
-
-/// Bytes of context; `usize::MAX` where there is no limit.
-#[derive(Debug, Clone, Copy)]
-pub struct Budgets {
-    pub file: usize,
-    pub document: usize,
-    pub total: usize,
 }
 
 /// The built-in layer and the project's, read once and shared by its tasks.
@@ -206,6 +168,11 @@ impl Layers {
     }
 }
 
+/// Whether `task` runs with just the project's configuration.
+pub fn is_default_for(task: &Task) -> bool {
+    matches!(task_file(Some(task)), Ok(None)) && task.next_actions().is_ok_and(|actions| phases::are_usual(&actions))
+}
+
 fn task_file(task: Option<&Task>) -> Result<Option<(String, String)>> {
     let Some(task) = task else { return Ok(None) };
     Ok(read_yaml(&task.dir.join("reconcile.yaml"))?.map(|text| (format!("{}/reconcile.yaml", task.path), text)))
@@ -219,17 +186,4 @@ fn read_yaml(path: &Path) -> Result<Option<String>> {
         return Err(error.remedy(format!("rename it to {}", files::name(path))));
     }
     Ok(text)
-}
-
-impl Backoff {
-    /// The pause after `failures` failures in a row. A seed adds jitter, so that tasks don't retry in step.
-    pub fn delay(self, failures: u32, jitter_seed: Option<u64>) -> Duration {
-        use backon::BackoffBuilder;
-        let mut delays =
-            backon::ExponentialBuilder::new().with_min_delay(self.initial).with_max_delay(self.max).without_max_times();
-        // A fixed seed keeps the unjittered form free of randomness.
-        delays = jitter_seed.map_or(delays.with_jitter_seed(0), |seed| delays.with_jitter().with_jitter_seed(seed));
-        let delay = failures.checked_sub(1).and_then(|nth| delays.build().nth(nth.min(64) as usize));
-        delay.unwrap_or_default().min(self.max)
-    }
 }

@@ -145,10 +145,14 @@ fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<P
     })
 }
 
+pub(super) fn are_usual(actions: &[String]) -> bool {
+    actions.is_empty() || actions.iter().map(|action| action.to_lowercase()).eq(USUAL_ACTIONS)
+}
+
 /// The chain of phases that the task's `next_action` spells out, if it is not the usual one.
 fn from_next_action(task: &Task, known: &[Phase]) -> Result<Option<Vec<Phase>>> {
     let actions = task.next_actions()?;
-    if actions.is_empty() || actions.iter().map(|action| action.to_lowercase()).eq(USUAL_ACTIONS) {
+    if are_usual(&actions) {
         return Ok(None);
     }
     if actions.len() > MAX_PHASES {

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
@@ -93,7 +94,7 @@ impl At<String> {
 
     pub fn timeout(&self) -> Result<Duration> {
         Some(self.duration()?).filter(|duration| !duration.is_zero()).ok_or_else(|| {
-            self.error("a timeout of zero lets nothing run").remedy("write a number and a unit, such as 10m")
+            self.error("this time must be more than zero").remedy("write a number and a unit, such as 10m")
         })
     }
 
@@ -123,6 +124,20 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
         let spanned = Spanned::<T>::deserialize(deserializer)?;
         let place = Place { file: FILE.with_borrow(Arc::clone), line: spanned.referenced.line() };
         Ok(Self { value: spanned.value, place })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for At<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        generator.subschema_for::<T>()
     }
 }
 

@@ -8,6 +8,7 @@ use crate::config::Gate;
 use crate::error::Result;
 use crate::event::Event;
 use crate::files;
+use crate::git::Scan;
 use crate::process::{Control, Exit, Job};
 
 /// Gates that still rewrite files in this many passes never will stop.
@@ -23,7 +24,7 @@ pub struct Runner<'a> {
 
 pub struct Settled {
     /// The content that `report` is about.
-    pub tree: String,
+    pub scan: Scan,
     pub report: Report,
 }
 
@@ -35,11 +36,11 @@ impl Settled {
 }
 
 impl Runner<'_> {
-    /// Gets a result for every gate on the workspace, whose fingerprint is `tree`.
-    pub fn settle(&self, tree: &str) -> Result<Settled> {
+    /// Gets a result for every gate on the workspace, which `scan` shows.
+    pub fn settle(&self, scan: Scan) -> Result<Settled> {
         let workspace = self.store.workspace;
-        let mut keys = self.store.keys(tree)?;
-        let mut settled = Settled { tree: tree.to_owned(), report: self.store.report_for(&keys) };
+        let mut keys = self.store.keys(&scan.tree)?;
+        let mut settled = Settled { scan, report: self.store.report_for(&keys) };
         // The record of by-products is for one run of gates at a time.
         let _lock = settled.is_unstable().then(|| files::lock(&workspace.evidence.join("lock"))).transpose()?;
         for pass in 0..MAX_PASSES {
@@ -49,9 +50,8 @@ impl Runner<'_> {
             if pass > 0 {
                 self.control.note("the gates rewrote files, so they run again on the result");
             }
-            workspace.with_by_products(|| self.pass(&keys, &mut settled.report))?;
-            settled.tree = workspace.fingerprint()?;
-            let ran_on = std::mem::replace(&mut keys, self.store.keys(&settled.tree)?);
+            ((), settled.scan) = workspace.with_by_products(&settled.scan, || self.pass(&keys, &mut settled.report))?;
+            let ran_on = std::mem::replace(&mut keys, self.store.keys(&settled.scan.tree)?);
             let mut known = self.store.report_for(&keys);
             for (index, mut result) in settled.report.0.into_iter().enumerate() {
                 // A result counts only if the gate's inputs were the same after the pass as before it.

@@ -31,7 +31,7 @@ pub fn set_up(project: &Project, setup: &WorktreeSetup, workspace: &Workspace, c
         let mut job =
             Job::shell(command, &dir, SETUP_TIMEOUT, workspace.evidence.join(format!("post-create-{number}.log")));
         job.stamp = Some(workspace.gate_stamp());
-        let finished = workspace.with_by_products(|| job.run(control))?;
+        let (finished, _) = workspace.with_by_products(&workspace.scan()?, || job.run(control))?;
         if !finished.exit.ok() {
             let output = text::indent(text::tail(&finished.output(), 2000), "    ");
             let error = Error::environment(format!("post_create `{command}` failed ({})\n{output}", finished.exit));
@@ -75,7 +75,7 @@ impl Scratch<'_> {
             set_up(self.project, self.setup, workspace, self.control)?;
             let store = Store { workspace, gates, reuse: Reuse::Cached };
             let runner = Runner { store, jobs, control: self.control, fails_regardless: &|_| Ok(false) };
-            Ok(runner.settle(&workspace.fingerprint()?)?.report)
+            Ok(runner.settle(workspace.scan()?)?.report)
         })
     }
 

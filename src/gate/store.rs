@@ -91,7 +91,7 @@ impl Store<'_> {
     }
 
     pub(super) fn put(&self, key: &str, result: &GateResult) -> Result<()> {
-        files::write_json(
+        files::write_cache(
             &self.path(key, "json"),
             &Stored { command_id: COMMAND.with(|id| *id), result: result.clone() },
         )

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::{Listing, PrivateIndex, Workspace, changed_at};
+use super::listing::Listing;
+use super::{Scan, Workspace};
 use crate::error::Result;
 use crate::{files, text};
 
@@ -18,8 +20,9 @@ const LARGEST_HASHED: u64 = 4 << 20;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ByProducts(BTreeMap<String, Mark>);
 
-#[derive(Serialize, Deserialize)]
-struct Mark {
+/// Tells whether a file has changed.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Mark {
     changed: SystemTime,
     content: Option<String>,
 }
@@ -31,8 +34,13 @@ struct Intent {
     untracked: BTreeSet<String>,
 }
 
+/// When a file last changed. Unlike the modification time, `cp -p` and `mv` cannot put this in the past.
+pub(super) fn changed_at(metadata: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32)
+}
+
 impl Mark {
-    fn of(path: &Path) -> Option<Self> {
+    pub fn of(path: &Path) -> Option<Self> {
         let metadata = fs::symlink_metadata(path).ok()?;
         let content = match fs::read_link(path) {
             Ok(target) => Some(target.as_os_str().as_bytes().to_vec()),
@@ -88,18 +96,18 @@ impl ByProducts {
 }
 
 impl Workspace {
-    /// Runs `work`, and takes the untracked files that it creates for by-products.
-    pub fn with_by_products<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let before = self.list(&PrivateIndex::seeded(&self.git)?)?;
-        let known = ByProducts::of(self, &before).save(self)?;
+    /// Runs `work` on the files as `before` has them, and takes the untracked ones that it creates for by-products.
+    pub fn with_by_products<T>(&self, before: &Scan, work: impl FnOnce() -> Result<T>) -> Result<(T, Scan)> {
+        let before = if before.is_recent() { &before.listing } else { &self.list()? };
+        let known = ByProducts::of(self, before).save(self)?;
         let names = before.untracked.iter().map(|path| String::from_utf8_lossy(path).into_owned());
         let untracked = names.filter(|name| !known.0.contains_key(name)).collect();
-        files::write_json(&self.gate_stamp(), &Intent { untracked })?;
+        files::write_cache(&self.gate_stamp(), &Intent { untracked })?;
         let outcome = work();
-        let after = self.list(&PrivateIndex::seeded(&self.git)?)?;
+        let after = self.list()?;
         ByProducts::made_until(self, &after, SystemTime::now()).save(self)?;
         files::remove(&self.gate_stamp())?;
-        outcome
+        Ok((outcome?, self.scan_of(after)?))
     }
 
     /// What a person has committed is no by-product any more, whoever made it first.

@@ -1,244 +1,147 @@
 //! The fingerprint of a workspace: the id of the tree that committing it would give.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant};
 
-use tempfile::TempDir;
+use serde::{Deserialize, Serialize};
 
-use super::by_products::ByProducts;
-use super::{Git, records};
-use crate::error::{Doing, Result};
+use super::by_products::{ByProducts, Mark};
+use super::listing::Listing;
+use super::{Head, Workspace};
+use crate::error::Result;
 use crate::{files, text};
 
-/// Kept as the branch point has them, so that branches never conflict over bookkeeping.
-const BOOKKEEPING: [&str; 6] = [
-    ".trellis/tasks",
-    ".trellis/workspace",
-    ".trellis/.runtime",
-    ".trellis/.developer",
-    ".trellis/.current-task",
-    ".trellis/.ralph-state.json",
-];
+/// For this long a scan may stand in for another, if nothing of ours has touched the files since.
+const RECENT: Duration = Duration::from_millis(250);
 
-/// A checkout in which agents and gates work.
+/// A workspace at one moment.
 #[derive(Debug, Clone)]
-pub struct Workspace {
-    pub git: Git,
-    /// The commit that changes are measured from. `None` only in a repository with no commits.
-    pub point: Option<String>,
-    /// Holds what is known about this checkout: by-products and gate results.
-    pub evidence: PathBuf,
-    /// Paths, from the top, that stay as `point` has them.
-    held: Vec<String>,
+pub struct Scan {
+    /// The fingerprint.
+    pub tree: String,
+    pub head: Option<Head>,
+    pub(super) listing: Listing,
+    pub(super) by_products: BTreeSet<Vec<u8>>,
+    taken: Instant,
 }
 
-/// An index of our own, so that the user's is never written.
-pub(super) struct PrivateIndex {
-    pub git: Git,
-    _folder: TempDir,
-}
-
-/// What `git ls-files` says about each path.
-#[derive(Default)]
-pub(super) struct Listing {
-    changed: BTreeSet<Vec<u8>>,
-    pub untracked: BTreeSet<Vec<u8>>,
-    assumed_unchanged: Vec<Vec<u8>>,
-    skipped: Vec<Vec<u8>>,
-    /// Untracked repositories inside this one.
-    repositories: Vec<Vec<u8>>,
+/// The last fingerprint, under a digest of all that it was built from. Building one rewrites a whole index.
+#[derive(Serialize, Deserialize)]
+struct Memo {
+    ingredients: String,
+    tree: String,
 }
 
 impl Workspace {
-    /// `local` names more paths, from the project's directory, that are never part of the change.
-    pub fn new(git: Git, point: Option<String>, local: &[String], runtime: &Path) -> Self {
-        let paths = BOOKKEEPING.into_iter().chain(local.iter().map(String::as_str));
-        let held = paths.map(|path| format!("{}{}", git.prefix, path.trim_end_matches('/'))).collect();
-        Self { evidence: Self::evidence_dir(runtime, &git.top), git, point, held }
-    }
-
-    pub fn evidence_dir(runtime: &Path, top: &Path) -> PathBuf {
-        runtime.join("gates").join(&text::digest([top.as_os_str().as_bytes()])[..16])
-    }
-
     pub fn fingerprint(&self) -> Result<String> {
-        let index = PrivateIndex::seeded(&self.git)?;
-        let listing = self.list(&index)?;
-        let by_products = ByProducts::of(self, &listing).unchanged(self);
-        let paths = listing.changed.iter().chain(&listing.untracked);
-        index.update(&["--add", "--remove", "--replace"], paths.filter(|path| !by_products.contains(*path)))?;
-        if let Some(point) = &self.point {
-            // An agent's `git add -A` does not make a by-product part of the change.
-            let staged =
-                by_products.difference(&listing.untracked).map(|path| String::from_utf8_lossy(path).into_owned());
-            index.take_from(point, &self.held.iter().cloned().chain(staged).collect::<Vec<_>>())?;
-        }
-        index.git.run(&["write-tree"])
+        Ok(self.scan()?.tree)
     }
 
-    /// Adds the change's new files to the real index, for gates that ask git which files there are.
-    pub fn stage_new_files(&self) -> Result<()> {
-        let listing = self.list(&PrivateIndex::seeded(&self.git)?)?;
-        let by_products = ByProducts::of(self, &listing).unchanged(self);
-        update_index(&self.git, &["--add", "--replace"], listing.untracked.difference(&by_products))
+    pub fn scan(&self) -> Result<Scan> {
+        self.scan_of(self.list()?)
     }
 
-    /// What the gates could see and no commit will hold, git-ignored files aside.
-    pub fn left_out(&self) -> Result<Vec<String>> {
-        let listing = self.list(&PrivateIndex::seeded(&self.git)?)?;
+    /// For a worktree of our own. Until its index is refreshed, git reads every file that is as new as the index.
+    pub fn scan_and_refresh(&self) -> Result<Scan> {
+        self.scan_of(self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))?)
+    }
+
+    pub(super) fn scan_of(&self, listing: Listing) -> Result<Scan> {
         let by_products = ByProducts::of(self, &listing).unchanged(self);
-        let paths =
-            by_products.iter().chain(&listing.repositories).map(|path| String::from_utf8_lossy(path).into_owned());
-        Ok(paths.chain(self.dirty_submodules()).collect())
+        let paths: Vec<&Vec<u8>> =
+            listing.changed.iter().chain(&listing.untracked).filter(|path| !by_products.contains(*path)).collect();
+        let restored = self.to_restore(&listing, &by_products)?;
+        let (ingredients, memo_file) = (self.ingredients(&paths, &restored), self.evidence.join("fingerprint.json"));
+        // `git gc` may have pruned the tree.
+        let is_valid =
+            |memo: &Memo| Some(&memo.ingredients) == ingredients.as_ref() && self.git.tree_of(&memo.tree).is_ok();
+        let tree = match files::read_cache(&memo_file).filter(is_valid) {
+            Some(memo) => memo.tree,
+            None => {
+                let index = listing.hidden.revealed(&self.git)?;
+                index.git.update_index(&["--add", "--remove", "--replace"], paths)?;
+                self.point
+                    .iter()
+                    .filter(|_| !restored.is_empty())
+                    .try_for_each(|point| index.take_from(point, &restored))?;
+                let tree = index.write_tree()?;
+                let _ = ingredients
+                    .map(|ingredients| files::write_cache(&memo_file, &Memo { ingredients, tree: tree.clone() }));
+                tree
+            }
+        };
+        let head = |commit: &String| {
+            Ok(Head { commit: commit.clone(), tree: self.git.tree_of(commit)?, branch: listing.branch.clone() })
+        };
+        Ok(Scan {
+            tree,
+            head: listing.commit.as_ref().map(head).transpose()?,
+            listing,
+            by_products,
+            taken: Instant::now(),
+        })
+    }
+
+    /// The paths that have to be put back as the branch point has them, if the index may have them otherwise.
+    fn to_restore(&self, listing: &Listing, by_products: &BTreeSet<Vec<u8>>) -> Result<Vec<String>> {
+        let committed = match (&self.point, &listing.commit) {
+            (Some(point), Some(commit)) if point != commit => self.git.changes(point, commit)?,
+            _ => Vec::new(),
+        };
+        let mut moved =
+            committed.iter().map(|change| change.path.as_bytes()).chain(listing.staged.iter().map(Vec::as_slice));
+        let has_moved = listing.commit.is_none() || moved.any(|path| self.is_held(path));
+        // An agent's `git add -A` does not make a by-product part of the change.
+        let staged = by_products.difference(&listing.untracked).map(|path| name(path));
+        Ok(self.held.iter().filter(|_| has_moved).cloned().chain(staged).collect())
+    }
+
+    /// `None` if one of `paths` is a submodule, whose commit no file time shows.
+    fn ingredients(&self, paths: &[&Vec<u8>], restored: &[String]) -> Option<String> {
+        let of_file = |path: &&Vec<u8>| {
+            let file = self.absolute(path);
+            let metadata = file.symlink_metadata().ok();
+            let facts = metadata.as_ref().map(|metadata| (metadata.ino(), metadata.len(), metadata.mode()));
+            metadata
+                .is_none_or(|metadata| !metadata.is_dir())
+                .then(|| format!("{path:?} {facts:?} {:?}", Mark::of(&file)))
+        };
+        let of_files: Vec<String> = paths.iter().map(of_file).collect::<Option<_>>()?;
+        Some(text::digest(
+            [self.git.index_stamp(), format!("{:?} {restored:?}", self.point)].into_iter().chain(of_files),
+        ))
+    }
+}
+
+impl Scan {
+    pub fn is_recent(&self) -> bool {
+        self.taken.elapsed() < RECENT
+    }
+
+    pub fn has_stash(&self) -> bool {
+        self.listing.has_stash
+    }
+
+    pub fn has_dirty_submodules(&self) -> bool {
+        !self.listing.dirty_submodules.is_empty()
+    }
+
+    pub fn staged(&self) -> impl Iterator<Item = String> {
+        self.listing.staged.iter().map(|path| name(path))
     }
 
     /// Work that lies in other repositories below this one.
-    pub fn unrecorded_repositories(&self) -> Result<Vec<String>> {
-        let nested = self.list(&PrivateIndex::seeded(&self.git)?)?.repositories;
-        Ok(nested
-            .iter()
-            .map(|path| String::from_utf8_lossy(path).into_owned())
-            .chain(self.dirty_submodules())
-            .collect())
+    pub fn unrecorded_repositories(&self) -> impl Iterator<Item = String> {
+        self.listing.repositories.iter().chain(&self.listing.dirty_submodules).map(|path| name(path))
     }
 
-    pub fn dirty_submodules(&self) -> Vec<String> {
-        let status =
-            self.git.top.join(".gitmodules").exists().then(|| self.git.query(&["status", "--porcelain=v2"])).flatten();
-        let dirty = |line: &str| match line.splitn(9, ' ').collect::<Vec<_>>()[..] {
-            ["1", _, state, .., path] if state.starts_with('S') && state.contains(['M', 'U']) => Some(path.to_owned()),
-            _ => None,
-        };
-        status.unwrap_or_default().lines().filter_map(dirty).collect()
-    }
-
-    pub(super) fn list(&self, index: &PrivateIndex) -> Result<Listing> {
-        let mut listing = Listing::read(&index.git)?;
-        // These flags make git overlook edits that a gate would still see.
-        if !listing.skipped.is_empty()
-            && self.git.query(&["config", "--bool", "core.sparseCheckout"]).as_deref() == Some("true")
-        {
-            listing.skipped.clear();
-        }
-        if !listing.assumed_unchanged.is_empty() || !listing.skipped.is_empty() {
-            index.update(&["--no-assume-unchanged"], &listing.assumed_unchanged)?;
-            index.update(&["--no-skip-worktree"], &listing.skipped)?;
-            listing = Listing::read(&index.git)?;
-        }
-        listing.changed.retain(|path| !self.is_held(path));
-        listing.untracked.retain(|path| !self.is_held(path));
-        Ok(listing)
-    }
-
-    fn is_held(&self, path: &[u8]) -> bool {
-        self.held
-            .iter()
-            .any(|held| path.strip_prefix(held.as_bytes()).is_some_and(|rest| matches!(rest, [] | [b'/', ..])))
-    }
-
-    pub(super) fn absolute(&self, path: &[u8]) -> PathBuf {
-        self.git.top.join(OsStr::from_bytes(path))
-    }
-
-    /// Whether a git-ignored file has changed since `moment`. No fingerprint shows that, yet it can mend a gate.
-    pub fn ignored_files_changed(&self, moment: SystemTime) -> Result<bool> {
-        let ignored = self.git.bytes(&["ls-files", "-z", "-o", "-i", "--directory", "--exclude-standard"], None)?;
-        let roots = records(&ignored).filter(|path| !self.is_held(path) && !path.ends_with(b".trellis/"));
-        let mut entries = roots.flat_map(|path| walkdir::WalkDir::new(self.absolute(path))).flatten();
-        Ok(entries.any(|entry| entry.path().symlink_metadata().is_ok_and(|metadata| changed_at(&metadata) >= moment)))
+    /// What the gates could see and no commit will hold, git-ignored files aside.
+    pub fn left_out(&self) -> Vec<String> {
+        self.by_products.iter().map(|path| name(path)).chain(self.unrecorded_repositories()).collect()
     }
 }
 
-/// When a file last changed. Unlike the modification time, `cp -p` and `mv` cannot put this in the past.
-pub(super) fn changed_at(metadata: &fs::Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH + std::time::Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32)
-}
-
-impl Listing {
-    fn read(git: &Git) -> Result<Self> {
-        let output = git.bytes(&["ls-files", "-z", "-v", "-c", "-m", "-o", "--exclude-standard"], None)?;
-        let mut listing = Self::default();
-        for record in records(&output) {
-            let [tag, b' ', path @ ..] = record else { continue };
-            if tag.is_ascii_lowercase() {
-                listing.assumed_unchanged.push(path.to_vec());
-            }
-            match tag.to_ascii_uppercase() {
-                b'?' if path.ends_with(b"/") => listing.repositories.push(path.to_vec()),
-                b'?' => drop(listing.untracked.insert(path.to_vec())),
-                b'C' | b'M' => drop(listing.changed.insert(path.to_vec())),
-                b'S' => listing.skipped.push(path.to_vec()),
-                _ => {}
-            }
-        }
-        Ok(listing)
-    }
-}
-
-fn update_index<'a>(git: &Git, flags: &[&str], paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
-    let input: Vec<u8> = paths.into_iter().flat_map(|path| path.iter().copied().chain([0])).collect();
-    if !input.is_empty() {
-        git.bytes(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), Some(&input))?;
-    }
-    Ok(())
-}
-
-impl PrivateIndex {
-    fn empty(git: &Git) -> Result<Self> {
-        let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
-        Ok(Self { git: git.with_env("GIT_INDEX_FILE", folder.path().join("index")), _folder: folder })
-    }
-
-    /// A copy of the real index, whose cached file times spare git from reading every file.
-    pub fn seeded(git: &Git) -> Result<Self> {
-        let index = Self::empty(git)?;
-        let copy = index._folder.path().join("index");
-        if let Ok(mut real) = File::open(git.git_dir.join("index")) {
-            let mut file = File::create(&copy).doing("write", &copy)?;
-            std::io::copy(&mut real, &mut file).doing("write", &copy)?;
-            // Git distrusts entries as new as the index itself; a later time would hide same-second edits.
-            real.metadata().and_then(|real| file.set_modified(real.modified()?)).doing("write", &copy)?;
-        }
-        Ok(index)
-    }
-
-    fn update<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
-        update_index(&self.git, flags, paths)
-    }
-
-    fn take_from(&self, revision: &str, paths: &[String]) -> Result<()> {
-        let reset =
-            ["--literal-pathspecs", "reset", "-q", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        self.git.bytes(&[&reset[..], &[revision]].concat(), Some(paths.join("\0").as_bytes())).map(drop)
-    }
-}
-
-impl Git {
-    /// `tree` with `paths` as `revision` has them.
-    pub fn tree_with(&self, tree: &str, revision: &str, paths: &[String]) -> Result<String> {
-        let index = PrivateIndex::empty(self)?;
-        index.git.run(&["read-tree", tree])?;
-        index.take_from(revision, paths)?;
-        index.git.run(&["write-tree"])
-    }
-    /// A tree of one folder of the project alone, ignored files included.
-    pub fn tree_of_folder(&self, folder: &str) -> Result<String> {
-        let index = PrivateIndex::empty(self)?;
-        if !files::list(&self.dir().join(folder)).is_empty() {
-            index.git.run(&[
-                "--literal-pathspecs",
-                "add",
-                "-f",
-                "--sparse",
-                "--",
-                &format!("{}{folder}", self.prefix),
-            ])?;
-        }
-        index.git.run(&["write-tree"])
-    }
+fn name(path: &[u8]) -> String {
+    String::from_utf8_lossy(path).into_owned()
 }

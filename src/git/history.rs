@@ -1,5 +1,7 @@
 //! Commits, refs and differences between trees.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Git, records};
@@ -29,8 +31,15 @@ impl Git {
         self.query(&["rev-parse", "-q", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
     }
 
+    /// `commit` is an object id.
     pub fn tree_of(&self, commit: &str) -> Result<String> {
-        self.run(&["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")])
+        let answer = self.recall(&tree_question(commit))?;
+        Ok(String::from_utf8_lossy(&answer).trim_end().to_owned())
+    }
+
+    /// Spares `tree_of` a question about a tree that git has just written.
+    pub(super) fn note_tree(&self, tree: &str) {
+        self.remember(&tree_question(tree), tree.as_bytes().into());
     }
 
     pub fn branch_tip(&self, branch: &str) -> Option<String> {
@@ -90,8 +99,12 @@ impl Git {
         }
         let adds_nothing = |at: &str, merged: &str| self.tree_of(at).is_ok_and(|tree| tree == merged);
         let Ok((merged, conflicts)) = self.merge_tree(base, commit) else { return false };
-        let Some(conflict) = conflicts.first() else { return adds_nothing(base, &merged) };
-        // A later edit to the squashed lines makes a conflict, so the commits that touched that file are asked too.
+        if conflicts.is_empty() && adds_nothing(base, &merged) {
+            return true;
+        }
+        // The squashed lines may have been edited or deleted since, so the commits that touched such a file are asked too.
+        let differing = || Some(self.changes(base, &merged).ok()?.into_iter().next()?.path);
+        let Some(path) = conflicts.into_iter().next().or_else(differing) else { return false };
         let earlier = self.query(&[
             "--literal-pathspecs",
             "rev-list",
@@ -100,7 +113,7 @@ impl Git {
             base,
             &format!("^{commit}"),
             "--",
-            conflict,
+            &path,
         ]);
         let holds = |at: &str| {
             self.merge_tree(at, commit)
@@ -129,8 +142,9 @@ impl Git {
         self.run(&["update-ref", name, commit]).map(drop)
     }
 
+    /// `from` and `to` are object ids.
     pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let output = self.bytes(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to], None)?;
+        let output = self.recall(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to])?;
         let records: Vec<_> = records(&output).map(String::from_utf8_lossy).collect();
         let change = |pair: &[std::borrow::Cow<str>]| match pair[0].split(' ').collect::<Vec<_>>()[..] {
             [_, mode, _, id, kind] => {
@@ -141,9 +155,9 @@ impl Git {
         Ok(records.chunks_exact(2).filter_map(change).collect())
     }
 
-    /// The content of `path`, from the top, in `revision`.
-    pub fn bytes_at(&self, revision: &str, path: &str) -> Option<Vec<u8>> {
-        self.bytes(&["cat-file", "blob", &format!("{revision}:{path}")], None).ok()
+    /// The content of `path`, from the top, in the commit or tree with this id.
+    pub fn bytes_at(&self, id: &str, path: &str) -> Option<Arc<[u8]>> {
+        self.recall(&["cat-file", "blob", &format!("{id}:{path}")]).ok()
     }
 
     pub fn text_at(&self, revision: &str, path: &str) -> Option<String> {
@@ -159,7 +173,7 @@ impl Git {
 
     /// Every file of `tree`: its path, and its mode and object id.
     pub fn files(&self, tree: &str) -> Result<Vec<(String, String)>> {
-        let output = self.bytes(&["ls-tree", "-r", "-z", "--full-tree", tree], None)?;
+        let output = self.recall(&["ls-tree", "-r", "-z", "--full-tree", tree])?;
         let file = |record| String::from_utf8_lossy(record).split_once('\t').map(|(id, path)| (path.into(), id.into()));
         Ok(records(&output).filter_map(file).collect())
     }
@@ -168,6 +182,10 @@ impl Git {
     pub fn object_at(&self, revision: &str, path: &str) -> Option<String> {
         self.query(&["rev-parse", "-q", "--verify", &format!("{revision}:{}{path}", self.prefix)])
     }
+}
+
+fn tree_question(id: &str) -> [String; 4] {
+    ["rev-parse", "--verify", "--end-of-options", &format!("{id}^{{tree}}")].map(str::to_owned)
 }
 
 /// `name` as one component of a ref. Names that had to be changed stay distinct.

@@ -3,19 +3,31 @@
 mod by_products;
 mod fingerprint;
 mod history;
+mod index;
+mod listing;
 mod remote;
+mod workspace;
 mod worktree;
 
+use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
 use crate::process::{GIT_LOCATION_VARIABLES, secrets};
 use crate::text;
-pub use fingerprint::Workspace;
+pub use fingerprint::Scan;
 pub use history::{Change, Head, ref_component};
+pub use workspace::Workspace;
+
+/// A pass asks about two or three trees, and a listing of one can take megabytes.
+const KEPT_ANSWERS: usize = 12;
+
+/// Commands and what they printed, the latest last.
+type Answers = VecDeque<(Vec<String>, Arc<[u8]>)>;
 
 /// One checkout of a repository: the user's, or a linked worktree.
 #[derive(Debug, Clone, Default)]
@@ -26,6 +38,7 @@ pub struct Git {
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
     env: Vec<(String, OsString)>,
+    answers: Arc<Mutex<Answers>>,
 }
 
 impl Git {
@@ -55,6 +68,13 @@ impl Git {
         Ok(Self { prefix: self.prefix.clone(), ..linked })
     }
 
+    /// Whether this worktree still points at its records. If not, git would work on a repository above it.
+    pub fn is_still_linked(&self) -> bool {
+        let link = std::fs::read_to_string(self.top.join(".git")).unwrap_or_default();
+        let target = link.trim_end().strip_prefix("gitdir: ").and_then(|path| self.top.join(path).canonicalize().ok());
+        target.is_some_and(|target| target == self.git_dir && target.join("HEAD").exists())
+    }
+
     fn locate(self) -> Result<Self> {
         let places = ["--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir"];
         let output = self.output(["rev-parse", "--path-format=absolute"].into_iter().chain(places), None)?;
@@ -64,7 +84,7 @@ impl Git {
                 prefix: prefix.to_owned(),
                 git_dir: git_dir.into(),
                 common_dir: common_dir.into(),
-                env: self.env,
+                ..self
             }),
             _ => Err(Error::input(format!(
                 "{} is not in a git checkout: {}",
@@ -121,6 +141,27 @@ impl Git {
 
     pub fn run<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(args, None)?).trim_end().to_owned())
+    }
+
+    /// Asks about objects by their ids. Those never change, so each pass need not ask again.
+    fn recall<A: AsRef<str>>(&self, args: &[A]) -> Result<Arc<[u8]>> {
+        let args: Vec<&str> = args.iter().map(A::as_ref).collect();
+        let known = self.answers.lock().ok().and_then(|mut answers| {
+            let index = answers.iter().position(|(asked, _)| *asked == args)?;
+            answers.remove(index)
+        });
+        let answer = known.map_or_else(|| self.bytes(&args, None).map(Arc::from), |(_, answer)| Ok(answer))?;
+        self.remember(&args, answer.clone());
+        Ok(answer)
+    }
+
+    fn remember<A: AsRef<str>>(&self, args: &[A], answer: Arc<[u8]>) {
+        if let Ok(mut answers) = self.answers.lock() {
+            answers.push_back((args.iter().map(|arg| arg.as_ref().to_owned()).collect(), answer));
+            if answers.len() > KEPT_ANSWERS {
+                answers.pop_front();
+            }
+        }
     }
 
     /// Asks a question to which failure means "no".

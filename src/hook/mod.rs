@@ -91,7 +91,7 @@ impl Call {
             project: &self.project,
             housekeeping,
             platform: self.host.name(),
-            current: self.project.current(self.key.as_ref(), None),
+            current: self.project.current(self.key.as_ref()),
         }
     }
 

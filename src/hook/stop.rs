@@ -84,7 +84,7 @@ impl Call {
         let workspace = workspace_here(&self.project, Git::open(&self.project.here)?, Some(task))?;
         let store = Store { workspace: &workspace, gates: &config.gates, reuse: Reuse::Passes };
         let runner = Runner { store, jobs: 1, control: &Control::new(|_| {}), fails_regardless: &|_| Ok(false) };
-        let settled = runner.settle(&workspace.fingerprint()?)?;
+        let settled = runner.settle(workspace.scan()?)?;
         let failure =
             if settled.is_unstable() { "the gates keep rewriting files".to_owned() } else { settled.report.failure() };
         let failures = settled.report.with(GateStatus::Failed).cloned().collect();

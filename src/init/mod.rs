@@ -85,6 +85,7 @@ impl<'a> Plan<'a> {
         let project = self.project;
         self.generate(".trellis/workflow.md", manifests::text("init/workflow.md")?.to_owned())?;
         self.seed(".trellis/config.yaml", manifests::text("init/config.yaml")?.to_owned())?;
+        self.generate(".trellis/reconcile.schema.json", format!("{:#}\n", crate::config::schema()))?;
         if project.spec_files().is_empty() {
             for (name, content) in manifests::folder("init/spec") {
                 self.seed(&format!(".trellis/spec/{name}"), content.to_owned())?;

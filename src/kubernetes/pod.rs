@@ -38,9 +38,13 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
         Ok((project, layers, dir))
     });
     match prepared {
-        Ok((project, layers, dir)) => {
-            reconcile(&project, &layers, &dir, &Options { in_pod: true, ..Options::default() }, control)
-        }
+        Ok((project, layers, dir)) => reconcile(
+            &project,
+            &layers,
+            &dir,
+            &Options { in_pod: true, skips_dependencies: true, ..Options::default() },
+            control,
+        ),
         Err(error) if error.cause == Cause::Interrupted => Err(error),
         Err(error) => Ok(Status::failed(&Project::at(work), work, &error)),
     }

@@ -24,7 +24,7 @@ pub fn today() -> jiff::civil::Date {
 }
 
 impl Project {
-    /// Creates the task under a name that no other has, archived ones included.
+    /// Creates the task under a name that no other has or had, so that it inherits no state.
     pub fn create_task(&self, new: &NewTask) -> Result<Task> {
         if new.title.trim().is_empty() {
             return Err(Error::input("a task needs a title"));
@@ -33,8 +33,9 @@ impl Project {
         let (today, wanted) = (today(), slug(new.slug.as_deref().unwrap_or(&new.title)));
         let name_of = |slug: &str| format!("{}-{slug}", today.strftime("%m-%d"));
         let months = files::list(&self.path("tasks/archive"));
-        let is_free =
-            |slug: &String| !months.iter().chain([&self.path("tasks")]).any(|in_| in_.join(name_of(slug)).exists());
+        let is_free = |slug: &String| {
+            !months.iter().chain([&self.path("tasks"), &self.states_dir()]).any(|in_| in_.join(name_of(slug)).exists())
+        };
         let mut candidates = std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
         let slug = candidates.find(is_free).unwrap_or_default();
 

@@ -72,6 +72,11 @@ impl Project {
         self.path(".runtime")
     }
 
+    /// Holds a folder for each task that the controller knows anything about.
+    pub fn states_dir(&self) -> PathBuf {
+        self.runtime().join("reconcile")
+    }
+
     /// Creates the runtime directory, which ignores itself in git.
     pub fn create_runtime(&self) -> Result<PathBuf> {
         let ignore = self.runtime().join(".gitignore");

@@ -20,6 +20,8 @@ const SESSION_VARIABLES: [(&str, &str); 6] = [
     ("cursor", "CURSOR_CONVERSATION_ID"),
 ];
 
+const FALLBACK: &str = "session-fallback";
+
 /// A conversation's name, which is safe in a path and in a shell.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ContextKey(String);
@@ -79,8 +81,19 @@ impl Project {
             .filter_map(|path| Some((path.clone(), pointer_in(&path)?)))
     }
 
-    /// The conversation's own task, else `named`, else the only one that conversations are on, else `.current-task`.
-    pub fn current(&self, key: Option<&ContextKey>, named: Option<&str>) -> Current {
+    /// The conversation's own task, else the checkout's. With no conversation, that of the only one that has a task.
+    pub fn current(&self, key: Option<&ContextKey>) -> Current {
+        match self.current_for_subagent(key, None) {
+            Current::Task { pointer, source: FALLBACK } if key.is_some() => {
+                self.of_checkout().unwrap_or(Current::Several(vec![pointer]))
+            }
+            current => current,
+        }
+    }
+
+    /// The conversation's own task, else `named`, else the only one that conversations are on, else the checkout's.
+    /// Some hosts give a subagent a conversation id of its own.
+    pub fn current_for_subagent(&self, key: Option<&ContextKey>, named: Option<&str>) -> Current {
         let found = |pointer, source| Current::Task { pointer, source };
         if let Some(pointer) = key.and_then(|key| pointer_in(&self.session_file(key))) {
             return found(pointer, "session");
@@ -92,11 +105,16 @@ impl Project {
             self.sessions().map(|(_, pointer)| pointer).filter(|pointer| self.root.join(pointer).is_dir()).collect();
         match Vec::from_iter(others) {
             others if others.len() > 1 => Current::Several(others),
-            mut only => match only.pop() {
-                Some(pointer) => found(pointer, "session-fallback"),
-                None => self.current_task_pointer().map_or(Current::None, |pointer| found(pointer, "current-task")),
-            },
+            mut only => only
+                .pop()
+                .map(|pointer| found(pointer, FALLBACK))
+                .or_else(|| self.of_checkout())
+                .unwrap_or(Current::None),
         }
+    }
+
+    fn of_checkout(&self) -> Option<Current> {
+        self.current_task_pointer().map(|pointer| Current::Task { pointer, source: "current-task" })
     }
 
     fn current_task_pointer(&self) -> Option<String> {

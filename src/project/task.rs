@@ -24,7 +24,7 @@ pub struct Task {
 }
 
 /// The `status` of `task.json`. It is never evidence that a gate passed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Lifecycle {
     Planning,
     InProgress,

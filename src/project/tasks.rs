@@ -58,7 +58,7 @@ impl Project {
         if let Some(dir) = active.iter().find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name)) {
             return Ok(dir.clone());
         }
-        match (self.current(ContextKey::find(None).as_ref(), None), &active[..]) {
+        match (self.current(ContextKey::find(None).as_ref()), &active[..]) {
             (Current::Task { pointer, .. }, _) => self.task_dir(&pointer),
             (_, [only]) => Ok(only.clone()),
             (_, []) => {

@@ -79,8 +79,9 @@ pub fn start(project: &Project, git: &Git, desired: &Desired) -> Result<Start> {
         let name = files::name(dir);
         let state = Store::new(project, &name).load()?;
         let task = Task::load(project, dir).ok();
+        // In place, an agent could have written that status.
         let is_closed = task.as_ref().is_some_and(|task| {
-            task.lifecycle() == Lifecycle::Completed && (task.is_archived() || state.site.is_none())
+            task.lifecycle() == Lifecycle::Completed && (task.is_archived() || !state.is_in_place())
         });
         let has_converged =
             state.conditions.iter().any(|condition| condition.kind == "Ready" && condition.status == "True");

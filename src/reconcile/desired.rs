@@ -19,7 +19,7 @@ pub struct Options {
     /// Do no more than find out whether the task has been merged.
     pub only_look: bool,
     pub pauses: Pauses,
-    /// The watcher that sent the task here has dealt with its dependencies, and tells people the result.
+    /// The watcher that sent the task here tells people the result.
     pub in_pod: bool,
     pub skips_dependencies: bool,
     /// Stop once this phase is complete.
@@ -57,12 +57,18 @@ impl Desired {
         }
         let documents = Documents::read(project, &task)?;
         let (generation, gates) = (documents.generation(), text::digest(config.gates.iter().map(Gate::definition)));
-        let dependencies = if options.in_pod || options.skips_dependencies {
+        let dependencies = if options.skips_dependencies {
             Vec::new()
         } else {
             super::dependencies::resolve(project, layers, &task, &config)?
         };
         Ok(Self { dependencies, task, config, options: options.clone(), documents, generation, gates })
+    }
+
+    /// What `task` would be if it had no documents, settings or children of its own.
+    pub(super) fn plain(layers: &Layers, task: Task) -> Result<Self> {
+        let (options, documents, dependencies, generation, gates) = Default::default();
+        Ok(Self { task, config: layers.resolve(None)?, options, documents, dependencies, generation, gates })
     }
 
     /// A task carries on where it was started, since that is where its work is.

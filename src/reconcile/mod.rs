@@ -7,6 +7,7 @@ mod desired;
 mod notify;
 mod observe;
 mod outcome;
+mod overview;
 mod protection;
 mod remote;
 #[cfg(feature = "kubernetes")]
@@ -34,14 +35,15 @@ use crate::process::{Control, sweep};
 use crate::project::{Project, Task};
 use act::Session;
 pub use act::prompts;
-use decide::{Action, decide};
+use decide::{Action, Drift, decide};
 pub use desired::{Desired, Options};
 
 pub use observe::workspace_here;
 pub use outcome::{Outcome, Reason, TaskState};
+pub use overview::overview;
 pub use status::Status;
 pub use store::{Entry, Store};
-pub use tidy::tidy;
+pub use tidy::{Tidied, tidy, tidy_deleted};
 #[cfg(feature = "kubernetes")]
 pub use {
     remote::{Order, Steering},
@@ -131,11 +133,14 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
     }
     lock.mark_busy()?;
     let status = converge(&mut session, layers, options);
+    let saved = if status.is_err() || options.only_look { session.save() } else { Ok(()) };
+    // If this fails, the next run acknowledges the flight instead.
+    let _ = land(&mut session, layers, options);
     // After a failure git may have died halfway, so the next run should look.
     if status.is_ok() {
         lock.mark_idle()?;
     }
-    status
+    status.and_then(|status| saved.map(|()| status))
 }
 
 fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result<Status> {
@@ -167,9 +172,21 @@ fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result
         }
         acted |= !matches!(action, Action::Poll);
         session.act(action, &observed)?;
-        session.save()?;
         session.desired = Desired::load(session.project, layers, &session.desired.task.dir, options)?;
     }
+}
+
+/// Takes note of what a run that was cut short has left, so that any later edit is known to be a person's.
+fn land(session: &mut Session, layers: &Layers, options: &Options) -> Result<()> {
+    if session.state.flight.is_none() || options.only_look {
+        return Ok(());
+    }
+    session.desired = Desired::load(session.project, layers, &session.desired.task.dir, options)?;
+    let observed = session.observe()?;
+    if observed.sight.is_some() && observed.configuration_edit.is_empty() {
+        session.act(Action::Acknowledge(Drift::OwnRun), &observed)?;
+    }
+    session.save()
 }
 
 /// What one pass would find and do, with nothing done.

@@ -1,4 +1,4 @@
-//! Looks at the disk and git. It changes no file, index or ref.
+//! Looks at the disk and git. It changes none of the user's files, no index and no ref.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::config::PROJECT_FILES;
 use crate::error::Result;
 use crate::gate::protect::{self, Touched};
 use crate::gate::{self, Report, Reuse};
-use crate::git::{Git, Head, Workspace};
+use crate::git::{Git, Head, Scan, Workspace};
 use crate::process::secrets;
 use crate::project::{Lifecycle, Project, Task};
 use crate::{files, text};
@@ -20,8 +20,9 @@ use crate::{files, text};
 pub struct Observed {
     /// `None` when there is no workspace to look at.
     pub sight: Option<Sight>,
-    /// The means to act on what `sight` describes; `decide` does not use it.
+    /// The means to act on what `sight` describes; `decide` does not use them.
     pub workspace: Option<Workspace>,
+    pub scan: Option<Scan>,
     /// The base holds the delivered commit.
     pub merged: bool,
     /// In place: what an agent's run changed in our configuration, as a diff.
@@ -61,10 +62,18 @@ pub fn passively(project: &Project, desired: &Desired, state: &State) -> Result<
     if (state.site.is_none() && desired.dependencies.is_empty()) || state.merged {
         return Ok(Observed::default());
     }
-    observe(project, &Git::open(&project.root)?, desired, state, Reuse::Everything)
+    observe(project, &Git::open(&project.root)?, desired, state, Reuse::Everything, None)
 }
 
-pub fn observe(project: &Project, git: &Git, desired: &Desired, state: &State, reuse: Reuse) -> Result<Observed> {
+/// `left` is the workspace as the last action has just left it, which spares git another walk through the files.
+pub fn observe(
+    project: &Project,
+    git: &Git,
+    desired: &Desired,
+    state: &State,
+    reuse: Reuse,
+    left: Option<(Workspace, Scan)>,
+) -> Result<Observed> {
     if state.site.is_none() && !desired.dependencies.is_empty() && desired.task.lifecycle() != Lifecycle::Review {
         return Ok(Observed { start: dependencies::start(project, git, desired)?, ..Observed::default() });
     }
@@ -74,10 +83,14 @@ pub fn observe(project: &Project, git: &Git, desired: &Desired, state: &State, r
     moved.retain(|tip| *tip != site.point);
     let is_merged = |commit: &String| moved.iter().any(|tip| git.holds(tip, commit));
     let merged = state.delivered.as_ref().is_some_and(is_merged);
-    let Some(workspace) = open_workspace(project, git, site).filter(|_| site.stage == Stage::Ready && !merged) else {
-        return Ok(Observed { merged, ..Observed::default() });
+    let (workspace, scan) = match left.filter(|(_, scan)| scan.is_recent() && !merged) {
+        Some(left) => left,
+        None => match open_workspace(project, git, site).filter(|_| site.stage == Stage::Ready && !merged) {
+            Some(workspace) => workspace.scan().map(|scan| (workspace, scan))?,
+            None => return Ok(Observed { merged, ..Observed::default() }),
+        },
     };
-    let tree = workspace.fingerprint()?;
+    let (tree, head) = (scan.tree.clone(), scan.head.clone());
     let gates = gate::Store { workspace: &workspace, gates: &desired.config.gates, reuse }.report(&tree)?;
     let mut touched = protect::touched(git, &desired.config, &site.point, &tree)?;
     // In place the user edits the configuration too, so it is watched around each run instead.
@@ -107,10 +120,17 @@ pub fn observe(project: &Project, git: &Git, desired: &Desired, state: &State, r
         .stacked_on
         .as_ref()
         .is_some_and(|stack| Store::new(project, &stack.task).load().is_ok_and(|other| other.merged));
-    let head = workspace.git.head();
+
     let sight =
         Sight { tree, head, gates, touched, has_conflict_markers, remote, conflicting_base, has_lost_its_stack };
-    Ok(Observed { sight: Some(sight), workspace: Some(workspace), merged, configuration_edit, start: Start::Free })
+    Ok(Observed {
+        sight: Some(sight),
+        workspace: Some(workspace),
+        scan: Some(scan),
+        merged,
+        configuration_edit,
+        start: Start::Free,
+    })
 }
 
 fn has_conflict_markers(path: &Path) -> bool {

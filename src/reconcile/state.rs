@@ -99,6 +99,8 @@ pub struct Merge {
     pub commit: String,
     /// The branch that it is from.
     pub from: String,
+    /// A commit of the branch that it holds squashed, which git cannot know.
+    pub squashed: Option<String>,
     /// The workspace holds the result, conflict markers included.
     pub is_applied: bool,
     pub conflicts: Vec<String>,

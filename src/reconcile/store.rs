@@ -50,7 +50,7 @@ struct Versioned<'a> {
 
 impl Store {
     pub fn new(project: &Project, task: &str) -> Self {
-        Self { dir: project.runtime().join("reconcile").join(task), task: task.to_owned() }
+        Self { dir: project.states_dir().join(task), task: task.to_owned() }
     }
 
     pub fn state_file(&self) -> PathBuf {

@@ -46,7 +46,8 @@ impl State {
         if let Some(merge) = self.merge.as_mut().filter(|merge| merge.is_applied && drift == Drift::Code) {
             merge.is_attended = true;
         }
-        if drift == Drift::Code {
+        // Other drift may come with an edit to the code.
+        if drift == Drift::Code || (drift != Drift::OwnRun && now.tree != self.seen.tree) {
             self.is_hand_edited = self.command.unattended && self.released_tree.as_ref() != Some(&now.tree);
         }
         // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.

@@ -66,16 +66,18 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
     }
     let in_ci = std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
     let workspace = crate::reconcile::workspace_here(project, git, task.as_ref())?;
-    let is_fresh = options.no_cache || base.is_some() || in_ci || !workspace.dirty_submodules().is_empty();
+    let scan = workspace.scan()?;
+    let is_fresh = options.no_cache || base.is_some() || in_ci || scan.has_dirty_submodules();
     let reuse = if is_fresh { Reuse::Nothing } else { Reuse::Passes };
-    let before = workspace.fingerprint()?;
+    let before = scan.tree.clone();
     let store = Store { workspace: &workspace, gates: &config.gates, reuse };
-    let settled = Runner { store, jobs: options.jobs, control, fails_regardless: &|_| Ok(false) }.settle(&before)?;
+    let settled = Runner { store, jobs: options.jobs, control, fails_regardless: &|_| Ok(false) }.settle(scan)?;
+    let tree = settled.scan.tree.clone();
 
     let doubtful = if options.strict { Level::Error } else { Level::Warning };
     let mut findings = Vec::new();
-    if settled.tree != before || settled.is_unstable() {
-        let files = workspace.git.changes(&before, &settled.tree)?.into_iter().map(|change| change.path).collect();
+    if tree != before || settled.is_unstable() {
+        let files = workspace.git.changes(&before, &tree)?.into_iter().map(|change| change.path).collect();
         findings.push(match settled.is_unstable() {
             true => Finding {
                 level: Level::Error,
@@ -93,11 +95,11 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
         let folder = tempfile::tempdir().map_err(Error::environment)?;
         let path = folder.path().canonicalize().map_err(Error::environment)?.join("scratch-verify");
         let scratch = Scratch { project, git: &workspace.git, setup: &base.config.worktree, path, control };
-        findings.extend(base.replay(&scratch, &config, &settled.tree, options.jobs, doubtful)?);
+        findings.extend(base.replay(&scratch, &config, &tree, options.jobs, doubtful)?);
         files::remove(&Workspace::evidence_dir(&project.runtime(), &scratch.path))?;
     }
     let passed = settled.report.passed() && findings.iter().all(|finding| finding.level != Level::Error);
-    Ok(Verification { passed, task: task.map(|task| task.name), tree: settled.tree, gates: settled.report, findings })
+    Ok(Verification { passed, task: task.map(|task| task.name), tree, gates: settled.report, findings })
 }
 
 fn task_of_branch(project: &Project, git: &Git) -> Option<Task> {

@@ -151,9 +151,8 @@ impl Board {
         let row = sheet.rows.entry(name.to_owned()).or_default();
         row.standing = Standing::Resting;
         let progress = row.progress.get_or_insert_default();
-        let (state, message) = status.map_or(("Stopped".to_owned(), "it carries on where it was"), |status| {
-            (status.headline(), &status.message)
-        });
+        let (state, message) =
+            status.map_or(("Stopped".to_owned(), "nothing is lost"), |status| (status.headline(), &status.message));
         let is_news = std::mem::take(&mut progress.is_fresh) || progress.headline != state;
         (progress.busy_since, progress.rest) = (None, status.map(|status| (status.state, status.reason)));
         progress.headline.clone_from(&state);

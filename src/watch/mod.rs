@@ -23,11 +23,6 @@ use files::{Files, Stir};
 use queue::Queue;
 pub use survey::{Survey, survey};
 
-/// A task that another process holds is looked at again after this.
-const LOCKED_PAUSE: Duration = Duration::from_secs(5);
-/// The pause between looks at a quiet task doubles up to this many times.
-const MOST_DOUBLINGS: u32 = 4;
-
 pub struct Settings {
     pub execute: Execute,
     pub jobs: usize,
@@ -57,6 +52,8 @@ struct Watcher<'a> {
     tasks: BTreeMap<String, Survey>,
     queue: Queue,
     running: BTreeMap<String, Control>,
+    /// The tasks that were found `Invalid`, which an edit to another task can mend.
+    invalid: BTreeSet<String>,
     /// File events that wait out the debounce interval, and when that ends.
     stirs: BTreeSet<Stir>,
     settles_at: Option<Instant>,
@@ -88,6 +85,7 @@ pub fn watch(
         tasks: BTreeMap::new(),
         queue: Queue::default(),
         running: BTreeMap::new(),
+        invalid: BTreeSet::new(),
         stirs: BTreeSet::new(),
         settles_at: None,
         resyncs_at: Instant::now(),
@@ -103,7 +101,7 @@ pub fn watch(
             if watcher.running.is_empty() && (settings.once || control.check().is_err()) {
                 return Ok(());
             }
-            match messages.recv_timeout(if control.check().is_ok() { watcher.time_to_spare() } else { LOCKED_PAUSE }) {
+            match messages.recv_timeout(if control.check().is_ok() { watcher.time_to_spare() } else { Duration::MAX }) {
                 Ok(Message::Stirred(stir)) => {
                     watcher.stirs.insert(stir);
                     watcher.settles_at.get_or_insert(Instant::now() + watcher.timing.debounce);
@@ -217,8 +215,13 @@ impl<'a> Watcher<'a> {
         {
             self.queue.now(name);
         }
+        let has_changed = !is_same(|task| &task.manifest);
         self.board.survey(name, new.as_ref());
         self.tasks.extend(new.map(|task| (name.to_owned(), task)));
+        if has_changed && !self.invalid.is_empty() {
+            let invalid = std::mem::take(&mut self.invalid);
+            self.wake(|name, _| invalid.contains(name));
+        }
         if !is_active && old.is_some() {
             // It may have been completed by hand.
             self.wake(|_, task| task.awaits_dependency);
@@ -261,9 +264,11 @@ impl<'a> Watcher<'a> {
         let has_moved = self.board.rest(name, status.as_deref());
         self.look_at(name);
         let Some(status) = status else { return };
+        self.invalid.extend((status.state == TaskState::Invalid).then(|| name.to_owned()));
         if status.state == TaskState::Converged && has_moved {
             self.wake(|_, task| task.awaits_dependency);
         }
+        let active = self.tasks.values().filter(|task| task.left_alone.is_none()).count();
         let Some(task) = self.tasks.get_mut(name).filter(|task| task.left_alone.is_none()) else { return };
 
         task.awaits_dependency = status.reason == Some(Reason::Dependency);
@@ -274,15 +279,7 @@ impl<'a> Watcher<'a> {
             self.queue.now(name);
         }
         if !self.settings.once {
-            let poll = self.timing.poll;
-            let pause = |quiet: u32| {
-                if status.reason == Some(Reason::Locked) {
-                    LOCKED_PAUSE
-                } else {
-                    poll * 2u32.pow(quiet.min(MOST_DOUBLINGS))
-                }
-            };
-            self.queue.later(name, has_moved, pause);
+            self.queue.later(name, has_moved, |quiet| queue::pause(&status, self.timing.poll, quiet, active));
         }
     }
 }

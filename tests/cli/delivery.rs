@@ -123,7 +123,8 @@ fn a_conflict_with_them_goes_to_an_agent_for_three_rounds_at_most() {
     repo.agent("check) echo good for both >value;;");
     repo.run("retry greet").exits(0);
     repo.reconcile().exits(0);
-    assert_eq!(repo.git(&format!("rev-parse {}^2", pushed(&repo))), theirs);
+    repo.git(&format!("merge-base --is-ancestor {theirs} {}", pushed(&repo)));
+assert_eq!(repo.git(&format!("show {}:value", pushed(&repo))), "good for both");
 }
 
 #[test]

@@ -246,3 +246,12 @@ fn a_fault_is_shown_and_never_breaks_the_host() {
     raw(&repo, "TRELLIS_HOOK_DEBUG=1", "user-prompt", "{}");
     has(&repo.read(".trellis/.runtime/hooks.log"), "<workflow-state>");
 }
+
+#[test]
+fn a_second_window_is_not_told_that_the_firsts_task_is_its_own() {
+    let repo = project(GATE);
+    start(&repo, "first", "greet");
+    has(&context(&repo, "user-prompt", json!({"session_id": "second"})), "Status: no_task");
+    repo.try_sh("CLAUDE_CODE_SESSION_ID=second trellis task current").exits(1);
+    assert_eq!(repo.sh("trellis task current"), TASK_DIR);
+}

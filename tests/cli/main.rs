@@ -15,6 +15,7 @@ mod feedback;
 mod hooks;
 mod init;
 mod markers;
+mod merges;
 mod planning;
 mod protection;
 mod recovery;

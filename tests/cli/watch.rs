@@ -224,3 +224,33 @@ fn clean_keeps_and_names_a_worktree_with_uncommitted_work() {
     repo.run("clean").exits(0).says("a: removed").says("b: kept").says("uncommitted work: notes").never_says("open:");
     assert_eq!(repo.sh("ls ../trellis-worktrees/*"), "b\nopen");
 }
+
+#[test]
+fn an_edit_by_hand_is_not_delivered_after_a_stop_or_with_new_documents() {
+    let repo = project("", &format!("{OWN_FILE} check) [ -e $OUT/go ] || {{ echo $$ >$OUT/pid; exec sleep 600; }};;"));
+    repo.run("task start greet").exits(0);
+    let mut watcher = repo.spawn("watch");
+    repo.wait_for("pid");
+    watcher.signal("TERM");
+    watcher.wait();
+    repo.write("../go", "");
+    repo.in_worktree("echo half >done");
+    repo.run("watch --once").exits(3).says("edited by hand");
+    repo.reconcile().exits(0);
+    repo.calls();
+    repo.in_worktree("echo another half >done");
+    repo.write_task("prd.md", "Do more");
+    repo.run("watch --once").exits(3).says("edited by hand");
+    assert_eq!(repo.calls(), "");
+}
+
+#[test]
+fn mending_a_cycle_in_one_task_wakes_the_other() {
+    let repo = project("watch: {debounce: 50ms, poll: 1h}", OWN_FILE);
+    started(&repo, "a", "depends_on: [b]");
+    started(&repo, "b", "depends_on: [a]");
+    let _watcher = repo.spawn("watch");
+    ["a: Invalid", "b: Invalid"].iter().for_each(|line| await_line(&repo, line));
+    started(&repo, "b", "");
+    await_line(&repo, "a: Waiting (Dependency)");
+}

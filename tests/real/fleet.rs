@@ -105,4 +105,14 @@ fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
     press("q");
     repo.wait_for("exit");
     assert_eq!(repo.noted("exit"), "0");
+
+    // A closed terminal ends it too, even where no hang-up is passed on.
+    let tmux = "tmux -u -S $OUT/closed";
+    repo.sh(&format!(
+        "{tmux} new -d 'trap \"\" HUP; timeout --foreground 170 trellis watch; echo $? >$OUT/closed-exit'"
+    ));
+    eventually("the dashboard", || repo.sh(&format!("{tmux} capture-pane -p")).contains("q quit"));
+    repo.sh(&format!("{tmux} kill-server"));
+    repo.wait_for("closed-exit");
+    has("0 4", &repo.noted("closed-exit"));
 }

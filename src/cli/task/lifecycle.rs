@@ -46,7 +46,7 @@ pub fn finish(global: &Global) -> Result<u8> {
 }
 
 pub fn current(global: &Global, with_source: bool) -> Result<u8> {
-    let found = match open_project()?.current(ContextKey::find(None).as_ref(), None) {
+    let found = match open_project()?.current(ContextKey::find(None).as_ref()) {
         Current::Task { pointer, source } => Some((pointer, source)),
         Current::None | Current::Several(_) => None,
     };

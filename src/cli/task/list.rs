@@ -48,7 +48,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     dirs.retain(|dir| {
         args.archived.clone().flatten().is_none_or(|month| dir.parent().is_some_and(|parent| parent.ends_with(month)))
     });
-    let current = project.current(ContextKey::find(None).as_ref(), None);
+    let current = project.current(ContextKey::find(None).as_ref());
     let row = |dir: &std::path::PathBuf| {
         let (task, path) = (Task::load(&project, dir), project.show(dir));
         let field = |key| task.as_ref().ok().and_then(|task| task.text(key)).unwrap_or_default().to_owned();

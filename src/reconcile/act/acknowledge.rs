@@ -2,7 +2,7 @@
 
 use super::{Session, View};
 use crate::error::{Error, Result};
-use crate::git::Workspace;
+use crate::git::{Scan, Workspace};
 use crate::project::SPEC;
 use crate::reconcile::decide::Drift;
 use crate::reconcile::observe::Sight;
@@ -10,7 +10,8 @@ use crate::reconcile::state::{Flight, Seen, Snapshot};
 use crate::{files, text};
 
 impl Session<'_> {
-    pub(super) fn acknowledge(&mut self, drift: Drift, (workspace, sight): View) -> Result<()> {
+    pub(super) fn acknowledge(&mut self, drift: Drift, (workspace, sight): View, scan: &Scan) -> Result<()> {
+        self.left = (!sight.has_moved_from(&self.state)).then(|| (workspace.clone(), scan.clone()));
         self.save_snapshot(workspace, sight)?;
         let head = self.settle_head(workspace, sight)?;
         if matches!(self.state.flight, Some(Flight::Run { .. })) {

@@ -3,13 +3,14 @@
 use super::{Session, View};
 use crate::error::Result;
 use crate::files;
+use crate::git::Scan;
 use crate::reconcile::observe::Sight;
 use crate::reconcile::protection::clean_pass;
 use crate::reconcile::state::Flight;
 use crate::text;
 
 impl Session<'_> {
-    pub(super) fn deliver(&mut self, phase: Option<String>, (workspace, sight): View) -> Result<()> {
+    pub(super) fn deliver(&mut self, phase: Option<String>, (workspace, sight): View, scan: &Scan) -> Result<()> {
         let lacks_merge =
             self.state.merge.as_ref().is_some_and(|merge| !workspace.git.is_ancestor(&merge.commit, "HEAD"));
         if !lacks_merge {
@@ -22,7 +23,7 @@ impl Session<'_> {
             Some(head) => {
                 self.control
                     .note(format!("the branch is at {}, which holds exactly this tree", text::short(&head.commit)));
-                let left_out = workspace.left_out()?;
+                let left_out = scan.left_out();
                 if !left_out.is_empty() && !self.desired.config.delivery.clean_verify {
                     let paths = text::one_line(&left_out.join(", "), 200);
                     self.control.warn(format!("the gates saw files that are not in the commit: {paths}. `clean_verify: true` proves it without them"));

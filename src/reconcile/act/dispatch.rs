@@ -11,7 +11,7 @@ use crate::config::{Role, Work};
 use crate::error::Result;
 use crate::event::Event;
 use crate::gate::{self, GateStatus, markers};
-use crate::git::Workspace;
+use crate::git::{Scan, Workspace};
 use crate::process::Job;
 use crate::reconcile::decide::Dispatch;
 use crate::reconcile::observe;
@@ -22,7 +22,7 @@ use crate::{context, files, text};
 const CLOCK_SLACK: Duration = Duration::from_millis(4);
 
 impl Session<'_> {
-    pub(super) fn dispatch(&mut self, dispatch: &Dispatch, (workspace, sight): View) -> Result<()> {
+    pub(super) fn dispatch(&mut self, dispatch: &Dispatch, (workspace, sight): View, before: &Scan) -> Result<()> {
         let resume = self
             .state
             .conversations
@@ -47,7 +47,7 @@ impl Session<'_> {
         };
         self.control.emit(Event::RunStarted { phase: phase.clone(), round: dispatch.round_text(), runner });
         let (started, started_at) = (Instant::now(), SystemTime::now() - CLOCK_SLACK);
-        let stash = self.git.commit_of("refs/stash");
+        let stash = before.has_stash().then(|| self.git.commit_of("refs/stash")).flatten();
         let outcome = match &dispatch.phase.work {
             Work::Run(command) => self.run_command(dispatch, command, workspace, &run_dir),
             _ => self.run_agent(dispatch, &prompt.unwrap_or_default(), resume.as_ref(), workspace, &run_dir),
@@ -65,22 +65,31 @@ impl Session<'_> {
                 "your latest stash went during that run; if that was not you, `git stash store {lost}` restores it"
             ));
         }
+        let after = self.scan_after_run(workspace);
         if sight.gates.with(GateStatus::Failed).next().is_some()
-            && workspace.ignored_files_changed(started_at).unwrap_or(true)
+            && after.as_ref().is_none_or(|after| workspace.ignored_files_changed(after, started_at))
         {
             gate::Store::forget_failures(&workspace.evidence)?;
         }
-        let marked = self.marked_tree(dispatch, &outcome.ending, workspace)?;
+        let is_marked = self.has_markers(dispatch, &outcome.ending)?;
+        let marked = after.as_ref().filter(|_| is_marked).map(|after| after.tree.clone());
+        self.left = after.map(|after| (workspace.clone(), after));
         self.state.end(
             dispatch,
             Ended { outcome, marked, at: Timestamp::now(), jitter_seed: fastrand::u64(..) },
             &self.desired.config,
         );
+        self.save()?;
         if dispatch.role() == Some(Role::Implement) && self.state.done.contains(&dispatch.phase.name) {
-            self.save()?;
             files::write_json(&self.store.implemented_file(), &self.desired.documents.redacted())?;
         }
         Ok(())
+    }
+
+    /// `None` if the run has broken the workspace, which the next pass deals with.
+    fn scan_after_run(&self, workspace: &Workspace) -> Option<Scan> {
+        let scan = if self.state.is_in_place() { Workspace::scan } else { Workspace::scan_and_refresh };
+        self.is_intact(workspace).then(|| scan(workspace).ok()).flatten()
     }
 
     fn prompt(&self, dispatch: &Dispatch, role: Role, resumes: bool, view: View) -> Result<String> {
@@ -151,18 +160,17 @@ impl Session<'_> {
         Ok(agent::Outcome { ending, usage: agent::Usage::default(), conversation: None })
     }
 
-    /// The tree that the agent vouched for, if markers decide and it gave them all.
-    fn marked_tree(&self, dispatch: &Dispatch, ending: &Ending, workspace: &Workspace) -> Result<Option<String>> {
-        let Ending::Finished(message) = ending else { return Ok(None) };
+    /// Whether markers decide, and the agent gave them all.
+    fn has_markers(&self, dispatch: &Dispatch, ending: &Ending) -> Result<bool> {
+        let Ending::Finished(message) = ending else { return Ok(false) };
         if !dispatch.phase.until_verified || !self.desired.config.gates.is_empty() || ending.plea().is_some() {
-            return Ok(None);
+            return Ok(false);
         }
         let wanted = markers::of(self.project, &self.desired.task)?;
         let missing = markers::missing(&wanted, message);
         if !missing.is_empty() {
             self.control.note(format!("markers missing: {}", missing.join(", ")));
-            return Ok(None);
         }
-        workspace.fingerprint().map(Some)
+        Ok(missing.is_empty())
     }
 }

@@ -5,16 +5,17 @@ use crate::error::{Error, Result};
 use crate::gate::protect;
 use crate::gate::scratch::{Scratch, worktrees_folder};
 use crate::gate::{self, GateStatus, MAX_PASSES, Reuse, Runner};
+use crate::git::{Scan, Workspace};
 use crate::reconcile::outcome::{Outcome, Reason};
 use crate::reconcile::protection::{replayable, trial_key};
 use crate::reconcile::state::{Flight, Trial};
 use crate::text;
 
 impl Session<'_> {
-    pub(super) fn run_gates(&mut self, (workspace, sight): View) -> Result<()> {
+    pub(super) fn run_gates(&mut self, workspace: &Workspace, scan: &Scan) -> Result<()> {
         self.take_off(Flight::Tool)?;
         if !self.state.is_in_place() {
-            workspace.stage_new_files()?;
+            workspace.stage_new_files(scan)?;
         }
         let point = self.site()?.point;
         let runner = Runner {
@@ -24,7 +25,7 @@ impl Session<'_> {
             control: &self.control,
             fails_regardless: &|gate| self.scratch()?.cannot_start(&point, gate),
         };
-        let settled = runner.settle(&sight.tree)?;
+        let settled = runner.settle(scan.clone())?;
         if let Some(broken) = settled.report.with(GateStatus::Error).next() {
             let (name, output) = (&broken.name, text::one_line(text::tail(&broken.output, 200), 200));
             return Err(Error::environment(format!(
@@ -34,7 +35,7 @@ impl Session<'_> {
             .remedy("install its program, or add the install step to `post_create` in .trellis/worktree.yaml"));
         }
         if settled.is_unstable() {
-            let changes = workspace.git.changes(&sight.tree, &settled.tree)?;
+            let changes = workspace.git.changes(&scan.tree, &settled.scan.tree)?;
             let files: Vec<&str> = changes.iter().take(5).map(|change| change.path.as_str()).collect();
             let message = format!("the gates still rewrite files after {MAX_PASSES} passes: {}", files.join(", "));
             self.state.halt = Some(Outcome::new(Reason::UnstableGate, message));
@@ -42,6 +43,7 @@ impl Session<'_> {
         if settled.report.passed() {
             self.state.counts.escalated = false;
         }
+        self.left = self.is_intact(workspace).then(|| (workspace.clone(), settled.scan));
         Ok(())
     }
 

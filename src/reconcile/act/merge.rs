@@ -4,6 +4,7 @@ use super::{Session, View};
 use crate::error::Result;
 use crate::git::Workspace;
 use crate::reconcile::state::{Flight, Merge, Site};
+use crate::reconcile::store::Store;
 
 /// Accounts for a person's `commit` joining the branch. What it brings of the base is no part of the task's change.
 pub(super) fn take_on(workspace: &Workspace, site: &mut Site, commit: &str) -> Result<()> {
@@ -27,6 +28,10 @@ impl Session<'_> {
     /// Goes over to the real base. Merging that in keeps a squashed dependency out of this task's diff.
     pub(super) fn unstack(&mut self) -> Result<()> {
         let mut site = self.site()?;
+        let below = site.stacked_on.as_ref().map(|stack| Store::new(self.project, &stack.task).load()).transpose()?;
+        let stack_point = site.point.clone();
+        // It may have moved on since this task started on it.
+        let landed = below.and_then(|below| below.landed.or(below.delivered)).unwrap_or_else(|| stack_point.clone());
         (site.base, site.stacked_on) = (site.final_base().to_owned(), None);
         let (config, remote) = (&self.desired.config, self.git.remote(self.desired.config.delivery.remote.as_deref())?);
         if let Some((pull_request, remote)) = self.state.pull_request.as_ref().zip(remote)
@@ -34,13 +39,15 @@ impl Session<'_> {
         {
             forge.retarget(pull_request.number, &site.base)?;
         }
-        let tip = self.git.base_tips(&site.base).into_iter().rfind(|tip| self.git.holds(tip, &site.point));
+        let tip = self.git.base_tips(&site.base).into_iter().rfind(|tip| self.git.holds(tip, &landed));
         if let Some(tip) = &tip {
             (site.point_tree, site.point) = (self.git.tree_of(tip)?, tip.clone());
         }
         self.state.site = Some(site);
         self.state.flight = Some(Flight::Tool);
-        tip.map_or(Ok(()), |tip| self.merge_base(tip))
+        tip.map(|tip| self.merge_base(tip)).transpose()?;
+        self.state.merge.iter_mut().for_each(|merge| merge.squashed = Some(stack_point.clone()));
+        Ok(())
     }
     /// Not `git merge`, which bookkeeping files and by-products would make refuse. Safe to repeat.
     pub(super) fn apply_merge(&mut self, (workspace, sight): View) -> Result<()> {
@@ -48,7 +55,15 @@ impl Session<'_> {
         let (git, head) = (&workspace.git, self.state.seen.head.clone());
         self.take_off(Flight::Tool)?;
         let ours = git.private_commit(&sight.tree, &[&head], "The task's side of a merge")?;
-        let (tree, conflicts) = git.merge_tree(&ours, &merge.commit)?;
+        let theirs = match &merge.squashed {
+            Some(squashed) => git.private_commit(
+                &git.tree_of(&merge.commit)?,
+                &[&merge.commit, squashed],
+                "The base's side of a merge",
+            )?,
+            None => merge.commit.clone(),
+        };
+        let (tree, conflicts) = git.merge_tree(&ours, &theirs)?;
         git.run(&["read-tree", "--reset", "-i", &sight.tree])?;
         git.check_out_tree(&tree)?;
 
@@ -62,7 +77,8 @@ impl Session<'_> {
                     .map(|c| (c.path, c.id)),
             );
         }
-        let is_fast_forward = git.is_ancestor(&head, &merge.commit);
+        // Uncommitted work can conflict even where the commits would fast-forward.
+        let is_fast_forward = conflicts.is_empty() && git.is_ancestor(&head, &merge.commit);
         if is_fast_forward {
             git.attach(site.branch.as_deref().unwrap_or_default(), &merge.commit)?;
         }

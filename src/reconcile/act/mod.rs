@@ -20,7 +20,7 @@ use super::store::Store;
 use crate::error::{Cause, Error, Result};
 
 use crate::gate::Reuse;
-use crate::git::{Git, Workspace, ref_component};
+use crate::git::{Git, Scan, Workspace, ref_component};
 use crate::process::Control;
 use crate::project::Project;
 
@@ -36,19 +36,36 @@ pub struct Session<'a> {
     /// The state as it is on disk.
     saved: State,
     has_checked_manifests: bool,
+    /// The workspace as the last action left it, if that action ended with a look at it.
+    left: Option<(Workspace, Scan)>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(project: &'a Project, git: Git, control: Control, store: Store, desired: Desired, state: State) -> Self {
-        Self { project, git, control, store, desired, saved: state.clone(), state, has_checked_manifests: false }
+        Self {
+            project,
+            git,
+            control,
+            store,
+            desired,
+            saved: state.clone(),
+            state,
+            has_checked_manifests: false,
+            left: None,
+        }
     }
 
-    pub fn observe(&self) -> Result<Observed> {
-        observe(self.project, &self.git, &self.desired, &self.state, Reuse::Cached)
+    pub fn observe(&mut self) -> Result<Observed> {
+        observe(self.project, &self.git, &self.desired, &self.state, Reuse::Cached, self.left.take())
     }
 
     pub fn act(&mut self, action: Action, observed: &Observed) -> Result<()> {
         let seen = || observed.workspace.as_ref().zip(observed.sight.as_ref()).ok_or_else(no_workspace);
+        let scan = || observed.scan.as_ref().ok_or_else(no_workspace);
+        // These save before they touch anything, so a round waits for the disk three times rather than six.
+        if !matches!(action, Action::Acknowledge(_) | Action::RunGates | Action::Dispatch(_)) {
+            self.save()?;
+        }
         if matches!(action, Action::Prepare | Action::Dispatch(_)) {
             self.check_manifests()?;
         }
@@ -57,10 +74,10 @@ impl<'a> Session<'a> {
             Action::Poll => (self.poll(), Reason::DeliveryFailed),
             Action::MergeBase { commit } => (self.merge_base(commit), Reason::DeliveryFailed),
             Action::Unstack => (self.unstack(), Reason::DeliveryFailed),
-            Action::Acknowledge(drift) => (self.acknowledge(drift, seen()?), Reason::SetupFailed),
-            Action::RunGates => (self.run_gates(seen()?), Reason::GateError),
-            Action::Dispatch(dispatch) => (self.dispatch(&dispatch, seen()?), Reason::SetupFailed),
-            Action::Deliver { phase } => (self.deliver(phase, seen()?), Reason::DeliveryFailed),
+            Action::Acknowledge(drift) => (self.acknowledge(drift, seen()?, scan()?), Reason::SetupFailed),
+            Action::RunGates => (self.run_gates(seen()?.0, scan()?), Reason::GateError),
+            Action::Dispatch(dispatch) => (self.dispatch(&dispatch, seen()?, scan()?), Reason::SetupFailed),
+            Action::Deliver { phase } => (self.deliver(phase, seen()?, scan()?), Reason::DeliveryFailed),
             Action::Replay => (self.replay(seen()?), Reason::SetupFailed),
             Action::VerifyClean => (self.verify_clean(seen()?), Reason::SetupFailed),
             Action::ApplyMerge => (self.apply_merge(seen()?), Reason::DeliveryFailed),
@@ -91,6 +108,11 @@ impl<'a> Session<'a> {
             self.saved = self.state.clone();
         }
         self.mirror()
+    }
+
+    /// Whether the workspace is still one, after a run that could have removed it.
+    fn is_intact(&self, workspace: &Workspace) -> bool {
+        self.state.is_in_place() || workspace.git.is_still_linked()
     }
 
     fn take_off(&mut self, flight: Flight) -> Result<()> {

@@ -42,7 +42,10 @@ impl Session<'_> {
             // It was delivered from another checkout. That spares it the agents, but never the gates.
             let phases = self.desired.config.phases.iter().filter(|phase| phase.work != Work::Deliver);
             self.state.done = phases.map(|phase| phase.name.clone()).collect();
-            self.state.merged = !site.is_in_place() && self.is_merged(&site.base, &head);
+            // The base also holds a branch that never had a commit.
+            let had_work =
+                head != site.point || ["commit", "pr_url"].iter().any(|key| self.desired.task.text(key).is_some());
+            self.state.merged = !site.is_in_place() && had_work && self.is_merged(&site.base, &head);
         }
         self.state.site = Some(site);
     }

@@ -56,7 +56,12 @@ fn stop<T>(reason: Reason, message: impl Into<String>) -> Step<T> {
 
 fn is_open(desired: &Desired, state: &State, observed: &Observed) -> Step {
     if let Some(site) = state.site.as_ref().filter(|_| state.merged) {
-        return stop(Reason::Merged, format!("merged into {}", site.base));
+        let is_delivered = |phase: &Phase| phase.work == Work::Deliver && state.done.contains(&phase.name);
+        let is_behind = state.seen.documents != desired.generation
+            || (state.generation > 1 && !desired.config.phases.iter().any(is_delivered));
+        let left_out =
+            if is_behind { ", without the latest edits to the task's documents; those need a new task" } else { "" };
+        return stop(Reason::Merged, format!("merged into {}{left_out}", site.base));
     }
     if observed.merged {
         return Err(Action::Complete);

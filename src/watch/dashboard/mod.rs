@@ -2,6 +2,8 @@
 
 mod view;
 
+use std::io::IsTerminal;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
@@ -37,9 +39,14 @@ struct Review {
 /// Shows the board until `control` is cancelled, which `q` and Ctrl-C do.
 pub fn show(project: &Project, layers: &RwLock<Arc<Layers>>, board: &Board, control: &Control) -> Result<()> {
     let mut dashboard = Dashboard { project, layers, board, selected: String::new(), review: None };
-    let shown = ratatui::try_init().and_then(|mut terminal| {
+    let shown = ratatui::try_init().and_then(|terminal| {
+        // Dropping it would print a failure to show the cursor, and printing to a closed terminal panics.
+        let mut terminal = std::mem::ManuallyDrop::new(terminal);
         let mut drawn: Option<(u64, Instant)> = None;
-        while control.check().is_ok() {
+        // On a thread of its own, because reading from a terminal that was closed never returns.
+        let (sender, events) = mpsc::channel();
+        std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
+        while control.check().is_ok() && std::io::stdin().is_terminal() {
             let sheet = board.sheet();
             let is_ticking = |at: Instant| {
                 at.elapsed() > Duration::from_secs(1)
@@ -50,17 +57,23 @@ pub fn show(project: &Project, layers: &RwLock<Arc<Layers>>, board: &Board, cont
                 terminal.draw(|frame| view::draw(frame, &sheet, &dashboard.selected, dashboard.review.as_ref()))?;
             }
             drop(sheet);
-            if event::poll(Duration::from_millis(250))? {
-                drawn = None;
-                match event::read()? {
-                    Event::Key(key) if key.kind != KeyEventKind::Release => dashboard.press(key, control),
-                    _ => {}
+            match events.recv_timeout(Duration::from_millis(250)) {
+                Ok(event) => {
+                    drawn = None;
+                    if let Event::Key(key) = event?
+                        && key.kind != KeyEventKind::Release
+                    {
+                        dashboard.press(key, control);
+                    }
                 }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
             }
         }
         Ok(())
     });
     let _ = ratatui::try_restore();
+    let _ = console::Term::stdout().show_cursor();
     control.cancel();
     shown.map_err(|error| Error::environment(format!("the terminal failed: {error}")))
 }

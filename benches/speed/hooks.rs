@@ -1,0 +1,41 @@
+//! What hooks add to a turn.
+
+use serde_json::json;
+
+use crate::measure::*;
+use crate::support::*;
+
+pub fn hooks() {
+    let repo = Repo::new(GATE, "");
+    repo.sh("trellis init -u ana --claude && TRELLIS_CONTEXT_ID=claude_s trellis task start greet");
+    repo.write(".trellis/spec/style.md", "A line of the style guide.\n".repeat(455));
+    repo.write_task("implement.jsonl", r#"{"file": ".trellis/spec/style.md"}"#);
+    repo.commit();
+    let tool_input = json!({"subagent_type": "implement", "prompt": "go"});
+    repo.write(
+        "../payload",
+        json!({"session_id": "s", "source": "clear", "prompt": "hi", "tool_input": tool_input}).to_string(),
+    );
+    for (event, part) in [("user-prompt", "in_progress"), ("pre-tool", "style guide"), ("session-start", "Git: main")] {
+        has(&repo.sh(&format!("trellis hook {event} <../payload")), part);
+    }
+    let hook = |event: &str| {
+        let mut command = repo.trellis(&format!("hook {event}"));
+        command.stdin(std::fs::File::open(repo.out.join("payload")).unwrap());
+        milliseconds(command)
+    };
+    let interpreter = repo.sh("python3 -c 'import sys; print(sys.executable)'");
+    let [python, git, prompt, tool, start] = side_by_side(
+        200,
+        [
+            &|| milliseconds(program(&repo, &[&interpreter, "-c", "pass"])),
+            &|| milliseconds(program(&repo, &["git", "status"])),
+            &|| hook("user-prompt"),
+            &|| hook("pre-tool"),
+            &|| hook("session-start"),
+        ],
+    );
+    ratio("hook user-prompt", prompt, python, 0.25, "python3 -c pass");
+    ratio("hook pre-tool, 12 KB of context", tool, python, 0.25, "python3 -c pass");
+    ratio("hook session-start", start, git + python / 4.0, 1.0, "git status and a quarter of python");
+}

@@ -1,0 +1,24 @@
+//! `cargo bench [-- NAME...]` prints each figure of `docs/speed.md` beside its target. Linux only.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod hooks;
+mod measure;
+mod rounds;
+mod tasks;
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let all: [(&str, fn()); 6] = [
+        ("hooks", hooks::hooks),
+        ("small", || rounds::repository(100)),
+        ("large", || rounds::repository(50_000)),
+        ("flood", rounds::flood),
+        ("status", tasks::status),
+        ("watch", tasks::watch),
+    ];
+    all.into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+        .for_each(|(_, run)| run());
+}

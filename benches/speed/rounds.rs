@@ -1,0 +1,93 @@
+//! What the loop costs around its agents and gates.
+
+use std::time::Duration;
+
+use crate::measure::*;
+use crate::support::*;
+
+const ROUNDS: usize = 20;
+/// Notes the time, so that rounds can be told from the start and the end of a run.
+const AGENT: &str = "[ $TRELLIS_ROLE = check ] && echo $EPOCHREALTIME >>$OUT/times; echo $EPOCHREALTIME >value; [ $TRELLIS_ITERATION -lt 21 ] || echo good >>value";
+const CHECK: &str = "echo x >>$OUT/gates; grep -q good value";
+
+pub fn repository(files: usize) {
+    let repo = Repo::uncommitted(
+        &format!("gates: [{{name: test, run: '{CHECK}'}}]\nlimits: {{iterations: 21}}\nphases: {{finish: null}}"),
+        "",
+    );
+    repo.sh(&format!("printf '#!/bin/bash\\n%s\\n' '{AGENT}' >../agent.sh"));
+    (0..files).for_each(|number| repo.write(&format!("src/{}/{number}.txt", number / 50), format!("{number}\n")));
+    repo.commit();
+    repo.git("gc -q");
+    // Git reads every file that is as new as its index, which would flatter us.
+    let settle = |dir: &str| {
+        std::thread::sleep(Duration::from_millis(1100));
+        repo.sh(&format!("git -C {dir} status"));
+    };
+    settle(".");
+    let per_round = || {
+        let times: Vec<f64> = repo.take("times").split(' ').map(|time| time.parse().unwrap()).collect();
+        assert_eq!(times.len(), ROUNDS + 1);
+        (times[ROUNDS] - times[0]) * 1000.0 / ROUNDS as f64
+    };
+    let made = std::cell::Cell::new(0);
+    let ours = || {
+        made.set(made.get() + 1);
+        repo.add_task(&format!("t{}", made.get()), serde_json::json!({}));
+        repo.take("gates");
+        repo.run(&format!("reconcile t{}", made.get())).exits(0);
+        assert_eq!(repo.take("gates").split(' ').count(), ROUNDS + 2, "one gate run for each tree");
+        per_round()
+    };
+    let by_shell = || {
+        let round = format!("TRELLIS_ROLE=check TRELLIS_ITERATION=$n ../agent.sh; git status; sh -c '{CHECK}'");
+        repo.sh(&format!("for n in $(seq 21); do {round}; done"));
+        per_round()
+    };
+    let [ours, shell] = side_by_side(if files > 1000 { 3 } else { 15 }, [&ours, &by_shell]);
+    ratio(&format!("a repair round, {files} files"), ours, shell, 4.0, "the shell loop");
+    report(
+        &format!("gate runs for each distinct tree, {files} files"),
+        gate_runs(&repo) as f64 / (ROUNDS + 2) as f64,
+        1.0,
+        "",
+    );
+    if files > 1000 {
+        settle("../trellis-worktrees/*/t1");
+        settle(".");
+        repo.run("verify").exits(0);
+        repo.run("verify").exits(0).says("stored");
+        let time = |args: &str| milliseconds(repo.trellis(args));
+        let [git, reconcile, verify] = side_by_side(
+            21,
+            [&|| milliseconds(program(&repo, &["git", "status"])), &|| time("reconcile t1"), &|| time("verify")],
+        );
+        ratio(&format!("reconcile of a converged task, {files} files"), reconcile, git, 1.5, "git status");
+        ratio(&format!("verify with stored results, {files} files"), verify, git, 1.5, "git status");
+    }
+}
+
+/// Over the first task's whole life, with a second `reconcile` and a `verify` in its worktree.
+fn gate_runs(repo: &Repo) -> usize {
+    repo.take("gates");
+    repo.sh("trellis reconcile t1 && cd ../trellis-worktrees/*/t1 && trellis verify");
+    repo.run("logs t1").stdout.matches("gate test:").count() + repo.take("gates").matches('x').count()
+}
+
+pub fn flood() {
+    for (shape, print) in [
+        ("lines", "yes a line of output | head -c 1000000000"),
+        ("one line", "head -c 1000000000 /dev/zero | tr \"\\0\" x"),
+    ] {
+        let repo = Repo::new(
+            &format!("gates: [{{name: test, run: '{print}'}}]"),
+            &format!("implement) {print}; echo good >value;;"),
+        );
+        report(
+            &format!("MiB while an agent and a gate print 1 GB, {shape}"),
+            peak_mib(repo.trellis("reconcile greet")),
+            30.0,
+            "",
+        );
+    }
+}
