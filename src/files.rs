@@ -31,12 +31,16 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-        None => Ok(text.replace("\r\n", "\n")),
+        None => Ok(with_lf(&text)),
         Some(offset) => {
             let line = text[..offset].matches('\n').count() + 1;
             Err(Error::input(format!("{name}:{line}: this is not UTF-8 text")).remedy("save the file as UTF-8"))
         }
     }
+}
+
+pub fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub fn read_start(path: &Path, bytes: u64) -> Result<Vec<u8>> {
@@ -51,6 +55,12 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let draft = draft(path, content.as_ref())?;
     draft.as_file().sync_data().doing("write", path)?;
     draft.persist(path).map(drop).doing("write", path)
+}
+
+/// Writes the edited `text` of a user's file with the line ends that the file has, so that git shows only the edit.
+pub fn rewrite(path: &Path, text: &str) -> Result<()> {
+    let has_crlf = fs::read(path).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
+    if has_crlf { write(path, text.replace('\n', "\r\n")) } else { write(path, text) }
 }
 
 /// A file beside `path` that is ready to take its place.
@@ -131,6 +141,13 @@ pub fn list(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// The existing path that differs from the missing `path` in letter case alone, as macOS and Windows allow.
+pub fn in_other_case(path: &Path) -> Option<PathBuf> {
+    let parent = path.parent()?;
+    let parent = if parent.exists() { parent.to_owned() } else { in_other_case(parent)? };
+    list(&parent).into_iter().find(|other| name(other).to_lowercase() == name(path).to_lowercase())
+}
+
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -163,4 +180,19 @@ pub fn is_locked(path: &Path) -> bool {
 fn open_lock(path: &Path) -> Result<File> {
     path.parent().map(create_dir).transpose()?;
     File::options().create(true).read(true).append(true).open(path).doing("open", path)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn text_is_the_same_in_every_encoding_and_line_end() {
+        crate::property::check(("[ -~登😀\n\t]*", "\n|\r\n|\r"), |(text, end)| {
+            let saved = format!("\u{feff}{}", text.replace('\n', &end));
+            let utf16 = [u16::to_le_bytes, u16::to_be_bytes]
+                .map(|bytes| saved.encode_utf16().flat_map(bytes).collect::<Vec<u8>>());
+            for bytes in [saved.as_bytes(), &saved.as_bytes()[3..], &utf16[0], &utf16[1]] {
+                assert_eq!(super::decode(bytes, "f").unwrap(), text);
+            }
+        });
+    }
 }

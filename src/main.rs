@@ -19,6 +19,8 @@ mod kubernetes;
 mod manifests;
 mod process;
 mod project;
+#[cfg(test)]
+mod property;
 mod reconcile;
 mod text;
 mod verify;

@@ -75,7 +75,9 @@ pub fn quoted(word: &str) -> String {
 
 /// Replaces what stands between two marker lines, which are added at the end if `text` lacks them.
 pub fn edit_region(text: &str, start: &str, end: &str, edit: impl FnOnce(&str) -> String) -> String {
-    match text.split_once(end).and_then(|(before, after)| Some((before.rsplit_once(start)?, after))) {
+    let region =
+        text.match_indices(end).find_map(|(at, _)| Some((text[..at].rsplit_once(start)?, &text[at + end.len()..])));
+    match region {
         Some(((before, old), after)) => format!("{before}{start}\n{}\n{end}{after}", edit(old.trim())),
         None if text.trim().is_empty() => format!("{start}\n{}\n{end}\n", edit("")),
         None => format!("{}\n\n{start}\n{}\n{end}\n", text.trim_end(), edit("")),
@@ -87,7 +89,46 @@ pub fn code_span(text: &str) -> String {
     format!("`{}`", one_line(text, 1000).replace('`', "'").replace('|', "\\|"))
 }
 
+/// What is wrong with a piece of JSON, without where.
+pub fn json_problem(error: &serde_json::Error) -> String {
+    match error.to_string().split(" at line ").next().unwrap_or_default() {
+        "invalid escape" => "a backslash must be doubled, or written as /".to_owned(),
+        problem => problem.to_owned(),
+    }
+}
+
 pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
     let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
     diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
+}
+
+/// A line without its Markdown: bullets, numbers, ticked boxes, headings, quotes, emphasis and code spans.
+pub fn undecorated(line: &str) -> &str {
+    let line = line.trim_start_matches(|c: char| c.is_whitespace() || "-+*>#".contains(c));
+    let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let line = unnumbered.strip_prefix(". ").or_else(|| unnumbered.strip_prefix(") ")).unwrap_or(line);
+    let line = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]")).unwrap_or(line);
+    line.trim_matches(|c: char| c.is_whitespace() || "*_`".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::property::{check, soup};
+
+    #[test]
+    fn any_text_fits_one_harmless_line() {
+        check((soup(&["\u{1b}[31m", "\u{1b}]0;t\u{7}", "\u{202e}", "\r", "word"]), 1..40usize), |(text, width)| {
+            let line = super::one_line(&text, width);
+            assert!(!line.contains(char::is_control) && !line.contains('\u{202e}'));
+            assert!(console::measure_text_width(&line) <= width, "{line:?}");
+        });
+    }
+
+    #[test]
+    fn a_region_is_edited_in_place_whatever_stands_around_it() {
+        check(soup(&["<s>", "<e>", "word"]), |text| {
+            let edit = |text: &str, new: &str| super::edit_region(text, "<s>", "<e>", |_| new.to_owned());
+            assert_eq!(edit(&edit(&text, "first"), "second"), edit(&text, "second"));
+        });
+    }
 }

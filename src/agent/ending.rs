@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::{Transcript, reset};
 use crate::event::Event;
-use crate::gate::markers::undecorated;
 use crate::text;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -150,7 +149,7 @@ impl Ending {
     /// The agent's reason, if its last line is `BLOCKED: why`.
     pub fn plea(&self) -> Option<String> {
         let Self::Finished(message) = self else { return None };
-        let last = message.lines().map(undecorated).rfind(|line| !line.is_empty())?;
+        let last = message.lines().map(text::undecorated).rfind(|line| !line.is_empty())?;
         let rest = last.strip_prefix("BLOCKED")?.trim_start_matches(['*', '_', '`']).strip_prefix([':', '：'])?;
         Some(text::one_line(rest.trim_start_matches(['*', '_', '`']), 1000))
     }

@@ -10,6 +10,7 @@ mod kiro;
 mod opencode;
 pub mod provider;
 mod reset;
+mod transcript;
 mod usage;
 
 use std::ops::ControlFlow;
@@ -27,6 +28,7 @@ use crate::project::Task;
 use crate::{files, text};
 pub use ending::Ending;
 use ending::Failure;
+use transcript::{Transcript, http_status, string, sum};
 pub use usage::Usage;
 
 /// An agent that we start belongs to no conversation that we were started from.
@@ -83,24 +85,6 @@ pub struct Outcome {
     pub ending: Ending,
     pub usage: Usage,
     pub conversation: Option<Conversation>,
-}
-
-/// What a CLI's stream has said so far.
-#[derive(Default)]
-struct Transcript {
-    conversation: Option<String>,
-    /// The agent's latest words.
-    message: String,
-    /// The stream says that the turn ended well. Exit 0 alone never does.
-    completed: bool,
-    /// Its exit code will be a failure's, although it has recovered.
-    exits_badly: bool,
-    failure: Option<Failure>,
-    usage: Usage,
-    /// The faults that the CLI is retrying by itself, since it last got on with the work.
-    retries: Vec<Failure>,
-    /// Not yet reported.
-    actions: Vec<String>,
 }
 
 trait Cli {
@@ -250,53 +234,4 @@ impl Request<'_> {
     fn sets(&self, flags: &[&str]) -> bool {
         self.agent.args.iter().any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)))
     }
-}
-
-impl Transcript {
-    fn say(&mut self, words: &str) {
-        self.retries.clear();
-        self.message = words.to_owned();
-        self.actions.push(words.to_owned());
-    }
-
-    /// Notes a tool call by its name and the most telling of its arguments.
-    fn use_tool(&mut self, name: &Value, input: &Value) {
-        self.retries.clear();
-        let keys = ["command", "file_path", "filePath", "path", "pattern", "description", "query", "url"];
-        let detail = keys.into_iter().find_map(|key| input[key].as_str()).unwrap_or_default();
-        self.actions.push(format!("{} {detail}", name.as_str().unwrap_or("tool")));
-    }
-
-    fn retry(&mut self, text: &str, status: Option<u64>) {
-        self.actions.push(format!("retrying: {text}"));
-        self.retries.truncate(100);
-        // The code makes it transient, unless the text or the status shows worse.
-        let (text, code) = (text::head(text, 1000).to_owned(), "server_error".to_owned());
-        self.retries.push(Failure { text, status, code, ..Failure::default() });
-    }
-
-    fn fail(&mut self, text: &str) {
-        self.failure = Some(Failure { text: text.to_owned(), status: http_status(text), ..Failure::default() });
-    }
-
-    fn set_conversation(&mut self, id: &Value) {
-        // The id goes back on a command line, where it must not read as a flag.
-        if let Some(id) = id.as_str().filter(|id| id.starts_with(|c: char| c.is_ascii_alphanumeric())) {
-            self.conversation = Some(id.to_owned());
-        }
-    }
-}
-
-/// The number after the word "status" in an error message.
-fn http_status(text: &str) -> Option<u64> {
-    text::head(text.split_once("status")?.1.trim_start_matches([':', ' ']), 3).parse().ok()
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The sum of the named counters of an object.
-fn sum(counters: &Value, names: &[&str]) -> u64 {
-    names.iter().filter_map(|name| counters[name].as_u64()).fold(0, u64::saturating_add)
 }

@@ -55,4 +55,30 @@ mod tests {
             assert_eq!(super::parse(text, now).map(|time| time.to_string()).as_deref(), expected, "{text}");
         }
     }
+
+    #[test]
+    fn a_time_on_the_clock_is_never_long_past_and_a_span_is_added_to_now() {
+        let words = &[
+            "resets ",
+            "again at ",
+            "Feb ",
+            "Mar ",
+            "30",
+            "3",
+            "12",
+            ":",
+            "99",
+            ", ",
+            "pm",
+            "am",
+            " (UTC)",
+            "resets 3pm",
+        ];
+        let now: jiff::Timestamp = "2026-03-10T12:00:00Z".parse().unwrap();
+        crate::property::check((crate::property::soup(words), 0..9999i64), |(text, minutes)| {
+            assert!(super::parse(&text, now).is_none_or(|time| time.as_second() - now.as_second() >= -300));
+            let after = super::parse(&format!("{text}. Try again in {minutes} minutes."), now).unwrap();
+            assert_eq!(after.as_second() - now.as_second(), minutes * 60);
+        });
+    }
 }

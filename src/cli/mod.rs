@@ -133,7 +133,7 @@ pub fn main(args: Vec<OsString>) -> u8 {
     };
     if global.verbose > 0 {
         let logs = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_target(false);
-        logs.with_writer(std::io::stderr).init();
+        logs.with_writer(std::io::stderr).log_internal_errors(false).init();
     }
     run(&global, command).unwrap_or_else(|error| {
         output::error(&error, global.json);

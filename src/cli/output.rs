@@ -47,8 +47,13 @@ pub fn json(value: &impl Serialize) {
     raw(if actions::is_active() { json.replace("##[", "#\\u0023[") } else { json } + "\n");
 }
 
+/// Prints to standard error as it is. The work goes on if nobody reads it.
+pub fn raw_note(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
 pub fn note(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{}", defused(text::printable(&line.to_string())));
+    raw_note(&defused(text::printable(&format!("{line}\n"))));
 }
 
 pub fn error(error: &Error, as_json: bool) {
@@ -56,7 +61,7 @@ pub fn error(error: &Error, as_json: bool) {
         return note("interrupted; nothing is lost, and the same command carries on");
     }
     let label = style("error:").red().bold().for_stderr();
-    let _ = writeln!(std::io::stderr(), "{label} {}", defused(text::printable(&error.to_string())));
+    raw_note(&format!("{label} {}\n", defused(text::printable(&error.to_string()))));
     if as_json {
         let reason = Outcome::of_error(error, Reason::SetupFailed).reason;
         json(&serde_json::json!({"state": reason.state(), "reason": reason, "message": error.to_string()}));

@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::{Global, open_project, output};
 use crate::error::Result;
 use crate::gate::GateStatus;
-use crate::verify::{Level, Options, Verification, actions, junit, result_text, verify};
+use crate::verify::{Options, Verification, actions, junit, result_text, verify};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if actions::is_active() {
         // The runner reads both streams, and JSON has to stay alone on its own.
         if global.json {
-            eprint!("{}", actions::commands(&verification))
+            output::raw_note(&actions::commands(&verification))
         } else {
             output::raw(actions::commands(&verification))
         }
@@ -71,12 +71,7 @@ fn print(verification: &Verification) {
     };
     output::table("", &verification.gates.0.iter().map(row).collect::<Vec<_>>());
     for finding in &verification.findings {
-        let level = match finding.level {
-            Level::Notice => "note",
-            Level::Warning => "warning",
-            Level::Error => "error",
-        };
-        output::line(format!("{level}: {}", finding.text()));
+        output::line(format!("{}: {}", finding.level.name(), finding.text()));
     }
     output::line(verification.headline());
 }

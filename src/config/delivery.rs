@@ -47,9 +47,7 @@ impl Delivery {
         use ForgeKind::*;
         let kinds = [("github", GitHub), ("gitlab", GitLab), ("gitea", Gitea), ("forgejo", Gitea), ("none", None)];
         let address = |url: &Text| match url::Url::parse(url.value.trim()) {
-            Ok(parsed) if ["http", "https"].contains(&parsed.scheme()) && parsed.username().is_empty() => {
-                Ok(url.path())
-            }
+            Ok(parsed) if ["http", "https"].contains(&parsed.scheme()) && parsed.username().is_empty() => url.path(),
             _ => Err(url
                 .error("this is not the address of an API")
                 .remedy("write it as https://HOST/api/v1, with no login")),

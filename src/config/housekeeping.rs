@@ -1,7 +1,5 @@
 //! The settings in `config.yaml` for tasks, journals and hooks.
 
-use std::time::Duration;
-
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -9,11 +7,7 @@ use super::layer::Text;
 use super::yaml::or_empty;
 use super::{PROJECT_FILES, legacy, read_yaml};
 use crate::error::{Error, Result};
-use crate::process::{Control, Job};
 use crate::project::{Project, Task};
-use crate::text;
-
-const HOOK_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -93,32 +87,15 @@ impl Housekeeping {
         self.prompt_injection.get("skip_keyword").and_then(Option::as_deref).unwrap_or("no-trellis")
     }
 
+    /// The commands of `hooks.after_EVENT`.
+    pub fn hooks_after(&self, event: &str) -> impl Iterator<Item = &String> {
+        self.hooks.get(&format!("after_{event}")).into_iter().flatten().flatten()
+    }
+
     pub fn codex_works_inline(&self) -> bool {
         self.codex
             .get("dispatch_mode")
             .and_then(|mode| mode.as_str())
             .is_some_and(|mode| mode.eq_ignore_ascii_case("inline"))
-    }
-
-    /// Runs the commands of `hooks.after_EVENT`. Their failure only warns.
-    pub fn run_hooks(&self, event: &str, project: &Project, task: &Task, control: &Control) -> Result<()> {
-        for command in self.hooks.get(&format!("after_{event}")).into_iter().flatten().flatten() {
-            let mut job = Job::shell(
-                command,
-                &project.root,
-                HOOK_TIMEOUT,
-                project.create_runtime()?.join(format!("after-{event}.log")),
-            );
-            job.set("TASK_JSON_PATH", task.dir.join("task.json"));
-            let finished = job.run(control)?;
-            if !finished.exit.ok() {
-                control.warn(format!(
-                    "the after_{event} hook `{command}` failed ({}) {}",
-                    finished.exit,
-                    text::one_line(&finished.output(), 200)
-                ));
-            }
-        }
-        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::layer::{BudgetsLayer, Layer, Text};
 use super::yaml;
-use crate::error::Result;
+use crate::error::{Error, Place, Result};
 
 /// Lists of shell commands, in which a `#` is the shell's business.
 const COMMAND_SECTIONS: [&str; 3] = ["verify", "post_create", "hooks"];
@@ -55,6 +55,15 @@ pub fn config(name: &str, text: &str) -> Result<Layer> {
 
 /// Parses the top-level keys `sections` of such a file.
 pub fn parse<T: DeserializeOwned + Default>(name: &str, text: &str, sections: &[&str]) -> Result<T> {
+    // Unknown keys are ignored here, so a slip in a known one would drop its whole section in silence.
+    let lacks_colon = |line: &str| {
+        sections.iter().any(|key| key.eq_ignore_ascii_case(line.split('：').next().unwrap_or(line).trim_end()))
+    };
+    if let Some(index) = text.lines().position(lacks_colon) {
+        return Err(
+            Error::at(&Place::new(name, index as u64 + 1), "this key lacks a plain colon").remedy("put `:` after it")
+        );
+    }
     yaml::parse(name, &to_yaml(text, sections))
 }
 
@@ -147,4 +156,30 @@ fn after_quotes(value: &str) -> Option<&str> {
 fn without_comment(value: &str) -> &str {
     let value = if value.starts_with('#') { "" } else { value };
     value.split(" #").next().unwrap_or(value).trim()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::property::{check, soup};
+
+    fn verify(text: &str) -> Vec<String> {
+        super::worktree("w.yaml", text).unwrap().verify.into_iter().map(|item| item.value).collect()
+    }
+
+    #[test]
+    fn any_item_runs_as_typed_and_any_quoted_one_as_yaml_has_it() {
+        check(("[a-z!*&\\[{%@`$]([ -~登]{0,20}[!-~])?", "[ -~登\n\t]{1,20}", " {0,4}"), |(bare, quoted, margin)| {
+            let item = serde_json::json!(quoted);
+            let text = format!("other: a: [\nverify:\n{margin}- {bare}\n\n# c\n{margin}- {item}\nlast: '\n");
+            assert_eq!(verify(&text), [bare, quoted]);
+        });
+    }
+
+    #[test]
+    fn any_text_keeps_its_line_numbers_and_is_read_or_refused_by_name() {
+        check(soup(&["verify:", "copy", "\n- ", ": ", "'", "\"", "\\", "[", "]", "|", ">-", " #", "a"]), |text| {
+            assert_eq!(super::to_yaml(&text, &["verify"]).lines().count(), text.lines().count());
+            assert!(super::worktree("w.yaml", &text).err().is_none_or(|error| error.message.starts_with("w.yaml")));
+        });
+    }
 }

@@ -87,7 +87,7 @@ impl Layer {
     }
 
     pub fn worktree(&self) -> Result<WorktreeSetup> {
-        let inside = |entry: &Text| match entry.path() {
+        let inside = |entry: &Text| match entry.path()? {
             path if path.is_empty()
                 || path == "."
                 || path.starts_with('/')
@@ -100,7 +100,7 @@ impl Layer {
             path => Ok(path),
         };
         Ok(WorktreeSetup {
-            dir: self.worktree_dir.as_ref().map(At::path).unwrap_or_default(),
+            dir: self.worktree_dir.as_ref().map(At::path).transpose()?.unwrap_or_default(),
             copy: self.copy.iter().flatten().map(inside).collect::<Result<_>>()?,
             post_create: self.post_create.iter().flatten().map(At::command).collect::<Result<_>>()?,
         })

@@ -64,10 +64,21 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
     if error.budget_breach().is_some() {
         return Error::at(&place, problem).remedy("a file may nest 32 levels, use 200 aliases and hold 50,000 values");
     }
-    let shown = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
-    let shown = crate::process::secrets::redact(&crate::text::one_line(shown, 80));
-    Error::at(&place, problem)
-        .remedy(format!("correct `{shown}`; text that holds `: ` or starts with a symbol needs quotes"))
+    let line = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+    let advice = match problem {
+        _ if line.contains(['\u{a0}', '\u{3000}']) => {
+            "it holds a no-break or full-width space, where YAML needs a plain one"
+        }
+        _ if line.contains('：') => "it holds a full-width colon, where YAML needs a plain one",
+        _ if line.starts_with("```") => "remove the Markdown fence",
+        _ if problem.contains("tab") => "indent with spaces",
+        _ if problem.contains("escape") => "write paths with /, or in single quotes",
+        "expected sequence start" => "this must be a list, with `- ` before each item",
+        "invalid u32" | "invalid u64" | "invalid f64" => "this must be a number, with no quotes, sign or unit",
+        _ => "text that holds `: ` or starts with a symbol needs quotes",
+    };
+    let shown = crate::process::secrets::redact(&crate::text::one_line(line, 80));
+    Error::at(&place, problem).remedy(format!("correct `{shown}`; {advice}"))
 }
 
 impl<T> At<T> {
@@ -83,9 +94,11 @@ impl<T> At<T> {
 
 impl At<String> {
     pub fn duration(&self) -> Result<Duration> {
-        match humantime::parse_duration(&self.value.trim().replace('H', "h").replace('S', "s")) {
-            // humantime reads `5M` as five months, which nobody means here.
-            Ok(duration) if duration <= LONGEST && !self.value.contains('M') => Ok(duration),
+        let lower = self.value.trim().to_lowercase();
+        // A capital M alone is months to some and minutes to others.
+        let is_ambiguous = self.value.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+        match humantime::parse_duration(&lower) {
+            Ok(duration) if duration <= LONGEST && !is_ambiguous => Ok(duration),
             _ => Err(self
                 .error(format!("`{}` is not a duration of up to a year", self.value))
                 .remedy("write a number and a lower-case unit, such as 90s, 5m or 2h")),
@@ -114,8 +127,14 @@ impl At<String> {
     }
 
     /// A path or pattern with forward slashes and no `./` or final slash.
-    pub fn path(&self) -> String {
-        self.value.trim().replace('\\', "/").trim_start_matches("./").trim_end_matches('/').to_owned()
+    pub fn path(&self) -> Result<String> {
+        // In double quotes, the `\n` of "golden\new" is a line break.
+        if self.value.trim_end().contains(char::is_control) {
+            return Err(self
+                .error("this path holds a control character")
+                .remedy("write it with /, or in single quotes"));
+        }
+        Ok(self.value.trim().replace('\\', "/").trim_start_matches("./").trim_end_matches('/').to_owned())
     }
 }
 
@@ -153,5 +172,52 @@ impl<T: Eq> Eq for At<T> {}
 impl<T: Hash> Hash for At<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.value.hash(state);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::At;
+    use crate::config::Layers;
+    use crate::property::{check, soup};
+
+    #[test]
+    fn any_configuration_is_resolved_or_refused_by_name() {
+        let words = &[
+            "\ngates: [{run: x, ",
+            "\nphases: {check: {",
+            "\nlimits: {",
+            "needs: [check]",
+            "timeout: ",
+            "inputs: [",
+            "iterations: ",
+            "}",
+            "}]",
+            "}}",
+            "]",
+            ", ",
+            "null",
+            "1",
+            "5m",
+            "&a ",
+            "*a",
+            "! ",
+            "'",
+            "<<: ",
+        ];
+        let layers = Layers::read(|_| Ok(None)).unwrap();
+        check(soup(words), |text| {
+            let error = layers.resolve_with(Some(("r.yaml".to_owned(), text)), None).err();
+            assert!(error.is_none_or(|error| error.message.starts_with("r.yaml") && error.remedy.is_some()));
+        });
+    }
+
+    #[test]
+    fn a_duration_is_read_in_any_letter_case_but_a_lone_capital_m() {
+        check((0..999u64, 0..999u64, "(?-u)(?i:h|hours) ?", "m| ?(?-u)(?i:min)"), |(hours, minutes, h, m)| {
+            let read = |text: String| At::new(text, "r.yaml").duration().map(|time| time.as_secs()).ok();
+            assert_eq!(read(format!("{hours}{h}{minutes}{m}")), Some(hours * 3600 + minutes * 60));
+            assert_eq!(read(format!("{hours}{h}{}M", minutes % 5)), None);
+        });
     }
 }

@@ -68,7 +68,7 @@ fn block(project: &Project, item: &Item, budgets: Budgets) -> Result<Block> {
     let size = item.path.metadata().doing("read", &item.path)?.len();
     // Four times the limit is enough for UTF-16 with CRLF, and puts a torn last character past the cut.
     let start = files::read_start(&item.path, 4 * limit as u64 + 8)?;
-    let content = encoding_rs::UTF_8.decode(&start).0.replace("\r\n", "\n");
+    let content = files::with_lf(&encoding_rs::UTF_8.decode(&start).0);
     let kept = text::head(&content, limit);
     let is_cut = kept.len() < content.len();
     let is_text = !kept.contains('\0') && kept.matches(char::REPLACEMENT_CHARACTER).count() <= kept.len() / 100;

@@ -143,4 +143,23 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn every_form_of_an_address_gives_one_location_with_no_login_in_it() {
+        let settings = Layers::read(|_| Ok(None)).unwrap().resolve(None).unwrap().delivery;
+        let inputs =
+            ("(gitlab|gitea|github)\\.[a-z]{1,5}\\.example", "[a-z]{1,5}/[a-z][a-z_-]{0,5}", "(\\.git)?/?", "\\PC*");
+        crate::property::check(inputs, |(host, path, end, junk)| {
+            for start in [format!("git@{host}:"), format!("ssh://git@{host}:22/"), format!("https://me:secret@{host}/")]
+            {
+                let found = Location::of(&[format!("{start}{path}{end}")], &settings).unwrap().unwrap();
+                assert!(
+                    found.repository == path && found.api_url.starts_with(&format!("https://{host}/api/")),
+                    "{found:?}"
+                );
+                let odd = Location::of(&[format!("{start}{junk}")], &settings).unwrap().unwrap();
+                assert_eq!(odd.host, host);
+            }
+        });
+    }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
-use crate::text;
+use crate::text::{self, undecorated};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Marker {
@@ -41,15 +41,25 @@ pub fn missing<'a>(markers: &'a [Marker], message: &str) -> Vec<&'a str> {
     markers.iter().filter(|marker| !is_present(marker)).map(|marker| marker.text.as_str()).collect()
 }
 
-/// A line without its Markdown: bullets, numbers, ticked boxes, headings, quotes, emphasis and code spans.
-pub fn undecorated(line: &str) -> &str {
-    let line = line.trim_start_matches(|c: char| c.is_whitespace() || "-+*>#".contains(c));
-    let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let line = unnumbered.strip_prefix(". ").or_else(|| unnumbered.strip_prefix(") ")).unwrap_or(line);
-    let line = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]")).unwrap_or(line);
-    line.trim_matches(|c: char| c.is_whitespace() || "*_`".contains(c))
-}
-
 fn words(text: &str) -> String {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Marker, missing, words};
+    use crate::property::check;
+
+    #[test]
+    fn a_marker_counts_under_any_decoration_and_never_in_a_sentence() {
+        check(
+            ("\\PC{0,9}[a-z登0-9]\\PC{0,9}", "(- |> |## |1\\. |- \\[x\\] )?", "|\\*\\*|`"),
+            |(reason, start, emphasis)| {
+                let text = format!("{}_FINISH", words(&reason.to_uppercase()));
+                let markers = [Marker { text: text.clone(), reason }];
+                assert!(missing(&markers, &format!("Done.\n{start}{emphasis}{text}{emphasis}\n")).is_empty());
+                assert_eq!(missing(&markers, &format!("{start}no {emphasis}{text}{emphasis}")), [&text]);
+            },
+        );
+    }
 }

@@ -173,4 +173,16 @@ mod tests {
             assert_eq!(shape.scripts, scripts, "{command}");
         }
     }
+
+    #[test]
+    fn quoted_text_is_never_a_command_and_scripts_stay_inside_the_project() {
+        let words = &["sh ", "-c ", "./a.sh", "cd ", "..", "/", "'", "\"", "\\", "&&", ";", "|", "$(", ")", "2>&1"];
+        crate::property::check(crate::property::soup(words), |text| {
+            assert!(
+                Shape::of(&text).scripts.iter().all(|script| !script.starts_with('/') && !script.starts_with("../"))
+            );
+            let shape = Shape::of(&format!("echo {} && ./b.sh", crate::text::quoted(&text)));
+            assert_eq!((shape.programs, shape.scripts), (vec!["echo".to_owned()], vec!["b.sh".to_owned()]));
+        });
+    }
 }

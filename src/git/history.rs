@@ -194,3 +194,16 @@ pub fn ref_component(name: &str) -> String {
     let safe = text::head(safe.trim_start_matches('-'), 120);
     if safe == name { name.to_owned() } else { format!("{safe}_{}", &text::digest([name])[..6]) }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_name_gives_a_ref_that_git_takes_and_no_other_name_gives() {
+        let git = super::Git::unchecked(&std::env::temp_dir());
+        crate::property::check(crate::property::soup(&["..", ".lock", "@{", "-", "/", "~", "a"]), |name| {
+            let [one, other] = ['.', '-'].map(|end| super::ref_component(&format!("{name}{end}")));
+            git.check_branch_name(&format!("trellis/{one}")).unwrap();
+            assert_ne!(one, other);
+        });
+    }
+}

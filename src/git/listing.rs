@@ -123,3 +123,21 @@ impl Listing {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_path_comes_back_from_its_record_byte_for_byte() {
+        crate::property::check(proptest::collection::vec(1..=255u8, 0..20), |name| {
+            let (path, mut listing) = ([&name[..], b"x"].concat(), super::Listing::default());
+            for start in ["? ", "! ", "1 MM N... 100644 100644 100644 aa bb ", "u UU N... 1 2 3 4 aa bb cc "] {
+                listing.add(&[start.as_bytes(), &path].concat());
+            }
+            assert_eq!(listing.staged, [&path[..]; 2]);
+            assert_eq!(
+                [Vec::from_iter(listing.untracked), Vec::from_iter(listing.changed), listing.ignored],
+                [[&path[..]]; 3]
+            );
+        });
+    }
+}

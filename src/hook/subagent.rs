@@ -67,7 +67,7 @@ impl Call {
 
     /// The task that a subagent with `prompt` works on.
     pub(super) fn task_of(&self, prompt: &str) -> Result<Option<Task>> {
-        let named = prompt.lines().find_map(|line| markers::undecorated(line).strip_prefix("Active task:"));
+        let named = prompt.lines().find_map(|line| crate::text::undecorated(line).strip_prefix("Active task:"));
         match self
             .project
             .current_for_subagent(self.key.as_ref(), named.map(|path| path.trim().trim_matches(['`', '*', ' '])))

@@ -72,7 +72,7 @@ impl<'a> Plan<'a> {
     pub fn apply(&self) -> Result<()> {
         for file in &self.files {
             match file.action {
-                Verb::Create | Verb::Update => files::write(&self.project.root.join(&file.path), &file.content)?,
+                Verb::Create | Verb::Update => files::rewrite(&self.project.root.join(&file.path), &file.content)?,
                 Verb::Remove => files::remove(&self.project.root.join(&file.path))?,
                 Verb::Keep | Verb::Unchanged => {}
             }
@@ -177,9 +177,7 @@ impl<'a> Plan<'a> {
         let old = self.existing(path)?;
         let new = change(old.as_deref().unwrap_or_default())?;
         let action = old.map_or(Verb::Create, |old| if old == new { Verb::Unchanged } else { Verb::Update });
-        let had_crlf =
-            std::fs::read(self.project.root.join(path)).is_ok_and(|bytes| bytes.windows(2).any(|pair| pair == b"\r\n"));
-        self.add(path, action, if had_crlf { new.replace('\n', "\r\n") } else { new });
+        self.add(path, action, new);
         Ok(())
     }
 }

@@ -44,8 +44,15 @@ fn commands(value: &Value) -> Vec<&str> {
     }
 }
 
+/// Whether `value` is an old hook, or a group or list of nothing else. A hook need not have a command: it may be a prompt.
+fn is_all_old(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => !items.is_empty() && items.iter().all(is_all_old),
+        _ => value["command"].as_str().is_some_and(runs_old_hook) || value.get("hooks").is_some_and(is_all_old),
+    }
+}
+
 fn remove_old_hooks(value: &mut Value) {
-    let is_all_old = |item: &Value| !commands(item).is_empty() && commands(item).into_iter().all(runs_old_hook);
     match value {
         Value::Array(items) => {
             items.retain(|item| !is_all_old(item));
@@ -79,5 +86,31 @@ fn add(target: &mut Value, ours: &Value) -> Option<()> {
         }
         (_, Value::Object(_) | Value::Array(_)) => None,
         _ => Some(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{commands, merge};
+    use crate::property::{check, json};
+
+    #[test]
+    fn a_merge_keeps_the_users_entries_and_a_second_changes_nothing() {
+        let ours = json!({"hooks": {"Stop": [{"command": "trellis hook"}]}});
+        check((json(&["hooks", "command", "mine.sh"]), json(&["hooks", "model"])), |(entry, other)| {
+            let old = json!({"other": other, "hooks": {"Stop": [entry, {"command": "python3 hooks/ralph-loop.py"}]}});
+            let new = merge("s.json", &old.to_string(), &ours).unwrap();
+            let expected = json!({"other": other, "hooks": {"Stop": [entry, {"command": "trellis hook"}]}});
+            assert_eq!(serde_json::from_str::<Value>(&new).unwrap(), expected);
+            assert_eq!(merge("s.json", &new, &ours).unwrap(), new);
+            let merged =
+                merge("s.json", &other.to_string(), &ours).map(|text| serde_json::from_str::<Value>(&text).unwrap());
+            assert!(merged.map_or_else(
+                |error| error.message.starts_with("s.json"),
+                |new| commands(&new).contains(&"trellis hook")
+            ));
+        });
     }
 }

@@ -52,11 +52,7 @@ pub fn reconcile(
     let run = || {
         let desired = Desired::load(project, layers, dir, options)?;
         let Some(remote) = Remote::open(project, &desired.task, options)? else {
-            return Ok(Status::stored(
-                project,
-                dir,
-                Outcome::new(Reason::Locked, "another trellis is working on this task"),
-            ));
+            return Ok(Status::locked(project, dir));
         };
         let store = Store::new(project, &desired.task.name);
         let control = &control.child(&desired.task.name, move |event| store.record(event));
@@ -143,7 +139,7 @@ impl Run<'_> {
             _ if self.remote.delivered().is_none() && self.desired.dependencies.is_empty() => return Ok(None),
             _ => {}
         }
-        let base = task.text("base_branch").map_or_else(|| self.git.default_branch(), str::to_owned);
+        let base = task.base_branch(&self.git);
         if let Some(origin) = self.git.remote(self.desired.config.delivery.remote.as_deref())? {
             // The task's branch does not exist before its push, and may not after its merge.
             let _ = self.git.fetch(&origin, &task.branch());

@@ -116,3 +116,22 @@ impl Stream {
         format!("{}{}", self.head, self.tail.render(EXCERPT_TAIL))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Log, Redactor, Stream};
+
+    #[test]
+    fn output_is_whole_and_redacted_however_it_is_split_into_reads() {
+        let folder = tempfile::tempdir().unwrap();
+        crate::property::check((crate::property::soup(&["hunter2hunter2", "word"]), 1..9usize), |(text, size)| {
+            let redactor = Redactor::with(&[("A_TOKEN".to_owned(), Some("hunter2hunter2".into()))]);
+            let (mut log, mut stream) = (Log::create(&folder.path().join("log"), redactor).unwrap(), Stream::default());
+            for read in text.as_bytes().chunks(size).chain([&[][..]]) {
+                stream.buffer().extend(read);
+                stream.take(Ok(read.len()), &mut log);
+            }
+            assert_eq!(stream.excerpt(), text.replace("hunter2hunter2", "[redacted]"));
+        });
+    }
+}

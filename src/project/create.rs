@@ -79,3 +79,17 @@ pub fn slug(title: &str) -> String {
         slug => slug.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_title_gives_one_usable_folder_name() {
+        crate::property::check(crate::property::soup(&["..", "/", "-", "Fix", "登录登录登录"]), |title| {
+            let slug = super::slug(&title);
+            assert!(
+                (1..=60).contains(&slug.len())
+                    && slug.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
+            );
+        });
+    }
+}

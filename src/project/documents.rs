@@ -75,3 +75,21 @@ fn essence(text: &str) -> String {
     }
     essence
 }
+
+#[cfg(test)]
+mod tests {
+    use super::essence;
+    use crate::property::check;
+
+    #[test]
+    fn ticks_and_white_space_make_no_generation_and_any_other_character_does() {
+        check(
+            ("[-*]|[0-9]{1,2}[.)]", "[a-z登 ]{0,9}", "[ \t\u{a0}]{1,3}", "[!-~登]"),
+            |(bullet, words, gap, more)| {
+                let open = essence(&format!("# T\n{bullet} [ ] w{words}"));
+                assert_eq!(essence(&format!("#{gap}T\n\n{gap}{bullet}{gap}[X] w{}\n", words.replace(' ', &gap))), open);
+                assert_ne!(essence(&format!("# T\n{bullet} [ ] w{words}{more}")), open);
+            },
+        );
+    }
+}

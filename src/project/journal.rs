@@ -67,20 +67,22 @@ impl Project {
 
         let (title, date) = (text::one_line(&entry.title, 300), today().to_string());
         let values = json!({"entry": entry, "number": number, "title": title, "date": date});
-        let added = secrets::redact(&manifests::render("journal/entry.md", &values)?);
+        let added = text::printable(&secrets::redact(&manifests::render("journal/entry.md", &values)?));
+        // Only the entry's own heading may count as a session.
+        let added = added.replace("\n## Session ", "\n### Session ").replacen("### Session ", "## Session ", 1);
         if journal.contains("## Session ") && journal.lines().count() + added.lines().count() > max_lines {
             (part, journal) = (part.saturating_add(1), String::new());
         }
         if journal.is_empty() {
             journal = format!("# Journal - {developer} (Part {part})\n");
         }
-        files::write(&journal_file(&dir, part), format!("{}\n{added}", journal.trim_end()))?;
+        files::rewrite(&journal_file(&dir, part), &format!("{}\n{added}", journal.trim_end()))?;
 
         let commits = entry.commits.iter().map(|(id, _)| text::code_span(id)).collect::<Vec<_>>().join(", ");
         let cells = [
             number.to_string(),
             date.clone(),
-            secrets::redact(&title).replace('|', "\\|"),
+            secrets::redact(&title).replace('|', "\\|").replace("<!--", "&lt;!--"),
             commits,
             entry.branch.as_deref().map(text::code_span).unwrap_or_default(),
         ];
@@ -89,7 +91,7 @@ impl Project {
         );
         let index = edit_region(&index, "current-status", |_| status);
         let index = edit_region(&index, "active-documents", |_| documents_table(&dir));
-        files::write(&dir.join("index.md"), edit_region(&index, "session-history", |old| with_row(old, &cells)))?;
+        files::rewrite(&dir.join("index.md"), &edit_region(&index, "session-history", |old| with_row(old, &cells)))?;
         Ok((number, journal_file(&dir, part)))
     }
 
@@ -142,4 +144,33 @@ fn with_row(table: &str, cells: &[String]) -> String {
     );
     lines.insert(2, &row);
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Entry, Project};
+    use crate::property::{check, soup};
+
+    #[test]
+    fn sessions_are_numbered_in_a_row_whatever_the_index_and_the_entries_hold() {
+        let words = &[
+            "<!-- @@@auto:current-status -->",
+            "<!-- @@@/auto:current-status -->",
+            "<!-- @@@auto:session-history -->",
+            "<!-- @@@/auto:session-history -->",
+            "\n- **Total Sessions**: 7\n",
+            "\n## Session 99: x",
+            "| Branch |",
+            "|",
+        ];
+        check((soup(words), soup(words)), |(index, words)| {
+            let folder = tempfile::tempdir().unwrap();
+            let project = Project::at(folder.path());
+            crate::files::write_log(&project.path(".developer"), "name=ana").unwrap();
+            crate::files::write_log(&project.path("workspace/ana/index.md"), &index.replace('\0', "")).unwrap();
+            let entry = Entry { title: words.clone(), summary: words, ..Entry::default() };
+            let [first, second] = [(); 2].map(|()| project.add_to_journal(&entry, 2000).unwrap().0);
+            assert_eq!(second, first + 1);
+        });
+    }
 }

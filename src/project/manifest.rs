@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Project, SPEC, Task, normalize};
+use super::{Project, normalize};
 use crate::error::{Error, Place, Result};
-use crate::files;
+use crate::{files, text};
 
 pub const MAX_ROWS: usize = 2000;
 const FILES_PER_DIRECTORY: usize = 20;
@@ -48,9 +48,8 @@ impl Manifest {
                 Error::at(&place, problem)
                     .remedy(r#"write one object a line: {"file": "path/from/root", "reason": "why"}"#)
             };
-            let Ok(Value::Object(row)) = serde_json::from_str(line) else {
-                return Err(bad("this row is not a JSON object"));
-            };
+            let row: serde_json::Map<String, Value> = serde_json::from_str(line)
+                .map_err(|error| bad(&format!("this row is not a JSON object: {}", text::json_problem(&error))))?;
             let field = |key: &str| row.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?.1.as_str();
             match field("file").or_else(|| field("path")).map(str::trim).filter(|file| !file.is_empty()) {
                 None if row.contains_key("_example") => manifest.example = Some(place),
@@ -81,8 +80,12 @@ impl Manifest {
         for row in &self.rows {
             let paths = row.paths(project)?;
             if paths.is_empty() {
-                let is_dir = project.root.join(&row.file).is_dir();
-                let problem = if is_dir { "holds no .md file" } else { "does not exist" };
+                let path = normalize(&project.root.join(&row.file));
+                let problem = match files::in_other_case(&path).filter(|other| !project.leads_outside(other)) {
+                    _ if path.is_dir() => "holds no .md file".to_owned(),
+                    Some(other) if other != path => format!("differs in letter case from `{}`", project.show(&other)),
+                    _ => "does not exist".to_owned(),
+                };
                 warnings.push(format!("{}: `{}` {problem}; correct or remove the row", row.place, row.file));
             } else if paths.len() > FILES_PER_DIRECTORY {
                 let (place, count) = (&row.place, paths.len());
@@ -123,70 +126,34 @@ pub fn is_markdown(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) && path.is_file()
 }
 
-impl Project {
-    /// Adds a row for `file` to one of the task's manifests, unless it has one.
-    pub fn add_context(&self, task: &Task, manifest: &str, file: &str, reason: &str) -> Result<()> {
-        let target = normalize(&self.root.join(file.replace('\\', "/")));
-        if self.leads_outside(&target) {
-            return Err(
-                Error::input(format!("`{file}` leads out of the repository")).remedy("copy it into the repository")
-            );
-        }
-        if !target.exists() {
-            return Err(Error::input(format!("`{file}` does not exist")).remedy("give a path from the project's root"));
-        }
-        let _lock = self.lock_bookkeeping()?;
-        let (path, file) = (task.dir.join(format!("{manifest}.jsonl")), self.show(&target));
-        let old = files::read_text(&path)?.unwrap_or_default();
-        if Manifest::parse(&self.show(&path), &old)?.rows.iter().any(|row| row.file.trim_end_matches('/') == file) {
-            return Ok(());
-        }
-        let row = match target.is_dir() {
-            true => json!({"file": format!("{file}/"), "type": "directory", "reason": reason}),
-            false => json!({"file": file, "reason": reason}),
-        };
-        files::write(&path, format!("{}\n{row}\n", old.trim_end()).trim_start())
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+
+    use super::Manifest;
+    use crate::property::{check, json};
+
+    #[test]
+    fn rows_come_back_with_their_lines_however_they_were_saved() {
+        check(vec(("[a-z登][a-z登 /.]{0,9}[a-z]", "\\PC*", "\n{0,2}\u{feff}? ?"), 0..6), |rows| {
+            let (mut text, mut expected) = (String::new(), Vec::new());
+            for (file, reason, before) in &rows {
+                text +=
+                    &format!("{before}{}\n", serde_json::json!({"File": file.replace('/', "\\"), "reason": reason}));
+                expected.push((text.lines().count() as u64, file.as_str(), reason.trim()));
+            }
+            let read = Manifest::parse("m", &text).unwrap().rows;
+            assert_eq!(Vec::from_iter(read.iter().map(|row| (row.place.line, &*row.file, &*row.reason))), expected);
+        });
     }
 
-    /// Gives the task the specs of the layers that its `dev_type` touches, as far as the project has those.
-    pub fn add_default_context(&self, task: &Task) -> Result<()> {
-        let layers: &[&str] = match task.text("dev_type") {
-            None => return Ok(()),
-            Some("backend" | "test") => &["backend"],
-            Some("frontend") => &["frontend"],
-            Some("fullstack") => &["backend", "frontend"],
-            Some(_) => &[],
-        };
-        let package = task.text("package").filter(|package| self.path("spec").join(package).is_dir());
-        let root = package.map_or(SPEC.to_owned(), |package| format!("{SPEC}/{package}"));
-        let specs = layers.iter().map(|layer| (format!("{root}/{layer}"), format!("{layer} specs")));
-        let all = specs.chain([(format!("{SPEC}/guides/index.md"), "thinking guides".to_owned())]);
-        for (path, reason) in all.filter(|(path, _)| self.root.join(path).exists()) {
-            ["implement", "check", "debug"]
-                .iter()
-                .try_for_each(|manifest| self.add_context(task, manifest, &path, &reason))?;
-        }
-        Ok(())
-    }
-
-    /// Every Markdown file under `.trellis/spec`, by name.
-    pub fn spec_files(&self) -> Vec<PathBuf> {
-        let entries = walkdir::WalkDir::new(self.path("spec")).into_iter().flatten();
-        let mut specs: Vec<PathBuf> =
-            entries.map(|entry| entry.path().to_owned()).filter(|path| is_markdown(path)).collect();
-        specs.sort();
-        specs
-    }
-    /// Whether `path`, with links followed, lies outside the repository's files.
-    pub fn leads_outside(&self, path: &Path) -> bool {
-        let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
-        real.strip_prefix(self.repository_top()).ok().is_none_or(|within| within.starts_with(".git"))
-    }
-
-    /// Where a path in a task's directory is now that the task has been archived.
-    fn in_archive(&self, path: &Path) -> Option<PathBuf> {
-        let within = path.strip_prefix(self.path("tasks")).ok()?;
-        let months = files::list(&self.path("tasks/archive"));
-        months.into_iter().rev().map(|month| month.join(within)).find(|path| path.exists())
+    #[test]
+    fn no_row_is_dropped_in_silence() {
+        check(json(&["file", "path", "reason", "_example", ""]), |row| {
+            match Manifest::parse("m", &format!("\n{row}")) {
+                Ok(manifest) => assert!(manifest.rows.len() == 1 || row.get("_example").is_some()),
+                Err(error) => assert!(error.message.starts_with("m:2: ")),
+            }
+        });
     }
 }

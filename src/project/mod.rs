@@ -4,8 +4,10 @@ pub mod create;
 pub mod documents;
 mod family;
 pub mod journal;
+mod json;
 pub mod manifest;
 mod sessions;
+mod specs;
 mod task;
 mod tasks;
 pub mod workflow;
@@ -101,6 +103,12 @@ impl Project {
         text.lines()
             .find_map(|line| Some(line.trim().strip_prefix("name=")?.trim().to_owned()))
             .filter(|n| !n.is_empty())
+    }
+
+    /// Whether `path`, with links followed, lies outside the repository's files.
+    pub fn leads_outside(&self, path: &Path) -> bool {
+        let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
+        real.strip_prefix(self.repository_top()).ok().is_none_or(|within| within.starts_with(".git"))
     }
 
     /// The top of the repository, found without running git.

@@ -155,3 +155,15 @@ fn pointer_in(session_file: &std::path::Path) -> Option<String> {
     let session: Value = serde_json::from_str(&files::read_text(session_file).ok()??).ok()?;
     Some(session["current_task"].as_str()?.replace('\\', "/"))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_id_gives_a_key_that_is_plain_in_a_path_and_in_a_shell() {
+        crate::property::check(crate::property::soup(&["..", "/", "$(", "'", "-", "a"]), |id| {
+            let key = super::sanitize(&id);
+            assert!(key.starts_with(|c: char| c.is_ascii_alphanumeric()) && !key.contains('/'));
+            assert_eq!(crate::text::quoted(&key), key);
+        });
+    }
+}

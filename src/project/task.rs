@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::Project;
+use super::{Project, json};
 use crate::error::{Error, Place, Result};
-use crate::files;
+use crate::git::{Git, ref_component};
+use crate::{files, text};
 
 /// What the controller writes into `task.json`. A change to these is no change to what is asked for.
 pub const MIRRORED_FIELDS: [&str; 8] =
@@ -40,22 +41,34 @@ impl Task {
             Error::input(format!("{path}/task.json is missing")).remedy("make tasks with `trellis task create`")
         })?;
         let fields = serde_json::from_str(&source).map_err(|error| {
-            let problem = error.to_string();
-            let problem = problem.split(" at line ").next().unwrap_or_default();
+            let problem = text::json_problem(&error);
             Error::input(format!("{path}/task.json:{}:{}: {problem}", error.line().max(1), error.column().max(1)))
                 .remedy("the file must be one JSON object; words, dates and branch names need double quotes")
         })?;
-        Ok(Self { name: files::name(dir), dir: dir.to_owned(), path, fields, source })
+        let task = Self { name: files::name(dir), dir: dir.to_owned(), path, fields, source };
+        // Read as absent, these would send the work to another branch or start it again.
+        let is_mistyped = |key: &&str| task.field(key).is_some_and(|value| !value.is_string() && !value.is_null());
+        match ["status", "branch", "base_branch"].into_iter().find(is_mistyped) {
+            Some(key) => {
+                Err(Error::at(&task.place_of(key), format!("`{key}` is not text"))
+                    .remedy("put its value in double quotes"))
+            }
+            None => Ok(task),
+        }
+    }
+
+    fn field(&self, key: &str) -> Option<&Value> {
+        self.fields.get(key).or_else(|| Some(self.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?.1))
     }
 
     /// A field's text, unless it is missing, null, blank or of another type.
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.fields.get(key)?.as_str().map(str::trim).filter(|text| !text.is_empty())
+        self.field(key)?.as_str().map(str::trim).filter(|text| !text.is_empty())
     }
 
     /// A field that holds a list of texts, or just one.
     pub fn texts(&self, key: &str) -> Vec<&str> {
-        match self.fields.get(key) {
+        match self.field(key) {
             Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect(),
             _ => self.text(key).into_iter().collect(),
         }
@@ -67,7 +80,10 @@ impl Task {
 
     /// `status` in its usual spelling.
     pub fn status(&self) -> String {
-        self.text("status").unwrap_or("planning").to_lowercase().replace(['-', ' '], "_")
+        match self.text("status").unwrap_or("planning").to_lowercase().replace(['-', ' '], "_") {
+            status if status == "inprogress" => "in_progress".to_owned(),
+            status => status,
+        }
     }
 
     pub fn lifecycle(&self) -> Lifecycle {
@@ -83,7 +99,12 @@ impl Task {
 
     /// The branch that the task has, or will get.
     pub fn branch(&self) -> String {
-        self.text("branch").map_or_else(|| format!("trellis/{}", crate::git::ref_component(&self.name)), str::to_owned)
+        self.text("branch").map_or_else(|| format!("trellis/{}", ref_component(&self.name)), str::to_owned)
+    }
+
+    /// The branch that it starts from and is merged into.
+    pub fn base_branch(&self, git: &Git) -> String {
+        self.text("base_branch").map_or_else(|| git.default_branch(), str::to_owned)
     }
 
     pub fn is_archived(&self) -> bool {
@@ -96,7 +117,7 @@ impl Task {
             Error::at(&self.place_of("next_action"), "`next_action` is not a list of actions")
                 .remedy(r#"write it as [{"phase": 1, "action": "implement"}, ...], or remove it"#)
         };
-        let entries = match self.fields.get("next_action") {
+        let entries = match self.field("next_action") {
             None | Some(Value::Null) => return Ok(Vec::new()),
             Some(value) => value.as_array().ok_or_else(malformed)?,
         };
@@ -126,7 +147,7 @@ impl Task {
         };
         let scope = Some(self.texts("scope").join(",")).filter(|scope| !scope.is_empty());
         let subject = format!("{kind}({}): {}", scope.as_deref().unwrap_or("core"), self.title());
-        crate::text::one_line(&subject, 250)
+        text::one_line(&subject, 250)
     }
 
     /// Puts a copy of the task into another checkout of the project, so that an agent's edits to it change nothing.
@@ -156,10 +177,45 @@ impl Task {
         let before = task.fields.clone();
         change(&mut task.fields);
         if task.fields != before {
-            let end = if task.source.ends_with('\n') { "\n" } else { "" };
-            task.source = format!("{:#}{end}", Value::Object(task.fields.clone()));
-            files::write(&task.dir.join("task.json"), &task.source)?;
+            task.source = json::rewritten(&task.source, &before, &task.fields);
+            files::rewrite(&task.dir.join("task.json"), &task.source)?;
         }
         Ok(task)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::btree_map;
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::{Project, Task};
+    use crate::property::{check, json};
+
+    #[test]
+    fn an_update_changes_its_own_line_and_nothing_else() {
+        let values = prop_oneof![
+            json(&["phase", "action", "check"]).prop_map(|value| value.to_string()),
+            "-?[1-9][0-9]{0,30}(\\.[0-9]{1,20})?(e-?[0-9])?",
+            "\"\\\\u767[0-9a-f]\"",
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let (project, file) = (Project::at(folder.path()), folder.path().join("task.json"));
+        check(
+            (btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6), "  |    |\t", "\r?\n"),
+            |(fields, margin, end)| {
+                let saved = |status: &str| {
+                    let lines = fields.iter().map(|(key, value)| format!(",{end}{margin}{}: {value}", json!(key)));
+                    format!("{{{end}{margin}\"status\": \"{status}\"{}{end}}}{end}", lines.collect::<String>())
+                };
+                std::fs::write(&file, saved("planning")).unwrap();
+                let task = Task::load(&project, folder.path()).unwrap();
+                assert!(!task.subject().contains(char::is_control));
+                assert!(task.next_actions().err().is_none_or(|error| error.message.contains("task.json:")));
+                task.update(&project, |all| all["status"] = Value::from("review")).unwrap();
+                assert_eq!(std::fs::read_to_string(&file).unwrap(), saved("review"));
+            },
+        );
     }
 }

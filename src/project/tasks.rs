@@ -18,6 +18,13 @@ impl Project {
         folders(&self.path("tasks/archive")).iter().flat_map(|month| folders(month)).collect()
     }
 
+    /// Where a path in a task's directory is now that the task has been archived.
+    pub(super) fn in_archive(&self, path: &Path) -> Option<PathBuf> {
+        let within = path.strip_prefix(self.path("tasks")).ok()?;
+        let months = files::list(&self.path("tasks/archive"));
+        months.into_iter().rev().map(|month| month.join(within)).find(|path| path.exists())
+    }
+
     pub fn task(&self, argument: &str) -> Result<Task> {
         Task::load(self, &self.task_dir(argument)?)
     }

@@ -61,3 +61,36 @@ impl Workflow {
 fn tag(line: &str) -> Option<&str> {
     line.trim().strip_prefix('[')?.strip_suffix(']')
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Workflow;
+    use crate::property::{check, soup};
+
+    #[test]
+    fn the_last_block_is_found_after_any_text_and_stays_out_of_the_summary() {
+        let words = &[
+            "\n[workflow-state:a]\n",
+            "\n[/workflow-state:a]\n",
+            "\n[Codex]\n",
+            "\n[/Codex]\n",
+            "\n## Phase Index\n",
+            "[",
+            "x",
+        ];
+        check((soup(words), "BODY[a-z登 \n]{0,20}"), |(before, body)| {
+            let workflow =
+                Workflow::parse(&format!("{before}\n[workflow-state:A]\n{body}\n[/workflow-state:a]\n"), "codex");
+            assert_eq!(workflow.block("a").as_deref(), Some(body.trim()));
+            assert!(!workflow.summary().contains("BODY"));
+            assert_eq!(
+                Workflow::parse(
+                    &format!("{before}\n[Kiro]\n[workflow-state:b]\nx\n[/workflow-state:b]\n[/Kiro]"),
+                    "codex"
+                )
+                .block("b"),
+                None
+            );
+        });
+    }
+}

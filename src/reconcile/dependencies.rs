@@ -72,7 +72,7 @@ pub fn resolve(project: &Project, layers: &Layers, task: &Task, config: &Config)
 }
 
 pub fn start(project: &Project, git: &Git, desired: &Desired) -> Result<Start> {
-    let base = desired.task.text("base_branch").map_or_else(|| git.default_branch(), str::to_owned);
+    let base = desired.task.base_branch(git);
     let mut tips: Vec<String> = git.base_tip(&base).into_iter().chain(git.base_tips(&base)).collect();
     tips.dedup();
     for dir in &desired.dependencies {

@@ -4,7 +4,8 @@ mod act;
 mod decide;
 pub mod dependencies;
 mod desired;
-mod notify;
+mod guard;
+pub mod notify;
 mod observe;
 mod outcome;
 mod overview;
@@ -107,8 +108,7 @@ pub fn notice_merge(project: &Project, layers: &Layers, dir: &Path, control: &Co
 fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, control: &Control) -> Result<Status> {
     let desired = Desired::load(project, layers, dir, options)?;
     let store = Store::new(project, &desired.task.name);
-    let locked = |message: &str| Ok(Status::stored(project, dir, Outcome::new(Reason::Locked, message)));
-    let Some(lock) = store.lock(project)? else { return locked("another trellis is working on this task") };
+    let Some(lock) = store.lock(project)? else { return Ok(Status::locked(project, dir)) };
     let state = store.load()?;
     if state.remote.is_some() {
         return Err(Error::input("this task's work is in a cluster").remedy("run it with --executor kubernetes"));
@@ -117,7 +117,8 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
     if desired.is_in_place(&state)? {
         _checkout_lock = files::try_lock(&project.runtime().join("in-place.lock"))?;
         if _checkout_lock.is_none() {
-            return locked("another task is being worked on in this checkout");
+            let outcome = Outcome::new(Reason::Locked, "another task is being worked on in this checkout");
+            return Ok(Status::stored(project, dir, outcome));
         }
     }
     if !options.unattended {

@@ -1,14 +1,16 @@
-//! Runs the `on_event` commands when a task converges, stalls or needs a person.
+//! The user's commands for a task's events: `on_event`, and the lifecycle hooks of `config.yaml`.
 
 use std::time::Duration;
 
 use super::{Reason, Status, Store, TaskState};
+use crate::config::Housekeeping;
 use crate::error::Result;
 use crate::process::{Control, Job};
-use crate::project::Project;
+use crate::project::{Project, Task};
 use crate::{files, text};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Each piece of news is told once, however often the task is looked at.
 pub fn tell(project: &Project, commands: &[String], status: &Status, control: &Control) -> Result<()> {
@@ -29,14 +31,26 @@ pub fn tell(project: &Project, commands: &[String], status: &Status, control: &C
         job.set("TRELLIS_REASON", status.reason.map(|reason| format!("{reason:?}")).unwrap_or_default());
         job.set("TRELLIS_MESSAGE", text::one_line(&status.message, 1000));
         job.set("TRELLIS_PR_URL", status.pr_url.as_deref().unwrap_or_default());
-        let finished = job.run(control)?;
-        if !finished.exit.ok() {
-            control.warn(format!(
-                "an on_event command failed ({}) {}",
-                finished.exit,
-                text::one_line(&finished.output(), 200)
-            ));
-        }
+        run_or_warn(&job, "an on_event command", control)?;
+    }
+    Ok(())
+}
+
+/// Runs the commands of `hooks.after_EVENT`.
+pub fn after(event: &str, project: &Project, task: &Task, control: &Control) -> Result<()> {
+    for command in Housekeeping::load(project)?.hooks_after(event) {
+        let log = project.create_runtime()?.join(format!("after-{event}.log"));
+        let mut job = Job::shell(command, &project.root, HOOK_TIMEOUT, log);
+        job.set("TASK_JSON_PATH", task.dir.join("task.json"));
+        run_or_warn(&job, &format!("the after_{event} hook `{command}`"), control)?;
+    }
+    Ok(())
+}
+
+fn run_or_warn(job: &Job, what: &str, control: &Control) -> Result<()> {
+    let finished = job.run(control)?;
+    if !finished.exit.ok() {
+        control.warn(format!("{what} failed ({}) {}", finished.exit, text::one_line(&finished.output(), 200)));
     }
     Ok(())
 }

@@ -1,20 +1,17 @@
 //! Looks at the disk and git. It changes none of the user's files, no index and no ref.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::dependencies::{self, Start};
 use super::desired::Desired;
+use super::guard::{configuration, difference};
 use super::state::{Site, Stage, State};
 use super::store::Store;
-use crate::config::PROJECT_FILES;
 use crate::error::Result;
 use crate::gate::protect::{self, Touched};
 use crate::gate::{self, Report, Reuse};
 use crate::git::{Git, Head, Scan, Workspace};
-use crate::process::secrets;
 use crate::project::{Lifecycle, Project, Task};
-use crate::{files, text};
 
 #[derive(Debug, Default)]
 pub struct Observed {
@@ -136,25 +133,6 @@ pub fn observe(
 fn has_conflict_markers(path: &Path) -> bool {
     let content = std::fs::read(path).unwrap_or_default();
     content.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-}
-
-/// The text of every file that configures the task, by path.
-pub fn configuration(project: &Project, task: &Task) -> BTreeMap<String, String> {
-    let paths = PROJECT_FILES.map(|name| project.root.join(name)).into_iter().chain([task.dir.join("reconcile.yaml")]);
-    let read = |path: PathBuf| {
-        let text = secrets::redact(&String::from_utf8_lossy(&std::fs::read(&path).ok()?));
-        // `trellis suspend` may write this line at any time.
-        Some((project.show(&path), text.split_inclusive('\n').filter(|line| !line.starts_with("suspend:")).collect()))
-    };
-    paths.chain(files::list(&project.path("prompts"))).filter_map(read).collect()
-}
-
-fn difference(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> String {
-    let diff = |name: &String| {
-        let [old, new] = [old, new].map(|files| files.get(name).map_or("", String::as_str));
-        if old.trim_end() == new.trim_end() { String::new() } else { text::unified_diff(name, old, new) }
-    };
-    old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))).map(diff).collect()
 }
 
 /// The checkout `git` as a workspace. A task's own is seen as the loop sees it, so that they share results.

@@ -116,6 +116,11 @@ impl Status {
         Self::stored(project, dir, Outcome::of_error(error, Reason::SetupFailed))
     }
 
+    /// Another process holds the task's lock.
+    pub fn locked(project: &Project, dir: &Path) -> Self {
+        Self::stored(project, dir, Outcome::new(Reason::Locked, "another trellis is working on this task"))
+    }
+
     /// `outcome`, with whatever can still be read about the task.
     pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Self {
         let name = files::name(dir);

@@ -7,7 +7,7 @@ use super::protection::Verdict;
 use super::remote::Order;
 use super::status::Status;
 use super::store::Store;
-use super::{Desired, Options, Outcome, decide, inspect, observe};
+use super::{Desired, Options, decide, inspect, observe};
 use crate::agent::Usage;
 use crate::config::{Layers, Role};
 use crate::error::{Cause, Doing, Error, Result};
@@ -155,7 +155,7 @@ pub(super) fn write_suspend(dir: &Path, value: bool) -> Result<()> {
         return Err(Error::input(format!("{} cannot be edited safely", path.display()))
             .remedy(format!("check it, and set `suspend: {value}` yourself")));
     }
-    if new.is_empty() { files::remove(&path) } else { files::write(&path, new) }
+    if new.is_empty() { files::remove(&path) } else { files::rewrite(&path, &new) }
 }
 
 /// Adds what research and plan used to the task's totals, unless a run holds the task.
@@ -176,9 +176,6 @@ fn with_lock(project: &Project, dir: &Path, steer: impl FnOnce(&Store) -> Result
             drop(lock);
             store.wake_watcher(project);
         }),
-        None => {
-            let locked = Outcome::new(Reason::Locked, "another trellis is working on this task");
-            Ok(Steered::Refused(Box::new(Status::stored(project, dir, locked))))
-        }
+        None => Ok(Steered::Refused(Box::new(Status::locked(project, dir)))),
     }
 }

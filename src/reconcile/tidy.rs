@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::observe::open_workspace;
 use super::state::State;
 use super::store::Store;
-use crate::config::Housekeeping;
+
 use crate::error::Result;
 use crate::git::{Git, Workspace};
 use crate::process::Control;
@@ -35,7 +35,7 @@ pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) ->
     tidied.remove_worktree(project, &state, dry_run)?;
     tidied.archived = !task.is_archived();
     if tidied.archived && !dry_run {
-        Housekeeping::load(project)?.run_hooks("archive", project, &project.archive(task)?, control)?;
+        super::notify::after("archive", project, &project.archive(task)?, control)?;
     }
     Ok(tidied)
 }

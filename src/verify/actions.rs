@@ -1,6 +1,6 @@
 //! A verification for GitHub Actions: groups, annotations and a job summary.
 
-use super::{Level, Verification, result_text};
+use super::{Verification, result_text};
 use crate::gate::GateStatus;
 use crate::{files, text};
 
@@ -45,11 +45,7 @@ pub fn commands(verification: &Verification) -> String {
         );
     }
     for finding in &verification.findings {
-        let level = match finding.level {
-            Level::Notice => "notice",
-            Level::Warning => "warning",
-            Level::Error => "error",
-        };
+        let level = finding.level.name();
         let file = finding.files.first().map(|file| format!(",file={}", property(file))).unwrap_or_default();
         commands += &format!("::{level} title=trellis{file}::{}\n", data(&finding.text()));
     }
@@ -68,4 +64,16 @@ pub fn job_summary(verification: &Verification) -> String {
     }
     summary.extend(verification.findings.iter().map(|finding| format!("\n- {}\n", text::code_span(&finding.text()))));
     summary + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_text_is_a_command_to_the_runner() {
+        crate::property::check(crate::property::soup(&["::", ":", "##[", "#", "[", "%", ",", "\r"]), |text| {
+            let defused = super::defuse(&crate::text::printable(&text));
+            assert!(!defused.contains("##[") && !defused.lines().any(|line| line.trim_start().starts_with("::")));
+            assert!(!super::property(&text).contains([':', ',', '\n', '\r']));
+        });
+    }
 }

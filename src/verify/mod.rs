@@ -1,18 +1,20 @@
 //! The loop's gates on the current checkout, with no agent: for CI and hooks.
 
 pub mod actions;
+mod base;
 pub mod junit;
 
 use serde::Serialize;
 
-use crate::config::{Config, Gate, Layers};
+use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::gate::scratch::Scratch;
-use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, Runner, Store, protect};
+use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, Runner, Store};
 use crate::git::{Git, Workspace};
 use crate::process::Control;
 use crate::project::{Project, Task};
 use crate::{files, text};
+use base::Base;
 
 /// Where CI systems say which branch a detached checkout is of.
 const BRANCH_VARIABLES: [&str; 4] =
@@ -108,101 +110,6 @@ fn task_of_branch(project: &Project, git: &Git) -> Option<Task> {
     project.task_dirs().iter().filter_map(|dir| Task::load(project, dir).ok()).find(|task| task.branch() == branch)
 }
 
-/// The revision that the change is held against, and the configuration that it has.
-struct Base {
-    /// Where the change forked from it.
-    point: String,
-    config: Config,
-}
-
-impl Base {
-    fn read(git: &Git, name: &str, task: Option<&Task>) -> Result<Self> {
-        let commit = git.commit_of(name).ok_or_else(|| {
-            Error::input(format!("--base: `{name}` is no commit here"))
-                .remedy("fetch it first; a shallow checkout has only its own branch")
-        })?;
-        let read = |path: &str| {
-            let (shown, bytes) = (format!("{name}:{path}"), git.bytes_at(&commit, &format!("{}{path}", git.prefix)));
-            bytes.map(|bytes| Ok((shown.clone(), files::decode(&bytes, &shown)?))).transpose()
-        };
-        let of_task = task.map(|task| read(&format!("{}/reconcile.yaml", task.path))).transpose()?.flatten();
-        let config = Layers::read(read)?.resolve_with(of_task, None)?;
-        // A shallow checkout may hold no common ancestor.
-        Ok(Self { point: git.query(&["merge-base", &commit, "HEAD"]).unwrap_or(commit), config })
-    }
-
-    /// Adds the gates that the change has removed or altered, and takes what is protected from the base alone.
-    fn add_to(&self, config: &mut Config) {
-        let kept = |gate: &Gate| {
-            config.gates.iter().find(|own| own.definition() == gate.definition()).map(|own| own.name.clone())
-        };
-        let rename = |name: &String| {
-            let gate = self.config.gates.iter().find(|gate| gate.name == *name);
-            gate.and_then(kept).unwrap_or_else(|| format!("{name} (base)"))
-        };
-        let lost = self.config.gates.iter().filter(|gate| kept(gate).is_none());
-        let mut lost: Vec<Gate> = lost
-            .map(|gate| Gate {
-                name: rename(&gate.name),
-                needs: gate.needs.iter().map(rename).collect(),
-                ..gate.clone()
-            })
-            .collect();
-        // One after another, since two versions of one gate would write the same files.
-        let mut earlier: Vec<String> = config.gates.iter().map(|gate| gate.name.clone()).collect();
-        for gate in &mut lost {
-            while earlier.contains(&gate.name) {
-                gate.name.push('+');
-            }
-            gate.after.clone_from(&earlier);
-            earlier.push(gate.name.clone());
-        }
-        config.gates.extend(lost);
-        config.protection = self.config.protection.clone();
-    }
-
-    fn replay(
-        &self,
-        scratch: &Scratch,
-        config: &Config,
-        tree: &str,
-        jobs: usize,
-        doubtful: Level,
-    ) -> Result<Vec<Finding>> {
-        let (workflows, tests): (Vec<_>, Vec<_>) = protect::touched(scratch.git, config, &self.point, tree)?
-            .into_iter()
-            .partition(|touched| touched.needs_approval);
-        let finding = |level, message: &str, touched: &[protect::Touched]| Finding {
-            level,
-            message: message.to_owned(),
-            files: touched.iter().map(|touched| touched.change.path.clone()).collect(),
-        };
-        let mut findings = Vec::new();
-        if !workflows.is_empty() {
-            findings.push(finding(Level::Warning, "CI workflows or trellis's configuration changed", &workflows));
-        }
-        if !tests.is_empty() {
-            scratch.control.note("protected files changed; replaying the gates with them as the base has them");
-            let report = scratch.run_gates(
-                &protect::replay_commit(scratch.git, &self.point, tree, tests.iter())?,
-                &config.gates,
-                jobs,
-            )?;
-            findings.push(match report.passed() {
-                true => {
-                    finding(Level::Notice, "the gates also pass without the edits to these protected files", &tests)
-                }
-                false => finding(
-                    doubtful,
-                    &format!("without the edits to these protected files, {}", report.failure()),
-                    &tests,
-                ),
-            });
-        }
-        Ok(findings)
-    }
-}
-
 impl Verification {
     pub fn headline(&self) -> String {
         let count = |status| self.gates.with(status).count();
@@ -214,6 +121,16 @@ impl Verification {
             text::count(passed, "gate"),
             text::short(&self.tree)
         )
+    }
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Notice => "notice",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
     }
 }
 

@@ -2,9 +2,9 @@
 
 pub mod board;
 pub mod dashboard;
-mod files;
 pub mod metrics;
 mod queue;
+mod stirs;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,8 +19,8 @@ use crate::process::Control;
 use crate::project::{Project, Task};
 use crate::reconcile::{self, Execute, Options, Reason, Status, TaskState};
 use board::Board;
-use files::{Files, Stir};
 use queue::Queue;
+use stirs::{Files, Stir};
 pub use survey::{Survey, survey};
 
 pub struct Settings {

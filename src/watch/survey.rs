@@ -75,7 +75,8 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
             .filter(|name| !all && !project.developer().is_some_and(|me| me.eq_ignore_ascii_case(name)))
     };
     Some(match task.lifecycle() {
-        Lifecycle::Planning => "not started".to_owned(),
+        Lifecycle::Planning if task.status() == "planning" => "not started".to_owned(),
+        Lifecycle::Planning => format!("its status is `{}`, not in_progress", text::one_line(&task.status(), 40)),
         Lifecycle::Rejected => "rejected".to_owned(),
         // One that we saw merged still has to be archived.
         Lifecycle::Completed if !state.merged => "completed".to_owned(),

@@ -124,7 +124,7 @@ fn a_conflict_with_them_goes_to_an_agent_for_three_rounds_at_most() {
     repo.run("retry greet").exits(0);
     repo.reconcile().exits(0);
     repo.git(&format!("merge-base --is-ancestor {theirs} {}", pushed(&repo)));
-assert_eq!(repo.git(&format!("show {}:value", pushed(&repo))), "good for both");
+    assert_eq!(repo.git(&format!("show {}:value", pushed(&repo))), "good for both");
 }
 
 #[test]

@@ -5,13 +5,13 @@ use serde_json::json;
 use super::report;
 use crate::cli::progress::Progress;
 use crate::cli::{Global, open_project, output};
-use crate::config::Housekeeping;
+
 use crate::error::{Error, Result};
 use crate::project::{ContextKey, Current, Lifecycle, Project, Task};
-use crate::reconcile::Store;
+use crate::reconcile::{Store, notify};
 
 pub(super) fn after(event: &str, global: &Global, project: &Project, task: &Task) -> Result<()> {
-    Housekeeping::load(project)?.run_hooks(event, project, task, &Progress::start(global)?.control)
+    notify::after(event, project, task, &Progress::start(global)?.control)
 }
 
 pub fn start(global: &Global, name: &str) -> Result<u8> {

@@ -64,7 +64,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         }
     };
     let is_wanted = |row: &Row| {
-        me.as_ref().is_none_or(|me| row.assignee == *me)
+        me.as_ref().is_none_or(|me| row.assignee.eq_ignore_ascii_case(me))
             && args.status.as_ref().is_none_or(|status| row.status.eq_ignore_ascii_case(status))
     };
     let rows: Vec<Row> = dirs.iter().map(row).filter(is_wanted).collect();

@@ -14,7 +14,7 @@ use crate::gate::{self, GateStatus, markers};
 use crate::git::{Scan, Workspace};
 use crate::process::Job;
 use crate::reconcile::decide::Dispatch;
-use crate::reconcile::observe;
+use crate::reconcile::guard;
 use crate::reconcile::transition::Ended;
 use crate::{context, files, text};
 
@@ -34,7 +34,7 @@ impl Session<'_> {
             .map(|role| self.prompt(dispatch, role, resume.is_some(), (workspace, sight)))
             .transpose()?;
         self.desired.task.copy_into(&workspace.git.dir())?;
-        self.state.guarded = self.state.is_in_place().then(|| observe::configuration(self.project, &self.desired.task));
+        self.state.guarded = self.state.is_in_place().then(|| guard::configuration(self.project, &self.desired.task));
         let number = self.state.begin(dispatch, Timestamp::now());
         self.save()?;
         self.store.prune_runs(number)?;

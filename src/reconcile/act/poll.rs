@@ -25,7 +25,7 @@ impl Session<'_> {
     fn look_outside(&mut self) -> Result<()> {
         let Some(remote) = self.git.remote(self.desired.config.delivery.remote.as_deref())? else { return Ok(()) };
         let Some(site) = self.state.site.clone() else {
-            let base = self.desired.task.text("base_branch").map_or_else(|| self.git.default_branch(), str::to_owned);
+            let base = self.desired.task.base_branch(&self.git);
             return self.git.fetch(&remote, &base).map(drop);
         };
         // The forge first: a base fetched after it says "merged" is sure to hold the merge.

@@ -64,7 +64,7 @@ impl Session<'_> {
 
     fn plan_worktree(&self, start: &Start) -> Result<Site> {
         let (task, git) = (&self.desired.task, &self.git);
-        let base = task.text("base_branch").map_or_else(|| git.default_branch(), str::to_owned);
+        let base = task.base_branch(git);
         let branch = task.branch();
         for (key, name) in [("base_branch", &base), ("branch", &branch)] {
             git.check_branch_name(name).map_err(|error| Error::at(&task.place_of(key), error).remedy("rename it"))?;

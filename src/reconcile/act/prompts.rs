@@ -6,7 +6,7 @@ use crate::context::{self, Prompt, Situation};
 use crate::error::Result;
 use crate::gate::{GateStatus, markers};
 use crate::project::Project;
-use crate::project::documents::Documents;
+use crate::project::documents::{DOCUMENTS, Documents};
 use crate::reconcile::decide::{Dispatch, Purpose};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observe::{self, Sight};
@@ -114,6 +114,12 @@ pub fn check(project: &Project, desired: &Desired) -> Result<Vec<String>> {
             "{}/prd.md is missing or still empty, so the agents have only the title to go by",
             task.path
         ));
+    }
+    for path in DOCUMENTS.map(|name| task.dir.join(name)).iter().filter(|path| !path.exists()) {
+        let misnamed = |other: std::path::PathBuf| {
+            format!("{} is not read; rename it to {}", project.show(&other), files::name(path))
+        };
+        warnings.extend(files::in_other_case(path).filter(|other| other != path).map(misnamed));
     }
     let in_graph =
         config.phases.iter().filter_map(|phase| if let Work::Agent(role) = phase.work { Some(role) } else { None });
