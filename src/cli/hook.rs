@@ -3,10 +3,7 @@
 use std::io::Read;
 
 use super::output;
-use crate::hook::{Event, Host, serve};
-
-/// More than any host sends, and a bound on memory.
-const LARGEST_INPUT: u64 = 32 << 20;
+use crate::hook::{Event, Host, LARGEST_INPUT, serve};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +15,7 @@ pub struct Args {
 /// Always 0: to most hosts, exit 2 means "drop the user's prompt".
 pub fn run(args: Args) -> u8 {
     let mut payload = Vec::new();
-    let _ = std::io::stdin().take(LARGEST_INPUT).read_to_end(&mut payload);
+    let _ = std::io::stdin().take(LARGEST_INPUT as u64 + 1).read_to_end(&mut payload);
     let answer = std::panic::catch_unwind(|| serve(args.event, args.host, &payload)).unwrap_or_default();
     if !answer.is_empty() {
         output::raw(answer + "\n");

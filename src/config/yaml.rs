@@ -57,7 +57,8 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
     let place = Place::new(file, line);
     let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let problem = problem.rsplit_once(" at line ").map_or(problem.as_str(), |(problem, _)| problem);
-    if let Some((key, known)) = problem.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`')) {
+    let unknown = problem.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`'));
+    if let Some((key, known)) = unknown.filter(|(key, _)| !key.contains(['\u{a0}', '\u{3000}', '：'])) {
         let known = known.rsplit("one of").next().unwrap_or(known).split([',', ' ', '`']).filter(|key| !key.is_empty());
         return Error::at(&place, format!("unknown key `{key}`")).suggest(key, known);
     }

@@ -16,6 +16,9 @@ use crate::project::{ContextKey, Project};
 pub use host::Host;
 use host::Reply;
 
+/// More than any host sends, and a bound on memory.
+pub const LARGEST_INPUT: usize = 32 << 20;
+
 /// A conversation that is older may be greeted again.
 const GREETING_KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -54,6 +57,9 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
     let reply = match input.map(|_| call.answer(event)) {
         Some(Ok(reply)) => reply,
         Some(Err(error)) => Reply::Notice(format!("trellis: {error}")),
+        None if payload.len() > LARGEST_INPUT => {
+            Reply::Notice(format!("trellis: the hook's input is over the limit of {} MiB", LARGEST_INPUT >> 20))
+        }
         None => Reply::Notice("trellis: the hook's input is not a JSON object".to_owned()),
     };
     let output = host.render(event, &call, reply);

@@ -5,7 +5,7 @@ set -euo pipefail
 
 agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0)
 linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
-programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a
+programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
