@@ -4,8 +4,8 @@ gates:
   - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
   - {name: ruff, run: ruff check --no-cache tests}
   - name: shellcheck
-    run: shellcheck .ci/run tests/real/install.sh examples/demo/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
-  - {name: actionlint, run: actionlint examples/ci/github-actions.yml}
+    run: shellcheck .ci/run tests/real/*.sh examples/demo/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
+  - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/release.yml}
   - name: eslint
     run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js
   - name: tsc
