@@ -24,7 +24,8 @@ pub fn hooks() {
         command.stdin(std::fs::File::open(repo.out.join("payload")).unwrap());
         milliseconds(command)
     };
-    let interpreter = repo.sh("python3 -c 'import sys; print(sys.executable)'");
+    // Packages that are installed can make an interpreter start several times slower, which would flatter us.
+    let interpreter = repo.sh("python3 -m venv --without-pip ../venv && echo $OUT/venv/bin/python3");
     let [python, git, prompt, tool, start] = side_by_side(
         200,
         [

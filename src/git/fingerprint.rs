@@ -44,7 +44,7 @@ impl Workspace {
 
     /// For a worktree of our own. Until its index is refreshed, git reads every file that is as new as the index.
     pub fn scan_and_refresh(&self) -> Result<Scan> {
-        self.scan_of(self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))?)
+        self.scan_of(self.list_and_refresh()?)
     }
 
     pub(super) fn scan_of(&self, listing: Listing) -> Result<Scan> {

@@ -1,6 +1,7 @@
 //! One walk of git's through a workspace: how its files differ from the index.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::index::PrivateIndex;
 use super::{Git, Workspace, records};
@@ -52,7 +53,24 @@ impl Workspace {
         self.list_with(&self.git)
     }
 
-    pub(super) fn list_with(&self, git: &Git) -> Result<Listing> {
+    /// Lets git store the file times that it has looked up.
+    pub(super) fn list_and_refresh(&self) -> Result<Listing> {
+        let before = self.git.index_stamp();
+        let listing = self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))?;
+        // A refresh sets no flag, so the new index need not be searched for them.
+        let after = self.git.index_stamp();
+        if after != before && files::read_cache(&self.plain_index_file()) == Some(before) {
+            let _ = files::write_cache(&self.plain_index_file(), &after);
+        }
+        Ok(listing)
+    }
+
+    /// Holds the stamp of an index that is known to hide nothing.
+    fn plain_index_file(&self) -> PathBuf {
+        self.evidence.join("plain-index.json")
+    }
+
+    fn list_with(&self, git: &Git) -> Result<Listing> {
         let hidden = self.hidden()?;
         let index = (!hidden.is_empty()).then(|| hidden.revealed(&self.git)).transpose()?;
         let output = index.as_ref().map_or(git, |index| &index.git).bytes(&STATUS, None)?;
@@ -64,7 +82,7 @@ impl Workspace {
     }
 
     fn hidden(&self) -> Result<Hidden> {
-        let (stamp, known_plain) = (self.git.index_stamp(), self.evidence.join("plain-index.json"));
+        let (stamp, known_plain) = (self.git.index_stamp(), self.plain_index_file());
         let mut hidden = Hidden::default();
         if files::read_cache(&known_plain).as_ref() == Some(&stamp) {
             return Ok(hidden);
