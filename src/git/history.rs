@@ -33,8 +33,7 @@ impl Git {
 
     /// `commit` is an object id.
     pub fn tree_of(&self, commit: &str) -> Result<String> {
-        let answer = self.recall(&tree_question(commit))?;
-        Ok(String::from_utf8_lossy(&answer).trim_end().to_owned())
+        self.recall_text(&tree_question(commit))
     }
 
     /// Spares `tree_of` a question about a tree that git has just written.

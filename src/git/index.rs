@@ -75,17 +75,11 @@ impl Git {
 
     /// A tree of one folder of the project alone, ignored files included.
     pub fn tree_of_folder(&self, folder: &str) -> Result<String> {
-        let index = PrivateIndex::empty(self)?;
-        if !files::list(&self.dir().join(folder)).is_empty() {
-            index.git.run(&[
-                "--literal-pathspecs",
-                "add",
-                "-f",
-                "--sparse",
-                "--",
-                &format!("{}{folder}", self.prefix),
-            ])?;
+        if files::list(&self.dir().join(folder)).is_empty() {
+            return self.recall_text(&["hash-object", "-t", "tree", "--stdin"]);
         }
+        let (index, path) = (PrivateIndex::empty(self)?, format!("{}{folder}", self.prefix));
+        index.git.run(&["--literal-pathspecs", "add", "-f", "--sparse", "--", &path])?;
         index.write_tree()
     }
 }

@@ -155,6 +155,10 @@ impl Git {
         Ok(answer)
     }
 
+    fn recall_text<A: AsRef<str>>(&self, args: &[A]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.recall(args)?).trim_end().to_owned())
+    }
+
     fn remember<A: AsRef<str>>(&self, args: &[A], answer: Arc<[u8]>) {
         if let Ok(mut answers) = self.answers.lock() {
             answers.push_back((args.iter().map(|arg| arg.as_ref().to_owned()).collect(), answer));

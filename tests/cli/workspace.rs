@@ -59,6 +59,20 @@ fn what_an_agent_overwrites_is_saved_under_a_private_ref() {
 }
 
 #[test]
+fn no_agent_runs_on_a_tree_that_could_not_be_saved() {
+    let repo = Repo::new(GATE, "implement) echo precious >value;; check) echo good >value;;");
+    // The second snapshot is the one that is written while the gate runs.
+    repo.script(".git/hooks/reference-transaction", "! { [ -s $OUT/calls ] && grep -q snapshots; }");
+    for _ in 0..2 {
+        repo.reconcile().exits(4).says("update-ref");
+        assert_eq!(repo.noted("calls").trim(), "implement");
+    }
+    repo.sh("rm .git/hooks/reference-transaction");
+    repo.reconcile().exits(0);
+    has(&repo.git(&format!("log -p -m refs/trellis/{TASK}/snapshots")), "+precious");
+}
+
+#[test]
 fn in_place_leaves_the_verified_change_uncommitted() {
     let repo = Repo::new(GATE, WORKS);
     repo.write("mine", "from before");

@@ -6,13 +6,17 @@ use crate::git::{Scan, Workspace};
 use crate::project::SPEC;
 use crate::reconcile::decide::Drift;
 use crate::reconcile::observe::Sight;
-use crate::reconcile::state::{Flight, Seen, Snapshot};
+use crate::reconcile::state::{Flight, Seen};
 use crate::{files, text};
 
 impl Session<'_> {
     pub(super) fn acknowledge(&mut self, drift: Drift, (workspace, sight): View, scan: &Scan) -> Result<()> {
-        self.left = (!sight.has_moved_from(&self.state)).then(|| (workspace.clone(), scan.clone()));
-        self.save_snapshot(workspace, sight)?;
+        self.start_snapshot((workspace, sight));
+        if sight.has_moved_from(&self.state) {
+            self.finish_snapshot()?;
+        } else {
+            self.left = Some((workspace.clone(), scan.clone()));
+        }
         let head = self.settle_head(workspace, sight)?;
         if matches!(self.state.flight, Some(Flight::Run { .. })) {
             self.save_spec_patch(workspace)?;
@@ -28,28 +32,6 @@ impl Session<'_> {
             Drift::Code => self.control.note("the code changed outside trellis; counts start afresh"),
             Drift::OwnRun | Drift::Documents => {}
         }
-        Ok(())
-    }
-
-    /// Every run starts from an acknowledged tree, so nothing that it overwrites is lost. HEAD is a parent, which
-    /// keeps an agent's own commits reachable.
-    fn save_snapshot(&mut self, workspace: &Workspace, sight: &Sight) -> Result<()> {
-        let last = self.state.snapshot.as_ref();
-        if last.is_some_and(|last| last.tree == sight.tree) && !sight.has_moved_from(&self.state) {
-            return Ok(());
-        }
-        let (git, name) = (&workspace.git, self.private_ref("snapshots"));
-        let previous = last.map(|last| last.commit.clone()).or_else(|| git.commit_of(&name));
-        let parents: Vec<&str> =
-            previous.iter().chain(sight.head.iter().map(|head| &head.commit)).map(String::as_str).collect();
-        let message = self
-            .state
-            .runs
-            .last()
-            .map_or("Before the first run".to_owned(), |run| format!("After run {} ({})", run.number, run.phase));
-        let commit = git.private_commit(&sight.tree, &parents, &message)?;
-        git.set_ref(&name, &commit)?;
-        self.state.snapshot = Some(Snapshot { commit, tree: sight.tree.clone() });
         Ok(())
     }
 

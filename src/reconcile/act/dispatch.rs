@@ -73,13 +73,20 @@ impl Session<'_> {
         }
         let is_marked = self.has_markers(dispatch, &outcome.ending)?;
         let marked = after.as_ref().filter(|_| is_marked).map(|after| after.tree.clone());
+        let left_tree = after.as_ref().map(|after| after.tree.clone());
         self.left = after.map(|after| (workspace.clone(), after));
         self.state.end(
             dispatch,
             Ended { outcome, marked, at: Timestamp::now(), jitter_seed: fastrand::u64(..) },
             &self.desired.config,
         );
-        self.save()?;
+        std::thread::scope(|scope| {
+            // The next pass asks this first, and git can work it out while we wait for the disk.
+            scope.spawn(|| {
+                workspace.point.as_ref().zip(left_tree).map(|(point, tree)| workspace.git.changes(point, &tree))
+            });
+            self.save()
+        })?;
         if dispatch.role() == Some(Role::Implement) && self.state.done.contains(&dispatch.phase.name) {
             files::write_json(&self.store.implemented_file(), &self.desired.documents.redacted())?;
         }

@@ -10,12 +10,15 @@ mod poll;
 mod prepare;
 pub mod prompts;
 mod publish;
+mod snapshot;
+
+use std::thread::JoinHandle;
 
 use super::decide::Action;
 use super::desired::Desired;
 use super::observe::{Observed, Sight, observe};
 use super::outcome::{Outcome, Reason};
-use super::state::{Flight, Site, State};
+use super::state::{Flight, Site, Snapshot, State};
 use super::store::Store;
 use crate::error::{Cause, Error, Result};
 
@@ -38,6 +41,8 @@ pub struct Session<'a> {
     has_checked_manifests: bool,
     /// The workspace as the last action left it, if that action ended with a look at it.
     left: Option<(Workspace, Scan)>,
+    /// Only gates may run before this has ended.
+    snapshot: Option<JoinHandle<Result<Snapshot>>>,
 }
 
 impl<'a> Session<'a> {
@@ -52,6 +57,7 @@ impl<'a> Session<'a> {
             state,
             has_checked_manifests: false,
             left: None,
+            snapshot: None,
         }
     }
 
@@ -62,6 +68,9 @@ impl<'a> Session<'a> {
     pub fn act(&mut self, action: Action, observed: &Observed) -> Result<()> {
         let seen = || observed.workspace.as_ref().zip(observed.sight.as_ref()).ok_or_else(no_workspace);
         let scan = || observed.scan.as_ref().ok_or_else(no_workspace);
+        if let Some(Err(error)) = (!matches!(action, Action::RunGates)).then(|| self.finish_snapshot()) {
+            return self.block(error, Reason::SetupFailed);
+        }
         // These save before they touch anything, so a round waits for the disk three times rather than six.
         if !matches!(action, Action::Acknowledge(_) | Action::RunGates | Action::Dispatch(_)) {
             self.save()?;
@@ -89,18 +98,26 @@ impl<'a> Session<'a> {
             Action::Wait { until, why } => return self.control.wait(until, why),
             Action::Stop(_) => return Ok(()),
         };
-        match result {
-            // Ctrl-C also reaches git, which then fails for no fault of the machine.
-            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
-                self.state.command.blocked = Some(Outcome::of_error(&error, blame));
-                Ok(())
-            }
-            result => result,
+        result.or_else(|error| self.block(error, blame))
+    }
+
+    /// Makes a fault of the machine the command's outcome. Other errors are passed on.
+    fn block(&mut self, error: Error, blame: Reason) -> Result<()> {
+        // Ctrl-C also reaches git, which then fails for no fault of the machine.
+        if error.cause != Cause::Environment || self.control.check().is_err() {
+            return Err(error);
         }
+        self.state.command.blocked = Some(Outcome::of_error(&error, blame));
+        Ok(())
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        let snapshot = self.finish_snapshot();
+        self.write_state().and(snapshot)
     }
 
     /// Writes the state if it has changed, then mirrors it into `task.json`.
-    pub fn save(&mut self) -> Result<()> {
+    fn write_state(&mut self) -> Result<()> {
         if self.state != self.saved
             && (self.state.site.is_some() || self.state.command.blocked.is_some() || self.store.state_file().exists())
         {
@@ -115,9 +132,10 @@ impl<'a> Session<'a> {
         self.state.is_in_place() || workspace.git.is_still_linked()
     }
 
+    /// A snapshot need not be waited for: after a crash, the flight has the tree acknowledged again.
     fn take_off(&mut self, flight: Flight) -> Result<()> {
         self.state.flight = Some(flight);
-        self.save()
+        self.write_state()
     }
 
     /// Reads every role's context before the first run, so that a bad row costs no agent's time.
