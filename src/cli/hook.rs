@@ -5,7 +5,7 @@ use std::io::Read;
 use super::output;
 use crate::hook::{Event, Host, LARGEST_INPUT, serve};
 
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 pub struct Args {
     event: Event,
     #[arg(long, value_enum, default_value = "claude", ignore_case = true)]

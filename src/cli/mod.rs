@@ -125,10 +125,15 @@ enum Command {
 
 /// Runs the command line and returns the exit code.
 pub fn main(args: Vec<OsString>) -> u8 {
+    let is_hook = args.get(1).is_some_and(|first| first == "hook");
+    // Hooks run on every turn, and building the parser of all commands would take a tenth of their time.
+    if is_hook && let Ok(hook) = hook::Args::try_parse_from(&args[1..]) {
+        return hook::run(hook);
+    }
     let Cli { global, command } = match Cli::try_parse_from(&args) {
         Ok(cli) => cli,
         // A hook entry written for a later version must not break the host.
-        Err(error) if args.get(1).is_some_and(|first| first == "hook") => return error.print().map_or(0, |()| 0),
+        Err(error) if is_hook => return error.print().map_or(0, |()| 0),
         Err(error) => error.exit(),
     };
     if global.verbose > 0 {

@@ -123,16 +123,25 @@ impl Layers {
 
     /// The configuration of `task`, or of the project as a whole.
     pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
-        self.resolve_with(task_file(task)?, task)
+        self.resolve_with(task_file(task)?, task, || *self.found_agent.get_or_init(Backend::first_installed))
     }
 
-    /// The same without the task's `next_action`, for those who run no phases.
+    /// The same for those who run no phases: without the task's `next_action`, or a search of `PATH` for an agent.
     pub fn resolve_files(&self, task: Option<&Task>) -> Result<Config> {
-        self.resolve_with(task_file(task)?, None)
+        self.resolve_text(task_file(task)?)
     }
 
     /// `file` is the name and text of a task's `reconcile.yaml`.
-    pub fn resolve_with(&self, file: Option<(String, String)>, task: Option<&Task>) -> Result<Config> {
+    pub fn resolve_text(&self, file: Option<(String, String)>) -> Result<Config> {
+        self.resolve_with(file, None, || Backend::Claude)
+    }
+
+    fn resolve_with(
+        &self,
+        file: Option<(String, String)>,
+        task: Option<&Task>,
+        default_agent: impl Fn() -> Backend,
+    ) -> Result<Config> {
         let mut layer = self.merged.clone();
         if let Some((name, text)) = file {
             layer.merge(yaml::parse(&name, &text)?);
@@ -140,7 +149,7 @@ impl Layers {
         let agents = agents::resolve(&layer.agents)?;
         let agent = match layer.agent_flag.as_ref().or(layer.agent.as_ref()) {
             Some(name) => agents::known(name, &agents)?,
-            None => self.found_agent.get_or_init(Backend::first_installed).name().to_owned(),
+            None => default_agent().name().to_owned(),
         };
         layer.kubernetes.check()?;
         let (phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;

@@ -208,7 +208,7 @@ mod tests {
         ];
         let layers = Layers::read(|_| Ok(None)).unwrap();
         check(soup(words), |text| {
-            let error = layers.resolve_with(Some(("r.yaml".to_owned(), text)), None).err();
+            let error = layers.resolve_text(Some(("r.yaml".to_owned(), text))).err();
             assert!(error.is_none_or(|error| error.message.starts_with("r.yaml") && error.remedy.is_some()));
         });
     }

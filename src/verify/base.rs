@@ -27,7 +27,7 @@ impl Base {
             bytes.map(|bytes| Ok((shown.clone(), files::decode(&bytes, &shown)?))).transpose()
         };
         let of_task = task.map(|task| read(&format!("{}/reconcile.yaml", task.path))).transpose()?.flatten();
-        let config = Layers::read(read)?.resolve_with(of_task, None)?;
+        let config = Layers::read(read)?.resolve_text(of_task)?;
         // A shallow checkout may hold no common ancestor.
         Ok(Self { point: git.query(&["merge-base", &commit, "HEAD"]).unwrap_or(commit), config })
     }
