@@ -145,7 +145,8 @@ pub fn list(folder: &Path) -> Vec<PathBuf> {
 pub fn in_other_case(path: &Path) -> Option<PathBuf> {
     let parent = path.parent()?;
     let parent = if parent.exists() { parent.to_owned() } else { in_other_case(parent)? };
-    list(&parent).into_iter().find(|other| name(other).to_lowercase() == name(path).to_lowercase())
+    let wanted = name(path).to_lowercase();
+    list(&parent).into_iter().find(|other| name(other).to_lowercase() == wanted).filter(|other| other != path)
 }
 
 pub fn name(path: &Path) -> String {

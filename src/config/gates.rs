@@ -35,9 +35,10 @@ pub struct Patterns {
 
 impl Patterns {
     pub(super) fn new(patterns: &[Text]) -> Result<Self> {
-        let mut set = GlobSetBuilder::new();
+        let (mut set, mut written) = (GlobSetBuilder::new(), Vec::new());
         for pattern in patterns {
             let path = pattern.path()?;
+            written.push(path.clone());
             let path = if path == "." { "**" } else { path.trim_start_matches('/') };
             if path.starts_with('!') {
                 return Err(pattern.error("patterns cannot be negated").remedy("list what is to match"));
@@ -47,10 +48,7 @@ impl Patterns {
                 set.add(glob.map_err(|error| pattern.error(error).remedy("write a glob such as src/**"))?);
             }
         }
-        Ok(Self {
-            written: patterns.iter().map(Text::path).collect::<Result<_>>()?,
-            set: set.build().map_err(Error::input)?,
-        })
+        Ok(Self { written, set: set.build().map_err(Error::input)? })
     }
 
     pub fn matches(&self, path: &str) -> bool {

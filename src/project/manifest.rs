@@ -81,10 +81,12 @@ impl Manifest {
             let paths = row.paths(project)?;
             if paths.is_empty() {
                 let path = normalize(&project.root.join(&row.file));
-                let problem = match files::in_other_case(&path).filter(|other| !project.leads_outside(other)) {
-                    _ if path.is_dir() => "holds no .md file".to_owned(),
-                    Some(other) if other != path => format!("differs in letter case from `{}`", project.show(&other)),
-                    _ => "does not exist".to_owned(),
+                let problem = if path.is_dir() {
+                    "holds no .md file".to_owned()
+                } else if let Some(other) = files::in_other_case(&path).filter(|other| !project.leads_outside(other)) {
+                    format!("differs in letter case from `{}`", project.show(&other))
+                } else {
+                    "does not exist".to_owned()
                 };
                 warnings.push(format!("{}: `{}` {problem}; correct or remove the row", row.place, row.file));
             } else if paths.len() > FILES_PER_DIRECTORY {

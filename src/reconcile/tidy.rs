@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::observe::open_workspace;
 use super::state::State;
 use super::store::Store;
-
 use crate::error::Result;
 use crate::git::{Git, Workspace};
 use crate::process::Control;

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::report;
 use crate::cli::progress::Progress;
 use crate::cli::{Global, open_project, output};
-
 use crate::error::{Error, Result};
 use crate::project::{ContextKey, Current, Lifecycle, Project, Task};
 use crate::reconcile::{Store, notify};

@@ -68,7 +68,9 @@ impl<'a> Session<'a> {
     pub fn act(&mut self, action: Action, observed: &Observed) -> Result<()> {
         let seen = || observed.workspace.as_ref().zip(observed.sight.as_ref()).ok_or_else(no_workspace);
         let scan = || observed.scan.as_ref().ok_or_else(no_workspace);
-        if let Some(Err(error)) = (!matches!(action, Action::RunGates)).then(|| self.finish_snapshot()) {
+        if !matches!(action, Action::RunGates)
+            && let Err(error) = self.finish_snapshot()
+        {
             return self.block(error, Reason::SetupFailed);
         }
         // These save before they touch anything, so a round waits for the disk three times rather than six.

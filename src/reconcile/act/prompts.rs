@@ -119,7 +119,7 @@ pub fn check(project: &Project, desired: &Desired) -> Result<Vec<String>> {
         let misnamed = |other: std::path::PathBuf| {
             format!("{} is not read; rename it to {}", project.show(&other), files::name(path))
         };
-        warnings.extend(files::in_other_case(path).filter(|other| other != path).map(misnamed));
+        warnings.extend(files::in_other_case(path).map(misnamed));
     }
     let in_graph =
         config.phases.iter().filter_map(|phase| if let Work::Agent(role) = phase.work { Some(role) } else { None });
