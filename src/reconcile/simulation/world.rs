@@ -61,6 +61,10 @@ impl World {
         let limits = &mut desired.config.limits;
         (limits.iterations, limits.debug, limits.retries) = (rng.u32(1..=5), rng.u32(0..=2), rng.u32(0..=3));
         desired.options.in_place = rng.u8(..4) == 0;
+        // A task's `next_action` may leave out the check phase; the gates must hold all the same.
+        if rng.u8(..4) == 0 {
+            desired.config.phases.retain(|phase| !phase.until_verified);
+        }
         let tempers =
             [Temper::Honest, Temper::Lying, Temper::Idle, Temper::Flaky, Temper::Slow, Temper::Moody, Temper::Moody];
         Self {
