@@ -11,3 +11,4 @@ mod fleet;
 mod gitea;
 mod hosts;
 mod model;
+mod upgrade;
