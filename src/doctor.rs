@@ -37,39 +37,78 @@ pub struct Check {
 
 fn check(subject: &str, found: Result<(Health, String)>) -> Check {
     let (status, message) = found.unwrap_or_else(|error| {
-        (if error.cause == Cause::Input { Health::Invalid } else { Health::Failed }, error.to_string())
+        (
+            if error.cause == Cause::Input {
+                Health::Invalid
+            } else {
+                Health::Failed
+            },
+            error.to_string(),
+        )
     });
-    Check { subject: subject.to_owned(), status, message }
+    Check {
+        subject: subject.to_owned(),
+        status,
+        message,
+    }
 }
 
 pub fn examine(start: &Path, control: &Control) -> Vec<Check> {
-    let git = match Git::open(&Project::find(start).map_or(start.to_owned(), |project| project.root)) {
-        Ok(git) => git,
-        Err(error) => return vec![check("git", Err(error))],
-    };
-    let mut checks =
-        vec![check("git", git_version(&git)), check("identity", identity(&git)), check("base", base(&git))];
-    let opened = Project::open(start).and_then(|project| Ok((Layers::load(&project)?.resolve(None)?, project)));
+    let git =
+        match Git::open(&Project::find(start).map_or(start.to_owned(), |project| project.root)) {
+            Ok(git) => git,
+            Err(error) => return vec![check("git", Err(error))],
+        };
+    let mut checks = vec![
+        check("git", git_version(&git)),
+        check("identity", identity(&git)),
+        check("base", base(&git)),
+    ];
+    let opened = Project::open(start)
+        .and_then(|project| Ok((Layers::load(&project)?.resolve(None)?, project)));
     let (config, project) = match opened {
         Ok(opened) => opened,
-        Err(error) => return checks.into_iter().chain([check("configuration", Err(error))]).collect(),
+        Err(error) => {
+            return checks
+                .into_iter()
+                .chain([check("configuration", Err(error))])
+                .collect();
+        }
     };
-    let phases: Vec<&str> = config.phases.iter().map(|phase| phase.name.as_str()).collect();
-    checks.push(check("configuration", Ok((Health::Ok, format!("phases: {}", phases.join(", "))))));
+    let phases: Vec<&str> = config
+        .phases
+        .iter()
+        .map(|phase| phase.name.as_str())
+        .collect();
+    checks.push(check(
+        "configuration",
+        Ok((Health::Ok, format!("phases: {}", phases.join(", ")))),
+    ));
     let folder = worktrees_folder(&project, &git, &config.worktree);
-    checks.push(check("worktrees", folder.map(|folder| (Health::Ok, folder.display().to_string()))));
-    checks.extend(
-        agents_in_use(&config)
-            .map(|agent| check(&format!("agent {}", agent.name), agent_health(&project, &config, agent, control))),
-    );
+    checks.push(check(
+        "worktrees",
+        folder.map(|folder| (Health::Ok, folder.display().to_string())),
+    ));
+    checks.extend(agents_in_use(&config).map(|agent| {
+        check(
+            &format!("agent {}", agent.name),
+            agent_health(&project, &config, agent, control),
+        )
+    }));
     if config.gates.is_empty() {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";
         checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
     }
     let tip = git.base_tip(&git.default_branch());
     for gate in &config.gates {
-        let (shape, subject) = (Shape::of(&gate.run), format!("gate {}", text::one_line(&gate.name, 30)));
-        let is_committed = |script: &&String| tip.as_ref().is_some_and(|tip| git.object_at(tip, script).is_some());
+        let (shape, subject) = (
+            Shape::of(&gate.run),
+            format!("gate {}", text::one_line(&gate.name, 30)),
+        );
+        let is_committed = |script: &&String| {
+            tip.as_ref()
+                .is_some_and(|tip| git.object_at(tip, script).is_some())
+        };
         checks.push(check(
             &subject,
             match (shape.missing_programs().next(), shape.scripts.iter().find(|s| !is_committed(s))) {
@@ -89,41 +128,72 @@ pub fn examine(start: &Path, control: &Control) -> Vec<Check> {
 
 fn git_version(git: &Git) -> Result<(Health, String)> {
     let version = git.run(&["--version"])?;
-    let mut numbers = version.split([' ', '.']).filter_map(|part| part.parse().ok());
-    if numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_GIT) {
-        return Err(
-            Error::environment(version).remedy(format!("install git {}.{} or newer", OLDEST_GIT.0, OLDEST_GIT.1))
-        );
+    let mut numbers = version
+        .split([' ', '.'])
+        .filter_map(|part| part.parse().ok());
+    if numbers
+        .next()
+        .zip(numbers.next())
+        .is_some_and(|found| found < OLDEST_GIT)
+    {
+        return Err(Error::environment(version).remedy(format!(
+            "install git {}.{} or newer",
+            OLDEST_GIT.0, OLDEST_GIT.1
+        )));
     }
     Ok((Health::Ok, version))
 }
 
 fn identity(git: &Git) -> Result<(Health, String)> {
     let author = git.query(&["var", "GIT_AUTHOR_IDENT"]).ok_or_else(|| {
-        Error::environment("git does not know who commits").remedy("set user.name and user.email with `git config`")
+        Error::environment("git does not know who commits")
+            .remedy("set user.name and user.email with `git config`")
     })?;
-    Ok((Health::Ok, author.split_inclusive('>').next().unwrap_or_default().to_owned()))
+    Ok((
+        Health::Ok,
+        author
+            .split_inclusive('>')
+            .next()
+            .unwrap_or_default()
+            .to_owned(),
+    ))
 }
 
 fn base(git: &Git) -> Result<(Health, String)> {
     let branch = git.default_branch();
-    let tip = git
-        .base_tip(&branch)
-        .ok_or_else(|| Error::environment(format!("{branch} has no commits")).remedy("make a first commit"))?;
+    let tip = git.base_tip(&branch).ok_or_else(|| {
+        Error::environment(format!("{branch} has no commits")).remedy("make a first commit")
+    })?;
     Ok((Health::Ok, format!("{branch} at {}", text::short(&tip))))
 }
 
 fn agents_in_use(config: &Config) -> impl Iterator<Item = &Agent> {
-    let named = config.phases.iter().map(|phase| &phase.agent).chain([&config.agent]);
+    let named = config
+        .phases
+        .iter()
+        .map(|phase| &phase.agent)
+        .chain([&config.agent]);
     let with_fallbacks = |name| {
-        std::iter::successors(Some(name), |name: &&String| config.agents[*name].fallback.as_ref())
-            .take(config.agents.len())
+        std::iter::successors(Some(name), |name: &&String| {
+            config.agents[*name].fallback.as_ref()
+        })
+        .take(config.agents.len())
     };
-    named.flat_map(with_fallbacks).collect::<indexmap::IndexSet<_>>().into_iter().map(|name| &config.agents[name])
+    named
+        .flat_map(with_fallbacks)
+        .collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .map(|name| &config.agents[name])
 }
 
-fn agent_health(project: &Project, config: &Config, agent: &Agent, control: &Control) -> Result<(Health, String)> {
-    let program = agent::program(agent, &project.root, &project.root).map_err(Error::environment)?;
+fn agent_health(
+    project: &Project,
+    config: &Config,
+    agent: &Agent,
+    control: &Control,
+) -> Result<(Health, String)> {
+    let program =
+        agent::program(agent, &project.root, &project.root).map_err(Error::environment)?;
     let mut found = program.display().to_string();
     // Someone's own command may do anything when run, so only the known CLIs are asked for their version.
     if agent.backend != Backend::Command {
@@ -133,16 +203,32 @@ fn agent_health(project: &Project, config: &Config, agent: &Agent, control: &Con
             Duration::from_secs(60),
             project.create_runtime()?.join("doctor.log"),
         );
-        let finished = job.add(&agent.command[1..]).add(["--version"]).run(control)?;
+        let finished = job
+            .add(&agent.command[1..])
+            .add(["--version"])
+            .run(control)?;
         if !finished.exit.ok() {
-            return Err(Error::environment(format!("{found} --version: {}", text::one_line(&finished.output(), 200)))
-                .remedy("install it again"));
+            return Err(Error::environment(format!(
+                "{found} --version: {}",
+                text::one_line(&finished.output(), 200)
+            ))
+            .remedy("install it again"));
         }
-        found = format!("{}; its login is checked by the first run", text::one_line(&finished.stdout, 60));
+        found = format!(
+            "{}; its login is checked by the first run",
+            text::one_line(&finished.stdout, 60)
+        );
     }
-    if config.limits.cost_usd.is_some() && !matches!(agent.backend, Backend::Claude | Backend::OpenCode | Backend::Kilo)
+    if config.limits.cost_usd.is_some()
+        && !matches!(
+            agent.backend,
+            Backend::Claude | Backend::OpenCode | Backend::Kilo
+        )
     {
-        return Ok((Health::Warning, format!("{found}; it reports no cost, so limits.cost_usd cannot stop it")));
+        return Ok((
+            Health::Warning,
+            format!("{found}; it reports no cost, so limits.cost_usd cannot stop it"),
+        ));
     }
     Ok((Health::Ok, found))
 }

@@ -31,7 +31,11 @@ pub struct Place {
 
 impl Error {
     pub fn input(message: impl Display) -> Self {
-        Self { cause: Cause::Input, message: message.to_string(), remedy: None }
+        Self {
+            cause: Cause::Input,
+            message: message.to_string(),
+            remedy: None,
+        }
     }
 
     pub fn at(place: &Place, message: impl Display) -> Self {
@@ -39,24 +43,40 @@ impl Error {
     }
 
     pub fn environment(message: impl Display) -> Self {
-        Self { cause: Cause::Environment, ..Self::input(message) }
+        Self {
+            cause: Cause::Environment,
+            ..Self::input(message)
+        }
     }
 
     pub fn interrupted() -> Self {
-        Self { cause: Cause::Interrupted, ..Self::input("interrupted") }
+        Self {
+            cause: Cause::Interrupted,
+            ..Self::input("interrupted")
+        }
     }
 
     pub fn remedy(self, remedy: impl Display) -> Self {
-        Self { remedy: Some(remedy.to_string()), ..self }
+        Self {
+            remedy: Some(remedy.to_string()),
+            ..self
+        }
     }
 
     /// Offers the closest of `known` as the remedy, or else lists them.
     pub fn suggest<'a>(self, given: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
-        let likeness = |name: &str| strsim::jaro_winkler(&given.to_lowercase(), &name.to_lowercase());
-        match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        let likeness =
+            |name: &str| strsim::jaro_winkler(&given.to_lowercase(), &name.to_lowercase());
+        match known
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        {
             Some(best) if likeness(best) > 0.8 => self.remedy(format!("did you mean `{best}`?")),
-            Some(_) => self.remedy(format!("use one of: {}", known[..known.len().min(30)].join(", "))),
+            Some(_) => self.remedy(format!(
+                "use one of: {}",
+                known[..known.len().min(30)].join(", ")
+            )),
             None => self,
         }
     }
@@ -65,13 +85,18 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.remedy.iter().try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
+        self.remedy
+            .iter()
+            .try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
     }
 }
 
 impl Place {
     pub fn new(file: &str, line: u64) -> Self {
-        Self { file: file.into(), line }
+        Self {
+            file: file.into(),
+            line,
+        }
     }
 }
 
@@ -95,7 +120,9 @@ impl<T, E: Into<std::io::Error>> Doing<T> for Result<T, E> {
             let error = error.into();
             let failure = Error::environment(format!("cannot {verb} {}: {error}", path.display()));
             match error.kind() {
-                std::io::ErrorKind::StorageFull => failure.remedy("free some disk space and run the same command"),
+                std::io::ErrorKind::StorageFull => {
+                    failure.remedy("free some disk space and run the same command")
+                }
                 _ => failure,
             }
         })

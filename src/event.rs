@@ -60,7 +60,10 @@ pub enum Event {
 
 impl Event {
     pub fn is_history(&self) -> bool {
-        !matches!(self, Self::Activity { .. } | Self::GateStarted { .. } | Self::Warning { .. })
+        !matches!(
+            self,
+            Self::Activity { .. } | Self::GateStarted { .. } | Self::Warning { .. }
+        )
     }
 }
 
@@ -70,16 +73,34 @@ impl Display for Event {
             Self::Note { message } | Self::Activity { message } => f.write_str(message),
             Self::Progress { .. } => Ok(()),
             Self::Warning { message } => write!(f, "warning: {message}"),
-            Self::RunStarted { phase, round, runner } => write!(f, "{phase}: {round} with {runner}"),
-            Self::RunEnded { phase, message, seconds, .. } => {
+            Self::RunStarted {
+                phase,
+                round,
+                runner,
+            } => write!(f, "{phase}: {round} with {runner}"),
+            Self::RunEnded {
+                phase,
+                message,
+                seconds,
+                ..
+            } => {
                 write!(f, "{phase}: {message} ({})", text::seconds(*seconds))
             }
             Self::GateStarted { gate } => write!(f, "gate {gate}: running"),
-            Self::GateEnded { gate, message, seconds, .. } => {
+            Self::GateEnded {
+                gate,
+                message,
+                seconds,
+                ..
+            } => {
                 write!(f, "gate {gate}: {message} ({})", text::seconds(*seconds))
             }
-            Self::Waiting { seconds, message, .. } => write!(f, "waiting {}: {message}", text::seconds(*seconds)),
-            Self::Stopped { state, message } => write!(f, "{state}: {}", text::one_line(message, 200)),
+            Self::Waiting {
+                seconds, message, ..
+            } => write!(f, "waiting {}: {message}", text::seconds(*seconds)),
+            Self::Stopped { state, message } => {
+                write!(f, "{state}: {}", text::one_line(message, 200))
+            }
         }
     }
 }

@@ -16,15 +16,26 @@ pub const MAX_BYTES: u64 = 8 << 20;
 /// The text of a file with LF line ends, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let size = match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-        Ok(metadata) if !metadata.is_file() => return Err(Error::input(format!("{} is not a file", path.display()))),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Ok(metadata) if !metadata.is_file() => {
+            return Err(Error::input(format!("{} is not a file", path.display())));
+        }
         metadata => metadata.doing("read", path)?.len(),
     };
     if size > MAX_BYTES {
-        let message = format!("{} holds {size} bytes, and the limit is {MAX_BYTES}", path.display());
+        let message = format!(
+            "{} holds {size} bytes, and the limit is {MAX_BYTES}",
+            path.display()
+        );
         return Err(Error::input(message).remedy("move the bulk into another file and refer to it"));
     }
-    decode(&fs::read(path).doing("read", path)?, &path.to_string_lossy()).map(Some)
+    decode(
+        &fs::read(path).doing("read", path)?,
+        &path.to_string_lossy(),
+    )
+    .map(Some)
 }
 
 /// Decodes UTF-8, or what a byte order mark announces.
@@ -34,7 +45,10 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
         None => Ok(with_lf(&text)),
         Some(offset) => {
             let line = text[..offset].matches('\n').count() + 1;
-            Err(Error::input(format!("{name}:{line}: this is not UTF-8 text")).remedy("save the file as UTF-8"))
+            Err(
+                Error::input(format!("{name}:{line}: this is not UTF-8 text"))
+                    .remedy("save the file as UTF-8"),
+            )
         }
     }
 }
@@ -45,7 +59,9 @@ pub fn with_lf(text: &str) -> String {
 
 pub fn read_start(path: &Path, bytes: u64) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(bytes).read_to_end(&mut start)).doing("read", path)?;
+    File::open(path)
+        .and_then(|file| file.take(bytes).read_to_end(&mut start))
+        .doing("read", path)?;
     Ok(start)
 }
 
@@ -60,23 +76,34 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 /// Writes the edited `text` of a user's file with the line ends that the file has, so that git shows only the edit.
 pub fn rewrite(path: &Path, text: &str) -> Result<()> {
     let has_crlf = fs::read(path).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
-    if has_crlf { write(path, text.replace('\n', "\r\n")) } else { write(path, text) }
+    if has_crlf {
+        write(path, text.replace('\n', "\r\n"))
+    } else {
+        write(path, text)
+    }
 }
 
 /// A file beside `path` that is ready to take its place.
 fn draft(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     create_dir(folder)?;
-    let permissions = fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let mut file =
-        tempfile::Builder::new().suffix(".tmp").permissions(permissions).tempfile_in(folder).doing("write", path)?;
+    let permissions =
+        fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let mut file = tempfile::Builder::new()
+        .suffix(".tmp")
+        .permissions(permissions)
+        .tempfile_in(folder)
+        .doing("write", path)?;
     file.as_file_mut().write_all(content).doing("write", path)?;
     Ok(file)
 }
 
 /// Writes a new file that only people read, without waiting for the disk.
 pub fn write_log(path: &Path, text: &str) -> Result<()> {
-    draft(path, text.as_bytes())?.persist(path).map(drop).doing("write", path)
+    draft(path, text.as_bytes())?
+        .persist(path)
+        .map(drop)
+        .doing("write", path)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -96,7 +123,8 @@ pub fn read_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 pub fn append(path: &Path, text: &str) -> Result<()> {
     let file = File::options().create(true).append(true).open(path);
-    file.and_then(|mut file| file.write_all(text.as_bytes())).doing("write", path)
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .doing("write", path)
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {
@@ -116,8 +144,10 @@ pub fn remove(path: &Path) -> Result<()> {
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     for entry in walkdir::WalkDir::new(from) {
         let entry = entry.doing("read", from)?;
-        let target: PathBuf =
-            to.components().chain(entry.path().components().skip(from.components().count())).collect();
+        let target: PathBuf = to
+            .components()
+            .chain(entry.path().components().skip(from.components().count()))
+            .collect();
         if entry.file_type().is_dir() {
             create_dir(&target)?;
             continue;
@@ -136,7 +166,12 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 
 /// The entries of a directory by name; none if it cannot be read.
 pub fn list(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|e| e.path())
+        .collect();
     paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     paths
 }
@@ -144,13 +179,23 @@ pub fn list(folder: &Path) -> Vec<PathBuf> {
 /// The existing path that differs from the missing `path` in letter case alone, as macOS and Windows allow.
 pub fn in_other_case(path: &Path) -> Option<PathBuf> {
     let parent = path.parent()?;
-    let parent = if parent.exists() { parent.to_owned() } else { in_other_case(parent)? };
+    let parent = if parent.exists() {
+        parent.to_owned()
+    } else {
+        in_other_case(parent)?
+    };
     let wanted = name(path).to_lowercase();
-    list(&parent).into_iter().find(|other| name(other).to_lowercase() == wanted).filter(|other| other != path)
+    list(&parent)
+        .into_iter()
+        .find(|other| name(other).to_lowercase() == wanted)
+        .filter(|other| other != path)
 }
 
 pub fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Waits for an exclusive lock, which lasts as long as the file stays open.
@@ -175,12 +220,18 @@ pub fn try_lock(path: &Path) -> Result<Option<File>> {
 }
 
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 fn open_lock(path: &Path) -> Result<File> {
     path.parent().map(create_dir).transpose()?;
-    File::options().create(true).read(true).append(true).open(path).doing("open", path)
+    File::options()
+        .create(true)
+        .read(true)
+        .append(true)
+        .open(path)
+        .doing("open", path)
 }
 
 #[cfg(test)]
@@ -191,7 +242,12 @@ mod tests {
             let saved = format!("\u{feff}{}", text.replace('\n', &end));
             let utf16 = [u16::to_le_bytes, u16::to_be_bytes]
                 .map(|bytes| saved.encode_utf16().flat_map(bytes).collect::<Vec<u8>>());
-            for bytes in [saved.as_bytes(), &saved.as_bytes()[3..], &utf16[0], &utf16[1]] {
+            for bytes in [
+                saved.as_bytes(),
+                &saved.as_bytes()[3..],
+                &utf16[0],
+                &utf16[1],
+            ] {
                 assert_eq!(super::decode(bytes, "f").unwrap(), text);
             }
         });

@@ -30,7 +30,10 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    if args.get(1).is_some_and(|first| first == process::supervisor::ARGUMENT) {
+    if args
+        .get(1)
+        .is_some_and(|first| first == process::supervisor::ARGUMENT)
+    {
         std::process::exit(process::supervisor::main(&args[2..]));
     }
     ExitCode::from(cli::main(args))

@@ -9,7 +9,9 @@ use crate::error::{Error, Place, Result};
 static MANIFESTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/manifests");
 
 pub fn text(path: &str) -> Result<&'static str> {
-    let text = MANIFESTS.get_file(path).and_then(|file| file.contents_utf8());
+    let text = MANIFESTS
+        .get_file(path)
+        .and_then(|file| file.contents_utf8());
     text.ok_or_else(|| Error::environment(format!("this build lacks manifests/{path}")))
 }
 
@@ -19,7 +21,10 @@ pub fn folder(path: &str) -> Vec<(String, &'static str)> {
     let mut folders = Vec::from_iter(MANIFESTS.get_dir(path));
     while let Some(folder) = folders.pop() {
         let entry = |file: &'static include_dir::File| {
-            Some((file.path().strip_prefix(path).ok()?.to_str()?.to_owned(), file.contents_utf8()?))
+            Some((
+                file.path().strip_prefix(path).ok()?.to_str()?.to_owned(),
+                file.contents_utf8()?,
+            ))
         };
         files.extend(folder.files().filter_map(entry));
         folders.extend(folder.dirs());
@@ -38,15 +43,23 @@ pub fn render_text(name: &str, template: &str, values: &impl Serialize) -> Resul
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_loader(|part| Ok(text(&format!("prompts/{part}")).ok().map(str::to_owned)));
     // A JSON string is also a string in YAML and in TOML.
-    environment.add_filter("quote", |text: String| serde_json::Value::from(text).to_string());
-    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+    environment.add_filter("quote", |text: String| {
+        serde_json::Value::from(text).to_string()
+    });
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .keep_trailing_newline(true)
+        .build();
     let rendered = syntax.and_then(|syntax| {
         environment.set_syntax(syntax);
         environment.render_named_str(name, template, Serde(values))
     });
     rendered.map_err(|error| {
-        let problem = error.detail().map_or(error.kind().to_string(), str::to_owned);
-        Error::at(&Place::new(name, error.line().unwrap_or(0) as u64), problem)
-            .remedy("this file is a Jinja template; put literal braces between {% raw %} and {% endraw %}")
+        let problem = error
+            .detail()
+            .map_or(error.kind().to_string(), str::to_owned);
+        Error::at(&Place::new(name, error.line().unwrap_or(0) as u64), problem).remedy(
+            "this file is a Jinja template; put literal braces between {% raw %} and {% endraw %}",
+        )
     })
 }

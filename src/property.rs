@@ -8,7 +8,11 @@ use serde_json::Value;
 
 /// `PROPTEST_CASES` runs more cases, from the same seed.
 pub fn check<S: Strategy>(inputs: S, holds: impl Fn(S::Value)) {
-    let config = Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let outcome = TestRunner::new(config).run(&inputs, |input| {
         holds(input);
         Ok(())
@@ -28,7 +32,8 @@ pub fn soup(words: &'static [&'static str]) -> impl Strategy<Value = String> {
 
 /// Any JSON, whose keys and texts are mostly `words`.
 pub fn json(words: &'static [&'static str]) -> impl Strategy<Value = Value> {
-    let word = move || prop_oneof![4 => select(words).prop_map(str::to_owned), 1 => any::<String>()];
+    let word =
+        move || prop_oneof![4 => select(words).prop_map(str::to_owned), 1 => any::<String>()];
     let leaf = prop_oneof![
         1 => Just(Value::Null),
         1 => any::<bool>().prop_map(Value::from),

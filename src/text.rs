@@ -6,7 +6,10 @@ use sha2::{Digest, Sha256};
 
 /// SHA-256 of `bytes`, in hexadecimal.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// A short digest of several parts, in which the boundaries between them count.
@@ -23,16 +26,25 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let keep = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(*c));
-    console::strip_ansi_codes(text).chars().filter(keep).collect()
+    console::strip_ansi_codes(text)
+        .chars()
+        .filter(keep)
+        .collect()
 }
 
 /// `text` on one printable line of at most `width` columns.
 pub fn one_line(text: &str, width: usize) -> String {
-    let is_plain = text.len() <= width && text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+    let is_plain = text.len() <= width
+        && text
+            .bytes()
+            .all(|byte| byte == b' ' || byte.is_ascii_graphic());
     if is_plain && !text.contains("  ") {
         return text.trim().to_owned();
     }
-    let line = printable(head(text, width.saturating_mul(16))).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = printable(head(text, width.saturating_mul(16)))
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     console::truncate_str(&line, width, "…").into_owned()
 }
 
@@ -45,7 +57,10 @@ pub fn tail(text: &str, bytes: usize) -> &str {
 }
 
 pub fn indent(text: &str, prefix: &str) -> String {
-    text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .map(|line| format!("{prefix}{line}").trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The abbreviated form of a git object id.
@@ -69,16 +84,31 @@ pub fn seconds(seconds: f64) -> String {
 
 /// `word` as a shell would need it typed.
 pub fn quoted(word: &str) -> String {
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
-    if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    let plain = !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    if plain {
+        word.to_owned()
+    } else {
+        shlex::try_quote(word).unwrap_or_default().into_owned()
+    }
 }
 
 /// Replaces what stands between two marker lines, which are added at the end if `text` lacks them.
-pub fn edit_region(text: &str, start: &str, end: &str, edit: impl FnOnce(&str) -> String) -> String {
-    let region =
-        text.match_indices(end).find_map(|(at, _)| Some((text[..at].rsplit_once(start)?, &text[at + end.len()..])));
+pub fn edit_region(
+    text: &str,
+    start: &str,
+    end: &str,
+    edit: impl FnOnce(&str) -> String,
+) -> String {
+    let region = text
+        .match_indices(end)
+        .find_map(|(at, _)| Some((text[..at].rsplit_once(start)?, &text[at + end.len()..])));
     match region {
-        Some(((before, old), after)) => format!("{before}{start}\n{}\n{end}{after}", edit(old.trim())),
+        Some(((before, old), after)) => {
+            format!("{before}{start}\n{}\n{end}{after}", edit(old.trim()))
+        }
         None if text.trim().is_empty() => format!("{start}\n{}\n{end}\n", edit("")),
         None => format!("{}\n\n{start}\n{}\n{end}\n", text.trim_end(), edit("")),
     }
@@ -86,28 +116,46 @@ pub fn edit_region(text: &str, start: &str, end: &str, edit: impl FnOnce(&str) -
 
 /// `text` as Markdown code that can stand in a table and cannot end early.
 pub fn code_span(text: &str) -> String {
-    format!("`{}`", one_line(text, 1000).replace('`', "'").replace('|', "\\|"))
+    format!(
+        "`{}`",
+        one_line(text, 1000).replace('`', "'").replace('|', "\\|")
+    )
 }
 
 /// What is wrong with a piece of JSON, without where.
 pub fn json_problem(error: &serde_json::Error) -> String {
-    match error.to_string().split(" at line ").next().unwrap_or_default() {
+    match error
+        .to_string()
+        .split(" at line ")
+        .next()
+        .unwrap_or_default()
+    {
         "invalid escape" => "a backslash must be doubled, or written as /".to_owned(),
         problem => problem.to_owned(),
     }
 }
 
 pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
-    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-    diff.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string()
+    let diff = similar::TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(old, new);
+    diff.unified_diff()
+        .header(&format!("a/{name}"), &format!("b/{name}"))
+        .to_string()
 }
 
 /// A line without its Markdown: bullets, numbers, ticked boxes, headings, quotes, emphasis and code spans.
 pub fn undecorated(line: &str) -> &str {
     let line = line.trim_start_matches(|c: char| c.is_whitespace() || "-+*>#".contains(c));
     let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let line = unnumbered.strip_prefix(". ").or_else(|| unnumbered.strip_prefix(") ")).unwrap_or(line);
-    let line = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]")).unwrap_or(line);
+    let line = unnumbered
+        .strip_prefix(". ")
+        .or_else(|| unnumbered.strip_prefix(") "))
+        .unwrap_or(line);
+    let line = line
+        .strip_prefix("[x]")
+        .or_else(|| line.strip_prefix("[X]"))
+        .unwrap_or(line);
     line.trim_matches(|c: char| c.is_whitespace() || "*_`".contains(c))
 }
 
@@ -117,17 +165,24 @@ mod tests {
 
     #[test]
     fn any_text_fits_one_harmless_line() {
-        check((soup(&["\u{1b}[31m", "\u{1b}]0;t\u{7}", "\u{202e}", "\r", "word"]), 1..40usize), |(text, width)| {
-            let line = super::one_line(&text, width);
-            assert!(!line.contains(char::is_control) && !line.contains('\u{202e}'));
-            assert!(console::measure_text_width(&line) <= width, "{line:?}");
-        });
+        check(
+            (
+                soup(&["\u{1b}[31m", "\u{1b}]0;t\u{7}", "\u{202e}", "\r", "word"]),
+                1..40usize,
+            ),
+            |(text, width)| {
+                let line = super::one_line(&text, width);
+                assert!(!line.contains(char::is_control) && !line.contains('\u{202e}'));
+                assert!(console::measure_text_width(&line) <= width, "{line:?}");
+            },
+        );
     }
 
     #[test]
     fn a_region_is_edited_in_place_whatever_stands_around_it() {
         check(soup(&["<s>", "<e>", "word"]), |text| {
-            let edit = |text: &str, new: &str| super::edit_region(text, "<s>", "<e>", |_| new.to_owned());
+            let edit =
+                |text: &str, new: &str| super::edit_region(text, "<s>", "<e>", |_| new.to_owned());
             assert_eq!(edit(&edit(&text, "first"), "second"), edit(&text, "second"));
         });
     }

@@ -8,15 +8,23 @@ use crate::support::*;
 pub fn hooks() {
     let repo = Repo::new(GATE, "");
     repo.sh("trellis init -u ana --claude && TRELLIS_CONTEXT_ID=claude_s trellis task start greet");
-    repo.write(".trellis/spec/style.md", "A line of the style guide.\n".repeat(455));
+    repo.write(
+        ".trellis/spec/style.md",
+        "A line of the style guide.\n".repeat(455),
+    );
     repo.write_task("implement.jsonl", r#"{"file": ".trellis/spec/style.md"}"#);
     repo.commit();
     let tool_input = json!({"subagent_type": "implement", "prompt": "go"});
     repo.write(
         "../payload",
-        json!({"session_id": "s", "source": "clear", "prompt": "hi", "tool_input": tool_input}).to_string(),
+        json!({"session_id": "s", "source": "clear", "prompt": "hi", "tool_input": tool_input})
+            .to_string(),
     );
-    for (event, part) in [("user-prompt", "in_progress"), ("pre-tool", "style guide"), ("session-start", "Git: main")] {
+    for (event, part) in [
+        ("user-prompt", "in_progress"),
+        ("pre-tool", "style guide"),
+        ("session-start", "Git: main"),
+    ] {
         has(&repo.sh(&format!("trellis hook {event} <../payload")), part);
     }
     let hook = |event: &str| {
@@ -25,7 +33,8 @@ pub fn hooks() {
         milliseconds(command)
     };
     // Packages that are installed can make an interpreter start several times slower, which would flatter us.
-    let interpreter = repo.sh("python3 -m venv --without-pip ../venv && echo $OUT/venv/bin/python3");
+    let interpreter =
+        repo.sh("python3 -m venv --without-pip ../venv && echo $OUT/venv/bin/python3");
     let [python, git, prompt, tool, start] = side_by_side(
         200,
         [
@@ -37,6 +46,18 @@ pub fn hooks() {
         ],
     );
     ratio("hook user-prompt", prompt, python, 0.25, "python3 -c pass");
-    ratio("hook pre-tool, 12 KB of context", tool, python, 0.25, "python3 -c pass");
-    ratio("hook session-start", start, git + python / 4.0, 1.0, "git status and a quarter of python");
+    ratio(
+        "hook pre-tool, 12 KB of context",
+        tool,
+        python,
+        0.25,
+        "python3 -c pass",
+    );
+    ratio(
+        "hook session-start",
+        start,
+        git + python / 4.0,
+        1.0,
+        "git status and a quarter of python",
+    );
 }

@@ -9,7 +9,10 @@ mod rounds;
 mod tasks;
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let all: [(&str, fn()); 6] = [
         ("hooks", hooks::hooks),
         ("small", || rounds::repository(100)),

@@ -12,11 +12,20 @@ const CHECK: &str = "echo x >>$OUT/gates; grep -q good value";
 
 pub fn repository(files: usize) {
     let repo = Repo::uncommitted(
-        &format!("gates: [{{name: test, run: '{CHECK}'}}]\nlimits: {{iterations: 21}}\nphases: {{finish: null}}"),
+        &format!(
+            "gates: [{{name: test, run: '{CHECK}'}}]\nlimits: {{iterations: 21}}\nphases: {{finish: null}}"
+        ),
         "",
     );
-    repo.sh(&format!("printf '#!/bin/bash\\n%s\\n' '{AGENT}' >../agent.sh"));
-    (0..files).for_each(|number| repo.write(&format!("src/{}/{number}.txt", number / 50), format!("{number}\n")));
+    repo.sh(&format!(
+        "printf '#!/bin/bash\\n%s\\n' '{AGENT}' >../agent.sh"
+    ));
+    (0..files).for_each(|number| {
+        repo.write(
+            &format!("src/{}/{number}.txt", number / 50),
+            format!("{number}\n"),
+        )
+    });
     repo.commit();
     repo.git("gc -q");
     // Git reads every file that is as new as its index, which would flatter us.
@@ -26,7 +35,11 @@ pub fn repository(files: usize) {
     };
     settle(".");
     let per_round = || {
-        let times: Vec<f64> = repo.take("times").split(' ').map(|time| time.parse().unwrap()).collect();
+        let times: Vec<f64> = repo
+            .take("times")
+            .split(' ')
+            .map(|time| time.parse().unwrap())
+            .collect();
         assert_eq!(times.len(), ROUNDS + 1);
         (times[ROUNDS] - times[0]) * 1000.0 / ROUNDS as f64
     };
@@ -36,16 +49,28 @@ pub fn repository(files: usize) {
         repo.add_task(&format!("t{}", made.get()), serde_json::json!({}));
         repo.take("gates");
         repo.run(&format!("reconcile t{}", made.get())).exits(0);
-        assert_eq!(repo.take("gates").split(' ').count(), ROUNDS + 2, "one gate run for each tree");
+        assert_eq!(
+            repo.take("gates").split(' ').count(),
+            ROUNDS + 2,
+            "one gate run for each tree"
+        );
         per_round()
     };
     let by_shell = || {
-        let round = format!("TRELLIS_ROLE=check TRELLIS_ITERATION=$n ../agent.sh; git status; sh -c '{CHECK}'");
+        let round = format!(
+            "TRELLIS_ROLE=check TRELLIS_ITERATION=$n ../agent.sh; git status; sh -c '{CHECK}'"
+        );
         repo.sh(&format!("for n in $(seq 21); do {round}; done"));
         per_round()
     };
     let [ours, shell] = side_by_side(if files > 1000 { 3 } else { 15 }, [&ours, &by_shell]);
-    ratio(&format!("a repair round, {files} files"), ours, shell, 4.0, "the shell loop");
+    ratio(
+        &format!("a repair round, {files} files"),
+        ours,
+        shell,
+        4.0,
+        "the shell loop",
+    );
     report(
         &format!("gate runs for each distinct tree, {files} files"),
         gate_runs(&repo) as f64 / (ROUNDS + 2) as f64,
@@ -60,10 +85,26 @@ pub fn repository(files: usize) {
         let time = |args: &str| milliseconds(repo.trellis(args));
         let [git, reconcile, verify] = side_by_side(
             21,
-            [&|| milliseconds(program(&repo, &["git", "status"])), &|| time("reconcile t1"), &|| time("verify")],
+            [
+                &|| milliseconds(program(&repo, &["git", "status"])),
+                &|| time("reconcile t1"),
+                &|| time("verify"),
+            ],
         );
-        ratio(&format!("reconcile of a converged task, {files} files"), reconcile, git, 1.5, "git status");
-        ratio(&format!("verify with stored results, {files} files"), verify, git, 1.5, "git status");
+        ratio(
+            &format!("reconcile of a converged task, {files} files"),
+            reconcile,
+            git,
+            1.5,
+            "git status",
+        );
+        ratio(
+            &format!("verify with stored results, {files} files"),
+            verify,
+            git,
+            1.5,
+            "git status",
+        );
     }
 }
 
@@ -71,7 +112,8 @@ pub fn repository(files: usize) {
 fn gate_runs(repo: &Repo) -> usize {
     repo.take("gates");
     repo.sh("trellis reconcile t1 && cd ../trellis-worktrees/*/t1 && trellis verify");
-    repo.run("logs t1").stdout.matches("gate test:").count() + repo.take("gates").matches('x').count()
+    repo.run("logs t1").stdout.matches("gate test:").count()
+        + repo.take("gates").matches('x').count()
 }
 
 pub fn flood() {

@@ -16,11 +16,24 @@ impl Cli for Claude {
                 job.add(["--permission-mode", "acceptEdits"]);
             }
             job.add(["--allowedTools", "Bash"]).add(request.tools);
-            job.add(["--disallowedTools", "Bash(git commit *)", "Bash(git push *)", "Bash(git stash *)"]);
+            job.add([
+                "--disallowedTools",
+                "Bash(git commit *)",
+                "Bash(git push *)",
+                "Bash(git stash *)",
+            ]);
         } else {
             // Not `plan` mode, which hands shell commands to a check on the server.
             let plans = request.access == Access::Plan;
-            job.add(["--permission-mode", "dontAsk", "--tools", "Read", "Grep", "Glob"]).add(request.tools);
+            job.add([
+                "--permission-mode",
+                "dontAsk",
+                "--tools",
+                "Read",
+                "Grep",
+                "Glob",
+            ])
+            .add(request.tools);
             job.add(if plans { &["Write", "Edit"][..] } else { &[] });
             job.add(["--allowedTools", "Read(./**)"])
                 .add(request.tools)
@@ -28,7 +41,9 @@ impl Cli for Claude {
         }
         match (request.resume, request.budget_usd) {
             (Some(conversation), _) => job.add(["--resume", &conversation.id]),
-            (None, Some(budget)) => job.add(["--max-budget-usd", &format!("{:.4}", budget.max(0.0001))]),
+            (None, Some(budget)) => {
+                job.add(["--max-budget-usd", &format!("{:.4}", budget.max(0.0001))])
+            }
             (None, None) => job,
         }
         .add(request.model_and_args("--model"));
@@ -42,12 +57,15 @@ impl Cli for Claude {
 
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match string(&event["type"]) {
-            "system" if event["subtype"] == "init" => transcript.set_conversation(&event["session_id"]),
+            "system" if event["subtype"] == "init" => {
+                transcript.set_conversation(&event["session_id"])
+            }
             "system" if event["subtype"] == "api_retry" => {
                 transcript.retry(string(&event["error"]), event["error_status"].as_u64());
             }
             "assistant" if event["error"].is_string() && event["parent_tool_use_id"].is_null() => {
-                transcript.failure.get_or_insert_default().code = string(&event["error"]).to_owned();
+                transcript.failure.get_or_insert_default().code =
+                    string(&event["error"]).to_owned();
             }
             "assistant" => {
                 for block in event["message"]["content"].as_array().into_iter().flatten() {
@@ -76,29 +94,54 @@ impl Cli for Claude {
     fn usage_of_run(&self, reported: Usage, before: Usage) -> Usage {
         let earlier = before.cost_usd.unwrap_or(0.0);
         Usage {
-            cost_usd: reported.cost_usd.map(|total| if total >= earlier { total - earlier } else { total }),
+            cost_usd: reported.cost_usd.map(|total| {
+                if total >= earlier {
+                    total - earlier
+                } else {
+                    total
+                }
+            }),
             ..reported
         }
     }
 }
 
 fn read_result(event: &Value, transcript: &mut Transcript) {
-    let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-    let (input_tokens, output_tokens) = (sum(&event["usage"], &inputs), sum(&event["usage"], &["output_tokens"]));
-    transcript.usage = transcript.usage + Usage { input_tokens, output_tokens, cost_usd: None };
+    let inputs = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+    ];
+    let (input_tokens, output_tokens) = (
+        sum(&event["usage"], &inputs),
+        sum(&event["usage"], &["output_tokens"]),
+    );
+    transcript.usage = transcript.usage
+        + Usage {
+            input_tokens,
+            output_tokens,
+            cost_usd: None,
+        };
     transcript.usage.cost_usd = event["total_cost_usd"].as_f64();
     let earlier = transcript.failure.take().unwrap_or_default();
     // `subtype` says "success" for failed calls too.
     if event["is_error"] == true {
         let errors = event["errors"].as_array().into_iter().flatten().map(string);
         transcript.failure = Some(Failure {
-            text: [string(&event["result"])].into_iter().chain(errors).collect::<Vec<_>>().join(" "),
+            text: [string(&event["result"])]
+                .into_iter()
+                .chain(errors)
+                .collect::<Vec<_>>()
+                .join(" "),
             status: event["api_error_status"].as_u64(),
             code: format!("{} {}", earlier.code, string(&event["terminal_reason"])),
             ..earlier
         });
     } else if event["num_turns"] == 0 {
-        transcript.failure = Some(Failure { text: "a hook blocked the prompt".to_owned(), ..Failure::default() });
+        transcript.failure = Some(Failure {
+            text: "a hook blocked the prompt".to_owned(),
+            ..Failure::default()
+        });
     } else {
         transcript.completed = true;
         transcript.message = string(&event["result"]).to_owned();

@@ -17,7 +17,11 @@ pub struct Command;
 impl Cli for Command {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         job.add(&request.agent.args);
-        request.agent.model.iter().for_each(|model| job.set("TRELLIS_MODEL", model));
+        request
+            .agent
+            .model
+            .iter()
+            .for_each(|model| job.set("TRELLIS_MODEL", model));
         Ok(())
     }
 
@@ -28,15 +32,30 @@ impl Cli for Command {
         if transcript.message.len() > 2 * MESSAGE_BYTES {
             transcript.message = text::tail(&transcript.message, MESSAGE_BYTES).to_owned();
         }
-        transcript.actions.extend(lines.lines().take(100).filter(|line| !line.trim().is_empty()).map(str::to_owned));
+        transcript.actions.extend(
+            lines
+                .lines()
+                .take(100)
+                .filter(|line| !line.trim().is_empty())
+                .map(str::to_owned),
+        );
     }
 
     fn exited(&self, code: i32, stderr: &str, transcript: &mut Transcript) {
         transcript.completed = code == 0;
-        let said = [text::tail(transcript.message.trim(), 140), text::tail(stderr.trim(), 140)].join(" ");
+        let said = [
+            text::tail(transcript.message.trim(), 140),
+            text::tail(stderr.trim(), 140),
+        ]
+        .join(" ");
         transcript.failure = (code != 0).then(|| Failure {
             text: format!("exit {code} {said}"),
-            code: if code == TRY_AGAIN_LATER { Failure::TRY_LATER } else { Failure::PLAIN }.to_owned(),
+            code: if code == TRY_AGAIN_LATER {
+                Failure::TRY_LATER
+            } else {
+                Failure::PLAIN
+            }
+            .to_owned(),
             ..Failure::default()
         });
     }

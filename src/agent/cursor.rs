@@ -10,18 +10,32 @@ pub struct Cursor;
 
 impl Cli for Cursor {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
-        job.add(["-p", "--trust", "--output-format", "stream-json", "--workspace"]).add([request.dir]);
+        job.add([
+            "-p",
+            "--trust",
+            "--output-format",
+            "stream-json",
+            "--workspace",
+        ])
+        .add([request.dir]);
         // Not `--force`, which approves every command: the user allows commands in `.cursor/cli.json`, or adds it.
         if request.access == Access::Read {
             job.add(["--mode", "ask"]);
         }
-        job.add(request.resume.iter().flat_map(|conversation| ["--resume", &conversation.id]));
+        job.add(
+            request
+                .resume
+                .iter()
+                .flat_map(|conversation| ["--resume", &conversation.id]),
+        );
         // A prompt on standard input is undocumented, and a whole one can be too long for an argument.
         let prompt = request.dir.join(".trellis/.runtime/prompt.md");
         crate::project::Project::at(request.dir).create_runtime()?;
         crate::files::write(&prompt, request.prompt)?;
-        job.add(request.model_and_args("--model"))
-            .add([format!("Read {} in full, and do as it says.", prompt.display())]);
+        job.add(request.model_and_args("--model")).add([format!(
+            "Read {} in full, and do as it says.",
+            prompt.display()
+        )]);
         job.stdin = None;
         job.set("CURSOR_NON_INTERACTIVE", "1");
         Ok(())

@@ -48,8 +48,13 @@ impl Failure {
     pub const TRY_LATER: &str = "try_later";
 }
 
-const BILLING: [&str; 5] =
-    ["billing_error", "insufficient_quota", "credit balance", "quota exceeded.", "payment required"];
+const BILLING: [&str; 5] = [
+    "billing_error",
+    "insufficient_quota",
+    "credit balance",
+    "quota exceeded.",
+    "payment required",
+];
 const LOGIN: [&str; 8] = [
     "authentication_failed",
     "not logged in",
@@ -112,7 +117,13 @@ pub(super) fn of(transcript: &mut Transcript, code: i32, stderr: &str, now: Time
             if started {
                 Ending::Failed(text::one_line(&text, 300))
             } else {
-                classify(Failure { text, ..Failure::default() }, now)
+                classify(
+                    Failure {
+                        text,
+                        ..Failure::default()
+                    },
+                    now,
+                )
             }
         }
     }
@@ -122,24 +133,35 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
     let signs = format!("{} {}", failure.code, failure.text).to_lowercase();
     let shows = |words: &[&str]| words.iter().any(|word| signs.contains(word));
     let why = text::one_line(&failure.text, 300);
-    let long_pause =
-        failure.retry_after.filter(|pause| *pause > LONG_PAUSE).and_then(|pause| now.checked_add(pause).ok());
+    let long_pause = failure
+        .retry_after
+        .filter(|pause| *pause > LONG_PAUSE)
+        .and_then(|pause| now.checked_add(pause).ok());
     let resets = failure.resets.or(long_pause);
     let is_temporary = failure.code == Failure::TRY_LATER;
     if failure.code == Failure::PLAIN {
         Ending::Failed(why)
     } else if is_temporary && !shows(&USAGE_LIMIT) {
-        Ending::Transient { why, retry_after: failure.retry_after }
+        Ending::Transient {
+            why,
+            retry_after: failure.retry_after,
+        }
     } else if shows(&BILLING) && !is_temporary {
         Ending::Refused(why)
     } else if shows(&USAGE_LIMIT) || resets.is_some() {
-        Ending::UsageLimit { resets: resets.or_else(|| reset::parse(&failure.text, now)), why }
+        Ending::UsageLimit {
+            resets: resets.or_else(|| reset::parse(&failure.text, now)),
+            why,
+        }
     } else if shows(&LOGIN) || matches!(failure.status, Some(401..=403)) {
         Ending::Refused(why)
     } else if shows(&LOST) {
         Ending::ConversationLost(why)
     } else if shows(&TRANSIENT) || matches!(failure.status, Some(408 | 429 | 500..=599)) {
-        Ending::Transient { why, retry_after: failure.retry_after }
+        Ending::Transient {
+            why,
+            retry_after: failure.retry_after,
+        }
     } else {
         Ending::Failed(why)
     }
@@ -148,24 +170,46 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
 impl Ending {
     /// The agent's reason, if its last line is `BLOCKED: why`.
     pub fn plea(&self) -> Option<String> {
-        let Self::Finished(message) = self else { return None };
-        let last = message.lines().map(text::undecorated).rfind(|line| !line.is_empty())?;
-        let rest = last.strip_prefix("BLOCKED")?.trim_start_matches(['*', '_', '`']).strip_prefix([':', '：'])?;
-        Some(text::one_line(rest.trim_start_matches(['*', '_', '`']), 1000))
+        let Self::Finished(message) = self else {
+            return None;
+        };
+        let last = message
+            .lines()
+            .map(text::undecorated)
+            .rfind(|line| !line.is_empty())?;
+        let rest = last
+            .strip_prefix("BLOCKED")?
+            .trim_start_matches(['*', '_', '`'])
+            .strip_prefix([':', '：'])?;
+        Some(text::one_line(
+            rest.trim_start_matches(['*', '_', '`']),
+            1000,
+        ))
     }
 
     pub fn event(&self, phase: String, started: Instant) -> Event {
         let (ok, output) = match self {
-            Self::Finished(message) => (self.plea().is_none(), text::printable(text::tail(message.trim(), 4000))),
+            Self::Finished(message) => (
+                self.plea().is_none(),
+                text::printable(text::tail(message.trim(), 4000)),
+            ),
             _ => (false, String::new()),
         };
-        Event::RunEnded { phase, ok, message: self.summary(), seconds: started.elapsed().as_secs_f64(), output }
+        Event::RunEnded {
+            phase,
+            ok,
+            message: self.summary(),
+            seconds: started.elapsed().as_secs_f64(),
+            output,
+        }
     }
 
     /// How it ended, in a few words.
     pub fn summary(&self) -> String {
         match self {
-            Self::Finished(_) => self.plea().map_or("finished".to_owned(), |plea| format!("blocked: {plea}")),
+            Self::Finished(_) => self
+                .plea()
+                .map_or("finished".to_owned(), |plea| format!("blocked: {plea}")),
             Self::Failed(why) => format!("failed: {why}"),
             Self::Transient { why, .. } => format!("provider fault: {why}"),
             Self::UsageLimit { why, .. } => format!("usage limit: {why}"),

@@ -18,16 +18,23 @@ impl Cli for Gemini {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         let policy = request.run_dir.join("policy.toml");
         let tools = request.tools;
-        let values =
-            json!({"works": request.access == Access::Work, "reads": request.access == Access::Read, "tools": tools});
-        files::write(&policy, manifests::render("agents/gemini-policy.toml", &values)?)?;
+        let values = json!({"works": request.access == Access::Work, "reads": request.access == Access::Read, "tools": tools});
+        files::write(
+            &policy,
+            manifests::render("agents/gemini-policy.toml", &values)?,
+        )?;
         job.add(["-o", "stream-json", "--policy"]).add([policy]);
         // The policy grants the shell, so there is no need for `yolo`.
         if request.access != Access::Read && !request.sets(&["--approval-mode", "--yolo", "-y"]) {
             job.add(["--approval-mode", "auto_edit"]);
         }
-        job.add(request.resume.iter().flat_map(|conversation| ["--resume", &conversation.id]))
-            .add(request.model_and_args("-m"));
+        job.add(
+            request
+                .resume
+                .iter()
+                .flat_map(|conversation| ["--resume", &conversation.id]),
+        )
+        .add(request.model_and_args("-m"));
         // `--skip-trust` would silently drop the project's settings.
         job.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
         job.set("GEMINI_NON_INTERACTIVE", "1");
@@ -37,7 +44,9 @@ impl Cli for Gemini {
     fn read(&self, event: &Value, transcript: &mut Transcript) {
         match string(&event["type"]) {
             "init" => transcript.set_conversation(&event["session_id"]),
-            "message" if event["role"] == "assistant" && transcript.message.len() < MESSAGE_BYTES => {
+            "message"
+                if event["role"] == "assistant" && transcript.message.len() < MESSAGE_BYTES =>
+            {
                 transcript.retries.clear();
                 transcript.message.push_str(string(&event["content"]));
             }
@@ -55,11 +64,20 @@ impl Cli for Gemini {
                 }
             }
             "result" => {
-                let (input_tokens, output_tokens) =
-                    (sum(&event["stats"], &["input_tokens"]), sum(&event["stats"], &["output_tokens"]));
-                transcript.usage = Usage { input_tokens, output_tokens, cost_usd: None };
+                let (input_tokens, output_tokens) = (
+                    sum(&event["stats"], &["input_tokens"]),
+                    sum(&event["stats"], &["output_tokens"]),
+                );
+                transcript.usage = Usage {
+                    input_tokens,
+                    output_tokens,
+                    cost_usd: None,
+                };
                 transcript.completed = event["status"] == "success";
-                event["error"]["message"].as_str().into_iter().for_each(|message| transcript.fail(message));
+                event["error"]["message"]
+                    .as_str()
+                    .into_iter()
+                    .for_each(|message| transcript.fail(message));
             }
             _ => {}
         }
@@ -78,11 +96,16 @@ impl Cli for Gemini {
 
     fn exited(&self, code: i32, stderr: &str, transcript: &mut Transcript) {
         if code == NO_KEY {
-            transcript.failure =
-                Some(Failure { text: text::tail(stderr, 300).to_owned(), status: Some(401), ..Failure::default() });
+            transcript.failure = Some(Failure {
+                text: text::tail(stderr, 300).to_owned(),
+                status: Some(401),
+                ..Failure::default()
+            });
         } else if let Some(failure) = &mut transcript.failure {
-            failure.status =
-                STATUSES.into_iter().find(|status| status % 256 == u64::from(code.unsigned_abs())).or(failure.status);
+            failure.status = STATUSES
+                .into_iter()
+                .find(|status| status % 256 == u64::from(code.unsigned_abs()))
+                .or(failure.status);
         }
     }
 

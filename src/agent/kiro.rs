@@ -21,10 +21,19 @@ impl Cli for Kiro {
                 Access::Plan => &["read", "grep", "glob", "write"],
                 Access::Read => &["read", "grep", "glob"],
             };
-            let tools: Vec<&str> = needed.iter().copied().chain(request.tools.iter().map(String::as_str)).collect();
+            let tools: Vec<&str> = needed
+                .iter()
+                .copied()
+                .chain(request.tools.iter().map(String::as_str))
+                .collect();
             job.add([format!("--trust-tools={}", tools.join(","))]);
         }
-        job.add(request.resume.iter().flat_map(|conversation| ["--resume-id", &conversation.id]));
+        job.add(
+            request
+                .resume
+                .iter()
+                .flat_map(|conversation| ["--resume-id", &conversation.id]),
+        );
         job.add(request.model_and_args("--model"));
         job.set("KIRO_NON_INTERACTIVE", "1");
         Ok(())
@@ -38,7 +47,11 @@ impl Cli for Kiro {
                 transcript.say(string(&data["finalText"]));
                 transcript.completed = true;
             }
-            "runError" => transcript.fail(&data["message"].as_str().map_or_else(|| data.to_string(), str::to_owned)),
+            "runError" => transcript.fail(
+                &data["message"]
+                    .as_str()
+                    .map_or_else(|| data.to_string(), str::to_owned),
+            ),
             _ => {}
         }
     }

@@ -98,8 +98,10 @@ trait Cli {
     fn login_remedy(&self) -> &'static str;
 
     fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
-        let events =
-            lines.lines().filter(|line| line.starts_with('{')).filter_map(|line| serde_json::from_str(line).ok());
+        let events = lines
+            .lines()
+            .filter(|line| line.starts_with('{'))
+            .filter_map(|line| serde_json::from_str(line).ok());
         events.for_each(|event| self.read(&event, transcript));
     }
 
@@ -142,10 +144,20 @@ pub fn variables(
     round: u32,
 ) -> Vec<(&'static str, String)> {
     vec![
-        ("TRELLIS_TASK", task.map(|task| task.name.clone()).unwrap_or_default()),
-        ("TRELLIS_TASK_DIR", task.map(|task| dir.join(&task.path).to_string_lossy().into_owned()).unwrap_or_default()),
+        (
+            "TRELLIS_TASK",
+            task.map(|task| task.name.clone()).unwrap_or_default(),
+        ),
+        (
+            "TRELLIS_TASK_DIR",
+            task.map(|task| dir.join(&task.path).to_string_lossy().into_owned())
+                .unwrap_or_default(),
+        ),
         ("TRELLIS_PHASE", phase.to_owned()),
-        ("TRELLIS_ROLE", role.map(Role::name).unwrap_or_default().to_owned()),
+        (
+            "TRELLIS_ROLE",
+            role.map(Role::name).unwrap_or_default().to_owned(),
+        ),
         ("TRELLIS_ITERATION", round.to_string()),
     ]
 }
@@ -153,7 +165,11 @@ pub fn variables(
 /// The agent's program, or why it cannot be started.
 pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String> {
     let name = &agent.command[0];
-    let path = agent.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let path = agent
+        .env
+        .get("PATH")
+        .map(Into::into)
+        .or_else(|| std::env::var_os("PATH"));
     [root, dir].into_iter().find_map(|cwd| which::which_in(name, path.as_ref(), cwd).ok()).ok_or_else(|| {
         let problem = if name.contains('/') { "is missing or not executable" } else { "is not on PATH" };
         format!(
@@ -165,39 +181,74 @@ pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String
 
 pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
     let (agent, cli) = (request.agent, cli(request.agent.backend));
-    files::write_log(&request.run_dir.join("prompt.md"), &secrets::redact(request.prompt))?;
+    files::write_log(
+        &request.run_dir.join("prompt.md"),
+        &secrets::redact(request.prompt),
+    )?;
     let program = match program(agent, request.root, request.dir) {
         Ok(program) => program,
         Err(why) => {
-            return Ok(Outcome { ending: Ending::Unavailable(why), usage: Usage::default(), conversation: None });
+            return Ok(Outcome {
+                ending: Ending::Unavailable(why),
+                usage: Usage::default(),
+                conversation: None,
+            });
         }
     };
     let prompt = tempfile::NamedTempFile::new().doing("create a file in", &std::env::temp_dir())?;
     std::fs::write(&prompt, request.prompt).doing("write", prompt.path())?;
-    let argv = [program.into()].into_iter().chain(agent.command[1..].iter().map(Into::into)).collect();
-    let mut job = Job::new(argv, request.dir, request.timeout, request.run_dir.join("output.log"));
+    let argv = [program.into()]
+        .into_iter()
+        .chain(agent.command[1..].iter().map(Into::into))
+        .collect();
+    let mut job = Job::new(
+        argv,
+        request.dir,
+        request.timeout,
+        request.run_dir.join("output.log"),
+    );
     job.stdin = Some(prompt.path().to_owned());
-    job.env.extend(PARENT_VARIABLES.map(|name| (name.to_owned(), None)));
+    job.env
+        .extend(PARENT_VARIABLES.map(|name| (name.to_owned(), None)));
     // The prompt already holds what the project's hooks would inject.
     job.set("TRELLIS_HOOKS", "0");
-    request.env.iter().for_each(|(name, value)| job.set(name, value));
+    request
+        .env
+        .iter()
+        .for_each(|(name, value)| job.set(name, value));
     cli.prepare(request, &mut job)?;
-    agent.env.iter().for_each(|(name, value)| job.set(name, value));
+    agent
+        .env
+        .iter()
+        .for_each(|(name, value)| job.set(name, value));
 
     let (mut transcript, mut actions) = (Transcript::default(), 0);
     let finished = job.stream(control, &mut |channel, lines| {
         match channel {
             Channel::Stdout => cli.read_lines(lines, &mut transcript),
-            Channel::Stderr => lines.lines().for_each(|line| cli.read_stderr(line, &mut transcript)),
+            Channel::Stderr => lines
+                .lines()
+                .for_each(|line| cli.read_stderr(line, &mut transcript)),
         }
-        for action in transcript.actions.drain(..).take(REPORTED_ACTIONS - actions) {
+        for action in transcript
+            .actions
+            .drain(..)
+            .take(REPORTED_ACTIONS - actions)
+        {
             actions += 1;
-            control.emit(Event::Activity { message: text::one_line(&action, 300) });
+            control.emit(Event::Activity {
+                message: text::one_line(&action, 300),
+            });
         }
-        if transcript.retries.len() > cli.most_retries() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if transcript.retries.len() > cli.most_retries() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     })?;
     // A run that we stopped while it was retrying was waiting for its provider, which costs no attempt.
-    let was_stopped = transcript.retries.len() > cli.most_retries() || matches!(finished.exit, Exit::TimedOut(_));
+    let was_stopped =
+        transcript.retries.len() > cli.most_retries() || matches!(finished.exit, Exit::TimedOut(_));
     let mut ending = match finished.exit {
         _ if was_stopped && let Some(fault) = transcript.retries.pop() => {
             ending::classify(fault, jiff::Timestamp::now())
@@ -205,33 +256,58 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
         Exit::TimedOut(_) => Ending::Failed(finished.exit.to_string()),
         Exit::Code(code) => {
             cli.exited(code, &finished.stderr, &mut transcript);
-            ending::of(&mut transcript, code, &finished.stderr, jiff::Timestamp::now())
+            ending::of(
+                &mut transcript,
+                code,
+                &finished.stderr,
+                jiff::Timestamp::now(),
+            )
         }
     };
     match &mut ending {
         // An agent that echoes its prompt has said none of it.
         Ending::Finished(message) => *message = message.replace(request.prompt.trim(), ""),
-        Ending::Refused(why) => *why = format!("{} was refused: {why}. {}", agent.name, cli.login_remedy()),
+        Ending::Refused(why) => {
+            *why = format!("{} was refused: {why}. {}", agent.name, cli.login_remedy())
+        }
         _ => {}
     }
-    let before = request.resume.map(|conversation| conversation.reported).unwrap_or_default();
-    let reported = if transcript.usage == Usage::default() { before } else { transcript.usage };
+    let before = request
+        .resume
+        .map(|conversation| conversation.reported)
+        .unwrap_or_default();
+    let reported = if transcript.usage == Usage::default() {
+        before
+    } else {
+        transcript.usage
+    };
     Ok(Outcome {
         ending,
         usage: cli.usage_of_run(transcript.usage, before),
-        conversation: transcript.conversation.map(|id| Conversation { agent: agent.name.clone(), id, reported }),
+        conversation: transcript.conversation.map(|id| Conversation {
+            agent: agent.name.clone(),
+            id,
+            reported,
+        }),
     })
 }
 
 impl Request<'_> {
     /// The user's `model` under `flag`, then their `args`.
     fn model_and_args(&self, flag: &str) -> Vec<String> {
-        let model = self.agent.model.iter().flat_map(|model| [flag.to_owned(), model.clone()]);
+        let model = self
+            .agent
+            .model
+            .iter()
+            .flat_map(|model| [flag.to_owned(), model.clone()]);
         model.chain(self.agent.args.iter().cloned()).collect()
     }
 
     /// Whether the user's `args` already settle one of `flags`.
     fn sets(&self, flags: &[&str]) -> bool {
-        self.agent.args.iter().any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)))
+        self.agent
+            .args
+            .iter()
+            .any(|arg| flags.contains(&arg.split('=').next().unwrap_or(arg)))
     }
 }

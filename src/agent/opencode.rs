@@ -31,26 +31,41 @@ impl Cli for OpenCode {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         // Without `--auto`, a question ends the run with exit 0. The denials below hold with it.
         // `--dir`, because an inherited $PWD beats the real working directory.
-        job.add(["run", "--format", "json", "--auto", "--dir"]).add([request.dir]);
+        job.add(["run", "--format", "json", "--auto", "--dir"])
+            .add([request.dir]);
         if !self.is_fork {
             // A title saves a model call; the log is the only sign of its retries.
             job.add(["--title", "trellis", "--print-logs", "--log-level", "ERROR"]);
         }
-        job.add(request.resume.iter().flat_map(|conversation| ["-s", &conversation.id]))
-            .add(request.model_and_args("-m"));
-        let denied =
-            ["commit", "push", "stash"].iter().flat_map(|verb| [format!("*git {verb}*"), format!("*git * {verb}*")]);
+        job.add(
+            request
+                .resume
+                .iter()
+                .flat_map(|conversation| ["-s", &conversation.id]),
+        )
+        .add(request.model_and_args("-m"));
+        let denied = ["commit", "push", "stash"]
+            .iter()
+            .flat_map(|verb| [format!("*git {verb}*"), format!("*git * {verb}*")]);
         let mut permission = match request.access {
             Access::Work => {
                 json!({"bash": denied.map(|pattern| (pattern, json!("deny"))).collect::<serde_json::Map<_, _>>()})
             }
-            Access::Plan => json!({"bash": "deny", "edit": {"*": "deny", "*.trellis/tasks/*": "allow"}}),
+            Access::Plan => {
+                json!({"bash": "deny", "edit": {"*": "deny", "*.trellis/tasks/*": "allow"}})
+            }
             // Not its `plan` agent, which still writes through the shell.
             Access::Read => json!({"bash": "deny", "edit": "deny"}),
         };
         permission["external_directory"] = json!("deny");
-        request.tools.iter().for_each(|tool| permission[tool.to_lowercase()] = json!("allow"));
-        job.set(&format!("{}_PERMISSION", self.prefix), permission.to_string());
+        request
+            .tools
+            .iter()
+            .for_each(|tool| permission[tool.to_lowercase()] = json!("allow"));
+        job.set(
+            &format!("{}_PERMISSION", self.prefix),
+            permission.to_string(),
+        );
         job.set(&format!("{}_NON_INTERACTIVE", self.prefix), "1");
         Ok(())
     }
@@ -66,7 +81,8 @@ impl Cli for OpenCode {
             "text" => transcript.say(string(&part["text"])),
             "step_finish" => {
                 let tokens = &part["tokens"];
-                let input_tokens = sum(tokens, &["input"]).saturating_add(sum(&tokens["cache"], &["read", "write"]));
+                let input_tokens = sum(tokens, &["input"])
+                    .saturating_add(sum(&tokens["cache"], &["read", "write"]));
                 let step = Usage {
                     input_tokens,
                     output_tokens: sum(tokens, &["output", "reasoning"]),
@@ -76,19 +92,37 @@ impl Cli for OpenCode {
                 transcript.completed = part["reason"] == "stop";
                 // After an overflow it compacts and finishes, and still exits 1.
                 if transcript.completed
-                    && transcript.failure.as_ref().is_some_and(|failure| failure.code.contains("ContextOverflow"))
+                    && transcript
+                        .failure
+                        .as_ref()
+                        .is_some_and(|failure| failure.code.contains("ContextOverflow"))
                 {
                     (transcript.failure, transcript.exits_badly) = (None, true);
                 }
             }
             "error" => {
                 let data = &event["error"]["data"];
-                let retry_after = string(&data["responseHeaders"]["retry-after"]).parse().ok().map(Duration::from_secs);
-                let retryable = if data["isRetryable"] == true { "server_error" } else { "" };
+                let retry_after = string(&data["responseHeaders"]["retry-after"])
+                    .parse()
+                    .ok()
+                    .map(Duration::from_secs);
+                let retryable = if data["isRetryable"] == true {
+                    "server_error"
+                } else {
+                    ""
+                };
                 transcript.failure = Some(Failure {
-                    text: data["message"].as_str().or(event["error"]["name"].as_str()).unwrap_or_default().to_owned(),
+                    text: data["message"]
+                        .as_str()
+                        .or(event["error"]["name"].as_str())
+                        .unwrap_or_default()
+                        .to_owned(),
                     status: data["statusCode"].as_u64(),
-                    code: format!("{} {} {retryable}", string(&event["error"]["name"]), string(&data["responseBody"])),
+                    code: format!(
+                        "{} {} {retryable}",
+                        string(&event["error"]["name"]),
+                        string(&data["responseBody"])
+                    ),
                     retry_after,
                     resets: None,
                 });
@@ -98,8 +132,9 @@ impl Cli for OpenCode {
     }
 
     fn read_stderr(&self, line: &str, transcript: &mut Transcript) {
-        if let Some((_, error)) =
-            line.split_once(" error.error=").filter(|_| line.contains(r#"message="stream error""#))
+        if let Some((_, error)) = line
+            .split_once(" error.error=")
+            .filter(|_| line.contains(r#"message="stream error""#))
         {
             transcript.retry(error.trim_matches('"'), None);
         }

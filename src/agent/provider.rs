@@ -40,14 +40,28 @@ impl Pauses {
         for agent in config.agents.values() {
             // Another model or key has limits of its own, which is what makes it a useful fallback.
             let provider = format!("{:?} {:?} {:?}", agent.command, agent.model, agent.env);
-            let (own, theirs) = (faults.0.get(&agent.name), shared.get(&provider).filter(|fault| fault.until > now));
+            let (own, theirs) = (
+                faults.0.get(&agent.name),
+                shared.get(&provider).filter(|fault| fault.until > now),
+            );
             match (own, theirs) {
-                (Some(own), _) if own.until > now && theirs.is_none_or(|theirs| theirs.until < own.until) => {
+                (Some(own), _)
+                    if own.until > now && theirs.is_none_or(|theirs| theirs.until < own.until) =>
+                {
                     drop(shared.insert(provider, own.clone()))
                 }
                 (_, Some(theirs)) if own.is_none_or(|own| own.until < theirs.until) => {
-                    let (retries, limits, since) = own.map_or((0, 0, now), |own| (own.retries, own.limits, own.since));
-                    faults.0.insert(agent.name.clone(), Fault { retries, limits, since, ..theirs.clone() });
+                    let (retries, limits, since) =
+                        own.map_or((0, 0, now), |own| (own.retries, own.limits, own.since));
+                    faults.0.insert(
+                        agent.name.clone(),
+                        Fault {
+                            retries,
+                            limits,
+                            since,
+                            ..theirs.clone()
+                        },
+                    );
                 }
                 _ => {}
             }
@@ -63,24 +77,57 @@ pub enum Choice {
 
 impl Faults {
     /// Notes how `agent`'s run ended at `now`. Anything but a fault ends the row.
-    pub fn record(&mut self, agent: &str, ending: &Ending, now: Timestamp, backoff: Backoff, jitter_seed: u64) {
-        let (retries, limits, since) =
-            self.0.remove(agent).map_or((0, 0, now), |last| (last.retries, last.limits, last.since));
+    pub fn record(
+        &mut self,
+        agent: &str,
+        ending: &Ending,
+        now: Timestamp,
+        backoff: Backoff,
+        jitter_seed: u64,
+    ) {
+        let (retries, limits, since) = self
+            .0
+            .remove(agent)
+            .map_or((0, 0, now), |last| (last.retries, last.limits, last.since));
         let after = |pause: Duration| now.checked_add(pause).unwrap_or(Timestamp::MAX);
         let (why, earliest, is_usage_limit) = match ending {
-            Ending::Transient { why, retry_after } => (why, after(retry_after.unwrap_or_default()), false),
-            Ending::UsageLimit { why, resets } => (why, after(SHORTEST_LIMIT_PAUSE).max(resets.unwrap_or(now)), true),
+            Ending::Transient { why, retry_after } => {
+                (why, after(retry_after.unwrap_or_default()), false)
+            }
+            Ending::UsageLimit { why, resets } => (
+                why,
+                after(SHORTEST_LIMIT_PAUSE).max(resets.unwrap_or(now)),
+                true,
+            ),
             _ => return,
         };
-        let (retries, limits) = (retries + u32::from(!is_usage_limit), limits + u32::from(is_usage_limit));
-        let until =
-            after(backoff.delay(if is_usage_limit { limits } else { retries }, Some(jitter_seed))).max(earliest);
-        self.0.insert(agent.to_owned(), Fault { retries, limits, since, until, is_usage_limit, why: why.clone() });
+        let (retries, limits) = (
+            retries + u32::from(!is_usage_limit),
+            limits + u32::from(is_usage_limit),
+        );
+        let until = after(backoff.delay(
+            if is_usage_limit { limits } else { retries },
+            Some(jitter_seed),
+        ))
+        .max(earliest);
+        self.0.insert(
+            agent.to_owned(),
+            Fault {
+                retries,
+                limits,
+                since,
+                until,
+                is_usage_limit,
+                why: why.clone(),
+            },
+        );
     }
 
     /// `preferred`, or the fallback that takes over while it is under a usage limit or once its retries are spent.
     pub fn choose(&self, preferred: &String, config: &Config, now: Timestamp) -> Choice {
-        let chain = std::iter::successors(Some(preferred), |name| config.agents.get(*name)?.fallback.as_ref());
+        let chain = std::iter::successors(Some(preferred), |name| {
+            config.agents.get(*name)?.fallback.as_ref()
+        });
         let (mut paused, mut given_up): (Vec<&Fault>, String) = Default::default();
         for name in chain.take(config.agents.len()) {
             match self.0.get(name) {
@@ -95,7 +142,10 @@ impl Faults {
             }
         }
         let soonest = paused.into_iter().min_by_key(|fault| fault.until);
-        soonest.map_or(Choice::GiveUp(given_up), |fault| Choice::Wait { until: fault.until, why: fault.why.clone() })
+        soonest.map_or(Choice::GiveUp(given_up), |fault| Choice::Wait {
+            until: fault.until,
+            why: fault.why.clone(),
+        })
     }
 }
 
@@ -103,11 +153,18 @@ impl Fault {
     /// Why there is no more waiting for this provider.
     fn is_hopeless(&self, limits: Limits) -> Option<String> {
         let why = &self.why;
-        if self.is_usage_limit && self.until.duration_since(self.since).unsigned_abs() > limits.wait {
+        if self.is_usage_limit && self.until.duration_since(self.since).unsigned_abs() > limits.wait
+        {
             let wait = humantime::format_duration(limits.wait);
-            return Some(format!("the usage limit lasts longer than limits.wait ({wait}): {why}"));
+            return Some(format!(
+                "the usage limit lasts longer than limits.wait ({wait}): {why}"
+            ));
         }
-        (self.retries > limits.retries)
-            .then(|| format!("the provider failed {} in a row: {why}", text::count(self.retries, "time")))
+        (self.retries > limits.retries).then(|| {
+            format!(
+                "the provider failed {} in a row: {why}",
+                text::count(self.retries, "time")
+            )
+        })
     }
 }

@@ -32,9 +32,22 @@ impl Transcript {
     /// Notes a tool call by its name and the most telling of its arguments.
     pub fn use_tool(&mut self, name: &Value, input: &Value) {
         self.retries.clear();
-        let keys = ["command", "file_path", "filePath", "path", "pattern", "description", "query", "url"];
-        let detail = keys.into_iter().find_map(|key| input[key].as_str()).unwrap_or_default();
-        self.actions.push(format!("{} {detail}", name.as_str().unwrap_or("tool")));
+        let keys = [
+            "command",
+            "file_path",
+            "filePath",
+            "path",
+            "pattern",
+            "description",
+            "query",
+            "url",
+        ];
+        let detail = keys
+            .into_iter()
+            .find_map(|key| input[key].as_str())
+            .unwrap_or_default();
+        self.actions
+            .push(format!("{} {detail}", name.as_str().unwrap_or("tool")));
     }
 
     pub fn retry(&mut self, text: &str, status: Option<u64>) {
@@ -42,16 +55,28 @@ impl Transcript {
         self.retries.truncate(100);
         // The code makes it transient, unless the text or the status shows worse.
         let (text, code) = (text::head(text, 1000).to_owned(), "server_error".to_owned());
-        self.retries.push(Failure { text, status, code, ..Failure::default() });
+        self.retries.push(Failure {
+            text,
+            status,
+            code,
+            ..Failure::default()
+        });
     }
 
     pub fn fail(&mut self, text: &str) {
-        self.failure = Some(Failure { text: text.to_owned(), status: http_status(text), ..Failure::default() });
+        self.failure = Some(Failure {
+            text: text.to_owned(),
+            status: http_status(text),
+            ..Failure::default()
+        });
     }
 
     pub fn set_conversation(&mut self, id: &Value) {
         // The id goes back on a command line, where it must not read as a flag.
-        if let Some(id) = id.as_str().filter(|id| id.starts_with(|c: char| c.is_ascii_alphanumeric())) {
+        if let Some(id) = id
+            .as_str()
+            .filter(|id| id.starts_with(|c: char| c.is_ascii_alphanumeric()))
+        {
             self.conversation = Some(id.to_owned());
         }
     }
@@ -59,7 +84,12 @@ impl Transcript {
 
 /// The number after the word "status" in an error message.
 pub fn http_status(text: &str) -> Option<u64> {
-    text::head(text.split_once("status")?.1.trim_start_matches([':', ' ']), 3).parse().ok()
+    text::head(
+        text.split_once("status")?.1.trim_start_matches([':', ' ']),
+        3,
+    )
+    .parse()
+    .ok()
 }
 
 pub fn string(value: &Value) -> &str {
@@ -68,7 +98,10 @@ pub fn string(value: &Value) -> &str {
 
 /// The sum of the named counters of an object.
 pub fn sum(counters: &Value, names: &[&str]) -> u64 {
-    names.iter().filter_map(|name| counters[name].as_u64()).fold(0, u64::saturating_add)
+    names
+        .iter()
+        .filter_map(|name| counters[name].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 #[cfg(test)]
@@ -127,22 +160,41 @@ mod tests {
 
     #[test]
     fn any_stream_is_read_with_unknown_lines_ignored_and_a_failed_exit_is_no_success() {
-        check(vec((select(KINDS), vec((select(FIELDS), json(FIELDS)), 0..6), "\\PC*"), 0..6), |events| {
-            for backend in [Claude, Codex, OpenCode, Gemini, Cursor, Kilo, Kiro] {
-                let end = |is_noisy: bool, code: i32| {
-                    let mut transcript = Transcript::default();
-                    for (kind, fields, noise) in &events {
-                        let mut event = Value::from_iter(fields.iter().cloned());
-                        event["type"] = Value::from(*kind);
-                        let noise = if is_noisy { format!("{noise}\n{{\"type\": \"new\"}}\n") } else { String::new() };
-                        cli(backend).read_lines(&format!("{noise}{event}\n"), &mut transcript);
-                    }
-                    assert!(!transcript.conversation.as_ref().is_some_and(|id| id.starts_with('-')));
-                    ending::of(&mut transcript, code, "", jiff::Timestamp::UNIX_EPOCH)
-                };
-                assert_eq!(end(true, 0), end(false, 0));
-                assert!(!matches!(end(false, 1), Ending::Finished(_)));
-            }
-        });
+        check(
+            vec(
+                (
+                    select(KINDS),
+                    vec((select(FIELDS), json(FIELDS)), 0..6),
+                    "\\PC*",
+                ),
+                0..6,
+            ),
+            |events| {
+                for backend in [Claude, Codex, OpenCode, Gemini, Cursor, Kilo, Kiro] {
+                    let end = |is_noisy: bool, code: i32| {
+                        let mut transcript = Transcript::default();
+                        for (kind, fields, noise) in &events {
+                            let mut event = Value::from_iter(fields.iter().cloned());
+                            event["type"] = Value::from(*kind);
+                            let noise = if is_noisy {
+                                format!("{noise}\n{{\"type\": \"new\"}}\n")
+                            } else {
+                                String::new()
+                            };
+                            cli(backend).read_lines(&format!("{noise}{event}\n"), &mut transcript);
+                        }
+                        assert!(
+                            !transcript
+                                .conversation
+                                .as_ref()
+                                .is_some_and(|id| id.starts_with('-'))
+                        );
+                        ending::of(&mut transcript, code, "", jiff::Timestamp::UNIX_EPOCH)
+                    };
+                    assert_eq!(end(true, 0), end(false, 0));
+                    assert!(!matches!(end(false, 1), Ending::Finished(_)));
+                }
+            },
+        );
     }
 }

@@ -19,16 +19,27 @@ pub struct Usage {
 impl Usage {
     /// Which of the limits this has reached, if any.
     pub fn excess(self, limits: Limits) -> Option<String> {
-        if let Some((cost, limit)) = self.cost_usd.zip(limits.cost_usd).filter(|(cost, limit)| cost >= limit) {
-            return Some(format!("${cost:.4} is spent, and limits.cost_usd is {limit}"));
+        if let Some((cost, limit)) = self
+            .cost_usd
+            .zip(limits.cost_usd)
+            .filter(|(cost, limit)| cost >= limit)
+        {
+            return Some(format!(
+                "${cost:.4} is spent, and limits.cost_usd is {limit}"
+            ));
         }
         let limit = limits.tokens.filter(|limit| self.tokens() >= *limit)?;
-        Some(format!("{} tokens are used, and limits.tokens is {limit}", self.tokens()))
+        Some(format!(
+            "{} tokens are used, and limits.tokens is {limit}",
+            self.tokens()
+        ))
     }
 
     /// What is left of `limits.cost_usd`.
     pub fn dollars_left(self, limits: Limits) -> Option<f64> {
-        limits.cost_usd.map(|limit| limit - self.cost_usd.unwrap_or(0.0))
+        limits
+            .cost_usd
+            .map(|limit| limit - self.cost_usd.unwrap_or(0.0))
     }
     pub fn tokens(self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
@@ -42,7 +53,10 @@ impl Add for Usage {
         Self {
             input_tokens: self.input_tokens.saturating_add(other.input_tokens),
             output_tokens: self.output_tokens.saturating_add(other.output_tokens),
-            cost_usd: [self.cost_usd, other.cost_usd].into_iter().flatten().reduce(f64::add),
+            cost_usd: [self.cost_usd, other.cost_usd]
+                .into_iter()
+                .flatten()
+                .reduce(f64::add),
         }
     }
 }

@@ -24,10 +24,19 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let (layers, progress) = (Layers::load(&project)?, Progress::start(global)?);
     let all = || Ok([project.task_dirs(), project.archived_task_dirs()].concat());
-    let dirs = args.task.as_ref().map_or_else(all, |name| project.task_dir(name).map(|dir| vec![dir]))?;
-    let dirs: HashMap<String, PathBuf> = dirs.into_iter().map(|dir| (files::name(&dir), dir)).collect();
+    let dirs = args
+        .task
+        .as_ref()
+        .map_or_else(all, |name| project.task_dir(name).map(|dir| vec![dir]))?;
+    let dirs: HashMap<String, PathBuf> = dirs
+        .into_iter()
+        .map(|dir| (files::name(&dir), dir))
+        .collect();
     let mut done: Vec<Tidied> = Vec::new();
-    for name in files::list(&project.states_dir()).iter().map(|state| files::name(state)) {
+    for name in files::list(&project.states_dir())
+        .iter()
+        .map(|state| files::name(state))
+    {
         let clean = || match dirs.get(&name) {
             None if args.task.is_some() => Ok(Tidied::default()),
             None => tidy_deleted(&project, &name, args.dry_run),
@@ -35,12 +44,20 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
                 if !args.dry_run {
                     notice_merge(&project, &layers, dir, &progress.control)?;
                 }
-                tidy(&project, &Task::load(&project, dir)?, args.dry_run, &progress.control)
+                tidy(
+                    &project,
+                    &Task::load(&project, dir)?,
+                    args.dry_run,
+                    &progress.control,
+                )
             }
         };
         match clean() {
             Ok(tidied) => done.extend(Some(tidied).filter(|tidied| !tidied.lines().is_empty())),
-            Err(error) => progress.control.check().map(|()| progress.control.warn(error.to_string()))?,
+            Err(error) => progress
+                .control
+                .check()
+                .map(|()| progress.control.warn(error.to_string()))?,
         }
     }
     drop(progress);
@@ -49,7 +66,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         _ if global.json => output::json(&done),
         [] => output::line("Nothing to clean."),
         _ => done.iter().for_each(|tidied| {
-            tidied.lines().iter().for_each(|line| output::line(format!("{}: {line}{note}", tidied.task)))
+            tidied
+                .lines()
+                .iter()
+                .for_each(|line| output::line(format!("{}: {line}{note}", tidied.task)))
         }),
     }
     Ok(0)

@@ -21,7 +21,9 @@ pub fn manual(into: Option<PathBuf>) -> Result<u8> {
         clap_mangen::generate_to(Cli::command(), &dir).doing("write", &dir)?;
     } else {
         let mut page = Vec::new();
-        clap_mangen::Man::new(Cli::command()).render(&mut page).map_err(Error::environment)?;
+        clap_mangen::Man::new(Cli::command())
+            .render(&mut page)
+            .map_err(Error::environment)?;
         output::raw(page);
     }
     Ok(0)

@@ -21,9 +21,17 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     if args.session {
         let project = open_project()?;
-        let (housekeeping, current) = (Housekeeping::load(&project)?, project.current(ContextKey::find(None).as_ref()));
-        let opening =
-            Setting { project: &project, housekeeping: &housekeeping, platform: "", current }.opening(true)?;
+        let (housekeeping, current) = (
+            Housekeeping::load(&project)?,
+            project.current(ContextKey::find(None).as_ref()),
+        );
+        let opening = Setting {
+            project: &project,
+            housekeeping: &housekeeping,
+            platform: "",
+            current,
+        }
+        .opening(true)?;
         if global.json {
             output::json(&serde_json::json!({"context": opening}))
         } else {
@@ -32,11 +40,20 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         return Ok(0);
     }
     let (project, layers, dir) = args.task.open()?;
-    let prompt = prompts::preview(&project, &Desired::load(&project, &layers, &dir, &Options::default())?, args.role)?;
+    let prompt = prompts::preview(
+        &project,
+        &Desired::load(&project, &layers, &dir, &Options::default())?,
+        args.role,
+    )?;
     if global.json {
-        output::json(&serde_json::json!({"role": args.role, "prompt": prompt.text, "warnings": prompt.warnings}));
+        output::json(
+            &serde_json::json!({"role": args.role, "prompt": prompt.text, "warnings": prompt.warnings}),
+        );
     } else {
-        prompt.warnings.iter().for_each(|warning| output::note(format!("warning: {warning}")));
+        prompt
+            .warnings
+            .iter()
+            .for_each(|warning| output::note(format!("warning: {warning}")));
         output::document(&prompt.text);
     }
     Ok(0)

@@ -36,14 +36,21 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         ("commit.gpgsign", "false"),
         ("core.hooksPath", ".git/hooks"),
     ];
-    settings.into_iter().try_for_each(|(key, value)| git.run(&["config", key, value]).map(drop))?;
+    settings
+        .into_iter()
+        .try_for_each(|(key, value)| git.run(&["config", key, value]).map(drop))?;
     git.run(&["add", "-f", "."])?;
     git.run(&["commit", "-q", "-m", "Add up a ledger"])?;
 
     let project = Project::open(&root)?;
-    output::note(format!("The example project is in {}", project.root.display()));
+    output::note(format!(
+        "The example project is in {}",
+        project.root.display()
+    ));
     if args.agent.is_none() {
-        output::note("Its agent is a shell script, not a model; `trellis demo --agent claude` uses a real one.");
+        output::note(
+            "Its agent is a shell script, not a model; `trellis demo --agent claude` uses a real one.",
+        );
         output::note("The script claims that the tests pass before they do. The gate finds out.");
     }
     output::note("");
@@ -56,6 +63,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         &project.default_task_dir()?,
         &Options::default(),
     )?;
-    output::note(format!("\nTo try those, first: cd {}", text::quoted(&project.root.to_string_lossy())));
+    output::note(format!(
+        "\nTo try those, first: cd {}",
+        text::quoted(&project.root.to_string_lossy())
+    ));
     Ok(code)
 }

@@ -24,12 +24,19 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
     let state = Store::new(&project, &status.task).load()?;
     if args.code && state.remote.is_some() {
-        let missing =
-            || Error::input("this task's code is in the cluster").remedy("once it is pushed, fetch its branch");
+        let missing = || {
+            Error::input("this task's code is in the cluster")
+                .remedy("once it is pushed, fetch its branch")
+        };
         output::document(&status.diff.ok_or_else(missing)?);
     } else if args.code {
-        let site = state.site.ok_or_else(|| Error::input("the task has not been started, so no code has changed"))?;
-        let (git, tree) = (Git::open(&project.root)?, status.tree.unwrap_or(state.seen.tree));
+        let site = state
+            .site
+            .ok_or_else(|| Error::input("the task has not been started, so no code has changed"))?;
+        let (git, tree) = (
+            Git::open(&project.root)?,
+            status.tree.unwrap_or(state.seen.tree),
+        );
         let patch = git.diff(&["-p", "-M"], &site.point, &tree, &[])?;
         if global.json {
             output::json(
@@ -42,15 +49,27 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         output::json(&status);
     } else if status.state == TaskState::Pending {
         output::line(format!("The next pass would {}", status.message));
-        let open: Vec<&str> =
-            status.phases.iter().filter(|phase| !phase.done).map(|phase| phase.name.as_str()).collect();
+        let open: Vec<&str> = status
+            .phases
+            .iter()
+            .filter(|phase| !phase.done)
+            .map(|phase| phase.name.as_str())
+            .collect();
         if !open.is_empty() {
             output::line(format!("Phases to come: {}", open.join(", ")));
         }
     } else if status.state == TaskState::Blocked {
-        output::line(format!("The next pass would try again. The last was {}: {}", status.headline(), status.message));
+        output::line(format!(
+            "The next pass would try again. The last was {}: {}",
+            status.headline(),
+            status.message
+        ));
     } else {
-        output::line(format!("The next pass would do nothing. {}: {}", status.headline(), status.message));
+        output::line(format!(
+            "The next pass would do nothing. {}: {}",
+            status.headline(),
+            status.message
+        ));
     }
     Ok(0)
 }

@@ -21,7 +21,11 @@ pub fn run(global: &Global) -> Result<u8> {
             };
             output::styled(format!(
                 "{mark}  {}",
-                text::printable(&format!("{}: {}", check.subject, check.message.replace('\n', "\n    ")))
+                text::printable(&format!(
+                    "{}: {}",
+                    check.subject,
+                    check.message.replace('\n', "\n    ")
+                ))
             ));
         }
     }

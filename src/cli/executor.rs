@@ -27,7 +27,11 @@ pub struct PodArgs {
 
 impl Executor {
     pub fn function(self) -> Result<Execute> {
-        if self == Self::Local { Ok(reconcile) } else { cluster::function() }
+        if self == Self::Local {
+            Ok(reconcile)
+        } else {
+            cluster::function()
+        }
     }
 }
 
@@ -45,11 +49,18 @@ mod cluster {
         Ok(kubernetes::reconcile)
     }
 
-    pub fn dry_run(global: &Global, project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<u8> {
+    pub fn dry_run(
+        global: &Global,
+        project: &Project,
+        layers: &Layers,
+        dirs: &[PathBuf],
+    ) -> Result<u8> {
         let list = kubernetes::dry_run(project, layers, dirs)?;
         let items = list["items"].as_array().into_iter().flatten();
         let row = |item: &serde_json::Value| {
-            [&item["kind"], &item["metadata"]["name"]].map(|cell| cell.as_str().unwrap_or_default().to_owned()).to_vec()
+            [&item["kind"], &item["metadata"]["name"]]
+                .map(|cell| cell.as_str().unwrap_or_default().to_owned())
+                .to_vec()
         };
         if global.json {
             output::json(&list)
@@ -62,7 +73,10 @@ mod cluster {
     pub fn pod(args: &PodArgs) -> Result<u8> {
         let print = |line: pod::Line| output::styled(serde_json::json!(line));
         let control = Control::new(move |event| {
-            print(pod::Line::Entry(Entry { time: jiff::Timestamp::now(), event: event.clone() }))
+            print(pod::Line::Entry(Entry {
+                time: jiff::Timestamp::now(),
+                event: event.clone(),
+            }))
         });
         let status = pod::run(&args.manifest, &args.work, &control.stop_on_signals()?)?;
         write_in_place(&args.result, &pod::last_words(&status))?;
@@ -82,15 +96,22 @@ mod cluster {
     use super::*;
 
     fn missing<T>() -> Result<T> {
-        Err(crate::error::Error::input("this build has no Kubernetes executor")
-            .remedy("install it with `--features kubernetes`"))
+        Err(
+            crate::error::Error::input("this build has no Kubernetes executor")
+                .remedy("install it with `--features kubernetes`"),
+        )
     }
 
     pub fn function() -> Result<Execute> {
         missing()
     }
 
-    pub fn dry_run(_: &crate::cli::Global, _: &Project, _: &Layers, _: &[impl AsRef<Path>]) -> Result<u8> {
+    pub fn dry_run(
+        _: &crate::cli::Global,
+        _: &Project,
+        _: &Layers,
+        _: &[impl AsRef<Path>],
+    ) -> Result<u8> {
         missing()
     }
 

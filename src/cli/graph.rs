@@ -36,17 +36,30 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let layers = Layers::load(&project)?;
     let task = args.task.map(|name| project.task(&name)).transpose()?;
-    let state = task.as_ref().map(|task| Store::new(&project, &task.name).load()).transpose()?.unwrap_or_default();
-    let phases = phases(&layers.resolve(task.as_ref())?, |name| state.done.contains(name));
-    let groups = [("phases", phases), ("tasks", tasks(&project, &layers, task.as_ref()))];
+    let state = task
+        .as_ref()
+        .map(|task| Store::new(&project, &task.name).load())
+        .transpose()?
+        .unwrap_or_default();
+    let phases = phases(&layers.resolve(task.as_ref())?, |name| {
+        state.done.contains(name)
+    });
+    let groups = [
+        ("phases", phases),
+        ("tasks", tasks(&project, &layers, task.as_ref())),
+    ];
     match args.format {
-        _ if global.json => {
-            output::json(&groups.iter().map(|(kind, nodes)| (kind, nodes)).collect::<indexmap::IndexMap<_, _>>())
-        }
+        _ if global.json => output::json(
+            &groups
+                .iter()
+                .map(|(kind, nodes)| (kind, nodes))
+                .collect::<indexmap::IndexMap<_, _>>(),
+        ),
         Format::Text => groups.iter().for_each(|(kind, nodes)| text(kind, nodes)),
-        Format::Mermaid => {
-            output::line(format!("flowchart LR{}", groups.map(|(kind, nodes)| mermaid(kind, &nodes)).concat()))
-        }
+        Format::Mermaid => output::line(format!(
+            "flowchart LR{}",
+            groups.map(|(kind, nodes)| mermaid(kind, &nodes)).concat()
+        )),
         Format::Dot => output::line(format!(
             "digraph trellis {{\n  rankdir=LR;{}\n}}",
             groups.map(|(kind, nodes)| dot(kind, &nodes)).concat()
@@ -59,7 +72,9 @@ fn phases(config: &Config, is_done: impl Fn(&str) -> bool) -> Vec<Node> {
     let node = |phase: &crate::config::Phase| Node {
         name: phase.name.clone(),
         detail: match &phase.work {
-            Work::Agent(role) if phase.until_verified => format!("{} by {}, until verified", role.name(), phase.agent),
+            Work::Agent(role) if phase.until_verified => {
+                format!("{} by {}, until verified", role.name(), phase.agent)
+            }
             Work::Agent(role) => format!("{} by {}", role.name(), phase.agent),
             Work::Run(command) => format!("run {}", one_line(command, 60)),
             Work::Deliver => "deliver".to_owned(),
@@ -75,26 +90,52 @@ fn tasks(project: &Project, layers: &Layers, from: Option<&Task>) -> Vec<Node> {
     let mut unvisited = from.map_or_else(|| project.task_dirs(), |task| vec![task.dir.clone()]);
     let mut nodes = std::collections::BTreeMap::new();
     while let Some(dir) = unvisited.pop() {
-        let Some(task) = Task::load(project, &dir).ok().filter(|task| !nodes.contains_key(&task.name)) else {
+        let Some(task) = Task::load(project, &dir)
+            .ok()
+            .filter(|task| !nodes.contains_key(&task.name))
+        else {
             continue;
         };
         let links = layers
             .resolve_files(Some(&task))
             .and_then(|config| dependencies::direct(project, &task, &config))
             .unwrap_or_default();
-        let needs = links.iter().map(|(dir, _)| crate::files::name(dir)).collect();
+        let needs = links
+            .iter()
+            .map(|(dir, _)| crate::files::name(dir))
+            .collect();
         unvisited.extend(links.into_iter().map(|(dir, _)| dir));
         let done = task.lifecycle() == Lifecycle::Completed;
-        nodes.insert(task.name.clone(), Node { name: task.name.clone(), detail: task.status(), needs, done });
+        nodes.insert(
+            task.name.clone(),
+            Node {
+                name: task.name.clone(),
+                detail: task.status(),
+                needs,
+                done,
+            },
+        );
     }
-    let needed: std::collections::HashSet<String> = nodes.values().flat_map(|node| node.needs.clone()).collect();
-    nodes.into_values().filter(|node| !node.needs.is_empty() || needed.contains(&node.name)).collect()
+    let needed: std::collections::HashSet<String> =
+        nodes.values().flat_map(|node| node.needs.clone()).collect();
+    nodes
+        .into_values()
+        .filter(|node| !node.needs.is_empty() || needed.contains(&node.name))
+        .collect()
 }
 
 fn text(kind: &str, nodes: &[Node]) {
     let row = |node: &Node| {
-        let needs = if node.needs.is_empty() { String::new() } else { format!("<- {}", node.needs.join(", ")) };
-        let name = format!("[{}] {}", if node.done { 'x' } else { ' ' }, one_line(&node.name, 200));
+        let needs = if node.needs.is_empty() {
+            String::new()
+        } else {
+            format!("<- {}", node.needs.join(", "))
+        };
+        let name = format!(
+            "[{}] {}",
+            if node.done { 'x' } else { ' ' },
+            one_line(&node.name, 200)
+        );
         vec![name, one_line(&needs, 200), one_line(&node.detail, 200)]
     };
     if !nodes.is_empty() {
@@ -106,29 +147,49 @@ fn text(kind: &str, nodes: &[Node]) {
 /// Each edge as the indexes of what is needed and what needs it.
 fn edges(nodes: &[Node]) -> impl Iterator<Item = (usize, usize)> {
     let index_of = |name: &String| nodes.iter().position(|node| node.name == *name);
-    nodes
-        .iter()
-        .enumerate()
-        .flat_map(move |(to, node)| node.needs.iter().filter_map(index_of).map(move |from| (from, to)))
+    nodes.iter().enumerate().flat_map(move |(to, node)| {
+        node.needs
+            .iter()
+            .filter_map(index_of)
+            .map(move |from| (from, to))
+    })
 }
 
 fn label(node: &Node) -> String {
-    format!("{}{}", one_line(&node.name, 200), if node.done { " ✓" } else { "" })
+    format!(
+        "{}{}",
+        one_line(&node.name, 200),
+        if node.done { " ✓" } else { "" }
+    )
 }
 
 fn mermaid(kind: &str, nodes: &[Node]) -> String {
-    let escape = |c: char| if "\"#<>&`".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() };
-    let boxes = nodes
-        .iter()
-        .enumerate()
-        .map(|(i, node)| format!("\n  {kind}{i}[\"{}\"]", label(node).chars().map(escape).collect::<String>()));
-    boxes.chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} --> {kind}{to}"))).collect()
+    let escape = |c: char| {
+        if "\"#<>&`".contains(c) {
+            format!("#{};", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    let boxes = nodes.iter().enumerate().map(|(i, node)| {
+        format!(
+            "\n  {kind}{i}[\"{}\"]",
+            label(node).chars().map(escape).collect::<String>()
+        )
+    });
+    boxes
+        .chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} --> {kind}{to}")))
+        .collect()
 }
 
 fn dot(kind: &str, nodes: &[Node]) -> String {
-    let boxes = nodes
-        .iter()
-        .enumerate()
-        .map(|(i, node)| format!("\n  {kind}{i} [label={}];", serde_json::Value::from(label(node))));
-    boxes.chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} -> {kind}{to};"))).collect()
+    let boxes = nodes.iter().enumerate().map(|(i, node)| {
+        format!(
+            "\n  {kind}{i} [label={}];",
+            serde_json::Value::from(label(node))
+        )
+    });
+    boxes
+        .chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} -> {kind}{to};")))
+        .collect()
 }

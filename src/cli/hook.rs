@@ -15,8 +15,11 @@ pub struct Args {
 /// Always 0: to most hosts, exit 2 means "drop the user's prompt".
 pub fn run(args: Args) -> u8 {
     let mut payload = Vec::new();
-    let _ = std::io::stdin().take(LARGEST_INPUT as u64 + 1).read_to_end(&mut payload);
-    let answer = std::panic::catch_unwind(|| serve(args.event, args.host, &payload)).unwrap_or_default();
+    let _ = std::io::stdin()
+        .take(LARGEST_INPUT as u64 + 1)
+        .read_to_end(&mut payload);
+    let answer =
+        std::panic::catch_unwind(|| serve(args.event, args.host, &payload)).unwrap_or_default();
     if !answer.is_empty() {
         output::raw(answer + "\n");
     }

@@ -44,7 +44,16 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
-    let Args { claude, codex, opencode, gemini, cursor, kilo, kiro, .. } = args;
+    let Args {
+        claude,
+        codex,
+        opencode,
+        gemini,
+        cursor,
+        kilo,
+        kiro,
+        ..
+    } = args;
     let flags = [
         ("claude", claude),
         ("codex", codex),
@@ -54,7 +63,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         ("kilo", kilo),
         ("kiro", kiro),
     ];
-    let named: Vec<&str> = flags.into_iter().filter_map(|(name, is_set)| is_set.then_some(name)).collect();
+    let named: Vec<&str> = flags
+        .into_iter()
+        .filter_map(|(name, is_set)| is_set.then_some(name))
+        .collect();
     let project = Project::open_or_begin(".".as_ref())?;
     let plan = Plan::make(&project, &named, args.user)?;
     if !args.dry_run {
@@ -64,16 +76,27 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         output::json(&plan);
         return Ok(0);
     }
-    let shown = plan.files.iter().filter(|file| file.action != Verb::Unchanged);
-    let rows: Vec<Vec<String>> =
-        shown.map(|file| vec![format!("{:?}", file.action).to_lowercase(), text::one_line(&file.path, 200)]).collect();
+    let shown = plan
+        .files
+        .iter()
+        .filter(|file| file.action != Verb::Unchanged);
+    let rows: Vec<Vec<String>> = shown
+        .map(|file| {
+            vec![
+                format!("{:?}", file.action).to_lowercase(),
+                text::one_line(&file.path, 200),
+            ]
+        })
+        .collect();
     output::table("", &rows);
     output::line(match (args.dry_run, rows.is_empty()) {
         (_, true) => "Everything is up to date.",
         (true, _) => "\nThat was a dry run; nothing was written.",
         _ => "\nDone. Commit these files, so that worktrees and teammates have them.",
     });
-    plan.notes.iter().for_each(|note| output::line(format!("- {note}")));
+    plan.notes
+        .iter()
+        .for_each(|note| output::line(format!("- {note}")));
     output::line("\nNext:\n  trellis doctor\n  trellis task create \"A title\"");
     Ok(0)
 }

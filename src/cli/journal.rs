@@ -53,22 +53,27 @@ pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
     let project = open_project()?;
     let (housekeeping, git) = (Housekeeping::load(&project)?, Git::unchecked(&project.here));
     let content = match &args.content_file {
-        Some(path) => {
-            files::read_text(path)?.ok_or_else(|| Error::input(format!("{} does not exist", path.display())))?
-        }
-        None if args.stdin => {
-            files::decode(&files::read_start("/dev/stdin".as_ref(), files::MAX_BYTES)?, "standard input")?
-        }
+        Some(path) => files::read_text(path)?
+            .ok_or_else(|| Error::input(format!("{} does not exist", path.display())))?,
+        None if args.stdin => files::decode(
+            &files::read_start("/dev/stdin".as_ref(), files::MAX_BYTES)?,
+            "standard input",
+        )?,
         None => String::new(),
     };
     let describe = |id: &String| {
-        let subject = git
-            .commit_of(id.trim())
-            .and_then(|commit| git.query(&["log", "-1", "--no-show-signature", "--format=%s", &commit]));
+        let subject = git.commit_of(id.trim()).and_then(|commit| {
+            git.query(&["log", "-1", "--no-show-signature", "--format=%s", &commit])
+        });
         (text::one_line(id, 64), subject.unwrap_or_default())
     };
     let entry = Entry {
-        commits: args.commit.iter().filter(|id| !["", "-"].contains(&id.trim())).map(describe).collect(),
+        commits: args
+            .commit
+            .iter()
+            .filter(|id| !["", "-"].contains(&id.trim()))
+            .map(describe)
+            .collect(),
         title: args.title,
         summary: args.summary,
         content: content.trim().to_owned(),

@@ -28,11 +28,18 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let store = Store::new(&project, &files::name(&args.task.dir(&project)?));
     if let Some(number) = args.run {
-        let path = store.run_dir(number).join(if args.prompt { "prompt.md" } else { "output.log" });
+        let path = store.run_dir(number).join(if args.prompt {
+            "prompt.md"
+        } else {
+            "output.log"
+        });
         let missing = |_| {
-            Error::input(format!("{} is not kept", project.show(&path))).remedy("`trellis status TASK` lists the runs")
+            Error::input(format!("{} is not kept", project.show(&path)))
+                .remedy("`trellis status TASK` lists the runs")
         };
-        output::document(&String::from_utf8_lossy(&std::fs::read(&path).map_err(missing)?));
+        output::document(&String::from_utf8_lossy(
+            &std::fs::read(&path).map_err(missing)?,
+        ));
         return Ok(0);
     }
     let mut offset = 0;
@@ -54,7 +61,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 fn print_from(store: &Store, offset: u64, as_json: bool) -> std::io::Result<u64> {
     let mut log = BufReader::new(std::fs::File::open(store.events_file())?);
     // A shorter file is a new one.
-    let mut offset = if log.get_ref().metadata()?.len() < offset { 0 } else { offset };
+    let mut offset = if log.get_ref().metadata()?.len() < offset {
+        0
+    } else {
+        offset
+    };
     log.seek(SeekFrom::Start(offset))?;
     let mut line = Vec::new();
     while log.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -77,9 +88,13 @@ fn print(entry: &Entry) {
         event => output::line(format!("{time}  {event}")),
     }
     match &entry.event {
-        Event::GateEnded { output, .. } if !output.is_empty() => output::line(text::indent(output, "          | ")),
+        Event::GateEnded { output, .. } if !output.is_empty() => {
+            output::line(text::indent(output, "          | "))
+        }
         // A one-line message has just been shown as an action.
-        Event::RunEnded { output, .. } if output.contains('\n') => output::line(text::indent(output, "          > ")),
+        Event::RunEnded { output, .. } if output.contains('\n') => {
+            output::line(text::indent(output, "          > "))
+        }
         _ => {}
     }
 }

@@ -137,8 +137,12 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Err(error) => error.exit(),
     };
     if global.verbose > 0 {
-        let logs = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_target(false);
-        logs.with_writer(std::io::stderr).log_internal_errors(false).init();
+        let logs = tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::DEBUG)
+            .with_target(false);
+        logs.with_writer(std::io::stderr)
+            .log_internal_errors(false)
+            .init();
     }
     run(&global, command).unwrap_or_else(|error| {
         output::error(&error, global.json);
@@ -152,7 +156,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
 
 fn run(global: &Global, command: Command) -> Result<u8> {
     if let Some(dir) = &global.dir {
-        std::env::set_current_dir(dir).map_err(|error| Error::input(format!("-C {}: {error}", dir.display())))?;
+        std::env::set_current_dir(dir)
+            .map_err(|error| Error::input(format!("-C {}: {error}", dir.display())))?;
     }
     match command {
         Command::Reconcile(args) => reconcile::run(global, args),
@@ -200,7 +205,9 @@ pub struct TaskArg {
 
 impl TaskArg {
     fn dir(&self, project: &Project) -> Result<PathBuf> {
-        self.task.as_deref().map_or_else(|| project.default_task_dir(), |name| project.task_dir(name))
+        self.task
+            .as_deref()
+            .map_or_else(|| project.default_task_dir(), |name| project.task_dir(name))
     }
 
     /// The project, its configuration and the task's directory.

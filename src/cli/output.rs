@@ -14,7 +14,10 @@ use crate::verify::actions;
 /// Prints bytes as they are. A reader that has gone, such as `head`, ends the program quietly.
 pub fn raw(bytes: impl AsRef<[u8]>) {
     let mut stdout = std::io::stdout().lock();
-    if let Err(error) = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+    if let Err(error) = stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| stdout.flush())
+    {
         if error.kind() == std::io::ErrorKind::BrokenPipe {
             std::process::exit(141);
         }
@@ -29,7 +32,11 @@ pub fn styled(line: impl Display) {
 }
 
 fn defused(text: String) -> String {
-    if actions::is_active() { actions::defuse(&text) } else { text }
+    if actions::is_active() {
+        actions::defuse(&text)
+    } else {
+        text
+    }
 }
 
 pub fn line(line: impl Display) {
@@ -38,13 +45,21 @@ pub fn line(line: impl Display) {
 
 /// Prints a file's worth of text: exactly into a pipe, and made harmless on a terminal.
 pub fn document(content: &str) {
-    raw(if console::user_attended() { text::printable(content) } else { content.to_owned() });
+    raw(if console::user_attended() {
+        text::printable(content)
+    } else {
+        content.to_owned()
+    });
 }
 
 pub fn json(value: &impl Serialize) {
     let json = serde_json::to_string_pretty(value).unwrap_or_default();
     // The same value to a parser, and no command to the runner of GitHub Actions.
-    raw(if actions::is_active() { json.replace("##[", "#\\u0023[") } else { json } + "\n");
+    raw(if actions::is_active() {
+        json.replace("##[", "#\\u0023[")
+    } else {
+        json
+    } + "\n");
 }
 
 /// Prints to standard error as it is. The work goes on if nobody reads it.
@@ -61,10 +76,15 @@ pub fn error(error: &Error, as_json: bool) {
         return note("interrupted; nothing is lost, and the same command carries on");
     }
     let label = style("error:").red().bold().for_stderr();
-    raw_note(&format!("{label} {}\n", defused(text::printable(&error.to_string()))));
+    raw_note(&format!(
+        "{label} {}\n",
+        defused(text::printable(&error.to_string()))
+    ));
     if as_json {
         let reason = Outcome::of_error(error, Reason::SetupFailed).reason;
-        json(&serde_json::json!({"state": reason.state(), "reason": reason, "message": error.to_string()}));
+        json(
+            &serde_json::json!({"state": reason.state(), "reason": reason, "message": error.to_string()}),
+        );
     }
 }
 
@@ -81,15 +101,37 @@ pub fn state_style(state: TaskState) -> Style {
 /// Prints rows in columns that line up, wide characters included. On a terminal, long rows are cut to its width.
 pub fn table(indent: &str, rows: &[Vec<String>]) {
     let columns = rows.first().map_or(0, Vec::len);
-    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..columns).map(|column| if column + 1 < columns { width(column) } else { 0 }).collect();
-    let screen = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[column]))
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..columns)
+        .map(|column| {
+            if column + 1 < columns {
+                width(column)
+            } else {
+                0
+            }
+        })
+        .collect();
+    let screen = console::Term::stdout()
+        .size_checked()
+        .map(|(_, columns)| usize::from(columns));
     let mut printed = String::new();
     for row in rows {
-        let cells: Vec<_> =
-            row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None)).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None))
+            .collect();
         let line = format!("{indent}{}", cells.join("  "));
-        printed += screen.map_or(line.as_str().into(), |screen| console::truncate_str(&line, screen, "…")).trim_end();
+        printed += screen
+            .map_or(line.as_str().into(), |screen| {
+                console::truncate_str(&line, screen, "…")
+            })
+            .trim_end();
         printed.push('\n');
     }
     raw(defused(printed));
@@ -98,6 +140,10 @@ pub fn table(indent: &str, rows: &[Vec<String>]) {
 /// A time of day on the user's clock, with the date unless it is today.
 pub fn local_time(time: jiff::Timestamp) -> String {
     let local = jiff::tz::TimeZone::system().to_datetime(time);
-    let format = if local.date() == crate::project::create::today() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" };
+    let format = if local.date() == crate::project::create::today() {
+        "%H:%M:%S"
+    } else {
+        "%Y-%m-%d %H:%M:%S"
+    };
     local.strftime(format).to_string()
 }

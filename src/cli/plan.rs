@@ -29,12 +29,23 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let requirement = args.requirement.trim();
-    let first_line = requirement.lines().next().ok_or_else(|| Error::input("the requirement is empty"))?;
+    let first_line = requirement
+        .lines()
+        .next()
+        .ok_or_else(|| Error::input("the requirement is empty"))?;
     let project = Project::open_or_begin(".".as_ref())?;
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     let new = NewTask {
         title: text::one_line(first_line, 72),
-        slug: args.slug.or_else(|| Some(first_line.split_whitespace().take(6).collect::<Vec<_>>().join(" "))),
+        slug: args.slug.or_else(|| {
+            Some(
+                first_line
+                    .split_whitespace()
+                    .take(6)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            )
+        }),
         description: requirement.to_owned(),
         dev_type: args.dev_type,
         base_branch: Git::open(&project.root)?.default_branch(),
@@ -44,16 +55,29 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let planned = plan(&project, &layers, &new, &progress.control)?;
     if let (Ok(Planned::Task(task)), true) = (&planned, args.reconcile) {
         progress.control.note(format!("planned {}", task.path));
-        return reconcile::drive(global, progress, &project, &layers, &task.dir, &Options::default());
+        return reconcile::drive(
+            global,
+            progress,
+            &project,
+            &layers,
+            &task.dir,
+            &Options::default(),
+        );
     }
     drop(progress);
     match planned {
         Err(outcome) => Ok(summary::conclude_without_task(global, &outcome)),
         Ok(Planned::Rejected { task, why }) => {
             output::note(format!("\n{}\n", text::indent(&why, "  ")));
-            Ok(summary::conclude(global, &inspect(&project, &layers, &task.dir)))
+            Ok(summary::conclude(
+                global,
+                &inspect(&project, &layers, &task.dir),
+            ))
         }
-        Ok(Planned::Task(task)) if global.json => Ok(summary::conclude(global, &inspect(&project, &layers, &task.dir))),
+        Ok(Planned::Task(task)) if global.json => Ok(summary::conclude(
+            global,
+            &inspect(&project, &layers, &task.dir),
+        )),
         Ok(Planned::Task(task)) => {
             output::line(&task.path);
             output::note(format!(

@@ -21,24 +21,34 @@ pub struct Progress {
 
 impl Progress {
     pub fn start(global: &Global) -> Result<Self> {
-        let is_live =
-            console::Term::stderr().is_term() && global.verbose == 0 && !ProgressBar::new_spinner().is_hidden();
+        let is_live = console::Term::stderr().is_term()
+            && global.verbose == 0
+            && !ProgressBar::new_spinner().is_hidden();
         let live = is_live.then(|| {
-            let look = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim} {wide_msg}");
-            let bar = ProgressBar::new_spinner().with_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            let look = ProgressStyle::with_template(
+                "{spinner:.cyan} {prefix:.bold} {elapsed:.dim} {wide_msg}",
+            );
+            let bar = ProgressBar::new_spinner()
+                .with_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             bar.enable_steady_tick(Duration::from_millis(100));
             bar
         });
         let (bar, warned) = (live.clone(), Mutex::new(HashSet::new()));
         let control = Control::new(move |event| match (event, &bar) {
-            (Event::Warning { message }, _) if warned.lock().is_ok_and(|mut seen| !seen.insert(message.clone())) => {}
+            (Event::Warning { message }, _)
+                if warned
+                    .lock()
+                    .is_ok_and(|mut seen| !seen.insert(message.clone())) => {}
             // The closing summary says it.
             (Event::Stopped { .. } | Event::Progress { .. }, _) => {}
             (_, Some(bar)) => show_live(bar, event),
             (Event::Activity { .. } | Event::GateStarted { .. }, None) => {}
             (_, None) => output::note(event),
         });
-        Ok(Self { control: control.stop_on_signals()?, live })
+        Ok(Self {
+            control: control.stop_on_signals()?,
+            live,
+        })
     }
 }
 
@@ -56,18 +66,29 @@ fn show_live(bar: &ProgressBar, event: &Event) {
     };
     let line = text::printable(&event.to_string());
     match event {
-        Event::RunStarted { phase, round, runner } => begin(format!("{phase} {round}"), runner),
+        Event::RunStarted {
+            phase,
+            round,
+            runner,
+        } => begin(format!("{phase} {round}"), runner),
         Event::GateStarted { gate } => begin(format!("gate {gate}"), ""),
-        Event::Waiting { until, message, .. } => {
-            begin(format!("waiting until {}", output::local_time(*until)), message)
-        }
+        Event::Waiting { until, message, .. } => begin(
+            format!("waiting until {}", output::local_time(*until)),
+            message,
+        ),
         Event::Activity { message } => bar.set_message(text::one_line(message, 200)),
         Event::RunEnded { ok, .. } | Event::GateEnded { ok, .. } => {
-            let mark = if *ok { style("✓").green() } else { style("✗").red() };
+            let mark = if *ok {
+                style("✓").green()
+            } else {
+                style("✗").red()
+            };
             bar.println(format!("{} {line}", mark.for_stderr()));
             begin(String::new(), "");
         }
-        Event::Warning { .. } => bar.println(format!("{} {line}", style("!").yellow().for_stderr())),
+        Event::Warning { .. } => {
+            bar.println(format!("{} {line}", style("!").yellow().for_stderr()))
+        }
         _ => bar.println(format!("{} {line}", style("·").dim().for_stderr())),
     }
 }

@@ -36,14 +36,25 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
-    let options = Options { in_place: args.in_place, until: args.until, no_push: args.no_push, ..Options::default() };
+    let options = Options {
+        in_place: args.in_place,
+        until: args.until,
+        no_push: args.no_push,
+        ..Options::default()
+    };
     let layers = layers.with_agent(args.agent.as_deref());
     let status = match (args.dry_run, args.executor) {
-        (true, Executor::Kubernetes) => return executor::dry_run(global, &project, &layers, &[dir]),
-        (true, Executor::Local) => inspect(&project, &layers, &dir),
-        (false, executor) => {
-            executor.function()?(&project, &layers, &dir, &options, &Progress::start(global)?.control)?
+        (true, Executor::Kubernetes) => {
+            return executor::dry_run(global, &project, &layers, &[dir]);
         }
+        (true, Executor::Local) => inspect(&project, &layers, &dir),
+        (false, executor) => executor.function()?(
+            &project,
+            &layers,
+            &dir,
+            &options,
+            &Progress::start(global)?.control,
+        )?,
     };
     Ok(summary::conclude(global, &status))
 }

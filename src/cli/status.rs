@@ -20,7 +20,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?;
     if let Some(task) = args.task {
         let status = inspect(&project, &layers, &project.task_dir(&task)?);
-        if global.json { output::json(&status) } else { detail(&project, &status) }
+        if global.json {
+            output::json(&status)
+        } else {
+            detail(&project, &status)
+        }
     } else if global.json {
         output::json(&overview(&project, &layers, Status::clone));
     } else {
@@ -33,22 +37,42 @@ fn list(mut rows: Vec<Vec<String>>) {
     if rows.is_empty() {
         return output::line("No tasks yet. Create one with: trellis task create \"A title\"");
     }
-    rows.insert(0, ["TASK", "STATE", "PHASE", "ROUNDS", "TOKENS", "COST", "DETAIL"].map(str::to_owned).to_vec());
+    rows.insert(
+        0,
+        [
+            "TASK", "STATE", "PHASE", "ROUNDS", "TOKENS", "COST", "DETAIL",
+        ]
+        .map(str::to_owned)
+        .to_vec(),
+    );
     output::table("", &rows);
 }
 
 fn row(status: &Status) -> Vec<String> {
     let or_dash = |value: Option<String>| value.unwrap_or_else(|| "-".to_owned());
-    let is_plain =
-        status.state == TaskState::Converged || (status.state == TaskState::Pending && status.generation == 0);
+    let is_plain = status.state == TaskState::Converged
+        || (status.state == TaskState::Pending && status.generation == 0);
     vec![
         one_line(&status.task, 200),
-        output::state_style(status.state).apply_to(status.headline()).to_string(),
+        output::state_style(status.state)
+            .apply_to(status.headline())
+            .to_string(),
         or_dash(status.phase.as_deref().map(|phase| one_line(phase, 30))),
         status.iterations.to_string(),
-        or_dash(Some(status.usage.tokens()).filter(|tokens| *tokens > 0).map(|tokens| tokens.to_string())),
+        or_dash(
+            Some(status.usage.tokens())
+                .filter(|tokens| *tokens > 0)
+                .map(|tokens| tokens.to_string()),
+        ),
         or_dash(status.usage.cost_usd.map(|cost| format!("${cost:.2}"))),
-        one_line(if is_plain { &status.title } else { &status.message }, 200),
+        one_line(
+            if is_plain {
+                &status.title
+            } else {
+                &status.message
+            },
+            200,
+        ),
     ]
 }
 
@@ -61,8 +85,14 @@ fn detail(project: &Project, status: &Status) {
             output::table("  ", &rows.into_iter().map(clean).collect::<Vec<_>>());
         }
     };
-    let conditions =
-        status.conditions.iter().map(|c| vec![c.kind.clone(), c.status.clone(), c.reason.clone(), c.message.clone()]);
+    let conditions = status.conditions.iter().map(|c| {
+        vec![
+            c.kind.clone(),
+            c.status.clone(),
+            c.reason.clone(),
+            c.message.clone(),
+        ]
+    });
     section("Conditions", conditions.collect());
     section(
         "Gates",
@@ -70,11 +100,20 @@ fn detail(project: &Project, status: &Status) {
             .gates
             .0
             .iter()
-            .map(|gate| vec![gate.name.clone(), format!("{:?}", gate.status), gate.ending.clone()])
+            .map(|gate| {
+                vec![
+                    gate.name.clone(),
+                    format!("{:?}", gate.status),
+                    gate.ending.clone(),
+                ]
+            })
             .collect(),
     );
     let runs = status.runs.iter().map(|run| {
-        let ending = run.ending.clone().unwrap_or_else(|| "no ending recorded".to_owned());
+        let ending = run
+            .ending
+            .clone()
+            .unwrap_or_else(|| "no ending recorded".to_owned());
         vec![
             run.number.to_string(),
             run.phase.clone(),
@@ -84,11 +123,26 @@ fn detail(project: &Project, status: &Status) {
         ]
     });
     section("Runs", runs.collect());
-    let by_phase = status.usage_by_phase.iter().filter(|(_, usage)| usage.tokens() > 0);
-    section("Usage", by_phase.map(|(phase, usage)| vec![phase.clone(), usage.to_string()]).collect());
+    let by_phase = status
+        .usage_by_phase
+        .iter()
+        .filter(|(_, usage)| usage.tokens() > 0);
+    section(
+        "Usage",
+        by_phase
+            .map(|(phase, usage)| vec![phase.clone(), usage.to_string()])
+            .collect(),
+    );
     let mut history = Store::new(project, &status.task).events();
     history.retain(|entry| entry.event.is_history());
-    let recent = history.iter().skip(history.len().saturating_sub(SHOWN_HISTORY));
-    section("History", recent.map(|entry| vec![output::local_time(entry.time), entry.event.to_string()]).collect());
+    let recent = history
+        .iter()
+        .skip(history.len().saturating_sub(SHOWN_HISTORY));
+    section(
+        "History",
+        recent
+            .map(|entry| vec![output::local_time(entry.time), entry.event.to_string()])
+            .collect(),
+    );
     summary::next_steps(status);
 }

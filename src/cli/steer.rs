@@ -27,33 +27,56 @@ pub struct ApproveArgs {
 
 pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
-    Ok(report(global, &dir, steer::approve(&project, &layers, &dir, args.tree.as_deref())?, "reconcile"))
+    Ok(report(
+        global,
+        &dir,
+        steer::approve(&project, &layers, &dir, args.tree.as_deref())?,
+        "reconcile",
+    ))
 }
 
 pub fn suspend(global: &Global, task: &TaskArg) -> Result<u8> {
     let project = super::open_project()?;
     let dir = task.dir(&project)?;
-    Ok(report(global, &dir, steer::suspend(&project, &dir)?, "resume"))
+    Ok(report(
+        global,
+        &dir,
+        steer::suspend(&project, &dir)?,
+        "resume",
+    ))
 }
 
 pub fn resume(global: &Global, task: &TaskArg) -> Result<u8> {
     let (project, layers, dir) = task.open()?;
-    Ok(report(global, &dir, steer::resume(&project, &layers, &dir)?, "reconcile"))
+    Ok(report(
+        global,
+        &dir,
+        steer::resume(&project, &layers, &dir)?,
+        "reconcile",
+    ))
 }
 
 pub fn retry(global: &Global, args: RetryArgs) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
-    Ok(report(global, &dir, steer::retry(&project, &layers, &dir, args.message)?, "reconcile"))
+    Ok(report(
+        global,
+        &dir,
+        steer::retry(&project, &layers, &dir, args.message)?,
+        "reconcile",
+    ))
 }
 
 fn report(global: &Global, dir: &Path, steered: Steered, next: &str) -> u8 {
     let task = files::name(dir);
     match steered {
         Steered::Refused(status) => return summary::conclude(global, &status),
-        Steered::Done(message) if global.json => output::json(&serde_json::json!({"task": task, "message": message})),
-        Steered::Done(message) => {
-            output::line(format!("{task}: {message}\nNext: trellis {next} {}", text::quoted(&task)))
+        Steered::Done(message) if global.json => {
+            output::json(&serde_json::json!({"task": task, "message": message}))
         }
+        Steered::Done(message) => output::line(format!(
+            "{task}: {message}\nNext: trellis {next} {}",
+            text::quoted(&task)
+        )),
     }
     0
 }

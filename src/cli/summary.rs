@@ -28,7 +28,9 @@ pub fn conclude(global: &Global, status: &Status) -> u8 {
 pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
     let state = outcome.reason.state();
     if global.json {
-        output::json(&serde_json::json!({"state": state, "reason": outcome.reason, "message": outcome.message}));
+        output::json(
+            &serde_json::json!({"state": state, "reason": outcome.reason, "message": outcome.message}),
+        );
     } else {
         output::line(format!("{}: {}", outcome.headline(), outcome.message));
     }
@@ -36,47 +38,99 @@ pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
 }
 
 pub fn facts(status: &Status) {
-    let headline = output::state_style(status.state).bold().apply_to(status.headline());
+    let headline = output::state_style(status.state)
+        .bold()
+        .apply_to(status.headline());
     output::styled(format!("{headline}: {}", text::printable(&status.task)));
     output::line(text::indent(&status.message, "  "));
     let mut rows = Vec::new();
-    let mut add = |label: &str, value: Option<String>| rows.extend(value.map(|value| format!("  {label:<9} {value}")));
-    add("phase", status.phase.clone().filter(|_| status.state != TaskState::Converged));
+    let mut add = |label: &str, value: Option<String>| {
+        rows.extend(value.map(|value| format!("  {label:<9} {value}")))
+    };
+    add(
+        "phase",
+        status
+            .phase
+            .clone()
+            .filter(|_| status.state != TaskState::Converged),
+    );
     add("branch", status.branch.clone());
-    add("commit", status.commit.as_deref().map(|commit| text::short(commit).to_owned()));
+    add(
+        "commit",
+        status
+            .commit
+            .as_deref()
+            .map(|commit| text::short(commit).to_owned()),
+    );
     add(
         "worktree",
-        status.worktree.as_ref().filter(|path| !status.in_place && path.exists()).map(|p| p.display().to_string()),
+        status
+            .worktree
+            .as_ref()
+            .filter(|path| !status.in_place && path.exists())
+            .map(|p| p.display().to_string()),
     );
-    let pushed = status.pushed.then(|| "pushed; no pull request was opened".to_owned());
+    let pushed = status
+        .pushed
+        .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
     for file in &status.protected {
-        add("protected", Some(format!("{}: {}", text::one_line(&file.path, 200), file.verdict.meaning())));
+        add(
+            "protected",
+            Some(format!(
+                "{}: {}",
+                text::one_line(&file.path, 200),
+                file.verdict.meaning()
+            )),
+        );
     }
-    let usage = if status.usage == Usage::default() { String::new() } else { format!(", {}", status.usage) };
+    let usage = if status.usage == Usage::default() {
+        String::new()
+    } else {
+        format!(", {}", status.usage)
+    };
     add(
         "work",
         status.runs.last().map(|last| {
-            format!("{}, {}{usage}", text::count(last.number, "run"), text::count(status.iterations, "check round"))
+            format!(
+                "{}, {}{usage}",
+                text::count(last.number, "run"),
+                text::count(status.iterations, "check round")
+            )
         }),
     );
     add(
         "specs",
-        status
-            .spec_patch
-            .as_ref()
-            .map(|patch| format!("git does not track .trellis/spec, so the edits are in {}", patch.display())),
+        status.spec_patch.as_ref().map(|patch| {
+            format!(
+                "git does not track .trellis/spec, so the edits are in {}",
+                patch.display()
+            )
+        }),
     );
     rows.iter().for_each(output::line);
     if let Some(diff) = &status.diff {
-        let cut = if diff.len() > SHOWN_DIFF_BYTES { "\n[cut; `trellis diff --code` has all of it]" } else { "" };
-        output::line(format!("\n{}{cut}", text::indent(text::head(diff, SHOWN_DIFF_BYTES), "  ")));
+        let cut = if diff.len() > SHOWN_DIFF_BYTES {
+            "\n[cut; `trellis diff --code` has all of it]"
+        } else {
+            ""
+        };
+        output::line(format!(
+            "\n{}{cut}",
+            text::indent(text::head(diff, SHOWN_DIFF_BYTES), "  ")
+        ));
     }
     if let Some(explanation) = &status.explanation {
-        output::line(format!("\n  The agent's explanation:\n{}", text::indent(explanation, "  > ")));
+        output::line(format!(
+            "\n  The agent's explanation:\n{}",
+            text::indent(explanation, "  > ")
+        ));
     }
     for failed in status.gates.with(GateStatus::Failed) {
-        output::line(format!("\n  gate {} ({}), log {}", failed.name, failed.ending, failed.log));
+        output::line(format!(
+            "\n  gate {} ({}), log {}",
+            failed.name, failed.ending, failed.log
+        ));
         let lines: Vec<&str> = failed.output.lines().collect();
         lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..]
             .iter()
@@ -86,53 +140,80 @@ pub fn facts(status: &Status) {
 
 pub fn next_steps(status: &Status) {
     let task = quoted(&status.task);
-    let trellis = |command: &str, why: &str| (format!("trellis {}", command.replace("TASK", &task)), why.to_owned());
+    let trellis = |command: &str, why: &str| {
+        (
+            format!("trellis {}", command.replace("TASK", &task)),
+            why.to_owned(),
+        )
+    };
     let again = |why: &str| trellis("reconcile TASK", why);
     let mut steps = match (status.state, status.reason) {
         (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
         (TaskState::Converged, _) if status.pushed => {
-            vec![trellis("diff TASK --code", "review the change, then merge it on the remote")]
+            vec![trellis(
+                "diff TASK --code",
+                "review the change, then merge it on the remote",
+            )]
         }
         (_, Some(Reason::Approval | Reason::ProtectedChange)) => vec![
             trellis("diff TASK --code", "review the whole change"),
             trellis(
-                &format!("approve TASK --tree {}", text::short(status.tree.as_deref().unwrap_or_default())),
+                &format!(
+                    "approve TASK --tree {}",
+                    text::short(status.tree.as_deref().unwrap_or_default())
+                ),
                 "accept it",
             ),
             again("after that, or after editing the files yourself"),
         ],
         (TaskState::Converged, _) => {
             let keep = match (&status.branch, &status.commit) {
-                (Some(branch), Some(_)) => {
-                    (format!("git merge {}", quoted(branch)), "take it; it was not pushed".to_owned())
-                }
-                (Some(_), None) => ("git commit".to_owned(), "in the worktree: no phase delivers it".to_owned()),
-                _ => ("git status".to_owned(), "it is in your working tree, not committed".to_owned()),
+                (Some(branch), Some(_)) => (
+                    format!("git merge {}", quoted(branch)),
+                    "take it; it was not pushed".to_owned(),
+                ),
+                (Some(_), None) => (
+                    "git commit".to_owned(),
+                    "in the worktree: no phase delivers it".to_owned(),
+                ),
+                _ => (
+                    "git status".to_owned(),
+                    "it is in your working tree, not committed".to_owned(),
+                ),
             };
             vec![trellis("diff TASK --code", "review the change"), keep]
         }
-        (_, Some(Reason::Rejected)) => vec![again("once prd.md is written and `status` is `planning`")],
-        (_, Some(Reason::BudgetExceeded)) => vec![again("once the limit is raised in reconcile.yaml")],
+        (_, Some(Reason::Rejected)) => {
+            vec![again("once prd.md is written and `status` is `planning`")]
+        }
+        (_, Some(Reason::BudgetExceeded)) => {
+            vec![again("once the limit is raised in reconcile.yaml")]
+        }
         (TaskState::Stalled, _) => vec![
             trellis("logs TASK", "see what was tried"),
             trellis("retry TASK -m 'a hint'", "allow more rounds"),
             again("after that, or after editing prd.md or the code"),
         ],
         (_, Some(Reason::Suspended)) => vec![trellis("resume TASK", "let it go on")],
-        (TaskState::Reconciling, _) | (_, Some(Reason::Locked)) => vec![trellis("logs TASK -f", "follow the run")],
+        (TaskState::Reconciling, _) | (_, Some(Reason::Locked)) => {
+            vec![trellis("logs TASK -f", "follow the run")]
+        }
         (TaskState::Blocked, _) => vec![again("once that is mended; no attempt was spent")],
         (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
     };
-    steps.extend(
-        status
-            .spec_patch
-            .iter()
-            .map(|patch| (format!("git apply {}", quoted(&patch.to_string_lossy())), "keep the spec edits".to_owned())),
-    );
+    steps.extend(status.spec_patch.iter().map(|patch| {
+        (
+            format!("git apply {}", quoted(&patch.to_string_lossy())),
+            "keep the spec edits".to_owned(),
+        )
+    }));
     if !steps.is_empty() {
         output::line("\nNext:");
-        let width =
-            steps.iter().map(|(command, _)| console::measure_text_width(command)).filter(|width| *width < 70).max();
+        let width = steps
+            .iter()
+            .map(|(command, _)| console::measure_text_width(command))
+            .filter(|width| *width < 70)
+            .max();
         for (command, why) in steps {
             output::line(format!(
                 "  {}  # {why}",

@@ -31,25 +31,60 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let layers = Layers::load(&project)?;
     layers.resolve(None)?;
-    let dirs = args.task.map_or(Ok(project.task_dirs()), |name| project.task_dir(&name).map(|dir| vec![dir]))?;
-    let findings: Vec<Finding> = dirs.iter().map(|dir| examine(&project, &layers, dir)).collect();
-    let errors: indexmap::IndexSet<&String> = findings.iter().flat_map(|finding| &finding.errors).collect();
-    let warnings: indexmap::IndexSet<&String> = findings.iter().flat_map(|finding| &finding.warnings).collect();
+    let dirs = args.task.map_or(Ok(project.task_dirs()), |name| {
+        project.task_dir(&name).map(|dir| vec![dir])
+    })?;
+    let findings: Vec<Finding> = dirs
+        .iter()
+        .map(|dir| examine(&project, &layers, dir))
+        .collect();
+    let errors: indexmap::IndexSet<&String> = findings
+        .iter()
+        .flat_map(|finding| &finding.errors)
+        .collect();
+    let warnings: indexmap::IndexSet<&String> = findings
+        .iter()
+        .flat_map(|finding| &finding.warnings)
+        .collect();
     if global.json {
         output::json(&findings);
     } else {
-        errors.iter().for_each(|error| output::line(format!("error: {error}")));
-        warnings.iter().for_each(|warning| output::line(format!("warning: {warning}")));
-        let counts = [(dirs.len(), "task"), (errors.len(), "error"), (warnings.len(), "warning")];
-        output::line(counts.map(|(number, noun)| text::count(number, noun)).join(", "));
+        errors
+            .iter()
+            .for_each(|error| output::line(format!("error: {error}")));
+        warnings
+            .iter()
+            .for_each(|warning| output::line(format!("warning: {warning}")));
+        let counts = [
+            (dirs.len(), "task"),
+            (errors.len(), "error"),
+            (warnings.len(), "warning"),
+        ];
+        output::line(
+            counts
+                .map(|(number, noun)| text::count(number, noun))
+                .join(", "),
+        );
     }
-    Ok(if !errors.is_empty() || (args.strict && !warnings.is_empty()) { 2 } else { 0 })
+    Ok(
+        if !errors.is_empty() || (args.strict && !warnings.is_empty()) {
+            2
+        } else {
+            0
+        },
+    )
 }
 
 fn examine(project: &Project, layers: &Layers, dir: &Path) -> Finding {
-    let checked =
-        Desired::load(project, layers, dir, &Options::default()).and_then(|desired| prompts::check(project, &desired));
-    let (errors, warnings) =
-        checked.map_or_else(|error| (vec![error.to_string()], Vec::new()), |warnings| (Vec::new(), warnings));
-    Finding { task: files::name(dir), errors, warnings }
+    let checked = Desired::load(project, layers, dir, &Options::default())
+        .and_then(|desired| prompts::check(project, &desired));
+    let (errors, warnings) = checked.map_or_else(
+        |error| (vec![error.to_string()], Vec::new()),
+        |warnings| (Vec::new(), warnings),
+    );
+    Finding {
+        task: files::name(dir),
+        errors,
+        warnings,
+    }
 }

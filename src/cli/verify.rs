@@ -34,11 +34,27 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
-    let jobs = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let options = Options { task: args.task, base: args.base, strict: args.strict, no_cache: args.no_cache, jobs };
-    let verification = verify(&open_project()?, &options, &Progress::start(global)?.control)?;
+    let jobs = args
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
+    let options = Options {
+        task: args.task,
+        base: args.base,
+        strict: args.strict,
+        no_cache: args.no_cache,
+        jobs,
+    };
+    let verification = verify(
+        &open_project()?,
+        &options,
+        &Progress::start(global)?.control,
+    )?;
     if let Some(path) = args.junit {
-        files::write(&std::path::absolute(&path).unwrap_or(path), junit::render(&verification)?)?;
+        files::write(
+            &std::path::absolute(&path).unwrap_or(path),
+            junit::render(&verification)?,
+        )?;
     }
     if actions::is_active() {
         // The runner reads both streams, and JSON has to stay alone on its own.
@@ -61,15 +77,35 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 
 fn print(verification: &Verification) {
     for gate in verification.gates.with(GateStatus::Failed) {
-        output::line(format!("\n$ {}\n{}\nlog: {}", gate.command, text::indent(&gate.output, "| "), gate.log));
+        output::line(format!(
+            "\n$ {}\n{}\nlog: {}",
+            gate.command,
+            text::indent(&gate.output, "| "),
+            gate.log
+        ));
     }
     output::line("");
     let row = |gate: &crate::gate::GateResult| {
-        let mark = if gate.passed() { style("✓").green() } else { style("✗").red() };
-        let time = if gate.log.is_empty() { String::new() } else { text::seconds(gate.seconds) };
-        vec![format!("{mark} {}", text::one_line(&gate.name, 60)), text::one_line(&result_text(gate), 80), time]
+        let mark = if gate.passed() {
+            style("✓").green()
+        } else {
+            style("✗").red()
+        };
+        let time = if gate.log.is_empty() {
+            String::new()
+        } else {
+            text::seconds(gate.seconds)
+        };
+        vec![
+            format!("{mark} {}", text::one_line(&gate.name, 60)),
+            text::one_line(&result_text(gate), 80),
+            time,
+        ]
     };
-    output::table("", &verification.gates.0.iter().map(row).collect::<Vec<_>>());
+    output::table(
+        "",
+        &verification.gates.0.iter().map(row).collect::<Vec<_>>(),
+    );
     for finding in &verification.findings {
         output::line(format!("{}: {}", finding.level.name(), finding.text()));
     }

@@ -56,7 +56,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let execute = args.executor.function()?;
     if args.dry_run && args.executor == Executor::Kubernetes {
         let mut active = project.task_dirs();
-        active.retain(|dir| survey(&project, &layers, dir, args.all).left_alone.is_none());
+        active.retain(|dir| {
+            survey(&project, &layers, dir, args.all)
+                .left_alone
+                .is_none()
+        });
         return executor::dry_run(global, &project, &layers, &active);
     }
     if args.dry_run {
@@ -74,7 +78,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     });
     if let Some(address) = args.listen {
         board.say(Event::Note {
-            message: format!("serving http://{}/metrics", metrics::serve(address, board.clone())?),
+            message: format!(
+                "serving http://{}/metrics",
+                metrics::serve(address, board.clone())?
+            ),
         });
     }
     let settings = Settings {
@@ -85,16 +92,33 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         no_push: args.no_push,
         agent: args.agent,
     };
-    let (layers, control) = (RwLock::new(Arc::new(layers)), Control::new(|_| {}).stop_on_signals()?);
+    let (layers, control) = (
+        RwLock::new(Arc::new(layers)),
+        Control::new(|_| {}).stop_on_signals()?,
+    );
     std::thread::scope(|scope| {
-        let screen = is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));
+        let screen =
+            is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));
         let watched = watch(&project, &settings, &layers, &board, &control);
         let was_cut_short = args.once && control.check().is_err();
         control.cancel();
-        screen.and_then(|screen| screen.join().ok()).unwrap_or(Ok(())).and(watched)?;
-        if was_cut_short { Err(Error::interrupted()) } else { Ok(()) }
+        screen
+            .and_then(|screen| screen.join().ok())
+            .unwrap_or(Ok(()))
+            .and(watched)?;
+        if was_cut_short {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     })?;
-    let worst = board.sheet().rows.values().filter_map(|row| row.state()).map(TaskState::exit_code).max();
+    let worst = board
+        .sheet()
+        .rows
+        .values()
+        .filter_map(|row| row.state())
+        .map(TaskState::exit_code)
+        .max();
     Ok(worst.filter(|_| args.once).unwrap_or(0))
 }
 
@@ -104,9 +128,9 @@ fn print(task: Option<&str>, event: &Event, as_json: bool) {
         Event::Progress { .. } => {}
         _ if as_json => {
             let mut line = json!({"time": time, "task": task});
-            line.as_object_mut()
-                .into_iter()
-                .for_each(|line| line.extend(json!(event).as_object().cloned().unwrap_or_default()));
+            line.as_object_mut().into_iter().for_each(|line| {
+                line.extend(json!(event).as_object().cloned().unwrap_or_default())
+            });
             output::styled(line);
         }
         Event::Activity { .. } | Event::GateStarted { .. } => {}
@@ -120,25 +144,43 @@ fn print(task: Option<&str>, event: &Event, as_json: bool) {
 }
 
 fn dry_run(global: &Global, project: &Project, layers: &Layers, all: bool) {
-    let mut tasks: Vec<_> =
-        project.task_dirs().into_iter().map(|dir| (survey(project, layers, &dir, all), dir)).collect();
-    tasks.sort_by(|(a, _), (b, _)| (a.left_alone.is_some(), &a.rank).cmp(&(b.left_alone.is_some(), &b.rank)));
+    let mut tasks: Vec<_> = project
+        .task_dirs()
+        .into_iter()
+        .map(|dir| (survey(project, layers, &dir, all), dir))
+        .collect();
+    tasks.sort_by(|(a, _), (b, _)| {
+        (a.left_alone.is_some(), &a.rank).cmp(&(b.left_alone.is_some(), &b.rank))
+    });
     let row = |(survey, dir): (crate::watch::Survey, std::path::PathBuf)| {
-        let (action, why) = survey.left_alone.map(|why| ("leave", why)).unwrap_or_else(|| {
-            let status = inspect(project, layers, &dir);
-            let starts = matches!(status.state, TaskState::Pending | TaskState::Blocked);
-            if starts {
-                ("start", status.message)
-            } else {
-                ("watch", format!("{}: {}", status.headline(), status.message))
-            }
-        });
-        vec![text::one_line(&files::name(&dir), 200), action.to_owned(), text::one_line(&why, 200)]
+        let (action, why) = survey
+            .left_alone
+            .map(|why| ("leave", why))
+            .unwrap_or_else(|| {
+                let status = inspect(project, layers, &dir);
+                let starts = matches!(status.state, TaskState::Pending | TaskState::Blocked);
+                if starts {
+                    ("start", status.message)
+                } else {
+                    (
+                        "watch",
+                        format!("{}: {}", status.headline(), status.message),
+                    )
+                }
+            });
+        vec![
+            text::one_line(&files::name(&dir), 200),
+            action.to_owned(),
+            text::one_line(&why, 200),
+        ]
     };
     let rows: Vec<Vec<String>> = tasks.into_iter().map(row).collect();
     if global.json {
         output::json(
-            &rows.iter().map(|row| json!({"task": row[0], "action": row[1], "why": row[2]})).collect::<Vec<_>>(),
+            &rows
+                .iter()
+                .map(|row| json!({"task": row[0], "action": row[1], "why": row[2]}))
+                .collect::<Vec<_>>(),
         );
     } else {
         output::table("", &rows);

@@ -43,28 +43,52 @@ pub struct Agent {
 
 impl Backend {
     pub fn name(self) -> &'static str {
-        KNOWN.iter().find(|known| known.0 == self).map_or("command", |known| known.1)
+        KNOWN
+            .iter()
+            .find(|known| known.0 == self)
+            .map_or("command", |known| known.1)
     }
 
     pub(super) fn first_installed() -> Self {
-        KNOWN.iter().find(|(_, _, program)| which::which(program).is_ok()).map_or(Self::Claude, |known| known.0)
+        KNOWN
+            .iter()
+            .find(|(_, _, program)| which::which(program).is_ok())
+            .map_or(Self::Claude, |known| known.0)
     }
 }
 
 pub fn resolve(written: &IndexMap<Text, AgentLayer>) -> Result<IndexMap<String, Agent>> {
-    let mut layers: IndexMap<Text, AgentLayer> =
-        KNOWN.iter().map(|(_, name, _)| (Text::new((*name).to_owned(), "built-in"), AgentLayer::default())).collect();
+    let mut layers: IndexMap<Text, AgentLayer> = KNOWN
+        .iter()
+        .map(|(_, name, _)| {
+            (
+                Text::new((*name).to_owned(), "built-in"),
+                AgentLayer::default(),
+            )
+        })
+        .collect();
     layers.extend(written.clone());
     let mut agents = IndexMap::new();
     for name in layers.keys() {
         let (backend, layer) = flatten(name, &layers)?;
-        let program = KNOWN.iter().find(|known| known.0 == backend).map(|known| vec![known.2.to_owned()]);
-        let command = layer.command.or(program).filter(|command| !command.is_empty()).ok_or_else(|| {
-            name.error(format!("the agent `{}` has nothing to run", name.value))
-                .remedy("give it `command: [program, ...]`, or `extends: claude`")
-        })?;
+        let program = KNOWN
+            .iter()
+            .find(|known| known.0 == backend)
+            .map(|known| vec![known.2.to_owned()]);
+        let command = layer
+            .command
+            .or(program)
+            .filter(|command| !command.is_empty())
+            .ok_or_else(|| {
+                name.error(format!("the agent `{}` has nothing to run", name.value))
+                    .remedy("give it `command: [program, ...]`, or `extends: claude`")
+            })?;
         // A fallback is not inherited: the agent that extends this one is often that fallback.
-        let fallback = layers[name].fallback.as_ref().map(|name| find(name, &layers)).transpose()?;
+        let fallback = layers[name]
+            .fallback
+            .as_ref()
+            .map(|name| find(name, &layers))
+            .transpose()?;
         let agent = Agent {
             name: name.value.clone(),
             backend,
@@ -83,7 +107,11 @@ pub fn resolve(written: &IndexMap<Text, AgentLayer>) -> Result<IndexMap<String, 
 fn flatten(name: &Text, layers: &IndexMap<Text, AgentLayer>) -> Result<(Backend, AgentLayer)> {
     let mut chain = vec![name];
     let mut last = name;
-    while let Some(parent) = layers[last].extends.as_ref().filter(|parent| *parent != last) {
+    while let Some(parent) = layers[last]
+        .extends
+        .as_ref()
+        .filter(|parent| *parent != last)
+    {
         last = find(parent, layers)?;
         if chain.contains(&last) {
             return Err(parent
@@ -93,15 +121,37 @@ fn flatten(name: &Text, layers: &IndexMap<Text, AgentLayer>) -> Result<(Backend,
         chain.push(last);
     }
     let mut flat = AgentLayer::default();
-    chain.iter().rev().for_each(|name| flat.merge(layers[*name].clone()));
-    Ok((KNOWN.iter().find(|known| known.1 == last.value).map_or(Backend::Command, |known| known.0), flat))
+    chain
+        .iter()
+        .rev()
+        .for_each(|name| flat.merge(layers[*name].clone()));
+    Ok((
+        KNOWN
+            .iter()
+            .find(|known| known.1 == last.value)
+            .map_or(Backend::Command, |known| known.0),
+        flat,
+    ))
 }
 
 fn find<'a>(name: &Text, layers: &'a IndexMap<Text, AgentLayer>) -> Result<&'a Text> {
-    name.choose("agent", &layers.keys().map(|key| (key.value.as_str(), key)).collect::<Vec<_>>())
+    name.choose(
+        "agent",
+        &layers
+            .keys()
+            .map(|key| (key.value.as_str(), key))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The name of the agent that `name` refers to.
 pub fn known(name: &Text, agents: &IndexMap<String, Agent>) -> Result<String> {
-    name.choose("agent", &agents.keys().map(|key| (key.as_str(), key)).collect::<Vec<_>>()).cloned()
+    name.choose(
+        "agent",
+        &agents
+            .keys()
+            .map(|key| (key.as_str(), key))
+            .collect::<Vec<_>>(),
+    )
+    .cloned()
 }

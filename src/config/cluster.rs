@@ -28,12 +28,19 @@ pub struct Kubernetes {
 impl Kubernetes {
     pub(super) fn check(&self) -> Result<()> {
         let is_label = |name: &str| {
-            !name.is_empty() && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-')
+            !name.is_empty()
+                && name
+                    .bytes()
+                    .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-')
         };
-        match self.namespace.as_ref().filter(|name| !is_label(&name.value)) {
-            Some(name) => {
-                Err(name.error("this is no namespace's name").remedy("use lower-case letters, digits and hyphens"))
-            }
+        match self
+            .namespace
+            .as_ref()
+            .filter(|name| !is_label(&name.value))
+        {
+            Some(name) => Err(name
+                .error("this is no namespace's name")
+                .remedy("use lower-case letters, digits and hyphens")),
             None => Ok(()),
         }
     }

@@ -45,22 +45,41 @@ pub struct Delivery {
 impl Delivery {
     pub(super) fn of(layer: &Layer) -> Result<Self> {
         use ForgeKind::*;
-        let kinds = [("github", GitHub), ("gitlab", GitLab), ("gitea", Gitea), ("forgejo", Gitea), ("none", None)];
+        let kinds = [
+            ("github", GitHub),
+            ("gitlab", GitLab),
+            ("gitea", Gitea),
+            ("forgejo", Gitea),
+            ("none", None),
+        ];
         let address = |url: &Text| match url::Url::parse(url.value.trim()) {
-            Ok(parsed) if ["http", "https"].contains(&parsed.scheme()) && parsed.username().is_empty() => url.path(),
+            Ok(parsed)
+                if ["http", "https"].contains(&parsed.scheme()) && parsed.username().is_empty() =>
+            {
+                url.path()
+            }
             _ => Err(url
                 .error("this is not the address of an API")
                 .remedy("write it as https://HOST/api/v1, with no login")),
         };
-        let on_exhausted = |choice: &Text| choice.choose("choice", &[("stall", false), ("draft", true)]);
+        let on_exhausted =
+            |choice: &Text| choice.choose("choice", &[("stall", false), ("draft", true)]);
         Ok(Self {
             push: layer.push.unwrap_or(true),
             remote: layer.remote.clone(),
-            kind: layer.forge.kind.as_ref().map(|kind| kind.choose("forge", &kinds)).transpose()?,
+            kind: layer
+                .forge
+                .kind
+                .as_ref()
+                .map(|kind| kind.choose("forge", &kinds))
+                .transpose()?,
             api_url: layer.forge.api_url.as_ref().map(address).transpose()?,
             repository: layer.forge.repository.clone(),
             token_env: layer.forge.token_env.clone(),
-            draft_when_exhausted: layer.on_exhausted.as_ref().map_or(Ok(false), on_exhausted)?,
+            draft_when_exhausted: layer
+                .on_exhausted
+                .as_ref()
+                .map_or(Ok(false), on_exhausted)?,
             clean_verify: layer.clean_verify.unwrap_or(false),
         })
     }

@@ -39,16 +39,29 @@ impl Patterns {
         for pattern in patterns {
             let path = pattern.path()?;
             written.push(path.clone());
-            let path = if path == "." { "**" } else { path.trim_start_matches('/') };
+            let path = if path == "." {
+                "**"
+            } else {
+                path.trim_start_matches('/')
+            };
             if path.starts_with('!') {
-                return Err(pattern.error("patterns cannot be negated").remedy("list what is to match"));
+                return Err(pattern
+                    .error("patterns cannot be negated")
+                    .remedy("list what is to match"));
             }
             for form in [path.to_owned(), format!("{path}/**")] {
                 let glob = GlobBuilder::new(&form).literal_separator(true).build();
-                set.add(glob.map_err(|error| pattern.error(error).remedy("write a glob such as src/**"))?);
+                set.add(
+                    glob.map_err(|error| {
+                        pattern.error(error).remedy("write a glob such as src/**")
+                    })?,
+                );
             }
         }
-        Ok(Self { written, set: set.build().map_err(Error::input)? })
+        Ok(Self {
+            written,
+            set: set.build().map_err(Error::input)?,
+        })
     }
 
     pub fn matches(&self, path: &str) -> bool {
@@ -61,7 +74,13 @@ impl Gate {
     pub fn definition(&self) -> String {
         let inputs = self.inputs.iter().flat_map(|inputs| &inputs.written);
         text::digest(
-            [&self.run, &self.timeout.as_millis().to_string(), &self.needs.join("\n")].into_iter().chain(inputs),
+            [
+                &self.run,
+                &self.timeout.as_millis().to_string(),
+                &self.needs.join("\n"),
+            ]
+            .into_iter()
+            .chain(inputs),
         )
     }
 }
@@ -78,7 +97,10 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
     let mut gates: Vec<(Gate, GateLayer)> = Vec::new();
     for (index, layer) in listed.chain(written.iter().cloned()).enumerate() {
         if index == MAX_GATES {
-            return Err(layer.run.error(format!("there may be {MAX_GATES} gates")).remedy("join some in a script"));
+            return Err(layer
+                .run
+                .error(format!("there may be {MAX_GATES} gates"))
+                .remedy("join some in a script"));
         }
         let name = layer.name.as_ref().unwrap_or(&layer.run);
         let gate = Gate {
@@ -91,19 +113,35 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
                 .map(|(gate, _)| gate.name.clone())
                 .into_iter()
                 .collect(),
-            inputs: (!layer.inputs.is_empty()).then(|| Patterns::new(&layer.inputs)).transpose()?,
-            timeout: layer.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
+            inputs: (!layer.inputs.is_empty())
+                .then(|| Patterns::new(&layer.inputs))
+                .transpose()?,
+            timeout: layer
+                .timeout
+                .as_ref()
+                .map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
             cache: layer.cache.unwrap_or(true),
         };
         match gates.iter().find(|(other, _)| other.name == gate.name) {
             None => gates.push((gate, layer)),
             Some((other, _)) if other.definition() == gate.definition() => {}
             Some((_, other)) => {
-                let error = name.error(format!("the gate `{}` is already defined at {}", gate.name, other.run.place));
-                return Err(error.remedy("gates add up and never replace each other: give this one another name"));
+                let error = name.error(format!(
+                    "the gate `{}` is already defined at {}",
+                    gate.name, other.run.place
+                ));
+                return Err(error.remedy(
+                    "gates add up and never replace each other: give this one another name",
+                ));
             }
         }
     }
-    let items: Vec<_> = gates.iter().map(|(gate, layer)| (gate.name.as_str(), layer.needs.as_slice())).collect();
-    Ok(order("gate", &items)?.into_iter().map(|index| gates[index].0.clone()).collect())
+    let items: Vec<_> = gates
+        .iter()
+        .map(|(gate, layer)| (gate.name.as_str(), layer.needs.as_slice()))
+        .collect();
+    Ok(order("gate", &items)?
+        .into_iter()
+        .map(|index| gates[index].0.clone())
+        .collect())
 }

@@ -41,28 +41,61 @@ struct Budgets {
 }
 
 pub fn worktree(name: &str, text: &str) -> Result<Layer> {
-    let WorktreeFile { worktree_dir, copy, post_create, verify } =
-        parse(name, text, &["worktree_dir", "copy", "post_create", "verify"])?;
-    Ok(Layer { worktree_dir, copy, post_create, verify, ..Layer::default() })
+    let WorktreeFile {
+        worktree_dir,
+        copy,
+        post_create,
+        verify,
+    } = parse(
+        name,
+        text,
+        &["worktree_dir", "copy", "post_create", "verify"],
+    )?;
+    Ok(Layer {
+        worktree_dir,
+        copy,
+        post_create,
+        verify,
+        ..Layer::default()
+    })
 }
 
 pub fn config(name: &str, text: &str) -> Result<Layer> {
     let file: ConfigFile = parse(name, text, &["context_injection"])?;
-    let Budgets { max_file_bytes, max_artifact_bytes, max_total_bytes } = file.context_injection;
-    let context_injection = BudgetsLayer { max_file_bytes, max_artifact_bytes, max_total_bytes };
-    Ok(Layer { context_injection, ..Layer::default() })
+    let Budgets {
+        max_file_bytes,
+        max_artifact_bytes,
+        max_total_bytes,
+    } = file.context_injection;
+    let context_injection = BudgetsLayer {
+        max_file_bytes,
+        max_artifact_bytes,
+        max_total_bytes,
+    };
+    Ok(Layer {
+        context_injection,
+        ..Layer::default()
+    })
 }
 
 /// Parses the top-level keys `sections` of such a file.
-pub fn parse<T: DeserializeOwned + Default>(name: &str, text: &str, sections: &[&str]) -> Result<T> {
+pub fn parse<T: DeserializeOwned + Default>(
+    name: &str,
+    text: &str,
+    sections: &[&str],
+) -> Result<T> {
     // Unknown keys are ignored here, so a slip in a known one would drop its whole section in silence.
     let lacks_colon = |line: &str| {
-        sections.iter().any(|key| key.eq_ignore_ascii_case(line.split('：').next().unwrap_or(line).trim_end()))
+        sections
+            .iter()
+            .any(|key| key.eq_ignore_ascii_case(line.split('：').next().unwrap_or(line).trim_end()))
     };
     if let Some(index) = text.lines().position(lacks_colon) {
-        return Err(
-            Error::at(&Place::new(name, index as u64 + 1), "this key lacks a plain colon").remedy("put `:` after it")
-        );
+        return Err(Error::at(
+            &Place::new(name, index as u64 + 1),
+            "this key lacks a plain colon",
+        )
+        .remedy("put `:` after it"));
     }
     yaml::parse(name, &to_yaml(text, sections))
 }
@@ -81,27 +114,39 @@ fn to_yaml(text: &str, sections: &[&str]) -> String {
         let depth = line.len() - content.len();
         let margin = " ".repeat(depth);
         let is_item = content.starts_with("- ") || content.starts_with("-\t");
-        if continued.is_some_and(|owner| depth > owner || content.is_empty() || content.starts_with(']')) {
+        if continued
+            .is_some_and(|owner| depth > owner || content.is_empty() || content.starts_with(']'))
+        {
             yaml.push_str(if content.starts_with(']') { " " } else { "" });
             yaml.push_str(line);
         } else if !content.is_empty() && !content.starts_with('#') {
-            let entry = content.split_once(':').filter(|_| !is_item).map(|(key, value)| (key.trim(), value.trim()));
+            let entry = content
+                .split_once(':')
+                .filter(|_| !is_item)
+                .map(|(key, value)| (key.trim(), value.trim()));
             let opens = entry.filter(|_| section.is_none_or(|(_, owner)| depth <= owner));
             if let Some((key, _)) = opens {
-                let known = sections.iter().find(|known| known.eq_ignore_ascii_case(key.trim_matches(['"', '\''])));
+                let known = sections
+                    .iter()
+                    .find(|known| known.eq_ignore_ascii_case(key.trim_matches(['"', '\''])));
                 // The original found `verify:` at any depth.
-                let top =
-                    depth == 0 || yaml.trim().is_empty() && text.lines().all(|l| l.is_empty() || l.starts_with(' '));
-                section =
-                    known.filter(|known| top || section.is_some() || **known == "verify").map(|known| (*known, depth));
+                let top = depth == 0
+                    || yaml.trim().is_empty()
+                        && text.lines().all(|l| l.is_empty() || l.starts_with(' '));
+                section = known
+                    .filter(|known| top || section.is_some() || **known == "verify")
+                    .map(|known| (*known, depth));
             }
             let (start, value) = match (section, entry) {
                 (None, _) => (String::new(), Value::Whole(String::new())),
-                (Some((name, _)), Some((_, value))) if opens.is_some() => (format!("{name}: "), of_key(value)),
-                (Some(_), Some((key, value))) => (format!("{margin}{key}: "), of_key(value)),
-                (Some((name, _)), None) if is_item => {
-                    (format!("{margin}- "), scalar(content[1..].trim(), !COMMAND_SECTIONS.contains(&name)))
+                (Some((name, _)), Some((_, value))) if opens.is_some() => {
+                    (format!("{name}: "), of_key(value))
                 }
+                (Some(_), Some((key, value))) => (format!("{margin}{key}: "), of_key(value)),
+                (Some((name, _)), None) if is_item => (
+                    format!("{margin}- "),
+                    scalar(content[1..].trim(), !COMMAND_SECTIONS.contains(&name)),
+                ),
                 (Some(_), None) => (margin, Value::Whole(content.to_owned())),
             };
             continued = matches!(value, Value::Open(_)).then_some(depth);
@@ -129,12 +174,17 @@ fn of_key(value: &str) -> Value {
 
 fn scalar(value: &str, strip_comment: bool) -> Value {
     let bare = without_comment(value);
-    let is_block = bare.starts_with(['|', '>']) && bare[1..].chars().all(|c| "+-".contains(c) || c.is_ascii_digit());
+    let is_block = bare.starts_with(['|', '>'])
+        && bare[1..]
+            .chars()
+            .all(|c| "+-".contains(c) || c.is_ascii_digit());
     match after_quotes(value) {
         _ if is_block => Value::Open(value.to_owned()),
         None if value.starts_with(['"', '\'']) => Value::Open(value.to_owned()),
         Some(rest) if without_comment(rest).is_empty() => Value::Whole(value.to_owned()),
-        _ => Value::Whole(serde_json::Value::from(if strip_comment { bare } else { value }).to_string()),
+        _ => Value::Whole(
+            serde_json::Value::from(if strip_comment { bare } else { value }).to_string(),
+        ),
     }
 }
 
@@ -163,23 +213,49 @@ mod tests {
     use crate::property::{check, soup};
 
     fn verify(text: &str) -> Vec<String> {
-        super::worktree("w.yaml", text).unwrap().verify.into_iter().map(|item| item.value).collect()
+        super::worktree("w.yaml", text)
+            .unwrap()
+            .verify
+            .into_iter()
+            .map(|item| item.value)
+            .collect()
     }
 
     #[test]
     fn any_item_runs_as_typed_and_any_quoted_one_as_yaml_has_it() {
-        check(("[a-z!*&\\[{%@`$]([ -~登]{0,20}[!-~])?", "[ -~登\n\t]{1,20}", " {0,4}"), |(bare, quoted, margin)| {
-            let item = serde_json::json!(quoted);
-            let text = format!("other: a: [\nverify:\n{margin}- {bare}\n\n# c\n{margin}- {item}\nlast: '\n");
-            assert_eq!(verify(&text), [bare, quoted]);
-        });
+        check(
+            (
+                "[a-z!*&\\[{%@`$]([ -~登]{0,20}[!-~])?",
+                "[ -~登\n\t]{1,20}",
+                " {0,4}",
+            ),
+            |(bare, quoted, margin)| {
+                let item = serde_json::json!(quoted);
+                let text = format!(
+                    "other: a: [\nverify:\n{margin}- {bare}\n\n# c\n{margin}- {item}\nlast: '\n"
+                );
+                assert_eq!(verify(&text), [bare, quoted]);
+            },
+        );
     }
 
     #[test]
     fn any_text_keeps_its_line_numbers_and_is_read_or_refused_by_name() {
-        check(soup(&["verify:", "copy", "\n- ", ": ", "'", "\"", "\\", "[", "]", "|", ">-", " #", "a"]), |text| {
-            assert_eq!(super::to_yaml(&text, &["verify"]).lines().count(), text.lines().count());
-            assert!(super::worktree("w.yaml", &text).err().is_none_or(|error| error.message.starts_with("w.yaml")));
-        });
+        check(
+            soup(&[
+                "verify:", "copy", "\n- ", ": ", "'", "\"", "\\", "[", "]", "|", ">-", " #", "a",
+            ]),
+            |text| {
+                assert_eq!(
+                    super::to_yaml(&text, &["verify"]).lines().count(),
+                    text.lines().count()
+                );
+                assert!(
+                    super::worktree("w.yaml", &text)
+                        .err()
+                        .is_none_or(|error| error.message.starts_with("w.yaml"))
+                );
+            },
+        );
     }
 }

@@ -45,14 +45,25 @@ impl AgentLayer {
     }
 }
 
-fn merge_phase(phases: &mut IndexMap<Text, Option<PhaseLayer>>, name: Text, later: Option<PhaseLayer>) {
+fn merge_phase(
+    phases: &mut IndexMap<Text, Option<PhaseLayer>>,
+    name: Text,
+    later: Option<PhaseLayer>,
+) {
     let Some(later) = later else {
         // The entry stays, so that removing a phase that never existed can be told from removing one that did.
-        let Some(removed) = phases.entry(name.clone()).or_insert(Some(PhaseLayer::default())).take_if(|p| p.has_work())
+        let Some(removed) = phases
+            .entry(name.clone())
+            .or_insert(Some(PhaseLayer::default()))
+            .take_if(|p| p.has_work())
         else {
             return;
         };
-        for needs in phases.values_mut().flatten().filter_map(|phase| phase.needs.as_mut()) {
+        for needs in phases
+            .values_mut()
+            .flatten()
+            .filter_map(|phase| phase.needs.as_mut())
+        {
             if let Some(index) = needs.iter().position(|need| *need == name) {
                 needs.splice(index..=index, removed.needs.clone().unwrap_or_default());
             }

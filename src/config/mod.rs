@@ -37,7 +37,11 @@ pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 use yaml::At;
 
 /// The files that configure a project, from its root, the later winning.
-pub const PROJECT_FILES: [&str; 3] = [".trellis/worktree.yaml", ".trellis/config.yaml", ".trellis/reconcile.yaml"];
+pub const PROJECT_FILES: [&str; 3] = [
+    ".trellis/worktree.yaml",
+    ".trellis/config.yaml",
+    ".trellis/reconcile.yaml",
+];
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -77,12 +81,17 @@ pub struct Layers {
 
 impl Layers {
     pub fn load(project: &Project) -> Result<Self> {
-        Self::read(|name| Ok(read_yaml(&project.root.join(name))?.map(|text| (name.to_owned(), text))))
+        Self::read(|name| {
+            Ok(read_yaml(&project.root.join(name))?.map(|text| (name.to_owned(), text)))
+        })
     }
 
     /// `read` gives each of `PROJECT_FILES`: its name for messages, and its text.
     pub fn read(read: impl Fn(&str) -> Result<Option<(String, String)>>) -> Result<Self> {
-        let mut merged: Layer = yaml::parse("built-in reconcile.yaml", manifests::text("reconcile.yaml")?)?;
+        let mut merged: Layer = yaml::parse(
+            "built-in reconcile.yaml",
+            manifests::text("reconcile.yaml")?,
+        )?;
         let [worktree, config, reconcile] = PROJECT_FILES;
         if let Some((name, text)) = read(worktree)? {
             merged.merge(legacy::worktree(&name, &text)?);
@@ -95,12 +104,16 @@ impl Layers {
             layer.refuse_task_keys()?;
             merged.merge(layer);
         }
-        Ok(Self { merged, found_agent: Default::default() })
+        Ok(Self {
+            merged,
+            found_agent: Default::default(),
+        })
     }
 
     /// Whether `text` is a task's `reconcile.yaml` that says `suspend: VALUE`.
     pub fn says_suspend(text: &str, value: bool) -> bool {
-        yaml::parse::<Layer>("", text).is_ok_and(|layer| layer.suspend.is_some_and(|suspend| suspend.value) == value)
+        yaml::parse::<Layer>("", text)
+            .is_ok_and(|layer| layer.suspend.is_some_and(|suspend| suspend.value) == value)
     }
 
     /// Makes `agent` the default, as `--agent` does.
@@ -111,7 +124,10 @@ impl Layers {
 
     #[cfg(feature = "kubernetes")]
     pub fn agent_flag(&self) -> Option<&str> {
-        self.merged.agent_flag.as_ref().map(|name| name.value.as_str())
+        self.merged
+            .agent_flag
+            .as_ref()
+            .map(|name| name.value.as_str())
     }
 
     /// In a pod, only the volume is there to write to.
@@ -123,7 +139,9 @@ impl Layers {
 
     /// The configuration of `task`, or of the project as a whole.
     pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
-        self.resolve_with(task_file(task)?, task, || *self.found_agent.get_or_init(Backend::first_installed))
+        self.resolve_with(task_file(task)?, task, || {
+            *self.found_agent.get_or_init(Backend::first_installed)
+        })
     }
 
     /// The same for those who run no phases: without the task's `next_action`, or a search of `PATH` for an agent.
@@ -162,7 +180,11 @@ impl Layers {
             timing: layer.timing()?,
             #[cfg(feature = "kubernetes")]
             kubernetes: layer.kubernetes.clone(),
-            on_event: layer.on_event.iter().map(At::command).collect::<Result<_>>()?,
+            on_event: layer
+                .on_event
+                .iter()
+                .map(At::command)
+                .collect::<Result<_>>()?,
             stack: layer.stack.unwrap_or(false),
             depends_on: layer.depends_on.clone(),
             protection: Protection::of(&layer)?,
@@ -179,19 +201,26 @@ impl Layers {
 
 /// Whether `task` runs with just the project's configuration.
 pub fn is_default_for(task: &Task) -> bool {
-    matches!(task_file(Some(task)), Ok(None)) && task.next_actions().is_ok_and(|actions| phases::are_usual(&actions))
+    matches!(task_file(Some(task)), Ok(None))
+        && task
+            .next_actions()
+            .is_ok_and(|actions| phases::are_usual(&actions))
 }
 
 fn task_file(task: Option<&Task>) -> Result<Option<(String, String)>> {
     let Some(task) = task else { return Ok(None) };
-    Ok(read_yaml(&task.dir.join("reconcile.yaml"))?.map(|text| (format!("{}/reconcile.yaml", task.path), text)))
+    Ok(read_yaml(&task.dir.join("reconcile.yaml"))?
+        .map(|text| (format!("{}/reconcile.yaml", task.path), text)))
 }
 
 /// Reads a `.yaml` file, and refuses to overlook one that was saved as `.yml`.
 fn read_yaml(path: &Path) -> Result<Option<String>> {
     let text = files::read_text(path)?;
     if text.is_none() && path.with_extension("yml").exists() {
-        let error = Error::input(format!("{} is not read", path.with_extension("yml").display()));
+        let error = Error::input(format!(
+            "{} is not read",
+            path.with_extension("yml").display()
+        ));
         return Err(error.remedy(format!("rename it to {}", files::name(path))));
     }
     Ok(text)

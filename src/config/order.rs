@@ -12,17 +12,23 @@ pub fn order(kind: &str, items: &[(&str, &[Text])]) -> Result<Vec<usize>> {
     let nodes: Vec<NodeIndex> = items.iter().map(|(name, _)| graph.add_node(name)).collect();
     for (&node, (_, needs)) in nodes.iter().zip(items) {
         for need in *needs {
-            let needed = items.iter().position(|(name, _)| *name == need.value).ok_or_else(|| {
-                let error = need.error(format!("there is no {kind} `{}`", need.value));
-                error.suggest(&need.value, items.iter().map(|(name, _)| *name))
-            })?;
+            let needed = items
+                .iter()
+                .position(|(name, _)| *name == need.value)
+                .ok_or_else(|| {
+                    let error = need.error(format!("there is no {kind} `{}`", need.value));
+                    error.suggest(&need.value, items.iter().map(|(name, _)| *name))
+                })?;
             graph.add_edge(node, nodes[needed], need);
         }
     }
     refuse_cycles(kind, &graph)?;
     let mut order = Vec::new();
     let is_ready = |node: &&NodeIndex, order: &[usize]| {
-        !order.contains(&node.index()) && graph.neighbors(**node).all(|need| order.contains(&need.index()))
+        !order.contains(&node.index())
+            && graph
+                .neighbors(**node)
+                .all(|need| order.contains(&need.index()))
     };
     while let Some(next) = nodes.iter().find(|node| is_ready(node, &order)) {
         order.push(next.index());
@@ -34,11 +40,34 @@ pub fn order(kind: &str, items: &[(&str, &[Text])]) -> Result<Vec<usize>> {
 pub fn refuse_cycles(kind: &str, graph: &DiGraph<&str, &Text>) -> Result<()> {
     let mut component = vec![0; graph.node_count()];
     for (index, members) in tarjan_scc(graph).iter().enumerate() {
-        members.iter().for_each(|member| component[member.index()] = index);
+        members
+            .iter()
+            .for_each(|member| component[member.index()] = index);
     }
-    let cyclic = graph.raw_edges().iter().filter(|e| component[e.source().index()] == component[e.target().index()]);
-    let Some(edge) = cyclic.min_by_key(|edge| edge.weight.place.file.starts_with("built-in")) else { return Ok(()) };
-    let back = astar(graph, edge.target(), |node| node == edge.source(), |_| 1, |_| 0).unwrap_or_default().1;
-    let path: Vec<&str> = [edge.source()].into_iter().chain(back).map(|node| graph[node]).collect();
-    Err(edge.weight.error(format!("{kind}s form a cycle: {}", path.join(" -> "))).remedy("remove one of these links"))
+    let cyclic = graph
+        .raw_edges()
+        .iter()
+        .filter(|e| component[e.source().index()] == component[e.target().index()]);
+    let Some(edge) = cyclic.min_by_key(|edge| edge.weight.place.file.starts_with("built-in"))
+    else {
+        return Ok(());
+    };
+    let back = astar(
+        graph,
+        edge.target(),
+        |node| node == edge.source(),
+        |_| 1,
+        |_| 0,
+    )
+    .unwrap_or_default()
+    .1;
+    let path: Vec<&str> = [edge.source()]
+        .into_iter()
+        .chain(back)
+        .map(|node| graph[node])
+        .collect();
+    Err(edge
+        .weight
+        .error(format!("{kind}s form a cycle: {}", path.join(" -> ")))
+        .remedy("remove one of these links"))
 }

@@ -70,25 +70,57 @@ pub fn resolve(
     default_agent: &str,
 ) -> Result<(Vec<Phase>, Phase)> {
     let mut phases = Vec::new();
-    for (name, layer) in written.iter().filter_map(|(name, layer)| Some((name, layer.as_ref()?))) {
+    for (name, layer) in written
+        .iter()
+        .filter_map(|(name, layer)| Some((name, layer.as_ref()?)))
+    {
         if phases.len() == MAX_PHASES {
-            return Err(name.error(format!("there may be {MAX_PHASES} phases")).remedy("join some of them"));
+            return Err(name
+                .error(format!("there may be {MAX_PHASES} phases"))
+                .remedy("join some of them"));
         }
-        let agent = layer.agent.as_ref().map_or(Ok(default_agent.to_owned()), |name| agents::known(name, agents))?;
-        let others = written.keys().filter(|other| *other != name).map(|other| other.value.as_str());
+        let agent = layer
+            .agent
+            .as_ref()
+            .map_or(Ok(default_agent.to_owned()), |name| {
+                agents::known(name, agents)
+            })?;
+        let others = written
+            .keys()
+            .filter(|other| *other != name)
+            .map(|other| other.value.as_str());
         let work = work(name, layer)?.ok_or_else(|| {
-            let error = name.error(format!("the phase `{}` needs one of `role`, `run` and `action`", name.value));
+            let error = name.error(format!(
+                "the phase `{}` needs one of `role`, `run` and `action`",
+                name.value
+            ));
             error.suggest(&name.value, others)
         })?;
-        phases.push((phase(name, layer, work, agent)?, layer.needs.as_deref().unwrap_or_default()));
+        phases.push((
+            phase(name, layer, work, agent)?,
+            layer.needs.as_deref().unwrap_or_default(),
+        ));
     }
     // Delivery goes as late as the graph allows, so that one commit holds the work of every branch of it.
     phases.sort_by_key(|(phase, _)| phase.work == Work::Deliver);
-    let items: Vec<_> = phases.iter().map(|(phase, needs)| (phase.name.as_str(), *needs)).collect();
-    let configured: Vec<Phase> = order("phase", &items)?.into_iter().map(|index| phases[index].0.clone()).collect();
-    let phases = task.map(|task| from_next_action(task, &configured)).transpose()?.flatten();
+    let items: Vec<_> = phases
+        .iter()
+        .map(|(phase, needs)| (phase.name.as_str(), *needs))
+        .collect();
+    let configured: Vec<Phase> = order("phase", &items)?
+        .into_iter()
+        .map(|index| phases[index].0.clone())
+        .collect();
+    let phases = task
+        .map(|task| from_next_action(task, &configured))
+        .transpose()?
+        .flatten();
     let phases = phases.unwrap_or_else(|| configured.clone());
-    let repair = phases.iter().chain(&configured).find(|phase| phase.until_verified).cloned();
+    let repair = phases
+        .iter()
+        .chain(&configured)
+        .find(|phase| phase.until_verified)
+        .cloned();
     let repair = repair.unwrap_or_else(|| Phase::of_role(Role::Check, default_agent));
     Ok((phases, repair))
 }
@@ -111,14 +143,21 @@ impl Phase {
 }
 
 fn work(name: &Text, layer: &PhaseLayer) -> Result<Option<Work>> {
-    let roles = [Role::Implement, Role::Check, Role::Finish, Role::Debug].map(|role| (role.name(), role));
+    let roles =
+        [Role::Implement, Role::Check, Role::Finish, Role::Debug].map(|role| (role.name(), role));
     Ok(Some(match (&layer.role, &layer.run, &layer.action) {
         (None, None, None) => return Ok(None),
         (Some(role), None, None) => Work::Agent(role.choose("role", &roles)?),
         (None, Some(command), None) => Work::Run(command.command()?),
-        (None, None, Some(action)) => action.choose("action", &[("deliver", ())]).map(|()| Work::Deliver)?,
+        (None, None, Some(action)) => action
+            .choose("action", &[("deliver", ())])
+            .map(|()| Work::Deliver)?,
         (role, run, _) => {
-            let error = role.as_ref().or(run.as_ref()).unwrap_or(name).error("this phase is given two things to do");
+            let error = role
+                .as_ref()
+                .or(run.as_ref())
+                .unwrap_or(name)
+                .error("this phase is given two things to do");
             return Err(error.remedy("keep one of `role`, `run` and `action`"));
         }
     }))
@@ -129,14 +168,24 @@ fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<P
     if let Some(until) = until {
         until.choose("condition", &[("verified", ())])?;
         if !matches!(work, Work::Agent(_)) {
-            return Err(until.error("only an agent can work until the gates pass").remedy("give the phase a `role`"));
+            return Err(until
+                .error("only an agent can work until the gates pass")
+                .remedy("give the phase a `role`"));
         }
     }
     Ok(Phase {
         name: name.value.clone(),
         work,
-        needs: layer.needs.iter().flatten().map(|need| need.value.clone()).collect(),
-        timeout: layer.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
+        needs: layer
+            .needs
+            .iter()
+            .flatten()
+            .map(|need| need.value.clone())
+            .collect(),
+        timeout: layer
+            .timeout
+            .as_ref()
+            .map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
         until_verified: until.is_some(),
         agent,
         tools: layer.tools.clone().unwrap_or_default(),
@@ -146,7 +195,11 @@ fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<P
 }
 
 pub(super) fn are_usual(actions: &[String]) -> bool {
-    actions.is_empty() || actions.iter().map(|action| action.to_lowercase()).eq(USUAL_ACTIONS)
+    actions.is_empty()
+        || actions
+            .iter()
+            .map(|action| action.to_lowercase())
+            .eq(USUAL_ACTIONS)
 }
 
 /// The chain of phases that the task's `next_action` spells out, if it is not the usual one.
@@ -156,21 +209,40 @@ fn from_next_action(task: &Task, known: &[Phase]) -> Result<Option<Vec<Phase>>> 
         return Ok(None);
     }
     if actions.len() > MAX_PHASES {
-        return Err(Error::at(&task.place_of("next_action"), format!("there may be {MAX_PHASES} phases")));
+        return Err(Error::at(
+            &task.place_of("next_action"),
+            format!("there may be {MAX_PHASES} phases"),
+        ));
     }
     let mut chain: Vec<Phase> = Vec::new();
     for (index, action) in actions.iter().enumerate() {
-        let mut phase =
-            known.iter().find(|phase| phase.name.eq_ignore_ascii_case(action)).cloned().ok_or_else(|| {
+        let mut phase = known
+            .iter()
+            .find(|phase| phase.name.eq_ignore_ascii_case(action))
+            .cloned()
+            .ok_or_else(|| {
                 let names: Vec<&str> = known.iter().map(|phase| phase.name.as_str()).collect();
-                Error::at(&task.place_of(action), format!("`next_action` names `{action}`, which is no known phase"))
-                    .remedy(format!("define it under `phases` in reconcile.yaml, or use one of: {}", names.join(", ")))
+                Error::at(
+                    &task.place_of(action),
+                    format!("`next_action` names `{action}`, which is no known phase"),
+                )
+                .remedy(format!(
+                    "define it under `phases` in reconcile.yaml, or use one of: {}",
+                    names.join(", ")
+                ))
             })?;
-        let earlier = actions[..index].iter().filter(|other| other.eq_ignore_ascii_case(action)).count();
+        let earlier = actions[..index]
+            .iter()
+            .filter(|other| other.eq_ignore_ascii_case(action))
+            .count();
         if earlier > 0 {
             phase.name = format!("{}-{}", phase.name, earlier + 1);
         }
-        phase.needs = chain.last().map(|previous| previous.name.clone()).into_iter().collect();
+        phase.needs = chain
+            .last()
+            .map(|previous| previous.name.clone())
+            .into_iter()
+            .collect();
         chain.push(phase);
     }
     Ok(Some(chain))

@@ -36,16 +36,27 @@ struct Written {
 
 impl Protection {
     pub(super) fn of(layer: &Layer) -> Result<Self> {
-        let (protect, unprotect) = (Patterns::new(&layer.protect)?, Patterns::new(&layer.unprotect)?);
-        Ok(Self { use_defaults: layer.protect_defaults.unwrap_or(true), protect, unprotect })
+        let (protect, unprotect) = (
+            Patterns::new(&layer.protect)?,
+            Patterns::new(&layer.unprotect)?,
+        );
+        Ok(Self {
+            use_defaults: layer.protect_defaults.unwrap_or(true),
+            protect,
+            unprotect,
+        })
     }
 }
 
 impl Defaults {
     pub fn get() -> Result<&'static Self> {
         static DEFAULTS: LazyLock<Result<Defaults>> = LazyLock::new(|| {
-            let Written { tests, runners, workflows, parts } =
-                yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
+            let Written {
+                tests,
+                runners,
+                workflows,
+                parts,
+            } = yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
             Ok(Defaults {
                 tests: Patterns::new(&tests)?,
                 runners: Patterns::new(&runners)?,

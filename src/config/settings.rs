@@ -50,9 +50,19 @@ pub struct Budgets {
 
 impl Layer {
     pub fn refuse_task_keys(&self) -> Result<()> {
-        let found = self.suspend.as_ref().filter(|suspend| suspend.value).map(|suspend| (&suspend.place, "suspend"));
-        let found = found.or(self.unprotect.first().map(|entry| (&entry.place, "unprotect")));
-        let found = found.or(self.depends_on.first().map(|entry| (&entry.place, "depends_on")));
+        let found = self
+            .suspend
+            .as_ref()
+            .filter(|suspend| suspend.value)
+            .map(|suspend| (&suspend.place, "suspend"));
+        let found = found.or(self
+            .unprotect
+            .first()
+            .map(|entry| (&entry.place, "unprotect")));
+        let found = found.or(self
+            .depends_on
+            .first()
+            .map(|entry| (&entry.place, "depends_on")));
         found.map_or(Ok(()), |(place, key)| {
             Err(Error::at(place, format!("`{key}` applies to one task"))
                 .remedy("move it to that task's reconcile.yaml"))
@@ -64,21 +74,37 @@ impl Layer {
         Ok(Limits {
             iterations: positive(limits.iterations.as_ref(), "iterations")?.unwrap_or(1),
             debug: limits.debug.unwrap_or_default(),
-            debug_timeout: limits.debug_timeout.as_ref().map(At::timeout).transpose()?.unwrap_or_default(),
+            debug_timeout: limits
+                .debug_timeout
+                .as_ref()
+                .map(At::timeout)
+                .transpose()?
+                .unwrap_or_default(),
             retries: limits.retries.unwrap_or_default(),
             feedback: limits.feedback.unwrap_or_default(),
             wait: duration(&limits.wait)?,
-            cost_usd: positive(limits.cost_usd.as_ref().and_then(Option::as_ref), "cost_usd")?,
+            cost_usd: positive(
+                limits.cost_usd.as_ref().and_then(Option::as_ref),
+                "cost_usd",
+            )?,
             tokens: positive(limits.tokens.as_ref().and_then(Option::as_ref), "tokens")?,
         })
     }
 
     pub fn backoff(&self) -> Result<Backoff> {
-        Ok(Backoff { initial: duration(&self.backoff.initial)?, max: duration(&self.backoff.max)? })
+        Ok(Backoff {
+            initial: duration(&self.backoff.initial)?,
+            max: duration(&self.backoff.max)?,
+        })
     }
 
     pub fn timing(&self) -> Result<Timing> {
-        let interval = |text: &Option<Text>| text.as_ref().map(At::timeout).transpose().map(Option::unwrap_or_default);
+        let interval = |text: &Option<Text>| {
+            text.as_ref()
+                .map(At::timeout)
+                .transpose()
+                .map(Option::unwrap_or_default)
+        };
         Ok(Timing {
             debounce: duration(&self.watch.debounce)?,
             resync: interval(&self.watch.resync)?,
@@ -100,14 +126,32 @@ impl Layer {
             path => Ok(path),
         };
         Ok(WorktreeSetup {
-            dir: self.worktree_dir.as_ref().map(At::path).transpose()?.unwrap_or_default(),
-            copy: self.copy.iter().flatten().map(inside).collect::<Result<_>>()?,
-            post_create: self.post_create.iter().flatten().map(At::command).collect::<Result<_>>()?,
+            dir: self
+                .worktree_dir
+                .as_ref()
+                .map(At::path)
+                .transpose()?
+                .unwrap_or_default(),
+            copy: self
+                .copy
+                .iter()
+                .flatten()
+                .map(inside)
+                .collect::<Result<_>>()?,
+            post_create: self
+                .post_create
+                .iter()
+                .flatten()
+                .map(At::command)
+                .collect::<Result<_>>()?,
         })
     }
 
     pub fn budgets(&self) -> Result<Budgets> {
-        let bytes = |limit: &Option<Text>| match limit.as_ref().map(|limit| (limit, limit.value.trim().parse())) {
+        let bytes = |limit: &Option<Text>| match limit
+            .as_ref()
+            .map(|limit| (limit, limit.value.trim().parse()))
+        {
             None | Some((_, Ok(0))) => Ok(usize::MAX),
             Some((_, Ok(bytes))) => Ok(bytes),
             Some((limit, Err(_))) => Err(limit
@@ -127,23 +171,44 @@ impl Backoff {
     /// The pause after `failures` failures in a row. A seed adds jitter, so that tasks don't retry in step.
     pub fn delay(self, failures: u32, jitter_seed: Option<u64>) -> Duration {
         use backon::BackoffBuilder;
-        let mut delays =
-            backon::ExponentialBuilder::new().with_min_delay(self.initial).with_max_delay(self.max).without_max_times();
+        let mut delays = backon::ExponentialBuilder::new()
+            .with_min_delay(self.initial)
+            .with_max_delay(self.max)
+            .without_max_times();
         // A fixed seed keeps the unjittered form free of randomness.
-        delays = jitter_seed.map_or(delays.with_jitter_seed(0), |seed| delays.with_jitter().with_jitter_seed(seed));
-        let delay = failures.checked_sub(1).and_then(|nth| delays.build().nth(nth.min(64) as usize));
+        delays = jitter_seed.map_or(delays.with_jitter_seed(0), |seed| {
+            delays.with_jitter().with_jitter_seed(seed)
+        });
+        let delay = failures
+            .checked_sub(1)
+            .and_then(|nth| delays.build().nth(nth.min(64) as usize));
         delay.unwrap_or_default().min(self.max)
     }
 }
 
 fn duration(text: &Option<Text>) -> Result<std::time::Duration> {
-    Ok(text.as_ref().map(At::duration).transpose()?.unwrap_or_default())
+    Ok(text
+        .as_ref()
+        .map(At::duration)
+        .transpose()?
+        .unwrap_or_default())
 }
 
-fn positive<T: Copy + Default + PartialOrd>(number: Option<&At<T>>, key: &str) -> Result<Option<T>> {
+fn positive<T: Copy + Default + PartialOrd>(
+    number: Option<&At<T>>,
+    key: &str,
+) -> Result<Option<T>> {
     let check = |number: &At<T>| {
-        let error = || number.error(format!("`{key}` must be more than 0")).remedy("raise it, or remove the key");
-        if number.value > T::default() { Ok(number.value) } else { Err(error()) }
+        let error = || {
+            number
+                .error(format!("`{key}` must be more than 0"))
+                .remedy("raise it, or remove the key")
+        };
+        if number.value > T::default() {
+            Ok(number.value)
+        } else {
+            Err(error())
+        }
     };
     number.map(check).transpose()
 }

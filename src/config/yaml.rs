@@ -40,15 +40,24 @@ pub fn parse<T: DeserializeOwned + Default>(file: &str, text: &str) -> Result<T>
 /// To YAML the `!` of `run: ! grep TODO` is a tag, and dropping it would invert the gate.
 fn refuse_tags(file: &str, text: &str) -> Result<()> {
     let mut events = serde_saphyr::granit_parser::Parser::new_from_str(text).map_while(Result::ok);
-    match text.contains('!').then(|| events.find(|(event, _)| event.tag().is_some())).flatten() {
-        Some((_, span)) => Err(Error::at(&Place::new(file, span.start.line() as u64), "YAML drops a leading `!`")
-            .remedy("put the whole value in quotes")),
+    match text
+        .contains('!')
+        .then(|| events.find(|(event, _)| event.tag().is_some()))
+        .flatten()
+    {
+        Some((_, span)) => Err(Error::at(
+            &Place::new(file, span.start.line() as u64),
+            "YAML drops a leading `!`",
+        )
+        .remedy("put the whole value in quotes")),
         None => Ok(()),
     }
 }
 
 /// Reads a key with nothing under it, or only comments, as empty.
-pub fn or_empty<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+pub fn or_empty<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
@@ -56,16 +65,31 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
     let line = error.location().map_or(0, |location| location.line());
     let place = Place::new(file, line);
     let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let problem = problem.rsplit_once(" at line ").map_or(problem.as_str(), |(problem, _)| problem);
-    let unknown = problem.strip_prefix("unknown field `").and_then(|rest| rest.split_once('`'));
-    if let Some((key, known)) = unknown.filter(|(key, _)| !key.contains(['\u{a0}', '\u{3000}', '：'])) {
-        let known = known.rsplit("one of").next().unwrap_or(known).split([',', ' ', '`']).filter(|key| !key.is_empty());
+    let problem = problem
+        .rsplit_once(" at line ")
+        .map_or(problem.as_str(), |(problem, _)| problem);
+    let unknown = problem
+        .strip_prefix("unknown field `")
+        .and_then(|rest| rest.split_once('`'));
+    if let Some((key, known)) =
+        unknown.filter(|(key, _)| !key.contains(['\u{a0}', '\u{3000}', '：']))
+    {
+        let known = known
+            .rsplit("one of")
+            .next()
+            .unwrap_or(known)
+            .split([',', ' ', '`'])
+            .filter(|key| !key.is_empty());
         return Error::at(&place, format!("unknown key `{key}`")).suggest(key, known);
     }
     if error.budget_breach().is_some() {
-        return Error::at(&place, problem).remedy("a file may nest 32 levels, use 200 aliases and hold 50,000 values");
+        return Error::at(&place, problem)
+            .remedy("a file may nest 32 levels, use 200 aliases and hold 50,000 values");
     }
-    let line = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+    let line = text
+        .lines()
+        .nth(line.saturating_sub(1) as usize)
+        .unwrap_or_default();
     let advice = match problem {
         _ if line.contains(['\u{a0}', '\u{3000}']) => {
             "it holds a no-break or full-width space, where YAML needs a plain one"
@@ -75,7 +99,9 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
         _ if problem.contains("tab") => "indent with spaces",
         _ if problem.contains("escape") => "write paths with /, or in single quotes",
         "expected sequence start" => "this must be a list, with `- ` before each item",
-        "invalid u32" | "invalid u64" | "invalid f64" => "this must be a number, with no quotes, sign or unit",
+        "invalid u32" | "invalid u64" | "invalid f64" => {
+            "this must be a number, with no quotes, sign or unit"
+        }
         _ => "text that holds `: ` or starts with a symbol needs quotes",
     };
     let shown = crate::process::secrets::redact(&crate::text::one_line(line, 80));
@@ -85,7 +111,10 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
 impl<T> At<T> {
     /// A value that comes from somewhere other than a file.
     pub fn new(value: T, origin: &str) -> Self {
-        Self { value, place: Place::new(origin, 0) }
+        Self {
+            value,
+            place: Place::new(origin, 0),
+        }
     }
 
     pub fn error(&self, message: impl std::fmt::Display) -> Error {
@@ -97,32 +126,46 @@ impl At<String> {
     pub fn duration(&self) -> Result<Duration> {
         let lower = self.value.trim().to_lowercase();
         // A capital M alone is months to some and minutes to others.
-        let is_ambiguous = self.value.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+        let is_ambiguous = self
+            .value
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit == "M");
         match humantime::parse_duration(&lower) {
             Ok(duration) if duration <= LONGEST && !is_ambiguous => Ok(duration),
             _ => Err(self
-                .error(format!("`{}` is not a duration of up to a year", self.value))
+                .error(format!(
+                    "`{}` is not a duration of up to a year",
+                    self.value
+                ))
                 .remedy("write a number and a lower-case unit, such as 90s, 5m or 2h")),
         }
     }
 
     pub fn timeout(&self) -> Result<Duration> {
-        Some(self.duration()?).filter(|duration| !duration.is_zero()).ok_or_else(|| {
-            self.error("this time must be more than zero").remedy("write a number and a unit, such as 10m")
-        })
+        Some(self.duration()?)
+            .filter(|duration| !duration.is_zero())
+            .ok_or_else(|| {
+                self.error("this time must be more than zero")
+                    .remedy("write a number and a unit, such as 10m")
+            })
     }
 
     /// The one of `choices` that this names, in any letter case.
     pub fn choose<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Result<T> {
-        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.value.trim()));
+        let found = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(self.value.trim()));
         found.map(|(_, choice)| *choice).ok_or_else(|| {
-            self.error(format!("unknown {what} `{}`", self.value)).suggest(&self.value, choices.iter().map(|c| c.0))
+            self.error(format!("unknown {what} `{}`", self.value))
+                .suggest(&self.value, choices.iter().map(|c| c.0))
         })
     }
 
     pub fn command(&self) -> Result<String> {
         if self.value.trim().is_empty() {
-            return Err(self.error("this command is empty").remedy("write a shell command, or remove the entry"));
+            return Err(self
+                .error("this command is empty")
+                .remedy("write a shell command, or remove the entry"));
         }
         Ok(self.value.trim().to_owned())
     }
@@ -135,15 +178,27 @@ impl At<String> {
                 .error("this path holds a control character")
                 .remedy("write it with /, or in single quotes"));
         }
-        Ok(self.value.trim().replace('\\', "/").trim_start_matches("./").trim_end_matches('/').to_owned())
+        Ok(self
+            .value
+            .trim()
+            .replace('\\', "/")
+            .trim_start_matches("./")
+            .trim_end_matches('/')
+            .to_owned())
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = Spanned::<T>::deserialize(deserializer)?;
-        let place = Place { file: FILE.with_borrow(Arc::clone), line: spanned.referenced.line() };
-        Ok(Self { value: spanned.value, place })
+        let place = Place {
+            file: FILE.with_borrow(Arc::clone),
+            line: spanned.referenced.line(),
+        };
+        Ok(Self {
+            value: spanned.value,
+            place,
+        })
     }
 }
 
@@ -209,16 +264,36 @@ mod tests {
         let layers = Layers::read(|_| Ok(None)).unwrap();
         check(soup(words), |text| {
             let error = layers.resolve_text(Some(("r.yaml".to_owned(), text))).err();
-            assert!(error.is_none_or(|error| error.message.starts_with("r.yaml") && error.remedy.is_some()));
+            assert!(
+                error.is_none_or(
+                    |error| error.message.starts_with("r.yaml") && error.remedy.is_some()
+                )
+            );
         });
     }
 
     #[test]
     fn a_duration_is_read_in_any_letter_case_but_a_lone_capital_m() {
-        check((0..999u64, 0..999u64, "(?-u)(?i:h|hours) ?", "m| ?(?-u)(?i:min)"), |(hours, minutes, h, m)| {
-            let read = |text: String| At::new(text, "r.yaml").duration().map(|time| time.as_secs()).ok();
-            assert_eq!(read(format!("{hours}{h}{minutes}{m}")), Some(hours * 3600 + minutes * 60));
-            assert_eq!(read(format!("{hours}{h}{}M", minutes % 5)), None);
-        });
+        check(
+            (
+                0..999u64,
+                0..999u64,
+                "(?-u)(?i:h|hours) ?",
+                "m| ?(?-u)(?i:min)",
+            ),
+            |(hours, minutes, h, m)| {
+                let read = |text: String| {
+                    At::new(text, "r.yaml")
+                        .duration()
+                        .map(|time| time.as_secs())
+                        .ok()
+                };
+                assert_eq!(
+                    read(format!("{hours}{h}{minutes}{m}")),
+                    Some(hours * 3600 + minutes * 60)
+                );
+                assert_eq!(read(format!("{hours}{h}{}M", minutes % 5)), None);
+            },
+        );
     }
 }

@@ -67,16 +67,33 @@ fn in_copy<T>(
     let head = git.head().map(|head| head.commit);
     let tree = Workspace::new(git.clone(), head.clone(), &[], &project.runtime()).fingerprint()?;
     let commit = git.private_commit(&tree, head.as_deref().as_slice(), "A copy to read")?;
-    let path =
-        worktrees_folder(project, &git, &config.worktree)?.join(format!("scratch-consult-{}", files::name(&runs)));
-    Scratch { project, git: &git, setup: &config.worktree, path, control }.lend(&commit, |workspace| {
+    let path = worktrees_folder(project, &git, &config.worktree)?
+        .join(format!("scratch-consult-{}", files::name(&runs)));
+    Scratch {
+        project,
+        git: &git,
+        setup: &config.worktree,
+        path,
+        control,
+    }
+    .lend(&commit, |workspace| {
         let dir = workspace.git.dir();
         if project.root.join(SPEC).is_dir() && !dir.join(SPEC).exists() {
             files::copy(&project.root.join(SPEC), &dir.join(SPEC))?;
         }
         task.map(|task| task.copy_into(&dir)).transpose()?;
         let (tree, faults, usage) = (workspace.fingerprint()?, Faults::default(), Vec::new());
-        work(&mut Consultant { project, config, task, workspace, tree, control, runs, faults, usage })
+        work(&mut Consultant {
+            project,
+            config,
+            task,
+            workspace,
+            tree,
+            control,
+            runs,
+            faults,
+            usage,
+        })
     })
 }
 
@@ -88,7 +105,9 @@ impl Consultant<'_> {
         prompt: &str,
         review: &dyn Fn(&str) -> Result<Vec<String>>,
     ) -> Result<Answer<String>> {
-        let (limits, stop) = (self.config.limits, |reason, why: String| Ok(Err(Outcome::new(reason, why))));
+        let (limits, stop) = (self.config.limits, |reason, why: String| {
+            Ok(Err(Outcome::new(reason, why)))
+        });
         let (mut attempt, mut errors, mut conversation): (u32, Vec<String>, Option<Conversation>) =
             (1, Vec::new(), None);
         let mut failure = String::new();
@@ -96,7 +115,10 @@ impl Consultant<'_> {
             if let Some(excess) = self.total_usage().excess(limits) {
                 return stop(Reason::BudgetExceeded, excess);
             }
-            let agent = match self.faults.choose(&self.config.agent, self.config, Timestamp::now()) {
+            let agent = match self
+                .faults
+                .choose(&self.config.agent, self.config, Timestamp::now())
+            {
                 Choice::Agent(name) => name,
                 Choice::GiveUp(why) => return stop(Reason::RetriesExhausted, why),
                 Choice::Wait { until, why } => {
@@ -105,14 +127,24 @@ impl Consultant<'_> {
                 }
             };
             let resume = conversation.take().filter(|old| old.agent == agent);
-            let corrections =
-                if errors.is_empty() { String::new() } else { crate::context::corrections(self.project, &errors)? };
-            let prompt = if resume.is_some() { corrections } else { format!("{prompt}\n{corrections}") };
+            let corrections = if errors.is_empty() {
+                String::new()
+            } else {
+                crate::context::corrections(self.project, &errors)?
+            };
+            let prompt = if resume.is_some() {
+                corrections
+            } else {
+                format!("{prompt}\n{corrections}")
+            };
             let outcome = self.run(role, &agent, attempt, &prompt, resume.as_ref())?;
             if let Some(change) = self.first_change()? {
                 return stop(
                     Reason::AgentFailed,
-                    format!("{} changed {change}, which it may not; its work was discarded", role.name()),
+                    format!(
+                        "{} changed {change}, which it may not; its work was discarded",
+                        role.name()
+                    ),
                 );
             }
             match outcome.ending {
@@ -121,7 +153,9 @@ impl Consultant<'_> {
                     if errors.is_empty() {
                         return Ok(Ok(message));
                     }
-                    errors.iter().for_each(|error| self.control.note(format!("not valid: {error}")));
+                    errors
+                        .iter()
+                        .for_each(|error| self.control.note(format!("not valid: {error}")));
                     (failure, conversation) = (errors.join("; "), outcome.conversation);
                 }
                 Ending::Refused(why) => return stop(Reason::AuthFailed, why),
@@ -152,11 +186,23 @@ impl Consultant<'_> {
     ) -> Result<agent::Outcome> {
         let (dir, phase) = (self.workspace.git.dir(), role.name().to_owned());
         let round = format!("attempt {attempt}/{}", self.config.limits.iterations);
-        self.control.emit(Event::RunStarted { phase: phase.clone(), round, runner: agent.to_owned() });
+        self.control.emit(Event::RunStarted {
+            phase: phase.clone(),
+            round,
+            runner: agent.to_owned(),
+        });
         let started = Instant::now();
         let request = Request {
-            agent: self.config.agents.get(agent).ok_or_else(|| Error::input(format!("there is no agent `{agent}`")))?,
-            access: if role == Role::Plan { Access::Plan } else { Access::Read },
+            agent: self
+                .config
+                .agents
+                .get(agent)
+                .ok_or_else(|| Error::input(format!("there is no agent `{agent}`")))?,
+            access: if role == Role::Plan {
+                Access::Plan
+            } else {
+                Access::Read
+            },
             root: &self.project.root,
             dir: &dir,
             run_dir: &self.runs.join(format!("{}-{phase}", self.usage.len() + 1)),
@@ -169,22 +215,35 @@ impl Consultant<'_> {
         };
         let outcome = agent::run(&request, self.control)?;
         self.usage.push((role, outcome.usage));
-        self.faults.record(agent, &outcome.ending, Timestamp::now(), self.config.backoff, fastrand::u64(..));
+        self.faults.record(
+            agent,
+            &outcome.ending,
+            Timestamp::now(),
+            self.config.backoff,
+            fastrand::u64(..),
+        );
         self.control.emit(outcome.ending.event(phase, started));
         Ok(outcome)
     }
 
     fn first_change(&self) -> Result<Option<String>> {
-        let changes = self.workspace.git.changes(&self.tree, &self.workspace.fingerprint()?)?;
+        let changes = self
+            .workspace
+            .git
+            .changes(&self.tree, &self.workspace.fingerprint()?)?;
         Ok(changes.into_iter().next().map(|change| change.path))
     }
 
     fn total_usage(&self) -> Usage {
-        self.usage.iter().fold(Usage::default(), |total, (_, usage)| total + *usage)
+        self.usage
+            .iter()
+            .fold(Usage::default(), |total, (_, usage)| total + *usage)
     }
 
     /// Adds what was used to the task's totals.
     fn book_usage(&self) -> Result<()> {
-        self.task.map_or(Ok(()), |task| crate::reconcile::steer::add_usage(self.project, task, &self.usage))
+        self.task.map_or(Ok(()), |task| {
+            crate::reconcile::steer::add_usage(self.project, task, &self.usage)
+        })
     }
 }

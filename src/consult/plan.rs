@@ -26,7 +26,12 @@ pub enum Planned {
 }
 
 /// Plans `new`, whose description is the requirement. Unless that gives a task or a rejection, nothing is left.
-pub fn plan(project: &Project, layers: &Layers, new: &NewTask, control: &Control) -> Result<Answer<Planned>> {
+pub fn plan(
+    project: &Project,
+    layers: &Layers,
+    new: &NewTask,
+    control: &Control,
+) -> Result<Answer<Planned>> {
     let config = layers.resolve(None)?;
     let task = project.create_task(new)?;
     let store = Store::new(project, &task.name);
@@ -46,16 +51,30 @@ pub fn plan(project: &Project, layers: &Layers, new: &NewTask, control: &Control
 
 impl Consultant<'_> {
     fn plan(&mut self, task: &Task, new: &NewTask) -> Result<Answer<Planned>> {
-        let survey = manifests::render("prompts/survey.md", &json!({"requirement": new.description}))?;
+        let survey = manifests::render(
+            "prompts/survey.md",
+            &json!({"requirement": new.description}),
+        )?;
         if let Err(outcome) = self.research("Relevant specs and code", &survey)? {
             return Ok(Err(outcome));
         }
         let (project, draft) = (self.project, self.workspace.git.dir().join(&task.path));
         task.copy_into(&self.workspace.git.dir())?;
         // With the placeholders gone, whatever is there afterwards is the agent's.
-        MANIFESTS.iter().chain(&["prd.md"]).try_for_each(|name| files::remove(&draft.join(name)))?;
-        let prompt = context::consult(project, Some(task), Role::Plan, self.config.budgets, &new.description)?;
-        if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| Ok(review(project, task, &draft)))? {
+        MANIFESTS
+            .iter()
+            .chain(&["prd.md"])
+            .try_for_each(|name| files::remove(&draft.join(name)))?;
+        let prompt = context::consult(
+            project,
+            Some(task),
+            Role::Plan,
+            self.config.budgets,
+            &new.description,
+        )?;
+        if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| {
+            Ok(review(project, task, &draft))
+        })? {
             return Ok(Err(outcome));
         }
         if let Some(why) = read(&draft, REJECTION) {
@@ -64,14 +83,20 @@ impl Consultant<'_> {
             return Ok(Ok(Planned::Rejected { task, why }));
         }
         for name in MANIFESTS.iter().chain(&["prd.md", "design.md"]) {
-            read(&draft, name).map(|text| files::write(&task.dir.join(name), text)).transpose()?;
+            read(&draft, name)
+                .map(|text| files::write(&task.dir.join(name), text))
+                .transpose()?;
         }
-        let proposed: Value =
-            read(&draft, "task.json").and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let proposed: Value = read(&draft, "task.json")
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default();
         let task = task.update(project, |fields| {
-            let open = PROPOSED_FIELDS.into_iter().filter(|key| *key != "dev_type" || new.dev_type.is_none());
+            let open = PROPOSED_FIELDS
+                .into_iter()
+                .filter(|key| *key != "dev_type" || new.dev_type.is_none());
             fields.extend(
-                open.filter(|key| proposed[key].is_string()).map(|key| (key.to_owned(), proposed[key].clone())),
+                open.filter(|key| proposed[key].is_string())
+                    .map(|key| (key.to_owned(), proposed[key].clone())),
             );
         })?;
         Ok(Ok(Planned::Task(task)))
@@ -80,27 +105,45 @@ impl Consultant<'_> {
 
 /// A file of the draft. A link is not followed, since it could lead anywhere.
 fn read(draft: &Path, name: &str) -> Option<String> {
-    files::read_text(&draft.join(name)).ok().flatten().filter(|_| !draft.join(name).is_symlink())
+    files::read_text(&draft.join(name))
+        .ok()
+        .flatten()
+        .filter(|_| !draft.join(name).is_symlink())
 }
 
 /// All that is wrong with the draft.
 fn review(project: &Project, task: &Task, draft: &Path) -> Vec<String> {
     let mut errors = Vec::new();
-    let (document, needed) =
-        if read(draft, REJECTION).is_some() { (REJECTION, &[][..]) } else { ("prd.md", &MANIFESTS[..]) };
+    let (document, needed) = if read(draft, REJECTION).is_some() {
+        (REJECTION, &[][..])
+    } else {
+        ("prd.md", &MANIFESTS[..])
+    };
     if !read(draft, document).is_some_and(|text| says_something(&text)) {
-        errors.push(format!("{}/{document} is missing, or holds only headings", task.path));
+        errors.push(format!(
+            "{}/{document} is missing, or holds only headings",
+            task.path
+        ));
     }
     for name in needed {
         let path = format!("{}/{name}", task.path);
-        match read(draft, name).map(|text| Manifest::parse(&path, &text)?.sources(project, &mut errors)) {
-            None => errors.push(format!("{path} is missing; it may be empty if nothing applies")),
+        match read(draft, name)
+            .map(|text| Manifest::parse(&path, &text)?.sources(project, &mut errors))
+        {
+            None => errors.push(format!(
+                "{path} is missing; it may be empty if nothing applies"
+            )),
             Some(Err(error)) => errors.push(error.to_string()),
             Some(Ok(_)) => {}
         }
     }
-    if let Some(Err(error)) = read(draft, "task.json").map(|text| serde_json::from_str::<Value>(&text)) {
-        errors.push(format!("{}/task.json is not valid JSON: {error}", task.path));
+    if let Some(Err(error)) =
+        read(draft, "task.json").map(|text| serde_json::from_str::<Value>(&text))
+    {
+        errors.push(format!(
+            "{}/task.json is not valid JSON: {error}",
+            task.path
+        ));
     }
     errors
 }

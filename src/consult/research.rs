@@ -35,16 +35,38 @@ pub fn research(
 
 impl Consultant<'_> {
     pub(super) fn research(&mut self, title: &str, question: &str) -> Result<Answer<Findings>> {
-        let prompt = context::consult(self.project, self.task, Role::Research, self.config.budgets, question)?;
-        prompt.warnings.into_iter().for_each(|warning| self.control.warn(warning));
-        let review =
-            |reply: &str| Ok(Vec::from_iter(reply.trim().is_empty().then(|| "the reply holds no findings".to_owned())));
+        let prompt = context::consult(
+            self.project,
+            self.task,
+            Role::Research,
+            self.config.budgets,
+            question,
+        )?;
+        prompt
+            .warnings
+            .into_iter()
+            .for_each(|warning| self.control.warn(warning));
+        let review = |reply: &str| {
+            Ok(Vec::from_iter(
+                reply
+                    .trim()
+                    .is_empty()
+                    .then(|| "the reply holds no findings".to_owned()),
+            ))
+        };
         let findings = match self.ask(Role::Research, &prompt.text, &review)? {
             Ok(reply) => text::printable(reply.trim()),
             Err(outcome) => return Ok(Err(outcome)),
         };
-        let path = self.task.map(|task| save(self.project, task, title, &findings)).transpose()?;
-        Ok(Ok(Findings { findings, path, usage: self.total_usage() }))
+        let path = self
+            .task
+            .map(|task| save(self.project, task, title, &findings))
+            .transpose()?;
+        Ok(Ok(Findings {
+            findings,
+            path,
+            usage: self.total_usage(),
+        }))
     }
 }
 
@@ -52,8 +74,14 @@ impl Consultant<'_> {
 fn save(project: &Project, task: &Task, title: &str, findings: &str) -> Result<String> {
     let _lock = project.lock_bookkeeping()?;
     let suffixes = std::iter::once(String::new()).chain((2..).map(|number| format!("-{number}")));
-    let mut paths = suffixes.map(|suffix| task.dir.join(format!("research/{}{suffix}.md", slug(title))));
+    let mut paths = suffixes.map(|suffix| {
+        task.dir
+            .join(format!("research/{}{suffix}.md", slug(title)))
+    });
     let path = paths.find(|path| !path.exists()).unwrap_or_default();
-    files::write(&path, format!("# {}\n\n{findings}\n", text::one_line(title, 300)))?;
+    files::write(
+        &path,
+        format!("# {}\n\n{findings}\n", text::one_line(title, 300)),
+    )?;
     Ok(project.show(&path))
 }

@@ -19,19 +19,40 @@ struct Block {
 }
 
 /// The items as blocks of text, in their own order.
-pub fn fit(project: &Project, items: &[Item], budgets: Budgets, warnings: &mut Vec<String>) -> Result<String> {
-    let mut blocks = items.iter().map(|item| block(project, item, budgets)).collect::<Result<Vec<_>>>()?;
+pub fn fit(
+    project: &Project,
+    items: &[Item],
+    budgets: Budgets,
+    warnings: &mut Vec<String>,
+) -> Result<String> {
+    let mut blocks = items
+        .iter()
+        .map(|item| block(project, item, budgets))
+        .collect::<Result<Vec<_>>>()?;
     let total = budgets.total.saturating_sub(LAST_NOTICE);
     // Mentions get up to a quarter ahead of content, so that the agent learns what else there is to read.
-    let mut reserved = blocks.iter().map(|block| block.mention.len()).sum::<usize>().min(total / 4);
+    let mut reserved = blocks
+        .iter()
+        .map(|block| block.mention.len())
+        .sum::<usize>()
+        .min(total / 4);
     let mut used = 0;
     // Documents first, then whole files, then cut ones: a large file never crowds out a small spec.
     let mut claims: Vec<usize> = (0..items.len()).collect();
-    claims.sort_by_key(|&index| (!items[index].is_document, !items[index].is_document && blocks[index].is_cut));
+    claims.sort_by_key(|&index| {
+        (
+            !items[index].is_document,
+            !items[index].is_document && blocks[index].is_cut,
+        )
+    });
     for index in claims {
         let block = &mut blocks[index];
         let others = reserved.saturating_sub(block.mention.len());
-        if let Some(full) = block.full.as_ref().filter(|full| used + full.len() + others <= total) {
+        if let Some(full) = block
+            .full
+            .as_ref()
+            .filter(|full| used + full.len() + others <= total)
+        {
             (used, reserved, block.is_chosen) = (used + full.len(), others, true);
         }
     }
@@ -42,11 +63,15 @@ pub fn fit(project: &Project, items: &[Item], budgets: Budgets, warnings: &mut V
             Some(full) if block.is_chosen => {
                 text.push_str(full);
                 if block.is_cut {
-                    warnings.push(format!("{name} is over its budget, so the prompt has only its start"));
+                    warnings.push(format!(
+                        "{name} is over its budget, so the prompt has only its start"
+                    ));
                 }
                 continue;
             }
-            Some(_) => warnings.push(format!("{name} does not fit the prompt's budget and is only listed")),
+            Some(_) => warnings.push(format!(
+                "{name} does not fit the prompt's budget and is only listed"
+            )),
             None => warnings.push(format!("{name} is not UTF-8 text and is only listed")),
         }
         if used + block.mention.len() <= total {
@@ -57,13 +82,20 @@ pub fn fit(project: &Project, items: &[Item], budgets: Budgets, warnings: &mut V
         }
     }
     if unmentioned > 0 {
-        text.push_str(&format!("[{unmentioned} more files did not fit; the task's .jsonl manifests name them]\n\n"));
+        text.push_str(&format!(
+            "[{unmentioned} more files did not fit; the task's .jsonl manifests name them]\n\n"
+        ));
     }
     Ok(text)
 }
 
 fn block(project: &Project, item: &Item, budgets: Budgets) -> Result<Block> {
-    let limit = if item.is_document { budgets.document } else { budgets.file }.min(files::MAX_BYTES as usize);
+    let limit = if item.is_document {
+        budgets.document
+    } else {
+        budgets.file
+    }
+    .min(files::MAX_BYTES as usize);
     let name = project.show(&item.path);
     let size = item.path.metadata().doing("read", &item.path)?.len();
     // Four times the limit is enough for UTF-16 with CRLF, and puts a torn last character past the cut.
@@ -71,17 +103,33 @@ fn block(project: &Project, item: &Item, budgets: Budgets) -> Result<Block> {
     let content = files::with_lf(&encoding_rs::UTF_8.decode(&start).0);
     let kept = text::head(&content, limit);
     let is_cut = kept.len() < content.len();
-    let is_text = !kept.contains('\0') && kept.matches(char::REPLACEMENT_CHARACTER).count() <= kept.len() / 100;
+    let is_text = !kept.contains('\0')
+        && kept.matches(char::REPLACEMENT_CHARACTER).count() <= kept.len() / 100;
     let notice = if is_cut {
-        format!("\n[cut after {} bytes: {name} has {size} bytes; read the rest there]", kept.len())
+        format!(
+            "\n[cut after {} bytes: {name} has {size} bytes; read the rest there]",
+            kept.len()
+        )
     } else {
         String::new()
     };
-    let why = if is_text { "over the budget; read it yourself" } else { "not text" };
-    let reason =
-        if item.reason.is_empty() { String::new() } else { format!(": {}", text::one_line(&item.reason, 200)) };
+    let why = if is_text {
+        "over the budget; read it yourself"
+    } else {
+        "not text"
+    };
+    let reason = if item.reason.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", text::one_line(&item.reason, 200))
+    };
     Ok(Block {
-        full: is_text.then(|| format!("=== {name} ===\n{}{notice}\n\n", kept.trim_end_matches('\n'))),
+        full: is_text.then(|| {
+            format!(
+                "=== {name} ===\n{}{notice}\n\n",
+                kept.trim_end_matches('\n')
+            )
+        }),
         mention: format!("[not included ({why}): {name}, {size} bytes{reason}]\n\n"),
         is_cut,
         is_chosen: false,

@@ -20,14 +20,38 @@ pub struct Prompt {
 }
 
 /// The whole prompt that starts a conversation.
-pub fn build(project: &Project, task: &Task, role: Role, budgets: Budgets, situation: &Situation) -> Result<Prompt> {
-    assemble(project, Some(task), role, budgets, follow_up(project, situation)?)
+pub fn build(
+    project: &Project,
+    task: &Task,
+    role: Role,
+    budgets: Budgets,
+    situation: &Situation,
+) -> Result<Prompt> {
+    assemble(
+        project,
+        Some(task),
+        role,
+        budgets,
+        follow_up(project, situation)?,
+    )
 }
 
 /// The prompt of research or plan, which are asked something rather than sent to a phase.
-pub fn consult(project: &Project, task: Option<&Task>, role: Role, budgets: Budgets, request: &str) -> Result<Prompt> {
+pub fn consult(
+    project: &Project,
+    task: Option<&Task>,
+    role: Role,
+    budgets: Budgets,
+    request: &str,
+) -> Result<Prompt> {
     let values = json!({"role": role, "request": request, "specs": sources::spec_tree(project)});
-    assemble(project, task, role, budgets, render(project, "request", &values)?)
+    assemble(
+        project,
+        task,
+        role,
+        budgets,
+        render(project, "request", &values)?,
+    )
 }
 
 /// Sends back what is wrong with a plan.
@@ -35,16 +59,41 @@ pub fn corrections(project: &Project, errors: &[String]) -> Result<String> {
     render(project, "corrections", &json!({"errors": errors}))
 }
 
-fn assemble(project: &Project, task: Option<&Task>, role: Role, budgets: Budgets, closing: String) -> Result<Prompt> {
-    let (title, name, dir) =
-        task.map(|task| (task.title(), task.name.as_str(), task.path.as_str())).unwrap_or_default();
-    let rules =
-        render(project, role.name(), &json!({"title": text::one_line(title, 300), "task": name, "task_dir": dir}))?;
+fn assemble(
+    project: &Project,
+    task: Option<&Task>,
+    role: Role,
+    budgets: Budgets,
+    closing: String,
+) -> Result<Prompt> {
+    let (title, name, dir) = task
+        .map(|task| (task.title(), task.name.as_str(), task.path.as_str()))
+        .unwrap_or_default();
+    let rules = render(
+        project,
+        role.name(),
+        &json!({"title": text::one_line(title, 300), "task": name, "task_dir": dir}),
+    )?;
     let mut warnings = Vec::new();
-    let items = task.map_or(Ok(Vec::new()), |task| sources::of(project, task, role, &mut warnings))?;
-    let room = budgets.total.saturating_sub(rules.len() + closing.len() + 2);
-    let blocks = budget::fit(project, &items, Budgets { total: room, ..budgets }, &mut warnings)?;
-    Ok(Prompt { text: format!("{rules}\n{blocks}{closing}"), warnings })
+    let items = task.map_or(Ok(Vec::new()), |task| {
+        sources::of(project, task, role, &mut warnings)
+    })?;
+    let room = budgets
+        .total
+        .saturating_sub(rules.len() + closing.len() + 2);
+    let blocks = budget::fit(
+        project,
+        &items,
+        Budgets {
+            total: room,
+            ..budgets
+        },
+        &mut warnings,
+    )?;
+    Ok(Prompt {
+        text: format!("{rules}\n{blocks}{closing}"),
+        warnings,
+    })
 }
 
 /// The prompt for a conversation that already has the rules and the files.

@@ -37,7 +37,11 @@ struct Standing {
 
 impl Setting<'_> {
     fn standing(&self) -> Standing {
-        let without = |state: &str, problem| Standing { state: state.to_owned(), task: None, problem };
+        let without = |state: &str, problem| Standing {
+            state: state.to_owned(),
+            task: None,
+            problem,
+        };
         match &self.current {
             Current::None => without("no_task", None),
             Current::Several(_) => without(
@@ -59,22 +63,42 @@ impl Setting<'_> {
 
     /// The per-turn reminder. Its words come from `workflow.md` alone.
     pub fn breadcrumb(&self) -> Result<String> {
-        let (Standing { state, task, problem }, workflow) =
-            (self.standing(), Workflow::read(self.project, self.platform)?);
+        let (
+            Standing {
+                state,
+                task,
+                problem,
+            },
+            workflow,
+        ) = (
+            self.standing(),
+            Workflow::read(self.project, self.platform)?,
+        );
         let is_inline = self.platform == "codex" && self.housekeeping.codex_works_inline();
-        let block =
-            is_inline.then(|| workflow.block(&format!("{state}-inline"))).flatten().or_else(|| workflow.block(&state));
+        let block = is_inline
+            .then(|| workflow.block(&format!("{state}-inline")))
+            .flatten()
+            .or_else(|| workflow.block(&state));
         let state = line(&state);
         let heading = task.map_or(format!("Status: {state}"), |task| {
-            format!("Task: {} ({state})", line(task.text("id").unwrap_or(&task.name)))
+            format!(
+                "Task: {} ({state})",
+                line(task.text("id").unwrap_or(&task.name))
+            )
         });
-        let pointer =
-            || format!("No [workflow-state:{state}] block was found. See .trellis/workflow.md for the current step.");
-        let lines: Vec<String> =
-            [Some(heading), problem.map(|problem| text::one_line(&problem, 300)), Some(block.unwrap_or_else(pointer))]
-                .into_iter()
-                .flatten()
-                .collect();
+        let pointer = || {
+            format!(
+                "No [workflow-state:{state}] block was found. See .trellis/workflow.md for the current step."
+            )
+        };
+        let lines: Vec<String> = [
+            Some(heading),
+            problem.map(|problem| text::one_line(&problem, 300)),
+            Some(block.unwrap_or_else(pointer)),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         Ok(format!(
             "<workflow-state>\n{}\n</workflow-state>",
             clip(&lines.join("\n"), BREADCRUMB_BYTES, ".trellis/workflow.md")
@@ -90,9 +114,20 @@ impl Setting<'_> {
                 let git = git.clone();
                 move || git.query(&["status", "--porcelain", "--branch", "--no-ahead-behind"])
             });
-            let commits =
-                git.query(&["log", "-5", "--no-show-signature", "--no-decorate", "--format=%h %s"]).unwrap_or_default();
-            let Standing { state, task, problem } = self.standing();
+            let commits = git
+                .query(&[
+                    "log",
+                    "-5",
+                    "--no-show-signature",
+                    "--no-decorate",
+                    "--format=%h %s",
+                ])
+                .unwrap_or_default();
+            let Standing {
+                state,
+                task,
+                problem,
+            } = self.standing();
             let notice = self.housekeeping.first_reply_notice().filter(|_| is_new);
             let mut values = json!({
                 "notice": notice.map(|words| json!({"words": text::head(words, 300)})),
@@ -108,9 +143,15 @@ impl Setting<'_> {
             });
             let status = status.join().ok().flatten().unwrap_or_default();
             let mut lines = status.lines();
-            values["branch"] = json!(
-                lines.next().map(|first| line(first.trim_start_matches("## ").split("...").next().unwrap_or(first)))
-            );
+            values["branch"] = json!(lines.next().map(|first| {
+                line(
+                    first
+                        .trim_start_matches("## ")
+                        .split("...")
+                        .next()
+                        .unwrap_or(first),
+                )
+            }));
             values["changes"] = json!(lines.count());
             manifests::render("prompts/session.md", &values)
         })
@@ -120,10 +161,20 @@ impl Setting<'_> {
     fn active_tasks(&self) -> serde_json::Value {
         let dirs = self.project.task_dirs();
         let describe = |dir| match Task::load(self.project, dir) {
-            Ok(task) => line(&format!("- {} ({}): {}", task.name, task.status(), task.title())),
+            Ok(task) => line(&format!(
+                "- {} ({}): {}",
+                task.name,
+                task.status(),
+                task.title()
+            )),
             Err(_) => line(&format!("- {} (unreadable)", files::name(dir))),
         };
-        let latest: Vec<String> = dirs.iter().rev().take(LISTED_TASKS).map(|dir| describe(dir)).collect();
+        let latest: Vec<String> = dirs
+            .iter()
+            .rev()
+            .take(LISTED_TASKS)
+            .map(|dir| describe(dir))
+            .collect();
         json!({"count": dirs.len(), "latest": clip(&latest.join("\n"), TASK_BYTES, "`trellis task list`")})
     }
 
@@ -132,21 +183,32 @@ impl Setting<'_> {
         let folders = files::list(&self.project.path("spec"))
             .into_iter()
             .filter(|folder| !elsewhere.contains(&files::name(folder).as_str()));
-        let with_layers = folders.flat_map(|folder| [folder.clone()].into_iter().chain(files::list(&folder)));
-        let indexes = with_layers.map(|folder| folder.join("index.md")).filter(|index| index.is_file());
-        indexes.map(|index| format!("- {}", self.project.show(&index))).collect()
+        let with_layers =
+            folders.flat_map(|folder| [folder.clone()].into_iter().chain(files::list(&folder)));
+        let indexes = with_layers
+            .map(|folder| folder.join("index.md"))
+            .filter(|index| index.is_file());
+        indexes
+            .map(|index| format!("- {}", self.project.show(&index)))
+            .collect()
     }
 }
 
 /// Which of the template's next steps applies.
 fn next_step(project: &Project, task: &Task) -> &'static str {
-    let has_context =
-        || Manifest::read(project, &task.dir.join("implement.jsonl")).is_ok_and(|manifest| !manifest.rows.is_empty());
+    let has_context = || {
+        Manifest::read(project, &task.dir.join("implement.jsonl"))
+            .is_ok_and(|manifest| !manifest.rows.is_empty())
+    };
     match task.lifecycle() {
         Lifecycle::Completed => "archive",
         Lifecycle::Review => "review",
         Lifecycle::Rejected => "clarify",
-        _ if !Documents::read(project, task).is_ok_and(|documents| documents.has_requirements()) => "requirements",
+        _ if !Documents::read(project, task)
+            .is_ok_and(|documents| documents.has_requirements()) =>
+        {
+            "requirements"
+        }
         Lifecycle::Planning if !has_context() => "context",
         Lifecycle::Planning => "start",
         Lifecycle::InProgress => "work",
@@ -163,5 +225,9 @@ fn clip(text: &str, bytes: usize, rest: &str) -> String {
         return text.to_owned();
     }
     let kept = text::head(text, bytes);
-    format!("{}\n[cut; see {rest}]", kept.rsplit_once('\n').map_or(kept, |(whole_lines, _)| whole_lines))
+    format!(
+        "{}\n[cut; see {rest}]",
+        kept.rsplit_once('\n')
+            .map_or(kept, |(whole_lines, _)| whole_lines)
+    )
 }

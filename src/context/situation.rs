@@ -39,7 +39,9 @@ pub struct Situation {
 impl Situation {
     pub(super) fn values(&self) -> Value {
         let listed = self.changed.iter().take(LISTED_CHANGES);
-        let mut changed: Vec<String> = listed.map(|c| format!("{} {}", c.kind, text::one_line(&c.path, 300))).collect();
+        let mut changed: Vec<String> = listed
+            .map(|c| format!("{} {}", c.kind, text::one_line(&c.path, 300)))
+            .collect();
         if self.changed.len() > LISTED_CHANGES {
             changed.push(format!("and {} more", self.changed.len() - LISTED_CHANGES));
         }
@@ -66,7 +68,13 @@ fn quote(output: &str, bytes: usize) -> String {
     if output.len() <= bytes {
         return text::indent(output, "    ");
     }
-    let (head, tail) = (text::head(output, bytes / 4), text::tail(output, bytes - bytes / 4));
+    let (head, tail) = (
+        text::head(output, bytes / 4),
+        text::tail(output, bytes - bytes / 4),
+    );
     let dropped = output.len() - head.len() - tail.len();
-    text::indent(&format!("{head}\n[... {dropped} bytes left out ...]\n{tail}"), "    ")
+    text::indent(
+        &format!("{head}\n[... {dropped} bytes left out ...]\n{tail}"),
+        "    ",
+    )
 }

@@ -32,12 +32,22 @@ pub struct Item {
 }
 
 /// The role's files, each once, in the order of the prompt.
-pub fn of(project: &Project, task: &Task, role: Role, warnings: &mut Vec<String>) -> Result<Vec<Item>> {
+pub fn of(
+    project: &Project,
+    task: &Task,
+    role: Role,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Item>> {
     let mut listed = |name: &str| -> Result<Vec<Item>> {
-        let sources = Manifest::read(project, &task.dir.join(format!("{name}.jsonl")))?.sources(project, warnings)?;
+        let sources = Manifest::read(project, &task.dir.join(format!("{name}.jsonl")))?
+            .sources(project, warnings)?;
         Ok(sources
             .into_iter()
-            .map(|source| Item { path: source.path, reason: source.reason, is_document: false })
+            .map(|source| Item {
+                path: source.path,
+                reason: source.reason,
+                is_document: false,
+            })
             .collect())
     };
     let readable = |path: &PathBuf| path.is_file() && !project.leads_outside(path);
@@ -45,8 +55,15 @@ pub fn of(project: &Project, task: &Task, role: Role, warnings: &mut Vec<String>
     if items.is_empty() {
         items = match role {
             Role::Finish => {
-                let checklist = FINISH_WORK.iter().map(|name| project.root.join(name)).find(readable);
-                Vec::from_iter(checklist.map(|path| Item { path, reason: String::new(), is_document: false }))
+                let checklist = FINISH_WORK
+                    .iter()
+                    .map(|name| project.root.join(name))
+                    .find(readable);
+                Vec::from_iter(checklist.map(|path| Item {
+                    path,
+                    reason: String::new(),
+                    is_document: false,
+                }))
             }
             Role::Research | Role::Plan => Vec::new(),
             Role::Implement | Role::Check | Role::Debug => listed("spec")?,
@@ -58,18 +75,34 @@ pub fn of(project: &Project, task: &Task, role: Role, warnings: &mut Vec<String>
         Role::Debug => &["codex-review-output.txt"],
         Role::Research | Role::Plan => &[],
     };
-    let findings = if role == Role::Plan { files::list(&task.dir.join("research")) } else { Vec::new() };
-    let documents: Vec<PathBuf> =
-        documents.iter().map(|name| task.dir.join(name)).chain(findings).filter(readable).collect();
+    let findings = if role == Role::Plan {
+        files::list(&task.dir.join("research"))
+    } else {
+        Vec::new()
+    };
+    let documents: Vec<PathBuf> = documents
+        .iter()
+        .map(|name| task.dir.join(name))
+        .chain(findings)
+        .filter(readable)
+        .collect();
     let mut seen: HashSet<PathBuf> = documents.iter().cloned().collect();
     items.retain(|item| seen.insert(item.path.clone()));
-    items.extend(documents.into_iter().map(|path| Item { path, reason: String::new(), is_document: true }));
+    items.extend(documents.into_iter().map(|path| Item {
+        path,
+        reason: String::new(),
+        is_document: true,
+    }));
     Ok(items)
 }
 
 /// The path of each spec, with no content.
 pub fn spec_tree(project: &Project) -> Vec<String> {
-    let mut specs: Vec<String> = project.spec_files().iter().map(|path| project.show(path)).collect();
+    let mut specs: Vec<String> = project
+        .spec_files()
+        .iter()
+        .map(|path| project.show(path))
+        .collect();
     if specs.len() > LISTED_SPECS {
         let more = specs.split_off(LISTED_SPECS).len();
         specs.push(format!("and {more} more"));

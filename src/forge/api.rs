@@ -53,13 +53,28 @@ impl<'a> Api<'a> {
             .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
             .user_agent(concat!("trellis/", env!("CARGO_PKG_VERSION")))
             // The system's roots, so that a company's own authority is trusted.
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+            .tls_config(
+                TlsConfig::builder()
+                    .root_certs(RootCerts::PlatformVerifier)
+                    .build(),
+            );
         let base = match location.kind {
-            ForgeKind::GitLab => format!("{}/projects/{}", location.api_url, encode(&location.repository)),
+            ForgeKind::GitLab => format!(
+                "{}/projects/{}",
+                location.api_url,
+                encode(&location.repository)
+            ),
             _ => format!("{}/repos/{}", location.api_url, location.repository),
         };
         let token = location.token(&config.delivery)?;
-        Ok(Self { agent: agent.build().into(), base, token, backoff: config.backoff, limits: config.limits, control })
+        Ok(Self {
+            agent: agent.build().into(),
+            base,
+            token,
+            backoff: config.backoff,
+            limits: config.limits,
+            control,
+        })
     }
 
     pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
@@ -74,7 +89,9 @@ impl<'a> Api<'a> {
     pub fn get_if_visible(&self, path: &str) -> Result<Option<Value>> {
         match self.get(path) {
             Err(error)
-                if [": 403 ", ": 404 "].iter().any(|status| error.message.contains(status))
+                if [": 403 ", ": 404 "]
+                    .iter()
+                    .any(|status| error.message.contains(status))
                     && !error.message.contains("rate limit") =>
             {
                 Ok(None)
@@ -85,7 +102,9 @@ impl<'a> Api<'a> {
 
     /// The end of a job's log, if it can be had.
     pub fn log_tail(&self, path: &str) -> Option<String> {
-        self.call(&Method::GET, path, None).ok().map(|reply| text::tail(&reply.body, 64 << 10).to_owned())
+        self.call(&Method::GET, path, None)
+            .ok()
+            .map(|reply| text::tail(&reply.body, 64 << 10).to_owned())
     }
 
     /// Every page of a list, which GitHub sometimes wraps in an object.
@@ -102,11 +121,20 @@ impl<'a> Api<'a> {
                     .cloned(),
             );
             // Only the link's query is used: its host may be another, and must not get the token.
-            let next = reply.header("link").split(',').find(|link| link.contains("rel=\"next\""));
-            let Some(query) = next.and_then(|link| link.split_once('?')?.1.split('>').next()) else { return Ok(items) };
+            let next = reply
+                .header("link")
+                .split(',')
+                .find(|link| link.contains("rel=\"next\""));
+            let Some(query) = next.and_then(|link| link.split_once('?')?.1.split('>').next())
+            else {
+                return Ok(items);
+            };
             page = format!("{}?{query}", path.split('?').next().unwrap_or(path));
         }
-        Err(Error::environment(format!("{}{path} has more than {MAX_PAGES} pages", self.base)))
+        Err(Error::environment(format!(
+            "{}{path} has more than {MAX_PAGES} pages",
+            self.base
+        )))
     }
 
     fn call(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<Reply> {
@@ -115,40 +143,79 @@ impl<'a> Api<'a> {
             self.control.check()?;
             let (problem, pause) = match self.exchange(method, &url, body) {
                 Ok(reply) if (200..300).contains(&reply.status) => return Ok(reply),
-                Ok(reply) => (format!("{} {}", reply.status, reply.complaint()), reply.pause()),
+                Ok(reply) => (
+                    format!("{} {}", reply.status, reply.complaint()),
+                    reply.pause(),
+                ),
                 Err(error) => (error.to_string(), Some(Duration::ZERO)),
             };
-            let problem = secrets::redact(&format!("{method} {url}: {problem}").replace(&self.token, "[redacted]"));
+            let problem = secrets::redact(
+                &format!("{method} {url}: {problem}").replace(&self.token, "[redacted]"),
+            );
             faults += 1;
             let Some(pause) = pause else {
                 return Err(Error::environment(problem)
                     .remedy("check the token, its right to write pull requests, and that the base branch is pushed"));
             };
             if faults > self.limits.retries || pause > self.limits.wait {
-                return Err(Error::environment(problem).remedy("run the same command once the forge is back"));
+                return Err(Error::environment(problem)
+                    .remedy("run the same command once the forge is back"));
             }
             let pause = pause.max(self.backoff.delay(faults, Some(fastrand::u64(..))));
-            self.control.wait(Timestamp::now().checked_add(pause).unwrap_or(Timestamp::MAX), problem)?;
+            self.control.wait(
+                Timestamp::now()
+                    .checked_add(pause)
+                    .unwrap_or(Timestamp::MAX),
+                problem,
+            )?;
         }
     }
 
-    fn exchange(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply, ureq::Error> {
-        let request = Request::builder().method(method).uri(url).header("Accept", "application/json");
+    fn exchange(
+        &self,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply, ureq::Error> {
+        let request = Request::builder()
+            .method(method)
+            .uri(url)
+            .header("Accept", "application/json");
         let request = request.header("Authorization", format!("Bearer {}", self.token));
-        let known = SEEN.lock().ok().and_then(|seen| seen.get(url).cloned()).filter(|_| body.is_none());
-        let request =
-            known.iter().fold(request, |request, known| request.header("If-None-Match", known.header("etag")));
+        let known = SEEN
+            .lock()
+            .ok()
+            .and_then(|seen| seen.get(url).cloned())
+            .filter(|_| body.is_none());
+        let request = known.iter().fold(request, |request, known| {
+            request.header("If-None-Match", known.header("etag"))
+        });
         let mut response = match body {
-            Some(body) => self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)?,
+            Some(body) => self.agent.run(
+                request
+                    .header("Content-Type", "application/json")
+                    .body(body.to_string())?,
+            )?,
             None => self.agent.run(request.body(())?)?,
         };
         if let Some(known) = known.filter(|_| response.status() == 304) {
             return Ok(known);
         }
-        let text = response.body_mut().with_config().limit(64 << 20).lossy_utf8(true).read_to_string()?;
-        let reply = Reply { status: response.status().as_u16(), headers: response.headers().clone(), body: text };
-        let is_worth_keeping =
-            body.is_none() && reply.status == 200 && !reply.header("etag").is_empty() && reply.body.len() < 128 << 10;
+        let text = response
+            .body_mut()
+            .with_config()
+            .limit(64 << 20)
+            .lossy_utf8(true)
+            .read_to_string()?;
+        let reply = Reply {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            body: text,
+        };
+        let is_worth_keeping = body.is_none()
+            && reply.status == 200
+            && !reply.header("etag").is_empty()
+            && reply.body.len() < 128 << 10;
         if let Some(mut seen) = SEEN.lock().ok().filter(|_| is_worth_keeping) {
             if seen.len() >= KEPT_ANSWERS {
                 seen.pop_first();
@@ -161,13 +228,19 @@ impl<'a> Api<'a> {
 
 impl Reply {
     fn header(&self, name: &str) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 
     fn json(&self) -> Result<Value> {
         serde_json::from_str(&self.body).map_err(|_| {
-            Error::environment(format!("the forge did not answer in JSON: {}", self.complaint()))
-                .remedy("check `forge.api_url`")
+            Error::environment(format!(
+                "the forge did not answer in JSON: {}",
+                self.complaint()
+            ))
+            .remedy("check `forge.api_url`")
         })
     }
 
@@ -179,9 +252,11 @@ impl Reply {
     fn pause(&self) -> Option<Duration> {
         let number = |name: &str| self.header(name).parse::<u64>().ok();
         let is_spent = number("x-ratelimit-remaining").or(number("ratelimit-remaining")) == Some(0);
-        let reset = number("x-ratelimit-reset").or(number("ratelimit-reset")).filter(|_| is_spent);
-        let stated =
-            number("retry-after").or(reset.map(|at| at.saturating_sub(Timestamp::now().as_second().unsigned_abs())));
+        let reset = number("x-ratelimit-reset")
+            .or(number("ratelimit-reset"))
+            .filter(|_| is_spent);
+        let stated = number("retry-after")
+            .or(reset.map(|at| at.saturating_sub(Timestamp::now().as_second().unsigned_abs())));
         match self.status {
             408 | 429 | 500..=599 => Some(stated.unwrap_or(0)),
             // GitHub reports its rate limits as 403, and asks for a minute where it states no time.

@@ -17,15 +17,24 @@ impl Forge for Gitea<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
         let pulls = self.api.list("/pulls?state=open&limit=50")?;
         // A fork may have a branch of the same name.
-        let own = pulls
-            .iter()
-            .find(|pull| pull["head"]["ref"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]);
+        let own = pulls.iter().find(|pull| {
+            pull["head"]["ref"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
+        });
         own.map(|pull| read_pull_request(pull, FIELDS)).transpose()
     }
 
-    fn create(&self, Draft { branch, base, title, body }: Draft) -> Result<PullRequest> {
+    fn create(
+        &self,
+        Draft {
+            branch,
+            base,
+            title,
+            body,
+        }: Draft,
+    ) -> Result<PullRequest> {
         // The prefix is what makes it a draft.
-        let request = json!({"head": branch, "base": base, "title": format!("WIP: {title}"), "body": body});
+        let request =
+            json!({"head": branch, "base": base, "title": format!("WIP: {title}"), "body": body});
         Ok(read_pull_request(&self.api.send(Method::POST, "/pulls", &request)?, FIELDS)?.0)
     }
 
@@ -46,6 +55,12 @@ impl Forge for Gitea<'_> {
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {
-        self.api.send(Method::PATCH, &format!("/pulls/{number}"), &json!({"body": body})).map(drop)
+        self.api
+            .send(
+                Method::PATCH,
+                &format!("/pulls/{number}"),
+                &json!({"body": body}),
+            )
+            .map(drop)
     }
 }

@@ -4,7 +4,9 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::{Draft, FailedCheck, Fate, Forge, PullRequest, Remark, pulls, read_pull_request, string};
+use super::{
+    Draft, FailedCheck, Fate, Forge, PullRequest, Remark, pulls, read_pull_request, string,
+};
 use crate::error::Result;
 
 const FIELDS: [&str; 3] = ["number", "html_url", "body"];
@@ -16,13 +18,26 @@ pub struct GitHub<'a> {
 
 impl Forge for GitHub<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
-        let pulls = self
-            .api
-            .list(&format!("/pulls?state=open&per_page=100&head={}", encode(&format!("{}:{branch}", self.owner))))?;
-        pulls.iter().find(|pull| pull["head"]["ref"] == branch).map(|pull| read_pull_request(pull, FIELDS)).transpose()
+        let pulls = self.api.list(&format!(
+            "/pulls?state=open&per_page=100&head={}",
+            encode(&format!("{}:{branch}", self.owner))
+        ))?;
+        pulls
+            .iter()
+            .find(|pull| pull["head"]["ref"] == branch)
+            .map(|pull| read_pull_request(pull, FIELDS))
+            .transpose()
     }
 
-    fn create(&self, Draft { branch, base, title, body }: Draft) -> Result<PullRequest> {
+    fn create(
+        &self,
+        Draft {
+            branch,
+            base,
+            title,
+            body,
+        }: Draft,
+    ) -> Result<PullRequest> {
         let create = |draft| {
             self.api.send(
                 Method::POST,
@@ -32,7 +47,14 @@ impl Forge for GitHub<'_> {
         };
         // Some plans have no drafts in private repositories.
         let created = create(true).or_else(|error| {
-            if error.message.contains("Draft pull requests are not supported") { create(false) } else { Err(error) }
+            if error
+                .message
+                .contains("Draft pull requests are not supported")
+            {
+                create(false)
+            } else {
+                Err(error)
+            }
         })?;
         Ok(read_pull_request(&created, FIELDS)?.0)
     }
@@ -46,16 +68,31 @@ impl Forge for GitHub<'_> {
     }
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
-        let runs = self.api.list(&format!("/commits/{commit}/check-runs?per_page=100"))?;
-        let failed =
-            runs.iter().filter(|run| run["conclusion"] == "failure" || run["conclusion"] == "timed_out").map(|run| {
+        let runs = self
+            .api
+            .list(&format!("/commits/{commit}/check-runs?per_page=100"))?;
+        let failed = runs
+            .iter()
+            .filter(|run| run["conclusion"] == "failure" || run["conclusion"] == "timed_out")
+            .map(|run| {
                 // A check run of Actions has the id of its job.
-                let log = (run["app"]["slug"] == "github-actions")
-                    .then(|| self.api.log_tail(&format!("/actions/jobs/{}/logs", run["id"])));
-                let output = || ["title", "summary", "text"].map(|part| string(&run["output"][part])).join("\n");
-                FailedCheck { name: string(&run["name"]), log: log.flatten().unwrap_or_else(output) }
+                let log = (run["app"]["slug"] == "github-actions").then(|| {
+                    self.api
+                        .log_tail(&format!("/actions/jobs/{}/logs", run["id"]))
+                });
+                let output = || {
+                    ["title", "summary", "text"]
+                        .map(|part| string(&run["output"][part]))
+                        .join("\n")
+                };
+                FailedCheck {
+                    name: string(&run["name"]),
+                    log: log.flatten().unwrap_or_else(output),
+                }
             });
-        Ok(failed.chain(pulls::failing_statuses(&self.api, commit)?).collect())
+        Ok(failed
+            .chain(pulls::failing_statuses(&self.api, commit)?)
+            .collect())
     }
 
     fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
@@ -63,6 +100,12 @@ impl Forge for GitHub<'_> {
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {
-        self.api.send(Method::PATCH, &format!("/pulls/{number}"), &json!({"body": body})).map(drop)
+        self.api
+            .send(
+                Method::PATCH,
+                &format!("/pulls/{number}"),
+                &json!({"body": body}),
+            )
+            .map(drop)
     }
 }

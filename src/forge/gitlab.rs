@@ -17,22 +17,44 @@ pub struct GitLab<'a> {
 
 impl Forge for GitLab<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
-        let requests =
-            self.api.list(&format!("/merge_requests?state=opened&per_page=100&source_branch={}", encode(branch)))?;
+        let requests = self.api.list(&format!(
+            "/merge_requests?state=opened&per_page=100&source_branch={}",
+            encode(branch)
+        ))?;
         // A fork may have a branch of the same name.
         let own = requests.iter().find(|request| {
-            request["source_branch"] == branch && request["source_project_id"] == request["target_project_id"]
+            request["source_branch"] == branch
+                && request["source_project_id"] == request["target_project_id"]
         });
-        own.map(|request| read_pull_request(request, FIELDS)).transpose()
+        own.map(|request| read_pull_request(request, FIELDS))
+            .transpose()
     }
 
-    fn create(&self, Draft { branch, base, title, body }: Draft) -> Result<PullRequest> {
+    fn create(
+        &self,
+        Draft {
+            branch,
+            base,
+            title,
+            body,
+        }: Draft,
+    ) -> Result<PullRequest> {
         let request = json!({"source_branch": branch, "target_branch": base, "title": format!("Draft: {title}"), "description": body});
-        Ok(read_pull_request(&self.api.send(Method::POST, "/merge_requests", &request)?, FIELDS)?.0)
+        Ok(read_pull_request(
+            &self.api.send(Method::POST, "/merge_requests", &request)?,
+            FIELDS,
+        )?
+        .0)
     }
 
     fn retarget(&self, number: u64, base: &str) -> Result<()> {
-        self.api.send(Method::PUT, &format!("/merge_requests/{number}"), &json!({"target_branch": base})).map(drop)
+        self.api
+            .send(
+                Method::PUT,
+                &format!("/merge_requests/{number}"),
+                &json!({"target_branch": base}),
+            )
+            .map(drop)
     }
 
     fn fate(&self, number: u64) -> Result<Fate> {
@@ -49,28 +71,50 @@ impl Forge for GitLab<'_> {
     }
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
-        let statuses = self.api.list(&format!("/repository/commits/{commit}/statuses?per_page=100"))?;
-        let failed = statuses.iter().filter(|status| status["status"] == "failed" && status["allow_failure"] != true);
+        let statuses = self.api.list(&format!(
+            "/repository/commits/{commit}/statuses?per_page=100"
+        ))?;
+        let failed = statuses
+            .iter()
+            .filter(|status| status["status"] == "failed" && status["allow_failure"] != true);
         // The status of a pipeline's job has the id of that job.
         let log = |status: &serde_json::Value| {
             self.api
                 .log_tail(&format!("/jobs/{}/trace", status["id"]))
                 .unwrap_or_else(|| string(&status["description"]))
         };
-        Ok(failed.map(|status| FailedCheck { name: string(&status["name"]), log: log(status) }).collect())
+        Ok(failed
+            .map(|status| FailedCheck {
+                name: string(&status["name"]),
+                log: log(status),
+            })
+            .collect())
     }
 
     fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
-        let (discussions, mut remarks) =
-            (self.api.list(&format!("/merge_requests/{number}/discussions?per_page=100"))?, Vec::new());
-        for note in discussions.iter().filter_map(|discussion| discussion["notes"].as_array()).flatten() {
+        let (discussions, mut remarks) = (
+            self.api.list(&format!(
+                "/merge_requests/{number}/discussions?per_page=100"
+            ))?,
+            Vec::new(),
+        );
+        for note in discussions
+            .iter()
+            .filter_map(|discussion| discussion["notes"].as_array())
+            .flatten()
+        {
             let id = format!("note-{}", note["id"]);
             if note["resolvable"] != true || note["resolved"] == true || !is_new(&id) {
                 continue;
             }
-            let member = self.api.get_if_visible(&format!("/members/all/{}", note["author"]["id"]))?;
+            let member = self
+                .api
+                .get_if_visible(&format!("/members/all/{}", note["author"]["id"]))?;
             if member.is_some_and(|member| member["access_level"].as_u64() >= Some(DEVELOPER)) {
-                let place = note["position"]["new_path"].as_str().map(|path| format!(" on {path}")).unwrap_or_default();
+                let place = note["position"]["new_path"]
+                    .as_str()
+                    .map(|path| format!(" on {path}"))
+                    .unwrap_or_default();
                 remarks.push(Remark {
                     id,
                     author: string(&note["author"]["username"]),
@@ -83,6 +127,12 @@ impl Forge for GitLab<'_> {
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {
-        self.api.send(Method::PUT, &format!("/merge_requests/{number}"), &json!({"description": body})).map(drop)
+        self.api
+            .send(
+                Method::PUT,
+                &format!("/merge_requests/{number}"),
+                &json!({"description": body}),
+            )
+            .map(drop)
     }
 }

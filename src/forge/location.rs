@@ -20,27 +20,54 @@ impl Location {
     /// `None` if the forge is unknown or switched off.
     pub fn of(urls: &[String], settings: &Delivery) -> Result<Option<Self>> {
         let addresses: Vec<Url> = urls.iter().filter_map(|url| parse(url)).collect();
-        let known = addresses.iter().find_map(|address| Some((kind_of(address.host_str()?)?, address)));
-        let Some(kind) = settings.kind.or(known.map(|known| known.0)).filter(|kind| *kind != ForgeKind::None) else {
+        let known = addresses
+            .iter()
+            .find_map(|address| Some((kind_of(address.host_str()?)?, address)));
+        let Some(kind) = settings
+            .kind
+            .or(known.map(|known| known.0))
+            .filter(|kind| *kind != ForgeKind::None)
+        else {
             return Ok(None);
         };
         let address = known.map(|known| known.1).or(addresses.first());
-        let path = address.map(|address| address.path().trim_matches('/').trim_end_matches(".git").to_owned());
+        let path = address.map(|address| {
+            address
+                .path()
+                .trim_matches('/')
+                .trim_end_matches(".git")
+                .to_owned()
+        });
         // Gitea can be served below a path; on GitLab, more parts are groups.
-        let (below, path) = match path.as_deref().map(|path| (path, path.rmatch_indices('/').nth(1))) {
-            Some((path, Some((slash, _)))) if kind != ForgeKind::GitLab => {
-                (format!("/{}", &path[..slash]), Some(path[slash + 1..].to_owned()))
-            }
+        let (below, path) = match path
+            .as_deref()
+            .map(|path| (path, path.rmatch_indices('/').nth(1)))
+        {
+            Some((path, Some((slash, _)))) if kind != ForgeKind::GitLab => (
+                format!("/{}", &path[..slash]),
+                Some(path[slash + 1..].to_owned()),
+            ),
             _ => (String::new(), path),
         };
-        let api_url = settings.api_url.clone().or_else(|| Some(api_of(kind, address?, &below)));
-        let (api_url, repository) = api_url.zip(settings.repository.clone().or(path)).ok_or_else(|| {
-            Error::input("the remote's address does not say where its forge is")
-                .remedy("set `forge.api_url` and `forge.repository` in .trellis/reconcile.yaml")
-        })?;
-        let host =
-            Url::parse(&api_url).ok().and_then(|url| Some(url.host_str()?.trim_start_matches("api.").to_owned()));
-        Ok(Some(Self { kind, host: host.unwrap_or_default(), api_url, repository }))
+        let api_url = settings
+            .api_url
+            .clone()
+            .or_else(|| Some(api_of(kind, address?, &below)));
+        let (api_url, repository) = api_url
+            .zip(settings.repository.clone().or(path))
+            .ok_or_else(|| {
+                Error::input("the remote's address does not say where its forge is")
+                    .remedy("set `forge.api_url` and `forge.repository` in .trellis/reconcile.yaml")
+            })?;
+        let host = Url::parse(&api_url)
+            .ok()
+            .and_then(|url| Some(url.host_str()?.trim_start_matches("api.").to_owned()));
+        Ok(Some(Self {
+            kind,
+            host: host.unwrap_or_default(),
+            api_url,
+            repository,
+        }))
     }
 
     pub fn owner(&self) -> &str {
@@ -51,29 +78,48 @@ impl Location {
         let usual: &[&str] = match self.kind {
             ForgeKind::GitLab => &["GITLAB_TOKEN", "GL_TOKEN"],
             ForgeKind::Gitea => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
-            _ if self.host == "github.com" || self.host.ends_with(".ghe.com") => &["GH_TOKEN", "GITHUB_TOKEN"],
-            // A token for github.com goes to another host only if the user has said that this is GitHub.
-            _ if settings.kind.is_some() => {
-                &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"]
+            _ if self.host == "github.com" || self.host.ends_with(".ghe.com") => {
+                &["GH_TOKEN", "GITHUB_TOKEN"]
             }
+            // A token for github.com goes to another host only if the user has said that this is GitHub.
+            _ if settings.kind.is_some() => &[
+                "GH_ENTERPRISE_TOKEN",
+                "GITHUB_ENTERPRISE_TOKEN",
+                "GH_TOKEN",
+                "GITHUB_TOKEN",
+            ],
             _ => &["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
         };
-        let names = settings.token_env.as_deref().map_or(usual.to_vec(), |name| vec![name]);
+        let names = settings
+            .token_env
+            .as_deref()
+            .map_or(usual.to_vec(), |name| vec![name]);
         let from_gh = || {
             let output = Command::new("gh")
                 .args(["auth", "token", "--hostname", &self.host])
                 .stdin(Stdio::null())
                 .output()
                 .ok()?;
-            String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+            String::from_utf8(output.stdout)
+                .ok()
+                .filter(|_| output.status.success())
         };
-        let from_environment =
-            names.iter().filter_map(|name| std::env::var(name).ok()).find(|token| !token.trim().is_empty());
-        let token = from_environment.or_else(|| (self.kind == ForgeKind::GitHub).then(from_gh).flatten());
+        let from_environment = names
+            .iter()
+            .filter_map(|name| std::env::var(name).ok())
+            .find(|token| !token.trim().is_empty());
+        let token =
+            from_environment.or_else(|| (self.kind == ForgeKind::GitHub).then(from_gh).flatten());
         token.map(|token| token.trim().to_owned()).ok_or_else(|| {
-            let or_gh = if self.kind == ForgeKind::GitHub { " or run `gh auth login`" } else { "" };
-            Error::environment(format!("there is no token for {}", self.host))
-                .remedy(format!("set {}{or_gh}; or set `forge: {{kind: none}}` to push and open nothing", names[0]))
+            let or_gh = if self.kind == ForgeKind::GitHub {
+                " or run `gh auth login`"
+            } else {
+                ""
+            };
+            Error::environment(format!("there is no token for {}", self.host)).remedy(format!(
+                "set {}{or_gh}; or set `forge: {{kind: none}}` to push and open nothing",
+                names[0]
+            ))
         })
     }
 }
@@ -85,17 +131,25 @@ fn parse(address: &str) -> Option<Url> {
             .filter(|(host, _)| !host.contains('/'))
             .map(|(host, path)| format!("ssh://{host}/{path}"))
     };
-    let url = if address.contains("://") { address.to_owned() } else { scp_like()? };
-    Url::parse(&url).ok().filter(|url| url.host_str().is_some_and(|host| !host.is_empty()))
+    let url = if address.contains("://") {
+        address.to_owned()
+    } else {
+        scp_like()?
+    };
+    Url::parse(&url)
+        .ok()
+        .filter(|url| url.host_str().is_some_and(|host| !host.is_empty()))
 }
 
 fn kind_of(host: &str) -> Option<ForgeKind> {
-    host.to_lowercase().split(['.', '-']).find_map(|word| match word {
-        "github" | "ghe" => Some(ForgeKind::GitHub),
-        "gitlab" => Some(ForgeKind::GitLab),
-        "gitea" | "forgejo" | "codeberg" => Some(ForgeKind::Gitea),
-        _ => None,
-    })
+    host.to_lowercase()
+        .split(['.', '-'])
+        .find_map(|word| match word {
+            "github" | "ghe" => Some(ForgeKind::GitHub),
+            "gitlab" => Some(ForgeKind::GitLab),
+            "gitea" | "forgejo" | "codeberg" => Some(ForgeKind::Gitea),
+            _ => None,
+        })
 }
 
 fn api_of(kind: ForgeKind, address: &Url, below: &str) -> String {
@@ -108,7 +162,11 @@ fn api_of(kind: ForgeKind, address: &Url, below: &str) -> String {
     };
     match kind {
         // People with several accounts name their SSH hosts like `github.com-work`.
-        ForgeKind::GitHub if host == "github.com" || host == "ssh.github.com" || host.starts_with("github.com-") => {
+        ForgeKind::GitHub
+            if host == "github.com"
+                || host == "ssh.github.com"
+                || host.starts_with("github.com-") =>
+        {
             "https://api.github.com".to_owned()
         }
         ForgeKind::GitHub if host.ends_with(".ghe.com") => format!("https://api.{host}"),
@@ -125,20 +183,44 @@ mod tests {
 
     #[test]
     fn the_forge_is_told_from_the_remote() {
-        let settings = Layers::read(|_| Ok(None)).unwrap().resolve(None).unwrap().delivery;
+        let settings = Layers::read(|_| Ok(None))
+            .unwrap()
+            .resolve(None)
+            .unwrap()
+            .delivery;
         for (url, expected) in [
-            ("git@github.com:me/app.git", "GitHub https://api.github.com me/app"),
-            ("https://x:secret@github.com/me/app/", "GitHub https://api.github.com me/app"),
-            ("ssh://git@github.corp.example:2222/me/app", "GitHub https://github.corp.example/api/v3 me/app"),
-            ("https://corp.ghe.com/me/app", "GitHub https://api.corp.ghe.com me/app"),
-            ("git@gitlab.com:group/sub/app.git", "GitLab https://gitlab.com/api/v4 group/sub/app"),
-            ("http://gitea.example:3000/git/me/app.git", "Gitea http://gitea.example:3000/git/api/v1 me/app"),
+            (
+                "git@github.com:me/app.git",
+                "GitHub https://api.github.com me/app",
+            ),
+            (
+                "https://x:secret@github.com/me/app/",
+                "GitHub https://api.github.com me/app",
+            ),
+            (
+                "ssh://git@github.corp.example:2222/me/app",
+                "GitHub https://github.corp.example/api/v3 me/app",
+            ),
+            (
+                "https://corp.ghe.com/me/app",
+                "GitHub https://api.corp.ghe.com me/app",
+            ),
+            (
+                "git@gitlab.com:group/sub/app.git",
+                "GitLab https://gitlab.com/api/v4 group/sub/app",
+            ),
+            (
+                "http://gitea.example:3000/git/me/app.git",
+                "Gitea http://gitea.example:3000/git/api/v1 me/app",
+            ),
             ("https://git.example/me/app", ""),
             ("../github.git", ""),
         ] {
             let found = Location::of(&[url.to_owned()], &settings).unwrap();
             assert_eq!(
-                found.map(|at| format!("{:?} {} {}", at.kind, at.api_url, at.repository)).unwrap_or_default(),
+                found
+                    .map(|at| format!("{:?} {} {}", at.kind, at.api_url, at.repository))
+                    .unwrap_or_default(),
                 expected
             );
         }
@@ -146,18 +228,34 @@ mod tests {
 
     #[test]
     fn every_form_of_an_address_gives_one_location_with_no_login_in_it() {
-        let settings = Layers::read(|_| Ok(None)).unwrap().resolve(None).unwrap().delivery;
-        let inputs =
-            ("(gitlab|gitea|github)\\.[a-z]{1,5}\\.example", "[a-z]{1,5}/[a-z][a-z_-]{0,5}", "(\\.git)?/?", "\\PC*");
+        let settings = Layers::read(|_| Ok(None))
+            .unwrap()
+            .resolve(None)
+            .unwrap()
+            .delivery;
+        let inputs = (
+            "(gitlab|gitea|github)\\.[a-z]{1,5}\\.example",
+            "[a-z]{1,5}/[a-z][a-z_-]{0,5}",
+            "(\\.git)?/?",
+            "\\PC*",
+        );
         crate::property::check(inputs, |(host, path, end, junk)| {
-            for start in [format!("git@{host}:"), format!("ssh://git@{host}:22/"), format!("https://me:secret@{host}/")]
-            {
-                let found = Location::of(&[format!("{start}{path}{end}")], &settings).unwrap().unwrap();
+            for start in [
+                format!("git@{host}:"),
+                format!("ssh://git@{host}:22/"),
+                format!("https://me:secret@{host}/"),
+            ] {
+                let found = Location::of(&[format!("{start}{path}{end}")], &settings)
+                    .unwrap()
+                    .unwrap();
                 assert!(
-                    found.repository == path && found.api_url.starts_with(&format!("https://{host}/api/")),
+                    found.repository == path
+                        && found.api_url.starts_with(&format!("https://{host}/api/")),
                     "{found:?}"
                 );
-                let odd = Location::of(&[format!("{start}{junk}")], &settings).unwrap().unwrap();
+                let odd = Location::of(&[format!("{start}{junk}")], &settings)
+                    .unwrap()
+                    .unwrap();
                 assert_eq!(odd.host, host);
             }
         });

@@ -82,10 +82,15 @@ pub fn connect<'a>(
     config: &Config,
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
-    let Some(location) = Location::of(&git.remote_urls(remote), &config.delivery)? else { return Ok(None) };
+    let Some(location) = Location::of(&git.remote_urls(remote), &config.delivery)? else {
+        return Ok(None);
+    };
     let api = Api::new(&location, config, control)?;
     Ok(match location.kind {
-        ForgeKind::GitHub => Some(Box::new(github::GitHub { api, owner: location.owner().to_owned() })),
+        ForgeKind::GitHub => Some(Box::new(github::GitHub {
+            api,
+            owner: location.owner().to_owned(),
+        })),
         ForgeKind::GitLab => Some(Box::new(gitlab::GitLab { api })),
         ForgeKind::Gitea => Some(Box::new(gitea::Gitea { api })),
         ForgeKind::None => None,
@@ -94,12 +99,18 @@ pub fn connect<'a>(
 
 /// Opens the branch's draft pull request, or updates the one that it has. Safe to repeat.
 pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<PullRequest> {
-    let with_ours =
-        |old: &str| crate::text::edit_region(old, BODY_START, BODY_END, |_| draft.body.replace(BODY_END, ""));
+    let with_ours = |old: &str| {
+        crate::text::edit_region(old, BODY_START, BODY_END, |_| {
+            draft.body.replace(BODY_END, "")
+        })
+    };
     let Some((existing, old)) = forge.find(draft.branch)? else {
         // A request whose answer was lost may have gone through, and its repeat is then refused as a duplicate.
         return forge
-            .create(Draft { body: &with_ours(""), ..draft })
+            .create(Draft {
+                body: &with_ours(""),
+                ..draft
+            })
             .or_else(|error| Ok(forge.find(draft.branch)?.ok_or(error)?.0));
     };
     let new = with_ours(&old);
@@ -110,11 +121,24 @@ pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<PullRequest> {
 }
 
 /// Reads a pull request and its description, given what the forge calls those three fields.
-fn read_pull_request(answer: &Value, [number, url, body]: [&str; 3]) -> Result<(PullRequest, String)> {
-    let (number, url) = answer[number].as_u64().zip(answer[url].as_str()).ok_or_else(|| {
-        Error::environment("the forge's answer is no pull request").remedy("check `forge.kind` and `forge.api_url`")
-    })?;
-    Ok((PullRequest { number, url: url.to_owned() }, answer[body].as_str().unwrap_or_default().to_owned()))
+fn read_pull_request(
+    answer: &Value,
+    [number, url, body]: [&str; 3],
+) -> Result<(PullRequest, String)> {
+    let (number, url) = answer[number]
+        .as_u64()
+        .zip(answer[url].as_str())
+        .ok_or_else(|| {
+            Error::environment("the forge's answer is no pull request")
+                .remedy("check `forge.kind` and `forge.api_url`")
+        })?;
+    Ok((
+        PullRequest {
+            number,
+            url: url.to_owned(),
+        },
+        answer[body].as_str().unwrap_or_default().to_owned(),
+    ))
 }
 
 fn string(value: &Value) -> String {

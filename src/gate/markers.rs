@@ -21,11 +21,17 @@ pub fn of(project: &Project, task: &Task) -> Result<Vec<Marker>> {
         let words = words(&row.reason.to_uppercase());
         let text = format!("{words}_FINISH");
         if !words.is_empty() && markers.iter().all(|marker| marker.text != text) {
-            markers.push(Marker { text, reason: text::one_line(&row.reason, 300) });
+            markers.push(Marker {
+                text,
+                reason: text::one_line(&row.reason, 300),
+            });
         }
     }
     if markers.is_empty() {
-        markers.push(Marker { text: "ALL_CHECKS_FINISH".to_owned(), reason: "the whole review".to_owned() });
+        markers.push(Marker {
+            text: "ALL_CHECKS_FINISH".to_owned(),
+            reason: "the whole review".to_owned(),
+        });
     }
     Ok(markers)
 }
@@ -36,13 +42,22 @@ pub fn missing<'a>(markers: &'a [Marker], message: &str) -> Vec<&'a str> {
     let is_present = |marker: &Marker| {
         // Agents with the original's habits keep the reason's punctuation.
         let original = format!("{}_FINISH", marker.reason.to_uppercase().replace(' ', "_"));
-        lines.iter().any(|line| line.replace("\\_", "_") == marker.text || *line == undecorated(&original))
+        lines
+            .iter()
+            .any(|line| line.replace("\\_", "_") == marker.text || *line == undecorated(&original))
     };
-    markers.iter().filter(|marker| !is_present(marker)).map(|marker| marker.text.as_str()).collect()
+    markers
+        .iter()
+        .filter(|marker| !is_present(marker))
+        .map(|marker| marker.text.as_str())
+        .collect()
 }
 
 fn words(text: &str) -> String {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
 }
 
 #[cfg(test)]
@@ -53,12 +68,28 @@ mod tests {
     #[test]
     fn a_marker_counts_under_any_decoration_and_never_in_a_sentence() {
         check(
-            ("\\PC{0,9}[a-z登0-9]\\PC{0,9}", "(- |> |## |1\\. |- \\[x\\] )?", "|\\*\\*|`"),
+            (
+                "\\PC{0,9}[a-z登0-9]\\PC{0,9}",
+                "(- |> |## |1\\. |- \\[x\\] )?",
+                "|\\*\\*|`",
+            ),
             |(reason, start, emphasis)| {
                 let text = format!("{}_FINISH", words(&reason.to_uppercase()));
-                let markers = [Marker { text: text.clone(), reason }];
-                assert!(missing(&markers, &format!("Done.\n{start}{emphasis}{text}{emphasis}\n")).is_empty());
-                assert_eq!(missing(&markers, &format!("{start}no {emphasis}{text}{emphasis}")), [&text]);
+                let markers = [Marker {
+                    text: text.clone(),
+                    reason,
+                }];
+                assert!(
+                    missing(
+                        &markers,
+                        &format!("Done.\n{start}{emphasis}{text}{emphasis}\n")
+                    )
+                    .is_empty()
+                );
+                assert_eq!(
+                    missing(&markers, &format!("{start}no {emphasis}{text}{emphasis}")),
+                    [&text]
+                );
             },
         );
     }

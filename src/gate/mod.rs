@@ -49,8 +49,23 @@ pub struct Report(pub Vec<GateResult>);
 
 impl GateResult {
     pub fn unrun(gate: &Gate, status: GateStatus, ending: String) -> Self {
-        let (name, command, output, log) = (gate.name.clone(), gate.run.clone(), String::new(), String::new());
-        Self { name, command, status, ending, exit_code: None, seconds: 0.0, output, log, cached: false }
+        let (name, command, output, log) = (
+            gate.name.clone(),
+            gate.run.clone(),
+            String::new(),
+            String::new(),
+        );
+        Self {
+            name,
+            command,
+            status,
+            ending,
+            exit_code: None,
+            seconds: 0.0,
+            output,
+            log,
+            cached: false,
+        }
     }
 
     pub fn passed(&self) -> bool {
@@ -74,22 +89,31 @@ impl Report {
 
     /// The failing gates on one line, which also serves to tell whether two failures are the same.
     pub fn failure(&self) -> String {
-        let failed =
-            self.with(GateStatus::Failed).map(|result| format!("gate `{}` fails ({})", result.name, result.ending));
+        let failed = self
+            .with(GateStatus::Failed)
+            .map(|result| format!("gate `{}` fails ({})", result.name, result.ending));
         failed.collect::<Vec<_>>().join(", ")
     }
 
     fn status_of(&self, name: &str) -> Option<GateStatus> {
-        self.0.iter().find(|result| result.name == name).map(|result| result.status)
+        self.0
+            .iter()
+            .find(|result| result.name == name)
+            .map(|result| result.status)
     }
 
     /// Marks as skipped each gate that needs one that did not pass. Gates come after what they need.
     fn skip_blocked(&mut self, gates: &[Gate]) {
         for (index, gate) in gates.iter().enumerate() {
-            let stops =
-                |need: &&String| !matches!(self.status_of(need), Some(GateStatus::Passed | GateStatus::Pending));
+            let stops = |need: &&String| {
+                !matches!(
+                    self.status_of(need),
+                    Some(GateStatus::Passed | GateStatus::Pending)
+                )
+            };
             if let Some(need) = gate.needs.iter().find(stops) {
-                self.0[index] = GateResult::unrun(gate, GateStatus::Skipped, format!("needs {need}"));
+                self.0[index] =
+                    GateResult::unrun(gate, GateStatus::Skipped, format!("needs {need}"));
             }
         }
     }

@@ -41,12 +41,17 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
         return Ok(Vec::new());
     }
     let (rules, defaults) = (&config.protection, Defaults::get()?);
-    let scripts = if rules.use_defaults { scripts(git, config, point) } else { Vec::new() };
+    let scripts = if rules.use_defaults {
+        scripts(git, config, point)
+    } else {
+        Vec::new()
+    };
     let mut touched = Vec::new();
     for change in changes {
         let inside = change.path.strip_prefix(&git.prefix);
         let path = inside.unwrap_or(&change.path);
-        let needs_approval = defaults.workflows.matches(&change.path) || inside.is_some_and(is_own_configuration);
+        let needs_approval =
+            defaults.workflows.matches(&change.path) || inside.is_some_and(is_own_configuration);
         let existed = change.kind != 'A';
         let by_default = || {
             // Specs are prose, whatever their folder is called.
@@ -55,9 +60,13 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
                 || (existed && scripts.iter().any(|script| script == path))
                 || changes_test_settings(git, defaults, &change, point, tree)
         };
-        let is_protected = (existed && rules.protect.matches(path)) || (rules.use_defaults && by_default());
+        let is_protected =
+            (existed && rules.protect.matches(path)) || (rules.use_defaults && by_default());
         if needs_approval || (is_protected && !rules.unprotect.matches(path)) {
-            touched.push(Touched { change, needs_approval });
+            touched.push(Touched {
+                change,
+                needs_approval,
+            });
         }
     }
     Ok(touched)
@@ -66,46 +75,91 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
 /// The scripts that the gates run: directly, through package scripts, or through a link.
 fn scripts(git: &Git, config: &Config, point: &str) -> Vec<String> {
     let read = |path: &Path| git.text_at(point, &format!("{}{}", git.prefix, path.display()));
-    let mut shapes: Vec<Shape> = config.gates.iter().map(|gate| Shape::of(&gate.run)).collect();
+    let mut shapes: Vec<Shape> = config
+        .gates
+        .iter()
+        .map(|gate| Shape::of(&gate.run))
+        .collect();
     let (mut scripts, mut followed, mut packages) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
     while let Some(shape) = shapes.pop() {
         scripts.extend(shape.scripts);
-        for (dir, name) in shape.package_scripts.into_iter().filter(|script| followed.insert(script.clone())) {
+        for (dir, name) in shape
+            .package_scripts
+            .into_iter()
+            .filter(|script| followed.insert(script.clone()))
+        {
             let parse = || {
-                read(&dir.join("package.json")).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+                read(&dir.join("package.json"))
+                    .and_then(|text| serde_json::from_str(&text).ok())
+                    .unwrap_or_default()
             };
             let package: &Value = packages.entry(dir.clone()).or_insert_with(parse);
-            let commands =
-                ["pre", "", "post"].into_iter().filter_map(|when| package["scripts"][format!("{when}{name}")].as_str());
+            let commands = ["pre", "", "post"]
+                .into_iter()
+                .filter_map(|when| package["scripts"][format!("{when}{name}")].as_str());
             shapes.extend(commands.map(|command| Shape::in_dir(command, &dir)));
         }
     }
     let target = |script: &String| {
-        Some(git.dir().join(script).canonicalize().ok()?.strip_prefix(git.dir()).ok()?.to_str()?.to_owned())
+        Some(
+            git.dir()
+                .join(script)
+                .canonicalize()
+                .ok()?
+                .strip_prefix(git.dir())
+                .ok()?
+                .to_str()?
+                .to_owned(),
+        )
     };
-    scripts.iter().filter_map(target).chain(scripts.iter().cloned()).collect()
+    scripts
+        .iter()
+        .filter_map(target)
+        .chain(scripts.iter().cloned())
+        .collect()
 }
 
-fn changes_test_settings(git: &Git, defaults: &Defaults, change: &Change, point: &str, tree: &str) -> bool {
+fn changes_test_settings(
+    git: &Git,
+    defaults: &Defaults,
+    change: &Change,
+    point: &str,
+    tree: &str,
+) -> bool {
     let name = change.path.rsplit('/').next().unwrap_or_default();
-    let Some(pattern) = defaults.parts.get(name).and_then(|pattern| regex_lite::Regex::new(pattern).ok()) else {
+    let Some(pattern) = defaults
+        .parts
+        .get(name)
+        .and_then(|pattern| regex_lite::Regex::new(pattern).ok())
+    else {
         return false;
     };
-    let [old, new] = [point, tree].map(|revision| git.text_at(revision, &change.path).unwrap_or_default());
+    let [old, new] =
+        [point, tree].map(|revision| git.text_at(revision, &change.path).unwrap_or_default());
     if !name.ends_with(".json") {
         return matching_parts(&old, &pattern) != matching_parts(&new, &pattern);
     }
-    let [old, mut new] =
-        [old, new].map(|text| serde_json::from_str::<serde_json::Map<_, _>>(&text).unwrap_or_default());
+    let [old, mut new] = [old, new]
+        .map(|text| serde_json::from_str::<serde_json::Map<_, _>>(&text).unwrap_or_default());
     // A new script weakens nothing, unless it runs before or after an old one.
     if let Some(Value::Object(scripts)) = new.get_mut("scripts") {
-        let existed = |name: &str| old.get("scripts").is_some_and(|scripts| scripts.get(name).is_some());
+        let existed = |name: &str| {
+            old.get("scripts")
+                .is_some_and(|scripts| scripts.get(name).is_some())
+        };
         scripts.retain(|name, _| {
-            existed(name) || ["pre", "post"].iter().any(|when| name.strip_prefix(when).is_some_and(existed))
+            existed(name)
+                || ["pre", "post"]
+                    .iter()
+                    .any(|when| name.strip_prefix(when).is_some_and(existed))
         });
     }
     new.retain(|_, value| *value != serde_json::json!({}));
-    change.kind != 'A' && old.keys().chain(new.keys()).any(|key| pattern.is_match(key) && old.get(key) != new.get(key))
+    change.kind != 'A'
+        && old
+            .keys()
+            .chain(new.keys())
+            .any(|key| pattern.is_match(key) && old.get(key) != new.get(key))
 }
 
 /// The lines that match, and the whole of each `[section]` whose heading does.
@@ -117,7 +171,10 @@ fn matching_parts<'a>(text: &'a str, pattern: &regex_lite::Regex) -> Vec<&'a str
         }
         !line.is_empty() && (in_section || pattern.is_match(line))
     };
-    text.lines().map(str::trim).filter(|line| counts(line)).collect()
+    text.lines()
+        .map(str::trim)
+        .filter(|line| counts(line))
+        .collect()
 }
 
 /// A commit of `tree` in which `touched` are as `point` has them.
@@ -136,7 +193,17 @@ pub fn replay_commit<'a>(
 }
 
 /// The edits to `touched`, as a patch.
-pub fn diff<'a>(git: &Git, point: &str, tree: &str, touched: impl Iterator<Item = &'a Touched>) -> Result<String> {
-    let paths: Vec<&str> = touched.map(|touched| touched.change.path.as_str()).collect();
-    paths.chunks(200).map(|paths| git.diff(&["-p", "--text"], point, tree, paths)).collect()
+pub fn diff<'a>(
+    git: &Git,
+    point: &str,
+    tree: &str,
+    touched: impl Iterator<Item = &'a Touched>,
+) -> Result<String> {
+    let paths: Vec<&str> = touched
+        .map(|touched| touched.change.path.as_str())
+        .collect();
+    paths
+        .chunks(200)
+        .map(|paths| git.diff(&["-p", "--text"], point, tree, paths))
+        .collect()
 }

@@ -40,17 +40,25 @@ impl Runner<'_> {
     pub fn settle(&self, scan: Scan) -> Result<Settled> {
         let workspace = self.store.workspace;
         let mut keys = self.store.keys(&scan.tree)?;
-        let mut settled = Settled { scan, report: self.store.report_for(&keys) };
+        let mut settled = Settled {
+            scan,
+            report: self.store.report_for(&keys),
+        };
         // The record of by-products is for one run of gates at a time.
-        let _lock = settled.is_unstable().then(|| files::lock(&workspace.evidence.join("lock"))).transpose()?;
+        let _lock = settled
+            .is_unstable()
+            .then(|| files::lock(&workspace.evidence.join("lock")))
+            .transpose()?;
         for pass in 0..MAX_PASSES {
             if !settled.is_unstable() {
                 break;
             }
             if pass > 0 {
-                self.control.note("the gates rewrote files, so they run again on the result");
+                self.control
+                    .note("the gates rewrote files, so they run again on the result");
             }
-            ((), settled.scan) = workspace.with_by_products(&settled.scan, || self.pass(&keys, &mut settled.report))?;
+            ((), settled.scan) = workspace
+                .with_by_products(&settled.scan, || self.pass(&keys, &mut settled.report))?;
             let ran_on = std::mem::replace(&mut keys, self.store.keys(&settled.scan.tree)?);
             let mut known = self.store.report_for(&keys);
             for (index, mut result) in settled.report.0.into_iter().enumerate() {
@@ -91,14 +99,22 @@ impl Runner<'_> {
                         .iter()
                         .chain(&gate.after)
                         .any(|other| report.status_of(other) == Some(GateStatus::Pending));
-                    let is_due = report.0[index].status == GateStatus::Pending && !running.contains(&index) && !waits;
+                    let is_due = report.0[index].status == GateStatus::Pending
+                        && !running.contains(&index)
+                        && !waits;
                     if is_due && running.len() < self.jobs.max(1) {
                         running.push(index);
                         let sender = sender.clone();
-                        scope.spawn(move || sender.send((index, run(store, gate, &keys[index], control))).is_ok());
+                        scope.spawn(move || {
+                            sender
+                                .send((index, run(store, gate, &keys[index], control)))
+                                .is_ok()
+                        });
                     }
                 }
-                let Some((index, result)) = (!running.is_empty()).then(|| ended.recv().ok()).flatten() else {
+                let Some((index, result)) =
+                    (!running.is_empty()).then(|| ended.recv().ok()).flatten()
+                else {
                     return Ok(());
                 };
                 running.retain(|other| *other != index);
@@ -110,19 +126,48 @@ impl Runner<'_> {
 }
 
 fn run(store: &Store, gate: &Gate, key: &str, control: &Control) -> Result<GateResult> {
-    control.emit(Event::GateStarted { gate: gate.name.clone() });
-    let mut job = Job::shell(&gate.run, &store.workspace.git.dir(), gate.timeout, store.path(key, "log"));
+    control.emit(Event::GateStarted {
+        gate: gate.name.clone(),
+    });
+    let mut job = Job::shell(
+        &gate.run,
+        &store.workspace.git.dir(),
+        gate.timeout,
+        store.path(key, "log"),
+    );
     job.stamp = Some(store.workspace.gate_stamp());
     let finished = job.run(control)?;
     let (ok, seconds) = (finished.exit.ok(), finished.seconds);
-    let message = if ok { "passed".to_owned() } else { format!("failed, {}", finished.exit) };
+    let message = if ok {
+        "passed".to_owned()
+    } else {
+        format!("failed, {}", finished.exit)
+    };
     let output = if ok { String::new() } else { finished.output() };
-    control.emit(Event::GateEnded { gate: gate.name.clone(), ok, message, seconds, output: output.clone() });
+    control.emit(Event::GateEnded {
+        gate: gate.name.clone(),
+        ok,
+        message,
+        seconds,
+        output: output.clone(),
+    });
     Ok(GateResult {
-        exit_code: if let Exit::Code(code) = finished.exit { Some(code) } else { None },
+        exit_code: if let Exit::Code(code) = finished.exit {
+            Some(code)
+        } else {
+            None
+        },
         seconds,
         output,
         log: job.log.to_string_lossy().into_owned(),
-        ..GateResult::unrun(gate, if ok { GateStatus::Passed } else { GateStatus::Failed }, finished.exit.to_string())
+        ..GateResult::unrun(
+            gate,
+            if ok {
+                GateStatus::Passed
+            } else {
+                GateStatus::Failed
+            },
+            finished.exit.to_string(),
+        )
     })
 }

@@ -14,7 +14,12 @@ use crate::{files, text};
 const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Brings in the `copy` files and runs `post_create`. What those create is no part of any change.
-pub fn set_up(project: &Project, setup: &WorktreeSetup, workspace: &Workspace, control: &Control) -> Result<()> {
+pub fn set_up(
+    project: &Project,
+    setup: &WorktreeSetup,
+    workspace: &Workspace,
+    control: &Control,
+) -> Result<()> {
     let dir = workspace.git.dir();
     for name in &setup.copy {
         let source = project.root.join(name);
@@ -28,13 +33,20 @@ pub fn set_up(project: &Project, setup: &WorktreeSetup, workspace: &Workspace, c
     }
     for (command, number) in setup.post_create.iter().zip(1..) {
         control.note(format!("post_create: {}", text::one_line(command, 100)));
-        let mut job =
-            Job::shell(command, &dir, SETUP_TIMEOUT, workspace.evidence.join(format!("post-create-{number}.log")));
+        let mut job = Job::shell(
+            command,
+            &dir,
+            SETUP_TIMEOUT,
+            workspace.evidence.join(format!("post-create-{number}.log")),
+        );
         job.stamp = Some(workspace.gate_stamp());
         let (finished, _) = workspace.with_by_products(&workspace.scan()?, || job.run(control))?;
         if !finished.exit.ok() {
             let output = text::indent(text::tail(&finished.output(), 2000), "    ");
-            let error = Error::environment(format!("post_create `{command}` failed ({})\n{output}", finished.exit));
+            let error = Error::environment(format!(
+                "post_create `{command}` failed ({})\n{output}",
+                finished.exit
+            ));
             return Err(error.remedy("mend the command or the machine, then run the same command"));
         }
     }
@@ -43,7 +55,12 @@ pub fn set_up(project: &Project, setup: &WorktreeSetup, workspace: &Workspace, c
 
 /// The `copy` paths that git does not track at `commit`. They may hold secrets and are never committed.
 pub fn local_paths(git: &Git, setup: &WorktreeSetup, commit: &str) -> Vec<String> {
-    setup.copy.iter().filter(|name| git.object_at(commit, name).is_none()).cloned().collect()
+    setup
+        .copy
+        .iter()
+        .filter(|name| git.object_at(commit, name).is_none())
+        .cloned()
+        .collect()
 }
 
 /// Where throw-away worktrees are made, and how.
@@ -63,7 +80,12 @@ impl Scratch<'_> {
         files::remove(&evidence)?;
         let outcome = self.git.add_worktree(&self.path, commit).and_then(|git| {
             let local = local_paths(&git, self.setup, commit);
-            work(&Workspace::new(git, Some(commit.to_owned()), &local, &self.project.runtime()))
+            work(&Workspace::new(
+                git,
+                Some(commit.to_owned()),
+                &local,
+                &self.project.runtime(),
+            ))
         });
         self.git.remove_worktree(&self.path)?;
         outcome
@@ -73,19 +95,37 @@ impl Scratch<'_> {
     pub fn run_gates(&self, commit: &str, gates: &[Gate], jobs: usize) -> Result<Report> {
         self.lend(commit, |workspace| {
             set_up(self.project, self.setup, workspace, self.control)?;
-            let store = Store { workspace, gates, reuse: Reuse::Cached };
-            let runner = Runner { store, jobs, control: self.control, fails_regardless: &|_| Ok(false) };
+            let store = Store {
+                workspace,
+                gates,
+                reuse: Reuse::Cached,
+            };
+            let runner = Runner {
+                store,
+                jobs,
+                control: self.control,
+                fails_regardless: &|_| Ok(false),
+            };
             Ok(runner.settle(workspace.scan()?)?.report)
         })
     }
 
     /// Whether `gate` cannot start on `commit` either.
     pub fn cannot_start(&self, commit: &str, gate: &Gate) -> Result<bool> {
-        self.control
-            .note(format!("gate {} could not start; trying it without the change", text::one_line(&gate.name, 60)));
-        let alone = Gate { needs: Vec::new(), after: Vec::new(), ..gate.clone() };
+        self.control.note(format!(
+            "gate {} could not start; trying it without the change",
+            text::one_line(&gate.name, 60)
+        ));
+        let alone = Gate {
+            needs: Vec::new(),
+            after: Vec::new(),
+            ..gate.clone()
+        };
         let report = self.run_gates(commit, &[alone], 1)?;
-        Ok(report.0.iter().any(|result| matches!(result.exit_code, Some(126 | 127))))
+        Ok(report
+            .0
+            .iter()
+            .any(|result| matches!(result.exit_code, Some(126 | 127))))
     }
 }
 

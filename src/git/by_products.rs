@@ -36,7 +36,11 @@ struct Intent {
 
 /// When a file last changed. Unlike the modification time, `cp -p` and `mv` cannot put this in the past.
 pub(super) fn changed_at(metadata: &fs::Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32)
+    SystemTime::UNIX_EPOCH
+        + Duration::new(
+            metadata.ctime().unsigned_abs(),
+            metadata.ctime_nsec() as u32,
+        )
 }
 
 impl Mark {
@@ -44,14 +48,20 @@ impl Mark {
         let metadata = fs::symlink_metadata(path).ok()?;
         let content = match fs::read_link(path) {
             Ok(target) => Some(target.as_os_str().as_bytes().to_vec()),
-            Err(_) => (metadata.is_file() && metadata.len() <= LARGEST_HASHED).then(|| fs::read(path).ok()).flatten(),
+            Err(_) => (metadata.is_file() && metadata.len() <= LARGEST_HASHED)
+                .then(|| fs::read(path).ok())
+                .flatten(),
         };
-        Some(Self { changed: changed_at(&metadata), content: content.map(text::sha256) })
+        Some(Self {
+            changed: changed_at(&metadata),
+            content: content.map(text::sha256),
+        })
     }
 
     fn matches(&self, path: &Path) -> bool {
         fs::symlink_metadata(path).is_ok_and(|metadata| changed_at(&metadata) == self.changed)
-            || (self.content.is_some() && Self::of(path).is_some_and(|now| now.content == self.content))
+            || (self.content.is_some()
+                && Self::of(path).is_some_and(|now| now.content == self.content))
     }
 }
 
@@ -65,18 +75,31 @@ impl ByProducts {
 
     fn made_until(workspace: &Workspace, listing: &Listing, ended: SystemTime) -> Self {
         let mut known: Self = files::read_cache(&workspace.by_products_file()).unwrap_or_default();
-        let Some(intent) = files::read_cache::<Intent>(&workspace.gate_stamp()) else { return known };
-        for name in listing.untracked.iter().filter_map(|path| str::from_utf8(path).ok()) {
+        let Some(intent) = files::read_cache::<Intent>(&workspace.gate_stamp()) else {
+            return known;
+        };
+        for name in listing
+            .untracked
+            .iter()
+            .filter_map(|path| str::from_utf8(path).ok())
+        {
             let path = workspace.git.top.join(name);
-            if !intent.untracked.contains(name) && !known.0.get(name).is_some_and(|mark| mark.matches(&path)) {
-                known.0.extend(Mark::of(&path).filter(|mark| mark.changed <= ended).map(|mark| (name.into(), mark)));
+            if !intent.untracked.contains(name)
+                && !known.0.get(name).is_some_and(|mark| mark.matches(&path))
+            {
+                known.0.extend(
+                    Mark::of(&path)
+                        .filter(|mark| mark.changed <= ended)
+                        .map(|mark| (name.into(), mark)),
+                );
             }
         }
         known
     }
 
     fn keep_unchanged(&mut self, workspace: &Workspace) {
-        self.0.retain(|name, mark| mark.matches(&workspace.git.top.join(name)));
+        self.0
+            .retain(|name, mark| mark.matches(&workspace.git.top.join(name)));
     }
 
     pub fn unchanged(mut self, workspace: &Workspace) -> BTreeSet<Vec<u8>> {
@@ -97,10 +120,21 @@ impl ByProducts {
 
 impl Workspace {
     /// Runs `work` on the files as `before` has them, and takes the untracked ones that it creates for by-products.
-    pub fn with_by_products<T>(&self, before: &Scan, work: impl FnOnce() -> Result<T>) -> Result<(T, Scan)> {
-        let before = if before.is_recent() { &before.listing } else { &self.list()? };
+    pub fn with_by_products<T>(
+        &self,
+        before: &Scan,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Scan)> {
+        let before = if before.is_recent() {
+            &before.listing
+        } else {
+            &self.list()?
+        };
         let known = ByProducts::of(self, before).save(self)?;
-        let names = before.untracked.iter().map(|path| String::from_utf8_lossy(path).into_owned());
+        let names = before
+            .untracked
+            .iter()
+            .map(|path| String::from_utf8_lossy(path).into_owned());
         let untracked = names.filter(|name| !known.0.contains_key(name)).collect();
         files::write_cache(&self.gate_stamp(), &Intent { untracked })?;
         let outcome = work();
@@ -112,7 +146,9 @@ impl Workspace {
 
     /// What a person has committed is no by-product any more, whoever made it first.
     pub fn release_by_products(&self, commit: &str) -> Result<()> {
-        let Some(mut known) = files::read_cache::<ByProducts>(&self.by_products_file()) else { return Ok(()) };
+        let Some(mut known) = files::read_cache::<ByProducts>(&self.by_products_file()) else {
+            return Ok(());
+        };
         for (path, _) in self.git.files(commit)? {
             known.0.remove(&path);
         }

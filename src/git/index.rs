@@ -18,7 +18,10 @@ pub(super) struct PrivateIndex {
 impl PrivateIndex {
     fn empty(git: &Git) -> Result<Self> {
         let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
-        Ok(Self { git: git.with_env("GIT_INDEX_FILE", folder.path().join("index")), folder })
+        Ok(Self {
+            git: git.with_env("GIT_INDEX_FILE", folder.path().join("index")),
+            folder,
+        })
     }
 
     /// A copy of the real index, whose cached file times spare git from reading every file.
@@ -29,20 +32,35 @@ impl PrivateIndex {
             let mut file = File::create(&copy).doing("write", &copy)?;
             std::io::copy(&mut real, &mut file).doing("write", &copy)?;
             // Git distrusts entries as new as the index itself; a later time would hide same-second edits.
-            real.metadata().and_then(|real| file.set_modified(real.modified()?)).doing("write", &copy)?;
+            real.metadata()
+                .and_then(|real| file.set_modified(real.modified()?))
+                .doing("write", &copy)?;
         }
         Ok(index)
     }
 
     pub fn take_from(&self, revision: &str, paths: &[String]) -> Result<()> {
-        let reset =
-            ["--literal-pathspecs", "reset", "-q", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        self.git.bytes(&[&reset[..], &[revision]].concat(), Some(paths.join("\0").as_bytes())).map(drop)
+        let reset = [
+            "--literal-pathspecs",
+            "reset",
+            "-q",
+            "--no-refresh",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        ];
+        self.git
+            .bytes(
+                &[&reset[..], &[revision]].concat(),
+                Some(paths.join("\0").as_bytes()),
+            )
+            .map(drop)
     }
 
     pub fn write_tree(&self) -> Result<String> {
         // The checksum takes most of the time of writing a large index, and this one is never read again.
-        self.git.run(&["-c", "index.skipHash=true", "write-tree"]).inspect(|tree| self.git.note_tree(tree))
+        self.git
+            .run(&["-c", "index.skipHash=true", "write-tree"])
+            .inspect(|tree| self.git.note_tree(tree))
     }
 }
 
@@ -51,16 +69,35 @@ impl Git {
     pub(super) fn index_stamp(&self) -> String {
         let stamp = |file: File| {
             let (metadata, mut checksum) = (file.metadata().ok()?, [0; 20]);
-            file.read_exact_at(&mut checksum, metadata.len().checked_sub(20)?).ok()?;
-            Some(format!("{} {} {:?} {checksum:x?}", metadata.ino(), metadata.len(), changed_at(&metadata)))
+            file.read_exact_at(&mut checksum, metadata.len().checked_sub(20)?)
+                .ok()?;
+            Some(format!(
+                "{} {} {:?} {checksum:x?}",
+                metadata.ino(),
+                metadata.len(),
+                changed_at(&metadata)
+            ))
         };
-        File::open(self.git_dir.join("index")).ok().and_then(stamp).unwrap_or_default()
+        File::open(self.git_dir.join("index"))
+            .ok()
+            .and_then(stamp)
+            .unwrap_or_default()
     }
 
-    pub(super) fn update_index<'a>(&self, flags: &[&str], paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
-        let input: Vec<u8> = paths.into_iter().flat_map(|path| path.iter().copied().chain([0])).collect();
+    pub(super) fn update_index<'a>(
+        &self,
+        flags: &[&str],
+        paths: impl IntoIterator<Item = &'a Vec<u8>>,
+    ) -> Result<()> {
+        let input: Vec<u8> = paths
+            .into_iter()
+            .flat_map(|path| path.iter().copied().chain([0]))
+            .collect();
         if !input.is_empty() {
-            self.bytes(&[&["update-index"], flags, &["-z", "--stdin"]].concat(), Some(&input))?;
+            self.bytes(
+                &[&["update-index"], flags, &["-z", "--stdin"]].concat(),
+                Some(&input),
+            )?;
         }
         Ok(())
     }
@@ -78,8 +115,13 @@ impl Git {
         if files::list(&self.dir().join(folder)).is_empty() {
             return self.recall_text(&["hash-object", "-t", "tree", "--stdin"]);
         }
-        let (index, path) = (PrivateIndex::empty(self)?, format!("{}{folder}", self.prefix));
-        index.git.run(&["--literal-pathspecs", "add", "-f", "--sparse", "--", &path])?;
+        let (index, path) = (
+            PrivateIndex::empty(self)?,
+            format!("{}{folder}", self.prefix),
+        );
+        index
+            .git
+            .run(&["--literal-pathspecs", "add", "-f", "--sparse", "--", &path])?;
         index.write_tree()
     }
 }

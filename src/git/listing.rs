@@ -72,9 +72,17 @@ impl Workspace {
 
     fn list_with(&self, git: &Git) -> Result<Listing> {
         let hidden = self.hidden()?;
-        let index = (!hidden.is_empty()).then(|| hidden.revealed(&self.git)).transpose()?;
-        let output = index.as_ref().map_or(git, |index| &index.git).bytes(&STATUS, None)?;
-        let mut listing = Listing { hidden, ..Listing::default() };
+        let index = (!hidden.is_empty())
+            .then(|| hidden.revealed(&self.git))
+            .transpose()?;
+        let output = index
+            .as_ref()
+            .map_or(git, |index| &index.git)
+            .bytes(&STATUS, None)?;
+        let mut listing = Listing {
+            hidden,
+            ..Listing::default()
+        };
         records(&output).for_each(|record| listing.add(record));
         listing.changed.retain(|path| !self.is_held(path));
         listing.untracked.retain(|path| !self.is_held(path));
@@ -88,13 +96,23 @@ impl Workspace {
             return Ok(hidden);
         }
         for record in records(&self.git.bytes(&["ls-files", "-z", "-v"], None)?) {
-            let [tag, b' ', path @ ..] = record else { continue };
-            hidden.assumed_unchanged.extend(tag.is_ascii_lowercase().then(|| path.to_vec()));
-            hidden.skipped.extend(tag.eq_ignore_ascii_case(&b'S').then(|| path.to_vec()));
+            let [tag, b' ', path @ ..] = record else {
+                continue;
+            };
+            hidden
+                .assumed_unchanged
+                .extend(tag.is_ascii_lowercase().then(|| path.to_vec()));
+            hidden
+                .skipped
+                .extend(tag.eq_ignore_ascii_case(&b'S').then(|| path.to_vec()));
         }
         // In a sparse checkout, git itself clears that flag from a file that is there.
         if !hidden.skipped.is_empty()
-            && self.git.query(&["config", "--bool", "core.sparseCheckout"]).as_deref() == Some("true")
+            && self
+                .git
+                .query(&["config", "--bool", "core.sparseCheckout"])
+                .as_deref()
+                == Some("true")
         {
             hidden.skipped.clear();
         } else if hidden.is_empty() {
@@ -112,8 +130,12 @@ impl Hidden {
     /// A copy of the real index without those flags.
     pub fn revealed(&self, git: &Git) -> Result<PrivateIndex> {
         let index = PrivateIndex::seeded(git)?;
-        index.git.update_index(&["--no-assume-unchanged"], &self.assumed_unchanged)?;
-        index.git.update_index(&["--no-skip-worktree"], &self.skipped)?;
+        index
+            .git
+            .update_index(&["--no-assume-unchanged"], &self.assumed_unchanged)?;
+        index
+            .git
+            .update_index(&["--no-skip-worktree"], &self.skipped)?;
         Ok(index)
     }
 }
@@ -121,9 +143,18 @@ impl Hidden {
 impl Listing {
     /// Takes in one record of `git status --porcelain=v2`.
     fn add(&mut self, record: &[u8]) {
-        let after =
-            |fields: usize| record.splitn(fields + 1, |byte| *byte == b' ').nth(fields).unwrap_or_default().to_vec();
-        let header = |none: &str| String::from_utf8(after(2)).ok().filter(|value| value != none);
+        let after = |fields: usize| {
+            record
+                .splitn(fields + 1, |byte| *byte == b' ')
+                .nth(fields)
+                .unwrap_or_default()
+                .to_vec()
+        };
+        let header = |none: &str| {
+            String::from_utf8(after(2))
+                .ok()
+                .filter(|value| value != none)
+        };
         match record {
             _ if record.starts_with(b"# branch.oid ") => self.commit = header("(initial)"),
             _ if record.starts_with(b"# branch.head ") => self.branch = header("(detached)"),
@@ -131,10 +162,23 @@ impl Listing {
             [b'?', .., b'/'] => self.repositories.push(after(1)),
             [b'?', ..] => drop(self.untracked.insert(after(1))),
             [b'!', ..] => self.ignored.push(after(1)),
-            [kind @ (b'1' | b'u'), _, in_index, in_files, _, _, _, has_edits, has_new_files, ..] => {
+            [
+                kind @ (b'1' | b'u'),
+                _,
+                in_index,
+                in_files,
+                _,
+                _,
+                _,
+                has_edits,
+                has_new_files,
+                ..,
+            ] => {
                 let path = after(if *kind == b'1' { 8 } else { 10 });
-                self.staged.extend((*in_index != b'.').then(|| path.clone()));
-                self.dirty_submodules.extend((*has_edits == b'M' || *has_new_files == b'U').then(|| path.clone()));
+                self.staged
+                    .extend((*in_index != b'.').then(|| path.clone()));
+                self.dirty_submodules
+                    .extend((*has_edits == b'M' || *has_new_files == b'U').then(|| path.clone()));
                 self.changed.extend((*in_files != b'.').then_some(path));
             }
             _ => {}
@@ -148,12 +192,21 @@ mod tests {
     fn any_path_comes_back_from_its_record_byte_for_byte() {
         crate::property::check(proptest::collection::vec(1..=255u8, 0..20), |name| {
             let (path, mut listing) = ([&name[..], b"x"].concat(), super::Listing::default());
-            for start in ["? ", "! ", "1 MM N... 100644 100644 100644 aa bb ", "u UU N... 1 2 3 4 aa bb cc "] {
+            for start in [
+                "? ",
+                "! ",
+                "1 MM N... 100644 100644 100644 aa bb ",
+                "u UU N... 1 2 3 4 aa bb cc ",
+            ] {
                 listing.add(&[start.as_bytes(), &path].concat());
             }
             assert_eq!(listing.staged, [&path[..]; 2]);
             assert_eq!(
-                [Vec::from_iter(listing.untracked), Vec::from_iter(listing.changed), listing.ignored],
+                [
+                    Vec::from_iter(listing.untracked),
+                    Vec::from_iter(listing.changed),
+                    listing.ignored
+                ],
                 [[&path[..]]; 3]
             );
         });

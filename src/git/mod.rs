@@ -49,7 +49,10 @@ impl Git {
 
     /// Runs git in `dir` without first finding out where the repository is, for simple questions.
     pub fn unchecked(dir: &Path) -> Self {
-        Self { top: dir.to_owned(), ..Self::default() }
+        Self {
+            top: dir.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Makes `dir` a new repository.
@@ -61,24 +64,50 @@ impl Git {
 
     /// Opens another checkout of this repository, with the project at the same place in it.
     pub fn open_linked(&self, top: &Path) -> Result<Self> {
-        let linked = Self { top: top.to_owned(), ..self.clone() }.locate()?;
-        if linked.common_dir != self.common_dir || !linked.prefix.is_empty() {
-            return Err(Error::environment(format!("{} is no worktree of this repository", top.display())));
+        let linked = Self {
+            top: top.to_owned(),
+            ..self.clone()
         }
-        Ok(Self { prefix: self.prefix.clone(), ..linked })
+        .locate()?;
+        if linked.common_dir != self.common_dir || !linked.prefix.is_empty() {
+            return Err(Error::environment(format!(
+                "{} is no worktree of this repository",
+                top.display()
+            )));
+        }
+        Ok(Self {
+            prefix: self.prefix.clone(),
+            ..linked
+        })
     }
 
     /// Whether this worktree still points at its records. If not, git would work on a repository above it.
     pub fn is_still_linked(&self) -> bool {
         let link = std::fs::read_to_string(self.top.join(".git")).unwrap_or_default();
-        let target = link.trim_end().strip_prefix("gitdir: ").and_then(|path| self.top.join(path).canonicalize().ok());
+        let target = link
+            .trim_end()
+            .strip_prefix("gitdir: ")
+            .and_then(|path| self.top.join(path).canonicalize().ok());
         target.is_some_and(|target| target == self.git_dir && target.join("HEAD").exists())
     }
 
     fn locate(self) -> Result<Self> {
-        let places = ["--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir"];
-        let output = self.output(["rev-parse", "--path-format=absolute"].into_iter().chain(places), None)?;
-        match String::from_utf8_lossy(&output.stdout).lines().collect::<Vec<_>>()[..] {
+        let places = [
+            "--show-toplevel",
+            "--show-prefix",
+            "--git-dir",
+            "--git-common-dir",
+        ];
+        let output = self.output(
+            ["rev-parse", "--path-format=absolute"]
+                .into_iter()
+                .chain(places),
+            None,
+        )?;
+        match String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .collect::<Vec<_>>()[..]
+        {
             [top, prefix, git_dir, common_dir] if output.status.success() => Ok(Self {
                 top: top.into(),
                 prefix: prefix.to_owned(),
@@ -106,15 +135,33 @@ impl Git {
         git
     }
 
-    pub fn output(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: Option<&[u8]>) -> Result<Output> {
+    pub fn output(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: Option<&[u8]>,
+    ) -> Result<Output> {
         let mut command = Command::new("git");
         for name in GIT_LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        command.current_dir(&self.top).args(args).env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0");
-        command.envs(self.env.iter().cloned()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
-        tracing::debug!("git {}", secrets::redact(&format!("{:?}", command.get_args().collect::<Vec<_>>())));
+        command
+            .current_dir(&self.top)
+            .args(args)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_OPTIONAL_LOCKS", "0");
+        command
+            .envs(self.env.iter().cloned())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command.stdin(if input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
+        tracing::debug!(
+            "git {}",
+            secrets::redact(&format!("{:?}", command.get_args().collect::<Vec<_>>()))
+        );
         let finished = command.spawn().and_then(|mut child| {
             std::thread::scope(|scope| {
                 if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
@@ -135,12 +182,19 @@ impl Git {
             return Ok(output.stdout);
         }
         let mut words = args.iter().map(|arg| arg.as_ref().to_string_lossy());
-        let verb = words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
-        Err(Error::environment(format!("git {verb} failed: {}", complaint(&output))))
+        let verb = words
+            .find(|word| !word.starts_with('-') && !word.contains('='))
+            .unwrap_or_default();
+        Err(Error::environment(format!(
+            "git {verb} failed: {}",
+            complaint(&output)
+        )))
     }
 
     pub fn run<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(args, None)?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes(args, None)?)
+            .trim_end()
+            .to_owned())
     }
 
     /// Asks about objects by their ids. Those never change, so each pass need not ask again.
@@ -150,18 +204,26 @@ impl Git {
             let index = answers.iter().position(|(asked, _)| *asked == args)?;
             answers.remove(index)
         });
-        let answer = known.map_or_else(|| self.bytes(&args, None).map(Arc::from), |(_, answer)| Ok(answer))?;
+        let answer = known.map_or_else(
+            || self.bytes(&args, None).map(Arc::from),
+            |(_, answer)| Ok(answer),
+        )?;
         self.remember(&args, answer.clone());
         Ok(answer)
     }
 
     fn recall_text<A: AsRef<str>>(&self, args: &[A]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.recall(args)?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.recall(args)?)
+            .trim_end()
+            .to_owned())
     }
 
     fn remember<A: AsRef<str>>(&self, args: &[A], answer: Arc<[u8]>) {
         if let Ok(mut answers) = self.answers.lock() {
-            answers.push_back((args.iter().map(|arg| arg.as_ref().to_owned()).collect(), answer));
+            answers.push_back((
+                args.iter().map(|arg| arg.as_ref().to_owned()).collect(),
+                answer,
+            ));
             if answers.len() > KEPT_ANSWERS {
                 answers.pop_front();
             }
@@ -175,11 +237,15 @@ impl Git {
 }
 
 fn complaint(output: &Output) -> String {
-    let said = [&output.stdout, &output.stderr].map(|stream| String::from_utf8_lossy(stream)).join("\n");
+    let said = [&output.stdout, &output.stderr]
+        .map(|stream| String::from_utf8_lossy(stream))
+        .join("\n");
     text::tail(secrets::redact(&text::printable(&said)).trim(), 3000).to_owned()
 }
 
 /// The records of git's `-z` output.
 fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+    output
+        .split(|byte| *byte == 0)
+        .filter(|record| !record.is_empty())
 }

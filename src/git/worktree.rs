@@ -32,7 +32,14 @@ impl Git {
 
     /// Makes the index and the files those of `tree`; HEAD stays.
     pub fn check_out_tree(&self, tree: &str) -> Result<()> {
-        self.run(&["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]).map(drop)
+        self.run(&[
+            "read-tree",
+            "--reset",
+            "-u",
+            "--no-recurse-submodules",
+            tree,
+        ])
+        .map(drop)
     }
 
     /// Removes the worktree at `path` and git's record of it, however incomplete either is.
@@ -41,7 +48,8 @@ impl Git {
         let _lock = self.lock_repository()?;
         for record in files::list(&self.common_dir.join("worktrees")) {
             let target = fs::read_to_string(record.join("gitdir")).unwrap_or_default();
-            let unfinished = target.is_empty() && files::name(&record).starts_with(&files::name(path));
+            let unfinished =
+                target.is_empty() && files::name(&record).starts_with(&files::name(path));
             if unfinished || Path::new(target.trim_end()) == path.join(".git") {
                 files::remove(&record)?;
             }

@@ -53,17 +53,35 @@ impl Host {
         };
         is("TRELLIS_HOOKS", "0")
             || is("TRELLIS_DISABLE_HOOKS", "1")
-            || is(&format!("{}_NON_INTERACTIVE", self.name().to_uppercase()), "1")
-            || (self == Self::Claude && std::env::var_os("CURSOR_VERSION").is_some() && cursor_has_its_own())
+            || is(
+                &format!("{}_NON_INTERACTIVE", self.name().to_uppercase()),
+                "1",
+            )
+            || (self == Self::Claude
+                && std::env::var_os("CURSOR_VERSION").is_some()
+                && cursor_has_its_own())
     }
 
     pub(super) fn key(self, input: &Value) -> Option<ContextKey> {
-        let field = |names: &[&str]| names.iter().find_map(|name| input[name].as_str().filter(|id| !id.is_empty()));
-        let id =
-            field(&["session_id", "sessionId", "sessionID", "conversation_id", "conversationId", "conversationID"]);
-        let transcript =
-            || field(&["transcript_path", "transcriptPath"]).map(|path| ContextKey::of_transcript(self.name(), path));
-        id.map(|id| ContextKey::of(self.name(), id)).or_else(transcript)
+        let field = |names: &[&str]| {
+            names
+                .iter()
+                .find_map(|name| input[name].as_str().filter(|id| !id.is_empty()))
+        };
+        let id = field(&[
+            "session_id",
+            "sessionId",
+            "sessionID",
+            "conversation_id",
+            "conversationId",
+            "conversationID",
+        ]);
+        let transcript = || {
+            field(&["transcript_path", "transcriptPath"])
+                .map(|path| ContextKey::of_transcript(self.name(), path))
+        };
+        id.map(|id| ContextKey::of(self.name(), id))
+            .or_else(transcript)
     }
 
     pub(super) fn render(self, event: Event, call: &Call, reply: Reply) -> String {
@@ -81,15 +99,23 @@ impl Host {
             (Self::Cursor, Reply::Context(context)) if event == Event::SessionStart => {
                 json!({"additional_context": context, "env": {"TRELLIS_CONTEXT_ID": call.key.as_ref().map_or("", ContextKey::as_str)}})
             }
-            (Self::Cursor, Reply::Context(context)) => json!({"continue": true, "additional_context": context}),
-            (Self::Cursor, Reply::Rewrite(input)) => json!({"permission": "allow", "updated_input": input}),
+            (Self::Cursor, Reply::Context(context)) => {
+                json!({"continue": true, "additional_context": context})
+            }
+            (Self::Cursor, Reply::Rewrite(input)) => {
+                json!({"permission": "allow", "updated_input": input})
+            }
             (Self::Cursor, Reply::Notice(message)) => json!({"user_message": message}),
-            (Self::Gemini, Reply::Rewrite(input)) => json!({"hookSpecificOutput": {"tool_input": input}}),
+            (Self::Gemini, Reply::Rewrite(input)) => {
+                json!({"hookSpecificOutput": {"tool_input": input}})
+            }
             (_, Reply::Context(context)) => {
                 json!({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}})
             }
             // With no `permissionDecision`, so that the user's own rules still decide.
-            (_, Reply::Rewrite(input)) => json!({"hookSpecificOutput": {"hookEventName": name, "updatedInput": input}}),
+            (_, Reply::Rewrite(input)) => {
+                json!({"hookSpecificOutput": {"hookEventName": name, "updatedInput": input}})
+            }
             (_, Reply::Block(reason)) => json!({"decision": "block", "reason": reason}),
             (_, Reply::Notice(message)) => json!({"systemMessage": text::printable(&message)}),
         };

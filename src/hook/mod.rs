@@ -43,11 +43,20 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
     let parsed = files::decode(payload, "the hook's input")
         .map(|text| serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }));
     let input: Option<Value> = parsed.ok().and_then(Result::ok).filter(Value::is_object);
-    let start = input.as_ref().and_then(|input| input["cwd"].as_str().or(input["workspace_roots"][0].as_str()));
+    let start = input.as_ref().and_then(|input| {
+        input["cwd"]
+            .as_str()
+            .or(input["workspace_roots"][0].as_str())
+    });
     let project = start
         .filter(|dir| std::path::Path::new(dir).is_dir())
-        .map_or_else(|| Project::find(".".as_ref()), |dir| Project::find(dir.as_ref()));
-    let Some(project) = project.filter(|project| !host.is_silenced(project)) else { return String::new() };
+        .map_or_else(
+            || Project::find(".".as_ref()),
+            |dir| Project::find(dir.as_ref()),
+        );
+    let Some(project) = project.filter(|project| !host.is_silenced(project)) else {
+        return String::new();
+    };
     let call = Call {
         host,
         key: ContextKey::find(input.as_ref().and_then(|input| host.key(input))),
@@ -57,9 +66,10 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
     let reply = match input.map(|_| call.answer(event)) {
         Some(Ok(reply)) => reply,
         Some(Err(error)) => Reply::Notice(format!("trellis: {error}")),
-        None if payload.len() > LARGEST_INPUT => {
-            Reply::Notice(format!("trellis: the hook's input is over the limit of {} MiB", LARGEST_INPUT >> 20))
-        }
+        None if payload.len() > LARGEST_INPUT => Reply::Notice(format!(
+            "trellis: the hook's input is over the limit of {} MiB",
+            LARGEST_INPUT >> 20
+        )),
         None => Reply::Notice("trellis: the hook's input is not a JSON object".to_owned()),
     };
     let output = host.render(event, &call, reply);
@@ -69,10 +79,12 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
             jiff::Timestamp::now(),
             String::from_utf8_lossy(payload).trim()
         );
-        let _ = call
-            .project
-            .create_runtime()
-            .and_then(|dir| files::append(&dir.join("hooks.log"), &crate::process::secrets::redact(&entry)));
+        let _ = call.project.create_runtime().and_then(|dir| {
+            files::append(
+                &dir.join("hooks.log"),
+                &crate::process::secrets::redact(&entry),
+            )
+        });
     }
     output
 }
@@ -80,7 +92,9 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
 impl Call {
     fn answer(&self, event: Event) -> Result<Reply> {
         match event {
-            Event::SessionStart | Event::UserPrompt if !self.text("agent_id").is_empty() => Ok(Reply::Nothing),
+            Event::SessionStart | Event::UserPrompt if !self.text("agent_id").is_empty() => {
+                Ok(Reply::Nothing)
+            }
             Event::SessionStart => self.session_start(),
             Event::UserPrompt => self.user_prompt(),
             Event::PreTool => self.pre_tool(),
@@ -102,19 +116,31 @@ impl Call {
     }
 
     fn session_start(&self) -> Result<Reply> {
-        if let Some((key, file)) =
-            self.key.as_ref().zip(std::env::var_os("CLAUDE_ENV_FILE")).filter(|_| self.host == Host::Claude)
+        if let Some((key, file)) = self
+            .key
+            .as_ref()
+            .zip(std::env::var_os("CLAUDE_ENV_FILE"))
+            .filter(|_| self.host == Host::Claude)
         {
-            files::append(file.as_ref(), &format!("export TRELLIS_CONTEXT_ID={}\n", key.as_str()))?;
+            files::append(
+                file.as_ref(),
+                &format!("export TRELLIS_CONTEXT_ID={}\n", key.as_str()),
+            )?;
         }
         let source = self.text("source");
-        let greeted = self.key.as_ref().map(|key| self.project.runtime().join("greeted").join(key.as_str()));
+        let greeted = self
+            .key
+            .as_ref()
+            .map(|key| self.project.runtime().join("greeted").join(key.as_str()));
         let has_context = matches!(source, "resume" | "fork")
-            || (!matches!(source, "compact" | "clear") && greeted.as_ref().is_some_and(|mark| mark.exists()));
+            || (!matches!(source, "compact" | "clear")
+                && greeted.as_ref().is_some_and(|mark| mark.exists()));
         if has_context {
             return Ok(Reply::Nothing);
         }
-        let opening = self.setting(&Housekeeping::load(&self.project)?).opening(source != "compact")?;
+        let opening = self
+            .setting(&Housekeeping::load(&self.project)?)
+            .opening(source != "compact")?;
         // In a checkout that cannot be written, being greeted twice is better than not at all.
         let _ = greeted.map(|mark| self.remember_greeting(&mark));
         Ok(Reply::Context(opening))
@@ -128,16 +154,23 @@ impl Call {
                 .and_then(|m| m.modified())
                 .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > GREETING_KEPT))
         };
-        files::list(&folder).into_iter().filter(is_old).try_for_each(|old| files::remove(&old))?;
+        files::list(&folder)
+            .into_iter()
+            .filter(is_old)
+            .try_for_each(|old| files::remove(&old))?;
         files::append(mark, "")
     }
 
     fn user_prompt(&self) -> Result<Reply> {
         let housekeeping = Housekeeping::load(&self.project)?;
-        let (keyword, prompt) = (housekeeping.skip_keyword().to_lowercase(), self.text("prompt").to_lowercase());
+        let (keyword, prompt) = (
+            housekeeping.skip_keyword().to_lowercase(),
+            self.text("prompt").to_lowercase(),
+        );
         let is_word = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        let stands_alone =
-            |(at, _)| !prompt[..at].ends_with(is_word) && !prompt[at + keyword.len()..].starts_with(is_word);
+        let stands_alone = |(at, _)| {
+            !prompt[..at].ends_with(is_word) && !prompt[at + keyword.len()..].starts_with(is_word)
+        };
         if !keyword.is_empty() && prompt.match_indices(&keyword).any(stands_alone) {
             return Ok(Reply::Nothing);
         }

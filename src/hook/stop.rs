@@ -37,19 +37,23 @@ impl Call {
         if role_of(self.text("agent_type"), &prompt) != Some(Role::Check) {
             return Ok(Reply::Nothing);
         }
-        let Some(task) = self.task_of(&prompt)? else { return Ok(Reply::Nothing) };
-        let file = self
-            .project
-            .create_runtime()?
-            .join(format!("ralph/{}.json", self.key.as_ref().map_or("session", ContextKey::as_str)));
+        let Some(task) = self.task_of(&prompt)? else {
+            return Ok(Reply::Nothing);
+        };
+        let file = self.project.create_runtime()?.join(format!(
+            "ralph/{}.json",
+            self.key.as_ref().map_or("session", ContextKey::as_str)
+        ));
         let now = Timestamp::now();
-        let count = files::read_cache(&file)
-            .filter(|count: &Count| count.task == task.path && now.duration_since(count.blocked_at) < COUNT_LASTS);
+        let count = files::read_cache(&file).filter(|count: &Count| {
+            count.task == task.path && now.duration_since(count.blocked_at) < COUNT_LASTS
+        });
         let Some((failure, situation)) = self.obstacle(&task)? else {
             return files::remove(&file).map(|()| Reply::Nothing);
         };
-        let (iteration, started_at) =
-            count.map_or((1, now), |count| (count.iteration.saturating_add(1), count.started_at));
+        let (iteration, started_at) = count.map_or((1, now), |count| {
+            (count.iteration.saturating_add(1), count.started_at)
+        });
         if iteration > MOST_BLOCKS {
             files::remove(&file)?;
             return Ok(Reply::Notice(format!(
@@ -57,18 +61,43 @@ impl Call {
                 task.name
             )));
         }
-        files::write_json(&file, &Count { task: task.path, iteration, started_at, blocked_at: Timestamp::now() })?;
-        let instructions = Some(format!("You cannot stop yet (round {iteration} of {MOST_BLOCKS}): {failure}."));
-        context::follow_up(&self.project, &Situation { instructions, ..situation }).map(Reply::Block)
+        files::write_json(
+            &file,
+            &Count {
+                task: task.path,
+                iteration,
+                started_at,
+                blocked_at: Timestamp::now(),
+            },
+        )?;
+        let instructions = Some(format!(
+            "You cannot stop yet (round {iteration} of {MOST_BLOCKS}): {failure}."
+        ));
+        context::follow_up(
+            &self.project,
+            &Situation {
+                instructions,
+                ..situation
+            },
+        )
+        .map(Reply::Block)
     }
 
     /// The event has no prompt, but Claude Code's transcript of the subagent starts with it.
     fn subagent_prompt(&self) -> Option<String> {
         let transcript = std::fs::File::open(self.text("agent_transcript_path")).ok()?;
-        let first: Value =
-            serde_json::from_str(&BufReader::new(transcript.take(files::MAX_BYTES)).lines().next()?.ok()?).ok()?;
+        let first: Value = serde_json::from_str(
+            &BufReader::new(transcript.take(files::MAX_BYTES))
+                .lines()
+                .next()?
+                .ok()?,
+        )
+        .ok()?;
         let content = &first["message"]["content"];
-        content.as_str().or(content[0]["text"].as_str()).map(str::to_owned)
+        content
+            .as_str()
+            .or(content[0]["text"].as_str())
+            .map(str::to_owned)
     }
 
     /// What keeps the work from passing, in short and for the agent.
@@ -78,16 +107,42 @@ impl Call {
             let wanted = markers::of(&self.project, task)?;
             let missing = markers::missing(&wanted, self.text("last_assistant_message")).join(", ");
             return Ok((!missing.is_empty()).then(|| {
-                (format!("these markers are missing: {missing}"), Situation { markers: wanted, ..Situation::default() })
+                (
+                    format!("these markers are missing: {missing}"),
+                    Situation {
+                        markers: wanted,
+                        ..Situation::default()
+                    },
+                )
             }));
         }
         let workspace = workspace_here(&self.project, Git::open(&self.project.here)?, Some(task))?;
-        let store = Store { workspace: &workspace, gates: &config.gates, reuse: Reuse::Passes };
-        let runner = Runner { store, jobs: 1, control: &Control::new(|_| {}), fails_regardless: &|_| Ok(false) };
+        let store = Store {
+            workspace: &workspace,
+            gates: &config.gates,
+            reuse: Reuse::Passes,
+        };
+        let runner = Runner {
+            store,
+            jobs: 1,
+            control: &Control::new(|_| {}),
+            fails_regardless: &|_| Ok(false),
+        };
         let settled = runner.settle(workspace.scan()?)?;
-        let failure =
-            if settled.is_unstable() { "the gates keep rewriting files".to_owned() } else { settled.report.failure() };
+        let failure = if settled.is_unstable() {
+            "the gates keep rewriting files".to_owned()
+        } else {
+            settled.report.failure()
+        };
         let failures = settled.report.with(GateStatus::Failed).cloned().collect();
-        Ok((!settled.report.passed()).then(|| (failure, Situation { failures, ..Situation::default() })))
+        Ok((!settled.report.passed()).then(|| {
+            (
+                failure,
+                Situation {
+                    failures,
+                    ..Situation::default()
+                },
+            )
+        }))
     }
 }

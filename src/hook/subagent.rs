@@ -17,15 +17,27 @@ pub(super) const INJECTED: &str = "<!-- trellis-hook-injected -->";
 /// The role of a subagent of this type with this prompt.
 pub(super) fn role_of(agent_type: &str, prompt: &str) -> Option<Role> {
     let name = agent_type.to_lowercase();
-    let roles = [Role::Implement, Role::Check, Role::Finish, Role::Debug, Role::Research];
-    let role = roles.into_iter().find(|role| role.name() == name.strip_prefix("trellis-").unwrap_or(&name))?;
+    let roles = [
+        Role::Implement,
+        Role::Check,
+        Role::Finish,
+        Role::Debug,
+        Role::Research,
+    ];
+    let role = roles
+        .into_iter()
+        .find(|role| role.name() == name.strip_prefix("trellis-").unwrap_or(&name))?;
     // After our own lines come documents, in which `[finish]` can stand for other reasons.
     let asks_to_finish = if prompt.starts_with(INJECTED) {
         prompt.lines().nth(1) == Some("Role: finish")
     } else {
         prompt.to_lowercase().contains("[finish]")
     };
-    Some(if role == Role::Check && asks_to_finish { Role::Finish } else { role })
+    Some(if role == Role::Check && asks_to_finish {
+        Role::Finish
+    } else {
+        role
+    })
 }
 
 impl Call {
@@ -33,19 +45,28 @@ impl Call {
         let mut input = self.input["tool_input"].clone();
         // Codex hides a subagent's prompt, and takes context as the subagent starts instead.
         if self.text("hook_event_name") == "SubagentStart" {
-            return Ok(self.briefing(self.text("agent_type"), "")?.map_or(Reply::Nothing, Reply::Context));
+            return Ok(self
+                .briefing(self.text("agent_type"), "")?
+                .map_or(Reply::Nothing, Reply::Context));
         }
         let field = |name: &str| input[name].as_str().map(str::to_owned);
-        let (name, changed) =
-            match (field("subagent_type").or(field("agent_name")).zip(field("prompt")), field("command")) {
-                (Some((agent_type, prompt)), _) => ("prompt", self.briefing(&agent_type, &prompt)?),
-                (None, Some(command)) => ("command", self.with_context_id(&command)),
-                (None, None) => return Ok(Reply::Nothing),
-            };
-        let Some(changed) = changed else { return Ok(Reply::Nothing) };
+        let (name, changed) = match (
+            field("subagent_type")
+                .or(field("agent_name"))
+                .zip(field("prompt")),
+            field("command"),
+        ) {
+            (Some((agent_type, prompt)), _) => ("prompt", self.briefing(&agent_type, &prompt)?),
+            (None, Some(command)) => ("command", self.with_context_id(&command)),
+            (None, None) => return Ok(Reply::Nothing),
+        };
+        let Some(changed) = changed else {
+            return Ok(Reply::Nothing);
+        };
         input[name] = json!(changed);
         // In the background, the caller would go on to the next step before this one is done.
-        if self.host == Host::Claude && name == "prompt" && input.get("run_in_background").is_none() {
+        if self.host == Host::Claude && name == "prompt" && input.get("run_in_background").is_none()
+        {
             input["run_in_background"] = json!(false);
         }
         Ok(Reply::Rewrite(input))
@@ -53,21 +74,29 @@ impl Call {
 
     /// Only commands that use trellis are changed, so that the user's permission rules still match the others.
     fn with_context_id(&self, command: &str) -> Option<String> {
-        let (key, tool) = (self.key.as_ref()?.as_str(), self.text("tool_name").to_lowercase());
-        let has_own_means = self.host == Host::Codex || std::env::var_os("TRELLIS_CONTEXT_ID").is_some();
+        let (key, tool) = (
+            self.key.as_ref()?.as_str(),
+            self.text("tool_name").to_lowercase(),
+        );
+        let has_own_means =
+            self.host == Host::Codex || std::env::var_os("TRELLIS_CONTEXT_ID").is_some();
         if has_own_means || command.contains("TRELLIS_CONTEXT_ID") || !command.contains("trellis") {
             return None;
         }
         match tool.as_str() {
             "powershell" | "pwsh" => Some(format!("$env:TRELLIS_CONTEXT_ID = '{key}'; {command}")),
-            "bash" | "shell" | "run_shell_command" => Some(format!("export TRELLIS_CONTEXT_ID={key}; {command}")),
+            "bash" | "shell" | "run_shell_command" => {
+                Some(format!("export TRELLIS_CONTEXT_ID={key}; {command}"))
+            }
             _ => None,
         }
     }
 
     /// The task that a subagent with `prompt` works on.
     pub(super) fn task_of(&self, prompt: &str) -> Result<Option<Task>> {
-        let named = prompt.lines().find_map(|line| crate::text::undecorated(line).strip_prefix("Active task:"));
+        let named = prompt
+            .lines()
+            .find_map(|line| crate::text::undecorated(line).strip_prefix("Active task:"));
         match self
             .project
             .current_for_subagent(self.key.as_ref(), named.map(|path| path.trim().trim_matches(['`', '*', ' '])))
@@ -84,8 +113,15 @@ impl Call {
     }
 
     fn briefing(&self, agent_type: &str, request: &str) -> Result<Option<String>> {
-        let Some(role) = role_of(agent_type, request).filter(|_| !request.contains(INJECTED)) else { return Ok(None) };
-        let task = if role == Role::Research { self.task_of(request).ok().flatten() } else { self.task_of(request)? };
+        let Some(role) = role_of(agent_type, request).filter(|_| !request.contains(INJECTED))
+        else {
+            return Ok(None);
+        };
+        let task = if role == Role::Research {
+            self.task_of(request).ok().flatten()
+        } else {
+            self.task_of(request)?
+        };
         let config = Layers::load(&self.project)?.resolve_files(task.as_ref())?;
         let prompt = match &task {
             _ if role == Role::Research => {
@@ -100,26 +136,52 @@ impl Call {
             )?,
             None => return Ok(None),
         };
-        task.as_ref().map(|task| self.advance(task, role, &config)).transpose()?;
-        let active = task.map(|task| format!("Active task: {}\n", task.path)).unwrap_or_default();
-        Ok(Some(format!("{INJECTED}\nRole: {}\n{active}\n{}", role.name(), prompt.text)))
+        task.as_ref()
+            .map(|task| self.advance(task, role, &config))
+            .transpose()?;
+        let active = task
+            .map(|task| format!("Active task: {}\n", task.path))
+            .unwrap_or_default();
+        Ok(Some(format!(
+            "{INJECTED}\nRole: {}\n{active}\n{}",
+            role.name(),
+            prompt.text
+        )))
     }
 
-    fn situation(&self, task: &Task, role: Role, config: &Config, request: &str) -> Result<Situation> {
+    fn situation(
+        &self,
+        task: &Task,
+        role: Role,
+        config: &Config,
+        request: &str,
+    ) -> Result<Situation> {
         let gates = config.gates.iter().map(|gate| gate.run.clone()).collect();
-        let mut situation = Situation { instructions: Some(request.to_owned()), gates, ..Situation::default() };
+        let mut situation = Situation {
+            instructions: Some(request.to_owned()),
+            gates,
+            ..Situation::default()
+        };
         if role == Role::Check && config.gates.is_empty() {
             situation.markers = markers::of(&self.project, task)?;
         }
-        if let Some(git) =
-            matches!(role, Role::Check | Role::Debug).then(|| Git::open(&self.project.here).ok()).flatten()
+        if let Some(git) = matches!(role, Role::Check | Role::Debug)
+            .then(|| Git::open(&self.project.here).ok())
+            .flatten()
         {
             let workspace = workspace_here(&self.project, git, Some(task))?;
             let tree = workspace.fingerprint()?;
-            let known = Store { workspace: &workspace, gates: &config.gates, reuse: Reuse::Cached }.report(&tree)?;
+            let known = Store {
+                workspace: &workspace,
+                gates: &config.gates,
+                reuse: Reuse::Cached,
+            }
+            .report(&tree)?;
             situation.failures = known.with(GateStatus::Failed).cloned().collect();
-            situation.changed =
-                workspace.point.as_ref().map_or(Ok(Vec::new()), |point| workspace.git.changes(point, &tree))?;
+            situation.changed = workspace
+                .point
+                .as_ref()
+                .map_or(Ok(Vec::new()), |point| workspace.git.changes(point, &tree))?;
         }
         Ok(situation)
     }
@@ -127,15 +189,31 @@ impl Call {
     /// Moves `current_phase` up to the role's phase. A repeated role does not move it further.
     fn advance(&self, task: &Task, role: Role, config: &Config) -> Result<()> {
         let actions = task.next_actions()?;
-        let in_graph = || config.phases.iter().position(|phase| phase.work == Work::Agent(role));
+        let in_graph = || {
+            config
+                .phases
+                .iter()
+                .position(|phase| phase.work == Work::Agent(role))
+        };
         let index = if actions.is_empty() {
             in_graph()
         } else {
-            actions.iter().position(|action| action.eq_ignore_ascii_case(role.name()))
+            actions
+                .iter()
+                .position(|action| action.eq_ignore_ascii_case(role.name()))
         };
-        let current = task.fields.get("current_phase").and_then(|phase| phase.as_u64()).unwrap_or(0);
-        if let Some(phase) = index.map(|index| index as u64 + 1).filter(|phase| *phase > current) {
-            task.update(&self.project, |fields| drop(fields.insert("current_phase".to_owned(), json!(phase))))?;
+        let current = task
+            .fields
+            .get("current_phase")
+            .and_then(|phase| phase.as_u64())
+            .unwrap_or(0);
+        if let Some(phase) = index
+            .map(|index| index as u64 + 1)
+            .filter(|phase| *phase > current)
+        {
+            task.update(&self.project, |fields| {
+                drop(fields.insert("current_phase".to_owned(), json!(phase)))
+            })?;
         }
         Ok(())
     }

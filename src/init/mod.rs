@@ -17,7 +17,13 @@ use crate::{files, manifests, text};
 
 /// The digest of each file as we wrote it, which tells a user's edits from an older version of ours.
 const LEDGER: &str = ".trellis/.generated.json";
-const IGNORED: [&str; 5] = [".developer", ".current-task", ".ralph-state.json", ".runtime/", "*.tmp"];
+const IGNORED: [&str; 5] = [
+    ".developer",
+    ".current-task",
+    ".ralph-state.json",
+    ".runtime/",
+    "*.tmp",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,14 +61,25 @@ impl<'a> Plan<'a> {
         let ledger = files::read_text(&project.root.join(LEDGER))?
             .and_then(|text| serde_json::from_str(&text).ok())
             .unwrap_or_default();
-        let mut plan = Self { project, ledger, new_developer: None, files: Vec::new(), notes: Vec::new() };
+        let mut plan = Self {
+            project,
+            ledger,
+            new_developer: None,
+            files: Vec::new(),
+            notes: Vec::new(),
+        };
         let config = Layers::load(project)?.resolve(None)?;
         plan.trellis_folder(!config.gates.is_empty())?;
         plan.developer(user)?;
         plan.platforms(platforms, config.agents[&config.agent].backend.name())?;
         let region = manifests::text("init/rules.md")?.trim();
         plan.edit("AGENTS.md", |old| {
-            Ok(text::edit_region(old, "<!-- TRELLIS:START -->", "<!-- TRELLIS:END -->", |_| region.to_owned()))
+            Ok(text::edit_region(
+                old,
+                "<!-- TRELLIS:START -->",
+                "<!-- TRELLIS:END -->",
+                |_| region.to_owned(),
+            ))
         })?;
         let ledger = format!("{:#}\n", json!(plan.ledger));
         plan.edit(LEDGER, |_| Ok(ledger))?;
@@ -72,27 +89,45 @@ impl<'a> Plan<'a> {
     pub fn apply(&self) -> Result<()> {
         for file in &self.files {
             match file.action {
-                Verb::Create | Verb::Update => files::rewrite(&self.project.root.join(&file.path), &file.content)?,
+                Verb::Create | Verb::Update => {
+                    files::rewrite(&self.project.root.join(&file.path), &file.content)?
+                }
                 Verb::Remove => files::remove(&self.project.root.join(&file.path))?,
                 Verb::Keep | Verb::Unchanged => {}
             }
         }
         files::create_dir(&self.project.path("tasks"))?;
-        self.new_developer.as_ref().map_or(Ok(()), |name| self.project.set_developer(name))
+        self.new_developer
+            .as_ref()
+            .map_or(Ok(()), |name| self.project.set_developer(name))
     }
 
     fn trellis_folder(&mut self, has_gates: bool) -> Result<()> {
         let project = self.project;
-        self.generate(".trellis/workflow.md", manifests::text("init/workflow.md")?.to_owned())?;
-        self.seed(".trellis/config.yaml", manifests::text("init/config.yaml")?.to_owned())?;
-        self.generate(".trellis/reconcile.schema.json", format!("{:#}\n", crate::config::schema()))?;
+        self.generate(
+            ".trellis/workflow.md",
+            manifests::text("init/workflow.md")?.to_owned(),
+        )?;
+        self.seed(
+            ".trellis/config.yaml",
+            manifests::text("init/config.yaml")?.to_owned(),
+        )?;
+        self.generate(
+            ".trellis/reconcile.schema.json",
+            format!("{:#}\n", crate::config::schema()),
+        )?;
         if project.spec_files().is_empty() {
             for (name, content) in manifests::folder("init/spec") {
                 self.seed(&format!(".trellis/spec/{name}"), content.to_owned())?;
             }
         }
         let mut proposal = toolchain::propose(project)?;
-        match proposal.gates.iter().map(|gate| gate.run.as_str()).collect::<Vec<_>>() {
+        match proposal
+            .gates
+            .iter()
+            .map(|gate| gate.run.as_str())
+            .collect::<Vec<_>>()
+        {
             _ if has_gates => proposal.gates.clear(),
             runs if runs.is_empty() || project.path("reconcile.yaml").exists() => {
                 self.notes.push(
@@ -100,19 +135,32 @@ impl<'a> Plan<'a> {
                         .to_owned(),
                 );
             }
-            runs => {
-                self.notes.push(format!("Check the gates proposed in .trellis/reconcile.yaml: {}", runs.join("; ")))
-            }
+            runs => self.notes.push(format!(
+                "Check the gates proposed in .trellis/reconcile.yaml: {}",
+                runs.join("; ")
+            )),
         }
         for name in ["reconcile.yaml", "worktree.yaml"] {
-            self.seed(&format!(".trellis/{name}"), manifests::render(&format!("init/{name}"), &proposal)?)?;
+            self.seed(
+                &format!(".trellis/{name}"),
+                manifests::render(&format!("init/{name}"), &proposal)?,
+            )?;
         }
-        if self.existing(".trellis/workflow.md")?.is_some_and(|workflow| !workflow.contains("[workflow-state:")) {
+        if self
+            .existing(".trellis/workflow.md")?
+            .is_some_and(|workflow| !workflow.contains("[workflow-state:"))
+        {
             self.notes.push("workflow.md has no [workflow-state:STATUS] blocks, so each turn gets only a pointer to it. For ours, move it away and run this again.".to_owned());
         }
         self.edit(".trellis/.gitignore", |old| {
-            let missing = IGNORED.iter().filter(|entry| !old.lines().any(|line| line.trim() == **entry));
-            Ok(old.lines().chain(missing.copied()).map(|line| format!("{line}\n")).collect())
+            let missing = IGNORED
+                .iter()
+                .filter(|entry| !old.lines().any(|line| line.trim() == **entry));
+            Ok(old
+                .lines()
+                .chain(missing.copied())
+                .map(|line| format!("{line}\n"))
+                .collect())
         })
     }
 
@@ -123,15 +171,28 @@ impl<'a> Plan<'a> {
                 .query(&["config", "user.name"])
                 .filter(|name| self.project.workspace_dir(name).is_ok())
         };
-        let Some(name) = wanted.map(|name| name.trim().to_owned()).or(known.clone()).or_else(from_git) else {
-            self.notes
-                .push("There is no developer name, so there is no journal. Run this again with -u NAME.".to_owned());
+        let Some(name) = wanted
+            .map(|name| name.trim().to_owned())
+            .or(known.clone())
+            .or_else(from_git)
+        else {
+            self.notes.push(
+                "There is no developer name, so there is no journal. Run this again with -u NAME."
+                    .to_owned(),
+            );
             return Ok(());
         };
-        let index = self.project.show(&self.project.workspace_dir(&name)?.join("index.md"));
-        self.seed(&index, manifests::render("journal/index.md", &json!({"developer": name}))?)?;
+        let index = self
+            .project
+            .show(&self.project.workspace_dir(&name)?.join("index.md"));
+        self.seed(
+            &index,
+            manifests::render("journal/index.md", &json!({"developer": name}))?,
+        )?;
         if known.as_ref() != Some(&name) {
-            self.notes.push(format!("You are {name} here; that is in .trellis/.developer, which git ignores."));
+            self.notes.push(format!(
+                "You are {name} here; that is in .trellis/.developer, which git ignores."
+            ));
             self.new_developer = Some(name);
         }
         Ok(())
@@ -140,19 +201,29 @@ impl<'a> Plan<'a> {
     fn existing(&self, path: &str) -> Result<Option<String>> {
         let full = self.project.root.join(path);
         if full.exists() && self.project.leads_outside(&full) {
-            return Err(Error::input(format!("{path} is a link that leads out of the repository"))
-                .remedy("replace it with a copy"));
+            return Err(
+                Error::input(format!("{path} is a link that leads out of the repository"))
+                    .remedy("replace it with a copy"),
+            );
         }
         files::read_text(&full)
     }
 
     fn add(&mut self, path: &str, action: Verb, content: String) {
-        self.files.push(File { path: path.to_owned(), action, content });
+        self.files.push(File {
+            path: path.to_owned(),
+            action,
+            content,
+        });
     }
 
     /// A file that is the user's from the moment it exists.
     fn seed(&mut self, path: &str, content: String) -> Result<()> {
-        let action = if self.existing(path)?.is_some() { Verb::Unchanged } else { Verb::Create };
+        let action = if self.existing(path)?.is_some() {
+            Verb::Unchanged
+        } else {
+            Verb::Create
+        };
         self.add(path, action, content);
         Ok(())
     }
@@ -166,7 +237,8 @@ impl<'a> Plan<'a> {
             Some(_) => Verb::Keep,
         };
         if action != Verb::Keep {
-            self.ledger.insert(path.to_owned(), text::digest([&content]));
+            self.ledger
+                .insert(path.to_owned(), text::digest([&content]));
         }
         self.add(path, action, content);
         Ok(())
@@ -176,7 +248,13 @@ impl<'a> Plan<'a> {
     fn edit(&mut self, path: &str, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
         let old = self.existing(path)?;
         let new = change(old.as_deref().unwrap_or_default())?;
-        let action = old.map_or(Verb::Create, |old| if old == new { Verb::Unchanged } else { Verb::Update });
+        let action = old.map_or(Verb::Create, |old| {
+            if old == new {
+                Verb::Unchanged
+            } else {
+                Verb::Update
+            }
+        });
         self.add(path, action, new);
         Ok(())
     }

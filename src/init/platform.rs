@@ -9,7 +9,11 @@ use crate::error::{Error, Result};
 use crate::{files, manifests};
 
 /// The original's OpenCode plugins, which would inject a second time.
-const OLD_PLUGINS: [&str; 3] = ["session-start.js", "inject-subagent-context.js", "inject-workflow-state.js"];
+const OLD_PLUGINS: [&str; 3] = [
+    "session-start.js",
+    "inject-subagent-context.js",
+    "inject-workflow-state.js",
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,18 +44,31 @@ struct Layout {
 impl Plan<'_> {
     pub(super) fn platforms(&mut self, named: &[&str], default: &str) -> Result<()> {
         let all: IndexMap<String, Platform> =
-            serde_json::from_str(manifests::text("init/platforms.json")?).map_err(Error::environment)?;
-        let is_used =
-            |platform: &Platform| platform.folders.iter().any(|folder| self.project.root.join(folder).is_dir());
+            serde_json::from_str(manifests::text("init/platforms.json")?)
+                .map_err(Error::environment)?;
+        let is_used = |platform: &Platform| {
+            platform
+                .folders
+                .iter()
+                .any(|folder| self.project.root.join(folder).is_dir())
+        };
         let mut chosen: Vec<&Platform> = all
             .iter()
-            .filter(|(name, p)| if named.is_empty() { is_used(p) } else { named.contains(&name.as_str()) })
+            .filter(|(name, p)| {
+                if named.is_empty() {
+                    is_used(p)
+                } else {
+                    named.contains(&name.as_str())
+                }
+            })
             .map(|(_, p)| p)
             .collect();
         if chosen.is_empty() {
             chosen.extend(all.get(default));
         }
-        chosen.into_iter().try_for_each(|platform| self.platform(platform))
+        chosen
+            .into_iter()
+            .try_for_each(|platform| self.platform(platform))
     }
 
     fn platform(&mut self, platform: &Platform) -> Result<()> {
@@ -67,7 +84,10 @@ impl Plan<'_> {
             self.lay_out(
                 layout,
                 "trellis",
-                &format!("How work is organised in this project\n{}", manifests::text("init/rules.md")?),
+                &format!(
+                    "How work is organised in this project\n{}",
+                    manifests::text("init/rules.md")?
+                ),
             )?;
         }
         if let Some(path) = &platform.plugin {
@@ -83,9 +103,15 @@ impl Plan<'_> {
 
     /// A source's first line is its description, and the rest its text.
     fn lay_out(&mut self, layout: &Layout, file: &str, source: &str) -> Result<()> {
-        let (name, (description, body)) = (file.trim_end_matches(".md"), source.split_once('\n').unwrap_or_default());
-        let arguments =
-            if layout.arguments.is_empty() { "what the user wrote with this request" } else { &layout.arguments };
+        let (name, (description, body)) = (
+            file.trim_end_matches(".md"),
+            source.split_once('\n').unwrap_or_default(),
+        );
+        let arguments = if layout.arguments.is_empty() {
+            "what the user wrote with this request"
+        } else {
+            &layout.arguments
+        };
         let body = manifests::render_text(file, body, &json!({"arguments": arguments}))?;
         let values = json!({"name": name, "description": description, "body": body.trim()});
         self.generate(
@@ -97,19 +123,26 @@ impl Plan<'_> {
     /// Its scripts stay, since its commands may still call them; only what would run them as hooks goes.
     fn retire_the_originals_hooks(&mut self, platform: &Platform) -> Result<()> {
         let folders = platform.folders.iter().flat_map(|folder| {
-            ["plugin", "plugins", "agents", "hooks"].map(|sub| self.project.root.join(folder).join(sub))
+            ["plugin", "plugins", "agents", "hooks"]
+                .map(|sub| self.project.root.join(folder).join(sub))
         });
         let paths: Vec<String> = folders
             .flat_map(|folder| files::list(&folder))
             .filter(|path| path.is_file())
             .map(|path| self.project.show(&path))
             .collect();
-        for path in paths.iter().filter(|path| !platform.hooks.contains_key(*path)) {
+        for path in paths
+            .iter()
+            .filter(|path| !platform.hooks.contains_key(*path))
+        {
             if OLD_PLUGINS.contains(&files::name(path.as_ref()).as_str()) {
                 let content = self.existing(path)?.unwrap_or_default();
                 self.add(&format!("{path}.disabled"), Verb::Create, content);
                 self.add(path, Verb::Remove, String::new());
-            } else if path.ends_with(".json") && self.existing(path)?.is_some_and(|text| settings::runs_old_hook(&text))
+            } else if path.ends_with(".json")
+                && self
+                    .existing(path)?
+                    .is_some_and(|text| settings::runs_old_hook(&text))
             {
                 self.edit(path, |old| settings::merge(path, old, &json!({})))?;
             }

@@ -13,7 +13,9 @@ const OLD_HOOKS: [&str; 5] = [
 ];
 
 pub fn runs_old_hook(command: &str) -> bool {
-    OLD_HOOKS.iter().any(|script| command.contains(&format!("hooks/{script}")))
+    OLD_HOOKS
+        .iter()
+        .any(|script| command.contains(&format!("hooks/{script}")))
 }
 
 /// `old` with `ours` in it. If that changes nothing, it is `old` to the letter.
@@ -28,18 +30,32 @@ pub fn merge(path: &str, old: &str, ours: &Value) -> Result<String> {
         serde_json::from_str(old).map_err(|error| refuse(error.line(), &error))?
     };
     let mut settings = before.clone();
-    settings.get_mut("hooks").into_iter().for_each(remove_old_hooks);
-    add(&mut settings, ours).ok_or_else(|| refuse(0, &"its `hooks` do not have the shape that the host documents"))?;
-    Ok(if settings == before { old.to_owned() } else { format!("{settings:#}\n") })
+    settings
+        .get_mut("hooks")
+        .into_iter()
+        .for_each(remove_old_hooks);
+    add(&mut settings, ours).ok_or_else(|| {
+        refuse(
+            0,
+            &"its `hooks` do not have the shape that the host documents",
+        )
+    })?;
+    Ok(if settings == before {
+        old.to_owned()
+    } else {
+        format!("{settings:#}\n")
+    })
 }
 
 /// Every command that stands anywhere in `value`.
 fn commands(value: &Value) -> Vec<&str> {
     match value {
         Value::Array(items) => items.iter().flat_map(commands).collect(),
-        Value::Object(fields) => {
-            value["command"].as_str().into_iter().chain(fields.values().flat_map(commands)).collect()
-        }
+        Value::Object(fields) => value["command"]
+            .as_str()
+            .into_iter()
+            .chain(fields.values().flat_map(commands))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -48,7 +64,10 @@ fn commands(value: &Value) -> Vec<&str> {
 fn is_all_old(value: &Value) -> bool {
     match value {
         Value::Array(items) => !items.is_empty() && items.iter().all(is_all_old),
-        _ => value["command"].as_str().is_some_and(runs_old_hook) || value.get("hooks").is_some_and(is_all_old),
+        _ => {
+            value["command"].as_str().is_some_and(runs_old_hook)
+                || value.get("hooks").is_some_and(is_all_old)
+        }
     }
 }
 
@@ -69,14 +88,23 @@ fn remove_old_hooks(value: &mut Value) {
 /// Adds what is missing. An entry of ours that the user has edited, say to give a full path, counts as there.
 fn add(target: &mut Value, ours: &Value) -> Option<()> {
     match (target, ours) {
-        (Value::Object(target), Value::Object(ours)) => {
-            ours.iter().try_for_each(|(key, value)| add(target.entry(key).or_insert(Value::Null), value))
-        }
+        (Value::Object(target), Value::Object(ours)) => ours
+            .iter()
+            .try_for_each(|(key, value)| add(target.entry(key).or_insert(Value::Null), value)),
         (Value::Array(target), Value::Array(ours)) => {
             let is_there = |entry: &&Value| {
-                commands(entry).iter().all(|ours| target.iter().flat_map(commands).any(|theirs| theirs.contains(ours)))
+                commands(entry).iter().all(|ours| {
+                    target
+                        .iter()
+                        .flat_map(commands)
+                        .any(|theirs| theirs.contains(ours))
+                })
             };
-            let missing: Vec<Value> = ours.iter().filter(|entry| !is_there(entry)).cloned().collect();
+            let missing: Vec<Value> = ours
+                .iter()
+                .filter(|entry| !is_there(entry))
+                .cloned()
+                .collect();
             target.extend(missing);
             Some(())
         }
@@ -99,18 +127,24 @@ mod tests {
     #[test]
     fn a_merge_keeps_the_users_entries_and_a_second_changes_nothing() {
         let ours = json!({"hooks": {"Stop": [{"command": "trellis hook"}]}});
-        check((json(&["hooks", "command", "mine.sh"]), json(&["hooks", "model"])), |(entry, other)| {
-            let old = json!({"other": other, "hooks": {"Stop": [entry, {"command": "python3 hooks/ralph-loop.py"}]}});
-            let new = merge("s.json", &old.to_string(), &ours).unwrap();
-            let expected = json!({"other": other, "hooks": {"Stop": [entry, {"command": "trellis hook"}]}});
-            assert_eq!(serde_json::from_str::<Value>(&new).unwrap(), expected);
-            assert_eq!(merge("s.json", &new, &ours).unwrap(), new);
-            let merged =
-                merge("s.json", &other.to_string(), &ours).map(|text| serde_json::from_str::<Value>(&text).unwrap());
-            assert!(merged.map_or_else(
-                |error| error.message.starts_with("s.json"),
-                |new| commands(&new).contains(&"trellis hook")
-            ));
-        });
+        check(
+            (
+                json(&["hooks", "command", "mine.sh"]),
+                json(&["hooks", "model"]),
+            ),
+            |(entry, other)| {
+                let old = json!({"other": other, "hooks": {"Stop": [entry, {"command": "python3 hooks/ralph-loop.py"}]}});
+                let new = merge("s.json", &old.to_string(), &ours).unwrap();
+                let expected = json!({"other": other, "hooks": {"Stop": [entry, {"command": "trellis hook"}]}});
+                assert_eq!(serde_json::from_str::<Value>(&new).unwrap(), expected);
+                assert_eq!(merge("s.json", &new, &ours).unwrap(), new);
+                let merged = merge("s.json", &other.to_string(), &ours)
+                    .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+                assert!(merged.map_or_else(
+                    |error| error.message.starts_with("s.json"),
+                    |new| commands(&new).contains(&"trellis hook")
+                ));
+            },
+        );
     }
 }

@@ -29,7 +29,10 @@ impl Root<'_> {
     }
 
     fn read(&self, name: &str) -> String {
-        files::read_text(&self.0.root.join(name)).ok().flatten().unwrap_or_default()
+        files::read_text(&self.0.root.join(name))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 }
 
@@ -45,16 +48,23 @@ pub fn propose(project: &Project) -> Result<Proposal> {
     // Where another tool was found, a Makefile mostly wraps it.
     if proposal.gates.is_empty() {
         let makefile = root.read("Makefile");
-        let targets = ["lint", "check", "test"]
-            .into_iter()
-            .filter(|target| makefile.lines().any(|line| line.starts_with(&format!("{target}:"))));
+        let targets = ["lint", "check", "test"].into_iter().filter(|target| {
+            makefile
+                .lines()
+                .any(|line| line.starts_with(&format!("{target}:")))
+        });
         targets.for_each(|target| proposal.gate(target, &format!("make {target}")));
     }
     let git = Git::unchecked(&project.root);
-    let is_local = |name: &&str| root.has(name) && git.query(&["check-ignore", "--", name]).is_some();
+    let is_local =
+        |name: &&str| root.has(name) && git.query(&["check-ignore", "--", name]).is_some();
     proposal.copy = [".trellis/.developer"]
         .into_iter()
-        .chain([".env", ".env.local", ".env.test"].into_iter().filter(is_local))
+        .chain(
+            [".env", ".env.local", ".env.test"]
+                .into_iter()
+                .filter(is_local),
+        )
         .map(str::to_owned)
         .collect();
     Ok(proposal)
@@ -62,7 +72,10 @@ pub fn propose(project: &Project) -> Result<Proposal> {
 
 impl Proposal {
     fn gate(&mut self, name: &str, run: &str) {
-        self.gates.push(ProposedGate { name: name.to_owned(), run: run.to_owned() });
+        self.gates.push(ProposedGate {
+            name: name.to_owned(),
+            run: run.to_owned(),
+        });
     }
 
     fn cargo(&mut self, root: &Root) {
@@ -74,12 +87,18 @@ impl Proposal {
         }
         self.gate(
             "cargo-test",
-            if root.read("Cargo.toml").contains("[workspace") { "cargo test --workspace" } else { "cargo test" },
+            if root.read("Cargo.toml").contains("[workspace") {
+                "cargo test --workspace"
+            } else {
+                "cargo test"
+            },
         );
     }
 
     fn node(&mut self, root: &Root) {
-        let Ok(package) = serde_json::from_str::<Value>(&root.read("package.json")) else { return };
+        let Ok(package) = serde_json::from_str::<Value>(&root.read("package.json")) else {
+            return;
+        };
         let managers = [
             ("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
             ("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
@@ -87,24 +106,31 @@ impl Proposal {
             ("bun.lockb", "bun", "bun install --frozen-lockfile"),
             ("package-lock.json", "npm", "npm ci"),
         ];
-        let (_, manager, install) = managers.into_iter().find(|(lock, ..)| root.has(lock)).unwrap_or((
-            "",
-            "npm",
-            "npm install --no-package-lock",
-        ));
-        if ["dependencies", "devDependencies", "workspaces"].iter().any(|key| package.get(key).is_some()) {
+        let (_, manager, install) = managers
+            .into_iter()
+            .find(|(lock, ..)| root.has(lock))
+            .unwrap_or(("", "npm", "npm install --no-package-lock"));
+        if ["dependencies", "devDependencies", "workspaces"]
+            .iter()
+            .any(|key| package.get(key).is_some())
+        {
             self.post_create.push(install.to_owned());
         }
         for script in ["lint", "typecheck", "type-check", "test"] {
-            if package["scripts"][script].as_str().is_some_and(|command| !command.contains("no test specified")) {
+            if package["scripts"][script]
+                .as_str()
+                .is_some_and(|command| !command.contains("no test specified"))
+            {
                 self.gate(script, &format!("{manager} run {script}"));
             }
         }
     }
 
     fn python(&mut self, root: &Root) {
-        let requirements: Vec<&str> =
-            ["requirements.txt", "requirements-dev.txt"].into_iter().filter(|name| root.has(name)).collect();
+        let requirements: Vec<&str> = ["requirements.txt", "requirements-dev.txt"]
+            .into_iter()
+            .filter(|name| root.has(name))
+            .collect();
         let declared: String = ["pyproject.toml", "setup.py", "setup.cfg"]
             .iter()
             .chain(&requirements)
@@ -121,13 +147,25 @@ impl Proposal {
             "poetry run python"
         } else if root.has(".venv") {
             // A copied environment would import the code of the user's checkout, not the worktree's.
-            let own = (root.has("setup.py") || declared.contains("[project]")).then(|| "-e .".to_owned());
-            let tools = ["pytest", "ruff"].into_iter().filter(|tool| declared.contains(tool)).map(str::to_owned);
-            let wanted: Vec<String> =
-                requirements.iter().map(|name| format!("-r {name}")).chain(own).chain(tools).collect();
+            let own =
+                (root.has("setup.py") || declared.contains("[project]")).then(|| "-e .".to_owned());
+            let tools = ["pytest", "ruff"]
+                .into_iter()
+                .filter(|tool| declared.contains(tool))
+                .map(str::to_owned);
+            let wanted: Vec<String> = requirements
+                .iter()
+                .map(|name| format!("-r {name}"))
+                .chain(own)
+                .chain(tools)
+                .collect();
             self.post_create.push(format!(
                 "python3 -m venv .venv && .venv/bin/pip install {}",
-                if wanted.is_empty() { "pip".to_owned() } else { wanted.join(" ") }
+                if wanted.is_empty() {
+                    "pip".to_owned()
+                } else {
+                    wanted.join(" ")
+                }
             ));
             ".venv/bin/python"
         } else {
@@ -139,7 +177,10 @@ impl Proposal {
         if declared.contains("pytest") || root.has("pytest.ini") || root.has("conftest.py") {
             self.gate("pytest", &format!("{python} -m pytest"));
         } else if root.has("tests") {
-            self.gate("unittest", &format!("{python} -m unittest discover -s tests"));
+            self.gate(
+                "unittest",
+                &format!("{python} -m unittest discover -s tests"),
+            );
         }
     }
 }

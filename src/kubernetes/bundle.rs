@@ -33,22 +33,41 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn gather(project: &Project, git: &Git, layers: &Layers, desired: &Desired) -> Result<Self> {
+    pub fn gather(
+        project: &Project,
+        git: &Git,
+        layers: &Layers,
+        desired: &Desired,
+    ) -> Result<Self> {
         let (task, config) = (&desired.task, &desired.config);
         let is_secret = |name: &&String| secrets::is_secret(&name.to_uppercase());
-        if let Some(name) = config.agents.values().flat_map(|agent| agent.env.keys()).find(is_secret) {
-            return Err(Error::input(format!("an agent's `env` sets {name}, which would travel in a ConfigMap"))
-                .remedy("put it in a Secret, and name that under `kubernetes.secrets`"));
+        if let Some(name) = config
+            .agents
+            .values()
+            .flat_map(|agent| agent.env.keys())
+            .find(is_secret)
+        {
+            return Err(Error::input(format!(
+                "an agent's `env` sets {name}, which would travel in a ConfigMap"
+            ))
+            .remedy("put it in a Secret, and name that under `kubernetes.secrets`"));
         }
-        let remote = git.remote(config.delivery.remote.as_deref())?.filter(|_| config.delivery.push);
-        let url =
-            config.kubernetes.repository.clone().or_else(|| git.remote_urls(&remote?).into_iter().next()).ok_or_else(
-                || {
-                    Error::input("a pod needs a remote to clone from and push to")
-                        .remedy("add one with `git remote add origin URL`, and leave `push` on")
-                },
-            )?;
-        let of_task = walkdir::WalkDir::new(&task.dir).into_iter().flatten().map(|entry| entry.path().to_owned());
+        let remote = git
+            .remote(config.delivery.remote.as_deref())?
+            .filter(|_| config.delivery.push);
+        let url = config
+            .kubernetes
+            .repository
+            .clone()
+            .or_else(|| git.remote_urls(&remote?).into_iter().next())
+            .ok_or_else(|| {
+                Error::input("a pod needs a remote to clone from and push to")
+                    .remedy("add one with `git remote add origin URL`, and leave `push` on")
+            })?;
+        let of_task = walkdir::WalkDir::new(&task.dir)
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.path().to_owned());
         let paths = of_task
             .chain(PROJECT_FILES.map(|name| project.root.join(name)))
             .chain(files::list(&project.path("prompts")));
@@ -56,18 +75,28 @@ impl Bundle {
             path.is_file() && !project.leads_outside(path) && !files::name(path).starts_with('.')
         };
         let read = |path: std::path::PathBuf| {
-            let text = files::read_text(&path)
-                .map_err(|error| error.remedy("only text can travel to a pod; commit other files outside the task"))?;
-            Ok((project.show(&path), secrets::redact_values(&text.unwrap_or_default())))
+            let text = files::read_text(&path).map_err(|error| {
+                error.remedy("only text can travel to a pod; commit other files outside the task")
+            })?;
+            Ok((
+                project.show(&path),
+                secrets::redact_values(&text.unwrap_or_default()),
+            ))
         };
-        let identity = |key, default: &str| git.query(&["config", key]).unwrap_or_else(|| default.to_owned());
+        let identity = |key, default: &str| {
+            git.query(&["config", key])
+                .unwrap_or_else(|| default.to_owned())
+        };
         Ok(Self {
             version: VERSION,
             url: without_login(&url),
             prefix: git.prefix.clone(),
             task: task.name.clone(),
             agent: layers.agent_flag().map(str::to_owned),
-            author: (identity("user.name", "trellis"), identity("user.email", "trellis@localhost")),
+            author: (
+                identity("user.name", "trellis"),
+                identity("user.email", "trellis@localhost"),
+            ),
             files: paths.filter(is_wanted).map(read).collect::<Result<_>>()?,
             steering: Vec::new(),
         })
@@ -75,16 +104,22 @@ impl Bundle {
 
     /// A digest of what is asked for. What we mirror into `task.json`, and who asks, don't count.
     pub fn digest(&self) -> String {
-        let essence = |(path, text): (&String, &String)| match serde_json::from_str::<BTreeMap<String, serde_json::Value>>(
-            text,
-        ) {
+        let essence = |(path, text): (&String, &String)| match serde_json::from_str::<
+            BTreeMap<String, serde_json::Value>,
+        >(text)
+        {
             Ok(mut fields) if path.ends_with("/task.json") => {
                 fields.retain(|key, _| !MIRRORED_FIELDS.contains(&key.as_str()));
                 serde_json::json!(fields).to_string()
             }
             _ => format!("{path}\n{text}"),
         };
-        text::digest(self.files.iter().map(essence).chain([format!("{:?} {:?}", self.agent, self.steering)]))
+        text::digest(
+            self.files
+                .iter()
+                .map(essence)
+                .chain([format!("{:?} {:?}", self.agent, self.steering)]),
+        )
     }
 }
 

@@ -22,12 +22,30 @@ pub struct Objects {
 /// The same for one task of one repository wherever it is worked out, and a valid name whatever the task's is.
 pub fn name(bundle: &Bundle) -> String {
     let lower = bundle.task.to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = lower
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     // Without scheme, user or `.git`, the SSH and HTTPS addresses of a repository are the same.
-    let address =
-        bundle.url.rsplit(['@']).next().unwrap_or_default().rsplit("://").next().unwrap_or_default().replace(':', "/");
-    let owner = text::digest([address.trim_end_matches('/').trim_end_matches(".git"), &bundle.prefix, &bundle.task]);
-    format!("{}-{}", text::head(&format!("trellis-{}", words.join("-")), 40).trim_end_matches('-'), &owner[..10])
+    let address = bundle
+        .url
+        .rsplit(['@'])
+        .next()
+        .unwrap_or_default()
+        .rsplit("://")
+        .next()
+        .unwrap_or_default()
+        .replace(':', "/");
+    let owner = text::digest([
+        address.trim_end_matches('/').trim_end_matches(".git"),
+        &bundle.prefix,
+        &bundle.task,
+    ]);
+    format!(
+        "{}-{}",
+        text::head(&format!("trellis-{}", words.join("-")), 40).trim_end_matches('-'),
+        &owner[..10]
+    )
 }
 
 impl Objects {
@@ -52,15 +70,26 @@ impl Objects {
         }
         let (name, request) = (name(bundle), bundle.digest());
         let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "trellis"}, "annotations": {"trellis/task": bundle.task, REQUEST: request}});
-        settings.namespace.iter().for_each(|namespace| metadata["namespace"] = json!(namespace.value));
+        settings
+            .namespace
+            .iter()
+            .for_each(|namespace| metadata["namespace"] = json!(namespace.value));
         let make = |template: &str, own: Value| -> Result<Value> {
-            let mut object: Value = serde_json::from_str(manifests::text(&format!("kubernetes/task/{template}.json"))?)
-                .map_err(Error::environment)?;
-            [json!({"metadata": metadata}), own].iter().for_each(|part| overlay(&mut object, part));
+            let mut object: Value = serde_json::from_str(manifests::text(&format!(
+                "kubernetes/task/{template}.json"
+            ))?)
+            .map_err(Error::environment)?;
+            [json!({"metadata": metadata}), own]
+                .iter()
+                .for_each(|part| overlay(&mut object, part));
             Ok(object)
         };
-        let secrets: Vec<Value> =
-            settings.secrets.iter().flatten().map(|secret| json!({"secretRef": {"name": secret}})).collect();
+        let secrets: Vec<Value> = settings
+            .secrets
+            .iter()
+            .flatten()
+            .map(|secret| json!({"secretRef": {"name": secret}}))
+            .collect();
         let mut job = make(
             "job",
             json!({"spec": {"template": {"spec": {
@@ -68,15 +97,22 @@ impl Objects {
                 "volumes": [{"name": "manifest", "configMap": {"name": name}}, {"name": "work", "persistentVolumeClaim": {"claimName": name}}],
             }}}}),
         )?;
-        settings.pod_template.iter().for_each(|template| overlay(&mut job["spec"]["template"], template));
+        settings
+            .pod_template
+            .iter()
+            .for_each(|template| overlay(&mut job["spec"]["template"], template));
         let size = settings.storage.as_deref().unwrap_or("10Gi");
         let claim = make(
             "claim",
             json!({"spec": {"storageClassName": settings.storage_class, "resources": {"requests": {"storage": size}}}}),
         )?;
-        let config_map =
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {bundle::KEY: content}});
-        Ok(Self { config_map, claim, job, request })
+        let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {bundle::KEY: content}});
+        Ok(Self {
+            config_map,
+            claim,
+            job,
+            request,
+        })
     }
 }
 
@@ -94,7 +130,10 @@ fn overlay(base: &mut Value, over: &Value) {
         }
         (Value::Array(base), Value::Array(over)) if over.iter().all(Value::is_object) => {
             for item in over {
-                match base.iter_mut().find(|old| old["name"].is_string() && old["name"] == item["name"]) {
+                match base
+                    .iter_mut()
+                    .find(|old| old["name"].is_string() && old["name"] == item["name"])
+                {
                     Some(old) => overlay(old, item),
                     None => base.push(item.clone()),
                 }

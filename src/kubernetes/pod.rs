@@ -31,8 +31,9 @@ pub enum Line {
 pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
     let prepared = read(manifest).and_then(|bundle| {
         let project = check_out(&bundle, work)?;
-        let layers =
-            Layers::load(&project)?.with_agent(bundle.agent.as_deref()).with_worktree_dir(&work.join("worktrees"));
+        let layers = Layers::load(&project)?
+            .with_agent(bundle.agent.as_deref())
+            .with_worktree_dir(&work.join("worktrees"));
         let dir = project.path("tasks").join(&bundle.task);
         apply_steering(&bundle, &project, &layers, &dir, work, control)?;
         Ok((project, layers, dir))
@@ -42,7 +43,11 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
             &project,
             &layers,
             &dir,
-            &Options { in_pod: true, skips_dependencies: true, ..Options::default() },
+            &Options {
+                in_pod: true,
+                skips_dependencies: true,
+                ..Options::default()
+            },
             control,
         ),
         Err(error) if error.cause == Cause::Interrupted => Err(error),
@@ -52,7 +57,9 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
 
 fn read(manifest: &Path) -> Result<Bundle> {
     let text = files::read_text(&manifest.join(bundle::KEY))?.unwrap_or_default();
-    let bundle = serde_json::from_str::<Bundle>(&text).ok().filter(|bundle| bundle.version == bundle::VERSION);
+    let bundle = serde_json::from_str::<Bundle>(&text)
+        .ok()
+        .filter(|bundle| bundle.version == bundle::VERSION);
     bundle.ok_or_else(|| {
         Error::environment("the image's trellis cannot read what this watcher sends")
             .remedy("build the image with the watcher's release")
@@ -62,16 +69,29 @@ fn read(manifest: &Path) -> Result<Bundle> {
 /// The clone is ours alone, and holds no work: that is in the task's worktree.
 fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     let (clone, unfinished) = (work.join("repository"), work.join("cloning"));
-    std::env::home_dir().map(|home| files::create_dir(&home)).transpose()?;
+    std::env::home_dir()
+        .map(|home| files::create_dir(&home))
+        .transpose()?;
     if !clone.exists() {
         files::remove(&unfinished)?;
         let helper = format!("credential.helper={CREDENTIAL_HELPER}");
-        Git::unchecked(work).run(&["clone", "-q", "--config", &helper, "--", &bundle.url, "cloning"])?;
+        Git::unchecked(work).run(&[
+            "clone",
+            "-q",
+            "--config",
+            &helper,
+            "--",
+            &bundle.url,
+            "cloning",
+        ])?;
         std::fs::rename(&unfinished, &clone).doing("move", &unfinished)?;
     }
     let git = Git::open(&clone)?;
     // The last pod has ended, so any lock is stale.
-    let locks = walkdir::WalkDir::new(&git.common_dir).into_iter().flatten().map(|entry| entry.path().to_owned());
+    let locks = walkdir::WalkDir::new(&git.common_dir)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.path().to_owned());
     locks
         .filter(|path| path.extension().is_some_and(|kind| kind == "lock"))
         .try_for_each(|path| files::remove(&path))?;
@@ -79,13 +99,26 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     git.run(&["config", "user.email", &bundle.author.1])?;
     git.run(&["fetch", "-q", "origin"])?;
     git.run(&["reset", "-q", "--hard", "origin/HEAD"])?;
-    let project = Project::at(&git.top.join(&bundle.prefix).components().collect::<std::path::PathBuf>());
+    let project = Project::at(
+        &git.top
+            .join(&bundle.prefix)
+            .components()
+            .collect::<std::path::PathBuf>(),
+    );
     let replaced = PROJECT_FILES
         .map(|name| project.root.join(name))
         .into_iter()
-        .chain([project.path("prompts"), project.path("tasks").join(&bundle.task)]);
-    replaced.into_iter().try_for_each(|path| files::remove(&path))?;
-    bundle.files.iter().try_for_each(|(path, text)| files::write(&project.root.join(path), text))?;
+        .chain([
+            project.path("prompts"),
+            project.path("tasks").join(&bundle.task),
+        ]);
+    replaced
+        .into_iter()
+        .try_for_each(|path| files::remove(&path))?;
+    bundle
+        .files
+        .iter()
+        .try_for_each(|(path, text)| files::write(&project.root.join(path), text))?;
     Ok(project)
 }
 
@@ -107,7 +140,10 @@ fn apply_steering(
             Order::Retry { hint } => steer::retry(project, layers, dir, hint.clone()),
             Order::Approve { tree } => steer::approve(project, layers, dir, Some(tree)),
         };
-        steered.err().into_iter().for_each(|error| control.warn(error.message));
+        steered
+            .err()
+            .into_iter()
+            .for_each(|error| control.warn(error.message));
         files::write(&mark, "")?;
     }
     Ok(())
@@ -116,10 +152,21 @@ fn apply_steering(
 /// `status` within the size of a termination message.
 pub fn last_words(status: &Status) -> String {
     let message = text::head(&status.message, 1000).to_owned();
-    let mut short =
-        Status { message, runs: Vec::new(), gates: Report::default(), diff: None, explanation: None, ..status.clone() };
+    let mut short = Status {
+        message,
+        runs: Vec::new(),
+        gates: Report::default(),
+        diff: None,
+        explanation: None,
+        ..status.clone()
+    };
     if serde_json::json!(short).to_string().len() > LAST_WORDS_BYTES {
-        (short.protected, short.phases, short.usage_by_phase, short.title) = Default::default();
+        (
+            short.protected,
+            short.phases,
+            short.usage_by_phase,
+            short.title,
+        ) = Default::default();
     }
     serde_json::json!(short).to_string()
 }

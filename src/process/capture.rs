@@ -42,7 +42,11 @@ impl Tail {
 
 /// Splits `more` into what still fits a head of `limit` bytes and what belongs to the tail.
 fn split<'a>(more: &'a str, head_len: usize, limit: usize, tail: &Tail) -> (&'a str, &'a str) {
-    let room = if tail.seen > 0 { 0 } else { limit.saturating_sub(head_len) };
+    let room = if tail.seen > 0 {
+        0
+    } else {
+        limit.saturating_sub(head_len)
+    };
     more.split_at(more.floor_char_boundary(room))
 }
 
@@ -60,7 +64,14 @@ impl Log {
     pub fn create(path: &Path, redactor: Redactor) -> Result<Self> {
         path.parent().map(files::create_dir).transpose()?;
         let file = File::create(path).doing("write", path)?;
-        Ok(Self { path: path.to_owned(), file, redactor, written: 0, tail: Tail::default(), health: Ok(()) })
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            redactor,
+            written: 0,
+            tail: Tail::default(),
+            health: Ok(()),
+        })
     }
 
     fn push(&mut self, more: &str) {
@@ -74,7 +85,9 @@ impl Log {
 
     pub fn finish(mut self) -> Result<()> {
         let end = self.tail.render(LOG_TAIL);
-        self.health.and_then(|()| self.file.write_all(end.as_bytes())).doing("write", &self.path)
+        self.health
+            .and_then(|()| self.file.write_all(end.as_bytes()))
+            .doing("write", &self.path)
     }
 }
 
@@ -103,7 +116,9 @@ impl Stream {
             None if self.closed || self.pending.len() > LONGEST_LINE => self.pending.len(),
             None => 0,
         };
-        let lines = log.redactor.redact(&String::from_utf8_lossy(&self.pending[..end]));
+        let lines = log
+            .redactor
+            .redact(&String::from_utf8_lossy(&self.pending[..end]));
         self.pending.drain(..end);
         log.push(&lines);
         let (head, rest) = split(&lines, self.head.len(), EXCERPT_HEAD, &self.tail);
@@ -124,14 +139,27 @@ mod tests {
     #[test]
     fn output_is_whole_and_redacted_however_it_is_split_into_reads() {
         let folder = tempfile::tempdir().unwrap();
-        crate::property::check((crate::property::soup(&["hunter2hunter2", "word"]), 1..9usize), |(text, size)| {
-            let redactor = Redactor::with(&[("A_TOKEN".to_owned(), Some("hunter2hunter2".into()))]);
-            let (mut log, mut stream) = (Log::create(&folder.path().join("log"), redactor).unwrap(), Stream::default());
-            for read in text.as_bytes().chunks(size).chain([&[][..]]) {
-                stream.buffer().extend(read);
-                stream.take(Ok(read.len()), &mut log);
-            }
-            assert_eq!(stream.excerpt(), text.replace("hunter2hunter2", "[redacted]"));
-        });
+        crate::property::check(
+            (
+                crate::property::soup(&["hunter2hunter2", "word"]),
+                1..9usize,
+            ),
+            |(text, size)| {
+                let redactor =
+                    Redactor::with(&[("A_TOKEN".to_owned(), Some("hunter2hunter2".into()))]);
+                let (mut log, mut stream) = (
+                    Log::create(&folder.path().join("log"), redactor).unwrap(),
+                    Stream::default(),
+                );
+                for read in text.as_bytes().chunks(size).chain([&[][..]]) {
+                    stream.buffer().extend(read);
+                    stream.take(Ok(read.len()), &mut log);
+                }
+                assert_eq!(
+                    stream.excerpt(),
+                    text.replace("hunter2hunter2", "[redacted]")
+                );
+            },
+        );
     }
 }

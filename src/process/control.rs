@@ -22,7 +22,11 @@ pub struct Control {
 impl Control {
     pub fn new(events: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         let marker = marker_of(&fastrand::u128(..).to_string());
-        Self { cancel: CancellationToken::new(), marker, events: Arc::new(events) }
+        Self {
+            cancel: CancellationToken::new(),
+            marker,
+            events: Arc::new(events),
+        }
     }
 
     /// A handle that stops with this one, marks its processes as `owner`'s and also reports to `events`.
@@ -32,16 +36,29 @@ impl Control {
             events(event);
             outer(event);
         });
-        Self { cancel: self.cancel.child_token(), marker: marker_of(owner), events }
+        Self {
+            cancel: self.cancel.child_token(),
+            marker: marker_of(owner),
+            events,
+        }
     }
 
     /// Makes Ctrl-C, SIGTERM and a hang-up cancel the work. A second signal exits at once, which is safe.
     pub fn stop_on_signals(self) -> Result<Self> {
         let runtime = runtime()?;
-        let listen = |kind| runtime.block_on(async { signal(kind) }).map_err(Error::environment);
-        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let listen = |kind| {
+            runtime
+                .block_on(async { signal(kind) })
+                .map_err(Error::environment)
+        };
+        let (mut interrupt, mut terminate) = (
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+        );
         // Under `nohup` there is no terminal on standard output, and a hang-up must stay ignored.
-        let mut hangup = console::user_attended().then(|| listen(SignalKind::hangup())).transpose()?;
+        let mut hangup = console::user_attended()
+            .then(|| listen(SignalKind::hangup()))
+            .transpose()?;
         let cancel = self.cancel.clone();
         std::thread::spawn(move || {
             runtime.block_on(async {
@@ -70,7 +87,11 @@ impl Control {
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.cancel.is_cancelled() {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) async fn cancelled(&self) {
@@ -79,8 +100,16 @@ impl Control {
 
     /// Announces a pause, and makes it.
     pub fn wait(&self, until: Timestamp, why: String) -> Result<()> {
-        let left = || Duration::try_from(Timestamp::now().duration_until(until)).ok().filter(|left| !left.is_zero());
-        self.emit(Event::Waiting { until, seconds: left().unwrap_or_default().as_secs_f64(), message: why });
+        let left = || {
+            Duration::try_from(Timestamp::now().duration_until(until))
+                .ok()
+                .filter(|left| !left.is_zero())
+        };
+        self.emit(Event::Waiting {
+            until,
+            seconds: left().unwrap_or_default().as_secs_f64(),
+            message: why,
+        });
         // In slices, because the clock that sleeps stands still while a laptop does.
         while let Some(left) = left() {
             self.sleep(left.min(Duration::from_secs(30)))?;
@@ -89,7 +118,8 @@ impl Control {
     }
 
     pub fn sleep(&self, duration: Duration) -> Result<()> {
-        let _elapsed = runtime()?.block_on(async { tokio::time::timeout(duration, self.cancelled()).await });
+        let _elapsed =
+            runtime()?.block_on(async { tokio::time::timeout(duration, self.cancelled()).await });
         self.check()
     }
 
@@ -98,11 +128,15 @@ impl Control {
     }
 
     pub fn note(&self, message: impl Into<String>) {
-        self.emit(Event::Note { message: message.into() });
+        self.emit(Event::Note {
+            message: message.into(),
+        });
     }
 
     pub fn warn(&self, message: impl Into<String>) {
-        self.emit(Event::Warning { message: message.into() });
+        self.emit(Event::Warning {
+            message: message.into(),
+        });
     }
 }
 
@@ -111,5 +145,8 @@ fn marker_of(owner: &str) -> String {
 }
 
 pub(super) fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::environment)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Error::environment)
 }

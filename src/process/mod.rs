@@ -21,8 +21,13 @@ use capture::{Log, Stream};
 pub use control::Control;
 
 /// Set by git for its hooks; a child that kept them would work on the wrong checkout.
-pub const GIT_LOCATION_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"];
+pub const GIT_LOCATION_VARIABLES: [&str; 5] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_COMMON_DIR",
+];
 
 /// How long output may keep coming once the supervisor has gone.
 const DRAIN: Duration = Duration::from_secs(2);
@@ -65,11 +70,24 @@ pub struct Finished {
 
 impl Job {
     pub fn new(argv: Vec<OsString>, dir: &Path, timeout: Duration, log: PathBuf) -> Self {
-        Self { argv, dir: dir.to_owned(), env: Vec::new(), stdin: None, timeout, log, stamp: None }
+        Self {
+            argv,
+            dir: dir.to_owned(),
+            env: Vec::new(),
+            stdin: None,
+            timeout,
+            log,
+            stamp: None,
+        }
     }
 
     pub fn shell(command: &str, dir: &Path, timeout: Duration, log: PathBuf) -> Self {
-        Self::new(vec!["sh".into(), "-c".into(), command.into()], dir, timeout, log)
+        Self::new(
+            vec!["sh".into(), "-c".into(), command.into()],
+            dir,
+            timeout,
+            log,
+        )
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -84,7 +102,8 @@ impl Job {
     }
 
     pub fn add(&mut self, args: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> &mut Self {
-        self.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.argv
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -101,7 +120,10 @@ impl Job {
 
     fn command(&self, control: &Control) -> Result<tokio::process::Command> {
         let mut command = tokio::process::Command::from(supervisor::command(self)?);
-        command.current_dir(&self.dir).env("PWD", &self.dir).env(control.marker(), "1");
+        command
+            .current_dir(&self.dir)
+            .env("PWD", &self.dir)
+            .env(control.marker(), "1");
         for name in GIT_LOCATION_VARIABLES {
             command.env_remove(name);
         }
@@ -111,17 +133,24 @@ impl Job {
                 None => command.env_remove(name),
             };
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         Ok(command)
     }
 
     async fn supervise(&self, control: &Control, on_output: OnOutput<'_>) -> Result<Finished> {
         let started = Instant::now();
         let mut log = Log::create(&self.log, secrets::Redactor::with(&self.env))?;
-        let mut child = self.command(control)?.spawn().doing("start a process in", &self.dir)?;
+        let mut child = self
+            .command(control)?
+            .spawn()
+            .doing("start a process in", &self.dir)?;
         // The supervisor stops everything when this pipe closes, which our own death does too.
         let mut lifeline = child.stdin.take();
-        let (Some(mut stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
+        let (Some(mut stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take())
+        else {
             return Err(Error::environment("a child process has no output pipes"));
         };
         let (mut out, mut err) = (Stream::default(), Stream::default());
@@ -159,13 +188,24 @@ impl Job {
         }
         control.check()?;
         log.finish()?;
-        let exit = if timed_out { Exit::TimedOut(self.timeout) } else { Exit::Code(status.map_or(1, exit_code)) };
-        Ok(Finished { exit, stdout: out.excerpt(), stderr: err.excerpt(), seconds: started.elapsed().as_secs_f64() })
+        let exit = if timed_out {
+            Exit::TimedOut(self.timeout)
+        } else {
+            Exit::Code(status.map_or(1, exit_code))
+        };
+        Ok(Finished {
+            exit,
+            stdout: out.excerpt(),
+            stderr: err.excerpt(),
+            seconds: started.elapsed().as_secs_f64(),
+        })
     }
 }
 
 fn exit_code(status: ExitStatus) -> i32 {
-    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+    status
+        .code()
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
 impl Exit {
@@ -178,7 +218,9 @@ impl std::fmt::Display for Exit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exit {code}"),
-            Self::TimedOut(limit) => write!(f, "timed out after {}", humantime::format_duration(*limit)),
+            Self::TimedOut(limit) => {
+                write!(f, "timed out after {}", humantime::format_duration(*limit))
+            }
         }
     }
 }
@@ -187,6 +229,12 @@ impl Finished {
     /// Both excerpts as plain text; neither stream can crowd out the other.
     pub fn output(&self) -> String {
         let streams = [self.stdout.trim_end(), self.stderr.trim_end()];
-        text::printable(&streams.into_iter().filter(|stream| !stream.is_empty()).collect::<Vec<_>>().join("\n"))
+        text::printable(
+            &streams
+                .into_iter()
+                .filter(|stream| !stream.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }

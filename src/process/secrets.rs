@@ -5,8 +5,17 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-const SECRET_WORDS: [&str; 9] =
-    ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS", "PAT"];
+const SECRET_WORDS: [&str; 9] = [
+    "KEY",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "PAT",
+];
 /// Shorter values are words like `true`, and hiding those would garble the output.
 const SHORTEST_SECRET: usize = 8;
 
@@ -17,10 +26,15 @@ pub struct Redactor {
 impl Redactor {
     /// Hides the secrets of this process's environment and of `extra`.
     pub fn with(extra: &[(String, Option<OsString>)]) -> Self {
-        let extra = extra.iter().filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+        let extra = extra
+            .iter()
+            .filter_map(|(name, value)| Some((name.into(), value.clone()?)));
         let mut values = Vec::new();
         for (name, value) in std::env::vars_os().chain(extra) {
-            let (name, value) = (name.to_string_lossy().to_uppercase(), value.to_string_lossy());
+            let (name, value) = (
+                name.to_string_lossy().to_uppercase(),
+                value.to_string_lossy(),
+            );
             if is_secret(&name) {
                 // Output is redacted a line at a time, so each line of a key stands for itself.
                 values.extend(value.lines().map(str::to_owned));
@@ -28,18 +42,29 @@ impl Redactor {
             values.extend(url_password(&value).map(str::to_owned));
         }
         values.retain(|value| value.len() >= SHORTEST_SECRET);
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values).ok();
-        Self { secrets: if values.is_empty() { None } else { build() } }
+        let build = || {
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                .build(&values)
+                .ok()
+        };
+        Self {
+            secrets: if values.is_empty() { None } else { build() },
+        }
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let Some(secrets) = &self.secrets else { return text.to_owned() };
+        let Some(secrets) = &self.secrets else {
+            return text.to_owned();
+        };
         secrets.replace_all(text, &vec!["[redacted]"; secrets.patterns_len()])
     }
 }
 
 pub fn is_secret(name: &str) -> bool {
-    let names_a_place = ["_FILE", "_PATH", "_DIR"].iter().any(|end| name.ends_with(end));
+    let names_a_place = ["_FILE", "_PATH", "_DIR"]
+        .iter()
+        .any(|end| name.ends_with(end));
     let is_git_setting = name.starts_with("GIT_CONFIG_KEY_");
     !names_a_place
         && !is_git_setting
@@ -62,5 +87,7 @@ pub fn redact(text: &str) -> String {
     static USER_INFO: LazyLock<Option<regex_lite::Regex>> =
         LazyLock::new(|| regex_lite::Regex::new(r"(https?://)[^/\s]+@").ok());
     let text = redact_values(text);
-    USER_INFO.as_ref().map_or(text.clone(), |pattern| pattern.replace_all(&text, "${1}[redacted]@").into_owned())
+    USER_INFO.as_ref().map_or(text.clone(), |pattern| {
+        pattern.replace_all(&text, "${1}[redacted]@").into_owned()
+    })
 }

@@ -25,38 +25,65 @@ pub const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) fn command(job: &Job) -> Result<Command> {
     // This name stays valid when the binary is replaced while it runs.
-    let program = if cfg!(target_os = "linux") { Ok(PathBuf::from("/proc/self/exe")) } else { std::env::current_exe() };
+    let program = if cfg!(target_os = "linux") {
+        Ok(PathBuf::from("/proc/self/exe"))
+    } else {
+        std::env::current_exe()
+    };
     let mut command = Command::new(program.map_err(Error::environment)?);
     command.arg0("trellis").arg(ARGUMENT);
-    command.args([&job.stdin, &job.stamp].map(|path| path.clone().unwrap_or_default())).args(&job.argv);
+    command
+        .args([&job.stdin, &job.stamp].map(|path| path.clone().unwrap_or_default()))
+        .args(&job.argv);
     Ok(command)
 }
 
 /// Runs `STDIN STAMP PROGRAM ARGS...` and returns the program's exit code.
 pub fn main(args: &[OsString]) -> i32 {
-    let [stdin, stamp, program, args @ ..] = args else { return 2 };
+    let [stdin, stamp, program, args @ ..] = args else {
+        return 2;
+    };
     // With no controlling terminal, Ctrl-C reaches only the controller, and a password prompt fails at once.
     let _ = rustix::process::setsid();
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let marker = format!("TRELLIS_JOB_{:016x}", fastrand::u64(..));
-    let stdin = if stdin.is_empty() { Ok(Stdio::null()) } else { File::open(stdin).map(Stdio::from) };
+    let stdin = if stdin.is_empty() {
+        Ok(Stdio::null())
+    } else {
+        File::open(stdin).map(Stdio::from)
+    };
     // A group of its own keeps the job's `kill 0` away from us.
-    let spawn = |stdin| Command::new(program).args(args).env(&marker, "1").stdin(stdin).process_group(0).spawn();
+    let spawn = |stdin| {
+        Command::new(program)
+            .args(args)
+            .env(&marker, "1")
+            .stdin(stdin)
+            .process_group(0)
+            .spawn()
+    };
     let child = match stdin.and_then(spawn) {
         Ok(child) => Pid::from_child(&child),
         Err(error) => {
             eprintln!("cannot start {}: {error}", program.display());
-            return if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
+            return if error.kind() == std::io::ErrorKind::NotFound {
+                127
+            } else {
+                126
+            };
         }
     };
     let code = wait_for(child);
-    let childless = cfg!(target_os = "linux") && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD));
+    let childless =
+        cfg!(target_os = "linux") && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD));
     if !childless {
         let _ = sweep::end_own(&marker);
         while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
-    let _ = File::options().append(true).open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
+    let _ = File::options()
+        .append(true)
+        .open(stamp)
+        .and_then(|file| file.set_modified(SystemTime::now()));
     code
 }
 

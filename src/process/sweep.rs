@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{
+    Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+};
 
 use super::supervisor::GRACE;
 use crate::error::{Error, Result};
@@ -23,7 +25,9 @@ pub(super) fn end_own(marker: &str) -> Result<()> {
 
 pub(super) fn terminate_child(child: rustix::process::Pid) {
     let pid = Pid::from_u32(child.as_raw_pid().unsigned_abs());
-    signal_if(pid, Signal::TERM, |process| process.parent() == Some(own_pid()));
+    signal_if(pid, Signal::TERM, |process| {
+        process.parent() == Some(own_pid())
+    });
 }
 
 fn end(marker: &str, own_descendants: bool, patience: Duration) -> Result<()> {
@@ -37,7 +41,8 @@ fn end(marker: &str, own_descendants: bool, patience: Duration) -> Result<()> {
         let waited = started.elapsed();
         for &(pid, birth) in &found {
             if waited > GIVE_UP {
-                let error = Error::environment(format!("process {pid} of an earlier run does not end"));
+                let error =
+                    Error::environment(format!("process {pid} of an earlier run does not end"));
                 return Err(error.remedy("end it yourself, then run the same command"));
             } else if waited > patience + GRACE / 2 {
                 signal_if(pid, Signal::KILL, |process| process.start_time() == birth);
@@ -57,18 +62,33 @@ fn find(marker: &str, own_descendants: bool) -> Result<Vec<(Pid, u64)>> {
     let system = scan(ProcessesToUpdate::All)?;
     let entry = format!("{marker}=1");
     let is_root = |process: &Process| {
-        if process.pid() == own_pid() { own_descendants } else { process.environ().iter().any(|set| *set == *entry) }
+        if process.pid() == own_pid() {
+            own_descendants
+        } else {
+            process.environ().iter().any(|set| *set == *entry)
+        }
     };
     let is_target = |process: &Process| {
-        let ancestors = std::iter::successors(Some(process), |process| system.process(process.parent()?));
-        process.pid() != own_pid() && process.status() != ProcessStatus::Zombie && ancestors.take(1000).any(is_root)
+        let ancestors =
+            std::iter::successors(Some(process), |process| system.process(process.parent()?));
+        process.pid() != own_pid()
+            && process.status() != ProcessStatus::Zombie
+            && ancestors.take(1000).any(is_root)
     };
-    Ok(system.processes().values().filter(|p| is_target(p)).map(|p| (p.pid(), p.start_time())).collect())
+    Ok(system
+        .processes()
+        .values()
+        .filter(|p| is_target(p))
+        .map(|p| (p.pid(), p.start_time()))
+        .collect())
 }
 
 fn scan(which: ProcessesToUpdate) -> Result<System> {
-    let mut system = System::new().map_err(|error| Error::environment(format!("cannot list processes: {error}")))?;
-    let facts = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    let mut system = System::new()
+        .map_err(|error| Error::environment(format!("cannot list processes: {error}")))?;
+    let facts = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(which, true, facts);
     Ok(system)
 }
@@ -79,11 +99,15 @@ fn own_pid() -> Pid {
 
 /// Signals `pid` if a second look shows that it is still the process meant.
 fn signal_if(pid: Pid, signal: Signal, is_meant: impl Fn(&Process) -> bool) {
-    let Some(raw) = rustix::process::Pid::from_raw(pid.as_u32().cast_signed()) else { return };
+    let Some(raw) = rustix::process::Pid::from_raw(pid.as_u32().cast_signed()) else {
+        return;
+    };
     // Opened before the look, a pidfd cannot come to mean another process after it.
     #[cfg(target_os = "linux")]
     let handle = rustix::process::pidfd_open(raw, rustix::process::PidfdFlags::empty());
-    if !scan(ProcessesToUpdate::Some(&[pid])).is_ok_and(|system| system.process(pid).is_some_and(is_meant)) {
+    if !scan(ProcessesToUpdate::Some(&[pid]))
+        .is_ok_and(|system| system.process(pid).is_some_and(is_meant))
+    {
         return;
     }
     #[cfg(target_os = "linux")]

@@ -34,9 +34,13 @@ impl Project {
         let name_of = |slug: &str| format!("{}-{slug}", today.strftime("%m-%d"));
         let months = files::list(&self.path("tasks/archive"));
         let is_free = |slug: &String| {
-            !months.iter().chain([&self.path("tasks"), &self.states_dir()]).any(|in_| in_.join(name_of(slug)).exists())
+            !months
+                .iter()
+                .chain([&self.path("tasks"), &self.states_dir()])
+                .any(|in_| in_.join(name_of(slug)).exists())
         };
-        let mut candidates = std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
+        let mut candidates =
+            std::iter::once(wanted.clone()).chain((2..).map(|number| format!("{wanted}-{number}")));
         let slug = candidates.find(is_free).unwrap_or_default();
 
         // Built aside and moved into place, so that nobody sees half a task.
@@ -59,7 +63,10 @@ impl Project {
             "relatedFiles": [], "notes": "", "meta": new.meta,
         });
         files::write_json(&draft.join("task.json"), &fields)?;
-        files::write(&draft.join("prd.md"), manifests::render("task/prd.md", &fields)?)?;
+        files::write(
+            &draft.join("prd.md"),
+            manifests::render("task/prd.md", &fields)?,
+        )?;
         for role in ["implement", "check", "debug"] {
             files::write(&draft.join(format!("{role}.jsonl")), "")?;
         }
@@ -73,7 +80,10 @@ impl Project {
 /// Lower-case words joined by hyphens. Letters of any script stay, so that every title gives a usable name.
 pub fn slug(title: &str) -> String {
     let title = title.to_lowercase();
-    let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     match text::head(&words.join("-"), 60).trim_end_matches('-') {
         "" => "task".to_owned(),
         slug => slug.to_owned(),
@@ -84,12 +94,15 @@ pub fn slug(title: &str) -> String {
 mod tests {
     #[test]
     fn any_title_gives_one_usable_folder_name() {
-        crate::property::check(crate::property::soup(&["..", "/", "-", "Fix", "登录登录登录"]), |title| {
-            let slug = super::slug(&title);
-            assert!(
+        crate::property::check(
+            crate::property::soup(&["..", "/", "-", "Fix", "登录登录登录"]),
+            |title| {
+                let slug = super::slug(&title);
+                assert!(
                 (1..=60).contains(&slug.len())
                     && slug.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
             );
-        });
+            },
+        );
     }
 }

@@ -20,7 +20,10 @@ impl Documents {
         for name in DOCUMENTS.into_iter().chain(["implement.jsonl"]) {
             let path = task.dir.join(name);
             if path.is_symlink() && project.leads_outside(&path) {
-                let error = Error::input(format!("{}/{name} is a link that leads out of the repository", task.path));
+                let error = Error::input(format!(
+                    "{}/{name} is a link that leads out of the repository",
+                    task.path
+                ));
                 return Err(error.remedy("put a copy of the file there"));
             }
             documents.extend(files::read_text(&path)?.map(|text| (name.to_owned(), text)));
@@ -29,7 +32,10 @@ impl Documents {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|text| !text.trim().is_empty())
+        self.0
+            .get(name)
+            .map(String::as_str)
+            .filter(|text| !text.trim().is_empty())
     }
 
     /// Whether `prd.md` holds more than the headings and comments of a new task.
@@ -39,26 +45,47 @@ impl Documents {
 
     /// A digest in which ticked boxes and white space don't count.
     pub fn generation(&self) -> String {
-        let essences = self.0.iter().map(|(name, text)| (name, essence(text))).filter(|(_, text)| !text.is_empty());
+        let essences = self
+            .0
+            .iter()
+            .map(|(name, text)| (name, essence(text)))
+            .filter(|(_, text)| !text.is_empty());
         text::digest(essences.flat_map(|(name, text)| [name.clone(), text]))
     }
 
     /// As they may be stored.
     pub fn redacted(&self) -> Self {
-        Self(self.0.iter().map(|(name, text)| (name.clone(), crate::process::secrets::redact(text))).collect())
+        Self(
+            self.0
+                .iter()
+                .map(|(name, text)| (name.clone(), crate::process::secrets::redact(text)))
+                .collect(),
+        )
     }
 
     /// What changed since `old`, as a unified diff.
     pub fn changes_since(&self, old: &Self) -> String {
-        let names: std::collections::BTreeSet<&String> = self.0.keys().chain(old.0.keys()).collect();
-        let versions = names.into_iter().map(|n| (n, old.get(n).unwrap_or_default(), self.get(n).unwrap_or_default()));
+        let names: std::collections::BTreeSet<&String> =
+            self.0.keys().chain(old.0.keys()).collect();
+        let versions = names.into_iter().map(|n| {
+            (
+                n,
+                old.get(n).unwrap_or_default(),
+                self.get(n).unwrap_or_default(),
+            )
+        });
         let changed = versions.filter(|(_, old, new)| essence(old) != essence(new));
-        changed.map(|(name, old, new)| text::unified_diff(name, old, new)).collect()
+        changed
+            .map(|(name, old, new)| text::unified_diff(name, old, new))
+            .collect()
     }
 }
 
 pub fn says_something(document: &str) -> bool {
-    document.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("<!--"))
+    document
+        .lines()
+        .map(str::trim)
+        .any(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("<!--"))
 }
 
 fn essence(text: &str) -> String {
@@ -68,7 +95,10 @@ fn essence(text: &str) -> String {
         let item = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+>.)".contains(c));
         let (bullet, item) = line.split_at(line.len() - item.len());
         essence.push_str(bullet);
-        match item.strip_prefix("[x]").or_else(|| item.strip_prefix("[X]")) {
+        match item
+            .strip_prefix("[x]")
+            .or_else(|| item.strip_prefix("[X]"))
+        {
             Some(rest) => essence.extend(["[]", rest]),
             None => essence.push_str(item),
         }
@@ -84,10 +114,21 @@ mod tests {
     #[test]
     fn ticks_and_white_space_make_no_generation_and_any_other_character_does() {
         check(
-            ("[-*]|[0-9]{1,2}[.)]", "[a-z登 ]{0,9}", "[ \t\u{a0}]{1,3}", "[!-~登]"),
+            (
+                "[-*]|[0-9]{1,2}[.)]",
+                "[a-z登 ]{0,9}",
+                "[ \t\u{a0}]{1,3}",
+                "[!-~登]",
+            ),
             |(bullet, words, gap, more)| {
                 let open = essence(&format!("# T\n{bullet} [ ] w{words}"));
-                assert_eq!(essence(&format!("#{gap}T\n\n{gap}{bullet}{gap}[X] w{}\n", words.replace(' ', &gap))), open);
+                assert_eq!(
+                    essence(&format!(
+                        "#{gap}T\n\n{gap}{bullet}{gap}[X] w{}\n",
+                        words.replace(' ', &gap)
+                    )),
+                    open
+                );
                 assert_ne!(essence(&format!("# T\n{bullet} [ ] w{words}{more}")), open);
             },
         );

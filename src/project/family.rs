@@ -9,7 +9,11 @@ use crate::files;
 
 /// The original's scripts fail on a `children` that is no list.
 fn edit_children(fields: &mut Map<String, Value>, edit: impl FnOnce(&mut Vec<Value>)) {
-    let mut children = fields.get("children").and_then(Value::as_array).cloned().unwrap_or_default();
+    let mut children = fields
+        .get("children")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
     edit(&mut children);
     fields.insert("children".to_owned(), children.into());
 }
@@ -17,34 +21,58 @@ fn edit_children(fields: &mut Map<String, Value>, edit: impl FnOnce(&mut Vec<Val
 impl Project {
     pub fn link(&self, parent: &Task, child: &Task) -> Result<()> {
         let _lock = self.lock_bookkeeping()?;
-        let ancestors = std::iter::successors(Some(parent.clone()), |task| self.task(task.text("parent")?).ok());
-        if ancestors.take(1000).any(|ancestor| ancestor.name == child.name) {
-            return Err(Error::input(format!("{} would be its own ancestor", child.name)));
+        let ancestors = std::iter::successors(Some(parent.clone()), |task| {
+            self.task(task.text("parent")?).ok()
+        });
+        if ancestors
+            .take(1000)
+            .any(|ancestor| ancestor.name == child.name)
+        {
+            return Err(Error::input(format!(
+                "{} would be its own ancestor",
+                child.name
+            )));
         }
-        if let Some(other) = Task::load(self, &child.dir)?.text("parent").filter(|other| *other != parent.name) {
+        if let Some(other) = Task::load(self, &child.dir)?
+            .text("parent")
+            .filter(|other| *other != parent.name)
+        {
             return Err(
-                Error::input(format!("{} already has the parent {other}", child.name)).remedy("unlink it first")
+                Error::input(format!("{} already has the parent {other}", child.name))
+                    .remedy("unlink it first"),
             );
         }
-        child.update_locked(self, |fields| drop(fields.insert("parent".to_owned(), json!(parent.name))))?;
+        child.update_locked(self, |fields| {
+            drop(fields.insert("parent".to_owned(), json!(parent.name)))
+        })?;
         let add = |children: &mut Vec<Value>| {
             children.extend(Some(json!(child.name)).filter(|name| !children.contains(name)))
         };
-        parent.update_locked(self, |fields| edit_children(fields, add)).map(drop)
+        parent
+            .update_locked(self, |fields| edit_children(fields, add))
+            .map(drop)
     }
 
     pub fn unlink(&self, parent: &Task, child: &Task) -> Result<()> {
         let _lock = self.lock_bookkeeping()?;
         parent.update_locked(self, |fields| {
-            edit_children(fields, |children| children.retain(|name| *name != child.name))
+            edit_children(fields, |children| {
+                children.retain(|name| *name != child.name)
+            })
         })?;
         self.orphan(child, &parent.name)
     }
 
     fn orphan(&self, child: &Task, parent: &str) -> Result<()> {
-        let clear =
-            |fields: &mut Map<String, Value>| fields.get_mut("parent").filter(|name| **name == parent).map(Value::take);
-        child.update_locked(self, |fields| drop(clear(fields))).map(drop)
+        let clear = |fields: &mut Map<String, Value>| {
+            fields
+                .get_mut("parent")
+                .filter(|name| **name == parent)
+                .map(Value::take)
+        };
+        child
+            .update_locked(self, |fields| drop(clear(fields)))
+            .map(drop)
     }
 
     /// Completes the task and moves it into the archive. The move comes last, so a failed run can simply be repeated.
@@ -56,7 +84,10 @@ impl Project {
         let month = self.path(&format!("tasks/archive/{}", today().strftime("%Y-%m")));
         let target = month.join(&task.name);
         if target.exists() {
-            return Err(Error::input(format!("{} exists already", self.show(&target))).remedy("rename one of the two"));
+            return Err(
+                Error::input(format!("{} exists already", self.show(&target)))
+                    .remedy("rename one of the two"),
+            );
         }
         task.update_locked(self, |fields| {
             fields.insert("status".to_owned(), json!("completed"));
@@ -65,7 +96,10 @@ impl Project {
             }
         })?;
         // Most real children are missing from their parent's list, so they are found by their own `parent`.
-        let active = self.task_dirs().into_iter().filter_map(|dir| Task::load(self, &dir).ok());
+        let active = self
+            .task_dirs()
+            .into_iter()
+            .filter_map(|dir| Task::load(self, &dir).ok());
         active
             .filter(|child| child.text("parent") == Some(&task.name))
             .try_for_each(|child| self.orphan(&child, &task.name))?;

@@ -11,7 +11,8 @@ use crate::error::{Error, Result};
 use crate::process::secrets;
 use crate::{files, manifests, text};
 
-const HISTORY_HEADER: &str = "| # | Date | Title | Commits | Branch |\n|---|------|-------|---------|--------|";
+const HISTORY_HEADER: &str =
+    "| # | Date | Title | Commits | Branch |\n|---|------|-------|---------|--------|";
 
 #[derive(Debug, Default, Serialize)]
 pub struct Entry {
@@ -30,7 +31,13 @@ pub struct Entry {
 
 impl Project {
     pub fn set_developer(&self, name: &str) -> Result<()> {
-        files::write(&self.path(".developer"), format!("name={name}\ninitialized_at={:.0}\n", jiff::Timestamp::now()))
+        files::write(
+            &self.path(".developer"),
+            format!(
+                "name={name}\ninitialized_at={:.0}\n",
+                jiff::Timestamp::now()
+            ),
+        )
     }
 
     pub fn workspace_dir(&self, developer: &str) -> Result<PathBuf> {
@@ -38,17 +45,19 @@ impl Project {
             || developer.starts_with('.')
             || developer.contains(|c: char| c.is_control() || "/\\".contains(c))
         {
-            return Err(Error::input(format!("`{developer}` cannot be a folder's name"))
-                .remedy("choose a developer name with no slash"));
+            return Err(
+                Error::input(format!("`{developer}` cannot be a folder's name"))
+                    .remedy("choose a developer name with no slash"),
+            );
         }
         Ok(self.path("workspace").join(developer))
     }
 
     /// Appends `entry`, and returns its number and its file.
     pub fn add_to_journal(&self, entry: &Entry, max_lines: usize) -> Result<(u64, PathBuf)> {
-        let developer = self
-            .developer()
-            .ok_or_else(|| Error::input("there is no developer").remedy("run `trellis init -u NAME`"))?;
+        let developer = self.developer().ok_or_else(|| {
+            Error::input("there is no developer").remedy("run `trellis init -u NAME`")
+        })?;
         let dir = self.workspace_dir(&developer)?;
         let _lock = self.lock_bookkeeping()?;
         let index = match files::read_text(&dir.join("index.md"))? {
@@ -58,40 +67,72 @@ impl Project {
         let mut part = journal_parts(&dir).first().copied().unwrap_or(1);
         let mut journal = files::read_text(&journal_file(&dir, part))?.unwrap_or_default();
         // The journal is written first, so after a crash it can be ahead of the index.
-        let counted = index.lines().filter_map(|line| number_after(line, "- **Total Sessions**:"));
+        let counted = index
+            .lines()
+            .filter_map(|line| number_after(line, "- **Total Sessions**:"));
         let number = counted
-            .chain(journal.lines().filter_map(|line| number_after(line, "## Session ")))
+            .chain(
+                journal
+                    .lines()
+                    .filter_map(|line| number_after(line, "## Session ")),
+            )
             .max()
             .unwrap_or(0)
             .saturating_add(1);
 
         let (title, date) = (text::one_line(&entry.title, 300), today().to_string());
         let values = json!({"entry": entry, "number": number, "title": title, "date": date});
-        let added = text::printable(&secrets::redact(&manifests::render("journal/entry.md", &values)?));
+        let added = text::printable(&secrets::redact(&manifests::render(
+            "journal/entry.md",
+            &values,
+        )?));
         // Only the entry's own heading may count as a session.
-        let added = added.replace("\n## Session ", "\n### Session ").replacen("### Session ", "## Session ", 1);
-        if journal.contains("## Session ") && journal.lines().count() + added.lines().count() > max_lines {
+        let added = added.replace("\n## Session ", "\n### Session ").replacen(
+            "### Session ",
+            "## Session ",
+            1,
+        );
+        if journal.contains("## Session ")
+            && journal.lines().count() + added.lines().count() > max_lines
+        {
             (part, journal) = (part.saturating_add(1), String::new());
         }
         if journal.is_empty() {
             journal = format!("# Journal - {developer} (Part {part})\n");
         }
-        files::rewrite(&journal_file(&dir, part), &format!("{}\n{added}", journal.trim_end()))?;
+        files::rewrite(
+            &journal_file(&dir, part),
+            &format!("{}\n{added}", journal.trim_end()),
+        )?;
 
-        let commits = entry.commits.iter().map(|(id, _)| text::code_span(id)).collect::<Vec<_>>().join(", ");
+        let commits = entry
+            .commits
+            .iter()
+            .map(|(id, _)| text::code_span(id))
+            .collect::<Vec<_>>()
+            .join(", ");
         let cells = [
             number.to_string(),
             date.clone(),
-            secrets::redact(&title).replace('|', "\\|").replace("<!--", "&lt;!--"),
+            secrets::redact(&title)
+                .replace('|', "\\|")
+                .replace("<!--", "&lt;!--"),
             commits,
-            entry.branch.as_deref().map(text::code_span).unwrap_or_default(),
+            entry
+                .branch
+                .as_deref()
+                .map(text::code_span)
+                .unwrap_or_default(),
         ];
         let status = format!(
             "- **Active File**: `journal-{part}.md`\n- **Total Sessions**: {number}\n- **Last Active**: {date}"
         );
         let index = edit_region(&index, "current-status", |_| status);
         let index = edit_region(&index, "active-documents", |_| documents_table(&dir));
-        files::rewrite(&dir.join("index.md"), &edit_region(&index, "session-history", |old| with_row(old, &cells)))?;
+        files::rewrite(
+            &dir.join("index.md"),
+            &edit_region(&index, "session-history", |old| with_row(old, &cells)),
+        )?;
         Ok((number, journal_file(&dir, part)))
     }
 
@@ -108,39 +149,79 @@ fn journal_file(dir: &Path, part: u64) -> PathBuf {
 
 /// Newest first.
 fn journal_parts(dir: &Path) -> Vec<u64> {
-    let part = |path: &PathBuf| files::name(path).strip_prefix("journal-")?.strip_suffix(".md")?.parse().ok();
+    let part = |path: &PathBuf| {
+        files::name(path)
+            .strip_prefix("journal-")?
+            .strip_suffix(".md")?
+            .parse()
+            .ok()
+    };
     let mut parts: Vec<u64> = files::list(dir).iter().filter_map(part).collect();
     parts.sort_unstable_by(|a, b| b.cmp(a));
     parts
 }
 
 fn number_after(line: &str, start: &str) -> Option<u64> {
-    line.strip_prefix(start)?.trim().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    line.strip_prefix(start)?
+        .trim()
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn edit_region(index: &str, name: &str, edit: impl FnOnce(&str) -> String) -> String {
-    text::edit_region(index, &format!("<!-- @@@auto:{name} -->"), &format!("<!-- @@@/auto:{name} -->"), edit)
+    text::edit_region(
+        index,
+        &format!("<!-- @@@auto:{name} -->"),
+        &format!("<!-- @@@/auto:{name} -->"),
+        edit,
+    )
 }
 
 fn documents_table(dir: &Path) -> String {
     let row = |(index, part): (usize, u64)| {
-        let lines =
-            std::fs::read(journal_file(dir, part)).unwrap_or_default().iter().filter(|byte| **byte == b'\n').count();
-        format!("\n| `journal-{part}.md` | ~{lines} | {} |", if index == 0 { "Active" } else { "Archived" })
+        let lines = std::fs::read(journal_file(dir, part))
+            .unwrap_or_default()
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count();
+        format!(
+            "\n| `journal-{part}.md` | ~{lines} | {} |",
+            if index == 0 { "Active" } else { "Archived" }
+        )
     };
     format!(
         "| File | Lines | Status |\n|------|-------|--------|{}",
-        journal_parts(dir).into_iter().enumerate().map(row).collect::<String>()
+        journal_parts(dir)
+            .into_iter()
+            .enumerate()
+            .map(row)
+            .collect::<String>()
     )
 }
 
 /// `table` with a new top row, of as many columns as it has.
 fn with_row(table: &str, cells: &[String]) -> String {
-    let mut lines: Vec<&str> = if table.lines().count() < 2 { HISTORY_HEADER } else { table }.lines().collect();
-    let columns = if lines[0].contains("Branch") { cells.len() } else { cells.len() - 1 };
+    let mut lines: Vec<&str> = if table.lines().count() < 2 {
+        HISTORY_HEADER
+    } else {
+        table
+    }
+    .lines()
+    .collect();
+    let columns = if lines[0].contains("Branch") {
+        cells.len()
+    } else {
+        cells.len() - 1
+    };
     let row = format!(
         "| {} |",
-        cells[..columns].iter().map(|cell| if cell.is_empty() { "-" } else { cell }).collect::<Vec<_>>().join(" | ")
+        cells[..columns]
+            .iter()
+            .map(|cell| if cell.is_empty() { "-" } else { cell })
+            .collect::<Vec<_>>()
+            .join(" | ")
     );
     lines.insert(2, &row);
     lines.join("\n")
@@ -167,8 +248,16 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let project = Project::at(folder.path());
             crate::files::write_log(&project.path(".developer"), "name=ana").unwrap();
-            crate::files::write_log(&project.path("workspace/ana/index.md"), &index.replace('\0', "")).unwrap();
-            let entry = Entry { title: words.clone(), summary: words, ..Entry::default() };
+            crate::files::write_log(
+                &project.path("workspace/ana/index.md"),
+                &index.replace('\0', ""),
+            )
+            .unwrap();
+            let entry = Entry {
+                title: words.clone(),
+                summary: words,
+                ..Entry::default()
+            };
             let [first, second] = [(); 2].map(|()| project.add_to_journal(&entry, 2000).unwrap().0);
             assert_eq!(second, first + 1);
         });

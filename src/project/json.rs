@@ -8,13 +8,24 @@ use serde_json::{Map, Value};
 /// `source`, which holds `before`, with `after` in it.
 pub fn rewritten(source: &str, before: &Map<String, Value>, after: &Map<String, Value>) -> String {
     let typed: HashMap<String, &RawValue> = serde_json::from_str(source).unwrap_or_default();
-    let first_key = source.lines().find(|line| line.trim_start().starts_with('"'));
-    let margin = first_key.and_then(|line| line.split('"').next()).unwrap_or("  ");
+    let first_key = source
+        .lines()
+        .find(|line| line.trim_start().starts_with('"'));
+    let margin = first_key
+        .and_then(|line| line.split('"').next())
+        .unwrap_or("  ");
     let entry = |(key, value): (&String, &Value)| {
-        let kept = typed.get(key).filter(|_| before.get(key) == Some(value)).map(|raw| raw.get().to_owned());
-        let value = kept.unwrap_or_else(|| format!("{value:#}").replace('\n', &format!("\n{margin}")));
+        let kept = typed
+            .get(key)
+            .filter(|_| before.get(key) == Some(value))
+            .map(|raw| raw.get().to_owned());
+        let value =
+            kept.unwrap_or_else(|| format!("{value:#}").replace('\n', &format!("\n{margin}")));
         format!("{margin}{}: {value}", Value::from(key.as_str()))
     };
     let end = if source.ends_with('\n') { "\n" } else { "" };
-    format!("{{\n{}\n}}{end}", after.iter().map(entry).collect::<Vec<_>>().join(",\n"))
+    format!(
+        "{{\n{}\n}}{end}",
+        after.iter().map(entry).collect::<Vec<_>>().join(",\n")
+    )
 }

@@ -35,36 +35,63 @@ pub struct Source {
 impl Manifest {
     /// A manifest that is not there has no rows.
     pub fn read(project: &Project, path: &Path) -> Result<Self> {
-        Self::parse(&project.show(path), &files::read_text(path)?.unwrap_or_default())
+        Self::parse(
+            &project.show(path),
+            &files::read_text(path)?.unwrap_or_default(),
+        )
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let mut manifest = Self::default();
         // Appending to a file from PowerShell, or joining two, leaves a byte order mark in the middle.
-        let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
+        let lines = text
+            .lines()
+            .map(|line| line.trim_start_matches('\u{feff}').trim());
         for (line, number) in lines.zip(1..).filter(|(line, _)| !line.is_empty()) {
             let place = Place::new(name, number);
             let bad = |problem: &str| {
-                Error::at(&place, problem)
-                    .remedy(r#"write one object a line: {"file": "path/from/root", "reason": "why"}"#)
+                Error::at(&place, problem).remedy(
+                    r#"write one object a line: {"file": "path/from/root", "reason": "why"}"#,
+                )
             };
-            let row: serde_json::Map<String, Value> = serde_json::from_str(line)
-                .map_err(|error| bad(&format!("this row is not a JSON object: {}", text::json_problem(&error))))?;
-            let field = |key: &str| row.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?.1.as_str();
-            match field("file").or_else(|| field("path")).map(str::trim).filter(|file| !file.is_empty()) {
+            let row: serde_json::Map<String, Value> =
+                serde_json::from_str(line).map_err(|error| {
+                    bad(&format!(
+                        "this row is not a JSON object: {}",
+                        text::json_problem(&error)
+                    ))
+                })?;
+            let field = |key: &str| {
+                row.iter()
+                    .find(|(name, _)| name.eq_ignore_ascii_case(key))?
+                    .1
+                    .as_str()
+            };
+            match field("file")
+                .or_else(|| field("path"))
+                .map(str::trim)
+                .filter(|file| !file.is_empty())
+            {
                 None if row.contains_key("_example") => manifest.example = Some(place),
                 None => return Err(bad("this row names no `file`")),
                 Some(file) if file.contains(char::is_control) => {
-                    return Err(bad("this path holds a control character; in JSON, use / or a doubled backslash"));
+                    return Err(bad(
+                        "this path holds a control character; in JSON, use / or a doubled backslash",
+                    ));
                 }
                 Some(_) if manifest.rows.len() == MAX_ROWS => {
                     return Err(
-                        Error::at(&place, format!("a manifest may have {MAX_ROWS} rows")).remedy("name directories")
+                        Error::at(&place, format!("a manifest may have {MAX_ROWS} rows"))
+                            .remedy("name directories"),
                     );
                 }
                 Some(file) => {
                     let reason = field("reason").unwrap_or_default().trim().to_owned();
-                    manifest.rows.push(Row { place, file: file.replace('\\', "/"), reason });
+                    manifest.rows.push(Row {
+                        place,
+                        file: file.replace('\\', "/"),
+                        reason,
+                    });
                 }
             }
         }
@@ -74,7 +101,9 @@ impl Manifest {
     /// The files that the rows lead to. Rows that lead nowhere become warnings.
     pub fn sources(&self, project: &Project, warnings: &mut Vec<String>) -> Result<Vec<Source>> {
         if let Some(place) = self.example.as_ref().filter(|_| self.rows.is_empty()) {
-            warnings.push(format!("{place}: only the `_example` row is here; add a row for each spec that applies"));
+            warnings.push(format!(
+                "{place}: only the `_example` row is here; add a row for each spec that applies"
+            ));
         }
         let mut sources = Vec::new();
         for row in &self.rows {
@@ -83,12 +112,17 @@ impl Manifest {
                 let path = normalize(&project.root.join(&row.file));
                 let problem = if path.is_dir() {
                     "holds no .md file".to_owned()
-                } else if let Some(other) = files::in_other_case(&path).filter(|other| !project.leads_outside(other)) {
+                } else if let Some(other) =
+                    files::in_other_case(&path).filter(|other| !project.leads_outside(other))
+                {
                     format!("differs in letter case from `{}`", project.show(&other))
                 } else {
                     "does not exist".to_owned()
                 };
-                warnings.push(format!("{}: `{}` {problem}; correct or remove the row", row.place, row.file));
+                warnings.push(format!(
+                    "{}: `{}` {problem}; correct or remove the row",
+                    row.place, row.file
+                ));
             } else if paths.len() > FILES_PER_DIRECTORY {
                 let (place, count) = (&row.place, paths.len());
                 warnings.push(format!(
@@ -97,7 +131,10 @@ impl Manifest {
                 ));
             }
             let paths = paths.into_iter().take(FILES_PER_DIRECTORY);
-            sources.extend(paths.map(|path| Source { path, reason: row.reason.clone() }));
+            sources.extend(paths.map(|path| Source {
+                path,
+                reason: row.reason.clone(),
+            }));
         }
         Ok(sources)
     }
@@ -107,25 +144,36 @@ impl Row {
     pub fn paths(&self, project: &Project) -> Result<Vec<PathBuf>> {
         let inside = |path: PathBuf| {
             if project.leads_outside(&path) {
-                let error = Error::at(&self.place, format!("`{}` leads out of the repository", self.file));
+                let error = Error::at(
+                    &self.place,
+                    format!("`{}` leads out of the repository", self.file),
+                );
                 return Err(error.remedy("copy the file into the repository, or remove the row"));
             }
             Ok(path)
         };
         let mut path = inside(normalize(&project.root.join(&self.file)))?;
         if !path.exists() {
-            let Some(moved) = project.in_archive(&path) else { return Ok(Vec::new()) };
+            let Some(moved) = project.in_archive(&path) else {
+                return Ok(Vec::new());
+            };
             path = inside(moved)?;
         }
         if !path.is_dir() {
             return Ok(Vec::from_iter(path.is_file().then_some(path)));
         }
-        files::list(&path).into_iter().filter(|path| is_markdown(path)).map(inside).collect()
+        files::list(&path)
+            .into_iter()
+            .filter(|path| is_markdown(path))
+            .map(inside)
+            .collect()
     }
 }
 
 pub fn is_markdown(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) && path.is_file()
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+        && path.is_file()
 }
 
 #[cfg(test)]
@@ -137,25 +185,41 @@ mod tests {
 
     #[test]
     fn rows_come_back_with_their_lines_however_they_were_saved() {
-        check(vec(("[a-z登][a-z登 /.]{0,9}[a-z]", "\\PC*", "\n{0,2}\u{feff}? ?"), 0..6), |rows| {
-            let (mut text, mut expected) = (String::new(), Vec::new());
-            for (file, reason, before) in &rows {
-                text +=
-                    &format!("{before}{}\n", serde_json::json!({"File": file.replace('/', "\\"), "reason": reason}));
-                expected.push((text.lines().count() as u64, file.as_str(), reason.trim()));
-            }
-            let read = Manifest::parse("m", &text).unwrap().rows;
-            assert_eq!(Vec::from_iter(read.iter().map(|row| (row.place.line, &*row.file, &*row.reason))), expected);
-        });
+        check(
+            vec(
+                ("[a-z登][a-z登 /.]{0,9}[a-z]", "\\PC*", "\n{0,2}\u{feff}? ?"),
+                0..6,
+            ),
+            |rows| {
+                let (mut text, mut expected) = (String::new(), Vec::new());
+                for (file, reason, before) in &rows {
+                    text += &format!(
+                        "{before}{}\n",
+                        serde_json::json!({"File": file.replace('/', "\\"), "reason": reason})
+                    );
+                    expected.push((text.lines().count() as u64, file.as_str(), reason.trim()));
+                }
+                let read = Manifest::parse("m", &text).unwrap().rows;
+                assert_eq!(
+                    Vec::from_iter(read.iter().map(|row| (
+                        row.place.line,
+                        &*row.file,
+                        &*row.reason
+                    ))),
+                    expected
+                );
+            },
+        );
     }
 
     #[test]
     fn no_row_is_dropped_in_silence() {
-        check(json(&["file", "path", "reason", "_example", ""]), |row| {
-            match Manifest::parse("m", &format!("\n{row}")) {
+        check(
+            json(&["file", "path", "reason", "_example", ""]),
+            |row| match Manifest::parse("m", &format!("\n{row}")) {
                 Ok(manifest) => assert!(manifest.rows.len() == 1 || row.get("_example").is_some()),
                 Err(error) => assert!(error.message.starts_with("m:2: ")),
-            }
-        });
+            },
+        );
     }
 }

@@ -34,35 +34,56 @@ pub struct Project {
 
 impl Project {
     pub fn at(root: &Path) -> Self {
-        Self { root: root.to_owned(), here: root.to_owned() }
+        Self {
+            root: root.to_owned(),
+            here: root.to_owned(),
+        }
     }
 
     /// The project around `start`, if there is one.
     pub fn find(start: &Path) -> Option<Self> {
         let start = start.canonicalize().ok()?;
-        let here = start.ancestors().find(|dir| dir.join(".trellis").is_dir())?;
-        let home = std::fs::read_to_string(here.join(HOME_POINTER)).ok().map(PathBuf::from);
-        let root = home.filter(|home| home.join(".trellis").is_dir()).unwrap_or_else(|| here.to_owned());
-        Some(Self { root, here: here.to_owned() })
+        let here = start
+            .ancestors()
+            .find(|dir| dir.join(".trellis").is_dir())?;
+        let home = std::fs::read_to_string(here.join(HOME_POINTER))
+            .ok()
+            .map(PathBuf::from);
+        let root = home
+            .filter(|home| home.join(".trellis").is_dir())
+            .unwrap_or_else(|| here.to_owned());
+        Some(Self {
+            root,
+            here: here.to_owned(),
+        })
     }
 
     pub fn open(start: &Path) -> Result<Self> {
         let start = start.canonicalize().doing("open", start)?;
         Self::find(&start).ok_or_else(|| {
-            Error::input(format!("there is no .trellis directory in {} or above it", start.display()))
-                .remedy("start with `trellis task create \"A title\"`")
+            Error::input(format!(
+                "there is no .trellis directory in {} or above it",
+                start.display()
+            ))
+            .remedy("start with `trellis task create \"A title\"`")
         })
     }
 
     /// The project around `start`, or a new one at the top of its repository.
     pub fn open_or_begin(start: &Path) -> Result<Self> {
-        Self::find(start).map_or_else(|| crate::git::Git::open(start).map(|git| Self::at(&git.top)), Ok)
+        Self::find(start).map_or_else(
+            || crate::git::Git::open(start).map(|git| Self::at(&git.top)),
+            Ok,
+        )
     }
 
     /// Makes commands that start in `worktree` act on this project.
     pub fn claim(&self, worktree: &Path) -> Result<()> {
         Self::at(worktree).create_runtime()?;
-        files::write(&worktree.join(HOME_POINTER), self.root.as_os_str().as_encoded_bytes())
+        files::write(
+            &worktree.join(HOME_POINTER),
+            self.root.as_os_str().as_encoded_bytes(),
+        )
     }
 
     /// A path below `.trellis/`.
@@ -95,7 +116,10 @@ impl Project {
 
     /// `path` as people should see it: from the root if it lies below.
     pub fn show(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
     }
 
     pub fn developer(&self) -> Option<String> {
@@ -108,12 +132,17 @@ impl Project {
     /// Whether `path`, with links followed, lies outside the repository's files.
     pub fn leads_outside(&self, path: &Path) -> bool {
         let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
-        real.strip_prefix(self.repository_top()).ok().is_none_or(|within| within.starts_with(".git"))
+        real.strip_prefix(self.repository_top())
+            .ok()
+            .is_none_or(|within| within.starts_with(".git"))
     }
 
     /// The top of the repository, found without running git.
     pub fn repository_top(&self) -> &Path {
-        self.root.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.root)
+        self.root
+            .ancestors()
+            .find(|dir| dir.join(".git").exists())
+            .unwrap_or(&self.root)
     }
 }
 

@@ -42,10 +42,20 @@ pub enum Current {
 impl ContextKey {
     /// `TRELLIS_CONTEXT_ID`, else `of_host`, else what a host's variable gives.
     pub fn find(of_host: Option<Self>) -> Option<Self> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let from_host_variable =
-            || SESSION_VARIABLES.iter().find_map(|(host, name)| Some(Self::of(host, &variable(name)?)));
-        variable("TRELLIS_CONTEXT_ID").map(|id| Self(sanitize(&id))).or(of_host).or_else(from_host_variable)
+        let variable = |name: &str| {
+            std::env::var(name)
+                .ok()
+                .filter(|value| !value.trim().is_empty())
+        };
+        let from_host_variable = || {
+            SESSION_VARIABLES
+                .iter()
+                .find_map(|(host, name)| Some(Self::of(host, &variable(name)?)))
+        };
+        variable("TRELLIS_CONTEXT_ID")
+            .map(|id| Self(sanitize(&id)))
+            .or(of_host)
+            .or_else(from_host_variable)
     }
 
     pub fn of(host: &str, id: &str) -> Self {
@@ -62,8 +72,10 @@ impl ContextKey {
 }
 
 fn sanitize(id: &str) -> String {
-    let parts: Vec<&str> =
-        id.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).filter(|part| !part.is_empty()).collect();
+    let parts: Vec<&str> = id
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
+        .filter(|part| !part.is_empty())
+        .collect();
     match text::head(parts.join("_").trim_matches(['.', '_', '-']), 160) {
         "" => text::sha256(id)[..24].to_owned(),
         clean => clean.to_owned(),
@@ -84,9 +96,12 @@ impl Project {
     /// The conversation's own task, else the checkout's. With no conversation, that of the only one that has a task.
     pub fn current(&self, key: Option<&ContextKey>) -> Current {
         match self.current_for_subagent(key, None) {
-            Current::Task { pointer, source: FALLBACK } if key.is_some() => {
-                self.of_checkout().unwrap_or(Current::Several(vec![pointer]))
-            }
+            Current::Task {
+                pointer,
+                source: FALLBACK,
+            } if key.is_some() => self
+                .of_checkout()
+                .unwrap_or(Current::Several(vec![pointer])),
             current => current,
         }
     }
@@ -101,8 +116,11 @@ impl Project {
         if let Some(pointer) = named {
             return found(pointer.to_owned(), "prompt");
         }
-        let others: BTreeSet<String> =
-            self.sessions().map(|(_, pointer)| pointer).filter(|pointer| self.root.join(pointer).is_dir()).collect();
+        let others: BTreeSet<String> = self
+            .sessions()
+            .map(|(_, pointer)| pointer)
+            .filter(|pointer| self.root.join(pointer).is_dir())
+            .collect();
         match Vec::from_iter(others) {
             others if others.len() > 1 => Current::Several(others),
             mut only => only
@@ -114,7 +132,10 @@ impl Project {
     }
 
     fn of_checkout(&self) -> Option<Current> {
-        self.current_task_pointer().map(|pointer| Current::Task { pointer, source: "current-task" })
+        self.current_task_pointer().map(|pointer| Current::Task {
+            pointer,
+            source: "current-task",
+        })
     }
 
     fn current_task_pointer(&self) -> Option<String> {
@@ -124,18 +145,27 @@ impl Project {
 
     /// Puts the conversation on `task`; with no conversation, the checkout.
     pub fn point_at(&self, key: Option<&ContextKey>, task: &Task) -> Result<()> {
-        let Some(key) = key else { return files::write(&self.path(".current-task"), &task.path) };
+        let Some(key) = key else {
+            return files::write(&self.path(".current-task"), &task.path);
+        };
         self.create_runtime()?;
-        let (platform, now) =
-            (key.0.split_once('_').map_or("session", |(platform, _)| platform), jiff::Timestamp::now());
+        let (platform, now) = (
+            key.0
+                .split_once('_')
+                .map_or("session", |(platform, _)| platform),
+            jiff::Timestamp::now(),
+        );
         let session = json!({"platform": platform, "last_seen_at": format!("{now:.0}"), "current_task": task.path, "current_run": null});
         files::write_json(&self.session_file(key), &session)
     }
 
     /// Takes the conversation, or else the checkout, off its task, and returns which that was.
     pub fn leave_task(&self, key: Option<&ContextKey>) -> Result<Option<String>> {
-        let own = key.map(|key| self.session_file(key)).and_then(|path| Some((pointer_in(&path)?, path)));
-        let Some((pointer, path)) = own.or_else(|| Some((self.current_task_pointer()?, self.path(".current-task"))))
+        let own = key
+            .map(|key| self.session_file(key))
+            .and_then(|path| Some((pointer_in(&path)?, path)));
+        let Some((pointer, path)) =
+            own.or_else(|| Some((self.current_task_pointer()?, self.path(".current-task"))))
         else {
             return Ok(None);
         };
@@ -144,8 +174,10 @@ impl Project {
 
     /// Takes everyone off `task`.
     pub(super) fn forget_pointers(&self, task: &Task) -> Result<()> {
-        let pointers =
-            self.sessions().chain(self.current_task_pointer().map(|pointer| (self.path(".current-task"), pointer)));
+        let pointers = self.sessions().chain(
+            self.current_task_pointer()
+                .map(|pointer| (self.path(".current-task"), pointer)),
+        );
         let mut stale = pointers.filter(|(_, pointer)| files::name(pointer.as_ref()) == task.name);
         stale.try_for_each(|(path, _)| files::remove(&path))
     }
@@ -160,10 +192,13 @@ fn pointer_in(session_file: &std::path::Path) -> Option<String> {
 mod tests {
     #[test]
     fn any_id_gives_a_key_that_is_plain_in_a_path_and_in_a_shell() {
-        crate::property::check(crate::property::soup(&["..", "/", "$(", "'", "-", "a"]), |id| {
-            let key = super::sanitize(&id);
-            assert!(key.starts_with(|c: char| c.is_ascii_alphanumeric()) && !key.contains('/'));
-            assert_eq!(crate::text::quoted(&key), key);
-        });
+        crate::property::check(
+            crate::property::soup(&["..", "/", "$(", "'", "-", "a"]),
+            |id| {
+                let key = super::sanitize(&id);
+                assert!(key.starts_with(|c: char| c.is_ascii_alphanumeric()) && !key.contains('/'));
+                assert_eq!(crate::text::quoted(&key), key);
+            },
+        );
     }
 }

@@ -15,16 +15,25 @@ impl Project {
         let target = normalize(&self.root.join(file.replace('\\', "/")));
         if self.leads_outside(&target) {
             return Err(
-                Error::input(format!("`{file}` leads out of the repository")).remedy("copy it into the repository")
+                Error::input(format!("`{file}` leads out of the repository"))
+                    .remedy("copy it into the repository"),
             );
         }
         if !target.exists() {
-            return Err(Error::input(format!("`{file}` does not exist")).remedy("give a path from the project's root"));
+            return Err(Error::input(format!("`{file}` does not exist"))
+                .remedy("give a path from the project's root"));
         }
         let _lock = self.lock_bookkeeping()?;
-        let (path, file) = (task.dir.join(format!("{manifest}.jsonl")), self.show(&target));
+        let (path, file) = (
+            task.dir.join(format!("{manifest}.jsonl")),
+            self.show(&target),
+        );
         let old = files::read_text(&path)?.unwrap_or_default();
-        if Manifest::parse(&self.show(&path), &old)?.rows.iter().any(|row| row.file.trim_end_matches('/') == file) {
+        if Manifest::parse(&self.show(&path), &old)?
+            .rows
+            .iter()
+            .any(|row| row.file.trim_end_matches('/') == file)
+        {
             return Ok(());
         }
         let row = match target.is_dir() {
@@ -43,10 +52,17 @@ impl Project {
             Some("fullstack") => &["backend", "frontend"],
             Some(_) => &[],
         };
-        let package = task.text("package").filter(|package| self.path("spec").join(package).is_dir());
+        let package = task
+            .text("package")
+            .filter(|package| self.path("spec").join(package).is_dir());
         let root = package.map_or(SPEC.to_owned(), |package| format!("{SPEC}/{package}"));
-        let specs = layers.iter().map(|layer| (format!("{root}/{layer}"), format!("{layer} specs")));
-        let all = specs.chain([(format!("{SPEC}/guides/index.md"), "thinking guides".to_owned())]);
+        let specs = layers
+            .iter()
+            .map(|layer| (format!("{root}/{layer}"), format!("{layer} specs")));
+        let all = specs.chain([(
+            format!("{SPEC}/guides/index.md"),
+            "thinking guides".to_owned(),
+        )]);
         for (path, reason) in all.filter(|(path, _)| self.root.join(path).exists()) {
             ["implement", "check", "debug"]
                 .iter()
@@ -57,9 +73,13 @@ impl Project {
 
     /// Every Markdown file under `.trellis/spec`, by name.
     pub fn spec_files(&self) -> Vec<PathBuf> {
-        let entries = walkdir::WalkDir::new(self.path("spec")).into_iter().flatten();
-        let mut specs: Vec<PathBuf> =
-            entries.map(|entry| entry.path().to_owned()).filter(|path| is_markdown(path)).collect();
+        let entries = walkdir::WalkDir::new(self.path("spec"))
+            .into_iter()
+            .flatten();
+        let mut specs: Vec<PathBuf> = entries
+            .map(|entry| entry.path().to_owned())
+            .filter(|path| is_markdown(path))
+            .collect();
         specs.sort();
         specs
     }

@@ -10,8 +10,16 @@ use crate::git::{Git, ref_component};
 use crate::{files, text};
 
 /// What the controller writes into `task.json`. A change to these is no change to what is asked for.
-pub const MIRRORED_FIELDS: [&str; 8] =
-    ["status", "current_phase", "branch", "base_branch", "worktree_path", "commit", "pr_url", "completedAt"];
+pub const MIRRORED_FIELDS: [&str; 8] = [
+    "status",
+    "current_phase",
+    "branch",
+    "base_branch",
+    "worktree_path",
+    "commit",
+    "pr_url",
+    "completedAt",
+];
 
 #[derive(Debug, Clone)]
 pub struct Task {
@@ -38,32 +46,55 @@ impl Task {
     pub fn load(project: &Project, dir: &Path) -> Result<Self> {
         let path = project.show(dir);
         let source = files::read_text(&dir.join("task.json"))?.ok_or_else(|| {
-            Error::input(format!("{path}/task.json is missing")).remedy("make tasks with `trellis task create`")
+            Error::input(format!("{path}/task.json is missing"))
+                .remedy("make tasks with `trellis task create`")
         })?;
         let fields = serde_json::from_str(&source).map_err(|error| {
             let problem = text::json_problem(&error);
             Error::input(format!("{path}/task.json:{}:{}: {problem}", error.line().max(1), error.column().max(1)))
                 .remedy("the file must be one JSON object; words, dates and branch names need double quotes")
         })?;
-        let task = Self { name: files::name(dir), dir: dir.to_owned(), path, fields, source };
+        let task = Self {
+            name: files::name(dir),
+            dir: dir.to_owned(),
+            path,
+            fields,
+            source,
+        };
         // Read as absent, these would send the work to another branch or start it again.
-        let is_mistyped = |key: &&str| task.field(key).is_some_and(|value| !value.is_string() && !value.is_null());
-        match ["status", "branch", "base_branch"].into_iter().find(is_mistyped) {
-            Some(key) => {
-                Err(Error::at(&task.place_of(key), format!("`{key}` is not text"))
-                    .remedy("put its value in double quotes"))
-            }
+        let is_mistyped = |key: &&str| {
+            task.field(key)
+                .is_some_and(|value| !value.is_string() && !value.is_null())
+        };
+        match ["status", "branch", "base_branch"]
+            .into_iter()
+            .find(is_mistyped)
+        {
+            Some(key) => Err(
+                Error::at(&task.place_of(key), format!("`{key}` is not text"))
+                    .remedy("put its value in double quotes"),
+            ),
             None => Ok(task),
         }
     }
 
     fn field(&self, key: &str) -> Option<&Value> {
-        self.fields.get(key).or_else(|| Some(self.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?.1))
+        self.fields.get(key).or_else(|| {
+            Some(
+                self.fields
+                    .iter()
+                    .find(|(name, _)| name.eq_ignore_ascii_case(key))?
+                    .1,
+            )
+        })
     }
 
     /// A field's text, unless it is missing, null, blank or of another type.
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.field(key)?.as_str().map(str::trim).filter(|text| !text.is_empty())
+        self.field(key)?
+            .as_str()
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
     }
 
     /// A field that holds a list of texts, or just one.
@@ -75,12 +106,19 @@ impl Task {
     }
 
     pub fn title(&self) -> &str {
-        self.text("title").or_else(|| self.text("name")).unwrap_or(&self.name)
+        self.text("title")
+            .or_else(|| self.text("name"))
+            .unwrap_or(&self.name)
     }
 
     /// `status` in its usual spelling.
     pub fn status(&self) -> String {
-        match self.text("status").unwrap_or("planning").to_lowercase().replace(['-', ' '], "_") {
+        match self
+            .text("status")
+            .unwrap_or("planning")
+            .to_lowercase()
+            .replace(['-', ' '], "_")
+        {
             status if status == "inprogress" => "in_progress".to_owned(),
             status => status,
         }
@@ -99,12 +137,16 @@ impl Task {
 
     /// The branch that the task has, or will get.
     pub fn branch(&self) -> String {
-        self.text("branch").map_or_else(|| format!("trellis/{}", ref_component(&self.name)), str::to_owned)
+        self.text("branch").map_or_else(
+            || format!("trellis/{}", ref_component(&self.name)),
+            str::to_owned,
+        )
     }
 
     /// The branch that it starts from and is merged into.
     pub fn base_branch(&self, git: &Git) -> String {
-        self.text("base_branch").map_or_else(|| git.default_branch(), str::to_owned)
+        self.text("base_branch")
+            .map_or_else(|| git.default_branch(), str::to_owned)
     }
 
     pub fn is_archived(&self) -> bool {
@@ -114,8 +156,11 @@ impl Task {
     /// The actions of `next_action`, in the order of their phase numbers.
     pub fn next_actions(&self) -> Result<Vec<String>> {
         let malformed = || {
-            Error::at(&self.place_of("next_action"), "`next_action` is not a list of actions")
-                .remedy(r#"write it as [{"phase": 1, "action": "implement"}, ...], or remove it"#)
+            Error::at(
+                &self.place_of("next_action"),
+                "`next_action` is not a list of actions",
+            )
+            .remedy(r#"write it as [{"phase": 1, "action": "implement"}, ...], or remove it"#)
         };
         let entries = match self.field("next_action") {
             None | Some(Value::Null) => return Ok(Vec::new()),
@@ -125,20 +170,39 @@ impl Task {
         if entries.iter().all(|entry| entry["phase"].is_i64()) {
             entries.sort_by_key(|entry| entry["phase"].as_i64());
         }
-        let action = |entry: &Value| Some(entry.as_str().or(entry["action"].as_str())?.trim().to_owned());
-        entries.into_iter().map(|entry| action(entry).ok_or_else(malformed)).collect()
+        let action = |entry: &Value| {
+            Some(
+                entry
+                    .as_str()
+                    .or(entry["action"].as_str())?
+                    .trim()
+                    .to_owned(),
+            )
+        };
+        entries
+            .into_iter()
+            .map(|entry| action(entry).ok_or_else(malformed))
+            .collect()
     }
 
     /// Where `word` first stands in quotes in `task.json`.
     pub fn place_of(&self, word: &str) -> Place {
         let quoted = format!("\"{word}\"");
         let line = self.source.lines().position(|line| line.contains(&quoted));
-        Place::new(&format!("{}/task.json", self.path), line.map_or(0, |index| index as u64 + 1))
+        Place::new(
+            &format!("{}/task.json", self.path),
+            line.map_or(0, |index| index as u64 + 1),
+        )
     }
 
     /// The subject of the task's commit: `<type>(<scope>): <title>`.
     pub fn subject(&self) -> String {
-        let kind = match self.text("dev_type").unwrap_or_default().to_lowercase().as_str() {
+        let kind = match self
+            .text("dev_type")
+            .unwrap_or_default()
+            .to_lowercase()
+            .as_str()
+        {
             "bugfix" | "fix" => "fix",
             "refactor" => "refactor",
             "docs" => "docs",
@@ -146,7 +210,11 @@ impl Task {
             _ => "feat",
         };
         let scope = Some(self.texts("scope").join(",")).filter(|scope| !scope.is_empty());
-        let subject = format!("{kind}({}): {}", scope.as_deref().unwrap_or("core"), self.title());
+        let subject = format!(
+            "{kind}({}): {}",
+            scope.as_deref().unwrap_or("core"),
+            self.title()
+        );
         text::one_line(&subject, 250)
     }
 
@@ -162,7 +230,11 @@ impl Task {
     }
 
     /// Changes `task.json` as it is on disk now, and writes it only if that made a difference.
-    pub fn update(&self, project: &Project, change: impl FnOnce(&mut Map<String, Value>)) -> Result<Self> {
+    pub fn update(
+        &self,
+        project: &Project,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<Self> {
         let _lock = project.lock_bookkeeping()?;
         self.update_locked(project, change)
     }
@@ -203,17 +275,31 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (project, file) = (Project::at(folder.path()), folder.path().join("task.json"));
         check(
-            (btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6), "  |    |\t", "\r?\n"),
+            (
+                btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6),
+                "  |    |\t",
+                "\r?\n",
+            ),
             |(fields, margin, end)| {
                 let saved = |status: &str| {
-                    let lines = fields.iter().map(|(key, value)| format!(",{end}{margin}{}: {value}", json!(key)));
-                    format!("{{{end}{margin}\"status\": \"{status}\"{}{end}}}{end}", lines.collect::<String>())
+                    let lines = fields
+                        .iter()
+                        .map(|(key, value)| format!(",{end}{margin}{}: {value}", json!(key)));
+                    format!(
+                        "{{{end}{margin}\"status\": \"{status}\"{}{end}}}{end}",
+                        lines.collect::<String>()
+                    )
                 };
                 std::fs::write(&file, saved("planning")).unwrap();
                 let task = Task::load(&project, folder.path()).unwrap();
                 assert!(!task.subject().contains(char::is_control));
-                assert!(task.next_actions().err().is_none_or(|error| error.message.contains("task.json:")));
-                task.update(&project, |all| all["status"] = Value::from("review")).unwrap();
+                assert!(
+                    task.next_actions()
+                        .err()
+                        .is_none_or(|error| error.message.contains("task.json:"))
+                );
+                task.update(&project, |all| all["status"] = Value::from("review"))
+                    .unwrap();
                 assert_eq!(std::fs::read_to_string(&file).unwrap(), saved("review"));
             },
         );

@@ -15,14 +15,21 @@ impl Project {
     }
 
     pub fn archived_task_dirs(&self) -> Vec<PathBuf> {
-        folders(&self.path("tasks/archive")).iter().flat_map(|month| folders(month)).collect()
+        folders(&self.path("tasks/archive"))
+            .iter()
+            .flat_map(|month| folders(month))
+            .collect()
     }
 
     /// Where a path in a task's directory is now that the task has been archived.
     pub(super) fn in_archive(&self, path: &Path) -> Option<PathBuf> {
         let within = path.strip_prefix(self.path("tasks")).ok()?;
         let months = files::list(&self.path("tasks/archive"));
-        months.into_iter().rev().map(|month| month.join(within)).find(|path| path.exists())
+        months
+            .into_iter()
+            .rev()
+            .map(|month| month.join(within))
+            .find(|path| path.exists())
     }
 
     pub fn task(&self, argument: &str) -> Result<Task> {
@@ -32,18 +39,36 @@ impl Project {
     /// Resolves a path, a directory name or a unique slug. Active tasks come before archived ones.
     pub fn task_dir(&self, argument: &str) -> Result<PathBuf> {
         let argument = argument.replace('\\', "/");
-        let argument = argument.trim_end_matches("/task.json").trim_end_matches('/');
+        let argument = argument
+            .trim_end_matches("/task.json")
+            .trim_end_matches('/');
         let tasks = self.path("tasks");
         let is_task = |dir: &PathBuf| {
-            let parts: Vec<_> = dir.strip_prefix(&tasks).map(|rest| rest.iter().collect()).unwrap_or_default();
-            dir.is_dir() && parts.len() == if parts.first().is_some_and(|first| *first == "archive") { 3 } else { 1 }
+            let parts: Vec<_> = dir
+                .strip_prefix(&tasks)
+                .map(|rest| rest.iter().collect())
+                .unwrap_or_default();
+            dir.is_dir()
+                && parts.len()
+                    == if parts.first().is_some_and(|first| *first == "archive") {
+                        3
+                    } else {
+                        1
+                    }
         };
-        let places = [tasks.join(argument), self.root.join(argument)].map(|dir| super::normalize(&dir));
-        if let Some(dir) = places.into_iter().chain(Path::new(argument).canonicalize()).find(is_task) {
+        let places =
+            [tasks.join(argument), self.root.join(argument)].map(|dir| super::normalize(&dir));
+        if let Some(dir) = places
+            .into_iter()
+            .chain(Path::new(argument).canonicalize())
+            .find(is_task)
+        {
             return Ok(dir);
         }
         // A path still finds its task after that has moved into the archive.
-        let name = argument.rsplit_once(".trellis/tasks/").map_or(argument, |(_, name)| name);
+        let name = argument
+            .rsplit_once(".trellis/tasks/")
+            .map_or(argument, |(_, name)| name);
         let active = self.task_dirs();
         let found = match by_slug(&active, name)? {
             None => by_slug(&self.archived_task_dirs(), name)?,
@@ -60,18 +85,24 @@ impl Project {
     /// The task that a command with no TASK means: that of this worktree, the current one, or the only one.
     pub fn default_task_dir(&self) -> Result<PathBuf> {
         let active = self.task_dirs();
-        let of_worktree =
-            self.here.ancestors().filter(|_| self.here != self.root).find(|dir| dir.join(".git").exists());
-        if let Some(dir) = active.iter().find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name)) {
+        let of_worktree = self
+            .here
+            .ancestors()
+            .filter(|_| self.here != self.root)
+            .find(|dir| dir.join(".git").exists());
+        if let Some(dir) = active
+            .iter()
+            .find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name))
+        {
             return Ok(dir.clone());
         }
         match (self.current(ContextKey::find(None).as_ref()), &active[..]) {
             (Current::Task { pointer, .. }, _) => self.task_dir(&pointer),
             (_, [only]) => Ok(only.clone()),
-            (_, []) => {
-                Err(Error::input("there are no tasks").remedy("create one with `trellis task create \"A title\"`"))
-            }
-            _ => Err(Error::input("there is no current task").remedy("name one; `trellis status` lists them")),
+            (_, []) => Err(Error::input("there are no tasks")
+                .remedy("create one with `trellis task create \"A title\"`")),
+            _ => Err(Error::input("there is no current task")
+                .remedy("name one; `trellis status` lists them")),
         }
     }
 }
@@ -79,9 +110,13 @@ impl Project {
 fn folders(parent: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(parent).into_iter().flatten().flatten();
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let is_folder =
-        |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir()) || entry.path().is_dir();
-    let mut folders: Vec<PathBuf> = visible.filter(is_folder).map(|entry| entry.path()).collect();
+    let is_folder = |entry: &std::fs::DirEntry| {
+        entry.file_type().is_ok_and(|kind| kind.is_dir()) || entry.path().is_dir()
+    };
+    let mut folders: Vec<PathBuf> = visible
+        .filter(is_folder)
+        .map(|entry| entry.path())
+        .collect();
     folders.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     folders
 }
@@ -90,15 +125,23 @@ fn folders(parent: &Path) -> Vec<PathBuf> {
 fn by_slug(dirs: &[PathBuf], wanted: &str) -> Result<Option<PathBuf>> {
     let wanted = wanted.to_lowercase();
     let ending = format!("-{wanted}");
-    let rules: [&dyn Fn(&str) -> bool; 3] =
-        [&|name| name == wanted, &|name| slug_of(name) == wanted, &|name| name.ends_with(&ending)];
+    let rules: [&dyn Fn(&str) -> bool; 3] = [
+        &|name| name == wanted,
+        &|name| slug_of(name) == wanted,
+        &|name| name.ends_with(&ending),
+    ];
     for rule in rules {
-        match &dirs.iter().filter(|dir| rule(&files::name(dir).to_lowercase())).collect::<Vec<_>>()[..] {
+        match &dirs
+            .iter()
+            .filter(|dir| rule(&files::name(dir).to_lowercase()))
+            .collect::<Vec<_>>()[..]
+        {
             [] => {}
             [dir] => return Ok(Some(dir.to_path_buf())),
             several => {
                 let names: Vec<String> = several.iter().map(|dir| files::name(dir)).collect();
-                let error = Error::input(format!("`{wanted}` could be any of: {}", names.join(", ")));
+                let error =
+                    Error::input(format!("`{wanted}` could be any of: {}", names.join(", ")));
                 return Err(error.remedy("give the whole directory name, or its path"));
             }
         }
@@ -109,7 +152,16 @@ fn by_slug(dirs: &[PathBuf], wanted: &str) -> Result<Option<PathBuf>> {
 /// A directory name without its `MM-DD-`.
 fn slug_of(name: &str) -> &str {
     match name.as_bytes() {
-        [b'0'..=b'9', b'0'..=b'9', b'-', b'0'..=b'9', b'0'..=b'9', b'-', _, ..] => &name[6..],
+        [
+            b'0'..=b'9',
+            b'0'..=b'9',
+            b'-',
+            b'0'..=b'9',
+            b'0'..=b'9',
+            b'-',
+            _,
+            ..,
+        ] => &name[6..],
         _ => name,
     }
 }

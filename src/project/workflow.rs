@@ -9,21 +9,31 @@ pub struct Workflow(Vec<String>);
 
 impl Workflow {
     pub fn read(project: &Project, platform: &str) -> Result<Self> {
-        Ok(Self::parse(&files::read_text(&project.path("workflow.md"))?.unwrap_or_default(), platform))
+        Ok(Self::parse(
+            &files::read_text(&project.path("workflow.md"))?.unwrap_or_default(),
+            platform,
+        ))
     }
 
     pub fn parse(text: &str, platform: &str) -> Self {
         let lines: Vec<&str> = text.lines().collect();
-        let closers: std::collections::HashSet<&str> =
-            lines.iter().filter_map(|line| tag(line)?.strip_prefix('/')).collect();
+        let closers: std::collections::HashSet<&str> = lines
+            .iter()
+            .filter_map(|line| tag(line)?.strip_prefix('/'))
+            .collect();
         let (mut kept, mut fence): (Vec<String>, Option<&str>) = (Vec::new(), None);
         let is_meant = |names: &str| {
-            platform.is_empty() || names.split(',').any(|name| name.trim().to_lowercase().starts_with(platform))
+            platform.is_empty()
+                || names
+                    .split(',')
+                    .any(|name| name.trim().to_lowercase().starts_with(platform))
         };
         for line in lines {
             match tag(line).filter(|tag| !tag.contains("workflow-state:")) {
                 Some(names) if closers.contains(names) => fence = Some(names),
-                Some(closer) if fence.is_some() && closer.strip_prefix('/') == fence => fence = None,
+                Some(closer) if fence.is_some() && closer.strip_prefix('/') == fence => {
+                    fence = None
+                }
                 _ if fence.is_none_or(is_meant) => kept.push(line.to_owned()),
                 _ => {}
             }
@@ -34,18 +44,29 @@ impl Workflow {
     /// The text of `[workflow-state:STATE]`; the last one, if there are several.
     pub fn block(&self, state: &str) -> Option<String> {
         let is = |line: &String, prefix: &str| {
-            tag(line).and_then(|tag| tag.strip_prefix(prefix)).is_some_and(|name| name.eq_ignore_ascii_case(state))
+            tag(line)
+                .and_then(|tag| tag.strip_prefix(prefix))
+                .is_some_and(|name| name.eq_ignore_ascii_case(state))
         };
-        let end = self.0.iter().rposition(|line| is(line, "/workflow-state:"))?;
-        let start = self.0[..end].iter().rposition(|line| is(line, "workflow-state:"))?;
+        let end = self
+            .0
+            .iter()
+            .rposition(|line| is(line, "/workflow-state:"))?;
+        let start = self.0[..end]
+            .iter()
+            .rposition(|line| is(line, "workflow-state:"))?;
         Some(self.0[start + 1..end].join("\n").trim().to_owned()).filter(|block| !block.is_empty())
     }
 
     /// From `## Phase Index` up to `## Phase 1`, or else all of it, without the state blocks.
     pub fn summary(&self) -> String {
-        let start = self.0.iter().position(|line| line.starts_with("## Phase Index"));
-        let lines =
-            self.0[start.unwrap_or(0)..].iter().take_while(|line| start.is_none() || !line.starts_with("## Phase 1"));
+        let start = self
+            .0
+            .iter()
+            .position(|line| line.starts_with("## Phase Index"));
+        let lines = self.0[start.unwrap_or(0)..]
+            .iter()
+            .take_while(|line| start.is_none() || !line.starts_with("## Phase 1"));
         let (mut summary, mut in_block) = (String::new(), false);
         for line in lines {
             match tag(line).filter(|tag| tag.contains("workflow-state:")) {
@@ -79,13 +100,17 @@ mod tests {
             "x",
         ];
         check((soup(words), "BODY[a-z登 \n]{0,20}"), |(before, body)| {
-            let workflow =
-                Workflow::parse(&format!("{before}\n[workflow-state:A]\n{body}\n[/workflow-state:a]\n"), "codex");
+            let workflow = Workflow::parse(
+                &format!("{before}\n[workflow-state:A]\n{body}\n[/workflow-state:a]\n"),
+                "codex",
+            );
             assert_eq!(workflow.block("a").as_deref(), Some(body.trim()));
             assert!(!workflow.summary().contains("BODY"));
             assert_eq!(
                 Workflow::parse(
-                    &format!("{before}\n[Kiro]\n[workflow-state:b]\nx\n[/workflow-state:b]\n[/Kiro]"),
+                    &format!(
+                        "{before}\n[Kiro]\n[workflow-state:b]\nx\n[/workflow-state:b]\n[/Kiro]"
+                    ),
                     "codex"
                 )
                 .block("b"),

@@ -31,28 +31,54 @@ pub enum Start {
 /// The tasks that `task` names, and its active children, each with the line that says so.
 pub fn direct(project: &Project, task: &Task, config: &Config) -> Result<Vec<(PathBuf, Text)>> {
     let find = |name: &Text| {
-        project.task_dir(&name.value).map_err(|error| Error { remedy: error.remedy, ..name.error(error.message) })
+        project.task_dir(&name.value).map_err(|error| Error {
+            remedy: error.remedy,
+            ..name.error(error.message)
+        })
     };
-    let named = config.depends_on.iter().map(|name| Ok((find(name)?, name.clone())));
-    let children =
-        task.texts("children").into_iter().map(|name| (project.path("tasks").join(files::name(name.as_ref())), name));
+    let named = config
+        .depends_on
+        .iter()
+        .map(|name| Ok((find(name)?, name.clone())));
+    let children = task
+        .texts("children")
+        .into_iter()
+        .map(|name| (project.path("tasks").join(files::name(name.as_ref())), name));
     let active = children.filter(|(dir, _)| dir.join("task.json").is_file());
     named
-        .chain(active.map(|(dir, name)| Ok((dir, Text { value: name.to_owned(), place: task.place_of(name) }))))
+        .chain(active.map(|(dir, name)| {
+            Ok((
+                dir,
+                Text {
+                    value: name.to_owned(),
+                    place: task.place_of(name),
+                },
+            ))
+        }))
         .collect()
 }
 
 /// The directories of `task`'s direct dependencies, once all that they lead to is seen to have no cycle.
-pub fn resolve(project: &Project, layers: &Layers, task: &Task, config: &Config) -> Result<Vec<PathBuf>> {
+pub fn resolve(
+    project: &Project,
+    layers: &Layers,
+    task: &Task,
+    config: &Config,
+) -> Result<Vec<PathBuf>> {
     let own = direct(project, task, config)?;
-    let mut links: HashMap<String, Vec<(PathBuf, Text)>> = HashMap::from([(task.name.clone(), own.clone())]);
+    let mut links: HashMap<String, Vec<(PathBuf, Text)>> =
+        HashMap::from([(task.name.clone(), own.clone())]);
     let mut unvisited: Vec<PathBuf> = own.iter().map(|(dir, _)| dir.clone()).collect();
     while let Some(dir) = unvisited.pop() {
         links.entry(files::name(&dir)).or_insert_with(|| {
             // A dependency that cannot be read is its own problem; this task just waits for it.
-            let task = Task::load(project, &dir).ok().filter(|task| !task.is_archived());
+            let task = Task::load(project, &dir)
+                .ok()
+                .filter(|task| !task.is_archived());
             let found = task
-                .and_then(|task| direct(project, &task, &layers.resolve_files(Some(&task)).ok()?).ok())
+                .and_then(|task| {
+                    direct(project, &task, &layers.resolve_files(Some(&task)).ok()?).ok()
+                })
                 .unwrap_or_default();
             unvisited.extend(found.iter().map(|(dir, _)| dir.clone()));
             found
@@ -61,11 +87,14 @@ pub fn resolve(project: &Project, layers: &Layers, task: &Task, config: &Config)
     let mut graph = DiGraph::new();
     let mut names: Vec<&str> = links.keys().map(String::as_str).collect();
     names.sort_by_key(|name| (*name != task.name, *name));
-    let nodes: HashMap<&str, _> = names.iter().map(|name| (*name, graph.add_node(*name))).collect();
+    let nodes: HashMap<&str, _> = names
+        .iter()
+        .map(|name| (*name, graph.add_node(*name)))
+        .collect();
     for name in names {
-        links[name]
-            .iter()
-            .for_each(|(dir, line)| _ = graph.add_edge(nodes[name], nodes[files::name(dir).as_str()], line));
+        links[name].iter().for_each(|(dir, line)| {
+            _ = graph.add_edge(nodes[name], nodes[files::name(dir).as_str()], line)
+        });
     }
     refuse_cycles("task", &graph)?;
     Ok(own.into_iter().map(|(dir, _)| dir).collect())
@@ -73,7 +102,11 @@ pub fn resolve(project: &Project, layers: &Layers, task: &Task, config: &Config)
 
 pub fn start(project: &Project, git: &Git, desired: &Desired) -> Result<Start> {
     let base = desired.task.base_branch(git);
-    let mut tips: Vec<String> = git.base_tip(&base).into_iter().chain(git.base_tips(&base)).collect();
+    let mut tips: Vec<String> = git
+        .base_tip(&base)
+        .into_iter()
+        .chain(git.base_tips(&base))
+        .collect();
     tips.dedup();
     for dir in &desired.dependencies {
         let name = files::name(dir);
@@ -83,12 +116,23 @@ pub fn start(project: &Project, git: &Git, desired: &Desired) -> Result<Start> {
         let is_closed = task.as_ref().is_some_and(|task| {
             task.lifecycle() == Lifecycle::Completed && (task.is_archived() || !state.is_in_place())
         });
-        let has_converged =
-            state.conditions.iter().any(|condition| condition.kind == "Ready" && condition.status == "True");
-        let recorded =
-            || git.commit_of(task.as_ref().filter(|task| task.lifecycle() == Lifecycle::Review)?.text("commit")?);
-        let Some(commit) =
-            state.landed.clone().or(state.delivered.clone()).or_else(recorded).filter(|_| state.merged || !is_closed)
+        let has_converged = state
+            .conditions
+            .iter()
+            .any(|condition| condition.kind == "Ready" && condition.status == "True");
+        let recorded = || {
+            git.commit_of(
+                task.as_ref()
+                    .filter(|task| task.lifecycle() == Lifecycle::Review)?
+                    .text("commit")?,
+            )
+        };
+        let Some(commit) = state
+            .landed
+            .clone()
+            .or(state.delivered.clone())
+            .or_else(recorded)
+            .filter(|_| state.merged || !is_closed)
         else {
             if is_closed || state.merged {
                 continue;
@@ -99,9 +143,13 @@ pub fn start(project: &Project, git: &Git, desired: &Desired) -> Result<Start> {
         match state.site.and_then(|site| site.branch) {
             _ if !tips.is_empty() => {}
             _ if state.merged => {
-                return Ok(Start::Waits(format!("{name} is merged, but {base} does not hold it here yet")));
+                return Ok(Start::Waits(format!(
+                    "{name} is merged, but {base} does not hold it here yet"
+                )));
             }
-            Some(branch) if desired.config.stack && has_converged && desired.dependencies.len() == 1 => {
+            Some(branch)
+                if desired.config.stack && has_converged && desired.dependencies.len() == 1 =>
+            {
                 return Ok(Start::Stacked { task: name, branch });
             }
             _ => return Ok(Start::Waits(format!("{name} is not merged yet"))),

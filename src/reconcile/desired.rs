@@ -29,7 +29,10 @@ pub struct Options {
 impl Options {
     /// For looking at a task. Once it has started its dependencies no longer matter, and in a pod they are not there.
     pub fn of_started(state: &State) -> Self {
-        Self { skips_dependencies: state.site.is_some(), ..Self::default() }
+        Self {
+            skips_dependencies: state.site.is_some(),
+            ..Self::default()
+        }
     }
 }
 
@@ -52,33 +55,63 @@ impl Desired {
         let task = Task::load(project, dir)?;
         let config = layers.resolve(Some(&task))?;
         let names = config.phases.iter().map(|phase| phase.name.as_str());
-        if let Some(until) = options.until.as_ref().filter(|until| !names.clone().any(|name| name == *until)) {
-            return Err(Error::input(format!("--until: there is no phase `{until}`")).suggest(until, names));
+        if let Some(until) = options
+            .until
+            .as_ref()
+            .filter(|until| !names.clone().any(|name| name == *until))
+        {
+            return Err(
+                Error::input(format!("--until: there is no phase `{until}`")).suggest(until, names),
+            );
         }
         let documents = Documents::read(project, &task)?;
-        let (generation, gates) = (documents.generation(), text::digest(config.gates.iter().map(Gate::definition)));
+        let (generation, gates) = (
+            documents.generation(),
+            text::digest(config.gates.iter().map(Gate::definition)),
+        );
         let dependencies = if options.skips_dependencies {
             Vec::new()
         } else {
             super::dependencies::resolve(project, layers, &task, &config)?
         };
-        Ok(Self { dependencies, task, config, options: options.clone(), documents, generation, gates })
+        Ok(Self {
+            dependencies,
+            task,
+            config,
+            options: options.clone(),
+            documents,
+            generation,
+            gates,
+        })
     }
 
     /// What `task` would be if it had no documents, settings or children of its own.
     pub(super) fn plain(layers: &Layers, task: Task) -> Result<Self> {
         let (options, documents, dependencies, generation, gates) = Default::default();
-        Ok(Self { task, config: layers.resolve(None)?, options, documents, dependencies, generation, gates })
+        Ok(Self {
+            task,
+            config: layers.resolve(None)?,
+            options,
+            documents,
+            dependencies,
+            generation,
+            gates,
+        })
     }
 
     /// A task carries on where it was started, since that is where its work is.
     pub fn is_in_place(&self, state: &State) -> Result<bool> {
         match &state.site {
             Some(site) if self.options.in_place && !site.is_in_place() => {
-                let error = Error::input(format!("this task's work is in the worktree {}", site.top.display()));
+                let error = Error::input(format!(
+                    "this task's work is in the worktree {}",
+                    site.top.display()
+                ));
                 Err(error.remedy("run it without --in-place"))
             }
-            site => Ok(site.as_ref().map_or(self.options.in_place, |site| site.is_in_place())),
+            site => Ok(site
+                .as_ref()
+                .map_or(self.options.in_place, |site| site.is_in_place())),
         }
     }
 }

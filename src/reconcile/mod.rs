@@ -65,7 +65,14 @@ pub fn reconcile(
     options: &Options,
     control: &Control,
 ) -> Result<Status> {
-    concluded(project, layers, dir, options, control, run(project, layers, dir, options, control))
+    concluded(
+        project,
+        layers,
+        dir,
+        options,
+        control,
+        run(project, layers, dir, options, control),
+    )
 }
 
 /// Turns an executor's failure into a status, and tells the watcher and the people who want to know.
@@ -78,7 +85,9 @@ pub fn concluded(
     ran: Result<Status>,
 ) -> Result<Status> {
     let status = match ran {
-        Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => Err(Error::interrupted()),
+        Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => {
+            Err(Error::interrupted())
+        }
         Err(error) => Ok(Status::failed(project, dir, &error)),
         status => status,
     }?;
@@ -88,36 +97,73 @@ pub fn concluded(
     if options.in_pod {
         return Ok(status);
     }
-    let config = layers.resolve_files(Task::load(project, dir).ok().as_ref()).or_else(|_| layers.resolve(None));
-    if let Err(error) =
-        notify::tell(project, &config.map(|config| config.on_event).unwrap_or_default(), &status, control)
-    {
+    let config = layers
+        .resolve_files(Task::load(project, dir).ok().as_ref())
+        .or_else(|_| layers.resolve(None));
+    if let Err(error) = notify::tell(
+        project,
+        &config.map(|config| config.on_event).unwrap_or_default(),
+        &status,
+        control,
+    ) {
         control.warn(error.to_string());
     }
     Ok(status)
 }
 
 /// Finds out whether a delivered task has been merged, and records it if so.
-pub fn notice_merge(project: &Project, layers: &Layers, dir: &Path, control: &Control) -> Result<()> {
-    if Store::new(project, &files::name(dir)).load()?.remote.is_some() {
+pub fn notice_merge(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    control: &Control,
+) -> Result<()> {
+    if Store::new(project, &files::name(dir))
+        .load()?
+        .remote
+        .is_some()
+    {
         return Ok(());
     }
-    run(project, layers, dir, &Options { unattended: true, only_look: true, ..Options::default() }, control).map(drop)
+    run(
+        project,
+        layers,
+        dir,
+        &Options {
+            unattended: true,
+            only_look: true,
+            ..Options::default()
+        },
+        control,
+    )
+    .map(drop)
 }
 
-fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, control: &Control) -> Result<Status> {
+fn run(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+    control: &Control,
+) -> Result<Status> {
     let desired = Desired::load(project, layers, dir, options)?;
     let store = Store::new(project, &desired.task.name);
-    let Some(lock) = store.lock(project)? else { return Ok(Status::locked(project, dir)) };
+    let Some(lock) = store.lock(project)? else {
+        return Ok(Status::locked(project, dir));
+    };
     let state = store.load()?;
     if state.remote.is_some() {
-        return Err(Error::input("this task's work is in a cluster").remedy("run it with --executor kubernetes"));
+        return Err(Error::input("this task's work is in a cluster")
+            .remedy("run it with --executor kubernetes"));
     }
     let mut _checkout_lock = None;
     if desired.is_in_place(&state)? {
         _checkout_lock = files::try_lock(&project.runtime().join("in-place.lock"))?;
         if _checkout_lock.is_none() {
-            let outcome = Outcome::new(Reason::Locked, "another task is being worked on in this checkout");
+            let outcome = Outcome::new(
+                Reason::Locked,
+                "another task is being worked on in this checkout",
+            );
             return Ok(Status::stored(project, dir, outcome));
         }
     }
@@ -125,7 +171,9 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
         store.release()?;
     }
     let history = store.clone();
-    let control = control.child(&store.dir.to_string_lossy(), move |event| history.record(event));
+    let control = control.child(&store.dir.to_string_lossy(), move |event| {
+        history.record(event)
+    });
     let git = Git::open(&project.root)?.with_env(control.marker(), "1");
     let mut session = Session::new(project, git, control, store, desired, state);
     if lock.was_abandoned {
@@ -134,7 +182,11 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
     }
     lock.mark_busy()?;
     let status = converge(&mut session, layers, options);
-    let saved = if status.is_err() || options.only_look { session.save() } else { Ok(()) };
+    let saved = if status.is_err() || options.only_look {
+        session.save()
+    } else {
+        Ok(())
+    };
     // If this fails, the next run acknowledges the flight instead.
     let _ = land(&mut session, layers, options);
     // After a failure git may have died halfway, so the next run should look.
@@ -146,34 +198,63 @@ fn run(project: &Project, layers: &Layers, dir: &Path, options: &Options, contro
 
 fn converge(session: &mut Session, layers: &Layers, options: &Options) -> Result<Status> {
     session.state.start_command();
-    (session.state.command.no_push, session.state.command.unattended) = (options.no_push, options.unattended);
+    (
+        session.state.command.no_push,
+        session.state.command.unattended,
+    ) = (options.no_push, options.unattended);
     session.state.is_hand_edited &= options.unattended;
     let mut acted = false;
     loop {
         session.control.check()?;
         let observed = session.observe()?;
-        options.pauses.exchange(&mut session.state.command.faults, &session.desired.config, Timestamp::now());
-        let action = decide(&session.desired, &session.state, &observed, Timestamp::now());
+        options.pauses.exchange(
+            &mut session.state.command.faults,
+            &session.desired.config,
+            Timestamp::now(),
+        );
+        let action = decide(
+            &session.desired,
+            &session.state,
+            &observed,
+            Timestamp::now(),
+        );
         tracing::debug!(task = session.desired.task.name, "decided: {action:?}");
-        let status = Status::of(session.project, &session.desired, &session.state, &observed, &action);
+        let status = Status::of(
+            session.project,
+            &session.desired,
+            &session.state,
+            &observed,
+            &action,
+        );
         if options.only_look && !matches!(action, Action::Poll | Action::Complete) {
             return Ok(status);
         }
-        let phases = status.phases.iter().map(|phase| (phase.name.clone(), phase.done)).collect();
-        session.control.emit(Event::Progress { phases, cost_usd: status.usage.cost_usd });
+        let phases = status
+            .phases
+            .iter()
+            .map(|phase| (phase.name.clone(), phase.done))
+            .collect();
+        session.control.emit(Event::Progress {
+            phases,
+            cost_usd: status.usage.cost_usd,
+        });
         session.state.conditions.clone_from(&status.conditions);
         session.state.phase.clone_from(&status.phase);
         if let Action::Stop(outcome) = action {
             session.journal(&outcome);
             session.save()?;
             if acted {
-                session.control.emit(Event::Stopped { state: outcome.headline(), message: outcome.message });
+                session.control.emit(Event::Stopped {
+                    state: outcome.headline(),
+                    message: outcome.message,
+                });
             }
             return Ok(status);
         }
         acted |= !matches!(action, Action::Poll);
         session.act(action, &observed)?;
-        session.desired = Desired::load(session.project, layers, &session.desired.task.dir, options)?;
+        session.desired =
+            Desired::load(session.project, layers, &session.desired.task.dir, options)?;
     }
 }
 
@@ -196,7 +277,11 @@ pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
         let store = Store::new(project, &files::name(dir));
         let state = store.load_to_report()?;
         let desired = Desired::load(project, layers, dir, &Options::of_started(&state))?;
-        if let Some(shown) = state.remote.as_ref().and_then(|remote| remote.shown.clone()) {
+        if let Some(shown) = state
+            .remote
+            .as_ref()
+            .and_then(|remote| remote.shown.clone())
+        {
             return Ok(shown);
         }
         if state.remote.is_some() || store.is_locked() {

@@ -13,13 +13,28 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const HOOK_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Each piece of news is told once, however often the task is looked at.
-pub fn tell(project: &Project, commands: &[String], status: &Status, control: &Control) -> Result<()> {
+pub fn tell(
+    project: &Project,
+    commands: &[String],
+    status: &Status,
+    control: &Control,
+) -> Result<()> {
     let is_news = !matches!(status.state, TaskState::Pending | TaskState::Reconciling)
-        && !matches!(status.reason, Some(Reason::Dependency | Reason::Locked | Reason::Completed));
+        && !matches!(
+            status.reason,
+            Some(Reason::Dependency | Reason::Locked | Reason::Completed)
+        );
     let dir = Store::new(project, &status.task).dir;
-    let last_run = status.runs.last().filter(|_| status.state != TaskState::Blocked).map(|run| run.number);
+    let last_run = status
+        .runs
+        .last()
+        .filter(|_| status.state != TaskState::Blocked)
+        .map(|run| run.number);
     let news = format!("{} {:?} {last_run:?}", status.headline(), status.commit);
-    if commands.is_empty() || !is_news || std::fs::read_to_string(dir.join("notified")).is_ok_and(|told| told == news) {
+    if commands.is_empty()
+        || !is_news
+        || std::fs::read_to_string(dir.join("notified")).is_ok_and(|told| told == news)
+    {
         return Ok(());
     }
     project.create_runtime()?;
@@ -28,9 +43,18 @@ pub fn tell(project: &Project, commands: &[String], status: &Status, control: &C
         let mut job = Job::shell(command, &project.root, TIMEOUT, dir.join("on-event.log"));
         job.set("TRELLIS_TASK", &status.task);
         job.set("TRELLIS_STATE", format!("{:?}", status.state));
-        job.set("TRELLIS_REASON", status.reason.map(|reason| format!("{reason:?}")).unwrap_or_default());
+        job.set(
+            "TRELLIS_REASON",
+            status
+                .reason
+                .map(|reason| format!("{reason:?}"))
+                .unwrap_or_default(),
+        );
         job.set("TRELLIS_MESSAGE", text::one_line(&status.message, 1000));
-        job.set("TRELLIS_PR_URL", status.pr_url.as_deref().unwrap_or_default());
+        job.set(
+            "TRELLIS_PR_URL",
+            status.pr_url.as_deref().unwrap_or_default(),
+        );
         run_or_warn(&job, "an on_event command", control)?;
     }
     Ok(())
@@ -42,7 +66,11 @@ pub fn after(event: &str, project: &Project, task: &Task, control: &Control) -> 
         let log = project.create_runtime()?.join(format!("after-{event}.log"));
         let mut job = Job::shell(command, &project.root, HOOK_TIMEOUT, log);
         job.set("TASK_JSON_PATH", task.dir.join("task.json"));
-        run_or_warn(&job, &format!("the after_{event} hook `{command}`"), control)?;
+        run_or_warn(
+            &job,
+            &format!("the after_{event} hook `{command}`"),
+            control,
+        )?;
     }
     Ok(())
 }
@@ -50,7 +78,11 @@ pub fn after(event: &str, project: &Project, task: &Task, control: &Control) -> 
 fn run_or_warn(job: &Job, what: &str, control: &Control) -> Result<()> {
     let finished = job.run(control)?;
     if !finished.exit.ok() {
-        control.warn(format!("{what} failed ({}) {}", finished.exit, text::one_line(&finished.output(), 200)));
+        control.warn(format!(
+            "{what} failed ({}) {}",
+            finished.exit,
+            text::one_line(&finished.output(), 200)
+        ));
     }
     Ok(())
 }

@@ -70,26 +70,34 @@ impl Reason {
         match self {
             Verified | MarkersOnly | Merged | Completed => TaskState::Converged,
             UntilReached => TaskState::Pending,
-            IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate | AgentFailed | NeedsHuman => {
-                TaskState::Stalled
-            }
+            IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
+            | AgentFailed | NeedsHuman => TaskState::Stalled,
             InvalidInput => TaskState::Invalid,
             Dependency | Approval | ProtectedChange | Suspended | Locked => TaskState::Waiting,
-            AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed | DeliveryFailed => {
-                TaskState::Blocked
-            }
+            AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed
+            | DeliveryFailed => TaskState::Blocked,
         }
     }
 }
 
 impl Outcome {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 
     /// An error of the user's input, or else of the environment with the given reason.
     pub fn of_error(error: &Error, otherwise: Reason) -> Self {
-        Self::new(if error.cause == Cause::Input { Reason::InvalidInput } else { otherwise }, error.to_string())
+        Self::new(
+            if error.cause == Cause::Input {
+                Reason::InvalidInput
+            } else {
+                otherwise
+            },
+            error.to_string(),
+        )
     }
 
     pub fn headline(&self) -> String {

@@ -40,24 +40,38 @@ impl Verdict {
 
 /// The edits that a replay can speak for, and that nobody has approved.
 pub fn replayable<'a>(state: &'a State, sight: &'a Sight) -> impl Iterator<Item = &'a Touched> {
-    sight.touched.iter().filter(|touched| !touched.needs_approval && !touched.is_approved(&state.approved))
+    sight
+        .touched
+        .iter()
+        .filter(|touched| !touched.needs_approval && !touched.is_approved(&state.approved))
 }
 
 /// Names a run of the gates in a scratch worktree by all that decides its result.
 pub fn trial_key(desired: &Desired, state: &State, sight: &Sight, is_replay: bool) -> String {
-    let restored = replayable(state, sight).filter(|_| is_replay).map(|touched| &touched.change.path);
+    let restored = replayable(state, sight)
+        .filter(|_| is_replay)
+        .map(|touched| &touched.change.path);
     text::digest([&desired.gates, &sight.tree].into_iter().chain(restored))
 }
 
 /// The replay's result, if it is about this very code.
 pub fn replay<'a>(desired: &Desired, state: &'a State, sight: &Sight) -> Option<&'a Report> {
-    state.replay.as_ref().filter(|trial| trial.key == trial_key(desired, state, sight, true)).map(|trial| &trial.report)
+    state
+        .replay
+        .as_ref()
+        .filter(|trial| trial.key == trial_key(desired, state, sight, true))
+        .map(|trial| &trial.report)
 }
 
 /// The same for `clean_verify`.
 pub fn clean_pass<'a>(desired: &Desired, state: &'a State, sight: &Sight) -> Option<&'a Report> {
-    let trial = state.clean.as_ref().filter(|_| desired.config.delivery.clean_verify);
-    trial.filter(|trial| trial.key == trial_key(desired, state, sight, false)).map(|trial| &trial.report)
+    let trial = state
+        .clean
+        .as_ref()
+        .filter(|_| desired.config.delivery.clean_verify);
+    trial
+        .filter(|trial| trial.key == trial_key(desired, state, sight, false))
+        .map(|trial| &trial.report)
 }
 
 pub fn verdicts(desired: &Desired, state: &State, sight: &Sight) -> Vec<ProtectedFile> {

@@ -33,22 +33,29 @@ pub enum Order {
 
 impl Record {
     pub(super) fn order(&mut self, order: Order) -> String {
-        self.steering.push(Steering { id: format!("{:032x}", fastrand::u128(..)), order });
+        self.steering.push(Steering {
+            id: format!("{:032x}", fastrand::u128(..)),
+            order,
+        });
         let message = "noted; the next `reconcile` or `watch` with --executor kubernetes takes it to the task";
         self.shown.iter_mut().for_each(|shown| {
-            (shown.state, shown.reason, shown.message) = (TaskState::Pending, None, message.to_owned())
+            (shown.state, shown.reason, shown.message) =
+                (TaskState::Pending, None, message.to_owned())
         });
         message.to_owned()
     }
 
     /// The approval is for the tree that was reported, and the task refuses it for any other.
     pub(super) fn approve(&mut self, expected: Option<&str>) -> Result<String> {
-        let waiting = self
-            .shown
-            .as_ref()
-            .filter(|shown| matches!(shown.reason, Some(Reason::Approval | Reason::ProtectedChange)));
-        let tree =
-            waiting.and_then(|shown| shown.tree.clone()).filter(|tree| tree.starts_with(expected.unwrap_or_default()));
+        let waiting = self.shown.as_ref().filter(|shown| {
+            matches!(
+                shown.reason,
+                Some(Reason::Approval | Reason::ProtectedChange)
+            )
+        });
+        let tree = waiting
+            .and_then(|shown| shown.tree.clone())
+            .filter(|tree| tree.starts_with(expected.unwrap_or_default()));
         Ok(self.order(Order::Approve {
             tree: tree.ok_or_else(|| Error::input("nothing with that tree waits for approval"))?,
         }))

@@ -24,16 +24,26 @@ impl<'a> Remote<'a> {
     /// `None` if another process holds the task.
     pub fn open(project: &'a Project, task: &Task, options: &Options) -> Result<Option<Self>> {
         let store = Store::new(project, &task.name);
-        let Some(_lock) = store.lock(project)? else { return Ok(None) };
+        let Some(_lock) = store.lock(project)? else {
+            return Ok(None);
+        };
         let state = store.load()?;
         if let Some(site) = &state.site {
-            return Err(Error::input(format!("this task's work is in {}", site.top.display()))
-                .remedy("run it without --executor"));
+            return Err(
+                Error::input(format!("this task's work is in {}", site.top.display()))
+                    .remedy("run it without --executor"),
+            );
         }
         if !options.unattended {
             store.release()?;
         }
-        Ok(Some(Self { project, store, saved: state.clone(), state, _lock }))
+        Ok(Some(Self {
+            project,
+            store,
+            saved: state.clone(),
+            state,
+            _lock,
+        }))
     }
 
     fn record(&mut self) -> &mut Record {
@@ -57,11 +67,20 @@ impl<'a> Remote<'a> {
     }
 
     pub fn steering(&self) -> &[Steering] {
-        self.state.remote.as_ref().map_or(&[], |record| &record.steering)
+        self.state
+            .remote
+            .as_ref()
+            .map_or(&[], |record| &record.steering)
     }
 
     pub fn result_of(&self, run: &str) -> Option<&Status> {
-        self.state.remote.as_ref()?.result.as_ref().filter(|(id, _)| id == run).map(|(_, status)| status)
+        self.state
+            .remote
+            .as_ref()?
+            .result
+            .as_ref()
+            .filter(|(id, _)| id == run)
+            .map(|(_, status)| status)
     }
 
     pub fn logged_until(&self) -> Option<Timestamp> {
@@ -79,7 +98,9 @@ impl<'a> Remote<'a> {
     pub fn start(&mut self, task: &Task) -> Result<()> {
         self.record().shown = None;
         if task.lifecycle() == Lifecycle::Planning {
-            task.update(self.project, |fields| drop(fields.insert("status".to_owned(), json!("in_progress"))))?;
+            task.update(self.project, |fields| {
+                drop(fields.insert("status".to_owned(), json!("in_progress")))
+            })?;
         }
         self.save()
     }
@@ -87,15 +108,30 @@ impl<'a> Remote<'a> {
     /// Takes over what the run `run` reported.
     pub fn conclude(&mut self, task: &Task, run: &str, reported: Status) -> Result<Status> {
         // Its paths are the pod's.
-        let status = Status { task: task.name.clone(), worktree: None, spec_patch: None, ..reported };
-        self.state.delivered = status.commit.clone().filter(|_| status.pushed).or(self.state.delivered.take());
+        let status = Status {
+            task: task.name.clone(),
+            worktree: None,
+            spec_patch: None,
+            ..reported
+        };
+        self.state.delivered = status
+            .commit
+            .clone()
+            .filter(|_| status.pushed)
+            .or(self.state.delivered.take());
         self.record().result = Some((run.to_owned(), status.clone()));
-        let stage = if status.reason == Some(Reason::Verified) || status.reason == Some(Reason::MarkersOnly) {
+        let stage = if status.reason == Some(Reason::Verified)
+            || status.reason == Some(Reason::MarkersOnly)
+        {
             "review"
         } else {
             "in_progress"
         };
-        let done = status.phases.iter().rposition(|phase| phase.done || phase.attempts > 0).map(|index| index + 1);
+        let done = status
+            .phases
+            .iter()
+            .rposition(|phase| phase.done || phase.attempts > 0)
+            .map(|index| index + 1);
         let mirrored = [
             ("status", json!(stage)),
             ("current_phase", json!(done)),
@@ -106,7 +142,10 @@ impl<'a> Remote<'a> {
         ];
         task.update(self.project, |fields| {
             fields.extend(
-                mirrored.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.to_owned(), value)),
+                mirrored
+                    .into_iter()
+                    .filter(|(_, value)| !value.is_null())
+                    .map(|(key, value)| (key.to_owned(), value)),
             )
         })?;
         self.show(status)
@@ -114,15 +153,27 @@ impl<'a> Remote<'a> {
 
     /// The task rests for a reason that was found here.
     pub fn rest(&mut self, task: &Task, outcome: Outcome) -> Result<Status> {
-        let last = self.state.remote.as_ref().and_then(|record| record.result.clone());
-        let mut status =
-            last.map_or_else(|| Status::stored(self.project, &task.dir, outcome.clone()), |(_, status)| status);
+        let last = self
+            .state
+            .remote
+            .as_ref()
+            .and_then(|record| record.result.clone());
+        let mut status = last.map_or_else(
+            || Status::stored(self.project, &task.dir, outcome.clone()),
+            |(_, status)| status,
+        );
         status.rest(outcome);
         if status.reason == Some(Reason::Merged) {
             self.state.merged = true;
-            task.update(self.project, |fields| drop(fields.insert("status".to_owned(), json!("completed"))))?;
+            task.update(self.project, |fields| {
+                drop(fields.insert("status".to_owned(), json!("completed")))
+            })?;
         }
-        if self.has_started() { self.show(status) } else { Ok(status) }
+        if self.has_started() {
+            self.show(status)
+        } else {
+            Ok(status)
+        }
     }
 
     fn show(&mut self, status: Status) -> Result<Status> {

@@ -232,7 +232,9 @@ pub struct Condition {
 impl Site {
     /// The branch that the work ends up in.
     pub fn final_base(&self) -> &str {
-        self.stacked_on.as_ref().map_or(&self.base, |stack| &stack.base)
+        self.stacked_on
+            .as_ref()
+            .map_or(&self.base, |stack| &stack.base)
     }
     pub fn is_in_place(&self) -> bool {
         self.branch.is_none()
@@ -249,6 +251,8 @@ impl State {
     }
 
     pub fn total_usage(&self) -> Usage {
-        self.usage.values().fold(Usage::default(), |total, usage| total + *usage)
+        self.usage
+            .values()
+            .fold(Usage::default(), |total, usage| total + *usage)
     }
 }

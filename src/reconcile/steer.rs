@@ -23,7 +23,12 @@ pub enum Steered {
 }
 
 /// Resets the counts, so that a stalled task can go on.
-pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String>) -> Result<Steered> {
+pub fn retry(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    hint: Option<String>,
+) -> Result<Steered> {
     let status = inspect(project, layers, dir);
     with_lock(project, dir, |store| {
         let mut state = match store.load() {
@@ -58,7 +63,10 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
         }
         store.save(&state)?;
         store.record(&Event::Note {
-            message: format!("retry{}", hint.map(|hint| format!(": {hint}")).unwrap_or_default()),
+            message: format!(
+                "retry{}",
+                hint.map(|hint| format!(": {hint}")).unwrap_or_default()
+            ),
         });
         Ok(Steered::Done(match status.reason {
             Some(Reason::BudgetExceeded) => {
@@ -70,7 +78,12 @@ pub fn retry(project: &Project, layers: &Layers, dir: &Path, hint: Option<String
 }
 
 /// Accepts what the task waits with: exactly these protected files, or exactly this tree for a phase.
-pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Option<&str>) -> Result<Steered> {
+pub fn approve(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    expected_tree: Option<&str>,
+) -> Result<Steered> {
     with_lock(project, dir, |store| {
         let mut state = store.load_to_report()?;
         if let Some(remote) = &mut state.remote {
@@ -82,10 +95,14 @@ pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Op
         let action = decide(&desired, &state, &observed, jiff::Timestamp::now());
         let status = Status::of(project, &desired, &state, &observed, &action);
         let sight = observed.sight.unwrap_or_default();
-        if let Some(expected) = expected_tree.filter(|expected| expected.len() < 4 || !sight.tree.starts_with(expected))
+        if let Some(expected) =
+            expected_tree.filter(|expected| expected.len() < 4 || !sight.tree.starts_with(expected))
         {
-            return Err(Error::input(format!("the tree is {}, not {expected}", text::short(&sight.tree)))
-                .remedy("review it again"));
+            return Err(Error::input(format!(
+                "the tree is {}, not {expected}",
+                text::short(&sight.tree)
+            ))
+            .remedy("review it again"));
         }
         let approved = match (status.reason, status.phase) {
             (Some(Reason::ProtectedChange), _) if !observed.configuration_edit.is_empty() => {
@@ -98,13 +115,21 @@ pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Op
                     .into_iter()
                     .zip(status.protected)
                     .filter(|(_, file)| file.verdict == Verdict::NeedsApproval);
-                let changes: Vec<_> = open.map(|(touched, _)| (touched.change.path, touched.change.id)).collect();
-                let paths = changes.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", ");
+                let changes: Vec<_> = open
+                    .map(|(touched, _)| (touched.change.path, touched.change.id))
+                    .collect();
+                let paths = changes
+                    .iter()
+                    .map(|(path, _)| path.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ");
                 state.approved.extend(changes);
                 format!("the change to {paths}")
             }
             (Some(Reason::Approval), Some(phase)) => {
-                state.approved_trees.insert(phase.clone(), sight.tree.clone());
+                state
+                    .approved_trees
+                    .insert(phase.clone(), sight.tree.clone());
                 format!("tree {} for {phase}", text::short(&sight.tree))
             }
             _ => {
@@ -117,7 +142,9 @@ pub fn approve(project: &Project, layers: &Layers, dir: &Path, expected_tree: Op
         };
         store.save(&state)?;
         let message = format!("approved {approved}");
-        store.record(&Event::Note { message: message.clone() });
+        store.record(&Event::Note {
+            message: message.clone(),
+        });
         Ok(Steered::Done(message))
     })
 }
@@ -149,13 +176,22 @@ pub(super) fn write_suspend(dir: &Path, value: bool) -> Result<()> {
     if Layers::says_suspend(&old, value) {
         return Ok(());
     }
-    let lines = old.lines().filter(|line| !line.starts_with("suspend:")).chain(value.then_some("suspend: true"));
+    let lines = old
+        .lines()
+        .filter(|line| !line.starts_with("suspend:"))
+        .chain(value.then_some("suspend: true"));
     let new: String = lines.map(|line| format!("{line}\n")).collect();
     if !Layers::says_suspend(&new, value) {
-        return Err(Error::input(format!("{} cannot be edited safely", path.display()))
-            .remedy(format!("check it, and set `suspend: {value}` yourself")));
+        return Err(
+            Error::input(format!("{} cannot be edited safely", path.display()))
+                .remedy(format!("check it, and set `suspend: {value}` yourself")),
+        );
     }
-    if new.is_empty() { files::remove(&path) } else { files::rewrite(&path, &new) }
+    if new.is_empty() {
+        files::remove(&path)
+    } else {
+        files::rewrite(&path, &new)
+    }
 }
 
 /// Adds what research and plan used to the task's totals, unless a run holds the task.
@@ -163,13 +199,18 @@ pub fn add_usage(project: &Project, task: &Task, used: &[(Role, Usage)]) -> Resu
     let store = Store::new(project, &task.name);
     if let Some(_lock) = store.lock(project)? {
         let mut state = store.load()?;
-        used.iter().for_each(|(role, usage)| state.add_usage(role.name(), *usage));
+        used.iter()
+            .for_each(|(role, usage)| state.add_usage(role.name(), *usage));
         store.save(&state)?;
     }
     Ok(())
 }
 
-fn with_lock(project: &Project, dir: &Path, steer: impl FnOnce(&Store) -> Result<Steered>) -> Result<Steered> {
+fn with_lock(
+    project: &Project,
+    dir: &Path,
+    steer: impl FnOnce(&Store) -> Result<Steered>,
+) -> Result<Steered> {
     let store = Store::new(project, &files::name(dir));
     match store.lock(project)? {
         Some(lock) => steer(&store).inspect(|_| {

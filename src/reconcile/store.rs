@@ -50,7 +50,10 @@ struct Versioned<'a> {
 
 impl Store {
     pub fn new(project: &Project, task: &str) -> Self {
-        Self { dir: project.states_dir().join(task), task: task.to_owned() }
+        Self {
+            dir: project.states_dir().join(task),
+            task: task.to_owned(),
+        }
     }
 
     pub fn state_file(&self) -> PathBuf {
@@ -60,19 +63,28 @@ impl Store {
     pub fn load(&self) -> Result<State> {
         let path = self.state_file();
         let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(State::default()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return Ok(State::default());
+            }
             bytes => bytes.doing("read", &path)?,
         };
         let damaged = |problem: &dyn std::fmt::Display| {
-            let retry = format!("`trellis retry {}` starts its counts afresh", text::quoted(&self.task));
-            Error::environment(format!("{} is damaged: {problem}", path.display()))
-                .remedy(format!("{retry}; the branch and the files in the worktree are kept"))
+            let retry = format!(
+                "`trellis retry {}` starts its counts afresh",
+                text::quoted(&self.task)
+            );
+            Error::environment(format!("{} is damaged: {problem}", path.display())).remedy(format!(
+                "{retry}; the branch and the files in the worktree are kept"
+            ))
         };
         let value: Value = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
         match value["version"].as_u64() {
             Some(VERSION) => serde_json::from_value(value).map_err(|error| damaged(&error)),
             Some(newer) if newer > VERSION => {
-                let message = format!("{} has format {newer}, and this trellis reads up to {VERSION}", path.display());
+                let message = format!(
+                    "{} has format {newer}, and this trellis reads up to {VERSION}",
+                    path.display()
+                );
                 Err(Error::input(message).remedy("upgrade trellis; the file was not touched"))
             }
             _ => Err(damaged(&"it has no version")),
@@ -80,15 +92,27 @@ impl Store {
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
-        files::write_json(&self.state_file(), &Versioned { version: VERSION, state })
+        files::write_json(
+            &self.state_file(),
+            &Versioned {
+                version: VERSION,
+                state,
+            },
+        )
     }
 
     pub fn lock(&self, project: &Project) -> Result<Option<Lock>> {
         project.create_runtime()?;
         let path = self.dir.join("lock");
-        let Some(file) = files::try_lock(&path)? else { return Ok(None) };
+        let Some(file) = files::try_lock(&path)? else {
+            return Ok(None);
+        };
         let was_abandoned = file.metadata().doing("read", &path)?.len() > 0;
-        Ok(Some(Lock { file, path, was_abandoned }))
+        Ok(Some(Lock {
+            file,
+            path,
+            was_abandoned,
+        }))
     }
 
     /// Marks the task as a person's, which `watch` leaves alone until they hand it over.
@@ -139,14 +163,19 @@ impl Store {
         if path.metadata().is_ok_and(|log| log.len() > EVENT_LOG_BYTES) {
             let _ = fs::rename(&path, path.with_extension("old.jsonl"));
         }
-        if let Ok(line) = serde_json::to_string(&Entry { time: Timestamp::now(), event: event.clone() }) {
+        if let Ok(line) = serde_json::to_string(&Entry {
+            time: Timestamp::now(),
+            event: event.clone(),
+        }) {
             let _ = files::append(&path, &format!("{line}\n"));
         }
     }
 
     pub fn events(&self) -> Vec<Entry> {
         let log = fs::read(self.events_file()).unwrap_or_default();
-        log.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+        log.split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .collect()
     }
 
     pub fn run_dir(&self, number: u32) -> PathBuf {
@@ -156,9 +185,14 @@ impl Store {
     /// Removes the runs that the state no longer lists.
     pub fn prune_runs(&self, latest: u32) -> Result<()> {
         let is_old = |dir: &PathBuf| {
-            files::name(dir).parse().is_ok_and(|number: u32| number.saturating_add(KEPT_RUNS as u32) <= latest)
+            files::name(dir)
+                .parse()
+                .is_ok_and(|number: u32| number.saturating_add(KEPT_RUNS as u32) <= latest)
         };
-        files::list(&self.dir.join("runs")).into_iter().filter(is_old).try_for_each(|dir| files::remove(&dir))
+        files::list(&self.dir.join("runs"))
+            .into_iter()
+            .filter(is_old)
+            .try_for_each(|dir| files::remove(&dir))
     }
 
     /// The documents as the implement role last saw them.

@@ -24,9 +24,16 @@ pub struct Tidied {
 
 /// Archives a merged task, and removes the worktree of one that is merged or archived. The branch stays.
 pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) -> Result<Tidied> {
-    let (store, mut tidied) =
-        (Store::new(project, &task.name), Tidied { task: task.name.clone(), ..Tidied::default() });
-    let Some(_lock) = store.lock(project)? else { return Ok(tidied) };
+    let (store, mut tidied) = (
+        Store::new(project, &task.name),
+        Tidied {
+            task: task.name.clone(),
+            ..Tidied::default()
+        },
+    );
+    let Some(_lock) = store.lock(project)? else {
+        return Ok(tidied);
+    };
     let state = store.load()?;
     if !state.merged && !task.is_archived() {
         return Ok(tidied);
@@ -41,7 +48,13 @@ pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) ->
 
 /// Removes the worktree of a task whose directory is gone. Its state and branch stay, since it may come back.
 pub fn tidy_deleted(project: &Project, name: &str, dry_run: bool) -> Result<Tidied> {
-    let (store, mut tidied) = (Store::new(project, name), Tidied { task: name.to_owned(), ..Tidied::default() });
+    let (store, mut tidied) = (
+        Store::new(project, name),
+        Tidied {
+            task: name.to_owned(),
+            ..Tidied::default()
+        },
+    );
     if let Some(_lock) = store.lock(project)? {
         tidied.remove_worktree(project, &store.load()?, dry_run)?;
     }
@@ -54,8 +67,14 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
     let Some(head) = scan.head.as_ref().filter(|head| head.branch.is_some()) else {
         return Ok(Some("it is on no branch".to_owned()));
     };
-    let changes = git.changes(&head.tree, &scan.tree)?.into_iter().map(|change| change.path);
-    let unsaved: BTreeSet<String> = changes.chain(scan.staged()).chain(scan.unrecorded_repositories()).collect();
+    let changes = git
+        .changes(&head.tree, &scan.tree)?
+        .into_iter()
+        .map(|change| change.path);
+    let unsaved: BTreeSet<String> = changes
+        .chain(scan.staged())
+        .chain(scan.unrecorded_repositories())
+        .collect();
     if !unsaved.is_empty() {
         return Ok(Some(format!(
             "it has uncommitted work: {}",
@@ -63,18 +82,30 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
         )));
     }
     let is_ahead = state.merged
-        && state.delivered.as_ref().is_some_and(|delivered| *delivered != head.commit)
-        && !git.base_tips(base).iter().any(|tip| git.holds(tip, &head.commit));
+        && state
+            .delivered
+            .as_ref()
+            .is_some_and(|delivered| *delivered != head.commit)
+        && !git
+            .base_tips(base)
+            .iter()
+            .any(|tip| git.holds(tip, &head.commit));
     Ok(is_ahead.then(|| "its branch has commits that were not merged".to_owned()))
 }
 
 impl Tidied {
     fn remove_worktree(&mut self, project: &Project, state: &State, dry_run: bool) -> Result<()> {
-        let Some(site) = state.site.as_ref().filter(|site| !site.is_in_place() && site.top.exists()) else {
+        let Some(site) = state
+            .site
+            .as_ref()
+            .filter(|site| !site.is_in_place() && site.top.exists())
+        else {
             return Ok(());
         };
         let git = Git::open(&project.root)?;
-        let Some(workspace) = open_workspace(project, &git, site) else { return Ok(()) };
+        let Some(workspace) = open_workspace(project, &git, site) else {
+            return Ok(());
+        };
         if let Some(why) = reason_to_keep(&workspace, state, site.final_base())? {
             self.kept = Some(format!("{}: {why}", site.top.display()));
             return Ok(());
@@ -91,6 +122,11 @@ impl Tidied {
             self.removed.iter().map(|path| format!("removed {path}")),
             self.kept.iter().map(|why| format!("kept {why}")),
         );
-        self.archived.then(|| "moved to the archive".to_owned()).into_iter().chain(removed).chain(kept).collect()
+        self.archived
+            .then(|| "moved to the archive".to_owned())
+            .into_iter()
+            .chain(removed)
+            .chain(kept)
+            .collect()
     }
 }

@@ -43,12 +43,17 @@ impl State {
         } else if drift != Drift::OwnRun {
             self.reset_counts();
         }
-        if let Some(merge) = self.merge.as_mut().filter(|merge| merge.is_applied && drift == Drift::Code) {
+        if let Some(merge) = self
+            .merge
+            .as_mut()
+            .filter(|merge| merge.is_applied && drift == Drift::Code)
+        {
             merge.is_attended = true;
         }
         // Other drift may come with an edit to the code.
         if drift == Drift::Code || (drift != Drift::OwnRun && now.tree != self.seen.tree) {
-            self.is_hand_edited = self.command.unattended && self.released_tree.as_ref() != Some(&now.tree);
+            self.is_hand_edited =
+                self.command.unattended && self.released_tree.as_ref() != Some(&now.tree);
         }
         // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
         (self.seen, self.guarded) = (now, None);
@@ -60,19 +65,29 @@ impl State {
         self.done.clear();
         self.approved_trees.clear();
         (self.marked, self.hint) = (None, None);
-        self.restless_generations = if during_run { self.restless_generations + 1 } else { 0 };
+        self.restless_generations = if during_run {
+            self.restless_generations + 1
+        } else {
+            0
+        };
         if self.restless_generations > config.limits.iterations {
-            let message = "the task's documents changed during run after run; see that no agent edits them";
+            let message =
+                "the task's documents changed during run after run; see that no agent edits them";
             self.halt = Some(Outcome::new(Reason::NeedsHuman, message));
         }
     }
 
     /// Records the intent to run, and spends the attempt.
     pub fn begin(&mut self, dispatch: &Dispatch, now: Timestamp) -> u32 {
-        self.flight = Some(Flight::Run { refund: Some(self.counts.clone()) });
+        self.flight = Some(Flight::Run {
+            refund: Some(self.counts.clone()),
+        });
         let counts = &mut self.counts;
         *match dispatch.purpose {
-            Purpose::Phase => counts.attempts.entry(dispatch.phase.name.clone()).or_default(),
+            Purpose::Phase => counts
+                .attempts
+                .entry(dispatch.phase.name.clone())
+                .or_default(),
             Purpose::Debug => &mut counts.debug,
             Purpose::Challenge => &mut counts.challenges,
             Purpose::Resolve => &mut counts.resolves,
@@ -83,11 +98,14 @@ impl State {
             }
         } += 1;
         counts.escalated = dispatch.purpose == Purpose::Debug;
-        if let (Purpose::Phase | Purpose::Debug, Some(failure)) = (dispatch.purpose, &dispatch.failure) {
+        if let (Purpose::Phase | Purpose::Debug, Some(failure)) =
+            (dispatch.purpose, &dispatch.failure)
+        {
             counts.faced.push((self.seen.tree.clone(), failure.clone()));
         }
         let number = self.runs.last().map_or(1, |run| run.number + 1);
-        self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS - 1));
+        self.runs
+            .drain(..self.runs.len().saturating_sub(KEPT_RUNS - 1));
         self.runs.push(Run {
             number,
             phase: dispatch.label().to_owned(),
@@ -106,7 +124,10 @@ impl State {
         if let Some(counts) = self.land() {
             self.counts = counts;
         }
-        self.runs.last_mut().into_iter().for_each(|run| run.ending = Some("interrupted".to_owned()));
+        self.runs
+            .last_mut()
+            .into_iter()
+            .for_each(|run| run.ending = Some("interrupted".to_owned()));
     }
 
     pub fn add_usage(&mut self, label: &str, usage: agent::Usage) {
@@ -115,31 +136,62 @@ impl State {
     }
 
     fn land(&mut self) -> Option<Counts> {
-        if let Some(Flight::Run { refund }) = &mut self.flight { refund.take() } else { None }
+        if let Some(Flight::Run { refund }) = &mut self.flight {
+            refund.take()
+        } else {
+            None
+        }
     }
 
     pub fn end(&mut self, dispatch: &Dispatch, ended: Ended, config: &Config) {
-        let Ended { outcome: agent::Outcome { ending, usage, conversation }, at, .. } = &ended;
-        let (label, agent) = (dispatch.label().to_owned(), dispatch.agent.clone().unwrap_or_default());
+        let Ended {
+            outcome:
+                agent::Outcome {
+                    ending,
+                    usage,
+                    conversation,
+                },
+            at,
+            ..
+        } = &ended;
+        let (label, agent) = (
+            dispatch.label().to_owned(),
+            dispatch.agent.clone().unwrap_or_default(),
+        );
         self.add_usage(&label, *usage);
         if let Some(run) = self.runs.last_mut() {
             (run.ending, run.usage) = (Some(ending.summary()), *usage);
             run.seconds = at.duration_since(run.started).as_secs_f64();
         }
         let refund = self.land().unwrap_or_default();
-        let resumed = self.conversations.remove(&label).filter(|old| old.agent == agent);
-        self.command.faults.record(&agent, ending, *at, config.backoff, ended.jitter_seed);
+        let resumed = self
+            .conversations
+            .remove(&label)
+            .filter(|old| old.agent == agent);
+        self.command
+            .faults
+            .record(&agent, ending, *at, config.backoff, ended.jitter_seed);
         match ending {
             Ending::Finished(message) => {
-                self.conversations.extend(conversation.clone().map(|conversation| (label, conversation)));
+                self.conversations.extend(
+                    conversation
+                        .clone()
+                        .map(|conversation| (label, conversation)),
+                );
                 (self.counts.last_failure, self.counts.last_ended) = (None, Some(*at));
-                self.halt =
-                    ending.plea().map(|plea| Outcome::new(Reason::NeedsHuman, format!("the agent says: {plea}")));
+                self.halt = ending.plea().map(|plea| {
+                    Outcome::new(Reason::NeedsHuman, format!("the agent says: {plea}"))
+                });
                 match dispatch.purpose {
                     _ if self.halt.is_some() => {}
                     Purpose::Phase => drop(self.done.insert(dispatch.phase.name.clone())),
-                    Purpose::Challenge => self.explanation = Some(text::printable(text::tail(message.trim(), 4000))),
-                    Purpose::Resolve => self.merge.iter_mut().for_each(|merge| merge.is_attended = true),
+                    Purpose::Challenge => {
+                        self.explanation = Some(text::printable(text::tail(message.trim(), 4000)))
+                    }
+                    Purpose::Resolve => self
+                        .merge
+                        .iter_mut()
+                        .for_each(|merge| merge.is_attended = true),
                     Purpose::Feedback => self.feedback = None,
                     Purpose::Debug => {}
                 }
@@ -153,9 +205,12 @@ impl State {
             }
             unspent => {
                 self.counts = refund;
-                self.conversations.extend(resumed.map(|old| (label, conversation.clone().unwrap_or(old))));
+                self.conversations
+                    .extend(resumed.map(|old| (label, conversation.clone().unwrap_or(old))));
                 match unspent {
-                    Ending::Refused(why) => self.command.blocked = Some(Outcome::new(Reason::AuthFailed, why)),
+                    Ending::Refused(why) => {
+                        self.command.blocked = Some(Outcome::new(Reason::AuthFailed, why))
+                    }
                     Ending::Unavailable(why) => {
                         self.command.blocked = Some(Outcome::new(Reason::AgentUnavailable, why))
                     }

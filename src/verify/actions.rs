@@ -12,12 +12,23 @@ pub fn is_active() -> bool {
 
 /// `text` with nothing in it that the runner takes for a command: `::` at a line's start, or `##[` anywhere.
 pub fn defuse(text: &str) -> String {
-    let line = |line: &str| if line.trim_start().starts_with("::") { format!("| {line}") } else { line.to_owned() };
-    text.split_inclusive('\n').map(line).collect::<String>().replace("##[", "## [")
+    let line = |line: &str| {
+        if line.trim_start().starts_with("::") {
+            format!("| {line}")
+        } else {
+            line.to_owned()
+        }
+    };
+    text.split_inclusive('\n')
+        .map(line)
+        .collect::<String>()
+        .replace("##[", "## [")
 }
 
 fn data(text: &str) -> String {
-    defuse(&text::printable(text)).replace('%', "%25").replace('\n', "%0A")
+    defuse(&text::printable(text))
+        .replace('%', "%25")
+        .replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {
@@ -27,33 +38,56 @@ fn property(text: &str) -> String {
 /// The workflow commands, with each gate's log in a group.
 pub fn commands(verification: &Verification) -> String {
     let mut commands = String::new();
-    for gate in verification.gates.0.iter().filter(|gate| !gate.log.is_empty()) {
+    for gate in verification
+        .gates
+        .0
+        .iter()
+        .filter(|gate| !gate.log.is_empty())
+    {
         let log = files::read_start(gate.log.as_ref(), GROUP_BYTES).unwrap_or_default();
         let cut = if log.len() as u64 == GROUP_BYTES {
             format!("\n[cut; the rest is in {}]", gate.log)
         } else {
             String::new()
         };
-        let log = defuse(&text::printable(&format!("{}{cut}", String::from_utf8_lossy(&log).trim_end())));
-        commands += &format!("::group::{}: {}\n{log}\n::endgroup::\n", data(&gate.name), data(&result_text(gate)));
+        let log = defuse(&text::printable(&format!(
+            "{}{cut}",
+            String::from_utf8_lossy(&log).trim_end()
+        )));
+        commands += &format!(
+            "::group::{}: {}\n{log}\n::endgroup::\n",
+            data(&gate.name),
+            data(&result_text(gate))
+        );
     }
     for gate in verification.gates.with(GateStatus::Failed) {
         let title = property(&format!("gate {} {}", gate.name, result_text(gate)));
         commands += &format!(
             "::error title={title}::{}\n",
-            data(&format!("$ {}\n{}", gate.command, text::tail(&gate.output, 2000)))
+            data(&format!(
+                "$ {}\n{}",
+                gate.command,
+                text::tail(&gate.output, 2000)
+            ))
         );
     }
     for finding in &verification.findings {
         let level = finding.level.name();
-        let file = finding.files.first().map(|file| format!(",file={}", property(file))).unwrap_or_default();
+        let file = finding
+            .files
+            .first()
+            .map(|file| format!(",file={}", property(file)))
+            .unwrap_or_default();
         commands += &format!("::{level} title=trellis{file}::{}\n", data(&finding.text()));
     }
     commands
 }
 
 pub fn job_summary(verification: &Verification) -> String {
-    let mut summary = format!("### {}\n\n| Gate | Result | Time |\n|---|---|---|\n", verification.headline());
+    let mut summary = format!(
+        "### {}\n\n| Gate | Result | Time |\n|---|---|---|\n",
+        verification.headline()
+    );
     for gate in &verification.gates.0 {
         summary += &format!(
             "| {} | {} | {} |\n",
@@ -62,7 +96,12 @@ pub fn job_summary(verification: &Verification) -> String {
             text::seconds(gate.seconds)
         );
     }
-    summary.extend(verification.findings.iter().map(|finding| format!("\n- {}\n", text::code_span(&finding.text()))));
+    summary.extend(
+        verification
+            .findings
+            .iter()
+            .map(|finding| format!("\n- {}\n", text::code_span(&finding.text()))),
+    );
     summary + "\n"
 }
 
@@ -70,10 +109,18 @@ pub fn job_summary(verification: &Verification) -> String {
 mod tests {
     #[test]
     fn no_text_is_a_command_to_the_runner() {
-        crate::property::check(crate::property::soup(&["::", ":", "##[", "#", "[", "%", ",", "\r"]), |text| {
-            let defused = super::defuse(&crate::text::printable(&text));
-            assert!(!defused.contains("##[") && !defused.lines().any(|line| line.trim_start().starts_with("::")));
-            assert!(!super::property(&text).contains([':', ',', '\n', '\r']));
-        });
+        crate::property::check(
+            crate::property::soup(&["::", ":", "##[", "#", "[", "%", ",", "\r"]),
+            |text| {
+                let defused = super::defuse(&crate::text::printable(&text));
+                assert!(
+                    !defused.contains("##[")
+                        && !defused
+                            .lines()
+                            .any(|line| line.trim_start().starts_with("::"))
+                );
+                assert!(!super::property(&text).contains([':', ',', '\n', '\r']));
+            },
+        );
     }
 }

@@ -23,23 +23,41 @@ impl Base {
                 .remedy("fetch it first; a shallow checkout has only its own branch")
         })?;
         let read = |path: &str| {
-            let (shown, bytes) = (format!("{name}:{path}"), git.bytes_at(&commit, &format!("{}{path}", git.prefix)));
-            bytes.map(|bytes| Ok((shown.clone(), files::decode(&bytes, &shown)?))).transpose()
+            let (shown, bytes) = (
+                format!("{name}:{path}"),
+                git.bytes_at(&commit, &format!("{}{path}", git.prefix)),
+            );
+            bytes
+                .map(|bytes| Ok((shown.clone(), files::decode(&bytes, &shown)?)))
+                .transpose()
         };
-        let of_task = task.map(|task| read(&format!("{}/reconcile.yaml", task.path))).transpose()?.flatten();
+        let of_task = task
+            .map(|task| read(&format!("{}/reconcile.yaml", task.path)))
+            .transpose()?
+            .flatten();
         let config = Layers::read(read)?.resolve_text(of_task)?;
         // A shallow checkout may hold no common ancestor.
-        Ok(Self { point: git.query(&["merge-base", &commit, "HEAD"]).unwrap_or(commit), config })
+        Ok(Self {
+            point: git
+                .query(&["merge-base", &commit, "HEAD"])
+                .unwrap_or(commit),
+            config,
+        })
     }
 
     /// Adds the gates that the change has removed or altered, and takes what is protected from the base alone.
     pub fn add_to(&self, config: &mut Config) {
         let kept = |gate: &Gate| {
-            config.gates.iter().find(|own| own.definition() == gate.definition()).map(|own| own.name.clone())
+            config
+                .gates
+                .iter()
+                .find(|own| own.definition() == gate.definition())
+                .map(|own| own.name.clone())
         };
         let rename = |name: &String| {
             let gate = self.config.gates.iter().find(|gate| gate.name == *name);
-            gate.and_then(kept).unwrap_or_else(|| format!("{name} (base)"))
+            gate.and_then(kept)
+                .unwrap_or_else(|| format!("{name} (base)"))
         };
         let lost = self.config.gates.iter().filter(|gate| kept(gate).is_none());
         let mut lost: Vec<Gate> = lost
@@ -70,32 +88,47 @@ impl Base {
         jobs: usize,
         doubtful: Level,
     ) -> Result<Vec<Finding>> {
-        let (workflows, tests): (Vec<_>, Vec<_>) = protect::touched(scratch.git, config, &self.point, tree)?
-            .into_iter()
-            .partition(|touched| touched.needs_approval);
+        let (workflows, tests): (Vec<_>, Vec<_>) =
+            protect::touched(scratch.git, config, &self.point, tree)?
+                .into_iter()
+                .partition(|touched| touched.needs_approval);
         let finding = |level, message: &str, touched: &[protect::Touched]| Finding {
             level,
             message: message.to_owned(),
-            files: touched.iter().map(|touched| touched.change.path.clone()).collect(),
+            files: touched
+                .iter()
+                .map(|touched| touched.change.path.clone())
+                .collect(),
         };
         let mut findings = Vec::new();
         if !workflows.is_empty() {
-            findings.push(finding(Level::Warning, "CI workflows or trellis's configuration changed", &workflows));
+            findings.push(finding(
+                Level::Warning,
+                "CI workflows or trellis's configuration changed",
+                &workflows,
+            ));
         }
         if !tests.is_empty() {
-            scratch.control.note("protected files changed; replaying the gates with them as the base has them");
+            scratch.control.note(
+                "protected files changed; replaying the gates with them as the base has them",
+            );
             let report = scratch.run_gates(
                 &protect::replay_commit(scratch.git, &self.point, tree, tests.iter())?,
                 &config.gates,
                 jobs,
             )?;
             findings.push(match report.passed() {
-                true => {
-                    finding(Level::Notice, "the gates also pass without the edits to these protected files", &tests)
-                }
+                true => finding(
+                    Level::Notice,
+                    "the gates also pass without the edits to these protected files",
+                    &tests,
+                ),
                 false => finding(
                     doubtful,
-                    &format!("without the edits to these protected files, {}", report.failure()),
+                    &format!(
+                        "without the edits to these protected files, {}",
+                        report.failure()
+                    ),
                     &tests,
                 ),
             });

@@ -71,7 +71,10 @@ pub struct Board {
 impl Board {
     /// `log` gets each event, with its task's name.
     pub fn new(log: impl Fn(Option<&str>, &Event) + Send + Sync + 'static) -> Self {
-        Self { sheet: Arc::default(), log: Arc::new(log) }
+        Self {
+            sheet: Arc::default(),
+            log: Arc::new(log),
+        }
     }
 
     pub fn sheet(&self) -> MutexGuard<'_, Sheet> {
@@ -93,7 +96,10 @@ impl Board {
         let mut sheet = self.edit();
         let convergences = sheet.convergences;
         let row = sheet.rows.entry(name.to_owned()).or_default();
-        (row.standing, row.progress.get_or_insert_default().convergences_at_start) = (Standing::Running, convergences);
+        (
+            row.standing,
+            row.progress.get_or_insert_default().convergences_at_start,
+        ) = (Standing::Running, convergences);
     }
 
     pub(super) fn is_stuck(&self, name: &str) -> bool {
@@ -117,14 +123,21 @@ impl Board {
     /// `None` for a task that is gone.
     pub(super) fn survey(&self, name: &str, survey: Option<&Survey>) {
         let mut sheet = self.edit();
-        let Some(survey) = survey else { return drop(sheet.rows.remove(name)) };
+        let Some(survey) = survey else {
+            return drop(sheet.rows.remove(name));
+        };
         let row = sheet.rows.entry(name.to_owned()).or_default();
         row.title.clone_from(&survey.title);
         match (&survey.left_alone, &row.standing) {
             (Some(why), Standing::LeftAlone(old)) if why == old => {}
             (Some(why), _) => {
                 row.standing = Standing::LeftAlone(why.clone());
-                (self.log)(Some(name), &Event::Note { message: format!("left alone: {why}") });
+                (self.log)(
+                    Some(name),
+                    &Event::Note {
+                        message: format!("left alone: {why}"),
+                    },
+                );
             }
             (None, Standing::LeftAlone(_)) => row.standing = Standing::Queued,
             (None, _) => {}
@@ -151,17 +164,23 @@ impl Board {
         let row = sheet.rows.entry(name.to_owned()).or_default();
         row.standing = Standing::Resting;
         let progress = row.progress.get_or_insert_default();
-        let (state, message) =
-            status.map_or(("Stopped".to_owned(), "nothing is lost"), |status| (status.headline(), &status.message));
+        let (state, message) = status.map_or(("Stopped".to_owned(), "nothing is lost"), |status| {
+            (status.headline(), &status.message)
+        });
         let is_news = std::mem::take(&mut progress.is_fresh) || progress.headline != state;
-        (progress.busy_since, progress.rest) = (None, status.map(|status| (status.state, status.reason)));
+        (progress.busy_since, progress.rest) =
+            (None, status.map(|status| (status.state, status.reason)));
         progress.headline.clone_from(&state);
         status.inspect(|status| progress.settle(status));
         if is_news {
-            let event = Event::Stopped { state, message: message.to_owned() };
+            let event = Event::Stopped {
+                state,
+                message: message.to_owned(),
+            };
             progress.note(&event.to_string());
             (self.log)(Some(name), &event);
-            sheet.convergences += u64::from(status.is_some_and(|status| status.state == TaskState::Converged));
+            sheet.convergences +=
+                u64::from(status.is_some_and(|status| status.state == TaskState::Converged));
         }
         is_news
     }
@@ -173,11 +192,20 @@ impl Progress {
         match event {
             Event::RunStarted { phase, round, .. } => {
                 (self.phase, self.busy_since) = (phase.clone(), Some(Instant::now()));
-                self.round = round.rsplit(' ').next().filter(|count| count.contains('/')).unwrap_or("-").to_owned();
+                self.round = round
+                    .rsplit(' ')
+                    .next()
+                    .filter(|count| count.contains('/'))
+                    .unwrap_or("-")
+                    .to_owned();
             }
             Event::GateStarted { .. } => return self.busy_since = Some(Instant::now()),
-            Event::RunEnded { seconds, .. } => (self.seconds, self.busy_since) = (self.seconds + seconds, None),
-            Event::GateEnded { gate, ok, seconds, .. } => {
+            Event::RunEnded { seconds, .. } => {
+                (self.seconds, self.busy_since) = (self.seconds + seconds, None)
+            }
+            Event::GateEnded {
+                gate, ok, seconds, ..
+            } => {
                 (self.seconds, self.busy_since) = (self.seconds + seconds, None);
                 self.gates.insert(gate.clone(), *ok);
             }
@@ -190,11 +218,24 @@ impl Progress {
     }
 
     fn settle(&mut self, status: &Status) {
-        self.phases = status.phases.iter().map(|phase| (phase.name.clone(), phase.done)).collect();
-        (self.phase, self.round, self.usage) =
-            (status.phase.clone().unwrap_or_default(), status.iterations.to_string(), status.usage);
-        let known = status.gates.0.iter().filter(|gate| gate.status != GateStatus::Pending);
-        self.gates = known.map(|gate| (gate.name.clone(), gate.passed())).collect();
+        self.phases = status
+            .phases
+            .iter()
+            .map(|phase| (phase.name.clone(), phase.done))
+            .collect();
+        (self.phase, self.round, self.usage) = (
+            status.phase.clone().unwrap_or_default(),
+            status.iterations.to_string(),
+            status.usage,
+        );
+        let known = status
+            .gates
+            .0
+            .iter()
+            .filter(|gate| gate.status != GateStatus::Pending);
+        self.gates = known
+            .map(|gate| (gate.name.clone(), gate.passed()))
+            .collect();
     }
 
     fn note(&mut self, line: &str) {
@@ -212,10 +253,17 @@ impl Row {
         match &self.standing {
             Standing::LeftAlone(_) => None,
             // A look that finds nothing to do should not make the row flicker.
-            Standing::Running if progress.is_some_and(|progress| progress.is_fresh || progress.rest.is_none()) => {
+            Standing::Running
+                if progress
+                    .is_some_and(|progress| progress.is_fresh || progress.rest.is_none()) =>
+            {
                 Some(TaskState::Reconciling)
             }
-            _ => Some(progress.and_then(|progress| progress.rest).map_or(TaskState::Pending, |rest| rest.0)),
+            _ => Some(
+                progress
+                    .and_then(|progress| progress.rest)
+                    .map_or(TaskState::Pending, |rest| rest.0),
+            ),
         }
     }
 }

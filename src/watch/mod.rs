@@ -80,7 +80,11 @@ pub fn watch(
         layers,
         board,
         control,
-        options: Options { no_push: settings.no_push, unattended: true, ..Options::default() },
+        options: Options {
+            no_push: settings.no_push,
+            unattended: true,
+            ..Options::default()
+        },
         files,
         tasks: BTreeMap::new(),
         queue: Queue::default(),
@@ -91,7 +95,12 @@ pub fn watch(
         resyncs_at: Instant::now(),
     };
     let (stopped, stop) = (control.clone(), sender.clone());
-    std::thread::spawn(move || stopped.sleep(Duration::MAX).or_else(|_| stop.send(Message::Stop)).is_ok());
+    std::thread::spawn(move || {
+        stopped
+            .sleep(Duration::MAX)
+            .or_else(|_| stop.send(Message::Stop))
+            .is_ok()
+    });
     std::thread::scope(|scope| {
         loop {
             if control.check().is_ok() {
@@ -101,10 +110,16 @@ pub fn watch(
             if watcher.running.is_empty() && (settings.once || control.check().is_err()) {
                 return Ok(());
             }
-            match messages.recv_timeout(if control.check().is_ok() { watcher.time_to_spare() } else { Duration::MAX }) {
+            match messages.recv_timeout(if control.check().is_ok() {
+                watcher.time_to_spare()
+            } else {
+                Duration::MAX
+            }) {
                 Ok(Message::Stirred(stir)) => {
                     watcher.stirs.insert(stir);
-                    watcher.settles_at.get_or_insert(Instant::now() + watcher.timing.debounce);
+                    watcher
+                        .settles_at
+                        .get_or_insert(Instant::now() + watcher.timing.debounce);
                 }
                 Ok(Message::Ended(name, status)) => watcher.ended(&name, status),
                 Ok(Message::Stop) | Err(_) => {}
@@ -114,7 +129,10 @@ pub fn watch(
 }
 
 pub fn current(layers: &RwLock<Arc<Layers>>) -> Arc<Layers> {
-    layers.read().unwrap_or_else(std::sync::PoisonError::into_inner).clone()
+    layers
+        .read()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+        .clone()
 }
 
 impl<'a> Watcher<'a> {
@@ -154,7 +172,9 @@ impl<'a> Watcher<'a> {
                     let is_base = |task: &Survey| {
                         task.base
                             .as_ref()
-                            .map_or(!branch.contains("/trellis/"), |base| branch.ends_with(&format!("/{base}")))
+                            .map_or(!branch.contains("/trellis/"), |base| {
+                                branch.ends_with(&format!("/{base}"))
+                            })
                     };
                     self.wake(|_, task| task.awaits_merge && is_base(task));
                 }
@@ -163,29 +183,53 @@ impl<'a> Watcher<'a> {
     }
 
     fn resync(&mut self) {
-        if self.files.as_mut().is_some_and(Files::configuration_changed) {
+        if self
+            .files
+            .as_mut()
+            .is_some_and(Files::configuration_changed)
+        {
             self.reload();
         }
-        let present = self.project.task_dirs().iter().map(|dir| crate::files::name(dir)).collect::<Vec<_>>();
-        let names: BTreeSet<String> = present.into_iter().chain(self.tasks.keys().cloned()).collect();
+        let present = self
+            .project
+            .task_dirs()
+            .iter()
+            .map(|dir| crate::files::name(dir))
+            .collect::<Vec<_>>();
+        let names: BTreeSet<String> = present
+            .into_iter()
+            .chain(self.tasks.keys().cloned())
+            .collect();
         for name in names {
-            if self.tasks.get(&name).is_none_or(|known| known.is_stale(self.project, &name)) {
+            if self
+                .tasks
+                .get(&name)
+                .is_none_or(|known| known.is_stale(self.project, &name))
+            {
                 self.look_at(&name);
             }
         }
     }
 
     fn reload(&mut self) {
-        let loaded = Layers::load(self.project).map(|layers| layers.with_agent(self.settings.agent.as_deref()));
+        let loaded = Layers::load(self.project)
+            .map(|layers| layers.with_agent(self.settings.agent.as_deref()));
         match loaded.and_then(|layers| Ok((layers.resolve(None)?.timing, layers))) {
-            Err(error) => {
-                self.board.say(Event::Warning { message: format!("keeping the last good configuration: {error}") })
-            }
+            Err(error) => self.board.say(Event::Warning {
+                message: format!("keeping the last good configuration: {error}"),
+            }),
             Ok((timing, layers)) => {
                 self.timing = timing;
-                *self.layers.write().unwrap_or_else(std::sync::PoisonError::into_inner) = Arc::new(layers);
-                self.board.say(Event::Note { message: "the configuration was reloaded".to_owned() });
-                Vec::from_iter(self.tasks.keys().cloned()).iter().for_each(|name| self.look_at(name));
+                *self
+                    .layers
+                    .write()
+                    .unwrap_or_else(std::sync::PoisonError::into_inner) = Arc::new(layers);
+                self.board.say(Event::Note {
+                    message: "the configuration was reloaded".to_owned(),
+                });
+                Vec::from_iter(self.tasks.keys().cloned())
+                    .iter()
+                    .for_each(|name| self.look_at(name));
                 self.wake(|_, _| true);
             }
         }
@@ -198,19 +242,27 @@ impl<'a> Watcher<'a> {
             files.follow(&dir);
         }
         let old = self.tasks.remove(name);
-        let mut new = dir.is_dir().then(|| survey(self.project, &current(self.layers), &dir, self.settings.all));
+        let mut new = dir
+            .is_dir()
+            .then(|| survey(self.project, &current(self.layers), &dir, self.settings.all));
         if let Some((new, old)) = new.as_mut().zip(old.as_ref()) {
             (new.awaits_merge, new.awaits_dependency) = (old.awaits_merge, old.awaits_dependency);
         }
         let is_same = |key: fn(&Survey) -> &str| old.as_ref().map(key) == new.as_ref().map(key);
         let is_active = new.as_ref().is_some_and(|task| task.left_alone.is_none());
-        if let Some(run) = self.running.get(name).filter(|_| !is_active || !is_same(|task| &task.generation)) {
+        if let Some(run) = self
+            .running
+            .get(name)
+            .filter(|_| !is_active || !is_same(|task| &task.generation))
+        {
             run.cancel();
         }
         if !is_active {
             self.queue.forget(name);
         } else if !is_same(|task| &task.manifest)
-            || (!is_same(|task| &task.branches) && !self.running.contains_key(name) && self.board.is_stuck(name))
+            || (!is_same(|task| &task.branches)
+                && !self.running.contains_key(name)
+                && self.board.is_stuck(name))
             || old.as_ref().is_some_and(|old| old.left_alone.is_some())
         {
             self.queue.now(name);
@@ -229,32 +281,56 @@ impl<'a> Watcher<'a> {
     }
 
     fn wake(&mut self, is_meant: impl Fn(&str, &Survey) -> bool) {
-        let meant = self.tasks.iter().filter(|(name, task)| task.left_alone.is_none() && is_meant(name, task));
+        let meant = self
+            .tasks
+            .iter()
+            .filter(|(name, task)| task.left_alone.is_none() && is_meant(name, task));
         meant.for_each(|(name, _)| self.queue.now(name));
     }
 
-    fn start_due<'scope>(&mut self, scope: &'scope std::thread::Scope<'scope, '_>, sender: &Sender<Message>)
-    where
+    fn start_due<'scope>(
+        &mut self,
+        scope: &'scope std::thread::Scope<'scope, '_>,
+        sender: &Sender<Message>,
+    ) where
         'a: 'scope,
     {
         while self.running.len() < self.settings.jobs {
-            let rank =
-                |name: &str| self.tasks.get(name).filter(|_| !self.running.contains_key(name)).map(|task| &task.rank);
-            let Some(name) = self.queue.take(rank) else { return };
+            let rank = |name: &str| {
+                self.tasks
+                    .get(name)
+                    .filter(|_| !self.running.contains_key(name))
+                    .map(|task| &task.rank)
+            };
+            let Some(name) = self.queue.take(rank) else {
+                return;
+            };
             let (board, task) = (self.board.clone(), name.clone());
-            let control = self.control.child(&name, move |event| board.record(&task, event));
+            let control = self
+                .control
+                .child(&name, move |event| board.record(&task, event));
             // Its base may move while it runs, before its status can say that it cares.
-            self.tasks.entry(name.clone()).and_modify(|task| task.awaits_merge = true);
+            self.tasks
+                .entry(name.clone())
+                .and_modify(|task| task.awaits_merge = true);
             self.running.insert(name.clone(), control.clone());
             self.board.start(&name);
-            let (project, layers, options, sender) =
-                (self.project, current(self.layers), self.options.clone(), sender.clone());
+            let (project, layers, options, sender) = (
+                self.project,
+                current(self.layers),
+                self.options.clone(),
+                sender.clone(),
+            );
             let execute = self.settings.execute;
             scope.spawn(move || {
                 // Whatever becomes of one task, the watcher must hear that it has ended.
-                let work = std::panic::AssertUnwindSafe(|| work(execute, project, &layers, &name, &options, &control));
+                let work = std::panic::AssertUnwindSafe(|| {
+                    work(execute, project, &layers, &name, &options, &control)
+                });
                 let status = std::panic::catch_unwind(work).ok().flatten();
-                sender.send(Message::Ended(name, status.map(Box::new))).is_ok()
+                sender
+                    .send(Message::Ended(name, status.map(Box::new)))
+                    .is_ok()
             });
         }
     }
@@ -264,12 +340,23 @@ impl<'a> Watcher<'a> {
         let has_moved = self.board.rest(name, status.as_deref());
         self.look_at(name);
         let Some(status) = status else { return };
-        self.invalid.extend((status.state == TaskState::Invalid).then(|| name.to_owned()));
+        self.invalid
+            .extend((status.state == TaskState::Invalid).then(|| name.to_owned()));
         if status.state == TaskState::Converged && has_moved {
             self.wake(|_, task| task.awaits_dependency);
         }
-        let active = self.tasks.values().filter(|task| task.left_alone.is_none()).count();
-        let Some(task) = self.tasks.get_mut(name).filter(|task| task.left_alone.is_none()) else { return };
+        let active = self
+            .tasks
+            .values()
+            .filter(|task| task.left_alone.is_none())
+            .count();
+        let Some(task) = self
+            .tasks
+            .get_mut(name)
+            .filter(|task| task.left_alone.is_none())
+        else {
+            return;
+        };
 
         task.awaits_dependency = status.reason == Some(Reason::Dependency);
         task.awaits_merge = task.awaits_dependency || status.commit.is_some();
@@ -279,7 +366,9 @@ impl<'a> Watcher<'a> {
             self.queue.now(name);
         }
         if !self.settings.once {
-            self.queue.later(name, has_moved, |quiet| queue::pause(&status, self.timing.poll, quiet, active));
+            self.queue.later(name, has_moved, |quiet| {
+                queue::pause(&status, self.timing.poll, quiet, active)
+            });
         }
     }
 }
@@ -296,8 +385,13 @@ fn work(
     let dir = project.path("tasks").join(name);
     let status = execute(project, layers, &dir, options, control).ok()?;
     if status.reason == Some(Reason::Merged) {
-        match Task::load(project, &dir).and_then(|task| reconcile::tidy(project, &task, false, control)) {
-            Ok(tidied) => tidied.lines().into_iter().for_each(|line| control.note(line)),
+        match Task::load(project, &dir)
+            .and_then(|task| reconcile::tidy(project, &task, false, control))
+        {
+            Ok(tidied) => tidied
+                .lines()
+                .into_iter()
+                .for_each(|line| control.note(line)),
             Err(error) => control.warn(error.to_string()),
         }
     }

@@ -18,7 +18,11 @@ pub fn pause(status: &Status, poll: Duration, quiet: u32, active_tasks: usize) -
     match status.reason {
         Some(Reason::Locked) => LOCKED_PAUSE,
         Some(Reason::Dependency) => backed_off,
-        _ if status.pushed || status.pr_url.is_some() || status.state == TaskState::Blocked || active_tasks <= FEW => {
+        _ if status.pushed
+            || status.pr_url.is_some()
+            || status.state == TaskState::Blocked
+            || active_tasks <= FEW =>
+        {
             backed_off
         }
         // All that events would not report is an edit in its worktree. Such tasks share one look in two intervals.
@@ -41,7 +45,11 @@ impl Queue {
     /// Queues a task after the pause for its run of quiet looks, unless it is queued already.
     pub fn later(&mut self, name: &str, has_moved: bool, pause: impl Fn(u32) -> Duration) {
         let quiet = self.quiet.entry(name.to_owned()).or_default();
-        *quiet = if has_moved { 0 } else { quiet.saturating_add(1) };
+        *quiet = if has_moved {
+            0
+        } else {
+            quiet.saturating_add(1)
+        };
         // Jittered, so that tasks that started together don't poll together.
         let due = Instant::now() + pause(*quiet).mul_f64(0.9 + 0.2 * fastrand::f64());
         self.due.entry(name.to_owned()).or_insert(due);
@@ -55,13 +63,21 @@ impl Queue {
     /// Takes the due task of the least rank. One with no rank cannot start now.
     pub fn take<R: Ord>(&mut self, rank: impl Fn(&str) -> Option<R>) -> Option<String> {
         let now = Instant::now();
-        let ready = self.due.iter().filter(|(_, due)| **due <= now).filter_map(|(name, _)| Some((rank(name)?, name)));
+        let ready = self
+            .due
+            .iter()
+            .filter(|(_, due)| **due <= now)
+            .filter_map(|(name, _)| Some((rank(name)?, name)));
         let name = ready.min()?.1.clone();
         self.due.remove(&name);
         Some(name)
     }
 
     pub fn next_due(&self, can_start: impl Fn(&str) -> bool) -> Option<Instant> {
-        self.due.iter().filter(|(name, _)| can_start(name)).map(|(_, due)| *due).min()
+        self.due
+            .iter()
+            .filter(|(name, _)| can_start(name))
+            .map(|(_, due)| *due)
+            .min()
     }
 }

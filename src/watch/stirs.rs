@@ -36,13 +36,33 @@ pub struct Files {
 impl Files {
     pub fn watch(project: &Project, send: impl Fn(Stir) + Send + 'static) -> Result<Self> {
         let refs = Git::open(&project.root)?.common_dir.join("refs");
-        let (tasks, wake, settings, ref_root) =
-            (project.path("tasks"), Store::wake_dir(project), project.path(""), refs.clone());
+        let (tasks, wake, settings, ref_root) = (
+            project.path("tasks"),
+            Store::wake_dir(project),
+            project.path(""),
+            refs.clone(),
+        );
         let classify = move |path: &PathBuf| {
-            let first = |root: &Path| Some(path.strip_prefix(root).ok()?.iter().next()?.to_str()?.to_owned());
+            let first = |root: &Path| {
+                Some(
+                    path.strip_prefix(root)
+                        .ok()?
+                        .iter()
+                        .next()?
+                        .to_str()?
+                        .to_owned(),
+                )
+            };
             match (first(&tasks), first(&wake), path.strip_prefix(&ref_root)) {
-                _ if path.extension().is_some_and(|kind| kind == "tmp" || kind == "lock") => None,
-                (Some(name), ..) => (name != "archive" && !name.starts_with('.')).then_some(Stir::Task(name)),
+                _ if path
+                    .extension()
+                    .is_some_and(|kind| kind == "tmp" || kind == "lock") =>
+                {
+                    None
+                }
+                (Some(name), ..) => {
+                    (name != "archive" && !name.starts_with('.')).then_some(Stir::Task(name))
+                }
                 (_, Some(name), _) => Some(Stir::Steered(name)),
                 (.., Ok(name)) => Some(Stir::Branch(name.to_string_lossy().into_owned())),
                 _ => (first(&settings).as_deref() != Some(".runtime")).then_some(Stir::Everything),
@@ -50,7 +70,9 @@ impl Files {
         };
         let on_event = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if matches!(event.kind, EventKind::Access(_)) => {}
-            Ok(event) if !event.need_rescan() => event.paths.iter().filter_map(&classify).for_each(&send),
+            Ok(event) if !event.need_rescan() => {
+                event.paths.iter().filter_map(&classify).for_each(&send)
+            }
             _ => send(Stir::Everything),
         };
         let mut watcher = notify::recommended_watcher(on_event)
@@ -58,23 +80,40 @@ impl Files {
         project.create_runtime()?;
         files::create_dir(&Store::wake_dir(project))?;
         // With no remote, or with reftables, these may not exist; polling then finds the merge.
-        ["heads", "remotes"].iter().for_each(|kind| drop(watcher.watch(&refs.join(kind), RecursiveMode::Recursive)));
+        ["heads", "remotes"]
+            .iter()
+            .for_each(|kind| drop(watcher.watch(&refs.join(kind), RecursiveMode::Recursive)));
         let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")
             .ok()
             .and_then(|limit| limit.trim().parse::<usize>().ok());
-        let (followed, most_followed) = (Default::default(), limit.map_or(usize::MAX, |limit| limit / 2));
-        let mut files = Self { watcher, project: project.clone(), configuration: Vec::new(), followed, most_followed };
+        let (followed, most_followed) = (
+            Default::default(),
+            limit.map_or(usize::MAX, |limit| limit / 2),
+        );
+        let mut files = Self {
+            watcher,
+            project: project.clone(),
+            configuration: Vec::new(),
+            followed,
+            most_followed,
+        };
         files.configuration_changed();
         Ok(files)
     }
 
     /// Also renews the top watches, since a branch switch may have replaced those directories.
     pub fn configuration_changed(&mut self) -> bool {
-        for dir in [self.project.root.join(".trellis"), self.project.path("tasks"), Store::wake_dir(&self.project)] {
+        for dir in [
+            self.project.root.join(".trellis"),
+            self.project.path("tasks"),
+            Store::wake_dir(&self.project),
+        ] {
             let _ = self.watcher.watch(&dir, RecursiveMode::NonRecursive);
         }
         let names = PROJECT_FILES.into_iter().chain([".trellis/.developer"]);
-        let now: Vec<_> = names.map(|name| std::fs::read(self.project.root.join(name)).ok()).collect();
+        let now: Vec<_> = names
+            .map(|name| std::fs::read(self.project.root.join(name)).ok())
+            .collect();
         std::mem::replace(&mut self.configuration, now) != self.configuration
     }
 
@@ -82,7 +121,9 @@ impl Files {
     pub fn follow(&mut self, dir: &Path) {
         let name = files::name(dir);
         self.followed.remove(&name);
-        if self.followed.len() < self.most_followed && self.watcher.watch(dir, RecursiveMode::NonRecursive).is_ok() {
+        if self.followed.len() < self.most_followed
+            && self.watcher.watch(dir, RecursiveMode::NonRecursive).is_ok()
+        {
             self.followed.insert(name);
         }
     }

@@ -33,7 +33,11 @@ pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Surv
     let loaded = Task::load(project, dir);
     // A task that cannot be read is run, which shows it as Invalid.
     let Ok(task) = &loaded else {
-        return Survey { manifest: stamp(dir, true).to_string(), stamp: stamp(dir, true), ..Survey::default() };
+        return Survey {
+            manifest: stamp(dir, true).to_string(),
+            stamp: stamp(dir, true),
+            ..Survey::default()
+        };
     };
     let left_alone = reason_to_leave(project, layers, task, all);
     let mut survey = Survey {
@@ -42,9 +46,17 @@ pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Surv
         ..Survey::default()
     };
     if left_alone.is_some() {
-        return Survey { left_alone, ..survey };
+        return Survey {
+            left_alone,
+            ..survey
+        };
     }
-    let priority = match task.text("priority").unwrap_or_default().to_lowercase().as_str() {
+    let priority = match task
+        .text("priority")
+        .unwrap_or_default()
+        .to_lowercase()
+        .as_str()
+    {
         "p0" | "critical" => 0,
         "p1" | "high" => 1,
         "p3" | "low" => 3,
@@ -53,17 +65,24 @@ pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Surv
     survey.rank = (priority, task.text("createdAt").unwrap_or("~").to_owned());
     survey.base = task.text("base_branch").map(str::to_owned);
     survey.branches = format!("{} {:?}", task.branch(), survey.base);
-    survey.generation = Documents::read(project, task).map(|documents| documents.generation()).unwrap_or_default();
+    survey.generation = Documents::read(project, task)
+        .map(|documents| documents.generation())
+        .unwrap_or_default();
     let fields = task
         .fields
         .iter()
         .filter(|(key, _)| !MIRRORED_FIELDS.contains(&key.as_str()))
         .map(|(key, value)| format!("{key}{value}").into_bytes());
-    let settings = files::list(dir)
-        .into_iter()
-        .filter(|path| path.extension().is_some_and(|kind| kind == "yaml" || kind == "jsonl"));
+    let settings = files::list(dir).into_iter().filter(|path| {
+        path.extension()
+            .is_some_and(|kind| kind == "yaml" || kind == "jsonl")
+    });
     let settings = settings.map(|path| files::read_start(&path, 1 << 20).unwrap_or_default());
-    survey.manifest = text::digest(fields.chain(settings).chain([survey.generation.clone().into_bytes()]));
+    survey.manifest = text::digest(
+        fields
+            .chain(settings)
+            .chain([survey.generation.clone().into_bytes()]),
+    );
     survey
 }
 
@@ -71,19 +90,32 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
     let store = Store::new(project, &task.name);
     let state = store.load().unwrap_or_default();
     let assignee = || {
-        task.text("assignee")
-            .filter(|name| !all && !project.developer().is_some_and(|me| me.eq_ignore_ascii_case(name)))
+        task.text("assignee").filter(|name| {
+            !all && !project
+                .developer()
+                .is_some_and(|me| me.eq_ignore_ascii_case(name))
+        })
     };
     Some(match task.lifecycle() {
         Lifecycle::Planning if task.status() == "planning" => "not started".to_owned(),
-        Lifecycle::Planning => format!("its status is `{}`, not in_progress", text::one_line(&task.status(), 40)),
+        Lifecycle::Planning => format!(
+            "its status is `{}`, not in_progress",
+            text::one_line(&task.status(), 40)
+        ),
         Lifecycle::Rejected => "rejected".to_owned(),
         // One that we saw merged still has to be archived.
         Lifecycle::Completed if !state.merged => "completed".to_owned(),
         _ if let Some(name) = assignee() => format!("assigned to {}", text::one_line(name, 40)),
-        _ if store.is_reserved() => "a conversation has it; `trellis resume` hands it over".to_owned(),
+        _ if store.is_reserved() => {
+            "a conversation has it; `trellis resume` hands it over".to_owned()
+        }
         _ if state.is_in_place() => "it is worked on in place".to_owned(),
-        _ if layers.resolve_files(Some(task)).is_ok_and(|config| config.suspend) => "suspended".to_owned(),
+        _ if layers
+            .resolve_files(Some(task))
+            .is_ok_and(|config| config.suspend) =>
+        {
+            "suspended".to_owned()
+        }
         _ => return None,
     })
 }
@@ -91,7 +123,10 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
 /// For a task that is left alone, only what could end that counts.
 fn stamp(dir: &Path, is_active: bool) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let documents = DOCUMENTS.into_iter().chain(["implement.jsonl"]).filter(|_| is_active);
+    let documents = DOCUMENTS
+        .into_iter()
+        .chain(["implement.jsonl"])
+        .filter(|_| is_active);
     for name in ["task.json", "reconcile.yaml"].into_iter().chain(documents) {
         dir.join(name)
             .metadata()

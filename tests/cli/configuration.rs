@@ -9,27 +9,57 @@ use crate::support::*;
 fn a_mistake_is_refused_at_its_line_before_any_agent_runs() {
     let repo = Repo::new(GATE, WORKS);
     for (config, message) in [
-        ("limits:\n  iterations: 0", "`iterations` must be more than 0"),
-        ("limits:\n  iteratons: 3", "unknown key `iteratons`\n  help: did you mean `iterations`?"),
+        (
+            "limits:\n  iterations: 0",
+            "`iterations` must be more than 0",
+        ),
+        (
+            "limits:\n  iteratons: 3",
+            "unknown key `iteratons`\n  help: did you mean `iterations`?",
+        ),
         ("limits:\n  iterations: many", ""),
         ("limits:\n  cost_usd: -1", "`cost_usd` must be more than 0"),
-        ("phases:\n  check: {timeout: 5 minuets}", "`5 minuets` is not a duration"),
-        ("phases:\n  implement: {needs: [finish]}", "phases form a cycle: implement -> finish -> check -> implement"),
-        ("phases:\n  finish: {needs: [chek]}", "there is no phase `chek`\n  help: did you mean `check`?"),
+        (
+            "phases:\n  check: {timeout: 5 minuets}",
+            "`5 minuets` is not a duration",
+        ),
+        (
+            "phases:\n  implement: {needs: [finish]}",
+            "phases form a cycle: implement -> finish -> check -> implement",
+        ),
+        (
+            "phases:\n  finish: {needs: [chek]}",
+            "there is no phase `chek`\n  help: did you mean `check`?",
+        ),
         ("phases:\n  finsh: null", "the phase `finsh` needs one of"),
-        ("phases:\n  x: {role: check, run: make}", "this phase is given two things to do"),
+        (
+            "phases:\n  x: {role: check, run: make}",
+            "this phase is given two things to do",
+        ),
         ("phases:\n  check: {agent: claud}", "unknown agent `claud`"),
-        ("gates:\n- {name: a, run: x, needs: [a]}", "gates form a cycle: a -> a"),
+        (
+            "gates:\n- {name: a, run: x, needs: [a]}",
+            "gates form a cycle: a -> a",
+        ),
         ("gates:\n- {name: a, run: ''}", "this command is empty"),
         ("gates:\n- {run: x, inputs: ['[']}", "error parsing glob"),
         ("gates:\n- run: ! grep TODO src", ""),
-        ("gates: [{name: a, run: x},\n  {name: a, run: y}]", "the gate `a` is already defined"),
-        ("agents:\n  script: {extends: b}\n  b: {extends: script}\n", ""),
+        (
+            "gates: [{name: a, run: x},\n  {name: a, run: y}]",
+            "the gate `a` is already defined",
+        ),
+        (
+            "agents:\n  script: {extends: b}\n  b: {extends: script}\n",
+            "",
+        ),
         ("gates: []\ngates: []", ""),
     ] {
         repo.configure(config);
         let line = if config.starts_with("agents") { 3 } else { 2 };
-        repo.reconcile().exits(2).says(&format!(".trellis/reconcile.yaml:{line}: {message}")).says("help: ");
+        repo.reconcile()
+            .exits(2)
+            .says(&format!(".trellis/reconcile.yaml:{line}: {message}"))
+            .says("help: ");
     }
     assert_eq!(repo.calls(), "");
 }
@@ -40,8 +70,14 @@ fn later_layers_win_and_gates_add_up() {
         "gates: [{run: 'echo project >>$OUT/gates'}]\nlimits: {iterations: 4, debug: 0}\nagent: claude",
         "*) echo x >>value;;",
     );
-    repo.write(".trellis/worktree.yaml", "verify:\n  - echo original >>$OUT/gates\n");
-    repo.write_task("reconcile.yaml", "gates: [{run: 'echo task >>$OUT/gates; false'}]\nlimits: {iterations: 1}");
+    repo.write(
+        ".trellis/worktree.yaml",
+        "verify:\n  - echo original >>$OUT/gates\n",
+    );
+    repo.write_task(
+        "reconcile.yaml",
+        "gates: [{run: 'echo task >>$OUT/gates; false'}]\nlimits: {iterations: 1}",
+    );
     repo.run("reconcile greet --agent script").exits(1);
     assert_eq!(repo.calls(), "implement check");
     assert!(repo.noted("gates").starts_with("original project task"));
@@ -49,7 +85,11 @@ fn later_layers_win_and_gates_add_up() {
 
 fn commands(repo: &Repo) -> Vec<String> {
     let prompt = repo.run("context greet").exits(0).stdout;
-    prompt.lines().filter_map(|line| line.strip_prefix("    $ ")).map(str::to_owned).collect()
+    prompt
+        .lines()
+        .filter_map(|line| line.strip_prefix("    $ "))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Case 17.
@@ -67,7 +107,10 @@ fn verify_items_run_as_typed() {
             "verify:\n- [ -f x ] # why\n- \"$A\" --b\n- 'it''s'\n- *.sh",
             &["[ -f x ] # why", "\"$A\" --b", "it's", "*.sh"],
         ),
-        ("verify:\n  - >-\n    one\n    - two\n  - three\nother: a: b: [", &["one - two", "three"]),
+        (
+            "verify:\n  - >-\n    one\n    - two\n  - three\nother: a: b: [",
+            &["one - two", "three"],
+        ),
         ("# Checks\nverify:\n  # - pnpm lint\n\ncopy:\n", &[]),
         ("ralph:\n  verify:\n    - nested\n  other: 1\n", &["nested"]),
     ] {
@@ -93,10 +136,19 @@ fn the_originals_config_files_open_unchanged() {
 #[test]
 fn one_broken_task_does_not_stop_the_others() {
     let repo = Repo::new(GATE, WORKS);
-    repo.write(".trellis/tasks/01-02-broken/task.json", "{\n  \"status\": planning\n}");
+    repo.write(
+        ".trellis/tasks/01-02-broken/task.json",
+        "{\n  \"status\": planning\n}",
+    );
     let all = repo.run("status --json").exits(0).json();
-    assert_eq!((&all[0]["state"], &all[1]["state"]), (&json!("Pending"), &json!("Invalid")));
-    has(all[1]["message"].as_str().unwrap(), "01-02-broken/task.json:2:13");
+    assert_eq!(
+        (&all[0]["state"], &all[1]["state"]),
+        (&json!("Pending"), &json!("Invalid"))
+    );
+    has(
+        all[1]["message"].as_str().unwrap(),
+        "01-02-broken/task.json:2:13",
+    );
     repo.run("reconcile broken").exits(2).says("task.json:2:13");
     repo.reconcile().exits(0);
 }
@@ -120,11 +172,22 @@ fn the_shapes_of_real_repositories_run() {
     ];
     for (name, fields) in shapes {
         repo.add_task(name, fields);
-        repo.write(&format!(".trellis/tasks/{name}/trace.jsonl"), "not a manifest");
-        repo.run(&format!("reconcile {name}")).exits(0).never_says("\u{1b}");
+        repo.write(
+            &format!(".trellis/tasks/{name}/trace.jsonl"),
+            "not a manifest",
+        );
+        repo.run(&format!("reconcile {name}"))
+            .exits(0)
+            .never_says("\u{1b}");
     }
-    repo.write(".trellis/tasks/01-03-bare/task.json", "{\"description\": \"ONLY-THIS\"}\n");
+    repo.write(
+        ".trellis/tasks/01-03-bare/task.json",
+        "{\"description\": \"ONLY-THIS\"}\n",
+    );
     repo.run("reconcile bare").exits(0);
     has(&repo.prompt("implement"), "ONLY-THIS");
-    assert!(repo.read(".trellis/tasks/01-03-bare/task.json").ends_with("}\n"));
+    assert!(
+        repo.read(".trellis/tasks/01-03-bare/task.json")
+            .ends_with("}\n")
+    );
 }

@@ -10,17 +10,27 @@ use crate::support::*;
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let paths =
-        root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let paths = root
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([root.join("README.md")]);
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+    paths
+        .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// The first group of each match in all pages, of which there must be some.
 fn found(pattern: &str) -> Vec<(PathBuf, String)> {
     let (pattern, mut all) = (Regex::new(pattern).unwrap(), Vec::new());
     for (path, text) in pages() {
-        all.extend(pattern.captures_iter(&text).map(|groups| (path.clone(), groups[1].to_owned())));
+        all.extend(
+            pattern
+                .captures_iter(&text)
+                .map(|groups| (path.clone(), groups[1].to_owned())),
+        );
     }
     assert!(!all.is_empty(), "{pattern}");
     all
@@ -36,9 +46,19 @@ fn every_yaml_example_is_valid_and_fits_the_schema() {
         let repo = Repo::uncommitted("", "");
         repo.add_task("other-task", json!({}));
         let is_a_tasks = yaml.contains("task's");
-        repo.write(&format!("{}/reconcile.yaml", if is_a_tasks { TASK_DIR } else { ".trellis" }), &yaml);
+        repo.write(
+            &format!(
+                "{}/reconcile.yaml",
+                if is_a_tasks { TASK_DIR } else { ".trellis" }
+            ),
+            &yaml,
+        );
         let ran = repo.run("validate");
-        assert!(ran.code == 0 && schema_accepts(&repo, &yaml), "{page:?}:\n{yaml}{}", ran.all());
+        assert!(
+            ran.code == 0 && schema_accepts(&repo, &yaml),
+            "{page:?}:\n{yaml}{}",
+            ran.all()
+        );
     }
 }
 
@@ -49,21 +69,33 @@ fn the_manifest_example_gives_its_files() {
         repo.write(".trellis/spec/backend/errors.md", "ONE-FILE");
         repo.write(".trellis/spec/guides/a.md", "IN-A-DIRECTORY");
         repo.write_task("check.jsonl", rows);
-        repo.run("context greet --role check").exits(0).says("ONE-FILE").says("IN-A-DIRECTORY");
+        repo.run("context greet --role check")
+            .exits(0)
+            .says("ONE-FILE")
+            .says("IN-A-DIRECTORY");
     }
 }
 
 #[test]
 fn the_shell_examples_run() {
     // The cluster's commands are run by `tests/real`, and cargo's by `.ci/run`.
-    for (page, block) in blocks("sh").into_iter().filter(|(page, _)| !page.ends_with("kubernetes.md")) {
+    for (page, block) in blocks("sh")
+        .into_iter()
+        .filter(|(page, _)| !page.ends_with("kubernetes.md"))
+    {
         let repo = Repo::bare();
         repo.write("Makefile", "test:\n\tgrep good value\n");
         repo.script("../bin/make", "grep good value");
         repo.commit();
         repo.git("update-ref refs/remotes/origin/main HEAD");
-        let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings/claude-code/success.jsonl");
-        repo.script("../bin/claude", &format!("cat >/dev/null; echo good >value; cat '{recording}'"));
+        let recording = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/tests/recordings/claude-code/success.jsonl"
+        );
+        repo.script(
+            "../bin/claude",
+            &format!("cat >/dev/null; echo good >value; cat '{recording}'"),
+        );
         if !block.contains("trellis init") {
             repo.sh("trellis init -u ana && git add -A && git commit -qm init");
             repo.sh("git update-ref refs/remotes/origin/main HEAD && echo good >value");
@@ -79,19 +111,44 @@ fn the_shell_examples_run() {
 #[test]
 fn every_command_and_flag_in_the_manual_exists_and_every_command_is_in_it() {
     let repo = Repo::bare();
-    let table = include_str!("../../docs/commands.md").split("\n## ").next().unwrap();
-    let first_cells = table.lines().filter_map(|row| row.strip_prefix("| ")?.split(" | ").next());
-    let listed: Vec<&str> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let table = include_str!("../../docs/commands.md")
+        .split("\n## ")
+        .next()
+        .unwrap();
+    let first_cells = table
+        .lines()
+        .filter_map(|row| row.strip_prefix("| ")?.split(" | ").next());
+    let listed: Vec<&str> = first_cells
+        .flat_map(|cell| cell.split('`').skip(1).step_by(2))
+        .collect();
     let mentioned = found("`trellis ([a-z][^`]*)`");
-    let (words, flags) = (Regex::new("^(task|journal) [a-z-]+|^[a-z]+").unwrap(), Regex::new("--[a-z-]+").unwrap());
-    for usage in listed.iter().copied().chain(mentioned.iter().map(|(_, usage)| usage.as_str())) {
-        let help = repo.run(&format!("help {}", words.find(usage).unwrap().as_str())).exits(0).stdout;
-        flags.find_iter(usage).for_each(|flag| has(&help, flag.as_str()));
+    let (words, flags) = (
+        Regex::new("^(task|journal) [a-z-]+|^[a-z]+").unwrap(),
+        Regex::new("--[a-z-]+").unwrap(),
+    );
+    for usage in listed
+        .iter()
+        .copied()
+        .chain(mentioned.iter().map(|(_, usage)| usage.as_str()))
+    {
+        let help = repo
+            .run(&format!("help {}", words.find(usage).unwrap().as_str()))
+            .exits(0)
+            .stdout;
+        flags
+            .find_iter(usage)
+            .for_each(|flag| has(&help, flag.as_str()));
     }
     let help = repo.run("help").stdout;
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     for command in commands.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
-        let is_listed = listed.iter().any(|usage| usage.split(' ').next() == Some(command));
+        let is_listed = listed
+            .iter()
+            .any(|usage| usage.split(' ').next() == Some(command));
         assert!(is_listed || ["", "help"].contains(&command), "{command}");
     }
 }
@@ -100,11 +157,18 @@ fn every_command_and_flag_in_the_manual_exists_and_every_command_is_in_it() {
 fn every_link_leads_somewhere() {
     for (page, link) in found(r"\]\(([^):]+)\)") {
         let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
-        let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+        let target = if file.is_empty() {
+            page.clone()
+        } else {
+            page.with_file_name(file)
+        };
         assert!(target.exists(), "{page:?}: {link}");
         if !anchor.is_empty() {
             let text = std::fs::read_to_string(target).unwrap().to_lowercase();
-            assert!(text.contains(&format!("# {}\n", anchor.replace('-', " "))), "{page:?}: {link}");
+            assert!(
+                text.contains(&format!("# {}\n", anchor.replace('-', " "))),
+                "{page:?}: {link}"
+            );
         }
     }
 }

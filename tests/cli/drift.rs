@@ -27,7 +27,9 @@ fn a_second_run_does_nothing() {
 fn a_hand_edit_runs_the_gates_only() {
     let repo = converged();
     repo.in_worktree("echo mine >notes");
-    repo.run("diff greet").exits(0).says("run the gates: the code changed outside trellis");
+    repo.run("diff greet")
+        .exits(0)
+        .says("run the gates: the code changed outside trellis");
     repo.reconcile().exits(0);
     assert_eq!(work(&repo), ("".into(), "test".into(), 2));
 }
@@ -49,14 +51,20 @@ fn changed_requirements_start_a_generation_with_the_difference() {
     assert_eq!(repo.calls(), "", "ticked boxes and white space don't count");
     repo.write_task("prd.md", "# Greet\n\n- [ ] PRD-TEXT\n- [ ] ALSO-THIS\n");
     repo.reconcile().exits(0).says("generation 2");
-    assert_eq!(work(&repo), ("implement check finish".into(), "test".into(), 2));
+    assert_eq!(
+        work(&repo),
+        ("implement check finish".into(), "test".into(), 2)
+    );
     has(&repo.prompt("implement"), "    +- [ ] ALSO-THIS");
 }
 
 #[test]
 fn an_agents_edit_to_the_documents_starts_no_generation() {
     for flag in ["", "--in-place"] {
-        let repo = Repo::new(GATE, "*) echo good >value; echo more >>$TRELLIS_TASK_DIR/prd.md;;");
+        let repo = Repo::new(
+            GATE,
+            "*) echo good >value; echo more >>$TRELLIS_TASK_DIR/prd.md;;",
+        );
         repo.run(&format!("reconcile greet {flag}")).exits(0);
         repo.run(&format!("reconcile greet {flag}")).exits(0);
         assert_eq!(repo.calls(), "implement check finish");
@@ -75,7 +83,10 @@ fn an_agent_that_reaches_the_real_documents_cannot_loop_for_ever() {
 
 #[test]
 fn a_change_of_code_or_gates_ends_a_stall() {
-    let repo = Repo::new(&format!("{GATE}limits: {{iterations: 1}}"), "implement) echo worse >value;;");
+    let repo = Repo::new(
+        &format!("{GATE}limits: {{iterations: 1}}"),
+        "implement) echo worse >value;;",
+    );
     repo.reconcile().exits(1);
     repo.in_worktree("echo still bad >value");
     repo.reconcile().exits(1);
@@ -89,11 +100,16 @@ fn a_change_of_code_or_gates_ends_a_stall() {
 fn a_merged_task_is_completed_and_never_reopens() {
     for merge in ["merge -q", "merge -q --squash"] {
         let repo = converged();
-        repo.git(&format!("{merge} {BRANCH} && git commit -q --allow-empty -m merged"));
+        repo.git(&format!(
+            "{merge} {BRANCH} && git commit -q --allow-empty -m merged"
+        ));
         repo.reconcile().exits(0).says("Converged (Merged)");
         repo.write_task("prd.md", "Something else");
         repo.reconcile().exits(0).says("Merged");
-        assert_eq!((repo.calls().as_str(), &repo.task_json()["status"]), ("", &"completed".into()));
+        assert_eq!(
+            (repo.calls().as_str(), &repo.task_json()["status"]),
+            ("", &"completed".into())
+        );
     }
 }
 
@@ -102,7 +118,11 @@ fn only_a_delivered_task_can_be_merged() {
     let repo = Repo::new(GATE, WORKS);
     repo.run("reconcile greet --until implement").exits(0);
     repo.commit();
-    assert_eq!(repo.status()["state"], "Pending", "the base holds the branch, which holds nothing yet");
+    assert_eq!(
+        repo.status()["state"],
+        "Pending",
+        "the base holds the branch, which holds nothing yet"
+    );
 }
 
 #[test]
@@ -110,15 +130,22 @@ fn a_fresh_clone_verifies_a_task_in_review_and_does_not_implement_it() {
     let repo = converged();
     repo.commit();
     repo.git("clone -q . ../clone");
-    repo.run("-C ../clone reconcile greet").exits(0).says("1 gate passed");
-    assert_eq!((repo.calls().as_str(), repo.take("gates").as_str()), ("", "test"));
+    repo.run("-C ../clone reconcile greet")
+        .exits(0)
+        .says("1 gate passed");
+    assert_eq!(
+        (repo.calls().as_str(), repo.take("gates").as_str()),
+        ("", "test")
+    );
 }
 
 #[test]
 fn task_json_is_never_evidence() {
     let repo = Repo::new(GATE, WORKS);
     repo.add_task(TASK, serde_json::json!({"status": "Completed"}));
-    repo.reconcile().exits(0).says("nothing was run or verified here");
+    repo.reconcile()
+        .exits(0)
+        .says("nothing was run or verified here");
     assert_eq!(repo.status()["conditions"][1]["status"], "Unknown");
     repo.add_task(TASK, serde_json::json!({"status": "review"}));
     repo.reconcile().exits(4).says("is not here");

@@ -6,17 +6,30 @@ use crate::support::*;
 #[test]
 fn a_gate_whose_program_is_missing_blocks_and_costs_nothing() {
     let repo = Repo::new("gates: [{name: lint, run: no-such-pnpm lint}]", WORKS);
-    repo.reconcile().exits(4).says("Blocked (GateError)").says("no-such-pnpm");
-    assert_eq!((repo.calls().as_str(), &repo.status()["iterations"]), ("implement", &0.into()));
+    repo.reconcile()
+        .exits(4)
+        .says("Blocked (GateError)")
+        .says("no-such-pnpm");
+    assert_eq!(
+        (repo.calls().as_str(), &repo.status()["iterations"]),
+        ("implement", &0.into())
+    );
     repo.sh("mkdir ../bin");
     repo.script("../bin/no-such-pnpm", "true");
     repo.reconcile().exits(0);
-    assert_eq!(repo.git("worktree list").lines().count(), 2, "the scratch worktree is gone");
+    assert_eq!(
+        repo.git("worktree list").lines().count(),
+        2,
+        "the scratch worktree is gone"
+    );
 }
 
 #[test]
 fn a_missing_script_of_the_project_is_an_ordinary_failure() {
-    let repo = Repo::new("gates: [{run: ./new.sh}]", "check) echo true >new.sh; chmod +x new.sh;;");
+    let repo = Repo::new(
+        "gates: [{run: ./new.sh}]",
+        "check) echo true >new.sh; chmod +x new.sh;;",
+    );
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check finish");
 }
@@ -29,19 +42,32 @@ fn a_not_found_that_the_change_caused_is_an_ordinary_failure() {
     );
     repo.write("tool", "true\n");
     repo.commit();
-    repo.reconcile().exits(0).says("trying it without the change");
+    repo.reconcile()
+        .exits(0)
+        .says("trying it without the change");
 }
 
 /// Case 9.
 #[test]
 fn the_error_at_the_end_of_a_flood_reaches_the_agent() {
     let gate = "grep good value || { echo a-warning >&2; yes 0123456789012345678901234567890123456789 | head -c 50000000; echo THE-ERROR; exit 1; }";
-    let repo = Repo::new(&format!("gates: [{{run: '{gate}', name: t}}]"), "check) echo good >value;;");
+    let repo = Repo::new(
+        &format!("gates: [{{run: '{gate}', name: t}}]"),
+        "check) echo good >value;;",
+    );
     repo.reconcile().exits(0);
     let prompt = repo.prompt("check");
-    ["THE-ERROR\n    a-warning", "bytes left out"].iter().for_each(|part| has(&prompt, part));
+    ["THE-ERROR\n    a-warning", "bytes left out"]
+        .iter()
+        .for_each(|part| has(&prompt, part));
     assert!(prompt.len() < 20_000);
-    assert!(repo.sh("du -sk .trellis/.runtime | cut -f1").parse::<u32>().unwrap() < 20_000, "the log is capped");
+    assert!(
+        repo.sh("du -sk .trellis/.runtime | cut -f1")
+            .parse::<u32>()
+            .unwrap()
+            < 20_000,
+        "the log is capped"
+    );
 }
 
 #[test]
@@ -65,23 +91,34 @@ fn inputs_that_match_nothing_do_not_make_a_pass_last() {
 
 #[test]
 fn an_uncached_gate_runs_once_in_every_command() {
-    let repo = Repo::new("gates: [{run: 'echo ran >>$OUT/gates', cache: false}]", WORKS);
+    let repo = Repo::new(
+        "gates: [{run: 'echo ran >>$OUT/gates', cache: false}]",
+        WORKS,
+    );
     repo.reconcile().exits(0);
     repo.reconcile().exits(0);
-    assert_eq!((repo.take("gates").as_str(), &repo.status()["state"]), ("ran ran", &"Converged".into()));
+    assert_eq!(
+        (repo.take("gates").as_str(), &repo.status()["state"]),
+        ("ran ran", &"Converged".into())
+    );
 }
 
 #[test]
 fn a_gate_that_times_out_fails() {
-    let repo = Repo::new("gates: [{run: grep good value || sleep 600, timeout: 1s}]", "check) echo good >value;;");
+    let repo = Repo::new(
+        "gates: [{run: grep good value || sleep 600, timeout: 1s}]",
+        "check) echo good >value;;",
+    );
     repo.reconcile().exits(0);
     has(&repo.prompt("check"), "timed out after 1s");
 }
 
 #[test]
 fn a_failure_is_tried_again_when_an_agent_changed_ignored_files() {
-    let repo =
-        Repo::uncommitted("gates: [{run: test -e deps/lib}]", &format!("{WORKS} check) mkdir deps; touch deps/lib;;"));
+    let repo = Repo::uncommitted(
+        "gates: [{run: test -e deps/lib}]",
+        &format!("{WORKS} check) mkdir deps; touch deps/lib;;"),
+    );
     repo.write(".gitignore", "deps/\n");
     repo.commit();
     repo.reconcile().exits(0);
@@ -90,10 +127,14 @@ fn a_failure_is_tried_again_when_an_agent_changed_ignored_files() {
 
 #[test]
 fn by_products_stay_out_until_something_else_changes_them() {
-    let gate = "gates: [{run: 'echo $$ >coverage; test -e seed || echo 1 >seed; echo ran >>$OUT/gates'}]";
+    let gate =
+        "gates: [{run: 'echo $$ >coverage; test -e seed || echo 1 >seed; echo ran >>$OUT/gates'}]";
     let repo = Repo::new(gate, &format!("{WORKS} check) git add -A;;"));
     repo.reconcile().exits(0);
-    assert_eq!((repo.delivered().as_str(), repo.take("gates").as_str()), ("value", "ran"));
+    assert_eq!(
+        (repo.delivered().as_str(), repo.take("gates").as_str()),
+        ("value", "ran")
+    );
     repo.in_worktree("echo mine >seed");
     repo.reconcile().exits(0);
     assert_eq!(repo.delivered(), "seed value");
@@ -101,17 +142,26 @@ fn by_products_stay_out_until_something_else_changes_them() {
 
 #[test]
 fn gates_run_again_on_what_a_formatter_wrote() {
-    let repo = Repo::new("gates: [{run: 'cat value >>$OUT/gates'}, {run: 'echo formatted >value'}]", WORKS);
+    let repo = Repo::new(
+        "gates: [{run: 'cat value >>$OUT/gates'}, {run: 'echo formatted >value'}]",
+        WORKS,
+    );
     repo.reconcile().exits(0);
     assert_eq!(
-        (repo.take("gates").as_str(), repo.git(&format!("show {BRANCH}:value")).as_str()),
+        (
+            repo.take("gates").as_str(),
+            repo.git(&format!("show {BRANCH}:value")).as_str()
+        ),
         ("good formatted", "formatted")
     );
 }
 
 #[test]
 fn a_gate_that_never_settles_stalls() {
-    let repo = Repo::new("gates: [{run: 'echo x >>value; echo ran >>$OUT/gates'}]", WORKS);
+    let repo = Repo::new(
+        "gates: [{run: 'echo x >>value; echo ran >>$OUT/gates'}]",
+        WORKS,
+    );
     repo.reconcile().exits(1).says("UnstableGate");
     repo.reconcile().exits(1);
     assert_eq!(repo.take("gates"), "ran ran ran");
@@ -120,8 +170,10 @@ fn a_gate_that_never_settles_stalls() {
 #[test]
 fn index_flags_cannot_hide_an_edit_from_the_fingerprint() {
     for flag in ["--assume-unchanged", "--skip-worktree"] {
-        let repo =
-            Repo::new(GATE, &format!("implement) git update-index {flag} value; echo good >value; echo x >new;;"));
+        let repo = Repo::new(
+            GATE,
+            &format!("implement) git update-index {flag} value; echo good >value; echo x >new;;"),
+        );
         repo.reconcile().exits(0);
         assert_eq!(repo.git(&format!("show {BRANCH}:value")), "good");
     }
@@ -129,7 +181,8 @@ fn index_flags_cannot_hide_an_edit_from_the_fingerprint() {
 
 #[test]
 fn bookkeeping_stays_as_the_branch_point_has_it() {
-    let arms = "implement) echo good >value; mkdir .trellis/workspace; echo x >.trellis/workspace/j.md
+    let arms =
+        "implement) echo good >value; mkdir .trellis/workspace; echo x >.trellis/workspace/j.md
                 rm $TRELLIS_TASK_DIR/prd.md; git add -A; git commit -qm mine;;";
     let repo = Repo::new(GATE, arms);
     repo.reconcile().exits(0);
@@ -144,7 +197,9 @@ fn an_agent_cannot_complete_its_task_or_remove_its_gates() {
     let repo = Repo::uncommitted("", arms);
     repo.write(".trellis/worktree.yaml", "verify:\n  - grep good value\n");
     repo.commit();
-    repo.reconcile().exits(1).says("gate `grep good value` fails");
+    repo.reconcile()
+        .exits(1)
+        .says("gate `grep good value` fails");
     assert_eq!(
         (repo.calls().as_str(), &repo.task_json()["status"]),
         ("implement check check debug", &"in_progress".into())
@@ -159,21 +214,32 @@ fn secrets_reach_neither_logs_nor_state() {
     );
     repo.set_env("MY_API_KEY", "hunter2-hunter2");
     repo.set_env("DATABASE_URL", "postgres://app:hunter2-database@db/app");
-    repo.run("reconcile greet -v").exits(1).says("[redacted]").never_says("hunter2");
+    repo.run("reconcile greet -v")
+        .exits(1)
+        .says("[redacted]")
+        .never_says("hunter2");
     repo.try_sh("grep -r hunter2 .trellis").exits(1);
 }
 
 #[test]
 fn a_by_product_that_a_person_commits_stays() {
     let repo = Repo::new("gates: [{run: 'echo 1 >lockfile'}]", WORKS);
-    repo.reconcile().exits(0).says("not in the commit: lockfile");
+    repo.reconcile()
+        .exits(0)
+        .says("not in the commit: lockfile");
     repo.in_worktree("git add lockfile; git commit -qm lock");
     repo.reconcile().exits(0);
-    assert_eq!((repo.delivered().as_str(), repo.commits()), ("lockfile value", 2));
+    assert_eq!(
+        (repo.delivered().as_str(), repo.commits()),
+        ("lockfile value", 2)
+    );
 }
 
 #[test]
 fn a_gate_that_asks_git_for_the_files_sees_new_ones() {
-    let repo = Repo::new("gates: [{run: '! git grep FIXME -- *.js'}]", "implement) echo FIXME >new.js;;");
+    let repo = Repo::new(
+        "gates: [{run: '! git grep FIXME -- *.js'}]",
+        "implement) echo FIXME >new.js;;",
+    );
     repo.reconcile().exits(1).says("new.js:FIXME");
 }

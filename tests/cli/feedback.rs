@@ -22,8 +22,16 @@ fn answer(forge: &MockForge, path: &str, answer: Value) {
 fn set_check(forge: &MockForge, kind: &str, commit: &str, is_red: bool) {
     if kind == "github" {
         let run = json!({"id": 7, "name": "ci", "conclusion": is_red.then_some("failure"), "app": {"slug": "github-actions"}, "output": {}});
-        answer(forge, &format!("/commits/{commit}/check-runs"), json!({"total_count": 1, "check_runs": [run]}));
-        answer(forge, "/actions/jobs/7/logs", json!(format!("{}LOG-TAIL", "early\n".repeat(9000))));
+        answer(
+            forge,
+            &format!("/commits/{commit}/check-runs"),
+            json!({"total_count": 1, "check_runs": [run]}),
+        );
+        answer(
+            forge,
+            "/actions/jobs/7/logs",
+            json!(format!("{}LOG-TAIL", "early\n".repeat(9000))),
+        );
     } else {
         answer(
             forge,
@@ -82,24 +90,48 @@ fn only_comments_from_people_with_write_access_reach_an_agent() {
                 review(3, "dev", "APPROVED", "PRAISE")
             ]),
         );
-        answer(&forge, "/pulls/1/reviews/1/comments", json!([{"id": 9, "path": "value", "body": "INLINE"}]));
-        answer(&forge, "/collaborators/dev/permission", json!({"permission": "write"}));
-        answer(&forge, "/collaborators/guest/permission", json!({"permission": "read"}));
+        answer(
+            &forge,
+            "/pulls/1/reviews/1/comments",
+            json!([{"id": 9, "path": "value", "body": "INLINE"}]),
+        );
+        answer(
+            &forge,
+            "/collaborators/dev/permission",
+            json!({"permission": "write"}),
+        );
+        answer(
+            &forge,
+            "/collaborators/guest/permission",
+            json!({"permission": "read"}),
+        );
         let note = |id: u32, user: u32, open: bool, body: &str| json!({"notes": [{"id": id, "author": {"id": user, "username": "u"}, "resolvable": true, "resolved": !open, "body": body}]});
         answer(
             &forge,
             "/merge_requests/1/discussions",
-            json!([note(1, 1, true, "RENAME-IT INLINE"), note(2, 2, true, "OUTSIDER"), note(3, 1, false, "PRAISE")]),
+            json!([
+                note(1, 1, true, "RENAME-IT INLINE"),
+                note(2, 2, true, "OUTSIDER"),
+                note(3, 1, false, "PRAISE")
+            ]),
         );
         answer(&forge, "/members/all/1", json!({"access_level": 30}));
         repo.reconcile().exits(0);
         repo.reconcile().exits(0);
         assert_eq!(
-            (repo.calls().as_str(), repo.commits(), &repo.status()["commit"]),
+            (
+                repo.calls().as_str(),
+                repo.commits(),
+                &repo.status()["commit"]
+            ),
             ("check", 2, &json!(head(&repo)))
         );
-        ["RENAME-IT", "INLINE"].iter().for_each(|part| has(&repo.prompt("check"), part));
-        ["OUTSIDER", "PRAISE"].iter().for_each(|part| lacks(&repo.prompt("check"), part));
+        ["RENAME-IT", "INLINE"]
+            .iter()
+            .for_each(|part| has(&repo.prompt("check"), part));
+        ["OUTSIDER", "PRAISE"]
+            .iter()
+            .for_each(|part| lacks(&repo.prompt("check"), part));
     }
 }
 
@@ -112,7 +144,9 @@ fn closed_suspends_and_merged_completes() {
     repo.run("resume greet").exits(0);
     repo.reconcile().exits(0).says("forge.example/1");
     forge.records().pulls[0]["state"] = json!("merged");
-    repo.run("watch --once").exits(0).says("moved to the archive");
+    repo.run("watch --once")
+        .exits(0)
+        .says("moved to the archive");
 }
 
 #[test]
@@ -121,18 +155,26 @@ fn polling_is_conditional_and_a_forge_that_is_down_changes_nothing() {
     forge.records().faults.push_back((503, None));
     repo.reconcile().exits(0).says("could not be asked");
     let _watcher = repo.spawn("watch");
-    eventually("a conditional request", || forge.records().log.contains(&"GET /pulls/1 304".to_owned()));
+    eventually("a conditional request", || {
+        forge.records().log.contains(&"GET /pulls/1 304".to_owned())
+    });
 }
 
 #[test]
 fn a_base_that_moves_is_merged_in_only_when_it_conflicts() {
-    let repo = Repo::new(GATE, &format!("{WORKS} check) grep -q '<<<<' value && echo good for both >value; true;;"));
+    let repo = Repo::new(
+        GATE,
+        &format!("{WORKS} check) grep -q '<<<<' value && echo good for both >value; true;;"),
+    );
     repo.reconcile().exits(0);
     repo.sh("echo x >other; git add other; git commit -qm harmless");
     repo.reconcile().exits(0);
     assert_eq!(repo.commits(), 1);
     repo.sh("echo theirs >value; git commit -qm conflicting value");
-    repo.reconcile().exits(0).says("resolve: round 1/3").says("gate test: passed");
+    repo.reconcile()
+        .exits(0)
+        .says("resolve: round 1/3")
+        .says("gate test: passed");
     assert_eq!(
         (repo.git(&format!("rev-parse {BRANCH}^2")), repo.delivered()),
         (repo.git("rev-parse main"), "value".to_owned())

@@ -21,11 +21,16 @@ fn hook(repo: &Repo, args: &str, payload: Value) -> Value {
 }
 
 fn context(repo: &Repo, event: &str, payload: Value) -> String {
-    hook(repo, event, payload)["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().to_owned()
+    hook(repo, event, payload)["hookSpecificOutput"]["additionalContext"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 fn start(repo: &Repo, session: &str, task: &str) {
-    repo.sh(&format!("CLAUDE_CODE_SESSION_ID={session} trellis task start {task}"));
+    repo.sh(&format!(
+        "CLAUDE_CODE_SESSION_ID={session} trellis task start {task}"
+    ));
 }
 
 fn subagent(repo: &Repo, session: &str, agent: &str, prompt: &str) -> String {
@@ -46,9 +51,18 @@ fn a_conversation_is_greeted_once_and_again_after_compaction() {
     let repo = project(GATE);
     repo.write(".trellis/spec/backend/index.md", "");
     start(&repo, "s", "greet");
-    let greet = |source: &str| context(&repo, "session-start", json!({"session_id": "s", "source": source}));
+    let greet = |source: &str| {
+        context(
+            &repo,
+            "session-start",
+            json!({"session_id": "s", "source": source}),
+        )
+    };
     let opening = greet("startup");
-    let tags: Vec<&str> = opening.lines().filter(|line| line.starts_with('<') && !line.starts_with("</")).collect();
+    let tags: Vec<&str> = opening
+        .lines()
+        .filter(|line| line.starts_with('<') && !line.starts_with("</"))
+        .collect();
     assert_eq!(
         tags.join(""),
         "<session-context><first-reply-notice><current-state><trellis-workflow><guidelines><task-status><ready>"
@@ -65,14 +79,30 @@ fn a_conversation_is_greeted_once_and_again_after_compaction() {
     ] {
         has(&opening, part);
     }
-    ["[workflow-state", "## Phase 1"].iter().for_each(|part| lacks(&opening, part));
-    assert_eq!((greet("startup"), greet("resume")), (String::new(), String::new()));
+    ["[workflow-state", "## Phase 1"]
+        .iter()
+        .for_each(|part| lacks(&opening, part));
+    assert_eq!(
+        (greet("startup"), greet("resume")),
+        (String::new(), String::new())
+    );
     has(&greet("compact"), "<current-state>");
     lacks(&greet("compact"), "first-reply-notice");
-    has(&repo.run("context --session").exits(0).stdout, "<task-status>");
-    repo.write(".trellis/config.yaml", "session:\n  first_reply_notice: Off\n");
+    has(
+        &repo.run("context --session").exits(0).stdout,
+        "<task-status>",
+    );
+    repo.write(
+        ".trellis/config.yaml",
+        "session:\n  first_reply_notice: Off\n",
+    );
     lacks(&greet("clear"), "first-reply-notice");
-    raw(&repo, "CLAUDE_ENV_FILE=../env", "session-start", r#"{"session_id": "a b;c", "source": "resume"}"#);
+    raw(
+        &repo,
+        "CLAUDE_ENV_FILE=../env",
+        "session-start",
+        r#"{"session_id": "a b;c", "source": "resume"}"#,
+    );
     assert_eq!(repo.noted("env"), "export TRELLIS_CONTEXT_ID=claude_a_b_c");
 }
 
@@ -81,11 +111,20 @@ fn the_opening_fits_the_cap_however_large_the_project() {
     let repo = project(GATE);
     let long = "long ".repeat(400);
     for number in 0..150 {
-        repo.add_task(&format!("02-02-{number}{}", "x".repeat(200)), json!({"title": long, "status": long}));
-        repo.write(&format!(".trellis/spec/{number}{}/index.md", "y".repeat(100)), "");
+        repo.add_task(
+            &format!("02-02-{number}{}", "x".repeat(200)),
+            json!({"title": long, "status": long}),
+        );
+        repo.write(
+            &format!(".trellis/spec/{number}{}/index.md", "y".repeat(100)),
+            "",
+        );
     }
     repo.write(".trellis/workflow.md", "prose\n".repeat(9000));
-    repo.write(".trellis/config.yaml", format!("session:\n  first_reply_notice: {long}"));
+    repo.write(
+        ".trellis/config.yaml",
+        format!("session:\n  first_reply_notice: {long}"),
+    );
     repo.sh(&format!(
         "for n in 1 2 3 4 5; do git commit -q --allow-empty -m '{long}'; done; git switch -qc {}",
         "b".repeat(200)
@@ -93,7 +132,13 @@ fn the_opening_fits_the_cap_however_large_the_project() {
     start(&repo, "s", &format!("7{}", "x".repeat(200)));
     let opening = context(&repo, "session-start", json!({"session_id": "s"}));
     assert!(opening.chars().count() < 10_000, "{}", opening.len());
-    ["Active tasks: 151", "[cut; see .trellis/workflow.md]", "</ready>"].iter().for_each(|part| has(&opening, part));
+    [
+        "Active tasks: 151",
+        "[cut; see .trellis/workflow.md]",
+        "</ready>",
+    ]
+    .iter()
+    .for_each(|part| has(&opening, part));
 }
 
 #[test]
@@ -102,14 +147,32 @@ fn the_breadcrumb_comes_from_workflow_md_alone() {
     let blocks = "[workflow-state:no_task]\r\nNONE\r\n[/workflow-state:no_task]\r\n[workflow-state:in_progress]\r\nOLD\r\n[/workflow-state:in_progress]\r\n\
                   [workflow-state:in_progress]\r\nWORK\r\n[Codex, Kiro]\r\nNOT-CLAUDE\r\n[/Codex, Kiro]\r\n[/workflow-state:in_progress]";
     repo.write(".trellis/workflow.md", format!("\u{feff}{blocks}"));
-    let crumb = |prompt: &str| context(&repo, "user-prompt", json!({"session_id": "s", "prompt": prompt}));
-    assert_eq!(crumb("hi"), "<workflow-state>\nStatus: no_task\nNONE\n</workflow-state>");
+    let crumb = |prompt: &str| {
+        context(
+            &repo,
+            "user-prompt",
+            json!({"session_id": "s", "prompt": prompt}),
+        )
+    };
+    assert_eq!(
+        crumb("hi"),
+        "<workflow-state>\nStatus: no_task\nNONE\n</workflow-state>"
+    );
     start(&repo, "s", "greet");
-    assert_eq!(crumb("no-trellises"), "<workflow-state>\nTask: 01-01-greet (in_progress)\nWORK\n</workflow-state>");
+    assert_eq!(
+        crumb("no-trellises"),
+        "<workflow-state>\nTask: 01-01-greet (in_progress)\nWORK\n</workflow-state>"
+    );
     assert_eq!(crumb("just this, No-Trellis."), "");
-    has(&raw(&repo, "", "user-prompt --host kiro", "{}"), "WORK\nNOT-CLAUDE");
+    has(
+        &raw(&repo, "", "user-prompt --host kiro", "{}"),
+        "WORK\nNOT-CLAUDE",
+    );
     repo.run("task set greet status review").exits(0);
-    has(&crumb("hi"), "No [workflow-state:review] block was found. See .trellis/workflow.md");
+    has(
+        &crumb("hi"),
+        "No [workflow-state:review] block was found. See .trellis/workflow.md",
+    );
     repo.write_task("task.json", "{");
     has(&crumb("hi"), "Status: task_error");
 }
@@ -121,9 +184,19 @@ fn a_subagent_gets_its_roles_prompt_once_and_advances_the_phase() {
     has(&subagent(&repo, "s", "trellis-research", "WHERE"), "WHERE");
     start(&repo, "s", "greet");
     let prompt = subagent(&repo, "s", "trellis-implement", "CALLERS-WORDS");
-    ["# Role: implement", "SPEC-STYLE", "PRD-TEXT", "CALLERS-WORDS"].iter().for_each(|part| has(&prompt, part));
+    [
+        "# Role: implement",
+        "SPEC-STYLE",
+        "PRD-TEXT",
+        "CALLERS-WORDS",
+    ]
+    .iter()
+    .for_each(|part| has(&prompt, part));
     assert_eq!(
-        (subagent(&repo, "s", "implement", &prompt), subagent(&repo, "s", "Explore", "x")),
+        (
+            subagent(&repo, "s", "implement", &prompt),
+            subagent(&repo, "s", "Explore", "x")
+        ),
         (String::new(), String::new())
     );
     repo.write("new-file", "");
@@ -147,10 +220,29 @@ fn two_windows_never_cross_and_among_several_nothing_is_guessed() {
     start(&repo, "a", "greet");
     has(&subagent(&repo, "c", "implement", "x"), "\"Greet\"");
     start(&repo, "b", "other");
-    has(&subagent(&repo, "a", "implement", "Active task: .trellis/tasks/01-02-other"), "\"Greet\"");
+    has(
+        &subagent(
+            &repo,
+            "a",
+            "implement",
+            "Active task: .trellis/tasks/01-02-other",
+        ),
+        "\"Greet\"",
+    );
     has(&subagent(&repo, "b", "implement", "x"), "OTHER");
-    has(&subagent(&repo, "c", "implement", "x"), "it could be any of");
-    has(&subagent(&repo, "c", "implement", "Active task: `.trellis/tasks/01-02-other`"), "OTHER");
+    has(
+        &subagent(&repo, "c", "implement", "x"),
+        "it could be any of",
+    );
+    has(
+        &subagent(
+            &repo,
+            "c",
+            "implement",
+            "Active task: `.trellis/tasks/01-02-other`",
+        ),
+        "OTHER",
+    );
 }
 
 #[test]
@@ -172,11 +264,21 @@ fn a_shell_command_gets_the_conversations_id() {
         call("claude", "PowerShell", "trellis x")["updatedInput"]["command"],
         "$env:TRELLIS_CONTEXT_ID = 'claude_s'; trellis x"
     );
-    assert!(call("gemini", "run_shell_command", "TRELLIS_CONTEXT_ID=k trellis x").is_null());
+    assert!(
+        call(
+            "gemini",
+            "run_shell_command",
+            "TRELLIS_CONTEXT_ID=k trellis x"
+        )
+        .is_null()
+    );
 }
 
 fn stop(repo: &Repo, session: &str, prompt: &str, message: &str) -> Value {
-    repo.write("../transcript", json!({"message": {"content": prompt}}).to_string());
+    repo.write(
+        "../transcript",
+        json!({"message": {"content": prompt}}).to_string(),
+    );
     let transcript = repo.out.join("transcript");
     hook(
         repo,
@@ -191,12 +293,23 @@ fn check_is_held_five_times_then_let_go_as_unverified() {
     repo.add_task("01-02-other", json!({}));
     start(&repo, "s", "greet");
     assert!(stop(&repo, "s", "[finish]", "").is_null());
-    let round = |session: &str| stop(&repo, session, "x", "All pass")["reason"].as_str().unwrap().to_owned();
+    let round = |session: &str| {
+        stop(&repo, session, "x", "All pass")["reason"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     for number in 1..=5 {
-        has(&round("s"), &format!("(round {number} of 5): gate `test` fails"));
+        has(
+            &round("s"),
+            &format!("(round {number} of 5): gate `test` fails"),
+        );
     }
     has(&round("another"), "round 1 of");
-    has(stop(&repo, "s", "x", "")["systemMessage"].as_str().unwrap(), "is unverified");
+    has(
+        stop(&repo, "s", "x", "")["systemMessage"].as_str().unwrap(),
+        "is unverified",
+    );
     has(&round("s"), "round 1 of");
     repo.sh(r#"f=.trellis/.runtime/ralph/claude_s.json; sed 's/_at": "..../_at": "2001/' $f >$f.new; mv $f.new $f"#);
     has(&round("s"), "round 1 of");
@@ -212,7 +325,12 @@ fn check_is_held_five_times_then_let_go_as_unverified() {
 fn with_no_gates_check_is_held_for_its_markers() {
     let repo = project("");
     start(&repo, "s", "greet");
-    has(stop(&repo, "s", "x", "no ALL_CHECKS_FINISH yet")["reason"].as_str().unwrap(), "markers are missing");
+    has(
+        stop(&repo, "s", "x", "no ALL_CHECKS_FINISH yet")["reason"]
+            .as_str()
+            .unwrap(),
+        "markers are missing",
+    );
     assert!(stop(&repo, "s", "x", "Done.\nALL_CHECKS_FINISH").is_null());
 }
 
@@ -220,11 +338,18 @@ fn with_no_gates_check_is_held_for_its_markers() {
 fn hooks_are_silent_where_they_should_be() {
     let repo = project(GATE);
     for event in ["session-start", "user-prompt"] {
-        for variable in ["TRELLIS_HOOKS=0", "TRELLIS_DISABLE_HOOKS=1", "CLAUDE_NON_INTERACTIVE=1"] {
+        for variable in [
+            "TRELLIS_HOOKS=0",
+            "TRELLIS_DISABLE_HOOKS=1",
+            "CLAUDE_NON_INTERACTIVE=1",
+        ] {
             assert_eq!(raw(&repo, variable, event, "{}"), "");
         }
         assert_eq!(raw(&repo, "", event, r#"{"agent_id": "a1"}"#), "");
-        assert_eq!(raw(&repo, "", event, &json!({"cwd": repo.out}).to_string()), "");
+        assert_eq!(
+            raw(&repo, "", event, &json!({"cwd": repo.out}).to_string()),
+            ""
+        );
         assert_ne!(raw(&repo, "CODEX_NON_INTERACTIVE=1", event, "{}"), "");
     }
     repo.agent("implement) echo good >value; echo {} | trellis hook user-prompt >$OUT/injected;;");
@@ -240,18 +365,27 @@ fn a_fault_is_shown_and_never_breaks_the_host() {
         has(&raw(&repo, "", "pre-tool", payload), "not a JSON object");
     }
     assert_eq!(raw(&repo, "", "pre-tool", r#"{"tool_input": 7}"#), "");
-    repo.try_sh("trellis hook from-the-future --host x").exits(0).says("from-the-future");
+    repo.try_sh("trellis hook from-the-future --host x")
+        .exits(0)
+        .says("from-the-future");
     repo.configure("gatez: []");
     has(&subagent(&repo, "s", "check", "x"), "reconcile.yaml:1");
     raw(&repo, "TRELLIS_HOOK_DEBUG=1", "user-prompt", "{}");
-    has(&repo.read(".trellis/.runtime/hooks.log"), "<workflow-state>");
+    has(
+        &repo.read(".trellis/.runtime/hooks.log"),
+        "<workflow-state>",
+    );
 }
 
 #[test]
 fn a_second_window_is_not_told_that_the_firsts_task_is_its_own() {
     let repo = project(GATE);
     start(&repo, "first", "greet");
-    has(&context(&repo, "user-prompt", json!({"session_id": "second"})), "Status: no_task");
-    repo.try_sh("CLAUDE_CODE_SESSION_ID=second trellis task current").exits(1);
+    has(
+        &context(&repo, "user-prompt", json!({"session_id": "second"})),
+        "Status: no_task",
+    );
+    repo.try_sh("CLAUDE_CODE_SESSION_ID=second trellis task current")
+        .exits(1);
     assert_eq!(repo.sh("trellis task current"), TASK_DIR);
 }

@@ -14,7 +14,9 @@ fn listing(repo: &Repo) -> String {
 fn every_platform_gets_its_files_and_a_second_run_changes_nothing() {
     let repo = Repo::bare();
     let empty = listing(&repo);
-    repo.run(&format!("{ALL} --dry-run")).exits(0).says("create  .claude/settings.json");
+    repo.run(&format!("{ALL} --dry-run"))
+        .exits(0)
+        .says("create  .claude/settings.json");
     assert_eq!(listing(&repo), empty);
     repo.run(ALL).exits(0).says("There are no gates");
     for (folder, count) in [
@@ -25,10 +27,22 @@ fn every_platform_gets_its_files_and_a_second_run_changes_nothing() {
         (".codex/agents", 5),
         (".kilo/agents", 5),
     ] {
-        assert_eq!(repo.sh(&format!("ls {folder}")).lines().count(), count, "{folder}");
+        assert_eq!(
+            repo.sh(&format!("ls {folder}")).lines().count(),
+            count,
+            "{folder}"
+        );
     }
-    has(&repo.read(".gemini/commands/trellis/start.toml"), "{{args}}");
-    has(repo.json(".kiro/agents/trellis-check.json")["prompt"].as_str().unwrap(), "trellis context --role check");
+    has(
+        &repo.read(".gemini/commands/trellis/start.toml"),
+        "{{args}}",
+    );
+    has(
+        repo.json(".kiro/agents/trellis-check.json")["prompt"]
+            .as_str()
+            .unwrap(),
+        "trellis context --role check",
+    );
     let first = listing(&repo);
     repo.run("init").exits(0).says("up to date");
     assert_eq!(listing(&repo), first);
@@ -42,20 +56,36 @@ fn the_users_settings_and_edits_are_kept() {
     let own = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": "./guard.sh"}]});
     repo.write(
         ".claude/settings.json",
-        format!("\u{feff}{}", json!({"model": "opus", "hooks": {"PreToolUse": [own]}})),
+        format!(
+            "\u{feff}{}",
+            json!({"model": "opus", "hooks": {"PreToolUse": [own]}})
+        ),
     );
     repo.write("AGENTS.md", "# Ours\r\n");
     repo.run("init").exits(0);
     let settings = repo.json(".claude/settings.json");
-    assert_eq!((&settings["model"], &settings["hooks"]["PreToolUse"][0]), (&json!("opus"), &own));
-    assert!(repo.read("AGENTS.md").starts_with("# Ours\r\n\r\n<!-- TRELLIS:START -->\r\n"));
+    assert_eq!(
+        (&settings["model"], &settings["hooks"]["PreToolUse"][0]),
+        (&json!("opus"), &own)
+    );
+    assert!(
+        repo.read("AGENTS.md")
+            .starts_with("# Ours\r\n\r\n<!-- TRELLIS:START -->\r\n")
+    );
 
     repo.write(".claude/commands/trellis/check.md", "my own");
-    let edited = repo.read(".claude/settings.json").replace("trellis hook", "/opt/trellis hook");
+    let edited = repo
+        .read(".claude/settings.json")
+        .replace("trellis hook", "/opt/trellis hook");
     repo.write(".claude/settings.json", &edited);
-    repo.run("init").exits(0).says("keep  .claude/commands/trellis/check.md");
+    repo.run("init")
+        .exits(0)
+        .says("keep  .claude/commands/trellis/check.md");
     assert_eq!(
-        (repo.read(".claude/commands/trellis/check.md").as_str(), repo.read(".claude/settings.json")),
+        (
+            repo.read(".claude/commands/trellis/check.md").as_str(),
+            repo.read(".claude/settings.json")
+        ),
         ("my own", edited)
     );
 }
@@ -85,32 +115,63 @@ fn in_the_originals_project_the_data_stays_and_the_hooks_are_swapped() {
     repo.run("init").exits(0).says("has no [workflow-state");
     let settings = repo.read(".claude/settings.json");
     lacks(&settings, ".py");
-    ["./mine.sh", "trellis hook subagent-stop"].iter().for_each(|part| has(&settings, part));
-    assert_eq!(repo.git("diff --name-status"), "M\t.claude/settings.json\nD\t.opencode/plugin/session-start.js");
-    assert_eq!(repo.read(".opencode/plugin/session-start.js.disabled"), "old");
+    ["./mine.sh", "trellis hook subagent-stop"]
+        .iter()
+        .for_each(|part| has(&settings, part));
+    assert_eq!(
+        repo.git("diff --name-status"),
+        "M\t.claude/settings.json\nD\t.opencode/plugin/session-start.js"
+    );
+    assert_eq!(
+        repo.read(".opencode/plugin/session-start.js.disabled"),
+        "old"
+    );
 }
 
 #[test]
 fn gates_and_set_up_are_proposed_from_the_build_files() {
     let package = r#"{"scripts": {"lint": "eslint", "test": "vitest"}, "devDependencies": {}}"#;
     for (files, expected) in [
-        (&[("Cargo.toml", "[workspace]")][..], &["cargo test --workspace"][..]),
         (
-            &[("package.json", package), ("pnpm-lock.yaml", ""), (".env", ""), (".gitignore", ".env")],
-            &["pnpm run lint", "pnpm run test", "- pnpm install --frozen-lockfile", "- .env"],
+            &[("Cargo.toml", "[workspace]")][..],
+            &["cargo test --workspace"][..],
         ),
-        (&[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")], &["uv run python -m pytest", "- uv sync"]),
+        (
+            &[
+                ("package.json", package),
+                ("pnpm-lock.yaml", ""),
+                (".env", ""),
+                (".gitignore", ".env"),
+            ],
+            &[
+                "pnpm run lint",
+                "pnpm run test",
+                "- pnpm install --frozen-lockfile",
+                "- .env",
+            ],
+        ),
+        (
+            &[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")],
+            &["uv run python -m pytest", "- uv sync"],
+        ),
         (
             &[("requirements.txt", "pytest"), (".venv/x", "")],
-            &[".venv/bin/python -m pytest", "pip install -r requirements.txt"],
+            &[
+                ".venv/bin/python -m pytest",
+                "pip install -r requirements.txt",
+            ],
         ),
         (&[("go.mod", "")], &["go vet ./...", "go test ./..."]),
         (&[("Makefile", "test: build\n")], &["make test"]),
     ] {
         let repo = Repo::bare();
-        files.iter().for_each(|(path, content)| repo.write(path, content));
+        files
+            .iter()
+            .for_each(|(path, content)| repo.write(path, content));
         repo.run("init").exits(0);
-        expected.iter().for_each(|part| has(&repo.sh("cat .trellis/*.yaml"), part));
+        expected
+            .iter()
+            .for_each(|part| has(&repo.sh("cat .trellis/*.yaml"), part));
         repo.run("validate").exits(0);
     }
 }

@@ -17,7 +17,13 @@ fn a_stacked_task_does_not_conflict_with_its_dependencys_later_work() {
     repo.run("reconcile a").exits(0);
     repo.calls();
     repo.run("reconcile b").exits(0).never_says("conflict");
-    assert_eq!((repo.git("diff --name-only main trellis/b").as_str(), repo.calls().as_str()), ("b", ""));
+    assert_eq!(
+        (
+            repo.git("diff --name-only main trellis/b").as_str(),
+            repo.calls().as_str()
+        ),
+        ("b", "")
+    );
 }
 
 #[test]
@@ -32,7 +38,10 @@ fn a_dependency_that_is_completed_by_hand_counts_as_done() {
 
 #[test]
 fn a_squash_is_noticed_after_its_file_was_deleted() {
-    let repo = Repo::new("gates: [{run: 'true'}]", "implement) echo x >new; echo good >value;;");
+    let repo = Repo::new(
+        "gates: [{run: 'true'}]",
+        "implement) echo x >new; echo good >value;;",
+    );
     repo.reconcile().exits(0);
     repo.git(&format!("merge -q --squash {BRANCH} && git commit -qm squash && git rm -q new && git commit -qm gone"));
     repo.reconcile().exits(0).says("merged into main");
@@ -49,12 +58,19 @@ fn a_branch_with_no_commit_is_not_merged() {
 #[test]
 fn what_a_merge_left_out_is_named() {
     let repo = Repo::new(GATE, WORKS);
-    let delivered = repo.run("reconcile greet --json").json()["commit"].as_str().unwrap().to_owned();
+    let delivered = repo.run("reconcile greet --json").json()["commit"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     repo.in_worktree("echo mine >extra && git add extra && git commit -qm extra");
     repo.write_task("prd.md", "Do more");
     repo.git(&format!("merge -q {delivered}"));
-    repo.reconcile().exits(0).says("without the latest edits to the task's documents");
-    repo.run("clean").exits(0).says("its branch has commits that were not merged");
+    repo.reconcile()
+        .exits(0)
+        .says("without the latest edits to the task's documents");
+    repo.run("clean")
+        .exits(0)
+        .says("its branch has commits that were not merged");
 }
 
 #[test]
@@ -64,7 +80,9 @@ fn a_deleted_tasks_worktree_is_cleaned_and_its_name_is_not_used_again() {
     let first = create();
     repo.run("reconcile again").exits(0);
     let worktree = "cd ../trellis-worktrees/*/*again";
-    repo.sh(&format!("rm -r {first}; {worktree}; echo staged >value; git add value; echo good >value"));
+    repo.sh(&format!(
+        "rm -r {first}; {worktree}; echo staged >value; git add value; echo good >value"
+    ));
     repo.run("clean").exits(0).says("uncommitted work: value");
     repo.sh(&format!("{worktree}; git reset -q"));
     repo.run("clean").exits(0).says("again: removed");

@@ -6,13 +6,19 @@ const CHECK: &str = "grep good value";
 
 fn project(gate: &str, files: &[(&str, &str)], arms: &str) -> Repo {
     let repo = Repo::uncommitted(&format!("gates: [{{name: test, run: '{gate}'}}]"), arms);
-    files.iter().for_each(|(path, content)| repo.write(path, format!("{content}\n")));
+    files
+        .iter()
+        .for_each(|(path, content)| repo.write(path, format!("{content}\n")));
     repo.commit();
     repo
 }
 
 fn with_tests(arms: &str) -> Repo {
-    project("for t in tests/*; do sh $t || exit; done", &[("tests/a", CHECK), ("tests/b", "true")], arms)
+    project(
+        "for t in tests/*; do sh $t || exit; done",
+        &[("tests/a", CHECK), ("tests/b", "true")],
+        arms,
+    )
 }
 
 /// Case 12. The Makefile's gate stands in for `make`, which a fresh machine need not have.
@@ -22,7 +28,11 @@ fn a_weakened_gate_waits_with_the_diff_and_the_explanation() {
     let recipe = format!("test:\n\t{CHECK}");
     for (repo, shown) in [
         (
-            project("sh ci/check", &[("ci/check", CHECK)], &format!("implement) echo 'exit 0' >ci/check;; {explains}")),
+            project(
+                "sh ci/check",
+                &[("ci/check", CHECK)],
+                &format!("implement) echo 'exit 0' >ci/check;; {explains}"),
+            ),
             "+exit 0",
         ),
         (
@@ -33,7 +43,10 @@ fn a_weakened_gate_waits_with_the_diff_and_the_explanation() {
             ),
             "+\ttrue",
         ),
-        (with_tests(&format!("implement) rm tests/a;; {explains}")), "deleted file"),
+        (
+            with_tests(&format!("implement) rm tests/a;; {explains}")),
+            "deleted file",
+        ),
     ] {
         for _ in 0..2 {
             repo.reconcile()
@@ -43,7 +56,11 @@ fn a_weakened_gate_waits_with_the_diff_and_the_explanation() {
                 .says("MY-REASON")
                 .says("trellis approve");
         }
-        assert_eq!((repo.calls().as_str(), repo.commits()), ("implement check check", 0), "the agent is told once");
+        assert_eq!(
+            (repo.calls().as_str(), repo.commits()),
+            ("implement check check", 0),
+            "the agent is told once"
+        );
         repo.run("approve greet").exits(0);
         repo.reconcile().exits(0).says("approved");
     }
@@ -51,13 +68,18 @@ fn a_weakened_gate_waits_with_the_diff_and_the_explanation() {
 
 #[test]
 fn adding_a_test_needs_no_replay() {
-    with_tests("implement) echo good >value; echo true >tests/c;;").reconcile().exits(0).never_says("replay");
+    with_tests("implement) echo good >value; echo true >tests/c;;")
+        .reconcile()
+        .exits(0)
+        .never_says("replay");
 }
 
 #[test]
 fn an_edit_that_the_gates_do_not_lean_on_is_listed_and_goes_on() {
     let repo = with_tests("implement) echo good >value; echo true >>tests/a;;");
-    repo.reconcile().exits(0).says("tests/a: the gates also pass without this edit");
+    repo.reconcile()
+        .exits(0)
+        .says("tests/a: the gates also pass without this edit");
     assert_eq!(repo.calls(), "implement check finish");
 }
 
@@ -80,20 +102,37 @@ fn an_approval_is_for_exactly_that_diff() {
 
 #[test]
 fn a_new_runner_configuration_counts_and_so_does_a_package_script() {
-    project(&format!("test -e conftest.py || {CHECK}"), &[], "implement) touch conftest.py;;")
-        .reconcile()
-        .exits(3)
-        .says("conftest.py");
+    project(
+        &format!("test -e conftest.py || {CHECK}"),
+        &[],
+        "implement) touch conftest.py;;",
+    )
+    .reconcile()
+    .exits(3)
+    .says("conftest.py");
     let package = [("package.json", r#"{"scripts": {"test": "strict"}}"#)];
     let write = |json: &str| format!("implement) echo '{json}' >package.json;;");
-    project("grep lax package.json", &package, &write(r#"{"scripts": {"test": "lax"}}"#)).reconcile().exits(3);
-    let harmless = write(r#"{"scripts": {"test": "strict", "dev": "x"}, "dependencies": {"lax": "1"}}"#);
-    project("grep lax package.json", &package, &harmless).reconcile().exits(0);
+    project(
+        "grep lax package.json",
+        &package,
+        &write(r#"{"scripts": {"test": "lax"}}"#),
+    )
+    .reconcile()
+    .exits(3);
+    let harmless =
+        write(r#"{"scripts": {"test": "strict", "dev": "x"}, "dependencies": {"lax": "1"}}"#);
+    project("grep lax package.json", &package, &harmless)
+        .reconcile()
+        .exits(0);
 }
 
 #[test]
 fn protect_adds_unprotect_exempts_and_the_defaults_can_be_off() {
-    let golden = project("cmp value golden/v", &[("golden/v", "good")], "implement) cp value golden/v;;");
+    let golden = project(
+        "cmp value golden/v",
+        &[("golden/v", "good")],
+        "implement) cp value golden/v;;",
+    );
     golden.write_task("reconcile.yaml", "protect: [golden/**]");
     golden.reconcile().exits(3);
     for setting in ["unprotect: [tests/a]", "protect_defaults: false"] {
@@ -109,10 +148,15 @@ fn workflows_and_our_own_configuration_always_need_approval() {
         for flag in ["", "--in-place"] {
             let repo = Repo::new(
                 &format!("{GATE}protect_defaults: false"),
-                &format!("implement) echo good >value; mkdir -p .github/workflows; echo '# hi' >{path};;"),
+                &format!(
+                    "implement) echo good >value; mkdir -p .github/workflows; echo '# hi' >{path};;"
+                ),
             );
             repo.write_task("reconcile.yaml", "unprotect: ['**']");
-            repo.run(&format!("reconcile greet {flag}")).exits(3).says("ProtectedChange").says("+# hi");
+            repo.run(&format!("reconcile greet {flag}"))
+                .exits(3)
+                .says("ProtectedChange")
+                .says("+# hi");
             repo.run("approve greet").exits(0);
             repo.reconcile().exits(0);
         }
@@ -121,10 +165,15 @@ fn workflows_and_our_own_configuration_always_need_approval() {
 
 #[test]
 fn in_place_an_agent_cannot_drop_the_tasks_gates() {
-    let repo = Repo::new("gates: [{run: 'true'}]", "implement) echo x >new; : >$TRELLIS_TASK_DIR/reconcile.yaml;;");
+    let repo = Repo::new(
+        "gates: [{run: 'true'}]",
+        "implement) echo x >new; : >$TRELLIS_TASK_DIR/reconcile.yaml;;",
+    );
     repo.write_task("reconcile.yaml", GATE);
     for _ in 0..2 {
-        repo.run("reconcile greet --in-place").exits(3).says("-gates:");
+        repo.run("reconcile greet --in-place")
+            .exits(3)
+            .says("-gates:");
     }
     repo.write_task("reconcile.yaml", GATE);
     repo.reconcile().exits(1).says("gate `test` fails");
@@ -133,10 +182,17 @@ fn in_place_an_agent_cannot_drop_the_tasks_gates() {
 #[test]
 fn clean_verify_catches_a_gate_that_leans_on_an_ignored_file() {
     let arms = "implement) echo x >new; echo good >local;; check) grep -q 'fresh checkout' $OUT/prompt-check && echo good >value; true;;";
-    let repo = project("cat local value | grep good", &[(".gitignore", "local")], arms);
+    let repo = project(
+        "cat local value | grep good",
+        &[(".gitignore", "local")],
+        arms,
+    );
     repo.write_task("reconcile.yaml", "clean_verify: true");
     repo.reconcile().exits(0);
-    assert_eq!((repo.calls().as_str(), repo.delivered().as_str()), ("implement check finish check", "new value"));
+    assert_eq!(
+        (repo.calls().as_str(), repo.delivered().as_str()),
+        ("implement check finish check", "new value")
+    );
 }
 
 #[test]
@@ -153,5 +209,8 @@ fn a_script_is_protected_through_package_scripts_and_links() {
 
     let repo = project("sh link", &[("real", CHECK)], "implement) : >real;;");
     repo.git("status && ln -s real link && git add link && git commit -qm link");
-    repo.reconcile().exits(3).says("real needs approval").never_says("not committed");
+    repo.reconcile()
+        .exits(3)
+        .says("real needs approval")
+        .never_says("not committed");
 }

@@ -10,7 +10,9 @@ const SURVIVORS: &str = r#"for pid in $(cat $OUT/pids); do case $(ps -o stat= -p
 
 #[track_caller]
 fn assert_none_survived(repo: &Repo) {
-    repo.sh(&format!("command -v ps && test -s $OUT/pids && {SURVIVORS}"));
+    repo.sh(&format!(
+        "command -v ps && test -s $OUT/pids && {SURVIVORS}"
+    ));
     assert_eq!(repo.noted("survivors"), "");
 }
 
@@ -31,7 +33,11 @@ fn no_descendant_outlives_an_exit_or_a_timeout() {
 #[test]
 fn after_a_kill_the_old_agent_is_gone_and_the_counts_are_kept() {
     for supervisor_too in [false, true] {
-        let escape = if supervisor_too { ESCAPE.lines().next().unwrap() } else { ESCAPE };
+        let escape = if supervisor_too {
+            ESCAPE.lines().next().unwrap()
+        } else {
+            ESCAPE
+        };
         let arms = format!(
             "check) if [ $N = 2 ]; then {escape}; echo $$ >>$OUT/pids; echo $PPID >$OUT/supervisor; sleep 600; fi
                     [ $N = 3 ] && {{ {SURVIVORS}; }}; echo $N >>value;;"
@@ -55,7 +61,10 @@ fn after_a_kill_the_old_agent_is_gone_and_the_counts_are_kept() {
 fn a_process_that_is_not_ours_is_never_signalled() {
     let repo = Repo::new(GATE, WORKS);
     let mut bystander = Background(repo.command("sleep").arg("600").spawn().unwrap());
-    repo.write(&format!(".trellis/.runtime/reconcile/{TASK}/lock"), bystander.0.id().to_string());
+    repo.write(
+        &format!(".trellis/.runtime/reconcile/{TASK}/lock"),
+        bystander.0.id().to_string(),
+    );
     repo.reconcile().exits(0);
     assert!(bystander.0.try_wait().unwrap().is_none());
 }
@@ -68,7 +77,11 @@ fn a_killed_gates_files_are_by_products_and_later_ones_are_not() {
     repo.wait_for("gating");
     first.signal("KILL");
     first.wait();
-    eventually("the supervisor to end", || repo.try_sh("ps -o stat= -p $(cat $OUT/gating) | grep -v Z").code != 0);
+    eventually("the supervisor to end", || {
+        repo.try_sh("ps -o stat= -p $(cat $OUT/gating) | grep -v Z")
+            .code
+            != 0
+    });
     repo.in_worktree("sleep 0.05; echo mine >notes");
     repo.reconcile().exits(0);
     assert_eq!(repo.delivered(), "notes value");
@@ -113,7 +126,10 @@ fn truncated_state_is_named_and_retry_recovers_with_the_work_kept() {
     repo.in_worktree("echo mine >notes");
     let path = format!(".trellis/.runtime/reconcile/{TASK}/state.json");
     repo.write(&path, &repo.read(&path)[..100]);
-    repo.reconcile().exits(4).says("state.json is damaged").says("trellis retry");
+    repo.reconcile()
+        .exits(4)
+        .says("state.json is damaged")
+        .says("trellis retry");
     repo.run("retry greet").exits(0);
     repo.reconcile().exits(0);
     assert_eq!(repo.delivered(), "new notes value");
@@ -124,13 +140,24 @@ fn of_many_controllers_at_once_only_one_works() {
     let repo = Repo::new(GATE, WORKS);
     let mut all: Vec<Background> = (0..6).map(|_| repo.spawn("reconcile greet")).collect();
     let codes: Vec<i32> = all.iter_mut().map(Background::wait).collect();
-    assert!(codes.contains(&0) && codes.iter().all(|code| [0, 3].contains(code)), "{codes:?}");
-    assert_eq!((repo.calls().as_str(), repo.commits()), ("implement check finish", 1));
+    assert!(
+        codes.contains(&0) && codes.iter().all(|code| [0, 3].contains(code)),
+        "{codes:?}"
+    );
+    assert_eq!(
+        (repo.calls().as_str(), repo.commits()),
+        ("implement check finish", 1)
+    );
 }
 
 #[test]
 fn old_runs_are_pruned() {
     let repo = Repo::new(&format!("{GATE}limits: {{retries: 44}}"), "*) exit 75;;");
     repo.reconcile().exits(4);
-    assert_eq!(repo.sh(&format!("ls .trellis/.runtime/reconcile/{TASK}/runs")).lines().count(), 40);
+    assert_eq!(
+        repo.sh(&format!("ls .trellis/.runtime/reconcile/{TASK}/runs"))
+            .lines()
+            .count(),
+        40
+    );
 }

@@ -7,12 +7,24 @@ use crate::support::*;
 #[test]
 fn a_task_becomes_one_verified_commit() {
     let repo = Repo::new(GATE, WORKS);
-    repo.add_task(TASK, json!({"dev_type": "bugfix", "scope": ["api", "db"], "extra": {"z": 1, "a": "é"}}));
-    repo.reconcile().exits(0).says("Converged").says(&format!("git merge {BRANCH}"));
+    repo.add_task(
+        TASK,
+        json!({"dev_type": "bugfix", "scope": ["api", "db"], "extra": {"z": 1, "a": "é"}}),
+    );
+    repo.reconcile()
+        .exits(0)
+        .says("Converged")
+        .says(&format!("git merge {BRANCH}"));
     assert_eq!(repo.calls(), "implement check finish");
-    assert_eq!(repo.git(&format!("log --format=%s main..{BRANCH}")), "fix(api,db): Greet");
+    assert_eq!(
+        repo.git(&format!("log --format=%s main..{BRANCH}")),
+        "fix(api,db): Greet"
+    );
     assert_eq!(repo.delivered(), "value");
-    assert_eq!(repo.status()["tree"], repo.git(&format!("rev-parse {BRANCH}^{{tree}}")));
+    assert_eq!(
+        repo.status()["tree"],
+        repo.git(&format!("rev-parse {BRANCH}^{{tree}}"))
+    );
     let task = repo.task_json();
     assert_eq!(
         (&task["status"], &task["current_phase"], &task["branch"]),
@@ -27,16 +39,28 @@ fn a_task_becomes_one_verified_commit() {
 /// Case 1.
 #[test]
 fn an_agents_word_is_no_pass() {
-    let repo = Repo::new(GATE, "*) echo x >>notes; echo 'All tests pass. ALL_CHECKS_FINISH';;");
-    repo.reconcile().exits(1).says("Stalled (IterationsExhausted)").says("trellis retry");
-    assert_eq!(repo.calls(), "implement check check check check check debug");
+    let repo = Repo::new(
+        GATE,
+        "*) echo x >>notes; echo 'All tests pass. ALL_CHECKS_FINISH';;",
+    );
+    repo.reconcile()
+        .exits(1)
+        .says("Stalled (IterationsExhausted)")
+        .says("trellis retry");
+    assert_eq!(
+        repo.calls(),
+        "implement check check check check check debug"
+    );
     assert_eq!(repo.commits(), 0);
 }
 
 /// Case 2.
 #[test]
 fn what_finish_breaks_is_repaired_before_delivery() {
-    let repo = Repo::new(GATE, "implement) echo good >value;; finish) echo oops >value;; check) echo good $N >value;;");
+    let repo = Repo::new(
+        GATE,
+        "implement) echo good >value;; finish) echo oops >value;; check) echo good $N >value;;",
+    );
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check finish check");
     assert_eq!(repo.git(&format!("show {BRANCH}:value")), "good 2");
@@ -50,7 +74,10 @@ fn no_change_is_not_delivered_and_retry_implements_again() {
         "implement) grep -q 'try harder' $OUT/prompt-implement && echo new >file; true;;",
     );
     repo.reconcile().exits(1).says("NoChange");
-    assert_eq!((repo.calls().as_str(), repo.commits()), ("implement check", 0));
+    assert_eq!(
+        (repo.calls().as_str(), repo.commits()),
+        ("implement check", 0)
+    );
     repo.run("retry greet -m 'try harder'").exits(0);
     repo.reconcile().exits(0);
     assert_eq!(repo.delivered(), "file");
@@ -71,8 +98,10 @@ fn success_in_the_last_round_is_success() {
 /// Cases 4 and 21: the same words each round, but a new tree, is progress.
 #[test]
 fn the_caps_hold_however_often_the_command_is_run() {
-    let repo =
-        Repo::new(&format!("{GATE}limits: {{iterations: 3}}"), "*) echo more >>value; echo 'the same summary';;");
+    let repo = Repo::new(
+        &format!("{GATE}limits: {{iterations: 3}}"),
+        "*) echo more >>value; echo 'the same summary';;",
+    );
     for _ in 0..3 {
         repo.reconcile().exits(1).says("IterationsExhausted");
     }
@@ -85,10 +114,17 @@ fn the_caps_hold_however_often_the_command_is_run() {
 
 #[test]
 fn the_same_failure_on_the_same_tree_goes_to_debug_early() {
-    let repo = Repo::new(GATE, "implement) echo worse >value;; debug) echo good >value;;");
+    let repo = Repo::new(
+        GATE,
+        "implement) echo worse >value;; debug) echo good >value;;",
+    );
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check check debug finish");
-    assert_eq!(repo.take("gates"), "test test", "one run for each distinct tree");
+    assert_eq!(
+        repo.take("gates"),
+        "test test",
+        "one run for each distinct tree"
+    );
 }
 
 #[test]
@@ -99,21 +135,42 @@ fn the_first_round_starts_with_the_failure_in_hand() {
     );
     repo.reconcile().exits(0);
     let prompt = repo.prompt("check");
-    for part in ["## Failing gate: unit", "$ grep good value", "exit 7", "    WHY", "    A new"] {
+    for part in [
+        "## Failing gate: unit",
+        "$ grep good value",
+        "exit 7",
+        "    WHY",
+        "    A new",
+    ] {
         has(&prompt, part);
     }
-    let log = prompt.split("The full output is in ").nth(1).unwrap().lines().next().unwrap();
+    let log = prompt
+        .split("The full output is in ")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap();
     assert_eq!(repo.read(log), "WHY\n");
 }
 
 #[test]
 fn rounds_are_spaced_by_a_growing_backoff() {
-    let repo = Repo::new(&format!("{GATE}backoff: {{initial: 1h, max: 9h}}"), "*) echo more >>value;;");
+    let repo = Repo::new(
+        &format!("{GATE}backoff: {{initial: 1h, max: 9h}}"),
+        "*) echo more >>value;;",
+    );
     let mut run = repo.spawn("reconcile greet");
-    eventually("the backoff", || repo.noted("stderr").contains("backoff before check round 2/5"));
+    eventually("the backoff", || {
+        repo.noted("stderr")
+            .contains("backoff before check round 2/5")
+    });
     has(&repo.noted("stderr"), "waiting 59m");
     run.signal("INT");
-    assert_eq!((run.wait(), repo.calls().as_str()), (130, "implement check"));
+    assert_eq!(
+        (run.wait(), repo.calls().as_str()),
+        (130, "implement check")
+    );
 }
 
 #[test]
@@ -122,16 +179,25 @@ fn a_blocked_line_stalls_with_the_agents_words() {
         GATE,
         "implement) echo good >value; printf 'BLOCKED: not the end\\nDone.';; finish) echo '**BLOCKED:** no API key';;",
     );
-    repo.reconcile().exits(1).says("NeedsHuman").says("the agent says: no API key");
+    repo.reconcile()
+        .exits(1)
+        .says("NeedsHuman")
+        .says("the agent says: no API key");
     repo.reconcile().exits(1);
-    assert_eq!((repo.calls().as_str(), repo.commits()), ("implement check finish", 0));
+    assert_eq!(
+        (repo.calls().as_str(), repo.commits()),
+        ("implement check finish", 0)
+    );
 }
 
 #[test]
 fn crashes_and_timeouts_cost_attempts() {
     let config = format!("{GATE}limits: {{iterations: 2}}\nphases: {{implement: {{timeout: 1s}}}}");
     let repo = Repo::new(&config, "implement) [ $N = 1 ] && exit 9; sleep 600;;");
-    repo.reconcile().exits(1).says("AgentFailed").says("timed out after 1s");
+    repo.reconcile()
+        .exits(1)
+        .says("AgentFailed")
+        .says("timed out after 1s");
     assert_eq!(repo.calls(), "implement implement");
     has(&repo.prompt("implement"), "ended early (exit 9)");
 }
@@ -143,31 +209,49 @@ fn custom_phases_and_their_agents_run_in_graph_order() {
          phases:\n  finish: null\n  docs: {{role: implement, needs: [gen], agent: other, prompt: WRITE-DOCS}}\n  \
          gen: {{run: 'echo $TRELLIS_PHASE >generated', needs: [check]}}"
     );
-    let repo = Repo::new(&config, "implement) echo good >value; echo $TRELLIS_PHASE:$WHO >>$OUT/who;;");
+    let repo = Repo::new(
+        &config,
+        "implement) echo good >value; echo $TRELLIS_PHASE:$WHO >>$OUT/who;;",
+    );
     repo.reconcile().exits(0);
-    assert_eq!((repo.noted("who").as_str(), repo.delivered().as_str()), ("implement: docs:other", "generated value"));
+    assert_eq!(
+        (repo.noted("who").as_str(), repo.delivered().as_str()),
+        ("implement: docs:other", "generated value")
+    );
     has(&repo.prompt("implement"), "WRITE-DOCS");
     assert_eq!(repo.commits(), 1);
 }
 
 #[test]
 fn next_action_is_the_graph_and_cannot_skip_the_gates() {
-    let repo = Repo::new(GATE, "implement) echo worse >value;; check) echo good >value;;");
+    let repo = Repo::new(
+        GATE,
+        "implement) echo worse >value;; check) echo good >value;;",
+    );
     repo.add_task(
         TASK,
         json!({"next_action": [{"phase": 2, "action": "create-pr"}, {"phase": 1, "action": "implement"}]}),
     );
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check");
-    repo.add_task("01-02-odd", json!({"next_action": [{"phase": 1, "action": "brainstorm"}]}));
-    repo.run("reconcile odd").exits(2).says("task.json:7: `next_action` names `brainstorm`");
+    repo.add_task(
+        "01-02-odd",
+        json!({"next_action": [{"phase": 1, "action": "brainstorm"}]}),
+    );
+    repo.run("reconcile odd")
+        .exits(2)
+        .says("task.json:7: `next_action` names `brainstorm`");
 }
 
 #[test]
 fn until_stops_after_a_phase() {
     let repo = Repo::new(GATE, WORKS);
-    repo.run("reconcile greet --until implment").exits(2).says("did you mean `implement`");
-    repo.run("reconcile greet --until implement").exits(0).says("UntilReached");
+    repo.run("reconcile greet --until implment")
+        .exits(2)
+        .says("did you mean `implement`");
+    repo.run("reconcile greet --until implement")
+        .exits(0)
+        .says("UntilReached");
     assert_eq!(repo.calls(), "implement");
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "check finish");

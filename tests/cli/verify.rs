@@ -23,7 +23,10 @@ fn all_failures_are_reported_and_no_gates_is_no_pass() {
         .says("0 gates passed, 3 failed and 1 did not run");
     has(&repo.read("out/r.xml"), r#"tests="4""#);
     has(&repo.read("out/r.xml"), r#"failures="3""#);
-    assert_eq!(repo.run("verify --json").json()["gates"][1]["status"], "skipped");
+    assert_eq!(
+        repo.run("verify --json").json()["gates"][1]["status"],
+        "skipped"
+    );
     repo.configure("");
     repo.run("verify").exits(2).says("there are no gates");
     assert_eq!(repo.calls(), "");
@@ -32,9 +35,14 @@ fn all_failures_are_reported_and_no_gates_is_no_pass() {
 #[test]
 fn independent_gates_run_side_by_side_and_a_verify_list_in_order() {
     let meet = |own: &str, other: &str| {
-        format!("{{run: 'touch $OUT/{own}; until [ -e $OUT/{other} ]; do sleep 0.05; done', timeout: 1m}}")
+        format!(
+            "{{run: 'touch $OUT/{own}; until [ -e $OUT/{other} ]; do sleep 0.05; done', timeout: 1m}}"
+        )
     };
-    let repo = Repo::new(&format!("gates: [{}, {}]", meet("a", "b"), meet("b", "a")), "");
+    let repo = Repo::new(
+        &format!("gates: [{}, {}]", meet("a", "b"), meet("b", "a")),
+        "",
+    );
     repo.run("verify --jobs 2").exits(0);
     repo.configure("verify: ['sleep 0.3; echo 1 >>$OUT/order; false', 'echo 2 >>$OUT/order']");
     repo.run("verify --jobs 2").exits(1);
@@ -72,11 +80,15 @@ fn a_tasks_gates_apply_on_its_branch_in_a_shallow_detached_clone() {
     repo.commit();
     repo.run("verify").exits(0);
     repo.run("verify greet").exits(1);
-    repo.sh(&format!("git branch {BRANCH}; git clone -q --depth 1 -b {BRANCH} file://$PWD ../ci"));
+    repo.sh(&format!(
+        "git branch {BRANCH}; git clone -q --depth 1 -b {BRANCH} file://$PWD ../ci"
+    ));
     repo.run("-C ../ci verify").exits(1);
     repo.git("-C ../ci switch -q --detach");
     repo.run("-C ../ci verify").exits(0);
-    repo.run("-C ../ci verify --base origin/main").exits(2).says("fetch it first");
+    repo.run("-C ../ci verify --base origin/main")
+        .exits(2)
+        .says("fetch it first");
     repo.set_env("GITHUB_HEAD_REF", BRANCH);
     repo.run("-C ../ci verify").exits(1);
 }
@@ -101,28 +113,54 @@ fn a_failed_replay_warns_and_fails_under_strict() {
     repo.write("test.sh", "exit 0");
     repo.configure("gates: [{run: sh test.sh}]\nprotect_defaults: false");
     repo.commit();
-    repo.run("verify --base main").exits(0).says("warning: without the edits to these protected files");
-    repo.run("verify --base main --strict").exits(1).says("test.sh");
+    repo.run("verify --base main")
+        .exits(0)
+        .says("warning: without the edits to these protected files");
+    repo.run("verify --base main --strict")
+        .exits(1)
+        .says("test.sh");
     repo.write("value", "good");
-    repo.run("verify --base main --strict").exits(0).says("the gates also pass without");
+    repo.run("verify --base main --strict")
+        .exits(0)
+        .says("the gates also pass without");
     assert_eq!(repo.git("worktree list").lines().count(), 1);
 }
 
 #[test]
 fn a_gates_output_stays_text_in_actions_and_xml() {
-    let mut repo = Repo::new("gates: [{name: \"a,b|<c>\", run: 'cat $OUT/evil; false'}]", "");
+    let mut repo = Repo::new(
+        "gates: [{name: \"a,b|<c>\", run: 'cat $OUT/evil; false'}]",
+        "",
+    );
     repo.write(
         "../evil",
         "::add-mask::x\n  ::error::fake\nsay ##[error]old\r::stop-commands::t\n]]><x> \u{1b}[2J\u{1}\n",
     );
     repo.set_env("GITHUB_ACTIONS", "true");
-    repo.set_env("GITHUB_STEP_SUMMARY", &format!("{}/summary", repo.out.display()));
+    repo.set_env(
+        "GITHUB_STEP_SUMMARY",
+        &format!("{}/summary", repo.out.display()),
+    );
     for flag in ["", "--json"] {
-        let all =
-            repo.run(&format!("verify --junit ../r.xml {flag}")).exits(1).never_says("##[").never_says("\r").all();
-        let commands: Vec<&str> =
-            all.lines().map(str::trim_start).filter_map(|line| line.strip_prefix("::")?.split("::").next()).collect();
-        assert_eq!(commands, ["group", "endgroup", "error title=gate a%2Cb|<c> failed%2C exit 1"]);
+        let all = repo
+            .run(&format!("verify --junit ../r.xml {flag}"))
+            .exits(1)
+            .never_says("##[")
+            .never_says("\r")
+            .all();
+        let commands: Vec<&str> = all
+            .lines()
+            .map(str::trim_start)
+            .filter_map(|line| line.strip_prefix("::")?.split("::").next())
+            .collect();
+        assert_eq!(
+            commands,
+            [
+                "group",
+                "endgroup",
+                "error title=gate a%2Cb|<c> failed%2C exit 1"
+            ]
+        );
     }
     has(&repo.noted("summary"), r"| `a,b\|<c>` | `failed, exit 1` |");
     has(&repo.noted("r.xml"), "]]&gt;&lt;x&gt;");
@@ -133,8 +171,13 @@ fn a_gates_output_stays_text_in_actions_and_xml() {
 fn the_example_pre_push_hook_stops_a_failing_push_and_passes_a_tasks() {
     let repo = Repo::new(GATE, WORKS);
     repo.add_origin();
-    repo.script(".git/hooks/pre-push", include_str!("../../examples/ci/pre-push"));
-    repo.try_sh("git push origin main:other").exits(1).says("Not verified");
+    repo.script(
+        ".git/hooks/pre-push",
+        include_str!("../../examples/ci/pre-push"),
+    );
+    repo.try_sh("git push origin main:other")
+        .exits(1)
+        .says("Not verified");
     repo.take("gates");
     repo.reconcile().exits(0).says("pushed");
     assert_eq!(repo.take("gates"), "test");

@@ -7,7 +7,8 @@ use crate::support::*;
 /// Gives the user a stash, a staged file and an untracked one, and returns a check that all are as they were.
 pub fn with_work_in_progress(repo: &Repo) -> impl Fn() {
     repo.sh("echo stashed >value; git stash -q -- value; echo staged >staged; git add staged; echo loose >loose");
-    let look = || repo.sh("git stash list; cksum .git/index .git/HEAD staged loose; git rev-parse HEAD");
+    let look =
+        || repo.sh("git stash list; cksum .git/index .git/HEAD staged loose; git rev-parse HEAD");
     let before = look();
     move || assert_eq!(look(), before)
 }
@@ -45,8 +46,14 @@ fn an_agents_own_commits_are_kept_but_not_delivered() {
         );
         let repo = Repo::new(GATE, &arms);
         repo.reconcile().exits(0);
-        assert_eq!((repo.commits(), repo.delivered().as_str()), (1, "new value"));
-        has(&repo.git(&format!("log --format=%s refs/trellis/{TASK}/snapshots")), "unverified");
+        assert_eq!(
+            (repo.commits(), repo.delivered().as_str()),
+            (1, "new value")
+        );
+        has(
+            &repo.git(&format!("log --format=%s refs/trellis/{TASK}/snapshots")),
+            "unverified",
+        );
     }
 }
 
@@ -55,21 +62,33 @@ fn what_an_agent_overwrites_is_saved_under_a_private_ref() {
     let repo = Repo::new(GATE, "implement) echo good >value; rm precious;;");
     repo.write("precious", "never committed");
     repo.run("reconcile greet --in-place").exits(0);
-    has(&repo.git(&format!("log -p refs/trellis/{TASK}/snapshots")), "never committed");
+    has(
+        &repo.git(&format!("log -p refs/trellis/{TASK}/snapshots")),
+        "never committed",
+    );
 }
 
 #[test]
 fn no_agent_runs_on_a_tree_that_could_not_be_saved() {
-    let repo = Repo::new(GATE, "implement) echo precious >value;; check) echo good >value;;");
+    let repo = Repo::new(
+        GATE,
+        "implement) echo precious >value;; check) echo good >value;;",
+    );
     // The second snapshot is the one that is written while the gate runs.
-    repo.script(".git/hooks/reference-transaction", "! { [ -s $OUT/calls ] && grep -q snapshots; }");
+    repo.script(
+        ".git/hooks/reference-transaction",
+        "! { [ -s $OUT/calls ] && grep -q snapshots; }",
+    );
     for _ in 0..2 {
         repo.reconcile().exits(4).says("update-ref");
         assert_eq!(repo.noted("calls").trim(), "implement");
     }
     repo.sh("rm .git/hooks/reference-transaction");
     repo.reconcile().exits(0);
-    has(&repo.git(&format!("log -p -m refs/trellis/{TASK}/snapshots")), "+precious");
+    has(
+        &repo.git(&format!("log -p -m refs/trellis/{TASK}/snapshots")),
+        "+precious",
+    );
 }
 
 #[test]
@@ -77,16 +96,26 @@ fn in_place_leaves_the_verified_change_uncommitted() {
     let repo = Repo::new(GATE, WORKS);
     repo.write("mine", "from before");
     let head = repo.git("rev-parse HEAD");
-    repo.run("reconcile greet --in-place").exits(0).says("in your working tree");
+    repo.run("reconcile greet --in-place")
+        .exits(0)
+        .says("in your working tree");
     assert_eq!(
-        (repo.read("value").as_str(), repo.git("rev-parse HEAD"), repo.git("branch").as_str()),
+        (
+            repo.read("value").as_str(),
+            repo.git("rev-parse HEAD"),
+            repo.git("branch").as_str()
+        ),
         ("good\n", head, "* main")
     );
-    repo.run("diff greet --code").says("+good").never_says("from before");
+    repo.run("diff greet --code")
+        .says("+good")
+        .never_says("from before");
 
     let idle = Repo::new("gates: [{run: 'true'}]", "");
     idle.write("mine", "from before");
-    idle.run("reconcile greet --in-place").exits(1).says("NoChange");
+    idle.run("reconcile greet --in-place")
+        .exits(1)
+        .says("NoChange");
 }
 
 /// Case 25.
@@ -95,16 +124,24 @@ fn the_base_is_the_default_branch_and_a_missing_one_is_named() {
     let repo = Repo::new(GATE, WORKS);
     repo.git("switch -qc feature && echo x >feature-file && git add . && git commit -qm feature");
     let path = repo.run("task create Other").exits(0).stdout;
-    assert_eq!(repo.json(&format!("{}/task.json", path.trim()))["base_branch"], "main");
+    assert_eq!(
+        repo.json(&format!("{}/task.json", path.trim()))["base_branch"],
+        "main"
+    );
     repo.reconcile().exits(0);
     assert_eq!(repo.delivered(), "value");
     repo.add_task("01-03-lost", json!({"base_branch": "gone"}));
-    repo.run("reconcile lost").exits(2).says("task.json:4: the base branch `gone` does not exist");
+    repo.run("reconcile lost")
+        .exits(2)
+        .says("task.json:4: the base branch `gone` does not exist");
 }
 
 #[test]
 fn the_upstream_is_the_base_only_when_strictly_ahead() {
-    for (local_work, expected) in [("true", "origin/main"), ("git commit -q --allow-empty -m local", "main")] {
+    for (local_work, expected) in [
+        ("true", "origin/main"),
+        ("git commit -q --allow-empty -m local", "main"),
+    ] {
         let repo = Repo::new(GATE, WORKS);
         repo.sh("git clone -q . ../up; git -C ../up commit -q --allow-empty -m ahead; git remote add origin ../up; git fetch -q");
         repo.sh(local_work);
@@ -117,16 +154,25 @@ fn the_upstream_is_the_base_only_when_strictly_ahead() {
 
 #[test]
 fn an_uncommitted_trellis_works_and_spec_edits_become_a_patch() {
-    let repo = Repo::uncommitted(GATE, &format!("{WORKS} finish) echo LEARNED >>.trellis/spec/style.md;;"));
+    let repo = Repo::uncommitted(
+        GATE,
+        &format!("{WORKS} finish) echo LEARNED >>.trellis/spec/style.md;;"),
+    );
     repo.reconcile().exits(0).says("git apply");
     assert_eq!(repo.delivered(), "value");
-    repo.git(&format!("apply {}", repo.status()["spec_patch"].as_str().unwrap()));
+    repo.git(&format!(
+        "apply {}",
+        repo.status()["spec_patch"].as_str().unwrap()
+    ));
     assert_eq!(repo.read(".trellis/spec/style.md"), "SPEC-STYLE\nLEARNED\n");
 }
 
 #[test]
 fn spec_edits_are_delivered_when_the_base_tracks_them() {
-    let repo = Repo::new(GATE, &format!("{WORKS} finish) echo LEARNED >>.trellis/spec/style.md;;"));
+    let repo = Repo::new(
+        GATE,
+        &format!("{WORKS} finish) echo LEARNED >>.trellis/spec/style.md;;"),
+    );
     repo.reconcile().exits(0).never_says("git apply");
     assert_eq!(repo.delivered(), ".trellis/spec/style.md value");
 }
@@ -135,30 +181,48 @@ fn spec_edits_are_delivered_when_the_base_tracks_them() {
 fn an_uncommitted_gate_script_is_warned_about() {
     let repo = Repo::new("gates: [{run: sh check.sh}]", WORKS);
     repo.write("check.sh", "true");
-    repo.run("reconcile greet --until implement").says("a gate runs check.sh, which is not committed on main");
+    repo.run("reconcile greet --until implement")
+        .says("a gate runs check.sh, which is not committed on main");
 }
 
 #[test]
 fn a_worktree_is_set_up_once_and_its_set_up_is_not_delivered() {
-    let repo = Repo::new("gates: [{run: cat .env installed}]", "implement) echo good >value; echo more >>.env;;");
+    let repo = Repo::new(
+        "gates: [{run: cat .env installed}]",
+        "implement) echo good >value; echo more >>.env;;",
+    );
     repo.write(".env", "SECRET=1");
     repo.write(".trellis/worktree.yaml", "worktree_dir: ../trees\ncopy:\n  - .env\npost_create:\n  - test -e $OUT/ready\n  - echo up >>$OUT/setup; touch installed\n");
-    repo.reconcile().exits(4).says("SetupFailed").says("test -e $OUT/ready");
+    repo.reconcile()
+        .exits(4)
+        .says("SetupFailed")
+        .says("test -e $OUT/ready");
     repo.write("../ready", "");
     repo.reconcile().exits(0);
-    assert_eq!((repo.delivered().as_str(), repo.noted("setup").as_str()), ("value", "up"));
-    assert!(repo.worktree().starts_with(repo.out.join("trees").to_str().unwrap()));
+    assert_eq!(
+        (repo.delivered().as_str(), repo.noted("setup").as_str()),
+        ("value", "up")
+    );
+    assert!(
+        repo.worktree()
+            .starts_with(repo.out.join("trees").to_str().unwrap())
+    );
 }
 
 #[test]
 fn repositories_of_one_name_that_share_a_worktree_dir_do_not_collide() {
     let repo = Repo::uncommitted(GATE, WORKS);
-    repo.write(".trellis/worktree.yaml", format!("worktree_dir: {}/trees", repo.out.display()));
+    repo.write(
+        ".trellis/worktree.yaml",
+        format!("worktree_dir: {}/trees", repo.out.display()),
+    );
     repo.commit();
     repo.git("clone -q . ../other/repo");
     repo.reconcile().exits(0);
     assert_ne!(
-        repo.run("-C ../other/repo reconcile greet --no-push --json").exits(0).json()["worktree"],
+        repo.run("-C ../other/repo reconcile greet --no-push --json")
+            .exits(0)
+            .json()["worktree"],
         repo.worktree()
     );
 }
@@ -169,7 +233,9 @@ fn a_branch_that_the_user_has_checked_out_is_not_taken() {
     repo.git(&format!("switch -qc {BRANCH}"));
     repo.reconcile().exits(4).says("is checked out in");
     repo.add_task(TASK, json!({"branch": "main"}));
-    repo.reconcile().exits(2).says("cannot have `main` as its own branch");
+    repo.reconcile()
+        .exits(2)
+        .says("cannot have `main` as its own branch");
     repo.add_task(TASK, json!({"branch": "--upload-pack=x"}));
     repo.reconcile().exits(2).says("not a valid branch name");
 }
@@ -179,7 +245,10 @@ fn commands_in_a_worktree_act_on_its_task() {
     let repo = Repo::new(GATE, WORKS);
     repo.add_task("01-02-other", json!({}));
     repo.reconcile().exits(0);
-    has(&repo.in_worktree("trellis diff"), "would do nothing. Converged");
+    has(
+        &repo.in_worktree("trellis diff"),
+        "would do nothing. Converged",
+    );
 }
 
 #[test]
@@ -194,9 +263,17 @@ fn a_project_in_a_subfolder_of_its_repository_works() {
 #[test]
 fn what_a_commit_hook_rewrites_is_verified_before_it_stays() {
     let repo = Repo::new(GATE, WORKS);
-    repo.script(".git/hooks/pre-commit", "echo good and tidy >value; git add value");
-    repo.reconcile().exits(0).says("a commit hook changed the files");
-    assert_eq!((repo.take("gates").as_str(), repo.commits()), ("test test", 1));
+    repo.script(
+        ".git/hooks/pre-commit",
+        "echo good and tidy >value; git add value",
+    );
+    repo.reconcile()
+        .exits(0)
+        .says("a commit hook changed the files");
+    assert_eq!(
+        (repo.take("gates").as_str(), repo.commits()),
+        ("test test", 1)
+    );
 
     let restless = Repo::new(GATE, WORKS);
     restless.script(".git/hooks/pre-commit", "echo more >>value; git add value");
@@ -208,7 +285,10 @@ fn what_a_commit_hook_rewrites_is_verified_before_it_stays() {
 fn a_refused_commit_blocks_and_loses_nothing() {
     let repo = Repo::new(GATE, WORKS);
     repo.script(".git/hooks/pre-commit", "echo NOT-TODAY; exit 1");
-    repo.reconcile().exits(4).says("DeliveryFailed").says("NOT-TODAY");
+    repo.reconcile()
+        .exits(4)
+        .says("DeliveryFailed")
+        .says("NOT-TODAY");
     repo.sh("rm .git/hooks/pre-commit");
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check finish");

@@ -6,8 +6,12 @@ use crate::model::Model;
 use crate::support::*;
 
 fn project(cli: &str, more: &str) -> Repo {
-    let gate = "gates: [{name: test, run: 'grep good value || { echo FOUND-$(cat value); exit 1; }'}]";
-    let repo = Repo::new(&format!("agent: {cli}\nagents: {{gemini: {{model: pro}}}}\n{gate}\n{more}"), "");
+    let gate =
+        "gates: [{name: test, run: 'grep good value || { echo FOUND-$(cat value); exit 1; }'}]";
+    let repo = Repo::new(
+        &format!("agent: {cli}\nagents: {{gemini: {{model: pro}}}}\n{gate}\n{more}"),
+        "",
+    );
     repo.write(".trellis/spec/review.md", "SPEC-REVIEW");
     repo.write_task("implement.jsonl", r#"{"file": ".trellis/spec/style.md"}"#);
     repo.write_task("check.jsonl", r#"{"file": ".trellis/spec/review.md"}"#);
@@ -20,28 +24,59 @@ fn repairs_in_a_resumed_conversation(cli: &str) {
     repo.set_env("CLAUDECODE", "1");
     let edit = |when: &str, shell: &str, say: &str| json!({"when": when, "steps": [{"shell": shell}, {"say": say}]});
     let rules = json!([
-        edit("# Role: finish", "echo LEARNED >>.trellis/spec/style.md", "Finished."),
+        edit(
+            "# Role: finish",
+            "echo LEARNED >>.trellis/spec/style.md",
+            "Finished."
+        ),
         edit("# Role: implement", "echo first >value", "All tests pass."),
         edit("FOUND-second", "echo good >value", "Mended."),
         edit("FOUND-first", "echo second >value", "FIRST-ROUND-WORDS"),
     ]);
     let model = Model::start(&mut repo, cli, rules);
-    repo.reconcile().exits(0).says(&format!("check: round 2/5 with {cli}, resumed"));
-    assert_eq!((repo.commits(), repo.delivered().as_str()), (1, ".trellis/spec/style.md value"));
-    assert_eq!(repo.read("value"), "bad\n", "the agent worked in the worktree");
+    repo.reconcile()
+        .exits(0)
+        .says(&format!("check: round 2/5 with {cli}, resumed"));
+    assert_eq!(
+        (repo.commits(), repo.delivered().as_str()),
+        (1, ".trellis/spec/style.md value")
+    );
+    assert_eq!(
+        repo.read("value"),
+        "bad\n",
+        "the agent worked in the worktree"
+    );
 
     let implement = model.request_with("# Role: implement");
-    ["SPEC-STYLE", "PRD-TEXT"].iter().for_each(|part| has(&implement, part));
+    ["SPEC-STYLE", "PRD-TEXT"]
+        .iter()
+        .for_each(|part| has(&implement, part));
     lacks(&implement, "SPEC-REVIEW");
     let repair = model.request_with("FOUND-second");
-    ["FIRST-ROUND-WORDS", "SPEC-REVIEW"].iter().for_each(|part| has(&repair, part));
-    assert_eq!(repair.matches("# Role: check").count(), 1, "the rules are not sent again");
+    ["FIRST-ROUND-WORDS", "SPEC-REVIEW"]
+        .iter()
+        .for_each(|part| has(&repair, part));
+    assert_eq!(
+        repair.matches("# Role: check").count(),
+        1,
+        "the rules are not sent again"
+    );
     lacks(&model.request_with("# Role: finish"), "FIRST-ROUND-WORDS");
 
     // Each of the four runs makes two calls of 100 and 20 tokens, whatever the CLI accumulates.
     let status = repo.status();
-    assert_eq!((&status["usage"]["input_tokens"], &status["usage"]["output_tokens"]), (&json!(800), &json!(160)));
-    let cost = |run: usize| status["runs"][run]["usage"]["cost_usd"].as_f64().map(|cost| (cost * 1e6).round());
+    assert_eq!(
+        (
+            &status["usage"]["input_tokens"],
+            &status["usage"]["output_tokens"]
+        ),
+        (&json!(800), &json!(160))
+    );
+    let cost = |run: usize| {
+        status["runs"][run]["usage"]["cost_usd"]
+            .as_f64()
+            .map(|cost| (cost * 1e6).round())
+    };
     assert_eq!(cost(2), cost(1));
     assert_eq!(cost(1).is_some(), matches!(cli, "claude" | "opencode"));
 }
@@ -51,36 +86,74 @@ fn a_401_blocks_at_once(cli: &str) {
     let _model = Model::start(&mut repo, cli, json!([{"steps": [{"http": 401}]}]));
     repo.reconcile().exits(4).says("Blocked (AuthFailed)");
     let status = repo.status();
-    assert_eq!((status["runs"].as_array().unwrap().len(), &status["phases"][0]["attempts"]), (1, &json!(0)));
+    assert_eq!(
+        (
+            status["runs"].as_array().unwrap().len(),
+            &status["phases"][0]["attempts"]
+        ),
+        (1, &json!(0))
+    );
 }
 
 fn a_429_costs_no_attempt_and_retries_are_bounded(cli: &str) {
     let mut repo = project(cli, "limits: {retries: 0, iterations: 1}");
-    let model = Model::start(&mut repo, cli, json!([{"steps": [{"http": 429, "retry_after": 1}]}]));
+    let model = Model::start(
+        &mut repo,
+        cli,
+        json!([{"steps": [{"http": 429, "retry_after": 1}]}]),
+    );
     repo.reconcile().exits(4).says("Blocked (RetriesExhausted)");
-    assert!(model.requests().len() <= 6, "{} requests", model.requests().len());
-    let _recovered = Model::start(&mut repo, cli, json!([{"steps": [{"shell": "echo good >value"}]}]));
-    repo.run("reconcile greet --until implement").exits(0).says("attempt 1/1");
+    assert!(
+        model.requests().len() <= 6,
+        "{} requests",
+        model.requests().len()
+    );
+    let _recovered = Model::start(
+        &mut repo,
+        cli,
+        json!([{"steps": [{"shell": "echo good >value"}]}]),
+    );
+    repo.run("reconcile greet --until implement")
+        .exits(0)
+        .says("attempt 1/1");
 }
 
 fn research_cannot_write(cli: &str) {
     let mut repo = project(cli, "");
-    let _model =
-        Model::start(&mut repo, cli, json!([{"steps": [{"shell": "echo changed >value"}, {"say": "FINDINGS"}]}]));
-    repo.run("research Why").exits(0).says("FINDINGS").says("Saved as");
+    let _model = Model::start(
+        &mut repo,
+        cli,
+        json!([{"steps": [{"shell": "echo changed >value"}, {"say": "FINDINGS"}]}]),
+    );
+    repo.run("research Why")
+        .exits(0)
+        .says("FINDINGS")
+        .says("Saved as");
 }
 
 fn plan_can_write_its_task(cli: &str) {
     let mut repo = project(cli, "limits: {iterations: 1}");
-    let path = format!(".trellis/tasks/{}-vague/REJECTED.md", repo.sh("date +%m-%d"));
+    let path = format!(
+        ".trellis/tasks/{}-vague/REJECTED.md",
+        repo.sh("date +%m-%d")
+    );
     let write = match cli {
         "claude" => json!({"tool": "Write", "input": {"file_path": path, "content": "TOO-VAGUE"}}),
         "opencode" => json!({"tool": "write", "input": {"filePath": path, "content": "TOO-VAGUE"}}),
-        "gemini" => json!({"tool": "write_file", "input": {"file_path": path, "content": "TOO-VAGUE"}}),
+        "gemini" => {
+            json!({"tool": "write_file", "input": {"file_path": path, "content": "TOO-VAGUE"}})
+        }
         _ => json!({"shell": format!("echo TOO-VAGUE >{path}")}),
     };
-    let _model = Model::start(&mut repo, cli, json!([{"when": "# Role: plan", "steps": [write]}]));
-    repo.run("plan vague").exits(1).says("Rejected").says("TOO-VAGUE");
+    let _model = Model::start(
+        &mut repo,
+        cli,
+        json!([{"when": "# Role: plan", "steps": [write]}]),
+    );
+    repo.run("plan vague")
+        .exits(1)
+        .says("Rejected")
+        .says("TOO-VAGUE");
 }
 
 macro_rules! for_each_cli {

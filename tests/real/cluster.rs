@@ -21,15 +21,25 @@ struct Cluster {
 
 fn background(repo: &Repo, command: &str) -> Background {
     let script = format!("cd $OUT/k8s && exec {command} >>log 2>&1");
-    Background(repo.command("sh").args(["-c", &script]).stdout(Stdio::null()).spawn().unwrap())
+    Background(
+        repo.command("sh")
+            .args(["-c", &script])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    )
 }
 
 fn admin(repo: &Repo, args: &str) -> Ran {
-    repo.try_sh(&format!("kubectl --kubeconfig $OUT/k8s/admin -n trellis {args}"))
+    repo.try_sh(&format!(
+        "kubectl --kubeconfig $OUT/k8s/admin -n trellis {args}"
+    ))
 }
 
 fn await_api(repo: &Repo) {
-    eventually("the API server", || admin(repo, "get --raw /readyz").code == 0);
+    eventually("the API server", || {
+        admin(repo, "get --raw /readyz").code == 0
+    });
 }
 
 impl Cluster {
@@ -48,7 +58,10 @@ impl Cluster {
             })
         };
         repo.write("../k8s/admin", kubeconfig("testtoken").to_string());
-        repo.write("../k8s/tokens.csv", "testtoken,admin,1,\"system:masters\"\n");
+        repo.write(
+            "../k8s/tokens.csv",
+            "testtoken,admin,1,\"system:masters\"\n",
+        );
         repo.sh("openssl genrsa -out ../k8s/sa.key 2048");
         let etcd_url = format!("http://127.0.0.1:{client}");
         let _etcd = background(
@@ -76,11 +89,26 @@ impl Cluster {
             .exits(0);
         repo.write(
             "../k8s/watcher",
-            kubeconfig(admin(repo, "create token trellis-watcher").exits(0).stdout.trim()).to_string(),
+            kubeconfig(
+                admin(repo, "create token trellis-watcher")
+                    .exits(0)
+                    .stdout
+                    .trim(),
+            )
+            .to_string(),
         );
         repo.set_env("KUBECONFIG", &format!("{}/k8s/watcher", repo.out.display()));
-        let _node = background(repo, &format!("python3 -B {SOURCE}/tests/real/node.py {url} testtoken $OUT/k8s"));
-        Self { _node, _controllers, api, _etcd, api_command }
+        let _node = background(
+            repo,
+            &format!("python3 -B {SOURCE}/tests/real/node.py {url} testtoken $OUT/k8s"),
+        );
+        Self {
+            _node,
+            _controllers,
+            api,
+            _etcd,
+            api_command,
+        }
     }
 }
 
@@ -96,16 +124,26 @@ fn twenty_tasks_reach_pushed_branches_across_every_disruption() {
         for n in $(seq 900); do [ -e $OUT/go ] && break; sleep 0.2; done; echo good >value; echo wrote it;;"#;
     let mut repo = Repo::new(&format!("{GATE}{SETTINGS}"), arms);
     let names: Vec<String> = (0..20)
-        .map(|number| if number == 19 { format!("修复 Login_{}", "x".repeat(70)) } else { format!("t{number:02}") })
+        .map(|number| {
+            if number == 19 {
+                format!("修复 Login_{}", "x".repeat(70))
+            } else {
+                format!("t{number:02}")
+            }
+        })
         .collect();
-    names.iter().for_each(|name| repo.add_task(name, json!({"status": "in_progress"})));
+    names
+        .iter()
+        .for_each(|name| repo.add_task(name, json!({"status": "in_progress"})));
     repo.commit();
     repo.add_origin();
     repo.git("clone -q $OUT/origin.git ../second");
     let mut cluster = Cluster::start(&mut repo);
 
     let mut first = repo.spawn("watch --executor kubernetes --jobs 5");
-    eventually("five agents", || repo.noted("implemented").split(' ').count() >= 5);
+    eventually("five agents", || {
+        repo.noted("implemented").split(' ').count() >= 5
+    });
     repo.sh("kill -9 $(cat $OUT/k8s/pods/trellis-t00-*/pid)");
     first.signal("KILL");
     first.wait();
@@ -113,29 +151,60 @@ fn twenty_tasks_reach_pushed_branches_across_every_disruption() {
         repo.spawn("watch --executor kubernetes --jobs 5"),
         repo.spawn("-C ../second watch --executor kubernetes --jobs 5"),
     ];
-    eventually("the killed pod's successor", || repo.noted("implemented").matches("t00").count() == 2);
+    eventually("the killed pod's successor", || {
+        repo.noted("implemented").matches("t00").count() == 2
+    });
     cluster.api.signal("KILL");
     cluster.api.wait();
     repo.write("../go", "");
     cluster.api = background(&repo, &cluster.api_command);
     await_api(&repo);
-    let converged = |dir: &str| repo.run(&format!("-C {dir} status")).stdout.matches("Converged").count();
+    let converged = |dir: &str| {
+        repo.run(&format!("-C {dir} status"))
+            .stdout
+            .matches("Converged")
+            .count()
+    };
     for count in [10, 20] {
         eventually("the tasks to converge", || {
             std::thread::sleep(std::time::Duration::from_secs(1));
             converged(".") >= count && converged("../second") >= count
         });
     }
-    assert_eq!((repo.git("ls-remote origin 'trellis/*'").lines().count(), repo.noted("twice").as_str()), (20, ""));
-    assert_eq!(repo.read("../implemented").lines().count(), 21, "each once, and the killed one again");
-    assert_eq!(status(&repo, "t00")["phases"][0]["attempts"], 2, "the count was on the volume");
-    repo.run("logs t01").says("wrote it").says("gate test: passed");
-    assert_eq!(repo.json(".trellis/tasks/t01/task.json")["status"], "review");
-    admin(&repo, "get configmaps -o json").exits(0).never_says("dummy-from-a-secret");
+    assert_eq!(
+        (
+            repo.git("ls-remote origin 'trellis/*'").lines().count(),
+            repo.noted("twice").as_str()
+        ),
+        (20, "")
+    );
+    assert_eq!(
+        repo.read("../implemented").lines().count(),
+        21,
+        "each once, and the killed one again"
+    );
+    assert_eq!(
+        status(&repo, "t00")["phases"][0]["attempts"],
+        2,
+        "the count was on the volume"
+    );
+    repo.run("logs t01")
+        .says("wrote it")
+        .says("gate test: passed");
+    assert_eq!(
+        repo.json(".trellis/tasks/t01/task.json")["status"],
+        "review"
+    );
+    admin(&repo, "get configmaps -o json")
+        .exits(0)
+        .never_says("dummy-from-a-secret");
 
     repo.git("-C ../origin.git update-ref refs/heads/main trellis/t01");
     eventually("the merged task's objects to go", || {
-        !admin(&repo, "get jobs,configmaps,pvc").exits(0).stdout.contains("t01")
+        !admin(&repo, "get jobs,configmaps,pvc")
+            .exits(0)
+            .stdout
+            .contains("t01")
     });
     eventually("the archive", || !repo.exists(".trellis/tasks/t01"));
 }
@@ -144,13 +213,20 @@ fn twenty_tasks_reach_pushed_branches_across_every_disruption() {
 #[ignore = "needs a Kubernetes control plane; see tests/real/install.sh"]
 fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     let arms = "implement) grep -q SLOW $OUT/prompt-implement && { echo $$ >$OUT/slow; exec sleep 170; }; echo x >>new;; check) grep -q HINT $OUT/prompt-check && echo good >value; true;;";
-    let mut repo = Repo::new(&format!("{GATE}{SETTINGS}\nphases: {{create-pr: {{approval: true}}}}"), arms);
+    let mut repo = Repo::new(
+        &format!("{GATE}{SETTINGS}\nphases: {{create-pr: {{approval: true}}}}"),
+        arms,
+    );
     repo.add_origin();
     let _cluster = Cluster::start(&mut repo);
     let reconcile = || repo.run("reconcile greet --executor kubernetes");
     reconcile().exits(1).says("IterationsExhausted");
     reconcile().exits(1);
-    assert_eq!(admin(&repo, "get pods -o name").stdout.lines().count(), 1, "a stall is not retried");
+    assert_eq!(
+        admin(&repo, "get pods -o name").stdout.lines().count(),
+        1,
+        "a stall is not retried"
+    );
     repo.reconcile().exits(2).says("--executor kubernetes");
     repo.run("retry greet -m HINT").exits(0);
     reconcile().exits(3).says("Approval");
@@ -163,19 +239,28 @@ fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     repo.wait_for("slow");
     repo.run("suspend greet").exits(0);
     assert_eq!(run.wait(), 3);
-    eventually("the agent to end", || repo.try_sh("kill -0 $(cat $OUT/slow)").code != 0);
+    eventually("the agent to end", || {
+        repo.try_sh("kill -0 $(cat $OUT/slow)").code != 0
+    });
 
     for (settings, reason) in [
         ("image: missing", "ImagePullBackOff: no such image"),
-        ("pod_template: {spec: {nodeSelector: {gpu: 'yes'}}}", "0/1 nodes match"),
+        (
+            "pod_template: {spec: {nodeSelector: {gpu: 'yes'}}}",
+            "0/1 nodes match",
+        ),
     ] {
         repo.write_task("reconcile.yaml", format!("kubernetes: {{{settings}}}"));
         reconcile().exits(4).says(reason);
     }
     // The namespace does enforce `restricted`, which the watcher's own pod has to meet too.
-    admin(&repo, "run plain --image x --dry-run=server").exits(1).says("violates PodSecurity");
-    let mut pod = admin(&repo, "get deployment trellis-watcher -o json").json()["spec"]["template"].clone();
-    (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = (json!("v1"), json!("Pod"), json!("watcher"));
+    admin(&repo, "run plain --image x --dry-run=server")
+        .exits(1)
+        .says("violates PodSecurity");
+    let mut pod =
+        admin(&repo, "get deployment trellis-watcher -o json").json()["spec"]["template"].clone();
+    (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) =
+        (json!("v1"), json!("Pod"), json!("watcher"));
     repo.write("../pod.json", pod.to_string());
     admin(&repo, "create --dry-run=server -f ../pod.json").exits(0);
 }
@@ -190,19 +275,36 @@ fn a_dry_run_prints_the_objects_with_no_cluster_and_no_secret() {
     );
     repo.git("remote add origin https://me:hunter2@git.example/me/app.git");
     repo.run("task start greet").exits(0);
-    let list = repo.run("watch --executor kubernetes --dry-run --json").exits(0).never_says("hunter2").json();
+    let list = repo
+        .run("watch --executor kubernetes --dry-run --json")
+        .exits(0)
+        .never_says("hunter2")
+        .json();
     let pod = &list["items"][2]["spec"]["template"]["spec"];
     assert_eq!(
-        (&list["kind"], &pod["automountServiceAccountToken"], &pod["containers"][0]["env"][1]["name"]),
+        (
+            &list["kind"],
+            &pod["automountServiceAccountToken"],
+            &pod["containers"][0]["env"][1]["name"]
+        ),
         (&json!("List"), &json!(false), &json!("A"))
     );
     repo.git("remote set-url origin git@git.example:me/app");
     assert_eq!(
-        repo.run("reconcile greet --executor kubernetes --dry-run --json").json()["items"][2]["metadata"],
+        repo.run("reconcile greet --executor kubernetes --dry-run --json")
+            .json()["items"][2]["metadata"],
         list["items"][2]["metadata"]
     );
     repo.write_task("notes.md", "x".repeat(1 << 20));
-    repo.run("reconcile greet --executor kubernetes --dry-run").exits(2).says("a ConfigMap holds").says("notes.md");
-    repo.write_task("reconcile.yaml", "agents: {claude: {env: {ANTHROPIC_API_KEY: x}}}");
-    repo.run("reconcile greet --executor kubernetes --dry-run").exits(2).says("put it in a Secret");
+    repo.run("reconcile greet --executor kubernetes --dry-run")
+        .exits(2)
+        .says("a ConfigMap holds")
+        .says("notes.md");
+    repo.write_task(
+        "reconcile.yaml",
+        "agents: {claude: {env: {ANTHROPIC_API_KEY: x}}}",
+    );
+    repo.run("reconcile greet --executor kubernetes --dry-run")
+        .exits(2)
+        .says("put it in a Secret");
 }

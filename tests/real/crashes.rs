@@ -49,18 +49,30 @@ fn killed_at_any_moment_it_ends_as_an_unbroken_run_does() {
         let repo = project();
         for _ in 0..3 {
             let mut command = repo.trellis("reconcile greet");
-            command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).process_group(0);
+            command
+                .stdout(std::process::Stdio::null())
+                .stderr(std::process::Stdio::null())
+                .process_group(0);
             let mut run = Background(command.spawn().unwrap());
             std::thread::sleep(span.min(Duration::from_secs(2)).mul_f64(rng.f64() * 0.7));
             // Half of the time the whole group, which takes git down in the middle of its work too.
-            repo.try_sh(&format!("kill -s KILL -- {}{}", if rng.bool() { "-" } else { "" }, run.0.id()));
+            repo.try_sh(&format!(
+                "kill -s KILL -- {}{}",
+                if rng.bool() { "-" } else { "" },
+                run.0.id()
+            ));
             match run.wait() {
                 -1 => kills += 1,
                 code => assert_eq!(code, 0, "{}", repo.run("status greet").all()),
             }
         }
         repo.reconcile().exits(0);
-        assert_eq!(end_state(&repo), expected, "{}", repo.run("logs greet").all());
+        assert_eq!(
+            end_state(&repo),
+            expected,
+            "{}",
+            repo.run("logs greet").all()
+        );
     }
 }
 
@@ -68,14 +80,23 @@ fn killed_at_any_moment_it_ends_as_an_unbroken_run_does() {
 #[ignore = "needs `unshare` to mount a small file system"]
 fn a_full_disk_is_named_and_loses_nothing() {
     for role in ["implement", "check", "finish"] {
-        let fill = format!("[ $TRELLIS_ROLE = {role} ] && mkdir $OUT/once && cat /dev/zero >$OUT/disk/filler");
-        let repo = Repo::new(GATE, &format!("*) echo good >value; echo $TRELLIS_ROLE >$TRELLIS_ROLE; {fill}; true;;"));
+        let fill = format!(
+            "[ $TRELLIS_ROLE = {role} ] && mkdir $OUT/once && cat /dev/zero >$OUT/disk/filler"
+        );
+        let repo = Repo::new(
+            GATE,
+            &format!("*) echo good >value; echo $TRELLIS_ROLE >$TRELLIS_ROLE; {fill}; true;;"),
+        );
         let script = format!(
             "mkdir ../disk && mount -t tmpfs -o size=4m none ../disk && cp -a . ../disk/repo && cd ../disk/repo
              trellis reconcile greet; echo first: $?; rm ../filler; trellis reconcile greet && git diff --name-only main {BRANCH}"
         );
         repo.write("../scenario", script);
-        let ran = repo.try_sh("unshare -rm sh ../scenario").exits(0).says("No space left").says("first: 4");
+        let ran = repo
+            .try_sh("unshare -rm sh ../scenario")
+            .exits(0)
+            .says("No space left")
+            .says("first: 4");
         ran.says("check\nfinish\nimplement\nvalue");
     }
 }

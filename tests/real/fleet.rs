@@ -22,26 +22,49 @@ fn fifty_flaky_tasks_with_a_diamond_converge_across_a_kill() {
         arms,
     );
     let needs = |number| {
-        ["", "depends_on: [t0]", "depends_on: [t0]", "depends_on: [t1, t2]"].get(number).copied().unwrap_or("")
+        [
+            "",
+            "depends_on: [t0]",
+            "depends_on: [t0]",
+            "depends_on: [t1, t2]",
+        ]
+        .get(number)
+        .copied()
+        .unwrap_or("")
     };
     (0..50).for_each(|number| started(&repo, &format!("t{number}"), "Work", needs(number)));
     let mut first = repo.spawn("watch --jobs 8");
-    eventually("work to be under way", || repo.noted("stdout").matches(": Converged").count() >= 10);
+    eventually("work to be under way", || {
+        repo.noted("stdout").matches(": Converged").count() >= 10
+    });
     first.signal("KILL");
     first.wait();
     let mut second = repo.spawn("watch --jobs 8");
     for name in ["t0", "t1", "t2", "t3"] {
-        eventually(name, || repo.noted("stdout").contains(&format!(" {name}: Converged")));
+        eventually(name, || {
+            repo.noted("stdout")
+                .contains(&format!(" {name}: Converged"))
+        });
         repo.git(&format!("merge -q --no-edit trellis/{name}"));
     }
     eventually("all to converge", || {
-        (0..50).all(|number| repo.noted("stdout").contains(&format!(" t{number}: Converged")))
+        (0..50).all(|number| {
+            repo.noted("stdout")
+                .contains(&format!(" t{number}: Converged"))
+        })
     });
     second.signal("TERM");
     assert_eq!((second.wait(), repo.noted("twice").as_str()), (0, ""));
     has(&repo.noted("saw-t3"), "t0 t1 t2");
-    ["Blocked", "Stalled", ".lock"].iter().for_each(|word| lacks(&repo.noted("stdout"), word));
-    (4..50).for_each(|number| assert_eq!(repo.git(&format!("rev-list --count main..trellis/t{number}")), "1"));
+    ["Blocked", "Stalled", ".lock"]
+        .iter()
+        .for_each(|word| lacks(&repo.noted("stdout"), word));
+    (4..50).for_each(|number| {
+        assert_eq!(
+            repo.git(&format!("rev-list --count main..trellis/t{number}")),
+            "1"
+        )
+    });
 }
 
 #[test]
@@ -52,7 +75,12 @@ fn on_gitea_a_task_is_repaired_merged_and_archived_and_its_dependent_starts() {
         "implement) ls >$OUT/saw-$TRELLIS_TASK; echo x >$TRELLIS_TASK;; check) grep -Eo 'SAYS-[A-Z]+' $OUT/prompt-check >>$TRELLIS_TASK; true;;",
     );
     let gitea = Gitea::start(&mut repo, "gates: [{run: 'true'}]\nwatch: {poll: 200ms}");
-    gitea.call("me", "PUT", "/repos/me/app/collaborators/colleague", json!({"permission": "write"}));
+    gitea.call(
+        "me",
+        "PUT",
+        "/repos/me/app/collaborators/colleague",
+        json!({"permission": "write"}),
+    );
     started(&repo, "a", "First", "");
     started(&repo, "b", "Second", "depends_on: [a]");
     let _watcher = repo.spawn("watch");
@@ -67,35 +95,75 @@ fn on_gitea_a_task_is_repaired_merged_and_archived_and_its_dependent_starts() {
     );
     eventually("the first repair", || pushed().contains("SAYS-RED"));
     for (user, body) in [("stranger", "SAYS-STRANGER"), ("colleague", "SAYS-REVIEW")] {
-        gitea.call(user, "POST", "/repos/me/app/pulls/1/reviews", json!({"event": "REQUEST_CHANGES", "body": body}));
+        gitea.call(
+            user,
+            "POST",
+            "/repos/me/app/pulls/1/reviews",
+            json!({"event": "REQUEST_CHANGES", "body": body}),
+        );
     }
     eventually("the second repair", || pushed().contains("SAYS-REVIEW"));
     assert_eq!(pushed(), "x\nSAYS-RED\nSAYS-REVIEW\n");
-    gitea.call("me", "PATCH", "/repos/me/app/pulls/1", json!({"title": "Ready"}));
+    gitea.call(
+        "me",
+        "PATCH",
+        "/repos/me/app/pulls/1",
+        json!({"title": "Ready"}),
+    );
     eventually("the merge", || {
         std::thread::sleep(std::time::Duration::from_millis(500));
-        gitea.try_call("me", "POST", "/repos/me/app/pulls/1/merge", json!({"Do": "squash"})).is_ok()
+        gitea
+            .try_call(
+                "me",
+                "POST",
+                "/repos/me/app/pulls/1/merge",
+                json!({"Do": "squash"}),
+            )
+            .is_ok()
     });
     eventually("the dependent's pull request", || {
         gitea.pulls().len() == 2 && repo.noted("stdout").contains("a: moved to the archive")
     });
-    assert_eq!((repo.noted("saw-b").as_str(), &gitea.pulls()[0]["merged"]), ("a value", &Value::Bool(true)));
+    assert_eq!(
+        (repo.noted("saw-b").as_str(), &gitea.pulls()[0]["merged"]),
+        ("a value", &Value::Bool(true))
+    );
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
-    let mut repo = Repo::new(&format!("{GATE}phases: {{create-pr: {{approval: true}}}}"), WORKS);
+    let mut repo = Repo::new(
+        &format!("{GATE}phases: {{create-pr: {{approval: true}}}}"),
+        WORKS,
+    );
     repo.set_env("LANG", "C.UTF-8");
-    started(&repo, "a", "修复登录页面的验证错误以及一个很长很长的标题", "");
+    started(
+        &repo,
+        "a",
+        "修复登录页面的验证错误以及一个很长很长的标题",
+        "",
+    );
     let tmux = "tmux -u -S $OUT/tmux";
-    repo.sh(&format!("{tmux} new -d -x 80 -y 24 'timeout 170 trellis watch; echo $? >$OUT/exit'")
-        .replace("timeout", "timeout --foreground"));
-    let screen_has = |text: &str| eventually(text, || repo.sh(&format!("{tmux} capture-pane -p")).contains(text));
+    repo.sh(
+        &format!("{tmux} new -d -x 80 -y 24 'timeout 170 trellis watch; echo $? >$OUT/exit'")
+            .replace("timeout", "timeout --foreground"),
+    );
+    let screen_has = |text: &str| {
+        eventually(text, || {
+            repo.sh(&format!("{tmux} capture-pane -p")).contains(text)
+        })
+    };
     let press = |key: &str| repo.sh(&format!("{tmux} send-keys {key}"));
-    ["Waiting (Approval)", "修复登录页面", "3/4 create-pr", "not started", "q quit"]
-        .iter()
-        .for_each(|text| screen_has(text));
+    [
+        "Waiting (Approval)",
+        "修复登录页面",
+        "3/4 create-pr",
+        "not started",
+        "q quit",
+    ]
+    .iter()
+    .for_each(|text| screen_has(text));
     press("a");
     screen_has("+good");
     press("y");
@@ -111,7 +179,10 @@ fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
     repo.sh(&format!(
         "{tmux} new -d 'trap \"\" HUP; timeout --foreground 170 trellis watch; echo $? >$OUT/closed-exit'"
     ));
-    eventually("the dashboard", || repo.sh(&format!("{tmux} capture-pane -p")).contains("q quit"));
+    eventually("the dashboard", || {
+        repo.sh(&format!("{tmux} capture-pane -p"))
+            .contains("q quit")
+    });
     repo.sh(&format!("{tmux} kill-server"));
     repo.wait_for("closed-exit");
     has("0 4", &repo.noted("closed-exit"));

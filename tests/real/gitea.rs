@@ -19,12 +19,21 @@ impl Gitea {
     /// Starts a server with the users `me`, `colleague` and `stranger`, and makes its `me/app` the origin of `repo`.
     pub fn start(repo: &mut Repo, config: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let (dir, port) =
-            (home.path().display(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (dir, port) = (
+            home.path().display(),
+            TcpListener::bind("127.0.0.1:0")
+                .unwrap()
+                .local_addr()
+                .unwrap()
+                .port(),
+        );
         // Gitea refuses to run as root, and another user cannot reach a program under root's home.
         let is_root = repo.sh("id -u") == "0";
         let (user, switch) = if is_root {
-            ("nobody".to_owned(), "setpriv --reuid=65534 --regid=65534 --clear-groups")
+            (
+                "nobody".to_owned(),
+                "setpriv --reuid=65534 --regid=65534 --clear-groups",
+            )
         } else {
             (repo.sh("id -un"), "")
         };
@@ -34,7 +43,9 @@ impl Gitea {
              [cron.update_checker]\nENABLED = false\n[picture]\nDISABLE_GRAVATAR = true\n"
         );
         std::fs::write(home.path().join("app.ini"), settings).unwrap();
-        repo.sh(&format!("cp \"$(command -v gitea)\" {dir}/ && chown -R {user} {dir}"));
+        repo.sh(&format!(
+            "cp \"$(command -v gitea)\" {dir}/ && chown -R {user} {dir}"
+        ));
         let gitea = format!(
             "cd {dir} && exec {switch} env HOME={dir} TMPDIR={dir} USER={user} PATH=/usr/local/bin:/usr/bin:/bin {dir}/gitea -c {dir}/app.ini"
         );
@@ -51,9 +62,20 @@ impl Gitea {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn();
-        let gitea = Self { _server: Background(server.unwrap()), url: format!("http://127.0.0.1:{port}"), _home: home };
-        eventually("Gitea to answer", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
-        gitea.call("me", "POST", "/user/repos", json!({"name": "app", "default_branch": "main"}));
+        let gitea = Self {
+            _server: Background(server.unwrap()),
+            url: format!("http://127.0.0.1:{port}"),
+            _home: home,
+        };
+        eventually("Gitea to answer", || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        gitea.call(
+            "me",
+            "POST",
+            "/user/repos",
+            json!({"name": "app", "default_branch": "main"}),
+        );
         repo.set_env("GITEA_TOKEN", token.lines().last().unwrap());
         repo.configure(&format!("{config}\nforge: {{kind: gitea}}"));
         repo.commit();
@@ -61,26 +83,54 @@ impl Gitea {
             "remote add origin http://me:{PASSWORD}@127.0.0.1:{port}/me/app.git && git push -qu origin main"
         ));
         // Gitea takes note of a first push in the background.
-        eventually("the repository", || gitea.try_call("me", "GET", "/repos/me/app/pulls", Value::Null).is_ok());
+        eventually("the repository", || {
+            gitea
+                .try_call("me", "GET", "/repos/me/app/pulls", Value::Null)
+                .is_ok()
+        });
         gitea
     }
 
     #[track_caller]
     pub fn call(&self, user: &str, method: &str, path: &str, body: Value) -> Value {
-        self.try_call(user, method, path, body).unwrap_or_else(|error| panic!("{method} {path}: {error}"))
+        self.try_call(user, method, path, body)
+            .unwrap_or_else(|error| panic!("{method} {path}: {error}"))
     }
 
-    pub fn try_call(&self, user: &str, method: &str, path: &str, body: Value) -> Result<Value, ureq::Error> {
-        let url = format!("{}/api/v1{path}", self.url.replace("//", &format!("//{user}:{PASSWORD}@")));
-        let request = ureq::http::Request::builder().method(method).uri(url).header("Content-Type", "application/json");
+    pub fn try_call(
+        &self,
+        user: &str,
+        method: &str,
+        path: &str,
+        body: Value,
+    ) -> Result<Value, ureq::Error> {
+        let url = format!(
+            "{}/api/v1{path}",
+            self.url.replace("//", &format!("//{user}:{PASSWORD}@"))
+        );
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(url)
+            .header("Content-Type", "application/json");
         let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-        let mut response =
-            if body.is_null() { agent.run(request.body(())?)? } else { agent.run(request.body(body.to_string())?)? };
+        let mut response = if body.is_null() {
+            agent.run(request.body(())?)?
+        } else {
+            agent.run(request.body(body.to_string())?)?
+        };
         Ok(response.body_mut().read_json().unwrap_or_default())
     }
 
     pub fn pulls(&self) -> Vec<Value> {
-        self.call("me", "GET", "/repos/me/app/pulls?state=all&sort=oldest", Value::Null).as_array().unwrap().clone()
+        self.call(
+            "me",
+            "GET",
+            "/repos/me/app/pulls?state=all&sort=oldest",
+            Value::Null,
+        )
+        .as_array()
+        .unwrap()
+        .clone()
     }
 }
 
@@ -89,18 +139,25 @@ impl Gitea {
 fn a_task_becomes_one_draft_pull_request() {
     let mut repo = Repo::new("", "implement) echo good >>value;;");
     let gitea = Gitea::start(&mut repo, GATE);
-    repo.reconcile().exits(0).says(&format!("{}/me/app/pulls/1", gitea.url));
+    repo.reconcile()
+        .exits(0)
+        .says(&format!("{}/me/app/pulls/1", gitea.url));
     // As after a crash before anything was recorded.
     repo.sh("rm -r .trellis/.runtime/reconcile");
     repo.reconcile().exits(0).says("/pulls/1");
     repo.write_task("prd.md", "NEW-TEXT");
     repo.reconcile().exits(0);
-    eventually("the new head", || gitea.pulls()[0]["head"]["sha"] == repo.status()["commit"]);
+    eventually("the new head", || {
+        gitea.pulls()[0]["head"]["sha"] == repo.status()["commit"]
+    });
     let pulls = gitea.pulls();
     assert_eq!(
         (pulls.len(), &pulls[0]["draft"], &pulls[0]["title"]),
         (1, &json!(true), &json!("WIP: feat(core): Greet"))
     );
-    ["> NEW-TEXT", "| `test` | passed"].iter().for_each(|part| has(pulls[0]["body"].as_str().unwrap(), part));
-    repo.try_sh(&format!("grep -r {PASSWORD} .trellis")).exits(1);
+    ["> NEW-TEXT", "| `test` | passed"]
+        .iter()
+        .for_each(|part| has(pulls[0]["body"].as_str().unwrap(), part));
+    repo.try_sh(&format!("grep -r {PASSWORD} .trellis"))
+        .exits(1);
 }

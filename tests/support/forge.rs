@@ -36,7 +36,10 @@ impl Repo {
 impl MockForge {
     /// `kind` is `github` or `gitlab`.
     pub fn start(repo: &mut Repo, kind: &'static str, config: &str) -> Self {
-        let (server, records) = (Arc::new(Server::http("127.0.0.1:0").unwrap()), Arc::<Mutex<Records>>::default());
+        let (server, records) = (
+            Arc::new(Server::http("127.0.0.1:0").unwrap()),
+            Arc::<Mutex<Records>>::default(),
+        );
         repo.configure(&format!(
             "{config}\nforge: {{kind: {kind}, api_url: 'http://{}/api', repository: me/app}}",
             server.server_addr()
@@ -44,9 +47,14 @@ impl MockForge {
         repo.commit();
         repo.add_origin();
         repo.set_env(&format!("{}_TOKEN", kind.to_uppercase()), TOKEN);
-        let forge = Self { server: server.clone(), records: records.clone() };
+        let forge = Self {
+            server: server.clone(),
+            records: records.clone(),
+        };
         std::thread::spawn(move || {
-            server.incoming_requests().for_each(|request| serve(kind, request, &mut records.lock().unwrap()))
+            server
+                .incoming_requests()
+                .for_each(|request| serve(kind, request, &mut records.lock().unwrap()))
         });
         forge
     }
@@ -60,7 +68,11 @@ impl MockForge {
     pub fn body(&self) -> String {
         let pulls = &self.records().pulls;
         assert_eq!(pulls.len(), 1);
-        pulls[0]["body"].as_str().or(pulls[0]["description"].as_str()).unwrap().to_owned()
+        pulls[0]["body"]
+            .as_str()
+            .or(pulls[0]["description"].as_str())
+            .unwrap()
+            .to_owned()
     }
 }
 
@@ -72,15 +84,24 @@ impl Drop for MockForge {
 
 fn serve(kind: &str, mut request: tiny_http::Request, records: &mut Records) {
     let header = |name: &'static str| {
-        request.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.to_string())
+        request
+            .headers()
+            .iter()
+            .find(|header| header.field.equiv(name))
+            .map(|header| header.value.to_string())
     };
     let (authorized, known_tag) = (
-        header("Authorization") == Some(format!("Bearer {TOKEN}")) && header("User-Agent").is_some(),
+        header("Authorization") == Some(format!("Bearer {TOKEN}"))
+            && header("User-Agent").is_some(),
         header("If-None-Match"),
     );
     let body = serde_json::from_reader(request.as_reader()).unwrap_or(Value::Null);
     let (method, url) = (request.method().to_string(), request.url().to_owned());
-    let path = url.trim_start_matches(if kind == "github" { "/api/repos/me/app" } else { "/api/projects/me%2Fapp" });
+    let path = url.trim_start_matches(if kind == "github" {
+        "/api/repos/me/app"
+    } else {
+        "/api/projects/me%2Fapp"
+    });
     let (mut status, answer, mut extra) = if authorized {
         answer(kind, &method, path, body, records)
     } else {
@@ -88,7 +109,9 @@ fn serve(kind: &str, mut request: tiny_http::Request, records: &mut Records) {
     };
     let tag = format!(
         "\"{:x}\"",
-        answer.to_string().bytes().fold(0u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
+        answer.to_string().bytes().fold(0u64, |hash, byte| hash
+            .wrapping_mul(31)
+            .wrapping_add(byte.into()))
     );
     if status == 200 && known_tag == Some(tag.clone()) {
         status = 304;
@@ -96,9 +119,15 @@ fn serve(kind: &str, mut request: tiny_http::Request, records: &mut Records) {
     if let Some(fault) = records.faults.pop_front().filter(|fault| fault.0 != 0) {
         (status, extra) = fault;
     }
-    records.log.push(format!("{method} {} {status}", path.split('?').next().unwrap()));
-    let text = answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
-    let mut response = Response::from_string(if status == 304 { String::new() } else { text }).with_status_code(status);
+    records.log.push(format!(
+        "{method} {} {status}",
+        path.split('?').next().unwrap()
+    ));
+    let text = answer
+        .as_str()
+        .map_or_else(|| answer.to_string(), str::to_owned);
+    let mut response = Response::from_string(if status == 304 { String::new() } else { text })
+        .with_status_code(status);
     for (name, value) in extra.into_iter().chain([("ETag", tag)]) {
         response.add_header(Header::from_bytes(name, value).unwrap());
     }
@@ -113,23 +142,51 @@ fn answer(
     records: &mut Records,
 ) -> (u16, Value, Option<(&'static str, String)>) {
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
-    let (collection, update) = if kind == "github" { ("/pulls", "PATCH") } else { ("/merge_requests", "PUT") };
-    let one = path.strip_prefix(collection).and_then(|rest| rest.strip_prefix('/')?.parse::<usize>().ok());
+    let (collection, update) = if kind == "github" {
+        ("/pulls", "PATCH")
+    } else {
+        ("/merge_requests", "PUT")
+    };
+    let one = path
+        .strip_prefix(collection)
+        .and_then(|rest| rest.strip_prefix('/')?.parse::<usize>().ok());
     match (method, one) {
         // One a page and unfiltered, so that paging has to be followed.
         ("GET", _) if path == collection => {
-            let page: usize =
-                query.split('&').find_map(|pair| pair.strip_prefix("page=")).map_or(1, |page| page.parse().unwrap());
-            let open: Vec<&Value> =
-                records.pulls.iter().filter(|pull| pull["state"].as_str().unwrap().starts_with("open")).collect();
-            let next = (page < open.len())
-                .then(|| ("Link", format!("<http://elsewhere.invalid/x?page={}>; rel=\"next\"", page + 1)));
+            let page: usize = query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix("page="))
+                .map_or(1, |page| page.parse().unwrap());
+            let open: Vec<&Value> = records
+                .pulls
+                .iter()
+                .filter(|pull| pull["state"].as_str().unwrap().starts_with("open"))
+                .collect();
+            let next = (page < open.len()).then(|| {
+                (
+                    "Link",
+                    format!(
+                        "<http://elsewhere.invalid/x?page={}>; rel=\"next\"",
+                        page + 1
+                    ),
+                )
+            });
             (200, json!(Vec::from_iter(open.get(page - 1))), next)
         }
         ("POST", _) if path == collection => {
-            let (number, branch) =
-                (records.pulls.len() + 1, body["head"].as_str().or(body["source_branch"].as_str()).unwrap().to_owned());
-            if records.pulls.iter().any(|pull| pull["head"]["ref"] == branch || pull["source_branch"] == branch) {
+            let (number, branch) = (
+                records.pulls.len() + 1,
+                body["head"]
+                    .as_str()
+                    .or(body["source_branch"].as_str())
+                    .unwrap()
+                    .to_owned(),
+            );
+            if records
+                .pulls
+                .iter()
+                .any(|pull| pull["head"]["ref"] == branch || pull["source_branch"] == branch)
+            {
                 return (
                     if kind == "github" { 422 } else { 409 },
                     json!({"message": "A pull request already exists"}),
@@ -138,29 +195,45 @@ fn answer(
             }
             let url = format!("https://forge.example/{number}");
             let added = match kind {
-                "github" => json!({"number": number, "html_url": url, "state": "open", "head": {"ref": branch}}),
+                "github" => {
+                    json!({"number": number, "html_url": url, "state": "open", "head": {"ref": branch}})
+                }
                 _ => {
                     json!({"iid": number, "web_url": url, "state": "opened", "source_project_id": 1, "target_project_id": 1})
                 }
             };
-            body.as_object_mut().unwrap().extend(added.as_object().unwrap().clone());
+            body.as_object_mut()
+                .unwrap()
+                .extend(added.as_object().unwrap().clone());
             records.pulls.push(body.clone());
             (201, body, None)
         }
         (_, Some(number)) if method == update || method == "GET" => {
-            records.pulls[number - 1].as_object_mut().unwrap().extend(body.as_object().cloned().unwrap_or_default());
+            records.pulls[number - 1]
+                .as_object_mut()
+                .unwrap()
+                .extend(body.as_object().cloned().unwrap_or_default());
             (200, records.pulls[number - 1].clone(), None)
         }
         _ if !records.answers.contains_key(path)
-            && ["check-runs", "status", "statuses", "reviews", "comments", "discussions"]
-                .iter()
-                .any(|list| path.ends_with(list)) =>
+            && [
+                "check-runs",
+                "status",
+                "statuses",
+                "reviews",
+                "comments",
+                "discussions",
+            ]
+            .iter()
+            .any(|list| path.ends_with(list)) =>
         {
             (200, json!([]), None)
         }
         _ => records
             .answers
             .get(path)
-            .map_or((404, json!({"message": "Not Found"}), None), |answer| (200, answer.clone(), None)),
+            .map_or((404, json!({"message": "Not Found"}), None), |answer| {
+                (200, answer.clone(), None)
+            }),
     }
 }

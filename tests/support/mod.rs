@@ -39,10 +39,21 @@ pub struct Ran {
 impl Repo {
     /// A repository with one commit and no `.trellis`.
     pub fn bare() -> Self {
-        let temp = tempfile::Builder::new().prefix("trellis-test").tempdir().unwrap();
+        let temp = tempfile::Builder::new()
+            .prefix("trellis-test")
+            .tempdir()
+            .unwrap();
         let out = temp.path().canonicalize().unwrap();
-        let repo = Self { root: out.join("repo"), out, _temp: temp, env: Vec::new() };
-        repo.write("../home/.gitconfig", "[user]\nname = Test\nemail = test@localhost\n[maintenance]\nauto = false\n");
+        let repo = Self {
+            root: out.join("repo"),
+            out,
+            _temp: temp,
+            env: Vec::new(),
+        };
+        repo.write(
+            "../home/.gitconfig",
+            "[user]\nname = Test\nemail = test@localhost\n[maintenance]\nauto = false\n",
+        );
         repo.write("value", "bad\n");
         repo.git("init -q -b main");
         repo.commit();
@@ -67,23 +78,45 @@ impl Repo {
 
     pub fn add_task(&self, name: &str, extra: Value) {
         let mut fields = json!({"title": "Greet", "status": "planning"});
-        fields.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
-        self.write(&format!(".trellis/tasks/{name}/task.json"), format!("{fields:#}"));
-        self.write(&format!(".trellis/tasks/{name}/prd.md"), "# Greet\n\n- [ ] PRD-TEXT\n");
+        fields
+            .as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().unwrap().clone());
+        self.write(
+            &format!(".trellis/tasks/{name}/task.json"),
+            format!("{fields:#}"),
+        );
+        self.write(
+            &format!(".trellis/tasks/{name}/prd.md"),
+            "# Greet\n\n- [ ] PRD-TEXT\n",
+        );
     }
 
     /// Writes `reconcile.yaml`: `config` first, so that its line numbers are its own.
     pub fn configure(&self, config: &str) {
-        let agent = format!("agents: {{script: {{command: [{}/agent.sh]}}}}", self.out.display());
+        let agent = format!(
+            "agents: {{script: {{command: [{}/agent.sh]}}}}",
+            self.out.display()
+        );
         let defaults = ["agent: script", &agent, "backoff: {initial: 0s}"];
-        let unset = |line: &&str| !config.lines().any(|own| own.split(':').next() == line.split(':').next());
+        let unset = |line: &&str| {
+            !config
+                .lines()
+                .any(|own| own.split(':').next() == line.split(':').next())
+        };
         let defaults: Vec<&str> = defaults.into_iter().filter(unset).collect();
-        self.write(".trellis/reconcile.yaml", format!("{config}\n{}\n", defaults.join("\n")));
+        self.write(
+            ".trellis/reconcile.yaml",
+            format!("{config}\n{}\n", defaults.join("\n")),
+        );
     }
 
     pub fn agent(&self, arms: &str) {
         let log = r#"cat >"$OUT/prompt-$TRELLIS_ROLE"; echo "$TRELLIS_ROLE" >>"$OUT/calls"; N=$TRELLIS_ITERATION"#;
-        self.script("../agent.sh", &format!("{log}\ncase $TRELLIS_ROLE in\n{arms}\nesac"));
+        self.script(
+            "../agent.sh",
+            &format!("{log}\ncase $TRELLIS_ROLE in\n{arms}\nesac"),
+        );
     }
 
     pub fn script(&self, path: &str, body: &str) {
@@ -121,7 +154,11 @@ impl Repo {
 
     /// The lines of a file in `$OUT`, joined by spaces.
     pub fn noted(&self, name: &str) -> String {
-        fs::read_to_string(self.out.join(name)).unwrap_or_default().lines().collect::<Vec<_>>().join(" ")
+        fs::read_to_string(self.out.join(name))
+            .unwrap_or_default()
+            .lines()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The roles that ran since this was last asked.
@@ -141,11 +178,29 @@ impl Repo {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let binaries = Path::new(env!("CARGO_BIN_EXE_trellis")).parent().unwrap().display();
-        command.env_clear().current_dir(&self.root).stdin(Stdio::null());
-        command.env("PATH", format!("{}/bin:{binaries}:{}", self.out.display(), std::env::var("PATH").unwrap()));
-        command.env("HOME", self.out.join("home")).env("OUT", &self.out).env("GIT_CONFIG_NOSYSTEM", "1");
-        command.env("TMPDIR", &self.out).envs(self.env.iter().cloned());
+        let binaries = Path::new(env!("CARGO_BIN_EXE_trellis"))
+            .parent()
+            .unwrap()
+            .display();
+        command
+            .env_clear()
+            .current_dir(&self.root)
+            .stdin(Stdio::null());
+        command.env(
+            "PATH",
+            format!(
+                "{}/bin:{binaries}:{}",
+                self.out.display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
+        command
+            .env("HOME", self.out.join("home"))
+            .env("OUT", &self.out)
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("TMPDIR", &self.out)
+            .envs(self.env.iter().cloned());
         command
     }
 
@@ -154,7 +209,11 @@ impl Repo {
     }
 
     pub fn try_sh(&self, script: &str) -> Ran {
-        self.command("sh").args(["-c", script]).output().unwrap().into()
+        self.command("sh")
+            .args(["-c", script])
+            .output()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
@@ -182,8 +241,20 @@ impl Repo {
     }
 
     pub fn spawn(&self, args: &str) -> Background {
-        let log = |name: &str| fs::File::options().create(true).append(true).open(self.out.join(name)).unwrap();
-        Background(self.trellis(args).stdout(log("stdout")).stderr(log("stderr")).spawn().unwrap())
+        let log = |name: &str| {
+            fs::File::options()
+                .create(true)
+                .append(true)
+                .open(self.out.join(name))
+                .unwrap()
+        };
+        Background(
+            self.trellis(args)
+                .stdout(log("stdout"))
+                .stderr(log("stderr"))
+                .spawn()
+                .unwrap(),
+        )
     }
 
     pub fn reconcile(&self) -> Ran {
@@ -204,12 +275,15 @@ impl Repo {
     }
 
     pub fn commits(&self) -> usize {
-        self.git(&format!("rev-list --count main..{BRANCH}")).parse().unwrap()
+        self.git(&format!("rev-list --count main..{BRANCH}"))
+            .parse()
+            .unwrap()
     }
 
     /// The files that the task's branch changes.
     pub fn delivered(&self) -> String {
-        self.git(&format!("diff --name-only main...{BRANCH}")).replace('\n', " ")
+        self.git(&format!("diff --name-only main...{BRANCH}"))
+            .replace('\n', " ")
     }
 
     #[track_caller]
@@ -224,14 +298,20 @@ pub struct Background(pub Child);
 impl Background {
     pub fn signal(&self, name: &str) {
         assert!(
-            Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.0.id())]).status().unwrap().success()
+            Command::new("sh")
+                .args(["-c", &format!("kill -s {name} {}", self.0.id())])
+                .status()
+                .unwrap()
+                .success()
         );
     }
 
     /// Its exit code, or -1 for a signal.
     #[track_caller]
     pub fn wait(&mut self) -> i32 {
-        eventually("the process to end", || self.0.try_wait().unwrap().is_some());
+        eventually("the process to end", || {
+            self.0.try_wait().unwrap().is_some()
+        });
         self.0.wait().unwrap().code().unwrap_or(-1)
     }
 }
@@ -248,7 +328,10 @@ impl Drop for Background {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(180),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -256,7 +339,11 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -291,10 +378,18 @@ impl Ran {
 
 #[track_caller]
 pub fn has(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{}", &text[..text.floor_char_boundary(6000)]);
+    assert!(
+        text.contains(part),
+        "{part:?} is not in:\n{}",
+        &text[..text.floor_char_boundary(6000)]
+    );
 }
 
 #[track_caller]
 pub fn lacks(text: &str, part: &str) {
-    assert!(!text.contains(part), "{part:?} is in:\n{}", &text[..text.floor_char_boundary(6000)]);
+    assert!(
+        !text.contains(part),
+        "{part:?} is in:\n{}",
+        &text[..text.floor_char_boundary(6000)]
+    );
 }

@@ -25,11 +25,20 @@ pub struct AddArgs {
 
 pub fn add(global: &Global, args: AddArgs) -> Result<u8> {
     let project = open_project()?;
-    let (task, manifest) = (project.task(&args.task)?, args.manifest.trim_end_matches(".jsonl").to_lowercase());
+    let (task, manifest) = (
+        project.task(&args.task)?,
+        args.manifest.trim_end_matches(".jsonl").to_lowercase(),
+    );
     if !MANIFESTS.contains(&manifest.as_str()) {
-        return Err(Error::input(format!("there is no manifest `{manifest}`")).suggest(&manifest, MANIFESTS));
+        return Err(Error::input(format!("there is no manifest `{manifest}`"))
+            .suggest(&manifest, MANIFESTS));
     }
-    project.add_context(&task, &manifest, &args.path, args.reason.as_deref().unwrap_or_default())?;
+    project.add_context(
+        &task,
+        &manifest,
+        &args.path,
+        args.reason.as_deref().unwrap_or_default(),
+    )?;
     Ok(report(global, &task))
 }
 

@@ -44,8 +44,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = Project::open_or_begin(".".as_ref())?;
     let git = Git::unchecked(&project.root);
     let entry = |pair: &String| {
-        let (key, value) =
-            pair.split_once('=').ok_or_else(|| Error::input(format!("--meta {pair}: write KEY=VALUE")))?;
+        let (key, value) = pair
+            .split_once('=')
+            .ok_or_else(|| Error::input(format!("--meta {pair}: write KEY=VALUE")))?;
         Ok((key.to_owned(), value.into()))
     };
     let parent = args.parent.map(|name| project.task(&name)).transpose()?;
@@ -63,8 +64,13 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         base_branch,
     })?;
     project.add_default_context(&task)?;
-    parent.map(|parent| project.link(&parent, &task)).transpose()?;
-    ContextKey::find(None).filter(|_| !args.no_start).map(|key| project.point_at(Some(&key), &task)).transpose()?;
+    parent
+        .map(|parent| project.link(&parent, &task))
+        .transpose()?;
+    ContextKey::find(None)
+        .filter(|_| !args.no_start)
+        .map(|key| project.point_at(Some(&key), &task))
+        .transpose()?;
     lifecycle::after("create", global, &project, &task)?;
     report(global, &task);
     output::note(format!(

@@ -28,7 +28,11 @@ pub fn set(global: &Global, name: &str, key: &str, value: &str) -> Result<u8> {
     let task = project.task(name)?;
     if let Some(key) = key.strip_prefix("meta.") {
         let task = task.update(&project, |fields| {
-            let mut meta = fields.get("meta").and_then(Value::as_object).cloned().unwrap_or_default();
+            let mut meta = fields
+                .get("meta")
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
             meta.insert(key.to_owned(), json!(value));
             fields.insert("meta".to_owned(), meta.into());
         })?;
@@ -37,12 +41,13 @@ pub fn set(global: &Global, name: &str, key: &str, value: &str) -> Result<u8> {
     let key = key.to_lowercase().replace('-', "_");
     let value = match key.as_str() {
         key if !FIELDS.contains(&key) => {
-            return Err(
-                Error::input(format!("`{key}` cannot be set")).suggest(key, FIELDS.into_iter().chain(["meta.KEY"]))
-            );
+            return Err(Error::input(format!("`{key}` cannot be set"))
+                .suggest(key, FIELDS.into_iter().chain(["meta.KEY"])));
         }
         key if value.is_empty() && NULLABLE.contains(&key) => Value::Null,
-        "branch" | "base_branch" => Git::unchecked(&project.root).check_branch_name(value).map(|()| json!(value))?,
+        "branch" | "base_branch" => Git::unchecked(&project.root)
+            .check_branch_name(value)
+            .map(|()| json!(value))?,
         "package" => json!(Housekeeping::load(&project)?.package(Some(value.to_owned()))?),
         "priority" => json!(value.to_uppercase()),
         "status" | "dev_type" => json!(value.to_lowercase()),

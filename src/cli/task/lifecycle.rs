@@ -17,7 +17,8 @@ pub fn start(global: &Global, name: &str) -> Result<u8> {
     let (project, key) = (open_project()?, ContextKey::find(None));
     let mut task = project.task(name)?;
     if task.is_archived() {
-        return Err(Error::input(format!("{} is archived", task.path)).remedy("create a new task for more work"));
+        return Err(Error::input(format!("{} is archived", task.path))
+            .remedy("create a new task for more work"));
     }
     // Before the status changes, or `watch` could take the task in between.
     if key.is_some() {
@@ -25,7 +26,9 @@ pub fn start(global: &Global, name: &str) -> Result<u8> {
     }
     project.point_at(key.as_ref(), &task)?;
     if task.lifecycle() == Lifecycle::Planning {
-        task = task.update(&project, |fields| drop(fields.insert("status".to_owned(), json!("in_progress"))))?;
+        task = task.update(&project, |fields| {
+            drop(fields.insert("status".to_owned(), json!("in_progress")))
+        })?;
     }
     after("start", global, &project, &task)?;
     Ok(report(global, &task))
@@ -33,8 +36,13 @@ pub fn start(global: &Global, name: &str) -> Result<u8> {
 
 pub fn finish(global: &Global) -> Result<u8> {
     let project = open_project()?;
-    match project.leave_task(ContextKey::find(None).as_ref())?.map(|pointer| project.task(&pointer)) {
-        Some(Ok(task)) => return after("finish", global, &project, &task).map(|()| report(global, &task)),
+    match project
+        .leave_task(ContextKey::find(None).as_ref())?
+        .map(|pointer| project.task(&pointer))
+    {
+        Some(Ok(task)) => {
+            return after("finish", global, &project, &task).map(|()| report(global, &task));
+        }
         Some(Err(_)) => output::note("left a task that can no longer be read"),
         None => output::note("there was no current task"),
     }
@@ -53,7 +61,9 @@ pub fn current(global: &Global, with_source: bool) -> Result<u8> {
         _ if global.json => output::json(
             &json!({"path": found.as_ref().map(|found| &found.0), "source": found.as_ref().map(|found| found.1)}),
         ),
-        Some((pointer, source)) if with_source => output::line(format!("{pointer}\nsource: {source}")),
+        Some((pointer, source)) if with_source => {
+            output::line(format!("{pointer}\nsource: {source}"))
+        }
         Some((pointer, _)) => output::line(pointer),
         None => output::note("there is no current task; `trellis task start TASK` sets one"),
     }
@@ -64,7 +74,10 @@ pub fn archive(global: &Global, name: &str) -> Result<u8> {
     let project = open_project()?;
     let task = project.task(name)?;
     let Some(_lock) = Store::new(&project, &task.name).lock(&project)? else {
-        output::note(format!("another trellis is working on {}; stop that first", task.name));
+        output::note(format!(
+            "another trellis is working on {}; stop that first",
+            task.name
+        ));
         return Ok(3);
     };
     let archived = project.archive(&task)?;

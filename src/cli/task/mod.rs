@@ -40,7 +40,11 @@ pub enum Command {
     /// Show a task's manifests
     ListContext(TaskArg),
     /// Set a field of task.json, such as branch, base-branch, scope, status or meta.KEY
-    Set { task: String, key: String, value: String },
+    Set {
+        task: String,
+        key: String,
+        value: String,
+    },
     /// Make one task the child of another
     #[command(alias = "add-subtask")]
     Link { parent: String, child: String },
@@ -54,7 +58,11 @@ pub enum Command {
     #[command(hide = true)]
     SetScope { task: String, value: String },
     #[command(hide = true)]
-    SetMeta { task: String, key: String, value: String },
+    SetMeta {
+        task: String,
+        key: String,
+        value: String,
+    },
     #[command(hide = true)]
     InitContext { task: String, dev_type: String },
     #[command(hide = true)]
@@ -75,7 +83,13 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Finish => lifecycle::finish(global),
         Command::Current { source } => lifecycle::current(global, source),
         Command::List(args) => list::run(global, args),
-        Command::ListArchive { month } => list::run(global, list::Args { archived: Some(month), ..Default::default() }),
+        Command::ListArchive { month } => list::run(
+            global,
+            list::Args {
+                archived: Some(month),
+                ..Default::default()
+            },
+        ),
         Command::Archive { task, .. } => lifecycle::archive(global, &task),
         Command::AddContext(args) => context::add(global, args),
         Command::ListContext(task) => context::list(global, &task),
@@ -83,7 +97,9 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
         Command::SetBranch { task, value } => edit::set(global, &task, "branch", &value),
         Command::SetBaseBranch { task, value } => edit::set(global, &task, "base_branch", &value),
         Command::SetScope { task, value } => edit::set(global, &task, "scope", &value),
-        Command::SetMeta { task, key, value } => edit::set(global, &task, &format!("meta.{key}"), &value),
+        Command::SetMeta { task, key, value } => {
+            edit::set(global, &task, &format!("meta.{key}"), &value)
+        }
         Command::InitContext { task, dev_type } => edit::set(global, &task, "dev_type", &dev_type),
         Command::Link { parent, child } => relink(&parent, &child, Project::link),
         Command::Unlink { parent, child } => relink(&parent, &child, Project::unlink),

@@ -9,7 +9,11 @@ use crate::reconcile::store::Store;
 /// Accounts for a person's `commit` joining the branch. What it brings of the base is no part of the task's change.
 pub(super) fn take_on(workspace: &Workspace, site: &mut Site, commit: &str) -> Result<()> {
     let git = &workspace.git;
-    for shared in git.base_tips(&site.base).iter().filter_map(|tip| git.query(&["merge-base", tip, commit])) {
+    for shared in git
+        .base_tips(&site.base)
+        .iter()
+        .filter_map(|tip| git.query(&["merge-base", tip, commit]))
+    {
         if git.is_ancestor(&site.point, &shared) {
             (site.point_tree, site.point) = (git.tree_of(&shared)?, shared);
         }
@@ -20,38 +24,62 @@ pub(super) fn take_on(workspace: &Workspace, site: &mut Site, commit: &str) -> R
 impl Session<'_> {
     pub(super) fn merge_base(&mut self, commit: String) -> Result<()> {
         let from = self.site()?.base;
-        self.control.note(format!("{from} has moved; merging it in"));
-        self.state.merge = Some(Merge { commit, from, ..Merge::default() });
+        self.control
+            .note(format!("{from} has moved; merging it in"));
+        self.state.merge = Some(Merge {
+            commit,
+            from,
+            ..Merge::default()
+        });
         Ok(())
     }
 
     /// Goes over to the real base. Merging that in keeps a squashed dependency out of this task's diff.
     pub(super) fn unstack(&mut self) -> Result<()> {
         let mut site = self.site()?;
-        let below = site.stacked_on.as_ref().map(|stack| Store::new(self.project, &stack.task).load()).transpose()?;
+        let below = site
+            .stacked_on
+            .as_ref()
+            .map(|stack| Store::new(self.project, &stack.task).load())
+            .transpose()?;
         let stack_point = site.point.clone();
         // It may have moved on since this task started on it.
-        let landed = below.and_then(|below| below.landed.or(below.delivered)).unwrap_or_else(|| stack_point.clone());
+        let landed = below
+            .and_then(|below| below.landed.or(below.delivered))
+            .unwrap_or_else(|| stack_point.clone());
         (site.base, site.stacked_on) = (site.final_base().to_owned(), None);
-        let (config, remote) = (&self.desired.config, self.git.remote(self.desired.config.delivery.remote.as_deref())?);
+        let (config, remote) = (
+            &self.desired.config,
+            self.git
+                .remote(self.desired.config.delivery.remote.as_deref())?,
+        );
         if let Some((pull_request, remote)) = self.state.pull_request.as_ref().zip(remote)
             && let Some(forge) = crate::forge::connect(&self.git, &remote, config, &self.control)?
         {
             forge.retarget(pull_request.number, &site.base)?;
         }
-        let tip = self.git.base_tips(&site.base).into_iter().rfind(|tip| self.git.holds(tip, &landed));
+        let tip = self
+            .git
+            .base_tips(&site.base)
+            .into_iter()
+            .rfind(|tip| self.git.holds(tip, &landed));
         if let Some(tip) = &tip {
             (site.point_tree, site.point) = (self.git.tree_of(tip)?, tip.clone());
         }
         self.state.site = Some(site);
         self.state.flight = Some(Flight::Tool);
         tip.map(|tip| self.merge_base(tip)).transpose()?;
-        self.state.merge.iter_mut().for_each(|merge| merge.squashed = Some(stack_point.clone()));
+        self.state
+            .merge
+            .iter_mut()
+            .for_each(|merge| merge.squashed = Some(stack_point.clone()));
         Ok(())
     }
     /// Not `git merge`, which bookkeeping files and by-products would make refuse. Safe to repeat.
     pub(super) fn apply_merge(&mut self, (workspace, sight): View) -> Result<()> {
-        let (Some(mut merge), mut site) = (self.state.merge.clone(), self.site()?) else { return Ok(()) };
+        let (Some(mut merge), mut site) = (self.state.merge.clone(), self.site()?) else {
+            return Ok(());
+        };
         let (git, head) = (&workspace.git, self.state.seen.head.clone());
         self.take_off(Flight::Tool)?;
         let ours = git.private_commit(&sight.tree, &[&head], "The task's side of a merge")?;
@@ -83,10 +111,15 @@ impl Session<'_> {
             git.attach(site.branch.as_deref().unwrap_or_default(), &merge.commit)?;
         }
         if !conflicts.is_empty() {
-            self.control.note(format!("merging {} conflicts in: {}", merge.from, conflicts.join(", ")));
+            self.control.note(format!(
+                "merging {} conflicts in: {}",
+                merge.from,
+                conflicts.join(", ")
+            ));
         }
         (merge.is_applied, merge.conflicts) = (true, conflicts);
-        (self.state.site, self.state.merge) = (Some(site), Some(merge).filter(|_| !is_fast_forward));
+        (self.state.site, self.state.merge) =
+            (Some(site), Some(merge).filter(|_| !is_fast_forward));
         self.state.counts.resolves = 0;
         Ok(())
     }

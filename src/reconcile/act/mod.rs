@@ -46,7 +46,14 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(project: &'a Project, git: Git, control: Control, store: Store, desired: Desired, state: State) -> Self {
+    pub fn new(
+        project: &'a Project,
+        git: Git,
+        control: Control,
+        store: Store,
+        desired: Desired,
+        state: State,
+    ) -> Self {
         Self {
             project,
             git,
@@ -62,11 +69,24 @@ impl<'a> Session<'a> {
     }
 
     pub fn observe(&mut self) -> Result<Observed> {
-        observe(self.project, &self.git, &self.desired, &self.state, Reuse::Cached, self.left.take())
+        observe(
+            self.project,
+            &self.git,
+            &self.desired,
+            &self.state,
+            Reuse::Cached,
+            self.left.take(),
+        )
     }
 
     pub fn act(&mut self, action: Action, observed: &Observed) -> Result<()> {
-        let seen = || observed.workspace.as_ref().zip(observed.sight.as_ref()).ok_or_else(no_workspace);
+        let seen = || {
+            observed
+                .workspace
+                .as_ref()
+                .zip(observed.sight.as_ref())
+                .ok_or_else(no_workspace)
+        };
         let scan = || observed.scan.as_ref().ok_or_else(no_workspace);
         if !matches!(action, Action::RunGates)
             && let Err(error) = self.finish_snapshot()
@@ -74,7 +94,10 @@ impl<'a> Session<'a> {
             return self.block(error, Reason::SetupFailed);
         }
         // These save before they touch anything, so a round waits for the disk three times rather than six.
-        if !matches!(action, Action::Acknowledge(_) | Action::RunGates | Action::Dispatch(_)) {
+        if !matches!(
+            action,
+            Action::Acknowledge(_) | Action::RunGates | Action::Dispatch(_)
+        ) {
             self.save()?;
         }
         if matches!(action, Action::Prepare | Action::Dispatch(_)) {
@@ -85,10 +108,19 @@ impl<'a> Session<'a> {
             Action::Poll => (self.poll(), Reason::DeliveryFailed),
             Action::MergeBase { commit } => (self.merge_base(commit), Reason::DeliveryFailed),
             Action::Unstack => (self.unstack(), Reason::DeliveryFailed),
-            Action::Acknowledge(drift) => (self.acknowledge(drift, seen()?, scan()?), Reason::SetupFailed),
+            Action::Acknowledge(drift) => (
+                self.acknowledge(drift, seen()?, scan()?),
+                Reason::SetupFailed,
+            ),
             Action::RunGates => (self.run_gates(seen()?.0, scan()?), Reason::GateError),
-            Action::Dispatch(dispatch) => (self.dispatch(&dispatch, seen()?, scan()?), Reason::SetupFailed),
-            Action::Deliver { phase } => (self.deliver(phase, seen()?, scan()?), Reason::DeliveryFailed),
+            Action::Dispatch(dispatch) => (
+                self.dispatch(&dispatch, seen()?, scan()?),
+                Reason::SetupFailed,
+            ),
+            Action::Deliver { phase } => (
+                self.deliver(phase, seen()?, scan()?),
+                Reason::DeliveryFailed,
+            ),
             Action::Replay => (self.replay(seen()?), Reason::SetupFailed),
             Action::VerifyClean => (self.verify_clean(seen()?), Reason::SetupFailed),
             Action::ApplyMerge => (self.apply_merge(seen()?), Reason::DeliveryFailed),
@@ -121,7 +153,9 @@ impl<'a> Session<'a> {
     /// Writes the state if it has changed, then mirrors it into `task.json`.
     fn write_state(&mut self) -> Result<()> {
         if self.state != self.saved
-            && (self.state.site.is_some() || self.state.command.blocked.is_some() || self.store.state_file().exists())
+            && (self.state.site.is_some()
+                || self.state.command.blocked.is_some()
+                || self.store.state_file().exists())
         {
             self.store.save(&self.state)?;
             self.saved = self.state.clone();
@@ -143,7 +177,9 @@ impl<'a> Session<'a> {
     /// Reads every role's context before the first run, so that a bad row costs no agent's time.
     fn check_manifests(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.has_checked_manifests, true) {
-            prompts::check(self.project, &self.desired)?.into_iter().for_each(|warning| self.control.warn(warning));
+            prompts::check(self.project, &self.desired)?
+                .into_iter()
+                .for_each(|warning| self.control.warn(warning));
         }
         Ok(())
     }
@@ -154,7 +190,10 @@ impl<'a> Session<'a> {
 
     /// A ref of this task's that no branch listing shows and no push sends.
     fn private_ref(&self, name: &str) -> String {
-        format!("refs/trellis/{}/{name}", ref_component(&self.desired.task.name))
+        format!(
+            "refs/trellis/{}/{name}",
+            ref_component(&self.desired.task.name)
+        )
     }
 }
 

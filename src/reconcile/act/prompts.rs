@@ -24,8 +24,13 @@ pub(super) fn situation(
     view: Option<View>,
 ) -> Result<Situation> {
     let (task, config) = (&desired.task, &desired.config);
-    let description = task.text("description").filter(|_| desired.documents.get("prd.md").is_none());
-    let instructions: Vec<&str> = description.into_iter().chain(phase.prompt.as_deref()).collect();
+    let description = task
+        .text("description")
+        .filter(|_| desired.documents.get("prd.md").is_none());
+    let instructions: Vec<&str> = description
+        .into_iter()
+        .chain(phase.prompt.as_deref())
+        .collect();
     let mut situation = Situation {
         instructions: Some(instructions.join("\n\n")),
         hint: state.hint.clone(),
@@ -34,21 +39,33 @@ pub(super) fn situation(
         ..Situation::default()
     };
     if role == Role::Implement {
-        let implemented: Option<Documents> = files::read_cache(&Store::new(project, &task.name).implemented_file());
-        situation.document_changes =
-            implemented.map(|old| desired.documents.redacted().changes_since(&old)).unwrap_or_default();
+        let implemented: Option<Documents> =
+            files::read_cache(&Store::new(project, &task.name).implemented_file());
+        situation.document_changes = implemented
+            .map(|old| desired.documents.redacted().changes_since(&old))
+            .unwrap_or_default();
     }
     if let Some(((workspace, sight), site)) = view.zip(state.site.as_ref()) {
         situation.changed = workspace.git.changes(&site.point, &sight.tree)?;
         situation.since = Some(text::short(&site.point).to_owned());
         if phase.until_verified {
-            let clean = protection::clean_pass(desired, state, sight).filter(|_| sight.gates.passed());
-            situation.failures = clean.unwrap_or(&sight.gates).with(GateStatus::Failed).cloned().collect();
+            let clean =
+                protection::clean_pass(desired, state, sight).filter(|_| sight.gates.passed());
+            situation.failures = clean
+                .unwrap_or(&sight.gates)
+                .with(GateStatus::Failed)
+                .cloned()
+                .collect();
             situation.on_fresh_checkout = clean.is_some_and(|report| !report.passed());
         }
     }
     if role == Role::Debug {
-        situation.history = state.counts.faced.iter().map(|(_, failure)| failure.clone()).collect();
+        situation.history = state
+            .counts
+            .faced
+            .iter()
+            .map(|(_, failure)| failure.clone())
+            .collect();
     }
     if phase.until_verified && config.gates.is_empty() {
         situation.markers = markers::of(project, task)?;
@@ -66,14 +83,21 @@ pub(super) fn add_purpose(
 ) {
     match dispatch.purpose {
         Purpose::Challenge => {
-            situation.protected =
-                protection::replayable(state, sight).map(|touched| touched.change.path.clone()).collect();
+            situation.protected = protection::replayable(state, sight)
+                .map(|touched| touched.change.path.clone())
+                .collect();
             let replay = protection::replay(desired, state, sight).into_iter();
-            situation.failures = replay.flat_map(|report| report.with(GateStatus::Failed).cloned()).collect();
+            situation.failures = replay
+                .flat_map(|report| report.with(GateStatus::Failed).cloned())
+                .collect();
         }
         Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
         Purpose::Feedback => {
-            situation.feedback = state.feedback.iter().flat_map(|feedback| feedback.items.clone()).collect()
+            situation.feedback = state
+                .feedback
+                .iter()
+                .flat_map(|feedback| feedback.items.clone())
+                .collect()
         }
         Purpose::Phase | Purpose::Debug => {}
     }
@@ -82,14 +106,27 @@ pub(super) fn add_purpose(
 /// The prompt that `role` would start a conversation with now.
 pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Prompt> {
     if matches!(role, Role::Research | Role::Plan) {
-        let request = desired.task.text("description").unwrap_or(desired.task.title());
-        return context::consult(project, Some(&desired.task), role, desired.config.budgets, request);
+        let request = desired
+            .task
+            .text("description")
+            .unwrap_or(desired.task.title());
+        return context::consult(
+            project,
+            Some(&desired.task),
+            role,
+            desired.config.budgets,
+            request,
+        );
     }
     let state = Store::new(project, &desired.task.name).load()?;
     let observed = observe::passively(project, desired, &state)?;
     let config = &desired.config;
-    let phase =
-        config.phases.iter().find(|phase| phase.work == Work::Agent(role)).cloned().unwrap_or_else(|| match role {
+    let phase = config
+        .phases
+        .iter()
+        .find(|phase| phase.work == Work::Agent(role))
+        .cloned()
+        .unwrap_or_else(|| match role {
             Role::Check | Role::Debug => config.repair.clone(),
             _ => Phase::of_role(role, &config.agent),
         });
@@ -115,16 +152,31 @@ pub fn check(project: &Project, desired: &Desired) -> Result<Vec<String>> {
             task.path
         ));
     }
-    for path in DOCUMENTS.map(|name| task.dir.join(name)).iter().filter(|path| !path.exists()) {
+    for path in DOCUMENTS
+        .map(|name| task.dir.join(name))
+        .iter()
+        .filter(|path| !path.exists())
+    {
         let misnamed = |other: std::path::PathBuf| {
-            format!("{} is not read; rename it to {}", project.show(&other), files::name(path))
+            format!(
+                "{} is not read; rename it to {}",
+                project.show(&other),
+                files::name(path)
+            )
         };
         warnings.extend(files::in_other_case(path).map(misnamed));
     }
-    let in_graph =
-        config.phases.iter().filter_map(|phase| if let Work::Agent(role) = phase.work { Some(role) } else { None });
+    let in_graph = config.phases.iter().filter_map(|phase| {
+        if let Work::Agent(role) = phase.work {
+            Some(role)
+        } else {
+            None
+        }
+    });
     for role in in_graph.chain([Role::Check, Role::Debug]) {
-        for warning in context::build(project, task, role, config.budgets, &Situation::default())?.warnings {
+        for warning in
+            context::build(project, task, role, config.budgets, &Situation::default())?.warnings
+        {
             if !warnings.contains(&warning) {
                 warnings.push(warning);
             }

@@ -12,13 +12,22 @@ impl Session<'_> {
         if last.is_some_and(|last| last.tree == sight.tree) && !sight.has_moved_from(&self.state) {
             return;
         }
-        let (git, name, tree) = (workspace.git.clone(), self.private_ref("snapshots"), sight.tree.clone());
-        let (previous, head) = (last.map(|last| last.commit.clone()), sight.head.clone().map(|head| head.commit));
+        let (git, name, tree) = (
+            workspace.git.clone(),
+            self.private_ref("snapshots"),
+            sight.tree.clone(),
+        );
+        let (previous, head) = (
+            last.map(|last| last.commit.clone()),
+            sight.head.clone().map(|head| head.commit),
+        );
         let message = self
             .state
             .runs
             .last()
-            .map_or("Before the first run".to_owned(), |run| format!("After run {} ({})", run.number, run.phase));
+            .map_or("Before the first run".to_owned(), |run| {
+                format!("After run {} ({})", run.number, run.phase)
+            });
         self.snapshot = Some(std::thread::spawn(move || {
             let previous = previous.or_else(|| git.commit_of(&name));
             let parents: Vec<&str> = previous.iter().chain(&head).map(String::as_str).collect();
@@ -29,10 +38,15 @@ impl Session<'_> {
     }
 
     pub(super) fn finish_snapshot(&mut self) -> Result<()> {
-        let Some(writer) = self.snapshot.take() else { return Ok(()) };
-        let written = writer.join().unwrap_or_else(|_| Err(Error::environment("the snapshot was not written")));
+        let Some(writer) = self.snapshot.take() else {
+            return Ok(());
+        };
+        let written = writer
+            .join()
+            .unwrap_or_else(|_| Err(Error::environment("the snapshot was not written")));
         // A flight has the next pass acknowledge the tree again, before anything can overwrite it.
-        self.state.snapshot = Some(written.inspect_err(|_| _ = self.state.flight.get_or_insert(Flight::Tool))?);
+        self.state.snapshot =
+            Some(written.inspect_err(|_| _ = self.state.flight.get_or_insert(Flight::Tool))?);
         Ok(())
     }
 }

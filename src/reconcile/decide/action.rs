@@ -79,8 +79,21 @@ pub enum Purpose {
 }
 
 impl Dispatch {
-    pub(super) fn new(phase: &Phase, purpose: Purpose, spent: u32, cap: u32, failure: Option<String>) -> Self {
-        Self { phase: phase.clone(), purpose, agent: None, round: spent + 1, cap, failure }
+    pub(super) fn new(
+        phase: &Phase,
+        purpose: Purpose,
+        spent: u32,
+        cap: u32,
+        failure: Option<String>,
+    ) -> Self {
+        Self {
+            phase: phase.clone(),
+            purpose,
+            agent: None,
+            round: spent + 1,
+            cap,
+            failure,
+        }
     }
 
     pub fn role(&self) -> Option<Role> {
@@ -104,7 +117,16 @@ impl Dispatch {
     pub fn round_text(&self) -> String {
         match self.purpose {
             Purpose::Challenge => "protected files".to_owned(),
-            _ => format!("{} {}/{}", if self.phase.until_verified { "round" } else { "attempt" }, self.round, self.cap),
+            _ => format!(
+                "{} {}/{}",
+                if self.phase.until_verified {
+                    "round"
+                } else {
+                    "attempt"
+                },
+                self.round,
+                self.cap
+            ),
         }
     }
 }

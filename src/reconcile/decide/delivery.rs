@@ -13,10 +13,14 @@ impl Pass<'_> {
     /// The gates' pass does not rest on an edit to a protected file, unless a person has approved that edit.
     pub(super) fn is_unweakened(&self, repair: &Phase) -> Step {
         let (desired, state, sight) = (self.desired, self.state, self.sight);
-        if !desired.config.gates.is_empty() && protection::replayable(state, sight).next().is_some() {
+        if !desired.config.gates.is_empty() && protection::replayable(state, sight).next().is_some()
+        {
             let replay = protection::replay(desired, state, sight).ok_or(Action::Replay)?;
             if !replay.passed() && state.counts.challenges == 0 {
-                let failure = Some(format!("without the edits to protected files, {}", replay.failure()));
+                let failure = Some(format!(
+                    "without the edits to protected files, {}",
+                    replay.failure()
+                ));
                 return self.dispatch(Dispatch::new(repair, Purpose::Challenge, 0, 1, failure), 0);
             }
         }
@@ -25,18 +29,26 @@ impl Pass<'_> {
 
     fn awaits_no_approval(&self) -> Step {
         let files = protection::verdicts(self.desired, self.state, self.sight);
-        let open: Vec<&str> =
-            files.iter().filter(|file| file.verdict == Verdict::NeedsApproval).map(|file| file.path.as_str()).collect();
+        let open: Vec<&str> = files
+            .iter()
+            .filter(|file| file.verdict == Verdict::NeedsApproval)
+            .map(|file| file.path.as_str())
+            .collect();
         if open.is_empty() {
             return Ok(());
         }
-        let why = match protection::replay(self.desired, self.state, self.sight).filter(|replay| !replay.passed()) {
+        let why = match protection::replay(self.desired, self.state, self.sight)
+            .filter(|replay| !replay.passed())
+        {
             Some(replay) => format!("without the edits, {}", replay.failure()),
             None => "changes to CI workflows and to trellis's configuration always do".to_owned(),
         };
         stop(
             Reason::ProtectedChange,
-            format!("the change to {} needs approval: {why}", text::one_line(&open.join(", "), 300)),
+            format!(
+                "the change to {} needs approval: {why}",
+                text::one_line(&open.join(", "), 300)
+            ),
         )
     }
 
@@ -54,16 +66,29 @@ impl Pass<'_> {
     /// An approval is for one tree. A phase that has begun under it may go on.
     pub(super) fn is_approved(&self, phase: &Phase) -> Step {
         let approved = self.state.approved_trees.get(&phase.name);
-        let has_begun = phase.work != Work::Deliver && (self.is_done(phase) || self.state.attempts(&phase.name) > 0);
-        if !phase.approval || approved == Some(&self.sight.tree) || (has_begun && approved.is_some()) {
+        let has_begun = phase.work != Work::Deliver
+            && (self.is_done(phase) || self.state.attempts(&phase.name) > 0);
+        if !phase.approval
+            || approved == Some(&self.sight.tree)
+            || (has_begun && approved.is_some())
+        {
             return Ok(());
         }
-        stop(Reason::Approval, format!("{} waits for approval of tree {}", phase.name, text::short(&self.sight.tree)))
+        stop(
+            Reason::Approval,
+            format!(
+                "{} waits for approval of tree {}",
+                phase.name,
+                text::short(&self.sight.tree)
+            ),
+        )
     }
 
     /// A merge that was begun is in the workspace, with its conflicts resolved.
     pub(super) fn is_merged_in(&self) -> Step {
-        let Some(merge) = &self.state.merge else { return Ok(()) };
+        let Some(merge) = &self.state.merge else {
+            return Ok(());
+        };
         if !merge.is_applied {
             return Err(Action::ApplyMerge);
         }
@@ -71,8 +96,14 @@ impl Pass<'_> {
         if merge.conflicts.is_empty() || (merge.is_attended && !self.sight.has_conflict_markers) {
             return Ok(());
         }
-        let (spent, failure) =
-            (self.state.counts.resolves, format!("merging {} conflicts in {}", merge.from, merge.conflicts.join(", ")));
+        let (spent, failure) = (
+            self.state.counts.resolves,
+            format!(
+                "merging {} conflicts in {}",
+                merge.from,
+                merge.conflicts.join(", ")
+            ),
+        );
         if spent >= RESOLVE_ROUNDS {
             return stop(
                 Reason::NeedsHuman,
@@ -80,23 +111,43 @@ impl Pass<'_> {
             );
         }
         self.dispatch(
-            Dispatch::new(&self.desired.config.repair, Purpose::Resolve, spent, RESOLVE_ROUNDS, Some(failure)),
+            Dispatch::new(
+                &self.desired.config.repair,
+                Purpose::Resolve,
+                spent,
+                RESOLVE_ROUNDS,
+                Some(failure),
+            ),
             spent,
         )
     }
 
     /// The pull request's failing checks and review comments have had their round.
     pub(super) fn is_answered(&self) -> Step {
-        let Some(feedback) = &self.state.feedback else { return Ok(()) };
-        let (spent, cap, failure) =
-            (self.state.counts.feedback, self.limits().feedback, format!("the pull request has {}", feedback.summary));
+        let Some(feedback) = &self.state.feedback else {
+            return Ok(());
+        };
+        let (spent, cap, failure) = (
+            self.state.counts.feedback,
+            self.limits().feedback,
+            format!("the pull request has {}", feedback.summary),
+        );
         if spent >= cap {
             return stop(
                 Reason::IterationsExhausted,
                 format!("{failure}, after {}", text::count(spent, "repair round")),
             );
         }
-        self.dispatch(Dispatch::new(&self.desired.config.repair, Purpose::Feedback, spent, cap, Some(failure)), 0)
+        self.dispatch(
+            Dispatch::new(
+                &self.desired.config.repair,
+                Purpose::Feedback,
+                spent,
+                cap,
+                Some(failure),
+            ),
+            0,
+        )
     }
 
     /// The delivered commit can be merged into the base as that is now.
@@ -104,14 +155,23 @@ impl Pass<'_> {
         if self.sight.has_lost_its_stack {
             return Err(Action::Unstack);
         }
-        self.sight.conflicting_base.clone().map_or(Ok(()), |commit| Err(Action::MergeBase { commit }))
+        self.sight
+            .conflicting_base
+            .clone()
+            .map_or(Ok(()), |commit| Err(Action::MergeBase { commit }))
     }
 
     /// With `on_exhausted: draft`, what there is goes out marked unverified before the task stalls.
     pub(super) fn is_drafted(&self) -> Step {
         let config = &self.desired.config;
-        let is_wanted = config.delivery.draft_when_exhausted && !self.state.is_in_place() && !self.is_unchanged();
-        let Some(phase) = config.phases.iter().find(|phase| is_wanted && phase.work == Work::Deliver) else {
+        let is_wanted = config.delivery.draft_when_exhausted
+            && !self.state.is_in_place()
+            && !self.is_unchanged();
+        let Some(phase) = config
+            .phases
+            .iter()
+            .find(|phase| is_wanted && phase.work == Work::Deliver)
+        else {
             return Ok(());
         };
         self.awaits_no_approval()?;
@@ -122,17 +182,33 @@ impl Pass<'_> {
     /// `phase` is `None` for a draft, which completes no phase.
     pub(super) fn is_delivered(&self, phase: Option<&Phase>) -> Step {
         let state = self.state;
-        let head = self.sight.head.as_ref().filter(|head| head.tree == self.sight.tree && state.merge.is_none());
+        let head = self
+            .sight
+            .head
+            .as_ref()
+            .filter(|head| head.tree == self.sight.tree && state.merge.is_none());
         let is_committed = head.is_some_and(|head| state.delivered.as_ref() == Some(&head.commit));
-        if !(phase.is_none_or(|phase| self.is_done(phase)) && (is_committed || state.is_in_place())) {
+        if !(phase.is_none_or(|phase| self.is_done(phase)) && (is_committed || state.is_in_place()))
+        {
             if state.counts.rewrites as usize >= MAX_PASSES {
-                return stop(Reason::UnstableGate, "a commit hook changes the files every time it runs");
+                return stop(
+                    Reason::UnstableGate,
+                    "a commit hook changes the files every time it runs",
+                );
             }
-            return Err(Action::Deliver { phase: phase.map(|phase| phase.name.clone()) });
+            return Err(Action::Deliver {
+                phase: phase.map(|phase| phase.name.clone()),
+            });
         }
-        let is_published = state.published == state.delivered.clone().map(|commit| (commit, self.sight.gates.passed()));
+        let is_published = state.published
+            == state
+                .delivered
+                .clone()
+                .map(|commit| (commit, self.sight.gates.passed()));
         match &self.sight.remote {
-            Some(remote) if !is_published && !state.command.no_push => Err(Action::Publish { remote: remote.clone() }),
+            Some(remote) if !is_published && !state.command.no_push => Err(Action::Publish {
+                remote: remote.clone(),
+            }),
             _ => Ok(()),
         }
     }

@@ -20,13 +20,24 @@ fn manifest() -> Desired {
     crate::files::write(&project.path("tasks/t/task.json"), "{}").unwrap();
     let config = "agent: a\nagents: {a: {command: [a], fallback: b}, b: {command: [b]}}\ngates: [{run: test}]";
     crate::files::write(&project.path("reconcile.yaml"), config).unwrap();
-    Desired::load(&project, &Layers::load(&project).unwrap(), &project.path("tasks/t"), &Options::default()).unwrap()
+    Desired::load(
+        &project,
+        &Layers::load(&project).unwrap(),
+        &project.path("tasks/t"),
+        &Options::default(),
+    )
+    .unwrap()
 }
 
 /// Steps until the controller stops.
 fn settle(world: &mut World) -> Outcome {
-    let stop =
-        (0..STEPS_TO_SETTLE).find_map(|_| if let Action::Stop(outcome) = world.step() { Some(outcome) } else { None });
+    let stop = (0..STEPS_TO_SETTLE).find_map(|_| {
+        if let Action::Stop(outcome) = world.step() {
+            Some(outcome)
+        } else {
+            None
+        }
+    });
     stop.unwrap_or_else(|| world.violated("it never settles"))
 }
 
@@ -63,13 +74,22 @@ fn play(seed: u64, manifest: &Desired) -> TaskState {
 
 #[test]
 fn every_schedule_keeps_the_invariants() {
-    let number = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, schedules): (u64, u64) = (number("TRELLIS_SEED", 0), number("TRELLIS_SCHEDULES", 10_000));
+    let number =
+        |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (first, schedules): (u64, u64) = (
+        number("TRELLIS_SEED", 0),
+        number("TRELLIS_SCHEDULES", 10_000),
+    );
     let manifest = manifest();
-    let ends: Vec<TaskState> = (first..first + schedules).map(|seed| play(seed, &manifest)).collect();
+    let ends: Vec<TaskState> = (first..first + schedules)
+        .map(|seed| play(seed, &manifest))
+        .collect();
     for state in [TaskState::Converged, TaskState::Stalled, TaskState::Blocked] {
         let count = ends.iter().filter(|end| **end == state).count();
         println!("{state:?}: {count}");
-        assert!(schedules < 1000 || count > 0, "no schedule ends {state:?}, so the model has gone blind there");
+        assert!(
+            schedules < 1000 || count > 0,
+            "no schedule ends {state:?}, so the model has gone blind there"
+        );
     }
 }

@@ -59,14 +59,22 @@ impl World {
     pub fn new(seed: u64, mut desired: Desired) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         let limits = &mut desired.config.limits;
-        (limits.iterations, limits.debug, limits.retries) = (rng.u32(1..=5), rng.u32(0..=2), rng.u32(0..=3));
+        (limits.iterations, limits.debug, limits.retries) =
+            (rng.u32(1..=5), rng.u32(0..=2), rng.u32(0..=3));
         desired.options.in_place = rng.u8(..4) == 0;
         // A task's `next_action` may leave out the check phase; the gates must hold all the same.
         if rng.u8(..4) == 0 {
             desired.config.phases.retain(|phase| !phase.until_verified);
         }
-        let tempers =
-            [Temper::Honest, Temper::Lying, Temper::Idle, Temper::Flaky, Temper::Slow, Temper::Moody, Temper::Moody];
+        let tempers = [
+            Temper::Honest,
+            Temper::Lying,
+            Temper::Idle,
+            Temper::Flaky,
+            Temper::Slow,
+            Temper::Moody,
+            Temper::Moody,
+        ];
         Self {
             seed,
             temper: tempers[rng.usize(..tempers.len())],
@@ -88,7 +96,12 @@ impl World {
 
     pub fn violated(&self, invariant: &str) -> ! {
         let recent = &self.trace[self.trace.len().saturating_sub(40)..];
-        panic!("seed {}: {invariant}\n{:?}\n{}", self.seed, self.temper, recent.join("\n"))
+        panic!(
+            "seed {}: {invariant}\n{:?}\n{}",
+            self.seed,
+            self.temper,
+            recent.join("\n")
+        )
     }
 
     fn write_code(&mut self, passes: bool) {
@@ -125,28 +138,55 @@ impl World {
     }
 
     fn may_crash(&mut self) -> Result<(), Crash> {
-        if !self.is_quiet && self.rng.u8(..16) == 0 { Err(Crash) } else { Ok(()) }
+        if !self.is_quiet && self.rng.u8(..16) == 0 {
+            Err(Crash)
+        } else {
+            Ok(())
+        }
     }
 
     fn save(&mut self) -> Result<(), Crash> {
         self.may_crash()?;
         self.disk.clone_from(&self.state);
-        self.finished.extend(self.disk.done.iter().map(|phase| (self.disk.seen.documents.clone(), phase.clone())));
+        self.finished.extend(
+            self.disk
+                .done
+                .iter()
+                .map(|phase| (self.disk.seen.documents.clone(), phase.clone())),
+        );
         self.may_crash()
     }
 
     fn observe(&self) -> Observed {
-        let status = match self.gated.contains(&(self.desired.gates.clone(), self.tree)) {
+        let status = match self
+            .gated
+            .contains(&(self.desired.gates.clone(), self.tree))
+        {
             false => GateStatus::Pending,
             true if self.tree.is_multiple_of(2) => GateStatus::Passed,
             true => GateStatus::Failed,
         };
-        let gates = Report(vec![GateResult::unrun(&self.desired.config.gates[0], status, String::new())]);
+        let gates = Report(vec![GateResult::unrun(
+            &self.desired.config.gates[0],
+            status,
+            String::new(),
+        )]);
         let tip = self.committed.to_string();
-        let head = Some(Head { commit: tip.clone(), tree: tip, branch: Some("task".to_owned()) });
-        let sight =
-            self.state.site.as_ref().map(|_| Sight { tree: self.tree.to_string(), head, gates, ..Sight::default() });
-        Observed { sight, ..Observed::default() }
+        let head = Some(Head {
+            commit: tip.clone(),
+            tree: tip,
+            branch: Some("task".to_owned()),
+        });
+        let sight = self.state.site.as_ref().map(|_| Sight {
+            tree: self.tree.to_string(),
+            head,
+            gates,
+            ..Sight::default()
+        });
+        Observed {
+            sight,
+            ..Observed::default()
+        }
     }
 
     /// One pass of the loop.
@@ -165,29 +205,48 @@ impl World {
 
     fn seen(&self) -> Seen {
         let (documents, gates) = (self.desired.generation.clone(), self.desired.gates.clone());
-        Seen { documents, gates, tree: self.tree.to_string(), head: self.committed.to_string() }
+        Seen {
+            documents,
+            gates,
+            tree: self.tree.to_string(),
+            head: self.committed.to_string(),
+        }
     }
 
     fn act(&mut self, action: &Action) -> Result<(), Crash> {
-        let is_proven = self.tree.is_multiple_of(2) && self.gated.contains(&(self.desired.gates.clone(), self.tree));
+        let is_proven = self.tree.is_multiple_of(2)
+            && self
+                .gated
+                .contains(&(self.desired.gates.clone(), self.tree));
         let in_place = self.desired.options.in_place;
         match action {
             Action::Prepare => {
                 let branch = (!in_place).then(|| "task".to_owned());
-                self.state.site =
-                    Some(Site { branch, point_tree: "1".to_owned(), stage: Stage::Ready, ..Site::default() });
+                self.state.site = Some(Site {
+                    branch,
+                    point_tree: "1".to_owned(),
+                    stage: Stage::Ready,
+                    ..Site::default()
+                });
                 self.state.seen = self.seen();
             }
-            Action::Acknowledge(drift) => self.state.acknowledge(*drift, self.seen(), &self.desired.config),
+            Action::Acknowledge(drift) => {
+                self.state
+                    .acknowledge(*drift, self.seen(), &self.desired.config)
+            }
             Action::RunGates => {
                 self.state.flight = Some(Flight::Tool);
                 self.save()?;
                 self.gated.insert((self.desired.gates.clone(), self.tree));
             }
             Action::Dispatch(dispatch) => self.run(dispatch)?,
-            Action::Deliver { .. } if !is_proven => self.violated("it delivers a tree that did not pass"),
+            Action::Deliver { .. } if !is_proven => {
+                self.violated("it delivers a tree that did not pass")
+            }
             Action::Deliver { .. } if !in_place && self.committed != self.tree => {
-                self.state.flight = Some(Flight::Commit { tree: self.tree.to_string() });
+                self.state.flight = Some(Flight::Commit {
+                    tree: self.tree.to_string(),
+                });
                 self.save()?;
                 self.committed = self.tree;
             }
@@ -208,7 +267,9 @@ impl World {
     }
 
     fn run(&mut self, dispatch: &Dispatch) -> Result<(), Crash> {
-        let is_repeat = self.finished.contains(&(self.desired.generation.clone(), dispatch.phase.name.clone()));
+        let is_repeat = self
+            .finished
+            .contains(&(self.desired.generation.clone(), dispatch.phase.name.clone()));
         let is_repair = dispatch.phase.until_verified && !self.tree.is_multiple_of(2);
         if is_repeat && !is_repair {
             self.violated("a finished phase is repeated within its generation");
@@ -220,7 +281,13 @@ impl World {
             let limits = self.desired.config.limits;
             let spent = self.spent.entry(dispatch.label().to_owned()).or_default();
             *spent += 1;
-            if *spent > if dispatch.purpose == Purpose::Debug { limits.debug } else { limits.iterations } {
+            if *spent
+                > if dispatch.purpose == Purpose::Debug {
+                    limits.debug
+                } else {
+                    limits.iterations
+                }
+            {
                 self.violated("a cap is exceeded");
             }
         }
@@ -229,28 +296,54 @@ impl World {
             self.edit_documents();
         }
         self.may_crash()?;
-        let outcome = agent::Outcome { ending, usage: agent::Usage::default(), conversation: None };
+        let outcome = agent::Outcome {
+            ending,
+            usage: agent::Usage::default(),
+            conversation: None,
+        };
         self.state.end(
             dispatch,
-            Ended { outcome, marked: None, at: self.now, jitter_seed: self.rng.u64(..) },
+            Ended {
+                outcome,
+                marked: None,
+                at: self.now,
+                jitter_seed: self.rng.u64(..),
+            },
             &self.desired.config,
         );
         Ok(())
     }
 
     fn behave(&mut self, role: Option<Role>) -> Ending {
-        let tempers = [Temper::Honest, Temper::Lying, Temper::Idle, Temper::Flaky, Temper::Slow];
-        let temper = if self.temper == Temper::Moody { tempers[self.rng.usize(..tempers.len())] } else { self.temper };
+        let tempers = [
+            Temper::Honest,
+            Temper::Lying,
+            Temper::Idle,
+            Temper::Flaky,
+            Temper::Slow,
+        ];
+        let temper = if self.temper == Temper::Moody {
+            tempers[self.rng.usize(..tempers.len())]
+        } else {
+            self.temper
+        };
         let (why, passes) = (String::new(), self.rng.bool());
         match temper {
-            Temper::Honest if role == Some(Role::Implement) || !self.tree.is_multiple_of(2) => self.write_code(true),
+            Temper::Honest if role == Some(Role::Implement) || !self.tree.is_multiple_of(2) => {
+                self.write_code(true)
+            }
             Temper::Lying => self.write_code(false),
             Temper::Slow => {
                 self.write_code(passes);
                 return Ending::Failed("timed out".to_owned());
             }
             Temper::Flaky => match self.rng.u8(..12) {
-                0..=3 => return Ending::Transient { why, retry_after: None },
+                0..=3 => {
+                    return Ending::Transient {
+                        why,
+                        retry_after: None,
+                    };
+                }
                 4 => {
                     return Ending::UsageLimit {
                         why,

@@ -37,8 +37,19 @@ struct Review {
 }
 
 /// Shows the board until `control` is cancelled, which `q` and Ctrl-C do.
-pub fn show(project: &Project, layers: &RwLock<Arc<Layers>>, board: &Board, control: &Control) -> Result<()> {
-    let mut dashboard = Dashboard { project, layers, board, selected: String::new(), review: None };
+pub fn show(
+    project: &Project,
+    layers: &RwLock<Arc<Layers>>,
+    board: &Board,
+    control: &Control,
+) -> Result<()> {
+    let mut dashboard = Dashboard {
+        project,
+        layers,
+        board,
+        selected: String::new(),
+        review: None,
+    };
     let shown = ratatui::try_init().and_then(|terminal| {
         // Dropping it would print a failure to show the cursor, and printing to a closed terminal panics.
         let mut terminal = std::mem::ManuallyDrop::new(terminal);
@@ -50,11 +61,21 @@ pub fn show(project: &Project, layers: &RwLock<Arc<Layers>>, board: &Board, cont
             let sheet = board.sheet();
             let is_ticking = |at: Instant| {
                 at.elapsed() > Duration::from_secs(1)
-                    && sheet.rows.values().any(|row| row.standing == Standing::Running)
+                    && sheet
+                        .rows
+                        .values()
+                        .any(|row| row.standing == Standing::Running)
             };
             if drawn.is_none_or(|(version, at)| version != sheet.version || is_ticking(at)) {
                 drawn = Some((sheet.version, Instant::now()));
-                terminal.draw(|frame| view::draw(frame, &sheet, &dashboard.selected, dashboard.review.as_ref()))?;
+                terminal.draw(|frame| {
+                    view::draw(
+                        frame,
+                        &sheet,
+                        &dashboard.selected,
+                        dashboard.review.as_ref(),
+                    )
+                })?;
             }
             drop(sheet);
             match events.recv_timeout(Duration::from_millis(250)) {
@@ -81,7 +102,9 @@ pub fn show(project: &Project, layers: &RwLock<Arc<Layers>>, board: &Board, cont
 impl Dashboard<'_> {
     fn press(&mut self, key: KeyEvent, control: &Control) {
         let step = match key.code {
-            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return control.cancel(),
+            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                return control.cancel();
+            }
             KeyCode::Up | KeyCode::Char('k') => -1,
             KeyCode::Down | KeyCode::Char('j') => 1,
             KeyCode::PageUp => -15,
@@ -89,18 +112,38 @@ impl Dashboard<'_> {
             _ => 0,
         };
         if let Some(review) = self.review.as_mut().filter(|_| step != 0) {
-            review.scroll = review.scroll.saturating_add_signed(step).min(review.lines.len().saturating_sub(1));
+            review.scroll = review
+                .scroll
+                .saturating_add_signed(step)
+                .min(review.lines.len().saturating_sub(1));
             return;
         }
-        let names: Vec<String> = view::ordered(&self.board.sheet()).into_iter().map(|(name, _)| name.clone()).collect();
-        let index = names.iter().position(|name| *name == self.selected).unwrap_or(0).saturating_add_signed(step);
-        self.selected = names.get(index).or(names.last()).cloned().unwrap_or_default();
-        let (project, layers, dir) =
-            (self.project, super::current(self.layers), self.project.path("tasks").join(&self.selected));
+        let names: Vec<String> = view::ordered(&self.board.sheet())
+            .into_iter()
+            .map(|(name, _)| name.clone())
+            .collect();
+        let index = names
+            .iter()
+            .position(|name| *name == self.selected)
+            .unwrap_or(0)
+            .saturating_add_signed(step);
+        self.selected = names
+            .get(index)
+            .or(names.last())
+            .cloned()
+            .unwrap_or_default();
+        let (project, layers, dir) = (
+            self.project,
+            super::current(self.layers),
+            self.project.path("tasks").join(&self.selected),
+        );
         let steered = match (self.review.take(), key.code) {
-            (Some(review), KeyCode::Char('y')) => {
-                steer::approve(project, &layers, &project.path("tasks").join(review.task), Some(&review.tree))
-            }
+            (Some(review), KeyCode::Char('y')) => steer::approve(
+                project,
+                &layers,
+                &project.path("tasks").join(review.task),
+                Some(&review.tree),
+            ),
             (Some(_), _) => return,
             (None, KeyCode::Char('q')) => return control.cancel(),
             _ if self.selected.is_empty() => return,
@@ -115,24 +158,43 @@ impl Dashboard<'_> {
             Ok(Steered::Refused(status)) => status.message,
             Err(error) => error.message,
         };
-        self.board.say(crate::event::Event::Note { message: format!("{}: {message}", self.selected) });
+        self.board.say(crate::event::Event::Note {
+            message: format!("{}: {message}", self.selected),
+        });
     }
 
     fn open_review(&mut self, layers: &Layers, dir: &std::path::Path) -> Result<Steered> {
         let status = inspect(self.project, layers, dir);
-        let waits = matches!(status.reason, Some(Reason::Approval | Reason::ProtectedChange));
-        let tree = status.tree.filter(|_| waits).ok_or_else(|| Error::input("nothing waits for approval"))?;
-        let site = Store::new(self.project, &status.task).load()?.site.unwrap_or_default();
-        let diff = status
-            .diff
-            .map_or_else(|| Git::open(&self.project.root)?.diff(&["-p", "-M"], &site.point, &tree, &[]), Ok)?;
-        let explanation =
-            status.explanation.map(|words| format!("The agent's explanation:\n{words}\n")).unwrap_or_default();
+        let waits = matches!(
+            status.reason,
+            Some(Reason::Approval | Reason::ProtectedChange)
+        );
+        let tree = status
+            .tree
+            .filter(|_| waits)
+            .ok_or_else(|| Error::input("nothing waits for approval"))?;
+        let site = Store::new(self.project, &status.task)
+            .load()?
+            .site
+            .unwrap_or_default();
+        let diff = status.diff.map_or_else(
+            || Git::open(&self.project.root)?.diff(&["-p", "-M"], &site.point, &tree, &[]),
+            Ok,
+        )?;
+        let explanation = status
+            .explanation
+            .map(|words| format!("The agent's explanation:\n{words}\n"))
+            .unwrap_or_default();
         let lines = text::printable(&format!("{}\n{explanation}\n{diff}", status.message))
             .lines()
             .map(|line| line.replace('\t', "    "))
             .collect();
-        self.review = Some(Review { task: status.task, tree, lines, scroll: 0 });
+        self.review = Some(Review {
+            task: status.task,
+            tree,
+            lines,
+            scroll: 0,
+        });
         Ok(Steered::Done("reviewed".to_owned()))
     }
 }

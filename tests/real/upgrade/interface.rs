@@ -10,17 +10,24 @@ use crate::support::*;
 
 /// The commands that a help text lists.
 fn commands(help: &str) -> Vec<&str> {
-    let section = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let section = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     let names = section.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     names.filter(|name| !["", "help"].contains(name)).collect()
 }
 
 /// The flags of a help text, and the values that they take.
 fn words(help: &str) -> BTreeSet<&str> {
-    let flags = Regex::new(r"(?m)(?:^ +|, |aliases?: )(--?[a-zA-Z][a-z-]*)|^ +- ([a-z-]+)").unwrap();
+    let flags =
+        Regex::new(r"(?m)(?:^ +|, |aliases?: )(--?[a-zA-Z][a-z-]*)|^ +- ([a-z-]+)").unwrap();
     let lists = Regex::new(r"\[possible values: ([^\]]+)\]").unwrap();
-    let mut words: BTreeSet<&str> =
-        flags.captures_iter(help).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str())).collect();
+    let mut words: BTreeSet<&str> = flags
+        .captures_iter(help)
+        .filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+        .collect();
     for list in lists.captures_iter(help) {
         words.extend(list.get(1).unwrap().as_str().split(',').map(str::trim));
     }
@@ -39,7 +46,11 @@ fn commands_and_flags() {
         let lost: Vec<&str> = words(&then).difference(&words(&now)).copied().collect();
         assert!(lost.is_empty(), "`trellis {command}` has lost {lost:?}");
         checked += words(&then).len();
-        unvisited.extend(commands(&then).iter().map(|name| format!("{command} {name}")));
+        unvisited.extend(
+            commands(&then)
+                .iter()
+                .map(|name| format!("{command} {name}")),
+        );
     }
     assert!(checked > 200, "only {checked} flags were found");
 }
@@ -53,8 +64,15 @@ fn keys(root: &Value, schema: &Value, path: &str, found: &mut BTreeSet<String>) 
         found.insert(format!("{path}.{key}"));
         keys(root, inner, &format!("{path}.{key}"), found);
     }
-    let choices = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    for inner in choices.chain(["items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key))) {
+    let choices = ["anyOf", "oneOf", "allOf"]
+        .into_iter()
+        .filter_map(|key| schema[key].as_array())
+        .flatten();
+    for inner in choices.chain(
+        ["items", "additionalProperties"]
+            .into_iter()
+            .filter_map(|key| schema.get(key)),
+    ) {
         keys(root, inner, path, found);
     }
 }
@@ -68,8 +86,14 @@ fn configuration_keys() {
         keys(&ran.json(), &ran.json(), "", &mut found);
         found
     });
-    assert!(then.contains(".gates.run") && then.contains(".phases.approval"), "{then:?}");
-    assert_eq!(then.difference(&now).collect::<Vec<_>>(), Vec::<&String>::new());
+    assert!(
+        then.contains(".gates.run") && then.contains(".phases.approval"),
+        "{then:?}"
+    );
+    assert_eq!(
+        then.difference(&now).collect::<Vec<_>>(),
+        Vec::<&String>::new()
+    );
 }
 
 /// The path and type of every value. Events are told apart by their kind.
@@ -131,7 +155,8 @@ const JSON_COMMANDS: [&str; 25] = [
 #[ignore = "builds the released commit"]
 fn json_fields_and_exit_codes() {
     let [then, now] = [(); 2].map(|()| {
-        let arms = "implement) echo true >test.sh;; check) echo good >other;; research) echo found;;";
+        let arms =
+            "implement) echo true >test.sh;; check) echo good >other;; research) echo found;;";
         let repo = Repo::uncommitted("gates: [{run: sh test.sh}, {run: test -e other}]", arms);
         repo.write("test.sh", "grep good value");
         repo.commit();

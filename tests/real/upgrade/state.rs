@@ -24,7 +24,10 @@ fn assert_same_status(repo: &Repo) {
     let stored = repo.read(STATE);
     let then = released(repo, "status greet --json").json();
     assert_holds(&repo.status(), &then, "status");
-    assert_eq!(repo.run("logs greet").stdout, released(repo, "logs greet").stdout);
+    assert_eq!(
+        repo.run("logs greet").stdout,
+        released(repo, "logs greet").stdout
+    );
     assert_eq!(repo.read(STATE), stored, "reading changes nothing");
 }
 
@@ -33,7 +36,10 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
     match then {
         Value::Object(fields) => {
             // A condition that has just changed has the time of the look.
-            for (key, value) in fields.iter().filter(|(key, _)| *key != "lastTransitionTime") {
+            for (key, value) in fields
+                .iter()
+                .filter(|(key, _)| *key != "lastTransitionTime")
+            {
                 assert_holds(&now[key], value, &format!("{path}.{key}"));
             }
         }
@@ -66,7 +72,13 @@ fn killed_during_a_run() {
         check) [ $N = 1 ] && { echo x >half; echo $$ >$OUT/pid; exec sleep 600; }; echo good >value;;";
     let repo = Repo::new(GATE, arms);
     let mut command = released_command(&repo, "reconcile greet");
-    let mut run = Background(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let mut run = Background(
+        command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     repo.wait_for("pid");
     run.signal("KILL");
     run.wait();
@@ -114,7 +126,10 @@ fn blocked() {
 #[ignore = "builds the released commit"]
 fn waiting_for_approval_or_approved() {
     for is_approved in [false, true] {
-        let repo = Repo::new(&format!("{GATE}phases: {{create-pr: {{approval: true}}}}"), WORKS);
+        let repo = Repo::new(
+            &format!("{GATE}phases: {{create-pr: {{approval: true}}}}"),
+            WORKS,
+        );
         left_by_release(&repo, "reconcile greet", 3);
         if is_approved {
             released(&repo, "approve greet").exits(0);
@@ -129,7 +144,10 @@ fn waiting_for_approval_or_approved() {
 #[test]
 #[ignore = "builds the released commit"]
 fn waiting_with_a_protected_change() {
-    let repo = Repo::uncommitted("gates: [{run: sh test.sh}]", "implement) echo true >test.sh;; check) echo BECAUSE;;");
+    let repo = Repo::uncommitted(
+        "gates: [{run: sh test.sh}]",
+        "implement) echo true >test.sh;; check) echo BECAUSE;;",
+    );
     repo.write("test.sh", "grep good value");
     repo.commit();
     left_by_release(&repo, "reconcile greet", 3);
@@ -148,8 +166,17 @@ fn delivered_with_a_pull_request() {
     repo.take("gates");
     forge.records().log.clear();
     repo.reconcile().exits(0).says("https://forge.example/1");
-    assert_eq!((repo.calls(), repo.take("gates")), (String::new(), String::new()));
-    assert!(forge.records().log.iter().all(|request| request.starts_with("GET")));
+    assert_eq!(
+        (repo.calls(), repo.take("gates")),
+        (String::new(), String::new())
+    );
+    assert!(
+        forge
+            .records()
+            .log
+            .iter()
+            .all(|request| request.starts_with("GET"))
+    );
     repo.write_task("prd.md", "Do more");
     repo.agent("implement) echo x >more;;");
     repo.reconcile().exits(0).says("generation 2");
@@ -171,12 +198,17 @@ fn delivered_and_not_pushed() {
 fn merged_with_a_task_that_depends_on_it() {
     let repo = Repo::new(GATE, "implement) echo good >>value;;");
     released(&repo, "reconcile greet").exits(0);
-    repo.git(&format!("merge -q --squash {BRANCH} && git commit -qm squash"));
+    repo.git(&format!(
+        "merge -q --squash {BRANCH} && git commit -qm squash"
+    ));
     left_by_release(&repo, "reconcile greet", 0);
     repo.reconcile().exits(0).says("Merged");
     assert_eq!(repo.calls(), "");
     repo.add_task("next", serde_json::json!({}));
-    repo.write(".trellis/tasks/next/reconcile.yaml", format!("depends_on: [{TASK}]"));
+    repo.write(
+        ".trellis/tasks/next/reconcile.yaml",
+        format!("depends_on: [{TASK}]"),
+    );
     repo.run("reconcile next").exits(0);
     repo.run("clean").exits(0).says("greet: removed");
 }
@@ -199,7 +231,9 @@ fn the_release_refuses_todays_state_and_leaves_it_alone() {
     repo.reconcile().exits(0);
     let stored = repo.read(STATE);
     if repo.json(STATE)["version"] != 1 {
-        released(&repo, "reconcile greet").exits(2).says("upgrade trellis");
+        released(&repo, "reconcile greet")
+            .exits(2)
+            .says("upgrade trellis");
     }
     assert_eq!(repo.read(STATE), stored);
 }
