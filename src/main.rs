@@ -3,7 +3,6 @@
 mod agent;
 mod cli;
 mod config;
-mod consult;
 mod context;
 mod doctor;
 mod error;
@@ -17,6 +16,7 @@ mod init;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 mod manifests;
+mod planning;
 mod process;
 mod project;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::text;
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const TRY_AGAIN_LATER: i32 = 75;
-/// Markers and a plea stand at the end, so that is the part of a long message to keep.
+/// Markers and a why stand at the end, so that is the part of a long message to keep.
 const MESSAGE_BYTES: usize = 512 << 10;
 
 pub struct Command;

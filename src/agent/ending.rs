@@ -169,7 +169,7 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
 
 impl Ending {
     /// The agent's reason, if its last line is `BLOCKED: why`.
-    pub fn plea(&self) -> Option<String> {
+    pub fn blocked_reason(&self) -> Option<String> {
         let Self::Finished(message) = self else {
             return None;
         };
@@ -190,7 +190,7 @@ impl Ending {
     pub fn event(&self, phase: String, started: Instant) -> Event {
         let (ok, output) = match self {
             Self::Finished(message) => (
-                self.plea().is_none(),
+                self.blocked_reason().is_none(),
                 text::printable(text::tail(message.trim(), 4000)),
             ),
             _ => (false, String::new()),
@@ -208,8 +208,8 @@ impl Ending {
     pub fn summary(&self) -> String {
         match self {
             Self::Finished(_) => self
-                .plea()
-                .map_or("finished".to_owned(), |plea| format!("blocked: {plea}")),
+                .blocked_reason()
+                .map_or("finished".to_owned(), |why| format!("blocked: {why}")),
             Self::Failed(why) => format!("failed: {why}"),
             Self::Transient { why, .. } => format!("provider fault: {why}"),
             Self::UsageLimit { why, .. } => format!("usage limit: {why}"),

@@ -3,9 +3,9 @@
 use super::progress::Progress;
 use super::{Global, output, reconcile, summary};
 use crate::config::Layers;
-use crate::consult::{Planned, plan};
 use crate::error::{Error, Result};
 use crate::git::Git;
+use crate::planning::{Planned, plan};
 use crate::project::Project;
 use crate::project::create::NewTask;
 use crate::reconcile::{Options, inspect};

@@ -3,8 +3,8 @@
 use super::progress::Progress;
 use super::{Global, output, summary};
 use crate::config::Layers;
-use crate::consult::research;
 use crate::error::{Error, Result};
+use crate::planning::research;
 use crate::project::{Project, Task};
 
 #[derive(clap::Args)]

@@ -15,7 +15,7 @@ use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{TaskState, inspect};
 use crate::watch::board::Board;
-use crate::watch::{Settings, dashboard, metrics, survey, watch};
+use crate::watch::{Settings, dashboard, metrics, read_task, watch};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if args.dry_run && args.executor == Executor::Kubernetes {
         let mut active = project.task_dirs();
         active.retain(|dir| {
-            survey(&project, &layers, dir, args.all)
+            read_task(&project, &layers, dir, args.all)
                 .left_alone
                 .is_none()
         });
@@ -147,13 +147,13 @@ fn dry_run(global: &Global, project: &Project, layers: &Layers, all: bool) {
     let mut tasks: Vec<_> = project
         .task_dirs()
         .into_iter()
-        .map(|dir| (survey(project, layers, &dir, all), dir))
+        .map(|dir| (read_task(project, layers, &dir, all), dir))
         .collect();
     tasks.sort_by(|(a, _), (b, _)| {
         (a.left_alone.is_some(), &a.rank).cmp(&(b.left_alone.is_some(), &b.rank))
     });
-    let row = |(survey, dir): (crate::watch::Survey, std::path::PathBuf)| {
-        let (action, why) = survey
+    let row = |(found, dir): (crate::watch::TaskFiles, std::path::PathBuf)| {
+        let (action, why) = found
             .left_alone
             .map(|why| ("leave", why))
             .unwrap_or_else(|| {

@@ -37,7 +37,7 @@ pub fn build(
 }
 
 /// The prompt of research or plan, which are asked something rather than sent to a phase.
-pub fn consult(
+pub fn request(
     project: &Project,
     task: Option<&Task>,
     role: Role,

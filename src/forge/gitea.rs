@@ -4,7 +4,10 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::Api;
-use super::{Draft, FailedCheck, Fate, Forge, PullRequest, Remark, pulls, read_pull_request};
+use super::{
+    Draft, FailedCheck, Forge, PullRequest, PullRequestState, ReviewComment, pulls,
+    read_pull_request,
+};
 use crate::error::Result;
 
 const FIELDS: [&str; 3] = ["number", "html_url", "body"];
@@ -42,16 +45,20 @@ impl Forge for Gitea<'_> {
         pulls::retarget(&self.api, number, base)
     }
 
-    fn fate(&self, number: u64) -> Result<Fate> {
-        pulls::fate(&self.api, number)
+    fn state(&self, number: u64) -> Result<PullRequestState> {
+        pulls::state(&self.api, number)
     }
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
         pulls::failing_statuses(&self.api, commit)
     }
 
-    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
-        pulls::remarks(&self.api, number, is_new)
+    fn review_comments(
+        &self,
+        number: u64,
+        is_new: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<ReviewComment>> {
+        pulls::review_comments(&self.api, number, is_new)
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {

@@ -5,7 +5,8 @@ use ureq::http::Method;
 
 use super::api::{Api, encode};
 use super::{
-    Draft, FailedCheck, Fate, Forge, PullRequest, Remark, pulls, read_pull_request, string,
+    Draft, FailedCheck, Forge, PullRequest, PullRequestState, ReviewComment, pulls,
+    read_pull_request, string,
 };
 use crate::error::Result;
 
@@ -63,8 +64,8 @@ impl Forge for GitHub<'_> {
         pulls::retarget(&self.api, number, base)
     }
 
-    fn fate(&self, number: u64) -> Result<Fate> {
-        pulls::fate(&self.api, number)
+    fn state(&self, number: u64) -> Result<PullRequestState> {
+        pulls::state(&self.api, number)
     }
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>> {
@@ -95,8 +96,12 @@ impl Forge for GitHub<'_> {
             .collect())
     }
 
-    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
-        pulls::remarks(&self.api, number, is_new)
+    fn review_comments(
+        &self,
+        number: u64,
+        is_new: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<ReviewComment>> {
+        pulls::review_comments(&self.api, number, is_new)
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {

@@ -4,7 +4,10 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::{Draft, FailedCheck, Fate, Forge, PullRequest, Remark, read_pull_request, string};
+use super::{
+    Draft, FailedCheck, Forge, PullRequest, PullRequestState, ReviewComment, read_pull_request,
+    string,
+};
 use crate::error::Result;
 
 /// The lowest access level that may push.
@@ -57,16 +60,16 @@ impl Forge for GitLab<'_> {
             .map(drop)
     }
 
-    fn fate(&self, number: u64) -> Result<Fate> {
+    fn state(&self, number: u64) -> Result<PullRequestState> {
         let request = self.api.get(&format!("/merge_requests/{number}"))?;
         let commit = ["merge_commit_sha", "squash_commit_sha", "sha"]
             .iter()
             .find_map(|key| request[key].as_str())
             .map(str::to_owned);
         Ok(match request["state"].as_str() {
-            Some("merged") => Fate::Merged { commit },
-            Some("closed") => Fate::Closed,
-            _ => Fate::Open,
+            Some("merged") => PullRequestState::Merged { commit },
+            Some("closed") => PullRequestState::Closed,
+            _ => PullRequestState::Open,
         })
     }
 
@@ -91,8 +94,12 @@ impl Forge for GitLab<'_> {
             .collect())
     }
 
-    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
-        let (discussions, mut remarks) = (
+    fn review_comments(
+        &self,
+        number: u64,
+        is_new: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<ReviewComment>> {
+        let (discussions, mut comments) = (
             self.api.list(&format!(
                 "/merge_requests/{number}/discussions?per_page=100"
             ))?,
@@ -115,7 +122,7 @@ impl Forge for GitLab<'_> {
                     .as_str()
                     .map(|path| format!(" on {path}"))
                     .unwrap_or_default();
-                remarks.push(Remark {
+                comments.push(ReviewComment {
                     id,
                     author: string(&note["author"]["username"]),
                     place,
@@ -123,7 +130,7 @@ impl Forge for GitLab<'_> {
                 });
             }
         }
-        Ok(remarks)
+        Ok(comments)
     }
 
     fn describe(&self, number: u64, body: &str) -> Result<()> {

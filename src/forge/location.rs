@@ -155,7 +155,7 @@ fn kind_of(host: &str) -> Option<ForgeKind> {
 fn api_of(kind: ForgeKind, address: &Url, below: &str) -> String {
     let host = address.host_str().unwrap_or_default().to_lowercase();
     // An SSH port says nothing about the web's.
-    let site = if address.scheme().starts_with("http") {
+    let origin = if address.scheme().starts_with("http") {
         address.origin().ascii_serialization()
     } else {
         format!("https://{host}")
@@ -170,9 +170,9 @@ fn api_of(kind: ForgeKind, address: &Url, below: &str) -> String {
             "https://api.github.com".to_owned()
         }
         ForgeKind::GitHub if host.ends_with(".ghe.com") => format!("https://api.{host}"),
-        ForgeKind::GitHub => format!("{site}/api/v3"),
-        ForgeKind::GitLab => format!("{site}/api/v4"),
-        _ => format!("{site}{below}/api/v1"),
+        ForgeKind::GitHub => format!("{origin}/api/v3"),
+        ForgeKind::GitLab => format!("{origin}/api/v4"),
+        _ => format!("{origin}{below}/api/v1"),
     }
 }
 

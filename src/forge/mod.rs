@@ -35,7 +35,7 @@ pub struct Draft<'a> {
     pub body: &'a str,
 }
 
-pub enum Fate {
+pub enum PullRequestState {
     Open,
     Closed,
     /// With the commit on the base, if the forge says which.
@@ -49,7 +49,7 @@ pub struct FailedCheck {
     pub log: String,
 }
 
-pub struct Remark {
+pub struct ReviewComment {
     pub id: String,
     pub author: String,
     /// Empty, or ` on PATH`.
@@ -67,12 +67,16 @@ pub trait Forge {
 
     fn retarget(&self, number: u64, base: &str) -> Result<()>;
 
-    fn fate(&self, number: u64) -> Result<Fate>;
+    fn state(&self, number: u64) -> Result<PullRequestState>;
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>>;
 
     /// The comments that ask for changes, from people with write access, whose ids are new.
-    fn remarks(&self, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>>;
+    fn review_comments(
+        &self,
+        number: u64,
+        is_new: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<ReviewComment>>;
 }
 
 /// The forge behind `remote`, if it is one that we know.

@@ -4,7 +4,7 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::{FailedCheck, Fate, Remark, string};
+use super::{FailedCheck, PullRequestState, ReviewComment, string};
 use crate::error::Result;
 
 pub fn retarget(api: &Api, number: u64, base: &str) -> Result<()> {
@@ -16,14 +16,14 @@ pub fn retarget(api: &Api, number: u64, base: &str) -> Result<()> {
     .map(drop)
 }
 
-pub fn fate(api: &Api, number: u64) -> Result<Fate> {
+pub fn state(api: &Api, number: u64) -> Result<PullRequestState> {
     let pull = api.get(&format!("/pulls/{number}"))?;
     Ok(match (pull["merged"] == true, pull["state"] == "closed") {
-        (true, _) => Fate::Merged {
+        (true, _) => PullRequestState::Merged {
             commit: pull["merge_commit_sha"].as_str().map(str::to_owned),
         },
-        (false, true) => Fate::Closed,
-        (false, false) => Fate::Open,
+        (false, true) => PullRequestState::Closed,
+        (false, false) => PullRequestState::Open,
     })
 }
 
@@ -49,8 +49,12 @@ pub fn failing_statuses(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {
 
 /// A review that requests changes counts whole. Of one that only comments, which is all that the pull request's own
 /// author can give, the comments on lines count.
-pub fn remarks(api: &Api, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<Vec<Remark>> {
-    let mut remarks = Vec::new();
+pub fn review_comments(
+    api: &Api,
+    number: u64,
+    is_new: &dyn Fn(&str) -> bool,
+) -> Result<Vec<ReviewComment>> {
+    let mut comments = Vec::new();
     for review in api.list(&format!("/pulls/{number}/reviews"))? {
         let (id, author, state) = (
             format!("review-{}", review["id"]),
@@ -73,27 +77,27 @@ pub fn remarks(api: &Api, number: u64, is_new: &dyn Fn(&str) -> bool) -> Result<
         ) {
             continue;
         }
-        let remark = |place, body| Remark {
+        let review_comment = |place, body| ReviewComment {
             id: id.clone(),
             author: author.clone(),
             place,
             body,
         };
-        remarks.extend(
+        comments.extend(
             Some(string(&review["body"]))
                 .filter(|body| asks_for_changes && !body.is_empty())
-                .map(|body| remark(String::new(), body)),
+                .map(|body| review_comment(String::new(), body)),
         );
         for comment in api.list(&format!(
             "/pulls/{number}/reviews/{}/comments",
             review["id"]
         ))? {
             let lines = crate::text::tail(comment["diff_hunk"].as_str().unwrap_or_default(), 400);
-            remarks.push(remark(
+            comments.push(review_comment(
                 format!(" on {}", string(&comment["path"])),
                 format!("{}\n\n{lines}", string(&comment["body"])),
             ));
         }
     }
-    Ok(remarks)
+    Ok(comments)
 }

@@ -125,7 +125,7 @@ impl Call {
         let config = Layers::load(&self.project)?.resolve_files(task.as_ref())?;
         let prompt = match &task {
             _ if role == Role::Research => {
-                context::consult(&self.project, task.as_ref(), role, config.budgets, request)?
+                context::request(&self.project, task.as_ref(), role, config.budgets, request)?
             }
             Some(task) => context::build(
                 &self.project,

@@ -179,9 +179,9 @@ impl State {
                         .map(|conversation| (label, conversation)),
                 );
                 (self.counts.last_failure, self.counts.last_ended) = (None, Some(*at));
-                self.halt = ending.plea().map(|plea| {
-                    Outcome::new(Reason::NeedsHuman, format!("the agent says: {plea}"))
-                });
+                self.halt = ending
+                    .blocked_reason()
+                    .map(|why| Outcome::new(Reason::NeedsHuman, format!("the agent says: {why}")));
                 match dispatch.purpose {
                     _ if self.halt.is_some() => {}
                     Purpose::Phase => drop(self.done.insert(dispatch.phase.name.clone())),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use super::Survey;
+use super::TaskFiles;
 use crate::agent::Usage;
 use crate::event::Event;
 use crate::gate::GateStatus;
@@ -121,14 +121,14 @@ impl Board {
     }
 
     /// `None` for a task that is gone.
-    pub(super) fn survey(&self, name: &str, survey: Option<&Survey>) {
+    pub(super) fn show(&self, name: &str, found: Option<&TaskFiles>) {
         let mut sheet = self.edit();
-        let Some(survey) = survey else {
+        let Some(found) = found else {
             return drop(sheet.rows.remove(name));
         };
         let row = sheet.rows.entry(name.to_owned()).or_default();
-        row.title.clone_from(&survey.title);
-        match (&survey.left_alone, &row.standing) {
+        row.title.clone_from(&found.title);
+        match (&found.left_alone, &row.standing) {
             (Some(why), Standing::LeftAlone(old)) if why == old => {}
             (Some(why), _) => {
                 row.standing = Standing::LeftAlone(why.clone());

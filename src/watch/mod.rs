@@ -2,10 +2,10 @@
 
 pub mod board;
 pub mod dashboard;
+mod file_events;
 pub mod metrics;
 mod queue;
-mod stirs;
-mod survey;
+mod task_files;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, Sender};
@@ -19,9 +19,9 @@ use crate::process::Control;
 use crate::project::{Project, Task};
 use crate::reconcile::{self, Execute, Options, Reason, Status, TaskState};
 use board::Board;
+use file_events::{FileEvent, Files};
 use queue::Queue;
-use stirs::{Files, Stir};
-pub use survey::{Survey, survey};
+pub use task_files::{TaskFiles, read_task};
 
 pub struct Settings {
     pub execute: Execute,
@@ -33,7 +33,7 @@ pub struct Settings {
 }
 
 enum Message {
-    Stirred(Stir),
+    FilesChanged(FileEvent),
     /// `None` if the run was stopped.
     Ended(String, Option<Box<Status>>),
     Stop,
@@ -49,13 +49,13 @@ struct Watcher<'a> {
     control: &'a Control,
     options: Options,
     files: Option<Files>,
-    tasks: BTreeMap<String, Survey>,
+    tasks: BTreeMap<String, TaskFiles>,
     queue: Queue,
     running: BTreeMap<String, Control>,
     /// The tasks that were found `Invalid`, which an edit to another task can mend.
     invalid: BTreeSet<String>,
     /// File events that wait out the debounce interval, and when that ends.
-    stirs: BTreeSet<Stir>,
+    events: BTreeSet<FileEvent>,
     settles_at: Option<Instant>,
     resyncs_at: Instant,
 }
@@ -69,9 +69,13 @@ pub fn watch(
     control: &Control,
 ) -> Result<()> {
     let (sender, messages) = mpsc::channel();
-    let stir = sender.clone();
+    let event = sender.clone();
     let files = (!settings.once)
-        .then(|| Files::watch(project, move |what| drop(stir.send(Message::Stirred(what)))))
+        .then(|| {
+            Files::watch(project, move |what| {
+                drop(event.send(Message::FilesChanged(what)))
+            })
+        })
         .transpose()?;
     let mut watcher = Watcher {
         project,
@@ -90,7 +94,7 @@ pub fn watch(
         queue: Queue::default(),
         running: BTreeMap::new(),
         invalid: BTreeSet::new(),
-        stirs: BTreeSet::new(),
+        events: BTreeSet::new(),
         settles_at: None,
         resyncs_at: Instant::now(),
     };
@@ -115,8 +119,8 @@ pub fn watch(
             } else {
                 Duration::MAX
             }) {
-                Ok(Message::Stirred(stir)) => {
-                    watcher.stirs.insert(stir);
+                Ok(Message::FilesChanged(event)) => {
+                    watcher.events.insert(event);
                     watcher
                         .settles_at
                         .get_or_insert(Instant::now() + watcher.timing.debounce);
@@ -151,25 +155,25 @@ impl<'a> Watcher<'a> {
     /// Takes in the file events that have settled, and makes the slow resync when it is due.
     fn catch_up(&mut self) {
         let now = Instant::now();
-        let mut stirs = if self.settles_at.take_if(|at| *at <= now).is_some() {
-            std::mem::take(&mut self.stirs)
+        let mut events = if self.settles_at.take_if(|at| *at <= now).is_some() {
+            std::mem::take(&mut self.events)
         } else {
             BTreeSet::new()
         };
         if self.resyncs_at <= now {
-            stirs.insert(Stir::Everything);
+            events.insert(FileEvent::Everything);
             self.resyncs_at = now + self.timing.resync;
         }
-        for stir in stirs {
-            match stir {
-                Stir::Everything => self.resync(),
-                Stir::Task(name) => self.look_at(&name),
-                Stir::Steered(name) => {
+        for event in events {
+            match event {
+                FileEvent::Everything => self.resync(),
+                FileEvent::Task(name) => self.look_at(&name),
+                FileEvent::Steered(name) => {
                     self.look_at(&name);
                     self.wake(|other, _| other == name);
                 }
-                Stir::Branch(branch) => {
-                    let is_base = |task: &Survey| {
+                FileEvent::Branch(branch) => {
+                    let is_base = |task: &TaskFiles| {
                         task.base
                             .as_ref()
                             .map_or(!branch.contains("/trellis/"), |base| {
@@ -244,11 +248,11 @@ impl<'a> Watcher<'a> {
         let old = self.tasks.remove(name);
         let mut new = dir
             .is_dir()
-            .then(|| survey(self.project, &current(self.layers), &dir, self.settings.all));
+            .then(|| read_task(self.project, &current(self.layers), &dir, self.settings.all));
         if let Some((new, old)) = new.as_mut().zip(old.as_ref()) {
             (new.awaits_merge, new.awaits_dependency) = (old.awaits_merge, old.awaits_dependency);
         }
-        let is_same = |key: fn(&Survey) -> &str| old.as_ref().map(key) == new.as_ref().map(key);
+        let is_same = |key: fn(&TaskFiles) -> &str| old.as_ref().map(key) == new.as_ref().map(key);
         let is_active = new.as_ref().is_some_and(|task| task.left_alone.is_none());
         if let Some(run) = self
             .running
@@ -268,7 +272,7 @@ impl<'a> Watcher<'a> {
             self.queue.now(name);
         }
         let has_changed = !is_same(|task| &task.manifest);
-        self.board.survey(name, new.as_ref());
+        self.board.show(name, new.as_ref());
         self.tasks.extend(new.map(|task| (name.to_owned(), task)));
         if has_changed && !self.invalid.is_empty() {
             let invalid = std::mem::take(&mut self.invalid);
@@ -280,7 +284,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    fn wake(&mut self, is_meant: impl Fn(&str, &Survey) -> bool) {
+    fn wake(&mut self, is_meant: impl Fn(&str, &TaskFiles) -> bool) {
         let meant = self
             .tasks
             .iter()

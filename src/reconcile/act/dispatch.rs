@@ -271,7 +271,7 @@ impl Session<'_> {
         };
         if !dispatch.phase.until_verified
             || !self.desired.config.gates.is_empty()
-            || ending.plea().is_some()
+            || ending.blocked_reason().is_some()
         {
             return Ok(false);
         }

@@ -2,7 +2,7 @@
 
 use super::Session;
 use crate::error::{Cause, Result};
-use crate::forge::{self, Fate, Forge};
+use crate::forge::{self, Forge, PullRequestState};
 use crate::reconcile::state::Feedback;
 use crate::reconcile::steer;
 use crate::text;
@@ -63,9 +63,11 @@ impl Session<'_> {
         let Some(forge) = forge::connect(&self.git, remote, &config, &control)? else {
             return Ok(());
         };
-        match forge.fate(pull_request.number)? {
-            Fate::Merged { commit } => (self.state.merged, self.state.landed) = (true, commit),
-            Fate::Closed => {
+        match forge.state(pull_request.number)? {
+            PullRequestState::Merged { commit } => {
+                (self.state.merged, self.state.landed) = (true, commit)
+            }
+            PullRequestState::Closed => {
                 control.note(format!(
                     "{} was closed without a merge; suspending the task",
                     pull_request.url
@@ -73,10 +75,10 @@ impl Session<'_> {
                 steer::write_suspend(&self.desired.task.dir, true)?;
                 (self.state.pull_request, self.state.published) = (None, None);
             }
-            Fate::Open if self.state.feedback.is_none() => {
+            PullRequestState::Open if self.state.feedback.is_none() => {
                 self.state.feedback = self.gather(&*forge, pull_request.number)?
             }
-            Fate::Open => {}
+            PullRequestState::Open => {}
         }
         Ok(())
     }
@@ -89,10 +91,10 @@ impl Session<'_> {
             .as_ref()
             .filter(|head| state.delivered.as_ref() == Some(head) && is_new(head));
         let checks = head.map_or(Ok(Vec::new()), |head| forge.failing_checks(head))?;
-        let remarks = forge.remarks(number, &is_new)?;
+        let comments = forge.review_comments(number, &is_new)?;
         let kinds = [
             (checks.len(), "failing check"),
-            (remarks.len(), "review comment"),
+            (comments.len(), "review comment"),
         ]
         .into_iter()
         .filter(|(count, _)| *count > 0);
@@ -100,17 +102,20 @@ impl Session<'_> {
             .map(|(count, noun)| text::count(count, noun))
             .collect::<Vec<_>>()
             .join(" and ");
-        let share = FEEDBACK_BYTES / (checks.len() + remarks.len()).max(1);
+        let share = FEEDBACK_BYTES / (checks.len() + comments.len()).max(1);
         let of_checks = checks.iter().map(|check| {
             (
                 format!("Failing check: {}", check.name),
                 text::tail(&check.log, share.min(6000)),
             )
         });
-        let of_remarks = remarks.iter().map(|remark| {
+        let of_comments = comments.iter().map(|review_comment| {
             (
-                format!("Comment by {}{}", remark.author, remark.place),
-                text::head(&remark.body, share),
+                format!(
+                    "Comment by {}{}",
+                    review_comment.author, review_comment.place
+                ),
+                text::head(&review_comment.body, share),
             )
         });
         let item = |(heading, body): (String, &str)| {
@@ -121,7 +126,7 @@ impl Session<'_> {
             )
         };
         let items: Vec<String> = of_checks
-            .chain(of_remarks)
+            .chain(of_comments)
             .map(item)
             .map(|item| crate::process::secrets::redact(&item))
             .collect();
@@ -129,7 +134,7 @@ impl Session<'_> {
             .filter(|_| !checks.is_empty())
             .cloned()
             .into_iter()
-            .chain(remarks.into_iter().map(|remark| remark.id))
+            .chain(comments.into_iter().map(|review_comment| review_comment.id))
             .collect();
         self.state.answered.extend(answered);
         Ok((!items.is_empty()).then_some(Feedback { summary, items }))

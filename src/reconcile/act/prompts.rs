@@ -110,7 +110,7 @@ pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Promp
             .task
             .text("description")
             .unwrap_or(desired.task.title());
-        return context::consult(
+        return context::request(
             project,
             Some(&desired.task),
             role,

@@ -11,7 +11,7 @@ use crate::reconcile::Store;
 use crate::{files, text};
 
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct TaskFiles {
     pub title: String,
     /// Why the watcher does not run it.
     pub left_alone: Option<String>,
@@ -29,26 +29,26 @@ pub struct Survey {
     stamp: u64,
 }
 
-pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Survey {
+pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> TaskFiles {
     let loaded = Task::load(project, dir);
     // A task that cannot be read is run, which shows it as Invalid.
     let Ok(task) = &loaded else {
-        return Survey {
+        return TaskFiles {
             manifest: stamp(dir, true).to_string(),
             stamp: stamp(dir, true),
-            ..Survey::default()
+            ..TaskFiles::default()
         };
     };
     let left_alone = reason_to_leave(project, layers, task, all);
-    let mut survey = Survey {
+    let mut found = TaskFiles {
         title: text::one_line(task.title(), 100),
         stamp: stamp(dir, left_alone.is_none()),
-        ..Survey::default()
+        ..TaskFiles::default()
     };
     if left_alone.is_some() {
-        return Survey {
+        return TaskFiles {
             left_alone,
-            ..survey
+            ..found
         };
     }
     let priority = match task
@@ -62,10 +62,10 @@ pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Surv
         "p3" | "low" => 3,
         _ => 2,
     };
-    survey.rank = (priority, task.text("createdAt").unwrap_or("~").to_owned());
-    survey.base = task.text("base_branch").map(str::to_owned);
-    survey.branches = format!("{} {:?}", task.branch(), survey.base);
-    survey.generation = Documents::read(project, task)
+    found.rank = (priority, task.text("createdAt").unwrap_or("~").to_owned());
+    found.base = task.text("base_branch").map(str::to_owned);
+    found.branches = format!("{} {:?}", task.branch(), found.base);
+    found.generation = Documents::read(project, task)
         .map(|documents| documents.generation())
         .unwrap_or_default();
     let fields = task
@@ -78,12 +78,12 @@ pub fn survey(project: &Project, layers: &Layers, dir: &Path, all: bool) -> Surv
             .is_some_and(|kind| kind == "yaml" || kind == "jsonl")
     });
     let settings = settings.map(|path| files::read_start(&path, 1 << 20).unwrap_or_default());
-    survey.manifest = text::digest(
+    found.manifest = text::digest(
         fields
             .chain(settings)
-            .chain([survey.generation.clone().into_bytes()]),
+            .chain([found.generation.clone().into_bytes()]),
     );
-    survey
+    found
 }
 
 fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -> Option<String> {
@@ -137,7 +137,7 @@ fn stamp(dir: &Path, is_active: bool) -> u64 {
     hasher.finish()
 }
 
-impl Survey {
+impl TaskFiles {
     pub(super) fn is_stale(&self, project: &Project, name: &str) -> bool {
         stamp(&project.path("tasks").join(name), self.left_alone.is_none()) != self.stamp
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Consultant, in_copy};
+use super::{Answer, Reader, in_copy};
 use crate::config::{Layers, Role};
 use crate::error::Result;
 use crate::process::Control;
@@ -35,11 +35,11 @@ pub fn plan(
     let config = layers.resolve(None)?;
     let task = project.create_task(new)?;
     let store = Store::new(project, &task.name);
-    let planned = in_copy(project, &config, Some(&task), control, |consultant| {
+    let planned = in_copy(project, &config, Some(&task), control, |reader| {
         let lock = store.lock(project)?;
-        let planned = consultant.plan(&task, new)?;
+        let planned = reader.plan(&task, new)?;
         drop(lock);
-        consultant.book_usage()?;
+        reader.book_usage()?;
         Ok(planned)
     });
     if !matches!(planned, Ok(Ok(_))) {
@@ -49,13 +49,13 @@ pub fn plan(
     planned
 }
 
-impl Consultant<'_> {
+impl Reader<'_> {
     fn plan(&mut self, task: &Task, new: &NewTask) -> Result<Answer<Planned>> {
-        let survey = manifests::render(
-            "prompts/survey.md",
+        let question = manifests::render(
+            "prompts/explore.md",
             &json!({"requirement": new.description}),
         )?;
-        if let Err(outcome) = self.research("Relevant specs and code", &survey)? {
+        if let Err(outcome) = self.research("Relevant specs and code", &question)? {
             return Ok(Err(outcome));
         }
         let (project, draft) = (self.project, self.workspace.git.dir().join(&task.path));
@@ -65,7 +65,7 @@ impl Consultant<'_> {
             .iter()
             .chain(&["prd.md"])
             .try_for_each(|name| files::remove(&draft.join(name)))?;
-        let prompt = context::consult(
+        let prompt = context::request(
             project,
             Some(task),
             Role::Plan,

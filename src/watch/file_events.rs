@@ -14,7 +14,7 @@ use crate::project::Project;
 use crate::reconcile::Store;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stir {
+pub enum FileEvent {
     /// The configuration, or something that events cannot be trusted about.
     Everything,
     Task(String),
@@ -34,7 +34,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn watch(project: &Project, send: impl Fn(Stir) + Send + 'static) -> Result<Self> {
+    pub fn watch(project: &Project, send: impl Fn(FileEvent) + Send + 'static) -> Result<Self> {
         let refs = Git::open(&project.root)?.common_dir.join("refs");
         let (tasks, wake, settings, ref_root) = (
             project.path("tasks"),
@@ -61,11 +61,12 @@ impl Files {
                     None
                 }
                 (Some(name), ..) => {
-                    (name != "archive" && !name.starts_with('.')).then_some(Stir::Task(name))
+                    (name != "archive" && !name.starts_with('.')).then_some(FileEvent::Task(name))
                 }
-                (_, Some(name), _) => Some(Stir::Steered(name)),
-                (.., Ok(name)) => Some(Stir::Branch(name.to_string_lossy().into_owned())),
-                _ => (first(&settings).as_deref() != Some(".runtime")).then_some(Stir::Everything),
+                (_, Some(name), _) => Some(FileEvent::Steered(name)),
+                (.., Ok(name)) => Some(FileEvent::Branch(name.to_string_lossy().into_owned())),
+                _ => (first(&settings).as_deref() != Some(".runtime"))
+                    .then_some(FileEvent::Everything),
             }
         };
         let on_event = move |event: notify::Result<notify::Event>| match event {
@@ -73,7 +74,7 @@ impl Files {
             Ok(event) if !event.need_rescan() => {
                 event.paths.iter().filter_map(&classify).for_each(&send)
             }
-            _ => send(Stir::Everything),
+            _ => send(FileEvent::Everything),
         };
         let mut watcher = notify::recommended_watcher(on_event)
             .map_err(|error| Error::environment(format!("cannot watch files: {error}")))?;

@@ -29,7 +29,7 @@ const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 /// A result, or the state that stood in the way of one.
 pub type Answer<T> = std::result::Result<T, Outcome>;
 
-struct Consultant<'a> {
+struct Reader<'a> {
     project: &'a Project,
     config: &'a Config,
     task: Option<&'a Task>,
@@ -43,16 +43,16 @@ struct Consultant<'a> {
     usage: Vec<(Role, Usage)>,
 }
 
-/// Calls `work` with a consultant in a copy of the checkout as it is now, uncommitted changes included.
+/// Calls `work` with a reader in a copy of the checkout as it is now, uncommitted changes included.
 fn in_copy<T>(
     project: &Project,
     config: &Config,
     task: Option<&Task>,
     control: &Control,
-    work: impl FnOnce(&mut Consultant) -> Result<T>,
+    work: impl FnOnce(&mut Reader) -> Result<T>,
 ) -> Result<T> {
     // The first free slot, so that a later command clears away what a killed one left in it.
-    let mut slots = (1..).map(|number| project.runtime().join(format!("consult/{number}")));
+    let mut slots = (1..).map(|number| project.runtime().join(format!("planning/{number}")));
     project.create_runtime()?;
     let (runs, _lock) = loop {
         let slot = slots.next().unwrap_or_default();
@@ -68,7 +68,7 @@ fn in_copy<T>(
     let tree = Workspace::new(git.clone(), head.clone(), &[], &project.runtime()).fingerprint()?;
     let commit = git.private_commit(&tree, head.as_deref().as_slice(), "A copy to read")?;
     let path = worktrees_folder(project, &git, &config.worktree)?
-        .join(format!("scratch-consult-{}", files::name(&runs)));
+        .join(format!("scratch-planning-{}", files::name(&runs)));
     Scratch {
         project,
         git: &git,
@@ -83,7 +83,7 @@ fn in_copy<T>(
         }
         task.map(|task| task.copy_into(&dir)).transpose()?;
         let (tree, faults, usage) = (workspace.fingerprint()?, Faults::default(), Vec::new());
-        work(&mut Consultant {
+        work(&mut Reader {
             project,
             config,
             task,
@@ -97,7 +97,7 @@ fn in_copy<T>(
     })
 }
 
-impl Consultant<'_> {
+impl Reader<'_> {
     /// Has `role` answer `prompt`. What `review` finds wrong with the result goes back, within the cap.
     fn ask(
         &mut self,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Answer, Consultant, in_copy};
+use super::{Answer, Reader, in_copy};
 use crate::agent::Usage;
 use crate::config::{Config, Role};
 use crate::error::Result;
@@ -26,16 +26,16 @@ pub fn research(
     question: &str,
     control: &Control,
 ) -> Result<Answer<Findings>> {
-    in_copy(project, config, task, control, |consultant| {
-        let findings = consultant.research(question, question)?;
-        consultant.book_usage()?;
+    in_copy(project, config, task, control, |reader| {
+        let findings = reader.research(question, question)?;
+        reader.book_usage()?;
         Ok(findings)
     })
 }
 
-impl Consultant<'_> {
+impl Reader<'_> {
     pub(super) fn research(&mut self, title: &str, question: &str) -> Result<Answer<Findings>> {
-        let prompt = context::consult(
+        let prompt = context::request(
             self.project,
             self.task,
             Role::Research,
