@@ -1,7 +1,7 @@
 //! Finds the edits through which a change could have weakened its own gates.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -42,9 +42,9 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
     }
     let (rules, defaults) = (&config.protection, Defaults::get()?);
     let scripts = if rules.use_defaults {
-        scripts(git, config, point)
+        Scripts::of(git, config, point)
     } else {
-        Vec::new()
+        Scripts::default()
     };
     let mut touched = Vec::new();
     for change in changes {
@@ -57,7 +57,7 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
             // Specs are prose, whatever their folder is called.
             (existed && defaults.tests.matches(path) && !path.starts_with(".trellis/"))
                 || defaults.runners.matches(path)
-                || (existed && scripts.iter().any(|script| script == path))
+                || (existed && scripts.may_hold(path, &change))
                 || changes_test_settings(git, defaults, &change, point, tree)
         };
         let is_protected =
@@ -73,50 +73,74 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
 }
 
 /// The scripts that the gates run: directly, through package scripts, or through a link.
-fn scripts(git: &Git, config: &Config, point: &str) -> Vec<String> {
-    let read = |path: &Path| git.text_at(point, &format!("{}{}", git.prefix, path.display()));
-    let mut shapes: Vec<Shape> = config
-        .gates
-        .iter()
-        .map(|gate| Shape::of(&gate.run))
-        .collect();
-    let (mut scripts, mut followed, mut packages) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
-    while let Some(shape) = shapes.pop() {
-        scripts.extend(shape.scripts);
-        for (dir, name) in shape
-            .package_scripts
-            .into_iter()
-            .filter(|script| followed.insert(script.clone()))
-        {
-            let parse = || {
-                read(&dir.join("package.json"))
-                    .and_then(|text| serde_json::from_str(&text).ok())
-                    .unwrap_or_default()
-            };
-            let package: &Value = packages.entry(dir.clone()).or_insert_with(parse);
-            let commands = ["pre", "", "post"]
-                .into_iter()
-                .filter_map(|when| package["scripts"][format!("{when}{name}")].as_str());
-            shapes.extend(commands.map(|command| Shape::in_dir(command, &dir)));
+#[derive(Default)]
+struct Scripts {
+    known: Vec<String>,
+    /// The commands that may run others too.
+    unreadable: Vec<String>,
+}
+
+impl Scripts {
+    fn of(git: &Git, config: &Config, point: &str) -> Self {
+        let mut scripts = Self::default();
+        let mut unread: Vec<(String, PathBuf)> = config
+            .gates
+            .iter()
+            .map(|gate| (gate.run.clone(), PathBuf::new()))
+            .collect();
+        let mut followed = BTreeSet::new();
+        let mut packages: BTreeMap<PathBuf, Value> = BTreeMap::new();
+        while let Some((command, dir)) = unread.pop() {
+            let shape = Shape::in_dir(&command, &dir);
+            scripts.known.extend(shape.scripts);
+            if shape.is_incomplete {
+                scripts.unreadable.push(command);
+            }
+            for (dir, name) in shape.package_scripts {
+                if !followed.insert((dir.clone(), name.clone())) {
+                    continue;
+                }
+                if !packages.contains_key(&dir) {
+                    let text = git.text_at(
+                        point,
+                        &format!("{}{}", git.prefix, dir.join("package.json").display()),
+                    );
+                    packages.insert(
+                        dir.clone(),
+                        serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default(),
+                    );
+                }
+                for when in ["pre", "", "post"] {
+                    if let Some(command) =
+                        packages[&dir]["scripts"][format!("{when}{name}")].as_str()
+                    {
+                        unread.push((command.to_owned(), dir.clone()));
+                    }
+                }
+            }
         }
+        let target = |script: &String| {
+            let real = git.dir().join(script).canonicalize().ok()?;
+            Some(real.strip_prefix(git.dir()).ok()?.to_str()?.to_owned())
+        };
+        let targets: Vec<String> = scripts.known.iter().filter_map(target).collect();
+        scripts.known.extend(targets);
+        scripts
     }
-    let target = |script: &String| {
-        Some(
-            git.dir()
-                .join(script)
-                .canonicalize()
-                .ok()?
-                .strip_prefix(git.dir())
-                .ok()?
-                .to_str()?
-                .to_owned(),
-        )
-    };
-    scripts
-        .iter()
-        .filter_map(target)
-        .chain(scripts.iter().cloned())
-        .collect()
+
+    /// Where a command cannot be read, anything that looks like a script, or that it names, may be one of them.
+    fn may_hold(&self, path: &str, change: &Change) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let looks_like_script =
+            change.was_executable || ["sh", "bash", "zsh", "bats", "mk"].contains(&extension);
+        let may_run = |command: &String| {
+            looks_like_script
+                || (!extension.is_empty()
+                    && (command.contains(name) || command.contains(&format!("*.{extension}"))))
+        };
+        self.known.iter().any(|script| script == path) || self.unreadable.iter().any(may_run)
+    }
 }
 
 fn changes_test_settings(

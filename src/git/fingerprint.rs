@@ -88,7 +88,7 @@ impl Workspace {
                 tree
             }
         };
-        let head = |commit: &String| {
+        let head = |commit: &String| -> Result<Head> {
             Ok(Head {
                 commit: commit.clone(),
                 tree: self.git.tree_of(commit)?,

@@ -24,6 +24,8 @@ pub struct Change {
     pub path: String,
     /// The new mode and object id.
     pub id: String,
+    #[serde(skip)]
+    pub was_executable: bool,
 }
 
 impl Git {
@@ -198,10 +200,11 @@ impl Git {
         let records: Vec<_> = records(&output).map(String::from_utf8_lossy).collect();
         let change = |pair: &[std::borrow::Cow<str>]| match pair[0].split(' ').collect::<Vec<_>>()[..]
         {
-            [_, mode, _, id, kind] => Some(Change {
+            [old_mode, mode, _, id, kind] => Some(Change {
                 kind: kind.chars().next()?,
                 path: pair[1].to_string(),
                 id: format!("{mode} {id}"),
+                was_executable: old_mode == ":100755",
             }),
             _ => None,
         };
