@@ -7,12 +7,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use ureq::http::{HeaderMap, Method, Request};
+use ureq::http::{HeaderMap, Method, Request, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::location::Location;
 use crate::config::{Backoff, Config, ForgeKind, Limits};
 use crate::error::{Error, Result};
+use crate::process::retry::{Try, retry};
 use crate::process::{Control, secrets};
 use crate::text;
 
@@ -34,9 +35,23 @@ pub struct Api<'a> {
 
 #[derive(Clone)]
 struct Reply {
-    status: u16,
+    status: StatusCode,
     headers: HeaderMap,
     body: String,
+}
+
+/// The forge understood the request and said no, so the same request would fail again.
+pub struct Refusal {
+    pub status: StatusCode,
+    /// What the forge said.
+    pub body: String,
+    error: Error,
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        refusal.error
+    }
 }
 
 /// `text` as one part of a path or query.
@@ -78,40 +93,52 @@ impl<'a> Api<'a> {
     }
 
     pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        self.call(&method, path, Some(body))?.json()
+        self.try_send(method, path, body)?.map_err(Error::from)
+    }
+
+    /// As `send`, for a caller that has an answer to some refusals.
+    pub fn try_send(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+    ) -> Result<Result<Value, Refusal>> {
+        match self.call(&method, path, Some(body))? {
+            Ok(reply) => reply.json().map(Ok),
+            Err(refusal) => Ok(Err(refusal)),
+        }
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
-        self.call(&Method::GET, path, None)?.json()
+        self.call(&Method::GET, path, None)??.json()
     }
 
     /// `None` if it is not there, or not for this token to see.
     pub fn get_if_visible(&self, path: &str) -> Result<Option<Value>> {
-        match self.get(path) {
-            Err(error)
-                if [": 403 ", ": 404 "]
-                    .iter()
-                    .any(|status| error.message.contains(status))
-                    && !error.message.contains("rate limit") =>
+        match self.call(&Method::GET, path, None)? {
+            Err(refusal)
+                if matches!(
+                    refusal.status,
+                    StatusCode::FORBIDDEN | StatusCode::NOT_FOUND
+                ) =>
             {
                 Ok(None)
             }
-            answer => answer.map(Some),
+            answer => answer?.json().map(Some),
         }
     }
 
     /// The end of a job's log, if it can be had.
     pub fn log_tail(&self, path: &str) -> Option<String> {
-        self.call(&Method::GET, path, None)
-            .ok()
-            .map(|reply| text::tail(&reply.body, 64 << 10).to_owned())
+        let reply = self.call(&Method::GET, path, None).ok()?.ok()?;
+        Some(text::tail(&reply.body, 64 << 10).to_owned())
     }
 
     /// Every page of a list, which GitHub sometimes wraps in an object.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
         let (mut items, mut page) = (Vec::new(), path.to_owned());
         for _ in 0..MAX_PAGES {
-            let reply = self.call(&Method::GET, &page, None)?;
+            let reply = self.call(&Method::GET, &page, None)??;
             let answer = reply.json()?;
             items.extend(
                 [&answer, &answer["check_runs"], &answer["statuses"]]
@@ -137,38 +164,42 @@ impl<'a> Api<'a> {
         )))
     }
 
-    fn call(&self, method: &Method, path: &str, body: Option<&Value>) -> Result<Reply> {
-        let (url, mut faults) = (format!("{}{path}", self.base), 0);
-        loop {
-            self.control.check()?;
-            let (problem, pause) = match self.exchange(method, &url, body) {
-                Ok(reply) if (200..300).contains(&reply.status) => return Ok(reply),
-                Ok(reply) => (
-                    format!("{} {}", reply.status, reply.complaint()),
-                    reply.pause(),
-                ),
-                Err(error) => (error.to_string(), Some(Duration::ZERO)),
+    fn call(
+        &self,
+        method: &Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Result<Reply, Refusal>> {
+        let url = format!("{}{path}", self.base);
+        let error = |problem: &dyn std::fmt::Display| {
+            let message = format!("{method} {url}: {problem}").replace(&self.token, "[redacted]");
+            Error::environment(secrets::redact(&message))
+                .remedy("run the same command once the forge is back")
+        };
+        retry(self.control, self.backoff, self.limits.retries, |_| {
+            let reply = match self.exchange(method, &url, body) {
+                Ok(reply) if reply.status.is_success() => return Ok(Try::Done(Ok(reply))),
+                Ok(reply) => reply,
+                Err(problem) => {
+                    return Ok(Try::Again {
+                        error: error(&problem),
+                        after: Duration::ZERO,
+                    });
+                }
             };
-            let problem = secrets::redact(
-                &format!("{method} {url}: {problem}").replace(&self.token, "[redacted]"),
-            );
-            faults += 1;
-            let Some(pause) = pause else {
-                return Err(Error::environment(problem)
-                    .remedy("check the token, its right to write pull requests, and that the base branch is pushed"));
-            };
-            if faults > self.limits.retries || pause > self.limits.wait {
-                return Err(Error::environment(problem)
-                    .remedy("run the same command once the forge is back"));
+            let error = error(&format!("{} {}", reply.status.as_u16(), reply.complaint()));
+            match reply.pause() {
+                Some(after) if after > self.limits.wait => Err(error),
+                Some(after) => Ok(Try::Again { error, after }),
+                None => Ok(Try::Done(Err(Refusal {
+                    status: reply.status,
+                    body: reply.body,
+                    error: error.remedy(
+                        "check the token, its right to write pull requests, and that the base branch is pushed",
+                    ),
+                }))),
             }
-            let pause = pause.max(self.backoff.delay(faults, Some(fastrand::u64(..))));
-            self.control.wait(
-                Timestamp::now()
-                    .checked_add(pause)
-                    .unwrap_or(Timestamp::MAX),
-                problem,
-            )?;
-        }
+        })
     }
 
     fn exchange(
@@ -182,14 +213,14 @@ impl<'a> Api<'a> {
             .uri(url)
             .header("Accept", "application/json");
         let request = request.header("Authorization", format!("Bearer {}", self.token));
-        let known = SEEN
-            .lock()
-            .ok()
-            .and_then(|seen| seen.get(url).cloned())
-            .filter(|_| body.is_none());
-        let request = known.iter().fold(request, |request, known| {
-            request.header("If-None-Match", known.header("etag"))
-        });
+        let known = match body {
+            None => SEEN.lock().ok().and_then(|seen| seen.get(url).cloned()),
+            Some(_) => None,
+        };
+        let request = match &known {
+            Some(known) => request.header("If-None-Match", known.header("etag")),
+            None => request,
+        };
         let mut response = match body {
             Some(body) => self.agent.run(
                 request
@@ -198,7 +229,9 @@ impl<'a> Api<'a> {
             )?,
             None => self.agent.run(request.body(())?)?,
         };
-        if let Some(known) = known.filter(|_| response.status() == 304) {
+        if let Some(known) = known
+            && response.status() == StatusCode::NOT_MODIFIED
+        {
             return Ok(known);
         }
         let text = response
@@ -208,7 +241,7 @@ impl<'a> Api<'a> {
             .lossy_utf8(true)
             .read_to_string()?;
         let reply = Reply {
-            status: response.status().as_u16(),
+            status: response.status(),
             headers: response.headers().clone(),
             body: text,
         };
@@ -216,7 +249,7 @@ impl<'a> Api<'a> {
             && reply.status == 200
             && !reply.header("etag").is_empty()
             && reply.body.len() < 128 << 10;
-        if let Some(mut seen) = SEEN.lock().ok().filter(|_| is_worth_keeping) {
+        if is_worth_keeping && let Ok(mut seen) = SEEN.lock() {
             if seen.len() >= KEPT_ANSWERS {
                 seen.pop_first();
             }
@@ -252,15 +285,17 @@ impl Reply {
     fn pause(&self) -> Option<Duration> {
         let number = |name: &str| self.header(name).parse::<u64>().ok();
         let is_spent = number("x-ratelimit-remaining").or(number("ratelimit-remaining")) == Some(0);
-        let reset = number("x-ratelimit-reset")
-            .or(number("ratelimit-reset"))
-            .filter(|_| is_spent);
+        let reset = if is_spent {
+            number("x-ratelimit-reset").or(number("ratelimit-reset"))
+        } else {
+            None
+        };
         let stated = number("retry-after")
             .or(reset.map(|at| at.saturating_sub(Timestamp::now().as_second().unsigned_abs())));
-        match self.status {
+        match self.status.as_u16() {
             408 | 429 | 500..=599 => Some(stated.unwrap_or(0)),
             // GitHub reports its rate limits as 403, and asks for a minute where it states no time.
-            403 => stated.or(self.body.contains("secondary rate limit").then_some(60)),
+            403 => stated.or(self.body.contains("rate limit").then_some(60)),
             _ => None,
         }
         .map(Duration::from_secs)

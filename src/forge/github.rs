@@ -1,7 +1,7 @@
 //! GitHub and GitHub Enterprise. Written from the API's documentation, and tested against a mock.
 
 use serde_json::json;
-use ureq::http::Method;
+use ureq::http::{Method, StatusCode};
 
 use super::api::{Api, encode};
 use super::{
@@ -40,23 +40,23 @@ impl Forge for GitHub<'_> {
         }: Draft,
     ) -> Result<PullRequest> {
         let create = |draft| {
-            self.api.send(
-                Method::POST,
+            self.api.try_send(Method::POST,
                 "/pulls",
                 &json!({"title": title, "head": branch, "base": base, "body": body, "draft": draft}),
             )
         };
         // Some plans have no drafts in private repositories.
-        let created = create(true).or_else(|error| {
-            if error
-                .message
-                .contains("Draft pull requests are not supported")
+        let created = match create(true)? {
+            Err(refusal)
+                if refusal.status == StatusCode::UNPROCESSABLE_ENTITY
+                    && refusal
+                        .body
+                        .contains("Draft pull requests are not supported") =>
             {
-                create(false)
-            } else {
-                Err(error)
+                create(false)??
             }
-        })?;
+            answer => answer?,
+        };
         Ok(read_pull_request(&created, FIELDS)?.0)
     }
 

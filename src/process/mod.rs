@@ -2,6 +2,7 @@
 
 mod capture;
 mod control;
+pub mod retry;
 pub mod secrets;
 pub mod supervisor;
 pub mod sweep;
