@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::config::{Agent, Backend, Config, Layers};
+use crate::config::{Agent, Backend, Config, Gate, Layers};
 use crate::error::{Cause, Error, Result};
-use crate::gate::scratch::worktrees_folder;
+use crate::gate::setup::worktrees_folder;
 use crate::gate::shell::Shape;
 use crate::git::Git;
 use crate::process::{Control, Job};
@@ -75,11 +75,7 @@ pub fn examine(start: &Path, control: &Control) -> Vec<Check> {
                 .collect();
         }
     };
-    let phases: Vec<&str> = config
-        .phases
-        .iter()
-        .map(|phase| phase.name.as_str())
-        .collect();
+    let phases: Vec<&str> = config.phases.iter().map(|phase| &*phase.name).collect();
     checks.push(check(
         "configuration",
         Ok((Health::Ok, format!("phases: {}", phases.join(", ")))),
@@ -99,31 +95,35 @@ pub fn examine(start: &Path, control: &Control) -> Vec<Check> {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";
         checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
     }
-    let tip = git.base_tip(&git.default_branch());
     for gate in &config.gates {
-        let (shape, subject) = (
-            Shape::of(&gate.run),
-            format!("gate {}", text::one_line(&gate.name, 30)),
-        );
-        let is_committed = |script: &&String| {
-            tip.as_ref()
-                .is_some_and(|tip| git.object_at(tip, script).is_some())
-        };
-        checks.push(check(
-            &subject,
-            match (shape.missing_programs().next(), shape.scripts.iter().find(|s| !is_committed(s))) {
-                (Some(program), _) => {
-                    Err(Error::environment(format!("`{program}` is not on PATH")).remedy("install it"))
-                }
-                (_, Some(script)) => Ok((
-                    Health::Warning,
-                    format!("{script} is not committed, so a new worktree lacks it unless set-up makes it"),
-                )),
-                _ => Ok((Health::Ok, "its programs are there; it was not run".to_owned())),
-            },
-        ));
+        let subject = format!("gate {}", text::one_line(&gate.name, 30));
+        checks.push(check(&subject, gate_health(&git, gate)));
     }
     checks
+}
+
+fn gate_health(git: &Git, gate: &Gate) -> Result<(Health, String)> {
+    let shape = Shape::of(&gate.run);
+    if let Some(program) = shape.missing_programs().next() {
+        return Err(Error::environment(format!("`{program}` is not on PATH")).remedy("install it"));
+    }
+    let tip = git.base_tip(&git.default_branch()?)?;
+    for script in &shape.scripts {
+        let is_committed = match &tip {
+            Some(tip) => git.object_at(&git.tree_of(tip)?, script)?.is_some(),
+            None => false,
+        };
+        if !is_committed {
+            let warning = format!(
+                "{script} is not committed, so a new worktree lacks it unless set-up makes it"
+            );
+            return Ok((Health::Warning, warning));
+        }
+    }
+    Ok((
+        Health::Ok,
+        "its programs are there; it was not run".to_owned(),
+    ))
 }
 
 fn git_version(git: &Git) -> Result<(Health, String)> {
@@ -145,7 +145,7 @@ fn git_version(git: &Git) -> Result<(Health, String)> {
 }
 
 fn identity(git: &Git) -> Result<(Health, String)> {
-    let author = git.query(&["var", "GIT_AUTHOR_IDENT"]).ok_or_else(|| {
+    let author = git.try_run(&["var", "GIT_AUTHOR_IDENT"])?.map_err(|_| {
         Error::environment("git does not know who commits")
             .remedy("set user.name and user.email with `git config`")
     })?;
@@ -160,8 +160,8 @@ fn identity(git: &Git) -> Result<(Health, String)> {
 }
 
 fn base(git: &Git) -> Result<(Health, String)> {
-    let branch = git.default_branch();
-    let tip = git.base_tip(&branch).ok_or_else(|| {
+    let branch = git.default_branch()?;
+    let tip = git.base_tip(&branch)?.ok_or_else(|| {
         Error::environment(format!("{branch} has no commits")).remedy("make a first commit")
     })?;
     Ok((Health::Ok, format!("{branch} at {}", text::short(&tip))))
@@ -197,16 +197,11 @@ fn agent_health(
     let mut found = program.display().to_string();
     // Someone's own command may do anything when run, so only the known CLIs are asked for their version.
     if agent.backend != Backend::Command {
-        let mut job = Job::new(
-            vec![program.into()],
-            &project.root,
-            Duration::from_secs(60),
-            project.create_runtime()?.join("doctor.log"),
-        );
+        let mut job = Job::new(vec![program.into()], &project.root, Duration::from_secs(60));
         let finished = job
             .add(&agent.command[1..])
             .add(["--version"])
-            .run(control)?;
+            .run(&project.create_runtime()?.join("doctor.log"), control)?;
         if !finished.exit.ok() {
             return Err(Error::environment(format!(
                 "{found} --version: {}",

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::Arc;
 
+use rustix::io::Errno;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,9 +87,10 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.remedy
-            .iter()
-            .try_for_each(|remedy| write!(f, "\n  help: {remedy}"))
+        if let Some(remedy) = &self.remedy {
+            write!(f, "\n  help: {remedy}")?;
+        }
+        Ok(())
     }
 }
 
@@ -119,9 +122,12 @@ impl<T, E: Into<std::io::Error>> Doing<T> for Result<T, E> {
         self.map_err(|error| {
             let error = error.into();
             let failure = Error::environment(format!("cannot {verb} {}: {error}", path.display()));
-            match error.kind() {
-                std::io::ErrorKind::StorageFull => {
+            match Errno::from_io_error(&error) {
+                _ if error.kind() == std::io::ErrorKind::StorageFull => {
                     failure.remedy("free some disk space and run the same command")
+                }
+                Some(Errno::MFILE | Errno::NFILE) => {
+                    failure.remedy("raise the limit on open files (`ulimit -n`), or lower --jobs")
                 }
                 _ => failure,
             }

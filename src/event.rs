@@ -1,10 +1,14 @@
 //! What the core reports while it works. The terminal, JSON and the task's history only render these.
+//!
+//! Whoever needs a number or a state takes it from a typed field. No code reads the text back.
 
 use std::fmt::{self, Display};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::outcome::{Reason, TaskState, headline};
 use crate::text;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -18,8 +22,12 @@ pub enum Event {
     },
     RunStarted {
         phase: String,
+        /// `count` in words, such as `round 2/5`.
         round: String,
         runner: String,
+        /// `None` for a run that is not one of several.
+        #[serde(default)]
+        count: Option<Count>,
     },
     /// What the agent is doing just now.
     Activity {
@@ -48,7 +56,11 @@ pub enum Event {
         message: String,
     },
     Stopped {
+        /// The state and the reason in words, such as `Stalled (NoChange)`.
         state: String,
+        /// `None` if it was interrupted.
+        #[serde(default)]
+        reason: Option<Reason>,
         message: String,
     },
     /// For a live view only: each phase with whether it is done, and the cost so far.
@@ -58,12 +70,66 @@ pub enum Event {
     },
 }
 
+/// Which round this is, of how many at most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Count {
+    pub number: u32,
+    pub cap: u32,
+}
+
+/// An event as a line of a log.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    /// Counts up from 1 within its log, so that a reader can tell what it has missed. 0.1.0 wrote none.
+    #[serde(default)]
+    pub seq: u64,
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// Numbers the events of one stream, from 1.
+#[derive(Default)]
+pub struct Sequence(AtomicU64);
+
+impl Sequence {
+    pub fn entry(&self, event: &Event) -> Entry {
+        Entry {
+            seq: self.0.fetch_add(1, Ordering::Relaxed) + 1,
+            time: Timestamp::now(),
+            event: event.clone(),
+        }
+    }
+}
+
 impl Event {
+    pub fn stopped(state: TaskState, reason: Option<Reason>, message: &str) -> Self {
+        Self::Stopped {
+            state: headline(state, reason),
+            reason,
+            message: message.to_owned(),
+        }
+    }
+
+    /// Whether it tells of more than a look at the task.
+    pub fn shows_work(&self) -> bool {
+        !matches!(
+            self,
+            Self::Warning { .. } | Self::Progress { .. } | Self::Stopped { .. }
+        )
+    }
+
     pub fn is_history(&self) -> bool {
         !matches!(
             self,
             Self::Activity { .. } | Self::GateStarted { .. } | Self::Warning { .. }
         )
+    }
+}
+
+impl Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.cap)
     }
 }
 
@@ -77,6 +143,7 @@ impl Display for Event {
                 phase,
                 round,
                 runner,
+                ..
             } => write!(f, "{phase}: {round} with {runner}"),
             Self::RunEnded {
                 phase,
@@ -98,7 +165,7 @@ impl Display for Event {
             Self::Waiting {
                 seconds, message, ..
             } => write!(f, "waiting {}: {message}", text::seconds(*seconds)),
-            Self::Stopped { state, message } => {
+            Self::Stopped { state, message, .. } => {
                 write!(f, "{state}: {}", text::one_line(message, 200))
             }
         }

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -55,6 +55,35 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
 
 pub fn with_lf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// `None` only if there is no such file. One that cannot be read is an error.
+pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        bytes => bytes.map(Some).doing("read", path),
+    }
+}
+
+/// When a file last changed. Unlike the modification time, `cp -p` and `mv` cannot put this in the past.
+pub fn changed_at(metadata: &fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH
+        + Duration::new(
+            metadata.ctime().unsigned_abs(),
+            metadata.ctime_nsec() as u32,
+        )
+}
+
+/// Whether the directory exists and holds something. One that cannot be read is an error, and never empty.
+pub fn has_entries(folder: &Path) -> Result<bool> {
+    match fs::read_dir(folder) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(false)
+        }
+        entries => Ok(entries.doing("read", folder)?.next().is_some()),
+    }
 }
 
 pub fn read_start(path: &Path, bytes: u64) -> Result<Vec<u8>> {
@@ -207,16 +236,23 @@ pub fn lock(path: &Path) -> Result<File> {
 
 /// Takes an exclusive lock unless another process keeps it.
 pub fn try_lock(path: &Path) -> Result<Option<File>> {
-    let file = open_lock(path)?;
     // `is_locked`, and a child between fork and exec, hold a lock for an instant without owning it.
     for _ in 0..25 {
-        match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-            Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
+        if let Some(file) = try_lock_once(path)? {
+            return Ok(Some(file));
         }
+        std::thread::sleep(Duration::from_millis(10));
     }
     Ok(None)
+}
+
+pub fn try_lock_once(path: &Path) -> Result<Option<File>> {
+    let file = open_lock(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
+    }
 }
 
 pub fn is_locked(path: &Path) -> bool {

@@ -16,6 +16,7 @@ mod init;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 mod manifests;
+mod outcome;
 mod planning;
 mod process;
 mod project;

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::{Agent, Backend, Role};
-use crate::error::{Doing, Result};
+use crate::error::Result;
 use crate::event::Event;
 use crate::process::{Channel, Control, Exit, Job, secrets};
 use crate::project::Task;
@@ -195,19 +195,13 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
             });
         }
     };
-    let prompt = tempfile::NamedTempFile::new().doing("create a file in", &std::env::temp_dir())?;
-    std::fs::write(&prompt, request.prompt).doing("write", prompt.path())?;
+
     let argv = [program.into()]
         .into_iter()
         .chain(agent.command[1..].iter().map(Into::into))
         .collect();
-    let mut job = Job::new(
-        argv,
-        request.dir,
-        request.timeout,
-        request.run_dir.join("output.log"),
-    );
-    job.stdin = Some(prompt.path().to_owned());
+    let mut job = Job::new(argv, request.dir, request.timeout);
+    let _prompt_file = job.feed(request.prompt.as_bytes())?;
     job.env
         .extend(PARENT_VARIABLES.map(|name| (name.to_owned(), None)));
     // The prompt already holds what the project's hooks would inject.
@@ -223,29 +217,33 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
         .for_each(|(name, value)| job.set(name, value));
 
     let (mut transcript, mut actions) = (Transcript::default(), 0);
-    let finished = job.stream(control, &mut |channel, lines| {
-        match channel {
-            Channel::Stdout => cli.read_lines(lines, &mut transcript),
-            Channel::Stderr => lines
-                .lines()
-                .for_each(|line| cli.read_stderr(line, &mut transcript)),
-        }
-        for action in transcript
-            .actions
-            .drain(..)
-            .take(REPORTED_ACTIONS - actions)
-        {
-            actions += 1;
-            control.emit(Event::Activity {
-                message: text::one_line(&action, 300),
-            });
-        }
-        if transcript.retries.len() > cli.most_retries() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    })?;
+    let finished = job.stream(
+        &request.run_dir.join("output.log"),
+        control,
+        &mut |channel, lines| {
+            match channel {
+                Channel::Stdout => cli.read_lines(lines, &mut transcript),
+                Channel::Stderr => lines
+                    .lines()
+                    .for_each(|line| cli.read_stderr(line, &mut transcript)),
+            }
+            for action in transcript
+                .actions
+                .drain(..)
+                .take(REPORTED_ACTIONS - actions)
+            {
+                actions += 1;
+                control.emit(Event::Activity {
+                    message: text::one_line(&action, 300),
+                });
+            }
+            if transcript.retries.len() > cli.most_retries() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        },
+    )?;
     // A run that we stopped while it was retrying was waiting for its provider, which costs no attempt.
     let was_stopped =
         transcript.retries.len() > cli.most_retries() || matches!(finished.exit, Exit::TimedOut(_));

@@ -8,6 +8,8 @@ use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::files;
+use crate::gate::scratch::Scratch;
+use crate::git::Git;
 use crate::project::Task;
 use crate::reconcile::{Tidied, notice_merge, tidy, tidy_deleted};
 
@@ -22,7 +24,8 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
-    let (layers, progress) = (Layers::load(&project)?, Progress::start(global)?);
+    let layers = Layers::load(&project)?;
+    let progress = Progress::start(global)?;
     let all = || Ok([project.task_dirs(), project.archived_task_dirs()].concat());
     let dirs = args
         .task
@@ -59,6 +62,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
                 .check()
                 .map(|()| progress.control.warn(error.to_string()))?,
         }
+    }
+    if args.task.is_none() && !args.dry_run {
+        let scratch = Scratch {
+            project: &project,
+            git: &Git::open(&project.root)?,
+            setup: &layers.resolve(None)?.worktree,
+            control: &progress.control,
+            is_kept: true,
+        };
+        scratch.remove_idle()?;
     }
     drop(progress);
     let note = if args.dry_run { " (dry run)" } else { "" };

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Global, TaskArg, output, summary};
 use crate::error::{Error, Result};
-use crate::git::Git;
-use crate::reconcile::{Store, TaskState, inspect};
+use crate::project::Project;
+use crate::reconcile::{Status, TaskState, code_change, inspect};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,29 +22,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if status.state == TaskState::Invalid {
         return Ok(summary::conclude(global, &status));
     }
-    let state = Store::new(&project, &status.task).load()?;
-    if args.code && state.remote.is_some() {
-        let missing = || {
-            Error::input("this task's code is in the cluster")
-                .remedy("once it is pushed, fetch its branch")
-        };
-        output::document(&status.diff.ok_or_else(missing)?);
-    } else if args.code {
-        let site = state
-            .site
-            .ok_or_else(|| Error::input("the task has not been started, so no code has changed"))?;
-        let (git, tree) = (
-            Git::open(&project.root)?,
-            status.tree.unwrap_or(state.seen.tree),
-        );
-        let patch = git.diff(&["-p", "-M"], &site.point, &tree, &[])?;
-        if global.json {
-            output::json(
-                &json!({"task": status.task, "from": site.point, "tree": tree, "changes": git.changes(&site.point, &tree)?, "patch": patch}),
-            );
-        } else {
-            output::document(&patch);
-        }
+    if args.code {
+        print_code(global, &project, status)?;
     } else if global.json {
         output::json(&status);
     } else if status.state == TaskState::Pending {
@@ -53,7 +32,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             .phases
             .iter()
             .filter(|phase| !phase.done)
-            .map(|phase| phase.name.as_str())
+            .map(|phase| &*phase.name)
             .collect();
         if !open.is_empty() {
             output::line(format!("Phases to come: {}", open.join(", ")));
@@ -72,4 +51,22 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         ));
     }
     Ok(0)
+}
+
+fn print_code(global: &Global, project: &Project, status: Status) -> Result<()> {
+    match code_change(project, &status)? {
+        Some(change) if global.json => output::json(&json!({
+            "task": status.task,
+            "from": change.from,
+            "tree": change.tree,
+            "changes": change.changes,
+            "patch": change.patch,
+        })),
+        Some(change) => output::document(&change.patch),
+        None => output::document(&status.diff.ok_or_else(|| {
+            Error::input("this task's code is in the cluster")
+                .remedy("once it is pushed, fetch its branch")
+        })?),
+    }
+    Ok(())
 }

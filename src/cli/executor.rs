@@ -41,9 +41,9 @@ pub use cluster::{dry_run, pod};
 mod cluster {
     use super::*;
     use crate::cli::{Global, output};
+    use crate::event::Sequence;
     use crate::kubernetes::{self, pod};
     use crate::process::Control;
-    use crate::reconcile::Entry;
 
     pub fn function() -> Result<Execute> {
         Ok(kubernetes::reconcile)
@@ -72,12 +72,8 @@ mod cluster {
 
     pub fn pod(args: &PodArgs) -> Result<u8> {
         let print = |line: pod::Line| output::styled(serde_json::json!(line));
-        let control = Control::new(move |event| {
-            print(pod::Line::Entry(Entry {
-                time: jiff::Timestamp::now(),
-                event: event.clone(),
-            }))
-        });
+        let sequence = Sequence::default();
+        let control = Control::new(move |event| print(pod::Line::Entry(sequence.entry(event))));
         let status = pod::run(&args.manifest, &args.work, &control.stop_on_signals()?)?;
         write_in_place(&args.result, &pod::last_words(&status))?;
         let code = status.state.exit_code();

@@ -41,9 +41,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .map(|task| Store::new(&project, &task.name).load())
         .transpose()?
         .unwrap_or_default();
-    let phases = phases(&layers.resolve(task.as_ref())?, |name| {
-        state.done.contains(name)
-    });
+    let phases = phases(&layers.resolve(task.as_ref())?, |name| state.is_done(name));
     let groups = [
         ("phases", phases),
         ("tasks", tasks(&project, &layers, task.as_ref())),
@@ -70,7 +68,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 
 fn phases(config: &Config, is_done: impl Fn(&str) -> bool) -> Vec<Node> {
     let node = |phase: &crate::config::Phase| Node {
-        name: phase.name.clone(),
+        name: phase.name.to_string(),
         detail: match &phase.work {
             Work::Agent(role) if phase.until_verified => {
                 format!("{} by {}, until verified", role.name(), phase.agent)

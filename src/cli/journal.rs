@@ -61,19 +61,23 @@ pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
         )?,
         None => String::new(),
     };
-    let describe = |id: &String| {
-        let subject = git.commit_of(id.trim()).and_then(|commit| {
-            git.query(&["log", "-1", "--no-show-signature", "--format=%s", &commit])
-        });
-        (text::one_line(id, 64), subject.unwrap_or_default())
-    };
+    let mut commits = Vec::new();
+    for id in args
+        .commit
+        .iter()
+        .filter(|id| !["", "-"].contains(&id.trim()))
+    {
+        // The journal is kept outside a repository too, where there is no subject to add.
+        let subject = match git.commit_of(id.trim()) {
+            Ok(Some(commit)) => {
+                git.run(&["log", "-1", "--no-show-signature", "--format=%s", &commit])?
+            }
+            Ok(None) | Err(_) => String::new(),
+        };
+        commits.push((text::one_line(id, 64), subject));
+    }
     let entry = Entry {
-        commits: args
-            .commit
-            .iter()
-            .filter(|id| !["", "-"].contains(&id.trim()))
-            .map(describe)
-            .collect(),
+        commits,
         title: args.title,
         summary: args.summary,
         content: content.trim().to_owned(),
@@ -81,7 +85,7 @@ pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
         tests: args.test,
         next_steps: args.next_step,
         package: housekeeping.package(args.package)?,
-        branch: args.branch.or_else(|| git.current_branch()),
+        branch: args.branch.or_else(|| git.current_branch().ok().flatten()),
     };
     let (number, path) = project.add_to_journal(&entry, housekeeping.max_journal_lines()?)?;
     let path = project.show(&path);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Global, TaskArg, open_project, output};
 use crate::error::{Error, Result};
-use crate::event::Event;
-use crate::reconcile::{Entry, Store};
+use crate::event::{Entry, Event};
+use crate::reconcile::Store;
 use crate::{files, text};
 
 #[derive(clap::Args)]

@@ -48,7 +48,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         }),
         description: requirement.to_owned(),
         dev_type: args.dev_type,
-        base_branch: Git::open(&project.root)?.default_branch(),
+        base_branch: Git::open(&project.root)?.default_branch()?,
         ..NewTask::default()
     };
     let progress = Progress::start(global)?;

@@ -70,6 +70,7 @@ fn show_live(bar: &ProgressBar, event: &Event) {
             phase,
             round,
             runner,
+            ..
         } => begin(format!("{phase} {round}"), runner),
         Event::GateStarted { gate } => begin(format!("gate {gate}"), ""),
         Event::Waiting { until, message, .. } => begin(

@@ -47,13 +47,9 @@ pub fn facts(status: &Status) {
     let mut add = |label: &str, value: Option<String>| {
         rows.extend(value.map(|value| format!("  {label:<9} {value}")))
     };
-    add(
-        "phase",
-        status
-            .phase
-            .clone()
-            .filter(|_| status.state != TaskState::Converged),
-    );
+    if status.state != TaskState::Converged {
+        add("phase", status.phase.as_deref().map(str::to_owned));
+    }
     add("branch", status.branch.clone());
     add(
         "commit",

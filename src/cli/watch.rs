@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, RwLock};
 
 use serde_json::json;
 
@@ -10,12 +9,12 @@ use super::executor::{self, Executor};
 use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::{Error, Result};
-use crate::event::Event;
+use crate::event::{Entry, Event, Sequence};
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{TaskState, inspect};
 use crate::watch::board::Board;
-use crate::watch::{Settings, dashboard, metrics, read_task, watch};
+use crate::watch::{Settings, SharedLayers, dashboard, metrics, read_task, watch};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -71,9 +70,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         && std::io::stdin().is_terminal()
         && !(args.plain || args.once || global.json || global.verbose > 0);
     let as_json = global.json;
+    let sequence = Sequence::default();
     let board = Board::new(move |task, event| {
-        if !is_live {
-            print(task, event, as_json)
+        if !is_live && !matches!(event, Event::Progress { .. }) {
+            // Locked first, so that the lines come out in the order of their numbers.
+            let _order = std::io::stdout().lock();
+            print(task, &sequence.entry(event), as_json)
         }
     });
     if let Some(address) = args.listen {
@@ -92,51 +94,41 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         no_push: args.no_push,
         agent: args.agent,
     };
-    let (layers, control) = (
-        RwLock::new(Arc::new(layers)),
-        Control::new(|_| {}).stop_on_signals()?,
-    );
+    let layers = SharedLayers::new(layers);
+    let control = Control::new(|_| {}).stop_on_signals()?;
     std::thread::scope(|scope| {
         let screen =
             is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));
         let watched = watch(&project, &settings, &layers, &board, &control);
         let was_cut_short = args.once && control.check().is_err();
         control.cancel();
-        screen
-            .and_then(|screen| screen.join().ok())
-            .unwrap_or(Ok(()))
-            .and(watched)?;
-        if was_cut_short {
-            Err(Error::interrupted())
-        } else {
-            Ok(())
+        if let Some(Ok(shown)) = screen.map(|screen| screen.join()) {
+            shown?;
         }
-    })?;
-    let worst = board
-        .sheet()
-        .rows
-        .values()
-        .filter_map(|row| row.state())
-        .map(TaskState::exit_code)
-        .max();
-    Ok(worst.filter(|_| args.once).unwrap_or(0))
+        let worst = watched?;
+        if was_cut_short {
+            return Err(Error::interrupted());
+        }
+        Ok(if args.once { worst } else { 0 })
+    })
 }
 
-fn print(task: Option<&str>, event: &Event, as_json: bool) {
-    let time = jiff::Timestamp::now();
+/// A line of `--json`.
+#[derive(serde::Serialize)]
+struct Line<'a> {
+    task: Option<&'a str>,
+    #[serde(flatten)]
+    entry: &'a Entry,
+}
+
+fn print(task: Option<&str>, entry: &Entry, as_json: bool) {
+    let Entry { time, event, .. } = entry;
     match event {
-        Event::Progress { .. } => {}
-        _ if as_json => {
-            let mut line = json!({"time": time, "task": task});
-            line.as_object_mut().into_iter().for_each(|line| {
-                line.extend(json!(event).as_object().cloned().unwrap_or_default())
-            });
-            output::styled(line);
-        }
+        _ if as_json => output::styled(json!(Line { task, entry })),
         Event::Activity { .. } | Event::GateStarted { .. } => {}
         _ => output::line(format!(
             "{} {}: {}",
-            output::local_time(time),
+            output::local_time(*time),
             task.unwrap_or("watch"),
             text::one_line(&event.to_string(), 1000)
         )),

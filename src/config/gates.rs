@@ -70,6 +70,19 @@ impl Patterns {
 }
 
 impl Gate {
+    /// A digest of the definitions of all `gates`.
+    pub fn digest_of(gates: &[Self]) -> String {
+        text::digest(gates.iter().map(Self::definition))
+    }
+    /// The same gate, to be run whatever the others do.
+    pub fn alone(&self) -> Self {
+        Self {
+            needs: Vec::new(),
+            after: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     /// A digest of all that decides this gate's result, apart from the files.
     pub fn definition(&self) -> String {
         let inputs = self.inputs.iter().flat_map(|inputs| &inputs.written);
@@ -107,12 +120,10 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             name: name.value.split_whitespace().collect::<Vec<_>>().join(" "),
             run: layer.run.command()?,
             needs: layer.needs.iter().map(|need| need.value.clone()).collect(),
-            after: gates
-                .last()
-                .filter(|_| index < verify.len())
-                .map(|(gate, _)| gate.name.clone())
-                .into_iter()
-                .collect(),
+            after: match gates.last() {
+                Some((previous, _)) if index < verify.len() => vec![previous.name.clone()],
+                _ => Vec::new(),
+            },
             inputs: (!layer.inputs.is_empty())
                 .then(|| Patterns::new(&layer.inputs))
                 .transpose()?,

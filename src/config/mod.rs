@@ -13,6 +13,7 @@ mod phases;
 mod protection;
 mod schema;
 mod settings;
+mod suspend;
 mod yaml;
 
 use std::path::Path;
@@ -30,10 +31,11 @@ pub use housekeeping::Housekeeping;
 use layer::Layer;
 pub use layer::Text;
 pub use order::refuse_cycles;
-pub use phases::{Phase, Role, Work};
+pub use phases::{Phase, PhaseName, Role, Work};
 pub use protection::{Defaults, Protection};
 pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
+pub use suspend::{is_suspended, write_suspend};
 use yaml::At;
 
 /// The files that configure a project, from its root, the later winning.
@@ -110,12 +112,6 @@ impl Layers {
         })
     }
 
-    /// Whether `text` is a task's `reconcile.yaml` that says `suspend: VALUE`.
-    pub fn says_suspend(text: &str, value: bool) -> bool {
-        yaml::parse::<Layer>("", text)
-            .is_ok_and(|layer| layer.suspend.is_some_and(|suspend| suspend.value) == value)
-    }
-
     /// Makes `agent` the default, as `--agent` does.
     pub fn with_agent(mut self, agent: Option<&str>) -> Self {
         self.merged.agent_flag = agent.map(|name| At::new(name.to_owned(), "--agent"));
@@ -130,9 +126,10 @@ impl Layers {
             .map(|name| name.value.as_str())
     }
 
-    /// In a pod, only the volume is there to write to.
+    /// In a pod, only the volume is there to write to, and the clone has one remote.
     #[cfg(feature = "kubernetes")]
-    pub fn with_worktree_dir(mut self, dir: &Path) -> Self {
+    pub fn in_pod(mut self, dir: &Path) -> Self {
+        self.merged.remote = None;
         self.merged.worktree_dir = Some(At::new(dir.to_string_lossy().into_owned(), "the pod"));
         self
     }

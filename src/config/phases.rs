@@ -34,9 +34,14 @@ pub enum Work {
     Deliver,
 }
 
+crate::text::text_type! {
+    /// The name of a phase, which is unique in its task's graph.
+    PhaseName
+}
+
 #[derive(Debug, Clone)]
 pub struct Phase {
-    pub name: String,
+    pub name: PhaseName,
     pub work: Work,
     pub needs: Vec<String>,
     pub timeout: Duration,
@@ -105,7 +110,7 @@ pub fn resolve(
     phases.sort_by_key(|(phase, _)| phase.work == Work::Deliver);
     let items: Vec<_> = phases
         .iter()
-        .map(|(phase, needs)| (phase.name.as_str(), *needs))
+        .map(|(phase, needs)| (&*phase.name, *needs))
         .collect();
     let configured: Vec<Phase> = order("phase", &items)?
         .into_iter()
@@ -129,7 +134,7 @@ impl Phase {
     /// The plain phase for a role that the graph does not have.
     pub fn of_role(role: Role, agent: &str) -> Self {
         Self {
-            name: role.name().to_owned(),
+            name: role.name().into(),
             work: Work::Agent(role),
             needs: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
@@ -174,7 +179,7 @@ fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<P
         }
     }
     Ok(Phase {
-        name: name.value.clone(),
+        name: name.value.as_str().into(),
         work,
         needs: layer
             .needs
@@ -221,7 +226,7 @@ fn from_next_action(task: &Task, known: &[Phase]) -> Result<Option<Vec<Phase>>> 
             .find(|phase| phase.name.eq_ignore_ascii_case(action))
             .cloned()
             .ok_or_else(|| {
-                let names: Vec<&str> = known.iter().map(|phase| phase.name.as_str()).collect();
+                let names: Vec<&str> = known.iter().map(|phase| &*phase.name).collect();
                 Error::at(
                     &task.place_of(action),
                     format!("`next_action` names `{action}`, which is no known phase"),
@@ -236,11 +241,11 @@ fn from_next_action(task: &Task, known: &[Phase]) -> Result<Option<Vec<Phase>>> 
             .filter(|other| other.eq_ignore_ascii_case(action))
             .count();
         if earlier > 0 {
-            phase.name = format!("{}-{}", phase.name, earlier + 1);
+            phase.name = format!("{}-{}", phase.name, earlier + 1).into();
         }
         phase.needs = chain
             .last()
-            .map(|previous| previous.name.clone())
+            .map(|previous| previous.name.to_string())
             .into_iter()
             .collect();
         chain.push(phase);

@@ -167,6 +167,13 @@ impl Layer {
     }
 }
 
+impl WorktreeSetup {
+    /// A digest of what set-up does.
+    pub fn digest(&self) -> String {
+        crate::text::digest([self.copy.join("\n"), self.post_create.join("\0")])
+    }
+}
+
 impl Backoff {
     /// The pause after `failures` failures in a row. A seed adds jitter, so that tasks don't retry in step.
     pub fn delay(self, failures: u32, jitter_seed: Option<u64>) -> Duration {

@@ -63,17 +63,12 @@ impl Setting<'_> {
 
     /// The per-turn reminder. Its words come from `workflow.md` alone.
     pub fn breadcrumb(&self) -> Result<String> {
-        let (
-            Standing {
-                state,
-                task,
-                problem,
-            },
-            workflow,
-        ) = (
-            self.standing(),
-            Workflow::read(self.project, self.platform)?,
-        );
+        let Standing {
+            state,
+            task,
+            problem,
+        } = self.standing();
+        let workflow = Workflow::read(self.project, self.platform)?;
         let is_inline = self.platform == "codex" && self.housekeeping.codex_works_inline();
         let block = is_inline
             .then(|| workflow.block(&format!("{state}-inline")))
@@ -112,10 +107,10 @@ impl Setting<'_> {
             let git = Git::unchecked(&project.here);
             let status = scope.spawn({
                 let git = git.clone();
-                move || git.query(&["status", "--porcelain", "--branch", "--no-ahead-behind"])
+                move || git.run(&["status", "--porcelain", "--branch", "--no-ahead-behind"])
             });
             let commits = git
-                .query(&[
+                .run(&[
                     "log",
                     "-5",
                     "--no-show-signature",
@@ -128,7 +123,11 @@ impl Setting<'_> {
                 task,
                 problem,
             } = self.standing();
-            let notice = self.housekeeping.first_reply_notice().filter(|_| is_new);
+            let notice = if is_new {
+                self.housekeeping.first_reply_notice()
+            } else {
+                None
+            };
             let mut values = json!({
                 "notice": notice.map(|words| json!({"words": text::head(words, 300)})),
                 "developer": project.developer().as_deref().map(line),
@@ -141,7 +140,7 @@ impl Setting<'_> {
                 "task": task.as_ref().map(|task| json!({"path": line(&task.path), "title": line(task.title()), "next": next_step(project, task)})),
                 "problem": problem.map(|problem| text::head(&problem, 300).to_owned()),
             });
-            let status = status.join().ok().flatten().unwrap_or_default();
+            let status = status.join().ok().and_then(Result::ok).unwrap_or_default();
             let mut lines = status.lines();
             values["branch"] = json!(lines.next().map(|first| {
                 line(

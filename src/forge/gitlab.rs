@@ -65,7 +65,7 @@ impl Forge for GitLab<'_> {
         let commit = ["merge_commit_sha", "squash_commit_sha", "sha"]
             .iter()
             .find_map(|key| request[key].as_str())
-            .map(str::to_owned);
+            .map(Into::into);
         Ok(match request["state"].as_str() {
             Some("merged") => PullRequestState::Merged { commit },
             Some("closed") => PullRequestState::Closed,

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::config::{Config, ForgeKind};
 use crate::error::{Error, Result};
-use crate::git::Git;
+use crate::git::{CommitId, Git};
 use crate::process::Control;
 use api::Api;
 use location::Location;
@@ -40,7 +40,7 @@ pub enum PullRequestState {
     Closed,
     /// With the commit on the base, if the forge says which.
     Merged {
-        commit: Option<String>,
+        commit: Option<CommitId>,
     },
 }
 
@@ -86,7 +86,7 @@ pub fn connect<'a>(
     config: &Config,
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
-    let Some(location) = Location::of(&git.remote_urls(remote), &config.delivery)? else {
+    let Some(location) = Location::of(&git.remote_urls(remote)?, &config.delivery)? else {
         return Ok(None);
     };
     let api = Api::new(&location, config, control)?;

@@ -20,7 +20,7 @@ pub fn state(api: &Api, number: u64) -> Result<PullRequestState> {
     let pull = api.get(&format!("/pulls/{number}"))?;
     Ok(match (pull["merged"] == true, pull["state"] == "closed") {
         (true, _) => PullRequestState::Merged {
-            commit: pull["merge_commit_sha"].as_str().map(str::to_owned),
+            commit: pull["merge_commit_sha"].as_str().map(Into::into),
         },
         (false, true) => PullRequestState::Closed,
         (false, false) => PullRequestState::Open,

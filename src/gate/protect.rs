@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::shell::Shape;
 use crate::config::{Config, Defaults, PROJECT_FILES};
 use crate::error::Result;
-use crate::git::{Change, Git};
+use crate::git::{Change, Git, TreeId};
 
 /// A change to a protected file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,14 +35,15 @@ pub fn is_own_configuration(path: &str) -> bool {
 }
 
 /// The protected files that differ between `point` and `tree`.
-pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Vec<Touched>> {
+pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Vec<Touched>> {
     let changes = git.changes(point, tree)?;
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let (rules, defaults) = (&config.protection, Defaults::get()?);
+    let rules = &config.protection;
+    let defaults = Defaults::get()?;
     let scripts = if rules.use_defaults {
-        Scripts::of(git, config, point)
+        Scripts::of(git, config, point)?
     } else {
         Scripts::default()
     };
@@ -53,15 +54,14 @@ pub fn touched(git: &Git, config: &Config, point: &str, tree: &str) -> Result<Ve
         let needs_approval =
             defaults.workflows.matches(&change.path) || inside.is_some_and(is_own_configuration);
         let existed = change.kind != 'A';
-        let by_default = || {
-            // Specs are prose, whatever their folder is called.
-            (existed && defaults.tests.matches(path) && !path.starts_with(".trellis/"))
+        // Specs are prose, whatever their folder is called.
+        let is_test = existed && defaults.tests.matches(path) && !path.starts_with(".trellis/");
+        let by_default = rules.use_defaults
+            && (is_test
                 || defaults.runners.matches(path)
                 || (existed && scripts.may_hold(path, &change))
-                || changes_test_settings(git, defaults, &change, point, tree)
-        };
-        let is_protected =
-            (existed && rules.protect.matches(path)) || (rules.use_defaults && by_default());
+                || changes_test_settings(git, defaults, &change, point, tree)?);
+        let is_protected = by_default || (existed && rules.protect.matches(path));
         if needs_approval || (is_protected && !rules.unprotect.matches(path)) {
             touched.push(Touched {
                 change,
@@ -81,7 +81,7 @@ struct Scripts {
 }
 
 impl Scripts {
-    fn of(git: &Git, config: &Config, point: &str) -> Self {
+    fn of(git: &Git, config: &Config, point: &TreeId) -> Result<Self> {
         let mut scripts = Self::default();
         let mut unread: Vec<(String, PathBuf)> = config
             .gates
@@ -104,11 +104,8 @@ impl Scripts {
                     let text = git.text_at(
                         point,
                         &format!("{}{}", git.prefix, dir.join("package.json").display()),
-                    );
-                    packages.insert(
-                        dir.clone(),
-                        serde_json::from_str(&text.unwrap_or_default()).unwrap_or_default(),
-                    );
+                    )?;
+                    packages.insert(dir.clone(), serde_json::from_str(&text).unwrap_or_default());
                 }
                 for when in ["pre", "", "post"] {
                     if let Some(command) =
@@ -125,7 +122,7 @@ impl Scripts {
         };
         let targets: Vec<String> = scripts.known.iter().filter_map(target).collect();
         scripts.known.extend(targets);
-        scripts
+        Ok(scripts)
     }
 
     /// Where a command cannot be read, anything that looks like a script, or that it names, may be one of them.
@@ -147,21 +144,21 @@ fn changes_test_settings(
     git: &Git,
     defaults: &Defaults,
     change: &Change,
-    point: &str,
-    tree: &str,
-) -> bool {
+    point: &TreeId,
+    tree: &TreeId,
+) -> Result<bool> {
     let name = change.path.rsplit('/').next().unwrap_or_default();
     let Some(pattern) = defaults
         .parts
         .get(name)
         .and_then(|pattern| regex_lite::Regex::new(pattern).ok())
     else {
-        return false;
+        return Ok(false);
     };
-    let [old, new] =
-        [point, tree].map(|revision| git.text_at(revision, &change.path).unwrap_or_default());
+    let old = git.text_at(point, &change.path)?;
+    let new = git.text_at(tree, &change.path)?;
     if !name.ends_with(".json") {
-        return matching_parts(&old, &pattern) != matching_parts(&new, &pattern);
+        return Ok(matching_parts(&old, &pattern) != matching_parts(&new, &pattern));
     }
     let [old, mut new] = [old, new]
         .map(|text| serde_json::from_str::<serde_json::Map<_, _>>(&text).unwrap_or_default());
@@ -179,11 +176,8 @@ fn changes_test_settings(
         });
     }
     new.retain(|_, value| *value != serde_json::json!({}));
-    change.kind != 'A'
-        && old
-            .keys()
-            .chain(new.keys())
-            .any(|key| pattern.is_match(key) && old.get(key) != new.get(key))
+    let differs = |key: &String| pattern.is_match(key) && old.get(key) != new.get(key);
+    Ok(change.kind != 'A' && old.keys().chain(new.keys()).any(differs))
 }
 
 /// The lines that match, and the whole of each `[section]` whose heading does.
@@ -201,31 +195,9 @@ fn matching_parts<'a>(text: &'a str, pattern: &regex_lite::Regex) -> Vec<&'a str
         .collect()
 }
 
-/// A commit of `tree` in which `touched` are as `point` has them.
-pub fn replay_commit<'a>(
-    git: &Git,
-    point: &str,
-    tree: &str,
-    touched: impl Iterator<Item = &'a Touched>,
-) -> Result<String> {
-    let paths: Vec<String> = touched.map(|touched| touched.change.path.clone()).collect();
-    git.private_commit(
-        &git.tree_with(tree, point, &paths)?,
-        &[point],
-        "The change without its edits to protected files",
-    )
-}
-
-/// The edits to `touched`, as a patch.
-pub fn diff<'a>(
-    git: &Git,
-    point: &str,
-    tree: &str,
-    touched: impl Iterator<Item = &'a Touched>,
-) -> Result<String> {
-    let paths: Vec<&str> = touched
-        .map(|touched| touched.change.path.as_str())
-        .collect();
+/// `changes` as a patch.
+pub fn diff(git: &Git, point: &TreeId, tree: &TreeId, changes: &[Change]) -> Result<String> {
+    let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
     paths
         .chunks(200)
         .map(|paths| git.diff(&["-p", "--text"], point, tree, paths))

@@ -1,173 +1,161 @@
-//! Runs the gates that have no result yet, again and again if they rewrite the files.
+//! Runs the gates that have no result yet in one checkout, again and again if they rewrite its files.
 
+use std::path::Path;
 use std::sync::mpsc;
 
+use super::result::{GateResult, GateStatus, Report};
 use super::shell::Shape;
-use super::{GateResult, GateStatus, Report, Store};
+use super::store::{Key, Store};
 use crate::config::Gate;
 use crate::error::Result;
 use crate::event::Event;
 use crate::files;
-use crate::git::Scan;
+use crate::git::{Scan, Workspace};
 use crate::process::{Control, Exit, Job};
 
 /// Gates that still rewrite files in this many passes never will stop.
 pub const MAX_PASSES: usize = 3;
+/// With less room than this, nothing can work.
+const NO_ROOM: u64 = 256 << 10;
+/// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
+const LITTLE_ROOM: u64 = 2 << 30;
 
-pub struct Runner<'a> {
+pub(super) struct Runner<'a> {
+    pub workspace: &'a Workspace,
     pub store: Store<'a>,
     pub jobs: usize,
     pub control: &'a Control,
-    /// Asked about a gate that could not find or start an outside program: is the change innocent of that?
-    pub fails_regardless: &'a dyn Fn(&Gate) -> Result<bool>,
-}
-
-pub struct Settled {
-    /// The content that `report` is about.
-    pub scan: Scan,
-    pub report: Report,
-}
-
-impl Settled {
-    /// The gates kept rewriting files, so some have no result for the final content.
-    pub fn is_unstable(&self) -> bool {
-        !self.report.is_complete() && self.report.with(GateStatus::Error).next().is_none()
-    }
 }
 
 impl Runner<'_> {
-    /// Gets a result for every gate on the workspace, which `scan` shows.
-    pub fn settle(&self, scan: Scan) -> Result<Settled> {
-        let workspace = self.store.workspace;
-        let mut keys = self.store.keys(&scan.tree)?;
-        let mut settled = Settled {
-            scan,
-            report: self.store.report_for(&keys),
-        };
+    /// Gets a result for every gate, unless they keep rewriting files. Returns the content that those are about.
+    pub fn settle(&self, mut scan: Scan) -> Result<(Report, Scan)> {
+        let Self {
+            workspace, store, ..
+        } = self;
+        let mut keys = store.workspace_keys(&workspace.git, &scan.tree)?;
+        let mut report = store.report(&keys);
+        if report.is_complete() {
+            return Ok((report, scan));
+        }
         // The record of by-products is for one run of gates at a time.
-        let _lock = settled
-            .is_unstable()
-            .then(|| files::lock(&workspace.evidence.join("lock")))
-            .transpose()?;
+        let _lock = files::lock(&workspace.evidence.join("lock"))?;
         for pass in 0..MAX_PASSES {
-            if !settled.is_unstable() {
-                break;
-            }
             if pass > 0 {
                 self.control
                     .note("the gates rewrote files, so they run again on the result");
             }
-            ((), settled.scan) = workspace
-                .with_by_products(&settled.scan, || self.pass(&keys, &mut settled.report))?;
-            let ran_on = std::mem::replace(&mut keys, self.store.keys(&settled.scan.tree)?);
-            let mut known = self.store.report_for(&keys);
-            for (index, mut result) in settled.report.0.into_iter().enumerate() {
+            scan = workspace
+                .with_by_products(&scan, || self.pass(&keys, &mut report))?
+                .1;
+            let ran_on =
+                std::mem::replace(&mut keys, store.workspace_keys(&workspace.git, &scan.tree)?);
+            let mut known = store.report(&keys);
+            for (index, result) in report.0.into_iter().enumerate() {
+                let has_run = !result.cached && !result.log.is_empty();
                 // A result counts only if the gate's inputs were the same after the pass as before it.
-                if result.cached || result.log.is_empty() || ran_on[index] != keys[index] {
-                    continue;
+                if has_run && ran_on[index] == keys[index] {
+                    store.put(&keys[index], &result)?;
+                    known.0[index] = result;
                 }
-                if self.could_not_start(&self.store.gates[index], &result)? {
-                    result.status = GateStatus::Error;
-                } else {
-                    self.store.put(&keys[index], &result)?;
-                }
-                known.0[index] = result;
             }
-            known.skip_blocked(self.store.gates);
-            settled.report = known;
-            self.store.prune()?;
+            known.skip_blocked(store.gates);
+            report = known;
+            store.prune()?;
+            if report.is_complete() {
+                break;
+            }
         }
-        Ok(settled)
-    }
-
-    fn could_not_start(&self, gate: &Gate, result: &GateResult) -> Result<bool> {
-        Ok(matches!(result.exit_code, Some(126 | 127))
-            && Shape::of(&gate.run).relies_on_outside_program()
-            && (self.fails_regardless)(gate)?)
+        Ok((report, scan))
     }
 
     /// Runs every pending gate whose needs pass, up to `jobs` at a time.
-    fn pass(&self, keys: &[String], report: &mut Report) -> Result<()> {
-        let (store, control) = (&self.store, self.control);
+    fn pass(&self, keys: &[Key], report: &mut Report) -> Result<()> {
+        let gates = self.store.gates;
         let (sender, ended) = mpsc::channel();
         let mut running: Vec<usize> = Vec::new();
         std::thread::scope(|scope| {
             loop {
-                for (index, gate) in store.gates.iter().enumerate() {
-                    let waits = gate
-                        .needs
-                        .iter()
-                        .chain(&gate.after)
-                        .any(|other| report.status_of(other) == Some(GateStatus::Pending));
-                    let is_due = report.0[index].status == GateStatus::Pending
-                        && !running.contains(&index)
-                        && !waits;
+                for (index, gate) in gates.iter().enumerate() {
+                    let is_pending =
+                        |name: &String| report.status_of(name) == Some(GateStatus::Pending);
+                    let waits = gate.needs.iter().chain(&gate.after).any(is_pending);
+                    let is_due = is_pending(&gate.name) && !running.contains(&index) && !waits;
                     if is_due && running.len() < self.jobs.max(1) {
                         running.push(index);
                         let sender = sender.clone();
                         scope.spawn(move || {
-                            sender
-                                .send((index, run(store, gate, &keys[index], control)))
-                                .is_ok()
+                            sender.send((index, self.run(gate, &keys[index]))).is_ok()
                         });
                     }
                 }
-                let Some((index, result)) =
-                    (!running.is_empty()).then(|| ended.recv().ok()).flatten()
-                else {
+                if running.is_empty() {
+                    return Ok(());
+                }
+                let Ok((index, result)) = ended.recv() else {
                     return Ok(());
                 };
                 running.retain(|other| *other != index);
                 report.0[index] = result?;
-                report.skip_blocked(store.gates);
+                report.skip_blocked(gates);
             }
         })
     }
+
+    fn run(&self, gate: &Gate, key: &Key) -> Result<GateResult> {
+        self.control.emit(Event::GateStarted {
+            gate: gate.name.clone(),
+        });
+        let dir = self.workspace.git.dir();
+        let log = self.store.log(key);
+        let mut job = Job::shell(&gate.run, &dir, gate.timeout);
+        job.stamp = Some(self.workspace.gate_stamp());
+        let finished = job.run(&log, self.control)?;
+        let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
+        result.seconds = finished.seconds;
+        result.log = log.to_string_lossy().into_owned();
+        if let Exit::Code(code) = finished.exit {
+            result.exit_code = Some(code);
+            result.lacks_program =
+                matches!(code, 126 | 127) && Shape::of(&gate.run).relies_on_outside_program();
+        }
+        if !finished.exit.ok() {
+            result.status = GateStatus::Failed;
+            result.output = finished.output();
+            if disk_is_full(&dir, &result.output) {
+                result.status = GateStatus::Error;
+                result.ending = "the disk is full".to_owned();
+            }
+        }
+        self.control.emit(Event::GateEnded {
+            gate: gate.name.clone(),
+            ok: result.passed(),
+            message: if result.passed() {
+                "passed".to_owned()
+            } else {
+                format!("failed, {}", result.ending)
+            },
+            seconds: result.seconds,
+            output: result.output.clone(),
+        });
+        Ok(result)
+    }
 }
 
-fn run(store: &Store, gate: &Gate, key: &str, control: &Control) -> Result<GateResult> {
-    control.emit(Event::GateStarted {
-        gate: gate.name.clone(),
-    });
-    let mut job = Job::shell(
-        &gate.run,
-        &store.workspace.git.dir(),
-        gate.timeout,
-        store.path(key, "log"),
-    );
-    job.stamp = Some(store.workspace.gate_stamp());
-    let finished = job.run(control)?;
-    let (ok, seconds) = (finished.exit.ok(), finished.seconds);
-    let message = if ok {
-        "passed".to_owned()
-    } else {
-        format!("failed, {}", finished.exit)
+/// Whether a job in `dir` that failed with `output` had run out of disk, there or in the temporary folder.
+pub fn disk_is_full(dir: &Path, output: &str) -> bool {
+    let output = output.to_lowercase();
+    let says_so = ["no space left on device", "enospc", "disk quota exceeded"]
+        .iter()
+        .any(|sign| output.contains(sign));
+    let is_full = |dir: &Path| {
+        let Ok(disk) = rustix::fs::statvfs(dir) else {
+            return false;
+        };
+        let room = disk.f_bavail.saturating_mul(disk.f_frsize);
+        // A file system that does not count blocks or files reports none of them.
+        let lacks_room = disk.f_blocks > 0 && room < if says_so { LITTLE_ROOM } else { NO_ROOM };
+        lacks_room || (disk.f_files > 0 && disk.f_favail == 0)
     };
-    let output = if ok { String::new() } else { finished.output() };
-    control.emit(Event::GateEnded {
-        gate: gate.name.clone(),
-        ok,
-        message,
-        seconds,
-        output: output.clone(),
-    });
-    Ok(GateResult {
-        exit_code: if let Exit::Code(code) = finished.exit {
-            Some(code)
-        } else {
-            None
-        },
-        seconds,
-        output,
-        log: job.log.to_string_lossy().into_owned(),
-        ..GateResult::unrun(
-            gate,
-            if ok {
-                GateStatus::Passed
-            } else {
-                GateStatus::Failed
-            },
-            finished.exit.to_string(),
-        )
-    })
+    is_full(dir) || (says_so && is_full(&std::env::temp_dir()))
 }

@@ -1,145 +1,213 @@
-//! Fits out a new worktree so that gates can run in it, and lends throw-away ones.
+//! Lends worktrees in which gates run on something other than a task's workspace.
+//!
+//! They are kept and lent again, so that set-up and build caches are paid for once. A borrower gets the files of its
+//! commit, build caches, and the dependencies that set-up installed, as long as no manifest differs and nobody has
+//! touched them. All else that an earlier borrower left is removed first.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::{Report, Reuse, Runner, Store};
-use crate::config::{Gate, WorktreeSetup};
-use crate::error::{Doing, Error, Result};
-use crate::git::{Git, Workspace};
-use crate::process::{Control, Job};
+use serde::{Deserialize, Serialize};
+
+use super::artifacts::{has_changed_since, is_build_cache, is_cache, is_dependency_folder};
+use super::setup::{self, SetupRecord, worktrees_folder};
+use crate::config::WorktreeSetup;
+use crate::error::{Doing, Result};
+use crate::files;
+use crate::git::{CommitId, Git, Workspace};
+use crate::process::{Control, sweep};
 use crate::project::Project;
-use crate::{files, text};
 
-const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const PREFIX: &str = "_scratch-";
 
-/// Brings in the `copy` files and runs `post_create`. What those create is no part of any change.
-pub fn set_up(
-    project: &Project,
-    setup: &WorktreeSetup,
-    workspace: &Workspace,
-    control: &Control,
-) -> Result<()> {
-    let dir = workspace.git.dir();
-    for name in &setup.copy {
-        let source = project.root.join(name);
-        if !source.exists() {
-            if name != ".trellis/.developer" {
-                control.warn(format!("`copy` names {name}, which does not exist"));
-            }
-        } else if !dir.join(name).is_file() {
-            files::copy(&source, &dir.join(name))?;
-        }
-    }
-    for (command, number) in setup.post_create.iter().zip(1..) {
-        control.note(format!("post_create: {}", text::one_line(command, 100)));
-        let mut job = Job::shell(
-            command,
-            &dir,
-            SETUP_TIMEOUT,
-            workspace.evidence.join(format!("post-create-{number}.log")),
-        );
-        job.stamp = Some(workspace.gate_stamp());
-        let (finished, _) = workspace.with_by_products(&workspace.scan()?, || job.run(control))?;
-        if !finished.exit.ok() {
-            let output = text::indent(text::tail(&finished.output(), 2000), "    ");
-            let error = Error::environment(format!(
-                "post_create `{command}` failed ({})\n{output}",
-                finished.exit
-            ));
-            return Err(error.remedy("mend the command or the machine, then run the same command"));
-        }
-    }
-    Ok(())
-}
-
-/// The `copy` paths that git does not track at `commit`. They may hold secrets and are never committed.
-pub fn local_paths(git: &Git, setup: &WorktreeSetup, commit: &str) -> Vec<String> {
-    setup
-        .copy
-        .iter()
-        .filter(|name| git.object_at(commit, name).is_none())
-        .cloned()
-        .collect()
-}
-
-/// Where throw-away worktrees are made, and how.
+/// Where scratch worktrees come from, and how they are set up.
 pub struct Scratch<'a> {
     pub project: &'a Project,
     pub git: &'a Git,
     pub setup: &'a WorktreeSetup,
-    /// Always the same for one owner, so that the next use clears away what a crash left.
-    pub path: PathBuf,
     pub control: &'a Control,
+    /// If not, it is made in the temporary folder and removed afterwards.
+    pub is_kept: bool,
+}
+
+/// What set-up left in a kept worktree.
+#[derive(Serialize, Deserialize)]
+struct Installed {
+    record: SetupRecord,
+    /// From the top.
+    dependency_folders: Vec<PathBuf>,
+    /// It also made other files, which may have been built from the code, so it has to run for each borrower.
+    builds_code: bool,
+    at: SystemTime,
 }
 
 impl Scratch<'_> {
-    /// Calls `work` on a fresh checkout of `commit`, with nothing set up in it.
-    pub fn lend<T>(&self, commit: &str, work: impl FnOnce(&Workspace) -> Result<T>) -> Result<T> {
-        let evidence = Workspace::evidence_dir(&self.project.create_runtime()?, &self.path);
+    /// Calls `work` on a checkout of `commit` that is set up.
+    pub fn lend<T>(
+        &self,
+        commit: &CommitId,
+        work: impl FnOnce(&Workspace) -> Result<T>,
+    ) -> Result<T> {
+        if !self.is_kept {
+            let folder =
+                tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
+            let path = folder
+                .path()
+                .canonicalize()
+                .doing("open", folder.path())?
+                .join("scratch");
+            return self.lend_bare(&path, commit, |workspace| {
+                self.fit_out(workspace)?;
+                work(workspace)
+            });
+        }
+        let (path, mut lock) = self.free_slot()?;
+        // The lock holds its borrower's marker until that is done, so that the processes of a killed one can be ended.
+        let abandoned = std::io::read_to_string(&lock).doing("read", &path)?;
+        if !abandoned.is_empty() {
+            sweep::end_marked_in(&abandoned, &path)?;
+        }
+        lock.set_len(0)
+            .and_then(|()| lock.write_all(self.control.marker().as_bytes()))
+            .doing("lock", &path)?;
+        let git = self.check_out(&path, commit, !abandoned.is_empty())?;
+        let workspace = self.workspace(git, commit)?;
+        self.fit_out(&workspace)?;
+        let outcome = work(&workspace)?;
+        lock.set_len(0).doing("lock", &path)?;
+        Ok(outcome)
+    }
+
+    /// Calls `work` on a new checkout of `commit` at `path`, with nothing set up in it, and removes that again.
+    pub fn lend_bare<T>(
+        &self,
+        path: &Path,
+        commit: &CommitId,
+        work: impl FnOnce(&Workspace) -> Result<T>,
+    ) -> Result<T> {
+        let evidence = Workspace::evidence_dir(&self.project.create_runtime()?, path);
         files::remove(&evidence)?;
-        let outcome = self.git.add_worktree(&self.path, commit).and_then(|git| {
-            let local = local_paths(&git, self.setup, commit);
-            work(&Workspace::new(
-                git,
-                Some(commit.to_owned()),
-                &local,
-                &self.project.runtime(),
-            ))
-        });
-        self.git.remove_worktree(&self.path)?;
+        let outcome = self
+            .git
+            .add_worktree(path, commit)
+            .and_then(|git| work(&self.workspace(git, commit)?));
+        self.git.remove_worktree(path)?;
+        files::remove(&evidence)?;
         outcome
     }
 
-    /// Runs `gates` on a fresh checkout of `commit`.
-    pub fn run_gates(&self, commit: &str, gates: &[Gate], jobs: usize) -> Result<Report> {
-        self.lend(commit, |workspace| {
-            set_up(self.project, self.setup, workspace, self.control)?;
-            let store = Store {
-                workspace,
-                gates,
-                reuse: Reuse::Cached,
-            };
-            let runner = Runner {
-                store,
-                jobs,
-                control: self.control,
-                fails_regardless: &|_| Ok(false),
-            };
-            Ok(runner.settle(workspace.scan()?)?.report)
-        })
+    /// Removes the kept worktrees that nobody has borrowed.
+    pub fn remove_idle(&self) -> Result<()> {
+        for (path, _) in self.git.checkouts()? {
+            if files::name(&path).starts_with(PREFIX)
+                && path.parent() == Some(&worktrees_folder(self.project, self.git, self.setup)?)
+                && let Some(_lock) = self.try_lock(&path)?
+            {
+                self.git.remove_worktree(&path)?;
+                files::remove(&Workspace::evidence_dir(&self.project.runtime(), &path))?;
+            }
+        }
+        Ok(())
     }
 
-    /// Whether `gate` cannot start on `commit` either.
-    pub fn cannot_start(&self, commit: &str, gate: &Gate) -> Result<bool> {
-        self.control.note(format!(
-            "gate {} could not start; trying it without the change",
-            text::one_line(&gate.name, 60)
-        ));
-        let alone = Gate {
-            needs: Vec::new(),
-            after: Vec::new(),
-            ..gate.clone()
+    fn try_lock(&self, path: &Path) -> Result<Option<File>> {
+        files::try_lock_once(&self.git.lock_file(&path.to_string_lossy()))
+    }
+
+    fn free_slot(&self) -> Result<(PathBuf, File)> {
+        let folder = worktrees_folder(self.project, self.git, self.setup)?;
+        let mut number = 1;
+        loop {
+            let path = folder.join(format!("{PREFIX}{number}"));
+            if let Some(lock) = self.try_lock(&path)? {
+                return Ok((path, lock));
+            }
+            number += 1;
+        }
+    }
+
+    fn check_out(&self, path: &Path, commit: &CommitId, was_abandoned: bool) -> Result<Git> {
+        if let Some(git) = self.git.open_linked(path)? {
+            if was_abandoned {
+                git.clear_stale_locks()?;
+            }
+            // It holds nothing of value, so one that is broken is simply made anew.
+            if git.switch_to(commit).is_ok() {
+                return Ok(git);
+            }
+        }
+        self.control.check()?;
+        files::remove(&Workspace::evidence_dir(&self.project.runtime(), path))?;
+        self.git.add_worktree(path, commit)
+    }
+
+    fn workspace(&self, git: Git, commit: &CommitId) -> Result<Workspace> {
+        let tree = git.tree_of(commit)?;
+        let local = setup::local_paths(&git, self.setup, &tree)?;
+        Ok(Workspace::new(
+            git,
+            Some(tree),
+            &local,
+            &self.project.create_runtime()?,
+        ))
+    }
+
+    /// Clears away what earlier borrowers left, and runs set-up unless what it installed is still right.
+    fn fit_out(&self, workspace: &Workspace) -> Result<()> {
+        let git = &workspace.git;
+        let tree = workspace.point.clone().unwrap_or_default();
+        let record_file = git.git_dir.join("trellis-installed.json");
+        let mut installed: Option<Installed> = files::read_cache(&record_file);
+        if let Some(known) = &installed {
+            let is_touched = |folder: &PathBuf| {
+                let folder = git.top.join(folder);
+                !folder.exists() || has_changed_since(&folder, known.at)
+            };
+            if !known.record.holds_for(git, self.setup, &tree)?
+                || known.dependency_folders.iter().any(is_touched)
+            {
+                installed = None;
+            }
+        }
+        for entry in git.untracked_entries()? {
+            let is_installed = installed
+                .as_ref()
+                .is_some_and(|known| known.dependency_folders.contains(&entry));
+            if !is_installed && !is_build_cache(&git.top.join(&entry)) {
+                files::remove(&git.top.join(&entry))?;
+            }
+        }
+        files::create_dir(&git.dir())?;
+        setup::copy_local_files(self.project, self.setup, workspace, self.control)?;
+        if self.setup.post_create.is_empty()
+            || installed.as_ref().is_some_and(|known| !known.builds_code)
+        {
+            return Ok(());
+        }
+        files::remove(&record_file)?;
+        let mut before = git.untracked_entries()?;
+        before.retain(|entry| {
+            installed
+                .as_ref()
+                .is_none_or(|known| !known.dependency_folders.contains(entry))
+        });
+        let after = setup::run_commands(self.setup, workspace, workspace.scan()?, self.control)?;
+        let mut made = git.untracked_entries()?;
+        made.retain(|entry| !before.contains(entry) && !is_cache(&git.top.join(entry)));
+        let (dependency_folders, others): (Vec<_>, Vec<_>) = made
+            .into_iter()
+            .partition(|entry| is_dependency_folder(&git.top.join(entry)));
+        let installed = Installed {
+            builds_code: !others.is_empty() || after.tree != tree,
+            record: SetupRecord {
+                commands: self.setup.digest(),
+                tree,
+            },
+            dependency_folders,
+            at: SystemTime::now(),
         };
-        let report = self.run_gates(commit, &[alone], 1)?;
-        Ok(report
-            .0
-            .iter()
-            .any(|result| matches!(result.exit_code, Some(126 | 127))))
+        files::write_cache(&record_file, &installed)
     }
-}
-
-/// The folder for this checkout's worktrees. Its name keeps repositories that share `worktree_dir` apart.
-pub fn worktrees_folder(project: &Project, git: &Git, setup: &WorktreeSetup) -> Result<PathBuf> {
-    let configured = match (setup.dir.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        // From the top, so that the default lies outside the repository for a project in a subfolder too.
-        _ => git.top.join(&setup.dir),
-    };
-    let owner = &text::digest([project.root.as_os_str().as_encoded_bytes()])[..6];
-    let folder = configured.join(format!("{}-{owner}", files::name(&git.top)));
-    if !folder.join(".gitignore").exists() {
-        files::write(&folder.join(".gitignore"), "*\n")?;
-    }
-    folder.canonicalize().doing("open", &folder)
 }

@@ -1,16 +1,19 @@
-//! Results on disk, each under its gate's definition and the fingerprint of its inputs.
+//! Results on disk, each under its gate's definition and the content that it ran on.
+//!
+//! All of it can be rebuilt by running the gates, so a result that is missing or damaged is simply pending.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{GateResult, GateStatus, Report};
+use super::result::{GateResult, GateStatus, Report};
+use super::shell::Shape;
 use crate::config::Gate;
 use crate::error::Result;
-use crate::git::Workspace;
+use crate::git::{Git, TreeId};
 use crate::{files, text};
 
-/// Results and their logs kept for each workspace.
+/// How many results, with their logs, one store keeps.
 const KEPT: usize = 400;
 
 thread_local! {
@@ -22,7 +25,7 @@ thread_local! {
 /// Which results of earlier commands count. Those of this command always do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reuse {
-    /// For reporting: even those of gates with `cache: false`.
+    /// For reporting: even those of gates with `cache: false`, and those that the machine may have caused.
     Everything,
     Cached,
     /// A person who asks again may have mended something that no fingerprint shows.
@@ -30,10 +33,20 @@ pub enum Reuse {
     Nothing,
 }
 
+/// The results of `gates` that are kept in `dir`.
+#[derive(Clone, Copy)]
 pub struct Store<'a> {
-    pub workspace: &'a Workspace,
+    pub dir: &'a Path,
     pub gates: &'a [Gate],
     pub reuse: Reuse,
+}
+
+/// Where one gate's result for one content is kept.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Key {
+    digest: String,
+    /// Whether later commands may use it.
+    is_lasting: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,13 +56,18 @@ struct Stored {
 }
 
 impl Store<'_> {
-    /// What is known about `tree` without running anything.
-    pub fn report(&self, tree: &str) -> Result<Report> {
-        Ok(self.report_for(&self.keys(tree)?))
+    /// What is known about a workspace that holds `tree`, without running anything.
+    pub fn of_workspace(&self, git: &Git, tree: &TreeId) -> Result<Report> {
+        Ok(self.report(&self.workspace_keys(git, tree)?))
     }
 
-    pub(super) fn report_for(&self, keys: &[String]) -> Report {
-        let result = |(gate, key): (&Gate, &String)| {
+    /// What is known about the scratch evaluation that has this name.
+    pub fn of_scratch(&self, name: &str) -> Report {
+        self.report(&scratch_keys(name, self.gates.len()))
+    }
+
+    pub(super) fn report(&self, keys: &[Key]) -> Report {
+        let result = |(gate, key): (&Gate, &Key)| {
             self.get(gate, key).unwrap_or_else(|| {
                 GateResult::unrun(gate, GateStatus::Pending, "not run".to_owned())
             })
@@ -59,84 +77,78 @@ impl Store<'_> {
         report
     }
 
-    pub(super) fn keys(&self, tree: &str) -> Result<Vec<String>> {
-        let git = &self.workspace.git;
-        let files = if self.gates.iter().any(|gate| gate.inputs.is_some()) {
+    pub(super) fn workspace_keys(&self, git: &Git, tree: &TreeId) -> Result<Vec<Key>> {
+        let has_inputs = self.gates.iter().any(|gate| gate.inputs.is_some());
+        let files = if has_inputs {
             git.files(tree)?
         } else {
             Vec::new()
         };
         let key = |gate: &Gate| {
-            let Some(inputs) = &gate.inputs else {
-                return text::digest([&gate.definition(), tree]);
-            };
-            // A gate's own script is an input whether it is listed or not.
-            let scripts = super::shell::Shape::of(&gate.run).scripts;
-            let is_input =
-                |path: &str| inputs.matches(path) || scripts.iter().any(|script| script == path);
-            let chosen: Vec<_> = files
-                .iter()
-                .filter(|(path, _)| path.strip_prefix(&git.prefix).is_some_and(is_input))
-                .collect();
-            // Patterns that match nothing are a mistake, and must not make one pass last for ever.
-            let content = if chosen
-                .iter()
-                .any(|(path, _)| inputs.matches(&path[git.prefix.len()..]))
-            {
-                text::digest(chosen.iter().flat_map(|(path, id)| [path, id]))
-            } else {
-                tree.to_owned()
-            };
-            text::digest([gate.definition(), content])
+            let content = inputs_digest(gate, git, &files).unwrap_or_else(|| tree.to_string());
+            Key {
+                digest: text::digest([gate.definition(), content]),
+                is_lasting: gate.cache,
+            }
         };
         Ok(self.gates.iter().map(key).collect())
     }
 
-    fn get(&self, gate: &Gate, key: &str) -> Option<GateResult> {
-        let stored: Stored = files::read_cache(&self.path(key, "json"))?;
+    fn get(&self, gate: &Gate, key: &Key) -> Option<GateResult> {
+        let Stored { command_id, result } = files::read_cache(&path(self.dir, key, "json"))?;
         let counts = match self.reuse {
-            _ if stored.command_id == COMMAND.with(|id| *id) => true,
+            _ if command_id == COMMAND.with(|id| *id) => true,
             Reuse::Everything => true,
-            Reuse::Cached => gate.cache,
-            Reuse::Passes => gate.cache && stored.result.passed(),
+            Reuse::Cached => key.is_lasting && !result.depends_on_machine(),
+            Reuse::Passes => key.is_lasting && result.passed(),
             Reuse::Nothing => false,
         };
         counts.then(|| GateResult {
             name: gate.name.clone(),
             cached: true,
-            ..stored.result
+            ..result
         })
     }
 
-    pub(super) fn put(&self, key: &str, result: &GateResult) -> Result<()> {
-        files::write_cache(
-            &self.path(key, "json"),
-            &Stored {
-                command_id: COMMAND.with(|id| *id),
-                result: result.clone(),
-            },
-        )
+    pub(super) fn log(&self, key: &Key) -> PathBuf {
+        path(self.dir, key, "log")
     }
 
-    pub(super) fn path(&self, key: &str, extension: &str) -> PathBuf {
-        self.workspace
-            .evidence
-            .join(format!("results/{key}.{extension}"))
+    pub(super) fn put(&self, key: &Key, result: &GateResult) -> Result<()> {
+        put(self.dir, key, result)
+    }
+
+    /// Keeps a report that was made elsewhere as that of the scratch evaluation `name`.
+    pub fn import(dir: &Path, name: &str, report: &Report) -> Result<()> {
+        for (key, result) in scratch_keys(name, report.0.len()).iter().zip(&report.0) {
+            if !path(dir, key, "json").exists() {
+                put(dir, key, result)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes failed gates run again, after something happened that no fingerprint shows.
-    pub fn forget_failures(evidence: &std::path::Path) -> Result<()> {
-        let results = files::list(&evidence.join("results"))
-            .into_iter()
-            .filter(|p| p.extension().is_some_and(|e| e == "json"));
-        let mut failed = results.filter(|path| {
-            files::read_cache(path).is_none_or(|stored: Stored| !stored.result.passed())
-        });
-        failed.try_for_each(|path| files::remove(&path))
+    pub fn forget_failures(dir: &Path) -> Result<()> {
+        for path in files::list(&dir.join("results")) {
+            let is_result = path
+                .extension()
+                .is_some_and(|extension| extension == "json");
+            if is_result
+                && files::read_cache(&path).is_none_or(|stored: Stored| !stored.result.passed())
+            {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn forget_all(dir: &Path) -> Result<()> {
+        files::remove(&dir.join("results"))
     }
 
     pub(super) fn prune(&self) -> Result<()> {
-        let mut paths = files::list(&self.workspace.evidence.join("results"));
+        let mut paths = files::list(&self.dir.join("results"));
         if paths.len() > 2 * KEPT {
             paths.sort_by_cached_key(|path| {
                 std::cmp::Reverse(path.metadata().and_then(|m| m.modified()).ok())
@@ -147,4 +159,48 @@ impl Store<'_> {
         }
         Ok(())
     }
+}
+
+/// A scratch evaluation is dear, so it lasts even for a gate with `cache: false`.
+pub(super) fn scratch_keys(name: &str, gates: usize) -> Vec<Key> {
+    (0..gates)
+        .map(|index| Key {
+            digest: text::digest([name, &index.to_string()]),
+            is_lasting: true,
+        })
+        .collect()
+}
+
+/// A digest of the files that a gate's `inputs` choose. `None` if its result depends on all files.
+fn inputs_digest(gate: &Gate, git: &Git, files: &[(String, String)]) -> Option<String> {
+    let inputs = gate.inputs.as_ref()?;
+    // A gate's own script is an input whether it is listed or not.
+    let scripts = Shape::of(&gate.run).scripts;
+    let is_input = |path: &str| inputs.matches(path) || scripts.iter().any(|script| script == path);
+    let chosen: Vec<_> = files
+        .iter()
+        .filter(|(path, _)| path.strip_prefix(&git.prefix).is_some_and(is_input))
+        .collect();
+    // Patterns that match nothing are a mistake, and must not make one pass last for ever.
+    if !chosen
+        .iter()
+        .any(|(path, _)| inputs.matches(&path[git.prefix.len()..]))
+    {
+        return None;
+    }
+    Some(text::digest(
+        chosen.iter().flat_map(|(path, id)| [path, id]),
+    ))
+}
+
+fn put(dir: &Path, key: &Key, result: &GateResult) -> Result<()> {
+    let stored = Stored {
+        command_id: COMMAND.with(|id| *id),
+        result: result.clone(),
+    };
+    files::write_cache(&path(dir, key, "json"), &stored)
+}
+
+fn path(dir: &Path, key: &Key, extension: &str) -> PathBuf {
+    dir.join(format!("results/{}.{extension}", key.digest))
 }

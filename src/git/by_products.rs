@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::TreeId;
 use super::listing::Listing;
-use super::{Scan, Workspace};
+use super::workspace::Workspace;
 use crate::error::Result;
+use crate::files::changed_at;
 use crate::{files, text};
 
 /// A larger file is known by its size and time alone.
@@ -32,15 +34,6 @@ pub(super) struct Mark {
 struct Intent {
     /// The untracked files that belong to the change.
     untracked: BTreeSet<String>,
-}
-
-/// When a file last changed. Unlike the modification time, `cp -p` and `mv` cannot put this in the past.
-pub(super) fn changed_at(metadata: &fs::Metadata) -> SystemTime {
-    SystemTime::UNIX_EPOCH
-        + Duration::new(
-            metadata.ctime().unsigned_abs(),
-            metadata.ctime_nsec() as u32,
-        )
 }
 
 impl Mark {
@@ -97,6 +90,23 @@ impl ByProducts {
         known
     }
 
+    /// Notes which untracked files belong to the change, before gates or set-up run.
+    pub fn begin(workspace: &Workspace, before: &Listing) -> Result<()> {
+        let known = Self::of(workspace, before).save(workspace)?;
+        let names = before
+            .untracked
+            .iter()
+            .map(|path| String::from_utf8_lossy(path).into_owned());
+        let untracked = names.filter(|name| !known.0.contains_key(name)).collect();
+        files::write_cache(&workspace.gate_stamp(), &Intent { untracked })
+    }
+
+    /// Records every other untracked file as a by-product.
+    pub fn end(workspace: &Workspace, after: &Listing) -> Result<()> {
+        Self::made_until(workspace, after, SystemTime::now()).save(workspace)?;
+        files::remove(&workspace.gate_stamp())
+    }
+
     fn keep_unchanged(&mut self, workspace: &Workspace) {
         self.0
             .retain(|name, mark| mark.matches(&workspace.git.top.join(name)));
@@ -119,37 +129,12 @@ impl ByProducts {
 }
 
 impl Workspace {
-    /// Runs `work` on the files as `before` has them, and takes the untracked ones that it creates for by-products.
-    pub fn with_by_products<T>(
-        &self,
-        before: &Scan,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<(T, Scan)> {
-        let before = if before.is_recent() {
-            &before.listing
-        } else {
-            &self.list()?
-        };
-        let known = ByProducts::of(self, before).save(self)?;
-        let names = before
-            .untracked
-            .iter()
-            .map(|path| String::from_utf8_lossy(path).into_owned());
-        let untracked = names.filter(|name| !known.0.contains_key(name)).collect();
-        files::write_cache(&self.gate_stamp(), &Intent { untracked })?;
-        let outcome = work();
-        let after = self.list()?;
-        ByProducts::made_until(self, &after, SystemTime::now()).save(self)?;
-        files::remove(&self.gate_stamp())?;
-        Ok((outcome?, self.scan_of(after)?))
-    }
-
     /// What a person has committed is no by-product any more, whoever made it first.
-    pub fn release_by_products(&self, commit: &str) -> Result<()> {
+    pub fn release_by_products(&self, committed: &TreeId) -> Result<()> {
         let Some(mut known) = files::read_cache::<ByProducts>(&self.by_products_file()) else {
             return Ok(());
         };
-        for (path, _) in self.git.files(commit)? {
+        for (path, _) in self.git.files(committed)? {
             known.0.remove(&path);
         }
         known.save(self).map(drop)

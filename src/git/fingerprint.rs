@@ -1,14 +1,18 @@
 //! The fingerprint of a workspace: the id of the tree that committing it would give.
+//!
+//! It is built in a private index, so the real one is never written. Bookkeeping and by-products are no part of it.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use super::by_products::{ByProducts, Mark};
+use super::history::Head;
+use super::ids::TreeId;
 use super::listing::Listing;
-use super::{Head, Workspace};
+use super::workspace::Workspace;
 use crate::error::Result;
 use crate::{files, text};
 
@@ -19,10 +23,10 @@ const RECENT: Duration = Duration::from_millis(250);
 #[derive(Debug, Clone)]
 pub struct Scan {
     /// The fingerprint.
-    pub tree: String,
+    pub tree: TreeId,
     pub head: Option<Head>,
-    pub(super) listing: Listing,
-    pub(super) by_products: BTreeSet<Vec<u8>>,
+    listing: Listing,
+    by_products: BTreeSet<Vec<u8>>,
     taken: Instant,
 }
 
@@ -30,11 +34,11 @@ pub struct Scan {
 #[derive(Serialize, Deserialize)]
 struct Memo {
     ingredients: String,
-    tree: String,
+    tree: TreeId,
 }
 
 impl Workspace {
-    pub fn fingerprint(&self) -> Result<String> {
+    pub fn fingerprint(&self) -> Result<TreeId> {
         Ok(self.scan()?.tree)
     }
 
@@ -47,7 +51,64 @@ impl Workspace {
         self.scan_of(self.list_and_refresh()?)
     }
 
-    pub(super) fn scan_of(&self, listing: Listing) -> Result<Scan> {
+    /// Runs `work` on the files as `before` has them, and takes the untracked ones that it creates for by-products.
+    pub fn with_by_products<T>(
+        &self,
+        before: &Scan,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Scan)> {
+        let before = if before.is_recent() {
+            &before.listing
+        } else {
+            &self.list()?
+        };
+        ByProducts::begin(self, before)?;
+        let outcome = work();
+        // This is done after an interruption too.
+        let finishing = Self {
+            git: self.git.with_control(&self.git.control.unstoppable()),
+            ..self.clone()
+        };
+        let after = finishing.list()?;
+        ByProducts::end(self, &after)?;
+        Ok((outcome?, self.scan_of(after)?))
+    }
+
+    /// Adds the change's new files to the real index, for gates that ask git which files there are.
+    pub fn stage_new_files(&self, scan: &Scan) -> Result<()> {
+        self.git.update_index(
+            &["--add", "--remove", "--replace"],
+            scan.listing.untracked.difference(&scan.by_products),
+        )
+    }
+
+    /// Whether a git-ignored file has changed since `moment`. No fingerprint shows that, yet it can mend a gate.
+    pub fn ignored_files_changed(&self, scan: &Scan, moment: SystemTime) -> bool {
+        let roots = scan
+            .listing
+            .ignored
+            .iter()
+            .filter(|path| !self.is_held(path) && !path.ends_with(b".trellis/"));
+        let mut entries = roots
+            .flat_map(|path| walkdir::WalkDir::new(self.absolute(path)))
+            .flatten();
+        entries.any(|entry| {
+            entry
+                .path()
+                .symlink_metadata()
+                .is_ok_and(|found| files::changed_at(&found) >= moment)
+        })
+    }
+
+    fn scan_of(&self, listing: Listing) -> Result<Scan> {
+        let head = match &listing.commit {
+            Some(commit) => Some(Head {
+                commit: commit.clone(),
+                tree: self.git.tree_of(commit)?,
+                branch: listing.branch.clone(),
+            }),
+            None => None,
+        };
         let by_products = ByProducts::of(self, &listing).unchanged(self);
         let paths: Vec<&Vec<u8>> = listing
             .changed
@@ -55,104 +116,99 @@ impl Workspace {
             .chain(&listing.untracked)
             .filter(|path| !by_products.contains(*path))
             .collect();
-        let restored = self.to_restore(&listing, &by_products)?;
-        let (ingredients, memo_file) = (
-            self.ingredients(&paths, &restored),
-            self.evidence.join("fingerprint.json"),
-        );
-        // `git gc` may have pruned the tree.
-        let is_valid = |memo: &Memo| {
-            Some(&memo.ingredients) == ingredients.as_ref() && self.git.tree_of(&memo.tree).is_ok()
-        };
-        let tree = match files::read_cache(&memo_file).filter(is_valid) {
-            Some(memo) => memo.tree,
-            None => {
-                let index = listing.hidden.revealed(&self.git)?;
-                index
-                    .git
-                    .update_index(&["--add", "--remove", "--replace"], paths)?;
-                self.point
-                    .iter()
-                    .filter(|_| !restored.is_empty())
-                    .try_for_each(|point| index.take_from(point, &restored))?;
-                let tree = index.write_tree()?;
-                let _ = ingredients.map(|ingredients| {
-                    files::write_cache(
-                        &memo_file,
-                        &Memo {
-                            ingredients,
-                            tree: tree.clone(),
-                        },
-                    )
-                });
-                tree
-            }
-        };
-        let head = |commit: &String| -> Result<Head> {
-            Ok(Head {
-                commit: commit.clone(),
-                tree: self.git.tree_of(commit)?,
-                branch: listing.branch.clone(),
-            })
-        };
+        let restored = self.to_restore(&listing, head.as_ref(), &by_products)?;
+        let tree = self.tree_of(&listing, paths, &restored)?;
         Ok(Scan {
             tree,
-            head: listing.commit.as_ref().map(head).transpose()?,
+            head,
             listing,
             by_products,
             taken: Instant::now(),
         })
     }
 
+    /// The index, with `paths` as the files have them and `restored` as the branch point has them.
+    fn tree_of(
+        &self,
+        listing: &Listing,
+        paths: Vec<&Vec<u8>>,
+        restored: &[String],
+    ) -> Result<TreeId> {
+        let ingredients = self.ingredients(&paths, restored);
+        let memo_file = self.evidence.join("fingerprint.json");
+        if let Some(memo) = files::read_cache::<Memo>(&memo_file)
+            && Some(&memo.ingredients) == ingredients.as_ref()
+            && self.git.has_tree(&memo.tree)?
+        {
+            return Ok(memo.tree);
+        }
+        let index = listing.hidden.revealed(&self.git)?;
+        index
+            .git
+            .update_index(&["--add", "--remove", "--replace"], paths)?;
+        if let Some(point) = &self.point
+            && !restored.is_empty()
+        {
+            index.take_from(point, restored)?;
+        }
+        let tree = index.write_tree()?;
+        if let Some(ingredients) = ingredients {
+            // A checkout that cannot be written can still be looked at.
+            let _ = files::write_cache(
+                &memo_file,
+                &Memo {
+                    ingredients,
+                    tree: tree.clone(),
+                },
+            );
+        }
+        Ok(tree)
+    }
+
     /// The paths that have to be put back as the branch point has them, if the index may have them otherwise.
     fn to_restore(
         &self,
         listing: &Listing,
+        head: Option<&Head>,
         by_products: &BTreeSet<Vec<u8>>,
     ) -> Result<Vec<String>> {
-        let committed = match (&self.point, &listing.commit) {
-            (Some(point), Some(commit)) if point != commit => self.git.changes(point, commit)?,
+        let committed = match (&self.point, head) {
+            (Some(point), Some(head)) => self.git.changes(point, &head.tree)?,
             _ => Vec::new(),
         };
         let mut moved = committed
             .iter()
             .map(|change| change.path.as_bytes())
             .chain(listing.staged.iter().map(Vec::as_slice));
-        let has_moved = listing.commit.is_none() || moved.any(|path| self.is_held(path));
+        let mut restored = Vec::new();
+        if head.is_none() || moved.any(|path| self.is_held(path)) {
+            restored.clone_from(&self.held);
+        }
         // An agent's `git add -A` does not make a by-product part of the change.
-        let staged = by_products
-            .difference(&listing.untracked)
-            .map(|path| name(path));
-        Ok(self
-            .held
-            .iter()
-            .filter(|_| has_moved)
-            .cloned()
-            .chain(staged)
-            .collect())
+        restored.extend(
+            by_products
+                .difference(&listing.untracked)
+                .map(|path| name(path)),
+        );
+        Ok(restored)
     }
 
     /// `None` if one of `paths` is a submodule, whose commit no file time shows.
     fn ingredients(&self, paths: &[&Vec<u8>], restored: &[String]) -> Option<String> {
-        let of_file = |path: &&Vec<u8>| {
+        let mut parts = vec![
+            self.git.index_stamp(),
+            format!("{:?} {restored:?}", self.point),
+        ];
+        for path in paths {
             let file = self.absolute(path);
             let metadata = file.symlink_metadata().ok();
-            let facts = metadata
-                .as_ref()
-                .map(|metadata| (metadata.ino(), metadata.len(), metadata.mode()));
-            metadata
-                .is_none_or(|metadata| !metadata.is_dir())
-                .then(|| format!("{path:?} {facts:?} {:?}", Mark::of(&file)))
-        };
-        let of_files: Vec<String> = paths.iter().map(of_file).collect::<Option<_>>()?;
-        Some(text::digest(
-            [
-                self.git.index_stamp(),
-                format!("{:?} {restored:?}", self.point),
-            ]
-            .into_iter()
-            .chain(of_files),
-        ))
+            if metadata.as_ref().is_some_and(|metadata| metadata.is_dir()) {
+                return None;
+            }
+            let facts = metadata.map(|metadata| (metadata.ino(), metadata.len(), metadata.mode()));
+            parts.push(format!("{path:?} {facts:?} {:?}", Mark::of(&file)));
+        }
+        Some(text::digest(parts))
     }
 }
 

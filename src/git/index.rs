@@ -5,10 +5,10 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use tempfile::TempDir;
 
-use super::Git;
-use super::by_products::changed_at;
+use super::command::Git;
+use super::ids::TreeId;
 use crate::error::{Doing, Result};
-use crate::files;
+use crate::files::{self, changed_at};
 
 pub(super) struct PrivateIndex {
     pub git: Git,
@@ -28,7 +28,9 @@ impl PrivateIndex {
     pub fn seeded(git: &Git) -> Result<Self> {
         let index = Self::empty(git)?;
         let copy = index.folder.path().join("index");
-        if let Ok(mut real) = File::open(git.git_dir.join("index")) {
+        let real = git.git_dir.join("index");
+        if real.exists() {
+            let mut real = File::open(&real).doing("read", &real)?;
             let mut file = File::create(&copy).doing("write", &copy)?;
             std::io::copy(&mut real, &mut file).doing("write", &copy)?;
             // Git distrusts entries as new as the index itself; a later time would hide same-second edits.
@@ -39,7 +41,7 @@ impl PrivateIndex {
         Ok(index)
     }
 
-    pub fn take_from(&self, revision: &str, paths: &[String]) -> Result<()> {
+    pub fn take_from(&self, tree: &TreeId, paths: &[String]) -> Result<()> {
         let reset = [
             "--literal-pathspecs",
             "reset",
@@ -50,16 +52,17 @@ impl PrivateIndex {
         ];
         self.git
             .bytes(
-                &[&reset[..], &[revision]].concat(),
+                &[&reset[..], &[tree]].concat(),
                 Some(paths.join("\0").as_bytes()),
             )
             .map(drop)
     }
 
-    pub fn write_tree(&self) -> Result<String> {
+    pub fn write_tree(&self) -> Result<TreeId> {
         // The checksum takes most of the time of writing a large index, and this one is never read again.
         self.git
             .run(&["-c", "index.skipHash=true", "write-tree"])
+            .map(TreeId::from)
             .inspect(|tree| self.git.note_tree(tree))
     }
 }
@@ -102,18 +105,18 @@ impl Git {
         Ok(())
     }
 
-    /// `tree` with `paths` as `revision` has them.
-    pub fn tree_with(&self, tree: &str, revision: &str, paths: &[String]) -> Result<String> {
+    /// `tree` with `paths` as `other` has them.
+    pub fn tree_with(&self, tree: &TreeId, other: &TreeId, paths: &[String]) -> Result<TreeId> {
         let index = PrivateIndex::empty(self)?;
         index.git.run(&["read-tree", tree])?;
-        index.take_from(revision, paths)?;
+        index.take_from(other, paths)?;
         index.write_tree()
     }
 
     /// A tree of one folder of the project alone, ignored files included.
-    pub fn tree_of_folder(&self, folder: &str) -> Result<String> {
-        if files::list(&self.dir().join(folder)).is_empty() {
-            return self.recall_text(&["hash-object", "-t", "tree", "--stdin"]);
+    pub fn tree_of_folder(&self, folder: &str) -> Result<TreeId> {
+        if !files::has_entries(&self.dir().join(folder))? {
+            return PrivateIndex::empty(self)?.write_tree();
         }
         let (index, path) = (
             PrivateIndex::empty(self)?,

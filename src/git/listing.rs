@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::command::{Git, records};
+use super::ids::CommitId;
 use super::index::PrivateIndex;
-use super::{Git, Workspace, records};
+use super::workspace::Workspace;
 use crate::error::Result;
 use crate::files;
 
@@ -26,7 +28,7 @@ const STATUS: [&str; 10] = [
 #[derive(Debug, Clone, Default)]
 pub(super) struct Listing {
     /// `None` before the first commit, or when the branch was deleted.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub branch: Option<String>,
     pub has_stash: bool,
     /// Where the index differs from that commit.
@@ -83,7 +85,9 @@ impl Workspace {
             hidden,
             ..Listing::default()
         };
-        records(&output).for_each(|record| listing.add(record));
+        for record in records(&output) {
+            listing.add(record);
+        }
         listing.changed.retain(|path| !self.is_held(path));
         listing.untracked.retain(|path| !self.is_held(path));
         Ok(listing)
@@ -99,18 +103,18 @@ impl Workspace {
             let [tag, b' ', path @ ..] = record else {
                 continue;
             };
-            hidden
-                .assumed_unchanged
-                .extend(tag.is_ascii_lowercase().then(|| path.to_vec()));
-            hidden
-                .skipped
-                .extend(tag.eq_ignore_ascii_case(&b'S').then(|| path.to_vec()));
+            if tag.is_ascii_lowercase() {
+                hidden.assumed_unchanged.push(path.to_vec());
+            }
+            if tag.eq_ignore_ascii_case(&b'S') {
+                hidden.skipped.push(path.to_vec());
+            }
         }
         // In a sparse checkout, git itself clears that flag from a file that is there.
         if !hidden.skipped.is_empty()
             && self
                 .git
-                .query(&["config", "--bool", "core.sparseCheckout"])
+                .query(&["config", "--bool", "core.sparseCheckout"])?
                 .as_deref()
                 == Some("true")
         {
@@ -156,7 +160,9 @@ impl Listing {
                 .filter(|value| value != none)
         };
         match record {
-            _ if record.starts_with(b"# branch.oid ") => self.commit = header("(initial)"),
+            _ if record.starts_with(b"# branch.oid ") => {
+                self.commit = header("(initial)").map(CommitId::from)
+            }
             _ if record.starts_with(b"# branch.head ") => self.branch = header("(detached)"),
             _ if record.starts_with(b"# stash ") => self.has_stash = true,
             [b'?', .., b'/'] => self.repositories.push(after(1)),
@@ -175,11 +181,15 @@ impl Listing {
                 ..,
             ] => {
                 let path = after(if *kind == b'1' { 8 } else { 10 });
-                self.staged
-                    .extend((*in_index != b'.').then(|| path.clone()));
-                self.dirty_submodules
-                    .extend((*has_edits == b'M' || *has_new_files == b'U').then(|| path.clone()));
-                self.changed.extend((*in_files != b'.').then_some(path));
+                if *in_index != b'.' {
+                    self.staged.push(path.clone());
+                }
+                if *has_edits == b'M' || *has_new_files == b'U' {
+                    self.dirty_submodules.push(path.clone());
+                }
+                if *in_files != b'.' {
+                    self.changed.insert(path);
+                }
             }
             _ => {}
         }

@@ -1,22 +1,36 @@
-//! Remotes, and merging what others have pushed.
+//! The remote: which one it is, pushing to it and fetching from it. No lock is held across the network.
 
-use super::{Git, records};
+use std::time::Duration;
+
+use super::command::{Git, Refusal};
+use super::ids::CommitId;
+use crate::config::Backoff;
 use crate::error::{Error, Result};
+use crate::process::retry::{Try, retry};
 
-/// Git has no timeout of its own, and a dead connection would hold an unattended task for ever.
+/// Ends a dead connection long before the command's timeout would.
 const GIVE_UP_WHEN_STALLED: [&str; 4] =
     ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
+const LISTING_TIMEOUT: Duration = Duration::from_secs(3 * 60);
+/// A fetch fails if another task fetches the same branch or adds a worktree at that moment.
+const FETCH_RETRIES: u32 = 4;
+const FETCH_BACKOFF: Backoff = Backoff {
+    initial: Duration::from_millis(100),
+    max: Duration::from_secs(2),
+};
 
 impl Git {
-    /// The remote to push to: `wanted`, or `origin`, or the only one.
-    pub fn remote(&self, wanted: Option<&str>) -> Result<Option<String>> {
+    /// The remote that tasks use: the configured one, or `origin`, or the only one.
+    pub fn remote(&self) -> Result<Option<String>> {
         let listing = self.run(&["remote"])?;
         let names: Vec<&str> = listing.lines().collect();
-        match wanted {
-            Some(name) if !names.contains(&name) => Err(Error::input(format!(
-                "`remote` names `{name}`, which this repository does not have"
-            ))
-            .suggest(name, names)),
+        match self.configured_remote.as_deref() {
+            Some(name) if !names.contains(&name) => {
+                let error = Error::input(format!(
+                    "`remote` names `{name}`, which this repository does not have"
+                ));
+                Err(error.suggest(name, names))
+            }
             Some(name) => Ok(Some(name.to_owned())),
             None => Ok(names
                 .iter()
@@ -26,76 +40,74 @@ impl Git {
     }
 
     /// The remote's address as it is written, and as `insteadOf` makes it.
-    pub fn remote_urls(&self, remote: &str) -> Vec<String> {
-        let written = self.query(&["config", "--get", &format!("remote.{remote}.url")]);
-        written
-            .into_iter()
-            .chain(self.query(&["remote", "get-url", "--", remote]))
-            .collect()
+    pub fn remote_urls(&self, remote: &str) -> Result<Vec<String>> {
+        let written = self.query(&["config", "--get", &format!("remote.{remote}.url")])?;
+        let rewritten = self.try_run(&["remote", "get-url", "--", remote])?.ok();
+        Ok(written.into_iter().chain(rewritten).collect())
     }
 
     /// Never forced, so it cannot go over what someone else pushed.
-    pub fn push(&self, remote: &str, commit: &str, branch: &str) -> Result<()> {
-        let refspec = format!("{commit}:refs/heads/{branch}");
-        self.run(
-            &[
-                &GIVE_UP_WHEN_STALLED[..],
-                &["push", "-q", "--no-follow-tags", "--", remote, &refspec],
-            ]
-            .concat(),
-        )
-        .map(drop)
+    pub fn push(
+        &self,
+        remote: &str,
+        commit: &CommitId,
+        branch: &str,
+    ) -> Result<Result<(), Refusal>> {
+        let push = [
+            "push",
+            "-q",
+            "--no-follow-tags",
+            "--",
+            remote,
+            &format!("{commit}:refs/heads/{branch}"),
+        ];
+        Ok(self
+            .try_run(&[&GIVE_UP_WHEN_STALLED[..], &push].concat())?
+            .map(drop))
     }
 
-    /// Brings the remote-tracking ref of `branch` up to date, and returns its tip.
-    pub fn fetch(&self, remote: &str, branch: &str) -> Result<String> {
+    /// Brings the remote-tracking ref of `branch` up to date, and returns its tip. `None` if the remote lacks it.
+    pub fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
+        let name = format!("refs/heads/{branch}");
         let tracking = format!("refs/remotes/{remote}/{branch}");
-        let refspec = format!("+refs/heads/{branch}:{tracking}");
+        let list = [
+            &GIVE_UP_WHEN_STALLED[..],
+            &["ls-remote", "--", remote, &name],
+        ]
+        .concat();
+        let listing = self.with_timeout(LISTING_TIMEOUT).run(&list)?;
+        let Some(tip) = listing
+            .lines()
+            .find_map(|line| line.strip_suffix(&name)?.strip_suffix('\t'))
+        else {
+            return Ok(None);
+        };
+        if self.commit_of(&tracking)?.as_deref() == Some(tip) {
+            return Ok(Some(tip.into()));
+        }
+        let refspec = format!("+{name}:{tracking}");
         let quietly = [
             "fetch",
             "-q",
             "--no-tags",
             "--no-write-fetch-head",
             "--no-recurse-submodules",
-            "--no-auto-maintenance",
         ];
-        let _lock = self.lock_repository()?;
-        self.run(
-            &[
-                &GIVE_UP_WHEN_STALLED[..],
-                &quietly,
-                &["--", remote, &refspec],
-            ]
-            .concat(),
-        )?;
-        self.run(&["rev-parse", "--verify", &tracking])
-    }
-
-    /// The tree of merging two commits, with conflict markers in it, and the paths that conflict.
-    pub fn merge_tree(&self, ours: &str, theirs: &str) -> Result<(String, Vec<String>)> {
-        let output = self.output(
-            [
-                "merge-tree",
-                "--write-tree",
-                "--name-only",
-                "--no-messages",
-                "-z",
-                ours,
-                theirs,
-            ],
-            None,
-        )?;
-        let mut names =
-            records(&output.stdout).map(|record| String::from_utf8_lossy(record).into_owned());
-        match names
-            .next()
-            .filter(|_| matches!(output.status.code(), Some(0 | 1)))
-        {
-            Some(tree) => Ok((tree, names.collect())),
-            None => Err(Error::environment(format!(
-                "git cannot merge {theirs}: {}",
-                super::complaint(&output)
-            ))),
-        }
+        let fetch = [
+            &GIVE_UP_WHEN_STALLED[..],
+            &quietly,
+            &["--", remote, &refspec],
+        ]
+        .concat();
+        retry(&self.control, FETCH_BACKOFF, FETCH_RETRIES, |_| {
+            Ok(match self.try_run(&fetch)? {
+                Ok(_) => Try::Done(()),
+                Err(refusal) => Try::Again {
+                    error: refusal.into(),
+                    after: Duration::ZERO,
+                },
+            })
+        })?;
+        self.commit_of(&tracking)
     }
 }

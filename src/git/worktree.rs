@@ -2,36 +2,100 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Git, records};
-use crate::error::Result;
-use crate::files;
+use super::command::{Git, records};
+use super::ids::{CommitId, TreeId};
+use crate::error::{Error, Result};
+use crate::{files, text};
 
 impl Git {
-    /// Git reads all worktrees' records as it adds one or fetches, and fails on a half-written one.
-    pub fn lock_repository(&self) -> Result<File> {
+    /// Git reads all worktrees' records as it adds one, and fails on a half-written one.
+    fn lock_worktree_records(&self) -> Result<File> {
         files::lock(&self.common_dir.join("trellis.lock"))
     }
 
+    /// The lock of `name` for the whole repository. Here it outlasts `git clean`, and all checkouts share it.
+    pub fn lock_file(&self, name: &str) -> PathBuf {
+        self.common_dir
+            .join("trellis/locks")
+            .join(text::digest([name]))
+    }
+
+    /// Opens another checkout of this repository, with the project at the same place in it. `None` if `top` is none.
+    pub fn open_linked(&self, top: &Path) -> Result<Option<Self>> {
+        if !top.join(".git").exists() {
+            return Ok(None);
+        }
+        let Ok(mut linked) = self.at(top).locate()? else {
+            return Ok(None);
+        };
+        if linked.common_dir != self.common_dir || !linked.prefix.is_empty() {
+            return Ok(None);
+        }
+        linked.prefix.clone_from(&self.prefix);
+        Ok(Some(linked))
+    }
+
+    /// Whether this worktree still points at its records. If not, git would work on a repository above it.
+    pub fn is_still_linked(&self) -> bool {
+        let link = fs::read_to_string(self.top.join(".git")).unwrap_or_default();
+        let target = link
+            .trim_end()
+            .strip_prefix("gitdir: ")
+            .and_then(|path| self.top.join(path).canonicalize().ok());
+        target.is_some_and(|target| target == self.git_dir && target.join("HEAD").exists())
+    }
+
+    /// Mends the link from a worktree whose repository has moved. It is `None` if that did not help.
+    pub fn repair_worktree(&self, top: &Path) -> Result<Option<Self>> {
+        // A worktree that git can open belongs to another repository, such as the original of a copy.
+        if !top.join(".git").is_file() || self.at(top).locate()?.is_ok() {
+            return Ok(None);
+        }
+        let _mended = self.try_run(&["worktree".as_ref(), "repair".as_ref(), top.as_os_str()])?;
+        self.open_linked(top)
+    }
+
     /// Checks `commit` out at `path`, detached, in place of whatever is there.
-    pub fn add_worktree(&self, path: &Path, commit: &str) -> Result<Self> {
+    pub fn add_worktree(&self, path: &Path, commit: &CommitId) -> Result<Self> {
         self.remove_worktree(path)?;
-        let lock = self.lock_repository()?;
+        let lock = self.lock_worktree_records()?;
         let add = ["worktree", "add", "-q", "--detach", "--no-checkout"].map(OsStr::new);
         self.run(&[&add[..], &[path.as_os_str(), commit.as_ref()]].concat())?;
         drop(lock);
         let linked = self.open_linked(path)?;
-        linked.check_out_tree(commit)?;
-        if path.join(".gitmodules").is_file() {
-            linked.run(&["submodule", "update", "--init", "--recursive"])?;
-        }
-        files::create_dir(&linked.dir())?;
+        let linked = linked.ok_or_else(|| {
+            Error::environment(format!("git made no worktree at {}", path.display()))
+        })?;
+        linked.check_out_files(commit)?;
         Ok(linked)
     }
 
+    /// Puts one of our detached worktrees on `commit`, whatever was done to its tracked files.
+    pub fn switch_to(&self, commit: &CommitId) -> Result<()> {
+        self.run(&["update-ref", "--no-deref", "HEAD", commit])?;
+        self.check_out_files(commit)
+    }
+
+    fn check_out_files(&self, commit: &CommitId) -> Result<()> {
+        self.check_out_tree(&self.tree_of(commit)?)?;
+        if self.top.join(".gitmodules").is_file() {
+            self.run(&["submodule", "update", "--init", "--recursive", "--force"])?;
+            self.run(&[
+                "submodule",
+                "foreach",
+                "-q",
+                "--recursive",
+                "git clean -qffdx",
+            ])?;
+        }
+        files::create_dir(&self.dir())
+    }
+
     /// Makes the index and the files those of `tree`; HEAD stays.
-    pub fn check_out_tree(&self, tree: &str) -> Result<()> {
+    pub fn check_out_tree(&self, tree: &TreeId) -> Result<()> {
         self.run(&[
             "read-tree",
             "--reset",
@@ -42,15 +106,27 @@ impl Git {
         .map(drop)
     }
 
+    /// All that the index does not hold, ignored or not, from the top. A whole directory is one entry.
+    pub fn untracked_entries(&self) -> Result<Vec<PathBuf>> {
+        let listing = self.bytes(&["ls-files", "-z", "--others", "--directory"], None)?;
+        Ok(records(&listing)
+            .map(|path| Path::new(OsStr::from_bytes(path)).components().collect())
+            .collect())
+    }
+
     /// Removes the worktree at `path` and git's record of it, however incomplete either is.
     pub fn remove_worktree(&self, path: &Path) -> Result<()> {
         files::remove(path)?;
-        let _lock = self.lock_repository()?;
+        let _lock = self.lock_worktree_records()?;
         for record in files::list(&self.common_dir.join("worktrees")) {
-            let target = fs::read_to_string(record.join("gitdir")).unwrap_or_default();
-            let unfinished =
+            let target = files::read_if_there(&record.join("gitdir"))?.unwrap_or_default();
+            let target = String::from_utf8_lossy(&target);
+            let is_unfinished =
                 target.is_empty() && files::name(&record).starts_with(&files::name(path));
-            if unfinished || Path::new(target.trim_end()) == path.join(".git") {
+            // With `worktree.useRelativePaths`, the target is written from the record.
+            if is_unfinished
+                || crate::project::normalize(&record.join(target.trim_end())) == path.join(".git")
+            {
                 files::remove(&record)?;
             }
         }
@@ -59,21 +135,44 @@ impl Git {
 
     /// The checkout that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let _lock = self.lock_repository()?;
+        let mut checkouts = self.checkouts()?.into_iter();
+        Ok(checkouts
+            .find(|(_, checked_out)| checked_out.as_deref() == Some(branch))
+            .map(|(path, _)| path))
+    }
+
+    /// The top of every checkout of the repository, with its branch.
+    pub fn checkouts(&self) -> Result<Vec<(PathBuf, Option<String>)>> {
+        let _lock = self.lock_worktree_records()?;
         let listing = self.bytes(&["worktree", "list", "--porcelain", "-z"], None)?;
-        let mut path = None;
+        let mut checkouts = Vec::new();
         for record in records(&listing).map(String::from_utf8_lossy) {
-            if let Some(next) = record.strip_prefix("worktree ") {
-                path = Some(PathBuf::from(next));
-            } else if record.strip_prefix("branch refs/heads/") == Some(branch) {
-                return Ok(path);
+            if let Some(path) = record.strip_prefix("worktree ") {
+                checkouts.push((PathBuf::from(path), None));
+            } else if let Some(branch) = record.strip_prefix("branch refs/heads/")
+                && let Some(last) = checkouts.last_mut()
+            {
+                last.1 = Some(branch.to_owned());
             }
         }
-        Ok(None)
+        Ok(checkouts)
+    }
+
+    /// Removes the lock files that git leaves in one of our worktrees when it is killed.
+    pub fn clear_stale_locks(&self) -> Result<()> {
+        for path in files::list(&self.git_dir) {
+            if path
+                .extension()
+                .is_some_and(|extension| extension == "lock")
+            {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Puts this worktree on `branch` at `commit`, and leaves its files as they are.
-    pub fn attach(&self, branch: &str, commit: &str) -> Result<()> {
+    pub fn attach(&self, branch: &str, commit: &CommitId) -> Result<()> {
         let name = format!("refs/heads/{branch}");
         self.set_ref(&name, commit)?;
         self.run(&["symbolic-ref", "HEAD", &name]).map(drop)

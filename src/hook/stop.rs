@@ -1,4 +1,6 @@
 //! Holds the check subagent until the gates pass.
+//!
+//! Some hosts have no cap of their own, so each block counts as a check round, under the loop's limits.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -8,18 +10,18 @@ use serde_json::Value;
 
 use super::subagent::role_of;
 use super::{Call, Reply};
-use crate::config::{Layers, Role};
+use crate::config::{Config, Layers, Role};
 use crate::context::{self, Situation};
 use crate::error::Result;
 use crate::files;
-use crate::gate::{GateStatus, Reuse, Runner, Store, markers};
+use crate::gate::{Evaluation, GateStatus, Reuse, Store, Subject, markers};
 use crate::git::Git;
 use crate::process::Control;
 use crate::project::{ContextKey, Task};
-use crate::reconcile::workspace_here;
+use crate::reconcile::standalone::{Next, Standalone};
+use crate::reconcile::{Reason, workspace_here};
+use crate::text;
 
-/// Some hosts have no cap of their own.
-const MOST_BLOCKS: u32 = 5;
 const COUNT_LASTS: SignedDuration = SignedDuration::from_mins(30);
 
 #[derive(Serialize, Deserialize)]
@@ -48,19 +50,26 @@ impl Call {
         let count = files::read_cache(&file).filter(|count: &Count| {
             count.task == task.path && now.duration_since(count.blocked_at) < COUNT_LASTS
         });
-        let Some((failure, situation)) = self.obstacle(&task)? else {
+        let config = Layers::load(&self.project)?.resolve_files(Some(&task))?;
+        let Some((failure, situation)) = self.obstacle(&task, &config)? else {
             return files::remove(&file).map(|()| Reply::Nothing);
         };
-        let (iteration, started_at) = count.map_or((1, now), |count| {
-            (count.iteration.saturating_add(1), count.started_at)
-        });
-        if iteration > MOST_BLOCKS {
+        let spent = count.as_ref().map_or(0, |count| count.iteration);
+        let started_at = count.map_or(now, |count| count.started_at);
+        let mut rounds = Standalone::new(&self.project, Some(&task))?;
+        rounds.spend(&config, &config.repair, spent);
+        if let Next::Stop(outcome) = rounds.next(&config, &config.repair) {
             files::remove(&file)?;
+            let why = match outcome.reason {
+                Reason::BudgetExceeded => format!("{failure}, and {}", outcome.message),
+                _ => format!("After {}, {failure}", text::count(spent, "round")),
+            };
             return Ok(Reply::Notice(format!(
-                "trellis: {} is unverified. After {MOST_BLOCKS} rounds, {failure}.",
+                "trellis: {} is unverified. {why}.",
                 task.name
             )));
         }
+        let iteration = spent + 1;
         files::write_json(
             &file,
             &Count {
@@ -71,7 +80,8 @@ impl Call {
             },
         )?;
         let instructions = Some(format!(
-            "You cannot stop yet (round {iteration} of {MOST_BLOCKS}): {failure}."
+            "You cannot stop yet (round {iteration} of {}): {failure}.",
+            config.limits.iterations
         ));
         context::follow_up(
             &self.project,
@@ -101,8 +111,7 @@ impl Call {
     }
 
     /// What keeps the work from passing, in short and for the agent.
-    fn obstacle(&self, task: &Task) -> Result<Option<(String, Situation)>> {
-        let config = Layers::load(&self.project)?.resolve_files(Some(task))?;
+    fn obstacle(&self, task: &Task, config: &Config) -> Result<Option<(String, Situation)>> {
         if config.gates.is_empty() {
             let wanted = markers::of(&self.project, task)?;
             let missing = markers::missing(&wanted, self.text("last_assistant_message")).join(", ");
@@ -118,24 +127,25 @@ impl Call {
         }
         let workspace = workspace_here(&self.project, Git::open(&self.project.here)?, Some(task))?;
         let store = Store {
-            workspace: &workspace,
+            dir: &workspace.evidence,
             gates: &config.gates,
             reuse: Reuse::Passes,
         };
-        let runner = Runner {
+        let evaluation = Evaluation {
             store,
             jobs: 1,
             control: &Control::new(|_| {}),
-            fails_regardless: &|_| Ok(false),
         };
-        let settled = runner.settle(workspace.scan()?)?;
-        let failure = if settled.is_unstable() {
-            "the gates keep rewriting files".to_owned()
+        let report = evaluation
+            .evaluate(Subject::Workspace(&workspace, workspace.scan()?))?
+            .report;
+        let failure = if report.is_complete() {
+            report.failure()
         } else {
-            settled.report.failure()
+            "the gates keep rewriting files".to_owned()
         };
-        let failures = settled.report.with(GateStatus::Failed).cloned().collect();
-        Ok((!settled.report.passed()).then(|| {
+        let failures = report.with(GateStatus::Failed).cloned().collect();
+        Ok((!report.passed()).then(|| {
             (
                 failure,
                 Situation {

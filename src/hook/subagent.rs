@@ -74,10 +74,8 @@ impl Call {
 
     /// Only commands that use trellis are changed, so that the user's permission rules still match the others.
     fn with_context_id(&self, command: &str) -> Option<String> {
-        let (key, tool) = (
-            self.key.as_ref()?.as_str(),
-            self.text("tool_name").to_lowercase(),
-        );
+        let key = self.key.as_ref()?.as_str();
+        let tool = self.text("tool_name").to_lowercase();
         let has_own_means =
             self.host == Host::Codex || std::env::var_os("TRELLIS_CONTEXT_ID").is_some();
         if has_own_means || command.contains("TRELLIS_CONTEXT_ID") || !command.contains("trellis") {
@@ -113,8 +111,10 @@ impl Call {
     }
 
     fn briefing(&self, agent_type: &str, request: &str) -> Result<Option<String>> {
-        let Some(role) = role_of(agent_type, request).filter(|_| !request.contains(INJECTED))
-        else {
+        if request.contains(INJECTED) {
+            return Ok(None);
+        }
+        let Some(role) = role_of(agent_type, request) else {
             return Ok(None);
         };
         let task = if role == Role::Research {
@@ -136,9 +136,9 @@ impl Call {
             )?,
             None => return Ok(None),
         };
-        task.as_ref()
-            .map(|task| self.advance(task, role, &config))
-            .transpose()?;
+        if let Some(task) = &task {
+            self.advance(task, role, &config)?;
+        }
         let active = task
             .map(|task| format!("Active task: {}\n", task.path))
             .unwrap_or_default();
@@ -165,18 +165,17 @@ impl Call {
         if role == Role::Check && config.gates.is_empty() {
             situation.markers = markers::of(&self.project, task)?;
         }
-        if let Some(git) = matches!(role, Role::Check | Role::Debug)
-            .then(|| Git::open(&self.project.here).ok())
-            .flatten()
+        if matches!(role, Role::Check | Role::Debug)
+            && let Ok(git) = Git::open(&self.project.here)
         {
             let workspace = workspace_here(&self.project, git, Some(task))?;
             let tree = workspace.fingerprint()?;
             let known = Store {
-                workspace: &workspace,
+                dir: &workspace.evidence,
                 gates: &config.gates,
                 reuse: Reuse::Cached,
             }
-            .report(&tree)?;
+            .of_workspace(&workspace.git, &tree)?;
             situation.failures = known.with(GateStatus::Failed).cloned().collect();
             situation.changed = workspace
                 .point

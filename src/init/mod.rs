@@ -168,7 +168,8 @@ impl<'a> Plan<'a> {
         let known = self.project.developer();
         let from_git = || {
             Git::unchecked(&self.project.root)
-                .query(&["config", "user.name"])
+                .run(&["config", "user.name"])
+                .ok()
                 .filter(|name| self.project.workspace_dir(name).is_ok())
         };
         let Some(name) = wanted

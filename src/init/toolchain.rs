@@ -56,8 +56,12 @@ pub fn propose(project: &Project) -> Result<Proposal> {
         targets.for_each(|target| proposal.gate(target, &format!("make {target}")));
     }
     let git = Git::unchecked(&project.root);
-    let is_local =
-        |name: &&str| root.has(name) && git.query(&["check-ignore", "--", name]).is_some();
+    let is_local = |name: &&str| {
+        root.has(name)
+            && git
+                .query(&["check-ignore", "--", name])
+                .is_ok_and(|ignored| ignored.is_some())
+    };
     proposal.copy = [".trellis/.developer"]
         .into_iter()
         .chain(

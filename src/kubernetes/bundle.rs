@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::process::secrets;
 use crate::project::{MIRRORED_FIELDS, Project};
-use crate::reconcile::{Desired, Steering};
+use crate::reconcile::{Desired, RemoteOrder};
 use crate::{files, text};
 
 /// Its name in the ConfigMap.
@@ -29,7 +29,7 @@ pub struct Bundle {
     pub author: (String, String),
     /// By path from the project's root.
     pub files: BTreeMap<String, String>,
-    pub steering: Vec<Steering>,
+    pub steering: Vec<RemoteOrder>,
 }
 
 impl Bundle {
@@ -39,7 +39,7 @@ impl Bundle {
         layers: &Layers,
         desired: &Desired,
     ) -> Result<Self> {
-        let (task, config) = (&desired.task, &desired.config);
+        let Desired { task, config, .. } = desired;
         let is_secret = |name: &&String| secrets::is_secret(&name.to_uppercase());
         if let Some(name) = config
             .agents
@@ -52,18 +52,17 @@ impl Bundle {
             ))
             .remedy("put it in a Secret, and name that under `kubernetes.secrets`"));
         }
-        let remote = git
-            .remote(config.delivery.remote.as_deref())?
-            .filter(|_| config.delivery.push);
-        let url = config
-            .kubernetes
-            .repository
-            .clone()
-            .or_else(|| git.remote_urls(&remote?).into_iter().next())
-            .ok_or_else(|| {
-                Error::input("a pod needs a remote to clone from and push to")
-                    .remedy("add one with `git remote add origin URL`, and leave `push` on")
-            })?;
+        let mut url = config.kubernetes.repository.clone();
+        if url.is_none()
+            && config.delivery.push
+            && let Some(remote) = git.remote()?
+        {
+            url = git.remote_urls(&remote)?.into_iter().next();
+        }
+        let url = url.ok_or_else(|| {
+            Error::input("a pod needs a remote to clone from and push to")
+                .remedy("add one with `git remote add origin URL`, and leave `push` on")
+        })?;
         let of_task = walkdir::WalkDir::new(&task.dir)
             .into_iter()
             .flatten()
@@ -83,10 +82,8 @@ impl Bundle {
                 secrets::redact_values(&text.unwrap_or_default()),
             ))
         };
-        let identity = |key, default: &str| {
-            git.query(&["config", key])
-                .unwrap_or_else(|| default.to_owned())
-        };
+        let name = git.query(&["config", "user.name"])?;
+        let email = git.query(&["config", "user.email"])?;
         Ok(Self {
             version: VERSION,
             url: without_login(&url),
@@ -94,8 +91,8 @@ impl Bundle {
             task: task.name.clone(),
             agent: layers.agent_flag().map(str::to_owned),
             author: (
-                identity("user.name", "trellis"),
-                identity("user.email", "trellis@localhost"),
+                name.unwrap_or("trellis".to_owned()),
+                email.unwrap_or("trellis@localhost".to_owned()),
             ),
             files: paths.filter(is_wanted).map(read).collect::<Result<_>>()?,
             steering: Vec::new(),
@@ -114,12 +111,11 @@ impl Bundle {
             }
             _ => format!("{path}\n{text}"),
         };
-        text::digest(
-            self.files
-                .iter()
-                .map(essence)
-                .chain([format!("{:?} {:?}", self.agent, self.steering)]),
-        )
+        text::digest(self.files.iter().map(essence).chain([format!(
+            "{:?} {}",
+            self.agent,
+            serde_json::json!(self.steering)
+        )]))
     }
 }
 

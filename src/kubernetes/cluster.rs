@@ -1,38 +1,55 @@
 //! The few calls that we make to the API server, retried while it is away.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
-use ureq::http::{Method, Request};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Event, Pod};
+use kube::api::{DeleteParams, ListParams, LogParams, PostParams, Preconditions};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use super::objects::CONTAINER;
 use crate::config::{Backoff, Config};
 use crate::error::{Error, Result};
 use crate::process::Control;
+use crate::process::retry::{Try, retry};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const FORBIDDEN: u16 = 403;
+const NOT_FOUND: u16 = 404;
+const CONFLICT: u16 = 409;
 
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Job,
-    ConfigMap,
-    Claim,
-    Pod,
-    Event,
+/// A kind of object that lives in a namespace.
+pub trait Kind:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug
+{
 }
 
-pub struct Cluster<'a> {
+impl<K> Kind for K where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+        + Clone
+        + DeserializeOwned
+        + Debug
+{
+}
+
+pub struct Cluster {
     client: kube::Client,
     runtime: tokio::runtime::Runtime,
     namespace: String,
     backoff: Backoff,
     retries: u32,
-    control: &'a Control,
+    control: Control,
 }
 
-impl<'a> Cluster<'a> {
+impl Cluster {
     /// Uses the user's kubeconfig, or the account of the pod that we run in.
-    pub fn connect(config: &Config, control: &'a Control) -> Result<Self> {
+    pub fn connect(config: &Config, control: &Control) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -43,10 +60,8 @@ impl<'a> Cluster<'a> {
                 Error::environment(format!("there is no cluster to reach: {error}"))
                     .remedy("set KUBECONFIG, or check `kubectl get jobs`")
             })?;
-        let namespace = config
-            .kubernetes
-            .namespace
-            .as_ref()
+        let configured = config.kubernetes.namespace.as_ref();
+        let namespace = configured
             .map_or(client.default_namespace(), |name| &name.value)
             .to_owned();
         Ok(Self {
@@ -55,153 +70,141 @@ impl<'a> Cluster<'a> {
             namespace,
             backoff: config.backoff,
             retries: config.limits.retries,
-            control,
+            control: control.clone(),
         })
     }
 
-    fn path(&self, kind: Kind) -> String {
-        let (group, plural) = match kind {
-            Kind::Job => ("apis/batch", "jobs"),
-            Kind::ConfigMap => ("api", "configmaps"),
-            Kind::Claim => ("api", "persistentvolumeclaims"),
-            Kind::Pod => ("api", "pods"),
-            Kind::Event => ("api", "events"),
-        };
-        format!("/{group}/v1/namespaces/{}/{plural}", self.namespace)
+    fn api<K: Kind>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
     }
 
-    pub fn get(&self, kind: Kind, name: &str) -> Result<Option<Value>> {
-        self.call(
-            Method::GET,
-            &format!("{}/{name}", self.path(kind)),
-            &Value::Null,
-            &[404],
-        )
+    pub fn get<K: Kind>(&self, name: &str) -> Result<Option<K>> {
+        self.call::<K, _>("get", &[NOT_FOUND], async || self.api().get(name).await)
     }
 
-    pub fn list(&self, kind: Kind, query: &str) -> Result<Vec<Value>> {
-        let list = self
-            .call(
-                Method::GET,
-                &format!("{}?{query}", self.path(kind)),
-                &Value::Null,
-                &[],
-            )?
-            .unwrap_or_default();
-        Ok(list["items"].as_array().cloned().unwrap_or_default())
+    fn list<K: Kind>(&self, selection: &ListParams) -> Result<Vec<K>> {
+        let list = self.call::<K, _>("list", &[], async || self.api().list(selection).await)?;
+        Ok(list.map(|list| list.items).unwrap_or_default())
     }
 
     /// False if it exists already.
-    pub fn create(&self, kind: Kind, object: &Value) -> Result<bool> {
-        Ok(self
-            .call(
-                Method::POST,
-                &format!("{}?fieldValidation=Strict", self.path(kind)),
-                object,
-                &[409],
-            )?
-            .is_some())
+    ///
+    /// The object is JSON because it holds the user's `pod_template`, whose misspelt fields a typed one would drop in
+    /// silence. The server refuses them instead.
+    pub fn create<K: Kind>(&self, object: &Value) -> Result<bool> {
+        let path = K::url_path(&(), Some(&self.namespace));
+        let request = ureq::http::Request::post(format!("{path}?fieldValidation=Strict"))
+            .header("Content-Type", "application/json")
+            .body(object.to_string().into_bytes())
+            .map_err(Error::environment)?;
+        let created = self.call::<K, _>("create", &[CONFLICT], async || {
+            self.client.request::<K>(request.clone()).await
+        })?;
+        Ok(created.is_some())
     }
 
-    pub fn replace(&self, kind: Kind, name: &str, object: &Value) -> Result<()> {
-        self.call(
-            Method::PUT,
-            &format!("{}/{name}", self.path(kind)),
-            object,
-            &[],
-        )
+    pub fn replace<K: Kind + serde::Serialize>(&self, name: &str, object: &Value) -> Result<()> {
+        let object: K = serde_json::from_value(object.clone()).map_err(Error::environment)?;
+        let options = PostParams::default();
+        self.call::<K, _>("replace", &[], async || {
+            self.api().replace(name, &options, &object).await
+        })
         .map(drop)
     }
 
     /// In the foreground: a Job keeps its name until its pods are gone, so its successor cannot overlap them.
-    pub fn delete(&self, kind: Kind, name: &str, only: Option<&Value>) -> Result<()> {
-        let options = json!({"propagationPolicy": "Foreground", "preconditions": only.map(|object| json!({"uid": object["metadata"]["uid"]}))});
-        self.call(
-            Method::DELETE,
-            &format!("{}/{name}", self.path(kind)),
-            &options,
-            &[404, 409],
-        )
-        .map(drop)
+    pub fn delete<K: Kind>(&self, name: &str, only_uid: Option<String>) -> Result<()> {
+        let options = DeleteParams::foreground().preconditions(Preconditions {
+            uid: only_uid,
+            resource_version: None,
+        });
+        let delete = async || self.api::<K>().delete(name, &options).await;
+        self.call::<K, _>("delete", &[NOT_FOUND, CONFLICT], delete)
+            .map(drop)
     }
 
-    /// `None` if its node does not answer; the result does not depend on it.
-    pub fn log(&self, pod: &Value, since: Option<Timestamp>) -> Option<String> {
-        let since = since
-            .map(|time| format!("&sinceTime={time:.0}"))
-            .unwrap_or_default();
-        let path = format!(
-            "{}/{}/log?container={}{since}",
-            self.path(Kind::Pod),
-            pod["metadata"]["name"].as_str()?,
-            super::objects::CONTAINER
+    pub fn latest_pod(&self, job: &Job) -> Result<Option<Pod>> {
+        let owner = format!(
+            "batch.kubernetes.io/controller-uid={}",
+            job.uid().unwrap_or_default()
         );
-        self.attempt(&Method::GET, &path, &Value::Null).ok()
+        let pods: Vec<Pod> = self.list(&ListParams::default().labels(&owner))?;
+        Ok(pods.into_iter().max_by_key(ResourceExt::creation_timestamp))
     }
 
-    /// `None` for one of the `expected` statuses.
-    fn call(
-        &self,
-        method: Method,
-        path: &str,
-        body: &Value,
-        expected: &[u16],
-    ) -> Result<Option<Value>> {
-        let mut faults = 0;
-        loop {
-            let (status, problem) = match self.attempt(&method, path, body) {
-                Ok(text) => return serde_json::from_str(&text).map_err(Error::environment),
-                Err((Some(status), _)) if expected.contains(&status) => return Ok(None),
-                Err(fault) => fault,
-            };
-            faults += 1;
-            // An API server that has just started refuses everyone until it has read its roles.
-            let may_pass = status.is_none_or(|status| {
-                status == 429 || status >= 500 || (status == 403 && faults > 1)
-            });
-            if !may_pass || faults > self.retries {
-                return Err(Error::environment(format!(
-                    "the cluster refused {method} {path}: {problem}"
-                ))
-                .remedy("mend that, then run the same command"));
-            }
-            let pause = self
-                .backoff
-                .delay(faults, Some(fastrand::u64(..)))
-                .max(super::TICK);
-            self.control.wait(
-                Timestamp::now()
-                    .checked_add(pause)
-                    .unwrap_or(Timestamp::MAX),
-                format!("the cluster: {problem}"),
-            )?;
+    /// What the cluster last said of why `job` has no pod, such as a quota.
+    pub fn refusal_to_create_pod(&self, job: &Job) -> Result<Option<String>> {
+        let about = format!(
+            "involvedObject.uid={},reason=FailedCreate",
+            job.uid().unwrap_or_default()
+        );
+        let mut events: Vec<Event> = self.list(&ListParams::default().fields(&about))?;
+        Ok(events.pop().and_then(|event| event.message))
+    }
+
+    /// `None` if it has not started or its node does not answer; the result does not depend on it.
+    pub fn log(&self, pod: &Pod, since: Option<Timestamp>) -> Option<String> {
+        if pod.status.as_ref()?.phase.as_deref() == Some("Pending") {
+            return None;
         }
-    }
-
-    fn attempt(
-        &self,
-        method: &Method,
-        path: &str,
-        body: &Value,
-    ) -> Result<String, (Option<u16>, String)> {
-        let content = if body.is_null() {
-            Vec::new()
-        } else {
-            body.to_string().into_bytes()
+        // The server counts in whole seconds, and must not round past a line.
+        let since_time =
+            since.and_then(|time| k8s_openapi::jiff::Timestamp::from_second(time.as_second()).ok());
+        let options = LogParams {
+            container: Some(CONTAINER.to_owned()),
+            since_time,
+            ..LogParams::default()
         };
-        let request = Request::builder()
-            .method(method)
-            .uri(path)
-            .header("Content-Type", "application/json")
-            .body(content);
-        let request = request.map_err(|error| (Some(400), error.to_string()))?;
-        match self.runtime.block_on(async {
-            tokio::time::timeout(TIMEOUT, self.client.request_text(request)).await
-        }) {
-            Ok(Ok(text)) => Ok(text),
-            Ok(Err(kube::Error::Api(status))) => Err((Some(status.code), status.message)),
-            Ok(Err(error)) => Err((None, error.to_string())),
-            Err(_) => Err((None, "no answer".to_owned())),
+        self.attempt(async || self.api::<Pod>().logs(&pod.name_any(), &options).await)?
+            .ok()
+    }
+
+    /// `None` if the server answers with one of the `expected` statuses.
+    fn call<K: Kind, T>(
+        &self,
+        verb: &str,
+        expected: &[u16],
+        request: impl AsyncFn() -> kube::Result<T>,
+    ) -> Result<Option<T>> {
+        let try_once = |faults| {
+            let (status, problem) = match self.attempt(&request) {
+                Some(Ok(answer)) => return Ok(Try::Done(Some(answer))),
+                Some(Err(kube::Error::Api(refusal))) if expected.contains(&refusal.code) => {
+                    return Ok(Try::Done(None));
+                }
+                Some(Err(kube::Error::Api(refusal))) => (Some(refusal.code), refusal.message),
+                Some(Err(error)) => (None, error.to_string()),
+                None => (None, "no answer".to_owned()),
+            };
+            let error = Error::environment(format!(
+                "the cluster refused to {verb} {}: {problem}",
+                K::plural(&())
+            ))
+            .remedy("mend that, then run the same command");
+            match status {
+                None | Some(429 | 500..) => Ok(Try::Again {
+                    error,
+                    after: SHORTEST_PAUSE,
+                }),
+                // An API server that has just started refuses everyone until it has read its roles.
+                Some(FORBIDDEN) if faults > 0 => Ok(Try::Again {
+                    error,
+                    after: SHORTEST_PAUSE,
+                }),
+                Some(_) => Err(error),
+            }
+        };
+        // After a stop there is one try, so that the Job of a suspended task is still removed.
+        if self.control.check().is_err() {
+            return retry(&self.control.unstoppable(), self.backoff, 0, try_once);
         }
+        retry(&self.control, self.backoff, self.retries, try_once)
+    }
+
+    /// `None` if there is no answer in time.
+    fn attempt<T>(&self, request: impl AsyncFn() -> T) -> Option<T> {
+        self.runtime
+            .block_on(async { tokio::time::timeout(TIMEOUT, request()).await })
+            .ok()
     }
 }

@@ -1,7 +1,10 @@
 //! What the cluster's Job and pod objects say.
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
 
 use super::objects::{CONTAINER, REQUEST};
 use crate::reconcile::Status;
@@ -16,82 +19,79 @@ const CANNOT_START: [&str; 5] = [
     "CreateContainerConfigError",
 ];
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
-}
-
-fn is_long_ago(moment: &Value) -> bool {
-    time(moment).is_some_and(|moment| Timestamp::now().duration_since(moment) > PATIENCE)
-}
-
-fn explain(condition: &Value) -> String {
-    ["reason", "message"]
-        .map(|key| condition[key].as_str().unwrap_or_default())
-        .join(": ")
-}
-
-pub fn uid(job: &Value) -> &str {
-    job["metadata"]["uid"].as_str().unwrap_or_default()
-}
-
-pub fn request_of(job: &Value) -> &str {
-    job["metadata"]["annotations"][REQUEST]
-        .as_str()
-        .unwrap_or_default()
-}
-
-pub fn created(job: &Value) -> Option<Timestamp> {
-    time(&job["metadata"]["creationTimestamp"])
-}
-
-/// It should have had a pod by now.
-pub fn is_overdue(job: &Value) -> bool {
-    is_long_ago(&job["metadata"]["creationTimestamp"])
-}
-
-fn end(job: &Value) -> Option<&Value> {
-    items(&job["status"]["conditions"]).find(|condition| {
-        condition["status"] == "True"
-            && (condition["type"] == "Complete" || condition["type"] == "Failed")
+fn time_since(moment: Option<&Time>) -> SignedDuration {
+    moment.map_or(SignedDuration::ZERO, |moment| {
+        // The Kubernetes types are built on another release of jiff.
+        SignedDuration::from_secs(Timestamp::now().as_second() - moment.0.as_second())
     })
 }
 
-pub fn has_ended(job: &Value) -> bool {
+fn explain(reason: &Option<String>, message: &Option<String>) -> String {
+    [reason, message]
+        .map(|words| words.as_deref().unwrap_or_default())
+        .join(": ")
+}
+
+pub fn request_of(job: &Job) -> &str {
+    job.annotations().get(REQUEST).map_or("", String::as_str)
+}
+
+pub fn age(job: &Job) -> SignedDuration {
+    time_since(job.metadata.creation_timestamp.as_ref())
+}
+
+/// It should have had a pod by now.
+pub fn is_overdue(job: &Job) -> bool {
+    age(job) > PATIENCE
+}
+
+fn end(job: &Job) -> Option<&JobCondition> {
+    let mut conditions = job.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|condition| {
+        condition.status == "True" && matches!(&*condition.type_, "Complete" | "Failed")
+    })
+}
+
+pub fn has_ended(job: &Job) -> bool {
     end(job).is_some()
 }
 
-pub fn failure(job: &Value) -> String {
-    format!(
-        "the Job ended with no result ({})",
-        end(job).map(explain).unwrap_or_default()
-    )
+pub fn failure(job: &Job) -> String {
+    let why = end(job).map(|end| explain(&end.reason, &end.message));
+    format!("the Job ended with no result ({})", why.unwrap_or_default())
 }
 
 /// The status in the pod's termination message, which outlasts its log.
-pub fn last_words(pod: &Value) -> Option<Status> {
-    let container = items(&pod["status"]["containerStatuses"])
-        .find(|container| container["name"] == CONTAINER)?;
-    serde_json::from_str(container["state"]["terminated"]["message"].as_str()?).ok()
+pub fn last_words(pod: &Pod) -> Option<Status> {
+    let mut containers = pod.status.as_ref()?.container_statuses.iter().flatten();
+    let state = containers
+        .find(|container| container.name == CONTAINER)?
+        .state
+        .as_ref()?;
+    serde_json::from_str(state.terminated.as_ref()?.message.as_ref()?).ok()
 }
 
 /// The cluster's reason why the pod cannot start.
-pub fn obstacle(pod: &Value) -> Option<String> {
-    let containers = items(&pod["status"]["containerStatuses"])
-        .chain(items(&pod["status"]["initContainerStatuses"]));
-    let mut waiting = containers.map(|container| &container["state"]["waiting"]);
-    let is_unplaced = |condition: &&Value| {
-        condition["reason"] == "Unschedulable" && is_long_ago(&condition["lastTransitionTime"])
-    };
-    let stuck = waiting.find(|waiting| {
-        CANNOT_START
-            .iter()
-            .any(|reason| waiting["reason"] == *reason)
-    });
-    stuck
-        .or_else(|| items(&pod["status"]["conditions"]).find(is_unplaced))
-        .map(explain)
+pub fn obstacle(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref()?;
+    for container in status
+        .container_statuses
+        .iter()
+        .chain(&status.init_container_statuses)
+        .flatten()
+    {
+        if let Some(waiting) = container
+            .state
+            .as_ref()
+            .and_then(|state| state.waiting.as_ref())
+            && CANNOT_START.contains(&waiting.reason.as_deref().unwrap_or_default())
+        {
+            return Some(explain(&waiting.reason, &waiting.message));
+        }
+    }
+    let unplaced = status.conditions.iter().flatten().find(|condition| {
+        condition.reason.as_deref() == Some("Unschedulable")
+            && time_since(condition.last_transition_time.as_ref()) > PATIENCE
+    })?;
+    Some(explain(&unplaced.reason, &unplaced.message))
 }

@@ -1,10 +1,15 @@
 //! A task's ConfigMap, volume claim and Job, from the templates in `manifests/kubernetes/task/`.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::bundle::{self, Bundle};
-use crate::config::Kubernetes;
+use crate::config::{Kubernetes, Layers};
 use crate::error::{Error, Result};
+use crate::git::Git;
+use crate::project::Project;
+use crate::reconcile::{Desired, Options};
 use crate::{manifests, text};
 
 pub const CONTAINER: &str = "trellis";
@@ -48,6 +53,21 @@ pub fn name(bundle: &Bundle) -> String {
     )
 }
 
+/// The objects that would be made for these tasks, as a `List`. No cluster is asked.
+pub fn dry_run(project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<Value> {
+    let mut items = Vec::new();
+    for dir in dirs {
+        let desired = Desired::load(project, layers, dir, &Options::default())?;
+        let git = Git::open(&project.root)?.with_remote(desired.config.delivery.remote.as_deref());
+        let objects = Objects::of(
+            &Bundle::gather(project, &git, layers, &desired)?,
+            &desired.config.kubernetes,
+        )?;
+        items.extend([objects.config_map, objects.claim, objects.job]);
+    }
+    Ok(json!({"apiVersion": "v1", "kind": "List", "items": items}))
+}
+
 impl Objects {
     pub fn of(bundle: &Bundle, settings: &Kubernetes) -> Result<Self> {
         let image = settings.image.as_ref().ok_or_else(|| {
@@ -68,20 +88,23 @@ impl Objects {
             ))
             .remedy(format!("commit large files outside the task directory, starting with {largest}")));
         }
-        let (name, request) = (name(bundle), bundle.digest());
-        let mut metadata = json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "trellis"}, "annotations": {"trellis/task": bundle.task, REQUEST: request}});
-        settings
-            .namespace
-            .iter()
-            .for_each(|namespace| metadata["namespace"] = json!(namespace.value));
+        let name = name(bundle);
+        let request = bundle.digest();
+        let mut metadata = json!({
+            "name": name,
+            "labels": {"app.kubernetes.io/managed-by": "trellis"},
+            "annotations": {"trellis/task": bundle.task, REQUEST: request},
+        });
+        if let Some(namespace) = &settings.namespace {
+            metadata["namespace"] = json!(namespace.value);
+        }
         let make = |template: &str, own: Value| -> Result<Value> {
             let mut object: Value = serde_json::from_str(manifests::text(&format!(
                 "kubernetes/task/{template}.json"
             ))?)
             .map_err(Error::environment)?;
-            [json!({"metadata": metadata}), own]
-                .iter()
-                .for_each(|part| overlay(&mut object, part));
+            overlay(&mut object, &json!({"metadata": metadata}));
+            overlay(&mut object, &own);
             Ok(object)
         };
         let secrets: Vec<Value> = settings
@@ -97,10 +120,9 @@ impl Objects {
                 "volumes": [{"name": "manifest", "configMap": {"name": name}}, {"name": "work", "persistentVolumeClaim": {"claimName": name}}],
             }}}}),
         )?;
-        settings
-            .pod_template
-            .iter()
-            .for_each(|template| overlay(&mut job["spec"]["template"], template));
+        if let Some(template) = &settings.pod_template {
+            overlay(&mut job["spec"]["template"], template);
+        }
         let size = settings.storage.as_deref().unwrap_or("10Gi");
         let claim = make(
             "claim",

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::bundle::{self, Bundle};
 use crate::config::{Layers, PROJECT_FILES};
 use crate::error::{Cause, Doing, Error, Result};
+use crate::event::Entry;
 use crate::gate::Report;
 use crate::git::Git;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Entry, Options, Order, Status, reconcile, steer};
+use crate::reconcile::{Options, Order, Status, failed, reconcile, steer};
 use crate::{files, text};
 
 /// Kubernetes keeps this much of a termination message.
@@ -33,7 +34,7 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
         let project = check_out(&bundle, work)?;
         let layers = Layers::load(&project)?
             .with_agent(bundle.agent.as_deref())
-            .with_worktree_dir(&work.join("worktrees"));
+            .in_pod(&work.join("worktrees"));
         let dir = project.path("tasks").join(&bundle.task);
         apply_steering(&bundle, &project, &layers, &dir, work, control)?;
         Ok((project, layers, dir))
@@ -51,7 +52,7 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
             control,
         ),
         Err(error) if error.cause == Cause::Interrupted => Err(error),
-        Err(error) => Ok(Status::failed(&Project::at(work), work, &error)),
+        Err(error) => Ok(failed(&Project::at(work), work, &error)),
     }
 }
 
@@ -68,16 +69,18 @@ fn read(manifest: &Path) -> Result<Bundle> {
 
 /// The clone is ours alone, and holds no work: that is in the task's worktree.
 fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
-    let (clone, unfinished) = (work.join("repository"), work.join("cloning"));
-    std::env::home_dir()
-        .map(|home| files::create_dir(&home))
-        .transpose()?;
+    let clone = work.join("repository");
+    let unfinished = work.join("cloning");
+    if let Some(home) = std::env::home_dir() {
+        files::create_dir(&home)?;
+    }
     if !clone.exists() {
         files::remove(&unfinished)?;
         let helper = format!("credential.helper={CREDENTIAL_HELPER}");
         Git::unchecked(work).run(&[
             "clone",
             "-q",
+            "--origin=origin",
             "--config",
             &helper,
             "--",
@@ -140,10 +143,9 @@ fn apply_steering(
             Order::Retry { hint } => steer::retry(project, layers, dir, hint.clone()),
             Order::Approve { tree } => steer::approve(project, layers, dir, Some(tree)),
         };
-        steered
-            .err()
-            .into_iter()
-            .for_each(|error| control.warn(error.message));
+        if let Err(error) = steered {
+            control.warn(error.message);
+        }
         files::write(&mark, "")?;
     }
     Ok(())
@@ -161,12 +163,10 @@ pub fn last_words(status: &Status) -> String {
         ..status.clone()
     };
     if serde_json::json!(short).to_string().len() > LAST_WORDS_BYTES {
-        (
-            short.protected,
-            short.phases,
-            short.usage_by_phase,
-            short.title,
-        ) = Default::default();
+        short.protected.clear();
+        short.phases.clear();
+        short.usage_by_phase.clear();
+        short.title.clear();
     }
     serde_json::json!(short).to_string()
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Reader, in_copy};
+use super::reader::{Answer, Reader, in_copy};
 use crate::config::{Layers, Role};
 use crate::error::Result;
 use crate::process::Control;
@@ -36,7 +36,7 @@ pub fn plan(
     let task = project.create_task(new)?;
     let store = Store::new(project, &task.name);
     let planned = in_copy(project, &config, Some(&task), control, |reader| {
-        let lock = store.lock(project)?;
+        let lock = store.lock()?;
         let planned = reader.plan(&task, new)?;
         drop(lock);
         reader.book_usage()?;
@@ -58,7 +58,8 @@ impl Reader<'_> {
         if let Err(outcome) = self.research("Relevant specs and code", &question)? {
             return Ok(Err(outcome));
         }
-        let (project, draft) = (self.project, self.workspace.git.dir().join(&task.path));
+        let project = self.project;
+        let draft = self.workspace.git.dir().join(&task.path);
         task.copy_into(&self.workspace.git.dir())?;
         // With the placeholders gone, whatever is there afterwards is the agent's.
         MANIFESTS
@@ -83,9 +84,9 @@ impl Reader<'_> {
             return Ok(Ok(Planned::Rejected { task, why }));
         }
         for name in MANIFESTS.iter().chain(&["prd.md", "design.md"]) {
-            read(&draft, name)
-                .map(|text| files::write(&task.dir.join(name), text))
-                .transpose()?;
+            if let Some(text) = read(&draft, name) {
+                files::write(&task.dir.join(name), text)?;
+            }
         }
         let proposed: Value = read(&draft, "task.json")
             .and_then(|text| serde_json::from_str(&text).ok())
@@ -105,10 +106,11 @@ impl Reader<'_> {
 
 /// A file of the draft. A link is not followed, since it could lead anywhere.
 fn read(draft: &Path, name: &str) -> Option<String> {
-    files::read_text(&draft.join(name))
-        .ok()
-        .flatten()
-        .filter(|_| !draft.join(name).is_symlink())
+    let path = draft.join(name);
+    if path.is_symlink() {
+        return None;
+    }
+    files::read_text(&path).ok().flatten()
 }
 
 /// All that is wrong with the draft.

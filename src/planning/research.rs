@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Answer, Reader, in_copy};
+use super::reader::{Answer, Reader, in_copy};
 use crate::agent::Usage;
 use crate::config::{Config, Role};
 use crate::error::Result;

@@ -93,7 +93,6 @@ impl Log {
 
 #[derive(Default)]
 pub struct Stream {
-    pub closed: bool,
     /// Bytes after the last complete line; a secret or a character may be split across reads.
     pending: Vec<u8>,
     head: String,
@@ -101,19 +100,13 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn buffer(&mut self) -> &mut Vec<u8> {
-        self.pending.reserve(64 << 10);
-        &mut self.pending
-    }
-
-    /// Accounts for one read into `buffer`, and returns the lines that it completed.
-    pub fn take(&mut self, read: io::Result<usize>, log: &mut Log) -> String {
-        let read = read.unwrap_or(0);
-        self.closed = read == 0;
-        let old = self.pending.len() - read;
+    /// Takes in what one read gave, which is nothing at the end, and returns the lines that it completed.
+    pub fn take(&mut self, read: &[u8], log: &mut Log) -> String {
+        let old = self.pending.len();
+        self.pending.extend(read);
         let end = match self.pending[old..].iter().rposition(|byte| *byte == b'\n') {
             Some(newline) => old + newline + 1,
-            None if self.closed || self.pending.len() > LONGEST_LINE => self.pending.len(),
+            None if read.is_empty() || self.pending.len() > LONGEST_LINE => self.pending.len(),
             None => 0,
         };
         let lines = log
@@ -152,8 +145,7 @@ mod tests {
                     Stream::default(),
                 );
                 for read in text.as_bytes().chunks(size).chain([&[][..]]) {
-                    stream.buffer().extend(read);
-                    stream.take(Ok(read.len()), &mut log);
+                    stream.take(read, &mut log);
                 }
                 assert_eq!(
                     stream.excerpt(),

@@ -1,5 +1,7 @@
 //! The handle that long work carries: how to stop it, whose processes it starts, where its events go.
 
+use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,9 +9,9 @@ use jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::event::Event;
-use crate::text;
+use crate::{files, text};
 
 #[derive(Clone)]
 pub struct Control {
@@ -40,6 +42,38 @@ impl Control {
             cancel: self.cancel.child_token(),
             marker: marker_of(owner),
             events,
+        }
+    }
+
+    /// A handle that stops with this one, and can also be stopped alone.
+    pub fn part(&self) -> Self {
+        Self {
+            cancel: self.cancel.child_token(),
+            ..self.clone()
+        }
+    }
+
+    /// A handle for the short work that has to be done after a stop.
+    pub fn unstoppable(&self) -> Self {
+        Self {
+            cancel: CancellationToken::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Waits for the lock at `path`, and says once what it waits for.
+    pub fn wait_for_lock(&self, path: &Path, why: &str) -> Result<File> {
+        if let Some(lock) = files::try_lock(path)? {
+            return Ok(lock);
+        }
+        self.emit(Event::Activity {
+            message: why.to_owned(),
+        });
+        loop {
+            self.check()?;
+            if let Some(lock) = files::try_lock(path)? {
+                return Ok(lock);
+            }
         }
     }
 
@@ -76,6 +110,11 @@ impl Control {
             })
         });
         Ok(self)
+    }
+
+    /// Whether this process was started, however indirectly, by work of `owner`.
+    pub fn is_below(owner: &str) -> bool {
+        std::env::var_os(marker_of(owner)).is_some()
     }
 
     pub fn marker(&self) -> &str {
@@ -148,5 +187,5 @@ pub(super) fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .map_err(Error::environment)
+        .doing("wait for", Path::new("a process"))
 }

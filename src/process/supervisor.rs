@@ -7,23 +7,25 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::{Job, sweep};
+use super::sweep::{self, GRACE};
 use crate::error::{Error, Result};
 
 /// The first argument that makes this binary a supervisor.
 pub const ARGUMENT: &str = "__supervise";
-/// How long a job has to end by itself after SIGTERM.
-pub const GRACE: Duration = Duration::from_secs(2);
 
-pub(super) fn command(job: &Job) -> Result<Command> {
+pub(super) fn command(
+    stdin: Option<&Path>,
+    stamp: Option<&Path>,
+    argv: &[OsString],
+) -> Result<Command> {
     // This name stays valid when the binary is replaced while it runs.
     let program = if cfg!(target_os = "linux") {
         Ok(PathBuf::from("/proc/self/exe"))
@@ -33,8 +35,8 @@ pub(super) fn command(job: &Job) -> Result<Command> {
     let mut command = Command::new(program.map_err(Error::environment)?);
     command.arg0("trellis").arg(ARGUMENT);
     command
-        .args([&job.stdin, &job.stamp].map(|path| path.clone().unwrap_or_default()))
-        .args(&job.argv);
+        .args([stdin, stamp].map(|path| path.unwrap_or(Path::new(""))))
+        .args(argv);
     Ok(command)
 }
 

@@ -1,6 +1,7 @@
 //! Finds and ends leftover processes by what they are now. No process id is stored, so none can be stale.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -8,19 +9,53 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
-use super::supervisor::GRACE;
 use crate::error::{Error, Result};
 
+/// How long a job has to end by itself after SIGTERM.
+pub(super) const GRACE: Duration = Duration::from_secs(2);
 const GIVE_UP: Duration = Duration::from_secs(20);
 
 /// Ends every process that carries `marker`, and their descendants, after `patience` to end by themselves.
 pub fn end_marked(marker: &str, patience: Duration) -> Result<()> {
-    end(marker, false, patience)
+    end(
+        Targets {
+            marker,
+            own_descendants: false,
+            dir: None,
+        },
+        patience,
+    )
+}
+
+/// The same for those that work in `dir`. Others with that marker may belong to a later run.
+pub fn end_marked_in(marker: &str, dir: &Path) -> Result<()> {
+    end(
+        Targets {
+            marker,
+            own_descendants: false,
+            dir: Some(dir),
+        },
+        Duration::ZERO,
+    )
+}
+
+#[derive(Clone, Copy)]
+struct Targets<'a> {
+    marker: &'a str,
+    own_descendants: bool,
+    dir: Option<&'a Path>,
 }
 
 /// Ends this process's descendants too.
 pub(super) fn end_own(marker: &str) -> Result<()> {
-    end(marker, true, Duration::ZERO)
+    end(
+        Targets {
+            marker,
+            own_descendants: true,
+            dir: None,
+        },
+        Duration::ZERO,
+    )
 }
 
 pub(super) fn terminate_child(child: rustix::process::Pid) {
@@ -30,13 +65,13 @@ pub(super) fn terminate_child(child: rustix::process::Pid) {
     });
 }
 
-fn end(marker: &str, own_descendants: bool, patience: Duration) -> Result<()> {
+fn end(targets: Targets, patience: Duration) -> Result<()> {
     let started = Instant::now();
     let mut asked = HashSet::new();
     // Two empty scans in a row, since one can miss a process that forks and exits while it runs.
     let mut empty_scans = 0;
     while empty_scans < 2 {
-        let found = find(marker, own_descendants)?;
+        let found = find(targets)?;
         empty_scans = if found.is_empty() { empty_scans + 1 } else { 0 };
         let waited = started.elapsed();
         for &(pid, birth) in &found {
@@ -58,14 +93,22 @@ fn end(marker: &str, own_descendants: bool, patience: Duration) -> Result<()> {
 }
 
 /// The living targets, each with its start time.
-fn find(marker: &str, own_descendants: bool) -> Result<Vec<(Pid, u64)>> {
+fn find(
+    Targets {
+        marker,
+        own_descendants,
+        dir,
+    }: Targets,
+) -> Result<Vec<(Pid, u64)>> {
     let system = scan(ProcessesToUpdate::All)?;
     let entry = format!("{marker}=1");
     let is_root = |process: &Process| {
         if process.pid() == own_pid() {
             own_descendants
         } else {
-            process.environ().iter().any(|set| *set == *entry)
+            let is_inside =
+                dir.is_none_or(|dir| process.cwd().is_some_and(|cwd| cwd.starts_with(dir)));
+            is_inside && process.environ().iter().any(|set| *set == *entry)
         }
     };
     let is_target = |process: &Process| {
@@ -88,7 +131,8 @@ fn scan(which: ProcessesToUpdate) -> Result<System> {
         .map_err(|error| Error::environment(format!("cannot list processes: {error}")))?;
     let facts = ProcessRefreshKind::nothing()
         .without_tasks()
-        .with_environ(UpdateKind::Always);
+        .with_environ(UpdateKind::Always)
+        .with_cwd(UpdateKind::Always);
     system.refresh_processes_specifics(which, true, facts);
     Ok(system)
 }

@@ -137,16 +137,21 @@ impl Task {
 
     /// The branch that the task has, or will get.
     pub fn branch(&self) -> String {
-        self.text("branch").map_or_else(
-            || format!("trellis/{}", ref_component(&self.name)),
-            str::to_owned,
-        )
+        self.text("branch")
+            .map_or_else(|| Self::branch_for(&self.name), str::to_owned)
+    }
+
+    /// The branch that a task of this name gets if it names none.
+    pub fn branch_for(name: &str) -> String {
+        format!("trellis/{}", ref_component(name))
     }
 
     /// The branch that it starts from and is merged into.
-    pub fn base_branch(&self, git: &Git) -> String {
-        self.text("base_branch")
-            .map_or_else(|| git.default_branch(), str::to_owned)
+    pub fn base_branch(&self, git: &Git) -> Result<String> {
+        match self.text("base_branch") {
+            Some(name) => Ok(name.to_owned()),
+            None => git.default_branch(),
+        }
     }
 
     pub fn is_archived(&self) -> bool {

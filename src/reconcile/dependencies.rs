@@ -1,32 +1,14 @@
-//! Which tasks a task waits for, and where it may start from once they are done.
+//! Which tasks a task depends on. What that means for its start is in `decide`.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use petgraph::graph::DiGraph;
 
-use super::desired::Desired;
-use super::store::Store;
 use crate::config::{Config, Layers, Text, refuse_cycles};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::Git;
-use crate::project::{Lifecycle, Project, Task};
-
-/// What its dependencies mean for a task that has not started.
-#[derive(Debug, Clone, Default)]
-pub enum Start {
-    #[default]
-    Free,
-    /// From this tip of the base, which holds them all.
-    From(String),
-    /// On the branch of this task, which has converged.
-    Stacked {
-        task: String,
-        branch: String,
-    },
-    Waits(String),
-}
+use crate::project::{Project, Task};
 
 /// The tasks that `task` names, and its active children, each with the line that says so.
 pub fn direct(project: &Project, task: &Task, config: &Config) -> Result<Vec<(PathBuf, Text)>> {
@@ -92,68 +74,10 @@ pub fn resolve(
         .map(|name| (*name, graph.add_node(*name)))
         .collect();
     for name in names {
-        links[name].iter().for_each(|(dir, line)| {
-            _ = graph.add_edge(nodes[name], nodes[files::name(dir).as_str()], line)
-        });
+        for (dir, line) in &links[name] {
+            graph.add_edge(nodes[name], nodes[files::name(dir).as_str()], line);
+        }
     }
     refuse_cycles("task", &graph)?;
     Ok(own.into_iter().map(|(dir, _)| dir).collect())
-}
-
-pub fn start(project: &Project, git: &Git, desired: &Desired) -> Result<Start> {
-    let base = desired.task.base_branch(git);
-    let mut tips: Vec<String> = git
-        .base_tip(&base)
-        .into_iter()
-        .chain(git.base_tips(&base))
-        .collect();
-    tips.dedup();
-    for dir in &desired.dependencies {
-        let name = files::name(dir);
-        let state = Store::new(project, &name).load()?;
-        let task = Task::load(project, dir).ok();
-        // In place, an agent could have written that status.
-        let is_closed = task.as_ref().is_some_and(|task| {
-            task.lifecycle() == Lifecycle::Completed && (task.is_archived() || !state.is_in_place())
-        });
-        let has_converged = state
-            .conditions
-            .iter()
-            .any(|condition| condition.kind == "Ready" && condition.status == "True");
-        let recorded = || {
-            git.commit_of(
-                task.as_ref()
-                    .filter(|task| task.lifecycle() == Lifecycle::Review)?
-                    .text("commit")?,
-            )
-        };
-        let Some(commit) = state
-            .landed
-            .clone()
-            .or(state.delivered.clone())
-            .or_else(recorded)
-            .filter(|_| state.merged || !is_closed)
-        else {
-            if is_closed || state.merged {
-                continue;
-            }
-            return Ok(Start::Waits(format!("{name} is not merged yet")));
-        };
-        tips.retain(|tip| git.holds(tip, &commit));
-        match state.site.and_then(|site| site.branch) {
-            _ if !tips.is_empty() => {}
-            _ if state.merged => {
-                return Ok(Start::Waits(format!(
-                    "{name} is merged, but {base} does not hold it here yet"
-                )));
-            }
-            Some(branch)
-                if desired.config.stack && has_converged && desired.dependencies.len() == 1 =>
-            {
-                return Ok(Start::Stacked { task: name, branch });
-            }
-            _ => return Ok(Start::Waits(format!("{name} is not merged yet"))),
-        }
-    }
-    Ok(tips.into_iter().next().map_or(Start::Free, Start::From))
 }

@@ -1,39 +1,34 @@
-//! What the user asks for: the task's manifest and its configuration, read afresh for each pass.
+//! What the user asks for: the task's manifest, its configuration and the command's flags, read afresh for each pass.
 
 use std::path::{Path, PathBuf};
 
-use super::state::State;
+use super::dependencies;
 use crate::agent::provider::Pauses;
 use crate::config::{Config, Gate, Layers};
 use crate::error::{Error, Result};
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
-use crate::text;
 
+/// How one command runs a task. None of this is stored.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub in_place: bool,
+    /// The work is done in a cluster; here the task is only admitted and followed.
+    pub in_cluster: bool,
     pub no_push: bool,
-    /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.
-    pub unattended: bool,
-    /// Do no more than find out whether the task has been merged.
-    pub only_look: bool,
-    pub pauses: Pauses,
-    /// The watcher that sent the task here tells people the result.
-    pub in_pod: bool,
-    pub skips_dependencies: bool,
     /// Stop once this phase is complete.
     pub until: Option<String>,
-}
-
-impl Options {
-    /// For looking at a task. Once it has started its dependencies no longer matter, and in a pod they are not there.
-    pub fn of_started(state: &State) -> Self {
-        Self {
-            skips_dependencies: state.site.is_some(),
-            ..Self::default()
-        }
-    }
+    /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.
+    pub unattended: bool,
+    /// Nothing will be done: the decision is only shown, as by `status`.
+    pub is_report: bool,
+    /// Do no more than find out whether the task has been merged.
+    pub only_look: bool,
+    /// This is the pod. The watcher that sent the task here tells people the result.
+    pub in_pod: bool,
+    pub skips_dependencies: bool,
+    /// Shared with the other tasks of this process.
+    pub pauses: Pauses,
 }
 
 #[derive(Debug, Clone)]
@@ -54,64 +49,44 @@ impl Desired {
     pub fn load(project: &Project, layers: &Layers, dir: &Path, options: &Options) -> Result<Self> {
         let task = Task::load(project, dir)?;
         let config = layers.resolve(Some(&task))?;
-        let names = config.phases.iter().map(|phase| phase.name.as_str());
-        if let Some(until) = options
-            .until
-            .as_ref()
-            .filter(|until| !names.clone().any(|name| name == *until))
+        let names = config.phases.iter().map(|phase| &*phase.name);
+        if let Some(until) = &options.until
+            && !names.clone().any(|name| name == until)
         {
             return Err(
                 Error::input(format!("--until: there is no phase `{until}`")).suggest(until, names),
             );
         }
         let documents = Documents::read(project, &task)?;
-        let (generation, gates) = (
-            documents.generation(),
-            text::digest(config.gates.iter().map(Gate::definition)),
-        );
         let dependencies = if options.skips_dependencies {
             Vec::new()
         } else {
-            super::dependencies::resolve(project, layers, &task, &config)?
+            dependencies::resolve(project, layers, &task, &config)?
         };
         Ok(Self {
+            generation: documents.generation(),
+            gates: Gate::digest_of(&config.gates),
+            options: options.clone(),
             dependencies,
             task,
             config,
-            options: options.clone(),
             documents,
-            generation,
-            gates,
         })
     }
 
     /// What `task` would be if it had no documents, settings or children of its own.
     pub(super) fn plain(layers: &Layers, task: Task) -> Result<Self> {
-        let (options, documents, dependencies, generation, gates) = Default::default();
         Ok(Self {
             task,
             config: layers.resolve(None)?,
-            options,
-            documents,
-            dependencies,
-            generation,
-            gates,
+            options: Options {
+                is_report: true,
+                ..Options::default()
+            },
+            documents: Documents::default(),
+            dependencies: Vec::new(),
+            generation: String::new(),
+            gates: String::new(),
         })
-    }
-
-    /// A task carries on where it was started, since that is where its work is.
-    pub fn is_in_place(&self, state: &State) -> Result<bool> {
-        match &state.site {
-            Some(site) if self.options.in_place && !site.is_in_place() => {
-                let error = Error::input(format!(
-                    "this task's work is in the worktree {}",
-                    site.top.display()
-                ));
-                Err(error.remedy("run it without --in-place"))
-            }
-            site => Ok(site
-                .as_ref()
-                .map_or(self.options.in_place, |site| site.is_in_place())),
-        }
     }
 }

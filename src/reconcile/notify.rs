@@ -1,10 +1,13 @@
 //! The user's commands for a task's events: `on_event`, and the lifecycle hooks of `config.yaml`.
 
+use std::path::Path;
 use std::time::Duration;
 
-use super::{Reason, Status, Store, TaskState};
+use super::status::Status;
+use super::store::Store;
 use crate::config::Housekeeping;
 use crate::error::Result;
+use crate::outcome::{Reason, TaskState};
 use crate::process::{Control, Job};
 use crate::project::{Project, Task};
 use crate::{files, text};
@@ -25,12 +28,17 @@ pub fn tell(
             Some(Reason::Dependency | Reason::Locked | Reason::Completed)
         );
     let dir = Store::new(project, &status.task).dir;
-    let last_run = status
-        .runs
-        .last()
-        .filter(|_| status.state != TaskState::Blocked)
-        .map(|run| run.number);
-    let news = format!("{} {:?} {last_run:?}", status.headline(), status.commit);
+    // A blocked task is tried again and again, which is no news.
+    let last_run = if status.state == TaskState::Blocked {
+        None
+    } else {
+        status.runs.last().map(|run| run.number)
+    };
+    let news = format!(
+        "{} {:?} {last_run:?}",
+        status.headline(),
+        status.commit.as_deref()
+    );
     if commands.is_empty()
         || !is_news
         || std::fs::read_to_string(dir.join("notified")).is_ok_and(|told| told == news)
@@ -40,7 +48,7 @@ pub fn tell(
     project.create_runtime()?;
     files::write(&dir.join("notified"), news)?;
     for command in commands {
-        let mut job = Job::shell(command, &project.root, TIMEOUT, dir.join("on-event.log"));
+        let mut job = Job::shell(command, &project.root, TIMEOUT);
         job.set("TRELLIS_TASK", &status.task);
         job.set("TRELLIS_STATE", format!("{:?}", status.state));
         job.set(
@@ -55,7 +63,12 @@ pub fn tell(
             "TRELLIS_PR_URL",
             status.pr_url.as_deref().unwrap_or_default(),
         );
-        run_or_warn(&job, "an on_event command", control)?;
+        run_or_warn(
+            &job,
+            &dir.join("on-event.log"),
+            "an on_event command",
+            control,
+        )?;
     }
     Ok(())
 }
@@ -64,10 +77,11 @@ pub fn tell(
 pub fn after(event: &str, project: &Project, task: &Task, control: &Control) -> Result<()> {
     for command in Housekeeping::load(project)?.hooks_after(event) {
         let log = project.create_runtime()?.join(format!("after-{event}.log"));
-        let mut job = Job::shell(command, &project.root, HOOK_TIMEOUT, log);
+        let mut job = Job::shell(command, &project.root, HOOK_TIMEOUT);
         job.set("TASK_JSON_PATH", task.dir.join("task.json"));
         run_or_warn(
             &job,
+            &log,
             &format!("the after_{event} hook `{command}`"),
             control,
         )?;
@@ -75,8 +89,8 @@ pub fn after(event: &str, project: &Project, task: &Task, control: &Control) -> 
     Ok(())
 }
 
-fn run_or_warn(job: &Job, what: &str, control: &Control) -> Result<()> {
-    let finished = job.run(control)?;
+fn run_or_warn(job: &Job, log: &Path, what: &str, control: &Control) -> Result<()> {
+    let finished = job.run(log, control)?;
     if !finished.exit.ok() {
         control.warn(format!(
             "{what} failed ({}) {}",

@@ -6,9 +6,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::observe::Observed;
+use super::decide::decide;
+use super::describe;
+use super::desired::Desired;
+use super::inspect::inspect;
+use super::observe::Observation;
 use super::state::State;
-use super::{Desired, Status, decide, inspect};
+use super::status::Status;
 use crate::config::{self, Layers};
 use crate::files;
 use crate::project::{Lifecycle, Project, Task};
@@ -28,19 +32,19 @@ pub fn overview<T: Send>(
             && task.texts("children").is_empty()
             && config::is_default_for(task)
     };
-    let look = |patterns: &mut HashMap<Lifecycle, Option<Status>>, dir: &PathBuf| {
-        let task = (!known.contains(&files::name(dir)))
-            .then(|| Task::load(project, dir).ok())
-            .flatten();
-        let status = task.filter(is_plain).and_then(|task| {
-            let status = patterns
+    let look = |alike: &mut HashMap<Lifecycle, Option<Status>>, dir: &PathBuf| {
+        if !known.contains(&files::name(dir))
+            && let Ok(task) = Task::load(project, dir)
+            && is_plain(&task)
+            && let Some(status) = alike
                 .entry(task.lifecycle())
                 .or_insert_with(|| unstarted(project, layers, &task))
-                .as_mut()?;
-            (status.title, status.task) = (task.title().to_owned(), task.name);
-            Some(view(status))
-        });
-        status.unwrap_or_else(|| view(&inspect(project, layers, dir)))
+        {
+            status.title = task.title().to_owned();
+            status.task = task.name;
+            return view(status);
+        }
+        view(&inspect(project, layers, dir))
     };
     project
         .task_dirs()
@@ -51,16 +55,15 @@ pub fn overview<T: Send>(
 }
 
 fn unstarted(project: &Project, layers: &Layers, task: &Task) -> Option<Status> {
-    let (desired, state, observed) = (
-        Desired::plain(layers, task.clone()).ok()?,
-        State::default(),
-        Observed::default(),
-    );
-    Some(Status::of(
+    let desired = Desired::plain(layers, task.clone()).ok()?;
+    let state = State::default();
+    let observation = Observation::default();
+    let action = decide(&desired, &state, &observation.observed, Timestamp::now());
+    Some(describe::status(
         project,
         &desired,
         &state,
-        &observed,
-        &decide(&desired, &state, &observed, Timestamp::now()),
+        &observation,
+        &action,
     ))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::locks::branch_lock;
 use super::observe::open_workspace;
 use super::state::State;
 use super::store::Store;
@@ -24,21 +25,18 @@ pub struct Tidied {
 
 /// Archives a merged task, and removes the worktree of one that is merged or archived. The branch stays.
 pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) -> Result<Tidied> {
-    let (store, mut tidied) = (
-        Store::new(project, &task.name),
-        Tidied {
-            task: task.name.clone(),
-            ..Tidied::default()
-        },
-    );
-    let Some(_lock) = store.lock(project)? else {
+    let mut tidied = Tidied {
+        task: task.name.clone(),
+        ..Tidied::default()
+    };
+    let Some(held) = Store::new(project, &task.name).hold()? else {
         return Ok(tidied);
     };
-    let state = store.load()?;
-    if !state.merged && !task.is_archived() {
+    let state = held.state();
+    if !state.delivery.is_merged() && !task.is_archived() {
         return Ok(tidied);
     }
-    tidied.remove_worktree(project, &state, dry_run)?;
+    tidied.remove_worktree(project, state, dry_run)?;
     tidied.archived = !task.is_archived();
     if tidied.archived && !dry_run {
         super::notify::after("archive", project, &project.archive(task)?, control)?;
@@ -48,22 +46,20 @@ pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) ->
 
 /// Removes the worktree of a task whose directory is gone. Its state and branch stay, since it may come back.
 pub fn tidy_deleted(project: &Project, name: &str, dry_run: bool) -> Result<Tidied> {
-    let (store, mut tidied) = (
-        Store::new(project, name),
-        Tidied {
-            task: name.to_owned(),
-            ..Tidied::default()
-        },
-    );
-    if let Some(_lock) = store.lock(project)? {
-        tidied.remove_worktree(project, &store.load()?, dry_run)?;
+    let mut tidied = Tidied {
+        task: name.to_owned(),
+        ..Tidied::default()
+    };
+    if let Some(held) = Store::new(project, name).hold()? {
+        tidied.remove_worktree(project, held.state(), dry_run)?;
     }
     Ok(tidied)
 }
 
 /// What would be lost or forgotten with the worktree. Git-ignored files don't count, as for `git worktree remove`.
 fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Option<String>> {
-    let (git, scan) = (&workspace.git, workspace.scan()?);
+    let git = &workspace.git;
+    let scan = workspace.scan()?;
     let Some(head) = scan.head.as_ref().filter(|head| head.branch.is_some()) else {
         return Ok(Some("it is on no branch".to_owned()));
     };
@@ -81,52 +77,52 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
             text::one_line(&Vec::from_iter(unsaved).join(", "), 200)
         )));
     }
-    let is_ahead = state.merged
+    let is_ahead = state.delivery.is_merged()
         && state
-            .delivered
-            .as_ref()
+            .delivery
+            .commit()
             .is_some_and(|delivered| *delivered != head.commit)
-        && !git
-            .base_tips(base)
-            .iter()
-            .any(|tip| git.holds(tip, &head.commit));
+        && git
+            .holding(&git.branch_tips(base)?, &head.commit)?
+            .is_empty();
     Ok(is_ahead.then(|| "its branch has commits that were not merged".to_owned()))
 }
 
 impl Tidied {
     fn remove_worktree(&mut self, project: &Project, state: &State, dry_run: bool) -> Result<()> {
-        let Some(site) = state
-            .site
-            .as_ref()
-            .filter(|site| !site.is_in_place() && site.top.exists())
+        let Some(worktree) = state
+            .placement
+            .worktree()
+            .filter(|worktree| worktree.top.exists())
         else {
             return Ok(());
         };
         let git = Git::open(&project.root)?;
-        let Some(workspace) = open_workspace(project, &git, site) else {
+        // A task that was renamed works on in the worktree of its old name.
+        let Some(_lock) = files::try_lock(&git.lock_file(&branch_lock(&worktree.branch)))? else {
             return Ok(());
         };
-        if let Some(why) = reason_to_keep(&workspace, state, site.final_base())? {
-            self.kept = Some(format!("{}: {why}", site.top.display()));
+        let Some(workspace) = open_workspace(project, &git, &state.placement)? else {
+            return Ok(());
+        };
+        if let Some(why) = reason_to_keep(&workspace, state, worktree.final_base())? {
+            self.kept = Some(format!("{}: {why}", worktree.top.display()));
             return Ok(());
         }
         if !dry_run {
-            git.remove_worktree(&site.top)?;
+            git.remove_worktree(&worktree.top)?;
             files::remove(&workspace.evidence)?;
         }
-        self.removed = Some(site.top.display().to_string());
+        self.removed = Some(worktree.top.display().to_string());
         Ok(())
     }
     pub fn lines(&self) -> Vec<String> {
-        let (removed, kept) = (
-            self.removed.iter().map(|path| format!("removed {path}")),
-            self.kept.iter().map(|why| format!("kept {why}")),
-        );
-        self.archived
-            .then(|| "moved to the archive".to_owned())
-            .into_iter()
-            .chain(removed)
-            .chain(kept)
-            .collect()
+        let mut lines = Vec::new();
+        if self.archived {
+            lines.push("moved to the archive".to_owned());
+        }
+        lines.extend(self.removed.iter().map(|path| format!("removed {path}")));
+        lines.extend(self.kept.iter().map(|why| format!("kept {why}")));
+        lines
     }
 }

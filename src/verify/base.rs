@@ -4,43 +4,45 @@ use super::{Finding, Level};
 use crate::config::{Config, Gate, Layers};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::gate::protect;
 use crate::gate::scratch::Scratch;
-use crate::git::Git;
+use crate::gate::{Content, Evaluation, Subject, protect};
+use crate::git::{CommitId, Git, TreeId};
 use crate::project::Task;
 
 /// The revision that the change is held against, and the configuration that it has.
 pub struct Base {
     /// Where the change forked from it.
-    point: String,
+    point: CommitId,
     pub config: Config,
 }
 
 impl Base {
     pub fn read(git: &Git, name: &str, task: Option<&Task>) -> Result<Self> {
-        let commit = git.commit_of(name).ok_or_else(|| {
+        let commit = git.commit_of(name)?.ok_or_else(|| {
             Error::input(format!("--base: `{name}` is no commit here"))
                 .remedy("fetch it first; a shallow checkout has only its own branch")
         })?;
+        let tree = git.tree_of(&commit)?;
         let read = |path: &str| {
-            let (shown, bytes) = (
-                format!("{name}:{path}"),
-                git.bytes_at(&commit, &format!("{}{path}", git.prefix)),
-            );
-            bytes
-                .map(|bytes| Ok((shown.clone(), files::decode(&bytes, &shown)?)))
-                .transpose()
+            let Some(bytes) = git.bytes_at(&tree, &format!("{}{path}", git.prefix))? else {
+                return Ok(None);
+            };
+            let shown = format!("{name}:{path}");
+            let text = files::decode(&bytes, &shown)?;
+            Ok(Some((shown, text)))
         };
         let of_task = task
             .map(|task| read(&format!("{}/reconcile.yaml", task.path)))
             .transpose()?
             .flatten();
         let config = Layers::read(read)?.resolve_text(of_task)?;
+        let fork = match git.head_commit()? {
+            Some(head) => git.merge_base(&commit, &head)?,
+            None => None,
+        };
         // A shallow checkout may hold no common ancestor.
         Ok(Self {
-            point: git
-                .query(&["merge-base", &commit, "HEAD"])
-                .unwrap_or(commit),
+            point: fork.unwrap_or(commit),
             config,
         })
     }
@@ -82,16 +84,20 @@ impl Base {
 
     pub fn replay(
         &self,
+        evaluation: &Evaluation,
         scratch: &Scratch,
         config: &Config,
-        tree: &str,
-        jobs: usize,
+        tree: &TreeId,
         doubtful: Level,
     ) -> Result<Vec<Finding>> {
-        let (workflows, tests): (Vec<_>, Vec<_>) =
-            protect::touched(scratch.git, config, &self.point, tree)?
-                .into_iter()
-                .partition(|touched| touched.needs_approval);
+        let (workflows, tests): (Vec<_>, Vec<_>) = protect::touched(
+            scratch.git,
+            config,
+            &scratch.git.tree_of(&self.point)?,
+            tree,
+        )?
+        .into_iter()
+        .partition(|touched| touched.needs_approval);
         let finding = |level, message: &str, touched: &[protect::Touched]| Finding {
             level,
             message: message.to_owned(),
@@ -112,11 +118,18 @@ impl Base {
             scratch.control.note(
                 "protected files changed; replaying the gates with them as the base has them",
             );
-            let report = scratch.run_gates(
-                &protect::replay_commit(scratch.git, &self.point, tree, tests.iter())?,
-                &config.gates,
-                jobs,
-            )?;
+            let restored = tests
+                .iter()
+                .map(|touched| touched.change.path.clone())
+                .collect();
+            let content = Content {
+                tree: tree.clone(),
+                parent: self.point.clone(),
+                restored,
+            };
+            let report = evaluation
+                .evaluate(Subject::Scratch(scratch, &content))?
+                .report;
             findings.push(match report.passed() {
                 true => finding(
                     Level::Notice,

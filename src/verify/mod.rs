@@ -9,11 +9,11 @@ use serde::Serialize;
 use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::gate::scratch::Scratch;
-use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, Runner, Store};
-use crate::git::{Git, Workspace};
+use crate::gate::{Evaluation, GateResult, GateStatus, MAX_PASSES, Report, Reuse, Store, Subject};
+use crate::git::{Git, TreeId};
 use crate::process::Control;
 use crate::project::{Project, Task};
-use crate::{files, text};
+use crate::text;
 use base::Base;
 
 /// Where CI systems say which branch a detached checkout is of.
@@ -36,7 +36,7 @@ pub struct Options {
 pub struct Verification {
     pub passed: bool,
     pub task: Option<String>,
-    pub tree: String,
+    pub tree: TreeId,
     pub gates: Report,
     pub findings: Vec<Finding>,
 }
@@ -59,10 +59,10 @@ pub enum Level {
 
 pub fn verify(project: &Project, options: &Options, control: &Control) -> Result<Verification> {
     let git = Git::open(&project.here)?;
-    let task = options.task.as_ref().map_or_else(
-        || Ok(task_of_branch(project, &git)),
-        |name| project.task(name).map(Some),
-    )?;
+    let task = match &options.task {
+        Some(name) => Some(project.task(name)?),
+        None => task_of_branch(project, &git)?,
+    };
     let mut config = Layers::load(project)?.resolve_files(task.as_ref())?;
     let base = options
         .base
@@ -88,18 +88,19 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
     };
     let before = scan.tree.clone();
     let store = Store {
-        workspace: &workspace,
+        dir: &workspace.evidence,
         gates: &config.gates,
         reuse,
     };
-    let settled = Runner {
+    let evaluation = Evaluation {
         store,
         jobs: options.jobs,
         control,
-        fails_regardless: &|_| Ok(false),
-    }
-    .settle(scan)?;
-    let tree = settled.scan.tree.clone();
+    };
+    let evaluated = evaluation.evaluate(Subject::Workspace(&workspace, scan))?;
+    let report = evaluated.report;
+    let tree = evaluated.scan.map_or(before.clone(), |scan| scan.tree);
+    let is_unstable = !report.is_complete();
 
     let doubtful = if options.strict {
         Level::Error
@@ -107,14 +108,14 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
         Level::Warning
     };
     let mut findings = Vec::new();
-    if tree != before || settled.is_unstable() {
+    if tree != before || is_unstable {
         let files = workspace
             .git
             .changes(&before, &tree)?
             .into_iter()
             .map(|change| change.path)
             .collect();
-        findings.push(match settled.is_unstable() {
+        findings.push(match is_unstable {
             true => Finding {
                 level: Level::Error,
                 message: format!("the gates still rewrite files after {MAX_PASSES} passes"),
@@ -128,47 +129,41 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
             },
         });
     }
-    if let Some(base) = base.as_ref().filter(|_| settled.report.passed()) {
-        let folder = tempfile::tempdir().map_err(Error::environment)?;
-        let path = folder
-            .path()
-            .canonicalize()
-            .map_err(Error::environment)?
-            .join("scratch-verify");
+    if let Some(base) = &base
+        && report.passed()
+    {
         let scratch = Scratch {
             project,
             git: &workspace.git,
             setup: &base.config.worktree,
-            path,
             control,
+            is_kept: false,
         };
-        findings.extend(base.replay(&scratch, &config, &tree, options.jobs, doubtful)?);
-        files::remove(&Workspace::evidence_dir(&project.runtime(), &scratch.path))?;
+        findings.extend(base.replay(&evaluation, &scratch, &config, &tree, doubtful)?);
     }
-    let passed =
-        settled.report.passed() && findings.iter().all(|finding| finding.level != Level::Error);
+    let passed = report.passed() && findings.iter().all(|finding| finding.level != Level::Error);
     Ok(Verification {
         passed,
         task: task.map(|task| task.name),
         tree,
-        gates: settled.report,
+        gates: report,
         findings,
     })
 }
 
-fn task_of_branch(project: &Project, git: &Git) -> Option<Task> {
+fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
     let from_ci = || {
         BRANCH_VARIABLES
             .iter()
             .filter_map(|name| std::env::var(name).ok())
             .find(|name| !name.is_empty())
     };
-    let branch = git.current_branch().or_else(from_ci)?;
-    project
-        .task_dirs()
-        .iter()
-        .filter_map(|dir| Task::load(project, dir).ok())
-        .find(|task| task.branch() == branch)
+    let Some(branch) = git.current_branch()?.or_else(from_ci) else {
+        return Ok(None);
+    };
+    let dirs = project.task_dirs();
+    let mut tasks = dirs.iter().filter_map(|dir| Task::load(project, dir).ok());
+    Ok(tasks.find(|task| task.branch() == branch))
 }
 
 impl Verification {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use super::TaskFiles;
+use super::task_files::TaskFiles;
 use crate::agent::Usage;
 use crate::event::Event;
 use crate::gate::GateStatus;
@@ -45,7 +45,6 @@ pub struct Progress {
     pub lines: VecDeque<String>,
     /// Something has happened since it last came to rest.
     is_fresh: bool,
-    convergences_at_start: u64,
 }
 
 #[derive(Default)]
@@ -57,7 +56,6 @@ pub struct Sheet {
     pub gate_runs: u64,
     /// Grows with every change, so that the dashboard knows when to draw.
     pub version: u64,
-    convergences: u64,
 }
 
 type Log = dyn Fn(Option<&str>, &Event) + Send + Sync;
@@ -92,39 +90,24 @@ impl Board {
         (self.log)(None, &event);
     }
 
-    pub(super) fn start(&self, name: &str) {
-        let mut sheet = self.edit();
-        let convergences = sheet.convergences;
-        let row = sheet.rows.entry(name.to_owned()).or_default();
-        (
-            row.standing,
-            row.progress.get_or_insert_default().convergences_at_start,
-        ) = (Standing::Running, convergences);
-    }
-
-    pub(super) fn is_stuck(&self, name: &str) -> bool {
-        self.sheet()
+    /// Shows the task as running, and returns what takes its events.
+    pub(super) fn start(&self, name: &str) -> impl Fn(&Event) + use<> {
+        self.edit()
             .rows
-            .get(name)
-            .and_then(Row::state)
-            .is_some_and(|state| matches!(state, TaskState::Invalid | TaskState::Blocked))
-    }
-
-    /// Whether some task has converged since this one last started.
-    pub(super) fn converged_during(&self, name: &str) -> bool {
-        let sheet = self.sheet();
-        sheet
-            .rows
-            .get(name)
-            .and_then(|row| row.progress.as_ref())
-            .is_some_and(|progress| progress.convergences_at_start < sheet.convergences)
+            .entry(name.to_owned())
+            .or_default()
+            .standing = Standing::Running;
+        let board = self.clone();
+        let name = name.to_owned();
+        move |event| board.record(&name, event)
     }
 
     /// `None` for a task that is gone.
     pub(super) fn show(&self, name: &str, found: Option<&TaskFiles>) {
         let mut sheet = self.edit();
         let Some(found) = found else {
-            return drop(sheet.rows.remove(name));
+            sheet.rows.remove(name);
+            return;
         };
         let row = sheet.rows.entry(name.to_owned()).or_default();
         row.title.clone_from(&found.title);
@@ -144,7 +127,7 @@ impl Board {
         }
     }
 
-    pub(super) fn record(&self, name: &str, event: &Event) {
+    fn record(&self, name: &str, event: &Event) {
         // `rest` tells of the end, and only when it is news.
         if matches!(event, Event::Stopped { .. }) {
             return;
@@ -158,59 +141,61 @@ impl Board {
         (self.log)(Some(name), event);
     }
 
-    /// Notes how a task's turn ended, and returns whether anything is new.
-    pub(super) fn rest(&self, name: &str, status: Option<&Status>) -> bool {
+    /// Shows how a task's turn ended. The log is told only if that is news.
+    pub(super) fn rest(&self, name: &str, status: Option<&Status>, is_news: bool) {
         let mut sheet = self.edit();
         let row = sheet.rows.entry(name.to_owned()).or_default();
         row.standing = Standing::Resting;
         let progress = row.progress.get_or_insert_default();
-        let (state, message) = status.map_or(("Stopped".to_owned(), "nothing is lost"), |status| {
-            (status.headline(), &status.message)
-        });
-        let is_news = std::mem::take(&mut progress.is_fresh) || progress.headline != state;
-        (progress.busy_since, progress.rest) =
-            (None, status.map(|status| (status.state, status.reason)));
-        progress.headline.clone_from(&state);
-        status.inspect(|status| progress.settle(status));
+        progress.is_fresh = false;
+        progress.busy_since = None;
+        progress.rest = status.map(|status| (status.state, status.reason));
+        progress.headline = status.map_or("Stopped".to_owned(), Status::headline);
+        if let Some(status) = status {
+            progress.settle(status);
+        }
         if is_news {
             let event = Event::Stopped {
-                state,
-                message: message.to_owned(),
+                state: progress.headline.clone(),
+                reason: status.and_then(|status| status.reason),
+                message: status
+                    .map_or("nothing is lost", |status| &status.message)
+                    .to_owned(),
             };
             progress.note(&event.to_string());
             (self.log)(Some(name), &event);
-            sheet.convergences +=
-                u64::from(status.is_some_and(|status| status.state == TaskState::Converged));
         }
-        is_news
     }
 }
 
 impl Progress {
     fn follow(&mut self, event: &Event) {
-        self.is_fresh |= !matches!(event, Event::Warning { .. } | Event::Progress { .. });
+        self.is_fresh |= event.shows_work();
         match event {
-            Event::RunStarted { phase, round, .. } => {
-                (self.phase, self.busy_since) = (phase.clone(), Some(Instant::now()));
-                self.round = round
-                    .rsplit(' ')
-                    .next()
-                    .filter(|count| count.contains('/'))
-                    .unwrap_or("-")
-                    .to_owned();
+            Event::RunStarted { phase, count, .. } => {
+                self.phase.clone_from(phase);
+                self.busy_since = Some(Instant::now());
+                self.round = count.map_or("-".to_owned(), |count| count.to_string());
             }
-            Event::GateStarted { .. } => return self.busy_since = Some(Instant::now()),
+            Event::GateStarted { .. } => {
+                self.busy_since = Some(Instant::now());
+                return;
+            }
             Event::RunEnded { seconds, .. } => {
-                (self.seconds, self.busy_since) = (self.seconds + seconds, None)
+                self.seconds += seconds;
+                self.busy_since = None;
             }
             Event::GateEnded {
                 gate, ok, seconds, ..
             } => {
-                (self.seconds, self.busy_since) = (self.seconds + seconds, None);
+                self.seconds += seconds;
+                self.busy_since = None;
                 self.gates.insert(gate.clone(), *ok);
             }
             Event::Progress { phases, cost_usd } => {
-                return (self.phases, self.usage.cost_usd) = (phases.clone(), *cost_usd);
+                self.phases.clone_from(phases);
+                self.usage.cost_usd = *cost_usd;
+                return;
             }
             _ => {}
         }
@@ -221,13 +206,11 @@ impl Progress {
         self.phases = status
             .phases
             .iter()
-            .map(|phase| (phase.name.clone(), phase.done))
+            .map(|phase| (phase.name.to_string(), phase.done))
             .collect();
-        (self.phase, self.round, self.usage) = (
-            status.phase.clone().unwrap_or_default(),
-            status.iterations.to_string(),
-            status.usage,
-        );
+        self.phase = status.phase.as_deref().unwrap_or_default().to_owned();
+        self.round = status.iterations.to_string();
+        self.usage = status.usage;
         let known = status
             .gates
             .0

@@ -23,8 +23,7 @@ pub struct TaskFiles {
     /// The fields that both we and a person write. A change to them is news only to a task that is stuck.
     pub(super) branches: String,
     pub(super) base: Option<String>,
-    pub(super) awaits_merge: bool,
-    pub(super) awaits_dependency: bool,
+
     /// The files' times as they were read, for the resync.
     stamp: u64,
 }
@@ -104,12 +103,12 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
         ),
         Lifecycle::Rejected => "rejected".to_owned(),
         // One that we saw merged still has to be archived.
-        Lifecycle::Completed if !state.merged => "completed".to_owned(),
+        Lifecycle::Completed if !state.delivery.is_merged() => "completed".to_owned(),
         _ if let Some(name) = assignee() => format!("assigned to {}", text::one_line(name, 40)),
         _ if store.is_reserved() => {
             "a conversation has it; `trellis resume` hands it over".to_owned()
         }
-        _ if state.is_in_place() => "it is worked on in place".to_owned(),
+        _ if state.placement.is_in_place() => "it is worked on in place".to_owned(),
         _ if layers
             .resolve_files(Some(task))
             .is_ok_and(|config| config.suspend) =>
@@ -123,11 +122,12 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
 /// For a task that is left alone, only what could end that counts.
 fn stamp(dir: &Path, is_active: bool) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let documents = DOCUMENTS
-        .into_iter()
-        .chain(["implement.jsonl"])
-        .filter(|_| is_active);
-    for name in ["task.json", "reconcile.yaml"].into_iter().chain(documents) {
+    let mut names = vec!["task.json", "reconcile.yaml"];
+    if is_active {
+        names.extend(DOCUMENTS);
+        names.push("implement.jsonl");
+    }
+    for name in names {
         dir.join(name)
             .metadata()
             .ok()

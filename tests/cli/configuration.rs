@@ -4,7 +4,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// Case 5.
 #[test]
 fn a_mistake_is_refused_at_its_line_before_any_agent_runs() {
     let repo = Repo::new(GATE, WORKS);
@@ -92,7 +91,6 @@ fn commands(repo: &Repo) -> Vec<String> {
         .collect()
 }
 
-/// Case 17.
 #[test]
 fn verify_items_run_as_typed() {
     let repo = Repo::new("", WORKS);
@@ -132,7 +130,6 @@ fn the_originals_config_files_open_unchanged() {
     assert_eq!(commands(&repo), ["make"]);
 }
 
-/// Case 18.
 #[test]
 fn one_broken_task_does_not_stop_the_others() {
     let repo = Repo::new(GATE, WORKS);

@@ -87,7 +87,6 @@ fn a_directory_gives_its_first_twenty_markdown_files() {
     context(&repo, "debug").says("holds 25 .md files; the first 20 are used");
 }
 
-/// Case 14.
 #[test]
 fn dead_rows_warn_and_archived_files_are_found() {
     let repo = Repo::new(GATE, WORKS);
@@ -110,7 +109,6 @@ fn dead_rows_warn_and_archived_files_are_found() {
     has(&repo.prompt("implement"), "ARCHIVED-DESIGN");
 }
 
-/// Case 15.
 #[test]
 fn large_files_never_crowd_out_a_small_spec() {
     let repo = Repo::new(GATE, WORKS);
@@ -144,7 +142,6 @@ fn large_files_never_crowd_out_a_small_spec() {
     assert!(context(&repo, "implement").stdout.len() <= 4000);
 }
 
-/// Case 16.
 #[test]
 fn nothing_outside_the_repository_is_read() {
     let repo = Repo::new(GATE, WORKS);

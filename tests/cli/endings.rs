@@ -10,7 +10,6 @@ fn failing(config: &str, times: u32, failure: &str) -> Repo {
     Repo::new(&format!("{GATE}{config}"), &arms)
 }
 
-/// Case 19.
 #[test]
 fn a_rate_or_usage_limit_is_waited_out_at_no_cost_in_attempts() {
     for words in [
@@ -94,7 +93,6 @@ fn a_missing_cli_blocks_at_once() {
     assert_eq!(repo.status()["phases"][0]["attempts"], 0);
 }
 
-/// Case 20.
 #[test]
 #[ignore = "takes over a minute"]
 fn a_silent_agent_is_left_alone() {
@@ -102,7 +100,6 @@ fn a_silent_agent_is_left_alone() {
     repo.reconcile().exits(0).never_says("attempt 2");
 }
 
-/// Case 24.
 #[test]
 fn an_agent_is_cut_off_from_the_conversation_that_started_us() {
     let mut repo = Repo::new(
@@ -205,7 +202,6 @@ fn cursor_and_kiro_follow_their_documentation() {
     }
 }
 
-/// Case 23.
 #[test]
 fn only_the_stored_conversation_is_resumed_and_one_too_long_starts_afresh() {
     let body = r#"case "$*" in *--resume*) echo '{"type":"result","is_error":true,"terminal_reason":"prompt_too_long"}'; exit 1;; esac

@@ -2,7 +2,6 @@
 
 use crate::support::*;
 
-/// Case 6.
 #[test]
 fn a_gate_whose_program_is_missing_blocks_and_costs_nothing() {
     let repo = Repo::new("gates: [{name: lint, run: no-such-pnpm lint}]", WORKS);
@@ -17,11 +16,8 @@ fn a_gate_whose_program_is_missing_blocks_and_costs_nothing() {
     repo.sh("mkdir ../bin");
     repo.script("../bin/no-such-pnpm", "true");
     repo.reconcile().exits(0);
-    assert_eq!(
-        repo.git("worktree list").lines().count(),
-        2,
-        "the scratch worktree is gone"
-    );
+    repo.run("clean").exits(0);
+    lacks(&repo.git("worktree list"), "_scratch");
 }
 
 #[test]
@@ -47,7 +43,6 @@ fn a_not_found_that_the_change_caused_is_an_ordinary_failure() {
         .says("trying it without the change");
 }
 
-/// Case 9.
 #[test]
 fn the_error_at_the_end_of_a_flood_reaches_the_agent() {
     let gate = "grep good value || { echo a-warning >&2; yes 0123456789012345678901234567890123456789 | head -c 50000000; echo THE-ERROR; exit 1; }";
@@ -189,7 +184,6 @@ fn bookkeeping_stays_as_the_branch_point_has_it() {
     assert_eq!(repo.delivered(), "value");
 }
 
-/// Case 11.
 #[test]
 fn an_agent_cannot_complete_its_task_or_remove_its_gates() {
     let arms = r#"implement) echo '{"status":"completed"}' | tee $TRELLIS_TASK_DIR/task.json >$OUT/repo/.trellis/tasks/$TRELLIS_TASK/task.json

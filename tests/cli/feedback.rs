@@ -46,7 +46,6 @@ fn head(repo: &Repo) -> String {
     repo.git(&format!("-C ../origin.git rev-parse {BRANCH}"))
 }
 
-/// Case 28.
 #[test]
 fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
     for kind in ["github", "gitlab"] {

@@ -1,5 +1,4 @@
-//! The real binary on real repositories, a module for each behaviour. "Case N" names a fault that users of
-//! comparable tools met.
+//! The real binary on real repositories, a module for each behaviour.
 
 #[path = "../support/mod.rs"]
 mod support;

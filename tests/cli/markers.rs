@@ -26,7 +26,6 @@ fn markers_converge_as_unverified() {
     has(&repo.git(&format!("log -1 {BRANCH}")), "unverified");
 }
 
-/// Case 7.
 #[test]
 fn a_mention_or_an_echo_is_no_marker() {
     for check in [
@@ -43,7 +42,6 @@ fn a_mention_or_an_echo_is_no_marker() {
     }
 }
 
-/// Case 8.
 #[test]
 fn any_reason_gives_a_marker_that_can_be_printed_back() {
     let repo = project(r"sed -n 's/^- \(.*\) stands for:.*/\1/p' $OUT/prompt-check");

@@ -29,7 +29,6 @@ fn no_descendant_outlives_an_exit_or_a_timeout() {
     assert_none_survived(&repo);
 }
 
-/// Case 22.
 #[test]
 fn after_a_kill_the_old_agent_is_gone_and_the_counts_are_kept() {
     for supervisor_too in [false, true] {

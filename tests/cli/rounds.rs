@@ -36,7 +36,6 @@ fn a_task_becomes_one_verified_commit() {
     ));
 }
 
-/// Case 1.
 #[test]
 fn an_agents_word_is_no_pass() {
     let repo = Repo::new(
@@ -54,7 +53,6 @@ fn an_agents_word_is_no_pass() {
     assert_eq!(repo.commits(), 0);
 }
 
-/// Case 2.
 #[test]
 fn what_finish_breaks_is_repaired_before_delivery() {
     let repo = Repo::new(
@@ -66,7 +64,6 @@ fn what_finish_breaks_is_repaired_before_delivery() {
     assert_eq!(repo.git(&format!("show {BRANCH}:value")), "good 2");
 }
 
-/// Case 3.
 #[test]
 fn no_change_is_not_delivered_and_retry_implements_again() {
     let repo = Repo::new(
@@ -83,7 +80,6 @@ fn no_change_is_not_delivered_and_retry_implements_again() {
     assert_eq!(repo.delivered(), "file");
 }
 
-/// Case 4.
 #[test]
 fn success_in_the_last_round_is_success() {
     let repo = Repo::new(

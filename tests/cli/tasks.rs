@@ -74,7 +74,6 @@ fn the_lifecycle_runs_its_hooks_and_commits_nothing() {
         ".trellis/config.yaml",
         format!("hooks:\n{}    - exit 3\n", hooks.concat()),
     );
-    // Case 10.
     let assert_untouched = with_work_in_progress(&repo);
     let path = create(&repo, "Login");
     repo.run("task current").exits(1);
@@ -145,7 +144,6 @@ fn links_go_both_ways_and_make_no_loop() {
     );
 }
 
-/// Case 26.
 #[test]
 fn twenty_at_once_lose_no_link_and_repeat_no_number() {
     let repo = project();
@@ -176,7 +174,6 @@ fn twenty_at_once_lose_no_link_and_repeat_no_number() {
     );
 }
 
-/// Case 27.
 #[test]
 fn an_archive_that_failed_halfway_ends_as_an_unbroken_one() {
     let end_state = |is_broken: bool| {

@@ -228,7 +228,6 @@ fn people_are_told_once_and_metrics_are_served() {
     .for_each(|line| has(&get("/metrics"), line));
 }
 
-/// Case 29.
 #[test]
 fn a_task_starts_once_its_dependency_is_merged_from_a_base_that_holds_it() {
     for merge in ["merge -q", "merge -q --squash"] {
@@ -298,7 +297,6 @@ fn cycles_and_unknown_names_are_invalid_and_a_parent_waits_for_its_children() {
     repo.reconcile().exits(0);
 }
 
-/// Case 30.
 #[test]
 fn clean_keeps_and_names_a_worktree_with_uncommitted_work() {
     let repo = project("", OWN_FILE);

@@ -13,7 +13,6 @@ pub fn with_work_in_progress(repo: &Repo) -> impl Fn() {
     move || assert_eq!(look(), before)
 }
 
-/// Case 10.
 #[test]
 fn the_users_stash_index_and_files_are_left_alone() {
     for flag in ["", "--in-place"] {
@@ -37,7 +36,6 @@ fn the_users_stash_index_and_files_are_left_alone() {
     }
 }
 
-/// Case 13.
 #[test]
 fn an_agents_own_commits_are_kept_but_not_delivered() {
     for switch in ["true", "git switch -qc elsewhere", "git switch -q --detach"] {
@@ -118,7 +116,6 @@ fn in_place_leaves_the_verified_change_uncommitted() {
         .says("NoChange");
 }
 
-/// Case 25.
 #[test]
 fn the_base_is_the_default_branch_and_a_missing_one_is_named() {
     let repo = Repo::new(GATE, WORKS);

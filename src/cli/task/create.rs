@@ -50,7 +50,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         Ok((key.to_owned(), value.into()))
     };
     let parent = args.parent.map(|name| project.task(&name)).transpose()?;
-    let base_branch = args.base_branch.unwrap_or_else(|| git.default_branch());
+    let base_branch = args.base_branch.map_or_else(|| git.default_branch(), Ok)?;
     git.check_branch_name(&base_branch)?;
     let task = project.create_task(&NewTask {
         meta: args.meta.iter().map(entry).collect::<Result<_>>()?,

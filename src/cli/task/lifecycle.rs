@@ -22,7 +22,7 @@ pub fn start(global: &Global, name: &str) -> Result<u8> {
     }
     // Before the status changes, or `watch` could take the task in between.
     if key.is_some() {
-        Store::new(&project, &task.name).reserve(&project)?;
+        Store::new(&project, &task.name).reserve()?;
     }
     project.point_at(key.as_ref(), &task)?;
     if task.lifecycle() == Lifecycle::Planning {
@@ -73,7 +73,7 @@ pub fn current(global: &Global, with_source: bool) -> Result<u8> {
 pub fn archive(global: &Global, name: &str) -> Result<u8> {
     let project = open_project()?;
     let task = project.task(name)?;
-    let Some(_lock) = Store::new(&project, &task.name).lock(&project)? else {
+    let Some(_lock) = Store::new(&project, &task.name).lock()? else {
         output::note(format!(
             "another trellis is working on {}; stop that first",
             task.name

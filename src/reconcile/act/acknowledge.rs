@@ -1,126 +1,135 @@
-//! Takes note of a changed workspace: saves its tree, and keeps unverified commits off the branch.
+//! Takes note of a changed workspace. Its tree goes on a private ref first, so that nothing a run overwrites is lost.
 
-use super::{Session, View};
-use crate::error::{Error, Result};
-use crate::git::{Scan, Workspace};
+use super::actor::Actor;
+use crate::error::Result;
+use crate::files;
+use crate::git::CommitId;
 use crate::project::SPEC;
-use crate::reconcile::decide::Drift;
-use crate::reconcile::observe::Sight;
-use crate::reconcile::state::{Flight, Seen};
-use crate::{files, text};
+use crate::reconcile::action::{Drift, HeadMove};
+use crate::reconcile::fact::{Acknowledged, WorkspaceFact};
+use crate::reconcile::state::{Placement, Seen, Snapshot};
 
-impl Session<'_> {
-    pub(super) fn acknowledge(
-        &mut self,
-        drift: Drift,
-        (workspace, sight): View,
-        scan: &Scan,
-    ) -> Result<()> {
-        self.start_snapshot((workspace, sight));
-        if sight.has_moved_from(&self.state) {
-            self.finish_snapshot()?;
-        } else {
-            self.left = Some((workspace.clone(), scan.clone()));
-        }
-        let head = self.settle_head(workspace, sight)?;
-        if matches!(self.state.flight, Some(Flight::Run { .. })) {
-            self.save_spec_patch(workspace)?;
-        }
-        let (documents, gates) = (self.desired.generation.clone(), self.desired.gates.clone());
-        let generation = self.state.generation;
-        self.state.acknowledge(
-            drift,
-            Seen {
-                documents,
-                gates,
-                tree: sight.tree.clone(),
-                head,
-            },
-            &self.desired.config,
-        );
-        match drift {
-            _ if self.state.generation > generation => {
-                self.control.note(format!(
-                    "the task's documents changed: generation {}",
-                    self.state.generation
-                ));
+impl Actor<'_> {
+    pub(super) fn acknowledge(&mut self, drift: Drift, head: &HeadMove) -> Result<WorkspaceFact> {
+        let snapshot = self.snapshot()?;
+        let mut point = None;
+        let tip = match head {
+            HeadMove::Keep(tip) => {
+                self.left = Some(self.scan()?.clone());
+                tip
             }
-            Drift::Gates => self.control.note("the gates changed; counts start afresh"),
-            Drift::Code => self
-                .control
-                .note("the code changed outside trellis; counts start afresh"),
-            Drift::OwnRun | Drift::Documents => {}
-        }
-        Ok(())
-    }
-
-    /// Returns the branch's tip, after putting it back if something other than a person or a verified commit moved it.
-    fn settle_head(&mut self, workspace: &Workspace, sight: &Sight) -> Result<String> {
-        let (mut site, known) = (self.site()?, &self.state.seen.head);
-        let Some(branch) = &site.branch.clone() else {
-            let now = sight
-                .head
-                .as_ref()
-                .map(|head| head.commit.clone())
-                .unwrap_or_default();
-            if matches!(self.state.flight, Some(Flight::Run { .. })) && now != *known {
+            HeadMove::Leave(tip) => {
                 self.control.warn(
                     "HEAD moved while the agent ran; in place, trellis leaves it where it is",
                 );
+                tip
             }
-            return Ok(now);
+            HeadMove::Adopt(tip) => {
+                point = Some(self.take_on(tip)?);
+                tip
+            }
+            HeadMove::Restore(why) => {
+                if let Some(why) = why {
+                    self.control.note(why);
+                }
+                self.workspace()?
+                    .git
+                    .attach(&self.worktree()?.branch, &self.state.seen.head)?;
+                &self.state.seen.head
+            }
         };
-        if !sight.has_moved_from(&self.state) {
-            return Ok(known.clone());
+        if self.state.is_after_run() {
+            self.save_spec_patch()?;
         }
-        let on_branch = sight
-            .head
-            .as_ref()
-            .filter(|head| head.branch.as_ref() == Some(branch));
-        match (&self.state.flight, on_branch) {
-            (None | Some(Flight::Tool), Some(head)) => {
-                super::merge::take_on(workspace, &mut site, &head.commit)?;
-                self.state.site = Some(site);
-                return Ok(head.commit.clone());
-            }
-            (Some(Flight::Commit { tree }), Some(head)) if head.tree == *tree => {
-                return Ok(head.commit.clone());
-            }
-            (Some(Flight::Commit { .. }), _) => {}
-            (Some(_), _) => self.control.note(
-                "the run committed or switched branch; its work is kept as uncommitted changes",
-            ),
-            (None, None) if sight.head.is_none() => self.control.note(format!(
-                "{branch} was deleted; restoring it at {}",
-                text::short(known)
-            )),
-            (None, None) => {
-                let error = Error::environment(format!(
-                    "the worktree {} is no longer on `{branch}`",
-                    site.top.display()
-                ));
-                return Err(
-                    error.remedy(format!("run `git switch {}` there", text::quoted(branch)))
-                );
-            }
-        }
-        workspace.git.attach(branch, known)?;
-        Ok(known.clone())
+        let now = Seen {
+            documents: self.desired.generation.clone(),
+            gates: self.desired.gates.clone(),
+            tree: self.found()?.tree.clone(),
+            head: tip.clone(),
+        };
+        let unattended = self.desired.options.unattended;
+        Ok(WorkspaceFact::Acknowledged(Acknowledged {
+            drift,
+            now,
+            snapshot,
+            point,
+            unattended,
+        }))
     }
 
-    fn save_spec_patch(&self, workspace: &Workspace) -> Result<()> {
-        let Some(seed) = self.site()?.spec_seed else {
+    /// HEAD is a parent, which keeps an agent's own commits reachable.
+    fn snapshot(&self) -> Result<Snapshot> {
+        let found = self.found()?;
+        let head = found.head.as_ref().map(|head| &head.commit);
+        let last = self.state.history.snapshot.as_ref();
+        if let Some(last) = last
+            && last.tree == found.tree
+            && head.is_none_or(|head| *head == self.state.seen.head)
+        {
+            return Ok(last.clone());
+        }
+        let name = self.refs().snapshots;
+        let previous = match last {
+            Some(last) => Some(last.commit.clone()),
+            None => self.git.commit_of(&name)?,
+        };
+        let message = match self.state.history.runs.last() {
+            Some(run) => format!("After run {} ({})", run.number, run.phase),
+            None => "Before the first run".to_owned(),
+        };
+        let parents: Vec<&CommitId> = previous.iter().chain(head).collect();
+        let commit = self.git.private_commit(&found.tree, &parents, &message)?;
+        self.git.set_ref(&name, &commit)?;
+        Ok(Snapshot {
+            commit,
+            tree: found.tree.clone(),
+        })
+    }
+
+    /// A ref to a lost commit would also make the user's `git gc` and `git fetch` fail.
+    pub(super) fn reset_snapshots(&self) -> Result<WorkspaceFact> {
+        self.control.warn(
+            "earlier snapshots of this task are no longer in the repository; they start afresh",
+        );
+        self.git.delete_ref(&self.refs().snapshots)?;
+        let mut point = None;
+        if let Placement::InPlace(in_place) = &self.state.placement
+            && self.git.commit_of(&in_place.point.commit)?.is_none()
+        {
+            let tree = match self.git.head_commit()? {
+                Some(head) if !self.git.has_tree(&in_place.point.tree)? => {
+                    self.git.tree_of(&head)?
+                }
+                _ => in_place.point.tree.clone(),
+            };
+            point = Some(self.keep_as_start(tree)?);
+        }
+        Ok(WorkspaceFact::SnapshotsReset { point })
+    }
+
+    fn save_spec_patch(&self) -> Result<()> {
+        let Some(seed) = self
+            .state
+            .placement
+            .worktree()
+            .and_then(|worktree| worktree.spec_seed.as_ref())
+        else {
             return Ok(());
         };
-        let edited = workspace.git.tree_of_folder(SPEC)?;
-        if edited == seed {
+        let git = &self.workspace()?.git;
+        let edited = git.tree_of_folder(SPEC)?;
+        if edited == *seed {
             return files::remove(&self.store.spec_patch_file());
         }
+        // No ref leads to the seed, so `git gc` may have pruned it. The user's own specs are then the nearest thing.
+        let seed = if git.has_tree(seed)? {
+            seed.clone()
+        } else {
+            self.git.tree_of_folder(SPEC)?
+        };
         files::write(
             &self.store.spec_patch_file(),
-            workspace
-                .git
-                .diff(&["-p", "--binary"], &seed, &edited, &[])?,
+            git.diff(&["-p", "--binary"], &seed, &edited, &[])?,
         )
     }
 }

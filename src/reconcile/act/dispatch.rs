@@ -5,133 +5,112 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 
-use super::{Session, View, prompts};
-use crate::agent::{self, Conversation, Ending, Request};
+use super::actor::Actor;
+use crate::agent::{self, Ending, Request};
 use crate::config::{Role, Work};
 use crate::error::Result;
-use crate::event::Event;
 use crate::gate::{self, GateStatus, markers};
-use crate::git::{Scan, Workspace};
+use crate::git::{CommitId, Scan};
 use crate::process::Job;
-use crate::reconcile::decide::Dispatch;
-use crate::reconcile::guard;
-use crate::reconcile::transition::Ended;
-use crate::{context, files, text};
+use crate::reconcile::action::Dispatch;
+use crate::reconcile::fact::{RunEnded, RunFact};
+use crate::reconcile::prompts::Briefing;
+use crate::{files, text};
 
 /// File times come from a coarser clock than ours.
 const CLOCK_SLACK: Duration = Duration::from_millis(4);
 
-impl Session<'_> {
-    pub(super) fn dispatch(
-        &mut self,
-        dispatch: &Dispatch,
-        (workspace, sight): View,
-        before: &Scan,
-    ) -> Result<()> {
-        let resume = self
-            .state
-            .conversations
-            .get(dispatch.label())
-            .filter(|old| Some(&old.agent) == dispatch.agent.as_ref())
-            .cloned();
-        let prompt = dispatch
-            .role()
-            .map(|role| self.prompt(dispatch, role, resume.is_some(), (workspace, sight)))
-            .transpose()?;
-        self.desired.task.copy_into(&workspace.git.dir())?;
-        self.state.guarded = self
-            .state
-            .is_in_place()
-            .then(|| guard::configuration(self.project, &self.desired.task));
-        let number = self.state.begin(dispatch, Timestamp::now());
-        self.save()?;
+impl Actor<'_> {
+    pub(super) fn dispatch(&mut self, dispatch: &Dispatch) -> Result<RunFact> {
+        let workspace = self.workspace()?;
+        let dir = workspace.git.dir();
+        let number = self.state.next_run_number();
+        self.desired.task.copy_into(&dir)?;
         self.store.prune_runs(number)?;
-        let (phase, run_dir) = (dispatch.label().to_owned(), self.store.run_dir(number));
-        let runner = match (&dispatch.phase.work, &dispatch.agent) {
-            (Work::Run(command), _) => format!("`{}`", text::one_line(command, 80)),
-            (_, agent) => {
-                format!(
-                    "{}{}",
-                    agent.as_deref().unwrap_or_default(),
-                    if resume.is_some() { ", resumed" } else { "" }
-                )
-            }
+        let stash = if self.scan()?.has_stash() {
+            self.git.commit_of("refs/stash")?
+        } else {
+            None
         };
-        self.control.emit(Event::RunStarted {
-            phase: phase.clone(),
-            round: dispatch.round_text(),
-            runner,
-        });
-        let (started, started_at) = (Instant::now(), SystemTime::now() - CLOCK_SLACK);
-        let stash = before
-            .has_stash()
-            .then(|| self.git.commit_of("refs/stash"))
-            .flatten();
-        let outcome = match &dispatch.phase.work {
-            Work::Run(command) => self.run_command(dispatch, command, workspace, &run_dir),
-            _ => self.run_agent(
-                dispatch,
-                &prompt.unwrap_or_default(),
-                resume.as_ref(),
-                workspace,
-                &run_dir,
-            ),
+        let started = Instant::now();
+        let started_at = SystemTime::now() - CLOCK_SLACK;
+        let run_dir = self.store.run_dir(number);
+        let outcome = match dispatch.role() {
+            Some(role) => self.run_agent(dispatch, role, &dir, &run_dir)?,
+            None => self.run_command(dispatch, &dir, &run_dir)?,
         };
-        let outcome = outcome.or_else(|error| {
-            self.state.abandon();
-            self.save().and(Err(error))
-        })?;
-        self.control.emit(outcome.ending.event(phase, started));
-        // All worktrees share one stash. The user may have popped it meanwhile, so it is not simply put back.
-        if let Some(lost) = stash.filter(|stash| {
-            !self
-                .git
-                .query(&["stash", "list", "--format=%H"])
-                .is_some_and(|all| all.contains(stash))
-        }) {
+        self.control
+            .emit(outcome.ending.event(dispatch.label().to_owned(), started));
+
+        // The run has happened and its cost has to be recorded, so nothing from here on may fail the action.
+        if let Some(stash) = stash {
+            self.warn_if_lost(&stash);
+        }
+        let after = self.scan_after_run();
+        if let Err(error) =
+            self.tidy_after_run(dispatch, &outcome.ending, after.as_ref(), started_at)
+        {
+            self.control.warn(error.to_string());
+        }
+        let mut marked = None;
+        if self.has_markers(dispatch, &outcome.ending) {
+            marked = after.as_ref().map(|after| after.tree.clone());
+        }
+        self.left = after;
+        Ok(RunFact::Ended(Box::new(RunEnded {
+            dispatch: dispatch.clone(),
+            disk_is_full: matches!(&outcome.ending, Ending::Failed(why) if gate::disk_is_full(&dir, why)),
+            outcome,
+            marked,
+            at: Timestamp::now(),
+            backoff: self.desired.config.backoff,
+            jitter_seed: fastrand::u64(..),
+        })))
+    }
+
+    /// All worktrees share one stash. The user may have popped it meanwhile, so it is not simply put back.
+    fn warn_if_lost(&self, stash: &CommitId) {
+        if self
+            .git
+            .run(&["stash", "list", "--format=%H"])
+            .is_ok_and(|all| !all.contains(&**stash))
+        {
             self.control.warn(format!(
-                "your latest stash went during that run; if that was not you, `git stash store {lost}` restores it"
+                "your latest stash went during that run; if that was not you, `git stash store {stash}` restores it"
             ));
         }
-        let after = self.scan_after_run(workspace);
-        if sight.gates.with(GateStatus::Failed).next().is_some()
-            && after
-                .as_ref()
-                .is_none_or(|after| workspace.ignored_files_changed(after, started_at))
+    }
+
+    /// `None` if the run has broken the workspace, which the next pass deals with.
+    fn scan_after_run(&self) -> Option<Scan> {
+        let workspace = self
+            .workspace()
+            .ok()
+            .filter(|workspace| self.is_intact(workspace))?;
+        if self.state.placement.is_in_place() {
+            workspace.scan().ok()
+        } else {
+            workspace.scan_and_refresh().ok()
+        }
+    }
+
+    fn tidy_after_run(
+        &self,
+        dispatch: &Dispatch,
+        ending: &Ending,
+        after: Option<&Scan>,
+        started_at: SystemTime,
+    ) -> Result<()> {
+        let workspace = self.workspace()?;
+        // No fingerprint shows ignored files, so stored failures may no longer be true.
+        if self.found()?.gates.has(GateStatus::Failed)
+            && after.is_none_or(|after| workspace.ignored_files_changed(after, started_at))
         {
             gate::Store::forget_failures(&workspace.evidence)?;
         }
-        let is_marked = self.has_markers(dispatch, &outcome.ending)?;
-        let marked = after
-            .as_ref()
-            .filter(|_| is_marked)
-            .map(|after| after.tree.clone());
-        let left_tree = after.as_ref().map(|after| after.tree.clone());
-        self.left = after.map(|after| (workspace.clone(), after));
-        self.state.end(
-            dispatch,
-            Ended {
-                outcome,
-                marked,
-                at: Timestamp::now(),
-                jitter_seed: fastrand::u64(..),
-            },
-            &self.desired.config,
-        );
-        std::thread::scope(|scope| {
-            // The next pass asks this first, and git can work it out while we wait for the disk.
-            scope.spawn(|| {
-                workspace
-                    .point
-                    .as_ref()
-                    .zip(left_tree)
-                    .map(|(point, tree)| workspace.git.changes(point, &tree))
-            });
-            self.save()
-        })?;
-        if dispatch.role() == Some(Role::Implement)
-            && self.state.done.contains(&dispatch.phase.name)
-        {
+        let has_finished =
+            matches!(ending, Ending::Finished(_)) && ending.blocked_reason().is_none();
+        if dispatch.role() == Some(Role::Implement) && has_finished {
             files::write_json(
                 &self.store.implemented_file(),
                 &self.desired.documents.redacted(),
@@ -140,91 +119,63 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// `None` if the run has broken the workspace, which the next pass deals with.
-    fn scan_after_run(&self, workspace: &Workspace) -> Option<Scan> {
-        let scan = if self.state.is_in_place() {
-            Workspace::scan
-        } else {
-            Workspace::scan_and_refresh
-        };
-        self.is_intact(workspace)
-            .then(|| scan(workspace).ok())
-            .flatten()
-    }
-
-    fn prompt(&self, dispatch: &Dispatch, role: Role, resumes: bool, view: View) -> Result<String> {
-        let mut situation = prompts::situation(
-            self.project,
-            &self.desired,
-            &self.state,
-            &dispatch.phase,
-            role,
-            Some(view),
-        )?;
-        prompts::add_purpose(&mut situation, dispatch, &self.desired, &self.state, view.1);
-        if resumes {
-            return context::follow_up(self.project, &situation);
-        }
-        Ok(context::build(
-            self.project,
-            &self.desired.task,
-            role,
-            self.desired.config.budgets,
-            &situation,
-        )?
-        .text)
-    }
-
     fn variables(&self, dispatch: &Dispatch, dir: &Path) -> Vec<(&'static str, String)> {
         agent::variables(
             Some(&self.desired.task),
             dir,
             &dispatch.phase.name,
             dispatch.role(),
-            dispatch.round,
+            dispatch.count.number,
         )
     }
 
     fn run_agent(
         &self,
         dispatch: &Dispatch,
-        prompt: &str,
-        resume: Option<&Conversation>,
-        workspace: &Workspace,
+        role: Role,
+        dir: &Path,
         run_dir: &Path,
     ) -> Result<agent::Outcome> {
-        let (config, dir) = (&self.desired.config, workspace.git.dir());
+        let config = &self.desired.config;
+        let agent = &config.agents[dispatch.agent.as_ref().unwrap_or(&dispatch.phase.agent)];
+        let resume = self
+            .state
+            .conversation_for(dispatch.label(), Some(&agent.name));
+        let briefing = Briefing {
+            project: self.project,
+            desired: self.desired,
+            state: self.state,
+            workspace: Some((self.workspace()?, self.found()?)),
+        };
+        let prompt = briefing.for_run(dispatch, role, resume.is_some())?;
+        let resumed = if resume.is_some() { ", resumed" } else { "" };
+        self.control
+            .emit(dispatch.started(format!("{}{resumed}", agent.name)));
         let request = Request {
-            agent: &config.agents[dispatch.agent.as_ref().unwrap_or(&dispatch.phase.agent)],
+            agent,
             access: agent::Access::Work,
             root: &self.project.root,
-            dir: &dir,
+            dir,
             run_dir,
-            prompt,
+            prompt: &prompt,
             resume,
             tools: &dispatch.phase.tools,
             timeout: dispatch.phase.timeout,
             budget_usd: self.state.total_usage().dollars_left(config.limits),
-            env: self.variables(dispatch, &dir),
+            env: self.variables(dispatch, dir),
         };
-        let outcome = agent::run(&request, &self.control)?;
+        let outcome = agent::run(&request, self.control)?;
         if matches!(outcome.ending, Ending::Finished(_)) {
-            let unmeasured = [
-                (
-                    config.limits.cost_usd.is_some() && outcome.usage.cost_usd.is_none(),
-                    "cost",
-                    "cost_usd",
-                ),
-                (
-                    config.limits.tokens.is_some() && outcome.usage.tokens() == 0,
-                    "tokens",
-                    "tokens",
-                ),
-            ];
-            for (_, what, key) in unmeasured.into_iter().filter(|(applies, ..)| *applies) {
+            if config.limits.cost_usd.is_some() && outcome.usage.cost_usd.is_none() {
                 self.control.warn(format!(
-                    "{} reports no {what}, so limits.{key} cannot stop it",
-                    request.agent.name
+                    "{} reports no cost, so limits.cost_usd cannot stop it",
+                    agent.name
+                ));
+            }
+            if config.limits.tokens.is_some() && outcome.usage.tokens() == 0 {
+                self.control.warn(format!(
+                    "{} reports no tokens, so limits.tokens cannot stop it",
+                    agent.name
                 ));
             }
         }
@@ -234,21 +185,20 @@ impl Session<'_> {
     fn run_command(
         &self,
         dispatch: &Dispatch,
-        command: &str,
-        workspace: &Workspace,
+        dir: &Path,
         run_dir: &Path,
     ) -> Result<agent::Outcome> {
-        let dir = workspace.git.dir();
-        let mut job = Job::shell(
-            command,
-            &dir,
-            dispatch.phase.timeout,
-            run_dir.join("output.log"),
-        );
-        self.variables(dispatch, &dir)
-            .into_iter()
-            .for_each(|(name, value)| job.set(name, value));
-        let finished = job.run(&self.control)?;
+        let command = match &dispatch.phase.work {
+            Work::Run(command) => command,
+            Work::Agent(_) | Work::Deliver => "",
+        };
+        self.control
+            .emit(dispatch.started(format!("`{}`", text::one_line(command, 80))));
+        let mut job = Job::shell(command, dir, dispatch.phase.timeout);
+        for (name, value) in self.variables(dispatch, dir) {
+            job.set(name, value);
+        }
+        let finished = job.run(&run_dir.join("output.log"), self.control)?;
         let ending = if finished.exit.ok() {
             Ending::Finished(finished.output())
         } else {
@@ -264,23 +214,26 @@ impl Session<'_> {
         })
     }
 
-    /// Whether markers decide, and the agent gave them all.
-    fn has_markers(&self, dispatch: &Dispatch, ending: &Ending) -> Result<bool> {
+    /// Whether markers stand in for gates, and the agent gave them all.
+    fn has_markers(&self, dispatch: &Dispatch, ending: &Ending) -> bool {
         let Ending::Finished(message) = ending else {
-            return Ok(false);
+            return false;
         };
         if !dispatch.phase.until_verified
             || !self.desired.config.gates.is_empty()
             || ending.blocked_reason().is_some()
         {
-            return Ok(false);
+            return false;
         }
-        let wanted = markers::of(self.project, &self.desired.task)?;
+        // A manifest that has been broken since is reported when the next prompt is built.
+        let Ok(wanted) = markers::of(self.project, &self.desired.task) else {
+            return false;
+        };
         let missing = markers::missing(&wanted, message);
         if !missing.is_empty() {
             self.control
                 .note(format!("markers missing: {}", missing.join(", ")));
         }
-        Ok(missing.is_empty())
+        missing.is_empty()
     }
 }

@@ -1,145 +1,74 @@
-//! The rules between passing gates and a pull request: protected files, approval, merges, the commit and the push.
+//! From a proven tree to a pull request: the commit, the push, merges and feedback.
 
-use super::{Action, Dispatch, Pass, Purpose, Step, stop};
+use super::pass::{Pass, Step, stop};
+use super::rounds;
 use crate::config::{Phase, Work};
 use crate::gate::MAX_PASSES;
-use crate::reconcile::outcome::Reason;
-use crate::reconcile::protection::{self, Verdict};
+use crate::git::CommitId;
+use crate::outcome::Reason;
+use crate::reconcile::action::{Action, Purpose};
+use crate::reconcile::state::Progress;
 use crate::text;
 
-const RESOLVE_ROUNDS: u32 = 3;
+/// How many rounds an agent gets for the conflicts of one merge.
+pub const RESOLVE_ROUNDS: u32 = 3;
 
 impl Pass<'_> {
-    /// The gates' pass does not rest on an edit to a protected file, unless a person has approved that edit.
-    pub(super) fn is_unweakened(&self, repair: &Phase) -> Step {
-        let (desired, state, sight) = (self.desired, self.state, self.sight);
-        if !desired.config.gates.is_empty() && protection::replayable(state, sight).next().is_some()
-        {
-            let replay = protection::replay(desired, state, sight).ok_or(Action::Replay)?;
-            if !replay.passed() && state.counts.challenges == 0 {
-                let failure = Some(format!(
-                    "without the edits to protected files, {}",
-                    replay.failure()
-                ));
-                return self.dispatch(Dispatch::new(repair, Purpose::Challenge, 0, 1, failure), 0);
-            }
-        }
-        self.awaits_no_approval()
-    }
-
-    fn awaits_no_approval(&self) -> Step {
-        let files = protection::verdicts(self.desired, self.state, self.sight);
-        let open: Vec<&str> = files
-            .iter()
-            .filter(|file| file.verdict == Verdict::NeedsApproval)
-            .map(|file| file.path.as_str())
-            .collect();
-        if open.is_empty() {
-            return Ok(());
-        }
-        let why = match protection::replay(self.desired, self.state, self.sight)
-            .filter(|replay| !replay.passed())
-        {
-            Some(replay) => format!("without the edits, {}", replay.failure()),
-            None => "changes to CI workflows and to trellis's configuration always do".to_owned(),
-        };
-        stop(
-            Reason::ProtectedChange,
-            format!(
-                "the change to {} needs approval: {why}",
-                text::one_line(&open.join(", "), 300)
-            ),
-        )
-    }
-
-    /// With `clean_verify`, the gates have also run on a fresh checkout. A failure there is a failure like any other.
-    pub(super) fn has_run_clean(&self) -> Step {
-        let config = &self.desired.config;
-        let is_due = config.delivery.clean_verify && !config.gates.is_empty();
-        if is_due && protection::clean_pass(self.desired, self.state, self.sight).is_none() {
-            Err(Action::VerifyClean)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// An approval is for one tree. A phase that has begun under it may go on.
-    pub(super) fn is_approved(&self, phase: &Phase) -> Step {
-        let approved = self.state.approved_trees.get(&phase.name);
-        let has_begun = phase.work != Work::Deliver
-            && (self.is_done(phase) || self.state.attempts(&phase.name) > 0);
-        if !phase.approval
-            || approved == Some(&self.sight.tree)
-            || (has_begun && approved.is_some())
-        {
-            return Ok(());
-        }
-        stop(
-            Reason::Approval,
-            format!(
-                "{} waits for approval of tree {}",
-                phase.name,
-                text::short(&self.sight.tree)
-            ),
-        )
-    }
-
-    /// A merge that was begun is in the workspace, with its conflicts resolved.
-    pub(super) fn is_merged_in(&self) -> Step {
-        let Some(merge) = &self.state.merge else {
+    /// A merge that was begun gets into the workspace, and its conflicts are resolved.
+    pub(super) fn finish_merge(&self) -> Step {
+        let Some(merge) = &self.state.delivery.incoming else {
             return Ok(());
         };
+        if self.state.command.overtaken > self.limits().iterations {
+            let message = format!("{} moves faster than it can be verified", merge.from);
+            return stop(
+                Reason::DeliveryFailed,
+                format!("{message}\n  help: run the same command later"),
+            );
+        }
         if !merge.is_applied {
-            return Err(Action::ApplyMerge);
+            return Err(Action::ApplyMerge(merge.clone()));
         }
         // Not every conflict leaves markers, so somebody has to have looked.
-        if merge.conflicts.is_empty() || (merge.is_attended && !self.sight.has_conflict_markers) {
+        if merge.conflicts.is_empty() || (merge.is_attended && !self.workspace.has_conflict_markers)
+        {
             return Ok(());
         }
-        let (spent, failure) = (
-            self.state.counts.resolves,
-            format!(
-                "merging {} conflicts in {}",
-                merge.from,
-                merge.conflicts.join(", ")
-            ),
+        let spent = self.state.counts().resolves;
+        let failure = format!(
+            "merging {} conflicts in {}",
+            merge.from,
+            merge.conflicts.join(", ")
         );
         if spent >= RESOLVE_ROUNDS {
-            return stop(
-                Reason::NeedsHuman,
-                format!("{failure}, still after {spent} rounds; resolve that in the worktree"),
-            );
+            let message =
+                format!("{failure}, still after {spent} rounds; resolve that in the worktree");
+            return stop(Reason::NeedsHuman, message);
         }
-        self.dispatch(
-            Dispatch::new(
-                &self.desired.config.repair,
-                Purpose::Resolve,
-                spent,
-                RESOLVE_ROUNDS,
-                Some(failure),
-            ),
+        let round = rounds::next(
+            &self.desired.config.repair,
+            Purpose::Resolve,
             spent,
-        )
+            RESOLVE_ROUNDS,
+            Some(failure),
+        );
+        Err(self.dispatch(round, spent))
     }
 
-    /// The pull request's failing checks and review comments have had their round.
-    pub(super) fn is_answered(&self) -> Step {
-        let Some(feedback) = &self.state.feedback else {
+    /// The pull request's failing checks and review comments get one round.
+    pub(super) fn answer_feedback(&self) -> Step {
+        let Some(feedback) = &self.state.delivery.feedback else {
             return Ok(());
         };
-        let (spent, cap, failure) = (
-            self.state.counts.feedback,
-            self.limits().feedback,
-            format!("the pull request has {}", feedback.summary),
-        );
+        let spent = self.state.counts().feedback;
+        let cap = self.limits().feedback;
+        let failure = format!("the pull request has {}", feedback.summary);
         if spent >= cap {
-            return stop(
-                Reason::IterationsExhausted,
-                format!("{failure}, after {}", text::count(spent, "repair round")),
-            );
+            let message = format!("{failure}, after {}", text::count(spent, "repair round"));
+            return stop(Reason::IterationsExhausted, message);
         }
-        self.dispatch(
-            Dispatch::new(
+        Err(self.dispatch(
+            rounds::next(
                 &self.desired.config.repair,
                 Purpose::Feedback,
                 spent,
@@ -147,69 +76,111 @@ impl Pass<'_> {
                 Some(failure),
             ),
             0,
-        )
+        ))
     }
 
     /// The delivered commit can be merged into the base as that is now.
-    pub(super) fn fits_base(&self) -> Step {
-        if self.sight.has_lost_its_stack {
+    pub(super) fn follow_base(&self) -> Step {
+        if self.workspace.is_stack_merged {
             return Err(Action::Unstack);
         }
-        self.sight
-            .conflicting_base
-            .clone()
-            .map_or(Ok(()), |commit| Err(Action::MergeBase { commit }))
+        match &self.workspace.conflicting_base {
+            Some(commit) => Err(Action::MergeBase {
+                commit: commit.clone(),
+            }),
+            None => Ok(()),
+        }
     }
 
     /// With `on_exhausted: draft`, what there is goes out marked unverified before the task stalls.
-    pub(super) fn is_drafted(&self) -> Step {
+    pub(super) fn deliver_draft(&self) -> Step {
         let config = &self.desired.config;
-        let is_wanted = config.delivery.draft_when_exhausted
-            && !self.state.is_in_place()
-            && !self.is_unchanged();
+        if !config.delivery.draft_when_exhausted
+            || self.state.placement.is_in_place()
+            || self.is_unchanged()
+        {
+            return Ok(());
+        }
         let Some(phase) = config
             .phases
             .iter()
-            .find(|phase| is_wanted && phase.work == Work::Deliver)
+            .find(|phase| phase.work == Work::Deliver)
         else {
             return Ok(());
         };
-        self.awaits_no_approval()?;
-        self.is_approved(phase)?;
-        self.is_delivered(None)
+        self.await_file_approval()?;
+        self.await_phase_approval(phase)?;
+        self.deliver(phase, false)
     }
 
-    /// `phase` is `None` for a draft, which completes no phase.
-    pub(super) fn is_delivered(&self, phase: Option<&Phase>) -> Step {
+    /// The branch holds exactly this tree, and so does the remote. A draft does not complete the phase.
+    pub(super) fn deliver(&self, phase: &Phase, completes_phase: bool) -> Step {
         let state = self.state;
-        let head = self
-            .sight
-            .head
-            .as_ref()
-            .filter(|head| head.tree == self.sight.tree && state.merge.is_none());
-        let is_committed = head.is_some_and(|head| state.delivered.as_ref() == Some(&head.commit));
-        if !(phase.is_none_or(|phase| self.is_done(phase)) && (is_committed || state.is_in_place()))
-        {
-            if state.counts.rewrites as usize >= MAX_PASSES {
-                return stop(
-                    Reason::UnstableGate,
-                    "a commit hook changes the files every time it runs",
-                );
-            }
+        let mut commit = None;
+        if !state.placement.is_in_place() {
+            commit = Some(self.commit(phase)?);
+        }
+        let is_recorded = commit == state.delivery.commit() && state.delivery.incoming.is_none();
+        if !is_recorded || (completes_phase && !state.is_done(&phase.name)) {
+            let phase = completes_phase.then(|| phase.name.clone());
             return Err(Action::Deliver {
-                phase: phase.map(|phase| phase.name.clone()),
+                phase,
+                commit: commit.cloned(),
             });
         }
-        let is_published = state.published
-            == state
-                .delivered
-                .clone()
-                .map(|commit| (commit, self.sight.gates.passed()));
-        match &self.sight.remote {
-            Some(remote) if !is_published && !state.command.no_push => Err(Action::Publish {
-                remote: remote.clone(),
-            }),
-            _ => Ok(()),
+        self.publish(phase)
+    }
+
+    /// The commit that holds this tree. A hook may change what is committed, so that is always observed afterwards.
+    fn commit(&self, phase: &Phase) -> Step<&CommitId> {
+        let workspace = self.workspace;
+        if let Some(head) = &workspace.head
+            && head.tree == workspace.tree
+            && !workspace.lacks_incoming
+        {
+            return Ok(&head.commit);
+        }
+        if self.state.counts().rewrites as usize >= MAX_PASSES {
+            return stop(
+                Reason::UnstableGate,
+                "a commit hook changes the files every time it runs",
+            );
+        }
+        let merge = if workspace.lacks_incoming {
+            self.state.delivery.incoming.clone()
+        } else {
+            None
+        };
+        Err(Action::Commit {
+            tree: workspace.tree.clone(),
+            merge,
+            timeout: phase.timeout,
+        })
+    }
+
+    fn publish(&self, phase: &Phase) -> Step {
+        let delivery = &self.state.delivery;
+        let (Some(remote), Some(commit)) = (self.workspace.remote.clone(), delivery.commit())
+        else {
+            return Ok(());
+        };
+        let is_verified = self.workspace.gates.passed();
+        let is_published = matches!(delivery.progress, Progress::Published { is_verified: was, .. } if was == is_verified);
+        if is_published || self.state.command.kept_local {
+            Ok(())
+        } else if self.desired.options.no_push {
+            Err(Action::KeepLocal)
+        } else if delivery.is_pushed() {
+            Err(Action::Publish {
+                remote,
+                is_verified,
+            })
+        } else {
+            Err(Action::Push {
+                remote,
+                commit: commit.clone(),
+                timeout: phase.timeout,
+            })
         }
     }
 }

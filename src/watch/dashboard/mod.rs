@@ -4,42 +4,36 @@ mod view;
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, RwLock};
+
 use std::time::{Duration, Instant};
 
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::board::{Board, Standing};
+use super::settings::SharedLayers;
 use crate::config::Layers;
 use crate::error::{Error, Result};
-use crate::git::Git;
+use view::Review;
+
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::steer::{self, Steered};
-use crate::reconcile::{Reason, Store, inspect};
+use crate::reconcile::{Reason, code_change, inspect};
 use crate::text;
 
 struct Dashboard<'a> {
     project: &'a Project,
-    layers: &'a RwLock<Arc<Layers>>,
+    layers: &'a SharedLayers,
     board: &'a Board,
     /// By name, so that it stays on its task when rows come and go.
     selected: String,
     review: Option<Review>,
 }
 
-/// A diff that waits for a yes or a no.
-struct Review {
-    task: String,
-    tree: String,
-    lines: Vec<String>,
-    scroll: usize,
-}
-
 /// Shows the board until `control` is cancelled, which `q` and Ctrl-C do.
 pub fn show(
     project: &Project,
-    layers: &RwLock<Arc<Layers>>,
+    layers: &SharedLayers,
     board: &Board,
     control: &Control,
 ) -> Result<()> {
@@ -134,7 +128,7 @@ impl Dashboard<'_> {
             .unwrap_or_default();
         let (project, layers, dir) = (
             self.project,
-            super::current(self.layers),
+            self.layers.current(),
             self.project.path("tasks").join(&self.selected),
         );
         let steered = match (self.review.take(), key.code) {
@@ -169,18 +163,16 @@ impl Dashboard<'_> {
             status.reason,
             Some(Reason::Approval | Reason::ProtectedChange)
         );
-        let tree = status
-            .tree
-            .filter(|_| waits)
-            .ok_or_else(|| Error::input("nothing waits for approval"))?;
-        let site = Store::new(self.project, &status.task)
-            .load()?
-            .site
-            .unwrap_or_default();
-        let diff = status.diff.map_or_else(
-            || Git::open(&self.project.root)?.diff(&["-p", "-M"], &site.point, &tree, &[]),
-            Ok,
-        )?;
+        let tree = match &status.tree {
+            Some(tree) if waits => tree.to_string(),
+            _ => return Err(Error::input("nothing waits for approval")),
+        };
+        let diff = match &status.diff {
+            Some(diff) => diff.clone(),
+            None => code_change(self.project, &status)?
+                .map(|change| change.patch)
+                .unwrap_or_default(),
+        };
         let explanation = status
             .explanation
             .map(|words| format!("The agent's explanation:\n{words}\n"))

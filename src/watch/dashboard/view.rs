@@ -7,10 +7,17 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row as TableRow, Table, TableState, Wrap};
 
-use super::Review;
 use crate::reconcile::TaskState;
 use crate::text;
 use crate::watch::board::{Row, Sheet, Standing};
+
+/// A diff that waits for a yes or a no.
+pub struct Review {
+    pub task: String,
+    pub tree: String,
+    pub lines: Vec<String>,
+    pub scroll: usize,
+}
 
 /// By name, with those that are left alone last.
 pub fn ordered(sheet: &Sheet) -> Vec<(&String, &Row)> {

@@ -1,0 +1,114 @@
+//! Tells apart the files that tools leave in a checkout: caches, installed dependencies, and the rest.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::files;
+
+/// Folders that a tool rebuilds by itself, and checks against the sources before it uses them.
+const CACHES: [&str; 18] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".cache",
+    ".vite",
+    ".vite-temp",
+    ".vitest",
+    ".tmp",
+    ".eslintcache",
+    ".turbo",
+    ".nx",
+    ".parcel-cache",
+    ".gradle",
+    ".nyc_output",
+    ".coverage",
+    ".DS_Store",
+];
+const DEPENDENCY_FOLDERS: [&str; 4] = ["node_modules", "vendor", ".bundle", ".yarn"];
+/// Files that say which dependencies to install.
+const MANIFESTS: [&str; 34] = [
+    "package.json",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "pnpm-workspace.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "bun.lockb",
+    "deno.json",
+    "deno.lock",
+    ".npmrc",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "uv.lock",
+    "poetry.lock",
+    "pdm.lock",
+    "pixi.lock",
+    "Pipfile",
+    "Pipfile.lock",
+    "environment.yml",
+    "Cargo.toml",
+    "Cargo.lock",
+    "go.mod",
+    "go.sum",
+    "Gemfile",
+    "Gemfile.lock",
+    "composer.json",
+    "composer.lock",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "mix.exs",
+    "mix.lock",
+];
+
+fn is_virtual_environment(path: &Path) -> bool {
+    path.join("pyvenv.cfg").is_file()
+}
+
+/// A folder that says of itself that it is a cache, as Cargo's `target` does.
+pub fn is_build_cache(path: &Path) -> bool {
+    // pytest's holds which tests failed last, and uv marks its environments in the same way.
+    path.join("CACHEDIR.TAG").is_file()
+        && !path.ends_with(".pytest_cache")
+        && !is_virtual_environment(path)
+}
+
+pub fn is_cache(path: &Path) -> bool {
+    let name = files::name(path);
+    CACHES.contains(&name.as_str())
+        || name.ends_with(".pyc")
+        || name.ends_with(".tsbuildinfo")
+        || is_build_cache(path)
+}
+
+/// What a package manager installs, which depends on the manifests and not on the project's code.
+pub fn is_dependency_folder(path: &Path) -> bool {
+    let name = files::name(path);
+    DEPENDENCY_FOLDERS.contains(&name.as_str())
+        || name.ends_with(".egg-info")
+        || is_virtual_environment(path)
+}
+
+/// Whether the file at `path` says which dependencies to install.
+pub fn is_dependency_manifest(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_requirements = (name.ends_with(".txt") || name.ends_with(".in"))
+        && (path.contains("requirements") || name.starts_with("constraints"));
+    MANIFESTS.contains(&name) || is_requirements
+}
+
+/// Whether a file at or below `root` has been written since `moment`. Caches don't count.
+pub fn has_changed_since(root: &Path, moment: SystemTime) -> bool {
+    let walk = walkdir::WalkDir::new(root)
+        .follow_root_links(false)
+        .into_iter();
+    let mut entries = walk.filter_entry(|entry| !is_cache(entry.path())).flatten();
+    entries.any(|entry| {
+        let metadata = entry.path().symlink_metadata();
+        metadata.is_ok_and(|metadata| !metadata.is_dir() && files::changed_at(&metadata) > moment)
+    })
+}

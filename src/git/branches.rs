@@ -1,0 +1,163 @@
+//! Branches: their names, and where they are, here and on the remote.
+
+use super::command::Git;
+use super::ids::CommitId;
+use crate::error::{Error, Result};
+use crate::text;
+
+impl Git {
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.commit_of(&format!("refs/heads/{branch}"))
+    }
+
+    /// `None` when detached.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.query(&["symbolic-ref", "-q", "HEAD"])?;
+        Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
+    }
+
+    /// The branch that work is merged into: the remote's default, else a usual name, else the current one.
+    pub fn default_branch(&self) -> Result<String> {
+        if let Some(remote) = self.remote()? {
+            let prefix = format!("refs/remotes/{remote}/");
+            let target = self.run(&[
+                "for-each-ref",
+                "--format=%(symref)",
+                &format!("{prefix}HEAD"),
+            ])?;
+            if let Some(name) = target.strip_prefix(&prefix) {
+                return Ok(name.to_owned());
+            }
+        }
+        let configured = self.query(&["config", "init.defaultBranch"])?;
+        for name in configured
+            .into_iter()
+            .chain(["main", "master", "trunk", "develop"].map(str::to_owned))
+        {
+            if !self.branch_tips(&name)?.is_empty() {
+                return Ok(name);
+            }
+        }
+        Ok(self.current_branch()?.unwrap_or_else(|| "main".to_owned()))
+    }
+
+    /// Where `branch` is: locally, at its upstream, and on the remote, as far as those exist and differ.
+    pub fn branch_tips(&self, branch: &str) -> Result<Vec<CommitId>> {
+        let local = format!("refs/heads/{branch}");
+        let format = "--format=%(refname) %(objectname) %(upstream)";
+        let listing = self.run(&[
+            "for-each-ref",
+            format,
+            &local,
+            &format!("refs/remotes/**/{branch}"),
+        ])?;
+        let rows: Vec<Vec<&str>> = listing
+            .lines()
+            .map(|line| line.split(' ').collect())
+            .collect();
+        let column =
+            |name: &str, index: usize| rows.iter().find(|row| row[0] == name)?.get(index).copied();
+        let mut tips = Vec::from_iter(column(&local, 1).map(CommitId::from));
+        if let Some(upstream) = column(&local, 2).filter(|upstream| !upstream.is_empty()) {
+            match column(upstream, 1) {
+                Some(tip) => tips.push(tip.into()),
+                None => tips.extend(self.commit_of(upstream)?),
+            }
+        }
+        if rows.iter().any(|row| row[0].starts_with("refs/remotes/"))
+            && let Some(remote) = self.remote()?
+        {
+            tips.extend(column(&format!("refs/remotes/{remote}/{branch}"), 1).map(CommitId::from));
+        }
+        tips.dedup();
+        Ok(tips)
+    }
+
+    /// Where new work on `branch` starts: the local branch, or its remote counterpart when that is strictly ahead.
+    pub fn base_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.newest(self.branch_tips(branch)?)
+    }
+
+    /// The first of `tips`, or a later one that descends from it.
+    pub fn newest(&self, tips: Vec<CommitId>) -> Result<Option<CommitId>> {
+        let mut tips = tips.into_iter();
+        let Some(mut newest) = tips.next() else {
+            return Ok(None);
+        };
+        for tip in tips {
+            if self.is_ancestor(&newest, &tip)? {
+                newest = tip;
+            }
+        }
+        Ok(Some(newest))
+    }
+
+    /// Those of `tips` that hold `commit`.
+    pub fn holding(&self, tips: &[CommitId], commit: &CommitId) -> Result<Vec<CommitId>> {
+        let mut holding = Vec::new();
+        if tips.is_empty() || self.commit_of(commit)?.is_none() {
+            return Ok(holding);
+        }
+        for tip in tips {
+            if self.holds(tip, commit)? {
+                holding.push(tip.clone());
+            }
+        }
+        Ok(holding)
+    }
+
+    pub fn is_branch_name(&self, branch: &str) -> Result<bool> {
+        if branch.starts_with('-') || branch == "HEAD" || branch == "@" || branch.contains('\0') {
+            return Ok(false);
+        }
+        Ok(self
+            .query(&["check-ref-format", &format!("refs/heads/{branch}")])?
+            .is_some())
+    }
+
+    pub fn check_branch_name(&self, branch: &str) -> Result<()> {
+        if self.is_branch_name(branch)? {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "`{branch}` is not a valid branch name"
+        )))
+    }
+}
+
+/// `name` as one component of a ref. Names that had to be changed stay distinct.
+pub fn ref_component(name: &str) -> String {
+    let safe: String = name
+        .chars()
+        .map(|c| {
+            if c.is_alphanumeric() || c == '_' {
+                c
+            } else {
+                '-'
+            }
+        })
+        .collect();
+    let safe = text::head(safe.trim_start_matches('-'), 120);
+    if safe == name {
+        name.to_owned()
+    } else {
+        format!("{safe}_{}", &text::digest([name])[..6])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_name_gives_a_ref_that_git_takes_and_no_other_name_gives() {
+        let git = super::Git::unchecked(&std::env::temp_dir());
+        crate::property::check(
+            crate::property::soup(&["..", ".lock", "@{", "-", "/", "~", "a"]),
+            |name| {
+                let [one, other] =
+                    ['.', '-'].map(|end| super::ref_component(&format!("{name}{end}")));
+                git.check_branch_name(&format!("trellis/{one}")).unwrap();
+                assert_ne!(one, other);
+            },
+        );
+    }
+}

@@ -1,0 +1,372 @@
+//! Runs git in one checkout.
+//!
+//! A command that only reads or writes objects is started directly. Any other may run the user's hooks or filters, or
+//! wait for the network, so it runs under the supervisor like every other child: with a timeout, ended by Ctrl-C, and
+//! leaving no process behind.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::error::{Doing, Error, Result};
+use crate::process::{Captured, Control, Exit, GIT_LOCATION_VARIABLES, Job, secrets};
+use crate::text;
+
+/// The commands that run no hook or filter and use no network.
+const PLAIN_COMMANDS: [&str; 16] = [
+    "--version",
+    "cat-file",
+    "check-ignore",
+    "check-ref-format",
+    "commit-tree",
+    "config",
+    "diff-tree",
+    "for-each-ref",
+    "log",
+    "ls-files",
+    "ls-tree",
+    "merge-base",
+    "remote",
+    "rev-list",
+    "rev-parse",
+    "var",
+];
+/// Long enough to check out a large repository through LFS.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// A pass asks about two or three trees, and a listing of one can take megabytes.
+const KEPT_ANSWERS: usize = 16;
+
+/// Commands and what they printed, the latest last.
+type Answers = VecDeque<(Vec<String>, Arc<[u8]>)>;
+
+/// One checkout of a repository: the user's, or a linked worktree.
+#[derive(Clone)]
+pub struct Git {
+    pub top: PathBuf,
+    /// Where the project lies below `top`: empty, or a path that ends in a slash.
+    pub prefix: String,
+    pub git_dir: PathBuf,
+    pub common_dir: PathBuf,
+    /// The remote that the configuration names.
+    pub(super) configured_remote: Option<String>,
+    pub(super) control: Control,
+    timeout: Duration,
+    env: Vec<(String, OsString)>,
+    answers: Arc<Mutex<Answers>>,
+}
+
+/// Git ran, and said no.
+#[derive(Debug)]
+pub struct Refusal {
+    verb: String,
+    code: i32,
+    pub(super) stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Refusal {
+    /// Exit code 1 is how git answers a question with "no". Other codes mean that it could not answer.
+    pub(super) fn is_plain_no(&self) -> bool {
+        self.code == 1
+    }
+
+    pub fn complaint(&self) -> String {
+        let said = [&self.stdout, &self.stderr]
+            .map(|stream| String::from_utf8_lossy(stream))
+            .join("\n");
+        text::tail(secrets::redact(&text::printable(&said)).trim(), 3000).to_owned()
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::environment(format!(
+            "git {} failed: {}",
+            refusal.verb,
+            refusal.complaint()
+        ))
+    }
+}
+
+impl Git {
+    /// Opens the checkout that holds `dir`.
+    pub fn open(dir: &Path) -> Result<Self> {
+        Self::unchecked(dir).locate()?.map_err(|refusal| {
+            let dir = dir.canonicalize().unwrap_or(dir.to_owned());
+            Error::input(format!(
+                "{} is not in a git checkout: {}",
+                dir.display(),
+                refusal.complaint()
+            ))
+            .remedy("run `git init` and make a first commit; git 2.38 or newer is needed")
+        })
+    }
+
+    /// Runs git in `dir` without first finding out where the repository is, for simple questions.
+    pub fn unchecked(dir: &Path) -> Self {
+        Self {
+            top: dir.to_owned(),
+            prefix: String::new(),
+            git_dir: PathBuf::new(),
+            common_dir: PathBuf::new(),
+            configured_remote: None,
+            control: Control::new(|_| {}),
+            timeout: DEFAULT_TIMEOUT,
+            env: Vec::new(),
+            answers: Arc::default(),
+        }
+    }
+
+    /// Makes `dir` a new repository.
+    pub fn init(dir: &Path) -> Result<Self> {
+        Self::unchecked(dir).run(&["init", "-q", "-b", "main"])?;
+        Self::open(dir)
+    }
+
+    pub(super) fn locate(self) -> Result<Result<Self, Refusal>> {
+        let question = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--show-prefix",
+            "--git-dir",
+            "--git-common-dir",
+        ];
+        let answer = match self.try_bytes(&question, None)? {
+            Ok(answer) => answer,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        match String::from_utf8_lossy(&answer).lines().collect::<Vec<_>>()[..] {
+            [top, prefix, git_dir, common_dir] => Ok(Ok(Self {
+                top: top.into(),
+                prefix: prefix.to_owned(),
+                git_dir: git_dir.into(),
+                common_dir: common_dir.into(),
+                ..self
+            })),
+            _ => Err(
+                Error::environment(format!("git cannot say where {} is", self.top.display()))
+                    .remedy("install git 2.38 or newer, and use a path with no line break in it"),
+            ),
+        }
+    }
+
+    /// The project's directory in this checkout, where agents and gates run.
+    pub fn dir(&self) -> PathBuf {
+        self.top.join(&self.prefix).components().collect()
+    }
+
+    /// The same repository, from the directory `top`, which has yet to be located.
+    pub(super) fn at(&self, top: &Path) -> Self {
+        Self {
+            top: top.to_owned(),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_env(&self, name: &str, value: impl Into<OsString>) -> Self {
+        let mut git = self.clone();
+        git.env.push((name.to_owned(), value.into()));
+        git
+    }
+
+    /// Makes its commands belong to `control`, and stop with it.
+    pub fn with_control(&self, control: &Control) -> Self {
+        Self {
+            control: control.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self {
+            timeout,
+            ..self.clone()
+        }
+    }
+
+    pub fn with_remote(&self, remote: Option<&str>) -> Self {
+        Self {
+            configured_remote: remote.map(str::to_owned),
+            ..self.clone()
+        }
+    }
+
+    /// Runs a command that git may refuse. The outer error means that git could not run to its end.
+    pub fn try_bytes<A: AsRef<OsStr>>(
+        &self,
+        args: &[A],
+        input: Option<&[u8]>,
+    ) -> Result<Result<Vec<u8>, Refusal>> {
+        let mut words = args.iter().map(|arg| arg.as_ref().to_string_lossy());
+        let verb = words
+            .find(|word| word == "--version" || !(word.starts_with('-') || word.contains('=')));
+        let verb = verb.unwrap_or_default().into_owned();
+        let is_plain = PLAIN_COMMANDS.contains(&verb.as_str());
+        let Captured {
+            exit,
+            stdout,
+            stderr,
+        } = if is_plain {
+            self.run_directly(args, input)?
+        } else {
+            self.run_supervised(args, input)?
+        };
+        match exit {
+            Exit::Code(0) => Ok(Ok(stdout)),
+            Exit::TimedOut(_) => Err(Error::environment(format!("git {verb} {exit}"))
+                .remedy("see whether a hook, a filter or the network holds it up")),
+            // The supervisor could not start git, or a signal ended it.
+            Exit::Code(code @ (126 | 127 | 129..)) => {
+                let complaint = Refusal {
+                    verb: verb.clone(),
+                    code,
+                    stdout,
+                    stderr,
+                }
+                .complaint();
+                Err(Error::environment(format!(
+                    "git {verb} could not run ({exit}): {complaint}"
+                )))
+            }
+            Exit::Code(code) => Ok(Err(Refusal {
+                verb,
+                code,
+                stdout,
+                stderr,
+            })),
+        }
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
+        let own = [("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")];
+        own.into_iter()
+            .map(|(name, value)| (name.to_owned(), value.into()))
+            .chain(self.env.iter().cloned())
+    }
+
+    fn run_directly<A: AsRef<OsStr>>(&self, args: &[A], input: Option<&[u8]>) -> Result<Captured> {
+        let mut command = Command::new("git");
+        for name in GIT_LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        command
+            .current_dir(&self.top)
+            .args(args)
+            .envs(self.variables())
+            .env(self.control.marker(), "1");
+        command.stdin(if input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        tracing::debug!(
+            "git {}",
+            secrets::redact(&format!("{:?}", command.get_args().collect::<Vec<_>>()))
+        );
+        let finished = command.spawn().and_then(|mut child| {
+            std::thread::scope(|scope| {
+                if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
+                    scope.spawn(move || stdin.write_all(input));
+                }
+                child.wait_with_output()
+            })
+        });
+        match finished {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Error::environment(
+                format!("cannot run git in {}: {error}", self.top.display()),
+            )
+            .remedy("install git 2.38 or newer, and check that the directory exists")),
+            finished => finished.map(Captured::from).doing("run git in", &self.top),
+        }
+    }
+
+    fn run_supervised<A: AsRef<OsStr>>(
+        &self,
+        args: &[A],
+        input: Option<&[u8]>,
+    ) -> Result<Captured> {
+        let mut job = Job::new(vec!["git".into()], &self.top, self.timeout);
+        // The supervisor would end what git leaves running in the background, halfway through its work.
+        job.add([
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "maintenance.auto=false",
+            "-c",
+            "gc.auto=0",
+        ])
+        .add(args);
+        for (name, value) in self.variables() {
+            job.set(&name, value);
+        }
+        let _input_file = input.map(|input| job.feed(input)).transpose()?;
+        job.capture(&self.control)
+    }
+
+    /// Runs a command that has to succeed.
+    pub fn bytes<A: AsRef<OsStr>>(&self, args: &[A], input: Option<&[u8]>) -> Result<Vec<u8>> {
+        Ok(self.try_bytes(args, input)??)
+    }
+
+    pub fn run<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<String> {
+        Ok(self.try_run(args)??)
+    }
+
+    pub fn try_run<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Result<String, Refusal>> {
+        Ok(self.try_bytes(args, None)?.map(|output| trimmed(&output)))
+    }
+
+    /// Asks a question to which git says "no" with exit code 1.
+    pub fn query<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Option<String>> {
+        match self.try_run(args)? {
+            Err(refusal) if refusal.is_plain_no() => Ok(None),
+            answer => Ok(Some(answer?)),
+        }
+    }
+
+    /// Asks about objects by their ids. Those never change, so each pass need not ask again.
+    pub(super) fn recall<A: AsRef<str>>(&self, args: &[A]) -> Result<Result<Arc<[u8]>, Refusal>> {
+        let args: Vec<&str> = args.iter().map(A::as_ref).collect();
+        let known = self.answers.lock().ok().and_then(|mut answers| {
+            let index = answers.iter().position(|(asked, _)| *asked == args)?;
+            answers.remove(index)
+        });
+        let answer = match known {
+            Some((_, answer)) => Ok(answer),
+            None => self.try_bytes(&args, None)?.map(Arc::from),
+        };
+        if let Ok(answer) = &answer {
+            self.remember(&args, answer.clone());
+        }
+        Ok(answer)
+    }
+
+    pub(super) fn remember<A: AsRef<str>>(&self, args: &[A], answer: Arc<[u8]>) {
+        if let Ok(mut answers) = self.answers.lock() {
+            answers.push_back((
+                args.iter().map(|arg| arg.as_ref().to_owned()).collect(),
+                answer,
+            ));
+            if answers.len() > KEPT_ANSWERS {
+                answers.pop_front();
+            }
+        }
+    }
+}
+
+pub(super) fn trimmed(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end().to_owned()
+}
+
+/// The records of git's `-z` output.
+pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output
+        .split(|byte| *byte == 0)
+        .filter(|record| !record.is_empty())
+}

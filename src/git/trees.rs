@@ -1,0 +1,123 @@
+//! What trees hold, and how they differ.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::command::{Git, records, trimmed};
+use super::ids::{CommitId, TreeId};
+use crate::error::Result;
+
+/// A file that differs between two trees.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// `A`, `M`, `D` or `T`, as git has it.
+    pub kind: char,
+    /// From the top of the checkout.
+    pub path: String,
+    /// The new mode and object id.
+    pub id: String,
+    #[serde(skip)]
+    pub was_executable: bool,
+}
+
+impl Git {
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        Ok(trimmed(&self.recall(&tree_question(commit))??).into())
+    }
+
+    /// Whether `tree` is still there. `git gc` prunes those that no ref leads to.
+    pub fn has_tree(&self, tree: &TreeId) -> Result<bool> {
+        Ok(self.recall(&tree_question(tree))?.is_ok())
+    }
+
+    /// Spares `has_tree` a question about a tree that git has just written.
+    pub(super) fn note_tree(&self, tree: &TreeId) {
+        self.remember(&tree_question(tree), tree.as_bytes().into());
+    }
+
+    pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let output =
+            self.recall(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to])??;
+        let records: Vec<_> = records(&output).map(String::from_utf8_lossy).collect();
+        let change = |pair: &[std::borrow::Cow<str>]| match pair[0].split(' ').collect::<Vec<_>>()[..]
+        {
+            [old_mode, mode, _, id, kind] => Some(Change {
+                kind: kind.chars().next()?,
+                path: pair[1].to_string(),
+                id: format!("{mode} {id}"),
+                was_executable: old_mode == ":100755",
+            }),
+            _ => None,
+        };
+        Ok(records.chunks_exact(2).filter_map(change).collect())
+    }
+
+    /// The content of the file at `path`, from the top.
+    pub fn bytes_at(&self, tree: &TreeId, path: &str) -> Result<Option<Arc<[u8]>>> {
+        Ok(self
+            .recall(&["cat-file", "blob", &format!("{tree}:{path}")])?
+            .ok())
+    }
+
+    /// Empty if there is no such file, or if it is not text.
+    pub fn text_at(&self, tree: &TreeId, path: &str) -> Result<String> {
+        let bytes = self.bytes_at(tree, path)?;
+        Ok(bytes
+            .and_then(|bytes| crate::files::decode(&bytes, path).ok())
+            .unwrap_or_default())
+    }
+
+    /// The difference between two trees, as `options` format it, in `paths` or everywhere.
+    pub fn diff(
+        &self,
+        options: &[&str],
+        from: &TreeId,
+        to: &TreeId,
+        paths: &[&str],
+    ) -> Result<String> {
+        let start = [
+            "--literal-pathspecs",
+            "-c",
+            "core.quotePath=false",
+            "diff-tree",
+            "-r",
+        ];
+        let output = self.bytes(&[&start, options, &[from, to, "--"], paths].concat(), None)?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
+    }
+
+    /// Every file of `tree`: its path, and its mode and object id.
+    pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, String)>> {
+        let output = self.recall(&["ls-tree", "-r", "-z", "--full-tree", tree])??;
+        let file = |record| {
+            String::from_utf8_lossy(record)
+                .split_once('\t')
+                .map(|(id, path)| (path.into(), id.into()))
+        };
+        Ok(records(&output).filter_map(file).collect())
+    }
+
+    /// The id of the file or directory at `path`, from the project's directory.
+    pub fn object_at(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
+        self.query(&[
+            "rev-parse",
+            "-q",
+            "--verify",
+            &format!("{tree}:{}{path}", self.prefix),
+        ])
+    }
+}
+
+fn tree_question(id: &str) -> [String; 4] {
+    [
+        "rev-parse",
+        "--verify",
+        "--end-of-options",
+        &format!("{id}^{{tree}}"),
+    ]
+    .map(str::to_owned)
+}

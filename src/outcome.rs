@@ -1,0 +1,115 @@
+//! The states and reasons that users' scripts rely on.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Cause, Error};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TaskState {
+    #[default]
+    Pending,
+    Reconciling,
+    Converged,
+    Stalled,
+    Invalid,
+    Waiting,
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    Verified,
+    /// There are no gates, and only the agent says that the work is done.
+    MarkersOnly,
+    Merged,
+    /// `task.json` or the archive says so, and nothing was run here.
+    Completed,
+    UntilReached,
+    IterationsExhausted,
+    NoChange,
+    BudgetExceeded,
+    Rejected,
+    UnstableGate,
+    AgentFailed,
+    NeedsHuman,
+    InvalidInput,
+    Dependency,
+    Approval,
+    ProtectedChange,
+    Suspended,
+    Locked,
+    AgentUnavailable,
+    AuthFailed,
+    RetriesExhausted,
+    GateError,
+    SetupFailed,
+    DeliveryFailed,
+}
+
+/// Where a task has come to rest, and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl TaskState {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Converged | Self::Pending | Self::Reconciling => 0,
+            Self::Stalled => 1,
+            Self::Invalid => 2,
+            Self::Waiting => 3,
+            Self::Blocked => 4,
+        }
+    }
+}
+
+impl Reason {
+    pub fn state(self) -> TaskState {
+        use Reason::*;
+        match self {
+            Verified | MarkersOnly | Merged | Completed => TaskState::Converged,
+            UntilReached => TaskState::Pending,
+            IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
+            | AgentFailed | NeedsHuman => TaskState::Stalled,
+            InvalidInput => TaskState::Invalid,
+            Dependency | Approval | ProtectedChange | Suspended | Locked => TaskState::Waiting,
+            AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed
+            | DeliveryFailed => TaskState::Blocked,
+        }
+    }
+}
+
+impl Outcome {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+        }
+    }
+
+    /// An error of the user's input, or else of the environment with the given reason.
+    pub fn of_error(error: &Error, otherwise: Reason) -> Self {
+        Self::new(
+            if error.cause == Cause::Input {
+                Reason::InvalidInput
+            } else {
+                otherwise
+            },
+            error.to_string(),
+        )
+    }
+
+    pub fn headline(&self) -> String {
+        headline(self.reason.state(), Some(self.reason))
+    }
+}
+
+/// `Stalled (NoChange)`, or the state alone where the reason adds nothing.
+pub fn headline(state: TaskState, reason: Option<Reason>) -> String {
+    match reason {
+        None | Some(Reason::Verified | Reason::InvalidInput) => format!("{state:?}"),
+        Some(reason) => format!("{state:?} ({reason:?})"),
+    }
+}

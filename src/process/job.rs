@@ -1,0 +1,311 @@
+//! One child process: how it is started, followed and stopped.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+use tokio::io::AsyncReadExt;
+
+use super::capture::{Log, Stream};
+use super::control::{self, Control};
+use super::{secrets, supervisor, sweep};
+use crate::error::{Doing, Error, Result};
+use crate::text;
+
+/// Set by git for its hooks; a child that kept them would work on the wrong checkout.
+pub const GIT_LOCATION_VARIABLES: [&str; 5] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_COMMON_DIR",
+];
+/// How long output may keep coming once the supervisor has gone.
+const DRAIN: Duration = Duration::from_secs(2);
+const READ_BYTES: usize = 64 << 10;
+/// The most that is kept of a captured job's standard error, where hooks may print without end.
+const CAPTURED_ERROR_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Channel {
+    Stdout,
+    Stderr,
+}
+
+/// Gets a job's output, and says whether the job may go on.
+type OnOutput<'a, T> = &'a mut dyn FnMut(Channel, &T) -> ControlFlow<()>;
+
+pub struct Job {
+    pub argv: Vec<OsString>,
+    pub dir: PathBuf,
+    /// `None` removes a variable.
+    pub env: Vec<(String, Option<OsString>)>,
+    pub stdin: Option<PathBuf>,
+    pub timeout: Duration,
+    /// A file to touch once the last process has ended, even if the controller is dead by then.
+    pub stamp: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// Death by a signal is 128 plus its number, as in a shell.
+    Code(i32),
+    TimedOut(Duration),
+}
+
+/// The end of a job whose output is for people and agents.
+pub struct Finished {
+    pub exit: Exit,
+    /// The head and tail of each stream, with secrets hidden.
+    pub stdout: String,
+    pub stderr: String,
+    pub seconds: f64,
+}
+
+/// The end of a job whose output is data.
+pub struct Captured {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Job {
+    pub fn new(argv: Vec<OsString>, dir: &Path, timeout: Duration) -> Self {
+        Self {
+            argv,
+            dir: dir.to_owned(),
+            env: Vec::new(),
+            stdin: None,
+            timeout,
+            stamp: None,
+        }
+    }
+
+    pub fn shell(command: &str, dir: &Path, timeout: Duration) -> Self {
+        Self::new(vec!["sh".into(), "-c".into(), command.into()], dir, timeout)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.to_owned(), Some(value.into())));
+    }
+
+    /// Sets a variable unless the user has.
+    pub fn set_default(&mut self, name: &str, value: &str) {
+        if std::env::var_os(name).is_none() {
+            self.set(name, value);
+        }
+    }
+
+    pub fn add(&mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
+        self.argv
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    /// Gives the job `input` on its standard input. The file must be kept until the job has run.
+    pub fn feed(&mut self, input: &[u8]) -> Result<NamedTempFile> {
+        let mut file = NamedTempFile::new().doing("create a file in", &std::env::temp_dir())?;
+        file.write_all(input).doing("write", file.path())?;
+        self.stdin = Some(file.path().to_owned());
+        Ok(file)
+    }
+
+    /// Runs to the end, with its output in the file `log`.
+    pub fn run(&self, log: &Path, control: &Control) -> Result<Finished> {
+        self.stream(log, control, &mut |_, _| ControlFlow::Continue(()))
+    }
+
+    /// As `run`, until `on_lines` says to stop. That gets the output in whole lines.
+    pub fn stream(
+        &self,
+        log: &Path,
+        control: &Control,
+        on_lines: OnOutput<str>,
+    ) -> Result<Finished> {
+        let started = Instant::now();
+        let mut log = Log::create(log, secrets::Redactor::with(&self.env))?;
+        let mut streams = [Stream::default(), Stream::default()];
+        let exit = self.supervise(control, &mut |channel, bytes| {
+            on_lines(channel, &streams[channel as usize].take(bytes, &mut log))
+        })?;
+        log.finish()?;
+        let [stdout, stderr] = streams.map(|stream| stream.excerpt());
+        Ok(Finished {
+            exit,
+            stdout,
+            stderr,
+            seconds: started.elapsed().as_secs_f64(),
+        })
+    }
+
+    /// Runs to the end, and keeps the output as it is.
+    pub fn capture(&self, control: &Control) -> Result<Captured> {
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let exit = self.supervise(control, &mut |channel, bytes| {
+            match channel {
+                Channel::Stdout => stdout.extend(bytes),
+                Channel::Stderr => stderr.extend(bytes),
+            }
+            if stderr.len() > 2 * CAPTURED_ERROR_BYTES {
+                stderr.drain(..CAPTURED_ERROR_BYTES);
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(Captured {
+            exit,
+            stdout,
+            stderr,
+        })
+    }
+
+    /// `on_output` gets an empty slice when a stream ends.
+    fn supervise(&self, control: &Control, on_output: OnOutput<[u8]>) -> Result<Exit> {
+        control.check()?;
+        tracing::debug!(dir = %self.dir.display(), "run {}", secrets::redact(&format!("{:?}", self.argv)));
+        let exit = control::runtime()?.block_on(self.follow(control, on_output))?;
+        control.check()?;
+        Ok(exit)
+    }
+
+    fn command(&self, control: &Control) -> Result<tokio::process::Command> {
+        let supervisor =
+            supervisor::command(self.stdin.as_deref(), self.stamp.as_deref(), &self.argv)?;
+        let mut command = tokio::process::Command::from(supervisor);
+        command
+            .current_dir(&self.dir)
+            .env("PWD", &self.dir)
+            .env(control.marker(), "1");
+        for name in GIT_LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Ok(command)
+    }
+
+    async fn follow(&self, control: &Control, on_output: OnOutput<'_, [u8]>) -> Result<Exit> {
+        let mut child = self
+            .command(control)?
+            .spawn()
+            .doing("start a process in", &self.dir)?;
+        // The supervisor stops everything when this pipe closes, which our own death does too.
+        let mut lifeline = child.stdin.take();
+        let (Some(mut stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take())
+        else {
+            return Err(Error::environment("a child process has no output pipes"));
+        };
+        let mut out = Vec::with_capacity(READ_BYTES);
+        let mut err = Vec::with_capacity(READ_BYTES);
+        let mut is_open = [true, true];
+        let mut status = None;
+        let mut timed_out = false;
+        let deadline = tokio::time::sleep(self.timeout);
+        tokio::pin!(deadline);
+        while status.is_none() || is_open.contains(&true) {
+            let channel = tokio::select! {
+                _ = stdout.read_buf(&mut out), if is_open[0] => Channel::Stdout,
+                _ = stderr.read_buf(&mut err), if is_open[1] => Channel::Stderr,
+                ended = child.wait(), if status.is_none() => {
+                    let ended = ended.doing("wait for a process in", &self.dir)?;
+                    if ended.signal().is_some() {
+                        sweep::end_marked(control.marker(), Duration::ZERO)?;
+                    }
+                    status = Some(ended);
+                    deadline.as_mut().reset(tokio::time::Instant::now() + DRAIN);
+                    continue;
+                }
+                () = &mut deadline, if lifeline.is_some() || status.is_some() => {
+                    if status.is_some() {
+                        break;
+                    }
+                    timed_out = true;
+                    lifeline = None;
+                    continue;
+                }
+                () = control.cancelled(), if lifeline.is_some() => {
+                    lifeline = None;
+                    continue;
+                }
+            };
+            let bytes = match channel {
+                Channel::Stdout => &mut out,
+                Channel::Stderr => &mut err,
+            };
+            is_open[channel as usize] = !bytes.is_empty();
+            if on_output(channel, bytes).is_break() {
+                lifeline = None;
+            }
+            bytes.clear();
+        }
+        Ok(if timed_out {
+            Exit::TimedOut(self.timeout)
+        } else {
+            status.map_or(Exit::Code(1), Exit::from)
+        })
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self::Code(
+            status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
+        )
+    }
+}
+
+impl From<std::process::Output> for Captured {
+    fn from(output: std::process::Output) -> Self {
+        Self {
+            exit: output.status.into(),
+            stdout: output.stdout,
+            stderr: output.stderr,
+        }
+    }
+}
+
+impl Exit {
+    pub fn ok(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::TimedOut(limit) => {
+                write!(f, "timed out after {}", humantime::format_duration(*limit))
+            }
+        }
+    }
+}
+
+impl Finished {
+    /// Both excerpts as plain text; neither stream can crowd out the other.
+    pub fn output(&self) -> String {
+        let streams = [self.stdout.trim_end(), self.stderr.trim_end()];
+        text::printable(
+            &streams
+                .into_iter()
+                .filter(|stream| !stream.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
+    }
+}

@@ -1,0 +1,86 @@
+//! What an action has to work with.
+
+use crate::error::{Error, Result};
+use crate::forge::{self, Forge};
+use crate::git::{Git, Scan, Workspace, ref_component};
+use crate::process::Control;
+use crate::project::Project;
+use crate::reconcile::desired::Desired;
+use crate::reconcile::fact::Fact;
+use crate::reconcile::observe::Opened;
+use crate::reconcile::observed::{Observed, ObservedWorkspace};
+use crate::reconcile::state::{State, Worktree};
+use crate::reconcile::store::Store;
+
+pub struct Actor<'a> {
+    pub project: &'a Project,
+    /// The user's checkout.
+    pub git: Git,
+    pub control: &'a Control,
+    pub store: &'a Store,
+    pub desired: &'a Desired,
+    /// As it was when the action was decided.
+    pub state: &'a State,
+    pub observed: &'a Observed,
+    pub opened: Option<Opened>,
+    /// The workspace as the action has left it, if the action ended with a look at it.
+    pub left: Option<Scan>,
+}
+
+/// The refs of a task that no branch listing shows and no push sends.
+pub struct PrivateRefs {
+    /// In place: the tree that the task started with.
+    pub start: String,
+    /// Every tree that the workspace has had.
+    pub snapshots: String,
+}
+
+pub fn private_refs(task: &str) -> PrivateRefs {
+    let folder = format!("refs/trellis/{}", ref_component(task));
+    PrivateRefs {
+        start: format!("{folder}/start"),
+        snapshots: format!("{folder}/snapshots"),
+    }
+}
+
+impl<'a> Actor<'a> {
+    pub(super) fn workspace(&self) -> Result<&Workspace> {
+        Ok(&self.opened.as_ref().ok_or_else(no_workspace)?.workspace)
+    }
+
+    pub(super) fn scan(&self) -> Result<&Scan> {
+        Ok(&self.opened.as_ref().ok_or_else(no_workspace)?.scan)
+    }
+
+    pub(super) fn found(&self) -> Result<&'a ObservedWorkspace> {
+        self.observed.workspace.as_ref().ok_or_else(no_workspace)
+    }
+
+    pub(super) fn worktree(&self) -> Result<&'a Worktree> {
+        self.state.placement.worktree().ok_or_else(no_workspace)
+    }
+
+    pub(super) fn refs(&self) -> PrivateRefs {
+        private_refs(&self.desired.task.name)
+    }
+
+    /// The forge behind `remote`, if it is one that we know.
+    pub(super) fn forge(&self, remote: &str) -> Result<Option<Box<dyn Forge + 'a>>> {
+        forge::connect(&self.git, remote, &self.desired.config, self.control)
+    }
+
+    /// Whether the workspace is still one, after a run that could have removed it.
+    pub(super) fn is_intact(&self, workspace: &Workspace) -> bool {
+        self.state.placement.is_in_place() || workspace.git.is_still_linked()
+    }
+
+    /// Reports `fact`, and that the workspace is as it was found.
+    pub(super) fn touching_nothing(&mut self, fact: Fact) -> Fact {
+        self.left = self.opened.take().map(|opened| opened.scan);
+        fact
+    }
+}
+
+pub(super) fn no_workspace() -> Error {
+    Error::environment("the task's workspace has disappeared")
+}

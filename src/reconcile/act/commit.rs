@@ -1,0 +1,109 @@
+//! Commits the verified tree on the task's branch.
+
+use std::time::Duration;
+
+use super::actor::Actor;
+use crate::config::PhaseName;
+use crate::error::{Error, Result};
+use crate::git::{CommitId, TreeId};
+use crate::process::secrets;
+use crate::reconcile::fact::{DeliveryFact, Fact};
+use crate::reconcile::state::Merge;
+use crate::{files, text};
+
+impl Actor<'_> {
+    /// Uses `git commit`, so that the user's hooks and signing apply.
+    pub(super) fn commit(
+        &mut self,
+        tree: &TreeId,
+        merge: Option<&Merge>,
+        timeout: Duration,
+    ) -> Result<DeliveryFact> {
+        let workspace = self.workspace()?;
+        let git = &workspace.git;
+        let merge_head = git.git_dir.join("MERGE_HEAD");
+        // An agent's unfinished merge must not give the commit another parent.
+        if merge_head.exists() {
+            git.run(&["merge", "--quit"])?;
+        }
+        if let Some(merge) = merge {
+            files::write(&merge_head, format!("{}\n", merge.commit))?;
+        }
+        git.run(&["read-tree", "--reset", "-i", tree])?;
+        let commit = ["commit", "-q", "--cleanup=whitespace", "-F", "-"];
+        let committed = git
+            .with_timeout(timeout)
+            .try_bytes(&commit, Some(self.message(merge)?.as_bytes()))?;
+        let after = workspace.scan()?;
+        let holds_other =
+            committed.is_ok() && after.head.as_ref().is_none_or(|head| head.tree != *tree);
+        let hook_changed_files = holds_other || after.tree != *tree;
+        self.left = Some(after);
+        if hook_changed_files {
+            self.control
+                .note("a commit hook changed the files, so they are verified again");
+        } else if let Err(refusal) = committed {
+            return Err(Error::from(refusal)
+                .remedy("mend what git names, then run the same command; the work is kept"));
+        }
+        Ok(DeliveryFact::Committed { hook_changed_files })
+    }
+
+    pub(super) fn deliver(
+        &mut self,
+        phase: Option<PhaseName>,
+        commit: Option<CommitId>,
+    ) -> Result<Fact> {
+        if let Some(commit) = &commit {
+            self.control.note(format!(
+                "the branch is at {}, which holds exactly this tree",
+                commit.short()
+            ));
+            let left_out = self.scan()?.left_out();
+            if !left_out.is_empty() && self.found()?.fresh.is_none() {
+                let paths = text::one_line(&left_out.join(", "), 200);
+                self.control.warn(format!(
+                    "the gates saw files that are not in the commit: {paths}. `clean_verify: true` proves it without them"
+                ));
+            }
+        }
+        Ok(self.touching_nothing(DeliveryFact::Delivered { phase, commit }.into()))
+    }
+
+    /// Why this tree is not proven, if it is not.
+    pub(super) fn doubt(&self) -> Result<Option<String>> {
+        let found = self.found()?;
+        if found.gates.0.is_empty() {
+            return Ok(Some("there are no gates".to_owned()));
+        }
+        let mut reports = [&found.gates].into_iter().chain(&found.fresh);
+        Ok(reports
+            .find(|report| !report.passed())
+            .map(|report| report.failure()))
+    }
+
+    fn message(&self, merge: Option<&Merge>) -> Result<String> {
+        let task = &self.desired.task;
+        let names: Vec<String> = self
+            .desired
+            .config
+            .gates
+            .iter()
+            .map(|gate| text::one_line(&gate.name, 60))
+            .collect();
+        let proof = self
+            .doubt()?
+            .map_or(names.join(", "), |doubt| format!("unverified; {doubt}"));
+        let opening = match (merge, task.text("description")) {
+            (Some(merge), _) => format!("Merge {}", merge.from),
+            (None, Some(description)) => {
+                format!("{}\n\n{}", task.subject(), text::printable(description))
+            }
+            (None, None) => task.subject(),
+        };
+        Ok(secrets::redact(&format!(
+            "{opening}\n\nTask: {}\nGates: {proof}\n",
+            task.name
+        )))
+    }
+}

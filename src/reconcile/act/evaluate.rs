@@ -1,0 +1,107 @@
+//! Runs the task's gates, on its workspace or in a scratch worktree.
+
+use super::actor::Actor;
+use crate::config::Gate;
+use crate::error::{Error, Result};
+use crate::gate::scratch::Scratch;
+use crate::gate::{self, Content, Evaluation, Reuse, Subject};
+use crate::reconcile::action::Target;
+use crate::reconcile::fact::WorkspaceFact;
+use crate::text;
+
+/// How many of the files that the gates keep rewriting are named.
+const NAMED_FILES: usize = 5;
+
+impl Actor<'_> {
+    pub(super) fn evaluate(&mut self, target: &Target) -> Result<WorkspaceFact> {
+        let gates = &self.desired.config.gates;
+        match target {
+            Target::Workspace => return self.evaluate_workspace(),
+            Target::Replay(content) => {
+                self.control.note("protected files changed; replaying the gates with them as the branch point has them");
+                self.evaluate_in_scratch(gates, content)?;
+            }
+            Target::FreshCheckout(content) => {
+                self.control.note("running the gates on a fresh checkout");
+                self.evaluate_in_scratch(gates, content)?;
+            }
+            Target::WithoutChange {
+                gate: name,
+                content,
+            } => {
+                self.control.note(format!(
+                    "gate {} could not start; trying it without the change",
+                    text::one_line(name, 60)
+                ));
+                let alone: Vec<Gate> = gates
+                    .iter()
+                    .filter(|gate| gate.name == *name)
+                    .map(Gate::alone)
+                    .collect();
+                self.evaluate_in_scratch(&alone, content)?;
+            }
+        }
+        Ok(WorkspaceFact::Evaluated { unsettled: None })
+    }
+
+    fn evaluation<'a>(&'a self, gates: &'a [Gate]) -> Result<Evaluation<'a>> {
+        let store = gate::Store {
+            dir: &self.workspace()?.evidence,
+            gates,
+            reuse: Reuse::Cached,
+        };
+        // One at a time: a formatter may be among them, and tasks already run side by side.
+        Ok(Evaluation {
+            store,
+            jobs: 1,
+            control: self.control,
+        })
+    }
+
+    fn evaluate_workspace(&mut self) -> Result<WorkspaceFact> {
+        let workspace = self.workspace()?;
+        let before = self.scan()?;
+        if !self.state.placement.is_in_place() {
+            workspace.stage_new_files(before)?;
+        }
+        let evaluation = self.evaluation(&self.desired.config.gates)?;
+        let evaluated = evaluation.evaluate(Subject::Workspace(workspace, before.clone()))?;
+        let mut unsettled = None;
+        if let Some(after) = &evaluated.scan
+            && !evaluated.report.is_complete()
+        {
+            let changes = workspace.git.changes(&before.tree, &after.tree)?;
+            unsettled = Some(
+                changes
+                    .into_iter()
+                    .take(NAMED_FILES)
+                    .map(|change| change.path)
+                    .collect(),
+            );
+        }
+        if self.is_intact(workspace) {
+            self.left = evaluated.scan;
+        }
+        Ok(WorkspaceFact::Evaluated { unsettled })
+    }
+
+    fn evaluate_in_scratch(&self, gates: &[Gate], content: &Content) -> Result<()> {
+        let setup = &self.desired.config.worktree;
+        let scratch = Scratch {
+            project: self.project,
+            git: &self.git,
+            setup,
+            control: self.control,
+            is_kept: true,
+        };
+        let evaluated = self
+            .evaluation(gates)?
+            .evaluate(Subject::Scratch(&scratch, content))?;
+        // The next pass would only ask for the same again.
+        if !evaluated.report.is_complete() {
+            return Err(Error::environment("the gates' results could not be stored")
+                .remedy("see that .trellis/.runtime can be written, then run the same command"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+//! Makes a task's worktree, and makes it again when it has been lost.
+
+use std::path::{Path, PathBuf};
+
+use super::actor::{Actor, no_workspace};
+use crate::error::{Doing, Error, Result};
+use crate::files;
+use crate::gate::setup::{self, worktrees_folder};
+use crate::gate::shell::Shape;
+use crate::git::{TreeId, Workspace};
+use crate::project::SPEC;
+use crate::reconcile::fact::WorkspaceFact;
+use crate::reconcile::observe::open_workspace;
+use crate::reconcile::state::{Stage, Worktree};
+
+impl Actor<'_> {
+    /// Where the worktree is or will be. One that this task had before is taken over with its files.
+    pub(super) fn find_room(
+        &self,
+        branch: &str,
+        earlier: Option<&Path>,
+    ) -> Result<(PathBuf, Stage)> {
+        let git = &self.git;
+        let top = worktrees_folder(self.project, git, &self.desired.config.worktree)?
+            .join(&self.desired.task.name);
+        if git.open_linked(&top)?.is_some() {
+            return Ok((top, Stage::CheckedOut));
+        }
+        if let Some(holder) = git.checkout_of(branch)?.filter(|holder| *holder != top) {
+            let was_ours = Some(&*holder) == earlier && holder != git.top;
+            if was_ours && !holder.exists() {
+                git.remove_worktree(&holder)?;
+            } else if was_ours && git.open_linked(&holder)?.is_some() {
+                return Ok((holder, Stage::CheckedOut));
+            } else {
+                return Err(Error::environment(format!(
+                    "the branch `{branch}` is checked out in {}",
+                    holder.display()
+                ))
+                .remedy(
+                    "switch that checkout to another branch, or run the task there with --in-place",
+                ));
+            }
+        }
+        if files::has_entries(&top)? {
+            let aside = PathBuf::from(format!(
+                "{}.kept-{}",
+                top.display(),
+                jiff::Timestamp::now().as_second()
+            ));
+            std::fs::rename(&top, &aside).doing("move", &top)?;
+            self.control.warn(format!(
+                "{} was no working worktree; its files are now in {}",
+                top.display(),
+                aside.display()
+            ));
+        }
+        Ok((top, Stage::Planned))
+    }
+
+    pub(super) fn find_worktree(&self) -> Result<WorkspaceFact> {
+        let worktree = self.worktree()?;
+        if self.git.repair_worktree(&worktree.top)?.is_some() {
+            return Ok(WorkspaceFact::WorktreeFound {
+                top: worktree.top.clone(),
+                stage: worktree.stage,
+            });
+        }
+        self.control
+            .note("the worktree is gone; making it again from the last saved tree");
+        let (top, stage) = self.find_room(&worktree.branch, Some(&worktree.top))?;
+        Ok(WorkspaceFact::WorktreeFound { top, stage })
+    }
+
+    pub(super) fn check_out(&self) -> Result<WorkspaceFact> {
+        let Worktree {
+            top,
+            branch,
+            base,
+            point,
+            ..
+        } = self.worktree()?;
+        let known = &self.state.seen.head;
+        let head = self
+            .git
+            .branch_tip(branch)?
+            .unwrap_or_else(|| known.clone());
+        files::remove(&Workspace::evidence_dir(&self.project.runtime(), top))?;
+        let git = self.git.add_worktree(top, &head)?;
+        git.attach(branch, &head)
+            .map_err(|error| match error.remedy {
+                Some(_) => error,
+                None => error.remedy(
+                    "if another branch is in the way, set `branch` in task.json to a new name",
+                ),
+            })?;
+        if let Some(snapshot) = &self.state.history.snapshot
+            && head == *known
+        {
+            if git.has_tree(&snapshot.tree)? {
+                git.check_out_tree(&snapshot.tree)?;
+                git.run(&["read-tree", "--reset", &head])?;
+            } else {
+                self.control.warn("the last saved tree is no longer in the repository; the worktree has only the branch");
+            }
+        }
+        self.control.note(format!(
+            "worktree {} on {branch}, from {base} at {}",
+            top.display(),
+            point.commit.short()
+        ));
+        Ok(WorkspaceFact::CheckedOut { head })
+    }
+
+    pub(super) fn set_up(&self) -> Result<WorkspaceFact> {
+        let worktree = self.worktree()?;
+        let settings = &self.desired.config.worktree;
+        let workspace = open_workspace(self.project, &self.git, &self.state.placement)?
+            .ok_or_else(no_workspace)?;
+        self.project.claim(&workspace.git.dir())?;
+        let spec_seed = self.copy_specs(worktree, &workspace)?;
+        setup::copy_local_files(self.project, settings, &workspace, self.control)?;
+        if !settings.post_create.is_empty() {
+            setup::run_commands(settings, &workspace, workspace.scan()?, self.control)?;
+        }
+        self.warn_of_uncommitted_scripts(worktree)?;
+        Ok(WorkspaceFact::SetUp { spec_seed })
+    }
+
+    /// Brings in the specs if the base does not track them, and returns their tree.
+    fn copy_specs(&self, worktree: &Worktree, workspace: &Workspace) -> Result<Option<TreeId>> {
+        if !worktree.local.iter().any(|path| path == SPEC) {
+            return Ok(None);
+        }
+        let source = self.project.root.join(SPEC);
+        let copy = workspace.git.dir().join(SPEC);
+        if source.is_dir() && !copy.exists() {
+            files::copy(&source, &copy)?;
+            // In a worktree made anew, the edits that were saved from the last one come back, if they still fit.
+            let patch = self.store.spec_patch_file();
+            if patch.exists() {
+                let _applied = workspace
+                    .git
+                    .try_run(&["apply".as_ref(), patch.as_os_str()])?;
+            }
+        }
+        self.git.tree_of_folder(SPEC).map(Some)
+    }
+
+    fn warn_of_uncommitted_scripts(&self, worktree: &Worktree) -> Result<()> {
+        for script in self
+            .desired
+            .config
+            .gates
+            .iter()
+            .flat_map(|gate| Shape::of(&gate.run).scripts)
+        {
+            let is_copied = worktree
+                .local
+                .iter()
+                .any(|path| Path::new(&script).starts_with(path));
+            let file = self.project.root.join(&script);
+            if is_copied || file.is_symlink() || !file.is_file() {
+                continue;
+            }
+            let here =
+                self.git
+                    .run(&["hash-object", "--", &format!("{}{script}", self.git.prefix)])?;
+            if Some(here) != self.git.object_at(&worktree.point.tree, &script)? {
+                let problem = format!(
+                    "a gate runs {script}, which is not committed on {} as it is here",
+                    worktree.base
+                );
+                self.control.warn(format!(
+                    "{problem}; the worktree has only what is committed"
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,284 @@
+//! What `decide` can ask for. An action carries every choice, so that carrying it out takes none.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::state::Merge;
+use crate::config::{Phase, PhaseName, Role, Work};
+use crate::event::Count;
+use crate::gate::Content;
+use crate::git::{Change, CommitId, TreeId};
+use crate::outcome::{Outcome, Reason};
+
+#[derive(Debug, Clone)]
+#[cfg_attr(test, derive(strum::IntoStaticStr, strum::VariantNames))]
+pub enum Action {
+    /// Choose the task's place. The `adopted` phases were completed in another checkout.
+    Start {
+        origin: Origin,
+        adopted: Vec<PhaseName>,
+    },
+    /// Make the worktree's files.
+    CheckOut,
+    SetUp,
+    /// Mend the link to a worktree that is gone, or choose a place to make it again.
+    FindWorktree,
+    /// Give the task's branch the name that `task.json` now has for it.
+    RenameBranch {
+        to: String,
+    },
+    /// Go over to the base that `task.json` now names.
+    ChangeBase {
+        to: String,
+    },
+    /// Start the private refs afresh, since commits of theirs are lost.
+    ResetSnapshots,
+    /// Save the workspace's tree, and take the world as it is for the new normal.
+    Acknowledge {
+        drift: Drift,
+        head: HeadMove,
+    },
+    /// Run the gates.
+    Evaluate(Target),
+    /// The gates pass, so a later failure gets check rounds again.
+    EndEscalation,
+    Dispatch(Box<Dispatch>),
+    /// Commit the verified tree, as a merge if one is given.
+    Commit {
+        tree: TreeId,
+        merge: Option<Merge>,
+        timeout: Duration,
+    },
+    /// Take the branch's tip for the result. A draft completes no phase, and in place there is no commit.
+    Deliver {
+        phase: Option<PhaseName>,
+        commit: Option<CommitId>,
+    },
+    Push {
+        remote: String,
+        commit: CommitId,
+        timeout: Duration,
+    },
+    /// Open or update the pull request.
+    Publish {
+        remote: String,
+        is_verified: bool,
+    },
+    /// Leave the commit unpublished, as `--no-push` asks.
+    KeepLocal,
+    /// Ask the remote, and the forge if there is a pull request, for news.
+    Poll(Option<ForgeQuestion>),
+    /// Suspend the task, since its pull request was closed.
+    Suspend,
+    /// Begin to merge this commit of the base into the branch.
+    MergeBase {
+        commit: CommitId,
+    },
+    /// Go over to the real base, since the task that this one is stacked on has been merged.
+    Unstack,
+    /// Put the result of the merge that was begun into the workspace.
+    ApplyMerge(Merge),
+    /// Record that the base holds the delivered commit.
+    Complete,
+    /// The rest is for the cluster's executor.
+    Delegate,
+    Wait {
+        until: Timestamp,
+        why: String,
+    },
+    Stop(Stop),
+}
+
+/// What a task starts from.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Origin {
+    /// The user's checkout as it is.
+    InPlace,
+    Base,
+    /// This tip of the base, which holds all of the task's dependencies.
+    Tip(CommitId),
+    /// The branch of this task, which has converged.
+    Stacked {
+        task: String,
+        branch: String,
+    },
+}
+
+/// Why the world differs from what was last seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Drift {
+    /// Something of ours ran, as its intent says.
+    OwnRun,
+    Documents,
+    Gates,
+    Code,
+    /// Nothing differs, but no snapshot holds the tree.
+    Unsaved,
+}
+
+/// What becomes of the branch's tip when the workspace is acknowledged.
+#[derive(Debug, Clone, PartialEq)]
+pub enum HeadMove {
+    /// It is where it was, or at a commit of ours that has the verified tree.
+    Keep(CommitId),
+    /// A person moved it here. Their commit may bring in some of the base.
+    Adopt(CommitId),
+    /// It goes back to where it was, and the files stay. The text tells the user why.
+    Restore(Option<String>),
+    /// In place an agent moved it here, and it is not ours to put back.
+    Leave(CommitId),
+}
+
+/// What the gates are run on.
+#[derive(Debug, Clone)]
+pub enum Target {
+    Workspace,
+    /// The change without its edits to protected files.
+    Replay(Content),
+    /// The change with nothing that git ignores.
+    FreshCheckout(Content),
+    /// The branch point, with this gate alone.
+    WithoutChange {
+        gate: String,
+        content: Content,
+    },
+}
+
+/// What to ask about a pull request, beside whether it is open.
+#[derive(Debug, Clone)]
+pub struct ForgeQuestion {
+    pub number: u64,
+    pub wants_comments: bool,
+    /// The commit whose failing checks are wanted.
+    pub checks_of: Option<CommitId>,
+}
+
+/// The task has come to rest.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stop {
+    pub outcome: Outcome,
+    /// What `approve` would accept.
+    pub awaited: Option<Awaited>,
+}
+
+/// Something that waits for a person's approval, in a workspace that holds `tree`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Awaited {
+    Phase {
+        tree: TreeId,
+        phase: PhaseName,
+    },
+    ProtectedFiles {
+        tree: TreeId,
+        changes: Vec<Change>,
+    },
+    /// An edit to our configuration, as a diff.
+    Configuration {
+        tree: TreeId,
+        diff: String,
+    },
+}
+
+/// One run of an agent, or of a phase's command.
+#[derive(Debug, Clone)]
+pub struct Dispatch {
+    pub phase: Phase,
+    pub purpose: Purpose,
+    /// `None` for a command.
+    pub agent: Option<String>,
+    pub count: Count,
+    /// What the round is to mend.
+    pub failure: Option<String>,
+}
+
+/// Each has a count and a cap of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Phase,
+    Debug,
+    /// Restore the protected files, or explain.
+    Challenge,
+    /// Resolve a merge's conflicts.
+    Resolve,
+    /// Answer the pull request's failing checks and review comments.
+    Feedback,
+}
+
+impl Action {
+    pub fn stop(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Stop(Stop {
+            outcome: Outcome::new(reason, message),
+            awaited: None,
+        })
+    }
+}
+
+impl Awaited {
+    pub fn tree(&self) -> &TreeId {
+        let (Self::Phase { tree, .. }
+        | Self::ProtectedFiles { tree, .. }
+        | Self::Configuration { tree, .. }) = self;
+        tree
+    }
+}
+
+impl Display for Awaited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Phase { phase, tree } => write!(f, "tree {} for {phase}", tree.short()),
+            Self::Configuration { .. } => f.write_str("the change to the configuration"),
+            Self::ProtectedFiles { changes, .. } => {
+                let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+                write!(f, "the change to {}", paths.join(", "))
+            }
+        }
+    }
+}
+
+impl Dispatch {
+    pub fn role(&self) -> Option<Role> {
+        match self.phase.work {
+            Work::Agent(_) if self.purpose == Purpose::Debug => Some(Role::Debug),
+            Work::Agent(role) => Some(role),
+            _ => None,
+        }
+    }
+
+    /// The name that its conversation and usage are kept under.
+    pub fn label(&self) -> &str {
+        match self.purpose {
+            Purpose::Phase | Purpose::Challenge => &self.phase.name,
+            Purpose::Debug => "debug",
+            Purpose::Resolve => "resolve",
+            Purpose::Feedback => "feedback",
+        }
+    }
+
+    /// The event with which it starts. `runner` names what runs it.
+    pub fn started(&self, runner: String) -> crate::event::Event {
+        let count = (self.purpose != Purpose::Challenge).then_some(self.count);
+        crate::event::Event::RunStarted {
+            phase: self.label().to_owned(),
+            round: self.round_text(),
+            runner,
+            count,
+        }
+    }
+
+    fn round_text(&self) -> String {
+        match self.purpose {
+            Purpose::Challenge => "protected files".to_owned(),
+            _ if self.phase.until_verified => format!("round {}", self.count),
+            _ => format!("attempt {}", self.count),
+        }
+    }
+}
+
+impl Display for Dispatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.label(), self.round_text())
+    }
+}

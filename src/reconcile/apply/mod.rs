@@ -1,0 +1,94 @@
+//! What each fact means for the state. This is the only code that writes a `State`.
+//!
+//! It is pure, like `decide`, so that the simulation runs the real rules.
+
+mod cluster;
+mod delivery;
+mod runs;
+mod workspace;
+
+use super::action::Awaited;
+use super::fact::{Fact, Steering};
+use super::state::{Attempts, Command, State};
+use crate::agent::provider::Faults;
+use crate::outcome::TaskState;
+
+impl State {
+    pub fn apply(&mut self, fact: Fact) {
+        match fact {
+            Fact::CommandStarted { unattended } => {
+                self.command = Command::default();
+                // A person who runs the task has handed it back.
+                if !unattended {
+                    self.approvals.is_hand_edited = false;
+                }
+            }
+            Fact::Intended(intent) => {
+                self.intent = Some(intent);
+                self.command.has_acted = true;
+            }
+            Fact::Failed(outcome) => {
+                self.abandon_run();
+                self.command.blocked = Some(outcome);
+            }
+            Fact::Interrupted => self.abandon_run(),
+            Fact::Waited => {}
+            Fact::Reported(reported) => self.history.reported = reported,
+            Fact::Stopped(outcome) => match outcome.reason.state() {
+                TaskState::Blocked => self.command.blocked = Some(outcome),
+                TaskState::Converged => self.resets = 0,
+                _ => {}
+            },
+            Fact::Journaled => self.history.journaled = self.generation.number,
+            Fact::Steered(steering) => self.steer(steering),
+            Fact::Workspace(fact) => self.apply_to_workspace(fact),
+            Fact::Run(fact) => self.apply_to_runs(fact),
+            Fact::Delivery(fact) => self.apply_to_delivery(fact),
+            Fact::Cluster(fact) => self.apply_to_cluster(fact),
+        }
+    }
+
+    fn steer(&mut self, steering: Steering) {
+        match steering {
+            Steering::Retry {
+                hint,
+                from_the_start,
+            } => {
+                self.reset_attempts(self.command.has_acted);
+                self.command.blocked = None;
+                self.command.faults = Faults::default();
+                self.generation.hint = hint;
+                if from_the_start {
+                    self.generation.done.clear();
+                }
+            }
+            Steering::Approve(Awaited::Phase { phase, tree }) => {
+                self.generation.approved_trees.insert(phase, tree);
+            }
+            Steering::Approve(Awaited::ProtectedFiles { changes, .. }) => {
+                self.approvals
+                    .files
+                    .extend(changes.into_iter().map(|change| (change.path, change.id)));
+            }
+            Steering::Approve(Awaited::Configuration { .. }) => self.approvals.guarded = None,
+            Steering::Resume(tree) => {
+                self.approvals.is_hand_edited = false;
+                self.approvals.handed_back = tree;
+            }
+            Steering::Forward(order) => self.forward(order),
+        }
+    }
+
+    /// Starts the counts afresh. A reset that comes while the task is being worked on may be no person's doing, and
+    /// could come again and again, so those are counted.
+    fn reset_attempts(&mut self, interrupts_work: bool) {
+        self.attempts = Attempts::default();
+        self.resets = if interrupts_work {
+            self.resets.saturating_add(1)
+        } else {
+            0
+        };
+        // A run that a crash left unfinished must not bring the old counts back.
+        self.take_refund();
+    }
+}

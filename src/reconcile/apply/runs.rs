@@ -1,0 +1,208 @@
+//! Facts about runs: which of them spend an attempt, and what they complete.
+
+use jiff::Timestamp;
+
+use crate::agent::{Ending, Usage};
+use crate::outcome::{Outcome, Reason};
+use crate::reconcile::action::{Dispatch, Purpose};
+use crate::reconcile::fact::{RunEnded, RunFact};
+use crate::reconcile::state::{Counts, Intent, KEPT_RUNS, Ladder, State};
+use crate::reconcile::status::Run;
+use crate::text;
+
+/// How much of an agent's explanation is kept.
+const EXPLANATION_BYTES: usize = 4000;
+
+impl State {
+    pub(super) fn apply_to_runs(&mut self, fact: RunFact) {
+        match fact {
+            RunFact::Started {
+                dispatch,
+                at,
+                configuration,
+            } => {
+                self.approvals.guarded = configuration;
+                self.start_run(&dispatch, at);
+            }
+            RunFact::Ended(ended) => self.end_run(*ended),
+            RunFact::Used { label, usage } => self.add_usage(label, usage),
+            RunFact::PausesShared(faults) => self.command.faults = faults,
+        }
+    }
+
+    /// Spends the attempt. It is given back if the run turns out not to count.
+    fn start_run(&mut self, dispatch: &Dispatch, at: Timestamp) {
+        self.intent = Some(Intent::Run {
+            refund: Some(self.counts().clone()),
+        });
+        self.command.has_acted = true;
+        let counts = &mut self.attempts.counts;
+        match dispatch.purpose {
+            Purpose::Phase => {
+                *counts
+                    .ladder
+                    .attempts
+                    .entry(dispatch.phase.name.clone())
+                    .or_default() += 1
+            }
+            Purpose::Debug => counts.ladder.debug += 1,
+            Purpose::Challenge => counts.challenges += 1,
+            Purpose::Resolve => counts.resolves += 1,
+            Purpose::Feedback => {
+                counts.feedback += 1;
+                // What this round breaks gets a ladder of its own.
+                counts.ladder = Ladder::default();
+            }
+        }
+        counts.ladder.escalated = dispatch.purpose == Purpose::Debug;
+        if let (Purpose::Phase | Purpose::Debug, Some(failure)) =
+            (dispatch.purpose, &dispatch.failure)
+        {
+            counts
+                .ladder
+                .faced
+                .push((self.seen.tree.clone(), failure.clone()));
+        }
+        let run = Run {
+            number: self.next_run_number(),
+            phase: dispatch.label().to_owned(),
+            role: dispatch.role(),
+            agent: dispatch.agent.clone(),
+            started: at,
+            seconds: 0.0,
+            ending: None,
+            usage: Usage::default(),
+        };
+        let runs = &mut self.history.runs;
+        runs.drain(..runs.len().saturating_sub(KEPT_RUNS - 1));
+        runs.push(run);
+    }
+
+    fn end_run(&mut self, ended: RunEnded) {
+        let RunEnded {
+            dispatch,
+            outcome,
+            at,
+            ..
+        } = &ended;
+        let label = dispatch.label().to_owned();
+        let agent = dispatch.agent.clone().unwrap_or_default();
+        self.add_usage(label.clone(), outcome.usage);
+        if let Some(run) = self.history.runs.last_mut() {
+            run.ending = Some(outcome.ending.summary());
+            run.usage = outcome.usage;
+            run.seconds = at.duration_since(run.started).as_secs_f64();
+        }
+        self.command.faults.record(
+            &agent,
+            &outcome.ending,
+            *at,
+            ended.backoff,
+            ended.jitter_seed,
+        );
+        let refund = self.take_refund().unwrap_or_default();
+        let resumed = self
+            .attempts
+            .conversations
+            .remove(&label)
+            .filter(|old| old.agent == agent);
+        let blocked = match &outcome.ending {
+            Ending::Finished(message) => {
+                if let Some(conversation) = &outcome.conversation {
+                    self.attempts
+                        .conversations
+                        .insert(label, conversation.clone());
+                }
+                return self.finish_run(&ended, message);
+            }
+            // The next run starts a fresh conversation, which may work.
+            Ending::ConversationLost(_) if resumed.is_some() => {
+                self.attempts.counts = refund;
+                return;
+            }
+            Ending::Failed(_) if ended.disk_is_full => {
+                let message =
+                    "the disk is full\n  help: free some disk space and run the same command";
+                Some(Outcome::new(Reason::SetupFailed, message))
+            }
+            Ending::Failed(why) | Ending::ConversationLost(why) => {
+                self.attempts.counts.last_failure = Some(why.clone());
+                self.attempts.counts.last_ended = Some(*at);
+                return;
+            }
+            Ending::Refused(why) => Some(Outcome::new(Reason::AuthFailed, why)),
+            Ending::Unavailable(why) => Some(Outcome::new(Reason::AgentUnavailable, why)),
+            Ending::Transient { .. } | Ending::UsageLimit { .. } => None,
+        };
+        // The provider or the machine failed, so the attempt is given back and the conversation kept.
+        self.attempts.counts = refund;
+        self.command.blocked = blocked;
+        if let Some(old) = resumed {
+            self.attempts
+                .conversations
+                .insert(label, outcome.conversation.clone().unwrap_or(old));
+        }
+    }
+
+    fn finish_run(&mut self, ended: &RunEnded, message: &str) {
+        let RunEnded {
+            dispatch, outcome, ..
+        } = ended;
+        self.attempts.counts.last_failure = None;
+        self.attempts.counts.last_ended = Some(ended.at);
+        if dispatch.phase.until_verified {
+            self.generation.marked.clone_from(&ended.marked);
+        }
+        if let Some(why) = outcome.ending.blocked_reason() {
+            self.attempts.halt = Some(Outcome::new(
+                Reason::NeedsHuman,
+                format!("the agent says: {why}"),
+            ));
+            return;
+        }
+        match dispatch.purpose {
+            Purpose::Phase => {
+                self.generation.done.insert(dispatch.phase.name.clone());
+            }
+            Purpose::Challenge => {
+                self.approvals.explanation = Some(text::printable(text::tail(
+                    message.trim(),
+                    EXPLANATION_BYTES,
+                )));
+            }
+            Purpose::Resolve => {
+                if let Some(merge) = &mut self.delivery.incoming {
+                    merge.is_attended = true;
+                }
+            }
+            Purpose::Feedback => self.delivery.feedback = None,
+            Purpose::Debug => {}
+        }
+    }
+
+    /// Gives the attempt back, for a run that was stopped or could not begin. One that a crash ended stays spent.
+    pub(super) fn abandon_run(&mut self) {
+        if !self.command.has_acted {
+            return;
+        }
+        if let Some(counts) = self.take_refund() {
+            self.attempts.counts = counts;
+            if let Some(run) = self.history.runs.last_mut() {
+                run.ending = Some("interrupted".to_owned());
+            }
+        }
+    }
+
+    /// The counts from before the run that is under way. After this, that run has ended.
+    pub(super) fn take_refund(&mut self) -> Option<Counts> {
+        match &mut self.intent {
+            Some(Intent::Run { refund }) => refund.take(),
+            _ => None,
+        }
+    }
+
+    fn add_usage(&mut self, label: String, usage: Usage) {
+        let total = self.history.usage.entry(label).or_default();
+        *total = *total + usage;
+    }
+}

@@ -1,0 +1,154 @@
+//! Facts about the task's place, and about changes in it.
+
+use crate::gate::MAX_PASSES;
+use crate::outcome::{Outcome, Reason};
+use crate::reconcile::action::Drift;
+use crate::reconcile::fact::{Acknowledged, WorkspaceFact};
+use crate::reconcile::state::{
+    BranchPoint, Generation, Intent, Placement, Progress, Stage, State, Worktree,
+};
+
+impl State {
+    pub(super) fn apply_to_workspace(&mut self, fact: WorkspaceFact) {
+        match fact {
+            WorkspaceFact::Started {
+                placement,
+                seen,
+                adopted,
+                names_delivery,
+            } => {
+                // The base also holds a branch that never had a commit, and that is no merge.
+                let had_work = placement
+                    .worktree()
+                    .is_some_and(|own| names_delivery || seen.head != own.point.commit);
+                if had_work && !adopted.is_empty() {
+                    self.delivery.progress = Progress::Adopted {
+                        commit: seen.head.clone(),
+                    };
+                }
+                self.placement = placement;
+                self.seen = seen;
+                self.generation = Generation {
+                    number: 1,
+                    done: adopted.into_iter().collect(),
+                    ..self.generation.clone()
+                };
+                // With an intent, the first tree is acknowledged and saved before any agent sees it.
+                self.intent = Some(Intent::Tool);
+            }
+            WorkspaceFact::CheckedOut { head } => {
+                self.seen.head = head;
+                self.edit_worktree(|worktree| {
+                    worktree.spec_seed = None;
+                    worktree.stage = Stage::CheckedOut;
+                });
+            }
+            WorkspaceFact::SetUp { spec_seed } => self.edit_worktree(|worktree| {
+                worktree.spec_seed = spec_seed;
+                worktree.stage = Stage::Ready;
+            }),
+            WorkspaceFact::WorktreeFound { top, stage } => self.edit_worktree(|worktree| {
+                worktree.top = top;
+                worktree.stage = stage;
+            }),
+            WorkspaceFact::BranchRenamed(name) => {
+                self.edit_worktree(|worktree| worktree.branch = name);
+                // Nothing is on the remote under the new name.
+                if let Some(commit) = self.delivery.commit().cloned() {
+                    self.delivery.progress = Progress::Committed {
+                        commit,
+                        pushed_before: None,
+                    };
+                }
+                self.delivery.pull_request = None;
+            }
+            WorkspaceFact::BaseChanged(name) => {
+                self.edit_worktree(|worktree| match &mut worktree.stacked_on {
+                    Some(stack) => stack.base = name,
+                    None => worktree.base = name,
+                })
+            }
+            WorkspaceFact::SnapshotsReset { point } => {
+                self.history.snapshot = None;
+                if let Some(point) = point {
+                    self.move_point(point);
+                }
+            }
+            WorkspaceFact::Acknowledged(acknowledged) => self.acknowledge(acknowledged),
+            WorkspaceFact::Evaluated { unsettled: None } => {}
+            WorkspaceFact::Evaluated {
+                unsettled: Some(files),
+            } => {
+                let message = format!(
+                    "the gates still rewrite files after {MAX_PASSES} passes: {}",
+                    files.join(", ")
+                );
+                self.attempts.halt = Some(Outcome::new(Reason::UnstableGate, message));
+            }
+            WorkspaceFact::EscalationEnded => self.attempts.counts.ladder.escalated = false,
+        }
+    }
+
+    fn acknowledge(
+        &mut self,
+        Acknowledged {
+            drift,
+            now,
+            snapshot,
+            point,
+            unattended,
+        }: Acknowledged,
+    ) {
+        let is_after_run = self.is_after_run();
+        if let Some(Intent::Run { refund: Some(_) }) = self.intent.take() {
+            self.attempts.counts.last_failure =
+                Some("the controller was killed during it".to_owned());
+        }
+        let is_from_outside = matches!(drift, Drift::Documents | Drift::Gates | Drift::Code);
+        // In place the agent can reach the documents, and its edits start no generation.
+        let is_new_generation =
+            now.documents != self.seen.documents && !(is_after_run && self.placement.is_in_place());
+        if is_new_generation {
+            self.generation = Generation {
+                number: self.generation.number.saturating_add(1),
+                ..Generation::default()
+            };
+        }
+        if is_new_generation || is_from_outside {
+            self.reset_attempts(is_after_run || self.command.has_acted);
+        }
+        if let Some(merge) = &mut self.delivery.incoming
+            && merge.is_applied
+            && drift == Drift::Code
+        {
+            merge.is_attended = true;
+        }
+        // Other drift may come with an edit to the code.
+        if drift == Drift::Code || (is_from_outside && now.tree != self.seen.tree) {
+            self.approvals.is_hand_edited =
+                unattended && self.approvals.handed_back.as_ref() != Some(&now.tree);
+        }
+        if let Some(point) = point {
+            self.move_point(point);
+        }
+        // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
+        self.approvals.guarded = None;
+        self.seen = now;
+        self.history.snapshot = Some(snapshot);
+        self.command.has_acted = true;
+    }
+
+    pub(super) fn move_point(&mut self, point: BranchPoint) {
+        match &mut self.placement {
+            Placement::Worktree(worktree) => worktree.point = point,
+            Placement::InPlace(in_place) => in_place.point = point,
+            Placement::Unstarted | Placement::Cluster(_) => {}
+        }
+    }
+
+    pub(super) fn edit_worktree(&mut self, edit: impl FnOnce(&mut Worktree)) {
+        if let Placement::Worktree(worktree) = &mut self.placement {
+            edit(worktree);
+        }
+    }
+}

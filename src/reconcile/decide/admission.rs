@@ -1,0 +1,172 @@
+//! Whether a task may be worked on at all. These rules hold for every executor.
+
+use super::dependencies;
+use super::pass::{Step, await_approval, stop};
+use crate::config::{Phase, Work};
+use crate::outcome::Reason;
+use crate::project::Lifecycle;
+use crate::reconcile::action::{Action, Awaited, ForgeQuestion, Origin};
+use crate::reconcile::desired::Desired;
+use crate::reconcile::observed::Observed;
+use crate::reconcile::state::{Placement, State};
+use crate::text;
+
+pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
+    stay_where_started(desired, state)?;
+    finish_if_merged(desired, state, observed)?;
+    let task = &desired.task;
+    let is_started = state.placement.is_started();
+    // Once a task is started its `status` is only our mirror, which an agent may have scribbled on.
+    match task.lifecycle() {
+        Lifecycle::Completed if !is_started || task.is_archived() => {
+            return stop(
+                Reason::Completed,
+                "the task is marked as completed; nothing was run or verified here",
+            );
+        }
+        Lifecycle::Rejected if !is_started => {
+            return stop(
+                Reason::Rejected,
+                format!(
+                    "the requirement was rejected; see {}/REJECTED.md",
+                    task.path
+                ),
+            );
+        }
+        _ => {}
+    }
+    if let Some(diff) = configuration_edit(state, observed) {
+        let tree = observed
+            .workspace
+            .as_ref()
+            .map(|workspace| workspace.tree.clone())
+            .unwrap_or_default();
+        let message = "trellis's configuration changed during an agent's run, which needs approval";
+        return await_approval(Awaited::Configuration { tree, diff }, message);
+    }
+    if desired.config.suspend {
+        return stop(Reason::Suspended, "the task is suspended");
+    }
+    if let Some(blocked) = &state.command.blocked {
+        return stop(blocked.reason, &blocked.message);
+    }
+    if state.delivery.is_closed {
+        return Err(Action::Suspend);
+    }
+    Ok(())
+}
+
+fn stay_where_started(desired: &Desired, state: &State) -> Step {
+    let options = &desired.options;
+    let (place, remedy) = match &state.placement {
+        _ if options.is_report => return Ok(()),
+        Placement::Cluster(_) if !options.in_cluster => {
+            ("a cluster".to_owned(), "with --executor kubernetes")
+        }
+        Placement::Worktree(worktree) if options.in_place => (
+            format!("the worktree {}", worktree.top.display()),
+            "without --in-place",
+        ),
+        placement
+            if options.in_cluster
+                && let Some(top) = placement.top() =>
+        {
+            (top.display().to_string(), "without --executor")
+        }
+        _ => return Ok(()),
+    };
+    stop(
+        Reason::InvalidInput,
+        format!("this task's work is in {place}\n  help: run it {remedy}"),
+    )
+}
+
+/// A merged task never reopens.
+fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> Step {
+    if !state.delivery.is_merged() {
+        return if observed.is_merged {
+            Err(Action::Complete)
+        } else {
+            Ok(())
+        };
+    }
+    let Some(worktree) = state.placement.worktree() else {
+        return stop(Reason::Merged, "merged");
+    };
+    let has_delivered = |phase: &Phase| phase.work == Work::Deliver && state.is_done(&phase.name);
+    let is_behind = state.seen.documents != desired.generation
+        || (state.generation.number > 1 && !desired.config.phases.iter().any(has_delivered));
+    let left_out = if is_behind {
+        ", without the latest edits to the task's documents; those need a new task"
+    } else {
+        ""
+    };
+    stop(
+        Reason::Merged,
+        format!("merged into {}{left_out}", worktree.base),
+    )
+}
+
+/// What has changed in our configuration since an agent that could reach it was started, as a diff.
+pub fn configuration_edit(state: &State, observed: &Observed) -> Option<String> {
+    let old = state.approvals.guarded.as_ref()?;
+    let new = observed.configuration.as_ref()?;
+    let mut diff = String::new();
+    for name in old
+        .keys()
+        .chain(new.keys().filter(|name| !old.contains_key(*name)))
+    {
+        let [old, new] = [old, new].map(|files| files.get(name).map_or("", String::as_str));
+        if old.trim_end() != new.trim_end() {
+            diff += &text::unified_diff(name, old, new);
+        }
+    }
+    (!diff.is_empty()).then_some(diff)
+}
+
+/// What a task that has not started may start from.
+pub fn origin(desired: &Desired, state: &State, observed: &Observed) -> Step<Origin> {
+    // A pod cannot start on a branch that only this machine has.
+    let may_stack = desired.config.stack && !desired.options.in_cluster;
+    match dependencies::origin(&observed.dependencies, may_stack) {
+        Ok(_) if desired.options.in_place => Ok(Origin::InPlace),
+        Ok(origin) => Ok(origin),
+        // A dependency may have been merged on the remote.
+        Err(_) if may_poll(desired, state) => Err(Action::Poll(None)),
+        Err(why) => stop(Reason::Dependency, why),
+    }
+}
+
+/// Each command asks the remote once about a task that has been pushed.
+pub fn poll(desired: &Desired, state: &State) -> Step {
+    let delivery = &state.delivery;
+    if !may_poll(desired, state) || delivery.last_pushed().is_none() || state.intent.is_some() {
+        return Ok(());
+    }
+    // One batch of feedback at a time. Checks count for the current commit alone, and once.
+    let wants_feedback = delivery.feedback.is_none();
+    let mut checks_of = None;
+    if wants_feedback && delivery.is_pushed() {
+        checks_of = delivery
+            .commit()
+            .filter(|commit| !delivery.answered.contains(&***commit))
+            .cloned();
+    }
+    let question = delivery
+        .pull_request
+        .as_ref()
+        .map(|pull_request| ForgeQuestion {
+            number: pull_request.number,
+            wants_comments: wants_feedback,
+            checks_of,
+        });
+    Err(Action::Poll(question))
+}
+
+fn may_poll(desired: &Desired, state: &State) -> bool {
+    let options = &desired.options;
+    desired.config.delivery.push
+        && !options.no_push
+        && !options.is_report
+        && !state.command.has_polled
+}

@@ -1,0 +1,161 @@
+//! The walk through the phase graph, and the ladder that a failing gate is sent up.
+
+use super::pass::{Pass, Step, await_approval, stop};
+use super::rounds;
+use crate::config::{Phase, Role, Work};
+use crate::outcome::Reason;
+use crate::reconcile::action::{Action, Awaited, Dispatch, Purpose};
+use crate::text;
+
+impl Pass<'_> {
+    /// Returns how the task has converged, unless something is still to be done.
+    pub(super) fn walk_phases(&self) -> Step<Action> {
+        let config = &self.desired.config;
+        self.finish_merge()?;
+        self.answer_feedback()?;
+        for (index, phase) in config.phases.iter().enumerate() {
+            let later = &config.phases[index + 1..];
+            if phase.work == Work::Deliver {
+                self.prove(&config.repair, &[])?;
+                self.run_on_fresh_checkout()?;
+                self.await_phase_approval(phase)?;
+                self.deliver(phase, true)?;
+                self.follow_base()?;
+            } else if phase.until_verified {
+                self.review(phase)?;
+                self.prove(phase, later)?;
+            } else if !self.state.is_done(&phase.name) {
+                self.await_phase_approval(phase)?;
+                return Err(self.attempt(phase, None));
+            }
+            let is_last_wanted = self.desired.options.until.as_deref() == Some(&phase.name);
+            if is_last_wanted && !later.iter().all(|phase| self.state.is_done(&phase.name)) {
+                return stop(
+                    Reason::UntilReached,
+                    format!("stopped after {}, as asked", phase.name),
+                );
+            }
+        }
+        // A graph need not end with a check or a delivery, and the gates must hold all the same.
+        self.prove(&config.repair, &[])?;
+        self.run_on_fresh_checkout()?;
+        if !self.has_gates() {
+            let message = "unverified: there are no gates, so only the agent's word says it works";
+            return Ok(Action::stop(Reason::MarkersOnly, message));
+        }
+        let gates = text::count(config.gates.len(), "gate");
+        Ok(Action::stop(
+            Reason::Verified,
+            format!("{gates} passed on tree {}", self.workspace.tree.short()),
+        ))
+    }
+
+    /// An approval is for one phase and one tree. A phase that has begun under it may go on.
+    pub(super) fn await_phase_approval(&self, phase: &Phase) -> Step {
+        let tree = &self.workspace.tree;
+        let approved = self.state.generation.approved_trees.get(&phase.name);
+        let has_begun = self.state.is_done(&phase.name) || self.state.attempts_of(&phase.name) > 0;
+        let may_go_on = approved.is_some() && has_begun && phase.work != Work::Deliver;
+        if !phase.approval || approved == Some(tree) || may_go_on {
+            return Ok(());
+        }
+        let message = format!("{} waits for approval of tree {}", phase.name, tree.short());
+        await_approval(
+            Awaited::Phase {
+                phase: phase.name.clone(),
+                tree: tree.clone(),
+            },
+            message,
+        )
+    }
+
+    /// The first round runs even when the gates pass, since it reviews against the specs.
+    fn review(&self, phase: &Phase) -> Step {
+        if self.state.is_done(&phase.name) {
+            return Ok(());
+        }
+        self.await_phase_approval(phase)?;
+        match self.failure()? {
+            Some(failure) => self.climb_ladder(phase, failure),
+            None => Err(self.attempt(phase, None)),
+        }
+    }
+
+    /// The gates pass on this very tree, and it holds a change unless a `later` phase may yet make one.
+    fn prove(&self, repair: &Phase, later: &[Phase]) -> Step {
+        if let Some(failure) = self.failure()? {
+            return self.climb_ladder(repair, failure);
+        }
+        let may_change = |phase: &Phase| {
+            matches!(phase.work, Work::Agent(Role::Implement) | Work::Run(_))
+                && !self.state.is_done(&phase.name)
+        };
+        if self.is_unchanged() && !later.iter().any(may_change) {
+            return stop(
+                Reason::NoChange,
+                "the files are as they were at the start, so there is nothing to deliver",
+            );
+        }
+        self.judge_protected_files(repair)
+    }
+
+    /// Check rounds up to the cap, then debug, then a stall.
+    fn climb_ladder(&self, phase: &Phase, failure: String) -> Step {
+        let limits = self.limits();
+        let counts = self.state.counts();
+        let ladder = &counts.ladder;
+        let spent = self.state.attempts_of(&phase.name);
+        // What the latest round began with is what the one before it ended with.
+        let faced = (self.workspace.tree.clone(), failure.clone());
+        let is_stuck =
+            spent >= 2 && counts.last_failure.is_none() && ladder.faced.last() == Some(&faced);
+        if spent < limits.iterations && !is_stuck && !ladder.escalated {
+            return Err(self.attempt(phase, Some(failure)));
+        }
+        if ladder.debug < limits.debug {
+            let phase = Phase {
+                timeout: limits.debug_timeout,
+                ..phase.clone()
+            };
+            let debug = rounds::next(
+                &phase,
+                Purpose::Debug,
+                ladder.debug,
+                limits.debug,
+                Some(failure),
+            );
+            return Err(self.dispatch(debug, spent));
+        }
+        self.deliver_draft()?;
+        let spent = format!(
+            "{} and {}",
+            text::count(spent, "check round"),
+            text::count(ladder.debug, "debug round")
+        );
+        match &counts.last_failure {
+            Some(why) => stop(
+                Reason::AgentFailed,
+                format!("{failure} after {spent}; the last run failed: {why}"),
+            ),
+            None => stop(
+                Reason::IterationsExhausted,
+                format!("{failure} after {spent}"),
+            ),
+        }
+    }
+
+    fn attempt(&self, phase: &Phase, failure: Option<String>) -> Action {
+        rounds::attempt(&self.desired.config, self.state, phase, failure, self.now).into()
+    }
+
+    pub(super) fn dispatch(&self, dispatch: Dispatch, failures: u32) -> Action {
+        rounds::dispatch(
+            &self.desired.config,
+            self.state,
+            dispatch,
+            failures,
+            self.now,
+        )
+        .into()
+    }
+}

@@ -1,0 +1,97 @@
+//! What `retry` and `approve` mean for a task, given how it stands.
+
+use crate::error::{Error, Result};
+use crate::outcome::{Reason, TaskState};
+use crate::reconcile::action::Awaited;
+use crate::reconcile::fact::Steering;
+use crate::reconcile::state::{Order, RemoteOrder, State};
+use crate::reconcile::status::Status;
+
+/// The answer to a person's request.
+pub enum Answer {
+    /// It is to be carried out, and they are told this.
+    Accept(Steering, String),
+    /// There is nothing to do.
+    Needless(String),
+    /// The task's status says why not.
+    Refuse,
+}
+
+/// `order_id` names the request, if it has to travel to a cluster.
+pub fn retry(state: &State, status: &Status, hint: Option<String>, order_id: String) -> Answer {
+    if status.state == TaskState::Invalid || status.reason == Some(Reason::Rejected) {
+        return Answer::Refuse;
+    }
+    if status.state == TaskState::Converged {
+        let message = "it has converged, so there is nothing to retry; to ask for more, first edit its prd.md";
+        return Answer::Needless(message.to_owned());
+    }
+    if state.placement.cluster().is_some() {
+        return forward(Order::Retry { hint }, order_id);
+    }
+    let message = match status.reason {
+        Some(Reason::BudgetExceeded) => {
+            "counts reset, but what is spent stays spent: raise the limit too"
+        }
+        _ => "counts reset",
+    };
+    let from_the_start = status.reason == Some(Reason::NoChange);
+    Answer::Accept(
+        Steering::Retry {
+            hint,
+            from_the_start,
+        },
+        message.to_owned(),
+    )
+}
+
+/// Accepts exactly what the task waits with, and only in a workspace whose tree starts with `expected`.
+pub fn approve(
+    state: &State,
+    status: &Status,
+    awaited: Option<Awaited>,
+    expected: Option<&str>,
+    order_id: String,
+) -> Result<Answer> {
+    let tree = awaited
+        .as_ref()
+        .map(Awaited::tree)
+        .or(status.tree.as_ref())
+        .cloned()
+        .unwrap_or_default();
+    if let Some(expected) = expected
+        && (expected.len() < 4 || !tree.starts_with(expected))
+    {
+        return Err(
+            Error::input(format!("the tree is {}, not {expected}", tree.short()))
+                .remedy("review it again"),
+        );
+    }
+    // A pod knows what it waits with, and refuses the order for any other tree.
+    if state.placement.cluster().is_some()
+        && matches!(
+            status.reason,
+            Some(Reason::Approval | Reason::ProtectedChange)
+        )
+    {
+        return Ok(forward(Order::Approve { tree }, order_id));
+    }
+    let Some(awaited) = awaited else {
+        let message = format!(
+            "nothing waits for approval; the task is {:?}: {}",
+            status.state, status.message
+        );
+        return Err(
+            Error::input(message).remedy("`trellis reconcile` shows what there is to approve")
+        );
+    };
+    let message = format!("approved {awaited}");
+    Ok(Answer::Accept(Steering::Approve(awaited), message))
+}
+
+fn forward(order: Order, id: String) -> Answer {
+    Answer::Accept(
+        Steering::Forward(RemoteOrder { id, order }),
+        RemoteOrder::NOTED.to_owned(),
+    )
+}

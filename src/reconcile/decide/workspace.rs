@@ -1,0 +1,174 @@
+//! Getting a workspace ready, and telling whose doing each change in it is.
+
+use super::pass::{Step, stop};
+use crate::config::Work;
+use crate::outcome::Reason;
+use crate::project::Lifecycle;
+use crate::reconcile::action::{Action, Drift, HeadMove, Origin};
+use crate::reconcile::desired::Desired;
+use crate::reconcile::observed::{Observed, ObservedWorkspace};
+use crate::reconcile::state::{Intent, Placement, Stage, State, Worktree};
+use crate::text;
+
+/// The branch and the base are those that `task.json` names now, and no two tasks have one branch.
+pub fn follow_names(desired: &Desired, state: &State, observed: &Observed) -> Step {
+    let task = &desired.task;
+    if let Some(owner) = &observed.branch_owner {
+        let message = format!(
+            "{}: the branch `{}` belongs to the task {owner}\n  help: if this task is a copy of that one, set `status` \
+             to `planning`, and `branch`, `worktree_path`, `commit` and `pr_url` to null",
+            task.place_of("branch"),
+            task.branch()
+        );
+        return stop(Reason::InvalidInput, message);
+    }
+    let Some(worktree) = state.placement.worktree() else {
+        return Ok(());
+    };
+    if let Some(branch) = task.text("branch")
+        && branch != worktree.branch
+    {
+        return Err(Action::RenameBranch {
+            to: branch.to_owned(),
+        });
+    }
+    if let Some(base) = task.text("base_branch")
+        && base != worktree.final_base()
+    {
+        return Err(Action::ChangeBase {
+            to: base.to_owned(),
+        });
+    }
+    Ok(())
+}
+
+/// Each step towards a ready workspace is recorded, so that a crash repeats only that step.
+pub fn prepare<'a>(
+    desired: &Desired,
+    state: &State,
+    observed: &'a Observed,
+    origin: Origin,
+) -> Step<&'a ObservedWorkspace> {
+    if let Some(workspace) = &observed.workspace {
+        return Ok(workspace);
+    }
+    Err(match &state.placement {
+        _ if observed.has_lost_snapshots => Action::ResetSnapshots,
+        Placement::Worktree(worktree) if worktree.stage == Stage::Planned => Action::CheckOut,
+        Placement::Worktree(_) if observed.has_worktree => Action::SetUp,
+        Placement::Worktree(_) => Action::FindWorktree,
+        _ => {
+            let mut adopted = Vec::new();
+            // It was delivered from another checkout. That spares it the agents, but never the gates.
+            if desired.task.lifecycle() == Lifecycle::Review {
+                let phases = desired
+                    .config
+                    .phases
+                    .iter()
+                    .filter(|phase| phase.work != Work::Deliver);
+                adopted.extend(phases.map(|phase| phase.name.clone()));
+            }
+            Action::Start { origin, adopted }
+        }
+    })
+}
+
+/// Nothing else is decided about a workspace until it is as it was last seen, and a snapshot holds its tree.
+pub fn acknowledge(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Step {
+    let is_past_cap = state.resets > desired.config.limits.iterations;
+    match drift(desired, state, workspace) {
+        // What has changed between two commands is a person's answer to the stall.
+        Some(drift)
+            if !is_past_cap
+                || !state.command.has_acted
+                || matches!(drift, Drift::OwnRun | Drift::Unsaved) =>
+        {
+            Err(Action::Acknowledge {
+                drift,
+                head: head_move(state, workspace)?,
+            })
+        }
+        _ if is_past_cap => stop(
+            Reason::NeedsHuman,
+            "the task's documents or files changed again and again while it was worked on; see that no agent edits \
+             the documents, and that nothing else writes to files that git does not ignore",
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn drift(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Option<Drift> {
+    let has_moved = state
+        .placement
+        .worktree()
+        .is_some_and(|worktree| has_moved(worktree, state, workspace));
+    if state.intent.is_some() {
+        Some(Drift::OwnRun)
+    } else if state.seen.documents != desired.generation {
+        Some(Drift::Documents)
+    } else if state.seen.gates != desired.gates {
+        Some(Drift::Gates)
+    } else if state.seen.tree != workspace.tree || has_moved {
+        Some(Drift::Code)
+    } else if state.history.snapshot.is_none() {
+        Some(Drift::Unsaved)
+    } else {
+        None
+    }
+}
+
+/// Whether the worktree has left its branch, or the branch its last known tip.
+fn has_moved(worktree: &Worktree, state: &State, workspace: &ObservedWorkspace) -> bool {
+    let Some(head) = &workspace.head else {
+        return true;
+    };
+    head.commit != state.seen.head || head.branch.as_ref() != Some(&worktree.branch)
+}
+
+/// Only a person's commits and verified ones stay on the branch.
+fn head_move(state: &State, workspace: &ObservedWorkspace) -> Step<HeadMove> {
+    let known = &state.seen.head;
+    let Some(worktree) = state.placement.worktree() else {
+        let now = workspace
+            .head
+            .as_ref()
+            .map(|head| head.commit.clone())
+            .unwrap_or_default();
+        return Ok(if state.is_after_run() && now != *known {
+            HeadMove::Leave(now)
+        } else {
+            HeadMove::Keep(now)
+        });
+    };
+    if !has_moved(worktree, state, workspace) {
+        return Ok(HeadMove::Keep(known.clone()));
+    }
+    let branch = &worktree.branch;
+    let on_branch = workspace
+        .head
+        .as_ref()
+        .filter(|head| head.branch.as_ref() == Some(branch));
+    let restore = |why: String| Ok(HeadMove::Restore(Some(why)));
+    match (&state.intent, on_branch) {
+        (None | Some(Intent::Tool), Some(head)) => Ok(HeadMove::Adopt(head.commit.clone())),
+        (Some(Intent::Commit { tree }), Some(head)) if head.tree == *tree => {
+            Ok(HeadMove::Keep(head.commit.clone()))
+        }
+        (Some(Intent::Commit { .. }), _) => Ok(HeadMove::Restore(None)),
+        (Some(_), _) => restore(
+            "the run committed or switched branch; its work is kept as uncommitted changes".into(),
+        ),
+        (None, None) if workspace.head.is_none() => restore(format!(
+            "{branch} was deleted; restoring it at {}",
+            known.short()
+        )),
+        (None, None) => stop(
+            Reason::SetupFailed,
+            format!(
+                "the worktree {} is no longer on `{branch}`\n  help: run `git switch {}` there",
+                worktree.top.display(),
+                text::quoted(branch)
+            ),
+        ),
+    }
+}

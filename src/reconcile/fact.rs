@@ -1,0 +1,247 @@
+//! What has happened, as actions and people report it. A fact says nothing about what follows from it: `apply` does.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::action::{Action, Awaited, Dispatch, Drift};
+use super::observed::Observed;
+use super::state::{
+    BranchPoint, ConfigurationFiles, Feedback, Intent, Placement, RemoteOrder, Reported, Seen,
+    Snapshot, Stage,
+};
+use super::status::Status;
+use crate::agent::{self, Usage};
+use crate::config::{Backoff, PhaseName};
+use crate::forge::PullRequest;
+use crate::git::{Change, CommitId, TreeId};
+use crate::outcome::Outcome;
+
+pub enum Fact {
+    /// A `reconcile`, or one of the watcher's looks, has begun.
+    CommandStarted {
+        unattended: bool,
+    },
+    /// Something other than a run is about to change the workspace.
+    Intended(Intent),
+    /// The machine failed an action.
+    Failed(Outcome),
+    /// An action was stopped, or could not be carried out for a reason that ends the command.
+    Interrupted,
+    /// A pause is over.
+    Waited,
+    /// A pass has been decided.
+    Reported(Reported),
+    Stopped(Outcome),
+    /// The journal has its entry for this generation.
+    Journaled,
+    Steered(Steering),
+    Workspace(WorkspaceFact),
+    Run(RunFact),
+    Delivery(DeliveryFact),
+    Cluster(ClusterFact),
+}
+
+/// What a person has asked for. It is written down for the process that holds the task, if there is one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Steering {
+    Retry {
+        hint: Option<String>,
+        /// The phases have changed nothing, so they are to run again.
+        from_the_start: bool,
+    },
+    Approve(Awaited),
+    /// They hand the task back with this tree.
+    Resume(Option<TreeId>),
+    /// For a task in a cluster.
+    Forward(RemoteOrder),
+}
+
+pub enum WorkspaceFact {
+    Started {
+        placement: Placement,
+        seen: Seen,
+        adopted: Vec<PhaseName>,
+        /// `task.json` names a commit or a pull request.
+        names_delivery: bool,
+    },
+    CheckedOut {
+        head: CommitId,
+    },
+    SetUp {
+        spec_seed: Option<TreeId>,
+    },
+    /// The worktree is, or is to be made, here.
+    WorktreeFound {
+        top: PathBuf,
+        stage: Stage,
+    },
+    BranchRenamed(String),
+    BaseChanged(String),
+    /// In place, the branch point may have had to be made again.
+    SnapshotsReset {
+        point: Option<BranchPoint>,
+    },
+    Acknowledged(Acknowledged),
+    /// With the files that the gates kept rewriting, if they never settled.
+    Evaluated {
+        unsettled: Option<Vec<String>>,
+    },
+    EscalationEnded,
+}
+
+pub struct Acknowledged {
+    pub drift: Drift,
+    pub now: Seen,
+    pub snapshot: Snapshot,
+    /// Where a person's commit has moved the branch point to.
+    pub point: Option<BranchPoint>,
+    pub unattended: bool,
+}
+
+pub enum RunFact {
+    Started {
+        dispatch: Box<Dispatch>,
+        at: Timestamp,
+        /// In place, where the agent can reach it.
+        configuration: Option<ConfigurationFiles>,
+    },
+    Ended(Box<RunEnded>),
+    /// Research or plan has used this much for the task.
+    Used {
+        label: String,
+        usage: Usage,
+    },
+    /// Other tasks have met their providers' limits.
+    PausesShared(agent::provider::Faults),
+}
+
+pub struct RunEnded {
+    pub dispatch: Dispatch,
+    pub outcome: agent::Outcome,
+    /// The tree that it left, if it gave every completion marker.
+    pub marked: Option<TreeId>,
+    pub disk_is_full: bool,
+    pub at: Timestamp,
+    /// For the pause after a provider's fault.
+    pub backoff: Backoff,
+    pub jitter_seed: u64,
+}
+
+pub enum DeliveryFact {
+    /// `git commit` has run.
+    Committed {
+        hook_changed_files: bool,
+    },
+    Delivered {
+        phase: Option<PhaseName>,
+        commit: Option<CommitId>,
+    },
+    Pushed(CommitId),
+    /// The remote branch has a commit that the task's branch lacks.
+    PushRejected(RemoteCommit),
+    Published {
+        pull_request: Option<PullRequest>,
+        is_verified: bool,
+    },
+    KeptLocal,
+    Polled(News),
+    Suspended,
+    BaseMoved(CommitId),
+    /// With the tip of the real base that holds the task below, if one does yet.
+    Unstacked(Option<BranchPoint>),
+    MergeApplied(AppliedMerge),
+    Merged,
+}
+
+/// The tip of the task's branch on the remote.
+pub struct RemoteCommit {
+    pub commit: CommitId,
+    /// Such as `origin/trellis/login`.
+    pub from: String,
+}
+
+/// What the remote and the forge said, as far as they could be asked.
+#[derive(Default)]
+pub struct News {
+    pub pull_request: Option<PullRequestNews>,
+    /// The remote branch's tip, if the task's branch lacks it.
+    pub unknown_commit: Option<RemoteCommit>,
+}
+
+pub enum PullRequestNews {
+    /// With the ids of what the feedback holds.
+    Open(Option<(Feedback, Vec<String>)>),
+    Closed,
+    Merged(Option<CommitId>),
+}
+
+pub struct AppliedMerge {
+    pub conflicts: Vec<String>,
+    /// The branch has simply moved on to that commit, so there is no merge to commit.
+    pub is_fast_forward: bool,
+    pub point: BranchPoint,
+    /// What the other side has changed since the two forked.
+    pub their_changes: Vec<Change>,
+}
+
+pub enum ClusterFact {
+    /// A Job is under way.
+    #[cfg(feature = "kubernetes")]
+    Running,
+    /// The pod's events up to this time have been passed on.
+    #[cfg(feature = "kubernetes")]
+    Logged(Timestamp),
+    /// The Job with this id has ended, and reported this.
+    #[cfg(feature = "kubernetes")]
+    Ended(String, Box<Status>),
+    /// The task rests for a reason that was found here.
+    Rested(Box<Status>),
+}
+
+impl Fact {
+    /// What has to be on disk before `action` is carried out, so that whatever it changes is known to be ours.
+    pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option<Self> {
+        match action {
+            Action::SetUp
+            | Action::Evaluate(super::action::Target::Workspace)
+            | Action::ApplyMerge(_) => Some(Self::Intended(Intent::Tool)),
+            Action::Commit { tree, .. } => {
+                Some(Self::Intended(Intent::Commit { tree: tree.clone() }))
+            }
+            Action::Dispatch(dispatch) => Some(Self::Run(RunFact::Started {
+                dispatch: dispatch.clone(),
+                at: now,
+                configuration: observed.configuration.clone(),
+            })),
+            _ => None,
+        }
+    }
+}
+
+impl Steering {
+    /// What the task's history says of it.
+    pub fn note(&self) -> Option<String> {
+        match self {
+            Self::Retry {
+                hint: Some(hint), ..
+            } => Some(format!("retry: {hint}")),
+            Self::Retry { hint: None, .. } => Some("retry".to_owned()),
+            Self::Approve(awaited) => Some(format!("approved {awaited}")),
+            Self::Resume(_) | Self::Forward(_) => None,
+        }
+    }
+}
+
+impl From<WorkspaceFact> for Fact {
+    fn from(fact: WorkspaceFact) -> Self {
+        Self::Workspace(fact)
+    }
+}
+
+impl From<DeliveryFact> for Fact {
+    fn from(fact: DeliveryFact) -> Self {
+        Self::Delivery(fact)
+    }
+}

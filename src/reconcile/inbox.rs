@@ -1,0 +1,66 @@
+//! How steering reaches a task that another process is running.
+//!
+//! `retry`, `approve` and `resume` are left in the task's inbox, which its holder reads before each pass. `suspend` is a
+//! line of the task's manifest, and stops the action that is under way.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use super::action::Action;
+use super::fact::{Fact, Steering};
+use super::store::{Held, Store};
+use crate::error::Result;
+use crate::git::Workspace;
+use crate::process::Control;
+use crate::project::{Project, Task};
+use crate::{config, files, gate};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Applies all the steering that waits. A crash halfway applies it again, which changes nothing.
+pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Result<()> {
+    for path in held.store.inbox() {
+        if let Some(steering) = files::read_cache::<Steering>(&path) {
+            if let (Steering::Retry { .. }, Some(top)) = (&steering, held.state().placement.top()) {
+                gate::Store::forget_failures(&Workspace::evidence_dir(&project.runtime(), top))?;
+            }
+            if let Some(note) = steering.note() {
+                control.note(note);
+            }
+            held.apply(Fact::Steered(steering));
+            held.save()?;
+        }
+        files::remove(&path)?;
+    }
+    Ok(())
+}
+
+/// Does `work`, and cancels `control` if the task is suspended meanwhile. Any steering at all ends a pause.
+pub fn listening<T>(
+    store: &Store,
+    task: &Task,
+    action: &Action,
+    control: &Control,
+    work: impl FnOnce() -> T,
+) -> T {
+    // Those that are quick, or that should not be left half done, are not cut short.
+    if !matches!(
+        action,
+        Action::SetUp | Action::Evaluate(_) | Action::Dispatch(_) | Action::Wait { .. }
+    ) {
+        return work();
+    }
+    let is_pause = matches!(action, Action::Wait { .. });
+    let (done, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(LOOK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if config::is_suspended(&task.dir) || (is_pause && !store.inbox().is_empty()) {
+                    return control.cancel();
+                }
+            }
+        });
+        let _done = done;
+        work()
+    })
+}

@@ -1,0 +1,126 @@
+//! What one pass would find and do, with nothing done.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::action::{Action, Awaited};
+use super::decide::decide;
+use super::desired::{Desired, Options};
+use super::state::State;
+use super::status::Status;
+use super::store::Store;
+use super::{describe, observe};
+use crate::config::Layers;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::git::{CommitId, Git, TreeId};
+use crate::outcome::{Outcome, Reason, TaskState};
+use crate::project::Project;
+
+pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
+    let store = Store::new(project, &files::name(dir));
+    let look = || {
+        let state = store.load()?;
+        if !store.is_locked() {
+            return Ok(decision(project, layers, dir, &state)?.0);
+        }
+        match state
+            .placement
+            .cluster()
+            .and_then(|task| task.shown.clone())
+        {
+            Some(shown) => Ok(shown),
+            None => Ok(running(
+                project,
+                &desired(project, layers, dir, &state)?,
+                &state,
+            )),
+        }
+    };
+    look().unwrap_or_else(|error: Error| failed(project, dir, &error))
+}
+
+/// The task's status by `state`, whoever holds it, and what it waits for approval of.
+pub(super) fn decision(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    state: &State,
+) -> Result<(Status, Option<Awaited>)> {
+    let desired = desired(project, layers, dir, state)?;
+    if let Some(task) = state.placement.cluster() {
+        return Ok((
+            task.shown
+                .clone()
+                .unwrap_or_else(|| running(project, &desired, state)),
+            None,
+        ));
+    }
+    let observation = observe::for_report(project, &desired, state)?;
+    let action = decide(&desired, state, &observation.observed, Timestamp::now());
+    let status = describe::status(project, &desired, state, &observation, &action);
+    Ok((
+        status,
+        if let Action::Stop(stop) = action {
+            stop.awaited
+        } else {
+            None
+        },
+    ))
+}
+
+fn desired(project: &Project, layers: &Layers, dir: &Path, state: &State) -> Result<Desired> {
+    // Once a task has started its dependencies no longer matter, and in a pod they are not there.
+    let options = Options {
+        is_report: true,
+        skips_dependencies: state.placement.is_started(),
+        ..Options::default()
+    };
+    Desired::load(project, layers, dir, &options)
+}
+
+/// The status of a task that another process is working on.
+fn running(project: &Project, desired: &Desired, state: &State) -> Status {
+    let latest = Store::new(project, &desired.task.name).events().pop();
+    let message = latest.map_or("starting".to_owned(), |entry| entry.event.to_string());
+    Status {
+        state: TaskState::Reconciling,
+        message,
+        ..describe::without_observing(project, desired, state)
+    }
+}
+
+/// The status of a task that could not be looked at or worked on.
+pub fn failed(project: &Project, dir: &Path, error: &Error) -> Status {
+    describe::stored(project, dir, Outcome::of_error(error, Reason::SetupFailed))
+}
+
+/// A task's change to the code, from its branch point.
+pub struct CodeChange {
+    pub from: CommitId,
+    pub tree: TreeId,
+    pub changes: Vec<crate::git::Change>,
+    pub patch: String,
+}
+
+/// `None` for a task in a cluster, whose code is there.
+pub fn code_change(project: &Project, status: &Status) -> Result<Option<CodeChange>> {
+    let state = Store::new(project, &status.task).load()?;
+    if state.placement.cluster().is_some() {
+        return Ok(None);
+    }
+    let Some(point) = state.placement.point() else {
+        return Err(Error::input(
+            "the task has not been started, so no code has changed",
+        ));
+    };
+    let git = Git::open(&project.root)?;
+    let tree = status.tree.clone().unwrap_or(state.seen.tree.clone());
+    Ok(Some(CodeChange {
+        from: point.commit.clone(),
+        changes: git.changes(&point.tree, &tree)?,
+        patch: git.diff(&["-p", "-M"], &point.tree, &tree, &[])?,
+        tree,
+    }))
+}

@@ -1,0 +1,62 @@
+//! Never two agents in one workspace, whatever becomes of the task's folder or of `.trellis/.runtime`.
+//!
+//! The lock beside the state is lost with `git clean`, and left behind when the task is renamed. So these are taken
+//! too, in git's own directory: one for the task's name, and one for its branch or, in place, for the checkout.
+
+use std::fs::File;
+
+use super::state::State;
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::outcome::{Outcome, Reason};
+use crate::project::Task;
+
+pub fn task_is_held() -> Outcome {
+    Outcome::new(Reason::Locked, "another trellis is working on this task")
+}
+
+/// The locks, or why they cannot be had.
+pub fn take(
+    git: &Git,
+    task: &Task,
+    state: &State,
+    in_place: bool,
+) -> Result<Result<Vec<File>, Outcome>> {
+    let mut wanted = vec![(format!("task {}", task.dir.display()), task_is_held())];
+    if in_place {
+        let outcome = Outcome::new(
+            Reason::Locked,
+            "another task is being worked on in this checkout",
+        );
+        wanted.push((format!("checkout {}", git.top.display()), outcome));
+    } else {
+        let mut branches = vec![task.branch()];
+        branches.extend(
+            state
+                .placement
+                .worktree()
+                .map(|worktree| worktree.branch.clone()),
+        );
+        branches.dedup();
+        for branch in branches {
+            let outcome = Outcome::new(
+                Reason::Locked,
+                format!("another trellis is working on the branch `{branch}`"),
+            );
+            wanted.push((branch_lock(&branch), outcome));
+        }
+    }
+    let mut locks = Vec::new();
+    for (name, outcome) in wanted {
+        match files::try_lock(&git.lock_file(&name))? {
+            Some(lock) => locks.push(lock),
+            None => return Ok(Err(outcome)),
+        }
+    }
+    Ok(Ok(locks))
+}
+
+pub fn branch_lock(branch: &str) -> String {
+    format!("branch {branch}")
+}

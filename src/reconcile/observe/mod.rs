@@ -1,0 +1,235 @@
+//! Looks at the disk and git, and judges nothing. It changes none of the user's files, no index and no ref.
+//!
+//! What cannot be found out is an error, and never taken for a "no".
+
+mod others;
+mod workspace;
+
+use std::path::PathBuf;
+
+use super::desired::Desired;
+use super::observed::Observed;
+use super::state::{ConfigurationFiles, Placement, Stage, State};
+use super::store::Store;
+use crate::config::PROJECT_FILES;
+use crate::error::Result;
+use crate::files;
+use crate::gate::Reuse;
+use crate::git::{CommitId, Git, Scan, Workspace};
+use crate::process::secrets;
+use crate::project::{Lifecycle, Project, Task};
+
+/// What one pass found, with the means to act on it.
+#[derive(Default)]
+pub struct Observation {
+    pub observed: Observed,
+    pub opened: Option<Opened>,
+}
+
+/// A workspace that is ready, and what its files were found to be.
+#[derive(Clone)]
+pub struct Opened {
+    pub workspace: Workspace,
+    pub scan: Scan,
+}
+
+pub struct Observer<'a> {
+    pub project: &'a Project,
+    /// The user's checkout.
+    pub git: &'a Git,
+    pub desired: &'a Desired,
+    pub state: &'a State,
+}
+
+/// Observes for a report, which runs no git at all for most tasks that have not started.
+pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result<Observation> {
+    let is_plain = !state.placement.is_started()
+        && desired.dependencies.is_empty()
+        && !others::names_branch(desired);
+    if is_plain || state.delivery.is_merged() {
+        return Ok(Observation::default());
+    }
+    let git = Git::open(&project.root)?.with_remote(desired.config.delivery.remote.as_deref());
+    Observer {
+        project,
+        git: &git,
+        desired,
+        state,
+    }
+    .observe(None)
+}
+
+impl Observer<'_> {
+    /// `left` is the workspace as the last action has just left it, which spares git another walk through the files.
+    pub fn observe(&self, left: Option<Opened>) -> Result<Observation> {
+        let Self {
+            project,
+            git,
+            desired,
+            state,
+        } = *self;
+        let mut observed = Observed::default();
+        if state.delivery.is_merged() {
+            return Ok(Observation::default());
+        }
+        if state
+            .placement
+            .worktree()
+            .is_none_or(|worktree| worktree.branch != desired.task.branch())
+        {
+            observed.branch_owner = others::branch_owner(project, desired, state)?;
+        }
+        if !state.placement.is_started() {
+            if desired.task.lifecycle() != Lifecycle::Review {
+                observed.dependencies = others::dependencies(project, git, desired)?;
+            }
+            return Ok(Observation {
+                observed,
+                opened: None,
+            });
+        }
+        let moved_tips = self.moved_base_tips()?;
+        if let Some(commit) = state.delivery.commit_in_base() {
+            observed.is_merged = !git.holding(&moved_tips, commit)?.is_empty();
+        }
+        if state.placement.is_in_place() {
+            observed.configuration = Some(configuration(project, &desired.task)?);
+        }
+        observed.has_lost_snapshots = self.has_lost_snapshots()?;
+        if observed.is_merged || observed.has_lost_snapshots {
+            return Ok(Observation {
+                observed,
+                opened: None,
+            });
+        }
+        let opened = match left {
+            Some(left) if left.scan.is_recent() => left,
+            _ => {
+                let workspace = open_workspace(project, git, &state.placement)?;
+                observed.has_worktree = workspace.is_some();
+                let is_ready = state
+                    .placement
+                    .worktree()
+                    .is_none_or(|worktree| worktree.stage == Stage::Ready);
+                match workspace {
+                    Some(workspace) if is_ready => Opened {
+                        scan: workspace.scan()?,
+                        workspace,
+                    },
+                    _ => {
+                        return Ok(Observation {
+                            observed,
+                            opened: None,
+                        });
+                    }
+                }
+            }
+        };
+        let reuse = if desired.options.is_report {
+            Reuse::Everything
+        } else {
+            Reuse::Cached
+        };
+        let looker = workspace::Looker {
+            project,
+            git,
+            desired,
+            state,
+            reuse,
+        };
+        observed.has_worktree = true;
+        observed.workspace =
+            Some(looker.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?);
+        Ok(Observation {
+            observed,
+            opened: Some(opened),
+        })
+    }
+
+    /// Only a base that has moved can hold the delivered commit, or conflict with it.
+    fn moved_base_tips(&self) -> Result<Vec<CommitId>> {
+        let delivery = &self.state.delivery;
+        if delivery.commit_in_base().is_none() {
+            return Ok(Vec::new());
+        }
+        let Some(worktree) = self.state.placement.worktree() else {
+            return self
+                .git
+                .branch_tips(&self.desired.task.base_branch(self.git)?);
+        };
+        let mut tips = self.git.branch_tips(worktree.final_base())?;
+        // The branch point of an adopted commit may be that commit itself.
+        if delivery.commit().is_some() {
+            tips.retain(|tip| *tip != worktree.point.commit);
+        }
+        Ok(tips)
+    }
+
+    /// Commits are lost between commands, so this is asked only as one begins.
+    fn has_lost_snapshots(&self) -> Result<bool> {
+        let state = self.state;
+        let (Some(snapshot), Some(point)) = (&state.history.snapshot, state.placement.point())
+        else {
+            return Ok(false);
+        };
+        if state.command.has_acted || self.desired.options.is_report {
+            return Ok(false);
+        }
+        Ok(!self.git.has_history(&snapshot.commit, &point.commit)?)
+    }
+}
+
+/// The text of every file that configures the task.
+fn configuration(project: &Project, task: &Task) -> Result<ConfigurationFiles> {
+    let mut paths: Vec<PathBuf> = PROJECT_FILES
+        .iter()
+        .map(|name| project.root.join(name))
+        .collect();
+    paths.push(task.dir.join("reconcile.yaml"));
+    paths.extend(files::list(&project.path("prompts")));
+    let mut texts = ConfigurationFiles::new();
+    for path in paths.iter().filter(|path| path.is_file()) {
+        let text = secrets::redact(&String::from_utf8_lossy(
+            &files::read_if_there(path)?.unwrap_or_default(),
+        ));
+        // `trellis suspend` may write this line at any time.
+        let lines = text
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with("suspend:"));
+        texts.insert(project.show(path), lines.collect());
+    }
+    Ok(texts)
+}
+
+/// The checkout `git` as a workspace. A task's own is seen as the loop sees it, so that they share results.
+pub fn workspace_here(project: &Project, git: Git, task: Option<&Task>) -> Result<Workspace> {
+    let runtime = project.create_runtime()?;
+    if let Some(task) = task
+        && let Ok(State { placement, .. }) = Store::new(project, &task.name).load()
+        && placement.top() == Some(&git.top)
+    {
+        return Ok(as_placed(project, git, &placement));
+    }
+    Workspace::at_head(git, &runtime)
+}
+
+/// `None` if the task has no workspace on this machine, or if its worktree is gone.
+pub fn open_workspace(
+    project: &Project,
+    git: &Git,
+    placement: &Placement,
+) -> Result<Option<Workspace>> {
+    let git = match placement {
+        Placement::InPlace(_) => Some(git.clone()),
+        Placement::Worktree(worktree) if worktree.stage != Stage::Planned => {
+            git.open_linked(&worktree.top)?
+        }
+        _ => None,
+    };
+    Ok(git.map(|git| as_placed(project, git, placement)))
+}
+
+fn as_placed(project: &Project, git: Git, placement: &Placement) -> Workspace {
+    let point = placement.point().map(|point| point.tree.clone());
+    Workspace::new(git, point, placement.local_paths(), &project.runtime())
+}

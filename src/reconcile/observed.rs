@@ -1,0 +1,76 @@
+//! What one pass found, as plain data. `observe` fills it in from the disk, and the simulation from its model.
+
+use std::collections::BTreeMap;
+
+use super::state::ConfigurationFiles;
+use crate::gate::protect::Touched;
+use crate::gate::{GateResult, Report};
+use crate::git::{CommitId, Head, TreeId};
+
+#[derive(Debug, Clone, Default)]
+pub struct Observed {
+    /// The tasks that one which has not started depends on.
+    pub dependencies: Dependencies,
+    /// The other task whose branch this one's `task.json` names.
+    pub branch_owner: Option<String>,
+    /// The base holds the delivered commit.
+    pub is_merged: bool,
+    /// Commits of the private refs are no longer in the repository.
+    pub has_lost_snapshots: bool,
+    /// The task's worktree is there, whether or not it is set up.
+    pub has_worktree: bool,
+    /// `None` until there is a workspace that is ready.
+    pub workspace: Option<ObservedWorkspace>,
+    /// In place: the files that configure the task.
+    pub configuration: Option<ConfigurationFiles>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Dependencies {
+    pub base: String,
+    /// Where the base is, the preferred one first.
+    pub tips: Vec<CommitId>,
+    pub tasks: Vec<Dependency>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Dependency {
+    pub name: String,
+    /// Its `task.json` says that it is completed.
+    pub is_marked_completed: bool,
+    pub is_archived: bool,
+    pub is_in_place: bool,
+    /// Its own loop has seen it merged.
+    pub is_merged: bool,
+    pub has_converged: bool,
+    pub branch: Option<String>,
+    /// The tips of the base that hold its commit. `None` if it has delivered none.
+    pub held_by: Option<Vec<CommitId>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ObservedWorkspace {
+    /// The fingerprint.
+    pub tree: TreeId,
+    pub head: Option<Head>,
+    /// The stored results of the gates on the workspace.
+    pub gates: Report,
+    /// Those with the protected files as the branch point has them, once they have run.
+    pub replay: Option<Report>,
+    /// Those on a fresh checkout, once they have run.
+    pub fresh: Option<Report>,
+    /// For each gate that lacks a program: its result on the branch point, once it has run there.
+    pub without_change: BTreeMap<String, GateResult>,
+    /// The protected files that differ from the branch point.
+    pub touched: Vec<Touched>,
+    /// A file that a merge left in conflict still has its markers.
+    pub has_conflict_markers: bool,
+    /// The branch does not hold the commit that is being merged in.
+    pub lacks_incoming: bool,
+    /// Where to push, once there is something to.
+    pub remote: Option<String>,
+    /// The tip of the base, if the delivered commit conflicts with it.
+    pub conflicting_base: Option<CommitId>,
+    /// The task that this one is stacked on has been merged.
+    pub is_stack_merged: bool,
+}

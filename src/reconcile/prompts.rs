@@ -1,0 +1,199 @@
+//! Turns a task's state into what the context builder needs.
+
+use super::action::{Dispatch, Purpose};
+use super::decide::protection;
+use super::desired::Desired;
+use super::observe;
+use super::observed::ObservedWorkspace;
+use super::state::State;
+use super::store::Store;
+use crate::config::{Phase, Role, Work};
+use crate::context::{self, Prompt, Situation};
+use crate::error::Result;
+use crate::files;
+use crate::gate::{GateResult, GateStatus, Report, markers};
+use crate::git::Workspace;
+use crate::project::Project;
+use crate::project::documents::{DOCUMENTS, Documents};
+
+/// All that a prompt is built from.
+pub(super) struct Briefing<'a> {
+    pub project: &'a Project,
+    pub desired: &'a Desired,
+    pub state: &'a State,
+    pub workspace: Option<(&'a Workspace, &'a ObservedWorkspace)>,
+}
+
+impl Briefing<'_> {
+    /// The prompt of one run. A conversation that is resumed already has the rules and the files.
+    pub fn for_run(&self, dispatch: &Dispatch, role: Role, resumes: bool) -> Result<String> {
+        let mut situation = self.situation(&dispatch.phase, role)?;
+        match dispatch.purpose {
+            Purpose::Challenge => {
+                if let Some((_, found)) = self.workspace {
+                    let replayed =
+                        protection::replay_content(self.state, &found.tree, &found.touched);
+                    situation.protected =
+                        replayed.map(|content| content.restored).unwrap_or_default();
+                    situation.failures = found.replay.as_ref().map(failures).unwrap_or_default();
+                }
+            }
+            Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
+            Purpose::Feedback => {
+                if let Some(feedback) = &self.state.delivery.feedback {
+                    situation.feedback.clone_from(&feedback.items);
+                }
+            }
+            Purpose::Phase | Purpose::Debug => {}
+        }
+        if resumes {
+            return context::follow_up(self.project, &situation);
+        }
+        Ok(context::build(
+            self.project,
+            &self.desired.task,
+            role,
+            self.desired.config.budgets,
+            &situation,
+        )?
+        .text)
+    }
+
+    fn situation(&self, phase: &Phase, role: Role) -> Result<Situation> {
+        let Desired {
+            task,
+            config,
+            documents,
+            ..
+        } = self.desired;
+        let state = self.state;
+        let mut instructions = Vec::new();
+        if documents.get("prd.md").is_none() {
+            instructions.extend(task.text("description"));
+        }
+        instructions.extend(phase.prompt.as_deref());
+        let mut situation = Situation {
+            instructions: Some(instructions.join("\n\n")),
+            hint: state.generation.hint.clone(),
+            last_run: state.counts().last_failure.clone(),
+            gates: config.gates.iter().map(|gate| gate.run.clone()).collect(),
+            ..Situation::default()
+        };
+        if role == Role::Implement
+            && let Some(old) = files::read_cache::<Documents>(
+                &Store::new(self.project, &task.name).implemented_file(),
+            )
+        {
+            situation.document_changes = documents.redacted().changes_since(&old);
+        }
+        if let (Some((workspace, found)), Some(point)) = (self.workspace, state.placement.point()) {
+            situation.changed = workspace.git.changes(&point.tree, &found.tree)?;
+            situation.since = Some(point.commit.short().to_owned());
+            match &found.fresh {
+                _ if !phase.until_verified => {}
+                Some(fresh) if found.gates.passed() => {
+                    situation.failures = failures(fresh);
+                    situation.on_fresh_checkout = !fresh.passed();
+                }
+                _ => situation.failures = failures(&found.gates),
+            }
+        }
+        if role == Role::Debug {
+            situation.history = state
+                .counts()
+                .ladder
+                .faced
+                .iter()
+                .map(|(_, failure)| failure.clone())
+                .collect();
+        }
+        if phase.until_verified && config.gates.is_empty() {
+            situation.markers = markers::of(self.project, task)?;
+        }
+        Ok(situation)
+    }
+}
+
+fn failures(report: &Report) -> Vec<GateResult> {
+    report.with(GateStatus::Failed).cloned().collect()
+}
+
+/// The prompt that `role` would start a conversation with now.
+pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Prompt> {
+    let Desired { task, config, .. } = desired;
+    if matches!(role, Role::Research | Role::Plan) {
+        let request = task.text("description").unwrap_or(task.title());
+        return context::request(project, Some(task), role, config.budgets, request);
+    }
+    let state = Store::new(project, &task.name).load()?;
+    let observation = observe::for_report(project, desired, &state)?;
+    let phase = match config
+        .phases
+        .iter()
+        .find(|phase| phase.work == Work::Agent(role))
+    {
+        Some(phase) => phase.clone(),
+        None if matches!(role, Role::Check | Role::Debug) => config.repair.clone(),
+        None => Phase::of_role(role, &config.agent),
+    };
+    let workspace = observation.opened.as_ref().map(|opened| &opened.workspace);
+    let workspace = workspace.zip(observation.observed.workspace.as_ref());
+    let situation = Briefing {
+        project,
+        desired,
+        state: &state,
+        workspace,
+    }
+    .situation(&phase, role)?;
+    context::build(project, task, role, config.budgets, &situation)
+}
+
+/// Builds the prompt of every role that the task may need, and returns what is amiss short of an error.
+pub fn check(project: &Project, desired: &Desired) -> Result<Vec<String>> {
+    let (task, config) = (&desired.task, &desired.config);
+    let mut warnings = Vec::new();
+    if config.gates.is_empty() {
+        warnings.push(
+            "there are no gates, so the result will be unverified: only the agent's word will say that it works. \
+             Add your checks to .trellis/reconcile.yaml, as in `gates: [{name: test, run: make test}]`"
+                .to_owned(),
+        );
+    }
+    if !desired.documents.has_requirements() && task.text("description").is_none() {
+        warnings.push(format!(
+            "{}/prd.md is missing or still empty, so the agents have only the title to go by",
+            task.path
+        ));
+    }
+    for path in DOCUMENTS
+        .map(|name| task.dir.join(name))
+        .iter()
+        .filter(|path| !path.exists())
+    {
+        let misnamed = |other: std::path::PathBuf| {
+            format!(
+                "{} is not read; rename it to {}",
+                project.show(&other),
+                files::name(path)
+            )
+        };
+        warnings.extend(files::in_other_case(path).map(misnamed));
+    }
+    let in_graph = config.phases.iter().filter_map(|phase| {
+        if let Work::Agent(role) = phase.work {
+            Some(role)
+        } else {
+            None
+        }
+    });
+    for role in in_graph.chain([Role::Check, Role::Debug]) {
+        for warning in
+            context::build(project, task, role, config.budgets, &Situation::default())?.warnings
+        {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,116 @@
+//! Running a task on this machine, and what follows the run of any executor.
+
+use std::path::Path;
+
+use super::desired::Options;
+use super::inspect::failed;
+use super::notify;
+use super::session::{Opening, Session};
+use super::status::Status;
+use super::store::Store;
+use crate::config::Layers;
+use crate::error::{Cause, Error, Result};
+use crate::files;
+use crate::outcome::Reason;
+use crate::process::Control;
+use crate::project::{Project, Task};
+
+/// `reconcile`, or another executor's function of that kind.
+pub type Execute = fn(&Project, &Layers, &Path, &Options, &Control) -> Result<Status>;
+
+/// Runs the task in `dir` as far as it can go. Only an interruption is an error; all else is a status.
+pub fn reconcile(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+    control: &Control,
+) -> Result<Status> {
+    concluded(
+        project,
+        layers,
+        dir,
+        options,
+        control,
+        run(project, layers, dir, options, control),
+    )
+}
+
+/// Finds out whether a delivered task has been merged, and records it if so.
+pub fn notice_merge(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    control: &Control,
+) -> Result<()> {
+    // A task in a cluster is completed by its executor, which also removes its objects.
+    if Store::new(project, &files::name(dir))
+        .load()?
+        .placement
+        .cluster()
+        .is_some()
+    {
+        return Ok(());
+    }
+    run(
+        project,
+        layers,
+        dir,
+        &Options {
+            unattended: true,
+            only_look: true,
+            ..Options::default()
+        },
+        control,
+    )
+    .map(drop)
+}
+
+fn run(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+    control: &Control,
+) -> Result<Status> {
+    let mut session = match Session::open(project, layers, dir, options, control)? {
+        Opening::Open(session) => session,
+        Opening::Locked(status) => return Ok(*status),
+    };
+    let result = session.converge();
+    session.close(
+        result.and_then(|status| status.ok_or_else(|| Error::input("this executor runs no Jobs"))),
+    )
+}
+
+/// Turns an executor's failure into a status, and tells the watcher and the people who want to know.
+pub fn concluded(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+    control: &Control,
+    ran: Result<Status>,
+) -> Result<Status> {
+    let status = match ran {
+        Ok(status) => status,
+        Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => {
+            return Err(Error::interrupted());
+        }
+        Err(error) => failed(project, dir, &error),
+    };
+    if !options.unattended && status.reason != Some(Reason::Locked) {
+        Store::new(project, &status.task).wake_watcher();
+    }
+    if options.in_pod {
+        return Ok(status);
+    }
+    let config = layers
+        .resolve_files(Task::load(project, dir).ok().as_ref())
+        .or_else(|_| layers.resolve(None));
+    let commands = config.map(|config| config.on_event).unwrap_or_default();
+    if let Err(error) = notify::tell(project, &commands, &status, control) {
+        control.warn(error.to_string());
+    }
+    Ok(status)
+}

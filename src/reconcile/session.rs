@@ -1,0 +1,398 @@
+//! One command's work on one task, under that task's locks: it turns the loop, and holds no rule of its own.
+//!
+//! An action's intent is on disk before the action touches anything. Its fact is saved before the next action that
+//! could not be repeated, so a crash at any moment costs at most the action that was under way.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::act::{self, Actor};
+use super::action::{Action, Stop};
+use super::decide::{self, decide};
+use super::desired::{Desired, Options};
+use super::fact::{ClusterFact, Fact, RunFact};
+use super::observe::{Observation, Observer, Opened};
+use super::state::{Reported, State};
+use super::status::Status;
+use super::store::{EventLog, Held, Store};
+use super::{describe, inbox, locks, mirror, prompts};
+use crate::config::Layers;
+use crate::error::{Cause, Result};
+use crate::event::Event;
+use crate::files;
+use crate::git::Git;
+use crate::outcome::{Outcome, TaskState};
+use crate::process::{Control, sweep};
+use crate::project::Project;
+
+/// How long the processes of a killed controller get to end by themselves.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Session<'a> {
+    pub project: &'a Project,
+    layers: &'a Layers,
+    /// The user's checkout.
+    pub git: Git,
+    pub control: Control,
+    pub desired: Desired,
+    held: Held,
+    _locks: Vec<File>,
+    /// The workspace as the last action left it, if that action ended with a look at it.
+    left: Option<Opened>,
+    has_checked_manifests: bool,
+    /// It has done more than ask for news, so its end is worth an event.
+    has_worked: bool,
+}
+
+pub enum Opening<'a> {
+    Open(Box<Session<'a>>),
+    /// Another process has the task, as this status says.
+    Locked(Box<Status>),
+}
+
+impl<'a> Session<'a> {
+    pub fn open(
+        project: &'a Project,
+        layers: &'a Layers,
+        dir: &Path,
+        options: &Options,
+        control: &Control,
+    ) -> Result<Opening<'a>> {
+        let locked = |outcome| {
+            Ok(Opening::Locked(Box::new(describe::stored(
+                project, dir, outcome,
+            ))))
+        };
+        let desired = Desired::load(project, layers, dir, options)?;
+        let store = Store::new(project, &desired.task.name);
+        let Some(mut held) = store.hold()? else {
+            return locked(locks::task_is_held());
+        };
+        let log = EventLog::new(store.events_file());
+        let control = control.child(&store.owner(), move |event| log.record(event));
+        let git = Git::open(&project.root)?
+            .with_control(&control)
+            .with_remote(desired.config.delivery.remote.as_deref());
+        let placement = &held.state().placement;
+        let in_place = if placement.is_started() {
+            placement.is_in_place()
+        } else {
+            options.in_place
+        };
+        let _locks = match locks::take(&git, &desired.task, held.state(), in_place)? {
+            Ok(locks) => locks,
+            Err(outcome) => return locked(outcome),
+        };
+        if !options.unattended {
+            store.release()?;
+        }
+        if held.lock.was_abandoned {
+            sweep::end_marked(control.marker(), PATIENCE)?;
+            clear_stale_git_locks(&git, &desired.task.name, held.state())?;
+        }
+        held.lock.mark_busy()?;
+        held.apply(Fact::CommandStarted {
+            unattended: options.unattended,
+        });
+        Ok(Opening::Open(Box::new(Self {
+            project,
+            layers,
+            git,
+            control,
+            desired,
+            held,
+            _locks,
+            left: None,
+            has_checked_manifests: false,
+            has_worked: false,
+        })))
+    }
+
+    pub fn state(&self) -> &State {
+        self.held.state()
+    }
+
+    /// Runs the loop until the task is at rest. `None` if the rest is for the cluster's executor.
+    pub fn converge(&mut self) -> Result<Option<Status>> {
+        loop {
+            self.control.check()?;
+            self.take_steering()?;
+            self.share_pauses();
+            let observation = self.observe()?;
+            let action = decide(
+                &self.desired,
+                self.state(),
+                &observation.observed,
+                Timestamp::now(),
+            );
+            tracing::debug!(task = self.desired.task.name, "decided: {action:?}");
+            let status = describe::status(
+                self.project,
+                &self.desired,
+                self.state(),
+                &observation,
+                &action,
+            );
+            if self.desired.options.only_look
+                && !matches!(action, Action::Poll(_) | Action::Suspend | Action::Complete)
+            {
+                return Ok(Some(status));
+            }
+            match action {
+                Action::Delegate => return Ok(None),
+                Action::Stop(stop) => return self.stop(stop, status).map(Some),
+                action => {
+                    self.report(&status);
+                    self.has_worked |= !matches!(action, Action::Poll(_));
+                    self.carry_out(&action, observation)?;
+                    self.reload()?;
+                }
+            }
+        }
+    }
+
+    /// Ends the command, whatever became of it, and returns its result.
+    pub fn close(mut self, result: Result<Status>) -> Result<Status> {
+        // If this fails, the next command acknowledges the change instead.
+        let _ = self.acknowledge_last_change();
+        let saved = self.save();
+        // After a failure git may have died halfway, so the next command should look.
+        let status = result?;
+        self.held.lock.mark_idle()?;
+        saved.map(|()| status)
+    }
+
+    pub fn reload(&mut self) -> Result<()> {
+        self.desired = Desired::load(
+            self.project,
+            self.layers,
+            &self.desired.task.dir,
+            &self.desired.options,
+        )?;
+        Ok(())
+    }
+
+    /// Carries out what people have asked for since the last pass.
+    pub fn take_steering(&mut self) -> Result<()> {
+        inbox::carry_out(self.project, &mut self.held, &self.control)
+    }
+
+    /// Applies `fact` and saves the state.
+    pub fn record(&mut self, fact: Fact) -> Result<()> {
+        self.held.apply(fact);
+        self.save()
+    }
+
+    /// Brings a task in a cluster to rest, for a reason that its executor has found.
+    #[cfg(feature = "kubernetes")]
+    pub fn rest(&mut self, outcome: Outcome) -> Result<Status> {
+        let stop = Stop {
+            outcome,
+            awaited: None,
+        };
+        let action = Action::Stop(stop.clone());
+        let status = describe::status(
+            self.project,
+            &self.desired,
+            self.state(),
+            &Observation::default(),
+            &action,
+        );
+        self.stop(stop, status)
+    }
+
+    fn observe(&mut self) -> Result<Observation> {
+        let left = self.left.take();
+        Observer {
+            project: self.project,
+            git: &self.git,
+            desired: &self.desired,
+            state: self.state(),
+        }
+        .observe(left)
+    }
+
+    fn share_pauses(&mut self) {
+        let mut faults = self.state().command.faults.clone();
+        self.desired
+            .options
+            .pauses
+            .exchange(&mut faults, &self.desired.config, Timestamp::now());
+        self.held.apply(Fact::Run(RunFact::PausesShared(faults)));
+    }
+
+    fn report(&mut self, status: &Status) {
+        let phases = status
+            .phases
+            .iter()
+            .map(|phase| (phase.name.to_string(), phase.done))
+            .collect();
+        self.control.emit(Event::Progress {
+            phases,
+            cost_usd: status.usage.cost_usd,
+        });
+        self.held.apply(Fact::Reported(Reported {
+            phase: status.phase.clone(),
+            conditions: status.conditions.clone(),
+            has_converged: status.state == TaskState::Converged,
+        }));
+    }
+
+    fn stop(&mut self, Stop { outcome, .. }: Stop, status: Status) -> Result<Status> {
+        // A command that does not fit the task says nothing about the task.
+        if status.state == TaskState::Invalid {
+            return Ok(status);
+        }
+        self.report(&status);
+        if decide::is_due_for_journal(self.state(), &outcome) && self.project.developer().is_some()
+        {
+            self.held.apply(Fact::Journaled);
+            // The journal is no part of the work, so a failure only warns.
+            if let Err(error) =
+                mirror::to_journal(self.project, &self.desired, self.state(), &outcome)
+            {
+                self.control
+                    .warn(format!("the journal was not written: {error}"));
+            }
+        }
+        self.held
+            .apply(Fact::Cluster(ClusterFact::Rested(Box::new(status.clone()))));
+        self.record(Fact::Stopped(outcome))?;
+        if self.has_worked {
+            self.control
+                .emit(Event::stopped(status.state, status.reason, &status.message));
+        }
+        Ok(status)
+    }
+
+    fn carry_out(&mut self, action: &Action, observation: Observation) -> Result<()> {
+        if matches!(
+            action,
+            Action::Start { .. } | Action::CheckOut | Action::SetUp | Action::Dispatch(_)
+        ) {
+            self.check_manifests()?;
+        }
+        let before = self.state().clone();
+        match Fact::intent_of(action, &observation.observed, Timestamp::now()) {
+            Some(intent) => self.record(intent)?,
+            // An acknowledgement that is lost is simply made again, so the disk need not be waited for.
+            None if matches!(action, Action::Acknowledge { .. }) => {}
+            None => self.save()?,
+        }
+        match self.perform(action, &before, observation) {
+            // What an agent did must not be done twice.
+            Ok(fact @ Fact::Run(_)) => self.record(fact)?,
+            Ok(fact) => self.held.apply(fact),
+            // Ctrl-C also reaches git, which then fails for no fault of the machine.
+            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
+                self.held.apply(Fact::Failed(Outcome::of_error(
+                    &error,
+                    act::reason_for_failing(action),
+                )));
+            }
+            Err(error) => {
+                self.held.apply(Fact::Interrupted);
+                // If only the action was stopped, that was for a person's steering, which the next pass takes up.
+                if error.cause != Cause::Interrupted || self.control.check().is_err() {
+                    return Err(error);
+                }
+            }
+        }
+        if let Some(news) = describe::news(&before, self.state(), action) {
+            self.control.note(news);
+        }
+        Ok(())
+    }
+
+    fn perform(
+        &mut self,
+        action: &Action,
+        state: &State,
+        Observation { observed, opened }: Observation,
+    ) -> Result<Fact> {
+        let control = self.control.part();
+        let workspace = opened.as_ref().map(|opened| opened.workspace.clone());
+        let mut actor = Actor {
+            project: self.project,
+            git: self.git.with_control(&control),
+            control: &control,
+            store: &self.held.store,
+            desired: &self.desired,
+            state,
+            observed: &observed,
+            opened,
+            left: None,
+        };
+        if let Some(opened) = &mut actor.opened {
+            opened.workspace.git = opened.workspace.git.with_control(&control);
+        }
+        let fact = inbox::listening(
+            &self.held.store,
+            &self.desired.task,
+            action,
+            &control,
+            || actor.perform(action),
+        );
+        self.left = workspace
+            .zip(actor.left)
+            .map(|(workspace, scan)| Opened { workspace, scan });
+        fact
+    }
+
+    /// Takes note of what an action that was cut short has left, so that any later edit is known to be a person's.
+    fn acknowledge_last_change(&mut self) -> Result<()> {
+        if self.state().intent.is_none() || self.desired.options.only_look {
+            return Ok(());
+        }
+        self.control = self.control.unstoppable();
+        self.git = self.git.with_control(&self.control);
+        self.left = None;
+        self.reload()?;
+        let observation = self.observe()?;
+        match decide::last_acknowledgement(&self.desired, self.state(), &observation.observed) {
+            Some(action) => self.carry_out(&action, observation),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes the state if it has changed, then mirrors it into `task.json`.
+    fn save(&mut self) -> Result<()> {
+        let state = self.state();
+        // Merely waiting to start leaves nothing behind.
+        if state.placement.is_started() || state.command.blocked.is_some() || self.held.is_on_disk()
+        {
+            self.held.save()?;
+        }
+        if let Some(task) = mirror::to_task_json(self.project, &self.desired, self.held.state())? {
+            self.desired.task = task;
+        }
+        Ok(())
+    }
+
+    /// Reads every role's context before the first run, so that a bad row costs no agent's time.
+    fn check_manifests(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.has_checked_manifests, true) {
+            for warning in prompts::check(self.project, &self.desired)? {
+                self.control.warn(warning);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Removes the lock files that git leaves when it is killed. Only this task's own can be known to be stale.
+fn clear_stale_git_locks(git: &Git, task: &str, state: &State) -> Result<()> {
+    let private = act::private_refs(task);
+    let mut refs = vec![private.start, private.snapshots];
+    if let Some(worktree) = state.placement.worktree() {
+        refs.push(format!("refs/heads/{}", worktree.branch));
+        if let Some(linked) = git.open_linked(&worktree.top)? {
+            linked.clear_stale_locks()?;
+        }
+    }
+    refs.iter()
+        .try_for_each(|name| files::remove(&git.common_dir.join(format!("{name}.lock"))))
+}

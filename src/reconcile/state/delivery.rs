@@ -1,0 +1,121 @@
+//! The way from a verified commit to its merge.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::forge::PullRequest;
+use crate::git::CommitId;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Delivery {
+    pub progress: Progress,
+    /// It stays open while the task delivers further commits.
+    pub pull_request: Option<PullRequest>,
+    /// The forge says that the pull request was closed unmerged, and the task has yet to be suspended for that.
+    pub is_closed: bool,
+    /// Someone else's commit on its way into the branch.
+    pub incoming: Option<Merge>,
+    /// What the pull request says, until an agent has had its round on it.
+    pub feedback: Option<Feedback>,
+    /// The ids of the comments, and of the commits whose failing checks, that have been taken up.
+    pub answered: BTreeSet<String>,
+}
+
+/// How far the task's latest commit has come. A new commit goes back to `Committed`, and any of them may be merged.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    #[default]
+    Uncommitted,
+    /// Another checkout delivered this commit, and it has not been verified here yet.
+    Adopted { commit: CommitId },
+    /// It is on the task's branch. `pushed_before` is an earlier one that is on the remote.
+    Committed {
+        commit: CommitId,
+        pushed_before: Option<CommitId>,
+    },
+    /// It is on the remote, and no pull request describes it yet.
+    Pushed { commit: CommitId },
+    /// The pull request, if there is a forge, describes it as verified or as not.
+    Published { commit: CommitId, is_verified: bool },
+    /// The base holds it. This is final.
+    Merged {
+        /// `None` if it was delivered from another checkout.
+        commit: Option<CommitId>,
+        /// The commit on the base that the forge says the merge made.
+        merge_commit: Option<CommitId>,
+        was_pushed: bool,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merge {
+    pub commit: CommitId,
+    /// The branch that it is from.
+    pub from: String,
+    /// A commit of the task's branch that it holds squashed, which git cannot know.
+    pub squashed: Option<CommitId>,
+    /// The workspace holds the result, conflict markers included.
+    pub is_applied: bool,
+    pub conflicts: Vec<String>,
+    /// An agent or a person has worked on the conflicts.
+    pub is_attended: bool,
+}
+
+/// Failing checks and review comments.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Feedback {
+    /// Such as `1 failing check and 2 review comments`.
+    pub summary: String,
+    /// Each as it stands in the prompt.
+    pub items: Vec<String>,
+}
+
+impl Delivery {
+    /// The commit that this checkout has delivered.
+    pub fn commit(&self) -> Option<&CommitId> {
+        match &self.progress {
+            Progress::Uncommitted | Progress::Adopted { .. } => None,
+            Progress::Committed { commit, .. }
+            | Progress::Pushed { commit }
+            | Progress::Published { commit, .. } => Some(commit),
+            Progress::Merged { commit, .. } => commit.as_ref(),
+        }
+    }
+
+    /// The latest commit that this checkout has pushed.
+    pub fn last_pushed(&self) -> Option<&CommitId> {
+        match &self.progress {
+            Progress::Committed { pushed_before, .. } => pushed_before.as_ref(),
+            Progress::Pushed { .. }
+            | Progress::Published { .. }
+            | Progress::Merged {
+                was_pushed: true, ..
+            } => self.commit(),
+            _ => None,
+        }
+    }
+
+    /// Whether the delivered commit is on the remote.
+    pub fn is_pushed(&self) -> bool {
+        self.commit().is_some() && self.last_pushed() == self.commit()
+    }
+
+    pub fn is_merged(&self) -> bool {
+        matches!(self.progress, Progress::Merged { .. })
+    }
+
+    /// The commit to look for in the base.
+    pub fn commit_in_base(&self) -> Option<&CommitId> {
+        match &self.progress {
+            Progress::Merged {
+                merge_commit: Some(commit),
+                ..
+            }
+            | Progress::Adopted { commit } => Some(commit),
+            _ => self.commit(),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! What the controller remembers about a task: all that cannot be observed again.
+//!
+//! The fields are grouped by how long they last, so that a reset is one assignment. Only `State::apply` writes them.
+
+mod delivery;
+mod placement;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::status::{Condition, Run};
+use crate::agent::provider::Faults;
+use crate::agent::{Conversation, Usage};
+use crate::config::PhaseName;
+use crate::gate::protect::Approved;
+use crate::git::{CommitId, TreeId};
+use crate::outcome::Outcome;
+pub use delivery::{Delivery, Feedback, Merge, Progress};
+pub use placement::{
+    BranchPoint, ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree,
+};
+
+/// How many runs the history lists.
+pub const KEPT_RUNS: usize = 40;
+
+/// The text of each file that configures a task, by path.
+pub type ConfigurationFiles = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// Where the work happens. It lasts for the task's life.
+    pub placement: Placement,
+    /// The world as it was last acknowledged. Any difference from it is drift.
+    pub seen: Seen,
+    /// Recorded before anything of ours may change the workspace, and cleared when the change is acknowledged. A change
+    /// with no intent is a person's.
+    pub intent: Option<Intent>,
+    /// Lasts until the task's documents change.
+    pub generation: Generation,
+    /// Lasts until the documents, the gates or the code are changed from outside, or until `retry`.
+    pub attempts: Attempts,
+    /// How many times in a row `attempts` was reset while the task was being worked on. This caps the resets themselves.
+    pub resets: u32,
+    /// The way from a verified commit to its merge.
+    pub delivery: Delivery,
+    /// What a person has accepted, or has yet to.
+    pub approvals: Approvals,
+    /// Lasts until the next command starts.
+    pub command: Command,
+    /// Only grows.
+    pub history: History,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    /// A digest of the task's documents.
+    pub documents: String,
+    /// A digest of the gates' definitions.
+    pub gates: String,
+    /// The workspace's fingerprint.
+    pub tree: TreeId,
+    /// The tip of the task's branch; in place, the checkout's HEAD.
+    pub head: CommitId,
+}
+
+/// What of ours may be changing the workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Intent {
+    /// Set-up, gates or a merge.
+    Tool,
+    /// An agent or a phase's command. Until it has ended, `refund` holds the counts from before it.
+    Run { refund: Option<Counts> },
+    /// A commit, which may stay on the branch only if it has this tree.
+    Commit { tree: TreeId },
+}
+
+/// The work on one version of the task's documents.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Generation {
+    /// From 1; it is 0 until the task is started.
+    pub number: u32,
+    /// The phases that are complete.
+    pub done: BTreeSet<PhaseName>,
+    /// The tree that a person approved for each phase with `approval: true`.
+    pub approved_trees: BTreeMap<PhaseName, TreeId>,
+    /// With no gates: the tree for which the agent gave every completion marker.
+    pub marked: Option<TreeId>,
+    /// What `retry -m` said, for the agents.
+    pub hint: Option<String>,
+}
+
+/// What has been tried since the task was last given cause to try again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempts {
+    pub counts: Counts,
+    /// A stall that no count implies, such as an agent's `BLOCKED:` line.
+    pub halt: Option<Outcome>,
+    /// The conversations that a next round may resume, by the label of their runs.
+    pub conversations: BTreeMap<String, Conversation>,
+}
+
+/// All that caps are measured against. A run is counted as it starts, so that a crash cannot lose it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    #[serde(flatten)]
+    pub ladder: Ladder,
+    /// Rounds in which the agent was asked to restore protected files or explain.
+    pub challenges: u32,
+    /// Rounds on the conflicts of the current merge.
+    pub resolves: u32,
+    /// Rounds on the pull request's feedback.
+    pub feedback: u32,
+    /// Commits in which a hook changed the files.
+    pub rewrites: u32,
+    /// Why the latest run failed, if it did.
+    pub last_failure: Option<String>,
+    /// When the latest run ended. Backoff counts from here.
+    pub last_ended: Option<Timestamp>,
+}
+
+/// The rounds of the phases, then those of debug. A round on feedback starts a new ladder.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ladder {
+    /// Runs, by phase.
+    pub attempts: BTreeMap<PhaseName, u32>,
+    pub debug: u32,
+    /// It has moved on to debug, and does not go back until the gates have passed.
+    pub escalated: bool,
+    /// The tree and failure that each repair round began with.
+    pub faced: Vec<(TreeId, String)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Approvals {
+    /// The content of protected files that a person has accepted.
+    pub files: Approved,
+    /// What the agent said when it was told to restore protected files or explain.
+    pub explanation: Option<String>,
+    /// In place: the configuration from before an agent's run, until it is seen to be unchanged or is approved.
+    pub guarded: Option<ConfigurationFiles>,
+    /// The watcher found a person's edit in the workspace, and they have not handed the task back since.
+    pub is_hand_edited: bool,
+    /// The tree that `resume` handed back.
+    pub handed_back: Option<TreeId>,
+}
+
+/// What has happened in the latest command. `status` goes by it, so that it says what that command said.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Command {
+    /// The fault of the machine that ended it.
+    pub blocked: Option<Outcome>,
+    /// The providers' faults in a row.
+    pub faults: Faults,
+    /// It left the commit unpublished on purpose.
+    pub kept_local: bool,
+    /// It has asked the remote for news, which is done once.
+    #[serde(skip)]
+    pub has_polled: bool,
+    /// It has begun to work on the task, so a change from outside now interrupts that work.
+    #[serde(skip)]
+    pub has_acted: bool,
+    /// How many times it found someone else's commits on the remote branch.
+    #[serde(skip)]
+    pub overtaken: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// By the label of the runs. Budgets are measured against the total.
+    pub usage: BTreeMap<String, Usage>,
+    /// The latest runs, oldest first.
+    pub runs: Vec<Run>,
+    pub snapshot: Option<Snapshot>,
+    /// The latest generation that the journal has an entry for.
+    pub journaled: u32,
+    pub reported: Reported,
+}
+
+/// The latest commit on the private ref that holds every tree the workspace has had.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+/// How the task stood at its latest pass, for those who cannot observe it: `status` during a run, and dependent tasks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reported {
+    pub phase: Option<PhaseName>,
+    pub conditions: Vec<Condition>,
+    pub has_converged: bool,
+}
+
+impl State {
+    pub fn is_done(&self, phase: &str) -> bool {
+        self.generation.done.contains(phase)
+    }
+
+    pub fn counts(&self) -> &Counts {
+        &self.attempts.counts
+    }
+
+    /// How many runs `phase` has had on the current ladder.
+    pub fn attempts_of(&self, phase: &str) -> u32 {
+        self.counts()
+            .ladder
+            .attempts
+            .get(phase)
+            .copied()
+            .unwrap_or(0)
+    }
+
+    /// The conversation that a run of `agent` under `label` may resume.
+    pub fn conversation_for(&self, label: &str, agent: Option<&str>) -> Option<&Conversation> {
+        self.attempts
+            .conversations
+            .get(label)
+            .filter(|old| Some(old.agent.as_str()) == agent)
+    }
+
+    pub fn total_usage(&self) -> Usage {
+        self.history
+            .usage
+            .values()
+            .fold(Usage::default(), |total, usage| total + *usage)
+    }
+
+    pub fn next_run_number(&self) -> u32 {
+        self.history
+            .runs
+            .last()
+            .map_or(1, |run| run.number.saturating_add(1))
+    }
+
+    /// Whether an agent or a phase's command may have changed the workspace since it was last acknowledged.
+    pub fn is_after_run(&self) -> bool {
+        matches!(self.intent, Some(Intent::Run { .. }))
+    }
+}

@@ -1,0 +1,75 @@
+//! A task's event log: one JSON line for each event, numbered across commands.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+
+use crate::event::{Entry, Event};
+use crate::files;
+
+/// Past this the log is set aside, in place of the one set aside before.
+const MOST_BYTES: u64 = 4 << 20;
+/// More than any one line takes.
+const TAIL_BYTES: u64 = 256 << 10;
+
+/// The writer of the log, for the holder of the task's lock.
+pub struct EventLog {
+    path: PathBuf,
+    /// The number of the last entry, once it has been looked up.
+    last: Mutex<Option<u64>>,
+}
+
+impl EventLog {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            last: Mutex::new(None),
+        }
+    }
+
+    /// A log that cannot be written is no reason to stop the work.
+    pub fn record(&self, event: &Event) {
+        if matches!(event, Event::Progress { .. }) {
+            return;
+        }
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let seq = last
+            .unwrap_or_else(|| last_number(&self.path).unwrap_or(0))
+            .saturating_add(1);
+        *last = Some(seq);
+        if self.path.metadata().is_ok_and(|log| log.len() > MOST_BYTES) {
+            let _ = fs::rename(&self.path, self.path.with_extension("old.jsonl"));
+        }
+        if let Ok(line) = serde_json::to_string(&Entry {
+            seq,
+            time: Timestamp::now(),
+            event: event.clone(),
+        }) {
+            let _ = files::append(&self.path, &format!("{line}\n"));
+        }
+    }
+}
+
+fn last_number(path: &Path) -> Option<u64> {
+    let mut file = File::open(path).ok()?;
+    file.seek(SeekFrom::Start(
+        file.metadata().ok()?.len().saturating_sub(TAIL_BYTES),
+    ))
+    .ok()?;
+    let mut tail = Vec::new();
+    file.read_to_end(&mut tail).ok()?;
+    let last: Entry = tail
+        .rsplit(|byte| *byte == b'\n')
+        .find_map(|line| serde_json::from_slice(line).ok())?;
+    Some(last.seq)
+}
+
+pub fn entries(path: &Path) -> Vec<Entry> {
+    let log = fs::read(path).unwrap_or_default();
+    log.split(|byte| *byte == b'\n')
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect()
+}

@@ -1,0 +1,299 @@
+//! A task's directory under `.trellis/.runtime/reconcile/`: its state, lock, event log, inbox and runs.
+//!
+//! Anyone may read the state. Only a `Held` writes it, and that takes the task's lock and changes it only by facts.
+
+mod log;
+mod version_1;
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::fact::{Fact, Steering};
+use super::state::{KEPT_RUNS, State};
+use crate::error::{Doing, Error, Result};
+use crate::event::Entry;
+use crate::project::Project;
+use crate::{files, text};
+pub use log::EventLog;
+
+/// The format of `state.json`. Adding a field with a default keeps it; anything else needs a migration.
+const VERSION: u64 = 2;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub dir: PathBuf,
+    project: Project,
+    task: String,
+}
+
+/// The right to work on a task, until dropped or until the process dies.
+pub struct Lock {
+    file: File,
+    path: PathBuf,
+    /// The last holder never said that it was done, so its processes may still run.
+    pub was_abandoned: bool,
+}
+
+/// A task's state, under its lock.
+pub struct Held {
+    pub store: Store,
+    pub lock: Lock,
+    state: State,
+    /// The state as it is on disk.
+    saved: Vec<u8>,
+}
+
+/// What `state.json` holds.
+enum Found {
+    State(Box<State>),
+    Damaged(String),
+}
+
+#[derive(Serialize)]
+struct Versioned<'a> {
+    version: u64,
+    #[serde(flatten)]
+    state: &'a State,
+}
+
+impl Store {
+    pub fn new(project: &Project, task: &str) -> Self {
+        Self {
+            dir: project.states_dir().join(task),
+            project: project.clone(),
+            task: task.to_owned(),
+        }
+    }
+
+    fn state_file(&self) -> PathBuf {
+        self.dir.join("state.json")
+    }
+
+    fn read(&self) -> Result<Found> {
+        let path = self.state_file();
+        let Some(bytes) = files::read_if_there(&path)? else {
+            return Ok(Found::State(Box::default()));
+        };
+        let value: Value = match serde_json::from_slice(&bytes) {
+            Ok(value) => value,
+            Err(error) => return Ok(Found::Damaged(error.to_string())),
+        };
+        let state = match value["version"].as_u64() {
+            Some(1) => version_1::migrate(value, &self.project),
+            Some(VERSION) => serde_json::from_value(value),
+            Some(newer) if newer > VERSION => {
+                let message = format!(
+                    "{} has format {newer}, and this trellis reads up to {VERSION}",
+                    path.display()
+                );
+                return Err(
+                    Error::input(message).remedy("upgrade trellis; the file was not touched")
+                );
+            }
+            _ => return Ok(Found::Damaged("it has no version".to_owned())),
+        };
+        Ok(state.map_or_else(
+            |error| Found::Damaged(error.to_string()),
+            |state| Found::State(Box::new(state)),
+        ))
+    }
+
+    pub fn load(&self) -> Result<State> {
+        match self.read()? {
+            Found::State(state) => Ok(*state),
+            Found::Damaged(problem) => {
+                let retry = format!(
+                    "`trellis retry {}` starts its counts afresh",
+                    text::quoted(&self.task)
+                );
+                Err(Error::environment(format!(
+                    "{} is damaged: {problem}",
+                    self.state_file().display()
+                ))
+                .remedy(format!(
+                    "{retry}; the branch and the files in the worktree are kept"
+                )))
+            }
+        }
+    }
+
+    /// Moves a damaged state out of the way. One that merely cannot be read just now stays.
+    pub fn set_aside_if_damaged(&self) -> Result<()> {
+        if let Found::Damaged(_) = self.read()?
+            && let Some(_lock) = self.lock()?
+        {
+            let path = self.state_file();
+            fs::rename(&path, path.with_extension("damaged.json")).doing("move", &path)?;
+        }
+        Ok(())
+    }
+
+    /// `None` if another process holds the task.
+    pub fn lock(&self) -> Result<Option<Lock>> {
+        self.project.create_runtime()?;
+        let path = self.dir.join("lock");
+        let Some(file) = files::try_lock(&path)? else {
+            return Ok(None);
+        };
+        let was_abandoned = file.metadata().doing("read", &path)?.len() > 0;
+        Ok(Some(Lock {
+            file,
+            path,
+            was_abandoned,
+        }))
+    }
+
+    /// The same, with the state.
+    pub fn hold(&self) -> Result<Option<Held>> {
+        let Some(lock) = self.lock()? else {
+            return Ok(None);
+        };
+        let state = self.load()?;
+        let mut held = Held {
+            store: self.clone(),
+            lock,
+            state,
+            saved: Vec::new(),
+        };
+        held.saved = held.bytes()?;
+        Ok(Some(held))
+    }
+
+    pub fn is_locked(&self) -> bool {
+        files::is_locked(&self.dir.join("lock"))
+    }
+
+    /// The name under which the task's processes are marked.
+    pub fn owner(&self) -> String {
+        self.dir.to_string_lossy().into_owned()
+    }
+
+    /// Leaves `steering` for whoever holds the task, or takes it next.
+    pub fn post(&self, steering: &Steering) -> Result<()> {
+        self.project.create_runtime()?;
+        let name = format!(
+            "inbox/{:020}-{:08x}.json",
+            jiff::Timestamp::now().as_nanosecond(),
+            fastrand::u32(..)
+        );
+        files::write_json(&self.dir.join(name), steering)
+    }
+
+    /// The files of the steering that waits, oldest first.
+    pub fn inbox(&self) -> Vec<PathBuf> {
+        let mut paths = files::list(&self.dir.join("inbox"));
+        paths.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "json")
+        });
+        paths
+    }
+
+    /// Marks the task as a person's, which `watch` leaves alone until they hand it over.
+    pub fn reserve(&self) -> Result<()> {
+        self.project.create_runtime()?;
+        files::write(&self.dir.join("reserved"), "")
+    }
+
+    pub fn is_reserved(&self) -> bool {
+        self.dir.join("reserved").exists()
+    }
+
+    pub fn release(&self) -> Result<()> {
+        files::remove(&self.dir.join("reserved"))
+    }
+
+    /// A watcher looks at a task when a file of its name changes here.
+    pub fn wake_dir(project: &Project) -> PathBuf {
+        project.runtime().join("wake")
+    }
+
+    /// With no watcher there may be no such folder, and then there is nobody to tell.
+    pub fn wake_watcher(&self) {
+        let _ = fs::write(Self::wake_dir(&self.project).join(&self.task), "!");
+    }
+
+    pub fn events_file(&self) -> PathBuf {
+        self.dir.join("events.jsonl")
+    }
+
+    pub fn events(&self) -> Vec<Entry> {
+        log::entries(&self.events_file())
+    }
+
+    pub fn run_dir(&self, number: u32) -> PathBuf {
+        self.dir.join(format!("runs/{number:04}"))
+    }
+
+    /// Removes the runs that the state no longer lists.
+    pub fn prune_runs(&self, latest: u32) -> Result<()> {
+        let is_old = |dir: &PathBuf| {
+            files::name(dir)
+                .parse()
+                .is_ok_and(|number: u32| number.saturating_add(KEPT_RUNS as u32) <= latest)
+        };
+        files::list(&self.dir.join("runs"))
+            .into_iter()
+            .filter(is_old)
+            .try_for_each(|dir| files::remove(&dir))
+    }
+
+    /// The documents as the implement role last saw them.
+    pub fn implemented_file(&self) -> PathBuf {
+        self.dir.join("implemented.json")
+    }
+
+    /// The agents' edits to specs that git does not track.
+    pub fn spec_patch_file(&self) -> PathBuf {
+        self.dir.join("spec.patch")
+    }
+}
+
+impl Held {
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn apply(&mut self, fact: Fact) {
+        self.state.apply(fact);
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        let versioned = Versioned {
+            version: VERSION,
+            state: &self.state,
+        };
+        serde_json::to_vec_pretty(&versioned).doing("write", &self.store.state_file())
+    }
+
+    /// Writes the state, if it differs from what is on disk.
+    pub fn save(&mut self) -> Result<()> {
+        let bytes = self.bytes()?;
+        if bytes != self.saved {
+            // `git clean` may have removed the folder since.
+            self.store.project.create_runtime()?;
+            files::write(&self.store.state_file(), &bytes)?;
+            self.saved = bytes;
+        }
+        Ok(())
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.store.state_file().exists()
+    }
+}
+
+impl Lock {
+    pub fn mark_busy(&self) -> Result<()> {
+        self.mark_idle()?;
+        writeln!(&self.file, "busy").doing("write", &self.path)
+    }
+
+    pub fn mark_idle(&self) -> Result<()> {
+        self.file.set_len(0).doing("write", &self.path)
+    }
+}

@@ -1,0 +1,213 @@
+//! Reads `state.json` as release 0.1.0 wrote it. The names here are that format's own.
+//!
+//! The file stays as it is until the state next changes, so merely looking at a task never shuts 0.1.0 out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::agent::provider::Faults;
+use crate::agent::{Conversation, Usage};
+use crate::config::PhaseName;
+use crate::forge::PullRequest;
+use crate::gate::protect::Approved;
+use crate::gate::{self, Report};
+use crate::git::{CommitId, TreeId, Workspace};
+use crate::outcome::Outcome;
+use crate::project::Project;
+use crate::reconcile::state::{
+    Approvals, Attempts, BranchPoint, ClusterTask, Command, ConfigurationFiles, Counts, Delivery,
+    Feedback, Generation, History, InPlace, Intent, Merge, Placement, Progress, Reported, Seen,
+    Snapshot, Stack, Stage, State, Worktree,
+};
+use crate::reconcile::status::{Condition, Run};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Old {
+    site: Option<Site>,
+    seen: Seen,
+    flight: Option<Intent>,
+    generation: u32,
+    done: BTreeSet<PhaseName>,
+    counts: Counts,
+    halt: Option<Outcome>,
+    restless_generations: u32,
+    marked: Option<TreeId>,
+    hint: Option<String>,
+    command: OldCommand,
+    conversations: BTreeMap<String, Conversation>,
+    usage: BTreeMap<String, Usage>,
+    runs: Vec<Run>,
+    snapshot: Option<Snapshot>,
+    delivered: Option<CommitId>,
+    remote: Option<Box<ClusterTask>>,
+    journaled: u32,
+    pushed: Option<CommitId>,
+    published: Option<(CommitId, bool)>,
+    pull_request: Option<PullRequest>,
+    merge: Option<Merge>,
+    landed: Option<CommitId>,
+    feedback: Option<Feedback>,
+    answered: BTreeSet<String>,
+    is_hand_edited: bool,
+    released_tree: Option<TreeId>,
+    replay: Option<Trial>,
+    clean: Option<Trial>,
+    explanation: Option<String>,
+    approved: Approved,
+    approved_trees: BTreeMap<PhaseName, TreeId>,
+    guarded: Option<ConfigurationFiles>,
+    merged: bool,
+    phase: Option<PhaseName>,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize)]
+struct Site {
+    top: PathBuf,
+    branch: Option<String>,
+    base: String,
+    point: CommitId,
+    point_tree: TreeId,
+    local: Vec<String>,
+    spec_seed: Option<TreeId>,
+    stage: Stage,
+    stacked_on: Option<Stack>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OldCommand {
+    blocked: Option<Outcome>,
+    faults: Faults,
+    no_push: bool,
+}
+
+/// A run of the gates in a scratch worktree. Its key is what `Content::name` gives.
+#[derive(Deserialize)]
+struct Trial {
+    key: String,
+    report: Report,
+}
+
+pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
+    let old: Old = serde_json::from_value(value)?;
+    if let Some(site) = &old.site {
+        let evidence = Workspace::evidence_dir(&project.runtime(), &site.top);
+        for trial in old.replay.iter().chain(&old.clean) {
+            // If this fails, those gates run again.
+            let _ = gate::Store::import(&evidence, &trial.key, &trial.report);
+        }
+    }
+    let progress = progress(&old);
+    let has_converged = old
+        .conditions
+        .iter()
+        .any(|condition| condition.kind == "Ready" && condition.status == "True");
+    Ok(State {
+        placement: placement(old.site, old.remote),
+        seen: old.seen,
+        intent: old.flight,
+        generation: Generation {
+            number: old.generation,
+            done: old.done,
+            approved_trees: old.approved_trees,
+            marked: old.marked,
+            hint: old.hint,
+        },
+        attempts: Attempts {
+            counts: old.counts,
+            halt: old.halt,
+            conversations: old.conversations,
+        },
+        resets: old.restless_generations,
+        delivery: Delivery {
+            progress,
+            pull_request: old.pull_request,
+            is_closed: false,
+            incoming: old.merge,
+            feedback: old.feedback,
+            answered: old.answered,
+        },
+        approvals: Approvals {
+            files: old.approved,
+            explanation: old.explanation,
+            guarded: old.guarded,
+            is_hand_edited: old.is_hand_edited,
+            handed_back: old.released_tree,
+        },
+        command: Command {
+            blocked: old.command.blocked,
+            faults: old.command.faults,
+            kept_local: old.command.no_push,
+            ..Command::default()
+        },
+        history: History {
+            usage: old.usage,
+            runs: old.runs,
+            snapshot: old.snapshot,
+            journaled: old.journaled,
+            reported: Reported {
+                phase: old.phase,
+                conditions: old.conditions,
+                has_converged,
+            },
+        },
+    })
+}
+
+fn placement(site: Option<Site>, cluster: Option<Box<ClusterTask>>) -> Placement {
+    let Some(site) = site else {
+        return cluster.map_or(Placement::Unstarted, Placement::Cluster);
+    };
+    let point = BranchPoint {
+        commit: site.point,
+        tree: site.point_tree,
+    };
+    let Some(branch) = site.branch else {
+        return Placement::InPlace(InPlace {
+            top: site.top,
+            point,
+        });
+    };
+    Placement::Worktree(Box::new(Worktree {
+        top: site.top,
+        branch,
+        base: site.base,
+        point,
+        local: site.local,
+        spec_seed: site.spec_seed,
+        stage: site.stage,
+        stacked_on: site.stacked_on,
+    }))
+}
+
+fn progress(old: &Old) -> Progress {
+    // Of a task in a cluster, only a pushed commit was recorded.
+    let was_pushed =
+        old.delivered.is_some() && (old.pushed == old.delivered || old.remote.is_some());
+    if old.merged {
+        return Progress::Merged {
+            commit: old.delivered.clone(),
+            merge_commit: old.landed.clone(),
+            was_pushed,
+        };
+    }
+    let Some(commit) = old.delivered.clone() else {
+        return Progress::Uncommitted;
+    };
+    match &old.published {
+        Some((published, is_verified)) if *published == commit => Progress::Published {
+            commit,
+            is_verified: *is_verified,
+        },
+        _ if was_pushed => Progress::Pushed { commit },
+        _ => Progress::Committed {
+            commit,
+            pushed_before: old.pushed.clone(),
+        },
+    }
+}

@@ -1,0 +1,300 @@
+//! Which task has its turn, and when.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use super::board::Board;
+use super::file_events::{FileEvent, Files};
+use super::queue::{self, Queue};
+use super::record::Record;
+use super::settings::{Settings, SharedLayers};
+use super::task_files::read_task;
+use super::worker::{Turn, Worker};
+use crate::config::{Layers, Timing};
+use crate::error::Result;
+use crate::event::Event;
+use crate::process::Control;
+use crate::project::Project;
+use crate::reconcile::{Options, TaskState};
+
+pub struct Schedule<'a> {
+    project: &'a Project,
+    settings: &'a Settings,
+    layers: &'a SharedLayers,
+    board: &'a Board,
+    timing: Timing,
+    options: Options,
+    files: Option<Files>,
+    tasks: BTreeMap<String, Record>,
+    queue: Queue,
+    running: BTreeMap<String, Running>,
+    /// How many times a task has newly converged.
+    convergences: u64,
+    /// Some task has been found `Invalid` since the last edit to any.
+    has_invalid: bool,
+    /// File events that wait out the debounce interval, and when that ends.
+    events: BTreeSet<FileEvent>,
+    settles_at: Option<Instant>,
+    resyncs_at: Instant,
+}
+
+struct Running {
+    control: Control,
+    convergences_at_start: u64,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(
+        project: &'a Project,
+        settings: &'a Settings,
+        layers: &'a SharedLayers,
+        board: &'a Board,
+        files: Option<Files>,
+    ) -> Result<Self> {
+        Ok(Self {
+            project,
+            settings,
+            layers,
+            board,
+            timing: layers.current().resolve(None)?.timing,
+            options: Options {
+                no_push: settings.no_push,
+                unattended: true,
+                ..Options::default()
+            },
+            files,
+            tasks: BTreeMap::new(),
+            queue: Queue::default(),
+            running: BTreeMap::new(),
+            convergences: 0,
+            has_invalid: false,
+            events: BTreeSet::new(),
+            settles_at: None,
+            resyncs_at: Instant::now(),
+        })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    pub fn worst_exit_code(&self) -> u8 {
+        let active = self.tasks.values().filter(|task| task.is_active());
+        active
+            .filter_map(Record::state)
+            .map(TaskState::exit_code)
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub fn time_to_spare(&self) -> Duration {
+        let mut next_start = None;
+        if self.running.len() < self.settings.jobs {
+            next_start = self.queue.next_due(|name| !self.running.contains_key(name));
+        }
+        let moments = [self.settles_at, next_start].into_iter().flatten();
+        moments
+            .fold(self.resyncs_at, Instant::min)
+            .saturating_duration_since(Instant::now())
+    }
+
+    pub fn hear(&mut self, event: FileEvent) {
+        self.events.insert(event);
+        self.settles_at
+            .get_or_insert(Instant::now() + self.timing.debounce);
+    }
+
+    /// Takes in the file events that have settled, and makes the slow resync when it is due.
+    pub fn catch_up(&mut self) {
+        let now = Instant::now();
+        let mut events = BTreeSet::new();
+        if self.settles_at.take_if(|at| *at <= now).is_some() {
+            events = std::mem::take(&mut self.events);
+        }
+        if self.resyncs_at <= now {
+            events.insert(FileEvent::Everything);
+            self.resyncs_at = now + self.timing.resync;
+        }
+        for event in events {
+            match event {
+                FileEvent::Everything => self.resync(),
+                FileEvent::Task(name) => self.look_at(&name),
+                FileEvent::Steered(name) => {
+                    self.look_at(&name);
+                    self.wake(|other, _| other == name);
+                }
+                FileEvent::Branch(branch) => self.wake(|_, task| task.cares_for(&branch)),
+            }
+        }
+    }
+
+    fn resync(&mut self) {
+        if self
+            .files
+            .as_mut()
+            .is_some_and(Files::configuration_changed)
+        {
+            self.reload();
+        }
+        let mut names: BTreeSet<String> = self.tasks.keys().cloned().collect();
+        names.extend(
+            self.project
+                .task_dirs()
+                .iter()
+                .map(|dir| crate::files::name(dir)),
+        );
+        for name in names {
+            if self
+                .tasks
+                .get(&name)
+                .is_none_or(|known| known.files.is_stale(self.project, &name))
+            {
+                self.look_at(&name);
+            }
+        }
+    }
+
+    fn reload(&mut self) {
+        let loaded = Layers::load(self.project)
+            .map(|layers| layers.with_agent(self.settings.agent.as_deref()));
+        match loaded.and_then(|layers| Ok((layers.resolve(None)?.timing, layers))) {
+            Err(error) => {
+                let message = format!("keeping the last good configuration: {error}");
+                self.board.say(Event::Warning { message });
+            }
+            Ok((timing, layers)) => {
+                self.timing = timing;
+                self.layers.replace(layers);
+                let message = "the configuration was reloaded".to_owned();
+                self.board.say(Event::Note { message });
+                for name in Vec::from_iter(self.tasks.keys().cloned()) {
+                    self.look_at(&name);
+                }
+                self.wake(|_, _| true);
+            }
+        }
+    }
+
+    /// Reads one task's manifest, and queues it or stops its run if that has changed. Our own writes change nothing.
+    fn look_at(&mut self, name: &str) {
+        let dir = self.project.path("tasks").join(name);
+        if let Some(files) = &mut self.files {
+            files.follow(&dir);
+        }
+        let old = self.tasks.remove(name);
+        let mut new = None;
+        if dir.is_dir() {
+            let files = read_task(
+                self.project,
+                &self.layers.current(),
+                &dir,
+                self.settings.all,
+            );
+            new = Some(Record::after(old.as_ref(), files));
+        }
+        let differs = |key: fn(&Record) -> &str| old.as_ref().map(key) != new.as_ref().map(key);
+        let is_active = new.as_ref().is_some_and(Record::is_active);
+        let has_changed = differs(|task| &task.files.manifest);
+        let running = self.running.get(name);
+        if let Some(running) = running
+            && (!is_active || differs(|task| &task.files.generation))
+        {
+            running.control.cancel();
+        }
+        let was_left_alone = old.as_ref().is_some_and(|old| !old.is_active());
+        let may_be_mended = running.is_none()
+            && old.as_ref().is_some_and(Record::is_stuck)
+            && differs(|task| &task.files.branches);
+        if !is_active {
+            self.queue.forget(name);
+        } else if has_changed || may_be_mended || was_left_alone {
+            self.queue.now(name);
+        }
+        self.board.show(name, new.as_ref().map(|task| &task.files));
+        self.tasks.extend(new.map(|task| (name.to_owned(), task)));
+        // An edit to one task can mend another, as when they depended on each other.
+        if has_changed && self.has_invalid {
+            self.has_invalid = false;
+            self.wake(|_, task| task.state() == Some(TaskState::Invalid));
+        }
+        // It may have been completed by hand.
+        if !is_active && old.is_some() {
+            self.wake(|_, task| task.awaits_dependency());
+        }
+    }
+
+    fn wake(&mut self, is_meant: impl Fn(&str, &Record) -> bool) {
+        for (name, task) in &self.tasks {
+            if task.is_active() && is_meant(name, task) {
+                self.queue.now(name);
+            }
+        }
+    }
+
+    /// The next task that is due, if there is room for it.
+    pub fn start_next(&mut self, control: &Control) -> Option<Worker<'a>> {
+        if self.running.len() >= self.settings.jobs {
+            return None;
+        }
+        let name = self.queue.take(|name| {
+            if self.running.contains_key(name) {
+                return None;
+            }
+            self.tasks.get(name).map(|task| &task.files.rank)
+        })?;
+        let control = control.child(&name, self.board.start(&name));
+        self.tasks.get_mut(&name)?.start();
+        let running = Running {
+            control: control.clone(),
+            convergences_at_start: self.convergences,
+        };
+        self.running.insert(name.clone(), running);
+        Some(Worker {
+            project: self.project,
+            execute: self.settings.execute,
+            layers: self.layers.current(),
+            options: self.options.clone(),
+            task: name,
+            control,
+        })
+    }
+
+    pub fn end(
+        &mut self,
+        Turn {
+            task: name,
+            status,
+            has_worked,
+        }: Turn,
+    ) {
+        let running = self.running.remove(&name);
+        let rests_elsewhere = self
+            .tasks
+            .get_mut(&name)
+            .is_none_or(|task| task.rest(status.as_ref()));
+        let has_moved = has_worked || rests_elsewhere;
+        self.board.rest(&name, status.as_ref(), has_moved);
+        self.look_at(&name);
+        let Some(status) = status else { return };
+        self.has_invalid |= status.state == TaskState::Invalid;
+        if status.state == TaskState::Converged && has_moved {
+            self.convergences += 1;
+            self.wake(|_, task| task.awaits_dependency());
+        }
+        let Some(task) = self.tasks.get(&name).filter(|task| task.is_active()) else {
+            return;
+        };
+        // A dependency may have converged while this task was being looked at.
+        if task.awaits_dependency()
+            && running.is_some_and(|running| running.convergences_at_start < self.convergences)
+        {
+            self.queue.now(&name);
+        }
+        if !self.settings.once {
+            let active = self.tasks.values().filter(|task| task.is_active()).count();
+            self.queue.later(&name, has_moved, |quiet| {
+                queue::pause(&status, self.timing.poll, quiet, active)
+            });
+        }
+    }
+}
