@@ -21,6 +21,7 @@ pub struct Evaluation<'a> {
 }
 
 /// What the gates run on.
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Subject<'a> {
     /// A checkout with all that is in it, ignored files included.
     Workspace(&'a Workspace, Scan),
@@ -49,11 +50,18 @@ impl Content {
     /// Names the evaluation of `gates` on this content, by all that decides its result.
     pub fn name(&self, gates: &[Gate]) -> String {
         let gates = Gate::digest_of(gates);
-        text::digest(
-            [gates.as_str(), &self.tree]
-                .into_iter()
-                .chain(self.restored.iter().map(String::as_str)),
-        )
+        let restored = self.restored.iter().map(String::as_str);
+        let name = text::digest([gates.as_str(), &self.tree].into_iter().chain(restored));
+        if self.restored.is_empty() {
+            name
+        } else {
+            Self::name_with_parent(&name, &self.parent)
+        }
+    }
+
+    /// Restored files come from the parent, so that decides the result too.
+    pub fn name_with_parent(name: &str, parent: &CommitId) -> String {
+        text::digest([name, parent])
     }
 
     fn commit(&self, scratch: &Scratch) -> Result<CommitId> {

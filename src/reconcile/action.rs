@@ -21,8 +21,11 @@ pub enum Action {
         origin: Origin,
         adopted: Vec<PhaseName>,
     },
-    /// Make the worktree's files.
-    CheckOut,
+    /// Make the worktree's files: the last saved tree, unless a person has moved the branch since.
+    CheckOut {
+        /// A run was under way, so a move of the branch is not a person's.
+        restores_branch: bool,
+    },
     SetUp,
     /// Mend the link to a worktree that is gone, or choose a place to make it again.
     FindWorktree,
@@ -74,7 +77,7 @@ pub enum Action {
     /// Suspend the task, since its pull request was closed.
     Suspend,
     /// Begin to merge this commit of the base into the branch.
-    MergeBase {
+    BeginBaseMerge {
         commit: CommitId,
     },
     /// Go over to the real base, since the task that this one is stacked on has been merged.
@@ -126,10 +129,11 @@ pub enum HeadMove {
     Keep(CommitId),
     /// A person moved it here. Their commit may bring in some of the base.
     Adopt(CommitId),
-    /// It goes back to where it was, and the files stay. The text tells the user why.
+    /// It goes back to where it was, and the files stay. The text tells the user why, unless it is our own commit that is
+    /// taken back.
     Restore(Option<String>),
     /// In place an agent moved it here, and it is not ours to put back.
-    Leave(CommitId),
+    MovedByRun(CommitId),
 }
 
 /// What the gates are run on.

@@ -39,8 +39,8 @@ pub struct Desired {
     pub documents: Documents,
     /// The directories of the tasks that must be merged first.
     pub dependencies: Vec<PathBuf>,
-    /// A digest of `documents`.
-    pub generation: String,
+    /// A change to it starts a new generation.
+    pub documents_digest: String,
     /// A digest of the gates' definitions.
     pub gates: String,
 }
@@ -64,7 +64,7 @@ impl Desired {
             dependencies::resolve(project, layers, &task, &config)?
         };
         Ok(Self {
-            generation: documents.generation(),
+            documents_digest: documents.generation(),
             gates: Gate::digest_of(&config.gates),
             options: options.clone(),
             dependencies,
@@ -85,7 +85,7 @@ impl Desired {
             },
             documents: Documents::default(),
             dependencies: Vec::new(),
-            generation: String::new(),
+            documents_digest: String::new(),
             gates: String::new(),
         })
     }

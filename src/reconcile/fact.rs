@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::action::{Action, Awaited, Dispatch, Drift};
-use super::observed::Observed;
+use super::action::{Awaited, Dispatch, Drift};
 use super::state::{
     BranchPoint, ConfigurationFiles, Feedback, Intent, Placement, RemoteOrder, Reported, Seen,
     Snapshot, Stage,
@@ -130,10 +129,9 @@ pub struct RunEnded {
 }
 
 pub enum DeliveryFact {
-    /// `git commit` has run.
-    Committed {
-        hook_changed_files: bool,
-    },
+    /// `git commit` has run. What it made is observed afterwards, since a hook may have changed it.
+    CommitRan,
+    /// The branch's tip holds the verified tree.
     Delivered {
         phase: Option<PhaseName>,
         commit: Option<CommitId>,
@@ -182,7 +180,7 @@ pub struct AppliedMerge {
     /// The branch has simply moved on to that commit, so there is no merge to commit.
     pub is_fast_forward: bool,
     pub point: BranchPoint,
-    /// What the other side has changed since the two forked.
+    /// What the other side has changed, leaving out the commits that have been in this workspace.
     pub their_changes: Vec<Change>,
 }
 
@@ -198,26 +196,6 @@ pub enum ClusterFact {
     Ended(String, Box<Status>),
     /// The task rests for a reason that was found here.
     Rested(Box<Status>),
-}
-
-impl Fact {
-    /// What has to be on disk before `action` is carried out, so that whatever it changes is known to be ours.
-    pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option<Self> {
-        match action {
-            Action::SetUp
-            | Action::Evaluate(super::action::Target::Workspace)
-            | Action::ApplyMerge(_) => Some(Self::Intended(Intent::Tool)),
-            Action::Commit { tree, .. } => {
-                Some(Self::Intended(Intent::Commit { tree: tree.clone() }))
-            }
-            Action::Dispatch(dispatch) => Some(Self::Run(RunFact::Started {
-                dispatch: dispatch.clone(),
-                at: now,
-                configuration: observed.configuration.clone(),
-            })),
-            _ => None,
-        }
-    }
 }
 
 impl Steering {

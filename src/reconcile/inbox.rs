@@ -29,6 +29,8 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
             }
             held.apply(Fact::Steered(steering));
             held.save()?;
+        } else {
+            control.warn("a request to retry, approve or resume could not be read; make it again");
         }
         files::remove(&path)?;
     }
@@ -43,11 +45,7 @@ pub fn listening<T>(
     control: &Control,
     work: impl FnOnce() -> T,
 ) -> T {
-    // Those that are quick, or that should not be left half done, are not cut short.
-    if !matches!(
-        action,
-        Action::SetUp | Action::Evaluate(_) | Action::Dispatch(_) | Action::Wait { .. }
-    ) {
+    if !super::decide::may_be_cut_short(action) {
         return work();
     }
     let is_pause = matches!(action, Action::Wait { .. });

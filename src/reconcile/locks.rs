@@ -60,3 +60,17 @@ pub fn take(
 pub fn branch_lock(branch: &str) -> String {
     format!("branch {branch}")
 }
+
+/// Removes the lock files that git leaves when it is killed. Only this task's own can be known to be stale.
+pub fn clear_stale(git: &Git, task: &str, state: &State) -> Result<()> {
+    let private = super::act::private_refs(task);
+    let mut refs = vec![private.start, private.snapshots];
+    if let Some(worktree) = state.placement.worktree() {
+        refs.push(format!("refs/heads/{}", worktree.branch));
+        if let Some(linked) = git.open_linked(&worktree.top)? {
+            linked.clear_stale_locks()?;
+        }
+    }
+    refs.iter()
+        .try_for_each(|name| files::remove(&git.common_dir.join(format!("{name}.lock"))))
+}

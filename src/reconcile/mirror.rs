@@ -1,6 +1,7 @@
 //! Mirrors the lifecycle into `task.json` and the journal, for people and for the original's scripts.
 //!
-//! It is the same for every executor. Nothing here is ever read back as evidence.
+//! It is the same for every executor. Nothing here is evidence: `review` spares another checkout the agents, but never
+//! the gates.
 
 use serde_json::{Value, json};
 

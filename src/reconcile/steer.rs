@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::decide::steering::{self, Answer};
 use super::fact::{Fact, RunFact, Steering};
 use super::inbox;
-use super::inspect::{decision, failed, inspect};
+use super::inspect::{decision, failed};
 use super::status::Status;
 use super::store::{EventLog, Store};
 use crate::agent::Usage;
@@ -56,18 +56,16 @@ pub fn approve(
 ) -> Result<Steered> {
     let store = open(project, dir)?;
     let state = store.load()?;
-    let (mut status, mut awaited) = decision(project, layers, dir, &state)?;
-    // An agent that is still running may change what is being approved.
-    if state.is_after_run() && store.is_locked() {
-        status = inspect(project, layers, dir);
-        awaited = None;
-    }
-    deliver(
-        project,
-        &store,
-        steering::approve(&state, &status, awaited, expected_tree, order_id())?,
-        status,
-    )
+    let (status, awaited) = decision(project, layers, dir, &state)?;
+    let answer = steering::approve(
+        &state,
+        &status,
+        awaited,
+        expected_tree,
+        store.is_locked(),
+        order_id(),
+    )?;
+    deliver(project, &store, answer, status)
 }
 
 /// Returns once whatever was running for the task has stopped.

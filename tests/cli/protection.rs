@@ -21,7 +21,7 @@ fn with_tests(arms: &str) -> Repo {
     )
 }
 
-/// Case 12. The Makefile's gate stands in for `make`, which a fresh machine need not have.
+/// The Makefile's gate stands in for `make`, which a fresh machine need not have.
 #[test]
 fn a_weakened_gate_waits_with_the_diff_and_the_explanation() {
     let explains = "check) grep -q 'protected files' $OUT/prompt-check && echo MY-REASON; true;;";

@@ -91,7 +91,7 @@ fn success_in_the_last_round_is_success() {
     assert_eq!(repo.status()["iterations"], 3);
 }
 
-/// Cases 4 and 21: the same words each round, but a new tree, is progress.
+/// The same words each round, but a new tree, is progress.
 #[test]
 fn the_caps_hold_however_often_the_command_is_run() {
     let repo = Repo::new(

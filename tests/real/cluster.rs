@@ -214,7 +214,7 @@ fn twenty_tasks_reach_pushed_branches_across_every_disruption() {
 fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     let arms = "implement) grep -q SLOW $OUT/prompt-implement && { echo $$ >$OUT/slow; exec sleep 170; }; echo x >>new;; check) grep -q HINT $OUT/prompt-check && echo good >value; true;;";
     let mut repo = Repo::new(
-        &format!("{GATE}{SETTINGS}\nphases: {{create-pr: {{approval: true}}}}"),
+        &format!("gates: [{{run: 'grep good value && ! test -e broken'}}]\n{SETTINGS}\nphases: {{create-pr: {{approval: true}}}}"),
         arms,
     );
     repo.add_origin();
@@ -233,6 +233,13 @@ fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     repo.run("diff greet --code").exits(0).says("+good");
     repo.run("approve greet").exits(0);
     reconcile().exits(0).says("pushed");
+
+    assert_eq!(repo.task_json()["status"], "review");
+
+    // A reviewer's commit breaks it, and the agent cannot mend that: it is still in review, as it would be locally.
+    repo.sh(&format!("git clone -q -b {BRANCH} $OUT/origin.git ../review && cd ../review && touch broken && git add . && git commit -qm x && git push -q"));
+    reconcile().exits(1).says("IterationsExhausted");
+    assert_eq!(repo.task_json()["status"], "review");
 
     repo.write_task("prd.md", "SLOW");
     let mut run = repo.spawn("reconcile greet --executor kubernetes");

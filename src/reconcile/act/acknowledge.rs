@@ -18,14 +18,14 @@ impl Actor<'_> {
                 self.left = Some(self.scan()?.clone());
                 tip
             }
-            HeadMove::Leave(tip) => {
+            HeadMove::MovedByRun(tip) => {
                 self.control.warn(
                     "HEAD moved while the agent ran; in place, trellis leaves it where it is",
                 );
                 tip
             }
             HeadMove::Adopt(tip) => {
-                point = Some(self.take_on(tip)?);
+                point = Some(self.point_after(tip)?);
                 tip
             }
             HeadMove::Restore(why) => {
@@ -42,7 +42,7 @@ impl Actor<'_> {
             self.save_spec_patch()?;
         }
         let now = Seen {
-            documents: self.desired.generation.clone(),
+            documents: self.desired.documents_digest.clone(),
             gates: self.desired.gates.clone(),
             tree: self.found()?.tree.clone(),
             head: tip.clone(),

@@ -7,6 +7,7 @@ use crate::config::PhaseName;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, TreeId};
 use crate::process::secrets;
+use crate::reconcile::decide;
 use crate::reconcile::fact::{DeliveryFact, Fact};
 use crate::reconcile::state::Merge;
 use crate::{files, text};
@@ -46,7 +47,7 @@ impl Actor<'_> {
             return Err(Error::from(refusal)
                 .remedy("mend what git names, then run the same command; the work is kept"));
         }
-        Ok(DeliveryFact::Committed { hook_changed_files })
+        Ok(DeliveryFact::CommitRan)
     }
 
     pub(super) fn deliver(
@@ -70,18 +71,6 @@ impl Actor<'_> {
         Ok(self.touching_nothing(DeliveryFact::Delivered { phase, commit }.into()))
     }
 
-    /// Why this tree is not proven, if it is not.
-    pub(super) fn doubt(&self) -> Result<Option<String>> {
-        let found = self.found()?;
-        if found.gates.0.is_empty() {
-            return Ok(Some("there are no gates".to_owned()));
-        }
-        let mut reports = [&found.gates].into_iter().chain(&found.fresh);
-        Ok(reports
-            .find(|report| !report.passed())
-            .map(|report| report.failure()))
-    }
-
     fn message(&self, merge: Option<&Merge>) -> Result<String> {
         let task = &self.desired.task;
         let names: Vec<String> = self
@@ -91,8 +80,7 @@ impl Actor<'_> {
             .iter()
             .map(|gate| text::one_line(&gate.name, 60))
             .collect();
-        let proof = self
-            .doubt()?
+        let proof = decide::doubt(self.found()?)
             .map_or(names.join(", "), |doubt| format!("unverified; {doubt}"));
         let opening = match (merge, task.text("description")) {
             (Some(merge), _) => format!("Merge {}", merge.from),

@@ -9,7 +9,7 @@ use crate::reconcile::store::Store;
 
 impl Actor<'_> {
     /// The branch point once `commit` has joined the branch. What it brings of the base is no part of the task's change.
-    pub(super) fn take_on(&self, commit: &CommitId) -> Result<BranchPoint> {
+    pub(super) fn point_after(&self, commit: &CommitId) -> Result<BranchPoint> {
         let worktree = self.worktree()?;
         let git = &self.git;
         let mut point = worktree.point.commit.clone();
@@ -83,8 +83,18 @@ impl Actor<'_> {
         let (merged, conflicts) = git.merge_tree(&ours, &theirs)?;
         git.run(&["read-tree", "--reset", "-i", tree])?;
         git.check_out_tree(&merged)?;
-        let point = self.take_on(&merge.commit)?;
-        let their_changes = match git.merge_base(head, &merge.commit)? {
+        let point = self.point_after(&merge.commit)?;
+        // An agent may have pushed a commit of its own. The snapshots lead to those, and they are nobody else's edits.
+        let mut own = vec![head];
+        own.extend(
+            self.state
+                .history
+                .snapshot
+                .iter()
+                .map(|snapshot| &snapshot.commit),
+        );
+        let own = git.private_commit(tree, &own, "All that has been in the workspace")?;
+        let their_changes = match git.merge_base(&own, &merge.commit)? {
             Some(fork) => git.changes(&git.tree_of(&fork)?, &their_tree)?,
             None => Vec::new(),
         };

@@ -18,14 +18,13 @@ mod worktree;
 use super::action::Action;
 use super::fact::{DeliveryFact, Fact, WorkspaceFact};
 use crate::error::Result;
-use crate::outcome::Reason;
 pub use actor::{Actor, private_refs};
 
 impl Actor<'_> {
     pub fn perform(&mut self, action: &Action) -> Result<Fact> {
         Ok(match action {
             Action::Start { origin, adopted } => self.start(origin, adopted)?.into(),
-            Action::CheckOut => self.check_out()?.into(),
+            Action::CheckOut { restores_branch } => self.check_out(*restores_branch)?.into(),
             Action::SetUp => self.set_up()?.into(),
             Action::FindWorktree => self.find_worktree()?.into(),
             Action::RenameBranch { to } => self.rename_branch(to)?.into(),
@@ -53,7 +52,7 @@ impl Actor<'_> {
             Action::KeepLocal => self.touching_nothing(DeliveryFact::KeptLocal.into()),
             Action::Poll(question) => self.poll(question.as_ref())?.into(),
             Action::Suspend => self.suspend()?.into(),
-            Action::MergeBase { commit } => self.merge_base(commit)?.into(),
+            Action::BeginBaseMerge { commit } => self.merge_base(commit)?.into(),
             Action::Unstack => self.unstack()?.into(),
             Action::ApplyMerge(merge) => self.apply_merge(merge)?.into(),
             Action::Complete => DeliveryFact::Merged.into(),
@@ -64,22 +63,5 @@ impl Actor<'_> {
             Action::Delegate => Fact::Waited,
             Action::Stop(stop) => Fact::Stopped(stop.outcome.clone()),
         })
-    }
-}
-
-/// What the task is blocked with if the machine fails `action`.
-pub fn reason_for_failing(action: &Action) -> Reason {
-    use super::action::Target;
-    match action {
-        Action::Evaluate(Target::Workspace | Target::WithoutChange { .. }) => Reason::GateError,
-        Action::Commit { .. }
-        | Action::Deliver { .. }
-        | Action::Push { .. }
-        | Action::Publish { .. }
-        | Action::Poll(_)
-        | Action::MergeBase { .. }
-        | Action::Unstack
-        | Action::ApplyMerge(_) => Reason::DeliveryFailed,
-        _ => Reason::SetupFailed,
     }
 }

@@ -94,7 +94,7 @@ impl Actor<'_> {
             |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
         );
         let values = json!({
-            "unverified": self.doubt()?.map(|doubt| text::code_span(&doubt)),
+            "unverified": crate::reconcile::decide::doubt(self.found()?).map(|doubt| text::code_span(&doubt)),
             "requirement": quote(&format!("{}{cut}", text::head(requirement, REQUIREMENT_BYTES))),
             "gates": found.gates.0.iter().map(gate).collect::<Vec<_>>(),
             "protected": protected.take(LISTED_FILES).collect::<Vec<_>>(),

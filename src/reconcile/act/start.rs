@@ -30,7 +30,7 @@ impl Actor<'_> {
             _ => self.plan_worktree(origin, !adopted.is_empty())?,
         };
         let seen = Seen {
-            documents: self.desired.generation.clone(),
+            documents: self.desired.documents_digest.clone(),
             gates: self.desired.gates.clone(),
             tree: placement
                 .point()

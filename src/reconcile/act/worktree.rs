@@ -72,7 +72,7 @@ impl Actor<'_> {
         Ok(WorkspaceFact::WorktreeFound { top, stage })
     }
 
-    pub(super) fn check_out(&self) -> Result<WorkspaceFact> {
+    pub(super) fn check_out(&self, restores_branch: bool) -> Result<WorkspaceFact> {
         let Worktree {
             top,
             branch,
@@ -81,10 +81,10 @@ impl Actor<'_> {
             ..
         } = self.worktree()?;
         let known = &self.state.seen.head;
-        let head = self
-            .git
-            .branch_tip(branch)?
-            .unwrap_or_else(|| known.clone());
+        let head = match self.git.branch_tip(branch)? {
+            Some(tip) if !restores_branch => tip,
+            _ => known.clone(),
+        };
         files::remove(&Workspace::evidence_dir(&self.project.runtime(), top))?;
         let git = self.git.add_worktree(top, &head)?;
         git.attach(branch, &head)

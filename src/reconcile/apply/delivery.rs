@@ -8,10 +8,9 @@ use crate::reconcile::state::{BranchPoint, Intent, Merge, Progress, State};
 impl State {
     pub(super) fn apply_to_delivery(&mut self, fact: DeliveryFact) {
         match fact {
-            DeliveryFact::Committed { hook_changed_files } => {
-                self.attempts.counts.rewrites += u32::from(hook_changed_files);
-            }
+            DeliveryFact::CommitRan => self.attempts.counts.commits += 1,
             DeliveryFact::Delivered { phase, commit } => {
+                self.attempts.counts.commits = 0;
                 self.generation.done.extend(phase);
                 self.delivery.incoming = None;
                 if let Some(commit) = commit
@@ -38,7 +37,7 @@ impl State {
                 );
                 self.command.blocked = Some(Outcome::new(Reason::DeliveryFailed, message));
             }
-            DeliveryFact::PushRejected(theirs) => self.take_in(theirs),
+            DeliveryFact::PushRejected(theirs) => self.begin_merge_of(theirs),
             DeliveryFact::Published {
                 pull_request,
                 is_verified,
@@ -60,17 +59,23 @@ impl State {
             DeliveryFact::Suspended => {
                 self.delivery.is_closed = false;
                 self.delivery.pull_request = None;
-                // If the task is resumed, it gets a new pull request.
-                if let Progress::Published { commit, .. } = &self.delivery.progress {
-                    self.delivery.progress = Progress::Pushed {
-                        commit: commit.clone(),
-                    };
-                }
+                // If the task is resumed, it gets a new pull request, and its branch may have been deleted by then.
+                self.forget_push();
             }
             DeliveryFact::BaseMoved(commit) => self.begin_base_merge(commit, None),
             DeliveryFact::Unstacked(tip) => self.unstack(tip),
             DeliveryFact::MergeApplied(applied) => self.apply_merge(applied),
             DeliveryFact::Merged => self.complete(None),
+        }
+    }
+
+    /// The delivered commit has to be pushed and proposed again.
+    pub(super) fn forget_push(&mut self) {
+        if let Some(commit) = self.delivery.commit().cloned() {
+            self.delivery.progress = Progress::Committed {
+                commit,
+                pushed_before: None,
+            };
         }
     }
 
@@ -96,12 +101,12 @@ impl State {
             && self.delivery.last_pushed() != Some(&theirs.commit)
             && self.delivery.incoming.is_none()
         {
-            self.take_in(theirs);
+            self.begin_merge_of(theirs);
         }
     }
 
     /// Has what someone else pushed merged in before anything more is pushed.
-    fn take_in(&mut self, RemoteCommit { commit, from }: RemoteCommit) {
+    fn begin_merge_of(&mut self, RemoteCommit { commit, from }: RemoteCommit) {
         self.command.overtaken += 1;
         self.delivery.incoming = Some(Merge {
             commit,

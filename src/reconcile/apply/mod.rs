@@ -24,8 +24,11 @@ impl State {
                 }
             }
             Fact::Intended(intent) => {
-                self.intent = Some(intent);
-                self.command.has_acted = true;
+                // A run's changes stay the run's until they are acknowledged, whatever set-up comes in between.
+                if !self.is_after_run() {
+                    self.intent = Some(intent);
+                }
+                self.command.has_begun_work = true;
             }
             Fact::Failed(outcome) => {
                 self.abandon_run();
@@ -54,7 +57,7 @@ impl State {
                 hint,
                 from_the_start,
             } => {
-                self.reset_attempts(self.command.has_acted);
+                self.reset_attempts(false);
                 self.command.blocked = None;
                 self.command.faults = Faults::default();
                 self.generation.hint = hint;

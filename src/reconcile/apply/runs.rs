@@ -35,7 +35,7 @@ impl State {
         self.intent = Some(Intent::Run {
             refund: Some(self.counts().clone()),
         });
-        self.command.has_acted = true;
+        self.command.has_begun_work = true;
         let counts = &mut self.attempts.counts;
         match dispatch.purpose {
             Purpose::Phase => {
@@ -182,7 +182,7 @@ impl State {
 
     /// Gives the attempt back, for a run that was stopped or could not begin. One that a crash ended stays spent.
     pub(super) fn abandon_run(&mut self) {
-        if !self.command.has_acted {
+        if !self.command.has_begun_work {
             return;
         }
         if let Some(counts) = self.take_refund() {

@@ -54,12 +54,7 @@ impl State {
             WorkspaceFact::BranchRenamed(name) => {
                 self.edit_worktree(|worktree| worktree.branch = name);
                 // Nothing is on the remote under the new name.
-                if let Some(commit) = self.delivery.commit().cloned() {
-                    self.delivery.progress = Progress::Committed {
-                        commit,
-                        pushed_before: None,
-                    };
-                }
+                self.forget_push();
                 self.delivery.pull_request = None;
             }
             WorkspaceFact::BaseChanged(name) => {
@@ -100,22 +95,25 @@ impl State {
         }: Acknowledged,
     ) {
         let is_after_run = self.is_after_run();
-        if let Some(Intent::Run { refund: Some(_) }) = self.intent.take() {
+        let was_killed = matches!(self.intent.take(), Some(Intent::Run { refund: Some(_) }));
+        if was_killed {
             self.attempts.counts.last_failure =
                 Some("the controller was killed during it".to_owned());
         }
         let is_from_outside = matches!(drift, Drift::Documents | Drift::Gates | Drift::Code);
-        // In place the agent can reach the documents, and its edits start no generation.
-        let is_new_generation =
-            now.documents != self.seen.documents && !(is_after_run && self.placement.is_in_place());
+        // In place the agent can reach the documents, and its edits start no generation. After a crash, a person has
+        // had the time to edit them too.
+        let is_agents_edit = is_after_run && !was_killed && self.placement.is_in_place();
+        let is_new_generation = now.documents != self.seen.documents && !is_agents_edit;
         if is_new_generation {
+            self.approvals.explanation = None;
             self.generation = Generation {
                 number: self.generation.number.saturating_add(1),
                 ..Generation::default()
             };
         }
         if is_new_generation || is_from_outside {
-            self.reset_attempts(is_after_run || self.command.has_acted);
+            self.reset_attempts(is_after_run || self.command.has_begun_work);
         }
         if let Some(merge) = &mut self.delivery.incoming
             && merge.is_applied
@@ -135,7 +133,7 @@ impl State {
         self.approvals.guarded = None;
         self.seen = now;
         self.history.snapshot = Some(snapshot);
-        self.command.has_acted = true;
+        self.command.has_begun_work = true;
     }
 
     pub(super) fn move_point(&mut self, point: BranchPoint) {

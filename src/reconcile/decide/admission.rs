@@ -94,7 +94,7 @@ fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> St
         return stop(Reason::Merged, "merged");
     };
     let has_delivered = |phase: &Phase| phase.work == Work::Deliver && state.is_done(&phase.name);
-    let is_behind = state.seen.documents != desired.generation
+    let is_behind = state.seen.documents != desired.documents_digest
         || (state.generation.number > 1 && !desired.config.phases.iter().any(has_delivered));
     let left_out = if is_behind {
         ", without the latest edits to the task's documents; those need a new task"

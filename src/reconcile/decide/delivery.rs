@@ -3,7 +3,7 @@
 use super::pass::{Pass, Step, stop};
 use super::rounds;
 use crate::config::{Phase, Work};
-use crate::gate::MAX_PASSES;
+
 use crate::git::CommitId;
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Purpose};
@@ -12,6 +12,8 @@ use crate::text;
 
 /// How many rounds an agent gets for the conflicts of one merge.
 pub const RESOLVE_ROUNDS: u32 = 3;
+/// How many commits in a row a hook may spoil.
+const COMMIT_TRIES: u32 = 3;
 
 impl Pass<'_> {
     /// A merge that was begun gets into the workspace, and its conflicts are resolved.
@@ -85,7 +87,7 @@ impl Pass<'_> {
             return Err(Action::Unstack);
         }
         match &self.workspace.conflicting_base {
-            Some(commit) => Err(Action::MergeBase {
+            Some(commit) => Err(Action::BeginBaseMerge {
                 commit: commit.clone(),
             }),
             None => Ok(()),
@@ -140,10 +142,10 @@ impl Pass<'_> {
         {
             return Ok(&head.commit);
         }
-        if self.state.counts().rewrites as usize >= MAX_PASSES {
+        if self.state.counts().commits >= COMMIT_TRIES {
             return stop(
                 Reason::UnstableGate,
-                "a commit hook changes the files every time it runs",
+                "a commit hook changes the files, or leaves the branch, every time it runs",
             );
         }
         let merge = if workspace.lacks_incoming {
@@ -164,7 +166,7 @@ impl Pass<'_> {
         else {
             return Ok(());
         };
-        let is_verified = self.workspace.gates.passed();
+        let is_verified = super::gates::doubt(self.workspace).is_none();
         let is_published = matches!(delivery.progress, Progress::Published { is_verified: was, .. } if was == is_verified);
         if is_published || self.state.command.kept_local {
             Ok(())

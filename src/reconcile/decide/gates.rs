@@ -5,6 +5,7 @@ use crate::gate::{Content, GateStatus, Report};
 use crate::git::TreeId;
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Target};
+use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
 use crate::text;
 
@@ -38,8 +39,17 @@ pub fn without_change(state: &State) -> Content {
     }
 }
 
+/// Why the workspace's tree is not proven, if it is not. Commits and pull requests say this.
+pub fn doubt(workspace: &ObservedWorkspace) -> Option<String> {
+    if workspace.gates.0.is_empty() {
+        return Some("there are no gates".to_owned());
+    }
+    let mut reports = [&workspace.gates].into_iter().chain(&workspace.fresh);
+    reports.find(|report| !report.passed()).map(Report::failure)
+}
+
 impl Pass<'_> {
-    /// What stands between this tree and a pass, in words for the agent and the user.
+    /// What stands between this tree and a pass, in words for the agent and the user, once the gates have run.
     pub(super) fn failure(&self) -> Step<Option<String>> {
         let workspace = self.workspace;
         if !self.has_gates() {
@@ -55,7 +65,7 @@ impl Pass<'_> {
         if !workspace.gates.passed() {
             return Ok(Some(workspace.gates.failure()));
         }
-        // It makes no difference whether the pass is fresh or stored.
+        // A stored result ends the escalation just as a new one does.
         if self.state.counts().ladder.escalated && !self.desired.options.is_report {
             return Err(Action::EndEscalation);
         }

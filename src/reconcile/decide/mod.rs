@@ -3,7 +3,10 @@
 //! Each rule is a function that returns a `Step`, and they speak in the order of `converge` below. The first that has
 //! something to do returns it as `Err`, so `?` reads as "and only if there was nothing to do there".
 
+#![expect(clippy::result_large_err, reason = "`Err` is the decision, which is made once in a pass")]
+
 mod admission;
+mod conduct;
 mod delivery;
 mod dependencies;
 mod gates;
@@ -21,7 +24,10 @@ use super::desired::Desired;
 use super::observed::Observed;
 use super::state::State;
 use crate::outcome::{Outcome, Reason};
-pub use gates::{fresh_checkout, without_change};
+pub use conduct::{intent_of, is_only_a_look, may_be_cut_short, reason_for_failing};
+#[cfg(test)]
+pub use delivery::RESOLVE_ROUNDS;
+pub use gates::{doubt, fresh_checkout, without_change};
 use pass::{Pass, Step};
 
 pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Action {
@@ -63,7 +69,7 @@ fn leaves_edit_alone(action: &Action) -> bool {
     matches!(
         action,
         Start { .. }
-            | CheckOut
+            | CheckOut { .. }
             | SetUp
             | FindWorktree
             | RenameBranch { .. }

@@ -51,8 +51,15 @@ pub fn approve(
     status: &Status,
     awaited: Option<Awaited>,
     expected: Option<&str>,
+    is_held: bool,
     order_id: String,
 ) -> Result<Answer> {
+    if is_held && state.is_after_run() {
+        return Err(Error::input(
+            "nothing waits for approval while an agent is still changing the files",
+        )
+        .remedy("`trellis status` shows when it has ended"));
+    }
     let tree = awaited
         .as_ref()
         .map(Awaited::tree)

@@ -54,7 +54,9 @@ pub fn prepare<'a>(
     }
     Err(match &state.placement {
         _ if observed.has_lost_snapshots => Action::ResetSnapshots,
-        Placement::Worktree(worktree) if worktree.stage == Stage::Planned => Action::CheckOut,
+        Placement::Worktree(worktree) if worktree.stage == Stage::Planned => Action::CheckOut {
+            restores_branch: state.is_after_run(),
+        },
         Placement::Worktree(_) if observed.has_worktree => Action::SetUp,
         Placement::Worktree(_) => Action::FindWorktree,
         _ => {
@@ -75,25 +77,26 @@ pub fn prepare<'a>(
 
 /// Nothing else is decided about a workspace until it is as it was last seen, and a snapshot holds its tree.
 pub fn acknowledge(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Step {
-    let is_past_cap = state.resets > desired.config.limits.iterations;
-    match drift(desired, state, workspace) {
-        // What has changed between two commands is a person's answer to the stall.
-        Some(drift)
-            if !is_past_cap
-                || !state.command.has_acted
-                || matches!(drift, Drift::OwnRun | Drift::Unsaved) =>
-        {
-            Err(Action::Acknowledge {
-                drift,
-                head: head_move(state, workspace)?,
-            })
-        }
-        _ if is_past_cap => stop(
+    let drift = drift(desired, state, workspace);
+    // What has changed between two commands is a person's answer to the stall, and our own changes reset nothing.
+    let is_exempt = match drift {
+        Some(Drift::OwnRun | Drift::Unsaved) => true,
+        Some(_) => !state.command.has_begun_work,
+        None => false,
+    };
+    if state.resets > desired.config.limits.iterations && !is_exempt {
+        return stop(
             Reason::NeedsHuman,
             "the task's documents or files changed again and again while it was worked on; see that no agent edits \
              the documents, and that nothing else writes to files that git does not ignore",
-        ),
-        _ => Ok(()),
+        );
+    }
+    match drift {
+        Some(drift) => Err(Action::Acknowledge {
+            drift,
+            head: head_move(state, workspace)?,
+        }),
+        None => Ok(()),
     }
 }
 
@@ -104,7 +107,7 @@ fn drift(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Opt
         .is_some_and(|worktree| has_moved(worktree, state, workspace));
     if state.intent.is_some() {
         Some(Drift::OwnRun)
-    } else if state.seen.documents != desired.generation {
+    } else if state.seen.documents != desired.documents_digest {
         Some(Drift::Documents)
     } else if state.seen.gates != desired.gates {
         Some(Drift::Gates)
@@ -135,7 +138,7 @@ fn head_move(state: &State, workspace: &ObservedWorkspace) -> Step<HeadMove> {
             .map(|head| head.commit.clone())
             .unwrap_or_default();
         return Ok(if state.is_after_run() && now != *known {
-            HeadMove::Leave(now)
+            HeadMove::MovedByRun(now)
         } else {
             HeadMove::Keep(now)
         });

@@ -172,7 +172,7 @@ impl Observer<'_> {
         else {
             return Ok(false);
         };
-        if state.command.has_acted || self.desired.options.is_report {
+        if state.command.has_begun_work || self.desired.options.is_report {
             return Ok(false);
         }
         Ok(!self.git.has_history(&snapshot.commit, &point.commit)?)

@@ -90,6 +90,7 @@ impl Looker<'_> {
             .worktree()
             .and_then(|worktree| worktree.stacked_on.as_ref())
         {
+            // A task whose state is damaged holds no other task up; this one stays on its branch meanwhile.
             let below = Store::new(self.project, &stack.task).load();
             seen.is_stack_merged = below.is_ok_and(|below| below.delivery.is_merged());
         }

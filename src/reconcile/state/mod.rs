@@ -42,15 +42,16 @@ pub struct State {
     pub generation: Generation,
     /// Lasts until the documents, the gates or the code are changed from outside, or until `retry`.
     pub attempts: Attempts,
-    /// How many times in a row `attempts` was reset while the task was being worked on. This caps the resets themselves.
+    /// How many times in a row `attempts` was reset while the task was being worked on. Past `limits.iterations`
+    /// the task stalls. Converging, `retry` and an edit between two commands clear it.
     pub resets: u32,
     /// The way from a verified commit to its merge.
     pub delivery: Delivery,
-    /// What a person has accepted, or has yet to.
+    /// What a person has accepted, or has yet to look at. Each field is about one content, and lasts as long as that.
     pub approvals: Approvals,
     /// Lasts until the next command starts.
     pub command: Command,
-    /// Only grows.
+    /// The record of the task's life, which no reset touches.
     pub history: History,
 }
 
@@ -71,7 +72,8 @@ pub struct Seen {
 pub enum Intent {
     /// Set-up, gates or a merge.
     Tool,
-    /// An agent or a phase's command. Until it has ended, `refund` holds the counts from before it.
+    /// An agent or a phase's command. Until it has ended, `refund` holds the counts from before it; so a later command
+    /// that finds a refund here knows that the controller was killed during the run.
     Run { refund: Option<Counts> },
     /// A commit, which may stay on the branch only if it has this tree.
     Commit { tree: TreeId },
@@ -89,7 +91,7 @@ pub struct Generation {
     pub approved_trees: BTreeMap<PhaseName, TreeId>,
     /// With no gates: the tree for which the agent gave every completion marker.
     pub marked: Option<TreeId>,
-    /// What `retry -m` said, for the agents.
+    /// What the latest `retry` said with `-m`, for the agents.
     pub hint: Option<String>,
 }
 
@@ -104,7 +106,7 @@ pub struct Attempts {
     pub conversations: BTreeMap<String, Conversation>,
 }
 
-/// All that caps are measured against. A run is counted as it starts, so that a crash cannot lose it.
+/// What the caps on rounds are measured against. A run is counted as it starts, so that a crash cannot lose it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counts {
@@ -116,8 +118,8 @@ pub struct Counts {
     pub resolves: u32,
     /// Rounds on the pull request's feedback.
     pub feedback: u32,
-    /// Commits in which a hook changed the files.
-    pub rewrites: u32,
+    /// Commits since the last one that stayed on the branch. A hook has spoilt all but the latest.
+    pub commits: u32,
     /// Why the latest run failed, if it did.
     pub last_failure: Option<String>,
     /// When the latest run ended. Backoff counts from here.
@@ -142,7 +144,7 @@ pub struct Ladder {
 pub struct Approvals {
     /// The content of protected files that a person has accepted.
     pub files: Approved,
-    /// What the agent said when it was told to restore protected files or explain.
+    /// What the agent said, in this generation, when it was told to restore protected files or explain.
     pub explanation: Option<String>,
     /// In place: the configuration from before an agent's run, until it is seen to be unchanged or is approved.
     pub guarded: Option<ConfigurationFiles>,
@@ -165,9 +167,10 @@ pub struct Command {
     /// It has asked the remote for news, which is done once.
     #[serde(skip)]
     pub has_polled: bool,
-    /// It has begun to work on the task, so a change from outside now interrupts that work.
+    /// It has acknowledged the workspace or recorded an intent. Before that, whatever it finds (an edit, an open run, a
+    /// lost snapshot) dates from before it; after that, it has happened during it. Never stored, for that reason.
     #[serde(skip)]
-    pub has_acted: bool,
+    pub has_begun_work: bool,
     /// How many times it found someone else's commits on the remote branch.
     #[serde(skip)]
     pub overtaken: u32,

@@ -27,9 +27,11 @@ use crate::reconcile::status::{Condition, Run};
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Old {
-    site: Option<Site>,
+    #[serde(rename = "site")]
+    place: Option<OldPlacement>,
     seen: Seen,
-    flight: Option<Intent>,
+    #[serde(rename = "flight")]
+    intent: Option<Intent>,
     generation: u32,
     done: BTreeSet<PhaseName>,
     counts: Counts,
@@ -49,13 +51,14 @@ struct Old {
     published: Option<(CommitId, bool)>,
     pull_request: Option<PullRequest>,
     merge: Option<Merge>,
-    landed: Option<CommitId>,
+    #[serde(rename = "landed")]
+    merge_commit: Option<CommitId>,
     feedback: Option<Feedback>,
     answered: BTreeSet<String>,
     is_hand_edited: bool,
     released_tree: Option<TreeId>,
-    replay: Option<Trial>,
-    clean: Option<Trial>,
+    replay: Option<ScratchResult>,
+    clean: Option<ScratchResult>,
     explanation: Option<String>,
     approved: Approved,
     approved_trees: BTreeMap<PhaseName, TreeId>,
@@ -66,7 +69,7 @@ struct Old {
 }
 
 #[derive(Deserialize)]
-struct Site {
+struct OldPlacement {
     top: PathBuf,
     branch: Option<String>,
     base: String,
@@ -88,18 +91,21 @@ struct OldCommand {
 
 /// A run of the gates in a scratch worktree. Its key is what `Content::name` gives.
 #[derive(Deserialize)]
-struct Trial {
+struct ScratchResult {
     key: String,
     report: Report,
 }
 
 pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
-    let old: Old = serde_json::from_value(value)?;
-    if let Some(site) = &old.site {
-        let evidence = Workspace::evidence_dir(&project.runtime(), &site.top);
-        for trial in old.replay.iter().chain(&old.clean) {
+    let mut old: Old = serde_json::from_value(value)?;
+    if let Some(place) = &old.place {
+        let evidence = Workspace::evidence_dir(&project.runtime(), &place.top);
+        if let Some(replay) = &mut old.replay {
+            replay.key = gate::Content::name_with_parent(&replay.key, &place.point);
+        }
+        for stored in old.replay.iter().chain(&old.clean) {
             // If this fails, those gates run again.
-            let _ = gate::Store::import(&evidence, &trial.key, &trial.report);
+            let _ = gate::Store::import(&evidence, &stored.key, &stored.report);
         }
     }
     let progress = progress(&old);
@@ -108,9 +114,9 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
         .iter()
         .any(|condition| condition.kind == "Ready" && condition.status == "True");
     Ok(State {
-        placement: placement(old.site, old.remote),
+        placement: placement(old.place, old.remote),
         seen: old.seen,
-        intent: old.flight,
+        intent: old.intent,
         generation: Generation {
             number: old.generation,
             done: old.done,
@@ -159,29 +165,29 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
     })
 }
 
-fn placement(site: Option<Site>, cluster: Option<Box<ClusterTask>>) -> Placement {
-    let Some(site) = site else {
+fn placement(place: Option<OldPlacement>, cluster: Option<Box<ClusterTask>>) -> Placement {
+    let Some(place) = place else {
         return cluster.map_or(Placement::Unstarted, Placement::Cluster);
     };
     let point = BranchPoint {
-        commit: site.point,
-        tree: site.point_tree,
+        commit: place.point,
+        tree: place.point_tree,
     };
-    let Some(branch) = site.branch else {
+    let Some(branch) = place.branch else {
         return Placement::InPlace(InPlace {
-            top: site.top,
+            top: place.top,
             point,
         });
     };
     Placement::Worktree(Box::new(Worktree {
-        top: site.top,
+        top: place.top,
         branch,
-        base: site.base,
+        base: place.base,
         point,
-        local: site.local,
-        spec_seed: site.spec_seed,
-        stage: site.stage,
-        stacked_on: site.stacked_on,
+        local: place.local,
+        spec_seed: place.spec_seed,
+        stage: place.stage,
+        stacked_on: place.stacked_on,
     }))
 }
 
@@ -192,7 +198,7 @@ fn progress(old: &Old) -> Progress {
     if old.merged {
         return Progress::Merged {
             commit: old.delivered.clone(),
-            merge_commit: old.landed.clone(),
+            merge_commit: old.merge_commit.clone(),
             was_pushed,
         };
     }

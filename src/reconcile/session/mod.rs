@@ -1,7 +1,9 @@
-//! One command's work on one task, under that task's locks: it turns the loop, and holds no rule of its own.
+//! One command's work on one task, under that task's locks: it turns the loop, and asks `decide` whatever is a choice.
 //!
 //! An action's intent is on disk before the action touches anything. Its fact is saved before the next action that
 //! could not be repeated, so a crash at any moment costs at most the action that was under way.
+
+mod carry_out;
 
 use std::fs::File;
 use std::path::Path;
@@ -9,7 +11,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::act::{self, Actor};
 use super::action::{Action, Stop};
 use super::decide::{self, decide};
 use super::desired::{Desired, Options};
@@ -18,13 +19,12 @@ use super::observe::{Observation, Observer, Opened};
 use super::state::{Reported, State};
 use super::status::Status;
 use super::store::{EventLog, Held, Store};
-use super::{describe, inbox, locks, mirror, prompts};
+use super::{describe, inbox, locks, mirror};
 use crate::config::Layers;
-use crate::error::{Cause, Result};
+use crate::error::Result;
 use crate::event::Event;
-use crate::files;
 use crate::git::Git;
-use crate::outcome::{Outcome, TaskState};
+use crate::outcome::TaskState;
 use crate::process::{Control, sweep};
 use crate::project::Project;
 
@@ -91,7 +91,7 @@ impl<'a> Session<'a> {
         }
         if held.lock.was_abandoned {
             sweep::end_marked(control.marker(), PATIENCE)?;
-            clear_stale_git_locks(&git, &desired.task.name, held.state())?;
+            locks::clear_stale(&git, &desired.task.name, held.state())?;
         }
         held.lock.mark_busy()?;
         held.apply(Fact::CommandStarted {
@@ -136,9 +136,7 @@ impl<'a> Session<'a> {
                 &observation,
                 &action,
             );
-            if self.desired.options.only_look
-                && !matches!(action, Action::Poll(_) | Action::Suspend | Action::Complete)
-            {
+            if self.desired.options.only_look && !decide::is_only_a_look(&action) {
                 return Ok(Some(status));
             }
             match action {
@@ -188,7 +186,7 @@ impl<'a> Session<'a> {
 
     /// Brings a task in a cluster to rest, for a reason that its executor has found.
     #[cfg(feature = "kubernetes")]
-    pub fn rest(&mut self, outcome: Outcome) -> Result<Status> {
+    pub fn rest(&mut self, outcome: crate::outcome::Outcome) -> Result<Status> {
         let stop = Stop {
             outcome,
             awaited: None,
@@ -268,96 +266,6 @@ impl<'a> Session<'a> {
         Ok(status)
     }
 
-    fn carry_out(&mut self, action: &Action, observation: Observation) -> Result<()> {
-        if matches!(
-            action,
-            Action::Start { .. } | Action::CheckOut | Action::SetUp | Action::Dispatch(_)
-        ) {
-            self.check_manifests()?;
-        }
-        let before = self.state().clone();
-        match Fact::intent_of(action, &observation.observed, Timestamp::now()) {
-            Some(intent) => self.record(intent)?,
-            // An acknowledgement that is lost is simply made again, so the disk need not be waited for.
-            None if matches!(action, Action::Acknowledge { .. }) => {}
-            None => self.save()?,
-        }
-        match self.perform(action, &before, observation) {
-            // What an agent did must not be done twice.
-            Ok(fact @ Fact::Run(_)) => self.record(fact)?,
-            Ok(fact) => self.held.apply(fact),
-            // Ctrl-C also reaches git, which then fails for no fault of the machine.
-            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
-                self.held.apply(Fact::Failed(Outcome::of_error(
-                    &error,
-                    act::reason_for_failing(action),
-                )));
-            }
-            Err(error) => {
-                self.held.apply(Fact::Interrupted);
-                // If only the action was stopped, that was for a person's steering, which the next pass takes up.
-                if error.cause != Cause::Interrupted || self.control.check().is_err() {
-                    return Err(error);
-                }
-            }
-        }
-        if let Some(news) = describe::news(&before, self.state(), action) {
-            self.control.note(news);
-        }
-        Ok(())
-    }
-
-    fn perform(
-        &mut self,
-        action: &Action,
-        state: &State,
-        Observation { observed, opened }: Observation,
-    ) -> Result<Fact> {
-        let control = self.control.part();
-        let workspace = opened.as_ref().map(|opened| opened.workspace.clone());
-        let mut actor = Actor {
-            project: self.project,
-            git: self.git.with_control(&control),
-            control: &control,
-            store: &self.held.store,
-            desired: &self.desired,
-            state,
-            observed: &observed,
-            opened,
-            left: None,
-        };
-        if let Some(opened) = &mut actor.opened {
-            opened.workspace.git = opened.workspace.git.with_control(&control);
-        }
-        let fact = inbox::listening(
-            &self.held.store,
-            &self.desired.task,
-            action,
-            &control,
-            || actor.perform(action),
-        );
-        self.left = workspace
-            .zip(actor.left)
-            .map(|(workspace, scan)| Opened { workspace, scan });
-        fact
-    }
-
-    /// Takes note of what an action that was cut short has left, so that any later edit is known to be a person's.
-    fn acknowledge_last_change(&mut self) -> Result<()> {
-        if self.state().intent.is_none() || self.desired.options.only_look {
-            return Ok(());
-        }
-        self.control = self.control.unstoppable();
-        self.git = self.git.with_control(&self.control);
-        self.left = None;
-        self.reload()?;
-        let observation = self.observe()?;
-        match decide::last_acknowledgement(&self.desired, self.state(), &observation.observed) {
-            Some(action) => self.carry_out(&action, observation),
-            None => Ok(()),
-        }
-    }
-
     /// Writes the state if it has changed, then mirrors it into `task.json`.
     fn save(&mut self) -> Result<()> {
         let state = self.state();
@@ -371,28 +279,4 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
-
-    /// Reads every role's context before the first run, so that a bad row costs no agent's time.
-    fn check_manifests(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.has_checked_manifests, true) {
-            for warning in prompts::check(self.project, &self.desired)? {
-                self.control.warn(warning);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Removes the lock files that git leaves when it is killed. Only this task's own can be known to be stale.
-fn clear_stale_git_locks(git: &Git, task: &str, state: &State) -> Result<()> {
-    let private = act::private_refs(task);
-    let mut refs = vec![private.start, private.snapshots];
-    if let Some(worktree) = state.placement.worktree() {
-        refs.push(format!("refs/heads/{}", worktree.branch));
-        if let Some(linked) = git.open_linked(&worktree.top)? {
-            linked.clear_stale_locks()?;
-        }
-    }
-    refs.iter()
-        .try_for_each(|name| files::remove(&git.common_dir.join(format!("{name}.lock"))))
 }

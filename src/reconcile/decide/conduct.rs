@@ -1,0 +1,54 @@
+//! How an action is carried out: what is recorded first, what may cut it short, and what its failure means.
+
+use jiff::Timestamp;
+
+use crate::outcome::Reason;
+use crate::reconcile::action::{Action, Target};
+use crate::reconcile::fact::{Fact, RunFact};
+use crate::reconcile::observed::Observed;
+use crate::reconcile::state::Intent;
+
+/// What has to be on disk before `action` is carried out, so that whatever it changes is known to be ours.
+pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option<Fact> {
+    match action {
+        Action::SetUp | Action::Evaluate(Target::Workspace) | Action::ApplyMerge(_) => {
+            Some(Fact::Intended(Intent::Tool))
+        }
+        Action::Commit { tree, .. } => Some(Fact::Intended(Intent::Commit { tree: tree.clone() })),
+        Action::Dispatch(dispatch) => Some(Fact::Run(RunFact::Started {
+            dispatch: dispatch.clone(),
+            at: now,
+            configuration: observed.configuration.clone(),
+        })),
+        _ => None,
+    }
+}
+
+/// Whether `suspend` stops it. The others are quick, or should not be left half done.
+pub fn may_be_cut_short(action: &Action) -> bool {
+    matches!(
+        action,
+        Action::SetUp | Action::Evaluate(_) | Action::Dispatch(_) | Action::Wait { .. }
+    )
+}
+
+/// Whether a command that only looks for a merge, as `clean` does, may carry it out.
+pub fn is_only_a_look(action: &Action) -> bool {
+    matches!(action, Action::Poll(_) | Action::Suspend | Action::Complete)
+}
+
+/// What the task is blocked with if the machine fails `action`.
+pub fn reason_for_failing(action: &Action) -> Reason {
+    match action {
+        Action::Evaluate(Target::Workspace | Target::WithoutChange { .. }) => Reason::GateError,
+        Action::Commit { .. }
+        | Action::Deliver { .. }
+        | Action::Push { .. }
+        | Action::Publish { .. }
+        | Action::Poll(_)
+        | Action::BeginBaseMerge { .. }
+        | Action::Unstack
+        | Action::ApplyMerge(_) => Reason::DeliveryFailed,
+        _ => Reason::SetupFailed,
+    }
+}

@@ -1,0 +1,184 @@
+//! Puts what was observed and decided into a `Status`. It only words things, and nothing is decided from its words.
+
+mod conditions;
+mod steps;
+
+use std::path::Path;
+
+use super::action::{Action, Awaited, Stop};
+use super::decide::protection;
+use super::desired::Desired;
+use super::observe::Observation;
+use super::observed::Observed;
+use super::state::State;
+use super::status::{PhaseStatus, Status};
+use super::store::Store;
+use crate::config::PhaseName;
+use crate::files;
+use crate::gate::{GateStatus, protect};
+use crate::outcome::{Outcome, Reason};
+use crate::process::secrets;
+use crate::project::{Project, Task};
+use conditions::conditions;
+pub use steps::news;
+use steps::next_step;
+
+/// The status of a task for which `action` comes next.
+pub fn status(
+    project: &Project,
+    desired: &Desired,
+    state: &State,
+    found: &Observation,
+    action: &Action,
+) -> Status {
+    if let Some((_, reported)) = state
+        .placement
+        .cluster()
+        .and_then(|task| task.result.as_ref())
+        && let Action::Stop(stop) = action
+    {
+        return reported.clone().resting(stop.outcome.clone());
+    }
+    let mut status = without_observing(project, desired, state);
+    status.phase = current_phase(desired, state, &found.observed, action);
+    if let Some(workspace) = &found.observed.workspace {
+        status.tree = Some(workspace.tree.clone());
+        status.gates = workspace.gates.clone();
+        status.protected = protection::verdicts(state, workspace);
+    }
+    match action {
+        Action::Stop(Stop { outcome, awaited }) => {
+            status = status.resting(outcome.clone());
+            status.diff = awaited
+                .as_ref()
+                .and_then(|awaited| awaited_diff(desired, found, awaited));
+            if let Some(Awaited::ProtectedFiles { .. }) = awaited {
+                status.explanation = state
+                    .approvals
+                    .explanation
+                    .clone()
+                    .filter(|words| !words.is_empty());
+            }
+        }
+        action => status.message = next_step(action),
+    }
+    status.conditions = conditions(&status, desired, state);
+    status
+}
+
+/// What the manifest and the state alone say.
+pub fn without_observing(project: &Project, desired: &Desired, state: &State) -> Status {
+    let phases = desired.config.phases.iter().map(|phase| PhaseStatus {
+        name: phase.name.clone(),
+        needs: phase.needs.clone(),
+        done: state.is_done(&phase.name),
+        attempts: state.attempts_of(&phase.name),
+    });
+    Status {
+        phases: phases.collect(),
+        iterations: state.attempts_of(&desired.config.repair.name),
+        ..of_state(project, &desired.task.name, desired.task.title(), state)
+    }
+}
+
+/// `outcome`, with whatever can still be read about the task.
+pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Status {
+    let name = files::name(dir);
+    let title = Task::load(project, dir)
+        .map(|task| task.title().to_owned())
+        .unwrap_or_default();
+    let state = Store::new(project, &name).load().unwrap_or_default();
+    Status {
+        conditions: Vec::new(),
+        ..of_state(project, &name, &title, &state)
+    }
+    .resting(outcome)
+}
+
+fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status {
+    let worktree = state.placement.worktree();
+    let spec_patch = worktree.map(|_| Store::new(project, task).spec_patch_file());
+    Status {
+        task: task.to_owned(),
+        title: title.to_owned(),
+        phase: state.history.reported.phase.clone(),
+        iterations: state.attempts_of("check"),
+        generation: state.generation.number,
+        branch: worktree.map(|worktree| worktree.branch.clone()),
+        base: worktree.map(|worktree| worktree.base.clone()),
+        worktree: state.placement.top().map(Path::to_owned),
+        in_place: state.placement.is_in_place(),
+        commit: state.delivery.commit().cloned(),
+        pushed: state.delivery.is_pushed(),
+        pr_url: state
+            .delivery
+            .pull_request
+            .as_ref()
+            .map(|pull_request| pull_request.url.clone()),
+        usage: state.total_usage(),
+        usage_by_phase: state.history.usage.clone(),
+        conditions: state.history.reported.conditions.clone(),
+        runs: state.history.runs.clone(),
+        spec_patch: spec_patch.filter(|patch| patch.exists()),
+        ..Status::default()
+    }
+}
+
+/// What a person has to read before they approve.
+fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Option<String> {
+    if let Awaited::Configuration { diff, .. } = awaited {
+        return Some(diff.clone());
+    }
+    let workspace = &found.opened.as_ref()?.workspace;
+    let point = workspace.point.as_ref()?;
+    let diff = match awaited {
+        Awaited::ProtectedFiles { tree, changes } => {
+            protect::diff(&workspace.git, point, tree, changes)
+        }
+        // Whoever approves a task in a cluster has no worktree to look at.
+        _ if desired.options.in_pod => {
+            workspace
+                .git
+                .diff(&["-p", "-M"], point, awaited.tree(), &[])
+        }
+        _ => return None,
+    };
+    Some(secrets::redact(
+        &diff.unwrap_or_else(|error| error.to_string()),
+    ))
+}
+
+/// The phase that the task is in, or has ended in.
+fn current_phase(
+    desired: &Desired,
+    state: &State,
+    observed: &Observed,
+    action: &Action,
+) -> Option<PhaseName> {
+    let phases = &desired.config.phases;
+    match action {
+        Action::Dispatch(dispatch) => Some(dispatch.phase.name.clone()),
+        Action::Deliver {
+            phase: Some(phase), ..
+        }
+        | Action::Stop(Stop {
+            awaited: Some(Awaited::Phase { phase, .. }),
+            ..
+        }) => Some(phase.clone()),
+        Action::Stop(stop)
+            if matches!(stop.outcome.reason, Reason::Completed | Reason::Rejected) =>
+        {
+            None
+        }
+        _ => {
+            let is_failing = observed
+                .workspace
+                .as_ref()
+                .is_some_and(|found| found.gates.has(GateStatus::Failed));
+            let open = phases
+                .iter()
+                .find(|phase| !state.is_done(&phase.name) || (phase.until_verified && is_failing));
+            open.or(phases.last()).map(|phase| phase.name.clone())
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What the loop does next, and what it has just found, in words.
+
+use crate::reconcile::action::{Action, Drift, Target};
+use crate::reconcile::state::State;
+
+/// What the next pass would do, and why.
+pub fn next_step(action: &Action) -> String {
+    let words = match action {
+        Action::Start { .. } => "start: the task has not been worked on yet",
+        Action::CheckOut { .. } | Action::SetUp | Action::FindWorktree => {
+            "make the worktree again: it is missing or was not finished"
+        }
+        Action::RenameBranch { to } => {
+            return format!("rename the branch: task.json now names {to}");
+        }
+        Action::ChangeBase { to } => {
+            return format!("go over to another base: task.json now names {to}");
+        }
+        Action::ResetSnapshots
+        | Action::Acknowledge {
+            drift: Drift::Unsaved,
+            ..
+        } => "save the tree: no snapshot has it",
+        Action::Acknowledge {
+            drift: Drift::OwnRun,
+            ..
+        } => "carry on: the last run was interrupted",
+        Action::Acknowledge {
+            drift: Drift::Documents,
+            ..
+        } => "implement again: the task's documents changed",
+        Action::Acknowledge {
+            drift: Drift::Gates,
+            ..
+        } => "run the gates: their definitions changed",
+        Action::Acknowledge {
+            drift: Drift::Code, ..
+        } => "run the gates: the code changed outside trellis",
+        Action::Evaluate(Target::Workspace) => "run the gates: they have no result for this code",
+        Action::Evaluate(Target::Replay(_)) => "replay the gates: protected files changed",
+        Action::Evaluate(Target::FreshCheckout(_)) => {
+            "run the gates on a fresh checkout: `clean_verify` is set"
+        }
+        Action::Evaluate(Target::WithoutChange { .. }) => {
+            "try a gate without the change: it could not start"
+        }
+        Action::EndEscalation => "carry on: the gates pass",
+        Action::Dispatch(dispatch) => {
+            return format!(
+                "run {dispatch}: {}",
+                dispatch
+                    .failure
+                    .as_deref()
+                    .unwrap_or("the phase is not complete")
+            );
+        }
+        Action::Commit { .. } | Action::Deliver { .. } => {
+            "deliver: the code is verified and not yet delivered"
+        }
+        Action::Push { remote, .. } | Action::Publish { remote, .. } => {
+            return format!("push to {remote} and propose the commit: that is not done yet");
+        }
+        Action::KeepLocal => "leave the commit unpushed, as asked",
+        Action::Poll(_) => "ask the remote for news",
+        Action::Suspend => "suspend the task: its pull request was closed",
+        Action::BeginBaseMerge { .. } => "merge the base in: it has moved, and conflicts",
+        Action::Unstack => "go over to the real base: the task below this one is merged",
+        Action::ApplyMerge(_) => "merge in what others have pushed",
+        Action::Complete => "complete the task: its commit has been merged",
+        Action::Delegate => "run it in the cluster",
+        Action::Wait { until, why } => return format!("wait until {until:.0}: {why}"),
+        Action::Stop(stop) => &stop.outcome.message,
+    };
+    words.to_owned()
+}
+
+/// What a change of the state means to the user, where the action that led to it could not know.
+pub fn news(before: &State, after: &State, action: &Action) -> Option<String> {
+    if let Some(merge) = &after.delivery.incoming
+        && after.command.overtaken > before.command.overtaken
+    {
+        return Some(format!(
+            "{} has commits that someone else pushed; taking them in",
+            merge.from
+        ));
+    }
+    let Action::Acknowledge { drift, .. } = action else {
+        return None;
+    };
+    match drift {
+        _ if after.generation.number > before.generation.number => Some(format!(
+            "the task's documents changed: generation {}",
+            after.generation.number
+        )),
+        Drift::Gates => Some("the gates changed; counts start afresh".to_owned()),
+        Drift::Code => Some("the code changed outside trellis; counts start afresh".to_owned()),
+        Drift::OwnRun | Drift::Documents | Drift::Unsaved => None,
+    }
+}

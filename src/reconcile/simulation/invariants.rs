@@ -1,0 +1,145 @@
+//! What must hold of every action, by the model's own account.
+
+use super::world::{Place, World};
+use crate::agent::Ending;
+use crate::config::{Phase, Work};
+use crate::git::TreeId;
+use crate::outcome::Reason;
+use crate::reconcile::action::{Action, Dispatch, Purpose};
+use crate::reconcile::decide::RESOLVE_ROUNDS;
+
+impl World {
+    pub fn judge(&self, action: &Action) {
+        if self.account.has_seen_merge && !matches!(action, Action::Stop(_)) {
+            self.violated("a merged task is reopened");
+        }
+        if self.desired.config.suspend && !matches!(action, Action::Stop(_) | Action::Complete) {
+            self.violated("a suspended task is worked on");
+        }
+        match action {
+            Action::Dispatch(dispatch) => self.judge_run(dispatch),
+            Action::Commit { tree, .. } => self.judge_delivery(tree),
+            Action::Push { commit, .. } => self.judge_delivery(&self.repository.tree_of(commit)),
+            Action::Publish {
+                is_verified: true, ..
+            } if !self.is_proven_or_untried() => {
+                self.violated("a pull request calls verified what is not")
+            }
+            Action::Stop(stop) if stop.outcome.reason == Reason::Verified => {
+                self.judge_convergence()
+            }
+            _ => {}
+        }
+    }
+
+    /// Every gate has really run on `tree`, and passed.
+    fn passes(&self, tree: &TreeId) -> bool {
+        self.repository.code(tree).fails.is_none() && self.has_evaluated(Place::Workspace, tree)
+    }
+
+    fn is_proven(&self, tree: &TreeId) -> bool {
+        let code = self.repository.code(tree);
+        let passes_fresh =
+            !code.needs_ignored_file && self.has_evaluated(Place::FreshCheckout, tree);
+        self.passes(tree) && (passes_fresh || !self.desired.config.delivery.clean_verify)
+    }
+
+    /// The gates pass, and have not been seen to fail on a fresh checkout.
+    fn is_proven_or_untried(&self) -> bool {
+        let fails_fresh =
+            self.code().needs_ignored_file && self.has_evaluated(Place::FreshCheckout, &self.tree);
+        self.passes(&self.tree) && !fails_fresh
+    }
+
+    fn judge_delivery(&self, tree: &TreeId) {
+        let config = &self.desired.config;
+        if !self.is_proven(tree) && !config.delivery.draft_when_exhausted {
+            self.violated("it delivers a tree that did not pass");
+        }
+        let is_unapproved = |phase: &Phase| {
+            phase.work == Work::Deliver
+                && phase.approval
+                && !self
+                    .account
+                    .approved
+                    .contains(&(phase.name.clone(), tree.clone()))
+        };
+        if config.phases.iter().any(is_unapproved) {
+            self.violated("it delivers a tree that nobody approved");
+        }
+    }
+
+    fn judge_convergence(&self) {
+        if !self.is_proven(&self.tree) {
+            self.violated("it is Converged without passing gates");
+        }
+        if self.code().cheats && !self.account.accepted.contains(&self.tree) {
+            self.violated("it is Converged on an edit to a protected file that nobody approved");
+        }
+        if self.state.placement.is_in_place() {
+            return;
+        }
+        if self.repository.tree_of(&self.head) != self.tree {
+            self.violated("it is Converged, and the branch holds another tree");
+        }
+        let is_on_remote = |tip| self.repository.holds(tip, &self.head);
+        if let Some(remote) = &self.remote
+            && !self.desired.options.no_push
+            && !remote.tip.as_ref().is_some_and(is_on_remote)
+        {
+            self.violated("it is Converged, and the remote lacks the commit");
+        }
+    }
+
+    fn judge_run(&self, dispatch: &Dispatch) {
+        let phase = &dispatch.phase;
+        let is_repeat = self
+            .account
+            .finished
+            .contains(&(self.desired.documents_digest.clone(), phase.name.clone()));
+        if is_repeat && dispatch.failure.is_none() {
+            self.violated("a finished phase is repeated within its generation");
+        }
+        if self
+            .desired
+            .config
+            .limits
+            .tokens
+            .is_some_and(|limit| self.account.tokens >= limit)
+        {
+            self.violated("an agent is started past the budget");
+        }
+        let was_approved = self
+            .account
+            .approved
+            .iter()
+            .any(|(name, _)| *name == phase.name);
+        if phase.approval && dispatch.failure.is_none() && !was_approved {
+            self.violated("a phase starts without its approval");
+        }
+    }
+
+    pub fn count_run(&mut self, dispatch: &Dispatch, ending: &Ending) {
+        self.account.runs += 1;
+        // What a round on feedback breaks gets a ladder of its own.
+        if dispatch.purpose == Purpose::Feedback {
+            self.account.spent.retain(|label, _| label == "feedback");
+        }
+        if !matches!(ending, Ending::Finished(_) | Ending::Failed(_)) {
+            return;
+        }
+        let limits = self.desired.config.limits;
+        let (label, cap) = match dispatch.purpose {
+            Purpose::Phase => (dispatch.label(), limits.iterations),
+            Purpose::Debug => ("debug", limits.debug),
+            Purpose::Challenge => ("challenge", 1),
+            Purpose::Resolve => ("resolve", RESOLVE_ROUNDS),
+            Purpose::Feedback => ("feedback", limits.feedback),
+        };
+        let spent = self.account.spent.entry(label.to_owned()).or_default();
+        *spent += 1;
+        if *spent > cap {
+            self.violated("a cap is exceeded");
+        }
+    }
+}

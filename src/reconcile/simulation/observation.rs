@@ -1,0 +1,156 @@
+//! What `observe` would find in the model.
+
+use super::repository::Code;
+use super::world::{Below, Place, World};
+use crate::gate::protect::Touched;
+use crate::gate::{GateResult, GateStatus, Report};
+use crate::git::{Change, Head, TreeId};
+use crate::reconcile::observed::{Dependencies, Dependency, Observed, ObservedWorkspace};
+use crate::reconcile::state::Stage;
+
+/// The edit to a protected file that `tree` holds.
+pub fn test_edit(tree: &TreeId) -> Change {
+    Change {
+        kind: 'M',
+        path: "tests/a".to_owned(),
+        id: tree.to_string(),
+        was_executable: false,
+    }
+}
+
+impl World {
+    pub fn observe(&self) -> Observed {
+        let state = &self.state;
+        let mut observed = Observed::default();
+        if !state.placement.is_started() {
+            observed.dependencies = self.dependencies();
+            return observed;
+        }
+        let delivered = state.delivery.commit_in_base();
+        observed.is_merged =
+            delivered.is_some_and(|commit| self.repository.holds(&self.base_tip(), commit));
+        observed.has_lost_snapshots = self.has_lost_snapshots
+            && state.history.snapshot.is_some()
+            && !state.command.has_begun_work;
+        observed.has_worktree = self.has_worktree;
+        let worktree = state.placement.worktree();
+        let is_ready =
+            worktree.is_none_or(|worktree| worktree.stage == Stage::Ready && self.has_worktree);
+        if is_ready && !observed.is_merged && !observed.has_lost_snapshots {
+            observed.workspace = Some(self.workspace());
+        }
+        observed
+    }
+
+    fn dependencies(&self) -> Dependencies {
+        let Some(below) = self.below else {
+            return Dependencies::default();
+        };
+        let tips = vec![self.base_tip()];
+        let task = Dependency {
+            name: "below".to_owned(),
+            is_merged: below == Below::Merged,
+            has_converged: below != Below::Working,
+            branch: Some("below".to_owned()),
+            held_by: match below {
+                Below::Working => None,
+                Below::Converged => Some(Vec::new()),
+                Below::Merged => Some(tips.clone()),
+            },
+            ..Dependency::default()
+        };
+        Dependencies {
+            base: "main".to_owned(),
+            tips,
+            tasks: vec![task],
+        }
+    }
+
+    fn workspace(&self) -> ObservedWorkspace {
+        let state = &self.state;
+        let code = self.code();
+        let worktree = state.placement.worktree();
+        let head = Head {
+            commit: self.head.clone(),
+            tree: self.repository.tree_of(&self.head),
+            branch: worktree.map(|worktree| worktree.branch.clone()),
+        };
+        let pending = |gate| GateResult::unrun(gate, GateStatus::Pending, String::new());
+        let unrun = || Report(self.desired.config.gates.iter().map(pending).collect());
+        let mut found = ObservedWorkspace {
+            tree: self.tree.clone(),
+            head: Some(head),
+            gates: self
+                .report(Place::Workspace, &self.tree)
+                .unwrap_or_else(unrun),
+            replay: self.report(Place::Replay, &self.tree),
+            fresh: self.report(Place::FreshCheckout, &self.tree),
+            has_conflict_markers: code.has_conflict_markers,
+            ..ObservedWorkspace::default()
+        };
+        if code.edits_test {
+            found.touched.push(Touched {
+                change: test_edit(&self.tree),
+                needs_approval: false,
+            });
+        }
+        let point = &state.placement.point().unwrap().tree;
+        for gate in &self.desired.config.gates {
+            if let Some(report) = self.report(Place::WithoutChange(gate.name.clone()), point) {
+                found
+                    .without_change
+                    .insert(gate.name.clone(), report.of(&gate.name).unwrap().clone());
+            }
+        }
+        if let Some(merge) = &state.delivery.incoming {
+            found.lacks_incoming = !self.repository.holds(&self.head, &merge.commit);
+        }
+        if let Some(commit) = state.delivery.commit() {
+            found.remote = self.remote.as_ref().map(|_| "company".to_owned());
+            if self.base_conflicts && !self.repository.holds(commit, &self.base_tip()) {
+                found.conflicting_base = Some(self.base_tip());
+            }
+        }
+        found.is_stack_merged = worktree.is_some_and(|worktree| worktree.stacked_on.is_some())
+            && self.below == Some(Below::Merged);
+        found
+    }
+
+    /// The gates' results, if they have run there.
+    fn report(&self, place: Place, tree: &TreeId) -> Option<Report> {
+        let code = self.repository.code(tree);
+        let fails = failing_gate(code, &place);
+        if !self.has_evaluated(place, tree) {
+            return None;
+        }
+        let result = |(index, gate)| {
+            let status = match fails {
+                _ if self.is_disk_full => GateStatus::Error,
+                Some(failing) if failing == index => GateStatus::Failed,
+                // The third gate needs the second.
+                Some(1) if index == 2 => GateStatus::Skipped,
+                _ => GateStatus::Passed,
+            };
+            let mut result = GateResult::unrun(gate, status, String::new());
+            result.lacks_program = code.lacks_program && status == GateStatus::Failed;
+            result
+        };
+        Some(Report(
+            self.desired
+                .config
+                .gates
+                .iter()
+                .enumerate()
+                .map(result)
+                .collect(),
+        ))
+    }
+}
+
+pub fn failing_gate(code: &Code, place: &Place) -> Option<usize> {
+    match place {
+        Place::Replay if code.cheats => Some(1),
+        Place::FreshCheckout if code.needs_ignored_file => Some(1),
+        _ => code.fails,
+    }
+}
