@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Transcript, reset};
+use super::{Failure, Transcript, reset};
 use crate::event::Event;
 use crate::text;
 
@@ -28,24 +28,6 @@ pub enum Ending {
     Unavailable(String),
     /// The conversation is too long or gone; a fresh one may work.
     ConversationLost(String),
-}
-
-/// A failure as a CLI reports it.
-#[derive(Debug, Default)]
-pub(super) struct Failure {
-    pub text: String,
-    pub status: Option<u64>,
-    /// The CLI's own word for the kind of error.
-    pub code: String,
-    pub retry_after: Option<Duration>,
-    pub resets: Option<Timestamp>,
-}
-
-impl Failure {
-    /// A `code` that makes it an ordinary failure, whatever the text says.
-    pub const PLAIN: &str = "plain";
-    /// A `code` that makes it a fault to wait out, whatever the text says.
-    pub const TRY_LATER: &str = "try_later";
 }
 
 const BILLING: [&str; 5] = [

@@ -5,6 +5,7 @@ mod codex;
 mod command;
 mod cursor;
 mod ending;
+mod failure;
 mod gemini;
 mod kiro;
 mod opencode;
@@ -27,7 +28,7 @@ use crate::process::{Channel, Control, Exit, Job, secrets};
 use crate::project::Task;
 use crate::{files, text};
 pub use ending::Ending;
-use ending::Failure;
+use failure::Failure;
 use transcript::{Transcript, http_status, string, sum};
 pub use usage::Usage;
 

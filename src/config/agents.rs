@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::layer::{AgentLayer, Text};
+use super::layer::AgentLayer;
+use super::yaml::Text;
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::layer::Text;
+use super::yaml::Text;
 use crate::error::Result;
 
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]

@@ -1,8 +1,7 @@
 //! Where a verified commit goes.
 
-use serde::Deserialize;
-
-use super::layer::{Layer, Text};
+use super::layer::Layer;
+use super::yaml::Text;
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,18 +12,6 @@ pub enum ForgeKind {
     Gitea,
     /// Push, and open nothing.
     None,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ForgeLayer {
-    /// github, gitlab, gitea, forgejo or none. Default: told from the remote's host.
-    pub kind: Option<Text>,
-    pub api_url: Option<Text>,
-    /// As in team/app.
-    pub repository: Option<String>,
-    /// The variable that holds the token.
-    pub token_env: Option<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::layer::{GateLayer, Text};
+use super::layer::GateLayer;
 use super::order::order;
+use super::yaml::Text;
 use crate::error::{Error, Result};
 use crate::text;
 

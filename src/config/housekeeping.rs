@@ -3,8 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::layer::Text;
-use super::yaml::or_empty;
+use super::yaml::{Text, or_empty};
 use super::{PROJECT_FILES, legacy, read_yaml};
 use crate::error::{Error, Result};
 use crate::project::{Project, Task};

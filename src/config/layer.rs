@@ -4,10 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::delivery::ForgeLayer;
-use super::yaml::{At, or_empty};
-
-pub type Text = At<String>;
+use super::yaml::{At, Text, or_empty};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -180,6 +177,18 @@ pub struct TimingLayer {
     pub debounce: Option<Text>,
     pub resync: Option<Text>,
     pub poll: Option<Text>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ForgeLayer {
+    /// github, gitlab, gitea, forgejo or none. Default: told from the remote's host.
+    pub kind: Option<Text>,
+    pub api_url: Option<Text>,
+    /// As in team/app.
+    pub repository: Option<String>,
+    /// The variable that holds the token.
+    pub token_env: Option<String>,
 }
 
 /// Tells a `null`, which undoes an earlier layer, from a key that is not there.

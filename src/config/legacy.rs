@@ -7,8 +7,8 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::layer::{BudgetsLayer, Layer, Text};
-use super::yaml;
+use super::layer::{BudgetsLayer, Layer};
+use super::yaml::{self, Text};
 use crate::error::{Error, Place, Result};
 
 /// Lists of shell commands, in which a `#` is the shell's business.

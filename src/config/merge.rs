@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::layer::{AgentLayer, Layer, PhaseLayer, Text};
+use super::layer::{AgentLayer, Layer, PhaseLayer};
+use super::yaml::Text;
 
 /// Takes each named field from `$later` if that layer sets it.
 macro_rules! overlay {

@@ -29,7 +29,6 @@ pub use delivery::{Delivery, ForgeKind};
 pub use gates::Gate;
 pub use housekeeping::Housekeeping;
 use layer::Layer;
-pub use layer::Text;
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use protection::{Defaults, Protection};
@@ -37,6 +36,7 @@ pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 pub use suspend::{is_suspended, write_suspend};
 use yaml::At;
+pub use yaml::Text;
 
 /// The files that configure a project, from its root, the later winning.
 pub const PROJECT_FILES: [&str; 3] = [

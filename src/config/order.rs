@@ -3,7 +3,7 @@
 use petgraph::algo::{astar, tarjan_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::layer::Text;
+use super::yaml::Text;
 use crate::error::Result;
 
 /// The indexes of `items` (a name and its needs), each after those that it needs and otherwise as given.

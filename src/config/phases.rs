@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::agents::{self, Agent};
-use super::layer::{PhaseLayer, Text};
+use super::layer::PhaseLayer;
 use super::order::order;
+use super::yaml::Text;
 use crate::error::{Error, Result};
 use crate::project::Task;
 

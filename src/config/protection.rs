@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::gates::Patterns;
-use super::layer::{Layer, Text};
-use super::yaml;
+use super::layer::Layer;
+use super::yaml::{self, Text};
 use crate::error::Result;
 use crate::manifests;
 

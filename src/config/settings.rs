@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::layer::{Layer, Text};
-use super::yaml::At;
+use super::layer::Layer;
+use super::yaml::{At, Text};
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]

@@ -27,6 +27,8 @@ pub struct At<T> {
     pub place: Place,
 }
 
+pub type Text = At<String>;
+
 pub fn parse<T: DeserializeOwned + Default>(file: &str, text: &str) -> Result<T> {
     FILE.set(file.into());
     let budget = serde_saphyr::budget! { max_depth: 32, max_aliases: 200, max_nodes: 50_000 };
