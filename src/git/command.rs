@@ -1,40 +1,15 @@
-//! Runs git in one checkout.
-//!
-//! A command that only reads or writes objects is started directly. Any other may run the user's hooks or filters, or
-//! wait for the network, so it runs under the supervisor like every other child: with a timeout, ended by Ctrl-C, and
-//! leaving no process behind.
+//! One checkout, and the ways to ask git something in it.
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::error::{Doing, Error, Result};
-use crate::process::{Captured, Control, Exit, GIT_LOCATION_VARIABLES, Job, secrets};
-use crate::text;
+use super::refusal::Refusal;
+use crate::error::{Error, Result};
+use crate::process::{Captured, Control, Exit};
 
-/// The commands that run no hook or filter and use no network.
-const PLAIN_COMMANDS: [&str; 16] = [
-    "--version",
-    "cat-file",
-    "check-ignore",
-    "check-ref-format",
-    "commit-tree",
-    "config",
-    "diff-tree",
-    "for-each-ref",
-    "log",
-    "ls-files",
-    "ls-tree",
-    "merge-base",
-    "remote",
-    "rev-list",
-    "rev-parse",
-    "var",
-];
 /// Long enough to check out a large repository through LFS.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// A pass asks about two or three trees, and a listing of one can take megabytes.
@@ -54,42 +29,9 @@ pub struct Git {
     /// The remote that the configuration names.
     pub(super) configured_remote: Option<String>,
     pub(super) control: Control,
-    timeout: Duration,
-    env: Vec<(String, OsString)>,
+    pub(super) timeout: Duration,
+    pub(super) env: Vec<(String, OsString)>,
     answers: Arc<Mutex<Answers>>,
-}
-
-/// Git ran, and said no.
-#[derive(Debug)]
-pub struct Refusal {
-    verb: String,
-    code: i32,
-    pub(super) stdout: Vec<u8>,
-    stderr: Vec<u8>,
-}
-
-impl Refusal {
-    /// Exit code 1 is how git answers a question with "no". Other codes mean that it could not answer.
-    pub(super) fn is_plain_no(&self) -> bool {
-        self.code == 1
-    }
-
-    pub fn complaint(&self) -> String {
-        let said = [&self.stdout, &self.stderr]
-            .map(|stream| String::from_utf8_lossy(stream))
-            .join("\n");
-        text::tail(secrets::redact(&text::printable(&said)).trim(), 3000).to_owned()
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::environment(format!(
-            "git {} failed: {}",
-            refusal.verb,
-            refusal.complaint()
-        ))
-    }
 }
 
 impl Git {
@@ -206,16 +148,11 @@ impl Git {
         let verb = words
             .find(|word| word == "--version" || !(word.starts_with('-') || word.contains('=')));
         let verb = verb.unwrap_or_default().into_owned();
-        let is_plain = PLAIN_COMMANDS.contains(&verb.as_str());
         let Captured {
             exit,
             stdout,
             stderr,
-        } = if is_plain {
-            self.run_directly(args, input)?
-        } else {
-            self.run_supervised(args, input)?
-        };
+        } = self.spawn(&verb, args, input)?;
         match exit {
             Exit::Code(0) => Ok(Ok(stdout)),
             Exit::TimedOut(_) => Err(Error::environment(format!("git {verb} {exit}"))
@@ -240,73 +177,6 @@ impl Git {
                 stderr,
             })),
         }
-    }
-
-    fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
-        let own = [("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")];
-        own.into_iter()
-            .map(|(name, value)| (name.to_owned(), value.into()))
-            .chain(self.env.iter().cloned())
-    }
-
-    fn run_directly<A: AsRef<OsStr>>(&self, args: &[A], input: Option<&[u8]>) -> Result<Captured> {
-        let mut command = Command::new("git");
-        for name in GIT_LOCATION_VARIABLES {
-            command.env_remove(name);
-        }
-        command
-            .current_dir(&self.top)
-            .args(args)
-            .envs(self.variables())
-            .env(self.control.marker(), "1");
-        command.stdin(if input.is_some() {
-            Stdio::piped()
-        } else {
-            Stdio::null()
-        });
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        tracing::debug!(
-            "git {}",
-            secrets::redact(&format!("{:?}", command.get_args().collect::<Vec<_>>()))
-        );
-        let finished = command.spawn().and_then(|mut child| {
-            std::thread::scope(|scope| {
-                if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
-                    scope.spawn(move || stdin.write_all(input));
-                }
-                child.wait_with_output()
-            })
-        });
-        match finished {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Error::environment(
-                format!("cannot run git in {}: {error}", self.top.display()),
-            )
-            .remedy("install git 2.38 or newer, and check that the directory exists")),
-            finished => finished.map(Captured::from).doing("run git in", &self.top),
-        }
-    }
-
-    fn run_supervised<A: AsRef<OsStr>>(
-        &self,
-        args: &[A],
-        input: Option<&[u8]>,
-    ) -> Result<Captured> {
-        let mut job = Job::new(vec!["git".into()], &self.top, self.timeout);
-        // The supervisor would end what git leaves running in the background, halfway through its work.
-        job.add([
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "maintenance.auto=false",
-            "-c",
-            "gc.auto=0",
-        ])
-        .add(args);
-        for (name, value) in self.variables() {
-            job.set(&name, value);
-        }
-        let _input_file = input.map(|input| job.feed(input)).transpose()?;
-        job.capture(&self.control)
     }
 
     /// Runs a command that has to succeed.

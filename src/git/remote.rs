@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::command::{Git, Refusal};
+use super::command::Git;
 use super::ids::CommitId;
+use super::refusal::Refusal;
 use crate::config::Backoff;
 use crate::error::{Error, Result};
 use crate::process::retry::{Try, retry};

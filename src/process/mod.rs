@@ -5,6 +5,7 @@
 
 mod capture;
 mod control;
+mod exit;
 mod job;
 pub mod retry;
 pub mod secrets;
@@ -12,4 +13,5 @@ pub mod supervisor;
 pub mod sweep;
 
 pub use control::Control;
-pub use job::{Captured, Channel, Exit, GIT_LOCATION_VARIABLES, Job};
+pub use exit::{Captured, Exit};
+pub use job::{Channel, GIT_LOCATION_VARIABLES, Job};

@@ -10,6 +10,7 @@ mod sessions;
 mod specs;
 mod task;
 mod tasks;
+mod update;
 pub mod workflow;
 
 use std::path::{Component, Path, PathBuf};

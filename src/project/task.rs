@@ -1,10 +1,10 @@
-//! One task directory and its `task.json`, which is read leniently and rewritten with nothing lost.
+//! One task directory and its `task.json`, which is read leniently.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::{Project, json};
+use super::Project;
 use crate::error::{Error, Place, Result};
 use crate::git::{Git, ref_component};
 use crate::{files, text};
@@ -29,7 +29,7 @@ pub struct Task {
     /// The directory as a path from the project's root.
     pub path: String,
     pub fields: Map<String, Value>,
-    source: String,
+    pub(super) source: String,
 }
 
 /// The `status` of `task.json`. It is never evidence that a gate passed.
@@ -232,81 +232,5 @@ impl Task {
         }
         files::remove(&copy)?;
         files::copy(&self.dir, &copy)
-    }
-
-    /// Changes `task.json` as it is on disk now, and writes it only if that made a difference.
-    pub fn update(
-        &self,
-        project: &Project,
-        change: impl FnOnce(&mut Map<String, Value>),
-    ) -> Result<Self> {
-        let _lock = project.lock_bookkeeping()?;
-        self.update_locked(project, change)
-    }
-
-    /// As `update`, for a caller that holds the bookkeeping lock.
-    pub(super) fn update_locked(
-        &self,
-        project: &Project,
-        change: impl FnOnce(&mut Map<String, Value>),
-    ) -> Result<Self> {
-        let mut task = Self::load(project, &self.dir)?;
-        let before = task.fields.clone();
-        change(&mut task.fields);
-        if task.fields != before {
-            task.source = json::rewritten(&task.source, &before, &task.fields);
-            files::rewrite(&task.dir.join("task.json"), &task.source)?;
-        }
-        Ok(task)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::collection::btree_map;
-    use proptest::prelude::*;
-    use serde_json::{Value, json};
-
-    use super::{Project, Task};
-    use crate::property::{check, json};
-
-    #[test]
-    fn an_update_changes_its_own_line_and_nothing_else() {
-        let values = prop_oneof![
-            json(&["phase", "action", "check"]).prop_map(|value| value.to_string()),
-            "-?[1-9][0-9]{0,30}(\\.[0-9]{1,20})?(e-?[0-9])?",
-            "\"\\\\u767[0-9a-f]\"",
-        ];
-        let folder = tempfile::tempdir().unwrap();
-        let (project, file) = (Project::at(folder.path()), folder.path().join("task.json"));
-        check(
-            (
-                btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6),
-                "  |    |\t",
-                "\r?\n",
-            ),
-            |(fields, margin, end)| {
-                let saved = |status: &str| {
-                    let lines = fields
-                        .iter()
-                        .map(|(key, value)| format!(",{end}{margin}{}: {value}", json!(key)));
-                    format!(
-                        "{{{end}{margin}\"status\": \"{status}\"{}{end}}}{end}",
-                        lines.collect::<String>()
-                    )
-                };
-                std::fs::write(&file, saved("planning")).unwrap();
-                let task = Task::load(&project, folder.path()).unwrap();
-                assert!(!task.subject().contains(char::is_control));
-                assert!(
-                    task.next_actions()
-                        .err()
-                        .is_none_or(|error| error.message.contains("task.json:"))
-                );
-                task.update(&project, |all| all["status"] = Value::from("review"))
-                    .unwrap();
-                assert_eq!(std::fs::read_to_string(&file).unwrap(), saved("review"));
-            },
-        );
     }
 }

@@ -14,12 +14,9 @@ use brush_parser::ast::{
 use brush_parser::word::{self, Parameter, ParameterExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
 
+use super::limits::is_too_complex;
 use crate::project::normalize;
 
-/// The parser backtracks and recurses, so it is not given a command line past these.
-const LONGEST: usize = 32 << 10;
-const DEEPEST: usize = 8;
-const MOST_COMPOUNDS: usize = 64;
 /// Each `cd` that may or may not happen doubles the directories.
 const MOST_DIRECTORIES: usize = 16;
 
@@ -44,32 +41,6 @@ pub fn calls(command: &str, dir: &Path) -> Option<Vec<Call>> {
     };
     reader.text(command)?;
     Some(reader.calls)
-}
-
-fn is_too_complex(command: &str) -> bool {
-    let mut depth: usize = 0;
-    for c in command.chars() {
-        match c {
-            '(' | '{' | '[' => depth += 1,
-            ')' | '}' | ']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > DEEPEST {
-            return true;
-        }
-    }
-    let keywords = ["if", "for", "while", "until", "case", "coproc", "!"];
-    let compounds = command
-        .split([' ', '\t', '\n', ';'])
-        .filter(|word| keywords.contains(word));
-    // The parser never returns from some unfinished here-documents, and panics on a number that overflows.
-    let has_long_number = command
-        .split(|c: char| !c.is_ascii_digit())
-        .any(|digits| digits.len() > 9);
-    command.contains("<<")
-        || has_long_number
-        || command.len() > LONGEST
-        || compounds.count() > MOST_COMPOUNDS
 }
 
 struct Reader {

@@ -1,0 +1,85 @@
+//! Changes a `task.json` under the bookkeeping lock, with nothing else in it lost.
+
+use serde_json::{Map, Value};
+
+use super::{Project, Task, json};
+use crate::error::Result;
+use crate::files;
+
+impl Task {
+    /// Changes `task.json` as it is on disk now, and writes it only if that made a difference.
+    pub fn update(
+        &self,
+        project: &Project,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<Self> {
+        let _lock = project.lock_bookkeeping()?;
+        self.update_locked(project, change)
+    }
+
+    /// As `update`, for a caller that holds the bookkeeping lock.
+    pub(super) fn update_locked(
+        &self,
+        project: &Project,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<Self> {
+        let mut task = Self::load(project, &self.dir)?;
+        let before = task.fields.clone();
+        change(&mut task.fields);
+        if task.fields != before {
+            task.source = json::rewritten(&task.source, &before, &task.fields);
+            files::rewrite(&task.dir.join("task.json"), &task.source)?;
+        }
+        Ok(task)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::btree_map;
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::{Project, Task};
+    use crate::property::{check, json};
+
+    #[test]
+    fn an_update_changes_its_own_line_and_nothing_else() {
+        let values = prop_oneof![
+            json(&["phase", "action", "check"]).prop_map(|value| value.to_string()),
+            "-?[1-9][0-9]{0,30}(\\.[0-9]{1,20})?(e-?[0-9])?",
+            "\"\\\\u767[0-9a-f]\"",
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let (project, file) = (Project::at(folder.path()), folder.path().join("task.json"));
+        check(
+            (
+                btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6),
+                "  |    |\t",
+                "\r?\n",
+            ),
+            |(fields, margin, end)| {
+                let saved = |status: &str| {
+                    let lines = fields
+                        .iter()
+                        .map(|(key, value)| format!(",{end}{margin}{}: {value}", json!(key)));
+                    format!(
+                        "{{{end}{margin}\"status\": \"{status}\"{}{end}}}{end}",
+                        lines.collect::<String>()
+                    )
+                };
+                std::fs::write(&file, saved("planning")).unwrap();
+                let task = Task::load(&project, folder.path()).unwrap();
+                assert!(!task.subject().contains(char::is_control));
+                assert!(
+                    task.next_actions()
+                        .err()
+                        .is_none_or(|error| error.message.contains("task.json:"))
+                );
+                task.update(&project, |all| all["status"] = Value::from("review"))
+                    .unwrap();
+                assert_eq!(std::fs::read_to_string(&file).unwrap(), saved("review"));
+            },
+        );
+    }
+}
