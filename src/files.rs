@@ -261,7 +261,9 @@ pub fn is_locked(path: &Path) -> bool {
 }
 
 fn open_lock(path: &Path) -> Result<File> {
-    path.parent().map(create_dir).transpose()?;
+    if let Some(parent) = path.parent() {
+        create_dir(parent)?;
+    }
     File::options()
         .create(true)
         .read(true)

@@ -112,10 +112,8 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
         "cache_creation_input_tokens",
         "cache_read_input_tokens",
     ];
-    let (input_tokens, output_tokens) = (
-        sum(&event["usage"], &inputs),
-        sum(&event["usage"], &["output_tokens"]),
-    );
+    let input_tokens = sum(&event["usage"], &inputs);
+    let output_tokens = sum(&event["usage"], &["output_tokens"]);
     transcript.usage = transcript.usage
         + Usage {
             input_tokens,

@@ -70,10 +70,8 @@ impl Cli for Codex {
             ),
             ("turn.failed", _) => transcript.fail(string(&event["error"]["message"])),
             ("turn.completed", _) => {
-                let (input_tokens, output_tokens) = (
-                    sum(&event["usage"], &["input_tokens"]),
-                    sum(&event["usage"], &["output_tokens"]),
-                );
+                let input_tokens = sum(&event["usage"], &["input_tokens"]);
+                let output_tokens = sum(&event["usage"], &["output_tokens"]);
                 transcript.usage = Usage {
                     input_tokens,
                     output_tokens,

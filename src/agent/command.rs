@@ -17,11 +17,9 @@ pub struct Command;
 impl Cli for Command {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         job.add(&request.agent.args);
-        request
-            .agent
-            .model
-            .iter()
-            .for_each(|model| job.set("TRELLIS_MODEL", model));
+        if let Some(model) = &request.agent.model {
+            job.set("TRELLIS_MODEL", model);
+        }
         Ok(())
     }
 

@@ -18,7 +18,11 @@ impl Cli for Gemini {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         let policy = request.run_dir.join("policy.toml");
         let tools = request.tools;
-        let values = json!({"works": request.access == Access::Work, "reads": request.access == Access::Read, "tools": tools});
+        let values = json!({
+            "works": request.access == Access::Work,
+            "reads": request.access == Access::Read,
+            "tools": tools,
+        });
         files::write(
             &policy,
             manifests::render("agents/gemini-policy.toml", &values)?,
@@ -64,20 +68,17 @@ impl Cli for Gemini {
                 }
             }
             "result" => {
-                let (input_tokens, output_tokens) = (
-                    sum(&event["stats"], &["input_tokens"]),
-                    sum(&event["stats"], &["output_tokens"]),
-                );
+                let input_tokens = sum(&event["stats"], &["input_tokens"]);
+                let output_tokens = sum(&event["stats"], &["output_tokens"]);
                 transcript.usage = Usage {
                     input_tokens,
                     output_tokens,
                     cost_usd: None,
                 };
                 transcript.completed = event["status"] == "success";
-                event["error"]["message"]
-                    .as_str()
-                    .into_iter()
-                    .for_each(|message| transcript.fail(message));
+                if let Some(message) = event["error"]["message"].as_str() {
+                    transcript.fail(message);
+                }
             }
             _ => {}
         }

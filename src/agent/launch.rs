@@ -32,17 +32,25 @@ pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String
         .get("PATH")
         .map(Into::into)
         .or_else(|| std::env::var_os("PATH"));
-    [root, dir].into_iter().find_map(|cwd| which::which_in(name, path.as_ref(), cwd).ok()).ok_or_else(|| {
-        let problem = if name.contains('/') { "is missing or not executable" } else { "is not on PATH" };
-        format!(
-            "the agent `{}` cannot start: `{name}` {problem}. Install it, or choose another with --agent",
-            agent.name
-        )
-    })
+    for cwd in [root, dir] {
+        if let Ok(program) = which::which_in(name, path.as_ref(), cwd) {
+            return Ok(program);
+        }
+    }
+    let problem = if name.contains('/') {
+        "is missing or not executable"
+    } else {
+        "is not on PATH"
+    };
+    Err(format!(
+        "the agent `{}` cannot start: `{name}` {problem}. Install it, or choose another with --agent",
+        agent.name
+    ))
 }
 
 pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
-    let (agent, cli) = (request.agent, cli(request.agent.backend));
+    let agent = request.agent;
+    let cli = cli(request.agent.backend);
     files::write_log(
         &request.run_dir.join("prompt.md"),
         &secrets::redact(request.prompt),
@@ -68,26 +76,27 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
         .extend(PARENT_VARIABLES.map(|name| (name.to_owned(), None)));
     // The prompt already holds what the project's hooks would inject.
     job.set("TRELLIS_HOOKS", "0");
-    request
-        .env
-        .iter()
-        .for_each(|(name, value)| job.set(name, value));
+    for (name, value) in &request.env {
+        job.set(name, value);
+    }
     cli.prepare(request, &mut job)?;
-    agent
-        .env
-        .iter()
-        .for_each(|(name, value)| job.set(name, value));
+    for (name, value) in &agent.env {
+        job.set(name, value);
+    }
 
-    let (mut transcript, mut actions) = (Transcript::default(), 0);
+    let mut transcript = Transcript::default();
+    let mut actions = 0;
     let finished = job.stream(
         &request.run_dir.join("output.log"),
         control,
         &mut |channel, lines| {
             match channel {
                 Channel::Stdout => cli.read_lines(lines, &mut transcript),
-                Channel::Stderr => lines
-                    .lines()
-                    .for_each(|line| cli.read_stderr(line, &mut transcript)),
+                Channel::Stderr => {
+                    for line in lines.lines() {
+                        cli.read_stderr(line, &mut transcript);
+                    }
+                }
             }
             for action in transcript
                 .actions

@@ -88,7 +88,9 @@ trait Cli {
             .lines()
             .filter(|line| line.starts_with('{'))
             .filter_map(|line| serde_json::from_str(line).ok());
-        events.for_each(|event| self.read(&event, transcript));
+        for event in events {
+            self.read(&event, transcript);
+        }
     }
 
     /// Takes in one line of standard error, where some CLIs report their retries.

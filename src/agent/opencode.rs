@@ -49,7 +49,9 @@ impl Cli for OpenCode {
             .flat_map(|verb| [format!("*git {verb}*"), format!("*git * {verb}*")]);
         let mut permission = match request.access {
             Access::Work => {
-                json!({"bash": denied.map(|pattern| (pattern, json!("deny"))).collect::<serde_json::Map<_, _>>()})
+                let rules: serde_json::Map<_, _> =
+                    denied.map(|pattern| (pattern, json!("deny"))).collect();
+                json!({"bash": rules})
             }
             Access::Plan => {
                 json!({"bash": "deny", "edit": {"*": "deny", "*.trellis/tasks/*": "allow"}})
@@ -58,10 +60,9 @@ impl Cli for OpenCode {
             Access::Read => json!({"bash": "deny", "edit": "deny"}),
         };
         permission["external_directory"] = json!("deny");
-        request
-            .tools
-            .iter()
-            .for_each(|tool| permission[tool.to_lowercase()] = json!("allow"));
+        for tool in request.tools {
+            permission[tool.to_lowercase()] = json!("allow");
+        }
         job.set(
             &format!("{}_PERMISSION", self.prefix),
             permission.to_string(),
@@ -97,7 +98,8 @@ impl Cli for OpenCode {
                         .as_ref()
                         .is_some_and(|failure| failure.code.contains("ContextOverflow"))
                 {
-                    (transcript.failure, transcript.exits_badly) = (None, true);
+                    transcript.failure = None;
+                    transcript.exits_badly = true;
                 }
             }
             "error" => {
@@ -132,9 +134,8 @@ impl Cli for OpenCode {
     }
 
     fn read_stderr(&self, line: &str, transcript: &mut Transcript) {
-        if let Some((_, error)) = line
-            .split_once(" error.error=")
-            .filter(|_| line.contains(r#"message="stream error""#))
+        if line.contains(r#"message="stream error""#)
+            && let Some((_, error)) = line.split_once(" error.error=")
         {
             transcript.retry(error.trim_matches('"'), None);
         }

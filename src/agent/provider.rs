@@ -40,10 +40,8 @@ impl Pauses {
         for agent in config.agents.values() {
             // Another model or key has limits of its own, which is what makes it a useful fallback.
             let provider = format!("{:?} {:?} {:?}", agent.command, agent.model, agent.env);
-            let (own, theirs) = (
-                faults.0.get(&agent.name),
-                shared.get(&provider).filter(|fault| fault.until > now),
-            );
+            let own = faults.0.get(&agent.name);
+            let theirs = shared.get(&provider).filter(|fault| fault.until > now);
             match (own, theirs) {
                 (Some(own), _)
                     if own.until > now && theirs.is_none_or(|theirs| theirs.until < own.until) =>
@@ -101,10 +99,8 @@ impl Faults {
             ),
             _ => return,
         };
-        let (retries, limits) = (
-            retries + u32::from(!is_usage_limit),
-            limits + u32::from(is_usage_limit),
-        );
+        let retries = retries + u32::from(!is_usage_limit);
+        let limits = limits + u32::from(is_usage_limit);
         let until = after(backoff.delay(
             if is_usage_limit { limits } else { retries },
             Some(jitter_seed),
@@ -128,7 +124,8 @@ impl Faults {
         let chain = std::iter::successors(Some(preferred), |name| {
             config.agents.get(*name)?.fallback.as_ref()
         });
-        let (mut paused, mut given_up): (Vec<&Fault>, String) = Default::default();
+        let mut paused: Vec<&Fault> = Vec::new();
+        let mut given_up = String::new();
         for name in chain.take(config.agents.len()) {
             match self.0.get(name) {
                 Some(fault) if let Some(why) = fault.is_hopeless(config.limits) => given_up = why,

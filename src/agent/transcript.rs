@@ -53,12 +53,11 @@ impl Transcript {
     pub fn retry(&mut self, text: &str, status: Option<u64>) {
         self.actions.push(format!("retrying: {text}"));
         self.retries.truncate(100);
-        // The code makes it transient, unless the text or the status shows worse.
-        let (text, code) = (text::head(text, 1000).to_owned(), "server_error".to_owned());
         self.retries.push(Failure {
-            text,
+            text: text::head(text, 1000).to_owned(),
             status,
-            code,
+            // The code makes it transient, unless the text or the status shows worse.
+            code: "server_error".to_owned(),
             ..Failure::default()
         });
     }

@@ -56,11 +56,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             }
         };
         match clean() {
-            Ok(tidied) => done.extend(Some(tidied).filter(|tidied| !tidied.lines().is_empty())),
-            Err(error) => progress
-                .control
-                .check()
-                .map(|()| progress.control.warn(error.to_string()))?,
+            Ok(tidied) if tidied.lines().is_empty() => {}
+            Ok(tidied) => done.push(tidied),
+            Err(error) => {
+                progress.control.check()?;
+                progress.control.warn(error.to_string());
+            }
         }
     }
     if args.task.is_none() && !args.dry_run {
@@ -75,15 +76,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
     drop(progress);
     let note = if args.dry_run { " (dry run)" } else { "" };
-    match &done[..] {
-        _ if global.json => output::json(&done),
-        [] => output::line("Nothing to clean."),
-        _ => done.iter().for_each(|tidied| {
-            tidied
-                .lines()
-                .iter()
-                .for_each(|line| output::line(format!("{}: {line}{note}", tidied.task)))
-        }),
+    if global.json {
+        output::json(&done);
+    } else if done.is_empty() {
+        output::line("Nothing to clean.");
+    } else {
+        for tidied in &done {
+            for line in tidied.lines() {
+                output::line(format!("{}: {line}{note}", tidied.task));
+            }
+        }
     }
     Ok(0)
 }

@@ -21,10 +21,8 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     if args.session {
         let project = open_project()?;
-        let (housekeeping, current) = (
-            Housekeeping::load(&project)?,
-            project.current(ContextKey::find(None).as_ref()),
-        );
+        let housekeeping = Housekeeping::load(&project)?;
+        let current = project.current(ContextKey::find(None).as_ref());
         let opening = Setting {
             project: &project,
             housekeeping: &housekeeping,
@@ -46,14 +44,15 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         args.role,
     )?;
     if global.json {
-        output::json(
-            &serde_json::json!({"role": args.role, "prompt": prompt.text, "warnings": prompt.warnings}),
-        );
+        output::json(&serde_json::json!({
+            "role": args.role,
+            "prompt": prompt.text,
+            "warnings": prompt.warnings,
+        }));
     } else {
-        prompt
-            .warnings
-            .iter()
-            .for_each(|warning| output::note(format!("warning: {warning}")));
+        for warning in &prompt.warnings {
+            output::note(format!("warning: {warning}"));
+        }
         output::document(&prompt.text);
     }
     Ok(0)

@@ -36,9 +36,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         ("commit.gpgsign", "false"),
         ("core.hooksPath", ".git/hooks"),
     ];
-    settings
-        .into_iter()
-        .try_for_each(|(key, value)| git.run(&["config", key, value]).map(drop))?;
+    for (key, value) in settings {
+        git.run(&["config", key, value])?;
+    }
     git.run(&["add", "-f", "."])?;
     git.run(&["commit", "-q", "-m", "Add up a ledger"])?;
 

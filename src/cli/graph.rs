@@ -53,7 +53,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
                 .map(|(kind, nodes)| (kind, nodes))
                 .collect::<indexmap::IndexMap<_, _>>(),
         ),
-        Format::Text => groups.iter().for_each(|(kind, nodes)| text(kind, nodes)),
+        Format::Text => {
+            for (kind, nodes) in &groups {
+                text(kind, nodes);
+            }
+        }
         Format::Mermaid => output::line(format!(
             "flowchart LR{}",
             groups.map(|(kind, nodes)| mermaid(kind, &nodes)).concat()

@@ -94,9 +94,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         (true, _) => "\nThat was a dry run; nothing was written.",
         _ => "\nDone. Commit these files, so that worktrees and teammates have them.",
     });
-    plan.notes
-        .iter()
-        .for_each(|note| output::line(format!("- {note}")));
+    for note in &plan.notes {
+        output::line(format!("- {note}"));
+    }
     output::line("\nNext:\n  trellis doctor\n  trellis task create \"A title\"");
     Ok(0)
 }

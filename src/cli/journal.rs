@@ -51,7 +51,8 @@ pub struct AddArgs {
 
 pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
     let project = open_project()?;
-    let (housekeeping, git) = (Housekeeping::load(&project)?, Git::unchecked(&project.here));
+    let housekeeping = Housekeeping::load(&project)?;
+    let git = Git::unchecked(&project.here);
     let content = match &args.content_file {
         Some(path) => files::read_text(path)?
             .ok_or_else(|| Error::input(format!("{} does not exist", path.display())))?,

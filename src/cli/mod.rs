@@ -213,7 +213,8 @@ impl TaskArg {
     /// The project, its configuration and the task's directory.
     fn open(&self) -> Result<(Project, Layers, PathBuf)> {
         let project = open_project()?;
-        let (layers, dir) = (Layers::load(&project)?, self.dir(&project)?);
+        let layers = Layers::load(&project)?;
+        let dir = self.dir(&project)?;
         Ok((project, layers, dir))
     }
 }

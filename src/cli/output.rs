@@ -82,9 +82,11 @@ pub fn error(error: &Error, as_json: bool) {
     ));
     if as_json {
         let reason = Outcome::of_error(error, Reason::SetupFailed).reason;
-        json(
-            &serde_json::json!({"state": reason.state(), "reason": reason, "message": error.to_string()}),
-        );
+        json(&serde_json::json!({
+            "state": reason.state(),
+            "reason": reason,
+            "message": error.to_string(),
+        }));
     }
 }
 

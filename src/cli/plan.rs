@@ -53,7 +53,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     };
     let progress = Progress::start(global)?;
     let planned = plan(&project, &layers, &new, &progress.control)?;
-    if let (Ok(Planned::Task(task)), true) = (&planned, args.reconcile) {
+    if args.reconcile
+        && let Ok(Planned::Task(task)) = &planned
+    {
         progress.control.note(format!("planned {}", task.path));
         return reconcile::drive(
             global,

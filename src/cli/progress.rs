@@ -33,7 +33,8 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(100));
             bar
         });
-        let (bar, warned) = (live.clone(), Mutex::new(HashSet::new()));
+        let bar = live.clone();
+        let warned = Mutex::new(HashSet::new());
         let control = Control::new(move |event| match (event, &bar) {
             (Event::Warning { message }, _)
                 if warned
@@ -54,7 +55,9 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.live.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = &self.live {
+            bar.finish_and_clear();
+        }
     }
 }
 

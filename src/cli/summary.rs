@@ -28,9 +28,11 @@ pub fn conclude(global: &Global, status: &Status) -> u8 {
 pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
     let state = outcome.reason.state();
     if global.json {
-        output::json(
-            &serde_json::json!({"state": state, "reason": outcome.reason, "message": outcome.message}),
-        );
+        output::json(&serde_json::json!({
+            "state": state,
+            "reason": outcome.reason,
+            "message": outcome.message,
+        }));
     } else {
         output::line(format!("{}: {}", outcome.headline(), outcome.message));
     }
@@ -104,7 +106,9 @@ pub fn facts(status: &Status) {
             )
         }),
     );
-    rows.iter().for_each(output::line);
+    for row in &rows {
+        output::line(row);
+    }
     if let Some(diff) = &status.diff {
         let cut = if diff.len() > SHOWN_DIFF_BYTES {
             "\n[cut; `trellis diff --code` has all of it]"
@@ -128,9 +132,9 @@ pub fn facts(status: &Status) {
             failed.name, failed.ending, failed.log
         ));
         let lines: Vec<&str> = failed.output.lines().collect();
-        lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..]
-            .iter()
-            .for_each(|line| output::line(format!("  | {}", text::head(line, 300))));
+        for line in &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..] {
+            output::line(format!("  | {}", text::head(line, 300)));
+        }
     }
 }
 

@@ -49,12 +49,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if global.json {
         output::json(&findings);
     } else {
-        errors
-            .iter()
-            .for_each(|error| output::line(format!("error: {error}")));
-        warnings
-            .iter()
-            .for_each(|warning| output::line(format!("warning: {warning}")));
+        for error in &errors {
+            output::line(format!("error: {error}"));
+        }
+        for warning in &warnings {
+            output::line(format!("warning: {warning}"));
+        }
         let counts = [
             (dirs.len(), "task"),
             (errors.len(), "error"),

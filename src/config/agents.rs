@@ -122,10 +122,9 @@ fn flatten(name: &Text, layers: &IndexMap<Text, AgentLayer>) -> Result<(Backend,
         chain.push(last);
     }
     let mut flat = AgentLayer::default();
-    chain
-        .iter()
-        .rev()
-        .for_each(|name| flat.merge(layers[*name].clone()));
+    for name in chain.iter().rev() {
+        flat.merge(layers[*name].clone());
+    }
     Ok((
         KNOWN
             .iter()

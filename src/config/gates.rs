@@ -36,7 +36,8 @@ pub struct Patterns {
 
 impl Patterns {
     pub(super) fn new(patterns: &[Text]) -> Result<Self> {
-        let (mut set, mut written) = (GlobSetBuilder::new(), Vec::new());
+        let mut set = GlobSetBuilder::new();
+        let mut written = Vec::new();
         for pattern in patterns {
             let path = pattern.path()?;
             written.push(path.clone());

@@ -120,11 +120,12 @@ fn to_yaml(text: &str, sections: &[&str]) -> String {
             yaml.push_str(if content.starts_with(']') { " " } else { "" });
             yaml.push_str(line);
         } else if !content.is_empty() && !content.starts_with('#') {
-            let entry = content
-                .split_once(':')
-                .filter(|_| !is_item)
-                .map(|(key, value)| (key.trim(), value.trim()));
-            let opens = entry.filter(|_| section.is_none_or(|(_, owner)| depth <= owner));
+            let entry = match content.split_once(':') {
+                Some((key, value)) if !is_item => Some((key.trim(), value.trim())),
+                _ => None,
+            };
+            let is_inside_section = section.is_some_and(|(_, owner)| depth > owner);
+            let opens = if is_inside_section { None } else { entry };
             if let Some((key, _)) = opens {
                 let known = sections
                     .iter()

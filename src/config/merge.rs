@@ -73,7 +73,9 @@ fn merge_phase(
     };
     let phase = phases.entry(name).or_default().get_or_insert_default();
     if later.has_work() {
-        (phase.role, phase.run, phase.action) = (None, None, None);
+        phase.role = None;
+        phase.run = None;
+        phase.action = None;
     }
     if later.run.is_some() || later.action.is_some() {
         phase.until = None;

@@ -40,9 +40,9 @@ pub fn order(kind: &str, items: &[(&str, &[Text])]) -> Result<Vec<usize>> {
 pub fn refuse_cycles(kind: &str, graph: &DiGraph<&str, &Text>) -> Result<()> {
     let mut component = vec![0; graph.node_count()];
     for (index, members) in tarjan_scc(graph).iter().enumerate() {
-        members
-            .iter()
-            .for_each(|member| component[member.index()] = index);
+        for member in members {
+            component[member.index()] = index;
+        }
     }
     let cyclic = graph
         .raw_edges()

@@ -155,9 +155,10 @@ fn work(name: &Text, layer: &PhaseLayer) -> Result<Option<Work>> {
         (None, None, None) => return Ok(None),
         (Some(role), None, None) => Work::Agent(role.choose("role", &roles)?),
         (None, Some(command), None) => Work::Run(command.command()?),
-        (None, None, Some(action)) => action
-            .choose("action", &[("deliver", ())])
-            .map(|()| Work::Deliver)?,
+        (None, None, Some(action)) => {
+            action.choose("action", &[("deliver", ())])?;
+            Work::Deliver
+        }
         (role, run, _) => {
             let error = role
                 .as_ref()

@@ -36,10 +36,8 @@ struct Written {
 
 impl Protection {
     pub(super) fn of(layer: &Layer) -> Result<Self> {
-        let (protect, unprotect) = (
-            Patterns::new(&layer.protect)?,
-            Patterns::new(&layer.unprotect)?,
-        );
+        let protect = Patterns::new(&layer.protect)?;
+        let unprotect = Patterns::new(&layer.unprotect)?;
         Ok(Self {
             use_defaults: layer.protect_defaults.unwrap_or(true),
             protect,

@@ -53,10 +53,13 @@ pub fn fit(
             .as_ref()
             .filter(|full| used + full.len() + others <= total)
         {
-            (used, reserved, block.is_chosen) = (used + full.len(), others, true);
+            used += full.len();
+            reserved = others;
+            block.is_chosen = true;
         }
     }
-    let (mut text, mut unmentioned) = (String::new(), 0);
+    let mut text = String::new();
+    let mut unmentioned = 0;
     for (block, item) in blocks.iter().zip(items) {
         let name = project.show(&item.path);
         match &block.full {

@@ -44,18 +44,22 @@ impl Setting<'_> {
         };
         match &self.current {
             Current::None => without("no_task", None),
-            Current::Several(_) => without(
-                "no_task",
-                Some("Other conversations have tasks; this one has none until `trellis task start TASK`.".to_owned()),
-            ),
+            Current::Several(_) => {
+                let problem = "Other conversations have tasks; this one has none until `trellis task start TASK`.";
+                without("no_task", Some(problem.to_owned()))
+            }
             Current::Task { pointer, .. } => {
-                match self.project.task_dir(pointer).map(|dir| Task::load(self.project, &dir)) {
-                    Ok(Ok(task)) => Standing { state: task.status(), task: Some(task), problem: None },
-                    Ok(Err(error)) => without("task_error", Some(error.message)),
-                    Err(_) => without(
-                        "stale_session",
-                        Some(format!("{pointer} no longer exists; run `trellis task finish`.")),
-                    ),
+                let Ok(dir) = self.project.task_dir(pointer) else {
+                    let problem = format!("{pointer} no longer exists; run `trellis task finish`.");
+                    return without("stale_session", Some(problem));
+                };
+                match Task::load(self.project, &dir) {
+                    Ok(task) => Standing {
+                        state: task.status(),
+                        task: Some(task),
+                        problem: None,
+                    },
+                    Err(error) => without("task_error", Some(error.message)),
                 }
             }
         }
@@ -128,16 +132,26 @@ impl Setting<'_> {
             } else {
                 None
             };
+            let commits = commits.lines().map(line).collect::<Vec<_>>().join("\n");
+            let workflow = Workflow::read(project, self.platform)?.summary();
+            let specs = self.spec_indexes(task.as_ref()).join("\n");
+            let describe = |task: &Task| {
+                json!({
+                    "path": line(&task.path),
+                    "title": line(task.title()),
+                    "next": next_step(project, task),
+                })
+            };
             let mut values = json!({
                 "notice": notice.map(|words| json!({"words": text::head(words, 300)})),
                 "developer": project.developer().as_deref().map(line),
-                "commits": clip(&commits.lines().map(line).collect::<Vec<_>>().join("\n"), GIT_BYTES, "`git log`"),
+                "commits": clip(&commits, GIT_BYTES, "`git log`"),
                 "tasks": self.active_tasks(),
                 "journal": project.active_journal().map(|path| line(&project.show(&path))),
-                "workflow": clip(&Workflow::read(project, self.platform)?.summary(), WORKFLOW_BYTES, ".trellis/workflow.md"),
-                "specs": clip(&self.spec_indexes(task.as_ref()).join("\n"), SPEC_BYTES, ".trellis/spec"),
+                "workflow": clip(&workflow, WORKFLOW_BYTES, ".trellis/workflow.md"),
+                "specs": clip(&specs, SPEC_BYTES, ".trellis/spec"),
                 "state": line(&state),
-                "task": task.as_ref().map(|task| json!({"path": line(&task.path), "title": line(task.title()), "next": next_step(project, task)})),
+                "task": task.as_ref().map(describe),
                 "problem": problem.map(|problem| text::head(&problem, 300).to_owned()),
             });
             let status = status.join().ok().and_then(Result::ok).unwrap_or_default();
@@ -174,7 +188,8 @@ impl Setting<'_> {
             .take(LISTED_TASKS)
             .map(|dir| describe(dir))
             .collect();
-        json!({"count": dirs.len(), "latest": clip(&latest.join("\n"), TASK_BYTES, "`trellis task list`")})
+        let latest = clip(&latest.join("\n"), TASK_BYTES, "`trellis task list`");
+        json!({"count": dirs.len(), "latest": latest})
     }
 
     fn spec_indexes(&self, task: Option<&Task>) -> Vec<String> {

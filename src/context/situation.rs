@@ -68,10 +68,8 @@ fn quote(output: &str, bytes: usize) -> String {
     if output.len() <= bytes {
         return text::indent(output, "    ");
     }
-    let (head, tail) = (
-        text::head(output, bytes / 4),
-        text::tail(output, bytes - bytes / 4),
-    );
+    let head = text::head(output, bytes / 4);
+    let tail = text::tail(output, bytes - bytes / 4);
     let dropped = output.len() - head.len() - tail.len();
     text::indent(
         &format!("{head}\n[... {dropped} bytes left out ...]\n{tail}"),

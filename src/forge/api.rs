@@ -136,7 +136,8 @@ impl<'a> Api<'a> {
 
     /// Every page of a list, which GitHub sometimes wraps in an object.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
-        let (mut items, mut page) = (Vec::new(), path.to_owned());
+        let mut items = Vec::new();
+        let mut page = path.to_owned();
         for _ in 0..MAX_PAGES {
             let reply = self.call(&Method::GET, &page, None)??;
             let answer = reply.json()?;
@@ -191,13 +192,16 @@ impl<'a> Api<'a> {
             match reply.pause() {
                 Some(after) if after > self.limits.wait => Err(error),
                 Some(after) => Ok(Try::Again { error, after }),
-                None => Ok(Try::Done(Err(Refusal {
-                    status: reply.status,
-                    body: reply.body,
-                    error: error.remedy(
-                        "check the token, its right to write pull requests, and that the base branch is pushed",
-                    ),
-                }))),
+                None => {
+                    let remedy = "check the token, its right to write pull requests, \
+                                  and that the base branch is pushed";
+                    let refusal = Refusal {
+                        status: reply.status,
+                        body: reply.body,
+                        error: error.remedy(remedy),
+                    };
+                    Ok(Try::Done(Err(refusal)))
+                }
             }
         })
     }

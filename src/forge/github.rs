@@ -40,10 +40,14 @@ impl Forge for GitHub<'_> {
         }: Draft,
     ) -> Result<PullRequest> {
         let create = |draft| {
-            self.api.try_send(Method::POST,
-                "/pulls",
-                &json!({"title": title, "head": branch, "base": base, "body": body, "draft": draft}),
-            )
+            let request = json!({
+                "title": title,
+                "head": branch,
+                "base": base,
+                "body": body,
+                "draft": draft,
+            });
+            self.api.try_send(Method::POST, "/pulls", &request)
         };
         // Some plans have no drafts in private repositories.
         let created = match create(true)? {

@@ -42,7 +42,12 @@ impl Forge for GitLab<'_> {
             body,
         }: Draft,
     ) -> Result<PullRequest> {
-        let request = json!({"source_branch": branch, "target_branch": base, "title": format!("Draft: {title}"), "description": body});
+        let request = json!({
+            "source_branch": branch,
+            "target_branch": base,
+            "title": format!("Draft: {title}"),
+            "description": body,
+        });
         Ok(read_pull_request(
             &self.api.send(Method::POST, "/merge_requests", &request)?,
             FIELDS,
@@ -99,12 +104,10 @@ impl Forge for GitLab<'_> {
         number: u64,
         is_new: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<ReviewComment>> {
-        let (discussions, mut comments) = (
-            self.api.list(&format!(
-                "/merge_requests/{number}/discussions?per_page=100"
-            ))?,
-            Vec::new(),
-        );
+        let discussions = self.api.list(&format!(
+            "/merge_requests/{number}/discussions?per_page=100"
+        ))?;
+        let mut comments = Vec::new();
         for note in discussions
             .iter()
             .filter_map(|discussion| discussion["notes"].as_array())

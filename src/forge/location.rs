@@ -100,9 +100,10 @@ impl Location {
                 .stdin(Stdio::null())
                 .output()
                 .ok()?;
-            String::from_utf8(output.stdout)
-                .ok()
-                .filter(|_| output.status.success())
+            if !output.status.success() {
+                return None;
+            }
+            String::from_utf8(output.stdout).ok()
         };
         let from_environment = names
             .iter()

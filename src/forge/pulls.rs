@@ -56,11 +56,9 @@ pub fn review_comments(
 ) -> Result<Vec<ReviewComment>> {
     let mut comments = Vec::new();
     for review in api.list(&format!("/pulls/{number}/reviews"))? {
-        let (id, author, state) = (
-            format!("review-{}", review["id"]),
-            string(&review["user"]["login"]),
-            string(&review["state"]),
-        );
+        let id = format!("review-{}", review["id"]);
+        let author = string(&review["user"]["login"]);
+        let state = string(&review["state"]);
         let asks_for_changes = matches!(state.as_str(), "CHANGES_REQUESTED" | "REQUEST_CHANGES");
         if !(asks_for_changes || state.starts_with("COMMENT"))
             || review["dismissed"] == true

@@ -71,7 +71,8 @@ impl Git {
     /// Differs whenever the real index has been written.
     pub(super) fn index_stamp(&self) -> String {
         let stamp = |file: File| {
-            let (metadata, mut checksum) = (file.metadata().ok()?, [0; 20]);
+            let metadata = file.metadata().ok()?;
+            let mut checksum = [0; 20];
             file.read_exact_at(&mut checksum, metadata.len().checked_sub(20)?)
                 .ok()?;
             Some(format!(
@@ -118,10 +119,8 @@ impl Git {
         if !files::has_entries(&self.dir().join(folder))? {
             return PrivateIndex::empty(self)?.write_tree();
         }
-        let (index, path) = (
-            PrivateIndex::empty(self)?,
-            format!("{}{folder}", self.prefix),
-        );
+        let index = PrivateIndex::empty(self)?;
+        let path = format!("{}{folder}", self.prefix);
         index
             .git
             .run(&["--literal-pathspecs", "add", "-f", "--sparse", "--", &path])?;

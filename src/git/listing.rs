@@ -94,7 +94,8 @@ impl Workspace {
     }
 
     fn hidden(&self) -> Result<Hidden> {
-        let (stamp, known_plain) = (self.git.index_stamp(), self.plain_index_file());
+        let stamp = self.git.index_stamp();
+        let known_plain = self.plain_index_file();
         let mut hidden = Hidden::default();
         if files::read_cache(&known_plain).as_ref() == Some(&stamp) {
             return Ok(hidden);
@@ -201,7 +202,8 @@ mod tests {
     #[test]
     fn any_path_comes_back_from_its_record_byte_for_byte() {
         crate::property::check(proptest::collection::vec(1..=255u8, 0..20), |name| {
-            let (path, mut listing) = ([&name[..], b"x"].concat(), super::Listing::default());
+            let path = [&name[..], b"x"].concat();
+            let mut listing = super::Listing::default();
             for start in [
                 "? ",
                 "! ",

@@ -110,7 +110,10 @@ impl Git {
         for (name, value) in self.variables() {
             job.set(&name, value);
         }
-        let _input_file = input.map(|input| job.feed(input)).transpose()?;
+        let _input_file = match input {
+            Some(input) => Some(job.feed(input)?),
+            None => None,
+        };
         job.capture(&self.control)
     }
 }

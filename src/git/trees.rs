@@ -43,15 +43,17 @@ impl Git {
         let output =
             self.recall(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to])??;
         let records: Vec<_> = records(&output).map(String::from_utf8_lossy).collect();
-        let change = |pair: &[std::borrow::Cow<str>]| match pair[0].split(' ').collect::<Vec<_>>()[..]
-        {
-            [old_mode, mode, _, id, kind] => Some(Change {
+        let change = |pair: &[std::borrow::Cow<str>]| {
+            let fields: Vec<&str> = pair[0].split(' ').collect();
+            let [old_mode, mode, _, id, kind] = fields[..] else {
+                return None;
+            };
+            Some(Change {
                 kind: kind.chars().next()?,
                 path: pair[1].to_string(),
                 id: format!("{mode} {id}"),
                 was_executable: old_mode == ":100755",
-            }),
-            _ => None,
+            })
         };
         Ok(records.chunks_exact(2).filter_map(change).collect())
     }

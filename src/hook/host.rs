@@ -97,7 +97,8 @@ impl Host {
             (_, Reply::Nothing) => return String::new(),
             (Self::Kiro, Reply::Context(words) | Reply::Notice(words)) => return words,
             (Self::Cursor, Reply::Context(context)) if event == Event::SessionStart => {
-                json!({"additional_context": context, "env": {"TRELLIS_CONTEXT_ID": call.key.as_ref().map_or("", ContextKey::as_str)}})
+                let key = call.key.as_ref().map_or("", ContextKey::as_str);
+                json!({"additional_context": context, "env": {"TRELLIS_CONTEXT_ID": key}})
             }
             (Self::Cursor, Reply::Context(context)) => {
                 json!({"continue": true, "additional_context": context})

@@ -63,9 +63,11 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
         input: input.clone().unwrap_or_default(),
         project,
     };
-    let reply = match input.map(|_| call.answer(event)) {
-        Some(Ok(reply)) => reply,
-        Some(Err(error)) => Reply::Notice(format!("trellis: {error}")),
+    let reply = match input {
+        Some(_) => match call.answer(event) {
+            Ok(reply) => reply,
+            Err(error) => Reply::Notice(format!("trellis: {error}")),
+        },
         None if payload.len() > LARGEST_INPUT => Reply::Notice(format!(
             "trellis: the hook's input is over the limit of {} MiB",
             LARGEST_INPUT >> 20
@@ -116,11 +118,9 @@ impl Call {
     }
 
     fn session_start(&self) -> Result<Reply> {
-        if let Some((key, file)) = self
-            .key
-            .as_ref()
-            .zip(std::env::var_os("CLAUDE_ENV_FILE"))
-            .filter(|_| self.host == Host::Claude)
+        if self.host == Host::Claude
+            && let Some(key) = &self.key
+            && let Some(file) = std::env::var_os("CLAUDE_ENV_FILE")
         {
             files::append(
                 file.as_ref(),
@@ -154,19 +154,16 @@ impl Call {
                 .and_then(|m| m.modified())
                 .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > GREETING_KEPT))
         };
-        files::list(&folder)
-            .into_iter()
-            .filter(is_old)
-            .try_for_each(|old| files::remove(&old))?;
+        for old in files::list(&folder).into_iter().filter(is_old) {
+            files::remove(&old)?;
+        }
         files::append(mark, "")
     }
 
     fn user_prompt(&self) -> Result<Reply> {
         let housekeeping = Housekeeping::load(&self.project)?;
-        let (keyword, prompt) = (
-            housekeeping.skip_keyword().to_lowercase(),
-            self.text("prompt").to_lowercase(),
-        );
+        let keyword = housekeeping.skip_keyword().to_lowercase();
+        let prompt = self.text("prompt").to_lowercase();
         let is_word = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         let stands_alone = |(at, _)| {
             !prompt[..at].ends_with(is_word) && !prompt[at + keyword.len()..].starts_with(is_word)

@@ -52,7 +52,8 @@ impl Call {
         });
         let config = Layers::load(&self.project)?.resolve_files(Some(&task))?;
         let Some((failure, situation)) = self.obstacle(&task, &config)? else {
-            return files::remove(&file).map(|()| Reply::Nothing);
+            files::remove(&file)?;
+            return Ok(Reply::Nothing);
         };
         let spent = count.as_ref().map_or(0, |count| count.iteration);
         let started_at = count.map_or(now, |count| count.started_at);

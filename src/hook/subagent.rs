@@ -95,17 +95,16 @@ impl Call {
         let named = prompt
             .lines()
             .find_map(|line| crate::text::undecorated(line).strip_prefix("Active task:"));
-        match self
-            .project
-            .current_for_subagent(self.key.as_ref(), named.map(|path| path.trim().trim_matches(['`', '*', ' '])))
-        {
+        let named = named.map(|path| path.trim().trim_matches(['`', '*', ' ']));
+        match self.project.current_for_subagent(self.key.as_ref(), named) {
             Current::None => Ok(None),
             Current::Task { pointer, .. } => self.project.task(&pointer).map(Some),
             Current::Several(tasks) => {
-                Err(Error::input(format!("the subagent has no task, since it could be any of: {}", tasks.join(", ")))
-                    .remedy(
-                        "run `trellis task start TASK` in this conversation, or put `Active task: PATH` in the prompt",
-                    ))
+                let tasks = tasks.join(", ");
+                let problem =
+                    format!("the subagent has no task, since it could be any of: {tasks}");
+                let remedy = "run `trellis task start TASK` in this conversation, or put `Active task: PATH` in the prompt";
+                Err(Error::input(problem).remedy(remedy))
             }
         }
     }

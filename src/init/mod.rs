@@ -130,10 +130,9 @@ impl<'a> Plan<'a> {
         {
             _ if has_gates => proposal.gates.clear(),
             runs if runs.is_empty() || project.path("reconcile.yaml").exists() => {
-                self.notes.push(
-                    "There are no gates. Add your checks to .trellis/reconcile.yaml, or results will be unverified."
-                        .to_owned(),
-                );
+                let note = "There are no gates. Add your checks to .trellis/reconcile.yaml, \
+                            or results will be unverified.";
+                self.notes.push(note.to_owned());
             }
             runs => self.notes.push(format!(
                 "Check the gates proposed in .trellis/reconcile.yaml: {}",
@@ -150,7 +149,8 @@ impl<'a> Plan<'a> {
             .existing(".trellis/workflow.md")?
             .is_some_and(|workflow| !workflow.contains("[workflow-state:"))
         {
-            self.notes.push("workflow.md has no [workflow-state:STATUS] blocks, so each turn gets only a pointer to it. For ours, move it away and run this again.".to_owned());
+            let note = "workflow.md has no [workflow-state:STATUS] blocks, so each turn gets only a pointer to it. For ours, move it away and run this again.";
+            self.notes.push(note.to_owned());
         }
         self.edit(".trellis/.gitignore", |old| {
             let missing = IGNORED

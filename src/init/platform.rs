@@ -66,9 +66,10 @@ impl Plan<'_> {
         if chosen.is_empty() {
             chosen.extend(all.get(default));
         }
-        chosen
-            .into_iter()
-            .try_for_each(|platform| self.platform(platform))
+        for platform in chosen {
+            self.platform(platform)?;
+        }
+        Ok(())
     }
 
     fn platform(&mut self, platform: &Platform) -> Result<()> {
@@ -76,9 +77,9 @@ impl Plan<'_> {
             self.lay_out(&platform.commands, &name, source)?;
         }
         if let Some(layout) = &platform.subagents {
-            manifests::folder("init/subagents")
-                .into_iter()
-                .try_for_each(|(name, source)| self.lay_out(layout, &name, source))?;
+            for (name, source) in manifests::folder("init/subagents") {
+                self.lay_out(layout, &name, source)?;
+            }
         }
         if let Some(layout) = &platform.rules {
             self.lay_out(
@@ -103,10 +104,8 @@ impl Plan<'_> {
 
     /// A source's first line is its description, and the rest its text.
     fn lay_out(&mut self, layout: &Layout, file: &str, source: &str) -> Result<()> {
-        let (name, (description, body)) = (
-            file.trim_end_matches(".md"),
-            source.split_once('\n').unwrap_or_default(),
-        );
+        let name = file.trim_end_matches(".md");
+        let (description, body) = source.split_once('\n').unwrap_or_default();
         let arguments = if layout.arguments.is_empty() {
             "what the user wrote with this request"
         } else {

@@ -30,10 +30,9 @@ pub fn merge(path: &str, old: &str, ours: &Value) -> Result<String> {
         serde_json::from_str(old).map_err(|error| refuse(error.line(), &error))?
     };
     let mut settings = before.clone();
-    settings
-        .get_mut("hooks")
-        .into_iter()
-        .for_each(remove_old_hooks);
+    if let Some(hooks) = settings.get_mut("hooks") {
+        remove_old_hooks(hooks);
+    }
     add(&mut settings, ours).ok_or_else(|| {
         refuse(
             0,
@@ -75,11 +74,15 @@ fn remove_old_hooks(value: &mut Value) {
     match value {
         Value::Array(items) => {
             items.retain(|item| !is_all_old(item));
-            items.iter_mut().for_each(remove_old_hooks);
+            for item in items {
+                remove_old_hooks(item);
+            }
         }
         Value::Object(fields) => {
             fields.retain(|_, item| !(item.is_array() && is_all_old(item)));
-            fields.values_mut().for_each(remove_old_hooks);
+            for field in fields.values_mut() {
+                remove_old_hooks(field);
+            }
         }
         _ => {}
     }
@@ -88,9 +91,12 @@ fn remove_old_hooks(value: &mut Value) {
 /// Adds what is missing. An entry of ours that the user has edited, say to give a full path, counts as there.
 fn add(target: &mut Value, ours: &Value) -> Option<()> {
     match (target, ours) {
-        (Value::Object(target), Value::Object(ours)) => ours
-            .iter()
-            .try_for_each(|(key, value)| add(target.entry(key).or_insert(Value::Null), value)),
+        (Value::Object(target), Value::Object(ours)) => {
+            for (key, value) in ours {
+                add(target.entry(key).or_insert(Value::Null), value)?;
+            }
+            Some(())
+        }
         (Value::Array(target), Value::Array(ours)) => {
             let is_there = |entry: &&Value| {
                 commands(entry).iter().all(|ours| {

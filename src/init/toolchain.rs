@@ -37,7 +37,8 @@ impl Root<'_> {
 }
 
 pub fn propose(project: &Project) -> Result<Proposal> {
-    let (root, mut proposal) = (Root(project), Proposal::default());
+    let root = Root(project);
+    let mut proposal = Proposal::default();
     proposal.cargo(&root);
     proposal.node(&root);
     proposal.python(&root);
@@ -53,7 +54,9 @@ pub fn propose(project: &Project) -> Result<Proposal> {
                 .lines()
                 .any(|line| line.starts_with(&format!("{target}:")))
         });
-        targets.for_each(|target| proposal.gate(target, &format!("make {target}")));
+        for target in targets {
+            proposal.gate(target, &format!("make {target}"));
+        }
     }
     let git = Git::unchecked(&project.root);
     let is_local = |name: &&str| {

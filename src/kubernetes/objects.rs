@@ -70,10 +70,10 @@ pub fn dry_run(project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<V
 
 impl Objects {
     pub fn of(bundle: &Bundle, settings: &Kubernetes) -> Result<Self> {
-        let image = settings.image.as_ref().ok_or_else(|| {
-            Error::input("`kubernetes.image` is not set")
-                .remedy("name an image with trellis, git, the agent and the gates' tools in .trellis/reconcile.yaml")
-        })?;
+        let Some(image) = &settings.image else {
+            let remedy = "name an image with trellis, git, the agent and the gates' tools in .trellis/reconcile.yaml";
+            return Err(Error::input("`kubernetes.image` is not set").remedy(remedy));
+        };
         let content = json!(bundle).to_string();
         if content.len() + bundle::KEY.len() > CONFIG_MAP_BYTES {
             let largest = bundle
@@ -82,11 +82,13 @@ impl Objects {
                 .max_by_key(|(_, text)| text.len())
                 .map(|(path, _)| path.as_str())
                 .unwrap_or_default();
-            return Err(Error::input(format!(
+            let problem = format!(
                 "the task and its configuration take {} bytes, and a ConfigMap holds {CONFIG_MAP_BYTES}",
                 content.len()
-            ))
-            .remedy(format!("commit large files outside the task directory, starting with {largest}")));
+            );
+            let remedy =
+                format!("commit large files outside the task directory, starting with {largest}");
+            return Err(Error::input(problem).remedy(remedy));
         }
         let name = name(bundle);
         let request = bundle.digest();
@@ -128,7 +130,12 @@ impl Objects {
             "claim",
             json!({"spec": {"storageClassName": settings.storage_class, "resources": {"requests": {"storage": size}}}}),
         )?;
-        let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {bundle::KEY: content}});
+        let config_map = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": metadata,
+            "data": {bundle::KEY: content},
+        });
         Ok(Self {
             config_map,
             claim,

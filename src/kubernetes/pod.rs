@@ -95,9 +95,11 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
         .into_iter()
         .flatten()
         .map(|entry| entry.path().to_owned());
-    locks
-        .filter(|path| path.extension().is_some_and(|kind| kind == "lock"))
-        .try_for_each(|path| files::remove(&path))?;
+    for path in locks {
+        if path.extension().is_some_and(|kind| kind == "lock") {
+            files::remove(&path)?;
+        }
+    }
     git.run(&["config", "user.name", &bundle.author.0])?;
     git.run(&["config", "user.email", &bundle.author.1])?;
     git.run(&["fetch", "-q", "origin"])?;
@@ -115,13 +117,12 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
             project.path("prompts"),
             project.path("tasks").join(&bundle.task),
         ]);
-    replaced
-        .into_iter()
-        .try_for_each(|path| files::remove(&path))?;
-    bundle
-        .files
-        .iter()
-        .try_for_each(|(path, text)| files::write(&project.root.join(path), text))?;
+    for path in replaced {
+        files::remove(&path)?;
+    }
+    for (path, text) in &bundle.files {
+        files::write(&project.root.join(path), text)?;
+    }
     Ok(project)
 }
 

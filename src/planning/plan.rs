@@ -62,10 +62,9 @@ impl Reader<'_> {
         let draft = self.workspace.git.dir().join(&task.path);
         task.copy_into(&self.workspace.git.dir())?;
         // With the placeholders gone, whatever is there afterwards is the agent's.
-        MANIFESTS
-            .iter()
-            .chain(&["prd.md"])
-            .try_for_each(|name| files::remove(&draft.join(name)))?;
+        for name in MANIFESTS.iter().chain(&["prd.md"]) {
+            files::remove(&draft.join(name))?;
+        }
         let prompt = context::request(
             project,
             Some(task),

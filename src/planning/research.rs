@@ -42,10 +42,9 @@ impl Reader<'_> {
             self.config.budgets,
             question,
         )?;
-        prompt
-            .warnings
-            .into_iter()
-            .for_each(|warning| self.control.warn(warning));
+        for warning in prompt.warnings {
+            self.control.warn(warning);
+        }
         let review = |reply: &str| {
             Ok(Vec::from_iter(
                 reply

@@ -62,7 +62,9 @@ pub struct Log {
 
 impl Log {
     pub fn create(path: &Path, redactor: Redactor) -> Result<Self> {
-        path.parent().map(files::create_dir).transpose()?;
+        if let Some(parent) = path.parent() {
+            files::create_dir(parent)?;
+        }
         let file = File::create(path).doing("write", path)?;
         Ok(Self {
             path: path.to_owned(),
@@ -140,10 +142,8 @@ mod tests {
             |(text, size)| {
                 let redactor =
                     Redactor::with(&[("A_TOKEN".to_owned(), Some("hunter2hunter2".into()))]);
-                let (mut log, mut stream) = (
-                    Log::create(&folder.path().join("log"), redactor).unwrap(),
-                    Stream::default(),
-                );
+                let mut log = Log::create(&folder.path().join("log"), redactor).unwrap();
+                let mut stream = Stream::default();
                 for read in text.as_bytes().chunks(size).chain([&[][..]]) {
                     stream.take(read, &mut log);
                 }

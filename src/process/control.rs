@@ -85,10 +85,8 @@ impl Control {
                 .block_on(async { signal(kind) })
                 .map_err(Error::environment)
         };
-        let (mut interrupt, mut terminate) = (
-            listen(SignalKind::interrupt())?,
-            listen(SignalKind::terminate())?,
-        );
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let mut terminate = listen(SignalKind::terminate())?;
         // Under `nohup` there is no terminal on standard output, and a hang-up must stay ignored.
         let mut hangup = console::user_attended()
             .then(|| listen(SignalKind::hangup()))

@@ -144,7 +144,11 @@ impl Job {
     /// `on_output` gets an empty slice when a stream ends.
     fn supervise(&self, control: &Control, on_output: OnOutput<[u8]>) -> Result<Exit> {
         control.check()?;
-        tracing::debug!(dir = %self.dir.display(), "run {}", secrets::redact(&format!("{:?}", self.argv)));
+        tracing::debug!(
+            dir = %self.dir.display(),
+            "run {}",
+            secrets::redact(&format!("{:?}", self.argv))
+        );
         let exit = control::runtime()?.block_on(self.follow(control, on_output))?;
         control.check()?;
         Ok(exit)

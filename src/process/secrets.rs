@@ -31,10 +31,8 @@ impl Redactor {
             .filter_map(|(name, value)| Some((name.into(), value.clone()?)));
         let mut values = Vec::new();
         for (name, value) in std::env::vars_os().chain(extra) {
-            let (name, value) = (
-                name.to_string_lossy().to_uppercase(),
-                value.to_string_lossy(),
-            );
+            let name = name.to_string_lossy().to_uppercase();
+            let value = value.to_string_lossy();
             if is_secret(&name) {
                 // Output is redacted a line at a time, so each line of a key stands for itself.
                 values.extend(value.lines().map(str::to_owned));

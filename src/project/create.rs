@@ -30,7 +30,8 @@ impl Project {
             return Err(Error::input("a task needs a title"));
         }
         let _lock = self.lock_bookkeeping()?;
-        let (today, wanted) = (today(), slug(new.slug.as_deref().unwrap_or(&new.title)));
+        let today = today();
+        let wanted = slug(new.slug.as_deref().unwrap_or(&new.title));
         let name_of = |slug: &str| format!("{}-{slug}", today.strftime("%m-%d"));
         let months = files::list(&self.path("tasks/archive"));
         let is_free = |slug: &String| {
@@ -98,10 +99,10 @@ mod tests {
             crate::property::soup(&["..", "/", "-", "Fix", "登录登录登录"]),
             |title| {
                 let slug = super::slug(&title);
-                assert!(
-                (1..=60).contains(&slug.len())
-                    && slug.split('-').all(|word| !word.is_empty() && word.chars().all(char::is_alphanumeric))
-            );
+                let is_word =
+                    |word: &str| !word.is_empty() && word.chars().all(char::is_alphanumeric);
+                assert!((1..=60).contains(&slug.len()));
+                assert!(slug.split('-').all(is_word));
             },
         );
     }

@@ -100,9 +100,11 @@ impl Project {
             .task_dirs()
             .into_iter()
             .filter_map(|dir| Task::load(self, &dir).ok());
-        active
-            .filter(|child| child.text("parent") == Some(&task.name))
-            .try_for_each(|child| self.orphan(&child, &task.name))?;
+        for child in active {
+            if child.text("parent") == Some(&task.name) {
+                self.orphan(&child, &task.name)?;
+            }
+        }
         self.forget_pointers(task)?;
         files::create_dir(&month)?;
         std::fs::rename(&task.dir, &target).doing("move", &task.dir)?;

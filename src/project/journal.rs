@@ -80,7 +80,8 @@ impl Project {
             .unwrap_or(0)
             .saturating_add(1);
 
-        let (title, date) = (text::one_line(&entry.title, 300), today().to_string());
+        let title = text::one_line(&entry.title, 300);
+        let date = today().to_string();
         let values = json!({"entry": entry, "number": number, "title": title, "date": date});
         let added = text::printable(&secrets::redact(&manifests::render(
             "journal/entry.md",
@@ -95,7 +96,8 @@ impl Project {
         if journal.contains("## Session ")
             && journal.lines().count() + added.lines().count() > max_lines
         {
-            (part, journal) = (part.saturating_add(1), String::new());
+            part = part.saturating_add(1);
+            journal = String::new();
         }
         if journal.is_empty() {
             journal = format!("# Journal - {developer} (Part {part})\n");

@@ -15,12 +15,10 @@ pub fn rewritten(source: &str, before: &Map<String, Value>, after: &Map<String, 
         .and_then(|line| line.split('"').next())
         .unwrap_or("  ");
     let entry = |(key, value): (&String, &Value)| {
-        let kept = typed
-            .get(key)
-            .filter(|_| before.get(key) == Some(value))
-            .map(|raw| raw.get().to_owned());
-        let value =
-            kept.unwrap_or_else(|| format!("{value:#}").replace('\n', &format!("\n{margin}")));
+        let value = match typed.get(key) {
+            Some(raw) if before.get(key) == Some(value) => raw.get().to_owned(),
+            _ => format!("{value:#}").replace('\n', &format!("\n{margin}")),
+        };
         format!("{margin}{}: {value}", Value::from(key.as_str()))
     };
     let end = if source.ends_with('\n') { "\n" } else { "" };

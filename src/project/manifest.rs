@@ -100,7 +100,9 @@ impl Manifest {
 
     /// The files that the rows lead to. Rows that lead nowhere become warnings.
     pub fn sources(&self, project: &Project, warnings: &mut Vec<String>) -> Result<Vec<Source>> {
-        if let Some(place) = self.example.as_ref().filter(|_| self.rows.is_empty()) {
+        if self.rows.is_empty()
+            && let Some(place) = &self.example
+        {
             warnings.push(format!(
                 "{place}: only the `_example` row is here; add a row for each spec that applies"
             ));
@@ -124,7 +126,8 @@ impl Manifest {
                     row.place, row.file
                 ));
             } else if paths.len() > FILES_PER_DIRECTORY {
-                let (place, count) = (&row.place, paths.len());
+                let place = &row.place;
+                let count = paths.len();
                 warnings.push(format!(
                     "{place}: `{}` holds {count} .md files; the first {FILES_PER_DIRECTORY} are used",
                     row.file
@@ -191,7 +194,8 @@ mod tests {
                 0..6,
             ),
             |rows| {
-                let (mut text, mut expected) = (String::new(), Vec::new());
+                let mut text = String::new();
+                let mut expected = Vec::new();
                 for (file, reason, before) in &rows {
                     text += &format!(
                         "{before}{}\n",

@@ -149,13 +149,17 @@ impl Project {
             return files::write(&self.path(".current-task"), &task.path);
         };
         self.create_runtime()?;
-        let (platform, now) = (
-            key.0
-                .split_once('_')
-                .map_or("session", |(platform, _)| platform),
-            jiff::Timestamp::now(),
-        );
-        let session = json!({"platform": platform, "last_seen_at": format!("{now:.0}"), "current_task": task.path, "current_run": null});
+        let platform = key
+            .0
+            .split_once('_')
+            .map_or("session", |(platform, _)| platform);
+        let now = jiff::Timestamp::now();
+        let session = json!({
+            "platform": platform,
+            "last_seen_at": format!("{now:.0}"),
+            "current_task": task.path,
+            "current_run": null,
+        });
         files::write_json(&self.session_file(key), &session)
     }
 
@@ -169,7 +173,8 @@ impl Project {
         else {
             return Ok(None);
         };
-        files::remove(&path).map(|()| Some(pointer))
+        files::remove(&path)?;
+        Ok(Some(pointer))
     }
 
     /// Takes everyone off `task`.
@@ -178,8 +183,11 @@ impl Project {
             self.current_task_pointer()
                 .map(|pointer| (self.path(".current-task"), pointer)),
         );
-        let mut stale = pointers.filter(|(_, pointer)| files::name(pointer.as_ref()) == task.name);
-        stale.try_for_each(|(path, _)| files::remove(&path))
+        let stale = pointers.filter(|(_, pointer)| files::name(pointer.as_ref()) == task.name);
+        for (path, _) in stale {
+            files::remove(&path)?;
+        }
+        Ok(())
     }
 }
 

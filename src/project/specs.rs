@@ -24,10 +24,8 @@ impl Project {
                 .remedy("give a path from the project's root"));
         }
         let _lock = self.lock_bookkeeping()?;
-        let (path, file) = (
-            task.dir.join(format!("{manifest}.jsonl")),
-            self.show(&target),
-        );
+        let path = task.dir.join(format!("{manifest}.jsonl"));
+        let file = self.show(&target);
         let old = files::read_text(&path)?.unwrap_or_default();
         if Manifest::parse(&self.show(&path), &old)?
             .rows
@@ -36,9 +34,10 @@ impl Project {
         {
             return Ok(());
         }
-        let row = match target.is_dir() {
-            true => json!({"file": format!("{file}/"), "type": "directory", "reason": reason}),
-            false => json!({"file": file, "reason": reason}),
+        let row = if target.is_dir() {
+            json!({"file": format!("{file}/"), "type": "directory", "reason": reason})
+        } else {
+            json!({"file": file, "reason": reason})
         };
         files::rewrite(&path, format!("{}\n{row}\n", old.trim_end()).trim_start())
     }
@@ -64,9 +63,9 @@ impl Project {
             "thinking guides".to_owned(),
         )]);
         for (path, reason) in all.filter(|(path, _)| self.root.join(path).exists()) {
-            ["implement", "check", "debug"]
-                .iter()
-                .try_for_each(|manifest| self.add_context(task, manifest, &path, &reason))?;
+            for manifest in ["implement", "check", "debug"] {
+                self.add_context(task, manifest, &path, &reason)?;
+            }
         }
         Ok(())
     }

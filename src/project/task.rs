@@ -51,8 +51,11 @@ impl Task {
         })?;
         let fields = serde_json::from_str(&source).map_err(|error| {
             let problem = text::json_problem(&error);
-            Error::input(format!("{path}/task.json:{}:{}: {problem}", error.line().max(1), error.column().max(1)))
-                .remedy("the file must be one JSON object; words, dates and branch names need double quotes")
+            let line = error.line().max(1);
+            let column = error.column().max(1);
+            let remedy = "the file must be one JSON object; \
+                          words, dates and branch names need double quotes";
+            Error::input(format!("{path}/task.json:{line}:{column}: {problem}")).remedy(remedy)
         })?;
         let task = Self {
             name: files::name(dir),

@@ -85,11 +85,11 @@ impl Project {
     /// The task that a command with no TASK means: that of this worktree, the current one, or the only one.
     pub fn default_task_dir(&self) -> Result<PathBuf> {
         let active = self.task_dirs();
-        let of_worktree = self
-            .here
-            .ancestors()
-            .filter(|_| self.here != self.root)
-            .find(|dir| dir.join(".git").exists());
+        let of_worktree = if self.here == self.root {
+            None
+        } else {
+            self.here.ancestors().find(|dir| dir.join(".git").exists())
+        };
         if let Some(dir) = active
             .iter()
             .find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name))

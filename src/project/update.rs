@@ -51,7 +51,8 @@ mod tests {
             "\"\\\\u767[0-9a-f]\"",
         ];
         let folder = tempfile::tempdir().unwrap();
-        let (project, file) = (Project::at(folder.path()), folder.path().join("task.json"));
+        let project = Project::at(folder.path());
+        let file = folder.path().join("task.json");
         check(
             (
                 btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6),

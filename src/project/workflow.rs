@@ -21,7 +21,8 @@ impl Workflow {
             .iter()
             .filter_map(|line| tag(line)?.strip_prefix('/'))
             .collect();
-        let (mut kept, mut fence): (Vec<String>, Option<&str>) = (Vec::new(), None);
+        let mut kept: Vec<String> = Vec::new();
+        let mut fence: Option<&str> = None;
         let is_meant = |names: &str| {
             platform.is_empty()
                 || names
@@ -67,7 +68,8 @@ impl Workflow {
         let lines = self.0[start.unwrap_or(0)..]
             .iter()
             .take_while(|line| start.is_none() || !line.starts_with("## Phase 1"));
-        let (mut summary, mut in_block) = (String::new(), false);
+        let mut summary = String::new();
+        let mut in_block = false;
         for line in lines {
             match tag(line).filter(|tag| tag.contains("workflow-state:")) {
                 Some(tag) => in_block = !tag.starts_with('/'),

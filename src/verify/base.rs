@@ -130,21 +130,14 @@ impl Base {
             let report = evaluation
                 .evaluate(Subject::Scratch(scratch, &content))?
                 .report;
-            findings.push(match report.passed() {
-                true => finding(
-                    Level::Notice,
-                    "the gates also pass without the edits to these protected files",
-                    &tests,
-                ),
-                false => finding(
-                    doubtful,
-                    &format!(
-                        "without the edits to these protected files, {}",
-                        report.failure()
-                    ),
-                    &tests,
-                ),
-            });
+            if report.passed() {
+                let message = "the gates also pass without the edits to these protected files";
+                findings.push(finding(Level::Notice, message, &tests));
+            } else {
+                let failure = report.failure();
+                let message = format!("without the edits to these protected files, {failure}");
+                findings.push(finding(doubtful, &message, &tests));
+            }
         }
         Ok(findings)
     }

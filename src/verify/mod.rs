@@ -73,8 +73,9 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
         base.add_to(&mut config);
     }
     if config.gates.is_empty() {
-        return Err(Error::input("there are no gates, so nothing can be verified")
-            .remedy("add them to .trellis/reconcile.yaml, as in `gates: [{name: test, run: make test}]`"));
+        let remedy =
+            "add them to .trellis/reconcile.yaml, as in `gates: [{name: test, run: make test}]`";
+        return Err(Error::input("there are no gates, so nothing can be verified").remedy(remedy));
     }
     let in_ci =
         std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
@@ -115,19 +116,20 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
             .into_iter()
             .map(|change| change.path)
             .collect();
-        findings.push(match is_unstable {
-            true => Finding {
+        if is_unstable {
+            findings.push(Finding {
                 level: Level::Error,
                 message: format!("the gates still rewrite files after {MAX_PASSES} passes"),
                 files,
-            },
-            false => Finding {
+            });
+        } else {
+            findings.push(Finding {
                 level: doubtful,
                 message: "the gates rewrote files, so their results are for the new content"
                     .to_owned(),
                 files,
-            },
-        });
+            });
+        }
     }
     if let Some(base) = &base
         && report.passed()
@@ -174,7 +176,8 @@ impl Verification {
         } else {
             "Not verified"
         };
-        let (passed, failed) = (count(GateStatus::Passed), count(GateStatus::Failed));
+        let passed = count(GateStatus::Passed);
+        let failed = count(GateStatus::Failed);
         let rest = self.gates.0.len() - passed - failed;
         format!(
             "{verdict}: {} passed, {failed} failed and {rest} did not run, on tree {}",

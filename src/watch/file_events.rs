@@ -36,12 +36,10 @@ pub struct Files {
 impl Files {
     pub fn watch(project: &Project, send: impl Fn(FileEvent) + Send + 'static) -> Result<Self> {
         let refs = Git::open(&project.root)?.common_dir.join("refs");
-        let (tasks, wake, settings, ref_root) = (
-            project.path("tasks"),
-            Store::wake_dir(project),
-            project.path(""),
-            refs.clone(),
-        );
+        let tasks = project.path("tasks");
+        let wake = Store::wake_dir(project);
+        let settings = project.path("");
+        let ref_root = refs.clone();
         let classify = move |path: &PathBuf| {
             let first = |root: &Path| {
                 Some(
@@ -72,7 +70,9 @@ impl Files {
         let on_event = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if matches!(event.kind, EventKind::Access(_)) => {}
             Ok(event) if !event.need_rescan() => {
-                event.paths.iter().filter_map(&classify).for_each(&send)
+                for change in event.paths.iter().filter_map(&classify) {
+                    send(change);
+                }
             }
             _ => send(FileEvent::Everything),
         };
@@ -81,22 +81,19 @@ impl Files {
         project.create_runtime()?;
         files::create_dir(&Store::wake_dir(project))?;
         // With no remote, or with reftables, these may not exist; polling then finds the merge.
-        ["heads", "remotes"]
-            .iter()
-            .for_each(|kind| drop(watcher.watch(&refs.join(kind), RecursiveMode::Recursive)));
+        for kind in ["heads", "remotes"] {
+            let _ = watcher.watch(&refs.join(kind), RecursiveMode::Recursive);
+        }
         let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")
             .ok()
             .and_then(|limit| limit.trim().parse::<usize>().ok());
-        let (followed, most_followed) = (
-            Default::default(),
-            limit.map_or(usize::MAX, |limit| limit / 2),
-        );
+
         let mut files = Self {
             watcher,
             project: project.clone(),
             configuration: Vec::new(),
-            followed,
-            most_followed,
+            followed: Default::default(),
+            most_followed: limit.map_or(usize::MAX, |limit| limit / 2),
         };
         files.configuration_changed();
         Ok(files)

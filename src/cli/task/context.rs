@@ -25,10 +25,8 @@ pub struct AddArgs {
 
 pub fn add(global: &Global, args: AddArgs) -> Result<u8> {
     let project = open_project()?;
-    let (task, manifest) = (
-        project.task(&args.task)?,
-        args.manifest.trim_end_matches(".jsonl").to_lowercase(),
-    );
+    let task = project.task(&args.task)?;
+    let manifest = args.manifest.trim_end_matches(".jsonl").to_lowercase();
     if !MANIFESTS.contains(&manifest.as_str()) {
         return Err(Error::input(format!("there is no manifest `{manifest}`"))
             .suggest(&manifest, MANIFESTS));
@@ -45,7 +43,8 @@ pub fn add(global: &Global, args: AddArgs) -> Result<u8> {
 pub fn list(global: &Global, task: &TaskArg) -> Result<u8> {
     let project = open_project()?;
     let task = Task::load(&project, &task.dir(&project)?)?;
-    let (mut all, mut table) = (IndexMap::new(), Vec::new());
+    let mut all = IndexMap::new();
+    let mut table = Vec::new();
     for name in MANIFESTS {
         for row in Manifest::read(&project, &task.dir.join(format!("{name}.jsonl")))?.rows {
             let exists = row.paths(&project).is_ok_and(|paths| !paths.is_empty());

@@ -64,13 +64,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         base_branch,
     })?;
     project.add_default_context(&task)?;
-    parent
-        .map(|parent| project.link(&parent, &task))
-        .transpose()?;
-    ContextKey::find(None)
-        .filter(|_| !args.no_start)
-        .map(|key| project.point_at(Some(&key), &task))
-        .transpose()?;
+    if let Some(parent) = parent {
+        project.link(&parent, &task)?;
+    }
+    if !args.no_start
+        && let Some(key) = ContextKey::find(None)
+    {
+        project.point_at(Some(&key), &task)?;
+    }
     lifecycle::after("create", global, &project, &task)?;
     report(global, &task);
     output::note(format!(

@@ -45,9 +45,10 @@ pub fn set(global: &Global, name: &str, key: &str, value: &str) -> Result<u8> {
                 .suggest(key, FIELDS.into_iter().chain(["meta.KEY"])));
         }
         key if value.is_empty() && NULLABLE.contains(&key) => Value::Null,
-        "branch" | "base_branch" => Git::unchecked(&project.root)
-            .check_branch_name(value)
-            .map(|()| json!(value))?,
+        "branch" | "base_branch" => {
+            Git::unchecked(&project.root).check_branch_name(value)?;
+            json!(value)
+        }
         "package" => json!(Housekeeping::load(&project)?.package(Some(value.to_owned()))?),
         "priority" => json!(value.to_uppercase()),
         "status" | "dev_type" => json!(value.to_lowercase()),

@@ -14,7 +14,8 @@ pub(super) fn after(event: &str, global: &Global, project: &Project, task: &Task
 }
 
 pub fn start(global: &Global, name: &str) -> Result<u8> {
-    let (project, key) = (open_project()?, ContextKey::find(None));
+    let project = open_project()?;
+    let key = ContextKey::find(None);
     let mut task = project.task(name)?;
     if task.is_archived() {
         return Err(Error::input(format!("{} is archived", task.path))
@@ -41,7 +42,8 @@ pub fn finish(global: &Global) -> Result<u8> {
         .map(|pointer| project.task(&pointer))
     {
         Some(Ok(task)) => {
-            return after("finish", global, &project, &task).map(|()| report(global, &task));
+            after("finish", global, &project, &task)?;
+            return Ok(report(global, &task));
         }
         Some(Err(_)) => output::note("left a task that can no longer be read"),
         None => output::note("there was no current task"),
@@ -58,9 +60,10 @@ pub fn current(global: &Global, with_source: bool) -> Result<u8> {
         Current::None | Current::Several(_) => None,
     };
     match &found {
-        _ if global.json => output::json(
-            &json!({"path": found.as_ref().map(|found| &found.0), "source": found.as_ref().map(|found| found.1)}),
-        ),
+        _ if global.json => {
+            let (path, source) = found.clone().unzip();
+            output::json(&json!({"path": path, "source": source}));
+        }
         Some((pointer, source)) if with_source => {
             output::line(format!("{pointer}\nsource: {source}"))
         }

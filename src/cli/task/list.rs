@@ -57,7 +57,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     });
     let current = project.current(ContextKey::find(None).as_ref());
     let row = |dir: &std::path::PathBuf| {
-        let (task, path) = (Task::load(&project, dir), project.show(dir));
+        let task = Task::load(&project, dir);
+        let path = project.show(dir);
         let field = |key| {
             task.as_ref()
                 .ok()

@@ -75,7 +75,8 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
     let relink = |parent: &str, child: &str, change: fn(&Project, &Task, &Task) -> Result<()>| {
         let project = open_project()?;
         let child = project.task(child)?;
-        change(&project, &project.task(parent)?, &child).map(|()| report(global, &child))
+        change(&project, &project.task(parent)?, &child)?;
+        Ok(report(global, &child))
     };
     match command {
         Command::Create(args) => create::run(global, args),

@@ -58,14 +58,17 @@ impl Reader {
         let program = Parser::new(command.as_bytes(), &ParserOptions::default())
             .parse_program()
             .ok()?;
-        program
-            .complete_commands
-            .iter()
-            .try_for_each(|list| self.list(list))
+        for list in &program.complete_commands {
+            self.list(list)?;
+        }
+        Some(())
     }
 
     fn list(&mut self, list: &CompoundList) -> Option<()> {
-        list.0.iter().try_for_each(|item| self.chain(&item.0))
+        for item in &list.0 {
+            self.chain(&item.0)?;
+        }
+        Some(())
     }
 
     /// A chain of `&&` and `||` may end after any of its parts.
@@ -85,12 +88,13 @@ impl Reader {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline) -> Option<()> {
-        match &pipeline.seq[..] {
-            [only] => self.command(only),
-            several => several
-                .iter()
-                .try_for_each(|command| self.in_subshell(|reader| reader.command(command))),
+        if let [only] = &pipeline.seq[..] {
+            return self.command(only);
         }
+        for command in &pipeline.seq {
+            self.in_subshell(|reader| reader.command(command))?;
+        }
+        Some(())
     }
 
     fn in_subshell(&mut self, read: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
@@ -149,19 +153,21 @@ impl Reader {
             }
             CompoundCommand::CaseClause(clause) => {
                 self.word(&clause.value.value)?;
-                clause
-                    .cases
-                    .iter()
-                    .filter_map(|case| case.cmd.as_ref())
-                    .try_for_each(|list| self.branch(list))
+                for list in clause.cases.iter().filter_map(|case| case.cmd.as_ref()) {
+                    self.branch(list)?;
+                }
+                Some(())
             }
             CompoundCommand::IfClause(clause) => {
                 self.list(&clause.condition)?;
                 self.branch(&clause.then)?;
-                let others = clause.elses.iter().flatten();
-                others
-                    .flat_map(|other| other.condition.iter().chain([&other.body]))
-                    .try_for_each(|list| self.branch(list))
+                for other in clause.elses.iter().flatten() {
+                    if let Some(condition) = &other.condition {
+                        self.branch(condition)?;
+                    }
+                    self.branch(&other.body)?;
+                }
+                Some(())
             }
         }
     }

@@ -105,7 +105,9 @@ impl Dashboard<'_> {
             KeyCode::PageDown | KeyCode::Char(' ') => 15,
             _ => 0,
         };
-        if let Some(review) = self.review.as_mut().filter(|_| step != 0) {
+        if step != 0
+            && let Some(review) = &mut self.review
+        {
             review.scroll = review
                 .scroll
                 .saturating_add_signed(step)
@@ -126,11 +128,9 @@ impl Dashboard<'_> {
             .or(names.last())
             .cloned()
             .unwrap_or_default();
-        let (project, layers, dir) = (
-            self.project,
-            self.layers.current(),
-            self.project.path("tasks").join(&self.selected),
-        );
+        let project = self.project;
+        let layers = self.layers.current();
+        let dir = self.project.path("tasks").join(&self.selected);
         let steered = match (self.review.take(), key.code) {
             (Some(review), KeyCode::Char('y')) => steer::approve(
                 project,

@@ -49,10 +49,8 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
             .filter(|(_, row)| row.state().is_some_and(|state| states.contains(&state)))
             .count()
     };
-    let (running, converged) = (
-        count(&[TaskState::Reconciling]),
-        count(&[TaskState::Converged]),
-    );
+    let running = count(&[TaskState::Reconciling]);
+    let converged = count(&[TaskState::Converged]);
     let stuck = count(&[TaskState::Stalled, TaskState::Invalid, TaskState::Blocked]);
     let counts = format!(
         "  {}: {running} running, {converged} converged, {} waiting, {stuck} stuck",
