@@ -1,4 +1,7 @@
 //! One headless agent run, behind one interface for every CLI.
+//!
+//! Each CLI's file reads its stream into a `Transcript`, and `ending` sorts that by the same rules for all. A run that
+//! fails is an `Ending`, not an error. A run that finishes proves nothing about the work; only the gates do.
 
 mod claude;
 mod codex;

@@ -128,7 +128,9 @@ impl Faults {
         let mut given_up = String::new();
         for name in chain.take(config.agents.len()) {
             match self.0.get(name) {
-                Some(fault) if let Some(why) = fault.is_hopeless(config.limits) => given_up = why,
+                Some(fault) if let Some(why) = fault.reason_to_give_up(config.limits) => {
+                    given_up = why
+                }
                 Some(fault) if fault.until > now => {
                     paused.push(fault);
                     if !fault.is_usage_limit {
@@ -148,7 +150,7 @@ impl Faults {
 
 impl Fault {
     /// Why there is no more waiting for this provider.
-    fn is_hopeless(&self, limits: Limits) -> Option<String> {
+    fn reason_to_give_up(&self, limits: Limits) -> Option<String> {
         let why = &self.why;
         if self.is_usage_limit && self.until.duration_since(self.since).unsigned_abs() > limits.wait
         {

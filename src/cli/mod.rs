@@ -1,4 +1,6 @@
 //! The command line: a file for each command, which parses, calls and prints.
+//!
+//! Results go to standard output and all else to standard error, so that `--json` can be piped.
 
 mod clean;
 mod completions;

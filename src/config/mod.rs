@@ -1,4 +1,7 @@
 //! Configuration: layers of files, merged and checked into what one task is to run with.
+//!
+//! The built-in layer comes first, then the project's files, then the task's. Values are checked after the merge, so
+//! those that can be wrong keep their place, and an error still names the file and line.
 
 mod agents;
 mod cluster;

@@ -1,4 +1,7 @@
 //! The one builder of prompts: a role's rules, the files that it needs, and where the work stands.
+//!
+//! The loop and the hooks both build their prompts here, so an agent gets the same context either way. Files get the
+//! room that the rules and the situation leave, and none is cut or left out without a notice.
 
 mod budget;
 pub mod session;

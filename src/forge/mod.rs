@@ -1,4 +1,7 @@
 //! Pull requests on GitHub, GitLab and Gitea, through their REST APIs.
+//!
+//! A proposal is safe to repeat, since it first looks for the branch's open pull request. Only our marked part of a
+//! description is rewritten. Review comments count only if their author has write access.
 
 mod api;
 mod gitea;

@@ -1,4 +1,7 @@
 //! Serves an interactive agent: the same context and the same gates as the loop, through its host's hooks.
+//!
+//! A hook must never break its host. A fault becomes a message to the user, and outside a project a hook prints
+//! nothing.
 
 mod host;
 mod stop;

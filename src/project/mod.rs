@@ -1,4 +1,7 @@
 //! A project's `.trellis/` directory and the formats in it.
+//!
+//! People and other tools edit these files too, so they are read leniently, and a rewrite of `task.json` keeps what it
+//! does not change. Our own processes take the bookkeeping lock before they change a task or a journal.
 
 pub mod create;
 pub mod documents;

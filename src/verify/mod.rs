@@ -1,4 +1,6 @@
 //! The loop's gates on the current checkout, with no agent: for CI and hooks.
+//!
+//! A stored pass is reused only in a local run. In CI, or against a base, every gate runs again.
 
 pub mod actions;
 mod base;

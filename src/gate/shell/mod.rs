@@ -1,4 +1,7 @@
 //! What can be told about a gate's command without running it: its programs, and the project's scripts.
+//!
+//! What cannot be read is never guessed. The `Shape` is then marked incomplete, so that nobody takes its list of
+//! scripts for the whole.
 
 mod limits;
 mod scripts;
