@@ -74,9 +74,11 @@ impl Workspace {
 
     fn list_with(&self, git: &Git) -> Result<Listing> {
         let hidden = self.hidden()?;
-        let index = (!hidden.is_empty())
-            .then(|| hidden.revealed(&self.git))
-            .transpose()?;
+        let index = if hidden.is_empty() {
+            None
+        } else {
+            Some(hidden.revealed(&self.git)?)
+        };
         let output = index
             .as_ref()
             .map_or(git, |index| &index.git)

@@ -103,7 +103,8 @@ impl Call {
                 let tasks = tasks.join(", ");
                 let problem =
                     format!("the subagent has no task, since it could be any of: {tasks}");
-                let remedy = "run `trellis task start TASK` in this conversation, or put `Active task: PATH` in the prompt";
+                let remedy = "run `trellis task start TASK` in this conversation, \
+                              or put `Active task: PATH` in the prompt";
                 Err(Error::input(problem).remedy(remedy))
             }
         }

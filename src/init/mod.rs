@@ -149,7 +149,9 @@ impl<'a> Plan<'a> {
             .existing(".trellis/workflow.md")?
             .is_some_and(|workflow| !workflow.contains("[workflow-state:"))
         {
-            let note = "workflow.md has no [workflow-state:STATUS] blocks, so each turn gets only a pointer to it. For ours, move it away and run this again.";
+            let note = "workflow.md has no [workflow-state:STATUS] blocks, \
+                        so each turn gets only a pointer to it. \
+                        For ours, move it away and run this again.";
             self.notes.push(note.to_owned());
         }
         self.edit(".trellis/.gitignore", |old| {

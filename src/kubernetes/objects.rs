@@ -71,7 +71,8 @@ pub fn dry_run(project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<V
 impl Objects {
     pub fn of(bundle: &Bundle, settings: &Kubernetes) -> Result<Self> {
         let Some(image) = &settings.image else {
-            let remedy = "name an image with trellis, git, the agent and the gates' tools in .trellis/reconcile.yaml";
+            let remedy = "name an image with trellis, git, the agent and the gates' tools \
+                          in .trellis/reconcile.yaml";
             return Err(Error::input("`kubernetes.image` is not set").remedy(remedy));
         };
         let content = json!(bundle).to_string();

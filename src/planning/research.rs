@@ -57,10 +57,10 @@ impl Reader<'_> {
             Ok(reply) => text::printable(reply.trim()),
             Err(outcome) => return Ok(Err(outcome)),
         };
-        let path = self
-            .task
-            .map(|task| save(self.project, task, title, &findings))
-            .transpose()?;
+        let path = match self.task {
+            Some(task) => Some(save(self.project, task, title, &findings)?),
+            None => None,
+        };
         Ok(Ok(Findings {
             findings,
             path,

@@ -88,9 +88,11 @@ impl Control {
         let mut interrupt = listen(SignalKind::interrupt())?;
         let mut terminate = listen(SignalKind::terminate())?;
         // Under `nohup` there is no terminal on standard output, and a hang-up must stay ignored.
-        let mut hangup = console::user_attended()
-            .then(|| listen(SignalKind::hangup()))
-            .transpose()?;
+        let mut hangup = if console::user_attended() {
+            Some(listen(SignalKind::hangup())?)
+        } else {
+            None
+        };
         let cancel = self.cancel.clone();
         std::thread::spawn(move || {
             runtime.block_on(async {
