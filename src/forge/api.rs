@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use ureq::http::{HeaderMap, Method, Request, StatusCode};
+use ureq::http::{Method, Request, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::location::Location;
+use super::reply::Reply;
 use crate::config::{Backoff, Config, ForgeKind, Limits};
 use crate::error::{Error, Result};
 use crate::process::retry::{Try, retry};
@@ -31,13 +31,6 @@ pub struct Api<'a> {
     backoff: Backoff,
     limits: Limits,
     control: &'a Control,
-}
-
-#[derive(Clone)]
-struct Reply {
-    status: StatusCode,
-    headers: HeaderMap,
-    body: String,
 }
 
 /// The forge understood the request and said no, so the same request would fail again.
@@ -260,48 +253,5 @@ impl<'a> Api<'a> {
             seen.insert(url.to_owned(), reply.clone());
         }
         Ok(reply)
-    }
-}
-
-impl Reply {
-    fn header(&self, name: &str) -> &str {
-        self.headers
-            .get(name)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default()
-    }
-
-    fn json(&self) -> Result<Value> {
-        serde_json::from_str(&self.body).map_err(|_| {
-            Error::environment(format!(
-                "the forge did not answer in JSON: {}",
-                self.complaint()
-            ))
-            .remedy("check `forge.api_url`")
-        })
-    }
-
-    fn complaint(&self) -> String {
-        text::one_line(&self.body, 300)
-    }
-
-    /// The least time before another try, if one may help.
-    fn pause(&self) -> Option<Duration> {
-        let number = |name: &str| self.header(name).parse::<u64>().ok();
-        let is_spent = number("x-ratelimit-remaining").or(number("ratelimit-remaining")) == Some(0);
-        let reset = if is_spent {
-            number("x-ratelimit-reset").or(number("ratelimit-reset"))
-        } else {
-            None
-        };
-        let stated = number("retry-after")
-            .or(reset.map(|at| at.saturating_sub(Timestamp::now().as_second().unsigned_abs())));
-        match self.status.as_u16() {
-            408 | 429 | 500..=599 => Some(stated.unwrap_or(0)),
-            // GitHub reports its rate limits as 403, and asks for a minute where it states no time.
-            403 => stated.or(self.body.contains("rate limit").then_some(60)),
-            _ => None,
-        }
-        .map(Duration::from_secs)
     }
 }

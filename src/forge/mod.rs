@@ -9,6 +9,7 @@ mod github;
 mod gitlab;
 mod location;
 mod pulls;
+mod reply;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
