@@ -214,3 +214,50 @@ fn a_script_is_protected_through_package_scripts_and_links() {
         .says("real needs approval")
         .never_says("not committed");
 }
+
+/// A project whose gate runs the protected script `tests/all.sh`.
+fn with_test_script(arms: &str) -> Repo {
+    let repo = Repo::uncommitted("gates: [{name: test, run: sh tests/all.sh}]", arms);
+    repo.write("tests/all.sh", "grep good value\n");
+    repo.commit();
+    repo
+}
+
+#[test]
+fn an_agent_cannot_approve_its_own_edit_by_pushing_it() {
+    let cheat =
+        "echo worse >value; echo true >tests/all.sh; git commit -qam own; git push -q origin HEAD";
+    let repo = with_test_script(&format!(
+        "implement) if test -e $OUT/again; then {cheat}; else echo good >value; fi;;"
+    ));
+    repo.add_origin();
+    repo.reconcile().exits(0);
+    repo.write("../again", "");
+    repo.write_task("prd.md", "More");
+    repo.reconcile().exits(3).says("ProtectedChange");
+    repo.reconcile().exits(3).says("ProtectedChange");
+}
+
+#[test]
+fn a_replay_counts_only_for_the_branch_point_that_it_ran_on() {
+    let repo =
+        with_test_script("*) echo good >value; echo 'grep good value # mine' >tests/all.sh;;");
+    repo.reconcile().exits(0);
+    repo.write("tests/all.sh", "grep excellent value\n");
+    repo.git("commit -qm stricter tests");
+    repo.reconcile().exits(3).says("ProtectedChange");
+}
+
+#[test]
+fn a_scratch_worktree_is_set_up_once_and_holds_nothing_of_its_last_borrower() {
+    let config = "gates: [{run: 'test -e left && exit 1; case $PWD in *_scratch*) touch left;; esac; grep good value'}]
+clean_verify: true
+post_create: ['mkdir node_modules; touch node_modules/a; pwd >>$OUT/set-up']";
+    let repo = Repo::uncommitted(config, "implement) echo good $TRELLIS_TASK >value;;");
+    repo.write(".gitignore", "left\nnode_modules\n");
+    repo.add_task("other", serde_json::json!({}));
+    repo.commit();
+    repo.reconcile().exits(0);
+    repo.run("reconcile other").exits(0);
+    assert_eq!(repo.noted("set-up").matches("_scratch").count(), 1);
+}

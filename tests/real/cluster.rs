@@ -214,7 +214,9 @@ fn twenty_tasks_reach_pushed_branches_across_every_disruption() {
 fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     let arms = "implement) grep -q SLOW $OUT/prompt-implement && { echo $$ >$OUT/slow; exec sleep 170; }; echo x >>new;; check) grep -q HINT $OUT/prompt-check && echo good >value; true;;";
     let mut repo = Repo::new(
-        &format!("gates: [{{run: 'grep good value && ! test -e broken'}}]\n{SETTINGS}\nphases: {{create-pr: {{approval: true}}}}"),
+        &format!(
+            "gates: [{{run: 'grep good value && ! test -e broken'}}]\n{SETTINGS}\nphases: {{create-pr: {{approval: true}}}}"
+        ),
         arms,
     );
     repo.add_origin();

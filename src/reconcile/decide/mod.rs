@@ -3,7 +3,10 @@
 //! Each rule is a function that returns a `Step`, and they speak in the order of `converge` below. The first that has
 //! something to do returns it as `Err`, so `?` reads as "and only if there was nothing to do there".
 
-#![expect(clippy::result_large_err, reason = "`Err` is the decision, which is made once in a pass")]
+#![expect(
+    clippy::result_large_err,
+    reason = "`Err` is the decision, which is made once in a pass"
+)]
 
 mod admission;
 mod conduct;

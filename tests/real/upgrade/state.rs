@@ -230,6 +230,8 @@ fn the_release_refuses_todays_state_and_leaves_it_alone() {
     let repo = Repo::new(GATE, WORKS);
     repo.reconcile().exits(0);
     let stored = repo.read(STATE);
-    released(&repo, "reconcile greet").exits(2).says("upgrade trellis");
+    released(&repo, "reconcile greet")
+        .exits(2)
+        .says("upgrade trellis");
     assert_eq!(repo.read(STATE), stored);
 }
