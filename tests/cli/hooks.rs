@@ -389,3 +389,17 @@ fn a_second_window_is_not_told_that_the_firsts_task_is_its_own() {
         .exits(1);
     assert_eq!(repo.sh("trellis task current"), TASK_DIR);
 }
+
+#[test]
+fn check_is_held_for_as_many_rounds_as_the_loop_allows() {
+    let repo = project(&format!("{GATE}limits: {{iterations: 1}}"));
+    start(&repo, "s", "greet");
+    has(
+        stop(&repo, "s", "x", "")["reason"].as_str().unwrap(),
+        "round 1 of 1",
+    );
+    has(
+        stop(&repo, "s", "x", "")["systemMessage"].as_str().unwrap(),
+        "After 1 round",
+    );
+}
