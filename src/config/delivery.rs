@@ -26,7 +26,6 @@ pub struct Delivery {
     pub token_env: Option<String>,
     /// Deliver a draft marked unverified when the ladder is spent.
     pub draft_when_exhausted: bool,
-    pub clean_verify: bool,
 }
 
 impl Delivery {
@@ -67,7 +66,6 @@ impl Delivery {
                 .on_exhausted
                 .as_ref()
                 .map_or(Ok(false), on_exhausted)?,
-            clean_verify: layer.clean_verify.unwrap_or(false),
         })
     }
 }

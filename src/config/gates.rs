@@ -1,5 +1,6 @@
 //! Gates: the commands whose success is the only proof.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -11,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::text;
 
 const MAX_GATES: usize = 200;
+const MAX_RETRIES: u32 = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone)]
@@ -25,6 +27,13 @@ pub struct Gate {
     pub inputs: Option<Patterns>,
     pub timeout: Duration,
     pub cache: bool,
+    /// How many times it is run again before a failure counts.
+    pub retries: u32,
+    /// It may run while the gates of another task do.
+    pub parallel: bool,
+    pub env: BTreeMap<String, String>,
+    /// Only the task's own file has it.
+    pub is_tasks_own: bool,
 }
 
 /// Globs from the project's root. One that matches a directory matches all below it.
@@ -88,16 +97,41 @@ impl Gate {
     /// A digest of all that decides this gate's result, apart from the files.
     pub fn definition(&self) -> String {
         let inputs = self.inputs.iter().flat_map(|inputs| &inputs.written);
+        let env: Vec<String> = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("\0{name}={value}"))
+            .collect();
+        let timeout = self.timeout.as_millis().to_string();
         text::digest(
-            [
-                &self.run,
-                &self.timeout.as_millis().to_string(),
-                &self.needs.join("\n"),
-            ]
-            .into_iter()
-            .chain(inputs),
+            [&self.run, &timeout, &self.needs.join("\n")]
+                .into_iter()
+                .chain(inputs)
+                .chain(&env),
         )
     }
+}
+
+fn retries(layer: &GateLayer) -> Result<u32> {
+    match &layer.retries {
+        Some(retries) if retries.value > MAX_RETRIES => Err(retries
+            .error(format!("`retries` may be {MAX_RETRIES} at most"))
+            .remedy("lower it; a gate that needs more proves little")),
+        retries => Ok(retries.as_ref().map_or(0, |retries| retries.value)),
+    }
+}
+
+fn variables(layer: &GateLayer) -> Result<BTreeMap<String, String>> {
+    let mut variables = BTreeMap::new();
+    for (name, value) in &layer.env {
+        if name.value.is_empty() || name.value.contains(['=', '\0']) || value.contains('\0') {
+            return Err(name
+                .error("this cannot be a variable")
+                .remedy("write it as `env: {CI: 'true'}`"));
+        }
+        variables.insert(name.value.clone(), value.clone());
+    }
+    Ok(variables)
 }
 
 pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
@@ -108,6 +142,9 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
         inputs: Vec::new(),
         timeout: None,
         cache: None,
+        retries: None,
+        parallel: None,
+        env: Default::default(),
     });
     let mut gates: Vec<(Gate, GateLayer)> = Vec::new();
     for (index, layer) in listed.chain(written.iter().cloned()).enumerate() {
@@ -134,6 +171,10 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
                 .as_ref()
                 .map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
             cache: layer.cache.unwrap_or(true),
+            retries: retries(&layer)?,
+            parallel: layer.parallel.unwrap_or(false),
+            env: variables(&layer)?,
+            is_tasks_own: false,
         };
         match gates.iter().find(|(other, _)| other.name == gate.name) {
             None => gates.push((gate, layer)),

@@ -34,7 +34,7 @@ pub struct Layer {
     pub worktree_dir: Option<Text>,
     /// Untracked files to copy into a new worktree. They are never committed.
     pub copy: Option<Vec<Text>>,
-    /// Commands to run once in a new worktree.
+    /// Commands to run in a new worktree, and again when they or a dependency manifest have changed.
     pub post_create: Option<Vec<Text>>,
     /// Bytes of context in a prompt; 0 is no limit.
     #[serde(deserialize_with = "or_empty")]
@@ -51,8 +51,11 @@ pub struct Layer {
     pub unprotect: Vec<Text>,
     /// false turns the built-in protected files off.
     pub protect_defaults: Option<bool>,
-    /// Run the last pass in a fresh checkout of the commit.
-    pub clean_verify: Option<bool>,
+    /// What failing gates on the branch point mean: report (the default), require, tolerate or off.
+    pub baseline: Option<Text>,
+    /// Run the last pass in a fresh checkout: true, false, or auto (the default) for when ignored files have changed.
+    #[schemars(extend("type" = ["boolean", "string", "null"]))]
+    pub clean_verify: Option<Text>,
     /// stall, or draft to deliver what there is, marked unverified.
     pub on_exhausted: Option<Text>,
     /// false keeps the commit local.
@@ -106,6 +109,13 @@ pub struct GateLayer {
     pub timeout: Option<Text>,
     /// false runs it in every command.
     pub cache: Option<bool>,
+    /// How many times it is run again before a failure counts; default 0.
+    pub retries: Option<At<u32>>,
+    /// true lets it run while another task's gates do.
+    pub parallel: Option<bool>,
+    /// Variables for the command.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub env: IndexMap<Text, String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@
 mod agents;
 mod cluster;
 mod delivery;
+mod edit;
 mod gates;
 mod housekeeping;
 mod layer;
@@ -13,10 +14,11 @@ mod legacy;
 mod merge;
 mod order;
 mod phases;
+mod proof;
 mod protection;
 mod schema;
 mod settings;
-mod suspend;
+mod strictness;
 mod yaml;
 
 use std::path::Path;
@@ -29,15 +31,17 @@ use crate::{files, manifests};
 pub use agents::{Agent, Backend};
 pub use cluster::Kubernetes;
 pub use delivery::{Delivery, ForgeKind};
+pub use edit::{is_suspended, write_baseline_report, write_suspend};
 pub use gates::Gate;
 pub use housekeeping::Housekeeping;
 use layer::Layer;
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
+pub use proof::{BaselinePolicy, CleanVerify, ProofPolicy};
 pub use protection::{Defaults, Protection};
 pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
-pub use suspend::{is_suspended, write_suspend};
+pub use strictness::Strictness;
 use yaml::At;
 pub use yaml::Text;
 
@@ -64,6 +68,7 @@ pub struct Config {
     pub budgets: Budgets,
     pub protection: Protection,
     pub delivery: Delivery,
+    pub proof: ProofPolicy,
     pub suspend: bool,
     pub depends_on: Vec<Text>,
     /// Start on the branch of the one dependency, once that has converged.
@@ -82,6 +87,15 @@ pub struct Layers {
     merged: Layer,
     /// The first known CLI on `PATH`, if the files name no agent.
     found_agent: std::sync::OnceLock<Backend>,
+}
+
+impl Config {
+    /// The gates that every task has, which are those of a baseline. A task's own may well fail before its change.
+    pub fn project_gates(&self) -> Vec<Gate> {
+        let mut gates = self.gates.clone();
+        gates.retain(|gate| !gate.is_tasks_own);
+        gates
+    }
 }
 
 impl Layers {
@@ -171,8 +185,20 @@ impl Layers {
         };
         layer.kubernetes.check()?;
         let (phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;
+        let mut gates = gates::resolve(&layer.verify, &layer.gates)?;
+        for gate in &mut gates {
+            let of_project = self
+                .merged
+                .verify
+                .iter()
+                .chain(self.merged.gates.iter().map(|gate| &gate.run));
+            gate.is_tasks_own = !of_project
+                .into_iter()
+                .any(|run| run.command().is_ok_and(|run| run == gate.run));
+        }
         Ok(Config {
-            gates: gates::resolve(&layer.verify, &layer.gates)?,
+            gates,
+            proof: ProofPolicy::of(&layer)?,
             limits: layer.limits()?,
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,

@@ -108,7 +108,7 @@ impl Pass<'_> {
 
     /// With `clean_verify`, the gates have also run on a fresh checkout. A failure there is a failure like any other.
     pub(super) fn run_on_fresh_checkout(&self) -> Step {
-        if self.desired.config.delivery.clean_verify
+        if self.desired.config.proof.clean_verify == crate::config::CleanVerify::Always
             && self.has_gates()
             && self.workspace.fresh.is_none()
         {

@@ -48,7 +48,7 @@ impl Looker<'_> {
         if let Some(content) = decide::protection::replay_content(state, tree, &seen.touched) {
             seen.replay = stored(store, &content);
         }
-        if config.delivery.clean_verify {
+        if config.proof.clean_verify == crate::config::CleanVerify::Always {
             seen.fresh = stored(store, &decide::fresh_checkout(state, tree));
         }
         for (gate, result) in config.gates.iter().zip(&seen.gates.0) {

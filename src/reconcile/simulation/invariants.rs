@@ -41,7 +41,9 @@ impl World {
         let code = self.repository.code(tree);
         let passes_fresh =
             !code.needs_ignored_file && self.has_evaluated(Place::FreshCheckout, tree);
-        self.passes(tree) && (passes_fresh || !self.desired.config.delivery.clean_verify)
+        self.passes(tree)
+            && (passes_fresh
+                || self.desired.config.proof.clean_verify != crate::config::CleanVerify::Always)
     }
 
     /// The gates pass, and have not been seen to fail on a fresh checkout.

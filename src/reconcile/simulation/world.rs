@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::repository::{Code, Repository};
-use crate::config::PhaseName;
+use crate::config::{CleanVerify, PhaseName};
 use crate::git::{CommitId, TreeId};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
@@ -109,7 +109,9 @@ impl World {
         config.limits.retries = rng.u32(0..=3);
         config.limits.feedback = rng.u32(1..=2);
         config.limits.tokens = (rng.u8(..5) == 0).then(|| rng.u64(100..1500));
-        config.delivery.clean_verify = rng.u8(..3) == 0;
+        config.proof.clean_verify = rng
+            .choice([CleanVerify::Never, CleanVerify::Auto, CleanVerify::Always])
+            .unwrap();
         config.delivery.draft_when_exhausted = rng.u8(..5) == 0;
         config.stack = rng.bool();
         // A task's `next_action` may leave out the check phase; the gates must hold all the same.

@@ -1,0 +1,72 @@
+//! The lines of a task's `reconcile.yaml` that commands edit for the user.
+
+use std::path::Path;
+
+use super::layer::Layer;
+use super::yaml;
+use crate::error::{Error, Result};
+use crate::files;
+
+pub fn is_suspended(task_dir: &Path) -> bool {
+    let text = files::read_text(&task_dir.join("reconcile.yaml"));
+    text.is_ok_and(|text| text.is_some_and(|text| holds(&text, suspends)))
+}
+
+pub fn write_suspend(task_dir: &Path, value: bool) -> Result<()> {
+    write_line(task_dir, "suspend", value.then_some("true"), |layer| {
+        suspends(layer) == value
+    })
+}
+
+/// Lets the task go on from a base whose gates fail.
+pub fn write_baseline_report(task_dir: &Path) -> Result<()> {
+    write_line(task_dir, "baseline", Some("report"), |layer| {
+        layer
+            .baseline
+            .as_ref()
+            .is_some_and(|policy| policy.value == "report")
+    })
+}
+
+fn suspends(layer: &Layer) -> bool {
+    layer.suspend.as_ref().is_some_and(|suspend| suspend.value)
+}
+
+/// Sets or removes the line of `key`, and keeps the rest as the user wrote it.
+fn write_line(
+    task_dir: &Path,
+    key: &str,
+    value: Option<&str>,
+    is_right: impl Fn(&Layer) -> bool,
+) -> Result<()> {
+    let path = task_dir.join("reconcile.yaml");
+    let old = files::read_text(&path)?.unwrap_or_default();
+    if holds(&old, &is_right) {
+        return Ok(());
+    }
+    let others = old
+        .lines()
+        .filter(|line| !line.starts_with(&format!("{key}:")));
+    let mut new: String = others.map(|line| format!("{line}\n")).collect();
+    if let Some(value) = value {
+        new += &format!("{key}: {value}\n");
+    }
+    if !holds(&new, &is_right) {
+        return Err(
+            Error::input(format!("{} cannot be edited safely", path.display())).remedy(format!(
+                "check it, and set `{key}: {}` yourself",
+                value.unwrap_or("false")
+            )),
+        );
+    }
+    if new.is_empty() {
+        files::remove(&path)
+    } else {
+        files::rewrite(&path, &new)
+    }
+}
+
+/// Whether `text` is valid, and `condition` holds of it.
+fn holds(text: &str, condition: impl Fn(&Layer) -> bool) -> bool {
+    yaml::parse::<Layer>("", text).is_ok_and(|layer| condition(&layer))
+}
