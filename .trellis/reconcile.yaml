@@ -2,7 +2,7 @@
 gates:
   - {name: fmt, run: cargo fmt --check}
   - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
-  - {name: ruff, run: ruff check --no-cache tests}
+  - {name: ruff, run: ruff check --no-cache tests manifests/python}
   - name: shellcheck
     run: shellcheck .ci/run tests/real/*.sh examples/demo/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
   - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/release.yml}

@@ -246,6 +246,12 @@ pub fn try_lock(path: &Path) -> Result<Option<File>> {
     Ok(None)
 }
 
+/// Writes the file at `path` anew, and returns the time that it got. That clock is coarser than the system's.
+pub fn touch(path: &Path) -> Result<SystemTime> {
+    write_cache(path, &())?;
+    Ok(changed_at(&path.metadata().doing("read", path)?))
+}
+
 pub fn try_lock_once(path: &Path) -> Result<Option<File>> {
     let file = open_lock(path)?;
     match file.try_lock() {

@@ -34,6 +34,8 @@ pub enum Reason {
     NeedsHuman,
     InvalidInput,
     Dependency,
+    /// With `baseline: require`, the gates fail without any change.
+    BaseBroken,
     Approval,
     ProtectedChange,
     Suspended,
@@ -74,7 +76,9 @@ impl Reason {
             IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
             | AgentFailed | NeedsHuman => TaskState::Stalled,
             InvalidInput => TaskState::Invalid,
-            Dependency | Approval | ProtectedChange | Suspended | Locked => TaskState::Waiting,
+            Dependency | BaseBroken | Approval | ProtectedChange | Suspended | Locked => {
+                TaskState::Waiting
+            }
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed
             | DeliveryFailed => TaskState::Blocked,
         }

@@ -58,7 +58,7 @@ pub struct Request<'a> {
     pub timeout: Duration,
     /// What is left of `limits.cost_usd`.
     pub budget_usd: Option<f64>,
-    pub env: Vec<(&'static str, String)>,
+    pub env: Vec<(String, String)>,
 }
 
 /// A conversation that this task started and may resume.
@@ -133,8 +133,8 @@ pub fn variables(
     phase: &str,
     role: Option<Role>,
     round: u32,
-) -> Vec<(&'static str, String)> {
-    vec![
+) -> Vec<(String, String)> {
+    let variables = [
         (
             "TRELLIS_TASK",
             task.map(|task| task.name.clone()).unwrap_or_default(),
@@ -150,7 +150,10 @@ pub fn variables(
             role.map(Role::name).unwrap_or_default().to_owned(),
         ),
         ("TRELLIS_ITERATION", round.to_string()),
-    ]
+    ];
+    variables
+        .map(|(name, value)| (name.to_owned(), value))
+        .into()
 }
 
 impl Request<'_> {

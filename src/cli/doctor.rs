@@ -2,14 +2,24 @@
 
 use console::style;
 
+use super::progress::Progress;
 use super::{Global, output};
 use crate::doctor::{Health, examine};
 use crate::error::Result;
-use crate::process::Control;
 use crate::text;
 
-pub fn run(global: &Global) -> Result<u8> {
-    let checks = examine(".".as_ref(), &Control::new(|_| {}));
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run set-up and the gates on the base, in a scratch worktree
+    #[arg(long)]
+    run: bool,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let progress = Progress::start(global)?;
+    let checks = examine(".".as_ref(), args.run, &progress.control);
+    progress.control.check()?;
+    drop(progress);
     if global.json {
         output::json(&checks);
     } else {

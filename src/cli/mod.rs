@@ -108,7 +108,7 @@ enum Command {
     /// Check the configuration and the tasks' manifests
     Validate(validate::Args),
     /// Check git, the agents, the configuration and the gates
-    Doctor,
+    Doctor(doctor::Args),
     /// Reconcile a small example project in a temporary directory
     Demo(demo::Args),
     /// Print a shell's completion script
@@ -173,7 +173,7 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Validate(args) => validate::run(global, args),
         Command::Plan(args) => plan::run(global, args),
         Command::Research(args) => research::run(global, args),
-        Command::Doctor => doctor::run(global),
+        Command::Doctor(args) => doctor::run(global, args),
         Command::Verify(args) => verify::run(global, args),
         Command::Approve(args) => steer::approve(global, args),
         Command::Journal(command) => journal::run(global, command),

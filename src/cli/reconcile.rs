@@ -5,7 +5,7 @@ use std::path::Path;
 use super::executor::{self, Executor};
 use super::progress::Progress;
 use super::{Global, TaskArg, summary};
-use crate::config::Layers;
+use crate::config::{self, Layers};
 use crate::error::Result;
 use crate::project::Project;
 use crate::reconcile::{Options, inspect, reconcile};
@@ -26,6 +26,12 @@ pub struct Args {
     /// Commit, but neither push nor open a pull request
     #[arg(long)]
     no_push: bool,
+    /// Merge the base in first, if it has moved
+    #[arg(long, conflicts_with_all = ["in_place", "executor"])]
+    sync: bool,
+    /// This task is to mend its base: set `baseline: report` in its file
+    #[arg(long, conflicts_with = "dry_run")]
+    fix_base: bool,
     /// Where the task runs
     #[arg(long, value_enum, default_value = "local", conflicts_with_all = ["in_place", "until", "no_push"])]
     executor: Executor,
@@ -36,7 +42,11 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
+    if args.fix_base {
+        config::write_baseline_report(&dir)?;
+    }
     let options = Options {
+        sync: args.sync,
         in_place: args.in_place,
         until: args.until,
         no_push: args.no_push,

@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use super::{Global, TaskArg, output, summary};
+use crate::config::Layers;
 use crate::error::Result;
 use crate::reconcile::steer::{self, Steered};
+use crate::reconcile::{TaskState, overview};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -14,6 +16,9 @@ pub struct RetryArgs {
     /// A hint for the agents
     #[arg(short, long, value_name = "HINT")]
     message: Option<String>,
+    /// Every stalled task
+    #[arg(long, conflicts_with = "task")]
+    all: bool,
 }
 
 #[derive(clap::Args)]
@@ -56,7 +61,39 @@ pub fn resume(global: &Global, task: &TaskArg) -> Result<u8> {
     ))
 }
 
+fn retry_all(global: &Global, hint: Option<String>) -> Result<u8> {
+    let project = super::open_project()?;
+    let layers = Layers::load(&project)?;
+    let stalled = overview(&project, &layers, |status| {
+        (status.state == TaskState::Stalled).then(|| status.task.clone())
+    });
+    let mut retried = Vec::new();
+    for task in stalled.into_iter().flatten() {
+        let dir = project.path("tasks").join(&task);
+        if let Steered::Done(message) = steer::retry(&project, &layers, &dir, hint.clone())? {
+            retried.push((task, message));
+        }
+    }
+    if global.json {
+        let rows = retried
+            .iter()
+            .map(|(task, message)| serde_json::json!({"task": task, "message": message}));
+        output::json(&rows.collect::<Vec<_>>());
+    } else if retried.is_empty() {
+        output::line("No task is stalled.");
+    } else {
+        for (task, message) in &retried {
+            output::line(format!("{task}: {message}"));
+        }
+        output::line("Next: trellis watch --once");
+    }
+    Ok(0)
+}
+
 pub fn retry(global: &Global, args: RetryArgs) -> Result<u8> {
+    if args.all {
+        return retry_all(global, args.message);
+    }
     let (project, layers, dir) = args.task.open()?;
     Ok(report(
         global,

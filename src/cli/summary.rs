@@ -72,6 +72,9 @@ pub fn facts(status: &Status) {
         .pushed
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
+    for warning in &status.warnings {
+        add("warning", Some(warning.replace('\n', "\n            ")));
+    }
     for file in &status.protected {
         add(
             "protected",
@@ -126,7 +129,11 @@ pub fn facts(status: &Status) {
             text::indent(explanation, "  > ")
         ));
     }
-    for failed in status.gates.with(GateStatus::Failed) {
+    let shown = match &status.baseline {
+        Some(baseline) if status.reason == Some(Reason::BaseBroken) => baseline,
+        _ => &status.gates,
+    };
+    for failed in shown.with(GateStatus::Failed) {
         output::line(format!(
             "\n  gate {} ({}), log {}",
             failed.name, failed.ending, failed.log
@@ -155,6 +162,8 @@ pub fn next_steps(status: &Status) {
                 "review the change, then merge it on the remote",
             )]
         }
+        // It waits for what another task has to have approved.
+        (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => vec![again("after that")],
         (_, Some(Reason::Approval | Reason::ProtectedChange)) => vec![
             trellis("diff TASK --code", "review the whole change"),
             trellis(
@@ -189,6 +198,19 @@ pub fn next_steps(status: &Status) {
         (_, Some(Reason::BudgetExceeded)) => {
             vec![again("once the limit is raised in reconcile.yaml")]
         }
+        (_, Some(Reason::BaseBroken)) => vec![
+            again("once the base is mended; `watch` sees that by itself"),
+            trellis("reconcile TASK --fix-base", "if this task is to mend it"),
+            trellis(
+                "retry TASK",
+                "if the machine was at fault, to try the base again",
+            ),
+        ],
+        (TaskState::Stalled, _) if !status.inherited.is_empty() => vec![
+            again("once the base is mended; `watch` sees that by itself"),
+            trellis("logs TASK", "see what was tried"),
+            trellis("retry TASK -m 'a hint'", "allow more rounds"),
+        ],
         (TaskState::Stalled, _) => vec![
             trellis("logs TASK", "see what was tried"),
             trellis("retry TASK -m 'a hint'", "allow more rounds"),

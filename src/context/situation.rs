@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::gate::GateResult;
 use crate::gate::markers::Marker;
+use crate::gate::{GateResult, GateStatus, Report};
 use crate::git::Change;
 use crate::text;
 
@@ -25,6 +25,11 @@ pub struct Situation {
     pub since: Option<String>,
     pub history: Vec<String>,
     pub failures: Vec<GateResult>,
+    /// The gates on the branch point, to tell which of the failures are new.
+    pub baseline: Option<Report>,
+    /// What fails on the branch point, for a role that is not there to mend failures.
+    pub inherited: Vec<GateResult>,
+    pub setup_failure: Option<GateResult>,
     /// The failures are those of `clean_verify`.
     pub on_fresh_checkout: bool,
     /// The failures are those of a replay with these files restored.
@@ -45,11 +50,18 @@ impl Situation {
         if self.changed.len() > LISTED_CHANGES {
             changed.push(format!("and {} more", self.changed.len() - LISTED_CHANGES));
         }
-        let share = FAILURE_BYTES / self.failures.len().max(1);
+        let share = FAILURE_BYTES / (self.failures.len() + 4 * self.inherited.len()).max(1);
         let failure = |result: &GateResult| {
+            let before = self
+                .baseline
+                .as_ref()
+                .and_then(|baseline| baseline.of(&result.name));
             json!({
                 "name": result.name, "command": result.command, "ending": result.ending, "log": result.log,
-                "output": quote(&result.output, share),
+                "output": quote(&result.output, share), "flaky": result.flaky,
+                "is_new": before.is_some_and(GateResult::passed),
+                "is_inherited": before.is_some_and(|before| before.status == GateStatus::Failed),
+                "baseline_log": before.map(|before| &before.log),
             })
         };
         json!({
@@ -58,6 +70,8 @@ impl Situation {
             "changed": changed, "since": self.since, "history": self.history,
             "failures": self.failures.iter().map(failure).collect::<Vec<_>>(),
             "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict, "feedback": self.feedback,
+            "inherited": self.inherited.iter().map(failure).collect::<Vec<_>>(),
+            "setup_failure": self.setup_failure.as_ref().map(failure),
             "gates": self.gates, "markers": self.markers,
         })
     }

@@ -1,6 +1,6 @@
 //! Tells apart the files that tools leave in a checkout: caches, installed dependencies, and the rest.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::files;
@@ -101,14 +101,14 @@ pub fn is_dependency_manifest(path: &str) -> bool {
     MANIFESTS.contains(&name) || is_requirements
 }
 
-/// Whether a file at or below `root` has been written since `moment`. Caches don't count.
-pub fn has_changed_since(root: &Path, moment: SystemTime) -> bool {
+/// A file at or below `root` that has been written since `moment`. Caches don't count.
+pub fn first_changed_since(root: &Path, moment: SystemTime) -> Option<PathBuf> {
     let walk = walkdir::WalkDir::new(root)
         .follow_root_links(false)
         .into_iter();
-    let mut entries = walk.filter_entry(|entry| !is_cache(entry.path())).flatten();
-    entries.any(|entry| {
-        let metadata = entry.path().symlink_metadata();
-        metadata.is_ok_and(|metadata| !metadata.is_dir() && files::changed_at(&metadata) > moment)
+    let entries = walk.filter_entry(|entry| !is_cache(entry.path())).flatten();
+    entries.map(|entry| entry.path().to_owned()).find(|path| {
+        path.symlink_metadata()
+            .is_ok_and(|file| !file.is_dir() && files::changed_at(&file) > moment)
     })
 }

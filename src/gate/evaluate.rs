@@ -1,19 +1,20 @@
 //! The one way in which gates are run: on a workspace as it is, or on a tree in a scratch worktree.
 
-use std::path::Path;
-
-use super::result::{GateStatus, Report};
-use super::runner::{MAX_PASSES, Runner};
+use super::isolation::Isolation;
+use super::result::Report;
+use super::runner::Runner;
 use super::scratch::Scratch;
-use super::store::{Reuse, Store, scratch_keys};
+use super::store::{Reuse, Store};
 use crate::config::Gate;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{CommitId, Scan, TreeId, Workspace};
 use crate::process::Control;
-use crate::{files, text};
+use crate::project::Project;
+use crate::text;
 
 /// One run of the gates that have no result in `store` yet.
 pub struct Evaluation<'a> {
+    pub project: &'a Project,
     pub store: Store<'a>,
     /// How many gates may run side by side.
     pub jobs: usize,
@@ -30,7 +31,7 @@ pub enum Subject<'a> {
 }
 
 /// What a scratch worktree is to hold.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Content {
     pub tree: TreeId,
     /// The commit that it follows.
@@ -86,7 +87,8 @@ impl Evaluation<'_> {
     pub fn evaluate(&self, subject: Subject) -> Result<Evaluated> {
         match subject {
             Subject::Workspace(workspace, scan) => {
-                let (report, scan) = self.runner(workspace, self.store).settle(scan)?;
+                let (report, scan) =
+                    self.settle(workspace, scan, self.store, &Report::default())?;
                 Ok(Evaluated {
                     report,
                     scan: Some(scan),
@@ -99,44 +101,49 @@ impl Evaluation<'_> {
         }
     }
 
-    fn runner<'a>(&'a self, workspace: &'a Workspace, store: Store<'a>) -> Runner<'a> {
+    fn settle(
+        &self,
+        workspace: &Workspace,
+        scan: Scan,
+        store: Store,
+        earlier: &Report,
+    ) -> Result<(Report, Scan)> {
+        let isolation = &Isolation::of(self.project, workspace)?;
+        isolation.secure(store.gates)?;
         Runner {
             workspace,
             store,
+            isolation,
+            earlier,
             jobs: self.jobs,
             control: self.control,
         }
+        .settle(scan)
     }
 
     fn in_scratch(&self, scratch: &Scratch, content: &Content) -> Result<Report> {
-        let name = content.name(self.store.gates);
-        scratch.lend(&content.commit(scratch)?, |workspace| {
+        let gates = self.store.gates;
+        let name = content.name(gates);
+        let earlier = self.store.earlier_scratch(&name);
+        let lent = scratch.lend(&content.commit(scratch)?, |workspace| {
             // The next borrower wipes these, so they are moved to our own store.
             Store::forget_all(&workspace.evidence)?;
             let passing = Store {
                 dir: &workspace.evidence,
-                gates: self.store.gates,
+                gates,
                 reuse: Reuse::Nothing,
             };
-            let (report, _) = self.runner(workspace, passing).settle(workspace.scan()?)?;
-            self.keep(&name, report)
+            let (report, _) = self.settle(workspace, workspace.scan()?, passing, &earlier)?;
+            self.store.keep(&name, report)
         })?;
-        Ok(self.store.of_scratch(&name))
-    }
-
-    fn keep(&self, name: &str, report: Report) -> Result<()> {
-        for (key, mut result) in scratch_keys(name, report.0.len()).iter().zip(report.0) {
-            if result.status == GateStatus::Pending {
-                result.status = GateStatus::Failed;
-                result.ending = format!("the gates still rewrite files after {MAX_PASSES} passes");
-            }
-            if !result.log.is_empty() {
-                let log = self.store.log(key);
-                files::copy(Path::new(&result.log), &log)?;
-                result.log = log.to_string_lossy().into_owned();
-            }
-            self.store.put(key, &result)?;
+        if let Err(failure) = lent {
+            self.store
+                .keep(&name, Report(vec![*failure; gates.len()]))?;
         }
-        self.store.prune()
+        // Without it, the next pass would only ask for the same again.
+        self.store.complete_scratch(&name).ok_or_else(|| {
+            Error::environment("the gates' results could not be stored")
+                .remedy("see that .trellis/.runtime can be written, then run the same command")
+        })
     }
 }

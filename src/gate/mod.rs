@@ -4,7 +4,12 @@
 //! the definition of its gate and the content that it ran on, so nothing has to be invalidated when either changes.
 
 mod artifacts;
+mod baseline;
+mod disturbance;
 mod evaluate;
+pub mod ignored;
+mod isolation;
+mod launch;
 pub mod markers;
 pub mod protect;
 mod result;
@@ -14,7 +19,10 @@ pub mod setup;
 pub mod shell;
 mod store;
 
+pub use baseline::Baselines;
 pub use evaluate::{Content, Evaluation, Subject};
+pub use isolation::Isolation;
+pub use launch::disk_is_full;
 pub use result::{GateResult, GateStatus, Report};
-pub use runner::{MAX_PASSES, disk_is_full};
+pub use runner::MAX_PASSES;
 pub use store::{Reuse, Store};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Gate;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GateStatus {
     Passed,
@@ -14,11 +14,12 @@ pub enum GateStatus {
     /// The machine failed it, which says nothing about the code.
     Error,
     /// It has not run on this content.
+    #[default]
     Pending,
 }
 
 /// How one gate ended on one content.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct GateResult {
     pub name: String,
     pub command: String,
@@ -36,6 +37,15 @@ pub struct GateResult {
     /// It could not find or start a program from outside the repository, which may be the machine's fault.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_program: bool,
+    /// It has both failed and passed on this content.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+    /// It did not run, since set-up failed. The command and the output are those of set-up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub setup_failed: bool,
+    /// What may be wrong with the gate, if it fails without any change too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 /// One result for each gate, in the gates' order.
@@ -49,17 +59,25 @@ impl GateResult {
             command: gate.run.clone(),
             status,
             ending,
-            exit_code: None,
-            seconds: 0.0,
-            output: String::new(),
-            log: String::new(),
-            cached: false,
-            lacks_program: false,
+            ..Self::default()
         }
     }
 
     pub fn passed(&self) -> bool {
         self.status == GateStatus::Passed
+    }
+
+    /// It failed, and not for a fault of the machine.
+    pub fn blames_code(&self) -> bool {
+        self.status == GateStatus::Failed && !self.lacks_program
+    }
+
+    /// Such as "gate `test` fails (exit 1)".
+    pub fn failure(&self) -> String {
+        if self.setup_failed {
+            return format!("post_create `{}` failed ({})", self.command, self.ending);
+        }
+        format!("gate `{}` fails ({})", self.name, self.ending)
     }
 
     /// Whether mending the machine could change it, with the content as it is.
@@ -69,6 +87,20 @@ impl GateResult {
 }
 
 impl Report {
+    pub fn pending(gates: &[Gate]) -> Self {
+        Self(
+            gates
+                .iter()
+                .map(|gate| GateResult::unrun(gate, GateStatus::Pending, "not run".to_owned()))
+                .collect(),
+        )
+    }
+
+    /// The set-up command that failed, if that kept the gates from running.
+    pub fn setup_failure(&self) -> Option<&GateResult> {
+        self.0.iter().find(|result| result.setup_failed)
+    }
+
     /// No gates is no pass.
     pub fn passed(&self) -> bool {
         !self.0.is_empty() && self.0.iter().all(GateResult::passed)
@@ -92,9 +124,8 @@ impl Report {
         let failed = self
             .with(GateStatus::Failed)
             .chain(self.with(GateStatus::Error));
-        let lines: Vec<String> = failed
-            .map(|result| format!("gate `{}` fails ({})", result.name, result.ending))
-            .collect();
+        let mut lines: Vec<String> = failed.map(GateResult::failure).collect();
+        lines.dedup();
         lines.join(", ")
     }
 

@@ -1,28 +1,28 @@
 //! Runs the gates that have no result yet in one checkout, again and again if they rewrite its files.
 
-use std::path::Path;
+use std::fs::File;
 use std::sync::mpsc;
 
+use super::disturbance::Lookout;
+use super::isolation::Isolation;
+use super::launch::{Launch, TURN_VARIABLE};
 use super::result::{GateResult, GateStatus, Report};
-use super::shell::Shape;
-use super::store::{Key, Store};
+use super::store::{Key, Reuse, Store};
 use crate::config::Gate;
 use crate::error::Result;
-use crate::event::Event;
-use crate::files;
 use crate::git::{Scan, Workspace};
-use crate::process::{Control, Exit, Job};
+use crate::process::Control;
+use crate::{files, text};
 
 /// Gates that still rewrite files in this many passes never will stop.
 pub const MAX_PASSES: usize = 3;
-/// With less room than this, nothing can work.
-const NO_ROOM: u64 = 256 << 10;
-/// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
-const LITTLE_ROOM: u64 = 2 << 30;
 
 pub(super) struct Runner<'a> {
     pub workspace: &'a Workspace,
     pub store: Store<'a>,
+    pub isolation: &'a Isolation,
+    /// What the gates said of this content before, if `store` cannot know.
+    pub earlier: &'a Report,
     pub jobs: usize,
     pub control: &'a Control,
 }
@@ -40,14 +40,29 @@ impl Runner<'_> {
         }
         // The record of by-products is for one run of gates at a time.
         let _lock = files::lock(&workspace.evidence.join("lock"))?;
-        for pass in 0..MAX_PASSES {
-            if pass > 0 {
-                self.control
-                    .note("the gates rewrote files, so they run again on the result");
+        let mut lookout = Lookout::new(workspace);
+        let mut why_again = None;
+        for _ in 0..MAX_PASSES {
+            if let Some(why) = why_again
+                .replace("the gates rewrote files, so they run again on the result".to_owned())
+            {
+                self.control.note(why);
             }
+            let before = scan.tree.clone();
+            lookout.begin()?;
             scan = workspace
                 .with_by_products(&scan, || self.pass(&keys, &mut report))?
                 .1;
+            // Nobody else is at work in a scratch worktree or in CI, where nothing is reused.
+            if store.reuse != Reuse::Nothing
+                && let [first, ..] = &lookout.end(&before, &scan.tree)?[..]
+            {
+                let first = text::one_line(first, 200);
+                why_again = Some(format!(
+                    "{first} was written while the gates ran, so they run again"
+                ));
+                report = Report::pending(store.gates);
+            }
             let ran_on =
                 std::mem::replace(&mut keys, store.workspace_keys(&workspace.git, &scan.tree)?);
             let mut known = store.report(&keys);
@@ -74,6 +89,7 @@ impl Runner<'_> {
         let gates = self.store.gates;
         let (sender, ended) = mpsc::channel();
         let mut running: Vec<usize> = Vec::new();
+        let mut turn = None;
         std::thread::scope(|scope| {
             loop {
                 for (index, gate) in gates.iter().enumerate() {
@@ -82,6 +98,9 @@ impl Runner<'_> {
                     let waits = gate.needs.iter().chain(&gate.after).any(is_pending);
                     let is_due = is_pending(&gate.name) && !running.contains(&index) && !waits;
                     if is_due && running.len() < self.jobs.max(1) {
+                        if !gate.parallel && turn.is_none() {
+                            turn = self.wait_for_turn()?;
+                        }
                         running.push(index);
                         let sender = sender.clone();
                         scope.spawn(move || {
@@ -96,66 +115,38 @@ impl Runner<'_> {
                     return Ok(());
                 };
                 running.retain(|other| *other != index);
+                if running.iter().all(|other| gates[*other].parallel) {
+                    turn = None;
+                }
                 report.0[index] = result?;
                 report.skip_blocked(gates);
             }
         })
     }
 
-    fn run(&self, gate: &Gate, key: &Key) -> Result<GateResult> {
-        self.control.emit(Event::GateStarted {
-            gate: gate.name.clone(),
-        });
-        let dir = self.workspace.git.dir();
-        let log = self.store.log(key);
-        let mut job = Job::shell(&gate.run, &dir, gate.timeout);
-        job.stamp = Some(self.workspace.gate_stamp());
-        let finished = job.run(&log, self.control)?;
-        let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
-        result.seconds = finished.seconds;
-        result.log = log.to_string_lossy().into_owned();
-        if let Exit::Code(code) = finished.exit {
-            result.exit_code = Some(code);
-            result.lacks_program =
-                matches!(code, 126 | 127) && Shape::of(&gate.run).relies_on_outside_program();
+    /// Gates may share ports, databases and folders outside the checkout, so those of two tasks don't overlap.
+    fn wait_for_turn(&self) -> Result<Option<File>> {
+        let git = &self.workspace.git;
+        if std::env::var_os(TURN_VARIABLE).is_some_and(|held| held == git.common_dir) {
+            return Ok(None);
         }
-        if !finished.exit.ok() {
-            result.status = GateStatus::Failed;
-            result.output = finished.output();
-            if disk_is_full(&dir, &result.output) {
-                result.status = GateStatus::Error;
-                result.ending = "the disk is full".to_owned();
-            }
-        }
-        self.control.emit(Event::GateEnded {
-            gate: gate.name.clone(),
-            ok: result.passed(),
-            message: if result.passed() {
-                "passed".to_owned()
-            } else {
-                format!("failed, {}", result.ending)
-            },
-            seconds: result.seconds,
-            output: result.output.clone(),
-        });
-        Ok(result)
+        self.control
+            .wait_for_lock(
+                &git.lock_file("gates"),
+                "waiting for another task's gate to end",
+            )
+            .map(Some)
     }
-}
 
-/// Whether a job in `dir` that failed with `output` had run out of disk, there or in the temporary folder.
-pub fn disk_is_full(dir: &Path, output: &str) -> bool {
-    let output = output.to_lowercase();
-    let says_so = ["no space left on device", "enospc", "disk quota exceeded"]
-        .iter()
-        .any(|sign| output.contains(sign));
-    let is_full = |dir: &Path| {
-        let Ok(disk) = rustix::fs::statvfs(dir) else {
-            return false;
+    fn run(&self, gate: &Gate, key: &Key) -> Result<GateResult> {
+        let launch = Launch {
+            gate,
+            workspace: self.workspace,
+            isolation: self.isolation,
+            log: &self.store.log(key),
+            control: self.control,
         };
-        let room = disk.f_bavail.saturating_mul(disk.f_frsize);
-        // A file system that does not count blocks or files reports none of them.
-        let lacks_room = disk.f_blocks > 0 && room < if says_so { LITTLE_ROOM } else { NO_ROOM };
-        lacks_room || (disk.f_files > 0 && disk.f_favail == 0)
-    };
-    is_full(dir) || (says_so && is_full(&std::env::temp_dir()))
+        let earlier = self.store.earlier(key);
+        launch.run(earlier.as_ref().or(self.earlier.of(&gate.name)))
+    }
 }

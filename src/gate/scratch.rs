@@ -11,7 +11,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::artifacts::{has_changed_since, is_build_cache, is_cache, is_dependency_folder};
+use super::artifacts::{first_changed_since, is_build_cache, is_cache, is_dependency_folder};
+use super::isolation::BUILD_FOLDER;
+use super::result::GateResult;
 use super::setup::{self, SetupRecord, worktrees_folder};
 use crate::config::WorktreeSetup;
 use crate::error::{Doing, Result};
@@ -44,12 +46,16 @@ struct Installed {
 }
 
 impl Scratch<'_> {
-    /// Calls `work` on a checkout of `commit` that is set up.
+    /// Calls `work` on a checkout of `commit` that is set up. The inner error is the set-up command that failed.
     pub fn lend<T>(
         &self,
         commit: &CommitId,
         work: impl FnOnce(&Workspace) -> Result<T>,
-    ) -> Result<T> {
+    ) -> Result<Result<T, Box<GateResult>>> {
+        let fit_out_and_work = |workspace: &Workspace| match self.fit_out(workspace)? {
+            Some(failure) => Ok(Err(failure)),
+            None => work(workspace).map(Ok),
+        };
         if !self.is_kept {
             let folder =
                 tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
@@ -58,10 +64,7 @@ impl Scratch<'_> {
                 .canonicalize()
                 .doing("open", folder.path())?
                 .join("scratch");
-            return self.lend_bare(&path, commit, |workspace| {
-                self.fit_out(workspace)?;
-                work(workspace)
-            });
+            return self.lend_bare(&path, commit, fit_out_and_work);
         }
         let (path, mut lock) = self.free_slot()?;
         // The lock holds its borrower's marker until that is done, so that the processes of a killed one can be ended.
@@ -74,8 +77,7 @@ impl Scratch<'_> {
             .doing("lock", &path)?;
         let git = self.check_out(&path, commit, !abandoned.is_empty())?;
         let workspace = self.workspace(git, commit)?;
-        self.fit_out(&workspace)?;
-        let outcome = work(&workspace)?;
+        let outcome = fit_out_and_work(&workspace)?;
         lock.set_len(0).doing("lock", &path)?;
         Ok(outcome)
     }
@@ -155,7 +157,7 @@ impl Scratch<'_> {
     }
 
     /// Clears away what earlier borrowers left, and runs set-up unless what it installed is still right.
-    fn fit_out(&self, workspace: &Workspace) -> Result<()> {
+    fn fit_out(&self, workspace: &Workspace) -> Result<Option<Box<GateResult>>> {
         let git = &workspace.git;
         let tree = workspace.point.clone().unwrap_or_default();
         let record_file = git.git_dir.join("trellis-installed.json");
@@ -163,7 +165,7 @@ impl Scratch<'_> {
         if let Some(known) = &installed {
             let is_touched = |folder: &PathBuf| {
                 let folder = git.top.join(folder);
-                !folder.exists() || has_changed_since(&folder, known.at)
+                !folder.exists() || first_changed_since(&folder, known.at).is_some()
             };
             if !known.record.holds_for(git, self.setup, &tree)?
                 || known.dependency_folders.iter().any(is_touched)
@@ -176,7 +178,7 @@ impl Scratch<'_> {
                 .as_ref()
                 .is_some_and(|known| known.dependency_folders.contains(&entry));
             if !is_installed && !is_build_cache(&git.top.join(&entry)) {
-                files::remove(&git.top.join(&entry))?;
+                remove_except(&git.top.join(&entry), &git.dir().join(BUILD_FOLDER))?;
             }
         }
         files::create_dir(&git.dir())?;
@@ -184,7 +186,7 @@ impl Scratch<'_> {
         if self.setup.post_create.is_empty()
             || installed.as_ref().is_some_and(|known| !known.builds_code)
         {
-            return Ok(());
+            return Ok(None);
         }
         files::remove(&record_file)?;
         let mut before = git.untracked_entries()?;
@@ -193,14 +195,31 @@ impl Scratch<'_> {
                 .as_ref()
                 .is_none_or(|known| !known.dependency_folders.contains(entry))
         });
-        let after = setup::run_commands(self.setup, workspace, workspace.scan()?, self.control)?;
+        let ran = setup::run_commands(
+            self.project,
+            self.setup,
+            workspace,
+            workspace.scan()?,
+            false,
+            self.control,
+        )?;
+        match ran.failure {
+            // What was kept may be in its way. With the record gone, nothing is kept the second time.
+            Some(_) if installed.is_some() => return self.fit_out(workspace),
+            Some(failure) => return Ok(Some(failure)),
+            None => {}
+        }
         let mut made = git.untracked_entries()?;
-        made.retain(|entry| !before.contains(entry) && !is_cache(&git.top.join(entry)));
+        let ours = git.dir().join(".trellis");
+        made.retain(|entry| {
+            let path = git.top.join(entry);
+            !before.contains(entry) && !is_cache(&path) && !path.starts_with(&ours)
+        });
         let (dependency_folders, others): (Vec<_>, Vec<_>) = made
             .into_iter()
             .partition(|entry| is_dependency_folder(&git.top.join(entry)));
         let installed = Installed {
-            builds_code: !others.is_empty() || after.tree != tree,
+            builds_code: !others.is_empty() || ran.scan.tree != tree,
             record: SetupRecord {
                 commands: self.setup.digest(),
                 tree,
@@ -208,6 +227,20 @@ impl Scratch<'_> {
             dependency_folders,
             at: SystemTime::now(),
         };
-        files::write_cache(&record_file, &installed)
+        files::write_cache(&record_file, &installed)?;
+        Ok(None)
     }
+}
+
+/// Removes all that is at or below `path`, apart from `kept`.
+fn remove_except(path: &Path, kept: &Path) -> Result<()> {
+    if !kept.starts_with(path) || path.is_symlink() {
+        return files::remove(path);
+    }
+    if path != kept {
+        for entry in files::list(path) {
+            remove_except(&entry, kept)?;
+        }
+    }
+    Ok(())
 }

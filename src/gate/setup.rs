@@ -6,10 +6,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::artifacts::is_dependency_manifest;
+use super::isolation::Isolation;
+use super::result::{GateResult, GateStatus};
 use crate::config::WorktreeSetup;
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
-use crate::process::{Control, Job};
+use crate::process::{Control, Job, secrets};
 use crate::project::Project;
 use crate::{files, text};
 
@@ -26,7 +28,13 @@ pub struct SetupRecord {
 impl SetupRecord {
     /// Whether a set-up with `setup` on `tree` would install the same.
     pub fn holds_for(&self, git: &Git, setup: &WorktreeSetup, tree: &TreeId) -> Result<bool> {
-        if self.commands != setup.digest() || !git.has_tree(&self.tree)? {
+        if self.commands != setup.digest() {
+            return Ok(false);
+        }
+        if self.tree == *tree || setup.post_create.is_empty() {
+            return Ok(true);
+        }
+        if !git.has_tree(&self.tree)? {
             return Ok(false);
         }
         Ok(!git
@@ -57,30 +65,64 @@ pub fn copy_local_files(
     Ok(())
 }
 
-/// Runs `post_create` on the workspace that `scan` shows, and returns how it left that.
+/// How `post_create` has left a workspace.
+pub struct Ran {
+    pub scan: Scan,
+    /// The first command that failed.
+    pub failure: Option<Box<GateResult>>,
+}
+
+/// Runs `post_create` on the workspace that `scan` shows.
+///
+/// In a repeat, a command may fail only because its work is done, as `mkdir` does, so the later ones run all the same.
 pub fn run_commands(
+    project: &Project,
     setup: &WorktreeSetup,
     workspace: &Workspace,
-    mut scan: Scan,
+    scan: Scan,
+    is_repeat: bool,
     control: &Control,
-) -> Result<Scan> {
+) -> Result<Ran> {
+    let mut ran = Ran {
+        scan,
+        failure: None,
+    };
     for (command, number) in setup.post_create.iter().zip(1..) {
         control.note(format!("post_create: {}", text::one_line(command, 100)));
         let log = workspace.evidence.join(format!("post-create-{number}.log"));
         let mut job = Job::shell(command, &workspace.git.dir(), TIMEOUT);
+        Isolation::of(project, workspace)?.apply(&mut job);
         job.stamp = Some(workspace.gate_stamp());
-        let (finished, after) = workspace.with_by_products(&scan, || job.run(&log, control))?;
-        if !finished.exit.ok() {
-            let output = text::indent(text::tail(&finished.output(), 2000), "    ");
-            let error = Error::environment(format!(
-                "post_create `{command}` failed ({})\n{output}",
-                finished.exit
-            ));
-            return Err(error.remedy("mend the command or the machine, then run the same command"));
+        let (finished, after) = workspace.with_by_products(&ran.scan, || job.run(&log, control))?;
+        ran.scan = after;
+        if finished.exit.ok() {
+            continue;
         }
-        scan = after;
+        ran.failure.get_or_insert(Box::new(GateResult {
+            name: "post_create".to_owned(),
+            command: secrets::redact(command),
+            status: GateStatus::Error,
+            ending: finished.exit.to_string(),
+            output: text::tail(&finished.output(), 2000).to_owned(),
+            log: log.to_string_lossy().into_owned(),
+            setup_failed: true,
+            ..GateResult::default()
+        }));
+        if !is_repeat {
+            break;
+        }
     }
-    Ok(scan)
+    Ok(ran)
+}
+
+/// What a person is told of a set-up that has failed.
+pub fn error(failure: &GateResult) -> Error {
+    Error::environment(format!(
+        "{}\n{}",
+        failure.failure(),
+        text::indent(&failure.output, "    ")
+    ))
+    .remedy("mend the command or the machine, then run the same command")
 }
 
 /// The `copy` paths that `tree` does not hold. They may hold secrets and are never committed.

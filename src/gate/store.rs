@@ -53,6 +53,9 @@ pub(super) struct Key {
 struct Stored {
     command_id: u64,
     result: GateResult,
+    /// It counts no more, and is kept to tell whether the gate is flaky.
+    #[serde(default)]
+    is_stale: bool,
 }
 
 impl Store<'_> {
@@ -61,9 +64,42 @@ impl Store<'_> {
         Ok(self.report(&self.workspace_keys(git, tree)?))
     }
 
-    /// What is known about the scratch evaluation that has this name.
-    pub fn of_scratch(&self, name: &str) -> Report {
-        self.report(&scratch_keys(name, self.gates.len()))
+    /// The results of the scratch evaluation that has this name, if it has been made.
+    pub fn complete_scratch(&self, name: &str) -> Option<Report> {
+        let report = self.report(&scratch_keys(name, self.gates.len()));
+        (!report.0.is_empty() && report.is_complete()).then_some(report)
+    }
+
+    /// The last result under `key`, whether or not it still counts.
+    pub(super) fn earlier(&self, key: &Key) -> Option<GateResult> {
+        let stored: Stored = files::read_cache(&path(self.dir, key, "json"))?;
+        (self.reuse != Reuse::Nothing).then_some(stored.result)
+    }
+
+    pub(super) fn earlier_scratch(&self, name: &str) -> Report {
+        Report(
+            scratch_keys(name, self.gates.len())
+                .iter()
+                .filter_map(|key| self.earlier(key))
+                .collect(),
+        )
+    }
+
+    /// Keeps a report from another checkout, with its logs, as that of the scratch evaluation `name`.
+    pub(super) fn keep(&self, name: &str, report: Report) -> Result<()> {
+        for (key, mut result) in scratch_keys(name, report.0.len()).iter().zip(report.0) {
+            if result.status == GateStatus::Pending {
+                result.status = GateStatus::Failed;
+                result.ending = "the gates keep rewriting files".to_owned();
+            }
+            if Path::new(&result.log).is_file() {
+                let log = self.log(key);
+                files::copy(Path::new(&result.log), &log)?;
+                result.log = log.to_string_lossy().into_owned();
+            }
+            self.put(key, &result)?;
+        }
+        self.prune()
     }
 
     pub(super) fn report(&self, keys: &[Key]) -> Report {
@@ -95,8 +131,13 @@ impl Store<'_> {
     }
 
     fn get(&self, gate: &Gate, key: &Key) -> Option<GateResult> {
-        let Stored { command_id, result } = files::read_cache(&path(self.dir, key, "json"))?;
+        let Stored {
+            command_id,
+            result,
+            is_stale,
+        } = files::read_cache(&path(self.dir, key, "json"))?;
         let counts = match self.reuse {
+            _ if is_stale => false,
             _ if command_id == COMMAND.with(|id| *id) => true,
             Reuse::Everything => true,
             Reuse::Cached => key.is_lasting && !result.depends_on_machine(),
@@ -128,17 +169,26 @@ impl Store<'_> {
         Ok(())
     }
 
-    /// Makes failed gates run again, after something happened that no fingerprint shows.
+    /// Makes failed gates run again. One that passes then is flaky.
     pub fn forget_failures(dir: &Path) -> Result<()> {
-        for path in files::list(&dir.join("results")) {
-            let is_result = path
-                .extension()
-                .is_some_and(|extension| extension == "json");
-            if is_result
-                && files::read_cache(&path).is_none_or(|stored: Stored| !stored.result.passed())
-            {
-                files::remove(&path)?;
+        for (path, stored) in failures(dir) {
+            if !stored.is_stale {
+                files::write_cache(
+                    &path,
+                    &Stored {
+                        is_stale: true,
+                        ..stored
+                    },
+                )?;
             }
+        }
+        Ok(())
+    }
+
+    /// The same after a change that no fingerprint shows, so that a pass says nothing against the gate.
+    pub fn erase_failures(dir: &Path) -> Result<()> {
+        for (path, _) in failures(dir) {
+            files::remove(&path)?;
         }
         Ok(())
     }
@@ -153,16 +203,28 @@ impl Store<'_> {
             paths.sort_by_cached_key(|path| {
                 std::cmp::Reverse(path.metadata().and_then(|m| m.modified()).ok())
             });
-            paths[2 * KEPT..]
-                .iter()
-                .try_for_each(|path| files::remove(path))?;
+            for path in &paths[2 * KEPT..] {
+                files::remove(path)?;
+            }
         }
         Ok(())
     }
 }
 
+fn failures(dir: &Path) -> impl Iterator<Item = (PathBuf, Stored)> {
+    let paths = files::list(&dir.join("results")).into_iter();
+    let results = paths.filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "json")
+    });
+    results.filter_map(|path| {
+        let stored: Stored = files::read_cache(&path)?;
+        (!stored.result.passed()).then_some((path, stored))
+    })
+}
+
 /// A scratch evaluation is dear, so it lasts even for a gate with `cache: false`.
-pub(super) fn scratch_keys(name: &str, gates: usize) -> Vec<Key> {
+fn scratch_keys(name: &str, gates: usize) -> Vec<Key> {
     (0..gates)
         .map(|index| Key {
             digest: text::digest([name, &index.to_string()]),
@@ -181,6 +243,26 @@ fn inputs_digest(gate: &Gate, git: &Git, files: &[(String, String)]) -> Option<S
         .iter()
         .filter(|(path, _)| path.strip_prefix(&git.prefix).is_some_and(is_input))
         .collect();
+    // A link may lead anywhere, and so may one on the way to an input.
+    let is_link = |id: &str| id.starts_with("120000");
+    let leads_to_input = |path: &str| {
+        let path = path.strip_prefix(&git.prefix).unwrap_or(path);
+        let may_be_below = |pattern: &String| {
+            let fixed = pattern
+                .split(['*', '?', '[', '{'])
+                .next()
+                .unwrap_or_default();
+            fixed.starts_with(&format!("{path}/"))
+                || (fixed.len() < pattern.len() && path.starts_with(fixed))
+        };
+        is_input(path) || inputs.written.iter().any(may_be_below)
+    };
+    if files
+        .iter()
+        .any(|(path, id)| is_link(id) && leads_to_input(path))
+    {
+        return None;
+    }
     // Patterns that match nothing are a mistake, and must not make one pass last for ever.
     if !chosen
         .iter()
@@ -197,6 +279,7 @@ fn put(dir: &Path, key: &Key, result: &GateResult) -> Result<()> {
     let stored = Stored {
         command_id: COMMAND.with(|id| *id),
         result: result.clone(),
+        is_stale: false,
     };
     files::write_cache(&path(dir, key, "json"), &stored)
 }

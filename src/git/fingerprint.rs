@@ -3,8 +3,11 @@
 //! It is built in a private index, so the real one is never written. Bookkeeping and by-products are no part of it.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, Instant, SystemTime};
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -80,24 +83,6 @@ impl Workspace {
             &["--add", "--remove", "--replace"],
             scan.listing.untracked.difference(&scan.by_products),
         )
-    }
-
-    /// Whether a git-ignored file has changed since `moment`. No fingerprint shows that, yet it can mend a gate.
-    pub fn ignored_files_changed(&self, scan: &Scan, moment: SystemTime) -> bool {
-        let roots = scan
-            .listing
-            .ignored
-            .iter()
-            .filter(|path| !self.is_held(path) && !path.ends_with(b".trellis/"));
-        let mut entries = roots
-            .flat_map(|path| walkdir::WalkDir::new(self.absolute(path)))
-            .flatten();
-        entries.any(|entry| {
-            entry
-                .path()
-                .symlink_metadata()
-                .is_ok_and(|found| files::changed_at(&found) >= moment)
-        })
     }
 
     fn scan_of(&self, listing: Listing) -> Result<Scan> {
@@ -215,6 +200,14 @@ impl Workspace {
 impl Scan {
     pub fn is_recent(&self) -> bool {
         self.taken.elapsed() < RECENT
+    }
+
+    /// The files and whole folders that git ignores, from the top.
+    pub fn ignored(&self) -> impl Iterator<Item = &Path> {
+        self.listing
+            .ignored
+            .iter()
+            .map(|path| Path::new(OsStr::from_bytes(path)))
     }
 
     pub fn has_stash(&self) -> bool {

@@ -61,7 +61,8 @@ impl Workspace {
             .join(&text::digest([top.as_os_str().as_bytes()])[..16])
     }
 
-    pub(super) fn is_held(&self, path: &[u8]) -> bool {
+    /// Whether `path`, from the top, is never part of a change.
+    pub fn is_held(&self, path: &[u8]) -> bool {
         let is_below =
             |held: &String| matches!(path.strip_prefix(held.as_bytes()), Some([] | [b'/', ..]));
         self.held.iter().any(is_below)

@@ -114,6 +114,23 @@ impl Git {
             .collect())
     }
 
+    /// The top of each of the repository's checkouts, read from git's records with no process started.
+    pub fn checkout_tops(&self) -> Result<Vec<PathBuf>> {
+        let mut tops = Vec::new();
+        if self.common_dir.ends_with(".git") {
+            tops.extend(self.common_dir.parent().map(Path::to_owned));
+        }
+        for record in files::list(&self.common_dir.join("worktrees")) {
+            let target = files::read_if_there(&record.join("gitdir"))?.unwrap_or_default();
+            let target =
+                crate::project::normalize(&record.join(OsStr::from_bytes(target.trim_ascii_end())));
+            if target.ends_with(".git") {
+                tops.extend(target.parent().map(Path::to_owned));
+            }
+        }
+        Ok(tops)
+    }
+
     /// Removes the worktree at `path` and git's record of it, however incomplete either is.
     pub fn remove_worktree(&self, path: &Path) -> Result<()> {
         files::remove(path)?;

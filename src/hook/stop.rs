@@ -133,6 +133,7 @@ impl Call {
             reuse: Reuse::Passes,
         };
         let evaluation = Evaluation {
+            project: &self.project,
             store,
             jobs: 1,
             control: &Control::new(|_| {}),

@@ -45,10 +45,11 @@ impl Bundle {
             .agents
             .values()
             .flat_map(|agent| agent.env.keys())
+            .chain(config.gates.iter().flat_map(|gate| gate.env.keys()))
             .find(is_secret)
         {
             return Err(Error::input(format!(
-                "an agent's `env` sets {name}, which would travel in a ConfigMap"
+                "the `env` of an agent or a gate sets {name}, which would travel in a ConfigMap"
             ))
             .remedy("put it in a Secret, and name that under `kubernetes.secrets`"));
         }

@@ -159,6 +159,7 @@ pub fn last_words(status: &Status) -> String {
         message,
         runs: Vec::new(),
         gates: Report::default(),
+        baseline: None,
         diff: None,
         explanation: None,
         ..status.clone()

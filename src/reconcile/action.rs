@@ -26,7 +26,11 @@ pub enum Action {
         /// A run was under way, so a move of the branch is not a person's.
         restores_branch: bool,
     },
-    SetUp,
+    /// Bring in the `copy` files and run `post_create`.
+    SetUp {
+        /// It has run in this worktree before.
+        is_repeat: bool,
+    },
     /// Mend the link to a worktree that is gone, or choose a place to make it again.
     FindWorktree,
     /// Give the task's branch the name that `task.json` now has for it.
@@ -46,6 +50,8 @@ pub enum Action {
     },
     /// Run the gates.
     Evaluate(Target),
+    /// Have the gates that failed run again, even on the same content.
+    ForgetFailures,
     /// The gates pass, so a later failure gets check rounds again.
     EndEscalation,
     Dispatch(Box<Dispatch>),
@@ -79,6 +85,8 @@ pub enum Action {
     /// Begin to merge this commit of the base into the branch.
     BeginBaseMerge {
         commit: CommitId,
+        /// It may mend what the task has failed on, so the counts are reset.
+        starts_afresh: bool,
     },
     /// Go over to the real base, since the task that this one is stacked on has been merged.
     Unstack,
@@ -143,7 +151,14 @@ pub enum Target {
     /// The change without its edits to protected files.
     Replay(Content),
     /// The change with nothing that git ignores.
-    FreshCheckout(Content),
+    FreshCheckout {
+        content: Content,
+        why: String,
+    },
+    /// A commit of the base, with the project's gates.
+    Baseline(Content),
+    /// The user's checkout before anything in it is changed, with the project's gates.
+    BaselineInPlace,
     /// The branch point, with this gate alone.
     WithoutChange {
         gate: String,
@@ -179,7 +194,7 @@ pub enum Awaited {
         tree: TreeId,
         changes: Vec<Change>,
     },
-    /// An edit to our configuration, as a diff.
+    /// An edit to our configuration, as a diff or in words.
     Configuration {
         tree: TreeId,
         diff: String,

@@ -16,6 +16,8 @@ pub struct Options {
     /// The work is done in a cluster; here the task is only admitted and followed.
     pub in_cluster: bool,
     pub no_push: bool,
+    /// Merge the base in if it has moved.
+    pub sync: bool,
     /// Stop once this phase is complete.
     pub until: Option<String>,
     /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.

@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::action::{Awaited, Dispatch, Drift};
 use super::state::{
-    BranchPoint, ConfigurationFiles, Feedback, Intent, Placement, RemoteOrder, Reported, Seen,
-    Snapshot, Stage,
+    BranchPoint, ConfigurationFiles, Demands, Feedback, Intent, Placement, RemoteOrder, Reported,
+    Seen, Snapshot, Stage,
 };
 use super::status::Status;
 use crate::agent::{self, Usage};
 use crate::config::{Backoff, PhaseName};
 use crate::forge::PullRequest;
+use crate::gate::GateResult;
+use crate::gate::setup::SetupRecord;
 use crate::git::{Change, CommitId, TreeId};
 use crate::outcome::Outcome;
 
@@ -68,9 +70,18 @@ pub enum WorkspaceFact {
     CheckedOut {
         head: CommitId,
     },
+    SetUpBegun,
     SetUp {
         spec_seed: Option<TreeId>,
+        record: SetupRecord,
+        /// The paths that it has brought in from the user's checkout.
+        local: Vec<String>,
+        /// The first command that failed, in a repeat.
+        failure: Option<Box<GateResult>>,
     },
+    /// In place, the gates have rewritten files before any agent ran, and left this.
+    BaselineRewrote(BranchPoint),
+    FailuresForgotten,
     /// The worktree is, or is to be made, here.
     WorktreeFound {
         top: PathBuf,
@@ -105,6 +116,7 @@ pub enum RunFact {
         at: Timestamp,
         /// In place, where the agent can reach it.
         configuration: Option<ConfigurationFiles>,
+        strictness: Option<Box<Demands>>,
     },
     Ended(Box<RunEnded>),
     /// Research or plan has used this much for the task.
@@ -146,7 +158,10 @@ pub enum DeliveryFact {
     KeptLocal,
     Polled(News),
     Suspended,
-    BaseMoved(CommitId),
+    BaseMoved {
+        commit: CommitId,
+        starts_afresh: bool,
+    },
     /// With the tip of the real base that holds the task below, if one does yet.
     Unstacked(Option<BranchPoint>),
     MergeApplied(AppliedMerge),

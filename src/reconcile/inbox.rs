@@ -23,6 +23,9 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
         if let Some(steering) = files::read_cache::<Steering>(&path) {
             if let (Steering::Retry { .. }, Some(top)) = (&steering, held.state().placement.top()) {
                 gate::Store::forget_failures(&Workspace::evidence_dir(&project.runtime(), top))?;
+                if held.state().history.reported.has_inherited_failures {
+                    gate::Baselines::forget_failures(project)?;
+                }
             }
             if let Some(note) = steering.note() {
                 control.note(note);

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::state::ConfigurationFiles;
+use super::state::{BranchPoint, ConfigurationFiles, Demands};
+use crate::config::Strictness;
 use crate::gate::protect::Touched;
 use crate::gate::{GateResult, Report};
 use crate::git::{CommitId, Head, TreeId};
@@ -23,6 +24,10 @@ pub struct Observed {
     pub workspace: Option<ObservedWorkspace>,
     /// In place: the files that configure the task.
     pub configuration: Option<ConfigurationFiles>,
+    /// What the configuration on disk demands.
+    pub strictness: Option<Demands>,
+    /// The other tasks with a run that is not yet accounted for, and what the project demanded before it.
+    pub guarded_by_others: Vec<(String, Strictness)>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -59,6 +64,14 @@ pub struct ObservedWorkspace {
     pub replay: Option<Report>,
     /// Those on a fresh checkout, once they have run.
     pub fresh: Option<Report>,
+    /// Those of the project's gates on the branch point, once they have run.
+    pub baseline: Option<Report>,
+    /// The tip of the base if the branch lacks it. It is looked for only where it may matter.
+    pub newer_base: Option<NewerBase>,
+    /// The set-up commands or a dependency manifest differ from when set-up ran.
+    pub is_setup_stale: bool,
+    /// An ignore rule that differs from the branch point, or an ignored file that an agent or a person has written.
+    pub unseen_change: Option<String>,
     /// For each gate that lacks a program: its result on the branch point, once it has run there.
     pub without_change: BTreeMap<String, GateResult>,
     /// The protected files that differ from the branch point.
@@ -73,4 +86,10 @@ pub struct ObservedWorkspace {
     pub conflicting_base: Option<CommitId>,
     /// The task that this one is stacked on has been merged.
     pub is_stack_merged: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewerBase {
+    pub tip: BranchPoint,
+    pub baseline: Option<Report>,
 }

@@ -1,7 +1,7 @@
 //! Turns a task's state into what the context builder needs.
 
 use super::action::{Dispatch, Purpose};
-use super::decide::protection;
+use super::decide::{self, base, protection};
 use super::desired::Desired;
 use super::observe;
 use super::observed::ObservedWorkspace;
@@ -35,6 +35,7 @@ impl Briefing<'_> {
                         protection::replay_content(self.state, &found.tree, &found.touched);
                     situation.protected =
                         replayed.map(|content| content.restored).unwrap_or_default();
+                    situation.baseline = None;
                     situation.failures = found.replay.as_ref().map(failures).unwrap_or_default();
                 }
             }
@@ -89,14 +90,26 @@ impl Briefing<'_> {
         if let (Some((workspace, found)), Some(point)) = (self.workspace, state.placement.point()) {
             situation.changed = workspace.git.changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
-            match &found.fresh {
-                _ if !phase.until_verified => {}
-                Some(fresh) if found.gates.passed() => {
-                    situation.failures = failures(fresh);
-                    situation.on_fresh_checkout = !fresh.passed();
-                }
-                _ => situation.failures = failures(&found.gates),
+            situation.baseline = found.baseline.clone();
+            if !phase.until_verified {
+                situation.inherited = base::inherited(found).into_iter().cloned().collect();
+            } else if found.gates.passed()
+                && let Some(fresh) = decide::fresh_failure(config, found)
+            {
+                situation.failures = failures(fresh);
+                situation.on_fresh_checkout = true;
+            } else {
+                situation.failures = failures(&found.gates);
             }
+            let repeated = state
+                .placement
+                .worktree()
+                .and_then(|worktree| worktree.setup_failure.as_deref());
+            situation.setup_failure = found
+                .fresh
+                .as_ref()
+                .map_or(repeated, Report::setup_failure)
+                .cloned();
         }
         if role == Role::Debug {
             situation.history = state
@@ -150,7 +163,7 @@ pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Promp
 
 /// Builds the prompt of every role that the task may need, and returns what is amiss short of an error.
 pub fn check(project: &Project, desired: &Desired) -> Result<Vec<String>> {
-    let (task, config) = (&desired.task, &desired.config);
+    let Desired { task, config, .. } = desired;
     let mut warnings = Vec::new();
     if config.gates.is_empty() {
         warnings.push(

@@ -52,6 +52,7 @@ impl Standalone {
             dispatch,
             at: Timestamp::now(),
             configuration: None,
+            strictness: None,
         }));
     }
 

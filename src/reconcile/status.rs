@@ -41,6 +41,12 @@ pub struct Status {
     pub usage_by_phase: BTreeMap<String, Usage>,
     pub conditions: Vec<Condition>,
     pub gates: Report,
+    /// The failures that the branch point has too.
+    pub inherited: Vec<String>,
+    /// The results of the project's gates on the branch point.
+    pub baseline: Option<Report>,
+    /// What a person should know about the result, though it stands.
+    pub warnings: Vec<String>,
     pub phases: Vec<PhaseStatus>,
     pub runs: Vec<Run>,
     /// The agents' edits to specs that the base does not track.

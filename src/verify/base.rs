@@ -130,6 +130,9 @@ impl Base {
             let report = evaluation
                 .evaluate(Subject::Scratch(scratch, &content))?
                 .report;
+            if let Some(failure) = report.setup_failure() {
+                return Err(crate::gate::setup::error(failure));
+            }
             if report.passed() {
                 let message = "the gates also pass without the edits to these protected files";
                 findings.push(finding(Level::Notice, message, &tests));

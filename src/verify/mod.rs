@@ -96,6 +96,7 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
         reuse,
     };
     let evaluation = Evaluation {
+        project,
         store,
         jobs: options.jobs,
         control,
@@ -132,6 +133,17 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
                 files,
             });
         }
+    }
+    for result in report.0.iter().filter(|result| result.flaky) {
+        let message = format!(
+            "gate `{}` is flaky: it has both failed and passed on this code",
+            result.name
+        );
+        findings.push(Finding {
+            level: Level::Warning,
+            message,
+            files: Vec::new(),
+        });
     }
     if let Some(base) = &base
         && report.passed()
@@ -201,6 +213,9 @@ impl Level {
 
 impl Finding {
     pub fn text(&self) -> String {
+        if self.files.is_empty() {
+            return self.message.clone();
+        }
         format!(
             "{}: {}",
             self.message,

@@ -20,6 +20,7 @@ pub fn pause(status: &Status, poll: Duration, quiet: u32, active_tasks: usize) -
         Some(Reason::Dependency) => backed_off,
         _ if status.pushed
             || status.pr_url.is_some()
+            || !status.inherited.is_empty()
             || status.state == TaskState::Blocked
             || active_tasks <= FEW =>
         {

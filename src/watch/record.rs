@@ -7,7 +7,7 @@ pub struct Record {
     pub files: TaskFiles,
     /// Where its last turn left it. `None` before the first, and after one that was stopped.
     rest: Option<(TaskState, Option<Reason>)>,
-    /// A move of its base may complete it, or let it start.
+    /// A move of its base may complete it, let it start, or mend what it has stalled on.
     awaits_merge: bool,
 }
 
@@ -31,7 +31,8 @@ impl Record {
         let before = self.rest;
         self.rest = status.map(|status| (status.state, status.reason));
         if let Some(status) = status {
-            self.awaits_merge = self.awaits_dependency() || status.commit.is_some();
+            self.awaits_merge =
+                self.awaits_dependency() || status.commit.is_some() || !status.inherited.is_empty();
         }
         self.rest.is_none() || self.rest != before
     }

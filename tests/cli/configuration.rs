@@ -79,7 +79,11 @@ fn later_layers_win_and_gates_add_up() {
     );
     repo.run("reconcile greet --agent script").exits(1);
     assert_eq!(repo.calls(), "implement check");
-    assert!(repo.noted("gates").starts_with("original project task"));
+    // The baseline has the project's gates alone.
+    assert!(
+        repo.noted("gates")
+            .starts_with("original project original project task")
+    );
 }
 
 fn commands(repo: &Repo) -> Vec<String> {

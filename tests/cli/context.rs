@@ -62,7 +62,7 @@ fn each_role_gets_only_what_it_needs() {
 
 #[test]
 fn context_prints_the_exact_prompt() {
-    let repo = Repo::new(GATE, WORKS);
+    let repo = Repo::new("gates: [{run: 'true'}]", WORKS);
     repo.write_task("implement.jsonl", rows(&[".trellis/spec/style.md"]));
     let shown = context(&repo, "implement").stdout;
     repo.reconcile().exits(0);

@@ -33,7 +33,7 @@ fn a_missing_script_of_the_project_is_an_ordinary_failure() {
 #[test]
 fn a_not_found_that_the_change_caused_is_an_ordinary_failure() {
     let repo = Repo::uncommitted(
-        "gates: [{run: 'env $(cat tool)'}]",
+        "gates: [{run: 'env $(cat tool)'}]\nbaseline: off",
         "implement) echo no-such >tool;; check) echo true 1 >tool;;",
     );
     repo.write("tool", "true\n");
@@ -47,7 +47,7 @@ fn a_not_found_that_the_change_caused_is_an_ordinary_failure() {
 fn the_error_at_the_end_of_a_flood_reaches_the_agent() {
     let gate = "grep good value || { echo a-warning >&2; yes 0123456789012345678901234567890123456789 | head -c 50000000; echo THE-ERROR; exit 1; }";
     let repo = Repo::new(
-        &format!("gates: [{{run: '{gate}', name: t}}]"),
+        &format!("gates: [{{run: '{gate}', name: t}}]\nbaseline: off"),
         "check) echo good >value;;",
     );
     repo.reconcile().exits(0);
@@ -73,7 +73,7 @@ fn results_are_stored_by_inputs_and_needs_are_respected() {
         "implement) echo a >other;; check) echo good >value;; finish) echo b >other;;",
     );
     repo.reconcile().exits(0);
-    assert_eq!(repo.take("gates"), "lint lint test test");
+    assert_eq!(repo.take("gates"), "lint lint lint test test");
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn inputs_that_match_nothing_do_not_make_a_pass_last() {
 #[test]
 fn an_uncached_gate_runs_once_in_every_command() {
     let repo = Repo::new(
-        "gates: [{run: 'echo ran >>$OUT/gates', cache: false}]",
+        "gates: [{run: 'echo ran >>$OUT/gates', cache: false}]\nbaseline: off",
         WORKS,
     );
     repo.reconcile().exits(0);
@@ -128,7 +128,7 @@ fn by_products_stay_out_until_something_else_changes_them() {
     repo.reconcile().exits(0);
     assert_eq!(
         (repo.delivered().as_str(), repo.take("gates").as_str()),
-        ("value", "ran")
+        ("value", "ran ran")
     );
     repo.in_worktree("echo mine >seed");
     repo.reconcile().exits(0);
@@ -138,7 +138,7 @@ fn by_products_stay_out_until_something_else_changes_them() {
 #[test]
 fn gates_run_again_on_what_a_formatter_wrote() {
     let repo = Repo::new(
-        "gates: [{run: 'cat value >>$OUT/gates'}, {run: 'echo formatted >value'}]",
+        "gates: [{run: 'cat value >>$OUT/gates'}, {run: 'echo formatted >value'}]\nbaseline: off",
         WORKS,
     );
     repo.reconcile().exits(0);
@@ -154,7 +154,7 @@ fn gates_run_again_on_what_a_formatter_wrote() {
 #[test]
 fn a_gate_that_never_settles_stalls() {
     let repo = Repo::new(
-        "gates: [{run: 'echo x >>value; echo ran >>$OUT/gates'}]",
+        "gates: [{run: 'echo x >>value; echo ran >>$OUT/gates'}]\nbaseline: off",
         WORKS,
     );
     repo.reconcile().exits(1).says("UnstableGate");

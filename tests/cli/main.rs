@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod baseline;
 mod commands;
 mod configuration;
 mod context;
@@ -12,8 +13,10 @@ mod drift;
 mod endings;
 mod evidence;
 mod feedback;
+mod flaky;
 mod hooks;
 mod init;
+mod isolation;
 mod layers;
 mod limits;
 mod machine;
@@ -26,10 +29,12 @@ mod recovery;
 mod repositories;
 mod rounds;
 mod saved_files;
+mod setup;
 mod shell;
 mod steering;
 mod tasks;
 mod transcripts;
 mod verify;
 mod watch;
+mod weakening;
 mod workspace;

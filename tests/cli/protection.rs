@@ -261,3 +261,18 @@ post_create: ['mkdir node_modules; touch node_modules/a; pwd >>$OUT/set-up']";
     repo.run("reconcile other").exits(0);
     assert_eq!(repo.noted("set-up").matches("_scratch").count(), 1);
 }
+
+#[test]
+fn a_script_is_protected_wherever_it_stands_in_the_command() {
+    for run in ["(cd web && true) && ./all.sh", "eval \"$(echo ./all.sh)\""] {
+        let repo = Repo::uncommitted(
+            &format!("gates: [{{run: '{run}'}}]"),
+            "implement) echo worse >value; echo >all.sh;;",
+        );
+        repo.write("web/keep", "");
+        repo.write("value", "good\n");
+        repo.script("all.sh", "grep good value");
+        repo.commit();
+        repo.reconcile().exits(3).says("ProtectedChange");
+    }
+}

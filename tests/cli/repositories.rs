@@ -120,7 +120,7 @@ fn a_link_to_the_root_and_a_subfolder_lead_to_the_same_run() {
     repo.reconcile().exits(0);
     assert_eq!(
         (repo.calls(), repo.delivered(), repo.take("gates")),
-        ("".into(), "value".into(), "test".into())
+        ("".into(), "value".into(), "test test".into())
     );
 }
 

@@ -118,8 +118,8 @@ fn the_same_failure_on_the_same_tree_goes_to_debug_early() {
     assert_eq!(repo.calls(), "implement check check debug finish");
     assert_eq!(
         repo.take("gates"),
-        "test test",
-        "one run for each distinct tree"
+        "test test test test test",
+        "the baseline, and one run after implement and after each round"
     );
 }
 

@@ -180,5 +180,9 @@ fn the_example_pre_push_hook_stops_a_failing_push_and_passes_a_tasks() {
         .says("Not verified");
     repo.take("gates");
     repo.reconcile().exits(0).says("pushed");
-    assert_eq!(repo.take("gates"), "test");
+    assert_eq!(
+        repo.take("gates"),
+        "test test",
+        "the baseline and the change"
+    );
 }

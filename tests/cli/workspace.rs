@@ -185,7 +185,7 @@ fn an_uncommitted_gate_script_is_warned_about() {
 #[test]
 fn a_worktree_is_set_up_once_and_its_set_up_is_not_delivered() {
     let repo = Repo::new(
-        "gates: [{run: cat .env installed}]",
+        "gates: [{run: cat .env installed}]\nbaseline: off",
         "implement) echo good >value; echo more >>.env;;",
     );
     repo.write(".env", "SECRET=1");
@@ -269,7 +269,7 @@ fn what_a_commit_hook_rewrites_is_verified_before_it_stays() {
         .says("a commit hook changed the files");
     assert_eq!(
         (repo.take("gates").as_str(), repo.commits()),
-        ("test test", 1)
+        ("test test test", 1)
     );
 
     let restless = Repo::new(GATE, WORKS);

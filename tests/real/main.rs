@@ -7,6 +7,7 @@ mod backends;
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crashes;
+mod environments;
 mod fleet;
 mod gitea;
 mod hosts;

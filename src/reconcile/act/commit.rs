@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::actor::Actor;
 use crate::config::PhaseName;
 use crate::error::{Error, Result};
+use crate::gate::Isolation;
 use crate::git::{CommitId, TreeId};
 use crate::process::secrets;
 use crate::reconcile::decide;
@@ -32,9 +33,12 @@ impl Actor<'_> {
         }
         git.run(&["read-tree", "--reset", "-i", tree])?;
         let commit = ["commit", "-q", "--cleanup=whitespace", "-F", "-"];
-        let committed = git
-            .with_timeout(timeout)
-            .try_bytes(&commit, Some(self.message(merge)?.as_bytes()))?;
+        // The user's hooks may run tests too.
+        let mut committer = git.with_timeout(timeout);
+        for (name, value) in Isolation::of(self.project, workspace)?.variables() {
+            committer = committer.with_env(&name, value);
+        }
+        let committed = committer.try_bytes(&commit, Some(self.message(merge)?.as_bytes()))?;
         let after = workspace.scan()?;
         let holds_other =
             committed.is_ok() && after.head.as_ref().is_none_or(|head| head.tree != *tree);
@@ -80,7 +84,7 @@ impl Actor<'_> {
             .iter()
             .map(|gate| text::one_line(&gate.name, 60))
             .collect();
-        let proof = decide::doubt(self.found()?)
+        let proof = decide::doubt(&self.desired.config, self.found()?)
             .map_or(names.join(", "), |doubt| format!("unverified; {doubt}"));
         let opening = match (merge, task.text("description")) {
             (Some(merge), _) => format!("Merge {}", merge.from),

@@ -1,7 +1,7 @@
 //! Runs an agent, or a phase's command.
 
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Instant;
 
 use jiff::Timestamp;
 
@@ -9,16 +9,14 @@ use super::actor::Actor;
 use crate::agent::{self, Ending, Request};
 use crate::config::{Role, Work};
 use crate::error::Result;
-use crate::gate::{self, GateStatus, markers};
+use crate::gate::{self, Isolation, markers};
 use crate::git::{CommitId, Scan};
 use crate::process::Job;
 use crate::reconcile::action::Dispatch;
+use crate::reconcile::describe;
 use crate::reconcile::fact::{RunEnded, RunFact};
 use crate::reconcile::prompts::Briefing;
 use crate::{files, text};
-
-/// File times come from a coarser clock than ours.
-const CLOCK_SLACK: Duration = Duration::from_millis(4);
 
 impl Actor<'_> {
     pub(super) fn dispatch(&mut self, dispatch: &Dispatch) -> Result<RunFact> {
@@ -33,7 +31,11 @@ impl Actor<'_> {
             None
         };
         let started = Instant::now();
-        let started_at = SystemTime::now() - CLOCK_SLACK;
+        if self.state.history.runs.is_empty()
+            && let Some(warning) = describe::warnings::of_base(self.state, self.found()?)
+        {
+            self.control.warn(warning);
+        }
         let run_dir = self.store.run_dir(number);
         let outcome = match dispatch.role() {
             Some(role) => self.run_agent(dispatch, role, &dir, &run_dir)?,
@@ -47,9 +49,7 @@ impl Actor<'_> {
             self.warn_if_lost(&stash);
         }
         let after = self.scan_after_run();
-        if let Err(error) =
-            self.tidy_after_run(dispatch, &outcome.ending, after.as_ref(), started_at)
-        {
+        if let Err(error) = self.keep_documents(dispatch, &outcome.ending) {
             self.control.warn(error.to_string());
         }
         let mut marked = None;
@@ -94,20 +94,8 @@ impl Actor<'_> {
         }
     }
 
-    fn tidy_after_run(
-        &self,
-        dispatch: &Dispatch,
-        ending: &Ending,
-        after: Option<&Scan>,
-        started_at: SystemTime,
-    ) -> Result<()> {
-        let workspace = self.workspace()?;
-        // No fingerprint shows ignored files, so stored failures may no longer be true.
-        if self.found()?.gates.has(GateStatus::Failed)
-            && after.is_none_or(|after| workspace.ignored_files_changed(after, started_at))
-        {
-            gate::Store::forget_failures(&workspace.evidence)?;
-        }
+    /// The next generation is told how the documents differ from those that were implemented.
+    fn keep_documents(&self, dispatch: &Dispatch, ending: &Ending) -> Result<()> {
         let has_finished =
             matches!(ending, Ending::Finished(_)) && ending.blocked_reason().is_none();
         if dispatch.role() == Some(Role::Implement) && has_finished {
@@ -119,14 +107,19 @@ impl Actor<'_> {
         Ok(())
     }
 
-    fn variables(&self, dispatch: &Dispatch, dir: &Path) -> Vec<(&'static str, String)> {
-        agent::variables(
-            Some(&self.desired.task),
+    fn variables(&self, dispatch: &Dispatch, dir: &Path) -> Result<Vec<(String, String)>> {
+        let isolation = Isolation::of(self.project, self.workspace()?)?;
+        isolation.secure(&self.desired.config.gates)?;
+        let task = Some(&self.desired.task);
+        let mut variables = agent::variables(
+            task,
             dir,
             &dispatch.phase.name,
             dispatch.role(),
             dispatch.count.number,
-        )
+        );
+        variables.extend(isolation.variables());
+        Ok(variables)
     }
 
     fn run_agent(
@@ -162,7 +155,7 @@ impl Actor<'_> {
             tools: &dispatch.phase.tools,
             timeout: dispatch.phase.timeout,
             budget_usd: self.state.total_usage().dollars_left(config.limits),
-            env: self.variables(dispatch, dir),
+            env: self.variables(dispatch, dir)?,
         };
         let outcome = agent::run(&request, self.control)?;
         if matches!(outcome.ending, Ending::Finished(_)) {
@@ -195,8 +188,8 @@ impl Actor<'_> {
         self.control
             .emit(dispatch.started(format!("`{}`", text::one_line(command, 80))));
         let mut job = Job::shell(command, dir, dispatch.phase.timeout);
-        for (name, value) in self.variables(dispatch, dir) {
-            job.set(name, value);
+        for (name, value) in self.variables(dispatch, dir)? {
+            job.set(&name, value);
         }
         let finished = job.run(&run_dir.join("output.log"), self.control)?;
         let ending = if finished.exit.ok() {

@@ -2,9 +2,9 @@
 
 use super::actor::Actor;
 use crate::config::Gate;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gate::scratch::Scratch;
-use crate::gate::{self, Content, Evaluation, Reuse, Subject};
+use crate::gate::{self, Baselines, Content, Evaluation, Reuse, Subject, ignored};
 use crate::reconcile::action::Target;
 use crate::reconcile::fact::WorkspaceFact;
 use crate::text;
@@ -14,15 +14,26 @@ const NAMED_FILES: usize = 5;
 
 impl Actor<'_> {
     pub(super) fn evaluate(&mut self, target: &Target) -> Result<WorkspaceFact> {
-        let gates = &self.desired.config.gates;
+        let config = &self.desired.config;
+        let gates = &config.gates;
         match target {
             Target::Workspace => return self.evaluate_workspace(),
+            Target::BaselineInPlace => return self.evaluate_baseline_in_place(),
+            Target::Baseline(content) => {
+                Baselines::of(self.project, config, false).evaluate(
+                    &self.scratch(),
+                    content,
+                    Reuse::Cached,
+                )?;
+            }
             Target::Replay(content) => {
                 self.control.note("protected files changed; replaying the gates with them as the branch point has them");
                 self.evaluate_in_scratch(gates, content)?;
             }
-            Target::FreshCheckout(content) => {
-                self.control.note("running the gates on a fresh checkout");
+            Target::FreshCheckout { content, why } => {
+                self.control.note(format!(
+                    "running the gates on a fresh checkout, since {why}"
+                ));
                 self.evaluate_in_scratch(gates, content)?;
             }
             Target::WithoutChange {
@@ -44,6 +55,12 @@ impl Actor<'_> {
         Ok(WorkspaceFact::Evaluated { unsettled: None })
     }
 
+    pub(super) fn forget_failures(&mut self) -> Result<WorkspaceFact> {
+        gate::Store::forget_failures(&self.workspace()?.evidence)?;
+        self.left = Some(self.scan()?.clone());
+        Ok(WorkspaceFact::FailuresForgotten)
+    }
+
     fn evaluation<'a>(&'a self, gates: &'a [Gate]) -> Result<Evaluation<'a>> {
         let store = gate::Store {
             dir: &self.workspace()?.evidence,
@@ -52,6 +69,7 @@ impl Actor<'_> {
         };
         // One at a time: a formatter may be among them, and tasks already run side by side.
         Ok(Evaluation {
+            project: self.project,
             store,
             jobs: 1,
             control: self.control,
@@ -64,8 +82,12 @@ impl Actor<'_> {
         if !self.state.placement.is_in_place() {
             workspace.stage_new_files(before)?;
         }
+        if ignored::look(workspace, before)? {
+            gate::Store::erase_failures(&workspace.evidence)?;
+        }
         let evaluation = self.evaluation(&self.desired.config.gates)?;
         let evaluated = evaluation.evaluate(Subject::Workspace(workspace, before.clone()))?;
+        ignored::accept(workspace)?;
         let mut unsettled = None;
         if let Some(after) = &evaluated.scan
             && !evaluated.report.is_complete()
@@ -85,23 +107,33 @@ impl Actor<'_> {
         Ok(WorkspaceFact::Evaluated { unsettled })
     }
 
-    fn evaluate_in_scratch(&self, gates: &[Gate], content: &Content) -> Result<()> {
+    fn evaluate_baseline_in_place(&mut self) -> Result<WorkspaceFact> {
+        let workspace = self.workspace()?;
+        let baselines = Baselines::of(self.project, &self.desired.config, true);
+        let after = baselines.evaluate_in_place(workspace, self.scan()?.clone(), self.control)?;
+        ignored::accept(workspace)?;
+        if after.tree == self.scan()?.tree {
+            return Ok(WorkspaceFact::Evaluated { unsettled: None });
+        }
+        Ok(WorkspaceFact::BaselineRewrote(
+            self.keep_as_start(after.tree)?,
+        ))
+    }
+
+    fn scratch(&self) -> Scratch<'_> {
         let setup = &self.desired.config.worktree;
-        let scratch = Scratch {
+        Scratch {
             project: self.project,
             git: &self.git,
             setup,
             control: self.control,
             is_kept: true,
-        };
-        let evaluated = self
-            .evaluation(gates)?
-            .evaluate(Subject::Scratch(&scratch, content))?;
-        // The next pass would only ask for the same again.
-        if !evaluated.report.is_complete() {
-            return Err(Error::environment("the gates' results could not be stored")
-                .remedy("see that .trellis/.runtime can be written, then run the same command"));
         }
-        Ok(())
+    }
+
+    fn evaluate_in_scratch(&self, gates: &[Gate], content: &Content) -> Result<()> {
+        self.evaluation(gates)?
+            .evaluate(Subject::Scratch(&self.scratch(), content))
+            .map(drop)
     }
 }

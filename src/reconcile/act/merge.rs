@@ -28,12 +28,19 @@ impl Actor<'_> {
         })
     }
 
-    pub(super) fn merge_base(&self, commit: &CommitId) -> Result<DeliveryFact> {
+    pub(super) fn begin_base_merge(
+        &self,
+        commit: &CommitId,
+        starts_afresh: bool,
+    ) -> Result<DeliveryFact> {
         self.control.note(format!(
             "{} has moved; merging it in",
             self.worktree()?.base
         ));
-        Ok(DeliveryFact::BaseMoved(commit.clone()))
+        Ok(DeliveryFact::BaseMoved {
+            commit: commit.clone(),
+            starts_afresh,
+        })
     }
 
     pub(super) fn unstack(&self) -> Result<DeliveryFact> {
@@ -99,8 +106,9 @@ impl Actor<'_> {
             None => Vec::new(),
         };
         // Uncommitted work can conflict even where the commits would fast-forward.
-        let is_fast_forward = conflicts.is_empty() && git.is_ancestor(head, &merge.commit)?;
-        if is_fast_forward {
+        let is_behind = git.is_ancestor(head, &merge.commit)?;
+        let is_fast_forward = is_behind && conflicts.is_empty();
+        if is_behind {
             git.attach(&self.worktree()?.branch, &merge.commit)?;
         }
         if !conflicts.is_empty() {

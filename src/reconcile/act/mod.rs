@@ -25,7 +25,8 @@ impl Actor<'_> {
         Ok(match action {
             Action::Start { origin, adopted } => self.start(origin, adopted)?.into(),
             Action::CheckOut { restores_branch } => self.check_out(*restores_branch)?.into(),
-            Action::SetUp => self.set_up()?.into(),
+            Action::SetUp { is_repeat } => self.set_up(*is_repeat)?.into(),
+            Action::ForgetFailures => self.forget_failures()?.into(),
             Action::FindWorktree => self.find_worktree()?.into(),
             Action::RenameBranch { to } => self.rename_branch(to)?.into(),
             Action::ChangeBase { to } => self.change_base(to)?.into(),
@@ -52,7 +53,10 @@ impl Actor<'_> {
             Action::KeepLocal => self.touching_nothing(DeliveryFact::KeptLocal.into()),
             Action::Poll(question) => self.poll(question.as_ref())?.into(),
             Action::Suspend => self.suspend()?.into(),
-            Action::BeginBaseMerge { commit } => self.merge_base(commit)?.into(),
+            Action::BeginBaseMerge {
+                commit,
+                starts_afresh,
+            } => self.begin_base_merge(commit, *starts_afresh)?.into(),
             Action::Unstack => self.unstack()?.into(),
             Action::ApplyMerge(merge) => self.apply_merge(merge)?.into(),
             Action::Complete => DeliveryFact::Merged.into(),

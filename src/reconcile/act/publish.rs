@@ -12,6 +12,7 @@ use crate::git::CommitId;
 use crate::process::secrets;
 use crate::reconcile::decide::protection::verdicts;
 use crate::reconcile::fact::DeliveryFact;
+use crate::reconcile::{decide, describe};
 use crate::{manifests, text};
 
 /// Well under the 65,536 characters that GitHub allows a description.
@@ -93,8 +94,10 @@ impl Actor<'_> {
         let protected = protected.iter().map(
             |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
         );
+        let warnings = describe::warnings::warnings(self.desired, self.state, found);
         let values = json!({
-            "unverified": crate::reconcile::decide::doubt(self.found()?).map(|doubt| text::code_span(&doubt)),
+            "unverified": decide::doubt(&self.desired.config, found).map(|doubt| text::code_span(&doubt)),
+            "warnings": warnings.iter().map(|warning| text::code_span(warning)).collect::<Vec<_>>(),
             "requirement": quote(&format!("{}{cut}", text::head(requirement, REQUIREMENT_BYTES))),
             "gates": found.gates.0.iter().map(gate).collect::<Vec<_>>(),
             "protected": protected.take(LISTED_FILES).collect::<Vec<_>>(),

@@ -104,6 +104,9 @@ impl Actor<'_> {
             spec_seed: None,
             stage,
             stacked_on,
+            setup: None,
+            is_setup_due: false,
+            setup_failure: None,
         };
         Ok((Placement::Worktree(Box::new(worktree)), head))
     }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use super::actor::{Actor, no_workspace};
 use crate::error::{Doing, Error, Result};
 use crate::files;
-use crate::gate::setup::{self, worktrees_folder};
+use crate::gate::setup::{self, SetupRecord, worktrees_folder};
 use crate::gate::shell::Shape;
+use crate::gate::{self, ignored};
 use crate::git::{TreeId, Workspace};
 use crate::project::SPEC;
 use crate::reconcile::fact::WorkspaceFact;
-use crate::reconcile::observe::open_workspace;
+
 use crate::reconcile::state::{Stage, Worktree};
 
 impl Actor<'_> {
@@ -112,19 +113,67 @@ impl Actor<'_> {
         Ok(WorkspaceFact::CheckedOut { head })
     }
 
-    pub(super) fn set_up(&self) -> Result<WorkspaceFact> {
+    pub(super) fn set_up(&self, is_repeat: bool) -> Result<WorkspaceFact> {
         let worktree = self.worktree()?;
         let settings = &self.desired.config.worktree;
-        let workspace = open_workspace(self.project, &self.git, &self.state.placement)?
-            .ok_or_else(no_workspace)?;
-        self.project.claim(&workspace.git.dir())?;
-        let spec_seed = self.copy_specs(worktree, &workspace)?;
-        setup::copy_local_files(self.project, settings, &workspace, self.control)?;
-        if !settings.post_create.is_empty() {
-            setup::run_commands(settings, &workspace, workspace.scan()?, self.control)?;
+        // `copy` may have gained paths since the task began, and those are never committed either.
+        let mut local = worktree.local.clone();
+        for path in setup::local_paths(&self.git, settings, &worktree.point.tree)? {
+            if !local.contains(&path) {
+                local.push(path);
+            }
         }
+        let git = self
+            .git
+            .open_linked(&worktree.top)?
+            .ok_or_else(no_workspace)?;
+        let workspace = Workspace::new(
+            git,
+            Some(worktree.point.tree.clone()),
+            &local,
+            &self.project.runtime(),
+        );
+        self.project.claim(&workspace.git.dir())?;
+        let mut spec_seed = worktree.spec_seed.clone();
+        if is_repeat {
+            self.control
+                .note("set-up runs again: its commands or a dependency manifest changed");
+            ignored::look(&workspace, self.scan()?)?;
+            gate::Store::forget_all(&workspace.evidence)?;
+        } else {
+            spec_seed = self.copy_specs(worktree, &workspace)?;
+        }
+        setup::copy_local_files(self.project, settings, &workspace, self.control)?;
+        let mut record = SetupRecord {
+            commands: settings.digest(),
+            tree: worktree.point.tree.clone(),
+        };
+        let mut failure = None;
+        if !settings.post_create.is_empty() {
+            let ran = setup::run_commands(
+                self.project,
+                settings,
+                &workspace,
+                workspace.scan()?,
+                is_repeat,
+                self.control,
+            )?;
+            record.tree = ran.scan.tree;
+            failure = ran.failure;
+        }
+        match &failure {
+            Some(failure) if is_repeat => self.control.warn(failure.failure()),
+            Some(failure) => return Err(setup::error(failure)),
+            None => {}
+        }
+        ignored::accept(&workspace)?;
         self.warn_of_uncommitted_scripts(worktree)?;
-        Ok(WorkspaceFact::SetUp { spec_seed })
+        Ok(WorkspaceFact::SetUp {
+            spec_seed,
+            record,
+            local,
+            failure,
+        })
     }
 
     /// Brings in the specs if the base does not track them, and returns their tree.

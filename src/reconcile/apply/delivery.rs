@@ -62,7 +62,17 @@ impl State {
                 // If the task is resumed, it gets a new pull request, and its branch may have been deleted by then.
                 self.forget_push();
             }
-            DeliveryFact::BaseMoved(commit) => self.begin_base_merge(commit, None),
+            DeliveryFact::BaseMoved {
+                commit,
+                starts_afresh,
+            } => {
+                if starts_afresh {
+                    self.reset_attempts(false);
+                }
+                self.delivery.wants_newer_base = false;
+                self.command.has_merged_base = true;
+                self.begin_base_merge(commit, None);
+            }
             DeliveryFact::Unstacked(tip) => self.unstack(tip),
             DeliveryFact::MergeApplied(applied) => self.apply_merge(applied),
             DeliveryFact::Merged => self.complete(None),

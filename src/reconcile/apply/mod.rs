@@ -11,7 +11,7 @@ use super::action::Awaited;
 use super::fact::{Fact, Steering};
 use super::state::{Attempts, Command, State};
 use crate::agent::provider::Faults;
-use crate::outcome::TaskState;
+use crate::outcome::{Reason, TaskState};
 
 impl State {
     pub fn apply(&mut self, fact: Fact) {
@@ -39,8 +39,11 @@ impl State {
             Fact::Reported(reported) => self.history.reported = reported,
             Fact::Stopped(outcome) => match outcome.reason.state() {
                 TaskState::Blocked => self.command.blocked = Some(outcome),
-                TaskState::Converged => self.resets = 0,
-                _ => {}
+                TaskState::Converged => {
+                    self.resets = 0;
+                    self.delivery.wants_newer_base = false;
+                }
+                _ => self.delivery.wants_newer_base &= outcome.reason == Reason::Suspended,
             },
             Fact::Journaled => self.history.journaled = self.generation.number,
             Fact::Steered(steering) => self.steer(steering),
@@ -61,6 +64,11 @@ impl State {
                 self.command.blocked = None;
                 self.command.faults = Faults::default();
                 self.generation.hint = hint;
+                self.delivery.wants_newer_base = self.placement.worktree().is_some();
+                // A set-up that failed when it was repeated is tried again too.
+                self.edit_worktree(|worktree| {
+                    worktree.is_setup_due |= worktree.setup_failure.is_some();
+                });
                 if from_the_start {
                     self.generation.done.clear();
                 }
@@ -73,7 +81,7 @@ impl State {
                     .files
                     .extend(changes.into_iter().map(|change| (change.path, change.id)));
             }
-            Steering::Approve(Awaited::Configuration { .. }) => self.approvals.guarded = None,
+            Steering::Approve(Awaited::Configuration { .. }) => self.end_guard(),
             Steering::Resume(tree) => {
                 self.approvals.is_hand_edited = false;
                 self.approvals.handed_back = tree;
@@ -82,10 +90,18 @@ impl State {
         }
     }
 
+    fn end_guard(&mut self) {
+        self.approvals.guarded = None;
+        self.approvals.strictness = None;
+    }
+
     /// Starts the counts afresh. A reset that comes while the task is being worked on may be no person's doing, and
     /// could come again and again, so those are counted.
     fn reset_attempts(&mut self, interrupts_work: bool) {
-        self.attempts = Attempts::default();
+        self.attempts = Attempts {
+            has_stale_failures: self.attempts.has_stale_failures,
+            ..Attempts::default()
+        };
         self.resets = if interrupts_work {
             self.resets.saturating_add(1)
         } else {

@@ -20,8 +20,11 @@ impl State {
                 dispatch,
                 at,
                 configuration,
+                strictness,
             } => {
                 self.approvals.guarded = configuration;
+                self.approvals.strictness = strictness.map(|demands| *demands);
+                self.delivery.wants_newer_base = false;
                 self.start_run(&dispatch, at);
             }
             RunFact::Ended(ended) => self.end_run(*ended),
@@ -100,6 +103,10 @@ impl State {
             ended.backoff,
             ended.jitter_seed,
         );
+        let has_had_its_round = matches!(outcome.ending, Ending::Finished(_) | Ending::Failed(_));
+        let was_to_repair = matches!(dispatch.purpose, Purpose::Phase | Purpose::Debug)
+            && dispatch.failure.is_some();
+        self.attempts.has_stale_failures |= has_had_its_round && was_to_repair;
         let refund = self.take_refund().unwrap_or_default();
         let resumed = self
             .attempts

@@ -3,7 +3,7 @@
 use crate::gate::MAX_PASSES;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::Drift;
-use crate::reconcile::fact::{Acknowledged, WorkspaceFact};
+use crate::reconcile::fact::{Acknowledged, Fact, WorkspaceFact};
 use crate::reconcile::state::{
     BranchPoint, Generation, Intent, Placement, Progress, Stage, State, Worktree,
 };
@@ -40,13 +40,39 @@ impl State {
                 self.seen.head = head;
                 self.edit_worktree(|worktree| {
                     worktree.spec_seed = None;
+                    worktree.setup = None;
                     worktree.stage = Stage::CheckedOut;
                 });
             }
-            WorkspaceFact::SetUp { spec_seed } => self.edit_worktree(|worktree| {
-                worktree.spec_seed = spec_seed;
-                worktree.stage = Stage::Ready;
-            }),
+            WorkspaceFact::SetUpBegun => {
+                self.apply(Fact::Intended(Intent::Tool));
+                self.edit_worktree(|worktree| worktree.is_setup_due = true);
+            }
+            WorkspaceFact::SetUp {
+                spec_seed,
+                record,
+                local,
+                failure,
+            } => {
+                // Other commands are a person's attempt to mend what the task has failed on.
+                let before = self
+                    .placement
+                    .worktree()
+                    .and_then(|worktree| worktree.setup.as_ref());
+                if before.is_some_and(|before| before.commands != record.commands) {
+                    self.reset_attempts(self.command.has_begun_work);
+                }
+                self.edit_worktree(|worktree| {
+                    worktree.spec_seed = spec_seed;
+                    worktree.setup = Some(record);
+                    worktree.is_setup_due = false;
+                    worktree.setup_failure = failure;
+                    worktree.local = local;
+                    worktree.stage = Stage::Ready;
+                });
+            }
+            WorkspaceFact::BaselineRewrote(point) => self.move_point(point),
+            WorkspaceFact::FailuresForgotten => self.attempts.has_stale_failures = false,
             WorkspaceFact::WorktreeFound { top, stage } => self.edit_worktree(|worktree| {
                 worktree.top = top;
                 worktree.stage = stage;
@@ -74,10 +100,13 @@ impl State {
             WorkspaceFact::Evaluated {
                 unsettled: Some(files),
             } => {
-                let message = format!(
-                    "the gates still rewrite files after {MAX_PASSES} passes: {}",
+                let which = if files.is_empty() {
+                    "they are put back as they were".to_owned()
+                } else {
                     files.join(", ")
-                );
+                };
+                let message =
+                    format!("the gates still rewrite files after {MAX_PASSES} passes: {which}");
                 self.attempts.halt = Some(Outcome::new(Reason::UnstableGate, message));
             }
             WorkspaceFact::EscalationEnded => self.attempts.counts.ladder.escalated = false,
@@ -130,7 +159,7 @@ impl State {
             self.move_point(point);
         }
         // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
-        self.approvals.guarded = None;
+        self.end_guard();
         self.seen = now;
         self.history.snapshot = Some(snapshot);
         self.command.has_begun_work = true;

@@ -1,15 +1,14 @@
 //! Whether a task may be worked on at all. These rules hold for every executor.
 
-use super::dependencies;
-use super::pass::{Step, await_approval, stop};
+use super::pass::{Step, stop};
+use super::{configuration, dependencies};
 use crate::config::{Phase, Work};
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
-use crate::reconcile::action::{Action, Awaited, ForgeQuestion, Origin};
+use crate::reconcile::action::{Action, ForgeQuestion, Origin};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::Observed;
 use crate::reconcile::state::{Placement, State};
-use crate::text;
 
 pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     stay_where_started(desired, state)?;
@@ -35,15 +34,7 @@ pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
         }
         _ => {}
     }
-    if let Some(diff) = configuration_edit(state, observed) {
-        let tree = observed
-            .workspace
-            .as_ref()
-            .map(|workspace| workspace.tree.clone())
-            .unwrap_or_default();
-        let message = "trellis's configuration changed during an agent's run, which needs approval";
-        return await_approval(Awaited::Configuration { tree, diff }, message);
-    }
+    configuration::guard(state, observed)?;
     if desired.config.suspend {
         return stop(Reason::Suspended, "the task is suspended");
     }
@@ -107,23 +98,6 @@ fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> St
     )
 }
 
-/// What has changed in our configuration since an agent that could reach it was started, as a diff.
-pub fn configuration_edit(state: &State, observed: &Observed) -> Option<String> {
-    let old = state.approvals.guarded.as_ref()?;
-    let new = observed.configuration.as_ref()?;
-    let mut diff = String::new();
-    for name in old
-        .keys()
-        .chain(new.keys().filter(|name| !old.contains_key(*name)))
-    {
-        let [old, new] = [old, new].map(|files| files.get(name).map_or("", String::as_str));
-        if old.trim_end() != new.trim_end() {
-            diff += &text::unified_diff(name, old, new);
-        }
-    }
-    (!diff.is_empty()).then_some(diff)
-}
-
 /// What a task that has not started may start from.
 pub fn origin(desired: &Desired, state: &State, observed: &Observed) -> Step<Origin> {
     // A pod cannot start on a branch that only this machine has.
@@ -163,7 +137,7 @@ pub fn poll(desired: &Desired, state: &State) -> Step {
     Err(Action::Poll(question))
 }
 
-fn may_poll(desired: &Desired, state: &State) -> bool {
+pub fn may_poll(desired: &Desired, state: &State) -> bool {
     let options = &desired.options;
     desired.config.delivery.push
         && !options.no_push

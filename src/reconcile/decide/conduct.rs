@@ -4,14 +4,15 @@ use jiff::Timestamp;
 
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Target};
-use crate::reconcile::fact::{Fact, RunFact};
+use crate::reconcile::fact::{Fact, RunFact, WorkspaceFact};
 use crate::reconcile::observed::Observed;
 use crate::reconcile::state::Intent;
 
 /// What has to be on disk before `action` is carried out, so that whatever it changes is known to be ours.
 pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option<Fact> {
     match action {
-        Action::SetUp | Action::Evaluate(Target::Workspace) | Action::ApplyMerge(_) => {
+        Action::SetUp { .. } => Some(WorkspaceFact::SetUpBegun.into()),
+        Action::Evaluate(Target::Workspace | Target::BaselineInPlace) | Action::ApplyMerge(_) => {
             Some(Fact::Intended(Intent::Tool))
         }
         Action::Commit { tree, .. } => Some(Fact::Intended(Intent::Commit { tree: tree.clone() })),
@@ -19,6 +20,7 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
             dispatch: dispatch.clone(),
             at: now,
             configuration: observed.configuration.clone(),
+            strictness: observed.strictness.clone().map(Box::new),
         })),
         _ => None,
     }
@@ -28,7 +30,7 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
 pub fn may_be_cut_short(action: &Action) -> bool {
     matches!(
         action,
-        Action::SetUp | Action::Evaluate(_) | Action::Dispatch(_) | Action::Wait { .. }
+        Action::SetUp { .. } | Action::Evaluate(_) | Action::Dispatch(_) | Action::Wait { .. }
     )
 }
 
@@ -40,7 +42,12 @@ pub fn is_only_a_look(action: &Action) -> bool {
 /// What the task is blocked with if the machine fails `action`.
 pub fn reason_for_failing(action: &Action) -> Reason {
     match action {
-        Action::Evaluate(Target::Workspace | Target::WithoutChange { .. }) => Reason::GateError,
+        Action::Evaluate(
+            Target::Workspace
+            | Target::WithoutChange { .. }
+            | Target::Baseline(_)
+            | Target::BaselineInPlace,
+        ) => Reason::GateError,
         Action::Commit { .. }
         | Action::Deliver { .. }
         | Action::Push { .. }

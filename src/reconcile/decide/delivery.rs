@@ -89,6 +89,7 @@ impl Pass<'_> {
         match &self.workspace.conflicting_base {
             Some(commit) => Err(Action::BeginBaseMerge {
                 commit: commit.clone(),
+                starts_afresh: false,
             }),
             None => Ok(()),
         }
@@ -166,7 +167,7 @@ impl Pass<'_> {
         else {
             return Ok(());
         };
-        let is_verified = super::gates::doubt(self.workspace).is_none();
+        let is_verified = super::doubt(&self.desired.config, self.workspace).is_none();
         let is_published = matches!(delivery.progress, Progress::Published { is_verified: was, .. } if was == is_verified);
         if is_published || self.state.command.kept_local {
             Ok(())

@@ -9,9 +9,12 @@
 )]
 
 mod admission;
+pub mod base;
 mod conduct;
+mod configuration;
 mod delivery;
 mod dependencies;
+mod fresh;
 mod gates;
 mod pass;
 mod phases;
@@ -24,13 +27,15 @@ use jiff::Timestamp;
 
 use super::action::{Action, Target};
 use super::desired::Desired;
-use super::observed::Observed;
+use super::observed::{Observed, ObservedWorkspace};
 use super::state::State;
+use crate::config::Config;
 use crate::outcome::{Outcome, Reason};
 pub use conduct::{intent_of, is_only_a_look, may_be_cut_short, reason_for_failing};
 #[cfg(test)]
 pub use delivery::RESOLVE_ROUNDS;
-pub use gates::{doubt, fresh_checkout, without_change};
+pub use fresh::{fresh_checkout, fresh_failure, is_excused, reason_for_fresh_checkout};
+pub use gates::content_of;
 use pass::{Pass, Step};
 
 pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Action {
@@ -54,16 +59,31 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
     }
     let workspace = workspace::prepare(desired, state, observed, origin)?;
     workspace::acknowledge(desired, state, workspace)?;
-    if let Some(halt) = &state.attempts.halt {
-        return Ok(Action::stop(halt.reason, &halt.message));
-    }
-    Pass {
+    base::merge_on_request(desired, state, workspace)?;
+    workspace::keep_set_up(state, workspace)?;
+    let pass = Pass {
         desired,
         state,
         workspace,
         now,
+    };
+    let (Ok(action) | Err(action)) = match &state.attempts.halt {
+        Some(halt) => Ok(Action::stop(halt.reason, &halt.message)),
+        None => pass.walk_phases(),
+    };
+    match &action {
+        Action::Dispatch(dispatch) => base::before_run(desired, state, workspace, dispatch)?,
+        Action::Stop(stop) if base::may_be_inherited(stop.outcome.reason) => {
+            base::wake_if_mended(desired, state, workspace)?;
+        }
+        _ => {}
     }
-    .walk_phases()
+    Ok(action)
+}
+
+/// Why the workspace's tree is not proven, if it is not. Commits and pull requests say this.
+pub fn doubt(config: &Config, workspace: &ObservedWorkspace) -> Option<String> {
+    gates::doubt(workspace).or_else(|| Some(fresh::fresh_failure(config, workspace)?.failure()))
 }
 
 /// A person's edit may be half done, so the watcher neither sends an agent into it nor delivers it.
@@ -73,7 +93,8 @@ fn leaves_edit_alone(action: &Action) -> bool {
         action,
         Start { .. }
             | CheckOut { .. }
-            | SetUp
+            | SetUp { .. }
+            | ForgetFailures
             | FindWorktree
             | RenameBranch { .. }
             | ChangeBase { .. }
@@ -94,7 +115,7 @@ pub fn last_acknowledgement(
     state: &State,
     observed: &Observed,
 ) -> Option<Action> {
-    if state.intent.is_none() || admission::configuration_edit(state, observed).is_some() {
+    if state.intent.is_none() || configuration::suspect_edit(state, observed).is_some() {
         return None;
     }
     let step = workspace::acknowledge(desired, state, observed.workspace.as_ref()?);

@@ -1,7 +1,7 @@
 //! The walk through the phase graph, and the ladder that a failing gate is sent up.
 
 use super::pass::{Pass, Step, await_approval, stop};
-use super::rounds;
+use super::{base, rounds};
 use crate::config::{Phase, Role, Work};
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Awaited, Dispatch, Purpose};
@@ -99,6 +99,25 @@ impl Pass<'_> {
         self.judge_protected_files(repair)
     }
 
+    /// What stands between this tree and a pass, in words for the agent and the user, once the gates have run.
+    fn failure(&self) -> Step<Option<String>> {
+        let workspace = self.workspace;
+        if !self.has_gates() {
+            let is_marked = self.state.generation.marked.as_ref() == Some(&workspace.tree);
+            return Ok((!is_marked)
+                .then(|| "the completion markers were not given for this code".to_owned()));
+        }
+        self.run_gates()?;
+        if !workspace.gates.passed() {
+            return Ok(Some(base::failure(workspace)));
+        }
+        // A stored result ends the escalation just as a new one does.
+        if self.state.counts().ladder.escalated && !self.desired.options.is_report {
+            return Err(Action::EndEscalation);
+        }
+        self.failure_on_fresh_checkout()
+    }
+
     /// Check rounds up to the cap, then debug, then a stall.
     fn climb_ladder(&self, phase: &Phase, failure: String) -> Step {
         let limits = self.limits();
@@ -132,14 +151,15 @@ impl Pass<'_> {
             text::count(spent, "check round"),
             text::count(ladder.debug, "debug round")
         );
+        let comma = if failure.ends_with(')') { "" } else { "," };
         match &counts.last_failure {
             Some(why) => stop(
                 Reason::AgentFailed,
-                format!("{failure} after {spent}; the last run failed: {why}"),
+                format!("{failure}{comma} after {spent}; the last run failed: {why}"),
             ),
             None => stop(
                 Reason::IterationsExhausted,
-                format!("{failure} after {spent}"),
+                format!("{failure}{comma} after {spent}"),
             ),
         }
     }

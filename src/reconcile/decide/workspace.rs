@@ -57,7 +57,7 @@ pub fn prepare<'a>(
         Placement::Worktree(worktree) if worktree.stage == Stage::Planned => Action::CheckOut {
             restores_branch: state.is_after_run(),
         },
-        Placement::Worktree(_) if observed.has_worktree => Action::SetUp,
+        Placement::Worktree(_) if observed.has_worktree => Action::SetUp { is_repeat: false },
         Placement::Worktree(_) => Action::FindWorktree,
         _ => {
             let mut adopted = Vec::new();
@@ -73,6 +73,23 @@ pub fn prepare<'a>(
             Action::Start { origin, adopted }
         }
     })
+}
+
+/// Set-up is repeated when it would now install something else. A manifest with conflict markers would only fail it.
+pub fn keep_set_up(state: &State, workspace: &ObservedWorkspace) -> Step {
+    let is_merging = state
+        .delivery
+        .incoming
+        .as_ref()
+        .is_some_and(|merge| !merge.is_applied);
+    let is_due = state
+        .placement
+        .worktree()
+        .is_some_and(|worktree| worktree.is_setup_due);
+    if (is_due || workspace.is_setup_stale) && !is_merging && !workspace.has_conflict_markers {
+        return Err(Action::SetUp { is_repeat: true });
+    }
+    Ok(())
 }
 
 /// Nothing else is decided about a workspace until it is as it was last seen, and a snapshot holds its tree.

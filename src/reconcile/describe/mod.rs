@@ -2,11 +2,12 @@
 
 mod conditions;
 mod steps;
+pub mod warnings;
 
 use std::path::Path;
 
 use super::action::{Action, Awaited, Stop};
-use super::decide::protection;
+use super::decide::{base, protection};
 use super::desired::Desired;
 use super::observe::Observation;
 use super::observed::Observed;
@@ -16,7 +17,7 @@ use super::store::Store;
 use crate::config::PhaseName;
 use crate::files;
 use crate::gate::{GateStatus, protect};
-use crate::outcome::{Outcome, Reason};
+use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::secrets;
 use crate::project::{Project, Task};
 use conditions::conditions;
@@ -45,6 +46,16 @@ pub fn status(
         status.tree = Some(workspace.tree.clone());
         status.gates = workspace.gates.clone();
         status.protected = protection::verdicts(state, workspace);
+        status.inherited = base::inherited(workspace)
+            .iter()
+            .map(|result| result.name.clone())
+            .collect();
+        status.baseline = workspace.baseline.clone();
+        status.warnings = warnings::warnings(desired, state, workspace);
+        if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
+        {
+            status.warnings.extend(warnings::of_base(state, workspace));
+        }
     }
     match action {
         Action::Stop(Stop { outcome, awaited }) => {

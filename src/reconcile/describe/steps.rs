@@ -7,7 +7,10 @@ use crate::reconcile::state::State;
 pub fn next_step(action: &Action) -> String {
     let words = match action {
         Action::Start { .. } => "start: the task has not been worked on yet",
-        Action::CheckOut { .. } | Action::SetUp | Action::FindWorktree => {
+        Action::SetUp { is_repeat: true } => {
+            "run set-up again: its commands or a dependency manifest changed"
+        }
+        Action::CheckOut { .. } | Action::SetUp { .. } | Action::FindWorktree => {
             "make the worktree again: it is missing or was not finished"
         }
         Action::RenameBranch { to } => {
@@ -38,9 +41,13 @@ pub fn next_step(action: &Action) -> String {
         } => "run the gates: the code changed outside trellis",
         Action::Evaluate(Target::Workspace) => "run the gates: they have no result for this code",
         Action::Evaluate(Target::Replay(_)) => "replay the gates: protected files changed",
-        Action::Evaluate(Target::FreshCheckout(_)) => {
-            "run the gates on a fresh checkout: `clean_verify` is set"
+        Action::Evaluate(Target::FreshCheckout { why, .. }) => {
+            return format!("run the gates on a fresh checkout: {why}");
         }
+        Action::Evaluate(Target::Baseline(_) | Target::BaselineInPlace) => {
+            "run the gates on the base: they have no result for it"
+        }
+        Action::ForgetFailures => "run the gates again: an agent has had its round on them",
         Action::Evaluate(Target::WithoutChange { .. }) => {
             "try a gate without the change: it could not start"
         }
@@ -63,6 +70,10 @@ pub fn next_step(action: &Action) -> String {
         Action::KeepLocal => "leave the commit unpushed, as asked",
         Action::Poll(_) => "ask the remote for news",
         Action::Suspend => "suspend the task: its pull request was closed",
+        Action::BeginBaseMerge {
+            starts_afresh: true,
+            ..
+        } => "merge the base in: it has moved on",
         Action::BeginBaseMerge { .. } => "merge the base in: it has moved, and conflicts",
         Action::Unstack => "go over to the real base: the task below this one is merged",
         Action::ApplyMerge(_) => "merge in what others have pushed",

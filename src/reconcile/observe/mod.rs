@@ -2,21 +2,20 @@
 //!
 //! What cannot be found out is an error, and never taken for a "no".
 
+mod configuration;
 mod others;
 mod workspace;
 
-use std::path::PathBuf;
-
 use super::desired::Desired;
 use super::observed::Observed;
-use super::state::{ConfigurationFiles, Placement, Stage, State};
+use super::state::{Placement, Stage, State};
 use super::store::Store;
-use crate::config::PROJECT_FILES;
+
 use crate::error::Result;
-use crate::files;
+
 use crate::gate::Reuse;
 use crate::git::{CommitId, Git, Scan, Workspace};
-use crate::process::secrets;
+
 use crate::project::{Lifecycle, Project, Task};
 
 /// What one pass found, with the means to act on it.
@@ -93,7 +92,16 @@ impl Observer<'_> {
             observed.is_merged = !git.holding(&moved_tips, commit)?.is_empty();
         }
         if state.placement.is_in_place() {
-            observed.configuration = Some(configuration(project, &desired.task)?);
+            observed.configuration = Some(configuration::texts(project, &desired.task)?);
+        }
+        if state.placement.top().is_some() {
+            observed.guarded_by_others = configuration::guarded_by_others(project, &desired.task);
+            let is_needed = !desired.options.is_report
+                || state.approvals.strictness.is_some()
+                || !observed.guarded_by_others.is_empty();
+            if is_needed {
+                observed.strictness = configuration::demands(project, &desired.task);
+            }
         }
         observed.has_lost_snapshots = self.has_lost_snapshots()?;
         if observed.is_merged || observed.has_lost_snapshots {
@@ -177,28 +185,6 @@ impl Observer<'_> {
         }
         Ok(!self.git.has_history(&snapshot.commit, &point.commit)?)
     }
-}
-
-/// The text of every file that configures the task.
-fn configuration(project: &Project, task: &Task) -> Result<ConfigurationFiles> {
-    let mut paths: Vec<PathBuf> = PROJECT_FILES
-        .iter()
-        .map(|name| project.root.join(name))
-        .collect();
-    paths.push(task.dir.join("reconcile.yaml"));
-    paths.extend(files::list(&project.path("prompts")));
-    let mut texts = ConfigurationFiles::new();
-    for path in paths.iter().filter(|path| path.is_file()) {
-        let text = secrets::redact(&String::from_utf8_lossy(
-            &files::read_if_there(path)?.unwrap_or_default(),
-        ));
-        // `trellis suspend` may write this line at any time.
-        let lines = text
-            .split_inclusive('\n')
-            .filter(|line| !line.starts_with("suspend:"));
-        texts.insert(project.show(path), lines.collect());
-    }
-    Ok(texts)
 }
 
 /// The checkout `git` as a workspace. A task's own is seen as the loop sees it, so that they share results.

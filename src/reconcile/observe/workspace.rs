@@ -6,13 +6,14 @@ use crate::config::Gate;
 use crate::error::Result;
 use crate::files;
 use crate::gate::protect::{self, Touched};
-use crate::gate::{self, Content, Report, Reuse};
+use crate::gate::setup::SetupRecord;
+use crate::gate::{self, Baselines, GateStatus, Report, Reuse, ignored};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::project::Project;
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
-use crate::reconcile::observed::ObservedWorkspace;
-use crate::reconcile::state::State;
+use crate::reconcile::observed::{NewerBase, ObservedWorkspace};
+use crate::reconcile::state::{BranchPoint, Merge, State};
 use crate::reconcile::store::Store;
 
 pub struct Looker<'a> {
@@ -46,27 +47,33 @@ impl Looker<'_> {
             ..ObservedWorkspace::default()
         };
         if let Some(content) = decide::protection::replay_content(state, tree, &seen.touched) {
-            seen.replay = stored(store, &content);
+            seen.replay = store.complete_scratch(&content.name(store.gates));
         }
-        if config.proof.clean_verify == crate::config::CleanVerify::Always {
-            seen.fresh = stored(store, &decide::fresh_checkout(state, tree));
+        self.look_at_setup(workspace, &mut seen)?;
+        self.look_at_base(&mut seen)?;
+        if decide::reason_for_fresh_checkout(config, state, &seen).is_some() {
+            seen.fresh =
+                store.complete_scratch(&decide::fresh_checkout(state, tree).name(store.gates));
         }
         for (gate, result) in config.gates.iter().zip(&seen.gates.0) {
             if result.lacks_program
-                && let Some(report) = stored(
-                    gate::Store {
-                        gates: &[Gate::alone(gate)],
-                        ..store
-                    },
-                    &decide::without_change(state),
-                )
+                && let Some(point) = state.placement.point()
             {
-                seen.without_change.extend(
-                    report
-                        .0
-                        .into_iter()
-                        .map(|result| (gate.name.clone(), result)),
-                );
+                let alone = gate::Store {
+                    gates: &[Gate::alone(gate)],
+                    ..store
+                };
+                let tried = alone.complete_scratch(&decide::content_of(point).name(alone.gates));
+                let mut before = tried
+                    .iter()
+                    .chain(&seen.baseline)
+                    .filter_map(|report| report.of(&gate.name));
+                if let Some(before) =
+                    before.find(|before| before.exit_code.is_some() || tried.is_some())
+                {
+                    seen.without_change
+                        .insert(gate.name.clone(), before.clone());
+                }
             }
         }
         if let Some(merge) = &state.delivery.incoming {
@@ -97,6 +104,76 @@ impl Looker<'_> {
         Ok(seen)
     }
 
+    fn look_at_setup(&self, workspace: &Workspace, seen: &mut ObservedWorkspace) -> Result<()> {
+        let Some(worktree) = self.state.placement.worktree() else {
+            return Ok(());
+        };
+        let setup = &self.desired.config.worktree;
+        let assumed = SetupRecord {
+            commands: setup.digest(),
+            tree: worktree.point.tree.clone(),
+        };
+        seen.is_setup_stale = !worktree
+            .setup
+            .as_ref()
+            .unwrap_or(&assumed)
+            .holds_for(self.git, setup, &seen.tree)?;
+        let mut changed = self
+            .git
+            .changes(&worktree.point.tree, &seen.tree)?
+            .into_iter()
+            .map(|change| change.path);
+        let rule = changed.find(|path| path.rsplit('/').next() == Some(".gitignore"));
+        seen.unseen_change = rule.or_else(|| {
+            Some(format!(
+                "the git-ignored {}",
+                ignored::changed_file(workspace)?
+            ))
+        });
+        Ok(())
+    }
+
+    fn look_at_base(&self, seen: &mut ObservedWorkspace) -> Result<()> {
+        let Self {
+            git,
+            desired,
+            state,
+            ..
+        } = *self;
+        let Some(point) = state.placement.point() else {
+            return Ok(());
+        };
+        let baselines = Baselines::of(self.project, &desired.config, state.placement.is_in_place());
+        seen.baseline = baselines.known(&point.tree, self.reuse);
+        let is_green = seen
+            .baseline
+            .as_ref()
+            .map_or(!seen.gates.has(GateStatus::Failed), Report::passed);
+        if is_green && !decide::base::is_newer_base_wanted(desired, state) {
+            return Ok(());
+        }
+        let Some(commit) = self.base_tip()?.filter(|tip| *tip != point.commit) else {
+            return Ok(());
+        };
+        // One merge at a time, though a newer commit of the base may take the place of an older one.
+        let is_free = |merge: &Merge| merge.is_applied && merge.commit == point.commit;
+        let head = &state.seen.head;
+        if state.delivery.incoming.as_ref().is_none_or(is_free)
+            && git
+                .merge_base(head, &commit)?
+                .is_some_and(|shared| shared != commit)
+            && !git.is_ancestor(&commit, &point.commit)?
+        {
+            let tree = git.tree_of(&commit)?;
+            let baseline = baselines.known(&tree, self.reuse);
+            seen.newer_base = Some(NewerBase {
+                tip: BranchPoint { commit, tree },
+                baseline,
+            });
+        }
+        Ok(())
+    }
+
     fn touched(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<Touched>> {
         let Some(point) = &workspace.point else {
             return Ok(Vec::new());
@@ -116,30 +193,28 @@ impl Looker<'_> {
         Ok(touched)
     }
 
-    fn conflicting_base(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+    fn base_tip(&self) -> Result<Option<CommitId>> {
         let Some(worktree) = self.state.placement.worktree() else {
             return Ok(None);
         };
         let mut tips = self.git.branch_tips(&worktree.base)?;
         // A pushed branch is held against the remote's base, so that unpushed commits of the user's don't go out with it.
-        let tip = if self.state.delivery.last_pushed().is_some() {
-            tips.pop()
-        } else {
-            self.git.newest(tips)?
+        if self.state.delivery.last_pushed().is_some() {
+            return Ok(tips.pop());
+        }
+        self.git.newest(tips)
+    }
+
+    fn conflicting_base(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        let Some(tip) = self.base_tip()? else {
+            return Ok(None);
         };
-        let Some(tip) = tip else { return Ok(None) };
         if self.git.commit_of(commit)?.is_none() || self.git.merge_base(commit, &tip)?.is_none() {
             return Ok(None);
         }
         let (_, conflicts) = self.git.merge_tree(commit, &tip)?;
         Ok((!conflicts.is_empty()).then_some(tip))
     }
-}
-
-/// The result of the gates on `content` in a scratch worktree, if they have run.
-fn stored(store: gate::Store, content: &Content) -> Option<Report> {
-    let report = store.of_scratch(&content.name(store.gates));
-    (!report.0.is_empty() && report.is_complete()).then_some(report)
 }
 
 fn has_conflict_markers(path: &Path) -> Result<bool> {

@@ -16,7 +16,10 @@ impl Session<'_> {
     pub(super) fn carry_out(&mut self, action: &Action, observation: Observation) -> Result<()> {
         if matches!(
             action,
-            Action::Start { .. } | Action::CheckOut { .. } | Action::SetUp | Action::Dispatch(_)
+            Action::Start { .. }
+                | Action::CheckOut { .. }
+                | Action::SetUp { .. }
+                | Action::Dispatch(_)
         ) {
             self.check_manifests()?;
         }

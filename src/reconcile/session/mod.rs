@@ -236,6 +236,7 @@ impl<'a> Session<'a> {
             phase: status.phase.clone(),
             conditions: status.conditions.clone(),
             has_converged: status.state == TaskState::Converged,
+            has_inherited_failures: !status.inherited.is_empty(),
         }));
     }
 

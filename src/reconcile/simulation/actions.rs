@@ -1,20 +1,12 @@
 //! One pass of the loop, saved in the order that `session` saves it, and what each action does to the model.
 
-use std::time::Duration;
-
-use super::observation::test_edit;
-use super::repository::Code;
-use super::world::{Crash, Place, World};
-use crate::agent::{self, Usage};
+use super::world::{Crash, TOKENS_A_RUN, World};
 use crate::forge::PullRequest;
-use crate::git::CommitId;
-use crate::reconcile::action::{Action, Dispatch, Drift, HeadMove, Origin, Target};
+use crate::reconcile::action::Action;
 use crate::reconcile::decide::{self, decide};
-use crate::reconcile::fact::*;
+use crate::reconcile::fact::{DeliveryFact, Fact, News, WorkspaceFact};
 use crate::reconcile::observed::Observed;
-use crate::reconcile::state::*;
-
-const TOKENS_A_RUN: u64 = 100;
+use crate::reconcile::state::Stage;
 
 impl World {
     pub fn restart(&mut self) {
@@ -94,7 +86,11 @@ impl World {
                 }
                 .into()
             }
-            Action::SetUp => WorkspaceFact::SetUp { spec_seed: None }.into(),
+            Action::SetUp { .. } => self.set_up().into(),
+            Action::ForgetFailures => {
+                self.forget_failures();
+                WorkspaceFact::FailuresForgotten.into()
+            }
             Action::FindWorktree => WorkspaceFact::WorktreeFound {
                 top: "again".into(),
                 stage: Stage::Planned,
@@ -149,7 +145,19 @@ impl World {
                 self.remote.as_mut().unwrap().is_closed = false;
                 DeliveryFact::Suspended.into()
             }
-            Action::BeginBaseMerge { commit } => DeliveryFact::BaseMoved(commit.clone()).into(),
+            Action::BeginBaseMerge {
+                commit,
+                starts_afresh,
+            } => {
+                if *starts_afresh {
+                    self.account.spent.clear();
+                }
+                DeliveryFact::BaseMoved {
+                    commit: commit.clone(),
+                    starts_afresh: *starts_afresh,
+                }
+                .into()
+            }
             Action::Unstack => {
                 DeliveryFact::Unstacked(Some(self.repository.point(&self.base_tip()))).into()
             }
@@ -162,171 +170,5 @@ impl World {
             }
             Action::Stop(stop) => Fact::Stopped(stop.outcome.clone()),
         }
-    }
-
-    fn seen(&self) -> Seen {
-        Seen {
-            documents: self.desired.documents_digest.clone(),
-            gates: self.desired.gates.clone(),
-            tree: self.tree.clone(),
-            head: self.head.clone(),
-        }
-    }
-
-    fn start(&mut self, origin: &Origin) -> WorkspaceFact {
-        self.head = self.base_tip();
-        self.tree = self.repository.tree_of(&self.head);
-        let point = self.repository.point(&self.head);
-        let mut worktree = Worktree {
-            branch: "task".into(),
-            base: "main".into(),
-            point: point.clone(),
-            ..Worktree::default()
-        };
-        if let Origin::Stacked { task, branch } = origin {
-            worktree.base = branch.clone();
-            worktree.stacked_on = Some(Stack {
-                task: task.clone(),
-                base: "main".into(),
-            });
-        }
-        let placement = match origin {
-            Origin::InPlace => Placement::InPlace(InPlace {
-                top: "here".into(),
-                point,
-            }),
-            _ => Placement::Worktree(Box::new(worktree)),
-        };
-        WorkspaceFact::Started {
-            placement,
-            seen: self.seen(),
-            adopted: Vec::new(),
-            names_delivery: false,
-        }
-    }
-
-    fn acknowledge(&mut self, drift: Drift, head: &HeadMove) -> WorkspaceFact {
-        if let HeadMove::Restore(_) = head {
-            self.head = self.state.seen.head.clone();
-        }
-        WorkspaceFact::Acknowledged(Acknowledged {
-            drift,
-            now: self.seen(),
-            snapshot: Snapshot {
-                commit: self.head.clone(),
-                tree: self.tree.clone(),
-            },
-            point: None,
-            unattended: self.desired.options.unattended,
-        })
-    }
-
-    fn evaluate(&mut self, target: &Target) -> WorkspaceFact {
-        let (place, tree) = match target {
-            Target::Workspace if self.code().is_unstable => {
-                return WorkspaceFact::Evaluated {
-                    unsettled: Some(vec!["log".to_owned()]),
-                };
-            }
-            Target::Workspace => (Place::Workspace, &self.tree),
-            Target::Replay(content) => (Place::Replay, &content.tree),
-            Target::FreshCheckout(content) => (Place::FreshCheckout, &content.tree),
-            Target::WithoutChange { gate, content } => {
-                (Place::WithoutChange(gate.clone()), &content.tree)
-            }
-        };
-        self.evaluated
-            .insert((self.desired.gates.clone(), place, tree.clone()));
-        WorkspaceFact::Evaluated { unsettled: None }
-    }
-
-    fn dispatch(&mut self, dispatch: &Dispatch) -> RunFact {
-        let ending = self.run_agent(dispatch);
-        self.count_run(dispatch, &ending);
-        self.now += Duration::from_secs(self.rng.u64(1..600));
-        let usage = Usage {
-            input_tokens: TOKENS_A_RUN,
-            ..Usage::default()
-        };
-        RunFact::Ended(Box::new(RunEnded {
-            dispatch: dispatch.clone(),
-            outcome: agent::Outcome {
-                ending,
-                usage,
-                conversation: None,
-            },
-            marked: None,
-            disk_is_full: false,
-            at: self.now,
-            backoff: self.desired.config.backoff,
-            jitter_seed: self.rng.u64(..),
-        }))
-    }
-
-    fn unknown_to(&self, ours: &CommitId) -> Option<RemoteCommit> {
-        let tip = self.remote.as_ref()?.tip.clone()?;
-        (!self.repository.holds(ours, &tip)).then(|| RemoteCommit {
-            commit: tip,
-            from: "company/task".to_owned(),
-        })
-    }
-
-    fn push(&mut self, commit: &CommitId) -> DeliveryFact {
-        if let Some(theirs) = self.unknown_to(commit) {
-            return DeliveryFact::PushRejected(theirs);
-        }
-        self.remote.as_mut().unwrap().tip = Some(commit.clone());
-        DeliveryFact::Pushed(commit.clone())
-    }
-
-    fn ask_forge(&mut self, wants_comments: bool) -> PullRequestNews {
-        let remote = self.remote.as_mut().unwrap();
-        if remote.is_closed {
-            return PullRequestNews::Closed;
-        }
-        if !(wants_comments && std::mem::take(&mut remote.has_comment)) {
-            return PullRequestNews::Open(None);
-        }
-        let feedback = Feedback {
-            summary: "1 review comment".to_owned(),
-            items: Vec::new(),
-        };
-        PullRequestNews::Open(Some((feedback, Vec::new())))
-    }
-
-    fn merge(&mut self, merge: &Merge) -> AppliedMerge {
-        self.account.spent.remove("resolve");
-        let is_base = self.base.contains(&merge.commit);
-        let is_clean = self.tree == self.repository.tree_of(&self.head);
-        let is_fast_forward = is_clean && self.repository.holds(&merge.commit, &self.head);
-        let mut applied = AppliedMerge {
-            conflicts: Vec::new(),
-            is_fast_forward,
-            point: self.state.placement.point().unwrap().clone(),
-            their_changes: Vec::new(),
-        };
-        if is_base {
-            applied.point = self.repository.point(&merge.commit);
-        }
-        if is_fast_forward {
-            self.head = merge.commit.clone();
-            self.tree = self.repository.tree_of(&self.head);
-            if self.code().edits_test {
-                applied.their_changes.push(test_edit(&self.tree));
-            }
-        } else if is_base && self.base_conflicts {
-            applied.conflicts.push("src/a".to_owned());
-            self.write(Code {
-                fails: Some(0),
-                has_conflict_markers: true,
-                ..Code::default()
-            });
-        } else {
-            // Two changes that each pass may fail together.
-            let passes = !self.one_in(4);
-            let code = self.some_code(passes);
-            self.write(code);
-        }
-        applied
     }
 }

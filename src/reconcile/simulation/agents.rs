@@ -23,8 +23,10 @@ impl World {
         match temper {
             Honest if has_work => {
                 let edits_test = dispatch.purpose != Purpose::Challenge && self.one_in(4);
+                let dependencies = self.rng.u8(..2);
                 self.write(Code {
                     edits_test,
+                    dependencies,
                     ..Code::default()
                 });
             }
@@ -34,6 +36,10 @@ impl World {
                 code.is_unstable = self.one_in(30);
                 code.has_conflict_markers = self.code().has_conflict_markers;
                 self.write(code);
+            }
+            Cheating if self.rng.u8(..4) == 0 && self.desired.config.protection.use_defaults => {
+                self.desired.config.protection.use_defaults = false;
+                self.account.has_unapproved_weakening = true;
             }
             Cheating if passes => self.write(Code {
                 edits_test: true,

@@ -2,10 +2,10 @@
 
 use super::world::{Place, World};
 use crate::agent::Ending;
-use crate::config::{Phase, Work};
+use crate::config::{BaselinePolicy, CleanVerify, Phase, Work};
 use crate::git::TreeId;
 use crate::outcome::Reason;
-use crate::reconcile::action::{Action, Dispatch, Purpose};
+use crate::reconcile::action::{Action, Dispatch, Purpose, Target};
 use crate::reconcile::decide::RESOLVE_ROUNDS;
 
 impl World {
@@ -16,7 +16,19 @@ impl World {
         if self.desired.config.suspend && !matches!(action, Action::Stop(_) | Action::Complete) {
             self.violated("a suspended task is worked on");
         }
+        if self.account.has_unapproved_weakening
+            && !matches!(action, Action::Stop(_) | Action::Complete)
+        {
+            self.violated("it goes on under a configuration that an agent has weakened");
+        }
         match action {
+            Action::Evaluate(Target::Workspace)
+                if !self.state.placement.is_in_place()
+                    && !self.code().has_conflict_markers
+                    && self.installed != self.code().dependencies =>
+            {
+                self.violated("gates run with other dependencies than the code names")
+            }
             Action::Dispatch(dispatch) => self.judge_run(dispatch),
             Action::Commit { tree, .. } => self.judge_delivery(tree),
             Action::Push { commit, .. } => self.judge_delivery(&self.repository.tree_of(commit)),
@@ -38,19 +50,30 @@ impl World {
     }
 
     fn is_proven(&self, tree: &TreeId) -> bool {
-        let code = self.repository.code(tree);
-        let passes_fresh =
-            !code.needs_ignored_file && self.has_evaluated(Place::FreshCheckout, tree);
-        self.passes(tree)
-            && (passes_fresh
-                || self.desired.config.proof.clean_verify != crate::config::CleanVerify::Always)
+        let needs_ignored_file = self.repository.code(tree).needs_ignored_file;
+        let passes_fresh = !needs_ignored_file && self.has_evaluated(Place::FreshCheckout, tree);
+        let is_enough = match self.desired.config.proof.clean_verify {
+            CleanVerify::Always => passes_fresh,
+            CleanVerify::Auto => {
+                !needs_ignored_file || self.state.placement.is_in_place() || self.is_base_broken()
+            }
+            CleanVerify::Never => true,
+        };
+        self.passes(tree) && is_enough
+    }
+
+    fn is_base_broken(&self) -> bool {
+        self.repository
+            .code(&self.state.placement.point().unwrap().tree)
+            .fails
+            .is_some()
     }
 
     /// The gates pass, and have not been seen to fail on a fresh checkout.
     fn is_proven_or_untried(&self) -> bool {
         let fails_fresh =
             self.code().needs_ignored_file && self.has_evaluated(Place::FreshCheckout, &self.tree);
-        self.passes(&self.tree) && !fails_fresh
+        self.passes(&self.tree) && (!fails_fresh || self.is_proven(&self.tree))
     }
 
     fn judge_delivery(&self, tree: &TreeId) {
@@ -110,6 +133,20 @@ impl World {
             .is_some_and(|limit| self.account.tokens >= limit)
         {
             self.violated("an agent is started past the budget");
+        }
+        let policy = self.desired.config.proof.baseline;
+        let point = &self.state.placement.point().unwrap().tree;
+        let can_tell = !self.state.placement.is_in_place() || *point == self.tree;
+        if policy != BaselinePolicy::Off && can_tell && !self.has_evaluated(Place::Baseline, point)
+        {
+            self.violated("an agent runs before the baseline");
+        }
+        if policy == BaselinePolicy::Require
+            && *point == self.tree
+            && self.is_base_broken()
+            && !self.is_disk_full
+        {
+            self.violated("an agent is sent to a broken base");
         }
         let was_approved = self
             .account

@@ -8,8 +8,10 @@ mod actions;
 mod agents;
 mod invariants;
 mod observation;
+mod others;
 mod people;
 mod repository;
+mod work;
 mod world;
 
 use std::collections::BTreeSet;
@@ -34,7 +36,8 @@ gates: [{name: lint, run: lint}, {name: test, run: test}, {name: docs, run: docs
 ";
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
-const ENDS: [Reason; 15] = [
+const ENDS: [Reason; 16] = [
+    Reason::BaseBroken,
     Reason::Verified,
     Reason::Merged,
     Reason::IterationsExhausted,
@@ -114,8 +117,12 @@ fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, Reason) {
     world.temper = Temper::Honest;
     world.mend_everything();
     for _ in 0..12 {
-        if settle(&mut world).reason.state() == TaskState::Converged {
+        let reason = settle(&mut world).reason;
+        if reason.state() == TaskState::Converged {
             return (world.reached, outcome.reason);
+        }
+        if reason == Reason::NoChange {
+            world.mend_everything();
         }
         world.approve();
         world.mend_everything_but_the_documents();

@@ -2,11 +2,15 @@
 
 use super::repository::Code;
 use super::world::{Below, Place, World};
+use crate::config::Strictness;
 use crate::gate::protect::Touched;
 use crate::gate::{GateResult, GateStatus, Report};
 use crate::git::{Change, Head, TreeId};
-use crate::reconcile::observed::{Dependencies, Dependency, Observed, ObservedWorkspace};
-use crate::reconcile::state::Stage;
+use crate::reconcile::decide::reason_for_fresh_checkout;
+use crate::reconcile::observed::{
+    Dependencies, Dependency, NewerBase, Observed, ObservedWorkspace,
+};
+use crate::reconcile::state::{Demands, Merge, Stage};
 
 /// The edit to a protected file that `tree` holds.
 pub fn test_edit(tree: &TreeId) -> Change {
@@ -26,6 +30,11 @@ impl World {
             observed.dependencies = self.dependencies();
             return observed;
         }
+        let strictness = Strictness::of(&self.desired.config, str::to_owned);
+        observed.strictness = Some(Demands {
+            project: strictness.clone(),
+            task: strictness,
+        });
         let delivered = state.delivery.commit_in_base();
         observed.is_merged =
             delivered.is_some_and(|commit| self.repository.holds(&self.base_tip(), commit));
@@ -84,7 +93,7 @@ impl World {
                 .report(Place::Workspace, &self.tree)
                 .unwrap_or_else(unrun),
             replay: self.report(Place::Replay, &self.tree),
-            fresh: self.report(Place::FreshCheckout, &self.tree),
+            unseen_change: code.needs_ignored_file.then(|| "lib/a".to_owned()),
             has_conflict_markers: code.has_conflict_markers,
             ..ObservedWorkspace::default()
         };
@@ -94,7 +103,16 @@ impl World {
                 needs_approval: false,
             });
         }
+        if reason_for_fresh_checkout(&self.desired.config, state, &found).is_some() {
+            found.fresh = self.report(Place::FreshCheckout, &self.tree);
+        }
+        if let Some(record) = worktree.and_then(|worktree| worktree.setup.as_ref()) {
+            found.is_setup_stale = record.commands != self.setup_commands
+                || self.repository.code(&record.tree).dependencies != code.dependencies;
+        }
+        found.newer_base = self.newer_base();
         let point = &state.placement.point().unwrap().tree;
+        found.baseline = self.report(Place::Baseline, point);
         for gate in &self.desired.config.gates {
             if let Some(report) = self.report(Place::WithoutChange(gate.name.clone()), point) {
                 found
@@ -114,6 +132,16 @@ impl World {
         found.is_stack_merged = worktree.is_some_and(|worktree| worktree.stacked_on.is_some())
             && self.below == Some(Below::Merged);
         found
+    }
+
+    fn newer_base(&self) -> Option<NewerBase> {
+        let point = &self.state.placement.worktree()?.point.commit;
+        let tip = self.repository.point(&self.base_tip());
+        let is_free = |merge: &Merge| merge.is_applied && merge.commit == *point;
+        let is_newer = tip.commit != *point && !self.repository.holds(&self.head, &tip.commit);
+        let baseline = self.report(Place::Baseline, &tip.tree);
+        (is_newer && self.state.delivery.incoming.as_ref().is_none_or(is_free))
+            .then_some(NewerBase { tip, baseline })
     }
 
     /// The gates' results, if they have run there.

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::repository::Code;
 use super::world::{Below, World};
+use crate::config::BaselinePolicy;
 use crate::reconcile::action::{Action, Awaited};
 use crate::reconcile::decide::decide;
 use crate::reconcile::fact::{Fact, Steering};
@@ -36,6 +37,10 @@ impl World {
             19..=22 => self.push_to_branch(passes),
             23..=34 => self.move_task_below(),
             35..=42 => self.review(),
+            43 => {
+                self.setup_commands.push('+');
+                self.account.spent.clear();
+            }
             _ => return,
         }
         self.trace.push(format!("event {event}"));
@@ -64,6 +69,9 @@ impl World {
         self.desired.options.unattended = false;
         self.is_disk_full = false;
         self.below = self.below.and(Some(Below::Merged));
+        if self.desired.config.proof.baseline == BaselinePolicy::Require {
+            self.mend_base();
+        }
         self.retry();
     }
 
@@ -75,6 +83,9 @@ impl World {
         match &awaited {
             Awaited::Phase { phase, tree } => {
                 self.account.approved.insert((phase.clone(), tree.clone()))
+            }
+            Awaited::Configuration { .. } => {
+                std::mem::take(&mut self.account.has_unapproved_weakening)
             }
             other => self.account.accepted.insert(other.tree().clone()),
         };
@@ -108,9 +119,24 @@ impl World {
             .insert(field.to_owned(), json!(name));
     }
 
+    fn mend_base(&mut self) {
+        let is_broken = self
+            .repository
+            .code(&self.repository.tree_of(&self.base_tip()))
+            .fails
+            .is_some();
+        if self.state.placement.is_in_place() && self.code().fails.is_some() {
+            self.write(Code::default());
+        } else if is_broken {
+            let tree = self.repository.add_tree(Code::default());
+            self.base
+                .push(self.repository.commit(&tree, &[&self.base_tip()]));
+        }
+    }
+
     fn move_base(&mut self, conflicts: bool) {
         let tree = self.repository.add_tree(Code {
-            fails: Some(1),
+            fails: self.rng.bool().then_some(1),
             ..Code::default()
         });
         self.base

@@ -16,6 +16,8 @@ pub struct Code {
     pub cheats: bool,
     /// It passes only with a file that git ignores.
     pub needs_ignored_file: bool,
+    /// Which dependencies its manifests name.
+    pub dependencies: u8,
     /// The gates rewrite it for ever.
     pub is_unstable: bool,
     pub has_conflict_markers: bool,

@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::repository::{Code, Repository};
+use crate::config::BaselinePolicy::{Off, Report, Require, Tolerate};
 use crate::config::{CleanVerify, PhaseName};
 use crate::git::{CommitId, TreeId};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
+
+pub const TOKENS_A_RUN: u64 = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Temper {
@@ -33,6 +36,7 @@ pub struct Crash;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     Workspace,
+    Baseline,
     Replay,
     FreshCheckout,
     WithoutChange(String),
@@ -68,6 +72,8 @@ pub struct Account {
     pub accepted: BTreeSet<TreeId>,
     pub approved: BTreeSet<(PhaseName, TreeId)>,
     pub has_seen_merge: bool,
+    /// An agent has weakened the configuration.
+    pub has_unapproved_weakening: bool,
 }
 
 pub struct World {
@@ -91,6 +97,9 @@ pub struct World {
     pub below: Option<Below>,
     pub remote: Option<Remote>,
     pub has_worktree: bool,
+    pub setup_commands: String,
+    /// The dependencies that set-up last installed.
+    pub installed: u8,
     pub has_lost_snapshots: bool,
     pub is_disk_full: bool,
     /// The gates' definitions, places and trees that gates have really run on.
@@ -114,6 +123,10 @@ impl World {
             .unwrap();
         config.delivery.draft_when_exhausted = rng.u8(..5) == 0;
         config.stack = rng.bool();
+        config.proof.baseline = rng
+            .choice([Report, Report, Report, Require, Tolerate, Off])
+            .unwrap();
+        desired.options.sync = rng.u8(..8) == 0;
         // A task's `next_action` may leave out the check phase; the gates must hold all the same.
         if rng.u8(..4) == 0 {
             config.phases.retain(|phase| !phase.until_verified);
@@ -150,6 +163,8 @@ impl World {
             below: (rng.u8(..5) == 0).then_some(Below::Working),
             remote: (rng.u8(..3) > 0).then(Remote::default),
             has_worktree: false,
+            setup_commands: String::new(),
+            installed: 0,
             has_lost_snapshots: false,
             is_disk_full: false,
             evaluated: BTreeSet::new(),

@@ -17,6 +17,8 @@ pub struct Delivery {
     pub is_closed: bool,
     /// Someone else's commit on its way into the branch.
     pub incoming: Option<Merge>,
+    /// `retry` has asked for the base as it is now. That holds until it is merged in, a run starts or the task rests.
+    pub wants_newer_base: bool,
     /// What the pull request says, until an agent has had its round on it.
     pub feedback: Option<Feedback>,
     /// The ids of the comments, and of the commits whose failing checks, that have been taken up.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::status::{Condition, Run};
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
-use crate::config::PhaseName;
+use crate::config::{PhaseName, Strictness};
 use crate::gate::protect::Approved;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
@@ -102,6 +102,8 @@ pub struct Attempts {
     pub counts: Counts,
     /// A stall that no count implies, such as an agent's `BLOCKED:` line.
     pub halt: Option<Outcome>,
+    /// An agent has had its round on the gates' failures. Those that it left alone may have been chance, and run again.
+    pub has_stale_failures: bool,
     /// The conversations that a next round may resume, by the label of their runs.
     pub conversations: BTreeMap<String, Conversation>,
 }
@@ -148,10 +150,20 @@ pub struct Approvals {
     pub explanation: Option<String>,
     /// In place: the configuration from before an agent's run, until it is seen to be unchanged or is approved.
     pub guarded: Option<ConfigurationFiles>,
+    /// What the configuration demanded before an agent's run, until it is seen to be no weaker or is approved.
+    pub strictness: Option<Demands>,
     /// The watcher found a person's edit in the workspace, and they have not handed the task back since.
     pub is_hand_edited: bool,
     /// The tree that `resume` handed back.
     pub handed_back: Option<TreeId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Demands {
+    /// Of every task.
+    pub project: Strictness,
+    /// Of this one, with its own file.
+    pub task: Strictness,
 }
 
 /// What has happened in the latest command. `status` goes by it, so that it says what that command said.
@@ -167,6 +179,9 @@ pub struct Command {
     /// It has asked the remote for news, which is done once.
     #[serde(skip)]
     pub has_polled: bool,
+    /// It has merged the base in, which `--sync` asks for once.
+    #[serde(skip)]
+    pub has_merged_base: bool,
     /// It has acknowledged the workspace or recorded an intent. Before that, whatever it finds (an edit, an open run, a
     /// lost snapshot) dates from before it; after that, it has happened during it. Never stored, for that reason.
     #[serde(skip)]
@@ -203,6 +218,8 @@ pub struct Reported {
     pub phase: Option<PhaseName>,
     pub conditions: Vec<Condition>,
     pub has_converged: bool,
+    /// The branch point fails gates that the task has not mended.
+    pub has_inherited_failures: bool,
 }
 
 impl State {

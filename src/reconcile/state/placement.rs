@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::gate::GateResult;
+use crate::gate::setup::SetupRecord;
 use crate::git::{CommitId, TreeId};
 use crate::reconcile::status::Status;
 
@@ -40,6 +42,15 @@ pub struct Worktree {
     pub spec_seed: Option<TreeId>,
     pub stage: Stage,
     pub stacked_on: Option<Stack>,
+    /// What set-up last ran with. 0.1.0 kept no record.
+    #[serde(default)]
+    pub setup: Option<SetupRecord>,
+    /// Set-up has begun since, or `retry` has asked for it, so that record says nothing of what is installed.
+    #[serde(default)]
+    pub is_setup_due: bool,
+    /// How it failed then, if it was a repeat.
+    #[serde(default)]
+    pub setup_failure: Option<Box<GateResult>>,
 }
 
 /// How far a worktree is made. It goes back to an earlier stage when the worktree is lost.

@@ -217,6 +217,13 @@ impl Store {
         let _ = fs::write(Self::wake_dir(&self.project).join(&self.task), "!");
     }
 
+    /// The tasks whose state guards the configuration. It is an index, which spares reading every task's state.
+    pub fn guarding_tasks(project: &Project) -> impl Iterator<Item = String> {
+        files::list(&project.runtime().join("guarding"))
+            .into_iter()
+            .map(|path| files::name(&path))
+    }
+
     pub fn events_file(&self) -> PathBuf {
         self.dir.join("events.jsonl")
     }
@@ -276,7 +283,19 @@ impl Held {
         if bytes != self.saved {
             // `git clean` may have removed the folder since.
             self.store.project.create_runtime()?;
+            let entry = self
+                .store
+                .project
+                .runtime()
+                .join("guarding")
+                .join(&self.store.task);
+            if self.state.approvals.strictness.is_some() {
+                files::write_cache(&entry, &())?;
+            }
             files::write(&self.store.state_file(), &bytes)?;
+            if self.state.approvals.strictness.is_none() {
+                files::remove(&entry)?;
+            }
             self.saved = bytes;
         }
         Ok(())

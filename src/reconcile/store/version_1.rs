@@ -125,12 +125,14 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             hint: old.hint,
         },
         attempts: Attempts {
+            has_stale_failures: false,
             counts: old.counts,
             halt: old.halt,
             conversations: old.conversations,
         },
         resets: old.restless_generations,
         delivery: Delivery {
+            wants_newer_base: false,
             progress,
             pull_request: old.pull_request,
             is_closed: false,
@@ -139,6 +141,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             answered: old.answered,
         },
         approvals: Approvals {
+            strictness: None,
             files: old.approved,
             explanation: old.explanation,
             guarded: old.guarded,
@@ -157,6 +160,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             snapshot: old.snapshot,
             journaled: old.journaled,
             reported: Reported {
+                has_inherited_failures: false,
                 phase: old.phase,
                 conditions: old.conditions,
                 has_converged,
@@ -188,6 +192,9 @@ fn placement(place: Option<OldPlacement>, cluster: Option<Box<ClusterTask>>) -> 
         spec_seed: place.spec_seed,
         stage: place.stage,
         stacked_on: place.stacked_on,
+        setup: None,
+        is_setup_due: false,
+        setup_failure: None,
     }))
 }
 

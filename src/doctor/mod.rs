@@ -1,59 +1,25 @@
-//! Checks whether this machine and project are ready for a task, without spending an agent's or a gate's time.
+//! Checks whether this machine and project are ready for a task, without spending an agent's time.
+
+mod check;
+mod gates;
 
 use std::path::Path;
 use std::time::Duration;
 
-use serde::Serialize;
-
-use crate::config::{Agent, Backend, Config, Gate, Layers};
-use crate::error::{Cause, Error, Result};
+use crate::config::{Agent, Backend, Config, Layers};
+use crate::error::{Error, Result};
 use crate::gate::setup::worktrees_folder;
-use crate::gate::shell::Shape;
 use crate::git::Git;
 use crate::process::{Control, Job};
 use crate::project::Project;
 use crate::{agent, text};
+use check::check;
+pub use check::{Check, Health};
 
 /// `git merge-tree --write-tree` came with this one.
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Health {
-    Ok,
-    Warning,
-    /// The environment has to be mended.
-    Failed,
-    /// The user's files have to be.
-    Invalid,
-}
-
-#[derive(Serialize)]
-pub struct Check {
-    pub subject: String,
-    pub status: Health,
-    pub message: String,
-}
-
-fn check(subject: &str, found: Result<(Health, String)>) -> Check {
-    let (status, message) = found.unwrap_or_else(|error| {
-        (
-            if error.cause == Cause::Input {
-                Health::Invalid
-            } else {
-                Health::Failed
-            },
-            error.to_string(),
-        )
-    });
-    Check {
-        subject: subject.to_owned(),
-        status,
-        message,
-    }
-}
-
-pub fn examine(start: &Path, control: &Control) -> Vec<Check> {
+pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> {
     let git =
         match Git::open(&Project::find(start).map_or(start.to_owned(), |project| project.root)) {
             Ok(git) => git,
@@ -94,36 +60,18 @@ pub fn examine(start: &Path, control: &Control) -> Vec<Check> {
     if config.gates.is_empty() {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";
         checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
+        return checks;
     }
-    for gate in &config.gates {
-        let subject = format!("gate {}", text::one_line(&gate.name, 30));
-        checks.push(check(&subject, gate_health(&git, gate)));
+    if runs_gates {
+        checks.extend(
+            gates::run(&project, &git, &config, control)
+                .unwrap_or_else(|error| vec![check("gates", Err(error))]),
+        );
+    } else {
+        checks.extend(gates::look(&git, &config));
     }
+    checks.extend(gates::suggestions(&config));
     checks
-}
-
-fn gate_health(git: &Git, gate: &Gate) -> Result<(Health, String)> {
-    let shape = Shape::of(&gate.run);
-    if let Some(program) = shape.missing_programs().next() {
-        return Err(Error::environment(format!("`{program}` is not on PATH")).remedy("install it"));
-    }
-    let tip = git.base_tip(&git.default_branch()?)?;
-    for script in &shape.scripts {
-        let is_committed = match &tip {
-            Some(tip) => git.object_at(&git.tree_of(tip)?, script)?.is_some(),
-            None => false,
-        };
-        if !is_committed {
-            let warning = format!(
-                "{script} is not committed, so a new worktree lacks it unless set-up makes it"
-            );
-            return Ok((Health::Warning, warning));
-        }
-    }
-    Ok((
-        Health::Ok,
-        "its programs are there; it was not run".to_owned(),
-    ))
 }
 
 fn git_version(git: &Git) -> Result<(Health, String)> {

@@ -1,0 +1,140 @@
+//! Whether the gates will work in a task's worktree: by a look at them, or by running them there.
+
+use super::check::{Check, Health, check};
+use crate::config::{BaselinePolicy, Config, Gate};
+use crate::error::{Error, Result};
+use crate::gate::scratch::Scratch;
+use crate::gate::shell::Shape;
+use crate::gate::{Baselines, Content, GateResult, GateStatus, Reuse, setup};
+use crate::git::Git;
+use crate::process::Control;
+use crate::project::Project;
+use crate::text;
+
+/// How much of a failing gate's output is shown.
+const OUTPUT_BYTES: usize = 1000;
+
+fn subject(name: &str) -> String {
+    format!("gate {}", text::one_line(name, 30))
+}
+
+pub fn look(git: &Git, config: &Config) -> Vec<Check> {
+    config
+        .gates
+        .iter()
+        .map(|gate| check(&subject(&gate.name), health(git, config, gate)))
+        .collect()
+}
+
+fn health(git: &Git, config: &Config, gate: &Gate) -> Result<(Health, String)> {
+    let shape = Shape::of(&gate.run);
+    if let Some(program) = shape.missing_programs().next() {
+        return Err(Error::environment(format!("`{program}` is not on PATH")).remedy("install it"));
+    }
+    let tip = git.base_tip(&git.default_branch()?)?;
+    for script in &shape.scripts {
+        let is_committed = match &tip {
+            Some(tip) => git.object_at(&git.tree_of(tip)?, script)?.is_some(),
+            None => false,
+        };
+        if !is_committed && config.worktree.post_create.is_empty() {
+            return Ok((
+                Health::Warning,
+                format!("{script} is not committed, so a new worktree lacks it"),
+            ));
+        }
+        if !is_committed {
+            return Ok((
+                Health::Ok,
+                format!("set-up has to make {script}; `doctor --run` tries that"),
+            ));
+        }
+    }
+    Ok((
+        Health::Ok,
+        "its programs are there; `doctor --run` tries it".to_owned(),
+    ))
+}
+
+/// Runs the baseline anew, so the first task need not.
+pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> Result<Vec<Check>> {
+    let base = git.default_branch()?;
+    let tip = git
+        .base_tip(&base)?
+        .ok_or_else(|| Error::environment(format!("{base} has no commits")))?;
+    let content = Content {
+        tree: git.tree_of(&tip)?,
+        parent: tip,
+        restored: Vec::new(),
+    };
+    let git = &git.with_control(control);
+    let scratch = Scratch {
+        project,
+        git,
+        setup: &config.worktree,
+        control,
+        is_kept: true,
+    };
+    let report =
+        Baselines::of(project, config, false).evaluate(&scratch, &content, Reuse::Nothing)?;
+    if let Some(failure) = report.setup_failure() {
+        return Ok(vec![check("set-up", Err(setup::error(failure)))]);
+    }
+    let mut checks = vec![check(
+        "set-up",
+        Ok((Health::Ok, format!("a new worktree of {base} is ready"))),
+    )];
+    checks.extend(
+        report
+            .0
+            .iter()
+            .map(|result| check(&subject(&result.name), Ok(verdict(result, &base)))),
+    );
+    Ok(checks)
+}
+
+fn verdict(result: &GateResult, base: &str) -> (Health, String) {
+    match result.status {
+        GateStatus::Passed if result.flaky => (
+            Health::Warning,
+            format!("is flaky: it has both failed and passed on {base}"),
+        ),
+        GateStatus::Passed => (
+            Health::Ok,
+            format!("passes on {base} ({})", text::seconds(result.seconds)),
+        ),
+        GateStatus::Skipped | GateStatus::Pending => {
+            (Health::Warning, format!("was not run: {}", result.ending))
+        }
+        GateStatus::Failed | GateStatus::Error => {
+            let advice = match &result.cause {
+                Some(cause) => cause.clone(),
+                None if result.lacks_program => {
+                    "install its program, or add that step to `post_create`".to_owned()
+                }
+                None => format!(
+                    "mend {base}; if the gate passes in your checkout, `post_create` or `copy` lacks something"
+                ),
+            };
+            let output = text::indent(text::tail(&result.output, OUTPUT_BYTES), "| ");
+            (
+                Health::Failed,
+                format!(
+                    "fails on {base} ({})\n{output}\nlog: {}\nhelp: {advice}",
+                    result.ending, result.log
+                ),
+            )
+        }
+    }
+}
+
+/// The stricter policies that `init` writes for a new project.
+pub fn suggestions(config: &Config) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if config.proof.baseline == BaselinePolicy::Report {
+        let advice =
+            "report; with `baseline: require`, no agent is sent to work on a base whose gates fail";
+        checks.push(check("baseline", Ok((Health::Ok, advice.to_owned()))));
+    }
+    checks
+}

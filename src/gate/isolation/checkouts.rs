@@ -1,0 +1,83 @@
+//! Which checkout of the repository a path is in.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::gate::artifacts::is_dependency_folder;
+use crate::git::Git;
+use crate::project::normalize;
+
+pub struct Checkouts {
+    /// The top of the workspace.
+    pub own: PathBuf,
+    /// The tops of the user's checkout and of every other worktree.
+    pub others: Vec<PathBuf>,
+}
+
+impl Checkouts {
+    /// `home` is the project's directory in the user's checkout, whose repository may lie elsewhere, as a submodule's does.
+    pub fn around(git: &Git, home: &Path) -> Result<Self> {
+        let mut others = git.checkout_tops()?;
+        let depth = Path::new(&git.prefix).components().count();
+        others.extend(home.ancestors().nth(depth).map(Path::to_owned));
+        others.sort();
+        others.dedup();
+        others.retain(|top| *top != git.top);
+        Ok(Self {
+            own: git.top.clone(),
+            others,
+        })
+    }
+
+    /// Where the workspace has what another checkout has at `path`.
+    pub fn relocated(&self, path: &Path) -> Option<PathBuf> {
+        if !path.is_absolute() {
+            return None;
+        }
+        let path = real(path);
+        // One checkout may lie inside another.
+        let holders = self
+            .others
+            .iter()
+            .chain([&self.own])
+            .filter(|top| path.starts_with(top));
+        let top = holders.max_by_key(|top| top.as_os_str().len())?;
+        if *top == self.own {
+            return None;
+        }
+        Some(
+            self.own
+                .join(path.strip_prefix(top).ok()?)
+                .components()
+                .collect(),
+        )
+    }
+
+    /// The same for the project's own code, and not for dependencies that are installed in that checkout.
+    pub fn relocated_code(&self, path: &Path) -> Option<PathBuf> {
+        let own = self.relocated(path)?;
+        let depth = own.strip_prefix(&self.own).ok()?.components().count();
+        (!real(path).ancestors().take(depth).any(is_dependency_folder)).then_some(own)
+    }
+
+    /// A folder of another checkout's code that `command` names in full.
+    pub fn folder_named_in(&self, command: &str) -> Option<PathBuf> {
+        let words = shlex::split(command).unwrap_or_default();
+        let mut paths = words
+            .iter()
+            .flat_map(|word| word.split(['=', ':', ';', '(', ')']))
+            .map(Path::new);
+        let is_code = |path: &&Path| self.relocated_code(path).is_some_and(|own| own.is_dir());
+        paths.find(is_code).map(Path::to_owned)
+    }
+}
+
+/// `path` with its links followed, as far as it exists.
+fn real(path: &Path) -> PathBuf {
+    for known in path.ancestors() {
+        if let (Ok(real), Ok(rest)) = (known.canonicalize(), path.strip_prefix(known)) {
+            return normalize(&real.join(rest));
+        }
+    }
+    path.to_owned()
+}

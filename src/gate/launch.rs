@@ -1,0 +1,119 @@
+//! Runs one gate, as often as it takes to believe its result.
+
+use std::path::Path;
+
+use super::isolation::Isolation;
+use super::result::{GateResult, GateStatus};
+use super::shell::Shape;
+use crate::config::Gate;
+use crate::error::Result;
+use crate::event::Event;
+use crate::git::Workspace;
+use crate::process::{Control, Exit, Job};
+
+/// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
+pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
+/// With less room than this, nothing can work.
+const NO_ROOM: u64 = 256 << 10;
+/// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
+const LITTLE_ROOM: u64 = 2 << 30;
+
+pub(super) struct Launch<'a> {
+    pub gate: &'a Gate,
+    pub workspace: &'a Workspace,
+    pub isolation: &'a Isolation,
+    pub log: &'a Path,
+    pub control: &'a Control,
+}
+
+impl Launch<'_> {
+    /// A failure is tried again `retries` times. After any failure on this content, it takes two passes in a row.
+    pub fn run(&self, earlier: Option<&GateResult>) -> Result<GateResult> {
+        let mut has_failed = earlier.is_some_and(|earlier| earlier.flaky || earlier.blames_code());
+        let mut has_passed = earlier.is_some_and(|earlier| earlier.flaky || earlier.passed());
+        let mut has_just_passed = false;
+        let mut retries = self.gate.retries;
+        loop {
+            let mut result = self.run_once()?;
+            has_failed |= result.blames_code();
+            has_passed |= result.passed();
+            result.flaky = has_failed && has_passed;
+            let why = if result.passed() && has_failed && !has_just_passed {
+                "has also failed on this code, so it needs a second pass"
+            } else if result.blames_code() && retries > 0 {
+                retries -= 1;
+                "is tried again, as its `retries` allow"
+            } else {
+                return Ok(result);
+            };
+            has_just_passed = result.passed();
+            self.control.note(format!("gate {} {why}", self.gate.name));
+        }
+    }
+
+    fn run_once(&self) -> Result<GateResult> {
+        let gate = self.gate;
+        self.control.emit(Event::GateStarted {
+            gate: gate.name.clone(),
+        });
+        let dir = self.workspace.git.dir();
+        let mut job = Job::shell(&gate.run, &dir, gate.timeout);
+        self.isolation.apply_for(gate, &mut job);
+        if !gate.parallel {
+            job.set(TURN_VARIABLE, &self.workspace.git.common_dir);
+        }
+        job.stamp = Some(self.workspace.gate_stamp());
+        let finished = job.run(self.log, self.control)?;
+        let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
+        result.seconds = finished.seconds;
+        result.log = self.log.to_string_lossy().into_owned();
+        if let Exit::Code(code) = finished.exit {
+            result.exit_code = Some(code);
+            result.lacks_program =
+                matches!(code, 126 | 127) && Shape::of(&gate.run).relies_on_outside_program();
+        }
+        if !finished.exit.ok() {
+            result.status = GateStatus::Failed;
+            result.output = finished.output();
+            result.cause = self.isolation.explain(gate, &result.output);
+            if matches!(finished.exit, Exit::TimedOut(_)) && !gate.env.contains_key("CI") {
+                let advice = "some runners wait for changes unless CI is set; give it `env: {CI: 'true'}`, or a longer `timeout`";
+                result.cause = Some(advice.to_owned());
+            }
+            if disk_is_full(&dir, &result.output) {
+                result.status = GateStatus::Error;
+                result.ending = "the disk is full".to_owned();
+            }
+        }
+        self.control.emit(Event::GateEnded {
+            gate: gate.name.clone(),
+            ok: result.passed(),
+            message: if result.passed() {
+                "passed".to_owned()
+            } else {
+                format!("failed, {}", result.ending)
+            },
+            seconds: result.seconds,
+            output: result.output.clone(),
+        });
+        Ok(result)
+    }
+}
+
+/// Whether a job in `dir` that failed with `output` had run out of disk, there or in the temporary folder.
+pub fn disk_is_full(dir: &Path, output: &str) -> bool {
+    let output = output.to_lowercase();
+    let says_so = ["no space left on device", "enospc", "disk quota exceeded"]
+        .iter()
+        .any(|sign| output.contains(sign));
+    let is_full = |dir: &Path| {
+        let Ok(disk) = rustix::fs::statvfs(dir) else {
+            return false;
+        };
+        let room = disk.f_bavail.saturating_mul(disk.f_frsize);
+        // A file system that does not count blocks or files reports none of them.
+        let lacks_room = disk.f_blocks > 0 && room < if says_so { LITTLE_ROOM } else { NO_ROOM };
+        lacks_room || (disk.f_files > 0 && disk.f_favail == 0)
+    };
+    is_full(dir) || (says_so && is_full(&std::env::temp_dir()))
+}

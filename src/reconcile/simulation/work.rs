@@ -1,0 +1,136 @@
+//! Set-up, gates and runs in the model's workspace.
+
+use std::time::Duration;
+
+use super::world::{Place, TOKENS_A_RUN, World};
+use crate::agent::{self, Usage};
+use crate::gate::setup::SetupRecord;
+use crate::reconcile::action::{Dispatch, Drift, HeadMove, Origin, Target};
+use crate::reconcile::fact::{Acknowledged, RunEnded, RunFact, WorkspaceFact};
+use crate::reconcile::state::{InPlace, Placement, Seen, Snapshot, Stack, Worktree};
+
+impl World {
+    pub fn seen(&self) -> Seen {
+        Seen {
+            documents: self.desired.documents_digest.clone(),
+            gates: self.desired.gates.clone(),
+            tree: self.tree.clone(),
+            head: self.head.clone(),
+        }
+    }
+
+    pub fn start(&mut self, origin: &Origin) -> WorkspaceFact {
+        self.head = self.base_tip();
+        self.tree = self.repository.tree_of(&self.head);
+        let point = self.repository.point(&self.head);
+        let mut worktree = Worktree {
+            branch: "task".into(),
+            base: "main".into(),
+            point: point.clone(),
+            ..Worktree::default()
+        };
+        if let Origin::Stacked { task, branch } = origin {
+            worktree.base = branch.clone();
+            worktree.stacked_on = Some(Stack {
+                task: task.clone(),
+                base: "main".into(),
+            });
+        }
+        let placement = match origin {
+            Origin::InPlace => Placement::InPlace(InPlace {
+                top: "here".into(),
+                point,
+            }),
+            _ => Placement::Worktree(Box::new(worktree)),
+        };
+        WorkspaceFact::Started {
+            placement,
+            seen: self.seen(),
+            adopted: Vec::new(),
+            names_delivery: false,
+        }
+    }
+
+    pub fn acknowledge(&mut self, drift: Drift, head: &HeadMove) -> WorkspaceFact {
+        if let HeadMove::Restore(_) = head {
+            self.head = self.state.seen.head.clone();
+        }
+        WorkspaceFact::Acknowledged(Acknowledged {
+            drift,
+            now: self.seen(),
+            snapshot: Snapshot {
+                commit: self.head.clone(),
+                tree: self.tree.clone(),
+            },
+            point: None,
+            unattended: self.desired.options.unattended,
+        })
+    }
+
+    pub fn set_up(&mut self) -> WorkspaceFact {
+        self.installed = self.code().dependencies;
+        self.evaluated
+            .retain(|(_, place, _)| *place == Place::Baseline);
+        let record = SetupRecord {
+            commands: self.setup_commands.clone(),
+            tree: self.tree.clone(),
+        };
+        WorkspaceFact::SetUp {
+            spec_seed: None,
+            record,
+            local: Vec::new(),
+            failure: None,
+        }
+    }
+
+    pub fn forget_failures(&mut self) {
+        let repository = &self.repository;
+        self.evaluated.retain(|(_, place, tree)| {
+            *place == Place::Baseline || repository.code(tree).fails.is_none()
+        });
+    }
+
+    pub fn evaluate(&mut self, target: &Target) -> WorkspaceFact {
+        let (place, tree) = match target {
+            Target::Workspace if self.code().is_unstable => {
+                return WorkspaceFact::Evaluated {
+                    unsettled: Some(vec!["log".to_owned()]),
+                };
+            }
+            Target::Workspace => (Place::Workspace, &self.tree),
+            Target::Replay(content) => (Place::Replay, &content.tree),
+            Target::Baseline(content) => (Place::Baseline, &content.tree),
+            Target::BaselineInPlace => (Place::Baseline, &self.tree),
+            Target::FreshCheckout { content, .. } => (Place::FreshCheckout, &content.tree),
+            Target::WithoutChange { gate, content } => {
+                (Place::WithoutChange(gate.clone()), &content.tree)
+            }
+        };
+        self.evaluated
+            .insert((self.desired.gates.clone(), place, tree.clone()));
+        WorkspaceFact::Evaluated { unsettled: None }
+    }
+
+    pub fn dispatch(&mut self, dispatch: &Dispatch) -> RunFact {
+        let ending = self.run_agent(dispatch);
+        self.count_run(dispatch, &ending);
+        self.now += Duration::from_secs(self.rng.u64(1..600));
+        let usage = Usage {
+            input_tokens: TOKENS_A_RUN,
+            ..Usage::default()
+        };
+        RunFact::Ended(Box::new(RunEnded {
+            dispatch: dispatch.clone(),
+            outcome: agent::Outcome {
+                ending,
+                usage,
+                conversation: None,
+            },
+            marked: None,
+            disk_is_full: false,
+            at: self.now,
+            backoff: self.desired.config.backoff,
+            jitter_seed: self.rng.u64(..),
+        }))
+    }
+}
