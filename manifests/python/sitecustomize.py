@@ -6,6 +6,9 @@ nothing unless a search path or an installed package leads elsewhere. It has to 
 
 import os
 import sys
+from _thread import get_ident
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec, spec_from_file_location
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -51,9 +54,6 @@ class Redirect:
         self.asking = set()  # type: set[tuple[int, str]]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        from _thread import get_ident
-        from importlib.util import spec_from_file_location
-
         question = (get_ident(), name)
         if question in self.asking:
             return None
@@ -162,13 +162,9 @@ def point_at_worktree() -> None:
 
 
 def run_the_one_that_this_hides() -> None:
-    from importlib.machinery import PathFinder
-
     rest = [entry for entry in sys.path if not os.path.isfile(os.path.join(entry, "checkouts"))]
     spec = PathFinder.find_spec("sitecustomize", rest)
     if spec is not None and spec.loader is not None:
-        from importlib.util import module_from_spec
-
         module = module_from_spec(spec)
         sys.modules["sitecustomize"] = module
         spec.loader.exec_module(module)

@@ -77,17 +77,15 @@ fn corrected_commands_run_and_start_the_counts_afresh() {
 
 #[test]
 fn what_git_ignores_is_not_delivered_until_a_fresh_checkout_passes() {
-    let config = "gates: [{run: 'grep good $(cat value) value'}]\npost_create: ['mkdir -p node_modules; echo old >node_modules/a']\nlimits: {iterations: 1, debug: 0}";
-    let config = config.replace(
-        "grep good $(cat value) value",
-        "grep -q good value || grep good $(cat value)",
-    );
+    let config = "gates: [{run: 'grep good value || grep good $(cat value)'}]
+post_create: ['mkdir -p node_modules; echo old >node_modules/a']
+limits: {iterations: 2, debug: 0}";
     for work in [
         "mkdir lib; echo good >lib/new; echo lib/new >value",
         "echo good >node_modules/a; echo node_modules/a >value",
         "echo good >hidden; echo hidden >value; echo hidden >>.gitignore",
     ] {
-        let repo = project(&config, &format!("implement) {work};;"));
+        let repo = project(config, &format!("implement) {work};;"));
         repo.reconcile().exits(1).says("on a fresh checkout, gate");
         has(&repo.prompt("check"), "Failing gate");
         repo.configure(&format!("{config}\nclean_verify: false"));
