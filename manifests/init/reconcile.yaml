@@ -2,10 +2,19 @@
 # A task has converged when every gate passes on exactly the code that is delivered.
 gates:
 {% for gate in gates %}
-  - {name: {{ gate.name }}, run: {{ gate.run | quote }}}
+{% if gate.watches %}
+  - {name: {{ gate.name | quote }}, run: {{ gate.run | quote }}, env: {CI: 'true'}}
+{% else %}
+  - {name: {{ gate.name | quote }}, run: {{ gate.run | quote }}}
+{% endif %}
 {% else %}
   # - {name: test, run: make test}
 {% endfor %}
 
+{% if is_new %}
+# No agent starts while the gates fail on the base branch.
+baseline: require
+
+{% endif %}
 # agent: claude
 # limits: {iterations: 5, cost_usd: 10}

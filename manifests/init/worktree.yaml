@@ -8,7 +8,7 @@ copy:
 
 post_create:
 {% for command in post_create %}
-  - {{ command }}
+  - {{ command | quote }}
 {% else %}
   # - npm ci
 {% endfor %}

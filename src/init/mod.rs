@@ -121,7 +121,19 @@ impl<'a> Plan<'a> {
                 self.seed(&format!(".trellis/spec/{name}"), content.to_owned())?;
             }
         }
-        let mut proposal = toolchain::propose(project)?;
+        let mut proposal = toolchain::propose(project);
+        let earlier = [
+            "reconcile.yaml",
+            "worktree.yaml",
+            "config.yaml",
+            "workflow.md",
+            ".generated.json",
+        ];
+        proposal.is_new = !earlier.iter().any(|name| project.path(name).exists());
+        // The proposed set-up serves the proposed gates, so a project with gates of its own gets neither.
+        if has_gates {
+            proposal.post_create.clear();
+        }
         match proposal
             .gates
             .iter()

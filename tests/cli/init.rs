@@ -146,13 +146,14 @@ fn gates_and_set_up_are_proposed_from_the_build_files() {
             &[
                 "pnpm run lint",
                 "pnpm run test",
-                "- pnpm install --frozen-lockfile",
+                "pnpm install --frozen-lockfile",
+                "env: {CI: 'true'}",
                 "- .env",
             ],
         ),
         (
             &[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")],
-            &["uv run python -m pytest", "- uv sync"],
+            &[".venv/bin/python -m pytest", "uv sync --locked"],
         ),
         (
             &[("requirements.txt", "pytest"), (".venv/x", "")],
@@ -174,4 +175,80 @@ fn gates_and_set_up_are_proposed_from_the_build_files() {
             .for_each(|part| has(&repo.sh("cat .trellis/*.yaml"), part));
         repo.run("validate").exits(0);
     }
+}
+
+/// The configuration that `init` writes for a project of these files.
+fn proposed(files: &[(&str, &str)]) -> String {
+    let repo = Repo::bare();
+    for (path, content) in files {
+        repo.write(path, content);
+    }
+    repo.run("init").exits(0);
+    repo.run("validate").exits(0);
+    repo.sh("cat .trellis/reconcile.yaml .trellis/worktree.yaml")
+}
+
+#[test]
+fn python_gets_its_own_environment_and_the_checks_of_ci_that_it_installs() {
+    let text = proposed(&[
+        (
+            "pyproject.toml",
+            "\u{feff}[project]\r\noptional-dependencies = {test = ['pytest', 'mypy', 'black'], docs = []}\r\n",
+        ),
+        (
+            "tox.ini",
+            "[testenv]\ndeps =\n  six>=1 # old\n  py27: mock\n",
+        ),
+        (
+            ".github/workflows/ci.yml",
+            "on: push\njobs: {a: {steps: [{run: mypy src}, {run: mypy src}, {run: pylint src}, {run: black .}]}}",
+        ),
+    ]);
+    for part in [
+        "python3 -m venv .venv",
+        "-e '.[test]'",
+        "'six>=1'",
+        "baseline: require",
+    ] {
+        has(&text, part);
+    }
+    assert_eq!(text.matches(".venv/bin/python -m mypy src").count(), 1);
+    for part in ["pylint", "black", "mock"] {
+        lacks(&text, part);
+    }
+}
+
+#[test]
+fn a_check_that_the_test_script_runs_is_no_gate_of_its_own() {
+    let scripts =
+        json!({"lint": "eslint", "check:types": "tsc", "pretest": "npm run lint", "test": "tape"});
+    let text = proposed(&[
+        ("package.json", &json!({"scripts": scripts}).to_string()),
+        (
+            ".gitlab-ci.yml",
+            "a: {script: [npm run lint, 'npm run check:types']}",
+        ),
+    ]);
+    has(&text, "check:types");
+    lacks(&text, "run lint");
+}
+
+#[test]
+fn broken_build_files_stop_nothing() {
+    let names = [
+        "pyproject.toml",
+        "package.json",
+        "Cargo.toml",
+        "tox.ini",
+        ".gitlab-ci.yml",
+    ];
+    has(&proposed(&names.map(|name| (name, "[{'"))), "cargo test");
+}
+
+#[test]
+fn an_existing_project_gets_no_stricter_policy() {
+    let repo = Repo::bare();
+    repo.write(".trellis/worktree.yaml", "verify:\n  - make\n");
+    repo.run("init").exits(0);
+    lacks(&repo.read(".trellis/reconcile.yaml"), "baseline");
 }
