@@ -169,4 +169,6 @@ fn node_does_not_reach_up_into_the_checkouts_workspace_links() {
     repo.configure(&format!(
         "{config}\n{ONE_ROUND}\npost_create: [npm install --offline --no-audit]"
     ));
-    repo.run("reconcile breaks").exits(1).says("ERR_ASSERTION"); repo.reconcile().exits(0); }
+    repo.run("reconcile breaks").exits(1).says("ERR_ASSERTION");
+    repo.reconcile().exits(0);
+}
