@@ -93,6 +93,11 @@ pub fn is_dependency_folder(path: &Path) -> bool {
         || is_virtual_environment(path)
 }
 
+/// Whether the file at `path` is one that every `pip install -e` writes anew. Source archives have them.
+pub fn is_install_record(path: &str) -> bool {
+    path.contains(".egg-info/")
+}
+
 /// Whether the file at `path` says which dependencies to install.
 pub fn is_dependency_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);

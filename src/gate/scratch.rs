@@ -219,7 +219,7 @@ impl Scratch<'_> {
             .into_iter()
             .partition(|entry| is_dependency_folder(&git.top.join(entry)));
         let installed = Installed {
-            builds_code: !others.is_empty() || ran.scan.tree != tree,
+            builds_code: !others.is_empty() || ran.rewrote_code,
             record: SetupRecord {
                 commands: self.setup.digest(),
                 tree,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::artifacts::is_dependency_manifest;
+use super::artifacts::{is_dependency_manifest, is_install_record};
 use super::isolation::Isolation;
 use super::result::{GateResult, GateStatus};
 use crate::config::WorktreeSetup;
@@ -68,6 +68,8 @@ pub fn copy_local_files(
 /// How `post_create` has left a workspace.
 pub struct Ran {
     pub scan: Scan,
+    /// It has written to tracked files that may be made from the code.
+    pub rewrote_code: bool,
     /// The first command that failed.
     pub failure: Option<Box<GateResult>>,
 }
@@ -83,8 +85,10 @@ pub fn run_commands(
     is_repeat: bool,
     control: &Control,
 ) -> Result<Ran> {
+    let before = scan.tree.clone();
     let mut ran = Ran {
         scan,
+        rewrote_code: false,
         failure: None,
     };
     for (command, number) in setup.post_create.iter().zip(1..) {
@@ -112,7 +116,30 @@ pub fn run_commands(
             break;
         }
     }
+    if ran.scan.tree != before {
+        leave_out_rewrites(workspace, &before, &mut ran)?;
+    }
     Ok(ran)
+}
+
+/// What set-up does to the branch point is no part of the change. What it makes of the change, such as a lockfile, is.
+fn leave_out_rewrites(workspace: &Workspace, before: &TreeId, ran: &mut Ran) -> Result<()> {
+    let git = &workspace.git;
+    let Some(point) = &workspace.point else {
+        return Ok(());
+    };
+    let own = git.changes(point, before)?;
+    let mut paths = Vec::new();
+    for change in git.changes(before, &ran.scan.tree)? {
+        let is_installed = is_install_record(&change.path);
+        ran.rewrote_code |= !is_installed && !is_dependency_manifest(&change.path);
+        let is_own = own.iter().any(|edit| edit.path == change.path);
+        if own.is_empty() || (is_installed && !is_own) {
+            paths.push(change.path);
+        }
+    }
+    ran.scan = workspace.leave_out(&paths)?;
+    Ok(())
 }
 
 /// What a person is told of a set-up that has failed.

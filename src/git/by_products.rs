@@ -1,4 +1,6 @@
-//! Untracked files that gates made. They are no part of the change until something else changes them.
+//! Untracked files that gates made, and tracked ones that set-up rewrote.
+//!
+//! They are no part of the change until something else changes them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -107,6 +109,16 @@ impl ByProducts {
         files::remove(&workspace.gate_stamp())
     }
 
+    /// Records these tracked files as by-products, so that they count as the branch point has them.
+    pub fn add(workspace: &Workspace, paths: &[String]) -> Result<()> {
+        let mut known: Self = files::read_cache(&workspace.by_products_file()).unwrap_or_default();
+        for path in paths {
+            let mark = Mark::of(&workspace.git.top.join(path));
+            known.0.extend(mark.map(|mark| (path.clone(), mark)));
+        }
+        known.save(workspace).map(drop)
+    }
+
     fn keep_unchanged(&mut self, workspace: &Workspace) {
         self.0
             .retain(|name, mark| mark.matches(&workspace.git.top.join(name)));
@@ -134,8 +146,9 @@ impl Workspace {
         let Some(mut known) = files::read_cache::<ByProducts>(&self.by_products_file()) else {
             return Ok(());
         };
-        for (path, _) in self.git.files(committed)? {
-            known.0.remove(&path);
+        let point = self.point.as_ref().unwrap_or(committed);
+        for change in self.git.changes(point, committed)? {
+            known.0.remove(&change.path);
         }
         known.save(self).map(drop)
     }

@@ -77,6 +77,12 @@ impl Workspace {
         Ok((outcome?, self.scan_of(after)?))
     }
 
+    /// Keeps what has been written to these tracked files out of the change, until something writes to them again.
+    pub fn leave_out(&self, paths: &[String]) -> Result<Scan> {
+        ByProducts::add(self, paths)?;
+        self.scan()
+    }
+
     /// Adds the change's new files to the real index, for gates that ask git which files there are.
     pub fn stage_new_files(&self, scan: &Scan) -> Result<()> {
         self.git.update_index(

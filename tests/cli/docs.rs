@@ -84,8 +84,8 @@ fn the_shell_examples_run() {
         .filter(|(page, _)| !page.ends_with("kubernetes.md"))
     {
         let repo = Repo::bare();
-        repo.write("Makefile", "test:\n\tgrep good value\n");
-        repo.script("../bin/make", "grep good value");
+        repo.write("Makefile", "test:\n\tgrep . value\n");
+        repo.script("../bin/make", "grep . value");
         repo.commit();
         repo.git("update-ref refs/remotes/origin/main HEAD");
         let recording = concat!(

@@ -110,3 +110,21 @@ fn where_even_the_branch_point_fails_on_a_fresh_checkout_it_only_warns() {
         .exits(0)
         .says("may rest on files that are not delivered");
 }
+
+#[test]
+fn what_set_up_rewrites_on_the_branch_point_is_no_change() {
+    let config = "gates: [{run: 'true'}]
+post_create: ['cp package.json package-lock.json; echo $$ >x.egg-info/PKG-INFO']";
+    let repo = project(config, "");
+    repo.write("package-lock.json", "0\n");
+    repo.write("x.egg-info/PKG-INFO", "0\n");
+    repo.commit();
+    repo.reconcile().exits(1).says("NoChange");
+    repo.in_worktree("echo new >value");
+    repo.reconcile().exits(0);
+    assert_eq!(repo.delivered(), "value");
+    // The lockfile of a new dependency belongs to the change.
+    repo.in_worktree("echo 2 >package.json");
+    repo.reconcile().exits(0);
+    assert_eq!(repo.delivered(), "package-lock.json package.json value");
+}
