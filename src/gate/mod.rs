@@ -5,6 +5,7 @@
 
 mod artifacts;
 mod baseline;
+mod cases;
 mod disturbance;
 mod evaluate;
 pub mod ignored;
@@ -20,6 +21,7 @@ pub mod shell;
 mod store;
 
 pub use baseline::Baselines;
+pub use cases::{Case, CaseCounts, CaseStatus};
 pub use evaluate::{Content, Evaluation, Subject};
 pub use isolation::Isolation;
 pub use launch::disk_is_full;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cases::{self, Case, CaseCounts};
 use crate::config::Gate;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +44,9 @@ pub struct GateResult {
     /// It did not run, since set-up failed. The command and the output are those of set-up.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub setup_failed: bool,
+    /// `None` if it gave no per-test results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<CaseCounts>,
     /// What may be wrong with the gate, if it fails without any change too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
@@ -65,6 +69,11 @@ impl GateResult {
 
     pub fn passed(&self) -> bool {
         self.status == GateStatus::Passed
+    }
+
+    /// Its per-test results, from the disk.
+    pub fn cases(&self) -> Option<Vec<Case>> {
+        self.tests.and_then(|_| cases::load(self.log.as_ref()))
     }
 
     /// It failed, and not for a fault of the machine.

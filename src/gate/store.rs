@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::cases;
 use super::result::{GateResult, GateStatus, Report};
 use super::shell::Shape;
 use crate::config::Gate;
@@ -95,6 +96,12 @@ impl Store<'_> {
             if Path::new(&result.log).is_file() {
                 let log = self.log(key);
                 files::copy(Path::new(&result.log), &log)?;
+                if result.tests.is_some() {
+                    files::copy(
+                        &cases::file_beside(result.log.as_ref()),
+                        &cases::file_beside(&log),
+                    )?;
+                }
                 result.log = log.to_string_lossy().into_owned();
             }
             self.put(key, &result)?;
