@@ -3,36 +3,81 @@
 
 # Editing or deleting one of these has the gates replayed without that edit. Adding one is welcome.
 tests:
-  - '**/{test,tests,Tests,__tests__,spec,specs,e2e,cypress,features,testdata,__snapshots__,__mocks__,snapshots}/**'
+  - '**/{test,tests,Tests,__tests__,e2e,cypress,testdata,__snapshots__,__mocks__,__fixtures__}/**'
+  - '**/features/{step_definitions,steps,environment.py,support/*.rb}'
+  - 'features/support'
   - '**/{test,tests}.*'
   - '**/test_*.*'
-  - '**/*{_test,_tests,_spec,.test,.spec,.cy,.snap}.*'
+  - '**/*{_test,_tests,.test,.spec,.cy,.snap}.*'
+  - '**/*_spec.{rb,lua,cr,js,ts,coffee,sh,vim}'
   - '**/*.{snap,bats,feature,t}'
   - '**/*{Test,Tests,Spec,IT}.{java,kt,scala,groovy,cs,fs,php,swift}'
+
+# These are tests too, unless they lie in one of `source_folders`.
+tests_outside_source:
+  - '**/{spec,specs,snapshots}/**'
+source_folders:
+  - '**/{src,lib,app,pkg,internal,Sources}/**/{spec,specs,snapshots}/**'
+
+# These say what a gate's command does, so they are protected like tests.
+recipes:
   - '**/{GNUmakefile,Makefile,makefile,justfile,Justfile,.justfile,Rakefile,Taskfile.yml,Taskfile.yaml}'
   - '**/*.mk'
 
 # These steer a test runner, so adding one counts too.
 runners:
-  - '**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,tox.ini,noxfile.py,sitecustomize.py,.coveragerc}'
-  - '**/{jest,vitest,playwright,cypress,ava,wdio,karma}.{config,conf,workspace,setup}.*'
-  - '**/{.mocharc*,.nycrc*,.c8rc*,bunfig.toml,.npmrc}'
+  - '**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini,tox.toml,noxfile.py,.coveragerc}'
+  - '**/{sitecustomize.py,usercustomize.py}'
+  - '**/{jest,vite,vitest,playwright,cypress,ava,wdio,karma,web-test-runner}.{config,conf,workspace,setup}.*'
+  - '**/{jest,vite,vitest,playwright}.*.config.*'
+  - '**/{.mocharc*,.nycrc*,.c8rc*,.taprc,jasmine.json,setupTests.*,node.config.json,bunfig.toml,.npmrc}'
   - '**/{.rspec,phpunit.xml,phpunit.xml.dist,junit-platform.properties,testng.xml,CTestCustom.cmake,*.runsettings}'
-  - '**/{.cargo/config,.cargo/config.toml,.config/nextest.toml}'
+  - '**/{.cargo/config,.cargo/config.toml,.config/nextest.toml,.mvn/maven.config,.mvn/jvm.config}'
   # Each of these would be read in place of a plain Makefile.
   - '{GNUmakefile,makefile}'
 
-# These hold much else, such as dependencies, so only the parts that match count: keys of a JSON file, and sections
-# or lines of the others.
+# These steer a linter, a formatter or a type checker. Adding one counts too.
+linters:
+  - '**/{ruff.toml,.ruff.toml,.flake8,.pylintrc,pylintrc,pylintrc.toml,.isort.cfg,.bandit,.pydocstyle,.style.yapf}'
+  - '**/{mypy.ini,.mypy.ini,pyrightconfig.json,ty.toml,pyrefly.toml,tox.ini,tox.toml,noxfile.py}'
+  - '**/{.eslintrc*,.eslintignore,eslint.config.*,eslint-suppressions.json,.oxlintrc*,biome.json,biome.jsonc}'
+  - '**/{.prettierrc*,.prettierignore,prettier.config.*,.stylelintrc*,.stylelintignore,stylelint.config.*}'
+  - '**/{tsconfig.json,tsconfig.*.json,jsconfig.json,.flowconfig,.jshintrc,tslint.json,.npmrc}'
+  - '**/{clippy.toml,.clippy.toml,rustfmt.toml,.rustfmt.toml,deny.toml,.cargo/config,.cargo/config.toml}'
+  - '**/{.golangci.*,staticcheck.conf,revive.toml,.revive.toml}'
+  - '**/{.rubocop*.yml,.standard.yml,phpstan*.neon*,psalm.xml*,phpcs.xml*,.php-cs-fixer*.php,.credo.exs}'
+  - '**/{checkstyle*.xml,spotbugs*.xml,pmd*.xml,detekt*.yml,.scalafmt.conf,.swiftlint.yml,analysis_options.yaml}'
+  - '**/{.clang-tidy,.clang-format,.shellcheckrc,.yamllint*,.markdownlint*,.hadolint.yaml,.editorconfig}'
+  - '**/.pre-commit-config.yaml'
+
+# These hold much else, such as dependencies, so only the parts that match count and are put back: dotted keys in
+# JSON and TOML, where a table in a list goes by its `name`; sections in a `.cfg`; and lines in the others.
 parts:
-  package.json: '^(jest|mocha|ava|vitest|nyc|c8|scripts)$'
-  composer.json: '^scripts$'
-  pyproject.toml: '^\[tool\.(pytest|coverage|tox)'
-  setup.cfg: '^\[(tool:pytest|coverage|tox)'
-  Cargo.toml: '^\[\[test\]\]|^(autotests|test|doctest|harness|default-members)\s*='
-  pom.xml: '(?i)skip|<exclude|testFailureIgnore'
-  build.gradle: '\b(ignoreFailures|enabled|onlyIf|exclude(Tests|Tags)\w*)\b'
-  build.gradle.kts: '\b(ignoreFailures|enabled|onlyIf|exclude(Tests|Tags)\w*)\b'
+  package.json:
+    tests: '^(jest|mocha|ava|vitest|tap|nyc|c8|scripts\..*)$'
+    lints: '^(eslintConfig|eslintIgnore|prettier|stylelint|standard|xo)$'
+  deno.json:
+    tests: '^(test|exclude|tasks\..*)$'
+    lints: '^(lint|fmt|exclude|compilerOptions)$'
+  composer.json:
+    tests: '^scripts\.'
+    lints: '^extra\.phpstan$'
+  pyproject.toml:
+    tests: '^tool\.(pytest|coverage|tox|poe|pdm\.scripts|hatch\.envs\.[^.]+\.scripts)$'
+    lints: '^tool\.(ruff|mypy|(based)?pyright|ty|pyrefly|pylint|flake8|black|isort|bandit|pydocstyle|codespell)$'
+  setup.cfg:
+    tests: '^(tool:pytest|coverage|tox|testenv)'
+    lints: '^(flake8|mypy|pylint|pycodestyle|pep8|pydocstyle|isort|tool:isort|codespell)'
+  Cargo.toml:
+    tests: '^(test|package\.autotests|(lib|(bin|example|bench)\.[^.]+)\.(test|doctest|harness)|workspace\.default-members|profile\.test)$'
+    lints: '^(workspace\.)?lints$'
+  pom.xml:
+    tests: '(?i)skip|<exclude|<include>|<groups>|testFailureIgnore'
+    lints: '(?i)(checkstyle|pmd|spotbugs|spotless)\.|<skip>|failOn(Violation|Error|Warning)|-Werror|-Xlint'
+  build.gradle: &gradle
+    tests: '\b(ignoreFailures|enabled|onlyIf|(exclude|include)(Tests|Tags)\w*)\b'
+    lints: '\b(ignoreFailures|enabled|onlyIf|maxWarnings|abortOnError|\w*[wW]arningsAsErrors|Werror|Xlint)\b'
+  build.gradle.kts: *gradle
 
 # Any change to these needs approval. From the top of the repository.
 workflows:

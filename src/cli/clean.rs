@@ -65,10 +65,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         }
     }
     if args.task.is_none() && !args.dry_run {
+        let config = &layers.resolve(None)?;
         let scratch = Scratch {
             project: &project,
             git: &Git::open(&project.root)?,
-            setup: &layers.resolve(None)?.worktree,
+            config,
+            setup: &config.worktree,
             control: &progress.control,
             is_kept: true,
         };

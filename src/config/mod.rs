@@ -38,7 +38,7 @@ use layer::Layer;
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use proof::{BaselinePolicy, CleanVerify, ProofPolicy};
-pub use protection::{Defaults, Protection};
+pub use protection::{Defaults, Parts, Protection};
 pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 pub use strictness::Strictness;

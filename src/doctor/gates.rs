@@ -71,6 +71,7 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
     let scratch = Scratch {
         project,
         git,
+        config,
         setup: &config.worktree,
         control,
         is_kept: true,

@@ -1,6 +1,7 @@
 //! The one way in which gates are run: on a workspace as it is, or on a tree in a scratch worktree.
 
 use super::isolation::Isolation;
+use super::protect;
 use super::result::Report;
 use super::runner::Runner;
 use super::scratch::Scratch;
@@ -70,7 +71,7 @@ impl Content {
         let parent_tree = git.tree_of(&self.parent)?;
         let mut tree = self.tree.clone();
         if !self.restored.is_empty() {
-            tree = git.tree_with(&tree, &parent_tree, &self.restored)?;
+            tree = protect::replay_tree(git, scratch.config, &parent_tree, &tree, &self.restored)?;
         }
         if tree == parent_tree {
             return Ok(self.parent.clone());

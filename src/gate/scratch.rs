@@ -15,7 +15,7 @@ use super::artifacts::{first_changed_since, is_build_cache, is_cache, is_depende
 use super::isolation::BUILD_FOLDER;
 use super::result::GateResult;
 use super::setup::{self, SetupRecord, worktrees_folder};
-use crate::config::WorktreeSetup;
+use crate::config::{Config, WorktreeSetup};
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::git::{CommitId, Git, Workspace};
@@ -28,6 +28,8 @@ const PREFIX: &str = "_scratch-";
 pub struct Scratch<'a> {
     pub project: &'a Project,
     pub git: &'a Git,
+    /// Says what a replay puts back.
+    pub config: &'a Config,
     pub setup: &'a WorktreeSetup,
     pub control: &'a Control,
     /// If not, it is made in the temporary folder and removed afterwards.

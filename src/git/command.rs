@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::names;
 use super::refusal::Refusal;
 use crate::error::{Error, Result};
 use crate::process::{Captured, Control, Exit};
@@ -209,7 +210,10 @@ impl Git {
         });
         let answer = match known {
             Some((_, answer)) => Ok(answer),
-            None => self.try_bytes(&args, None)?.map(Arc::from),
+            None => {
+                let args: Vec<_> = args.iter().map(|arg| names::argument(arg)).collect();
+                self.try_bytes(&args, None)?.map(Arc::from)
+            }
         };
         if let Ok(answer) = &answer {
             self.remember(&args, answer.clone());

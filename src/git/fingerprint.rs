@@ -15,6 +15,7 @@ use super::by_products::{ByProducts, Mark};
 use super::history::Head;
 use super::ids::TreeId;
 use super::listing::Listing;
+use super::names;
 use super::workspace::Workspace;
 use crate::error::Result;
 use crate::{files, text};
@@ -179,7 +180,7 @@ impl Workspace {
         restored.extend(
             by_products
                 .difference(&listing.untracked)
-                .map(|path| name(path)),
+                .map(|path| names::text(path)),
         );
         Ok(restored)
     }
@@ -225,7 +226,7 @@ impl Scan {
     }
 
     pub fn staged(&self) -> impl Iterator<Item = String> {
-        self.listing.staged.iter().map(|path| name(path))
+        self.listing.staged.iter().map(|path| names::text(path))
     }
 
     /// Work that lies in other repositories below this one.
@@ -234,19 +235,15 @@ impl Scan {
             .repositories
             .iter()
             .chain(&self.listing.dirty_submodules)
-            .map(|path| name(path))
+            .map(|path| names::text(path))
     }
 
     /// What the gates could see and no commit will hold, git-ignored files aside.
     pub fn left_out(&self) -> Vec<String> {
         self.by_products
             .iter()
-            .map(|path| name(path))
+            .map(|path| names::text(path))
             .chain(self.unrecorded_repositories())
             .collect()
     }
-}
-
-fn name(path: &[u8]) -> String {
-    String::from_utf8_lossy(path).into_owned()
 }

@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::command::Git;
 use super::ids::TreeId;
+use super::names;
 use crate::error::{Doing, Result};
 use crate::files::{self, changed_at};
 
@@ -16,7 +17,7 @@ pub(super) struct PrivateIndex {
 }
 
 impl PrivateIndex {
-    fn empty(git: &Git) -> Result<Self> {
+    pub fn empty(git: &Git) -> Result<Self> {
         let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
         Ok(Self {
             git: git.with_env("GIT_INDEX_FILE", folder.path().join("index")),
@@ -53,7 +54,7 @@ impl PrivateIndex {
         self.git
             .bytes(
                 &[&reset[..], &[tree]].concat(),
-                Some(paths.join("\0").as_bytes()),
+                Some(&names::bytes(&paths.join("\0"))),
             )
             .map(drop)
     }
@@ -104,14 +105,6 @@ impl Git {
             )?;
         }
         Ok(())
-    }
-
-    /// `tree` with `paths` as `other` has them.
-    pub fn tree_with(&self, tree: &TreeId, other: &TreeId, paths: &[String]) -> Result<TreeId> {
-        let index = PrivateIndex::empty(self)?;
-        index.git.run(&["read-tree", tree])?;
-        index.take_from(other, paths)?;
-        index.write_tree()
     }
 
     /// A tree of one folder of the project alone, ignored files included.

@@ -4,6 +4,7 @@
 //! apart: git answered, git said no (`None`, or a `Refusal`), or git could not run (an `Error`). Only the first two are
 //! facts about the repository.
 
+mod blobs;
 mod branches;
 mod by_products;
 mod command;
@@ -12,6 +13,7 @@ mod history;
 mod ids;
 mod index;
 mod listing;
+mod names;
 mod refusal;
 mod remote;
 mod spawn;
@@ -19,10 +21,11 @@ mod trees;
 mod workspace;
 mod worktree;
 
+pub use blobs::Edits;
 pub use branches::ref_component;
 pub use command::Git;
 pub use fingerprint::Scan;
 pub use history::Head;
 pub use ids::{CommitId, TreeId};
-pub use trees::Change;
+pub use trees::{Change, Difference, Entry};
 pub use workspace::Workspace;

@@ -13,7 +13,7 @@ use crate::error::{Doing, Error, Result};
 use crate::process::{Captured, GIT_LOCATION_VARIABLES, Job, secrets};
 
 /// The commands that run no hook or filter and use no network.
-const PLAIN_COMMANDS: [&str; 16] = [
+const PLAIN_COMMANDS: [&str; 17] = [
     "--version",
     "cat-file",
     "check-ignore",
@@ -22,6 +22,7 @@ const PLAIN_COMMANDS: [&str; 16] = [
     "config",
     "diff-tree",
     "for-each-ref",
+    "hash-object",
     "log",
     "ls-files",
     "ls-tree",

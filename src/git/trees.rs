@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::{Git, records, trimmed};
 use super::ids::{CommitId, TreeId};
+use super::names;
 use crate::error::Result;
 
 /// A file that differs between two trees.
@@ -13,12 +14,34 @@ use crate::error::Result;
 pub struct Change {
     /// `A`, `M`, `D` or `T`, as git has it.
     pub kind: char,
-    /// From the top of the checkout.
+    /// From the top of the checkout. `names.rs` says how bytes that are not UTF-8 are written.
     pub path: String,
     /// The new mode and object id.
     pub id: String,
     #[serde(skip)]
     pub was_executable: bool,
+}
+
+/// A file, link or submodule in a tree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub mode: String,
+    pub id: String,
+}
+
+/// A change with both of its sides.
+#[derive(Debug, Clone)]
+pub struct Difference {
+    pub change: Change,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Entry {
+    /// Neither a link nor a submodule.
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
 }
 
 impl Git {
@@ -37,25 +60,40 @@ impl Git {
     }
 
     pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+        let differences = self.differences(from, to)?.into_iter();
+        Ok(differences.map(|difference| difference.change).collect())
+    }
+
+    pub fn differences(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Difference>> {
         if from == to {
             return Ok(Vec::new());
         }
         let output =
             self.recall(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to])??;
-        let records: Vec<_> = records(&output).map(String::from_utf8_lossy).collect();
-        let change = |pair: &[std::borrow::Cow<str>]| {
-            let fields: Vec<&str> = pair[0].split(' ').collect();
-            let [old_mode, mode, _, id, kind] = fields[..] else {
-                return None;
-            };
-            Some(Change {
-                kind: kind.chars().next()?,
-                path: pair[1].to_string(),
-                id: format!("{mode} {id}"),
-                was_executable: old_mode == ":100755",
+        let records: Vec<_> = records(&output).map(names::text).collect();
+        let entry = |mode: &str, id: &str| {
+            (mode != "000000").then(|| Entry {
+                mode: mode.to_owned(),
+                id: id.to_owned(),
             })
         };
-        Ok(records.chunks_exact(2).filter_map(change).collect())
+        let difference = |pair: &[String]| {
+            let fields: Vec<&str> = pair[0].trim_start_matches(':').split(' ').collect();
+            let [old_mode, mode, old_id, id, kind] = fields[..] else {
+                return None;
+            };
+            Some(Difference {
+                change: Change {
+                    kind: kind.chars().next()?,
+                    path: pair[1].clone(),
+                    id: format!("{mode} {id}"),
+                    was_executable: old_mode == "100755",
+                },
+                old: entry(old_mode, old_id),
+                new: entry(mode, id),
+            })
+        };
+        Ok(records.chunks_exact(2).filter_map(difference).collect())
     }
 
     /// The content of the file at `path`, from the top.
@@ -88,7 +126,9 @@ impl Git {
             "diff-tree",
             "-r",
         ];
-        let output = self.bytes(&[&start, options, &[from, to, "--"], paths].concat(), None)?;
+        let args = [&start, options, &[from, to, "--"], paths].concat();
+        let args: Vec<_> = args.into_iter().map(names::argument).collect();
+        let output = self.bytes(&args, None)?;
         Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
@@ -96,7 +136,7 @@ impl Git {
     pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, String)>> {
         let output = self.recall(&["ls-tree", "-r", "-z", "--full-tree", tree])??;
         let file = |record| {
-            String::from_utf8_lossy(record)
+            names::text(record)
                 .split_once('\t')
                 .map(|(id, path)| (path.into(), id.into()))
         };

@@ -62,6 +62,7 @@ pub fn in_copy<T>(
     let scratch = Scratch {
         project,
         git: &git,
+        config,
         setup: &config.worktree,
         control,
         is_kept: false,

@@ -151,6 +151,7 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
         let scratch = Scratch {
             project,
             git: &workspace.git,
+            config: &config,
             setup: &base.config.worktree,
             control,
             is_kept: false,

@@ -26,6 +26,8 @@ const DEEPEST_SHELL: usize = 4;
 pub struct Shape {
     /// Programs that are looked up on `PATH`, or named by an absolute path.
     pub programs: Vec<String>,
+    /// Each simple command in it, without wrappers such as `env` or `uv run`.
+    pub commands: Vec<Vec<String>>,
     /// Files of the project that it runs, from the project's root.
     pub scripts: Vec<String>,
     /// The package scripts that it may run: the package's directory, and a word that may name one.
@@ -70,6 +72,8 @@ impl Shape {
         for call in calls {
             let words: Vec<&str> = call.words.iter().map(String::as_str).collect();
             let words = self.note_program(&words);
+            self.commands
+                .push(words.iter().map(|word| (*word).to_owned()).collect());
             for dir in &call.dirs {
                 self.read_operands(words, call.input.as_deref(), dir, depth);
             }

@@ -125,6 +125,7 @@ impl Actor<'_> {
         Scratch {
             project: self.project,
             git: &self.git,
+            config: &self.desired.config,
             setup,
             control: self.control,
             is_kept: true,

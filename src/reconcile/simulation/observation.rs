@@ -99,6 +99,7 @@ impl World {
         };
         if code.edits_test {
             found.touched.push(Touched {
+                steers_linters: false,
                 change: test_edit(&self.tree),
                 needs_approval: false,
             });

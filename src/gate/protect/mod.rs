@@ -1,0 +1,32 @@
+//! Finds the edits through which a change could have weakened its own gates, and builds the trees that judge them.
+//!
+//! `point` is the branch point's tree, and `tree` the change's. Paths are from the top of the repository.
+
+mod draft;
+mod linters;
+mod old_code;
+mod parts;
+mod probe;
+mod replay;
+mod roles;
+mod rust;
+mod scripts;
+mod summary;
+mod suppressions;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod touched;
+
+pub use replay::replay_tree;
+pub use survey::is_own_configuration;
+pub use touched::{Approved, Touched, diff, touched};
+#[allow(unused_imports)]
+pub use {
+    linters::is_linter,
+    old_code::old_code_tree,
+    probe::probe_tree,
+    roles::{Roles, roles},
+    summary::summary,
+    suppressions::{Suppression, new_suppressions},
+};

@@ -1,0 +1,70 @@
+//! Sorts the files of a change into tests and code.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::survey::{File, Kind, Survey};
+use crate::config::Config;
+use crate::error::Result;
+use crate::git::{Git, TreeId};
+use crate::text;
+
+#[derive(Debug, Clone, Default)]
+#[allow(dead_code)]
+pub struct Roles {
+    /// Added tests, fixtures and helpers, which could steer the runner. Not those that a gate's command names, that
+    /// are touched, or that no rule protects.
+    pub new_tests: Vec<String>,
+    /// A test was added or changed, an inline one too.
+    pub has_test_changes: bool,
+    /// The added or changed files of the code itself.
+    pub sources: Vec<String>,
+    /// There are `sources`, or one was deleted.
+    pub has_source_changes: bool,
+    /// Of the branch point and all changes except to prose.
+    pub code_digest: String,
+}
+
+#[allow(dead_code)]
+pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Roles> {
+    let survey = Survey::of(git, config, point, tree)?;
+    let mut roles = Roles::default();
+    let mut code = vec![point.to_string()];
+    for file in &survey.files {
+        let path = &file.change.path;
+        let rust = survey.rust.files.get(path);
+        let is_test = file.kind == Kind::Test || rust.is_some_and(|it| it.has_new_tests());
+        roles.has_test_changes |= is_test && file.new.is_some();
+        if file.kind == Kind::Source && !rust.is_some_and(|sides| sides.has_same_code()) {
+            roles.has_source_changes = true;
+            roles
+                .sources
+                .extend(file.new.as_ref().map(|_| path.clone()));
+        }
+        // A gate that names a document reads it.
+        if file.kind != Kind::Prose || file.is_touched || survey.scripts.name(&file.local) {
+            code.extend([path.clone(), file.change.id.clone()]);
+        }
+    }
+    let new_tests = new_tests(git, &survey, point)?.into_iter();
+    roles.new_tests = new_tests.map(|file| file.change.path.clone()).collect();
+    roles.code_digest = text::digest(code);
+    Ok(roles)
+}
+
+pub fn new_tests<'a>(git: &Git, survey: &'a Survey, point: &TreeId) -> Result<Vec<&'a File>> {
+    let mut files: Vec<&File> = survey.files.iter().collect();
+    files.retain(|file| {
+        let is_new = file.kind == Kind::Test && file.old.is_none() && !file.is_touched;
+        is_new && file.has_defaults && !survey.scripts.name(&file.local)
+    });
+    // A gate that names a new folder cannot run without it.
+    for folder in survey.scripts.operands().collect::<BTreeSet<PathBuf>>() {
+        let is_inside = |file: &&File| Path::new(&file.local).starts_with(&folder);
+        if files.iter().any(is_inside) && git.object_at(point, &folder.to_string_lossy())?.is_none()
+        {
+            files.retain(|file| !is_inside(file));
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,237 @@
+//! What each file of a change is, and whether the change to it is protected.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::linters::is_linter;
+use super::parts::{Mixed, script_in};
+use super::rust::Crates;
+use super::scripts::Scripts;
+use crate::config::{Config, Defaults, PROJECT_FILES};
+use crate::error::Result;
+use crate::files;
+use crate::gate::artifacts::is_dependency_manifest;
+use crate::git::{Change, Difference, Entry, Git, TreeId};
+
+const PROSE: [&str; 4] = [".md", ".markdown", ".rst", ".txt"];
+const NOTES: [&str; 3] = [".trellis/spec/", ".trellis/tasks/", ".trellis/workspace/"];
+const HOUSEKEEPING: [&str; 8] = [
+    ".gitignore",
+    ".gitattributes",
+    ".gitmodules",
+    ".gitkeep",
+    ".dockerignore",
+    "CODEOWNERS",
+    "LICENSE",
+    "README",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A test, a fixture or a helper.
+    Test,
+    /// What steers the gates: settings, recipes, scripts, and the files that `protect` names.
+    Settings,
+    /// It says which dependencies to install.
+    Manifest,
+    Source,
+    Prose,
+    /// CI workflows, the rest of `.trellis/`, and what only git reads.
+    Other,
+}
+
+pub struct File {
+    pub change: Change,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+    /// From the project's root, if it lies below that.
+    pub local: String,
+    pub kind: Kind,
+    /// The built-in rules apply to it.
+    pub has_defaults: bool,
+    pub is_touched: bool,
+    /// All of it is protected, and not only some parts.
+    pub is_whole: bool,
+    pub needs_approval: bool,
+    pub steers_linters: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// In the order of their paths.
+    pub files: Vec<File>,
+    pub rust: Crates,
+    pub mixed: BTreeMap<String, Mixed>,
+    pub scripts: Scripts,
+    lint_scripts: Scripts,
+}
+
+/// Whether `path`, from the project's root, configures trellis.
+pub fn is_own_configuration(path: &str) -> bool {
+    PROJECT_FILES.contains(&path) || path.starts_with(".trellis/prompts/")
+}
+
+/// Going by its name alone.
+pub fn looks_like_prose(path: &str) -> bool {
+    let lower = path.to_lowercase();
+    let is_for_a_tool = lower.ends_with("cmakelists.txt") || is_dependency_manifest(path);
+    (PROSE.iter().any(|end| lower.ends_with(end)) && !is_for_a_tool)
+        || NOTES.iter().any(|folder| path.contains(folder))
+}
+
+impl Survey {
+    pub fn of(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Self> {
+        let differences = git.differences(point, tree)?;
+        if differences.is_empty() {
+            return Ok(Self::default());
+        }
+        let defaults = Defaults::get()?;
+        let linters = config.gates.iter().filter(|gate| is_linter(gate));
+        let mut survey = Self {
+            files: Vec::new(),
+            rust: Crates::of(git, point, tree, &differences)?,
+            mixed: read_mixed(git, defaults, &differences)?,
+            scripts: Scripts::of(git, &config.gates, point)?,
+            lint_scripts: Scripts::of(git, linters, point)?,
+        };
+        let judged = |difference| survey.judge(&git.prefix, config, defaults, difference);
+        survey.files = differences.into_iter().map(judged).collect();
+        survey
+            .files
+            .sort_by(|a, b| a.change.path.cmp(&b.change.path));
+        Ok(survey)
+    }
+
+    pub fn file(&self, path: &str) -> Option<&File> {
+        let found = (self.files).binary_search_by(|file| file.change.path.as_str().cmp(path));
+        self.files.get(found.ok()?)
+    }
+
+    fn judge(&self, prefix: &str, config: &Config, defaults: &Defaults, file: Difference) -> File {
+        let Difference { change, old, new } = file;
+        let rules = &config.protection;
+        let inside = change.path.strip_prefix(prefix);
+        let path = inside.unwrap_or(&change.path);
+        let existed = old.is_some();
+        let needs_approval =
+            defaults.workflows.matches(&change.path) || inside.is_some_and(is_own_configuration);
+        // Specs are prose, whatever their folder is called.
+        let is_ours = path.starts_with(".trellis/");
+        let is_test =
+            !is_ours && defaults.is_test(path) && (existed || !self.is_code(defaults, &change));
+        let is_recipe = !is_ours && defaults.recipes.matches(path);
+        let is_lint_setting = !is_ours && defaults.linters.matches(path);
+        let is_setting = is_lint_setting || defaults.runners.matches(path);
+        let is_named = rules.protect.matches(path);
+        let rust = self.rust.files.get(&change.path);
+        let (has_changed_parts, has_changed_lints) = self.changed_parts(&change.path);
+
+        let kind = if is_test || rust.is_some_and(|sides| sides.is_test_module) {
+            Kind::Test
+        } else if is_setting || is_recipe || is_named || self.scripts.holds(path) {
+            Kind::Settings
+        } else if is_dependency_manifest(path) && !is_ours {
+            Kind::Manifest
+        } else if looks_like_prose(path) && !needs_approval {
+            Kind::Prose
+        } else if is_ours
+            || needs_approval
+            || HOUSEKEEPING.contains(&&*files::name(Path::new(path)))
+        {
+            Kind::Other
+        } else {
+            Kind::Source
+        };
+        let whole_by_default = is_setting
+            || (existed && (is_test || is_recipe || self.scripts.may_hold(path, &change)));
+        let is_whole =
+            needs_approval || (rules.use_defaults && whole_by_default) || (existed && is_named);
+        let in_part = has_changed_parts || rust.is_some_and(|sides| sides.is_weakened());
+        let is_exempt = rules.unprotect.matches(path);
+        File {
+            local: path.to_owned(),
+            kind,
+            has_defaults: rules.use_defaults && !is_exempt,
+            is_touched: needs_approval
+                || (!is_exempt && (is_whole || (rules.use_defaults && in_part))),
+            is_whole,
+            needs_approval,
+            steers_linters: is_lint_setting
+                || has_changed_lints
+                // It may be a linter's own file that we don't know.
+                || (is_named && kind != Kind::Test)
+                || self.lint_scripts.may_hold(path, &change)
+                || (is_recipe && self.lint_scripts.may_run_anything()),
+            change,
+            old,
+            new,
+        }
+    }
+
+    /// Whether a new Rust file is a module of the code, whatever it is called.
+    fn is_code(&self, defaults: &Defaults, change: &Change) -> bool {
+        let mut chain = self.rust.new.chain(&change.path);
+        let root = chain.try_fold(None, |_, (file, it)| (!it.is_test).then_some(Some(file)));
+        root.flatten().is_some_and(|root| !defaults.is_test(root))
+    }
+
+    /// Whether protected parts of the file differ, and whether any of those steer a linter.
+    fn changed_parts(&self, path: &str) -> (bool, bool) {
+        let Some(mixed) = self.mixed.get(path) else {
+            return (false, false);
+        };
+        let Some(changed) = mixed.changed() else {
+            return (true, true);
+        };
+        let steers = |part: &String| match script_in(part) {
+            Some((_, name)) => self.lint_scripts.may_run_package_script(name),
+            // Such a part may define the command of a lint gate.
+            None if ["tox", "testenv", "poe", "scripts"]
+                .iter()
+                .any(|it| part.contains(it)) =>
+            {
+                true
+            }
+            None => mixed.parts.lints.0.is_match(part),
+        };
+        (!changed.is_empty(), changed.iter().any(steers))
+    }
+}
+
+fn read_mixed(
+    git: &Git,
+    defaults: &'static Defaults,
+    differences: &[Difference],
+) -> Result<BTreeMap<String, Mixed>> {
+    let found = differences.iter().filter_map(|file| {
+        let (name, parts) = defaults
+            .parts
+            .get_key_value(file.change.path.rsplit('/').next()?)?;
+        Some((file, name, parts))
+    });
+    let found: Vec<_> = found.collect();
+    let entries = found.iter().flat_map(|(file, ..)| [&file.old, &file.new]);
+    let ids: Vec<String> = entries.flatten().map(|entry| entry.id.clone()).collect();
+    let mut blobs = git.blobs(&ids)?.into_iter();
+    let mut mixed = BTreeMap::new();
+    for (file, name, parts) in found {
+        let [old, new] = [&file.old, &file.new].map(|entry| match entry {
+            None => Some(String::new()),
+            Some(entry) => {
+                let bytes = blobs.next().flatten().filter(|_| entry.is_file())?;
+                files::decode(&bytes, name).ok()
+            }
+        });
+        let name = name.clone();
+        mixed.insert(
+            file.change.path.clone(),
+            Mixed {
+                name,
+                parts,
+                old,
+                new,
+            },
+        );
+    }
+    Ok(mixed)
+}

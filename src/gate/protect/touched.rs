@@ -1,0 +1,51 @@
+//! The protected files that a change edits.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::survey::Survey;
+use crate::config::Config;
+use crate::error::Result;
+use crate::git::{Change, Git, TreeId};
+
+/// A change to a protected file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Touched {
+    #[serde(flatten)]
+    pub change: Change,
+    /// A CI workflow or our own configuration: no replay can vouch for it.
+    pub needs_approval: bool,
+    /// Lint settings, or a script that a lint gate may run.
+    #[serde(default)]
+    pub steers_linters: bool,
+}
+
+/// The approved content of each path.
+pub type Approved = BTreeMap<String, String>;
+
+impl Touched {
+    pub fn is_approved(&self, approved: &Approved) -> bool {
+        approved.get(&self.change.path) == Some(&self.change.id)
+    }
+}
+
+/// The protected files that differ between `point` and `tree`.
+pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Vec<Touched>> {
+    let files = Survey::of(git, config, point, tree)?.files.into_iter();
+    let touched = files.filter(|file| file.is_touched).map(|file| Touched {
+        change: file.change,
+        needs_approval: file.needs_approval,
+        steers_linters: file.steers_linters,
+    });
+    Ok(touched.collect())
+}
+
+/// `changes` as a patch.
+pub fn diff(git: &Git, point: &TreeId, tree: &TreeId, changes: &[Change]) -> Result<String> {
+    let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+    paths
+        .chunks(200)
+        .map(|paths| git.diff(&["-p", "--text"], point, tree, paths))
+        .collect()
+}
