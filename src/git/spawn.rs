@@ -41,7 +41,8 @@ impl Git {
         args: &[A],
         input: Option<&[u8]>,
     ) -> Result<Captured> {
-        if PLAIN_COMMANDS.contains(&verb) {
+        // The supervisor is this same binary, which in a unit test is the test harness.
+        if cfg!(test) || PLAIN_COMMANDS.contains(&verb) {
             self.run_directly(args, input)
         } else {
             self.run_supervised(args, input)

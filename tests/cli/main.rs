@@ -24,6 +24,7 @@ mod markers;
 mod merges;
 mod names;
 mod planning;
+mod protected_parts;
 mod protection;
 mod recovery;
 mod repositories;
