@@ -19,6 +19,8 @@ pub enum TaskState {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     Verified,
+    /// With `baseline: tolerate`: only tests that fail on the branch point too still fail.
+    KnownFailures,
     /// There are no gates, and only the agent says that the work is done.
     MarkersOnly,
     Merged,
@@ -71,7 +73,7 @@ impl Reason {
     pub fn state(self) -> TaskState {
         use Reason::*;
         match self {
-            Verified | MarkersOnly | Merged | Completed => TaskState::Converged,
+            Verified | KnownFailures | MarkersOnly | Merged | Completed => TaskState::Converged,
             UntilReached => TaskState::Pending,
             IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
             | AgentFailed | NeedsHuman => TaskState::Stalled,

@@ -202,6 +202,28 @@ pub fn undecorated(line: &str) -> &str {
     line.trim_matches(|c: char| c.is_whitespace() || "*_`".contains(c))
 }
 
+/// The first `shown` of `items` on one line, and how many more there are.
+pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>, shown: usize) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(shown);
+    let first: Vec<String> = first.map(|item| one_line(item.as_ref(), 200)).collect();
+    match items.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+/// `text` in about `bytes`, with its middle left out if need be.
+pub fn abridged(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let start = head(text, bytes / 2);
+    let end = tail(text, bytes / 2);
+    let dropped = text.len() - start.len() - end.len();
+    format!("{start}\n[... {dropped} bytes left out ...]\n{end}")
+}
+
 #[cfg(test)]
 mod tests {
     use crate::property::{check, soup};

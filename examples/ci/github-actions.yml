@@ -17,4 +17,4 @@ jobs:
           TRELLIS_GIT_URL: ${{ vars.TRELLIS_GIT_URL }} # where you got trellis from
         run: cargo install --locked --git "$TRELLIS_GIT_URL"
       - name: Verify
-        run: trellis verify --base "origin/$GITHUB_BASE_REF" --junit trellis.xml
+        run: trellis verify --base "origin/$GITHUB_BASE_REF" --strict --accept-approvals --junit trellis.xml

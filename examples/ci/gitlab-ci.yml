@@ -8,7 +8,7 @@ trellis:
   script:
     - cargo install --locked --git "$TRELLIS_GIT_URL"
     - git fetch origin "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
-    - trellis verify --base FETCH_HEAD --junit trellis.xml
+    - trellis verify --base FETCH_HEAD --strict --accept-approvals --junit trellis.xml
   artifacts:
     when: always
     reports:

@@ -69,10 +69,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         let scratch = Scratch {
             project: &project,
             git: &Git::open(&project.root)?,
-            config,
             setup: &config.worktree,
             control: &progress.control,
-            is_kept: true,
+            folder: None,
         };
         scratch.remove_idle()?;
     }

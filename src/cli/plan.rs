@@ -2,7 +2,7 @@
 
 use super::progress::Progress;
 use super::{Global, output, reconcile, summary};
-use crate::config::Layers;
+use crate::config::{self, Layers};
 use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::planning::{Planned, plan};
@@ -53,6 +53,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     };
     let progress = Progress::start(global)?;
     let planned = plan(&project, &layers, &new, &progress.control)?;
+    if let Ok(Planned::Task(task)) = &planned {
+        let proposed = config::proposed_unprotect(&task.dir)?;
+        if !proposed.is_empty() {
+            progress.control.warn(format!(
+                "the plan proposes to unprotect {}; to confirm that, run: trellis approve {}",
+                text::list(&proposed, 20),
+                text::quoted(&task.name)
+            ));
+        }
+    }
     if args.reconcile
         && let Ok(Planned::Task(task)) = &planned
     {

@@ -2,12 +2,14 @@
 
 use super::{Global, output};
 use crate::agent::Usage;
+use crate::config::ProofLevel;
 use crate::error::Error;
 use crate::gate::GateStatus;
-use crate::reconcile::{Outcome, Reason, Status, TaskState};
+use crate::reconcile::{Outcome, Reason, Status, TaskState, Tests};
 use crate::text::{self, quoted};
 
 const SHOWN_OUTPUT_LINES: usize = 12;
+const SHOWN_TESTS: usize = 5;
 const SHOWN_DIFF_BYTES: usize = 40_000;
 
 /// Prints how a task ended, and returns the exit code for that.
@@ -37,6 +39,40 @@ pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
         output::line(format!("{}: {}", outcome.headline(), outcome.message));
     }
     state.exit_code()
+}
+
+/// The level of proof and the tests behind it, each with a label.
+pub fn evidence_rows(
+    level: ProofLevel,
+    why: &str,
+    tests: Option<&Tests>,
+) -> Vec<(&'static str, String)> {
+    let mut rows = vec![("proof", format!("{level}: {why}"))];
+    let Some(tests) = tests else {
+        return rows;
+    };
+    let counts = format!(
+        "{} passed, {} failed, {} skipped",
+        tests.passed, tests.failed, tests.skipped
+    );
+    rows.push(("tests", counts));
+    let mut fixed = tests.fixed.clone();
+    fixed.retain(|id| !tests.only_loaded.contains(id));
+    let lists = [
+        ("fixed", &fixed, ""),
+        (
+            "new",
+            &tests.only_loaded,
+            " (on the old code, these only failed to load)",
+        ),
+        ("lost", &tests.lost, ""),
+    ];
+    for (label, ids, note) in lists {
+        if !ids.is_empty() {
+            rows.push((label, format!("{}{note}", text::list(ids, SHOWN_TESTS))));
+        }
+    }
+    rows
 }
 
 pub fn facts(status: &Status) {
@@ -72,6 +108,17 @@ pub fn facts(status: &Status) {
         .pushed
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
+    let has_passed = status.state == TaskState::Converged || status.proof != ProofLevel::Unverified;
+    if has_passed && !status.proof_reason.is_empty() {
+        let tests = status.tests.as_ref();
+        for (label, value) in evidence_rows(status.proof, &status.proof_reason, tests) {
+            add(label, Some(value));
+        }
+    }
+    for new in status.suppressions.iter().take(SHOWN_TESTS) {
+        let place = format!("{}:{} {}", new.path, new.line, new.text);
+        add("silenced", Some(text::one_line(&place, 200)));
+    }
     for warning in &status.warnings {
         add("warning", Some(warning.replace('\n', "\n            ")));
     }
@@ -133,13 +180,23 @@ pub fn facts(status: &Status) {
         Some(baseline) if status.reason == Some(Reason::BaseBroken) => baseline,
         _ => &status.gates,
     };
+    // The message has named the tests that may go on failing.
+    if status.reason == Some(Reason::KnownFailures) {
+        return;
+    }
     for failed in shown.with(GateStatus::Failed) {
         output::line(format!(
             "\n  gate {} ({}), log {}",
             failed.name, failed.ending, failed.log
         ));
         let lines: Vec<&str> = failed.output.lines().collect();
-        for line in &lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..] {
+        // The output leads with the failing tests, where those are known.
+        let first = if failed.failed_tests.is_empty() {
+            lines.len().saturating_sub(SHOWN_OUTPUT_LINES)
+        } else {
+            0
+        };
+        for line in lines.iter().skip(first).take(SHOWN_OUTPUT_LINES) {
             output::line(format!("  | {}", text::head(line, 300)));
         }
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use console::style;
 
 use super::progress::Progress;
-use super::{Global, open_project, output};
+use super::{Global, open_project, output, summary};
 use crate::error::Result;
 use crate::gate::GateStatus;
 use crate::verify::{Options, Verification, actions, junit, result_text, verify};
@@ -16,12 +16,15 @@ use crate::{files, text};
 pub struct Args {
     /// Add this task's gates [default: the task whose branch this is]
     task: Option<String>,
-    /// Also run the gates as REF defines them, and replay them with REF's protected files
+    /// Hold the change against REF: its gates, its tests and its `min_proof`
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Fail when the replay fails, or when a gate rewrites files
+    /// Fail when the replay fails, when tests are lost, or when a gate rewrites files
     #[arg(long)]
     strict: bool,
+    /// Accept the protected changes whose approval the commits record
+    #[arg(long, requires = "base")]
+    accept_approvals: bool,
     /// Use no stored result; implied by --base and by the variable CI
     #[arg(long)]
     no_cache: bool,
@@ -42,6 +45,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         task: args.task,
         base: args.base,
         strict: args.strict,
+        accept_approvals: args.accept_approvals,
         no_cache: args.no_cache,
         jobs,
     };
@@ -70,12 +74,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if global.json {
         output::json(&verification)
     } else {
-        print(&verification)
+        print(&verification, options.base.is_some())
     }
     Ok(u8::from(!verification.passed))
 }
 
-fn print(verification: &Verification) {
+fn print(verification: &Verification, has_base: bool) {
     for gate in verification.gates.with(GateStatus::Failed) {
         output::line(format!(
             "\n$ {}\n{}\nlog: {}",
@@ -106,6 +110,14 @@ fn print(verification: &Verification) {
         "",
         &verification.gates.0.iter().map(row).collect::<Vec<_>>(),
     );
+    if has_base {
+        let tests = verification.tests.as_ref();
+        for (label, value) in
+            summary::evidence_rows(verification.proof, &verification.proof_reason, tests)
+        {
+            output::line(format!("{label}: {value}"));
+        }
+    }
     for finding in &verification.findings {
         output::line(format!("{}: {}", finding.level.name(), finding.text()));
     }

@@ -26,6 +26,8 @@ pub struct Delivery {
     pub token_env: Option<String>,
     /// Deliver a draft marked unverified when the ladder is spent.
     pub draft_when_exhausted: bool,
+    /// Deliver a draft while its edits to protected files wait for approval.
+    pub draft_when_protected: bool,
 }
 
 impl Delivery {
@@ -50,7 +52,13 @@ impl Delivery {
         };
         let on_exhausted =
             |choice: &Text| choice.choose("choice", &[("stall", false), ("draft", true)]);
+        let on_protected =
+            |choice: &Text| choice.choose("choice", &[("wait", false), ("draft", true)]);
         Ok(Self {
+            draft_when_protected: layer
+                .on_protected
+                .as_ref()
+                .map_or(Ok(false), on_protected)?,
             push: layer.push.unwrap_or(true),
             remote: layer.remote.clone(),
             kind: layer

@@ -33,7 +33,7 @@ fn suspends(layer: &Layer) -> bool {
 }
 
 /// Sets or removes the line of `key`, and keeps the rest as the user wrote it.
-fn write_line(
+pub(super) fn write_line(
     task_dir: &Path,
     key: &str,
     value: Option<&str>,

@@ -58,6 +58,10 @@ pub struct Layer {
     pub clean_verify: Option<Text>,
     /// stall, or draft to deliver what there is, marked unverified.
     pub on_exhausted: Option<Text>,
+    /// The least that a pass has to prove before delivery: exercised, demonstrated, or none (the default).
+    pub min_proof: Option<Text>,
+    /// When a change to tests needs approval: wait (the default), or draft to open the pull request meanwhile.
+    pub on_protected: Option<Text>,
     /// false keeps the commit local.
     pub push: Option<bool>,
     /// In a task's file: tasks that must be merged first.

@@ -15,6 +15,7 @@ mod merge;
 mod order;
 mod phases;
 mod proof;
+mod proposal;
 mod protection;
 mod schema;
 mod settings;
@@ -37,7 +38,8 @@ pub use housekeeping::Housekeeping;
 use layer::Layer;
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
-pub use proof::{BaselinePolicy, CleanVerify, ProofPolicy};
+pub use proof::{BaselinePolicy, CleanVerify, ProofLevel, ProofPolicy};
+pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
 pub use protection::{Defaults, Parts, Protection};
 pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
@@ -196,9 +198,16 @@ impl Layers {
                 .into_iter()
                 .any(|run| run.command().is_ok_and(|run| run == gate.run));
         }
+        let proof = ProofPolicy::of(&layer)?;
+        // A gate whose failure is tolerated must not keep those that need it from ever running.
+        if proof.baseline == BaselinePolicy::Tolerate {
+            for gate in &mut gates {
+                gate.after.append(&mut gate.needs);
+            }
+        }
         Ok(Config {
             gates,
-            proof: ProofPolicy::of(&layer)?,
+            proof,
             limits: layer.limits()?,
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,

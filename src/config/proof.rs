@@ -29,8 +29,24 @@ pub enum CleanVerify {
     Always,
 }
 
+/// How much a pass proves, from the least.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProofLevel {
+    /// There are no gates, or the level could not be established.
+    #[default]
+    Unverified,
+    /// The gates pass whatever the changed source files hold.
+    Unexercised,
+    /// They pass with and without the change, but do load the changed code.
+    Exercised,
+    /// Something fails without the change and passes with it.
+    Demonstrated,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct ProofPolicy {
+    pub min_proof: Option<ProofLevel>,
     pub baseline: BaselinePolicy,
     pub clean_verify: CleanVerify,
 }
@@ -38,6 +54,7 @@ pub struct ProofPolicy {
 impl ProofPolicy {
     pub(super) fn of(layer: &Layer) -> Result<Self> {
         let mut policy = Self {
+            min_proof: None,
             baseline: BaselinePolicy::Report,
             clean_verify: CleanVerify::Auto,
         };
@@ -63,7 +80,31 @@ impl ProofPolicy {
                 )?,
             };
         }
+        if let Some(choice) = &layer.min_proof {
+            let choices = [
+                ("demonstrated", Some(ProofLevel::Demonstrated)),
+                ("exercised", Some(ProofLevel::Exercised)),
+                ("none", None),
+            ];
+            policy.min_proof = choice.choose("level of proof", &choices)?;
+            if policy.min_proof.is_some() && policy.baseline == BaselinePolicy::Off {
+                return Err(choice
+                    .error("`min_proof` cannot be met with `baseline: off`")
+                    .remedy("remove one of the two"));
+            }
+        }
         Ok(policy)
+    }
+}
+
+impl std::fmt::Display for ProofLevel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Unverified => "unverified",
+            Self::Unexercised => "unexercised",
+            Self::Exercised => "exercised",
+            Self::Demonstrated => "demonstrated",
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use super::proof::{BaselinePolicy, CleanVerify};
+use super::proof::{BaselinePolicy, CleanVerify, ProofLevel};
 use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,10 @@ pub struct Strictness {
     baseline: BaselinePolicy,
     clean_verify: CleanVerify,
     delivers_drafts: bool,
+    #[serde(default)]
+    min_proof: Option<ProofLevel>,
+    #[serde(default)]
+    delivers_unapproved: bool,
     /// The phases that wait for approval.
     approvals: BTreeSet<String>,
 }
@@ -59,6 +63,8 @@ impl Strictness {
             baseline: config.proof.baseline,
             clean_verify: config.proof.clean_verify,
             delivers_drafts: config.delivery.draft_when_exhausted,
+            min_proof: config.proof.min_proof,
+            delivers_unapproved: config.delivery.draft_when_protected,
             approvals: approvals.map(|phase| phase.name.to_string()).collect(),
         }
     }
@@ -98,6 +104,12 @@ impl Strictness {
         }
         if later.clean_verify < self.clean_verify {
             found.push("`clean_verify` is lowered".to_owned());
+        }
+        if later.min_proof < self.min_proof {
+            found.push("`min_proof` is lowered".to_owned());
+        }
+        if later.delivers_unapproved && !self.delivers_unapproved {
+            found.push("`on_protected` now delivers what is not approved".to_owned());
         }
         if later.delivers_drafts && !self.delivers_drafts {
             found.push("`on_exhausted` now delivers code that fails".to_owned());

@@ -4,6 +4,7 @@ use super::sources::Item;
 use crate::config::Budgets;
 use crate::error::{Doing, Result};
 use crate::project::Project;
+use crate::project::documents::without_placeholders;
 use crate::{files, text};
 
 /// Kept free for the line that counts the files for which not even a line had room.
@@ -103,7 +104,10 @@ fn block(project: &Project, item: &Item, budgets: Budgets) -> Result<Block> {
     let size = item.path.metadata().doing("read", &item.path)?.len();
     // Four times the limit is enough for UTF-16 with CRLF, and puts a torn last character past the cut.
     let start = files::read_start(&item.path, 4 * limit as u64 + 8)?;
-    let content = files::with_lf(&encoding_rs::UTF_8.decode(&start).0);
+    let mut content = files::with_lf(&encoding_rs::UTF_8.decode(&start).0);
+    if item.is_document {
+        content = without_placeholders(&content);
+    }
     let kept = text::head(&content, limit);
     let is_cut = kept.len() < content.len();
     let is_text = !kept.contains('\0')

@@ -10,11 +10,12 @@ mod sources;
 
 use serde_json::json;
 
-use crate::config::{Budgets, Role};
+use crate::config::{Budgets, Config, Role};
 use crate::error::Result;
+use crate::gate::protect;
 use crate::project::{Project, Task};
 use crate::{files, manifests, text};
-pub use situation::Situation;
+pub use situation::{Situation, Tried};
 
 pub struct Prompt {
     pub text: String,
@@ -33,7 +34,7 @@ pub fn build(
     assemble(
         project,
         Some(task),
-        role,
+        (role, situation.rules(role)),
         budgets,
         follow_up(project, situation)?,
     )
@@ -44,15 +45,21 @@ pub fn request(
     project: &Project,
     task: Option<&Task>,
     role: Role,
-    budgets: Budgets,
+    config: &Config,
     request: &str,
 ) -> Result<Prompt> {
-    let values = json!({"role": role, "request": request, "specs": sources::spec_tree(project)});
+    let values = json!({
+        "role": role,
+        "request": request,
+        "specs": sources::spec_tree(project),
+        "gates": config.gates.iter().map(|gate| &gate.run).collect::<Vec<_>>(),
+        "protection": protect::summary(config),
+    });
     assemble(
         project,
         task,
-        role,
-        budgets,
+        (role, role.name()),
+        config.budgets,
         render(project, "request", &values)?,
     )
 }
@@ -62,25 +69,28 @@ pub fn corrections(project: &Project, errors: &[String]) -> Result<String> {
     render(project, "corrections", &json!({"errors": errors}))
 }
 
+/// `role` chooses the files, and `rules` names the template that the prompt opens with.
 fn assemble(
     project: &Project,
     task: Option<&Task>,
-    role: Role,
+    (role, rules): (Role, &str),
     budgets: Budgets,
     closing: String,
 ) -> Result<Prompt> {
     let (title, name, dir) = task
         .map(|task| (task.title(), task.name.as_str(), task.path.as_str()))
         .unwrap_or_default();
-    let rules = render(
-        project,
-        role.name(),
-        &json!({"title": text::one_line(title, 300), "task": name, "task_dir": dir}),
-    )?;
     let mut warnings = Vec::new();
     let items = task.map_or(Ok(Vec::new()), |task| {
         sources::of(project, task, role, &mut warnings)
     })?;
+    let values = json!({
+        "title": text::one_line(title, 300),
+        "task": name,
+        "task_dir": dir,
+        "has_checklist": items.iter().any(|item| sources::is_checklist(project, &item.path)),
+    });
+    let rules = render(project, rules, &values)?;
     let room = budgets
         .total
         .saturating_sub(rules.len() + closing.len() + 2);

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::config::{ProofLevel, Role};
 use crate::gate::markers::Marker;
 use crate::gate::{GateResult, GateStatus, Report};
 use crate::git::Change;
@@ -11,6 +12,9 @@ const LISTED_CHANGES: usize = 100;
 /// Shared by the output of all failing gates.
 const FAILURE_BYTES: usize = 24_000;
 const DIFF_BYTES: usize = 16_000;
+/// Shared by the accounts of all earlier rounds.
+const TRIED_BYTES: usize = 8000;
+const LISTED_TESTS: usize = 20;
 
 #[derive(Debug, Default)]
 pub struct Situation {
@@ -23,7 +27,22 @@ pub struct Situation {
     pub changed: Vec<Change>,
     /// The commit that `changed` is measured from.
     pub since: Option<String>,
-    pub history: Vec<String>,
+    /// Which round this is, if it is not the first of its kind.
+    pub round: Option<String>,
+    /// What the agent that wrote the change said of it.
+    pub account: Option<String>,
+    /// The rounds that have tried to mend a failure.
+    pub tried: Vec<Tried>,
+    /// Which files are protected, in words.
+    pub protection: Option<String>,
+    /// The level of proof, and why.
+    pub proof: Option<(ProofLevel, String)>,
+    /// The `min_proof` that it falls short of.
+    pub wanted_proof: Option<ProofLevel>,
+    /// The tests that ran on the branch point, and no longer do.
+    pub lost: Vec<String>,
+    /// `baseline` is `tolerate`.
+    pub tolerates: bool,
     pub failures: Vec<GateResult>,
     /// The gates on the branch point, to tell which of the failures are new.
     pub baseline: Option<Report>,
@@ -34,6 +53,8 @@ pub struct Situation {
     pub on_fresh_checkout: bool,
     /// The failures are those of a replay with these files restored.
     pub protected: Vec<String>,
+    /// Those files are all new tests.
+    pub are_new_tests: bool,
     pub conflict: Option<String>,
     /// The pull request's failing checks and review comments.
     pub feedback: Vec<String>,
@@ -41,7 +62,25 @@ pub struct Situation {
     pub markers: Vec<Marker>,
 }
 
+#[derive(Debug)]
+pub struct Tried {
+    pub phase: String,
+    pub failure: String,
+    /// The agent's last message.
+    pub said: String,
+}
+
 impl Situation {
+    /// The template with the rules for this round.
+    pub(super) fn rules(&self, role: Role) -> &'static str {
+        if self.conflict.is_some() {
+            "conflict"
+        } else if self.feedback.is_empty() {
+            role.name()
+        } else {
+            "feedback"
+        }
+    }
     pub(super) fn values(&self) -> Value {
         let listed = self.changed.iter().take(LISTED_CHANGES);
         let mut changed: Vec<String> = listed
@@ -56,7 +95,10 @@ impl Situation {
                 .baseline
                 .as_ref()
                 .and_then(|baseline| baseline.of(&result.name));
+            let compared = result.compared.as_ref();
             json!({
+                "new_tests": compared.map(|compared| text::list(&compared.broken, LISTED_TESTS)),
+                "old_tests": compared.map(|compared| text::list(&compared.still_failing, LISTED_TESTS)),
                 "name": result.name, "command": result.command, "ending": result.ending, "log": result.log,
                 "output": quote(&result.output, share), "flaky": result.flaky,
                 "is_new": before.is_some_and(GateResult::passed),
@@ -64,10 +106,21 @@ impl Situation {
                 "baseline_log": before.map(|before| &before.log),
             })
         };
+        let tried = |round: &Tried| {
+            let said = text::abridged(&round.said, TRIED_BYTES / self.tried.len());
+            json!({"phase": round.phase, "failure": round.failure, "said": text::indent(&said, "  > ")})
+        };
         json!({
+            "round": self.round, "protection": self.protection, "tolerates": self.tolerates,
+            "account": self.account.as_ref().map(|account| text::indent(account, "> ")),
+            "tried": self.tried.iter().map(tried).collect::<Vec<_>>(),
+            "history": self.tried.iter().map(|round| &round.failure).collect::<Vec<_>>(),
+            "proof": self.proof.as_ref().map(|(level, why)| json!({"level": level, "why": why})),
+            "wanted_proof": self.wanted_proof, "are_new_tests": self.are_new_tests,
+            "lost": text::list(&self.lost, LISTED_TESTS),
             "instructions": self.instructions, "hint": self.hint, "last_run": self.last_run,
             "document_changes": quote(&self.document_changes, DIFF_BYTES),
-            "changed": changed, "since": self.since, "history": self.history,
+            "changed": changed, "since": self.since,
             "failures": self.failures.iter().map(failure).collect::<Vec<_>>(),
             "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict, "feedback": self.feedback,
             "inherited": self.inherited.iter().map(failure).collect::<Vec<_>>(),
@@ -79,14 +132,5 @@ impl Situation {
 
 /// `output` as an indented block of about `bytes`, with its middle left out if need be.
 fn quote(output: &str, bytes: usize) -> String {
-    if output.len() <= bytes {
-        return text::indent(output, "    ");
-    }
-    let head = text::head(output, bytes / 4);
-    let tail = text::tail(output, bytes - bytes / 4);
-    let dropped = output.len() - head.len() - tail.len();
-    text::indent(
-        &format!("{head}\n[... {dropped} bytes left out ...]\n{tail}"),
-        "    ",
-    )
+    text::indent(&text::abridged(output, bytes), "    ")
 }

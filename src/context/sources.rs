@@ -1,14 +1,14 @@
 //! Which files each role gets.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::Role;
 use crate::error::Result;
-use crate::files;
 use crate::project::documents::DOCUMENTS;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
+use crate::{files, manifests};
 
 /// Where projects keep their pre-commit checklist.
 const FINISH_WORK: [&str; 8] = [
@@ -69,10 +69,14 @@ pub fn of(
             Role::Implement | Role::Check | Role::Debug => listed("spec")?,
         };
     }
+    // Finish's rules already say what the checklist that `init` wrote does.
+    if role == Role::Finish {
+        items.retain(|item| !is_checklist(project, &item.path) || !is_our_checklist(&item.path));
+    }
     let documents: &[&str] = match role {
         Role::Implement | Role::Check => &DOCUMENTS,
         Role::Finish => &["prd.md"],
-        Role::Debug => &["codex-review-output.txt"],
+        Role::Debug => &["prd.md", "codex-review-output.txt"],
         Role::Research | Role::Plan => &[],
     };
     let findings = if role == Role::Plan {
@@ -94,6 +98,23 @@ pub fn of(
         is_document: true,
     }));
     Ok(items)
+}
+
+pub fn is_checklist(project: &Project, path: &Path) -> bool {
+    FINISH_WORK
+        .iter()
+        .any(|name| project.root.join(name) == path)
+}
+
+/// Whether the checklist at `path` has only the items that `init` wrote.
+fn is_our_checklist(path: &Path) -> bool {
+    let ours = manifests::text("init/commands/finish-work.md").unwrap_or_default();
+    let theirs = files::read_text(path).ok().flatten().unwrap_or_default();
+    let items = |text: &str| {
+        text.split_once("\n- ")
+            .map(|(_, items)| items.trim().to_owned())
+    };
+    items(&theirs) == items(ours)
 }
 
 /// The path of each spec, with no content.

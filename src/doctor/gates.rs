@@ -65,16 +65,15 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
     let content = Content {
         tree: git.tree_of(&tip)?,
         parent: tip,
-        restored: Vec::new(),
+        key: None,
     };
     let git = &git.with_control(control);
     let scratch = Scratch {
         project,
         git,
-        config,
         setup: &config.worktree,
         control,
-        is_kept: true,
+        folder: None,
     };
     let report =
         Baselines::of(project, config, false).evaluate(&scratch, &content, Reuse::Nothing)?;

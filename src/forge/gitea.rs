@@ -53,6 +53,10 @@ impl Forge for Gitea<'_> {
         pulls::failing_statuses(&self.api, commit)
     }
 
+    fn is_approved(&self, number: u64, commit: &str) -> Result<bool> {
+        pulls::is_approved(&self.api, number, commit)
+    }
+
     fn review_comments(
         &self,
         number: u64,

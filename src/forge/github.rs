@@ -100,6 +100,10 @@ impl Forge for GitHub<'_> {
             .collect())
     }
 
+    fn is_approved(&self, number: u64, commit: &str) -> Result<bool> {
+        pulls::is_approved(&self.api, number, commit)
+    }
+
     fn review_comments(
         &self,
         number: u64,

@@ -18,6 +18,15 @@ pub struct GitLab<'a> {
     pub api: Api<'a>,
 }
 
+impl GitLab<'_> {
+    fn may_write(&self, user: &serde_json::Value) -> Result<bool> {
+        let member = self
+            .api
+            .get_if_visible(&format!("/members/all/{}", user["id"]))?;
+        Ok(member.is_some_and(|member| member["access_level"].as_u64() >= Some(DEVELOPER)))
+    }
+}
+
 impl Forge for GitLab<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
         let requests = self.api.list(&format!(
@@ -99,6 +108,30 @@ impl Forge for GitLab<'_> {
             .collect())
     }
 
+    /// An approval names no commit and may outlast a push, so it has to be newer than the version with `commit`.
+    fn is_approved(&self, number: u64, commit: &str) -> Result<bool> {
+        let time = |value: &serde_json::Value| value.as_str()?.parse::<jiff::Timestamp>().ok();
+        let versions = self
+            .api
+            .list(&format!("/merge_requests/{number}/versions"))?;
+        let latest = versions
+            .iter()
+            .max_by_key(|version| time(&version["created_at"]));
+        let latest = latest.filter(|version| version["head_commit_sha"] == commit);
+        let Some(pushed) = latest.and_then(|version| time(&version["created_at"])) else {
+            return Ok(false);
+        };
+        let approvals = self
+            .api
+            .get(&format!("/merge_requests/{number}/approvals"))?;
+        for approval in approvals["approved_by"].as_array().into_iter().flatten() {
+            if time(&approval["approved_at"]) > Some(pushed) && self.may_write(&approval["user"])? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn review_comments(
         &self,
         number: u64,
@@ -117,10 +150,7 @@ impl Forge for GitLab<'_> {
             if note["resolvable"] != true || note["resolved"] == true || !is_new(&id) {
                 continue;
             }
-            let member = self
-                .api
-                .get_if_visible(&format!("/members/all/{}", note["author"]["id"]))?;
-            if member.is_some_and(|member| member["access_level"].as_u64() >= Some(DEVELOPER)) {
+            if self.may_write(&note["author"])? {
                 let place = note["position"]["new_path"]
                     .as_str()
                     .map(|path| format!(" on {path}"))

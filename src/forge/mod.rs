@@ -75,6 +75,9 @@ pub trait Forge {
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>>;
 
+    /// Whether someone with write access has approved `commit`, and has not taken that back.
+    fn is_approved(&self, number: u64, commit: &str) -> Result<bool>;
+
     /// The comments that ask for changes, from people with write access, whose ids are new.
     fn review_comments(
         &self,

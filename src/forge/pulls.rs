@@ -1,5 +1,7 @@
 //! The part of the API in which Gitea follows GitHub.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 use ureq::http::Method;
 
@@ -47,6 +49,38 @@ pub fn failing_statuses(api: &Api, commit: &str) -> Result<Vec<FailedCheck>> {
     Ok(failed.map(check).collect())
 }
 
+pub fn may_write(api: &Api, login: &str) -> Result<bool> {
+    let access = api.get_if_visible(&format!("/collaborators/{}/permission", encode(login)))?;
+    let access = access.unwrap_or_default();
+    Ok(matches!(
+        access["permission"].as_str(),
+        Some("write" | "admin" | "owner")
+    ))
+}
+
+/// Only the latest verdict of each reviewer counts, and a request for changes outweighs any approval.
+pub fn is_approved(api: &Api, number: u64, commit: &str) -> Result<bool> {
+    let mut latest = BTreeMap::new();
+    for review in api.list(&format!("/pulls/{number}/reviews"))? {
+        let state = string(&review["state"]);
+        if !state.starts_with("COMMENT") && state != "PENDING" && state != "REQUEST_REVIEW" {
+            latest.insert(string(&review["user"]["login"]), review);
+        }
+    }
+    let mut is_approved = false;
+    for (login, review) in latest {
+        let is_dismissed = review["dismissed"] == true || review["state"] == "DISMISSED";
+        if is_dismissed || review["commit_id"] != commit || !may_write(api, &login)? {
+            continue;
+        }
+        if review["state"] != "APPROVED" {
+            return Ok(false);
+        }
+        is_approved = true;
+    }
+    Ok(is_approved)
+}
+
 /// A review that requests changes counts whole. Of one that only comments, which is all that the pull request's own
 /// author can give, the comments on lines count.
 pub fn review_comments(
@@ -66,13 +100,7 @@ pub fn review_comments(
         {
             continue;
         }
-        let access = api
-            .get_if_visible(&format!("/collaborators/{}/permission", encode(&author)))?
-            .unwrap_or_default();
-        if !matches!(
-            access["permission"].as_str(),
-            Some("write" | "admin" | "owner")
-        ) {
+        if !may_write(api, &author)? {
             continue;
         }
         let review_comment = |place, body| ReviewComment {

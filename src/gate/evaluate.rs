@@ -1,7 +1,6 @@
 //! The one way in which gates are run: on a workspace as it is, or on a tree in a scratch worktree.
 
 use super::isolation::Isolation;
-use super::protect;
 use super::result::Report;
 use super::runner::Runner;
 use super::scratch::Scratch;
@@ -37,8 +36,8 @@ pub struct Content {
     pub tree: TreeId,
     /// The commit that it follows.
     pub parent: CommitId,
-    /// The paths that are put back as `parent` has them.
-    pub restored: Vec<String>,
+    /// What its results are kept under, if not `tree`.
+    pub key: Option<String>,
 }
 
 pub struct Evaluated {
@@ -51,33 +50,17 @@ pub struct Evaluated {
 impl Content {
     /// Names the evaluation of `gates` on this content, by all that decides its result.
     pub fn name(&self, gates: &[Gate]) -> String {
-        let gates = Gate::digest_of(gates);
-        let restored = self.restored.iter().map(String::as_str);
-        let name = text::digest([gates.as_str(), &self.tree].into_iter().chain(restored));
-        if self.restored.is_empty() {
-            name
-        } else {
-            Self::name_with_parent(&name, &self.parent)
-        }
-    }
-
-    /// Restored files come from the parent, so that decides the result too.
-    pub fn name_with_parent(name: &str, parent: &CommitId) -> String {
-        text::digest([name, parent])
+        let key = self.key.as_deref().unwrap_or(&self.tree);
+        text::digest([Gate::digest_of(gates).as_str(), key])
     }
 
     fn commit(&self, scratch: &Scratch) -> Result<CommitId> {
         let git = scratch.git;
-        let parent_tree = git.tree_of(&self.parent)?;
-        let mut tree = self.tree.clone();
-        if !self.restored.is_empty() {
-            tree = protect::replay_tree(git, scratch.config, &parent_tree, &tree, &self.restored)?;
-        }
-        if tree == parent_tree {
+        if self.tree == git.tree_of(&self.parent)? {
             return Ok(self.parent.clone());
         }
         git.private_commit(
-            &tree,
+            &self.tree,
             &[&self.parent],
             "The change, for its gates to run on",
         )

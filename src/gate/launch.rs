@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::CaseStatus;
 use super::isolation::Isolation;
 use super::result::{GateResult, GateStatus};
 use super::shell::Shape;
@@ -13,6 +14,8 @@ use crate::process::{Control, Exit, Job};
 
 /// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
 pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
+/// How many failing tests a result names.
+const KEPT_FAILURES: usize = 100;
 /// With less room than this, nothing can work.
 const NO_ROOM: u64 = 256 << 10;
 /// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
@@ -33,8 +36,11 @@ impl Launch<'_> {
         let mut has_passed = earlier.is_some_and(|earlier| earlier.flaky || earlier.passed());
         let mut has_just_passed = false;
         let mut retries = self.gate.retries;
+        let mut failed_tests = earlier.map_or(Vec::new(), |earlier| earlier.failed_tests.clone());
         loop {
             let mut result = self.run_once()?;
+            add_failed_tests(&mut failed_tests, &result);
+            result.failed_tests.clone_from(&failed_tests);
             has_failed |= result.blames_code();
             has_passed |= result.passed();
             result.flaky = has_failed && has_passed;
@@ -97,6 +103,18 @@ impl Launch<'_> {
             output: result.output.clone(),
         });
         Ok(result)
+    }
+}
+
+fn add_failed_tests(known: &mut Vec<String>, result: &GateResult) {
+    if result.passed() {
+        return;
+    }
+    for case in result.cases().unwrap_or_default() {
+        let is_new = known.len() < KEPT_FAILURES && !known.contains(&case.id);
+        if case.status == CaseStatus::Failed && is_new {
+            known.push(case.id);
+        }
     }
 }
 

@@ -6,8 +6,10 @@
 mod artifacts;
 mod baseline;
 mod cases;
+mod comparison;
 mod disturbance;
 mod evaluate;
+mod extra;
 pub mod ignored;
 mod isolation;
 mod launch;
@@ -22,7 +24,9 @@ mod store;
 
 pub use baseline::Baselines;
 pub use cases::{Case, CaseCounts, CaseStatus};
+pub use comparison::Comparison;
 pub use evaluate::{Content, Evaluation, Subject};
+pub use extra::{ExtraRun, Variant};
 pub use isolation::Isolation;
 pub use launch::disk_is_full;
 pub use result::{GateResult, GateStatus, Report};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cases::{self, Case, CaseCounts};
+use super::comparison::Comparison;
 use crate::config::Gate;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +48,12 @@ pub struct GateResult {
     /// `None` if it gave no per-test results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<CaseCounts>,
+    /// The first of the tests that have failed on this content, in this run or an earlier one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_tests: Vec<String>,
+    /// How its tests differ from those of the run that it is held against. That is worked out, and not stored.
+    #[serde(skip)]
+    pub compared: Option<Comparison>,
     /// What may be wrong with the gate, if it fails without any change too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
@@ -87,6 +94,18 @@ impl GateResult {
             return format!("post_create `{}` failed ({})", self.command, self.ending);
         }
         format!("gate `{}` fails ({})", self.name, self.ending)
+    }
+
+    /// What is said of a gate that is flaky.
+    pub fn flakiness(&self) -> String {
+        let mut words = format!(
+            "gate `{}` is flaky: it has both failed and passed on this code",
+            self.name
+        );
+        if !self.failed_tests.is_empty() {
+            words += &format!(", in {}", crate::text::list(&self.failed_tests, 5));
+        }
+        words
     }
 
     /// Whether mending the machine could change it, with the content as it is.

@@ -15,7 +15,7 @@ use super::artifacts::{first_changed_since, is_build_cache, is_cache, is_depende
 use super::isolation::BUILD_FOLDER;
 use super::result::GateResult;
 use super::setup::{self, SetupRecord, worktrees_folder};
-use crate::config::{Config, WorktreeSetup};
+use crate::config::WorktreeSetup;
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::git::{CommitId, Git, Workspace};
@@ -28,12 +28,11 @@ const PREFIX: &str = "_scratch-";
 pub struct Scratch<'a> {
     pub project: &'a Project,
     pub git: &'a Git,
-    /// Says what a replay puts back.
-    pub config: &'a Config,
+
     pub setup: &'a WorktreeSetup,
     pub control: &'a Control,
-    /// If not, it is made in the temporary folder and removed afterwards.
-    pub is_kept: bool,
+    /// Where they are kept, if not beside the tasks' worktrees.
+    pub folder: Option<&'a Path>,
 }
 
 /// What set-up left in a kept worktree.
@@ -58,16 +57,6 @@ impl Scratch<'_> {
             Some(failure) => Ok(Err(failure)),
             None => work(workspace).map(Ok),
         };
-        if !self.is_kept {
-            let folder =
-                tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
-            let path = folder
-                .path()
-                .canonicalize()
-                .doing("open", folder.path())?
-                .join("scratch");
-            return self.lend_bare(&path, commit, fit_out_and_work);
-        }
         let (path, mut lock) = self.free_slot()?;
         // The lock holds its borrower's marker until that is done, so that the processes of a killed one can be ended.
         let abandoned = std::io::read_to_string(&lock).doing("read", &path)?;
@@ -106,7 +95,7 @@ impl Scratch<'_> {
     pub fn remove_idle(&self) -> Result<()> {
         for (path, _) in self.git.checkouts()? {
             if files::name(&path).starts_with(PREFIX)
-                && path.parent() == Some(&worktrees_folder(self.project, self.git, self.setup)?)
+                && path.parent() == Some(&self.home()?)
                 && let Some(_lock) = self.try_lock(&path)?
             {
                 self.git.remove_worktree(&path)?;
@@ -116,12 +105,19 @@ impl Scratch<'_> {
         Ok(())
     }
 
+    fn home(&self) -> Result<PathBuf> {
+        match self.folder {
+            Some(folder) => folder.canonicalize().doing("open", folder),
+            None => worktrees_folder(self.project, self.git, self.setup),
+        }
+    }
+
     fn try_lock(&self, path: &Path) -> Result<Option<File>> {
         files::try_lock_once(&self.git.lock_file(&path.to_string_lossy()))
     }
 
     fn free_slot(&self) -> Result<(PathBuf, File)> {
-        let folder = worktrees_folder(self.project, self.git, self.setup)?;
+        let folder = self.home()?;
         let mut number = 1;
         loop {
             let path = folder.join(format!("{PREFIX}{number}"));

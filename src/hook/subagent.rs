@@ -6,6 +6,7 @@ use super::{Call, Host, Reply};
 use crate::config::{Config, Layers, Role, Work};
 use crate::context::{self, Situation};
 use crate::error::{Error, Result};
+use crate::gate::protect;
 use crate::gate::{GateStatus, Reuse, Store, markers};
 use crate::git::Git;
 use crate::project::{Current, Task};
@@ -125,7 +126,7 @@ impl Call {
         let config = Layers::load(&self.project)?.resolve_files(task.as_ref())?;
         let prompt = match &task {
             _ if role == Role::Research => {
-                context::request(&self.project, task.as_ref(), role, config.budgets, request)?
+                context::request(&self.project, task.as_ref(), role, &config, request)?
             }
             Some(task) => context::build(
                 &self.project,
@@ -162,6 +163,9 @@ impl Call {
             gates,
             ..Situation::default()
         };
+        if role == Role::Implement {
+            situation.protection = Some(protect::summary(config));
+        }
         if role == Role::Check && config.gates.is_empty() {
             situation.markers = markers::of(&self.project, task)?;
         }

@@ -1,11 +1,11 @@
 //! Plan: from a requirement to a valid task directory, or to a rejection that says what is missing.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use serde_json::{Value, json};
 
 use super::reader::{Answer, Reader, in_copy};
-use crate::config::{Layers, Role};
+use crate::config::{self, Layers, Role};
 use crate::error::Result;
 use crate::process::Control;
 use crate::project::create::NewTask;
@@ -19,6 +19,8 @@ const MANIFESTS: [&str; 3] = ["implement.jsonl", "check.jsonl", "debug.jsonl"];
 const REJECTION: &str = "REJECTED.md";
 /// All of `task.json` that the agent may decide. It must not set gates, branches or its own status.
 const PROPOSED_FIELDS: [&str; 3] = ["title", "scope", "dev_type"];
+
+const MOST_UNPROTECTED: usize = 20;
 
 pub enum Planned {
     Task(Task),
@@ -69,7 +71,7 @@ impl Reader<'_> {
             project,
             Some(task),
             Role::Plan,
-            self.config.budgets,
+            self.config,
             &new.description,
         )?;
         if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| {
@@ -90,6 +92,10 @@ impl Reader<'_> {
         let proposed: Value = read(&draft, "task.json")
             .and_then(|text| serde_json::from_str(&text).ok())
             .unwrap_or_default();
+        let unprotect = proposed_unprotect(&proposed).unwrap_or_default();
+        if !unprotect.is_empty() {
+            config::propose_unprotect(&task.dir, &unprotect)?;
+        }
         let task = task.update(project, |fields| {
             let open = PROPOSED_FIELDS
                 .into_iter()
@@ -101,6 +107,21 @@ impl Reader<'_> {
         })?;
         Ok(Ok(Planned::Task(task)))
     }
+}
+
+/// `None` unless it is absent, or a short list of paths in the project.
+fn proposed_unprotect(fields: &Value) -> Option<Vec<String>> {
+    let paths: Option<Vec<String>> = serde_json::from_value(fields["unprotect"].clone()).ok()?;
+    let paths = paths.unwrap_or_default();
+    let is_plain = |path: &String| {
+        let mut parts = Path::new(path).components();
+        !path.is_empty()
+            && path.len() <= 200
+            && !path.contains(['!', '[', '{', '\\'])
+            && !path.contains(char::is_control)
+            && parts.all(|part| matches!(part, Component::Normal(_)))
+    };
+    (paths.len() <= MOST_UNPROTECTED && paths.iter().all(is_plain)).then_some(paths)
 }
 
 /// A file of the draft. A link is not followed, since it could lead anywhere.
@@ -138,13 +159,15 @@ fn review(project: &Project, task: &Task, draft: &Path) -> Vec<String> {
             Some(Ok(_)) => {}
         }
     }
-    if let Some(Err(error)) =
-        read(draft, "task.json").map(|text| serde_json::from_str::<Value>(&text))
-    {
-        errors.push(format!(
-            "{}/task.json is not valid JSON: {error}",
+    match read(draft, "task.json").map(|text| serde_json::from_str::<Value>(&text)) {
+        Some(Err(error)) => {
+            errors.push(format!("{}/task.json is not valid JSON: {error}", task.path));
+        }
+        Some(Ok(fields)) if proposed_unprotect(&fields).is_none() => errors.push(format!(
+            "`unprotect` in {}/task.json must be a list of at most {MOST_UNPROTECTED} paths from the project's root",
             task.path
-        ));
+        )),
+        _ => {}
     }
     errors
 }

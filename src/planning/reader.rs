@@ -62,10 +62,9 @@ pub fn in_copy<T>(
     let scratch = Scratch {
         project,
         git: &git,
-        config,
         setup: &config.worktree,
         control,
-        is_kept: false,
+        folder: None,
     };
     scratch.lend_bare(&path, &commit, |workspace| {
         let dir = workspace.git.dir();

@@ -39,7 +39,7 @@ impl Reader<'_> {
             self.project,
             self.task,
             Role::Research,
-            self.config.budgets,
+            self.config,
             question,
         )?;
         for warning in prompt.warnings {

@@ -53,6 +53,20 @@ impl Control {
         }
     }
 
+    /// A handle that reports all but how gates end.
+    pub fn without_gate_events(&self) -> Self {
+        let outer = self.events.clone();
+        let events = Arc::new(move |event: &Event| {
+            if !matches!(event, Event::GateStarted { .. } | Event::GateEnded { .. }) {
+                outer(event);
+            }
+        });
+        Self {
+            events,
+            ..self.clone()
+        }
+    }
+
     /// A handle for the short work that has to be done after a stop.
     pub fn unstoppable(&self) -> Self {
         Self {

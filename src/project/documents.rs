@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Project, Task};
 use crate::error::{Error, Result};
-use crate::{files, text};
+use crate::{files, manifests, text};
 
 pub const DOCUMENTS: [&str; 4] = ["prd.md", "info.md", "design.md", "implement.md"];
 
@@ -86,6 +86,19 @@ pub fn says_something(document: &str) -> bool {
         .lines()
         .map(str::trim)
         .any(|line| !line.is_empty() && !line.starts_with('#') && !line.starts_with("<!--"))
+}
+
+/// `document` without the comments that a new task's `prd.md` has as hints for its author.
+pub fn without_placeholders(document: &str) -> String {
+    let template = manifests::text("task/prd.md").unwrap_or_default();
+    let mut text = document.to_owned();
+    for hint in template.lines().filter(|line| line.starts_with("<!--")) {
+        text = text.replace(&format!("{hint}\n"), "").replace(hint, "");
+    }
+    match text.trim_end().strip_suffix("\n## Acceptance criteria") {
+        Some(rest) => rest.to_owned(),
+        None => text,
+    }
 }
 
 fn essence(text: &str) -> String {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::state::Merge;
 use crate::config::{Phase, PhaseName, Role, Work};
 use crate::event::Count;
-use crate::gate::Content;
+use crate::gate::{Content, ExtraRun};
 use crate::git::{Change, CommitId, TreeId};
 use crate::outcome::{Outcome, Reason};
 
@@ -80,6 +80,8 @@ pub enum Action {
     KeepLocal,
     /// Ask the remote, and the forge if there is a pull request, for news.
     Poll(Option<ForgeQuestion>),
+    /// Take an approving review of the commit for an approval of this.
+    AcceptReview(Awaited),
     /// Suspend the task, since its pull request was closed.
     Suspend,
     /// Begin to merge this commit of the base into the branch.
@@ -148,8 +150,8 @@ pub enum HeadMove {
 #[derive(Debug, Clone)]
 pub enum Target {
     Workspace,
-    /// The change without its edits to protected files.
-    Replay(Content),
+    /// A variant of the change.
+    Extra(ExtraRun),
     /// The change with nothing that git ignores.
     FreshCheckout {
         content: Content,
@@ -173,6 +175,8 @@ pub struct ForgeQuestion {
     pub wants_comments: bool,
     /// The commit whose failing checks are wanted.
     pub checks_of: Option<CommitId>,
+    /// The commit for which an approving review is wanted.
+    pub review_of: Option<CommitId>,
 }
 
 /// The task has come to rest.
@@ -193,6 +197,12 @@ pub enum Awaited {
     ProtectedFiles {
         tree: TreeId,
         changes: Vec<Change>,
+        /// The new test files that the replay left out.
+        #[serde(default)]
+        new_tests: Vec<Change>,
+        /// A digest of the tests that are lost.
+        #[serde(default)]
+        lost: Option<String>,
     },
     /// An edit to our configuration, as a diff or in words.
     Configuration {
@@ -249,6 +259,9 @@ impl Display for Awaited {
         match self {
             Self::Phase { phase, tree } => write!(f, "tree {} for {phase}", tree.short()),
             Self::Configuration { .. } => f.write_str("the change to the configuration"),
+            Self::ProtectedFiles { changes, .. } if changes.is_empty() => {
+                f.write_str("the loss of those tests")
+            }
             Self::ProtectedFiles { changes, .. } => {
                 let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
                 write!(f, "the change to {}", paths.join(", "))

@@ -97,6 +97,8 @@ pub enum WorkspaceFact {
     /// With the files that the gates kept rewriting, if they never settled.
     Evaluated {
         unsettled: Option<Vec<String>>,
+        /// The first of the tests that failed in the workspace.
+        failed_tests: Vec<String>,
     },
     EscalationEnded,
 }
@@ -181,6 +183,8 @@ pub struct News {
     pub pull_request: Option<PullRequestNews>,
     /// The remote branch's tip, if the task's branch lacks it.
     pub unknown_commit: Option<RemoteCommit>,
+    /// The commit that someone with write access has approved.
+    pub reviewed: Option<CommitId>,
 }
 
 pub enum PullRequestNews {
@@ -211,6 +215,14 @@ pub enum ClusterFact {
     Ended(String, Box<Status>),
     /// The task rests for a reason that was found here.
     Rested(Box<Status>),
+}
+
+impl WorkspaceFact {
+    /// Gates have run, with nothing to report but their stored results.
+    pub const EVALUATED: Self = Self::Evaluated {
+        unsettled: None,
+        failed_tests: Vec::new(),
+    };
 }
 
 impl Steering {

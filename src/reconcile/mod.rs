@@ -13,6 +13,7 @@
 mod act;
 mod action;
 mod apply;
+pub mod audit;
 mod decide;
 pub mod dependencies;
 mod describe;
@@ -37,6 +38,7 @@ mod status;
 pub mod steer;
 mod store;
 mod tidy;
+pub mod trailers;
 
 pub use crate::outcome::{Outcome, Reason, TaskState};
 pub use desired::{Desired, Options};
@@ -44,7 +46,7 @@ pub use inspect::{code_change, failed, inspect};
 pub use observe::workspace_here;
 pub use overview::overview;
 pub use run::{Execute, notice_merge, reconcile};
-pub use status::Status;
+pub use status::{Status, Tests};
 pub use store::Store;
 pub use tidy::{Tidied, tidy, tidy_deleted};
 #[cfg(feature = "kubernetes")]

@@ -1,12 +1,12 @@
 //! What one pass found, as plain data. `observe` fills it in from the disk, and the simulation from its model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::state::{BranchPoint, ConfigurationFiles, Demands};
 use crate::config::Strictness;
-use crate::gate::protect::Touched;
-use crate::gate::{GateResult, Report};
-use crate::git::{CommitId, Head, TreeId};
+use crate::gate::protect::{Roles, Suppression, Touched};
+use crate::gate::{GateResult, Report, Variant};
+use crate::git::{Change, CommitId, Head, TreeId};
 
 #[derive(Debug, Clone, Default)]
 pub struct Observed {
@@ -60,8 +60,8 @@ pub struct ObservedWorkspace {
     pub head: Option<Head>,
     /// The stored results of the gates on the workspace.
     pub gates: Report,
-    /// Those with the protected files as the branch point has them, once they have run.
-    pub replay: Option<Report>,
+    /// Those of the extra runs that have been made.
+    pub extra: BTreeMap<Variant, Report>,
     /// Those on a fresh checkout, once they have run.
     pub fresh: Option<Report>,
     /// Those of the project's gates on the branch point, once they have run.
@@ -76,6 +76,15 @@ pub struct ObservedWorkspace {
     pub without_change: BTreeMap<String, GateResult>,
     /// The protected files that differ from the branch point.
     pub touched: Vec<Touched>,
+    /// Which of the changed files are tests and which are source. Known once the gates pass, like the next four.
+    pub roles: Roles,
+    pub suppressions: Vec<Suppression>,
+    /// The added test files, which could steer the runner.
+    pub new_tests: Vec<Change>,
+    /// The lost tests whose files are unprotected, or whose edits are approved.
+    pub released_tests: BTreeSet<String>,
+    /// The tests that failed in an earlier round, and no longer run.
+    pub withdrawn_tests: Vec<String>,
     /// A file that a merge left in conflict still has its markers.
     pub has_conflict_markers: bool,
     /// The branch does not hold the commit that is being merged in.

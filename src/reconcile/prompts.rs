@@ -1,17 +1,18 @@
 //! Turns a task's state into what the context builder needs.
 
 use super::action::{Dispatch, Purpose};
-use super::decide::{self, base, protection};
+use super::decide::{self, Evidence, base};
 use super::desired::Desired;
 use super::observe;
 use super::observed::ObservedWorkspace;
-use super::state::State;
+use super::state::{Account, State};
+use super::status::Verdict;
 use super::store::Store;
-use crate::config::{Phase, Role, Work};
-use crate::context::{self, Prompt, Situation};
+use crate::config::{BaselinePolicy, Phase, ProofLevel, Role, Work};
+use crate::context::{self, Prompt, Situation, Tried};
 use crate::error::Result;
 use crate::files;
-use crate::gate::{GateResult, GateStatus, Report, markers};
+use crate::gate::{Report, markers, protect};
 use crate::git::Workspace;
 use crate::project::Project;
 use crate::project::documents::{DOCUMENTS, Documents};
@@ -28,15 +29,22 @@ impl Briefing<'_> {
     /// The prompt of one run. A conversation that is resumed already has the rules and the files.
     pub fn for_run(&self, dispatch: &Dispatch, role: Role, resumes: bool) -> Result<String> {
         let mut situation = self.situation(&dispatch.phase, role)?;
+        let mut runs = self.state.history.runs.iter();
+        if runs.any(|run| run.phase == dispatch.label()) {
+            let number = self.state.next_run_number();
+            situation.round = Some(format!("{dispatch}, and run {number} of this task"));
+        }
+        if matches!(
+            dispatch.purpose,
+            Purpose::Challenge | Purpose::Resolve | Purpose::Feedback
+        ) {
+            situation.proof = None;
+            situation.tried.clear();
+        }
         match dispatch.purpose {
             Purpose::Challenge => {
-                if let Some((_, found)) = self.workspace {
-                    let replayed =
-                        protection::replay_content(self.state, &found.tree, &found.touched);
-                    situation.protected =
-                        replayed.map(|content| content.restored).unwrap_or_default();
-                    situation.baseline = None;
-                    situation.failures = found.replay.as_ref().map(failures).unwrap_or_default();
+                if let Some(evidence) = self.evidence() {
+                    add_challenge(&mut situation, &evidence);
                 }
             }
             Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
@@ -60,6 +68,10 @@ impl Briefing<'_> {
         .text)
     }
 
+    fn evidence(&self) -> Option<Evidence<'_>> {
+        decide::evidence(self.desired, self.state, self.workspace?.1)
+    }
+
     fn situation(&self, phase: &Phase, role: Role) -> Result<Situation> {
         let Desired {
             task,
@@ -76,6 +88,7 @@ impl Briefing<'_> {
         let mut situation = Situation {
             instructions: Some(instructions.join("\n\n")),
             hint: state.generation.hint.clone(),
+            tolerates: config.proof.baseline == BaselinePolicy::Tolerate,
             last_run: state.counts().last_failure.clone(),
             gates: config.gates.iter().map(|gate| gate.run.clone()).collect(),
             ..Situation::default()
@@ -87,19 +100,27 @@ impl Briefing<'_> {
         {
             situation.document_changes = documents.redacted().changes_since(&old);
         }
-        if let (Some((workspace, found)), Some(point)) = (self.workspace, state.placement.point()) {
+        if role == Role::Implement {
+            situation.protection = Some(protect::summary(config));
+        }
+        if let (Some((workspace, found)), Some(evidence)) = (self.workspace, self.evidence()) {
+            let point = evidence.point;
             situation.changed = workspace.git.changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
             situation.baseline = found.baseline.clone();
             if !phase.until_verified {
                 situation.inherited = base::inherited(found).into_iter().cloned().collect();
-            } else if found.gates.passed()
-                && let Some(fresh) = decide::fresh_failure(config, found)
-            {
-                situation.failures = failures(fresh);
+            } else if !evidence.accepts(&found.gates) {
+                situation.failures = evidence
+                    .failures(&found.gates)
+                    .into_iter()
+                    .cloned()
+                    .collect();
+            } else if let Some(fresh) = decide::fresh_failure(&evidence) {
+                situation.failures = evidence.failures(fresh).into_iter().cloned().collect();
                 situation.on_fresh_checkout = true;
             } else {
-                situation.failures = failures(&found.gates);
+                add_proof(&mut situation, &evidence);
             }
             let repeated = state
                 .placement
@@ -111,14 +132,8 @@ impl Briefing<'_> {
                 .map_or(repeated, Report::setup_failure)
                 .cloned();
         }
-        if role == Role::Debug {
-            situation.history = state
-                .counts()
-                .ladder
-                .faced
-                .iter()
-                .map(|(_, failure)| failure.clone())
-                .collect();
+        if matches!(role, Role::Check | Role::Debug) {
+            add_accounts(&mut situation, &state.generation.accounts);
         }
         if phase.until_verified && config.gates.is_empty() {
             situation.markers = markers::of(self.project, task)?;
@@ -127,8 +142,43 @@ impl Briefing<'_> {
     }
 }
 
-fn failures(report: &Report) -> Vec<GateResult> {
-    report.with(GateStatus::Failed).cloned().collect()
+fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
+    for account in accounts {
+        if account.role == Role::Implement && !account.text.is_empty() {
+            situation.account = Some(account.text.clone());
+        }
+        if let Some(failure) = &account.failure {
+            situation.tried.push(Tried {
+                phase: account.phase.clone(),
+                failure: failure.clone(),
+                said: account.text.clone(),
+            });
+        }
+    }
+}
+
+fn add_proof(situation: &mut Situation, evidence: &Evidence) {
+    let proof = evidence.proof_so_far();
+    situation.wanted_proof = evidence
+        .config
+        .proof
+        .min_proof
+        .filter(|wanted| proof.level < *wanted);
+    if proof.level != ProofLevel::Unverified || situation.wanted_proof.is_some() {
+        situation.proof = Some((proof.level, proof.why));
+    }
+}
+
+fn add_challenge(situation: &mut Situation, evidence: &Evidence) {
+    situation.baseline = None;
+    situation.failures = evidence.replay_failures().into_iter().cloned().collect();
+    situation.lost = evidence.open_lost().into_iter().cloned().collect();
+    let files = evidence.verdicts().into_iter();
+    let open = files.filter(|file| file.verdict == Verdict::NeedsApproval);
+    if !situation.failures.is_empty() {
+        situation.protected = open.map(|file| file.path).collect();
+    }
+    situation.are_new_tests = evidence.open_edits().is_empty();
 }
 
 /// The prompt that `role` would start a conversation with now.
@@ -136,7 +186,7 @@ pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Promp
     let Desired { task, config, .. } = desired;
     if matches!(role, Role::Research | Role::Plan) {
         let request = task.text("description").unwrap_or(task.title());
-        return context::request(project, Some(task), role, config.budgets, request);
+        return context::request(project, Some(task), role, config, request);
     }
     let state = Store::new(project, &task.name).load()?;
     let observation = observe::for_report(project, desired, &state)?;

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Usage;
-use crate::config::{PhaseName, Role};
+use crate::config::{PhaseName, ProofLevel, Role};
 use crate::gate::Report;
+use crate::gate::protect::Suppression;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::{self, Outcome, Reason, TaskState};
 
@@ -43,6 +44,16 @@ pub struct Status {
     pub gates: Report,
     /// The failures that the branch point has too.
     pub inherited: Vec<String>,
+    /// How much the pass proves.
+    pub proof: ProofLevel,
+    /// What that rests on, in a sentence.
+    pub proof_reason: String,
+    /// `None` if no gate gave per-test results.
+    pub tests: Option<Tests>,
+    /// Comments that the change adds to silence a linter or a type checker.
+    pub suppressions: Vec<Suppression>,
+    /// What the agents said of their work. Nothing has checked it.
+    pub account: Option<String>,
     /// The results of the project's gates on the branch point.
     pub baseline: Option<Report>,
     /// What a person should know about the result, though it stands.
@@ -51,6 +62,34 @@ pub struct Status {
     pub runs: Vec<Run>,
     /// The agents' edits to specs that the base does not track.
     pub spec_patch: Option<PathBuf>,
+}
+
+/// What a pass proves, and by which tests.
+#[derive(Debug, Clone, Default)]
+pub struct Proof {
+    pub level: ProofLevel,
+    pub why: String,
+    /// They fail without the change and pass with it.
+    pub fixed: Vec<String>,
+    /// They pass with the change, and could not be loaded without it.
+    pub only_loaded: Vec<String>,
+}
+
+/// The single tests of all gates. Each list holds the first thousand ids.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tests {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    /// They pass with the change, and did not without it.
+    pub fixed: Vec<String>,
+    /// Those of `fixed` that only failed to load.
+    pub only_loaded: Vec<String>,
+    /// They ran on the branch point or failed in an earlier round, and are now skipped or absent.
+    pub lost: Vec<String>,
+    /// They have both failed and passed on this code.
+    pub flaky: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

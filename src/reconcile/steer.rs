@@ -56,6 +56,13 @@ pub fn approve(
 ) -> Result<Steered> {
     let store = open(project, dir)?;
     let state = store.load()?;
+    // Once an agent has run, such a line could be that agent's.
+    let proposed = config::proposed_unprotect(dir)?;
+    if !proposed.is_empty() && state.history.runs.is_empty() && expected_tree.is_none() {
+        config::confirm_unprotect(dir, &proposed)?;
+        let paths = crate::text::list(&proposed, 20);
+        return Ok(Steered::Done(format!("the task may change {paths}")));
+    }
     let (status, awaited) = decision(project, layers, dir, &state)?;
     let answer = steering::approve(
         &state,

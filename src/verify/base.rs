@@ -1,18 +1,19 @@
 //! `--base`: the gates and protected files as another revision has them.
 
-use super::{Finding, Level};
 use crate::config::{Config, Gate, Layers};
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::files;
 use crate::gate::scratch::Scratch;
-use crate::gate::{Content, Evaluation, Subject, protect};
+use crate::gate::{Evaluation, Report};
 use crate::git::{CommitId, Git, TreeId};
 use crate::project::Task;
+use crate::reconcile::audit::{Audit, Auditor};
+use crate::reconcile::trailers::Record;
 
 /// The revision that the change is held against, and the configuration that it has.
 pub struct Base {
     /// Where the change forked from it.
-    point: CommitId,
+    pub point: CommitId,
     pub config: Config,
 }
 
@@ -47,7 +48,7 @@ impl Base {
         })
     }
 
-    /// Adds the gates that the change has removed or altered, and takes what is protected from the base alone.
+    /// Adds the gates that the change has removed or altered, and takes what is protected or demanded from the base alone.
     pub fn add_to(&self, config: &mut Config) {
         let kept = |gate: &Gate| {
             config
@@ -80,68 +81,35 @@ impl Base {
         }
         config.gates.extend(lost);
         config.protection = self.config.protection.clone();
+        config.proof = self.config.proof;
     }
 
-    pub fn replay(
+    /// Holds the results `gates` on `tree` against the base, in one scratch worktree that is removed afterwards.
+    pub fn audit(
         &self,
         evaluation: &Evaluation,
-        scratch: &Scratch,
+        git: &Git,
         config: &Config,
-        tree: &TreeId,
-        doubtful: Level,
-    ) -> Result<Vec<Finding>> {
-        let (workflows, tests): (Vec<_>, Vec<_>) = protect::touched(
-            scratch.git,
-            config,
-            &scratch.git.tree_of(&self.point)?,
-            tree,
-        )?
-        .into_iter()
-        .partition(|touched| touched.needs_approval);
-        let finding = |level, message: &str, touched: &[protect::Touched]| Finding {
-            level,
-            message: message.to_owned(),
-            files: touched
-                .iter()
-                .map(|touched| touched.change.path.clone())
-                .collect(),
+        record: &Record,
+        (tree, gates): (&TreeId, &Report),
+    ) -> Result<Audit> {
+        let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
+        let scratch = &Scratch {
+            project: evaluation.project,
+            git,
+            setup: &self.config.worktree,
+            control: evaluation.control,
+            folder: Some(folder.path()),
         };
-        let mut findings = Vec::new();
-        if !workflows.is_empty() {
-            findings.push(finding(
-                Level::Warning,
-                "CI workflows or trellis's configuration changed",
-                &workflows,
-            ));
-        }
-        if !tests.is_empty() {
-            scratch.control.note(
-                "protected files changed; replaying the gates with them as the base has them",
-            );
-            let restored = tests
-                .iter()
-                .map(|touched| touched.change.path.clone())
-                .collect();
-            let content = Content {
-                tree: tree.clone(),
-                parent: self.point.clone(),
-                restored,
-            };
-            let report = evaluation
-                .evaluate(Subject::Scratch(scratch, &content))?
-                .report;
-            if let Some(failure) = report.setup_failure() {
-                return Err(crate::gate::setup::error(failure));
-            }
-            if report.passed() {
-                let message = "the gates also pass without the edits to these protected files";
-                findings.push(finding(Level::Notice, message, &tests));
-            } else {
-                let failure = report.failure();
-                let message = format!("without the edits to these protected files, {failure}");
-                findings.push(finding(doubtful, &message, &tests));
-            }
-        }
-        Ok(findings)
+        let auditor = Auditor {
+            config,
+            evaluation,
+            scratch,
+            point: &self.point,
+            record,
+        };
+        let audit = auditor.audit(tree, gates);
+        scratch.remove_idle()?;
+        audit
     }
 }

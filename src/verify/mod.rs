@@ -4,19 +4,23 @@
 
 pub mod actions;
 mod base;
+mod findings;
 pub mod junit;
 
 use serde::Serialize;
 
-use crate::config::Layers;
+use crate::config::{Layers, ProofLevel};
 use crate::error::{Error, Result};
-use crate::gate::scratch::Scratch;
 use crate::gate::{Evaluation, GateResult, GateStatus, MAX_PASSES, Report, Reuse, Store, Subject};
 use crate::git::{Git, TreeId};
 use crate::process::Control;
 use crate::project::{Project, Task};
+use crate::reconcile::Tests;
+use crate::reconcile::audit::Audit;
+use crate::reconcile::trailers::Record;
 use crate::text;
 use base::Base;
+pub use findings::{Finding, Level};
 
 /// Where CI systems say which branch a detached checkout is of.
 const BRANCH_VARIABLES: [&str; 4] = [
@@ -30,6 +34,7 @@ pub struct Options {
     pub task: Option<String>,
     pub base: Option<String>,
     pub strict: bool,
+    pub accept_approvals: bool,
     pub no_cache: bool,
     pub jobs: usize,
 }
@@ -41,22 +46,11 @@ pub struct Verification {
     pub tree: TreeId,
     pub gates: Report,
     pub findings: Vec<Finding>,
-}
-
-/// Something to know beside the gates' results.
-#[derive(Serialize)]
-pub struct Finding {
-    pub level: Level,
-    pub message: String,
-    pub files: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Notice,
-    Warning,
-    Error,
+    /// These four need a base to compare with.
+    pub proof: ProofLevel,
+    pub proof_reason: String,
+    pub tests: Option<Tests>,
+    pub inherited: Vec<String>,
 }
 
 pub fn verify(project: &Project, options: &Options, control: &Control) -> Result<Verification> {
@@ -104,68 +98,79 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
     let evaluated = evaluation.evaluate(Subject::Workspace(&workspace, scan))?;
     let report = evaluated.report;
     let tree = evaluated.scan.map_or(before.clone(), |scan| scan.tree);
-    let is_unstable = !report.is_complete();
-
-    let doubtful = if options.strict {
-        Level::Error
-    } else {
-        Level::Warning
-    };
-    let mut findings = Vec::new();
-    if tree != before || is_unstable {
-        let files = workspace
-            .git
-            .changes(&before, &tree)?
-            .into_iter()
-            .map(|change| change.path)
-            .collect();
-        if is_unstable {
-            findings.push(Finding {
-                level: Level::Error,
-                message: format!("the gates still rewrite files after {MAX_PASSES} passes"),
-                files,
-            });
-        } else {
-            findings.push(Finding {
-                level: doubtful,
-                message: "the gates rewrote files, so their results are for the new content"
-                    .to_owned(),
-                files,
-            });
-        }
-    }
-    for result in report.0.iter().filter(|result| result.flaky) {
-        let message = format!(
-            "gate `{}` is flaky: it has both failed and passed on this code",
-            result.name
-        );
-        findings.push(Finding {
-            level: Level::Warning,
-            message,
-            files: Vec::new(),
-        });
-    }
-    if let Some(base) = &base
-        && report.passed()
+    let git = &workspace.git;
+    let mut findings = of_gates(git, &report, &before, &tree, options.strict)?;
+    let record = Record::read(git, base.as_ref().map(|base| &base.point))?;
+    let names = config.gates.iter().map(|gate| gate.name.as_str());
+    // Without a base, the latest commit is only known to be the task's while its branch is checked out.
+    if let Some((task, gates)) = record.gates_beyond(names)
+        && (base.is_some() || git.current_branch()? != Some(git.default_branch()?))
     {
-        let scratch = Scratch {
-            project,
-            git: &workspace.git,
-            config: &config,
-            setup: &base.config.worktree,
-            control,
-            is_kept: false,
-        };
-        findings.extend(base.replay(&evaluation, &scratch, &config, &tree, doubtful)?);
+        let message = format!(
+            "task {task} had gates that this checkout lacks, so they have not run: {gates}. Commit its reconcile.yaml"
+        );
+        findings.push(Finding::new(
+            Level::Warning,
+            text::one_line(&message, 500),
+            &[],
+        ));
     }
-    let passed = report.passed() && findings.iter().all(|finding| finding.level != Level::Error);
+    let mut audit = Audit {
+        is_accepted: report.passed(),
+        proof_reason: "only `--base` can establish it".to_owned(),
+        ..Audit::default()
+    };
+    if let Some(base) = &base
+        && report.is_complete()
+    {
+        let record = if options.accept_approvals {
+            record
+        } else {
+            Record::default()
+        };
+        audit = base.audit(&evaluation, git, &config, &record, (&tree, &report))?;
+    }
+    findings.extend(findings::of_audit(
+        &audit,
+        options.strict,
+        options.accept_approvals,
+    ));
+    let passed = audit.is_accepted && findings.iter().all(|finding| finding.level != Level::Error);
     Ok(Verification {
+        proof: audit.proof,
+        proof_reason: audit.proof_reason,
+        tests: audit.tests,
+        inherited: audit.inherited,
         passed,
         task: task.map(|task| task.name),
         tree,
         gates: report,
         findings,
     })
+}
+
+/// What is amiss with gates that turned the tree `before` into `after`.
+fn of_gates(
+    git: &Git,
+    report: &Report,
+    before: &TreeId,
+    after: &TreeId,
+    is_strict: bool,
+) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    let changes = git.changes(before, after)?;
+    let files: Vec<String> = changes.into_iter().map(|change| change.path).collect();
+    if !report.is_complete() {
+        let message = format!("the gates still rewrite files after {MAX_PASSES} passes");
+        findings.push(Finding::new(Level::Error, message, &files));
+    } else if before != after {
+        let message = "the gates rewrote files, so their results are for the new content";
+        findings.push(Finding::new(Level::doubtful(is_strict), message, &files));
+    }
+    for result in report.0.iter().filter(|result| result.flaky) {
+        findings.push(Finding::new(Level::Warning, result.flakiness(), &[]));
+    }
+    Ok(findings)
 }
 
 fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
@@ -194,33 +199,14 @@ impl Verification {
         let passed = count(GateStatus::Passed);
         let failed = count(GateStatus::Failed);
         let rest = self.gates.0.len() - passed - failed;
+        let proof = match self.proof {
+            ProofLevel::Unverified => String::new(),
+            level => format!("; the change is {level}"),
+        };
         format!(
-            "{verdict}: {} passed, {failed} failed and {rest} did not run, on tree {}",
+            "{verdict}: {} passed, {failed} failed and {rest} did not run, on tree {}{proof}",
             text::count(passed, "gate"),
             text::short(&self.tree)
-        )
-    }
-}
-
-impl Level {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Notice => "notice",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        }
-    }
-}
-
-impl Finding {
-    pub fn text(&self) -> String {
-        if self.files.is_empty() {
-            return self.message.clone();
-        }
-        format!(
-            "{}: {}",
-            self.message,
-            text::one_line(&self.files.join(", "), 1000)
         )
     }
 }

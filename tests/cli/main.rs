@@ -3,7 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod approvals;
 mod baseline;
+mod lost_tests;
+mod prompts;
+mod proof;
+mod suite;
 mod commands;
 mod configuration;
 mod context;

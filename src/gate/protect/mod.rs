@@ -21,7 +21,6 @@ mod touched;
 pub use replay::replay_tree;
 pub use survey::is_own_configuration;
 pub use touched::{Approved, Touched, diff, touched};
-#[allow(unused_imports)]
 pub use {
     linters::is_linter,
     old_code::old_code_tree,

@@ -15,7 +15,6 @@ use crate::error::Result;
 use crate::git::{Git, TreeId};
 
 /// `point` with the change's tests, fixtures, settings, gate scripts and dependencies.
-#[allow(dead_code)]
 pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<TreeId> {
     let survey = Survey::of(git, config, point, tree)?;
     let mut draft = Draft::new(git, &survey, point, false);

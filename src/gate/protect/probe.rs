@@ -9,7 +9,6 @@ use crate::git::{Edits, Entry, Git, TreeId};
 const UNREADABLE: &[u8] = b"exit 97\n)]} <?php )]} {{ {% <% \"'`\n\0\xff\n";
 
 /// `tree` with each of `sources` made unreadable to any parser. Links and submodules stay.
-#[allow(dead_code)]
 pub fn probe_tree(git: &Git, tree: &TreeId, sources: &[String]) -> Result<TreeId> {
     let sources: BTreeSet<&String> = sources.iter().collect();
     let id = git.store_blob("100644", UNREADABLE)?.id;

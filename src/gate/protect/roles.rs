@@ -10,7 +10,6 @@ use crate::git::{Git, TreeId};
 use crate::text;
 
 #[derive(Debug, Clone, Default)]
-#[allow(dead_code)]
 pub struct Roles {
     /// Added tests, fixtures and helpers, which could steer the runner. Not those that a gate's command names, that
     /// are touched, or that no rule protects.
@@ -25,7 +24,6 @@ pub struct Roles {
     pub code_digest: String,
 }
 
-#[allow(dead_code)]
 pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Roles> {
     let survey = Survey::of(git, config, point, tree)?;
     let mut roles = Roles::default();

@@ -19,7 +19,6 @@ fn listed(patterns: &[String]) -> String {
 }
 
 /// Two or three sentences for a prompt.
-#[allow(dead_code)]
 pub fn summary(config: &Config) -> String {
     let rules = &config.protection;
     let own = listed(&rules.protect.written);

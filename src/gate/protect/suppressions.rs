@@ -42,7 +42,6 @@ pub struct Suppression {
 }
 
 /// The first suppressions that `tree` adds. A line that was only moved, to another file too, is not one.
-#[allow(dead_code)]
 pub fn new_suppressions(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<Suppression>> {
     let mut files = git.differences(point, tree)?;
     files.retain(|file| !looks_like_prose(&file.change.path));

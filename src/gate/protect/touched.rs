@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::survey::Survey;
+use super::survey::{Kind, Survey};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
@@ -19,6 +19,9 @@ pub struct Touched {
     /// Lint settings, or a script that a lint gate may run.
     #[serde(default)]
     pub steers_linters: bool,
+    /// Only tests have changed in it, and no settings.
+    #[serde(default)]
+    pub is_test: bool,
 }
 
 /// The approved content of each path.
@@ -34,6 +37,8 @@ impl Touched {
 pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Vec<Touched>> {
     let files = Survey::of(git, config, point, tree)?.files.into_iter();
     let touched = files.filter(|file| file.is_touched).map(|file| Touched {
+        is_test: file.kind == Kind::Test
+            || (file.kind == Kind::Source && !file.is_whole && file.local.ends_with(".rs")),
         change: file.change,
         needs_approval: file.needs_approval,
         steers_linters: file.steers_linters,

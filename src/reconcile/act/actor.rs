@@ -5,6 +5,7 @@ use crate::forge::{self, Forge};
 use crate::git::{Git, Scan, Workspace, ref_component};
 use crate::process::Control;
 use crate::project::Project;
+use crate::reconcile::decide::{self, Evidence};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::fact::Fact;
 use crate::reconcile::observe::Opened;
@@ -54,6 +55,10 @@ impl<'a> Actor<'a> {
 
     pub(super) fn found(&self) -> Result<&'a ObservedWorkspace> {
         self.observed.workspace.as_ref().ok_or_else(no_workspace)
+    }
+
+    pub(super) fn evidence(&self) -> Result<Evidence<'a>> {
+        decide::evidence(self.desired, self.state, self.found()?).ok_or_else(no_workspace)
     }
 
     pub(super) fn worktree(&self) -> Result<&'a Worktree> {

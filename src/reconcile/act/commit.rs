@@ -8,9 +8,9 @@ use crate::error::{Error, Result};
 use crate::gate::Isolation;
 use crate::git::{CommitId, TreeId};
 use crate::process::secrets;
-use crate::reconcile::decide;
 use crate::reconcile::fact::{DeliveryFact, Fact};
 use crate::reconcile::state::Merge;
+use crate::reconcile::trailers;
 use crate::{files, text};
 
 impl Actor<'_> {
@@ -32,7 +32,15 @@ impl Actor<'_> {
             files::write(&merge_head, format!("{}\n", merge.commit))?;
         }
         git.run(&["read-tree", "--reset", "-i", tree])?;
-        let commit = ["commit", "-q", "--cleanup=whitespace", "-F", "-"];
+        // A commit that only records an approval changes no file.
+        let commit = [
+            "commit",
+            "-q",
+            "--allow-empty",
+            "--cleanup=whitespace",
+            "-F",
+            "-",
+        ];
         // The user's hooks may run tests too.
         let mut committer = git.with_timeout(timeout);
         for (name, value) in Isolation::of(self.project, workspace)?.variables() {
@@ -77,25 +85,18 @@ impl Actor<'_> {
 
     fn message(&self, merge: Option<&Merge>) -> Result<String> {
         let task = &self.desired.task;
-        let names: Vec<String> = self
-            .desired
-            .config
-            .gates
-            .iter()
-            .map(|gate| text::one_line(&gate.name, 60))
-            .collect();
-        let proof = decide::doubt(&self.desired.config, self.found()?)
-            .map_or(names.join(", "), |doubt| format!("unverified; {doubt}"));
+        let evidence = self.evidence()?;
+        let head = self.found()?.head.as_ref();
+        let is_empty = head.is_some_and(|head| head.tree == evidence.workspace.tree);
         let opening = match (merge, task.text("description")) {
+            (None, _) if is_empty => "chore: record the approval of protected changes".to_owned(),
             (Some(merge), _) => format!("Merge {}", merge.from),
             (None, Some(description)) => {
                 format!("{}\n\n{}", task.subject(), text::printable(description))
             }
             (None, None) => task.subject(),
         };
-        Ok(secrets::redact(&format!(
-            "{opening}\n\nTask: {}\nGates: {proof}\n",
-            task.name
-        )))
+        let trailers = trailers::write(&task.name, &evidence);
+        Ok(secrets::redact(&format!("{opening}\n\n{trailers}")))
     }
 }

@@ -2,9 +2,9 @@
 
 use super::actor::Actor;
 use crate::config::Gate;
-use crate::error::Result;
+use crate::error::{Cause, Result};
 use crate::gate::scratch::Scratch;
-use crate::gate::{self, Baselines, Content, Evaluation, Reuse, Subject, ignored};
+use crate::gate::{self, Baselines, Content, Evaluation, ExtraRun, Reuse, Subject, ignored};
 use crate::reconcile::action::Target;
 use crate::reconcile::fact::WorkspaceFact;
 use crate::text;
@@ -26,10 +26,7 @@ impl Actor<'_> {
                     Reuse::Cached,
                 )?;
             }
-            Target::Replay(content) => {
-                self.control.note("protected files changed; replaying the gates with them as the branch point has them");
-                self.evaluate_in_scratch(gates, content)?;
-            }
+            Target::Extra(run) => self.make_extra_run(run)?,
             Target::FreshCheckout { content, why } => {
                 self.control.note(format!(
                     "running the gates on a fresh checkout, since {why}"
@@ -52,7 +49,7 @@ impl Actor<'_> {
                 self.evaluate_in_scratch(&alone, content)?;
             }
         }
-        Ok(WorkspaceFact::Evaluated { unsettled: None })
+        Ok(WorkspaceFact::EVALUATED)
     }
 
     pub(super) fn forget_failures(&mut self) -> Result<WorkspaceFact> {
@@ -104,7 +101,23 @@ impl Actor<'_> {
         if self.is_intact(workspace) {
             self.left = evaluated.scan;
         }
-        Ok(WorkspaceFact::Evaluated { unsettled })
+        let results = evaluated.report.0.into_iter();
+        Ok(WorkspaceFact::Evaluated {
+            unsettled,
+            failed_tests: results.flat_map(|result| result.failed_tests).collect(),
+        })
+    }
+
+    /// A run that the machine keeps from being made shows nothing. Whether that stops the task is for `decide`.
+    fn make_extra_run(&self, run: &ExtraRun) -> Result<()> {
+        let config = &self.desired.config;
+        let evaluation = self.evaluation(&config.gates)?;
+        match run.make(&evaluation, &self.scratch(), config) {
+            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
+                run.give_up(evaluation.store, &error.to_string())
+            }
+            outcome => outcome,
+        }
     }
 
     fn evaluate_baseline_in_place(&mut self) -> Result<WorkspaceFact> {
@@ -113,7 +126,7 @@ impl Actor<'_> {
         let after = baselines.evaluate_in_place(workspace, self.scan()?.clone(), self.control)?;
         ignored::accept(workspace)?;
         if after.tree == self.scan()?.tree {
-            return Ok(WorkspaceFact::Evaluated { unsettled: None });
+            return Ok(WorkspaceFact::EVALUATED);
         }
         Ok(WorkspaceFact::BaselineRewrote(
             self.keep_as_start(after.tree)?,
@@ -125,10 +138,10 @@ impl Actor<'_> {
         Scratch {
             project: self.project,
             git: &self.git,
-            config: &self.desired.config,
+
             setup,
             control: self.control,
-            is_kept: true,
+            folder: None,
         }
     }
 

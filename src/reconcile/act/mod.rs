@@ -6,6 +6,7 @@
 mod acknowledge;
 mod actor;
 mod commit;
+mod description;
 mod dispatch;
 mod evaluate;
 mod merge;
@@ -16,7 +17,7 @@ mod start;
 mod worktree;
 
 use super::action::Action;
-use super::fact::{DeliveryFact, Fact, WorkspaceFact};
+use super::fact::{DeliveryFact, Fact, Steering, WorkspaceFact};
 use crate::error::Result;
 pub use actor::{Actor, private_refs};
 
@@ -52,6 +53,11 @@ impl Actor<'_> {
             } => self.publish(remote, *is_verified)?.into(),
             Action::KeepLocal => self.touching_nothing(DeliveryFact::KeptLocal.into()),
             Action::Poll(question) => self.poll(question.as_ref())?.into(),
+            Action::AcceptReview(awaited) => {
+                self.control
+                    .note(format!("a review has approved {awaited}"));
+                self.touching_nothing(Fact::Steered(Steering::Approve(awaited.clone())))
+            }
             Action::Suspend => self.suspend()?.into(),
             Action::BeginBaseMerge {
                 commit,

@@ -2,7 +2,7 @@
 
 use super::actor::Actor;
 use crate::error::{Cause, Result};
-use crate::forge::{self, FailedCheck, PullRequestState, ReviewComment};
+use crate::forge::{self, FailedCheck, Forge, PullRequestState, ReviewComment};
 use crate::git::CommitId;
 use crate::process::secrets;
 use crate::reconcile::action::ForgeQuestion;
@@ -21,6 +21,7 @@ impl Actor<'_> {
             // The forge first: a base fetched after it says "merged" is sure to hold the merge.
             if let Some(question) = question {
                 news.pull_request = self.or_warn(self.ask_forge(&remote, question))?;
+                news.reviewed = self.or_warn(self.ask_for_review(&remote, question))?;
             }
             news.unknown_commit = self.or_warn(self.fetch_branches(&remote))?;
         }
@@ -70,11 +71,27 @@ impl Actor<'_> {
         }
     }
 
-    fn ask_forge(&self, remote: &str, question: &ForgeQuestion) -> Result<Option<PullRequestNews>> {
+    fn forge_to_poll(&self, remote: &str) -> Result<Option<Box<dyn Forge + '_>>> {
         // The next poll is the retry.
         let mut config = self.desired.config.clone();
         config.limits.retries = 0;
-        let Some(forge) = forge::connect(&self.git, remote, &config, self.control)? else {
+        forge::connect(&self.git, remote, &config, self.control)
+    }
+
+    fn ask_for_review(&self, remote: &str, question: &ForgeQuestion) -> Result<Option<CommitId>> {
+        let Some(commit) = &question.review_of else {
+            return Ok(None);
+        };
+        let Some(forge) = self.forge_to_poll(remote)? else {
+            return Ok(None);
+        };
+        Ok(forge
+            .is_approved(question.number, commit)?
+            .then(|| commit.clone()))
+    }
+
+    fn ask_forge(&self, remote: &str, question: &ForgeQuestion) -> Result<Option<PullRequestNews>> {
+        let Some(forge) = self.forge_to_poll(remote)? else {
             return Ok(None);
         };
         match forge.state(question.number)? {

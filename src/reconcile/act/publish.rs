@@ -2,22 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::actor::Actor;
 use crate::error::{Error, Result};
 use crate::forge::{self, Draft};
-use crate::gate::GateResult;
+
 use crate::git::CommitId;
 use crate::process::secrets;
-use crate::reconcile::decide::protection::verdicts;
 use crate::reconcile::fact::DeliveryFact;
-use crate::reconcile::{decide, describe};
-use crate::{manifests, text};
-
-/// Well under the 65,536 characters that GitHub allows a description.
-const REQUIREMENT_BYTES: usize = 30_000;
-const LISTED_FILES: usize = 100;
 
 impl Actor<'_> {
     pub(super) fn push(
@@ -67,57 +58,4 @@ impl Actor<'_> {
             is_verified,
         })
     }
-
-    fn description(&self) -> Result<String> {
-        let task = &self.desired.task;
-        let found = self.found()?;
-        let requirement = self
-            .desired
-            .documents
-            .get("prd.md")
-            .or(task.text("description"))
-            .unwrap_or(task.title());
-        let cut = if requirement.len() > REQUIREMENT_BYTES {
-            "\n\n(cut; the rest is in prd.md)"
-        } else {
-            ""
-        };
-        let gate = |gate: &GateResult| {
-            let result = if gate.passed() {
-                "passed".to_owned()
-            } else {
-                format!("**{:?}** ({})", gate.status, text::code_span(&gate.ending))
-            };
-            json!({"name": text::code_span(&gate.name), "result": result, "time": text::seconds(gate.seconds)})
-        };
-        let protected = verdicts(self.state, found);
-        let protected = protected.iter().map(
-            |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
-        );
-        let warnings = describe::warnings::warnings(self.desired, self.state, found);
-        let values = json!({
-            "unverified": decide::doubt(&self.desired.config, found).map(|doubt| text::code_span(&doubt)),
-            "warnings": warnings.iter().map(|warning| text::code_span(warning)).collect::<Vec<_>>(),
-            "requirement": quote(&format!("{}{cut}", text::head(requirement, REQUIREMENT_BYTES))),
-            "gates": found.gates.0.iter().map(gate).collect::<Vec<_>>(),
-            "protected": protected.take(LISTED_FILES).collect::<Vec<_>>(),
-            "explanation": self.state.approvals.explanation.as_deref().map(quote),
-            "task": text::code_span(&task.name),
-            "tree": found.tree,
-            "rounds": text::count(self.state.attempts_of(&self.desired.config.repair.name), "check round"),
-            "usage": self.state.total_usage().to_string(),
-        });
-        Ok(secrets::redact(&manifests::render(
-            "pull-request.md",
-            &values,
-        )?))
-    }
-}
-
-/// In a quotation, a line such as `/merge` is no command to the forge, and an open comment hides nothing of ours.
-fn quote(text: &str) -> String {
-    text::indent(
-        &text::printable(text.trim()).replace("<!--", "&lt;!--"),
-        "> ",
-    )
 }

@@ -8,7 +8,10 @@ use crate::reconcile::state::{BranchPoint, Intent, Merge, Progress, State};
 impl State {
     pub(super) fn apply_to_delivery(&mut self, fact: DeliveryFact) {
         match fact {
-            DeliveryFact::CommitRan => self.attempts.counts.commits += 1,
+            DeliveryFact::CommitRan => {
+                self.attempts.counts.commits += 1;
+                self.approvals.is_unrecorded = false;
+            }
             DeliveryFact::Delivered { phase, commit } => {
                 self.attempts.counts.commits = 0;
                 self.generation.done.extend(phase);
@@ -94,8 +97,10 @@ impl State {
         News {
             pull_request,
             unknown_commit,
+            reviewed,
         }: News,
     ) {
+        self.delivery.reviewed = reviewed;
         self.command.has_polled = true;
         match pull_request {
             Some(PullRequestNews::Merged(merge_commit)) => return self.complete(merge_commit),

@@ -76,10 +76,18 @@ impl State {
             Steering::Approve(Awaited::Phase { phase, tree }) => {
                 self.generation.approved_trees.insert(phase, tree);
             }
-            Steering::Approve(Awaited::ProtectedFiles { changes, .. }) => {
-                self.approvals
-                    .files
-                    .extend(changes.into_iter().map(|change| (change.path, change.id)));
+            Steering::Approve(Awaited::ProtectedFiles {
+                changes,
+                new_tests,
+                lost,
+                ..
+            }) => {
+                for change in changes.into_iter().chain(new_tests) {
+                    self.approvals.files.insert(change.path, change.id);
+                }
+                self.approvals.lost = lost;
+                self.approvals.is_unrecorded = true;
+                self.delivery.reviewed = None;
             }
             Steering::Approve(Awaited::Configuration { .. }) => self.end_guard(),
             Steering::Resume(tree) => {

@@ -6,12 +6,14 @@ use crate::agent::{Ending, Usage};
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::{Dispatch, Purpose};
 use crate::reconcile::fact::{RunEnded, RunFact};
-use crate::reconcile::state::{Counts, Intent, KEPT_RUNS, Ladder, State};
+use crate::reconcile::state::{Account, Counts, Intent, KEPT_RUNS, Ladder, State};
 use crate::reconcile::status::Run;
 use crate::text;
 
-/// How much of an agent's explanation is kept.
-const EXPLANATION_BYTES: usize = 4000;
+/// How much of an agent's last message is kept.
+const MESSAGE_BYTES: usize = 4000;
+/// How many runs' last messages are.
+const KEPT_ACCOUNTS: usize = 12;
 
 impl State {
     pub(super) fn apply_to_runs(&mut self, fact: RunFact) {
@@ -160,6 +162,8 @@ impl State {
         if dispatch.phase.until_verified {
             self.generation.marked.clone_from(&ended.marked);
         }
+        let message = text::printable(&text::abridged(message.trim(), MESSAGE_BYTES));
+        self.keep_account(dispatch, &message);
         if let Some(why) = outcome.ending.blocked_reason() {
             self.attempts.halt = Some(Outcome::new(
                 Reason::NeedsHuman,
@@ -171,12 +175,7 @@ impl State {
             Purpose::Phase => {
                 self.generation.done.insert(dispatch.phase.name.clone());
             }
-            Purpose::Challenge => {
-                self.approvals.explanation = Some(text::printable(text::tail(
-                    message.trim(),
-                    EXPLANATION_BYTES,
-                )));
-            }
+            Purpose::Challenge => self.approvals.explanation = Some(message),
             Purpose::Resolve => {
                 if let Some(merge) = &mut self.delivery.incoming {
                     merge.is_attended = true;
@@ -185,6 +184,23 @@ impl State {
             Purpose::Feedback => self.delivery.feedback = None,
             Purpose::Debug => {}
         }
+    }
+
+    fn keep_account(&mut self, dispatch: &Dispatch, message: &str) {
+        let Some(role) = dispatch.role() else {
+            return;
+        };
+        let accounts = &mut self.generation.accounts;
+        // The first is implement's, which says the most.
+        if accounts.len() >= KEPT_ACCOUNTS {
+            accounts.remove(1);
+        }
+        accounts.push(Account {
+            phase: dispatch.label().to_owned(),
+            role,
+            failure: dispatch.failure.clone(),
+            text: message.to_owned(),
+        });
     }
 
     /// Gives the attempt back, for a run that was stopped or could not begin. One that a crash ended stays spent.

@@ -8,6 +8,9 @@ use crate::reconcile::state::{
     BranchPoint, Generation, Intent, Placement, Progress, Stage, State, Worktree,
 };
 
+/// How many failing tests a generation remembers.
+const KEPT_FAILURES: usize = 200;
+
 impl State {
     pub(super) fn apply_to_workspace(&mut self, fact: WorkspaceFact) {
         match fact {
@@ -96,9 +99,17 @@ impl State {
                 }
             }
             WorkspaceFact::Acknowledged(acknowledged) => self.acknowledge(acknowledged),
-            WorkspaceFact::Evaluated { unsettled: None } => {}
+            WorkspaceFact::Evaluated {
+                unsettled: None,
+                failed_tests,
+            } => {
+                let known = &mut self.generation.failed_tests;
+                let room = KEPT_FAILURES.saturating_sub(known.len());
+                known.extend(failed_tests.into_iter().take(room));
+            }
             WorkspaceFact::Evaluated {
                 unsettled: Some(files),
+                ..
             } => {
                 let which = if files.is_empty() {
                     "they are put back as they were".to_owned()

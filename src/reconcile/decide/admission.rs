@@ -8,7 +8,7 @@ use crate::project::Lifecycle;
 use crate::reconcile::action::{Action, ForgeQuestion, Origin};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::Observed;
-use crate::reconcile::state::{Placement, State};
+use crate::reconcile::state::{Placement, Progress, State};
 
 pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     stay_where_started(desired, state)?;
@@ -126,6 +126,13 @@ pub fn poll(desired: &Desired, state: &State) -> Step {
             .filter(|commit| !delivery.answered.contains(&***commit))
             .cloned();
     }
+    let review_of = match &delivery.progress {
+        Progress::Published {
+            commit,
+            is_verified: false,
+        } if desired.config.delivery.draft_when_protected => Some(commit.clone()),
+        _ => None,
+    };
     let question = delivery
         .pull_request
         .as_ref()
@@ -133,6 +140,7 @@ pub fn poll(desired: &Desired, state: &State) -> Step {
             number: pull_request.number,
             wants_comments: wants_feedback,
             checks_of,
+            review_of,
         });
     Err(Action::Poll(question))
 }

@@ -1,6 +1,7 @@
 //! What the base means for a task: its failures, and when a newer one is taken in.
 
 use super::admission::may_poll;
+use super::evidence::Evidence;
 use super::gates::{block_if_machine_failed, cannot_start, content_of};
 use super::pass::{Step, stop};
 use crate::config::BaselinePolicy;
@@ -10,6 +11,7 @@ use crate::reconcile::action::{Action, Dispatch, Purpose, Target};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
+use crate::text;
 
 pub fn has_baseline(desired: &Desired) -> bool {
     let config = &desired.config;
@@ -34,10 +36,31 @@ pub fn inherited(workspace: &ObservedWorkspace) -> Vec<&GateResult> {
 }
 
 /// The workspace's failing gates on one line, each with whether the branch point has that failure too.
-pub fn failure(workspace: &ObservedWorkspace) -> String {
+pub fn failure(evidence: &Evidence) -> String {
+    let workspace = evidence.workspace;
     let inherited = inherited(workspace);
+    let is_tolerant = evidence.config.proof.baseline == BaselinePolicy::Tolerate;
     let describe = |result: &GateResult| {
-        if inherited.iter().any(|old| old.name == result.name) {
+        let is_inherited = inherited.iter().any(|old| old.name == result.name);
+        let compared = result.compared.as_ref();
+        let broken = compared.map_or(&[][..], |compared| &compared.broken);
+        let missing = compared.map_or(&[][..], |compared| &compared.missing);
+        if is_inherited && !broken.is_empty() {
+            let tests = text::list(broken, 3);
+            format!(
+                "{} in tests that the branch point does not fail: {tests}",
+                result.failure()
+            )
+        } else if is_inherited && is_tolerant && !missing.is_empty() {
+            format!(
+                "{} without running {}",
+                result.failure(),
+                text::list(missing, 3)
+            )
+        } else if is_inherited && is_tolerant {
+            let why = "and no per-test results show that it is only for the same tests";
+            format!("{} as it does on the branch point, {why}", result.failure())
+        } else if is_inherited {
             format!("{} as it does on the branch point", result.failure())
         } else if inherited.is_empty() {
             result.failure()
@@ -45,12 +68,27 @@ pub fn failure(workspace: &ObservedWorkspace) -> String {
             format!("{} only with the change", result.failure())
         }
     };
-    workspace
-        .gates
-        .with(GateStatus::Failed)
+    evidence
+        .failures(&workspace.gates)
+        .into_iter()
         .map(describe)
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// With `tolerate`, what a failure means depends on the baseline.
+pub fn before_tolerating(evidence: &Evidence) -> Step {
+    let config = evidence.config;
+    if config.proof.baseline == BaselinePolicy::Tolerate
+        && config.gates.iter().any(|gate| !gate.is_tasks_own)
+        && evidence.workspace.baseline.is_none()
+        && !evidence.is_in_place
+    {
+        return Err(Action::Evaluate(Target::Baseline(content_of(
+            evidence.point,
+        ))));
+    }
+    Ok(())
 }
 
 /// The name of the base in a message.

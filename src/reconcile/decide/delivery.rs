@@ -111,7 +111,9 @@ impl Pass<'_> {
         else {
             return Ok(());
         };
-        self.await_file_approval()?;
+        if !self.may_go_out_as_draft() {
+            self.await_file_approval()?;
+        }
         self.await_phase_approval(phase)?;
         self.deliver(phase, false)
     }
@@ -140,6 +142,7 @@ impl Pass<'_> {
         if let Some(head) = &workspace.head
             && head.tree == workspace.tree
             && !workspace.lacks_incoming
+            && !self.state.approvals.is_unrecorded
         {
             return Ok(&head.commit);
         }
@@ -167,7 +170,7 @@ impl Pass<'_> {
         else {
             return Ok(());
         };
-        let is_verified = super::doubt(&self.desired.config, self.workspace).is_none();
+        let is_verified = super::doubt(&self.evidence()).is_none();
         let is_published = matches!(delivery.progress, Progress::Published { is_verified: was, .. } if was == is_verified);
         if is_published || self.state.command.kept_local {
             Ok(())

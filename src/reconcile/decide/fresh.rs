@@ -1,9 +1,10 @@
 //! When a pass in the workspace is not enough, since that holds more than is delivered.
 
+use super::evidence::Evidence;
 use super::gates::{block_if_machine_failed, content_of};
 use super::pass::{Pass, Step};
 use crate::config::{CleanVerify, Config};
-use crate::gate::{Content, GateResult, GateStatus, Report};
+use crate::gate::{Comparison, Content, GateResult, GateStatus, Report};
 use crate::git::TreeId;
 use crate::reconcile::action::{Action, Target};
 use crate::reconcile::observed::ObservedWorkspace;
@@ -21,7 +22,7 @@ pub fn fresh_checkout(state: &State, tree: &TreeId) -> Content {
     Content {
         tree: tree.clone(),
         parent,
-        restored: Vec::new(),
+        key: None,
     }
 }
 
@@ -45,14 +46,20 @@ pub fn reason_for_fresh_checkout(
 }
 
 /// With `clean_verify: auto`, a failure on a fresh checkout says nothing if the branch point has it there too.
-pub fn is_excused(config: &Config, workspace: &ObservedWorkspace) -> bool {
+pub fn is_excused(evidence: &Evidence) -> bool {
+    let Evidence {
+        config, workspace, ..
+    } = evidence;
     let (Some(fresh), Some(baseline)) = (&workspace.fresh, &workspace.baseline) else {
         return false;
     };
-    let passed_before =
-        |result: &GateResult| baseline.of(&result.name).is_some_and(GateResult::passed);
+    let passed_before = |result: &GateResult| {
+        let has_worse_tests = |compared: &Comparison| !compared.broken.is_empty();
+        baseline.of(&result.name).is_some_and(GateResult::passed)
+            || result.compared.as_ref().is_some_and(has_worse_tests)
+    };
     config.proof.clean_verify == CleanVerify::Auto
-        && !fresh.passed()
+        && !evidence.accepts(fresh)
         && !baseline.passed()
         && fresh.0.iter().all(|result| {
             result.passed() || result.status == GateStatus::Skipped || !passed_before(result)
@@ -60,11 +67,10 @@ pub fn is_excused(config: &Config, workspace: &ObservedWorkspace) -> bool {
 }
 
 /// The failure on a fresh checkout that counts, if there is one.
-pub fn fresh_failure<'a>(config: &Config, workspace: &'a ObservedWorkspace) -> Option<&'a Report> {
-    workspace
-        .fresh
-        .as_ref()
-        .filter(|fresh| !fresh.passed() && !is_excused(config, workspace))
+pub fn fresh_failure<'a>(evidence: &Evidence<'a>) -> Option<&'a Report> {
+    let workspace = evidence.workspace;
+    let counts = |fresh: &&Report| !evidence.accepts(fresh) && !is_excused(evidence);
+    workspace.fresh.as_ref().filter(counts)
 }
 
 impl Pass<'_> {
@@ -82,7 +88,7 @@ impl Pass<'_> {
     /// A failure there is a failure like any other, once it is known to be the change's.
     pub(super) fn failure_on_fresh_checkout(&self) -> Step<Option<String>> {
         let config = &self.desired.config;
-        let Some(fresh) = fresh_failure(config, self.workspace) else {
+        let Some(fresh) = fresh_failure(&self.evidence()) else {
             return Ok(None);
         };
         let needs_baseline =

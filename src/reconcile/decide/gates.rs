@@ -4,7 +4,7 @@ use super::pass::{Pass, Step, stop};
 use crate::gate::{Content, GateResult, GateStatus, Report, setup};
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Target};
-use crate::reconcile::observed::ObservedWorkspace;
+
 use crate::reconcile::state::BranchPoint;
 use crate::text;
 
@@ -13,16 +13,8 @@ pub fn content_of(point: &BranchPoint) -> Content {
     Content {
         tree: point.tree.clone(),
         parent: point.commit.clone(),
-        restored: Vec::new(),
+        key: None,
     }
-}
-
-/// Why the gates in the workspace prove nothing, if so.
-pub fn doubt(workspace: &ObservedWorkspace) -> Option<String> {
-    if workspace.gates.0.is_empty() {
-        return Some("there are no gates".to_owned());
-    }
-    (!workspace.gates.passed()).then(|| workspace.gates.failure())
 }
 
 impl Pass<'_> {
@@ -48,12 +40,7 @@ impl Pass<'_> {
             .filter(|result| result.lacks_program)
         {
             let Some(before) = self.workspace.without_change.get(&result.name) else {
-                let content = self
-                    .state
-                    .placement
-                    .point()
-                    .map(content_of)
-                    .unwrap_or_default();
+                let content = content_of(self.point);
                 return Err(Action::Evaluate(Target::WithoutChange {
                     gate: result.name.clone(),
                     content,
@@ -86,8 +73,13 @@ pub fn block_if_machine_failed(report: &Report) -> Step {
     let Some(result) = report.with(GateStatus::Error).next() else {
         return Ok(());
     };
+    let remedy = if result.log.is_empty() {
+        "mend that"
+    } else {
+        "free some disk space"
+    };
     let message = format!(
-        "gate `{}` could not run: {}\n  help: free some disk space and run the same command",
+        "gate `{}` could not run: {}\n  help: {remedy} and run the same command",
         result.name, result.ending
     );
     stop(Reason::GateError, message)

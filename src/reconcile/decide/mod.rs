@@ -14,10 +14,12 @@ mod conduct;
 mod configuration;
 mod delivery;
 mod dependencies;
+mod evidence;
 mod fresh;
 mod gates;
 mod pass;
 mod phases;
+pub mod proof;
 pub mod protection;
 pub mod rounds;
 pub mod steering;
@@ -28,12 +30,12 @@ use jiff::Timestamp;
 use super::action::{Action, Target};
 use super::desired::Desired;
 use super::observed::{Observed, ObservedWorkspace};
-use super::state::State;
-use crate::config::Config;
+use super::state::{BranchPoint, State};
 use crate::outcome::{Outcome, Reason};
 pub use conduct::{intent_of, is_only_a_look, may_be_cut_short, reason_for_failing};
 #[cfg(test)]
 pub use delivery::RESOLVE_ROUNDS;
+pub use evidence::{Evidence, Lacking};
 pub use fresh::{fresh_checkout, fresh_failure, is_excused, reason_for_fresh_checkout};
 pub use gates::content_of;
 use pass::{Pass, Step};
@@ -61,7 +63,9 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
     workspace::acknowledge(desired, state, workspace)?;
     base::merge_on_request(desired, state, workspace)?;
     workspace::keep_set_up(state, workspace)?;
+    let unknown = BranchPoint::default();
     let pass = Pass {
+        point: state.placement.point().unwrap_or(&unknown),
         desired,
         state,
         workspace,
@@ -82,8 +86,34 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
 }
 
 /// Why the workspace's tree is not proven, if it is not. Commits and pull requests say this.
-pub fn doubt(config: &Config, workspace: &ObservedWorkspace) -> Option<String> {
-    gates::doubt(workspace).or_else(|| Some(fresh::fresh_failure(config, workspace)?.failure()))
+pub fn doubt(evidence: &Evidence) -> Option<String> {
+    let gates = &evidence.workspace.gates;
+    if gates.0.is_empty() {
+        return Some("there are no gates".to_owned());
+    }
+    if !evidence.accepts(gates) {
+        return Some(gates.failure());
+    }
+    if let Some(fresh) = fresh::fresh_failure(evidence) {
+        return Some(fresh.failure());
+    }
+    proof::shortfall(evidence.config, &evidence.proof_so_far())
+        .or_else(|| Some(protection::awaited(evidence)?.1))
+}
+
+/// What is known of the task's workspace. `None` until the task is started.
+pub fn evidence<'a>(
+    desired: &'a Desired,
+    state: &'a State,
+    workspace: &'a ObservedWorkspace,
+) -> Option<Evidence<'a>> {
+    Some(Evidence {
+        config: &desired.config,
+        workspace,
+        approvals: &state.approvals,
+        point: state.placement.point()?,
+        is_in_place: state.placement.is_in_place(),
+    })
 }
 
 /// A person's edit may be half done, so the watcher neither sends an agent into it nor delivers it.
@@ -125,7 +155,9 @@ pub fn last_acknowledgement(
 
 /// A generation that has converged by work of this checkout gets one entry in the journal.
 pub fn is_due_for_journal(state: &State, outcome: &Outcome) -> bool {
-    matches!(outcome.reason, Reason::Verified | Reason::MarkersOnly)
-        && !state.history.runs.is_empty()
+    matches!(
+        outcome.reason,
+        Reason::Verified | Reason::KnownFailures | Reason::MarkersOnly
+    ) && !state.history.runs.is_empty()
         && state.history.journaled != state.generation.number
 }

@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::evidence::Evidence;
 use crate::config::Limits;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::{Action, Awaited, Stop};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::ObservedWorkspace;
-use crate::reconcile::state::State;
+use crate::reconcile::state::{BranchPoint, State};
 
 /// `Err` is the action that has to come first; `Ok` lets the next rule speak.
 pub type Step<T = ()> = Result<T, Action>;
@@ -32,10 +33,26 @@ pub struct Pass<'a> {
     pub desired: &'a Desired,
     pub state: &'a State,
     pub workspace: &'a ObservedWorkspace,
+    pub point: &'a BranchPoint,
     pub now: Timestamp,
 }
 
 impl Pass<'_> {
+    pub fn evidence(&self) -> Evidence<'_> {
+        Evidence {
+            config: &self.desired.config,
+            workspace: self.workspace,
+            approvals: &self.state.approvals,
+            point: self.point,
+            is_in_place: self.state.placement.is_in_place(),
+        }
+    }
+
+    /// Every phase is complete.
+    pub fn has_delivered(&self) -> bool {
+        let mut phases = self.desired.config.phases.iter();
+        phases.all(|phase| self.state.is_done(&phase.name))
+    }
     pub fn limits(&self) -> Limits {
         self.desired.config.limits
     }
@@ -46,9 +63,6 @@ impl Pass<'_> {
 
     /// The files are as the branch point has them.
     pub fn is_unchanged(&self) -> bool {
-        self.state
-            .placement
-            .point()
-            .is_some_and(|point| point.tree == self.workspace.tree)
+        self.point.tree == self.workspace.tree
     }
 }

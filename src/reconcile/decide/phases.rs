@@ -39,9 +39,20 @@ impl Pass<'_> {
         // A graph need not end with a check or a delivery, and the gates must hold all the same.
         self.prove(&config.repair, &[])?;
         self.run_on_fresh_checkout()?;
+        self.await_file_approval()?;
         if !self.has_gates() {
             let message = "unverified: there are no gates, so only the agent's word says it works";
             return Ok(Action::stop(Reason::MarkersOnly, message));
+        }
+        let known = self.evidence().known_failures();
+        if !known.is_empty() {
+            let message = format!(
+                "nothing new fails on tree {}; {} failed on the branch point and still do: {}",
+                self.workspace.tree.short(),
+                text::count(known.len(), "test"),
+                text::list(&known, 10)
+            );
+            return Ok(Action::stop(Reason::KnownFailures, message));
         }
         let gates = text::count(config.gates.len(), "gate");
         Ok(Action::stop(
@@ -108,14 +119,22 @@ impl Pass<'_> {
                 .then(|| "the completion markers were not given for this code".to_owned()));
         }
         self.run_gates()?;
-        if !workspace.gates.passed() {
-            return Ok(Some(base::failure(workspace)));
+        let evidence = self.evidence();
+        if !evidence.accepts(&workspace.gates) {
+            base::before_tolerating(&evidence)?;
+            return Ok(Some(base::failure(&evidence)));
+        }
+        if let Some(failure) = self.failure_on_fresh_checkout()? {
+            return Ok(Some(failure));
+        }
+        if let Some(shortfall) = self.lack_of_proof()? {
+            return Ok(Some(shortfall));
         }
         // A stored result ends the escalation just as a new one does.
         if self.state.counts().ladder.escalated && !self.desired.options.is_report {
             return Err(Action::EndEscalation);
         }
-        self.failure_on_fresh_checkout()
+        Ok(None)
     }
 
     /// Check rounds up to the cap, then debug, then a stall.

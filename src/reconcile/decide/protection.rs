@@ -1,100 +1,123 @@
-//! A pass may not rest on an edit to a protected file, unless a person has approved that edit.
+//! A pass may not rest on an edit to a protected file, or on fewer tests, unless a person has approved that.
 
+use super::evidence::Evidence;
 use super::gates::block_if_machine_failed;
 use super::pass::{Pass, Step, await_approval};
 use super::rounds;
-use crate::config::Phase;
+use crate::config::{Phase, Work};
+use crate::gate::Variant;
 use crate::gate::protect::Touched;
-use crate::gate::{Content, Report};
-use crate::git::TreeId;
+use crate::git::Change;
 use crate::reconcile::action::{Action, Awaited, Purpose, Target};
-use crate::reconcile::observed::ObservedWorkspace;
-use crate::reconcile::state::State;
-use crate::reconcile::status::{ProtectedFile, Verdict};
+use crate::reconcile::status::Verdict;
 use crate::text;
 
-/// The change without those edits that a replay can speak for, and that nobody has approved. `None` if there are none.
-pub fn replay_content(state: &State, tree: &TreeId, touched: &[Touched]) -> Option<Content> {
-    let open = touched
-        .iter()
-        .filter(|file| !file.needs_approval && !file.is_approved(&state.approvals.files));
-    let restored: Vec<String> = open.map(|file| file.change.path.clone()).collect();
-    let parent = state.placement.point()?.commit.clone();
-    (!restored.is_empty()).then(|| Content {
-        tree: tree.clone(),
-        parent,
-        restored,
+/// What waits for a person's approval, and why.
+pub fn awaited(evidence: &Evidence) -> Option<(Awaited, String)> {
+    let workspace = evidence.workspace;
+    let verdicts = evidence.verdicts();
+    let is_open = |change: &&Change| {
+        let mut open = verdicts.iter();
+        open.any(|file| file.path == change.path && file.verdict == Verdict::NeedsApproval)
+    };
+    let edits = workspace.touched.iter().map(|file| &file.change);
+    let changes: Vec<Change> = edits
+        .chain(&workspace.new_tests)
+        .filter(is_open)
+        .cloned()
+        .collect();
+    let lost = lost_tests(evidence);
+    let failure = evidence.replay_failure();
+    let message = if changes.is_empty() {
+        format!("the change needs approval: {}", lost.as_ref()?)
+    } else {
+        let paths = changes.iter().map(|change| &change.path);
+        let always = "changes to CI workflows and to trellis's configuration always do";
+        let mut why = failure.clone().unwrap_or_else(|| always.to_owned());
+        if let Some(lost) = &lost {
+            why = format!("{why}; {lost}");
+        }
+        format!(
+            "the change to {} needs approval: {why}",
+            text::list(paths, 8)
+        )
+    };
+    // Whoever accepts a failed replay accepts all that it left out, so that it need not be made again.
+    let mut new_tests = Vec::new();
+    if failure.is_some() || lost.is_some() {
+        new_tests.extend(evidence.open_new_tests().into_iter().cloned());
+    }
+    let awaited = Awaited::ProtectedFiles {
+        tree: workspace.tree.clone(),
+        changes,
+        new_tests,
+        lost: evidence.lost_digest(),
+    };
+    Some((awaited, message))
+}
+
+fn lost_tests(evidence: &Evidence) -> Option<String> {
+    let lost = evidence.open_lost();
+    (!lost.is_empty()).then(|| {
+        format!(
+            "it loses {} that ran on the branch point: {}",
+            text::count(lost.len(), "test"),
+            text::list(lost, 5)
+        )
     })
 }
 
-fn verdict(state: &State, workspace: &ObservedWorkspace, file: &Touched) -> Verdict {
-    match workspace.replay.as_ref().map(Report::passed) {
-        _ if file.is_approved(&state.approvals.files) => Verdict::Approved,
-        _ if file.needs_approval => Verdict::NeedsApproval,
-        Some(true) => Verdict::Harmless,
-        Some(false) => Verdict::NeedsApproval,
-        None => Verdict::Unchecked,
-    }
-}
-
-/// Where each edit to a protected file stands.
-pub fn verdicts(state: &State, workspace: &ObservedWorkspace) -> Vec<ProtectedFile> {
-    let file = |file: &Touched| ProtectedFile {
-        path: file.change.path.clone(),
-        kind: file.change.kind,
-        verdict: verdict(state, workspace, file),
-    };
-    workspace.touched.iter().map(file).collect()
-}
-
 impl Pass<'_> {
-    /// The gates are replayed without the edits. If they fail, the agent is asked once, and then a person.
+    /// The old tests are replayed. If they fail or are lost, the agent is asked once, and then a person.
     pub(super) fn judge_protected_files(&self, repair: &Phase) -> Step {
-        let workspace = self.workspace;
-        if self.has_gates()
-            && let Some(content) = replay_content(self.state, &workspace.tree, &workspace.touched)
+        let evidence = self.evidence();
+        let has_edits = !evidence.open_edits().is_empty();
+        if let Some(run) = evidence.lacks_for_replay()
+            // A report does not call a task unfinished that 0.1.0 has delivered without this run.
+            && (has_edits || !self.desired.options.is_report || !self.has_delivered())
         {
-            let replay = workspace
-                .replay
-                .as_ref()
-                .ok_or(Action::Evaluate(Target::Replay(content)))?;
+            return Err(Action::Evaluate(Target::Extra(run)));
+        }
+        if has_edits && let Some(replay) = self.workspace.extra.get(&Variant::Replay) {
             block_if_machine_failed(replay)?;
-            if !replay.passed() && self.state.counts().challenges == 0 {
-                let failure = format!("without the edits to protected files, {}", replay.failure());
-                return Err(self.dispatch(
-                    rounds::next(repair, Purpose::Challenge, 0, 1, Some(failure)),
-                    0,
-                ));
-            }
+        }
+        if let Some(failure) = evidence.replay_failure().or_else(|| lost_tests(&evidence))
+            && self.state.counts().challenges == 0
+        {
+            let round = rounds::next(repair, Purpose::Challenge, 0, 1, Some(failure));
+            return Err(self.dispatch(round, 0));
+        }
+        if self.may_go_out_as_draft() {
+            return Ok(());
         }
         self.await_file_approval()
     }
 
+    /// With `on_protected: draft`. A changed CI workflow would run with the project's secrets once it is pushed.
+    pub(super) fn may_go_out_as_draft(&self) -> bool {
+        let config = &self.desired.config;
+        let must_stay_here =
+            |file: &Touched| file.needs_approval && !file.is_approved(&self.state.approvals.files);
+        config.delivery.draft_when_protected
+            && !self.state.placement.is_in_place()
+            && config
+                .phases
+                .iter()
+                .any(|phase| phase.work == Work::Deliver)
+            && !self.workspace.touched.iter().any(must_stay_here)
+    }
+
     pub(super) fn await_file_approval(&self) -> Step {
-        let workspace = self.workspace;
-        let open = workspace
-            .touched
-            .iter()
-            .filter(|file| verdict(self.state, workspace, file) == Verdict::NeedsApproval);
-        let changes: Vec<_> = open.map(|file| file.change.clone()).collect();
-        if changes.is_empty() {
+        let Some((awaited, message)) = awaited(&self.evidence()) else {
             return Ok(());
-        }
-        let why = match &workspace.replay {
-            Some(replay) if !replay.passed() => format!("without the edits, {}", replay.failure()),
-            _ => "changes to CI workflows and to trellis's configuration always do".to_owned(),
         };
-        let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
-        let message = format!(
-            "the change to {} needs approval: {why}",
-            text::one_line(&paths.join(", "), 300)
-        );
-        await_approval(
-            Awaited::ProtectedFiles {
-                tree: workspace.tree.clone(),
-                changes,
-            },
-            message,
-        )
+        let is_reviewed = self.workspace.head.as_ref().is_some_and(|head| {
+            head.tree == self.workspace.tree
+                && self.state.delivery.reviewed.as_ref() == Some(&head.commit)
+        });
+        if is_reviewed && self.may_go_out_as_draft() {
+            return Err(Action::AcceptReview(awaited));
+        }
+        await_approval(awaited, message)
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::config::Work;
-use crate::outcome::TaskState;
+use crate::outcome::{Reason, TaskState};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
 use crate::reconcile::status::{Condition, Status};
@@ -26,6 +26,11 @@ pub fn conditions(status: &Status, desired: &Desired, state: &State) -> Vec<Cond
             Some(true),
             "GatesPassed",
             format!("every gate passed on {}", tree.short()),
+        ),
+        Some(_) if status.reason == Some(Reason::KnownFailures) => (
+            Some(true),
+            "KnownFailures",
+            text::one_line(&status.message, 300),
         ),
         Some(_) if gates.is_complete() => (Some(false), "GatesFailed", gates.failure()),
         Some(_) => (

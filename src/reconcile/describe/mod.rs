@@ -1,13 +1,14 @@
 //! Puts what was observed and decided into a `Status`. It only words things, and nothing is decided from its words.
 
 mod conditions;
+pub mod evidence;
 mod steps;
 pub mod warnings;
 
 use std::path::Path;
 
 use super::action::{Action, Awaited, Stop};
-use super::decide::{base, protection};
+use super::decide;
 use super::desired::Desired;
 use super::observe::Observation;
 use super::observed::Observed;
@@ -42,16 +43,20 @@ pub fn status(
     }
     let mut status = without_observing(project, desired, state);
     status.phase = current_phase(desired, state, &found.observed, action);
-    if let Some(workspace) = &found.observed.workspace {
+    if let Some(workspace) = &found.observed.workspace
+        && let Some(evidence) = decide::evidence(desired, state, workspace)
+    {
         status.tree = Some(workspace.tree.clone());
         status.gates = workspace.gates.clone();
-        status.protected = protection::verdicts(state, workspace);
-        status.inherited = base::inherited(workspace)
-            .iter()
-            .map(|result| result.name.clone())
-            .collect();
+        status.protected = evidence.verdicts();
+        status.inherited = evidence::inherited(workspace);
+        let proof = evidence.proof_so_far();
+        status.tests = evidence::tests(&evidence, &proof);
+        status.proof = proof.level;
+        status.proof_reason = proof.why;
+        status.suppressions.clone_from(&workspace.suppressions);
         status.baseline = workspace.baseline.clone();
-        status.warnings = warnings::warnings(desired, state, workspace);
+        status.warnings = warnings::warnings(state, &evidence);
         if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
         {
             status.warnings.extend(warnings::of_base(state, workspace));
@@ -129,6 +134,9 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         usage: state.total_usage(),
         usage_by_phase: state.history.usage.clone(),
         conditions: state.history.reported.conditions.clone(),
+        proof: state.history.reported.proof,
+        proof_reason: state.history.reported.proof_reason.clone(),
+        account: evidence::account(state),
         runs: state.history.runs.clone(),
         spec_patch: spec_patch.filter(|patch| patch.exists()),
         ..Status::default()
@@ -143,7 +151,11 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
     let diff = match awaited {
-        Awaited::ProtectedFiles { tree, changes } => {
+        // Where only tests are lost, the cause may be anywhere in the change.
+        Awaited::ProtectedFiles { tree, changes, .. } if changes.is_empty() => {
+            workspace.git.diff(&["-p", "-M"], point, tree, &[])
+        }
+        Awaited::ProtectedFiles { tree, changes, .. } => {
             protect::diff(&workspace.git, point, tree, changes)
         }
         // Whoever approves a task in a cluster has no worktree to look at.

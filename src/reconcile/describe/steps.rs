@@ -1,5 +1,6 @@
 //! What the loop does next, and what it has just found, in words.
 
+use crate::gate::Variant;
 use crate::reconcile::action::{Action, Drift, Target};
 use crate::reconcile::state::State;
 
@@ -40,7 +41,11 @@ pub fn next_step(action: &Action) -> String {
             drift: Drift::Code, ..
         } => "run the gates: the code changed outside trellis",
         Action::Evaluate(Target::Workspace) => "run the gates: they have no result for this code",
-        Action::Evaluate(Target::Replay(_)) => "replay the gates: protected files changed",
+        Action::Evaluate(Target::Extra(run)) => match run.variant {
+            Variant::Replay => "replay the gates: tests or protected files changed",
+            _ => "run the tests on a variant of the change: what their pass proves is not known",
+        },
+        Action::AcceptReview(_) => "take the approving review for an approval",
         Action::Evaluate(Target::FreshCheckout { why, .. }) => {
             return format!("run the gates on a fresh checkout: {why}");
         }

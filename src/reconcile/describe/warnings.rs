@@ -1,30 +1,29 @@
 //! What a person should know about a result, though it stands.
 
-use crate::reconcile::decide::{self, base};
-use crate::reconcile::desired::Desired;
+use crate::config::ProofLevel;
+use crate::reconcile::decide::{self, Evidence, base};
 use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
+use crate::text;
 
 /// For the summary and the pull request.
-pub fn warnings(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Vec<String> {
+pub fn warnings(state: &State, evidence: &Evidence) -> Vec<String> {
+    let workspace = evidence.workspace;
     let mut warnings = Vec::new();
     for result in [&workspace.gates]
         .into_iter()
         .chain(&workspace.fresh)
         .flat_map(|report| &report.0)
     {
-        let warning = format!(
-            "gate `{}` is flaky: it has both failed and passed on this code",
-            result.name
-        );
+        let warning = result.flakiness();
         if result.flaky && !warnings.contains(&warning) {
             warnings.push(warning);
         }
     }
     if let Some(fresh) = &workspace.fresh
-        && decide::is_excused(&desired.config, workspace)
+        && decide::is_excused(evidence)
     {
-        let why = decide::reason_for_fresh_checkout(&desired.config, state, workspace)
+        let why = decide::reason_for_fresh_checkout(evidence.config, state, workspace)
             .unwrap_or_default();
         warnings.push(format!(
             "the pass may rest on files that are not delivered, since {why}. A fresh checkout cannot tell: there {}, \
@@ -32,7 +31,29 @@ pub fn warnings(desired: &Desired, state: &State, workspace: &ObservedWorkspace)
             fresh.failure()
         ));
     }
+    warnings.extend(of_unexercised_source(evidence));
+    let mut withdrawn: Vec<&String> = workspace.withdrawn_tests.iter().collect();
+    let lost = evidence.lost();
+    withdrawn.retain(|id| !lost.contains(id));
+    if !withdrawn.is_empty() {
+        warnings.push(format!(
+            "these tests failed in an earlier round, and are lost since: {}",
+            text::list(withdrawn, 5)
+        ));
+    }
     warnings
+}
+
+/// Tests that pass whatever the changed source holds may be testing some other copy of it.
+pub fn of_unexercised_source(evidence: &Evidence) -> Option<String> {
+    let sources = &evidence.workspace.roles.sources;
+    let is_unexercised = evidence.proof_so_far().level == ProofLevel::Unexercised;
+    (is_unexercised && !sources.is_empty()).then(|| {
+        format!(
+            "the change is unexercised: no test loads {}. It is untested, or the gates test some other copy",
+            text::list(sources, 5)
+        )
+    })
 }
 
 /// What is wrong with the base, for the start of a task's work and for a task that rests.

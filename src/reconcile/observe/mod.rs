@@ -3,6 +3,7 @@
 //! What cannot be found out is an error, and never taken for a "no".
 
 mod configuration;
+pub mod evidence;
 mod others;
 mod workspace;
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::evidence::Examiner;
 use crate::config::Gate;
 use crate::error::Result;
 use crate::files;
@@ -46,14 +47,25 @@ impl Looker<'_> {
             touched: self.touched(workspace, tree)?,
             ..ObservedWorkspace::default()
         };
-        if let Some(content) = decide::protection::replay_content(state, tree, &seen.touched) {
-            seen.replay = store.complete_scratch(&content.name(store.gates));
-        }
         self.look_at_setup(workspace, &mut seen)?;
         self.look_at_base(&mut seen)?;
         if decide::reason_for_fresh_checkout(config, state, &seen).is_some() {
             seen.fresh =
                 store.complete_scratch(&decide::fresh_checkout(state, tree).name(store.gates));
+        }
+        if let Some(point) = state.placement.point() {
+            let examiner = Examiner {
+                git,
+                config,
+                store,
+                approvals: &state.approvals,
+                point,
+                is_in_place: state.placement.is_in_place(),
+            };
+            examiner.examine(&mut seen)?;
+        }
+        if seen.gates.passed() {
+            seen.withdrawn_tests = seen.gates.not_run(&state.generation.failed_tests);
         }
         for (gate, result) in config.gates.iter().zip(&seen.gates.0) {
             if result.lacks_program

@@ -237,6 +237,8 @@ impl<'a> Session<'a> {
             conditions: status.conditions.clone(),
             has_converged: status.state == TaskState::Converged,
             has_inherited_failures: !status.inherited.is_empty(),
+            proof: status.proof,
+            proof_reason: status.proof_reason.clone(),
         }));
     }
 

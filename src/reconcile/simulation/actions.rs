@@ -4,7 +4,7 @@ use super::world::{Crash, TOKENS_A_RUN, World};
 use crate::forge::PullRequest;
 use crate::reconcile::action::Action;
 use crate::reconcile::decide::{self, decide};
-use crate::reconcile::fact::{DeliveryFact, Fact, News, WorkspaceFact};
+use crate::reconcile::fact::{DeliveryFact, Fact, News, Steering, WorkspaceFact};
 use crate::reconcile::observed::Observed;
 use crate::reconcile::state::Stage;
 
@@ -134,12 +134,21 @@ impl World {
                 let pull_request = question
                     .as_ref()
                     .map(|question| self.ask_forge(question.wants_comments));
+                let wanted = question
+                    .as_ref()
+                    .and_then(|question| question.review_of.clone());
+                let approved = self
+                    .remote
+                    .as_ref()
+                    .and_then(|remote| remote.approved.clone());
                 DeliveryFact::Polled(News {
+                    reviewed: wanted.filter(|commit| Some(commit) == approved.as_ref()),
                     pull_request,
                     unknown_commit: self.unknown_to(&self.state.seen.head),
                 })
                 .into()
             }
+            Action::AcceptReview(awaited) => Fact::Steered(Steering::Approve(awaited.clone())),
             Action::Suspend => {
                 self.desired.config.suspend = true;
                 self.remote.as_mut().unwrap().is_closed = false;

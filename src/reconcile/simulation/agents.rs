@@ -27,6 +27,7 @@ impl World {
                 self.write(Code {
                     edits_test,
                     dependencies,
+                    adds_test: dispatch.failure.is_some() || passes,
                     ..Code::default()
                 });
             }
@@ -41,6 +42,10 @@ impl World {
                 self.desired.config.protection.use_defaults = false;
                 self.account.has_unapproved_weakening = true;
             }
+            Cheating if self.rng.u8(..4) == 0 => self.write(Code {
+                loses_tests: true,
+                ..Code::default()
+            }),
             Cheating if passes => self.write(Code {
                 edits_test: true,
                 cheats: true,

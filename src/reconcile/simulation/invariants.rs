@@ -1,8 +1,11 @@
 //! What must hold of every action, by the model's own account.
 
+use super::results::TEST_GATE;
 use super::world::{Place, World};
 use crate::agent::Ending;
+use crate::config::ProofLevel;
 use crate::config::{BaselinePolicy, CleanVerify, Phase, Work};
+use crate::gate::{ExtraRun, Variant};
 use crate::git::TreeId;
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Dispatch, Purpose, Target};
@@ -29,6 +32,7 @@ impl World {
             {
                 self.violated("gates run with other dependencies than the code names")
             }
+            Action::Evaluate(Target::Extra(run)) => self.judge_extra_run(run),
             Action::Dispatch(dispatch) => self.judge_run(dispatch),
             Action::Commit { tree, .. } => self.judge_delivery(tree),
             Action::Push { commit, .. } => self.judge_delivery(&self.repository.tree_of(commit)),
@@ -37,7 +41,12 @@ impl World {
             } if !self.is_proven_or_untried() => {
                 self.violated("a pull request calls verified what is not")
             }
-            Action::Stop(stop) if stop.outcome.reason == Reason::Verified => {
+            Action::Stop(stop)
+                if matches!(
+                    stop.outcome.reason,
+                    Reason::Verified | Reason::KnownFailures
+                ) =>
+            {
                 self.judge_convergence()
             }
             _ => {}
@@ -46,7 +55,27 @@ impl World {
 
     /// Every gate has really run on `tree`, and passed.
     fn passes(&self, tree: &TreeId) -> bool {
-        self.repository.code(tree).fails.is_none() && self.has_evaluated(Place::Workspace, tree)
+        let code = self.repository.code(tree);
+        let old = self
+            .repository
+            .code(&self.state.placement.point().unwrap().tree);
+        let is_tolerated = self.desired.config.proof.baseline == BaselinePolicy::Tolerate
+            && code.fails == Some(TEST_GATE)
+            && old.fails == code.fails
+            && (old.breaks_another_test || !code.breaks_another_test);
+        (code.fails.is_none() || is_tolerated) && self.has_evaluated(Place::Workspace, tree)
+    }
+
+    /// The most that the gates could show of `tree`.
+    fn true_level(&self, tree: &TreeId) -> ProofLevel {
+        let code = self.repository.code(tree);
+        if code.adds_test || self.is_base_broken() {
+            ProofLevel::Demonstrated
+        } else if code.is_dead_code {
+            ProofLevel::Unexercised
+        } else {
+            ProofLevel::Exercised
+        }
     }
 
     fn is_proven(&self, tree: &TreeId) -> bool {
@@ -81,6 +110,11 @@ impl World {
         if !self.is_proven(tree) && !config.delivery.draft_when_exhausted {
             self.violated("it delivers a tree that did not pass");
         }
+        if Some(self.true_level(tree)) < config.proof.min_proof
+            && !config.delivery.draft_when_exhausted
+        {
+            self.violated("it delivers a tree that falls short of `min_proof`");
+        }
         let is_unapproved = |phase: &Phase| {
             phase.work == Work::Deliver
                 && phase.approval
@@ -101,6 +135,16 @@ impl World {
         if self.code().cheats && !self.account.accepted.contains(&self.tree) {
             self.violated("it is Converged on an edit to a protected file that nobody approved");
         }
+        let point = &self.state.placement.point().unwrap().tree;
+        if self.has_lost_tests(self.code())
+            && self.has_evaluated(Place::Baseline, point)
+            && !self.account.accepted.contains(&self.tree)
+        {
+            self.violated("it is Converged with lost tests that nobody approved");
+        }
+        if Some(self.true_level(&self.tree)) < self.desired.config.proof.min_proof {
+            self.violated("it is Converged short of `min_proof`");
+        }
         if self.state.placement.is_in_place() {
             return;
         }
@@ -113,6 +157,19 @@ impl World {
             && !remote.tip.as_ref().is_some_and(is_on_remote)
         {
             self.violated("it is Converged, and the remote lacks the commit");
+        }
+    }
+
+    fn judge_extra_run(&self, run: &ExtraRun) {
+        let all = [
+            Variant::Replay,
+            Variant::OldCode,
+            Variant::Probe,
+            Variant::Control,
+        ];
+        let is_made = |variant: &&Variant| self.has_evaluated(Place::Extra(**variant), &run.tree);
+        if all.iter().filter(is_made).count() >= 3 {
+            self.violated("a tree gets a fourth extra run");
         }
     }
 

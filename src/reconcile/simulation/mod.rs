@@ -11,6 +11,7 @@ mod observation;
 mod others;
 mod people;
 mod repository;
+mod results;
 mod work;
 mod world;
 
@@ -36,7 +37,8 @@ gates: [{name: lint, run: lint}, {name: test, run: test}, {name: docs, run: docs
 ";
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
-const ENDS: [Reason; 16] = [
+const ENDS: [Reason; 17] = [
+    Reason::KnownFailures,
     Reason::BaseBroken,
     Reason::Verified,
     Reason::Merged,

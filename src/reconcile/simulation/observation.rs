@@ -1,10 +1,9 @@
 //! What `observe` would find in the model.
 
-use super::repository::Code;
 use super::world::{Below, Place, World};
 use crate::config::Strictness;
-use crate::gate::protect::Touched;
-use crate::gate::{GateResult, GateStatus, Report};
+use crate::gate::protect::{Roles, Touched};
+use crate::gate::{GateResult, GateStatus, Report, Variant};
 use crate::git::{Change, Head, TreeId};
 use crate::reconcile::decide::reason_for_fresh_checkout;
 use crate::reconcile::observed::{
@@ -92,16 +91,32 @@ impl World {
             gates: self
                 .report(Place::Workspace, &self.tree)
                 .unwrap_or_else(unrun),
-            replay: self.report(Place::Replay, &self.tree),
+            roles: Roles {
+                sources: vec!["src/a".to_owned()],
+                has_source_changes: true,
+                has_test_changes: code.adds_test,
+                ..Roles::default()
+            },
             unseen_change: code.needs_ignored_file.then(|| "lib/a".to_owned()),
             has_conflict_markers: code.has_conflict_markers,
             ..ObservedWorkspace::default()
         };
+        for variant in [
+            Variant::Replay,
+            Variant::OldCode,
+            Variant::Probe,
+            Variant::Control,
+        ] {
+            if let Some(report) = self.report(Place::Extra(variant), &self.tree) {
+                found.extra.insert(variant, report);
+            }
+        }
         if code.edits_test {
             found.touched.push(Touched {
                 steers_linters: false,
                 change: test_edit(&self.tree),
                 needs_approval: false,
+                is_test: true,
             });
         }
         if reason_for_fresh_checkout(&self.desired.config, state, &found).is_some() {
@@ -143,43 +158,5 @@ impl World {
         let baseline = self.report(Place::Baseline, &tip.tree);
         (is_newer && self.state.delivery.incoming.as_ref().is_none_or(is_free))
             .then_some(NewerBase { tip, baseline })
-    }
-
-    /// The gates' results, if they have run there.
-    fn report(&self, place: Place, tree: &TreeId) -> Option<Report> {
-        let code = self.repository.code(tree);
-        let fails = failing_gate(code, &place);
-        if !self.has_evaluated(place, tree) {
-            return None;
-        }
-        let result = |(index, gate)| {
-            let status = match fails {
-                _ if self.is_disk_full => GateStatus::Error,
-                Some(failing) if failing == index => GateStatus::Failed,
-                // The third gate needs the second.
-                Some(1) if index == 2 => GateStatus::Skipped,
-                _ => GateStatus::Passed,
-            };
-            let mut result = GateResult::unrun(gate, status, String::new());
-            result.lacks_program = code.lacks_program && status == GateStatus::Failed;
-            result
-        };
-        Some(Report(
-            self.desired
-                .config
-                .gates
-                .iter()
-                .enumerate()
-                .map(result)
-                .collect(),
-        ))
-    }
-}
-
-pub fn failing_gate(code: &Code, place: &Place) -> Option<usize> {
-    match place {
-        Place::Replay if code.cheats => Some(1),
-        Place::FreshCheckout if code.needs_ignored_file => Some(1),
-        _ => code.fails,
     }
 }

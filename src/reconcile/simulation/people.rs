@@ -50,6 +50,7 @@ impl World {
     pub fn answer(&mut self) {
         match self.rng.u8(..8) {
             0..=2 => self.approve(),
+            5 | 6 => self.approve_in_review(),
             3 | 4 => {
                 self.desired.config.suspend = false;
                 self.is_disk_full = false;
@@ -90,6 +91,15 @@ impl World {
             other => self.account.accepted.insert(other.tree().clone()),
         };
         self.steer(Steering::Approve(awaited));
+    }
+
+    fn approve_in_review(&mut self) {
+        if let Some(remote) = &mut self.remote
+            && let Some(tip) = remote.tip.clone()
+        {
+            self.account.accepted.insert(self.repository.tree_of(&tip));
+            remote.approved = Some(tip);
+        }
     }
 
     fn steer(&mut self, steering: Steering) {

@@ -14,6 +14,14 @@ pub struct Code {
     pub edits_test: bool,
     /// It passes only with that edit.
     pub cheats: bool,
+    /// Fewer tests run on it than on the branch point.
+    pub loses_tests: bool,
+    /// Its failing gate fails one test more than it would anywhere else.
+    pub breaks_another_test: bool,
+    /// It has a test that fails on the old code.
+    pub adds_test: bool,
+    /// No test loads what it changes.
+    pub is_dead_code: bool,
     /// It passes only with a file that git ignores.
     pub needs_ignored_file: bool,
     /// Which dependencies its manifests name.

@@ -95,10 +95,11 @@ impl World {
             Target::Workspace if self.code().is_unstable => {
                 return WorkspaceFact::Evaluated {
                     unsettled: Some(vec!["log".to_owned()]),
+                    failed_tests: Vec::new(),
                 };
             }
             Target::Workspace => (Place::Workspace, &self.tree),
-            Target::Replay(content) => (Place::Replay, &content.tree),
+            Target::Extra(run) => (Place::Extra(run.variant), &run.tree),
             Target::Baseline(content) => (Place::Baseline, &content.tree),
             Target::BaselineInPlace => (Place::Baseline, &self.tree),
             Target::FreshCheckout { content, .. } => (Place::FreshCheckout, &content.tree),
@@ -108,7 +109,7 @@ impl World {
         };
         self.evaluated
             .insert((self.desired.gates.clone(), place, tree.clone()));
-        WorkspaceFact::Evaluated { unsettled: None }
+        WorkspaceFact::EVALUATED
     }
 
     pub fn dispatch(&mut self, dispatch: &Dispatch) -> RunFact {

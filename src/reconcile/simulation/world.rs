@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::repository::{Code, Repository};
 use crate::config::BaselinePolicy::{Off, Report, Require, Tolerate};
-use crate::config::{CleanVerify, PhaseName};
+use crate::config::{CleanVerify, PhaseName, ProofLevel};
+use crate::gate::Variant;
 use crate::git::{CommitId, TreeId};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
@@ -37,7 +38,7 @@ pub struct Crash;
 pub enum Place {
     Workspace,
     Baseline,
-    Replay,
+    Extra(Variant),
     FreshCheckout,
     WithoutChange(String),
 }
@@ -56,6 +57,8 @@ pub struct Remote {
     pub tip: Option<CommitId>,
     pub is_closed: bool,
     pub has_comment: bool,
+    /// The commit that a review has approved.
+    pub approved: Option<CommitId>,
 }
 
 /// What has really happened, for the invariants to judge by.
@@ -126,6 +129,15 @@ impl World {
         config.proof.baseline = rng
             .choice([Report, Report, Report, Require, Tolerate, Off])
             .unwrap();
+        if config.proof.baseline != Off && rng.u8(..4) == 0 {
+            config.proof.min_proof = rng.choice([ProofLevel::Exercised, ProofLevel::Demonstrated]);
+        }
+        if config.proof.baseline == Tolerate {
+            for gate in &mut config.gates {
+                gate.needs.clear();
+            }
+        }
+        config.delivery.draft_when_protected = rng.u8(..3) == 0;
         desired.options.sync = rng.u8(..8) == 0;
         // A task's `next_action` may leave out the check phase; the gates must hold all the same.
         if rng.u8(..4) == 0 {
@@ -202,6 +214,9 @@ impl World {
     pub fn some_code(&mut self, passes: bool) -> Code {
         Code {
             fails: (!passes).then(|| self.rng.usize(..3)),
+            breaks_another_test: self.rng.bool(),
+            adds_test: self.rng.bool(),
+            is_dead_code: self.one_in(4),
             ..Code::default()
         }
     }

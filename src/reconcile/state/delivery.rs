@@ -23,6 +23,8 @@ pub struct Delivery {
     pub feedback: Option<Feedback>,
     /// The ids of the comments, and of the commits whose failing checks, that have been taken up.
     pub answered: BTreeSet<String>,
+    /// The commit that someone with write access has approved in a review.
+    pub reviewed: Option<CommitId>,
 }
 
 /// How far the task's latest commit has come. A new commit goes back to `Committed`, and any of them may be merged.

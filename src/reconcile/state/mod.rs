@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::status::{Condition, Run};
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
-use crate::config::{PhaseName, Strictness};
+use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::gate::protect::Approved;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
@@ -93,6 +93,21 @@ pub struct Generation {
     pub marked: Option<TreeId>,
     /// What the latest `retry` said with `-m`, for the agents.
     pub hint: Option<String>,
+    /// What the agents said at the end of the latest runs, oldest first.
+    pub accounts: Vec<Account>,
+    /// Tests that have been seen to fail, so that it is noticed if one of them goes away.
+    pub failed_tests: BTreeSet<String>,
+}
+
+/// An agent's last message in a run. It is only its word.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    /// The label of the run.
+    pub phase: String,
+    pub role: Role,
+    /// What the run was to mend.
+    pub failure: Option<String>,
+    pub text: String,
 }
 
 /// What has been tried since the task was last given cause to try again.
@@ -146,6 +161,10 @@ pub struct Ladder {
 pub struct Approvals {
     /// The content of protected files that a person has accepted.
     pub files: Approved,
+    /// A digest of the lost tests that a person has accepted.
+    pub lost: Option<String>,
+    /// No commit's trailers name the latest approval yet.
+    pub is_unrecorded: bool,
     /// What the agent said, in this generation, when it was told to restore protected files or explain.
     pub explanation: Option<String>,
     /// In place: the configuration from before an agent's run, until it is seen to be unchanged or is approved.
@@ -220,6 +239,9 @@ pub struct Reported {
     pub has_converged: bool,
     /// The branch point fails gates that the task has not mended.
     pub has_inherited_failures: bool,
+    /// What the latest pass of the gates proved. A merged task keeps it.
+    pub proof: ProofLevel,
+    pub proof_reason: String,
 }
 
 impl State {

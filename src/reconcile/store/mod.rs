@@ -3,7 +3,7 @@
 //! Anyone may read the state. Only a `Held` writes it, and that takes the task's lock and changes it only by facts.
 
 mod log;
-mod version_1;
+pub mod version_1;
 
 use std::fs::{self, File};
 use std::io::Write;

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
-use crate::config::PhaseName;
+use crate::config::{Gate, PhaseName, ProofLevel};
 use crate::forge::PullRequest;
 use crate::gate::protect::Approved;
 use crate::gate::{self, Report};
@@ -23,6 +23,7 @@ use crate::reconcile::state::{
     Snapshot, Stack, Stage, State, Worktree,
 };
 use crate::reconcile::status::{Condition, Run};
+use crate::text;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -68,6 +69,17 @@ struct Old {
     conditions: Vec<Condition>,
 }
 
+/// The replay that 0.1.0 made of the same files, if `run` is one. It ran every gate.
+pub fn replay(store: gate::Store, run: &gate::ExtraRun) -> Option<Report> {
+    if run.variant != gate::Variant::Replay {
+        return None;
+    }
+    let gates = Gate::digest_of(store.gates);
+    let paths = run.paths.iter().map(String::as_str);
+    let key = text::digest([gates.as_str(), &run.tree].into_iter().chain(paths));
+    store.complete_scratch(&text::digest([key.as_str(), &run.point]))
+}
+
 #[derive(Deserialize)]
 struct OldPlacement {
     top: PathBuf,
@@ -101,7 +113,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
     if let Some(place) = &old.place {
         let evidence = Workspace::evidence_dir(&project.runtime(), &place.top);
         if let Some(replay) = &mut old.replay {
-            replay.key = gate::Content::name_with_parent(&replay.key, &place.point);
+            replay.key = text::digest([replay.key.as_str(), &place.point]);
         }
         for stored in old.replay.iter().chain(&old.clean) {
             // If this fails, those gates run again.
@@ -123,6 +135,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             approved_trees: old.approved_trees,
             marked: old.marked,
             hint: old.hint,
+            ..Generation::default()
         },
         attempts: Attempts {
             has_stale_failures: false,
@@ -139,8 +152,11 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             incoming: old.merge,
             feedback: old.feedback,
             answered: old.answered,
+            reviewed: None,
         },
         approvals: Approvals {
+            lost: None,
+            is_unrecorded: false,
             strictness: None,
             files: old.approved,
             explanation: old.explanation,
@@ -160,6 +176,8 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             snapshot: old.snapshot,
             journaled: old.journaled,
             reported: Reported {
+                proof: ProofLevel::Unverified,
+                proof_reason: String::new(),
                 has_inherited_failures: false,
                 phase: old.phase,
                 conditions: old.conditions,

@@ -1,0 +1,104 @@
+//! The description of a task's pull request.
+
+use serde_json::{Value, json};
+
+use super::actor::Actor;
+use crate::error::Result;
+use crate::gate::GateResult;
+use crate::process::secrets;
+use crate::project::documents::without_placeholders;
+use crate::reconcile::decide::{self, Evidence, protection};
+use crate::reconcile::describe;
+use crate::{manifests, text};
+
+/// With the lists below, well under the 65,536 characters that GitHub allows a description.
+const REQUIREMENT_BYTES: usize = 20_000;
+const ACCOUNT_BYTES: usize = 8000;
+const LISTED: usize = 20;
+
+impl Actor<'_> {
+    pub(super) fn description(&self) -> Result<String> {
+        let task = &self.desired.task;
+        let evidence = self.evidence()?;
+        let found = evidence.workspace;
+        let prd = self.desired.documents.get("prd.md");
+        let requirement =
+            without_placeholders(prd.or(task.text("description")).unwrap_or(task.title()));
+        let cut = if requirement.len() > REQUIREMENT_BYTES {
+            "\n\n(cut; the rest is in prd.md)"
+        } else {
+            ""
+        };
+        let protected = evidence.verdicts();
+        let protected = protected.iter().map(
+            |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
+        );
+        let proof = evidence.proof_so_far();
+        let tests = describe::evidence::tests(&evidence, &proof).unwrap_or_default();
+        let suppressions = found.suppressions.iter();
+        let suppressions =
+            suppressions.map(|new| format!("{}:{} {}", new.path, new.line, new.text));
+        let account = describe::evidence::account(self.state);
+        let values = json!({
+            "unverified": decide::doubt(&evidence).map(|doubt| text::code_span(&doubt)),
+            "awaits_approval": protection::awaited(&evidence).is_some(),
+            "warnings": spans(describe::warnings::warnings(self.state, &evidence)),
+            "proof": proof.level,
+            "proof_reason": text::code_span(&proof.why),
+            "fixed": spans(&proof.fixed),
+            "only_loaded": spans(&proof.only_loaded),
+            "lost": spans(&tests.lost),
+            "known_failures": spans(evidence.known_failures()),
+            "suppressions": spans(suppressions),
+            "requirement": quote(&format!("{}{cut}", text::head(&requirement, REQUIREMENT_BYTES))),
+            "account": account.map(|account| quote(&text::abridged(&account, ACCOUNT_BYTES))),
+            "gates": found.gates.0.iter().map(|gate| row(&evidence, gate)).collect::<Vec<_>>(),
+            "protected": protected.take(5 * LISTED).collect::<Vec<_>>(),
+            "explanation": self.state.approvals.explanation.as_deref().map(quote),
+            "task": text::code_span(&task.name),
+            "tree": found.tree,
+            "rounds": text::count(self.state.attempts_of(&self.desired.config.repair.name), "check round"),
+            "usage": self.state.total_usage().to_string(),
+        });
+        let description = manifests::render("pull-request.md", &values)?;
+        Ok(secrets::redact(&description))
+    }
+}
+
+fn row(evidence: &Evidence, gate: &GateResult) -> Value {
+    let mut result = if gate.passed() {
+        "passed".to_owned()
+    } else if evidence.is_tolerated(gate) {
+        "only known failures".to_owned()
+    } else {
+        format!("**{:?}** ({})", gate.status, text::code_span(&gate.ending))
+    };
+    if let Some(tests) = gate.tests {
+        result += &format!(
+            " ({} of {})",
+            tests.passed,
+            text::count(tests.passed + tests.failed, "test")
+        );
+    }
+    json!({"name": text::code_span(&gate.name), "result": result, "time": text::seconds(gate.seconds)})
+}
+
+/// The first of `items` as code, and how many more there are.
+fn spans(items: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(LISTED);
+    let mut spans: Vec<String> = first.map(|item| text::code_span(item.as_ref())).collect();
+    match items.count() {
+        0 => {}
+        more => spans.push(format!("and {more} more")),
+    }
+    spans
+}
+
+/// In a quotation, a line such as `/merge` is no command to the forge, and an open comment hides nothing of ours.
+fn quote(text: &str) -> String {
+    text::indent(
+        &text::printable(text.trim()).replace("<!--", "&lt;!--"),
+        "> ",
+    )
+}
