@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::layer::GateLayer;
+use super::layer::{GateLayer, Globs};
 use super::order::order;
 use super::yaml::Text;
 use crate::error::{Error, Result};
@@ -25,6 +25,8 @@ pub struct Gate {
     pub after: Vec<String>,
     /// `None` is everything.
     pub inputs: Option<Patterns>,
+    /// The JUnit XML files that it writes. `None` leaves it to the runners that are known.
+    pub report: Option<Patterns>,
     pub timeout: Duration,
     pub cache: bool,
     /// How many times it is run again before a failure counts.
@@ -102,12 +104,15 @@ impl Gate {
             .iter()
             .map(|(name, value)| format!("\0{name}={value}"))
             .collect();
+        let report = self.report.iter().flat_map(|report| &report.written);
+        let report: Vec<String> = report.map(|glob| format!("\0\0{glob}")).collect();
         let timeout = self.timeout.as_millis().to_string();
         text::digest(
             [&self.run, &timeout, &self.needs.join("\n")]
                 .into_iter()
                 .chain(inputs)
-                .chain(&env),
+                .chain(&env)
+                .chain(&report),
         )
     }
 }
@@ -119,6 +124,30 @@ fn retries(layer: &GateLayer) -> Result<u32> {
             .remedy("lower it; a gate that needs more proves little")),
         retries => Ok(retries.as_ref().map_or(0, |retries| retries.value)),
     }
+}
+
+fn report(layer: &GateLayer) -> Result<Option<Patterns>> {
+    let Some(report) = &layer.report else {
+        return Ok(None);
+    };
+    let globs = match &report.value {
+        Globs::One(glob) => std::slice::from_ref(glob),
+        Globs::Many(globs) => globs,
+    };
+    let placed = |glob: &String| Text {
+        value: glob.clone(),
+        place: report.place.clone(),
+    };
+    let globs: Vec<Text> = globs.iter().map(placed).collect();
+    let is_outside = |glob: &&Text| glob.value.split('/').any(|part| part == "..");
+    if let Some(glob) = globs.iter().find(is_outside) {
+        return Err(glob
+            .error("a report must lie inside the project")
+            .remedy("give its path from the project's root"));
+    }
+    (!globs.is_empty())
+        .then(|| Patterns::new(&globs))
+        .transpose()
 }
 
 fn variables(layer: &GateLayer) -> Result<BTreeMap<String, String>> {
@@ -140,6 +169,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
         run: run.clone(),
         needs: Vec::new(),
         inputs: Vec::new(),
+        report: None,
         timeout: None,
         cache: None,
         retries: None,
@@ -166,6 +196,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             inputs: (!layer.inputs.is_empty())
                 .then(|| Patterns::new(&layer.inputs))
                 .transpose()?,
+            report: report(&layer)?,
             timeout: layer
                 .timeout
                 .as_ref()

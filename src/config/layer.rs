@@ -109,6 +109,8 @@ pub struct GateLayer {
     /// Globs of the files that the result depends on. Default: all.
     #[serde(default)]
     pub inputs: Vec<Text>,
+    /// A glob, or a list of globs, of the JUnit XML files that the command writes.
+    pub report: Option<At<Globs>>,
     /// Such as 90s or 2h; default 10m.
     pub timeout: Option<Text>,
     /// false runs it in every command.
@@ -120,6 +122,13 @@ pub struct GateLayer {
     /// Variables for the command.
     #[serde(default, deserialize_with = "or_empty")]
     pub env: IndexMap<Text, String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "this must be a glob or a list of globs")]
+pub enum Globs {
+    One(String),
+    Many(Vec<String>),
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -33,7 +33,7 @@ pub use agents::{Agent, Backend};
 pub use cluster::Kubernetes;
 pub use delivery::{Delivery, ForgeKind};
 pub use edit::{is_suspended, write_baseline_report, write_suspend};
-pub use gates::Gate;
+pub use gates::{Gate, Patterns};
 pub use housekeeping::Housekeeping;
 use layer::Layer;
 pub use order::refuse_cycles;

@@ -1,14 +1,18 @@
 //! Runs one gate, as often as it takes to believe its result.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::cases;
 use super::CaseStatus;
 use super::isolation::Isolation;
 use super::result::{GateResult, GateStatus};
+use super::runners::Collector;
 use super::shell::Shape;
 use crate::config::Gate;
 use crate::error::Result;
 use crate::event::Event;
+use crate::files;
 use crate::git::Workspace;
 use crate::process::{Control, Exit, Job};
 
@@ -69,10 +73,20 @@ impl Launch<'_> {
             job.set(TURN_VARIABLE, &self.workspace.git.common_dir);
         }
         job.stamp = Some(self.workspace.gate_stamp());
-        let finished = job.run(self.log, self.control)?;
+        files::remove(&cases::file_beside(self.log))?;
+        let mut collector = Collector::prepare(gate, &self.workspace.git, &mut job);
+        let finished = job.stream(self.log, self.control, &mut |channel, lines| {
+            collector.read(channel, lines);
+            ControlFlow::Continue(())
+        })?;
+        let (cases, feedback) = collector.finish();
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;
         result.log = self.log.to_string_lossy().into_owned();
+        // They only add to the verdict, so it stands even if the disk has no room for them.
+        result.tests = cases
+            .as_ref()
+            .and_then(|cases| cases::save(self.log, cases).ok());
         if let Exit::Code(code) = finished.exit {
             result.exit_code = Some(code);
             result.lacks_program =
@@ -89,6 +103,8 @@ impl Launch<'_> {
             if disk_is_full(&dir, &result.output) {
                 result.status = GateStatus::Error;
                 result.ending = "the disk is full".to_owned();
+            } else if let Some(output) = cases.and_then(|cases| feedback.render(&cases)) {
+                result.output = output;
             }
         }
         self.control.emit(Event::GateEnded {

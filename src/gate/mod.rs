@@ -17,6 +17,7 @@ pub mod markers;
 pub mod protect;
 mod result;
 mod runner;
+mod runners;
 pub mod scratch;
 pub mod setup;
 pub mod shell;

@@ -30,7 +30,7 @@ pub struct GateResult {
     pub ending: String,
     pub exit_code: Option<i32>,
     pub seconds: f64,
-    /// The head and tail of what a failing gate printed.
+    /// The failing tests, if any are known, then the head and tail of what a failing gate printed.
     pub output: String,
     pub log: String,
     /// Whether this is a stored result rather than a run of just now.
@@ -76,6 +76,10 @@ impl GateResult {
 
     pub fn passed(&self) -> bool {
         self.status == GateStatus::Passed
+    }
+
+    pub fn timed_out(&self) -> bool {
+        self.status == GateStatus::Failed && self.ending.starts_with("timed out")
     }
 
     /// Its per-test results, from the disk.

@@ -96,6 +96,7 @@ impl Store<'_> {
             if Path::new(&result.log).is_file() {
                 let log = self.log(key);
                 files::copy(Path::new(&result.log), &log)?;
+                files::remove(&cases::file_beside(&log))?;
                 if result.tests.is_some() {
                     files::copy(
                         &cases::file_beside(result.log.as_ref()),
@@ -204,13 +205,16 @@ impl Store<'_> {
         files::remove(&dir.join("results"))
     }
 
+    /// Removes the oldest results, each with all its files.
     pub(super) fn prune(&self) -> Result<()> {
-        let mut paths = files::list(&self.dir.join("results"));
-        if paths.len() > 2 * KEPT {
-            paths.sort_by_cached_key(|path| {
-                std::cmp::Reverse(path.metadata().and_then(|m| m.modified()).ok())
-            });
-            for path in &paths[2 * KEPT..] {
+        let paths = files::list(&self.dir.join("results"));
+        let mut results: Vec<_> = paths
+            .chunk_by(|a, b| a.file_stem() == b.file_stem())
+            .collect();
+        if results.len() > KEPT {
+            let written = |path: &PathBuf| path.metadata().and_then(|m| m.modified()).ok();
+            results.sort_by_cached_key(|paths| std::cmp::Reverse(paths.iter().map(written).max()));
+            for path in results[KEPT..].iter().copied().flatten() {
                 files::remove(path)?;
             }
         }
@@ -293,4 +297,30 @@ fn put(dir: &Path, key: &Key, result: &GateResult) -> Result<()> {
 
 fn path(dir: &Path, key: &Key, extension: &str) -> PathBuf {
     dir.join(format!("results/{}.{extension}", key.digest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{KEPT, Reuse, Store};
+    use crate::files;
+
+    #[test]
+    fn pruning_keeps_or_removes_all_files_of_a_result() {
+        let folder = tempfile::tempdir().unwrap();
+        let results = folder.path().join("results");
+        for extension in ["log", "cases", "json"] {
+            for index in 0..KEPT + 5 {
+                files::write_log(&results.join(format!("{index}.{extension}")), "").unwrap();
+            }
+        }
+        let store = Store {
+            dir: folder.path(),
+            gates: &[],
+            reuse: Reuse::Cached,
+        };
+        store.prune().unwrap();
+        let left = files::list(&results);
+        assert_eq!(left.len(), 3 * KEPT);
+        assert!(left.iter().all(|path| path.with_extension("log").exists()));
+    }
 }

@@ -93,12 +93,30 @@ impl Log {
     }
 }
 
+/// The head and tail of a text that may be endless.
+#[derive(Default)]
+pub struct Excerpt {
+    head: String,
+    tail: Tail,
+}
+
+impl Excerpt {
+    pub fn push(&mut self, more: &str) {
+        let (head, rest) = split(more, self.head.len(), EXCERPT_HEAD, &self.tail);
+        self.head.push_str(head);
+        self.tail.push(rest, EXCERPT_TAIL);
+    }
+
+    pub fn render(&self) -> String {
+        format!("{}{}", self.head, self.tail.render(EXCERPT_TAIL))
+    }
+}
+
 #[derive(Default)]
 pub struct Stream {
     /// Bytes after the last complete line; a secret or a character may be split across reads.
     pending: Vec<u8>,
-    head: String,
-    tail: Tail,
+    excerpt: Excerpt,
 }
 
 impl Stream {
@@ -116,14 +134,12 @@ impl Stream {
             .redact(&String::from_utf8_lossy(&self.pending[..end]));
         self.pending.drain(..end);
         log.push(&lines);
-        let (head, rest) = split(&lines, self.head.len(), EXCERPT_HEAD, &self.tail);
-        self.head.push_str(head);
-        self.tail.push(rest, EXCERPT_TAIL);
+        self.excerpt.push(&lines);
         lines
     }
 
     pub fn excerpt(&self) -> String {
-        format!("{}{}", self.head, self.tail.render(EXCERPT_TAIL))
+        self.excerpt.render()
     }
 }
 

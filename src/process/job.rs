@@ -71,6 +71,12 @@ impl Job {
         self.env.push((name.to_owned(), Some(value.into())));
     }
 
+    /// The value that the job would get.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.env.iter().rev().find(|(other, _)| other == name);
+        own.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    }
+
     /// Sets a variable unless the user has.
     pub fn set_default(&mut self, name: &str, value: &str) {
         if std::env::var_os(name).is_none() {

@@ -12,6 +12,7 @@ pub mod secrets;
 pub mod supervisor;
 pub mod sweep;
 
+pub use capture::Excerpt;
 pub use control::Control;
 pub use exit::{Captured, Exit};
 pub use job::{Channel, GIT_LOCATION_VARIABLES, Job};

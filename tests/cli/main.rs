@@ -39,6 +39,7 @@ mod setup;
 mod shell;
 mod steering;
 mod tasks;
+mod test_results;
 mod transcripts;
 mod verify;
 mod watch;

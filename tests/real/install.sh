@@ -7,6 +7,8 @@ agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19
 linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
+node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
+runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 mypy=2.3.0 nodejs=26.10.0)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }
@@ -23,11 +25,18 @@ for_npm() {
 }
 agents_bin=$(for_npm "${agents[@]}")
 linters_bin=$(for_npm "${linters[@]}")
+node_runners_bin=$(for_npm "${node_runners[@]}")
 
-conda_dir=$(folder_for "${programs[@]}")
-if [ ! -e "$conda_dir/installed" ]; then
-  micromamba create -q -y -p "$conda_dir" -c conda-forge "${programs[@]}" >&2
-  touch "$conda_dir/installed"
-fi
+for_conda() {
+  local dir
+  dir=$(folder_for "$@")
+  if [ ! -e "$dir/installed" ]; then
+    micromamba create -q -y -p "$dir" -c conda-forge "$@" >&2 || return
+    touch "$dir/installed"
+  fi
+  echo "$dir/bin"
+}
+programs_bin=$(for_conda "${programs[@]}")
+runners_bin=$(for_conda "${runners[@]}")
 
-echo "$agents_bin:$linters_bin:$conda_dir/bin"
+echo "$agents_bin:$linters_bin:$programs_bin:$node_runners_bin:$runners_bin"

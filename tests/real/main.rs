@@ -12,4 +12,6 @@ mod fleet;
 mod gitea;
 mod hosts;
 mod model;
+mod runners;
+mod runners_node;
 mod upgrade;

@@ -1,0 +1,52 @@
+// Jest. This file is also a reporter. It joins those of the resolved configuration, which `--reporters` would replace.
+"use strict";
+
+const { open, quietly } = require("./report.cjs");
+
+/** @type {import("./report.cjs").Write | undefined} */
+let write;
+
+/** @type {(file: any) => void} */
+const record = quietly((file) => {
+  if (!write) return;
+  for (const test of file.testResults) {
+    const status = test.status === "passed" || test.status === "failed" ? test.status : "skipped";
+    const why = status === "failed" ? test.failureMessages.join("\n") : undefined;
+    write(file.testFilePath, [...test.ancestorTitles, test.title], status, why);
+  }
+  if (file.testExecError) {
+    write(file.testFilePath, [], file.testResults.length ? "failed" : "not_loaded", file.testExecError);
+  }
+});
+
+/** @type {(configs: any) => void} */
+const join = quietly((configs) => {
+  const config = configs.globalConfig;
+  if (config.listTests) return;
+  write = write || open();
+  const reporters = [...(config.reporters || [["default", {}]]), [__filename, {}]];
+  configs.globalConfig = Object.freeze({ ...config, reporters });
+});
+
+module.exports = class Reporter {
+  /** @type {(test: unknown, file: unknown) => void} */
+  onTestResult(_test, file) {
+    record(file);
+  }
+
+  static listen() {
+    /** @type {any} */
+    const modules = require("module");
+    const load = modules._load;
+    modules._load = function (/** @type {string} */ name, /** @type {unknown[]} */ ...rest) {
+      const loaded = load.call(this, name, ...rest);
+      if (name !== "jest-config" || typeof loaded.readConfigs !== "function") return loaded;
+      const readConfigs = async (/** @type {unknown[]} */ ...args) => {
+        const configs = await loaded.readConfigs(...args);
+        join(configs);
+        return configs;
+      };
+      return Object.create(loaded, { readConfigs: { value: readConfigs, enumerable: true } });
+    };
+  }
+};

@@ -1,0 +1,37 @@
+// Mocha. Its runner's events are heard directly, since it takes only one reporter.
+"use strict";
+
+const { EventEmitter } = require("events");
+const { open, quietly } = require("./report.cjs");
+
+/** @type {(runner: EventEmitter) => void} */
+function attach(runner) {
+  const write = open();
+  /** @type {(status: import("./report.cjs").Status) => (test: any, error?: unknown) => void} */
+  const record = (status) =>
+    quietly((test, error) => write(test.file || (test.parent || {}).file, test.titlePath(), status, error));
+  runner.on("pass", record("passed")).on("fail", record("failed")).on("pending", record("skipped"));
+}
+
+function listen() {
+  const emit = EventEmitter.prototype.emit;
+  /** @type {string | undefined} */
+  let loading;
+  const heard = quietly((/** @type {any} */ source, /** @type {unknown} */ event, /** @type {any} */ file) => {
+    if (event === "pre-require") loading = file;
+    if (event === "post-require") loading = undefined;
+    if (event === "start" && source.suite && source.stats) {
+      EventEmitter.prototype.emit = emit;
+      loading = undefined;
+      attach(source);
+    }
+  });
+  EventEmitter.prototype.emit = function (/** @type {string | symbol} */ event, /** @type {unknown[]} */ ...rest) {
+    heard(this, event, rest[1]);
+    return emit.call(this, event, ...rest);
+  };
+  // Mocha stops at the first file that does not load, and tells no reporter.
+  process.on("exit", quietly(() => void (loading && open()(loading, [], "not_loaded"))));
+}
+
+module.exports = { listen };

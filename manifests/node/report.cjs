@@ -1,0 +1,78 @@
+// Writes down each test's result for trellis: a heading, then a line of JSON for each test.
+"use strict";
+
+// Taken now, since tests may replace them.
+const { openSync, realpathSync, writeSync } = require("fs");
+const { join, relative } = require("path");
+const { stringify } = JSON;
+
+const LONGEST_MESSAGE = 8000;
+const folder = process.env.TRELLIS_TEST_REPORTS || "";
+const root = realpathSync(process.env.TRELLIS_TEST_ROOT || "/");
+const started = Date.now();
+
+/** @typedef {"passed" | "failed" | "skipped" | "not_loaded"} Status */
+/** @typedef {(file: string | undefined, titles: string[], status: Status, error?: unknown) => void} Write */
+
+/** A runner that works somewhere else runs no tests of the project. */
+function isInProject() {
+  return !relative(root, process.cwd()).startsWith("..");
+}
+
+/**
+ * Keeps a fault of ours away from the runner.
+ * @template {unknown[]} Args
+ * @param {(...args: Args) => void} action
+ * @returns {(...args: Args) => void}
+ */
+function quietly(action) {
+  return (...args) => {
+    try {
+      action(...args);
+    } catch {
+      // The result is missing, and the verdict stays.
+    }
+  };
+}
+
+/**
+ * The error, and the first place in the project's own code that it came through.
+ * @param {any} error
+ * @returns {string}
+ */
+function describe(error) {
+  if (error === undefined || error === null) return "";
+  const lines = String(error.stack || error.message || error).split("\n");
+  const isFrame = (/** @type {string} */ line) => /^\s+at /.test(line);
+  const place = lines.find((line) => isFrame(line) && line.includes(root) && !line.includes("node_modules"));
+  const text = lines.filter((line) => !isFrame(line)).join("\n").trim();
+  const message = error.message && !text.includes(String(error.message).trim()) ? error.message : text;
+  return [message, place].filter(Boolean).join("\n").slice(0, LONGEST_MESSAGE);
+}
+
+/** What this process starts from now on is its tests' own. That gets the user's NODE_OPTIONS, and reports nothing. */
+function claim() {
+  delete process.env.TRELLIS_TEST_REPORTS;
+  const options = (process.env.NODE_OPTIONS || "").replace(/ ?--require "[^"]*\/trellis-runners\/[^"]*"/g, "");
+  if (options) process.env.NODE_OPTIONS = options;
+  else delete process.env.NODE_OPTIONS;
+}
+
+/**
+ * Starts a report.
+ * @param {{run?: number, part?: string}} [heading] Parts of the same run are printed in the order of their names.
+ * @returns {Write}
+ */
+function open(heading) {
+  claim();
+  const report = openSync(join(folder, `${started}-${process.pid}`), "a");
+  // Half a surrogate pair is no text.
+  const whole = (/** @type {string} */ text) => text.replace(/\p{Surrogate}/gu, "\ufffd");
+  writeSync(report, stringify({ at: started, ...heading }) + "\n");
+  return quietly((file, titles, status, error) => {
+    const id = [...(file ? [relative(root, file)] : []), ...(titles.length ? [titles.join(" > ")] : [])].join("::");
+    writeSync(report, stringify({ id: whole(id), status, message: whole(describe(error)) }) + "\n");
+  });
+}
+
+module.exports = { claim, isInProject, open, quietly };

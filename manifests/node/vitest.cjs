@@ -1,0 +1,49 @@
+// Vitest. It is heard where it calls its reporters, since `--reporter` would replace those of the configuration.
+"use strict";
+
+const { readdirSync, realpathSync } = require("fs");
+const { join } = require("path");
+const { pathToFileURL } = require("url");
+const { claim, open, quietly } = require("./report.cjs");
+
+/** @type {(write: import("./report.cjs").Write, file: string, task: any, titles: string[]) => void} */
+function record(write, file, task, titles) {
+  const { state, errors = [] } = task.result || {};
+  if (!task.tasks) {
+    const status = state === "pass" ? "passed" : state === "fail" ? "failed" : "skipped";
+    return write(file, titles, status, status === "failed" ? errors[0] : undefined);
+  }
+  for (const inner of task.tasks) record(write, file, inner, [...titles, inner.name]);
+  if (state === "fail" && errors.length) {
+    write(file, titles, titles.length || task.tasks.length ? "failed" : "not_loaded", errors[0]);
+  }
+}
+
+async function attach() {
+  const chunks = join(realpathSync(process.argv[1]).replace(/\/(vitest\.mjs|dist\/cli\.js)$/, ""), "dist/chunks");
+  const name = readdirSync(chunks).find((name) => /^cli-api\..*\.js$/.test(name));
+  const exported = Object.values(await import(pathToFileURL(join(chunks, name || "")).href));
+  const { prototype } = exported.find((value) => typeof value === "function" && value.name === "Vitest");
+  const report = prototype.report;
+  const ended = quietly((/** @type {any} */ vitest) => {
+    prototype.report = report;
+    const write = open();
+    for (const file of vitest.state.getFiles()) record(write, file.filepath, file, []);
+  });
+  prototype.report = function (/** @type {string} */ event, /** @type {unknown[]} */ ...rest) {
+    if (event === "onTestRunEnd" || event === "onFinished") ended(this);
+    return report.call(this, event, ...rest);
+  };
+}
+
+function listen() {
+  claim();
+  // Vitest sets this once it has loaded, so that nothing loads earlier for our sake.
+  const timer = setInterval(() => {
+    if (!process.env.VITEST) return;
+    clearInterval(timer);
+    attach().catch(() => {});
+  }, 5).unref();
+}
+
+module.exports = { listen };

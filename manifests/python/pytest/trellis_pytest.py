@@ -1,0 +1,84 @@
+"""Writes down each test's result for trellis: a heading, then a line of JSON for each test. It prints nothing."""
+
+import json
+import os
+import tempfile
+import time
+from typing import Any
+
+REPORTS = "TRELLIS_TEST_REPORTS"
+LONGEST_MESSAGE = 8000
+
+
+def message_of(report: Any) -> str:
+    """The error and its place, or else the end of what pytest prints for it."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is None or report.when == "collect":
+        lines = str(report.longrepr).splitlines()
+        return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-20:])
+    return "{}:{}: {}".format(crash.path, crash.lineno, crash.message)
+
+
+class Recorder:
+    def __init__(self, folder: str, prefix: str) -> None:
+        self.folder = folder
+        self.prefix = prefix
+        self.file, _ = tempfile.mkstemp(dir=folder)
+        # Tests may replace any of these while they run.
+        self.write_bytes, self.encode = os.write, json.JSONEncoder().encode
+        self.results = {}  # type: dict[tuple[str, int], tuple[str, str]]
+        self.not_loaded = set()  # type: set[str]
+        self.write({"runner": "pytest", "at": int(time.time() * 1000)})
+
+    def write(self, record: "dict[str, object]") -> None:
+        try:
+            self.write_bytes(self.file, (self.encode(record) + "\n").encode())
+        except OSError:
+            pass
+
+    def record(self, name: str, status: str, message: str) -> None:
+        text = [part.encode("utf-8", "replace").decode() for part in (name, message[:LONGEST_MESSAGE])]
+        self.write({"id": self.prefix + text[0], "status": status, "message": text[1]})
+
+    def pytest_collectreport(self, report: Any) -> None:
+        # Each of xdist's workers collects every file.
+        if report.failed and report.nodeid not in self.not_loaded:
+            self.not_loaded.add(report.nodeid)
+            self.record(report.nodeid or ".", "not_loaded", message_of(report))
+        elif report.skipped:
+            self.record(report.nodeid, "skipped", "")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        """Set-up, call, subtests and teardown make one case, which the first failure decides."""
+        key = (report.nodeid, id(getattr(report, "node", None)))
+        is_subtest = hasattr(report, "context")
+        if report.outcome == "rerun":
+            self.results.pop(key, None)
+        elif self.results.get(key, ("", ""))[0] != "failed":
+            if report.failed:
+                self.results[key] = ("failed", message_of(report))
+            elif not is_subtest and (report.skipped or report.when == "call"):
+                self.results[key] = ("skipped" if report.skipped else "passed", "")
+        # A worker that crashes gives a report of no known stage.
+        if report.when not in ("setup", "call") and key in self.results:
+            self.record(report.nodeid, *self.results.pop(key))
+
+    def pytest_unconfigure(self) -> None:
+        os.environ[REPORTS] = self.folder
+
+
+def pytest_configure(config: Any) -> None:
+    """Takes the variable away while the tests run, so that a runner that they start reports nothing."""
+    folder = os.environ.get(REPORTS)
+    if not folder or getattr(config.option, "collectonly", False):
+        return
+    try:
+        root = os.path.realpath(os.environ.get("TRELLIS_TEST_ROOT", os.sep))
+        if not (os.getcwd() + os.sep).startswith(os.path.join(root, "")):
+            return
+        below = os.path.relpath(os.path.realpath(str(getattr(config, "rootpath", None) or config.rootdir)), root)
+        recorder = Recorder(folder, "" if below == "." or below.startswith("..") else below + "/")
+    except OSError:
+        return
+    del os.environ[REPORTS]
+    config.pluginmanager.register(recorder)

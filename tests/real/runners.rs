@@ -1,0 +1,226 @@
+//! The results of single tests, from real pytest, nextest, Go and Maven.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// The folders of the pinned runners: those from npm, and the others.
+pub static PINNED: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
+    let install = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/install.sh");
+    let ran = Ran::from(std::process::Command::new(install).output().unwrap()).exits(0);
+    let folders: Vec<PathBuf> = std::env::split_paths(ran.stdout.trim()).collect();
+    folders.last_chunk().unwrap().clone()
+});
+
+pub fn project(files: &[(&str, &str)]) -> Repo {
+    let mut repo = Repo::with_files(files);
+    repo.put_on_path(&PINNED[1]);
+    repo
+}
+
+const PYTHON: &str = r#"import os, pytest, subprocess
+@pytest.fixture
+def messy():
+    yield
+    raise OSError("in teardown")
+def test_fine():
+    assert subprocess.run(["pytest", "inner/check.py"]).returncode == 1
+def test_bad(messy):
+    assert 1 == 2, "not equal " + os.environ.get("A_TOKEN", "")
+@pytest.mark.skip
+def test_later(): pass
+"#;
+const PYTHON_CASES: [&str; 3] = [
+    "passed tests/test_a.py::test_fine",
+    "failed tests/test_a.py::test_bad",
+    "skipped tests/test_a.py::test_later",
+];
+
+fn python_project() -> Repo {
+    project(&[
+        ("tests/test_a.py", PYTHON),
+        ("inner/check.py", "def test_inner(): assert False"),
+        (
+            "Makefile",
+            "test:\n\t-pytest -k fine\n\tpytest -k 'not fine'\n",
+        ),
+    ])
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_reports_however_it_is_started() {
+    let mut repo = python_project();
+    repo.set_env("A_TOKEN", "hunter2hunter2");
+    for (run, code) in [
+        ("pytest -v", 1),
+        ("make test", 2),
+        ("uv run --offline --no-project python -m pytest -q", 1),
+        ("pytest -p no:junitxml -n 2", 1),
+        ("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest", 1),
+        ("PYTHONPATH=src:$PYTHONPATH pytest", 1),
+    ] {
+        repo.test(run, code)
+            .gives(&PYTHON_CASES)
+            .explains("tests/test_a.py::test_bad", "not equal [redacted]")
+            .hides("test_fine");
+    }
+    for run in ["PYTHONPATH=src pytest", "PYTHONPATH=src pytest -n 2"] {
+        repo.test(run, 1).gives(&PYTHON_CASES);
+    }
+    repo.test("pytest -k nothing", 5).gives(&[]);
+    repo.write("tests/test_b.py", "import missing");
+    repo.test("pytest", 2)
+        .gives(&["not_loaded tests/test_b.py"])
+        .explains("tests/test_b.py", "No module named 'missing'");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_keeps_the_users_report_and_sitecustomize() {
+    let repo = python_project();
+    repo.write(
+        "pytest.ini",
+        "[pytest]\naddopts = --junitxml=own.xml --strict-config\nfilterwarnings = error\n",
+    );
+    repo.write("site/sitecustomize.py", "print('own site')");
+    // With a second checkout, Python is also kept on this one's code.
+    repo.git("worktree add -q ../other");
+    let gate = json!({"run": "pytest", "env": {"PYTHONPATH": "site"}});
+    repo.test_gate(gate, 1)
+        .gives(&PYTHON_CASES)
+        .logs("own site");
+    has(&repo.read("own.xml"), "test_fine");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_gate_inside_a_gate_keeps_its_results_to_itself() {
+    let repo = python_project();
+    repo.sh("git init -q own && cp -r tests inner .gitignore own && mkdir own/.trellis && cd own && echo 'gates: [{run: pytest -k fine}]' >.trellis/reconcile.yaml && git add -A && git commit -qm start");
+    let run = "(cd own && trellis verify --json >$OUT/inner.json) && pytest tests -k later";
+    repo.test(run, 0).gives(&PYTHON_CASES[2..]);
+    assert_eq!(repo.json("../inner.json")["gates"][0]["tests"]["passed"], 1);
+}
+
+#[test]
+#[ignore = "needs nextest"]
+fn nextest_reports_each_test_once() {
+    let repo = project(&[
+        (
+            "Cargo.toml",
+            "[package]\nname = 'sums'\nversion = '1.0.0'\nedition = '2024'\n",
+        ),
+        (
+            "src/lib.rs",
+            "#[test] fn fine() {}\n#[test] #[ignore] fn later() {}\n#[test] fn bad() { panic!(\"not equal\") }\n#[test] fn aborts() { std::process::abort() }",
+        ),
+        (
+            ".config/nextest.toml",
+            "[profile.default]\nfail-fast = false\njunit.path = 'own.xml'\n",
+        ),
+        ("Makefile", "test:\n\tcargo nextest run --offline\n"),
+    ]);
+    for (run, code) in [
+        ("make test", 2),
+        (
+            "cargo nextest run --offline --retries 1 --color always",
+            100,
+        ),
+    ] {
+        repo.test(run, code)
+            .gives(&[
+                "passed sums::fine",
+                "skipped sums::later",
+                "failed sums::bad",
+                "failed sums::aborts",
+            ])
+            .explains("sums::bad", "not equal")
+            .hides("sums fine");
+    }
+    has(&repo.read("target/nextest/default/own.xml"), "fine");
+    repo.write("src/lib.rs", "fn broken(");
+    repo.test("make test", 2).gives(&["not_loaded sums"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_reports_with_the_users_flags_in_force() {
+    let tests = r#"//go:build own
+package a
+import "testing"
+func TestFine(t *testing.T) { t.Parallel(); t.Log("--- FAIL: TestFake (0.00s)") }
+func TestBad(t *testing.T) { t.Run("a b", func(t *testing.T) { t.Error("not equal") }) }
+func TestLater(t *testing.T) { t.Skip() }
+"#;
+    let repo = project(&[
+        ("go.mod", "module sums\ngo 1.22\n"),
+        ("a/a_test.go", tests),
+        ("b/b_test.go", "package b\nvar x = missing\n"),
+        ("c/c.go", "package c\n"),
+        ("Makefile", "test:\n\tgo test ./...\n"),
+    ]);
+    repo.sh("go env -w GOFLAGS=-tags=own");
+    for (run, code) in [
+        ("make test", 2),
+        ("go test -json ./...", 1),
+        ("go test -v ./...", 1),
+    ] {
+        repo.test(run, code)
+            .gives(&[
+                "passed sums/a::TestFine",
+                "failed sums/a::TestBad",
+                "failed sums/a::TestBad/a_b",
+                "skipped sums/a::TestLater",
+                "not_loaded sums/b",
+            ])
+            .explains("sums/a::TestBad/a_b", "not equal")
+            .explains("sums/b", "undefined: missing")
+            .hides("PASS: TestFine");
+    }
+    // The second time, it comes from Go's cache.
+    for _ in 0..2 {
+        repo.test("go test -run Fine ./a", 0)
+            .gives(&["passed sums/a::TestFine"]);
+    }
+    repo.test("go test ./c", 0).gives(&[]);
+    repo.test("GOFLAGS=-tags=own go test -run Fine ./a", 0)
+        .gives_no_results();
+    repo.test("test -z \"$(go build -a ./c 2>&1; go vet ./c 2>&1)\"", 0)
+        .gives_no_results();
+}
+
+#[test]
+#[ignore = "needs Maven, with Debian's plugins"]
+fn maven_reports_only_what_this_run_wrote() {
+    let tests = "import org.junit.*;\npublic class SumTest {\n@Test public void fine() {}\n@Test public void bad() { Assert.fail(\"not equal\"); }\n@Ignore @Test public void later() {}\n}";
+    let repo = project(&[("src/test/java/SumTest.java", tests)]);
+    repo.sh("cp -rL /usr/share/maven-repo $OUT/maven 2>/dev/null; test -d $OUT/maven");
+    let plugins = ["resources", "compiler", "surefire"].map(|name| {
+        let version = repo.sh(&format!("ls $OUT/maven/org/apache/maven/plugins/maven-{name}-plugin | grep '^[0-9]' | head -1"));
+        format!("<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>")
+    });
+    repo.write("pom.xml", format!("<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>sums</artifactId><version>1</version>
+<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+<build><plugins>{}</plugins></build></project>", plugins.concat()));
+    repo.write(
+        "Makefile",
+        "test:\n\tmvn -o -q -Dmaven.repo.local=$(OUT)/maven test\n",
+    );
+    repo.test("make test", 2)
+        .gives(&[
+            "passed SumTest::fine",
+            "failed SumTest::bad",
+            "skipped SumTest::later",
+        ])
+        .explains("SumTest::bad", "not equal");
+    repo.write("src/test/java/SumTest.java", "class SumTest { Missing x; }");
+    repo.test("make test", 2)
+        .gives(&["not_loaded sums"])
+        .explains("sums", "cannot find symbol");
+    assert!(repo.exists("target/surefire-reports/TEST-SumTest.xml"));
+}
