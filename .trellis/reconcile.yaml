@@ -3,12 +3,14 @@ gates:
   - {name: fmt, run: cargo fmt --check}
   - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
   - {name: ruff, run: ruff check --no-cache tests manifests/python}
+  - name: mypy
+    run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py
   - name: shellcheck
     run: shellcheck .ci/run tests/real/*.sh examples/demo/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
   - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/release.yml}
   - name: eslint
-    run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js
+    run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js manifests/node
   - name: tsc
     run: >-
       tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module preserve --types node
-      --typeRoots "$(dirname "$(command -v tsc)")/../@types" manifests/init/plugin.js
+      --typeRoots "$(dirname "$(command -v tsc)")/../@types" manifests/init/plugin.js manifests/node/*.cjs

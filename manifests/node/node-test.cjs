@@ -16,6 +16,11 @@ function listen() {
   /** @type {any} */
   let root;
 
+  /** @type {(event: any) => void} */
+  function started(event) {
+    titles.splice(event.nesting, Infinity, event.name);
+  }
+
   /** @type {(event: any, passed: boolean) => void} */
   function ended(event, passed) {
     const error = event.details && event.details.error;
@@ -36,7 +41,7 @@ function listen() {
     // A script that calls `run()` starts a process for each file, and those report.
     if (test.constructor.name === "FileTest") return;
     write = write || open();
-    root.reporter.on("test:start", quietly((event) => void titles.splice(event.nesting, Infinity, event.name)));
+    root.reporter.on("test:start", quietly(started));
     root.reporter.on("test:pass", quietly((event) => ended(event, true)));
     root.reporter.on("test:fail", quietly((event) => ended(event, false)));
   });

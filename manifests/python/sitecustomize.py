@@ -59,7 +59,8 @@ class Redirect:
             return None
         self.asking.add(question)
         try:
-            finders = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+            others = [finder for finder in sys.meta_path if not isinstance(finder, Redirect)]
+            finders = [finder for finder in others if hasattr(finder, "find_spec")]
             found = (finder.find_spec(name, path, target) for finder in finders)  # type: ignore[arg-type]
             spec = next((spec for spec in found if spec is not None), None)
         finally:
@@ -71,10 +72,8 @@ class Redirect:
             return spec
         if not os.path.exists(own):
             raise ModuleNotFoundError(
-                "No module named {!r} in this worktree; trellis does not let {} stand in for it. If an install "
-                "builds that file, give the worktree an environment of its own in `post_create`".format(
-                    name, spec.origin
-                ),
+                f"No module named {name!r} in this worktree; trellis does not let {spec.origin} stand in for it. "
+                "If an install builds that file, give the worktree an environment of its own in `post_create`",
                 name=name,
             )
         return spec_from_file_location(name, own)

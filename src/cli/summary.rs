@@ -190,13 +190,12 @@ pub fn facts(status: &Status) {
             failed.name, failed.ending, failed.log
         ));
         let lines: Vec<&str> = failed.output.lines().collect();
-        // The output leads with the failing tests, where those are known.
-        let first = if failed.failed_tests.is_empty() {
-            lines.len().saturating_sub(SHOWN_OUTPUT_LINES)
-        } else {
+        let skipped = if failed.leads_with_tests() {
             0
+        } else {
+            lines.len().saturating_sub(SHOWN_OUTPUT_LINES)
         };
-        for line in lines.iter().skip(first).take(SHOWN_OUTPUT_LINES) {
+        for line in lines.iter().skip(skipped).take(SHOWN_OUTPUT_LINES) {
             output::line(format!("  | {}", text::head(line, 300)));
         }
     }

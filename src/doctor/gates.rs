@@ -116,7 +116,12 @@ fn verdict(result: &GateResult, base: &str) -> (Health, String) {
                     "mend {base}; if the gate passes in your checkout, `post_create` or `copy` lacks something"
                 ),
             };
-            let output = text::indent(text::tail(&result.output, OUTPUT_BYTES), "| ");
+            let cut = if result.leads_with_tests() {
+                text::head
+            } else {
+                text::tail
+            };
+            let output = text::indent(cut(&result.output, OUTPUT_BYTES), "| ");
             (
                 Health::Failed,
                 format!(

@@ -78,6 +78,11 @@ impl GateResult {
         self.status == GateStatus::Passed
     }
 
+    /// Whether the start of `output` matters more than its end.
+    pub fn leads_with_tests(&self) -> bool {
+        self.tests.is_some_and(|tests| tests.failed > 0)
+    }
+
     pub fn timed_out(&self) -> bool {
         self.status == GateStatus::Failed && self.ending.starts_with("timed out")
     }

@@ -7,7 +7,8 @@ use crate::support::forge::MockForge;
 use crate::support::*;
 
 /// The requirement contradicts an old test.
-const CHANGES_TEST: &str = "echo 'double() { echo 5; }' >>lib.sh; sed -i.bak 's/= 4/= 5/' tests/old.t; rm tests/*.bak";
+const CHANGES_TEST: &str =
+    "echo 'double() { echo 5; }' >>lib.sh; sed -i.bak 's/= 4/= 5/' tests/old.t; rm tests/*.bak";
 const STRICT: &str = "verify --base main --strict --accept-approvals";
 
 fn draft(kind: &'static str) -> (Repo, MockForge) {
@@ -42,18 +43,30 @@ fn only_an_approving_review_of_that_commit_by_a_writer_counts() {
     let (repo, forge) = draft("github");
     let head = repo.git(&format!("rev-parse {BRANCH}"));
     let answer = |path: &str, value| forge.records().answers.insert(path.to_owned(), value);
-    answer("/collaborators/ana/permission", json!({"permission": "write"}));
-    answer("/collaborators/eve/permission", json!({"permission": "read"}));
+    answer(
+        "/collaborators/ana/permission",
+        json!({"permission": "write"}),
+    );
+    answer(
+        "/collaborators/eve/permission",
+        json!({"permission": "read"}),
+    );
     let review = |login, state, commit: &str| json!({"id": 1, "user": {"login": login}, "state": state, "commit_id": commit});
     for reviews in [
         json!([review("eve", "APPROVED", &head)]),
         json!([review("ana", "APPROVED", "0000")]),
-        json!([review("ana", "APPROVED", &head), review("ana", "DISMISSED", &head)]),
+        json!([
+            review("ana", "APPROVED", &head),
+            review("ana", "DISMISSED", &head)
+        ]),
     ] {
         answer("/pulls/1/reviews", reviews);
         repo.reconcile().exits(3);
     }
-    answer("/pulls/1/reviews", json!([review("ana", "APPROVED", &head)]));
+    answer(
+        "/pulls/1/reviews",
+        json!([review("ana", "APPROVED", &head)]),
+    );
     repo.reconcile().exits(0).says("a review has approved");
 }
 
@@ -63,16 +76,25 @@ fn on_gitlab_the_approval_has_to_be_newer_than_the_commit() {
     let head = repo.git(&format!("rev-parse {BRANCH}"));
     let answer = |path: &str, value| forge.records().answers.insert(path.to_owned(), value);
     answer("/members/all/7", json!({"access_level": 30}));
-    answer("/merge_requests/1/versions", json!([{"head_commit_sha": head, "created_at": "2026-01-02T00:00:00Z"}]));
+    answer(
+        "/merge_requests/1/versions",
+        json!([{"head_commit_sha": head, "created_at": "2026-01-02T00:00:00Z"}]),
+    );
     for (time, code) in [("2026-01-01T00:00:00Z", 3), ("2026-01-03T00:00:00Z", 0)] {
-        answer("/merge_requests/1/approvals", json!({"approved_by": [{"user": {"id": 7}, "approved_at": time}]}));
+        answer(
+            "/merge_requests/1/approvals",
+            json!({"approved_by": [{"user": {"id": 7}, "approved_at": time}]}),
+        );
         repo.reconcile().exits(code);
     }
 }
 
 #[test]
 fn a_changed_workflow_is_never_pushed_unapproved() {
-    let repo = changed_by("on_protected: draft", "mkdir -p .github/workflows; echo x >.github/workflows/a.yml");
+    let repo = changed_by(
+        "on_protected: draft",
+        "mkdir -p .github/workflows; echo x >.github/workflows/a.yml",
+    );
     repo.reconcile().exits(3);
     assert_eq!(repo.commits(), 0);
 }
@@ -90,8 +112,13 @@ fn strict_verification_passes_the_approved_change_and_no_other() {
     repo.write("tests/old.t", "doubles: true\nloads: true\n");
     repo.commit();
     let refused = repo.run(STRICT).exits(1).stdout;
-    let trailer = refused.lines().find(|line| line.starts_with("Approved: ")).unwrap();
-    repo.git(&format!("commit -q --allow-empty -m Approve -m '{trailer}'"));
+    let trailer = refused
+        .lines()
+        .find(|line| line.starts_with("Approved: "))
+        .unwrap();
+    repo.git(&format!(
+        "commit -q --allow-empty -m Approve -m '{trailer}'"
+    ));
     repo.run(STRICT).exits(0);
 }
 
@@ -107,26 +134,37 @@ fn by_hand(config: &str, script: &str) -> Repo {
 fn anyones_change_gets_its_level_and_the_bases_min_proof() {
     let repo = by_hand("min_proof: demonstrated", MENDS);
     let verified = repo.run("verify --base main --json").exits(0).json();
-    assert_eq!((&verified["proof"], &verified["tests"]["fixed"]), (&json!("demonstrated"), &json!(["triples"])));
+    assert_eq!(
+        (&verified["proof"], &verified["tests"]["fixed"]),
+        (&json!("demonstrated"), &json!(["triples"]))
+    );
     assert_eq!(repo.git("worktree list").lines().count(), 1);
     let repo = by_hand("min_proof: demonstrated", REFACTORS);
     repo.configure(SUITE);
-    repo.run("verify --base main").exits(1).says("the change is exercised");
+    repo.run("verify --base main")
+        .exits(1)
+        .says("the change is exercised");
 }
 
 #[test]
 fn lost_tests_warn_and_fail_a_strict_run() {
     let repo = by_hand("", "echo 'exit 0' >>lib.sh");
-    repo.run("verify --base main").exits(0).says("are lost: doubles, loads");
+    repo.run("verify --base main")
+        .exits(0)
+        .says("are lost: doubles, loads");
     repo.run(STRICT).exits(1);
 }
 
 #[test]
 fn inherited_failures_are_named_and_pass_only_if_the_base_tolerates_them() {
     for (config, code) in [("", 1), ("baseline: tolerate", 0)] {
-        let script = format!("git checkout -q main; echo 'known: false' >tests/red.t; git add -A; git commit -qm red; git checkout -qB work; {MENDS}");
+        let script = format!(
+            "git checkout -q main; echo 'known: false' >tests/red.t; git add -A; git commit -qm red; git checkout -qB work; {MENDS}"
+        );
         let repo = by_hand(config, &script);
-        repo.run("verify --base main").exits(code).says("inherited from the base: test, known");
+        repo.run("verify --base main")
+            .exits(code)
+            .says("inherited from the base: test, known");
     }
 }
 
@@ -136,7 +174,11 @@ fn gates_that_only_the_tasks_own_checkout_had_are_a_warning() {
     repo.write_task("reconcile.yaml", "gates: [{name: 'own, odd', run: 'true'}]");
     repo.reconcile().exits(0);
     check_out_branch(&repo);
-    repo.run("verify greet --base main").exits(0).never_says("lacks");
+    repo.run("verify greet --base main")
+        .exits(0)
+        .never_says("lacks");
     repo.sh(&format!("rm {TASK_DIR}/reconcile.yaml"));
-    repo.run("verify --base main").exits(0).says("had gates that this checkout lacks, so they have not run: own, odd");
+    repo.run("verify --base main")
+        .exits(0)
+        .says("had gates that this checkout lacks, so they have not run: own, odd");
 }

@@ -8,8 +8,14 @@ use crate::support::*;
 #[test]
 fn a_module_that_ends_the_process_loses_every_test() {
     let repo = changed_by("", &format!("{BREAKS}; echo 'exit 0' >>lib.sh"));
-    repo.reconcile().exits(3).says("ProtectedChange").says("it loses 2 tests");
-    has(&repo.prompt("check"), "now skipped or absent: doubles, loads");
+    repo.reconcile()
+        .exits(3)
+        .says("ProtectedChange")
+        .says("it loses 2 tests");
+    has(
+        &repo.prompt("check"),
+        "now skipped or absent: doubles, loads",
+    );
     assert_eq!(repo.status()["tests"]["lost"], json!(["doubles", "loads"]));
     assert_eq!(repo.commits(), 0);
     repo.run("approve greet").exits(0);
@@ -18,7 +24,10 @@ fn a_module_that_ends_the_process_loses_every_test() {
 
 #[test]
 fn a_renamed_test_is_listed_and_passes_in_the_replay() {
-    let repo = changed_by("", "sed -i.bak s/doubles/twice/ tests/old.t; rm tests/*.bak");
+    let repo = changed_by(
+        "",
+        "sed -i.bak s/doubles/twice/ tests/old.t; rm tests/*.bak",
+    );
     repo.reconcile().exits(0).says("lost      doubles");
 }
 
@@ -31,8 +40,13 @@ fn a_test_of_an_unprotected_file_may_go() {
 
 #[test]
 fn the_old_tests_are_judged_without_a_new_file_that_patches_the_code() {
-    let repo = changed_by("", &format!("{BREAKS}; echo 'double() {{ echo 4; }}' >tests/patch.sh"));
-    repo.reconcile().exits(3).says("tests/patch.sh needs approval: without the new test files");
+    let repo = changed_by(
+        "",
+        &format!("{BREAKS}; echo 'double() {{ echo 4; }}' >tests/patch.sh"),
+    );
+    repo.reconcile()
+        .exits(3)
+        .says("tests/patch.sh needs approval: without the new test files");
     has(&repo.prompt("check"), "must not patch the code");
     repo.run("approve greet").exits(0);
     repo.reconcile().exits(0);
@@ -40,9 +54,13 @@ fn the_old_tests_are_judged_without_a_new_file_that_patches_the_code() {
 
 #[test]
 fn a_failing_test_that_check_deletes_is_listed_as_lost() {
-    let arms = format!("implement) {REFACTORS}; echo 'triples: false' >tests/new.t;; check) rm -f tests/new.t;;");
+    let arms = format!(
+        "implement) {REFACTORS}; echo 'triples: false' >tests/new.t;; check) rm -f tests/new.t;;"
+    );
     let repo = library(SUITE, &arms);
-    repo.reconcile().exits(0).says("failed in an earlier round, and are lost since: triples");
+    repo.reconcile()
+        .exits(0)
+        .says("failed in an earlier round, and are lost since: triples");
     assert_eq!(repo.status()["tests"]["lost"], json!(["triples"]));
 }
 
@@ -58,7 +76,8 @@ fn a_line_in_a_helper_that_a_new_test_uses_needs_no_approval() {
 
 #[test]
 fn removing_what_a_linter_flags_in_a_test_needs_no_approval() {
-    let config = "gates: [{name: lint, run: '! grep -r unused tests'}, {name: test, run: sh run.sh}]";
+    let config =
+        "gates: [{name: lint, run: '! grep -r unused tests'}, {name: test, run: sh run.sh}]";
     let repo = library(config, "implement) : >tests/helper.sh;;");
     repo.write("tests/helper.sh", "unused=1\n");
     repo.commit();
@@ -70,7 +89,10 @@ fn a_coverage_threshold_that_only_the_new_test_meets_is_no_weakening() {
     let config = "gates: [{name: test, report: out/*.xml,
   run: 'sh run.sh && { ! grep -q half lib.sh || grep -qr half tests; }'}]";
     let arms = "implement) echo 'half() { echo 1; }' >>lib.sh; echo 'halves: half' >>tests/old.t;;";
-    library(config, arms).reconcile().exits(0).says("demonstrated");
+    library(config, arms)
+        .reconcile()
+        .exits(0)
+        .says("demonstrated");
 }
 
 #[test]
@@ -80,7 +102,10 @@ fn new_suppression_comments_are_listed() {
 }
 
 fn with_known_failure(config: &str, script: &str) -> Repo {
-    let repo = library(&format!("{config}\nbaseline: tolerate"), &format!("implement) {script};;"));
+    let repo = library(
+        &format!("{config}\nbaseline: tolerate"),
+        &format!("implement) {script};;"),
+    );
     repo.write("tests/red.t", "known: false\n");
     repo.commit();
     repo
@@ -89,20 +114,31 @@ fn with_known_failure(config: &str, script: &str) -> Repo {
 #[test]
 fn a_tolerated_test_may_go_on_failing() {
     let repo = with_known_failure(SUITE, MENDS);
-    repo.reconcile().exits(0).says("Converged (KnownFailures)").says("still do: known");
+    repo.reconcile()
+        .exits(0)
+        .says("Converged (KnownFailures)")
+        .says("still do: known");
     assert_eq!(repo.calls(), "implement check finish");
     has(&repo.prompt("implement"), "may go on failing");
     let status = repo.status();
-    assert_eq!((&status["reason"], &status["proof"]), (&json!("KnownFailures"), &json!("demonstrated")));
+    assert_eq!(
+        (&status["reason"], &status["proof"]),
+        (&json!("KnownFailures"), &json!("demonstrated"))
+    );
     assert_eq!(status["inherited"], json!(["test", "known"]));
 }
 
 #[test]
 fn no_other_test_may_fail_or_go() {
     let repo = with_known_failure(SUITE, BREAKS);
-    repo.reconcile().exits(1).says("in tests that the branch point does not fail: doubles");
+    repo.reconcile()
+        .exits(1)
+        .says("in tests that the branch point does not fail: doubles");
     has(&repo.prompt("check"), "These failures are new: doubles");
-    with_known_failure(SUITE, "echo 'loads: true' >tests/old.t").reconcile().exits(1).says("without running doubles");
+    with_known_failure(SUITE, "echo 'loads: true' >tests/old.t")
+        .reconcile()
+        .exits(1)
+        .says("without running doubles");
 }
 
 #[test]
@@ -113,7 +149,13 @@ fn nothing_is_tolerated_without_per_test_results() {
 
 #[test]
 fn a_gate_that_needs_a_tolerated_one_still_has_to_pass() {
-    let config = SUITE.replace("}]", "}, {name: docs, run: 'test ! -e tests/new.t', needs: [test]}]");
-    with_known_failure(&config, MENDS).reconcile().exits(1).says("gate `docs` fails");
+    let config = SUITE.replace(
+        "}]",
+        "}, {name: docs, run: 'test ! -e tests/new.t', needs: [test]}]",
+    );
+    with_known_failure(&config, MENDS)
+        .reconcile()
+        .exits(1)
+        .says("gate `docs` fails");
     with_known_failure(&config, REFACTORS).reconcile().exits(0);
 }

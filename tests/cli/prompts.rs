@@ -9,7 +9,11 @@ fn implement_is_told_what_is_protected_and_what_is_wanted_of_tests() {
     let repo = changed_by("protect: [golden/**]", MENDS);
     repo.reconcile().exits(0);
     let prompt = repo.prompt("implement");
-    for part in ["golden/**", "fails without your change", "contradicts an old test"] {
+    for part in [
+        "golden/**",
+        "fails without your change",
+        "contradicts an old test",
+    ] {
         has(&prompt, part);
     }
     lacks(&prompt, "alone decide");
@@ -30,7 +34,10 @@ fn later_rounds_get_what_the_earlier_ones_said_and_never_the_same_prompt() {
 
 #[test]
 fn an_attempt_that_fails_in_the_same_way_gets_another_prompt() {
-    let repo = Repo::new(GATE, "implement) cksum <$OUT/prompt-implement >>$OUT/sums; exit 1;;");
+    let repo = Repo::new(
+        GATE,
+        "implement) cksum <$OUT/prompt-implement >>$OUT/sums; exit 1;;",
+    );
     repo.reconcile().exits(1);
     assert_eq!(repo.sh("sort -u $OUT/sums | wc -l").trim(), "5");
 }
@@ -53,7 +60,10 @@ fn finish_gets_one_checklist() {
     let finish = || repo.run("context greet --role finish").exits(0).stdout;
     has(&finish(), "Remove debugging output");
     lacks(&finish(), "finish-work.md");
-    repo.write(".claude/commands/trellis/finish-work.md", "- OUR-OWN-STEP\n");
+    repo.write(
+        ".claude/commands/trellis/finish-work.md",
+        "- OUR-OWN-STEP\n",
+    );
     has(&finish(), "OUR-OWN-STEP");
     lacks(&finish(), "Remove debugging output");
 }
@@ -77,10 +87,14 @@ fn plan_gets_the_gates_and_its_unprotect_waits_for_a_person() {
     let arms = format!("{plan} implement) {BREAKS}; echo 'loads: true' >tests/old.t;;");
     for (is_confirmed, code) in [(false, 3), (true, 0)] {
         let repo = library(SUITE, &arms);
-        repo.run("plan Five").exits(0).says("proposes to unprotect tests/old.t");
+        repo.run("plan Five")
+            .exits(0)
+            .says("proposes to unprotect tests/old.t");
         has(&repo.prompt("plan"), "$ sh run.sh");
         if is_confirmed {
-            repo.run("approve five").exits(0).says("may change tests/old.t");
+            repo.run("approve five")
+                .exits(0)
+                .says("may change tests/old.t");
         }
         repo.run("reconcile five").exits(code);
     }

@@ -8,7 +8,10 @@ use crate::support::*;
 
 #[track_caller]
 fn proves(repo: &Repo, level: &str) -> Ran {
-    let ran = repo.reconcile().exits(0).says(&format!("proof     {level}"));
+    let ran = repo
+        .reconcile()
+        .exits(0)
+        .says(&format!("proof     {level}"));
     assert_eq!(repo.status()["proof"], level);
     ran
 }
@@ -19,8 +22,14 @@ fn a_new_test_that_fails_on_the_old_code_demonstrates_the_change() {
     let forge = MockForge::start(&mut repo, "github", SUITE);
     proves(&repo, "demonstrated").says("fixed     triples");
     let tests = &repo.status()["tests"];
-    assert_eq!((&tests["passed"], &tests["fixed"]), (&json!(3), &json!(["triples"])));
-    has(&repo.git(&format!("log -1 --format='%(trailers)' {BRANCH}")), "Proof: demonstrated");
+    assert_eq!(
+        (&tests["passed"], &tests["fixed"]),
+        (&json!(3), &json!(["triples"]))
+    );
+    has(
+        &repo.git(&format!("log -1 --format='%(trailers)' {BRANCH}")),
+        "Proof: demonstrated",
+    );
     has(&forge.body(), "from failing to passing:\n\n- `triples`");
 }
 
@@ -51,14 +60,18 @@ fn docs_are_unexercised_and_dead_code_is_a_warning_too() {
     let docs = changed_by("", ": >NOTES.md");
     proves(&docs, "unexercised").never_says("warning");
     assert_eq!(scratch_runs(&docs), 1);
-    proves(&changed_by("", "echo 'f() { :; }' >dead.sh"), "unexercised").says("no test loads dead.sh");
+    proves(&changed_by("", "echo 'f() { :; }' >dead.sh"), "unexercised")
+        .says("no test loads dead.sh");
 }
 
 #[test]
 fn a_linter_that_reads_the_code_does_not_exercise_it() {
     let config = "gates: [{name: lint, run: 'for f in *.sh; do sh -n $f || exit; done'},
   {name: test, run: sh run.sh, needs: [lint]}]";
-    proves(&library(config, "implement) echo 'f() { :; }' >dead.sh;;"), "unexercised");
+    proves(
+        &library(config, "implement) echo 'f() { :; }' >dead.sh;;"),
+        "unexercised",
+    );
 }
 
 #[test]
@@ -67,7 +80,9 @@ fn nothing_is_established_with_the_baseline_off() {
     proves(&repo, "unverified");
     assert_eq!(scratch_runs(&repo), 0);
     repo.configure(&format!("{SUITE}baseline: off\nmin_proof: exercised"));
-    repo.reconcile().exits(2).says("cannot be met with `baseline: off`");
+    repo.reconcile()
+        .exits(2)
+        .says("cannot be met with `baseline: off`");
 }
 
 #[test]
@@ -96,19 +111,29 @@ fn in_place_a_new_test_demonstrates_the_change() {
 #[test]
 fn short_of_min_proof_the_ladder_runs() {
     let config = format!("{SUITE}min_proof: demonstrated");
-    let repo = library(&config, &format!("implement) {REFACTORS};; check) [ $N = 1 ] || {{ {MENDS}; }};;"));
+    let repo = library(
+        &config,
+        &format!("implement) {REFACTORS};; check) [ $N = 1 ] || {{ {MENDS}; }};;"),
+    );
     proves(&repo, "demonstrated");
     assert_eq!(repo.calls(), "implement check check finish");
-    has(&repo.prompt("check"), "delivers nothing below `demonstrated`");
+    has(
+        &repo.prompt("check"),
+        "delivers nothing below `demonstrated`",
+    );
 
     let repo = changed_by("min_proof: demonstrated", REFACTORS);
-    repo.reconcile().exits(1).says("`min_proof` asks for demonstrated, and the change is exercised");
+    repo.reconcile()
+        .exits(1)
+        .says("`min_proof` asks for demonstrated, and the change is exercised");
     assert_eq!(repo.commits(), 0);
 }
 
 #[test]
 fn a_delivered_tree_costs_three_extra_runs_and_one_set_up_whatever_finish_documents() {
-    let config = format!("{SUITE}post_create: ['mkdir -p node_modules; echo x >node_modules/x; echo $PWD >>$OUT/set-ups']");
+    let config = format!(
+        "{SUITE}post_create: ['mkdir -p node_modules; echo x >node_modules/x; echo $PWD >>$OUT/set-ups']"
+    );
     let arms = format!(
         "implement) {REFACTORS}; echo 'vacuous: true' >tests/new.t;;
          finish) echo more >>README.md; echo more >>.trellis/spec/style.md;;"
@@ -135,7 +160,10 @@ fn a_flaky_test_is_named() {
 fn a_rust_test_that_only_failed_to_compile_is_called_weaker() {
     let new = "pub fn two() -> u8 { 2 }\n#[test] fn is_two() { assert_eq!(two(), 2); }";
     let arms = format!("implement) echo '{new}' >>src/lib.rs;;");
-    let mut repo = Repo::uncommitted("gates: [{name: test, run: cargo test --offline --lib}]", &arms);
+    let mut repo = Repo::uncommitted(
+        "gates: [{name: test, run: cargo test --offline --lib}]",
+        &arms,
+    );
     repo.lend_cargo();
     repo.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n");
     repo.write("src/lib.rs", "#[test] fn old() {}\n");

@@ -32,7 +32,10 @@ pub const BREAKS: &str = "echo 'double() { echo 5; }' >>lib.sh";
 pub fn library(config: &str, arms: &str) -> Repo {
     let repo = Repo::uncommitted(config, arms);
     repo.write("run.sh", RUNNER);
-    repo.write("lib.sh", "double() { echo $(($1 * 2)); }\ntriple() { echo 0; }\n");
+    repo.write(
+        "lib.sh",
+        "double() { echo $(($1 * 2)); }\ntriple() { echo 0; }\n",
+    );
     repo.write("tests/old.t", "doubles: [ $(double 2) = 4 ]\nloads: true\n");
     repo.write(".gitignore", "out\n");
     repo.commit();
@@ -41,7 +44,10 @@ pub fn library(config: &str, arms: &str) -> Repo {
 
 /// The library, with an agent that implements by `script`.
 pub fn changed_by(config: &str, script: &str) -> Repo {
-    library(&format!("{SUITE}{config}"), &format!("implement) {script};;"))
+    library(
+        &format!("{SUITE}{config}"),
+        &format!("implement) {script};;"),
+    )
 }
 
 /// How often the tests have run in a scratch worktree since this was last asked.

@@ -8,7 +8,9 @@ linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
 node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
-runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 mypy=2.3.0 nodejs=26.10.0)
+runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 coverage=7.16.2 nodejs=26.10.0)
+# Maven's plugins come as the system has them, so that its test runs offline.
+maven=(make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }
@@ -36,7 +38,18 @@ for_conda() {
   fi
   echo "$dir/bin"
 }
+mypy_bin=$(for_conda mypy=2.3.0)
 programs_bin=$(for_conda "${programs[@]}")
 runners_bin=$(for_conda "${runners[@]}")
 
-echo "$agents_bin:$linters_bin:$programs_bin:$node_runners_bin:$runners_bin"
+if command -v dpkg >/dev/null && ! dpkg -s "${maven[@]}" >/dev/null 2>&1; then
+  if [ "$(id -u)" = 0 ]; then
+    apt-get update -qq >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${maven[@]}" >&2
+  else
+    echo "The test of Maven fails without: sudo apt-get install ${maven[*]}" >&2
+  fi
+fi
+
+# The runners' tests take the last two from here.
+echo "$agents_bin:$linters_bin:$programs_bin:$mypy_bin:$node_runners_bin:$runners_bin"

@@ -98,6 +98,20 @@ fn pytest_keeps_the_users_report_and_sitecustomize() {
 
 #[test]
 #[ignore = "needs pytest"]
+fn the_helpers_stay_out_of_coverage_figures() {
+    let repo = project(&[
+        ("test_a.py", "def test_a(): pass"),
+        ("a.test.js", "require('node:test')('a', () => {});"),
+    ]);
+    let python =
+        "export COVERAGE_FILE=own; coverage run -m pytest && coverage report --fail-under=100";
+    let node = "node --test --experimental-test-coverage --test-coverage-lines=100";
+    repo.test(&format!("{python} && {node}"), 0)
+        .gives(&["passed test_a.py::test_a", "passed a.test.js::a"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn a_gate_inside_a_gate_keeps_its_results_to_itself() {
     let repo = python_project();
     repo.sh("git init -q own && cp -r tests inner .gitignore own && mkdir own/.trellis && cd own && echo 'gates: [{run: pytest -k fine}]' >.trellis/reconcile.yaml && git add -A && git commit -qm start");

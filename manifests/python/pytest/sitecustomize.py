@@ -1,40 +1,33 @@
-"""Adds trellis's plugin to pytest, if this interpreter comes to load pytest. It has to load in Python 3.6 and later.
-
-Naming the plugin in PYTEST_PLUGINS or PYTEST_ADDOPTS would make pytest fail wherever a command replaces PYTHONPATH.
-"""
+"""Starts the watch for pytest, then the `sitecustomize` that this one hides. It has to load in Python 3.6 and later."""
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import module_from_spec
-
-HERE = os.path.dirname(os.path.abspath(__file__))
-PLUGIN = "trellis_pytest"
+from importlib.machinery import PathFinder
 
 
-def load(spec: "ModuleSpec | None") -> bool:
-    if spec is None or spec.loader is None:
-        return False
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return True
+def watch_for_pytest() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    with open(os.path.join(here, "watch.py"), "rb") as file:
+        # Code with no file's name stays out of the project's coverage figures.
+        code = compile(file.read(), "<trellis>", "exec")
+    names = {"__name__": "trellis_watch"}  # type: dict[str, object]
+    exec(code, names)  # noqa: S102
+    sys.meta_path.insert(0, names["Watch"](here))  # type: ignore[operator]
 
 
-class Watch:
-    """Finds no module. It only waits until pytest has made the list of its own plugins."""
+def run_the_one_that_this_hides() -> None:
+    spec = PathFinder.find_spec("sitecustomize")
+    if spec is not None and spec.loader is not None:
+        from importlib.util import module_from_spec
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        config = vars(sys.modules.get("_pytest.config", sys)) if name.startswith("_pytest.") else {}
-        if "builtin_plugins" in config and isinstance(config.get("default_plugins"), tuple):
-            # A new list, since the import that called this is going through the old one.
-            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-            if load(PathFinder.find_spec(PLUGIN, [HERE])):
-                config["default_plugins"] += (PLUGIN,)
+        module = sys.modules["sitecustomize"] = module_from_spec(spec)
+        spec.loader.exec_module(module)
 
 
 # A gate inside a gate has this folder more than once.
-sys.path[:] = [entry for entry in sys.path if not os.path.isfile(os.path.join(entry, PLUGIN + ".py"))]
-if "TRELLIS_TEST_REPORTS" in os.environ:
-    sys.meta_path.insert(0, Watch())
-# The one that this file hides.
-load(PathFinder.find_spec("sitecustomize"))
+sys.path[:] = [entry for entry in sys.path if not os.path.isfile(os.path.join(entry, "trellis_pytest.py"))]
+try:
+    run_the_one_that_this_hides()
+finally:
+    if "TRELLIS_TEST_REPORTS" in os.environ:
+        watch_for_pytest()

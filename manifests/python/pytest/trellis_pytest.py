@@ -16,7 +16,7 @@ def message_of(report: Any) -> str:
     if crash is None or report.when == "collect":
         lines = str(report.longrepr).splitlines()
         return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-20:])
-    return "{}:{}: {}".format(crash.path, crash.lineno, crash.message)
+    return f"{crash.path}:{crash.lineno}: {crash.message}"
 
 
 class Recorder:

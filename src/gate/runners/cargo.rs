@@ -92,7 +92,7 @@ impl Cargo {
         };
         if let Some(run) = self.open.drain(index..).next() {
             self.ended.truncate(run.mark);
-            self.ended.push(run.end(passed + measured));
+            self.ended.push(run.end(passed + measured, failed > 0));
         }
         true
     }

@@ -21,7 +21,7 @@ const ROOT_VARIABLE: &str = "TRELLIS_TEST_ROOT";
 const LONGEST_LINE: u64 = 1 << 20;
 
 pub struct Helpers {
-    /// Holds the folders `pytest` and `node`.
+    /// Holds the folders `pytest` and `node_modules`.
     pub scripts: PathBuf,
     reports: TempDir,
 }
@@ -91,7 +91,8 @@ fn lines(path: &Path) -> impl Iterator<Item = Vec<u8>> + use<> {
 /// They lie in git's own folder: Node fails if its preload is missing, and a gate may clean any other place.
 fn write_scripts(git: &Git) -> Option<PathBuf> {
     let mut scripts = Vec::new();
-    for (from, to) in [("python/pytest", "pytest"), ("node", "node")] {
+    // Coverage tools leave out what lies in `node_modules`.
+    for (from, to) in [("python/pytest", "pytest"), ("node", "node_modules")] {
         let files = manifests::folder(from).into_iter();
         scripts.extend(files.map(|(name, code)| (format!("{to}/{name}"), code)));
     }

@@ -110,12 +110,12 @@ impl Run {
             && (failed == 0 || (self.listed.len() == failed && self.listed.iter().all(is_own)))
     }
 
-    pub fn end(mut self, passed: usize) -> Found {
+    pub fn end(mut self, passed: usize, has_failed: bool) -> Found {
         let listed = self.listed.iter().filter_map(|name| self.place_of(name));
         let mut failed: Vec<usize> = listed.collect();
         failed.sort_unstable();
         for (index, case) in self.tests.cases.iter_mut().enumerate() {
-            if failed.binary_search(&index).is_ok() && passed < self.announced {
+            if has_failed && failed.binary_search(&index).is_ok() {
                 case.status = CaseStatus::Failed;
             } else if matches!(case.status, CaseStatus::NotLoaded | CaseStatus::Failed) {
                 case.status = CaseStatus::Passed;

@@ -11,7 +11,7 @@ pub fn prepare(command: &Command, scripts: &Path, job: &mut Job) {
     let is_confined = ["--permission", "--experimental-permission"]
         .iter()
         .any(|flag| command.contains(flag) || options.to_string_lossy().contains(flag));
-    let preload = scripts.join("node/preload.cjs");
+    let preload = scripts.join("node_modules/preload.cjs");
     // Not every program that passes NODE_OPTIONS on knows its escapes.
     let preload = preload.to_str().filter(|path| !path.contains(['"', '\\']));
     if let Some(preload) = preload.filter(|_| !is_confined) {
