@@ -35,6 +35,22 @@ pub struct CaseCounts {
     pub skipped: usize,
 }
 
+/// Lists of ids, from a run without the change to a run with it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// They failed, and pass.
+    pub fixed: Vec<String>,
+    /// They pass, and were not there before.
+    pub added: Vec<String>,
+    /// Something failed to load before, so the added tests may have been in it.
+    pub had_trouble_loading: bool,
+    /// They fail, and did not before.
+    pub broken: Vec<String>,
+    pub still_failing: Vec<String>,
+    /// They ran before, and are skipped or absent.
+    pub missing: Vec<String>,
+}
+
 /// The cases of a run lie beside its log, since there may be very many.
 pub(super) fn file_beside(log: &Path) -> PathBuf {
     log.with_extension("cases")

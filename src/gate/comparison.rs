@@ -5,32 +5,16 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::cases::{Case, CaseStatus};
+use super::cases::{Case, CaseStatus, Comparison};
 use super::result::{GateResult, Report};
 use crate::{files, text};
 
 /// The parts of an id that may differ from run to run: parameters, addresses, times and random numbers.
 static CHANGING: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\[.*\]$|[0-9a-f]{8,}|[0-9]{4,}").ok());
-
-/// Lists of ids, from a run without the change to a run with it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Comparison {
-    /// They failed, and pass.
-    pub fixed: Vec<String>,
-    /// They pass, and were not there before.
-    pub added: Vec<String>,
-    /// Something failed to load before, so the added tests may have been in it.
-    pub had_trouble_loading: bool,
-    /// They fail, and did not before.
-    pub broken: Vec<String>,
-    pub still_failing: Vec<String>,
-    /// They ran before, and are skipped or absent.
-    pub missing: Vec<String>,
-}
 
 /// How often one id ended in each way. Ids repeat.
 #[derive(Default, Clone, Copy)]

@@ -3,8 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::cases;
-use super::CaseStatus;
+use super::cases::{self, CaseStatus};
 use super::isolation::Isolation;
 use super::result::{GateResult, GateStatus};
 use super::runners::Collector;

@@ -24,8 +24,10 @@ pub mod shell;
 mod store;
 
 pub use baseline::Baselines;
-pub use cases::{Case, CaseCounts, CaseStatus};
-pub use comparison::Comparison;
+#[cfg(test)]
+pub use cases::CaseCounts;
+pub use cases::Comparison;
+
 pub use evaluate::{Content, Evaluation, Subject};
 pub use extra::{ExtraRun, Variant};
 pub use isolation::Isolation;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cases::{self, Case, CaseCounts};
-use super::comparison::Comparison;
+use super::cases::{self, Case, CaseCounts, Comparison};
+
 use crate::config::Gate;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,10 +81,6 @@ impl GateResult {
     /// Whether the start of `output` matters more than its end.
     pub fn leads_with_tests(&self) -> bool {
         self.tests.is_some_and(|tests| tests.failed > 0)
-    }
-
-    pub fn timed_out(&self) -> bool {
-        self.status == GateStatus::Failed && self.ending.starts_with("timed out")
     }
 
     /// Its per-test results, from the disk.

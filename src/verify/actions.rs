@@ -67,7 +67,7 @@ pub fn commands(verification: &Verification) -> String {
             data(&format!(
                 "$ {}\n{}",
                 gate.command,
-                text::tail(&gate.output, 2000)
+                text::abridged(&gate.output, 2000)
             ))
         );
     }

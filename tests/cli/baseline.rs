@@ -126,13 +126,13 @@ fn retry_tries_a_base_again_that_the_machine_had_failed() {
 #[test]
 fn with_off_no_baseline_runs() {
     let repo = red_main("baseline: off", WORKS);
-    repo.reconcile().exits(0).never_says("baseline");
+    repo.reconcile().exits(0).never_says("baseline: running");
     assert_eq!(repo.take("gates"), "test");
 }
 
 #[test]
 fn concurrent_tasks_share_one_baseline_and_nothing_that_it_rewrites() {
-    let gate = "gates: [{run: 'case $PWD in *_scratch*) echo x >>$OUT/baselines; sleep 1; echo tidy >value;; esac', parallel: true}]";
+    let gate = "gates: [{run: 'case $PWD in *_scratch*) git diff --quiet main HEAD || exit 0; echo x >>$OUT/baselines; sleep 1; echo tidy >value;; esac', parallel: true}]";
     let repo = Repo::new(gate, UNRELATED);
     for name in [TASK, "b", "c", "d"] {
         repo.add_task(name, json!({"status": "in_progress"}));

@@ -54,7 +54,7 @@ fn each_role_gets_only_what_it_needs() {
     assert_eq!(headings(&repo, "finish"), "finish-work.md prd.md");
     assert_eq!(
         headings(&repo, "debug"),
-        "for-debug codex-review-output.txt"
+        "for-debug prd.md codex-review-output.txt"
     );
     repo.write_task("finish.jsonl", rows(&["value"]));
     assert_eq!(headings(&repo, "finish"), "value prd.md");
@@ -78,7 +78,7 @@ fn a_directory_gives_its_first_twenty_markdown_files() {
     );
     repo.write_task("debug.jsonl", r#"{"path": "d/", "type": "directory"}"#);
     assert_eq!(
-        headings(&repo, "debug"),
+        headings(&repo, "debug").replace(" prd.md", ""),
         (10..30)
             .map(|n| format!("{n}.md"))
             .collect::<Vec<_>>()

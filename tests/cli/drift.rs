@@ -135,7 +135,8 @@ fn a_fresh_clone_verifies_a_task_in_review_and_does_not_implement_it() {
         .says("1 gate passed");
     assert_eq!(
         (repo.calls().as_str(), repo.take("gates").as_str()),
-        ("", "test")
+        ("", "test test"),
+        "the change, and its branch point"
     );
 }
 

@@ -128,7 +128,8 @@ fn by_products_stay_out_until_something_else_changes_them() {
     repo.reconcile().exits(0);
     assert_eq!(
         (repo.delivered().as_str(), repo.take("gates").as_str()),
-        ("value", "ran ran")
+        ("value", "ran ran ran"),
+        "the baseline, the change and the probe"
     );
     repo.in_worktree("echo mine >seed");
     repo.reconcile().exits(0);

@@ -164,7 +164,7 @@ fn a_rust_test_that_only_failed_to_compile_is_called_weaker() {
         "gates: [{name: test, run: cargo test --offline --lib}]",
         &arms,
     );
-    repo.lend_cargo();
+    repo.put_on_path(std::path::Path::new(env!("CARGO")).parent().unwrap());
     repo.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n");
     repo.write("src/lib.rs", "#[test] fn old() {}\n");
     repo.write(".gitignore", "target\nCargo.lock\n");

@@ -102,7 +102,7 @@ fn the_caps_hold_however_often_the_command_is_run() {
         repo.reconcile().exits(1).says("IterationsExhausted");
     }
     assert_eq!(repo.calls(), "implement check check check debug");
-    has(&repo.prompt("debug"), "The rounds so far");
+    has(&repo.prompt("debug"), "These rounds have had a go");
     repo.run("retry greet").exits(0);
     repo.reconcile().exits(1);
     assert_eq!(repo.calls(), "check check check debug");

@@ -115,7 +115,7 @@ fn a_failed_replay_warns_and_fails_under_strict() {
     repo.commit();
     repo.run("verify --base main")
         .exits(0)
-        .says("warning: without the edits to these protected files");
+        .says("warning: without the edits to protected files");
     repo.run("verify --base main --strict")
         .exits(1)
         .says("test.sh");

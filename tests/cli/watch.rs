@@ -150,7 +150,7 @@ fn configuration_reloads_live_and_a_broken_edit_keeps_the_last_good_one() {
 #[test]
 fn one_shot_commands_and_a_branch_switch_reach_it_and_its_own_writes_do_not_wake_it() {
     let repo = project(
-        "watch: {debounce: 50ms, poll: 1h}\nphases: {create-pr: {approval: true}}",
+        "baseline: off\nwatch: {debounce: 50ms, poll: 1h}\nphases: {create-pr: {approval: true}}",
         OWN_FILE,
     );
     repo.git("switch -qc planned");

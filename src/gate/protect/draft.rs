@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::classify::{ChangedFiles, File};
 use super::parts::cargo;
 use super::rust::{self, Item, Outline};
-use super::survey::{File, Survey};
 use crate::error::Result;
 use crate::git::{Edits, Entry, Git, TreeId};
 use crate::project::normalize;
 
 pub struct Draft<'a> {
     git: &'a Git,
-    pub survey: &'a Survey,
+    pub changed: &'a ChangedFiles,
     base: &'a TreeId,
     /// `base` is the change's tree, and not the branch point's.
     is_on_new: bool,
@@ -20,10 +20,10 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(git: &'a Git, survey: &'a Survey, base: &'a TreeId, is_on_new: bool) -> Self {
+    pub fn new(git: &'a Git, changed: &'a ChangedFiles, base: &'a TreeId, is_on_new: bool) -> Self {
         Self {
             git,
-            survey,
+            changed,
             base,
             is_on_new,
             edits: Edits::new(),
@@ -33,7 +33,7 @@ impl<'a> Draft<'a> {
     /// What a path of the change holds now. `None` for any other path.
     fn entry(&self, path: &str) -> Option<&Option<Entry>> {
         let side = |file: &'a File| if self.is_on_new { &file.new } else { &file.old };
-        self.edits.get(path).or(self.survey.file(path).map(side))
+        self.edits.get(path).or(self.changed.file(path).map(side))
     }
 
     /// Whether one side of the change has a file at `path`, and the draft has none.
@@ -95,9 +95,9 @@ impl<'a> Draft<'a> {
 
     /// Removes the `mod` lines and Cargo targets that lead to no file, and writes the tree.
     pub fn finish(mut self) -> Result<TreeId> {
-        for file in &self.survey.files {
+        for file in &self.changed.files {
             let path = file.change.path.as_str();
-            let text = if let Some(sides) = self.survey.rust.files.get(path) {
+            let text = if let Some(sides) = self.changed.rust.files.get(path) {
                 let both = sides.old.iter().chain(&sides.new);
                 let mut declared = both.flat_map(|outline| &outline.declarations);
                 let is_gone = |it: &_| self.is_gone(&rust::files_of(path, it));

@@ -67,13 +67,16 @@ fn does(words: &[String]) -> Does {
         && targets.all(|word| says_lint(word) || (program, *word) == ("cargo", "check"));
     // The command of `sh -c` is listed by itself.
     let runs_script = program.ends_with("sh") && !arguments.contains(&"-c");
+    // A linter is given the folder `tests` too.
+    let names_tests = |word: &&str| {
+        says_test(word)
+            && (lists(DISPATCHERS, program) || !word.trim_end_matches('/').ends_with("tests"))
+    };
     if lists(LINTERS, program) || is_lint_target {
         Does::Lint
     } else if lists(HELPERS, program) && !runs_script {
         Does::Nothing
-    } else if (program != "test" && says_test(program))
-        || arguments.iter().any(|word| says_test(word))
-    {
+    } else if (program != "test" && says_test(program)) || arguments.iter().any(names_tests) {
         Does::Test
     } else {
         Does::Unknown

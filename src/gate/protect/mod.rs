@@ -2,6 +2,7 @@
 //!
 //! `point` is the branch point's tree, and `tree` the change's. Paths are from the top of the repository.
 
+mod classify;
 mod draft;
 mod linters;
 mod old_code;
@@ -13,13 +14,12 @@ mod rust;
 mod scripts;
 mod summary;
 mod suppressions;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod touched;
 
+pub use classify::is_own_configuration;
 pub use replay::replay_tree;
-pub use survey::is_own_configuration;
 pub use touched::{Approved, Touched, diff, touched};
 pub use {
     linters::is_linter,

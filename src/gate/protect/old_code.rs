@@ -6,30 +6,30 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::classify::{ChangedFiles, File, Kind};
 use super::draft::Draft;
 use super::parts::cargo;
 use super::rust::Outline;
-use super::survey::{File, Kind, Survey};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Git, TreeId};
 
 /// `point` with the change's tests, fixtures, settings, gate scripts and dependencies.
 pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<TreeId> {
-    let survey = Survey::of(git, config, point, tree)?;
-    let mut draft = Draft::new(git, &survey, point, false);
+    let changed = ChangedFiles::of(git, config, point, tree)?;
+    let mut draft = Draft::new(git, &changed, point, false);
     let is_cargo = |file: &File| Path::new(&file.change.path).ends_with("Cargo.toml");
     // Cargo refuses a whole workspace if one member has no code, so a new one comes with its own.
-    let new_crates: Vec<&Path> = (survey.files.iter())
+    let new_crates: Vec<&Path> = (changed.files.iter())
         .filter(|file| is_cargo(file) && file.old.is_none() && file.local != "Cargo.toml")
         .filter_map(|file| Path::new(&file.change.path).parent())
         .collect();
-    let old_sides = survey.rust.files.values().flat_map(|sides| &sides.old);
+    let old_sides = changed.rust.files.values().flat_map(|sides| &sides.old);
     let old_pieces: HashSet<_> = (old_sides.flat_map(|old| &old.pieces))
         .map(|piece| piece.content())
         .collect();
     let mut inline = Vec::new();
-    for file in &survey.files {
+    for file in &changed.files {
         let path = file.change.path.as_str();
         let is_in_new_crate = new_crates.iter().any(|it| Path::new(path).starts_with(it));
         match file.kind {
@@ -39,7 +39,7 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
             _ if file.new.is_none() => {}
             Kind::Settings | Kind::Manifest => {
                 draft.set(path, &file.new);
-                let mixed = survey
+                let mixed = changed
                     .mixed
                     .get(path)
                     .filter(|_| is_cargo(file) && file.old.is_some());
@@ -50,7 +50,7 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
                 }
             }
             Kind::Source => {
-                let new = survey
+                let new = changed
                     .rust
                     .files
                     .get(path)
@@ -76,8 +76,8 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
 
 /// Has the new module at `path` built, and the new modules around it.
 fn declare(draft: &mut Draft, path: &str) -> Result<()> {
-    let survey = draft.survey;
-    let Some((parent, donor, declaration)) = survey.rust.new.parent(path) else {
+    let changed = draft.changed;
+    let Some((parent, donor, declaration)) = changed.rust.new.parent(path) else {
         return Ok(());
     };
     let is_new = draft.lacks(parent);

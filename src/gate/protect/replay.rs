@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::classify::{ChangedFiles, File, Kind};
 use super::draft::Draft;
 use super::roles::new_tests;
 use super::rust::{self, Outline, Sides};
-use super::survey::{File, Kind, Survey};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Git, TreeId};
@@ -29,20 +29,20 @@ pub fn replay_tree(
     if restored.is_empty() {
         return Ok(tree.clone());
     }
-    let survey = Survey::of(git, config, point, tree)?;
-    let mut draft = Draft::new(git, &survey, tree, true);
+    let changed = ChangedFiles::of(git, config, point, tree)?;
+    let mut draft = Draft::new(git, &changed, tree, true);
     let restored: BTreeSet<&str> = restored.iter().map(String::as_str).collect();
     // Tests that moved with their code can only be judged where they are now.
     let mut settled = BTreeSet::new();
-    for (path, _) in survey.rust.files.iter().filter(|(_, it)| it.is_weakened()) {
-        if let Some(homes) = survey.rust.moved_to(path) {
+    for (path, _) in changed.rust.files.iter().filter(|(_, it)| it.is_weakened()) {
+        if let Some(homes) = changed.rust.moved_to(path) {
             settled.extend(homes.into_iter().chain([path.as_str()]));
         }
     }
     let mut deleted = Vec::new();
-    for file in &survey.files {
+    for file in &changed.files {
         let path = file.change.path.as_str();
-        let sides = survey.rust.files.get(path);
+        let sides = changed.rust.files.get(path);
         let is_partial = !file.is_whole && file.kind != Kind::Test;
         if !restored.contains(path) {
             let is_free = file.has_defaults && !file.is_touched && !settled.contains(path);
@@ -58,7 +58,7 @@ pub fn replay_tree(
                 None => deleted.push((file, sides)),
             }
         } else {
-            let mixed = survey
+            let mixed = changed
                 .mixed
                 .get(path)
                 .filter(|_| is_partial && file.new.is_some());
@@ -69,17 +69,17 @@ pub fn replay_tree(
         }
     }
     // A renamed test runs at its old place only.
-    let gone = restored.iter().filter_map(|path| survey.file(path));
+    let gone = restored.iter().filter_map(|path| changed.file(path));
     let gone = gone.filter(|file| file.new.is_none() && file.kind == Kind::Test);
     let gone: BTreeSet<&String> = gone.flat_map(|it| &it.old).map(|it| &it.id).collect();
-    for file in new_tests(git, &survey, point)? {
+    for file in new_tests(git, &changed, point)? {
         if file.new.as_ref().is_some_and(|new| gone.contains(&new.id)) {
             draft.set(&file.change.path, &None);
         }
     }
     for (file, sides) in deleted {
         let path = &file.change.path;
-        match survey.rust.heir(path).zip(sides.old.as_ref()) {
+        match changed.rust.heir(path).zip(sides.old.as_ref()) {
             Some((heir, old)) => bequeath(&mut draft, path, old, heir)?,
             None => revive(&mut draft, file)?,
         }
@@ -104,8 +104,9 @@ fn put_tests_back(draft: &mut Draft, path: &str, sides: &Sides) -> Result<()> {
 
 /// Gives the tests of the deleted file at `path` to the file that now has its code.
 fn bequeath(draft: &mut Draft, path: &str, old: &Outline, heir: &str) -> Result<()> {
-    let survey = draft.survey;
-    let is_built = survey.rust.new.parent(heir).is_some() || survey.rust.old.parent(path).is_none();
+    let changed = draft.changed;
+    let is_built =
+        changed.rust.new.parent(heir).is_some() || changed.rust.old.parent(path).is_none();
     let tests = old
         .items
         .iter()
@@ -128,18 +129,22 @@ fn bequeath(draft: &mut Draft, path: &str, old: &Outline, heir: &str) -> Result<
     };
     if !is_done {
         // An heir that nothing declares is never built, so the failure has to be where the old module was declared.
-        let parent = survey.rust.old.parent(path).filter(|_| !is_built);
+        let parent = changed.rust.old.parent(path).filter(|_| !is_built);
         return draft.write(parent.map_or(heir, |(parent, ..)| parent), UNJUDGED);
     }
     // Its test modules in files of their own move along.
     let (from, to) = (rust::folder_of(path), rust::folder_of(heir));
-    for file in survey
+    for file in changed
         .files
         .iter()
         .filter(|it| it.kind == Kind::Test && it.old.is_some())
     {
         let own = file.change.path.as_str();
-        let is_its = survey.rust.old.chain(own).any(|(parent, _)| parent == path);
+        let is_its = changed
+            .rust
+            .old
+            .chain(own)
+            .any(|(parent, _)| parent == path);
         if let Some(rest) = Path::new(own).strip_prefix(&from).ok().filter(|_| is_its) {
             draft.set(own, &None);
             draft.set(&to.join(rest).to_string_lossy(), &file.old);
@@ -150,12 +155,12 @@ fn bequeath(draft: &mut Draft, path: &str, old: &Outline, heir: &str) -> Result<
 
 /// Brings back a deleted module whose code went nowhere, with the modules in it and the declarations that lead to it.
 fn revive(draft: &mut Draft, file: &File) -> Result<()> {
-    let (survey, path) = (draft.survey, file.change.path.as_str());
+    let (changed, path) = (draft.changed, file.change.path.as_str());
     if !draft.lacks(path) || file.old.is_none() {
         return Ok(());
     }
     draft.set(path, &file.old);
-    if let Some(old) = survey
+    if let Some(old) = changed
         .rust
         .files
         .get(path)
@@ -167,14 +172,14 @@ fn revive(draft: &mut Draft, file: &File) -> Result<()> {
             .declarations
             .iter()
             .flat_map(|it| rust::files_of(path, it));
-        for inner in inner.filter_map(|inner| survey.file(&inner)) {
+        for inner in inner.filter_map(|inner| changed.file(&inner)) {
             revive(draft, inner)?;
         }
     }
-    let Some((parent, donor, declaration)) = survey.rust.old.parent(path) else {
+    let Some((parent, donor, declaration)) = changed.rust.old.parent(path) else {
         return Ok(());
     };
-    match survey.file(parent) {
+    match changed.file(parent) {
         Some(file) if file.new.is_none() => revive(draft, file),
         _ if draft.declare(parent, donor, &declaration.name)? => Ok(()),
         _ => draft.write(parent, UNJUDGED),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::survey::{File, Kind, Survey};
+use super::classify::{ChangedFiles, File, Kind};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Git, TreeId};
@@ -25,12 +25,12 @@ pub struct Roles {
 }
 
 pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Roles> {
-    let survey = Survey::of(git, config, point, tree)?;
+    let changed = ChangedFiles::of(git, config, point, tree)?;
     let mut roles = Roles::default();
     let mut code = vec![point.to_string()];
-    for file in &survey.files {
+    for file in &changed.files {
         let path = &file.change.path;
-        let rust = survey.rust.files.get(path);
+        let rust = changed.rust.files.get(path);
         let is_test = file.kind == Kind::Test || rust.is_some_and(|it| it.has_new_tests());
         roles.has_test_changes |= is_test && file.new.is_some();
         if file.kind == Kind::Source && !rust.is_some_and(|sides| sides.has_same_code()) {
@@ -40,24 +40,28 @@ pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Resul
                 .extend(file.new.as_ref().map(|_| path.clone()));
         }
         // A gate that names a document reads it.
-        if file.kind != Kind::Prose || file.is_touched || survey.scripts.name(&file.local) {
+        if file.kind != Kind::Prose || file.is_touched || changed.scripts.name(&file.local) {
             code.extend([path.clone(), file.change.id.clone()]);
         }
     }
-    let new_tests = new_tests(git, &survey, point)?.into_iter();
+    let new_tests = new_tests(git, &changed, point)?.into_iter();
     roles.new_tests = new_tests.map(|file| file.change.path.clone()).collect();
     roles.code_digest = text::digest(code);
     Ok(roles)
 }
 
-pub fn new_tests<'a>(git: &Git, survey: &'a Survey, point: &TreeId) -> Result<Vec<&'a File>> {
-    let mut files: Vec<&File> = survey.files.iter().collect();
+pub fn new_tests<'a>(
+    git: &Git,
+    changed: &'a ChangedFiles,
+    point: &TreeId,
+) -> Result<Vec<&'a File>> {
+    let mut files: Vec<&File> = changed.files.iter().collect();
     files.retain(|file| {
         let is_new = file.kind == Kind::Test && file.old.is_none() && !file.is_touched;
-        is_new && file.has_defaults && !survey.scripts.name(&file.local)
+        is_new && file.has_defaults && !changed.scripts.name(&file.local)
     });
     // A gate that names a new folder cannot run without it.
-    for folder in survey.scripts.operands().collect::<BTreeSet<PathBuf>>() {
+    for folder in changed.scripts.operands().collect::<BTreeSet<PathBuf>>() {
         let is_inside = |file: &&File| Path::new(&file.local).starts_with(&folder);
         if files.iter().any(is_inside) && git.object_at(point, &folder.to_string_lossy())?.is_none()
         {

@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
 
-use super::survey::looks_like_prose;
+use super::classify::looks_like_prose;
 use crate::error::Result;
 use crate::git::{Entry, Git, TreeId};
 use crate::text;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::survey::{Kind, Survey};
+use super::classify::{ChangedFiles, Kind};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
@@ -35,7 +35,9 @@ impl Touched {
 
 /// The protected files that differ between `point` and `tree`.
 pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Vec<Touched>> {
-    let files = Survey::of(git, config, point, tree)?.files.into_iter();
+    let files = ChangedFiles::of(git, config, point, tree)?
+        .files
+        .into_iter();
     let touched = files.filter(|file| file.is_touched).map(|file| Touched {
         is_test: file.kind == Kind::Test
             || (file.kind == Kind::Source && !file.is_whole && file.local.ends_with(".rs")),

@@ -17,6 +17,7 @@ mod world;
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
 use strum::VariantNames;
 
 use super::action::Action;
@@ -141,8 +142,9 @@ fn every_schedule_keeps_the_invariants() {
     let manifest = manifest();
     let mut reached = BTreeSet::new();
     let mut ends = Vec::new();
-    for seed in first..first + schedules {
-        let (actions, end) = play(seed, &manifest);
+    let seeds = (first..first + schedules).into_par_iter();
+    let played: Vec<_> = seeds.map(|seed| play(seed, &manifest)).collect();
+    for (actions, end) in played {
         reached.extend(actions);
         if !ends.contains(&end) {
             ends.push(end);

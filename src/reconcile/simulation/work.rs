@@ -68,6 +68,15 @@ impl World {
     }
 
     pub fn set_up(&mut self) -> WorkspaceFact {
+        // Set-up waits for a merge's conflicts, so other commands may give cause for more rounds only now.
+        let before = self
+            .state
+            .placement
+            .worktree()
+            .and_then(|own| own.setup.as_ref());
+        if before.is_some_and(|before| before.commands != self.setup_commands) {
+            self.account.spent.clear();
+        }
         self.installed = self.code().dependencies;
         self.evaluated
             .retain(|(_, place, _)| *place == Place::Baseline);

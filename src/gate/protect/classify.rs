@@ -57,7 +57,7 @@ pub struct File {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ChangedFiles {
     /// In the order of their paths.
     pub files: Vec<File>,
     pub rust: Crates,
@@ -79,7 +79,7 @@ pub fn looks_like_prose(path: &str) -> bool {
         || NOTES.iter().any(|folder| path.contains(folder))
 }
 
-impl Survey {
+impl ChangedFiles {
     pub fn of(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Self> {
         let differences = git.differences(point, tree)?;
         if differences.is_empty() {
@@ -87,19 +87,19 @@ impl Survey {
         }
         let defaults = Defaults::get()?;
         let linters = config.gates.iter().filter(|gate| is_linter(gate));
-        let mut survey = Self {
+        let mut changed = Self {
             files: Vec::new(),
             rust: Crates::of(git, point, tree, &differences)?,
             mixed: read_mixed(git, defaults, &differences)?,
             scripts: Scripts::of(git, &config.gates, point)?,
             lint_scripts: Scripts::of(git, linters, point)?,
         };
-        let judged = |difference| survey.judge(&git.prefix, config, defaults, difference);
-        survey.files = differences.into_iter().map(judged).collect();
-        survey
+        let judged = |difference| changed.judge(&git.prefix, config, defaults, difference);
+        changed.files = differences.into_iter().map(judged).collect();
+        changed
             .files
             .sort_by(|a, b| a.change.path.cmp(&b.change.path));
-        Ok(survey)
+        Ok(changed)
     }
 
     pub fn file(&self, path: &str) -> Option<&File> {
@@ -160,7 +160,8 @@ impl Survey {
                 || has_changed_lints
                 // It may be a linter's own file that we don't know.
                 || (is_named && kind != Kind::Test)
-                || self.lint_scripts.may_hold(path, &change)
+                || self.lint_scripts.holds(path)
+                || (kind != Kind::Test && self.lint_scripts.may_hold(path, &change))
                 || (is_recipe && self.lint_scripts.may_run_anything()),
             change,
             old,
