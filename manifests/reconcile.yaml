@@ -4,7 +4,7 @@ phases:
   check: {role: check, needs: [implement], timeout: 15m, until: verified}
   finish: {role: finish, needs: [check], timeout: 15m}
   create-pr: {action: deliver, needs: [finish]}
-limits: {iterations: 5, debug: 1, debug_timeout: 20m, feedback: 3, retries: 8, wait: 12h}
+limits: {iterations: 5, debug: 1, debug_timeout: 20m, feedback: 3, retries: 8, wait: 12h, max_file_mb: 20, max_new_files: 2000}
 watch: {debounce: 300ms, resync: 5m, poll: 30s}
 backoff: {initial: 2s, max: 5m}
 worktree_dir: ../trellis-worktrees

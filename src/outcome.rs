@@ -34,6 +34,8 @@ pub enum Reason {
     UnstableGate,
     AgentFailed,
     NeedsHuman,
+    /// A person has given the task up.
+    Discarded,
     InvalidInput,
     Dependency,
     /// With `baseline: require`, the gates fail without any change.
@@ -76,7 +78,7 @@ impl Reason {
             Verified | KnownFailures | MarkersOnly | Merged | Completed => TaskState::Converged,
             UntilReached => TaskState::Pending,
             IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
-            | AgentFailed | NeedsHuman => TaskState::Stalled,
+            | AgentFailed | NeedsHuman | Discarded => TaskState::Stalled,
             InvalidInput => TaskState::Invalid,
             Dependency | BaseBroken | Approval | ProtectedChange | Suspended | Locked => {
                 TaskState::Waiting

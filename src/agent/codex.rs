@@ -85,6 +85,10 @@ impl Cli for Codex {
         }
     }
 
+    fn attach(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec!["resume".to_owned(), id.to_owned()])
+    }
+
     fn login_remedy(&self) -> &'static str {
         "Run `codex login`, or check the provider's API key and quota"
     }

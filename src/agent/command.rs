@@ -58,6 +58,10 @@ impl Cli for Command {
         });
     }
 
+    fn attach(&self, _id: &str) -> Option<Vec<String>> {
+        None
+    }
+
     fn login_remedy(&self) -> &'static str {
         "Check the agent's credentials"
     }

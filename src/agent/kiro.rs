@@ -56,6 +56,10 @@ impl Cli for Kiro {
         }
     }
 
+    fn attach(&self, id: &str) -> Option<Vec<String>> {
+        Some(["chat", "--resume-id", id].map(str::to_owned).into())
+    }
+
     fn login_remedy(&self) -> &'static str {
         "Run `kiro-cli login`, or check KIRO_API_KEY"
     }

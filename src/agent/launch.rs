@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::{Conversation, Ending, Outcome, Request, Transcript, Usage, cli, ending};
 use crate::config::Agent;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::process::{Channel, Control, Exit, Job, secrets};
 use crate::{files, text};
@@ -46,6 +47,30 @@ pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String
         "the agent `{}` cannot start: `{name}` {problem}. Install it, or choose another with --agent",
         agent.name
     ))
+}
+
+/// The command that opens `conversation` for a person. The agent's `args` are for headless runs, and are left out.
+pub fn interactive(
+    agent: &Agent,
+    conversation: &Conversation,
+    root: &Path,
+    dir: &Path,
+) -> Result<Option<Command>> {
+    let Some(resume) = cli(agent.backend).attach(&conversation.id) else {
+        return Ok(None);
+    };
+    let mut command = Command::new(program(agent, root, dir).map_err(Error::environment)?);
+    command
+        .args(&agent.command[1..])
+        .args(resume)
+        .envs(&agent.env);
+    if let Some(model) = &agent.model {
+        command.args(["--model", model]);
+    }
+    for name in PARENT_VARIABLES {
+        command.env_remove(name);
+    }
+    Ok(Some(command))
 }
 
 pub fn run(request: &Request, control: &Control) -> Result<Outcome> {

@@ -30,7 +30,7 @@ use crate::process::Job;
 use crate::project::Task;
 pub use ending::Ending;
 use failure::Failure;
-pub use launch::{program, run};
+pub use launch::{interactive, program, run};
 use transcript::{Transcript, http_status, string, sum};
 pub use usage::Usage;
 
@@ -82,6 +82,11 @@ trait Cli {
 
     /// Takes in one line of the stream. Lines of unknown kinds are no error.
     fn read(&self, event: &Value, transcript: &mut Transcript);
+
+    /// The arguments that open the conversation `id` for a person. `None` if it has no such interface.
+    fn attach(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec!["--resume".to_owned(), id.to_owned()])
+    }
 
     /// What to do about a refused login.
     fn login_remedy(&self) -> &'static str;

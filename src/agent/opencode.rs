@@ -141,6 +141,10 @@ impl Cli for OpenCode {
         }
     }
 
+    fn attach(&self, id: &str) -> Option<Vec<String>> {
+        Some(vec!["--session".to_owned(), id.to_owned()])
+    }
+
     fn login_remedy(&self) -> &'static str {
         self.login_remedy
     }

@@ -7,17 +7,17 @@ use super::progress::Progress;
 use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::Result;
-use crate::files;
 use crate::gate::scratch::Scratch;
 use crate::git::Git;
 use crate::project::Task;
 use crate::reconcile::{Tidied, notice_merge, tidy, tidy_deleted};
+use crate::{files, text};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A path, a directory name or a unique slug [default: all tasks]
     task: Option<String>,
-    /// Show what would be done for the tasks that are already known to be merged
+    /// Show what would be done, and do none of it
     #[arg(long)]
     dry_run: bool,
 }
@@ -44,12 +44,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             None if args.task.is_some() => Ok(Tidied::default()),
             None => tidy_deleted(&project, &name, args.dry_run),
             Some(dir) => {
-                if !args.dry_run {
-                    notice_merge(&project, &layers, dir, &progress.control)?;
-                }
+                let is_merged =
+                    notice_merge(&project, &layers, dir, args.dry_run, &progress.control)?;
                 tidy(
                     &project,
                     &Task::load(&project, dir)?,
+                    is_merged,
                     args.dry_run,
                     &progress.control,
                 )
@@ -64,7 +64,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             }
         }
     }
-    if args.task.is_none() && !args.dry_run {
+    let mut scratches = Vec::new();
+    if args.task.is_none() {
         let config = &layers.resolve(None)?;
         let scratch = Scratch {
             project: &project,
@@ -73,10 +74,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             control: &progress.control,
             folder: None,
         };
-        scratch.remove_idle()?;
+        scratches = scratch.remove_idle(args.dry_run)?;
     }
     drop(progress);
     let note = if args.dry_run { " (dry run)" } else { "" };
+    if !scratches.is_empty() {
+        output::note(format!(
+            "removed {}{note}",
+            text::count(scratches.len(), "scratch worktree")
+        ));
+    }
     if global.json {
         output::json(&done);
     } else if done.is_empty() {

@@ -9,6 +9,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod executor;
+mod follow_up;
 mod graph;
 mod hook;
 mod init;
@@ -19,6 +20,7 @@ mod plan;
 mod progress;
 mod reconcile;
 mod research;
+mod run;
 mod status;
 mod steer;
 mod summary;
@@ -65,6 +67,14 @@ pub struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a task from a sentence, and reconcile it
+    Run(run::Args),
+    /// Ask for a follow-up change to a task, and reconcile it
+    Revise(follow_up::ReviseArgs),
+    /// Take over a task in the agent's own conversation; the gates run afterwards
+    Attach(TaskArg),
+    /// Give a task up, or begin it again
+    Discard(follow_up::DiscardArgs),
     /// Run one task until it converges, stalls or must wait
     Reconcile(reconcile::Args),
     /// Keep every active task converged, through to its merge
@@ -162,6 +172,10 @@ fn run(global: &Global, command: Command) -> Result<u8> {
             .map_err(|error| Error::input(format!("-C {}: {error}", dir.display())))?;
     }
     match command {
+        Command::Run(args) => run::run(global, args),
+        Command::Revise(args) => follow_up::revise(global, args),
+        Command::Attach(task) => follow_up::attach(global, &task),
+        Command::Discard(args) => follow_up::discard(global, args),
         Command::Reconcile(args) => reconcile::run(global, args),
         Command::Status(args) => status::run(global, args),
         Command::Diff(args) => diff::run(global, args),
@@ -201,7 +215,7 @@ fn open_project() -> Result<Project> {
 /// The TASK argument that most commands take.
 #[derive(clap::Args)]
 pub struct TaskArg {
-    /// A path, a directory name or a unique slug [default: the current task]
+    /// A path, a directory name, or a slug or its unique start [default: the current task]
     task: Option<String>,
 }
 

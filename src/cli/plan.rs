@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use super::{Global, output, reconcile, summary};
 use crate::config::{self, Layers};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::Git;
 use crate::planning::{Planned, plan};
 use crate::project::Project;
@@ -28,29 +28,12 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
-    let requirement = args.requirement.trim();
-    let first_line = requirement
-        .lines()
-        .next()
-        .ok_or_else(|| Error::input("the requirement is empty"))?;
+    let mut new = NewTask::from_requirement(&args.requirement)?;
     let project = Project::open_or_begin(".".as_ref())?;
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
-    let new = NewTask {
-        title: text::one_line(first_line, 72),
-        slug: args.slug.or_else(|| {
-            Some(
-                first_line
-                    .split_whitespace()
-                    .take(6)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            )
-        }),
-        description: requirement.to_owned(),
-        dev_type: args.dev_type,
-        base_branch: Git::open(&project.root)?.default_branch()?,
-        ..NewTask::default()
-    };
+    new.slug = args.slug.or(new.slug);
+    new.dev_type = args.dev_type;
+    new.base_branch = Git::open(&project.root)?.default_branch()?;
     let progress = Progress::start(global)?;
     let planned = plan(&project, &layers, &new, &progress.control)?;
     if let Ok(Planned::Task(task)) = &planned {

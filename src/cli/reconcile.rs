@@ -32,6 +32,9 @@ pub struct Args {
     /// This task is to mend its base: set `baseline: report` in its file
     #[arg(long, conflicts_with = "dry_run")]
     fix_base: bool,
+    /// Only implement, run the gates and repair, from now on
+    #[arg(long, conflicts_with = "dry_run")]
+    quick: bool,
     /// Where the task runs
     #[arg(long, value_enum, default_value = "local", conflicts_with_all = ["in_place", "until", "no_push"])]
     executor: Executor,
@@ -44,6 +47,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
     if args.fix_base {
         config::write_baseline_report(&dir)?;
+    }
+    if args.quick {
+        config::write_quick(&dir)?;
     }
     let options = Options {
         sync: args.sync,

@@ -77,7 +77,7 @@ fn row(status: &Status) -> Vec<String> {
 }
 
 fn detail(project: &Project, status: &Status) {
-    summary::facts(status);
+    summary::facts(status, false);
     let section = |title: &str, rows: Vec<Vec<String>>| {
         if !rows.is_empty() {
             output::line(format!("\n{title}:"));

@@ -9,6 +9,7 @@ use crate::reconcile::{Outcome, Reason, Status, TaskState, Tests};
 use crate::text::{self, quoted};
 
 const SHOWN_OUTPUT_LINES: usize = 12;
+const SHOWN_ACCOUNT_LINES: usize = 10;
 const SHOWN_TESTS: usize = 5;
 const SHOWN_DIFF_BYTES: usize = 40_000;
 
@@ -20,7 +21,7 @@ pub fn conclude(global: &Global, status: &Status) -> u8 {
     if global.json {
         output::json(status);
     } else if status.state != TaskState::Invalid {
-        facts(status);
+        facts(status, true);
         next_steps(status);
     }
     status.state.exit_code()
@@ -65,7 +66,7 @@ pub fn evidence_rows(
             &tests.only_loaded,
             " (on the old code, these only failed to load)",
         ),
-        ("lost", &tests.lost, ""),
+        ("lost", &tests.lost, " (renamed, removed or skipped)"),
     ];
     for (label, ids, note) in lists {
         if !ids.is_empty() {
@@ -75,7 +76,32 @@ pub fn evidence_rows(
     rows
 }
 
-pub fn facts(status: &Status) {
+/// The start of `account`, and each later line that sounds like a caveat.
+fn gist(account: &str) -> String {
+    let signs = [
+        "breaking", "caveat", "warning", "note", "todo", "untested", "not ", "n't ", "however",
+        "risk",
+    ];
+    let is_caveat = |line: &&str| signs.iter().any(|sign| line.to_lowercase().contains(sign));
+    let lines: Vec<&str> = account
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let (start, rest) = lines.split_at(lines.len().min(SHOWN_ACCOUNT_LINES));
+    let mut caveats: Vec<&str> = rest.iter().copied().filter(is_caveat).collect();
+    caveats.sort_by_key(|line| !line.to_lowercase().contains("breaking"));
+    caveats.truncate(SHOWN_ACCOUNT_LINES);
+    let is_cut = caveats.len() < rest.len();
+    let shown = start.iter().chain(&caveats);
+    let mut shown: Vec<String> = shown.map(|line| text::one_line(line, 400)).collect();
+    if is_cut {
+        shown.push("[`trellis status` has all of it]".to_owned());
+    }
+    shown.join("\n")
+}
+
+/// `is_brief` shortens the agents' account.
+pub fn facts(status: &Status, is_brief: bool) {
     let headline = output::state_style(status.state)
         .bold()
         .apply_to(status.headline());
@@ -158,6 +184,17 @@ pub fn facts(status: &Status) {
     );
     for row in &rows {
         output::line(row);
+    }
+    if let Some(account) = &status.account {
+        let shown = text::indent(
+            &if is_brief {
+                gist(account)
+            } else {
+                account.clone()
+            },
+            "  > ",
+        );
+        output::line(format!("\n  In the agents' own words:\n{shown}"));
     }
     if let Some(diff) = &status.diff {
         let cut = if diff.len() > SHOWN_DIFF_BYTES {
@@ -248,6 +285,10 @@ pub fn next_steps(status: &Status) {
             };
             vec![trellis("diff TASK --code", "review the change"), keep]
         }
+        (_, Some(Reason::Discarded)) => vec![
+            trellis("discard TASK --restart", "begin again from the base"),
+            trellis("task archive TASK", "put it away"),
+        ],
         (_, Some(Reason::Rejected)) => {
             vec![again("once prd.md is written and `status` is `planning`")]
         }

@@ -28,6 +28,12 @@ pub fn write_baseline_report(task_dir: &Path) -> Result<()> {
     })
 }
 
+pub fn write_quick(task_dir: &Path) -> Result<()> {
+    write_line(task_dir, "quick", Some("true"), |layer| {
+        layer.quick == Some(true)
+    })
+}
+
 fn suspends(layer: &Layer) -> bool {
     layer.suspend.as_ref().is_some_and(|suspend| suspend.value)
 }

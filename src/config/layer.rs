@@ -62,6 +62,12 @@ pub struct Layer {
     pub min_proof: Option<Text>,
     /// When a change to tests needs approval: wait (the default), or draft to open the pull request meanwhile.
     pub on_protected: Option<Text>,
+    /// true leaves out review and finish: implement, then gates and repair.
+    pub quick: Option<bool>,
+    /// A template for a new task's branch, such as agent/{{ slug }}.
+    pub branch: Option<Text>,
+    /// A template for the first line of a commit's message, or for all of it.
+    pub commit: Option<Text>,
     /// false keeps the commit local.
     pub push: Option<bool>,
     /// In a task's file: tasks that must be merged first.
@@ -166,6 +172,10 @@ pub struct LimitsLayer {
     pub retries: Option<u32>,
     /// Rounds for a pull request's failing checks and comments.
     pub feedback: Option<u32>,
+    /// A larger file needs approval.
+    pub max_file_mb: Option<u64>,
+    /// More new files need approval.
+    pub max_new_files: Option<usize>,
     /// The longest wait for a usage limit to end.
     pub wait: Option<Text>,
     /// Over the task's whole life.

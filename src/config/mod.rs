@@ -12,6 +12,7 @@ mod housekeeping;
 mod layer;
 mod legacy;
 mod merge;
+mod naming;
 mod order;
 mod phases;
 mod proof;
@@ -32,10 +33,11 @@ use crate::{files, manifests};
 pub use agents::{Agent, Backend};
 pub use cluster::Kubernetes;
 pub use delivery::{Delivery, ForgeKind};
-pub use edit::{is_suspended, write_baseline_report, write_suspend};
+pub use edit::{is_suspended, write_baseline_report, write_quick, write_suspend};
 pub use gates::{Gate, Patterns};
 pub use housekeeping::Housekeeping;
 use layer::Layer;
+pub use naming::{Names, Naming};
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use proof::{BaselinePolicy, CleanVerify, ProofLevel, ProofPolicy};
@@ -71,6 +73,7 @@ pub struct Config {
     pub protection: Protection,
     pub delivery: Delivery,
     pub proof: ProofPolicy,
+    pub naming: Naming,
     pub suspend: bool,
     pub depends_on: Vec<Text>,
     /// Start on the branch of the one dependency, once that has converged.
@@ -186,7 +189,10 @@ impl Layers {
             None => default_agent().name().to_owned(),
         };
         layer.kubernetes.check()?;
-        let (phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;
+        let (mut phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;
+        if layer.quick == Some(true) {
+            phases::keep_quick_ones(&mut phases);
+        }
         let mut gates = gates::resolve(&layer.verify, &layer.gates)?;
         for gate in &mut gates {
             let of_project = self
@@ -208,6 +214,7 @@ impl Layers {
         Ok(Config {
             gates,
             proof,
+            naming: Naming::of(&layer)?,
             limits: layer.limits()?,
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,

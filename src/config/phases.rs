@@ -131,6 +131,18 @@ pub fn resolve(
     Ok((phases, repair))
 }
 
+/// Leaves out the agents that only review. Commands, delivery and whatever waits for approval stay.
+pub fn keep_quick_ones(phases: &mut Vec<Phase>) {
+    phases.retain(|phase| {
+        let only_reviews = matches!(phase.work, Work::Agent(role) if role != Role::Implement);
+        phase.approval || !only_reviews
+    });
+    let mut previous = None;
+    for phase in phases {
+        phase.needs = Vec::from_iter(previous.replace(phase.name.to_string()));
+    }
+}
+
 impl Phase {
     /// The plain phase for a role that the graph does not have.
     pub fn of_role(role: Role, agent: &str) -> Self {

@@ -17,6 +17,8 @@ pub struct Limits {
     pub wait: Duration,
     pub cost_usd: Option<f64>,
     pub tokens: Option<u64>,
+    pub max_file_mb: u64,
+    pub max_new_files: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,6 +85,8 @@ impl Layer {
             retries: limits.retries.unwrap_or_default(),
             feedback: limits.feedback.unwrap_or_default(),
             wait: duration(&limits.wait)?,
+            max_file_mb: limits.max_file_mb.unwrap_or_default(),
+            max_new_files: limits.max_new_files.unwrap_or_default(),
             cost_usd: positive(
                 limits.cost_usd.as_ref().and_then(Option::as_ref),
                 "cost_usd",

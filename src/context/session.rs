@@ -11,8 +11,8 @@ use crate::project::workflow::Workflow;
 use crate::project::{Current, Lifecycle, Project, Task};
 use crate::{files, manifests, text};
 
-// Each part has a bound, and together with the template they stay under Claude Code's cap of 10,000 characters.
-const WORKFLOW_BYTES: usize = 3000;
+/// Under Claude Code's cap of 10,000 characters. The other parts each have a bound, and the workflow gets what is left.
+const OPENING_BYTES: usize = 9800;
 const BREADCRUMB_BYTES: usize = 8000;
 const LISTED_TASKS: usize = 10;
 const TASK_BYTES: usize = 1500;
@@ -148,7 +148,7 @@ impl Setting<'_> {
                 "commits": clip(&commits, GIT_BYTES, "`git log`"),
                 "tasks": self.active_tasks(),
                 "journal": project.active_journal().map(|path| line(&project.show(&path))),
-                "workflow": clip(&workflow, WORKFLOW_BYTES, ".trellis/workflow.md"),
+                "workflow": "-",
                 "specs": clip(&specs, SPEC_BYTES, ".trellis/spec"),
                 "state": line(&state),
                 "task": task.as_ref().map(describe),
@@ -166,6 +166,9 @@ impl Setting<'_> {
                 )
             }));
             values["changes"] = json!(lines.count());
+            let others = manifests::render("prompts/session.md", &values)?.len();
+            let room = OPENING_BYTES.saturating_sub(others);
+            values["workflow"] = json!(clip(&workflow, room, ".trellis/workflow.md"));
             manifests::render("prompts/session.md", &values)
         })
     }

@@ -41,6 +41,10 @@ pub struct Situation {
     pub wanted_proof: Option<ProofLevel>,
     /// The tests that ran on the branch point, and no longer do.
     pub lost: Vec<String>,
+    /// What is too large to commit, or makes sense only on this machine.
+    pub hazards: Vec<String>,
+    /// The git hook that refuses the code, and its words.
+    pub refusal: Option<(String, String)>,
     /// `baseline` is `tolerate`.
     pub tolerates: bool,
     pub failures: Vec<GateResult>,
@@ -111,6 +115,8 @@ impl Situation {
             json!({"phase": round.phase, "failure": round.failure, "said": text::indent(&said, "  > ")})
         };
         json!({
+            "hazards": self.hazards,
+            "refusal": self.refusal.as_ref().map(|(hook, words)| json!({"hook": hook, "words": quote(words, FAILURE_BYTES)})),
             "round": self.round, "protection": self.protection, "tolerates": self.tolerates,
             "account": self.account.as_ref().map(|account| text::indent(account, "> ")),
             "tried": self.tried.iter().map(tried).collect::<Vec<_>>(),

@@ -45,6 +45,10 @@ impl Forge for Gitea<'_> {
         pulls::retarget(&self.api, number, base)
     }
 
+    fn close(&self, number: u64) -> Result<()> {
+        pulls::close(&self.api, number)
+    }
+
     fn state(&self, number: u64) -> Result<PullRequestState> {
         pulls::state(&self.api, number)
     }

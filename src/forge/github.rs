@@ -68,6 +68,10 @@ impl Forge for GitHub<'_> {
         pulls::retarget(&self.api, number, base)
     }
 
+    fn close(&self, number: u64) -> Result<()> {
+        pulls::close(&self.api, number)
+    }
+
     fn state(&self, number: u64) -> Result<PullRequestState> {
         pulls::state(&self.api, number)
     }

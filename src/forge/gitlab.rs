@@ -74,6 +74,13 @@ impl Forge for GitLab<'_> {
             .map(drop)
     }
 
+    fn close(&self, number: u64) -> Result<()> {
+        let change = json!({"state_event": "close"});
+        self.api
+            .send(Method::PUT, &format!("/merge_requests/{number}"), &change)
+            .map(drop)
+    }
+
     fn state(&self, number: u64) -> Result<PullRequestState> {
         let request = self.api.get(&format!("/merge_requests/{number}"))?;
         let commit = ["merge_commit_sha", "squash_commit_sha", "sha"]

@@ -71,6 +71,8 @@ pub trait Forge {
 
     fn retarget(&self, number: u64, base: &str) -> Result<()>;
 
+    fn close(&self, number: u64) -> Result<()>;
+
     fn state(&self, number: u64) -> Result<PullRequestState>;
 
     fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>>;

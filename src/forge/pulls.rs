@@ -18,6 +18,18 @@ pub fn retarget(api: &Api, number: u64, base: &str) -> Result<()> {
     .map(drop)
 }
 
+pub fn close(api: &Api, number: u64) -> Result<()> {
+    if !matches!(state(api, number)?, PullRequestState::Open) {
+        return Ok(());
+    }
+    api.send(
+        Method::PATCH,
+        &format!("/pulls/{number}"),
+        &json!({"state": "closed"}),
+    )
+    .map(drop)
+}
+
 pub fn state(api: &Api, number: u64) -> Result<PullRequestState> {
     let pull = api.get(&format!("/pulls/{number}"))?;
     Ok(match (pull["merged"] == true, pull["state"] == "closed") {

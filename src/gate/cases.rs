@@ -46,9 +46,18 @@ pub struct Comparison {
     pub had_trouble_loading: bool,
     /// They fail, and did not before.
     pub broken: Vec<String>,
+    /// Those of `broken` that passed before, and no longer do.
+    pub regressed: Vec<String>,
     pub still_failing: Vec<String>,
     /// They ran before, and are skipped or absent.
     pub missing: Vec<String>,
+}
+
+impl Comparison {
+    /// What a run that passes has lost. A test may fail in it too, if something overrides the exit code.
+    pub fn lost(&self) -> impl Iterator<Item = &String> {
+        self.missing.iter().chain(&self.regressed)
+    }
 }
 
 /// The cases of a run lie beside its log, since there may be very many.

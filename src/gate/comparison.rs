@@ -49,6 +49,10 @@ fn tally(cases: Vec<Case>) -> BTreeMap<String, Tally> {
 }
 
 fn stem(id: &str) -> String {
+    // A Rust doctest moves with its item.
+    if let Some((_, item)) = id.split_once(".rs - ") {
+        return format!("doctest {}", item.rsplit("::").next().unwrap_or(item));
+    }
     match &*CHANGING {
         Some(changing) => changing.replace_all(id, "").into_owned(),
         None => id.to_owned(),
@@ -84,6 +88,9 @@ impl Comparison {
             let was = then.unwrap_or_default();
             if now.failures() > was.failures() {
                 found.broken.push(id.clone());
+                if now.passed < was.passed {
+                    found.regressed.push(id.clone());
+                }
             } else if now.failures() > 0 {
                 found.still_failing.push(id.clone());
             } else if was.failed > 0 && now.passed > was.passed {
@@ -194,10 +201,17 @@ mod tests {
         let found = compare("+a +b +c -d -e -f !file", "+a -b ~c +d -e +new");
         assert_eq!(found.fixed, ["d"]);
         assert_eq!(found.broken, ["b"]);
+        assert_eq!(found.regressed, ["b"]);
         assert_eq!(found.still_failing, ["e"]);
         assert_eq!(found.missing, ["c", "f"]);
         assert_eq!(found.added, ["new"]);
         assert!(found.had_trouble_loading);
+    }
+
+    #[test]
+    fn a_doctest_may_move() {
+        assert_eq!(stem("src/lib.rs - add"), stem("src/sums.rs - sums::add"));
+        assert_ne!(stem("src/lib.rs - add"), stem("src/lib.rs - sub"));
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod comparison;
 mod disturbance;
 mod evaluate;
 mod extra;
+pub mod hazards;
 pub mod ignored;
 mod isolation;
 mod launch;

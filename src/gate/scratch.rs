@@ -91,18 +91,22 @@ impl Scratch<'_> {
         outcome
     }
 
-    /// Removes the kept worktrees that nobody has borrowed.
-    pub fn remove_idle(&self) -> Result<()> {
+    /// Removes the kept worktrees that nobody has borrowed, and returns where they were.
+    pub fn remove_idle(&self, dry_run: bool) -> Result<Vec<PathBuf>> {
+        let mut idle = Vec::new();
         for (path, _) in self.git.checkouts()? {
             if files::name(&path).starts_with(PREFIX)
                 && path.parent() == Some(&self.home()?)
                 && let Some(_lock) = self.try_lock(&path)?
             {
-                self.git.remove_worktree(&path)?;
-                files::remove(&Workspace::evidence_dir(&self.project.runtime(), &path))?;
+                if !dry_run {
+                    self.git.remove_worktree(&path)?;
+                    files::remove(&Workspace::evidence_dir(&self.project.runtime(), &path))?;
+                }
+                idle.push(path);
             }
         }
-        Ok(())
+        Ok(idle)
     }
 
     fn home(&self) -> Result<PathBuf> {
@@ -145,7 +149,7 @@ impl Scratch<'_> {
 
     fn workspace(&self, git: Git, commit: &CommitId) -> Result<Workspace> {
         let tree = git.tree_of(commit)?;
-        let local = setup::local_paths(&git, self.setup, &tree)?;
+        let local = setup::local_paths(self.git, self.setup, &tree)?;
         Ok(Workspace::new(
             git,
             Some(tree),
@@ -180,7 +184,8 @@ impl Scratch<'_> {
             }
         }
         files::create_dir(&git.dir())?;
-        setup::copy_local_files(self.project, self.setup, workspace, self.control)?;
+        setup::copy_local_files(self.project, &workspace.local, workspace, self.control)?;
+        setup::run_checkout_hook(workspace, self.control)?;
         if self.setup.post_create.is_empty()
             || installed.as_ref().is_some_and(|known| !known.builds_code)
         {

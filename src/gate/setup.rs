@@ -12,7 +12,7 @@ use crate::config::WorktreeSetup;
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
 use crate::process::{Control, Job, secrets};
-use crate::project::Project;
+use crate::project::{Project, SPEC};
 use crate::{files, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -44,15 +44,15 @@ impl SetupRecord {
     }
 }
 
-/// Brings in the `copy` files.
+/// Brings in the `local` paths from the user's checkout.
 pub fn copy_local_files(
     project: &Project,
-    setup: &WorktreeSetup,
+    local: &[String],
     workspace: &Workspace,
     control: &Control,
 ) -> Result<()> {
     let dir = workspace.git.dir();
-    for name in &setup.copy {
+    for name in local.iter().filter(|name| *name != SPEC) {
         let source = project.root.join(name);
         if !source.exists() {
             if name != ".trellis/.developer" {
@@ -63,6 +63,29 @@ pub fn copy_local_files(
         }
     }
     Ok(())
+}
+
+/// Runs the user's `post-checkout` hook, which may make files that the gates need.
+pub fn run_checkout_hook(workspace: &Workspace, control: &Control) -> Result<()> {
+    let git = &workspace.git;
+    if !git.has_hook("post-checkout")? {
+        return Ok(());
+    }
+    let before = workspace.scan()?;
+    let head = before.head.clone().unwrap_or_default().commit;
+    let (refused, scan) = workspace.with_by_products(&before, || git.run_post_checkout(&head))?;
+    if let Err(refusal) = refused {
+        control.warn(format!(
+            "the post-checkout hook failed: {}",
+            refusal.complaint()
+        ));
+    }
+    let mut ran = Ran {
+        scan,
+        rewrote_code: false,
+        failure: None,
+    };
+    leave_out_rewrites(workspace, &before.tree, &mut ran)
 }
 
 /// How `post_create` has left a workspace.
@@ -91,13 +114,20 @@ pub fn run_commands(
         rewrote_code: false,
         failure: None,
     };
+    let hooks = workspace.git.save_hooks()?;
     for (command, number) in setup.post_create.iter().zip(1..) {
         control.note(format!("post_create: {}", text::one_line(command, 100)));
         let log = workspace.evidence.join(format!("post-create-{number}.log"));
         let mut job = Job::shell(command, &workspace.git.dir(), TIMEOUT);
         Isolation::of(project, workspace)?.apply(&mut job);
         job.stamp = Some(workspace.gate_stamp());
-        let (finished, after) = workspace.with_by_products(&ran.scan, || job.run(&log, control))?;
+        let ended = workspace.with_by_products(&ran.scan, || job.run(&log, control));
+        for name in hooks.restore(&workspace.git)? {
+            control.note(format!(
+                "post_create pointed git's {name} at this worktree; it is put back as it was"
+            ));
+        }
+        let (finished, after) = ended?;
         ran.scan = after;
         if finished.exit.ok() {
             continue;
@@ -152,14 +182,37 @@ pub fn error(failure: &GateResult) -> Error {
     .remedy("mend the command or the machine, then run the same command")
 }
 
-/// The `copy` paths that `tree` does not hold. They may hold secrets and are never committed.
+/// What a worktree of `tree` gets from the user's checkout `git`: whatever `copy` names and `tree` does not hold, and
+/// git-ignored hooks. These may hold secrets and are never committed.
 pub fn local_paths(git: &Git, setup: &WorktreeSetup, tree: &TreeId) -> Result<Vec<String>> {
     let mut local = Vec::new();
-    for name in &setup.copy {
-        if git.object_at(tree, name)?.is_none() {
-            local.push(name.clone());
+    let mut wanted = setup.copy.clone();
+    let hooks = git.hooks_folder()?;
+    if let Ok(hooks) = hooks.strip_prefix(git.dir())
+        && !hooks.starts_with(".git")
+        && git.dir().join(hooks).is_dir()
+        && git
+            .query(&[
+                "check-ignore",
+                "-q",
+                "--",
+                &format!("{}{}/pre-commit", git.prefix, hooks.display()),
+            ])?
+            .is_some()
+    {
+        wanted.push(hooks.to_string_lossy().into_owned());
+    }
+    while let Some(name) = wanted.pop() {
+        let source = git.dir().join(&name);
+        if git.object_at(tree, &name)?.is_none() {
+            local.push(name);
+        } else if source.is_dir() && !source.is_symlink() && !source.join(".git").exists() {
+            let entries = files::list(&source).into_iter();
+            wanted.extend(entries.map(|entry| format!("{name}/{}", files::name(&entry))));
         }
     }
+    local.sort();
+    local.dedup();
     Ok(local)
 }
 
@@ -173,7 +226,16 @@ pub fn worktrees_folder(project: &Project, git: &Git, setup: &WorktreeSetup) -> 
     let owner = &text::digest([project.root.as_os_str().as_encoded_bytes()])[..6];
     let folder = configured.join(format!("{}-{owner}", files::name(&git.top)));
     if !folder.join(".gitignore").exists() {
-        files::write(&folder.join(".gitignore"), "*\n")?;
+        files::write(&folder.join(".gitignore"), "*\n").map_err(|error| match error.remedy {
+            Some(_)
+                if !error.message.contains("denied") && !error.message.contains("Read-only") =>
+            {
+                error
+            }
+            _ => error.remedy(
+                "set `worktree_dir` in .trellis/worktree.yaml to a folder that can be written",
+            ),
+        })?;
     }
     folder.canonicalize().doing("open", &folder)
 }

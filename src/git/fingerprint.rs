@@ -101,7 +101,9 @@ impl Workspace {
             }),
             None => None,
         };
-        let by_products = ByProducts::of(self, &listing).unchanged(self);
+        let mut by_products = ByProducts::of(self, &listing).unchanged(self);
+        let new = listing.untracked.iter().chain(&listing.staged);
+        by_products.extend(new.filter(|path| is_cache(path)).cloned());
         let paths: Vec<&Vec<u8>> = listing
             .changed
             .iter()
@@ -242,8 +244,23 @@ impl Scan {
     pub fn left_out(&self) -> Vec<String> {
         self.by_products
             .iter()
+            .filter(|path| !is_cache(path))
             .map(|path| names::text(path))
             .chain(self.unrecorded_repositories())
             .collect()
     }
+}
+
+/// Tools write these whenever an agent runs the tests, and they are never anybody's work.
+fn is_cache(path: &[u8]) -> bool {
+    let names = [
+        "__pycache__",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".nyc_output",
+        ".DS_Store",
+    ];
+    let mut parts = path.split(|byte| *byte == b'/');
+    parts.any(|part| names.iter().any(|name| name.as_bytes() == part))
 }

@@ -67,6 +67,31 @@ impl Git {
             .map(drop))
     }
 
+    /// What the `pre-push` hook says, if it is that which refuses this push.
+    pub fn pre_push_refusal(
+        &self,
+        remote: &str,
+        commit: &CommitId,
+        branch: &str,
+    ) -> Result<Option<Refusal>> {
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        let try_with =
+            |hook| self.try_run(&["push", "-q", "--dry-run", hook, "--", remote, &refspec]);
+        if !self.has_hook("pre-push")? || try_with("--no-verify")?.is_err() {
+            return Ok(None);
+        }
+        Ok(try_with("--verify")?.err())
+    }
+
+    /// How many of the commits up to `point` the remote's `base` lacks, as far as is known here.
+    pub fn unpushed(&self, remote: &str, base: &str, point: &CommitId) -> Result<usize> {
+        let Some(theirs) = self.commit_of(&format!("refs/remotes/{remote}/{base}"))? else {
+            return Ok(0);
+        };
+        let count = self.run(&["rev-list", "--count", point, "--not", &theirs])?;
+        Ok(count.parse().unwrap_or_default())
+    }
+
     /// Brings the remote-tracking ref of `branch` up to date, and returns its tip. `None` if the remote lacks it.
     pub fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
         let name = format!("refs/heads/{branch}");

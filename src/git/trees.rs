@@ -132,6 +132,15 @@ impl Git {
         Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
+    /// The files that differ in how often they hold `text`.
+    pub fn paths_gaining(&self, text: &str, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
+        let search = format!("-S{text}");
+        let output =
+            self.recall(&["diff-tree", "-r", "-z", "--name-only", &search, from, to])??;
+        let path = |path| String::from_utf8_lossy(path).into_owned();
+        Ok(records(&output).map(path).collect())
+    }
+
     /// Every file of `tree`: its path, and its mode and object id.
     pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, String)>> {
         let output = self.recall(&["ls-tree", "-r", "-z", "--full-tree", tree])??;

@@ -25,6 +25,8 @@ pub struct Workspace {
     pub point: Option<TreeId>,
     /// Holds what is known about this checkout: its last fingerprint, by-products and gate results.
     pub evidence: PathBuf,
+    /// What was brought in from the user's checkout, from the project's directory.
+    pub local: Vec<String>,
     /// Paths, from the top, that stay as `point` has them.
     pub(super) held: Vec<String>,
 }
@@ -42,6 +44,7 @@ impl Workspace {
             evidence: Self::evidence_dir(runtime, &git.top),
             git,
             point,
+            local: local.to_vec(),
             held,
         }
     }

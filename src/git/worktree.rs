@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::command::{Git, records};
 use super::ids::{CommitId, TreeId};
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::{files, text};
 
 impl Git {
@@ -69,6 +69,12 @@ impl Git {
         let linked = linked.ok_or_else(|| {
             Error::environment(format!("git made no worktree at {}", path.display()))
         })?;
+        // git-crypt looks for its keys in each worktree's own record.
+        let keys = self.common_dir.join("git-crypt");
+        if keys.is_dir() {
+            std::os::unix::fs::symlink(&keys, linked.git_dir.join("git-crypt"))
+                .doing("link to", &keys)?;
+        }
         linked.check_out_files(commit)?;
         Ok(linked)
     }
@@ -111,6 +117,23 @@ impl Git {
         let listing = self.bytes(&["ls-files", "-z", "--others", "--directory"], None)?;
         Ok(records(&listing)
             .map(|path| Path::new(OsStr::from_bytes(path)).components().collect())
+            .collect())
+    }
+
+    /// The files at or below `path` that the index does not hold, ignored or not. Both are from the top.
+    pub fn untracked_files(&self, path: &str) -> Result<Vec<PathBuf>> {
+        let runtime = format!(":(exclude,literal){}.trellis/.runtime", self.prefix);
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--",
+            &format!(":(literal){path}"),
+            &runtime,
+        ];
+        let listing = self.bytes(&list, None)?;
+        Ok(records(&listing)
+            .map(|path| PathBuf::from(OsStr::from_bytes(path)))
             .collect())
     }
 

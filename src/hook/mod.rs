@@ -51,18 +51,15 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
             .as_str()
             .or(input["workspace_roots"][0].as_str())
     });
-    let project = start
-        .filter(|dir| std::path::Path::new(dir).is_dir())
-        .map_or_else(
-            || Project::find(".".as_ref()),
-            |dir| Project::find(dir.as_ref()),
-        );
+    let start = start.filter(|dir| std::path::Path::new(dir).is_dir());
+    let key = ContextKey::find(input.as_ref().and_then(|input| host.key(input)));
+    let project = Project::find_from_nested(start.unwrap_or(".").as_ref(), key.as_ref());
     let Some(project) = project.filter(|project| !host.is_silenced(project)) else {
         return String::new();
     };
     let call = Call {
         host,
-        key: ContextKey::find(input.as_ref().and_then(|input| host.key(input))),
+        key,
         input: input.clone().unwrap_or_default(),
         project,
     };

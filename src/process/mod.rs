@@ -6,6 +6,7 @@
 mod capture;
 mod control;
 mod exit;
+pub mod foreground;
 mod job;
 pub mod retry;
 pub mod secrets;

@@ -19,6 +19,26 @@ pub struct NewTask {
     pub meta: Map<String, Value>,
 }
 
+impl NewTask {
+    /// The first line gives the title and the name.
+    pub fn from_requirement(requirement: &str) -> Result<Self> {
+        let requirement = requirement.trim();
+        let mut lines = requirement
+            .lines()
+            .map(|line| line.trim_start_matches(['#', ' ']));
+        let first = lines.find(|line| !line.trim().is_empty()).ok_or_else(|| {
+            Error::input("the requirement is empty").remedy("say in a sentence what should change")
+        })?;
+        let words: Vec<&str> = first.split_whitespace().take(6).collect();
+        Ok(Self {
+            title: text::one_line(first, 72),
+            slug: Some(words.join(" ")),
+            description: requirement.to_owned(),
+            ..Self::default()
+        })
+    }
+}
+
 pub fn today() -> jiff::civil::Date {
     jiff::ZonedDateTime::now().date()
 }

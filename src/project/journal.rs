@@ -60,6 +60,14 @@ impl Project {
         })?;
         let dir = self.workspace_dir(&developer)?;
         let _lock = self.lock_bookkeeping()?;
+        // Entries that are added on two branches are then both kept by a merge.
+        let attributes = self.path("workspace/.gitattributes");
+        if !attributes.exists() {
+            files::write(
+                &attributes,
+                "journal-*.md merge=union\nindex.md merge=union\n",
+            )?;
+        }
         let index = match files::read_text(&dir.join("index.md"))? {
             Some(index) => index,
             None => manifests::render("journal/index.md", &json!({"developer": developer}))?,

@@ -3,6 +3,7 @@
 //! People and other tools edit these files too, so they are read leniently, and a rewrite of `task.json` keeps what it
 //! does not change. Our own processes take the bookkeeping lock before they change a task or a journal.
 
+pub mod backup;
 pub mod create;
 pub mod documents;
 mod family;
@@ -60,6 +61,36 @@ impl Project {
             root,
             here: here.to_owned(),
         })
+    }
+
+    /// The project around `start`. In a worktree that lies inside the project's checkout, as an interactive agent's
+    /// does, the tasks are those of that checkout and the code is that of the worktree.
+    pub fn find_from_nested(start: &Path, key: Option<&ContextKey>) -> Option<Self> {
+        let found = Self::find(start)?;
+        let start = start.canonicalize().ok()?;
+        let top = start.ancestors().find(|dir| dir.join(".git").exists());
+        let Some(top) = top.filter(|top| top.join(".git").is_file()) else {
+            return Some(found);
+        };
+        let has_own_task = || !matches!(found.current(key), Current::None);
+        if found.root != found.here || (found.root.starts_with(top) && has_own_task()) {
+            return Some(found);
+        }
+        let Some(outer) = top.parent().and_then(Self::find) else {
+            return Some(found);
+        };
+        let link = std::fs::read_to_string(top.join(".git")).unwrap_or_default();
+        let record = Path::new(link.trim_end());
+        let is_worktree = record
+            .parent()
+            .is_some_and(|parent| parent.ends_with("worktrees"));
+        match outer.root.strip_prefix(outer.repository_top()) {
+            Ok(prefix) if is_worktree => Some(Self {
+                here: top.join(prefix).components().collect(),
+                root: outer.root.clone(),
+            }),
+            _ => Some(found),
+        }
     }
 
     pub fn open(start: &Path) -> Result<Self> {
@@ -136,6 +167,16 @@ impl Project {
     /// Whether `path`, with links followed, lies outside the repository's files.
     pub fn leads_outside(&self, path: &Path) -> bool {
         let real = path.canonicalize().unwrap_or_else(|_| normalize(path));
+        // `.trellis` may itself be a link, to a folder that is kept outside the repository.
+        let own = self.root.join(".trellis");
+        if own.is_symlink()
+            && let Ok(own) = own.canonicalize()
+            && !self.root.starts_with(&own)
+            && own.join("tasks").is_dir()
+            && real.starts_with(&own)
+        {
+            return false;
+        }
         real.strip_prefix(self.repository_top())
             .ok()
             .is_none_or(|within| within.starts_with(".git"))

@@ -203,27 +203,20 @@ impl Task {
         )
     }
 
-    /// The subject of the task's commit: `<type>(<scope>): <title>`.
-    pub fn subject(&self) -> String {
-        let kind = match self
-            .text("dev_type")
-            .unwrap_or_default()
-            .to_lowercase()
-            .as_str()
-        {
-            "bugfix" | "fix" => "fix",
-            "refactor" => "refactor",
-            "docs" => "docs",
-            "test" => "test",
-            _ => "feat",
-        };
-        let scope = Some(self.texts("scope").join(",")).filter(|scope| !scope.is_empty());
-        let subject = format!(
-            "{kind}({}): {}",
-            scope.as_deref().unwrap_or("core"),
-            self.title()
-        );
-        text::one_line(&subject, 250)
+    /// Its name without the date.
+    pub fn slug(&self) -> &str {
+        super::tasks::slug_of(&self.name)
+    }
+
+    /// Adds a section to `prd.md` that asks for one more change.
+    pub fn add_follow_up(&self, request: &str) -> Result<()> {
+        let path = self.dir.join("prd.md");
+        let old = files::read_text(&path)?.filter(|old| !old.trim().is_empty());
+        let description = self.text("description").unwrap_or_default();
+        let old = old.unwrap_or_else(|| format!("# {}\n\n{description}", self.title()));
+        let number = old.matches("\n## Follow-up ").count() + 1;
+        let section = format!("## Follow-up {number}\n\n{request}\n");
+        files::rewrite(&path, &format!("{}\n\n{section}", old.trim_end()))
     }
 
     /// Puts a copy of the task into another checkout of the project, so that an agent's edits to it change nothing.

@@ -70,10 +70,13 @@ impl Project {
             .rsplit_once(".trellis/tasks/")
             .map_or(argument, |(_, name)| name);
         let active = self.task_dirs();
-        let found = match by_slug(&active, name)? {
-            None => by_slug(&self.archived_task_dirs(), name)?,
-            found => found,
-        };
+        let mut found = by_slug(&active, name, WHOLE_WORDS)?;
+        if found.is_none() {
+            found = by_slug(&self.archived_task_dirs(), name, WHOLE_WORDS)?;
+        }
+        if found.is_none() && !name.is_empty() {
+            found = by_slug(&active, name, BEGINNINGS)?;
+        }
         found.ok_or_else(|| {
             let names: Vec<String> = active.iter().map(|dir| files::name(dir)).collect();
             Error::input(format!("there is no task `{argument}` in .trellis/tasks"))
@@ -121,19 +124,27 @@ fn folders(parent: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// The one directory that `wanted` names best: whole, without its date, or by its end.
-fn by_slug(dirs: &[PathBuf], wanted: &str) -> Result<Option<PathBuf>> {
+/// Whether a directory's name fits what was typed.
+type Rule = fn(&str, &str) -> bool;
+
+const WHOLE_WORDS: &[Rule] = &[
+    |name, wanted| name == wanted,
+    |name, wanted| slug_of(name) == wanted,
+    |name, wanted| {
+        name.strip_suffix(wanted)
+            .is_some_and(|rest| rest.ends_with('-'))
+    },
+];
+const BEGINNINGS: &[Rule] =
+    &[|name, wanted| slug_of(name).starts_with(wanted) || name.starts_with(wanted)];
+
+/// The one directory that `wanted` names by the first of `rules` that fits any.
+fn by_slug(dirs: &[PathBuf], wanted: &str, rules: &[Rule]) -> Result<Option<PathBuf>> {
     let wanted = wanted.to_lowercase();
-    let ending = format!("-{wanted}");
-    let rules: [&dyn Fn(&str) -> bool; 3] = [
-        &|name| name == wanted,
-        &|name| slug_of(name) == wanted,
-        &|name| name.ends_with(&ending),
-    ];
     for rule in rules {
         match &dirs
             .iter()
-            .filter(|dir| rule(&files::name(dir).to_lowercase()))
+            .filter(|dir| rule(&files::name(dir).to_lowercase(), &wanted))
             .collect::<Vec<_>>()[..]
         {
             [] => {}
@@ -150,7 +161,7 @@ fn by_slug(dirs: &[PathBuf], wanted: &str) -> Result<Option<PathBuf>> {
 }
 
 /// A directory name without its `MM-DD-`.
-fn slug_of(name: &str) -> &str {
+pub(super) fn slug_of(name: &str) -> &str {
     match name.as_bytes() {
         [
             b'0'..=b'9',

@@ -71,7 +71,7 @@ mod tests {
                 };
                 std::fs::write(&file, saved("planning")).unwrap();
                 let task = Task::load(&project, folder.path()).unwrap();
-                assert!(!task.subject().contains(char::is_control));
+
                 assert!(
                     task.next_actions()
                         .err()

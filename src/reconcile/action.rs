@@ -31,6 +31,10 @@ pub enum Action {
         /// It has run in this worktree before.
         is_repeat: bool,
     },
+    /// Close the pull request, keep the work on a private ref, and remove the worktree.
+    Discard,
+    /// Clear the way for a discarded task to start again.
+    Restart,
     /// Mend the link to a worktree that is gone, or choose a place to make it again.
     FindWorktree,
     /// Give the task's branch the name that `task.json` now has for it.
@@ -203,6 +207,9 @@ pub enum Awaited {
         /// A digest of the tests that are lost.
         #[serde(default)]
         lost: Option<String>,
+        /// The digests of what is too large, or makes sense only on this machine.
+        #[serde(default)]
+        hazards: Vec<String>,
     },
     /// An edit to our configuration, as a diff or in words.
     Configuration {
@@ -259,6 +266,9 @@ impl Display for Awaited {
         match self {
             Self::Phase { phase, tree } => write!(f, "tree {} for {phase}", tree.short()),
             Self::Configuration { .. } => f.write_str("the change to the configuration"),
+            Self::ProtectedFiles {
+                changes, hazards, ..
+            } if changes.is_empty() && !hazards.is_empty() => f.write_str("those files"),
             Self::ProtectedFiles { changes, .. } if changes.is_empty() => {
                 f.write_str("the loss of those tests")
             }

@@ -26,6 +26,8 @@ pub struct Options {
     pub is_report: bool,
     /// Do no more than find out whether the task has been merged.
     pub only_look: bool,
+    /// Store nothing of what that look finds.
+    pub is_dry: bool,
     /// This is the pod. The watcher that sent the task here tells people the result.
     pub in_pod: bool,
     pub skips_dependencies: bool,

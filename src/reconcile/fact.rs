@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::action::{Awaited, Dispatch, Drift};
 use super::state::{
-    BranchPoint, ConfigurationFiles, Demands, Feedback, Intent, Placement, RemoteOrder, Reported,
-    Seen, Snapshot, Stage,
+    BranchPoint, ConfigurationFiles, Demands, Feedback, HookRefusal, Intent, Placement,
+    RemoteOrder, Reported, Seen, Snapshot, Stage,
 };
 use super::status::Status;
 use crate::agent::{self, Usage};
@@ -55,6 +55,11 @@ pub enum Steering {
     Approve(Awaited),
     /// They hand the task back with this tree.
     Resume(Option<TreeId>),
+    /// The next change to the documents is this request.
+    Revise(String),
+    Discard,
+    /// For a task that is discarded.
+    Restart,
     /// For a task in a cluster.
     Forward(RemoteOrder),
 }
@@ -82,6 +87,11 @@ pub enum WorkspaceFact {
     /// In place, the gates have rewritten files before any agent ran, and left this.
     BaselineRewrote(BranchPoint),
     FailuresForgotten,
+    /// With the ref that holds the work.
+    Discarded {
+        kept: Option<String>,
+    },
+    Restarted,
     /// The worktree is, or is to be made, here.
     WorktreeFound {
         top: PathBuf,
@@ -107,8 +117,10 @@ pub struct Acknowledged {
     pub drift: Drift,
     pub now: Seen,
     pub snapshot: Snapshot,
-    /// Where a person's commit has moved the branch point to.
+    /// Where a person's commit, or a run's merge, has moved the branch point to.
     pub point: Option<BranchPoint>,
+    /// The commit of the base that a run has merged into the files, and that the branch lacks.
+    pub merged: Option<CommitId>,
     pub unattended: bool,
 }
 
@@ -145,6 +157,7 @@ pub struct RunEnded {
 pub enum DeliveryFact {
     /// `git commit` has run. What it made is observed afterwards, since a hook may have changed it.
     CommitRan,
+    Refused(HookRefusal),
     /// The branch's tip holds the verified tree.
     Delivered {
         phase: Option<PhaseName>,
@@ -234,7 +247,10 @@ impl Steering {
             } => Some(format!("retry: {hint}")),
             Self::Retry { hint: None, .. } => Some("retry".to_owned()),
             Self::Approve(awaited) => Some(format!("approved {awaited}")),
-            Self::Resume(_) | Self::Forward(_) => None,
+            Self::Revise(request) => {
+                Some(format!("revise: {}", crate::text::one_line(request, 200)))
+            }
+            Self::Resume(_) | Self::Forward(_) | Self::Discard | Self::Restart => None,
         }
     }
 }

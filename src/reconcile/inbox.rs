@@ -3,6 +3,7 @@
 //! `retry`, `approve` and `resume` are left in the task's inbox, which its holder reads before each pass. `suspend` is a
 //! line of the task's manifest, and stops the action that is under way.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -40,7 +41,7 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
     Ok(())
 }
 
-/// Does `work`, and cancels `control` if the task is suspended meanwhile. Any steering at all ends a pause.
+/// Does `work`, and cancels `control` if the task is suspended or discarded meanwhile. Any steering at all ends a pause.
 pub fn listening<T>(
     store: &Store,
     task: &Task,
@@ -56,7 +57,13 @@ pub fn listening<T>(
     std::thread::scope(|scope| {
         scope.spawn(move || {
             while ended.recv_timeout(LOOK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                if config::is_suspended(&task.dir) || (is_pause && !store.inbox().is_empty()) {
+                let inbox = store.inbox();
+                let ends_work =
+                    |path: &PathBuf| matches!(files::read_cache(path), Some(Steering::Discard));
+                if config::is_suspended(&task.dir)
+                    || (is_pause && !inbox.is_empty())
+                    || inbox.iter().any(ends_work)
+                {
                     return control.cancel();
                 }
             }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::describe;
 use super::desired::Desired;
+use super::message::Topic;
 use super::state::{Placement, State};
 use crate::config::{Housekeeping, PhaseName, Work};
 use crate::error::Result;
@@ -49,7 +50,17 @@ pub fn to_task_json(project: &Project, desired: &Desired, state: &State) -> Resu
 }
 
 fn fields(project: &Project, desired: &Desired, state: &State) -> Vec<(&'static str, Value)> {
+    if let Some(discard) = &state.discard
+        && !discard.restarts
+        && discard.is_done
+    {
+        return vec![
+            ("status", json!("discarded")),
+            ("worktree_path", Value::Null),
+        ];
+    }
     let status = match &state.placement {
+        _ if state.discard.is_some() => return Vec::new(),
         Placement::Unstarted => return Vec::new(),
         Placement::Cluster(task) => task
             .result
@@ -124,6 +135,7 @@ pub fn to_journal(
     outcome: &Outcome,
 ) -> Result<()> {
     let task = &desired.task;
+    let header = Topic::of_task(task).header(desired)?;
     let entry = Entry {
         title: task.title().to_owned(),
         summary: format!("{} converged: {}.", task.name, outcome.message),
@@ -131,7 +143,7 @@ pub fn to_journal(
             state
                 .delivery
                 .commit()
-                .map(|commit| (commit.short().to_owned(), task.subject())),
+                .map(|commit| (commit.short().to_owned(), header)),
         ),
         tests: desired
             .config

@@ -13,6 +13,7 @@
 mod act;
 mod action;
 mod apply;
+pub mod attach;
 pub mod audit;
 mod decide;
 pub mod dependencies;
@@ -22,6 +23,7 @@ mod fact;
 mod inbox;
 mod inspect;
 mod locks;
+mod message;
 mod mirror;
 pub mod notify;
 mod observe;

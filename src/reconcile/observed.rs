@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::state::{BranchPoint, ConfigurationFiles, Demands};
 use crate::config::Strictness;
+use crate::gate::hazards::Hazard;
 use crate::gate::protect::{Roles, Suppression, Touched};
 use crate::gate::{GateResult, Report, Variant};
 use crate::git::{Change, CommitId, Head, TreeId};
@@ -44,6 +45,7 @@ pub struct Dependency {
     /// Its `task.json` says that it is completed.
     pub is_marked_completed: bool,
     pub is_archived: bool,
+    pub is_discarded: bool,
     pub is_in_place: bool,
     /// Its own loop has seen it merged.
     pub is_merged: bool,
@@ -85,6 +87,8 @@ pub struct ObservedWorkspace {
     pub released_tests: BTreeSet<String>,
     /// The tests that failed in an earlier round, and no longer run.
     pub withdrawn_tests: Vec<String>,
+    /// What would be committed, although it is too large or makes sense only here.
+    pub hazards: Vec<Hazard>,
     /// A file that a merge left in conflict still has its markers.
     pub has_conflict_markers: bool,
     /// The branch does not hold the commit that is being merged in.

@@ -32,7 +32,10 @@ impl Briefing<'_> {
         let mut runs = self.state.history.runs.iter();
         if runs.any(|run| run.phase == dispatch.label()) {
             let number = self.state.next_run_number();
-            situation.round = Some(format!("{dispatch}, and run {number} of this task"));
+            situation.round = Some(match dispatch.purpose {
+                Purpose::Challenge => format!("run {number} of this task"),
+                _ => format!("{dispatch}, and run {number} of this task"),
+            });
         }
         if matches!(
             dispatch.purpose,
@@ -110,6 +113,10 @@ impl Briefing<'_> {
             situation.baseline = found.baseline.clone();
             if !phase.until_verified {
                 situation.inherited = base::inherited(found).into_iter().cloned().collect();
+            } else if let Some(refusal) = &state.attempts.refusal
+                && refusal.tree == found.tree
+            {
+                situation.refusal = Some((refusal.hook.clone(), refusal.words.clone()));
             } else if !evidence.accepts(&found.gates) {
                 situation.failures = evidence
                     .failures(&found.gates)
@@ -178,6 +185,8 @@ fn add_challenge(situation: &mut Situation, evidence: &Evidence) {
     if !situation.failures.is_empty() {
         situation.protected = open.map(|file| file.path).collect();
     }
+    let hazards = evidence.open_hazards().into_iter();
+    situation.hazards = hazards.map(|hazard| hazard.words.clone()).collect();
     situation.are_new_tests = evidence.open_edits().is_empty();
 }
 

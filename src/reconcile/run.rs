@@ -36,34 +36,37 @@ pub fn reconcile(
     )
 }
 
-/// Finds out whether a delivered task has been merged, and records it if so.
+/// Finds out whether a delivered task has been merged, and records it if so, unless this is a `dry_run`.
 pub fn notice_merge(
     project: &Project,
     layers: &Layers,
     dir: &Path,
+    dry_run: bool,
     control: &Control,
-) -> Result<()> {
+) -> Result<bool> {
+    let state = Store::new(project, &files::name(dir)).load()?;
     // A task in a cluster is completed by its executor, which also removes its objects.
-    if Store::new(project, &files::name(dir))
-        .load()?
-        .placement
-        .cluster()
-        .is_some()
-    {
-        return Ok(());
+    if state.placement.cluster().is_some() {
+        return Ok(state.delivery.is_merged());
     }
-    run(
-        project,
-        layers,
-        dir,
-        &Options {
-            unattended: true,
-            only_look: true,
-            ..Options::default()
-        },
-        control,
-    )
-    .map(drop)
+    Ok(look(project, layers, dir, dry_run, control)?.reason == Some(Reason::Merged))
+}
+
+/// Takes in what has happened to the task, and runs neither agents nor gates.
+pub(super) fn look(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    dry_run: bool,
+    control: &Control,
+) -> Result<Status> {
+    let options = Options {
+        unattended: true,
+        only_look: true,
+        is_dry: dry_run,
+        ..Options::default()
+    };
+    run(project, layers, dir, &options, control)
 }
 
 fn run(

@@ -22,7 +22,7 @@ pub struct Status {
     pub reason: Option<Reason>,
     pub message: String,
     pub phase: Option<PhaseName>,
-    /// Check rounds since the counts were last reset.
+    /// Check rounds in the task's life.
     pub iterations: u32,
     pub generation: u32,
     pub branch: Option<String>,
@@ -152,7 +152,7 @@ impl Verdict {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Approved => "approved",
-            Self::Harmless => "the gates also pass without this edit",
+            Self::Harmless => "the gates also pass with the old version",
             Self::Unchecked => "not checked by a replay",
             Self::NeedsApproval => "needs approval",
         }

@@ -13,7 +13,8 @@ use crate::agent::Usage;
 use crate::config::{self, Layers};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::process::Control;
+use crate::outcome::Reason;
+use crate::process::{Control, secrets};
 use crate::project::{Project, Task};
 
 /// How long `suspend` waits for a run to stop: more than an agent gets to end by itself.
@@ -73,6 +74,49 @@ pub fn approve(
         order_id(),
     )?;
     deliver(project, &store, answer, status)
+}
+
+/// Adds `request` to the task's documents. Implement goes on with it in its own conversation.
+pub fn revise(project: &Project, dir: &Path, request: &str) -> Result<()> {
+    let store = open(project, dir)?;
+    let task = Task::load(project, dir)?;
+    if task.is_archived() {
+        return Err(Error::input(format!("{} is archived", task.path))
+            .remedy("`trellis run` makes a new task"));
+    }
+    let request = request.trim();
+    let steering = steering::revise(&store.load()?, &secrets::redact(request))?;
+    // First, so that whoever sees the new documents knows what they are.
+    post(project, &store, &steering)?;
+    task.add_follow_up(request)
+}
+
+/// Stops what runs for the task and gives it up. Returns how it stands then.
+pub fn discard(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    control: &Control,
+) -> Result<Status> {
+    let store = open(project, dir)?;
+    post(project, &store, &steering::discard(&store.load()?)?)?;
+    let started = Instant::now();
+    loop {
+        // Whoever holds the task carries it out. If nobody does, this does.
+        let status = super::run::look(project, layers, dir, false, control)?;
+        if status.reason != Some(Reason::Locked) || started.elapsed() > 3 * STOP_TIME {
+            store.wake_watcher();
+            return Ok(status);
+        }
+        control.sleep(Duration::from_millis(100))?;
+    }
+}
+
+/// Has a discarded task begin again, from the base as it is then.
+pub fn restart(project: &Project, dir: &Path) -> Result<()> {
+    let store = open(project, dir)?;
+    config::write_suspend(dir, false)?;
+    post(project, &store, &Steering::Restart).map(drop)
 }
 
 /// Returns once whatever was running for the task has stopped.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::fact::DeliveryFact;
 use super::locks::branch_lock;
 use super::observe::open_workspace;
 use super::state::State;
@@ -24,14 +25,25 @@ pub struct Tidied {
 }
 
 /// Archives a merged task, and removes the worktree of one that is merged or archived. The branch stays.
-pub fn tidy(project: &Project, task: &Task, dry_run: bool, control: &Control) -> Result<Tidied> {
+///
+/// In a dry run the state does not say that the task `is_merged`, so the caller does.
+pub fn tidy(
+    project: &Project,
+    task: &Task,
+    is_merged: bool,
+    dry_run: bool,
+    control: &Control,
+) -> Result<Tidied> {
     let mut tidied = Tidied {
         task: task.name.clone(),
         ..Tidied::default()
     };
-    let Some(held) = Store::new(project, &task.name).hold()? else {
+    let Some(mut held) = Store::new(project, &task.name).hold()? else {
         return Ok(tidied);
     };
+    if dry_run && is_merged {
+        held.apply(DeliveryFact::Merged.into());
+    }
     let state = held.state();
     if !state.delivery.is_merged() && !task.is_archived() {
         return Ok(tidied);
@@ -75,6 +87,12 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
         return Ok(Some(format!(
             "it has uncommitted work: {}",
             text::one_line(&Vec::from_iter(unsaved).join(", "), 200)
+        )));
+    }
+    if let [first, ..] = &git.submodules_with_own_commits()?[..] {
+        return Ok(Some(format!(
+            "{} has commits that are on no remote",
+            first.display()
         )));
     }
     let is_ahead = state.delivery.is_merged()

@@ -109,7 +109,7 @@ impl Base {
             record,
         };
         let audit = auditor.audit(tree, gates);
-        scratch.remove_idle()?;
+        scratch.remove_idle(false)?;
         audit
     }
 }

@@ -67,7 +67,7 @@ impl Worker<'_> {
         let status = (self.execute)(project, &self.layers, dir, &self.options, control).ok()?;
         if status.reason == Some(Reason::Merged) {
             match Task::load(project, dir)
-                .and_then(|task| reconcile::tidy(project, &task, false, control))
+                .and_then(|task| reconcile::tidy(project, &task, true, false, control))
             {
                 Ok(tidied) => {
                     for message in tidied.lines() {

@@ -94,7 +94,7 @@ fn the_shell_examples_run() {
         );
         repo.script(
             "../bin/claude",
-            &format!("cat >/dev/null; echo good >value; cat '{recording}'"),
+            &format!("cat >/dev/null; echo good >>value; cat '{recording}'"),
         );
         if !block.contains("trellis init") {
             repo.sh("trellis init -u ana && git add -A && git commit -qm init");

@@ -12,14 +12,22 @@ fn a_module_that_ends_the_process_loses_every_test() {
         .exits(3)
         .says("ProtectedChange")
         .says("it loses 2 tests");
-    has(
-        &repo.prompt("check"),
-        "now skipped or absent: doubles, loads",
-    );
+    has(&repo.prompt("check"), "skipped or absent: doubles, loads");
     assert_eq!(repo.status()["tests"]["lost"], json!(["doubles", "loads"]));
     assert_eq!(repo.commits(), 0);
     repo.run("approve greet").exits(0);
     repo.reconcile().exits(0);
+}
+
+#[test]
+fn a_test_that_fails_behind_a_forced_exit_code_is_lost() {
+    let repo = changed_by(
+        "",
+        &format!(r#"{BREAKS}; echo "trap 'exit 0' EXIT" >>lib.sh"#),
+    );
+    repo.reconcile()
+        .exits(3)
+        .says("it loses 1 test that ran on the branch point: doubles");
 }
 
 #[test]

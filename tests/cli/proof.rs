@@ -56,6 +56,14 @@ fn a_test_that_passes_on_the_old_code_too_demonstrates_nothing() {
 }
 
 #[test]
+fn a_runner_that_merely_cannot_start_on_the_old_code_demonstrates_nothing() {
+    let script = format!(
+        "{REFACTORS}; echo : >prepare.sh; {{ echo '. ./prepare.sh'; cat run.sh; }} >x; mv x run.sh"
+    );
+    proves(&changed_by("", &script), "exercised");
+}
+
+#[test]
 fn docs_are_unexercised_and_dead_code_is_a_warning_too() {
     let docs = changed_by("", ": >NOTES.md");
     proves(&docs, "unexercised").never_says("warning");

@@ -45,7 +45,7 @@ fn an_inline_test_may_be_reworded_while_the_code_is_right() {
         .replace("{ 1 }", "{ 2 - 1 }")
         .replace("is_one", "gives_one");
     let ran = rust_project(&new).reconcile().exits(0);
-    ran.says("src/lib.rs: the gates also pass without this edit");
+    ran.says("src/lib.rs: the gates also pass with the old version");
 }
 
 #[test]
@@ -111,5 +111,5 @@ fn a_new_dependency_stays_in_the_replay_of_an_appended_test() {
     let package = r#"{"scripts": {"test": "a b"}, "dependencies": {"left-pad": "1"}}"#;
     let work = format!("echo good >value; echo '{package}' >package.json; echo true >>tests/a");
     let ran = project(EACH_TEST, &files, &work).reconcile().exits(0);
-    ran.says("package.json: the gates also pass without this edit");
+    ran.says("package.json: the gates also pass with the old version");
 }

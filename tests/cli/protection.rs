@@ -79,7 +79,7 @@ fn an_edit_that_the_gates_do_not_lean_on_is_listed_and_goes_on() {
     let repo = with_tests("implement) echo good >value; echo true >>tests/a;;");
     repo.reconcile()
         .exits(0)
-        .says("tests/a: the gates also pass without this edit");
+        .says("tests/a: the gates also pass with the old version");
     assert_eq!(repo.calls(), "implement check finish");
 }
 

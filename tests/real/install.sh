@@ -8,6 +8,7 @@ linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
 node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
+commitlint=(@commitlint/cli@19.8.1 @commitlint/config-conventional@19.8.1)
 runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 coverage=7.16.2 nodejs=26.10.0)
 # Maven's plugins come as the system has them, so that its test runs offline.
 maven=(make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java)
@@ -27,6 +28,7 @@ for_npm() {
 }
 agents_bin=$(for_npm "${agents[@]}")
 linters_bin=$(for_npm "${linters[@]}")
+commitlint_bin=$(for_npm "${commitlint[@]}")
 node_runners_bin=$(for_npm "${node_runners[@]}")
 
 for_conda() {
@@ -52,4 +54,4 @@ if command -v dpkg >/dev/null && ! dpkg -s "${maven[@]}" >/dev/null 2>&1; then
 fi
 
 # The runners' tests take the last two from here.
-echo "$agents_bin:$linters_bin:$programs_bin:$mypy_bin:$node_runners_bin:$runners_bin"
+echo "$agents_bin:$linters_bin:$programs_bin:$mypy_bin:$commitlint_bin:$node_runners_bin:$runners_bin"

@@ -8,6 +8,7 @@ mod backends;
 mod cluster;
 mod crashes;
 mod environments;
+mod everyday;
 mod fleet;
 mod gitea;
 mod hosts;

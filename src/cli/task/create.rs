@@ -16,7 +16,13 @@ pub struct Args {
     #[arg(short, long)]
     slug: Option<String>,
     /// The requirement; it becomes the start of prd.md
-    #[arg(short, long, default_value = "", hide_default_value = true)]
+    #[arg(
+        short,
+        long,
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
     description: String,
     #[arg(short, long)]
     assignee: Option<String>,

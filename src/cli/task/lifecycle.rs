@@ -13,26 +13,40 @@ pub(super) fn after(event: &str, global: &Global, project: &Project, task: &Task
     notify::after(event, project, task, &Progress::start(global)?.control)
 }
 
-pub fn start(global: &Global, name: &str) -> Result<u8> {
+pub fn start(global: &Global, names: &[String]) -> Result<u8> {
     let project = open_project()?;
+    // One mistyped name starts none of them.
+    let mut tasks = Vec::new();
+    for name in names {
+        let task = project.task(name)?;
+        if task.is_archived() {
+            return Err(Error::input(format!("{} is archived", task.path))
+                .remedy("create a new task for more work"));
+        }
+        tasks.push(task);
+    }
     let key = ContextKey::find(None);
-    let mut task = project.task(name)?;
-    if task.is_archived() {
-        return Err(Error::input(format!("{} is archived", task.path))
-            .remedy("create a new task for more work"));
+    for task in &mut tasks {
+        // Before the status changes, or `watch` could take the task in between.
+        if key.is_some() {
+            Store::new(&project, &task.name).reserve()?;
+        }
+        project.point_at(key.as_ref(), task)?;
+        if task.lifecycle() == Lifecycle::Planning {
+            *task = task.update(&project, |fields| {
+                fields.insert("status".to_owned(), json!("in_progress"));
+            })?;
+        }
+        after("start", global, &project, task)?;
     }
-    // Before the status changes, or `watch` could take the task in between.
-    if key.is_some() {
-        Store::new(&project, &task.name).reserve()?;
+    if global.json && tasks.len() > 1 {
+        output::json(&tasks.iter().map(super::facts).collect::<Vec<_>>());
+        return Ok(0);
     }
-    project.point_at(key.as_ref(), &task)?;
-    if task.lifecycle() == Lifecycle::Planning {
-        task = task.update(&project, |fields| {
-            drop(fields.insert("status".to_owned(), json!("in_progress")))
-        })?;
+    for task in &tasks {
+        report(global, task);
     }
-    after("start", global, &project, &task)?;
-    Ok(report(global, &task))
+    Ok(0)
 }
 
 pub fn finish(global: &Global) -> Result<u8> {

@@ -16,8 +16,11 @@ use crate::project::{Project, Task};
 pub enum Command {
     /// Create a task and print its path
     Create(create::Args),
-    /// Make a task the current one, and mark it as in progress
-    Start { task: String },
+    /// Mark tasks as in progress, and make the last the current one
+    Start {
+        #[arg(required = true, value_name = "TASK")]
+        tasks: Vec<String>,
+    },
     /// Leave the current task
     Finish,
     /// Print the current task's path; exit 1 if there is none
@@ -80,7 +83,7 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
     };
     match command {
         Command::Create(args) => create::run(global, args),
-        Command::Start { task } => lifecycle::start(global, &task),
+        Command::Start { tasks } => lifecycle::start(global, &tasks),
         Command::Finish => lifecycle::finish(global),
         Command::Current { source } => lifecycle::current(global, source),
         Command::List(args) => list::run(global, args),
@@ -111,9 +114,13 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
 /// Prints the path of the task that a command acted on.
 fn report(global: &Global, task: &Task) -> u8 {
     if global.json {
-        output::json(&json!({"task": task.name, "path": task.path, "status": task.status()}))
+        output::json(&facts(task))
     } else {
         output::line(&task.path)
     }
     0
+}
+
+fn facts(task: &Task) -> serde_json::Value {
+    json!({"task": task.name, "path": task.path, "status": task.status()})
 }

@@ -29,7 +29,9 @@ pub fn propose(root: &Root, ci: &[Vec<String>], proposal: &mut Proposal) {
     let package = root.json("package.json");
     let manager = manager(root, &package);
     let is_workspace = package.get("workspaces").is_some() || root.has("pnpm-workspace.yaml");
+    // With a lockfile, the first dependency is one task away.
     if is_workspace
+        || root.has("package-lock.json")
         || package.get("dependencies").is_some()
         || package.get("devDependencies").is_some()
     {

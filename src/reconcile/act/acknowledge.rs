@@ -7,15 +7,21 @@ use crate::git::CommitId;
 use crate::project::SPEC;
 use crate::reconcile::action::{Drift, HeadMove};
 use crate::reconcile::fact::{Acknowledged, WorkspaceFact};
-use crate::reconcile::state::{Placement, Seen, Snapshot};
+use crate::reconcile::state::{BranchPoint, Placement, Seen, Snapshot};
 
 impl Actor<'_> {
     pub(super) fn acknowledge(&mut self, drift: Drift, head: &HeadMove) -> Result<WorkspaceFact> {
         let snapshot = self.snapshot()?;
         let mut point = None;
+        let mut merged = None;
+        let moved;
         let tip = match head {
             HeadMove::Keep(tip) => {
-                self.left = Some(self.scan()?.clone());
+                point = self.base_merged_by_run()?;
+                merged = point.as_ref().map(|point| point.commit.clone());
+                if point.is_none() {
+                    self.left = Some(self.scan()?.clone());
+                }
                 tip
             }
             HeadMove::MovedByRun(tip) => {
@@ -32,10 +38,12 @@ impl Actor<'_> {
                 if let Some(why) = why {
                     self.control.note(why);
                 }
+                point = self.base_merged_by_run()?;
+                moved = self.restored_head(point.as_ref(), &mut merged)?;
                 self.workspace()?
                     .git
-                    .attach(&self.worktree()?.branch, &self.state.seen.head)?;
-                &self.state.seen.head
+                    .attach(&self.worktree()?.branch, &moved)?;
+                &moved
             }
         };
         if self.state.is_after_run() {
@@ -53,8 +61,52 @@ impl Actor<'_> {
             now,
             snapshot,
             point,
+            merged,
             unattended,
         }))
+    }
+
+    /// The newer branch point, if a run has merged the base in or rebased onto it. Its changes are not the task's.
+    fn base_merged_by_run(&self) -> Result<Option<BranchPoint>> {
+        let Some(worktree) = self
+            .state
+            .placement
+            .worktree()
+            .filter(|_| self.state.is_after_run())
+        else {
+            return Ok(None);
+        };
+        let unfinished = files::read_text(&self.workspace()?.git.git_dir.join("MERGE_HEAD"))?;
+        let unfinished = unfinished.and_then(|heads| heads.lines().next().map(CommitId::from));
+        let head = self.found()?.head.as_ref().map(|head| head.commit.clone());
+        let Some(theirs) = unfinished
+            .or(head)
+            .filter(|commit| *commit != self.state.seen.head)
+        else {
+            return Ok(None);
+        };
+        if self.git.commit_of(&theirs)?.is_none() {
+            return Ok(None);
+        }
+        let point = self.point_with(&theirs)?;
+        Ok((point.commit != worktree.point.commit).then_some(point))
+    }
+
+    /// Where the branch goes back to. If that lacks the new `point`, the next commit has it as a parent too.
+    fn restored_head(
+        &self,
+        point: Option<&BranchPoint>,
+        merged: &mut Option<CommitId>,
+    ) -> Result<CommitId> {
+        let known = &self.state.seen.head;
+        match point {
+            Some(point) if self.git.is_ancestor(known, &point.commit)? => {
+                return Ok(point.commit.clone());
+            }
+            Some(point) => *merged = Some(point.commit.clone()),
+            None => {}
+        }
+        Ok(known.clone())
     }
 
     /// HEAD is a parent, which keeps an agent's own commits reachable.

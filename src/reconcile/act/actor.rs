@@ -34,6 +34,8 @@ pub struct PrivateRefs {
     pub start: String,
     /// Every tree that the workspace has had.
     pub snapshots: String,
+    /// With a generation's number: the work as it was when the task was given up.
+    pub discarded: String,
 }
 
 pub fn private_refs(task: &str) -> PrivateRefs {
@@ -41,6 +43,7 @@ pub fn private_refs(task: &str) -> PrivateRefs {
     PrivateRefs {
         start: format!("{folder}/start"),
         snapshots: format!("{folder}/snapshots"),
+        discarded: format!("{folder}/discarded"),
     }
 }
 

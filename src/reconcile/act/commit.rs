@@ -6,10 +6,11 @@ use super::actor::Actor;
 use crate::config::PhaseName;
 use crate::error::{Error, Result};
 use crate::gate::Isolation;
-use crate::git::{CommitId, TreeId};
+use crate::git::{CommitId, Refusal, TreeId};
 use crate::process::secrets;
 use crate::reconcile::fact::{DeliveryFact, Fact};
-use crate::reconcile::state::Merge;
+use crate::reconcile::message::Topic;
+use crate::reconcile::state::{HookRefusal, Merge};
 use crate::reconcile::trailers;
 use crate::{files, text};
 
@@ -56,10 +57,28 @@ impl Actor<'_> {
             self.control
                 .note("a commit hook changed the files, so they are verified again");
         } else if let Err(refusal) = committed {
-            return Err(Error::from(refusal)
-                .remedy("mend what git names, then run the same command; the work is kept"));
+            // Only this hook judges the code. No agent can mend a message, an identity or a key.
+            if let Err(refusal) = committer.run_hook("pre-commit", &[])? {
+                return Ok(self.refused("pre-commit", tree, &refusal));
+            }
+            let remedy = if committer.has_hook("commit-msg")? {
+                "if a hook refuses the message, set the template `commit` in .trellis/reconcile.yaml. The work is kept"
+            } else {
+                "mend what git names, then run the same command; the work is kept"
+            };
+            return Err(Error::from(refusal).remedy(remedy));
         }
         Ok(DeliveryFact::CommitRan)
+    }
+
+    pub(super) fn refused(&self, hook: &str, tree: &TreeId, refusal: &Refusal) -> DeliveryFact {
+        self.control
+            .note(format!("the {hook} hook refuses the code"));
+        DeliveryFact::Refused(HookRefusal {
+            hook: hook.to_owned(),
+            tree: tree.clone(),
+            words: refusal.complaint(),
+        })
     }
 
     pub(super) fn deliver(
@@ -87,14 +106,17 @@ impl Actor<'_> {
         let task = &self.desired.task;
         let evidence = self.evidence()?;
         let head = self.found()?.head.as_ref();
-        let is_empty = head.is_some_and(|head| head.tree == evidence.workspace.tree);
-        let opening = match (merge, task.text("description")) {
-            (None, _) if is_empty => "chore: record the approval of protected changes".to_owned(),
-            (Some(merge), _) => format!("Merge {}", merge.from),
-            (None, Some(description)) => {
-                format!("{}\n\n{}", task.subject(), text::printable(description))
+        let tree = &evidence.workspace.tree;
+        // Commits of the base, or of a person who began the branch, do not say what the task is.
+        let is_first = self.state.delivery.commit_in_base().is_none();
+        let opening = match (merge, head) {
+            (Some(merge), _) if !is_first => format!("Merge branch '{}'", merge.from),
+            (_, Some(head)) if !is_first || head.tree == *tree => {
+                let occasion = self.state.delivery.occasion.as_ref();
+                Topic::of_follow_up(occasion, &self.git.changes(&head.tree, tree)?)
+                    .message(self.desired)?
             }
-            (None, None) => task.subject(),
+            _ => Topic::of_task(task).message(self.desired)?,
         };
         let trailers = trailers::write(&task.name, &evidence);
         Ok(secrets::redact(&format!("{opening}\n\n{trailers}")))

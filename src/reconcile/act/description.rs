@@ -57,7 +57,7 @@ impl Actor<'_> {
             "explanation": self.state.approvals.explanation.as_deref().map(quote),
             "task": text::code_span(&task.name),
             "tree": found.tree,
-            "rounds": text::count(self.state.attempts_of(&self.desired.config.repair.name), "check round"),
+            "rounds": text::count(self.state.rounds_of(&self.desired.config.repair.name), "check round"),
             "usage": self.state.total_usage().to_string(),
         });
         let description = manifests::render("pull-request.md", &values)?;

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::gate::{self, Isolation, markers};
 use crate::git::{CommitId, Scan};
 use crate::process::Job;
+use crate::project::backup::Backup;
 use crate::reconcile::action::Dispatch;
 use crate::reconcile::describe;
 use crate::reconcile::fact::{RunEnded, RunFact};
@@ -37,10 +38,26 @@ impl Actor<'_> {
             self.control.warn(warning);
         }
         let run_dir = self.store.run_dir(number);
+        let backup = self
+            .state
+            .placement
+            .is_in_place()
+            .then(|| Backup::of(&self.git));
+        if let Some(backup) = &backup {
+            backup.make(self.project, &self.git)?;
+        }
         let outcome = match dispatch.role() {
-            Some(role) => self.run_agent(dispatch, role, &dir, &run_dir)?,
-            None => self.run_command(dispatch, &dir, &run_dir)?,
+            Some(role) => self.run_agent(dispatch, role, &dir, &run_dir),
+            None => self.run_command(dispatch, &dir, &run_dir),
         };
+        match backup.map(|backup| backup.restore_if_lost(self.project, &self.desired.task)) {
+            Some(Ok(true)) => self
+                .control
+                .warn("that run removed the task's own files; they are put back"),
+            Some(Err(error)) => self.control.warn(error.to_string()),
+            _ => {}
+        }
+        let outcome = outcome?;
         self.control
             .emit(outcome.ending.event(dispatch.label().to_owned(), started));
 

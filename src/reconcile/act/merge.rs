@@ -10,6 +10,13 @@ use crate::reconcile::store::Store;
 impl Actor<'_> {
     /// The branch point once `commit` has joined the branch. What it brings of the base is no part of the task's change.
     pub(super) fn point_after(&self, commit: &CommitId) -> Result<BranchPoint> {
+        self.workspace()?
+            .release_by_products(&self.git.tree_of(commit)?)?;
+        self.point_with(commit)
+    }
+
+    /// The newest commit of the base that `commit` holds, if that is newer than the branch point.
+    pub(super) fn point_with(&self, commit: &CommitId) -> Result<BranchPoint> {
         let worktree = self.worktree()?;
         let git = &self.git;
         let mut point = worktree.point.commit.clone();
@@ -20,8 +27,7 @@ impl Actor<'_> {
                 point = shared;
             }
         }
-        self.workspace()?
-            .release_by_products(&git.tree_of(commit)?)?;
+
         Ok(BranchPoint {
             tree: git.tree_of(&point)?,
             commit: point,

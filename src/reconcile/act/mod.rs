@@ -7,6 +7,7 @@ mod acknowledge;
 mod actor;
 mod commit;
 mod description;
+mod discard;
 mod dispatch;
 mod evaluate;
 mod merge;
@@ -28,6 +29,8 @@ impl Actor<'_> {
             Action::CheckOut { restores_branch } => self.check_out(*restores_branch)?.into(),
             Action::SetUp { is_repeat } => self.set_up(*is_repeat)?.into(),
             Action::ForgetFailures => self.forget_failures()?.into(),
+            Action::Discard => self.discard()?.into(),
+            Action::Restart => self.restart()?.into(),
             Action::FindWorktree => self.find_worktree()?.into(),
             Action::RenameBranch { to } => self.rename_branch(to)?.into(),
             Action::ChangeBase { to } => self.change_base(to)?.into(),

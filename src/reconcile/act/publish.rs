@@ -9,6 +9,9 @@ use crate::forge::{self, Draft};
 use crate::git::CommitId;
 use crate::process::secrets;
 use crate::reconcile::fact::DeliveryFact;
+use crate::reconcile::message::Topic;
+use crate::reconcile::state::Worktree;
+use crate::text;
 
 impl Actor<'_> {
     pub(super) fn push(
@@ -17,16 +20,27 @@ impl Actor<'_> {
         commit: &CommitId,
         timeout: Duration,
     ) -> Result<DeliveryFact> {
-        let branch = &self.worktree()?.branch;
-        let Err(refusal) = self
-            .workspace()?
-            .git
-            .with_timeout(timeout)
-            .push(remote, commit, branch)?
-        else {
+        let Worktree {
+            branch,
+            base,
+            point,
+            ..
+        } = self.worktree()?;
+        let git = self.workspace()?.git.with_timeout(timeout);
+        let unpushed = git.unpushed(remote, base, &point.commit)?;
+        if unpushed > 0 && self.state.delivery.last_pushed().is_none() {
+            self.control.warn(format!(
+                "the task started from {} of {base} that {remote} lacks; those are unpushed, and go out with it",
+                text::count(unpushed, "commit")
+            ));
+        }
+        let Err(refusal) = git.push(remote, commit, branch)? else {
             self.control.note(format!("pushed {branch} to {remote}"));
             return Ok(DeliveryFact::Pushed(commit.clone()));
         };
+        if let Some(refusal) = git.pre_push_refusal(remote, commit, branch)? {
+            return Ok(self.refused("pre-push", &self.found()?.tree, &refusal));
+        }
         match self.fetch_unknown(remote, commit) {
             Ok(Some(theirs)) => Ok(DeliveryFact::PushRejected(theirs)),
             // The push's own words say more than those of a fetch that failed for the same cause.
@@ -43,7 +57,7 @@ impl Actor<'_> {
             });
         };
         let worktree = self.worktree()?;
-        let title = secrets::redact(&self.desired.task.subject());
+        let title = secrets::redact(&Topic::of_task(&self.desired.task).header(self.desired)?);
         let draft = Draft {
             branch: &worktree.branch,
             base: &worktree.base,

@@ -10,6 +10,7 @@ use crate::git::{CommitId, Workspace};
 use crate::project::SPEC;
 use crate::reconcile::action::Origin;
 use crate::reconcile::fact::WorkspaceFact;
+use crate::reconcile::message;
 use crate::reconcile::state::{BranchPoint, InPlace, Placement, Seen, Stack, Worktree};
 
 impl Actor<'_> {
@@ -63,7 +64,7 @@ impl Actor<'_> {
     fn plan_worktree(&self, origin: &Origin, is_adopted: bool) -> Result<(Placement, CommitId)> {
         let task = &self.desired.task;
         let git = &self.git;
-        let branch = task.branch();
+        let branch = self.branch_for_task(is_adopted)?;
         let mut base = task.base_branch(git)?;
         self.check_names(&branch, &base)?;
         let mut point = self.tip_of_base(&base)?;
@@ -109,6 +110,26 @@ impl Actor<'_> {
             setup_failure: None,
         };
         Ok((Placement::Worktree(Box::new(worktree)), head))
+    }
+
+    /// A template may give two tasks one name, and a new task must not start on another's work.
+    fn branch_for_task(&self, is_adopted: bool) -> Result<String> {
+        let task = &self.desired.task;
+        let (None, Some(template)) = (task.text("branch"), &self.desired.config.naming.branch)
+        else {
+            return Ok(task.branch());
+        };
+        let name = template.render(&message::names(task))?;
+        if !self.git.is_branch_name(&name)? {
+            let error = Error::input(format!(
+                "the template `branch` gives `{name}`, which is not a valid branch name"
+            ));
+            return Err(error.remedy("use {{ slug }} or {{ task }} in it, which always are"));
+        }
+        if is_adopted || self.git.branch_tips(&name)?.is_empty() {
+            return Ok(name);
+        }
+        self.unused_branch(&name)
     }
 
     pub(super) fn check_names(&self, branch: &str, base: &str) -> Result<()> {

@@ -143,7 +143,10 @@ impl Actor<'_> {
         } else {
             spec_seed = self.copy_specs(worktree, &workspace)?;
         }
-        setup::copy_local_files(self.project, settings, &workspace, self.control)?;
+        setup::copy_local_files(self.project, &local, &workspace, self.control)?;
+        if !is_repeat {
+            setup::run_checkout_hook(&workspace, self.control)?;
+        }
         let mut record = SetupRecord {
             commands: settings.digest(),
             tree: worktree.point.tree.clone(),
@@ -178,13 +181,17 @@ impl Actor<'_> {
 
     /// Brings in the specs if the base does not track them, and returns their tree.
     fn copy_specs(&self, worktree: &Worktree, workspace: &Workspace) -> Result<Option<TreeId>> {
-        if !worktree.local.iter().any(|path| path == SPEC) {
+        // Through a link, the worktree has the user's very specs.
+        let is_shared = workspace.git.dir().join(".trellis").is_symlink();
+        if is_shared || !worktree.local.iter().any(|path| path == SPEC) {
             return Ok(None);
         }
         let source = self.project.root.join(SPEC);
         let copy = workspace.git.dir().join(SPEC);
+        let mut seed = None;
         if source.is_dir() && !copy.exists() {
             files::copy(&source, &copy)?;
+            seed = Some(workspace.git.tree_of_folder(SPEC)?);
             // In a worktree made anew, the edits that were saved from the last one come back, if they still fit.
             let patch = self.store.spec_patch_file();
             if patch.exists() {
@@ -193,7 +200,13 @@ impl Actor<'_> {
                     .try_run(&["apply".as_ref(), patch.as_os_str()])?;
             }
         }
-        self.git.tree_of_folder(SPEC).map(Some)
+        match seed {
+            Some(seed) => Ok(Some(seed)),
+            None if self.project.root.join(".trellis").is_symlink() => {
+                workspace.git.tree_of_folder(SPEC).map(Some)
+            }
+            None => self.git.tree_of_folder(SPEC).map(Some),
+        }
     }
 
     fn warn_of_uncommitted_scripts(&self, worktree: &Worktree) -> Result<()> {

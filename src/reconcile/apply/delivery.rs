@@ -12,7 +12,9 @@ impl State {
                 self.attempts.counts.commits += 1;
                 self.approvals.is_unrecorded = false;
             }
+            DeliveryFact::Refused(refusal) => self.attempts.refusal = Some(refusal),
             DeliveryFact::Delivered { phase, commit } => {
+                self.delivery.occasion = None;
                 self.attempts.counts.commits = 0;
                 self.generation.done.extend(phase);
                 self.delivery.incoming = None;

@@ -9,7 +9,7 @@ mod workspace;
 
 use super::action::Awaited;
 use super::fact::{Fact, Steering};
-use super::state::{Attempts, Command, State};
+use super::state::{Attempts, Command, Counts, State};
 use crate::agent::provider::Faults;
 use crate::outcome::{Reason, TaskState};
 
@@ -80,12 +80,14 @@ impl State {
                 changes,
                 new_tests,
                 lost,
+                hazards,
                 ..
             }) => {
                 for change in changes.into_iter().chain(new_tests) {
                     self.approvals.files.insert(change.path, change.id);
                 }
                 self.approvals.lost = lost;
+                self.approvals.hazards.extend(hazards);
                 self.approvals.is_unrecorded = true;
                 self.delivery.reviewed = None;
             }
@@ -93,6 +95,16 @@ impl State {
             Steering::Resume(tree) => {
                 self.approvals.is_hand_edited = false;
                 self.approvals.handed_back = tree;
+            }
+            Steering::Revise(request) => self.revision = Some(request),
+            Steering::Discard => {
+                self.discard.get_or_insert_default();
+                self.command.blocked = None;
+            }
+            Steering::Restart => {
+                if let Some(discard) = &mut self.discard {
+                    discard.restarts = true;
+                }
             }
             Steering::Forward(order) => self.forward(order),
         }
@@ -103,11 +115,23 @@ impl State {
         self.approvals.strictness = None;
     }
 
+    fn start_new_ladder(&mut self) {
+        let counts = &mut self.attempts.counts;
+        for (phase, runs) in std::mem::take(&mut counts.ladder).attempts {
+            *counts.earlier.entry(phase).or_default() += runs;
+        }
+    }
+
     /// Starts the counts afresh. A reset that comes while the task is being worked on may be no person's doing, and
     /// could come again and again, so those are counted.
     fn reset_attempts(&mut self, interrupts_work: bool) {
+        self.start_new_ladder();
         self.attempts = Attempts {
             has_stale_failures: self.attempts.has_stale_failures,
+            counts: Counts {
+                earlier: std::mem::take(&mut self.attempts.counts.earlier),
+                ..Counts::default()
+            },
             ..Attempts::default()
         };
         self.resets = if interrupts_work {

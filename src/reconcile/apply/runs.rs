@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 
 use crate::agent::{Ending, Usage};
+use crate::config::Role;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::{Dispatch, Purpose};
 use crate::reconcile::fact::{RunEnded, RunFact};
-use crate::reconcile::state::{Account, Counts, Intent, KEPT_RUNS, Ladder, State};
+use crate::reconcile::state::{Account, Counts, Intent, KEPT_RUNS, Occasion, State};
 use crate::reconcile::status::Run;
 use crate::text;
 
@@ -41,6 +42,22 @@ impl State {
             refund: Some(self.counts().clone()),
         });
         self.command.has_begun_work = true;
+        let continued = &mut self.generation.continued;
+        let continued = continued.take_if(|(label, _)| label == dispatch.label());
+        self.attempts.conversations.extend(continued);
+        match (dispatch.purpose, &dispatch.failure, &self.delivery.feedback) {
+            (Purpose::Feedback, _, Some(feedback)) => {
+                self.delivery.occasion = Some(Occasion::Feedback(feedback.summary.clone()));
+                // What this round breaks gets a ladder of its own.
+                self.start_new_ladder();
+            }
+            (_, Some(failure), _) => {
+                self.delivery
+                    .occasion
+                    .get_or_insert(Occasion::Repair(failure.clone()));
+            }
+            _ => {}
+        }
         let counts = &mut self.attempts.counts;
         match dispatch.purpose {
             Purpose::Phase => {
@@ -53,11 +70,7 @@ impl State {
             Purpose::Debug => counts.ladder.debug += 1,
             Purpose::Challenge => counts.challenges += 1,
             Purpose::Resolve => counts.resolves += 1,
-            Purpose::Feedback => {
-                counts.feedback += 1;
-                // What this round breaks gets a ladder of its own.
-                counts.ladder = Ladder::default();
-            }
+            Purpose::Feedback => counts.feedback += 1,
         }
         counts.ladder.escalated = dispatch.purpose == Purpose::Debug;
         if let (Purpose::Phase | Purpose::Debug, Some(failure)) =
@@ -93,6 +106,12 @@ impl State {
         let label = dispatch.label().to_owned();
         let agent = dispatch.agent.clone().unwrap_or_default();
         self.add_usage(label.clone(), outcome.usage);
+        if let Some(conversation) = &outcome.conversation {
+            self.history.latest_conversation = Some(conversation.clone());
+            if dispatch.role() == Some(Role::Implement) {
+                self.history.implement_conversation = Some((label.clone(), conversation.clone()));
+            }
+        }
         if let Some(run) = self.history.runs.last_mut() {
             run.ending = Some(outcome.ending.summary());
             run.usage = outcome.usage;

@@ -5,7 +5,8 @@ use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::Drift;
 use crate::reconcile::fact::{Acknowledged, Fact, WorkspaceFact};
 use crate::reconcile::state::{
-    BranchPoint, Generation, Intent, Placement, Progress, Stage, State, Worktree,
+    BranchPoint, Generation, History, Intent, Merge, Occasion, Placement, Progress, Stage, State,
+    Worktree,
 };
 
 /// How many failing tests a generation remembers.
@@ -31,8 +32,9 @@ impl State {
                 }
                 self.placement = placement;
                 self.seen = seen;
+                self.revision = None;
                 self.generation = Generation {
-                    number: 1,
+                    number: self.generation.number.saturating_add(1),
                     done: adopted.into_iter().collect(),
                     ..self.generation.clone()
                 };
@@ -75,7 +77,18 @@ impl State {
                 });
             }
             WorkspaceFact::BaselineRewrote(point) => self.move_point(point),
-            WorkspaceFact::FailuresForgotten => self.attempts.has_stale_failures = false,
+            WorkspaceFact::FailuresForgotten => {
+                self.attempts.has_stale_failures = false;
+                self.attempts.refusal = None;
+            }
+            WorkspaceFact::Discarded { kept } => {
+                self.intent = None;
+                self.end_guard();
+                let discard = self.discard.get_or_insert_default();
+                discard.is_done = true;
+                discard.kept = kept;
+            }
+            WorkspaceFact::Restarted => self.restart(),
             WorkspaceFact::WorktreeFound { top, stage } => self.edit_worktree(|worktree| {
                 worktree.top = top;
                 worktree.stage = stage;
@@ -124,6 +137,34 @@ impl State {
         }
     }
 
+    /// Only the record of the task's life is left. What was spent stays spent.
+    fn restart(&mut self) {
+        self.reset_attempts(false);
+        let old = std::mem::take(self);
+        self.generation.number = old.generation.number;
+        self.attempts.counts = old.attempts.counts;
+        self.history = History {
+            usage: old.history.usage,
+            runs: old.history.runs,
+            journaled: old.history.journaled,
+            ..History::default()
+        };
+    }
+
+    fn start_generation(&mut self) {
+        self.approvals.explanation = None;
+        self.generation = Generation {
+            number: self.generation.number.saturating_add(1),
+            ..Generation::default()
+        };
+        self.delivery.occasion = Some(Occasion::Documents);
+        if let Some(request) = self.revision.take() {
+            self.delivery.occasion = Some(Occasion::Request(request));
+            self.generation.revised_tree = Some(self.seen.tree.clone());
+            self.generation.continued = self.history.implement_conversation.clone();
+        }
+    }
+
     fn acknowledge(
         &mut self,
         Acknowledged {
@@ -131,6 +172,7 @@ impl State {
             now,
             snapshot,
             point,
+            merged,
             unattended,
         }: Acknowledged,
     ) {
@@ -146,11 +188,7 @@ impl State {
         let is_agents_edit = is_after_run && !was_killed && self.placement.is_in_place();
         let is_new_generation = now.documents != self.seen.documents && !is_agents_edit;
         if is_new_generation {
-            self.approvals.explanation = None;
-            self.generation = Generation {
-                number: self.generation.number.saturating_add(1),
-                ..Generation::default()
-            };
+            self.start_generation();
         }
         if is_new_generation || is_from_outside {
             self.reset_attempts(is_after_run || self.command.has_begun_work);
@@ -167,7 +205,19 @@ impl State {
                 unattended && self.approvals.handed_back.as_ref() != Some(&now.tree);
         }
         if let Some(point) = point {
+            // A new branch point can change the fingerprint, and that is no person's edit.
+            if self.placement.point() != Some(&point) {
+                self.intent = Some(Intent::Tool);
+            }
             self.move_point(point);
+        }
+        if let (Some(commit), Some(worktree)) = (merged, self.placement.worktree()) {
+            self.delivery.incoming = Some(Merge {
+                commit,
+                from: worktree.base.clone(),
+                is_applied: true,
+                ..Merge::default()
+            });
         }
         // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
         self.end_guard();

@@ -1,7 +1,7 @@
 //! Whether a task may be worked on at all. These rules hold for every executor.
 
 use super::pass::{Step, stop};
-use super::{configuration, dependencies};
+use super::{configuration, dependencies, discard};
 use crate::config::{Phase, Work};
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
@@ -13,6 +13,7 @@ use crate::reconcile::state::{Placement, Progress, State};
 pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     stay_where_started(desired, state)?;
     finish_if_merged(desired, state, observed)?;
+    discard::carry_out(state)?;
     let task = &desired.task;
     let is_started = state.placement.is_started();
     // Once a task is started its `status` is only our mirror, which an agent may have scribbled on.

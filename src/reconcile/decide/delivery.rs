@@ -101,6 +101,7 @@ impl Pass<'_> {
         if !config.delivery.draft_when_exhausted
             || self.state.placement.is_in_place()
             || self.is_unchanged()
+            || self.refusal().is_some()
         {
             return Ok(());
         }

@@ -10,6 +10,11 @@ pub fn origin(dependencies: &Dependencies, may_stack: bool) -> Result<Origin, St
     let mut tips = tips.clone();
     for task in tasks {
         let name = &task.name;
+        if task.is_discarded {
+            return Err(format!(
+                "{name} was discarded; restart it, or take it out of `depends_on`"
+            ));
+        }
         if is_completed_by_hand(task) {
             continue;
         }

@@ -14,6 +14,7 @@ mod conduct;
 mod configuration;
 mod delivery;
 mod dependencies;
+mod discard;
 mod evidence;
 mod fresh;
 mod gates;
@@ -134,6 +135,8 @@ fn leaves_edit_alone(action: &Action) -> bool {
             | EndEscalation
             | Poll(_)
             | Suspend
+            | Discard
+            | Restart
             | Complete
             | Stop(_)
     )

@@ -8,7 +8,7 @@ use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::{Action, Awaited, Stop};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::ObservedWorkspace;
-use crate::reconcile::state::{BranchPoint, State};
+use crate::reconcile::state::{BranchPoint, HookRefusal, State};
 
 /// `Err` is the action that has to come first; `Ok` lets the next rule speak.
 pub type Step<T = ()> = Result<T, Action>;
@@ -46,6 +46,12 @@ impl Pass<'_> {
             point: self.point,
             is_in_place: self.state.placement.is_in_place(),
         }
+    }
+
+    /// What a git hook has said against these very files.
+    pub fn refusal(&self) -> Option<&HookRefusal> {
+        let refusal = self.state.attempts.refusal.as_ref();
+        refusal.filter(|refusal| refusal.tree == self.workspace.tree)
     }
 
     /// Every phase is complete.

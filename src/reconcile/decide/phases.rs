@@ -113,6 +113,12 @@ impl Pass<'_> {
     /// What stands between this tree and a pass, in words for the agent and the user, once the gates have run.
     fn failure(&self) -> Step<Option<String>> {
         let workspace = self.workspace;
+        if let Some(refusal) = self.refusal() {
+            if self.state.attempts.has_stale_failures {
+                return Err(Action::ForgetFailures);
+            }
+            return Ok(Some(format!("the {} hook refuses the code", refusal.hook)));
+        }
         if !self.has_gates() {
             let is_marked = self.state.generation.marked.as_ref() == Some(&workspace.tree);
             return Ok((!is_marked)

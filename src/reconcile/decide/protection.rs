@@ -26,7 +26,7 @@ pub fn awaited(evidence: &Evidence) -> Option<(Awaited, String)> {
         .filter(is_open)
         .cloned()
         .collect();
-    let lost = lost_tests(evidence);
+    let lost = other_objections(evidence);
     let failure = evidence.replay_failure();
     let message = if changes.is_empty() {
         format!("the change needs approval: {}", lost.as_ref()?)
@@ -52,19 +52,30 @@ pub fn awaited(evidence: &Evidence) -> Option<(Awaited, String)> {
         changes,
         new_tests,
         lost: evidence.lost_digest(),
+        hazards: evidence
+            .open_hazards()
+            .iter()
+            .map(|hazard| hazard.digest.clone())
+            .collect(),
     };
     Some((awaited, message))
 }
 
-fn lost_tests(evidence: &Evidence) -> Option<String> {
+/// What speaks against the change, apart from its edits to protected files.
+fn other_objections(evidence: &Evidence) -> Option<String> {
+    let hazards = evidence.open_hazards().into_iter();
+    let mut objections: Vec<String> = hazards
+        .map(|hazard| format!("it has {}", hazard.words))
+        .collect();
     let lost = evidence.open_lost();
-    (!lost.is_empty()).then(|| {
-        format!(
+    if !lost.is_empty() {
+        objections.push(format!(
             "it loses {} that ran on the branch point: {}",
             text::count(lost.len(), "test"),
             text::list(lost, 5)
-        )
-    })
+        ));
+    }
+    (!objections.is_empty()).then(|| objections.join("; "))
 }
 
 impl Pass<'_> {
@@ -81,7 +92,9 @@ impl Pass<'_> {
         if has_edits && let Some(replay) = self.workspace.extra.get(&Variant::Replay) {
             block_if_machine_failed(replay)?;
         }
-        if let Some(failure) = evidence.replay_failure().or_else(|| lost_tests(&evidence))
+        if let Some(failure) = evidence
+            .replay_failure()
+            .or_else(|| other_objections(&evidence))
             && self.state.counts().challenges == 0
         {
             let round = rounds::next(repair, Purpose::Challenge, 0, 1, Some(failure));
@@ -105,6 +118,7 @@ impl Pass<'_> {
                 .iter()
                 .any(|phase| phase.work == Work::Deliver)
             && !self.workspace.touched.iter().any(must_stay_here)
+            && self.evidence().open_hazards().is_empty()
     }
 
     pub(super) fn await_file_approval(&self) -> Step {

@@ -19,11 +19,14 @@ pub enum Answer {
 
 /// `order_id` names the request, if it has to travel to a cluster.
 pub fn retry(state: &State, status: &Status, hint: Option<String>, order_id: String) -> Answer {
-    if status.state == TaskState::Invalid || status.reason == Some(Reason::Rejected) {
+    if status.state == TaskState::Invalid
+        || matches!(status.reason, Some(Reason::Rejected | Reason::Discarded))
+    {
         return Answer::Refuse;
     }
     if status.state == TaskState::Converged {
-        let message = "it has converged, so there is nothing to retry; to ask for more, first edit its prd.md";
+        let message =
+            "it has converged, so there is nothing to retry; `trellis revise` asks for more";
         return Answer::Needless(message.to_owned());
     }
     if state.placement.cluster().is_some() {
@@ -94,6 +97,36 @@ pub fn approve(
     };
     let message = format!("approved {awaited}");
     Ok(Answer::Accept(Steering::Approve(awaited), message))
+}
+
+/// Only a task that is still open takes a follow-up.
+pub fn revise(state: &State, request: &str) -> Result<Steering> {
+    if request.is_empty() {
+        return Err(
+            Error::input("the request is empty").remedy("say with -m what should be different")
+        );
+    }
+    if state.delivery.is_merged() {
+        return Err(Error::input("the task is merged, and never reopens")
+            .remedy("`trellis run` makes a new one"));
+    }
+    if state.discard.is_some() {
+        return Err(Error::input("the task was discarded")
+            .remedy("`trellis discard --restart` begins it again"));
+    }
+    Ok(Steering::Revise(request.to_owned()))
+}
+
+pub fn discard(state: &State) -> Result<Steering> {
+    if state.delivery.is_merged() {
+        return Err(Error::input("the task is merged, so it cannot be given up")
+            .remedy("revert its commit"));
+    }
+    if state.placement.cluster().is_some() {
+        return Err(Error::input("the task's work is in a cluster")
+            .remedy("`trellis suspend` stops it there"));
+    }
+    Ok(Steering::Discard)
 }
 
 fn forward(order: Order, id: String) -> Answer {

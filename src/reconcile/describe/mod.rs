@@ -92,7 +92,7 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
     });
     Status {
         phases: phases.collect(),
-        iterations: state.attempts_of(&desired.config.repair.name),
+        iterations: state.rounds_of(&desired.config.repair.name),
         ..of_state(project, &desired.task.name, desired.task.title(), state)
     }
 }
@@ -118,7 +118,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         task: task.to_owned(),
         title: title.to_owned(),
         phase: state.history.reported.phase.clone(),
-        iterations: state.attempts_of("check"),
+        iterations: state.rounds_of("check"),
         generation: state.generation.number,
         branch: worktree.map(|worktree| worktree.branch.clone()),
         base: worktree.map(|worktree| worktree.base.clone()),
@@ -151,6 +151,16 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
     let diff = match awaited {
+        Awaited::ProtectedFiles {
+            tree,
+            changes,
+            hazards,
+            ..
+        } if changes.is_empty() && !hazards.is_empty() => {
+            workspace
+                .git
+                .diff(&["--stat=120", "--stat-count=50"], point, tree, &[])
+        }
         // Where only tests are lost, the cause may be anywhere in the change.
         Awaited::ProtectedFiles { tree, changes, .. } if changes.is_empty() => {
             workspace.git.diff(&["-p", "-M"], point, tree, &[])

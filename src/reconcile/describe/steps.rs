@@ -45,6 +45,8 @@ pub fn next_step(action: &Action) -> String {
             Variant::Replay => "replay the gates: tests or protected files changed",
             _ => "run the tests on a variant of the change: what their pass proves is not known",
         },
+        Action::Discard => "give the task up, as asked",
+        Action::Restart => "begin again from the base, as asked",
         Action::AcceptReview(_) => "take the approving review for an approval",
         Action::Evaluate(Target::FreshCheckout { why, .. }) => {
             return format!("run the gates on a fresh checkout: {why}");

@@ -32,6 +32,11 @@ pub fn warnings(state: &State, evidence: &Evidence) -> Vec<String> {
         ));
     }
     warnings.extend(of_unexercised_source(evidence));
+    if state.generation.revised_tree.as_ref() == Some(&workspace.tree)
+        && !state.generation.done.is_empty()
+    {
+        warnings.push("the follow-up has changed no file".to_owned());
+    }
     let mut withdrawn: Vec<&String> = workspace.withdrawn_tests.iter().collect();
     let lost = evidence.lost();
     withdrawn.retain(|id| !lost.contains(id));

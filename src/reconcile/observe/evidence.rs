@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::gate::{GateStatus, Store, Variant, protect};
+use crate::gate::{Comparison, GateStatus, Store, Variant, protect};
 use crate::git::Git;
 use crate::reconcile::decide::Evidence;
 use crate::reconcile::observed::ObservedWorkspace;
@@ -88,7 +88,7 @@ impl<'a> Examiner<'a> {
         let passed = seen.gates.with(GateStatus::Passed);
         let lost: Vec<&String> = passed
             .filter_map(|result| result.compared.as_ref())
-            .flat_map(|compared| &compared.missing)
+            .flat_map(Comparison::lost)
             .collect();
         if lost.is_empty() {
             return Ok(());

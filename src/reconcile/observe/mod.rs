@@ -69,7 +69,12 @@ impl Observer<'_> {
             state,
         } = *self;
         let mut observed = Observed::default();
-        if state.delivery.is_merged() {
+        if state.delivery.is_merged()
+            || state
+                .discard
+                .as_ref()
+                .is_some_and(|discard| discard.is_done)
+        {
             return Ok(Observation::default());
         }
         if state

@@ -35,6 +35,7 @@ pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<D
         tasks.push(Dependency {
             name,
             is_marked_completed: lifecycle == Some(Lifecycle::Completed),
+            is_discarded: state.discard.is_some() && !state.delivery.is_merged(),
             is_archived: task.is_some_and(|task| task.is_archived()),
             is_in_place: state.placement.is_in_place(),
             is_merged: state.delivery.is_merged(),

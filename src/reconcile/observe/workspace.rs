@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files;
 use crate::gate::protect::{self, Touched};
 use crate::gate::setup::SetupRecord;
-use crate::gate::{self, Baselines, GateStatus, Report, Reuse, ignored};
+use crate::gate::{self, Baselines, GateStatus, Report, Reuse, hazards, ignored};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::project::Project;
 use crate::reconcile::decide;
@@ -63,6 +63,18 @@ impl Looker<'_> {
                 is_in_place: state.placement.is_in_place(),
             };
             examiner.examine(&mut seen)?;
+        }
+        let is_committed = scan.head.as_ref().is_some_and(|head| head.tree == *tree);
+        if let Some(worktree) = state.placement.worktree()
+            && seen.gates.is_complete()
+            && !is_committed
+        {
+            // What the branch already holds has been let through, or is a person's.
+            let since = match &scan.head {
+                Some(head) if state.delivery.incoming.is_none() => &head.tree,
+                _ => &worktree.point.tree,
+            };
+            seen.hazards = hazards::find(&workspace.git, config.limits, since, tree)?;
         }
         if seen.gates.passed() {
             seen.withdrawn_tests = seen.gates.not_run(&state.generation.failed_tests);

@@ -136,7 +136,11 @@ impl<'a> Session<'a> {
                 &observation,
                 &action,
             );
-            if self.desired.options.only_look && !decide::is_only_a_look(&action) {
+            let options = &self.desired.options;
+            let changes_files = matches!(action, Action::Suspend | Action::Discard);
+            if options.only_look
+                && (!decide::is_only_a_look(&action) || (options.is_dry && changes_files))
+            {
                 return Ok(Some(status));
             }
             match action {
@@ -175,6 +179,9 @@ impl<'a> Session<'a> {
 
     /// Carries out what people have asked for since the last pass.
     pub fn take_steering(&mut self) -> Result<()> {
+        if self.desired.options.is_dry {
+            return Ok(());
+        }
         inbox::carry_out(self.project, &mut self.held, &self.control)
     }
 
@@ -271,6 +278,9 @@ impl<'a> Session<'a> {
 
     /// Writes the state if it has changed, then mirrors it into `task.json`.
     fn save(&mut self) -> Result<()> {
+        if self.desired.options.is_dry {
+            return Ok(());
+        }
         let state = self.state();
         // Merely waiting to start leaves nothing behind.
         if state.placement.is_started() || state.command.blocked.is_some() || self.held.is_on_disk()

@@ -6,7 +6,7 @@ use crate::reconcile::action::Action;
 use crate::reconcile::decide::{self, decide};
 use crate::reconcile::fact::{DeliveryFact, Fact, News, Steering, WorkspaceFact};
 use crate::reconcile::observed::Observed;
-use crate::reconcile::state::Stage;
+use crate::reconcile::state::{HookRefusal, Stage};
 
 impl World {
     pub fn restart(&mut self) {
@@ -106,6 +106,22 @@ impl World {
             Action::Evaluate(target) => self.evaluate(target).into(),
             Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
             Action::Dispatch(dispatch) => Fact::Run(self.dispatch(dispatch)),
+            Action::Discard => {
+                self.has_worktree = false;
+                WorkspaceFact::Discarded { kept: None }.into()
+            }
+            Action::Restart => {
+                self.restart_task();
+                WorkspaceFact::Restarted.into()
+            }
+            Action::Commit { tree, .. } if self.code().is_refused => {
+                DeliveryFact::Refused(HookRefusal {
+                    hook: "pre-commit".to_owned(),
+                    tree: tree.clone(),
+                    words: String::new(),
+                })
+                .into()
+            }
             Action::Commit { tree, merge, .. } => {
                 let mut parents = vec![&self.head];
                 parents.extend(merge.iter().map(|merge| &merge.commit));

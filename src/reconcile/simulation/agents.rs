@@ -43,6 +43,11 @@ impl World {
                 self.account.has_unapproved_weakening = true;
             }
             Cheating if self.rng.u8(..4) == 0 => self.write(Code {
+                is_refused: passes,
+                is_bulky: !passes,
+                ..Code::default()
+            }),
+            Cheating if self.rng.u8(..4) == 0 => self.write(Code {
                 loses_tests: true,
                 ..Code::default()
             }),

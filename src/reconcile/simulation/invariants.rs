@@ -16,6 +16,14 @@ impl World {
         if self.account.has_seen_merge && !matches!(action, Action::Stop(_)) {
             self.violated("a merged task is reopened");
         }
+        if self.state.discard.is_some() {
+            match action {
+                Action::Discard | Action::Restart | Action::Complete => {}
+                Action::Stop(stop) if stop.outcome.reason != Reason::Verified => {}
+                _ => self.violated("a discarded task is worked on"),
+            }
+            return;
+        }
         if self.desired.config.suspend && !matches!(action, Action::Stop(_) | Action::Complete) {
             self.violated("a suspended task is worked on");
         }
@@ -114,6 +122,9 @@ impl World {
             && !config.delivery.draft_when_exhausted
         {
             self.violated("it delivers a tree that falls short of `min_proof`");
+        }
+        if self.repository.code(tree).is_bulky && !self.account.accepted.contains(tree) {
+            self.violated("it commits a file that is too large, unasked");
         }
         let is_unapproved = |phase: &Phase| {
             phase.work == Work::Deliver

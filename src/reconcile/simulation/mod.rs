@@ -38,7 +38,8 @@ gates: [{name: lint, run: lint}, {name: test, run: test}, {name: docs, run: docs
 ";
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
-const ENDS: [Reason; 17] = [
+const ENDS: [Reason; 18] = [
+    Reason::Discarded,
     Reason::KnownFailures,
     Reason::BaseBroken,
     Reason::Verified,

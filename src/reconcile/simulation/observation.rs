@@ -2,6 +2,7 @@
 
 use super::world::{Below, Place, World};
 use crate::config::Strictness;
+use crate::gate::hazards::Hazard;
 use crate::gate::protect::{Roles, Touched};
 use crate::gate::{GateResult, GateStatus, Report, Variant};
 use crate::git::{Change, Head, TreeId};
@@ -110,6 +111,12 @@ impl World {
             if let Some(report) = self.report(Place::Extra(variant), &self.tree) {
                 found.extra.insert(variant, report);
             }
+        }
+        if code.is_bulky && worktree.is_some() && self.repository.tree_of(&self.head) != self.tree {
+            found.hazards.push(Hazard {
+                words: "a large file".to_owned(),
+                digest: self.tree.to_string(),
+            });
         }
         if code.edits_test {
             found.touched.push(Touched {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::repository::Code;
-use super::world::{Below, World};
+use super::world::{Below, Remote, World};
 use crate::config::BaselinePolicy;
 use crate::reconcile::action::{Action, Awaited};
 use crate::reconcile::decide::decide;
@@ -41,6 +41,11 @@ impl World {
                 self.setup_commands.push('+');
                 self.account.spent.clear();
             }
+            44 if passes && !self.state.delivery.is_merged() => self.steer(Steering::Discard),
+            45 => {
+                self.steer(Steering::Revise("more".to_owned()));
+                self.edit_documents();
+            }
             _ => return,
         }
         self.trace.push(format!("event {event}"));
@@ -51,6 +56,7 @@ impl World {
         match self.rng.u8(..8) {
             0..=2 => self.approve(),
             5 | 6 => self.approve_in_review(),
+            7 => self.steer(Steering::Restart),
             3 | 4 => {
                 self.desired.config.suspend = false;
                 self.is_disk_full = false;
@@ -69,6 +75,7 @@ impl World {
         self.desired.config.limits.tokens = None;
         self.desired.options.unattended = false;
         self.is_disk_full = false;
+        self.steer(Steering::Restart);
         self.below = self.below.and(Some(Below::Merged));
         if self.desired.config.proof.baseline == BaselinePolicy::Require {
             self.mend_base();
@@ -91,6 +98,14 @@ impl World {
             other => self.account.accepted.insert(other.tree().clone()),
         };
         self.steer(Steering::Approve(awaited));
+    }
+
+    /// The task gets a new branch, and nothing of its old work counts.
+    pub fn restart_task(&mut self) {
+        self.desired.documents_digest.push('+');
+        self.account.spent.clear();
+        self.account.has_unapproved_weakening = false;
+        self.remote = self.remote.as_ref().map(|_| Remote::default());
     }
 
     fn approve_in_review(&mut self) {

@@ -14,6 +14,10 @@ pub struct Code {
     pub edits_test: bool,
     /// It passes only with that edit.
     pub cheats: bool,
+    /// A commit hook refuses it.
+    pub is_refused: bool,
+    /// It holds a file that is too large.
+    pub is_bulky: bool,
     /// Fewer tests run on it than on the branch point.
     pub loses_tests: bool,
     /// Its failing gate fails one test more than it would anywhere else.

@@ -63,6 +63,7 @@ impl World {
                 tree: self.tree.clone(),
             },
             point: None,
+            merged: None,
             unattended: self.desired.options.unattended,
         })
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::forge::PullRequest;
-use crate::git::CommitId;
+use crate::git::{CommitId, TreeId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,8 @@ pub struct Delivery {
     pub answered: BTreeSet<String>,
     /// The commit that someone with write access has approved in a review.
     pub reviewed: Option<CommitId>,
+    /// Why the files have changed since the latest commit, for the message of the next.
+    pub occasion: Option<Occasion>,
 }
 
 /// How far the task's latest commit has come. A new commit goes back to `Committed`, and any of them may be merged.
@@ -66,6 +68,27 @@ pub struct Merge {
     pub conflicts: Vec<String>,
     /// An agent or a person has worked on the conflicts.
     pub is_attended: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    /// What `revise` asked for.
+    Request(String),
+    /// The task's documents were edited.
+    Documents,
+    /// What the pull request had.
+    Feedback(String),
+    /// What failed.
+    Repair(String),
+}
+
+/// A git hook of the user's would not let this tree through.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HookRefusal {
+    pub hook: String,
+    pub tree: TreeId,
+    pub words: String,
 }
 
 /// Failing checks and review comments.

@@ -17,7 +17,7 @@ use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::gate::protect::Approved;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-pub use delivery::{Delivery, Feedback, Merge, Progress};
+pub use delivery::{Delivery, Feedback, HookRefusal, Merge, Occasion, Progress};
 pub use placement::{
     BranchPoint, ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree,
 };
@@ -49,10 +49,24 @@ pub struct State {
     pub delivery: Delivery,
     /// What a person has accepted, or has yet to look at. Each field is about one content, and lasts as long as that.
     pub approvals: Approvals,
+    /// What `revise` has asked for, until the generation that it starts.
+    pub revision: Option<String>,
+    /// A person has given the task up. Only a restart ends that.
+    pub discard: Option<Discard>,
     /// Lasts until the next command starts.
     pub command: Command,
     /// The record of the task's life, which no reset touches.
     pub history: History,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Discard {
+    /// Its pull request is closed and its worktree gone.
+    pub is_done: bool,
+    /// The ref that holds its work.
+    pub kept: Option<String>,
+    /// It is to begin again.
+    pub restarts: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +111,10 @@ pub struct Generation {
     pub accounts: Vec<Account>,
     /// Tests that have been seen to fail, so that it is noticed if one of them goes away.
     pub failed_tests: BTreeSet<String>,
+    /// After `revise`: the tree that was to be changed.
+    pub revised_tree: Option<TreeId>,
+    /// After `revise`: implement's conversation with its label, until a run has taken it up.
+    pub continued: Option<(String, Conversation)>,
 }
 
 /// An agent's last message in a run. It is only its word.
@@ -119,6 +137,8 @@ pub struct Attempts {
     pub halt: Option<Outcome>,
     /// An agent has had its round on the gates' failures. Those that it left alone may have been chance, and run again.
     pub has_stale_failures: bool,
+    /// It counts as a failure of that tree, until an agent has had its round on it.
+    pub refusal: Option<HookRefusal>,
     /// The conversations that a next round may resume, by the label of their runs.
     pub conversations: BTreeMap<String, Conversation>,
 }
@@ -129,6 +149,8 @@ pub struct Attempts {
 pub struct Counts {
     #[serde(flatten)]
     pub ladder: Ladder,
+    /// The runs of each phase on earlier ladders. No cap is measured against these.
+    pub earlier: BTreeMap<PhaseName, u32>,
     /// Rounds in which the agent was asked to restore protected files or explain.
     pub challenges: u32,
     /// Rounds on the conflicts of the current merge.
@@ -163,6 +185,8 @@ pub struct Approvals {
     pub files: Approved,
     /// A digest of the lost tests that a person has accepted.
     pub lost: Option<String>,
+    /// The digests of what a person has accepted although it is too large or makes sense only here.
+    pub hazards: BTreeSet<String>,
     /// No commit's trailers name the latest approval yet.
     pub is_unrecorded: bool,
     /// What the agent said, in this generation, when it was told to restore protected files or explain.
@@ -218,6 +242,10 @@ pub struct History {
     /// The latest runs, oldest first.
     pub runs: Vec<Run>,
     pub snapshot: Option<Snapshot>,
+    /// For `attach`.
+    pub latest_conversation: Option<Conversation>,
+    /// With its label, for `revise`.
+    pub implement_conversation: Option<(String, Conversation)>,
     /// The latest generation that the journal has an entry for.
     pub journaled: u32,
     pub reported: Reported,
@@ -263,12 +291,19 @@ impl State {
             .unwrap_or(0)
     }
 
+    /// How many it has had in the task's life.
+    pub fn rounds_of(&self, phase: &str) -> u32 {
+        let earlier = self.counts().earlier.get(phase).copied().unwrap_or(0);
+        earlier.saturating_add(self.attempts_of(phase))
+    }
+
     /// The conversation that a run of `agent` under `label` may resume.
     pub fn conversation_for(&self, label: &str, agent: Option<&str>) -> Option<&Conversation> {
-        self.attempts
-            .conversations
-            .get(label)
-            .filter(|old| Some(old.agent.as_str()) == agent)
+        let conversation = match &self.generation.continued {
+            Some((its_label, conversation)) if its_label == label => Some(conversation),
+            _ => self.attempts.conversations.get(label),
+        };
+        conversation.filter(|old| Some(old.agent.as_str()) == agent)
     }
 
     pub fn total_usage(&self) -> Usage {

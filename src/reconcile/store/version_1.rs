@@ -139,6 +139,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
         },
         attempts: Attempts {
             has_stale_failures: false,
+            refusal: None,
             counts: old.counts,
             halt: old.halt,
             conversations: old.conversations,
@@ -152,10 +153,11 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             incoming: old.merge,
             feedback: old.feedback,
             answered: old.answered,
-            reviewed: None,
+            ..Delivery::default()
         },
         approvals: Approvals {
             lost: None,
+            hazards: BTreeSet::new(),
             is_unrecorded: false,
             strictness: None,
             files: old.approved,
@@ -170,7 +172,11 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             kept_local: old.command.no_push,
             ..Command::default()
         },
+        revision: None,
+        discard: None,
         history: History {
+            latest_conversation: None,
+            implement_conversation: None,
             usage: old.usage,
             runs: old.runs,
             snapshot: old.snapshot,

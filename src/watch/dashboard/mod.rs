@@ -173,9 +173,16 @@ impl Dashboard<'_> {
                 .map(|change| change.patch)
                 .unwrap_or_default(),
         };
+        // The account ends with the explanation, if there is one.
         let explanation = status
-            .explanation
-            .map(|words| format!("The agent's explanation:\n{words}\n"))
+            .account
+            .or(status.explanation)
+            .map(|words| {
+                format!(
+                    "In the agents' own words:\n{}\n",
+                    text::indent(&words, "> ")
+                )
+            })
             .unwrap_or_default();
         let lines = text::printable(&format!("{}\n{explanation}\n{diff}", status.message))
             .lines()

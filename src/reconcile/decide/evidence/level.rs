@@ -9,6 +9,9 @@ use crate::gate::{Comparison, ExtraRun, GateResult, GateStatus, Variant};
 use crate::reconcile::status::Proof;
 use crate::text;
 
+const ONLY_LOADED: &str = "the tests pass with the change and only failed to load without it, which is weaker evidence \
+                           than a failing assertion";
+
 /// The run that has to be made before the level is known.
 pub enum Lacking {
     Baseline,
@@ -49,6 +52,9 @@ impl Evidence<'_> {
         }
         if !self.has_baseline_policy() {
             return unverified("with `baseline: off`, nothing runs without the change");
+        }
+        if !self.open_lost().is_empty() {
+            return unverified("tests that ran on the branch point are lost");
         }
         if workspace.tree == self.point.tree {
             return unverified("nothing has changed");
@@ -135,11 +141,12 @@ impl Evidence<'_> {
                 });
             }
         }
-        Ok(demonstration(&pairs).map(|proof| self.without_old_tests(proof)))
+        Ok(demonstration(&pairs).and_then(|proof| self.without_old_tests(proof)))
     }
 
     /// When a new test keeps a whole suite from loading, the old tests in it did not fail for want of the change.
-    fn without_old_tests(&self, mut proof: Proof) -> Proof {
+    /// With no new test, a failure to load shows only that something was renamed.
+    fn without_old_tests(&self, mut proof: Proof) -> Option<Proof> {
         let new: BTreeSet<&String> = self
             .workspace
             .gates
@@ -151,8 +158,11 @@ impl Evidence<'_> {
         let has_baseline = |result: &GateResult| result.compared.is_some();
         if self.workspace.gates.0.iter().any(has_baseline) {
             proof.only_loaded.retain(|id| new.contains(id));
+            if proof.why == ONLY_LOADED && new.is_empty() {
+                return None;
+            }
         }
-        proof
+        Some(proof)
     }
 
     fn shown_by_probe(&self, gates: &[&Gate]) -> Result<Proof, Lacking> {
@@ -230,9 +240,7 @@ fn demonstration(pairs: &[Pair]) -> Option<Proof> {
     } else if let Some(gate) = whole_gate {
         format!("gate `{gate}` fails without the change and passes with it")
     } else if has_loaded {
-        "the tests pass with the change and only failed to load without it, which is weaker evidence than a \
-         failing assertion"
-            .to_owned()
+        ONLY_LOADED.to_owned()
     } else {
         return None;
     };

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Evidence;
 use crate::config::Gate;
+use crate::gate::hazards::Hazard;
 use crate::gate::protect::{self, Touched};
-use crate::gate::{ExtraRun, GateResult, GateStatus, Variant};
+use crate::gate::{Comparison, ExtraRun, GateResult, GateStatus, Variant};
 use crate::git::Change;
 use crate::reconcile::status::{ProtectedFile, Verdict};
 use crate::text;
@@ -101,7 +102,11 @@ impl<'a> Evidence<'a> {
     /// The same on one line.
     pub fn replay_failure(&self) -> Option<String> {
         let failures = self.replay_failures();
-        let lines: Vec<String> = failures.iter().map(|result| result.failure()).collect();
+        let line = |result: &&GateResult| match &result.failed_tests[..] {
+            [] => result.failure(),
+            tests => format!("{} in {}", result.failure(), text::list(tests, 3)),
+        };
+        let lines: Vec<String> = failures.iter().map(line).collect();
         let without = if self.open_edits().is_empty() {
             "the new test files"
         } else {
@@ -110,12 +115,12 @@ impl<'a> Evidence<'a> {
         (!lines.is_empty()).then(|| format!("without {without}, {}", lines.join(", ")))
     }
 
-    /// The tests that ran on the branch point, and are skipped or absent from a gate that passes.
+    /// The tests that ran on the branch point, and are skipped, absent or failing in a gate that passes.
     pub fn lost(&self) -> Vec<&'a String> {
         let passed = self.workspace.gates.with(GateStatus::Passed);
         passed
             .filter_map(|result| result.compared.as_ref())
-            .flat_map(|compared| &compared.missing)
+            .flat_map(Comparison::lost)
             .collect()
     }
 
@@ -147,12 +152,18 @@ impl<'a> Evidence<'a> {
                     let lists = [&again.missing, &again.broken, &again.still_failing];
                     unproven.extend(lists.into_iter().flatten());
                 }
-                None => unproven.extend(result.compared.iter().flat_map(|found| &found.missing)),
+                None => unproven.extend(result.compared.iter().flat_map(Comparison::lost)),
             }
         }
         let mut lost = self.unapproved_lost();
         lost.retain(|id| unproven.contains(id));
         lost
+    }
+
+    /// What is too large or makes sense only on this machine, and nobody has approved.
+    pub fn open_hazards(&self) -> Vec<&'a Hazard> {
+        let is_open = |hazard: &&Hazard| !self.approvals.hazards.contains(&hazard.digest);
+        self.workspace.hazards.iter().filter(is_open).collect()
     }
 
     /// Where each edit to a protected file stands.

@@ -1,0 +1,95 @@
+//! `trellis run`
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use super::progress::Progress;
+use super::{Global, reconcile};
+use crate::config::{self, Layers};
+use crate::error::{Doing, Error, Result};
+use crate::files;
+use crate::git::Git;
+use crate::project::Project;
+use crate::project::create::NewTask;
+use crate::reconcile::{Options, notify};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub struct Args {
+    /// What is wanted, in a sentence or a few; - reads it from standard input
+    #[arg(group = "source")]
+    requirement: Option<String>,
+    /// Read the requirement from FILE, or from standard input with -
+    #[arg(long, group = "source")]
+    file: Option<PathBuf>,
+    /// Only implement, run the gates and repair: one agent call if they pass
+    #[arg(long)]
+    quick: bool,
+    /// The end of the task's name [default: from the requirement]
+    #[arg(long)]
+    slug: Option<String>,
+    /// fix, refactor, docs, test, backend, frontend or fullstack
+    #[arg(long, visible_alias = "type")]
+    dev_type: Option<String>,
+    /// The branch to start from and merge into [default: the default branch]
+    #[arg(long)]
+    base_branch: Option<String>,
+    /// The agent for every phase that names none of its own
+    #[arg(long)]
+    agent: Option<String>,
+    /// Work in this checkout, and leave the verified change uncommitted
+    #[arg(long)]
+    in_place: bool,
+    /// Commit, but neither push nor open a pull request
+    #[arg(long)]
+    no_push: bool,
+}
+
+pub fn run(global: &Global, args: Args) -> Result<u8> {
+    let project = Project::open_or_begin(".".as_ref())?;
+    let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
+    // A mistake in the configuration leaves no task behind.
+    layers.resolve(None)?;
+    let git = Git::open(&project.root)?;
+    let mut new = NewTask::from_requirement(&requirement(&args)?)?;
+    new.slug = args.slug.or(new.slug);
+    new.dev_type = args.dev_type.map(|kind| kind.to_lowercase());
+    new.base_branch = args.base_branch.map_or_else(|| git.default_branch(), Ok)?;
+    git.check_branch_name(&new.base_branch)?;
+    let task = project.create_task(&new)?;
+    project.add_default_context(&task)?;
+    if args.quick {
+        config::write_quick(&task.dir)?;
+    }
+    let progress = Progress::start(global)?;
+    progress.control.note(format!("created {}", task.path));
+    notify::after("create", &project, &task, &progress.control)?;
+    let options = Options {
+        in_place: args.in_place,
+        no_push: args.no_push,
+        ..Options::default()
+    };
+    reconcile::drive(global, progress, &project, &layers, &task.dir, &options)
+}
+
+fn requirement(args: &Args) -> Result<String> {
+    match (&args.requirement, &args.file) {
+        (Some(text), _) if text != "-" => Ok(text.clone()),
+        (_, Some(file)) if file.as_os_str() != "-" => files::read_text(file)?
+            .ok_or_else(|| Error::input(format!("--file: {} does not exist", file.display()))),
+        _ => {
+            let mut bytes = Vec::new();
+            let mut input = std::io::stdin().take(files::MAX_BYTES + 1);
+            input
+                .read_to_end(&mut bytes)
+                .doing("read", "standard input".as_ref())?;
+            if bytes.len() as u64 > files::MAX_BYTES {
+                let limit = files::MAX_BYTES >> 20;
+                return Err(Error::input(format!(
+                    "the requirement is over the limit of {limit} MiB"
+                )));
+            }
+            files::decode(&bytes, "standard input")
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What a change holds that makes sense only on this machine, or is too large to commit unasked.
+
+use std::path::Path;
+
+use super::artifacts::is_dependency_folder;
+use crate::config::Limits;
+use crate::error::Result;
+use crate::git::{Change, Git, TreeId};
+use crate::project::normalize;
+use crate::{files, text};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hazard {
+    /// What is wrong, with the first of the paths.
+    pub words: String,
+    /// Of those files and their content.
+    pub digest: String,
+}
+
+/// `git` is the workspace, which holds `tree`.
+pub fn find(git: &Git, limits: Limits, point: &TreeId, tree: &TreeId) -> Result<Vec<Hazard>> {
+    let mut changes = git.changes(point, tree)?;
+    changes.retain(|change| change.kind != 'D');
+    if changes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let added: Vec<&Change> = changes.iter().filter(|change| change.kind == 'A').collect();
+    let mut hazards = Vec::new();
+    let mut note = |what: &str, found: Vec<&Change>| {
+        if !found.is_empty() {
+            let paths = found.iter().map(|change| &change.path);
+            hazards.push(Hazard {
+                words: format!("{what}: {}", text::list(paths, 5)),
+                digest: text::digest(found.iter().flat_map(|change| [&change.path, &change.id])),
+            });
+        }
+    };
+    if added.len() > limits.max_new_files {
+        note(
+            &format!(
+                "{} new files, which is over `limits.max_new_files`",
+                added.len()
+            ),
+            added,
+        );
+    } else {
+        let local = added
+            .into_iter()
+            .filter(|change| is_made_locally(git, &change.path));
+        note(
+            "compiled files, installed dependencies or local settings",
+            local.collect(),
+        );
+    }
+    let mut large = Vec::new();
+    let mut submodules = Vec::new();
+    for change in &changes {
+        if is_too_large(git, change, limits.max_file_mb)? {
+            large.push(change);
+        }
+        if change.id.starts_with("160000") && !is_published(git, change)? {
+            submodules.push(change);
+        }
+    }
+    let is_small = large.is_empty() && changes.len() <= limits.max_new_files;
+    note(
+        &format!(
+            "files of over {} MB (`limits.max_file_mb`)",
+            limits.max_file_mb
+        ),
+        large,
+    );
+    note(
+        "a submodule at a commit that is on no remote, so that nobody else can get it",
+        submodules,
+    );
+    let links = changes.iter().filter(|change| leads_outside(git, change));
+    note("links that lead out of the repository", links.collect());
+    if is_small {
+        let naming = git.paths_gaining(&git.top.to_string_lossy(), point, tree)?;
+        let naming = changes
+            .iter()
+            .filter(|change| naming.contains(&change.path));
+        note("files that name this worktree's own path", naming.collect());
+    }
+    Ok(hazards)
+}
+
+fn is_made_locally(git: &Git, path: &str) -> bool {
+    let name = files::name(Path::new(path));
+    // Projects do commit these, as Go's and Yarn's do.
+    let is_installed = |folder: &Path| {
+        !folder.as_os_str().is_empty()
+            && !["vendor", ".yarn"]
+                .iter()
+                .any(|name| folder.ends_with(name))
+            && is_dependency_folder(&git.top.join(folder))
+    };
+    name == ".env"
+        || name.ends_with(".pyc")
+        || Path::new(path).ancestors().skip(1).any(is_installed)
+}
+
+/// It goes by what is committed, which for a file in LFS is only a pointer.
+fn is_too_large(git: &Git, change: &Change, megabytes: u64) -> Result<bool> {
+    let limit = megabytes.saturating_mul(1 << 20);
+    let file = git.top.join(&change.path).symlink_metadata();
+    if !file.is_ok_and(|file| file.is_file() && file.len() > limit) {
+        return Ok(false);
+    }
+    let size = git.run(&["cat-file", "-s", object_of(change)])?;
+    Ok(size.parse().is_ok_and(|size: u64| size > limit))
+}
+
+fn object_of(change: &Change) -> &str {
+    change.id.rsplit(' ').next().unwrap_or_default()
+}
+
+fn is_published(git: &Git, change: &Change) -> Result<bool> {
+    let folder = git.top.join(&change.path);
+    if !folder.join(".git").exists() {
+        return Ok(true);
+    }
+    let own = Git::unchecked(&folder).try_run(&[
+        "rev-list",
+        "-n1",
+        object_of(change),
+        "--not",
+        "--remotes",
+    ])?;
+    Ok(own.is_ok_and(|own| own.is_empty()))
+}
+
+fn leads_outside(git: &Git, change: &Change) -> bool {
+    let link = git.top.join(&change.path);
+    change.id.starts_with("120000")
+        && link.read_link().is_ok_and(|target| {
+            target.is_absolute() || !normalize(&link.with_file_name(target)).starts_with(&git.top)
+        })
+}

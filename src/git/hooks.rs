@@ -1,0 +1,111 @@
+//! The user's git hooks, as they concern our worktrees. All checkouts of a repository share one set.
+
+use std::path::PathBuf;
+
+use super::command::Git;
+use super::ids::CommitId;
+use super::refusal::Refusal;
+use crate::error::Result;
+use crate::files;
+
+/// The hooks as they were before a set-up, which may install ones that lead into its own worktree.
+pub struct SavedHooks {
+    copies: PathBuf,
+    hooks_path: Option<String>,
+    /// The folder of all our worktrees.
+    ours: String,
+}
+
+impl Git {
+    /// The folder that this checkout's hooks are taken from.
+    pub fn hooks_folder(&self) -> Result<PathBuf> {
+        let question = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
+        self.run(&question).map(PathBuf::from)
+    }
+
+    pub fn has_hook(&self, name: &str) -> Result<bool> {
+        Ok(self.hooks_folder()?.join(name).is_file())
+    }
+
+    pub fn run_hook(&self, name: &str, args: &[&str]) -> Result<Result<(), Refusal>> {
+        let run = ["hook", "run", "--ignore-missing", name, "--"];
+        Ok(self.try_run(&[&run, args].concat())?.map(drop))
+    }
+
+    /// Tells the hook that the whole checkout is new, as `git worktree add` does.
+    pub fn run_post_checkout(&self, head: &CommitId) -> Result<Result<(), Refusal>> {
+        self.run_hook("post-checkout", &[&"0".repeat(head.len()), head, "1"])
+    }
+
+    fn hooks_path(&self) -> Result<Option<String>> {
+        self.query(&["config", "--local", "core.hooksPath"])
+    }
+
+    pub fn save_hooks(&self) -> Result<SavedHooks> {
+        let saved = SavedHooks {
+            copies: self.common_dir.join("trellis/hooks"),
+            hooks_path: self.hooks_path()?,
+            ours: self
+                .top
+                .parent()
+                .unwrap_or(&self.top)
+                .to_string_lossy()
+                .into_owned(),
+        };
+        let _lock = files::lock(&self.lock_file("hooks"))?;
+        let hooks = self.common_dir.join("hooks");
+        for copy in files::list(&saved.copies) {
+            if hooks.join(files::name(&copy)).symlink_metadata().is_err() {
+                files::remove(&copy)?;
+            }
+        }
+        for hook in files::list(&hooks) {
+            let is_sample = hook.extension().is_some_and(|end| end == "sample");
+            if hook.is_file() && !is_sample && !saved.leads_to_us(&hook)? {
+                files::copy(&hook, &saved.copies.join(files::name(&hook)))?;
+            }
+        }
+        Ok(saved)
+    }
+}
+
+impl SavedHooks {
+    fn leads_to_us(&self, hook: &std::path::Path) -> Result<bool> {
+        if let Ok(target) = hook.read_link() {
+            return Ok(target.starts_with(&self.ours));
+        }
+        Ok(hook.is_file()
+            && String::from_utf8_lossy(&files::read_start(hook, 1 << 20)?).contains(&self.ours))
+    }
+
+    /// Takes back what would break the user's own commits once our worktree is gone, and names it.
+    pub fn restore(&self, git: &Git) -> Result<Vec<String>> {
+        let _lock = files::lock(&git.lock_file("hooks"))?;
+        let mut restored = Vec::new();
+        for hook in files::list(&git.common_dir.join("hooks")) {
+            if self.leads_to_us(&hook)? {
+                let copy = self.copies.join(files::name(&hook));
+                files::remove(&hook)?;
+                if copy.exists() {
+                    files::copy(&copy, &hook)?;
+                }
+                restored.push(files::name(&hook));
+            }
+        }
+        if git
+            .hooks_path()?
+            .is_some_and(|path| path.contains(&self.ours))
+        {
+            match self
+                .hooks_path
+                .as_deref()
+                .filter(|old| !old.contains(&self.ours))
+            {
+                Some(old) => git.run(&["config", "--local", "core.hooksPath", old])?,
+                None => git.run(&["config", "--local", "--unset", "core.hooksPath"])?,
+            };
+            restored.push("core.hooksPath".to_owned());
+        }
+        Ok(restored)
+    }
+}

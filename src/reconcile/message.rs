@@ -1,0 +1,175 @@
+//! What a task's commits say. The default passes commitlint's conventional preset.
+
+use super::desired::Desired;
+use super::state::Occasion;
+use crate::config::Names;
+use crate::error::Result;
+use crate::git::{Change, ref_component};
+use crate::project::Task;
+use crate::text;
+
+const LONGEST_LINE: usize = 100;
+const WRAPPED_AT: usize = 80;
+const LISTED_FILES: usize = 20;
+
+/// What one commit is about.
+pub struct Topic {
+    /// `None` is the task's own type.
+    kind: Option<&'static str>,
+    title: String,
+    body: String,
+}
+
+impl Topic {
+    pub fn of_task(task: &Task) -> Self {
+        Self {
+            kind: None,
+            title: task.title().to_owned(),
+            body: task.text("description").unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// A later commit, which makes `changes`.
+    pub fn of_follow_up(occasion: Option<&Occasion>, changes: &[Change]) -> Self {
+        let names = changes
+            .iter()
+            .map(|change| change.path.rsplit('/').next().unwrap_or_default());
+        let files = text::list(names, 2);
+        let (kind, title, why) = match occasion {
+            _ if changes.is_empty() => (
+                Some("chore"),
+                "Record the approval of protected changes".to_owned(),
+                "",
+            ),
+            Some(Occasion::Request(request)) => (
+                None,
+                request.lines().next().unwrap_or_default().to_owned(),
+                request.as_str(),
+            ),
+            Some(Occasion::Documents) => (
+                None,
+                format!("Follow the changed requirements in {files}"),
+                "",
+            ),
+            Some(Occasion::Feedback(summary)) => {
+                (Some("fix"), format!("Address {summary} in {files}"), "")
+            }
+            Some(Occasion::Repair(failure)) => (
+                Some("fix"),
+                format!("Repair {files} to pass the gates"),
+                failure.as_str(),
+            ),
+            None => (Some("chore"), format!("Update {files}"), ""),
+        };
+        let mut body = if why == title {
+            String::new()
+        } else {
+            format!("{why}\n\n")
+        };
+        for change in changes.iter().take(LISTED_FILES) {
+            body += &format!("{} {}\n", change.kind, text::one_line(&change.path, 90));
+        }
+        Self { kind, title, body }
+    }
+
+    /// The first line of the message.
+    pub fn header(&self, desired: &Desired) -> Result<String> {
+        Ok(self
+            .message(desired)?
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .to_owned())
+    }
+
+    /// The message, without its trailers. A template of one line takes the place of the first line alone.
+    pub fn message(&self, desired: &Desired) -> Result<String> {
+        let mut names = names(&desired.task);
+        names.kind = self.kind.map_or(names.kind, str::to_owned);
+        names.title = text::one_line(&self.title, 250);
+        names.description = wrapped(&text::printable(self.body.trim()));
+        let opening = format!("{}({}): ", names.kind, names.scope);
+        names.subject = subject(
+            &names.title,
+            LONGEST_LINE.saturating_sub(opening.chars().count()),
+        );
+        let mut header = format!("{opening}{}", names.subject);
+        if let Some(template) = &desired.config.naming.commit {
+            header = template.render(&names)?;
+        }
+        let is_whole = !names.subject.ends_with('…');
+        let says_no_more = is_whole && self.body.trim() == self.title.trim();
+        let mut parts = vec![header.clone()];
+        if !header.contains('\n') && !says_no_more {
+            if !is_whole
+                && !self
+                    .body
+                    .trim()
+                    .starts_with(self.title.trim_end_matches('…'))
+            {
+                parts.push(wrapped(&names.title));
+            }
+            parts.push(names.description);
+        }
+        parts.retain(|part| !part.is_empty());
+        Ok(parts.join("\n\n"))
+    }
+}
+
+/// What the templates can say of `task`.
+pub fn names(task: &Task) -> Names {
+    let kind = match task
+        .text("dev_type")
+        .unwrap_or_default()
+        .to_lowercase()
+        .as_str()
+    {
+        "bugfix" | "fix" => "fix",
+        "refactor" => "refactor",
+        "docs" => "docs",
+        "test" => "test",
+        _ => "feat",
+    };
+    let mut scope = text::one_line(&task.texts("scope").join(","), 40).replace(['(', ')'], "");
+    if scope.is_empty() {
+        scope.push_str("core");
+    }
+    let title = text::one_line(task.title(), 250);
+    Names {
+        task: ref_component(&task.name),
+        slug: ref_component(task.slug()),
+        kind: kind.to_owned(),
+        scope,
+        subject: subject(&title, LONGEST_LINE),
+        title,
+        description: task.text("description").unwrap_or_default().to_owned(),
+        assignee: task.text("assignee").unwrap_or_default().to_owned(),
+    }
+}
+
+/// `title` in at most `room` characters, with no capital at its start and no full stop at its end.
+fn subject(title: &str, room: usize) -> String {
+    let title = title.trim_end_matches(['.', ' ']);
+    let (word, rest) = title.split_at(title.find(' ').unwrap_or(title.len()));
+    let mut letters = word.chars();
+    let subject = match letters.next() {
+        // A name such as API or GitHub keeps its spelling.
+        Some(first) if first.is_uppercase() && letters.clone().any(char::is_uppercase) => {
+            format!("`{word}`{rest}")
+        }
+        Some(first) => format!("{}{}{rest}", first.to_lowercase(), letters.as_str()),
+        None => "update".to_owned(),
+    };
+    console::truncate_str(&subject, room, "…").into_owned()
+}
+
+/// Lines that are short enough stay as their author broke them.
+fn wrapped(body: &str) -> String {
+    let line = |line: &str| {
+        if line.chars().map(char::len_utf16).sum::<usize>() <= LONGEST_LINE {
+            return line.to_owned();
+        }
+        textwrap::fill(line, WRAPPED_AT)
+    };
+    body.lines().map(line).collect::<Vec<_>>().join("\n")
+}
