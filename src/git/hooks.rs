@@ -19,8 +19,9 @@ pub struct SavedHooks {
 impl Git {
     /// The folder that this checkout's hooks are taken from.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
-        let question = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
-        self.run(&question).map(PathBuf::from)
+        Ok(self
+            .top
+            .join(self.run(&["rev-parse", "--git-path", "hooks"])?))
     }
 
     pub fn has_hook(&self, name: &str) -> Result<bool> {

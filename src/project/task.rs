@@ -205,7 +205,7 @@ impl Task {
 
     /// Its name without the date.
     pub fn slug(&self) -> &str {
-        super::tasks::slug_of(&self.name)
+        slug_of(&self.name)
     }
 
     /// Adds a section to `prd.md` that asks for one more change.
@@ -228,5 +228,22 @@ impl Task {
         }
         files::remove(&copy)?;
         files::copy(&self.dir, &copy)
+    }
+}
+
+/// A directory name without its `MM-DD-`.
+pub(super) fn slug_of(name: &str) -> &str {
+    match name.as_bytes() {
+        [
+            b'0'..=b'9',
+            b'0'..=b'9',
+            b'-',
+            b'0'..=b'9',
+            b'0'..=b'9',
+            b'-',
+            _,
+            ..,
+        ] => &name[6..],
+        _ => name,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::task::slug_of;
 use super::{ContextKey, Current, Project, Task};
 use crate::error::{Error, Result};
 use crate::files;
@@ -158,21 +159,4 @@ fn by_slug(dirs: &[PathBuf], wanted: &str, rules: &[Rule]) -> Result<Option<Path
         }
     }
     Ok(None)
-}
-
-/// A directory name without its `MM-DD-`.
-pub(super) fn slug_of(name: &str) -> &str {
-    match name.as_bytes() {
-        [
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'-',
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'-',
-            _,
-            ..,
-        ] => &name[6..],
-        _ => name,
-    }
 }

@@ -62,7 +62,7 @@ fn one_command_goes_from_a_sentence_to_a_verified_commit() {
         .for_each(|part| has(&repo.prompt("implement"), part));
     assert_eq!(
         repo.git(&format!("log -1 --format=%s {}", status["branch"])),
-        "feat(value): Make it good"
+        "feat(value): make it good"
     );
 }
 

@@ -18,7 +18,7 @@ fn a_task_becomes_one_verified_commit() {
     assert_eq!(repo.calls(), "implement check finish");
     assert_eq!(
         repo.git(&format!("log --format=%s main..{BRANCH}")),
-        "fix(api,db): Greet"
+        "fix(api,db): greet"
     );
     assert_eq!(repo.delivered(), "value");
     assert_eq!(

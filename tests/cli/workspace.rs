@@ -281,12 +281,12 @@ fn what_a_commit_hook_rewrites_is_verified_before_it_stays() {
 #[test]
 fn a_refused_commit_blocks_and_loses_nothing() {
     let repo = Repo::new(GATE, WORKS);
-    repo.script(".git/hooks/pre-commit", "echo NOT-TODAY; exit 1");
+    repo.script(".git/hooks/commit-msg", "echo NOT-TODAY; exit 1");
     repo.reconcile()
         .exits(4)
         .says("DeliveryFailed")
         .says("NOT-TODAY");
-    repo.sh("rm .git/hooks/pre-commit");
+    repo.sh("rm .git/hooks/commit-msg");
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check finish");
 }

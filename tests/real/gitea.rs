@@ -153,7 +153,7 @@ fn a_task_becomes_one_draft_pull_request() {
     let pulls = gitea.pulls();
     assert_eq!(
         (pulls.len(), &pulls[0]["draft"], &pulls[0]["title"]),
-        (1, &json!(true), &json!("WIP: feat(core): Greet"))
+        (1, &json!(true), &json!("WIP: feat(core): greet"))
     );
     ["> NEW-TEXT", "| `test` | passed"]
         .iter()
