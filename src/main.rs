@@ -13,6 +13,7 @@ mod gate;
 mod git;
 mod hook;
 mod init;
+mod intake;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 mod manifests;

@@ -14,6 +14,7 @@ mod graph;
 mod hook;
 mod init;
 mod journal;
+mod land;
 mod logs;
 mod output;
 mod plan;
@@ -75,6 +76,8 @@ enum Command {
     Attach(TaskArg),
     /// Give a task up, or begin it again
     Discard(follow_up::DiscardArgs),
+    /// Put converged tasks on their base, tested as merged
+    Land(land::Args),
     /// Run one task until it converges, stalls or must wait
     Reconcile(reconcile::Args),
     /// Keep every active task converged, through to its merge
@@ -176,6 +179,7 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Revise(args) => follow_up::revise(global, args),
         Command::Attach(task) => follow_up::attach(global, &task),
         Command::Discard(args) => follow_up::discard(global, args),
+        Command::Land(args) => land::run(global, args),
         Command::Reconcile(args) => reconcile::run(global, args),
         Command::Status(args) => status::run(global, args),
         Command::Diff(args) => diff::run(global, args),

@@ -9,6 +9,7 @@ use crate::config::{self, Layers};
 use crate::error::{Doing, Error, Result};
 use crate::files;
 use crate::git::Git;
+use crate::intake::Desk;
 use crate::project::Project;
 use crate::project::create::NewTask;
 use crate::reconcile::{Options, notify};
@@ -22,6 +23,9 @@ pub struct Args {
     /// Read the requirement from FILE, or from standard input with -
     #[arg(long, group = "source")]
     file: Option<PathBuf>,
+    /// Take the requirement from this issue of the forge, which the pull request then closes
+    #[arg(long, group = "source", value_name = "N", conflicts_with_all = ["slug", "dev_type", "base_branch"])]
+    issue: Option<u64>,
     /// Only implement, run the gates and repair: one agent call if they pass
     #[arg(long)]
     quick: bool,
@@ -50,26 +54,55 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     // A mistake in the configuration leaves no task behind.
     layers.resolve(None)?;
-    let git = Git::open(&project.root)?;
-    let mut new = NewTask::from_requirement(&requirement(&args)?)?;
-    new.slug = args.slug.or(new.slug);
-    new.dev_type = args.dev_type.map(|kind| kind.to_lowercase());
-    new.base_branch = args.base_branch.map_or_else(|| git.default_branch(), Ok)?;
-    git.check_branch_name(&new.base_branch)?;
-    let task = project.create_task(&new)?;
-    project.add_default_context(&task)?;
+    let new = args
+        .issue
+        .is_none()
+        .then(|| new_task(&project, &args))
+        .transpose()?;
+    let progress = Progress::start(global)?;
+    let control = &progress.control;
+    let task = match new {
+        Some(new) => {
+            let task = project.create_task(&new)?;
+            project.add_default_context(&task)?;
+            control.note(format!("created {}", task.path));
+            notify::after("create", &project, &task, control)?;
+            task
+        }
+        None => {
+            let desk = Desk {
+                project: &project,
+                layers: &layers,
+                control,
+            };
+            desk.task_for(args.issue.unwrap_or_default())?
+        }
+    };
     if args.quick {
         config::write_quick(&task.dir)?;
     }
-    let progress = Progress::start(global)?;
-    progress.control.note(format!("created {}", task.path));
-    notify::after("create", &project, &task, &progress.control)?;
+
     let options = Options {
         in_place: args.in_place,
         no_push: args.no_push,
         ..Options::default()
     };
     reconcile::drive(global, progress, &project, &layers, &task.dir, &options)
+}
+
+fn new_task(project: &Project, args: &Args) -> Result<NewTask> {
+    let git = Git::open(&project.root)?;
+    let mut new = NewTask::from_requirement(&requirement(args)?)?;
+    new.slug = args.slug.clone().or(new.slug);
+    new.dev_type = args.dev_type.as_ref().map(|kind| kind.to_lowercase());
+    new.base_branch = match &args.base_branch {
+        Some(name) => name.clone(),
+        None => git
+            .learn_default_branch()
+            .and_then(|()| git.default_branch())?,
+    };
+    git.check_branch_name(&new.base_branch)?;
+    Ok(new)
 }
 
 fn requirement(args: &Args) -> Result<String> {

@@ -134,6 +134,7 @@ pub fn facts(status: &Status, is_brief: bool) {
         .pushed
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
+    add("checks", status.review.as_ref().map(ToString::to_string));
     let has_passed = status.state == TaskState::Converged || status.proof != ProofLevel::Unverified;
     if has_passed && !status.proof_reason.is_empty() {
         let tests = status.tests.as_ref();
@@ -247,13 +248,14 @@ pub fn next_steps(status: &Status) {
         )
     };
     let again = |why: &str| trellis("reconcile TASK", why);
+    let land = trellis(
+        "land TASK",
+        "test it with its base as that is now, and merge it",
+    );
     let mut steps = match (status.state, status.reason) {
         (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
         (TaskState::Converged, _) if status.pushed => {
-            vec![trellis(
-                "diff TASK --code",
-                "review the change, then merge it on the remote",
-            )]
+            vec![trellis("diff TASK --code", "review the change"), land]
         }
         // It waits for what another task has to have approved.
         (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => vec![again("after that")],
@@ -270,6 +272,7 @@ pub fn next_steps(status: &Status) {
         ],
         (TaskState::Converged, _) => {
             let keep = match (&status.branch, &status.commit) {
+                (Some(_), Some(_)) if status.reason != Some(Reason::MarkersOnly) => land,
                 (Some(branch), Some(_)) => (
                     format!("git merge {}", quoted(branch)),
                     "take it; it was not pushed".to_owned(),
@@ -314,6 +317,9 @@ pub fn next_steps(status: &Status) {
             again("after that, or after editing prd.md or the code"),
         ],
         (_, Some(Reason::Suspended)) => vec![trellis("resume TASK", "let it go on")],
+        (_, Some(Reason::Locked)) if status.held_by.is_some() => vec![again(
+            "once that clone has finished, or its lease has run out",
+        )],
         (TaskState::Reconciling, _) | (_, Some(Reason::Locked)) => {
             vec![trellis("logs TASK -f", "follow the run")]
         }

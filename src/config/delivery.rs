@@ -1,6 +1,7 @@
 //! Where a verified commit goes.
 
 use super::layer::Layer;
+use super::team::PullRequests;
 use super::yaml::Text;
 use crate::error::Result;
 
@@ -28,6 +29,9 @@ pub struct Delivery {
     pub draft_when_exhausted: bool,
     /// Deliver a draft while its edits to protected files wait for approval.
     pub draft_when_protected: bool,
+    /// Merge the base in whenever it has moved, and not only when it conflicts.
+    pub always_updates: bool,
+    pub pull_request: PullRequests,
 }
 
 impl Delivery {
@@ -54,7 +58,11 @@ impl Delivery {
             |choice: &Text| choice.choose("choice", &[("stall", false), ("draft", true)]);
         let on_protected =
             |choice: &Text| choice.choose("choice", &[("wait", false), ("draft", true)]);
+        let update =
+            |choice: &Text| choice.choose("choice", &[("on_conflict", false), ("always", true)]);
         Ok(Self {
+            always_updates: layer.update.as_ref().map_or(Ok(false), update)?,
+            pull_request: layer.pull_request.clone().unwrap_or_default(),
             draft_when_protected: layer
                 .on_protected
                 .as_ref()

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::team::{IntakeLayer, LandLayer, PullRequests};
 use super::yaml::{At, Text, or_empty};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -68,6 +69,13 @@ pub struct Layer {
     pub branch: Option<Text>,
     /// A template for the first line of a commit's message, or for all of it.
     pub commit: Option<Text>,
+    /// When the base is merged into a delivered task: on_conflict (the default) or always.
+    pub update: Option<Text>,
+    /// Which tasks watch lands: manual (the default), approved or auto; or {when, method: merge or squash}.
+    pub land: Option<LandLayer>,
+    pub pull_request: Option<PullRequests>,
+    /// Where watch gets new tasks from.
+    pub intake: Option<IntakeLayer>,
     /// false keeps the commit local.
     pub push: Option<bool>,
     /// In a task's file: tasks that must be merged first.
@@ -210,6 +218,8 @@ pub struct TimingLayer {
     pub debounce: Option<Text>,
     pub resync: Option<Text>,
     pub poll: Option<Text>,
+    /// How long a clone that has died keeps a task from the others.
+    pub lease: Option<Text>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

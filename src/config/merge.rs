@@ -23,7 +23,8 @@ impl Layer {
         overlay!(self, later; protect_defaults, baseline, clean_verify, on_exhausted, push, remote, stack);
         overlay!(self, later; min_proof, on_protected, quick, branch, commit);
         overlay!(self.limits, later.limits; max_file_mb, max_new_files);
-        overlay!(self.watch, later.watch; debounce, resync, poll);
+        overlay!(self.watch, later.watch; debounce, resync, poll, lease);
+        overlay!(self, later; update, land, pull_request, intake);
         self.depends_on.extend(later.depends_on);
         self.on_event.extend(later.on_event);
         overlay!(self.kubernetes, later.kubernetes; namespace, image, repository, resources, secrets, storage, storage_class, pod_template);

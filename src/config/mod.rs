@@ -21,6 +21,7 @@ mod protection;
 mod schema;
 mod settings;
 mod strictness;
+mod team;
 mod yaml;
 
 use std::path::Path;
@@ -46,6 +47,7 @@ pub use protection::{Defaults, Parts, Protection};
 pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 pub use strictness::Strictness;
+pub use team::{Intake, LandWhen, Landing, MergeMethod};
 use yaml::At;
 pub use yaml::Text;
 
@@ -74,6 +76,8 @@ pub struct Config {
     pub delivery: Delivery,
     pub proof: ProofPolicy,
     pub naming: Naming,
+    pub landing: Landing,
+    pub intake: Option<Intake>,
     pub suspend: bool,
     pub depends_on: Vec<Text>,
     /// Start on the branch of the one dependency, once that has converged.
@@ -215,6 +219,8 @@ impl Layers {
             gates,
             proof,
             naming: Naming::of(&layer)?,
+            landing: layer.land.map(Landing::from).unwrap_or_default(),
+            intake: layer.intake.clone().unwrap_or_default().resolve()?,
             limits: layer.limits()?,
             backoff: layer.backoff()?,
             worktree: layer.worktree()?,

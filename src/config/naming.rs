@@ -5,7 +5,9 @@ use serde::Serialize;
 use super::layer::Layer;
 use super::yaml::Text;
 use crate::error::Result;
-use crate::manifests;
+use crate::git::ref_component;
+use crate::project::Task;
+use crate::{manifests, text};
 
 #[derive(Debug, Clone, Default)]
 pub struct Naming {
@@ -56,5 +58,54 @@ impl Template {
                  {{ description }} and {{ assignee }}",
             )
             })
+    }
+}
+
+impl Names {
+    /// What the templates can say of `task`.
+    pub fn of(task: &Task) -> Self {
+        let kind = match task
+            .text("dev_type")
+            .unwrap_or_default()
+            .to_lowercase()
+            .as_str()
+        {
+            "bugfix" | "fix" => "fix",
+            "refactor" => "refactor",
+            "docs" => "docs",
+            "test" => "test",
+            _ => "feat",
+        };
+        let mut scope = text::one_line(&task.texts("scope").join(","), 40).replace(['(', ')'], "");
+        if scope.is_empty() {
+            scope.push_str("core");
+        }
+        let title = text::one_line(task.title(), 250);
+        Self {
+            task: ref_component(&task.name),
+            slug: ref_component(task.slug()),
+            kind: kind.to_owned(),
+            scope,
+            subject: Self::subject_of(&title, 100),
+            title,
+            description: task.text("description").unwrap_or_default().to_owned(),
+            assignee: task.text("assignee").unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// `title` in at most `room` characters, with no capital at its start and no full stop at its end.
+    pub fn subject_of(title: &str, room: usize) -> String {
+        let title = title.trim_end_matches(['.', ' ']);
+        let (word, rest) = title.split_at(title.find(' ').unwrap_or(title.len()));
+        let mut letters = word.chars();
+        let subject = match letters.next() {
+            // A name such as API or GitHub keeps its spelling.
+            Some(first) if first.is_uppercase() && letters.clone().any(char::is_uppercase) => {
+                format!("`{word}`{rest}")
+            }
+            Some(first) => format!("{}{}{rest}", first.to_lowercase(), letters.as_str()),
+            None => "update".to_owned(),
+        };
+        console::truncate_str(&subject, room, "…").into_owned()
     }
 }

@@ -40,6 +40,7 @@ pub struct Timing {
     pub debounce: Duration,
     pub resync: Duration,
     pub poll: Duration,
+    pub lease: Duration,
 }
 
 /// Bytes of context; `usize::MAX` where there is no limit.
@@ -113,6 +114,7 @@ impl Layer {
             debounce: duration(&self.watch.debounce)?,
             resync: interval(&self.watch.resync)?,
             poll: interval(&self.watch.poll)?,
+            lease: interval(&self.watch.lease)?,
         })
     }
 

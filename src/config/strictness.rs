@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Config;
 use super::proof::{BaselinePolicy, CleanVerify, ProofLevel};
+use super::team::LandWhen;
 use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,8 @@ pub struct Strictness {
     min_proof: Option<ProofLevel>,
     #[serde(default)]
     delivers_unapproved: bool,
+    #[serde(default)]
+    lands: LandWhen,
     /// The phases that wait for approval.
     approvals: BTreeSet<String>,
 }
@@ -63,6 +66,7 @@ impl Strictness {
             baseline: config.proof.baseline,
             clean_verify: config.proof.clean_verify,
             delivers_drafts: config.delivery.draft_when_exhausted,
+            lands: config.landing.when,
             min_proof: config.proof.min_proof,
             delivers_unapproved: config.delivery.draft_when_protected,
             approvals: approvals.map(|phase| phase.name.to_string()).collect(),
@@ -104,6 +108,9 @@ impl Strictness {
         }
         if later.clean_verify < self.clean_verify {
             found.push("`clean_verify` is lowered".to_owned());
+        }
+        if later.lands > self.lands {
+            found.push("`land` now lands more without being asked".to_owned());
         }
         if later.min_proof < self.min_proof {
             found.push("`min_proof` is lowered".to_owned());

@@ -57,6 +57,11 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
             agent_health(&project, &config, agent, control),
         )
     }));
+    checks.extend(
+        forge_health(&git, &config, control)
+            .transpose()
+            .map(|found| check("forge", found)),
+    );
     if config.gates.is_empty() {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";
         checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
@@ -72,6 +77,21 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
     }
     checks.extend(gates::suggestions(&config));
     checks
+}
+
+/// `None` if no forge is in use.
+fn forge_health(git: &Git, config: &Config, control: &Control) -> Result<Option<(Health, String)>> {
+    let git = git.with_remote(config.delivery.remote.as_deref());
+    if !config.delivery.push {
+        return Ok(None);
+    }
+    let Some(forge) = crate::forge::connect_once(&git, config, control)? else {
+        return Ok(None);
+    };
+    Ok(Some(match &forge.shortcomings()?[..] {
+        [] => (Health::Ok, "the token works".to_owned()),
+        shortcomings => (Health::Warning, shortcomings.join("; ")),
+    }))
 }
 
 fn git_version(git: &Git) -> Result<(Health, String)> {

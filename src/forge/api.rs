@@ -1,15 +1,16 @@
-//! HTTP for one repository's part of a forge's API: the token, backoff and paging.
+//! One repository's part of a forge's API: the token, backoff and paging.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::cell::RefCell;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
-use ureq::http::{Method, Request, StatusCode};
-use ureq::tls::{RootCerts, TlsConfig};
+use serde_json::{Value, json};
+use ureq::http::{Method, StatusCode};
 
+use super::http::Client;
 use super::location::Location;
+use super::pause;
 use super::reply::Reply;
 use crate::config::{Backoff, Config, ForgeKind, Limits};
 use crate::error::{Error, Result};
@@ -18,16 +19,18 @@ use crate::process::{Control, secrets};
 use crate::text;
 
 const MAX_PAGES: usize = 200;
-const KEPT_ANSWERS: usize = 500;
-
-/// Earlier answers by address. Asking whether one still holds does not count against GitHub's rate limit.
-static SEEN: Mutex<BTreeMap<String, Reply>> = Mutex::new(BTreeMap::new());
+/// Where GitHub wraps a list in an object.
+const LIST_FIELDS: [&str; 4] = ["check_runs", "statuses", "workflow_runs", "jobs"];
 
 pub struct Api<'a> {
-    agent: ureq::Agent,
-    /// The address of the repository's resource.
-    base: String,
-    token: String,
+    pub kind: ForgeKind,
+    /// Those whose comments count, though they have no write access.
+    pub bots: Vec<String>,
+    client: Client,
+    api_url: String,
+    /// `owner/name`. It changes if the forge says that the repository was renamed.
+    repository: RefCell<String>,
+    pause_file: PathBuf,
     backoff: Backoff,
     limits: Limits,
     control: &'a Control,
@@ -39,6 +42,17 @@ pub struct Refusal {
     /// What the forge said.
     pub body: String,
     error: Error,
+}
+
+impl Refusal {
+    pub fn words(&self) -> String {
+        let answer: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        text::one_line(answer["message"].as_str().unwrap_or(&self.body), 300)
+    }
+
+    fn is_out_of_sight(&self) -> bool {
+        matches!(self.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+    }
 }
 
 impl From<Refusal> for Error {
@@ -54,35 +68,37 @@ pub fn encode(text: &str) -> String {
 }
 
 impl<'a> Api<'a> {
-    pub fn new(location: &Location, config: &Config, control: &'a Control) -> Result<Self> {
-        let agent = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .timeout_global(Some(Duration::from_secs(60)))
-            .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
-            .user_agent(concat!("trellis/", env!("CARGO_PKG_VERSION")))
-            // The system's roots, so that a company's own authority is trusted.
-            .tls_config(
-                TlsConfig::builder()
-                    .root_certs(RootCerts::PlatformVerifier)
-                    .build(),
-            );
-        let base = match location.kind {
-            ForgeKind::GitLab => format!(
-                "{}/projects/{}",
-                location.api_url,
-                encode(&location.repository)
-            ),
-            _ => format!("{}/repos/{}", location.api_url, location.repository),
-        };
-        let token = location.token(&config.delivery)?;
+    pub fn new(
+        location: &Location,
+        config: &Config,
+        control: &'a Control,
+        pause_file: PathBuf,
+    ) -> Result<Self> {
         Ok(Self {
-            agent: agent.build().into(),
-            base,
-            token,
+            kind: location.kind,
+            bots: config.delivery.pull_request.bots.clone(),
+            client: Client::new(location.token(&config.delivery)?, location.kind),
+            api_url: location.api_url.clone(),
+            repository: location.repository.clone().into(),
+            pause_file,
             backoff: config.backoff,
             limits: config.limits,
             control,
         })
+    }
+
+    pub fn repository(&self) -> String {
+        self.repository.borrow().clone()
+    }
+
+    /// The address of the repository's resource.
+    pub fn address(&self) -> String {
+        match self.kind {
+            ForgeKind::GitLab => {
+                format!("{}/projects/{}", self.api_url, encode(&self.repository()))
+            }
+            _ => format!("{}/repos/{}", self.api_url, self.repository()),
+        }
     }
 
     pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
@@ -96,51 +112,126 @@ impl<'a> Api<'a> {
         path: &str,
         body: &Value,
     ) -> Result<Result<Value, Refusal>> {
-        match self.call(&method, path, Some(body))? {
+        self.write(&method, path, body, self.limits.retries)
+    }
+
+    /// As `send`, for what must not be done twice if only its answer was lost.
+    pub fn send_once(&self, method: Method, path: &str, body: &Value) -> Result<()> {
+        self.write(&method, path, body, 0)?
+            .map(drop)
+            .map_err(Error::from)
+    }
+
+    fn write(
+        &self,
+        method: &Method,
+        path: &str,
+        body: &Value,
+        retries: u32,
+    ) -> Result<Result<Value, Refusal>> {
+        let call = || {
+            self.call(
+                method,
+                &format!("{}{path}", self.address()),
+                Some(body),
+                retries,
+            )
+        };
+        let mut answer = call()?;
+        // That is how a renamed repository answers. Only a GET is led on to the new name.
+        let may_be_renamed = |refusal: &Refusal| {
+            refusal.status.is_redirection()
+                || (self.kind == ForgeKind::GitLab && refusal.status == 405)
+        };
+        if answer.as_ref().is_err_and(may_be_renamed) && self.follow_rename()? {
+            answer = call()?;
+        }
+        match answer {
+            Ok(reply) if reply.body.trim().is_empty() => Ok(Ok(Value::Null)),
             Ok(reply) => reply.json().map(Ok),
             Err(refusal) => Ok(Err(refusal)),
         }
     }
 
+    fn follow_rename(&self) -> Result<bool> {
+        let repository = self.get("")?;
+        let name = repository["full_name"]
+            .as_str()
+            .or(repository["path_with_namespace"].as_str());
+        Ok(name.is_some_and(|name| self.repository.replace(name.to_owned()) != name))
+    }
+
+    /// The `data` of GitHub's answer.
+    pub fn graphql(&self, query: &str, variables: &Value) -> Result<Value> {
+        let url = format!("{}/graphql", self.api_url.trim_end_matches("/v3"));
+        let body = json!({"query": query, "variables": variables});
+        let mut answer = self
+            .call(&Method::POST, &url, Some(&body), self.limits.retries)??
+            .json()?;
+        match answer["errors"][0]["message"].as_str() {
+            Some(message) => Err(Error::environment(text::one_line(message, 300))),
+            None => Ok(answer.get_mut("data").map(Value::take).unwrap_or_default()),
+        }
+    }
+
+    fn read(&self, path: &str) -> Result<Result<Reply, Refusal>> {
+        self.call(
+            &Method::GET,
+            &format!("{}{path}", self.address()),
+            None,
+            self.limits.retries,
+        )
+    }
+
     pub fn get(&self, path: &str) -> Result<Value> {
-        self.call(&Method::GET, path, None)??.json()
+        self.read(path)??.json()
+    }
+
+    pub fn status_of(&self, path: &str) -> Result<StatusCode> {
+        Ok(self
+            .read(path)?
+            .map_or_else(|refusal| refusal.status, |reply| reply.status))
     }
 
     /// `None` if it is not there, or not for this token to see.
     pub fn get_if_visible(&self, path: &str) -> Result<Option<Value>> {
-        match self.call(&Method::GET, path, None)? {
-            Err(refusal)
-                if matches!(
-                    refusal.status,
-                    StatusCode::FORBIDDEN | StatusCode::NOT_FOUND
-                ) =>
-            {
-                Ok(None)
-            }
+        match self.read(path)? {
+            Err(refusal) if refusal.is_out_of_sight() => Ok(None),
             answer => answer?.json().map(Some),
         }
     }
 
-    /// The end of a job's log, if it can be had.
-    pub fn log_tail(&self, path: &str) -> Option<String> {
-        let reply = self.call(&Method::GET, path, None).ok()?.ok()?;
-        Some(text::tail(&reply.body, 64 << 10).to_owned())
+    /// A job's log, if it can be had.
+    pub fn log(&self, path: &str) -> Option<String> {
+        Some(self.read(path).ok()?.ok()?.body)
     }
 
-    /// Every page of a list, which GitHub sometimes wraps in an object.
+    /// Every page of a list.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
+        Ok(self.pages(path)??)
+    }
+
+    pub fn list_if_visible(&self, path: &str) -> Result<Option<Vec<Value>>> {
+        match self.pages(path)? {
+            Err(refusal) if refusal.is_out_of_sight() => Ok(None),
+            answer => Ok(Some(answer?)),
+        }
+    }
+
+    fn pages(&self, path: &str) -> Result<Result<Vec<Value>, Refusal>> {
         let mut items = Vec::new();
         let mut page = path.to_owned();
         for _ in 0..MAX_PAGES {
-            let reply = self.call(&Method::GET, &page, None)??;
+            let reply = match self.read(&page)? {
+                Ok(reply) => reply,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
             let answer = reply.json()?;
-            items.extend(
-                [&answer, &answer["check_runs"], &answer["statuses"]]
-                    .into_iter()
-                    .filter_map(Value::as_array)
-                    .flatten()
-                    .cloned(),
-            );
+            let lists = LIST_FIELDS
+                .iter()
+                .map(|field| &answer[field])
+                .chain([&answer]);
+            items.extend(lists.filter_map(Value::as_array).flatten().cloned());
             // Only the link's query is used: its host may be another, and must not get the token.
             let next = reply
                 .header("link")
@@ -148,110 +239,57 @@ impl<'a> Api<'a> {
                 .find(|link| link.contains("rel=\"next\""));
             let Some(query) = next.and_then(|link| link.split_once('?')?.1.split('>').next())
             else {
-                return Ok(items);
+                return Ok(Ok(items));
             };
             page = format!("{}?{query}", path.split('?').next().unwrap_or(path));
         }
         Err(Error::environment(format!(
             "{}{path} has more than {MAX_PAGES} pages",
-            self.base
+            self.address()
         )))
     }
 
     fn call(
         &self,
         method: &Method,
-        path: &str,
+        url: &str,
         body: Option<&Value>,
+        retries: u32,
     ) -> Result<Result<Reply, Refusal>> {
-        let url = format!("{}{path}", self.base);
         let error = |problem: &dyn std::fmt::Display| {
-            let message = format!("{method} {url}: {problem}").replace(&self.token, "[redacted]");
+            let message = self
+                .client
+                .without_token(&format!("{method} {url}: {problem}"));
             Error::environment(secrets::redact(&message))
                 .remedy("run the same command once the forge is back")
         };
-        retry(self.control, self.backoff, self.limits.retries, |_| {
-            let reply = match self.exchange(method, &url, body) {
+        let again = |error, after| {
+            if after > self.limits.wait {
+                Err(error)
+            } else {
+                Ok(Try::Again { error, after })
+            }
+        };
+        retry(self.control, self.backoff, retries, |_| {
+            if let Some(left) = pause::left(&self.pause_file) {
+                return again(error(&"the forge has asked for a pause"), left);
+            }
+            let reply = match self.client.exchange(method, url, body) {
                 Ok(reply) if reply.status.is_success() => return Ok(Try::Done(Ok(reply))),
                 Ok(reply) => reply,
-                Err(problem) => {
-                    return Ok(Try::Again {
-                        error: error(&problem),
-                        after: Duration::ZERO,
-                    });
-                }
+                Err(problem) => return again(error(&problem), Duration::ZERO),
             };
             let error = error(&format!("{} {}", reply.status.as_u16(), reply.complaint()));
-            match reply.pause() {
-                Some(after) if after > self.limits.wait => Err(error),
-                Some(after) => Ok(Try::Again { error, after }),
-                None => {
-                    let remedy = "check the token, its right to write pull requests, \
-                                  and that the base branch is pushed";
-                    let refusal = Refusal {
-                        status: reply.status,
-                        body: reply.body,
-                        error: error.remedy(remedy),
-                    };
-                    Ok(Try::Done(Err(refusal)))
-                }
+            if let Some(after) = reply.pause() {
+                pause::note(&self.pause_file, after);
+                return again(error, after);
             }
+            let remedy = "check the token, its right to write pull requests, and that the base branch is pushed";
+            Ok(Try::Done(Err(Refusal {
+                status: reply.status,
+                body: reply.body,
+                error: error.remedy(remedy),
+            })))
         })
-    }
-
-    fn exchange(
-        &self,
-        method: &Method,
-        url: &str,
-        body: Option<&Value>,
-    ) -> Result<Reply, ureq::Error> {
-        let request = Request::builder()
-            .method(method)
-            .uri(url)
-            .header("Accept", "application/json");
-        let request = request.header("Authorization", format!("Bearer {}", self.token));
-        let known = match body {
-            None => SEEN.lock().ok().and_then(|seen| seen.get(url).cloned()),
-            Some(_) => None,
-        };
-        let request = match &known {
-            Some(known) => request.header("If-None-Match", known.header("etag")),
-            None => request,
-        };
-        let mut response = match body {
-            Some(body) => self.agent.run(
-                request
-                    .header("Content-Type", "application/json")
-                    .body(body.to_string())?,
-            )?,
-            None => self.agent.run(request.body(())?)?,
-        };
-        if let Some(known) = known
-            && response.status() == StatusCode::NOT_MODIFIED
-        {
-            return Ok(known);
-        }
-        let text = response
-            .body_mut()
-            .with_config()
-            .limit(64 << 20)
-            .lossy_utf8(true)
-            .read_to_string()?;
-        let reply = Reply {
-            status: response.status(),
-            headers: response.headers().clone(),
-            body: text,
-        };
-        let is_worth_keeping = body.is_none()
-            && reply.status == 200
-            && !reply.header("etag").is_empty()
-            && reply.body.len() < 128 << 10;
-        if is_worth_keeping && let Ok(mut seen) = SEEN.lock() {
-            if seen.len() >= KEPT_ANSWERS {
-                seen.pop_first();
-            }
-            seen.insert(url.to_owned(), reply.clone());
-        }
-        Ok(reply)
     }
 }

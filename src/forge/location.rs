@@ -18,11 +18,30 @@ pub struct Location {
 
 impl Location {
     /// `None` if the forge is unknown or switched off.
-    pub fn of(urls: &[String], settings: &Delivery) -> Result<Option<Self>> {
-        let addresses: Vec<Url> = urls.iter().filter_map(|url| parse(url)).collect();
-        let known = addresses
-            .iter()
-            .find_map(|address| Some((kind_of(address.host_str()?)?, address)));
+    ///
+    /// `real_host` gives the host that an SSH alias stands for.
+    pub fn of(
+        urls: &[String],
+        settings: &Delivery,
+        real_host: fn(&str) -> Option<String>,
+    ) -> Result<Option<Self>> {
+        let mut addresses: Vec<Url> = urls.iter().filter_map(|url| parse(url)).collect();
+        let mut kinds = Vec::new();
+        for address in &mut addresses {
+            let written = address.host_str().unwrap_or_default().to_owned();
+            if address.scheme() == "ssh"
+                && settings.api_url.is_none()
+                && let Some(real) = real_host(&written)
+            {
+                // A name that is no host leaves the address as it was.
+                let _ = address.set_host(Some(&real));
+            }
+            kinds.push(address.host_str().and_then(kind_of).or(kind_of(&written)));
+        }
+        let known = kinds
+            .into_iter()
+            .zip(&addresses)
+            .find_map(|(kind, address)| Some((kind?, address)));
         let Some(kind) = settings
             .kind
             .or(known.map(|known| known.0))
@@ -53,6 +72,20 @@ impl Location {
             .api_url
             .clone()
             .or_else(|| Some(api_of(kind, address?, &below)));
+        // A GitLab that is served below a path has that in its API's address too.
+        let served_below = api_url.as_deref().and_then(|url| Url::parse(url).ok());
+        let served_below = served_below.map(|url| {
+            format!(
+                "{}/",
+                url.path().trim_end_matches("/api/v4").trim_matches('/')
+            )
+        });
+        let path = path.map(|path| {
+            match served_below.and_then(|below| path.strip_prefix(&below).map(str::to_owned)) {
+                Some(rest) if rest.contains('/') => rest,
+                _ => path,
+            }
+        });
         let (api_url, repository) = api_url
             .zip(settings.repository.clone().or(path))
             .ok_or_else(|| {
@@ -68,10 +101,6 @@ impl Location {
             api_url,
             repository,
         }))
-    }
-
-    pub fn owner(&self) -> &str {
-        self.repository.split('/').next().unwrap_or_default()
     }
 
     pub fn token(&self, settings: &Delivery) -> Result<String> {
@@ -123,6 +152,24 @@ impl Location {
             ))
         })
     }
+}
+
+/// What ssh's own configuration makes of `alias`. No connection is made.
+pub fn real_ssh_host(alias: &str) -> Option<String> {
+    let output = Command::new("ssh")
+        .args(["-G", "--", alias])
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    let settings = String::from_utf8(output.stdout).ok()?;
+    let host = settings
+        .lines()
+        .find_map(|line| line.strip_prefix("hostname "))?;
+    // These two serve SSH on port 443, and no API.
+    Some(
+        host.trim_start_matches("altssh.")
+            .replace("ssh.github.com", "github.com"),
+    )
 }
 
 fn parse(address: &str) -> Option<Url> {
@@ -214,10 +261,18 @@ mod tests {
                 "http://gitea.example:3000/git/me/app.git",
                 "Gitea http://gitea.example:3000/git/api/v1 me/app",
             ),
+            (
+                "git@github-work:me/app",
+                "GitHub https://api.github.com me/app",
+            ),
+            ("work:me/app", "GitHub https://api.github.com me/app"),
             ("https://git.example/me/app", ""),
             ("../github.git", ""),
         ] {
-            let found = Location::of(&[url.to_owned()], &settings).unwrap();
+            let found = Location::of(&[url.to_owned()], &settings, |alias| {
+                alias.ends_with("work").then(|| "github.com".to_owned())
+            })
+            .unwrap();
             assert_eq!(
                 found
                     .map(|at| format!("{:?} {} {}", at.kind, at.api_url, at.repository))
@@ -225,6 +280,20 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn a_gitlab_below_a_path_is_told_by_its_api() {
+        let yaml = "forge: {kind: gitlab, api_url: 'https://corp.example/git/api/v4'}";
+        let layers = Layers::read(|_| Ok(None)).unwrap();
+        let config = layers
+            .resolve_text(Some((String::new(), yaml.to_owned())))
+            .unwrap();
+        let urls = ["https://corp.example/git/group/app.git".to_owned()];
+        let found = Location::of(&urls, &config.delivery, |_| None)
+            .unwrap()
+            .unwrap();
+        assert_eq!(found.repository, "group/app");
     }
 
     #[test]
@@ -246,7 +315,7 @@ mod tests {
                 format!("ssh://git@{host}:22/"),
                 format!("https://me:secret@{host}/"),
             ] {
-                let found = Location::of(&[format!("{start}{path}{end}")], &settings)
+                let found = Location::of(&[format!("{start}{path}{end}")], &settings, |_| None)
                     .unwrap()
                     .unwrap();
                 assert!(
@@ -254,7 +323,7 @@ mod tests {
                         && found.api_url.starts_with(&format!("https://{host}/api/")),
                     "{found:?}"
                 );
-                let odd = Location::of(&[format!("{start}{junk}")], &settings)
+                let odd = Location::of(&[format!("{start}{junk}")], &settings, |_| None)
                     .unwrap()
                     .unwrap();
                 assert_eq!(odd.host, host);

@@ -1,71 +1,41 @@
-//! Pull requests on GitHub, GitLab and Gitea, through their REST APIs.
+//! Pull requests and issues on GitHub, GitLab and Gitea, through their APIs.
 //!
-//! A proposal is safe to repeat, since it first looks for the branch's open pull request. Only our marked part of a
-//! description is rewritten. Review comments count only if their author has write access.
+//! A proposal is safe to repeat, since it first looks for the branch's open pull request, and so is a comment, which
+//! carries a key. Only our marked part of a description is rewritten. Words count only if their author has write access.
 
+mod access;
 mod api;
 mod gitea;
 mod github;
 mod gitlab;
+mod http;
+mod hub;
 mod location;
-mod pulls;
+mod pause;
 mod reply;
+mod reviews;
+mod types;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::config::{Config, ForgeKind};
-use crate::error::{Error, Result};
-use crate::git::{CommitId, Git};
+use crate::config::{Config, ForgeKind, MergeMethod};
+use crate::error::Result;
+use crate::git::Git;
 use crate::process::Control;
 use api::Api;
 use location::Location;
+pub use types::*;
 
 /// Our part of a description. What people write around it is kept.
 const BODY_START: &str = "<!-- trellis:start -->";
 const BODY_END: &str = "<!-- trellis:end -->";
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PullRequest {
-    pub number: u64,
-    pub url: String,
-}
-
-#[derive(Clone, Copy)]
-pub struct Draft<'a> {
-    pub branch: &'a str,
-    pub base: &'a str,
-    pub title: &'a str,
-    pub body: &'a str,
-}
-
-pub enum PullRequestState {
-    Open,
-    Closed,
-    /// With the commit on the base, if the forge says which.
-    Merged {
-        commit: Option<CommitId>,
-    },
-}
-
-pub struct FailedCheck {
-    pub name: String,
-    pub log: String,
-}
-
-pub struct ReviewComment {
-    pub id: String,
-    pub author: String,
-    /// Empty, or ` on PATH`.
-    pub place: String,
-    pub body: String,
-}
 
 pub trait Forge {
     /// The open pull request from this repository's `branch`, and its description.
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>>;
 
     fn create(&self, draft: Draft) -> Result<PullRequest>;
+
+    /// Adds the labels and the reviewers that the configuration names.
+    fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()>;
 
     fn describe(&self, number: u64, body: &str) -> Result<()>;
 
@@ -75,17 +45,34 @@ pub trait Forge {
 
     fn state(&self, number: u64) -> Result<PullRequestState>;
 
-    fn failing_checks(&self, commit: &str) -> Result<Vec<FailedCheck>>;
+    /// The latest result of each check on `commit`, the head of that pull request.
+    fn checks(&self, number: u64, commit: &str, wants_logs: bool) -> Result<Checks>;
 
-    /// Whether someone with write access has approved `commit`, and has not taken that back.
-    fn is_approved(&self, number: u64, commit: &str) -> Result<bool>;
-
-    /// The comments that ask for changes, from people with write access, whose ids are new.
-    fn review_comments(
+    /// What people with write access have said. Only the comments whose ids are new are given.
+    fn discussion(
         &self,
         number: u64,
+        commit: &str,
         is_new: &dyn Fn(&str) -> bool,
-    ) -> Result<Vec<ReviewComment>>;
+    ) -> Result<Discussion>;
+
+    fn comments(&self, thread: Thread) -> Result<Vec<String>>;
+
+    fn comment(&self, thread: Thread, body: &str) -> Result<()>;
+
+    /// Takes it out of draft, and merges or queues it, unless its head is no longer `commit`.
+    fn merge(&self, number: u64, commit: &str, method: MergeMethod) -> Result<Merging>;
+
+    fn issue(&self, number: u64) -> Result<Issue>;
+
+    /// The open issues that have `label`.
+    fn issues(&self, label: &str) -> Result<Vec<Issue>>;
+
+    /// Why `label` does not vouch for the issue's text as it is now, if it does not.
+    fn doubt_about_label(&self, issue: &Issue, label: &str) -> Result<Option<String>>;
+
+    /// Tries the token. Returns what it may not do.
+    fn shortcomings(&self) -> Result<Vec<String>>;
 }
 
 /// The forge behind `remote`, if it is one that we know.
@@ -95,65 +82,85 @@ pub fn connect<'a>(
     config: &Config,
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
-    let Some(location) = Location::of(&git.remote_urls(remote)?, &config.delivery)? else {
+    let urls = git.remote_urls(remote)?;
+    let Some(location) = Location::of(&urls, &config.delivery, location::real_ssh_host)? else {
         return Ok(None);
     };
-    let api = Api::new(&location, config, control)?;
+    let api = Api::new(
+        &location,
+        config,
+        control,
+        git.common_dir.join("trellis/forge-pause.json"),
+    )?;
     Ok(match location.kind {
-        ForgeKind::GitHub => Some(Box::new(github::GitHub {
-            api,
-            owner: location.owner().to_owned(),
-        })),
+        ForgeKind::GitHub => Some(Box::new(github::GitHub { api })),
         ForgeKind::GitLab => Some(Box::new(gitlab::GitLab { api })),
         ForgeKind::Gitea => Some(Box::new(gitea::Gitea { api })),
         ForgeKind::None => None,
     })
 }
 
-/// Opens the branch's draft pull request, or updates the one that it has. Safe to repeat.
-pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<PullRequest> {
+/// The forge of the remote that tasks use, for questions that are simply asked again later if they fail.
+pub fn connect_once<'a>(
+    git: &Git,
+    config: &Config,
+    control: &'a Control,
+) -> Result<Option<Box<dyn Forge + 'a>>> {
+    let Some(remote) = git.remote()? else {
+        return Ok(None);
+    };
+    let mut config = config.clone();
+    config.limits.retries = 0;
+    connect(git, &remote, &config, control)
+}
+
+/// Opens the branch's pull request, or updates the one that it has. Also returns whether it is new.
+pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<(PullRequest, bool)> {
     let with_ours = |old: &str| {
         crate::text::edit_region(old, BODY_START, BODY_END, |_| {
             draft.body.replace(BODY_END, "")
         })
     };
     let Some((existing, old)) = forge.find(draft.branch)? else {
+        let body = &with_ours("");
         // A request whose answer was lost may have gone through, and its repeat is then refused as a duplicate.
-        return forge
-            .create(Draft {
-                body: &with_ours(""),
-                ..draft
-            })
-            .or_else(|error| Ok(forge.find(draft.branch)?.ok_or(error)?.0));
+        let created = forge.create(Draft { body, ..draft }).or_else(|error| {
+            Ok::<_, crate::error::Error>(forge.find(draft.branch)?.ok_or(error)?.0)
+        })?;
+        return Ok((created, true));
     };
     let new = with_ours(&old);
     if new != old {
         forge.describe(existing.number, &new)?;
     }
-    Ok(existing)
+    Ok((existing, false))
 }
 
-/// Reads a pull request and its description, given what the forge calls those three fields.
-fn read_pull_request(
-    answer: &Value,
-    [number, url, body]: [&str; 3],
-) -> Result<(PullRequest, String)> {
-    let (number, url) = answer[number]
-        .as_u64()
-        .zip(answer[url].as_str())
-        .ok_or_else(|| {
-            Error::environment("the forge's answer is no pull request")
-                .remedy("check `forge.kind` and `forge.api_url`")
-        })?;
-    Ok((
-        PullRequest {
-            number,
-            url: url.to_owned(),
-        },
-        answer[body].as_str().unwrap_or_default().to_owned(),
-    ))
+/// Comments, unless a comment with `key` is there already.
+pub fn say_once(forge: &dyn Forge, thread: Thread, key: &str, body: &str) -> Result<()> {
+    let mark = format!("{OWN_COMMENT}{key} -->");
+    if forge
+        .comments(thread)?
+        .iter()
+        .any(|old| old.starts_with(&mark))
+    {
+        return Ok(());
+    }
+    forge.comment(thread, &format!("{mark}\n{body}"))
 }
 
-fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
+/// Other people's words as a quotation. There, a line such as `/merge` is no command to the forge, and an open comment
+/// hides nothing of ours.
+pub fn quote(text: &str) -> String {
+    let text = crate::text::printable(text.trim()).replace("<!--", "&lt;!--");
+    crate::text::indent(&text, "> ")
+}
+
+/// `text` without the power to close issues, which phrases such as "fixes #1" have in a commit or a pull request.
+pub fn closing_nothing(text: &str) -> String {
+    let phrase = r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)(:?\s+(?:issues?\s+)?)((?:[\w./-]+)?[#!]\d|https?://)";
+    match regex_lite::Regex::new(phrase) {
+        Ok(phrase) => phrase.replace_all(text, "$1$2(see) $3").into_owned(),
+        Err(_) => text.to_owned(),
+    }
 }

@@ -106,6 +106,14 @@ pub fn is_dependency_manifest(path: &str) -> bool {
     MANIFESTS.contains(&name) || is_requirements
 }
 
+/// uv and pnpm link one copy of a file into many checkouts, and each new link counts as a change to its status.
+fn written_at(file: &std::fs::Metadata) -> SystemTime {
+    match file.modified() {
+        Ok(modified) if std::os::unix::fs::MetadataExt::nlink(file) > 1 => modified,
+        _ => files::changed_at(file),
+    }
+}
+
 /// A file at or below `root` that has been written since `moment`. Caches don't count.
 pub fn first_changed_since(root: &Path, moment: SystemTime) -> Option<PathBuf> {
     let walk = walkdir::WalkDir::new(root)
@@ -114,6 +122,6 @@ pub fn first_changed_since(root: &Path, moment: SystemTime) -> Option<PathBuf> {
     let entries = walk.filter_entry(|entry| !is_cache(entry.path())).flatten();
     entries.map(|entry| entry.path().to_owned()).find(|path| {
         path.symlink_metadata()
-            .is_ok_and(|file| !file.is_dir() && files::changed_at(&file) > moment)
+            .is_ok_and(|file| !file.is_dir() && written_at(&file) > moment)
     })
 }

@@ -68,6 +68,28 @@ impl<'a> Baselines<'a> {
 
     /// Runs the gates on `content`, unless another task has done so by the time that it is this one's turn.
     pub fn evaluate(&self, scratch: &Scratch, content: &Content, reuse: Reuse) -> Result<Report> {
+        let commit = content.parent.short();
+        let news = format!("baseline: running the gates on {commit}, without the change");
+        self.evaluate_once(scratch, content, reuse, Some(news))
+    }
+
+    /// The same for a commit that is yet to become the base's.
+    pub fn evaluate_unannounced(
+        &self,
+        scratch: &Scratch,
+        content: &Content,
+        reuse: Reuse,
+    ) -> Result<Report> {
+        self.evaluate_once(scratch, content, reuse, None)
+    }
+
+    fn evaluate_once(
+        &self,
+        scratch: &Scratch,
+        content: &Content,
+        reuse: Reuse,
+        news: Option<String>,
+    ) -> Result<Report> {
         let lock = scratch.git.lock_file(&format!(
             "baseline {} {}",
             self.dir.display(),
@@ -79,10 +101,9 @@ impl<'a> Baselines<'a> {
         if let Some(known) = self.known(&content.tree, reuse) {
             return Ok(known);
         }
-        scratch.control.note(format!(
-            "baseline: running the gates on {}, without the change",
-            content.parent.short()
-        ));
+        if let Some(news) = news {
+            scratch.control.note(news);
+        }
         let evaluation = self.evaluation(self.store(reuse), scratch.control);
         Ok(evaluation
             .evaluate(Subject::Scratch(scratch, content))?

@@ -43,6 +43,12 @@ impl Git {
         Ok(self.query(&["merge-base", one, other])?.map(CommitId::from))
     }
 
+    /// Whether the ref `name` has once held `commit`, going by its log.
+    pub fn has_once_held(&self, name: &str, commit: &CommitId) -> Result<bool> {
+        let fork = self.try_run(&["merge-base", "--fork-point", name, commit])?;
+        Ok(fork.is_ok_and(|fork| fork == **commit))
+    }
+
     /// Whether `commit`, and those between it and `since`, are all still there.
     pub fn has_history(&self, commit: &CommitId, since: &CommitId) -> Result<bool> {
         Ok(self

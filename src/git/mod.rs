@@ -7,6 +7,7 @@
 mod blobs;
 mod branches;
 mod by_products;
+mod claims;
 mod command;
 mod fingerprint;
 mod history;
@@ -25,6 +26,7 @@ mod worktree;
 
 pub use blobs::Edits;
 pub use branches::ref_component;
+pub use claims::{Claim, Heartbeat};
 pub use command::Git;
 pub use fingerprint::Scan;
 pub use history::Head;

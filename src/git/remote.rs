@@ -13,6 +13,8 @@ use crate::process::retry::{Try, retry};
 const GIVE_UP_WHEN_STALLED: [&str; 4] =
     ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
 const LISTING_TIMEOUT: Duration = Duration::from_secs(3 * 60);
+/// A person waits for this one, and it can be done without.
+const DEFAULT_BRANCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// A fetch fails if another task fetches the same branch or adds a worktree at that moment.
 const FETCH_RETRIES: u32 = 4;
 const FETCH_BACKOFF: Backoff = Backoff {
@@ -47,24 +49,28 @@ impl Git {
         Ok(written.into_iter().chain(rewritten).collect())
     }
 
-    /// Never forced, so it cannot go over what someone else pushed.
+    /// Moves the remote's `branch` from `expected` on to `commit`. It is refused if the branch is anywhere else, or if
+    /// `commit` lacks anything of it, so it cannot undo what someone else did.
     pub fn push(
         &self,
         remote: &str,
         commit: &CommitId,
         branch: &str,
+        expected: Option<&CommitId>,
     ) -> Result<Result<(), Refusal>> {
-        let push = [
-            "push",
-            "-q",
-            "--no-follow-tags",
-            "--",
-            remote,
-            &format!("{commit}:refs/heads/{branch}"),
-        ];
-        Ok(self
-            .try_run(&[&GIVE_UP_WHEN_STALLED[..], &push].concat())?
-            .map(drop))
+        let name = format!("refs/heads/{branch}");
+        let lease = format!(
+            "--force-with-lease={name}:{}",
+            expected.map_or("", |tip| tip)
+        );
+        let refspec = format!("{commit}:{name}");
+        let mut push = GIVE_UP_WHEN_STALLED.to_vec();
+        push.extend(["push", "-q", "--no-follow-tags"]);
+        if expected.map_or(Ok(true), |tip| self.is_ancestor(tip, commit))? {
+            push.push(&lease);
+        }
+        push.extend(["--", remote, &refspec]);
+        Ok(self.try_run(&push)?.map(drop))
     }
 
     /// What the `pre-push` hook says, if it is that which refuses this push.
@@ -92,26 +98,23 @@ impl Git {
         Ok(count.parse().unwrap_or_default())
     }
 
-    /// Brings the remote-tracking ref of `branch` up to date, and returns its tip. `None` if the remote lacks it.
-    pub fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
-        let name = format!("refs/heads/{branch}");
-        let tracking = format!("refs/remotes/{remote}/{branch}");
+    /// Where the ref `name` is on the remote.
+    pub(super) fn remote_ref(&self, remote: &str, name: &str) -> Result<Option<CommitId>> {
         let list = [
             &GIVE_UP_WHEN_STALLED[..],
-            &["ls-remote", "--", remote, &name],
+            &["ls-remote", "--", remote, name],
         ]
         .concat();
-        let listing = self.with_timeout(LISTING_TIMEOUT).run(&list)?;
-        let Some(tip) = listing
+        let listing = self
+            .with_timeout(self.timeout.min(LISTING_TIMEOUT))
+            .run(&list)?;
+        let tip = listing
             .lines()
-            .find_map(|line| line.strip_suffix(&name)?.strip_suffix('\t'))
-        else {
-            return Ok(None);
-        };
-        if self.commit_of(&tracking)?.as_deref() == Some(tip) {
-            return Ok(Some(tip.into()));
-        }
-        let refspec = format!("+{name}:{tracking}");
+            .find_map(|line| line.strip_suffix(name)?.strip_suffix('\t'));
+        Ok(tip.map(CommitId::from))
+    }
+
+    pub(super) fn fetch_quietly(&self, remote: &str, refspec: &str) -> Result<Result<(), Refusal>> {
         let quietly = [
             "fetch",
             "-q",
@@ -122,18 +125,63 @@ impl Git {
         let fetch = [
             &GIVE_UP_WHEN_STALLED[..],
             &quietly,
-            &["--", remote, &refspec],
+            &["--", remote, refspec],
         ]
         .concat();
+        Ok(self.try_run(&fetch)?.map(drop))
+    }
+
+    /// Brings the remote-tracking ref of `branch` up to date, and returns its tip. `None` if the remote lacks it.
+    pub fn fetch(&self, remote: &str, branch: &str) -> Result<Option<CommitId>> {
+        let name = format!("refs/heads/{branch}");
+        let tracking = format!("refs/remotes/{remote}/{branch}");
+        let Some(tip) = self.remote_ref(remote, &name)? else {
+            return Ok(None);
+        };
+        if self.commit_of(&tracking)?.as_ref() == Some(&tip) {
+            return Ok(Some(tip));
+        }
         retry(&self.control, FETCH_BACKOFF, FETCH_RETRIES, |_| {
-            Ok(match self.try_run(&fetch)? {
-                Ok(_) => Try::Done(()),
-                Err(refusal) => Try::Again {
-                    error: refusal.into(),
-                    after: Duration::ZERO,
+            Ok(
+                match self.fetch_quietly(remote, &format!("+{name}:{tracking}"))? {
+                    Ok(()) => Try::Done(()),
+                    Err(refusal) => Try::Again {
+                        error: refusal.into(),
+                        after: Duration::ZERO,
+                    },
                 },
-            })
+            )
         })?;
         self.commit_of(&tracking)
+    }
+
+    /// Asks the remote for its default branch, if this clone has never been told. Without a network it stays unknown.
+    pub fn learn_default_branch(&self) -> Result<()> {
+        let Some(remote) = self.remote()? else {
+            return Ok(());
+        };
+        let head = format!("refs/remotes/{remote}/HEAD");
+        if self.commit_of(&head)?.is_some() {
+            return Ok(());
+        }
+        let hasty = self.with_timeout(DEFAULT_BRANCH_TIMEOUT);
+        let listing = hasty
+            .run(&["ls-remote", "--symref", "--", &remote, "HEAD"])
+            .unwrap_or_default();
+        let name = listing.lines().find_map(|line| {
+            line.strip_prefix("ref: refs/heads/")?
+                .strip_suffix("\tHEAD")
+        });
+        if let Some(name) = name
+            && self.fetch(&remote, name)?.is_some()
+        {
+            // Another task may be writing the same at this moment.
+            let _written = self.try_run(&[
+                "symbolic-ref",
+                &head,
+                &format!("refs/remotes/{remote}/{name}"),
+            ])?;
+        }
+        Ok(())
     }
 }

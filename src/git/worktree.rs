@@ -137,6 +137,19 @@ impl Git {
             .collect())
     }
 
+    /// Has this clone alone ignore `pattern`.
+    pub fn exclude(&self, pattern: &str) -> Result<()> {
+        let file = self.common_dir.join("info/exclude");
+        let old = files::read_if_there(&file)?.unwrap_or_default();
+        if String::from_utf8_lossy(&old)
+            .lines()
+            .any(|line| line == pattern)
+        {
+            return Ok(());
+        }
+        files::append(&file, &format!("\n{pattern}\n"))
+    }
+
     /// The top of each of the repository's checkouts, read from git's records with no process started.
     pub fn checkout_tops(&self) -> Result<Vec<PathBuf>> {
         let mut tops = Vec::new();

@@ -8,6 +8,8 @@ use crate::{files, manifests, text};
 
 #[derive(Debug, Default)]
 pub struct NewTask {
+    /// The whole name of its directory, if that is not to be made of the date and the slug.
+    pub name: Option<String>,
     pub title: String,
     pub slug: Option<String>,
     pub description: String,
@@ -91,7 +93,9 @@ impl Project {
         for role in ["implement", "check", "debug"] {
             files::write(&draft.join(format!("{role}.jsonl")), "")?;
         }
-        let dir = self.path("tasks").join(name_of(&slug));
+        let dir = self
+            .path("tasks")
+            .join(new.name.clone().unwrap_or_else(|| name_of(&slug)));
         files::create_dir(&self.path("tasks"))?;
         std::fs::rename(&draft, &dir).doing("create", &dir)?;
         Task::load(self, &dir)

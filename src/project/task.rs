@@ -203,6 +203,23 @@ impl Task {
         )
     }
 
+    pub fn meta(&self, key: &str) -> Option<&Value> {
+        self.field("meta")?.get(key)
+    }
+
+    /// The id of the issue that it was made from.
+    pub fn issue(&self) -> Option<&Value> {
+        self.meta("intake").and(self.meta("issue"))
+    }
+
+    /// The same, if that issue is on the project's own forge.
+    pub fn issue_on_forge(&self) -> Option<u64> {
+        self.issue()?.as_u64().filter(|_| {
+            self.meta("intake")
+                .is_some_and(|source| source != "command")
+        })
+    }
+
     /// Its name without the date.
     pub fn slug(&self) -> &str {
         slug_of(&self.name)

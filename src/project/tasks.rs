@@ -33,6 +33,16 @@ impl Project {
             .find(|path| path.exists())
     }
 
+    /// The directory of exactly this name, in the archive or not.
+    pub fn task_named(&self, name: &str) -> Option<PathBuf> {
+        let dir = self.path("tasks").join(name);
+        if dir.is_dir() {
+            Some(dir)
+        } else {
+            self.in_archive(&dir)
+        }
+    }
+
     pub fn task(&self, argument: &str) -> Result<Task> {
         Task::load(self, &self.task_dir(argument)?)
     }

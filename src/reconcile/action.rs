@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::state::Merge;
+use super::state::{Merge, Reply};
 use crate::config::{Phase, PhaseName, Role, Work};
 use crate::event::Count;
 use crate::gate::{Content, ExtraRun};
@@ -86,8 +86,15 @@ pub enum Action {
     Poll(Option<ForgeQuestion>),
     /// Take an approving review of the commit for an approval of this.
     AcceptReview(Awaited),
-    /// Suspend the task, since its pull request was closed.
-    Suspend,
+    /// Claim the task on the remote, so that no other clone works on it.
+    Claim {
+        /// A person asks, so a clone that only waits for reviews gives way.
+        overrides_idle: bool,
+    },
+    /// Tell the reviewers what has come of their feedback.
+    Reply(Reply),
+    /// Go over to this tip of the base, which lacks commits that the branch point has.
+    FollowRewrittenBase(CommitId),
     /// Begin to merge this commit of the base into the branch.
     BeginBaseMerge {
         commit: CommitId,
@@ -176,11 +183,11 @@ pub enum Target {
 #[derive(Debug, Clone)]
 pub struct ForgeQuestion {
     pub number: u64,
+    /// Its head.
+    pub commit: CommitId,
     pub wants_comments: bool,
-    /// The commit whose failing checks are wanted.
-    pub checks_of: Option<CommitId>,
-    /// The commit for which an approving review is wanted.
-    pub review_of: Option<CommitId>,
+    /// The logs of the failing checks are wanted, as feedback.
+    pub wants_failures: bool,
 }
 
 /// The task has come to rest.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::dependencies;
 use crate::agent::provider::Pauses;
-use crate::config::{Config, Gate, Layers};
+use crate::config::{Config, Gate, Layers, Names};
 use crate::error::{Error, Result};
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
@@ -18,6 +18,10 @@ pub struct Options {
     pub no_push: bool,
     /// Merge the base in if it has moved.
     pub sync: bool,
+    /// The same once the task is delivered, and without resetting any count.
+    pub updates: bool,
+    /// This process will look at the task again, so it stays this clone's while it waits for reviews.
+    pub keeps_watching: bool,
     /// Stop once this phase is complete.
     pub until: Option<String>,
     /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.
@@ -76,6 +80,14 @@ impl Desired {
             config,
             documents,
         })
+    }
+
+    /// The branch that a task which has not started is to have, unless that name is taken.
+    pub fn wanted_branch(&self) -> Result<String> {
+        match (self.task.text("branch"), &self.config.naming.branch) {
+            (None, Some(template)) => template.render(&Names::of(&self.task)),
+            _ => Ok(self.task.branch()),
+        }
     }
 
     /// What `task` would be if it had no documents, settings or children of its own.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::action::{Awaited, Dispatch, Drift};
 use super::state::{
     BranchPoint, ConfigurationFiles, Demands, Feedback, HookRefusal, Intent, Placement,
-    RemoteOrder, Reported, Seen, Snapshot, Stage,
+    RemoteOrder, Reported, Review, Seen, Snapshot, Stage,
 };
 use super::status::Status;
 use crate::agent::{self, Usage};
@@ -55,6 +55,8 @@ pub enum Steering {
     Approve(Awaited),
     /// They hand the task back with this tree.
     Resume(Option<TreeId>),
+    /// They allow this commit to be landed.
+    ApproveLanding(CommitId),
     /// The next change to the documents is this request.
     Revise(String),
     Discard,
@@ -172,7 +174,15 @@ pub enum DeliveryFact {
     },
     KeptLocal,
     Polled(News),
-    Suspended,
+    Claimed(Claimed),
+    /// The claim now lasts until then, or has been given up.
+    ClaimKept(Option<Timestamp>),
+    Replied {
+        is_posted: bool,
+    },
+    BaseRewritten(BranchPoint),
+    /// `land` has put it on the base, as this commit.
+    Landed(CommitId),
     BaseMoved {
         commit: CommitId,
         starts_afresh: bool,
@@ -183,26 +193,40 @@ pub enum DeliveryFact {
     Merged,
 }
 
+pub enum Claimed {
+    Held(Timestamp),
+    ByOther {
+        who: String,
+        message: String,
+    },
+    /// There is no remote, or it takes no claims.
+    Needless,
+}
+
 /// The tip of the task's branch on the remote.
 pub struct RemoteCommit {
     pub commit: CommitId,
     /// Such as `origin/trellis/login`.
     pub from: String,
+    /// The commit that was pushed from here, if a person has rewritten the branch so that it lacks that.
+    pub replaces: Option<CommitId>,
 }
 
 /// What the remote and the forge said, as far as they could be asked.
 #[derive(Default)]
 pub struct News {
     pub pull_request: Option<PullRequestNews>,
-    /// The remote branch's tip, if the task's branch lacks it.
-    pub unknown_commit: Option<RemoteCommit>,
-    /// The commit that someone with write access has approved.
-    pub reviewed: Option<CommitId>,
+    /// The remote branch's tip, if it is not as the task knows it.
+    pub remote_branch: Option<RemoteCommit>,
 }
 
 pub enum PullRequestNews {
-    /// With the ids of what the feedback holds.
-    Open(Option<(Feedback, Vec<String>)>),
+    Open {
+        review: Review,
+        feedback: Option<Feedback>,
+        /// Of the comments and commits that have been dealt with by this.
+        ids: Vec<String>,
+    },
     Closed,
     Merged(Option<CommitId>),
 }
@@ -247,6 +271,9 @@ impl Steering {
             } => Some(format!("retry: {hint}")),
             Self::Retry { hint: None, .. } => Some("retry".to_owned()),
             Self::Approve(awaited) => Some(format!("approved {awaited}")),
+            Self::ApproveLanding(commit) => {
+                Some(format!("approved {} for landing", commit.short()))
+            }
             Self::Revise(request) => {
                 Some(format!("revise: {}", crate::text::one_line(request, 200)))
             }

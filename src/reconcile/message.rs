@@ -4,7 +4,7 @@ use super::desired::Desired;
 use super::state::Occasion;
 use crate::config::Names;
 use crate::error::Result;
-use crate::git::{Change, ref_component};
+use crate::git::Change;
 use crate::project::Task;
 use crate::text;
 
@@ -84,12 +84,12 @@ impl Topic {
 
     /// The message, without its trailers. A template of one line takes the place of the first line alone.
     pub fn message(&self, desired: &Desired) -> Result<String> {
-        let mut names = names(&desired.task);
+        let mut names = Names::of(&desired.task);
         names.kind = self.kind.map_or(names.kind, str::to_owned);
         names.title = text::one_line(&self.title, 250);
         names.description = wrapped(&text::printable(self.body.trim()));
         let opening = format!("{}({}): ", names.kind, names.scope);
-        names.subject = subject(
+        names.subject = Names::subject_of(
             &names.title,
             LONGEST_LINE.saturating_sub(opening.chars().count()),
         );
@@ -114,53 +114,6 @@ impl Topic {
         parts.retain(|part| !part.is_empty());
         Ok(parts.join("\n\n"))
     }
-}
-
-/// What the templates can say of `task`.
-pub fn names(task: &Task) -> Names {
-    let kind = match task
-        .text("dev_type")
-        .unwrap_or_default()
-        .to_lowercase()
-        .as_str()
-    {
-        "bugfix" | "fix" => "fix",
-        "refactor" => "refactor",
-        "docs" => "docs",
-        "test" => "test",
-        _ => "feat",
-    };
-    let mut scope = text::one_line(&task.texts("scope").join(","), 40).replace(['(', ')'], "");
-    if scope.is_empty() {
-        scope.push_str("core");
-    }
-    let title = text::one_line(task.title(), 250);
-    Names {
-        task: ref_component(&task.name),
-        slug: ref_component(task.slug()),
-        kind: kind.to_owned(),
-        scope,
-        subject: subject(&title, LONGEST_LINE),
-        title,
-        description: task.text("description").unwrap_or_default().to_owned(),
-        assignee: task.text("assignee").unwrap_or_default().to_owned(),
-    }
-}
-
-/// `title` in at most `room` characters, with no capital at its start and no full stop at its end.
-fn subject(title: &str, room: usize) -> String {
-    let title = title.trim_end_matches(['.', ' ']);
-    let (word, rest) = title.split_at(title.find(' ').unwrap_or(title.len()));
-    let mut letters = word.chars();
-    let subject = match letters.next() {
-        // A name such as API or GitHub keeps its spelling.
-        Some(first) if first.is_uppercase() && letters.clone().any(char::is_uppercase) => {
-            format!("`{word}`{rest}")
-        }
-        Some(first) => format!("{}{}{rest}", first.to_lowercase(), letters.as_str()),
-        None => "update".to_owned(),
-    };
-    console::truncate_str(&subject, room, "…").into_owned()
 }
 
 /// Lines that are short enough stay as their author broke them.

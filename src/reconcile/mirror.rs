@@ -31,7 +31,8 @@ pub fn to_task_json(project: &Project, desired: &Desired, state: &State) -> Resu
             task.fields.get(*key) != Some(value)
         }
     });
-    if task.is_archived() || fields.is_empty() {
+    // If two clones wrote to a tracked `task.json`, a `git pull` in one of them would fail.
+    if task.is_archived() || fields.is_empty() || state.is_from_elsewhere() {
         return Ok(None);
     }
     let updated = task.update(project, |all| {

@@ -22,6 +22,7 @@ mod desired;
 mod fact;
 mod inbox;
 mod inspect;
+pub mod landing;
 mod locks;
 mod message;
 mod mirror;

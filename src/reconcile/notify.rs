@@ -1,14 +1,16 @@
-//! The user's commands for a task's events: `on_event`, and the lifecycle hooks of `config.yaml`.
+//! Tells people of a task's events: by `on_event`, by the lifecycle hooks of `config.yaml`, and on its issue.
 
 use std::path::Path;
 use std::time::Duration;
 
 use super::status::Status;
 use super::store::Store;
-use crate::config::Housekeeping;
+use crate::config::{Config, Housekeeping};
 use crate::error::Result;
+use crate::forge::{self, Thread};
+use crate::git::Git;
 use crate::outcome::{Reason, TaskState};
-use crate::process::{Control, Job};
+use crate::process::{Control, Job, secrets};
 use crate::project::{Project, Task};
 use crate::{files, text};
 
@@ -71,6 +73,53 @@ pub fn tell(
         )?;
     }
     Ok(())
+}
+
+/// Posts a stall or a question on the issue that the task was made from, once.
+pub fn tell_issue(
+    project: &Project,
+    config: &Config,
+    dir: &Path,
+    status: &Status,
+    control: &Control,
+) -> Result<()> {
+    let needs_person = status.state == TaskState::Stalled
+        || matches!(
+            status.reason,
+            Some(Reason::ProtectedChange | Reason::Approval)
+        );
+    if !needs_person {
+        return Ok(());
+    }
+    let Some(number) = Task::load(project, dir)
+        .ok()
+        .and_then(|task| task.issue_on_forge())
+    else {
+        return Ok(());
+    };
+    let last_run = status.runs.last().map(|run| run.number);
+    let key = format!(
+        "stop {}",
+        text::short(&text::digest([format!(
+            "{} {last_run:?}",
+            status.headline()
+        )]))
+    );
+    let told = Store::new(project, &status.task).dir.join("told-issue");
+    if std::fs::read_to_string(&told).is_ok_and(|old| old == key) {
+        return Ok(());
+    }
+    let git = Git::open(&project.root)?.with_remote(config.delivery.remote.as_deref());
+    if let Some(forge) = forge::connect_once(&git, config, control)? {
+        let words = forge::quote(&secrets::redact(&status.message));
+        let body = format!(
+            "The task `{}` is **{}** and needs a person.\n\n{words}",
+            status.task,
+            status.headline()
+        );
+        forge::say_once(&*forge, Thread::Issue(number), &key, &body)?;
+    }
+    files::write(&told, key)
 }
 
 /// Runs the commands of `hooks.after_EVENT`.

@@ -15,6 +15,8 @@ pub struct Observed {
     pub dependencies: Dependencies,
     /// The other task whose branch this one's `task.json` names.
     pub branch_owner: Option<String>,
+    /// What another clone has done for a task that has not started here.
+    pub elsewhere: Option<Elsewhere>,
     /// The base holds the delivered commit.
     pub is_merged: bool,
     /// Commits of the private refs are no longer in the repository.
@@ -29,6 +31,13 @@ pub struct Observed {
     pub strictness: Option<Demands>,
     /// The other tasks with a run that is not yet accounted for, and what the project demanded before it.
     pub guarded_by_others: Vec<(String, Strictness)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Elsewhere {
+    /// Its branch is on the remote.
+    Open,
+    Merged,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -95,10 +104,18 @@ pub struct ObservedWorkspace {
     pub lacks_incoming: bool,
     /// Where to push, once there is something to.
     pub remote: Option<String>,
-    /// The tip of the base, if the delivered commit conflicts with it.
-    pub conflicting_base: Option<CommitId>,
+    /// The tip of the base, if the delivered commit lacks it.
+    pub moved_base: Option<MovedBase>,
     /// The task that this one is stacked on has been merged.
     pub is_stack_merged: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct MovedBase {
+    pub tip: CommitId,
+    pub conflicts: bool,
+    /// It once held the branch point, and no longer does.
+    pub is_rewritten: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -111,6 +111,12 @@ pub fn concluded(
     let config = layers
         .resolve_files(Task::load(project, dir).ok().as_ref())
         .or_else(|_| layers.resolve(None));
+    if let Ok(config) = &config
+        && !options.no_push
+        && let Err(error) = notify::tell_issue(project, config, dir, &status, control)
+    {
+        control.warn(format!("the issue could not be told: {}", error.message));
+    }
     let commands = config.map(|config| config.on_event).unwrap_or_default();
     if let Err(error) = notify::tell(project, &commands, &status, control) {
         control.warn(error.to_string());

@@ -32,6 +32,14 @@ pub struct Status {
     pub commit: Option<CommitId>,
     pub pushed: bool,
     pub pr_url: Option<String>,
+    /// What the forge last said of the delivered commit.
+    pub review: Option<Review>,
+    /// A person has approved it, with `approve` or in a review.
+    pub approved: bool,
+    /// Its base has commits that it has not been tested with.
+    pub base_moved: bool,
+    /// Who holds the task in another clone.
+    pub held_by: Option<String>,
     pub tree: Option<TreeId>,
     pub protected: Vec<ProtectedFile>,
     /// The edits that wait for approval.
@@ -146,6 +154,45 @@ pub enum Verdict {
     /// The gates have not been replayed, or there are none.
     Unchecked,
     NeedsApproval,
+}
+
+/// The checks and reviews of one commit of a pull request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub commit: CommitId,
+    pub checks: CheckState,
+    pub failing: Vec<String>,
+    pub approved_by: Vec<String>,
+    pub changes_requested_by: Vec<String>,
+    /// The forge will not merge it while it lacks the tip of its base.
+    pub must_update: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckState {
+    #[default]
+    None,
+    Pending,
+    Passing,
+    Failing,
+    /// The forge would not say.
+    Unknown,
+}
+
+impl std::fmt::Display for Review {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{:?}", self.checks).to_lowercase())?;
+        let lists = [
+            (": ", &self.failing),
+            ("; approved by ", &self.approved_by),
+            ("; changes requested by ", &self.changes_requested_by),
+        ];
+        for (label, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
+            write!(f, "{label}{}", crate::text::list(*names, 5))?;
+        }
+        Ok(())
+    }
 }
 
 impl Verdict {

@@ -71,6 +71,11 @@ pub fn approve(
         awaited,
         expected_tree,
         store.is_locked(),
+        layers
+            .resolve_files(Task::load(project, dir).ok().as_ref())?
+            .landing
+            .when
+            != config::LandWhen::Manual,
         order_id(),
     )?;
     deliver(project, &store, answer, status)

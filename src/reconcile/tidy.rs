@@ -51,7 +51,19 @@ pub fn tidy(
     tidied.remove_worktree(project, state, dry_run)?;
     tidied.archived = !task.is_archived();
     if tidied.archived && !dry_run {
-        super::notify::after("archive", project, &project.archive(task)?, control)?;
+        let archived = project.archive(task)?;
+        // The clone that did the work commits this move. Git overwrites ignored files with it, and not untracked ones.
+        if state.history.runs.is_empty() {
+            let git = Git::open(&project.root)?;
+            if git.remote()?.is_some() {
+                git.exclude(&format!(
+                    "/{}{}/",
+                    git.prefix,
+                    globset::escape(&archived.path)
+                ))?;
+            }
+        }
+        super::notify::after("archive", project, &archived, control)?;
     }
     Ok(tidied)
 }

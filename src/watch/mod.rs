@@ -14,10 +14,13 @@ mod settings;
 mod task_files;
 mod worker;
 
-use std::sync::mpsc;
+use std::collections::HashSet;
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::event::Event;
+use crate::intake::Desk;
 use crate::process::Control;
 use crate::project::Project;
 use board::Board;
@@ -49,6 +52,8 @@ pub fn watch(
             drop(sender.send(Message::FilesChanged(event)))
         })?);
     }
+    let take_in = intake_of(project, settings, layers, board, control);
+    take_in();
     let mut schedule = Schedule::new(project, settings, layers, board, files)?;
     std::thread::spawn({
         let control = control.clone();
@@ -59,6 +64,19 @@ pub fn watch(
         }
     });
     std::thread::scope(|scope| {
+        if !settings.once {
+            scope.spawn(|| {
+                let pause = || {
+                    layers
+                        .current()
+                        .resolve(None)
+                        .map_or(Duration::MAX, |config| config.timing.poll)
+                };
+                while control.sleep(pause()).is_ok() {
+                    take_in();
+                }
+            });
+        }
         loop {
             let is_stopping = control.check().is_err();
             if !is_stopping {
@@ -83,6 +101,39 @@ pub fn watch(
             }
         }
     })
+}
+
+/// Turns new issues into tasks, which the schedule then finds as it finds any other. Each warning is given once.
+fn intake_of<'a>(
+    project: &'a Project,
+    settings: &'a Settings,
+    layers: &'a SharedLayers,
+    board: &Board,
+    control: &Control,
+) -> impl Fn() + Sync + 'a {
+    let board = board.clone();
+    let warned = Mutex::new(HashSet::new());
+    let control = control.child("intake", move |event| match event {
+        Event::Warning { message }
+            if warned
+                .lock()
+                .is_ok_and(|mut seen| !seen.insert(message.clone())) => {}
+        Event::Warning { .. } | Event::Note { .. } => board.say(event.clone()),
+        _ => {}
+    });
+    move || {
+        let desk = Desk {
+            project,
+            layers: &layers.current(),
+            control: &control,
+        };
+        if !settings.no_push
+            && let Err(error) = desk.take_in()
+            && control.check().is_ok()
+        {
+            control.warn(format!("no issues could be taken in: {error}"));
+        }
+    }
 }
 
 #[cfg(test)]

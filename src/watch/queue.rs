@@ -16,6 +16,7 @@ const FEW: usize = 8;
 pub fn pause(status: &Status, poll: Duration, quiet: u32, active_tasks: usize) -> Duration {
     let backed_off = poll * 2u32.pow(quiet.min(MOST_DOUBLINGS));
     match status.reason {
+        Some(Reason::Locked) if status.held_by.is_some() => backed_off,
         Some(Reason::Locked) => LOCKED_PAUSE,
         Some(Reason::Dependency) => backed_off,
         _ if status.pushed

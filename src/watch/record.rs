@@ -31,8 +31,10 @@ impl Record {
         let before = self.rest;
         self.rest = status.map(|status| (status.state, status.reason));
         if let Some(status) = status {
-            self.awaits_merge =
-                self.awaits_dependency() || status.commit.is_some() || !status.inherited.is_empty();
+            self.awaits_merge = self.awaits_dependency()
+                || status.commit.is_some()
+                || !status.inherited.is_empty()
+                || status.held_by.is_some();
         }
         self.rest.is_none() || self.rest != before
     }

@@ -60,6 +60,7 @@ impl<'a> Schedule<'a> {
             options: Options {
                 no_push: settings.no_push,
                 unattended: true,
+                keeps_watching: !settings.once,
                 ..Options::default()
             },
             files,

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::{Project, Task};
+use crate::reconcile::landing::Lander;
 use crate::reconcile::{self, Execute, Options, Reason, Status};
 
 pub struct Worker<'a> {
@@ -61,10 +62,28 @@ impl Worker<'_> {
         }
     }
 
-    /// Reconciles the task, and tidies up after its merge.
+    /// Reconciles the task, lands it if the configuration says so, and tidies up after its merge.
     fn work(&self, dir: &Path, control: &Control) -> Option<Status> {
         let project = self.project;
-        let status = (self.execute)(project, &self.layers, dir, &self.options, control).ok()?;
+        let mut status = (self.execute)(project, &self.layers, dir, &self.options, control).ok()?;
+        let lander = Lander {
+            project,
+            layers: &self.layers,
+            options: &self.options,
+            control,
+        };
+        if lander.is_due(dir, &status) {
+            let result = lander.land(&[dir.to_owned()]).ok()?.pop()?;
+            if let Some(message) = result.obstacle {
+                control.emit(Event::Activity {
+                    message: format!("not landed: {message}"),
+                });
+                status = result.status;
+                status.message = format!("{}; not landed: {message}", status.message);
+            } else {
+                status = result.status;
+            }
+        }
         if status.reason == Some(Reason::Merged) {
             match Task::load(project, dir)
                 .and_then(|task| reconcile::tidy(project, &task, true, false, control))

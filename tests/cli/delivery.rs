@@ -118,10 +118,10 @@ fn with_no_push_the_commit_is_the_result_and_with_an_unknown_forge_the_push() {
     repo.add_origin();
     repo.run("reconcile greet --no-push")
         .exits(0)
-        .says("it was not pushed");
+        .says("trellis land");
     assert_eq!(
         (
-            repo.git("ls-remote origin 'trellis/*'").as_str(),
+            repo.git("ls-remote --heads origin 'trellis/*'").as_str(),
             &repo.status()["state"]
         ),
         ("", &json!("Converged"))
@@ -191,7 +191,7 @@ fn what_a_commit_hook_breaks_is_never_pushed() {
     repo.reconcile().exits(1);
     assert_eq!(
         (
-            repo.git("ls-remote origin 'trellis/*'").as_str(),
+            repo.git("ls-remote --heads origin 'trellis/*'").as_str(),
             repo.commits()
         ),
         ("", 0)

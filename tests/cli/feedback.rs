@@ -54,7 +54,7 @@ fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
         repo.write("../idle", "");
         for is_red in [true, false, true] {
             set_check(&forge, kind, &first, is_red);
-            repo.reconcile().exits(0).never_says("warning");
+            repo.reconcile().exits(is_red.into()).never_says("warning");
         }
         assert_eq!(repo.calls(), "check");
         has(&repo.prompt("check"), "LOG-TAIL");
@@ -86,7 +86,7 @@ fn only_comments_from_people_with_write_access_reach_an_agent() {
             json!([
                 review(1, "dev", "CHANGES_REQUESTED", "RENAME-IT"),
                 review(2, "guest", "CHANGES_REQUESTED", "OUTSIDER"),
-                review(3, "dev", "APPROVED", "PRAISE")
+                review(3, "lead", "APPROVED", "PRAISE")
             ]),
         );
         answer(
@@ -138,9 +138,11 @@ fn only_comments_from_people_with_write_access_reach_an_agent() {
 fn closed_suspends_and_merged_completes() {
     let (repo, forge) = delivered("gitlab", "");
     forge.records().pulls[0]["state"] = json!("closed");
-    repo.reconcile().exits(3).says("Suspended");
+    repo.reconcile()
+        .exits(3)
+        .says("Suspended")
+        .says("was closed");
     forge.records().pulls[0]["state"] = json!("opened");
-    repo.run("resume greet").exits(0);
     repo.reconcile().exits(0).says("forge.example/1");
     forge.records().pulls[0]["state"] = json!("merged");
     repo.run("watch --once")

@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const PASSWORD: &str = "dummy-password-1";
+pub const PASSWORD: &str = "dummy-password-1";
 
 pub struct Gitea {
     _server: Background,
     _home: tempfile::TempDir,
     pub url: String,
+    /// That of `colleague`, who is no admin.
+    pub ordinary_token: String,
 }
 
 impl Gitea {
@@ -54,7 +56,10 @@ impl Gitea {
             repo.sh(&format!("{gitea} admin user create --username {name} --password {PASSWORD} --email {name}@example.com --must-change-password=false"));
         }
         let token = repo.sh(&format!(
-            "{gitea} admin user generate-access-token --username me --scopes write:repository,read:issue --raw"
+            "{gitea} admin user generate-access-token --username me --scopes write:repository,write:issue --raw"
+        ));
+        let ordinary_token = repo.sh(&format!(
+            "{gitea} admin user generate-access-token --username colleague --scopes write:repository,write:issue --raw"
         ));
         let server = repo
             .command("sh")
@@ -65,6 +70,7 @@ impl Gitea {
         let gitea = Self {
             _server: Background(server.unwrap()),
             url: format!("http://127.0.0.1:{port}"),
+            ordinary_token: ordinary_token.lines().last().unwrap().to_owned(),
             _home: home,
         };
         eventually("Gitea to answer", || {

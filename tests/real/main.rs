@@ -15,4 +15,5 @@ mod hosts;
 mod model;
 mod runners;
 mod runners_node;
+mod team;
 mod upgrade;

@@ -17,6 +17,10 @@ pub struct Records {
     pub faults: VecDeque<(u16, Option<(&'static str, String)>)>,
     /// Answers to other GETs, by path below the repository.
     pub answers: BTreeMap<String, Value>,
+    /// Statuses and answers that go before all else, by method and path, as in `PUT /pulls/1/merge`.
+    pub replies: BTreeMap<String, (u16, Value)>,
+    /// The method, path and body of each request that is no GET.
+    pub sent: Vec<(String, Value)>,
     /// Each request's method and path, and the status that it got.
     pub log: Vec<String>,
 }
@@ -61,6 +65,23 @@ impl MockForge {
 
     pub fn records(&self) -> MutexGuard<'_, Records> {
         self.records.lock().unwrap()
+    }
+
+    pub fn answer(&self, path: &str, answer: Value) {
+        self.records().answers.insert(path.to_owned(), answer);
+    }
+
+    pub fn reply(&self, request: &str, status: u16, answer: Value) {
+        self.records()
+            .replies
+            .insert(request.to_owned(), (status, answer));
+    }
+
+    /// The bodies of the requests with this method and path.
+    pub fn sent(&self, request: &str) -> Vec<Value> {
+        let records = self.records();
+        let sent = records.sent.iter().filter(|(line, _)| line == request);
+        sent.map(|(_, body)| body.clone()).collect()
     }
 
     /// The description of the only pull request.
@@ -116,13 +137,17 @@ fn serve(kind: &str, mut request: tiny_http::Request, records: &mut Records) {
     if status == 200 && known_tag == Some(tag.clone()) {
         status = 304;
     }
-    if let Some(fault) = records.faults.pop_front().filter(|fault| fault.0 != 0) {
+    // Trying the token, as a run starts, uses up no fault.
+    let is_probe = ["", "/members/all", "/collaborators/me/permission"].contains(&path);
+    if !is_probe && let Some(fault) = records.faults.pop_front().filter(|fault| fault.0 != 0) {
         (status, extra) = fault;
     }
-    records.log.push(format!(
-        "{method} {} {status}",
-        path.split('?').next().unwrap()
-    ));
+    if !is_probe {
+        records.log.push(format!(
+            "{method} {} {status}",
+            path.split('?').next().unwrap()
+        ));
+    }
     let text = answer
         .as_str()
         .map_or_else(|| answer.to_string(), str::to_owned);
@@ -150,7 +175,27 @@ fn answer(
     let one = path
         .strip_prefix(collection)
         .and_then(|rest| rest.strip_prefix('/')?.parse::<usize>().ok());
+    let request = format!("{method} {path}");
+    if method != "GET" {
+        records.sent.push((request.clone(), body.clone()));
+    }
+    if let Some((status, answer)) = records.replies.get(&request) {
+        return (*status, answer.clone(), None);
+    }
     match (method, one) {
+        ("GET", _) if path.is_empty() => (
+            200,
+            json!({"owner": {"login": "me"}, "permissions": {"push": true}}),
+            None,
+        ),
+        ("GET", _) if path == "/collaborators/me/permission" => {
+            (200, json!({"permission": "admin"}), None)
+        }
+        ("POST", _) if path.ends_with("/comments") || path.ends_with("/notes") => {
+            let comments = records.answers.entry(path.to_owned()).or_insert(json!([]));
+            comments.as_array_mut().unwrap().push(body.clone());
+            (201, body, None)
+        }
         // One a page and unfiltered, so that paging has to be followed.
         ("GET", _) if path == collection => {
             let page: usize = query
@@ -223,6 +268,7 @@ fn answer(
                 "reviews",
                 "comments",
                 "discussions",
+                "notes",
             ]
             .iter()
             .any(|list| path.ends_with(list)) =>

@@ -56,10 +56,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         Ok((key.to_owned(), value.into()))
     };
     let parent = args.parent.map(|name| project.task(&name)).transpose()?;
+    if args.base_branch.is_none() {
+        git.learn_default_branch()?;
+    }
     let base_branch = args.base_branch.map_or_else(|| git.default_branch(), Ok)?;
     git.check_branch_name(&base_branch)?;
     let task = project.create_task(&NewTask {
         meta: args.meta.iter().map(entry).collect::<Result<_>>()?,
+        name: None,
         title: args.title,
         slug: args.slug,
         description: args.description,

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::actor::Actor;
 use crate::error::Result;
+use crate::forge::{closing_nothing, quote};
 use crate::gate::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
@@ -51,7 +52,9 @@ impl Actor<'_> {
             "known_failures": spans(evidence.known_failures()),
             "suppressions": spans(suppressions),
             "requirement": quote(&format!("{}{cut}", text::head(&requirement, REQUIREMENT_BYTES))),
-            "account": account.map(|account| quote(&text::abridged(&account, ACCOUNT_BYTES))),
+            "account": account.map(|account| quote(&closing_nothing(&text::abridged(&account, ACCOUNT_BYTES)))),
+            "issue": task.issue_on_forge(),
+            "issue_url": task.meta("issue_url").and_then(Value::as_str).map(text::code_span),
             "gates": found.gates.0.iter().map(|gate| row(&evidence, gate)).collect::<Vec<_>>(),
             "protected": protected.take(5 * LISTED).collect::<Vec<_>>(),
             "explanation": self.state.approvals.explanation.as_deref().map(quote),
@@ -93,12 +96,4 @@ fn spans(items: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
         more => spans.push(format!("and {more} more")),
     }
     spans
-}
-
-/// In a quotation, a line such as `/merge` is no command to the forge, and an open comment hides nothing of ours.
-fn quote(text: &str) -> String {
-    text::indent(
-        &text::printable(text.trim()).replace("<!--", "&lt;!--"),
-        "> ",
-    )
 }

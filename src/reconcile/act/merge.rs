@@ -49,6 +49,65 @@ impl Actor<'_> {
         })
     }
 
+    pub(super) fn follow_rewritten_base(&self, tip: &CommitId) -> Result<DeliveryFact> {
+        let base = &self.worktree()?.base;
+        self.control.warn(format!(
+            "commits were dropped from {base}; their changes are taken out of the task too"
+        ));
+        Ok(DeliveryFact::BaseRewritten(BranchPoint {
+            tree: self.git.tree_of(tip)?,
+            commit: tip.clone(),
+        }))
+    }
+
+    /// Takes a person's history for the task's branch. Work that was never pushed stays, unless it is in their way.
+    fn adopt_rewrite(&self, merge: &Merge, replaced: &CommitId) -> Result<DeliveryFact> {
+        let git = &self.workspace()?.git;
+        let worktree = self.worktree()?;
+        let tree = &self.found()?.tree;
+        let their_tree = git.tree_of(&merge.commit)?;
+        let ours = git.private_commit(tree, &[replaced], "What was not pushed")?;
+        let theirs = git.private_commit(&their_tree, &[replaced], "What a person has rewritten")?;
+        let (merged, conflicts) = git.merge_tree(&ours, &theirs)?;
+        git.run(&["read-tree", "--reset", "-i", tree])?;
+        git.check_out_tree(&merged)?;
+        if !conflicts.is_empty() {
+            let source = format!("--source={}", merge.commit);
+            let restore = [
+                "--literal-pathspecs",
+                "restore",
+                &source,
+                "--staged",
+                "--worktree",
+                "--ignore-unmerged",
+                "--",
+            ];
+            git.run(
+                &[
+                    &restore[..],
+                    &conflicts.iter().map(String::as_str).collect::<Vec<_>>(),
+                ]
+                .concat(),
+            )?;
+        }
+        git.attach(&worktree.branch, &merge.commit)?;
+        let mut forks = Vec::new();
+        for tip in git.branch_tips(&worktree.base)? {
+            forks.extend(git.merge_base(&tip, &merge.commit)?);
+        }
+        let commit = git.newest(forks)?.unwrap_or(worktree.point.commit.clone());
+        let point = BranchPoint {
+            tree: git.tree_of(&commit)?,
+            commit,
+        };
+        Ok(DeliveryFact::MergeApplied(AppliedMerge {
+            conflicts: Vec::new(),
+            is_fast_forward: true,
+            their_changes: git.changes(&git.tree_of(replaced)?, &their_tree)?,
+            point,
+        }))
+    }
+
     pub(super) fn unstack(&self) -> Result<DeliveryFact> {
         let worktree = self.worktree()?;
         let base = worktree.final_base();
@@ -80,6 +139,9 @@ impl Actor<'_> {
 
     /// Not `git merge`, which bookkeeping files and by-products would make refuse.
     pub(super) fn apply_merge(&self, merge: &Merge) -> Result<DeliveryFact> {
+        if let Some(replaced) = &merge.replaces {
+            return self.adopt_rewrite(merge, replaced);
+        }
         let git = &self.workspace()?.git;
         let head = &self.state.seen.head;
         let tree = &self.found()?.tree;

@@ -15,12 +15,14 @@ mod poll;
 mod publish;
 mod rename;
 mod start;
+mod team;
 mod worktree;
 
 use super::action::Action;
 use super::fact::{DeliveryFact, Fact, Steering, WorkspaceFact};
 use crate::error::Result;
 pub use actor::{Actor, private_refs};
+pub use team::claim_of;
 
 impl Actor<'_> {
     pub fn perform(&mut self, action: &Action) -> Result<Fact> {
@@ -61,7 +63,9 @@ impl Actor<'_> {
                     .note(format!("a review has approved {awaited}"));
                 self.touching_nothing(Fact::Steered(Steering::Approve(awaited.clone())))
             }
-            Action::Suspend => self.suspend()?.into(),
+            Action::Claim { overrides_idle } => self.claim(*overrides_idle)?.into(),
+            Action::Reply(reply) => self.reply(reply)?.into(),
+            Action::FollowRewrittenBase(tip) => self.follow_rewritten_base(tip)?.into(),
             Action::BeginBaseMerge {
                 commit,
                 starts_afresh,

@@ -2,12 +2,12 @@
 
 use super::actor::Actor;
 use crate::error::{Cause, Result};
-use crate::forge::{self, FailedCheck, Forge, PullRequestState, ReviewComment};
+use crate::forge::{self, Checks, FailedCheck, Forge, PullRequestState, ReviewComment};
 use crate::git::CommitId;
 use crate::process::secrets;
 use crate::reconcile::action::ForgeQuestion;
 use crate::reconcile::fact::{DeliveryFact, News, PullRequestNews, RemoteCommit};
-use crate::reconcile::state::Feedback;
+use crate::reconcile::state::{CheckState, Feedback, Review};
 use crate::text;
 
 /// Shared by all failing checks and comments in one prompt.
@@ -20,10 +20,9 @@ impl Actor<'_> {
         if let Some(remote) = self.git.remote()? {
             // The forge first: a base fetched after it says "merged" is sure to hold the merge.
             if let Some(question) = question {
-                news.pull_request = self.or_warn(self.ask_forge(&remote, question))?;
-                news.reviewed = self.or_warn(self.ask_for_review(&remote, question))?;
+                news.pull_request = self.or_warn(self.ask_forge(question))?;
             }
-            news.unknown_commit = self.or_warn(self.fetch_branches(&remote))?;
+            news.remote_branch = self.or_warn(self.fetch_branches(&remote))?;
         }
         Ok(DeliveryFact::Polled(news))
     }
@@ -45,91 +44,129 @@ impl Actor<'_> {
     fn fetch_branches(&self, remote: &str) -> Result<Option<RemoteCommit>> {
         let task = &self.desired.task;
         let Some(worktree) = self.state.placement.worktree() else {
-            self.git.fetch(remote, &task.base_branch(&self.git)?)?;
-            if self.state.placement.is_started() {
-                self.git.fetch(remote, &task.branch())?;
+            if task.text("base_branch").is_none() {
+                self.git.learn_default_branch()?;
             }
+            self.git.fetch(remote, &task.base_branch(&self.git)?)?;
+            self.git.fetch(remote, &self.desired.wanted_branch()?)?;
             return Ok(None);
         };
         self.git.fetch(remote, worktree.final_base())?;
-        self.fetch_unknown(remote, &self.state.seen.head)
+        let tip = self.git.fetch(remote, &worktree.branch)?;
+        self.as_news(remote, tip, &self.state.seen.head)
     }
 
-    /// The tip of the task's branch on the remote, unless `ours` holds it.
-    pub(super) fn fetch_unknown(
+    /// `tip` of the task's branch on the remote, if it has what `ours` lacks, or lacks what was pushed from here.
+    pub(super) fn as_news(
         &self,
         remote: &str,
+        tip: Option<CommitId>,
         ours: &CommitId,
     ) -> Result<Option<RemoteCommit>> {
-        let branch = &self.worktree()?.branch;
-        match self.git.fetch(remote, branch)? {
-            Some(commit) if !self.git.is_ancestor(&commit, ours)? => Ok(Some(RemoteCommit {
-                commit,
-                from: format!("{remote}/{branch}"),
-            })),
-            _ => Ok(None),
+        let Some(commit) = tip else {
+            return Ok(None);
+        };
+        let mut replaces = None;
+        if let Some(pushed) = self.state.delivery.last_pushed()
+            && !self.git.is_ancestor(pushed, &commit)?
+            && commit != *ours
+        {
+            replaces = Some(pushed.clone());
         }
+        if replaces.is_none() && self.git.is_ancestor(&commit, ours)? {
+            return Ok(None);
+        }
+        let from = format!("{remote}/{}", self.worktree()?.branch);
+        Ok(Some(RemoteCommit {
+            commit,
+            from,
+            replaces,
+        }))
     }
 
-    fn forge_to_poll(&self, remote: &str) -> Result<Option<Box<dyn Forge + '_>>> {
-        // The next poll is the retry.
-        let mut config = self.desired.config.clone();
-        config.limits.retries = 0;
-        forge::connect(&self.git, remote, &config, self.control)
-    }
-
-    fn ask_for_review(&self, remote: &str, question: &ForgeQuestion) -> Result<Option<CommitId>> {
-        let Some(commit) = &question.review_of else {
+    fn ask_forge(&self, question: &ForgeQuestion) -> Result<Option<PullRequestNews>> {
+        let Some(forge) = forge::connect_once(&self.git, &self.desired.config, self.control)?
+        else {
             return Ok(None);
         };
-        let Some(forge) = self.forge_to_poll(remote)? else {
-            return Ok(None);
-        };
-        Ok(forge
-            .is_approved(question.number, commit)?
-            .then(|| commit.clone()))
-    }
-
-    fn ask_forge(&self, remote: &str, question: &ForgeQuestion) -> Result<Option<PullRequestNews>> {
-        let Some(forge) = self.forge_to_poll(remote)? else {
-            return Ok(None);
-        };
-        match forge.state(question.number)? {
-            PullRequestState::Merged { commit } => {
-                return Ok(Some(PullRequestNews::Merged(commit)));
+        Ok(Some(match forge.state(question.number)? {
+            PullRequestState::Merged { commit } => PullRequestNews::Merged(commit),
+            PullRequestState::Closed => PullRequestNews::Closed,
+            PullRequestState::Open { must_update } => {
+                self.read_open(&*forge, question, must_update)?
             }
-            PullRequestState::Closed => return Ok(Some(PullRequestNews::Closed)),
-            PullRequestState::Open => {}
-        }
-        let mut ids = Vec::new();
-        let mut checks = Vec::new();
-        if let Some(commit) = &question.checks_of {
-            checks = forge.failing_checks(commit)?;
-            if !checks.is_empty() {
-                ids.push(commit.to_string());
-            }
-        }
-        let mut comments = Vec::new();
-        if question.wants_comments {
-            comments = forge.review_comments(question.number, &|id| {
-                !self.state.delivery.answered.contains(id)
-            })?;
-            ids.extend(comments.iter().map(|comment| comment.id.clone()));
-        }
-        Ok(Some(PullRequestNews::Open(
-            (!ids.is_empty()).then(|| (feedback(&checks, &comments), ids)),
-        )))
+        }))
     }
 
-    pub(super) fn suspend(&self) -> Result<DeliveryFact> {
-        if let Some(pull_request) = &self.state.delivery.pull_request {
-            self.control.note(format!(
-                "{} was closed without a merge; suspending the task",
-                pull_request.url
+    fn read_open(
+        &self,
+        forge: &dyn Forge,
+        question: &ForgeQuestion,
+        must_update: bool,
+    ) -> Result<PullRequestNews> {
+        let ForgeQuestion { number, commit, .. } = question;
+        // Reviews are read whatever becomes of this.
+        let checks = self.or_warn(
+            forge
+                .checks(*number, commit, question.wants_failures)
+                .map(Some),
+        )?;
+        let is_new =
+            |id: &str| question.wants_comments && !self.state.delivery.answered.contains(id);
+        let discussion = forge.discussion(*number, commit, &is_new)?;
+        // Such a comment may still count later, once its author is trusted.
+        let warned = |id: &str| format!("{id} ignored");
+        let answered = &self.state.delivery.answered;
+        for (author, _) in discussion
+            .ignored
+            .iter()
+            .filter(|(_, id)| !answered.contains(&warned(id)))
+        {
+            self.control.warn(format!(
+                "a comment by {} is ignored, since they are not known to have write access; `pull_request.bots` can name a bot",
+                text::one_line(author, 60)
             ));
         }
-        crate::config::write_suspend(&self.desired.task.dir, true)?;
-        Ok(DeliveryFact::Suspended)
+        let state = checks.as_ref().map_or(CheckState::Unknown, state_of);
+        let mut failing = checks.unwrap_or_default().failing;
+        let review = Review {
+            commit: commit.clone(),
+            checks: state,
+            failing: failing
+                .iter()
+                .map(|check| text::one_line(&check.name, 100))
+                .collect(),
+            approved_by: discussion.approved_by,
+            changes_requested_by: discussion.changes_requested_by,
+            must_update,
+        };
+        if !question.wants_failures {
+            failing.clear();
+        }
+        let mut ids: Vec<String> = discussion
+            .comments
+            .iter()
+            .map(|comment| comment.id.clone())
+            .collect();
+        if !failing.is_empty() {
+            ids.push(commit.to_string());
+        }
+        let feedback = (!ids.is_empty()).then(|| feedback(&failing, &discussion.comments));
+        ids.extend(discussion.ignored.iter().map(|(_, id)| warned(id)));
+        Ok(PullRequestNews::Open {
+            review,
+            feedback,
+            ids,
+        })
+    }
+}
+
+fn state_of(checks: &Checks) -> CheckState {
+    match checks {
+        Checks { failing, .. } if !failing.is_empty() => CheckState::Failing,
+        Checks { pending: 1.., .. } => CheckState::Pending,
+        Checks { passed: 1.., .. } => CheckState::Passing,
+        _ => CheckState::None,
     }
 }
 

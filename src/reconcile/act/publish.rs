@@ -13,6 +13,8 @@ use crate::reconcile::message::Topic;
 use crate::reconcile::state::Worktree;
 use crate::text;
 
+const REMEDY: &str = "mend that and run the same command, or pass --no-push";
+
 impl Actor<'_> {
     pub(super) fn push(
         &self,
@@ -34,18 +36,29 @@ impl Actor<'_> {
                 text::count(unpushed, "commit")
             ));
         }
-        let Err(refusal) = git.push(remote, commit, branch)? else {
+        // A push that merely goes forward could still bring back what a person has taken off the branch.
+        let tip = self
+            .git
+            .fetch(remote, branch)
+            .map_err(|error| error.remedy(REMEDY))?;
+        if let Some(theirs) = self.as_news(remote, tip.clone(), commit)? {
+            return Ok(DeliveryFact::PushRejected(theirs));
+        }
+        let Err(refusal) = git.push(remote, commit, branch, tip.as_ref())? else {
             self.control.note(format!("pushed {branch} to {remote}"));
             return Ok(DeliveryFact::Pushed(commit.clone()));
         };
         if let Some(refusal) = git.pre_push_refusal(remote, commit, branch)? {
             return Ok(self.refused("pre-push", &self.found()?.tree, &refusal));
         }
-        match self.fetch_unknown(remote, commit) {
+        match self
+            .git
+            .fetch(remote, branch)
+            .and_then(|tip| self.as_news(remote, tip, commit))
+        {
             Ok(Some(theirs)) => Ok(DeliveryFact::PushRejected(theirs)),
             // The push's own words say more than those of a fetch that failed for the same cause.
-            _ => Err(Error::from(refusal)
-                .remedy("mend that and run the same command, or pass --no-push")),
+            _ => Err(Error::from(refusal).remedy(REMEDY)),
         }
     }
 
@@ -58,13 +71,24 @@ impl Actor<'_> {
         };
         let worktree = self.worktree()?;
         let title = secrets::redact(&Topic::of_task(&self.desired.task).header(self.desired)?);
+        let settings = &self.desired.config.delivery.pull_request;
         let draft = Draft {
+            is_draft: settings.draft || !is_verified,
             branch: &worktree.branch,
             base: &worktree.base,
             title: &title,
             body: &self.description()?,
         };
-        let pull_request = forge::propose(&*forge, draft)?;
+        let (pull_request, is_new) = forge::propose(&*forge, draft)?;
+        if is_new
+            && let Err(error) =
+                forge.decorate(pull_request.number, &settings.labels, &settings.reviewers)
+        {
+            self.control.warn(format!(
+                "its labels or reviewers could not be set: {}",
+                error.message
+            ));
+        }
         self.control
             .note(format!("pull request {}", pull_request.url));
         Ok(DeliveryFact::Published {

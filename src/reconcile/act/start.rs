@@ -10,7 +10,7 @@ use crate::git::{CommitId, Workspace};
 use crate::project::SPEC;
 use crate::reconcile::action::Origin;
 use crate::reconcile::fact::WorkspaceFact;
-use crate::reconcile::message;
+
 use crate::reconcile::state::{BranchPoint, InPlace, Placement, Seen, Stack, Worktree};
 
 impl Actor<'_> {
@@ -115,11 +115,10 @@ impl Actor<'_> {
     /// A template may give two tasks one name, and a new task must not start on another's work.
     fn branch_for_task(&self, is_adopted: bool) -> Result<String> {
         let task = &self.desired.task;
-        let (None, Some(template)) = (task.text("branch"), &self.desired.config.naming.branch)
-        else {
-            return Ok(task.branch());
-        };
-        let name = template.render(&message::names(task))?;
+        let name = self.desired.wanted_branch()?;
+        if name == task.branch() {
+            return Ok(name);
+        }
         if !self.git.is_branch_name(&name)? {
             let error = Error::input(format!(
                 "the template `branch` gives `{name}`, which is not a valid branch name"

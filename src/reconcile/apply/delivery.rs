@@ -2,7 +2,7 @@
 
 use crate::git::CommitId;
 use crate::outcome::{Outcome, Reason};
-use crate::reconcile::fact::{AppliedMerge, DeliveryFact, News, PullRequestNews, RemoteCommit};
+use crate::reconcile::fact::{AppliedMerge, DeliveryFact};
 use crate::reconcile::state::{BranchPoint, Intent, Merge, Progress, State};
 
 impl State {
@@ -61,12 +61,17 @@ impl State {
             }
             DeliveryFact::KeptLocal => self.command.kept_local = true,
             DeliveryFact::Polled(news) => self.hear(news),
-            DeliveryFact::Suspended => {
-                self.delivery.is_closed = false;
-                self.delivery.pull_request = None;
-                // If the task is resumed, it gets a new pull request, and its branch may have been deleted by then.
-                self.forget_push();
+            DeliveryFact::Claimed(claimed) => self.note_claim(claimed),
+            DeliveryFact::ClaimKept(until) => self.claimed_until = until,
+            DeliveryFact::Replied { is_posted } => {
+                self.command.has_replied = true;
+                self.delivery.reply.take_if(|_| is_posted);
             }
+            DeliveryFact::BaseRewritten(tip) => {
+                self.delivery.has_dropped_commits = true;
+                self.go_over_to(tip);
+            }
+            DeliveryFact::Landed(commit) => self.complete(Some(commit)),
             DeliveryFact::BaseMoved {
                 commit,
                 starts_afresh,
@@ -80,7 +85,10 @@ impl State {
             }
             DeliveryFact::Unstacked(tip) => self.unstack(tip),
             DeliveryFact::MergeApplied(applied) => self.apply_merge(applied),
-            DeliveryFact::Merged => self.complete(None),
+            DeliveryFact::Merged => {
+                self.history.is_from_remote |= !self.placement.is_started();
+                self.complete(None);
+            }
         }
     }
 
@@ -92,44 +100,6 @@ impl State {
                 pushed_before: None,
             };
         }
-    }
-
-    fn hear(
-        &mut self,
-        News {
-            pull_request,
-            unknown_commit,
-            reviewed,
-        }: News,
-    ) {
-        self.delivery.reviewed = reviewed;
-        self.command.has_polled = true;
-        match pull_request {
-            Some(PullRequestNews::Merged(merge_commit)) => return self.complete(merge_commit),
-            Some(PullRequestNews::Closed) => self.delivery.is_closed = true,
-            Some(PullRequestNews::Open(Some((feedback, ids)))) => {
-                self.delivery.feedback = Some(feedback);
-                self.delivery.answered.extend(ids);
-            }
-            Some(PullRequestNews::Open(None)) | None => {}
-        }
-        // Our own pushed commit is unknown to the branch after a person has amended it, and must not come back.
-        if let Some(theirs) = unknown_commit
-            && self.delivery.last_pushed() != Some(&theirs.commit)
-            && self.delivery.incoming.is_none()
-        {
-            self.begin_merge_of(theirs);
-        }
-    }
-
-    /// Has what someone else pushed merged in before anything more is pushed.
-    fn begin_merge_of(&mut self, RemoteCommit { commit, from }: RemoteCommit) {
-        self.command.overtaken += 1;
-        self.delivery.incoming = Some(Merge {
-            commit,
-            from,
-            ..Merge::default()
-        });
     }
 
     fn begin_base_merge(&mut self, commit: CommitId, squashed: Option<CommitId>) {
@@ -148,17 +118,23 @@ impl State {
 
     /// Merging the real base in keeps a squashed dependency out of this task's diff.
     fn unstack(&mut self, tip: Option<BranchPoint>) {
-        let old_point = self.placement.point().map(|point| point.commit.clone());
         self.edit_worktree(|worktree| {
             worktree.base = worktree.final_base().to_owned();
             worktree.stacked_on = None;
         });
-        // A new branch point can change the fingerprint, and that is our doing.
         self.intent = Some(Intent::Tool);
         if let Some(tip) = tip {
-            self.begin_base_merge(tip.commit.clone(), old_point);
-            self.move_point(tip);
+            self.go_over_to(tip);
         }
+    }
+
+    /// Makes `tip` the branch point, though it does not descend from the old one.
+    fn go_over_to(&mut self, tip: BranchPoint) {
+        let old_point = self.placement.point().map(|point| point.commit.clone());
+        // A new branch point can change the fingerprint, and that is our doing.
+        self.intent = Some(Intent::Tool);
+        self.begin_base_merge(tip.commit.clone(), old_point);
+        self.move_point(tip);
     }
 
     fn apply_merge(
@@ -174,7 +150,13 @@ impl State {
             return;
         };
         // Whoever may push to the branch may approve, so their edits to protected files stand.
+        if merge.replaces.is_some() {
+            self.delivery.progress = Progress::Pushed {
+                commit: merge.commit.clone(),
+            };
+        }
         if point.commit != merge.commit {
+            self.delivery.is_approved = false;
             self.approvals.files.extend(
                 their_changes
                     .into_iter()
@@ -192,7 +174,7 @@ impl State {
         self.attempts.counts.resolves = 0;
     }
 
-    fn complete(&mut self, merge_commit: Option<CommitId>) {
+    pub(super) fn complete(&mut self, merge_commit: Option<CommitId>) {
         let commit = self.delivery.commit().cloned();
         self.delivery.progress = Progress::Merged {
             commit,

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod delivery;
+mod remote;
 mod runs;
 mod workspace;
 
@@ -89,12 +90,19 @@ impl State {
                 self.approvals.lost = lost;
                 self.approvals.hazards.extend(hazards);
                 self.approvals.is_unrecorded = true;
-                self.delivery.reviewed = None;
             }
             Steering::Approve(Awaited::Configuration { .. }) => self.end_guard(),
             Steering::Resume(tree) => {
                 self.approvals.is_hand_edited = false;
                 self.approvals.handed_back = tree;
+                // It gets a new pull request, and its branch may have been deleted with the old one.
+                if std::mem::take(&mut self.delivery.is_closed) {
+                    self.delivery.pull_request = None;
+                    self.forget_push();
+                }
+            }
+            Steering::ApproveLanding(commit) => {
+                self.delivery.is_approved |= self.delivery.commit() == Some(&commit)
             }
             Steering::Revise(request) => self.revision = Some(request),
             Steering::Discard => {

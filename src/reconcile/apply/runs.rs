@@ -42,6 +42,7 @@ impl State {
             refund: Some(self.counts().clone()),
         });
         self.command.has_begun_work = true;
+        self.delivery.is_approved = false;
         let continued = &mut self.generation.continued;
         let continued = continued.take_if(|(label, _)| label == dispatch.label());
         self.attempts.conversations.extend(continued);
@@ -183,6 +184,9 @@ impl State {
         }
         let message = text::printable(&text::abridged(message.trim(), MESSAGE_BYTES));
         self.keep_account(dispatch, &message);
+        if dispatch.purpose == Purpose::Feedback {
+            self.owe_reply(&message);
+        }
         if let Some(why) = outcome.ending.blocked_reason() {
             self.attempts.halt = Some(Outcome::new(
                 Reason::NeedsHuman,

@@ -33,6 +33,7 @@ impl State {
                 self.placement = placement;
                 self.seen = seen;
                 self.revision = None;
+                self.history.is_from_remote = !adopted.is_empty() && !names_delivery;
                 self.generation = Generation {
                     number: self.generation.number.saturating_add(1),
                     done: adopted.into_iter().collect(),
@@ -153,7 +154,11 @@ impl State {
 
     fn start_generation(&mut self) {
         self.approvals.explanation = None;
+        // What implement has said of the earlier work still holds for the pull request.
+        let mut accounts = std::mem::take(&mut self.generation.accounts);
+        accounts.retain(|account| account.role == crate::config::Role::Implement);
         self.generation = Generation {
+            accounts,
             number: self.generation.number.saturating_add(1),
             ..Generation::default()
         };
@@ -198,6 +203,9 @@ impl State {
             && drift == Drift::Code
         {
             merge.is_attended = true;
+        }
+        if is_from_outside && now.tree != self.seen.tree {
+            self.delivery.is_approved = false;
         }
         // Other drift may come with an edit to the code.
         if drift == Drift::Code || (is_from_outside && now.tree != self.seen.tree) {

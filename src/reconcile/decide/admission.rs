@@ -1,14 +1,14 @@
 //! Whether a task may be worked on at all. These rules hold for every executor.
 
 use super::pass::{Step, stop};
-use super::{configuration, dependencies, discard};
+use super::{configuration, dependencies, discard, team};
 use crate::config::{Phase, Work};
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
 use crate::reconcile::action::{Action, ForgeQuestion, Origin};
 use crate::reconcile::desired::Desired;
-use crate::reconcile::observed::Observed;
-use crate::reconcile::state::{Placement, Progress, State};
+use crate::reconcile::observed::{Elsewhere, Observed};
+use crate::reconcile::state::{Placement, State};
 
 pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     stay_where_started(desired, state)?;
@@ -42,8 +42,20 @@ pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     if let Some(blocked) = &state.command.blocked {
         return stop(blocked.reason, &blocked.message);
     }
-    if state.delivery.is_closed {
-        return Err(Action::Suspend);
+    if let Some(pull_request) = state
+        .delivery
+        .pull_request
+        .as_ref()
+        .filter(|_| state.delivery.is_closed)
+    {
+        poll(desired, state)?;
+        let url = &pull_request.url;
+        return stop(
+            Reason::Suspended,
+            format!(
+                "its pull request {url} was closed; reopen that, or resume the task for a new one"
+            ),
+        );
     }
     Ok(())
 }
@@ -76,7 +88,7 @@ fn stay_where_started(desired: &Desired, state: &State) -> Step {
 /// A merged task never reopens.
 fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> Step {
     if !state.delivery.is_merged() {
-        return if observed.is_merged {
+        return if observed.is_merged || observed.elsewhere == Some(Elsewhere::Merged) {
             Err(Action::Complete)
         } else {
             Ok(())
@@ -103,6 +115,10 @@ fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> St
 pub fn origin(desired: &Desired, state: &State, observed: &Observed) -> Step<Origin> {
     // A pod cannot start on a branch that only this machine has.
     let may_stack = desired.config.stack && !desired.options.in_cluster;
+    // The base may have moved on the remote, and another clone may have done this task or one that it depends on.
+    if !state.placement.is_started() && may_poll(desired, state) && !desired.options.in_place {
+        return Err(Action::Poll(None));
+    }
     match dependencies::origin(&observed.dependencies, may_stack) {
         Ok(_) if desired.options.in_place => Ok(Origin::InPlace),
         Ok(origin) => Ok(origin),
@@ -120,36 +136,18 @@ pub fn poll(desired: &Desired, state: &State) -> Step {
     }
     // One batch of feedback at a time. Checks count for the current commit alone, and once.
     let wants_feedback = delivery.feedback.is_none();
-    let mut checks_of = None;
-    if wants_feedback && delivery.is_pushed() {
-        checks_of = delivery
-            .commit()
-            .filter(|commit| !delivery.answered.contains(&***commit))
-            .cloned();
-    }
-    let review_of = match &delivery.progress {
-        Progress::Published {
-            commit,
-            is_verified: false,
-        } if desired.config.delivery.draft_when_protected => Some(commit.clone()),
-        _ => None,
-    };
-    let question = delivery
-        .pull_request
-        .as_ref()
-        .map(|pull_request| ForgeQuestion {
-            number: pull_request.number,
-            wants_comments: wants_feedback,
-            checks_of,
-            review_of,
-        });
+    let pull_request = delivery.pull_request.as_ref().zip(delivery.last_pushed());
+    let question = pull_request.map(|(pull_request, commit)| ForgeQuestion {
+        number: pull_request.number,
+        commit: commit.clone(),
+        wants_comments: wants_feedback,
+        wants_failures: wants_feedback
+            && delivery.is_pushed()
+            && !delivery.answered.contains(&**commit),
+    });
     Err(Action::Poll(question))
 }
 
 pub fn may_poll(desired: &Desired, state: &State) -> bool {
-    let options = &desired.options;
-    desired.config.delivery.push
-        && !options.no_push
-        && !options.is_report
-        && !state.command.has_polled
+    team::uses_remote(desired) && !state.command.has_polled
 }

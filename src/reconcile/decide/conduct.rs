@@ -36,10 +36,7 @@ pub fn may_be_cut_short(action: &Action) -> bool {
 
 /// Whether a command that only looks for a merge, as `clean` does, may carry it out.
 pub fn is_only_a_look(action: &Action) -> bool {
-    matches!(
-        action,
-        Action::Poll(_) | Action::Suspend | Action::Complete | Action::Discard
-    )
+    matches!(action, Action::Poll(_) | Action::Complete | Action::Discard)
 }
 
 /// What the task is blocked with if the machine fails `action`.
@@ -58,6 +55,9 @@ pub fn reason_for_failing(action: &Action) -> Reason {
         | Action::Poll(_)
         | Action::BeginBaseMerge { .. }
         | Action::Unstack
+        | Action::Claim { .. }
+        | Action::Reply(_)
+        | Action::FollowRewrittenBase(_)
         | Action::Discard
         | Action::ApplyMerge(_) => Reason::DeliveryFailed,
         _ => Reason::SetupFailed,

@@ -86,13 +86,27 @@ impl Pass<'_> {
         if self.workspace.is_stack_merged {
             return Err(Action::Unstack);
         }
-        match &self.workspace.conflicting_base {
-            Some(commit) => Err(Action::BeginBaseMerge {
-                commit: commit.clone(),
-                starts_afresh: false,
-            }),
-            None => Ok(()),
+        let Some(base) = &self.workspace.moved_base else {
+            return Ok(());
+        };
+        if base.is_rewritten {
+            return Err(Action::FollowRewrittenBase(base.tip.clone()));
         }
+        let is_wanted = self.desired.options.updates
+            || self.desired.config.delivery.always_updates
+            || self
+                .state
+                .delivery
+                .current_review()
+                .is_some_and(|review| review.must_update);
+        // Once in a command, or a busy base would keep it from ever ending.
+        if base.conflicts || (is_wanted && !self.state.command.has_merged_base) {
+            return Err(Action::BeginBaseMerge {
+                commit: base.tip.clone(),
+                starts_afresh: false,
+            });
+        }
+        Ok(())
     }
 
     /// With `on_exhausted: draft`, what there is goes out marked unverified before the task stalls.

@@ -18,12 +18,14 @@ mod discard;
 mod evidence;
 mod fresh;
 mod gates;
+pub mod landing;
 mod pass;
 mod phases;
 pub mod proof;
 pub mod protection;
 pub mod rounds;
 pub mod steering;
+pub mod team;
 mod workspace;
 
 use jiff::Timestamp;
@@ -49,7 +51,9 @@ pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timest
             "the worktree was edited by hand, so only its gates were run",
         );
     }
-    action
+    team::claim_for(desired, state, &action)
+        .err()
+        .unwrap_or(action)
 }
 
 fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Step<Action> {
@@ -102,6 +106,26 @@ pub fn doubt(evidence: &Evidence) -> Option<String> {
         .or_else(|| Some(protection::awaited(evidence)?.1))
 }
 
+/// Whether `report` would count as a pass on a base whose own results are `baseline`.
+pub fn is_accepted_on(
+    config: &crate::config::Config,
+    report: &crate::gate::Report,
+    baseline: &crate::gate::Report,
+) -> bool {
+    let workspace = &ObservedWorkspace {
+        baseline: Some(baseline.clone()),
+        ..ObservedWorkspace::default()
+    };
+    let evidence = Evidence {
+        config,
+        workspace,
+        approvals: &Default::default(),
+        point: &BranchPoint::default(),
+        is_in_place: false,
+    };
+    evidence.accepts(report)
+}
+
 /// What is known of the task's workspace. `None` until the task is started.
 pub fn evidence<'a>(
     desired: &'a Desired,
@@ -134,7 +158,7 @@ fn leaves_edit_alone(action: &Action) -> bool {
             | Evaluate(Target::Workspace | Target::WithoutChange { .. })
             | EndEscalation
             | Poll(_)
-            | Suspend
+            | Claim { .. }
             | Discard
             | Restart
             | Complete

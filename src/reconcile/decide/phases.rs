@@ -20,7 +20,9 @@ impl Pass<'_> {
                 self.run_on_fresh_checkout()?;
                 self.await_phase_approval(phase)?;
                 self.deliver(phase, true)?;
+                self.reply()?;
                 self.follow_base()?;
+                self.stall_on_objections()?;
             } else if phase.until_verified {
                 self.review(phase)?;
                 self.prove(phase, later)?;
@@ -55,10 +57,14 @@ impl Pass<'_> {
             return Ok(Action::stop(Reason::KnownFailures, message));
         }
         let gates = text::count(config.gates.len(), "gate");
-        Ok(Action::stop(
-            Reason::Verified,
-            format!("{gates} passed on tree {}", self.workspace.tree.short()),
-        ))
+        let mut message = format!("{gates} passed on tree {}", self.workspace.tree.short());
+        if self.workspace.moved_base.is_some() {
+            message += &format!(
+                "; {} has moved since, and the two are not tested together",
+                base::base_name(self.state)
+            );
+        }
+        Ok(Action::stop(Reason::Verified, message))
     }
 
     /// An approval is for one phase and one tree. A phase that has begun under it may go on.

@@ -126,8 +126,7 @@ impl Pass<'_> {
             return Ok(());
         };
         let is_reviewed = self.workspace.head.as_ref().is_some_and(|head| {
-            head.tree == self.workspace.tree
-                && self.state.delivery.reviewed.as_ref() == Some(&head.commit)
+            head.tree == self.workspace.tree && self.state.delivery.reviewed() == Some(&head.commit)
         });
         if is_reviewed && self.may_go_out_as_draft() {
             return Err(Action::AcceptReview(awaited));

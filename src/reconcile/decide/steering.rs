@@ -55,6 +55,7 @@ pub fn approve(
     awaited: Option<Awaited>,
     expected: Option<&str>,
     is_held: bool,
+    lands_approved: bool,
     order_id: String,
 ) -> Result<Answer> {
     if is_held && state.is_after_run() {
@@ -85,6 +86,16 @@ pub fn approve(
         )
     {
         return Ok(forward(Order::Approve { tree }, order_id));
+    }
+    if let Some(commit) = status.commit.clone()
+        && lands_approved
+        && matches!(
+            status.reason,
+            Some(Reason::Verified | Reason::KnownFailures)
+        )
+    {
+        let message = format!("approved {} for landing", commit.short());
+        return Ok(Answer::Accept(Steering::ApproveLanding(commit), message));
     }
     let Some(awaited) = awaited else {
         let message = format!(

@@ -6,7 +6,7 @@ use crate::outcome::Reason;
 use crate::project::Lifecycle;
 use crate::reconcile::action::{Action, Drift, HeadMove, Origin};
 use crate::reconcile::desired::Desired;
-use crate::reconcile::observed::{Observed, ObservedWorkspace};
+use crate::reconcile::observed::{Elsewhere, Observed, ObservedWorkspace};
 use crate::reconcile::state::{Intent, Placement, Stage, State, Worktree};
 use crate::text;
 
@@ -62,7 +62,9 @@ pub fn prepare<'a>(
         _ => {
             let mut adopted = Vec::new();
             // It was delivered from another checkout. That spares it the agents, but never the gates.
-            if desired.task.lifecycle() == Lifecycle::Review {
+            if desired.task.lifecycle() == Lifecycle::Review
+                || observed.elsewhere == Some(Elsewhere::Open)
+            {
                 let phases = desired
                     .config
                     .phases

@@ -48,6 +48,7 @@ pub fn status(
     {
         status.tree = Some(workspace.tree.clone());
         status.gates = workspace.gates.clone();
+        status.base_moved = workspace.moved_base.is_some();
         status.protected = evidence.verdicts();
         status.inherited = evidence::inherited(workspace);
         let proof = evidence.proof_so_far();
@@ -137,6 +138,9 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         proof: state.history.reported.proof,
         proof_reason: state.history.reported.proof_reason.clone(),
         account: evidence::account(state),
+        review: state.delivery.current_review().cloned(),
+        approved: state.delivery.is_approved,
+        held_by: state.command.held_by.clone(),
         runs: state.history.runs.clone(),
         spec_patch: spec_patch.filter(|patch| patch.exists()),
         ..Status::default()

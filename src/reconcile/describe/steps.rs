@@ -76,12 +76,16 @@ pub fn next_step(action: &Action) -> String {
         }
         Action::KeepLocal => "leave the commit unpushed, as asked",
         Action::Poll(_) => "ask the remote for news",
-        Action::Suspend => "suspend the task: its pull request was closed",
+        Action::Claim { .. } => "claim the task on the remote",
+        Action::Reply(_) => "tell the reviewers what has come of their feedback",
+        Action::FollowRewrittenBase(_) => "take out what was dropped from the base",
         Action::BeginBaseMerge {
             starts_afresh: true,
             ..
         } => "merge the base in: it has moved on",
-        Action::BeginBaseMerge { .. } => "merge the base in: it has moved, and conflicts",
+        Action::BeginBaseMerge { .. } => {
+            "merge the base in: it has moved, and conflicts or has to be followed"
+        }
         Action::Unstack => "go over to the real base: the task below this one is merged",
         Action::ApplyMerge(_) => "merge in what others have pushed",
         Action::Complete => "complete the task: its commit has been merged",
@@ -97,6 +101,12 @@ pub fn news(before: &State, after: &State, action: &Action) -> Option<String> {
     if let Some(merge) = &after.delivery.incoming
         && after.command.overtaken > before.command.overtaken
     {
+        if merge.replaces.is_some() {
+            return Some(format!(
+                "someone has rewritten {}; adopting their history",
+                merge.from
+            ));
+        }
         return Some(format!(
             "{} has commits that someone else pushed; taking them in",
             merge.from

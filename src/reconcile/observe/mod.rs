@@ -3,6 +3,7 @@
 //! What cannot be found out is an error, and never taken for a "no".
 
 mod configuration;
+mod elsewhere;
 pub mod evidence;
 mod others;
 mod workspace;
@@ -85,7 +86,15 @@ impl Observer<'_> {
             observed.branch_owner = others::branch_owner(project, desired, state)?;
         }
         if !state.placement.is_started() {
-            if desired.task.lifecycle() != Lifecycle::Review {
+            let options = &desired.options;
+            if !options.is_report
+                && !options.in_place
+                && !options.in_pod
+                && state.generation.number == 0
+            {
+                observed.elsewhere = elsewhere::look(git, desired)?;
+            }
+            if desired.task.lifecycle() != Lifecycle::Review && observed.elsewhere.is_none() {
                 observed.dependencies = others::dependencies(project, git, desired)?;
             }
             return Ok(Observation {

@@ -1,5 +1,6 @@
 //! What other tasks have to do with this one.
 
+use super::elsewhere;
 use crate::error::Result;
 use crate::files;
 use crate::git::Git;
@@ -31,6 +32,13 @@ pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<D
             && let Some(recorded) = task.as_ref().and_then(|task| task.text("commit"))
         {
             commit = git.commit_of(recorded)?;
+        }
+        // It may have been merged from another clone.
+        if commit.is_none()
+            && let Some(task) = &task
+            && elsewhere::is_shared(git, task, &tips)?
+        {
+            commit = elsewhere::commit_for(git, task, &tips, &[])?;
         }
         tasks.push(Dependency {
             name,

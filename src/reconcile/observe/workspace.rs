@@ -13,7 +13,7 @@ use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::project::Project;
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
-use crate::reconcile::observed::{NewerBase, ObservedWorkspace};
+use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
 use crate::reconcile::state::{BranchPoint, Merge, State};
 use crate::reconcile::store::Store;
 
@@ -113,7 +113,7 @@ impl Looker<'_> {
                 seen.remote = git.remote()?;
             }
             if has_base_moved {
-                seen.conflicting_base = self.conflicting_base(commit)?;
+                seen.moved_base = self.moved_base(commit)?;
             }
         }
         if let Some(stack) = state
@@ -229,15 +229,40 @@ impl Looker<'_> {
         self.git.newest(tips)
     }
 
-    fn conflicting_base(&self, commit: &CommitId) -> Result<Option<CommitId>> {
-        let Some(tip) = self.base_tip()? else {
+    fn moved_base(&self, commit: &CommitId) -> Result<Option<MovedBase>> {
+        let git = self.git;
+        let (Some(tip), Some(worktree)) = (self.base_tip()?, self.state.placement.worktree())
+        else {
             return Ok(None);
         };
-        if self.git.commit_of(commit)?.is_none() || self.git.merge_base(commit, &tip)?.is_none() {
+        let point = &worktree.point.commit;
+        if tip == *point || git.commit_of(commit)?.is_none() {
             return Ok(None);
         }
-        let (_, conflicts) = self.git.merge_tree(commit, &tip)?;
-        Ok((!conflicts.is_empty()).then_some(tip))
+        let Some(shared) = git.merge_base(commit, &tip)? else {
+            return Ok(None);
+        };
+        let mut is_rewritten = false;
+        if shared != *point && worktree.stacked_on.is_none() && !git.is_ancestor(point, &tip)? {
+            // Otherwise the branch point is merely a commit that has not been pushed yet.
+            let name = match git
+                .remote()?
+                .filter(|_| git.branch_tip(&worktree.base).ok().flatten() != Some(tip.clone()))
+            {
+                Some(remote) => format!("refs/remotes/{remote}/{}", worktree.base),
+                None => format!("refs/heads/{}", worktree.base),
+            };
+            is_rewritten = git.has_once_held(&name, point)?;
+        }
+        if shared == tip && !is_rewritten {
+            return Ok(None);
+        }
+        let conflicts = !git.merge_tree(commit, &tip)?.1.is_empty();
+        Ok(Some(MovedBase {
+            tip,
+            conflicts,
+            is_rewritten,
+        }))
     }
 }
 

@@ -4,6 +4,7 @@
 //! could not be repeated, so a crash at any moment costs at most the action that was under way.
 
 mod carry_out;
+mod claim;
 
 use std::fs::File;
 use std::path::Path;
@@ -23,7 +24,7 @@ use super::{describe, inbox, locks, mirror};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::event::Event;
-use crate::git::Git;
+use crate::git::{Git, Heartbeat};
 use crate::outcome::TaskState;
 use crate::process::{Control, sweep};
 use crate::project::Project;
@@ -42,6 +43,8 @@ pub struct Session<'a> {
     _locks: Vec<File>,
     /// The workspace as the last action left it, if that action ended with a look at it.
     left: Option<Opened>,
+    /// Renews the task's claim while this command holds it.
+    heartbeat: Option<Heartbeat>,
     has_checked_manifests: bool,
     /// It has done more than ask for news, so its end is worth an event.
     has_worked: bool,
@@ -106,6 +109,7 @@ impl<'a> Session<'a> {
             held,
             _locks,
             left: None,
+            heartbeat: None,
             has_checked_manifests: false,
             has_worked: false,
         })))
@@ -137,7 +141,7 @@ impl<'a> Session<'a> {
                 &action,
             );
             let options = &self.desired.options;
-            let changes_files = matches!(action, Action::Suspend | Action::Discard);
+            let changes_files = matches!(action, Action::Discard);
             if options.only_look
                 && (!decide::is_only_a_look(&action) || (options.is_dry && changes_files))
             {
@@ -148,8 +152,9 @@ impl<'a> Session<'a> {
                 Action::Stop(stop) => return self.stop(stop, status).map(Some),
                 action => {
                     self.report(&status);
-                    self.has_worked |= !matches!(action, Action::Poll(_));
+                    self.has_worked |= !matches!(action, Action::Poll(_) | Action::Claim { .. });
                     self.carry_out(&action, observation)?;
+                    self.keep_claim()?;
                     self.reload()?;
                 }
             }
@@ -160,6 +165,12 @@ impl<'a> Session<'a> {
     pub fn close(mut self, result: Result<Status>) -> Result<Status> {
         // If this fails, the next command acknowledges the change instead.
         let _ = self.acknowledge_last_change();
+        if let Err(error) = self.settle_claim() {
+            self.control.warn(format!(
+                "the task's claim stays as it is: {}",
+                error.message
+            ));
+        }
         let saved = self.save();
         // After a failure git may have died halfway, so the next command should look.
         let status = result?;
@@ -243,6 +254,10 @@ impl<'a> Session<'a> {
             phase: status.phase.clone(),
             conditions: status.conditions.clone(),
             has_converged: status.state == TaskState::Converged,
+            has_delivered_all: status
+                .conditions
+                .iter()
+                .any(|it| it.kind == "Delivered" && it.status == "True"),
             has_inherited_failures: !status.inherited.is_empty(),
             proof: status.proof,
             proof_reason: status.proof_reason.clone(),
@@ -283,7 +298,10 @@ impl<'a> Session<'a> {
         }
         let state = self.state();
         // Merely waiting to start leaves nothing behind.
-        if state.placement.is_started() || state.command.blocked.is_some() || self.held.is_on_disk()
+        if state.placement.is_started()
+            || state.delivery.is_merged()
+            || state.command.blocked.is_some()
+            || self.held.is_on_disk()
         {
             self.held.save()?;
         }

@@ -147,28 +147,19 @@ impl World {
             }
             Action::KeepLocal => DeliveryFact::KeptLocal.into(),
             Action::Poll(question) => {
-                let pull_request = question
-                    .as_ref()
-                    .map(|question| self.ask_forge(question.wants_comments));
-                let wanted = question
-                    .as_ref()
-                    .and_then(|question| question.review_of.clone());
-                let approved = self
-                    .remote
-                    .as_ref()
-                    .and_then(|remote| remote.approved.clone());
+                let pull_request = question.as_ref().map(|question| self.ask_forge(question));
                 DeliveryFact::Polled(News {
-                    reviewed: wanted.filter(|commit| Some(commit) == approved.as_ref()),
                     pull_request,
-                    unknown_commit: self.unknown_to(&self.state.seen.head),
+                    remote_branch: self.unknown_to(&self.state.seen.head),
                 })
                 .into()
             }
             Action::AcceptReview(awaited) => Fact::Steered(Steering::Approve(awaited.clone())),
-            Action::Suspend => {
-                self.desired.config.suspend = true;
-                self.remote.as_mut().unwrap().is_closed = false;
-                DeliveryFact::Suspended.into()
+            Action::Claim { .. } => DeliveryFact::Claimed(self.claim()).into(),
+            Action::Reply(_) => DeliveryFact::Replied { is_posted: true }.into(),
+            Action::FollowRewrittenBase(tip) => {
+                self.is_base_rewritten = false;
+                DeliveryFact::BaseRewritten(self.repository.point(tip)).into()
             }
             Action::BeginBaseMerge {
                 commit,

@@ -32,6 +32,25 @@ impl World {
         {
             self.violated("it goes on under a configuration that an agent has weakened");
         }
+        if let Some(remote) = self
+            .remote
+            .as_ref()
+            .filter(|_| !self.desired.options.no_push)
+        {
+            let is_work = matches!(action, Action::Dispatch(_) | Action::Push { .. });
+            if remote.is_claimed && is_work && !self.state.placement.is_in_place() {
+                self.violated("it works on a task that another clone holds");
+            }
+            let is_back = |dropped| {
+                remote
+                    .tip
+                    .iter()
+                    .any(|tip| self.repository.holds(tip, dropped))
+            };
+            if remote.dropped.iter().any(is_back) {
+                self.violated("a commit that a person has dropped is back on the remote");
+            }
+        }
         match action {
             Action::Evaluate(Target::Workspace)
                 if !self.state.placement.is_in_place()

@@ -7,6 +7,7 @@
 mod actions;
 mod agents;
 mod invariants;
+mod landing;
 mod observation;
 mod others;
 mod people;
@@ -38,7 +39,8 @@ gates: [{name: lint, run: lint}, {name: test, run: test}, {name: docs, run: docs
 ";
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
-const ENDS: [Reason; 18] = [
+const ENDS: [Reason; 19] = [
+    Reason::Locked,
     Reason::Discarded,
     Reason::KnownFailures,
     Reason::BaseBroken,

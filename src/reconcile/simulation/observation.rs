@@ -8,7 +8,7 @@ use crate::gate::{GateResult, GateStatus, Report, Variant};
 use crate::git::{Change, Head, TreeId};
 use crate::reconcile::decide::reason_for_fresh_checkout;
 use crate::reconcile::observed::{
-    Dependencies, Dependency, NewerBase, Observed, ObservedWorkspace,
+    Dependencies, Dependency, MovedBase, NewerBase, Observed, ObservedWorkspace,
 };
 use crate::reconcile::state::{Demands, Merge, Stage};
 
@@ -148,8 +148,12 @@ impl World {
         }
         if let Some(commit) = state.delivery.commit() {
             found.remote = self.remote.as_ref().map(|_| "company".to_owned());
-            if self.base_conflicts && !self.repository.holds(commit, &self.base_tip()) {
-                found.conflicting_base = Some(self.base_tip());
+            if !self.repository.holds(commit, &self.base_tip()) {
+                found.moved_base = Some(MovedBase {
+                    tip: self.base_tip(),
+                    conflicts: self.base_conflicts,
+                    is_rewritten: self.is_base_rewritten,
+                });
             }
         }
         found.is_stack_merged = worktree.is_some_and(|worktree| worktree.stacked_on.is_some())

@@ -4,13 +4,17 @@ use super::observation::test_edit;
 use super::repository::Code;
 use super::world::World;
 use crate::git::CommitId;
-use crate::reconcile::fact::{AppliedMerge, DeliveryFact, PullRequestNews, RemoteCommit};
-use crate::reconcile::state::{Feedback, Merge};
+use crate::reconcile::action::ForgeQuestion;
+use crate::reconcile::fact::{AppliedMerge, Claimed, DeliveryFact, PullRequestNews, RemoteCommit};
+use crate::reconcile::state::{Feedback, Merge, Review};
 
 impl World {
     pub fn unknown_to(&self, ours: &CommitId) -> Option<RemoteCommit> {
         let tip = self.remote.as_ref()?.tip.clone()?;
-        (!self.repository.holds(ours, &tip)).then(|| RemoteCommit {
+        let pushed = self.state.delivery.last_pushed();
+        let replaces = pushed.filter(|pushed| !self.repository.holds(&tip, pushed) && tip != *ours);
+        (replaces.is_some() || !self.repository.holds(ours, &tip)).then(|| RemoteCommit {
+            replaces: replaces.cloned(),
             commit: tip,
             from: "company/task".to_owned(),
         })
@@ -24,26 +28,63 @@ impl World {
         DeliveryFact::Pushed(commit.clone())
     }
 
-    pub fn ask_forge(&mut self, wants_comments: bool) -> PullRequestNews {
+    pub fn ask_forge(&mut self, question: &ForgeQuestion) -> PullRequestNews {
         let remote = self.remote.as_mut().unwrap();
         if remote.is_closed {
             return PullRequestNews::Closed;
         }
-        if !(wants_comments && std::mem::take(&mut remote.has_comment)) {
-            return PullRequestNews::Open(None);
+        let is_approved = remote.approved.as_ref() == Some(&question.commit);
+        let has_comment = question.wants_comments && std::mem::take(&mut remote.has_comment);
+        PullRequestNews::Open {
+            review: Review {
+                commit: question.commit.clone(),
+                approved_by: Vec::from_iter(is_approved.then(|| "ana".to_owned())),
+                ..Review::default()
+            },
+            feedback: has_comment.then(|| Feedback {
+                summary: "1 review comment".to_owned(),
+                items: Vec::new(),
+            }),
+            ids: Vec::new(),
         }
-        let feedback = Feedback {
-            summary: "1 review comment".to_owned(),
-            items: Vec::new(),
+    }
+
+    pub fn claim(&self) -> Claimed {
+        match &self.remote {
+            None => Claimed::Needless,
+            Some(remote) if remote.is_claimed => Claimed::ByOther {
+                who: String::new(),
+                message: String::new(),
+            },
+            Some(_) => Claimed::Held(self.now),
+        }
+    }
+
+    /// A reviewer amends the pushed commit, and force-pushes.
+    pub fn rewrite_branch(&mut self) {
+        let (Some(pushed), Some(point)) = (
+            self.disk.delivery.last_pushed(),
+            self.disk.placement.point(),
+        ) else {
+            return;
         };
-        PullRequestNews::Open(Some((feedback, Vec::new())))
+        let remote = self.remote.as_mut().unwrap();
+        if remote.tip.as_ref() == Some(pushed)
+            && self.state.delivery.last_pushed() == Some(pushed)
+            && *pushed != point.commit
+        {
+            let tree = self.repository.add_tree(Code::default());
+            remote.dropped.push(pushed.clone());
+            remote.tip = Some(self.repository.commit(&tree, &[&point.commit]));
+        }
     }
 
     pub fn merge(&mut self, merge: &Merge) -> AppliedMerge {
         self.account.spent.remove("resolve");
         let is_base = self.base.contains(&merge.commit);
         let is_clean = self.tree == self.repository.tree_of(&self.head);
-        let is_fast_forward = is_clean && self.repository.holds(&merge.commit, &self.head);
+        let is_ahead = is_clean && self.repository.holds(&merge.commit, &self.head);
+        let is_fast_forward = is_ahead || merge.replaces.is_some();
         let mut applied = AppliedMerge {
             conflicts: Vec::new(),
             is_fast_forward,

@@ -42,6 +42,14 @@ impl World {
                 self.account.spent.clear();
             }
             44 if passes && !self.state.delivery.is_merged() => self.steer(Steering::Discard),
+            46..=49 => self.rewrite_branch(),
+            50 => {
+                self.move_base(false);
+                self.is_base_rewritten = true;
+            }
+            51 if !self.state.command.has_claimed => {
+                self.edit_remote(|remote| remote.is_claimed = true)
+            }
             45 => {
                 self.steer(Steering::Revise("more".to_owned()));
                 self.edit_documents();
@@ -54,7 +62,8 @@ impl World {
     /// What a person may do about a task that has come to rest.
     pub fn answer(&mut self) {
         match self.rng.u8(..8) {
-            0..=2 => self.approve(),
+            0 | 1 => self.approve(),
+            2 => self.approve_in_review(),
             5 | 6 => self.approve_in_review(),
             7 => self.steer(Steering::Restart),
             3 | 4 => {
@@ -76,6 +85,10 @@ impl World {
         self.desired.options.unattended = false;
         self.is_disk_full = false;
         self.steer(Steering::Restart);
+        self.edit_remote(|remote| {
+            remote.is_claimed = false;
+            remote.is_closed = false;
+        });
         self.below = self.below.and(Some(Below::Merged));
         if self.desired.config.proof.baseline == BaselinePolicy::Require {
             self.mend_base();
@@ -106,6 +119,12 @@ impl World {
         self.account.spent.clear();
         self.account.has_unapproved_weakening = false;
         self.remote = self.remote.as_ref().map(|_| Remote::default());
+    }
+
+    fn edit_remote(&mut self, edit: impl FnOnce(&mut Remote)) {
+        if let Some(remote) = &mut self.remote {
+            edit(remote);
+        }
     }
 
     fn approve_in_review(&mut self) {

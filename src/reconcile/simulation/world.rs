@@ -57,6 +57,10 @@ pub struct Remote {
     pub tip: Option<CommitId>,
     pub is_closed: bool,
     pub has_comment: bool,
+    /// Another clone holds the task's claim.
+    pub is_claimed: bool,
+    /// The commits that a person has taken off the branch.
+    pub dropped: Vec<CommitId>,
     /// The commit that a review has approved.
     pub approved: Option<CommitId>,
 }
@@ -97,6 +101,8 @@ pub struct World {
     pub base: Vec<CommitId>,
     /// The base's tip conflicts with a branch that does not hold it.
     pub base_conflicts: bool,
+    /// The branch point has been dropped from the base.
+    pub is_base_rewritten: bool,
     pub below: Option<Below>,
     pub remote: Option<Remote>,
     pub has_worktree: bool,
@@ -137,7 +143,8 @@ impl World {
                 gate.needs.clear();
             }
         }
-        config.delivery.draft_when_protected = rng.u8(..3) == 0;
+        config.delivery.draft_when_protected = rng.bool();
+        config.delivery.always_updates = rng.u8(..5) == 0;
         desired.options.sync = rng.u8(..8) == 0;
         // A task's `next_action` may leave out the check phase; the gates must hold all the same.
         if rng.u8(..4) == 0 {
@@ -172,6 +179,7 @@ impl World {
             base: vec![head.clone()],
             head,
             base_conflicts: false,
+            is_base_rewritten: false,
             below: (rng.u8(..5) == 0).then_some(Below::Working),
             remote: (rng.u8(..3) > 0).then(Remote::default),
             has_worktree: false,

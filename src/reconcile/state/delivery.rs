@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::forge::PullRequest;
 use crate::git::{CommitId, TreeId};
+use crate::reconcile::status::Review;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,7 +14,7 @@ pub struct Delivery {
     pub progress: Progress,
     /// It stays open while the task delivers further commits.
     pub pull_request: Option<PullRequest>,
-    /// The forge says that the pull request was closed unmerged, and the task has yet to be suspended for that.
+    /// The forge says that the pull request is closed unmerged.
     pub is_closed: bool,
     /// Someone else's commit on its way into the branch.
     pub incoming: Option<Merge>,
@@ -23,8 +24,18 @@ pub struct Delivery {
     pub feedback: Option<Feedback>,
     /// The ids of the comments, and of the commits whose failing checks, that have been taken up.
     pub answered: BTreeSet<String>,
-    /// The commit that someone with write access has approved in a review.
-    pub reviewed: Option<CommitId>,
+    /// The commit that the latest round on feedback began with.
+    pub answered_at: Option<CommitId>,
+    /// What the reviewers have yet to be told.
+    pub reply: Option<Reply>,
+    /// What the forge last said of the pull request.
+    pub review: Option<Review>,
+    /// Some commit of the pull request has had checks, so the next will too.
+    pub has_had_checks: bool,
+    /// A person has approved the work, and only the base has been merged into it since.
+    pub is_approved: bool,
+    /// The branch's history has commits that were dropped from the base.
+    pub has_dropped_commits: bool,
     /// Why the files have changed since the latest commit, for the message of the next.
     pub occasion: Option<Occasion>,
 }
@@ -63,6 +74,9 @@ pub struct Merge {
     pub from: String,
     /// A commit of the task's branch that it holds squashed, which git cannot know.
     pub squashed: Option<CommitId>,
+    /// The pushed commit that it takes the place of, since a person has rewritten the branch.
+    #[serde(default)]
+    pub replaces: Option<CommitId>,
     /// The workspace holds the result, conflict markers included.
     pub is_applied: bool,
     pub conflicts: Vec<String>,
@@ -81,6 +95,18 @@ pub enum Occasion {
     Feedback(String),
     /// What failed.
     Repair(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// Tells the comment from all others, so that it is posted once.
+    pub key: String,
+    /// Of the feedback.
+    pub summary: String,
+    /// The commit that the feedback was on.
+    pub since: CommitId,
+    /// The agent's last message.
+    pub words: String,
 }
 
 /// A git hook of the user's would not let this tree through.
@@ -123,6 +149,20 @@ impl Delivery {
             } => self.commit(),
             _ => None,
         }
+    }
+
+    /// What the forge last said, if that was of the delivered commit.
+    pub fn current_review(&self) -> Option<&Review> {
+        self.review
+            .as_ref()
+            .filter(|review| Some(&review.commit) == self.commit())
+    }
+
+    /// The delivered commit, if a review approves it and none objects.
+    pub fn reviewed(&self) -> Option<&CommitId> {
+        let review = self.current_review()?;
+        (!review.approved_by.is_empty() && review.changes_requested_by.is_empty())
+            .then_some(&review.commit)
     }
 
     /// Whether the delivered commit is on the remote.

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use super::status::{CheckState, Review};
 use super::status::{Condition, Run};
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
@@ -17,7 +18,7 @@ use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::gate::protect::Approved;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-pub use delivery::{Delivery, Feedback, HookRefusal, Merge, Occasion, Progress};
+pub use delivery::{Delivery, Feedback, HookRefusal, Merge, Occasion, Progress, Reply};
 pub use placement::{
     BranchPoint, ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree,
 };
@@ -53,6 +54,8 @@ pub struct State {
     pub revision: Option<String>,
     /// A person has given the task up. Only a restart ends that.
     pub discard: Option<Discard>,
+    /// When this clone's claim on the remote runs out, if it has one.
+    pub claimed_until: Option<Timestamp>,
     /// Lasts until the next command starts.
     pub command: Command,
     /// The record of the task's life, which no reset touches.
@@ -219,6 +222,14 @@ pub struct Command {
     pub faults: Faults,
     /// It left the commit unpublished on purpose.
     pub kept_local: bool,
+    /// Who holds the task in another clone, if that is what ended it.
+    pub held_by: Option<String>,
+    /// It holds the task's claim, or needs none.
+    #[serde(skip)]
+    pub has_claimed: bool,
+    /// It has tried to post the reply, which is done once.
+    #[serde(skip)]
+    pub has_replied: bool,
     /// It has asked the remote for news, which is done once.
     #[serde(skip)]
     pub has_polled: bool,
@@ -242,6 +253,8 @@ pub struct History {
     /// The latest runs, oldest first.
     pub runs: Vec<Run>,
     pub snapshot: Option<Snapshot>,
+    /// It was found open or merged on the remote, while its `task.json` here said neither.
+    pub is_from_remote: bool,
     /// For `attach`.
     pub latest_conversation: Option<Conversation>,
     /// With its label, for `revise`.
@@ -265,6 +278,8 @@ pub struct Reported {
     pub phase: Option<PhaseName>,
     pub conditions: Vec<Condition>,
     pub has_converged: bool,
+    /// The delivered commit holds all that is in the workspace.
+    pub has_delivered_all: bool,
     /// The branch point fails gates that the task has not mended.
     pub has_inherited_failures: bool,
     /// What the latest pass of the gates proved. A merged task keeps it.
@@ -304,6 +319,11 @@ impl State {
             _ => self.attempts.conversations.get(label),
         };
         conversation.filter(|old| Some(old.agent.as_str()) == agent)
+    }
+
+    /// Whether all its work was done in another clone, which then keeps its books.
+    pub fn is_from_elsewhere(&self) -> bool {
+        self.history.runs.is_empty() && self.history.is_from_remote
     }
 
     pub fn total_usage(&self) -> Usage {

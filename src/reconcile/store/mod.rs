@@ -163,6 +163,15 @@ impl Store {
         Ok(Some(held))
     }
 
+    /// Whether the task had converged on a commit of its own when it was last worked on, and is not merged.
+    pub fn has_unmerged_result(&self) -> bool {
+        self.load().is_ok_and(|state| {
+            state.history.reported.has_converged
+                && state.delivery.commit().is_some()
+                && !state.delivery.is_merged()
+        })
+    }
+
     pub fn is_locked(&self) -> bool {
         files::is_locked(&self.dir.join("lock"))
     }

@@ -174,7 +174,9 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
         },
         revision: None,
         discard: None,
+        claimed_until: None,
         history: History {
+            is_from_remote: false,
             latest_conversation: None,
             implement_conversation: None,
             usage: old.usage,
@@ -182,6 +184,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             snapshot: old.snapshot,
             journaled: old.journaled,
             reported: Reported {
+                has_delivered_all: has_converged,
                 proof: ProofLevel::Unverified,
                 proof_reason: String::new(),
                 has_inherited_failures: false,

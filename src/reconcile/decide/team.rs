@@ -1,0 +1,135 @@
+//! The rules for sharing a remote with other clones and with reviewers.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::pass::{Pass, Step, stop};
+use crate::config::{LandWhen, ProofLevel};
+use crate::outcome::{Reason, TaskState};
+use crate::reconcile::action::Action;
+use crate::reconcile::desired::Desired;
+use crate::reconcile::state::{CheckState, State};
+use crate::reconcile::status::Status;
+use crate::text;
+
+/// How long work that only this clone has keeps others from doing it again.
+const UNPUSHED_LEASE: Duration = Duration::from_secs(24 * 3600);
+
+/// What becomes of this clone's claim as a command ends.
+#[derive(Debug, PartialEq)]
+pub enum AfterCommand {
+    Leave,
+    Release,
+    Hold(Duration),
+    /// A person in another clone may take it over at once.
+    HoldIdle(Duration),
+}
+
+pub fn uses_remote(desired: &Desired) -> bool {
+    let options = &desired.options;
+    desired.config.delivery.push && !options.no_push && !options.is_report
+}
+
+/// No clone starts a task, sends an agent to it or speaks for it while another holds it.
+pub fn claim_for(desired: &Desired, state: &State, action: &Action) -> Step {
+    let options = &desired.options;
+    let is_shared = uses_remote(desired)
+        && !options.in_pod
+        && !options.in_place
+        && !state.placement.is_in_place();
+    let is_work = matches!(
+        action,
+        Action::Start { .. }
+            | Action::Dispatch(_)
+            | Action::Commit { .. }
+            | Action::Push { .. }
+            | Action::Reply(_)
+    );
+    if is_shared && is_work && !state.command.has_claimed {
+        return Err(Action::Claim {
+            overrides_idle: !options.unattended,
+        });
+    }
+    Ok(())
+}
+
+pub fn claim_after_command(desired: &Desired, state: &State, now: Timestamp) -> AfterCommand {
+    let Some(until) = state.claimed_until else {
+        return AfterCommand::Leave;
+    };
+    let is_over =
+        state.delivery.is_merged() || state.discard.is_some() || !state.placement.is_started();
+    let is_all_pushed = state.delivery.is_pushed() && state.history.reported.has_delivered_all;
+    if is_over || (is_all_pushed && !desired.options.keeps_watching) {
+        return AfterCommand::Release;
+    }
+    let lease = if is_all_pushed {
+        desired.config.timing.lease * 4
+    } else {
+        UNPUSHED_LEASE
+    };
+    let left = Duration::try_from(until.duration_since(now)).unwrap_or_default();
+    match is_all_pushed {
+        _ if !state.command.has_claimed && left > lease / 2 => AfterCommand::Leave,
+        true => AfterCommand::HoldIdle(lease),
+        false => AfterCommand::Hold(lease),
+    }
+}
+
+/// Whether `watch` is to land a task that rests with `status`.
+pub fn lands_unasked(when: LandWhen, status: &Status) -> bool {
+    let is_proven = status.state == TaskState::Converged
+        && matches!(
+            status.reason,
+            Some(Reason::Verified | Reason::KnownFailures)
+        );
+    is_proven
+        && match when {
+            LandWhen::Manual => false,
+            LandWhen::Approved => status.approved,
+            LandWhen::Auto => status.approved || status.proof == ProofLevel::Demonstrated,
+        }
+}
+
+impl Pass<'_> {
+    /// Reviewers hear what has come of their feedback once that is on the remote.
+    pub(super) fn reply(&self) -> Step {
+        match &self.state.delivery.reply {
+            Some(reply)
+                if self.state.delivery.is_pushed()
+                    && !self.state.command.has_replied
+                    && uses_remote(self.desired) =>
+            {
+                Err(Action::Reply(reply.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An objection on the forge that an agent's round has left as it was needs a person.
+    pub(super) fn stall_on_objections(&self) -> Step {
+        let delivery = &self.state.delivery;
+        let Some(review) = delivery.current_review() else {
+            return Ok(());
+        };
+        let until = "and the agent has changed nothing; it goes on when that changes on the forge";
+        if review.checks == CheckState::Failing && delivery.answered.contains(&*review.commit) {
+            let names = text::list(&review.failing, 5);
+            return stop(
+                Reason::NeedsHuman,
+                format!("the pull request's checks fail ({names}), {until}"),
+            );
+        }
+        if !review.changes_requested_by.is_empty()
+            && delivery.answered_at.as_ref() == Some(&review.commit)
+        {
+            let names = text::list(&review.changes_requested_by, 5);
+            return stop(
+                Reason::NeedsHuman,
+                format!("{names} asked for changes, {until}"),
+            );
+        }
+        Ok(())
+    }
+}

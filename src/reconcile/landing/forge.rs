@@ -1,0 +1,198 @@
+//! Landing through a forge: bring the branch up to date, verify it, wait for its checks, and have the forge merge it.
+//!
+//! The branch then holds the base's tip, so the merge has the very tree that was verified. The forge guards the head, and
+//! a claim on the remote keeps other clones from moving the base between our last look at it and the merge.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{Landed, Lander};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::forge::{self, Merging};
+use crate::git::{Claim, Git, ref_component};
+use crate::reconcile::desired::Desired;
+use crate::reconcile::state::State;
+use crate::reconcile::store::Store;
+
+/// How long checks are waited for.
+const PATIENCE: Duration = Duration::from_secs(3600);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// How often the base may move under one landing.
+const MOST_UPDATES: u32 = 10;
+/// How many times a forge that is still thinking is asked again at once.
+const QUICK_TRIES: u32 = 20;
+
+enum Progress {
+    Done,
+    /// The loop has something to do first.
+    GoesBack,
+    /// It may go on by itself.
+    Waits(String),
+    Stops(String),
+}
+
+impl Lander<'_> {
+    pub(super) fn on_forge(&self, dir: &Path) -> Result<Landed> {
+        let desired = self.desired(dir)?;
+        let git = &self.git(&desired)?;
+        let name = &desired.task.name;
+        let lock = git.lock_file("land on the forge");
+        let _lock = self
+            .control
+            .wait_for_lock(&lock, "waiting for another landing")?;
+        // Each landing outdates the checks of all others, so only one task at a time is brought up to date.
+        let turn = lock.with_extension("turn");
+        if let Some((other, until)) = files::read_cache::<(String, Timestamp)>(&turn)
+            && self.options.unattended
+            && other != *name
+            && until > Timestamp::now()
+        {
+            let status = super::inspect(self.project, self.layers, dir);
+            return Ok(Landed::of(status, Some(format!("it lands after {other}"))));
+        }
+        files::remove(&turn)?;
+        let started = Instant::now();
+        let mut updates = 0;
+        loop {
+            let status = self.updated(dir)?;
+            if let Some(objection) = self.objection(dir, &status)? {
+                return Ok(Landed::of(status, Some(objection)));
+            }
+            match self.try_to_merge(&desired, git)? {
+                Progress::Done => {
+                    let status = crate::reconcile::run::look(
+                        self.project,
+                        self.layers,
+                        dir,
+                        false,
+                        self.control,
+                    )?;
+                    return Ok(Landed::of(
+                        status,
+                        Some("the forge has yet to say that it is merged".to_owned()),
+                    ));
+                }
+                Progress::GoesBack if updates < MOST_UPDATES => updates += 1,
+                Progress::GoesBack => {
+                    return Ok(Landed::of(
+                        status,
+                        Some("its base moves faster than it can be verified".to_owned()),
+                    ));
+                }
+                Progress::Waits(why) if self.options.unattended => {
+                    // Long enough for the watcher's slowest next look at this task.
+                    let until = Timestamp::now().checked_add(desired.config.timing.poll * 20);
+                    files::write_cache(&turn, &(name, until.unwrap_or(Timestamp::MAX)))?;
+                    return Ok(Landed::of(status, Some(why)));
+                }
+                Progress::Waits(why) if started.elapsed() < PATIENCE => {
+                    self.control.warn(format!("{name}: {why}"));
+                    self.control
+                        .sleep(desired.config.timing.poll.min(LONGEST_PAUSE))?;
+                }
+                Progress::Waits(why) | Progress::Stops(why) => {
+                    return Ok(Landed::of(status, Some(why)));
+                }
+            }
+        }
+    }
+
+    fn try_to_merge(&self, desired: &Desired, git: &Git) -> Result<Progress> {
+        let Some(held) = Store::new(self.project, &desired.task.name).hold()? else {
+            return Ok(Progress::Waits(
+                "another trellis is working on it".to_owned(),
+            ));
+        };
+        let State {
+            delivery,
+            placement,
+            ..
+        } = held.state();
+        let unreachable = || Error::environment("its pull request's forge is no longer configured");
+        let remote = git.remote()?.ok_or_else(unreachable)?;
+        let forge =
+            forge::connect(git, &remote, &desired.config, self.control)?.ok_or_else(unreachable)?;
+        let (Some(pull_request), Some(commit), Some(worktree)) = (
+            &delivery.pull_request,
+            delivery.commit(),
+            placement.worktree(),
+        ) else {
+            return Err(unreachable());
+        };
+        if let Some(stack) = &worktree.stacked_on {
+            return Ok(Progress::Stops(format!(
+                "it is stacked on {}, which has to land first",
+                stack.task
+            )));
+        }
+        let checks = forge.checks(pull_request.number, commit, false)?;
+        if !checks.failing.is_empty() {
+            return Ok(Progress::GoesBack);
+        }
+        // Just after a push, its checks may not have been announced yet.
+        if checks.pending > 0 || (checks.passed == 0 && delivery.has_had_checks) {
+            return Ok(Progress::Waits("waiting for its checks".to_owned()));
+        }
+        if let Some(review) = delivery
+            .review
+            .as_ref()
+            .filter(|review| !review.changes_requested_by.is_empty())
+        {
+            return Ok(Progress::Stops(format!(
+                "{} asked for changes",
+                review.changes_requested_by.join(", ")
+            )));
+        }
+        let mut method = desired.config.landing.method;
+        if delivery.has_dropped_commits {
+            method = crate::config::MergeMethod::Squash;
+        }
+        let claim = Claim::new(
+            git,
+            &remote,
+            &format!("landings/{}", ref_component(&worktree.base)),
+        );
+        let lease = desired.config.timing.lease;
+        // A remote that takes no claims was warned of when the task began.
+        if let Ok(Some(holder)) = claim.take(lease, false) {
+            return Ok(Progress::Waits(format!(
+                "{} is landing another task",
+                holder.who
+            )));
+        }
+        let heartbeat = claim.keep(lease, || {});
+        let merge = || {
+            for _ in 0..QUICK_TRIES {
+                let tip = git.fetch(&remote, &worktree.base)?;
+                if !tip.map_or(Ok(false), |tip| git.is_ancestor(&tip, commit))? {
+                    return Ok(Progress::GoesBack);
+                }
+                match forge.merge(pull_request.number, commit, method)? {
+                    Merging::Merged => return Ok(Progress::Done),
+                    Merging::Queued => {
+                        return Ok(Progress::Waits(
+                            "it is in the forge's merge queue".to_owned(),
+                        ));
+                    }
+                    Merging::Refused(why) => {
+                        return Ok(Progress::Stops(format!(
+                            "the forge will not merge it: {why}"
+                        )));
+                    }
+                    Merging::NotYet => self.control.sleep(Duration::from_millis(250))?,
+                }
+            }
+            Ok(Progress::Waits(
+                "the forge is not ready to merge it".to_owned(),
+            ))
+        };
+        let progress = merge();
+        drop(heartbeat);
+        // If this fails, the lease runs out.
+        let _ = claim.release();
+        progress
+    }
+}

@@ -1,0 +1,264 @@
+//! Puts converged tasks on their base, each tested exactly as it will be merged.
+//!
+//! The base never moves to a commit on which the gates have not passed. A task that fails only together with the base
+//! goes back through the loop with the base merged in, under its usual caps, and is then tried again.
+
+mod batch;
+mod forge;
+mod target;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::decide::landing::Verdict;
+use super::decide::team::lands_unasked;
+use super::desired::{Desired, Options};
+use super::inspect::inspect;
+use super::run::reconcile;
+use super::status::Status;
+use super::store::Store;
+use crate::config::Layers;
+use crate::error::{Cause, Error, Result};
+use crate::files;
+use crate::git::Git;
+use crate::outcome::{Reason, TaskState};
+use crate::process::Control;
+use crate::project::Project;
+
+/// How often one command sends a task back.
+const MOST_RETURNS: u32 = 3;
+
+pub struct Lander<'a> {
+    pub project: &'a Project,
+    pub layers: &'a Layers,
+    /// Under `watch` they say `unattended`: the configuration has to allow each landing, and nothing is waited for.
+    pub options: &'a Options,
+    pub control: &'a Control,
+}
+
+#[derive(Serialize)]
+pub struct Landed {
+    pub landed: bool,
+    /// Why not, if its status does not say.
+    pub obstacle: Option<String>,
+    #[serde(flatten)]
+    pub status: Status,
+}
+
+impl Landed {
+    fn of(status: Status, obstacle: Option<String>) -> Self {
+        let landed = status.reason == Some(Reason::Merged);
+        Self {
+            landed,
+            obstacle: obstacle.filter(|_| !landed),
+            status,
+        }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.status.state.exit_code() {
+            _ if self.landed => 0,
+            0 => TaskState::Waiting.exit_code(),
+            code => code,
+        }
+    }
+}
+
+impl Lander<'_> {
+    /// Whether the configuration has a task that rests with `status` landed unasked.
+    pub fn is_due(&self, dir: &Path, status: &Status) -> bool {
+        status.state == TaskState::Converged
+            && self
+                .desired(dir)
+                .is_ok_and(|desired| lands_unasked(desired.config.landing.when, status))
+    }
+
+    pub fn land(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
+        let mut results = BTreeMap::new();
+        let mut local: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
+        for dir in self.in_order(dirs)? {
+            let status = self.settled(&dir)?;
+            let state = Store::new(self.project, &status.task)
+                .load()
+                .unwrap_or_default();
+            let result = match (self.objection(&dir, &status)?, state.placement.worktree()) {
+                (None, Some(_)) if state.delivery.pull_request.is_some() => {
+                    self.or_report(&dir, self.on_forge(&dir))?
+                }
+                (None, Some(worktree)) => {
+                    local
+                        .entry(worktree.final_base().to_owned())
+                        .or_default()
+                        .push(dir);
+                    continue;
+                }
+                (None, None) => Landed::of(
+                    status,
+                    Some("its work is not on a branch of this repository".to_owned()),
+                ),
+                (objection, _) => Landed::of(status, objection),
+            };
+            results.insert(dir, result);
+        }
+        for (base, dirs) in local {
+            self.in_batches(&base, dirs, &mut results)?;
+        }
+        Ok(dirs.iter().filter_map(|dir| results.remove(dir)).collect())
+    }
+
+    /// Each after the one that it is stacked on.
+    fn in_order(&self, dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let below = |name: &String| {
+            let state = Store::new(self.project, name).load().ok()?;
+            Some(
+                state
+                    .placement
+                    .worktree()?
+                    .stacked_on
+                    .as_ref()?
+                    .task
+                    .clone(),
+            )
+        };
+        let mut dirs = dirs.to_vec();
+        dirs.sort();
+        dirs.dedup();
+        let most = dirs.len() + 1;
+        dirs.sort_by_cached_key(|dir| {
+            std::iter::successors(Some(files::name(dir)), below)
+                .take(most)
+                .count()
+        });
+        Ok(dirs)
+    }
+
+    /// How the task stands. One that has converged is brought up to date with the remote first.
+    fn settled(&self, dir: &Path) -> Result<Status> {
+        let state = Store::new(self.project, &files::name(dir))
+            .load()
+            .unwrap_or_default();
+        if state.history.reported.has_converged
+            && !self.options.unattended
+            && state.placement.worktree().is_some()
+        {
+            return reconcile(self.project, self.layers, dir, self.options, self.control);
+        }
+        Ok(inspect(self.project, self.layers, dir))
+    }
+
+    fn objection(&self, dir: &Path, status: &Status) -> Result<Option<String>> {
+        if !matches!(
+            status.reason,
+            Some(Reason::Verified | Reason::KnownFailures)
+        ) {
+            return Ok(Some(match status.reason {
+                Some(Reason::MarkersOnly) => "there are no gates to test it with".to_owned(),
+                _ => "it has not converged".to_owned(),
+            }));
+        }
+        if status.commit.is_none() {
+            return Ok(Some("it has no commit".to_owned()));
+        }
+        if self.options.unattended && !lands_unasked(self.desired(dir)?.config.landing.when, status)
+        {
+            return Ok(Some("it waits for approval".to_owned()));
+        }
+        Ok(None)
+    }
+
+    fn desired(&self, dir: &Path) -> Result<Desired> {
+        let options = Options {
+            skips_dependencies: true,
+            ..self.options.clone()
+        };
+        Desired::load(self.project, self.layers, dir, &options)
+    }
+
+    fn git(&self, desired: &Desired) -> Result<Git> {
+        let git = Git::open(&self.project.root)?.with_control(self.control);
+        Ok(git.with_remote(desired.config.delivery.remote.as_deref()))
+    }
+
+    /// Runs the loop with the base merged in, if it has moved.
+    fn updated(&self, dir: &Path) -> Result<Status> {
+        let options = Options {
+            updates: true,
+            ..self.options.clone()
+        };
+        reconcile(self.project, self.layers, dir, &options, self.control)
+    }
+
+    /// A failure of the machine or the forge stops this task, and not the others.
+    fn or_report(&self, dir: &Path, result: Result<Landed>) -> Result<Landed> {
+        match result {
+            Err(error) if error.cause != Cause::Interrupted => Ok(self.failed(dir, &error)),
+            result => result,
+        }
+    }
+
+    fn failed(&self, dir: &Path, error: &Error) -> Landed {
+        let outcome = crate::outcome::Outcome::of_error(error, Reason::DeliveryFailed);
+        Landed::of(
+            inspect(self.project, self.layers, dir).resting(outcome),
+            None,
+        )
+    }
+
+    fn in_batches(
+        &self,
+        base: &str,
+        mut dirs: Vec<PathBuf>,
+        results: &mut BTreeMap<PathBuf, Landed>,
+    ) -> Result<()> {
+        for round in 0..=MOST_RETURNS {
+            let verdicts = match self.try_together(base, &dirs) {
+                Err(error) if error.cause != Cause::Interrupted => {
+                    results.extend(
+                        dirs.iter()
+                            .map(|dir| (dir.clone(), self.failed(dir, &error))),
+                    );
+                    return Ok(());
+                }
+                verdicts => verdicts?,
+            };
+            let mut again = Vec::new();
+            let mut waiting = Vec::new();
+            for (dir, verdict) in dirs.into_iter().zip(verdicts) {
+                let mut status = inspect(self.project, self.layers, &dir);
+                let obstacle = match verdict {
+                    Verdict::Landed => {
+                        status =
+                            super::run::look(self.project, self.layers, &dir, false, self.control)?;
+                        None
+                    }
+                    Verdict::Culprit(why) if round < MOST_RETURNS => {
+                        self.control.note(format!(
+                            "{}: {why}; it goes back with {base} merged in",
+                            status.task
+                        ));
+                        let tried = status.commit;
+                        status = self.updated(&dir)?;
+                        if status.commit != tried && self.objection(&dir, &status)?.is_none() {
+                            again.push(dir.clone());
+                        }
+                        Some(why)
+                    }
+                    Verdict::Waits(why) => {
+                        waiting.push(dir.clone());
+                        Some(why)
+                    }
+                    Verdict::Culprit(why) | Verdict::BaseBroken(why) => Some(why),
+                };
+                results.insert(dir, Landed::of(status, obstacle));
+            }
+            if again.is_empty() {
+                break;
+            }
+            again.append(&mut waiting);
+            dirs = again;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! The base that tasks land on without a forge: the remote's branch if there is one, and else the local one.
+
+use crate::error::{Error, Result};
+use crate::git::{CommitId, Git};
+use crate::process::Control;
+
+pub struct Target<'a> {
+    pub git: &'a Git,
+    pub base: &'a str,
+    pub remote: Option<String>,
+    /// A person has asked, so the branch may move under their checkout.
+    pub may_move_checkout: bool,
+    pub control: &'a Control,
+}
+
+impl Target<'_> {
+    /// Its tip, and whether that is the remote's.
+    pub fn tip(&self) -> Result<(CommitId, bool)> {
+        if let Some(remote) = &self.remote
+            && let Some(tip) = self.git.fetch(remote, self.base)?
+        {
+            return Ok((tip, true));
+        }
+        let tip = self.git.branch_tip(self.base)?;
+        let tip = tip.ok_or_else(|| {
+            Error::input(format!("the base branch `{}` does not exist", self.base))
+        })?;
+        Ok((tip, false))
+    }
+
+    /// Why it cannot be moved at all, if so.
+    pub fn objection(&self) -> Result<Option<String>> {
+        let is_in_use =
+            !self.may_move_checkout && !self.tip()?.1 && self.git.checkout_of(self.base)?.is_some();
+        Ok(is_in_use.then(|| {
+            format!(
+                "{} is checked out, so only `trellis land` moves it",
+                self.base
+            )
+        }))
+    }
+
+    /// Moves it from `old` to `new`. Returns false if it is no longer at `old`.
+    pub fn swap(&self, (old, is_remote): &(CommitId, bool), new: &CommitId) -> Result<bool> {
+        let (true, Some(remote)) = (is_remote, &self.remote) else {
+            return self.swap_here(old, new);
+        };
+        if let Err(refusal) = self.git.push(remote, new, self.base, Some(old))? {
+            if self.tip()?.0 != *old {
+                return Ok(false);
+            }
+            return Err(Error::from(refusal).remedy(
+                "if the branch is protected, set `forge` and land through its pull request",
+            ));
+        }
+        self.git.fetch(remote, self.base)?;
+        if let Some(local) = self.git.branch_tip(self.base)?
+            && self.git.is_ancestor(&local, new)?
+            && (self.may_move_checkout || self.git.checkout_of(self.base)?.is_none())
+            && let Err(error) = self.swap_here(&local, new)
+        {
+            self.control.warn(format!(
+                "it has landed on {remote}, and your own {} stays behind: {}",
+                self.base, error.message
+            ));
+        }
+        Ok(true)
+    }
+
+    fn swap_here(&self, old: &CommitId, new: &CommitId) -> Result<bool> {
+        let is_still_there =
+            || Ok::<_, Error>(self.git.branch_tip(self.base)?.as_ref() == Some(old));
+        let moved = match self.git.checkout_of(self.base)? {
+            Some(_) if !is_still_there()? => return Ok(false),
+            Some(_) if !self.may_move_checkout => {
+                return Err(Error::environment(format!("{} is checked out", self.base))
+                    .remedy("run `trellis land`"));
+            }
+            // Git changes nothing if an edit of the user's, or a file that it ignores, would be overwritten.
+            Some(top) => Git::unchecked(&top).with_control(self.control).try_run(&[
+                "merge",
+                "-q",
+                "--ff-only",
+                "--no-autostash",
+                "--no-overwrite-ignore",
+                new,
+            ])?,
+            None => self.git.try_run(&[
+                "update-ref",
+                "-m",
+                "trellis land",
+                &format!("refs/heads/{}", self.base),
+                new,
+                old,
+            ])?,
+        };
+        match moved {
+            Ok(_) => Ok(true),
+            Err(_) if !is_still_there()? => Ok(false),
+            Err(refusal) => Err(Error::from(refusal).remedy(
+                "your own edits are in the way; commit or stash them, and run the same command",
+            )),
+        }
+    }
+}

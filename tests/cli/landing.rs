@@ -1,0 +1,179 @@
+//! `land` with no forge: each change is tested exactly as it will be merged.
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// `uses` needs `old-name`, which `renames` takes away. Each task adds a file of its own name.
+const PROJECT: &str = "quick: true
+gates: [{name: test, run: 'case $PWD in *_scratch*) echo x >>$OUT/runs;; esac; [ ! -e uses ] || [ -e $(cat uses) ]'}]
+limits: {iterations: 2, debug: 0}
+";
+const AGENT: &str = "implement) echo old-name >$TRELLIS_TASK; [ $TRELLIS_TASK != renames ] || mv old-name new-name;;
+    check) [ -e $OUT/idle ] || echo new-name >uses;;";
+
+fn converged(config: &str, tasks: &[&str]) -> Repo {
+    let repo = Repo::uncommitted(&format!("{PROJECT}{config}"), AGENT);
+    repo.write("old-name", "");
+    repo.commit();
+    for task in tasks {
+        repo.add_task(task, json!({"title": task}));
+        repo.run(&format!("reconcile {task}")).exits(0);
+    }
+    repo.calls();
+    repo.take("runs");
+    repo
+}
+
+#[track_caller]
+fn main_was_always_green(repo: &Repo) {
+    for commit in repo.git("reflog main --format=%H").lines() {
+        repo.sh(&format!(
+            "needed=$(git show {commit}:uses) || exit 0; git cat-file -e {commit}:$needed"
+        ));
+    }
+}
+
+#[test]
+fn eight_independent_tasks_land_on_one_run_of_the_gates() {
+    let repo = converged("baseline: off", &["a", "b", "c", "d", "e", "f", "g", "h"]);
+    let landed = repo.run("land --all").exits(0).stdout;
+    assert_eq!(
+        (
+            landed.matches("Landed: ").count(),
+            repo.take("runs").as_str()
+        ),
+        (8, "x")
+    );
+    assert!(repo.exists("a") && repo.exists("h"));
+    assert_eq!(repo.run("status a --json").json()["reason"], "Merged");
+    assert_eq!(repo.git("reflog main").matches("Fast-forward").count(), 1);
+}
+
+#[test]
+fn a_task_that_is_red_only_with_another_is_repaired_and_then_lands() {
+    let repo = converged("", &["a", "renames", "uses", "z"]);
+    repo.run("land --all")
+        .exits(0)
+        .says("uses: merged with its base, gate `test` fails");
+    assert_eq!(
+        (repo.calls().as_str(), repo.read("uses").as_str()),
+        ("check", "new-name\n")
+    );
+    main_was_always_green(&repo);
+}
+
+#[test]
+fn the_good_ones_land_though_a_culprit_stalls() {
+    let repo = converged("", &["renames", "uses", "z"]);
+    repo.write("../idle", "");
+    repo.run("land --all").exits(1).says("Not landed: uses");
+    assert!(repo.exists("renames") && repo.exists("z") && !repo.exists("uses"));
+    assert_eq!(repo.calls(), "check check");
+    main_was_always_green(&repo);
+}
+
+#[test]
+fn a_converged_task_says_that_its_base_has_moved() {
+    let repo = converged("", &["uses"]);
+    repo.git("mv old-name new-name && git commit -qm rename");
+    repo.run("reconcile uses")
+        .exits(0)
+        .says("main has moved")
+        .says("trellis land uses")
+        .never_says("git merge");
+    repo.configure(&format!("{PROJECT}update: always"));
+    repo.run("reconcile uses")
+        .exits(0)
+        .never_says("has moved since");
+    assert_eq!(repo.calls(), "check");
+}
+
+#[test]
+fn the_users_own_edits_stop_it_and_stay() {
+    let repo = converged("", &["a"]);
+    repo.write("a", "mine");
+    let before = repo.git("rev-parse main");
+    repo.run("land a")
+        .exits(4)
+        .says("your own edits are in the way");
+    assert_eq!(
+        (repo.read("a").as_str(), repo.git("rev-parse main")),
+        ("mine", before)
+    );
+    repo.sh("rm a; echo unrelated >value");
+    repo.run("land a").exits(0);
+    assert_eq!(repo.read("value"), "unrelated\n");
+}
+
+#[test]
+fn a_base_that_moves_during_the_gates_is_tested_again() {
+    let moves = "[ ! -e $OUT/race ] || { rm $OUT/race; cd $OUT/repo; git mv old-name new-name; git commit -qm rename; }";
+    let repo = converged("", &["uses"]);
+    repo.configure(&PROJECT.replace("}]", &format!("}}, {{run: '{moves}'}}]")));
+    repo.sh("git commit -qm gates .trellis/reconcile.yaml");
+    repo.run("reconcile uses").exits(0);
+    repo.write("../race", "");
+    repo.run("land uses").exits(0);
+    assert_eq!(repo.read("uses"), "new-name\n");
+    main_was_always_green(&repo);
+}
+
+#[test]
+fn a_red_base_blames_no_task() {
+    let repo = converged("", &["a"]);
+    repo.sh("echo nowhere >uses; git add uses; git commit -qm red");
+    repo.run("land a")
+        .exits(3)
+        .says("main fails without it too");
+    assert_eq!(repo.calls(), "");
+}
+
+#[test]
+fn a_task_that_has_not_converged_does_not_land() {
+    let repo = converged("", &[]);
+    repo.run("land greet").exits(3).says("it has not converged");
+    assert_eq!(repo.calls(), "");
+}
+
+#[test]
+fn a_stack_is_squashed_in_order_onto_the_remote() {
+    let repo = converged("land: {method: squash}", &[]);
+    repo.add_origin();
+    for task in ["z", "a"] {
+        repo.add_task(task, json!({"title": task}));
+    }
+    repo.write(
+        ".trellis/tasks/a/reconcile.yaml",
+        "depends_on: [z]\nstack: true",
+    );
+    repo.sh("trellis reconcile z && trellis reconcile a");
+    repo.run("land a").exits(3).says("has to land first");
+    repo.run("land a z").exits(0);
+    assert_eq!(
+        repo.git("-C ../origin.git log -2 --format=%s main"),
+        "feat(core): a\nfeat(core): z"
+    );
+    assert!(repo.exists("a"));
+}
+
+#[test]
+fn watch_lands_what_its_policy_allows_and_moves_no_checkout() {
+    let repo = converged("land: approved", &["a", "b"]);
+    repo.run("approve a").exits(0).says("for landing");
+    let on_main = || repo.git("ls-tree --name-only main -- a b");
+    repo.run("watch --once").exits(0);
+    assert_eq!(on_main(), "");
+    repo.git("switch -qc elsewhere");
+    repo.run("watch --once").exits(0);
+    assert_eq!(on_main(), "a");
+    repo.configure(&format!("{PROJECT}land: auto"));
+    repo.run("watch --once").exits(0);
+    assert_eq!(on_main(), "a");
+    repo.write(
+        ".trellis/tasks/b/reconcile.yaml",
+        "gates: [{run: test -e b}]",
+    );
+    repo.run("watch --once").exits(0);
+    assert_eq!(on_main(), "a\nb");
+}
