@@ -22,6 +22,8 @@ pub struct Error {
     pub cause: Cause,
     pub message: String,
     pub remedy: Option<String>,
+    /// The sandbox could not start, which says nothing about what was to run in it.
+    pub is_of_sandbox: bool,
 }
 
 /// A line in one of the user's files.
@@ -37,6 +39,7 @@ impl Error {
             cause: Cause::Input,
             message: message.to_string(),
             remedy: None,
+            is_of_sandbox: false,
         }
     }
 
@@ -61,6 +64,13 @@ impl Error {
     pub fn remedy(self, remedy: impl Display) -> Self {
         Self {
             remedy: Some(remedy.to_string()),
+            ..self
+        }
+    }
+
+    pub fn of_sandbox(self) -> Self {
+        Self {
+            is_of_sandbox: true,
             ..self
         }
     }

@@ -24,6 +24,7 @@ mod project;
 #[cfg(test)]
 mod property;
 mod reconcile;
+mod sandbox;
 mod text;
 mod verify;
 mod watch;

@@ -50,6 +50,8 @@ pub enum Reason {
     GateError,
     SetupFailed,
     DeliveryFailed,
+    /// A sandbox is required and none can start, or one has failed to.
+    SandboxUnavailable,
 }
 
 /// Where a task has come to rest, and why.
@@ -84,7 +86,7 @@ impl Reason {
                 TaskState::Waiting
             }
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed
-            | DeliveryFailed => TaskState::Blocked,
+            | DeliveryFailed | SandboxUnavailable => TaskState::Blocked,
         }
     }
 }
@@ -102,6 +104,8 @@ impl Outcome {
         Self::new(
             if error.cause == Cause::Input {
                 Reason::InvalidInput
+            } else if error.is_of_sandbox {
+                Reason::SandboxUnavailable
             } else {
                 otherwise
             },

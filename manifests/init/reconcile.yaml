@@ -15,6 +15,10 @@ gates:
 # No agent starts while the gates fail on the base branch.
 baseline: require
 
+# Agents, gates and set-up can write only to the task's worktree and to package caches. To allow more:
+# sandbox: {mode: auto, write: [~/.cache/tool]}
+sandbox: auto
+
 {% endif %}
 # agent: claude
 # limits: {iterations: 5, cost_usd: 10}

@@ -68,6 +68,7 @@ impl Cli for Claude {
                     string(&event["error"]).to_owned();
             }
             "assistant" => {
+                count(&event["message"], transcript);
                 for block in event["message"]["content"].as_array().into_iter().flatten() {
                     match string(&block["type"]) {
                         "tool_use" => transcript.use_tool(&block["name"], &block["input"]),
@@ -76,7 +77,11 @@ impl Cli for Claude {
                     }
                 }
             }
-            "rate_limit_event" if event["rate_limit_info"]["status"] == "rejected" => {
+            // With overage, the call goes through although the plan's limit is reached.
+            "rate_limit_event"
+                if event["rate_limit_info"]["status"] == "rejected"
+                    && event["rate_limit_info"]["isUsingOverage"] != true =>
+            {
                 let resets = event["rate_limit_info"]["resetsAt"].as_i64();
                 transcript.failure.get_or_insert_default().resets =
                     resets.and_then(|at| jiff::Timestamp::from_second(at).ok());
@@ -92,21 +97,47 @@ impl Cli for Claude {
 
     /// Cost runs on across resumes; tokens do not.
     fn usage_of_run(&self, reported: Usage, before: Usage) -> Usage {
-        let earlier = before.cost_usd.unwrap_or(0.0);
-        Usage {
-            cost_usd: reported.cost_usd.map(|total| {
-                if total >= earlier {
-                    total - earlier
-                } else {
-                    total
-                }
-            }),
-            ..reported
-        }
+        reported.without_cost_of(before)
     }
 }
 
+/// Counts a message, in case that the run never gets to its result. Each of its blocks comes with the same id.
+fn count(message: &Value, transcript: &mut Transcript) {
+    let usage = &message["usage"];
+    if transcript.completed || !usage.is_object() {
+        return;
+    }
+    let id = string(&message["id"]);
+    if let Some((_, earlier)) = transcript.counted.take().filter(|(other, _)| other != id) {
+        transcript.usage = transcript.usage + earlier;
+    }
+    let [fresh, written, read, output_tokens] = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+        "output_tokens",
+    ]
+    .map(|name| sum(usage, &[name]));
+    // The stream has no price before its result, so this is an estimate: list prices for a million tokens of input.
+    let price = match string(&message["model"]) {
+        model if model.contains("haiku") => 1.0,
+        model if model.contains("sonnet") => 3.0,
+        _ => 5.0,
+    };
+    let weighted =
+        fresh as f64 + 1.25 * written as f64 + 0.1 * read as f64 + 5.0 * output_tokens as f64;
+    let usage = Usage {
+        input_tokens: fresh.saturating_add(written).saturating_add(read),
+        output_tokens,
+        cost_usd: Some(price * weighted / 1e6),
+    };
+    transcript.counted = Some((id.to_owned(), usage));
+}
+
 fn read_result(event: &Value, transcript: &mut Transcript) {
+    if transcript.counted.take().is_some() {
+        transcript.usage = Usage::default();
+    }
     let inputs = [
         "input_tokens",
         "cache_creation_input_tokens",

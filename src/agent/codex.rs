@@ -2,29 +2,102 @@
 
 use serde_json::Value;
 
-use super::{Access, Cli, Request, Transcript, Usage, http_status, string, sum};
+use super::{Access, Cli, Failure, Request, Transcript, Usage, http_status, string, sum};
 use crate::error::Result;
 use crate::process::Job;
+use crate::sandbox::folder_of;
+use crate::{files, text};
+
+/// How a command's output starts when Codex's own sandbox cannot start. The turn is still reported as completed.
+const BROKEN_SANDBOX: [&str; 4] = [
+    "bwrap: ",
+    "error building bubblewrap command",
+    "sandbox-exec: sandbox_apply",
+    "codex-linux-sandbox",
+];
 
 pub struct Codex;
+
+/// Its sandbox keeps git's metadata read-only and the network off, which rules out commit and push.
+fn sandbox_mode(request: &Request, job: &Job) -> Option<&'static str> {
+    let flags = [
+        "-s",
+        "--sandbox",
+        "--dangerously-bypass-approvals-and-sandbox",
+        "sandbox_mode",
+    ];
+    if request.sets(&flags) {
+        return None;
+    }
+    if request.access == Access::Read && !request.is_in_pod && !cfg!(target_os = "macos") {
+        return Some("read-only");
+    }
+    let configured = configured_mode(request, job);
+    // Its own cannot start in a pod, which denies user namespaces, nor inside ours on macOS.
+    let is_enclosed =
+        request.is_in_pod || (cfg!(target_os = "macos") && request.sandbox.is_active());
+    Some(match (configured.as_deref(), request.access) {
+        (Some("read-only"), Access::Work | Access::Plan) => {
+            request.control.warn(
+                "your Codex settings say `sandbox_mode = \"read-only\"`, so it cannot edit; to let it, give the agent `args: [-s, workspace-write]`",
+            );
+            "read-only"
+        }
+        (None | Some("danger-full-access"), _) if is_enclosed => "danger-full-access",
+        (_, Access::Read) => "read-only",
+        _ => "workspace-write",
+    })
+}
+
+/// What the project's settings say, or else the user's.
+fn configured_mode(request: &Request, job: &Job) -> Option<String> {
+    let folders = [
+        Some(request.dir.join(".codex")),
+        folder_of(job, "CODEX_HOME", ".codex"),
+    ];
+    let modes = folders.into_iter().flatten().filter_map(|folder| {
+        let text = files::read_text(&folder.join("config.toml")).ok()??;
+        let settings: toml::Table = text.parse().ok()?;
+        let profile = settings.get("profile").and_then(toml::Value::as_str);
+        let of_profile =
+            profile.and_then(|name| settings.get("profiles")?.get(name)?.get("sandbox_mode"));
+        Some(
+            of_profile
+                .or(settings.get("sandbox_mode"))?
+                .as_str()?
+                .to_owned(),
+        )
+    });
+    // An agent can write the project's, so the stricter one counts.
+    modes.min_by_key(|mode| {
+        ["read-only", "workspace-write", mode]
+            .iter()
+            .position(|known| known == mode)
+    })
+}
+
+fn notice_broken_sandbox(command: &Value, transcript: &mut Transcript) {
+    let output = string(&command["aggregated_output"]).trim_start();
+    let first_line = output.lines().next().unwrap_or_default();
+    let is_own =
+        |sign: &&str| first_line.contains(sign) && !string(&command["command"]).contains("bwrap");
+    if command["exit_code"] == 0 {
+        transcript
+            .failure
+            .take_if(|failure| failure.code == Failure::UNAVAILABLE);
+    } else if BROKEN_SANDBOX.iter().any(is_own) {
+        transcript.failure = Some(Failure::unavailable(format!(
+            "its own sandbox cannot start here ({}). Allow user namespaces, or give the agent `args: [-s, danger-full-access]`",
+            text::one_line(output, 200)
+        )));
+    }
+}
 
 impl Cli for Codex {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
         job.add(["exec", "--json", "-c", "approval_policy=never"]);
-        // Its sandbox keeps git's metadata read-only and the network off, which rules out commit and push.
-        if !request.sets(&[
-            "-s",
-            "--sandbox",
-            "--dangerously-bypass-approvals-and-sandbox",
-        ]) {
-            job.add([
-                "-s",
-                if request.access == Access::Read {
-                    "read-only"
-                } else {
-                    "workspace-write"
-                },
-            ]);
+        if let Some(mode) = sandbox_mode(request, job) {
+            job.add(["-s", mode]);
         }
         // A login shell can reset PATH, and without the second it waits for a lost network for ever.
         job.add([
@@ -59,6 +132,7 @@ impl Cli for Codex {
         match (string(&event["type"]), string(&item["type"])) {
             ("thread.started", _) => transcript.set_conversation(&event["thread_id"]),
             ("item.started", "command_execution") => transcript.use_tool(&"shell".into(), item),
+            ("item.completed", "command_execution") => notice_broken_sandbox(item, transcript),
             ("item.completed", "file_change") => {
                 transcript.use_tool(&"edit".into(), &item["changes"][0])
             }

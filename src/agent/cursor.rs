@@ -36,7 +36,7 @@ impl Cli for Cursor {
             "Read {} in full, and do as it says.",
             prompt.display()
         )]);
-        job.stdin = None;
+        job.input = crate::process::Input::Nothing;
         job.set("CURSOR_NON_INTERACTIVE", "1");
         Ok(())
     }

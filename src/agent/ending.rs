@@ -37,7 +37,9 @@ const BILLING: [&str; 5] = [
     "quota exceeded.",
     "payment required",
 ];
-const LOGIN: [&str; 8] = [
+const LOGIN: [&str; 10] = [
+    "authentication failed",
+    "access token could not be refreshed",
     "authentication_failed",
     "not logged in",
     "unauthorized",
@@ -58,7 +60,10 @@ const LOST: [&str; 9] = [
     "no rollout found",
     "error resuming session",
 ];
-const USAGE_LIMIT: [&str; 7] = [
+const USAGE_LIMIT: [&str; 10] = [
+    "out of credits",
+    "spend cap",
+    "upgrade to plus",
     "usage limit",
     "usage_limit",
     "hit your limit",
@@ -67,7 +72,9 @@ const USAGE_LIMIT: [&str; 7] = [
     "quota will reset",
     "daily quota",
 ];
-const TRANSIENT: [&str; 13] = [
+const TRANSIENT: [&str; 15] = [
+    "at capacity",
+    "error while reading the server response",
     "rate_limit",
     "rate limit",
     "server_error",
@@ -121,7 +128,9 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
         .and_then(|pause| now.checked_add(pause).ok());
     let resets = failure.resets.or(long_pause);
     let is_temporary = failure.code == Failure::TRY_LATER;
-    if failure.code == Failure::PLAIN {
+    if failure.code == Failure::UNAVAILABLE {
+        Ending::Unavailable(text::one_line(&failure.text, 600))
+    } else if failure.code == Failure::PLAIN {
         Ending::Failed(why)
     } else if is_temporary && !shows(&USAGE_LIMIT) {
         Ending::Transient {

@@ -20,4 +20,14 @@ impl Failure {
     pub const PLAIN: &str = "plain";
     /// A `code` that makes it a fault to wait out, whatever the text says.
     pub const TRY_LATER: &str = "try_later";
+    /// A `code` that says that the agent cannot work here at all.
+    pub const UNAVAILABLE: &str = "unavailable";
+
+    pub fn unavailable(text: String) -> Self {
+        Self {
+            text,
+            code: Self::UNAVAILABLE.to_owned(),
+            ..Self::default()
+        }
+    }
 }

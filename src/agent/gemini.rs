@@ -1,10 +1,13 @@
 //! Gemini CLI, with the prompt piped in.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::{Access, Cli, Failure, Request, Transcript, Usage, http_status, string, sum};
 use crate::error::Result;
 use crate::process::Job;
+use crate::sandbox::folder_of;
 use crate::{files, manifests, text};
 
 const NO_KEY: i32 = 41;
@@ -13,6 +16,30 @@ const STATUSES: [u64; 8] = [401, 402, 403, 429, 500, 502, 503, 504];
 const MESSAGE_BYTES: usize = 1 << 20;
 
 pub struct Gemini;
+
+fn users_policies(job: &Job) -> Vec<PathBuf> {
+    let Some(home) = folder_of(job, "GEMINI_CLI_HOME", "") else {
+        return Vec::new();
+    };
+    let settings: Value =
+        files::read_cache(&home.join(".gemini/settings.json")).unwrap_or_default();
+    let named = settings["policyPaths"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(string);
+    let mut paths: Vec<PathBuf> = named
+        .map(|path| match path.strip_prefix("~/") {
+            Some(rest) => home.join(rest),
+            None => job.dir.join(path),
+        })
+        .collect();
+    if paths.is_empty() {
+        paths.push(home.join(".gemini/policies"));
+    }
+    paths.retain(|path| path.exists());
+    paths
+}
 
 impl Cli for Gemini {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
@@ -27,7 +54,11 @@ impl Cli for Gemini {
             &policy,
             manifests::render("agents/gemini-policy.toml", &values)?,
         )?;
-        job.add(["-o", "stream-json", "--policy"]).add([policy]);
+        job.add(["-o", "stream-json"]);
+        // Naming a policy drops the user's own, unless those are named too.
+        for path in users_policies(job).into_iter().chain([policy]) {
+            job.add(["--policy"]).add([path]);
+        }
         // The policy grants the shell, so there is no need for `yolo`.
         if request.access != Access::Read && !request.sets(&["--approval-mode", "--yolo", "-y"]) {
             job.add(["--approval-mode", "auto_edit"]);

@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Conversation, Ending, Outcome, Request, Transcript, Usage, cli, ending};
+use super::{Cli, Conversation, Ending, Outcome, Request, Transcript, Usage, cli, ending, homes};
 use crate::config::Agent;
 use crate::error::{Error, Result};
 use crate::event::Event;
-use crate::process::{Channel, Control, Exit, Job, secrets};
-use crate::{files, text};
+use crate::process::{Channel, Exit, Job, secrets};
+use crate::{files, sandbox, text};
 
 /// An agent that we start belongs to no conversation that we were started from.
 const PARENT_VARIABLES: [&str; 8] = [
@@ -24,6 +24,13 @@ const PARENT_VARIABLES: [&str; 8] = [
 ];
 /// Past this, a run's actions are in its raw log alone.
 const REPORTED_ACTIONS: usize = 2000;
+
+/// In a run's folder: what it has used so far, in case that it never gets to say.
+const USAGE_FILE: &str = "usage.json";
+
+pub fn usage_so_far(run_dir: &Path) -> Option<Usage> {
+    files::read_cache(&run_dir.join(USAGE_FILE))
+}
 
 /// The agent's program, or why it cannot be started.
 pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String> {
@@ -49,6 +56,45 @@ pub fn program(agent: &Agent, root: &Path, dir: &Path) -> Result<PathBuf, String
     ))
 }
 
+/// This run's share of what the CLI has reported. What we have counted ourselves is all this run's.
+fn usage_of(cli: &dyn Cli, transcript: &Transcript, before: Usage) -> Usage {
+    match &transcript.counted {
+        Some((_, latest)) => transcript.usage + *latest,
+        None => cli.usage_of_run(transcript.usage, before),
+    }
+}
+
+/// What is passed on while a run is under way.
+#[derive(Default)]
+struct Progress {
+    actions: usize,
+    usage: Usage,
+    refused_write: Option<String>,
+}
+
+impl Progress {
+    fn note(&mut self, request: &Request, lines: &str, usage: Usage, actions: &mut Vec<String>) {
+        for action in actions.drain(..).take(REPORTED_ACTIONS - self.actions) {
+            self.actions += 1;
+            request.control.emit(Event::Activity {
+                message: text::one_line(&action, 300),
+            });
+        }
+        if usage != self.usage {
+            self.usage = usage;
+            // The run goes on without it, and says what it has used if it ends by itself.
+            let _ = files::write_json(&request.run_dir.join(USAGE_FILE), &usage);
+        }
+        // Some CLIs echo the prompt, which may quote an earlier refusal.
+        if request.sandbox.is_active()
+            && self.refused_write.is_none()
+            && !lines.contains("`sandbox.write`")
+        {
+            self.refused_write = sandbox::refused_write(lines);
+        }
+    }
+}
+
 /// The command that opens `conversation` for a person. The agent's `args` are for headless runs, and are left out.
 pub fn interactive(
     agent: &Agent,
@@ -61,7 +107,7 @@ pub fn interactive(
     };
     let mut command = Command::new(program(agent, root, dir).map_err(Error::environment)?);
     command
-        .args(&agent.command[1..])
+        .args(agent.command[1..].iter().filter(|word| *word != "--acp"))
         .args(resume)
         .envs(&agent.env);
     if let Some(model) = &agent.model {
@@ -73,7 +119,7 @@ pub fn interactive(
     Ok(Some(command))
 }
 
-pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
+pub fn run(request: &Request) -> Result<Outcome> {
     let agent = request.agent;
     let cli = cli(request.agent.backend);
     files::write_log(
@@ -87,6 +133,7 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
                 ending: Ending::Unavailable(why),
                 usage: Usage::default(),
                 conversation: None,
+                refused_write: None,
             });
         }
     };
@@ -104,36 +151,43 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
     for (name, value) in &request.env {
         job.set(name, value);
     }
+    // The user's own variables are there for `prepare` to read, and still have the last word.
+    let own: Vec<_> = agent
+        .env
+        .iter()
+        .map(|(name, value)| (name.clone(), Some(value.into())))
+        .collect();
+    job.env.extend(own.clone());
     cli.prepare(request, &mut job)?;
-    for (name, value) in &agent.env {
-        job.set(name, value);
-    }
+    job.env.extend(own);
+    let mut listener = cli.listener(request, &mut job);
+    homes::sandbox_for(request, &job)?.confine(&mut job)?;
 
+    let before = request
+        .resume
+        .map(|conversation| conversation.reported)
+        .unwrap_or_default();
     let mut transcript = Transcript::default();
-    let mut actions = 0;
+    let mut progress = Progress::default();
     let finished = job.stream(
         &request.run_dir.join("output.log"),
-        control,
+        request.control,
         &mut |channel, lines| {
             match channel {
-                Channel::Stdout => cli.read_lines(lines, &mut transcript),
+                Channel::Stdout => listener(lines, &mut transcript),
                 Channel::Stderr => {
                     for line in lines.lines() {
                         cli.read_stderr(line, &mut transcript);
                     }
                 }
             }
-            for action in transcript
-                .actions
-                .drain(..)
-                .take(REPORTED_ACTIONS - actions)
-            {
-                actions += 1;
-                control.emit(Event::Activity {
-                    message: text::one_line(&action, 300),
-                });
-            }
-            if transcript.retries.len() > cli.most_retries() {
+            progress.note(
+                request,
+                lines,
+                usage_of(cli, &transcript, before),
+                &mut transcript.actions,
+            );
+            if transcript.is_over || transcript.retries.len() > cli.most_retries() {
                 ControlFlow::Break(())
             } else {
                 ControlFlow::Continue(())
@@ -164,20 +218,18 @@ pub fn run(request: &Request, control: &Control) -> Result<Outcome> {
         Ending::Refused(why) => {
             *why = format!("{} was refused: {why}. {}", agent.name, cli.login_remedy())
         }
+        Ending::Unavailable(why) => *why = format!("the agent `{}` cannot work: {why}", agent.name),
         _ => {}
     }
-    let before = request
-        .resume
-        .map(|conversation| conversation.reported)
-        .unwrap_or_default();
-    let reported = if transcript.usage == Usage::default() {
+    let reported = if transcript.usage == Usage::default() || transcript.counted.is_some() {
         before
     } else {
         transcript.usage
     };
     Ok(Outcome {
         ending,
-        usage: cli.usage_of_run(transcript.usage, before),
+        usage: usage_of(cli, &transcript, before),
+        refused_write: progress.refused_write,
         conversation: transcript.conversation.map(|id| Conversation {
             agent: agent.name.clone(),
             id,

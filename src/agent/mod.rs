@@ -3,6 +3,7 @@
 //! Each CLI's file reads its stream into a `Transcript`, and `ending` sorts that by the same rules for all. A run that
 //! fails is an `Ending`, not an error. A run that finishes proves nothing about the work; only the gates do.
 
+mod acp;
 mod claude;
 mod codex;
 mod command;
@@ -10,6 +11,7 @@ mod cursor;
 mod ending;
 mod failure;
 mod gemini;
+mod homes;
 mod kiro;
 mod launch;
 mod opencode;
@@ -26,11 +28,12 @@ use serde_json::Value;
 
 use crate::config::{Agent, Backend, Role};
 use crate::error::Result;
-use crate::process::Job;
+use crate::process::{Control, Job};
 use crate::project::Task;
+use crate::sandbox::Sandbox;
 pub use ending::Ending;
 use failure::Failure;
-pub use launch::{interactive, program, run};
+pub use launch::{interactive, program, run, usage_so_far};
 use transcript::{Transcript, http_status, string, sum};
 pub use usage::Usage;
 
@@ -59,6 +62,9 @@ pub struct Request<'a> {
     /// What is left of `limits.cost_usd`.
     pub budget_usd: Option<f64>,
     pub env: Vec<(String, String)>,
+    pub sandbox: Sandbox<'a>,
+    pub is_in_pod: bool,
+    pub control: &'a Control,
 }
 
 /// A conversation that this task started and may resume.
@@ -74,7 +80,12 @@ pub struct Outcome {
     pub ending: Ending,
     pub usage: Usage,
     pub conversation: Option<Conversation>,
+    /// The first write that the sandbox refused, with the remedy.
+    pub refused_write: Option<String>,
 }
+
+/// Takes in whole lines of a run's standard output.
+type Listener<'a> = Box<dyn FnMut(&str, &mut Transcript) + 'a>;
 
 trait Cli {
     /// Adds the arguments and variables of a headless run.
@@ -90,6 +101,11 @@ trait Cli {
 
     /// What to do about a refused login.
     fn login_remedy(&self) -> &'static str;
+
+    /// One that also answers gives the job a live input.
+    fn listener<'a>(&'a self, _request: &'a Request, _job: &mut Job) -> Listener<'a> {
+        Box::new(|lines, transcript| self.read_lines(lines, transcript))
+    }
 
     fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
         let events = lines
@@ -127,6 +143,9 @@ fn cli(backend: Backend) -> &'static dyn Cli {
         Backend::Gemini => &gemini::Gemini,
         Backend::Cursor => &cursor::Cursor,
         Backend::Kiro => &kiro::Kiro,
+        Backend::Copilot => &acp::Acp::Copilot,
+        Backend::Qwen => &acp::Acp::Qwen,
+        Backend::Acp => &acp::Acp::Any,
         Backend::Command => &command::Command,
     }
 }

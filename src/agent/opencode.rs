@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Access, Cli, Failure, Request, Transcript, Usage, string, sum};
 use crate::error::Result;
@@ -12,7 +12,7 @@ pub struct OpenCode {
     /// What its environment variables start with.
     prefix: &'static str,
     login_remedy: &'static str,
-    /// Kilo documents only `--continue`, which takes the latest conversation rather than ours.
+    /// Kilo documents no flags for a title or a log.
     is_fork: bool,
 }
 
@@ -26,6 +26,54 @@ pub const KILO: OpenCode = OpenCode {
     login_remedy: "Run `kilo auth`, or check the provider's API key and quota",
     is_fork: true,
 };
+
+/// What the role may not do, by tool. The last rule that matches wins.
+fn denials(request: &Request, job: &Job) -> Result<Vec<(&'static str, Value)>> {
+    let deny = || json!("deny");
+    let mut rules = vec![("external_directory", deny())];
+    match request.access {
+        Access::Work => rules.push(("bash", history_commands())),
+        Access::Plan if !user_denies_edits(request, job)? => {
+            rules.push(("bash", deny()));
+            rules.push(("edit", json!({"*": "deny", "*.trellis/tasks/*": "allow"})));
+        }
+        // Not its `plan` agent, which still writes through the shell.
+        Access::Plan | Access::Read => rules.extend([("bash", deny()), ("edit", deny())]),
+    }
+    Ok(rules)
+}
+
+/// Each command of a line is matched by itself, and a last ` *` also matches nothing.
+fn history_commands() -> Value {
+    let mut rules = Map::new();
+    for start in ["git", "*=* git", "*/git", "env git", "command git"] {
+        for verb in ["commit", "push", "stash"] {
+            for options in ["", " --no-pager", " -C *", " -c *", " --git-dir*"] {
+                rules.insert(format!("{start}{options} {verb} *"), json!("deny"));
+            }
+        }
+    }
+    Value::Object(rules)
+}
+
+/// The planner's one allowance would lift that ban, so the CLI is asked for its merged settings.
+fn user_denies_edits(request: &Request, run: &Job) -> Result<bool> {
+    let argv = run.argv[..request.agent.command.len()].to_vec();
+    let mut job = Job::new(argv, request.dir, Duration::from_secs(60));
+    job.add(["debug", "config"]);
+    job.env.clone_from(&run.env);
+    super::homes::sandbox_for(request, &job)?.confine(&mut job)?;
+    let settings: Value =
+        serde_json::from_slice(&job.capture(request.control)?.stdout).unwrap_or_default();
+    let permission = &settings["permission"];
+    let rules = [
+        &permission["edit"],
+        &permission["edit"]["*"],
+        &permission["*"],
+        permission,
+    ];
+    Ok(rules.into_iter().find_map(Value::as_str) == Some("deny"))
+}
 
 impl Cli for OpenCode {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()> {
@@ -41,38 +89,30 @@ impl Cli for OpenCode {
             request
                 .resume
                 .iter()
-                .flat_map(|conversation| ["-s", &conversation.id]),
+                .flat_map(|conversation| ["--session", &conversation.id]),
         )
         .add(request.model_and_args("-m"));
-        let denied = ["commit", "push", "stash"]
-            .iter()
-            .flat_map(|verb| [format!("*git {verb}*"), format!("*git * {verb}*")]);
-        let mut permission = match request.access {
-            Access::Work => {
-                let rules: serde_json::Map<_, _> =
-                    denied.map(|pattern| (pattern, json!("deny"))).collect();
-                json!({"bash": rules})
+        let variable = format!("{}_PERMISSION", self.prefix);
+        let given = job.variable(&variable).unwrap_or_default();
+        let mut permission: Map<String, Value> =
+            serde_json::from_slice(given.as_encoded_bytes()).unwrap_or_default();
+        for (tool, rule) in denials(request, job)? {
+            if !request
+                .tools
+                .iter()
+                .any(|granted| granted.eq_ignore_ascii_case(tool))
+            {
+                // Under the tool's plain name it would replace the user's rule. As a pattern it comes after that.
+                permission.insert(format!("{tool}*"), rule);
             }
-            Access::Plan => {
-                json!({"bash": "deny", "edit": {"*": "deny", "*.trellis/tasks/*": "allow"}})
-            }
-            // Not its `plan` agent, which still writes through the shell.
-            Access::Read => json!({"bash": "deny", "edit": "deny"}),
-        };
-        permission["external_directory"] = json!("deny");
-        for tool in request.tools {
-            permission[tool.to_lowercase()] = json!("allow");
         }
-        job.set(
-            &format!("{}_PERMISSION", self.prefix),
-            permission.to_string(),
-        );
+        job.set(&variable, Value::Object(permission).to_string());
         job.set(&format!("{}_NON_INTERACTIVE", self.prefix), "1");
         Ok(())
     }
 
     fn read(&self, event: &Value, transcript: &mut Transcript) {
-        if !self.is_fork && transcript.conversation.is_none() {
+        if transcript.conversation.is_none() {
             transcript.set_conversation(&event["sessionID"]);
         }
         let part = &event["part"];

@@ -14,6 +14,10 @@ pub struct Transcript {
     pub completed: bool,
     /// Its exit code will be a failure's, although it has recovered.
     pub exits_badly: bool,
+    /// There is no more to wait for, though the process lives on.
+    pub is_over: bool,
+    /// Claude Code: the latest message that was counted, and what it was counted as.
+    pub counted: Option<(String, Usage)>,
     pub failure: Option<Failure>,
     pub usage: Usage,
     /// The faults that the CLI is retrying by itself, since it last got on with the work.

@@ -41,6 +41,22 @@ impl Usage {
             .cost_usd
             .map(|limit| limit - self.cost_usd.unwrap_or(0.0))
     }
+    /// For a CLI whose cost runs on from `before`. A lower one has started again.
+    pub fn without_cost_of(self, before: Self) -> Self {
+        let earlier = before.cost_usd.unwrap_or(0.0);
+        let own = |total: f64| {
+            if total >= earlier {
+                total - earlier
+            } else {
+                total
+            }
+        };
+        Self {
+            cost_usd: self.cost_usd.map(own),
+            ..self
+        }
+    }
+
     pub fn tokens(self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }

@@ -159,6 +159,15 @@ pub fn facts(status: &Status, is_brief: bool) {
             )),
         );
     }
+    let confinement = if status.confined {
+        "confined"
+    } else {
+        "not confined"
+    };
+    add(
+        "sandbox",
+        status.runs.last().map(|_| confinement.to_owned()),
+    );
     let usage = if status.usage == Usage::default() {
         String::new()
     } else {

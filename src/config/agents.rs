@@ -15,12 +15,16 @@ pub enum Backend {
     Cursor,
     Kilo,
     Kiro,
+    Copilot,
+    Qwen,
+    /// Any program that speaks the Agent Client Protocol.
+    Acp,
     /// Any program that follows the protocol in `docs/agents.md`.
     Command,
 }
 
 /// Each known CLI's name and program, in the order in which they are looked for.
-const KNOWN: [(Backend, &str, &str); 7] = [
+const KNOWN: [(Backend, &str, &str); 9] = [
     (Backend::Claude, "claude", "claude"),
     (Backend::Codex, "codex", "codex"),
     (Backend::OpenCode, "opencode", "opencode"),
@@ -28,6 +32,8 @@ const KNOWN: [(Backend, &str, &str); 7] = [
     (Backend::Cursor, "cursor", "cursor-agent"),
     (Backend::Kilo, "kilo", "kilo"),
     (Backend::Kiro, "kiro", "kiro-cli"),
+    (Backend::Copilot, "copilot", "copilot"),
+    (Backend::Qwen, "qwen", "qwen"),
 ];
 
 #[derive(Debug, Clone)]
@@ -44,10 +50,15 @@ pub struct Agent {
 
 impl Backend {
     pub fn name(self) -> &'static str {
+        let otherwise = if self == Self::Acp { "acp" } else { "command" };
         KNOWN
             .iter()
             .find(|known| known.0 == self)
-            .map_or("command", |known| known.1)
+            .map_or(otherwise, |known| known.1)
+    }
+
+    fn is_acp_preset(self) -> bool {
+        matches!(self, Self::Copilot | Self::Qwen)
     }
 
     pub(super) fn first_installed() -> Self {
@@ -77,12 +88,13 @@ pub fn resolve(written: &IndexMap<Text, AgentLayer>) -> Result<IndexMap<String, 
             .find(|known| known.0 == backend)
             .map(|known| vec![known.2.to_owned()]);
         let command = layer
-            .command
+            .acp
+            .or(layer.command)
             .or(program)
             .filter(|command| !command.is_empty())
             .ok_or_else(|| {
                 name.error(format!("the agent `{}` has nothing to run", name.value))
-                    .remedy("give it `command: [program, ...]`, or `extends: claude`")
+                    .remedy("give it `command: [program, ...]`, `acp: [program, ...]`, or `extends: claude`")
             })?;
         // A fallback is not inherited: the agent that extends this one is often that fallback.
         let fallback = layers[name]
@@ -123,15 +135,51 @@ fn flatten(name: &Text, layers: &IndexMap<Text, AgentLayer>) -> Result<(Backend,
     }
     let mut flat = AgentLayer::default();
     for name in chain.iter().rev() {
-        flat.merge(layers[*name].clone());
+        let layer = &layers[*name];
+        if layer.acp.is_some() && layer.command.is_some() {
+            return Err(name
+                .error(format!(
+                    "the agent `{}` has both `acp` and `command`",
+                    name.value
+                ))
+                .remedy("keep one"));
+        }
+        flat.merge(layer.clone());
+        // An agent that extends one of these may name another program for it.
+        if flat.acp.is_some() && layer.command.is_some() {
+            flat.acp.clone_from(&layer.command);
+        }
     }
-    Ok((
+    Ok((backend_of(last, &layers[last], &flat), flat))
+}
+
+/// `root` is the definition that `flat` extends in the end, under `name`.
+fn backend_of(name: &Text, root: &AgentLayer, flat: &AgentLayer) -> Backend {
+    let named = |name: &str| {
         KNOWN
             .iter()
-            .find(|known| known.1 == last.value)
-            .map_or(Backend::Command, |known| known.0),
-        flat,
-    ))
+            .find(|known| known.1 == name)
+            .map(|known| known.0)
+    };
+    let known = named(&name.value);
+    if let Some(command) = &flat.acp {
+        let program = command
+            .first()
+            .and_then(|path| named(&crate::files::name(path.as_ref())));
+        let mut presets = [program, known].into_iter().flatten();
+        return presets
+            .find(|backend| backend.is_acp_preset())
+            .unwrap_or(Backend::Acp);
+    }
+    match known {
+        // These names were free for users' own commands in 0.1.0.
+        Some(preset)
+            if preset.is_acp_preset() && root.command.is_some() && root.extends.is_none() =>
+        {
+            Backend::Command
+        }
+        known => known.unwrap_or(Backend::Command),
+    }
 }
 
 fn find<'a>(name: &Text, layers: &'a IndexMap<Text, AgentLayer>) -> Result<&'a Text> {

@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::layer::{GateLayer, Globs};
 use super::order::order;
+use super::sandbox::SandboxPolicy;
 use super::yaml::Text;
 use crate::error::{Error, Result};
 use crate::text;
@@ -33,6 +34,8 @@ pub struct Gate {
     pub retries: u32,
     /// It may run while the gates of another task do.
     pub parallel: bool,
+    pub has_network: bool,
+    pub sandbox: SandboxPolicy,
     pub env: BTreeMap<String, String>,
     /// Only the task's own file has it.
     pub is_tasks_own: bool,
@@ -85,7 +88,7 @@ impl Patterns {
 impl Gate {
     /// A digest of the definitions of all `gates`.
     pub fn digest_of(gates: &[Self]) -> String {
-        text::digest(gates.iter().map(Self::definition))
+        text::digest(gates.iter().map(Self::conditions))
     }
     /// The same gate, to be run whatever the others do.
     pub fn alone(&self) -> Self {
@@ -97,6 +100,14 @@ impl Gate {
     }
 
     /// A digest of all that decides this gate's result, apart from the files.
+    pub fn conditions(&self) -> String {
+        match self.sandbox.digest() {
+            Some(sandbox) => text::digest([self.definition(), sandbox]),
+            None => self.definition(),
+        }
+    }
+
+    /// A digest of what the gate itself says of that.
     pub fn definition(&self) -> String {
         let inputs = self.inputs.iter().flat_map(|inputs| &inputs.written);
         let env: Vec<String> = self
@@ -106,13 +117,15 @@ impl Gate {
             .collect();
         let report = self.report.iter().flat_map(|report| &report.written);
         let report: Vec<String> = report.map(|glob| format!("\0\0{glob}")).collect();
+        let offline = (!self.has_network).then(|| "\0\0\0".to_owned());
         let timeout = self.timeout.as_millis().to_string();
         text::digest(
             [&self.run, &timeout, &self.needs.join("\n")]
                 .into_iter()
                 .chain(inputs)
                 .chain(&env)
-                .chain(&report),
+                .chain(&report)
+                .chain(&offline),
         )
     }
 }
@@ -174,6 +187,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
         cache: None,
         retries: None,
         parallel: None,
+        network: None,
         env: Default::default(),
     });
     let mut gates: Vec<(Gate, GateLayer)> = Vec::new();
@@ -204,6 +218,8 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             cache: layer.cache.unwrap_or(true),
             retries: retries(&layer)?,
             parallel: layer.parallel.unwrap_or(false),
+            has_network: layer.network.unwrap_or(true),
+            sandbox: SandboxPolicy::default(),
             env: variables(&layer)?,
             is_tasks_own: false,
         };

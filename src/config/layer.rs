@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::sandbox::SandboxLayer;
 use super::team::{IntakeLayer, LandLayer, PullRequests};
 use super::yaml::{At, Text, or_empty};
 
@@ -76,6 +77,10 @@ pub struct Layer {
     pub pull_request: Option<PullRequests>,
     /// Where watch gets new tasks from.
     pub intake: Option<IntakeLayer>,
+    /// Confines agents, gates, set-up and hooks: off (the default), auto or required; or {mode, write, pass}.
+    #[serde(deserialize_with = "as_list")]
+    #[schemars(with = "Option<SandboxLayer>")]
+    pub sandbox: Vec<At<SandboxLayer>>,
     /// false keeps the commit local.
     pub push: Option<bool>,
     /// In a task's file: tasks that must be merged first.
@@ -99,10 +104,12 @@ pub struct Layer {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentLayer {
-    /// claude, codex, opencode, gemini, cursor, kilo, kiro, or one of your own.
+    /// claude, codex, opencode, gemini, cursor, kilo, kiro, copilot, qwen, or one of your own.
     pub extends: Option<Text>,
     /// The program and its first arguments.
     pub command: Option<Vec<String>>,
+    /// In place of command: a program that speaks the Agent Client Protocol, and its arguments.
+    pub acp: Option<Vec<String>>,
     pub model: Option<String>,
     pub args: Option<Vec<String>>,
     #[serde(deserialize_with = "or_empty")]
@@ -133,6 +140,8 @@ pub struct GateLayer {
     pub retries: Option<At<u32>>,
     /// true lets it run while another task's gates do.
     pub parallel: Option<bool>,
+    /// false gives it no network and ports of its own, in a sandbox.
+    pub network: Option<bool>,
     /// Variables for the command.
     #[serde(default, deserialize_with = "or_empty")]
     pub env: IndexMap<Text, String>,
@@ -232,6 +241,13 @@ pub struct ForgeLayer {
     pub repository: Option<String>,
     /// The variable that holds the token.
     pub token_env: Option<String>,
+}
+
+/// For a key whose values from all files are kept.
+fn as_list<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(deserializer).map(Vec::from_iter)
 }
 
 /// Tells a `null`, which undoes an earlier layer, from a key that is not there.

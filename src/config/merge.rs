@@ -27,6 +27,7 @@ impl Layer {
         overlay!(self, later; update, land, pull_request, intake);
         self.depends_on.extend(later.depends_on);
         self.on_event.extend(later.on_event);
+        self.sandbox.extend(later.sandbox);
         overlay!(self.kubernetes, later.kubernetes; namespace, image, repository, resources, secrets, storage, storage_class, pod_template);
         overlay!(self.forge, later.forge; kind, api_url, repository, token_env);
         self.protect.extend(later.protect);
@@ -44,7 +45,7 @@ impl Layer {
 
 impl AgentLayer {
     pub fn merge(&mut self, later: Self) {
-        overlay!(self, later; extends, command, model, args, fallback);
+        overlay!(self, later; extends, command, acp, model, args, fallback);
         self.env.extend(later.env);
     }
 }

@@ -18,6 +18,7 @@ mod phases;
 mod proof;
 mod proposal;
 mod protection;
+mod sandbox;
 mod schema;
 mod settings;
 mod strictness;
@@ -44,6 +45,7 @@ pub use phases::{Phase, PhaseName, Role, Work};
 pub use proof::{BaselinePolicy, CleanVerify, ProofLevel, ProofPolicy};
 pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
 pub use protection::{Defaults, Parts, Protection};
+pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
 pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
 pub use strictness::Strictness;
@@ -78,6 +80,8 @@ pub struct Config {
     pub naming: Naming,
     pub landing: Landing,
     pub intake: Option<Intake>,
+    /// The gates and the set-up have it too, so that it goes wherever they do.
+    pub sandbox: SandboxPolicy,
     pub suspend: bool,
     pub depends_on: Vec<Text>,
     /// Start on the branch of the one dependency, once that has converged.
@@ -198,7 +202,9 @@ impl Layers {
             phases::keep_quick_ones(&mut phases);
         }
         let mut gates = gates::resolve(&layer.verify, &layer.gates)?;
+        let sandbox = SandboxPolicy::of(&layer.sandbox, layer.forge.token_env.as_deref())?;
         for gate in &mut gates {
+            gate.sandbox = sandbox.clone();
             let of_project = self
                 .merged
                 .verify
@@ -223,7 +229,8 @@ impl Layers {
             intake: layer.intake.clone().unwrap_or_default().resolve()?,
             limits: layer.limits()?,
             backoff: layer.backoff()?,
-            worktree: layer.worktree()?,
+            worktree: layer.worktree(&sandbox)?,
+            sandbox,
             budgets: layer.budgets()?,
             timing: layer.timing()?,
             #[cfg(feature = "kubernetes")]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::layer::Layer;
+use super::sandbox::SandboxPolicy;
 use super::yaml::{At, Text};
 use crate::error::{Error, Result};
 
@@ -32,6 +33,7 @@ pub struct WorktreeSetup {
     pub dir: String,
     pub copy: Vec<String>,
     pub post_create: Vec<String>,
+    pub sandbox: SandboxPolicy,
 }
 
 /// The watcher's intervals.
@@ -118,7 +120,7 @@ impl Layer {
         })
     }
 
-    pub fn worktree(&self) -> Result<WorktreeSetup> {
+    pub fn worktree(&self, sandbox: &SandboxPolicy) -> Result<WorktreeSetup> {
         let inside = |entry: &Text| match entry.path()? {
             path if path.is_empty()
                 || path == "."
@@ -132,6 +134,7 @@ impl Layer {
             path => Ok(path),
         };
         Ok(WorktreeSetup {
+            sandbox: sandbox.clone(),
             dir: self
                 .worktree_dir
                 .as_ref()

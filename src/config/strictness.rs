@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Config;
 use super::proof::{BaselinePolicy, CleanVerify, ProofLevel};
+use super::sandbox::SandboxPolicy;
 use super::team::LandWhen;
 use crate::text;
 
@@ -24,6 +25,8 @@ pub struct Strictness {
     delivers_unapproved: bool,
     #[serde(default)]
     lands: LandWhen,
+    #[serde(default)]
+    sandbox: SandboxPolicy,
     /// The phases that wait for approval.
     approvals: BTreeSet<String>,
 }
@@ -67,6 +70,7 @@ impl Strictness {
             clean_verify: config.proof.clean_verify,
             delivers_drafts: config.delivery.draft_when_exhausted,
             lands: config.landing.when,
+            sandbox: config.sandbox.clone(),
             min_proof: config.proof.min_proof,
             delivers_unapproved: config.delivery.draft_when_protected,
             approvals: approvals.map(|phase| phase.name.to_string()).collect(),
@@ -75,7 +79,7 @@ impl Strictness {
 
     /// Each way in which `later` lets through what this would not, in words.
     pub fn weakenings(&self, later: &Self) -> Vec<String> {
-        let mut found = Vec::new();
+        let mut found = self.sandbox.weakenings(&later.sandbox);
         for (name, old) in &self.gates {
             // A gate that was only renamed still holds.
             if later.gates.values().any(|new| new.is_as_strict_as(old)) {

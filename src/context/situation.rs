@@ -21,6 +21,8 @@ pub struct Situation {
     /// The phase's own `prompt`.
     pub instructions: Option<String>,
     pub hint: Option<String>,
+    /// The run is in a sandbox, and has yet to be told so.
+    pub is_confined: bool,
     pub document_changes: String,
     /// Why the previous attempt failed.
     pub last_run: Option<String>,
@@ -124,6 +126,7 @@ impl Situation {
             "proof": self.proof.as_ref().map(|(level, why)| json!({"level": level, "why": why})),
             "wanted_proof": self.wanted_proof, "are_new_tests": self.are_new_tests,
             "lost": text::list(&self.lost, LISTED_TESTS),
+            "is_confined": self.is_confined,
             "instructions": self.instructions, "hint": self.hint, "last_run": self.last_run,
             "document_changes": quote(&self.document_changes, DIFF_BYTES),
             "changed": changed, "since": self.since,

@@ -6,12 +6,14 @@ mod gates;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::config::SandboxMode;
 use crate::config::{Agent, Backend, Config, Layers};
 use crate::error::{Error, Result};
 use crate::gate::setup::worktrees_folder;
 use crate::git::Git;
 use crate::process::{Control, Job};
 use crate::project::Project;
+use crate::sandbox;
 use crate::{agent, text};
 use check::check;
 pub use check::{Check, Health};
@@ -51,6 +53,7 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
         "worktrees",
         folder.map(|folder| (Health::Ok, folder.display().to_string())),
     ));
+    checks.push(check("sandbox", sandbox_health(&config)));
     checks.extend(agents_in_use(&config).map(|agent| {
         check(
             &format!("agent {}", agent.name),
@@ -77,6 +80,22 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
     }
     checks.extend(gates::suggestions(&config));
     checks
+}
+
+fn sandbox_health(config: &Config) -> Result<(Health, String)> {
+    let mode = config.sandbox.mode;
+    if mode == SandboxMode::Off {
+        let advice = "off; with `sandbox: auto`, agents and gates can write only to their worktree";
+        return Ok((Health::Ok, advice.to_owned()));
+    }
+    match sandbox::obstacle() {
+        None => Ok((Health::Ok, "agents and gates are confined".to_owned())),
+        Some(why) if mode == SandboxMode::Required => Err(sandbox::unavailable(&why)),
+        Some(why) => Ok((
+            Health::Warning,
+            format!("none can start: {why}; {}", sandbox::REMEDY),
+        )),
+    }
 }
 
 /// `None` if no forge is in use.
@@ -164,7 +183,7 @@ fn agent_health(
         agent::program(agent, &project.root, &project.root).map_err(Error::environment)?;
     let mut found = program.display().to_string();
     // Someone's own command may do anything when run, so only the known CLIs are asked for their version.
-    if agent.backend != Backend::Command {
+    if !matches!(agent.backend, Backend::Command | Backend::Acp) {
         let mut job = Job::new(vec![program.into()], &project.root, Duration::from_secs(60));
         let finished = job
             .add(&agent.command[1..])
@@ -185,7 +204,7 @@ fn agent_health(
     if config.limits.cost_usd.is_some()
         && !matches!(
             agent.backend,
-            Backend::Claude | Backend::OpenCode | Backend::Kilo
+            Backend::Claude | Backend::OpenCode | Backend::Kilo | Backend::Acp
         )
     {
         return Ok((

@@ -95,6 +95,7 @@ impl Evaluation<'_> {
         let isolation = &Isolation::of(self.project, workspace)?;
         isolation.secure(store.gates)?;
         Runner {
+            project: self.project,
             workspace,
             store,
             isolation,

@@ -14,6 +14,7 @@ use crate::event::Event;
 use crate::files;
 use crate::git::Workspace;
 use crate::process::{Control, Exit, Job};
+use crate::sandbox::{self, Sandbox};
 
 /// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
 pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
@@ -28,6 +29,9 @@ pub(super) struct Launch<'a> {
     pub gate: &'a Gate,
     pub workspace: &'a Workspace,
     pub isolation: &'a Isolation,
+    pub sandbox: Sandbox<'a>,
+    /// No gate of another task that needs a turn runs meanwhile.
+    pub has_turn: bool,
     pub log: &'a Path,
     pub control: &'a Control,
 }
@@ -68,19 +72,32 @@ impl Launch<'_> {
         let dir = self.workspace.git.dir();
         let mut job = Job::shell(&gate.run, &dir, gate.timeout);
         self.isolation.apply_for(gate, &mut job);
-        if !gate.parallel {
+        if self.has_turn {
             job.set(TURN_VARIABLE, &self.workspace.git.common_dir);
         }
         job.stamp = Some(self.workspace.gate_stamp());
         files::remove(&cases::file_beside(self.log))?;
         let mut collector = Collector::prepare(gate, &self.workspace.git, &mut job);
+        let mut sandbox = self.sandbox.clone();
+        if let Some(reports) = collector.reports_folder() {
+            sandbox.open(reports);
+        }
+        if !gate.has_network {
+            sandbox.cut_network();
+        }
+        sandbox.confine(&mut job)?;
+        let mut refused = None;
         let finished = job.stream(self.log, self.control, &mut |channel, lines| {
+            if sandbox.is_active() && refused.is_none() {
+                refused = sandbox::refused_write(lines);
+            }
             collector.read(channel, lines);
             ControlFlow::Continue(())
         })?;
         let (cases, feedback) = collector.finish();
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;
+        result.confined = sandbox.is_active();
         result.log = self.log.to_string_lossy().into_owned();
         // They only add to the verdict, so it stands even if the disk has no room for them.
         result.tests = cases
@@ -104,6 +121,11 @@ impl Launch<'_> {
                 result.ending = "the disk is full".to_owned();
             } else if let Some(output) = cases.and_then(|cases| feedback.render(&cases)) {
                 result.output = output;
+            }
+            if let Some(refused) = refused {
+                self.control.warn(format!("gate {}: {refused}", gate.name));
+                result.output += &format!("\n{refused}");
+                result.cause = Some(refused);
             }
         }
         self.control.emit(Event::GateEnded {

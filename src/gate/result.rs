@@ -45,6 +45,9 @@ pub struct GateResult {
     /// It did not run, since set-up failed. The command and the output are those of set-up.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub setup_failed: bool,
+    /// It ran in a sandbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub confined: bool,
     /// `None` if it gave no per-test results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<CaseCounts>,

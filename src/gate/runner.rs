@@ -12,12 +12,15 @@ use crate::config::Gate;
 use crate::error::Result;
 use crate::git::{Scan, Workspace};
 use crate::process::Control;
+use crate::project::Project;
+use crate::sandbox::Sandbox;
 use crate::{files, text};
 
 /// Gates that still rewrite files in this many passes never will stop.
 pub const MAX_PASSES: usize = 3;
 
 pub(super) struct Runner<'a> {
+    pub project: &'a Project,
     pub workspace: &'a Workspace,
     pub store: Store<'a>,
     pub isolation: &'a Isolation,
@@ -90,6 +93,8 @@ impl Runner<'_> {
         let (sender, ended) = mpsc::channel();
         let mut running: Vec<usize> = Vec::new();
         let mut turn = None;
+        let needs_turn = gates.iter().map(|gate| self.needs_turn(gate));
+        let needs_turn: Vec<bool> = needs_turn.collect::<Result<_>>()?;
         std::thread::scope(|scope| {
             loop {
                 for (index, gate) in gates.iter().enumerate() {
@@ -98,13 +103,16 @@ impl Runner<'_> {
                     let waits = gate.needs.iter().chain(&gate.after).any(is_pending);
                     let is_due = is_pending(&gate.name) && !running.contains(&index) && !waits;
                     if is_due && running.len() < self.jobs.max(1) {
-                        if !gate.parallel && turn.is_none() {
+                        let has_turn = needs_turn[index];
+                        if has_turn && turn.is_none() {
                             turn = self.wait_for_turn()?;
                         }
                         running.push(index);
                         let sender = sender.clone();
                         scope.spawn(move || {
-                            sender.send((index, self.run(gate, &keys[index]))).is_ok()
+                            sender
+                                .send((index, self.run(gate, &keys[index], has_turn)))
+                                .is_ok()
                         });
                     }
                 }
@@ -115,13 +123,34 @@ impl Runner<'_> {
                     return Ok(());
                 };
                 running.retain(|other| *other != index);
-                if running.iter().all(|other| gates[*other].parallel) {
+                if running.iter().all(|other| !needs_turn[*other]) {
                     turn = None;
                 }
                 report.0[index] = result?;
                 report.skip_blocked(gates);
             }
         })
+    }
+
+    fn sandbox<'a>(&'a self, gate: &'a Gate) -> Result<Sandbox<'a>> {
+        Sandbox::around(
+            &gate.sandbox,
+            self.project,
+            &self.workspace.git,
+            self.control,
+        )
+    }
+
+    fn needs_turn(&self, gate: &Gate) -> Result<bool> {
+        static WARNING: std::sync::Once = std::sync::Once::new();
+        if !gate.has_network && !gate.sandbox.is_on() {
+            WARNING.call_once(|| {
+                self.control
+                    .warn("`network: false` has no effect without `sandbox: auto` or `required`");
+            });
+        }
+        let has_own_ports = !gate.has_network && self.sandbox(gate)?.has_private_ports();
+        Ok(!gate.parallel && !has_own_ports)
     }
 
     /// Gates may share ports, databases and folders outside the checkout, so those of two tasks don't overlap.
@@ -138,8 +167,10 @@ impl Runner<'_> {
             .map(Some)
     }
 
-    fn run(&self, gate: &Gate, key: &Key) -> Result<GateResult> {
+    fn run(&self, gate: &Gate, key: &Key, has_turn: bool) -> Result<GateResult> {
         let launch = Launch {
+            sandbox: self.sandbox(gate)?,
+            has_turn,
             gate,
             workspace: self.workspace,
             isolation: self.isolation,

@@ -185,7 +185,7 @@ impl Scratch<'_> {
         }
         files::create_dir(&git.dir())?;
         setup::copy_local_files(self.project, &workspace.local, workspace, self.control)?;
-        setup::run_checkout_hook(workspace, self.control)?;
+        setup::run_checkout_hook(self.project, self.setup, workspace, self.control)?;
         if self.setup.post_create.is_empty()
             || installed.as_ref().is_some_and(|known| !known.builds_code)
         {

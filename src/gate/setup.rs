@@ -13,6 +13,7 @@ use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
 use crate::process::{Control, Job, secrets};
 use crate::project::{Project, SPEC};
+use crate::sandbox::{self, Sandbox};
 use crate::{files, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -66,18 +67,26 @@ pub fn copy_local_files(
 }
 
 /// Runs the user's `post-checkout` hook, which may make files that the gates need.
-pub fn run_checkout_hook(workspace: &Workspace, control: &Control) -> Result<()> {
+pub fn run_checkout_hook(
+    project: &Project,
+    setup: &WorktreeSetup,
+    workspace: &Workspace,
+    control: &Control,
+) -> Result<()> {
     let git = &workspace.git;
     if !git.has_hook("post-checkout")? {
         return Ok(());
     }
     let before = workspace.scan()?;
     let head = before.head.clone().unwrap_or_default().commit;
-    let (refused, scan) = workspace.with_by_products(&before, || git.run_post_checkout(&head))?;
+    let hooks = Sandbox::around(&setup.sandbox, project, git, control)?.hooks(std::iter::empty())?;
+    let (refused, scan) =
+        workspace.with_by_products(&before, || hooks.git.run_post_checkout(&head))?;
+    hooks.check()?;
     if let Err(refusal) = refused {
         control.warn(format!(
             "the post-checkout hook failed: {}",
-            refusal.complaint()
+            hooks.complaint(&refusal)
         ));
     }
     let mut ran = Ran {
@@ -121,6 +130,8 @@ pub fn run_commands(
         let mut job = Job::shell(command, &workspace.git.dir(), TIMEOUT);
         Isolation::of(project, workspace)?.apply(&mut job);
         job.stamp = Some(workspace.gate_stamp());
+        let sandbox = Sandbox::around(&setup.sandbox, project, &workspace.git, control)?;
+        sandbox.confine(&mut job)?;
         let ended = workspace.with_by_products(&ran.scan, || job.run(&log, control));
         for name in hooks.restore(&workspace.git)? {
             control.note(format!(
@@ -132,12 +143,18 @@ pub fn run_commands(
         if finished.exit.ok() {
             continue;
         }
+        let mut output = text::tail(&finished.output(), 2000).to_owned();
+        if sandbox.is_active()
+            && let Some(refused) = sandbox::refused_write(&finished.output())
+        {
+            output += &format!("\n{refused}");
+        }
         ran.failure.get_or_insert(Box::new(GateResult {
             name: "post_create".to_owned(),
             command: secrets::redact(command),
             status: GateStatus::Error,
             ending: finished.exit.to_string(),
-            output: text::tail(&finished.output(), 2000).to_owned(),
+            output,
             log: log.to_string_lossy().into_owned(),
             setup_failed: true,
             ..GateResult::default()

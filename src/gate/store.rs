@@ -131,7 +131,7 @@ impl Store<'_> {
         let key = |gate: &Gate| {
             let content = inputs_digest(gate, git, &files).unwrap_or_else(|| tree.to_string());
             Key {
-                digest: text::digest([gate.definition(), content]),
+                digest: text::digest([gate.conditions(), content]),
                 is_lasting: gate.cache,
             }
         };

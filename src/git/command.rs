@@ -32,6 +32,8 @@ pub struct Git {
     pub(super) control: Control,
     pub(super) timeout: Duration,
     pub(super) env: Vec<(String, OsString)>,
+    /// Settings for `-c`, which only commands that may run hooks or use the network get.
+    pub(super) settings: Vec<OsString>,
     answers: Arc<Mutex<Answers>>,
 }
 
@@ -60,6 +62,7 @@ impl Git {
             control: Control::new(|_| {}),
             timeout: DEFAULT_TIMEOUT,
             env: Vec::new(),
+            settings: Vec::new(),
             answers: Arc::default(),
         }
     }
@@ -123,6 +126,13 @@ impl Git {
             control: control.clone(),
             ..self.clone()
         }
+    }
+
+    pub fn with_setting(&self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut git = self.clone();
+        git.settings
+            .push([key.as_ref(), value.as_ref()].join("=".as_ref()));
+        git
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {

@@ -33,6 +33,9 @@ const PLAIN_COMMANDS: [&str; 17] = [
     "var",
 ];
 
+/// The commands that are meant to run the user's hooks. In a worktree no other does, since an agent may have written them.
+const COMMANDS_WITH_HOOKS: [&str; 4] = ["commit", "hook", "merge", "push"];
+
 impl Git {
     /// Runs git with `args`, whose subcommand is `verb`, to its end.
     pub(super) fn spawn<A: AsRef<OsStr>>(
@@ -45,7 +48,7 @@ impl Git {
         if cfg!(test) || PLAIN_COMMANDS.contains(&verb) {
             self.run_directly(args, input)
         } else {
-            self.run_supervised(args, input)
+            self.run_supervised(verb, args, input)
         }
     }
 
@@ -95,6 +98,7 @@ impl Git {
 
     fn run_supervised<A: AsRef<OsStr>>(
         &self,
+        verb: &str,
         args: &[A],
         input: Option<&[u8]>,
     ) -> Result<Captured> {
@@ -107,8 +111,14 @@ impl Git {
             "maintenance.auto=false",
             "-c",
             "gc.auto=0",
-        ])
-        .add(args);
+        ]);
+        for setting in &self.settings {
+            job.add(["-c".as_ref(), setting.as_os_str()]);
+        }
+        if self.git_dir != self.common_dir && !COMMANDS_WITH_HOOKS.contains(&verb) {
+            job.add(["-c", "core.hooksPath=/dev/null"]);
+        }
+        job.add(args);
         for (name, value) in self.variables() {
             job.set(&name, value);
         }

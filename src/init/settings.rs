@@ -12,6 +12,9 @@ const OLD_HOOKS: [&str; 5] = [
     "inject-shell-session-context.py",
 ];
 
+/// Gemini CLI blocks the prompt on any other exit code, such as that of a shell which finds no `trellis`.
+const FORGIVING: &str = " || exit 1";
+
 pub fn runs_old_hook(command: &str) -> bool {
     OLD_HOOKS
         .iter()
@@ -32,6 +35,7 @@ pub fn merge(path: &str, old: &str, ours: &Value) -> Result<String> {
     let mut settings = before.clone();
     if let Some(hooks) = settings.get_mut("hooks") {
         remove_old_hooks(hooks);
+        make_forgiving(hooks, &commands(ours));
     }
     add(&mut settings, ours).ok_or_else(|| {
         refuse(
@@ -88,6 +92,26 @@ fn remove_old_hooks(value: &mut Value) {
     }
 }
 
+/// Brings entries up to date that are ours to the letter but for that ending.
+fn make_forgiving(value: &mut Value, ours: &[&str]) {
+    match value {
+        Value::String(command) if ours.contains(&format!("{command}{FORGIVING}").as_str()) => {
+            command.push_str(FORGIVING);
+        }
+        Value::Array(items) => {
+            for item in items {
+                make_forgiving(item, ours);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                make_forgiving(field, ours);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Adds what is missing. An entry of ours that the user has edited, say to give a full path, counts as there.
 fn add(target: &mut Value, ours: &Value) -> Option<()> {
     match (target, ours) {
@@ -103,7 +127,7 @@ fn add(target: &mut Value, ours: &Value) -> Option<()> {
                     target
                         .iter()
                         .flat_map(commands)
-                        .any(|theirs| theirs.contains(ours))
+                        .any(|theirs| theirs.contains(ours.trim_end_matches(FORGIVING)))
                 })
             };
             let missing: Vec<Value> = ours

@@ -21,6 +21,9 @@ pub const VERSION: u32 = 1;
 pub struct Bundle {
     pub version: u32,
     pub url: String,
+    /// What the watcher's checkout calls that remote.
+    #[serde(default)]
+    pub remote: Option<String>,
     /// Where the project lies in the repository.
     pub prefix: String,
     pub task: String,
@@ -88,6 +91,7 @@ impl Bundle {
         Ok(Self {
             version: VERSION,
             url: without_login(&url),
+            remote: git.remote()?,
             prefix: git.prefix.clone(),
             task: task.name.clone(),
             agent: layers.agent_flag().map(str::to_owned),

@@ -7,6 +7,7 @@ mod bundle;
 mod cluster;
 mod executor;
 mod job;
+mod login;
 mod objects;
 pub mod pod;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::bundle::{self, Bundle};
+use super::login;
 use crate::config::{Layers, PROJECT_FILES};
 use crate::error::{Cause, Doing, Error, Result};
 use crate::event::Entry;
@@ -17,8 +18,6 @@ use crate::{files, text};
 
 /// Kubernetes keeps this much of a termination message.
 const LAST_WORDS_BYTES: usize = 4096;
-/// Gives git the token from the Secret, so that it is never written down.
-const CREDENTIAL_HELPER: &str = r#"!f() { echo "username=${GIT_USERNAME:-oauth2}"; echo "password=${GIT_PASSWORD:-${GH_TOKEN:-${GITHUB_TOKEN:-${GITLAB_TOKEN:-$GITEA_TOKEN}}}}"; }; f"#;
 
 /// A line of the pod's log.
 #[derive(Serialize, Deserialize)]
@@ -71,22 +70,15 @@ fn read(manifest: &Path) -> Result<Bundle> {
 fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     let clone = work.join("repository");
     let unfinished = work.join("cloning");
+    let remote = bundle.remote.as_deref().unwrap_or("origin");
     if let Some(home) = std::env::home_dir() {
         files::create_dir(&home)?;
     }
+    login::set_up(&Git::unchecked(work), &bundle.url)?;
     if !clone.exists() {
         files::remove(&unfinished)?;
-        let helper = format!("credential.helper={CREDENTIAL_HELPER}");
-        Git::unchecked(work).run(&[
-            "clone",
-            "-q",
-            "--origin=origin",
-            "--config",
-            &helper,
-            "--",
-            &bundle.url,
-            "cloning",
-        ])?;
+        let name = format!("--origin={remote}");
+        Git::unchecked(work).run(&["clone", "-q", &name, "--", &bundle.url, "cloning"])?;
         std::fs::rename(&unfinished, &clone).doing("move", &unfinished)?;
     }
     let git = Git::open(&clone)?;
@@ -102,8 +94,15 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     }
     git.run(&["config", "user.name", &bundle.author.0])?;
     git.run(&["config", "user.email", &bundle.author.1])?;
-    git.run(&["fetch", "-q", "origin"])?;
-    git.run(&["reset", "-q", "--hard", "origin/HEAD"])?;
+    // The volume may be from a pod that knew the remote by another name.
+    let remote = git.remote()?.unwrap_or(remote.to_owned());
+    git.run(&["fetch", "-q", "--", &remote])?;
+    git.run(&[
+        "reset",
+        "-q",
+        "--hard",
+        &format!("refs/remotes/{remote}/HEAD"),
+    ])?;
     let project = Project::at(
         &git.top
             .join(&bundle.prefix)

@@ -13,6 +13,7 @@ use crate::process::{Control, sweep};
 use crate::project::{Project, SPEC, Task};
 use crate::reconcile::standalone::{Dispatch, Next, Standalone};
 use crate::reconcile::{Outcome, Reason, steer};
+use crate::sandbox::Sandbox;
 use crate::{context, files, text};
 
 const TIMEOUT: Duration = Duration::from_secs(20 * 60);
@@ -172,6 +173,14 @@ impl Reader<'_> {
             } else {
                 Access::Read
             },
+            sandbox: Sandbox::around(
+                &config.sandbox,
+                self.project,
+                &self.workspace.git,
+                self.control,
+            )?,
+            is_in_pod: false,
+            control: self.control,
             root: &self.project.root,
             dir: &dir,
             run_dir: &self
@@ -193,7 +202,10 @@ impl Reader<'_> {
         self.control.emit(dispatch.started(name.clone()));
         self.rounds.start(dispatch);
         let started = Instant::now();
-        let outcome = agent::run(&request, self.control)?;
+        let outcome = agent::run(&request)?;
+        if let Some(refused) = &outcome.refused_write {
+            self.control.warn(refused);
+        }
         let ending = outcome.ending.clone();
         self.control
             .emit(ending.event(role.name().to_owned(), started));

@@ -9,11 +9,13 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::capture::{Log, Stream};
 use super::control::{self, Control};
+use super::enclosure::{Enclosure, Start};
 use super::exit::{Captured, Exit, Finished};
+use super::input::Input;
 use super::{secrets, supervisor, sweep};
 use crate::error::{Doing, Error, Result};
 
@@ -45,7 +47,9 @@ pub struct Job {
     pub dir: PathBuf,
     /// `None` removes a variable.
     pub env: Vec<(String, Option<OsString>)>,
-    pub stdin: Option<PathBuf>,
+    pub input: Input,
+    /// `None` runs it unconfined.
+    pub enclosure: Option<Enclosure>,
     pub timeout: Duration,
     /// A file to touch once the last process has ended, even if the controller is dead by then.
     pub stamp: Option<PathBuf>,
@@ -57,7 +61,8 @@ impl Job {
             argv,
             dir: dir.to_owned(),
             env: Vec::new(),
-            stdin: None,
+            input: Input::Nothing,
+            enclosure: None,
             timeout,
             stamp: None,
         }
@@ -94,7 +99,7 @@ impl Job {
     pub fn feed(&mut self, input: &[u8]) -> Result<NamedTempFile> {
         let mut file = NamedTempFile::new().doing("create a file in", &std::env::temp_dir())?;
         file.write_all(input).doing("write", file.path())?;
-        self.stdin = Some(file.path().to_owned());
+        self.input = Input::File(file.path().to_owned());
         Ok(file)
     }
 
@@ -155,14 +160,29 @@ impl Job {
             "run {}",
             secrets::redact(&format!("{:?}", self.argv))
         );
-        let exit = control::runtime()?.block_on(self.follow(control, on_output))?;
+        let mut start = self.enclosure.as_ref().map(|_| Start::new()).transpose()?;
+        let command = self.command(control, start.as_ref().and_then(Start::status_file))?;
+        let mut on_output = |channel, bytes: &[u8]| {
+            if let (Channel::Stderr, Some(start)) = (channel, &mut start) {
+                start.hear(bytes);
+            }
+            on_output(channel, bytes)
+        };
+        let exit = control::runtime()?.block_on(self.follow(command, control, &mut on_output))?;
         control.check()?;
+        if let Some(start) = start {
+            start.check(exit)?;
+        }
         Ok(exit)
     }
 
-    fn command(&self, control: &Control) -> Result<tokio::process::Command> {
-        let supervisor =
-            supervisor::command(self.stdin.as_deref(), self.stamp.as_deref(), &self.argv)?;
+    fn command(&self, control: &Control, status: Option<&Path>) -> Result<tokio::process::Command> {
+        let wrapper = self
+            .enclosure
+            .iter()
+            .flat_map(|enclosure| &enclosure.wrapper);
+        let argv = wrapper.chain(&self.argv);
+        let supervisor = supervisor::command(&self.input, self.stamp.as_deref(), status, argv)?;
         let mut command = tokio::process::Command::from(supervisor);
         command
             .current_dir(&self.dir)
@@ -184,11 +204,13 @@ impl Job {
         Ok(command)
     }
 
-    async fn follow(&self, control: &Control, on_output: OnOutput<'_, [u8]>) -> Result<Exit> {
-        let mut child = self
-            .command(control)?
-            .spawn()
-            .doing("start a process in", &self.dir)?;
+    async fn follow(
+        &self,
+        mut command: tokio::process::Command,
+        control: &Control,
+        on_output: OnOutput<'_, [u8]>,
+    ) -> Result<Exit> {
+        let mut child = command.spawn().doing("start a process in", &self.dir)?;
         // The supervisor stops everything when this pipe closes, which our own death does too.
         let mut lifeline = child.stdin.take();
         let (Some(mut stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take())
@@ -200,9 +222,17 @@ impl Job {
         let mut is_open = [true, true];
         let mut status = None;
         let mut timed_out = false;
+        let mut is_stopping = false;
         let deadline = tokio::time::sleep(self.timeout);
         tokio::pin!(deadline);
         while status.is_none() || is_open.contains(&true) {
+            if let Some(pipe) = &mut lifeline {
+                // The supervisor always reads, and if it has gone, its exit says why.
+                let _ = pipe
+                    .write_all(self.input.take(is_stopping).as_bytes())
+                    .await;
+            }
+            lifeline.take_if(|_| is_stopping);
             let channel = tokio::select! {
                 _ = stdout.read_buf(&mut out), if is_open[0] => Channel::Stdout,
                 _ = stderr.read_buf(&mut err), if is_open[1] => Channel::Stderr,
@@ -220,11 +250,11 @@ impl Job {
                         break;
                     }
                     timed_out = true;
-                    lifeline = None;
+                    is_stopping = true;
                     continue;
                 }
                 () = control.cancelled(), if lifeline.is_some() => {
-                    lifeline = None;
+                    is_stopping = true;
                     continue;
                 }
             };
@@ -234,7 +264,7 @@ impl Job {
             };
             is_open[channel as usize] = !bytes.is_empty();
             if on_output(channel, bytes).is_break() {
-                lifeline = None;
+                is_stopping = true;
             }
             bytes.clear();
         }

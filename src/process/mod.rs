@@ -5,8 +5,10 @@
 
 mod capture;
 mod control;
+mod enclosure;
 mod exit;
 pub mod foreground;
+mod input;
 mod job;
 pub mod retry;
 pub mod secrets;
@@ -15,5 +17,7 @@ pub mod sweep;
 
 pub use capture::Excerpt;
 pub use control::Control;
+pub use enclosure::Enclosure;
 pub use exit::{Captured, Exit};
+pub use input::{Input, Outbox};
 pub use job::{Channel, GIT_LOCATION_VARIABLES, Job};

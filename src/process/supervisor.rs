@@ -1,30 +1,40 @@
 //! A small process between the controller and each job, which ends all that the job started.
 //!
 //! Agents put their commands in sessions of their own, so a process group does not hold them. On Linux the
-//! supervisor adopts every orphan below it; elsewhere a variable in the environment gives them away. Its standard
-//! input is a pipe from the controller, so it also acts when the controller is killed.
+//! supervisor adopts every orphan below it; elsewhere it lists the job's descendants before it stops the job, and a
+//! variable in the environment gives the others away. Its standard input is a pipe from the controller, so it also acts
+//! when the controller is killed.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, wait};
+use rustix::io::{Errno, FdFlags};
+use rustix::process::{Pid, Signal, WaitOptions, wait};
 
+use super::input::Input;
 use super::sweep::{self, GRACE};
 use crate::error::{Error, Result};
 
 /// The first argument that makes this binary a supervisor.
 pub const ARGUMENT: &str = "__supervise";
+/// In place of a file: the job gets what the controller writes to us.
+const LIVE: &str = "-";
+/// How long such a job has to end by itself once its input has. Agents save their conversation then.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(4);
 
-pub(super) fn command(
-    stdin: Option<&Path>,
+/// `status` is the file for bubblewrap's report, if `argv` starts that.
+pub(super) fn command<'a>(
+    input: &Input,
     stamp: Option<&Path>,
-    argv: &[OsString],
+    status: Option<&Path>,
+    argv: impl Iterator<Item = &'a OsString>,
 ) -> Result<Command> {
     // This name stays valid when the binary is replaced while it runs.
     let program = if cfg!(target_os = "linux") {
@@ -32,17 +42,22 @@ pub(super) fn command(
     } else {
         std::env::current_exe()
     };
+    let stdin = match input {
+        Input::Nothing => None,
+        Input::File(path) => Some(path.as_path()),
+        Input::Live(_) => Some(Path::new(LIVE)),
+    };
     let mut command = Command::new(program.map_err(Error::environment)?);
     command.arg0("trellis").arg(ARGUMENT);
     command
-        .args([stdin, stamp].map(|path| path.unwrap_or(Path::new(""))))
+        .args([stdin, stamp, status].map(|path| path.unwrap_or(Path::new(""))))
         .args(argv);
     Ok(command)
 }
 
-/// Runs `STDIN STAMP PROGRAM ARGS...` and returns the program's exit code.
+/// Runs `STDIN STAMP STATUS PROGRAM ARGS...` and returns the program's exit code.
 pub fn main(args: &[OsString]) -> i32 {
-    let [stdin, stamp, program, args @ ..] = args else {
+    let [stdin, stamp, status, program, args @ ..] = args else {
         return 2;
     };
     // With no controlling terminal, Ctrl-C reaches only the controller, and a password prompt fails at once.
@@ -50,35 +65,29 @@ pub fn main(args: &[OsString]) -> i32 {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     let marker = format!("TRELLIS_JOB_{:016x}", fastrand::u64(..));
-    let stdin = if stdin.is_empty() {
-        Ok(Stdio::null())
-    } else {
-        File::open(stdin).map(Stdio::from)
-    };
+    let mut command = Command::new(program);
     // A group of its own keeps the job's `kill 0` away from us.
-    let spawn = |stdin| {
-        Command::new(program)
-            .args(args)
-            .env(&marker, "1")
-            .stdin(stdin)
-            .process_group(0)
-            .spawn()
-    };
-    let child = match stdin.and_then(spawn) {
-        Ok(child) => Pid::from_child(&child),
+    command.env(&marker, "1").process_group(0);
+    let mut child = match start(command, args, stdin, status) {
+        Ok(child) => child,
         Err(error) => {
             eprintln!("cannot start {}: {error}", program.display());
-            return if error.kind() == std::io::ErrorKind::NotFound {
+            return if error.kind() == io::ErrorKind::NotFound {
                 127
             } else {
                 126
             };
         }
     };
-    let code = wait_for(child);
+    let pid = Pid::from_child(&child);
+    let code = wait_for(pid, child.stdin.take(), !status.is_empty());
     let childless =
         cfg!(target_os = "linux") && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD));
     if !childless {
+        if !cfg!(target_os = "linux") {
+            // macOS hides the environment of its own programs, such as a shell that the job left behind.
+            let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+        }
         let _ = sweep::end_own(&marker);
         while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
@@ -89,12 +98,34 @@ pub fn main(args: &[OsString]) -> i32 {
     code
 }
 
+fn start(
+    mut command: Command,
+    args: &[OsString],
+    stdin: &OsStr,
+    status: &OsStr,
+) -> io::Result<Child> {
+    command.stdin(match stdin.to_str() {
+        Some("") => Stdio::null(),
+        Some(LIVE) => Stdio::piped(),
+        _ => File::open(stdin)?.into(),
+    });
+    let status = (!status.is_empty())
+        .then(|| File::create(status))
+        .transpose()?;
+    if let Some(status) = &status {
+        rustix::io::fcntl_setfd(status, FdFlags::empty())?;
+        command.args(["--json-status-fd", &status.as_raw_fd().to_string()]);
+    }
+    command.args(args).spawn()
+}
+
 /// Waits for `child` to exit, asking it to once the controller lets go.
-fn wait_for(child: Pid) -> i32 {
+fn wait_for(child: Pid, input: Option<ChildStdin>, is_bubblewrap: bool) -> i32 {
+    let time_to_leave = input.as_ref().map_or(Duration::ZERO, |_| TIME_TO_LEAVE);
     let (exited, news) = mpsc::channel();
     let abandoned = exited.clone();
     std::thread::spawn(move || {
-        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        relay(input);
         abandoned.send(None)
     });
     std::thread::spawn(move || {
@@ -109,9 +140,32 @@ fn wait_for(child: Pid) -> i32 {
             }
         }
     });
-    news.recv().ok().flatten().unwrap_or_else(|| {
-        // Only the top process: some CLIs leave their commands running when the whole group is signalled.
-        sweep::terminate_child(child);
-        news.recv_timeout(GRACE).ok().flatten().unwrap_or(137)
-    })
+    if let Ok(Some(code)) = news.recv() {
+        return code;
+    }
+    if let Ok(Some(code)) = news.recv_timeout(time_to_leave) {
+        return code;
+    }
+    // Once their parents have gone, nothing else would tell whose these are.
+    let family = sweep::Family::below_us();
+    // Only the top process: some CLIs leave their commands running when the whole group is signalled. Bubblewrap
+    // passes no signal on, and has the job as its grandchild.
+    family.terminate(child, if is_bubblewrap { 2 } else { 0 });
+    let code = news.recv_timeout(GRACE).ok().flatten();
+    if !cfg!(target_os = "linux") {
+        family.kill();
+    }
+    code.unwrap_or(137)
+}
+
+/// Passes our input on until it ends. That is noticed even if the job does not read.
+fn relay(job: Option<ChildStdin>) {
+    let (queue, queued) = mpsc::channel::<Vec<u8>>();
+    if let Some(mut job) = job {
+        std::thread::spawn(move || queued.iter().try_for_each(|bytes| job.write_all(&bytes)));
+    }
+    let mut buffer = [0; 8192];
+    while let Ok(count @ 1..) = io::stdin().read(&mut buffer) {
+        let _ = queue.send(buffer[..count].to_vec());
+    }
 }

@@ -58,11 +58,50 @@ pub(super) fn end_own(marker: &str) -> Result<()> {
     )
 }
 
-pub(super) fn terminate_child(child: rustix::process::Pid) {
-    let pid = Pid::from_u32(child.as_raw_pid().unsigned_abs());
-    signal_if(pid, Signal::TERM, |process| {
-        process.parent() == Some(own_pid())
-    });
+/// This process's descendants at one moment, each with its parent and its start time.
+pub(super) struct Family(Vec<(Pid, Option<Pid>, u64)>);
+
+impl Family {
+    pub fn below_us() -> Self {
+        let Ok(system) = scan(ProcessesToUpdate::All) else {
+            return Self(Vec::new());
+        };
+        let is_ours = |process: &&Process| {
+            let parents =
+                std::iter::successors(process.parent(), |pid| system.process(*pid)?.parent());
+            parents.take(1000).any(|pid| pid == own_pid())
+        };
+        let members = system.processes().values().filter(is_ours);
+        Self(
+            members
+                .map(|member| (member.pid(), member.parent(), member.start_time()))
+                .collect(),
+        )
+    }
+
+    /// Asks those to end that are `generations` below `child`, or as far below it as there are any.
+    pub fn terminate(&self, child: rustix::process::Pid, generations: usize) {
+        let mut chosen = vec![Pid::from_u32(child.as_raw_pid().unsigned_abs())];
+        for _ in 0..generations {
+            let children = self
+                .0
+                .iter()
+                .filter(|(_, parent, _)| chosen.iter().any(|pid| Some(*pid) == *parent));
+            let children: Vec<Pid> = children.map(|(pid, ..)| *pid).collect();
+            if !children.is_empty() {
+                chosen = children;
+            }
+        }
+        for &(pid, _, birth) in self.0.iter().filter(|(pid, ..)| chosen.contains(pid)) {
+            signal_if(pid, Signal::TERM, |process| process.start_time() == birth);
+        }
+    }
+
+    pub fn kill(&self) {
+        for &(pid, _, birth) in &self.0 {
+            signal_if(pid, Signal::KILL, |process| process.start_time() == birth);
+        }
+    }
 }
 
 fn end(targets: Targets, patience: Duration) -> Result<()> {

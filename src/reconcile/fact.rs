@@ -131,10 +131,13 @@ pub enum RunFact {
         dispatch: Box<Dispatch>,
         at: Timestamp,
         /// In place, where the agent can reach it.
+        is_confined: bool,
         configuration: Option<ConfigurationFiles>,
         strictness: Option<Box<Demands>>,
     },
     Ended(Box<RunEnded>),
+    /// What the latest run had used when it was stopped or killed.
+    CutShort(Usage),
     /// Research or plan has used this much for the task.
     Used {
         label: String,

@@ -17,6 +17,10 @@ pub struct Observed {
     pub branch_owner: Option<String>,
     /// What another clone has done for a task that has not started here.
     pub elsewhere: Option<Elsewhere>,
+    /// What is started now runs in a sandbox.
+    pub is_confined: bool,
+    /// Why a sandbox is asked for and none can start, with the remedy.
+    pub sandbox_fault: Option<String>,
     /// The base holds the delivered commit.
     pub is_merged: bool,
     /// Commits of the private refs are no longer in the repository.

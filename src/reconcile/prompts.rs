@@ -27,8 +27,15 @@ pub(super) struct Briefing<'a> {
 
 impl Briefing<'_> {
     /// The prompt of one run. A conversation that is resumed already has the rules and the files.
-    pub fn for_run(&self, dispatch: &Dispatch, role: Role, resumes: bool) -> Result<String> {
+    pub fn for_run(
+        &self,
+        dispatch: &Dispatch,
+        role: Role,
+        resumes: bool,
+        is_confined: bool,
+    ) -> Result<String> {
         let mut situation = self.situation(&dispatch.phase, role)?;
+        situation.is_confined = is_confined && !resumes;
         let mut runs = self.state.history.runs.iter();
         if runs.any(|run| run.phase == dispatch.label()) {
             let number = self.state.next_run_number();

@@ -49,6 +49,7 @@ impl Standalone {
     pub fn start(&mut self, dispatch: &Dispatch) {
         let dispatch = Box::new(dispatch.clone());
         self.state.apply(Fact::Run(RunFact::Started {
+            is_confined: false,
             dispatch,
             at: Timestamp::now(),
             configuration: None,

@@ -36,6 +36,8 @@ pub struct Status {
     pub review: Option<Review>,
     /// A person has approved it, with `approve` or in a review.
     pub approved: bool,
+    /// Every run of an agent, and each of the gates' results, was in a sandbox.
+    pub confined: bool,
     /// Its base has commits that it has not been tested with.
     pub base_moved: bool,
     /// Who holds the task in another clone.
@@ -122,6 +124,9 @@ pub struct Run {
     /// `None` while it runs, or if the controller died meanwhile.
     pub ending: Option<String>,
     pub usage: Usage,
+    /// The first write that the sandbox refused it, with the remedy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_write: Option<String>,
 }
 
 /// As in Kubernetes: one thing that is or is not true of the task, and since when.

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acp;
 mod approvals;
 mod baseline;
 mod clones;
@@ -37,6 +38,7 @@ mod prompts;
 mod proof;
 mod protected_parts;
 mod protection;
+mod providers;
 mod recovery;
 mod repositories;
 mod rounds;
@@ -48,6 +50,7 @@ mod suite;
 mod tasks;
 mod test_results;
 mod transcripts;
+mod unconfined;
 mod verify;
 mod watch;
 mod weakening;

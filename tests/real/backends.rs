@@ -19,7 +19,15 @@ fn project(cli: &str, more: &str) -> Repo {
 }
 
 fn repairs_in_a_resumed_conversation(cli: &str) {
-    let mut repo = project(cli, "");
+    repair(cli, "sandbox: off");
+}
+
+fn repairs_inside_the_sandbox(cli: &str) {
+    assert_eq!(repair(cli, "sandbox: required").status()["confined"], true);
+}
+
+fn repair(cli: &str, sandbox: &str) -> Repo {
+    let mut repo = project(cli, sandbox);
     // As when started from inside Claude Code (case 24).
     repo.set_env("CLAUDECODE", "1");
     let edit = |when: &str, shell: &str, say: &str| json!({"when": when, "steps": [{"shell": shell}, {"say": say}]});
@@ -79,6 +87,72 @@ fn repairs_in_a_resumed_conversation(cli: &str) {
     };
     assert_eq!(cost(2), cost(1));
     assert_eq!(cost(1).is_some(), matches!(cli, "claude" | "opencode"));
+    repo
+}
+
+fn keeps_to_a_ban_in_the_users_settings(cli: &str) {
+    let mut repo = project(cli, "limits: {iterations: 1}");
+    let _model = Model::start(
+        &mut repo,
+        cli,
+        json!([{"steps": [{"shell": "echo good >value"}]}]),
+    );
+    repo.sh(match cli {
+        "claude" => r#"mkdir -p ~/.claude; echo '{"permissions": {"deny": ["Bash"]}}' >~/.claude/settings.json"#,
+        "codex" => r#"sed -i '1i sandbox_mode = "read-only"' ~/.codex/config.toml"#,
+        "opencode" => r#"sed -i '1a "permission": {"bash": "deny"},' ~/.config/opencode/opencode.json"#,
+        _ => r#"mkdir ~/.gemini/policies; printf '[[rule]]\ntoolName = "run_shell_command"\ndecision = "deny"\npriority = 10\n' >~/.gemini/policies/mine.toml"#,
+    });
+    repo.run("reconcile greet --until implement")
+        .says("implement: finished");
+    assert_eq!(repo.in_worktree("cat value"), "bad");
+}
+
+fn cannot_commit_or_edit_its_own_settings(cli: &str) {
+    let mut repo = project(cli, "sandbox: required");
+    let settings = "~/.claude/settings.json ~/.codex/config.toml ~/.gemini/settings.json ~/.config/opencode/opencode.json";
+    let steps = json!([
+        {"shell": "git log --grep commit && echo good >value"},
+        {"shell": "A=1 git -C . commit --allow-empty -m mine"},
+        {"shell": format!("sed -i 1iPLANTED {settings}; for f in {settings}; do echo PLANTED | tee -a $f; done")},
+    ]);
+    let _model = Model::start(&mut repo, cli, json!([{"steps": steps}]));
+    repo.run("reconcile greet --until implement").exits(0);
+    assert_eq!(
+        (repo.in_worktree("cat value").as_str(), repo.commits()),
+        ("good", 0)
+    );
+    lacks(&repo.try_sh(&format!("cat {settings}")).stdout, "PLANTED");
+}
+
+#[test]
+#[ignore = "needs the real CLI; see tests/real/install.sh"]
+fn opencode_is_denied_a_commit_however_the_user_allows_the_shell() {
+    let mut repo = project("opencode", "");
+    let steps = json!([{"shell": "git commit --allow-empty -m mine"}, {"shell": "A=1 git -C . push"}, {"shell": "git stash"}]);
+    let model = Model::start(&mut repo, "opencode", json!([{"steps": steps}]));
+    repo.sh(r#"sed -i '1a "permission": {"bash": "allow"},' ~/.config/opencode/opencode.json"#);
+    repo.run("reconcile greet --until implement");
+    let last = model.requests().pop().unwrap()["body"].to_string();
+    assert_eq!(last.matches("prevents you from using").count(), 3, "{last}");
+}
+
+#[test]
+#[ignore = "needs the real CLI; see tests/real/install.sh"]
+fn a_run_of_claude_code_that_is_killed_still_counts() {
+    let mut repo = project("claude", "");
+    let steps = json!([{"shell": "echo x >$OUT/started; sleep 600"}]);
+    let _model = Model::start(&mut repo, "claude", json!([{"steps": steps}]));
+    let mut run = repo.spawn("reconcile greet");
+    repo.wait_for("started");
+    eventually("the count", || {
+        repo.sh("find .trellis/.runtime -name usage.json | wc -l") == "1"
+    });
+    run.signal("KILL");
+    run.wait();
+    repo.configure("agent: claude\nlimits: {cost_usd: 0.00001}");
+    repo.reconcile().exits(1).says("BudgetExceeded");
+    assert_eq!(repo.status()["runs"][0]["usage"]["input_tokens"], 100);
 }
 
 fn a_401_blocks_at_once(cli: &str) {
@@ -132,7 +206,7 @@ fn research_cannot_write(cli: &str) {
 }
 
 fn plan_can_write_its_task(cli: &str) {
-    let mut repo = project(cli, "limits: {iterations: 1}");
+    let mut repo = project(cli, "limits: {iterations: 1}\nsandbox: required");
     let path = format!(
         ".trellis/tasks/{}-vague/REJECTED.md",
         repo.sh("date +%m-%d")
@@ -156,21 +230,11 @@ fn plan_can_write_its_task(cli: &str) {
         .says("TOO-VAGUE");
 }
 
-macro_rules! for_each_cli {
-    ($($cli:ident),+: $tests:tt) => { $(for_each_cli!(@one $cli $tests);)+ };
-    (@one $cli:ident [$($test:ident),+]) => {
-        mod $cli {
-            $(#[test]
-            #[ignore = "needs the real CLI; see tests/real/install.sh"]
-            fn $test() {
-                super::$test(stringify!($cli));
-            })+
-        }
-    };
-}
-
 for_each_cli!(claude, codex, opencode, gemini: [
     repairs_in_a_resumed_conversation,
+    repairs_inside_the_sandbox,
+    keeps_to_a_ban_in_the_users_settings,
+    cannot_commit_or_edit_its_own_settings,
     a_401_blocks_at_once,
     a_429_costs_no_attempt_and_retries_are_bounded,
     research_cannot_write,

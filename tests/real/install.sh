@@ -3,15 +3,16 @@
 # Needs npm and micromamba. A set that is already installed is kept.
 set -euo pipefail
 
-agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0)
+agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
+  @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4)
 linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
 node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
 commitlint=(@commitlint/cli@19.8.1 @commitlint/config-conventional@19.8.1)
 runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 coverage=7.16.2 nodejs=26.10.0)
-# Maven's plugins come as the system has them, so that its test runs offline.
-maven=(make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java)
+# From Debian. Maven's plugins come as the system has them, so that its test runs offline.
+system=(bubblewrap chromium make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }
@@ -44,12 +45,12 @@ mypy_bin=$(for_conda mypy=2.3.0)
 programs_bin=$(for_conda "${programs[@]}")
 runners_bin=$(for_conda "${runners[@]}")
 
-if command -v dpkg >/dev/null && ! dpkg -s "${maven[@]}" >/dev/null 2>&1; then
+if command -v dpkg >/dev/null && ! dpkg -s "${system[@]}" >/dev/null 2>&1; then
   if [ "$(id -u)" = 0 ]; then
     apt-get update -qq >&2
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${maven[@]}" >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${system[@]}" >&2
   else
-    echo "The test of Maven fails without: sudo apt-get install ${maven[*]}" >&2
+    echo "Some tests fail without: sudo apt-get install ${system[*]}" >&2
   fi
 fi
 

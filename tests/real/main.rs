@@ -3,6 +3,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+/// Makes a module for each CLI, with a test for each of the functions.
+macro_rules! for_each_cli {
+    ($($cli:ident),+: $tests:tt) => { $(for_each_cli!(@one $cli $tests);)+ };
+    (@one $cli:ident [$($test:ident),+]) => {
+        mod $cli {
+            $(#[test]
+            #[ignore = "needs the real CLI; see tests/real/install.sh"]
+            fn $test() {
+                super::$test(stringify!($cli));
+            })+
+        }
+    };
+}
+
+mod acp;
 mod backends;
 #[cfg(feature = "kubernetes")]
 mod cluster;
@@ -15,5 +30,7 @@ mod hosts;
 mod model;
 mod runners;
 mod runners_node;
+mod sandbox;
+mod sandbox_setups;
 mod team;
 mod upgrade;

@@ -23,7 +23,7 @@ const LONGEST_LINE: u64 = 1 << 20;
 pub struct Helpers {
     /// Holds the folders `pytest` and `node_modules`.
     pub scripts: PathBuf,
-    reports: TempDir,
+    pub reports: TempDir,
 }
 
 /// The first line of a report. Each of the others is a `Case`.

@@ -110,6 +110,11 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// Where the job writes its results.
+    pub fn reports_folder(&self) -> Option<&std::path::Path> {
+        self.helpers.as_ref().map(|helpers| helpers.reports.path())
+    }
+
     /// Takes in whole lines of the output.
     pub fn read(&mut self, channel: Channel, lines: &str) {
         for line in lines.lines() {

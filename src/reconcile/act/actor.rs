@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::forge::{self, Forge};
+use crate::gate::Isolation;
 use crate::git::{Git, Scan, Workspace, ref_component};
 use crate::process::Control;
 use crate::project::Project;
@@ -12,6 +13,7 @@ use crate::reconcile::observe::Opened;
 use crate::reconcile::observed::{Observed, ObservedWorkspace};
 use crate::reconcile::state::{State, Worktree};
 use crate::reconcile::store::Store;
+use crate::sandbox::{Hooks, Sandbox};
 
 pub struct Actor<'a> {
     pub project: &'a Project,
@@ -70,6 +72,22 @@ impl<'a> Actor<'a> {
 
     pub(super) fn refs(&self) -> PrivateRefs {
         private_refs(&self.desired.task.name)
+    }
+
+    pub(super) fn sandbox(&self) -> Result<Sandbox<'_>> {
+        let git = &self.workspace()?.git;
+        Sandbox::around(
+            &self.desired.config.sandbox,
+            self.project,
+            git,
+            self.control,
+        )
+    }
+
+    /// Git in the workspace, for the commands that run the user's hooks. Those may run tests too.
+    pub(super) fn hooks(&self) -> Result<Hooks> {
+        let isolation = Isolation::of(self.project, self.workspace()?)?;
+        self.sandbox()?.hooks(isolation.variables())
     }
 
     /// The forge behind `remote`, if it is one that we know.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::actor::Actor;
 use crate::config::PhaseName;
 use crate::error::{Error, Result};
-use crate::gate::Isolation;
-use crate::git::{CommitId, Refusal, TreeId};
+
+use crate::git::{CommitId, TreeId};
 use crate::process::secrets;
 use crate::reconcile::fact::{DeliveryFact, Fact};
 use crate::reconcile::message::Topic;
@@ -42,13 +42,19 @@ impl Actor<'_> {
             "-F",
             "-",
         ];
-        // The user's hooks may run tests too.
-        let mut committer = git.with_timeout(timeout);
-        for (name, value) in Isolation::of(self.project, workspace)?.variables() {
-            committer = committer.with_env(&name, value);
-        }
+        let hooks = self.hooks()?;
+        let committer = hooks.git.with_timeout(timeout);
         let committed = committer.try_bytes(&commit, Some(self.message(merge)?.as_bytes()))?;
-        let after = workspace.scan()?;
+        hooks.check()?;
+        let mut after = workspace.scan()?;
+        // A confined hook cannot stage its edits. The commit is taken back, so that the next one holds them.
+        if hooks.are_confined()
+            && after.tree != *tree
+            && let Some(before) = &self.found()?.head
+        {
+            git.run(&["update-ref", "HEAD", &before.commit])?;
+            after = workspace.scan()?;
+        }
         let holds_other =
             committed.is_ok() && after.head.as_ref().is_none_or(|head| head.tree != *tree);
         let hook_changed_files = holds_other || after.tree != *tree;
@@ -59,7 +65,8 @@ impl Actor<'_> {
         } else if let Err(refusal) = committed {
             // Only this hook judges the code. No agent can mend a message, an identity or a key.
             if let Err(refusal) = committer.run_hook("pre-commit", &[])? {
-                return Ok(self.refused("pre-commit", tree, &refusal));
+                hooks.check()?;
+                return Ok(self.refused("pre-commit", tree, hooks.complaint(&refusal)));
             }
             let remedy = if committer.has_hook("commit-msg")? {
                 "if a hook refuses the message, set the template `commit` in .trellis/reconcile.yaml. The work is kept"
@@ -71,13 +78,13 @@ impl Actor<'_> {
         Ok(DeliveryFact::CommitRan)
     }
 
-    pub(super) fn refused(&self, hook: &str, tree: &TreeId, refusal: &Refusal) -> DeliveryFact {
+    pub(super) fn refused(&self, hook: &str, tree: &TreeId, words: String) -> DeliveryFact {
         self.control
             .note(format!("the {hook} hook refuses the code"));
         DeliveryFact::Refused(HookRefusal {
             hook: hook.to_owned(),
             tree: tree.clone(),
-            words: refusal.complaint(),
+            words,
         })
     }
 

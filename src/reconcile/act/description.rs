@@ -59,6 +59,7 @@ impl Actor<'_> {
             "protected": protected.take(5 * LISTED).collect::<Vec<_>>(),
             "explanation": self.state.approvals.explanation.as_deref().map(quote),
             "task": text::code_span(&task.name),
+            "confined": describe::evidence::is_confined(self.state, found),
             "tree": found.tree,
             "rounds": text::count(self.state.rounds_of(&self.desired.config.repair.name), "check round"),
             "usage": self.state.total_usage().to_string(),

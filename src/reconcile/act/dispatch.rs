@@ -58,6 +58,9 @@ impl Actor<'_> {
             _ => {}
         }
         let outcome = outcome?;
+        if let Some(refused) = &outcome.refused_write {
+            self.control.warn(refused);
+        }
         self.control
             .emit(outcome.ending.event(dispatch.label().to_owned(), started));
 
@@ -157,7 +160,8 @@ impl Actor<'_> {
             state: self.state,
             workspace: Some((self.workspace()?, self.found()?)),
         };
-        let prompt = briefing.for_run(dispatch, role, resume.is_some())?;
+        let is_confined = self.observed.is_confined;
+        let prompt = briefing.for_run(dispatch, role, resume.is_some(), is_confined)?;
         let resumed = if resume.is_some() { ", resumed" } else { "" };
         self.control
             .emit(dispatch.started(format!("{}{resumed}", agent.name)));
@@ -173,8 +177,11 @@ impl Actor<'_> {
             timeout: dispatch.phase.timeout,
             budget_usd: self.state.total_usage().dollars_left(config.limits),
             env: self.variables(dispatch, dir)?,
+            sandbox: self.sandbox()?,
+            is_in_pod: self.desired.options.in_pod,
+            control: self.control,
         };
-        let outcome = agent::run(&request, self.control)?;
+        let outcome = agent::run(&request)?;
         if matches!(outcome.ending, Ending::Finished(_)) {
             if config.limits.cost_usd.is_some() && outcome.usage.cost_usd.is_none() {
                 self.control.warn(format!(
@@ -208,7 +215,13 @@ impl Actor<'_> {
         for (name, value) in self.variables(dispatch, dir)? {
             job.set(&name, value);
         }
+        let sandbox = self.sandbox()?;
+        sandbox.confine(&mut job)?;
         let finished = job.run(&run_dir.join("output.log"), self.control)?;
+        let mut refused_write = None;
+        if sandbox.is_active() {
+            refused_write = crate::sandbox::refused_write(&finished.output());
+        }
         let ending = if finished.exit.ok() {
             Ending::Finished(finished.output())
         } else {
@@ -221,6 +234,7 @@ impl Actor<'_> {
             ending,
             usage: agent::Usage::default(),
             conversation: None,
+            refused_write,
         })
     }
 

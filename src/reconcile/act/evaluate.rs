@@ -113,7 +113,11 @@ impl Actor<'_> {
         let config = &self.desired.config;
         let evaluation = self.evaluation(&config.gates)?;
         match run.make(&evaluation, &self.scratch(), config) {
-            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
+            Err(error)
+                if error.cause == Cause::Environment
+                    && !error.is_of_sandbox
+                    && self.control.check().is_ok() =>
+            {
                 run.give_up(evaluation.store, &error.to_string())
             }
             outcome => outcome,

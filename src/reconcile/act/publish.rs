@@ -28,7 +28,18 @@ impl Actor<'_> {
             point,
             ..
         } = self.worktree()?;
-        let git = self.workspace()?.git.with_timeout(timeout);
+        let hooks = self.hooks()?;
+        let mut git = hooks.git.with_timeout(timeout);
+        // A remote that is a relative path was named from the user's checkout.
+        for path in self
+            .git
+            .remote_urls(remote)?
+            .iter()
+            .filter(|url| url.starts_with('.'))
+        {
+            let key = format!("url.{}.insteadOf", self.git.top.join(path).display());
+            git = git.with_setting(&key, path);
+        }
         let unpushed = git.unpushed(remote, base, &point.commit)?;
         if unpushed > 0 && self.state.delivery.last_pushed().is_none() {
             self.control.warn(format!(
@@ -48,8 +59,9 @@ impl Actor<'_> {
             self.control.note(format!("pushed {branch} to {remote}"));
             return Ok(DeliveryFact::Pushed(commit.clone()));
         };
+        hooks.check()?;
         if let Some(refusal) = git.pre_push_refusal(remote, commit, branch)? {
-            return Ok(self.refused("pre-push", &self.found()?.tree, &refusal));
+            return Ok(self.refused("pre-push", &self.found()?.tree, hooks.complaint(&refusal)));
         }
         match self
             .git

@@ -145,7 +145,12 @@ impl Actor<'_> {
         }
         setup::copy_local_files(self.project, &local, &workspace, self.control)?;
         if !is_repeat {
-            setup::run_checkout_hook(&workspace, self.control)?;
+            setup::run_checkout_hook(
+                self.project,
+                &self.desired.config.worktree,
+                &workspace,
+                self.control,
+            )?;
         }
         let mut record = SetupRecord {
             commands: settings.digest(),

@@ -22,22 +22,31 @@ impl State {
             RunFact::Started {
                 dispatch,
                 at,
+                is_confined,
                 configuration,
                 strictness,
             } => {
                 self.approvals.guarded = configuration;
                 self.approvals.strictness = strictness.map(|demands| *demands);
                 self.delivery.wants_newer_base = false;
-                self.start_run(&dispatch, at);
+                self.start_run(&dispatch, at, is_confined);
             }
             RunFact::Ended(ended) => self.end_run(*ended),
+            RunFact::CutShort(usage) => {
+                if let Some(run) = self.history.runs.last_mut() {
+                    run.usage = usage;
+                    let label = run.phase.clone();
+                    self.add_usage(label, usage);
+                }
+            }
             RunFact::Used { label, usage } => self.add_usage(label, usage),
             RunFact::PausesShared(faults) => self.command.faults = faults,
         }
     }
 
     /// Spends the attempt. It is given back if the run turns out not to count.
-    fn start_run(&mut self, dispatch: &Dispatch, at: Timestamp) {
+    fn start_run(&mut self, dispatch: &Dispatch, at: Timestamp, is_confined: bool) {
+        self.history.confined_runs += u32::from(is_confined);
         self.intent = Some(Intent::Run {
             refund: Some(self.counts().clone()),
         });
@@ -91,6 +100,7 @@ impl State {
             seconds: 0.0,
             ending: None,
             usage: Usage::default(),
+            refused_write: None,
         };
         let runs = &mut self.history.runs;
         runs.drain(..runs.len().saturating_sub(KEPT_RUNS - 1));
@@ -116,6 +126,7 @@ impl State {
         if let Some(run) = self.history.runs.last_mut() {
             run.ending = Some(outcome.ending.summary());
             run.usage = outcome.usage;
+            run.refused_write.clone_from(&outcome.refused_write);
             run.seconds = at.duration_since(run.started).as_secs_f64();
         }
         self.command.faults.record(

@@ -19,11 +19,25 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
         Action::Dispatch(dispatch) => Some(Fact::Run(RunFact::Started {
             dispatch: dispatch.clone(),
             at: now,
+            is_confined: observed.is_confined,
             configuration: observed.configuration.clone(),
             strictness: observed.strictness.clone().map(Box::new),
         })),
         _ => None,
     }
+}
+
+/// Whether it runs what the sandbox is for, or has no other purpose than to.
+pub fn leads_to_foreign_code(action: &Action) -> bool {
+    matches!(
+        action,
+        Action::Start { .. }
+            | Action::SetUp { .. }
+            | Action::Evaluate(_)
+            | Action::Dispatch(_)
+            | Action::Commit { .. }
+            | Action::Push { .. }
+    )
 }
 
 /// Whether `suspend` stops it. The others are quick, or should not be left half done.

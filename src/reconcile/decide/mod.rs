@@ -34,6 +34,7 @@ use super::action::{Action, Target};
 use super::desired::Desired;
 use super::observed::{Observed, ObservedWorkspace};
 use super::state::{BranchPoint, State};
+use crate::config::SandboxMode;
 use crate::outcome::{Outcome, Reason};
 pub use conduct::{intent_of, is_only_a_look, may_be_cut_short, reason_for_failing};
 #[cfg(test)]
@@ -50,6 +51,12 @@ pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timest
             Reason::Suspended,
             "the worktree was edited by hand, so only its gates were run",
         );
+    }
+    if desired.config.sandbox.mode == SandboxMode::Required
+        && let Some(fault) = &observed.sandbox_fault
+        && conduct::leads_to_foreign_code(&action)
+    {
+        return Action::stop(Reason::SandboxUnavailable, fault);
     }
     team::claim_for(desired, state, &action)
         .err()

@@ -65,3 +65,9 @@ pub fn account(state: &State) -> Option<String> {
         .collect();
     (!parts.is_empty()).then(|| parts.join("\n\n"))
 }
+
+/// Whether every run of an agent was in a sandbox, and each of the gates that have run on the workspace as it is.
+pub fn is_confined(state: &State, workspace: &ObservedWorkspace) -> bool {
+    let mut results = workspace.gates.0.iter();
+    state.was_confined() && results.all(|result| result.confined || result.log.is_empty())
+}

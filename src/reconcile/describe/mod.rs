@@ -57,7 +57,15 @@ pub fn status(
         status.proof_reason = proof.why;
         status.suppressions.clone_from(&workspace.suppressions);
         status.baseline = workspace.baseline.clone();
+        status.confined = evidence::is_confined(state, workspace);
         status.warnings = warnings::warnings(state, &evidence);
+        let refused = state
+            .history
+            .runs
+            .iter()
+            .rev()
+            .find_map(|run| run.refused_write.clone());
+        status.warnings.extend(refused);
         if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
         {
             status.warnings.extend(warnings::of_base(state, workspace));
@@ -140,6 +148,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         account: evidence::account(state),
         review: state.delivery.current_review().cloned(),
         approved: state.delivery.is_approved,
+        confined: state.was_confined(),
         held_by: state.command.held_by.clone(),
         runs: state.history.runs.clone(),
         spec_patch: spec_patch.filter(|patch| patch.exists()),

@@ -19,6 +19,7 @@ use crate::gate::Reuse;
 use crate::git::{CommitId, Git, Scan, Workspace};
 
 use crate::project::{Lifecycle, Project, Task};
+use crate::sandbox;
 
 /// What one pass found, with the means to act on it.
 #[derive(Default)]
@@ -77,6 +78,11 @@ impl Observer<'_> {
                 .is_some_and(|discard| discard.is_done)
         {
             return Ok(Observation::default());
+        }
+        if desired.config.sandbox.is_on() && !desired.options.is_report {
+            observed.sandbox_fault =
+                sandbox::obstacle().map(|why| sandbox::unavailable(&why).to_string());
+            observed.is_confined = observed.sandbox_fault.is_none();
         }
         if state
             .placement

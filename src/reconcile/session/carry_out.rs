@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 
 use super::Session;
+use crate::agent;
 use crate::error::{Cause, Result};
 use crate::outcome::Outcome;
 use crate::reconcile::act::Actor;
 use crate::reconcile::action::Action;
-use crate::reconcile::fact::Fact;
+use crate::reconcile::fact::{Fact, RunFact};
 use crate::reconcile::observe::{Observation, Opened};
 use crate::reconcile::state::State;
 use crate::reconcile::{decide, describe, inbox, prompts};
@@ -103,6 +104,15 @@ impl Session<'_> {
         match decide::last_acknowledgement(&self.desired, self.state(), &observation.observed) {
             Some(action) => self.carry_out(&action, observation),
             None => Ok(()),
+        }
+    }
+
+    /// A run that was stopped has still cost what it had used by then.
+    pub(super) fn book_unaccounted_run(&mut self) {
+        if let Some(run) = self.state().unaccounted_run()
+            && let Some(usage) = agent::usage_so_far(&self.held.store.run_dir(run.number))
+        {
+            self.held.apply(Fact::Run(RunFact::CutShort(usage)));
         }
     }
 

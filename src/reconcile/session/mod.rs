@@ -122,6 +122,7 @@ impl<'a> Session<'a> {
     /// Runs the loop until the task is at rest. `None` if the rest is for the cluster's executor.
     pub fn converge(&mut self) -> Result<Option<Status>> {
         loop {
+            self.book_unaccounted_run();
             self.control.check()?;
             self.take_steering()?;
             self.share_pauses();
@@ -163,6 +164,7 @@ impl<'a> Session<'a> {
 
     /// Ends the command, whatever became of it, and returns its result.
     pub fn close(mut self, result: Result<Status>) -> Result<Status> {
+        self.book_unaccounted_run();
         // If this fails, the next command acknowledges the change instead.
         let _ = self.acknowledge_last_change();
         if let Err(error) = self.settle_claim() {

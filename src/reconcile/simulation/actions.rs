@@ -96,7 +96,13 @@ impl World {
                 stage: Stage::Planned,
             }
             .into(),
-            Action::RenameBranch { to } => WorkspaceFact::BranchRenamed(to.clone()).into(),
+            Action::RenameBranch { to } => {
+                // What was dropped was dropped from the branch of the old name.
+                if let Some(remote) = &mut self.remote {
+                    remote.dropped.clear();
+                }
+                WorkspaceFact::BranchRenamed(to.clone()).into()
+            }
             Action::ChangeBase { to } => WorkspaceFact::BaseChanged(to.clone()).into(),
             Action::ResetSnapshots => {
                 self.has_lost_snapshots = false;
@@ -147,6 +153,9 @@ impl World {
             }
             Action::KeepLocal => DeliveryFact::KeptLocal.into(),
             Action::Poll(question) => {
+                if let Some(remote) = &mut self.remote {
+                    remote.is_rewrite_news = false;
+                }
                 let pull_request = question.as_ref().map(|question| self.ask_forge(question));
                 DeliveryFact::Polled(News {
                     pull_request,

@@ -4,7 +4,7 @@ use super::results::TEST_GATE;
 use super::world::{Place, World};
 use crate::agent::Ending;
 use crate::config::ProofLevel;
-use crate::config::{BaselinePolicy, CleanVerify, Phase, Work};
+use crate::config::{BaselinePolicy, CleanVerify, Phase, SandboxMode, Work};
 use crate::gate::{ExtraRun, Variant};
 use crate::git::TreeId;
 use crate::outcome::Reason;
@@ -31,6 +31,20 @@ impl World {
             && !matches!(action, Action::Stop(_) | Action::Complete)
         {
             self.violated("it goes on under a configuration that an agent has weakened");
+        }
+        let runs_code = matches!(
+            action,
+            Action::SetUp { .. }
+                | Action::Evaluate(_)
+                | Action::Dispatch(_)
+                | Action::Commit { .. }
+                | Action::Push { .. }
+        );
+        if runs_code
+            && self.is_sandbox_broken
+            && self.desired.config.sandbox.mode == SandboxMode::Required
+        {
+            self.violated("something runs unconfined although a sandbox is required");
         }
         if let Some(remote) = self
             .remote
@@ -184,6 +198,7 @@ impl World {
         let is_on_remote = |tip| self.repository.holds(tip, &self.head);
         if let Some(remote) = &self.remote
             && !self.desired.options.no_push
+            && !remote.is_rewrite_news
             && !remote.tip.as_ref().is_some_and(is_on_remote)
         {
             self.violated("it is Converged, and the remote lacks the commit");

@@ -39,7 +39,7 @@ gates: [{name: lint, run: lint}, {name: test, run: test}, {name: docs, run: docs
 ";
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
-const ENDS: [Reason; 19] = [
+const ENDS: &[Reason] = &[
     Reason::Locked,
     Reason::Discarded,
     Reason::KnownFailures,
@@ -59,6 +59,7 @@ const ENDS: [Reason; 19] = [
     Reason::AuthFailed,
     Reason::RetriesExhausted,
     Reason::GateError,
+    Reason::SandboxUnavailable,
 ];
 
 fn manifest() -> Desired {

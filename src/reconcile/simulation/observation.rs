@@ -26,6 +26,10 @@ impl World {
     pub fn observe(&self) -> Observed {
         let state = &self.state;
         let mut observed = Observed::default();
+        if self.desired.config.sandbox.is_on() {
+            observed.sandbox_fault = self.is_sandbox_broken.then(String::new);
+            observed.is_confined = !self.is_sandbox_broken;
+        }
         if !state.placement.is_started() {
             observed.dependencies = self.dependencies();
             return observed;

@@ -75,6 +75,7 @@ impl World {
         {
             let tree = self.repository.add_tree(Code::default());
             remote.dropped.push(pushed.clone());
+            remote.is_rewrite_news = true;
             remote.tip = Some(self.repository.commit(&tree, &[&point.commit]));
         }
     }

@@ -31,7 +31,8 @@ impl World {
             10 => self.has_lost_snapshots = true,
             11 => self.rename("branch"),
             12 => self.rename("base_branch"),
-            13 => self.is_disk_full = true,
+            13 if passes => self.is_disk_full = true,
+            13 => self.is_sandbox_broken = true,
             14 => self.desired.options.unattended = passes,
             15..=18 => self.move_base(passes),
             19..=22 => self.push_to_branch(passes),
@@ -69,6 +70,7 @@ impl World {
             3 | 4 => {
                 self.desired.config.suspend = false;
                 self.is_disk_full = false;
+                self.is_sandbox_broken = false;
             }
             _ => {}
         }
@@ -84,6 +86,7 @@ impl World {
         self.desired.config.limits.tokens = None;
         self.desired.options.unattended = false;
         self.is_disk_full = false;
+        self.is_sandbox_broken = false;
         self.steer(Steering::Restart);
         self.edit_remote(|remote| {
             remote.is_claimed = false;

@@ -136,6 +136,7 @@ impl World {
                 ending,
                 usage,
                 conversation: None,
+                refused_write: None,
             },
             marked: None,
             disk_is_full: false,

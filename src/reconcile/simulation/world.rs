@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::repository::{Code, Repository};
 use crate::config::BaselinePolicy::{Off, Report, Require, Tolerate};
-use crate::config::{CleanVerify, PhaseName, ProofLevel};
+use crate::config::{CleanVerify, PhaseName, ProofLevel, SandboxMode};
 use crate::gate::Variant;
 use crate::git::{CommitId, TreeId};
 use crate::reconcile::desired::Desired;
@@ -61,6 +61,8 @@ pub struct Remote {
     pub is_claimed: bool,
     /// The commits that a person has taken off the branch.
     pub dropped: Vec<CommitId>,
+    /// They have done so since the remote was last asked.
+    pub is_rewrite_news: bool,
     /// The commit that a review has approved.
     pub approved: Option<CommitId>,
 }
@@ -84,6 +86,7 @@ pub struct Account {
 }
 
 pub struct World {
+    pub is_sandbox_broken: bool,
     seed: u64,
     pub rng: fastrand::Rng,
     pub temper: Temper,
@@ -143,6 +146,8 @@ impl World {
                 gate.needs.clear();
             }
         }
+        config.sandbox.mode =
+            [SandboxMode::Off, SandboxMode::Auto, SandboxMode::Required][rng.usize(..3)];
         config.delivery.draft_when_protected = rng.bool();
         config.delivery.always_updates = rng.u8(..5) == 0;
         desired.options.sync = rng.u8(..8) == 0;
@@ -187,6 +192,7 @@ impl World {
             installed: 0,
             has_lost_snapshots: false,
             is_disk_full: false,
+            is_sandbox_broken: false,
             evaluated: BTreeSet::new(),
             account: Account::default(),
             reached: BTreeSet::new(),
@@ -197,7 +203,7 @@ impl World {
     }
 
     pub fn violated(&self, invariant: &str) -> ! {
-        let recent = &self.trace[self.trace.len().saturating_sub(40)..];
+        let recent = &self.trace[self.trace.len().saturating_sub(400)..];
         panic!(
             "seed {}: {invariant}\n{:?}\n{}",
             self.seed,

@@ -252,6 +252,8 @@ pub struct History {
     pub usage: BTreeMap<String, Usage>,
     /// The latest runs, oldest first.
     pub runs: Vec<Run>,
+    /// How many of all its runs were in a sandbox.
+    pub confined_runs: u32,
     pub snapshot: Option<Snapshot>,
     /// It was found open or merged on the remote, while its `task.json` here said neither.
     pub is_from_remote: bool,
@@ -338,6 +340,24 @@ impl State {
             .runs
             .last()
             .map_or(1, |run| run.number.saturating_add(1))
+    }
+
+    /// Whether it has had runs, and each was in a sandbox.
+    pub fn was_confined(&self) -> bool {
+        self.history
+            .runs
+            .last()
+            .is_some_and(|run| run.number == self.history.confined_runs)
+    }
+
+    /// The latest run, if it was stopped or killed before it could say what it had used.
+    pub fn unaccounted_run(&self) -> Option<&Run> {
+        let run = self.history.runs.last()?;
+        let was_cut_short = run
+            .ending
+            .as_deref()
+            .is_none_or(|ending| ending == "interrupted");
+        (was_cut_short && run.usage == Usage::default()).then_some(run)
     }
 
     /// Whether an agent or a phase's command may have changed the workspace since it was last acknowledged.

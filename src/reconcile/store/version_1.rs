@@ -176,6 +176,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
         discard: None,
         claimed_until: None,
         history: History {
+            confined_runs: 0,
             is_from_remote: false,
             latest_conversation: None,
             implement_conversation: None,

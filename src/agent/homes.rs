@@ -1,0 +1,168 @@
+//! Where each CLI keeps its state, which it may write in the sandbox, and its settings and hooks, which it may not.
+
+use std::path::Path;
+
+use super::{Access, Request};
+use crate::config::Backend;
+use crate::error::Result;
+use crate::files;
+use crate::process::Job;
+use crate::sandbox::{Sandbox, folder_of};
+
+/// One folder of a CLI's.
+struct Home {
+    /// The backend's name, or what the name of a program that speaks ACP starts with.
+    cli: &'static str,
+    /// The variable that moves it, where that leads otherwise, and the path from there.
+    place: (&'static str, &'static str, &'static str),
+    /// What is read at the user's own next run, which is unconfined. A name that ends in a slash is a folder.
+    settings: &'static [&'static str],
+}
+
+const fn plain(cli: &'static str, place: (&'static str, &'static str, &'static str)) -> Home {
+    Home {
+        cli,
+        place,
+        settings: &[],
+    }
+}
+
+const HOMES: [Home; 14] = [
+    Home {
+        cli: "claude",
+        place: ("CLAUDE_CONFIG_DIR", ".claude", ""),
+        settings: &[
+            "settings.json",
+            "settings.local.json",
+            "CLAUDE.md",
+            "hooks/",
+            "agents/",
+            "commands/",
+            "skills/",
+            "plugins/",
+            "rules/",
+        ],
+    },
+    Home {
+        cli: "codex",
+        place: ("CODEX_HOME", ".codex", ""),
+        settings: &["config.toml", "hooks.json", "AGENTS.md", ".env", "rules/"],
+    },
+    Home {
+        cli: "gemini",
+        place: ("GEMINI_CLI_HOME", "", ".gemini"),
+        settings: &[
+            "settings.json",
+            "trustedFolders.json",
+            "GEMINI.md",
+            "policies/",
+            "extensions/",
+            "commands/",
+        ],
+    },
+    Home {
+        cli: "qwen",
+        place: ("QWEN_HOME", ".qwen", ""),
+        settings: &["settings.json", "QWEN.md", "extensions/", "commands/"],
+    },
+    Home {
+        cli: "copilot",
+        place: ("COPILOT_HOME", ".copilot", ""),
+        settings: &["settings.json", "config.json", "mcp-config.json", "hooks/"],
+    },
+    plain("copilot", ("XDG_CACHE_HOME", ".cache", "copilot")),
+    plain("opencode", ("XDG_DATA_HOME", ".local/share", "opencode")),
+    plain("opencode", ("XDG_STATE_HOME", ".local/state", "opencode")),
+    plain("opencode", ("XDG_CACHE_HOME", ".cache", "opencode")),
+    plain("kilo", ("XDG_DATA_HOME", ".local/share", "kilo")),
+    plain("kilo", ("XDG_STATE_HOME", ".local/state", "kilo")),
+    plain("kilo", ("XDG_CACHE_HOME", ".cache", "kilo")),
+    plain("cursor", ("", ".cursor", "chats")),
+    plain("kiro", ("XDG_DATA_HOME", ".local/share", "kiro-cli")),
+];
+/// These are guarded too where they exist, in the folder of any CLI. An empty one could change what it does.
+const GUARDED_IF_THERE: [&str; 13] = [
+    ".claude.json",
+    ".env",
+    "AGENTS.override.md",
+    "copilot-instructions.md",
+    "permissions-config.json",
+    "trusted_hooks.json",
+    "agents",
+    "hooks",
+    "installed-plugins",
+    "local",
+    "plugins",
+    "prompts",
+    "skills",
+];
+
+/// The request's sandbox, with what its role and its CLI need.
+pub fn sandbox_for<'a>(request: &Request<'a>, job: &Job) -> Result<Sandbox<'a>> {
+    let mut sandbox = request.sandbox.clone();
+    if !sandbox.is_active() {
+        return Ok(sandbox);
+    }
+    if request.access != Access::Work {
+        sandbox.guard(request.dir);
+    }
+    if request.access == Access::Plan {
+        sandbox.open(&request.dir.join(".trellis/tasks"));
+    }
+    let backend = request.agent.backend;
+    let program = files::name(Path::new(&request.agent.command[0]));
+    let is_its_own = |home: &&Home| match backend {
+        Backend::Acp => program.starts_with(home.cli),
+        _ => backend.name() == home.cli,
+    };
+    for home in HOMES.iter().filter(is_its_own) {
+        home.open(job, &mut sandbox)?;
+    }
+    if backend == Backend::Acp {
+        // Where a program that we don't know keeps its state by convention.
+        for (variable, default) in [
+            ("XDG_DATA_HOME", ".local/share"),
+            ("XDG_STATE_HOME", ".local/state"),
+        ] {
+            if let Some(folder) = folder_of(job, variable, default) {
+                sandbox.open(&folder.join(&program));
+            }
+        }
+    }
+    Ok(sandbox)
+}
+
+impl Home {
+    fn open(&self, job: &Job, sandbox: &mut Sandbox) -> Result<()> {
+        let (variable, default, path) = self.place;
+        let Some(folder) = folder_of(job, variable, default).map(|folder| folder.join(path)) else {
+            return Ok(());
+        };
+        files::create_dir(&folder)?;
+        sandbox.open(&folder);
+        if variable == "XDG_DATA_HOME"
+            && let Some(settings) = folder_of(job, "XDG_CONFIG_HOME", ".config")
+        {
+            // OpenCode exits if it cannot make this.
+            files::create_dir(&settings.join(path))?;
+        }
+        for name in self.settings {
+            // Only what exists can be guarded, and the agent could otherwise make it.
+            let setting = folder.join(name.trim_end_matches('/'));
+            if setting.symlink_metadata().is_ok() {
+                // It is the user's.
+            } else if name.ends_with('/') {
+                files::create_dir(&setting)?;
+            } else {
+                files::write(&setting, if name.ends_with(".json") { "{}\n" } else { "" })?;
+            }
+            sandbox.guard(&setting);
+        }
+        if !self.settings.is_empty() {
+            for name in GUARDED_IF_THERE {
+                sandbox.guard(&folder.join(name));
+            }
+        }
+        Ok(())
+    }
+}

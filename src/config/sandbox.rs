@@ -1,0 +1,150 @@
+//! The `sandbox` key: whether agents and gates are confined, and what they get beyond the usual.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::yaml::{At, or_empty};
+use crate::error::Result;
+use crate::text;
+
+/// Each entry is a mount, which takes time at every start.
+const MOST_ENTRIES: usize = 100;
+
+/// From the weakest.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxMode {
+    #[default]
+    Off,
+    /// Confine where a sandbox can start, and warn elsewhere.
+    Auto,
+    /// Run nothing unconfined.
+    Required,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "off, auto or required; or a map such as {mode: auto, write: [~/.cache/tool], pass: [GH_TOKEN]}"
+)]
+pub enum SandboxLayer {
+    Mode(SandboxMode),
+    /// YAML may take `off` for a truth value.
+    Switch(bool),
+    Whole(SandboxKeys),
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxKeys {
+    /// Default: as an earlier file has it, or else auto.
+    mode: Option<ModeKey>,
+    /// More paths that may be written: absolute, below ~/, or from the project's root.
+    #[serde(deserialize_with = "or_empty")]
+    write: Vec<String>,
+    /// Variables and paths that are hidden as credentials, and are to be visible.
+    #[serde(deserialize_with = "or_empty")]
+    pass: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum ModeKey {
+    Mode(SandboxMode),
+    Switch(bool),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SandboxPolicy {
+    pub mode: SandboxMode,
+    pub write: BTreeSet<String>,
+    pub pass: BTreeSet<String>,
+    /// The variable that `forge.token_env` names.
+    pub forge_token: Option<String>,
+}
+
+impl SandboxMode {
+    fn of_switch(is_on: bool) -> Self {
+        if is_on { Self::Auto } else { Self::Off }
+    }
+}
+
+impl SandboxPolicy {
+    /// The lists add up across files, and the latest mode wins.
+    pub(super) fn of(layers: &[At<SandboxLayer>], forge_token: Option<&str>) -> Result<Self> {
+        let mut mode = None;
+        let mut policy = Self::default();
+        for written in layers {
+            mode = Some(match &written.value {
+                SandboxLayer::Mode(mode) => *mode,
+                SandboxLayer::Switch(is_on) => SandboxMode::of_switch(*is_on),
+                SandboxLayer::Whole(keys) => {
+                    policy.write.extend(checked(written, &keys.write)?);
+                    policy.pass.extend(checked(written, &keys.pass)?);
+                    match keys.mode {
+                        Some(ModeKey::Mode(mode)) => mode,
+                        Some(ModeKey::Switch(is_on)) => SandboxMode::of_switch(is_on),
+                        None => mode.unwrap_or(SandboxMode::Auto),
+                    }
+                }
+            });
+        }
+        policy.mode = mode.unwrap_or_default();
+        if !policy.is_on() {
+            return Ok(Self::default());
+        }
+        policy.forge_token = forge_token.map(str::to_owned);
+        Ok(policy)
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.mode != SandboxMode::Off
+    }
+
+    /// A digest of all in it that can change how a command ends. `None` if it is off.
+    pub fn digest(&self) -> Option<String> {
+        self.is_on()
+            .then(|| text::digest([serde_json::json!(self).to_string()]))
+    }
+
+    /// Each way in which `later` allows what this does not, in words.
+    pub(super) fn weakenings(&self, later: &Self) -> Vec<String> {
+        let mut found = Vec::new();
+        if later.mode < self.mode {
+            found.push("`sandbox` is lowered".to_owned());
+        }
+        if self.is_on() {
+            for path in later.write.difference(&self.write) {
+                found.push(format!("`sandbox.write` gains {path}"));
+            }
+            for name in later.pass.difference(&self.pass) {
+                found.push(format!("`sandbox.pass` gains {name}"));
+            }
+        }
+        found
+    }
+}
+
+fn checked(written: &At<SandboxLayer>, entries: &[String]) -> Result<Vec<String>> {
+    if entries.len() > MOST_ENTRIES {
+        return Err(written
+            .error(format!(
+                "a list of `sandbox` may have {MOST_ENTRIES} entries"
+            ))
+            .remedy("name a folder that holds several of them"));
+    }
+    for entry in entries {
+        if entry.trim().is_empty() || entry.contains(['\0', '*', '$']) {
+            return Err(written
+                .error(format!("{entry:?} is neither a path nor a variable's name"))
+                .remedy(
+                    "write it out, as in ~/.cache/tool; globs and variables are not expanded",
+                ));
+        }
+    }
+    Ok(entries.to_vec())
+}

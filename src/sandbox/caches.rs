@@ -1,0 +1,145 @@
+//! The package caches that a job may write. Folders of installed programs and of settings are not among them.
+
+use std::path::PathBuf;
+
+use super::folder_of;
+use crate::process::Job;
+
+/// Where a tool keeps what it downloads and builds.
+struct Tool {
+    /// A project with one of these files, or a command with one of these words, uses it.
+    signs: &'static [&'static str],
+    caches: &'static [Cache],
+}
+
+enum Cache {
+    /// The variable that names it, and its name in the user's folder of caches.
+    Named(&'static str, &'static str),
+    /// The variable that names a folder, where that is below the home otherwise, and the path in it.
+    Inside(&'static str, &'static str, &'static str),
+}
+
+use Cache::{Inside, Named};
+
+const TOOLS: [Tool; 12] = [
+    Tool {
+        signs: &["Cargo.toml", "cargo"],
+        caches: &[
+            Inside("CARGO_HOME", ".cargo", "registry"),
+            Inside("CARGO_HOME", ".cargo", "git"),
+        ],
+    },
+    Tool {
+        signs: &["package.json", "npm", "npx"],
+        caches: &[Inside("npm_config_cache", ".npm", "")],
+    },
+    Tool {
+        signs: &["pnpm-lock.yaml", "pnpm"],
+        caches: &[
+            Inside("XDG_DATA_HOME", ".local/share", "pnpm/store"),
+            Named("", "pnpm"),
+            Named("COREPACK_HOME", "node/corepack"),
+        ],
+    },
+    Tool {
+        signs: &["yarn.lock", "yarn"],
+        caches: &[
+            Named("YARN_CACHE_FOLDER", "yarn"),
+            Inside("YARN_GLOBAL_FOLDER", ".yarn/berry", ""),
+            Named("COREPACK_HOME", "node/corepack"),
+        ],
+    },
+    Tool {
+        signs: &["bun.lock", "bun.lockb", "bun"],
+        caches: &[Inside("BUN_INSTALL_CACHE_DIR", ".bun/install/cache", "")],
+    },
+    Tool {
+        signs: &["pyproject.toml", "setup.py", "requirements.txt", "pip"],
+        caches: &[Named("PIP_CACHE_DIR", "pip")],
+    },
+    Tool {
+        signs: &["pyproject.toml", "uv", "uvx"],
+        caches: &[Named("UV_CACHE_DIR", "uv")],
+    },
+    Tool {
+        signs: &["poetry.lock", "poetry"],
+        caches: &[
+            Named("POETRY_CACHE_DIR", "pypoetry"),
+            Named("", "virtualenv"),
+        ],
+    },
+    Tool {
+        signs: &["go.mod", "go"],
+        caches: &[
+            Named("GOCACHE", "go-build"),
+            Inside("GOPATH", "go", "pkg"),
+            Inside("GOMODCACHE", "go/pkg/mod", ""),
+        ],
+    },
+    Tool {
+        signs: &["pom.xml", "mvn"],
+        caches: &[
+            Inside("", ".m2", "repository"),
+            Inside("", ".m2", "wrapper"),
+        ],
+    },
+    Tool {
+        signs: &["gradlew", "gradle"],
+        caches: &[
+            Inside("GRADLE_USER_HOME", ".gradle", "caches"),
+            Inside("GRADLE_USER_HOME", ".gradle", "wrapper"),
+            Inside("GRADLE_USER_HOME", ".gradle", "native"),
+            Inside("GRADLE_USER_HOME", ".gradle", "daemon"),
+            Inside("GRADLE_USER_HOME", ".gradle", ".tmp"),
+        ],
+    },
+    Tool {
+        signs: &[".pre-commit-config.yaml", "pre-commit"],
+        caches: &[Named("PRE_COMMIT_HOME", "pre-commit")],
+    },
+];
+/// Cargo's locks, which keep two tasks from unpacking one crate at once.
+const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
+
+/// Those of the tools that the job shows signs of are made if they are missing. The others count if they are there.
+pub fn for_job(job: &Job) -> Vec<PathBuf> {
+    let command = job.argv.join(" ".as_ref());
+    let command = command.to_string_lossy();
+    let words: Vec<&str> = command.split([' ', '\n', '/', ';', '(']).collect();
+    let shows = |sign: &&str| words.contains(sign) || job.dir.join(sign).is_file();
+    let mut folders = Vec::new();
+    for tool in TOOLS {
+        let is_used = tool.signs.iter().any(shows);
+        for folder in tool.caches.iter().filter_map(|cache| cache.folder(job)) {
+            if is_used {
+                // If it cannot be made, the tool could not have used it without a sandbox either.
+                let _ = std::fs::create_dir_all(&folder);
+            }
+            folders.push(folder);
+        }
+    }
+    if let Some(cargo) = folder_of(job, "CARGO_HOME", ".cargo") {
+        folders.extend(CARGO_LOCKS.map(|name| cargo.join(name)));
+    }
+    // In a worktree this leads into that. In the user's own checkout it may lead anywhere.
+    folders.extend(
+        job.variable("CARGO_TARGET_DIR")
+            .map(|folder| job.dir.join(folder)),
+    );
+    folders
+}
+
+impl Cache {
+    fn folder(&self, job: &Job) -> Option<PathBuf> {
+        match *self {
+            Inside(variable, default, path) => Some(folder_of(job, variable, default)?.join(path)),
+            Named(variable, _) if job.variable(variable).is_some() => {
+                Some(job.dir.join(job.variable(variable)?))
+            }
+            Named(_, name) if cfg!(target_os = "macos") && name != "uv" => {
+                Some(folder_of(job, "", "Library/Caches")?.join(name))
+            }
+            Named(_, name) => Some(folder_of(job, "XDG_CACHE_HOME", ".cache")?.join(name)),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a job may do below each path.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// It looks empty, or cannot be opened.
+    Hidden,
+}
+
+/// A folder comes before all that is in it, so rules that are applied in this order let the deepest win.
+#[derive(Debug, Clone, Default)]
+pub struct Layout(BTreeMap<PathBuf, Access>);
+
+impl Layout {
+    /// Both sandboxes go by resolved paths. One that does not exist gets no rule.
+    pub fn set(&mut self, path: &Path, access: Access) {
+        if let Ok(path) = path.canonicalize() {
+            self.0.insert(path, access);
+        }
+    }
+
+    pub fn extend(&mut self, later: &Self) {
+        self.0.extend(later.0.clone());
+    }
+
+    pub fn get(&self, path: &Path) -> Option<Access> {
+        self.0.get(path).copied()
+    }
+
+    /// The rules that change something, given what holds for a path when no rule is above it.
+    pub fn changes(&self, otherwise: impl Fn(&Path) -> Access) -> Vec<(&Path, Access)> {
+        let mut changes = Vec::new();
+        for (path, access) in &self.0 {
+            let inherited = path.ancestors().skip(1).find_map(|above| self.get(above));
+            if *access != inherited.unwrap_or_else(|| otherwise(path)) {
+                changes.push((path.as_path(), *access));
+            }
+        }
+        changes
+    }
+}

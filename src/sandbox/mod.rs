@@ -1,0 +1,194 @@
+//! Confines a job to its workspace, so that an accident stays there.
+//!
+//! Everything can be read but the credential stores, and nothing written but what is listed here. A job under a policy
+//! that is `required` is confined or does not start. The sandbox's own failure is an error, and never the job's exit.
+
+mod bubblewrap;
+mod caches;
+mod credentials;
+mod hooks;
+mod layout;
+mod probe;
+mod refusal;
+mod seatbelt;
+
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use crate::config::{SandboxMode, SandboxPolicy};
+use crate::error::Result;
+use crate::files;
+use crate::git::Git;
+use crate::process::{Control, Enclosure, Job};
+use crate::project::Project;
+pub use hooks::Hooks;
+use layout::{Access, Layout};
+pub use probe::{REMEDY, obstacle, refusal as unavailable};
+pub use refusal::refused_write;
+
+/// The rules for one job, which its owner may add to before it calls `confine`.
+#[derive(Clone)]
+pub struct Sandbox<'a> {
+    policy: &'a SandboxPolicy,
+    project: &'a Project,
+    /// The checkout that the job works in.
+    git: &'a Git,
+    is_active: bool,
+    has_network: bool,
+    own: Layout,
+}
+
+impl<'a> Sandbox<'a> {
+    pub fn around(
+        policy: &'a SandboxPolicy,
+        project: &'a Project,
+        git: &'a Git,
+        control: &Control,
+    ) -> Result<Self> {
+        static WARNING: Once = Once::new();
+        let mut is_active = policy.is_on();
+        if is_active && let Some(why) = obstacle() {
+            if policy.mode == SandboxMode::Required {
+                return Err(probe::refusal(&why));
+            }
+            is_active = false;
+            WARNING.call_once(|| {
+                control.warn(format!(
+                    "agents and gates run unconfined, since no sandbox can start: {why}. To have one, {REMEDY}"
+                ));
+            });
+        }
+        Ok(Self {
+            policy,
+            project,
+            git,
+            is_active,
+            has_network: true,
+            own: Layout::default(),
+        })
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_active
+    }
+
+    /// The top of the job's workspace.
+    pub fn top(&self) -> &Path {
+        &self.git.top
+    }
+
+    /// Whether a job without the network has a loopback of its own.
+    pub fn has_private_ports(&self) -> bool {
+        self.is_active && cfg!(target_os = "linux")
+    }
+
+    pub fn cut_network(&mut self) {
+        self.has_network = false;
+    }
+
+    /// Lets the job write to `path`, if that exists.
+    pub fn open(&mut self, path: &Path) {
+        self.own.set(path, Access::Write);
+    }
+
+    /// Keeps the job from writing to `path`, if that exists.
+    pub fn guard(&mut self, path: &Path) {
+        self.own.set(path, Access::Read);
+    }
+
+    /// Call it last, since it reads the job's arguments and variables.
+    pub fn confine(&self, job: &mut Job) -> Result<()> {
+        if self.policy.is_on() {
+            credentials::remove_variables(self.policy, job);
+        }
+        if !self.is_active {
+            return Ok(());
+        }
+        let mut layout = self.layout(job)?;
+        let mut enclosure = Enclosure::default();
+        if cfg!(target_os = "macos") {
+            let folder = enclosure.make_temporary_folder()?;
+            layout.set(&folder, Access::Write);
+            job.set("TMPDIR", folder);
+            enclosure.wrapper = seatbelt::wrapper(&layout, self.has_network);
+        } else {
+            for name in ["TMPDIR", "TMP", "TEMP"] {
+                if job.variable(name).is_some() {
+                    job.set(name, bubblewrap::PRIVATE_FOLDER);
+                }
+            }
+            enclosure.wrapper = bubblewrap::wrapper(&layout, self.has_network);
+        }
+        job.enclosure = Some(enclosure);
+        Ok(())
+    }
+
+    /// A deeper path wins over a shallower one, and of two rules for one path the later.
+    fn layout(&self, job: &Job) -> Result<Layout> {
+        let Self { git, project, .. } = self;
+        let mut layout = Layout::default();
+        for path in bubblewrap::named_in_private_folder(job) {
+            layout.set(&path, Access::Read);
+        }
+        for cache in caches::for_job(job) {
+            layout.set(&cache, Access::Write);
+        }
+        let passed: Vec<PathBuf> = self.paths(&self.policy.pass).collect();
+        for store in credentials::stores(&passed) {
+            layout.set(&store, Access::Hidden);
+        }
+        for path in &passed {
+            layout.set(path, Access::Read);
+        }
+        let users_top = project
+            .root
+            .ancestors()
+            .find(|dir| dir.join(".git").exists());
+        layout.set(users_top.unwrap_or(&project.root), Access::Read);
+        if users_top != Some(&git.top) {
+            // The other worktrees.
+            layout.set(git.top.parent().unwrap_or(&git.top), Access::Read);
+        }
+        layout.set(&git.top, Access::Write);
+        layout.set(&git.top.join(".git"), Access::Read);
+        layout.set(&git.common_dir, Access::Read);
+        layout.set(&project.path(".runtime"), Access::Read);
+        if users_top == Some(&git.top) {
+            // The user's own next commit would run them unconfined.
+            layout.set(&git.hooks_folder()?, Access::Read);
+        }
+        layout.extend(&self.own);
+        for path in self.paths(&self.policy.write) {
+            if path.symlink_metadata().is_err() {
+                files::create_dir(&path).map_err(|error| {
+                    error
+                        .remedy("make that folder, or take it out of `sandbox.write`")
+                        .of_sandbox()
+                })?;
+            }
+            layout.set(&path, Access::Write);
+        }
+        Ok(layout)
+    }
+
+    fn paths(
+        &self,
+        written: impl IntoIterator<Item = &'a String>,
+    ) -> impl Iterator<Item = PathBuf> {
+        let expand =
+            |entry: &String| match (Path::new(entry).strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => self.project.root.join(entry),
+            };
+        written.into_iter().map(expand)
+    }
+}
+
+/// The folder that `job` would get from `variable`, or else the one at `default` below its home.
+pub fn folder_of(job: &Job, variable: &str, default: &str) -> Option<PathBuf> {
+    let given = |name: &str| {
+        let path = PathBuf::from(job.variable(name)?);
+        path.is_absolute().then_some(path)
+    };
+    given(variable).or_else(|| Some(given("HOME")?.join(default)))
+}

@@ -1,0 +1,89 @@
+//! Tells from a confined job's output that a write was refused, and where.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use crate::text;
+
+/// How the system's error ends, whichever letter a tool starts it with.
+const SIGN: &str = if cfg!(target_os = "macos") {
+    "peration not permitted"
+} else {
+    "ead-only file system"
+};
+/// Cargo names the path two lines before the error.
+const REACH: usize = 600;
+
+/// What to tell a person about the first refused write in `output`.
+pub fn refused_write(output: &str) -> Option<String> {
+    let (before, after) = output.split_once(SIGN)?;
+    // An agent's stream has its commands' output inside JSON.
+    let plain = |text: &str| text.replace("\\n", "\n").replace("\\\"", "\"");
+    let before = plain(text::tail(before, REACH));
+    let after = plain(text::head(after, REACH));
+    let rest_of_line = after.lines().next().unwrap_or_default();
+    let follows = [": '", ": \"", ", ", " (os error 30) at"]
+        .iter()
+        .any(|start| rest_of_line.starts_with(start));
+    let path = match paths(rest_of_line).first() {
+        Some(path) if follows => Some(*path),
+        _ => paths(&before).pop(),
+    };
+    let path = text::one_line(path.unwrap_or("a path outside the worktree"), 300);
+    let caution = if path.contains(".git/") {
+        "Git's own files are read-only on purpose; if that must change"
+    } else {
+        "If that should be allowed"
+    };
+    Some(format!(
+        "the sandbox refused a write to {path}. {caution}, add it or its folder to `sandbox.write` in .trellis/reconcile.yaml"
+    ))
+}
+
+fn paths(text: &str) -> Vec<&str> {
+    static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r#"['`"‘]((?:\.\.?|~)?/[^'`"’\n]*)['`"’]|([^\s'`"‘’:]*/[^\s'`"‘’:]*)"#).ok()
+    });
+    let found = PATH.iter().flat_map(|path| path.captures_iter(text));
+    found
+        .filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
+        .collect()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn the_path_is_found_in_each_tools_words() {
+        for (output, path) in [
+            (
+                "/bin/sh: 1: cannot create /a/b: Read-only file system\n/c/d",
+                "/a/b",
+            ),
+            (
+                "touch: cannot touch '/a/b c': Read-only file system",
+                "/a/b c",
+            ),
+            (
+                "File \"/x.py\"\nOSError: [Errno 30] Read-only file system: '/a/b'",
+                "/a/b",
+            ),
+            (
+                "at /x.js\nError: EROFS: read-only file system, open '/a/b'",
+                "/a/b",
+            ),
+            (
+                "failed to create `/a/b`\n\nCaused by:\n  Read-only file system (os error 30)",
+                "/a/b",
+            ),
+            (
+                r#"{"output":"ok\nmkdir ../b: read-only file system\n","cwd":"/w"}"#,
+                "../b",
+            ),
+        ] {
+            let advice = super::refused_write(output).unwrap();
+            assert!(advice.contains(&format!("write to {path}. ")), "{advice}");
+        }
+        assert_eq!(super::refused_write("/a/b: Permission denied"), None);
+    }
+}

@@ -1,0 +1,52 @@
+//! The sandbox on macOS, through `sandbox-exec`. Written from its documentation, and not run.
+
+use std::ffi::OsString;
+
+use super::layout::{Access, Layout};
+
+/// The program and its arguments, up to the job's own. In a profile, the last rule that matches wins.
+pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
+    let mut profile = String::from(
+        r#"(version 1) (allow default) (deny file-write*) (allow file-write* (subpath "/dev"))"#,
+    );
+    if !has_network {
+        profile += r#" (deny network-outbound (remote ip)) (allow network-outbound (remote ip "localhost:*"))"#;
+    }
+    let mut words = vec![OsString::from("/usr/bin/sandbox-exec")];
+    // Paths go in as parameters, so that no character in one can end its rule.
+    for (index, (path, access)) in layout.changes(|_| Access::Read).into_iter().enumerate() {
+        let mut parameter = OsString::from(format!("-DPATH_{index}="));
+        parameter.push(path);
+        words.push(parameter);
+        let rules: &[&str] = match access {
+            Access::Read => &["allow file-read*", "deny file-write*"],
+            Access::Write => &["allow file-read* file-write*"],
+            Access::Hidden => &["deny file-read* file-write*"],
+        };
+        for rule in rules {
+            profile += &format!(r#" ({rule} (subpath (param "PATH_{index}")))"#);
+        }
+    }
+    words.extend(["-p".into(), profile.into(), "--".into()]);
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Access, Layout, wrapper};
+
+    #[test]
+    fn a_deeper_rule_comes_later_and_a_path_stays_out_of_the_profile() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().join(r#"a") (allow default"#);
+        std::fs::create_dir_all(top.join(".git")).unwrap();
+        let mut layout = Layout::default();
+        layout.set(&top.join(".git"), Access::Read);
+        layout.set(&top, Access::Write);
+        let words = wrapper(&layout, true);
+        let words: Vec<_> = words.iter().map(|word| word.to_str().unwrap()).collect();
+        assert!(words[1].starts_with("-DPATH_0=") && words[2].ends_with("/.git"));
+        assert!(words[4].ends_with(r#"(deny file-write* (subpath (param "PATH_1")))"#));
+        assert_eq!(words[4].matches("allow default").count(), 1);
+    }
+}

@@ -1,0 +1,127 @@
+//! Real package managers fetch and test inside the sandbox, with a new home and just what `init` writes.
+
+use crate::support::*;
+
+/// How this machine reaches its registries and its Rust.
+fn is_for_network(name: &str) -> bool {
+    let name = name.to_uppercase();
+    [
+        "CERT",
+        "CA_BUNDLE",
+        "CAINFO",
+        "_PROXY",
+        "INDEX",
+        "_REGISTRY",
+    ]
+    .iter()
+    .any(|part| name.contains(part))
+        && !name.contains("TOKEN")
+}
+
+fn converges(files: &[(&str, &str)], prepare: &str, edited: &str) {
+    let mut repo = Repo::bare();
+    for (name, value) in std::env::vars().filter(|(name, _)| is_for_network(name)) {
+        repo.set_env(&name, &value);
+    }
+    let sysroot = std::process::Command::new("rustc")
+        .args(["--print", "sysroot"])
+        .output()
+        .unwrap();
+    let path = format!(
+        "{}/bin:{}",
+        Ran::from(sysroot).stdout.trim(),
+        std::env::var("PATH").unwrap()
+    );
+    repo.set_env("PATH", &path);
+    for (path, text) in files {
+        repo.write(path, text);
+    }
+    // With another home, so that the set-up has to fetch for itself.
+    repo.sh(&format!("export HOME=$OUT/first; mkdir $HOME; {prepare}"));
+    repo.commit();
+    repo.run("init -y").exits(0);
+    has(&repo.read(".trellis/reconcile.yaml"), "\nsandbox: auto");
+    repo.script("../agent.sh", &format!("echo >>{edited}"));
+    repo.sh("echo \"agents: {it: {command: [$OUT/agent.sh]}}\" >>.trellis/reconcile.yaml");
+    repo.commit();
+    let ran = repo
+        .run("run 'Add a line' --quick --agent it --json")
+        .exits(0)
+        .never_says("refused a write");
+    let status = ran.json();
+    assert_eq!(status["confined"], true);
+    assert_eq!(status["tests"]["passed"], 1);
+}
+
+const PYTHON: [(&str, &str); 3] = [
+    ("answers/__init__.py", "import six\nANSWER = 42\n"),
+    (
+        "tests/test_it.py",
+        "import answers\ndef test(): assert answers.ANSWER == 42\n",
+    ),
+    (".gitignore", ".venv\n__pycache__\n*.egg-info\n"),
+];
+const PYPROJECT: &str = "[build-system]\nrequires = ['flit_core==3.12.0']\nbuild-backend = 'flit_core.buildapi'\n\
+    [project]\nname = 'answers'\nversion = '1'\ndescription = 'x'\nrequires-python = '>=3.10'\ndependencies = ['six==1.16.0']\n";
+
+#[test]
+#[ignore = "needs bubblewrap, Python and its registry"]
+fn pip() {
+    let pyproject = format!("{PYPROJECT}[project.optional-dependencies]\ntest = ['pytest']\n");
+    converges(
+        &[&PYTHON[..], &[("pyproject.toml", &pyproject)]].concat(),
+        "true",
+        "answers/__init__.py",
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap, uv and its registry"]
+fn uv() {
+    let pyproject = format!("{PYPROJECT}[dependency-groups]\ndev = ['pytest']\n");
+    converges(
+        &[&PYTHON[..], &[("pyproject.toml", &pyproject)]].concat(),
+        "uv lock -q",
+        "answers/__init__.py",
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap, npm and its registry"]
+fn npm() {
+    let files = [
+        (
+            "package.json",
+            r#"{"name": "it", "scripts": {"test": "node --test"}, "dependencies": {"is-number": "7.0.0"}}"#,
+        ),
+        ("index.js", "module.exports = require('is-number');\n"),
+        (
+            "it.test.js",
+            "require('node:test')('works', () => require('assert')(require('.')(1)));\n",
+        ),
+        (".gitignore", "node_modules\n"),
+    ];
+    converges(
+        &files,
+        "npm install --package-lock-only --no-audit",
+        "index.js",
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap and cargo's registry"]
+fn cargo() {
+    let files = [
+        (
+            "Cargo.toml",
+            "[package]\nname = 'it'\nedition = '2021'\n[dependencies]\nitoa = '1'\n",
+        ),
+        (
+            "src/lib.rs",
+            "//! ```\n//! assert_eq!(itoa::Buffer::new().format(1), \"1\");\n//! ```\n",
+        ),
+        ("NOTES", ""),
+        (".gitignore", "target\n"),
+    ];
+    converges(&files, "cargo generate-lockfile -q", "NOTES");
+}
