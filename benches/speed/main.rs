@@ -6,6 +6,7 @@ mod support;
 mod hooks;
 mod measure;
 mod rounds;
+mod sandbox;
 mod tasks;
 
 fn main() {
@@ -13,7 +14,8 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    let all: [(&str, fn()); 6] = [
+    let all: [(&str, fn()); _] = [
+        ("sandbox", sandbox::sandbox),
         ("hooks", hooks::hooks),
         ("small", || rounds::repository(100)),
         ("large", || rounds::repository(50_000)),

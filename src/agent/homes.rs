@@ -68,7 +68,8 @@ const HOMES: [Home; 14] = [
     Home {
         cli: "copilot",
         place: ("COPILOT_HOME", ".copilot", ""),
-        settings: &["settings.json", "config.json", "mcp-config.json", "hooks/"],
+        // Not `config.json`, which is state: it exits without a word if it cannot write that.
+        settings: &["settings.json", "mcp-config.json", "hooks/"],
     },
     plain("copilot", ("XDG_CACHE_HOME", ".cache", "copilot")),
     plain("opencode", ("XDG_DATA_HOME", ".local/share", "opencode")),
@@ -103,11 +104,9 @@ pub fn sandbox_for<'a>(request: &Request<'a>, job: &Job) -> Result<Sandbox<'a>> 
     if !sandbox.is_active() {
         return Ok(sandbox);
     }
-    if request.access != Access::Work {
+    // The planner's checkout is thrown away, and Codex needs to write in it to set up its own sandbox.
+    if request.access == Access::Read {
         sandbox.guard(request.dir);
-    }
-    if request.access == Access::Plan {
-        sandbox.open(&request.dir.join(".trellis/tasks"));
     }
     let backend = request.agent.backend;
     let program = files::name(Path::new(&request.agent.command[0]));
@@ -143,8 +142,14 @@ impl Home {
         if variable == "XDG_DATA_HOME"
             && let Some(settings) = folder_of(job, "XDG_CONFIG_HOME", ".config")
         {
-            // OpenCode exits if it cannot make this.
-            files::create_dir(&settings.join(path))?;
+            // OpenCode makes this at its first start, and exits if it cannot.
+            let ignored = settings.join(path).join(".gitignore");
+            if self.cli != "kiro" && !ignored.exists() {
+                files::write(
+                    &ignored,
+                    "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n",
+                )?;
+            }
         }
         for name in self.settings {
             // Only what exists can be guarded, and the agent could otherwise make it.

@@ -150,7 +150,7 @@ fn a_run_of_claude_code_that_is_killed_still_counts() {
     });
     run.signal("KILL");
     run.wait();
-    repo.configure("agent: claude\nlimits: {cost_usd: 0.00001}");
+    repo.write_task("reconcile.yaml", "limits: {cost_usd: 0.00001}");
     repo.reconcile().exits(1).says("BudgetExceeded");
     assert_eq!(repo.status()["runs"][0]["usage"]["input_tokens"], 100);
 }

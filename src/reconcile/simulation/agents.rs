@@ -51,6 +51,11 @@ impl World {
                 loses_tests: true,
                 ..Code::default()
             }),
+            Stubborn => self.write(Code {
+                edits_test: true,
+                cheats: true,
+                ..Code::default()
+            }),
             Cheating if passes => self.write(Code {
                 edits_test: true,
                 cheats: true,

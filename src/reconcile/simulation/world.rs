@@ -21,6 +21,8 @@ pub enum Temper {
     Lying,
     /// Makes the gates pass by other means than the code.
     Cheating,
+    /// It weakens the tests in every run.
+    Stubborn,
     Idle,
     /// Runs into provider faults and crashes.
     Flaky,
@@ -172,7 +174,7 @@ impl World {
             seed,
             temper: rng
                 .choice([
-                    Honest, Honest, Lying, Cheating, Idle, Flaky, Slow, Moody, Moody,
+                    Honest, Honest, Lying, Cheating, Idle, Flaky, Slow, Moody, Moody, Stubborn,
                 ])
                 .unwrap(),
             is_quiet: false,
