@@ -3,6 +3,7 @@ const js = require("@eslint/js");
 module.exports = [
   js.configs.recommended,
   { languageOptions: { sourceType: "module" } },
-  // tsc checks the names in these, with Node's own types.
+  // tsc checks the names in these, with the browser's types and Node's.
+  { files: ["manifests/ui/*.js"], rules: { "no-undef": "off" } },
   { files: ["**/*.cjs"], languageOptions: { sourceType: "commonjs" }, rules: { "no-undef": "off" } },
 ];

@@ -227,6 +227,19 @@ pub fn name(path: &Path) -> String {
         .into_owned()
 }
 
+/// A number that differs once any of these files has been written, made or removed. It holds within one process.
+pub fn stamp(paths: impl IntoIterator<Item = PathBuf>) -> u64 {
+    let mut hasher = std::hash::DefaultHasher::new();
+    for path in paths {
+        let facts = path
+            .metadata()
+            .ok()
+            .map(|file| (file.ino(), file.len(), changed_at(&file)));
+        std::hash::Hash::hash(&facts, &mut hasher);
+    }
+    std::hash::Hasher::finish(&hasher)
+}
+
 /// Waits for an exclusive lock, which lasts as long as the file stays open.
 pub fn lock(path: &Path) -> Result<File> {
     let file = open_lock(path)?;

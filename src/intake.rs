@@ -41,6 +41,21 @@ pub struct Desk<'a> {
     pub control: &'a Control,
 }
 
+/// Makes the task that a person has asked for in their own words. With no base named, it gets the default branch.
+pub fn open_task(project: &Project, mut new: NewTask, control: &Control) -> Result<Task> {
+    let git = Git::open(&project.root)?;
+    if new.base_branch.is_empty() {
+        git.learn_default_branch()?;
+        new.base_branch = git.default_branch()?;
+    }
+    git.check_branch_name(&new.base_branch)?;
+    let task = project.create_task(&new)?;
+    project.add_default_context(&task)?;
+    control.note(format!("created {}", task.path));
+    crate::reconcile::notify::after("create", project, &task, control)?;
+    Ok(task)
+}
+
 impl Wish {
     fn task_name(&self) -> String {
         let id = self

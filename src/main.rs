@@ -12,6 +12,7 @@ mod forge;
 mod gate;
 mod git;
 mod hook;
+mod http;
 mod init;
 mod intake;
 #[cfg(feature = "kubernetes")]
@@ -24,8 +25,10 @@ mod project;
 #[cfg(test)]
 mod property;
 mod reconcile;
+mod report;
 mod sandbox;
 mod text;
+mod ui;
 mod verify;
 mod watch;
 

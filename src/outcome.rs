@@ -40,6 +40,8 @@ pub enum Reason {
     Dependency,
     /// With `baseline: require`, the gates fail without any change.
     BaseBroken,
+    /// All tasks together have spent `limits.daily_usd`.
+    DailyBudget,
     Approval,
     ProtectedChange,
     Suspended,
@@ -82,9 +84,8 @@ impl Reason {
             IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
             | AgentFailed | NeedsHuman | Discarded => TaskState::Stalled,
             InvalidInput => TaskState::Invalid,
-            Dependency | BaseBroken | Approval | ProtectedChange | Suspended | Locked => {
-                TaskState::Waiting
-            }
+            Dependency | BaseBroken | DailyBudget | Approval | ProtectedChange | Suspended
+            | Locked => TaskState::Waiting,
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed
             | DeliveryFailed | SandboxUnavailable => TaskState::Blocked,
         }

@@ -6,6 +6,7 @@ use std::ops::Add;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Limits;
+use crate::project::ledger::AgentRow;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
@@ -54,6 +55,18 @@ impl Usage {
         Self {
             cost_usd: self.cost_usd.map(own),
             ..self
+        }
+    }
+
+    /// As the ledger has it.
+    pub fn as_row(self, at: jiff::Timestamp, task: &str, run: Option<u32>) -> AgentRow {
+        AgentRow {
+            at,
+            task: task.to_owned(),
+            run,
+            input_tokens: self.input_tokens,
+            output_tokens: self.output_tokens,
+            cost_usd: self.cost_usd,
         }
     }
 

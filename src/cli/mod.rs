@@ -20,12 +20,14 @@ mod output;
 mod plan;
 mod progress;
 mod reconcile;
+mod report;
 mod research;
 mod run;
 mod status;
 mod steer;
 mod summary;
 mod task;
+mod ui;
 mod validate;
 mod verify;
 mod watch;
@@ -82,6 +84,10 @@ enum Command {
     Reconcile(reconcile::Args),
     /// Keep every active task converged, through to its merge
     Watch(watch::Args),
+    /// Say what happened, what it cost and what needs you
+    Report(report::Args),
+    /// The same in a browser, with review and steering
+    Ui(ui::Args),
     /// Run the gates on this checkout, with no agent
     Verify(verify::Args),
     /// List the tasks, or show one task's conditions and history
@@ -182,6 +188,8 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Land(args) => land::run(global, args),
         Command::Reconcile(args) => reconcile::run(global, args),
         Command::Status(args) => status::run(global, args),
+        Command::Report(args) => report::run(global, args),
+        Command::Ui(args) => ui::run(global, args),
         Command::Diff(args) => diff::run(global, args),
         Command::Logs(args) => logs::run(global, args),
         Command::Graph(args) => graph::run(global, args),

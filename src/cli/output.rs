@@ -31,6 +31,11 @@ pub fn styled(line: impl Display) {
     raw(defused(format!("{line}\n")));
 }
 
+/// As `styled`, for what nobody misses if the reader has gone.
+pub fn if_anyone_reads(text: &str) {
+    let _ = std::io::stdout().write_all(defused(text.to_owned()).as_bytes());
+}
+
 fn defused(text: String) -> String {
     if actions::is_active() {
         actions::defuse(&text)

@@ -8,11 +8,10 @@ use super::{Global, reconcile};
 use crate::config::{self, Layers};
 use crate::error::{Doing, Error, Result};
 use crate::files;
-use crate::git::Git;
-use crate::intake::Desk;
+use crate::intake::{Desk, open_task};
 use crate::project::Project;
 use crate::project::create::NewTask;
-use crate::reconcile::{Options, notify};
+use crate::reconcile::Options;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
@@ -54,21 +53,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     // A mistake in the configuration leaves no task behind.
     layers.resolve(None)?;
-    let new = args
-        .issue
-        .is_none()
-        .then(|| new_task(&project, &args))
-        .transpose()?;
+    let new = args.issue.is_none().then(|| new_task(&args)).transpose()?;
     let progress = Progress::start(global)?;
     let control = &progress.control;
     let task = match new {
-        Some(new) => {
-            let task = project.create_task(&new)?;
-            project.add_default_context(&task)?;
-            control.note(format!("created {}", task.path));
-            notify::after("create", &project, &task, control)?;
-            task
-        }
+        Some(new) => open_task(&project, new, control)?,
         None => {
             let desk = Desk {
                 project: &project,
@@ -90,18 +79,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     reconcile::drive(global, progress, &project, &layers, &task.dir, &options)
 }
 
-fn new_task(project: &Project, args: &Args) -> Result<NewTask> {
-    let git = Git::open(&project.root)?;
+fn new_task(args: &Args) -> Result<NewTask> {
     let mut new = NewTask::from_requirement(&requirement(args)?)?;
     new.slug = args.slug.clone().or(new.slug);
     new.dev_type = args.dev_type.as_ref().map(|kind| kind.to_lowercase());
-    new.base_branch = match &args.base_branch {
-        Some(name) => name.clone(),
-        None => git
-            .learn_default_branch()
-            .and_then(|()| git.default_branch())?,
-    };
-    git.check_branch_name(&new.base_branch)?;
+    new.base_branch = args.base_branch.clone().unwrap_or_default();
     Ok(new)
 }
 

@@ -6,7 +6,8 @@ use crate::config::ProofLevel;
 use crate::error::Error;
 use crate::gate::GateStatus;
 use crate::reconcile::{Outcome, Reason, Status, TaskState, Tests};
-use crate::text::{self, quoted};
+use crate::report::advice;
+use crate::text;
 
 const SHOWN_OUTPUT_LINES: usize = 12;
 const SHOWN_ACCOUNT_LINES: usize = 10;
@@ -249,98 +250,7 @@ pub fn facts(status: &Status, is_brief: bool) {
 }
 
 pub fn next_steps(status: &Status) {
-    let task = quoted(&status.task);
-    let trellis = |command: &str, why: &str| {
-        (
-            format!("trellis {}", command.replace("TASK", &task)),
-            why.to_owned(),
-        )
-    };
-    let again = |why: &str| trellis("reconcile TASK", why);
-    let land = trellis(
-        "land TASK",
-        "test it with its base as that is now, and merge it",
-    );
-    let mut steps = match (status.state, status.reason) {
-        (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
-        (TaskState::Converged, _) if status.pushed => {
-            vec![trellis("diff TASK --code", "review the change"), land]
-        }
-        // It waits for what another task has to have approved.
-        (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => vec![again("after that")],
-        (_, Some(Reason::Approval | Reason::ProtectedChange)) => vec![
-            trellis("diff TASK --code", "review the whole change"),
-            trellis(
-                &format!(
-                    "approve TASK --tree {}",
-                    text::short(status.tree.as_deref().unwrap_or_default())
-                ),
-                "accept it",
-            ),
-            again("after that, or after editing the files yourself"),
-        ],
-        (TaskState::Converged, _) => {
-            let keep = match (&status.branch, &status.commit) {
-                (Some(_), Some(_)) if status.reason != Some(Reason::MarkersOnly) => land,
-                (Some(branch), Some(_)) => (
-                    format!("git merge {}", quoted(branch)),
-                    "take it; it was not pushed".to_owned(),
-                ),
-                (Some(_), None) => (
-                    "git commit".to_owned(),
-                    "in the worktree: no phase delivers it".to_owned(),
-                ),
-                _ => (
-                    "git status".to_owned(),
-                    "it is in your working tree, not committed".to_owned(),
-                ),
-            };
-            vec![trellis("diff TASK --code", "review the change"), keep]
-        }
-        (_, Some(Reason::Discarded)) => vec![
-            trellis("discard TASK --restart", "begin again from the base"),
-            trellis("task archive TASK", "put it away"),
-        ],
-        (_, Some(Reason::Rejected)) => {
-            vec![again("once prd.md is written and `status` is `planning`")]
-        }
-        (_, Some(Reason::BudgetExceeded)) => {
-            vec![again("once the limit is raised in reconcile.yaml")]
-        }
-        (_, Some(Reason::BaseBroken)) => vec![
-            again("once the base is mended; `watch` sees that by itself"),
-            trellis("reconcile TASK --fix-base", "if this task is to mend it"),
-            trellis(
-                "retry TASK",
-                "if the machine was at fault, to try the base again",
-            ),
-        ],
-        (TaskState::Stalled, _) if !status.inherited.is_empty() => vec![
-            again("once the base is mended; `watch` sees that by itself"),
-            trellis("logs TASK", "see what was tried"),
-            trellis("retry TASK -m 'a hint'", "allow more rounds"),
-        ],
-        (TaskState::Stalled, _) => vec![
-            trellis("logs TASK", "see what was tried"),
-            trellis("retry TASK -m 'a hint'", "allow more rounds"),
-            again("after that, or after editing prd.md or the code"),
-        ],
-        (_, Some(Reason::Suspended)) => vec![trellis("resume TASK", "let it go on")],
-        (_, Some(Reason::Locked)) if status.held_by.is_some() => vec![again(
-            "once that clone has finished, or its lease has run out",
-        )],
-        (TaskState::Reconciling, _) | (_, Some(Reason::Locked)) => {
-            vec![trellis("logs TASK -f", "follow the run")]
-        }
-        (TaskState::Blocked, _) => vec![again("once that is mended; no attempt was spent")],
-        (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
-    };
-    steps.extend(status.spec_patch.iter().map(|patch| {
-        (
-            format!("git apply {}", quoted(&patch.to_string_lossy())),
-            "keep the spec edits".to_owned(),
-        )
-    }));
+    let steps = advice::next_steps(status);
     if !steps.is_empty() {
         output::line("\nNext:");
         let width = steps

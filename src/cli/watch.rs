@@ -6,13 +6,14 @@ use std::num::NonZeroUsize;
 use serde_json::json;
 
 use super::executor::{self, Executor};
-use super::{Global, open_project, output};
+use super::{Global, open_project, output, report, ui};
 use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::event::{Entry, Event, Sequence};
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{TaskState, inspect};
+use crate::ui::Jobs;
 use crate::watch::board::Board;
 use crate::watch::{Settings, SharedLayers, dashboard, metrics, read_task, watch};
 use crate::{files, text};
@@ -40,6 +41,12 @@ pub struct Args {
     /// Serve /healthz and /metrics, as in 127.0.0.1:9464
     #[arg(long, value_name = "ADDR")]
     listen: Option<std::net::SocketAddr>,
+    /// Also serve the page of `trellis ui`, and print its address first
+    #[arg(long, conflicts_with = "dry_run")]
+    ui: bool,
+    /// The page's port on 127.0.0.1 [default: a free one]
+    #[arg(long, value_name = "N", requires = "ui")]
+    port: Option<u16>,
     /// Print a line for each event, on a terminal too
     #[arg(long)]
     plain: bool,
@@ -78,14 +85,6 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             print(task, &sequence.entry(event), as_json)
         }
     });
-    if let Some(address) = args.listen {
-        board.say(Event::Note {
-            message: format!(
-                "serving http://{}/metrics",
-                metrics::serve(address, board.clone())?
-            ),
-        });
-    }
     let settings = Settings {
         execute,
         jobs: args.jobs.get(),
@@ -96,6 +95,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     };
     let layers = SharedLayers::new(layers);
     let control = Control::new(|_| {}).stop_on_signals()?;
+    let jobs = Jobs::new(&project, settings.clone(), true, &control);
+    if args.ui {
+        board.sheet().page = Some(ui::serve(global, &jobs, args.port)?);
+    }
+    if let Some(address) = args.listen {
+        let bound = metrics::serve(address, board.clone())?;
+        board.say(Event::Note {
+            message: format!("serving http://{bound}/metrics"),
+        });
+    }
     std::thread::scope(|scope| {
         let screen =
             is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));
@@ -105,7 +114,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         if let Some(Ok(shown)) = screen.map(|screen| screen.join()) {
             shown?;
         }
+        jobs.wait_until_stopped();
         let worst = watched?;
+        if !global.json {
+            report::print_last_day(&project, &layers.current());
+        }
         if was_cut_short {
             return Err(Error::interrupted());
         }

@@ -195,6 +195,9 @@ pub struct LimitsLayer {
     pub max_new_files: Option<usize>,
     /// The longest wait for a usage limit to end.
     pub wait: Option<Text>,
+    /// For all tasks together, over the last 24 hours.
+    #[serde(deserialize_with = "nullable")]
+    pub daily_usd: Option<Option<At<f64>>>,
     /// Over the task's whole life.
     #[serde(deserialize_with = "nullable")]
     pub cost_usd: Option<Option<At<f64>>>,

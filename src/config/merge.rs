@@ -22,7 +22,7 @@ impl Layer {
         overlay!(self.context_injection, later.context_injection; max_file_bytes, max_artifact_bytes, max_total_bytes);
         overlay!(self, later; protect_defaults, baseline, clean_verify, on_exhausted, push, remote, stack);
         overlay!(self, later; min_proof, on_protected, quick, branch, commit);
-        overlay!(self.limits, later.limits; max_file_mb, max_new_files);
+        overlay!(self.limits, later.limits; max_file_mb, max_new_files, daily_usd);
         overlay!(self.watch, later.watch; debounce, resync, poll, lease);
         overlay!(self, later; update, land, pull_request, intake);
         self.depends_on.extend(later.depends_on);

@@ -189,7 +189,14 @@ impl Layers {
     ) -> Result<Config> {
         let mut layer = self.merged.clone();
         if let Some((name, text)) = file {
-            layer.merge(yaml::parse(&name, &text)?);
+            let own: Layer = yaml::parse(&name, &text)?;
+            if own.limits.daily_usd.is_some() {
+                return Err(Error::input(format!(
+                    "{name}: `limits.daily_usd` is for all tasks together"
+                ))
+                .remedy("move it to .trellis/reconcile.yaml"));
+            }
+            layer.merge(own);
         }
         let agents = agents::resolve(&layer.agents)?;
         let agent = match layer.agent_flag.as_ref().or(layer.agent.as_ref()) {

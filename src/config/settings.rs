@@ -17,6 +17,7 @@ pub struct Limits {
     pub retries: u32,
     pub wait: Duration,
     pub cost_usd: Option<f64>,
+    pub daily_usd: Option<f64>,
     pub tokens: Option<u64>,
     pub max_file_mb: u64,
     pub max_new_files: usize,
@@ -93,6 +94,10 @@ impl Layer {
             cost_usd: positive(
                 limits.cost_usd.as_ref().and_then(Option::as_ref),
                 "cost_usd",
+            )?,
+            daily_usd: positive(
+                limits.daily_usd.as_ref().and_then(Option::as_ref),
+                "daily_usd",
             )?,
             tokens: positive(limits.tokens.as_ref().and_then(Option::as_ref), "tokens")?,
         })

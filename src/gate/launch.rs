@@ -14,6 +14,7 @@ use crate::event::Event;
 use crate::files;
 use crate::git::Workspace;
 use crate::process::{Control, Exit, Job};
+use crate::project::ledger::Ledger;
 use crate::sandbox::{self, Sandbox};
 
 /// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
@@ -29,6 +30,7 @@ pub(super) struct Launch<'a> {
     pub gate: &'a Gate,
     pub workspace: &'a Workspace,
     pub isolation: &'a Isolation,
+    pub ledger: Ledger<'a>,
     pub sandbox: Sandbox<'a>,
     /// No gate of another task that needs a turn runs meanwhile.
     pub has_turn: bool,
@@ -94,6 +96,8 @@ impl Launch<'_> {
             collector.read(channel, lines);
             ControlFlow::Continue(())
         })?;
+        // A figure for the report is no reason to lose a result.
+        let _ = self.ledger.add_gate_run(finished.seconds);
         let (cases, feedback) = collector.finish();
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::git::{Scan, Workspace};
 use crate::process::Control;
 use crate::project::Project;
+use crate::project::ledger::Ledger;
 use crate::sandbox::Sandbox;
 use crate::{files, text};
 
@@ -169,6 +170,7 @@ impl Runner<'_> {
 
     fn run(&self, gate: &Gate, key: &Key, has_turn: bool) -> Result<GateResult> {
         let launch = Launch {
+            ledger: Ledger(self.project),
             sandbox: self.sandbox(gate)?,
             has_turn,
             gate,

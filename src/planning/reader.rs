@@ -10,6 +10,7 @@ use crate::gate::scratch::Scratch;
 use crate::gate::setup::worktrees_folder;
 use crate::git::{Git, TreeId, Workspace};
 use crate::process::{Control, sweep};
+use crate::project::ledger::Ledger;
 use crate::project::{Project, SPEC, Task};
 use crate::reconcile::standalone::{Dispatch, Next, Standalone};
 use crate::reconcile::{Outcome, Reason, steer};
@@ -102,6 +103,9 @@ impl Reader<'_> {
         let mut errors = Vec::new();
         let mut failure = String::new();
         loop {
+            if let Some(outcome) = Standalone::daily_stop(self.project, self.config) {
+                return Ok(Err(outcome));
+            }
             let dispatch = match self.rounds.next(self.config, &phase) {
                 Next::Run(dispatch) => dispatch,
                 Next::Wait { until, why } => {
@@ -206,6 +210,12 @@ impl Reader<'_> {
         if let Some(refused) = &outcome.refused_write {
             self.control.warn(refused);
         }
+        let task = self.task.map_or("", |task| &task.name);
+        Ledger(self.project).add_agent_run(&outcome.usage.as_row(
+            jiff::Timestamp::now(),
+            task,
+            None,
+        ))?;
         let ending = outcome.ending.clone();
         self.control
             .emit(ending.event(role.name().to_owned(), started));

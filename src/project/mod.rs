@@ -9,6 +9,7 @@ pub mod documents;
 mod family;
 pub mod journal;
 mod json;
+pub mod ledger;
 pub mod manifest;
 mod sessions;
 mod specs;

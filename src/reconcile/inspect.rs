@@ -82,7 +82,9 @@ fn desired(project: &Project, layers: &Layers, dir: &Path, state: &State) -> Res
 
 /// The status of a task that another process is working on.
 fn running(project: &Project, desired: &Desired, state: &State) -> Status {
-    let latest = Store::new(project, &desired.task.name).events().pop();
+    let latest = Store::new(project, &desired.task.name)
+        .latest_events()
+        .pop();
     let message = latest.map_or("starting".to_owned(), |entry| entry.event.to_string());
     Status {
         state: TaskState::Reconciling,

@@ -49,7 +49,7 @@ pub use inspect::{code_change, failed, inspect};
 pub use observe::workspace_here;
 pub use overview::overview;
 pub use run::{Execute, notice_merge, reconcile};
-pub use status::{Status, Tests};
+pub use status::{CheckState, Status, Tests};
 pub use store::Store;
 pub use tidy::{Tidied, tidy, tidy_deleted};
 #[cfg(feature = "kubernetes")]

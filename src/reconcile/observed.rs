@@ -17,6 +17,8 @@ pub struct Observed {
     pub branch_owner: Option<String>,
     /// What another clone has done for a task that has not started here.
     pub elsewhere: Option<Elsewhere>,
+    /// With `limits.daily_usd`: what all tasks have spent in 24 hours, each with when it stops counting.
+    pub costs_of_the_day: Vec<(jiff::Timestamp, f64)>,
     /// What is started now runs in a sandbox.
     pub is_confined: bool,
     /// Why a sandbox is asked for and none can start, with the remedy.

@@ -14,6 +14,8 @@ use crate::agent::{self, Conversation, Usage};
 use crate::config::{Config, Phase};
 use crate::error::Result;
 
+use crate::outcome::Outcome;
+use crate::project::ledger::Ledger;
 use crate::project::{Project, Task};
 
 /// The label under which what the task has used before is counted.
@@ -35,6 +37,16 @@ impl Standalone {
             }));
         }
         Ok(Self { state })
+    }
+
+    /// Why no agent may start now, if the day's budget is the reason.
+    pub fn daily_stop(project: &Project, config: &Config) -> Option<Outcome> {
+        config.limits.daily_usd?;
+        rounds::daily_stop(
+            config,
+            &Ledger(project).costs_of_the_day(),
+            Timestamp::now(),
+        )
     }
 
     /// Whether `phase` may have another attempt now.

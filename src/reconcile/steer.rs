@@ -71,14 +71,30 @@ pub fn approve(
         awaited,
         expected_tree,
         store.is_locked(),
-        layers
-            .resolve_files(Task::load(project, dir).ok().as_ref())?
-            .landing
-            .when
-            != config::LandWhen::Manual,
+        lands_approved(project, layers, dir)?,
         order_id(),
     )?;
     deliver(project, &store, answer, status)
+}
+
+/// What a person can sensibly ask of the task that has `status`.
+pub fn offers(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    status: &Status,
+) -> Vec<&'static str> {
+    let state = Store::new(project, &status.task).load().unwrap_or_default();
+    steering::offers(
+        &state,
+        status,
+        lands_approved(project, layers, dir).unwrap_or(false),
+    )
+}
+
+fn lands_approved(project: &Project, layers: &Layers, dir: &Path) -> Result<bool> {
+    let config = layers.resolve_files(Task::load(project, dir).ok().as_ref())?;
+    Ok(config.landing.when != config::LandWhen::Manual)
 }
 
 /// Adds `request` to the task's documents. Implement goes on with it in its own conversation.

@@ -9,7 +9,7 @@ use crate::agent::Usage;
 use crate::event::Event;
 use crate::gate::GateStatus;
 use crate::reconcile::{Reason, Status, TaskState};
-use crate::text;
+use crate::{report, text};
 
 const KEPT_LINES: usize = 100;
 
@@ -34,6 +34,9 @@ pub struct Row {
 pub struct Progress {
     pub rest: Option<(TaskState, Option<Reason>)>,
     pub headline: String,
+    /// What its last rest means to a person.
+    pub meaning: Option<report::Standing>,
+    pub pr_url: Option<String>,
     pub phases: Vec<(String, bool)>,
     pub phase: String,
     pub round: String,
@@ -52,6 +55,8 @@ pub struct Sheet {
     pub rows: BTreeMap<String, Row>,
     /// The latest word about the watcher itself.
     pub notice: String,
+    /// The address of the page, if one is served.
+    pub page: Option<String>,
     pub runs: u64,
     pub gate_runs: u64,
     /// Grows with every change, so that the dashboard knows when to draw.
@@ -211,6 +216,8 @@ impl Progress {
         self.phase = status.phase.as_deref().unwrap_or_default().to_owned();
         self.round = status.iterations.to_string();
         self.usage = status.usage;
+        self.meaning = Some(report::Standing::of(status));
+        self.pr_url = status.pr_url.as_deref().map(|url| text::one_line(url, 200));
         let known = status
             .gates
             .0
@@ -230,6 +237,17 @@ impl Progress {
 }
 
 impl Row {
+    /// What it rests with. `None` while it runs, is queued or is left alone.
+    pub fn meaning(&self) -> Option<&report::Standing> {
+        let is_at_rest = self
+            .state()
+            .is_some_and(|state| state != TaskState::Reconciling);
+        self.progress
+            .as_ref()?
+            .meaning
+            .as_ref()
+            .filter(|_| is_at_rest)
+    }
     /// `None` for a task that is left alone.
     pub fn state(&self) -> Option<TaskState> {
         let progress = self.progress.as_ref();

@@ -1,8 +1,10 @@
 //! `/healthz` and Prometheus's `/metrics`.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 
-use tiny_http::{Response, Server};
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::any;
 
 use super::board::{Board, Sheet};
 use crate::agent::Usage;
@@ -11,19 +13,17 @@ use crate::reconcile::TaskState::*;
 
 /// Serves for as long as the process lives, and returns the address that it got.
 pub fn serve(address: SocketAddr, board: Board) -> Result<String> {
-    let server = Server::http(address)
-        .map_err(|error| Error::environment(format!("--listen {address}: {error}")))?;
-    let bound = server.server_addr().to_string();
-    std::thread::spawn(move || {
-        for request in server.incoming_requests() {
-            let response = match request.url().split('?').next() {
-                Some("/healthz") => Response::from_string("ok\n"),
-                Some("/metrics") => Response::from_string(render(&board.sheet())),
-                _ => Response::from_string("not found\n").with_status_code(404),
-            };
-            let _ = request.respond(response);
-        }
-    });
+    let refused = |error| Error::environment(format!("--listen {address}: {error}"));
+    let listener = TcpListener::bind(address).map_err(refused)?;
+    let bound = listener.local_addr().map_err(refused)?.to_string();
+    let routes = Router::new()
+        .route("/healthz", any(|| async { "ok\n" }))
+        .route(
+            "/metrics",
+            any(move || std::future::ready(render(&board.sheet()))),
+        )
+        .fallback(|| async { (StatusCode::NOT_FOUND, "not found\n") });
+    crate::http::serve(listener, routes)?;
     Ok(bound)
 }
 

@@ -18,7 +18,7 @@ pub fn pause(status: &Status, poll: Duration, quiet: u32, active_tasks: usize) -
     match status.reason {
         Some(Reason::Locked) if status.held_by.is_some() => backed_off,
         Some(Reason::Locked) => LOCKED_PAUSE,
-        Some(Reason::Dependency) => backed_off,
+        Some(Reason::Dependency | Reason::DailyBudget) => backed_off,
         _ if status.pushed
             || status.pr_url.is_some()
             || !status.inherited.is_empty()

@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use crate::config::Layers;
 use crate::reconcile::Execute;
 
+#[derive(Clone)]
 pub struct Settings {
     pub execute: Execute,
     pub jobs: usize,
@@ -12,6 +13,20 @@ pub struct Settings {
     pub all: bool,
     pub no_push: bool,
     pub agent: Option<String>,
+}
+
+impl Settings {
+    /// For one who runs single tasks on this machine.
+    pub fn local(agent: Option<String>, no_push: bool) -> Self {
+        Self {
+            execute: crate::reconcile::reconcile,
+            jobs: 1,
+            once: true,
+            all: true,
+            no_push,
+            agent,
+        }
+    }
 }
 
 /// The last configuration that was good.

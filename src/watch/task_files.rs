@@ -1,7 +1,5 @@
 //! What the watcher knows about a task from its files alone: whether to run it, and how soon.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::config::Layers;
@@ -121,20 +119,12 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
 
 /// For a task that is left alone, only what could end that counts.
 fn stamp(dir: &Path, is_active: bool) -> u64 {
-    let mut hasher = DefaultHasher::new();
     let mut names = vec!["task.json", "reconcile.yaml"];
     if is_active {
         names.extend(DOCUMENTS);
         names.push("implement.jsonl");
     }
-    for name in names {
-        dir.join(name)
-            .metadata()
-            .ok()
-            .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-            .hash(&mut hasher);
-    }
-    hasher.finish()
+    files::stamp(names.into_iter().map(|name| dir.join(name)))
 }
 
 impl TaskFiles {

@@ -66,6 +66,18 @@ fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
 }
 
 #[test]
+fn a_red_pull_request_is_never_reported_as_ready() {
+    let (repo, forge) = delivered("github", "limits: {feedback: 0}");
+    has(&repo.run("report").stdout, "Ready (1)");
+    set_check(&forge, "github", &head(&repo), true);
+    repo.reconcile();
+    repo.run("report")
+        .exits(0)
+        .says("Needs you (1)")
+        .never_says("Ready");
+}
+
+#[test]
 fn repair_rounds_have_their_own_cap() {
     let (repo, forge) = delivered("github", "limits: {feedback: 2, iterations: 1}");
     for code in [0, 0, 1, 1] {

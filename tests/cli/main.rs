@@ -4,6 +4,7 @@
 mod support;
 
 mod acp;
+mod api;
 mod approvals;
 mod baseline;
 mod clones;
@@ -40,6 +41,7 @@ mod protected_parts;
 mod protection;
 mod providers;
 mod recovery;
+mod report;
 mod repositories;
 mod rounds;
 mod saved_files;

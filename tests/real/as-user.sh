@@ -11,6 +11,6 @@ rust=$(rustc --print sysroot)
 # How this machine reaches its registries.
 mapfile -t network < <(env | grep -iE '^\w*(CERT|CA_BUNDLE|CAINFO|_PROXY|INDEX|_REGISTRY)\w*=' | grep -v TOKEN)
 exec bwrap --dev-bind / / --perms 755 --tmpfs "$HOME" \
-  --ro-bind "$cache" "$cache" --ro-bind "$rust" "$rust" --ro-bind "$PWD" "$PWD" \
+  --dir "$cache" --ro-bind "$cache" "$cache" --dir "$rust" --ro-bind "$rust" "$rust" --dir "$PWD" --ro-bind "$PWD" "$PWD" \
   setpriv --reuid=nobody --regid=nogroup --clear-groups --inh-caps=-all --ambient-caps=-all \
   env -i "${network[@]}" PATH="$tools:$rust/bin:/usr/local/bin:/usr/bin:/bin" "$tests" --include-ignored "$@"

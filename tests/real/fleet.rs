@@ -132,6 +132,30 @@ fn on_gitea_a_task_is_repaired_merged_and_archived_and_its_dependent_starts() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn the_dashboard_puts_what_needs_a_person_first_and_says_what_it_hides() {
+    let arms = "implement) echo 'BLOCKED: which database is meant?';;";
+    let repo = Repo::new(GATE, arms);
+    started(&repo, "zebra", "Last by name", "");
+    for number in 0..30 {
+        repo.add_task(&format!("a{number}"), serde_json::json!({}));
+    }
+    let tmux = "tmux -S $OUT/tmux";
+    repo.sh(&format!(
+        "{tmux} new -d -x 120 -y 24 'timeout --foreground 170 trellis watch; read x'"
+    ));
+    let screen = || repo.sh(&format!("{tmux} capture-pane -p"));
+    eventually("the stall", || screen().contains("1 for you"));
+    let shown = screen();
+    has(shown.lines().nth(2).unwrap(), "Last by name");
+    has(shown.lines().nth(2).unwrap(), "which database is meant?");
+    has(&shown, "19 rows hidden");
+    repo.sh(&format!("{tmux} send-keys q"));
+    eventually("the report", || screen().contains("trellis retry zebra"));
+    repo.sh(&format!("{tmux} kill-server"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
     let mut repo = Repo::new(
         &format!("{GATE}phases: {{create-pr: {{approval: true}}}}"),

@@ -19,6 +19,7 @@ macro_rules! for_each_cli {
 
 mod acp;
 mod backends;
+mod browser;
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crashes;
@@ -28,6 +29,7 @@ mod fleet;
 mod gitea;
 mod hosts;
 mod model;
+mod page;
 mod runners;
 mod runners_node;
 mod sandbox;

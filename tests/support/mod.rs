@@ -258,6 +258,16 @@ impl Repo {
         )
     }
 
+    /// Starts a command that serves the page. Returns it, and the address that it has printed first.
+    pub fn serve(&self, args: &str) -> (Background, String) {
+        let server = self.spawn(args);
+        eventually("the address", || self.read("../stdout").contains('\n'));
+        (
+            server,
+            self.read("../stdout").lines().next().unwrap().to_owned(),
+        )
+    }
+
     pub fn reconcile(&self) -> Ran {
         self.run("reconcile greet")
     }

@@ -13,6 +13,7 @@ use crate::gate::{self, Isolation, markers};
 use crate::git::{CommitId, Scan};
 use crate::process::Job;
 use crate::project::backup::Backup;
+use crate::project::ledger::Ledger;
 use crate::reconcile::action::Dispatch;
 use crate::reconcile::describe;
 use crate::reconcile::fact::{RunEnded, RunFact};
@@ -182,7 +183,21 @@ impl Actor<'_> {
             control: self.control,
         };
         let outcome = agent::run(&request)?;
+        let number = Some(self.state.next_run_number());
+        let row = outcome
+            .usage
+            .as_row(Timestamp::now(), &self.desired.task.name, number);
+        if let Err(error) = Ledger(self.project).add_agent_run(&row) {
+            self.control
+                .warn(format!("this run is missing from the ledger: {error}"));
+        }
         if matches!(outcome.ending, Ending::Finished(_)) {
+            if config.limits.daily_usd.is_some() && outcome.usage.cost_usd.is_none() {
+                self.control.warn(format!(
+                    "{} reports no cost, so limits.daily_usd does not count it",
+                    agent.name
+                ));
+            }
             if config.limits.cost_usd.is_some() && outcome.usage.cost_usd.is_none() {
                 self.control.warn(format!(
                     "{} reports no cost, so limits.cost_usd cannot stop it",

@@ -58,6 +58,11 @@ pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timest
     {
         return Action::stop(Reason::SandboxUnavailable, fault);
     }
+    if matches!(&action, Action::Dispatch(dispatch) if dispatch.role().is_some())
+        && let Some(outcome) = rounds::daily_stop(&desired.config, &observed.costs_of_the_day, now)
+    {
+        return Action::stop(outcome.reason, outcome.message);
+    }
     team::claim_for(desired, state, &action)
         .err()
         .unwrap_or(action)

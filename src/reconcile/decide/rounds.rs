@@ -84,6 +84,25 @@ pub fn attempt(
     ))
 }
 
+/// Why no agent may start, if `limits.daily_usd` is spent. Each of `costs` counts until its time, the soonest first.
+pub fn daily_stop(config: &Config, costs: &[(Timestamp, f64)], now: Timestamp) -> Option<Outcome> {
+    let cap = config.limits.daily_usd?;
+    let mut spent = 0.0;
+    let mut frees_at = None;
+    for (until, cost) in costs.iter().rev().take_while(|(until, _)| *until > now) {
+        spent += cost;
+        // Ten times 0.1 is a little less than 1.
+        if spent >= cap - 1e-9 {
+            frees_at.get_or_insert(*until);
+        }
+    }
+    let message = format!(
+        "all tasks have spent ${spent:.2} in 24 hours, and limits.daily_usd is {cap}; there is room again at {} UTC",
+        frees_at?.strftime("%Y-%m-%d %H:%M")
+    );
+    Some(Outcome::new(Reason::DailyBudget, message))
+}
+
 /// Starts `dispatch` if the budget and a provider allow, once the backoff for `failures` in a row has passed.
 pub fn dispatch(
     config: &Config,

@@ -140,6 +140,60 @@ pub fn discard(state: &State) -> Result<Steering> {
     Ok(Steering::Discard)
 }
 
+/// The requests that make sense for a task as it stands, by their commands' names, the likeliest first.
+pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'static str> {
+    match status.reason {
+        Some(Reason::Merged | Reason::Completed) => return Vec::new(),
+        Some(Reason::Discarded) => return vec!["restart"],
+        _ => {}
+    }
+    let is_landable = status.commit.is_some()
+        && matches!(
+            status.reason,
+            Some(Reason::Verified | Reason::KnownFailures)
+        );
+    let awaits_approval = status.reason == Some(Reason::Approval)
+        || (status.reason == Some(Reason::ProtectedChange) && status.diff.is_some());
+    let is_suspended = status.reason == Some(Reason::Suspended);
+    let may_retry = matches!(
+        retry(state, status, None, String::new()),
+        Answer::Accept(..)
+    );
+    let offers = [
+        (
+            "approve",
+            awaits_approval || (is_landable && lands_approved && !status.approved),
+        ),
+        ("land", is_landable),
+        (
+            "retry",
+            may_retry
+                && (status.state == TaskState::Stalled
+                    || status.reason == Some(Reason::BaseBroken)),
+        ),
+        ("resume", is_suspended),
+        (
+            "run",
+            matches!(status.state, TaskState::Pending | TaskState::Blocked)
+                || matches!(
+                    status.reason,
+                    Some(Reason::DailyBudget | Reason::BaseBroken)
+                ),
+        ),
+        ("revise", status.state != TaskState::Invalid),
+        (
+            "suspend",
+            !is_suspended && status.state != TaskState::Invalid,
+        ),
+        ("discard", discard(state).is_ok()),
+    ];
+    offers
+        .into_iter()
+        .filter(|(_, fits)| *fits)
+        .map(|(name, _)| name)
+        .collect()
+}
+
 fn forward(order: Order, id: String) -> Answer {
     Answer::Accept(
         Steering::Forward(RemoteOrder { id, order }),

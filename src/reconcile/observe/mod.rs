@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::gate::Reuse;
 use crate::git::{CommitId, Git, Scan, Workspace};
 
+use crate::project::ledger::Ledger;
 use crate::project::{Lifecycle, Project, Task};
 use crate::sandbox;
 
@@ -78,6 +79,10 @@ impl Observer<'_> {
                 .is_some_and(|discard| discard.is_done)
         {
             return Ok(Observation::default());
+        }
+        let is_at_rest = desired.options.is_report && state.history.reported.has_converged;
+        if desired.config.limits.daily_usd.is_some() && !is_at_rest {
+            observed.costs_of_the_day = Ledger(project).costs_of_the_day();
         }
         if desired.config.sandbox.is_on() && !desired.options.is_report {
             observed.sandbox_fault =

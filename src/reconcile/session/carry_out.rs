@@ -6,6 +6,7 @@ use super::Session;
 use crate::agent;
 use crate::error::{Cause, Result};
 use crate::outcome::Outcome;
+use crate::project::ledger::Ledger;
 use crate::reconcile::act::Actor;
 use crate::reconcile::action::Action;
 use crate::reconcile::fact::{Fact, RunFact};
@@ -112,6 +113,17 @@ impl Session<'_> {
         if let Some(run) = self.state().unaccounted_run()
             && let Some(usage) = agent::usage_so_far(&self.held.store.run_dir(run.number))
         {
+            let ledger = Ledger(self.project);
+            let row = usage.as_row(run.started, &self.desired.task.name, Some(run.number));
+            // The controller may have been killed between writing that row and the state.
+            let mut booked = ledger
+                .agent_runs(run.started - jiff::SignedDuration::from_secs(1))
+                .into_iter();
+            if !booked.any(|old| old.task == row.task && old.run == row.run)
+                && !self.desired.options.is_dry
+            {
+                let _ = ledger.add_agent_run(&row);
+            }
             self.held.apply(Fact::Run(RunFact::CutShort(usage)));
         }
     }

@@ -236,6 +236,9 @@ impl World {
         {
             self.violated("an agent is started past the budget");
         }
+        if self.is_day_spent && dispatch.role().is_some() {
+            self.violated("an agent is started past the day's budget");
+        }
         let policy = self.desired.config.proof.baseline;
         let point = &self.state.placement.point().unwrap().tree;
         let can_tell = !self.state.placement.is_in_place() || *point == self.tree;

@@ -59,6 +59,7 @@ const ENDS: &[Reason] = &[
     Reason::AuthFailed,
     Reason::RetriesExhausted,
     Reason::GateError,
+    Reason::DailyBudget,
     Reason::SandboxUnavailable,
 ];
 

@@ -26,6 +26,11 @@ impl World {
     pub fn observe(&self) -> Observed {
         let state = &self.state;
         let mut observed = Observed::default();
+        let later = self.now + jiff::SignedDuration::from_hours(1);
+        observed.costs_of_the_day = vec![(self.now, 50.0), (later, 6.0)];
+        observed
+            .costs_of_the_day
+            .extend(self.is_day_spent.then_some((later, 4.0)));
         if self.desired.config.sandbox.is_on() {
             observed.sandbox_fault = self.is_sandbox_broken.then(String::new);
             observed.is_confined = !self.is_sandbox_broken;

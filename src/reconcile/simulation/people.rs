@@ -33,6 +33,7 @@ impl World {
             12 => self.rename("base_branch"),
             13 if passes => self.is_disk_full = true,
             13 => self.is_sandbox_broken = true,
+            60 => self.is_day_spent = true,
             14 => self.desired.options.unattended = passes,
             15..=18 => self.move_base(passes),
             19..=22 => self.push_to_branch(passes),
@@ -71,6 +72,7 @@ impl World {
                 self.desired.config.suspend = false;
                 self.is_disk_full = false;
                 self.is_sandbox_broken = false;
+                self.is_day_spent = false;
             }
             _ => {}
         }
@@ -87,6 +89,7 @@ impl World {
         self.desired.options.unattended = false;
         self.is_disk_full = false;
         self.is_sandbox_broken = false;
+        self.is_day_spent = false;
         self.steer(Steering::Restart);
         self.edit_remote(|remote| {
             remote.is_claimed = false;

@@ -89,6 +89,8 @@ pub struct Account {
 
 pub struct World {
     pub is_sandbox_broken: bool,
+    /// Other tasks have spent the day's budget.
+    pub is_day_spent: bool,
     seed: u64,
     pub rng: fastrand::Rng,
     pub temper: Temper,
@@ -137,6 +139,7 @@ impl World {
             .unwrap();
         config.delivery.draft_when_exhausted = rng.u8(..5) == 0;
         config.stack = rng.bool();
+        config.limits.daily_usd = Some(10.0);
         config.proof.baseline = rng
             .choice([Report, Report, Report, Require, Tolerate, Off])
             .unwrap();
@@ -195,6 +198,7 @@ impl World {
             has_lost_snapshots: false,
             is_disk_full: false,
             is_sandbox_broken: false,
+            is_day_spent: false,
             evaluated: BTreeSet::new(),
             account: Account::default(),
             reached: BTreeSet::new(),

@@ -342,6 +342,19 @@ impl State {
             .map_or(1, |run| run.number.saturating_add(1))
     }
 
+    /// The branch point's tree, and the workspace's as it was last seen. `None` if it has no code on this machine.
+    pub fn change(&self) -> Option<(&TreeId, &TreeId)> {
+        let point = &self.placement.point()?.tree;
+        Some((
+            point,
+            if self.seen.tree.is_empty() {
+                point
+            } else {
+                &self.seen.tree
+            },
+        ))
+    }
+
     /// Whether it has had runs, and each was in a sandbox.
     pub fn was_confined(&self) -> bool {
         self.history

@@ -53,7 +53,7 @@ impl EventLog {
     }
 }
 
-fn last_number(path: &Path) -> Option<u64> {
+fn tail(path: &Path) -> Option<Vec<u8>> {
     let mut file = File::open(path).ok()?;
     file.seek(SeekFrom::Start(
         file.metadata().ok()?.len().saturating_sub(TAIL_BYTES),
@@ -61,14 +61,25 @@ fn last_number(path: &Path) -> Option<u64> {
     .ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
-    let last: Entry = tail
+    Some(tail)
+}
+
+fn last_number(path: &Path) -> Option<u64> {
+    let last: Entry = tail(path)?
         .rsplit(|byte| *byte == b'\n')
         .find_map(|line| serde_json::from_slice(line).ok())?;
     Some(last.seq)
 }
 
+pub fn latest(path: &Path) -> Vec<Entry> {
+    parse(&tail(path).unwrap_or_default())
+}
+
 pub fn entries(path: &Path) -> Vec<Entry> {
-    let log = fs::read(path).unwrap_or_default();
+    parse(&fs::read(path).unwrap_or_default())
+}
+
+fn parse(log: &[u8]) -> Vec<Entry> {
     log.split(|byte| *byte == b'\n')
         .filter_map(|line| serde_json::from_slice(line).ok())
         .collect()

@@ -241,6 +241,24 @@ impl Store {
         log::entries(&self.events_file())
     }
 
+    /// Those at the end of the log, however long that is.
+    pub fn latest_events(&self) -> Vec<Entry> {
+        log::latest(&self.events_file())
+    }
+
+    /// One of these is written whenever anything happens to the task.
+    pub fn changing_files(&self) -> [PathBuf; 2] {
+        [self.state_file(), self.events_file()]
+    }
+
+    pub fn has_changed_since(&self, since: jiff::Timestamp) -> bool {
+        let written = self
+            .state_file()
+            .metadata()
+            .and_then(|file| file.modified());
+        written.is_ok_and(|at| jiff::Timestamp::try_from(at).is_ok_and(|at| at > since))
+    }
+
     pub fn run_dir(&self, number: u32) -> PathBuf {
         self.dir.join(format!("runs/{number:04}"))
     }

@@ -27,6 +27,8 @@ struct Dashboard<'a> {
     board: &'a Board,
     /// By name, so that it stays on its task when rows come and go.
     selected: String,
+    /// Until a key is pressed, the first row is the selected one.
+    has_chosen: bool,
     review: Option<Review>,
 }
 
@@ -42,6 +44,7 @@ pub fn show(
         layers,
         board,
         selected: String::new(),
+        has_chosen: false,
         review: None,
     };
     let shown = ratatui::try_init().and_then(|terminal| {
@@ -53,6 +56,13 @@ pub fn show(
         std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
         while control.check().is_ok() && std::io::stdin().is_terminal() {
             let sheet = board.sheet();
+            // Rows move as tasks do, and a key must reach the one that is shown as chosen.
+            if !sheet.rows.contains_key(&dashboard.selected) || !dashboard.has_chosen {
+                let first = view::ordered(&sheet)
+                    .first()
+                    .map(|(name, _)| (*name).clone());
+                dashboard.selected = first.unwrap_or_default();
+            }
             let is_ticking = |at: Instant| {
                 at.elapsed() > Duration::from_secs(1)
                     && sheet
@@ -95,6 +105,7 @@ pub fn show(
 
 impl Dashboard<'_> {
     fn press(&mut self, key: KeyEvent, control: &Control) {
+        self.has_chosen = true;
         let step = match key.code {
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
                 return control.cancel();

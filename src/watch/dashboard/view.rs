@@ -8,8 +8,9 @@ use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row as TableRow, Table, TableState, Wrap};
 
 use crate::reconcile::TaskState;
+use crate::report::Group;
 use crate::text;
-use crate::watch::board::{Row, Sheet, Standing};
+use crate::watch::board::{Progress, Row, Sheet, Standing};
 
 /// A diff that waits for a yes or a no.
 pub struct Review {
@@ -19,10 +20,19 @@ pub struct Review {
     pub scroll: usize,
 }
 
-/// By name, with those that are left alone last.
+/// From this width on there is room for the round, the gates and the time too.
+const WIDE: u16 = 130;
+
+/// What needs a person comes first and then what runs; those that are left alone come last.
 pub fn ordered(sheet: &Sheet) -> Vec<(&String, &Row)> {
     let mut rows: Vec<_> = sheet.rows.iter().collect();
-    rows.sort_by_key(|(_, row)| row.state().is_none());
+    rows.sort_by_key(|(_, row)| match (row.state(), row.meaning()) {
+        (_, Some(meaning)) if meaning.group == Group::NeedsYou => (0, meaning.rank),
+        (Some(TaskState::Reconciling), _) => (1, (Group::Running, 0)),
+        (_, Some(meaning)) => (2, meaning.rank),
+        (Some(_), None) => (3, (Group::Waiting, 0)),
+        (None, _) => (4, (Group::Idle, 0)),
+    });
     rows
 }
 
@@ -51,11 +61,16 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
     };
     let running = count(&[TaskState::Reconciling]);
     let converged = count(&[TaskState::Converged]);
-    let stuck = count(&[TaskState::Stalled, TaskState::Invalid, TaskState::Blocked]);
+    let in_group = |group| {
+        rows.iter()
+            .filter(|(_, row)| row.meaning().is_some_and(|meaning| meaning.group == group))
+            .count()
+    };
     let counts = format!(
-        "  {}: {running} running, {converged} converged, {} waiting, {stuck} stuck",
+        "  {}: {} for you, {running} running, {converged} converged, {} waiting",
         text::count(rows.len(), "task"),
-        count(&[TaskState::Waiting])
+        in_group(Group::NeedsYou),
+        in_group(Group::Waiting)
     );
     frame.render_widget(Line::from(vec!["trellis watch".bold(), counts.into()]), top);
     frame.render_widget(
@@ -63,35 +78,56 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
         bottom,
     );
 
-    let height = (rows.len() + 1).min(usize::from(body.height) * 3 / 5) as u16;
-    let [list, output, notice] = Layout::vertical([
-        Length(height),
+    let room = (usize::from(body.height) * 7 / 10).max(3);
+    let is_cut = rows.len() + 1 > room;
+    let visible = if is_cut { room - 2 } else { rows.len().max(1) };
+    let [list, hidden, output, notice, page] = Layout::vertical([
+        Length(visible as u16 + 1),
+        Length(u16::from(is_cut)),
         Fill(1),
         Length(u16::from(!sheet.notice.is_empty())),
+        Length(u16::from(sheet.page.is_some())),
     ])
     .areas(body);
     frame.render_widget(Line::from(sheet.notice.as_str()).yellow(), notice);
+    frame.render_widget(Line::from(sheet.page.as_deref().unwrap_or_default()), page);
     // Only the rows in sight are built, however many tasks there are.
-    let visible = usize::from(height.saturating_sub(1)).max(1);
     let first = (index + 1).saturating_sub(visible);
-    let widths = [
-        Fill(1),
-        Length(11),
-        Length(14),
-        Length(5),
-        Length(5),
-        Length(6),
-        Length(6),
+    let below = rows.len().saturating_sub(first + visible);
+    frame.render_widget(
+        Line::from(format!(
+            "{} hidden: {first} above, {below} more below",
+            text::count(first + below, "row")
+        ))
+        .yellow(),
+        hidden,
+    );
+    let is_wide = body.width >= WIDE;
+    let shown = rows.iter().skip(first).take(visible);
+    let longest = shown
+        .clone()
+        .map(|(name, row)| console::measure_text_width(&title(name, row)))
+        .max();
+    let title_width = longest
+        .unwrap_or(0)
+        .clamp(4, usize::from(body.width / 4).max(4)) as u16;
+    let mut columns = vec![
+        ("TASK", Length(title_width)),
+        ("STATE", Length(11)),
+        ("PHASE", Length(13)),
     ];
-    let header = TableRow::new(["TASK", "STATE", "PHASE", "ROUND", "GATES", "TIME", "COST"]).dim();
-    let table = Table::new(
-        rows.iter()
-            .skip(first)
-            .take(visible)
-            .map(|(name, row)| cells(name, row)),
-        widths,
-    )
-    .header(header);
+    if is_wide {
+        columns.extend([
+            ("ROUND", Length(5)),
+            ("GATES", Length(5)),
+            ("TIME", Length(6)),
+        ]);
+    }
+    columns.extend([("COST", Length(6)), ("REASON AND PULL REQUEST", Fill(1))]);
+    let header = TableRow::new(columns.iter().map(|(name, _)| *name)).dim();
+    let widths = columns.iter().map(|(_, width)| *width);
+    let table =
+        Table::new(shown.map(|(name, row)| cells(name, row, is_wide)), widths).header(header);
     frame.render_stateful_widget(
         table.row_highlight_style(Style::new().reversed()),
         list,
@@ -106,21 +142,57 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
     }
 }
 
-fn cells(name: &str, row: &Row) -> TableRow<'static> {
-    let title = if row.title.is_empty() {
-        text::one_line(name, 100)
-    } else {
-        row.title.clone()
+fn title(name: &str, row: &Row) -> String {
+    text::one_line(
+        if row.title.is_empty() {
+            name
+        } else {
+            &row.title
+        },
+        100,
+    )
+}
+
+/// Why it rests, after its pull request; or else what it is doing.
+fn reason(row: &Row, progress: &Progress, is_wide: bool) -> String {
+    let Some(meaning) = row.meaning() else {
+        return progress.lines.back().cloned().unwrap_or_default();
     };
+    match progress.pr_url.as_deref() {
+        Some(url) if is_wide && meaning.group == Group::Ready => {
+            format!("{url}  {}", meaning.reason)
+        }
+        Some(url) => format!(
+            "#{} {}",
+            url.rsplit('/').next().unwrap_or_default(),
+            meaning.reason
+        ),
+        None => meaning.reason.clone(),
+    }
+}
+
+fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
+    let title = title(name, row);
     let (Some(state), Some(progress)) = (row.state(), &row.progress) else {
         let why = if let Standing::LeftAlone(why) = &row.standing {
             why.clone()
         } else {
             "queued".to_owned()
         };
-        return TableRow::new([Cell::new(title), Cell::new(why).column_span(6)]).dim();
+        return TableRow::new([
+            Cell::new(title),
+            Cell::new(why).column_span(if is_wide { 7 } else { 4 }),
+        ])
+        .dim();
     };
     let colour = match state {
+        TaskState::Converged
+            if row
+                .meaning()
+                .is_some_and(|meaning| meaning.group == Group::NeedsYou) =>
+        {
+            Color::Red
+        }
         TaskState::Converged => Color::Green,
         TaskState::Stalled | TaskState::Invalid | TaskState::Blocked => Color::Red,
         TaskState::Waiting => Color::Yellow,
@@ -132,7 +204,7 @@ fn cells(name: &str, row: &Row) -> TableRow<'static> {
         + progress
             .busy_since
             .map_or(0.0, |since| since.elapsed().as_secs_f64())) as u64;
-    TableRow::new([
+    let mut cells = vec![
         Cell::new(title),
         Cell::new(format!("{state:?}")).fg(colour),
         Cell::new(format!(
@@ -153,13 +225,25 @@ fn cells(name: &str, row: &Row) -> TableRow<'static> {
                 .cost_usd
                 .map_or("-".to_owned(), |cost| format!("${cost:.2}")),
         ),
-    ])
+        Cell::new(reason(row, progress, is_wide)),
+    ];
+    if !is_wide {
+        cells.drain(3..6);
+    }
+    TableRow::new(cells)
 }
 
 fn draw_output(frame: &mut Frame, name: &str, row: &Row, area: Rect) {
     let block = Block::new()
         .borders(Borders::TOP)
-        .title(format!("{} ", text::one_line(name, 100)));
+        .title(format!("{} ", text::one_line(name, 100)))
+        .title(
+            row.progress
+                .iter()
+                .filter_map(|progress| progress.pr_url.as_deref())
+                .map(|url| format!(" {url} "))
+                .collect::<String>(),
+        );
     let lines = row.progress.iter().flat_map(|progress| {
         progress.lines.iter().skip(
             progress

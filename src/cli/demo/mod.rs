@@ -1,15 +1,16 @@
 //! `trellis demo`
 
+mod example;
+mod night;
+
 use include_dir::{Dir, include_dir};
 
 use super::progress::Progress;
 use super::{Global, output, reconcile};
 use crate::config::Layers;
-use crate::error::{Doing, Result};
-use crate::git::Git;
-use crate::project::Project;
+use crate::error::Result;
 use crate::reconcile::Options;
-use crate::{files, text};
+use crate::text;
 
 static EXAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/demo");
 
@@ -18,31 +19,19 @@ pub struct Args {
     /// Hand the task to a real agent, such as claude [default: a shell script that plays one]
     #[arg(long)]
     agent: Option<String>,
+    /// Run a handful of tasks, and show them on the page of `trellis ui`
+    #[arg(long, conflicts_with = "agent")]
+    ui: bool,
+    /// The page's port on 127.0.0.1 [default: a free one]
+    #[arg(long, value_name = "N", requires = "ui")]
+    port: Option<u16>,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
-    let folder = tempfile::Builder::new()
-        .prefix("trellis-demo-")
-        .tempdir()
-        .doing("create a directory in", &std::env::temp_dir())?;
-    let root = folder.keep().join("ledger");
-    files::create_dir(&root)?;
-    EXAMPLE.extract(&root).doing("write", &root)?;
-    let git = Git::init(&root)?;
-    // The demo must not depend on the user's identity, hooks or signing key.
-    let settings = [
-        ("user.name", "trellis demo"),
-        ("user.email", "demo@localhost"),
-        ("commit.gpgsign", "false"),
-        ("core.hooksPath", ".git/hooks"),
-    ];
-    for (key, value) in settings {
-        git.run(&["config", key, value])?;
+    if args.ui {
+        return night::run(global, args.port);
     }
-    git.run(&["add", "-f", "."])?;
-    git.run(&["commit", "-q", "-m", "Add up a ledger"])?;
-
-    let project = Project::open(&root)?;
+    let project = example::unpack(&EXAMPLE)?;
     output::note(format!(
         "The example project is in {}",
         project.root.display()

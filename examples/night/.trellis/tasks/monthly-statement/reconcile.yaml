@@ -1,0 +1,1 @@
+depends_on: [totals-by-name, convert-currency]

@@ -1,0 +1,55 @@
+#!/bin/sh
+# A script that plays the agent, so that the demo needs no account. It is no model: its edits are written below.
+# shellcheck disable=SC2016
+prompt=$(cat)
+edit() { sed "$1" total.sh >total.new && mv total.new total.sh; }
+add_test() { printf '%s\n%s\n' "$2" "$3" >"tests/$1.txt"; }
+take_note() {
+  echo "- A request came on $(date)." >>NOTES.md
+  echo "I am a script and cannot follow a request, so I only took note of it in NOTES.md."
+  exit
+}
+
+case "$prompt" in *"Follow-up"* | *"A hint from the person"*) take_note ;; esac
+
+case "$TRELLIS_TASK $TRELLIS_ROLE" in
+"skip-comments implement")
+  edit 's/\[ -n "$name" \] || continue/case "$name" in "" | "#"*) continue ;; esac/'
+  add_test skips-comments 5 '# prices,100\ntea,5\n'
+  echo "Rows that start with \`#\` are skipped now, and a test shows it."
+  ;;
+"last-row implement")
+  add_test counts-a-last-row-with-no-newline 12 'tea,5\ncake,7'
+  echo "Done. All tests pass."
+  ;;
+"last-row check")
+  edit 's/amount; do/amount || [ -n "$name" ]; do/'
+  echo "The gate was right: \`read\` fails on a last line with no newline, yet sets its variables. The loop tests them too now."
+  ;;
+"show-cents implement")
+  edit 's/^echo "$sum"/# Always with cents, as the bank prints it.\
+printf "%d.00\\n" "$sum"/'
+  for file in tests/*.txt; do sed '1s/$/.00/' "$file" >new.txt && mv new.txt "$file"; done
+  echo "The total has two decimals now."
+  echo
+  echo "**BREAKING:** a script that compares the output with a whole number has to change."
+  ;;
+"show-cents check")
+  echo "The old tests expect \`12\`, and the task asks for \`12.00\`. They have to change, so I have left my edits to them."
+  ;;
+"convert-currency "*)
+  echo "BLOCKED: the task names no source of exchange rates. Should they come from a file, or from the bank?"
+  ;;
+"write-readme implement")
+  printf '# Ledger\n\nPrints the sum of a ledger:\n\n    sh total.sh <ledger.csv\n' >README.md
+  echo "Wrote a README with one example."
+  ;;
+"long-ledgers implement")
+  for number in $(seq 150); do
+    echo "Timing a ledger of ${number}0,000 rows"
+    sleep 2
+  done
+  take_note
+  ;;
+*) take_note ;;
+esac

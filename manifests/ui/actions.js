@@ -1,0 +1,139 @@
+// The buttons that steer a task, and their dialogs. The server says which are on offer, and judges each request.
+
+import { pathOf, post } from "./api.js";
+import { commentsOn, saveComments } from "./comments.js";
+import { html, messageOf, toast } from "./dom.js";
+import { addressOf, count } from "./words.js";
+
+/** @typedef {import("./api.js").Detail} Detail */
+
+/**
+ * Asks before `send` is called. If that fails, the dialog says why and keeps what was typed.
+ * @param {string} title
+ * @param {string} verb
+ * @param {import("./dom.js").Child} content
+ * @param {() => Promise<{message: string}>} send
+ */
+function ask(title, verb, content, send) {
+  const problem = html("p", { class: "callout bad lines", role: "alert", hidden: true });
+  const confirm = html("button", { class: "primary", type: "submit" }, verb);
+  const cancel = html("button", { type: "button", click: () => dialog.close() }, "Cancel");
+  const form = html("form", {}, html("h2", {}, title), content, problem, html("div", { class: "buttons" }, cancel, confirm));
+  /** @type {HTMLDialogElement} */
+  const dialog = html("dialog", { "aria-label": title, close: () => dialog.remove() }, form);
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !confirm.disabled) form.requestSubmit();
+  });
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    confirm.disabled = true;
+    try {
+      toast((await send()).message, true);
+      dialog.close();
+    } catch (error) {
+      problem.textContent = messageOf(error);
+      problem.hidden = false;
+      confirm.disabled = false;
+    }
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+export function createTask() {
+  const requirement = html("textarea", { rows: 5, required: true, placeholder: "Reject empty names: POST /users answers 400." });
+  const quick = html("input", { type: "checkbox", checked: true });
+  const content = [
+    html("label", {}, "What should change? The first line is the title.", requirement),
+    html("label", {}, quick, " Quick: no separate review by an agent. The gates are the same."),
+  ];
+  ask("New task", "Create and run", content, async () => {
+    const answer = await post("tasks", { requirement: requirement.value, quick: quick.checked });
+    location.hash = addressOf(answer.task, "runs");
+    return answer;
+  });
+}
+
+/**
+ * @param {string} task
+ * @param {() => Detail} latest
+ * @param {import("./api.js").Shown | null} shown What is on the screen. Nothing else can be approved.
+ */
+export function actionButtons(task, latest, shown) {
+  const send = (/** @type {string} */ action, body = {}) => post(`${pathOf(task)}/${action}`, body);
+  const atOnce = (/** @type {string} */ action) => () =>
+    send(action).then(
+      (answer) => toast(answer.message, true),
+      (error) => toast(messageOf(error), false),
+    );
+
+  function approve() {
+    if (!shown) {
+      location.hash = addressOf(task, "diff");
+      return;
+    }
+    const { status } = latest();
+    const content = [
+      html("p", { class: "lines" }, status.message),
+      html("p", { class: "dim" }, "This accepts tree ", html("code", {}, shown.tree.slice(0, 10)), ", which is the one on this page, and no other."),
+    ];
+    ask("Approve this change?", "Approve", content, () => send("approve", shown));
+  }
+
+  function revise() {
+    const comments = commentsOn(task);
+    const message = html("textarea", { rows: 4, required: comments.length === 0 });
+    const listed = comments.map((comment) => html("li", {}, html("code", {}, `${comment.path}:${comment.line}`), ` ${comment.text}`));
+    const content = [
+      comments.length > 0 && html("ul", { class: "tests small" }, listed),
+      html("label", {}, comments.length > 0 ? "Anything else?" : "What should be different?", message),
+    ];
+    ask("Ask for a change", "Send to the agent", content, async () => {
+      const answer = await send("revise", { message: message.value, comments });
+      saveComments(task, []);
+      location.hash = addressOf(task, "runs");
+      return answer;
+    });
+  }
+
+  function retry() {
+    const hint = html("textarea", { rows: 3 });
+    const content = [html("p", { class: "dim" }, "The task gets a fresh count of rounds."), html("label", {}, "A hint for the agent, if you have one", hint)];
+    ask("Try again", "Retry", content, () => send("retry", { hint: hint.value }));
+  }
+
+  function land() {
+    const words = `It is tested together with ${latest().status.base} as that is now, and merged only if the gates pass.`;
+    ask("Land this task?", "Land", html("p", {}, words), () => send("land"));
+  }
+
+  function discard() {
+    const restart = html("input", { type: "checkbox" });
+    const content = [
+      html("p", {}, "Its run stops, its pull request is closed and its worktree goes. The work stays recoverable in git."),
+      html("label", {}, restart, " Then begin again from the base"),
+    ];
+    ask("Discard this task?", "Discard", content, () => send("discard", { restart: restart.checked }));
+  }
+
+  const comments = commentsOn(task).length;
+  /** @type {Record<string, [string, () => unknown]>} */
+  const buttons = {
+    approve: [shown ? "Approve" : "Review to approve", approve],
+    land: ["Land", land],
+    retry: ["Retry", retry],
+    run: ["Run", atOnce("run")],
+    resume: ["Resume", atOnce("resume")],
+    revise: [comments ? `Revise with ${count(comments, "comment")}` : "Revise", revise],
+    suspend: ["Suspend", atOnce("suspend")],
+    restart: ["Begin again", () => ask("Begin again?", "Begin again", html("p", {}, "It starts from the base as that is now."), () => send("discard", { restart: true }))],
+    discard: ["Discard", discard],
+  };
+  const offered = latest().actions.map((action, index) => {
+    const [label, click] = buttons[action];
+    const leads = index === 0 && action !== "revise" && action !== "suspend";
+    const look = action === "discard" ? "danger" : leads && "primary";
+    return html("button", { class: look, "data-key": action, "data-shown": shown?.shown, click }, label);
+  });
+  return html("div", { class: "buttons" }, offered);
+}

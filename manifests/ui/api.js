@@ -1,0 +1,97 @@
+// The server's API, which docs/api.md describes.
+
+/**
+ * @typedef {object} Row
+ * @property {string} task
+ * @property {string} title
+ * @property {string} group
+ * @property {string} state
+ * @property {string} label
+ * @property {string} message
+ * @property {string} proof
+ * @property {string | null} pr_url
+ * @property {number | null} cost_usd
+ * @property {string[]} depends_on
+ *
+ * @typedef {{cost_usd: number | null, agent_calls: number, gate_minutes: number, input_tokens: number, output_tokens: number}} Totals
+ * @typedef {{tasks: Row[], usage: Totals, daily_usd: number | null}} Overview
+ * @typedef {string | {tag: keyof HTMLElementTagNameMap, href?: string, children: Markdown[]}} Markdown
+ * @typedef {{input_tokens: number, output_tokens: number, cost_usd: number | null}} Usage
+ * @typedef {{number: number, phase: string, agent: string | null, started: string, seconds: number, ending: string | null, usage: Usage}} Run
+ * @typedef {{name: string, status: string, ending: string, seconds: number, output: string}} Gate
+ * @typedef {{passed: number, failed: number, skipped: number, fixed: string[], only_loaded: string[], lost: string[], flaky: string[]}} Tests
+ *
+ * @typedef {object} Status
+ * @property {string} message
+ * @property {string | null} tree
+ * @property {string | null} branch
+ * @property {string | null} base
+ * @property {string | null} commit
+ * @property {string | null} diff
+ * @property {string | null} explanation
+ * @property {string} proof_reason
+ * @property {boolean} confined
+ * @property {Tests | null} tests
+ * @property {{checks: string, failing: string[], approved_by: string[]} | null} review
+ * @property {Usage} usage
+ * @property {Gate[]} gates
+ * @property {Run[]} runs
+ * @property {string[]} warnings
+ * @property {string[]} inherited
+ * @property {{path: string, line: number, text: string}[]} suppressions
+ * @property {{name: string, done: boolean}[]} phases
+ *
+ * @typedef {object} Detail
+ * @property {Row} row
+ * @property {Status} status
+ * @property {string[]} actions
+ * @property {string} shown
+ * @property {Markdown[]} requirement
+ * @property {Markdown[]} account
+ *
+ * @typedef {{tree: string, shown: string}} Shown
+ * @typedef {{path: string, side: "old" | "new", line: number, code: string, text: string}} Comment
+ * @typedef {{element: HTMLElement, refresh: (changed?: string[]) => Promise<void>}} View
+ */
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ * @returns {Promise<any>}
+ */
+async function call(path, options) {
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  const response = await fetch(`/api/${path}`, { ...options, headers }).catch(() => {
+    throw new Error("trellis does not answer. Is it still running?");
+  });
+  const answer = await response.json().catch(() => ({ error: `trellis answered ${response.status}` }));
+  if (!response.ok) throw new Error(answer.error);
+  return answer;
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string | number>} [query]
+ */
+export function get(path, query = {}) {
+  return call(`${path}?${new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]))}`);
+}
+
+/**
+ * @param {string} path
+ * @param {object} body
+ */
+export function post(path, body) {
+  return call(path, { method: "POST", body: JSON.stringify(body) });
+}
+
+/** @param {string} task */
+export function pathOf(task) {
+  return `tasks/${encodeURIComponent(task)}`;
+}
+
+export function openEvents() {
+  return new EventSource(`/api/events?token=${encodeURIComponent(token)}`);
+}

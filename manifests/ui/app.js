@@ -1,0 +1,128 @@
+// Chooses the page by the address, keeps it current, and takes the keys that work everywhere.
+
+import { createTask } from "./actions.js";
+import { get, openEvents } from "./api.js";
+import { costView } from "./cost.js";
+import { byId, failure, html, toast } from "./dom.js";
+import { graphView } from "./graph.js";
+import { inboxView } from "./inbox.js";
+import { taskView } from "./task.js";
+
+const main = byId("main");
+/** @type {import("./api.js").View} */
+let view;
+let isRefreshing = false;
+let isDue = false;
+
+function route() {
+  const [page = "", task = "", tab = ""] = location.hash.split("/").slice(1);
+  if (page === "task") {
+    view = taskView(decoded(task), tab);
+  } else if (page === "graph") {
+    view = graphView();
+  } else {
+    view = page === "cost" ? costView() : inboxView();
+  }
+  for (const link of document.querySelectorAll(".bar nav a")) {
+    link.ariaCurrent = link.getAttribute("href") === `#/${page}` ? "page" : null;
+  }
+  document.title = "trellis";
+  main.replaceChildren(html("p", { class: "dim" }, "Loading…"));
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  refresh();
+}
+
+/** @param {string} part */
+function decoded(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
+/**
+ * One at a time. News that comes meanwhile leads to one more.
+ * @param {string[]} [changed]
+ */
+async function refresh(changed) {
+  isDue = isRefreshing;
+  if (isRefreshing) return;
+  isRefreshing = true;
+  const shown = view;
+  try {
+    await shown.refresh(shown.element.isConnected ? changed : undefined);
+    if (shown === view && !shown.element.isConnected) main.replaceChildren(shown.element);
+  } catch (error) {
+    // What is on the screen stays, and the banner says that it is old.
+    if (shown === view && !shown.element.isConnected) main.replaceChildren(failure(error, () => refresh()));
+  }
+  isRefreshing = false;
+  if (isDue) refresh();
+}
+
+/** @param {string} trouble Empty while all is well. */
+function showConnection(trouble) {
+  byId("connection").textContent = trouble;
+  byId("connection").hidden = !trouble;
+  document.body.classList.toggle("is-disconnected", Boolean(trouble));
+}
+
+function listen() {
+  const events = openEvents();
+  events.addEventListener("open", () => {
+    showConnection("");
+    refresh();
+  });
+  events.addEventListener("error", () => {
+    const isRefused = events.readyState === EventSource.CLOSED;
+    showConnection(
+      isRefused
+        ? "Disconnected. trellis was started again: open the new address that it printed."
+        : "Disconnected from trellis, so this may be out of date. Trying again…",
+    );
+  });
+  events.addEventListener("change", (event) => refresh(JSON.parse(event.data).tasks));
+  events.addEventListener("notice", (event) => {
+    const notice = JSON.parse(event.data);
+    toast(`${notice.task}: ${notice.message}`, notice.ok);
+  });
+}
+
+/** @param {KeyboardEvent} event */
+function press(event) {
+  const isTyping = event.target instanceof Element && event.target.closest("input, textarea, dialog");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "n") {
+    createTask();
+  } else if (event.key === "/" && main.querySelector("input")) {
+    main.querySelector("input")?.focus();
+  } else if (event.key === "j" || event.key === "k") {
+    const stops = /** @type {HTMLElement[]} */ ([...main.querySelectorAll(".row, .line > button")]);
+    const index = stops.findIndex((stop) => stop === document.activeElement);
+    stops[Math.max(0, index + (event.key === "j" ? 1 : -1))]?.focus();
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (document.documentElement.dataset.theme || system) === "dark" ? "light" : "dark";
+  document.documentElement.dataset.theme = theme;
+  localStorage.setItem("theme", theme);
+}
+
+document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
+byId("theme").addEventListener("click", switchTheme);
+byId("create").addEventListener("click", createTask);
+addEventListener("hashchange", route);
+addEventListener("keydown", press);
+route();
+listen();
+get("project").then(
+  (project) => (byId("project").textContent = project.name),
+  () => {},
+);

@@ -1,0 +1,171 @@
+// The change of one tree, with comments on its lines. Lines are fetched as they come near the screen.
+
+import { get, pathOf } from "./api.js";
+import { commentsOn, saveComments } from "./comments.js";
+import { badge, card, empty, failure, html, show } from "./dom.js";
+import { count } from "./words.js";
+
+/** @typedef {{path: string,  kind: string, added: number, removed: number, lines: number, protected: string | null, note: string | null}} File */
+/** @typedef {{tree: string | null, files: File[], page_lines: number}} Change */
+/** @typedef {{kind: "hunk" | "context" | "added" | "removed", old: number | null, new: number | null, spans: [string, string][]}} Line */
+
+const LINE_HEIGHT = 20;
+/** @type {Record<string, string>} */
+const KINDS = { A: "new", D: "deleted" };
+
+/**
+ * It stays on the tree that it has shown until the reader asks for the next, so that an approval means what was read.
+ * @param {string} task
+ * @param {() => void} onChange Called when the tree or the comments have changed.
+ * @returns {import("./task.js").Pane}
+ */
+export function diffPane(task, onChange) {
+  const notice = html("div");
+  const body = html("div");
+  /** @type {Change | undefined} */
+  let change;
+  /** @type {import("./api.js").Detail} */
+  let latest;
+  /** What the server calls all that is shown here. */
+  let digest = "";
+  /** @type {WeakMap<Element, () => unknown>} */
+  const loaders = new WeakMap();
+  const nearScreen = new IntersectionObserver(
+    (entries) => {
+      for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+        nearScreen.unobserve(target);
+        loaders.get(target)?.();
+      }
+    },
+    { rootMargin: "1500px" },
+  );
+
+  async function load() {
+    const { status, shown } = latest;
+    /** @type {Change} */
+    const next = await get(`${pathOf(task)}/diff`, status.tree ? { tree: status.tree } : {});
+    change = next;
+    digest = shown;
+    const sum = (/** @type {"added" | "removed"} */ side) => next.files.reduce((total, file) => total + file[side], 0);
+    const summary = `${count(next.files.length, "file")}, +${sum("added")} −${sum("removed")}, in tree ${next.tree?.slice(0, 10)}. To comment, choose a line's number (keys: j, k, Enter).`;
+    const isOfCode = status.diff?.startsWith("diff --git");
+    body.replaceChildren();
+    show(
+      body,
+      status.diff && !isOfCode && card("What waits for approval", html("pre", {}, status.diff)),
+      status.explanation && card("The agent's explanation", html("p", { class: "words lines" }, status.explanation)),
+      next.files.length > 0 ? html("p", { class: "dim small" }, summary) : empty("No changes", "No file differs from the branch point."),
+      next.files.map(fileBox),
+    );
+    notice.replaceChildren();
+  }
+
+  /** @param {File} file */
+  function fileBox(file) {
+    const pages = [];
+    const size = change?.page_lines ?? file.lines;
+    for (let from = 0; from < file.lines; from += size) {
+      const page = html("div", { class: "page" });
+      const height = `${Math.min(size, file.lines - from) * LINE_HEIGHT}px`;
+      page.style.minHeight = height;
+      page.style.containIntrinsicHeight = `auto ${height}`;
+      loaders.set(page, () => fillPage(page, file, from));
+      nearScreen.observe(page);
+      pages.push(page);
+    }
+    const summary = html(
+      "summary",
+      {},
+      html("code", {}, file.path),
+      file.added > 0 && html("span", { class: "plus small" }, `+${file.added}`),
+      file.removed > 0 && html("span", { class: "minus small" }, `−${file.removed}`),
+      KINDS[file.kind] && badge("calm", KINDS[file.kind]),
+      file.protected && badge("warn", `protected: ${file.protected}`),
+    );
+    const note = file.note && html("p", { class: "dim small" }, file.note);
+    return html("details", { class: `card file${file.protected ? " protected" : ""}`, open: true }, summary, note, html("div", { class: "code" }, pages));
+  }
+
+  /**
+   * @param {HTMLElement} page
+   * @param {File} file
+   * @param {number} from
+   */
+  async function fillPage(page, file, from) {
+    try {
+      /** @type {Line[]} */
+      const lines = (await get(`${pathOf(task)}/diff/lines`, { tree: change?.tree ?? "", path: file.path, from })).lines;
+      page.replaceChildren(...lines.flatMap((line) => lineRows(file, line)));
+    } catch (error) {
+      page.replaceChildren(failure(error, () => fillPage(page, file, from)));
+    }
+  }
+
+  /**
+   * @param {File} file
+   * @param {Line} line
+   */
+  function lineRows(file, line) {
+    const spans = line.spans.map(([kind, text]) => (kind ? html("span", { class: `token-${kind}` }, text) : text));
+    if (line.kind === "hunk") return [html("div", { class: "hunk" }, spans)];
+    const side = line.new === null ? "old" : "new";
+    const number = line.new ?? line.old ?? 0;
+    const code = line.spans.map(([, text]) => text).join("");
+    const find = () => commentsOn(task).find((old) => old.path === file.path && old.side === side && old.line === number && old.code === code);
+    const comment = () => {
+      if (!row.nextElementSibling?.matches(".comment")) row.after(editor({ path: file.path, side, line: number, code, text: "" }, button));
+      row.nextElementSibling?.querySelector("textarea")?.focus();
+    };
+    // Thousands of stops would make Tab useless, so j and k move by line.
+    const button = html("button", { tabindex: -1, "aria-label": `Comment on line ${number}`, click: comment }, number);
+    const sign = { added: "+", removed: "−", context: "" }[line.kind];
+    const row = html("div", { class: `line ${line.kind}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
+    const written = find();
+    return written ? [row, editor(written, button)] : [row];
+  }
+
+  /**
+   * @param {import("./api.js").Comment} comment
+   * @param {HTMLElement} opener
+   */
+  function editor(comment, opener) {
+    const save = (/** @type {string} */ text) => {
+      comment.text = text;
+      const others = commentsOn(task).filter((other) => other !== comment);
+      saveComments(task, text.trim() ? [...others, comment] : others);
+      onChange();
+    };
+    const remove = () => {
+      save("");
+      box.remove();
+      opener.focus();
+    };
+    /** @type {HTMLTextAreaElement} */
+    const field = html(
+      "textarea",
+      { rows: 2, placeholder: "What should be different here?", "aria-label": `Comment on ${comment.path}, line ${comment.line}`, input: () => save(field.value) },
+      comment.text,
+    );
+    field.addEventListener("keydown", (event) => event.key === "Escape" && (field.value ? opener.focus() : remove()));
+    const foot = html("div", { class: "buttons" }, html("span", { class: "dim small" }, "Revise sends it."), html("button", { class: "quiet", click: remove }, "Remove"));
+    const box = html("div", { class: "comment" }, field, foot);
+    return box;
+  }
+
+  /** @param {import("./api.js").Detail} detail */
+  async function update(detail) {
+    const { tree, diff } = detail.status;
+    latest = detail;
+    if (!change || (detail.shown !== digest && change.files.length === 0)) {
+      await load();
+    } else if (tree === change.tree && !diff) {
+      digest = detail.shown;
+    } else if (tree && detail.shown !== digest) {
+      const button = html("button", { "data-key": "newer", click: () => load().then(onChange) }, "Show the new version");
+      show(notice, html("div", { class: "callout warn buttons", role: "alert" }, "The task has changed since this was shown.", button));
+    }
+  }
+
+  const shown = () => (change?.tree ? { tree: change.tree, shown: digest } : null);
+  return { element: html("div", {}, notice, body), update, shown };
+}

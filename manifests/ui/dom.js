@@ -1,0 +1,157 @@
+// Builds the page from nodes. No text is ever parsed as HTML, so whatever a task or an agent says stays text.
+
+/** @typedef {Node | string | number | false | null | undefined} Leaf */
+/** @typedef {Leaf | (Leaf | Leaf[])[]} Child */
+/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
+
+/**
+ * @template {Element} T
+ * @param {T} element
+ * @param {Attributes} attributes A function is a listener, under its event's name.
+ * @param {Child[]} children
+ * @returns {T}
+ */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") {
+      element.addEventListener(name, value);
+    } else if (value !== false && value !== null && value !== undefined) {
+      element.setAttribute(name, value === true ? "" : String(value));
+    }
+  }
+  for (const child of children.flat(2)) {
+    if (child || child === 0) element.append(typeof child === "number" ? String(child) : child);
+  }
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes} [attributes]
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[K]}
+ */
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @param {string} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function svg(tag, attributes, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * Replaces what `parent` holds, unless that would look the same. The focus stays on the element with its `data-key`.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function show(parent, ...children) {
+  const next = html("div", {}, ...children);
+  const isSame = [...next.childNodes].every((node, index) => node.isEqualNode(parent.childNodes[index]));
+  if (isSame && next.childNodes.length === parent.childNodes.length) return;
+  const focused = parent.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
+  parent.replaceChildren(...next.childNodes);
+  if (focused) {
+    const again = parent.querySelector(`[data-key="${CSS.escape(focused)}"]`);
+    if (again instanceof HTMLElement || again instanceof SVGElement) again.focus({ preventScroll: true });
+  }
+}
+
+/**
+ * @param {string} tone
+ * @param {string} words
+ */
+export function badge(tone, words) {
+  return html("span", { class: `badge ${tone}` }, words);
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} children
+ */
+export function card(title, ...children) {
+  return html("section", { class: "card" }, html("h2", {}, title), ...children);
+}
+
+/**
+ * @param {string} title
+ * @param {string} words
+ * @param {Child[]} children
+ */
+export function empty(title, words, ...children) {
+  return html("div", { class: "card empty" }, html("h2", {}, title), html("p", { class: "lines" }, words), ...children);
+}
+
+/**
+ * @param {unknown} error
+ * @param {() => unknown} retry
+ */
+export function failure(error, retry) {
+  const box = empty("This could not be loaded", messageOf(error), html("button", { click: retry }, "Try again"));
+  box.setAttribute("role", "alert");
+  return box;
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * A link that leaves the page. Anything but a web address is only shown.
+ * @param {string} address
+ * @param {Child[]} children
+ */
+export function outsideLink(address, ...children) {
+  if (!/^https?:\/\//i.test(address)) return html("span", {}, ...children);
+  return html("a", { href: address, target: "_blank", rel: "noopener noreferrer" }, ...children);
+}
+
+/**
+ * Buttons of which one is pressed.
+ * @param {string} name
+ * @param {[string, string][]} choices Each value with its label.
+ * @param {string} chosen
+ * @param {(value: string) => unknown} choose
+ */
+export function chips(name, choices, chosen, choose) {
+  const buttons = choices.map(([value, label]) =>
+    html("button", { "aria-pressed": String(value === chosen), "data-key": name + value, click: () => choose(value) }, label),
+  );
+  return html("div", { class: "buttons chips", role: "group", "aria-label": name }, buttons);
+}
+
+/**
+ * @param {string} words
+ * @param {boolean} isGood Bad news stays until it is dismissed.
+ */
+export function toast(words, isGood) {
+  /** @type {HTMLButtonElement} */
+  const close = html("button", { class: "quiet", "aria-label": "Dismiss", click: () => note.remove() }, "×");
+  const note = html("div", { class: `callout ${isGood ? "good" : "bad"}` }, html("span", { class: "lines" }, words), close);
+  byId("toasts").append(note);
+  if (isGood) setTimeout(() => note.remove(), 6000);
+}
+
+/**
+ * Markdown, as the server has parsed it.
+ * @param {import("./api.js").Markdown[]} nodes
+ * @returns {Leaf[]}
+ */
+export function prose(nodes) {
+  return nodes.map((node) => {
+    if (typeof node === "string") return node;
+    if (node.tag === "a") return outsideLink(node.href ?? "", prose(node.children));
+    return html(node.tag, {}, prose(node.children));
+  });
+}

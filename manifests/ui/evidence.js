@@ -1,0 +1,96 @@
+// The overview of a task: what was asked, what is proven, and what the agents merely say.
+
+import { badge, card, html, outsideLink, prose } from "./dom.js";
+import { PROOF_TONES, count, dollars, duration } from "./words.js";
+
+/** @typedef {import("./api.js").Detail} Detail */
+
+/** @type {Record<string, string>} */
+const GATE_TONES = { passed: "good", failed: "bad", error: "bad", skipped: "calm", pending: "calm" };
+
+/** @param {Detail} detail */
+export function evidence(detail) {
+  const { status } = detail;
+  const requirement = detail.requirement.length > 0 ? prose(detail.requirement) : html("p", { class: "dim" }, "The task has no prd.md.");
+  const account = [
+    html("p", { class: "dim small" }, "Their own words, which nothing has checked."),
+    html("div", { class: "prose words" }, prose(detail.account)),
+  ];
+  const steps = status.phases.map((phase) =>
+    html("li", { class: phase.done && "done", "aria-label": `${phase.name}, ${phase.done ? "done" : "not done"}` }, phase.name),
+  );
+  return [
+    html(
+      "div",
+      {},
+      status.warnings.map((warning) => html("p", { class: "callout warn lines" }, warning)),
+      card("Requirement", html("div", { class: "prose" }, requirement)),
+      proof(detail),
+      detail.account.length > 0 && card("The agents' account", account),
+    ),
+    html("div", {}, card("Details", details(detail)), steps.length > 0 && card("Phases", html("ol", { class: "steps" }, steps))),
+  ];
+}
+
+/** @param {Detail} detail */
+function proof({ row, status }) {
+  const tests = status.tests;
+  const weaker = tests?.only_loaded ?? [];
+  const silenced = status.suppressions.map((comment) => `${comment.path}:${comment.line} ${comment.text}`);
+  return card(
+    "Proof",
+    html("p", { class: "lines" }, badge(PROOF_TONES[row.proof], row.proof), "  ", status.proof_reason || "The gates have not passed on this code."),
+    tests && html("p", { class: "dim small" }, `${count(tests.passed, "test")} passed, ${tests.failed} failed, ${tests.skipped} skipped`),
+    testList("good", "Fixed: they fail without the change", tests?.fixed.filter((id) => !weaker.includes(id))),
+    testList("busy", "New: on the old code they only failed to load", weaker),
+    testList("bad", "Lost: they ran before, and are skipped or gone", tests?.lost),
+    testList("warn", "Flaky: they have both failed and passed", tests?.flaky),
+    testList("calm", "Failing on the base too", status.inherited),
+    testList("warn", "New comments that silence a checker", silenced),
+    status.gates.length > 0 && [html("h3", {}, "Gates"), ...status.gates.map(gate)],
+  );
+}
+
+/**
+ * @param {string} tone
+ * @param {string} title
+ * @param {string[] | undefined} ids
+ */
+function testList(tone, title, ids) {
+  if (!ids?.length) return null;
+  return [html("h3", {}, title), html("ul", { class: `tests ${tone}` }, ids.map((id) => html("li", {}, html("code", {}, id))))];
+}
+
+/** @param {import("./api.js").Gate} result */
+function gate(result) {
+  const ending = result.status === "passed" ? duration(result.seconds) : result.ending;
+  return html(
+    "div",
+    { class: "gate" },
+    html("div", { class: "buttons" }, badge(GATE_TONES[result.status], result.status), result.name, html("span", { class: "dim small" }, ending)),
+    result.output && html("pre", { tabindex: 0 }, result.output),
+  );
+}
+
+/** @param {Detail} detail */
+function details({ row, status }) {
+  const tokens = status.usage.input_tokens + status.usage.output_tokens;
+  const code = (/** @type {string | null | undefined} */ text) => text && html("code", {}, text);
+  const runs = status.runs.at(-1)?.number;
+  const facts = {
+    "Pull request": row.pr_url && outsideLink(row.pr_url, `#${row.pr_url.split("/").pop()}`),
+    Checks: status.review && [status.review.checks, ...status.review.failing].join(", "),
+    "Approved by": status.review?.approved_by.join(", "),
+    Branch: code(status.branch),
+    Base: code(status.base),
+    Commit: code(status.commit?.slice(0, 10)),
+    Tree: code(status.tree?.slice(0, 10)),
+    Needs: row.depends_on.join(", "),
+    Runs: runs ? String(runs) : "none yet",
+    Tokens: tokens > 0 && tokens.toLocaleString(),
+    Cost: row.cost_usd !== null && dollars(row.cost_usd),
+    Sandbox: runs && (status.confined ? "confined" : "not confined"),
+  };
+  const known = Object.entries(facts).filter(([, value]) => value);
+  return html("dl", {}, known.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+}

@@ -1,0 +1,117 @@
+//! What a task's status means to a person.
+
+use serde::Serialize;
+
+use crate::reconcile::{CheckState, Reason, Status, TaskState};
+use crate::text;
+
+/// In the order in which they are shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Group {
+    NeedsYou,
+    Ready,
+    Running,
+    /// It goes on by itself under `watch`.
+    Waiting,
+    Merged,
+    /// Not started, or given up.
+    Idle,
+}
+
+/// A task in a few words.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Standing {
+    pub group: Group,
+    /// Such as `Needs approval`.
+    pub label: &'static str,
+    /// Why, on one line.
+    pub reason: String,
+    /// What can be answered at once comes first.
+    pub rank: (Group, u8),
+}
+
+impl Group {
+    pub fn of(status: &Status) -> Self {
+        classify(status).0
+    }
+}
+
+impl Standing {
+    pub fn of(status: &Status) -> Self {
+        let (group, urgency, label) = classify(status);
+        let message = status
+            .message
+            .split("\n  help: ")
+            .next()
+            .unwrap_or_default();
+        let reason = match objection(status) {
+            Some(objection) if status.state == TaskState::Converged && group == Group::NeedsYou => {
+                objection
+            }
+            _ if matches!(group, Group::Ready | Group::Merged)
+                && !status.proof_reason.is_empty() =>
+            {
+                status.proof_reason.clone()
+            }
+            _ => message.to_owned(),
+        };
+        Self {
+            group,
+            label,
+            reason: text::one_line(&reason, 300),
+            rank: (group, urgency),
+        }
+    }
+}
+
+fn classify(status: &Status) -> (Group, u8, &'static str) {
+    use Group::*;
+    let review = status.review.as_ref();
+    let checks = review.map(|review| review.checks);
+    match (status.state, status.reason) {
+        (_, Some(Reason::Merged)) => (Merged, 0, "Merged"),
+        (_, Some(Reason::Completed)) => (Idle, 1, "Completed"),
+        (_, Some(Reason::Discarded)) => (Idle, 1, "Discarded"),
+        (_, Some(Reason::Approval | Reason::ProtectedChange)) => (NeedsYou, 0, "Needs approval"),
+        (_, Some(Reason::NeedsHuman)) => (NeedsYou, 1, "Needs an answer"),
+        (_, Some(Reason::BaseBroken)) => (NeedsYou, 2, "Base is red"),
+        (_, Some(Reason::BudgetExceeded)) => (NeedsYou, 3, "Over budget"),
+        (_, Some(Reason::Rejected)) => (NeedsYou, 4, "Rejected"),
+        (_, Some(Reason::Suspended)) => (NeedsYou, 5, "Suspended"),
+        (TaskState::Blocked, _) => (NeedsYou, 2, "Blocked"),
+        (TaskState::Invalid, _) => (NeedsYou, 2, "Invalid"),
+        (TaskState::Stalled, _) => (NeedsYou, 3, "Stalled"),
+        (TaskState::Converged, _) if checks == Some(CheckState::Failing) => {
+            (NeedsYou, 3, "Checks fail")
+        }
+        (TaskState::Converged, _) if objection(status).is_some() => (NeedsYou, 3, "Changes asked"),
+        (TaskState::Converged, _) if checks == Some(CheckState::Pending) => {
+            (Ready, 1, "Checks pending")
+        }
+        (TaskState::Converged, _) => (Ready, 0, "Ready"),
+        (TaskState::Reconciling, _) => (Running, 0, "Running"),
+        (_, Some(Reason::Locked)) if status.held_by.is_none() => (Running, 0, "Running"),
+        (_, Some(Reason::DailyBudget)) => (Waiting, 0, "Daily budget"),
+        (TaskState::Waiting, _) => (Waiting, 1, "Waiting"),
+        (TaskState::Pending, _) if status.generation > 0 => (Waiting, 2, "Pending"),
+        (TaskState::Pending, _) => (Idle, 0, "Not started"),
+    }
+}
+
+/// What the forge holds against the pull request.
+fn objection(status: &Status) -> Option<String> {
+    let review = status.review.as_ref()?;
+    let mut words = if review.checks == CheckState::Failing {
+        format!("checks fail: {}", text::list(&review.failing, 3))
+    } else if !review.changes_requested_by.is_empty() {
+        format!(
+            "changes requested by {}",
+            text::list(&review.changes_requested_by, 3)
+        )
+    } else {
+        return None;
+    };
+    words.extend(status.pr_url.iter().map(|url| format!(" ({url})")));
+    Some(words)
+}

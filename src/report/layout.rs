@@ -1,0 +1,313 @@
+//! The report as text for one screen, and as Markdown.
+
+use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
+
+use super::{Report, Standing, advice};
+use crate::reconcile::Status;
+use crate::text;
+
+/// A reason gets at least this much of a line, or else a line of its own.
+const LEAST_REASON: usize = 36;
+/// How many tasks are named where only names are given.
+const NAMED: usize = 40;
+
+/// The room that there is. With no `height`, every task is shown.
+#[derive(Clone, Copy)]
+pub struct Screen {
+    pub width: usize,
+    pub height: Option<usize>,
+}
+
+struct Section {
+    title: String,
+    style: Style,
+    /// The lines of each entry.
+    entries: Vec<Vec<String>>,
+    hidden: usize,
+}
+
+impl Section {
+    fn height(&self) -> usize {
+        2 + self.entries.iter().map(Vec::len).sum::<usize>() + usize::from(self.hidden > 0)
+    }
+}
+
+pub fn text(report: &Report, period: &str, screen: Screen) -> String {
+    let width = screen.width.max(40);
+    let section = |title: &str, tasks: &[Status], style: Style, entries| Section {
+        title: format!("{title} ({})", tasks.len()),
+        style: style.bold(),
+        entries,
+        hidden: 0,
+    };
+    let mut sections = vec![
+        section(
+            "Needs you",
+            &report.needs_you,
+            Style::new().red(),
+            needs_you(&report.needs_you, width),
+        ),
+        section(
+            "Ready",
+            &report.ready,
+            Style::new().green(),
+            columns(&report.ready, width, ready),
+        ),
+        section(
+            "Merged",
+            &report.merged,
+            Style::new(),
+            names(&report.merged, width),
+        ),
+        section(
+            "Running",
+            &report.running,
+            Style::new().cyan(),
+            columns(&report.running, width, running),
+        ),
+        section(
+            "Waiting",
+            &report.waiting,
+            Style::new().yellow(),
+            waiting(&report.waiting, width),
+        ),
+    ];
+    sections.retain(|section| !section.entries.is_empty());
+    let mut lines = Vec::new();
+    if report.needs_you.is_empty() {
+        lines.extend(["Nothing needs you.".to_owned(), String::new()]);
+    }
+    let totals = textwrap::wrap(&totals(report, period), width)
+        .into_iter()
+        .map(String::from)
+        .collect::<Vec<_>>();
+    if let Some(height) = screen.height {
+        // The command and the next prompt take two lines.
+        fit(
+            &mut sections,
+            height.saturating_sub(lines.len() + totals.len() + 2),
+        );
+    }
+    for section in sections {
+        lines.push(section.style.apply_to(section.title).to_string());
+        lines.extend(
+            section
+                .entries
+                .into_iter()
+                .flatten()
+                .map(|line| format!("  {}", line.trim_end())),
+        );
+        if section.hidden > 0 {
+            lines.push(format!(
+                "  … and {} more; `trellis report --all` has them",
+                section.hidden
+            ));
+        }
+        lines.push(String::new());
+    }
+    lines.extend(totals);
+    lines.join("\n")
+}
+
+/// Hides entries until the sections fit. What needs a person goes last.
+fn fit(sections: &mut [Section], room: usize) {
+    for index in (0..sections.len()).rev() {
+        let mut height: usize = sections.iter().map(Section::height).sum();
+        let section = &mut sections[index];
+        while height > room && section.entries.len() > 1 + usize::from(section.hidden == 0) {
+            height -= section.height();
+            section.entries.pop();
+            section.hidden += 1;
+            height += section.height();
+        }
+    }
+}
+
+/// The command has the task's name in it, and is never cut.
+fn needs_you(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
+    let commands: Vec<String> = tasks
+        .iter()
+        .map(|status| text::one_line(&advice::answer(status), 400))
+        .collect();
+    let widths = commands.iter().map(|command| measure_text_width(command));
+    let column = widths
+        .filter(|own| own + LEAST_REASON + 6 <= width)
+        .max()
+        .unwrap_or(0);
+    let entry = |(status, command): (&Status, &String)| {
+        let standing = Standing::of(status);
+        let reason = format!("# {}: {}", standing.label, standing.reason);
+        if measure_text_width(command) <= column {
+            let reason = truncate_str(&reason, width - column - 4, "…");
+            vec![format!(
+                "{}  {reason}",
+                pad_str(command, column, Alignment::Left, None)
+            )]
+        } else {
+            vec![
+                command.clone(),
+                format!("    {}", truncate_str(&reason, width - 6, "…")),
+            ]
+        }
+    };
+    tasks.iter().zip(&commands).map(entry).collect()
+}
+
+/// A task's name, and then what `describe` says of it.
+fn columns(tasks: &[Status], width: usize, describe: fn(&Status) -> String) -> Vec<Vec<String>> {
+    let names: Vec<String> = tasks
+        .iter()
+        .map(|status| text::one_line(&status.task, 200))
+        .collect();
+    let column = names
+        .iter()
+        .map(|name| measure_text_width(name))
+        .max()
+        .unwrap_or(0)
+        .min(width / 2);
+    let line = |(status, name): (&Status, &String)| {
+        let line = format!(
+            "{}  {}",
+            pad_str(name, column, Alignment::Left, Some("…")),
+            describe(status)
+        );
+        // An address that is cut cannot be opened.
+        let limit = if status.pr_url.is_some() {
+            400
+        } else {
+            width - 2
+        };
+        vec![truncate_str(&line, limit, "…").into_owned()]
+    };
+    tasks.iter().zip(&names).map(line).collect()
+}
+
+fn ready(status: &Status) -> String {
+    let place = status.pr_url.as_ref().or(status.branch.as_ref());
+    let place = text::one_line(place.map_or("in your checkout", String::as_str), 300);
+    format!(
+        "{:<12}  {place}{}",
+        status.proof.to_string(),
+        caveat(status)
+    )
+}
+
+fn caveat(status: &Status) -> String {
+    match Standing::of(status).label {
+        "Ready" if status.warnings.is_empty() => String::new(),
+        "Ready" => format!("  ({})", text::count(status.warnings.len(), "warning")),
+        label => format!("  ({})", label.to_lowercase()),
+    }
+}
+
+fn running(status: &Status) -> String {
+    Standing::of(status).reason
+}
+
+/// Many tasks often wait for one thing.
+fn waiting(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
+    let alike = tasks.chunk_by(|one, other| one.message == other.message);
+    let entry = |tasks: &[Status]| {
+        let who = text::list(tasks.iter().map(|status| &status.task), 3);
+        let line = text::one_line(&format!("{who}: {}", Standing::of(&tasks[0]).reason), 600);
+        let lines = textwrap::wrap(
+            &line,
+            textwrap::Options::new(width - 2).subsequent_indent("    "),
+        );
+        lines.into_iter().take(2).map(String::from).collect()
+    };
+    alike.map(entry).collect()
+}
+
+fn names(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
+    if tasks.is_empty() {
+        return Vec::new();
+    }
+    let names = text::one_line(
+        &text::list(tasks.iter().map(|status| &status.task), NAMED),
+        10_000,
+    );
+    let options =
+        textwrap::Options::new(width - 2).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    vec![
+        textwrap::wrap(&names, options)
+            .into_iter()
+            .map(String::from)
+            .collect(),
+    ]
+}
+
+fn totals(report: &Report, period: &str) -> String {
+    let totals = report.usage;
+    let mut cost = totals
+        .usage
+        .cost_usd
+        .map_or("no cost reported".to_owned(), |cost| format!("${cost:.2}"));
+    cost.extend(
+        report
+            .daily_usd
+            .map(|cap| format!(" (the cap is ${cap:.2} a day)")),
+    );
+    let mut words = format!(
+        "Last {period}: {cost}, {}, {:.1} gate minutes.",
+        text::count(totals.agent_calls, "agent call"),
+        totals.gate_minutes
+    );
+    if report.idle > 0 {
+        words += &format!(" Not under way: {}.", text::count(report.idle, "task"));
+    }
+    words
+}
+
+/// Whatever comes from a task is in a code span, where it can be neither markup nor a mention.
+pub fn markdown(report: &Report, period: &str) -> String {
+    let mut page = String::from("# trellis report\n");
+    let mut section = |title: &str, tasks: &[Status], describe: &dyn Fn(&Status) -> String| {
+        if !tasks.is_empty() {
+            page += &format!("\n## {title} ({})\n\n", tasks.len());
+        }
+        for status in tasks {
+            let link = status
+                .pr_url
+                .as_deref()
+                .and_then(|url| url::Url::parse(url).ok());
+            let link = link
+                .filter(|url| url.scheme().starts_with("http"))
+                .map(|url| format!(" <{url}>"));
+            let name = text::code_span(&status.task);
+            page += &format!(
+                "- {name}{}: {}\n",
+                link.unwrap_or_default(),
+                describe(status)
+            );
+        }
+    };
+    let reason = |status: &Status| text::code_span(&Standing::of(status).reason);
+    section("Needs you", &report.needs_you, &|status| {
+        let answer = text::code_span(&advice::answer(status));
+        format!(
+            "**{}**, {}. Run {answer}",
+            Standing::of(status).label,
+            reason(status)
+        )
+    });
+    let proven = |status: &Status| {
+        let cost = status.usage.cost_usd.map(|cost| format!(", ${cost:.2}"));
+        format!(
+            "{}, {}{}",
+            text::code_span(&status.title),
+            status.proof,
+            cost.unwrap_or_default()
+        )
+    };
+    section("Ready", &report.ready, &|status| {
+        proven(status) + &caveat(status)
+    });
+    section("Merged", &report.merged, &proven);
+    section("Running", &report.running, &reason);
+    section("Waiting", &report.waiting, &reason);
+    if report.needs_you.is_empty() {
+        page += "\nNothing needs you.\n";
+    }
+    page + &format!("\n{}", totals(report, period))
+}

@@ -1,0 +1,186 @@
+//! What the page can ask for. Each request calls what the command of that name calls, and then lets the task go on.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::jobs::Jobs;
+use super::views;
+use crate::config;
+use crate::error::{Error, Result};
+use crate::intake::open_task;
+use crate::project::create::NewTask;
+use crate::reconcile::steer::{self, Steered};
+use crate::reconcile::{Reason, inspect};
+use crate::{files, text};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Create {
+    requirement: String,
+    #[serde(default)]
+    quick: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Approve {
+    tree: String,
+    shown: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Revise {
+    message: String,
+    comments: Vec<Comment>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Comment {
+    path: String,
+    line: u32,
+    /// `old` for a line that the change removes.
+    #[serde(default)]
+    side: String,
+    #[serde(default)]
+    code: String,
+    text: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Retry {
+    hint: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Discard {
+    restart: bool,
+}
+
+pub fn create(jobs: &Arc<Jobs>, body: &[u8]) -> Result<Value> {
+    let Create { requirement, quick } = parse(body)?;
+    // A mistake in the configuration leaves no task behind.
+    jobs.layers()?.resolve(None)?;
+    let task = open_task(
+        &jobs.project,
+        NewTask::from_requirement(&requirement)?,
+        &jobs.control,
+    )?;
+    if quick {
+        config::write_quick(&task.dir)?;
+    }
+    task.update(&jobs.project, |fields| {
+        fields.insert("status".to_owned(), json!("in_progress"));
+    })?;
+    jobs.carry_on(&task.dir)?;
+    Ok(json!({"task": task.name, "message": format!("created {}", task.name)}))
+}
+
+pub fn perform(jobs: &Arc<Jobs>, dir: &Path, action: &str, body: &[u8]) -> Result<Value> {
+    let project = &jobs.project;
+    let layers = &jobs.layers()?;
+    let mut goes_on = true;
+    let steered = match action {
+        "approve" => {
+            let Approve { tree, shown } = parse(body)?;
+            if shown.is_some_and(|shown| shown != views::digest_of(&inspect(project, layers, dir)))
+            {
+                return Err(Error::input("the task has changed since that was shown")
+                    .remedy("review it again"));
+            }
+            steer::approve(project, layers, dir, Some(&tree))?
+        }
+        "revise" => {
+            steer::revise(project, dir, &parse::<Revise>(body)?.request())?;
+            Steered::Done("sent to the agent".to_owned())
+        }
+        "retry" => {
+            let Retry { hint } = parse(body)?;
+            steer::retry(
+                project,
+                layers,
+                dir,
+                Some(hint).filter(|hint| !hint.trim().is_empty()),
+            )?
+        }
+        "resume" => steer::resume(project, layers, dir)?,
+        "run" => Steered::Done("started".to_owned()),
+        "suspend" => {
+            goes_on = false;
+            steer::suspend(project, dir)?
+        }
+        "discard" => {
+            goes_on = parse::<Discard>(body)?.restart;
+            discard(jobs, dir, goes_on)?
+        }
+        "land" => {
+            goes_on = false;
+            jobs.land(dir);
+            Steered::Done("testing it with its base, to land it".to_owned())
+        }
+        _ => return Err(Error::input(format!("there is no action `{action}`"))),
+    };
+    match steered {
+        Steered::Refused(status) => Err(Error::input(format!(
+            "{}: {}",
+            status.headline(),
+            status.message
+        ))),
+        Steered::Done(message) => {
+            if goes_on {
+                jobs.carry_on(dir)?;
+            }
+            Ok(json!({"task": files::name(dir), "message": message}))
+        }
+    }
+}
+
+fn discard(jobs: &Jobs, dir: &Path, restarts: bool) -> Result<Steered> {
+    let status = steer::discard(&jobs.project, &jobs.layers()?, dir, &jobs.control)?;
+    if status.reason != Some(Reason::Discarded) {
+        return Ok(Steered::Refused(Box::new(status)));
+    }
+    if !restarts {
+        return Ok(Steered::Done(status.message));
+    }
+    steer::restart(&jobs.project, dir)?;
+    Ok(Steered::Done("beginning again from the base".to_owned()))
+}
+
+impl Revise {
+    /// In the words that `trellis revise -m` would get.
+    fn request(&self) -> String {
+        let mut parts = vec![self.message.trim().to_owned()];
+        for comment in self
+            .comments
+            .iter()
+            .filter(|comment| !comment.text.trim().is_empty())
+        {
+            let place = text::one_line(&format!("{}:{}", comment.path, comment.line), 400);
+            let removed = if comment.side == "old" {
+                ", a line that was removed"
+            } else {
+                ""
+            };
+            let code = text::indent(&text::one_line(&comment.code, 400), "    ");
+            parts.push(format!(
+                "{}\n(on {place}{removed})\n\n{code}",
+                comment.text.trim()
+            ));
+        }
+        parts.join("\n\n")
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    let body = if body.is_empty() { b"{}" } else { body };
+    serde_json::from_slice(body)
+        .map_err(|error| Error::input(format!("the request is not valid: {error}")))
+}

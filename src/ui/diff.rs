@@ -1,0 +1,192 @@
+//! A task's change, as a list of files and then a page of lines at a time.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::highlight::Highlighter;
+use super::jobs::Jobs;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::git::{Git, TreeId};
+use crate::process::secrets;
+use crate::reconcile::{Store, inspect};
+use crate::text;
+
+const PAGE_LINES: usize = 250;
+/// The rest of a longer line, as of minified code, is left out.
+const LINE_BYTES: usize = 4000;
+
+#[derive(Deserialize)]
+pub struct OfTree {
+    tree: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Page {
+    tree: String,
+    path: String,
+    #[serde(default)]
+    from: usize,
+}
+
+#[derive(Default, Serialize)]
+struct File<'a> {
+    path: &'a str,
+    /// `A`, `M`, `D` or `T`, as git has it.
+    kind: char,
+    added: usize,
+    removed: usize,
+    lines: usize,
+    /// The verdict on it, if it is protected.
+    protected: Option<&'static str>,
+    /// What has changed that no line shows.
+    note: Option<String>,
+}
+
+/// The two trees, or `None` if the task has no code here.
+fn ends(jobs: &Jobs, dir: &Path, tree: Option<&str>) -> Result<Option<(TreeId, TreeId)>> {
+    let state = Store::new(&jobs.project, &files::name(dir)).load()?;
+    let Some((point, seen)) = state.change() else {
+        return Ok(None);
+    };
+    match tree {
+        Some(tree) if tree.len() < 40 || !tree.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            Err(Error::input("`tree` must be a whole id"))
+        }
+        tree => Ok(Some((
+            point.clone(),
+            tree.map_or(seen.clone(), TreeId::from),
+        ))),
+    }
+}
+
+/// Protected files come first.
+pub fn files(jobs: &Jobs, dir: &Path, query: OfTree) -> Result<Value> {
+    let status = inspect(&jobs.project, &jobs.layers()?, dir);
+    let Some((from, tree)) = ends(jobs, dir, query.tree.as_deref().or(status.tree.as_deref()))?
+    else {
+        return Ok(json!({"tree": null, "files": [], "page_lines": PAGE_LINES}));
+    };
+    let git = Git::open(&jobs.project.root)?;
+    let changes = git.changes(&from, &tree)?;
+    let patch = git.diff(&["-p", "--no-renames"], &from, &tree, &[])?;
+    // Git gives them in the same order, with two for a file that has changed its kind.
+    let mut patches = patch.split("\ndiff --git ");
+    let mut listed = Vec::new();
+    for change in &changes {
+        let mut file = File {
+            path: &change.path,
+            kind: change.kind,
+            ..File::default()
+        };
+        let protected = status
+            .protected
+            .iter()
+            .find(|file| file.path == change.path);
+        file.protected = protected.map(|file| file.verdict.meaning());
+        for patch in patches
+            .by_ref()
+            .take(if change.kind == 'T' { 2 } else { 1 })
+        {
+            file.count(patch);
+        }
+        listed.push(file);
+    }
+    listed.sort_by_key(|file| file.protected.is_none());
+    Ok(json!({"tree": tree, "files": listed, "page_lines": PAGE_LINES}))
+}
+
+impl File<'_> {
+    fn count(&mut self, patch: &str) {
+        let head = patch.lines().take_while(|line| !line.starts_with("@@"));
+        for line in head {
+            if line.starts_with("Binary files") {
+                self.note = Some("A binary file.".to_owned());
+            } else if let Some(mode) = line.strip_prefix("new mode ") {
+                self.note = Some(format!("Its mode is now {mode}."));
+            }
+        }
+        for line in body(patch) {
+            self.lines += 1;
+            self.added += usize::from(line.starts_with('+'));
+            self.removed += usize::from(line.starts_with('-'));
+        }
+    }
+}
+
+/// The hunks of one file's patch.
+fn body(patch: &str) -> impl Iterator<Item = &str> {
+    patch.lines().skip_while(|line| !line.starts_with("@@"))
+}
+
+pub fn lines(jobs: &Jobs, dir: &Path, page: Page) -> Result<Value> {
+    let (from, tree) = ends(jobs, dir, Some(&page.tree))?
+        .ok_or_else(|| Error::input("the task has changed no code"))?;
+    let patch = Git::open(&jobs.project.root)?.diff(
+        &["-p", "--no-renames"],
+        &from,
+        &tree,
+        &[&page.path],
+    )?;
+    let mut highlighter = Highlighter::for_file(&page.path);
+    let mut old = 0;
+    let mut new = 0;
+    let mut lines = Vec::new();
+    let all = patch.split("\ndiff --git ").flat_map(body);
+    for (index, line) in all.take(page.from.saturating_add(PAGE_LINES)).enumerate() {
+        let (sign, code) = line.split_at_checked(1).unwrap_or((" ", line));
+        let (kind, numbers) = match sign {
+            "+" => ("added", (None, Some(new))),
+            "-" => ("removed", (Some(old), None)),
+            " " => ("context", (Some(old), Some(new))),
+            _ => ("hunk", (None, None)),
+        };
+        old += u64::from(numbers.0.is_some());
+        new += u64::from(numbers.1.is_some());
+        if sign == "@" {
+            old = start_after(line, " -");
+            new = start_after(line, " +");
+        }
+        if index < page.from {
+            continue;
+        }
+        let spans = if kind == "hunk" {
+            highlighter.restart();
+            vec![("", shown(line))]
+        } else {
+            highlighter.line(&shown(code))
+        };
+        lines.push(json!({"kind": kind, "old": numbers.0, "new": numbers.1, "spans": spans}));
+    }
+    Ok(json!({"lines": lines}))
+}
+
+/// A number in a hunk's heading, such as `@@ -3,7 +3,8 @@`.
+fn start_after(heading: &str, sign: &str) -> u64 {
+    let rest = heading.split_once(sign).map_or("", |(_, rest)| rest);
+    rest.split([',', ' '])
+        .next()
+        .and_then(|number| number.parse().ok())
+        .unwrap_or(0)
+}
+
+/// Characters that would hide or reorder code are spelt out, so that what is read is what is approved.
+fn shown(code: &str) -> String {
+    let code = secrets::redact_values(code);
+    let mut shown = String::new();
+    for letter in text::head(&code, LINE_BYTES).chars() {
+        let is_hidden =
+            matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if is_hidden || (letter.is_control() && letter != '\t') {
+            shown.extend(letter.escape_unicode());
+        } else {
+            shown.push(letter);
+        }
+    }
+    if code.len() > LINE_BYTES {
+        shown += &format!(" [… {} more bytes]", code.len() - LINE_BYTES);
+    }
+    shown
+}

@@ -1,0 +1,169 @@
+//! Every task's status, kept so that a thousand tasks cost a look at their files' times and no more.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::jobs::Jobs;
+use crate::config::{Layers, PROJECT_FILES};
+use crate::error::Result;
+use crate::files;
+use crate::project::{Project, Task};
+use crate::reconcile::{Status, Store, TaskState, dependencies, inspect};
+use crate::report::{archived_since, start_of};
+
+/// Looks that come closer together than this share one answer.
+const FRESH: Duration = Duration::from_millis(100);
+/// An edit in a worktree and a move of the base show in no file of the task's, so all are looked at this often.
+const RESYNC: Duration = Duration::from_secs(10);
+/// However long that takes, it gets no more than this share of the time.
+const RESYNC_SHARE: u32 = 30;
+
+pub struct Snapshot {
+    pub jobs: Arc<Jobs>,
+    inner: Mutex<Inner>,
+}
+
+#[derive(Default)]
+struct Inner {
+    entries: BTreeMap<String, Arc<Entry>>,
+    /// For each task that there is or was, the version in which it last changed.
+    changed: BTreeMap<String, u64>,
+    version: u64,
+    configuration: u64,
+    looked: Option<Instant>,
+    resyncs_at: Option<Instant>,
+}
+
+pub struct Entry {
+    pub status: Status,
+    pub depends_on: Vec<String>,
+    stamp: u64,
+}
+
+impl Snapshot {
+    pub fn new(jobs: Arc<Jobs>) -> Self {
+        Self {
+            jobs,
+            inner: Mutex::default(),
+        }
+    }
+
+    /// The active tasks and those archived in the last day, by name.
+    pub fn entries(&self) -> Result<Vec<Arc<Entry>>> {
+        let mut inner = self.lock();
+        inner.refresh(&self.jobs)?;
+        Ok(inner.entries.values().cloned().collect())
+    }
+
+    /// It does not wait for a look that is under way, and then gives a version from before that.
+    pub fn version(&self) -> u64 {
+        self.inner.try_lock().map_or(0, |inner| inner.version)
+    }
+
+    /// The latest version, and the tasks that have changed since `version`.
+    pub fn changes_after(&self, version: u64) -> (u64, Vec<String>) {
+        let mut inner = self.lock();
+        // A configuration that is not valid is reported to whoever asks for the tasks.
+        let _ = inner.refresh(&self.jobs);
+        let changed = inner.changed.iter().filter(|(_, at)| **at > version);
+        (
+            inner.version,
+            changed.map(|(task, _)| task.clone()).collect(),
+        )
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Inner {
+    fn refresh(&mut self, jobs: &Jobs) -> Result<()> {
+        if self.looked.is_some_and(|at| at.elapsed() < FRESH) {
+            return Ok(());
+        }
+        let started = Instant::now();
+        let project = &jobs.project;
+        let configuration = files::stamp(PROJECT_FILES.map(|name| project.root.join(name)));
+        let layers = jobs.layers()?;
+        let is_resync =
+            configuration != self.configuration || self.resyncs_at.is_none_or(|at| at <= started);
+        let dirs = [
+            project.task_dirs(),
+            archived_since(project, start_of("24h")?),
+        ]
+        .concat();
+        let look = |dir: &PathBuf| {
+            let name = files::name(dir);
+            let stamp = stamp_of(project, dir, &name);
+            // A process that is killed lets go of its lock without touching a file.
+            let is_current =
+                |old: &Arc<Entry>| old.stamp == stamp && old.status.state != TaskState::Reconciling;
+            let is_due = is_resync || !self.entries.get(&name).is_some_and(is_current);
+            is_due.then(|| (name, Entry::read(project, &layers, dir, stamp)))
+        };
+        let read: Vec<(String, Entry)> = dirs.par_iter().filter_map(look).collect();
+
+        self.version += 1;
+        for (name, entry) in read {
+            if self
+                .entries
+                .get(&name)
+                .is_none_or(|old| !old.is_like(&entry))
+            {
+                self.changed.insert(name.clone(), self.version);
+            }
+            self.entries.insert(name, Arc::new(entry));
+        }
+        let present: HashSet<String> = dirs.iter().map(|dir| files::name(dir)).collect();
+        for (name, _) in self
+            .entries
+            .extract_if(.., |name, _| !present.contains(name))
+        {
+            self.changed.insert(name, self.version);
+        }
+        if is_resync {
+            self.resyncs_at = Some(Instant::now() + RESYNC.max(started.elapsed() * RESYNC_SHARE));
+        }
+        self.configuration = configuration;
+        self.looked = Some(Instant::now());
+        Ok(())
+    }
+}
+
+impl Entry {
+    pub fn read(project: &Project, layers: &Layers, dir: &Path, stamp: u64) -> Self {
+        let needed = Task::load(project, dir).and_then(|task| {
+            dependencies::direct(project, &task, &layers.resolve_files(Some(&task))?)
+        });
+        let mut status = inspect(project, layers, dir);
+        // Those of a task that was never run bear the time of the look.
+        status.conditions.clear();
+        Self {
+            status,
+            // What is wrong with the task's files is in its status.
+            depends_on: needed
+                .iter()
+                .flatten()
+                .map(|(dir, _)| files::name(dir))
+                .collect(),
+            stamp,
+        }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.stamp == other.stamp && self.status == other.status
+    }
+}
+
+fn stamp_of(project: &Project, dir: &Path, name: &str) -> u64 {
+    let own = ["task.json", "reconcile.yaml", "prd.md"].map(|file| dir.join(file));
+    files::stamp(
+        own.into_iter()
+            .chain(Store::new(project, name).changing_files()),
+    )
+}

@@ -1,0 +1,145 @@
+//! What the API says of the tasks.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::jobs::Jobs;
+use super::markdown;
+use super::snapshot::{Entry, Snapshot};
+use crate::error::Result;
+use crate::process::secrets;
+use crate::project::Task;
+use crate::project::documents::{Documents, without_placeholders};
+use crate::reconcile::{Status, steer};
+use crate::report::{Report, Spending, Standing, Totals, advice, start_of};
+use crate::text;
+
+/// The rest of a longer requirement is in the file alone.
+const REQUIREMENT_BYTES: usize = 200_000;
+
+#[derive(Deserialize)]
+pub struct Period {
+    since: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct NoQuery {}
+
+impl Period {
+    fn start(&self) -> Result<jiff::Timestamp> {
+        start_of(self.since.as_deref().unwrap_or("24h"))
+    }
+}
+
+pub fn report(snapshot: &Snapshot, period: Period) -> Result<Value> {
+    let jobs = &snapshot.jobs;
+    Ok(json!(Report::of(
+        &jobs.project,
+        &jobs.layers()?,
+        period.start()?
+    )?))
+}
+
+pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
+    let mut entries = snapshot.entries()?;
+    entries.sort_by_cached_key(|entry| Standing::of(&entry.status).rank);
+    let spending = Spending::of(
+        &snapshot.jobs.project,
+        period.start()?,
+        entries.iter().map(|entry| &entry.status),
+    );
+    Ok(json!({
+        "tasks": entries.iter().map(|entry| row(entry)).collect::<Vec<_>>(),
+        "usage": spending.total(),
+        "daily_usd": daily_usd(&snapshot.jobs)?,
+    }))
+}
+
+pub fn spending(snapshot: &Snapshot, period: Period) -> Result<Value> {
+    let entries = snapshot.entries()?;
+    let spending = Spending::of(
+        &snapshot.jobs.project,
+        period.start()?,
+        entries.iter().map(|entry| &entry.status),
+    );
+    let with = |key: &str, value: Value, totals: Totals| {
+        let mut fields = json!(totals);
+        fields[key] = value;
+        fields
+    };
+    let slots = spending
+        .over_time()
+        .into_iter()
+        .map(|(at, totals)| with("at", json!(at), totals));
+    let tasks = spending
+        .by_task()
+        .into_iter()
+        .map(|(task, totals)| with("task", json!(task), totals));
+    Ok(json!({
+        "usage": spending.total(),
+        "daily_usd": daily_usd(&snapshot.jobs)?,
+        "slots": slots.collect::<Vec<_>>(),
+        "tasks": tasks.collect::<Vec<_>>(),
+    }))
+}
+
+pub fn task(jobs: &Jobs, dir: &Path, _: NoQuery) -> Result<Value> {
+    let project = &jobs.project;
+    let layers = jobs.layers()?;
+    let entry = Entry::read(project, &layers, dir, 0);
+    let status = &entry.status;
+    // A task whose files are not valid still has a page, which says so.
+    let requirement = Task::load(project, dir).and_then(|task| {
+        let documents = Documents::read(project, &task)?;
+        let prd = documents
+            .get("prd.md")
+            .or(task.text("description"))
+            .unwrap_or_default();
+        // The page has the title already.
+        let prd = prd
+            .strip_prefix(&format!("# {}\n", task.title()))
+            .unwrap_or(prd);
+        Ok(secrets::redact(&without_placeholders(text::head(
+            prd,
+            REQUIREMENT_BYTES,
+        ))))
+    });
+    Ok(json!({
+        "row": row(&entry),
+        "status": status,
+        "actions": steer::offers(project, &layers, dir, status),
+        "shown": digest_of(status),
+        "requirement": markdown::parse(&requirement.unwrap_or_default()),
+        "account": markdown::parse(status.account.as_deref().unwrap_or_default()),
+    }))
+}
+
+/// Tells apart what a task may wait with. The tree alone does not, since the configuration is no part of it.
+pub fn digest_of(status: &Status) -> String {
+    text::digest([status.tree.as_deref(), status.diff.as_deref()].map(Option::unwrap_or_default))
+}
+
+fn daily_usd(jobs: &Jobs) -> Result<Option<f64>> {
+    Ok(jobs.layers()?.resolve_files(None)?.limits.daily_usd)
+}
+
+fn row(entry: &Entry) -> Value {
+    let status = &entry.status;
+    let standing = Standing::of(status);
+    json!({
+        "task": status.task,
+        "title": text::one_line(&status.title, 300),
+        "group": standing.group,
+        "state": status.state,
+        "reason": status.reason,
+        "label": standing.label,
+        "message": standing.reason,
+        "command": advice::answer(status),
+        "proof": status.proof,
+        "pr_url": status.pr_url,
+        "cost_usd": status.usage.cost_usd,
+        "depends_on": entry.depends_on,
+    })
+}
