@@ -2,7 +2,7 @@
 
 import { pathOf, post } from "./api.js";
 import { commentsOn, saveComments } from "./comments.js";
-import { html, messageOf, toast } from "./dom.js";
+import { html, messageOf, sentence, toast } from "./dom.js";
 import { addressOf, count } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
@@ -74,7 +74,7 @@ export function actionButtons(task, latest, shown) {
     }
     const { status } = latest();
     const content = [
-      html("p", { class: "lines" }, status.message),
+      html("p", { class: "lines" }, sentence(status.message)),
       html("p", { class: "dim" }, "This accepts tree ", html("code", {}, shown.tree.slice(0, 10)), ", which is the one on this page, and no other."),
     ];
     ask("Approve this change?", "Approve", content, () => send("approve", shown));

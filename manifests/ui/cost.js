@@ -29,7 +29,7 @@ export function figures(usage, cap) {
     { class: "figures" },
     usage.cost_usd === null ? figure("–", "no cost reported") : figure(dollars(usage.cost_usd), spent),
     figure(usage.agent_calls.toLocaleString(), "agent calls"),
-    figure(tokens, "tokens"),
+    tokens === "0" ? figure("–", "no tokens reported") : figure(tokens, "tokens"),
     figure(duration(usage.gate_minutes * 60), "in gates"),
   );
 }

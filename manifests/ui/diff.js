@@ -2,7 +2,7 @@
 
 import { get, pathOf } from "./api.js";
 import { commentsOn, saveComments } from "./comments.js";
-import { badge, card, empty, failure, html, show } from "./dom.js";
+import { badge, card, empty, failure, html, sentence, show } from "./dom.js";
 import { count } from "./words.js";
 
 /** @typedef {{path: string,  kind: string, added: number, removed: number, lines: number, protected: string | null, note: string | null}} File */
@@ -53,7 +53,7 @@ export function diffPane(task, onChange) {
     show(
       body,
       status.diff && !isOfCode && card("What waits for approval", html("pre", {}, status.diff)),
-      status.explanation && card("The agent's explanation", html("p", { class: "words lines" }, status.explanation)),
+      status.explanation && card("The agent's explanation", html("p", { class: "words lines" }, sentence(status.explanation))),
       next.files.length > 0 ? html("p", { class: "dim small" }, summary) : empty("No changes", "No file differs from the branch point."),
       next.files.map(fileBox),
     );

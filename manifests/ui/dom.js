@@ -68,6 +68,15 @@ export function show(parent, ...children) {
 }
 
 /**
+ * A message of trellis's, with what it has in backticks as code.
+ * @param {string} message
+ */
+export function sentence(message) {
+  const pieces = message.replace(/^[a-z](?=[a-z]* [a-z`])/, (first) => first.toUpperCase()).split(/`([^`\n]+)`/);
+  return pieces.map((piece, index) => (index % 2 ? html("code", {}, piece) : piece));
+}
+
+/**
  * @param {string} tone
  * @param {string} words
  */
@@ -89,7 +98,7 @@ export function card(title, ...children) {
  * @param {Child[]} children
  */
 export function empty(title, words, ...children) {
-  return html("div", { class: "card empty" }, html("h2", {}, title), html("p", { class: "lines" }, words), ...children);
+  return html("div", { class: "card empty" }, html("h2", {}, title), html("p", { class: "lines" }, sentence(words)), ...children);
 }
 
 /**
@@ -152,6 +161,7 @@ export function prose(nodes) {
   return nodes.map((node) => {
     if (typeof node === "string") return node;
     if (node.tag === "a") return outsideLink(node.href ?? "", prose(node.children));
-    return html(node.tag, {}, prose(node.children));
+    const hasBox = node.tag === "li" && /^[☐☑]/.test(String(node.children[0]));
+    return html(node.tag, { class: hasBox && "checklist" }, prose(node.children));
   });
 }

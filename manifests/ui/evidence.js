@@ -1,6 +1,6 @@
 // The overview of a task: what was asked, what is proven, and what the agents merely say.
 
-import { badge, card, html, outsideLink, prose } from "./dom.js";
+import { badge, card, html, outsideLink, prose, sentence } from "./dom.js";
 import { PROOF_TONES, count, dollars, duration } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
@@ -23,7 +23,7 @@ export function evidence(detail) {
     html(
       "div",
       {},
-      status.warnings.map((warning) => html("p", { class: "callout warn lines" }, warning)),
+      status.warnings.map((warning) => html("p", { class: "callout warn lines" }, sentence(warning))),
       card("Requirement", html("div", { class: "prose" }, requirement)),
       proof(detail),
       detail.account.length > 0 && card("The agents' account", account),
@@ -39,7 +39,7 @@ function proof({ row, status }) {
   const silenced = status.suppressions.map((comment) => `${comment.path}:${comment.line} ${comment.text}`);
   return card(
     "Proof",
-    html("p", { class: "lines" }, badge(PROOF_TONES[row.proof], row.proof), "  ", status.proof_reason || "The gates have not passed on this code."),
+    html("p", { class: "lines" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code.")),
     tests && html("p", { class: "dim small" }, `${count(tests.passed, "test")} passed, ${tests.failed} failed, ${tests.skipped} skipped`),
     testList("good", "Fixed: they fail without the change", tests?.fixed.filter((id) => !weaker.includes(id))),
     testList("busy", "New: on the old code they only failed to load", weaker),

@@ -11,7 +11,7 @@ const WIDTH = 240;
 const HEIGHT = 52;
 const GAP_ACROSS = 64;
 const GAP_DOWN = 16;
-const TITLE_LETTERS = 28;
+const TITLE_LETTERS = 26;
 
 /** @returns {import("./api.js").View} */
 export function graphView() {
@@ -29,6 +29,7 @@ export function graphView() {
     show(canvas, picture(boxes));
     const rest = rows.length > boxes.size ? ` Not shown: ${count(rows.length - boxes.size, "task")} with no such link.` : "";
     note.textContent = `An arrow leads to a task that waits for the other's merge.${rest}`;
+    if (boxes.size > 0 && Number(canvas.firstElementChild?.getAttribute("width")) > innerWidth - 56) note.append(" Scroll sideways for more.");
   }
 
   const heading = html("div", { class: "heading" }, html("h1", {}, "Dependencies"));

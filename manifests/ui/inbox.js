@@ -3,7 +3,7 @@
 import { createTask } from "./actions.js";
 import { get } from "./api.js";
 import { figures } from "./cost.js";
-import { badge, chips, empty, html, show } from "./dom.js";
+import { badge, chips, empty, html, sentence, show } from "./dom.js";
 import { GROUPS, PROOF_TONES, addressOf, dollars, toneOf } from "./words.js";
 
 /** How many rows of a group are drawn at first, and with each "Show more". */
@@ -111,7 +111,7 @@ function item(row) {
     "a",
     { class: `row ${toneOf(row)}`, href: addressOf(row.task), "data-key": row.task },
     html("span", { class: "title" }, row.title || row.task),
-    html("span", { class: "reason" }, row.message),
+    html("span", { class: "reason" }, sentence(row.message)),
     facts,
   );
   return html("li", {}, link);

@@ -3,7 +3,7 @@
 import { actionButtons } from "./actions.js";
 import { get, pathOf } from "./api.js";
 import { diffPane } from "./diff.js";
-import { badge, html, show } from "./dom.js";
+import { badge, html, sentence, show } from "./dom.js";
 import { evidence } from "./evidence.js";
 import { runsPane } from "./runs.js";
 import { addressOf, toneOf } from "./words.js";
@@ -37,7 +37,7 @@ export function taskView(task, tab) {
       top,
       html("a", { class: "back", href: "#/", "data-key": "back" }, "← Inbox"),
       html("div", { class: "heading" }, html("div", {}, html("h1", {}, row.title || task), subtitle), buttons),
-      html("p", { class: `callout lines ${toneOf(row)}` }, status.message),
+      html("p", { class: `callout lines ${toneOf(row)}` }, sentence(status.message)),
       html("nav", { class: "tabs", "aria-label": "Parts of the task" }, links),
     );
   }

@@ -194,7 +194,7 @@ fn whatever_a_task_says_stays_text_and_another_origin_gets_nowhere() {
     browser.shows("Refused");
 
     browser.open(&format!("{origin}/?{query}#/task/nothing"));
-    browser.shows("there is no task `nothing`");
+    browser.shows("There is no task nothing");
     browser.photograph("error");
     go(&browser, "");
     browser.shows("Nothing needs you");
