@@ -7,5 +7,6 @@ phases:
 limits: {iterations: 5, debug: 1, debug_timeout: 20m, feedback: 3, retries: 8, wait: 12h, max_file_mb: 20, max_new_files: 2000}
 watch: {debounce: 300ms, resync: 5m, poll: 30s, lease: 10m}
 backoff: {initial: 2s, max: 5m}
+keep_archived: 30d
 worktree_dir: ../trellis-worktrees
 context_injection: {max_file_bytes: 32768, max_artifact_bytes: 65536, max_total_bytes: 131072}

@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod fleet;
 mod hooks;
 mod measure;
 mod rounds;
@@ -22,6 +23,9 @@ fn main() {
         ("flood", rounds::flood),
         ("status", tasks::status),
         ("watch", tasks::watch),
+        ("fleet", fleet::fleet),
+        ("disk", fleet::disk),
+        ("run", fleet::whole_run),
     ];
     all.into_iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))

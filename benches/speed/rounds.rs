@@ -68,7 +68,7 @@ pub fn repository(files: usize) {
         &format!("a repair round, {files} files"),
         ours,
         shell,
-        4.0,
+        if files > 1000 { 4.0 } else { 3.0 },
         "the shell loop",
     );
     report(
@@ -95,7 +95,7 @@ pub fn repository(files: usize) {
             &format!("reconcile of a converged task, {files} files"),
             reconcile,
             git,
-            1.5,
+            1.2,
             "git status",
         );
         ratio(

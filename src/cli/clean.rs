@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::gate::scratch::Scratch;
 use crate::git::Git;
 use crate::project::Task;
-use crate::reconcile::{Tidied, notice_merge, tidy, tidy_deleted};
+use crate::reconcile::{Tidied, expire, notice_merge, tidy, tidy_deleted};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -75,6 +75,13 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             folder: None,
         };
         scratches = scratch.remove_idle(args.dry_run)?;
+        for task in expire(&project, config.timing.keep_archived, args.dry_run)? {
+            done.push(Tidied {
+                task,
+                expired: true,
+                ..Tidied::default()
+            });
+        }
     }
     drop(progress);
     let note = if args.dry_run { " (dry run)" } else { "" };

@@ -11,6 +11,7 @@ mod doctor;
 mod executor;
 mod follow_up;
 mod graph;
+mod help;
 mod hook;
 mod init;
 mod journal;
@@ -35,7 +36,9 @@ mod watch;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
@@ -86,7 +89,7 @@ enum Command {
     Watch(watch::Args),
     /// Say what happened, what it cost and what needs you
     Report(report::Args),
-    /// The same in a browser, with review and steering
+    /// Review and steer the tasks in a browser
     Ui(ui::Args),
     /// Run the gates on this checkout, with no agent
     Verify(verify::Args),
@@ -151,7 +154,9 @@ pub fn main(args: Vec<OsString>) -> u8 {
     if is_hook && let Ok(hook) = hook::Args::try_parse_from(&args[1..]) {
         return hook::run(hook);
     }
-    let Cli { global, command } = match Cli::try_parse_from(&args) {
+    let matches = help::grouped(Cli::command()).try_get_matches_from(&args);
+    let Cli { global, command } = match matches.and_then(|matches| Cli::from_arg_matches(&matches))
+    {
         Ok(cli) => cli,
         // A hook entry written for a later version must not break the host.
         Err(error) if is_hook => return error.print().map_or(0, |()| 0),
@@ -163,6 +168,8 @@ pub fn main(args: Vec<OsString>) -> u8 {
             .with_target(false);
         logs.with_writer(std::io::stderr)
             .log_internal_errors(false)
+            .finish()
+            .with(Targets::new().with_target("trellis", tracing::Level::DEBUG))
             .init();
     }
     run(&global, command).unwrap_or_else(|error| {

@@ -38,6 +38,10 @@ pub struct Layer {
     pub copy: Option<Vec<Text>>,
     /// Commands to run in a new worktree, and again when they or a dependency manifest have changed.
     pub post_create: Option<Vec<Text>>,
+    /// true puts every tracked task's directory into each worktree, even if there are more than ten.
+    pub check_out_tasks: Option<bool>,
+    /// How long the state, logs and private refs of an archived task are kept; default 30d.
+    pub keep_archived: Option<Text>,
     /// Bytes of context in a prompt; 0 is no limit.
     #[serde(deserialize_with = "or_empty")]
     pub context_injection: BudgetsLayer,

@@ -24,7 +24,7 @@ impl Layer {
         overlay!(self, later; min_proof, on_protected, quick, branch, commit);
         overlay!(self.limits, later.limits; max_file_mb, max_new_files, daily_usd);
         overlay!(self.watch, later.watch; debounce, resync, poll, lease);
-        overlay!(self, later; update, land, pull_request, intake);
+        overlay!(self, later; update, land, pull_request, intake, check_out_tasks, keep_archived);
         self.depends_on.extend(later.depends_on);
         self.on_event.extend(later.on_event);
         self.sandbox.extend(later.sandbox);

@@ -26,6 +26,7 @@ mod team;
 mod yaml;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 
@@ -120,10 +121,13 @@ impl Layers {
 
     /// `read` gives each of `PROJECT_FILES`: its name for messages, and its text.
     pub fn read(read: impl Fn(&str) -> Result<Option<(String, String)>>) -> Result<Self> {
-        let mut merged: Layer = yaml::parse(
-            "built-in reconcile.yaml",
-            manifests::text("reconcile.yaml")?,
-        )?;
+        static BUILT_IN: LazyLock<Result<Layer>> = LazyLock::new(|| {
+            yaml::parse(
+                "built-in reconcile.yaml",
+                manifests::text("reconcile.yaml")?,
+            )
+        });
+        let mut merged = BUILT_IN.clone()?;
         let [worktree, config, reconcile] = PROJECT_FILES;
         if let Some((name, text)) = read(worktree)? {
             merged.merge(legacy::worktree(&name, &text)?);

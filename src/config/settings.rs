@@ -34,6 +34,8 @@ pub struct WorktreeSetup {
     pub dir: String,
     pub copy: Vec<String>,
     pub post_create: Vec<String>,
+    /// A worktree gets the directories of all tasks that git tracks, however many there are.
+    pub has_all_tasks: bool,
     pub sandbox: SandboxPolicy,
 }
 
@@ -44,6 +46,7 @@ pub struct Timing {
     pub resync: Duration,
     pub poll: Duration,
     pub lease: Duration,
+    pub keep_archived: Duration,
 }
 
 /// Bytes of context; `usize::MAX` where there is no limit.
@@ -122,6 +125,10 @@ impl Layer {
             resync: interval(&self.watch.resync)?,
             poll: interval(&self.watch.poll)?,
             lease: interval(&self.watch.lease)?,
+            keep_archived: self
+                .keep_archived
+                .as_ref()
+                .map_or(Ok(Duration::MAX), At::duration)?,
         })
     }
 
@@ -140,6 +147,7 @@ impl Layer {
         };
         Ok(WorktreeSetup {
             sandbox: sandbox.clone(),
+            has_all_tasks: self.check_out_tasks.unwrap_or(false),
             dir: self
                 .worktree_dir
                 .as_ref()

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::files;
-use crate::git::{TreeId, Workspace};
+use crate::git::{Scan, Workspace};
 
 /// Git writes these when it swaps files, which also shows a deletion that was undone for a while.
 const GIT_FILES: [&str; 2] = ["HEAD", "ORIG_HEAD"];
@@ -38,16 +38,24 @@ impl<'a> Lookout<'a> {
     }
 
     /// The files that are as they were in `before`, and that something other than the gates has written meanwhile.
-    pub fn end(&mut self, before: &TreeId, after: &TreeId) -> Result<Vec<String>> {
+    pub fn end(&mut self, before: &Scan, after: &Scan) -> Result<Vec<String>> {
         let git = &self.workspace.git;
         let is_new = |path: PathBuf| {
             path.symlink_metadata()
                 .is_ok_and(|file| !file.is_dir() && files::changed_at(&file) > self.started)
         };
-        let paths = git.files(after)?.into_par_iter().map(|(path, _)| path);
-        let mut written: BTreeSet<String> = paths
-            .filter(|path| !self.workspace.is_held(path.as_bytes()) && is_new(git.top.join(path)))
-            .collect();
+        let mut written = BTreeSet::new();
+        if !after.is_untouched_since(before) {
+            let paths = git
+                .files(&after.tree)?
+                .into_par_iter()
+                .map(|(path, _)| path);
+            written = paths
+                .filter(|path| {
+                    !self.workspace.is_held(path.as_bytes()) && is_new(git.top.join(path))
+                })
+                .collect();
+        }
         for name in GIT_FILES
             .into_iter()
             .filter(|name| is_new(git.git_dir.join(name)))
@@ -69,7 +77,7 @@ impl<'a> Lookout<'a> {
             files::write_cache(&record, &known)?;
         }
         known.extend(
-            git.changes(before, after)?
+            git.changes(&before.tree, &after.tree)?
                 .into_iter()
                 .map(|change| change.path),
         );

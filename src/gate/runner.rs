@@ -52,14 +52,14 @@ impl Runner<'_> {
             {
                 self.control.note(why);
             }
-            let before = scan.tree.clone();
+            let before = scan.clone();
             lookout.begin()?;
             scan = workspace
                 .with_by_products(&scan, || self.pass(&keys, &mut report))?
                 .1;
             // Nobody else is at work in a scratch worktree or in CI, where nothing is reused.
             if store.reuse != Reuse::Nothing
-                && let [first, ..] = &lookout.end(&before, &scan.tree)?[..]
+                && let [first, ..] = &lookout.end(&before, &scan)?[..]
             {
                 let first = text::one_line(first, 200);
                 why_again = Some(format!(

@@ -84,7 +84,7 @@ impl Scratch<'_> {
         files::remove(&evidence)?;
         let outcome = self
             .git
-            .add_worktree(path, commit)
+            .add_worktree(path, commit, self.setup.has_all_tasks)
             .and_then(|git| work(&self.workspace(git, commit)?));
         self.git.remove_worktree(path)?;
         files::remove(&evidence)?;
@@ -144,7 +144,8 @@ impl Scratch<'_> {
         }
         self.control.check()?;
         files::remove(&Workspace::evidence_dir(&self.project.runtime(), path))?;
-        self.git.add_worktree(path, commit)
+        self.git
+            .add_worktree(path, commit, self.setup.has_all_tasks)
     }
 
     fn workspace(&self, git: Git, commit: &CommitId) -> Result<Workspace> {

@@ -34,12 +34,15 @@ impl Git {
         Ok(objects.iter().map(next).collect())
     }
 
-    fn batch(&self, option: &str, objects: &[String]) -> Result<Vec<u8>> {
+    fn batch(&self, option: &str, objects: &[String]) -> Result<std::sync::Arc<[u8]>> {
         if objects.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let input = names::bytes(&(objects.join("\0") + "\0"));
-        self.bytes(&["cat-file", option, "-z"], Some(&input))
+        let key = ["cat-file", option, &crate::text::sha256(&input)];
+        self.recall_with(&key, || {
+            self.bytes(&["cat-file", option, "-z"], Some(&input))
+        })
     }
 
     /// Stores `content` as it is, with no filter.

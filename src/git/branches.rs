@@ -1,6 +1,6 @@
 //! Branches: their names, and where they are, here and on the remote.
 
-use super::command::Git;
+use super::command::{Git, trimmed};
 use super::ids::CommitId;
 use crate::error::{Error, Result};
 use crate::text;
@@ -29,7 +29,9 @@ impl Git {
                 return Ok(name.to_owned());
             }
         }
-        let configured = self.query(&["config", "init.defaultBranch"])?;
+        let question = ["config", "--default=", "init.defaultBranch"];
+        let configured = trimmed(&self.ask_recent(&self.common_dir, &question, &[])?);
+        let configured = Some(configured).filter(|name| !name.is_empty());
         for name in configured
             .into_iter()
             .chain(["main", "master", "trunk", "develop"].map(str::to_owned))
@@ -45,12 +47,23 @@ impl Git {
     pub fn branch_tips(&self, branch: &str) -> Result<Vec<CommitId>> {
         let local = format!("refs/heads/{branch}");
         let format = "--format=%(refname) %(objectname) %(upstream)";
-        let listing = self.run(&[
+        let mut refs = vec![local.clone()];
+        refs.extend(
+            self.remote_names()?
+                .lines()
+                .map(|remote| format!("refs/remotes/{remote}/{branch}")),
+        );
+        // To list one ref, git reads all of its folder, which has one for each task.
+        if branch.contains('/') && self.has_none_of(&refs)? {
+            return Ok(Vec::new());
+        }
+        let question = [
             "for-each-ref",
             format,
             &local,
             &format!("refs/remotes/**/{branch}"),
-        ])?;
+        ];
+        let listing = trimmed(&self.ask_recent(&self.common_dir, &question, &refs)?);
         let rows: Vec<Vec<&str>> = listing
             .lines()
             .map(|line| line.split(' ').collect())
@@ -71,6 +84,15 @@ impl Git {
         }
         tips.dedup();
         Ok(tips)
+    }
+
+    fn has_none_of(&self, refs: &[String]) -> Result<bool> {
+        for name in refs {
+            if self.commit_of(name)?.is_some() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Where new work on `branch` starts: the local branch, or its remote counterpart when that is strictly ahead.
@@ -95,7 +117,7 @@ impl Git {
     /// Those of `tips` that hold `commit`.
     pub fn holding(&self, tips: &[CommitId], commit: &CommitId) -> Result<Vec<CommitId>> {
         let mut holding = Vec::new();
-        if tips.is_empty() || self.commit_of(commit)?.is_none() {
+        if tips.is_empty() || !self.has_commit(commit)? {
             return Ok(holding);
         }
         for tip in tips {
@@ -109,6 +131,16 @@ impl Git {
     pub fn is_branch_name(&self, branch: &str) -> Result<bool> {
         if branch.starts_with('-') || branch == "HEAD" || branch == "@" || branch.contains('\0') {
             return Ok(false);
+        }
+        // Git need not be asked about a name that is made of plain words alone.
+        let is_word = |part: &str| {
+            !part.is_empty()
+                && part
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || c == '-' || c == '_')
+        };
+        if branch.split('/').all(is_word) {
+            return Ok(true);
         }
         Ok(self
             .query(&["check-ref-format", &format!("refs/heads/{branch}")])?
@@ -155,7 +187,8 @@ mod tests {
             |name| {
                 let [one, other] =
                     ['.', '-'].map(|end| super::ref_component(&format!("{name}{end}")));
-                git.check_branch_name(&format!("trellis/{one}")).unwrap();
+                git.run(&["check-ref-format", &format!("refs/heads/trellis/{one}")])
+                    .unwrap();
                 assert_ne!(one, other);
             },
         );

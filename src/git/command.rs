@@ -1,24 +1,18 @@
 //! One checkout, and the ways to ask git something in it.
 
-use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::names;
+use super::memory::{Memory, Recent};
 use super::refusal::Refusal;
 use crate::error::{Error, Result};
 use crate::process::{Captured, Control, Exit};
 
 /// Long enough to check out a large repository through LFS.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// A pass asks about two or three trees, and a listing of one can take megabytes.
-const KEPT_ANSWERS: usize = 16;
-
-/// Commands and what they printed, the latest last.
-type Answers = VecDeque<(Vec<String>, Arc<[u8]>)>;
-
 /// One checkout of a repository: the user's, or a linked worktree.
 #[derive(Clone)]
 pub struct Git {
@@ -34,12 +28,24 @@ pub struct Git {
     pub(super) env: Vec<(String, OsString)>,
     /// Settings for `-c`, which only commands that may run hooks or use the network get.
     pub(super) settings: Vec<OsString>,
-    answers: Arc<Mutex<Answers>>,
+    pub(super) memory: Arc<Mutex<Memory>>,
 }
 
 impl Git {
     /// Opens the checkout that holds `dir`.
     pub fn open(dir: &Path) -> Result<Self> {
+        static OPENED: Recent<Git> = Recent::new();
+        // One checkout may have been put in the place of another.
+        let link = dir.join(".git").symlink_metadata().map(|link| link.ino());
+        let known = OPENED.get(dir, "", format!("{:?}", link.ok()), || Self::find(dir))?;
+        Ok(Self {
+            control: Control::new(|_| {}),
+            memory: Arc::default(),
+            ..known
+        })
+    }
+
+    fn find(dir: &Path) -> Result<Self> {
         Self::unchecked(dir).locate()?.map_err(|refusal| {
             let dir = dir.canonicalize().unwrap_or(dir.to_owned());
             Error::input(format!(
@@ -63,7 +69,7 @@ impl Git {
             timeout: DEFAULT_TIMEOUT,
             env: Vec::new(),
             settings: Vec::new(),
-            answers: Arc::default(),
+            memory: Arc::default(),
         }
     }
 
@@ -208,38 +214,6 @@ impl Git {
         match self.try_run(args)? {
             Err(refusal) if refusal.is_plain_no() => Ok(None),
             answer => Ok(Some(answer?)),
-        }
-    }
-
-    /// Asks about objects by their ids. Those never change, so each pass need not ask again.
-    pub(super) fn recall<A: AsRef<str>>(&self, args: &[A]) -> Result<Result<Arc<[u8]>, Refusal>> {
-        let args: Vec<&str> = args.iter().map(A::as_ref).collect();
-        let known = self.answers.lock().ok().and_then(|mut answers| {
-            let index = answers.iter().position(|(asked, _)| *asked == args)?;
-            answers.remove(index)
-        });
-        let answer = match known {
-            Some((_, answer)) => Ok(answer),
-            None => {
-                let args: Vec<_> = args.iter().map(|arg| names::argument(arg)).collect();
-                self.try_bytes(&args, None)?.map(Arc::from)
-            }
-        };
-        if let Ok(answer) = &answer {
-            self.remember(&args, answer.clone());
-        }
-        Ok(answer)
-    }
-
-    pub(super) fn remember<A: AsRef<str>>(&self, args: &[A], answer: Arc<[u8]>) {
-        if let Ok(mut answers) = self.answers.lock() {
-            answers.push_back((
-                args.iter().map(|arg| arg.as_ref().to_owned()).collect(),
-                answer,
-            ));
-            if answers.len() > KEPT_ANSWERS {
-                answers.pop_front();
-            }
         }
     }
 }

@@ -111,7 +111,12 @@ impl Workspace {
             .filter(|path| !by_products.contains(*path))
             .collect();
         let restored = self.to_restore(&listing, head.as_ref(), &by_products)?;
-        let tree = self.tree_of(&listing, paths, &restored)?;
+        let tree = match &head {
+            Some(head) if paths.is_empty() && restored.is_empty() && listing.staged.is_empty() => {
+                head.tree.clone()
+            }
+            _ => self.tree_of(&listing, paths, &restored)?,
+        };
         Ok(Scan {
             tree,
             head,
@@ -217,6 +222,11 @@ impl Scan {
             .ignored
             .iter()
             .map(|path| Path::new(OsStr::from_bytes(path)))
+    }
+
+    /// Whether it is certain that no file was written between `earlier` and this.
+    pub fn is_untouched_since(&self, earlier: &Self) -> bool {
+        self.listing.stamp.is_some() && self.listing.stamp == earlier.listing.stamp
     }
 
     pub fn has_stash(&self) -> bool {

@@ -35,12 +35,14 @@ impl Git {
 
     pub fn is_ancestor(&self, ancestor: &CommitId, descendant: &CommitId) -> Result<bool> {
         Ok(self
-            .query(&["merge-base", "--is-ancestor", ancestor, descendant])?
+            .recall_query(&["merge-base", "--is-ancestor", ancestor, descendant])?
             .is_some())
     }
 
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        Ok(self.query(&["merge-base", one, other])?.map(CommitId::from))
+        Ok(self
+            .recall_query(&["merge-base", one, other])?
+            .map(CommitId::from))
     }
 
     /// Whether the ref `name` has once held `commit`, going by its log.
@@ -69,7 +71,7 @@ impl Git {
         };
         // The squashed lines may have been edited or deleted since, so the commits that touched such a file are asked too.
         let not_own = format!("^{commit}");
-        let earlier = self.run(&[
+        let earlier = self.recall_query(&[
             "--literal-pathspecs",
             "rev-list",
             "--first-parent",
@@ -79,7 +81,7 @@ impl Git {
             "--",
             &path,
         ])?;
-        for earlier in earlier.lines().skip(1) {
+        for earlier in earlier.unwrap_or_default().lines().skip(1) {
             if self.first_path_added_by(&earlier.into(), commit)?.is_none() {
                 return Ok(true);
             }
@@ -108,12 +110,12 @@ impl Git {
             ours,
             theirs,
         ];
-        let output = match self.try_bytes(&merge, None)? {
+        let output = self.recall_with(&merge, || match self.try_bytes(&merge, None)? {
             Err(conflict) if conflict.is_plain_no() && !conflict.stdout.is_empty() => {
-                conflict.stdout
+                Ok(conflict.stdout)
             }
-            answer => answer?,
-        };
+            answer => Ok(answer?),
+        })?;
         let mut names = records(&output).map(|record| String::from_utf8_lossy(record).into_owned());
         Ok((names.next().unwrap_or_default().into(), names.collect()))
     }
@@ -135,11 +137,26 @@ impl Git {
         for parent in parents {
             args.extend(["-p", parent]);
         }
-        self.run(&args).map(CommitId::from)
+        let commit = CommitId::from(self.run(&args)?);
+        self.note_tree_of(&commit, tree);
+        Ok(commit)
     }
 
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
         self.run(&["update-ref", name, commit]).map(drop)
+    }
+
+    pub fn delete_refs_below(&self, folder: &str) -> Result<()> {
+        let orders = self.bytes(
+            &[
+                "for-each-ref",
+                "--format=delete %(refname)",
+                &format!("{folder}/"),
+            ],
+            None,
+        )?;
+        self.bytes(&["update-ref", "--stdin"], Some(&orders))
+            .map(drop)
     }
 
     pub fn delete_ref(&self, name: &str) -> Result<()> {

@@ -19,6 +19,9 @@ pub struct SavedHooks {
 impl Git {
     /// The folder that this checkout's hooks are taken from.
     pub fn hooks_folder(&self) -> Result<PathBuf> {
+        if !self.has_setting(&["core.hookspath", "extensions.worktreeconfig"])? {
+            return Ok(self.common_dir.join("hooks"));
+        }
         Ok(self
             .top
             .join(self.run(&["rev-parse", "--git-path", "hooks"])?))

@@ -110,7 +110,12 @@ impl Git {
     /// A tree of one folder of the project alone, ignored files included.
     pub fn tree_of_folder(&self, folder: &str) -> Result<TreeId> {
         if !files::has_entries(&self.dir().join(folder))? {
-            return PrivateIndex::empty(self)?.write_tree();
+            let empty = self.ask_recent(
+                &self.common_dir,
+                &["hash-object", "-t", "tree", "--stdin"],
+                &[],
+            )?;
+            return Ok(super::command::trimmed(&empty).into());
         }
         let index = PrivateIndex::empty(self)?;
         let path = format!("{}{folder}", self.prefix);

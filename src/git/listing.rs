@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::command::{Git, records};
 use super::ids::CommitId;
 use super::index::PrivateIndex;
@@ -41,6 +43,16 @@ pub(super) struct Listing {
     pub repositories: Vec<Vec<u8>>,
     pub dirty_submodules: Vec<Vec<u8>>,
     pub hidden: Hidden,
+    /// Two listings with the same stamp had no write to any file between them.
+    pub stamp: Option<u64>,
+}
+
+/// The last listing, as git printed it.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    output: String,
+    /// Of the files and of the index, if those can be trusted to tell of a change.
+    stamps: Option<(u64, String)>,
 }
 
 /// Index entries whose flags make git overlook edits that a gate would still see.
@@ -72,7 +84,25 @@ impl Workspace {
         self.evidence.join("plain-index.json")
     }
 
+    /// Asks git only if something has changed since it was last asked.
     fn list_with(&self, git: &Git) -> Result<Listing> {
+        let file = self.evidence.join("listing.json");
+        let saved: Option<Saved> = files::read_cache(&file);
+        let began = self.file_clock();
+        let index_before = self.git.index_stamp();
+        // Without the last listing, a walk would not know to keep out of what is ignored.
+        let old = saved
+            .as_ref()
+            .map(|saved| self.parse(saved.output.as_bytes()));
+        let walk = old.as_ref().and_then(|old| self.walk(&old.ignored));
+        if let (Some(saved), Some(old), Some(walk)) = (&saved, &old, walk)
+            && saved.stamps == Some((walk.stamp, index_before.clone()))
+        {
+            return Ok(Listing {
+                stamp: Some(walk.stamp),
+                ..old.clone()
+            });
+        }
         let hidden = self.hidden()?;
         let index = if hidden.is_empty() {
             None
@@ -85,14 +115,32 @@ impl Workspace {
             .bytes(&STATUS, None)?;
         let mut listing = Listing {
             hidden,
-            ..Listing::default()
+            ..self.parse(&output)
         };
-        for record in records(&output) {
+        let index_after = self.git.index_stamp();
+        let may_refresh = git.env.iter().any(|(name, _)| name == "GIT_OPTIONAL_LOCKS");
+        let is_trusted = listing.hidden.is_empty()
+            && (may_refresh || index_after == index_before)
+            && old.is_some_and(|old| old.ignored == listing.ignored);
+        let walk =
+            walk.filter(|walk| is_trusted && began.is_some_and(|began| walk.is_settled_by(began)));
+        listing.stamp = walk.map(|walk| walk.stamp);
+        if let Ok(output) = String::from_utf8(output) {
+            let stamps = listing.stamp.map(|stamp| (stamp, index_after));
+            // A checkout that cannot be written can still be looked at.
+            let _ = files::write_cache(&file, &Saved { output, stamps });
+        }
+        Ok(listing)
+    }
+
+    fn parse(&self, output: &[u8]) -> Listing {
+        let mut listing = Listing::default();
+        for record in records(output) {
             listing.add(record);
         }
         listing.changed.retain(|path| !self.is_held(path));
         listing.untracked.retain(|path| !self.is_held(path));
-        Ok(listing)
+        listing
     }
 
     fn hidden(&self) -> Result<Hidden> {
@@ -106,6 +154,9 @@ impl Workspace {
             let [tag, b' ', path @ ..] = record else {
                 continue;
             };
+            if self.is_held(path) {
+                continue;
+            }
             if tag.is_ascii_lowercase() {
                 hidden.assumed_unchanged.push(path.to_vec());
             }

@@ -15,12 +15,15 @@ mod hooks;
 mod ids;
 mod index;
 mod listing;
+mod memory;
 mod names;
+mod records;
 mod refusal;
 mod remote;
 mod spawn;
 mod submodules;
 mod trees;
+mod walk;
 mod workspace;
 mod worktree;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::command::Git;
+use super::command::{Git, trimmed};
 use super::ids::CommitId;
 use super::refusal::Refusal;
 use crate::config::Backoff;
@@ -25,7 +25,7 @@ const FETCH_BACKOFF: Backoff = Backoff {
 impl Git {
     /// The remote that tasks use: the configured one, or `origin`, or the only one.
     pub fn remote(&self) -> Result<Option<String>> {
-        let listing = self.run(&["remote"])?;
+        let listing = self.remote_names()?;
         let names: Vec<&str> = listing.lines().collect();
         match self.configured_remote.as_deref() {
             Some(name) if !names.contains(&name) => {
@@ -40,6 +40,15 @@ impl Git {
                 .find(|name| **name == "origin" || names.len() == 1)
                 .map(|name| (*name).to_owned())),
         }
+    }
+
+    /// One a line.
+    pub(super) fn remote_names(&self) -> Result<String> {
+        Ok(trimmed(&self.ask_recent(
+            &self.common_dir,
+            &["remote"],
+            &[],
+        )?))
     }
 
     /// The remote's address as it is written, and as `insteadOf` makes it.

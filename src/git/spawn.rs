@@ -1,6 +1,7 @@
 //! Starts the git process.
 //!
-//! A command that only reads or writes objects is started directly. Any other may run the user's hooks or filters, or
+//! A command that only reads or writes objects is started directly, and so is a short one where the repository has no
+//! hook or filter that it could run. Any other may run the user's hooks or filters, or
 //! wait for the network, so it runs under the supervisor like every other child: with a timeout, ended by Ctrl-C, and
 //! leaving no process behind.
 
@@ -33,6 +34,11 @@ const PLAIN_COMMANDS: [&str; 17] = [
     "var",
 ];
 
+/// Short commands that run nothing but the hooks below.
+const SHORT_COMMANDS: [&str; 3] = ["symbolic-ref", "update-ref", "write-tree"];
+/// The same, but for filters too.
+const FILTERING_COMMANDS: [&str; 2] = ["status", "update-index"];
+const BOOKKEEPING_HOOKS: [&str; 2] = ["post-index-change", "reference-transaction"];
 /// The commands that are meant to run the user's hooks. In a worktree no other does, since an agent may have written them.
 const COMMANDS_WITH_HOOKS: [&str; 4] = ["commit", "hook", "merge", "push"];
 
@@ -46,10 +52,59 @@ impl Git {
     ) -> Result<Captured> {
         // The supervisor is this same binary, which in a unit test is the test harness.
         if cfg!(test) || PLAIN_COMMANDS.contains(&verb) {
-            self.run_directly(args, input)
-        } else {
-            self.run_supervised(verb, args, input)
+            return self.run_directly(args, input);
         }
+        let mut words = self.settings_for(verb);
+        words.extend(args.iter().map(|arg| arg.as_ref().to_owned()));
+        if self.runs_nothing_else(verb)? {
+            self.run_directly(&words, input)
+        } else {
+            self.run_supervised(&words, input)
+        }
+    }
+
+    fn is_linked(&self) -> bool {
+        self.git_dir != self.common_dir
+    }
+
+    fn runs_nothing_else(&self, verb: &str) -> Result<bool> {
+        let may_filter = FILTERING_COMMANDS.contains(&verb);
+        if !(may_filter || SHORT_COMMANDS.contains(&verb)) || self.common_dir.as_os_str().is_empty()
+        {
+            return Ok(false);
+        }
+        // A submodule has settings of its own.
+        if may_filter && (self.has_setting(&["filter."])? || self.top.join(".gitmodules").exists())
+        {
+            return Ok(false);
+        }
+        if self.is_linked() {
+            return Ok(true);
+        }
+        let hooks = self.hooks_folder()?;
+        Ok(!BOOKKEEPING_HOOKS
+            .iter()
+            .any(|name| hooks.join(name).exists()))
+    }
+
+    fn settings_for(&self, verb: &str) -> Vec<OsString> {
+        // The supervisor would end what git leaves running in the background, halfway through its work.
+        let mut settings = Vec::from(
+            [
+                "core.fsmonitor=false",
+                "maintenance.auto=false",
+                "gc.auto=0",
+            ]
+            .map(OsString::from),
+        );
+        settings.extend(self.settings.iter().cloned());
+        if self.is_linked() && !COMMANDS_WITH_HOOKS.contains(&verb) {
+            settings.push("core.hooksPath=/dev/null".into());
+        }
+        settings
+            .into_iter()
+            .flat_map(|setting| ["-c".into(), setting])
+            .collect()
     }
 
     fn variables(&self) -> impl Iterator<Item = (String, OsString)> {
@@ -98,26 +153,10 @@ impl Git {
 
     fn run_supervised<A: AsRef<OsStr>>(
         &self,
-        verb: &str,
         args: &[A],
         input: Option<&[u8]>,
     ) -> Result<Captured> {
         let mut job = Job::new(vec!["git".into()], &self.top, self.timeout);
-        // The supervisor would end what git leaves running in the background, halfway through its work.
-        job.add([
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "maintenance.auto=false",
-            "-c",
-            "gc.auto=0",
-        ]);
-        for setting in &self.settings {
-            job.add(["-c".as_ref(), setting.as_os_str()]);
-        }
-        if self.git_dir != self.common_dir && !COMMANDS_WITH_HOOKS.contains(&verb) {
-            job.add(["-c", "core.hooksPath=/dev/null"]);
-        }
         job.add(args);
         for (name, value) in self.variables() {
             job.set(&name, value);

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Git, records, trimmed};
 use super::ids::{CommitId, TreeId};
 use super::names;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A file that differs between two trees.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,12 +52,34 @@ impl Git {
 
     /// Whether `tree` is still there. `git gc` prunes those that no ref leads to.
     pub fn has_tree(&self, tree: &TreeId) -> Result<bool> {
-        Ok(self.recall(&tree_question(tree))?.is_ok())
+        Ok(self.recall(&["cat-file", "-e", tree])?.is_ok())
+    }
+
+    pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.recall(&tree_question(commit))?.is_ok())
     }
 
     /// Spares `has_tree` a question about a tree that git has just written.
     pub(super) fn note_tree(&self, tree: &TreeId) {
-        self.remember(&tree_question(tree), tree.as_bytes().into());
+        self.remember(&["cat-file", "-e", tree], Some(Arc::default()));
+    }
+
+    pub(super) fn note_tree_of(&self, commit: &CommitId, tree: &TreeId) {
+        self.remember(&tree_question(commit), Some(tree.as_bytes().into()));
+    }
+
+    /// What `work` makes of two trees, which is asked once and may be saved. `what` names it among other such things.
+    pub fn once_for<T: Serialize + DeserializeOwned>(
+        &self,
+        what: &str,
+        trees: [&TreeId; 2],
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let key = [what, env!("CARGO_PKG_VERSION"), trees[0], trees[1]];
+        let known = self.recall_with(&key, || {
+            serde_json::to_vec(&work()?).map_err(Error::environment)
+        })?;
+        serde_json::from_slice(&known).map_err(Error::environment)
     }
 
     pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
@@ -154,7 +177,7 @@ impl Git {
 
     /// The id of the file or directory at `path`, from the project's directory.
     pub fn object_at(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
-        self.query(&[
+        self.recall_query(&[
             "rev-parse",
             "-q",
             "--verify",

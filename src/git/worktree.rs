@@ -1,7 +1,7 @@
 //! Adding and removing our own linked worktrees. The user's are never pruned or touched.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,12 +10,13 @@ use super::ids::{CommitId, TreeId};
 use crate::error::{Doing, Error, Result};
 use crate::{files, text};
 
-impl Git {
-    /// Git reads all worktrees' records as it adds one, and fails on a half-written one.
-    fn lock_worktree_records(&self) -> Result<File> {
-        files::lock(&self.common_dir.join("trellis.lock"))
-    }
+const TASKS: &str = ".trellis/tasks";
+/// So many tasks cost a worktree little.
+const FEW_TASKS: usize = 10;
+/// In git's record of a worktree: its sparse patterns are ours.
+const LEAVES_OUT_TASKS: &str = "trellis-sparse";
 
+impl Git {
     /// The lock of `name` for the whole repository. Here it outlasts `git clean`, and all checkouts share it.
     pub fn lock_file(&self, name: &str) -> PathBuf {
         self.common_dir
@@ -27,6 +28,11 @@ impl Git {
     pub fn open_linked(&self, top: &Path) -> Result<Option<Self>> {
         if !top.join(".git").exists() {
             return Ok(None);
+        }
+        if let (Some(record), Ok(top)) = (self.record_of(top), top.canonicalize()) {
+            let mut linked = self.at(&top);
+            linked.git_dir = record;
+            return Ok(Some(linked));
         }
         let Ok(mut linked) = self.at(top).locate()? else {
             return Ok(None);
@@ -40,12 +46,7 @@ impl Git {
 
     /// Whether this worktree still points at its records. If not, git would work on a repository above it.
     pub fn is_still_linked(&self) -> bool {
-        let link = fs::read_to_string(self.top.join(".git")).unwrap_or_default();
-        let target = link
-            .trim_end()
-            .strip_prefix("gitdir: ")
-            .and_then(|path| self.top.join(path).canonicalize().ok());
-        target.is_some_and(|target| target == self.git_dir && target.join("HEAD").exists())
+        self.record_of(&self.top).as_ref() == Some(&self.git_dir)
     }
 
     /// Mends the link from a worktree whose repository has moved. It is `None` if that did not help.
@@ -59,12 +60,17 @@ impl Git {
     }
 
     /// Checks `commit` out at `path`, detached, in place of whatever is there.
-    pub fn add_worktree(&self, path: &Path, commit: &CommitId) -> Result<Self> {
+    ///
+    /// A copy of every task in every task's worktree would grow with the square of their number. So where there are
+    /// many, their files are left out as a sparse checkout leaves them out, unless `has_all_tasks`.
+    pub fn add_worktree(
+        &self,
+        path: &Path,
+        commit: &CommitId,
+        has_all_tasks: bool,
+    ) -> Result<Self> {
         self.remove_worktree(path)?;
-        let lock = self.lock_worktree_records()?;
-        let add = ["worktree", "add", "-q", "--detach", "--no-checkout"].map(OsStr::new);
-        self.run(&[&add[..], &[path.as_os_str(), commit.as_ref()]].concat())?;
-        drop(lock);
+        self.add_record(path, commit)?;
         let linked = self.open_linked(path)?;
         let linked = linked.ok_or_else(|| {
             Error::environment(format!("git made no worktree at {}", path.display()))
@@ -75,8 +81,40 @@ impl Git {
             std::os::unix::fs::symlink(&keys, linked.git_dir.join("git-crypt"))
                 .doing("link to", &keys)?;
         }
+        let patterns = linked.git_dir.join("info/sparse-checkout");
+        if !has_all_tasks
+            && !patterns.exists()
+            && !self.has_setting(&["core.sparse"])?
+            && self.dir().join(TASKS).is_dir()
+            && self.count_tasks(&self.tree_of(commit)?)? > FEW_TASKS
+        {
+            let tasks = format!("/{}{TASKS}", globset::escape(&self.prefix));
+            // A task's worktree is named after it.
+            let own = globset::escape(&files::name(path));
+            files::write_log(&patterns, &format!("/*\n!{tasks}/*/\n{tasks}/{own}/\n"))?;
+            files::write_log(&linked.git_dir.join(LEAVES_OUT_TASKS), "")?;
+        }
         linked.check_out_files(commit)?;
         Ok(linked)
+    }
+
+    /// Those in the archive too.
+    fn count_tasks(&self, tree: &TreeId) -> Result<usize> {
+        let folder = format!("{}{TASKS}", self.prefix);
+        let list = [
+            "--literal-pathspecs",
+            "ls-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--full-tree",
+            tree,
+            &folder,
+        ];
+        let listing = self.ask_recent(&self.common_dir, &list, &[])?;
+        Ok(records(&listing)
+            .filter(|path| path.ends_with(b"/task.json"))
+            .count())
     }
 
     /// Puts one of our detached worktrees on `commit`, whatever was done to its tracked files.
@@ -102,7 +140,12 @@ impl Git {
 
     /// Makes the index and the files those of `tree`; HEAD stays.
     pub fn check_out_tree(&self, tree: &TreeId) -> Result<()> {
-        self.run(&[
+        let mut git = self.clone();
+        if self.git_dir.join(LEAVES_OUT_TASKS).exists() {
+            // For this command alone, since a lasting setting for one worktree needs a change to the user's own.
+            git = git.with_setting("core.sparseCheckout", "true");
+        }
+        git.run(&[
             "read-tree",
             "--reset",
             "-u",
@@ -148,67 +191,6 @@ impl Git {
             return Ok(());
         }
         files::append(&file, &format!("\n{pattern}\n"))
-    }
-
-    /// The top of each of the repository's checkouts, read from git's records with no process started.
-    pub fn checkout_tops(&self) -> Result<Vec<PathBuf>> {
-        let mut tops = Vec::new();
-        if self.common_dir.ends_with(".git") {
-            tops.extend(self.common_dir.parent().map(Path::to_owned));
-        }
-        for record in files::list(&self.common_dir.join("worktrees")) {
-            let target = files::read_if_there(&record.join("gitdir"))?.unwrap_or_default();
-            let target =
-                crate::project::normalize(&record.join(OsStr::from_bytes(target.trim_ascii_end())));
-            if target.ends_with(".git") {
-                tops.extend(target.parent().map(Path::to_owned));
-            }
-        }
-        Ok(tops)
-    }
-
-    /// Removes the worktree at `path` and git's record of it, however incomplete either is.
-    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        files::remove(path)?;
-        let _lock = self.lock_worktree_records()?;
-        for record in files::list(&self.common_dir.join("worktrees")) {
-            let target = files::read_if_there(&record.join("gitdir"))?.unwrap_or_default();
-            let target = String::from_utf8_lossy(&target);
-            let is_unfinished =
-                target.is_empty() && files::name(&record).starts_with(&files::name(path));
-            // With `worktree.useRelativePaths`, the target is written from the record.
-            if is_unfinished
-                || crate::project::normalize(&record.join(target.trim_end())) == path.join(".git")
-            {
-                files::remove(&record)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The checkout that has `branch` checked out.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let mut checkouts = self.checkouts()?.into_iter();
-        Ok(checkouts
-            .find(|(_, checked_out)| checked_out.as_deref() == Some(branch))
-            .map(|(path, _)| path))
-    }
-
-    /// The top of every checkout of the repository, with its branch.
-    pub fn checkouts(&self) -> Result<Vec<(PathBuf, Option<String>)>> {
-        let _lock = self.lock_worktree_records()?;
-        let listing = self.bytes(&["worktree", "list", "--porcelain", "-z"], None)?;
-        let mut checkouts = Vec::new();
-        for record in records(&listing).map(String::from_utf8_lossy) {
-            if let Some(path) = record.strip_prefix("worktree ") {
-                checkouts.push((PathBuf::from(path), None));
-            } else if let Some(branch) = record.strip_prefix("branch refs/heads/")
-                && let Some(last) = checkouts.last_mut()
-            {
-                last.1 = Some(branch.to_owned());
-            }
-        }
-        Ok(checkouts)
     }
 
     /// Removes the lock files that git leaves in one of our worktrees when it is killed.

@@ -19,6 +19,7 @@ mod decide;
 pub mod dependencies;
 mod describe;
 mod desired;
+mod expire;
 mod fact;
 mod inbox;
 mod inspect;
@@ -45,6 +46,7 @@ pub mod trailers;
 
 pub use crate::outcome::{Outcome, Reason, TaskState};
 pub use desired::{Desired, Options};
+pub use expire::expire;
 pub use inspect::{code_change, failed, inspect};
 pub use observe::workspace_here;
 pub use overview::overview;

@@ -19,6 +19,8 @@ use crate::{files, text};
 pub struct Tidied {
     pub task: String,
     pub archived: bool,
+    /// Its state, logs and private refs are gone, since it has been archived for `keep_archived`.
+    pub expired: bool,
     pub removed: Option<String>,
     /// The worktree that stays, and why.
     pub kept: Option<String>,
@@ -150,6 +152,11 @@ impl Tidied {
         let mut lines = Vec::new();
         if self.archived {
             lines.push("moved to the archive".to_owned());
+        }
+        if self.expired {
+            lines.push(
+                "removed its state, logs and private refs, as `keep_archived` says".to_owned(),
+            );
         }
         lines.extend(self.removed.iter().map(|path| format!("removed {path}")));
         lines.extend(self.kept.iter().map(|why| format!("kept {why}")));

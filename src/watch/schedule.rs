@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Options, TaskState};
+use crate::reconcile::{Options, TaskState, expire};
 
 pub struct Schedule<'a> {
     project: &'a Project,
@@ -136,6 +136,10 @@ impl<'a> Schedule<'a> {
             .is_some_and(Files::configuration_changed)
         {
             self.reload();
+        }
+        if let Err(error) = expire(self.project, self.timing.keep_archived, false) {
+            let message = format!("old tasks could not be cleared away: {error}");
+            self.board.say(Event::Warning { message });
         }
         let mut names: BTreeSet<String> = self.tasks.keys().cloned().collect();
         names.extend(

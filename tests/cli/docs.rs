@@ -140,11 +140,8 @@ fn every_command_and_flag_in_the_manual_exists_and_every_command_is_in_it() {
             .for_each(|flag| has(&help, flag.as_str()));
     }
     let help = repo.run("help").stdout;
-    let commands = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
+    let commands = help.lines().take_while(|line| *line != "Options:");
+    has(&help, "Everyday commands:\n  run ");
     for command in commands.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
         let is_listed = listed
             .iter()

@@ -19,6 +19,7 @@ mod everyday;
 mod evidence;
 mod feedback;
 mod flaky;
+mod fleets;
 mod forges;
 mod hooks;
 mod init;

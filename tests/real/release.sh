@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Builds the release at the given commit of this repository, and prints the path of its binary. A built one is kept.
+# With `release` as the second argument, it is optimised.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 commit=$1
-folder="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}/release-$commit"
+profile=${2:-dev}
+folder="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}/release-$commit${2:+-$2}"
 if [ ! -x "$folder/trellis" ]; then
   if ! git cat-file -e "$commit^{commit}"; then
     echo "this clone lacks the released commit $commit; run: git fetch --unshallow" >&2
@@ -13,9 +15,9 @@ if [ ! -x "$folder/trellis" ]; then
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   git archive "$commit" | tar -x -C "$scratch"
-  cargo build --quiet --locked --manifest-path "$scratch/Cargo.toml" --target-dir "$scratch/target" >&2
+  cargo build --quiet --locked --profile "$profile" --manifest-path "$scratch/Cargo.toml" --target-dir "$scratch/target" >&2
   mkdir -p "$folder"
-  cp "$scratch/target/debug/trellis" "$folder/trellis.new"
+  cp "$scratch/target/${2:-debug}/trellis" "$folder/trellis.new"
   mv "$folder/trellis.new" "$folder/trellis"
 fi
 echo "$folder/trellis"

@@ -10,14 +10,25 @@ use crate::project::normalize;
 pub struct Checkouts {
     /// The top of the workspace.
     pub own: PathBuf,
-    /// The tops of the user's checkout and of every other worktree.
+    /// The folder of all our worktrees, if the workspace is one of them. Each folder in it is a checkout.
+    pub ours: Option<PathBuf>,
+    /// The tops of the user's checkout and of every worktree elsewhere.
     pub others: Vec<PathBuf>,
 }
 
 impl Checkouts {
     /// `home` is the project's directory in the user's checkout, whose repository may lie elsewhere, as a submodule's does.
     pub fn around(git: &Git, home: &Path) -> Result<Self> {
-        let mut others = git.checkout_tops()?;
+        let ours = git
+            .top
+            .parent()
+            .filter(|folder| is_worktrees_folder(folder) && !home.starts_with(folder));
+        let tops = git.checkout_tops()?;
+        let mut others: Vec<PathBuf> = tops
+            .iter()
+            .filter(|top| top.parent() != ours)
+            .cloned()
+            .collect();
         let depth = Path::new(&git.prefix).components().count();
         others.extend(home.ancestors().nth(depth).map(Path::to_owned));
         others.sort();
@@ -25,6 +36,7 @@ impl Checkouts {
         others.retain(|top| *top != git.top);
         Ok(Self {
             own: git.top.clone(),
+            ours: ours.map(Path::to_owned),
             others,
         })
     }
@@ -35,11 +47,18 @@ impl Checkouts {
             return None;
         }
         let path = real(path);
+        let is_ours = |folder: &&Path| {
+            folder
+                .parent()
+                .is_some_and(|parent| Some(parent) == self.ours.as_deref())
+        };
+        let sibling = path.ancestors().find(is_ours).map(Path::to_owned);
         // One checkout may lie inside another.
         let holders = self
             .others
             .iter()
             .chain([&self.own])
+            .chain(&sibling)
             .filter(|top| path.starts_with(top));
         let top = holders.max_by_key(|top| top.as_os_str().len())?;
         if *top == self.own {
@@ -70,6 +89,11 @@ impl Checkouts {
         let is_code = |path: &&Path| self.relocated_code(path).is_some_and(|own| own.is_dir());
         paths.find(is_code).map(Path::to_owned)
     }
+}
+
+/// It has the ignore file that we write there.
+fn is_worktrees_folder(folder: &Path) -> bool {
+    std::fs::read(folder.join(".gitignore")).is_ok_and(|rules| rules == b"*\n")
 }
 
 /// `path` with its links followed, as far as it exists.

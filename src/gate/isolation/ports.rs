@@ -1,8 +1,9 @@
 //! A range of ports for each checkout of a repository.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::Git;
 use crate::{files, text};
 
@@ -10,13 +11,16 @@ use crate::{files, text};
 const FIRST: u32 = 12_000;
 const RANGES: u32 = 900;
 const PORTS_IN_RANGE: u32 = 20;
+/// Between one try and the next. It has no factor in common with the number of ranges that worktrees can have.
+const STRIDE: u32 = 347;
+/// If this many are taken, nearly all are. The worktree then shares one, which only gates that run in parallel notice.
+const TRIES: u32 = 64;
 /// In git's record of a worktree, so that the range is free again when the worktree is gone.
 const FILE: &str = "trellis-port";
 
 pub fn first_of(git: &Git) -> Result<u32> {
     // Repositories start at different ranges, so that two on one machine seldom meet.
-    let digest = text::digest([git.common_dir.as_os_str().as_bytes()]);
-    let start = u32::from_str_radix(&digest[..6], 16).unwrap_or_default();
+    let start = number_of(&git.common_dir);
     let port = |range: u32| FIRST + (start + range) % RANGES * PORTS_IN_RANGE;
     if git.git_dir == git.common_dir {
         return Ok(port(0));
@@ -26,20 +30,23 @@ pub fn first_of(git: &Git) -> Result<u32> {
         return Ok(known);
     }
     let _lock = files::lock(&git.lock_file("ports"))?;
-    let records = files::list(&git.common_dir.join("worktrees"));
-    let taken: Vec<u32> = records
-        .iter()
-        .filter_map(|record| files::read_cache(&record.join(FILE)))
-        .collect();
-    let free = (1..RANGES)
-        .map(port)
-        .find(|port| !taken.contains(port))
-        .ok_or_else(|| {
-            Error::environment(format!(
-                "all {RANGES} ranges of ports are taken by worktrees"
-            ))
-            .remedy("run `trellis clean` and `git worktree prune`")
-        })?;
-    files::write_cache(&file, &free)?;
-    Ok(free)
+    let claim = |port: u32| git.common_dir.join(format!("trellis/ports/{port}"));
+    let is_free = |port: &u32| {
+        let holder: Option<PathBuf> = files::read_cache(&claim(*port));
+        holder.is_none_or(|record| files::read_cache(&record.join(FILE)) != Some(*port))
+    };
+    let own = number_of(&git.git_dir);
+    let candidate = |attempt: u32| port(1 + (own + attempt * STRIDE) % (RANGES - 1));
+    let free = (0..TRIES).map(candidate).find(is_free);
+    if let Some(free) = free {
+        files::write_cache(&claim(free), &git.git_dir)?;
+    }
+    let chosen = free.unwrap_or(candidate(0));
+    files::write_cache(&file, &chosen)?;
+    Ok(chosen)
+}
+
+fn number_of(path: &Path) -> u32 {
+    let digest = text::digest([path.as_os_str().as_bytes()]);
+    u32::from_str_radix(&digest[..6], 16).unwrap_or_default()
 }

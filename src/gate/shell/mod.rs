@@ -7,7 +7,9 @@ mod limits;
 mod scripts;
 mod syntax;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use syntax::UNKNOWN;
 
@@ -21,8 +23,9 @@ const BUILT_INS: [&str; 14] = [
 ];
 /// How many times a command may start another shell with a command in it.
 const DEEPEST_SHELL: usize = 4;
+const KEPT_SHAPES: usize = 500;
 
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Shape {
     /// Programs that are looked up on `PATH`, or named by an absolute path.
     pub programs: Vec<String>,
@@ -38,7 +41,16 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(command: &str) -> Self {
-        Self::in_dir(command, Path::new(""))
+        // Each pass asks about the same few commands many times.
+        static KNOWN: Mutex<BTreeMap<String, Shape>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.len() > KEPT_SHAPES {
+            known.clear();
+        }
+        let shape = known.entry(command.to_owned());
+        shape
+            .or_insert_with(|| Self::in_dir(command, Path::new("")))
+            .clone()
     }
 
     /// For a command that starts in `dir`, from the project's root.

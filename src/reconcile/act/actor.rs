@@ -40,8 +40,12 @@ pub struct PrivateRefs {
     pub discarded: String,
 }
 
+pub fn private_folder(task: &str) -> String {
+    format!("refs/trellis/{}", ref_component(task))
+}
+
 pub fn private_refs(task: &str) -> PrivateRefs {
-    let folder = format!("refs/trellis/{}", ref_component(task));
+    let folder = private_folder(task);
     PrivateRefs {
         start: format!("{folder}/start"),
         snapshots: format!("{folder}/snapshots"),

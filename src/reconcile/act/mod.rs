@@ -21,7 +21,7 @@ mod worktree;
 use super::action::Action;
 use super::fact::{DeliveryFact, Fact, Steering, WorkspaceFact};
 use crate::error::Result;
-pub use actor::{Actor, private_refs};
+pub use actor::{Actor, private_folder, private_refs};
 pub use team::claim_of;
 
 impl Actor<'_> {

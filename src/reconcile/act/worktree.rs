@@ -27,7 +27,11 @@ impl Actor<'_> {
         if git.open_linked(&top)?.is_some() {
             return Ok((top, Stage::CheckedOut));
         }
-        if let Some(holder) = git.checkout_of(branch)?.filter(|holder| *holder != top) {
+        // Looking through all checkouts is slow in a large fleet, and none can have a branch that does not exist.
+        let may_be_held = earlier.is_some() || git.branch_tip(branch)?.is_some();
+        if may_be_held
+            && let Some(holder) = git.checkout_of(branch)?.filter(|holder| *holder != top)
+        {
             let was_ours = Some(&*holder) == earlier && holder != git.top;
             if was_ours && !holder.exists() {
                 git.remove_worktree(&holder)?;
@@ -87,7 +91,9 @@ impl Actor<'_> {
             _ => known.clone(),
         };
         files::remove(&Workspace::evidence_dir(&self.project.runtime(), top))?;
-        let git = self.git.add_worktree(top, &head)?;
+        let git = self
+            .git
+            .add_worktree(top, &head, self.desired.config.worktree.has_all_tasks)?;
         git.attach(branch, &head)
             .map_err(|error| match error.remedy {
                 Some(_) => error,

@@ -72,7 +72,9 @@ impl<'a> Examiner<'a> {
         let Self { git, config, .. } = *self;
         let point = &self.point.tree;
         seen.roles = protect::roles(git, config, point, &seen.tree)?;
-        seen.suppressions = protect::new_suppressions(git, point, &seen.tree)?;
+        seen.suppressions = git.once_for("suppressions", [point, &seen.tree], || {
+            protect::new_suppressions(git, point, &seen.tree)
+        })?;
         let changes = git.changes(point, &seen.tree)?;
         let new_tests: BTreeSet<&String> = seen.roles.new_tests.iter().collect();
         let rules = &config.protection;

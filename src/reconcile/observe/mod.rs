@@ -53,13 +53,19 @@ pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result
         return Ok(Observation::default());
     }
     let git = Git::open(&project.root)?.with_remote(desired.config.delivery.remote.as_deref());
-    Observer {
+    let store = Store::new(project, &desired.task.name);
+    git.load_memory(&store.git_memory_file());
+    let observer = Observer {
         project,
         git: &git,
         desired,
         state,
+    };
+    let observation = observer.observe(None);
+    if state.placement.is_started() {
+        git.save_memory(&store.git_memory_file());
     }
-    .observe(None)
+    observation
 }
 
 impl Observer<'_> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::evidence::Examiner;
-use crate::config::Gate;
+use crate::config::{BaselinePolicy, Gate};
 use crate::error::Result;
 use crate::files;
 use crate::gate::protect::{self, Touched};
@@ -64,10 +64,14 @@ impl Looker<'_> {
             };
             examiner.examine(&mut seen)?;
         }
+        let may_be_delivered = !seen.gates.has(GateStatus::Failed)
+            || config.delivery.draft_when_exhausted
+            || config.proof.baseline == BaselinePolicy::Tolerate;
         let is_committed = scan.head.as_ref().is_some_and(|head| head.tree == *tree);
         if let Some(worktree) = state.placement.worktree()
             && seen.gates.is_complete()
             && !is_committed
+            && may_be_delivered
         {
             // What the branch already holds has been let through, or is a person's.
             let since = match &scan.head {
@@ -236,7 +240,7 @@ impl Looker<'_> {
             return Ok(None);
         };
         let point = &worktree.point.commit;
-        if tip == *point || git.commit_of(commit)?.is_none() {
+        if tip == *point || !git.has_commit(commit)? {
             return Ok(None);
         }
         let Some(shared) = git.merge_base(commit, &tip)? else {

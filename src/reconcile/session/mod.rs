@@ -174,6 +174,9 @@ impl<'a> Session<'a> {
             ));
         }
         let saved = self.save();
+        if self.has_worked && self.state().placement.is_started() && !self.desired.options.is_dry {
+            self.git.save_memory(&self.held.store.git_memory_file());
+        }
         // After a failure git may have died halfway, so the next command should look.
         let status = result?;
         self.held.lock.mark_idle()?;

@@ -1,0 +1,77 @@
+//! The first page of `--help`, with the commands in groups.
+
+use clap::Command;
+
+/// Everyday ones first. A test sees to it that every command is in one.
+const GROUPS: [(&str, &[&str]); 7] = [
+    (
+        "Everyday commands",
+        &["run", "revise", "land", "report", "ui", "watch"],
+    ),
+    (
+        "Steer a task",
+        &[
+            "reconcile",
+            "approve",
+            "retry",
+            "attach",
+            "suspend",
+            "resume",
+            "discard",
+        ],
+    ),
+    (
+        "Look closer",
+        &["status", "diff", "logs", "graph", "context"],
+    ),
+    (
+        "Plan and keep house",
+        &["task", "plan", "research", "clean", "journal"],
+    ),
+    (
+        "Set up and check",
+        &["init", "doctor", "validate", "verify", "demo"],
+    ),
+    ("For other programs", &["hook", "schema", "completions"]),
+    ("Help", &["man", "help"]),
+];
+
+pub fn grouped(command: Command) -> Command {
+    let heading = *command.get_styles().get_header();
+    let literal = *command.get_styles().get_literal();
+    let mut groups = String::new();
+    for (title, names) in GROUPS {
+        groups += &format!("{heading}{title}:{heading:#}\n");
+        for name in names {
+            let about = command.find_subcommand(name).and_then(Command::get_about);
+            let about = about.map_or(
+                "Print the help of a command".to_owned(),
+                ToString::to_string,
+            );
+            groups += &format!("  {literal}{name:<12}{literal:#} {about}\n");
+        }
+        groups.push('\n');
+    }
+    command.help_template(format!(
+        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{groups}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_is_in_one_group() {
+        let mut cli = crate::cli::Cli::command();
+        cli.build();
+        let visible = cli
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set());
+        let mut commands: Vec<&str> = visible.map(clap::Command::get_name).collect();
+        let mut listed = super::GROUPS.map(|(_, names)| names).concat();
+        commands.sort_unstable();
+        listed.sort_unstable();
+        assert_eq!(commands, listed);
+    }
+}
