@@ -17,6 +17,7 @@ mod index;
 mod listing;
 mod memory;
 mod names;
+mod recall;
 mod records;
 mod refusal;
 mod remote;

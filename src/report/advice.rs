@@ -85,6 +85,7 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
             let mut steps = vec![trellis("diff TASK --code", "review the change"), keep];
             if let (Some(branch), Some(_)) = (&status.branch, &status.commit)
                 && status.reason != Some(Reason::MarkersOnly)
+                && !status.base_moved
             {
                 steps.push((
                     format!("git merge {}", quoted(branch)),

@@ -2,37 +2,12 @@
 
 use crate::support::*;
 
-/// How this machine reaches its registries and its Rust.
-fn is_for_network(name: &str) -> bool {
-    let name = name.to_uppercase();
-    [
-        "CERT",
-        "CA_BUNDLE",
-        "CAINFO",
-        "_PROXY",
-        "INDEX",
-        "_REGISTRY",
-    ]
-    .iter()
-    .any(|part| name.contains(part))
-        && !name.contains("TOKEN")
-}
-
 fn converges(files: &[(&str, &str)], prepare: &str, edited: &str) {
     let mut repo = Repo::bare();
-    for (name, value) in std::env::vars().filter(|(name, _)| is_for_network(name)) {
+    for (name, value) in network_variables() {
         repo.set_env(&name, &value);
     }
-    let sysroot = std::process::Command::new("rustc")
-        .args(["--print", "sysroot"])
-        .output()
-        .unwrap();
-    let path = format!(
-        "{}/bin:{}",
-        Ran::from(sysroot).stdout.trim(),
-        std::env::var("PATH").unwrap()
-    );
-    repo.set_env("PATH", &path);
+    repo.add_rust_to_path();
     for (path, text) in files {
         repo.write(path, text);
     }

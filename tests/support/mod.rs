@@ -3,17 +3,21 @@
 // Each test crate uses its own part of this.
 #![allow(dead_code)]
 
+mod background;
 pub mod cases;
 pub mod forge;
+mod ran;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+pub use background::*;
+pub use ran::*;
 
 pub const TASK: &str = "01-01-greet";
 pub const TASK_DIR: &str = ".trellis/tasks/01-01-greet";
@@ -29,12 +33,6 @@ pub struct Repo {
     pub out: PathBuf,
     pub root: PathBuf,
     pub env: Vec<(String, String)>,
-}
-
-pub struct Ran {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
 }
 
 impl Repo {
@@ -209,6 +207,14 @@ impl Repo {
         self.env.push((name.to_owned(), value.to_owned()));
     }
 
+    /// With another home, rustup's proxies would find no toolchain.
+    pub fn add_rust_to_path(&mut self) {
+        let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output();
+        let sysroot = Ran::from(sysroot.unwrap()).stdout;
+        let path = self.sh("echo $PATH");
+        self.set_env("PATH", &format!("{}/bin:{path}", sysroot.trim()));
+    }
+
     pub fn try_sh(&self, script: &str) -> Ran {
         self.command("sh")
             .args(["-c", script])
@@ -303,104 +309,18 @@ impl Repo {
     }
 }
 
-/// A process of ours that is ended with the test.
-pub struct Background(pub Child);
-
-impl Background {
-    pub fn signal(&self, name: &str) {
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -s {name} {}", self.0.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-
-    /// Its exit code, or -1 for a signal.
-    #[track_caller]
-    pub fn wait(&mut self) -> i32 {
-        eventually("the process to end", || {
-            self.0.try_wait().unwrap().is_some()
-        });
-        self.0.wait().unwrap().code().unwrap_or(-1)
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-/// Waits for a condition. The limit only ends a test that hangs; it measures nothing.
-#[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(
-            started.elapsed() < Duration::from_secs(180),
-            "gave up waiting for {what}"
-        );
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            code: output.status.code().unwrap_or(-1),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
-    }
-}
-
-impl Ran {
-    pub fn all(&self) -> String {
-        format!("{}{}", self.stderr, self.stdout)
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "{}", self.all());
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        has(&self.all(), text);
-        self
-    }
-
-    #[track_caller]
-    pub fn never_says(self, text: &str) -> Self {
-        lacks(&self.all(), text);
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.all()))
-    }
-}
-
-#[track_caller]
-pub fn has(text: &str, part: &str) {
-    assert!(
-        text.contains(part),
-        "{part:?} is not in:\n{}",
-        &text[..text.floor_char_boundary(6000)]
-    );
-}
-
-#[track_caller]
-pub fn lacks(text: &str, part: &str) {
-    assert!(
-        !text.contains(part),
-        "{part:?} is in:\n{}",
-        &text[..text.floor_char_boundary(6000)]
-    );
+/// How this machine reaches its registries.
+pub fn network_variables() -> impl Iterator<Item = (String, String)> {
+    let parts = [
+        "CERT",
+        "CA_BUNDLE",
+        "CAINFO",
+        "_PROXY",
+        "INDEX",
+        "_REGISTRY",
+    ];
+    std::env::vars().filter(move |(name, _)| {
+        let name = name.to_uppercase();
+        parts.iter().any(|part| name.contains(part)) && !name.contains("TOKEN")
+    })
 }
