@@ -1,53 +1,81 @@
-# A tag such as v0.1.0 makes a draft release with binaries for Linux and macOS.
+# A tag such as v0.2.0 makes a draft release with binaries for Linux and macOS.
 name: release
 on:
   push:
     tags: ['v[0-9]*']
 permissions:
   contents: read
+env:
+  RUSTUP_TOOLCHAIN: '1.95'
 jobs:
+  check-macos:
+    runs-on: macos-15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target x86_64-apple-darwin
+      - run: cargo check --locked --all-targets --all-features --target aarch64-apple-darwin --target x86_64-apple-darwin
   build:
+    needs: check-macos
     strategy:
       matrix:
         include:
-          - {runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu}
-          - {runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu}
-          - {runner: macos-15-intel, target: x86_64-apple-darwin}
-          - {runner: macos-15, target: aarch64-apple-darwin}
+          # A program starts only with a glibc as new as the one that it was built with. This is RHEL 9's.
+          - {runner: ubuntu-24.04, container: 'almalinux:9', target: x86_64-unknown-linux-gnu}
+          - {runner: ubuntu-24.04-arm, container: 'almalinux:9', target: aarch64-unknown-linux-gnu}
+          - {runner: macos-15-intel, container: '', target: x86_64-apple-darwin}
+          - {runner: macos-15, container: '', target: aarch64-apple-darwin}
     runs-on: ${{ matrix.runner }}
-    env:
-      RUSTUP_TOOLCHAIN: '1.95'
-      NAME: trellis-${{ github.ref_name }}-${{ matrix.target }}
+    container: ${{ matrix.container }}
     steps:
+      - if: matrix.container
+        run: |
+          dnf install -y binutils gcc git-core gzip tar
+          curl --proto '=https' -fsS https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
       - run: cargo build --locked --release --features kubernetes
-      - name: Pack
+      - env:
+          TARGET: ${{ matrix.target }}
         run: |
           test "$(target/release/trellis --version)" = "trellis ${GITHUB_REF_NAME#v}"
-          mkdir -p "$NAME/completions"
-          cp target/release/trellis README.md LICENSE-* "$NAME"
-          "$NAME/trellis" man "$NAME/man1"
-          for shell in bash zsh fish; do "$NAME/trellis" completions "$shell" >"$NAME/completions/trellis.$shell"; done
-          tar -czf "$NAME.tar.gz" "$NAME"
+          .ci/pack target/release/trellis "$TARGET"
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: '*.tar.gz'
-  publish:
+  start:
     needs: build
+    strategy:
+      matrix:
+        container: ['debian:12', 'redhat/ubi9']
+    runs-on: ubuntu-24.04
+    container: ${{ matrix.container }}
+    steps:
+      - uses: actions/download-artifact@v7
+        with:
+          name: x86_64-unknown-linux-gnu
+      - run: tar -xzf ./*.tar.gz && ./trellis-*/trellis --version
+  publish:
+    needs: start
     runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
       - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes ./*.tar.gz SHA256SUMS
+          sed -i "s|TRELLIS_RELEASES:-}|TRELLIS_RELEASES:-$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases}|" install.sh
+          sha256sum -- *.tar.gz install.sh >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --generate-notes ./*.tar.gz install.sh SHA256SUMS

@@ -12,9 +12,6 @@ jobs:
           fetch-depth: 0 # --base needs the base branch and the commit where the change forked from it
           persist-credentials: false
       # Set up your toolchain and install your dependencies here.
-      - name: Install trellis
-        env:
-          TRELLIS_GIT_URL: ${{ vars.TRELLIS_GIT_URL }} # where you got trellis from
-        run: cargo install --locked --git "$TRELLIS_GIT_URL"
+      - uses: OWNER/trellis@v0.2.0 # the repository that you got trellis from
       - name: Verify
         run: trellis verify --base "origin/$GITHUB_BASE_REF" --strict --accept-approvals --junit trellis.xml

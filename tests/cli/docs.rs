@@ -78,10 +78,10 @@ fn the_manifest_example_gives_its_files() {
 
 #[test]
 fn the_shell_examples_run() {
-    // The cluster's commands are run by `tests/real`, and cargo's by `.ci/run`.
+    // The cluster's and the tutorial's commands are run by `tests/real`, and cargo's by `.ci/run`.
     for (page, block) in blocks("sh")
         .into_iter()
-        .filter(|(page, _)| !page.ends_with("kubernetes.md"))
+        .filter(|(page, _)| !page.ends_with("kubernetes.md") && !page.ends_with("tutorial.md"))
     {
         let repo = Repo::bare();
         repo.write("Makefile", "test:\n\tgrep . value\n");
@@ -101,7 +101,8 @@ fn the_shell_examples_run() {
             repo.sh("git update-ref refs/remotes/origin/main HEAD && echo good >value");
             repo.add_task("TASK", json!({}));
         }
-        for line in block.lines().filter(|line| line.starts_with("trellis ")) {
+        let is_ours = |line: &&str| line.starts_with("trellis ") || line.starts_with("git add ");
+        for line in block.lines().filter(is_ours) {
             let ran = repo.try_sh(&line.replace("trellis watch", "trellis watch --once"));
             assert_eq!(ran.code, 0, "{page:?}: {line}\n{}", ran.all());
         }

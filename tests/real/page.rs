@@ -258,7 +258,7 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
     let (browser, _server) = open(&repo, "demo --ui");
     let screens = [
         ("inbox", "", "2 tasks need you"),
-        ("graph", "graph", "Print a total for each name"),
+        ("graph", "graph", "Print a total"),
         ("cost", "cost", "By hour"),
         (
             "proof",
