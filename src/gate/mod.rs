@@ -12,6 +12,7 @@ mod evaluate;
 mod extra;
 pub mod hazards;
 pub mod ignored;
+mod inputs;
 mod isolation;
 mod launch;
 pub mod markers;

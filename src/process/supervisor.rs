@@ -13,7 +13,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
@@ -28,6 +28,8 @@ pub const ARGUMENT: &str = "__supervise";
 const LIVE: &str = "-";
 /// How long such a job has to end by itself once its input has. Agents save their conversation then.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(4);
+/// Bubblewrap's inner process outlives it by a moment. Waiting for that costs less than a search of all processes.
+const TEARDOWN: Duration = Duration::from_millis(50);
 
 /// `status` is the file for bubblewrap's report, if `argv` starts that.
 pub(super) fn command<'a>(
@@ -80,10 +82,14 @@ pub fn main(args: &[OsString]) -> i32 {
         }
     };
     let pid = Pid::from_child(&child);
-    let code = wait_for(pid, child.stdin.take(), !status.is_empty());
-    let childless =
-        cfg!(target_os = "linux") && matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD));
-    if !childless {
+    let is_bubblewrap = !status.is_empty();
+    let code = wait_for(pid, child.stdin.take(), is_bubblewrap);
+    let patience = if is_bubblewrap {
+        TEARDOWN
+    } else {
+        Duration::ZERO
+    };
+    if !(cfg!(target_os = "linux") && becomes_childless(patience)) {
         if !cfg!(target_os = "linux") {
             // macOS hides the environment of its own programs, such as a shell that the job left behind.
             let _ = rustix::process::kill_process_group(pid, Signal::KILL);
@@ -156,6 +162,20 @@ fn wait_for(child: Pid, input: Option<ChildStdin>, is_bubblewrap: bool) -> i32 {
         family.kill();
     }
     code.unwrap_or(137)
+}
+
+/// Whether all our children, the adopted ones too, have ended or do so within `patience`.
+fn becomes_childless(patience: Duration) -> bool {
+    let started = Instant::now();
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) if started.elapsed() < patience => {
+                std::thread::sleep(Duration::from_micros(50));
+            }
+            outcome => return matches!(outcome, Err(Errno::CHILD)),
+        }
+    }
 }
 
 /// Passes our input on until it ends. That is noticed even if the job does not read.

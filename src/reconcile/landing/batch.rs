@@ -3,29 +3,21 @@
 use std::path::PathBuf;
 
 use super::Lander;
+use super::merge::Candidate;
 use super::target::Target;
-use crate::config::{BaselinePolicy, Config, Gate, MergeMethod};
+use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
 use crate::gate::scratch::Scratch;
 use crate::gate::{
     self, Baselines, Content, Evaluation, GateStatus, Report, Reuse, Subject, setup,
 };
-use crate::git::{CommitId, Git, TreeId};
-use crate::process::secrets;
+use crate::git::{CommitId, Git};
 use crate::reconcile::decide::landing::{Attempt, Queue, Verdict};
 use crate::reconcile::decide::{self, team};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::fact::DeliveryFact;
-use crate::reconcile::message::Topic;
-use crate::reconcile::store::{Held, Store};
+use crate::reconcile::store::Store;
 use crate::{files, text};
-
-/// A task that nothing else can work on meanwhile.
-struct Candidate {
-    desired: Desired,
-    held: Held,
-    commit: CommitId,
-}
 
 struct Batcher<'a> {
     lander: &'a Lander<'a>,
@@ -148,7 +140,7 @@ impl Batcher<'_> {
         let mut merged = tip.0.clone();
         let mut commits = Vec::new();
         for &task in batch {
-            match self.merge(&merged, &tasks[task])? {
+            match tasks[task].merge_onto(self.git, &merged)? {
                 Some(commit) => merged = commit,
                 None => return Ok(Attempt::Conflict(task)),
             }
@@ -177,73 +169,6 @@ impl Batcher<'_> {
             tasks[task].held.save()?;
         }
         Ok(Attempt::Landed)
-    }
-
-    /// `None` if they conflict.
-    fn merge(&self, onto: &CommitId, task: &Candidate) -> Result<Option<CommitId>> {
-        let git = self.git;
-        // Its history has commits that were dropped from the base, and must not bring them back.
-        let has_dropped = task.held.state().delivery.has_dropped_commits;
-        let squashes = task.desired.config.landing.method == MergeMethod::Squash || has_dropped;
-        if !squashes && git.is_ancestor(onto, &task.commit)? {
-            return Ok(Some(task.commit.clone()));
-        }
-        // After a squash, git no longer knows that the base holds the task below.
-        let mut ours = onto.clone();
-        if let Some(worktree) = task
-            .held
-            .state()
-            .placement
-            .worktree()
-            .filter(|own| own.stacked_on.is_some())
-        {
-            ours = git.private_commit(
-                &git.tree_of(onto)?,
-                &[onto, &worktree.point.commit],
-                "The base",
-            )?;
-        }
-        let (tree, conflicts) = git.merge_tree(&ours, &task.commit)?;
-        if !conflicts.is_empty() {
-            return Ok(None);
-        }
-        let topic = Topic::of_task(&task.desired.task);
-        if squashes {
-            let format = "--format=%(trailers:only)";
-            let trailers = git.run(&["log", "-1", "--no-show-signature", format, &task.commit])?;
-            let message = format!("{}\n\n{trailers}", topic.message(&task.desired)?);
-            return self.commit(&tree, &[onto], &message).map(Some);
-        }
-        let branch = task
-            .held
-            .state()
-            .placement
-            .worktree()
-            .map_or("", |own| &own.branch);
-        let message = format!(
-            "Merge branch '{branch}'\n\n{}",
-            topic.header(&task.desired)?
-        );
-        self.commit(&tree, &[onto, &task.commit], &message)
-            .map(Some)
-    }
-
-    /// With the user's identity and signature.
-    fn commit(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
-        let message = secrets::redact(message);
-        let mut args = vec!["commit-tree", tree, "-m", &message];
-        if self
-            .git
-            .query(&["config", "--bool", "commit.gpgSign"])?
-            .as_deref()
-            == Some("true")
-        {
-            args.push("-S");
-        }
-        for parent in parents {
-            args.extend(["-p", parent]);
-        }
-        self.git.run(&args).map(CommitId::from)
     }
 
     fn scratch(&self) -> Scratch<'_> {

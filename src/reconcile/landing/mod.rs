@@ -5,6 +5,7 @@
 
 mod batch;
 mod forge;
+mod merge;
 mod target;
 
 use std::collections::BTreeMap;

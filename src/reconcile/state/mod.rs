@@ -2,7 +2,9 @@
 //!
 //! The fields are grouped by how long they last, so that a reset is one assignment. Only `State::apply` writes them.
 
+mod attempts;
 mod delivery;
+mod history;
 mod placement;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,15 +12,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::status::Run;
 pub use super::status::{CheckState, Review};
-use super::status::{Condition, Run};
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
-use crate::config::{PhaseName, ProofLevel, Role, Strictness};
+use crate::config::{PhaseName, Role, Strictness};
 use crate::gate::protect::Approved;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
+pub use attempts::{Attempts, Counts};
 pub use delivery::{Delivery, Feedback, HookRefusal, Merge, Occasion, Progress, Reply};
+pub use history::{History, Reported, Snapshot};
 pub use placement::{
     BranchPoint, ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree,
 };
@@ -131,56 +135,6 @@ pub struct Account {
     pub text: String,
 }
 
-/// What has been tried since the task was last given cause to try again.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Attempts {
-    pub counts: Counts,
-    /// A stall that no count implies, such as an agent's `BLOCKED:` line.
-    pub halt: Option<Outcome>,
-    /// An agent has had its round on the gates' failures. Those that it left alone may have been chance, and run again.
-    pub has_stale_failures: bool,
-    /// It counts as a failure of that tree, until an agent has had its round on it.
-    pub refusal: Option<HookRefusal>,
-    /// The conversations that a next round may resume, by the label of their runs.
-    pub conversations: BTreeMap<String, Conversation>,
-}
-
-/// What the caps on rounds are measured against. A run is counted as it starts, so that a crash cannot lose it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Counts {
-    #[serde(flatten)]
-    pub ladder: Ladder,
-    /// The runs of each phase on earlier ladders. No cap is measured against these.
-    pub earlier: BTreeMap<PhaseName, u32>,
-    /// Rounds in which the agent was asked to restore protected files or explain.
-    pub challenges: u32,
-    /// Rounds on the conflicts of the current merge.
-    pub resolves: u32,
-    /// Rounds on the pull request's feedback.
-    pub feedback: u32,
-    /// Commits since the last one that stayed on the branch. A hook has spoilt all but the latest.
-    pub commits: u32,
-    /// Why the latest run failed, if it did.
-    pub last_failure: Option<String>,
-    /// When the latest run ended. Backoff counts from here.
-    pub last_ended: Option<Timestamp>,
-}
-
-/// The rounds of the phases, then those of debug. A round on feedback starts a new ladder.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Ladder {
-    /// Runs, by phase.
-    pub attempts: BTreeMap<PhaseName, u32>,
-    pub debug: u32,
-    /// It has moved on to debug, and does not go back until the gates have passed.
-    pub escalated: bool,
-    /// The tree and failure that each repair round began with.
-    pub faced: Vec<(TreeId, String)>,
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Approvals {
@@ -243,50 +197,6 @@ pub struct Command {
     /// How many times it found someone else's commits on the remote branch.
     #[serde(skip)]
     pub overtaken: u32,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct History {
-    /// By the label of the runs. Budgets are measured against the total.
-    pub usage: BTreeMap<String, Usage>,
-    /// The latest runs, oldest first.
-    pub runs: Vec<Run>,
-    /// How many of all its runs were in a sandbox.
-    pub confined_runs: u32,
-    pub snapshot: Option<Snapshot>,
-    /// It was found open or merged on the remote, while its `task.json` here said neither.
-    pub is_from_remote: bool,
-    /// For `attach`.
-    pub latest_conversation: Option<Conversation>,
-    /// With its label, for `revise`.
-    pub implement_conversation: Option<(String, Conversation)>,
-    /// The latest generation that the journal has an entry for.
-    pub journaled: u32,
-    pub reported: Reported,
-}
-
-/// The latest commit on the private ref that holds every tree the workspace has had.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub commit: CommitId,
-    pub tree: TreeId,
-}
-
-/// How the task stood at its latest pass, for those who cannot observe it: `status` during a run, and dependent tasks.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reported {
-    pub phase: Option<PhaseName>,
-    pub conditions: Vec<Condition>,
-    pub has_converged: bool,
-    /// The delivered commit holds all that is in the workspace.
-    pub has_delivered_all: bool,
-    /// The branch point fails gates that the task has not mended.
-    pub has_inherited_failures: bool,
-    /// What the latest pass of the gates proved. A merged task keeps it.
-    pub proof: ProofLevel,
-    pub proof_reason: String,
 }
 
 impl State {

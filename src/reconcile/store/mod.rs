@@ -2,22 +2,22 @@
 //!
 //! Anyone may read the state. Only a `Held` writes it, and that takes the task's lock and changes it only by facts.
 
+mod held;
 mod log;
 pub mod version_1;
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::PathBuf;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::fact::{Fact, Steering};
+use super::fact::Steering;
 use super::state::{KEPT_RUNS, State};
 use crate::error::{Doing, Error, Result};
 use crate::event::Entry;
 use crate::project::Project;
 use crate::{files, text};
+pub use held::Held;
 pub use log::EventLog;
 
 /// The format of `state.json`. Adding a field with a default keeps it; anything else needs a migration.
@@ -30,34 +30,10 @@ pub struct Store {
     task: String,
 }
 
-/// The right to work on a task, until dropped or until the process dies.
-pub struct Lock {
-    file: File,
-    path: PathBuf,
-    /// The last holder never said that it was done, so its processes may still run.
-    pub was_abandoned: bool,
-}
-
-/// A task's state, under its lock.
-pub struct Held {
-    pub store: Store,
-    pub lock: Lock,
-    state: State,
-    /// The state as it is on disk.
-    saved: Vec<u8>,
-}
-
 /// What `state.json` holds.
 enum Found {
     State(Box<State>),
     Damaged(String),
-}
-
-#[derive(Serialize)]
-struct Versioned<'a> {
-    version: u64,
-    #[serde(flatten)]
-    state: &'a State,
 }
 
 impl Store {
@@ -130,37 +106,6 @@ impl Store {
             fs::rename(&path, path.with_extension("damaged.json")).doing("move", &path)?;
         }
         Ok(())
-    }
-
-    /// `None` if another process holds the task.
-    pub fn lock(&self) -> Result<Option<Lock>> {
-        self.project.create_runtime()?;
-        let path = self.dir.join("lock");
-        let Some(file) = files::try_lock(&path)? else {
-            return Ok(None);
-        };
-        let was_abandoned = file.metadata().doing("read", &path)?.len() > 0;
-        Ok(Some(Lock {
-            file,
-            path,
-            was_abandoned,
-        }))
-    }
-
-    /// The same, with the state.
-    pub fn hold(&self) -> Result<Option<Held>> {
-        let Some(lock) = self.lock()? else {
-            return Ok(None);
-        };
-        let state = self.load()?;
-        let mut held = Held {
-            store: self.clone(),
-            lock,
-            state,
-            saved: Vec::new(),
-        };
-        held.saved = held.bytes()?;
-        Ok(Some(held))
     }
 
     /// Whether the task had converged on a commit of its own when it was last worked on, and is not merged.
@@ -289,62 +234,5 @@ impl Store {
     /// The agents' edits to specs that git does not track.
     pub fn spec_patch_file(&self) -> PathBuf {
         self.dir.join("spec.patch")
-    }
-}
-
-impl Held {
-    pub fn state(&self) -> &State {
-        &self.state
-    }
-
-    pub fn apply(&mut self, fact: Fact) {
-        self.state.apply(fact);
-    }
-
-    fn bytes(&self) -> Result<Vec<u8>> {
-        let versioned = Versioned {
-            version: VERSION,
-            state: &self.state,
-        };
-        serde_json::to_vec_pretty(&versioned).doing("write", &self.store.state_file())
-    }
-
-    /// Writes the state, if it differs from what is on disk.
-    pub fn save(&mut self) -> Result<()> {
-        let bytes = self.bytes()?;
-        if bytes != self.saved {
-            // `git clean` may have removed the folder since.
-            self.store.project.create_runtime()?;
-            let entry = self
-                .store
-                .project
-                .runtime()
-                .join("guarding")
-                .join(&self.store.task);
-            if self.state.approvals.strictness.is_some() {
-                files::write_cache(&entry, &())?;
-            }
-            files::write(&self.store.state_file(), &bytes)?;
-            if self.state.approvals.strictness.is_none() {
-                files::remove(&entry)?;
-            }
-            self.saved = bytes;
-        }
-        Ok(())
-    }
-
-    pub fn is_on_disk(&self) -> bool {
-        self.store.state_file().exists()
-    }
-}
-
-impl Lock {
-    pub fn mark_busy(&self) -> Result<()> {
-        self.mark_idle()?;
-        writeln!(&self.file, "busy").doing("write", &self.path)
-    }
-
-    pub fn mark_idle(&self) -> Result<()> {
-        self.file.set_len(0).doing("write", &self.path)
     }
 }

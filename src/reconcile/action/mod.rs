@@ -1,5 +1,7 @@
 //! What `decide` can ask for. An action carries every choice, so that carrying it out takes none.
 
+mod dispatch;
+
 use std::fmt::{self, Display};
 use std::time::Duration;
 
@@ -7,11 +9,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::state::{Merge, Reply};
-use crate::config::{Phase, PhaseName, Role, Work};
-use crate::event::Count;
+use crate::config::PhaseName;
 use crate::gate::{Content, ExtraRun};
 use crate::git::{Change, CommitId, TreeId};
 use crate::outcome::{Outcome, Reason};
+pub use dispatch::{Dispatch, Purpose};
 
 #[derive(Debug, Clone)]
 #[cfg_attr(test, derive(strum::IntoStaticStr, strum::VariantNames))]
@@ -225,31 +227,6 @@ pub enum Awaited {
     },
 }
 
-/// One run of an agent, or of a phase's command.
-#[derive(Debug, Clone)]
-pub struct Dispatch {
-    pub phase: Phase,
-    pub purpose: Purpose,
-    /// `None` for a command.
-    pub agent: Option<String>,
-    pub count: Count,
-    /// What the round is to mend.
-    pub failure: Option<String>,
-}
-
-/// Each has a count and a cap of its own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Phase,
-    Debug,
-    /// Restore the protected files, or explain.
-    Challenge,
-    /// Resolve a merge's conflicts.
-    Resolve,
-    /// Answer the pull request's failing checks and review comments.
-    Feedback,
-}
-
 impl Action {
     pub fn stop(reason: Reason, message: impl Into<String>) -> Self {
         Self::Stop(Stop {
@@ -284,50 +261,5 @@ impl Display for Awaited {
                 write!(f, "the change to {}", paths.join(", "))
             }
         }
-    }
-}
-
-impl Dispatch {
-    pub fn role(&self) -> Option<Role> {
-        match self.phase.work {
-            Work::Agent(_) if self.purpose == Purpose::Debug => Some(Role::Debug),
-            Work::Agent(role) => Some(role),
-            _ => None,
-        }
-    }
-
-    /// The name that its conversation and usage are kept under.
-    pub fn label(&self) -> &str {
-        match self.purpose {
-            Purpose::Phase | Purpose::Challenge => &self.phase.name,
-            Purpose::Debug => "debug",
-            Purpose::Resolve => "resolve",
-            Purpose::Feedback => "feedback",
-        }
-    }
-
-    /// The event with which it starts. `runner` names what runs it.
-    pub fn started(&self, runner: String) -> crate::event::Event {
-        let count = (self.purpose != Purpose::Challenge).then_some(self.count);
-        crate::event::Event::RunStarted {
-            phase: self.label().to_owned(),
-            round: self.round_text(),
-            runner,
-            count,
-        }
-    }
-
-    fn round_text(&self) -> String {
-        match self.purpose {
-            Purpose::Challenge => "protected files".to_owned(),
-            _ if self.phase.until_verified => format!("round {}", self.count),
-            _ => format!("attempt {}", self.count),
-        }
-    }
-}
-
-impl Display for Dispatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.label(), self.round_text())
     }
 }
