@@ -27,7 +27,9 @@ fn main() {
         ("disk", fleet::disk),
         ("run", fleet::whole_run),
     ];
-    all.into_iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
-        .for_each(|(_, run)| run());
+    for (name, run) in all {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            run();
+        }
+    }
 }

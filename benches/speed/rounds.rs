@@ -6,6 +6,8 @@ use crate::measure::*;
 use crate::support::*;
 
 const ROUNDS: usize = 20;
+/// That a task has: the base's, implement's, and one for each check, of which the first starts the clock.
+const TREES: usize = ROUNDS + 3;
 /// Notes the time, so that rounds can be told from the start and the end of a run.
 const AGENT: &str = "[ $TRELLIS_ROLE = check ] && echo $EPOCHREALTIME >>$OUT/times; echo $EPOCHREALTIME >value; [ $TRELLIS_ITERATION -lt 21 ] || echo good >>value";
 const CHECK: &str = "echo x >>$OUT/gates; grep -q good value";
@@ -49,9 +51,11 @@ pub fn repository(files: usize) {
         repo.add_task(&format!("t{}", made.get()), serde_json::json!({}));
         repo.take("gates");
         repo.run(&format!("reconcile t{}", made.get())).exits(0);
+        // The base's result is shared by all tasks.
+        let shared = usize::from(made.get() > 1);
         assert_eq!(
             repo.take("gates").split(' ').count(),
-            ROUNDS + 2,
+            TREES - shared,
             "one gate run for each tree"
         );
         per_round()
@@ -73,7 +77,7 @@ pub fn repository(files: usize) {
     );
     report(
         &format!("gate runs for each distinct tree, {files} files"),
-        gate_runs(&repo) as f64 / (ROUNDS + 2) as f64,
+        gate_runs(&repo) as f64 / TREES as f64,
         1.0,
         "",
     );

@@ -111,17 +111,12 @@ impl Setting<'_> {
             let git = Git::unchecked(&project.here);
             let status = scope.spawn({
                 let git = git.clone();
-                move || git.run(&["status", "--porcelain", "--branch", "--no-ahead-behind"])
+                move || git.short_status()
             });
-            let commits = git
-                .run(&[
-                    "log",
-                    "-5",
-                    "--no-show-signature",
-                    "--no-decorate",
-                    "--format=%h %s",
-                ])
-                .unwrap_or_default();
+            let commits = scope.spawn(move || {
+                let format = "--format=%h %s";
+                git.run(&["log", "-5", "--no-show-signature", "--no-decorate", format])
+            });
             let Standing {
                 state,
                 task,
@@ -132,7 +127,6 @@ impl Setting<'_> {
             } else {
                 None
             };
-            let commits = commits.lines().map(line).collect::<Vec<_>>().join("\n");
             let workflow = Workflow::read(project, self.platform)?.summary();
             let specs = self.spec_indexes(task.as_ref()).join("\n");
             let describe = |task: &Task| {
@@ -145,16 +139,18 @@ impl Setting<'_> {
             let mut values = json!({
                 "notice": notice.map(|words| json!({"words": text::head(words, 300)})),
                 "developer": project.developer().as_deref().map(line),
-                "commits": clip(&commits, GIT_BYTES, "`git log`"),
                 "tasks": self.active_tasks(),
                 "journal": project.active_journal().map(|path| line(&project.show(&path))),
-                "workflow": "-",
+                "workflow": workflow,
                 "specs": clip(&specs, SPEC_BYTES, ".trellis/spec"),
                 "state": line(&state),
                 "task": task.as_ref().map(describe),
                 "problem": problem.map(|problem| text::head(&problem, 300).to_owned()),
             });
-            let status = status.join().ok().and_then(Result::ok).unwrap_or_default();
+            let [commits, status] = [commits, status]
+                .map(|asked| asked.join().ok().and_then(Result::ok).unwrap_or_default());
+            let commits = commits.lines().map(line).collect::<Vec<_>>().join("\n");
+            values["commits"] = json!(clip(&commits, GIT_BYTES, "`git log`"));
             let mut lines = status.lines();
             values["branch"] = json!(lines.next().map(|first| {
                 line(
@@ -166,8 +162,11 @@ impl Setting<'_> {
                 )
             }));
             values["changes"] = json!(lines.count());
-            let others = manifests::render("prompts/session.md", &values)?.len();
-            let room = OPENING_BYTES.saturating_sub(others);
+            let whole = manifests::render("prompts/session.md", &values)?;
+            if whole.len() <= OPENING_BYTES {
+                return Ok(whole);
+            }
+            let room = OPENING_BYTES.saturating_sub(whole.len() - workflow.len());
             values["workflow"] = json!(clip(&workflow, room, ".trellis/workflow.md"));
             manifests::render("prompts/session.md", &values)
         })

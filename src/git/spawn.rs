@@ -63,6 +63,15 @@ impl Git {
         }
     }
 
+    /// The branch, then a line for each change. It is for a hook, which its host supervises, and so is started directly.
+    pub fn short_status(&self) -> Result<String> {
+        let mut words = self.settings_for("status");
+        words
+            .extend(["status", "--porcelain", "--branch", "--no-ahead-behind"].map(OsString::from));
+        let answer = self.run_directly(&words, None)?;
+        Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
+    }
+
     fn is_linked(&self) -> bool {
         self.git_dir != self.common_dir
     }
