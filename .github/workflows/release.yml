@@ -60,7 +60,7 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           name: x86_64-unknown-linux-gnu
-      - run: tar -xzf ./*.tar.gz && ./trellis-*/trellis --version
+      - run: tar -xzf ./*.tar.gz --strip-components 1 && ./trellis --version
   publish:
     needs: start
     runs-on: ubuntu-24.04

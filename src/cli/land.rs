@@ -63,7 +63,17 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 fn print(result: &Landed) {
     let status = &result.status;
     if result.landed {
-        return output::line(format!("Landed: {}, {}", status.task, status.message));
+        output::line(format!("Landed: {}, {}", status.task, status.message));
+        if let Some(commit) = &status.commit
+            && result.runs_while_landing > 0
+        {
+            output::line(format!(
+                "  an agent changed it on the way, in {}; see: git show --remerge-diff {}",
+                text::count(result.runs_while_landing as usize, "run"),
+                commit.short()
+            ));
+        }
+        return;
     }
     let why = result.obstacle.as_deref().unwrap_or("it failed");
     output::line(format!("Not landed: {}: {why}", status.task));

@@ -8,6 +8,8 @@ use crate::reconcile::{Status, Store, TaskState, inspect, overview};
 use crate::text::one_line;
 
 const SHOWN_HISTORY: usize = 30;
+/// On a narrower terminal the phase, the rounds and the tokens make way for the detail.
+const WIDE: u16 = 120;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +47,12 @@ fn list(mut rows: Vec<Vec<String>>) {
         .map(str::to_owned)
         .to_vec(),
     );
+    let screen = console::Term::stdout().size_checked();
+    if screen.is_some_and(|(_, columns)| columns < WIDE) {
+        for row in &mut rows {
+            row.drain(2..5);
+        }
+    }
     output::table("", &rows);
 }
 

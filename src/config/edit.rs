@@ -34,6 +34,13 @@ pub fn write_quick(task_dir: &Path) -> Result<()> {
     })
 }
 
+pub fn write_depends_on(task_dir: &Path, names: &[String]) -> Result<()> {
+    let list = serde_json::Value::from(names).to_string();
+    write_line(task_dir, "depends_on", Some(&list), |layer| {
+        layer.depends_on.iter().map(|name| &name.value).eq(names)
+    })
+}
+
 fn suspends(layer: &Layer) -> bool {
     layer.suspend.as_ref().is_some_and(|suspend| suspend.value)
 }

@@ -36,7 +36,7 @@ use crate::{files, manifests};
 pub use agents::{Agent, Backend};
 pub use cluster::Kubernetes;
 pub use delivery::{Delivery, ForgeKind};
-pub use edit::{is_suspended, write_baseline_report, write_quick, write_suspend};
+pub use edit::{is_suspended, write_baseline_report, write_depends_on, write_quick, write_suspend};
 pub use gates::{Gate, Patterns};
 pub use housekeeping::Housekeeping;
 use layer::Layer;

@@ -39,6 +39,18 @@ impl Git {
             .is_some())
     }
 
+    /// Whether first parents alone lead from `descendant` back to `ancestor`.
+    pub fn is_on_first_parent_line(
+        &self,
+        ancestor: &CommitId,
+        descendant: &CommitId,
+    ) -> Result<bool> {
+        let range = format!("{ancestor}..{descendant}");
+        let line = self.run(&["rev-list", "--first-parent", "--parents", &range])?;
+        let oldest_parent = line.lines().last().and_then(|ids| ids.split(' ').nth(1));
+        Ok(ancestor == descendant || oldest_parent == Some(ancestor))
+    }
+
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         Ok(self
             .recall_query(&["merge-base", one, other])?

@@ -1,5 +1,6 @@
 //! Finding task directories by what people type.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use super::task::slug_of;
@@ -47,8 +48,17 @@ impl Project {
         Task::load(self, &self.task_dir(argument)?)
     }
 
-    /// Resolves a path, a directory name or a unique slug. Active tasks come before archived ones.
+    /// Resolves a path, a directory name, or a unique slug or part of one.
     pub fn task_dir(&self, argument: &str) -> Result<PathBuf> {
+        self.find_task(argument, true)
+    }
+
+    /// The same for a name in a file. Its beginning is not enough, since that could come to mean a later task.
+    pub fn written_task_dir(&self, name: &str) -> Result<PathBuf> {
+        self.find_task(name, false)
+    }
+
+    fn find_task(&self, argument: &str, may_be_beginning: bool) -> Result<PathBuf> {
         let argument = argument.replace('\\', "/");
         let argument = argument
             .trim_end_matches("/task.json")
@@ -81,11 +91,19 @@ impl Project {
             .rsplit_once(".trellis/tasks/")
             .map_or(argument, |(_, name)| name);
         let active = self.task_dirs();
-        let mut found = by_slug(&active, name, WHOLE_WORDS)?;
-        if found.is_none() {
-            found = by_slug(&self.archived_task_dirs(), name, WHOLE_WORDS)?;
+        let is_path = name != argument;
+        let archived = LazyCell::new(|| self.archived_task_dirs());
+        let mut found = None;
+        // An active task comes before an archived one, unless that one fits better.
+        for rules in [WHOLE, if is_path { &[] } else { LAST_WORDS }] {
+            if found.is_none() {
+                found = by_slug(&active, name, rules)?;
+            }
+            if found.is_none() {
+                found = by_slug(&archived, name, rules)?;
+            }
         }
-        if found.is_none() && !name.is_empty() {
+        if found.is_none() && may_be_beginning && !is_path && !name.is_empty() {
             found = by_slug(&active, name, BEGINNINGS)?;
         }
         found.ok_or_else(|| {
@@ -138,14 +156,14 @@ fn folders(parent: &Path) -> Vec<PathBuf> {
 /// Whether a directory's name fits what was typed.
 type Rule = fn(&str, &str) -> bool;
 
-const WHOLE_WORDS: &[Rule] = &[
+const WHOLE: &[Rule] = &[
     |name, wanted| name == wanted,
     |name, wanted| slug_of(name) == wanted,
-    |name, wanted| {
-        name.strip_suffix(wanted)
-            .is_some_and(|rest| rest.ends_with('-'))
-    },
 ];
+const LAST_WORDS: &[Rule] = &[|name, wanted| {
+    name.strip_suffix(wanted)
+        .is_some_and(|rest| rest.ends_with('-'))
+}];
 const BEGINNINGS: &[Rule] =
     &[|name, wanted| slug_of(name).starts_with(wanted) || name.starts_with(wanted)];
 

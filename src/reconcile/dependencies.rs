@@ -13,10 +13,12 @@ use crate::project::{Project, Task};
 /// The tasks that `task` names, and its active children, each with the line that says so.
 pub fn direct(project: &Project, task: &Task, config: &Config) -> Result<Vec<(PathBuf, Text)>> {
     let find = |name: &Text| {
-        project.task_dir(&name.value).map_err(|error| Error {
-            remedy: error.remedy,
-            ..name.error(error.message)
-        })
+        project
+            .written_task_dir(&name.value)
+            .map_err(|error| Error {
+                remedy: error.remedy,
+                ..name.error(error.message)
+            })
     };
     let named = config
         .depends_on

@@ -1,7 +1,7 @@
 //! What a task's commits say. The default passes commitlint's conventional preset.
 
 use super::desired::Desired;
-use super::state::Occasion;
+use super::state::{Merge, Occasion};
 use crate::config::Names;
 use crate::error::Result;
 use crate::git::Change;
@@ -114,6 +114,22 @@ impl Topic {
         parts.retain(|part| !part.is_empty());
         Ok(parts.join("\n\n"))
     }
+}
+
+/// The message of a merge. Git's log shows no diff for one, so it says what else the commit holds.
+pub fn of_merge(merge: &Merge, occasion: Option<&Occasion>) -> String {
+    let mut parts = vec![format!("Merge branch '{}'", merge.from)];
+    if !merge.conflicts.is_empty() {
+        let paths = text::list(&merge.conflicts, LISTED_FILES);
+        parts.push(format!("It resolves conflicts in {paths}."));
+    }
+    parts.extend(occasion.map(|occasion| match occasion {
+        Occasion::Request(request) => format!("It also follows a request: {request}"),
+        Occasion::Documents => "It also follows the changed requirements.".to_owned(),
+        Occasion::Feedback(summary) => format!("It also addresses {summary}."),
+        Occasion::Repair(failure) => format!("It holds an agent's repair of this: {failure}"),
+    }));
+    wrapped(&text::printable(&parts.join("\n\n")))
 }
 
 /// Lines that are short enough stay as their author broke them.

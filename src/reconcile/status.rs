@@ -42,6 +42,10 @@ pub struct Status {
     pub base_moved: bool,
     /// Who holds the task in another clone.
     pub held_by: Option<String>,
+    /// It has been run, or `task start` has handed it to `watch`.
+    pub started: bool,
+    /// A task that it waits for, and that was given up.
+    pub discarded_dependency: Option<String>,
     pub tree: Option<TreeId>,
     pub protected: Vec<ProtectedFile>,
     /// The edits that wait for approval.

@@ -33,6 +33,7 @@ pub fn retry(
     dir: &Path,
     hint: Option<String>,
 ) -> Result<Steered> {
+    steering::refuse_placeholder(hint.as_deref().unwrap_or_default())?;
     let store = open(project, dir)?;
     store.set_aside_if_damaged()?;
     let state = store.load()?;

@@ -17,7 +17,12 @@ pub fn answer(status: &Status) -> String {
             let tree = text::short(status.tree.as_deref().unwrap_or_default());
             return format!("trellis approve {task} --tree {tree}");
         }
-        (_, Some(Reason::NeedsHuman)) => return format!("trellis retry {task} -m '…'"),
+        (_, Some(Reason::NeedsHuman)) => "retry -m '…'",
+        // With no hint, the same rounds would most likely go the same way.
+        (_, Some(Reason::IterationsExhausted)) if status.inherited.is_empty() => "retry -m '…'",
+        (_, Some(Reason::Dependency)) if let Some(other) = &status.discarded_dependency => {
+            return format!("trellis discard {} --restart", quoted(other));
+        }
         (_, Some(Reason::Discarded)) => return format!("trellis discard {task} --restart"),
         (_, Some(Reason::Suspended)) => "resume",
         (_, Some(Reason::BudgetExceeded | Reason::Rejected)) => "reconcile",

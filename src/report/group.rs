@@ -54,6 +54,16 @@ impl Standing {
             {
                 status.proof_reason.clone()
             }
+            _ if group == Group::Waiting && status.state == TaskState::Pending => {
+                "ready to go on".to_owned()
+            }
+            // The message has them last, where a line may be cut.
+            _ if status.reason == Some(Reason::ProtectedChange)
+                && !status.protected.is_empty()
+                && let Some(lost) = lost_tests(status) =>
+            {
+                format!("{lost}; {message}")
+            }
             _ => message.to_owned(),
         };
         Self {
@@ -79,6 +89,9 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
         (_, Some(Reason::BudgetExceeded)) => (NeedsYou, 3, "Over budget"),
         (_, Some(Reason::Rejected)) => (NeedsYou, 4, "Rejected"),
         (_, Some(Reason::Suspended)) => (NeedsYou, 5, "Suspended"),
+        (_, Some(Reason::Dependency)) if status.discarded_dependency.is_some() => {
+            (NeedsYou, 4, "Cannot start")
+        }
         (TaskState::Blocked, _) => (NeedsYou, 2, "Blocked"),
         (TaskState::Invalid, _) => (NeedsYou, 2, "Invalid"),
         (TaskState::Stalled, _) => (NeedsYou, 3, "Stalled"),
@@ -94,9 +107,15 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
         (_, Some(Reason::Locked)) if status.held_by.is_none() => (Running, 0, "Running"),
         (_, Some(Reason::DailyBudget)) => (Waiting, 0, "Daily budget"),
         (TaskState::Waiting, _) => (Waiting, 1, "Waiting"),
-        (TaskState::Pending, _) if status.generation > 0 => (Waiting, 2, "Pending"),
+        (TaskState::Pending, _) if status.started => (Waiting, 2, "Pending"),
         (TaskState::Pending, _) => (Idle, 0, "Not started"),
     }
+}
+
+/// Such as `7 lost tests`, if there are any.
+pub(super) fn lost_tests(status: &Status) -> Option<String> {
+    let count = status.tests.as_ref()?.lost.len();
+    (count > 0).then(|| text::count(count, "lost test"))
 }
 
 /// What the forge holds against the pull request.

@@ -1,15 +1,20 @@
-//! The report as text for one screen, and as Markdown.
+//! The report as text for one screen.
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 
+use super::group::lost_tests;
 use super::{Report, Standing, advice};
-use crate::reconcile::Status;
+use crate::reconcile::{Status, TaskState};
 use crate::text;
 
 /// A reason gets at least this much of a line, or else a line of its own.
 const LEAST_REASON: usize = 36;
 /// How many tasks are named where only names are given.
 const NAMED: usize = 40;
+/// How many lines a reason may take where there is room.
+const REASON_LINES: usize = 4;
+/// Where there is no screen, reasons get more than a line only while the report stays this short.
+const USUAL_HEIGHT: usize = 40;
 
 /// The room that there is. With no `height`, every task is shown.
 #[derive(Clone, Copy)]
@@ -20,6 +25,8 @@ pub struct Screen {
 
 struct Section {
     title: String,
+    /// What to do about all of its tasks.
+    hint: &'static str,
     style: Style,
     /// The lines of each entry.
     entries: Vec<Vec<String>>,
@@ -36,6 +43,7 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
     let width = screen.width.max(40);
     let section = |title: &str, tasks: &[Status], style: Style, entries| Section {
         title: format!("{title} ({})", tasks.len()),
+        hint: next_step(tasks),
         style: style.bold(),
         entries,
         hidden: 0,
@@ -45,7 +53,7 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
             "Needs you",
             &report.needs_you,
             Style::new().red(),
-            needs_you(&report.needs_you, width),
+            needs_you(&report.needs_you, width, REASON_LINES),
         ),
         section(
             "Ready",
@@ -81,15 +89,21 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
         .into_iter()
         .map(String::from)
         .collect::<Vec<_>>();
-    if let Some(height) = screen.height {
-        // The command and the next prompt take two lines.
-        fit(
-            &mut sections,
-            height.saturating_sub(lines.len() + totals.len() + 2),
-        );
+    // The command and the next prompt take two lines.
+    let height = screen.height.unwrap_or(USUAL_HEIGHT);
+    let room = height.saturating_sub(lines.len() + totals.len() + 2);
+    if !report.needs_you.is_empty() && sections.iter().map(Section::height).sum::<usize>() > room {
+        sections[0].entries = needs_you(&report.needs_you, width, 1);
+    }
+    if screen.height.is_some() {
+        fit(&mut sections, room);
     }
     for section in sections {
-        lines.push(section.style.apply_to(section.title).to_string());
+        lines.push(format!(
+            "{}{}",
+            section.style.apply_to(section.title),
+            section.hint
+        ));
         lines.extend(
             section
                 .entries
@@ -109,6 +123,20 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
     lines.join("\n")
 }
 
+fn next_step(tasks: &[Status]) -> &'static str {
+    let can_land = |status: &Status| advice::answer(status).starts_with("trellis land ");
+    if tasks.iter().any(can_land) {
+        "  # trellis land --all"
+    } else if tasks
+        .iter()
+        .any(|status| status.state == TaskState::Pending)
+    {
+        "  # if no watcher runs: trellis watch --once"
+    } else {
+        ""
+    }
+}
+
 /// Hides entries until the sections fit. What needs a person goes last.
 fn fit(sections: &mut [Section], room: usize) {
     for index in (0..sections.len()).rev() {
@@ -124,7 +152,7 @@ fn fit(sections: &mut [Section], room: usize) {
 }
 
 /// The command has the task's name in it, and is never cut.
-fn needs_you(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
+fn needs_you(tasks: &[Status], width: usize, reason_lines: usize) -> Vec<Vec<String>> {
     let commands: Vec<String> = tasks
         .iter()
         .map(|status| text::one_line(&advice::answer(status), 400))
@@ -137,7 +165,15 @@ fn needs_you(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
     let entry = |(status, command): (&Status, &String)| {
         let standing = Standing::of(status);
         let reason = format!("# {}: {}", standing.label, standing.reason);
-        if measure_text_width(command) <= column {
+        let fits_beside = measure_text_width(command) <= column;
+        let is_whole_beside = fits_beside && measure_text_width(&reason) <= width - column - 4;
+        if reason_lines > 1 && !is_whole_beside {
+            [
+                vec![command.clone()],
+                comment(&reason, width - 2, reason_lines),
+            ]
+            .concat()
+        } else if fits_beside {
             let reason = truncate_str(&reason, width - column - 4, "…");
             vec![format!(
                 "{}  {reason}",
@@ -151,6 +187,22 @@ fn needs_you(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
         }
     };
     tasks.iter().zip(&commands).map(entry).collect()
+}
+
+/// At most `most` lines, each of which a shell would ignore.
+fn comment(words: &str, width: usize, most: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width - 1)
+        .initial_indent("    ")
+        .subsequent_indent("    # ");
+    let mut lines: Vec<String> = textwrap::wrap(words, options)
+        .into_iter()
+        .map(String::from)
+        .collect();
+    if lines.len() > most {
+        lines.truncate(most);
+        lines[most - 1].push('…');
+    }
+    lines
 }
 
 /// A task's name, and then what `describe` says of it.
@@ -192,8 +244,9 @@ fn ready(status: &Status) -> String {
     )
 }
 
-fn caveat(status: &Status) -> String {
+pub(super) fn caveat(status: &Status) -> String {
     match Standing::of(status).label {
+        "Ready" if let Some(lost) = lost_tests(status) => format!("  ({lost})"),
         "Ready" if status.warnings.is_empty() => String::new(),
         "Ready" => format!("  ({})", text::count(status.warnings.len(), "warning")),
         label => format!("  ({})", label.to_lowercase()),
@@ -237,7 +290,7 @@ fn names(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
     ]
 }
 
-fn totals(report: &Report, period: &str) -> String {
+pub(super) fn totals(report: &Report, period: &str) -> String {
     let totals = report.usage;
     let mut cost = totals
         .usage
@@ -257,57 +310,4 @@ fn totals(report: &Report, period: &str) -> String {
         words += &format!(" Not under way: {}.", text::count(report.idle, "task"));
     }
     words
-}
-
-/// Whatever comes from a task is in a code span, where it can be neither markup nor a mention.
-pub fn markdown(report: &Report, period: &str) -> String {
-    let mut page = String::from("# trellis report\n");
-    let mut section = |title: &str, tasks: &[Status], describe: &dyn Fn(&Status) -> String| {
-        if !tasks.is_empty() {
-            page += &format!("\n## {title} ({})\n\n", tasks.len());
-        }
-        for status in tasks {
-            let link = status
-                .pr_url
-                .as_deref()
-                .and_then(|url| url::Url::parse(url).ok());
-            let link = link
-                .filter(|url| url.scheme().starts_with("http"))
-                .map(|url| format!(" <{url}>"));
-            let name = text::code_span(&status.task);
-            page += &format!(
-                "- {name}{}: {}\n",
-                link.unwrap_or_default(),
-                describe(status)
-            );
-        }
-    };
-    let reason = |status: &Status| text::code_span(&Standing::of(status).reason);
-    section("Needs you", &report.needs_you, &|status| {
-        let answer = text::code_span(&advice::answer(status));
-        format!(
-            "**{}**, {}. Run {answer}",
-            Standing::of(status).label,
-            reason(status)
-        )
-    });
-    let proven = |status: &Status| {
-        let cost = status.usage.cost_usd.map(|cost| format!(", ${cost:.2}"));
-        format!(
-            "{}, {}{}",
-            text::code_span(&status.title),
-            status.proof,
-            cost.unwrap_or_default()
-        )
-    };
-    section("Ready", &report.ready, &|status| {
-        proven(status) + &caveat(status)
-    });
-    section("Merged", &report.merged, &proven);
-    section("Running", &report.running, &reason);
-    section("Waiting", &report.waiting, &reason);
-    if report.needs_you.is_empty() {
-        page += "\nNothing needs you.\n";
-    }
-    page + &format!("\n{}", totals(report, period))
 }

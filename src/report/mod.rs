@@ -3,6 +3,7 @@
 pub mod advice;
 mod group;
 pub mod layout;
+pub mod markdown;
 mod totals;
 
 use std::path::PathBuf;

@@ -216,7 +216,12 @@ impl Progress {
         self.phase = status.phase.as_deref().unwrap_or_default().to_owned();
         self.round = status.iterations.to_string();
         self.usage = status.usage;
-        self.meaning = Some(report::Standing::of(status));
+        let mut meaning = report::Standing::of(status);
+        // Cut short, "1 test failed without the change" would read as bad news.
+        if meaning.group == report::Group::Ready {
+            meaning.reason = format!("{}: {}", status.proof, meaning.reason);
+        }
+        self.meaning = Some(meaning);
         self.pr_url = status.pr_url.as_deref().map(|url| text::one_line(url, 200));
         let known = status
             .gates

@@ -94,7 +94,9 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
         })
     };
     Some(match task.lifecycle() {
-        Lifecycle::Planning if task.status() == "planning" => "not started".to_owned(),
+        Lifecycle::Planning if task.status() == "planning" => {
+            "not started; see `trellis task start`".to_owned()
+        }
         Lifecycle::Planning => format!(
             "its status is `{}`, not in_progress",
             text::one_line(&task.status(), 40)

@@ -228,6 +228,26 @@ fn a_prefix_names_a_task_and_start_takes_several() {
 }
 
 #[test]
+fn a_name_does_not_come_to_mean_another_task() {
+    let repo = Repo::new(GATE, WORKS);
+    repo.run("task create 'Fast greet' -d x").exits(0);
+    repo.run("task create 'Greet twice' -d x --depends-on gre")
+        .exits(0)
+        .says("task start");
+    repo.run("status greet-twice")
+        .says(&format!("{TASK} is not merged yet"));
+    repo.run("task archive greet").exits(0);
+    assert_eq!(repo.run("status greet --json").json()["task"], TASK);
+
+    repo.sh("rm -r .trellis/tasks/archive .trellis/tasks/*-fast-greet");
+    repo.add_task("01-01-greet-all", serde_json::json!({}));
+    repo.run("validate greet-twice")
+        .exits(2)
+        .says(&format!("there is no task `{TASK}`"));
+    repo.run(&format!("status {TASK_DIR}")).exits(2);
+}
+
+#[test]
 fn a_dry_run_of_clean_says_what_clean_does() {
     let repo = Repo::new(GATE, WORKS);
     repo.reconcile().exits(0);

@@ -53,9 +53,19 @@ fn eight_independent_tasks_land_on_one_run_of_the_gates() {
 #[test]
 fn a_task_that_is_red_only_with_another_is_repaired_and_then_lands() {
     let repo = converged("", &["a", "renames", "uses", "z"]);
-    repo.run("land --all")
+    let landed = repo
+        .run("land --all")
         .exits(0)
         .says("uses: merged with its base, gate `test` fails");
+    let (_, shows_repair) = landed.stdout.split_once("in 1 run; see: ").unwrap();
+    let repair = repo.sh(shows_repair.lines().next().unwrap());
+    has(&repair, "+new-name");
+    has(&repair, "an agent's repair of this: gate `test` fails");
+    assert_eq!(landed.stdout.matches("on the way").count(), 1);
+    let first_parents = repo.git("rev-list --first-parent main");
+    for tip in repo.git("reflog main --format=%H").lines() {
+        has(&first_parents, tip);
+    }
     assert_eq!(
         (repo.calls().as_str(), repo.read("uses").as_str()),
         ("check", "new-name\n")

@@ -90,6 +90,44 @@ fn it_sorts_a_night_and_an_archived_task_keeps_its_figures() {
 }
 
 #[test]
+fn it_names_every_started_task_that_will_not_move_by_itself() {
+    let repo = project("");
+    started(&repo, "asks", "");
+    started(&repo, "good", "");
+    started(&repo, "after-asks", "depends_on: [asks]");
+    started(&repo, "after-good", "depends_on: [good]");
+    repo.run("watch --once")
+        .says("Ready (1)  # trellis land --all");
+    repo.calls();
+    for command in ["retry", "revise"] {
+        repo.run(&format!("{command} asks -m …"))
+            .exits(2)
+            .says("your own words");
+    }
+    assert_eq!(repo.calls(), "");
+    repo.run("land good").exits(0);
+    repo.run("discard asks");
+    repo.run("report")
+        .says("trellis discard asks --restart  # Cannot start: asks was discarded")
+        .says("Waiting (1)  # if no watcher runs: trellis watch --once")
+        .says("after-good: ready to go on");
+}
+
+#[test]
+fn a_long_question_is_shown_whole_where_there_is_room() {
+    let question = format!("{}or neither?", "this database, ".repeat(12));
+    let repo = Repo::new(GATE, &format!("implement) echo 'BLOCKED: {question}';;"));
+    repo.reconcile().exits(1);
+    let report = repo.run("report").exits(0).says("neither?").stdout;
+    let reasons = report.lines().filter(|line| line.contains("database"));
+    assert_eq!(
+        reasons.filter(|line| line.trim().starts_with("# ")).count(),
+        2,
+        "{report}"
+    );
+}
+
+#[test]
 fn thirty_tasks_take_a_line_each_at_most() {
     let repo = project("");
     for number in 0..30 {

@@ -2,7 +2,7 @@
 
 use super::{lifecycle, report};
 use crate::cli::{Global, output};
-use crate::config::Housekeeping;
+use crate::config::{self, Housekeeping};
 use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::project::create::NewTask;
@@ -35,6 +35,9 @@ pub struct Args {
     package: Option<String>,
     #[arg(long, value_name = "TASK")]
     parent: Option<String>,
+    /// A task that has to be merged before this one starts
+    #[arg(long, value_name = "TASK")]
+    depends_on: Vec<String>,
     /// The branch to start from and merge into [default: the default branch]
     #[arg(long)]
     base_branch: Option<String>,
@@ -56,6 +59,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         Ok((key.to_owned(), value.into()))
     };
     let parent = args.parent.map(|name| project.task(&name)).transpose()?;
+    let dependencies = args
+        .depends_on
+        .iter()
+        .map(|name| Ok(project.task(name)?.name))
+        .collect::<Result<Vec<_>>>()?;
+    let has_requirement = !args.description.trim().is_empty();
     if args.base_branch.is_none() {
         git.learn_default_branch()?;
     }
@@ -74,6 +83,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         base_branch,
     })?;
     project.add_default_context(&task)?;
+    if !dependencies.is_empty() {
+        config::write_depends_on(&task.dir, &dependencies)?;
+    }
     if let Some(parent) = parent {
         project.link(&parent, &task)?;
     }
@@ -84,10 +96,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
     lifecycle::after("create", global, &project, &task)?;
     report(global, &task);
+    let name = text::quoted(&task.name);
+    let first = if has_requirement {
+        String::new()
+    } else {
+        format!("write the requirements in {}/prd.md. Then ", task.path)
+    };
     output::note(format!(
-        "Next: write the requirements in {}/prd.md, then run: trellis reconcile {}",
-        task.path,
-        text::quoted(&task.name)
+        "Next: {first}`trellis reconcile {name}` runs it, or `trellis task start {name}` leaves it to `watch`"
     ));
     Ok(0)
 }

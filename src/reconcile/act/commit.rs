@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::{CommitId, TreeId};
 use crate::process::secrets;
 use crate::reconcile::fact::{DeliveryFact, Fact};
-use crate::reconcile::message::Topic;
+use crate::reconcile::message::{self, Topic};
 use crate::reconcile::state::{HookRefusal, Merge};
 use crate::reconcile::trailers;
 use crate::{files, text};
@@ -116,10 +116,10 @@ impl Actor<'_> {
         let tree = &evidence.workspace.tree;
         // Commits of the base, or of a person who began the branch, do not say what the task is.
         let is_first = self.state.delivery.commit_in_base().is_none();
+        let occasion = self.state.delivery.occasion.as_ref();
         let opening = match (merge, head) {
-            (Some(merge), _) if !is_first => format!("Merge branch '{}'", merge.from),
+            (Some(merge), _) if !is_first => message::of_merge(merge, occasion),
             (_, Some(head)) if !is_first || head.tree == *tree => {
-                let occasion = self.state.delivery.occasion.as_ref();
                 Topic::of_follow_up(occasion, &self.git.changes(&head.tree, tree)?)
                     .message(self.desired)?
             }

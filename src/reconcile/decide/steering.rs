@@ -110,8 +110,18 @@ pub fn approve(
     Ok(Answer::Accept(Steering::Approve(awaited), message))
 }
 
+/// The commands that we suggest have an ellipsis where the person's words belong. It is worth no agent's run.
+pub fn refuse_placeholder(words: &str) -> Result<()> {
+    if matches!(words.trim(), "…" | "...") {
+        return Err(Error::input("the message is only an ellipsis")
+            .remedy("put your own words in its place"));
+    }
+    Ok(())
+}
+
 /// Only a task that is still open takes a follow-up.
 pub fn revise(state: &State, request: &str) -> Result<Steering> {
+    refuse_placeholder(request)?;
     if request.is_empty() {
         return Err(
             Error::input("the request is empty").remedy("say with -m what should be different")

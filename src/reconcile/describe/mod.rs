@@ -20,7 +20,7 @@ use crate::files;
 use crate::gate::{GateStatus, protect};
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::secrets;
-use crate::project::{Project, Task};
+use crate::project::{Lifecycle, Project, Task};
 use conditions::conditions;
 pub use steps::news;
 use steps::next_step;
@@ -43,6 +43,10 @@ pub fn status(
     }
     let mut status = without_observing(project, desired, state);
     status.phase = current_phase(desired, state, &found.observed, action);
+    let mut dependencies = found.observed.dependencies.tasks.iter();
+    status.discarded_dependency = dependencies
+        .find(|task| task.is_discarded)
+        .map(|task| task.name.clone());
     if let Some(workspace) = &found.observed.workspace
         && let Some(evidence) = decide::evidence(desired, state, workspace)
     {
@@ -101,6 +105,7 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
     });
     Status {
         phases: phases.collect(),
+        started: state.placement.is_started() || desired.task.lifecycle() == Lifecycle::InProgress,
         iterations: state.rounds_of(&desired.config.repair.name),
         ..of_state(project, &desired.task.name, desired.task.title(), state)
     }
@@ -150,6 +155,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         approved: state.delivery.is_approved,
         confined: state.was_confined(),
         held_by: state.command.held_by.clone(),
+        started: state.placement.is_started(),
         runs: state.history.runs.clone(),
         spec_patch: spec_patch.filter(|patch| patch.exists()),
         ..Status::default()

@@ -23,7 +23,8 @@ impl Candidate {
         // Its history has commits that were dropped from the base, and must not bring them back.
         let squashes = self.desired.config.landing.method == MergeMethod::Squash
             || state.delivery.has_dropped_commits;
-        if !squashes && git.is_ancestor(onto, &self.commit)? {
+        // Moving the base to a branch that has merged it in would take its own past off its first-parent line.
+        if !squashes && git.is_on_first_parent_line(onto, &self.commit)? {
             return Ok(Some(self.commit.clone()));
         }
         // After a squash, git no longer knows that the base holds the task below.

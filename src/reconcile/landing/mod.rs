@@ -44,6 +44,8 @@ pub struct Landed {
     pub landed: bool,
     /// Why not, if its status does not say.
     pub obstacle: Option<String>,
+    /// The runs that it needed on the way. Nobody has reviewed what they changed.
+    pub runs_while_landing: u32,
     #[serde(flatten)]
     pub status: Status,
 }
@@ -54,6 +56,7 @@ impl Landed {
         Self {
             landed,
             obstacle: obstacle.filter(|_| !landed),
+            runs_while_landing: 0,
             status,
         }
     }
@@ -77,6 +80,11 @@ impl Lander<'_> {
     }
 
     pub fn land(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
+        let next_run = |dir: &PathBuf| {
+            let state = Store::new(self.project, &files::name(dir)).load();
+            state.unwrap_or_default().next_run_number()
+        };
+        let before: Vec<u32> = dirs.iter().map(next_run).collect();
         let mut results = BTreeMap::new();
         let mut local: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
         for dir in self.in_order(dirs)? {
@@ -106,7 +114,13 @@ impl Lander<'_> {
         for (base, dirs) in local {
             self.in_batches(&base, dirs, &mut results)?;
         }
-        Ok(dirs.iter().filter_map(|dir| results.remove(dir)).collect())
+        let result_of = |(dir, before)| {
+            Some(Landed {
+                runs_while_landing: next_run(dir).saturating_sub(before),
+                ..results.remove(dir)?
+            })
+        };
+        Ok(dirs.iter().zip(before).filter_map(result_of).collect())
     }
 
     /// Each after the one that it is stacked on.

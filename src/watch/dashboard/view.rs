@@ -185,14 +185,15 @@ fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
         ])
         .dim();
     };
+    let needs_you = row
+        .meaning()
+        .is_some_and(|meaning| meaning.group == Group::NeedsYou);
+    let word = match state {
+        TaskState::Converged | TaskState::Waiting if needs_you => "Needs you".to_owned(),
+        state => format!("{state:?}"),
+    };
     let colour = match state {
-        TaskState::Converged
-            if row
-                .meaning()
-                .is_some_and(|meaning| meaning.group == Group::NeedsYou) =>
-        {
-            Color::Red
-        }
+        TaskState::Converged if needs_you => Color::Red,
         TaskState::Converged => Color::Green,
         TaskState::Stalled | TaskState::Invalid | TaskState::Blocked => Color::Red,
         TaskState::Waiting => Color::Yellow,
@@ -206,7 +207,7 @@ fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
             .map_or(0.0, |since| since.elapsed().as_secs_f64())) as u64;
     let mut cells = vec![
         Cell::new(title),
-        Cell::new(format!("{state:?}")).fg(colour),
+        Cell::new(word).fg(colour),
         Cell::new(format!(
             "{done}/{} {}",
             progress.phases.len(),
