@@ -41,7 +41,7 @@ impl Gitea {
         };
         let settings = format!(
             "RUN_USER = {user}\nWORK_PATH = {dir}\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n\
-             DISABLE_SSH = true\nOFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\nPATH = {dir}/db\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = dummy\n\
+             DISABLE_SSH = true\nOFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\nPATH = {dir}/db\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
              [cron.update_checker]\nENABLED = false\n[picture]\nDISABLE_GRAVATAR = true\n"
         );
         std::fs::write(home.path().join("app.ini"), settings).unwrap();

@@ -35,11 +35,12 @@ fn assert_same_status(repo: &Repo) {
 fn assert_holds(now: &Value, then: &Value, path: &str) {
     match then {
         Value::Object(fields) => {
-            // A condition that has just changed has the time of the look.
-            for (key, value) in fields
-                .iter()
-                .filter(|(key, _)| *key != "lastTransitionTime")
-            {
+            // A condition that has just changed has the time of the look. A message is for people, and may be reworded.
+            for (key, value) in fields {
+                if key == "lastTransitionTime" || key == "message" {
+                    assert_eq!(now[key].is_string(), value.is_string(), "{path}.{key}");
+                    continue;
+                }
                 assert_holds(&now[key], value, &format!("{path}.{key}"));
             }
         }
@@ -165,10 +166,15 @@ fn delivered_with_a_pull_request() {
     left_by_release(&repo, "reconcile greet", 0);
     repo.take("gates");
     forge.records().log.clear();
-    repo.reconcile().exits(0).says("https://forge.example/1");
+    // The release had no levels of proof, so the base is tried once. The delivered code is not tried again.
+    repo.reconcile()
+        .exits(0)
+        .says("https://forge.example/1")
+        .says("baseline: running")
+        .says("demonstrated");
     assert_eq!(
-        (repo.calls(), repo.take("gates")),
-        (String::new(), String::new())
+        (repo.calls().as_str(), repo.take("gates").as_str()),
+        ("", "test")
     );
     assert!(
         forge
