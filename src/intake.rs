@@ -201,8 +201,10 @@ impl Desk<'_> {
             let task = Task::load(self.project, &dir);
             let is_ours =
                 task.is_ok_and(|task| task.meta("intake").is_some_and(|source| source != "person"));
-            // An issue also leaves the list when its pull request is merged.
-            if is_ours && !notice_merge(self.project, self.layers, &dir, true, self.control)? {
+            // An issue also leaves the list when its pull request is merged. If that is unknown, the next intake decides.
+            if is_ours
+                && notice_merge(self.project, self.layers, &dir, true, self.control)? == Some(false)
+            {
                 self.control.note(format!(
                     "{name} is closed or has lost its label; suspending the task"
                 ));

@@ -49,7 +49,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
                 tidy(
                     &project,
                     &Task::load(&project, dir)?,
-                    is_merged,
+                    is_merged == Some(true),
                     args.dry_run,
                     &progress.control,
                 )

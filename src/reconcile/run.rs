@@ -37,19 +37,25 @@ pub fn reconcile(
 }
 
 /// Finds out whether a delivered task has been merged, and records it if so, unless this is a `dry_run`.
+/// `None` if it may have been, but another process holds the task.
 pub fn notice_merge(
     project: &Project,
     layers: &Layers,
     dir: &Path,
     dry_run: bool,
     control: &Control,
-) -> Result<bool> {
+) -> Result<Option<bool>> {
     let state = Store::new(project, &files::name(dir)).load()?;
     // A task in a cluster is completed by its executor, which also removes its objects.
     if state.placement.cluster().is_some() {
-        return Ok(state.delivery.is_merged());
+        return Ok(Some(state.delivery.is_merged()));
     }
-    Ok(look(project, layers, dir, dry_run, control)?.reason == Some(Reason::Merged))
+    // One that has not started here may be another clone's.
+    let may_be_merged = !state.placement.is_started() || state.delivery.commit().is_some();
+    Ok(match look(project, layers, dir, dry_run, control)?.reason {
+        Some(Reason::Locked) if may_be_merged => None,
+        reason => Some(reason == Some(Reason::Merged)),
+    })
 }
 
 /// Takes in what has happened to the task, and runs neither agents nor gates.

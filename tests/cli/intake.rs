@@ -78,6 +78,20 @@ fn a_question_is_posted_once_and_the_label_suspends_and_resumes() {
 }
 
 #[test]
+fn an_issue_that_closes_while_its_task_is_landing_does_not_suspend_it() {
+    let (repo, forge) = project(WORKS);
+    forge.answer("/issues", json!([issue(&forge, 7, "dev", LABELLED)]));
+    repo.run("watch --once").exits(0);
+    forge.answer("/issues", json!([]));
+    let lock = repo.sh("ls $PWD/.trellis/.runtime/*/issue-7/lock");
+    let landing = std::fs::File::open(lock).unwrap();
+    landing.lock().unwrap();
+    repo.run("watch --once").never_says("suspending");
+    landing.unlock().unwrap();
+    repo.run("watch --once").says("suspending");
+}
+
+#[test]
 fn run_takes_one_issue_whatever_its_labels() {
     let (repo, forge) = project(WORKS);
     issue(&forge, 7, "guest", LABELLED);
