@@ -11,6 +11,8 @@ use crate::text;
 const TRY_AGAIN_LATER: i32 = 75;
 /// Markers and a why stand at the end, so that is the part of a long message to keep.
 const MESSAGE_BYTES: usize = 512 << 10;
+/// More than is ever shown of one line.
+const ACTION_BYTES: usize = 8 << 10;
 
 pub struct Command;
 
@@ -26,7 +28,12 @@ impl Cli for Command {
     fn read(&self, _event: &Value, _transcript: &mut Transcript) {}
 
     fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
-        transcript.message.push_str(lines);
+        if lines.len() > MESSAGE_BYTES {
+            transcript.message.clear();
+        }
+        transcript
+            .message
+            .push_str(text::tail(lines, MESSAGE_BYTES));
         if transcript.message.len() > 2 * MESSAGE_BYTES {
             transcript.message = text::tail(&transcript.message, MESSAGE_BYTES).to_owned();
         }
@@ -35,7 +42,7 @@ impl Cli for Command {
                 .lines()
                 .take(100)
                 .filter(|line| !line.trim().is_empty())
-                .map(str::to_owned),
+                .map(|line| text::head(line, ACTION_BYTES).to_owned()),
         );
     }
 
