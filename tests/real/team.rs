@@ -19,8 +19,9 @@ fn twenty_issues_reach_a_main_that_is_always_green() {
     let mut repo = Repo::new("", AGENT);
     repo.write("old-name", "");
     repo.write("tests/0.sh", "true");
+    // Each renewal of a lease is a push, and those of a much shorter one would keep a small Gitea from all else.
     let settings = format!(
-        "gates: [{{name: test, run: '{CHECK}'}}]\nquick: true\nland: approved\nintake: {{label: trellis}}\nwatch: {{poll: 1s, lease: 6s}}"
+        "gates: [{{name: test, run: '{CHECK}'}}]\nquick: true\nland: approved\nintake: {{label: trellis}}\nwatch: {{poll: 2s, lease: 60s}}"
     );
     let gitea = Gitea::start(&mut repo, &settings);
     let call = |user, method, path: &str, body| {
@@ -128,10 +129,10 @@ fn twenty_issues_reach_a_main_that_is_always_green() {
 fn patiently(report: &dyn Fn(), holds: impl Fn() -> bool) {
     let started = std::time::Instant::now();
     while !holds() {
-        if started.elapsed().as_secs() > 600 {
+        if started.elapsed().as_secs() > 900 {
             report();
             panic!("gave up waiting");
         }
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        std::thread::sleep(std::time::Duration::from_secs(2));
     }
 }
