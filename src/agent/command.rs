@@ -9,8 +9,6 @@ use crate::text;
 
 /// `EX_TEMPFAIL` of sysexits.h.
 const TRY_AGAIN_LATER: i32 = 75;
-/// Markers and a why stand at the end, so that is the part of a long message to keep.
-const MESSAGE_BYTES: usize = 512 << 10;
 /// More than is ever shown of one line.
 const ACTION_BYTES: usize = 8 << 10;
 
@@ -28,15 +26,7 @@ impl Cli for Command {
     fn read(&self, _event: &Value, _transcript: &mut Transcript) {}
 
     fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
-        if lines.len() > MESSAGE_BYTES {
-            transcript.message.clear();
-        }
-        transcript
-            .message
-            .push_str(text::tail(lines, MESSAGE_BYTES));
-        if transcript.message.len() > 2 * MESSAGE_BYTES {
-            transcript.message = text::tail(&transcript.message, MESSAGE_BYTES).to_owned();
-        }
+        transcript.add_to_message(lines);
         transcript.actions.extend(
             lines
                 .lines()

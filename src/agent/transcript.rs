@@ -5,6 +5,9 @@ use serde_json::Value;
 use super::{Failure, Usage};
 use crate::text;
 
+/// Markers and a why stand at the end, so that is the part of a long message to keep.
+const MESSAGE_BYTES: usize = 512 << 10;
+
 #[derive(Default)]
 pub struct Transcript {
     pub conversation: Option<String>,
@@ -31,6 +34,16 @@ impl Transcript {
         self.retries.clear();
         self.message = words.to_owned();
         self.actions.push(words.to_owned());
+    }
+
+    /// For a message that comes in pieces, and may never end.
+    pub fn add_to_message(&mut self, mut piece: &str) {
+        if self.message.len() + piece.len() > 2 * MESSAGE_BYTES {
+            let room = MESSAGE_BYTES.saturating_sub(piece.len());
+            self.message = text::tail(&self.message, room).to_owned();
+            piece = text::tail(piece, MESSAGE_BYTES);
+        }
+        self.message.push_str(piece);
     }
 
     /// Notes a tool call by its name and the most telling of its arguments.

@@ -8,9 +8,6 @@ use super::Acp;
 use crate::agent::{Transcript, Usage, string, sum};
 use crate::text;
 
-/// Markers and a why stand at the end, so that is the part of a long message to keep.
-const MESSAGE_BYTES: usize = 512 << 10;
-
 #[derive(Default)]
 pub struct Turn {
     /// The tool calls under way, by id. A request for permission need not repeat what is known of one.
@@ -74,10 +71,7 @@ impl Turn {
             self.refusal = None;
         }
         text::head(words, 2000).clone_into(&mut self.last_chunk);
-        transcript.message.push_str(words);
-        if transcript.message.len() > 2 * MESSAGE_BYTES {
-            transcript.message = text::tail(&transcript.message, MESSAGE_BYTES).to_owned();
-        }
+        transcript.add_to_message(words);
     }
 
     /// Takes in the usage that ends a turn.
