@@ -51,7 +51,7 @@ pub fn notice_merge(
         return Ok(Some(state.delivery.is_merged()));
     }
     // One that has not started here may be another clone's.
-    let may_be_merged = !state.placement.is_started() || state.delivery.commit().is_some();
+    let may_be_merged = !state.placement.is_started() || state.delivery.commit_in_base().is_some();
     Ok(match look(project, layers, dir, dry_run, control)?.reason {
         Some(Reason::Locked) if may_be_merged => None,
         reason => Some(reason == Some(Reason::Merged)),
