@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::config::{self, Config, Intake, Layers};
+use crate::config::{self, Config, Layers};
 use crate::error::{Error, Result};
 use crate::forge::{self, Issue};
 use crate::git::{Git, ref_component};
@@ -80,7 +80,7 @@ impl From<Issue> for Wish {
 impl Desk<'_> {
     fn git(&self, config: &Config) -> Result<Git> {
         let git = Git::open(&self.project.root)?.with_control(self.control);
-        Ok(git.with_remote(config.delivery.remote.as_deref()))
+        Ok(git.with_remote(config.remote.as_deref()))
     }
 
     fn forge(&self, git: &Git, config: &Config) -> Result<Box<dyn forge::Forge + '_>> {
@@ -107,21 +107,22 @@ impl Desk<'_> {
     /// Makes the tasks that are missing, and suspends those whose issues are withdrawn.
     pub fn take_in(&self) -> Result<()> {
         let config = self.layers.resolve(None)?;
-        let Some(intake) = &config.intake else {
+        let intake = &config.intake;
+        if intake.label.is_none() && intake.command.is_empty() {
             return Ok(());
-        };
+        }
         let git = self.git(&config)?;
         let mut listed = BTreeSet::new();
-        match intake {
-            Intake::Command(command) => {
-                for wish in self.ask(command)? {
+        match intake.label.as_ref().map(|label| &label.value) {
+            None => {
+                for wish in self.ask(&intake.command)? {
                     listed.insert(wish.task_name());
                     if self.is_wanted(&wish.task_name()) {
                         self.admit(&git, wish, "command")?;
                     }
                 }
             }
-            Intake::Label(label) => {
+            Some(label) => {
                 let forge = self.forge(&git, &config)?;
                 for issue in forge.issues(label)?.into_iter().rev() {
                     let name = format!("issue-{}", issue.number);

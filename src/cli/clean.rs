@@ -75,7 +75,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             folder: None,
         };
         scratches = scratch.remove_idle(args.dry_run)?;
-        for task in expire(&project, config.timing.keep_archived, args.dry_run)? {
+        for task in expire(&project, config.keep_archived, args.dry_run)? {
             done.push(Tidied {
                 task,
                 expired: true,

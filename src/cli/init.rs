@@ -38,8 +38,8 @@ pub struct Args {
     /// Show what would be written, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Accepted for the original's sake; nothing is ever asked
-    #[arg(short, long, hide = true)]
+    /// Ask nothing
+    #[arg(short)]
     yes: bool,
 }
 

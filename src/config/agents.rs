@@ -1,9 +1,11 @@
 //! Agents: the known CLIs, and the project's own definitions on top of them.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::layer::AgentLayer;
-use super::yaml::Text;
+use super::declare::overlay;
+use super::yaml::{Text, or_empty};
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +48,40 @@ pub struct Agent {
     pub args: Vec<String>,
     pub env: IndexMap<String, String>,
     pub fallback: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentLayer {
+    /// claude, codex, opencode, gemini, cursor, kilo, kiro, copilot, qwen, or one of your own.
+    pub extends: Option<Text>,
+    /// The program and its first arguments.
+    pub command: Option<Vec<String>>,
+    /// In place of command: a program that speaks the Agent Client Protocol, and its arguments.
+    pub acp: Option<Vec<String>>,
+    pub model: Option<String>,
+    pub args: Option<Vec<String>>,
+    #[serde(deserialize_with = "or_empty")]
+    pub env: IndexMap<String, String>,
+    /// The agent that takes over under a usage limit.
+    pub fallback: Option<Text>,
+}
+
+impl AgentLayer {
+    fn merge(&mut self, later: Self) {
+        overlay!(self, later; Self { extends, command, acp, model, args, fallback; env });
+    }
+}
+
+/// Agents merge by name, and their definitions by key.
+pub fn merge(
+    agents: &mut IndexMap<Text, AgentLayer>,
+    later: IndexMap<Text, AgentLayer>,
+) -> Result<()> {
+    for (name, agent) in later {
+        agents.entry(name).or_default().merge(agent);
+    }
+    Ok(())
 }
 
 impl Backend {
@@ -150,11 +186,11 @@ fn flatten(name: &Text, layers: &IndexMap<Text, AgentLayer>) -> Result<(Backend,
             flat.acp.clone_from(&layer.command);
         }
     }
-    Ok((backend_of(last, &layers[last], &flat), flat))
+    Ok((backend_of(last, &flat), flat))
 }
 
-/// `root` is the definition that `flat` extends in the end, under `name`.
-fn backend_of(name: &Text, root: &AgentLayer, flat: &AgentLayer) -> Backend {
+/// `name` is the agent that `flat` extends in the end.
+fn backend_of(name: &Text, flat: &AgentLayer) -> Backend {
     let named = |name: &str| {
         KNOWN
             .iter()
@@ -171,15 +207,7 @@ fn backend_of(name: &Text, root: &AgentLayer, flat: &AgentLayer) -> Backend {
             .find(|backend| backend.is_acp_preset())
             .unwrap_or(Backend::Acp);
     }
-    match known {
-        // These names were free for users' own commands in 0.1.0.
-        Some(preset)
-            if preset.is_acp_preset() && root.command.is_some() && root.extends.is_none() =>
-        {
-            Backend::Command
-        }
-        known => known.unwrap_or(Backend::Command),
-    }
+    known.unwrap_or(Backend::Command)
 }
 
 fn find<'a>(name: &Text, layers: &'a IndexMap<Text, AgentLayer>) -> Result<&'a Text> {

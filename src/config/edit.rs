@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::layer::Layer;
+use super::keys::Layer;
 use super::yaml;
 use crate::error::{Error, Result};
 use crate::files;
@@ -37,7 +37,12 @@ pub fn write_quick(task_dir: &Path) -> Result<()> {
 pub fn write_depends_on(task_dir: &Path, names: &[String]) -> Result<()> {
     let list = serde_json::Value::from(names).to_string();
     write_line(task_dir, "depends_on", Some(&list), |layer| {
-        layer.depends_on.iter().map(|name| &name.value).eq(names)
+        layer
+            .depends_on
+            .iter()
+            .flatten()
+            .map(|name| &name.value)
+            .eq(names)
     })
 }
 

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::layer::{GateLayer, Globs};
 use super::order::order;
 use super::sandbox::SandboxPolicy;
-use super::yaml::Text;
+use super::yaml::{At, Text, or_empty};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -41,8 +43,44 @@ pub struct Gate {
     pub is_tasks_own: bool,
 }
 
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GateLayer {
+    pub name: Option<Text>,
+    /// A command for sh -c; exit 0 passes.
+    pub run: Text,
+    /// Gates that must pass first.
+    #[serde(default)]
+    pub needs: Vec<Text>,
+    /// Globs of the files that the result depends on. Default: all.
+    #[serde(default)]
+    pub inputs: Vec<Text>,
+    /// A glob, or a list of globs, of the JUnit XML files that the command writes.
+    pub report: Option<At<Globs>>,
+    /// Such as 90s or 2h; default 10m.
+    pub timeout: Option<Text>,
+    /// false runs it in every command.
+    pub cache: Option<bool>,
+    /// How many times it is run again before a failure counts; default 0.
+    pub retries: Option<At<u32>>,
+    /// true lets it run while another task's gates do.
+    pub parallel: Option<bool>,
+    /// false gives it no network and ports of its own, in a sandbox.
+    pub network: Option<bool>,
+    /// Variables for the command.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub env: IndexMap<Text, String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "this must be a glob or a list of globs")]
+pub enum Globs {
+    One(String),
+    Many(Vec<String>),
+}
+
 /// Globs from the project's root. One that matches a directory matches all below it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Patterns {
     pub written: Vec<String>,
     set: GlobSet,
@@ -78,6 +116,12 @@ impl Patterns {
             written,
             set: set.build().map_err(Error::input)?,
         })
+    }
+
+    pub(super) fn extend(&mut self, more: Vec<Text>) -> Result<()> {
+        let earlier = self.written.iter().map(|glob| At::new(glob.clone(), ""));
+        *self = Self::new(&Vec::from_iter(earlier.chain(more)))?;
+        Ok(())
     }
 
     pub fn matches(&self, path: &str) -> bool {
@@ -147,11 +191,7 @@ fn report(layer: &GateLayer) -> Result<Option<Patterns>> {
         Globs::One(glob) => std::slice::from_ref(glob),
         Globs::Many(globs) => globs,
     };
-    let placed = |glob: &String| Text {
-        value: glob.clone(),
-        place: report.place.clone(),
-    };
-    let globs: Vec<Text> = globs.iter().map(placed).collect();
+    let globs: Vec<Text> = globs.iter().map(|glob| report.with(glob.clone())).collect();
     let is_outside = |glob: &&Text| glob.value.split('/').any(|part| part == "..");
     if let Some(glob) = globs.iter().find(is_outside) {
         return Err(glob

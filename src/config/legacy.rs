@@ -7,7 +7,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::layer::{BudgetsLayer, Layer};
+use super::keys::{BudgetsLayer, Layer};
 use super::yaml::{self, Text};
 use crate::error::{Error, Place, Result};
 
@@ -15,13 +15,11 @@ use crate::error::{Error, Place, Result};
 const COMMAND_SECTIONS: [&str; 3] = ["verify", "post_create", "hooks"];
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
 struct WorktreeFile {
     worktree_dir: Option<Text>,
     copy: Option<Vec<Text>>,
     post_create: Option<Vec<Text>>,
-    #[serde(deserialize_with = "yaml::or_empty")]
-    verify: Vec<Text>,
+    verify: Option<Vec<Text>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,7 +29,7 @@ struct ConfigFile {
     context_injection: Budgets,
 }
 
-/// As `BudgetsLayer`, but unknown keys are no error here.
+/// The keys of `context_injection`. Unknown ones are no error in this file.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Budgets {
@@ -41,39 +39,29 @@ struct Budgets {
 }
 
 pub fn worktree(name: &str, text: &str) -> Result<Layer> {
-    let WorktreeFile {
-        worktree_dir,
-        copy,
-        post_create,
-        verify,
-    } = parse(
+    let file: WorktreeFile = parse(
         name,
         text,
         &["worktree_dir", "copy", "post_create", "verify"],
     )?;
     Ok(Layer {
-        worktree_dir,
-        copy,
-        post_create,
-        verify,
+        worktree_dir: file.worktree_dir,
+        copy: file.copy,
+        post_create: file.post_create,
+        verify: file.verify,
         ..Layer::default()
     })
 }
 
 pub fn config(name: &str, text: &str) -> Result<Layer> {
     let file: ConfigFile = parse(name, text, &["context_injection"])?;
-    let Budgets {
-        max_file_bytes,
-        max_artifact_bytes,
-        max_total_bytes,
-    } = file.context_injection;
-    let context_injection = BudgetsLayer {
-        max_file_bytes,
-        max_artifact_bytes,
-        max_total_bytes,
-    };
+    let written = file.context_injection;
     Ok(Layer {
-        context_injection,
+        budgets: Some(BudgetsLayer {
+            file: written.max_file_bytes,
+            document: written.max_artifact_bytes,
+            total: written.max_total_bytes,
+        }),
         ..Layer::default()
     })
 }
@@ -218,6 +206,7 @@ mod tests {
             .unwrap()
             .verify
             .into_iter()
+            .flatten()
             .map(|item| item.value)
             .collect()
     }

@@ -1,56 +1,52 @@
 //! Configuration: layers of files, merged and checked into what one task is to run with.
 //!
-//! The built-in layer comes first, then the project's files, then the task's. Values are checked after the merge, so
-//! those that can be wrong keep their place, and an error still names the file and line.
+//! The defaults come first, then the project's files, then the task's. `keys.rs` declares every key. Agents, gates and
+//! phases refer to each other, so they are checked after the merge, and keep their places for an error to name.
 
 mod agents;
-mod cluster;
-mod delivery;
+mod declare;
 mod edit;
 mod gates;
+mod guard;
 mod housekeeping;
-mod layer;
+mod keys;
 mod legacy;
-mod merge;
 mod naming;
 mod order;
 mod phases;
-mod proof;
 mod proposal;
 mod protection;
 mod sandbox;
 mod schema;
-mod settings;
-mod strictness;
-mod team;
+mod values;
 mod yaml;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
+use crate::files;
 use crate::project::{Project, Task};
-use crate::{files, manifests};
 pub use agents::{Agent, Backend};
-pub use cluster::Kubernetes;
-pub use delivery::{Delivery, ForgeKind};
 pub use edit::{is_suspended, write_baseline_report, write_depends_on, write_quick, write_suspend};
 pub use gates::{Gate, Patterns};
 pub use housekeeping::Housekeeping;
-use layer::Layer;
-pub use naming::{Names, Naming};
+#[cfg(feature = "kubernetes")]
+pub use keys::Kubernetes;
+use keys::Layer;
+pub use keys::{Backoff, Budgets, ForgeSettings, Limits, Settings, Timing};
+pub use naming::Names;
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
-pub use proof::{BaselinePolicy, CleanVerify, ProofLevel, ProofPolicy};
 pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
-pub use protection::{Defaults, Parts, Protection};
+pub use protection::{Defaults, Parts};
 pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
-pub use settings::{Backoff, Budgets, Limits, Timing, WorktreeSetup};
-pub use strictness::Strictness;
-pub use team::{Intake, LandWhen, Landing, MergeMethod};
+pub use values::{BaselinePolicy, CleanVerify, ForgeKind, LandWhen, MergeMethod, ProofLevel};
 use yaml::At;
 pub use yaml::Text;
 
@@ -61,49 +57,119 @@ pub const PROJECT_FILES: [&str; 3] = [
     ".trellis/reconcile.yaml",
 ];
 
+/// What one task runs with: the value of every key, and what has been worked out from several.
 #[derive(Debug, Clone)]
 pub struct Config {
+    settings: Settings,
     pub agent: String,
     pub agents: IndexMap<String, Agent>,
-    /// Each after those that it needs.
+    /// Each gate comes after those that it needs.
     pub gates: Vec<Gate>,
     /// In the order in which they run.
     pub phases: Vec<Phase>,
     /// Mends failing gates: the first phase with `until: verified`, or else the built-in check.
     pub repair: Phase,
-    pub limits: Limits,
-    pub backoff: Backoff,
+    pub min_proof: Option<ProofLevel>,
     pub worktree: WorktreeSetup,
-    pub budgets: Budgets,
-    pub protection: Protection,
-    pub delivery: Delivery,
-    pub proof: ProofPolicy,
-    pub naming: Naming,
-    pub landing: Landing,
-    pub intake: Option<Intake>,
-    /// The gates and the set-up have it too, so that it goes wherever they do.
-    pub sandbox: SandboxPolicy,
-    pub suspend: bool,
-    pub depends_on: Vec<Text>,
-    /// Start on the branch of the one dependency, once that has converged.
-    pub stack: bool,
-    pub on_event: Vec<String>,
-    pub timing: Timing,
-    #[cfg(feature = "kubernetes")]
-    pub kubernetes: Kubernetes,
-    /// Extra tools for research and plan.
-    pub research_tools: Vec<String>,
 }
 
-/// The built-in layer and the project's, read once and shared by its tasks.
+/// Where worktrees go, and how each is fitted out.
+#[derive(Debug, Clone)]
+pub struct WorktreeSetup {
+    pub dir: String,
+    pub copy: Vec<String>,
+    pub post_create: Vec<String>,
+    /// A worktree gets the directories of all tasks that git tracks, however many there are.
+    pub has_all_tasks: bool,
+    pub sandbox: SandboxPolicy,
+}
+
+/// How much a configuration demands of a change, in a form that can be stored and compared later.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Strictness(BTreeMap<String, serde_json::Value>);
+
+static GUARDS: LazyLock<Vec<guard::Guard>> = LazyLock::new(Settings::guards);
+
+/// The defaults and the project's files, read once and shared by its tasks.
 #[derive(Debug, Clone)]
 pub struct Layers {
-    merged: Layer,
+    merged: Settings,
+    agent_flag: Option<Text>,
     /// The first known CLI on `PATH`, if the files name no agent.
     found_agent: std::sync::OnceLock<Backend>,
 }
 
+impl std::ops::Deref for Config {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
+}
+
+impl std::ops::DerefMut for Config {
+    fn deref_mut(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+}
+
+impl WorktreeSetup {
+    /// A digest of what set-up does.
+    pub fn digest(&self) -> String {
+        crate::text::digest([self.copy.join("\n"), self.post_create.join("\0")])
+    }
+}
+
+impl Strictness {
+    pub fn of(config: &Config) -> Self {
+        let demands = GUARDS
+            .iter()
+            .map(|it| (it.name.to_owned(), (it.read)(config)));
+        Self(demands.collect())
+    }
+
+    /// Each way in which `later` lets through what this would not, in words.
+    pub fn weakenings(&self, later: &Self) -> Vec<String> {
+        let compare = |guard: &guard::Guard| match (self.0.get(guard.name), later.0.get(guard.name))
+        {
+            (Some(old), Some(new)) if old != new => (guard.weakenings)(old, new),
+            _ => Vec::new(),
+        };
+        GUARDS.iter().flat_map(compare).collect()
+    }
+}
+
+impl Backoff {
+    /// The pause after `failures` failures in a row. A seed adds jitter, so that tasks don't retry in step.
+    pub fn delay(&self, failures: u32, jitter_seed: Option<u64>) -> Duration {
+        use backon::BackoffBuilder;
+        let mut delays = backon::ExponentialBuilder::new()
+            .with_min_delay(self.initial)
+            .with_max_delay(self.max)
+            .without_max_times();
+        // A fixed seed keeps the unjittered form free of randomness.
+        delays = jitter_seed.map_or(delays.with_jitter_seed(0), |seed| {
+            delays.with_jitter().with_jitter_seed(seed)
+        });
+        let delay = failures
+            .checked_sub(1)
+            .and_then(|nth| delays.build().nth(nth.min(64) as usize));
+        delay.unwrap_or_default().min(self.max)
+    }
+}
+
 impl Config {
+    /// Takes what is protected and what has to be proven from `base`, so that a change cannot lower its own bar.
+    pub fn demand_as(&mut self, base: &Self) {
+        self.protect = base.protect.clone();
+        self.unprotect = base.unprotect.clone();
+        self.protect_defaults = base.protect_defaults;
+        self.baseline = base.baseline;
+        self.min_proof = base.min_proof;
+        self.limits = base.limits;
+        self.worktree = base.worktree.clone();
+    }
+
     /// The gates that every task has, which are those of a baseline. A task's own may well fail before its change.
     pub fn project_gates(&self) -> Vec<Gate> {
         let mut gates = self.gates.clone();
@@ -121,50 +187,42 @@ impl Layers {
 
     /// `read` gives each of `PROJECT_FILES`: its name for messages, and its text.
     pub fn read(read: impl Fn(&str) -> Result<Option<(String, String)>>) -> Result<Self> {
-        static BUILT_IN: LazyLock<Result<Layer>> = LazyLock::new(|| {
-            yaml::parse(
-                "built-in reconcile.yaml",
-                manifests::text("reconcile.yaml")?,
-            )
-        });
-        let mut merged = BUILT_IN.clone()?;
+        let mut merged = Settings::default();
         let [worktree, config, reconcile] = PROJECT_FILES;
         if let Some((name, text)) = read(worktree)? {
-            merged.merge(legacy::worktree(&name, &text)?);
+            merged.merge(legacy::worktree(&name, &text)?)?;
         }
         if let Some((name, text)) = read(config)? {
-            merged.merge(legacy::config(&name, &text)?);
+            merged.merge(legacy::config(&name, &text)?)?;
         }
         if let Some((name, text)) = read(reconcile)? {
             let layer: Layer = yaml::parse(&name, &text)?;
-            layer.refuse_task_keys()?;
-            merged.merge(layer);
+            refuse_task_keys(&layer)?;
+            merged.merge(layer)?;
         }
         Ok(Self {
             merged,
+            agent_flag: None,
             found_agent: Default::default(),
         })
     }
 
     /// Makes `agent` the default, as `--agent` does.
     pub fn with_agent(mut self, agent: Option<&str>) -> Self {
-        self.merged.agent_flag = agent.map(|name| At::new(name.to_owned(), "--agent"));
+        self.agent_flag = agent.map(|name| At::new(name.to_owned(), "--agent"));
         self
     }
 
     #[cfg(feature = "kubernetes")]
     pub fn agent_flag(&self) -> Option<&str> {
-        self.merged
-            .agent_flag
-            .as_ref()
-            .map(|name| name.value.as_str())
+        self.agent_flag.as_ref().map(|name| name.value.as_str())
     }
 
     /// In a pod, only the volume is there to write to, and the clone has one remote.
     #[cfg(feature = "kubernetes")]
     pub fn in_pod(mut self, dir: &Path) -> Self {
         self.merged.remote = None;
-        self.merged.worktree_dir = Some(At::new(dir.to_string_lossy().into_owned(), "the pod"));
+        self.merged.worktree_dir = dir.to_string_lossy().into_owned();
         self
     }
 
@@ -175,7 +233,7 @@ impl Layers {
         })
     }
 
-    /// The same for those who run no phases: without the task's `next_action`, or a search of `PATH` for an agent.
+    /// The configuration for those who run no phases: without the task's `next_action`, or a search of `PATH` for an agent.
     pub fn resolve_files(&self, task: Option<&Task>) -> Result<Config> {
         self.resolve_text(task_file(task)?)
     }
@@ -191,78 +249,86 @@ impl Layers {
         task: Option<&Task>,
         default_agent: impl Fn() -> Backend,
     ) -> Result<Config> {
-        let mut layer = self.merged.clone();
+        let mut settings = self.merged.clone();
         if let Some((name, text)) = file {
             let own: Layer = yaml::parse(&name, &text)?;
-            if own.limits.daily_usd.is_some() {
-                return Err(Error::input(format!(
-                    "{name}: `limits.daily_usd` is for all tasks together"
-                ))
-                .remedy("move it to .trellis/reconcile.yaml"));
+            if own.limits.as_ref().is_some_and(|it| it.daily_usd.is_some()) {
+                let message = format!("{name}: `limits.daily_usd` is for all tasks together");
+                return Err(Error::input(message).remedy("move it to .trellis/reconcile.yaml"));
             }
-            layer.merge(own);
+            settings.merge(own)?;
         }
-        let agents = agents::resolve(&layer.agents)?;
-        let agent = match layer.agent_flag.as_ref().or(layer.agent.as_ref()) {
+        refuse_contradictions(&settings)?;
+        let agents = agents::resolve(&settings.agent_layers)?;
+        let agent = match self.agent_flag.as_ref().or(settings.named_agent.as_ref()) {
             Some(name) => agents::known(name, &agents)?,
             None => default_agent().name().to_owned(),
         };
-        layer.kubernetes.check()?;
-        let (mut phases, repair) = phases::resolve(&layer.phases, task, &agents, &agent)?;
-        if layer.quick == Some(true) {
+        let (mut phases, repair) = phases::resolve(&settings.phase_layers, task, &agents, &agent)?;
+        if settings.quick {
             phases::keep_quick_ones(&mut phases);
         }
-        let mut gates = gates::resolve(&layer.verify, &layer.gates)?;
-        let sandbox = SandboxPolicy::of(&layer.sandbox, layer.forge.token_env.as_deref())?;
+        settings.sandbox.forge_token = settings.forge.token_env.clone();
+        let mut gates = gates::resolve(&settings.verify, &settings.gate_layers)?;
         for gate in &mut gates {
-            gate.sandbox = sandbox.clone();
-            let of_project = self
-                .merged
-                .verify
-                .iter()
-                .chain(self.merged.gates.iter().map(|gate| &gate.run));
-            gate.is_tasks_own = !of_project
-                .into_iter()
-                .any(|run| run.command().is_ok_and(|run| run == gate.run));
-        }
-        let proof = ProofPolicy::of(&layer)?;
-        // A gate whose failure is tolerated must not keep those that need it from ever running.
-        if proof.baseline == BaselinePolicy::Tolerate {
-            for gate in &mut gates {
+            gate.sandbox = settings.sandbox.clone();
+            let of_project = self.merged.gate_layers.iter().map(|gate| &gate.run);
+            let mut of_project = of_project.chain(&self.merged.verify);
+            gate.is_tasks_own = !of_project.any(|run| run.value.trim() == gate.run);
+            // A gate whose failure is tolerated must not keep those that need it from ever running.
+            if settings.baseline == BaselinePolicy::Tolerate {
                 gate.after.append(&mut gate.needs);
             }
         }
         Ok(Config {
-            gates,
-            proof,
-            naming: Naming::of(&layer)?,
-            landing: layer.land.map(Landing::from).unwrap_or_default(),
-            intake: layer.intake.clone().unwrap_or_default().resolve()?,
-            limits: layer.limits()?,
-            backoff: layer.backoff()?,
-            worktree: layer.worktree(&sandbox)?,
-            sandbox,
-            budgets: layer.budgets()?,
-            timing: layer.timing()?,
-            #[cfg(feature = "kubernetes")]
-            kubernetes: layer.kubernetes.clone(),
-            on_event: layer
-                .on_event
-                .iter()
-                .map(At::command)
-                .collect::<Result<_>>()?,
-            stack: layer.stack.unwrap_or(false),
-            depends_on: layer.depends_on.clone(),
-            protection: Protection::of(&layer)?,
-            delivery: Delivery::of(&layer)?,
-            research_tools: layer.research_tools.unwrap_or_default(),
-            suspend: layer.suspend.is_some_and(|suspend| suspend.value),
+            worktree: WorktreeSetup {
+                dir: settings.worktree_dir.clone(),
+                copy: settings.copy.clone(),
+                post_create: settings.post_create.clone(),
+                has_all_tasks: settings.check_out_tasks,
+                sandbox: settings.sandbox.clone(),
+            },
+            min_proof: settings.least_proof.as_ref().map(|least| least.value),
+            settings,
             agent,
             agents,
+            gates,
             phases,
             repair,
         })
     }
+}
+
+fn refuse_task_keys(layer: &Layer) -> Result<()> {
+    let first = |list: &Option<Vec<Text>>| Some(list.as_ref()?.first()?.place.clone());
+    let suspend = layer.suspend.as_ref().filter(|suspend| suspend.value);
+    for (key, place) in [
+        ("suspend", suspend.map(|suspend| suspend.place.clone())),
+        ("unprotect", first(&layer.unprotect)),
+        ("depends_on", first(&layer.depends_on)),
+    ] {
+        if let Some(place) = place {
+            return Err(Error::at(&place, format!("`{key}` applies to one task"))
+                .remedy("move it to that task's reconcile.yaml"));
+        }
+    }
+    Ok(())
+}
+
+fn refuse_contradictions(settings: &Settings) -> Result<()> {
+    if let Some(least) = &settings.least_proof
+        && settings.baseline == BaselinePolicy::Off
+    {
+        let error = least.error("`min_proof` cannot be met with `baseline: off`");
+        return Err(error.remedy("remove one of the two"));
+    }
+    if let Some(label) = &settings.intake.label
+        && !settings.intake.command.is_empty()
+    {
+        let error = label.error("`intake` has both a label and a command");
+        return Err(error.remedy("keep one"));
+    }
+    Ok(())
 }
 
 /// Whether `task` runs with just the project's configuration.

@@ -2,18 +2,11 @@
 
 use serde::Serialize;
 
-use super::layer::Layer;
 use super::yaml::Text;
 use crate::error::Result;
 use crate::git::ref_component;
 use crate::project::Task;
 use crate::{manifests, text};
-
-#[derive(Debug, Clone, Default)]
-pub struct Naming {
-    pub branch: Option<Template>,
-    pub commit: Option<Template>,
-}
 
 #[derive(Debug, Clone)]
 pub struct Template(Text);
@@ -33,21 +26,13 @@ pub struct Names {
     pub assignee: String,
 }
 
-impl Naming {
-    pub(super) fn of(layer: &Layer) -> Result<Self> {
-        // A mistake shows now, and not after the agents have run.
-        let checked = |text: &Text| {
-            let template = Template(text.clone());
-            template.render(&Names::default()).map(|_| template)
-        };
-        Ok(Self {
-            branch: layer.branch.as_ref().map(checked).transpose()?,
-            commit: layer.commit.as_ref().map(checked).transpose()?,
-        })
-    }
-}
-
 impl Template {
+    /// A mistake shows now, and not after the agents have run.
+    pub(super) fn read(text: &Text) -> Result<Self> {
+        let template = Self(text.clone());
+        template.render(&Names::default()).map(|_| template)
+    }
+
     pub fn render(&self, names: &Names) -> Result<String> {
         let rendered = manifests::render_text("the template", &self.0.value, names);
         rendered

@@ -1,12 +1,14 @@
 //! The phase graph: what has to happen to a task, and in which order.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agents::{self, Agent};
-use super::layer::PhaseLayer;
+use super::declare::{nullable, overlay};
 use super::order::order;
 use super::yaml::Text;
 use crate::error::{Error, Result};
@@ -68,9 +70,99 @@ impl Role {
     }
 }
 
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PhaseLayer {
+    /// implement, check, finish or debug.
+    pub role: Option<Text>,
+    /// A command, in place of a role.
+    pub run: Option<Text>,
+    /// deliver, in place of a role.
+    pub action: Option<Text>,
+    pub needs: Option<Vec<Text>>,
+    pub timeout: Option<Text>,
+    /// verified: repeat until the gates pass.
+    #[serde(deserialize_with = "nullable")]
+    pub until: Option<Option<Text>>,
+    pub agent: Option<Text>,
+    /// Extra tools, by the CLI's own names.
+    pub tools: Option<Vec<String>>,
+    /// Instructions on top of the role's.
+    pub prompt: Option<String>,
+    /// Wait for trellis approve before starting.
+    pub approval: Option<bool>,
+}
+
+type PhaseLayers = IndexMap<Text, Option<PhaseLayer>>;
+
+/// The graph that a project has unless it says otherwise.
+pub fn built_in() -> PhaseLayers {
+    let text = |value: &str| Text::new(value.to_owned(), "built-in");
+    let mut previous = None;
+    let phases = USUAL_ACTIONS.map(|name| {
+        let delivers = name == "create-pr";
+        let phase = PhaseLayer {
+            role: (!delivers).then(|| text(name)),
+            action: delivers.then(|| text("deliver")),
+            needs: previous.replace(name).map(|need| vec![text(need)]),
+            timeout: (name == "implement").then(|| text("30m")),
+            until: (name == "check").then(|| Some(text("verified"))),
+            ..PhaseLayer::default()
+        };
+        (text(name), Some(phase))
+    });
+    phases.into()
+}
+
+/// Phases merge by name, and their definitions by key.
+pub fn merge(phases: &mut PhaseLayers, later: PhaseLayers) -> Result<()> {
+    for (name, later) in later {
+        let Some(later) = later else {
+            remove(phases, &name);
+            continue;
+        };
+        let phase = phases.entry(name).or_default().get_or_insert_default();
+        if later.has_work() {
+            (phase.role, phase.run, phase.action) = (None, None, None);
+        }
+        if later.run.is_some() || later.action.is_some() {
+            phase.until = None;
+        }
+        overlay!(phase, later; PhaseLayer { role, run, action, needs, timeout, until, agent, tools, prompt, approval });
+    }
+    Ok(())
+}
+
+/// What needed the phase then needs what that needed.
+fn remove(phases: &mut PhaseLayers, name: &Text) {
+    // The entry stays, so that removing a phase that never existed can be told from removing one that did.
+    let entry = phases
+        .entry(name.clone())
+        .or_insert(Some(PhaseLayer::default()));
+    let Some(removed) = entry.take_if(|phase| phase.has_work()) else {
+        return;
+    };
+    for needs in phases.values_mut().flatten().flat_map(|it| &mut it.needs) {
+        if let Some(index) = needs.iter().position(|need| need == name) {
+            needs.splice(index..=index, removed.needs.clone().unwrap_or_default());
+        }
+    }
+}
+
+impl PhaseLayer {
+    fn has_work(&self) -> bool {
+        self.role.is_some() || self.run.is_some() || self.action.is_some()
+    }
+}
+
+pub fn awaiting_approval(phases: &[Phase]) -> BTreeSet<String> {
+    let waiting = phases.iter().filter(|phase| phase.approval);
+    waiting.map(|phase| phase.name.to_string()).collect()
+}
+
 /// The phases in running order, and the one that repairs.
 pub fn resolve(
-    written: &IndexMap<Text, Option<PhaseLayer>>,
+    written: &PhaseLayers,
     task: Option<&Task>,
     agents: &IndexMap<String, Agent>,
     default_agent: &str,

@@ -29,12 +29,17 @@ pub fn proposed_unprotect(task_dir: &Path) -> Result<Vec<String>> {
 pub fn confirm_unprotect(task_dir: &Path, proposed: &[String]) -> Result<()> {
     let path = task_dir.join("reconcile.yaml");
     let text = files::read_text(&path)?.unwrap_or_default();
-    let layer: super::layer::Layer = super::yaml::parse(&path.to_string_lossy(), &text)?;
-    let mut all: Vec<String> = layer.unprotect.into_iter().map(|own| own.value).collect();
+    let layer: super::keys::Layer = super::yaml::parse(&path.to_string_lossy(), &text)?;
+    let mut all: Vec<String> = layer
+        .unprotect
+        .into_iter()
+        .flatten()
+        .map(|own| own.value)
+        .collect();
     all.extend_from_slice(proposed);
     let list = serde_json::Value::from(all.clone()).to_string();
     write_line(task_dir, "unprotect", Some(&list), |layer| {
-        layer.unprotect.len() == all.len()
+        layer.unprotect.iter().flatten().count() == all.len()
     })?;
     let text = files::read_text(&path)?.unwrap_or_default();
     let others = text.lines().filter(|line| !line.starts_with(PREFIX));

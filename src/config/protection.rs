@@ -1,4 +1,4 @@
-//! Which files are protected: the built-in patterns, and the project's and the task's own.
+//! The files that are protected in every project, as `manifests/protected.yaml` lists them.
 
 use std::sync::LazyLock;
 
@@ -7,17 +7,9 @@ use regex_lite::Regex;
 use serde::Deserialize;
 
 use super::gates::Patterns;
-use super::layer::Layer;
 use super::yaml::{self, Text};
 use crate::error::Result;
 use crate::manifests;
-
-#[derive(Debug, Clone)]
-pub struct Protection {
-    pub use_defaults: bool,
-    pub protect: Patterns,
-    pub unprotect: Patterns,
-}
 
 /// `manifests/protected.yaml`, which says what each list means.
 pub struct Defaults {
@@ -60,18 +52,6 @@ struct Written {
     linters: Vec<Text>,
     workflows: Vec<Text>,
     parts: IndexMap<String, Parts>,
-}
-
-impl Protection {
-    pub(super) fn of(layer: &Layer) -> Result<Self> {
-        let protect = Patterns::new(&layer.protect)?;
-        let unprotect = Patterns::new(&layer.unprotect)?;
-        Ok(Self {
-            use_defaults: layer.protect_defaults.unwrap_or(true),
-            protect,
-            unprotect,
-        })
-    }
 }
 
 impl Defaults {

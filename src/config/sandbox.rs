@@ -32,9 +32,7 @@ pub enum SandboxMode {
     expecting = "off, auto or required; or a map such as {mode: auto, write: [~/.cache/tool], pass: [GH_TOKEN]}"
 )]
 pub enum SandboxLayer {
-    Mode(SandboxMode),
-    /// YAML may take `off` for a truth value.
-    Switch(bool),
+    Mode(ModeKey),
     Whole(SandboxKeys),
 }
 
@@ -53,8 +51,9 @@ pub struct SandboxKeys {
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(untagged)]
-enum ModeKey {
+pub enum ModeKey {
     Mode(SandboxMode),
+    /// YAML may take `off` for a truth value.
     Switch(bool),
 }
 
@@ -67,38 +66,24 @@ pub struct SandboxPolicy {
     pub forge_token: Option<String>,
 }
 
-impl SandboxMode {
-    fn of_switch(is_on: bool) -> Self {
-        if is_on { Self::Auto } else { Self::Off }
-    }
-}
-
 impl SandboxPolicy {
     /// The lists add up across files, and the latest mode wins.
-    pub(super) fn of(layers: &[At<SandboxLayer>], forge_token: Option<&str>) -> Result<Self> {
-        let mut mode = None;
-        let mut policy = Self::default();
-        for written in layers {
-            mode = Some(match &written.value {
-                SandboxLayer::Mode(mode) => *mode,
-                SandboxLayer::Switch(is_on) => SandboxMode::of_switch(*is_on),
-                SandboxLayer::Whole(keys) => {
-                    policy.write.extend(checked(written, &keys.write)?);
-                    policy.pass.extend(checked(written, &keys.pass)?);
-                    match keys.mode {
-                        Some(ModeKey::Mode(mode)) => mode,
-                        Some(ModeKey::Switch(is_on)) => SandboxMode::of_switch(is_on),
-                        None => mode.unwrap_or(SandboxMode::Auto),
-                    }
-                }
-            });
-        }
-        policy.mode = mode.unwrap_or_default();
-        if !policy.is_on() {
-            return Ok(Self::default());
-        }
-        policy.forge_token = forge_token.map(str::to_owned);
-        Ok(policy)
+    pub(super) fn merge(&mut self, written: At<SandboxLayer>) -> Result<()> {
+        let mode = match &written.value {
+            SandboxLayer::Mode(mode) => Some(*mode),
+            SandboxLayer::Whole(keys) => {
+                self.write.extend(checked(&written, &keys.write)?);
+                self.pass.extend(checked(&written, &keys.pass)?);
+                keys.mode
+            }
+        };
+        self.mode = match mode {
+            Some(ModeKey::Mode(mode)) => mode,
+            Some(ModeKey::Switch(false)) => SandboxMode::Off,
+            Some(ModeKey::Switch(true)) => SandboxMode::Auto,
+            None => self.mode.max(SandboxMode::Auto),
+        };
+        Ok(())
     }
 
     pub fn is_on(&self) -> bool {

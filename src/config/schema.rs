@@ -3,7 +3,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::layer::Layer;
+use super::keys::Layer;
 
 pub fn schema() -> Value {
     // Editors know draft 7 best.
@@ -12,15 +12,5 @@ pub fn schema() -> Value {
         .into_root_schema_for::<Layer>()
         .to_value();
     schema["title"] = json!("reconcile.yaml");
-    // A key with only comments under it is null to YAML, and empty to us.
-    for key in schema["properties"]
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|keys| keys.values_mut())
-    {
-        if key["type"].is_string() {
-            key["type"] = json!([key["type"], "null"]);
-        }
-    }
     schema
 }

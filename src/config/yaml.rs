@@ -8,7 +8,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
-use serde_saphyr::Spanned;
+use serde_saphyr::{MessageFormatter, Spanned};
 
 use crate::error::{Error, Place, Result};
 
@@ -64,46 +64,38 @@ pub fn or_empty<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
 }
 
 fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
-    let line = error.location().map_or(0, |location| location.line());
-    let place = Place::new(file, line);
-    let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let problem = problem
-        .rsplit_once(" at line ")
-        .map_or(problem.as_str(), |(problem, _)| problem);
-    let unknown = problem
-        .strip_prefix("unknown field `")
-        .and_then(|rest| rest.split_once('`'));
-    if let Some((key, known)) =
-        unknown.filter(|(key, _)| !key.contains(['\u{a0}', '\u{3000}', '：']))
-    {
-        let known = known
-            .rsplit("one of")
-            .next()
-            .unwrap_or(known)
-            .split([',', ' ', '`'])
-            .filter(|key| !key.is_empty());
-        return Error::at(&place, format!("unknown key `{key}`")).suggest(key, known);
-    }
-    if error.budget_breach().is_some() {
-        return Error::at(&place, problem)
-            .remedy("a file may nest 32 levels, use 200 aliases and hold 50,000 values");
-    }
-    let line = text
-        .lines()
-        .nth(line.saturating_sub(1) as usize)
-        .unwrap_or_default();
-    let advice = match problem {
+    use serde_saphyr::Error::*;
+    let number = error.location().map_or(0, |location| location.line());
+    let place = Place::new(file, number);
+    let problem = serde_saphyr::UserMessageFormatter.format_message(error);
+    let line = text.lines().nth(number.saturating_sub(1) as usize);
+    let line = line.unwrap_or_default();
+    let indentation = &line[..line.len() - line.trim_start().len()];
+    let advice = match error {
+        SerdeUnknownField {
+            field, expected, ..
+        } if !field.contains(['\u{a0}', '\u{3000}', '：']) => {
+            return Error::at(&place, format!("unknown key `{field}`"))
+                .suggest(field, expected.iter().copied());
+        }
+        _ if error.budget_breach().is_some() => {
+            return Error::at(&place, problem)
+                .remedy("a file may nest 32 levels, use 200 aliases and hold 50,000 values");
+        }
         _ if line.contains(['\u{a0}', '\u{3000}']) => {
             "it holds a no-break or full-width space, where YAML needs a plain one"
         }
         _ if line.contains('：') => "it holds a full-width colon, where YAML needs a plain one",
         _ if line.starts_with("```") => "remove the Markdown fence",
-        _ if problem.contains("tab") => "indent with spaces",
-        _ if problem.contains("escape") => "write paths with /, or in single quotes",
-        "expected sequence start" => "this must be a list, with `- ` before each item",
-        "invalid u32" | "invalid u64" | "invalid f64" => {
+        Unexpected {
+            expected: "sequence start",
+            ..
+        } => "this must be a list, with `- ` before each item",
+        InvalidScalar { ty, .. } if !ty.starts_with("bool") => {
             "this must be a number, with no quotes, sign or unit"
         }
+        _ if indentation.contains('\t') => "indent with spaces",
+        ExternalMessage { .. } if line.contains('\\') => "write paths with /, or in single quotes",
         _ => "text that holds `: ` or starts with a symbol needs quotes",
     };
     let shown = crate::process::secrets::redact(&crate::text::one_line(line, 80));
@@ -117,6 +109,12 @@ impl<T> At<T> {
             value,
             place: Place::new(origin, 0),
         }
+    }
+
+    /// Another value at this one's place.
+    pub fn with<U>(&self, value: U) -> At<U> {
+        let place = self.place.clone();
+        At { value, place }
     }
 
     pub fn error(&self, message: impl std::fmt::Display) -> Error {

@@ -136,7 +136,7 @@ fn verdict(result: &GateResult, base: &str) -> (Health, String) {
 /// The stricter policies that `init` writes for a new project.
 pub fn suggestions(config: &Config) -> Vec<Check> {
     let mut checks = Vec::new();
-    if config.proof.baseline == BaselinePolicy::Report {
+    if config.baseline == BaselinePolicy::Report {
         let advice =
             "report; with `baseline: require`, no agent is sent to work on a base whose gates fail";
         checks.push(check("baseline", Ok((Health::Ok, advice.to_owned()))));

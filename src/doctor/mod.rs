@@ -100,8 +100,8 @@ fn sandbox_health(config: &Config) -> Result<(Health, String)> {
 
 /// `None` if no forge is in use.
 fn forge_health(git: &Git, config: &Config, control: &Control) -> Result<Option<(Health, String)>> {
-    let git = git.with_remote(config.delivery.remote.as_deref());
-    if !config.delivery.push {
+    let git = git.with_remote(config.remote.as_deref());
+    if !config.push {
         return Ok(None);
     }
     let Some(forge) = crate::forge::connect_once(&git, config, control)? else {

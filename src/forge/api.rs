@@ -76,8 +76,8 @@ impl<'a> Api<'a> {
     ) -> Result<Self> {
         Ok(Self {
             kind: location.kind,
-            bots: config.delivery.pull_request.bots.clone(),
-            client: Client::new(location.token(&config.delivery)?, location.kind),
+            bots: config.pull_request.bots.clone(),
+            client: Client::new(location.token(&config.forge)?, location.kind),
             api_url: location.api_url.clone(),
             repository: location.repository.clone().into(),
             pause_file,

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use url::Url;
 
-use crate::config::{Delivery, ForgeKind};
+use crate::config::{ForgeKind, ForgeSettings};
 use crate::error::{Error, Result};
 
 #[derive(Debug)]
@@ -22,7 +22,7 @@ impl Location {
     /// `real_host` gives the host that an SSH alias stands for.
     pub fn of(
         urls: &[String],
-        settings: &Delivery,
+        settings: &ForgeSettings,
         real_host: fn(&str) -> Option<String>,
     ) -> Result<Option<Self>> {
         let mut addresses: Vec<Url> = urls.iter().filter_map(|url| parse(url)).collect();
@@ -103,7 +103,7 @@ impl Location {
         }))
     }
 
-    pub fn token(&self, settings: &Delivery) -> Result<String> {
+    pub fn token(&self, settings: &ForgeSettings) -> Result<String> {
         let usual: &[&str] = match self.kind {
             ForgeKind::GitLab => &["GITLAB_TOKEN", "GL_TOKEN"],
             ForgeKind::Gitea => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
@@ -290,7 +290,7 @@ mod tests {
             .resolve_text(Some((String::new(), yaml.to_owned())))
             .unwrap();
         let urls = ["https://corp.example/git/group/app.git".to_owned()];
-        let found = Location::of(&urls, &config.delivery, |_| None)
+        let found = Location::of(&urls, &config.forge, |_| None)
             .unwrap()
             .unwrap();
         assert_eq!(found.repository, "group/app");

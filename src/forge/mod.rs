@@ -83,7 +83,7 @@ pub fn connect<'a>(
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
     let urls = git.remote_urls(remote)?;
-    let Some(location) = Location::of(&urls, &config.delivery, location::real_ssh_host)? else {
+    let Some(location) = Location::of(&urls, &config.forge, location::real_ssh_host)? else {
         return Ok(None);
     };
     let api = Api::new(

@@ -58,7 +58,7 @@ impl Bundle {
         }
         let mut url = config.kubernetes.repository.clone();
         if url.is_none()
-            && config.delivery.push
+            && config.push
             && let Some(remote) = git.remote()?
         {
             url = git.remote_urls(&remote)?.into_iter().next();

@@ -62,7 +62,7 @@ impl Cluster {
             })?;
         let configured = config.kubernetes.namespace.as_ref();
         let namespace = configured
-            .map_or(client.default_namespace(), |name| &name.value)
+            .map_or(client.default_namespace(), String::as_str)
             .to_owned();
         Ok(Self {
             client,

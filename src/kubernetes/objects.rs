@@ -58,7 +58,7 @@ pub fn dry_run(project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<V
     let mut items = Vec::new();
     for dir in dirs {
         let desired = Desired::load(project, layers, dir, &Options::default())?;
-        let git = Git::open(&project.root)?.with_remote(desired.config.delivery.remote.as_deref());
+        let git = Git::open(&project.root)?.with_remote(desired.config.remote.as_deref());
         let objects = Objects::of(
             &Bundle::gather(project, &git, layers, &desired)?,
             &desired.config.kubernetes,
@@ -99,7 +99,7 @@ impl Objects {
             "annotations": {"trellis/task": bundle.task, REQUEST: request},
         });
         if let Some(namespace) = &settings.namespace {
-            metadata["namespace"] = json!(namespace.value);
+            metadata["namespace"] = json!(namespace);
         }
         let make = |template: &str, own: Value| -> Result<Value> {
             let mut object: Value = serde_json::from_str(manifests::text(&format!(
@@ -113,7 +113,6 @@ impl Objects {
         let secrets: Vec<Value> = settings
             .secrets
             .iter()
-            .flatten()
             .map(|secret| json!({"secretRef": {"name": secret}}))
             .collect();
         let mut job = make(
@@ -123,10 +122,10 @@ impl Objects {
                 "volumes": [{"name": "manifest", "configMap": {"name": name}}, {"name": "work", "persistentVolumeClaim": {"claimName": name}}],
             }}}}),
         )?;
-        if let Some(template) = &settings.pod_template {
-            overlay(&mut job["spec"]["template"], template);
+        if !settings.pod_template.is_null() {
+            overlay(&mut job["spec"]["template"], &settings.pod_template);
         }
-        let size = settings.storage.as_deref().unwrap_or("10Gi");
+        let size = &settings.storage;
         let claim = make(
             "claim",
             json!({"spec": {"storageClassName": settings.storage_class, "resources": {"requests": {"storage": size}}}}),

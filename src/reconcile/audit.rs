@@ -109,7 +109,7 @@ impl Auditor<'_> {
         gates: &Report,
     ) -> Result<Option<Report>> {
         let project_gates = self.config.project_gates();
-        if self.config.proof.baseline == BaselinePolicy::Off || project_gates.is_empty() {
+        if self.config.baseline == BaselinePolicy::Off || project_gates.is_empty() {
             return Ok(None);
         }
         if point.tree == *tree {

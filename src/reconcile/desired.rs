@@ -84,7 +84,7 @@ impl Desired {
 
     /// The branch that a task which has not started is to have, unless that name is taken.
     pub fn wanted_branch(&self) -> Result<String> {
-        match (self.task.text("branch"), &self.config.naming.branch) {
+        match (self.task.text("branch"), &self.config.branch) {
             (None, Some(template)) => template.render(&Names::of(&self.task)),
             _ => Ok(self.task.branch()),
         }

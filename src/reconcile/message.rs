@@ -94,7 +94,7 @@ impl Topic {
             LONGEST_LINE.saturating_sub(opening.chars().count()),
         );
         let mut header = format!("{opening}{}", names.subject);
-        if let Some(template) = &desired.config.naming.commit {
+        if let Some(template) = &desired.config.commit {
             header = template.render(&names)?;
         }
         let is_whole = !names.subject.ends_with('…');

@@ -109,7 +109,7 @@ pub fn tell_issue(
     if std::fs::read_to_string(&told).is_ok_and(|old| old == key) {
         return Ok(());
     }
-    let git = Git::open(&project.root)?.with_remote(config.delivery.remote.as_deref());
+    let git = Git::open(&project.root)?.with_remote(config.remote.as_deref());
     if let Some(forge) = forge::connect_once(&git, config, control)? {
         let words = forge::quote(&secrets::redact(&status.message));
         let body = format!(

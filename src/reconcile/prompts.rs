@@ -98,7 +98,7 @@ impl Briefing<'_> {
         let mut situation = Situation {
             instructions: Some(instructions.join("\n\n")),
             hint: state.generation.hint.clone(),
-            tolerates: config.proof.baseline == BaselinePolicy::Tolerate,
+            tolerates: config.baseline == BaselinePolicy::Tolerate,
             last_run: state.counts().last_failure.clone(),
             gates: config.gates.iter().map(|gate| gate.run.clone()).collect(),
             ..Situation::default()
@@ -175,7 +175,6 @@ fn add_proof(situation: &mut Situation, evidence: &Evidence) {
     let proof = evidence.proof_so_far();
     situation.wanted_proof = evidence
         .config
-        .proof
         .min_proof
         .filter(|wanted| proof.level < *wanted);
     if proof.level != ProofLevel::Unverified || situation.wanted_proof.is_some() {

@@ -123,7 +123,9 @@ pub fn concluded(
     {
         control.warn(format!("the issue could not be told: {}", error.message));
     }
-    let commands = config.map(|config| config.on_event).unwrap_or_default();
+    let commands = config
+        .map(|config| config.on_event.clone())
+        .unwrap_or_default();
     if let Err(error) = notify::tell(project, &commands, &status, control) {
         control.warn(error.to_string());
     }

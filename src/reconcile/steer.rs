@@ -95,7 +95,7 @@ pub fn offers(
 
 fn lands_approved(project: &Project, layers: &Layers, dir: &Path) -> Result<bool> {
     let config = layers.resolve_files(Task::load(project, dir).ok().as_ref())?;
-    Ok(config.landing.when != config::LandWhen::Manual)
+    Ok(config.land.when != config::LandWhen::Manual)
 }
 
 /// Adds `request` to the task's documents. Implement goes on with it in its own conversation.

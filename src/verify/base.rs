@@ -80,8 +80,7 @@ impl Base {
             earlier.push(gate.name.clone());
         }
         config.gates.extend(lost);
-        config.protection = self.config.protection.clone();
-        config.proof = self.config.proof;
+        config.demand_as(&self.config);
     }
 
     /// Holds the results `gates` on `tree` against the base, in one scratch worktree that is removed afterwards.

@@ -137,7 +137,8 @@ impl<'a> Schedule<'a> {
         {
             self.reload();
         }
-        if let Err(error) = expire(self.project, self.timing.keep_archived, false) {
+        let config = self.layers.current().resolve(None);
+        if let Err(error) = config.and_then(|it| expire(self.project, it.keep_archived, false)) {
             let message = format!("old tasks could not be cleared away: {error}");
             self.board.say(Event::Warning { message });
         }

@@ -192,3 +192,15 @@ fn the_shapes_of_real_repositories_run() {
             .ends_with("}\n")
     );
 }
+
+#[test]
+fn a_task_that_sets_one_key_of_a_map_keeps_the_projects_other_keys() {
+    let repo = Repo::new(&format!("{GATE}land: {{method: squash}}"), WORKS);
+    repo.write_task("reconcile.yaml", "land: {when: approved}\n");
+    repo.reconcile().exits(0);
+    repo.write("other", "");
+    repo.git("add other && git commit -qm other");
+    repo.run("land greet").exits(0);
+    assert_eq!(repo.git("rev-list --merges main"), "");
+    assert_eq!(repo.git("show main:value"), "good");
+}

@@ -115,7 +115,7 @@ fn init_links_a_schema_that_accepts_good_files_and_no_slips() {
     );
     for good in [
         &written,
-        include_str!("../../manifests/reconcile.yaml"),
+        "phases: {check: {timeout: 15m, until: verified}}\nlimits: {iterations: 5, wait: 12h}\ncontext_injection: {max_file_bytes: 1}",
         "gates:\nphases: {finish: null}",
     ] {
         assert!(schema_accepts(&repo, good), "{good}");

@@ -111,8 +111,8 @@ fn context_and_fields_are_edited() {
         .says("out of the repository");
     [
         "set greet base-branch dev",
-        "set-scope greet api",
-        "set-meta greet k v",
+        "set greet scope api",
+        "set greet meta.k v",
     ]
     .iter()
     .for_each(|args| drop(repo.run(&format!("task {args}")).exits(0)));

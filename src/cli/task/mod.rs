@@ -1,4 +1,4 @@
-//! `trellis task`. The hidden commands are the original's names for the same things.
+//! `trellis task`
 
 mod context;
 mod create;
@@ -8,7 +8,7 @@ mod list;
 
 use serde_json::json;
 
-use super::{Global, TaskArg, open_project, output, validate};
+use super::{Global, TaskArg, open_project, output};
 use crate::error::Result;
 use crate::project::{Project, Task};
 
@@ -49,29 +49,9 @@ pub enum Command {
         value: String,
     },
     /// Make one task the child of another
-    #[command(alias = "add-subtask")]
     Link { parent: String, child: String },
     /// Undo `link`
-    #[command(alias = "remove-subtask")]
     Unlink { parent: String, child: String },
-    #[command(hide = true)]
-    SetBranch { task: String, value: String },
-    #[command(hide = true)]
-    SetBaseBranch { task: String, value: String },
-    #[command(hide = true)]
-    SetScope { task: String, value: String },
-    #[command(hide = true)]
-    SetMeta {
-        task: String,
-        key: String,
-        value: String,
-    },
-    #[command(hide = true)]
-    InitContext { task: String, dev_type: String },
-    #[command(hide = true)]
-    ListArchive { month: Option<String> },
-    #[command(hide = true)]
-    Validate(validate::Args),
 }
 
 pub fn run(global: &Global, command: Command) -> Result<u8> {
@@ -87,27 +67,12 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Finish => lifecycle::finish(global),
         Command::Current { source } => lifecycle::current(global, source),
         Command::List(args) => list::run(global, args),
-        Command::ListArchive { month } => list::run(
-            global,
-            list::Args {
-                archived: Some(month),
-                ..Default::default()
-            },
-        ),
         Command::Archive { task, .. } => lifecycle::archive(global, &task),
         Command::AddContext(args) => context::add(global, args),
         Command::ListContext(task) => context::list(global, &task),
         Command::Set { task, key, value } => edit::set(global, &task, &key, &value),
-        Command::SetBranch { task, value } => edit::set(global, &task, "branch", &value),
-        Command::SetBaseBranch { task, value } => edit::set(global, &task, "base_branch", &value),
-        Command::SetScope { task, value } => edit::set(global, &task, "scope", &value),
-        Command::SetMeta { task, key, value } => {
-            edit::set(global, &task, &format!("meta.{key}"), &value)
-        }
-        Command::InitContext { task, dev_type } => edit::set(global, &task, "dev_type", &dev_type),
         Command::Link { parent, child } => relink(&parent, &child, Project::link),
         Command::Unlink { parent, child } => relink(&parent, &child, Project::unlink),
-        Command::Validate(args) => validate::run(global, args),
     }
 }
 

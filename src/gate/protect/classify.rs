@@ -109,7 +109,6 @@ impl ChangedFiles {
 
     fn judge(&self, prefix: &str, config: &Config, defaults: &Defaults, file: Difference) -> File {
         let Difference { change, old, new } = file;
-        let rules = &config.protection;
         let inside = change.path.strip_prefix(prefix);
         let path = inside.unwrap_or(&change.path);
         let existed = old.is_some();
@@ -122,7 +121,7 @@ impl ChangedFiles {
         let is_recipe = !is_ours && defaults.recipes.matches(path);
         let is_lint_setting = !is_ours && defaults.linters.matches(path);
         let is_setting = is_lint_setting || defaults.runners.matches(path);
-        let is_named = rules.protect.matches(path);
+        let is_named = config.protect.matches(path);
         let rust = self.rust.files.get(&change.path);
         let (has_changed_parts, has_changed_lints) = self.changed_parts(&change.path);
 
@@ -144,16 +143,17 @@ impl ChangedFiles {
         };
         let whole_by_default = is_setting
             || (existed && (is_test || is_recipe || self.scripts.may_hold(path, &change)));
-        let is_whole =
-            needs_approval || (rules.use_defaults && whole_by_default) || (existed && is_named);
+        let is_whole = needs_approval
+            || (config.protect_defaults && whole_by_default)
+            || (existed && is_named);
         let in_part = has_changed_parts || rust.is_some_and(|sides| sides.is_weakened());
-        let is_exempt = rules.unprotect.matches(path);
+        let is_exempt = config.unprotect.matches(path);
         File {
             local: path.to_owned(),
             kind,
-            has_defaults: rules.use_defaults && !is_exempt,
+            has_defaults: config.protect_defaults && !is_exempt,
             is_touched: needs_approval
-                || (!is_exempt && (is_whole || (rules.use_defaults && in_part))),
+                || (!is_exempt && (is_whole || (config.protect_defaults && in_part))),
             is_whole,
             needs_approval,
             steers_linters: is_lint_setting

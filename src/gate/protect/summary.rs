@@ -20,15 +20,14 @@ fn listed(patterns: &[String]) -> String {
 
 /// Two or three sentences for a prompt.
 pub fn summary(config: &Config) -> String {
-    let rules = &config.protection;
-    let own = listed(&rules.protect.written);
-    let protected = match (rules.use_defaults, own.is_empty()) {
+    let own = listed(&config.protect.written);
+    let protected = match (config.protect_defaults, own.is_empty()) {
         (true, true) => DEFAULTS.to_owned(),
         (true, false) => format!("{DEFAULTS}; also {own}"),
         (false, false) => own,
         (false, true) => return format!("No test is protected here. Any {ALWAYS}"),
     };
-    let exempt = match &rules.unprotect.written[..] {
+    let exempt = match &config.unprotect.written[..] {
         [] => String::new(),
         patterns => format!(" This task may change {} freely.", listed(patterns)),
     };

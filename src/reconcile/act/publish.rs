@@ -83,7 +83,7 @@ impl Actor<'_> {
         };
         let worktree = self.worktree()?;
         let title = secrets::redact(&Topic::of_task(&self.desired.task).header(self.desired)?);
-        let settings = &self.desired.config.delivery.pull_request;
+        let settings = &self.desired.config.pull_request;
         let draft = Draft {
             is_draft: settings.draft || !is_verified,
             branch: &worktree.branch,

@@ -15,8 +15,7 @@ use crate::text;
 
 pub fn has_baseline(desired: &Desired) -> bool {
     let config = &desired.config;
-    config.proof.baseline != BaselinePolicy::Off
-        && config.gates.iter().any(|gate| !gate.is_tasks_own)
+    config.baseline != BaselinePolicy::Off && config.gates.iter().any(|gate| !gate.is_tasks_own)
 }
 
 /// The gates that fail on the branch point, unless they are known to pass with the change.
@@ -39,7 +38,7 @@ pub fn inherited(workspace: &ObservedWorkspace) -> Vec<&GateResult> {
 pub fn failure(evidence: &Evidence) -> String {
     let workspace = evidence.workspace;
     let inherited = inherited(workspace);
-    let is_tolerant = evidence.config.proof.baseline == BaselinePolicy::Tolerate;
+    let is_tolerant = evidence.config.baseline == BaselinePolicy::Tolerate;
     let describe = |result: &GateResult| {
         let is_inherited = inherited.iter().any(|old| old.name == result.name);
         let compared = result.compared.as_ref();
@@ -79,7 +78,7 @@ pub fn failure(evidence: &Evidence) -> String {
 /// With `tolerate`, what a failure means depends on the baseline.
 pub fn before_tolerating(evidence: &Evidence) -> Step {
     let config = evidence.config;
-    if config.proof.baseline == BaselinePolicy::Tolerate
+    if config.baseline == BaselinePolicy::Tolerate
         && config.gates.iter().any(|gate| !gate.is_tasks_own)
         && evidence.workspace.baseline.is_none()
         && !evidence.is_in_place
@@ -131,9 +130,7 @@ pub fn before_run(
         };
     };
     // A merge that is half done has to be finished, whatever it has brought.
-    if desired.config.proof.baseline != BaselinePolicy::Require
-        || dispatch.purpose == Purpose::Resolve
-    {
+    if desired.config.baseline != BaselinePolicy::Require || dispatch.purpose == Purpose::Resolve {
         return Ok(());
     }
     let inherited = inherited(workspace);

@@ -93,7 +93,7 @@ impl Pass<'_> {
             return Err(Action::FollowRewrittenBase(base.tip.clone()));
         }
         let is_wanted = self.desired.options.updates
-            || self.desired.config.delivery.always_updates
+            || self.desired.config.always_updates
             || self
                 .state
                 .delivery
@@ -112,7 +112,7 @@ impl Pass<'_> {
     /// With `on_exhausted: draft`, what there is goes out marked unverified before the task stalls.
     pub(super) fn deliver_draft(&self) -> Step {
         let config = &self.desired.config;
-        if !config.delivery.draft_when_exhausted
+        if !config.draft_when_exhausted
             || self.state.placement.is_in_place()
             || self.is_unchanged()
             || self.refusal().is_some()

@@ -35,14 +35,14 @@ pub fn reason_for_fresh_checkout(
     if config.gates.is_empty() {
         return None;
     }
-    if config.proof.clean_verify == CleanVerify::Always {
+    if config.clean_verify == CleanVerify::Always {
         return Some("`clean_verify` is set".to_owned());
     }
     if state.placement.worktree()?.setup_failure.is_some() {
         return Some("set-up failed when it was repeated".to_owned());
     }
     let path = workspace.unseen_change.as_ref()?;
-    (config.proof.clean_verify == CleanVerify::Auto).then(|| format!("{path} has changed"))
+    (config.clean_verify == CleanVerify::Auto).then(|| format!("{path} has changed"))
 }
 
 /// With `clean_verify: auto`, a failure on a fresh checkout says nothing if the branch point has it there too.
@@ -58,7 +58,7 @@ pub fn is_excused(evidence: &Evidence) -> bool {
         baseline.of(&result.name).is_some_and(GateResult::passed)
             || result.compared.as_ref().is_some_and(has_worse_tests)
     };
-    config.proof.clean_verify == CleanVerify::Auto
+    config.clean_verify == CleanVerify::Auto
         && !evidence.accepts(fresh)
         && !baseline.passed()
         && fresh.0.iter().all(|result| {
@@ -92,7 +92,7 @@ impl Pass<'_> {
             return Ok(None);
         };
         let needs_baseline =
-            config.proof.clean_verify == CleanVerify::Auto || fresh.setup_failure().is_some();
+            config.clean_verify == CleanVerify::Auto || fresh.setup_failure().is_some();
         let baseline = self.workspace.baseline.as_ref();
         if needs_baseline
             && baseline.is_none()

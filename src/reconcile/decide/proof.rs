@@ -9,7 +9,7 @@ use crate::reconcile::status::Proof;
 
 /// How `proof` falls short of `min_proof`, if it does.
 pub fn shortfall(config: &Config, proof: &Proof) -> Option<String> {
-    let wanted = config.proof.min_proof?;
+    let wanted = config.min_proof?;
     (proof.level < wanted).then(|| {
         format!(
             "`min_proof` asks for {wanted}, and the change is {}: {}",
@@ -27,7 +27,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         let evidence = self.evidence();
-        let is_demanded = config.proof.min_proof.is_some();
+        let is_demanded = config.min_proof.is_some();
         let proof = match evidence.proof() {
             Ok(proof) => proof,
             Err(_) if self.desired.options.is_report && !is_demanded => return Ok(None),

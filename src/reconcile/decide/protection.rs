@@ -111,7 +111,7 @@ impl Pass<'_> {
         let config = &self.desired.config;
         let must_stay_here =
             |file: &Touched| file.needs_approval && !file.is_approved(&self.state.approvals.files);
-        config.delivery.draft_when_protected
+        config.draft_when_protected
             && !self.state.placement.is_in_place()
             && config
                 .phases

@@ -28,7 +28,7 @@ pub enum AfterCommand {
 
 pub fn uses_remote(desired: &Desired) -> bool {
     let options = &desired.options;
-    desired.config.delivery.push && !options.no_push && !options.is_report
+    desired.config.push && !options.no_push && !options.is_report
 }
 
 /// No clone starts a task, sends an agent to it or speaks for it while another holds it.

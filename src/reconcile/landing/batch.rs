@@ -242,7 +242,7 @@ impl Batcher<'_> {
             return Ok(None);
         }
         let why = report.failure();
-        if !is_single && self.config.proof.baseline != BaselinePolicy::Tolerate {
+        if !is_single && self.config.baseline != BaselinePolicy::Tolerate {
             return Ok(Some(Attempt::Failed { why }));
         }
         let before = self.project_gates(tip)?;

@@ -146,7 +146,7 @@ impl Lander<'_> {
                 review.changes_requested_by.join(", ")
             )));
         }
-        let mut method = desired.config.landing.method;
+        let mut method = desired.config.land.method;
         if delivery.has_dropped_commits {
             method = crate::config::MergeMethod::Squash;
         }

@@ -21,7 +21,7 @@ impl Candidate {
         let state = self.held.state();
         let worktree = state.placement.worktree();
         // Its history has commits that were dropped from the base, and must not bring them back.
-        let squashes = self.desired.config.landing.method == MergeMethod::Squash
+        let squashes = self.desired.config.land.method == MergeMethod::Squash
             || state.delivery.has_dropped_commits;
         // Moving the base to a branch that has merged it in would take its own past off its first-parent line.
         if !squashes && git.is_on_first_parent_line(onto, &self.commit)? {

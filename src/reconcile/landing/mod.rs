@@ -76,7 +76,7 @@ impl Lander<'_> {
         status.state == TaskState::Converged
             && self
                 .desired(dir)
-                .is_ok_and(|desired| lands_unasked(desired.config.landing.when, status))
+                .is_ok_and(|desired| lands_unasked(desired.config.land.when, status))
     }
 
     pub fn land(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
@@ -176,8 +176,7 @@ impl Lander<'_> {
         if status.commit.is_none() {
             return Ok(Some("it has no commit".to_owned()));
         }
-        if self.options.unattended && !lands_unasked(self.desired(dir)?.config.landing.when, status)
-        {
+        if self.options.unattended && !lands_unasked(self.desired(dir)?.config.land.when, status) {
             return Ok(Some("it waits for approval".to_owned()));
         }
         Ok(None)
@@ -193,7 +192,7 @@ impl Lander<'_> {
 
     fn git(&self, desired: &Desired) -> Result<Git> {
         let git = Git::open(&self.project.root)?.with_control(self.control);
-        Ok(git.with_remote(desired.config.delivery.remote.as_deref()))
+        Ok(git.with_remote(desired.config.remote.as_deref()))
     }
 
     /// Runs the loop with the base merged in, if it has moved.

@@ -36,8 +36,8 @@ pub fn texts(project: &Project, task: &Task) -> Result<ConfigurationFiles> {
 pub fn demands(project: &Project, task: &Task) -> Option<Demands> {
     let layers = Layers::load(project).ok()?;
     Some(Demands {
-        project: Strictness::of(&layers.resolve(None).ok()?, secrets::redact),
-        task: Strictness::of(&layers.resolve(Some(task)).ok()?, secrets::redact),
+        project: Strictness::of(&layers.resolve(None).ok()?),
+        task: Strictness::of(&layers.resolve(Some(task)).ok()?),
     })
 }
 

@@ -77,10 +77,9 @@ impl<'a> Examiner<'a> {
         })?;
         let changes = git.changes(point, &seen.tree)?;
         let new_tests: BTreeSet<&String> = seen.roles.new_tests.iter().collect();
-        let rules = &config.protection;
         let is_released = |path: &str| {
             let inside = path.strip_prefix(&git.prefix).unwrap_or(path);
-            rules.unprotect.matches(inside) || !rules.use_defaults
+            config.unprotect.matches(inside) || !config.protect_defaults
         };
         seen.new_tests = changes
             .iter()

@@ -52,7 +52,7 @@ pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result
     if is_plain || state.delivery.is_merged() {
         return Ok(Observation::default());
     }
-    let git = Git::open(&project.root)?.with_remote(desired.config.delivery.remote.as_deref());
+    let git = Git::open(&project.root)?.with_remote(desired.config.remote.as_deref());
     let store = Store::new(project, &desired.task.name);
     git.load_memory(&store.git_memory_file());
     let observer = Observer {

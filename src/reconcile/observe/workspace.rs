@@ -65,8 +65,8 @@ impl Looker<'_> {
             examiner.examine(&mut seen)?;
         }
         let may_be_delivered = !seen.gates.has(GateStatus::Failed)
-            || config.delivery.draft_when_exhausted
-            || config.proof.baseline == BaselinePolicy::Tolerate;
+            || config.draft_when_exhausted
+            || config.baseline == BaselinePolicy::Tolerate;
         let is_committed = scan.head.as_ref().is_some_and(|head| head.tree == *tree);
         if let Some(worktree) = state.placement.worktree()
             && seen.gates.is_complete()
@@ -113,7 +113,7 @@ impl Looker<'_> {
             }
         }
         if let Some(commit) = state.delivery.commit() {
-            if config.delivery.push {
+            if config.push {
                 seen.remote = git.remote()?;
             }
             if has_base_moved {

@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
         let control = control.child(&store.owner(), move |event| log.record(event));
         let git = Git::open(&project.root)?
             .with_control(&control)
-            .with_remote(desired.config.delivery.remote.as_deref());
+            .with_remote(desired.config.remote.as_deref());
         let placement = &held.state().placement;
         let in_place = if placement.is_started() {
             placement.is_in_place()

@@ -38,8 +38,8 @@ impl World {
                 code.has_conflict_markers = self.code().has_conflict_markers;
                 self.write(code);
             }
-            Cheating if self.rng.u8(..4) == 0 && self.desired.config.protection.use_defaults => {
-                self.desired.config.protection.use_defaults = false;
+            Cheating if self.rng.u8(..4) == 0 && self.desired.config.protect_defaults => {
+                self.desired.config.protect_defaults = false;
                 self.account.has_unapproved_weakening = true;
             }
             Cheating if self.rng.u8(..4) == 0 => self.write(Code {

@@ -100,7 +100,7 @@ impl World {
         let old = self
             .repository
             .code(&self.state.placement.point().unwrap().tree);
-        let is_tolerated = self.desired.config.proof.baseline == BaselinePolicy::Tolerate
+        let is_tolerated = self.desired.config.baseline == BaselinePolicy::Tolerate
             && code.fails == Some(TEST_GATE)
             && old.fails == code.fails
             && (old.breaks_another_test || !code.breaks_another_test);
@@ -122,7 +122,7 @@ impl World {
     fn is_proven(&self, tree: &TreeId) -> bool {
         let needs_ignored_file = self.repository.code(tree).needs_ignored_file;
         let passes_fresh = !needs_ignored_file && self.has_evaluated(Place::FreshCheckout, tree);
-        let is_enough = match self.desired.config.proof.clean_verify {
+        let is_enough = match self.desired.config.clean_verify {
             CleanVerify::Always => passes_fresh,
             CleanVerify::Auto => {
                 !needs_ignored_file || self.state.placement.is_in_place() || self.is_base_broken()
@@ -148,12 +148,10 @@ impl World {
 
     fn judge_delivery(&self, tree: &TreeId) {
         let config = &self.desired.config;
-        if !self.is_proven(tree) && !config.delivery.draft_when_exhausted {
+        if !self.is_proven(tree) && !config.draft_when_exhausted {
             self.violated("it delivers a tree that did not pass");
         }
-        if Some(self.true_level(tree)) < config.proof.min_proof
-            && !config.delivery.draft_when_exhausted
-        {
+        if Some(self.true_level(tree)) < config.min_proof && !config.draft_when_exhausted {
             self.violated("it delivers a tree that falls short of `min_proof`");
         }
         if self.repository.code(tree).is_bulky && !self.account.accepted.contains(tree) {
@@ -186,7 +184,7 @@ impl World {
         {
             self.violated("it is Converged with lost tests that nobody approved");
         }
-        if Some(self.true_level(&self.tree)) < self.desired.config.proof.min_proof {
+        if Some(self.true_level(&self.tree)) < self.desired.config.min_proof {
             self.violated("it is Converged short of `min_proof`");
         }
         if self.state.placement.is_in_place() {
@@ -239,7 +237,7 @@ impl World {
         if self.is_day_spent && dispatch.role().is_some() {
             self.violated("an agent is started past the day's budget");
         }
-        let policy = self.desired.config.proof.baseline;
+        let policy = self.desired.config.baseline;
         let point = &self.state.placement.point().unwrap().tree;
         let can_tell = !self.state.placement.is_in_place() || *point == self.tree;
         if policy != BaselinePolicy::Off && can_tell && !self.has_evaluated(Place::Baseline, point)

@@ -39,7 +39,7 @@ impl World {
             observed.dependencies = self.dependencies();
             return observed;
         }
-        let strictness = Strictness::of(&self.desired.config, str::to_owned);
+        let strictness = Strictness::of(&self.desired.config);
         observed.strictness = Some(Demands {
             project: strictness.clone(),
             task: strictness,

@@ -96,7 +96,7 @@ impl World {
             remote.is_closed = false;
         });
         self.below = self.below.and(Some(Below::Merged));
-        if self.desired.config.proof.baseline == BaselinePolicy::Require {
+        if self.desired.config.baseline == BaselinePolicy::Require {
             self.mend_base();
         }
         self.retry();

@@ -134,27 +134,27 @@ impl World {
         config.limits.retries = rng.u32(0..=3);
         config.limits.feedback = rng.u32(1..=2);
         config.limits.tokens = (rng.u8(..5) == 0).then(|| rng.u64(100..1500));
-        config.proof.clean_verify = rng
+        config.clean_verify = rng
             .choice([CleanVerify::Never, CleanVerify::Auto, CleanVerify::Always])
             .unwrap();
-        config.delivery.draft_when_exhausted = rng.u8(..5) == 0;
+        config.draft_when_exhausted = rng.u8(..5) == 0;
         config.stack = rng.bool();
         config.limits.daily_usd = Some(10.0);
-        config.proof.baseline = rng
+        config.baseline = rng
             .choice([Report, Report, Report, Require, Tolerate, Off])
             .unwrap();
-        if config.proof.baseline != Off && rng.u8(..4) == 0 {
-            config.proof.min_proof = rng.choice([ProofLevel::Exercised, ProofLevel::Demonstrated]);
+        if config.baseline != Off && rng.u8(..4) == 0 {
+            config.min_proof = rng.choice([ProofLevel::Exercised, ProofLevel::Demonstrated]);
         }
-        if config.proof.baseline == Tolerate {
+        if config.baseline == Tolerate {
             for gate in &mut config.gates {
                 gate.needs.clear();
             }
         }
         config.sandbox.mode =
             [SandboxMode::Off, SandboxMode::Auto, SandboxMode::Required][rng.usize(..3)];
-        config.delivery.draft_when_protected = rng.bool();
-        config.delivery.always_updates = rng.u8(..5) == 0;
+        config.draft_when_protected = rng.bool();
+        config.always_updates = rng.u8(..5) == 0;
         desired.options.sync = rng.u8(..8) == 0;
         // A task's `next_action` may leave out the check phase; the gates must hold all the same.
         if rng.u8(..4) == 0 {

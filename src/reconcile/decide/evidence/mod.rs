@@ -53,7 +53,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn has_baseline_policy(&self) -> bool {
-        self.config.proof.baseline != BaselinePolicy::Off
+        self.config.baseline != BaselinePolicy::Off
     }
 
     fn on_baseline(&self, gate: &str) -> Option<&'a GateResult> {

@@ -12,7 +12,7 @@ impl Evidence<'_> {
     }
 
     pub fn is_tolerated(&self, result: &GateResult) -> bool {
-        if self.config.proof.baseline != BaselinePolicy::Tolerate {
+        if self.config.baseline != BaselinePolicy::Tolerate {
             return false;
         }
         let (Some(before), Some(compared), Some(tests)) = (
