@@ -16,17 +16,15 @@ use crate::git::{Git, ref_component};
 use crate::process::{Control, Job};
 use crate::project::create::NewTask;
 use crate::project::{Project, Task};
-use crate::reconcile::{Store, notice_merge};
+use crate::reconcile::{TaskStore, notice_merge};
 use crate::{files, text};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_BODY: usize = 60_000;
-/// Beside a task's state: it was suspended since its issue was withdrawn, and not by a person.
-const WITHDRAWN: &str = "withdrawn";
 
 /// One line of `intake.command`.
 #[derive(Deserialize)]
-struct Wish {
+struct Ticket {
     id: Value,
     title: String,
     #[serde(default)]
@@ -35,7 +33,7 @@ struct Wish {
     url: Option<String>,
 }
 
-pub struct Desk<'a> {
+pub struct Intake<'a> {
     pub project: &'a Project,
     pub layers: &'a Layers,
     pub control: &'a Control,
@@ -45,10 +43,10 @@ pub struct Desk<'a> {
 pub fn open_task(project: &Project, mut new: NewTask, control: &Control) -> Result<Task> {
     let git = Git::open(&project.root)?;
     if new.base_branch.is_empty() {
-        git.learn_default_branch()?;
-        new.base_branch = git.default_branch()?;
+        git.remotes().learn_default_branch()?;
+        new.base_branch = git.branches().default()?;
     }
-    git.check_branch_name(&new.base_branch)?;
+    git.branches().check_name(&new.base_branch)?;
     let task = project.create_task(&new)?;
     project.add_default_context(&task)?;
     control.note(format!("created {}", task.path));
@@ -56,7 +54,7 @@ pub fn open_task(project: &Project, mut new: NewTask, control: &Control) -> Resu
     Ok(task)
 }
 
-impl Wish {
+impl Ticket {
     fn task_name(&self) -> String {
         let id = self
             .id
@@ -66,7 +64,7 @@ impl Wish {
     }
 }
 
-impl From<Issue> for Wish {
+impl From<Issue> for Ticket {
     fn from(issue: Issue) -> Self {
         Self {
             id: issue.number.into(),
@@ -77,7 +75,7 @@ impl From<Issue> for Wish {
     }
 }
 
-impl Desk<'_> {
+impl Intake<'_> {
     fn git(&self, config: &Config) -> Result<Git> {
         let git = Git::open(&self.project.root)?.with_control(self.control);
         Ok(git.with_remote(config.remote.as_deref()))
@@ -115,10 +113,10 @@ impl Desk<'_> {
         let mut listed = BTreeSet::new();
         match intake.label.as_ref().map(|label| &label.value) {
             None => {
-                for wish in self.ask(&intake.command)? {
-                    listed.insert(wish.task_name());
-                    if self.is_wanted(&wish.task_name()) {
-                        self.admit(&git, wish, "command")?;
+                for ticket in self.ask(&intake.command)? {
+                    listed.insert(ticket.task_name());
+                    if self.is_wanted(&ticket.task_name()) {
+                        self.admit(&git, ticket, "command")?;
                     }
                 }
             }
@@ -141,45 +139,47 @@ impl Desk<'_> {
         self.suspend_unlisted(&listed)
     }
 
-    fn mark(&self, name: &str) -> std::path::PathBuf {
-        Store::new(self.project, name).dir.join(WITHDRAWN)
+    fn is_withdrawn(&self, name: &str) -> bool {
+        TaskStore::new(self.project, name).notes().is_withdrawn
     }
 
     /// It has no task, or one that waits for the issue to come back.
     fn is_wanted(&self, name: &str) -> bool {
-        let is_known =
-            self.project.task_named(name).is_some() || Store::new(self.project, name).dir.exists();
-        !is_known || self.mark(name).exists()
+        let is_known = self.project.task_named(name).is_some()
+            || TaskStore::new(self.project, name).dir.exists();
+        !is_known || self.is_withdrawn(name)
     }
 
-    fn admit(&self, git: &Git, wish: Wish, source: &str) -> Result<()> {
-        let name = wish.task_name();
+    fn admit(&self, git: &Git, ticket: Ticket, source: &str) -> Result<()> {
+        let name = ticket.task_name();
         match self.project.task_named(&name) {
             Some(dir) => config::write_suspend(&dir, false)?,
-            None if self.mark(&name).exists() => {}
-            None => self
-                .control
-                .note(format!("created {}", self.create(git, wish, source)?.path)),
+            None if self.is_withdrawn(&name) => {}
+            None => self.control.note(format!(
+                "created {}",
+                self.create(git, ticket, source)?.path
+            )),
         }
-        files::remove(&self.mark(&name))
+        TaskStore::new(self.project, &name).note(|notes| notes.is_withdrawn = false)
     }
 
-    fn create(&self, git: &Git, wish: Wish, source: &str) -> Result<Task> {
-        git.learn_default_branch()?;
-        let name = wish.task_name();
+    fn create(&self, git: &Git, ticket: Ticket, source: &str) -> Result<Task> {
+        git.remotes().learn_default_branch()?;
+        let name = ticket.task_name();
         // Each clone makes its own, and a `git pull` would refuse to overwrite one that is merely untracked.
-        git.exclude(&format!("/{}.trellis/tasks/**/issue-*/", git.prefix))?;
+        git.index()
+            .exclude(&format!("/{}.trellis/tasks/**/issue-*/", git.prefix))?;
         let body = text::printable(text::head(
-            wish.body.as_deref().unwrap_or_default(),
+            ticket.body.as_deref().unwrap_or_default(),
             LONGEST_BODY,
         ));
-        let meta = json!({"issue": wish.id, "issue_url": wish.url, "intake": source});
+        let meta = json!({"issue": ticket.id, "issue_url": ticket.url, "intake": source});
         let task = self.project.create_task(&NewTask {
             name: Some(name),
-            title: forge::closing_nothing(&text::one_line(&wish.title, 200)),
+            title: forge::closing_nothing(&text::one_line(&ticket.title, 200)),
             description: forge::closing_nothing(body.trim()),
             assignee: Some(String::new()),
-            base_branch: git.default_branch()?,
+            base_branch: git.branches().default()?,
             meta: meta.as_object().cloned().unwrap_or_default(),
             ..NewTask::default()
         })?;
@@ -195,7 +195,7 @@ impl Desk<'_> {
             if !name.starts_with("issue-")
                 || listed.contains(&name)
                 || config::is_suspended(&dir)
-                || self.mark(&name).exists()
+                || self.is_withdrawn(&name)
             {
                 continue;
             }
@@ -209,14 +209,14 @@ impl Desk<'_> {
                 self.control.note(format!(
                     "{name} is closed or has lost its label; suspending the task"
                 ));
-                files::write(&self.mark(&name), "")?;
+                TaskStore::new(self.project, &name).note(|notes| notes.is_withdrawn = true)?;
                 config::write_suspend(&dir, true)?;
             }
         }
         Ok(())
     }
 
-    fn ask(&self, command: &[String]) -> Result<Vec<Wish>> {
+    fn ask(&self, command: &[String]) -> Result<Vec<Ticket>> {
         let job = Job::new(
             command.iter().map(Into::into).collect(),
             &self.project.root,
@@ -230,7 +230,7 @@ impl Desk<'_> {
                 answer.exit
             )));
         }
-        let mut wishes = Vec::new();
+        let mut tickets = Vec::new();
         for (line, number) in files::decode(&answer.stdout, "`intake.command`")?
             .lines()
             .zip(1..)
@@ -238,15 +238,15 @@ impl Desk<'_> {
             if line.trim().is_empty() {
                 continue;
             }
-            let wish =
-                serde_json::from_str::<Wish>(line).map_err(|error| text::json_problem(&error));
-            let problem = match wish {
-                Ok(wish) if !(wish.id.is_string() || wish.id.is_u64()) => {
+            let ticket =
+                serde_json::from_str::<Ticket>(line).map_err(|error| text::json_problem(&error));
+            let problem = match ticket {
+                Ok(ticket) if !(ticket.id.is_string() || ticket.id.is_u64()) => {
                     "`id` is neither text nor a number".to_owned()
                 }
-                Ok(wish) if wish.title.trim().is_empty() => "`title` is empty".to_owned(),
-                Ok(wish) => {
-                    wishes.push(wish);
+                Ok(ticket) if ticket.title.trim().is_empty() => "`title` is empty".to_owned(),
+                Ok(ticket) => {
+                    tickets.push(ticket);
                     continue;
                 }
                 Err(problem) => problem,
@@ -258,6 +258,6 @@ impl Desk<'_> {
                 r#"print one object a line, such as {"id": "A-1", "title": "…", "body": "…"}"#,
             ));
         }
-        Ok(wishes)
+        Ok(tickets)
     }
 }

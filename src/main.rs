@@ -22,6 +22,7 @@ mod outcome;
 mod planning;
 mod process;
 mod project;
+mod proof;
 #[cfg(test)]
 mod property;
 mod reconcile;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Cli, Conversation, Ending, Outcome, Request, Transcript, Usage, cli, ending, homes};
+use super::{Cli, Conversation, Ending, Request, RunResult, Transcript, Usage, cli, ending, homes};
 use crate::config::Agent;
 use crate::error::{Error, Result};
 use crate::event::Event;
@@ -119,7 +119,7 @@ pub fn interactive(
     Ok(Some(command))
 }
 
-pub fn run(request: &Request) -> Result<Outcome> {
+pub fn run(request: &Request) -> Result<RunResult> {
     let agent = request.agent;
     let cli = cli(request.agent.backend);
     files::write_log(
@@ -129,7 +129,7 @@ pub fn run(request: &Request) -> Result<Outcome> {
     let program = match program(agent, request.root, request.dir) {
         Ok(program) => program,
         Err(why) => {
-            return Ok(Outcome {
+            return Ok(RunResult {
                 ending: Ending::Unavailable(why),
                 usage: Usage::default(),
                 conversation: None,
@@ -226,7 +226,7 @@ pub fn run(request: &Request) -> Result<Outcome> {
     } else {
         transcript.usage
     };
-    Ok(Outcome {
+    Ok(RunResult {
         ending,
         usage: usage_of(cli, &transcript, before),
         refused_write: progress.refused_write,

@@ -2,6 +2,8 @@
 //!
 //! Each CLI's file reads its stream into a `Transcript`, and `ending` sorts that by the same rules for all. A run that
 //! fails is an `Ending`, not an error. A run that finishes proves nothing about the work; only the gates do.
+//!
+//! It relies on `process` and `sandbox` to run the CLI.
 
 mod acp;
 mod claude;
@@ -76,7 +78,7 @@ pub struct Conversation {
     pub reported: Usage,
 }
 
-pub struct Outcome {
+pub struct RunResult {
     pub ending: Ending,
     pub usage: Usage,
     pub conversation: Option<Conversation>,

@@ -58,7 +58,7 @@ impl Usage {
         }
     }
 
-    /// As the ledger has it.
+    /// This usage as a row of the ledger.
     pub fn as_row(self, at: jiff::Timestamp, task: &str, run: Option<u32>) -> AgentRow {
         AgentRow {
             at,

@@ -27,7 +27,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     } else if global.json {
         output::json(&status);
     } else if status.state == TaskState::Pending {
-        output::line(format!("The next pass would {}", status.message));
+        output::line(format!("The next turn would {}", status.message));
         let open: Vec<&str> = status
             .phases
             .iter()
@@ -39,13 +39,13 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         }
     } else if status.state == TaskState::Blocked {
         output::line(format!(
-            "The next pass would try again. The last was {}: {}",
+            "The next turn would try again. The last was {}: {}",
             status.headline(),
             status.message
         ));
     } else {
         output::line(format!(
-            "The next pass would do nothing. {}: {}",
+            "The next turn would do nothing. {}: {}",
             status.headline(),
             status.message
         ));

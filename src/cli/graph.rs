@@ -6,7 +6,7 @@ use super::{Global, open_project, output};
 use crate::config::{Config, Layers, Work};
 use crate::error::Result;
 use crate::project::{Lifecycle, Project, Task};
-use crate::reconcile::{Store, dependencies};
+use crate::reconcile::{TaskStore, dependencies};
 use crate::text::one_line;
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let task = args.task.map(|name| project.task(&name)).transpose()?;
     let state = task
         .as_ref()
-        .map(|task| Store::new(&project, &task.name).load())
+        .map(|task| TaskStore::new(&project, &task.name).load())
         .transpose()?
         .unwrap_or_default();
     let phases = phases(&layers.resolve(task.as_ref())?, |name| state.is_done(name));

@@ -69,7 +69,7 @@ pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
         .filter(|id| !["", "-"].contains(&id.trim()))
     {
         // The journal is kept outside a repository too, where there is no subject to add.
-        let subject = match git.commit_of(id.trim()) {
+        let subject = match git.history().commit_of(id.trim()) {
             Ok(Some(commit)) => {
                 git.run(&["log", "-1", "--no-show-signature", "--format=%s", &commit])?
             }
@@ -86,7 +86,9 @@ pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
         tests: args.test,
         next_steps: args.next_step,
         package: housekeeping.package(args.package)?,
-        branch: args.branch.or_else(|| git.current_branch().ok().flatten()),
+        branch: args
+            .branch
+            .or_else(|| git.branches().current().ok().flatten()),
     };
     let (number, path) = project.add_to_journal(&entry, housekeeping.max_journal_lines()?)?;
     let path = project.show(&path);

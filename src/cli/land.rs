@@ -5,7 +5,7 @@ use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::reconcile::landing::{Landed, Lander};
-use crate::reconcile::{Options, Store};
+use crate::reconcile::{Options, TaskStore};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .collect::<Result<Vec<_>>>()?;
     if args.all {
         dirs = project.task_dirs();
-        dirs.retain(|dir| Store::new(&project, &files::name(dir)).has_unmerged_result());
+        dirs.retain(|dir| TaskStore::new(&project, &files::name(dir)).has_unmerged_result());
     } else if dirs.is_empty() {
         dirs.push(project.default_task_dir()?);
     }

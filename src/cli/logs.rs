@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Global, TaskArg, open_project, output};
 use crate::error::{Error, Result};
 use crate::event::{Entry, Event};
-use crate::reconcile::Store;
+use crate::reconcile::TaskStore;
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
-    let store = Store::new(&project, &files::name(&args.task.dir(&project)?));
+    let store = TaskStore::new(&project, &files::name(&args.task.dir(&project)?));
     if let Some(number) = args.run {
         let path = store.run_dir(number).join(if args.prompt {
             "prompt.md"
@@ -58,7 +58,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 }
 
 /// Prints the complete lines after `offset`, and returns where they end.
-fn print_from(store: &Store, offset: u64, as_json: bool) -> std::io::Result<u64> {
+fn print_from(store: &TaskStore, offset: u64, as_json: bool) -> std::io::Result<u64> {
     let mut log = BufReader::new(std::fs::File::open(store.events_file())?);
     // A shorter file is a new one.
     let mut offset = if log.get_ref().metadata()?.len() < offset {

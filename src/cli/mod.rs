@@ -1,6 +1,8 @@
 //! The command line: a file for each command, which parses, calls and prints.
 //!
 //! Results go to standard output and all else to standard error, so that `--json` can be piped.
+//!
+//! It relies on the drivers and `reconcile` for all that is a rule.
 
 mod clean;
 mod completions;
@@ -95,7 +97,7 @@ enum Command {
     Verify(verify::Args),
     /// List the tasks, or show one task's conditions and history
     Status(status::Args),
-    /// Say what the next pass would do and why, or show the code changed so far
+    /// Say what the next turn would do and why, or show the code changed so far
     Diff(diff::Args),
     /// Show what a task's agents and gates did
     Logs(logs::Args),

@@ -31,7 +31,7 @@ pub fn styled(line: impl Display) {
     raw(defused(format!("{line}\n")));
 }
 
-/// As `styled`, for what nobody misses if the reader has gone.
+/// Prints what nobody misses if the reader has gone.
 pub fn if_anyone_reads(text: &str) {
     let _ = std::io::stdout().write_all(defused(text.to_owned()).as_bytes());
 }

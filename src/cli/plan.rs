@@ -33,7 +33,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     new.slug = args.slug.or(new.slug);
     new.dev_type = args.dev_type;
-    new.base_branch = Git::open(&project.root)?.default_branch()?;
+    new.base_branch = Git::open(&project.root)?.branches().default()?;
     let progress = Progress::start(global)?;
     let planned = plan(&project, &layers, &new, &progress.control)?;
     if let Ok(Planned::Task(task)) = &planned {

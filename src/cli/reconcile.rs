@@ -8,7 +8,7 @@ use super::{Global, TaskArg, summary};
 use crate::config::{self, Layers};
 use crate::error::Result;
 use crate::project::Project;
-use crate::reconcile::{Options, inspect, reconcile};
+use crate::reconcile::{Options, Venue, inspect, reconcile};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +53,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
     let options = Options {
         sync: args.sync,
-        in_place: args.in_place,
+        venue: Venue::in_place_if(args.in_place),
         until: args.until,
         no_push: args.no_push,
         ..Options::default()

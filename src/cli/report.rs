@@ -49,7 +49,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     Ok(0)
 }
 
-/// As `watch` ends. The terminal may have gone by then, which is no failure.
+/// Prints the report with which `watch` ends. The terminal may have gone by then, which is no failure.
 pub fn print_last_day(project: &Project, layers: &Layers) {
     if let Ok(report) = start_of("24h").and_then(|since| Report::of(project, layers, since)) {
         output::if_anyone_reads(&format!(

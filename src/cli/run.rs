@@ -8,7 +8,7 @@ use super::{Global, reconcile};
 use crate::config::{self, Layers};
 use crate::error::{Doing, Error, Result};
 use crate::files;
-use crate::intake::{Desk, open_task};
+use crate::intake::{Intake, open_task};
 use crate::project::Project;
 use crate::project::create::NewTask;
 use crate::reconcile::Options;
@@ -59,12 +59,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let task = match new {
         Some(new) => open_task(&project, new, control)?,
         None => {
-            let desk = Desk {
+            let intake = Intake {
                 project: &project,
                 layers: &layers,
                 control,
             };
-            desk.task_for(args.issue.unwrap_or_default())?
+            intake.task_for(args.issue.unwrap_or_default())?
         }
     };
     if args.quick {
@@ -72,7 +72,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
 
     let options = Options {
-        in_place: args.in_place,
+        venue: crate::reconcile::Venue::in_place_if(args.in_place),
         no_push: args.no_push,
         ..Options::default()
     };

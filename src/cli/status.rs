@@ -4,7 +4,7 @@ use super::{Global, open_project, output, summary};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::project::Project;
-use crate::reconcile::{Status, Store, TaskState, inspect, overview};
+use crate::reconcile::{Status, TaskState, TaskStore, inspect, overview};
 use crate::text::one_line;
 
 const SHOWN_HISTORY: usize = 30;
@@ -141,7 +141,7 @@ fn detail(project: &Project, status: &Status) {
             .map(|(phase, usage)| vec![phase.clone(), usage.to_string()])
             .collect(),
     );
-    let mut history = Store::new(project, &status.task).events();
+    let mut history = TaskStore::new(project, &status.task).events();
     history.retain(|entry| entry.event.is_history());
     let recent = history
         .iter()

@@ -5,7 +5,8 @@ use crate::agent::Usage;
 use crate::config::ProofLevel;
 use crate::error::Error;
 use crate::gate::GateStatus;
-use crate::reconcile::{Outcome, Reason, Status, TaskState, Tests};
+use crate::proof::Tests;
+use crate::reconcile::{Outcome, Reason, Status, TaskState};
 use crate::report::advice;
 use crate::text;
 
@@ -28,7 +29,7 @@ pub fn conclude(global: &Global, status: &Status) -> u8 {
     status.state.exit_code()
 }
 
-/// The same for research or a plan that came to nothing.
+/// Prints the end of research or a plan that came to nothing.
 pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
     let state = outcome.reason.state();
     if global.json {

@@ -9,7 +9,9 @@ use super::progress::Progress;
 use super::{Global, open_project, output, summary};
 use crate::error::Result;
 use crate::gate::GateStatus;
-use crate::verify::{Options, Verification, actions, junit, result_text, verify};
+use crate::git::Git;
+use crate::reconcile::workspace_here;
+use crate::verify::{Options, Verification, actions, junit, result_text, task_of_branch, verify};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -42,18 +44,23 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .or_else(|| std::thread::available_parallelism().ok())
         .map_or(1, NonZeroUsize::get);
     let options = Options {
-        task: args.task,
         base: args.base,
         strict: args.strict,
         accept_approvals: args.accept_approvals,
         no_cache: args.no_cache,
         jobs,
     };
-    let verification = verify(
-        &open_project()?,
-        &options,
-        &Progress::start(global)?.control,
-    )?;
+    let project = open_project()?;
+    let verification = {
+        let progress = Progress::start(global)?;
+        let git = Git::open(&project.here)?.with_control(&progress.control);
+        let task = match &args.task {
+            Some(name) => Some(project.task(name)?),
+            None => task_of_branch(&project, &git)?,
+        };
+        let workspace = workspace_here(&project, git, task.as_ref())?;
+        verify(&project, task, &workspace, &options)?
+    };
     if let Some(path) = args.junit {
         files::write(
             &std::path::absolute(&path).unwrap_or(path),

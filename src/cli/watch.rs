@@ -13,9 +13,8 @@ use crate::event::{Entry, Event, Sequence};
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{TaskState, inspect};
-use crate::ui::Jobs;
 use crate::watch::board::Board;
-use crate::watch::{Settings, SharedLayers, dashboard, metrics, read_task, watch};
+use crate::watch::{Mailbox, Settings, SharedLayers, dashboard, metrics, read_task, watch};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -88,6 +87,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let settings = Settings {
         execute,
         jobs: args.jobs.get(),
+        watches: true,
         once: args.once,
         all: args.all,
         no_push: args.no_push,
@@ -95,9 +95,17 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     };
     let layers = SharedLayers::new(layers);
     let control = Control::new(|_| {}).stop_on_signals()?;
-    let jobs = Jobs::new(&project, settings.clone(), true, &control);
+    let mailbox = Mailbox::new();
     if args.ui {
-        board.sheet().page = Some(ui::serve(global, &jobs, args.port)?);
+        let page = ui::serve(
+            global,
+            &project,
+            &settings,
+            (&board, &mailbox),
+            args.port,
+            &control,
+        )?;
+        board.sheet().page = Some(page);
     }
     if let Some(address) = args.listen {
         let bound = metrics::serve(address, board.clone())?;
@@ -108,13 +116,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     std::thread::scope(|scope| {
         let screen =
             is_live.then(|| scope.spawn(|| dashboard::show(&project, &layers, &board, &control)));
-        let watched = watch(&project, &settings, &layers, &board, &control);
+        let watched = watch(&project, &settings, &layers, &board, mailbox, &control);
         let was_cut_short = args.once && control.check().is_err();
         control.cancel();
         if let Some(Ok(shown)) = screen.map(|screen| screen.join()) {
             shown?;
         }
-        jobs.wait_until_stopped();
         let worst = watched?;
         if !global.json {
             report::print_last_day(&project, &layers.current());

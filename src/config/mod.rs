@@ -2,6 +2,8 @@
 //!
 //! The defaults come first, then the project's files, then the task's. `keys.rs` declares every key. Agents, gates and
 //! phases refer to each other, so they are checked after the merge, and keep their places for an error to name.
+//!
+//! It relies on `project` for where the files are.
 
 mod agents;
 mod declare;

@@ -2,6 +2,8 @@
 //!
 //! The loop and the hooks both build their prompts here, so an agent gets the same context either way. Files get the
 //! room that the rules and the situation leave, and none is cut or left out without a notice.
+//!
+//! It relies on `project` for the documents, and on `manifests` for the wording.
 
 mod budget;
 pub mod session;

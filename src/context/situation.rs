@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::config::{ProofLevel, Role};
 use crate::gate::markers::Marker;
 use crate::gate::{GateResult, GateStatus, Report};
-use crate::git::Change;
+use crate::git::FileChange;
 use crate::text;
 
 const LISTED_CHANGES: usize = 100;
@@ -26,7 +26,7 @@ pub struct Situation {
     pub document_changes: String,
     /// Why the previous attempt failed.
     pub last_run: Option<String>,
-    pub changed: Vec<Change>,
+    pub changed: Vec<FileChange>,
     /// The commit that `changed` is measured from.
     pub since: Option<String>,
     /// Which round this is, if it is not the first of its kind.
@@ -59,7 +59,7 @@ pub struct Situation {
     pub on_fresh_checkout: bool,
     /// The failures are those of a replay with these files restored.
     pub protected: Vec<String>,
-    /// Those files are all new tests.
+    /// The protected files are all new tests.
     pub are_new_tests: bool,
     pub conflict: Option<String>,
     /// The pull request's failing checks and review comments.

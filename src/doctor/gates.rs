@@ -3,12 +3,12 @@
 use super::check::{Check, Health, check};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
-use crate::gate::scratch::Scratch;
 use crate::gate::shell::Shape;
-use crate::gate::{Baselines, Content, GateResult, GateStatus, Reuse, setup};
+use crate::gate::{GateResult, GateStatus, Reuse, setup};
 use crate::git::Git;
 use crate::process::Control;
 use crate::project::Project;
+use crate::proof::{BranchPoint, Experiment, Runner};
 use crate::text;
 
 /// How much of a failing gate's output is shown.
@@ -31,10 +31,13 @@ fn health(git: &Git, config: &Config, gate: &Gate) -> Result<(Health, String)> {
     if let Some(program) = shape.missing_programs().next() {
         return Err(Error::environment(format!("`{program}` is not on PATH")).remedy("install it"));
     }
-    let tip = git.base_tip(&git.default_branch()?)?;
+    let tip = git.branches().base_tip(&git.branches().default()?)?;
     for script in &shape.scripts {
         let is_committed = match &tip {
-            Some(tip) => git.object_at(&git.tree_of(tip)?, script)?.is_some(),
+            Some(tip) => git
+                .trees()
+                .object_at(&git.trees().of(tip)?, script)?
+                .is_some(),
             None => false,
         };
         if !is_committed && config.worktree.post_create.is_empty() {
@@ -58,25 +61,15 @@ fn health(git: &Git, config: &Config, gate: &Gate) -> Result<(Health, String)> {
 
 /// Runs the baseline anew, so the first task need not.
 pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> Result<Vec<Check>> {
-    let base = git.default_branch()?;
+    let base = git.branches().default()?;
     let tip = git
+        .branches()
         .base_tip(&base)?
         .ok_or_else(|| Error::environment(format!("{base} has no commits")))?;
-    let content = Content {
-        tree: git.tree_of(&tip)?,
-        parent: tip,
-        key: None,
-    };
+    let baseline = Experiment::baseline(config, &BranchPoint::at(git, tip)?);
     let git = &git.with_control(control);
-    let scratch = Scratch {
-        project,
-        git,
-        setup: &config.worktree,
-        control,
-        folder: None,
-    };
     let report =
-        Baselines::of(project, config, false).evaluate(&scratch, &content, Reuse::Nothing)?;
+        Runner::new(project, git, config, &project.runtime(), Reuse::Nothing).run(&baseline)?;
     if let Some(failure) = report.setup_failure() {
         return Ok(vec![check("set-up", Err(setup::error(failure)))]);
     }

@@ -1,4 +1,6 @@
 //! Checks whether this machine and project are ready for a task, without spending an agent's time.
+//!
+//! It relies on each capability's own probe, and on `proof` for a baseline.
 
 mod check;
 mod gates;
@@ -147,8 +149,8 @@ fn identity(git: &Git) -> Result<(Health, String)> {
 }
 
 fn base(git: &Git) -> Result<(Health, String)> {
-    let branch = git.default_branch()?;
-    let tip = git.base_tip(&branch)?.ok_or_else(|| {
+    let branch = git.branches().default()?;
+    let tip = git.branches().base_tip(&branch)?.ok_or_else(|| {
         Error::environment(format!("{branch} has no commits")).remedy("make a first commit")
     })?;
     Ok((Health::Ok, format!("{branch} at {}", text::short(&tip))))

@@ -24,7 +24,7 @@ const LIST_FIELDS: [&str; 4] = ["check_runs", "statuses", "workflow_runs", "jobs
 
 pub struct Api<'a> {
     pub kind: ForgeKind,
-    /// Those whose comments count, though they have no write access.
+    /// The logins whose comments count, though they have no write access.
     pub bots: Vec<String>,
     client: Client,
     api_url: String,
@@ -105,7 +105,7 @@ impl<'a> Api<'a> {
         self.try_send(method, path, body)?.map_err(Error::from)
     }
 
-    /// As `send`, for a caller that has an answer to some refusals.
+    /// Sends a request for a caller that has an answer to some refusals.
     pub fn try_send(
         &self,
         method: Method,
@@ -115,7 +115,7 @@ impl<'a> Api<'a> {
         self.write(&method, path, body, self.limits.retries)
     }
 
-    /// As `send`, for what must not be done twice if only its answer was lost.
+    /// Sends a request that must not be done twice if only its answer was lost.
     pub fn send_once(&self, method: Method, path: &str, body: &Value) -> Result<()> {
         self.write(&method, path, body, 0)?
             .map(drop)

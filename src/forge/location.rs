@@ -235,7 +235,8 @@ mod tests {
             .unwrap()
             .resolve(None)
             .unwrap()
-            .delivery;
+            .forge
+            .clone();
         for (url, expected) in [
             (
                 "git@github.com:me/app.git",
@@ -302,7 +303,8 @@ mod tests {
             .unwrap()
             .resolve(None)
             .unwrap()
-            .delivery;
+            .forge
+            .clone();
         let inputs = (
             "(gitlab|gitea|github)\\.[a-z]{1,5}\\.example",
             "[a-z]{1,5}/[a-z][a-z_-]{0,5}",

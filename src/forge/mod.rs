@@ -2,6 +2,8 @@
 //!
 //! A proposal is safe to repeat, since it first looks for the branch's open pull request, and so is a comment, which
 //! carries a key. Only our marked part of a description is rewritten. Words count only if their author has write access.
+//!
+//! It relies on `git` for the remote's address.
 
 mod access;
 mod api;
@@ -82,7 +84,7 @@ pub fn connect<'a>(
     config: &Config,
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
-    let urls = git.remote_urls(remote)?;
+    let urls = git.remotes().urls(remote)?;
     let Some(location) = Location::of(&urls, &config.forge, location::real_ssh_host)? else {
         return Ok(None);
     };
@@ -106,7 +108,7 @@ pub fn connect_once<'a>(
     config: &Config,
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
-    let Some(remote) = git.remote()? else {
+    let Some(remote) = git.remotes().chosen()? else {
         return Ok(None);
     };
     let mut config = config.clone();

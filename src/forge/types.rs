@@ -53,11 +53,11 @@ pub struct FailedCheck {
 #[derive(Default)]
 pub struct Discussion {
     pub comments: Vec<ReviewComment>,
-    /// Those whose latest verdict is an approval of the head commit.
+    /// The people whose latest verdict is an approval of the head commit.
     pub approved_by: Vec<String>,
-    /// Those whose latest verdict asks for changes.
+    /// The people whose latest verdict asks for changes.
     pub changes_requested_by: Vec<String>,
-    /// Those whose requests were left out, with the ids of those, since they are not known to have write access.
+    /// The people whose requests were left out, with the ids of those, since they are not known to have write access.
     pub ignored: Vec<(String, String)>,
 }
 
@@ -167,7 +167,7 @@ pub(super) fn read_pull_request(
     Ok((PullRequest { number, url }, string(&answer[body])))
 }
 
-/// The same for an issue.
+/// Reads an issue out of an answer, in which its parts are named `fields`.
 pub(super) fn read_issue(answer: &Value, fields: [&str; 3]) -> Result<Issue> {
     let (PullRequest { number, url }, body) = read_pull_request(answer, fields)?;
     Ok(Issue {

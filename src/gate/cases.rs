@@ -46,7 +46,7 @@ pub struct Comparison {
     pub had_trouble_loading: bool,
     /// They fail, and did not before.
     pub broken: Vec<String>,
-    /// Those of `broken` that passed before, and no longer do.
+    /// The broken tests that passed before, and no longer do.
     pub regressed: Vec<String>,
     pub still_failing: Vec<String>,
     /// They ran before, and are skipped or absent.

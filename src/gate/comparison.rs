@@ -126,7 +126,7 @@ impl Report {
         }
     }
 
-    /// The same, for a run without the change: each result is compared with the same gate in `after`.
+    /// For a run without the change: gives each result its comparison with the same gate in `after`.
     pub fn compare_to_later(&mut self, after: &Self) {
         for result in &mut self.0 {
             result.compared = after
@@ -135,7 +135,7 @@ impl Report {
         }
     }
 
-    /// Those of `ids` that no gate has run.
+    /// The `ids` that no gate has run.
     pub fn not_run(&self, ids: &BTreeSet<String>) -> Vec<String> {
         let mut left: Vec<String> = ids.iter().cloned().collect();
         for result in &self.0 {
@@ -156,7 +156,7 @@ impl Report {
     }
 }
 
-/// What `work` makes of `result` and `inputs`. Every pass asks again, and a suite may be very large.
+/// What `work` makes of `result` and `inputs`. Every turn asks again, and a suite may be very large.
 fn remembered<T: Serialize + DeserializeOwned>(
     result: &GateResult,
     inputs: impl IntoIterator<Item = impl AsRef<[u8]>>,
@@ -175,14 +175,12 @@ fn remembered<T: Serialize + DeserializeOwned>(
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each word is a letter for the status, and an id.
-    fn compare(before: &str, after: &str) -> Comparison {
-        let cases = |words: &str| {
-            let case = |word: &str| Case {
-                id: word[1..].to_owned(),
+impl Comparison {
+    /// Each word is a sign and an id: `+` has passed, `-` failed, `!` not loaded, and `~` is skipped.
+    pub fn of_words(before: &str, after: &str) -> Self {
+        let case = |word: &str| {
+            Some(Case {
+                id: word.get(1..)?.to_owned(),
                 status: match &word[..1] {
                     "+" => CaseStatus::Passed,
                     "-" => CaseStatus::Failed,
@@ -190,10 +188,20 @@ mod tests {
                     _ => CaseStatus::Skipped,
                 },
                 message: String::new(),
-            };
-            tally(words.split(' ').map(case).collect())
+            })
         };
-        Comparison::of_tallies(&cases(before), &cases(after))
+        let [before, after] =
+            [before, after].map(|words| tally(words.split(' ').filter_map(case).collect()));
+        Self::of_tallies(&before, &after)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compare(before: &str, after: &str) -> Comparison {
+        Comparison::of_words(before, after)
     }
 
     #[test]

@@ -44,18 +44,11 @@ impl<'a> Lookout<'a> {
             path.symlink_metadata()
                 .is_ok_and(|file| !file.is_dir() && files::changed_at(&file) > self.started)
         };
-        let mut written = BTreeSet::new();
-        if !after.is_untouched_since(before) {
-            let paths = git
-                .files(&after.tree)?
-                .into_par_iter()
-                .map(|(path, _)| path);
-            written = paths
-                .filter(|path| {
-                    !self.workspace.is_held(path.as_bytes()) && is_new(git.top.join(path))
-                })
-                .collect();
-        }
+        let files = git.trees().files(&after.tree)?;
+        let paths = files.into_par_iter().map(|(path, _)| path);
+        let mut written: BTreeSet<String> = paths
+            .filter(|path| !self.workspace.is_held(path.as_bytes()) && is_new(git.top.join(path)))
+            .collect();
         for name in GIT_FILES
             .into_iter()
             .filter(|name| is_new(git.git_dir.join(name)))
@@ -77,7 +70,8 @@ impl<'a> Lookout<'a> {
             files::write_cache(&record, &known)?;
         }
         known.extend(
-            git.changes(&before.tree, &after.tree)?
+            git.trees()
+                .changes(&before.tree, &after.tree)?
                 .into_iter()
                 .map(|change| change.path),
         );

@@ -2,9 +2,9 @@
 
 use super::isolation::Isolation;
 use super::result::Report;
-use super::runner::Runner;
 use super::scratch::Scratch;
-use super::store::{Reuse, Store};
+use super::settle::Settling;
+use super::store::{ResultStore, Reuse};
 use crate::config::Gate;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Scan, TreeId, Workspace};
@@ -15,19 +15,10 @@ use crate::text;
 /// One run of the gates that have no result in `store` yet.
 pub struct Evaluation<'a> {
     pub project: &'a Project,
-    pub store: Store<'a>,
+    pub store: ResultStore<'a>,
     /// How many gates may run side by side.
     pub jobs: usize,
     pub control: &'a Control,
-}
-
-/// What the gates run on.
-#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
-pub enum Subject<'a> {
-    /// A checkout with all that is in it, ignored files included.
-    Workspace(&'a Workspace, Scan),
-    /// Only this content and what set-up adds to it.
-    Scratch(&'a Scratch<'a>, &'a Content),
 }
 
 /// What a scratch worktree is to hold.
@@ -40,13 +31,6 @@ pub struct Content {
     pub key: Option<String>,
 }
 
-pub struct Evaluated {
-    /// It is incomplete if the gates kept rewriting a workspace's files.
-    pub report: Report,
-    /// The workspace as the gates left it.
-    pub scan: Option<Scan>,
-}
-
 impl Content {
     /// Names the evaluation of `gates` on this content, by all that decides its result.
     pub fn name(&self, gates: &[Gate]) -> String {
@@ -56,10 +40,10 @@ impl Content {
 
     fn commit(&self, scratch: &Scratch) -> Result<CommitId> {
         let git = scratch.git;
-        if self.tree == git.tree_of(&self.parent)? {
+        if self.tree == git.trees().of(&self.parent)? {
             return Ok(self.parent.clone());
         }
-        git.private_commit(
+        git.history().private_commit(
             &self.tree,
             &[&self.parent],
             "The change, for its gates to run on",
@@ -68,33 +52,21 @@ impl Content {
 }
 
 impl Evaluation<'_> {
-    pub fn evaluate(&self, subject: Subject) -> Result<Evaluated> {
-        match subject {
-            Subject::Workspace(workspace, scan) => {
-                let (report, scan) =
-                    self.settle(workspace, scan, self.store, &Report::default())?;
-                Ok(Evaluated {
-                    report,
-                    scan: Some(scan),
-                })
-            }
-            Subject::Scratch(scratch, content) => Ok(Evaluated {
-                report: self.in_scratch(scratch, content)?,
-                scan: None,
-            }),
-        }
+    /// Returns the results, which are incomplete if the gates kept rewriting files, and the checkout as they left it.
+    pub fn in_checkout(&self, workspace: &Workspace, scan: Scan) -> Result<(Report, Scan)> {
+        self.settle(workspace, scan, self.store, &Report::default())
     }
 
     fn settle(
         &self,
         workspace: &Workspace,
         scan: Scan,
-        store: Store,
+        store: ResultStore,
         earlier: &Report,
     ) -> Result<(Report, Scan)> {
         let isolation = &Isolation::of(self.project, workspace)?;
         isolation.secure(store.gates)?;
-        Runner {
+        Settling {
             project: self.project,
             workspace,
             store,
@@ -106,14 +78,15 @@ impl Evaluation<'_> {
         .settle(scan)
     }
 
-    fn in_scratch(&self, scratch: &Scratch, content: &Content) -> Result<Report> {
+    /// Runs the gates on `content` and what set-up adds to it.
+    pub fn in_scratch(&self, scratch: &Scratch, content: &Content) -> Result<Report> {
         let gates = self.store.gates;
         let name = content.name(gates);
         let earlier = self.store.earlier_scratch(&name);
         let lent = scratch.lend(&content.commit(scratch)?, |workspace| {
             // The next borrower wipes these, so they are moved to our own store.
-            Store::forget_all(&workspace.evidence)?;
-            let passing = Store {
+            ResultStore::forget_all(&workspace.evidence)?;
+            let passing = ResultStore {
                 dir: &workspace.evidence,
                 gates,
                 reuse: Reuse::Nothing,
@@ -125,7 +98,7 @@ impl Evaluation<'_> {
             self.store
                 .keep(&name, Report(vec![*failure; gates.len()]))?;
         }
-        // Without it, the next pass would only ask for the same again.
+        // Without it, the next turn would only ask for the same again.
         self.store.complete_scratch(&name).ok_or_else(|| {
             Error::environment("the gates' results could not be stored")
                 .remedy("see that .trellis/.runtime can be written, then run the same command")

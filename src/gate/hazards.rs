@@ -5,7 +5,7 @@ use std::path::Path;
 use super::artifacts::is_dependency_folder;
 use crate::config::Limits;
 use crate::error::Result;
-use crate::git::{Change, Git, TreeId};
+use crate::git::{FileChange, Git, TreeId};
 use crate::project::normalize;
 use crate::{files, text};
 
@@ -19,14 +19,14 @@ pub struct Hazard {
 
 /// `git` is the workspace, which holds `tree`.
 pub fn find(git: &Git, limits: Limits, point: &TreeId, tree: &TreeId) -> Result<Vec<Hazard>> {
-    let mut changes = git.changes(point, tree)?;
+    let mut changes = git.trees().changes(point, tree)?;
     changes.retain(|change| change.kind != 'D');
     if changes.is_empty() {
         return Ok(Vec::new());
     }
-    let added: Vec<&Change> = changes.iter().filter(|change| change.kind == 'A').collect();
+    let added: Vec<&FileChange> = changes.iter().filter(|change| change.kind == 'A').collect();
     let mut hazards = Vec::new();
-    let mut note = |what: &str, found: Vec<&Change>| {
+    let mut note = |what: &str, found: Vec<&FileChange>| {
         if !found.is_empty() {
             let paths = found.iter().map(|change| &change.path);
             hazards.push(Hazard {
@@ -76,8 +76,11 @@ pub fn find(git: &Git, limits: Limits, point: &TreeId, tree: &TreeId) -> Result<
     );
     let links = changes.iter().filter(|change| leads_outside(git, change));
     note("links that lead out of the repository", links.collect());
-    if is_small {
-        let naming = git.paths_gaining(&git.top.to_string_lossy(), point, tree)?;
+    // Only a worktree's path is rare enough that a file which holds it must mean this machine.
+    if is_small && git.git_dir != git.common_dir {
+        let naming = git
+            .trees()
+            .paths_gaining(&git.top.to_string_lossy(), point, tree)?;
         let naming = changes
             .iter()
             .filter(|change| naming.contains(&change.path));
@@ -102,7 +105,7 @@ fn is_made_locally(git: &Git, path: &str) -> bool {
 }
 
 /// It goes by what is committed, which for a file in LFS is only a pointer.
-fn is_too_large(git: &Git, change: &Change, megabytes: u64) -> Result<bool> {
+fn is_too_large(git: &Git, change: &FileChange, megabytes: u64) -> Result<bool> {
     let limit = megabytes.saturating_mul(1 << 20);
     let file = git.top.join(&change.path).symlink_metadata();
     if !file.is_ok_and(|file| file.is_file() && file.len() > limit) {
@@ -112,11 +115,11 @@ fn is_too_large(git: &Git, change: &Change, megabytes: u64) -> Result<bool> {
     Ok(size.parse().is_ok_and(|size: u64| size > limit))
 }
 
-fn object_of(change: &Change) -> &str {
+fn object_of(change: &FileChange) -> &str {
     change.id.rsplit(' ').next().unwrap_or_default()
 }
 
-fn is_published(git: &Git, change: &Change) -> Result<bool> {
+fn is_published(git: &Git, change: &FileChange) -> Result<bool> {
     let folder = git.top.join(&change.path);
     if !folder.join(".git").exists() {
         return Ok(true);
@@ -131,7 +134,7 @@ fn is_published(git: &Git, change: &Change) -> Result<bool> {
     Ok(own.is_ok_and(|own| own.is_empty()))
 }
 
-fn leads_outside(git: &Git, change: &Change) -> bool {
+fn leads_outside(git: &Git, change: &FileChange) -> bool {
     let link = git.top.join(&change.path);
     change.id.starts_with("120000")
         && link.read_link().is_ok_and(|target| {

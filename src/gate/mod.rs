@@ -1,15 +1,15 @@
 //! Runs gates and keeps their results under the content that they ran on.
 //!
-//! Every run of the gates is an `Evaluation`, and every result is in a `Store`. A result is only ever found again under
+//! Every run of the gates is an `Evaluation`, and every result is in a `ResultStore`. A result is only ever found again under
 //! the definition of its gate and the content that it ran on, so nothing has to be invalidated when either changes.
+//!
+//! It relies on `git` for trees and worktrees, and on `process` and `sandbox` to run commands.
 
 mod artifacts;
-mod baseline;
 mod cases;
 mod comparison;
 mod disturbance;
 mod evaluate;
-mod extra;
 pub mod hazards;
 pub mod ignored;
 mod inputs;
@@ -18,22 +18,20 @@ mod launch;
 pub mod markers;
 pub mod protect;
 mod result;
-mod runner;
 mod runners;
 pub mod scratch;
+mod settle;
 pub mod setup;
 pub mod shell;
 mod store;
 
-pub use baseline::Baselines;
 #[cfg(test)]
 pub use cases::CaseCounts;
 pub use cases::Comparison;
 
-pub use evaluate::{Content, Evaluation, Subject};
-pub use extra::{ExtraRun, Variant};
+pub use evaluate::{Content, Evaluation};
 pub use isolation::Isolation;
 pub use launch::disk_is_full;
 pub use result::{GateResult, GateStatus, Report};
-pub use runner::MAX_PASSES;
-pub use store::{Reuse, Store};
+pub use settle::MAX_PASSES;
+pub use store::{ResultStore, Reuse};

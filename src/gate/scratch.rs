@@ -84,9 +84,10 @@ impl Scratch<'_> {
         files::remove(&evidence)?;
         let outcome = self
             .git
-            .add_worktree(path, commit, self.setup.has_all_tasks)
+            .worktrees()
+            .add(path, commit, self.setup.has_all_tasks)
             .and_then(|git| work(&self.workspace(git, commit)?));
-        self.git.remove_worktree(path)?;
+        self.git.worktrees().remove(path)?;
         files::remove(&evidence)?;
         outcome
     }
@@ -94,13 +95,13 @@ impl Scratch<'_> {
     /// Removes the kept worktrees that nobody has borrowed, and returns where they were.
     pub fn remove_idle(&self, dry_run: bool) -> Result<Vec<PathBuf>> {
         let mut idle = Vec::new();
-        for (path, _) in self.git.checkouts()? {
+        for (path, _) in self.git.worktrees().list()? {
             if files::name(&path).starts_with(PREFIX)
                 && path.parent() == Some(&self.home()?)
                 && let Some(_lock) = self.try_lock(&path)?
             {
                 if !dry_run {
-                    self.git.remove_worktree(&path)?;
+                    self.git.worktrees().remove(&path)?;
                     files::remove(&Workspace::evidence_dir(&self.project.runtime(), &path))?;
                 }
                 idle.push(path);
@@ -133,23 +134,24 @@ impl Scratch<'_> {
     }
 
     fn check_out(&self, path: &Path, commit: &CommitId, was_abandoned: bool) -> Result<Git> {
-        if let Some(git) = self.git.open_linked(path)? {
+        if let Some(git) = self.git.worktrees().open(path)? {
             if was_abandoned {
-                git.clear_stale_locks()?;
+                git.worktrees().clear_stale_locks()?;
             }
             // It holds nothing of value, so one that is broken is simply made anew.
-            if git.switch_to(commit).is_ok() {
+            if git.worktrees().switch_to(commit).is_ok() {
                 return Ok(git);
             }
         }
         self.control.check()?;
         files::remove(&Workspace::evidence_dir(&self.project.runtime(), path))?;
         self.git
-            .add_worktree(path, commit, self.setup.has_all_tasks)
+            .worktrees()
+            .add(path, commit, self.setup.has_all_tasks)
     }
 
     fn workspace(&self, git: Git, commit: &CommitId) -> Result<Workspace> {
-        let tree = git.tree_of(commit)?;
+        let tree = git.trees().of(commit)?;
         let local = setup::local_paths(self.git, self.setup, &tree)?;
         Ok(Workspace::new(
             git,
@@ -176,7 +178,7 @@ impl Scratch<'_> {
                 installed = None;
             }
         }
-        for entry in git.untracked_entries()? {
+        for entry in git.index().untracked_entries()? {
             let is_installed = installed
                 .as_ref()
                 .is_some_and(|known| known.dependency_folders.contains(&entry));
@@ -193,7 +195,7 @@ impl Scratch<'_> {
             return Ok(None);
         }
         files::remove(&record_file)?;
-        let mut before = git.untracked_entries()?;
+        let mut before = git.index().untracked_entries()?;
         before.retain(|entry| {
             installed
                 .as_ref()
@@ -213,7 +215,7 @@ impl Scratch<'_> {
             Some(failure) => return Ok(Some(failure)),
             None => {}
         }
-        let mut made = git.untracked_entries()?;
+        let mut made = git.index().untracked_entries()?;
         let ours = git.dir().join(".trellis");
         made.retain(|entry| {
             let path = git.top.join(entry);

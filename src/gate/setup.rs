@@ -35,10 +35,11 @@ impl SetupRecord {
         if self.tree == *tree || setup.post_create.is_empty() {
             return Ok(true);
         }
-        if !git.has_tree(&self.tree)? {
+        if !git.trees().has(&self.tree)? {
             return Ok(false);
         }
         Ok(!git
+            .trees()
             .changes(&self.tree, tree)?
             .iter()
             .any(|change| is_dependency_manifest(&change.path)))
@@ -74,14 +75,14 @@ pub fn run_checkout_hook(
     control: &Control,
 ) -> Result<()> {
     let git = &workspace.git;
-    if !git.has_hook("post-checkout")? {
+    if !git.hooks().has("post-checkout")? {
         return Ok(());
     }
     let before = workspace.scan()?;
     let head = before.head.clone().unwrap_or_default().commit;
     let hooks = Sandbox::around(&setup.sandbox, project, git, control)?.hooks(std::iter::empty())?;
     let (refused, scan) =
-        workspace.with_by_products(&before, || hooks.git.run_post_checkout(&head))?;
+        workspace.with_by_products(&before, || hooks.git.hooks().run_post_checkout(&head))?;
     hooks.check()?;
     if let Err(refusal) = refused {
         control.warn(format!(
@@ -123,7 +124,7 @@ pub fn run_commands(
         rewrote_code: false,
         failure: None,
     };
-    let hooks = workspace.git.save_hooks()?;
+    let hooks = workspace.git.hooks().save()?;
     for (command, number) in setup.post_create.iter().zip(1..) {
         control.note(format!("post_create: {}", text::one_line(command, 100)));
         let log = workspace.evidence.join(format!("post-create-{number}.log"));
@@ -175,9 +176,9 @@ fn leave_out_rewrites(workspace: &Workspace, before: &TreeId, ran: &mut Ran) -> 
     let Some(point) = &workspace.point else {
         return Ok(());
     };
-    let own = git.changes(point, before)?;
+    let own = git.trees().changes(point, before)?;
     let mut paths = Vec::new();
-    for change in git.changes(before, &ran.scan.tree)? {
+    for change in git.trees().changes(before, &ran.scan.tree)? {
         let is_installed = is_install_record(&change.path);
         ran.rewrote_code |= !is_installed && !is_dependency_manifest(&change.path);
         let is_own = own.iter().any(|edit| edit.path == change.path);
@@ -204,7 +205,7 @@ pub fn error(failure: &GateResult) -> Error {
 pub fn local_paths(git: &Git, setup: &WorktreeSetup, tree: &TreeId) -> Result<Vec<String>> {
     let mut local = Vec::new();
     let mut wanted = setup.copy.clone();
-    let hooks = git.hooks_folder()?;
+    let hooks = git.hooks().folder()?;
     if let Ok(hooks) = hooks.strip_prefix(git.dir())
         && !hooks.starts_with(".git")
         && git.dir().join(hooks).is_dir()
@@ -221,7 +222,7 @@ pub fn local_paths(git: &Git, setup: &WorktreeSetup, tree: &TreeId) -> Result<Ve
     }
     while let Some(name) = wanted.pop() {
         let source = git.dir().join(&name);
-        if git.object_at(tree, &name)?.is_none() {
+        if git.trees().object_at(tree, &name)?.is_none() {
             local.push(name);
         } else if source.is_dir() && !source.is_symlink() && !source.join(".git").exists() {
             let entries = files::list(&source).into_iter();

@@ -35,7 +35,7 @@ pub enum Reuse {
 
 /// The results of `gates` that are kept in `dir`.
 #[derive(Clone, Copy)]
-pub struct Store<'a> {
+pub struct ResultStore<'a> {
     pub dir: &'a Path,
     pub gates: &'a [Gate],
     pub reuse: Reuse,
@@ -58,7 +58,7 @@ struct Stored {
     is_stale: bool,
 }
 
-impl Store<'_> {
+impl ResultStore<'_> {
     /// What is known about a workspace that holds `tree`, without running anything.
     pub fn of_workspace(&self, git: &Git, tree: &TreeId) -> Result<Report> {
         Ok(self.report(&self.workspace_keys(git, tree)?))
@@ -86,7 +86,7 @@ impl Store<'_> {
     }
 
     /// Keeps a report from another checkout, with its logs, as that of the scratch evaluation `name`.
-    pub(super) fn keep(&self, name: &str, report: Report) -> Result<()> {
+    pub fn keep(&self, name: &str, report: Report) -> Result<()> {
         for (key, mut result) in scratch_keys(name, report.0.len()).iter().zip(report.0) {
             if result.status == GateStatus::Pending {
                 result.status = GateStatus::Failed;
@@ -123,7 +123,7 @@ impl Store<'_> {
     pub(super) fn workspace_keys(&self, git: &Git, tree: &TreeId) -> Result<Vec<Key>> {
         let has_inputs = self.gates.iter().any(|gate| gate.inputs.is_some());
         let files = if has_inputs {
-            git.files(tree)?
+            git.trees().files(tree)?
         } else {
             Vec::new()
         };
@@ -192,7 +192,7 @@ impl Store<'_> {
         Ok(())
     }
 
-    /// The same after a change that no fingerprint shows, so that a pass says nothing against the gate.
+    /// Makes failed gates run again after a change that no fingerprint shows, so that a pass says nothing against the gate.
     pub fn erase_failures(dir: &Path) -> Result<()> {
         for (path, _) in failures(dir) {
             files::remove(&path)?;
@@ -258,7 +258,7 @@ fn path(dir: &Path, key: &Key, extension: &str) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use super::{KEPT, Reuse, Store};
+    use super::{KEPT, ResultStore, Reuse};
     use crate::files;
 
     #[test]
@@ -270,7 +270,7 @@ mod tests {
                 files::write_log(&results.join(format!("{index}.{extension}")), "").unwrap();
             }
         }
-        let store = Store {
+        let store = ResultStore {
             dir: folder.path(),
             gates: &[],
             reuse: Reuse::Cached,

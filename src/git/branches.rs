@@ -5,22 +5,35 @@ use super::ids::CommitId;
 use crate::error::{Error, Result};
 use crate::text;
 
+/// The branches of a repository.
+pub struct Branches<'a> {
+    git: &'a Git,
+}
+
 impl Git {
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        self.commit_of(&format!("refs/heads/{branch}"))
+    pub fn branches(&self) -> Branches<'_> {
+        Branches { git: self }
+    }
+}
+
+impl Branches<'_> {
+    pub fn tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.git
+            .history()
+            .commit_of(&format!("refs/heads/{branch}"))
     }
 
     /// `None` when detached.
-    pub fn current_branch(&self) -> Result<Option<String>> {
-        let name = self.query(&["symbolic-ref", "-q", "HEAD"])?;
+    pub fn current(&self) -> Result<Option<String>> {
+        let name = self.git.query(&["symbolic-ref", "-q", "HEAD"])?;
         Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
     }
 
     /// The branch that work is merged into: the remote's default, else a usual name, else the current one.
-    pub fn default_branch(&self) -> Result<String> {
-        if let Some(remote) = self.remote()? {
+    pub fn default(&self) -> Result<String> {
+        if let Some(remote) = self.git.remotes().chosen()? {
             let prefix = format!("refs/remotes/{remote}/");
-            let target = self.run(&[
+            let target = self.git.run(&[
                 "for-each-ref",
                 "--format=%(symref)",
                 &format!("{prefix}HEAD"),
@@ -30,26 +43,32 @@ impl Git {
             }
         }
         let question = ["config", "--default=", "init.defaultBranch"];
-        let configured = trimmed(&self.ask_recent(&self.common_dir, &question, &[])?);
+        let configured = trimmed(&self.git.recall().ask_recent(
+            &self.git.common_dir,
+            &question,
+            &[],
+        )?);
         let configured = Some(configured).filter(|name| !name.is_empty());
         for name in configured
             .into_iter()
             .chain(["main", "master", "trunk", "develop"].map(str::to_owned))
         {
-            if !self.branch_tips(&name)?.is_empty() {
+            if !self.tips(&name)?.is_empty() {
                 return Ok(name);
             }
         }
-        Ok(self.current_branch()?.unwrap_or_else(|| "main".to_owned()))
+        Ok(self.current()?.unwrap_or_else(|| "main".to_owned()))
     }
 
     /// Where `branch` is: locally, at its upstream, and on the remote, as far as those exist and differ.
-    pub fn branch_tips(&self, branch: &str) -> Result<Vec<CommitId>> {
+    pub fn tips(&self, branch: &str) -> Result<Vec<CommitId>> {
         let local = format!("refs/heads/{branch}");
         let format = "--format=%(refname) %(objectname) %(upstream)";
         let mut refs = vec![local.clone()];
         refs.extend(
-            self.remote_names()?
+            self.git
+                .remotes()
+                .names()?
                 .lines()
                 .map(|remote| format!("refs/remotes/{remote}/{branch}")),
         );
@@ -63,7 +82,11 @@ impl Git {
             &local,
             &format!("refs/remotes/**/{branch}"),
         ];
-        let listing = trimmed(&self.ask_recent(&self.common_dir, &question, &refs)?);
+        let listing = trimmed(&self.git.recall().ask_recent(
+            &self.git.common_dir,
+            &question,
+            &refs,
+        )?);
         let rows: Vec<Vec<&str>> = listing
             .lines()
             .map(|line| line.split(' ').collect())
@@ -74,11 +97,11 @@ impl Git {
         if let Some(upstream) = column(&local, 2).filter(|upstream| !upstream.is_empty()) {
             match column(upstream, 1) {
                 Some(tip) => tips.push(tip.into()),
-                None => tips.extend(self.commit_of(upstream)?),
+                None => tips.extend(self.git.history().commit_of(upstream)?),
             }
         }
         if rows.iter().any(|row| row[0].starts_with("refs/remotes/"))
-            && let Some(remote) = self.remote()?
+            && let Some(remote) = self.git.remotes().chosen()?
         {
             tips.extend(column(&format!("refs/remotes/{remote}/{branch}"), 1).map(CommitId::from));
         }
@@ -88,7 +111,7 @@ impl Git {
 
     fn has_none_of(&self, refs: &[String]) -> Result<bool> {
         for name in refs {
-            if self.commit_of(name)?.is_some() {
+            if self.git.history().commit_of(name)?.is_some() {
                 return Ok(false);
             }
         }
@@ -97,7 +120,7 @@ impl Git {
 
     /// Where new work on `branch` starts: the local branch, or its remote counterpart when that is strictly ahead.
     pub fn base_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        self.newest(self.branch_tips(branch)?)
+        self.newest(self.tips(branch)?)
     }
 
     /// The first of `tips`, or a later one that descends from it.
@@ -107,28 +130,28 @@ impl Git {
             return Ok(None);
         };
         for tip in tips {
-            if self.is_ancestor(&newest, &tip)? {
+            if self.git.history().is_ancestor(&newest, &tip)? {
                 newest = tip;
             }
         }
         Ok(Some(newest))
     }
 
-    /// Those of `tips` that hold `commit`.
+    /// The `tips` that hold `commit`.
     pub fn holding(&self, tips: &[CommitId], commit: &CommitId) -> Result<Vec<CommitId>> {
         let mut holding = Vec::new();
-        if tips.is_empty() || !self.has_commit(commit)? {
+        if tips.is_empty() || !self.git.trees().has_commit(commit)? {
             return Ok(holding);
         }
         for tip in tips {
-            if self.holds(tip, commit)? {
+            if self.git.history().holds(tip, commit)? {
                 holding.push(tip.clone());
             }
         }
         Ok(holding)
     }
 
-    pub fn is_branch_name(&self, branch: &str) -> Result<bool> {
+    pub fn is_name(&self, branch: &str) -> Result<bool> {
         if branch.starts_with('-') || branch == "HEAD" || branch == "@" || branch.contains('\0') {
             return Ok(false);
         }
@@ -143,12 +166,13 @@ impl Git {
             return Ok(true);
         }
         Ok(self
+            .git
             .query(&["check-ref-format", &format!("refs/heads/{branch}")])?
             .is_some())
     }
 
-    pub fn check_branch_name(&self, branch: &str) -> Result<()> {
-        if self.is_branch_name(branch)? {
+    pub fn check_name(&self, branch: &str) -> Result<()> {
+        if self.is_name(branch)? {
             return Ok(());
         }
         Err(Error::input(format!(

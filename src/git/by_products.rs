@@ -147,7 +147,7 @@ impl Workspace {
             return Ok(());
         };
         let point = self.point.as_ref().unwrap_or(committed);
-        for change in self.git.changes(point, committed)? {
+        for change in self.git.trees().changes(point, committed)? {
             known.0.remove(&change.path);
         }
         known.save(self).map(drop)

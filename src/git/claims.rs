@@ -61,14 +61,14 @@ impl Claim {
 
     /// A claim that cannot be read has no holder.
     fn read(&self) -> Result<Option<(CommitId, Option<Holder>)>> {
-        let Some(commit) = self.git.remote_ref(&self.remote, &self.name)? else {
+        let Some(commit) = self.git.remotes().remote_ref(&self.remote, &self.name)? else {
             return Ok(None);
         };
-        if self.git.commit_of(&commit)?.is_none() {
-            let _fetched = self.git.fetch_quietly(&self.remote, &self.name)?;
+        if self.git.history().commit_of(&commit)?.is_none() {
+            let _fetched = self.git.remotes().fetch_quietly(&self.remote, &self.name)?;
         }
         // It has changed again since it was listed, so somebody is busy with it.
-        if self.git.commit_of(&commit)?.is_none() {
+        if self.git.history().commit_of(&commit)?.is_none() {
             let busy = Holder {
                 clone: String::new(),
                 who: "someone".to_owned(),
@@ -102,7 +102,13 @@ impl Claim {
         let Err(refusal) = self.git.try_run(&push)? else {
             return Ok(true);
         };
-        if self.git.remote_ref(&self.remote, &self.name)?.as_ref() == old {
+        if self
+            .git
+            .remotes()
+            .remote_ref(&self.remote, &self.name)?
+            .as_ref()
+            == old
+        {
             return Err(Error::from(refusal));
         }
         Ok(false)
@@ -113,7 +119,7 @@ impl Claim {
         self.write(lease, false, overrides_idle)
     }
 
-    /// The same, for a holder that only waits for reviews.
+    /// Takes or renews the claim for a holder that only waits for reviews.
     pub fn keep_idle(&self, lease: Duration) -> Result<Option<Holder>> {
         self.write(lease, true, false)
     }
@@ -143,9 +149,10 @@ impl Claim {
             .git
             .run(&["hash-object", "-w", "-t", "tree", "--stdin"])?
             .into();
-        let commit = self
-            .git
-            .private_commit(&empty, &[], &serde_json::json!(own).to_string())?;
+        let commit =
+            self.git
+                .history()
+                .private_commit(&empty, &[], &serde_json::json!(own).to_string())?;
         for _ in 0..3 {
             let (old, holder) = self.read()?.unzip();
             if let Some(holder) = holder.flatten()

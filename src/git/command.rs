@@ -112,7 +112,14 @@ impl Git {
         self.top.join(&self.prefix).components().collect()
     }
 
-    /// The same repository, from the directory `top`, which has yet to be located.
+    /// The lock of `name` for the whole repository. Here it outlasts `git clean`, and all checkouts share it.
+    pub fn lock_file(&self, name: &str) -> PathBuf {
+        self.common_dir
+            .join("trellis/locks")
+            .join(crate::text::digest([name]))
+    }
+
+    /// This repository from the directory `top`, which has yet to be located.
     pub(super) fn at(&self, top: &Path) -> Self {
         Self {
             top: top.to_owned(),
@@ -132,6 +139,10 @@ impl Git {
             control: control.clone(),
             ..self.clone()
         }
+    }
+
+    pub fn control(&self) -> &Control {
+        &self.control
     }
 
     pub fn with_setting(&self, key: &str, value: impl AsRef<OsStr>) -> Self {

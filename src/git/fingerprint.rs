@@ -86,7 +86,7 @@ impl Workspace {
 
     /// Adds the change's new files to the real index, for gates that ask git which files there are.
     pub fn stage_new_files(&self, scan: &Scan) -> Result<()> {
-        self.git.update_index(
+        self.git.index().update(
             &["--add", "--remove", "--replace"],
             scan.listing.untracked.difference(&scan.by_products),
         )
@@ -96,7 +96,7 @@ impl Workspace {
         let head = match &listing.commit {
             Some(commit) => Some(Head {
                 commit: commit.clone(),
-                tree: self.git.tree_of(commit)?,
+                tree: self.git.trees().of(commit)?,
                 branch: listing.branch.clone(),
             }),
             None => None,
@@ -137,14 +137,15 @@ impl Workspace {
         let memo_file = self.evidence.join("fingerprint.json");
         if let Some(memo) = files::read_cache::<Memo>(&memo_file)
             && Some(&memo.ingredients) == ingredients.as_ref()
-            && self.git.has_tree(&memo.tree)?
+            && self.git.trees().has(&memo.tree)?
         {
             return Ok(memo.tree);
         }
         let index = listing.hidden.revealed(&self.git)?;
         index
             .git
-            .update_index(&["--add", "--remove", "--replace"], paths)?;
+            .index()
+            .update(&["--add", "--remove", "--replace"], paths)?;
         if let Some(point) = &self.point
             && !restored.is_empty()
         {
@@ -172,7 +173,7 @@ impl Workspace {
         by_products: &BTreeSet<Vec<u8>>,
     ) -> Result<Vec<String>> {
         let committed = match (&self.point, head) {
-            (Some(point), Some(head)) => self.git.changes(point, &head.tree)?,
+            (Some(point), Some(head)) => self.git.trees().changes(point, &head.tree)?,
             _ => Vec::new(),
         };
         let mut moved = committed
@@ -195,7 +196,7 @@ impl Workspace {
     /// `None` if one of `paths` is a submodule, whose commit no file time shows.
     fn ingredients(&self, paths: &[&Vec<u8>], restored: &[String]) -> Option<String> {
         let mut parts = vec![
-            self.git.index_stamp(),
+            self.git.index().stamp(),
             format!("{:?} {restored:?}", self.point),
         ];
         for path in paths {
@@ -222,11 +223,6 @@ impl Scan {
             .ignored
             .iter()
             .map(|path| Path::new(OsStr::from_bytes(path)))
-    }
-
-    /// Whether it is certain that no file was written between `earlier` and this.
-    pub fn is_untouched_since(&self, earlier: &Self) -> bool {
-        self.listing.stamp.is_some() && self.listing.stamp == earlier.listing.stamp
     }
 
     pub fn has_stash(&self) -> bool {

@@ -16,7 +16,18 @@ pub struct Head {
     pub branch: Option<String>,
 }
 
+/// The commits and refs of a repository.
+pub struct History<'a> {
+    git: &'a Git,
+}
+
 impl Git {
+    pub fn history(&self) -> History<'_> {
+        History { git: self }
+    }
+}
+
+impl History<'_> {
     pub fn commit_of(&self, revision: &str) -> Result<Option<CommitId>> {
         let question = [
             "rev-parse",
@@ -25,17 +36,19 @@ impl Git {
             "--end-of-options",
             &format!("{revision}^{{commit}}"),
         ];
-        Ok(self.query(&question)?.map(CommitId::from))
+        Ok(self.git.query(&question)?.map(CommitId::from))
     }
 
     /// `None` before the first commit, or when the branch was deleted under the checkout.
-    pub fn head_commit(&self) -> Result<Option<CommitId>> {
+    pub fn head(&self) -> Result<Option<CommitId>> {
         self.commit_of("HEAD")
     }
 
     pub fn is_ancestor(&self, ancestor: &CommitId, descendant: &CommitId) -> Result<bool> {
         Ok(self
-            .recall_query(&["merge-base", "--is-ancestor", ancestor, descendant])?
+            .git
+            .recall()
+            .query(&["merge-base", "--is-ancestor", ancestor, descendant])?
             .is_some())
     }
 
@@ -46,26 +59,33 @@ impl Git {
         descendant: &CommitId,
     ) -> Result<bool> {
         let range = format!("{ancestor}..{descendant}");
-        let line = self.run(&["rev-list", "--first-parent", "--parents", &range])?;
+        let line = self
+            .git
+            .run(&["rev-list", "--first-parent", "--parents", &range])?;
         let oldest_parent = line.lines().last().and_then(|ids| ids.split(' ').nth(1));
         Ok(ancestor == descendant || oldest_parent == Some(ancestor))
     }
 
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         Ok(self
-            .recall_query(&["merge-base", one, other])?
+            .git
+            .recall()
+            .query(&["merge-base", one, other])?
             .map(CommitId::from))
     }
 
     /// Whether the ref `name` has once held `commit`, going by its log.
     pub fn has_once_held(&self, name: &str, commit: &CommitId) -> Result<bool> {
-        let fork = self.try_run(&["merge-base", "--fork-point", name, commit])?;
+        let fork = self
+            .git
+            .try_run(&["merge-base", "--fork-point", name, commit])?;
         Ok(fork.is_ok_and(|fork| fork == **commit))
     }
 
     /// Whether `commit`, and those between it and `since`, are all still there.
     pub fn has_history(&self, commit: &CommitId, since: &CommitId) -> Result<bool> {
         Ok(self
+            .git
             .try_run(&["rev-list", "--quiet", commit, "--not", since])?
             .is_ok())
     }
@@ -83,7 +103,7 @@ impl Git {
         };
         // The squashed lines may have been edited or deleted since, so the commits that touched such a file are asked too.
         let not_own = format!("^{commit}");
-        let earlier = self.recall_query(&[
+        let earlier = self.git.recall().query(&[
             "--literal-pathspecs",
             "rev-list",
             "--first-parent",
@@ -107,7 +127,10 @@ impl Git {
         if let Some(path) = conflicts.into_iter().next() {
             return Ok(Some(path));
         }
-        let changes = self.changes(&self.tree_of(base)?, &merged)?;
+        let changes = self
+            .git
+            .trees()
+            .changes(&self.git.trees().of(base)?, &merged)?;
         Ok(changes.into_iter().next().map(|change| change.path))
     }
 
@@ -122,12 +145,15 @@ impl Git {
             ours,
             theirs,
         ];
-        let output = self.recall_with(&merge, || match self.try_bytes(&merge, None)? {
-            Err(conflict) if conflict.is_plain_no() && !conflict.stdout.is_empty() => {
-                Ok(conflict.stdout)
-            }
-            answer => Ok(answer?),
-        })?;
+        let output =
+            self.git
+                .recall()
+                .with(&merge, || match self.git.try_bytes(&merge, None)? {
+                    Err(conflict) if conflict.is_plain_no() && !conflict.stdout.is_empty() => {
+                        Ok(conflict.stdout)
+                    }
+                    answer => Ok(answer?),
+                })?;
         let mut names = records(&output).map(|record| String::from_utf8_lossy(record).into_owned());
         Ok((names.next().unwrap_or_default().into(), names.collect()))
     }
@@ -149,17 +175,17 @@ impl Git {
         for parent in parents {
             args.extend(["-p", parent]);
         }
-        let commit = CommitId::from(self.run(&args)?);
-        self.note_tree_of(&commit, tree);
+        let commit = CommitId::from(self.git.run(&args)?);
+        self.git.trees().note_tree_of(&commit, tree);
         Ok(commit)
     }
 
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
-        self.run(&["update-ref", name, commit]).map(drop)
+        self.git.run(&["update-ref", name, commit]).map(drop)
     }
 
     pub fn delete_refs_below(&self, folder: &str) -> Result<()> {
-        let orders = self.bytes(
+        let orders = self.git.bytes(
             &[
                 "for-each-ref",
                 "--format=delete %(refname)",
@@ -167,11 +193,12 @@ impl Git {
             ],
             None,
         )?;
-        self.bytes(&["update-ref", "--stdin"], Some(&orders))
+        self.git
+            .bytes(&["update-ref", "--stdin"], Some(&orders))
             .map(drop)
     }
 
     pub fn delete_ref(&self, name: &str) -> Result<()> {
-        self.run(&["update-ref", "-d", name]).map(drop)
+        self.git.run(&["update-ref", "-d", name]).map(drop)
     }
 }

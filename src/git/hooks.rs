@@ -16,48 +16,65 @@ pub struct SavedHooks {
     ours: String,
 }
 
+/// The git hooks that apply to one checkout.
+pub struct UserHooks<'a> {
+    git: &'a Git,
+}
+
 impl Git {
+    pub fn hooks(&self) -> UserHooks<'_> {
+        UserHooks { git: self }
+    }
+}
+
+impl UserHooks<'_> {
     /// The folder that this checkout's hooks are taken from.
-    pub fn hooks_folder(&self) -> Result<PathBuf> {
-        if !self.has_setting(&["core.hookspath", "extensions.worktreeconfig"])? {
-            return Ok(self.common_dir.join("hooks"));
+    pub fn folder(&self) -> Result<PathBuf> {
+        if !self
+            .git
+            .recall()
+            .has_setting(&["core.hookspath", "extensions.worktreeconfig"])?
+        {
+            return Ok(self.git.common_dir.join("hooks"));
         }
         Ok(self
+            .git
             .top
-            .join(self.run(&["rev-parse", "--git-path", "hooks"])?))
+            .join(self.git.run(&["rev-parse", "--git-path", "hooks"])?))
     }
 
-    pub fn has_hook(&self, name: &str) -> Result<bool> {
-        Ok(self.hooks_folder()?.join(name).is_file())
+    pub fn has(&self, name: &str) -> Result<bool> {
+        Ok(self.folder()?.join(name).is_file())
     }
 
-    pub fn run_hook(&self, name: &str, args: &[&str]) -> Result<Result<(), Refusal>> {
+    pub fn run(&self, name: &str, args: &[&str]) -> Result<Result<(), Refusal>> {
         let run = ["hook", "run", "--ignore-missing", name, "--"];
-        Ok(self.try_run(&[&run, args].concat())?.map(drop))
+        Ok(self.git.try_run(&[&run, args].concat())?.map(drop))
     }
 
     /// Tells the hook that the whole checkout is new, as `git worktree add` does.
     pub fn run_post_checkout(&self, head: &CommitId) -> Result<Result<(), Refusal>> {
-        self.run_hook("post-checkout", &[&"0".repeat(head.len()), head, "1"])
+        self.run("post-checkout", &[&"0".repeat(head.len()), head, "1"])
     }
 
     fn hooks_path(&self) -> Result<Option<String>> {
-        self.query(&["config", "--local", "core.hooksPath"])
+        self.git.query(&["config", "--local", "core.hooksPath"])
     }
 
-    pub fn save_hooks(&self) -> Result<SavedHooks> {
+    pub fn save(&self) -> Result<SavedHooks> {
         let saved = SavedHooks {
-            copies: self.common_dir.join("trellis/hooks"),
+            copies: self.git.common_dir.join("trellis/hooks"),
             hooks_path: self.hooks_path()?,
             ours: self
+                .git
                 .top
                 .parent()
-                .unwrap_or(&self.top)
+                .unwrap_or(&self.git.top)
                 .to_string_lossy()
                 .into_owned(),
         };
-        let _lock = files::lock(&self.lock_file("hooks"))?;
-        let hooks = self.common_dir.join("hooks");
+        let _lock = files::lock(&self.git.lock_file("hooks"))?;
+        let hooks = self.git.common_dir.join("hooks");
         for copy in files::list(&saved.copies) {
             if hooks.join(files::name(&copy)).symlink_metadata().is_err() {
                 files::remove(&copy)?;
@@ -97,6 +114,7 @@ impl SavedHooks {
             }
         }
         if git
+            .hooks()
             .hooks_path()?
             .is_some_and(|path| path.contains(&self.ours))
         {

@@ -1,11 +1,14 @@
-//! Indexes of our own, so that the user's is never written.
+//! What a checkout's index holds and lacks, and indexes of our own, so that the user's is never written.
 
+use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::command::Git;
+use super::command::{Git, records};
 use super::ids::TreeId;
 use super::names;
 use crate::error::{Doing, Result};
@@ -64,13 +67,24 @@ impl PrivateIndex {
         self.git
             .run(&["-c", "index.skipHash=true", "write-tree"])
             .map(TreeId::from)
-            .inspect(|tree| self.git.note_tree(tree))
+            .inspect(|tree| self.git.trees().note_tree(tree))
     }
 }
 
+/// The index of one checkout.
+pub struct Index<'a> {
+    git: &'a Git,
+}
+
 impl Git {
+    pub fn index(&self) -> Index<'_> {
+        Index { git: self }
+    }
+}
+
+impl Index<'_> {
     /// Differs whenever the real index has been written.
-    pub(super) fn index_stamp(&self) -> String {
+    pub(super) fn stamp(&self) -> String {
         let stamp = |file: File| {
             let metadata = file.metadata().ok()?;
             let mut checksum = [0; 20];
@@ -83,13 +97,13 @@ impl Git {
                 changed_at(&metadata)
             ))
         };
-        File::open(self.git_dir.join("index"))
+        File::open(self.git.git_dir.join("index"))
             .ok()
             .and_then(stamp)
             .unwrap_or_default()
     }
 
-    pub(super) fn update_index<'a>(
+    pub(super) fn update<'a>(
         &self,
         flags: &[&str],
         paths: impl IntoIterator<Item = &'a Vec<u8>>,
@@ -99,7 +113,7 @@ impl Git {
             .flat_map(|path| path.iter().copied().chain([0]))
             .collect();
         if !input.is_empty() {
-            self.bytes(
+            self.git.bytes(
                 &[&["update-index"], flags, &["-z", "--stdin"]].concat(),
                 Some(&input),
             )?;
@@ -107,18 +121,58 @@ impl Git {
         Ok(())
     }
 
+    /// All that the index does not hold, ignored or not, from the top. A whole directory is one entry.
+    pub fn untracked_entries(&self) -> Result<Vec<PathBuf>> {
+        let listing = self
+            .git
+            .bytes(&["ls-files", "-z", "--others", "--directory"], None)?;
+        Ok(records(&listing)
+            .map(|path| Path::new(OsStr::from_bytes(path)).components().collect())
+            .collect())
+    }
+
+    /// The files at or below `path` that the index does not hold, ignored or not. Both are from the top.
+    pub fn untracked_files(&self, path: &str) -> Result<Vec<PathBuf>> {
+        let runtime = format!(":(exclude,literal){}.trellis/.runtime", self.git.prefix);
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--",
+            &format!(":(literal){path}"),
+            &runtime,
+        ];
+        let listing = self.git.bytes(&list, None)?;
+        Ok(records(&listing)
+            .map(|path| PathBuf::from(OsStr::from_bytes(path)))
+            .collect())
+    }
+
+    /// Has this clone alone ignore `pattern`.
+    pub fn exclude(&self, pattern: &str) -> Result<()> {
+        let file = self.git.common_dir.join("info/exclude");
+        let old = files::read_if_there(&file)?.unwrap_or_default();
+        if String::from_utf8_lossy(&old)
+            .lines()
+            .any(|line| line == pattern)
+        {
+            return Ok(());
+        }
+        files::append(&file, &format!("\n{pattern}\n"))
+    }
+
     /// A tree of one folder of the project alone, ignored files included.
     pub fn tree_of_folder(&self, folder: &str) -> Result<TreeId> {
-        if !files::has_entries(&self.dir().join(folder))? {
-            let empty = self.ask_recent(
-                &self.common_dir,
+        if !files::has_entries(&self.git.dir().join(folder))? {
+            let empty = self.git.recall().ask_recent(
+                &self.git.common_dir,
                 &["hash-object", "-t", "tree", "--stdin"],
                 &[],
             )?;
             return Ok(super::command::trimmed(&empty).into());
         }
-        let index = PrivateIndex::empty(self)?;
-        let path = format!("{}{folder}", self.prefix);
+        let index = PrivateIndex::empty(self.git)?;
+        let path = format!("{}{folder}", self.git.prefix);
         index
             .git
             .run(&["--literal-pathspecs", "add", "-f", "--sparse", "--", &path])?;

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
 use super::command::{Git, records};
 use super::ids::CommitId;
 use super::index::PrivateIndex;
@@ -43,16 +41,6 @@ pub(super) struct Listing {
     pub repositories: Vec<Vec<u8>>,
     pub dirty_submodules: Vec<Vec<u8>>,
     pub hidden: Hidden,
-    /// Two listings with the same stamp had no write to any file between them.
-    pub stamp: Option<u64>,
-}
-
-/// The last listing, as git printed it.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    output: String,
-    /// Of the files and of the index, if those can be trusted to tell of a change.
-    stamps: Option<(u64, String)>,
 }
 
 /// Index entries whose flags make git overlook edits that a gate would still see.
@@ -69,10 +57,10 @@ impl Workspace {
 
     /// Lets git store the file times that it has looked up.
     pub(super) fn list_and_refresh(&self) -> Result<Listing> {
-        let before = self.git.index_stamp();
+        let before = self.git.index().stamp();
         let listing = self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))?;
         // A refresh sets no flag, so the new index need not be searched for them.
-        let after = self.git.index_stamp();
+        let after = self.git.index().stamp();
         if after != before && files::read_cache(&self.plain_index_file()) == Some(before) {
             let _ = files::write_cache(&self.plain_index_file(), &after);
         }
@@ -84,67 +72,26 @@ impl Workspace {
         self.evidence.join("plain-index.json")
     }
 
-    /// Asks git only if something has changed since it was last asked.
     fn list_with(&self, git: &Git) -> Result<Listing> {
-        let file = self.evidence.join("listing.json");
-        let saved: Option<Saved> = files::read_cache(&file);
-        let began = self.file_clock();
-        let index_before = self.git.index_stamp();
-        // Without the last listing, a walk would not know to keep out of what is ignored.
-        let old = saved
-            .as_ref()
-            .map(|saved| self.parse(saved.output.as_bytes()));
-        let walk = old.as_ref().and_then(|old| self.walk(&old.ignored));
-        if let (Some(saved), Some(old), Some(walk)) = (&saved, &old, walk)
-            && saved.stamps == Some((walk.stamp, index_before.clone()))
-        {
-            return Ok(Listing {
-                stamp: Some(walk.stamp),
-                ..old.clone()
-            });
-        }
         let hidden = self.hidden()?;
-        let index = if hidden.is_empty() {
-            None
-        } else {
-            Some(hidden.revealed(&self.git)?)
-        };
-        let output = index
-            .as_ref()
-            .map_or(git, |index| &index.git)
-            .bytes(&STATUS, None)?;
+        let index = (!hidden.is_empty())
+            .then(|| hidden.revealed(&self.git))
+            .transpose()?;
+        let git = index.as_ref().map_or(git, |index| &index.git);
         let mut listing = Listing {
             hidden,
-            ..self.parse(&output)
+            ..Listing::default()
         };
-        let index_after = self.git.index_stamp();
-        let may_refresh = git.env.iter().any(|(name, _)| name == "GIT_OPTIONAL_LOCKS");
-        let is_trusted = listing.hidden.is_empty()
-            && (may_refresh || index_after == index_before)
-            && old.is_some_and(|old| old.ignored == listing.ignored);
-        let walk =
-            walk.filter(|walk| is_trusted && began.is_some_and(|began| walk.is_settled_by(began)));
-        listing.stamp = walk.map(|walk| walk.stamp);
-        if let Ok(output) = String::from_utf8(output) {
-            let stamps = listing.stamp.map(|stamp| (stamp, index_after));
-            // A checkout that cannot be written can still be looked at.
-            let _ = files::write_cache(&file, &Saved { output, stamps });
-        }
-        Ok(listing)
-    }
-
-    fn parse(&self, output: &[u8]) -> Listing {
-        let mut listing = Listing::default();
-        for record in records(output) {
+        for record in records(&git.bytes(&STATUS, None)?) {
             listing.add(record);
         }
         listing.changed.retain(|path| !self.is_held(path));
         listing.untracked.retain(|path| !self.is_held(path));
-        listing
+        Ok(listing)
     }
 
     fn hidden(&self) -> Result<Hidden> {
-        let stamp = self.git.index_stamp();
+        let stamp = self.git.index().stamp();
         let known_plain = self.plain_index_file();
         let mut hidden = Hidden::default();
         if files::read_cache(&known_plain).as_ref() == Some(&stamp) {
@@ -190,10 +137,12 @@ impl Hidden {
         let index = PrivateIndex::seeded(git)?;
         index
             .git
-            .update_index(&["--no-assume-unchanged"], &self.assumed_unchanged)?;
+            .index()
+            .update(&["--no-assume-unchanged"], &self.assumed_unchanged)?;
         index
             .git
-            .update_index(&["--no-skip-worktree"], &self.skipped)?;
+            .index()
+            .update(&["--no-skip-worktree"], &self.skipped)?;
         Ok(index)
     }
 }

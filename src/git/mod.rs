@@ -1,10 +1,14 @@
 //! The user's own `git`, so that their hooks, credentials, LFS and signing apply.
 //!
+//! A `Git` is one checkout, and runs commands in it. Each job has a type of its own, which `git.branches()`,
+//! `git.history()`, `git.trees()` and so on give.
+//!
 //! Nothing here writes the user's index, stash or current branch. A question has three outcomes, which the types keep
 //! apart: git answered, git said no (`None`, or a `Refusal`), or git could not run (an `Error`). Only the first two are
 //! facts about the repository.
+//!
+//! It relies on `process` for the commands that may run hooks or use the network.
 
-mod blobs;
 mod branches;
 mod by_products;
 mod claims;
@@ -18,17 +22,13 @@ mod listing;
 mod memory;
 mod names;
 mod recall;
-mod records;
 mod refusal;
 mod remote;
 mod spawn;
-mod submodules;
 mod trees;
-mod walk;
 mod workspace;
 mod worktree;
 
-pub use blobs::Edits;
 pub use branches::ref_component;
 pub use claims::{Claim, Heartbeat};
 pub use command::Git;
@@ -36,5 +36,5 @@ pub use fingerprint::Scan;
 pub use history::Head;
 pub use ids::{CommitId, TreeId};
 pub use refusal::Refusal;
-pub use trees::{Change, Difference, Entry};
+pub use trees::{Difference, Edits, Entry, FileChange};
 pub use workspace::Workspace;

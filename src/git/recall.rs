@@ -13,33 +13,44 @@ use crate::files;
 /// A larger answer is not worth a file.
 const LARGEST_SAVED: usize = 64 << 10;
 
+/// Git's earlier answers about one repository.
+pub struct Recall<'a> {
+    git: &'a Git,
+}
+
 impl Git {
+    pub fn recall(&self) -> Recall<'_> {
+        Recall { git: self }
+    }
+}
+
+impl Recall<'_> {
     /// Asks about objects by their ids.
-    pub(super) fn recall<A: AsRef<str>>(&self, args: &[A]) -> Result<Result<Arc<[u8]>, Refusal>> {
+    pub(super) fn bytes<A: AsRef<str>>(&self, args: &[A]) -> Result<Result<Arc<[u8]>, Refusal>> {
         let args: Vec<&str> = args.iter().map(A::as_ref).collect();
         if let Some(Some(answer)) = self.memory().get(&args) {
             return Ok(Ok(answer));
         }
         let words: Vec<_> = args.iter().map(|arg| names::argument(arg)).collect();
-        let answer = self.try_bytes(&words, None)?.map(Arc::<[u8]>::from);
+        let answer = self.git.try_bytes(&words, None)?.map(Arc::<[u8]>::from);
         if let Ok(answer) = &answer {
             self.remember(&args, Some(answer.clone()));
         }
         Ok(answer)
     }
 
-    /// The same for a question that git may answer with "no".
-    pub(super) fn recall_query(&self, args: &[&str]) -> Result<Option<String>> {
+    /// Asks a question about objects that git may answer with "no".
+    pub(super) fn query(&self, args: &[&str]) -> Result<Option<String>> {
         if let Some(answer) = self.memory().get(args) {
             return Ok(answer.map(|answer| trimmed(&answer)));
         }
-        let answer = self.query(args)?;
+        let answer = self.git.query(args)?;
         self.remember(args, answer.as_ref().map(|text| text.as_bytes().into()));
         Ok(answer)
     }
 
-    /// The same for an answer that takes more than one plain command. `key` stands for the question.
-    pub(super) fn recall_with(
+    /// Remembers an answer that takes more than one plain command. `key` stands for the question.
+    pub(super) fn with(
         &self,
         key: &[&str],
         ask: impl FnOnce() -> Result<Vec<u8>>,
@@ -53,7 +64,10 @@ impl Git {
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        self.git
+            .memory
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn remember<A: AsRef<str>>(&self, args: &[A], answer: Answer) {
@@ -61,8 +75,8 @@ impl Git {
         self.memory().insert(args, answer);
     }
 
-    /// Takes in what `save_memory` wrote. It is for reports alone: work must find out if an object has been pruned.
-    pub fn load_memory(&self, file: &Path) {
+    /// Takes in what `save` wrote. It is for reports alone: work must find out if an object has been pruned.
+    pub fn load(&self, file: &Path) {
         let saved: Vec<(Vec<String>, Option<String>)> = files::read_cache(file).unwrap_or_default();
         let answers = saved
             .into_iter()
@@ -70,7 +84,7 @@ impl Git {
         self.memory().answers.extend(answers);
     }
 
-    pub fn save_memory(&self, file: &Path) {
+    pub fn save(&self, file: &Path) {
         let memory = self.memory();
         if !memory.has_news {
             return;
@@ -98,8 +112,8 @@ impl Git {
         refs: &[String],
     ) -> Result<Arc<[u8]>> {
         static ANSWERS: Recent<Arc<[u8]>> = Recent::new();
-        let ask = || self.bytes(args, None).map(Arc::from);
-        if self.common_dir.as_os_str().is_empty() {
+        let ask = || self.git.bytes(args, None).map(Arc::from);
+        if self.git.common_dir.as_os_str().is_empty() {
             return ask();
         }
         ANSWERS.get(place, &args.join(" "), self.stamp_of(refs), ask)
@@ -108,11 +122,11 @@ impl Git {
     /// Differs once the repository's settings or one of `refs` may have changed.
     pub(super) fn stamp_of(&self, refs: &[String]) -> String {
         let shared = ["config", "packed-refs", "reftable/tables.list"];
-        let mut stamp = files::stamp(shared.map(|name| self.common_dir.join(name))).to_string();
+        let mut stamp = files::stamp(shared.map(|name| self.git.common_dir.join(name))).to_string();
         for name in refs {
             stamp += &format!(
                 " {:?}",
-                std::fs::read_to_string(self.common_dir.join(name)).ok()
+                std::fs::read_to_string(self.git.common_dir.join(name)).ok()
             );
         }
         stamp
@@ -121,7 +135,7 @@ impl Git {
     /// Whether any setting has a name that starts with one of `starts`, which are in lower case.
     pub(super) fn has_setting(&self, starts: &[&str]) -> Result<bool> {
         let names = self.ask_recent(
-            &self.common_dir,
+            &self.git.common_dir,
             &["config", "--list", "--name-only", "-z"],
             &[],
         )?;

@@ -22,12 +22,23 @@ const FETCH_BACKOFF: Backoff = Backoff {
     max: Duration::from_secs(2),
 };
 
+/// The remotes of a repository.
+pub struct Remotes<'a> {
+    git: &'a Git,
+}
+
 impl Git {
+    pub fn remotes(&self) -> Remotes<'_> {
+        Remotes { git: self }
+    }
+}
+
+impl Remotes<'_> {
     /// The remote that tasks use: the configured one, or `origin`, or the only one.
-    pub fn remote(&self) -> Result<Option<String>> {
-        let listing = self.remote_names()?;
+    pub fn chosen(&self) -> Result<Option<String>> {
+        let listing = self.names()?;
         let names: Vec<&str> = listing.lines().collect();
-        match self.configured_remote.as_deref() {
+        match self.git.configured_remote.as_deref() {
             Some(name) if !names.contains(&name) => {
                 let error = Error::input(format!(
                     "`remote` names `{name}`, which this repository does not have"
@@ -43,18 +54,20 @@ impl Git {
     }
 
     /// One a line.
-    pub(super) fn remote_names(&self) -> Result<String> {
-        Ok(trimmed(&self.ask_recent(
-            &self.common_dir,
+    pub(super) fn names(&self) -> Result<String> {
+        Ok(trimmed(&self.git.recall().ask_recent(
+            &self.git.common_dir,
             &["remote"],
             &[],
         )?))
     }
 
     /// The remote's address as it is written, and as `insteadOf` makes it.
-    pub fn remote_urls(&self, remote: &str) -> Result<Vec<String>> {
-        let written = self.query(&["config", "--get", &format!("remote.{remote}.url")])?;
-        let rewritten = self.try_run(&["remote", "get-url", "--", remote])?.ok();
+    pub fn urls(&self, remote: &str) -> Result<Vec<String>> {
+        let written = self
+            .git
+            .query(&["config", "--get", &format!("remote.{remote}.url")])?;
+        let rewritten = self.git.try_run(&["remote", "get-url", "--", remote])?.ok();
         Ok(written.into_iter().chain(rewritten).collect())
     }
 
@@ -75,11 +88,11 @@ impl Git {
         let refspec = format!("{commit}:{name}");
         let mut push = GIVE_UP_WHEN_STALLED.to_vec();
         push.extend(["push", "-q", "--no-follow-tags"]);
-        if expected.map_or(Ok(true), |tip| self.is_ancestor(tip, commit))? {
+        if expected.map_or(Ok(true), |tip| self.git.history().is_ancestor(tip, commit))? {
             push.push(&lease);
         }
         push.extend(["--", remote, &refspec]);
-        Ok(self.try_run(&push)?.map(drop))
+        Ok(self.git.try_run(&push)?.map(drop))
     }
 
     /// What the `pre-push` hook says, if it is that which refuses this push.
@@ -90,9 +103,11 @@ impl Git {
         branch: &str,
     ) -> Result<Option<Refusal>> {
         let refspec = format!("{commit}:refs/heads/{branch}");
-        let try_with =
-            |hook| self.try_run(&["push", "-q", "--dry-run", hook, "--", remote, &refspec]);
-        if !self.has_hook("pre-push")? || try_with("--no-verify")?.is_err() {
+        let try_with = |hook| {
+            self.git
+                .try_run(&["push", "-q", "--dry-run", hook, "--", remote, &refspec])
+        };
+        if !self.git.hooks().has("pre-push")? || try_with("--no-verify")?.is_err() {
             return Ok(None);
         }
         Ok(try_with("--verify")?.err())
@@ -100,10 +115,16 @@ impl Git {
 
     /// How many of the commits up to `point` the remote's `base` lacks, as far as is known here.
     pub fn unpushed(&self, remote: &str, base: &str, point: &CommitId) -> Result<usize> {
-        let Some(theirs) = self.commit_of(&format!("refs/remotes/{remote}/{base}"))? else {
+        let Some(theirs) = self
+            .git
+            .history()
+            .commit_of(&format!("refs/remotes/{remote}/{base}"))?
+        else {
             return Ok(0);
         };
-        let count = self.run(&["rev-list", "--count", point, "--not", &theirs])?;
+        let count = self
+            .git
+            .run(&["rev-list", "--count", point, "--not", &theirs])?;
         Ok(count.parse().unwrap_or_default())
     }
 
@@ -115,7 +136,8 @@ impl Git {
         ]
         .concat();
         let listing = self
-            .with_timeout(self.timeout.min(LISTING_TIMEOUT))
+            .git
+            .with_timeout(self.git.timeout.min(LISTING_TIMEOUT))
             .run(&list)?;
         let tip = listing
             .lines()
@@ -137,7 +159,7 @@ impl Git {
             &["--", remote, refspec],
         ]
         .concat();
-        Ok(self.try_run(&fetch)?.map(drop))
+        Ok(self.git.try_run(&fetch)?.map(drop))
     }
 
     /// Brings the remote-tracking ref of `branch` up to date, and returns its tip. `None` if the remote lacks it.
@@ -147,10 +169,10 @@ impl Git {
         let Some(tip) = self.remote_ref(remote, &name)? else {
             return Ok(None);
         };
-        if self.commit_of(&tracking)?.as_ref() == Some(&tip) {
+        if self.git.history().commit_of(&tracking)?.as_ref() == Some(&tip) {
             return Ok(Some(tip));
         }
-        retry(&self.control, FETCH_BACKOFF, FETCH_RETRIES, |_| {
+        retry(&self.git.control, FETCH_BACKOFF, FETCH_RETRIES, |_| {
             Ok(
                 match self.fetch_quietly(remote, &format!("+{name}:{tracking}"))? {
                     Ok(()) => Try::Done(()),
@@ -161,19 +183,19 @@ impl Git {
                 },
             )
         })?;
-        self.commit_of(&tracking)
+        self.git.history().commit_of(&tracking)
     }
 
     /// Asks the remote for its default branch, if this clone has never been told. Without a network it stays unknown.
     pub fn learn_default_branch(&self) -> Result<()> {
-        let Some(remote) = self.remote()? else {
+        let Some(remote) = self.chosen()? else {
             return Ok(());
         };
         let head = format!("refs/remotes/{remote}/HEAD");
-        if self.commit_of(&head)?.is_some() {
+        if self.git.history().commit_of(&head)?.is_some() {
             return Ok(());
         }
-        let hasty = self.with_timeout(DEFAULT_BRANCH_TIMEOUT);
+        let hasty = self.git.with_timeout(DEFAULT_BRANCH_TIMEOUT);
         let listing = hasty
             .run(&["ls-remote", "--symref", "--", &remote, "HEAD"])
             .unwrap_or_default();
@@ -185,7 +207,7 @@ impl Git {
             && self.fetch(&remote, name)?.is_some()
         {
             // Another task may be writing the same at this moment.
-            let _written = self.try_run(&[
+            let _written = self.git.try_run(&[
                 "symbolic-ref",
                 &head,
                 &format!("refs/remotes/{remote}/{name}"),

@@ -36,7 +36,7 @@ const PLAIN_COMMANDS: [&str; 17] = [
 
 /// Short commands that run nothing but the hooks below.
 const SHORT_COMMANDS: [&str; 3] = ["symbolic-ref", "update-ref", "write-tree"];
-/// The same, but for filters too.
+/// Short commands that run nothing but those hooks and filters.
 const FILTERING_COMMANDS: [&str; 2] = ["status", "update-index"];
 const BOOKKEEPING_HOOKS: [&str; 2] = ["post-index-change", "reference-transaction"];
 /// The commands that are meant to run the user's hooks. In a worktree no other does, since an agent may have written them.
@@ -83,14 +83,15 @@ impl Git {
             return Ok(false);
         }
         // A submodule has settings of its own.
-        if may_filter && (self.has_setting(&["filter."])? || self.top.join(".gitmodules").exists())
+        if may_filter
+            && (self.recall().has_setting(&["filter."])? || self.top.join(".gitmodules").exists())
         {
             return Ok(false);
         }
         if self.is_linked() {
             return Ok(true);
         }
-        let hooks = self.hooks_folder()?;
+        let hooks = self.hooks().folder()?;
         Ok(!BOOKKEEPING_HOOKS
             .iter()
             .any(|name| hooks.join(name).exists()))

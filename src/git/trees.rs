@@ -1,5 +1,6 @@
-//! What trees hold, and how they differ.
+//! What trees hold, how they differ, and how to make one with other files in it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -7,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::command::{Git, records, trimmed};
 use super::ids::{CommitId, TreeId};
+use super::index::PrivateIndex;
 use super::names;
 use crate::error::{Error, Result};
 
 /// A file that differs between two trees.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
+pub struct FileChange {
     /// `A`, `M`, `D` or `T`, as git has it.
     pub kind: char,
     /// From the top of the checkout. `names.rs` says how bytes that are not UTF-8 are written.
@@ -33,10 +35,13 @@ pub struct Entry {
 /// A change with both of its sides.
 #[derive(Debug, Clone)]
 pub struct Difference {
-    pub change: Change,
+    pub change: FileChange,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
 }
+
+/// What each path is to hold. `None` removes it.
+pub type Edits = BTreeMap<String, Option<Entry>>;
 
 impl Entry {
     /// Neither a link nor a submodule.
@@ -45,27 +50,42 @@ impl Entry {
     }
 }
 
+/// The trees and files that a repository stores.
+pub struct Trees<'a> {
+    git: &'a Git,
+}
+
 impl Git {
-    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
-        Ok(trimmed(&self.recall(&tree_question(commit))??).into())
+    pub fn trees(&self) -> Trees<'_> {
+        Trees { git: self }
+    }
+}
+
+impl Trees<'_> {
+    pub fn of(&self, commit: &CommitId) -> Result<TreeId> {
+        Ok(trimmed(&self.git.recall().bytes(&tree_question(commit))??).into())
     }
 
     /// Whether `tree` is still there. `git gc` prunes those that no ref leads to.
-    pub fn has_tree(&self, tree: &TreeId) -> Result<bool> {
-        Ok(self.recall(&["cat-file", "-e", tree])?.is_ok())
+    pub fn has(&self, tree: &TreeId) -> Result<bool> {
+        Ok(self.git.recall().bytes(&["cat-file", "-e", tree])?.is_ok())
     }
 
     pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
-        Ok(self.recall(&tree_question(commit))?.is_ok())
+        Ok(self.git.recall().bytes(&tree_question(commit))?.is_ok())
     }
 
     /// Spares `has_tree` a question about a tree that git has just written.
     pub(super) fn note_tree(&self, tree: &TreeId) {
-        self.remember(&["cat-file", "-e", tree], Some(Arc::default()));
+        self.git
+            .recall()
+            .remember(&["cat-file", "-e", tree], Some(Arc::default()));
     }
 
     pub(super) fn note_tree_of(&self, commit: &CommitId, tree: &TreeId) {
-        self.remember(&tree_question(commit), Some(tree.as_bytes().into()));
+        self.git
+            .recall()
+            .remember(&tree_question(commit), Some(tree.as_bytes().into()));
     }
 
     /// What `work` makes of two trees, which is asked once and may be saved. `what` names it among other such things.
@@ -76,13 +96,13 @@ impl Git {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let key = [what, env!("CARGO_PKG_VERSION"), trees[0], trees[1]];
-        let known = self.recall_with(&key, || {
+        let known = self.git.recall().with(&key, || {
             serde_json::to_vec(&work()?).map_err(Error::environment)
         })?;
         serde_json::from_slice(&known).map_err(Error::environment)
     }
 
-    pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+    pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<FileChange>> {
         let differences = self.differences(from, to)?.into_iter();
         Ok(differences.map(|difference| difference.change).collect())
     }
@@ -91,8 +111,15 @@ impl Git {
         if from == to {
             return Ok(Vec::new());
         }
-        let output =
-            self.recall(&["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to])??;
+        let output = self.git.recall().bytes(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--no-renames",
+            "--raw",
+            from,
+            to,
+        ])??;
         let records: Vec<_> = records(&output).map(names::text).collect();
         let entry = |mode: &str, id: &str| {
             (mode != "000000").then(|| Entry {
@@ -106,7 +133,7 @@ impl Git {
                 return None;
             };
             Some(Difference {
-                change: Change {
+                change: FileChange {
                     kind: kind.chars().next()?,
                     path: pair[1].clone(),
                     id: format!("{mode} {id}"),
@@ -122,7 +149,9 @@ impl Git {
     /// The content of the file at `path`, from the top.
     pub fn bytes_at(&self, tree: &TreeId, path: &str) -> Result<Option<Arc<[u8]>>> {
         Ok(self
-            .recall(&["cat-file", "blob", &format!("{tree}:{path}")])?
+            .git
+            .recall()
+            .bytes(&["cat-file", "blob", &format!("{tree}:{path}")])?
             .ok())
     }
 
@@ -151,22 +180,32 @@ impl Git {
         ];
         let args = [&start, options, &[from, to, "--"], paths].concat();
         let args: Vec<_> = args.into_iter().map(names::argument).collect();
-        let output = self.bytes(&args, None)?;
+        let output = self.git.bytes(&args, None)?;
         Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
     /// The files that differ in how often they hold `text`.
     pub fn paths_gaining(&self, text: &str, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         let search = format!("-S{text}");
-        let output =
-            self.recall(&["diff-tree", "-r", "-z", "--name-only", &search, from, to])??;
+        let output = self.git.recall().bytes(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            &search,
+            from,
+            to,
+        ])??;
         let path = |path| String::from_utf8_lossy(path).into_owned();
         Ok(records(&output).map(path).collect())
     }
 
     /// Every file of `tree`: its path, and its mode and object id.
     pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, String)>> {
-        let output = self.recall(&["ls-tree", "-r", "-z", "--full-tree", tree])??;
+        let output = self
+            .git
+            .recall()
+            .bytes(&["ls-tree", "-r", "-z", "--full-tree", tree])??;
         let file = |record| {
             names::text(record)
                 .split_once('\t')
@@ -177,12 +216,75 @@ impl Git {
 
     /// The id of the file or directory at `path`, from the project's directory.
     pub fn object_at(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
-        self.recall_query(&[
+        self.git.recall().query(&[
             "rev-parse",
             "-q",
             "--verify",
-            &format!("{tree}:{}{path}", self.prefix),
+            &format!("{tree}:{}{path}", self.git.prefix),
         ])
+    }
+
+    /// The content of each object, which is named by its id or as `tree:path`. `None` where that is no file.
+    pub fn blobs(&self, objects: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        let output = self.batch("--batch", objects)?;
+        let mut rest = &output[..];
+        let mut next = |object: &String| {
+            let (kind, size) = take_heading(&mut rest, object)?;
+            let content = rest.get(..size)?;
+            rest = rest.get(size + 1..)?;
+            (kind == "blob").then(|| content.to_vec())
+        };
+        Ok(objects.iter().map(&mut next).collect())
+    }
+
+    /// The size of each object, or 0 if it is not there.
+    pub fn sizes(&self, objects: &[String]) -> Result<Vec<usize>> {
+        let output = self.batch("--batch-check", objects)?;
+        let mut rest = &output[..];
+        let next = |object: &String| take_heading(&mut rest, object).map_or(0, |(_, size)| size);
+        Ok(objects.iter().map(next).collect())
+    }
+
+    fn batch(&self, option: &str, objects: &[String]) -> Result<std::sync::Arc<[u8]>> {
+        if objects.is_empty() {
+            return Ok(Default::default());
+        }
+        let input = names::bytes(&(objects.join("\0") + "\0"));
+        let key = ["cat-file", option, &crate::text::sha256(&input)];
+        self.git.recall().with(&key, || {
+            self.git.bytes(&["cat-file", option, "-z"], Some(&input))
+        })
+    }
+
+    /// Stores `content` as it is, with no filter.
+    pub fn store_blob(&self, mode: &str, content: &[u8]) -> Result<Entry> {
+        let store = ["hash-object", "-w", "--no-filters", "--stdin"];
+        Ok(Entry {
+            mode: mode.to_owned(),
+            id: trimmed(&self.git.bytes(&store, Some(content))?),
+        })
+    }
+
+    pub fn edited(&self, tree: &TreeId, edits: &Edits) -> Result<TreeId> {
+        if edits.is_empty() {
+            return Ok(tree.clone());
+        }
+        // Removals come first, since a file may take the place of a folder.
+        let mut input = [String::new(), String::new()];
+        for (path, entry) in edits {
+            match entry {
+                // Mode 0 removes the path, whatever the id is.
+                None => input[0] += &format!("0 {tree}\t{path}\0"),
+                Some(Entry { mode, id }) => input[1] += &format!("{mode} {id}\t{path}\0"),
+            }
+        }
+        let index = PrivateIndex::empty(self.git)?;
+        index.git.run(&["read-tree", tree])?;
+        index.git.bytes(
+            &["update-index", "-z", "--index-info"],
+            Some(&names::bytes(&input.concat())),
+        )?;
+        index.write_tree()
     }
 }
 
@@ -194,4 +296,18 @@ fn tree_question(id: &str) -> [String; 4] {
         &format!("{id}^{{tree}}"),
     ]
     .map(str::to_owned)
+}
+
+/// Takes the line that gives an object's kind and size.
+fn take_heading(rest: &mut &[u8], object: &str) -> Option<(String, usize)> {
+    // The name is echoed, and may hold line breaks.
+    if let Some(after) = rest.strip_prefix(&names::bytes(&format!("{object} missing\n"))[..]) {
+        *rest = after;
+        return None;
+    }
+    let (line, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')? + 1);
+    *rest = after;
+    let line = trimmed(line);
+    let mut fields = line.split(' ').skip(1);
+    Some((fields.next()?.to_owned(), fields.next()?.parse().ok()?))
 }

@@ -52,8 +52,9 @@ impl Workspace {
     /// A checkout whose changes are measured from its HEAD.
     pub fn at_head(git: Git, runtime: &Path) -> crate::error::Result<Self> {
         let point = git
-            .head_commit()?
-            .map(|commit| git.tree_of(&commit))
+            .history()
+            .head()?
+            .map(|commit| git.trees().of(&commit))
             .transpose()?;
         Ok(Self::new(git, point, &[], runtime))
     }

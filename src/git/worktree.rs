@@ -2,13 +2,15 @@
 
 use std::ffi::OsStr;
 
-use std::os::unix::ffi::OsStrExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::command::{Git, records};
 use super::ids::{CommitId, TreeId};
+use super::memory::Recent;
 use crate::error::{Doing, Error, Result};
-use crate::{files, text};
+use crate::files;
 
 const TASKS: &str = ".trellis/tasks";
 /// So many tasks cost a worktree little.
@@ -16,67 +18,141 @@ const FEW_TASKS: usize = 10;
 /// In git's record of a worktree: its sparse patterns are ours.
 const LEAVES_OUT_TASKS: &str = "trellis-sparse";
 
+/// The linked worktrees of a repository, as one checkout of it sees them.
+pub struct Worktrees<'a> {
+    git: &'a Git,
+}
+
 impl Git {
-    /// The lock of `name` for the whole repository. Here it outlasts `git clean`, and all checkouts share it.
-    pub fn lock_file(&self, name: &str) -> PathBuf {
-        self.common_dir
-            .join("trellis/locks")
-            .join(text::digest([name]))
+    pub fn worktrees(&self) -> Worktrees<'_> {
+        Worktrees { git: self }
+    }
+}
+
+impl Worktrees<'_> {
+    /// Git fails on a record of a worktree that another git is still writing.
+    fn lock_records(&self) -> Result<File> {
+        files::lock(&self.git.common_dir.join("trellis.lock"))
+    }
+
+    /// The record of this repository's that the worktree at `top` points to.
+    fn record_of(&self, top: &Path) -> Option<PathBuf> {
+        let link = std::fs::read_to_string(top.join(".git")).ok()?;
+        let record = top.join(link.trim_end().strip_prefix("gitdir: ")?);
+        let record = record.canonicalize().ok()?;
+        let is_ours = record.parent() == Some(&self.git.common_dir.join("worktrees"));
+        (is_ours && record.join("HEAD").exists()).then_some(record)
+    }
+
+    /// The checkout that has `branch` checked out.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<PathBuf>> {
+        let mut checkouts = self.list()?.into_iter();
+        Ok(checkouts
+            .find(|(_, checked_out)| checked_out.as_deref() == Some(branch))
+            .map(|(path, _)| path))
+    }
+
+    /// The top of every checkout of the repository, with its branch.
+    pub fn list(&self) -> Result<Vec<(PathBuf, Option<String>)>> {
+        let _lock = self.lock_records()?;
+        let listing = self
+            .git
+            .bytes(&["worktree", "list", "--porcelain", "-z"], None)?;
+        let mut checkouts = Vec::new();
+        for record in records(&listing).map(String::from_utf8_lossy) {
+            if let Some(path) = record.strip_prefix("worktree ") {
+                checkouts.push((PathBuf::from(path), None));
+            } else if let Some(branch) = record.strip_prefix("branch refs/heads/")
+                && let Some(last) = checkouts.last_mut()
+            {
+                last.1 = Some(branch.to_owned());
+            }
+        }
+        Ok(checkouts)
+    }
+
+    /// The top of each of the repository's checkouts, as it was within the last moments.
+    pub fn tops(&self) -> Result<Arc<[PathBuf]>> {
+        static TOPS: Recent<Arc<[PathBuf]>> = Recent::new();
+        let list = || Ok(self.list()?.into_iter().map(|(top, _)| top).collect());
+        TOPS.get(&self.git.common_dir, "", String::new(), list)
+    }
+
+    /// Removes the worktree at `path`, however incomplete it is, and has git forget it.
+    pub fn remove(&self, path: &Path) -> Result<()> {
+        files::remove(path)?;
+        let _lock = self.lock_records()?;
+        // Twice, for one that a killed `git worktree add` has left locked. Git refuses a path that it does not know.
+        let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
+        self.git
+            .try_run(&[&remove[..], &[path.as_os_str()]].concat())
+            .map(drop)
     }
 
     /// Opens another checkout of this repository, with the project at the same place in it. `None` if `top` is none.
-    pub fn open_linked(&self, top: &Path) -> Result<Option<Self>> {
+    pub fn open(&self, top: &Path) -> Result<Option<Git>> {
         if !top.join(".git").exists() {
             return Ok(None);
         }
         if let (Some(record), Ok(top)) = (self.record_of(top), top.canonicalize()) {
-            let mut linked = self.at(&top);
+            let mut linked = self.git.at(&top);
             linked.git_dir = record;
             return Ok(Some(linked));
         }
-        let Ok(mut linked) = self.at(top).locate()? else {
+        let Ok(mut linked) = self.git.at(top).locate()? else {
             return Ok(None);
         };
-        if linked.common_dir != self.common_dir || !linked.prefix.is_empty() {
+        if linked.common_dir != self.git.common_dir || !linked.prefix.is_empty() {
             return Ok(None);
         }
-        linked.prefix.clone_from(&self.prefix);
+        linked.prefix.clone_from(&self.git.prefix);
         Ok(Some(linked))
     }
 
     /// Whether this worktree still points at its records. If not, git would work on a repository above it.
     pub fn is_still_linked(&self) -> bool {
-        self.record_of(&self.top).as_ref() == Some(&self.git_dir)
+        self.record_of(&self.git.top).as_ref() == Some(&self.git.git_dir)
     }
 
     /// Mends the link from a worktree whose repository has moved. It is `None` if that did not help.
-    pub fn repair_worktree(&self, top: &Path) -> Result<Option<Self>> {
+    pub fn repair(&self, top: &Path) -> Result<Option<Git>> {
         // A worktree that git can open belongs to another repository, such as the original of a copy.
-        if !top.join(".git").is_file() || self.at(top).locate()?.is_ok() {
+        if !top.join(".git").is_file() || self.git.at(top).locate()?.is_ok() {
             return Ok(None);
         }
-        let _mended = self.try_run(&["worktree".as_ref(), "repair".as_ref(), top.as_os_str()])?;
-        self.open_linked(top)
+        let _mended =
+            self.git
+                .try_run(&["worktree".as_ref(), "repair".as_ref(), top.as_os_str()])?;
+        self.open(top)
     }
 
     /// Checks `commit` out at `path`, detached, in place of whatever is there.
     ///
     /// A copy of every task in every task's worktree would grow with the square of their number. So where there are
     /// many, their files are left out as a sparse checkout leaves them out, unless `has_all_tasks`.
-    pub fn add_worktree(
-        &self,
-        path: &Path,
-        commit: &CommitId,
-        has_all_tasks: bool,
-    ) -> Result<Self> {
-        self.remove_worktree(path)?;
-        self.add_record(path, commit)?;
-        let linked = self.open_linked(path)?;
+    pub fn add(&self, path: &Path, commit: &CommitId, has_all_tasks: bool) -> Result<Git> {
+        files::remove(path)?;
+        // Twice, to take over a path that git still has a record of, even a locked one.
+        let add = [
+            "worktree",
+            "add",
+            "-q",
+            "-f",
+            "-f",
+            "--detach",
+            "--no-checkout",
+        ]
+        .map(OsStr::new);
+        let lock = self.lock_records()?;
+        self.git
+            .run(&[&add[..], &[path.as_os_str(), commit.as_ref()]].concat())?;
+        drop(lock);
+        let linked = self.open(path)?;
         let linked = linked.ok_or_else(|| {
             Error::environment(format!("git made no worktree at {}", path.display()))
         })?;
         // git-crypt looks for its keys in each worktree's own record.
-        let keys = self.common_dir.join("git-crypt");
+        let keys = self.git.common_dir.join("git-crypt");
         if keys.is_dir() {
             std::os::unix::fs::symlink(&keys, linked.git_dir.join("git-crypt"))
                 .doing("link to", &keys)?;
@@ -84,23 +160,23 @@ impl Git {
         let patterns = linked.git_dir.join("info/sparse-checkout");
         if !has_all_tasks
             && !patterns.exists()
-            && !self.has_setting(&["core.sparse"])?
-            && self.dir().join(TASKS).is_dir()
-            && self.count_tasks(&self.tree_of(commit)?)? > FEW_TASKS
+            && !self.git.recall().has_setting(&["core.sparse"])?
+            && self.git.dir().join(TASKS).is_dir()
+            && self.count_tasks(&self.git.trees().of(commit)?)? > FEW_TASKS
         {
-            let tasks = format!("/{}{TASKS}", globset::escape(&self.prefix));
+            let tasks = format!("/{}{TASKS}", globset::escape(&self.git.prefix));
             // A task's worktree is named after it.
             let own = globset::escape(&files::name(path));
             files::write_log(&patterns, &format!("/*\n!{tasks}/*/\n{tasks}/{own}/\n"))?;
             files::write_log(&linked.git_dir.join(LEAVES_OUT_TASKS), "")?;
         }
-        linked.check_out_files(commit)?;
+        linked.worktrees().check_out_files(commit)?;
         Ok(linked)
     }
 
-    /// Those in the archive too.
+    /// Counts the tasks in `tree`, archived ones too.
     fn count_tasks(&self, tree: &TreeId) -> Result<usize> {
-        let folder = format!("{}{TASKS}", self.prefix);
+        let folder = format!("{}{TASKS}", self.git.prefix);
         let list = [
             "--literal-pathspecs",
             "ls-tree",
@@ -111,7 +187,10 @@ impl Git {
             tree,
             &folder,
         ];
-        let listing = self.ask_recent(&self.common_dir, &list, &[])?;
+        let listing = self
+            .git
+            .recall()
+            .ask_recent(&self.git.common_dir, &list, &[])?;
         Ok(records(&listing)
             .filter(|path| path.ends_with(b"/task.json"))
             .count())
@@ -119,15 +198,17 @@ impl Git {
 
     /// Puts one of our detached worktrees on `commit`, whatever was done to its tracked files.
     pub fn switch_to(&self, commit: &CommitId) -> Result<()> {
-        self.run(&["update-ref", "--no-deref", "HEAD", commit])?;
+        self.git
+            .run(&["update-ref", "--no-deref", "HEAD", commit])?;
         self.check_out_files(commit)
     }
 
     fn check_out_files(&self, commit: &CommitId) -> Result<()> {
-        self.check_out_tree(&self.tree_of(commit)?)?;
-        if self.top.join(".gitmodules").is_file() {
-            self.run(&["submodule", "update", "--init", "--recursive", "--force"])?;
-            self.run(&[
+        self.check_out_tree(&self.git.trees().of(commit)?)?;
+        if self.git.top.join(".gitmodules").is_file() {
+            self.git
+                .run(&["submodule", "update", "--init", "--recursive", "--force"])?;
+            self.git.run(&[
                 "submodule",
                 "foreach",
                 "-q",
@@ -135,13 +216,13 @@ impl Git {
                 "git clean -qffdx",
             ])?;
         }
-        files::create_dir(&self.dir())
+        files::create_dir(&self.git.dir())
     }
 
     /// Makes the index and the files those of `tree`; HEAD stays.
     pub fn check_out_tree(&self, tree: &TreeId) -> Result<()> {
-        let mut git = self.clone();
-        if self.git_dir.join(LEAVES_OUT_TASKS).exists() {
+        let mut git = self.git.clone();
+        if self.git.git_dir.join(LEAVES_OUT_TASKS).exists() {
             // For this command alone, since a lasting setting for one worktree needs a change to the user's own.
             git = git.with_setting("core.sparseCheckout", "true");
         }
@@ -155,47 +236,9 @@ impl Git {
         .map(drop)
     }
 
-    /// All that the index does not hold, ignored or not, from the top. A whole directory is one entry.
-    pub fn untracked_entries(&self) -> Result<Vec<PathBuf>> {
-        let listing = self.bytes(&["ls-files", "-z", "--others", "--directory"], None)?;
-        Ok(records(&listing)
-            .map(|path| Path::new(OsStr::from_bytes(path)).components().collect())
-            .collect())
-    }
-
-    /// The files at or below `path` that the index does not hold, ignored or not. Both are from the top.
-    pub fn untracked_files(&self, path: &str) -> Result<Vec<PathBuf>> {
-        let runtime = format!(":(exclude,literal){}.trellis/.runtime", self.prefix);
-        let list = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--",
-            &format!(":(literal){path}"),
-            &runtime,
-        ];
-        let listing = self.bytes(&list, None)?;
-        Ok(records(&listing)
-            .map(|path| PathBuf::from(OsStr::from_bytes(path)))
-            .collect())
-    }
-
-    /// Has this clone alone ignore `pattern`.
-    pub fn exclude(&self, pattern: &str) -> Result<()> {
-        let file = self.common_dir.join("info/exclude");
-        let old = files::read_if_there(&file)?.unwrap_or_default();
-        if String::from_utf8_lossy(&old)
-            .lines()
-            .any(|line| line == pattern)
-        {
-            return Ok(());
-        }
-        files::append(&file, &format!("\n{pattern}\n"))
-    }
-
     /// Removes the lock files that git leaves in one of our worktrees when it is killed.
     pub fn clear_stale_locks(&self) -> Result<()> {
-        for path in files::list(&self.git_dir) {
+        for path in files::list(&self.git.git_dir) {
             if path
                 .extension()
                 .is_some_and(|extension| extension == "lock")
@@ -209,7 +252,39 @@ impl Git {
     /// Puts this worktree on `branch` at `commit`, and leaves its files as they are.
     pub fn attach(&self, branch: &str, commit: &CommitId) -> Result<()> {
         let name = format!("refs/heads/{branch}");
-        self.set_ref(&name, commit)?;
-        self.run(&["symbolic-ref", "HEAD", &name]).map(drop)
+        self.git.history().set_ref(&name, commit)?;
+        self.git.run(&["symbolic-ref", "HEAD", &name]).map(drop)
+    }
+
+    /// The folders of the submodules that have commits which are on no remote. Those commits go with the worktree.
+    pub fn submodules_with_own_commits(&self) -> Result<Vec<PathBuf>> {
+        if !self.git.top.join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let script =
+            r#"[ -z "$(git rev-list -n1 --all --not --remotes --tags)" ] || printf '%s\0' "$PWD""#;
+        let listing = self
+            .git
+            .bytes(&["submodule", "foreach", "-q", "--recursive", script], None)?;
+        let folder = |path| PathBuf::from(String::from_utf8_lossy(path).into_owned());
+        Ok(records(&listing).map(folder).collect())
+    }
+
+    /// Copies those commits into the repository itself, below `refs`.
+    pub fn keep_submodule_commits(&self, refs: &str) -> Result<()> {
+        for (folder, number) in self.submodules_with_own_commits()?.iter().zip(1..) {
+            self.git.run(&[
+                "fetch",
+                "-q",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                "--",
+                &folder.to_string_lossy(),
+                &format!("+HEAD:{refs}/{number}/head"),
+                &format!("+refs/heads/*:{refs}/{number}/branches/*"),
+            ])?;
+        }
+        Ok(())
     }
 }

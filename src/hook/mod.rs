@@ -2,6 +2,8 @@
 //!
 //! A hook must never break its host. A fault becomes a message to the user, and outside a project a hook prints
 //! nothing.
+//!
+//! It relies on `context` for prompts, and on `proof` for the verdict.
 
 mod host;
 mod stop;

@@ -1,4 +1,4 @@
-//! Holds the check subagent until the gates pass.
+//! Holds the check subagent until `judge` has nothing against the change that a check round would be sent to mend.
 //!
 //! Some hosts have no cap of their own, so each block counts as a check round, under the loop's limits.
 
@@ -14,12 +14,12 @@ use crate::config::{Config, Layers, Role};
 use crate::context::{self, Situation};
 use crate::error::Result;
 use crate::files;
-use crate::gate::{Evaluation, GateStatus, Reuse, Store, Subject, markers};
+use crate::gate::{Reuse, markers};
 use crate::git::Git;
-use crate::process::Control;
 use crate::project::{ContextKey, Task};
+use crate::proof::{Approvals, BranchPoint, Change, Depth, Experiment, Runner};
 use crate::reconcile::standalone::{Next, Standalone};
-use crate::reconcile::{Reason, workspace_here};
+use crate::reconcile::{Reason, branch_point_here, workspace_here};
 use crate::text;
 
 const COUNT_LASTS: SignedDuration = SignedDuration::from_mins(30);
@@ -127,29 +127,41 @@ impl Call {
             }));
         }
         let workspace = workspace_here(&self.project, Git::open(&self.project.here)?, Some(task))?;
-        let store = Store {
-            dir: &workspace.evidence,
-            gates: &config.gates,
-            reuse: Reuse::Passes,
-        };
-        let evaluation = Evaluation {
-            project: &self.project,
-            store,
-            jobs: 1,
-            control: &Control::new(|_| {}),
-        };
-        let report = evaluation
-            .evaluate(Subject::Workspace(&workspace, workspace.scan()?))?
-            .report;
-        let failure = if report.is_complete() {
-            report.failure()
-        } else {
-            "the gates keep rewriting files".to_owned()
-        };
-        let failures = report.with(GateStatus::Failed).cloned().collect();
-        Ok((!report.passed()).then(|| {
+        let git = &workspace.git;
+        let runner = Runner::new(
+            &self.project,
+            git,
+            config,
+            &workspace.evidence,
+            Reuse::Passes,
+        );
+        let (gates, scan) = runner.run_in(
+            &Experiment::of_checkout(config),
+            &workspace,
+            workspace.scan()?,
+        )?;
+        if !gates.is_complete() {
+            return Ok(Some((
+                "the gates keep rewriting files".to_owned(),
+                Situation::default(),
+            )));
+        }
+        let head = scan.head.map(|head| BranchPoint {
+            commit: head.commit,
+            tree: head.tree,
+        });
+        let point = branch_point_here(&self.project, git, task).or(head);
+        // Before the first commit there is nothing to hold the change against.
+        let depth = point.as_ref().map_or(Depth::Gates, |_| Depth::Review);
+        let change = Change::between(point.unwrap_or_default(), scan.tree);
+        // The host is waiting, so no experiment is made that could only inform.
+        let verdict = runner.settle(depth, change, &gates, &Approvals::default(), |it| {
+            !it.is_optional
+        })?;
+        Ok(verdict.obstacle().map(|obstacle| {
+            let failures = obstacle.failed_in.clone().unwrap_or_default().1;
             (
-                failure,
+                obstacle.message.clone(),
                 Situation {
                     failures,
                     ..Situation::default()

@@ -7,7 +7,7 @@ use crate::config::{Config, Layers, Role, Work};
 use crate::context::{self, Situation};
 use crate::error::{Error, Result};
 use crate::gate::protect;
-use crate::gate::{GateStatus, Reuse, Store, markers};
+use crate::gate::{GateStatus, ResultStore, Reuse, markers};
 use crate::git::Git;
 use crate::project::{Current, Task};
 use crate::reconcile::workspace_here;
@@ -174,17 +174,16 @@ impl Call {
         {
             let workspace = workspace_here(&self.project, git, Some(task))?;
             let tree = workspace.fingerprint()?;
-            let known = Store {
+            let known = ResultStore {
                 dir: &workspace.evidence,
                 gates: &config.gates,
                 reuse: Reuse::Cached,
             }
             .of_workspace(&workspace.git, &tree)?;
             situation.failures = known.with(GateStatus::Failed).cloned().collect();
-            situation.changed = workspace
-                .point
-                .as_ref()
-                .map_or(Ok(Vec::new()), |point| workspace.git.changes(point, &tree))?;
+            situation.changed = workspace.point.as_ref().map_or(Ok(Vec::new()), |point| {
+                workspace.git.trees().changes(point, &tree)
+            })?;
         }
         Ok(situation)
     }

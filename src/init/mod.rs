@@ -1,4 +1,6 @@
 //! Sets a project up. All is planned before anything is written, so bad input leaves nothing half done.
+//!
+//! It relies on `manifests` for every file that it writes.
 
 mod platform;
 mod settings;

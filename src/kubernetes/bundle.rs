@@ -59,9 +59,9 @@ impl Bundle {
         let mut url = config.kubernetes.repository.clone();
         if url.is_none()
             && config.push
-            && let Some(remote) = git.remote()?
+            && let Some(remote) = git.remotes().chosen()?
         {
-            url = git.remote_urls(&remote)?.into_iter().next();
+            url = git.remotes().urls(&remote)?.into_iter().next();
         }
         let url = url.ok_or_else(|| {
             Error::input("a pod needs a remote to clone from and push to")
@@ -91,7 +91,7 @@ impl Bundle {
         Ok(Self {
             version: VERSION,
             url: without_login(&url),
-            remote: git.remote()?,
+            remote: git.remotes().chosen()?,
             prefix: git.prefix.clone(),
             task: task.name.clone(),
             agent: layers.agent_flag().map(str::to_owned),

@@ -37,7 +37,7 @@ struct Executor<'a, 'b> {
     has_seen_it_run: bool,
 }
 
-/// As `reconcile::reconcile`, with the work done in a pod. An interruption leaves the Job running, to be adopted.
+/// Reconciles a task with the work done in a pod. An interruption leaves the Job running, to be adopted.
 pub fn reconcile(
     project: &Project,
     layers: &Layers,
@@ -46,7 +46,7 @@ pub fn reconcile(
     control: &Control,
 ) -> Result<Status> {
     let options = &Options {
-        in_cluster: true,
+        venue: crate::reconcile::Venue::Cluster,
         ..options.clone()
     };
     let run = || match Session::open(project, layers, dir, options, control)? {
@@ -206,12 +206,14 @@ impl<'a, 'b> Executor<'a, 'b> {
         let Session { git, desired, .. } = &*self.session;
         let mut is_overtaken = false;
         if last.pushed
-            && let Some(remote) = git.remote()?
+            && let Some(remote) = git.remotes().chosen()?
         {
-            let tip = git.commit_of(&format!("refs/remotes/{remote}/{}", desired.task.branch()))?;
+            let tip = git
+                .history()
+                .commit_of(&format!("refs/remotes/{remote}/{}", desired.task.branch()))?;
             is_overtaken = tip.is_some() && tip != last.commit;
         }
-        let wants_news = job::age(job) > FEEDBACK_INTERVAL || !desired.options.unattended;
+        let wants_news = job::age(job) > FEEDBACK_INTERVAL || !desired.options.is_unattended();
         Ok(
             matches!(last.state, TaskState::Blocked | TaskState::Invalid)
                 || ((last.pr_url.is_some() || !last.inherited.is_empty()) && wants_news)

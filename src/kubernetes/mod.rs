@@ -2,6 +2,8 @@
 //!
 //! This is only an executor. Whether the task may run, whether it is merged and what `task.json` says are settled by
 //! the same `Session` as for a local task; what is here is how one Job is kept for one manifest.
+//!
+//! It relies on `reconcile`'s `Session`, and on the `kube` client.
 
 mod bundle;
 mod cluster;

@@ -44,8 +44,7 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
             &layers,
             &dir,
             &Options {
-                in_pod: true,
-                skips_dependencies: true,
+                venue: crate::reconcile::Venue::Pod,
                 ..Options::default()
             },
             control,
@@ -95,7 +94,7 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     git.run(&["config", "user.name", &bundle.author.0])?;
     git.run(&["config", "user.email", &bundle.author.1])?;
     // The volume may be from a pod that knew the remote by another name.
-    let remote = git.remote()?.unwrap_or(remote.to_owned());
+    let remote = git.remotes().chosen()?.unwrap_or(remote.to_owned());
     git.run(&["fetch", "-q", "--", &remote])?;
     git.run(&[
         "reset",

@@ -12,7 +12,7 @@ use crate::project::create::NewTask;
 use crate::project::documents::says_something;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
-use crate::reconcile::Store;
+use crate::reconcile::TaskStore;
 use crate::{context, files, manifests};
 
 const MANIFESTS: [&str; 3] = ["implement.jsonl", "check.jsonl", "debug.jsonl"];
@@ -36,7 +36,7 @@ pub fn plan(
 ) -> Result<Answer<Planned>> {
     let config = layers.resolve(None)?;
     let task = project.create_task(new)?;
-    let store = Store::new(project, &task.name);
+    let store = TaskStore::new(project, &task.name);
     let planned = in_copy(project, &config, Some(&task), control, |reader| {
         let lock = store.lock()?;
         let planned = reader.plan(&task, new)?;

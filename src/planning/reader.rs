@@ -56,9 +56,11 @@ pub fn in_copy<T>(
     sweep::end_marked(control.marker(), Duration::ZERO)?;
     files::remove(&runs)?;
     let git = Git::open(&project.root)?;
-    let head = git.head_commit()?;
+    let head = git.history().head()?;
     let tree = Workspace::at_head(git.clone(), &runtime)?.fingerprint()?;
-    let commit = git.private_commit(&tree, head.as_ref().as_slice(), "A copy to read")?;
+    let commit = git
+        .history()
+        .private_commit(&tree, head.as_ref().as_slice(), "A copy to read")?;
     let path = worktrees_folder(project, &git, &config.worktree)?
         .join(format!("scratch-planning-{number}"));
     let scratch = Scratch {
@@ -227,6 +229,7 @@ impl Reader<'_> {
         let changes = self
             .workspace
             .git
+            .trees()
             .changes(&self.tree, &self.workspace.fingerprint()?)?;
         Ok(changes.into_iter().next().map(|change| change.path))
     }

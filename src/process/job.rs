@@ -108,7 +108,7 @@ impl Job {
         self.stream(log, control, &mut |_, _| ControlFlow::Continue(()))
     }
 
-    /// As `run`, until `on_lines` says to stop. That gets the output in whole lines.
+    /// Runs the job until `on_lines` says to stop. That gets the output in whole lines.
     pub fn stream(
         &self,
         log: &Path,

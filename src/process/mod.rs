@@ -2,6 +2,8 @@
 //!
 //! Every job has a timeout, stops when its `Control` is cancelled, and runs under a supervisor that ends all its
 //! descendants, even if the controller is killed.
+//!
+//! It relies on `files` for logs, and on this same binary as the supervisor.
 
 mod capture;
 mod control;

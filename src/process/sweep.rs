@@ -27,7 +27,7 @@ pub fn end_marked(marker: &str, patience: Duration) -> Result<()> {
     )
 }
 
-/// The same for those that work in `dir`. Others with that marker may belong to a later run.
+/// Ends the processes with `marker` that work in `dir`. Others with that marker may belong to a later run.
 pub fn end_marked_in(marker: &str, dir: &Path) -> Result<()> {
     end(
         Targets {

@@ -22,7 +22,10 @@ impl Backup {
 
     pub fn make(&self, project: &Project, git: &Git) -> Result<()> {
         files::remove(&self.folder)?;
-        for path in git.untracked_files(&format!("{}.trellis", git.prefix))? {
+        for path in git
+            .index()
+            .untracked_files(&format!("{}.trellis", git.prefix))?
+        {
             let source = git.top.join(path);
             if let Ok(within) = source.strip_prefix(project.path(""))
                 && !within.starts_with(".runtime")

@@ -53,7 +53,7 @@ impl Documents {
         text::digest(essences.flat_map(|(name, text)| [name.clone(), text]))
     }
 
-    /// As they may be stored.
+    /// The documents with secrets taken out, so that they may be stored.
     pub fn redacted(&self) -> Self {
         Self(
             self.0

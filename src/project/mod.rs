@@ -2,6 +2,8 @@
 //!
 //! People and other tools edit these files too, so they are read leniently, and a rewrite of `task.json` keeps what it
 //! does not change. Our own processes take the bookkeeping lock before they change a task or a journal.
+//!
+//! It relies on `files` for each read and write.
 
 pub mod backup;
 pub mod create;

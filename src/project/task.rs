@@ -153,7 +153,7 @@ impl Task {
     pub fn base_branch(&self, git: &Git) -> Result<String> {
         match self.text("base_branch") {
             Some(name) => Ok(name.to_owned()),
-            None => git.default_branch(),
+            None => git.branches().default(),
         }
     }
 
@@ -212,7 +212,7 @@ impl Task {
         self.meta("intake").and(self.meta("issue"))
     }
 
-    /// The same, if that issue is on the project's own forge.
+    /// The number of its issue, if that is on the project's own forge.
     pub fn issue_on_forge(&self) -> Option<u64> {
         self.issue()?.as_u64().filter(|_| {
             self.meta("intake")

@@ -53,7 +53,7 @@ impl Project {
         self.find_task(argument, true)
     }
 
-    /// The same for a name in a file. Its beginning is not enough, since that could come to mean a later task.
+    /// The task that a file names. The beginning of a name is not enough, since that could come to mean a later task.
     pub fn written_task_dir(&self, name: &str) -> Result<PathBuf> {
         self.find_task(name, false)
     }

@@ -17,7 +17,7 @@ impl Task {
         self.update_locked(project, change)
     }
 
-    /// As `update`, for a caller that holds the bookkeeping lock.
+    /// Edits `task.json` for a caller that holds the bookkeeping lock.
     pub(super) fn update_locked(
         &self,
         project: &Project,

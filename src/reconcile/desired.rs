@@ -1,4 +1,4 @@
-//! What the user asks for: the task's manifest, its configuration and the command's flags, read afresh for each pass.
+//! What the user asks for: the task's manifest, its configuration and the command's flags, read afresh for each turn.
 
 use std::path::{Path, PathBuf};
 
@@ -12,31 +12,78 @@ use crate::project::{Project, Task};
 /// How one command runs a task. None of this is stored.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    pub in_place: bool,
-    /// The work is done in a cluster; here the task is only admitted and followed.
-    pub in_cluster: bool,
+    pub mode: Mode,
+    pub venue: Venue,
+    pub caller: Caller,
     pub no_push: bool,
-    /// Merge the base in if it has moved.
+    /// Merge the base in if it has moved, and start the counts afresh.
     pub sync: bool,
-    /// The same once the task is delivered, and without resetting any count.
+    /// Merge the base into a delivered task if it has moved, and reset no count.
     pub updates: bool,
-    /// This process will look at the task again, so it stays this clone's while it waits for reviews.
-    pub keeps_watching: bool,
     /// Stop once this phase is complete.
     pub until: Option<String>,
-    /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.
-    pub unattended: bool,
-    /// Nothing will be done: the decision is only shown, as by `status`.
-    pub is_report: bool,
-    /// Do no more than find out whether the task has been merged.
-    pub only_look: bool,
-    /// Store nothing of what that look finds.
-    pub is_dry: bool,
-    /// This is the pod. The watcher that sent the task here tells people the result.
-    pub in_pod: bool,
-    pub skips_dependencies: bool,
     /// Shared with the other tasks of this process.
     pub pauses: Pauses,
+}
+
+/// How much a command may do.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Work,
+    /// Take in what has happened to the task, and run neither agents nor gates.
+    Look,
+    /// Look, and store nothing of what is found.
+    DryLook,
+    /// Only show the decision, as `status` does.
+    Report,
+}
+
+/// Where a command wants the work done.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Venue {
+    /// Where the task was started, or else in a new worktree.
+    #[default]
+    Usual,
+    InPlace,
+    /// In a cluster; here the task is only admitted and followed.
+    Cluster,
+    /// This is the pod. The watcher that sent the task here knows its dependencies, and tells people the result.
+    Pod,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Caller {
+    #[default]
+    Person,
+    /// Nobody asked for this very run, so a person's half-done edit gets gates and nothing more.
+    Script,
+    /// A script that will look at the task again, so that it stays this clone's while it waits for reviews.
+    Watcher,
+}
+
+impl Options {
+    pub fn is_unattended(&self) -> bool {
+        self.caller != Caller::Person
+    }
+
+    pub fn for_report() -> Self {
+        Self {
+            mode: Mode::Report,
+            ..Self::default()
+        }
+    }
+}
+
+impl Venue {
+    /// Reads `--in-place`.
+    pub fn in_place_if(is_in_place: bool) -> Self {
+        if is_in_place {
+            Self::InPlace
+        } else {
+            Self::Usual
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -55,6 +102,21 @@ pub struct Desired {
 
 impl Desired {
     pub fn load(project: &Project, layers: &Layers, dir: &Path, options: &Options) -> Result<Self> {
+        let mut desired = Self::started(project, layers, dir, options)?;
+        if options.venue != Venue::Pod {
+            desired.dependencies =
+                dependencies::resolve(project, layers, &desired.task, &desired.config)?;
+        }
+        Ok(desired)
+    }
+
+    /// Loads a task that has started, whose dependencies no longer matter.
+    pub fn started(
+        project: &Project,
+        layers: &Layers,
+        dir: &Path,
+        options: &Options,
+    ) -> Result<Self> {
         let task = Task::load(project, dir)?;
         let config = layers.resolve(Some(&task))?;
         let names = config.phases.iter().map(|phase| &*phase.name);
@@ -66,16 +128,11 @@ impl Desired {
             );
         }
         let documents = Documents::read(project, &task)?;
-        let dependencies = if options.skips_dependencies {
-            Vec::new()
-        } else {
-            dependencies::resolve(project, layers, &task, &config)?
-        };
         Ok(Self {
             documents_digest: documents.generation(),
             gates: Gate::digest_of(&config.gates),
             options: options.clone(),
-            dependencies,
+            dependencies: Vec::new(),
             task,
             config,
             documents,
@@ -95,10 +152,7 @@ impl Desired {
         Ok(Self {
             task,
             config: layers.resolve(None)?,
-            options: Options {
-                is_report: true,
-                ..Options::default()
-            },
+            options: Options::for_report(),
             documents: Documents::default(),
             dependencies: Vec::new(),
             documents_digest: String::new(),

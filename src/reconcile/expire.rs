@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::act::private_folder;
-use super::store::Store;
+use super::store::TaskStore;
 use crate::error::Result;
 use crate::files;
 use crate::git::{Git, Workspace};
@@ -14,7 +14,7 @@ pub fn expire(project: &Project, keep: Duration, dry_run: bool) -> Result<Vec<St
     let mut expired = Vec::new();
     for dir in project.archived_task_dirs() {
         let name = files::name(&dir);
-        let store = Store::new(project, &name);
+        let store = TaskStore::new(project, &name);
         // Moving a folder sets its change time, and nothing sets that back.
         let age = dir
             .metadata()
@@ -34,11 +34,13 @@ pub fn expire(project: &Project, keep: Duration, dry_run: bool) -> Result<Vec<St
             continue;
         }
         if !dry_run {
-            Git::open(&project.root)?.delete_refs_below(&private_folder(&name))?;
+            Git::open(&project.root)?
+                .history()
+                .delete_refs_below(&private_folder(&name))?;
             if let Some(top) = top {
                 files::remove(&Workspace::evidence_dir(&project.runtime(), top))?;
             }
-            files::remove(&Store::wake_dir(project).join(&name))?;
+            files::remove(&TaskStore::wake_dir(project).join(&name))?;
             files::remove(&store.dir)?;
         }
         expired.push(name);

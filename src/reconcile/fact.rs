@@ -16,7 +16,7 @@ use crate::config::{Backoff, PhaseName};
 use crate::forge::PullRequest;
 use crate::gate::GateResult;
 use crate::gate::setup::SetupRecord;
-use crate::git::{Change, CommitId, TreeId};
+use crate::git::{CommitId, FileChange, TreeId};
 use crate::outcome::Outcome;
 
 pub enum Fact {
@@ -32,7 +32,7 @@ pub enum Fact {
     Interrupted,
     /// A pause is over.
     Waited,
-    /// A pass has been decided.
+    /// A turn has been decided.
     Reported(Reported),
     Stopped(Outcome),
     /// The journal has its entry for this generation.
@@ -149,7 +149,7 @@ pub enum RunFact {
 
 pub struct RunEnded {
     pub dispatch: Dispatch,
-    pub outcome: agent::Outcome,
+    pub outcome: agent::RunResult,
     /// The tree that it left, if it gave every completion marker.
     pub marked: Option<TreeId>,
     pub disk_is_full: bool,
@@ -240,7 +240,7 @@ pub struct AppliedMerge {
     pub is_fast_forward: bool,
     pub point: BranchPoint,
     /// What the other side has changed, leaving out the commits that have been in this workspace.
-    pub their_changes: Vec<Change>,
+    pub their_changes: Vec<FileChange>,
 }
 
 pub enum ClusterFact {

@@ -1,6 +1,6 @@
 //! How steering reaches a task that another process is running.
 //!
-//! `retry`, `approve` and `resume` are left in the task's inbox, which its holder reads before each pass. `suspend` is a
+//! `retry`, `approve` and `resume` are left in the task's inbox, which its holder reads before each turn. `suspend` is a
 //! line of the task's manifest, and stops the action that is under way.
 
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::action::Action;
 use super::fact::{Fact, Steering};
-use super::store::{Held, Store};
+use super::store::{Held, TaskStore};
 use crate::error::Result;
 use crate::git::Workspace;
 use crate::process::Control;
@@ -23,9 +23,12 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
     for path in held.store.inbox() {
         if let Some(steering) = files::read_cache::<Steering>(&path) {
             if let (Steering::Retry { .. }, Some(top)) = (&steering, held.state().placement.top()) {
-                gate::Store::forget_failures(&Workspace::evidence_dir(&project.runtime(), top))?;
+                gate::ResultStore::forget_failures(&Workspace::evidence_dir(
+                    &project.runtime(),
+                    top,
+                ))?;
                 if held.state().history.reported.has_inherited_failures {
-                    gate::Baselines::forget_failures(project)?;
+                    crate::proof::Runner::forget_base_failures(project)?;
                 }
             }
             if let Some(note) = steering.note() {
@@ -43,7 +46,7 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
 
 /// Does `work`, and cancels `control` if the task is suspended or discarded meanwhile. Any steering at all ends a pause.
 pub fn listening<T>(
-    store: &Store,
+    store: &TaskStore,
     task: &Task,
     action: &Action,
     control: &Control,

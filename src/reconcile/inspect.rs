@@ -1,4 +1,4 @@
-//! What one pass would find and do, with nothing done.
+//! What one turn would find and do, with nothing done.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use super::decide::decide;
 use super::desired::{Desired, Options};
 use super::state::State;
 use super::status::Status;
-use super::store::Store;
+use super::store::TaskStore;
 use super::{describe, observe};
 use crate::config::Layers;
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ use crate::outcome::{Outcome, Reason, TaskState};
 use crate::project::Project;
 
 pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
-    let store = Store::new(project, &files::name(dir));
+    let store = TaskStore::new(project, &files::name(dir));
     let look = || {
         let state = store.load()?;
         if !store.is_locked() {
@@ -71,18 +71,17 @@ pub(super) fn decision(
 }
 
 fn desired(project: &Project, layers: &Layers, dir: &Path, state: &State) -> Result<Desired> {
-    // Once a task has started its dependencies no longer matter, and in a pod they are not there.
-    let options = Options {
-        is_report: true,
-        skips_dependencies: state.placement.is_started(),
-        ..Options::default()
+    let load = if state.placement.is_started() {
+        Desired::started
+    } else {
+        Desired::load
     };
-    Desired::load(project, layers, dir, &options)
+    load(project, layers, dir, &Options::for_report())
 }
 
 /// The status of a task that another process is working on.
 fn running(project: &Project, desired: &Desired, state: &State) -> Status {
-    let latest = Store::new(project, &desired.task.name)
+    let latest = TaskStore::new(project, &desired.task.name)
         .latest_events()
         .pop();
     let message = latest.map_or("starting".to_owned(), |entry| entry.event.to_string());
@@ -102,13 +101,13 @@ pub fn failed(project: &Project, dir: &Path, error: &Error) -> Status {
 pub struct CodeChange {
     pub from: CommitId,
     pub tree: TreeId,
-    pub changes: Vec<crate::git::Change>,
+    pub changes: Vec<crate::git::FileChange>,
     pub patch: String,
 }
 
 /// `None` for a task in a cluster, whose code is there.
 pub fn code_change(project: &Project, status: &Status) -> Result<Option<CodeChange>> {
-    let state = Store::new(project, &status.task).load()?;
+    let state = TaskStore::new(project, &status.task).load()?;
     if state.placement.cluster().is_some() {
         return Ok(None);
     }
@@ -121,8 +120,8 @@ pub fn code_change(project: &Project, status: &Status) -> Result<Option<CodeChan
     let tree = status.tree.clone().unwrap_or(state.seen.tree.clone());
     Ok(Some(CodeChange {
         from: point.commit.clone(),
-        changes: git.changes(&point.tree, &tree)?,
-        patch: git.diff(&["-p", "-M"], &point.tree, &tree, &[])?,
+        changes: git.trees().changes(&point.tree, &tree)?,
+        patch: git.trees().diff(&["-p", "-M"], &point.tree, &tree, &[])?,
         tree,
     }))
 }

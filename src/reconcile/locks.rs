@@ -67,8 +67,8 @@ pub fn clear_stale(git: &Git, task: &str, state: &State) -> Result<()> {
     let mut refs = vec![private.start, private.snapshots];
     if let Some(worktree) = state.placement.worktree() {
         refs.push(format!("refs/heads/{}", worktree.branch));
-        if let Some(linked) = git.open_linked(&worktree.top)? {
-            linked.clear_stale_locks()?;
+        if let Some(linked) = git.worktrees().open(&worktree.top)? {
+            linked.worktrees().clear_stale_locks()?;
         }
     }
     refs.iter()

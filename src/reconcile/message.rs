@@ -4,7 +4,7 @@ use super::desired::Desired;
 use super::state::{Merge, Occasion};
 use crate::config::Names;
 use crate::error::Result;
-use crate::git::Change;
+use crate::git::FileChange;
 use crate::project::Task;
 use crate::text;
 
@@ -30,7 +30,7 @@ impl Topic {
     }
 
     /// A later commit, which makes `changes`.
-    pub fn of_follow_up(occasion: Option<&Occasion>, changes: &[Change]) -> Self {
+    pub fn of_follow_up(occasion: Option<&Occasion>, changes: &[FileChange]) -> Self {
         let names = changes
             .iter()
             .map(|change| change.path.rsplit('/').next().unwrap_or_default());

@@ -7,14 +7,16 @@
 //! State::apply(Fact)                                     pure; the only writer of State
 //! ```
 //!
-//! Every rule is in `decide/` (what to do next) or `apply/` (what a fact means for the state). `session` turns the loop.
+//! Every rule is in `decide/` (what to do next), `apply/` (what a fact means for the state) or `proof::judge` (what
+//! the gates' results mean). `session` turns the loop.
 //! `docs/architecture.md` has a table of which file holds which rule, and `docs/glossary.md` explains the words.
+//!
+//! It relies on `agent`, `context`, `forge` and `proof` for the work itself.
 
 mod act;
 mod action;
 mod apply;
 pub mod attach;
-pub mod audit;
 mod decide;
 pub mod dependencies;
 mod describe;
@@ -42,17 +44,17 @@ mod status;
 pub mod steer;
 mod store;
 mod tidy;
-pub mod trailers;
 
 pub use crate::outcome::{Outcome, Reason, TaskState};
-pub use desired::{Desired, Options};
+pub use decide::wake::{Awaits, Wake};
+pub use desired::{Caller, Desired, Options, Venue};
 pub use expire::expire;
 pub use inspect::{code_change, failed, inspect};
-pub use observe::workspace_here;
+pub use observe::{branch_point_here, workspace_here};
 pub use overview::overview;
 pub use run::{Execute, notice_merge, reconcile};
-pub use status::{CheckState, Status, Tests};
-pub use store::Store;
+pub use status::{CheckState, Status};
+pub use store::TaskStore;
 pub use tidy::{Tidied, tidy, tidy_deleted};
 #[cfg(feature = "kubernetes")]
 pub use {

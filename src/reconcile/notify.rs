@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::status::Status;
-use super::store::Store;
+use super::store::TaskStore;
 use crate::config::{Config, Housekeeping};
 use crate::error::Result;
 use crate::forge::{self, Thread};
@@ -12,7 +12,7 @@ use crate::git::Git;
 use crate::outcome::{Reason, TaskState};
 use crate::process::{Control, Job, secrets};
 use crate::project::{Project, Task};
-use crate::{files, text};
+use crate::text;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const HOOK_TIMEOUT: Duration = Duration::from_secs(300);
@@ -29,7 +29,7 @@ pub fn tell(
             status.reason,
             Some(Reason::Dependency | Reason::Locked | Reason::Completed)
         );
-    let dir = Store::new(project, &status.task).dir;
+    let store = TaskStore::new(project, &status.task);
     // A blocked task is tried again and again, which is no news.
     let last_run = if status.state == TaskState::Blocked {
         None
@@ -41,14 +41,10 @@ pub fn tell(
         status.headline(),
         status.commit.as_deref()
     );
-    if commands.is_empty()
-        || !is_news
-        || std::fs::read_to_string(dir.join("notified")).is_ok_and(|told| told == news)
-    {
+    if commands.is_empty() || !is_news || store.notes().notified.as_ref() == Some(&news) {
         return Ok(());
     }
-    project.create_runtime()?;
-    files::write(&dir.join("notified"), news)?;
+    store.note(|notes| notes.notified = Some(news.clone()))?;
     for command in commands {
         let mut job = Job::shell(command, &project.root, TIMEOUT);
         job.set("TRELLIS_TASK", &status.task);
@@ -67,7 +63,7 @@ pub fn tell(
         );
         run_or_warn(
             &job,
-            &dir.join("on-event.log"),
+            &store.dir.join("on-event.log"),
             "an on_event command",
             control,
         )?;
@@ -105,8 +101,8 @@ pub fn tell_issue(
             status.headline()
         )]))
     );
-    let told = Store::new(project, &status.task).dir.join("told-issue");
-    if std::fs::read_to_string(&told).is_ok_and(|old| old == key) {
+    let store = TaskStore::new(project, &status.task);
+    if store.notes().told_issue.as_ref() == Some(&key) {
         return Ok(());
     }
     let git = Git::open(&project.root)?.with_remote(config.remote.as_deref());
@@ -119,7 +115,7 @@ pub fn tell_issue(
         );
         forge::say_once(&*forge, Thread::Issue(number), &key, &body)?;
     }
-    files::write(&told, key)
+    store.note(|notes| notes.told_issue = Some(key.clone()))
 }
 
 /// Runs the commands of `hooks.after_EVENT`.

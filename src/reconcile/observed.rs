@@ -1,13 +1,10 @@
-//! What one pass found, as plain data. `observe` fills it in from the disk, and the simulation from its model.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! What one turn found, as plain data. `observe` fills it in from the disk, and the simulation from its model.
 
 use super::state::{BranchPoint, ConfigurationFiles, Demands};
 use crate::config::Strictness;
-use crate::gate::hazards::Hazard;
-use crate::gate::protect::{Roles, Suppression, Touched};
-use crate::gate::{GateResult, Report, Variant};
-use crate::git::{Change, CommitId, Head, TreeId};
+use crate::gate::Report;
+use crate::git::{CommitId, Head, TreeId};
+use crate::proof::{Change, Results, Verdict};
 
 #[derive(Debug, Clone, Default)]
 pub struct Observed {
@@ -75,35 +72,15 @@ pub struct ObservedWorkspace {
     /// The fingerprint.
     pub tree: TreeId,
     pub head: Option<Head>,
-    /// The stored results of the gates on the workspace.
-    pub gates: Report,
-    /// Those of the extra runs that have been made.
-    pub extra: BTreeMap<Variant, Report>,
-    /// Those on a fresh checkout, once they have run.
-    pub fresh: Option<Report>,
-    /// Those of the project's gates on the branch point, once they have run.
-    pub baseline: Option<Report>,
+    pub change: Change,
+    /// The stored results of the experiments on the change.
+    pub results: Results,
+    /// What `judge` makes of them. It comes with them, since it is `judge` that says which results to look for.
+    pub verdict: Verdict,
     /// The tip of the base if the branch lacks it. It is looked for only where it may matter.
     pub newer_base: Option<NewerBase>,
     /// The set-up commands or a dependency manifest differ from when set-up ran.
     pub is_setup_stale: bool,
-    /// An ignore rule that differs from the branch point, or an ignored file that an agent or a person has written.
-    pub unseen_change: Option<String>,
-    /// For each gate that lacks a program: its result on the branch point, once it has run there.
-    pub without_change: BTreeMap<String, GateResult>,
-    /// The protected files that differ from the branch point.
-    pub touched: Vec<Touched>,
-    /// Which of the changed files are tests and which are source. Known once the gates pass, like the next four.
-    pub roles: Roles,
-    pub suppressions: Vec<Suppression>,
-    /// The added test files, which could steer the runner.
-    pub new_tests: Vec<Change>,
-    /// The lost tests whose files are unprotected, or whose edits are approved.
-    pub released_tests: BTreeSet<String>,
-    /// The tests that failed in an earlier round, and no longer run.
-    pub withdrawn_tests: Vec<String>,
-    /// What would be committed, although it is too large or makes sense only here.
-    pub hazards: Vec<Hazard>,
     /// A file that a merge left in conflict still has its markers.
     pub has_conflict_markers: bool,
     /// The branch does not hold the commit that is being merged in.

@@ -1,13 +1,11 @@
 //! Turns a task's state into what the context builder needs.
 
 use super::action::{Dispatch, Purpose};
-use super::decide::{self, Evidence, base};
 use super::desired::Desired;
 use super::observe;
 use super::observed::ObservedWorkspace;
 use super::state::{Account, State};
-use super::status::Verdict;
-use super::store::Store;
+use super::store::TaskStore;
 use crate::config::{BaselinePolicy, Phase, ProofLevel, Role, Work};
 use crate::context::{self, Prompt, Situation, Tried};
 use crate::error::Result;
@@ -16,6 +14,7 @@ use crate::gate::{Report, markers, protect};
 use crate::git::Workspace;
 use crate::project::Project;
 use crate::project::documents::{DOCUMENTS, Documents};
+use crate::proof::{Effect, FRESH, REPLAY, Verdict};
 
 /// All that a prompt is built from.
 pub(super) struct Briefing<'a> {
@@ -53,8 +52,8 @@ impl Briefing<'_> {
         }
         match dispatch.purpose {
             Purpose::Challenge => {
-                if let Some(evidence) = self.evidence() {
-                    add_challenge(&mut situation, &evidence);
+                if let Some((_, found)) = self.workspace {
+                    add_challenge(&mut situation, found);
                 }
             }
             Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
@@ -76,10 +75,6 @@ impl Briefing<'_> {
             &situation,
         )?
         .text)
-    }
-
-    fn evidence(&self) -> Option<Evidence<'_>> {
-        decide::evidence(self.desired, self.state, self.workspace?.1)
     }
 
     fn situation(&self, phase: &Phase, role: Role) -> Result<Situation> {
@@ -105,7 +100,7 @@ impl Briefing<'_> {
         };
         if role == Role::Implement
             && let Some(old) = files::read_cache::<Documents>(
-                &Store::new(self.project, &task.name).implemented_file(),
+                &TaskStore::new(self.project, &task.name).implemented_file(),
             )
         {
             situation.document_changes = documents.redacted().changes_since(&old);
@@ -113,36 +108,33 @@ impl Briefing<'_> {
         if role == Role::Implement {
             situation.protection = Some(protect::summary(config));
         }
-        if let (Some((workspace, found)), Some(evidence)) = (self.workspace, self.evidence()) {
-            let point = evidence.point;
-            situation.changed = workspace.git.changes(&point.tree, &found.tree)?;
+        if let Some((workspace, found)) = self.workspace {
+            let point = &found.change.point;
+            situation.changed = workspace.git.trees().changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
-            situation.baseline = found.baseline.clone();
+            situation.baseline = found.results.baseline.clone();
             if !phase.until_verified {
-                situation.inherited = base::inherited(found).into_iter().cloned().collect();
+                situation.inherited = found.results.base_failures().into_iter().cloned().collect();
             } else if let Some(refusal) = &state.attempts.refusal
                 && refusal.tree == found.tree
             {
                 situation.refusal = Some((refusal.hook.clone(), refusal.words.clone()));
-            } else if !evidence.accepts(&found.gates) {
-                situation.failures = evidence
-                    .failures(&found.gates)
-                    .into_iter()
-                    .cloned()
-                    .collect();
-            } else if let Some(fresh) = decide::fresh_failure(&evidence) {
-                situation.failures = evidence.failures(fresh).into_iter().cloned().collect();
-                situation.on_fresh_checkout = true;
+            } else if let Some((experiment, gates)) =
+                found.verdict.obstacle().and_then(|it| it.failed_in.clone())
+            {
+                situation.failures = gates;
+                situation.on_fresh_checkout = experiment == FRESH;
             } else {
-                add_proof(&mut situation, &evidence);
+                add_proof(&mut situation, config.min_proof, &found.verdict);
             }
             let repeated = state
                 .placement
                 .worktree()
                 .and_then(|worktree| worktree.setup_failure.as_deref());
             situation.setup_failure = found
-                .fresh
-                .as_ref()
+                .results
+                .others
+                .get(FRESH)
                 .map_or(repeated, Report::setup_failure)
                 .cloned();
         }
@@ -171,29 +163,35 @@ fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
     }
 }
 
-fn add_proof(situation: &mut Situation, evidence: &Evidence) {
-    let proof = evidence.proof_so_far();
-    situation.wanted_proof = evidence
-        .config
-        .min_proof
-        .filter(|wanted| proof.level < *wanted);
+fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, verdict: &Verdict) {
+    let proof = verdict.proof.clone();
+    situation.wanted_proof = min_proof.filter(|wanted| proof.level < *wanted);
     if proof.level != ProofLevel::Unverified || situation.wanted_proof.is_some() {
         situation.proof = Some((proof.level, proof.why));
     }
 }
 
-fn add_challenge(situation: &mut Situation, evidence: &Evidence) {
+fn add_challenge(situation: &mut Situation, found: &ObservedWorkspace) {
     situation.baseline = None;
-    situation.failures = evidence.replay_failures().into_iter().cloned().collect();
-    situation.lost = evidence.open_lost().into_iter().cloned().collect();
-    let files = evidence.verdicts().into_iter();
-    let open = files.filter(|file| file.verdict == Verdict::NeedsApproval);
-    if !situation.failures.is_empty() {
-        situation.protected = open.map(|file| file.path).collect();
+    situation.failures.clear();
+    for finding in found.verdict.with(Effect::holds) {
+        situation.lost.extend_from_slice(&finding.tests);
+        if let Some((REPLAY, gates)) = &finding.failed_in {
+            situation.failures.clone_from(gates);
+            situation.protected.clone_from(&finding.files);
+        }
     }
-    let hazards = evidence.open_hazards().into_iter();
+    let unapproved = &found.verdict.unapproved;
+    let hazards = found
+        .change
+        .hazards
+        .iter()
+        .filter(|it| unapproved.digests.contains(&it.digest));
     situation.hazards = hazards.map(|hazard| hazard.words.clone()).collect();
-    situation.are_new_tests = evidence.open_edits().is_empty();
+    situation.are_new_tests = unapproved
+        .new_tests
+        .iter()
+        .any(|it| situation.protected.contains(&it.path));
 }
 
 /// The prompt that `role` would start a conversation with now.
@@ -203,7 +201,7 @@ pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Promp
         let request = task.text("description").unwrap_or(task.title());
         return context::request(project, Some(task), role, config, request);
     }
-    let state = Store::new(project, &task.name).load()?;
+    let state = TaskStore::new(project, &task.name).load()?;
     let observation = observe::for_report(project, desired, &state)?;
     let phase = match config
         .phases

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::desired::Options;
+use super::desired::{Caller, Mode, Options, Venue};
 use super::inspect::failed;
 use super::notify;
 use super::session::{Opening, Session};
 use super::status::Status;
-use super::store::Store;
+use super::store::TaskStore;
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
 use crate::files;
@@ -45,7 +45,7 @@ pub fn notice_merge(
     dry_run: bool,
     control: &Control,
 ) -> Result<Option<bool>> {
-    let state = Store::new(project, &files::name(dir)).load()?;
+    let state = TaskStore::new(project, &files::name(dir)).load()?;
     // A task in a cluster is completed by its executor, which also removes its objects.
     if state.placement.cluster().is_some() {
         return Ok(Some(state.delivery.is_merged()));
@@ -67,9 +67,8 @@ pub(super) fn look(
     control: &Control,
 ) -> Result<Status> {
     let options = Options {
-        unattended: true,
-        only_look: true,
-        is_dry: dry_run,
+        caller: Caller::Script,
+        mode: if dry_run { Mode::DryLook } else { Mode::Look },
         ..Options::default()
     };
     run(project, layers, dir, &options, control)
@@ -108,10 +107,10 @@ pub fn concluded(
         }
         Err(error) => failed(project, dir, &error),
     };
-    if !options.unattended && status.reason != Some(Reason::Locked) {
-        Store::new(project, &status.task).wake_watcher();
+    if !options.is_unattended() && status.reason != Some(Reason::Locked) {
+        TaskStore::new(project, &status.task).wake_watcher();
     }
-    if options.in_pod {
+    if options.venue == Venue::Pod {
         return Ok(status);
     }
     let config = layers

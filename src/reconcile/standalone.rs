@@ -9,7 +9,7 @@ use super::decide::rounds;
 pub use super::decide::rounds::Next;
 use super::fact::{Fact, RunEnded, RunFact};
 use super::state::State;
-use super::store::Store;
+use super::store::TaskStore;
 use crate::agent::{self, Conversation, Usage};
 use crate::config::{Config, Phase};
 use crate::error::Result;
@@ -30,7 +30,7 @@ impl Standalone {
     pub fn new(project: &Project, task: Option<&Task>) -> Result<Self> {
         let mut state = State::default();
         if let Some(task) = task {
-            let usage = Store::new(project, &task.name).load()?.total_usage();
+            let usage = TaskStore::new(project, &task.name).load()?.total_usage();
             state.apply(Fact::Run(RunFact::Used {
                 label: EARLIER.to_owned(),
                 usage,
@@ -80,7 +80,7 @@ impl Standalone {
     }
 
     /// Gives the attempt back if the provider was at fault.
-    pub fn end(&mut self, config: &Config, dispatch: &Dispatch, outcome: agent::Outcome) {
+    pub fn end(&mut self, config: &Config, dispatch: &Dispatch, outcome: agent::RunResult) {
         self.state
             .apply(Fact::Run(RunFact::Ended(Box::new(RunEnded {
                 dispatch: dispatch.clone(),

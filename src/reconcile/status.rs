@@ -12,6 +12,7 @@ use crate::gate::Report;
 use crate::gate::protect::Suppression;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::{self, Outcome, Reason, TaskState};
+use crate::proof::{ProtectedFile, Tests};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -78,34 +79,6 @@ pub struct Status {
     pub spec_patch: Option<PathBuf>,
 }
 
-/// What a pass proves, and by which tests.
-#[derive(Debug, Clone, Default)]
-pub struct Proof {
-    pub level: ProofLevel,
-    pub why: String,
-    /// They fail without the change and pass with it.
-    pub fixed: Vec<String>,
-    /// They pass with the change, and could not be loaded without it.
-    pub only_loaded: Vec<String>,
-}
-
-/// The single tests of all gates. Each list holds the first thousand ids.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tests {
-    pub passed: usize,
-    pub failed: usize,
-    pub skipped: usize,
-    /// They pass with the change, and did not without it.
-    pub fixed: Vec<String>,
-    /// Those of `fixed` that only failed to load.
-    pub only_loaded: Vec<String>,
-    /// They ran on the branch point or failed in an earlier round, and are now skipped or absent.
-    pub lost: Vec<String>,
-    /// They have both failed and passed on this code.
-    pub flaky: Vec<String>,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PhaseStatus {
     pub name: PhaseName,
@@ -146,25 +119,6 @@ pub struct Condition {
     pub last_transition_time: Timestamp,
 }
 
-/// A protected file that the change edits.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ProtectedFile {
-    pub path: String,
-    pub kind: char,
-    pub verdict: Verdict,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Approved,
-    /// The gates pass without the edit too.
-    Harmless,
-    /// The gates have not been replayed, or there are none.
-    Unchecked,
-    NeedsApproval,
-}
-
 /// The checks and reviews of one commit of a pull request.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Review {
@@ -201,17 +155,6 @@ impl std::fmt::Display for Review {
             write!(f, "{label}{}", crate::text::list(*names, 5))?;
         }
         Ok(())
-    }
-}
-
-impl Verdict {
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::Approved => "approved",
-            Self::Harmless => "the gates also pass with the old version",
-            Self::Unchecked => "not checked by a replay",
-            Self::NeedsApproval => "needs approval",
-        }
     }
 }
 

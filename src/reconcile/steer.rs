@@ -8,7 +8,7 @@ use super::fact::{Fact, RunFact, Steering};
 use super::inbox;
 use super::inspect::{decision, failed};
 use super::status::Status;
-use super::store::{EventLog, Store};
+use super::store::{EventLog, TaskStore};
 use crate::agent::Usage;
 use crate::config::{self, Layers};
 use crate::error::{Error, Result};
@@ -85,7 +85,9 @@ pub fn offers(
     dir: &Path,
     status: &Status,
 ) -> Vec<&'static str> {
-    let state = Store::new(project, &status.task).load().unwrap_or_default();
+    let state = TaskStore::new(project, &status.task)
+        .load()
+        .unwrap_or_default();
     steering::offers(
         &state,
         status,
@@ -143,7 +145,7 @@ pub fn restart(project: &Project, dir: &Path) -> Result<()> {
 
 /// Returns once whatever was running for the task has stopped.
 pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
-    let store = Store::new(project, &Task::load(project, dir)?.name);
+    let store = TaskStore::new(project, &Task::load(project, dir)?.name);
     config::write_suspend(dir, true)?;
     let started = Instant::now();
     while store.is_locked() {
@@ -153,6 +155,12 @@ pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
             ));
         }
         std::thread::sleep(Duration::from_millis(50));
+    }
+    // A landing that was past its last look at the task could not be stopped.
+    if store.load().is_ok_and(|state| state.delivery.is_merged()) {
+        return Ok(Steered::Done(
+            "it is merged, so there is nothing left to suspend".to_owned(),
+        ));
     }
     Ok(Steered::Done("suspended".to_owned()))
 }
@@ -167,7 +175,7 @@ pub fn resume(project: &Project, layers: &Layers, dir: &Path) -> Result<Steered>
             .and_then(|(status, _)| status.tree);
         post(project, &store, &Steering::Resume(tree))?;
     }
-    store.release()?;
+    store.note(|notes| notes.is_reserved = false)?;
     config::write_suspend(dir, false)?;
     store.wake_watcher();
     Ok(Steered::Done("resumed".to_owned()))
@@ -179,7 +187,7 @@ pub fn add_usage(
     task: &Task,
     used: impl IntoIterator<Item = (String, Usage)>,
 ) -> Result<()> {
-    let Some(mut held) = Store::new(project, &task.name).hold()? else {
+    let Some(mut held) = TaskStore::new(project, &task.name).hold()? else {
         return Ok(());
     };
     for (label, usage) in used {
@@ -189,8 +197,8 @@ pub fn add_usage(
 }
 
 /// The task's store, unless the request comes from the task's own agent or gate.
-fn open(project: &Project, dir: &Path) -> Result<Store> {
-    let store = Store::new(project, &files::name(dir));
+fn open(project: &Project, dir: &Path) -> Result<TaskStore> {
+    let store = TaskStore::new(project, &files::name(dir));
     if Control::is_below(&store.owner()) {
         return Err(
             Error::input("a task's own run cannot steer it").remedy("leave that to a person")
@@ -203,7 +211,12 @@ fn order_id() -> String {
     format!("{:032x}", fastrand::u128(..))
 }
 
-fn deliver(project: &Project, store: &Store, answer: Answer, status: Status) -> Result<Steered> {
+fn deliver(
+    project: &Project,
+    store: &TaskStore,
+    answer: Answer,
+    status: Status,
+) -> Result<Steered> {
     match answer {
         Answer::Refuse => Ok(Steered::Refused(Box::new(status))),
         Answer::Needless(message) => Ok(Steered::Done(message)),
@@ -221,7 +234,7 @@ fn deliver(project: &Project, store: &Store, answer: Answer, status: Status) -> 
 }
 
 /// Returns whether it has been applied. If not, it waits in the inbox for the process that holds the task.
-fn post(project: &Project, store: &Store, steering: &Steering) -> Result<bool> {
+fn post(project: &Project, store: &TaskStore, steering: &Steering) -> Result<bool> {
     store.post(steering)?;
     let Some(mut held) = store.hold()? else {
         return Ok(store.inbox().is_empty());

@@ -8,7 +8,7 @@ use super::fact::DeliveryFact;
 use super::locks::branch_lock;
 use super::observe::open_workspace;
 use super::state::State;
-use super::store::Store;
+use super::store::TaskStore;
 use crate::error::Result;
 use crate::git::{Git, Workspace};
 use crate::process::Control;
@@ -40,7 +40,7 @@ pub fn tidy(
         task: task.name.clone(),
         ..Tidied::default()
     };
-    let Some(mut held) = Store::new(project, &task.name).hold()? else {
+    let Some(mut held) = TaskStore::new(project, &task.name).hold()? else {
         return Ok(tidied);
     };
     if dry_run && is_merged {
@@ -57,8 +57,8 @@ pub fn tidy(
         // The clone that did the work commits this move. Git overwrites ignored files with it, and not untracked ones.
         if state.history.runs.is_empty() {
             let git = Git::open(&project.root)?;
-            if git.remote()?.is_some() {
-                git.exclude(&format!(
+            if git.remotes().chosen()?.is_some() {
+                git.index().exclude(&format!(
                     "/{}{}/",
                     git.prefix,
                     globset::escape(&archived.path)
@@ -76,7 +76,7 @@ pub fn tidy_deleted(project: &Project, name: &str, dry_run: bool) -> Result<Tidi
         task: name.to_owned(),
         ..Tidied::default()
     };
-    if let Some(held) = Store::new(project, name).hold()? {
+    if let Some(held) = TaskStore::new(project, name).hold()? {
         tidied.remove_worktree(project, held.state(), dry_run)?;
     }
     Ok(tidied)
@@ -90,6 +90,7 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
         return Ok(Some("it is on no branch".to_owned()));
     };
     let changes = git
+        .trees()
         .changes(&head.tree, &scan.tree)?
         .into_iter()
         .map(|change| change.path);
@@ -103,7 +104,7 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
             text::one_line(&Vec::from_iter(unsaved).join(", "), 200)
         )));
     }
-    if let [first, ..] = &git.submodules_with_own_commits()?[..] {
+    if let [first, ..] = &git.worktrees().submodules_with_own_commits()?[..] {
         return Ok(Some(format!(
             "{} has commits that are on no remote",
             first.display()
@@ -115,7 +116,8 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
             .commit()
             .is_some_and(|delivered| *delivered != head.commit)
         && git
-            .holding(&git.branch_tips(base)?, &head.commit)?
+            .branches()
+            .holding(&git.branches().tips(base)?, &head.commit)?
             .is_empty();
     Ok(is_ahead.then(|| "its branch has commits that were not merged".to_owned()))
 }
@@ -142,7 +144,7 @@ impl Tidied {
             return Ok(());
         }
         if !dry_run {
-            git.remove_worktree(&worktree.top)?;
+            git.worktrees().remove(&worktree.top)?;
             files::remove(&workspace.evidence)?;
         }
         self.removed = Some(worktree.top.display().to_string());

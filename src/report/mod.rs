@@ -1,4 +1,6 @@
 //! What happened, what it cost and what needs a person. The terminal, the dashboard and the page all go by this.
+//!
+//! It relies on the statuses of `reconcile`, and on the ledger.
 
 pub mod advice;
 mod group;
@@ -16,7 +18,7 @@ use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::project::{Project, Task};
-use crate::reconcile::{Status, Store, inspect, overview};
+use crate::reconcile::{Status, TaskStore, inspect, overview};
 pub use group::{Group, Standing};
 pub use totals::{Spending, Totals};
 
@@ -65,7 +67,7 @@ impl Report {
                 Group::Ready => report.ready.push(status),
                 Group::Running => report.running.push(status),
                 Group::Waiting => report.waiting.push(status),
-                Group::Merged if Store::new(project, &status.task).has_changed_since(since) => {
+                Group::Merged if TaskStore::new(project, &status.task).has_changed_since(since) => {
                     report.merged.push(status)
                 }
                 Group::Merged => {}
@@ -86,7 +88,7 @@ pub fn archived_since(project: &Project, since: Timestamp) -> Vec<PathBuf> {
         .to_string();
     let mut dirs = project.archived_task_dirs();
     dirs.retain(|dir| {
-        Store::new(project, &files::name(dir)).has_changed_since(since)
+        TaskStore::new(project, &files::name(dir)).has_changed_since(since)
             && Task::load(project, dir).is_ok_and(|task| {
                 task.text("completedAt")
                     .is_none_or(|day| *day >= *first_day)

@@ -101,7 +101,7 @@ const TOOLS: [Tool; 12] = [
 /// Cargo's locks, which keep two tasks from unpacking one crate at once.
 const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
 
-/// Those of the tools that the job shows signs of are made if they are missing. The others count if they are there.
+/// The caches of the tools that the job shows signs of are made if they are missing. The others count if they are there.
 pub fn for_job(job: &Job) -> Vec<PathBuf> {
     let command = job.argv.join(" ".as_ref());
     let command = command.to_string_lossy();

@@ -38,7 +38,7 @@ impl Sandbox<'_> {
                 stand_ins: None,
             });
         }
-        let source = git.hooks_folder()?;
+        let source = git.hooks().folder()?;
         let mut real = files::list(&source);
         real.retain(|hook| hook.extension().is_none() && which::which(hook).is_ok());
         if real.is_empty() {

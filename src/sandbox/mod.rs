@@ -2,6 +2,8 @@
 //!
 //! Everything can be read but the credential stores, and nothing written but what is listed here. A job under a policy
 //! that is `required` is confined or does not start. The sandbox's own failure is an error, and never the job's exit.
+//!
+//! It relies on `process` to start the wrapper that it builds.
 
 mod bubblewrap;
 mod caches;
@@ -155,7 +157,7 @@ impl<'a> Sandbox<'a> {
         layout.set(&project.path(".runtime"), Access::Read);
         if users_top == Some(&git.top) {
             // The user's own next commit would run them unconfined.
-            layout.set(&git.hooks_folder()?, Access::Read);
+            layout.set(&git.hooks().folder()?, Access::Read);
         }
         layout.extend(&self.own);
         for path in self.paths(&self.policy.write) {

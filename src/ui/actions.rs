@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::jobs::Jobs;
+use super::Backend;
 use super::views;
 use crate::config;
 use crate::error::{Error, Result};
@@ -15,6 +15,7 @@ use crate::intake::open_task;
 use crate::project::create::NewTask;
 use crate::reconcile::steer::{self, Steered};
 use crate::reconcile::{Reason, inspect};
+use crate::watch::Job;
 use crate::{files, text};
 
 #[derive(Deserialize)]
@@ -64,28 +65,28 @@ struct Discard {
     restart: bool,
 }
 
-pub fn create(jobs: &Arc<Jobs>, body: &[u8]) -> Result<Value> {
+pub fn create(backend: &Arc<Backend>, body: &[u8]) -> Result<Value> {
     let Create { requirement, quick } = parse(body)?;
     // A mistake in the configuration leaves no task behind.
-    jobs.layers()?.resolve(None)?;
+    backend.layers()?.resolve(None)?;
     let task = open_task(
-        &jobs.project,
+        &backend.project,
         NewTask::from_requirement(&requirement)?,
-        &jobs.control,
+        &backend.control,
     )?;
     if quick {
         config::write_quick(&task.dir)?;
     }
-    task.update(&jobs.project, |fields| {
+    task.update(&backend.project, |fields| {
         fields.insert("status".to_owned(), json!("in_progress"));
     })?;
-    jobs.carry_on(&task.dir)?;
+    backend.requests.ask(&task.dir, Job::Reconcile);
     Ok(json!({"task": task.name, "message": format!("created {}", task.name)}))
 }
 
-pub fn perform(jobs: &Arc<Jobs>, dir: &Path, action: &str, body: &[u8]) -> Result<Value> {
-    let project = &jobs.project;
-    let layers = &jobs.layers()?;
+pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) -> Result<Value> {
+    let project = &backend.project;
+    let layers = &backend.layers()?;
     let mut goes_on = true;
     let steered = match action {
         "approve" => {
@@ -118,11 +119,11 @@ pub fn perform(jobs: &Arc<Jobs>, dir: &Path, action: &str, body: &[u8]) -> Resul
         }
         "discard" => {
             goes_on = parse::<Discard>(body)?.restart;
-            discard(jobs, dir, goes_on)?
+            discard(backend, dir, goes_on)?
         }
         "land" => {
             goes_on = false;
-            jobs.land(dir);
+            backend.requests.ask(dir, Job::Land);
             Steered::Done("testing it with its base, to land it".to_owned())
         }
         _ => return Err(Error::input(format!("there is no action `{action}`"))),
@@ -135,22 +136,22 @@ pub fn perform(jobs: &Arc<Jobs>, dir: &Path, action: &str, body: &[u8]) -> Resul
         ))),
         Steered::Done(message) => {
             if goes_on {
-                jobs.carry_on(dir)?;
+                backend.requests.ask(dir, Job::Reconcile);
             }
             Ok(json!({"task": files::name(dir), "message": message}))
         }
     }
 }
 
-fn discard(jobs: &Jobs, dir: &Path, restarts: bool) -> Result<Steered> {
-    let status = steer::discard(&jobs.project, &jobs.layers()?, dir, &jobs.control)?;
+fn discard(backend: &Backend, dir: &Path, restarts: bool) -> Result<Steered> {
+    let status = steer::discard(&backend.project, &backend.layers()?, dir, &backend.control)?;
     if status.reason != Some(Reason::Discarded) {
         return Ok(Steered::Refused(Box::new(status)));
     }
     if !restarts {
         return Ok(Steered::Done(status.message));
     }
-    steer::restart(&jobs.project, dir)?;
+    steer::restart(&backend.project, dir)?;
     Ok(Steered::Done("beginning again from the base".to_owned()))
 }
 

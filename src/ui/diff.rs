@@ -5,13 +5,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Backend;
 use super::highlight::Highlighter;
-use super::jobs::Jobs;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Git, TreeId};
 use crate::process::secrets;
-use crate::reconcile::{Store, inspect};
+use crate::reconcile::{TaskStore, inspect};
 use crate::text;
 
 const PAGE_LINES: usize = 250;
@@ -46,8 +46,8 @@ struct File<'a> {
 }
 
 /// The two trees, or `None` if the task has no code here.
-fn ends(jobs: &Jobs, dir: &Path, tree: Option<&str>) -> Result<Option<(TreeId, TreeId)>> {
-    let state = Store::new(&jobs.project, &files::name(dir)).load()?;
+fn ends(backend: &Backend, dir: &Path, tree: Option<&str>) -> Result<Option<(TreeId, TreeId)>> {
+    let state = TaskStore::new(&backend.project, &files::name(dir)).load()?;
     let Some((point, seen)) = state.change() else {
         return Ok(None);
     };
@@ -63,15 +63,21 @@ fn ends(jobs: &Jobs, dir: &Path, tree: Option<&str>) -> Result<Option<(TreeId, T
 }
 
 /// Protected files come first.
-pub fn files(jobs: &Jobs, dir: &Path, query: OfTree) -> Result<Value> {
-    let status = inspect(&jobs.project, &jobs.layers()?, dir);
-    let Some((from, tree)) = ends(jobs, dir, query.tree.as_deref().or(status.tree.as_deref()))?
+pub fn files(backend: &Backend, dir: &Path, query: OfTree) -> Result<Value> {
+    let status = inspect(&backend.project, &backend.layers()?, dir);
+    let Some((from, tree)) = ends(
+        backend,
+        dir,
+        query.tree.as_deref().or(status.tree.as_deref()),
+    )?
     else {
         return Ok(json!({"tree": null, "files": [], "page_lines": PAGE_LINES}));
     };
-    let git = Git::open(&jobs.project.root)?;
-    let changes = git.changes(&from, &tree)?;
-    let patch = git.diff(&["-p", "--no-renames"], &from, &tree, &[])?;
+    let git = Git::open(&backend.project.root)?;
+    let changes = git.trees().changes(&from, &tree)?;
+    let patch = git
+        .trees()
+        .diff(&["-p", "--no-renames"], &from, &tree, &[])?;
     // Git gives them in the same order, with two for a file that has changed its kind.
     let mut patches = patch.split("\ndiff --git ");
     let mut listed = Vec::new();
@@ -121,10 +127,10 @@ fn body(patch: &str) -> impl Iterator<Item = &str> {
     patch.lines().skip_while(|line| !line.starts_with("@@"))
 }
 
-pub fn lines(jobs: &Jobs, dir: &Path, page: Page) -> Result<Value> {
-    let (from, tree) = ends(jobs, dir, Some(&page.tree))?
+pub fn lines(backend: &Backend, dir: &Path, page: Page) -> Result<Value> {
+    let (from, tree) = ends(backend, dir, Some(&page.tree))?
         .ok_or_else(|| Error::input("the task has changed no code"))?;
-    let patch = Git::open(&jobs.project.root)?.diff(
+    let patch = Git::open(&backend.project.root)?.trees().diff(
         &["-p", "--no-renames"],
         &from,
         &tree,

@@ -7,10 +7,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::jobs::Jobs;
+use super::Backend;
 use crate::error::{Doing, Error, Result};
 use crate::event::{Entry, Event};
-use crate::reconcile::Store;
+use crate::reconcile::TaskStore;
 use crate::{files, text};
 
 const PIECE_BYTES: u64 = 128 << 10;
@@ -35,8 +35,8 @@ pub struct Range {
     to: Option<u64>,
 }
 
-pub fn events(jobs: &Jobs, dir: &Path, query: After) -> Result<Value> {
-    let mut entries = Store::new(&jobs.project, &files::name(dir)).latest_events();
+pub fn events(backend: &Backend, dir: &Path, query: After) -> Result<Value> {
+    let mut entries = TaskStore::new(&backend.project, &files::name(dir)).latest_events();
     entries.retain(|entry| query.after.is_none_or(|after| entry.seq > after));
     entries.retain(|entry| !matches!(entry.event, Event::GateStarted { .. }));
     let worded = |entry: &Entry| {
@@ -50,12 +50,18 @@ pub fn events(jobs: &Jobs, dir: &Path, query: After) -> Result<Value> {
     Ok(json!({"events": latest.map(worded).collect::<Vec<_>>()}))
 }
 
-pub fn piece(jobs: &Jobs, dir: &Path, number: u32, part: Part, range: Range) -> Result<Value> {
+pub fn piece(
+    backend: &Backend,
+    dir: &Path,
+    number: u32,
+    part: Part,
+    range: Range,
+) -> Result<Value> {
     let name = match part {
         Part::Prompt => "prompt.md",
         Part::Output => "output.log",
     };
-    let path = Store::new(&jobs.project, &files::name(dir))
+    let path = TaskStore::new(&backend.project, &files::name(dir))
         .run_dir(number)
         .join(name);
     let file = File::open(&path)

@@ -2,12 +2,13 @@
 //!
 //! It holds no rules: it reads what `status` and `report` read, and steers through the functions that the commands
 //! call. It can start agents, so every request passes `guard` first.
+//!
+//! It relies on `reconcile` and `report`, and on `watch` for its jobs.
 
 mod actions;
 mod diff;
 mod guard;
 mod highlight;
-mod jobs;
 mod logs;
 mod markdown;
 mod routes;
@@ -17,16 +18,37 @@ mod views;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
+use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::http;
+use crate::process::Control;
+use crate::project::Project;
+use crate::watch::Requests;
+use crate::watch::board::Board;
 use guard::Guard;
-pub use jobs::Jobs;
+
+/// What the page reads from and steers. The work that it starts goes into a watcher's queue.
+pub struct Backend {
+    pub project: Project,
+    pub control: Control,
+    /// What `--agent` names.
+    pub agent: Option<String>,
+    pub requests: Requests,
+    pub board: Board,
+}
+
+impl Backend {
+    /// The configuration as it is on disk now.
+    fn layers(&self) -> Result<Layers> {
+        Ok(Layers::load(&self.project)?.with_agent(self.agent.as_deref()))
+    }
+}
 
 pub struct Server;
 
 impl Server {
     /// Serves on loopback for as long as the process lives. Returns the address, with its token.
-    pub fn start(jobs: Arc<Jobs>, port: u16) -> Result<String> {
+    pub fn start(backend: Arc<Backend>, port: u16) -> Result<String> {
         let refused = |error: std::io::Error| {
             Error::environment(format!("cannot listen on port {port}: {error}"))
                 .remedy("choose another with --port")
@@ -34,7 +56,7 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(refused)?;
         let guard = Guard::new(listener.local_addr().map_err(refused)?.port())?;
         let address = guard.address();
-        http::serve(listener, routes::all(jobs, guard))?;
+        http::serve(listener, routes::all(backend, guard))?;
         Ok(address)
     }
 }

@@ -16,8 +16,8 @@ use futures_util::stream::{self, StreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Backend;
 use super::guard::{self, Guard};
-use super::jobs::Jobs;
 use super::snapshot::Snapshot;
 use super::{actions, diff, logs, views};
 use crate::error::{Cause, Error, Result};
@@ -30,16 +30,16 @@ const LARGEST_REQUEST: usize = 1 << 20;
 const TICK: Duration = Duration::from_millis(400);
 
 struct App {
-    jobs: Arc<Jobs>,
+    backend: Arc<Backend>,
     snapshot: Snapshot,
 }
 
 type Shared = State<Arc<App>>;
 
-pub fn all(jobs: Arc<Jobs>, guard: Guard) -> Router {
-    let snapshot = Snapshot::new(jobs.clone());
+pub fn all(backend: Arc<Backend>, guard: Guard) -> Router {
+    let snapshot = Snapshot::new(backend.clone());
     let project = |State(app): Shared| async move {
-        Json(json!({"name": files::name(&app.jobs.project.root)}))
+        Json(json!({"name": files::name(&app.backend.project.root)}))
     };
     Router::new()
         .route("/", get(|| asset(Path("index.html".to_owned()))))
@@ -61,7 +61,7 @@ pub fn all(jobs: Arc<Jobs>, guard: Guard) -> Router {
             Arc::new(guard),
             guard::check,
         ))
-        .with_state(Arc::new(App { jobs, snapshot }))
+        .with_state(Arc::new(App { backend, snapshot }))
 }
 
 async fn asset(Path(name): Path<String>) -> Response {
@@ -86,11 +86,11 @@ fn of_project<Q: DeserializeOwned + Send + 'static>(
 }
 
 fn of_task<Q: DeserializeOwned + Send + 'static>(
-    view: fn(&Jobs, &std::path::Path, Q) -> Result<Value>,
+    view: fn(&Backend, &std::path::Path, Q) -> Result<Value>,
 ) -> MethodRouter<Arc<App>> {
     get(
         move |State(app): Shared, Path(task): Path<String>, Query(query): Query<Q>| {
-            about(app, task, move |jobs, dir| view(jobs, dir, query))
+            about(app, task, move |backend, dir| view(backend, dir, query))
         },
     )
 }
@@ -100,14 +100,14 @@ async fn run_file(
     Path((task, number, part)): Path<(String, u32, logs::Part)>,
     Query(range): Query<logs::Range>,
 ) -> Response {
-    about(app, task, move |jobs, dir| {
-        logs::piece(jobs, dir, number, part, range)
+    about(app, task, move |backend, dir| {
+        logs::piece(backend, dir, number, part, range)
     })
     .await
 }
 
 async fn create(State(app): Shared, body: Bytes) -> Response {
-    answer(move || actions::create(&app.jobs, &body)).await
+    answer(move || actions::create(&app.backend, &body)).await
 }
 
 async fn act(
@@ -115,8 +115,8 @@ async fn act(
     Path((task, action)): Path<(String, String)>,
     body: Bytes,
 ) -> Response {
-    about(app, task, move |jobs, dir| {
-        actions::perform(jobs, dir, &action, &body)
+    about(app, task, move |backend, dir| {
+        actions::perform(backend, dir, &action, &body)
     })
     .await
 }
@@ -125,10 +125,10 @@ async fn act(
 async fn about(
     app: Arc<App>,
     task: String,
-    work: impl FnOnce(&Arc<Jobs>, &std::path::Path) -> Result<Value> + Send + 'static,
+    work: impl FnOnce(&Arc<Backend>, &std::path::Path) -> Result<Value> + Send + 'static,
 ) -> Response {
-    match find(&app.jobs.project, &task) {
-        Some(dir) => answer(move || work(&app.jobs, &dir)).await,
+    match find(&app.backend.project, &task) {
+        Some(dir) => answer(move || work(&app.backend, &dir)).await,
         None => refuse(StatusCode::NOT_FOUND, &format!("there is no task `{task}`")),
     }
 }
@@ -160,7 +160,10 @@ fn refuse(status: StatusCode, why: &str) -> Response {
 
 /// Says which tasks have changed, and how the work that was started from here has ended.
 async fn events(State(app): Shared) -> impl IntoResponse {
-    let start = (app.snapshot.version(), app.jobs.notices_after(u64::MAX).0);
+    let start = (
+        app.snapshot.version(),
+        app.backend.board.notices_after(u64::MAX).0,
+    );
     let news = stream::unfold((app, start), |(app, (version, notice))| async move {
         tokio::time::sleep(TICK).await;
         let look = {
@@ -168,7 +171,7 @@ async fn events(State(app): Shared) -> impl IntoResponse {
             move || app.snapshot.changes_after(version)
         };
         let (version, changed) = tokio::task::spawn_blocking(look).await.ok()?;
-        let (notice, notices) = app.jobs.notices_after(notice);
+        let (notice, notices) = app.backend.board.notices_after(notice);
         let event = |name, data: Value| {
             Ok::<_, Infallible>(Event::default().event(name).data(data.to_string()))
         };

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::jobs::Jobs;
+use super::Backend;
 use crate::config::{Layers, PROJECT_FILES};
 use crate::error::Result;
 use crate::files;
 use crate::project::{Project, Task};
-use crate::reconcile::{Status, Store, TaskState, dependencies, inspect};
+use crate::reconcile::{Status, TaskState, TaskStore, dependencies, inspect};
 use crate::report::{archived_since, start_of};
 
 /// Looks that come closer together than this share one answer.
@@ -23,7 +23,7 @@ const RESYNC: Duration = Duration::from_secs(10);
 const RESYNC_SHARE: u32 = 30;
 
 pub struct Snapshot {
-    pub jobs: Arc<Jobs>,
+    pub backend: Arc<Backend>,
     inner: Mutex<Inner>,
 }
 
@@ -45,9 +45,9 @@ pub struct Entry {
 }
 
 impl Snapshot {
-    pub fn new(jobs: Arc<Jobs>) -> Self {
+    pub fn new(backend: Arc<Backend>) -> Self {
         Self {
-            jobs,
+            backend,
             inner: Mutex::default(),
         }
     }
@@ -55,7 +55,7 @@ impl Snapshot {
     /// The active tasks and those archived in the last day, by name.
     pub fn entries(&self) -> Result<Vec<Arc<Entry>>> {
         let mut inner = self.lock();
-        inner.refresh(&self.jobs)?;
+        inner.refresh(&self.backend)?;
         Ok(inner.entries.values().cloned().collect())
     }
 
@@ -68,7 +68,7 @@ impl Snapshot {
     pub fn changes_after(&self, version: u64) -> (u64, Vec<String>) {
         let mut inner = self.lock();
         // A configuration that is not valid is reported to whoever asks for the tasks.
-        let _ = inner.refresh(&self.jobs);
+        let _ = inner.refresh(&self.backend);
         let changed = inner.changed.iter().filter(|(_, at)| **at > version);
         (
             inner.version,
@@ -82,14 +82,14 @@ impl Snapshot {
 }
 
 impl Inner {
-    fn refresh(&mut self, jobs: &Jobs) -> Result<()> {
+    fn refresh(&mut self, backend: &Backend) -> Result<()> {
         if self.looked.is_some_and(|at| at.elapsed() < FRESH) {
             return Ok(());
         }
         let started = Instant::now();
-        let project = &jobs.project;
+        let project = &backend.project;
         let configuration = files::stamp(PROJECT_FILES.map(|name| project.root.join(name)));
-        let layers = jobs.layers()?;
+        let layers = backend.layers()?;
         let is_resync =
             configuration != self.configuration || self.resyncs_at.is_none_or(|at| at <= started);
         let dirs = [
@@ -141,7 +141,7 @@ impl Entry {
             dependencies::direct(project, &task, &layers.resolve_files(Some(&task))?)
         });
         let mut status = inspect(project, layers, dir);
-        // Those of a task that was never run bear the time of the look.
+        // The conditions of a task that was never run bear the time of the look.
         status.conditions.clear();
         Self {
             status,
@@ -164,6 +164,6 @@ fn stamp_of(project: &Project, dir: &Path, name: &str) -> u64 {
     let own = ["task.json", "reconcile.yaml", "prd.md"].map(|file| dir.join(file));
     files::stamp(
         own.into_iter()
-            .chain(Store::new(project, name).changing_files()),
+            .chain(TaskStore::new(project, name).changing_files()),
     )
 }

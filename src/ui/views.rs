@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::jobs::Jobs;
+use super::Backend;
 use super::markdown;
 use super::snapshot::{Entry, Snapshot};
 use crate::error::Result;
@@ -34,10 +34,10 @@ impl Period {
 }
 
 pub fn report(snapshot: &Snapshot, period: Period) -> Result<Value> {
-    let jobs = &snapshot.jobs;
+    let backend = &snapshot.backend;
     Ok(json!(Report::of(
-        &jobs.project,
-        &jobs.layers()?,
+        &backend.project,
+        &backend.layers()?,
         period.start()?
     )?))
 }
@@ -46,21 +46,21 @@ pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
     let mut entries = snapshot.entries()?;
     entries.sort_by_cached_key(|entry| Standing::of(&entry.status).rank);
     let spending = Spending::of(
-        &snapshot.jobs.project,
+        &snapshot.backend.project,
         period.start()?,
         entries.iter().map(|entry| &entry.status),
     );
     Ok(json!({
         "tasks": entries.iter().map(|entry| row(entry)).collect::<Vec<_>>(),
         "usage": spending.total(),
-        "daily_usd": daily_usd(&snapshot.jobs)?,
+        "daily_usd": daily_usd(&snapshot.backend)?,
     }))
 }
 
 pub fn spending(snapshot: &Snapshot, period: Period) -> Result<Value> {
     let entries = snapshot.entries()?;
     let spending = Spending::of(
-        &snapshot.jobs.project,
+        &snapshot.backend.project,
         period.start()?,
         entries.iter().map(|entry| &entry.status),
     );
@@ -79,15 +79,15 @@ pub fn spending(snapshot: &Snapshot, period: Period) -> Result<Value> {
         .map(|(task, totals)| with("task", json!(task), totals));
     Ok(json!({
         "usage": spending.total(),
-        "daily_usd": daily_usd(&snapshot.jobs)?,
+        "daily_usd": daily_usd(&snapshot.backend)?,
         "slots": slots.collect::<Vec<_>>(),
         "tasks": tasks.collect::<Vec<_>>(),
     }))
 }
 
-pub fn task(jobs: &Jobs, dir: &Path, _: NoQuery) -> Result<Value> {
-    let project = &jobs.project;
-    let layers = jobs.layers()?;
+pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
+    let project = &backend.project;
+    let layers = backend.layers()?;
     let entry = Entry::read(project, &layers, dir, 0);
     let status = &entry.status;
     // A task whose files are not valid still has a page, which says so.
@@ -121,8 +121,8 @@ pub fn digest_of(status: &Status) -> String {
     text::digest([status.tree.as_deref(), status.diff.as_deref()].map(Option::unwrap_or_default))
 }
 
-fn daily_usd(jobs: &Jobs) -> Result<Option<f64>> {
-    Ok(jobs.layers()?.resolve_files(None)?.limits.daily_usd)
+fn daily_usd(backend: &Backend) -> Result<Option<f64>> {
+    Ok(backend.layers()?.resolve_files(None)?.limits.daily_usd)
 }
 
 fn row(entry: &Entry) -> Value {

@@ -1,31 +1,31 @@
 //! `--base`: the gates and protected files as another revision has them.
 
 use crate::config::{Config, Gate, Layers};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::files;
-use crate::gate::scratch::Scratch;
-use crate::gate::{Evaluation, Report};
-use crate::git::{CommitId, Git, TreeId};
+use crate::git::Git;
 use crate::project::Task;
-use crate::reconcile::audit::{Audit, Auditor};
-use crate::reconcile::trailers::Record;
+use crate::proof::BranchPoint;
 
 /// The revision that the change is held against, and the configuration that it has.
 pub struct Base {
     /// Where the change forked from it.
-    pub point: CommitId,
+    pub point: BranchPoint,
     pub config: Config,
 }
 
 impl Base {
     pub fn read(git: &Git, name: &str, task: Option<&Task>) -> Result<Self> {
-        let commit = git.commit_of(name)?.ok_or_else(|| {
+        let commit = git.history().commit_of(name)?.ok_or_else(|| {
             Error::input(format!("--base: `{name}` is no commit here"))
                 .remedy("fetch it first; a shallow checkout has only its own branch")
         })?;
-        let tree = git.tree_of(&commit)?;
+        let tree = git.trees().of(&commit)?;
         let read = |path: &str| {
-            let Some(bytes) = git.bytes_at(&tree, &format!("{}{path}", git.prefix))? else {
+            let Some(bytes) = git
+                .trees()
+                .bytes_at(&tree, &format!("{}{path}", git.prefix))?
+            else {
                 return Ok(None);
             };
             let shown = format!("{name}:{path}");
@@ -37,13 +37,13 @@ impl Base {
             .transpose()?
             .flatten();
         let config = Layers::read(read)?.resolve_text(of_task)?;
-        let fork = match git.head_commit()? {
-            Some(head) => git.merge_base(&commit, &head)?,
+        let fork = match git.history().head()? {
+            Some(head) => git.history().merge_base(&commit, &head)?,
             None => None,
         };
         // A shallow checkout may hold no common ancestor.
         Ok(Self {
-            point: fork.unwrap_or(commit),
+            point: BranchPoint::at(git, fork.unwrap_or(commit))?,
             config,
         })
     }
@@ -81,34 +81,5 @@ impl Base {
         }
         config.gates.extend(lost);
         config.demand_as(&self.config);
-    }
-
-    /// Holds the results `gates` on `tree` against the base, in one scratch worktree that is removed afterwards.
-    pub fn audit(
-        &self,
-        evaluation: &Evaluation,
-        git: &Git,
-        config: &Config,
-        record: &Record,
-        (tree, gates): (&TreeId, &Report),
-    ) -> Result<Audit> {
-        let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
-        let scratch = &Scratch {
-            project: evaluation.project,
-            git,
-            setup: &self.config.worktree,
-            control: evaluation.control,
-            folder: Some(folder.path()),
-        };
-        let auditor = Auditor {
-            config,
-            evaluation,
-            scratch,
-            point: &self.point,
-            record,
-        };
-        let audit = auditor.audit(tree, gates);
-        scratch.remove_idle(false)?;
-        audit
     }
 }

@@ -1,12 +1,12 @@
-//! What there is to know about a change beside its gates' results.
+//! `judge`'s findings as `verify` prints them, each with the level that a CI system understands.
 
 use serde::Serialize;
 
-use crate::reconcile::audit::Audit;
+use crate::proof::{CHANGE, Effect, Verdict};
 use crate::text;
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct Remark {
     pub level: Level,
     pub message: String,
     pub files: Vec<String>,
@@ -39,7 +39,7 @@ impl Level {
     }
 }
 
-impl Finding {
+impl Remark {
     pub fn new(level: Level, message: impl Into<String>, files: &[String]) -> Self {
         Self {
             level,
@@ -57,79 +57,19 @@ impl Finding {
     }
 }
 
-pub fn of_audit(audit: &Audit, is_strict: bool, accepts_approvals: bool) -> Vec<Finding> {
-    let doubtful = Level::doubtful(is_strict);
-    let mut findings = Vec::new();
-    let mut say = |level, message: String| findings.push(Finding::new(level, message, &[]));
-    if let Some(failure) = &audit.baseline_failure {
-        say(
-            Level::Warning,
-            format!("nothing is known of the base: {failure}"),
-        );
-    }
-    if !audit.inherited.is_empty() {
-        let names = text::list(&audit.inherited, 10);
-        say(
-            Level::Notice,
-            format!("these failures are inherited from the base: {names}"),
-        );
-    }
-    if let Some(shortfall) = &audit.shortfall {
-        say(Level::Error, shortfall.clone());
-    } else if let Some(warning) = &audit.unexercised {
-        say(Level::Warning, warning.clone());
-    }
-    if !audit.lost.is_empty() {
-        let tests = text::list(&audit.lost, 10);
-        say(
-            doubtful,
-            format!("these tests ran on the base, and are lost: {tests}"),
-        );
-    }
-    // `--strict` alone has always let these pass.
-    let of_workflows = Level::doubtful(is_strict && accepts_approvals);
-    let lists = [
-        (
-            of_workflows,
-            "CI workflows or trellis's configuration changed",
-            &audit.workflows,
-        ),
-        (
-            Level::Notice,
-            "the commits record an approval of these protected files",
-            &audit.approved,
-        ),
-        (
-            Level::Notice,
-            "the gates also pass without the edits to these protected files",
-            &audit.harmless,
-        ),
-    ];
-    for (level, message, files) in lists {
-        if !files.is_empty() {
-            findings.push(Finding::new(level, message, files));
-        }
-    }
-    if let Some((failure, files)) = &audit.replay_failure {
-        findings.push(Finding::new(doubtful, failure, files));
-    }
-    for new in &audit.suppressions {
-        let message = format!(
-            "line {} has a new suppression, {}",
-            new.line,
-            text::one_line(&new.text, 100)
-        );
-        findings.push(Finding::new(
-            Level::Notice,
-            message,
-            std::slice::from_ref(&new.path),
-        ));
-    }
-    if accepts_approvals && !audit.wanted_trailers.is_empty() {
-        let trailers = audit.wanted_trailers.join("\n");
-        let message =
-            format!("a reviewer approves this with a commit that has these trailers:\n{trailers}");
-        findings.push(Finding::new(Level::Notice, message, &[]));
-    }
-    findings
+/// A failing gate is left out, since it has a row of its own.
+pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> impl Iterator<Item = Remark> {
+    let findings = verdict
+        .findings
+        .iter()
+        .filter(|it| !matches!(it.failed_in, Some((CHANGE, _))));
+    findings.map(move |finding| {
+        let level = match finding.effect {
+            Effect::Blocks(_) | Effect::Fails => Level::Error,
+            Effect::Holds { .. } => Level::doubtful(is_strict),
+            Effect::Warns => Level::Warning,
+            Effect::Notes => Level::Notice,
+        };
+        Remark::new(level, finding.text(), &finding.files)
+    })
 }

@@ -1,6 +1,8 @@
-//! The loop's gates on the current checkout, with no agent: for CI and hooks.
+//! The gates on the current checkout and `judge`'s verdict on them, with no agent: for CI and hooks.
 //!
 //! A stored pass is reused only in a local run. In CI, or against a base, every gate runs again.
+//!
+//! It relies on `proof` alone for what the results mean.
 
 pub mod actions;
 mod base;
@@ -10,17 +12,15 @@ pub mod junit;
 use serde::Serialize;
 
 use crate::config::{Layers, ProofLevel};
-use crate::error::{Error, Result};
-use crate::gate::{Evaluation, GateResult, GateStatus, MAX_PASSES, Report, Reuse, Store, Subject};
-use crate::git::{Git, TreeId};
-use crate::process::Control;
+use crate::error::{Doing, Error, Result};
+use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, hazards};
+use crate::git::{Git, TreeId, Workspace};
 use crate::project::{Project, Task};
-use crate::reconcile::Tests;
-use crate::reconcile::audit::Audit;
-use crate::reconcile::trailers::Record;
+use crate::proof::trailers::{self, Record};
+use crate::proof::{Approvals, Change, Depth, Experiment, Policy, Results, Runner, Tests, judge};
 use crate::text;
 use base::Base;
-pub use findings::{Finding, Level};
+pub use findings::{Level, Remark};
 
 /// Where CI systems say which branch a detached checkout is of.
 const BRANCH_VARIABLES: [&str; 4] = [
@@ -31,7 +31,6 @@ const BRANCH_VARIABLES: [&str; 4] = [
 ];
 
 pub struct Options {
-    pub task: Option<String>,
     pub base: Option<String>,
     pub strict: bool,
     pub accept_approvals: bool,
@@ -45,7 +44,7 @@ pub struct Verification {
     pub task: Option<String>,
     pub tree: TreeId,
     pub gates: Report,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Remark>,
     /// These four need a base to compare with.
     pub proof: ProofLevel,
     pub proof_reason: String,
@@ -53,17 +52,19 @@ pub struct Verification {
     pub inherited: Vec<String>,
 }
 
-pub fn verify(project: &Project, options: &Options, control: &Control) -> Result<Verification> {
-    let git = Git::open(&project.here)?;
-    let task = match &options.task {
-        Some(name) => Some(project.task(name)?),
-        None => task_of_branch(project, &git)?,
-    };
+/// Verifies `workspace`, with the gates of `task` beside the project's.
+pub fn verify(
+    project: &Project,
+    task: Option<Task>,
+    workspace: &Workspace,
+    options: &Options,
+) -> Result<Verification> {
+    let git = &workspace.git;
     let mut config = Layers::load(project)?.resolve_files(task.as_ref())?;
     let base = options
         .base
         .as_deref()
-        .map(|name| Base::read(&git, name, task.as_ref()))
+        .map(|name| Base::read(git, name, task.as_ref()))
         .transpose()?;
     if let Some(base) = &base {
         base.add_to(&mut config);
@@ -75,7 +76,6 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
     }
     let in_ci =
         std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
-    let workspace = crate::reconcile::workspace_here(project, git, task.as_ref())?;
     let scan = workspace.scan()?;
     let is_fresh = options.no_cache || base.is_some() || in_ci || scan.has_dirty_submodules();
     let reuse = if is_fresh {
@@ -84,63 +84,69 @@ pub fn verify(project: &Project, options: &Options, control: &Control) -> Result
         Reuse::Passes
     };
     let before = scan.tree.clone();
-    let store = Store {
-        dir: &workspace.evidence,
-        gates: &config.gates,
-        reuse,
-    };
-    let evaluation = Evaluation {
-        project,
-        store,
-        jobs: options.jobs,
-        control,
-    };
-    let evaluated = evaluation.evaluate(Subject::Workspace(&workspace, scan))?;
-    let report = evaluated.report;
-    let tree = evaluated.scan.map_or(before.clone(), |scan| scan.tree);
-    let git = &workspace.git;
+    let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
+    let mut runner = Runner::new(project, git, &config, &workspace.evidence, reuse);
+    runner.jobs = options.jobs;
+    runner.scratch_folder = Some(folder.path());
+    let (report, after) = runner.run_in(&Experiment::of_checkout(&config), workspace, scan)?;
+    let tree = after.tree;
     let mut findings = of_gates(git, &report, &before, &tree, options.strict)?;
-    let record = Record::read(git, base.as_ref().map(|base| &base.point))?;
+    let record = Record::read(git, base.as_ref().map(|base| &base.point.commit))?;
     let names = config.gates.iter().map(|gate| gate.name.as_str());
     // Without a base, the latest commit is only known to be the task's while its branch is checked out.
     if let Some((task, gates)) = record.gates_beyond(names)
-        && (base.is_some() || git.current_branch()? != Some(git.default_branch()?))
+        && (base.is_some() || git.branches().current()? != Some(git.branches().default()?))
     {
         let message = format!(
             "task {task} had gates that this checkout lacks, so they have not run: {gates}. Commit its reconcile.yaml"
         );
-        findings.push(Finding::new(
+        findings.push(Remark::new(
             Level::Warning,
             text::one_line(&message, 500),
             &[],
         ));
     }
-    let mut audit = Audit {
-        is_accepted: report.passed(),
-        proof_reason: "only `--base` can establish it".to_owned(),
-        ..Audit::default()
+    let mut verdict = match base.filter(|_| report.is_complete()) {
+        Some(base) => {
+            let mut change = Change::read(git, &config, base.point, tree.clone())?;
+            change.hazards = hazards::find(git, config.limits, &change.point.tree, &tree)?;
+            let mut approvals = Approvals::default();
+            if options.accept_approvals {
+                approvals = record.approvals(git.trees().changes(&change.point.tree, &tree)?);
+            }
+            let verdict = runner.settle(Depth::Acceptance, change, &report, &approvals, |_| true);
+            runner.scratch().remove_idle(false)?;
+            verdict?
+        }
+        None => {
+            let policy = Policy {
+                config: &config,
+                depth: Depth::Gates,
+            };
+            let results = Results {
+                gates: report.clone(),
+                ..Results::default()
+            };
+            judge(policy, &Change::default(), &results, &Approvals::default())
+        }
     };
-    if let Some(base) = &base
-        && report.is_complete()
-    {
-        let record = if options.accept_approvals {
-            record
-        } else {
-            Record::default()
-        };
-        audit = base.audit(&evaluation, git, &config, &record, (&tree, &report))?;
+    if options.base.is_none() {
+        verdict.proof.why = "only `--base` can establish it".to_owned();
     }
-    findings.extend(findings::of_audit(
-        &audit,
-        options.strict,
-        options.accept_approvals,
-    ));
-    let passed = audit.is_accepted && findings.iter().all(|finding| finding.level != Level::Error);
+    findings.extend(findings::of_verdict(&verdict, options.strict));
+    if options.accept_approvals && verdict.hold().is_some() {
+        let trailers = trailers::approving(&verdict.unapproved).join("\n");
+        let message =
+            format!("a reviewer approves this with a commit that has these trailers:\n{trailers}");
+        findings.push(Remark::new(Level::Notice, message, &[]));
+    }
+    let passed =
+        verdict.is_accepted && findings.iter().all(|finding| finding.level != Level::Error);
     Ok(Verification {
-        proof: audit.proof,
-        proof_reason: audit.proof_reason,
-        tests: audit.tests,
-        inherited: audit.inherited,
+        proof: verdict.proof.level,
+        proof_reason: verdict.proof.why,
+        tests: verdict.tests,
+        inherited: verdict.inherited,
         passed,
         task: task.map(|task| task.name),
         tree,
@@ -156,31 +162,29 @@ fn of_gates(
     before: &TreeId,
     after: &TreeId,
     is_strict: bool,
-) -> Result<Vec<Finding>> {
+) -> Result<Vec<Remark>> {
     let mut findings = Vec::new();
-    let changes = git.changes(before, after)?;
+    let changes = git.trees().changes(before, after)?;
     let files: Vec<String> = changes.into_iter().map(|change| change.path).collect();
     if !report.is_complete() {
         let message = format!("the gates still rewrite files after {MAX_PASSES} passes");
-        findings.push(Finding::new(Level::Error, message, &files));
+        findings.push(Remark::new(Level::Error, message, &files));
     } else if before != after {
         let message = "the gates rewrote files, so their results are for the new content";
-        findings.push(Finding::new(Level::doubtful(is_strict), message, &files));
-    }
-    for result in report.0.iter().filter(|result| result.flaky) {
-        findings.push(Finding::new(Level::Warning, result.flakiness(), &[]));
+        findings.push(Remark::new(Level::doubtful(is_strict), message, &files));
     }
     Ok(findings)
 }
 
-fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
+/// The task whose branch is checked out.
+pub fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
     let from_ci = || {
         BRANCH_VARIABLES
             .iter()
             .filter_map(|name| std::env::var(name).ok())
             .find(|name| !name.is_empty())
     };
-    let Some(branch) = git.current_branch()?.or_else(from_ci) else {
+    let Some(branch) = git.branches().current()?.or_else(from_ci) else {
         return Ok(None);
     };
     let dirs = project.task_dirs();

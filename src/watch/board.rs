@@ -57,10 +57,31 @@ pub struct Sheet {
     pub notice: String,
     /// The address of the page, if one is served.
     pub page: Option<String>,
+    /// How the latest jobs that the page asked for have ended, and how many have in all.
+    notices: (VecDeque<Notice>, u64),
     pub runs: u64,
     pub gate_runs: u64,
     /// Grows with every change, so that the dashboard knows when to draw.
     pub version: u64,
+}
+
+/// How a job that a person asked for has ended.
+#[derive(Clone, serde::Serialize)]
+pub struct Notice {
+    task: String,
+    ok: bool,
+    message: String,
+}
+
+impl Notice {
+    pub(super) fn new(task: &str, ok: bool, message: &str) -> Self {
+        let message = text::one_line(&crate::process::secrets::redact(message), 600);
+        Self {
+            task: task.to_owned(),
+            ok,
+            message,
+        }
+    }
 }
 
 type Log = dyn Fn(Option<&str>, &Event) + Send + Sync;
@@ -93,6 +114,20 @@ impl Board {
     pub fn say(&self, event: Event) {
         self.edit().notice = text::one_line(&event.to_string(), 300);
         (self.log)(None, &event);
+    }
+
+    pub(super) fn post(&self, notice: Notice) {
+        let (latest, count) = &mut self.edit().notices;
+        *count += 1;
+        latest.truncate(KEPT_LINES);
+        latest.push_front(notice);
+    }
+
+    /// The number of the latest notice, and those after `seen`, oldest first.
+    pub fn notices_after(&self, seen: u64) -> (u64, Vec<Notice>) {
+        let (latest, count) = &self.sheet().notices;
+        let new = latest.iter().take(count.saturating_sub(seen) as usize);
+        (*count, new.rev().cloned().collect())
     }
 
     /// Shows the task as running, and returns what takes its events.

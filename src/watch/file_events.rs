@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Git;
 use crate::project::Project;
-use crate::reconcile::Store;
+use crate::reconcile::TaskStore;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileEvent {
@@ -37,7 +37,7 @@ impl Files {
     pub fn watch(project: &Project, send: impl Fn(FileEvent) + Send + 'static) -> Result<Self> {
         let refs = Git::open(&project.root)?.common_dir.join("refs");
         let tasks = project.path("tasks");
-        let wake = Store::wake_dir(project);
+        let wake = TaskStore::wake_dir(project);
         let settings = project.path("");
         let ref_root = refs.clone();
         let classify = move |path: &PathBuf| {
@@ -79,7 +79,7 @@ impl Files {
         let mut watcher = notify::recommended_watcher(on_event)
             .map_err(|error| Error::environment(format!("cannot watch files: {error}")))?;
         project.create_runtime()?;
-        files::create_dir(&Store::wake_dir(project))?;
+        files::create_dir(&TaskStore::wake_dir(project))?;
         // With no remote, or with reftables, these may not exist; polling then finds the merge.
         for kind in ["heads", "remotes"] {
             let _ = watcher.watch(&refs.join(kind), RecursiveMode::Recursive);
@@ -104,7 +104,7 @@ impl Files {
         for dir in [
             self.project.root.join(".trellis"),
             self.project.path("tasks"),
-            Store::wake_dir(&self.project),
+            TaskStore::wake_dir(&self.project),
         ] {
             let _ = self.watcher.watch(&dir, RecursiveMode::NonRecursive);
         }

@@ -1,7 +1,11 @@
 //! Keeps every active task converged: file events and timers feed a queue, and workers reconcile.
 //!
+//! The page asks for its jobs through the same queue, so one cap holds for all.
+//!
 //! What runs next is decided in `schedule`, from its own records alone. The `board` is only told, for the dashboard,
 //! the log and the metrics to read.
+//!
+//! It relies on `reconcile` for every turn of a task.
 
 pub mod board;
 pub mod dashboard;
@@ -20,7 +24,7 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::event::Event;
-use crate::intake::Desk;
+use crate::intake::Intake;
 use crate::process::Control;
 use crate::project::Project;
 use board::Board;
@@ -28,12 +32,38 @@ use file_events::{FileEvent, Files};
 use schedule::Schedule;
 pub use settings::{Settings, SharedLayers};
 pub use task_files::{TaskFiles, read_task};
+pub use worker::Job;
 use worker::Turn;
 
 enum Message {
     FilesChanged(FileEvent),
     Ended(Box<Turn>),
+    Asked(String, Job),
     Stop,
+}
+
+/// Where a watcher's file events, finished turns and requests arrive.
+pub struct Mailbox(mpsc::Sender<Message>, mpsc::Receiver<Message>);
+
+/// The page's way into a watcher's queue.
+pub struct Requests(mpsc::Sender<Message>);
+
+impl Mailbox {
+    pub fn new() -> Self {
+        let (sender, messages) = mpsc::channel();
+        Self(sender, messages)
+    }
+
+    pub fn requests(&self) -> Requests {
+        Requests(self.0.clone())
+    }
+}
+
+impl Requests {
+    /// A watcher that has ended takes nothing on, and its process is ending too.
+    pub fn ask(&self, dir: &std::path::Path, job: Job) {
+        let _ = self.0.send(Message::Asked(crate::files::name(dir), job));
+    }
 }
 
 /// Runs until `control` is cancelled or, with `once`, until nothing more can move. Returns the worst task's exit code.
@@ -42,11 +72,11 @@ pub fn watch(
     settings: &Settings,
     layers: &SharedLayers,
     board: &Board,
+    Mailbox(sender, messages): Mailbox,
     control: &Control,
 ) -> Result<u8> {
-    let (sender, messages) = mpsc::channel();
     let mut files = None;
-    if !settings.once {
+    if settings.watches && !settings.once {
         let sender = sender.clone();
         files = Some(Files::watch(project, move |event| {
             drop(sender.send(Message::FilesChanged(event)))
@@ -64,7 +94,7 @@ pub fn watch(
         }
     });
     std::thread::scope(|scope| {
-        if !settings.once {
+        if settings.watches && !settings.once {
             scope.spawn(|| {
                 let pause = || {
                     layers
@@ -97,6 +127,7 @@ pub fn watch(
             match messages.recv_timeout(patience) {
                 Ok(Message::FilesChanged(event)) => schedule.hear(event),
                 Ok(Message::Ended(turn)) => schedule.end(*turn),
+                Ok(Message::Asked(task, job)) => schedule.ask(task, job),
                 Ok(Message::Stop) | Err(_) => {}
             }
         }
@@ -122,13 +153,14 @@ fn intake_of<'a>(
         _ => {}
     });
     move || {
-        let desk = Desk {
+        let intake = Intake {
             project,
             layers: &layers.current(),
             control: &control,
         };
-        if !settings.no_push
-            && let Err(error) = desk.take_in()
+        if settings.watches
+            && !settings.no_push
+            && let Err(error) = intake.take_in()
             && control.check().is_ok()
         {
             control.warn(format!("no issues could be taken in: {error}"));
@@ -150,6 +182,7 @@ mod tests {
         let settings = Settings {
             execute: |_, _, _, _, _| panic!("an index was out of bounds"),
             jobs: 1,
+            watches: true,
             once: true,
             all: true,
             no_push: true,
@@ -158,7 +191,15 @@ mod tests {
         let layers = SharedLayers::new(Layers::load(&project).unwrap());
         let board = Board::new(|_, _| {});
 
-        let code = watch(&project, &settings, &layers, &board, &Control::new(|_| {})).unwrap();
+        let code = watch(
+            &project,
+            &settings,
+            &layers,
+            &board,
+            Mailbox::new(),
+            &Control::new(|_| {}),
+        )
+        .unwrap();
 
         assert_eq!(code, 4);
         let sheet = board.sheet();

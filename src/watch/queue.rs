@@ -3,35 +3,6 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use crate::reconcile::{Reason, Status, TaskState};
-
-/// A task that another process holds is looked at again after this.
-const LOCKED_PAUSE: Duration = Duration::from_secs(5);
-/// The pause between looks at a quiet task doubles up to this many times.
-const MOST_DOUBLINGS: u32 = 4;
-/// Up to this many tasks, looking for edits by hand costs too little to ration.
-const FEW: usize = 8;
-
-/// How long to leave a task that rests with `status`, after `quiet` looks in a row that found nothing new.
-pub fn pause(status: &Status, poll: Duration, quiet: u32, active_tasks: usize) -> Duration {
-    let backed_off = poll * 2u32.pow(quiet.min(MOST_DOUBLINGS));
-    match status.reason {
-        Some(Reason::Locked) if status.held_by.is_some() => backed_off,
-        Some(Reason::Locked) => LOCKED_PAUSE,
-        Some(Reason::Dependency | Reason::DailyBudget) => backed_off,
-        _ if status.pushed
-            || status.pr_url.is_some()
-            || !status.inherited.is_empty()
-            || status.state == TaskState::Blocked
-            || active_tasks <= FEW =>
-        {
-            backed_off
-        }
-        // All that events would not report is an edit in its worktree. Such tasks share one look in two intervals.
-        _ => poll * 2 * active_tasks.min(1 << 20) as u32,
-    }
-}
-
 #[derive(Default)]
 pub struct Queue {
     due: HashMap<String, Instant>,

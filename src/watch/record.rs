@@ -1,14 +1,16 @@
 //! What the watcher remembers about one task, to know which news concerns it.
 
 use super::task_files::TaskFiles;
-use crate::reconcile::{Reason, Status, TaskState};
+use crate::reconcile::{Awaits, Reason, Status, TaskState, Wake};
 
 pub struct Record {
     pub files: TaskFiles,
     /// Where its last turn left it. `None` before the first, and after one that was stopped.
     rest: Option<(TaskState, Option<Reason>)>,
-    /// A move of its base may complete it, let it start, or mend what it has stalled on.
-    awaits_merge: bool,
+    /// What ends its rest.
+    wake: Option<Wake>,
+    /// Its base may move while it runs, before its status can say that it cares.
+    is_running: bool,
 }
 
 impl Record {
@@ -17,25 +19,21 @@ impl Record {
         Self {
             files,
             rest: old.and_then(|old| old.rest),
-            awaits_merge: old.is_some_and(|old| old.awaits_merge),
+            wake: old.and_then(|old| old.wake),
+            is_running: old.is_some_and(|old| old.is_running),
         }
     }
 
     pub fn start(&mut self) {
-        // Its base may move while it runs, before its status can say that it cares.
-        self.awaits_merge = true;
+        self.is_running = true;
     }
 
     /// Returns whether it rests anywhere else than before.
     pub fn rest(&mut self, status: Option<&Status>) -> bool {
         let before = self.rest;
         self.rest = status.map(|status| (status.state, status.reason));
-        if let Some(status) = status {
-            self.awaits_merge = self.awaits_dependency()
-                || status.commit.is_some()
-                || !status.inherited.is_empty()
-                || status.held_by.is_some();
-        }
+        self.wake = status.map(Wake::of);
+        self.is_running = status.is_none();
         self.rest.is_none() || self.rest != before
     }
 
@@ -47,12 +45,8 @@ impl Record {
         self.rest.map(|(state, _)| state)
     }
 
-    pub fn is_stuck(&self) -> bool {
-        matches!(self.state(), Some(TaskState::Invalid | TaskState::Blocked))
-    }
-
-    pub fn awaits_dependency(&self) -> bool {
-        matches!(self.rest, Some((_, Some(Reason::Dependency))))
+    pub fn awaits(&self, what: Awaits) -> bool {
+        self.wake.is_some_and(|wake| wake.awaits == what)
     }
 
     /// Whether a move of the ref `branch` is news to it.
@@ -61,6 +55,6 @@ impl Record {
             Some(base) => branch.ends_with(&format!("/{base}")),
             None => !branch.contains("/trellis/"),
         };
-        self.awaits_merge && is_base
+        is_base && (self.is_running || self.wake.is_some_and(|wake| wake.on_base_move))
     }
 }

@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use super::board::Board;
 use super::file_events::{FileEvent, Files};
-use super::queue::{self, Queue};
+use super::queue::Queue;
 use super::record::Record;
 use super::settings::{Settings, SharedLayers};
 use super::task_files::read_task;
-use super::worker::{Turn, Worker};
+use super::worker::{Job, Turn, Worker};
 use crate::config::{Layers, Timing};
 use crate::error::Result;
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Options, TaskState, expire};
+use crate::reconcile::{Awaits, Caller, Options, TaskState, Wake, expire};
 
 pub struct Schedule<'a> {
     project: &'a Project,
@@ -27,6 +27,8 @@ pub struct Schedule<'a> {
     files: Option<Files>,
     tasks: BTreeMap<String, Record>,
     queue: Queue,
+    /// What a person has asked for on the page, oldest first. It goes ahead of the queue, under the same cap.
+    asked: Vec<(String, Job)>,
     running: BTreeMap<String, Running>,
     /// How many times a task has newly converged.
     convergences: u64,
@@ -40,6 +42,7 @@ pub struct Schedule<'a> {
 
 struct Running {
     control: Control,
+    job: Job,
     convergences_at_start: u64,
 }
 
@@ -59,13 +62,17 @@ impl<'a> Schedule<'a> {
             timing: layers.current().resolve(None)?.timing,
             options: Options {
                 no_push: settings.no_push,
-                unattended: true,
-                keeps_watching: !settings.once,
+                caller: if settings.once {
+                    Caller::Script
+                } else {
+                    Caller::Watcher
+                },
                 ..Options::default()
             },
             files,
             tasks: BTreeMap::new(),
             queue: Queue::default(),
+            asked: Vec::new(),
             running: BTreeMap::new(),
             convergences: 0,
             has_invalid: false,
@@ -99,6 +106,15 @@ impl<'a> Schedule<'a> {
             .saturating_duration_since(Instant::now())
     }
 
+    pub fn ask(&mut self, name: String, job: Job) {
+        self.look_at(&name);
+        if job == Job::Reconcile && self.tasks.get(&name).is_some_and(Record::is_active) {
+            self.queue.now(&name);
+        } else if !self.asked.contains(&(name.clone(), job)) {
+            self.asked.push((name, job));
+        }
+    }
+
     pub fn hear(&mut self, event: FileEvent) {
         self.events.insert(event);
         self.settles_at
@@ -130,6 +146,9 @@ impl<'a> Schedule<'a> {
     }
 
     fn resync(&mut self) {
+        if !self.settings.watches {
+            return;
+        }
         if self
             .files
             .as_mut()
@@ -183,6 +202,9 @@ impl<'a> Schedule<'a> {
 
     /// Reads one task's manifest, and queues it or stops its run if that has changed. Our own writes change nothing.
     fn look_at(&mut self, name: &str) {
+        if !self.settings.watches {
+            return;
+        }
         let dir = self.project.path("tasks").join(name);
         if let Some(files) = &mut self.files {
             files.follow(&dir);
@@ -203,13 +225,16 @@ impl<'a> Schedule<'a> {
         let has_changed = differs(|task| &task.files.manifest);
         let running = self.running.get(name);
         if let Some(running) = running
+            && running.job == Job::Watch
             && (!is_active || differs(|task| &task.files.generation))
         {
             running.control.cancel();
         }
         let was_left_alone = old.as_ref().is_some_and(|old| !old.is_active());
         let may_be_mended = running.is_none()
-            && old.as_ref().is_some_and(Record::is_stuck)
+            && old
+                .as_ref()
+                .is_some_and(|old| old.awaits(Awaits::Correction) || old.awaits(Awaits::Machine))
             && differs(|task| &task.files.branches);
         if !is_active {
             self.queue.forget(name);
@@ -221,11 +246,11 @@ impl<'a> Schedule<'a> {
         // An edit to one task can mend another, as when they depended on each other.
         if has_changed && self.has_invalid {
             self.has_invalid = false;
-            self.wake(|_, task| task.state() == Some(TaskState::Invalid));
+            self.wake(|_, task| task.awaits(Awaits::Correction));
         }
         // It may have been completed by hand.
         if !is_active && old.is_some() {
-            self.wake(|_, task| task.awaits_dependency());
+            self.wake(|_, task| task.awaits(Awaits::Dependency));
         }
     }
 
@@ -242,22 +267,29 @@ impl<'a> Schedule<'a> {
         if self.running.len() >= self.settings.jobs {
             return None;
         }
-        let name = self.queue.take(|name| {
-            if self.running.contains_key(name) {
-                return None;
+        let is_free = |name: &str| !self.running.contains_key(name);
+        let (name, job) = match self.asked.iter().position(|(name, _)| is_free(name)) {
+            Some(first) => self.asked.remove(first),
+            None => {
+                let rank =
+                    |name: &str| Some(&self.tasks.get(name)?.files.rank).filter(|_| is_free(name));
+                (self.queue.take(rank)?, Job::Watch)
             }
-            self.tasks.get(name).map(|task| &task.files.rank)
-        })?;
+        };
         let control = control.child(&name, self.board.start(&name));
-        self.tasks.get_mut(&name)?.start();
+        if let Some(task) = self.tasks.get_mut(&name) {
+            task.start();
+        }
         let running = Running {
             control: control.clone(),
+            job,
             convergences_at_start: self.convergences,
         };
         self.running.insert(name.clone(), running);
         Some(Worker {
             project: self.project,
-            execute: self.settings.execute,
+            settings: self.settings,
+            job,
             layers: self.layers.current(),
             options: self.options.clone(),
             task: name,
@@ -271,8 +303,13 @@ impl<'a> Schedule<'a> {
             task: name,
             status,
             has_worked,
+            notice,
         }: Turn,
     ) {
+        if let Some(notice) = notice {
+            self.board.post(notice);
+        }
+
         let running = self.running.remove(&name);
         let rests_elsewhere = self
             .tasks
@@ -285,13 +322,13 @@ impl<'a> Schedule<'a> {
         self.has_invalid |= status.state == TaskState::Invalid;
         if status.state == TaskState::Converged && has_moved {
             self.convergences += 1;
-            self.wake(|_, task| task.awaits_dependency());
+            self.wake(|_, task| task.awaits(Awaits::Dependency));
         }
         let Some(task) = self.tasks.get(&name).filter(|task| task.is_active()) else {
             return;
         };
         // A dependency may have converged while this task was being looked at.
-        if task.awaits_dependency()
+        if task.awaits(Awaits::Dependency)
             && running.is_some_and(|running| running.convergences_at_start < self.convergences)
         {
             self.queue.now(&name);
@@ -299,7 +336,7 @@ impl<'a> Schedule<'a> {
         if !self.settings.once {
             let active = self.tasks.values().filter(|task| task.is_active()).count();
             self.queue.later(&name, has_moved, |quiet| {
-                queue::pause(&status, self.timing.poll, quiet, active)
+                Wake::of(&status).pause(self.timing.poll, quiet, active)
             });
         }
     }

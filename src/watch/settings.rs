@@ -8,25 +8,14 @@ use crate::reconcile::Execute;
 #[derive(Clone)]
 pub struct Settings {
     pub execute: Execute,
+    /// How many tasks may run at once, whoever has asked for them.
     pub jobs: usize,
+    /// It takes up active tasks unasked. Otherwise it runs only what the page asks for.
+    pub watches: bool,
     pub once: bool,
     pub all: bool,
     pub no_push: bool,
     pub agent: Option<String>,
-}
-
-impl Settings {
-    /// For one who runs single tasks on this machine.
-    pub fn local(agent: Option<String>, no_push: bool) -> Self {
-        Self {
-            execute: crate::reconcile::reconcile,
-            jobs: 1,
-            once: true,
-            all: true,
-            no_push,
-            agent,
-        }
-    }
 }
 
 /// The last configuration that was good.

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::config::Layers;
 use crate::project::documents::{DOCUMENTS, Documents};
 use crate::project::{Lifecycle, MIRRORED_FIELDS, Project, Task};
-use crate::reconcile::Store;
+use crate::reconcile::TaskStore;
 use crate::{files, text};
 
 #[derive(Debug, Default)]
@@ -84,7 +84,7 @@ pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> T
 }
 
 fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -> Option<String> {
-    let store = Store::new(project, &task.name);
+    let store = TaskStore::new(project, &task.name);
     let state = store.load().unwrap_or_default();
     let assignee = || {
         task.text("assignee").filter(|name| {
@@ -105,7 +105,7 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
         // One that we saw merged still has to be archived.
         Lifecycle::Completed if !state.delivery.is_merged() => "completed".to_owned(),
         _ if let Some(name) = assignee() => format!("assigned to {}", text::one_line(name, 40)),
-        _ if store.is_reserved() => {
+        _ if store.notes().is_reserved => {
             "a conversation has it; `trellis resume` hands it over".to_owned()
         }
         _ if state.placement.is_in_place() => "it is worked on in place".to_owned(),

@@ -5,17 +5,31 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::board::Notice;
+use super::settings::Settings;
 use crate::config::Layers;
-use crate::error::Error;
+use crate::error::{Cause, Error, Result};
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::{Project, Task};
 use crate::reconcile::landing::Lander;
-use crate::reconcile::{self, Execute, Options, Reason, Status};
+use crate::reconcile::{self, Caller, Options, Reason, Status, TaskState};
+use crate::report::Standing;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    /// Whatever the task needs, unasked.
+    Watch,
+    /// What `trellis reconcile` does, for a person on the page.
+    Reconcile,
+    /// What `trellis land` does, for a person on the page.
+    Land,
+}
 
 pub struct Worker<'a> {
     pub project: &'a Project,
-    pub execute: Execute,
+    pub settings: &'a Settings,
+    pub job: Job,
     pub layers: Arc<Layers>,
     pub options: Options,
     pub task: String,
@@ -29,6 +43,8 @@ pub struct Turn {
     pub status: Option<Status>,
     /// It did more than look.
     pub has_worked: bool,
+    /// For the person who asked for it.
+    pub notice: Option<Notice>,
 }
 
 impl Worker<'_> {
@@ -42,30 +58,79 @@ impl Worker<'_> {
             }
         });
         let dir = self.project.path("tasks").join(&self.task);
-        let status =
-            catch_unwind(AssertUnwindSafe(|| self.work(&dir, &control))).unwrap_or_else(|panic| {
-                let why = panic
-                    .downcast_ref::<String>()
-                    .map(String::as_str)
-                    .or(panic.downcast_ref::<&str>().copied());
-                let error = Error::environment(format!(
-                    "trellis itself failed: {}",
-                    why.unwrap_or("a panic")
-                ))
-                .remedy("run the same command, which loses nothing, and report this as a bug");
-                Some(reconcile::failed(self.project, &dir, &error))
-            });
+        let work = AssertUnwindSafe(|| match self.job {
+            Job::Watch => Ok((self.watch(&dir, &control)?, None)),
+            Job::Reconcile | Job::Land => self.serve(&dir, &control),
+        });
+        let ended = catch_unwind(work).unwrap_or_else(|panic| {
+            let why = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(Error::environment(format!(
+                "trellis itself failed: {}",
+                why.unwrap_or("a panic")
+            ))
+            .remedy("run the same command, which loses nothing, and report this as a bug"))
+        });
+        let (status, refusal) = match ended {
+            Ok((status, refusal)) => (Some(status), refusal),
+            Err(error) if error.cause == Cause::Interrupted => (None, None),
+            Err(error) => (Some(reconcile::failed(self.project, &dir, &error)), None),
+        };
         Turn {
+            notice: status.as_ref().and_then(|it| self.notice(it, refusal)),
             task: self.task,
             status,
             has_worked: has_worked.load(Ordering::Relaxed),
         }
     }
 
-    /// Reconciles the task, lands it if the configuration says so, and tidies up after its merge.
-    fn work(&self, dir: &Path, control: &Control) -> Option<Status> {
+    /// Does what a person has asked for, with the configuration as it is now. Also says why a landing was refused.
+    fn serve(&self, dir: &Path, control: &Control) -> Result<(Status, Option<String>)> {
         let project = self.project;
-        let mut status = (self.execute)(project, &self.layers, dir, &self.options, control).ok()?;
+        let layers = &Layers::load(project)?.with_agent(self.settings.agent.as_deref());
+        let options = &Options {
+            caller: Caller::Person,
+            ..self.options.clone()
+        };
+        if self.job == Job::Reconcile {
+            return Ok((
+                (self.settings.execute)(project, layers, dir, options, control)?,
+                None,
+            ));
+        }
+        let result = Lander {
+            project,
+            layers,
+            options,
+            control,
+        }
+        .land_one(dir)?;
+        let why = result.obstacle.unwrap_or(result.status.message.clone());
+        Ok((
+            result.status,
+            (!result.landed).then(|| format!("not landed: {why}")),
+        ))
+    }
+
+    fn notice(&self, status: &Status, refusal: Option<String>) -> Option<Notice> {
+        let is_no_news = matches!(
+            status.reason,
+            Some(Reason::Locked | Reason::Suspended | Reason::Discarded)
+        );
+        let is_ok =
+            refusal.is_none() && matches!(status.state, TaskState::Converged | TaskState::Waiting);
+        let words = || format!("{}: {}", Standing::of(status).label, status.message);
+        let message = refusal.or_else(|| (self.job != Job::Watch && !is_no_news).then(words))?;
+        Some(Notice::new(&self.task, is_ok, &message))
+    }
+
+    /// Reconciles the task, lands it if the configuration says so, and tidies up after its merge.
+    fn watch(&self, dir: &Path, control: &Control) -> Result<Status> {
+        let project = self.project;
+        let mut status =
+            (self.settings.execute)(project, &self.layers, dir, &self.options, control)?;
         let lander = Lander {
             project,
             layers: &self.layers,
@@ -73,7 +138,7 @@ impl Worker<'_> {
             control,
         };
         if lander.is_due(dir, &status) {
-            let result = lander.land(&[dir.to_owned()]).ok()?.pop()?;
+            let result = lander.land_one(dir)?;
             if let Some(message) = result.obstacle {
                 control.emit(Event::Activity {
                     message: format!("not landed: {message}"),
@@ -96,6 +161,6 @@ impl Worker<'_> {
                 Err(error) => control.warn(error.to_string()),
             }
         }
-        Some(status)
+        Ok(status)
     }
 }

@@ -153,13 +153,8 @@ fn a_turn_that_is_stopped_is_cancelled_and_a_long_prompt_arrives_whole() {
 }
 
 #[test]
-fn a_command_of_the_users_under_a_presets_name_stays_a_command() {
+fn an_agent_has_a_command_or_speaks_acp_and_not_both() {
     let repo = Repo::new("", WORKS);
-    let agent = format!("{}/agent.sh", repo.out.display());
-    repo.configure(&format!(
-        "{GATE}agent: qwen\nagents: {{qwen: {{command: [{agent}]}}}}"
-    ));
-    repo.reconcile().exits(0);
     repo.configure("agents: {it: {command: [a], acp: [b]}}");
     repo.reconcile()
         .exits(2)

@@ -231,3 +231,21 @@ fn the_stream_tells_of_a_run_and_the_diff_has_numbered_lines() {
     api.server.signal("INT");
     assert_eq!(api.server.wait(), 0);
 }
+
+#[test]
+fn the_pages_jobs_share_one_cap_with_the_watchers() {
+    let works = "implement) mkdir $OUT/busy || echo x >$OUT/overlap; sleep 0.3; rmdir $OUT/busy; echo good >value;;";
+    for command in ["ui --jobs 1", "watch --ui --jobs 1"] {
+        let repo = Repo::new(&format!("{GATE}quick: true"), works);
+        repo.add_task("a", json!({"status": "in_progress"}));
+        repo.add_task("b", json!({}));
+        let api = Api::start(&repo, command);
+        for task in ["a", "b", TASK] {
+            api.call(&format!("POST /api/tasks/{task}/run"), json!({}), 200);
+        }
+        eventually("all three", || {
+            repo.run("status").stdout.matches("Converged").count() == 3
+        });
+        assert_eq!(repo.noted("overlap"), "");
+    }
+}

@@ -151,7 +151,7 @@ fn lost_tests_warn_and_fail_a_strict_run() {
     let repo = by_hand("", "echo 'exit 0' >>lib.sh");
     repo.run("verify --base main")
         .exits(0)
-        .says("are lost: doubles, loads");
+        .says("ran on the branch point: doubles, loads");
     repo.run(STRICT).exits(1);
 }
 

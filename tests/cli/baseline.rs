@@ -272,5 +272,7 @@ fn doctor_tries_set_up_and_gates_and_its_run_is_the_baseline() {
 #[test]
 fn a_set_up_that_works_only_once_warns_and_holds_nothing_up() {
     let repo = red_main("post_create: [mkdir $OUT/database]", WORKS);
-    repo.reconcile().exits(0).says("nothing is known of main");
+    repo.reconcile()
+        .exits(0)
+        .says("nothing is known of the base");
 }

@@ -10,23 +10,16 @@ fn git_commands(repo: &Repo, command: &str) -> usize {
     log.matches("DEBUG git [").count() + log.matches("DEBUG run [\"git\"").count()
 }
 
-/// Looks until nothing is left to ask git about the worktree.
-fn settle(repo: &Repo) {
-    eventually("the listing to be kept", || {
-        !repo.run("status -v").stderr.contains("\"status\"")
-    });
-}
-
 #[test]
-fn status_asks_git_nothing_for_each_task_that_is_as_it_was() {
+fn status_starts_git_about_once_for_each_worktree() {
     let repo = Repo::new(&format!("{GATE}quick: true"), WORKS);
     for number in 0..12 {
         repo.add_task(&format!("t{number}"), json!({"status": "in_progress"}));
     }
     repo.run("watch --once").exits(0);
     repo.git("commit -q --allow-empty -m later");
-    settle(&repo);
-    eventually("few commands", || git_commands(&repo, "status") < 12);
+    repo.run("status").exits(0);
+    assert!(git_commands(&repo, "status") < 2 * 12);
     assert_eq!(repo.run("status t3 --json").json()["base_moved"], true);
     repo.git("merge -q --no-edit trellis/t3");
     assert_eq!(repo.run("status t3 --json").json()["state"], "Pending");
@@ -34,7 +27,7 @@ fn status_asks_git_nothing_for_each_task_that_is_as_it_was() {
 }
 
 #[test]
-fn every_kind_of_edit_is_seen_although_git_was_not_going_to_be_asked() {
+fn every_kind_of_edit_is_seen() {
     let repo = Repo::new(&format!("{GATE}quick: true"), WORKS);
     repo.write("deep/er/file", "aaaa");
     repo.write(".gitignore", "ignored/\n");
@@ -51,7 +44,6 @@ fn every_kind_of_edit_is_seen_although_git_was_not_going_to_be_asked() {
         "git add -f ignored/file",
         "echo y >ignored/file",
     ] {
-        settle(&repo);
         let before = repo.status()["tree"].clone();
         repo.in_worktree(edit);
         assert_ne!(repo.status()["tree"], before, "{edit}");

@@ -403,3 +403,29 @@ fn check_is_held_for_as_many_rounds_as_the_loop_allows() {
         "After 1 round",
     );
 }
+
+#[test]
+fn check_is_held_to_what_the_loop_would_hold_it_to() {
+    use crate::suite::*;
+    for (config, edit, block) in [
+        ("baseline: tolerate", REFACTORS, None),
+        ("baseline: tolerate", BREAKS, Some("does not fail: doubles")),
+        (
+            "baseline: tolerate\nmin_proof: demonstrated",
+            REFACTORS,
+            Some("`min_proof` asks"),
+        ),
+        ("baseline: tolerate\nmin_proof: demonstrated", MENDS, None),
+    ] {
+        let repo = changed_by(config, "");
+        repo.write("tests/red.t", "known: false\n");
+        repo.commit();
+        start(&repo, "s", "greet");
+        repo.sh(edit);
+        let reply = stop(&repo, "s", "x", "All pass");
+        match block {
+            Some(why) => has(reply["reason"].as_str().unwrap(), why),
+            None => assert!(reply.is_null(), "{reply}"),
+        }
+    }
+}

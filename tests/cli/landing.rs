@@ -187,3 +187,28 @@ fn watch_lands_what_its_policy_allows_and_moves_no_checkout() {
     repo.run("watch --once").exits(0);
     assert_eq!(on_main(), "a\nb");
 }
+
+#[test]
+fn a_task_that_is_taken_back_while_its_gates_run_does_not_land_and_the_others_do() {
+    for (order, why) in [
+        ("suspend a", "it is suspended"),
+        ("discard a", "it was discarded"),
+        ("revise a -m more", "it has been revised"),
+    ] {
+        let slow = "verify: ['case $PWD in *_scratch*) echo x >$OUT/landing; until [ -e $OUT/go ]; do sleep 0.05; done;; esac']";
+        let repo = converged(&format!("baseline: off\n{slow}"), &["a", "b"]);
+        let mut land = repo.spawn("land --all");
+        repo.wait_for("landing");
+        let mut steering = repo.spawn(order);
+        eventually("the order", || {
+            repo.exists(".trellis/tasks/a/reconcile.yaml")
+                || repo.exists(".trellis/.runtime/reconcile/a/inbox")
+                    && !repo.sh("ls .trellis/.runtime/reconcile/a/inbox").is_empty()
+        });
+        repo.write("../go", "");
+        assert_ne!(land.wait(), 0);
+        steering.wait();
+        has(&repo.read("../stdout"), &format!("Not landed: a: {why}"));
+        assert!(repo.exists("b") && !repo.exists("a"), "{order}");
+    }
+}

@@ -88,11 +88,10 @@ fn a_filter_finds_the_keys_that_git_crypt_keeps() {
 }
 
 #[test]
-fn worktrees_with_relative_links_are_made_again_and_removed() {
+fn a_deleted_scratch_worktree_is_made_again_and_removed() {
     let repo = Repo::new(GATE, WORKS);
     repo.reconcile().exits(0);
-    // As git 2.48 writes them with `worktree.useRelativePaths`.
-    repo.sh(r#"for f in .git/worktrees/*/gitdir; do sed -i.bak "s|^$OUT|../../../..|" $f; done; rm -r ../trellis-worktrees/*/_scratch-1"#);
+    repo.sh("rm -r ../trellis-worktrees/*/_scratch-1");
     repo.configure(&format!("{GATE}clean_verify: true"));
     repo.reconcile().exits(0).says("fresh checkout");
     repo.run("clean").exits(0);

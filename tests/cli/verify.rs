@@ -121,6 +121,10 @@ fn a_failed_replay_warns_and_fails_under_strict() {
         .says("test.sh");
     repo.write("value", "good");
     repo.run("verify --base main --strict")
+        .exits(1)
+        .says("configuration always need a person");
+    repo.git("checkout main .trellis");
+    repo.run("verify --base main --strict")
         .exits(0)
         .says("the gates also pass without");
     assert_eq!(repo.git("worktree list").lines().count(), 1);
@@ -185,4 +189,47 @@ fn the_example_pre_push_hook_stops_a_failing_push_and_passes_a_tasks() {
         "test test",
         "the baseline and the change"
     );
+}
+
+#[test]
+fn what_the_loop_holds_as_large_or_local_fails_until_a_commit_approves_it() {
+    for (make, named) in [
+        ("echo A=1 >.env", "local settings: .env"),
+        ("head -c 25000000 /dev/zero >big", "over 20 MB"),
+        ("ln -s /etc/hosts link", "lead out of the repository: link"),
+    ] {
+        let repo = passing();
+        repo.sh(&format!("git switch -qc side && {make}"));
+        repo.commit();
+        let strict = "verify --base main --strict --accept-approvals";
+        let refused = repo.run(strict).exits(1).says(named).stdout;
+        let trailer = refused.lines().find(|it| it.starts_with("Approved: "));
+        repo.git(&format!(
+            "commit -q --allow-empty -m ok -m '{}'",
+            trailer.unwrap()
+        ));
+        repo.run(strict).exits(0);
+    }
+}
+
+#[test]
+fn a_large_or_local_file_that_was_approved_in_the_loop_passes_in_ci() {
+    let repo = Repo::new(GATE, "implement) echo good >value; echo A=1 >.env;;");
+    repo.reconcile().exits(3);
+    repo.run("approve greet").exits(0);
+    repo.reconcile().exits(0);
+    repo.in_worktree("trellis verify --base main --strict --accept-approvals");
+    repo.in_worktree("! trellis verify --base main --strict");
+}
+
+#[test]
+fn a_pass_is_noticed_to_be_stale_when_the_users_own_ignore_file_changes() {
+    let repo = passing();
+    repo.write("../ignored", "extra\n");
+    repo.write("extra", "");
+    repo.git("config core.excludesFile $OUT/ignored");
+    let tree = || repo.run("verify --json").exits(0).json()["tree"].clone();
+    let trees = [(); 3].map(|()| tree());
+    repo.write("../ignored", "");
+    assert_ne!(tree(), trees[2]);
 }

@@ -10,8 +10,7 @@ use crate::process::Control;
 
 use crate::reconcile::landing::Lander;
 use crate::reconcile::{Options, reconcile};
-use crate::ui::Jobs;
-use crate::watch::Settings;
+use crate::watch::{Job, Mailbox};
 
 static EXAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/night");
 /// This one is landed first, so that the others start on it.
@@ -44,8 +43,13 @@ pub fn run(global: &Global, port: Option<u16>) -> Result<u8> {
         let status = reconcile(&project, &layers, dir, &options, &control)?;
         output::note(format!("  {}: {}", status.task, status.headline()));
     }
-    let jobs = Jobs::new(&project, Settings::local(None, false), false, &control);
-    jobs.carry_on(&dir_of(SLOW))?;
-    ui::serve(global, &jobs, port)?;
-    ui::wait(&project, &jobs, &control)
+    let mailbox = Mailbox::new();
+    mailbox.requests().ask(&dir_of(SLOW), Job::Reconcile);
+    ui::show(
+        global,
+        &project,
+        ui::Args::with_port(port),
+        mailbox,
+        &control,
+    )
 }

@@ -66,10 +66,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .collect::<Result<Vec<_>>>()?;
     let has_requirement = !args.description.trim().is_empty();
     if args.base_branch.is_none() {
-        git.learn_default_branch()?;
+        git.remotes().learn_default_branch()?;
     }
-    let base_branch = args.base_branch.map_or_else(|| git.default_branch(), Ok)?;
-    git.check_branch_name(&base_branch)?;
+    let base_branch = args
+        .base_branch
+        .map_or_else(|| git.branches().default(), Ok)?;
+    git.branches().check_name(&base_branch)?;
     let task = project.create_task(&NewTask {
         meta: args.meta.iter().map(entry).collect::<Result<_>>()?,
         name: None,

@@ -46,7 +46,7 @@ pub fn set(global: &Global, name: &str, key: &str, value: &str) -> Result<u8> {
         }
         key if value.is_empty() && NULLABLE.contains(&key) => Value::Null,
         "branch" | "base_branch" => {
-            Git::unchecked(&project.root).check_branch_name(value)?;
+            Git::unchecked(&project.root).branches().check_name(value)?;
             json!(value)
         }
         "package" => json!(Housekeeping::load(&project)?.package(Some(value.to_owned()))?),

@@ -7,7 +7,7 @@ use crate::cli::progress::Progress;
 use crate::cli::{Global, open_project, output};
 use crate::error::{Error, Result};
 use crate::project::{ContextKey, Current, Lifecycle, Project, Task};
-use crate::reconcile::{Store, notify};
+use crate::reconcile::{TaskStore, notify};
 
 pub(super) fn after(event: &str, global: &Global, project: &Project, task: &Task) -> Result<()> {
     notify::after(event, project, task, &Progress::start(global)?.control)
@@ -29,7 +29,7 @@ pub fn start(global: &Global, names: &[String]) -> Result<u8> {
     for task in &mut tasks {
         // Before the status changes, or `watch` could take the task in between.
         if key.is_some() {
-            Store::new(&project, &task.name).reserve()?;
+            TaskStore::new(&project, &task.name).note(|notes| notes.is_reserved = true)?;
         }
         project.point_at(key.as_ref(), task)?;
         if task.lifecycle() == Lifecycle::Planning {
@@ -90,7 +90,7 @@ pub fn current(global: &Global, with_source: bool) -> Result<u8> {
 pub fn archive(global: &Global, name: &str) -> Result<u8> {
     let project = open_project()?;
     let task = project.task(name)?;
-    let Some(_lock) = Store::new(&project, &task.name).lock()? else {
+    let Some(_lock) = TaskStore::new(&project, &task.name).lock()? else {
         output::note(format!(
             "another trellis is working on {}; stop that first",
             task.name

@@ -23,7 +23,7 @@ impl Checkouts {
             .top
             .parent()
             .filter(|folder| is_worktrees_folder(folder) && !home.starts_with(folder));
-        let tops = git.checkout_tops()?;
+        let tops = git.worktrees().tops()?;
         let mut others: Vec<PathBuf> = tops
             .iter()
             .filter(|top| top.parent() != ours)
@@ -72,7 +72,7 @@ impl Checkouts {
         )
     }
 
-    /// The same for the project's own code, and not for dependencies that are installed in that checkout.
+    /// Relocates the project's own code, and not for dependencies that are installed in that checkout.
     pub fn relocated_code(&self, path: &Path) -> Option<PathBuf> {
         let own = self.relocated(path)?;
         let depth = own.strip_prefix(&self.own).ok()?.components().count();

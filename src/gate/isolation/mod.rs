@@ -81,7 +81,7 @@ impl Isolation {
         }
     }
 
-    /// The same, with the gate's own `env` over it.
+    /// Gives `job` the workspace's variables, with the gate's own `env` over them.
     pub fn apply_for(&self, gate: &Gate, job: &mut Job) {
         self.apply(job);
         for (name, value) in &gate.env {

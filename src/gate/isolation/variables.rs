@@ -20,7 +20,7 @@ const SEARCH_PATHS: [&str; 13] = [
     "CMAKE_PREFIX_PATH",
     "GOWORK",
 ];
-/// Those that say where a process is, and not where code is.
+/// The variables that say where a process is, and not where code is.
 const LEFT_ALONE: [&str; 6] = ["HOME", "PWD", "OLDPWD", "TMPDIR", "SHELL", "_"];
 
 pub fn pointed_at_workspace(checkouts: &Checkouts, name: &str, value: &str) -> String {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::linters::is_linter;
-use super::parts::{Mixed, script_in};
+use super::parts::{PartlyProtected, script_in};
 use super::rust::Crates;
 use super::scripts::Scripts;
 use crate::config::{Config, Defaults, PROJECT_FILES};
 use crate::error::Result;
 use crate::files;
 use crate::gate::artifacts::is_dependency_manifest;
-use crate::git::{Change, Difference, Entry, Git, TreeId};
+use crate::git::{Difference, Entry, FileChange, Git, TreeId};
 
 const PROSE: [&str; 4] = [".md", ".markdown", ".rst", ".txt"];
 const NOTES: [&str; 3] = [".trellis/spec/", ".trellis/tasks/", ".trellis/workspace/"];
@@ -41,7 +41,7 @@ pub enum Kind {
 }
 
 pub struct File {
-    pub change: Change,
+    pub change: FileChange,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
     /// From the project's root, if it lies below that.
@@ -61,7 +61,7 @@ pub struct ChangedFiles {
     /// In the order of their paths.
     pub files: Vec<File>,
     pub rust: Crates,
-    pub mixed: BTreeMap<String, Mixed>,
+    pub partly_protected: BTreeMap<String, PartlyProtected>,
     pub scripts: Scripts,
     lint_scripts: Scripts,
 }
@@ -81,7 +81,7 @@ pub fn looks_like_prose(path: &str) -> bool {
 
 impl ChangedFiles {
     pub fn of(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Self> {
-        let differences = git.differences(point, tree)?;
+        let differences = git.trees().differences(point, tree)?;
         if differences.is_empty() {
             return Ok(Self::default());
         }
@@ -90,7 +90,7 @@ impl ChangedFiles {
         let mut changed = Self {
             files: Vec::new(),
             rust: Crates::of(git, point, tree, &differences)?,
-            mixed: read_mixed(git, defaults, &differences)?,
+            partly_protected: read_mixed(git, defaults, &differences)?,
             scripts: Scripts::of(git, &config.gates, point)?,
             lint_scripts: Scripts::of(git, linters, point)?,
         };
@@ -170,7 +170,7 @@ impl ChangedFiles {
     }
 
     /// Whether a new Rust file is a module of the code, whatever it is called.
-    fn is_code(&self, defaults: &Defaults, change: &Change) -> bool {
+    fn is_code(&self, defaults: &Defaults, change: &FileChange) -> bool {
         let mut chain = self.rust.new.chain(&change.path);
         let root = chain.try_fold(None, |_, (file, it)| (!it.is_test).then_some(Some(file)));
         root.flatten().is_some_and(|root| !defaults.is_test(root))
@@ -178,10 +178,10 @@ impl ChangedFiles {
 
     /// Whether protected parts of the file differ, and whether any of those steer a linter.
     fn changed_parts(&self, path: &str) -> (bool, bool) {
-        let Some(mixed) = self.mixed.get(path) else {
+        let Some(partly_protected) = self.partly_protected.get(path) else {
             return (false, false);
         };
-        let Some(changed) = mixed.changed() else {
+        let Some(changed) = partly_protected.changed() else {
             return (true, true);
         };
         let steers = |part: &String| match script_in(part) {
@@ -193,7 +193,7 @@ impl ChangedFiles {
             {
                 true
             }
-            None => mixed.parts.lints.0.is_match(part),
+            None => partly_protected.parts.lints.0.is_match(part),
         };
         (!changed.is_empty(), changed.iter().any(steers))
     }
@@ -203,7 +203,7 @@ fn read_mixed(
     git: &Git,
     defaults: &'static Defaults,
     differences: &[Difference],
-) -> Result<BTreeMap<String, Mixed>> {
+) -> Result<BTreeMap<String, PartlyProtected>> {
     let found = differences.iter().filter_map(|file| {
         let (name, parts) = defaults
             .parts
@@ -213,8 +213,8 @@ fn read_mixed(
     let found: Vec<_> = found.collect();
     let entries = found.iter().flat_map(|(file, ..)| [&file.old, &file.new]);
     let ids: Vec<String> = entries.flatten().map(|entry| entry.id.clone()).collect();
-    let mut blobs = git.blobs(&ids)?.into_iter();
-    let mut mixed = BTreeMap::new();
+    let mut blobs = git.trees().blobs(&ids)?.into_iter();
+    let mut partly_protected = BTreeMap::new();
     for (file, name, parts) in found {
         let [old, new] = [&file.old, &file.new].map(|entry| match entry {
             None => Some(String::new()),
@@ -224,9 +224,9 @@ fn read_mixed(
             }
         });
         let name = name.clone();
-        mixed.insert(
+        partly_protected.insert(
             file.change.path.clone(),
-            Mixed {
+            PartlyProtected {
                 name,
                 parts,
                 old,
@@ -234,5 +234,5 @@ fn read_mixed(
             },
         );
     }
-    Ok(mixed)
+    Ok(partly_protected)
 }

@@ -50,7 +50,7 @@ impl<'a> Draft<'a> {
         let mode = present
             .filter(|it| it.is_file())
             .map_or("100644", |it| &it.mode);
-        let entry = self.git.store_blob(mode, text.as_bytes())?;
+        let entry = self.git.trees().store_blob(mode, text.as_bytes())?;
         self.set(path, &Some(entry));
         Ok(())
     }
@@ -61,7 +61,7 @@ impl<'a> Draft<'a> {
             Some(None) => return Ok(None),
             None => format!("{}:{path}", self.base),
         };
-        Ok(self.git.blobs(&[object])?.pop().flatten())
+        Ok(self.git.trees().blobs(&[object])?.pop().flatten())
     }
 
     /// A file that is not there has an empty outline.
@@ -127,6 +127,6 @@ impl<'a> Draft<'a> {
                 self.write(path, &text)?;
             }
         }
-        self.git.edited_tree(self.base, &self.edits)
+        self.git.trees().edited(self.base, &self.edits)
     }
 }

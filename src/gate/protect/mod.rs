@@ -20,7 +20,7 @@ mod touched;
 
 pub use classify::is_own_configuration;
 pub use replay::replay_tree;
-pub use touched::{Approved, Touched, diff, touched};
+pub use touched::{Touched, diff, touched};
 pub use {
     linters::is_linter,
     old_code::old_code_tree,

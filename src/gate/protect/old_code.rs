@@ -40,7 +40,7 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
             Kind::Settings | Kind::Manifest => {
                 draft.set(path, &file.new);
                 let mixed = changed
-                    .mixed
+                    .partly_protected
                     .get(path)
                     .filter(|_| is_cargo(file) && file.old.is_some());
                 let text =

@@ -11,9 +11,9 @@ const UNREADABLE: &[u8] = b"exit 97\n)]} <?php )]} {{ {% <% \"'`\n\0\xff\n";
 /// `tree` with each of `sources` made unreadable to any parser. Links and submodules stay.
 pub fn probe_tree(git: &Git, tree: &TreeId, sources: &[String]) -> Result<TreeId> {
     let sources: BTreeSet<&String> = sources.iter().collect();
-    let id = git.store_blob("100644", UNREADABLE)?.id;
+    let id = git.trees().store_blob("100644", UNREADABLE)?.id;
     let mut edits = Edits::new();
-    for (path, listed) in git.files(tree)? {
+    for (path, listed) in git.trees().files(tree)? {
         if sources.contains(&path) {
             let entry = Entry {
                 mode: listed.split(' ').next().unwrap_or_default().to_owned(),
@@ -24,5 +24,5 @@ pub fn probe_tree(git: &Git, tree: &TreeId, sources: &[String]) -> Result<TreeId
             }
         }
     }
-    git.edited_tree(tree, &edits)
+    git.trees().edited(tree, &edits)
 }

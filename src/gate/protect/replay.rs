@@ -59,7 +59,7 @@ pub fn replay_tree(
             }
         } else {
             let mixed = changed
-                .mixed
+                .partly_protected
                 .get(path)
                 .filter(|_| is_partial && file.new.is_some());
             match mixed.and_then(|mixed| mixed.with_old_parts()) {

@@ -63,7 +63,11 @@ pub fn new_tests<'a>(
     // A gate that names a new folder cannot run without it.
     for folder in changed.scripts.operands().collect::<BTreeSet<PathBuf>>() {
         let is_inside = |file: &&File| Path::new(&file.local).starts_with(&folder);
-        if files.iter().any(is_inside) && git.object_at(point, &folder.to_string_lossy())?.is_none()
+        if files.iter().any(is_inside)
+            && git
+                .trees()
+                .object_at(point, &folder.to_string_lossy())?
+                .is_none()
         {
             files.retain(|file| !is_inside(file));
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::config::Gate;
 use crate::error::Result;
 use crate::gate::shell::Shape;
-use crate::git::{Change, Git, TreeId};
+use crate::git::{FileChange, Git, TreeId};
 use crate::project::normalize;
 
 const RECIPE_RUNNERS: [&str; 5] = ["make", "gmake", "just", "task", "rake"];
@@ -48,7 +48,7 @@ impl Scripts {
                     continue;
                 }
                 if !packages.contains_key(&dir) {
-                    let text = git.text_at(
+                    let text = git.trees().text_at(
                         point,
                         &format!("{}{}", git.prefix, dir.join("package.json").display()),
                     )?;
@@ -77,7 +77,7 @@ impl Scripts {
     }
 
     /// Where a command cannot be read, anything that looks like a script, or that it names, may be one of them.
-    pub fn may_hold(&self, path: &str, change: &Change) -> bool {
+    pub fn may_hold(&self, path: &str, change: &FileChange) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         let looks_like_script =

@@ -43,7 +43,7 @@ pub struct Suppression {
 
 /// The first suppressions that `tree` adds. A line that was only moved, to another file too, is not one.
 pub fn new_suppressions(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<Suppression>> {
-    let mut files = git.differences(point, tree)?;
+    let mut files = git.trees().differences(point, tree)?;
     files.retain(|file| !looks_like_prose(&file.change.path));
     files.truncate(MOST_FILES);
     let is_marked = |line: &str| MARKER.as_ref().is_some_and(|marker| marker.is_match(line));
@@ -89,12 +89,12 @@ fn small_texts(git: &Git, entries: &[&Option<Entry>]) -> Result<Vec<String>> {
             Some((place, entry.id.clone()))
         })
         .unzip();
-    let sizes = git.sizes(&ids)?;
+    let sizes = git.trees().sizes(&ids)?;
     let (places, ids): (Vec<usize>, Vec<String>) = (places.into_iter().zip(ids).zip(sizes))
         .filter_map(|(file, size)| (size <= LARGEST_FILE).then_some(file))
         .unzip();
     let mut texts = vec![String::new(); entries.len()];
-    for (place, blob) in places.into_iter().zip(git.blobs(&ids)?) {
+    for (place, blob) in places.into_iter().zip(git.trees().blobs(&ids)?) {
         if let Some(blob) = blob.filter(|blob| !blob.contains(&0)) {
             texts[place] = String::from_utf8_lossy(&blob).into_owned();
         }

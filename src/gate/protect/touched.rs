@@ -1,19 +1,17 @@
 //! The protected files that a change edits.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::classify::{ChangedFiles, Kind};
 use crate::config::Config;
 use crate::error::Result;
-use crate::git::{Change, Git, TreeId};
+use crate::git::{FileChange, Git, TreeId};
 
 /// A change to a protected file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Touched {
     #[serde(flatten)]
-    pub change: Change,
+    pub change: FileChange,
     /// A CI workflow or our own configuration: no replay can vouch for it.
     pub needs_approval: bool,
     /// Lint settings, or a script that a lint gate may run.
@@ -22,15 +20,6 @@ pub struct Touched {
     /// Only tests have changed in it, and no settings.
     #[serde(default)]
     pub is_test: bool,
-}
-
-/// The approved content of each path.
-pub type Approved = BTreeMap<String, String>;
-
-impl Touched {
-    pub fn is_approved(&self, approved: &Approved) -> bool {
-        approved.get(&self.change.path) == Some(&self.change.id)
-    }
 }
 
 /// The protected files that differ between `point` and `tree`.
@@ -49,10 +38,10 @@ pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Res
 }
 
 /// `changes` as a patch.
-pub fn diff(git: &Git, point: &TreeId, tree: &TreeId, changes: &[Change]) -> Result<String> {
+pub fn diff(git: &Git, point: &TreeId, tree: &TreeId, changes: &[FileChange]) -> Result<String> {
     let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
     paths
         .chunks(200)
-        .map(|paths| git.diff(&["-p", "--text"], point, tree, paths))
+        .map(|paths| git.trees().diff(&["-p", "--text"], point, tree, paths))
         .collect()
 }

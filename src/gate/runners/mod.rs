@@ -84,7 +84,7 @@ impl<'a> Collector<'a> {
         let command = Command::of(&gate.run, &dir);
         let mut console = Console::default();
         let mut helpers = None;
-        // Those of a gate that this one runs inside.
+        // A gate that this one runs inside must not get its reports.
         job.env.push((helpers::REPORTS_VARIABLE.to_owned(), None));
         if gate.report.is_none() {
             console.cargo = cargo::Cargo::prepare(&command, job);

@@ -41,7 +41,7 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(command: &str) -> Self {
-        // Each pass asks about the same few commands many times.
+        // Each turn asks about the same few commands many times.
         static KNOWN: Mutex<BTreeMap<String, Shape>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         if known.len() > KEPT_SHAPES {

@@ -46,7 +46,7 @@ pub fn calls(command: &str, dir: &Path) -> Option<Vec<Call>> {
 struct Reader {
     calls: Vec<Call>,
     dirs: BTreeSet<PathBuf>,
-    /// Those that the command line itself sets.
+    /// The variables that the command line itself sets.
     variables: BTreeMap<String, String>,
 }
 

@@ -27,7 +27,7 @@ impl Proposal {
         self.watching_gate(name, run, false);
     }
 
-    /// As `gate`, for a command that may need `CI` in order to end.
+    /// Proposes a gate for a command that may need `CI` in order to end.
     pub fn watching_gate(&mut self, name: &str, run: &str, watches: bool) {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         if !self

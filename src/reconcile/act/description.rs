@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::actor::Actor;
+use super::context::Context;
 use crate::error::Result;
 use crate::forge::{closing_nothing, quote};
 use crate::gate::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
-use crate::reconcile::decide::{self, Evidence, protection};
+use crate::proof::Verdict;
 use crate::reconcile::describe;
 use crate::{manifests, text};
 
@@ -17,62 +17,58 @@ const REQUIREMENT_BYTES: usize = 20_000;
 const ACCOUNT_BYTES: usize = 8000;
 const LISTED: usize = 20;
 
-impl Actor<'_> {
-    pub(super) fn description(&self) -> Result<String> {
-        let task = &self.desired.task;
-        let evidence = self.evidence()?;
-        let found = evidence.workspace;
-        let prd = self.desired.documents.get("prd.md");
-        let requirement =
-            without_placeholders(prd.or(task.text("description")).unwrap_or(task.title()));
-        let cut = if requirement.len() > REQUIREMENT_BYTES {
-            "\n\n(cut; the rest is in prd.md)"
-        } else {
-            ""
-        };
-        let protected = evidence.verdicts();
-        let protected = protected.iter().map(
-            |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
-        );
-        let proof = evidence.proof_so_far();
-        let tests = describe::evidence::tests(&evidence, &proof).unwrap_or_default();
-        let suppressions = found.suppressions.iter();
-        let suppressions =
-            suppressions.map(|new| format!("{}:{} {}", new.path, new.line, new.text));
-        let account = describe::evidence::account(self.state);
-        let values = json!({
-            "unverified": decide::doubt(&evidence).map(|doubt| text::code_span(&doubt)),
-            "awaits_approval": protection::awaited(&evidence).is_some(),
-            "warnings": spans(describe::warnings::warnings(self.state, &evidence)),
-            "proof": proof.level,
-            "proof_reason": text::code_span(&proof.why),
-            "fixed": spans(&proof.fixed),
-            "only_loaded": spans(&proof.only_loaded),
-            "lost": spans(&tests.lost),
-            "known_failures": spans(evidence.known_failures()),
-            "suppressions": spans(suppressions),
-            "requirement": quote(&format!("{}{cut}", text::head(&requirement, REQUIREMENT_BYTES))),
-            "account": account.map(|account| quote(&closing_nothing(&text::abridged(&account, ACCOUNT_BYTES)))),
-            "issue": task.issue_on_forge(),
-            "issue_url": task.meta("issue_url").and_then(Value::as_str).map(text::code_span),
-            "gates": found.gates.0.iter().map(|gate| row(&evidence, gate)).collect::<Vec<_>>(),
-            "protected": protected.take(5 * LISTED).collect::<Vec<_>>(),
-            "explanation": self.state.approvals.explanation.as_deref().map(quote),
-            "task": text::code_span(&task.name),
-            "confined": describe::evidence::is_confined(self.state, found),
-            "tree": found.tree,
-            "rounds": text::count(self.state.rounds_of(&self.desired.config.repair.name), "check round"),
-            "usage": self.state.total_usage().to_string(),
-        });
-        let description = manifests::render("pull-request.md", &values)?;
-        Ok(secrets::redact(&description))
-    }
+pub fn description(cx: &Context) -> Result<String> {
+    let task = &cx.desired.task;
+    let found = cx.found()?;
+    let verdict = &found.verdict;
+    let prd = cx.desired.documents.get("prd.md");
+    let requirement =
+        without_placeholders(prd.or(task.text("description")).unwrap_or(task.title()));
+    let cut = if requirement.len() > REQUIREMENT_BYTES {
+        "\n\n(cut; the rest is in prd.md)"
+    } else {
+        ""
+    };
+    let protected = verdict.protected.iter().map(
+        |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
+    );
+    let proof = &verdict.proof;
+    let tests = verdict.tests.clone().unwrap_or_default();
+    let suppressions = found.change.suppressions.iter();
+    let suppressions = suppressions.map(|new| format!("{}:{} {}", new.path, new.line, new.text));
+    let account = describe::evidence::account(cx.state);
+    let values = json!({
+        "unverified": verdict.doubt().map(|doubt| text::code_span(&doubt)),
+        "awaits_approval": verdict.hold().is_some(),
+        "warnings": spans(describe::evidence::warnings(cx.state, found)),
+        "proof": proof.level,
+        "proof_reason": text::code_span(&proof.why),
+        "fixed": spans(&proof.fixed),
+        "only_loaded": spans(&proof.only_loaded),
+        "lost": spans(&tests.lost),
+        "known_failures": spans(&verdict.known_failures),
+        "suppressions": spans(suppressions),
+        "requirement": quote(&format!("{}{cut}", text::head(&requirement, REQUIREMENT_BYTES))),
+        "account": account.map(|account| quote(&closing_nothing(&text::abridged(&account, ACCOUNT_BYTES)))),
+        "issue": task.issue_on_forge(),
+        "issue_url": task.meta("issue_url").and_then(Value::as_str).map(text::code_span),
+        "gates": found.results.gates.0.iter().map(|gate| row(verdict, gate)).collect::<Vec<_>>(),
+        "protected": protected.take(5 * LISTED).collect::<Vec<_>>(),
+        "explanation": cx.state.approvals.explanation.as_deref().map(quote),
+        "task": text::code_span(&task.name),
+        "confined": describe::evidence::is_confined(cx.state, found),
+        "tree": found.tree,
+        "rounds": text::count(cx.state.rounds_of(&cx.desired.config.repair.name), "check round"),
+        "usage": cx.state.total_usage().to_string(),
+    });
+    let description = manifests::render("pull-request.md", &values)?;
+    Ok(secrets::redact(&description))
 }
 
-fn row(evidence: &Evidence, gate: &GateResult) -> Value {
+fn row(verdict: &Verdict, gate: &GateResult) -> Value {
     let mut result = if gate.passed() {
         "passed".to_owned()
-    } else if evidence.is_tolerated(gate) {
+    } else if verdict.is_accepted {
         "only known failures".to_owned()
     } else {
         format!("**{:?}** ({})", gate.status, text::code_span(&gate.ending))

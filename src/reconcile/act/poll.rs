@@ -1,6 +1,6 @@
 //! Asks the remote and the forge what has happened to a task.
 
-use super::actor::Actor;
+use super::context::Context;
 use crate::error::{Cause, Result};
 use crate::forge::{self, Checks, FailedCheck, Forge, PullRequestState, ReviewComment};
 use crate::git::CommitId;
@@ -14,151 +14,150 @@ use crate::text;
 const FEEDBACK_BYTES: usize = 20_000;
 const LOG_BYTES: usize = 6000;
 
-impl Actor<'_> {
-    pub(super) fn poll(&self, question: Option<&ForgeQuestion>) -> Result<DeliveryFact> {
-        let mut news = News::default();
-        if let Some(remote) = self.git.remote()? {
-            // The forge first: a base fetched after it says "merged" is sure to hold the merge.
-            if let Some(question) = question {
-                news.pull_request = self.or_warn(self.ask_forge(question))?;
-            }
-            news.remote_branch = self.or_warn(self.fetch_branches(&remote))?;
+pub fn poll(cx: &Context, question: Option<&ForgeQuestion>) -> Result<DeliveryFact> {
+    let mut news = News::default();
+    if let Some(remote) = cx.git.remotes().chosen()? {
+        // The forge first: a base fetched after it says "merged" is sure to hold the merge.
+        if let Some(question) = question {
+            news.pull_request = or_warn(cx, ask_forge(cx, question))?;
         }
-        Ok(DeliveryFact::Polled(news))
+        news.remote_branch = or_warn(cx, fetch_branches(cx, &remote))?;
     }
+    Ok(DeliveryFact::Polled(news))
+}
 
-    /// What was proven stays proven without a network, so a failure only warns.
-    fn or_warn<T>(&self, answer: Result<Option<T>>) -> Result<Option<T>> {
-        match answer {
-            Err(error) if error.cause == Cause::Environment => {
-                self.control.warn(format!(
-                    "the remote could not be asked for news: {}",
-                    error.message
-                ));
-                Ok(None)
-            }
-            answer => answer,
+/// What was proven stays proven without a network, so a failure only warns.
+fn or_warn<T>(cx: &Context, answer: Result<Option<T>>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.cause == Cause::Environment => {
+            cx.control.warn(format!(
+                "the remote could not be asked for news: {}",
+                error.message
+            ));
+            Ok(None)
         }
+        answer => answer,
     }
+}
 
-    fn fetch_branches(&self, remote: &str) -> Result<Option<RemoteCommit>> {
-        let task = &self.desired.task;
-        let Some(worktree) = self.state.placement.worktree() else {
-            if task.text("base_branch").is_none() {
-                self.git.learn_default_branch()?;
-            }
-            self.git.fetch(remote, &task.base_branch(&self.git)?)?;
-            self.git.fetch(remote, &self.desired.wanted_branch()?)?;
-            return Ok(None);
-        };
-        self.git.fetch(remote, worktree.final_base())?;
-        let tip = self.git.fetch(remote, &worktree.branch)?;
-        self.as_news(remote, tip, &self.state.seen.head)
-    }
-
-    /// `tip` of the task's branch on the remote, if it has what `ours` lacks, or lacks what was pushed from here.
-    pub(super) fn as_news(
-        &self,
-        remote: &str,
-        tip: Option<CommitId>,
-        ours: &CommitId,
-    ) -> Result<Option<RemoteCommit>> {
-        let Some(commit) = tip else {
-            return Ok(None);
-        };
-        let mut replaces = None;
-        if let Some(pushed) = self.state.delivery.last_pushed()
-            && !self.git.is_ancestor(pushed, &commit)?
-            && commit != *ours
-        {
-            replaces = Some(pushed.clone());
+fn fetch_branches(cx: &Context, remote: &str) -> Result<Option<RemoteCommit>> {
+    let task = &cx.desired.task;
+    let Some(worktree) = cx.state.placement.worktree() else {
+        if task.text("base_branch").is_none() {
+            cx.git.remotes().learn_default_branch()?;
         }
-        if replaces.is_none() && self.git.is_ancestor(&commit, ours)? {
-            return Ok(None);
-        }
-        let from = format!("{remote}/{}", self.worktree()?.branch);
-        Ok(Some(RemoteCommit {
-            commit,
-            from,
-            replaces,
-        }))
-    }
+        cx.git
+            .remotes()
+            .fetch(remote, &task.base_branch(&cx.git)?)?;
+        cx.git
+            .remotes()
+            .fetch(remote, &cx.desired.wanted_branch()?)?;
+        return Ok(None);
+    };
+    cx.git.remotes().fetch(remote, worktree.final_base())?;
+    let tip = cx.git.remotes().fetch(remote, &worktree.branch)?;
+    as_news(cx, remote, tip, &cx.state.seen.head)
+}
 
-    fn ask_forge(&self, question: &ForgeQuestion) -> Result<Option<PullRequestNews>> {
-        let Some(forge) = forge::connect_once(&self.git, &self.desired.config, self.control)?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(match forge.state(question.number)? {
-            PullRequestState::Merged { commit } => PullRequestNews::Merged(commit),
-            PullRequestState::Closed => PullRequestNews::Closed,
-            PullRequestState::Open { must_update } => {
-                self.read_open(&*forge, question, must_update)?
-            }
-        }))
+/// `tip` of the task's branch on the remote, if it has what `ours` lacks, or lacks what was pushed from here.
+pub fn as_news(
+    cx: &Context,
+    remote: &str,
+    tip: Option<CommitId>,
+    ours: &CommitId,
+) -> Result<Option<RemoteCommit>> {
+    let Some(commit) = tip else {
+        return Ok(None);
+    };
+    let mut replaces = None;
+    if let Some(pushed) = cx.state.delivery.last_pushed()
+        && !cx.git.history().is_ancestor(pushed, &commit)?
+        && commit != *ours
+    {
+        replaces = Some(pushed.clone());
     }
+    if replaces.is_none() && cx.git.history().is_ancestor(&commit, ours)? {
+        return Ok(None);
+    }
+    let from = format!("{remote}/{}", cx.worktree()?.branch);
+    Ok(Some(RemoteCommit {
+        commit,
+        from,
+        replaces,
+    }))
+}
 
-    fn read_open(
-        &self,
-        forge: &dyn Forge,
-        question: &ForgeQuestion,
-        must_update: bool,
-    ) -> Result<PullRequestNews> {
-        let ForgeQuestion { number, commit, .. } = question;
-        // Reviews are read whatever becomes of this.
-        let checks = self.or_warn(
-            forge
-                .checks(*number, commit, question.wants_failures)
-                .map(Some),
-        )?;
-        let is_new =
-            |id: &str| question.wants_comments && !self.state.delivery.answered.contains(id);
-        let discussion = forge.discussion(*number, commit, &is_new)?;
-        // Such a comment may still count later, once its author is trusted.
-        let warned = |id: &str| format!("{id} ignored");
-        let answered = &self.state.delivery.answered;
-        for (author, _) in discussion
-            .ignored
-            .iter()
-            .filter(|(_, id)| !answered.contains(&warned(id)))
-        {
-            self.control.warn(format!(
+fn ask_forge(cx: &Context, question: &ForgeQuestion) -> Result<Option<PullRequestNews>> {
+    let Some(forge) = forge::connect_once(&cx.git, &cx.desired.config, cx.control)? else {
+        return Ok(None);
+    };
+    Ok(Some(match forge.state(question.number)? {
+        PullRequestState::Merged { commit } => PullRequestNews::Merged(commit),
+        PullRequestState::Closed => PullRequestNews::Closed,
+        PullRequestState::Open { must_update } => read_open(cx, &*forge, question, must_update)?,
+    }))
+}
+
+fn read_open(
+    cx: &Context,
+    forge: &dyn Forge,
+    question: &ForgeQuestion,
+    must_update: bool,
+) -> Result<PullRequestNews> {
+    let ForgeQuestion { number, commit, .. } = question;
+    // Reviews are read whatever becomes of this.
+    let checks = or_warn(
+        cx,
+        forge
+            .checks(*number, commit, question.wants_failures)
+            .map(Some),
+    )?;
+    let is_new = |id: &str| question.wants_comments && !cx.state.delivery.answered.contains(id);
+    let discussion = forge.discussion(*number, commit, &is_new)?;
+    // Such a comment may still count later, once its author is trusted.
+    let warned = |id: &str| format!("{id} ignored");
+    let answered = &cx.state.delivery.answered;
+    for (author, _) in discussion
+        .ignored
+        .iter()
+        .filter(|(_, id)| !answered.contains(&warned(id)))
+    {
+        cx.control.warn(format!(
                 "a comment by {} is ignored, since they are not known to have write access; `pull_request.bots` can name a bot",
                 text::one_line(author, 60)
             ));
-        }
-        let state = checks.as_ref().map_or(CheckState::Unknown, state_of);
-        let mut failing = checks.unwrap_or_default().failing;
-        let review = Review {
-            commit: commit.clone(),
-            checks: state,
-            failing: failing
-                .iter()
-                .map(|check| text::one_line(&check.name, 100))
-                .collect(),
-            approved_by: discussion.approved_by,
-            changes_requested_by: discussion.changes_requested_by,
-            must_update,
-        };
-        if !question.wants_failures {
-            failing.clear();
-        }
-        let mut ids: Vec<String> = discussion
-            .comments
-            .iter()
-            .map(|comment| comment.id.clone())
-            .collect();
-        if !failing.is_empty() {
-            ids.push(commit.to_string());
-        }
-        let feedback = (!ids.is_empty()).then(|| feedback(&failing, &discussion.comments));
-        ids.extend(discussion.ignored.iter().map(|(_, id)| warned(id)));
-        Ok(PullRequestNews::Open {
-            review,
-            feedback,
-            ids,
-        })
     }
+    let state = checks.as_ref().map_or(CheckState::Unknown, state_of);
+    let mut failing = checks.unwrap_or_default().failing;
+    let review = Review {
+        commit: commit.clone(),
+        checks: state,
+        failing: failing
+            .iter()
+            .map(|check| text::one_line(&check.name, 100))
+            .collect(),
+        approved_by: discussion.approved_by,
+        changes_requested_by: discussion.changes_requested_by,
+        must_update,
+    };
+    if !question.wants_failures {
+        failing.clear();
+    }
+    let mut ids: Vec<String> = discussion
+        .comments
+        .iter()
+        .map(|comment| comment.id.clone())
+        .collect();
+    if !failing.is_empty() {
+        ids.push(commit.to_string());
+    }
+    let feedback = (!ids.is_empty()).then(|| feedback(&failing, &discussion.comments));
+    ids.extend(discussion.ignored.iter().map(|(_, id)| warned(id)));
+    Ok(PullRequestNews::Open {
+        review,
+        feedback,
+        ids,
+    })
 }
 
 fn state_of(checks: &Checks) -> CheckState {

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::state::{Merge, Reply};
 use crate::config::PhaseName;
-use crate::gate::{Content, ExtraRun};
-use crate::git::{Change, CommitId, TreeId};
+use crate::git::{CommitId, TreeId};
 use crate::outcome::{Outcome, Reason};
+use crate::proof::{Experiment, Unapproved};
 pub use dispatch::{Dispatch, Purpose};
 
 #[derive(Debug, Clone)]
@@ -55,7 +55,7 @@ pub enum Action {
         head: HeadMove,
     },
     /// Run the gates.
-    Evaluate(Target),
+    Evaluate(Box<Experiment>),
     /// Have the gates that failed run again, even on the same content.
     ForgetFailures,
     /// The gates pass, so a later failure gets check rounds again.
@@ -159,28 +159,6 @@ pub enum HeadMove {
     MovedByRun(CommitId),
 }
 
-/// What the gates are run on.
-#[derive(Debug, Clone)]
-pub enum Target {
-    Workspace,
-    /// A variant of the change.
-    Extra(ExtraRun),
-    /// The change with nothing that git ignores.
-    FreshCheckout {
-        content: Content,
-        why: String,
-    },
-    /// A commit of the base, with the project's gates.
-    Baseline(Content),
-    /// The user's checkout before anything in it is changed, with the project's gates.
-    BaselineInPlace,
-    /// The branch point, with this gate alone.
-    WithoutChange {
-        gate: String,
-        content: Content,
-    },
-}
-
 /// What to ask about a pull request, beside whether it is open.
 #[derive(Debug, Clone)]
 pub struct ForgeQuestion {
@@ -209,22 +187,20 @@ pub enum Awaited {
     },
     ProtectedFiles {
         tree: TreeId,
-        changes: Vec<Change>,
-        /// The new test files that the replay left out.
-        #[serde(default)]
-        new_tests: Vec<Change>,
-        /// A digest of the tests that are lost.
-        #[serde(default)]
-        lost: Option<String>,
-        /// The digests of what is too large, or makes sense only on this machine.
-        #[serde(default)]
-        hazards: Vec<String>,
+        #[serde(flatten)]
+        what: Unapproved,
     },
     /// An edit to our configuration, as a diff or in words.
     Configuration {
         tree: TreeId,
         diff: String,
     },
+}
+
+impl From<Experiment> for Action {
+    fn from(experiment: Experiment) -> Self {
+        Self::Evaluate(Box::new(experiment))
+    }
 }
 
 impl Action {
@@ -250,14 +226,15 @@ impl Display for Awaited {
         match self {
             Self::Phase { phase, tree } => write!(f, "tree {} for {phase}", tree.short()),
             Self::Configuration { .. } => f.write_str("the change to the configuration"),
-            Self::ProtectedFiles {
-                changes, hazards, ..
-            } if changes.is_empty() && !hazards.is_empty() => f.write_str("those files"),
-            Self::ProtectedFiles { changes, .. } if changes.is_empty() => {
-                f.write_str("the loss of those tests")
+            Self::ProtectedFiles { what, .. } if what.changes.is_empty() => {
+                f.write_str(if what.digests.is_empty() {
+                    "the loss of those tests"
+                } else {
+                    "those files"
+                })
             }
-            Self::ProtectedFiles { changes, .. } => {
-                let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+            Self::ProtectedFiles { what, .. } => {
+                let paths: Vec<&str> = what.changes.iter().map(|file| file.path.as_str()).collect();
                 write!(f, "the change to {}", paths.join(", "))
             }
         }

@@ -157,11 +157,7 @@ impl State {
         }
         if point.commit != merge.commit {
             self.delivery.is_approved = false;
-            self.approvals.files.extend(
-                their_changes
-                    .into_iter()
-                    .map(|change| (change.path, change.id)),
-            );
+            self.approvals.given.add_files(their_changes);
         }
         if !is_fast_forward {
             self.delivery.incoming = Some(Merge {

@@ -77,18 +77,8 @@ impl State {
             Steering::Approve(Awaited::Phase { phase, tree }) => {
                 self.generation.approved_trees.insert(phase, tree);
             }
-            Steering::Approve(Awaited::ProtectedFiles {
-                changes,
-                new_tests,
-                lost,
-                hazards,
-                ..
-            }) => {
-                for change in changes.into_iter().chain(new_tests) {
-                    self.approvals.files.insert(change.path, change.id);
-                }
-                self.approvals.lost = lost;
-                self.approvals.hazards.extend(hazards);
+            Steering::Approve(Awaited::ProtectedFiles { what, .. }) => {
+                self.approvals.given.add(what);
                 self.approvals.is_unrecorded = true;
             }
             Steering::Approve(Awaited::Configuration { .. }) => self.end_guard(),

@@ -1,12 +1,12 @@
 //! Whether a task may be worked on at all. These rules hold for every executor.
 
-use super::pass::{Step, stop};
+use super::turn::{Step, stop};
 use super::{configuration, dependencies, discard, team};
 use crate::config::{Phase, Work};
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
 use crate::reconcile::action::{Action, ForgeQuestion, Origin};
-use crate::reconcile::desired::Desired;
+use crate::reconcile::desired::{Desired, Mode, Venue};
 use crate::reconcile::observed::{Elsewhere, Observed};
 use crate::reconcile::state::{Placement, State};
 
@@ -63,16 +63,16 @@ pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
 fn stay_where_started(desired: &Desired, state: &State) -> Step {
     let options = &desired.options;
     let (place, remedy) = match &state.placement {
-        _ if options.is_report => return Ok(()),
-        Placement::Cluster(_) if !options.in_cluster => {
+        _ if options.mode == Mode::Report => return Ok(()),
+        Placement::Cluster(_) if options.venue != Venue::Cluster => {
             ("a cluster".to_owned(), "with --executor kubernetes")
         }
-        Placement::Worktree(worktree) if options.in_place => (
+        Placement::Worktree(worktree) if options.venue == Venue::InPlace => (
             format!("the worktree {}", worktree.top.display()),
             "without --in-place",
         ),
         placement
-            if options.in_cluster
+            if options.venue == Venue::Cluster
                 && let Some(top) = placement.top() =>
         {
             (top.display().to_string(), "without --executor")
@@ -114,13 +114,16 @@ fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> St
 /// What a task that has not started may start from.
 pub fn origin(desired: &Desired, state: &State, observed: &Observed) -> Step<Origin> {
     // A pod cannot start on a branch that only this machine has.
-    let may_stack = desired.config.stack && !desired.options.in_cluster;
+    let may_stack = desired.config.stack && desired.options.venue != Venue::Cluster;
     // The base may have moved on the remote, and another clone may have done this task or one that it depends on.
-    if !state.placement.is_started() && may_poll(desired, state) && !desired.options.in_place {
+    if !state.placement.is_started()
+        && may_poll(desired, state)
+        && desired.options.venue != Venue::InPlace
+    {
         return Err(Action::Poll(None));
     }
     match dependencies::origin(&observed.dependencies, may_stack) {
-        Ok(_) if desired.options.in_place => Ok(Origin::InPlace),
+        Ok(_) if desired.options.venue == Venue::InPlace => Ok(Origin::InPlace),
         Ok(origin) => Ok(origin),
         // A dependency may have been merged on the remote.
         Err(_) if may_poll(desired, state) => Err(Action::Poll(None)),

@@ -1,93 +1,19 @@
 //! What the base means for a task: its failures, and when a newer one is taken in.
 
 use super::admission::may_poll;
-use super::evidence::Evidence;
-use super::gates::{block_if_machine_failed, cannot_start, content_of};
-use super::pass::{Step, stop};
+use super::turn::{Step, block_on, stop};
 use crate::config::BaselinePolicy;
 use crate::gate::{GateResult, GateStatus, Report};
 use crate::outcome::Reason;
-use crate::reconcile::action::{Action, Dispatch, Purpose, Target};
+use crate::proof::{Experiment, cannot_start, machine_fault};
+use crate::reconcile::action::{Action, Dispatch, Purpose};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
-use crate::text;
 
-pub fn has_baseline(desired: &Desired) -> bool {
+fn has_baseline(desired: &Desired) -> bool {
     let config = &desired.config;
     config.baseline != BaselinePolicy::Off && config.gates.iter().any(|gate| !gate.is_tasks_own)
-}
-
-/// The gates that fail on the branch point, unless they are known to pass with the change.
-pub fn inherited(workspace: &ObservedWorkspace) -> Vec<&GateResult> {
-    let failures = workspace
-        .baseline
-        .iter()
-        .flat_map(|baseline| baseline.with(GateStatus::Failed));
-    failures
-        .filter(|failure| {
-            !workspace
-                .gates
-                .of(&failure.name)
-                .is_some_and(GateResult::passed)
-        })
-        .collect()
-}
-
-/// The workspace's failing gates on one line, each with whether the branch point has that failure too.
-pub fn failure(evidence: &Evidence) -> String {
-    let workspace = evidence.workspace;
-    let inherited = inherited(workspace);
-    let is_tolerant = evidence.config.baseline == BaselinePolicy::Tolerate;
-    let describe = |result: &GateResult| {
-        let is_inherited = inherited.iter().any(|old| old.name == result.name);
-        let compared = result.compared.as_ref();
-        let broken = compared.map_or(&[][..], |compared| &compared.broken);
-        let missing = compared.map_or(&[][..], |compared| &compared.missing);
-        if is_inherited && !broken.is_empty() {
-            let tests = text::list(broken, 3);
-            format!(
-                "{} in tests that the branch point does not fail: {tests}",
-                result.failure()
-            )
-        } else if is_inherited && is_tolerant && !missing.is_empty() {
-            format!(
-                "{} without running {}",
-                result.failure(),
-                text::list(missing, 3)
-            )
-        } else if is_inherited && is_tolerant {
-            let why = "and no per-test results show that it is only for the same tests";
-            format!("{} as it does on the branch point, {why}", result.failure())
-        } else if is_inherited {
-            format!("{} as it does on the branch point", result.failure())
-        } else if inherited.is_empty() {
-            result.failure()
-        } else {
-            format!("{} only with the change", result.failure())
-        }
-    };
-    evidence
-        .failures(&workspace.gates)
-        .into_iter()
-        .map(describe)
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-/// With `tolerate`, what a failure means depends on the baseline.
-pub fn before_tolerating(evidence: &Evidence) -> Step {
-    let config = evidence.config;
-    if config.baseline == BaselinePolicy::Tolerate
-        && config.gates.iter().any(|gate| !gate.is_tasks_own)
-        && evidence.workspace.baseline.is_none()
-        && !evidence.is_in_place
-    {
-        return Err(Action::Evaluate(Target::Baseline(content_of(
-            evidence.point,
-        ))));
-    }
-    Ok(())
 }
 
 /// The name of the base in a message.
@@ -99,7 +25,7 @@ pub fn base_name(state: &State) -> &str {
 }
 
 /// Each failure on a line, with its likely cause.
-pub fn with_causes(failures: &[&GateResult]) -> String {
+fn with_causes(failures: &[&GateResult]) -> String {
     let line = |failure: &&GateResult| match &failure.cause {
         Some(cause) => format!("{}: {cause}", failure.failure()),
         None => failure.failure(),
@@ -121,30 +47,29 @@ pub fn before_run(
         return Ok(());
     }
     let is_unchanged = point.tree == workspace.tree;
-    let Some(baseline) = &workspace.baseline else {
-        return match (state.placement.is_in_place(), is_unchanged) {
-            (false, _) => Err(Action::Evaluate(Target::Baseline(content_of(point)))),
-            (true, true) => Err(Action::Evaluate(Target::BaselineInPlace)),
-            // The user's checkout cannot be put back to how it was.
-            (true, false) => Ok(()),
-        };
+    let Some(baseline) = &workspace.results.baseline else {
+        // The user's checkout cannot be put back to how it was.
+        if state.placement.is_in_place() && !is_unchanged {
+            return Ok(());
+        }
+        return Err(Experiment::baseline_of(&desired.config, &workspace.change).into());
     };
     // A merge that is half done has to be finished, whatever it has brought.
     if desired.config.baseline != BaselinePolicy::Require || dispatch.purpose == Purpose::Resolve {
         return Ok(());
     }
-    let inherited = inherited(workspace);
+    let inherited = workspace.results.base_failures();
     if baseline.has(GateStatus::Error) && state.generation.done.is_empty() {
-        return block_if_machine_failed(baseline);
+        return block_on(machine_fault(baseline).as_ref());
     }
     if inherited.is_empty() {
         return Ok(());
     }
-    if !is_unchanged && !workspace.gates.is_complete() {
-        return Err(Action::Evaluate(Target::Workspace));
+    if !is_unchanged && !workspace.results.gates.is_complete() {
+        return Err(Experiment::of_checkout(&desired.config).into());
     }
     if let Some(result) = inherited.iter().find(|result| result.lacks_program) {
-        return cannot_start(result);
+        return block_on(Some(&cannot_start(result)));
     }
     wake_if_mended(desired, state, workspace)?;
     let message = format!(
@@ -169,8 +94,9 @@ pub fn wake_if_mended(desired: &Desired, state: &State, workspace: &ObservedWork
     let Some(worktree) = state.placement.worktree() else {
         return Ok(());
     };
-    let inherited = inherited(workspace);
-    let is_unknown = workspace.baseline.is_none() && workspace.gates.has(GateStatus::Failed);
+    let inherited = workspace.results.base_failures();
+    let is_unknown =
+        workspace.results.baseline.is_none() && workspace.results.gates.has(GateStatus::Failed);
     if !has_baseline(desired) || (inherited.is_empty() && !is_unknown) {
         return Ok(());
     }
@@ -181,14 +107,12 @@ pub fn wake_if_mended(desired: &Desired, state: &State, workspace: &ObservedWork
         return Ok(());
     };
     if is_unknown {
-        return Err(Action::Evaluate(Target::Baseline(content_of(
-            &worktree.point,
-        ))));
+        return Err(Experiment::baseline(&desired.config, &worktree.point).into());
     }
     let there: &Report = newer
         .baseline
         .as_ref()
-        .ok_or(Action::Evaluate(Target::Baseline(content_of(&newer.tip))))?;
+        .ok_or_else(|| Experiment::baseline(&desired.config, &newer.tip))?;
     if inherited
         .iter()
         .all(|old| there.of(&old.name).is_some_and(GateResult::passed))
@@ -220,4 +144,15 @@ pub fn merge_on_request(desired: &Desired, state: &State, workspace: &ObservedWo
         }),
         None => Ok(()),
     }
+}
+
+/// What is wrong with the base, for the start of a task's work and for a task that rests.
+pub fn warning(state: &State, workspace: &ObservedWorkspace) -> Option<String> {
+    let failures = with_causes(&workspace.results.base_failures());
+    (!failures.is_empty()).then(|| {
+        format!(
+            "{} already fails without the change: {failures}",
+            base_name(state)
+        )
+    })
 }

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 use crate::outcome::Reason;
-use crate::reconcile::action::{Action, Target};
+use crate::proof::Site;
+use crate::reconcile::action::Action;
 use crate::reconcile::fact::{Fact, RunFact, WorkspaceFact};
 use crate::reconcile::observed::Observed;
 use crate::reconcile::state::Intent;
@@ -12,9 +13,8 @@ use crate::reconcile::state::Intent;
 pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option<Fact> {
     match action {
         Action::SetUp { .. } => Some(WorkspaceFact::SetUpBegun.into()),
-        Action::Evaluate(Target::Workspace | Target::BaselineInPlace) | Action::ApplyMerge(_) => {
-            Some(Fact::Intended(Intent::Tool))
-        }
+        Action::Evaluate(it) if it.site == Site::Checkout => Some(Fact::Intended(Intent::Tool)),
+        Action::ApplyMerge(_) => Some(Fact::Intended(Intent::Tool)),
         Action::Commit { tree, .. } => Some(Fact::Intended(Intent::Commit { tree: tree.clone() })),
         Action::Dispatch(dispatch) => Some(Fact::Run(RunFact::Started {
             dispatch: dispatch.clone(),
@@ -56,12 +56,7 @@ pub fn is_only_a_look(action: &Action) -> bool {
 /// What the task is blocked with if the machine fails `action`.
 pub fn reason_for_failing(action: &Action) -> Reason {
     match action {
-        Action::Evaluate(
-            Target::Workspace
-            | Target::WithoutChange { .. }
-            | Target::Baseline(_)
-            | Target::BaselineInPlace,
-        ) => Reason::GateError,
+        Action::Evaluate(_) => Reason::GateError,
         Action::Commit { .. }
         | Action::Deliver { .. }
         | Action::Push { .. }

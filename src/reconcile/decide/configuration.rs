@@ -1,6 +1,6 @@
 //! An agent can reach the files that say what it is held to. What gets weaker during a run waits for a person.
 
-use super::pass::{Step, await_approval, stop};
+use super::turn::{Step, await_approval, stop};
 use crate::outcome::Reason;
 use crate::reconcile::action::Awaited;
 use crate::reconcile::observed::Observed;

@@ -1,7 +1,7 @@
 //! From a proven tree to a pull request: the commit, the push, merges and feedback.
 
-use super::pass::{Pass, Step, stop};
 use super::rounds;
+use super::turn::{Step, Turn, stop};
 use crate::config::{Phase, Work};
 
 use crate::git::CommitId;
@@ -15,7 +15,7 @@ pub const RESOLVE_ROUNDS: u32 = 3;
 /// How many commits in a row a hook may spoil.
 const COMMIT_TRIES: u32 = 3;
 
-impl Pass<'_> {
+impl Turn<'_> {
     /// A merge that was begun gets into the workspace, and its conflicts are resolved.
     pub(super) fn finish_merge(&self) -> Step {
         let Some(merge) = &self.state.delivery.incoming else {
@@ -185,7 +185,7 @@ impl Pass<'_> {
         else {
             return Ok(());
         };
-        let is_verified = super::doubt(&self.evidence()).is_none();
+        let is_verified = self.workspace.verdict.doubt().is_none();
         let is_published = matches!(delivery.progress, Progress::Published { is_verified: was, .. } if was == is_verified);
         if is_published || self.state.command.kept_local {
             Ok(())

@@ -1,6 +1,6 @@
 //! A task that a person has given up, or wants begun again.
 
-use super::pass::{Step, stop};
+use super::turn::{Step, stop};
 use crate::outcome::Reason;
 use crate::reconcile::action::Action;
 use crate::reconcile::state::{Discard, State};

@@ -1,19 +1,67 @@
-//! Which tasks are tried together on their base, and which of them is to blame if the gates then fail.
+//! Whether a task may land, which tasks are tried together on their base, and which of them is to blame if the gates then fail.
 //!
 //! The base only ever moves to a commit on which the gates have passed, and only from the tip that this was built on.
 
 use std::collections::VecDeque;
 
+use super::{has_delivered_all, team};
+use crate::outcome::Reason;
+use crate::proof::Verdict;
+use crate::reconcile::desired::Desired;
+use crate::reconcile::state::State;
+use crate::reconcile::status::Status;
+
 /// How often the base may move under one landing.
 const MOST_RACES: u32 = 5;
+
+/// Whether the commit that converged with `status` may land, going by the manifest and the state as they are now.
+///
+/// It is asked before a landing begins, and again under the task's lock just before the base moves.
+pub fn may_land(desired: &Desired, state: &State, status: &Status) -> Result<(), &'static str> {
+    let is_current = state.delivery.commit() == status.commit.as_ref()
+        && state.revision.is_none()
+        && state.intent.is_none()
+        && has_delivered_all(desired, state, status.tree.as_ref());
+    let is_allowed = !desired.options.is_unattended()
+        || team::lands_unasked(desired.config.land.when, state.delivery.is_approved, status);
+    Err(match status.reason {
+        _ if state.discard.is_some() => "it was discarded",
+        _ if desired.config.suspend => "it is suspended",
+        Some(Reason::MarkersOnly) => "there are no gates to test it with",
+        Some(Reason::Verified | Reason::KnownFailures) if status.commit.is_none() => {
+            "it has no commit"
+        }
+        Some(Reason::Verified | Reason::KnownFailures) if !is_current => {
+            "it has been revised since it converged"
+        }
+        Some(Reason::Verified | Reason::KnownFailures) if !is_allowed => "it waits for approval",
+        Some(Reason::Verified | Reason::KnownFailures) => return Ok(()),
+        _ => "it has not converged",
+    })
+}
+
+/// Why the base may not move to a merged batch with this `verdict`. `late` is the first of its tasks that may no longer land.
+pub fn obstacle(verdict: &Verdict, base: &str, late: Option<(usize, &str)>) -> Option<Attempt> {
+    if let Some((task, why)) = late {
+        return Some(Attempt::Withdrawn(task, why.to_owned()));
+    }
+    let why = verdict.doubt()?;
+    Some(if verdict.is_base_to_blame {
+        Attempt::BaseFails {
+            why: format!("{base} fails without it too: {why}"),
+        }
+    } else {
+        Attempt::Failed { why }
+    })
+}
 
 /// Tasks are known by their place in the order of landing.
 pub struct Queue {
     batches: VecDeque<Vec<usize>>,
     /// The task that each is stacked on, if that is landed here too.
     below: Vec<Option<usize>>,
-    pub verdicts: Vec<Option<Verdict>>,
-    /// Those that failed on a base that fails without them too.
+    pub fates: Vec<Option<Fate>>,
+    /// The tasks that failed on a base that fails without them too.
     set_aside: Vec<usize>,
     races: u32,
 }
@@ -26,6 +74,8 @@ pub enum Attempt {
     Overtaken,
     /// This task does not merge with the base and those before it.
     Conflict(usize),
+    /// A person has taken this task back meanwhile.
+    Withdrawn(usize, String),
     Failed {
         why: String,
     },
@@ -36,7 +86,7 @@ pub enum Attempt {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Verdict {
+pub enum Fate {
     Landed,
     /// It goes back to its agent, with the base merged in.
     Culprit(String),
@@ -49,14 +99,14 @@ impl Queue {
     pub fn new(below: Vec<Option<usize>>) -> Self {
         Self {
             batches: VecDeque::from([(0..below.len()).collect()]),
-            verdicts: vec![None; below.len()],
+            fates: vec![None; below.len()],
             below,
             set_aside: Vec::new(),
             races: 0,
         }
     }
 
-    /// The tasks to try next. `None` when each has its verdict.
+    /// The tasks to try next. `None` when each has its fate.
     pub fn next(&mut self) -> Option<Vec<usize>> {
         while let Some(wanted) = self.batches.pop_front() {
             let mut batch = Vec::new();
@@ -64,10 +114,9 @@ impl Queue {
                 match self.below[task] {
                     // Its branch holds the work of the one below, which must not get in that way.
                     Some(below)
-                        if !batch.contains(&below)
-                            && self.verdicts[below] != Some(Verdict::Landed) =>
+                        if !batch.contains(&below) && self.fates[below] != Some(Fate::Landed) =>
                     {
-                        self.verdicts[task] = Some(Verdict::Waits(
+                        self.fates[task] = Some(Fate::Waits(
                             "the task that it is stacked on has not landed".to_owned(),
                         ));
                     }
@@ -84,7 +133,7 @@ impl Queue {
     pub fn record(&mut self, mut batch: Vec<usize>, attempt: Attempt) {
         match attempt {
             Attempt::Landed => {
-                self.decide(&batch, &Verdict::Landed);
+                self.decide(&batch, &Fate::Landed);
                 // The base is green now, whatever it was before.
                 self.batches.push_back(std::mem::take(&mut self.set_aside));
             }
@@ -95,17 +144,15 @@ impl Queue {
             Attempt::Overtaken => {
                 self.decide(
                     &batch,
-                    &Verdict::Waits("its base moves faster than it can be verified".to_owned()),
+                    &Fate::Waits("its base moves faster than it can be verified".to_owned()),
                 );
             }
-            Attempt::Conflict(task) => {
-                self.decide(
-                    &[task],
-                    &Verdict::Culprit("it conflicts with its base".to_owned()),
-                );
-                batch.retain(|other| *other != task);
-                self.batches.push_front(batch);
-            }
+            Attempt::Conflict(task) => self.take_out(
+                batch,
+                task,
+                Fate::Culprit("it conflicts with its base".to_owned()),
+            ),
+            Attempt::Withdrawn(task, why) => self.take_out(batch, task, Fate::Waits(why)),
             Attempt::Failed { .. } | Attempt::BaseFails { .. } if batch.len() > 1 => {
                 let second = batch.split_off(batch.len() / 2);
                 self.batches.push_front(second);
@@ -113,18 +160,25 @@ impl Queue {
             }
             Attempt::Failed { why } => self.decide(
                 &batch,
-                &Verdict::Culprit(format!("merged with its base, {why}")),
+                &Fate::Culprit(format!("merged with its base, {why}")),
             ),
             Attempt::BaseFails { why } => {
-                self.decide(&batch, &Verdict::BaseBroken(why));
+                self.decide(&batch, &Fate::BaseBroken(why));
                 self.set_aside.extend(batch);
             }
         }
     }
 
-    fn decide(&mut self, tasks: &[usize], verdict: &Verdict) {
+    /// The rest of `batch` is tried again without `task`.
+    fn take_out(&mut self, mut batch: Vec<usize>, task: usize, fate: Fate) {
+        self.fates[task] = Some(fate);
+        batch.retain(|other| *other != task);
+        self.batches.push_front(batch);
+    }
+
+    fn decide(&mut self, tasks: &[usize], fate: &Fate) {
         for task in tasks {
-            self.verdicts[*task] = Some(verdict.clone());
+            self.fates[*task] = Some(fate.clone());
         }
     }
 }

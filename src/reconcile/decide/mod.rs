@@ -5,7 +5,7 @@
 
 #![expect(
     clippy::result_large_err,
-    reason = "`Err` is the decision, which is made once in a pass"
+    reason = "`Err` is the decision, which is made once in a turn"
 )]
 
 mod admission;
@@ -15,34 +15,32 @@ mod configuration;
 mod delivery;
 mod dependencies;
 mod discard;
-mod evidence;
-mod fresh;
-mod gates;
 pub mod landing;
-mod pass;
 mod phases;
-pub mod proof;
-pub mod protection;
 pub mod rounds;
 pub mod steering;
 pub mod team;
+#[cfg(test)]
+pub mod tests;
+mod turn;
+mod verdict;
+pub mod wake;
 mod workspace;
 
 use jiff::Timestamp;
 
-use super::action::{Action, Target};
-use super::desired::Desired;
-use super::observed::{Observed, ObservedWorkspace};
-use super::state::{BranchPoint, State};
-use crate::config::SandboxMode;
+use super::action::Action;
+use super::desired::{Desired, Venue};
+use super::observed::Observed;
+use super::state::State;
+use crate::config::{SandboxMode, Work};
+use crate::git::TreeId;
 use crate::outcome::{Outcome, Reason};
+use crate::proof::CHANGE;
 pub use conduct::{intent_of, is_only_a_look, may_be_cut_short, reason_for_failing};
 #[cfg(test)]
 pub use delivery::RESOLVE_ROUNDS;
-pub use evidence::{Evidence, Lacking};
-pub use fresh::{fresh_checkout, fresh_failure, is_excused, reason_for_fresh_checkout};
-pub use gates::content_of;
-use pass::{Pass, Step};
+use turn::{Step, Turn};
 
 pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Action {
     let (Ok(action) | Err(action)) = converge(desired, state, observed, now);
@@ -73,16 +71,14 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
     let origin = admission::origin(desired, state, observed)?;
     workspace::follow_names(desired, state, observed)?;
     admission::poll(desired, state)?;
-    if desired.options.in_cluster {
+    if desired.options.venue == Venue::Cluster {
         return Ok(Action::Delegate);
     }
     let workspace = workspace::prepare(desired, state, observed, origin)?;
     workspace::acknowledge(desired, state, workspace)?;
     base::merge_on_request(desired, state, workspace)?;
     workspace::keep_set_up(state, workspace)?;
-    let unknown = BranchPoint::default();
-    let pass = Pass {
-        point: state.placement.point().unwrap_or(&unknown),
+    let turn = Turn {
         desired,
         state,
         workspace,
@@ -90,7 +86,7 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
     };
     let (Ok(action) | Err(action)) = match &state.attempts.halt {
         Some(halt) => Ok(Action::stop(halt.reason, &halt.message)),
-        None => pass.walk_phases(),
+        None => turn.walk_phases(),
     };
     match &action {
         Action::Dispatch(dispatch) => base::before_run(desired, state, workspace, dispatch)?,
@@ -102,55 +98,15 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
     Ok(action)
 }
 
-/// Why the workspace's tree is not proven, if it is not. Commits and pull requests say this.
-pub fn doubt(evidence: &Evidence) -> Option<String> {
-    let gates = &evidence.workspace.gates;
-    if gates.0.is_empty() {
-        return Some("there are no gates".to_owned());
-    }
-    if !evidence.accepts(gates) {
-        return Some(gates.failure());
-    }
-    if let Some(fresh) = fresh::fresh_failure(evidence) {
-        return Some(fresh.failure());
-    }
-    proof::shortfall(evidence.config, &evidence.proof_so_far())
-        .or_else(|| Some(protection::awaited(evidence)?.1))
-}
-
-/// Whether `report` would count as a pass on a base whose own results are `baseline`.
-pub fn is_accepted_on(
-    config: &crate::config::Config,
-    report: &crate::gate::Report,
-    baseline: &crate::gate::Report,
-) -> bool {
-    let workspace = &ObservedWorkspace {
-        baseline: Some(baseline.clone()),
-        ..ObservedWorkspace::default()
-    };
-    let evidence = Evidence {
-        config,
-        workspace,
-        approvals: &Default::default(),
-        point: &BranchPoint::default(),
-        is_in_place: false,
-    };
-    evidence.accepts(report)
-}
-
-/// What is known of the task's workspace. `None` until the task is started.
-pub fn evidence<'a>(
-    desired: &'a Desired,
-    state: &'a State,
-    workspace: &'a ObservedWorkspace,
-) -> Option<Evidence<'a>> {
-    Some(Evidence {
-        config: &desired.config,
-        workspace,
-        approvals: &state.approvals,
-        point: state.placement.point()?,
-        is_in_place: state.placement.is_in_place(),
-    })
+/// Whether the delivered commit holds all that is wanted, given that the workspace holds `tree`.
+pub fn has_delivered_all(desired: &Desired, state: &State, tree: Option<&TreeId>) -> bool {
+    let is_current =
+        state.seen.documents == desired.documents_digest && Some(&state.seen.tree) == tree;
+    let mut phases = desired.config.phases.iter();
+    let has_delivered =
+        phases.any(|phase| phase.work == Work::Deliver && state.is_done(&phase.name));
+    state.delivery.commit().is_some()
+        && (state.delivery.is_merged() || (has_delivered && is_current))
 }
 
 /// A person's edit may be half done, so the watcher neither sends an agent into it nor delivers it.
@@ -167,7 +123,6 @@ fn leaves_edit_alone(action: &Action) -> bool {
             | ChangeBase { .. }
             | ResetSnapshots
             | Acknowledge { .. }
-            | Evaluate(Target::Workspace | Target::WithoutChange { .. })
             | EndEscalation
             | Poll(_)
             | Claim { .. }
@@ -175,7 +130,7 @@ fn leaves_edit_alone(action: &Action) -> bool {
             | Restart
             | Complete
             | Stop(_)
-    )
+    ) || matches!(action, Evaluate(experiment) if experiment.name == CHANGE)
 }
 
 /// What is left to do when a command ends with an intent open, so that any later edit is known to be a person's.

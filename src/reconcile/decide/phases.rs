@@ -1,13 +1,14 @@
 //! The walk through the phase graph, and the ladder that a failing gate is sent up.
 
-use super::pass::{Pass, Step, await_approval, stop};
+use super::turn::{Step, Turn, await_approval, stop};
 use super::{base, rounds};
 use crate::config::{Phase, Role, Work};
 use crate::outcome::Reason;
+use crate::proof::Depth;
 use crate::reconcile::action::{Action, Awaited, Dispatch, Purpose};
 use crate::text;
 
-impl Pass<'_> {
+impl Turn<'_> {
     /// Returns how the task has converged, unless something is still to be done.
     pub(super) fn walk_phases(&self) -> Step<Action> {
         let config = &self.desired.config;
@@ -17,7 +18,7 @@ impl Pass<'_> {
             let later = &config.phases[index + 1..];
             if phase.work == Work::Deliver {
                 self.prove(&config.repair, &[])?;
-                self.run_on_fresh_checkout()?;
+                self.experiment(Depth::Delivery)?;
                 self.await_phase_approval(phase)?;
                 self.deliver(phase, true)?;
                 self.reply()?;
@@ -40,19 +41,19 @@ impl Pass<'_> {
         }
         // A graph need not end with a check or a delivery, and the gates must hold all the same.
         self.prove(&config.repair, &[])?;
-        self.run_on_fresh_checkout()?;
+        self.experiment(Depth::Delivery)?;
         self.await_file_approval()?;
         if !self.has_gates() {
             let message = "unverified: there are no gates, so only the agent's word says it works";
             return Ok(Action::stop(Reason::MarkersOnly, message));
         }
-        let known = self.evidence().known_failures();
+        let known = &self.workspace.verdict.known_failures;
         if !known.is_empty() {
             let message = format!(
                 "nothing new fails on tree {}; {} failed on the branch point and still do: {}",
                 self.workspace.tree.short(),
                 text::count(known.len(), "test"),
-                text::list(&known, 10)
+                text::list(known, 10)
             );
             return Ok(Action::stop(Reason::KnownFailures, message));
         }
@@ -113,40 +114,7 @@ impl Pass<'_> {
                 "the files are as they were at the start, so there is nothing to deliver",
             );
         }
-        self.judge_protected_files(repair)
-    }
-
-    /// What stands between this tree and a pass, in words for the agent and the user, once the gates have run.
-    fn failure(&self) -> Step<Option<String>> {
-        let workspace = self.workspace;
-        if let Some(refusal) = self.refusal() {
-            if self.state.attempts.has_stale_failures {
-                return Err(Action::ForgetFailures);
-            }
-            return Ok(Some(format!("the {} hook refuses the code", refusal.hook)));
-        }
-        if !self.has_gates() {
-            let is_marked = self.state.generation.marked.as_ref() == Some(&workspace.tree);
-            return Ok((!is_marked)
-                .then(|| "the completion markers were not given for this code".to_owned()));
-        }
-        self.run_gates()?;
-        let evidence = self.evidence();
-        if !evidence.accepts(&workspace.gates) {
-            base::before_tolerating(&evidence)?;
-            return Ok(Some(base::failure(&evidence)));
-        }
-        if let Some(failure) = self.failure_on_fresh_checkout()? {
-            return Ok(Some(failure));
-        }
-        if let Some(shortfall) = self.lack_of_proof()? {
-            return Ok(Some(shortfall));
-        }
-        // A stored result ends the escalation just as a new one does.
-        if self.state.counts().ladder.escalated && !self.desired.options.is_report {
-            return Err(Action::EndEscalation);
-        }
-        Ok(None)
+        self.clear_holds(repair)
     }
 
     /// Check rounds up to the cap, then debug, then a stall.

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::pass::{Pass, Step, stop};
+use super::turn::{Step, Turn, stop};
 use crate::config::{LandWhen, ProofLevel};
 use crate::outcome::{Reason, TaskState};
 use crate::reconcile::action::Action;
-use crate::reconcile::desired::Desired;
+use crate::reconcile::desired::{Caller, Desired, Mode, Venue};
 use crate::reconcile::state::{CheckState, State};
 use crate::reconcile::status::Status;
 use crate::text;
@@ -28,15 +28,15 @@ pub enum AfterCommand {
 
 pub fn uses_remote(desired: &Desired) -> bool {
     let options = &desired.options;
-    desired.config.push && !options.no_push && !options.is_report
+    desired.config.push && !options.no_push && options.mode != Mode::Report
 }
 
 /// No clone starts a task, sends an agent to it or speaks for it while another holds it.
 pub fn claim_for(desired: &Desired, state: &State, action: &Action) -> Step {
     let options = &desired.options;
     let is_shared = uses_remote(desired)
-        && !options.in_pod
-        && !options.in_place
+        && options.venue != Venue::Pod
+        && options.venue != Venue::InPlace
         && !state.placement.is_in_place();
     let is_work = matches!(
         action,
@@ -48,7 +48,7 @@ pub fn claim_for(desired: &Desired, state: &State, action: &Action) -> Step {
     );
     if is_shared && is_work && !state.command.has_claimed {
         return Err(Action::Claim {
-            overrides_idle: !options.unattended,
+            overrides_idle: !options.is_unattended(),
         });
     }
     Ok(())
@@ -61,7 +61,7 @@ pub fn claim_after_command(desired: &Desired, state: &State, now: Timestamp) -> 
     let is_over =
         state.delivery.is_merged() || state.discard.is_some() || !state.placement.is_started();
     let is_all_pushed = state.delivery.is_pushed() && state.history.reported.has_delivered_all;
-    if is_over || (is_all_pushed && !desired.options.keeps_watching) {
+    if is_over || (is_all_pushed && desired.options.caller != Caller::Watcher) {
         return AfterCommand::Release;
     }
     let lease = if is_all_pushed {
@@ -78,7 +78,7 @@ pub fn claim_after_command(desired: &Desired, state: &State, now: Timestamp) -> 
 }
 
 /// Whether `watch` is to land a task that rests with `status`.
-pub fn lands_unasked(when: LandWhen, status: &Status) -> bool {
+pub fn lands_unasked(when: LandWhen, is_approved: bool, status: &Status) -> bool {
     let is_proven = status.state == TaskState::Converged
         && matches!(
             status.reason,
@@ -87,12 +87,12 @@ pub fn lands_unasked(when: LandWhen, status: &Status) -> bool {
     is_proven
         && match when {
             LandWhen::Manual => false,
-            LandWhen::Approved => status.approved,
-            LandWhen::Auto => status.approved || status.proof == ProofLevel::Demonstrated,
+            LandWhen::Approved => is_approved,
+            LandWhen::Auto => is_approved || status.proof == ProofLevel::Demonstrated,
         }
 }
 
-impl Pass<'_> {
+impl Turn<'_> {
     /// Reviewers hear what has come of their feedback once that is on the remote.
     pub(super) fn reply(&self) -> Step {
         match &self.state.delivery.reply {

@@ -1,6 +1,6 @@
 //! Getting a workspace ready, and telling whose doing each change in it is.
 
-use super::pass::{Step, stop};
+use super::turn::{Step, stop};
 use crate::config::Work;
 use crate::outcome::Reason;
 use crate::project::Lifecycle;

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::config::Work;
 use crate::outcome::{Reason, TaskState};
+use crate::reconcile::decide::has_delivered_all;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
 use crate::reconcile::status::{Condition, Status};
@@ -39,18 +39,11 @@ pub fn conditions(status: &Status, desired: &Desired, state: &State) -> Vec<Cond
             "the gates have not run on this code".to_owned(),
         ),
     };
-    let is_current = state.seen.documents == desired.documents_digest
-        && Some(&state.seen.tree) == status.tree.as_ref();
-    let has_delivered = desired
-        .config
-        .phases
-        .iter()
-        .any(|phase| phase.work == Work::Deliver && state.is_done(&phase.name));
     let delivered = match state.delivery.commit().map(|commit| commit.short()) {
         Some(commit) if state.delivery.is_merged() => {
             (Some(true), "Merged", format!("{commit} is merged"))
         }
-        Some(commit) if has_delivered && is_current => {
+        Some(commit) if has_delivered_all(desired, state, status.tree.as_ref()) => {
             (Some(true), "Committed", format!("as {commit}"))
         }
         Some(commit) => (

@@ -3,18 +3,17 @@
 mod conditions;
 pub mod evidence;
 mod steps;
-pub mod warnings;
 
 use std::path::Path;
 
 use super::action::{Action, Awaited, Stop};
 use super::decide;
-use super::desired::Desired;
+use super::desired::{Desired, Venue};
 use super::observe::Observation;
 use super::observed::Observed;
 use super::state::State;
 use super::status::{PhaseStatus, Status};
-use super::store::Store;
+use super::store::TaskStore;
 use crate::config::PhaseName;
 use crate::files;
 use crate::gate::{GateStatus, protect};
@@ -47,22 +46,20 @@ pub fn status(
     status.discarded_dependency = dependencies
         .find(|task| task.is_discarded)
         .map(|task| task.name.clone());
-    if let Some(workspace) = &found.observed.workspace
-        && let Some(evidence) = decide::evidence(desired, state, workspace)
-    {
+    if let Some(workspace) = &found.observed.workspace {
+        let verdict = &workspace.verdict;
         status.tree = Some(workspace.tree.clone());
-        status.gates = workspace.gates.clone();
+        status.gates = workspace.results.gates.clone();
         status.base_moved = workspace.moved_base.is_some();
-        status.protected = evidence.verdicts();
-        status.inherited = evidence::inherited(workspace);
-        let proof = evidence.proof_so_far();
-        status.tests = evidence::tests(&evidence, &proof);
-        status.proof = proof.level;
-        status.proof_reason = proof.why;
-        status.suppressions.clone_from(&workspace.suppressions);
-        status.baseline = workspace.baseline.clone();
+        status.protected = verdict.protected.clone();
+        status.inherited = verdict.inherited.clone();
+        status.tests = verdict.tests.clone();
+        status.proof = verdict.proof.level;
+        status.proof_reason = verdict.proof.why.clone();
+        status.suppressions = workspace.change.suppressions.clone();
+        status.baseline = workspace.results.baseline.clone();
         status.confined = evidence::is_confined(state, workspace);
-        status.warnings = warnings::warnings(state, &evidence);
+        status.warnings = evidence::warnings(state, workspace);
         let refused = state
             .history
             .runs
@@ -72,7 +69,9 @@ pub fn status(
         status.warnings.extend(refused);
         if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
         {
-            status.warnings.extend(warnings::of_base(state, workspace));
+            status
+                .warnings
+                .extend(decide::base::warning(state, workspace));
         }
     }
     match action {
@@ -117,7 +116,7 @@ pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Status {
     let title = Task::load(project, dir)
         .map(|task| task.title().to_owned())
         .unwrap_or_default();
-    let state = Store::new(project, &name).load().unwrap_or_default();
+    let state = TaskStore::new(project, &name).load().unwrap_or_default();
     Status {
         conditions: Vec::new(),
         ..of_state(project, &name, &title, &state)
@@ -127,7 +126,7 @@ pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Status {
 
 fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status {
     let worktree = state.placement.worktree();
-    let spec_patch = worktree.map(|_| Store::new(project, task).spec_patch_file());
+    let spec_patch = worktree.map(|_| TaskStore::new(project, task).spec_patch_file());
     Status {
         task: task.to_owned(),
         title: title.to_owned(),
@@ -170,27 +169,26 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
     let diff = match awaited {
-        Awaited::ProtectedFiles {
-            tree,
-            changes,
-            hazards,
-            ..
-        } if changes.is_empty() && !hazards.is_empty() => {
+        Awaited::ProtectedFiles { tree, what }
+            if what.changes.is_empty() && !what.digests.is_empty() =>
+        {
             workspace
                 .git
+                .trees()
                 .diff(&["--stat=120", "--stat-count=50"], point, tree, &[])
         }
         // Where only tests are lost, the cause may be anywhere in the change.
-        Awaited::ProtectedFiles { tree, changes, .. } if changes.is_empty() => {
-            workspace.git.diff(&["-p", "-M"], point, tree, &[])
+        Awaited::ProtectedFiles { tree, what } if what.changes.is_empty() => {
+            workspace.git.trees().diff(&["-p", "-M"], point, tree, &[])
         }
-        Awaited::ProtectedFiles { tree, changes, .. } => {
-            protect::diff(&workspace.git, point, tree, changes)
+        Awaited::ProtectedFiles { tree, what } => {
+            protect::diff(&workspace.git, point, tree, &what.changes)
         }
         // Whoever approves a task in a cluster has no worktree to look at.
-        _ if desired.options.in_pod => {
+        _ if desired.options.venue == Venue::Pod => {
             workspace
                 .git
+                .trees()
                 .diff(&["-p", "-M"], point, awaited.tree(), &[])
         }
         _ => return None,
@@ -226,7 +224,7 @@ fn current_phase(
             let is_failing = observed
                 .workspace
                 .as_ref()
-                .is_some_and(|found| found.gates.has(GateStatus::Failed));
+                .is_some_and(|found| found.results.gates.has(GateStatus::Failed));
             let open = phases
                 .iter()
                 .find(|phase| !state.is_done(&phase.name) || (phase.until_verified && is_failing));

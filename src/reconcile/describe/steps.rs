@@ -1,10 +1,10 @@
 //! What the loop does next, and what it has just found, in words.
 
-use crate::gate::Variant;
-use crate::reconcile::action::{Action, Drift, Target};
+use crate::proof::{BASELINE, CHANGE, REPLAY};
+use crate::reconcile::action::{Action, Drift};
 use crate::reconcile::state::State;
 
-/// What the next pass would do, and why.
+/// What the next turn would do, and why.
 pub fn next_step(action: &Action) -> String {
     let words = match action {
         Action::Start { .. } => "start: the task has not been worked on yet",
@@ -40,24 +40,16 @@ pub fn next_step(action: &Action) -> String {
         Action::Acknowledge {
             drift: Drift::Code, ..
         } => "run the gates: the code changed outside trellis",
-        Action::Evaluate(Target::Workspace) => "run the gates: they have no result for this code",
-        Action::Evaluate(Target::Extra(run)) => match run.variant {
-            Variant::Replay => "replay the gates: tests or protected files changed",
-            _ => "run the tests on a variant of the change: what their pass proves is not known",
+        Action::Evaluate(experiment) => match &*experiment.name {
+            CHANGE => "run the gates: they have no result for this code",
+            BASELINE => "run the gates on the base: they have no result for it",
+            REPLAY => "replay the gates: tests or protected files changed",
+            _ => return format!("gather evidence: {}", experiment.purpose),
         },
         Action::Discard => "give the task up, as asked",
         Action::Restart => "begin again from the base, as asked",
         Action::AcceptReview(_) => "take the approving review for an approval",
-        Action::Evaluate(Target::FreshCheckout { why, .. }) => {
-            return format!("run the gates on a fresh checkout: {why}");
-        }
-        Action::Evaluate(Target::Baseline(_) | Target::BaselineInPlace) => {
-            "run the gates on the base: they have no result for it"
-        }
         Action::ForgetFailures => "run the gates again: an agent has had its round on them",
-        Action::Evaluate(Target::WithoutChange { .. }) => {
-            "try a gate without the change: it could not start"
-        }
         Action::EndEscalation => "carry on: the gates pass",
         Action::Dispatch(dispatch) => {
             return format!(

@@ -3,20 +3,18 @@
 use std::path::PathBuf;
 
 use super::Lander;
+use super::base::BaseBranch;
 use super::merge::Candidate;
-use super::target::Target;
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
-use crate::gate::scratch::Scratch;
-use crate::gate::{
-    self, Baselines, Content, Evaluation, GateStatus, Report, Reuse, Subject, setup,
-};
-use crate::git::{CommitId, Git};
-use crate::reconcile::decide::landing::{Attempt, Queue, Verdict};
-use crate::reconcile::decide::{self, team};
-use crate::reconcile::desired::Desired;
+use crate::gate::{Report, Reuse};
+use crate::git::Git;
+use crate::proof::{Approvals, BranchPoint, Change, Depth, Effect, Experiment, Runner, Verdict};
+use crate::reconcile::decide::landing::{Attempt, Fate, Queue, obstacle};
+use crate::reconcile::decide::team;
 use crate::reconcile::fact::DeliveryFact;
-use crate::reconcile::store::Store;
+use crate::reconcile::status::Status;
+use crate::reconcile::store::TaskStore;
 use crate::{files, text};
 
 struct Batcher<'a> {
@@ -24,48 +22,52 @@ struct Batcher<'a> {
     git: &'a Git,
     /// The project's own, whatever the tasks' files say.
     config: Config,
-    target: Target<'a>,
+    target: BaseBranch<'a>,
 }
 
 impl Lander<'_> {
-    /// One verdict for each of `dirs`, which are in the order of landing.
-    pub(super) fn try_together(&self, base: &str, dirs: &[PathBuf]) -> Result<Vec<Verdict>> {
-        let Some(first) = dirs.first() else {
+    /// One fate for each of `dirs`, which are in the order of landing.
+    pub(super) fn try_together(&self, base: &str, dirs: &[(PathBuf, Status)]) -> Result<Vec<Fate>> {
+        let Some((first, _)) = dirs.first() else {
             return Ok(Vec::new());
         };
         let desired = self.desired(first)?;
         let git = &self.git(&desired)?;
-        let target = Target {
+        let target = BaseBranch {
             git,
             base,
             remote: if team::uses_remote(&desired) {
-                git.remote()?
+                git.remotes().chosen()?
             } else {
                 None
             },
-            may_move_checkout: !self.options.unattended,
+            may_move_checkout: !self.options.is_unattended(),
             control: self.control,
         };
         if let Some(why) = target.objection()? {
-            return Ok(vec![Verdict::Waits(why); dirs.len()]);
+            return Ok(vec![Fate::Waits(why); dirs.len()]);
         }
         let lock = git.lock_file(&format!("land {base}"));
         let _lock = self
             .control
             .wait_for_lock(&lock, "waiting for another landing")?;
-        let mut verdicts = vec![Verdict::Waits(String::new()); dirs.len()];
+        let mut fates = vec![Fate::Waits(String::new()); dirs.len()];
         let (mut places, mut tasks, mut below) = (Vec::new(), Vec::<Candidate>::new(), Vec::new());
-        for (place, dir) in dirs.iter().enumerate() {
-            match self.candidate(dir, &tasks)? {
+        for (place, (dir, status)) in dirs.iter().enumerate() {
+            match self.candidate(dir, status, &tasks)? {
                 Ok((task, stacked_on)) => {
                     places.push(place);
                     tasks.push(task);
                     below.push(stacked_on);
                 }
-                Err(why) => verdicts[place] = Verdict::Waits(why),
+                Err(why) => fates[place] = Fate::Waits(why),
             }
         }
-        let config = self.layers.resolve(None)?;
+        let mut config = self.layers.resolve(None)?;
+        // Whatever tasks do, a landing has to know whether the base is to blame.
+        if config.baseline == BaselinePolicy::Off {
+            config.baseline = BaselinePolicy::Report;
+        }
         let batcher = Batcher {
             lander: self,
             git,
@@ -77,30 +79,26 @@ impl Lander<'_> {
             let attempt = batcher.attempt(&mut tasks, &batch)?;
             queue.record(batch, attempt);
         }
-        for (place, verdict) in places.into_iter().zip(queue.verdicts) {
-            verdicts[place] = verdict.unwrap_or(Verdict::Waits(String::new()));
+        for (place, fate) in places.into_iter().zip(queue.fates) {
+            fates[place] = fate.unwrap_or(Fate::Waits(String::new()));
         }
-        Ok(verdicts)
+        Ok(fates)
     }
 
     /// With the place in `earlier` of the task that it is stacked on.
     fn candidate(
         &self,
         dir: &std::path::Path,
+        status: &Status,
         earlier: &[Candidate],
     ) -> Result<Result<(Candidate, Option<usize>), String>> {
-        let Some(held) = Store::new(self.project, &files::name(dir)).hold()? else {
+        let Some(mut held) = TaskStore::new(self.project, &files::name(dir)).hold()? else {
             return Ok(Err("another trellis is working on it".to_owned()));
         };
+        if let Some(why) = self.late_objection(dir, &mut held, status)? {
+            return Ok(Err(why.to_owned()));
+        }
         let state = held.state();
-        let Some(commit) = state
-            .delivery
-            .commit()
-            .cloned()
-            .filter(|_| state.history.reported.has_converged)
-        else {
-            return Ok(Err("it has not converged".to_owned()));
-        };
         let mut below = None;
         if let Some(stack) = state
             .placement
@@ -111,7 +109,7 @@ impl Lander<'_> {
                 .iter()
                 .position(|other| other.desired.task.name == stack.task);
             if below.is_none()
-                && !Store::new(self.project, &stack.task)
+                && !TaskStore::new(self.project, &stack.task)
                     .load()?
                     .delivery
                     .is_merged()
@@ -127,7 +125,8 @@ impl Lander<'_> {
             Candidate {
                 desired,
                 held,
-                commit,
+                status: status.clone(),
+                commit: status.commit.clone().unwrap_or_default(),
             },
             below,
         )))
@@ -152,13 +151,23 @@ impl Batcher<'_> {
             "running the gates on {} with {names}",
             self.target.base
         ));
-        let mut report = self.project_gates(&merged)?;
-        report.0.extend(
-            self.own_gates(&merged, batch.iter().map(|&task| &tasks[task].desired))?
-                .0,
-        );
-        if let Some(failure) = self.failure(report, &tip.0, batch.len() == 1)? {
-            return Ok(failure);
+        let [before, after] = [&tip.0, &merged].map(|it| BranchPoint::at(self.git, it.clone()));
+        let verdict = self.verdict(batch.iter().map(|&task| &tasks[task]), before?, after?)?;
+        let mut late = None;
+        for &task in batch {
+            let Candidate {
+                desired,
+                held,
+                status,
+                ..
+            } = &mut tasks[task];
+            let why = self
+                .lander
+                .late_objection(&desired.task.dir, held, status)?;
+            late = late.or(why.map(|why| (task, why)));
+        }
+        if let Some(attempt) = obstacle(&verdict, self.target.base, late) {
+            return Ok(attempt);
         }
         if !self.target.swap(&tip, &merged)? {
             return Ok(Attempt::Overtaken);
@@ -171,108 +180,51 @@ impl Batcher<'_> {
         Ok(Attempt::Landed)
     }
 
-    fn scratch(&self) -> Scratch<'_> {
-        Scratch {
-            project: self.lander.project,
-            git: self.git,
-            setup: &self.config.worktree,
-            control: self.lander.control,
-            folder: None,
-        }
-    }
-
-    fn content(&self, commit: &CommitId) -> Result<Content> {
-        Ok(Content {
-            tree: self.git.tree_of(commit)?,
-            parent: commit.clone(),
-            key: None,
-        })
-    }
-
-    /// The result is also the baseline of every task that starts from there.
-    fn project_gates(&self, commit: &CommitId) -> Result<Report> {
-        if self.config.gates.is_empty() {
-            return Ok(Report::default());
-        }
-        let baselines = Baselines::of(self.lander.project, &self.config, false);
-        baselines.evaluate_unannounced(&self.scratch(), &self.content(commit)?, Reuse::Passes)
-    }
-
-    fn own_gates<'a>(
+    /// Judges `merged` against `tip`, by the project's gates and those of the `tasks` themselves.
+    fn verdict<'t>(
         &self,
-        commit: &CommitId,
-        tasks: impl Iterator<Item = &'a Desired>,
-    ) -> Result<Report> {
-        let mut gates: Vec<Gate> = Vec::new();
-        for task in tasks {
+        tasks: impl ExactSizeIterator<Item = &'t Candidate>,
+        tip: BranchPoint,
+        merged: BranchPoint,
+    ) -> Result<Verdict> {
+        // A larger batch that fails is split, so the base is only tried for a single task.
+        let needs_blame = tasks.len() == 1 || self.config.baseline == BaselinePolicy::Tolerate;
+        let mut own = Vec::new();
+        for task in tasks.map(|task| &task.desired) {
             for gate in task.config.gates.iter().filter(|gate| gate.is_tasks_own) {
                 let name = format!("{} of {}", gate.name, task.task.name);
-                gates.push(Gate {
+                own.push(Gate {
                     name,
                     ..gate.alone()
                 });
             }
         }
-        if gates.is_empty() {
-            return Ok(Report::default());
-        }
-        let evaluation = Evaluation {
-            project: self.lander.project,
-            store: gate::Store {
-                dir: &self.lander.project.runtime().join("gates/landings"),
-                gates: &gates,
-                reuse: Reuse::Passes,
-            },
-            jobs: 1,
-            control: self.lander.control,
+        let project = self.lander.project;
+        let dir = project.runtime().join("gates/landings");
+        let runner = Runner::new(project, self.git, &self.config, &dir, Reuse::Passes);
+        // The project's results are also the baseline of every task that starts from there.
+        let shared = Experiment {
+            purpose: String::new(),
+            ..Experiment::baseline(&self.config, &merged)
         };
-        Ok(evaluation
-            .evaluate(Subject::Scratch(&self.scratch(), &self.content(commit)?))?
-            .report)
-    }
-
-    /// How the batch has failed, if it has.
-    fn failure(
-        &self,
-        mut report: Report,
-        tip: &CommitId,
-        is_single: bool,
-    ) -> Result<Option<Attempt>> {
-        if report.passed() {
-            return Ok(None);
+        let mut gates = Report::default();
+        for experiment in [shared, Experiment::on("Own gates", own, &merged)] {
+            if !experiment.gates.is_empty() {
+                gates.0.extend(runner.run(&experiment)?.0);
+            }
         }
-        let why = report.failure();
-        if !is_single && self.config.baseline != BaselinePolicy::Tolerate {
-            return Ok(Some(Attempt::Failed { why }));
-        }
-        let before = self.project_gates(tip)?;
-        if let Some(failure) = before.setup_failure() {
-            return Err(setup::error(failure));
-        }
-        if report.has(GateStatus::Error) && report.setup_failure().is_none() {
-            return Err(Error::environment(why).remedy("mend that and run the same command"));
-        }
-        report.compare_with(&before);
-        if decide::is_accepted_on(&self.config, &report, &before) {
-            return Ok(None);
-        }
-        let fails_before = |name: &str| before.of(name).is_some_and(|old| !old.passed());
-        let is_inherited = report.0.iter().all(|result| {
-            let has_new_failures = result
-                .compared
-                .as_ref()
-                .is_some_and(|tests| !tests.broken.is_empty());
-            result.passed() || (fails_before(&result.name) && !has_new_failures)
-        });
-        Ok(Some(if is_inherited {
-            let why = format!(
-                "{} fails without it too: {}",
-                self.target.base,
-                before.failure()
-            );
-            Attempt::BaseFails { why }
+        let depth = if needs_blame {
+            Depth::Blame
         } else {
-            Attempt::Failed { why }
-        }))
+            Depth::Gates
+        };
+        let change = Change::between(tip, merged.tree);
+        let verdict = runner.settle(depth, change, &gates, &Approvals::default(), |_| true)?;
+        match verdict.obstacle() {
+            Some(fault) if needs_blame && matches!(fault.effect, Effect::Blocks(_)) => {
+                Err(Error::environment(fault.text()))
+            }
+            _ => Ok(verdict),
+        }
     }
 }

@@ -15,7 +15,8 @@ use crate::forge::{self, Merging};
 use crate::git::{Claim, Git, ref_component};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
-use crate::reconcile::store::Store;
+use crate::reconcile::status::Status;
+use crate::reconcile::store::TaskStore;
 
 /// How long checks are waited for.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -44,24 +45,31 @@ impl Lander<'_> {
             .control
             .wait_for_lock(&lock, "waiting for another landing")?;
         // Each landing outdates the checks of all others, so only one task at a time is brought up to date.
-        let turn = lock.with_extension("turn");
-        if let Some((other, until)) = files::read_cache::<(String, Timestamp)>(&turn)
-            && self.options.unattended
-            && other != *name
-            && until > Timestamp::now()
+        let has_turn = |other: &String| {
+            let until = TaskStore::new(self.project, other).notes().lands_until;
+            other != name && until.is_some_and(|until| until > Timestamp::now())
+        };
+        if self.options.is_unattended()
+            && let Some(other) = self
+                .project
+                .task_dirs()
+                .iter()
+                .map(|it| files::name(it))
+                .find(has_turn)
         {
             let status = super::inspect(self.project, self.layers, dir);
             return Ok(Landed::of(status, Some(format!("it lands after {other}"))));
         }
-        files::remove(&turn)?;
+        let store = TaskStore::new(self.project, name);
+        store.note(|notes| notes.lands_until = None)?;
         let started = Instant::now();
         let mut updates = 0;
         loop {
             let status = self.updated(dir)?;
-            if let Some(objection) = self.objection(dir, &status)? {
+            if let Some(objection) = self.objection(dir, &status) {
                 return Ok(Landed::of(status, Some(objection)));
             }
-            match self.try_to_merge(&desired, git)? {
+            match self.try_to_merge(&desired, &status, git)? {
                 Progress::Done => {
                     let status = crate::reconcile::run::look(
                         self.project,
@@ -82,10 +90,10 @@ impl Lander<'_> {
                         Some("its base moves faster than it can be verified".to_owned()),
                     ));
                 }
-                Progress::Waits(why) if self.options.unattended => {
+                Progress::Waits(why) if self.options.is_unattended() => {
                     // Long enough for the watcher's slowest next look at this task.
                     let until = Timestamp::now().checked_add(desired.config.timing.poll * 20);
-                    files::write_cache(&turn, &(name, until.unwrap_or(Timestamp::MAX)))?;
+                    store.note(|notes| notes.lands_until = until.as_ref().ok().copied())?;
                     return Ok(Landed::of(status, Some(why)));
                 }
                 Progress::Waits(why) if started.elapsed() < PATIENCE => {
@@ -100,8 +108,8 @@ impl Lander<'_> {
         }
     }
 
-    fn try_to_merge(&self, desired: &Desired, git: &Git) -> Result<Progress> {
-        let Some(held) = Store::new(self.project, &desired.task.name).hold()? else {
+    fn try_to_merge(&self, desired: &Desired, status: &Status, git: &Git) -> Result<Progress> {
+        let Some(mut held) = TaskStore::new(self.project, &desired.task.name).hold()? else {
             return Ok(Progress::Waits(
                 "another trellis is working on it".to_owned(),
             ));
@@ -110,9 +118,9 @@ impl Lander<'_> {
             delivery,
             placement,
             ..
-        } = held.state();
+        } = &held.state().clone();
         let unreachable = || Error::environment("its pull request's forge is no longer configured");
-        let remote = git.remote()?.ok_or_else(unreachable)?;
+        let remote = git.remotes().chosen()?.ok_or_else(unreachable)?;
         let forge =
             forge::connect(git, &remote, &desired.config, self.control)?.ok_or_else(unreachable)?;
         let (Some(pull_request), Some(commit), Some(worktree)) = (
@@ -164,11 +172,14 @@ impl Lander<'_> {
             )));
         }
         let heartbeat = claim.keep(lease, || {});
-        let merge = || {
+        let mut merge = || {
             for _ in 0..QUICK_TRIES {
-                let tip = git.fetch(&remote, &worktree.base)?;
-                if !tip.map_or(Ok(false), |tip| git.is_ancestor(&tip, commit))? {
+                let tip = git.remotes().fetch(&remote, &worktree.base)?;
+                if !tip.map_or(Ok(false), |tip| git.history().is_ancestor(&tip, commit))? {
                     return Ok(Progress::GoesBack);
+                }
+                if let Some(why) = self.late_objection(&desired.task.dir, &mut held, status)? {
+                    return Ok(Progress::Stops(why.to_owned()));
                 }
                 match forge.merge(pull_request.number, commit, method)? {
                     Merging::Merged => return Ok(Progress::Done),

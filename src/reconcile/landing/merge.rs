@@ -6,12 +6,15 @@ use crate::git::{CommitId, Git, TreeId};
 use crate::process::secrets;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::message::Topic;
+use crate::reconcile::status::Status;
 use crate::reconcile::store::Held;
 
 /// A task that nothing else can work on meanwhile.
 pub(super) struct Candidate {
     pub desired: Desired,
     pub held: Held,
+    /// How it stood when the landing began.
+    pub status: Status,
     pub commit: CommitId,
 }
 
@@ -24,16 +27,18 @@ impl Candidate {
         let squashes = self.desired.config.land.method == MergeMethod::Squash
             || state.delivery.has_dropped_commits;
         // Moving the base to a branch that has merged it in would take its own past off its first-parent line.
-        if !squashes && git.is_on_first_parent_line(onto, &self.commit)? {
+        if !squashes && git.history().is_on_first_parent_line(onto, &self.commit)? {
             return Ok(Some(self.commit.clone()));
         }
         // After a squash, git no longer knows that the base holds the task below.
         let mut ours = onto.clone();
         if let Some(worktree) = worktree.filter(|own| own.stacked_on.is_some()) {
             let parents = [onto, &worktree.point.commit];
-            ours = git.private_commit(&git.tree_of(onto)?, &parents, "The base")?;
+            ours = git
+                .history()
+                .private_commit(&git.trees().of(onto)?, &parents, "The base")?;
         }
-        let (tree, conflicts) = git.merge_tree(&ours, &self.commit)?;
+        let (tree, conflicts) = git.history().merge_tree(&ours, &self.commit)?;
         if !conflicts.is_empty() {
             return Ok(None);
         }

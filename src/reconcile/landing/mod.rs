@@ -3,23 +3,24 @@
 //! The base never moves to a commit on which the gates have not passed. A task that fails only together with the base
 //! goes back through the loop with the base merged in, under its usual caps, and is then tried again.
 
+mod base;
 mod batch;
 mod forge;
 mod merge;
-mod target;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::decide::landing::Verdict;
+use super::decide::landing::{Fate, may_land};
 use super::decide::team::lands_unasked;
 use super::desired::{Desired, Options};
+use super::inbox;
 use super::inspect::inspect;
 use super::run::reconcile;
 use super::status::Status;
-use super::store::Store;
+use super::store::{Held, TaskStore};
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
 use crate::files;
@@ -74,25 +75,30 @@ impl Lander<'_> {
     /// Whether the configuration has a task that rests with `status` landed unasked.
     pub fn is_due(&self, dir: &Path, status: &Status) -> bool {
         status.state == TaskState::Converged
-            && self
-                .desired(dir)
-                .is_ok_and(|desired| lands_unasked(desired.config.land.when, status))
+            && self.desired(dir).is_ok_and(|desired| {
+                lands_unasked(desired.config.land.when, status.approved, status)
+            })
+    }
+
+    pub fn land_one(&self, dir: &Path) -> Result<Landed> {
+        let result = self.land(&[dir.to_owned()])?.pop();
+        result.ok_or_else(Error::interrupted)
     }
 
     pub fn land(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
         let next_run = |dir: &PathBuf| {
-            let state = Store::new(self.project, &files::name(dir)).load();
+            let state = TaskStore::new(self.project, &files::name(dir)).load();
             state.unwrap_or_default().next_run_number()
         };
         let before: Vec<u32> = dirs.iter().map(next_run).collect();
         let mut results = BTreeMap::new();
-        let mut local: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
+        let mut local: BTreeMap<String, Vec<(PathBuf, Status)>> = BTreeMap::new();
         for dir in self.in_order(dirs)? {
             let status = self.settled(&dir)?;
-            let state = Store::new(self.project, &status.task)
+            let state = TaskStore::new(self.project, &status.task)
                 .load()
                 .unwrap_or_default();
-            let result = match (self.objection(&dir, &status)?, state.placement.worktree()) {
+            let result = match (self.objection(&dir, &status), state.placement.worktree()) {
                 (None, Some(_)) if state.delivery.pull_request.is_some() => {
                     self.or_report(&dir, self.on_forge(&dir))?
                 }
@@ -100,7 +106,7 @@ impl Lander<'_> {
                     local
                         .entry(worktree.final_base().to_owned())
                         .or_default()
-                        .push(dir);
+                        .push((dir, status));
                     continue;
                 }
                 (None, None) => Landed::of(
@@ -126,7 +132,7 @@ impl Lander<'_> {
     /// Each after the one that it is stacked on.
     fn in_order(&self, dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let below = |name: &String| {
-            let state = Store::new(self.project, name).load().ok()?;
+            let state = TaskStore::new(self.project, name).load().ok()?;
             Some(
                 state
                     .placement
@@ -151,11 +157,11 @@ impl Lander<'_> {
 
     /// How the task stands. One that has converged is brought up to date with the remote first.
     fn settled(&self, dir: &Path) -> Result<Status> {
-        let state = Store::new(self.project, &files::name(dir))
+        let state = TaskStore::new(self.project, &files::name(dir))
             .load()
             .unwrap_or_default();
         if state.history.reported.has_converged
-            && !self.options.unattended
+            && !self.options.is_unattended()
             && state.placement.worktree().is_some()
         {
             return reconcile(self.project, self.layers, dir, self.options, self.control);
@@ -163,31 +169,27 @@ impl Lander<'_> {
         Ok(inspect(self.project, self.layers, dir))
     }
 
-    fn objection(&self, dir: &Path, status: &Status) -> Result<Option<String>> {
-        if !matches!(
-            status.reason,
-            Some(Reason::Verified | Reason::KnownFailures)
-        ) {
-            return Ok(Some(match status.reason {
-                Some(Reason::MarkersOnly) => "there are no gates to test it with".to_owned(),
-                _ => "it has not converged".to_owned(),
-            }));
+    fn objection(&self, dir: &Path, status: &Status) -> Option<String> {
+        let state = TaskStore::new(self.project, &status.task).load();
+        match self.desired(dir).and_then(|desired| Ok((desired, state?))) {
+            Ok((desired, state)) => may_land(&desired, &state, status).err().map(str::to_owned),
+            Err(_) => Some("it has not converged".to_owned()),
         }
-        if status.commit.is_none() {
-            return Ok(Some("it has no commit".to_owned()));
-        }
-        if self.options.unattended && !lands_unasked(self.desired(dir)?.config.land.when, status) {
-            return Ok(Some("it waits for approval".to_owned()));
-        }
-        Ok(None)
+    }
+
+    /// Takes in what people have asked for meanwhile, and says why the task may no longer land. `held` is its lock.
+    fn late_objection(
+        &self,
+        dir: &Path,
+        held: &mut Held,
+        status: &Status,
+    ) -> Result<Option<&'static str>> {
+        inbox::carry_out(self.project, held, self.control)?;
+        Ok(may_land(&self.desired(dir)?, held.state(), status).err())
     }
 
     fn desired(&self, dir: &Path) -> Result<Desired> {
-        let options = Options {
-            skips_dependencies: true,
-            ..self.options.clone()
-        };
-        Desired::load(self.project, self.layers, dir, &options)
+        Desired::started(self.project, self.layers, dir, self.options)
     }
 
     fn git(&self, desired: &Desired) -> Result<Git> {
@@ -223,47 +225,47 @@ impl Lander<'_> {
     fn in_batches(
         &self,
         base: &str,
-        mut dirs: Vec<PathBuf>,
+        mut dirs: Vec<(PathBuf, Status)>,
         results: &mut BTreeMap<PathBuf, Landed>,
     ) -> Result<()> {
         for round in 0..=MOST_RETURNS {
-            let verdicts = match self.try_together(base, &dirs) {
+            let fates = match self.try_together(base, &dirs) {
                 Err(error) if error.cause != Cause::Interrupted => {
                     results.extend(
                         dirs.iter()
-                            .map(|dir| (dir.clone(), self.failed(dir, &error))),
+                            .map(|(dir, _)| (dir.clone(), self.failed(dir, &error))),
                     );
                     return Ok(());
                 }
-                verdicts => verdicts?,
+                fates => fates?,
             };
             let mut again = Vec::new();
             let mut waiting = Vec::new();
-            for (dir, verdict) in dirs.into_iter().zip(verdicts) {
+            for ((dir, tried), fate) in dirs.into_iter().zip(fates) {
                 let mut status = inspect(self.project, self.layers, &dir);
-                let obstacle = match verdict {
-                    Verdict::Landed => {
+                let obstacle = match fate {
+                    Fate::Landed => {
                         status =
                             super::run::look(self.project, self.layers, &dir, false, self.control)?;
                         None
                     }
-                    Verdict::Culprit(why) if round < MOST_RETURNS => {
+                    Fate::Culprit(why) if round < MOST_RETURNS => {
                         self.control.note(format!(
                             "{}: {why}; it goes back with {base} merged in",
                             status.task
                         ));
-                        let tried = status.commit;
                         status = self.updated(&dir)?;
-                        if status.commit != tried && self.objection(&dir, &status)?.is_none() {
-                            again.push(dir.clone());
+                        if status.commit != tried.commit && self.objection(&dir, &status).is_none()
+                        {
+                            again.push((dir.clone(), status.clone()));
                         }
                         Some(why)
                     }
-                    Verdict::Waits(why) => {
-                        waiting.push(dir.clone());
+                    Fate::Waits(why) => {
+                        waiting.push((dir.clone(), tried));
                         Some(why)
                     }
-                    Verdict::Culprit(why) | Verdict::BaseBroken(why) => Some(why),
+                    Fate::Culprit(why) | Fate::BaseBroken(why) => Some(why),
                 };
                 results.insert(dir, Landed::of(status, obstacle));
             }

@@ -8,7 +8,7 @@ use crate::files;
 use crate::process::secrets;
 use crate::project::{Project, Task};
 use crate::reconcile::state::{ConfigurationFiles, Demands};
-use crate::reconcile::store::Store;
+use crate::reconcile::store::TaskStore;
 
 /// The text of every file that configures the task.
 pub fn texts(project: &Project, task: &Task) -> Result<ConfigurationFiles> {
@@ -44,10 +44,10 @@ pub fn demands(project: &Project, task: &Task) -> Option<Demands> {
 /// What the project demanded when the open run of each other task began.
 pub fn guarded_by_others(project: &Project, task: &Task) -> Vec<(String, Strictness)> {
     let mut guarded = Vec::new();
-    for name in Store::guarding_tasks(project) {
+    for name in TaskStore::guarding_tasks(project) {
         if name != task.name
             && project.path("tasks").join(&name).is_dir()
-            && let Ok(state) = Store::new(project, &name).load()
+            && let Ok(state) = TaskStore::new(project, &name).load()
             && let Some(demands) = state.approvals.strictness
         {
             guarded.push((name, demands.project));

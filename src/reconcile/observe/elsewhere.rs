@@ -49,7 +49,11 @@ pub fn is_shared(git: &Git, task: &Task, tips: &[CommitId]) -> Result<bool> {
         return Ok(true);
     }
     for tip in tips {
-        if git.object_at(&git.tree_of(tip)?, &task.path)?.is_some() {
+        if git
+            .trees()
+            .object_at(&git.trees().of(tip)?, &task.path)?
+            .is_some()
+        {
             return Ok(true);
         }
     }
@@ -58,17 +62,17 @@ pub fn is_shared(git: &Git, task: &Task, tips: &[CommitId]) -> Result<bool> {
 
 pub fn look(git: &Git, desired: &Desired) -> Result<Option<Elsewhere>> {
     let task = &desired.task;
-    let base = git.branch_tips(&task.base_branch(git)?)?;
+    let base = git.branches().tips(&task.base_branch(git)?)?;
     if !is_shared(git, task, &base)? {
         return Ok(None);
     }
     if commit_for(git, task, &base, &[])?.is_some() {
         return Ok(Some(Elsewhere::Merged));
     }
-    let Some(remote) = git.remote()? else {
+    let Some(remote) = git.remotes().chosen()? else {
         return Ok(None);
     };
-    let pushed = git.commit_of(&format!(
+    let pushed = git.history().commit_of(&format!(
         "refs/remotes/{remote}/{}",
         desired.wanted_branch()?
     ))?;

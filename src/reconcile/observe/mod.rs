@@ -1,17 +1,16 @@
-//! Looks at the disk and git, and judges nothing. It changes none of the user's files, no index and no ref.
+//! Looks at the disk and git, and decides nothing. It changes none of the user's files, no index and no ref.
 //!
 //! What cannot be found out is an error, and never taken for a "no".
 
 mod configuration;
 mod elsewhere;
-pub mod evidence;
 mod others;
 mod workspace;
 
-use super::desired::Desired;
+use super::desired::{Desired, Mode, Venue};
 use super::observed::Observed;
-use super::state::{Placement, Stage, State};
-use super::store::Store;
+use super::state::{BranchPoint, Placement, Stage, State};
+use super::store::TaskStore;
 
 use crate::error::Result;
 
@@ -22,7 +21,7 @@ use crate::project::ledger::Ledger;
 use crate::project::{Lifecycle, Project, Task};
 use crate::sandbox;
 
-/// What one pass found, with the means to act on it.
+/// What one turn found, with the means to act on it.
 #[derive(Default)]
 pub struct Observation {
     pub observed: Observed,
@@ -53,8 +52,8 @@ pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result
         return Ok(Observation::default());
     }
     let git = Git::open(&project.root)?.with_remote(desired.config.remote.as_deref());
-    let store = Store::new(project, &desired.task.name);
-    git.load_memory(&store.git_memory_file());
+    let store = TaskStore::new(project, &desired.task.name);
+    git.recall().load(&store.git_memory_file());
     let observer = Observer {
         project,
         git: &git,
@@ -63,7 +62,7 @@ pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result
     };
     let observation = observer.observe(None);
     if state.placement.is_started() {
-        git.save_memory(&store.git_memory_file());
+        git.recall().save(&store.git_memory_file());
     }
     observation
 }
@@ -86,11 +85,12 @@ impl Observer<'_> {
         {
             return Ok(Observation::default());
         }
-        let is_at_rest = desired.options.is_report && state.history.reported.has_converged;
+        let is_at_rest =
+            desired.options.mode == Mode::Report && state.history.reported.has_converged;
         if desired.config.limits.daily_usd.is_some() && !is_at_rest {
             observed.costs_of_the_day = Ledger(project).costs_of_the_day();
         }
-        if desired.config.sandbox.is_on() && !desired.options.is_report {
+        if desired.config.sandbox.is_on() && desired.options.mode != Mode::Report {
             observed.sandbox_fault =
                 sandbox::obstacle().map(|why| sandbox::unavailable(&why).to_string());
             observed.is_confined = observed.sandbox_fault.is_none();
@@ -104,9 +104,9 @@ impl Observer<'_> {
         }
         if !state.placement.is_started() {
             let options = &desired.options;
-            if !options.is_report
-                && !options.in_place
-                && !options.in_pod
+            if options.mode != Mode::Report
+                && options.venue != Venue::InPlace
+                && options.venue != Venue::Pod
                 && state.generation.number == 0
             {
                 observed.elsewhere = elsewhere::look(git, desired)?;
@@ -121,14 +121,14 @@ impl Observer<'_> {
         }
         let moved_tips = self.moved_base_tips()?;
         if let Some(commit) = state.delivery.commit_in_base() {
-            observed.is_merged = !git.holding(&moved_tips, commit)?.is_empty();
+            observed.is_merged = !git.branches().holding(&moved_tips, commit)?.is_empty();
         }
         if state.placement.is_in_place() {
             observed.configuration = Some(configuration::texts(project, &desired.task)?);
         }
         if state.placement.top().is_some() {
             observed.guarded_by_others = configuration::guarded_by_others(project, &desired.task);
-            let is_needed = !desired.options.is_report
+            let is_needed = desired.options.mode != Mode::Report
                 || state.approvals.strictness.is_some()
                 || !observed.guarded_by_others.is_empty();
             if is_needed {
@@ -165,12 +165,12 @@ impl Observer<'_> {
                 }
             }
         };
-        let reuse = if desired.options.is_report {
+        let reuse = if desired.options.mode == Mode::Report {
             Reuse::Everything
         } else {
             Reuse::Cached
         };
-        let looker = workspace::Looker {
+        let observer = workspace::WorkspaceObserver {
             project,
             git,
             desired,
@@ -179,7 +179,7 @@ impl Observer<'_> {
         };
         observed.has_worktree = true;
         observed.workspace =
-            Some(looker.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?);
+            Some(observer.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?);
         Ok(Observation {
             observed,
             opened: Some(opened),
@@ -195,9 +195,10 @@ impl Observer<'_> {
         let Some(worktree) = self.state.placement.worktree() else {
             return self
                 .git
-                .branch_tips(&self.desired.task.base_branch(self.git)?);
+                .branches()
+                .tips(&self.desired.task.base_branch(self.git)?);
         };
-        let mut tips = self.git.branch_tips(worktree.final_base())?;
+        let mut tips = self.git.branches().tips(worktree.final_base())?;
         // The branch point of an adopted commit may be that commit itself.
         if delivery.commit().is_some() {
             tips.retain(|tip| *tip != worktree.point.commit);
@@ -212,23 +213,33 @@ impl Observer<'_> {
         else {
             return Ok(false);
         };
-        if state.command.has_begun_work || self.desired.options.is_report {
+        if state.command.has_begun_work || self.desired.options.mode == Mode::Report {
             return Ok(false);
         }
-        Ok(!self.git.has_history(&snapshot.commit, &point.commit)?)
+        Ok(!self
+            .git
+            .history()
+            .has_history(&snapshot.commit, &point.commit)?)
     }
 }
 
 /// The checkout `git` as a workspace. A task's own is seen as the loop sees it, so that they share results.
 pub fn workspace_here(project: &Project, git: Git, task: Option<&Task>) -> Result<Workspace> {
     let runtime = project.create_runtime()?;
-    if let Some(task) = task
-        && let Ok(State { placement, .. }) = Store::new(project, &task.name).load()
-        && placement.top() == Some(&git.top)
-    {
-        return Ok(as_placed(project, git, &placement));
+    match task.and_then(|task| placement_here(project, &git, task)) {
+        Some(placement) => Ok(as_placed(project, git, &placement)),
+        None => Workspace::at_head(git, &runtime),
     }
-    Workspace::at_head(git, &runtime)
+}
+
+/// The branch point of `task`, if its work is in the checkout `git`.
+pub fn branch_point_here(project: &Project, git: &Git, task: &Task) -> Option<BranchPoint> {
+    placement_here(project, git, task)?.point().cloned()
+}
+
+fn placement_here(project: &Project, git: &Git, task: &Task) -> Option<Placement> {
+    let placement = TaskStore::new(project, &task.name).load().ok()?.placement;
+    (placement.top() == Some(&git.top)).then_some(placement)
 }
 
 /// `None` if the task has no workspace on this machine, or if its worktree is gone.
@@ -240,7 +251,7 @@ pub fn open_workspace(
     let git = match placement {
         Placement::InPlace(_) => Some(git.clone()),
         Placement::Worktree(worktree) if worktree.stage != Stage::Planned => {
-            git.open_linked(&worktree.top)?
+            git.worktrees().open(&worktree.top)?
         }
         _ => None,
     };

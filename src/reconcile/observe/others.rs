@@ -5,24 +5,24 @@ use crate::error::Result;
 use crate::files;
 use crate::git::Git;
 use crate::project::{Lifecycle, Project, Task};
-use crate::reconcile::desired::Desired;
+use crate::reconcile::desired::{Desired, Venue};
 use crate::reconcile::observed::{Dependencies, Dependency};
 use crate::reconcile::state::State;
-use crate::reconcile::store::Store;
+use crate::reconcile::store::TaskStore;
 
 pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<Dependencies> {
     if desired.dependencies.is_empty() {
         return Ok(Dependencies::default());
     }
     let base = desired.task.base_branch(git)?;
-    let mut tips = git.branch_tips(&base)?;
-    if let Some(newest) = git.newest(tips.clone())? {
+    let mut tips = git.branches().tips(&base)?;
+    if let Some(newest) = git.branches().newest(tips.clone())? {
         tips.sort_by_key(|tip| *tip != newest);
     }
     let mut tasks = Vec::new();
     for dir in &desired.dependencies {
         let name = files::name(dir);
-        let state = Store::new(project, &name).load()?;
+        let state = TaskStore::new(project, &name).load()?;
         // A task that cannot be read is its own problem, and this one waits for it.
         let task = Task::load(project, dir).ok();
         let lifecycle = task.as_ref().map(Task::lifecycle);
@@ -31,7 +31,7 @@ pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<D
             && lifecycle == Some(Lifecycle::Review)
             && let Some(recorded) = task.as_ref().and_then(|task| task.text("commit"))
         {
-            commit = git.commit_of(recorded)?;
+            commit = git.history().commit_of(recorded)?;
         }
         // It may have been merged from another clone.
         if commit.is_none()
@@ -53,7 +53,7 @@ pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<D
                 .worktree()
                 .map(|worktree| worktree.branch.clone()),
             held_by: commit
-                .map(|commit| git.holding(&tips, &commit))
+                .map(|commit| git.branches().holding(&tips, &commit))
                 .transpose()?,
         });
     }
@@ -67,12 +67,12 @@ pub fn names_branch(desired: &Desired) -> bool {
 
 /// Another active task that has been started on the branch that this one names, or that the branch is named after.
 pub fn branch_owner(project: &Project, desired: &Desired, state: &State) -> Result<Option<String>> {
-    let is_in_place = desired.options.in_place || state.placement.is_in_place();
+    let is_in_place = desired.options.venue == Venue::InPlace || state.placement.is_in_place();
     let is_open = matches!(
         desired.task.lifecycle(),
         Lifecycle::Planning | Lifecycle::InProgress | Lifecycle::Review
     );
-    if !names_branch(desired) || is_in_place || !is_open || desired.options.in_pod {
+    if !names_branch(desired) || is_in_place || !is_open || desired.options.venue == Venue::Pod {
         return Ok(None);
     }
     let branch = desired.task.branch();
@@ -82,7 +82,7 @@ pub fn branch_owner(project: &Project, desired: &Desired, state: &State) -> Resu
             continue;
         }
         // A task whose state cannot be read holds no other task up.
-        let other = Store::new(project, &name).load().unwrap_or_default();
+        let other = TaskStore::new(project, &name).load().unwrap_or_default();
         let is_owner = match other.placement.worktree() {
             Some(worktree) => worktree.branch == branch && !other.delivery.is_merged(),
             None => Task::branch_for(&name) == branch,

@@ -2,22 +2,21 @@
 
 use std::path::Path;
 
-use super::evidence::Examiner;
-use crate::config::{BaselinePolicy, Gate};
+use crate::config::BaselinePolicy;
 use crate::error::Result;
 use crate::files;
-use crate::gate::protect::{self, Touched};
 use crate::gate::setup::SetupRecord;
-use crate::gate::{self, Baselines, GateStatus, Report, Reuse, hazards, ignored};
+use crate::gate::{GateStatus, Report, ResultStore, Reuse, hazards, ignored, protect};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::project::Project;
+use crate::proof::{Change, Depth, Experiment, Runner};
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
 use crate::reconcile::state::{BranchPoint, Merge, State};
-use crate::reconcile::store::Store;
+use crate::reconcile::store::{TaskStore, version_1};
 
-pub struct Looker<'a> {
+pub struct WorkspaceObserver<'a> {
     pub project: &'a Project,
     pub git: &'a Git,
     pub desired: &'a Desired,
@@ -25,7 +24,7 @@ pub struct Looker<'a> {
     pub reuse: Reuse,
 }
 
-impl Looker<'_> {
+impl WorkspaceObserver<'_> {
     pub fn look(
         &self,
         workspace: &Workspace,
@@ -35,86 +34,58 @@ impl Looker<'_> {
         let Self { git, state, .. } = *self;
         let config = &self.desired.config;
         let tree = &scan.tree;
-        let store = gate::Store {
-            dir: &workspace.evidence,
+        let (dir, reuse) = (&workspace.evidence, self.reuse);
+        let store = ResultStore {
+            dir,
             gates: &config.gates,
-            reuse: self.reuse,
+            reuse,
         };
+        let gates = store.of_workspace(git, tree)?;
+        let mut change = self.change(workspace, scan, &gates)?;
+        let runner = Runner::new(self.project, git, config, dir, reuse);
+        let mut gather = || {
+            runner.gather(
+                Depth::Delivery,
+                &mut change,
+                gates.clone(),
+                &state.approvals.given,
+            )
+        };
+        let (mut results, mut verdict) = gather()?;
+        let mut needed = verdict.needs.iter().map(|need| &need.experiment);
+        if let Some((replay, report)) =
+            needed.find_map(|it| Some((it, version_1::replay(store, it)?)))
+        {
+            let is_replayed = |result: &crate::gate::GateResult| {
+                replay.gates.iter().any(|gate| gate.name == result.name)
+            };
+            runner.keep(
+                replay,
+                Report(report.0.into_iter().filter(is_replayed).collect()),
+            )?;
+            (results, verdict) = gather()?;
+        }
         let mut seen = ObservedWorkspace {
             tree: tree.clone(),
             head: scan.head.clone(),
-            gates: store.of_workspace(git, tree)?,
-            touched: self.touched(workspace, tree)?,
+            is_setup_stale: self.is_setup_stale(tree)?,
+            change,
+            results,
+            verdict,
             ..ObservedWorkspace::default()
         };
-        self.look_at_setup(workspace, &mut seen)?;
-        self.look_at_base(&mut seen)?;
-        if decide::reason_for_fresh_checkout(config, state, &seen).is_some() {
-            seen.fresh =
-                store.complete_scratch(&decide::fresh_checkout(state, tree).name(store.gates));
-        }
-        if let Some(point) = state.placement.point() {
-            let examiner = Examiner {
-                git,
-                config,
-                store,
-                approvals: &state.approvals,
-                point,
-                is_in_place: state.placement.is_in_place(),
-            };
-            examiner.examine(&mut seen)?;
-        }
-        let may_be_delivered = !seen.gates.has(GateStatus::Failed)
-            || config.draft_when_exhausted
-            || config.baseline == BaselinePolicy::Tolerate;
-        let is_committed = scan.head.as_ref().is_some_and(|head| head.tree == *tree);
-        if let Some(worktree) = state.placement.worktree()
-            && seen.gates.is_complete()
-            && !is_committed
-            && may_be_delivered
-        {
-            // What the branch already holds has been let through, or is a person's.
-            let since = match &scan.head {
-                Some(head) if state.delivery.incoming.is_none() => &head.tree,
-                _ => &worktree.point.tree,
-            };
-            seen.hazards = hazards::find(&workspace.git, config.limits, since, tree)?;
-        }
-        if seen.gates.passed() {
-            seen.withdrawn_tests = seen.gates.not_run(&state.generation.failed_tests);
-        }
-        for (gate, result) in config.gates.iter().zip(&seen.gates.0) {
-            if result.lacks_program
-                && let Some(point) = state.placement.point()
-            {
-                let alone = gate::Store {
-                    gates: &[Gate::alone(gate)],
-                    ..store
-                };
-                let tried = alone.complete_scratch(&decide::content_of(point).name(alone.gates));
-                let mut before = tried
-                    .iter()
-                    .chain(&seen.baseline)
-                    .filter_map(|report| report.of(&gate.name));
-                if let Some(before) =
-                    before.find(|before| before.exit_code.is_some() || tried.is_some())
-                {
-                    seen.without_change
-                        .insert(gate.name.clone(), before.clone());
-                }
-            }
-        }
+        seen.newer_base = self.newer_base(&runner, &seen)?;
         if let Some(merge) = &state.delivery.incoming {
             for path in &merge.conflicts {
                 seen.has_conflict_markers |= has_conflict_markers(&workspace.git.top.join(path))?;
             }
             if let Some(head) = &scan.head {
-                seen.lacks_incoming = !git.is_ancestor(&merge.commit, &head.commit)?;
+                seen.lacks_incoming = !git.history().is_ancestor(&merge.commit, &head.commit)?;
             }
         }
         if let Some(commit) = state.delivery.commit() {
             if config.push {
-                seen.remote = git.remote()?;
+                seen.remote = git.remotes().chosen()?;
             }
             if has_base_moved {
                 seen.moved_base = self.moved_base(commit)?;
@@ -126,111 +97,113 @@ impl Looker<'_> {
             .and_then(|worktree| worktree.stacked_on.as_ref())
         {
             // A task whose state is damaged holds no other task up; this one stays on its branch meanwhile.
-            let below = Store::new(self.project, &stack.task).load();
+            let below = TaskStore::new(self.project, &stack.task).load();
             seen.is_stack_merged = below.is_ok_and(|below| below.delivery.is_merged());
         }
         Ok(seen)
     }
 
-    fn look_at_setup(&self, workspace: &Workspace, seen: &mut ObservedWorkspace) -> Result<()> {
+    fn change(&self, workspace: &Workspace, scan: &Scan, gates: &Report) -> Result<Change> {
+        let Self { git, state, .. } = *self;
+        let config = &self.desired.config;
+        let point = state.placement.point().cloned().unwrap_or_default();
+        let mut change = Change::read(git, config, point, scan.tree.clone())?;
+        // In place in a repository with no commits, there is no HEAD.
+        if !state.seen.head.is_empty() {
+            change.head = state.seen.head.clone();
+        }
+        if gates.passed() {
+            change.withdrawn_tests = gates.not_run(&state.generation.failed_tests);
+        }
+        let Some(worktree) = state.placement.worktree() else {
+            change.is_in_place = true;
+            // In place the user edits the configuration too, so it is compared around each run instead.
+            change.touched.retain(|file| {
+                let path = file.change.path.strip_prefix(&git.prefix);
+                !path.is_some_and(protect::is_own_configuration)
+            });
+            return Ok(change);
+        };
+        change.has_failed_setup = worktree.setup_failure.is_some();
+        let files = git.trees().changes(&worktree.point.tree, &scan.tree)?;
+        let mut paths = files.into_iter().map(|file| file.path);
+        let rule = paths.find(|path| path.rsplit('/').next() == Some(".gitignore"));
+        let ignored = || {
+            Some(format!(
+                "the git-ignored {}",
+                ignored::changed_file(workspace)?
+            ))
+        };
+        change.unseen_change = rule.or_else(ignored);
+        let may_be_delivered = !gates.has(GateStatus::Failed)
+            || config.draft_when_exhausted
+            || config.baseline == BaselinePolicy::Tolerate;
+        let head = scan.head.as_ref().map(|head| &head.tree);
+        if gates.is_complete() && may_be_delivered && head != Some(&scan.tree) {
+            // What the branch already holds has been let through, or is a person's.
+            let since = head.filter(|_| state.delivery.incoming.is_none());
+            let since = since.unwrap_or(&worktree.point.tree);
+            change.hazards = hazards::find(&workspace.git, config.limits, since, &scan.tree)?;
+        }
+        Ok(change)
+    }
+
+    fn is_setup_stale(&self, tree: &TreeId) -> Result<bool> {
         let Some(worktree) = self.state.placement.worktree() else {
-            return Ok(());
+            return Ok(false);
         };
         let setup = &self.desired.config.worktree;
         let assumed = SetupRecord {
             commands: setup.digest(),
             tree: worktree.point.tree.clone(),
         };
-        seen.is_setup_stale = !worktree
-            .setup
-            .as_ref()
-            .unwrap_or(&assumed)
-            .holds_for(self.git, setup, &seen.tree)?;
-        let mut changed = self
-            .git
-            .changes(&worktree.point.tree, &seen.tree)?
-            .into_iter()
-            .map(|change| change.path);
-        let rule = changed.find(|path| path.rsplit('/').next() == Some(".gitignore"));
-        seen.unseen_change = rule.or_else(|| {
-            Some(format!(
-                "the git-ignored {}",
-                ignored::changed_file(workspace)?
-            ))
-        });
-        Ok(())
+        let record = worktree.setup.as_ref().unwrap_or(&assumed);
+        Ok(!record.holds_for(self.git, setup, tree)?)
     }
 
-    fn look_at_base(&self, seen: &mut ObservedWorkspace) -> Result<()> {
+    fn newer_base(&self, runner: &Runner, seen: &ObservedWorkspace) -> Result<Option<NewerBase>> {
         let Self {
             git,
             desired,
             state,
             ..
         } = *self;
-        let Some(point) = state.placement.point() else {
-            return Ok(());
-        };
-        let baselines = Baselines::of(self.project, &desired.config, state.placement.is_in_place());
-        seen.baseline = baselines.known(&point.tree, self.reuse);
-        let is_green = seen
-            .baseline
-            .as_ref()
-            .map_or(!seen.gates.has(GateStatus::Failed), Report::passed);
+        let (point, results) = (&seen.change.point, &seen.results);
+        let is_green = (results.baseline.as_ref())
+            .map_or(!results.gates.has(GateStatus::Failed), Report::passed);
         if is_green && !decide::base::is_newer_base_wanted(desired, state) {
-            return Ok(());
+            return Ok(None);
         }
         let Some(commit) = self.base_tip()?.filter(|tip| *tip != point.commit) else {
-            return Ok(());
+            return Ok(None);
         };
         // One merge at a time, though a newer commit of the base may take the place of an older one.
         let is_free = |merge: &Merge| merge.is_applied && merge.commit == point.commit;
         let head = &state.seen.head;
         if state.delivery.incoming.as_ref().is_none_or(is_free)
             && git
+                .history()
                 .merge_base(head, &commit)?
                 .is_some_and(|shared| shared != commit)
-            && !git.is_ancestor(&commit, &point.commit)?
+            && !git.history().is_ancestor(&commit, &point.commit)?
         {
-            let tree = git.tree_of(&commit)?;
-            let baseline = baselines.known(&tree, self.reuse);
-            seen.newer_base = Some(NewerBase {
-                tip: BranchPoint { commit, tree },
-                baseline,
-            });
+            let tip = BranchPoint::at(git, commit)?;
+            let baseline = runner.known(&Experiment::baseline(&desired.config, &tip));
+            return Ok(Some(NewerBase { tip, baseline }));
         }
-        Ok(())
-    }
-
-    fn touched(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<Touched>> {
-        let Some(point) = &workspace.point else {
-            return Ok(Vec::new());
-        };
-        let mut touched = protect::touched(self.git, &self.desired.config, point, tree)?;
-        // In place the user edits the configuration too, so it is compared around each run instead.
-        if self.state.placement.is_in_place() {
-            let prefix = &self.git.prefix;
-            touched.retain(|file| {
-                !file
-                    .change
-                    .path
-                    .strip_prefix(prefix)
-                    .is_some_and(protect::is_own_configuration)
-            });
-        }
-        Ok(touched)
+        Ok(None)
     }
 
     fn base_tip(&self) -> Result<Option<CommitId>> {
         let Some(worktree) = self.state.placement.worktree() else {
             return Ok(None);
         };
-        let mut tips = self.git.branch_tips(&worktree.base)?;
+        let mut tips = self.git.branches().tips(&worktree.base)?;
         // A pushed branch is held against the remote's base, so that unpushed commits of the user's don't go out with it.
         if self.state.delivery.last_pushed().is_some() {
             return Ok(tips.pop());
         }
-        self.git.newest(tips)
+        self.git.branches().newest(tips)
     }
 
     fn moved_base(&self, commit: &CommitId) -> Result<Option<MovedBase>> {
@@ -240,28 +213,31 @@ impl Looker<'_> {
             return Ok(None);
         };
         let point = &worktree.point.commit;
-        if tip == *point || !git.has_commit(commit)? {
+        if tip == *point || !git.trees().has_commit(commit)? {
             return Ok(None);
         }
-        let Some(shared) = git.merge_base(commit, &tip)? else {
+        let Some(shared) = git.history().merge_base(commit, &tip)? else {
             return Ok(None);
         };
         let mut is_rewritten = false;
-        if shared != *point && worktree.stacked_on.is_none() && !git.is_ancestor(point, &tip)? {
+        if shared != *point
+            && worktree.stacked_on.is_none()
+            && !git.history().is_ancestor(point, &tip)?
+        {
             // Otherwise the branch point is merely a commit that has not been pushed yet.
-            let name = match git
-                .remote()?
-                .filter(|_| git.branch_tip(&worktree.base).ok().flatten() != Some(tip.clone()))
-            {
-                Some(remote) => format!("refs/remotes/{remote}/{}", worktree.base),
-                None => format!("refs/heads/{}", worktree.base),
-            };
-            is_rewritten = git.has_once_held(&name, point)?;
+            let name =
+                match git.remotes().chosen()?.filter(|_| {
+                    git.branches().tip(&worktree.base).ok().flatten() != Some(tip.clone())
+                }) {
+                    Some(remote) => format!("refs/remotes/{remote}/{}", worktree.base),
+                    None => format!("refs/heads/{}", worktree.base),
+                };
+            is_rewritten = git.history().has_once_held(&name, point)?;
         }
         if shared == tip && !is_rewritten {
             return Ok(None);
         }
-        let conflicts = !git.merge_tree(commit, &tip)?.1.is_empty();
+        let conflicts = !git.history().merge_tree(commit, &tip)?.1.is_empty();
         Ok(Some(MovedBase {
             tip,
             conflicts,

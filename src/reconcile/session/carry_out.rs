@@ -7,8 +7,9 @@ use crate::agent;
 use crate::error::{Cause, Result};
 use crate::outcome::Outcome;
 use crate::project::ledger::Ledger;
-use crate::reconcile::act::Actor;
+use crate::reconcile::act::{self, Context};
 use crate::reconcile::action::Action;
+use crate::reconcile::desired::Mode;
 use crate::reconcile::fact::{Fact, RunFact};
 use crate::reconcile::observe::{Observation, Opened};
 use crate::reconcile::state::State;
@@ -45,7 +46,7 @@ impl Session<'_> {
             }
             Err(error) => {
                 self.held.apply(Fact::Interrupted);
-                // If only the action was stopped, that was for a person's steering, which the next pass takes up.
+                // If only the action was stopped, that was for a person's steering, which the next turn takes up.
                 if error.cause != Cause::Interrupted || self.control.check().is_err() {
                     return Err(error);
                 }
@@ -65,7 +66,7 @@ impl Session<'_> {
     ) -> Result<Fact> {
         let control = self.control.part();
         let workspace = opened.as_ref().map(|opened| opened.workspace.clone());
-        let mut actor = Actor {
+        let mut context = Context {
             project: self.project,
             git: self.git.with_control(&control),
             control: &control,
@@ -76,7 +77,7 @@ impl Session<'_> {
             opened,
             left: None,
         };
-        if let Some(opened) = &mut actor.opened {
+        if let Some(opened) = &mut context.opened {
             opened.workspace.git = opened.workspace.git.with_control(&control);
         }
         let fact = inbox::listening(
@@ -84,17 +85,17 @@ impl Session<'_> {
             &self.desired.task,
             action,
             &control,
-            || actor.perform(action),
+            || act::perform(&mut context, action),
         );
         self.left = workspace
-            .zip(actor.left)
+            .zip(context.left)
             .map(|(workspace, scan)| Opened { workspace, scan });
         fact
     }
 
     /// Takes note of what an action that was cut short has left, so that any later edit is known to be a person's.
     pub(super) fn acknowledge_last_change(&mut self) -> Result<()> {
-        if self.state().intent.is_none() || self.desired.options.only_look {
+        if self.state().intent.is_none() || self.desired.options.mode != Mode::Work {
             return Ok(());
         }
         self.control = self.control.unstoppable();
@@ -120,7 +121,7 @@ impl Session<'_> {
                 .agent_runs(run.started - jiff::SignedDuration::from_secs(1))
                 .into_iter();
             if !booked.any(|old| old.task == row.task && old.run == row.run)
-                && !self.desired.options.is_dry
+                && self.desired.options.mode != Mode::DryLook
             {
                 let _ = ledger.add_agent_run(&row);
             }

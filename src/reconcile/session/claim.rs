@@ -6,6 +6,7 @@ use super::Session;
 use crate::error::Result;
 use crate::reconcile::act::claim_of;
 use crate::reconcile::decide::team::{self, AfterCommand};
+use crate::reconcile::desired::Mode;
 use crate::reconcile::fact::DeliveryFact;
 
 impl Session<'_> {
@@ -30,7 +31,7 @@ impl Session<'_> {
         let now = Timestamp::now();
         let after = team::claim_after_command(&self.desired, self.state(), now);
         if after == AfterCommand::Leave
-            || self.desired.options.is_dry
+            || self.desired.options.mode == Mode::DryLook
             || !team::uses_remote(&self.desired)
         {
             return Ok(());

@@ -14,12 +14,12 @@ use jiff::Timestamp;
 
 use super::action::{Action, Stop};
 use super::decide::{self, decide};
-use super::desired::{Desired, Options};
+use super::desired::{Desired, Mode, Options, Venue};
 use super::fact::{ClusterFact, Fact, RunFact};
 use super::observe::{Observation, Observer, Opened};
 use super::state::{Reported, State};
 use super::status::Status;
-use super::store::{EventLog, Held, Store};
+use super::store::{EventLog, Held, TaskStore};
 use super::{describe, inbox, locks, mirror};
 use crate::config::Layers;
 use crate::error::Result;
@@ -70,7 +70,7 @@ impl<'a> Session<'a> {
             ))))
         };
         let desired = Desired::load(project, layers, dir, options)?;
-        let store = Store::new(project, &desired.task.name);
+        let store = TaskStore::new(project, &desired.task.name);
         let Some(mut held) = store.hold()? else {
             return locked(locks::task_is_held());
         };
@@ -83,14 +83,14 @@ impl<'a> Session<'a> {
         let in_place = if placement.is_started() {
             placement.is_in_place()
         } else {
-            options.in_place
+            options.venue == Venue::InPlace
         };
         let _locks = match locks::take(&git, &desired.task, held.state(), in_place)? {
             Ok(locks) => locks,
             Err(outcome) => return locked(outcome),
         };
-        if !options.unattended {
-            store.release()?;
+        if !options.is_unattended() {
+            store.note(|notes| notes.is_reserved = false)?;
         }
         if held.lock.was_abandoned {
             sweep::end_marked(control.marker(), PATIENCE)?;
@@ -98,7 +98,7 @@ impl<'a> Session<'a> {
         }
         held.lock.mark_busy()?;
         held.apply(Fact::CommandStarted {
-            unattended: options.unattended,
+            unattended: options.is_unattended(),
         });
         Ok(Opening::Open(Box::new(Self {
             project,
@@ -143,8 +143,9 @@ impl<'a> Session<'a> {
             );
             let options = &self.desired.options;
             let changes_files = matches!(action, Action::Discard);
-            if options.only_look
-                && (!decide::is_only_a_look(&action) || (options.is_dry && changes_files))
+            if options.mode != Mode::Work
+                && (!decide::is_only_a_look(&action)
+                    || (options.mode == Mode::DryLook && changes_files))
             {
                 return Ok(Some(status));
             }
@@ -174,8 +175,11 @@ impl<'a> Session<'a> {
             ));
         }
         let saved = self.save();
-        if self.has_worked && self.state().placement.is_started() && !self.desired.options.is_dry {
-            self.git.save_memory(&self.held.store.git_memory_file());
+        if self.has_worked
+            && self.state().placement.is_started()
+            && self.desired.options.mode != Mode::DryLook
+        {
+            self.git.recall().save(&self.held.store.git_memory_file());
         }
         // After a failure git may have died halfway, so the next command should look.
         let status = result?;
@@ -193,9 +197,9 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Carries out what people have asked for since the last pass.
+    /// Carries out what people have asked for since the last turn.
     pub fn take_steering(&mut self) -> Result<()> {
-        if self.desired.options.is_dry {
+        if self.desired.options.mode == Mode::DryLook {
             return Ok(());
         }
         inbox::carry_out(self.project, &mut self.held, &self.control)
@@ -259,10 +263,11 @@ impl<'a> Session<'a> {
             phase: status.phase.clone(),
             conditions: status.conditions.clone(),
             has_converged: status.state == TaskState::Converged,
-            has_delivered_all: status
-                .conditions
-                .iter()
-                .any(|it| it.kind == "Delivered" && it.status == "True"),
+            has_delivered_all: decide::has_delivered_all(
+                &self.desired,
+                self.state(),
+                status.tree.as_ref(),
+            ),
             has_inherited_failures: !status.inherited.is_empty(),
             proof: status.proof,
             proof_reason: status.proof_reason.clone(),
@@ -298,7 +303,7 @@ impl<'a> Session<'a> {
 
     /// Writes the state if it has changed, then mirrors it into `task.json`.
     fn save(&mut self) -> Result<()> {
-        if self.desired.options.is_dry {
+        if self.desired.options.mode == Mode::DryLook {
             return Ok(());
         }
         let state = self.state();

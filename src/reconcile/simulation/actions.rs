@@ -1,4 +1,4 @@
-//! One pass of the loop, saved in the order that `session` saves it, and what each action does to the model.
+//! One turn of the loop, saved in the order that `session` saves it, and what each action does to the model.
 
 use super::world::{Crash, TOKENS_A_RUN, World};
 use crate::forge::PullRequest;
@@ -12,7 +12,7 @@ impl World {
     pub fn restart(&mut self) {
         self.state = self.disk.clone();
         self.state.apply(Fact::CommandStarted {
-            unattended: self.desired.options.unattended,
+            unattended: self.desired.options.is_unattended(),
         });
     }
 

@@ -5,10 +5,10 @@ use super::world::{Place, World};
 use crate::agent::Ending;
 use crate::config::ProofLevel;
 use crate::config::{BaselinePolicy, CleanVerify, Phase, SandboxMode, Work};
-use crate::gate::{ExtraRun, Variant};
 use crate::git::TreeId;
 use crate::outcome::Reason;
-use crate::reconcile::action::{Action, Dispatch, Purpose, Target};
+use crate::proof::CHANGE;
+use crate::reconcile::action::{Action, Dispatch, Purpose};
 use crate::reconcile::decide::RESOLVE_ROUNDS;
 
 impl World {
@@ -66,14 +66,15 @@ impl World {
             }
         }
         match action {
-            Action::Evaluate(Target::Workspace)
-                if !self.state.placement.is_in_place()
+            Action::Evaluate(experiment)
+                if experiment.name == CHANGE
+                    && !self.state.placement.is_in_place()
                     && !self.code().has_conflict_markers
                     && self.installed != self.code().dependencies =>
             {
                 self.violated("gates run with other dependencies than the code names")
             }
-            Action::Evaluate(Target::Extra(run)) => self.judge_extra_run(run),
+            Action::Evaluate(it) if it.key.is_some() => self.judge_extra_run(&it.tree),
             Action::Dispatch(dispatch) => self.judge_run(dispatch),
             Action::Commit { tree, .. } => self.judge_delivery(tree),
             Action::Push { commit, .. } => self.judge_delivery(&self.repository.tree_of(commit)),
@@ -203,15 +204,9 @@ impl World {
         }
     }
 
-    fn judge_extra_run(&self, run: &ExtraRun) {
-        let all = [
-            Variant::Replay,
-            Variant::OldCode,
-            Variant::Probe,
-            Variant::Control,
-        ];
-        let is_made = |variant: &&Variant| self.has_evaluated(Place::Extra(**variant), &run.tree);
-        if all.iter().filter(is_made).count() >= 3 {
+    fn judge_extra_run(&self, tree: &TreeId) {
+        let is_made = |place: &Place| self.has_evaluated(place.clone(), tree);
+        if Place::VARIANTS.into_iter().filter(is_made).count() >= 3 {
             self.violated("a tree gets a fourth extra run");
         }
     }

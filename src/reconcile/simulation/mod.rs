@@ -22,21 +22,13 @@ use rayon::prelude::*;
 use strum::VariantNames;
 
 use super::action::Action;
-use super::desired::{Desired, Options};
-use crate::config::Layers;
-use crate::files;
+use super::decide::tests::manifest;
+use super::desired::{Desired, Venue};
 use crate::outcome::{Outcome, Reason, TaskState};
-use crate::project::Project;
 use world::{Temper, World};
 
 /// Far more than any settled world needs: the caps allow some tens of runs, of a few steps each.
 const STEPS_TO_SETTLE: usize = 600;
-
-const CONFIGURATION: &str = "
-agent: a
-agents: {a: {command: [a], fallback: b}, b: {command: [b]}}
-gates: [{name: lint, run: lint}, {name: test, run: test}, {name: docs, run: docs, needs: [test]}]
-";
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
 const ENDS: &[Reason] = &[
@@ -63,21 +55,6 @@ const ENDS: &[Reason] = &[
     Reason::SandboxUnavailable,
 ];
 
-fn manifest() -> Desired {
-    let folder = tempfile::tempdir().unwrap();
-    let project = Project::at(folder.path());
-    files::write(&project.path("tasks/t/task.json"), "{}").unwrap();
-    files::write(&project.path("reconcile.yaml"), CONFIGURATION).unwrap();
-    let layers = Layers::load(&project).unwrap();
-    Desired::load(
-        &project,
-        &layers,
-        &project.path("tasks/t"),
-        &Options::default(),
-    )
-    .unwrap()
-}
-
 /// Runs one command to its end.
 fn settle(world: &mut World) -> Outcome {
     world.restart();
@@ -100,14 +77,16 @@ fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, Reason) {
                 world.restart();
             }
             // What a pod does is this same loop, on a task of its own.
-            Action::Delegate => world.desired.options.in_cluster = false,
+            Action::Delegate => world.desired.options.venue = Venue::Usual,
             _ => {}
         }
     }
 
     // No more edits or crashes, though the agent stays as it is.
     world.is_quiet = true;
-    world.desired.options.in_cluster = false;
+    if world.desired.options.venue == Venue::Cluster {
+        world.desired.options.venue = Venue::Usual;
+    }
     // A command asks the remote once, so it may take a few to hear all that it has to say.
     let outcomes = [(); 3].map(|()| settle(&mut world));
     let outcome = outcomes[2].clone();

@@ -1,20 +1,19 @@
 //! What `observe` would find in the model.
 
 use super::world::{Below, Place, World};
-use crate::config::Strictness;
+use crate::gate::Report;
 use crate::gate::hazards::Hazard;
 use crate::gate::protect::{Roles, Touched};
-use crate::gate::{GateResult, GateStatus, Report, Variant};
-use crate::git::{Change, Head, TreeId};
-use crate::reconcile::decide::reason_for_fresh_checkout;
+use crate::git::{FileChange, Head, TreeId};
+use crate::proof::{Change, Depth, Experiment, Policy, Results};
 use crate::reconcile::observed::{
     Dependencies, Dependency, MovedBase, NewerBase, Observed, ObservedWorkspace,
 };
 use crate::reconcile::state::{Demands, Merge, Stage};
 
 /// The edit to a protected file that `tree` holds.
-pub fn test_edit(tree: &TreeId) -> Change {
-    Change {
+pub fn test_edit(tree: &TreeId) -> FileChange {
+    FileChange {
         kind: 'M',
         path: "tests/a".to_owned(),
         id: tree.to_string(),
@@ -39,10 +38,10 @@ impl World {
             observed.dependencies = self.dependencies();
             return observed;
         }
-        let strictness = Strictness::of(&self.desired.config);
+        let strictness = &self.strictness[usize::from(!self.desired.config.protect_defaults)];
         observed.strictness = Some(Demands {
             project: strictness.clone(),
-            task: strictness,
+            task: strictness.clone(),
         });
         let delivered = state.delivery.commit_in_base();
         observed.is_merged =
@@ -93,14 +92,10 @@ impl World {
             tree: self.repository.tree_of(&self.head),
             branch: worktree.map(|worktree| worktree.branch.clone()),
         };
-        let pending = |gate| GateResult::unrun(gate, GateStatus::Pending, String::new());
-        let unrun = || Report(self.desired.config.gates.iter().map(pending).collect());
-        let mut found = ObservedWorkspace {
-            tree: self.tree.clone(),
-            head: Some(head),
-            gates: self
-                .report(Place::Workspace, &self.tree)
-                .unwrap_or_else(unrun),
+        let config = &self.desired.config;
+        let point = state.placement.point().unwrap();
+        let mut change = Change {
+            is_in_place: worktree.is_none(),
             roles: Roles {
                 sources: vec!["src/a".to_owned()],
                 has_source_changes: true,
@@ -108,50 +103,47 @@ impl World {
                 ..Roles::default()
             },
             unseen_change: code.needs_ignored_file.then(|| "lib/a".to_owned()),
-            has_conflict_markers: code.has_conflict_markers,
-            ..ObservedWorkspace::default()
+            ..Change::between(point.clone(), self.tree.clone())
         };
-        for variant in [
-            Variant::Replay,
-            Variant::OldCode,
-            Variant::Probe,
-            Variant::Control,
-        ] {
-            if let Some(report) = self.report(Place::Extra(variant), &self.tree) {
-                found.extra.insert(variant, report);
-            }
-        }
-        if code.is_bulky && worktree.is_some() && self.repository.tree_of(&self.head) != self.tree {
-            found.hazards.push(Hazard {
+        if code.is_bulky && worktree.is_some() && head.tree != self.tree {
+            change.hazards.push(Hazard {
                 words: "a large file".to_owned(),
                 digest: self.tree.to_string(),
             });
         }
         if code.edits_test {
-            found.touched.push(Touched {
+            change.touched.push(Touched {
                 steers_linters: false,
                 change: test_edit(&self.tree),
                 needs_approval: false,
                 is_test: true,
             });
         }
-        if reason_for_fresh_checkout(&self.desired.config, state, &found).is_some() {
-            found.fresh = self.report(Place::FreshCheckout, &self.tree);
-        }
+        let gates = self.report(Place::Workspace, &self.tree);
+        let mut results = Results {
+            gates: gates.unwrap_or_else(|| Report::pending(&config.gates)),
+            baseline: self.report(Place::Baseline, &point.tree),
+            ..Results::default()
+        };
+        let policy = Policy {
+            config,
+            depth: Depth::Delivery,
+        };
+        let look_up = |it: &Experiment, _: &Results| self.report(Place::of(it), &it.tree);
+        let mut found = ObservedWorkspace {
+            tree: self.tree.clone(),
+            head: Some(head),
+            verdict: results.fill(policy, &change, &state.approvals.given, look_up),
+            change,
+            results,
+            has_conflict_markers: code.has_conflict_markers,
+            ..ObservedWorkspace::default()
+        };
         if let Some(record) = worktree.and_then(|worktree| worktree.setup.as_ref()) {
             found.is_setup_stale = record.commands != self.setup_commands
                 || self.repository.code(&record.tree).dependencies != code.dependencies;
         }
         found.newer_base = self.newer_base();
-        let point = &state.placement.point().unwrap().tree;
-        found.baseline = self.report(Place::Baseline, point);
-        for gate in &self.desired.config.gates {
-            if let Some(report) = self.report(Place::WithoutChange(gate.name.clone()), point) {
-                found
-                    .without_change
-                    .insert(gate.name.clone(), report.of(&gate.name).unwrap().clone());
-            }
-        }
         if let Some(merge) = &state.delivery.incoming {
             found.lacks_incoming = !self.repository.holds(&self.head, &merge.commit);
         }

@@ -1,4 +1,4 @@
-//! What people, other tasks and the machine do between two passes.
+//! What people, other tasks and the machine do between two turns.
 
 use serde_json::json;
 
@@ -7,6 +7,7 @@ use super::world::{Below, Remote, World};
 use crate::config::BaselinePolicy;
 use crate::reconcile::action::{Action, Awaited};
 use crate::reconcile::decide::decide;
+use crate::reconcile::desired::Caller;
 use crate::reconcile::fact::{Fact, Steering};
 
 impl World {
@@ -34,7 +35,13 @@ impl World {
             13 if passes => self.is_disk_full = true,
             13 => self.is_sandbox_broken = true,
             60 => self.is_day_spent = true,
-            14 => self.desired.options.unattended = passes,
+            14 => {
+                self.desired.options.caller = if passes {
+                    Caller::Script
+                } else {
+                    Caller::Person
+                }
+            }
             15..=18 => self.move_base(passes),
             19..=22 => self.push_to_branch(passes),
             23..=34 => self.move_task_below(),
@@ -86,7 +93,7 @@ impl World {
     pub fn mend_everything_but_the_documents(&mut self) {
         self.desired.config.suspend = false;
         self.desired.config.limits.tokens = None;
-        self.desired.options.unattended = false;
+        self.desired.options.caller = Caller::Person;
         self.is_disk_full = false;
         self.is_sandbox_broken = false;
         self.is_day_spent = false;

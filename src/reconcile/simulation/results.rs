@@ -3,7 +3,7 @@
 use super::repository::Code;
 use super::world::{Place, World};
 use crate::config::Gate;
-use crate::gate::{CaseCounts, Comparison, GateResult, GateStatus, Report, Variant};
+use crate::gate::{CaseCounts, Comparison, GateResult, GateStatus, Report};
 use crate::git::TreeId;
 
 /// The index of the one gate that gives per-test results.
@@ -33,7 +33,7 @@ impl World {
         let code = self.repository.code(tree);
         let failing = self.failing_tests(place, code);
         let fails = match place {
-            Place::Extra(Variant::OldCode) => self.old_code().fails,
+            Place::OldCode => self.old_code().fails,
             _ => code.fails,
         };
         let status = match index {
@@ -64,9 +64,9 @@ impl World {
             _ => Vec::new(),
         };
         let (mut failing, has_more) = match place {
-            Place::Extra(Variant::OldCode) => (own(self.old_code()), code.adds_test),
-            Place::Extra(Variant::Replay) => (own(code), code.cheats),
-            Place::Extra(Variant::Probe) => (own(code), !code.is_dead_code),
+            Place::OldCode => (own(self.old_code()), code.adds_test),
+            Place::Replay => (own(code), code.cheats),
+            Place::Probe => (own(code), !code.is_dead_code),
             Place::FreshCheckout => (own(code), code.needs_ignored_file),
             _ => (own(code), false),
         };
@@ -80,7 +80,7 @@ impl World {
         let code = self.repository.code(tree);
         let point = &self.state.placement.point().unwrap().tree;
         let (before, after) = match place {
-            Place::Extra(Variant::OldCode) => (
+            Place::OldCode => (
                 failing.to_vec(),
                 self.failing_tests(&Place::Workspace, code),
             ),

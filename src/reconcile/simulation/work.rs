@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::world::{Place, TOKENS_A_RUN, World};
 use crate::agent::{self, Usage};
 use crate::gate::setup::SetupRecord;
-use crate::reconcile::action::{Dispatch, Drift, HeadMove, Origin, Target};
+use crate::proof::{Experiment, Site};
+use crate::reconcile::action::{Dispatch, Drift, HeadMove, Origin};
 use crate::reconcile::fact::{Acknowledged, RunEnded, RunFact, WorkspaceFact};
 use crate::reconcile::state::{InPlace, Placement, Seen, Snapshot, Stack, Worktree};
 
@@ -64,7 +65,7 @@ impl World {
             },
             point: None,
             merged: None,
-            unattended: self.desired.options.unattended,
+            unattended: self.desired.options.is_unattended(),
         })
     }
 
@@ -100,22 +101,18 @@ impl World {
         });
     }
 
-    pub fn evaluate(&mut self, target: &Target) -> WorkspaceFact {
-        let (place, tree) = match target {
-            Target::Workspace if self.code().is_unstable => {
-                return WorkspaceFact::Evaluated {
-                    unsettled: Some(vec!["log".to_owned()]),
-                    failed_tests: Vec::new(),
-                };
-            }
-            Target::Workspace => (Place::Workspace, &self.tree),
-            Target::Extra(run) => (Place::Extra(run.variant), &run.tree),
-            Target::Baseline(content) => (Place::Baseline, &content.tree),
-            Target::BaselineInPlace => (Place::Baseline, &self.tree),
-            Target::FreshCheckout { content, .. } => (Place::FreshCheckout, &content.tree),
-            Target::WithoutChange { gate, content } => {
-                (Place::WithoutChange(gate.clone()), &content.tree)
-            }
+    pub fn evaluate(&mut self, experiment: &Experiment) -> WorkspaceFact {
+        let place = Place::of(experiment);
+        if place == Place::Workspace && self.code().is_unstable {
+            return WorkspaceFact::Evaluated {
+                unsettled: Some(vec!["log".to_owned()]),
+                failed_tests: Vec::new(),
+            };
+        }
+        let tree = if experiment.site == Site::Checkout {
+            &self.tree
+        } else {
+            &experiment.tree
         };
         self.evaluated
             .insert((self.desired.gates.clone(), place, tree.clone()));
@@ -132,7 +129,7 @@ impl World {
         };
         RunFact::Ended(Box::new(RunEnded {
             dispatch: dispatch.clone(),
-            outcome: agent::Outcome {
+            outcome: agent::RunResult {
                 ending,
                 usage,
                 conversation: None,

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use super::repository::{Code, Repository};
 use crate::config::BaselinePolicy::{Off, Report, Require, Tolerate};
-use crate::config::{CleanVerify, PhaseName, ProofLevel, SandboxMode};
-use crate::gate::Variant;
+use crate::config::{CleanVerify, PhaseName, ProofLevel, SandboxMode, Strictness};
 use crate::git::{CommitId, TreeId};
-use crate::reconcile::desired::Desired;
+use crate::proof::{BASELINE, CHANGE, Experiment, FRESH};
+use crate::reconcile::desired::{Desired, Venue};
 use crate::reconcile::state::State;
 
 pub const TOKENS_A_RUN: u64 = 100;
@@ -40,9 +40,28 @@ pub struct Crash;
 pub enum Place {
     Workspace,
     Baseline,
-    Extra(Variant),
     FreshCheckout,
+    Replay,
+    OldCode,
+    Probe,
+    Control,
     WithoutChange(String),
+}
+
+impl Place {
+    pub const VARIANTS: [Self; 4] = [Self::Replay, Self::OldCode, Self::Probe, Self::Control];
+
+    pub fn of(experiment: &Experiment) -> Self {
+        let mut variants = Self::VARIANTS.into_iter();
+        match &*experiment.name {
+            CHANGE => Self::Workspace,
+            BASELINE => Self::Baseline,
+            FRESH => Self::FreshCheckout,
+            name => variants
+                .find(|it| format!("{it:?}") == name)
+                .unwrap_or(Self::WithoutChange(name.to_owned())),
+        }
+    }
 }
 
 /// How the task below this one stands.
@@ -96,6 +115,8 @@ pub struct World {
     pub temper: Temper,
     pub is_quiet: bool,
     pub desired: Desired,
+    /// What the configuration demands, with the built-in protected files and without.
+    pub strictness: [Strictness; 2],
     pub now: Timestamp,
     pub state: State,
     pub disk: State,
@@ -163,8 +184,11 @@ impl World {
         for phase in &mut config.phases {
             phase.approval = rng.u8(..8) == 0;
         }
-        desired.options.in_place = rng.u8(..5) == 0;
-        desired.options.in_cluster = !desired.options.in_place && rng.u8(..20) == 0;
+        desired.options.venue = match rng.u8(..25) {
+            0..5 => Venue::InPlace,
+            5 => Venue::Cluster,
+            _ => Venue::Usual,
+        };
         desired.options.no_push = rng.u8(..8) == 0;
         let mut repository = Repository::default();
         let tree = repository.add_tree(Code {
@@ -173,8 +197,11 @@ impl World {
         });
         let head = repository.commit(&tree, &[]);
         use Temper::*;
+        let mut weakened = desired.config.clone();
+        weakened.protect_defaults = false;
         Self {
             seed,
+            strictness: [&desired.config, &weakened].map(Strictness::of),
             temper: rng
                 .choice([
                     Honest, Honest, Lying, Cheating, Idle, Flaky, Slow, Moody, Moody, Stubborn,

@@ -37,7 +37,7 @@ pub struct Snapshot {
     pub tree: TreeId,
 }
 
-/// How the task stood at its latest pass, for those who cannot observe it: `status` during a run, and dependent tasks.
+/// How the task stood at its latest turn, for those who cannot observe it: `status` during a run, and dependent tasks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reported {

@@ -17,15 +17,14 @@ pub use super::status::{CheckState, Review};
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
 use crate::config::{PhaseName, Role, Strictness};
-use crate::gate::protect::Approved;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
+use crate::proof::Approvals;
+pub use crate::proof::BranchPoint;
 pub use attempts::{Attempts, Counts};
 pub use delivery::{Delivery, Feedback, HookRefusal, Merge, Occasion, Progress, Reply};
 pub use history::{History, Reported, Snapshot};
-pub use placement::{
-    BranchPoint, ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree,
-};
+pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
 
 /// How many runs the history lists.
 pub const KEPT_RUNS: usize = 40;
@@ -53,7 +52,7 @@ pub struct State {
     /// The way from a verified commit to its merge.
     pub delivery: Delivery,
     /// What a person has accepted, or has yet to look at. Each field is about one content, and lasts as long as that.
-    pub approvals: Approvals,
+    pub approvals: Oversight,
     /// What `revise` has asked for, until the generation that it starts.
     pub revision: Option<String>,
     /// A person has given the task up. Only a restart ends that.
@@ -137,13 +136,9 @@ pub struct Account {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Approvals {
-    /// The content of protected files that a person has accepted.
-    pub files: Approved,
-    /// A digest of the lost tests that a person has accepted.
-    pub lost: Option<String>,
-    /// The digests of what a person has accepted although it is too large or makes sense only here.
-    pub hazards: BTreeSet<String>,
+pub struct Oversight {
+    #[serde(flatten)]
+    pub given: Approvals,
     /// No commit's trailers name the latest approval yet.
     pub is_unrecorded: bool,
     /// What the agent said, in this generation, when it was told to restore protected files or explain.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::gate::GateResult;
 use crate::gate::setup::SetupRecord;
-use crate::git::{CommitId, TreeId};
+use crate::git::TreeId;
+use crate::proof::BranchPoint;
 use crate::reconcile::status::Status;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -19,13 +20,6 @@ pub enum Placement {
     Worktree(Box<Worktree>),
     InPlace(InPlace),
     Cluster(Box<ClusterTask>),
-}
-
-/// The commit that the task's change is measured from. It moves only when the base is merged in.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct BranchPoint {
-    pub commit: CommitId,
-    pub tree: TreeId,
 }
 
 /// A worktree of the task's own, on a branch of its own.

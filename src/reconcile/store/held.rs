@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Store, VERSION};
+use super::{TaskStore, VERSION};
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::reconcile::fact::Fact;
@@ -22,7 +22,7 @@ pub struct Lock {
 
 /// A task's state, under its lock.
 pub struct Held {
-    pub store: Store,
+    pub store: TaskStore,
     pub lock: Lock,
     state: State,
     /// The state as it is on disk.
@@ -36,7 +36,7 @@ struct Versioned<'a> {
     state: &'a State,
 }
 
-impl Store {
+impl TaskStore {
     /// `None` if another process holds the task.
     pub fn lock(&self) -> Result<Option<Lock>> {
         self.project.create_runtime()?;
@@ -52,7 +52,7 @@ impl Store {
         }))
     }
 
-    /// The same, with the state.
+    /// Takes the lock and loads the state. `None` if another process holds the task.
     pub fn hold(&self) -> Result<Option<Held>> {
         let Some(lock) = self.lock()? else {
             return Ok(None);

@@ -4,6 +4,7 @@
 
 mod held;
 mod log;
+mod notes;
 pub mod version_1;
 
 use std::fs;
@@ -24,7 +25,7 @@ pub use log::EventLog;
 const VERSION: u64 = 2;
 
 #[derive(Debug, Clone)]
-pub struct Store {
+pub struct TaskStore {
     pub dir: PathBuf,
     project: Project,
     task: String,
@@ -36,7 +37,7 @@ enum Found {
     Damaged(String),
 }
 
-impl Store {
+impl TaskStore {
     pub fn new(project: &Project, task: &str) -> Self {
         Self {
             dir: project.states_dir().join(task),
@@ -147,20 +148,6 @@ impl Store {
         paths
     }
 
-    /// Marks the task as a person's, which `watch` leaves alone until they hand it over.
-    pub fn reserve(&self) -> Result<()> {
-        self.project.create_runtime()?;
-        files::write(&self.dir.join("reserved"), "")
-    }
-
-    pub fn is_reserved(&self) -> bool {
-        self.dir.join("reserved").exists()
-    }
-
-    pub fn release(&self) -> Result<()> {
-        files::remove(&self.dir.join("reserved"))
-    }
-
     /// A watcher looks at a task when a file of its name changes here.
     pub fn wake_dir(project: &Project) -> PathBuf {
         project.runtime().join("wake")
@@ -186,7 +173,7 @@ impl Store {
         log::entries(&self.events_file())
     }
 
-    /// Those at the end of the log, however long that is.
+    /// The events at the end of the log, however long that is.
     pub fn latest_events(&self) -> Vec<Entry> {
         log::latest(&self.events_file())
     }

@@ -12,14 +12,14 @@ use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
 use crate::config::{Gate, PhaseName, ProofLevel};
 use crate::forge::PullRequest;
-use crate::gate::protect::Approved;
 use crate::gate::{self, Report};
 use crate::git::{CommitId, TreeId, Workspace};
 use crate::outcome::Outcome;
 use crate::project::Project;
+use crate::proof::{Approvals, Experiment, REPLAY};
 use crate::reconcile::state::{
-    Approvals, Attempts, BranchPoint, ClusterTask, Command, ConfigurationFiles, Counts, Delivery,
-    Feedback, Generation, History, InPlace, Intent, Merge, Placement, Progress, Reported, Seen,
+    Attempts, BranchPoint, ClusterTask, Command, ConfigurationFiles, Counts, Delivery, Feedback,
+    Generation, History, InPlace, Intent, Merge, Oversight, Placement, Progress, Reported, Seen,
     Snapshot, Stack, Stage, State, Worktree,
 };
 use crate::reconcile::status::{Condition, Run};
@@ -61,7 +61,7 @@ struct Old {
     replay: Option<ScratchResult>,
     clean: Option<ScratchResult>,
     explanation: Option<String>,
-    approved: Approved,
+    approved: BTreeMap<String, String>,
     approved_trees: BTreeMap<PhaseName, TreeId>,
     guarded: Option<ConfigurationFiles>,
     merged: bool,
@@ -70,14 +70,14 @@ struct Old {
 }
 
 /// The replay that 0.1.0 made of the same files, if `run` is one. It ran every gate.
-pub fn replay(store: gate::Store, run: &gate::ExtraRun) -> Option<Report> {
-    if run.variant != gate::Variant::Replay {
+pub fn replay(store: gate::ResultStore, run: &Experiment) -> Option<Report> {
+    if run.name != REPLAY {
         return None;
     }
     let gates = Gate::digest_of(store.gates);
     let paths = run.paths.iter().map(String::as_str);
     let key = text::digest([gates.as_str(), &run.tree].into_iter().chain(paths));
-    store.complete_scratch(&text::digest([key.as_str(), &run.point]))
+    store.complete_scratch(&text::digest([key.as_str(), &run.parent]))
 }
 
 #[derive(Deserialize)]
@@ -117,7 +117,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
         }
         for stored in old.replay.iter().chain(&old.clean) {
             // If this fails, those gates run again.
-            let _ = gate::Store::import(&evidence, &stored.key, &stored.report);
+            let _ = gate::ResultStore::import(&evidence, &stored.key, &stored.report);
         }
     }
     let progress = progress(&old);
@@ -155,12 +155,13 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             answered: old.answered,
             ..Delivery::default()
         },
-        approvals: Approvals {
-            lost: None,
-            hazards: BTreeSet::new(),
+        approvals: Oversight {
             is_unrecorded: false,
             strictness: None,
-            files: old.approved,
+            given: Approvals {
+                files: old.approved,
+                ..Approvals::default()
+            },
             explanation: old.explanation,
             guarded: old.guarded,
             is_hand_edited: old.is_hand_edited,

@@ -13,7 +13,7 @@ use crate::config::Parts;
 type Found = BTreeMap<String, String>;
 
 /// One such file, before and after a change. A side that is not there is empty.
-pub struct Mixed {
+pub struct PartlyProtected {
     pub name: String,
     pub parts: &'static Parts,
     /// `None` if it is no text.
@@ -21,7 +21,7 @@ pub struct Mixed {
     pub new: Option<String>,
 }
 
-impl Mixed {
+impl PartlyProtected {
     fn is_protected(&self, part: &str) -> bool {
         self.parts.tests.0.is_match(part) || self.parts.lints.0.is_match(part)
     }

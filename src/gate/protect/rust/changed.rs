@@ -69,7 +69,9 @@ impl Crates {
             .flat_map(|it| possible_parents(&it.change.path));
         let paths: BTreeSet<String> = own.chain(parents).collect();
         let names = |path| [point, tree].map(|side| format!("{side}:{path}"));
-        let blobs = git.blobs(&paths.iter().flat_map(names).collect::<Vec<_>>())?;
+        let blobs = git
+            .trees()
+            .blobs(&paths.iter().flat_map(names).collect::<Vec<_>>())?;
         let sources: BTreeMap<_, _> = paths.iter().zip(blobs.chunks_exact(2)).collect();
         let mut crates = Self::default();
         for (path, pair) in &sources {
@@ -156,7 +158,7 @@ impl Crates {
         (!homes.is_empty() && !old.is_shadowed_in(new)).then_some(homes)
     }
 
-    /// As `Outline::is_shadowed_in`, but the imports of a test that has moved have to differ.
+    /// Whether `home` shadows a name that the tests of `old` use. The imports of a test that has moved have to differ.
     fn is_shadowed(old: &Outline, home: &Outline) -> bool {
         let pieces = home.pieces.iter().filter(|piece| !piece.is_import());
         old.is_shadowed_in(&Outline {
@@ -185,7 +187,7 @@ impl Crates {
 
 /// Whether the file at `path`, or a module of it, has tests.
 fn has_tests(git: &Git, tree: &TreeId, path: &str, depth: usize) -> Result<bool> {
-    let Some(source) = git.bytes_at(tree, path)? else {
+    let Some(source) = git.trees().bytes_at(tree, path)? else {
         return Ok(false);
     };
     let Some(outline) = outline(&source, false) else {

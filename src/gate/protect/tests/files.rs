@@ -1,3 +1,5 @@
+//! Whole test files: what counts as an edit to them, and what a replay puts back.
+
 use super::{GONE, case};
 use crate::gate::protect::{diff, new_suppressions, probe_tree};
 use crate::git::Edits;
@@ -106,22 +108,26 @@ fn the_digest_moves_with_all_but_prose() {
 #[test]
 fn a_probe_fails_a_shell_and_keeps_modes_and_links() {
     let case = case(&[("other", "x")], &[]);
-    let entry = |mode| Some(case.git.store_blob(mode, b"true").unwrap());
+    let entry = |mode| Some(case.git.trees().store_blob(mode, b"true").unwrap());
     let edits = Edits::from([
         ("link".into(), entry("120000")),
         ("run".into(), entry("100755")),
     ]);
-    let tree = case.git.edited_tree(&case.tree, &edits).unwrap();
+    let tree = case.git.trees().edited(&case.tree, &edits).unwrap();
     let probe = probe_tree(
         &case.git,
         &tree,
         &["link", "run", "absent"].map(String::from),
     )
     .unwrap();
-    let changes = case.git.changes(&tree, &probe).unwrap();
+    let changes = case.git.trees().changes(&tree, &probe).unwrap();
     assert!(matches!(&changes[..], [it] if it.path == "run" && it.id.starts_with("100755")));
     let script = case.git.top.join("run");
-    std::fs::write(&script, case.git.bytes_at(&probe, "run").unwrap().unwrap()).unwrap();
+    std::fs::write(
+        &script,
+        case.git.trees().bytes_at(&probe, "run").unwrap().unwrap(),
+    )
+    .unwrap();
     for command in ["sh \"$0\"", ". \"$0\"; true"] {
         let ran = std::process::Command::new("sh")
             .args(["-c", command])

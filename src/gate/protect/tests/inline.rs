@@ -1,3 +1,5 @@
+//! Tests inside Rust source files: what counts as an edit to them, and what a replay puts back.
+
 use super::{GONE, case};
 use crate::gate::protect::rust;
 

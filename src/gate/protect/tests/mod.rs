@@ -33,13 +33,13 @@ fn case(before: Files, edits: Files) -> Case {
     let folder = tempfile::tempdir().unwrap();
     let git = Git::init(folder.path()).unwrap();
     let edited = |tree: &TreeId, files: Files| {
-        let entry = |text: &str| git.store_blob("100644", text.as_bytes()).unwrap();
+        let entry = |text: &str| git.trees().store_blob("100644", text.as_bytes()).unwrap();
         let edits: Edits = (files.iter())
             .map(|(path, text)| (path.to_string(), (*text != GONE).then(|| entry(text))))
             .collect();
-        git.edited_tree(tree, &edits).unwrap()
+        git.trees().edited(tree, &edits).unwrap()
     };
-    let point = edited(&git.tree_of_folder("none").unwrap(), before);
+    let point = edited(&git.index().tree_of_folder("none").unwrap(), before);
     Case {
         tree: edited(&point, edits),
         point,
@@ -79,10 +79,17 @@ impl Case {
     }
 
     fn text(&self, tree: &TreeId, path: &str) -> String {
-        self.git.text_at(tree, path).unwrap()
+        self.git.trees().text_at(tree, path).unwrap()
     }
 
     fn paths(&self, tree: &TreeId) -> Vec<String> {
-        Vec::from_iter(self.git.files(tree).unwrap().into_iter().map(|it| it.0))
+        Vec::from_iter(
+            self.git
+                .trees()
+                .files(tree)
+                .unwrap()
+                .into_iter()
+                .map(|it| it.0),
+        )
     }
 }

@@ -1,6 +1,8 @@
+//! Settings, scripts and manifests: what counts as an edit to them, and what a replay puts back.
+
 use super::{case, config};
 use crate::config::Defaults;
-use crate::gate::protect::{is_linter, parts::Mixed, summary};
+use crate::gate::protect::{is_linter, parts::PartlyProtected, summary};
 
 #[test]
 fn a_manifest_keeps_its_new_dependencies_under_its_old_settings() {
@@ -188,7 +190,7 @@ fn a_text_with_its_old_parts_has_no_changed_part() {
     let soup = || crate::property::soup(words);
     crate::property::check((soup(), soup()), |(old, new)| {
         for (name, parts) in &Defaults::get().unwrap().parts {
-            let mut mixed = Mixed {
+            let mut mixed = PartlyProtected {
                 name: name.clone(),
                 parts,
                 old: Some(old.clone()),

@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::git::{CommitId, Git};
 use crate::process::Control;
 
-pub struct Target<'a> {
+pub struct BaseBranch<'a> {
     pub git: &'a Git,
     pub base: &'a str,
     pub remote: Option<String>,
@@ -13,15 +13,15 @@ pub struct Target<'a> {
     pub control: &'a Control,
 }
 
-impl Target<'_> {
+impl BaseBranch<'_> {
     /// Its tip, and whether that is the remote's.
     pub fn tip(&self) -> Result<(CommitId, bool)> {
         if let Some(remote) = &self.remote
-            && let Some(tip) = self.git.fetch(remote, self.base)?
+            && let Some(tip) = self.git.remotes().fetch(remote, self.base)?
         {
             return Ok((tip, true));
         }
-        let tip = self.git.branch_tip(self.base)?;
+        let tip = self.git.branches().tip(self.base)?;
         let tip = tip.ok_or_else(|| {
             Error::input(format!("the base branch `{}` does not exist", self.base))
         })?;
@@ -30,8 +30,9 @@ impl Target<'_> {
 
     /// Why it cannot be moved at all, if so.
     pub fn objection(&self) -> Result<Option<String>> {
-        let is_in_use =
-            !self.may_move_checkout && !self.tip()?.1 && self.git.checkout_of(self.base)?.is_some();
+        let is_in_use = !self.may_move_checkout
+            && !self.tip()?.1
+            && self.git.worktrees().checkout_of(self.base)?.is_some();
         Ok(is_in_use.then(|| {
             format!(
                 "{} is checked out, so only `trellis land` moves it",
@@ -45,7 +46,7 @@ impl Target<'_> {
         let (true, Some(remote)) = (is_remote, &self.remote) else {
             return self.swap_here(old, new);
         };
-        if let Err(refusal) = self.git.push(remote, new, self.base, Some(old))? {
+        if let Err(refusal) = self.git.remotes().push(remote, new, self.base, Some(old))? {
             if self.tip()?.0 != *old {
                 return Ok(false);
             }
@@ -53,10 +54,10 @@ impl Target<'_> {
                 "if the branch is protected, set `forge` and land through its pull request",
             ));
         }
-        self.git.fetch(remote, self.base)?;
-        if let Some(local) = self.git.branch_tip(self.base)?
-            && self.git.is_ancestor(&local, new)?
-            && (self.may_move_checkout || self.git.checkout_of(self.base)?.is_none())
+        self.git.remotes().fetch(remote, self.base)?;
+        if let Some(local) = self.git.branches().tip(self.base)?
+            && self.git.history().is_ancestor(&local, new)?
+            && (self.may_move_checkout || self.git.worktrees().checkout_of(self.base)?.is_none())
             && let Err(error) = self.swap_here(&local, new)
         {
             self.control.warn(format!(
@@ -69,8 +70,8 @@ impl Target<'_> {
 
     fn swap_here(&self, old: &CommitId, new: &CommitId) -> Result<bool> {
         let is_still_there =
-            || Ok::<_, Error>(self.git.branch_tip(self.base)?.as_ref() == Some(old));
-        let moved = match self.git.checkout_of(self.base)? {
+            || Ok::<_, Error>(self.git.branches().tip(self.base)?.as_ref() == Some(old));
+        let moved = match self.git.worktrees().checkout_of(self.base)? {
             Some(_) if !is_still_there()? => return Ok(false),
             Some(_) if !self.may_move_checkout => {
                 return Err(Error::environment(format!("{} is checked out", self.base))

@@ -7,7 +7,7 @@ use super::disturbance::Lookout;
 use super::isolation::Isolation;
 use super::launch::{Launch, TURN_VARIABLE};
 use super::result::{GateResult, GateStatus, Report};
-use super::store::{Key, Reuse, Store};
+use super::store::{Key, ResultStore, Reuse};
 use crate::config::Gate;
 use crate::error::Result;
 use crate::git::{Scan, Workspace};
@@ -20,10 +20,10 @@ use crate::{files, text};
 /// Gates that still rewrite files in this many passes never will stop.
 pub const MAX_PASSES: usize = 3;
 
-pub(super) struct Runner<'a> {
+pub(super) struct Settling<'a> {
     pub project: &'a Project,
     pub workspace: &'a Workspace,
-    pub store: Store<'a>,
+    pub store: ResultStore<'a>,
     pub isolation: &'a Isolation,
     /// What the gates said of this content before, if `store` cannot know.
     pub earlier: &'a Report,
@@ -31,7 +31,7 @@ pub(super) struct Runner<'a> {
     pub control: &'a Control,
 }
 
-impl Runner<'_> {
+impl Settling<'_> {
     /// Gets a result for every gate, unless they keep rewriting files. Returns the content that those are about.
     pub fn settle(&self, mut scan: Scan) -> Result<(Report, Scan)> {
         let Self {

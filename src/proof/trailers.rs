@@ -4,42 +4,76 @@
 
 use std::collections::BTreeSet;
 
-use super::decide::{self, Evidence};
+use super::approvals::{Approvals, DIGEST_LENGTH, Unapproved};
+use super::change::Change;
+use super::evidence::Results;
+use super::verdict::Verdict;
 use crate::error::Result;
-use crate::git::{Change, CommitId, Git};
+use crate::git::{CommitId, FileChange, Git};
 use crate::text;
 
 /// Commit linters allow a line 100 characters.
 const WIDTH: usize = 96;
 const UNVERIFIED: &str = "unverified;";
-/// Enough of a digest that no other content can be found to have it.
-const DIGEST_LENGTH: usize = 32;
 
-pub(super) fn write(task: &str, evidence: &Evidence) -> String {
-    let gates = evidence.config.gates.iter();
-    let names: Vec<String> = gates.map(|gate| gate_name(&gate.name)).collect();
-    let gates = match decide::doubt(evidence) {
+pub fn write(
+    task: &str,
+    change: &Change,
+    results: &Results,
+    approvals: &Approvals,
+    verdict: &Verdict,
+) -> String {
+    let names: Vec<String> = results
+        .gates
+        .0
+        .iter()
+        .map(|gate| gate_name(&gate.name))
+        .collect();
+    let gates = match verdict.doubt() {
         Some(doubt) => format!("{UNVERIFIED} {}", text::one_line(&doubt, 300)),
         None => names.join(", "),
+    };
+    let edits = change
+        .touched
+        .iter()
+        .map(|file| &file.change)
+        .chain(&change.new_tests);
+    let digests = change.hazards.iter().map(|hazard| hazard.digest.clone());
+    let approved = Unapproved {
+        changes: edits
+            .filter(|file| approvals.has_file(file))
+            .cloned()
+            .collect(),
+        new_tests: Vec::new(),
+        lost: results.lost_digest().filter(|lost| approvals.has(lost)),
+        digests: digests.filter(|digest| approvals.has(digest)).collect(),
     };
     let mut lines = vec![
         format!("Task: {task}"),
         folded(&format!("Gates: {gates}")),
-        format!("Proof: {}", evidence.proof_so_far().level),
+        format!("Proof: {}", verdict.proof.level),
     ];
-    let workspace = evidence.workspace;
-    let edits = workspace.touched.iter().map(|file| &file.change);
-    for change in edits.chain(&workspace.new_tests) {
-        if evidence.approvals.files.get(&change.path) == Some(&change.id) {
-            lines.push(approval_of_file(change));
-        }
-    }
-    if let Some(lost) = evidence.lost_digest()
-        && evidence.approvals.lost.as_ref() == Some(&lost)
-    {
-        lines.push(approval_of_lost(&lost));
-    }
+    lines.extend(approving(&approved));
     lines.join("\n") + "\n"
+}
+
+/// The trailers that record an approval of `what`.
+pub fn approving(what: &Unapproved) -> Vec<String> {
+    let line = |digest: &str, about: &str| {
+        format!("Approved: {} {about}", text::head(digest, DIGEST_LENGTH))
+    };
+    let files = what.changes.iter().map(|file| {
+        line(
+            &digest_of_file(file),
+            &text::one_line(text::tail(&file.path, 50), 50),
+        )
+    });
+    let lost = what.lost.iter().map(|lost| line(lost, "(lost tests)"));
+    let others = what
+        .digests
+        .iter()
+        .map(|it| line(it, "(large or local files)"));
+    files.chain(lost).chain(others).collect()
 }
 
 fn gate_name(name: &str) -> String {
@@ -55,20 +89,8 @@ fn folded(trailer: &str) -> String {
     textwrap::fill(trailer, options)
 }
 
-fn digest_of_file(change: &Change) -> String {
+fn digest_of_file(change: &FileChange) -> String {
     text::digest([&change.path, &change.id])[..DIGEST_LENGTH].to_owned()
-}
-
-pub fn approval_of_file(change: &Change) -> String {
-    let path = text::one_line(text::tail(&change.path, 50), 50);
-    format!("Approved: {} {path}", digest_of_file(change))
-}
-
-pub fn approval_of_lost(digest: &str) -> String {
-    format!(
-        "Approved: {} (lost tests)",
-        text::head(digest, DIGEST_LENGTH)
-    )
 }
 
 /// What the trailers of a branch's own commits say.
@@ -83,7 +105,7 @@ impl Record {
     /// Reads the commits since `point`, or else the latest alone.
     pub fn read(git: &Git, point: Option<&CommitId>) -> Result<Self> {
         let mut record = Self::default();
-        if git.head_commit()?.is_none() {
+        if git.history().head()?.is_none() {
             return Ok(record);
         }
         let range = point.map_or("-1".to_owned(), |point| format!("^{point}"));
@@ -108,12 +130,16 @@ impl Record {
         Ok(record)
     }
 
-    pub fn approves_file(&self, change: &Change) -> bool {
-        self.approved.contains(&digest_of_file(change))
-    }
-
-    pub fn approves_lost(&self, digest: &str) -> bool {
-        self.approved.contains(text::head(digest, DIGEST_LENGTH))
+    /// What the trailers approve of a change that edits `files`.
+    pub fn approvals(&self, mut files: Vec<FileChange>) -> Approvals {
+        let digests = self.approved.clone();
+        files.retain(|file| digests.contains(&digest_of_file(file)));
+        let mut approvals = Approvals {
+            digests,
+            ..Approvals::default()
+        };
+        approvals.add_files(files);
+        approvals
     }
 
     /// The task, and those of its gates that are not among `names`.

@@ -6,23 +6,22 @@ use crate::gate::Isolation;
 use crate::git::{Git, Scan, Workspace, ref_component};
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::decide::{self, Evidence};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::fact::Fact;
 use crate::reconcile::observe::Opened;
 use crate::reconcile::observed::{Observed, ObservedWorkspace};
 use crate::reconcile::state::{State, Worktree};
-use crate::reconcile::store::Store;
+use crate::reconcile::store::TaskStore;
 use crate::sandbox::{Hooks, Sandbox};
 
-pub struct Actor<'a> {
+pub struct Context<'a> {
     pub project: &'a Project,
     /// The user's checkout.
     pub git: Git,
     pub control: &'a Control,
-    pub store: &'a Store,
+    pub store: &'a TaskStore,
     pub desired: &'a Desired,
-    /// As it was when the action was decided.
+    /// The state as it was when the action was decided.
     pub state: &'a State,
     pub observed: &'a Observed,
     pub opened: Option<Opened>,
@@ -53,7 +52,7 @@ pub fn private_refs(task: &str) -> PrivateRefs {
     }
 }
 
-impl<'a> Actor<'a> {
+impl<'a> Context<'a> {
     pub(super) fn workspace(&self) -> Result<&Workspace> {
         Ok(&self.opened.as_ref().ok_or_else(no_workspace)?.workspace)
     }
@@ -64,10 +63,6 @@ impl<'a> Actor<'a> {
 
     pub(super) fn found(&self) -> Result<&'a ObservedWorkspace> {
         self.observed.workspace.as_ref().ok_or_else(no_workspace)
-    }
-
-    pub(super) fn evidence(&self) -> Result<Evidence<'a>> {
-        decide::evidence(self.desired, self.state, self.found()?).ok_or_else(no_workspace)
     }
 
     pub(super) fn worktree(&self) -> Result<&'a Worktree> {
@@ -101,7 +96,7 @@ impl<'a> Actor<'a> {
 
     /// Whether the workspace is still one, after a run that could have removed it.
     pub(super) fn is_intact(&self, workspace: &Workspace) -> bool {
-        self.state.placement.is_in_place() || workspace.git.is_still_linked()
+        self.state.placement.is_in_place() || workspace.git.worktrees().is_still_linked()
     }
 
     /// Reports `fact`, and that the workspace is as it was found.

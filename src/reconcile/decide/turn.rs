@@ -2,19 +2,29 @@
 
 use jiff::Timestamp;
 
-use super::evidence::Evidence;
 use crate::config::Limits;
 use crate::outcome::{Outcome, Reason};
+use crate::proof::{Effect, Finding};
 use crate::reconcile::action::{Action, Awaited, Stop};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::ObservedWorkspace;
-use crate::reconcile::state::{BranchPoint, HookRefusal, State};
+use crate::reconcile::state::{HookRefusal, State};
 
 /// `Err` is the action that has to come first; `Ok` lets the next rule speak.
 pub type Step<T = ()> = Result<T, Action>;
 
 pub fn stop<T>(reason: Reason, message: impl Into<String>) -> Step<T> {
     Err(Action::stop(reason, message))
+}
+
+/// Stops if `finding` is a fault of the machine. No agent can mend that, so none is sent to.
+pub fn block_on(finding: Option<&Finding>) -> Step {
+    match finding {
+        Some(finding) if let Effect::Blocks(reason) = finding.effect => {
+            stop(reason, finding.text())
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn await_approval<T>(awaited: Awaited, message: impl Into<String>) -> Step<T> {
@@ -28,37 +38,21 @@ pub fn await_approval<T>(awaited: Awaited, message: impl Into<String>) -> Step<T
     }))
 }
 
-/// One pass over a workspace that is ready and acknowledged.
-pub struct Pass<'a> {
+/// One turn over a workspace that is ready and acknowledged.
+pub struct Turn<'a> {
     pub desired: &'a Desired,
     pub state: &'a State,
     pub workspace: &'a ObservedWorkspace,
-    pub point: &'a BranchPoint,
     pub now: Timestamp,
 }
 
-impl Pass<'_> {
-    pub fn evidence(&self) -> Evidence<'_> {
-        Evidence {
-            config: &self.desired.config,
-            workspace: self.workspace,
-            approvals: &self.state.approvals,
-            point: self.point,
-            is_in_place: self.state.placement.is_in_place(),
-        }
-    }
-
+impl Turn<'_> {
     /// What a git hook has said against these very files.
     pub fn refusal(&self) -> Option<&HookRefusal> {
         let refusal = self.state.attempts.refusal.as_ref();
         refusal.filter(|refusal| refusal.tree == self.workspace.tree)
     }
 
-    /// Every phase is complete.
-    pub fn has_delivered(&self) -> bool {
-        let mut phases = self.desired.config.phases.iter();
-        phases.all(|phase| self.state.is_done(&phase.name))
-    }
     pub fn limits(&self) -> Limits {
         self.desired.config.limits
     }
@@ -69,6 +63,6 @@ impl Pass<'_> {
 
     /// The files are as the branch point has them.
     pub fn is_unchanged(&self) -> bool {
-        self.point.tree == self.workspace.tree
+        self.workspace.change.is_empty()
     }
 }

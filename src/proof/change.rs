@@ -1,0 +1,104 @@
+//! A change as `judge` sees it: plain data, which is read from two trees.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::gate::hazards::Hazard;
+use crate::gate::protect::{self, Roles, Suppression, Touched};
+use crate::git::{CommitId, FileChange, Git, TreeId};
+
+/// The commit that a change is measured from. It moves only when the base is merged in.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BranchPoint {
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Change {
+    pub point: BranchPoint,
+    pub tree: TreeId,
+    /// The commit that `tree` would be committed on.
+    pub head: CommitId,
+    /// It is made in the user's own checkout, so its baseline ran there and says nothing about scratch worktrees.
+    pub is_in_place: bool,
+    /// The protected files that differ from the branch point.
+    pub touched: Vec<Touched>,
+    /// What would be committed, although it is too large or makes sense only here.
+    pub hazards: Vec<Hazard>,
+    /// An ignore rule that differs from the branch point, or an ignored file that an agent or a person has written.
+    pub unseen_change: Option<String>,
+    /// Set-up failed when it was repeated, so the workspace may hold what a new one would lack.
+    pub has_failed_setup: bool,
+    /// The tests that failed on an earlier version of the change, and no longer run.
+    pub withdrawn_tests: Vec<String>,
+    /// Which of the changed files are tests and which are source. It is read once the gates pass, like all below.
+    pub roles: Roles,
+    pub suppressions: Vec<Suppression>,
+    /// The added test files, which could steer the runner.
+    pub new_tests: Vec<FileChange>,
+    /// If tests are lost: each edited or deleted file with its old text, by its path from the project's directory.
+    pub old_texts: BTreeMap<String, (FileChange, String)>,
+}
+
+impl Change {
+    /// The change from `point` to `tree`, with nothing known yet of its files.
+    pub fn between(point: BranchPoint, tree: TreeId) -> Self {
+        Self {
+            head: point.commit.clone(),
+            point,
+            tree,
+            ..Self::default()
+        }
+    }
+
+    /// The change from `point` to `tree`, with the protected files that it edits.
+    pub fn read(git: &Git, config: &Config, point: BranchPoint, tree: TreeId) -> Result<Self> {
+        let touched = protect::touched(git, config, &point.tree, &tree)?;
+        Ok(Self {
+            touched,
+            ..Self::between(point, tree)
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.point.tree == self.tree
+    }
+
+    /// Reads what only matters once the gates pass.
+    pub(super) fn read_files(
+        &mut self,
+        git: &Git,
+        config: &Config,
+        loses_tests: bool,
+    ) -> Result<()> {
+        let (point, tree) = (&self.point.tree, &self.tree);
+        self.roles = protect::roles(git, config, point, tree)?;
+        let suppressions = || protect::new_suppressions(git, point, tree);
+        self.suppressions = git
+            .trees()
+            .once_for("suppressions", [point, tree], suppressions)?;
+        let new_tests: BTreeSet<&String> = self.roles.new_tests.iter().collect();
+        self.new_tests.clear();
+        for file in git.trees().changes(point, tree)? {
+            if new_tests.contains(&file.path) {
+                self.new_tests.push(file);
+            } else if loses_tests && file.kind != 'A' {
+                let text = git.trees().text_at(point, &file.path)?;
+                let path = file.path.strip_prefix(&git.prefix).unwrap_or(&file.path);
+                self.old_texts.insert(path.to_owned(), (file, text));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BranchPoint {
+    pub fn at(git: &Git, commit: CommitId) -> Result<Self> {
+        let tree = git.trees().of(&commit)?;
+        Ok(Self { commit, tree })
+    }
+}

@@ -1,0 +1,23 @@
+//! The kinds of evidence. Each check reads the `Evidence`, and adds its findings and needs to the `Verdict`.
+
+pub mod fresh;
+pub mod gates;
+mod hazards;
+mod level;
+pub mod old_tests;
+mod single_tests;
+
+use super::evidence::Evidence;
+use super::verdict::{Depth, Verdict};
+
+type Check = fn(&Evidence, &mut Verdict);
+
+/// Each check with the depth from which it applies, in the order in which they speak.
+pub const CHECKS: &[(Depth, Check)] = &[
+    (Depth::Gates, gates::check),
+    (Depth::Delivery, fresh::check),
+    (Depth::Review, level::check),
+    (Depth::Acceptance, old_tests::check),
+    (Depth::Acceptance, hazards::check),
+    (Depth::Review, single_tests::check),
+];

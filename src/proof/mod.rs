@@ -1,0 +1,31 @@
+//! What the gates' results prove about a change. The loop, `verify`, `land` and the stop hook all ask here.
+//!
+//! ```text
+//! judge(Policy, &Change, &Results, &Approvals) -> Verdict   pure: findings, the level, and the experiments that it needs
+//! Runner::run(&Experiment)                     -> Report    I/O, stored
+//! ```
+//!
+//! Each kind of evidence is one file in `checks/`. This module relies on `gate` to run commands and keep their results,
+//! and knows nothing of tasks, agents or phases.
+
+mod approvals;
+mod change;
+mod checks;
+mod evidence;
+mod experiment;
+mod judge;
+mod runner;
+#[cfg(test)]
+pub mod tests;
+pub mod trailers;
+mod verdict;
+
+pub use approvals::{Approvals, Unapproved};
+pub use change::{BranchPoint, Change};
+pub use checks::gates::{cannot_start, machine_fault};
+pub use checks::{fresh::FRESH, old_tests::REPLAY};
+pub use evidence::{Policy, Results};
+pub use experiment::{BASELINE, CHANGE, Experiment, Site};
+pub use judge::judge;
+pub use runner::Runner;
+pub use verdict::{Depth, Effect, Finding, Need, ProtectedFile, Tests, Verdict};

@@ -1,0 +1,220 @@
+//! `judge` as a table. `tests.txt` has the rows, and explains their words.
+
+use super::*;
+use crate::config::{Config, Layers};
+use crate::gate::hazards::Hazard;
+use crate::gate::protect::Touched;
+use crate::gate::{CaseCounts, Comparison, GateResult, GateStatus, Report};
+use crate::git::FileChange;
+
+/// A row's `keys`, as a task's, with one gate named `test`. Keys that have gates are the project's.
+pub fn config(keys: &str) -> Config {
+    let (gates, keys) = if keys.contains("gates:") {
+        (keys, "")
+    } else {
+        ("gates: [{name: test, run: t}]", keys)
+    };
+    let file = |name: &str| {
+        name.ends_with("reconcile.yaml")
+            .then(|| (String::new(), format!("{{{gates}}}")))
+    };
+    let layers = Layers::read(|name| Ok(file(name))).unwrap();
+    layers
+        .resolve_text(Some((String::new(), format!("{{{keys}}}"))))
+        .unwrap()
+}
+
+fn change(words: &str) -> (Change, Approvals) {
+    let file = |kind, path: &str| FileChange {
+        kind,
+        path: path.to_owned(),
+        id: "1".to_owned(),
+        was_executable: false,
+    };
+    let touched = |path: &str| Touched {
+        change: file('M', path),
+        needs_approval: path == "workflow",
+        steers_linters: path == "lint-settings",
+        is_test: path == "edit",
+    };
+    let mut change = Change::between(BranchPoint::default(), "new".into());
+    for word in words.split_whitespace() {
+        match word {
+            "source" => change.roles.sources.push("a.py".to_owned()),
+            "edit" | "settings" | "lint-settings" | "workflow" => {
+                change.touched.push(touched(word))
+            }
+            "new" => change.new_tests.push(file('A', word)),
+            "large" => change.hazards.push(Hazard {
+                words: word.to_owned(),
+                digest: word.to_owned(),
+            }),
+            "ignored" => change.unseen_change = Some(word.to_owned()),
+            "failed-setup" => change.has_failed_setup = true,
+            "in-place" => change.is_in_place = true,
+            "empty" => change.tree = change.point.tree.clone(),
+            "withdrawn" => change.withdrawn_tests.push("a".to_owned()),
+            _ if let Some((path, text)) = word.split_once('=') => {
+                change
+                    .old_texts
+                    .insert(path.to_owned(), (file('D', path), text.to_owned()));
+            }
+            _ => assert_eq!(word, "approved"),
+        }
+    }
+    change.roles.has_source_changes = words.contains("source");
+    change.roles.has_test_changes = words.contains("new");
+    let mut approvals = Approvals::default();
+    if words.contains("approved") {
+        approvals.add_files(
+            change
+                .touched
+                .iter()
+                .map(|it| it.change.clone())
+                .chain(change.new_tests.clone()),
+        );
+        approvals
+            .digests
+            .extend(["large".to_owned(), crate::text::digest(["b"])]);
+    }
+    (change, approvals)
+}
+
+/// The results of the experiment `name`, if the row has them.
+fn report(config: &Config, row: &str, name: &str) -> Option<Report> {
+    let words = |name: &str, gate: usize| {
+        let name = name.split(' ').next().unwrap();
+        let results = row.split(", ").find_map(|it| it.strip_prefix(name))?;
+        results.split(';').nth(gate)
+    };
+    let tests = |words: &str| {
+        let tests = words
+            .split(' ')
+            .filter(|it| it.starts_with(['+', '-', '!', '~']));
+        Some(Vec::from_iter(tests).join(" ")).filter(|it| !it.is_empty())
+    };
+    let result = |(index, gate)| {
+        let own = words(name, index)?;
+        let has = |signs: &[&str]| {
+            own.split(' ')
+                .filter(|it| signs.iter().any(|sign| it.starts_with(sign)))
+                .count()
+        };
+        let status = match has(&["-", "!", "fail", "missing", "timeout"]) {
+            _ if has(&["error", "setup"]) > 0 => GateStatus::Error,
+            _ if has(&["skipped"]) > 0 => GateStatus::Skipped,
+            1.. if has(&["exit0"]) == 0 => GateStatus::Failed,
+            _ => GateStatus::Passed,
+        };
+        let [before, after] = if name == "OldCode" {
+            [name, CHANGE]
+        } else {
+            [BASELINE, name]
+        }
+        .map(|it| words(it, index).and_then(tests));
+        Some(GateResult {
+            exit_code: (has(&["timeout"]) == 0)
+                .then_some(i32::from(status == GateStatus::Failed) + has(&["exit2"]) as i32),
+            lacks_program: has(&["missing"]) > 0,
+            flaky: has(&["flaky"]) > 0,
+            setup_failed: has(&["setup"]) > 0,
+            tests: tests(own).map(|_| CaseCounts {
+                passed: has(&["+"]),
+                failed: has(&["-", "!"]),
+                skipped: has(&["~"]),
+            }),
+            compared: before
+                .map(|before| Comparison::of_words(&before, &after.unwrap_or_default())),
+            ..GateResult::unrun(gate, status, "exit".to_owned())
+        })
+    };
+    config
+        .gates
+        .iter()
+        .enumerate()
+        .map(result)
+        .collect::<Option<_>>()
+        .map(Report)
+}
+
+/// All that a row describes, and the verdict on it.
+pub fn judged(policy: Policy, files: &str, row: &str) -> (Change, Results, Verdict) {
+    let (change, approvals) = change(files);
+    let report = |name: &str| report(policy.config, row, name);
+    let mut results = Results {
+        gates: report(CHANGE).unwrap_or(Report::pending(&policy.config.gates)),
+        baseline: report(BASELINE),
+        ..Results::default()
+    };
+    let verdict = results.fill(policy, &change, &approvals, |it, _| report(&it.name));
+    (change, results, verdict)
+}
+
+pub fn verdict(depth: Depth, keys: &str, files: &str, row: &str) -> Verdict {
+    judged(
+        Policy {
+            config: &config(keys),
+            depth,
+        },
+        files,
+        row,
+    )
+    .2
+}
+
+/// Checks each row of `table`: its last cell is what `work` makes of the others.
+pub fn check_table(table: &str, work: impl Fn(&[&str]) -> String) {
+    let mut wrong = String::new();
+    for row in table
+        .lines()
+        .filter(|row| row.contains('|') && !row.starts_with('#'))
+    {
+        let cells: Vec<&str> = row.split('|').map(str::trim).collect();
+        let found = work(&cells);
+        if cells.last() != Some(&&*found) {
+            wrong += &format!("{row}\n    but it is: {found}\n");
+        }
+    }
+    assert!(wrong.is_empty(), "\n{wrong}");
+}
+
+#[test]
+fn each_row_gets_its_verdict() {
+    check_table(include_str!("tests.txt"), |row| {
+        let verdict = verdict(Depth::Delivery, row[0], row[1], row[2]);
+        let mut words = vec![verdict.proof.level.to_string()];
+        for need in &verdict.needs {
+            let how = if need.is_optional { "may" } else { "must" };
+            let how = if need.is_moot { "moot" } else { how };
+            let gates = need.experiment.gates.len();
+            words.push(format!(
+                "{how} run {}{}",
+                need.experiment.name,
+                "+".repeat(gates - 1)
+            ));
+        }
+        words.extend(verdict.findings.iter().map(|finding| match finding.effect {
+            Effect::Holds {
+                is_mendable,
+                may_be_pushed,
+            } => format!(
+                "Holds{}{}",
+                if is_mendable { "" } else { " always" },
+                if may_be_pushed { "" } else { " here" }
+            ),
+            effect => format!("{effect:?}"),
+        }));
+        words.extend(
+            verdict
+                .is_base_to_blame
+                .then(|| "the base's fault".to_owned()),
+        );
+        words.extend(
+            verdict
+                .protected
+                .iter()
+                .map(|it| format!("{} is {:?}", it.path, it.verdict)),
+        );
+        words.join(", ")
+    });
+}
