@@ -19,6 +19,13 @@ tests_outside_source:
 source_folders:
   - '**/{src,lib,app,pkg,internal,Sources}/**/{spec,specs,snapshots}/**'
 
+# A runner takes these for tests, and not for helpers. It is reported if a new one has no test that ran.
+suites:
+  - '**/{test_*,*_test}.{py,go,rb}'
+  - '**/*.{test,spec}.{js,jsx,cjs,mjs,ts,tsx,cts,mts}'
+  - '**/*_spec.rb'
+  - '**/*{Test,Tests}.{java,kt}'
+
 # These say what a gate's command does, so they are protected like tests.
 recipes:
   - '**/{GNUmakefile,Makefile,makefile,justfile,Justfile,.justfile,Rakefile,Taskfile.yml,Taskfile.yaml}'

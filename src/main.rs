@@ -43,5 +43,12 @@ fn main() -> ExitCode {
     {
         std::process::exit(process::supervisor::main(&args[2..]));
     }
+    #[cfg(target_os = "linux")]
+    if args
+        .get(1)
+        .is_some_and(|it| it == sandbox::landlock::ARGUMENT)
+    {
+        std::process::exit(sandbox::landlock::main(&args[2..]));
+    }
     ExitCode::from(cli::main(args))
 }

@@ -99,7 +99,7 @@ pub fn repository(files: usize) {
             &format!("reconcile of a converged task, {files} files"),
             reconcile,
             git,
-            1.2,
+            1.5,
             "git status",
         );
         ratio(

@@ -14,4 +14,4 @@ jobs:
       # Set up your toolchain and install your dependencies here.
       - uses: OWNER/trellis@v0.2.0 # the repository that you got trellis from
       - name: Verify
-        run: trellis verify --base "origin/$GITHUB_BASE_REF" --strict --accept-approvals --junit trellis.xml
+        run: trellis verify --base "origin/$GITHUB_BASE_REF" --accept-approvals --junit trellis.xml

@@ -9,7 +9,7 @@ trellis:
     - curl -fsSLO "$TRELLIS_RELEASES/download/v0.2.0/install.sh" --output-dir /tmp
     - sh /tmp/install.sh --version 0.2.0 --to /usr/local/bin
     - git fetch origin "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
-    - trellis verify --base FETCH_HEAD --strict --accept-approvals --junit trellis.xml
+    - trellis verify --base FETCH_HEAD --accept-approvals --junit trellis.xml
   artifacts:
     when: always
     reports:

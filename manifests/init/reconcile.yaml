@@ -16,8 +16,7 @@ gates:
 baseline: require
 
 # Agents, gates and set-up can write only to the task's worktree and to package caches. To allow more:
-# sandbox: {mode: auto, write: [~/.cache/tool]}
-sandbox: auto
+# sandbox: {write: [~/.cache/tool]}
 
 {% endif %}
 # agent: claude

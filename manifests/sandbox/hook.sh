@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for the git hook of the same name, and runs that in the sandbox.
+# Stands in for the git hooks of the event that it is named after, and runs those in the sandbox.
 #
 # The repository is read-only there, yet hooks stage and stash. So the hook gets a throwaway repository that borrows the
 # real one's objects. Only its edits to the files and to the message have any effect.
@@ -32,10 +32,14 @@ case $name in
     ;;
 esac
 
+# Each hook of an event gets the whole input.
+export TRELLIS_HOOK_INPUT="$here/scratch/input"
+cat >"$TRELLIS_HOOK_INPUT"
 status=0
 # shellcheck disable=SC2016
 GIT_DIR=$copy GIT_INDEX_FILE=$copy/index GIT_CONFIG_PARAMETERS='' sh "$here/enclose.sh" \
-  sh -c ': >"$GIT_DIR/started"; exec "$@"' sh "$(cat "$here/source.txt")/$name" "$@" || status=$?
+  sh -c ': >"$GIT_DIR/started"; exec "$@"' sh sh "$here/$name.confined" "$@" || status=$?
 if [ -e "$copy/started" ]; then rm "$here/unstarted.txt"; fi
 if [ -n "$message" ] && [ ! -L "$copy/COMMIT_EDITMSG" ]; then cp "$copy/COMMIT_EDITMSG" "$message"; fi
+if [ "$status" = 0 ]; then sh "$here/$name.after" "$@"; fi
 exit "$status"

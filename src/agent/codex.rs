@@ -29,13 +29,12 @@ fn sandbox_mode(request: &Request, job: &Job) -> Option<&'static str> {
     if request.sets(&flags) {
         return None;
     }
-    if request.access == Access::Read && !request.is_in_pod && !cfg!(target_os = "macos") {
+    // Its own cannot start in a pod, which denies user namespaces, nor inside ours unless that is bubblewrap.
+    let is_enclosed = request.is_in_pod || !request.sandbox.allows_nesting();
+    if request.access == Access::Read && !is_enclosed {
         return Some("read-only");
     }
     let configured = configured_mode(request, job);
-    // Its own cannot start in a pod, which denies user namespaces, nor inside ours on macOS.
-    let is_enclosed =
-        request.is_in_pod || (cfg!(target_os = "macos") && request.sandbox.is_active());
     Some(match (configured.as_deref(), request.access) {
         (Some("read-only"), Access::Work | Access::Plan) => {
             request.control.warn(

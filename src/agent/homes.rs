@@ -101,6 +101,10 @@ const GUARDED_IF_THERE: [&str; 13] = [
 /// The request's sandbox, with what its role and its CLI need.
 pub fn sandbox_for<'a>(request: &Request<'a>, job: &Job) -> Result<Sandbox<'a>> {
     let mut sandbox = request.sandbox.clone();
+    // A pod is an enclosure by itself, with nothing of the user's in it.
+    if !request.is_in_pod {
+        sandbox.demand()?;
+    }
     if !sandbox.is_active() {
         return Ok(sandbox);
     }

@@ -9,7 +9,7 @@ use crate::config::Agent;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::process::{Channel, Exit, Job, secrets};
-use crate::{files, sandbox, text};
+use crate::{files, text};
 
 /// An agent that we start belongs to no conversation that we were started from.
 const PARENT_VARIABLES: [&str; 8] = [
@@ -90,7 +90,7 @@ impl Progress {
             && self.refused_write.is_none()
             && !lines.contains("`sandbox.write`")
         {
-            self.refused_write = sandbox::refused_write(lines);
+            self.refused_write = request.sandbox.refused_write(lines);
         }
     }
 }

@@ -10,13 +10,16 @@ use crate::error::Result;
 use crate::gate::scratch::Scratch;
 use crate::git::Git;
 use crate::project::Task;
-use crate::reconcile::{Tidied, expire, notice_merge, tidy, tidy_deleted};
+use crate::reconcile::{Tidied, expire, forget, notice_merge, tidy, tidy_deleted};
 use crate::{files, text};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A path, a directory name or a unique slug [default: all tasks]
     task: Option<String>,
+    /// Delete all that is kept of this archived task, its discarded work too
+    #[arg(long, requires = "task")]
+    forget: bool,
     /// Show what would be done, and do none of it
     #[arg(long)]
     dry_run: bool,
@@ -25,6 +28,16 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let layers = Layers::load(&project)?;
+    if let Some(name) = args.task.as_ref().filter(|_| args.forget) {
+        let task = project.task(name)?;
+        forget(&project, &task, args.dry_run)?;
+        let note = if args.dry_run { " (dry run)" } else { "" };
+        output::note(format!(
+            "{}: deleted its records and all its work but the branch{note}",
+            task.name
+        ));
+        return Ok(0);
+    }
     let progress = Progress::start(global)?;
     let all = || Ok([project.task_dirs(), project.archived_task_dirs()].concat());
     let dirs = args

@@ -1,12 +1,14 @@
 //! `trellis land`
 
+use std::io::IsTerminal;
+
 use super::progress::Progress;
 use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::Result;
+use crate::reconcile::Options;
 use crate::reconcile::landing::{Landed, Lander};
-use crate::reconcile::{Options, TaskStore};
-use crate::{files, text};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,13 +34,18 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .iter()
         .map(|name| project.task_dir(name))
         .collect::<Result<Vec<_>>>()?;
-    if args.all {
-        dirs = project.task_dirs();
-        dirs.retain(|dir| TaskStore::new(&project, &files::name(dir)).has_unmerged_result());
-    } else if dirs.is_empty() {
-        dirs.push(project.default_task_dir()?);
-    }
     let progress = Progress::start(global)?;
+    let ask = |task: &str, repair: &str| {
+        progress.pausing(|| {
+            output::note(format!("\nAn agent had to repair {task}:\n\n{repair}\n"));
+            output::raw_note("Land it with this repair? [y/N] ");
+            let answer = std::io::stdin().lines().next().and_then(Result::ok);
+            answer.is_some_and(|it| ["y", "yes"].contains(&&*it.trim().to_lowercase()))
+        })
+    };
+    let has_terminal =
+        std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && !global.json;
+    let control = progress.control.clone();
     let lander = Lander {
         project: &project,
         layers: &layers,
@@ -46,21 +53,31 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             no_push: args.no_push,
             ..Options::default()
         },
-        control: &progress.control,
+        control: &control,
+        ask: has_terminal.then_some(&ask),
     };
+    if args.all {
+        dirs = lander.all();
+    } else if dirs.is_empty() {
+        dirs.push(project.default_task_dir()?);
+    }
     let results = lander.land(&dirs)?;
-    drop(progress);
+    progress.pausing(|| show(global, &results, has_terminal));
+    lander.end(&results)?;
+    Ok(results.iter().map(Landed::exit_code).max().unwrap_or(0))
+}
+
+fn show(global: &Global, results: &[Landed], has_asked: bool) {
     if global.json {
         output::json(&results);
     } else if results.is_empty() {
         output::line("No task has converged.");
     } else {
-        results.iter().for_each(print);
+        results.iter().for_each(|result| print(result, has_asked));
     }
-    Ok(results.iter().map(Landed::exit_code).max().unwrap_or(0))
 }
 
-fn print(result: &Landed) {
+fn print(result: &Landed, has_asked: bool) {
     let status = &result.status;
     if result.landed {
         output::line(format!("Landed: {}, {}", status.task, status.message));
@@ -81,4 +98,7 @@ fn print(result: &Landed) {
         &format!("{}: {}", status.headline(), status.message),
         "  ",
     ));
+    if let Some(repair) = result.repair.as_ref().filter(|_| !has_asked) {
+        output::line(format!("\n{}\n", text::indent(repair, "  ")));
+    }
 }

@@ -51,6 +51,14 @@ impl Progress {
             live,
         })
     }
+
+    /// Takes the live line off the terminal while `talk` uses it.
+    pub fn pausing<T>(&self, talk: impl FnOnce() -> T) -> T {
+        match &self.live {
+            Some(bar) => bar.suspend(talk),
+            None => talk(),
+        }
+    }
 }
 
 impl Drop for Progress {

@@ -21,9 +21,12 @@ pub struct Args {
     /// Hold the change against REF: its gates, its tests and its `min_proof`
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Fail when the replay fails, when tests are lost, or when a gate rewrites files
+    /// Fail when a gate rewrites files; implied by --base
     #[arg(long)]
     strict: bool,
+    /// With --base, only warn of what the loop would hold for approval
+    #[arg(long, conflicts_with = "strict")]
+    no_strict: bool,
     /// Accept the protected changes whose approval the commits record
     #[arg(long, requires = "base")]
     accept_approvals: bool,
@@ -44,8 +47,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .or_else(|| std::thread::available_parallelism().ok())
         .map_or(1, NonZeroUsize::get);
     let options = Options {
+        strict: args.strict || (args.base.is_some() && !args.no_strict),
         base: args.base,
-        strict: args.strict,
         accept_approvals: args.accept_approvals,
         no_cache: args.no_cache,
         jobs,

@@ -100,7 +100,7 @@ keys! {
         pull_request: PullRequests = PullRequests::default(), from PullRequestsLayer, PullRequests::merge, PullRequests::guards();
         /// Where watch gets new tasks from.
         intake: Intake = Intake::default(), from IntakeLayer, Intake::merge, Intake::guards();
-        /// Confines agents, gates, set-up and hooks: off (the default), auto or required; or {mode, write, pass}.
+        /// Confines agents, gates, set-up and hooks: auto (the default), required or off; or {mode, write, pass}.
         sandbox: SandboxPolicy = SandboxPolicy::default(), from At<SandboxLayer>, SandboxPolicy::merge,
             guard("sandbox", |it| it.sandbox.clone(), SandboxPolicy::weakenings);
         /// false keeps the commit local.

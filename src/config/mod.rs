@@ -116,6 +116,18 @@ impl std::ops::DerefMut for Config {
 }
 
 impl WorktreeSetup {
+    /// Has the secrets hidden that are in the files to copy, and in those that gates find in the user's own checkout.
+    pub fn learn_secrets(&self, project: &Project) {
+        for name in self
+            .copy
+            .iter()
+            .map(String::as_str)
+            .chain([".env", ".env.local"])
+        {
+            crate::process::secrets::learn(&project.root.join(name));
+        }
+    }
+
     /// A digest of what set-up does.
     pub fn digest(&self) -> String {
         crate::text::digest([self.copy.join("\n"), self.post_create.join("\0")])

@@ -18,9 +18,9 @@ const MOST_ENTRIES: usize = 100;
 )]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxMode {
-    #[default]
     Off,
-    /// Confine where a sandbox can start, and warn elsewhere.
+    /// Where no sandbox can start, no agent does. Gates that a person runs go on with a warning.
+    #[default]
     Auto,
     /// Run nothing unconfined.
     Required,
@@ -64,11 +64,15 @@ pub struct SandboxPolicy {
     pub pass: BTreeSet<String>,
     /// The variable that `forge.token_env` names.
     pub forge_token: Option<String>,
+    /// A file has the key.
+    #[serde(skip)]
+    is_written: bool,
 }
 
 impl SandboxPolicy {
     /// The lists add up across files, and the latest mode wins.
     pub(super) fn merge(&mut self, written: At<SandboxLayer>) -> Result<()> {
+        self.is_written = true;
         let mode = match &written.value {
             SandboxLayer::Mode(mode) => Some(*mode),
             SandboxLayer::Whole(keys) => {
@@ -81,7 +85,7 @@ impl SandboxPolicy {
             Some(ModeKey::Mode(mode)) => mode,
             Some(ModeKey::Switch(false)) => SandboxMode::Off,
             Some(ModeKey::Switch(true)) => SandboxMode::Auto,
-            None => self.mode.max(SandboxMode::Auto),
+            None => self.mode,
         };
         Ok(())
     }
@@ -90,9 +94,9 @@ impl SandboxPolicy {
         self.mode != SandboxMode::Off
     }
 
-    /// A digest of all in it that can change how a command ends. `None` if it is off.
+    /// A digest of all that the files say in it which can change how a command ends. `None` if it is off.
     pub fn digest(&self) -> Option<String> {
-        self.is_on()
+        (self.is_on() && self.is_written)
             .then(|| text::digest([serde_json::json!(self).to_string()]))
     }
 

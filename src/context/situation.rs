@@ -23,6 +23,8 @@ pub struct Situation {
     pub hint: Option<String>,
     /// The run is in a sandbox, and has yet to be told so.
     pub is_confined: bool,
+    /// What `judge` warns of, though the gates pass.
+    pub warnings: Vec<String>,
     pub document_changes: String,
     /// Why the previous attempt failed.
     pub last_run: Option<String>,
@@ -127,6 +129,7 @@ impl Situation {
             "wanted_proof": self.wanted_proof, "are_new_tests": self.are_new_tests,
             "lost": text::list(&self.lost, LISTED_TESTS),
             "is_confined": self.is_confined,
+            "warnings": self.warnings,
             "instructions": self.instructions, "hint": self.hint, "last_run": self.last_run,
             "document_changes": quote(&self.document_changes, DIFF_BYTES),
             "changed": changed, "since": self.since,

@@ -5,7 +5,7 @@ use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
 use crate::gate::shell::Shape;
 use crate::gate::{GateResult, GateStatus, Reuse, setup};
-use crate::git::Git;
+use crate::git::{Git, Workspace};
 use crate::process::Control;
 use crate::project::Project;
 use crate::proof::{BranchPoint, Experiment, Runner};
@@ -68,8 +68,9 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
         .ok_or_else(|| Error::environment(format!("{base} has no commits")))?;
     let baseline = Experiment::baseline(config, &BranchPoint::at(git, tip)?);
     let git = &git.with_control(control);
-    let report =
-        Runner::new(project, git, config, &project.runtime(), Reuse::Nothing).run(&baseline)?;
+    let dir = project.create_runtime()?;
+    let runner = Runner::new(project, git, config, &dir, Reuse::Nothing);
+    let report = runner.run(&baseline)?;
     if let Some(failure) = report.setup_failure() {
         return Ok(vec![check("set-up", Err(setup::error(failure)))]);
     }
@@ -83,6 +84,40 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
             .iter()
             .map(|result| check(&subject(&result.name), Ok(verdict(result, &base)))),
     );
+    // Only a gate that skips tests is worth a run in the user's own files.
+    let skips = |gate: &&Gate| {
+        report
+            .of(&gate.name)
+            .is_some_and(|it| !it.skipped_tests.is_empty())
+    };
+    let gates: Vec<Gate> = config.gates.iter().filter(skips).map(Gate::alone).collect();
+    if gates.is_empty() {
+        return Ok(checks);
+    }
+    let purpose = "some tests were skipped; running them in your checkout, to compare".to_owned();
+    let checkout = Workspace::at_head(git.clone(), &dir)?;
+    let experiment = Experiment {
+        gates,
+        purpose,
+        ..Experiment::of_checkout(config)
+    };
+    for here in runner.run_in(&experiment, &checkout, checkout.scan()?)?.0.0 {
+        let there = report
+            .of(&here.name)
+            .map_or(&[][..], |it| &it.skipped_tests);
+        let missed: Vec<_> = there
+            .iter()
+            .filter(|id| here.tests.is_some() && !here.skipped_tests.contains(id))
+            .collect();
+        if !missed.is_empty() {
+            let words = format!(
+                "a worktree skips {} that your checkout runs: {}\nhelp: name the git-ignored files that they need in `copy`",
+                text::count(missed.len(), "test"),
+                text::list(missed, 5)
+            );
+            checks.push(check(&subject(&here.name), Ok((Health::Warning, words))));
+        }
+    }
     Ok(checks)
 }
 

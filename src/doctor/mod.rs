@@ -8,8 +8,8 @@ mod gates;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::config::SandboxMode;
 use crate::config::{Agent, Backend, Config, Layers};
+use crate::config::{LandWhen, SandboxMode};
 use crate::error::{Error, Result};
 use crate::gate::setup::worktrees_folder;
 use crate::git::Git;
@@ -67,6 +67,11 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
             .transpose()
             .map(|found| check("forge", found)),
     );
+    checks.extend(
+        landing_health(&git, &config)
+            .transpose()
+            .map(|it| check("land", it)),
+    );
     if config.gates.is_empty() {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";
         checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
@@ -87,17 +92,42 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
 fn sandbox_health(config: &Config) -> Result<(Health, String)> {
     let mode = config.sandbox.mode;
     if mode == SandboxMode::Off {
-        let advice = "off; with `sandbox: auto`, agents and gates can write only to their worktree";
-        return Ok((Health::Ok, advice.to_owned()));
-    }
-    match sandbox::obstacle() {
-        None => Ok((Health::Ok, "agents and gates are confined".to_owned())),
-        Some(why) if mode == SandboxMode::Required => Err(sandbox::unavailable(&why)),
-        Some(why) => Ok((
+        return Ok((
             Health::Warning,
-            format!("none can start: {why}; {}", sandbox::REMEDY),
-        )),
+            "off, so agents and gates can write wherever you can".to_owned(),
+        ));
     }
+    let confined = "agents and gates are confined";
+    Ok(
+        match sandbox::available().map_err(|why| sandbox::unavailable(&why))? {
+            sandbox::Kind::Landlock => (
+                Health::Ok,
+                format!(
+                    "{confined} by Landlock. For a tighter sandbox, {}",
+                    sandbox::REMEDY
+                ),
+            ),
+            _ => (Health::Ok, confined.to_owned()),
+        },
+    )
+}
+
+/// `None` unless `watch` is to land tasks and cannot.
+fn landing_health(git: &Git, config: &Config) -> Result<Option<(Health, String)>> {
+    let base = git.branches().default()?;
+    let has_remote = config.push
+        && git
+            .with_remote(config.remote.as_deref())
+            .remotes()
+            .chosen()?
+            .is_some();
+    let is_stuck = config.land.when != LandWhen::Manual
+        && !has_remote
+        && git.worktrees().checkout_of(&base)?.is_some();
+    let why = format!(
+        "`watch` lands nothing, since there is no remote and {base} is checked out; switch to another branch, or run `trellis land`"
+    );
+    Ok(is_stuck.then_some((Health::Warning, why)))
 }
 
 /// `None` if no forge is in use.
@@ -116,15 +146,8 @@ fn forge_health(git: &Git, config: &Config, control: &Control) -> Result<Option<
 }
 
 fn git_version(git: &Git) -> Result<(Health, String)> {
-    let version = git.run(&["--version"])?;
-    let mut numbers = version
-        .split([' ', '.'])
-        .filter_map(|part| part.parse().ok());
-    if numbers
-        .next()
-        .zip(numbers.next())
-        .is_some_and(|found| found < OLDEST_GIT)
-    {
+    let (version, number) = git.version()?;
+    if number < OLDEST_GIT {
         return Err(Error::environment(version).remedy(format!(
             "install git {}.{} or newer",
             OLDEST_GIT.0, OLDEST_GIT.1

@@ -167,7 +167,19 @@ pub fn create_dir(path: &Path) -> Result<()> {
 pub fn remove(path: &Path) -> Result<()> {
     match fs::symlink_metadata(path) {
         Err(_) => Ok(()),
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).doing("remove", path),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path)
+            .or_else(|_| {
+                // Nothing can be taken out of a read-only folder, as those of Go's module cache are.
+                let entries = walkdir::WalkDir::new(path).into_iter().flatten();
+                for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+                    fs::set_permissions(
+                        folder.path(),
+                        std::os::unix::fs::PermissionsExt::from_mode(0o700),
+                    )?;
+                }
+                fs::remove_dir_all(path)
+            })
+            .doing("remove", path),
         Ok(_) => fs::remove_file(path).doing("remove", path),
     }
 }

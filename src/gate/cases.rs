@@ -15,6 +15,8 @@ pub enum CaseStatus {
     Skipped,
     /// A file or a package whose tests could not be compiled or loaded. The id names that, and no test.
     NotLoaded,
+    /// A part of a test that is only reported when it fails, as a `subTest` is. The test itself has a case too.
+    PartFailed,
 }
 
 /// One test. Its id is the same in every checkout, and may repeat within a run.

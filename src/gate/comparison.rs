@@ -22,6 +22,7 @@ struct Tally {
     passed: usize,
     failed: usize,
     not_loaded: usize,
+    parts_failed: usize,
 }
 
 impl Tally {
@@ -30,7 +31,7 @@ impl Tally {
     }
 
     fn failures(self) -> usize {
-        self.failed + self.not_loaded
+        self.failed + self.not_loaded + self.parts_failed
     }
 }
 
@@ -42,6 +43,7 @@ fn tally(cases: Vec<Case>) -> BTreeMap<String, Tally> {
             CaseStatus::Passed => tally.passed += 1,
             CaseStatus::Failed => tally.failed += 1,
             CaseStatus::NotLoaded => tally.not_loaded += 1,
+            CaseStatus::PartFailed => tally.parts_failed += 1,
             CaseStatus::Skipped => {}
         }
     }

@@ -6,6 +6,7 @@ use super::artifacts::is_dependency_folder;
 use crate::config::Limits;
 use crate::error::Result;
 use crate::git::{FileChange, Git, TreeId};
+use crate::process::secrets;
 use crate::project::normalize;
 use crate::{files, text};
 
@@ -76,6 +77,20 @@ pub fn find(git: &Git, limits: Limits, point: &TreeId, tree: &TreeId) -> Result<
     );
     let links = changes.iter().filter(|change| leads_outside(git, change));
     note("links that lead out of the repository", links.collect());
+    let keys = secrets::keys();
+    if is_small && !keys.is_empty() {
+        let mut leaking = Vec::new();
+        for change in changes.iter().filter(|it| it.id.starts_with("100")) {
+            let new = git.trees().text_at(tree, &change.path)?;
+            for key in keys.iter().filter(|key| new.contains(*key)) {
+                if !git.trees().text_at(point, &change.path)?.contains(key) {
+                    leaking.push(change);
+                }
+            }
+        }
+        leaking.dedup();
+        note("files with a secret from your local files", leaking);
+    }
     // Only a worktree's path is rare enough that a file which holds it must mean this machine.
     if is_small && git.git_dir != git.common_dir {
         let naming = git

@@ -15,7 +15,7 @@ use crate::files;
 use crate::git::Workspace;
 use crate::process::{Control, Exit, Job};
 use crate::project::ledger::Ledger;
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::Sandbox;
 
 /// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
 pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
@@ -53,6 +53,9 @@ impl Launch<'_> {
             has_failed |= result.blames_code();
             has_passed |= result.passed();
             result.flaky = has_failed && has_passed;
+            result.earlier_failures = earlier
+                .filter(|it| !it.passed())
+                .map_or(0, |it| it.earlier_failures + 1);
             let why = if result.passed() && has_failed && !has_just_passed {
                 "has also failed on this code, so it needs a second pass"
             } else if result.blames_code() && retries > 0 {
@@ -90,8 +93,8 @@ impl Launch<'_> {
         sandbox.confine(&mut job)?;
         let mut refused = None;
         let finished = job.stream(self.log, self.control, &mut |channel, lines| {
-            if sandbox.is_active() && refused.is_none() {
-                refused = sandbox::refused_write(lines);
+            if refused.is_none() {
+                refused = sandbox.refused_write(lines);
             }
             collector.read(channel, lines);
             ControlFlow::Continue(())
@@ -101,6 +104,15 @@ impl Launch<'_> {
         let (cases, feedback) = collector.finish();
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;
+        result.at = Some(jiff::Timestamp::now());
+        let skipped = cases
+            .iter()
+            .flatten()
+            .filter(|it| it.status == CaseStatus::Skipped);
+        result.skipped_tests = skipped
+            .take(KEPT_FAILURES)
+            .map(|it| it.id.clone())
+            .collect();
         result.confined = sandbox.is_active();
         result.log = self.log.to_string_lossy().into_owned();
         // They only add to the verdict, so it stands even if the disk has no room for them.

@@ -54,6 +54,15 @@ pub struct GateResult {
     /// The first of the tests that have failed on this content, in this run or an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_tests: Vec<String>,
+    /// The first of the tests that it skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped_tests: Vec<String>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<jiff::Timestamp>,
+    /// How many evaluations in a row it had failed on this content before this one.
+    #[serde(default)]
+    pub earlier_failures: u32,
     /// How its tests differ from those of the run that it is held against. That is worked out, and not stored.
     #[serde(skip)]
     pub compared: Option<Comparison>,
@@ -79,6 +88,15 @@ impl GateResult {
 
     pub fn passed(&self) -> bool {
         self.status == GateStatus::Passed
+    }
+
+    /// How long ago it ran, such as `3h ago`, if that is a minute or more.
+    pub fn age(&self, now: jiff::Timestamp) -> Option<String> {
+        let minutes = u64::try_from(now.duration_since(self.at?).as_mins())
+            .ok()
+            .filter(|it| *it > 0)?;
+        let age = humantime::format_duration(std::time::Duration::from_mins(minutes)).to_string();
+        Some(format!("{} ago", age.split(' ').next()?))
     }
 
     /// Whether the start of `output` matters more than its end.

@@ -144,10 +144,10 @@ impl Settling<'_> {
 
     fn needs_turn(&self, gate: &Gate) -> Result<bool> {
         static WARNING: std::sync::Once = std::sync::Once::new();
-        if !gate.has_network && !gate.sandbox.is_on() {
+        if !gate.has_network && !self.sandbox(gate)?.can_cut_network() {
             WARNING.call_once(|| {
                 self.control
-                    .warn("`network: false` has no effect without `sandbox: auto` or `required`");
+                    .warn("`network: false` has no effect without a sandbox, or with Landlock")
             });
         }
         let has_own_ports = !gate.has_network && self.sandbox(gate)?.has_private_ports();

@@ -1,5 +1,6 @@
 //! Fits out a worktree so that gates can run in it. What that creates is no part of any change.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
 use crate::process::{Control, Job, secrets};
 use crate::project::{Project, SPEC};
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::{files, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -125,13 +126,20 @@ pub fn run_commands(
         failure: None,
     };
     let hooks = workspace.git.hooks().save()?;
+    let stand_in = stand_in_for_git(&workspace.git)?;
     for (command, number) in setup.post_create.iter().zip(1..) {
         control.note(format!("post_create: {}", text::one_line(command, 100)));
         let log = workspace.evidence.join(format!("post-create-{number}.log"));
         let mut job = Job::shell(command, &workspace.git.dir(), TIMEOUT);
         Isolation::of(project, workspace)?.apply(&mut job);
         job.stamp = Some(workspace.gate_stamp());
-        let sandbox = Sandbox::around(&setup.sandbox, project, &workspace.git, control)?;
+        let mut sandbox = Sandbox::around(&setup.sandbox, project, &workspace.git, control)?;
+        let path = job.variable("PATH").unwrap_or_default();
+        job.set(
+            "PATH",
+            [stand_in.join("bin").into(), path].join(":".as_ref()),
+        );
+        sandbox.open(&stand_in.join("git"));
         sandbox.confine(&mut job)?;
         let ended = workspace.with_by_products(&ran.scan, || job.run(&log, control));
         for name in hooks.restore(&workspace.git)? {
@@ -145,9 +153,7 @@ pub fn run_commands(
             continue;
         }
         let mut output = text::tail(&finished.output(), 2000).to_owned();
-        if sandbox.is_active()
-            && let Some(refused) = sandbox::refused_write(&finished.output())
-        {
+        if let Some(refused) = sandbox.refused_write(&finished.output()) {
             output += &format!("\n{refused}");
         }
         ran.failure.get_or_insert(Box::new(GateResult {
@@ -168,6 +174,23 @@ pub fn run_commands(
         leave_out_rewrites(workspace, &before, &mut ran)?;
     }
     Ok(ran)
+}
+
+/// Makes a folder with `bin/git`, which keeps set-up's `git config` and hook installers away from the user's repository.
+fn stand_in_for_git(git: &Git) -> Result<PathBuf> {
+    let folder = git.git_dir.join("trellis-setup");
+    files::remove(&folder)?;
+    for part in ["git/objects", "git/refs", "git/hooks"] {
+        files::create_dir(&folder.join(part))?;
+    }
+    files::write_log(&folder.join("git/HEAD"), "ref: refs/heads/main\n")?;
+    files::copy(&git.common_dir.join("config"), &folder.join("git/config"))?;
+    let program = which::which("git").map_err(Error::environment)?;
+    files::write_log(&folder.join("program.txt"), &program.to_string_lossy())?;
+    let script = folder.join("bin/git");
+    files::write_log(&script, crate::manifests::text("sandbox/git.sh")?)?;
+    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).doing("write", &script)?;
+    Ok(folder)
 }
 
 /// What set-up does to the branch point is no part of the change. What it makes of the change, such as a lockfile, is.

@@ -145,6 +145,8 @@ impl ResultStore<'_> {
         } = files::read_cache(&path(self.dir, key, "json"))?;
         let counts = match self.reuse {
             _ if is_stale => false,
+            // It may be the sandbox that failed it, and that has been turned off since.
+            _ if result.confined && !result.passed() && !gate.sandbox.is_on() => false,
             _ if command_id == COMMAND.with(|id| *id) => true,
             Reuse::Everything => true,
             Reuse::Cached => key.is_lasting && !result.depends_on_machine(),
@@ -178,23 +180,19 @@ impl ResultStore<'_> {
 
     /// Makes failed gates run again. One that passes then is flaky.
     pub fn forget_failures(dir: &Path) -> Result<()> {
-        for (path, stored) in failures(dir) {
-            if !stored.is_stale {
-                files::write_cache(
-                    &path,
-                    &Stored {
-                        is_stale: true,
-                        ..stored
-                    },
-                )?;
-            }
-        }
-        Ok(())
+        failures(all_in(dir)).try_for_each(mark_stale)
+    }
+
+    /// Makes the gates that failed in the scratch evaluation `name` run again.
+    pub fn forget_failures_of(&self, name: &str) -> Result<()> {
+        let keys = scratch_keys(name, self.gates.len());
+        failures(keys.iter().map(|key| path(self.dir, key, "json")).collect())
+            .try_for_each(mark_stale)
     }
 
     /// Makes failed gates run again after a change that no fingerprint shows, so that a pass says nothing against the gate.
     pub fn erase_failures(dir: &Path) -> Result<()> {
-        for (path, _) in failures(dir) {
+        for (path, _) in failures(all_in(dir)) {
             files::remove(&path)?;
         }
         Ok(())
@@ -221,13 +219,24 @@ impl ResultStore<'_> {
     }
 }
 
-fn failures(dir: &Path) -> impl Iterator<Item = (PathBuf, Stored)> {
-    let paths = files::list(&dir.join("results")).into_iter();
-    let results = paths.filter(|path| {
-        path.extension()
-            .is_some_and(|extension| extension == "json")
-    });
-    results.filter_map(|path| {
+fn all_in(dir: &Path) -> Vec<PathBuf> {
+    let mut paths = files::list(&dir.join("results"));
+    paths.retain(|path| path.extension().is_some_and(|it| it == "json"));
+    paths
+}
+
+fn mark_stale((path, stored): (PathBuf, Stored)) -> Result<()> {
+    files::write_cache(
+        &path,
+        &Stored {
+            is_stale: true,
+            ..stored
+        },
+    )
+}
+
+fn failures(paths: Vec<PathBuf>) -> impl Iterator<Item = (PathBuf, Stored)> {
+    paths.into_iter().filter_map(|path| {
         let stored: Stored = files::read_cache(&path)?;
         (!stored.result.passed()).then_some((path, stored))
     })

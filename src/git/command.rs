@@ -141,6 +141,14 @@ impl Git {
         }
     }
 
+    /// What `git --version` says, and its first two numbers.
+    pub fn version(&self) -> Result<(String, (u32, u32))> {
+        let words = self.run(&["--version"])?;
+        let mut numbers = words.split([' ', '.']).filter_map(|it| it.parse().ok());
+        let number = numbers.next().zip(numbers.next()).unwrap_or((u32::MAX, 0));
+        Ok((words, number))
+    }
+
     pub fn control(&self) -> &Control {
         &self.control
     }

@@ -2,11 +2,22 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+
 use super::command::Git;
 use super::ids::CommitId;
 use super::refusal::Refusal;
 use crate::error::Result;
 use crate::files;
+
+/// A hook that lives in git's settings, which git runs from version 2.54 on.
+#[derive(Default)]
+pub struct ConfiguredHook {
+    name: String,
+    pub command: String,
+    pub events: Vec<String>,
+    is_off: bool,
+}
 
 /// The hooks as they were before a set-up, which may install ones that lead into its own worktree.
 pub struct SavedHooks {
@@ -44,7 +55,64 @@ impl UserHooks<'_> {
     }
 
     pub fn has(&self, name: &str) -> Result<bool> {
-        Ok(self.folder()?.join(name).is_file())
+        let is_configured = self
+            .configured()?
+            .iter()
+            .any(|hook| hook.events.iter().any(|it| it == name));
+        Ok(is_configured || self.folder()?.join(name).is_file())
+    }
+
+    /// The hooks that `hook.NAME.command` and `hook.NAME.event` set, in the order in which git runs them.
+    pub fn configured(&self) -> Result<Vec<ConfiguredHook>> {
+        if !self.git.recall().has_setting(&["hook."])? || self.git.version()?.1 < (2, 54) {
+            return Ok(Vec::new());
+        }
+        let listing = self
+            .git
+            .query(&["config", "-z", "--get-regexp", r"^hook\."])?
+            .unwrap_or_default();
+        let mut hooks: IndexMap<&str, ConfiguredHook> = IndexMap::new();
+        for record in listing.split('\0') {
+            let (key, value) = record.split_once('\n').unwrap_or((record, "true"));
+            let Some((name, key)) = key.strip_prefix("hook.").and_then(|it| it.rsplit_once('.'))
+            else {
+                continue;
+            };
+            let hook = hooks.entry(name).or_default();
+            hook.name = name.to_owned();
+            match key {
+                "command" => hook.command = value.to_owned(),
+                "event" if value.is_empty() => hook.events.clear(),
+                "event" => hook.events.push(value.to_owned()),
+                "enabled" => {
+                    hook.is_off = ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase())
+                }
+                _ => {}
+            }
+        }
+        // The name of an event may stand in the place of a hook's, to turn all of its hooks off.
+        let off: Vec<String> = hooks
+            .values()
+            .filter(|it| it.is_off)
+            .map(|it| it.name.clone())
+            .collect();
+        let mut hooks: Vec<_> = hooks
+            .into_values()
+            .filter(|it| !it.is_off && !it.command.is_empty())
+            .collect();
+        hooks
+            .iter_mut()
+            .for_each(|it| it.events.retain(|event| !off.contains(event)));
+        Ok(hooks)
+    }
+
+    /// This checkout, with `folder` as its only source of hooks.
+    pub fn replaced_by(&self, folder: &std::path::Path) -> Result<Git> {
+        let mut git = self.git.with_setting("core.hooksPath", folder);
+        for hook in self.configured()? {
+            git = git.with_setting(&format!("hook.{}.enabled", hook.name), "false");
+        }
+        Ok(git)
     }
 
     pub fn run(&self, name: &str, args: &[&str]) -> Result<Result<(), Refusal>> {

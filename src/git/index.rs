@@ -161,6 +161,18 @@ impl Index<'_> {
         files::append(&file, &format!("\n{pattern}\n"))
     }
 
+    /// `tree`, with `paths` as the checkout's files have them.
+    pub fn tree_with(&self, tree: &TreeId, paths: &[String]) -> Result<TreeId> {
+        let index = PrivateIndex::empty(self.git)?;
+        index.git.run(&["read-tree", tree])?;
+        let paths: Vec<Vec<u8>> = paths.iter().map(|path| names::bytes(path)).collect();
+        index
+            .git
+            .index()
+            .update(&["--add", "--remove", "--replace"], &paths)?;
+        index.write_tree()
+    }
+
     /// A tree of one folder of the project alone, ignored files included.
     pub fn tree_of_folder(&self, folder: &str) -> Result<TreeId> {
         if !files::has_entries(&self.git.dir().join(folder))? {

@@ -113,19 +113,33 @@ impl Remotes<'_> {
         Ok(try_with("--verify")?.err())
     }
 
-    /// How many of the commits up to `point` the remote's `base` lacks, as far as is known here.
-    pub fn unpushed(&self, remote: &str, base: &str, point: &CommitId) -> Result<usize> {
-        let Some(theirs) = self
+    /// How many of the commits up to `point` the remote's `base` lacks, as far as is known here. Those that `pushed`
+    /// holds have gone out already.
+    pub fn unpushed(
+        &self,
+        remote: &str,
+        base: &str,
+        point: &CommitId,
+        pushed: Option<&CommitId>,
+    ) -> Result<usize> {
+        let theirs = self
             .git
             .history()
-            .commit_of(&format!("refs/remotes/{remote}/{base}"))?
-        else {
+            .commit_of(&format!("refs/remotes/{remote}/{base}"))?;
+        if theirs.as_ref() == Some(point) {
             return Ok(0);
-        };
-        let count = self
-            .git
-            .run(&["rev-list", "--count", point, "--not", &theirs])?;
-        Ok(count.parse().unwrap_or_default())
+        }
+        let theirs = theirs.map_or(format!("--remotes={remote}"), |it| it.to_string());
+        let mut count = vec![
+            "rev-list",
+            "--count",
+            "--ignore-missing",
+            point,
+            "--not",
+            &theirs,
+        ];
+        count.extend(pushed.map(|commit| &**commit));
+        self.git.run(&count)?.parse().map_err(Error::environment)
     }
 
     /// Where the ref `name` is on the remote.

@@ -54,7 +54,7 @@ impl Git {
         if cfg!(test) || PLAIN_COMMANDS.contains(&verb) {
             return self.run_directly(args, input);
         }
-        let mut words = self.settings_for(verb);
+        let mut words = self.settings_for(verb)?;
         words.extend(args.iter().map(|arg| arg.as_ref().to_owned()));
         if self.runs_nothing_else(verb)? {
             self.run_directly(&words, input)
@@ -65,7 +65,7 @@ impl Git {
 
     /// The branch, then a line for each change. It is for a hook, which its host supervises, and so is started directly.
     pub fn short_status(&self) -> Result<String> {
-        let mut words = self.settings_for("status");
+        let mut words = self.settings_for("status")?;
         words
             .extend(["status", "--porcelain", "--branch", "--no-ahead-behind"].map(OsString::from));
         let answer = self.run_directly(&words, None)?;
@@ -91,13 +91,15 @@ impl Git {
         if self.is_linked() {
             return Ok(true);
         }
-        let hooks = self.hooks().folder()?;
-        Ok(!BOOKKEEPING_HOOKS
-            .iter()
-            .any(|name| hooks.join(name).exists()))
+        for name in BOOKKEEPING_HOOKS {
+            if self.hooks().has(name)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
-    fn settings_for(&self, verb: &str) -> Vec<OsString> {
+    fn settings_for(&self, verb: &str) -> Result<Vec<OsString>> {
         // The supervisor would end what git leaves running in the background, halfway through its work.
         let mut settings = Vec::from(
             [
@@ -107,14 +109,15 @@ impl Git {
             ]
             .map(OsString::from),
         );
-        settings.extend(self.settings.iter().cloned());
         if self.is_linked() && !COMMANDS_WITH_HOOKS.contains(&verb) {
-            settings.push("core.hooksPath=/dev/null".into());
+            settings.extend(self.hooks().replaced_by("/dev/null".as_ref())?.settings);
+        } else {
+            settings.extend(self.settings.iter().cloned());
         }
-        settings
+        Ok(settings
             .into_iter()
-            .flat_map(|setting| ["-c".into(), setting])
-            .collect()
+            .flat_map(|it| ["-c".into(), it])
+            .collect())
     }
 
     fn variables(&self) -> impl Iterator<Item = (String, OsString)> {

@@ -63,6 +63,7 @@ pub fn in_copy<T>(
         .private_commit(&tree, head.as_ref().as_slice(), "A copy to read")?;
     let path = worktrees_folder(project, &git, &config.worktree)?
         .join(format!("scratch-planning-{number}"));
+    config.worktree.learn_secrets(project);
     let scratch = Scratch {
         project,
         git: &git,

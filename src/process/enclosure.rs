@@ -13,6 +13,7 @@ use crate::{files, text};
 pub struct Enclosure {
     /// The sandbox's program and arguments, which go before the job's own.
     pub wrapper: Vec<OsString>,
+    pub is_bubblewrap: bool,
     temporary: Option<TempDir>,
 }
 
@@ -24,6 +25,9 @@ pub(super) struct Start {
 }
 
 impl Enclosure {
+    /// How our own wrapper begins what it says when it cannot confine.
+    pub const COMPLAINT: &str = "Landlock:";
+
     /// A folder that goes when the job does.
     pub fn make_temporary_folder(&mut self) -> Result<PathBuf> {
         let folder = TempDir::new().doing("create a folder in", &std::env::temp_dir())?;
@@ -32,8 +36,8 @@ impl Enclosure {
 }
 
 impl Start {
-    pub fn new() -> Result<Self> {
-        let status = cfg!(target_os = "linux").then(NamedTempFile::new);
+    pub fn new(enclosure: &Enclosure) -> Result<Self> {
+        let status = enclosure.is_bubblewrap.then(NamedTempFile::new);
         Ok(Self {
             status: status
                 .transpose()
@@ -58,7 +62,9 @@ impl Start {
             (Exit::Code(1..128), Some(status)) => {
                 !files::read_text(status)?.is_some_and(|text| text.contains("\"exit-code\""))
             }
-            (Exit::Code(65 | 71), None) => complaint.starts_with("sandbox-exec:"),
+            (Exit::Code(65 | 71), None) => ["sandbox-exec:", Enclosure::COMPLAINT]
+                .iter()
+                .any(|it| complaint.starts_with(it)),
             _ => false,
         };
         if !has_failed {

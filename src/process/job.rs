@@ -160,7 +160,7 @@ impl Job {
             "run {}",
             secrets::redact(&format!("{:?}", self.argv))
         );
-        let mut start = self.enclosure.as_ref().map(|_| Start::new()).transpose()?;
+        let mut start = self.enclosure.as_ref().map(Start::new).transpose()?;
         let command = self.command(control, start.as_ref().and_then(Start::status_file))?;
         let mut on_output = |channel, bytes: &[u8]| {
             if let (Channel::Stderr, Some(start)) = (channel, &mut start) {

@@ -1,7 +1,9 @@
-//! Keeps the values of secret environment variables out of everything that we store or show.
+//! Keeps secrets out of everything that we store or show: those in variables, and those in the user's local files.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::sync::LazyLock;
+use std::path::Path;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
@@ -19,17 +21,42 @@ const SECRET_WORDS: [&str; 9] = [
 /// Shorter values are words like `true`, and hiding those would garble the output.
 const SHORTEST_SECRET: usize = 8;
 
+/// A value this long is nobody's placeholder, so code that holds it has leaked it.
+const SHORTEST_KEY: usize = 20;
+/// What sample files have for a password.
+const PLACEHOLDERS: [&str; 6] = [
+    "postgres",
+    "password",
+    "changeme",
+    "development",
+    "localhost",
+    "undefined",
+];
+/// Larger files are data, and so are the files of a folder past this many.
+const LARGEST_FILE: u64 = 256 << 10;
+const MOST_FILES: usize = 200;
+
+/// The secrets that files have been found to hold, and what hides them along with this process's own.
+static LEARNED: RwLock<(BTreeSet<String>, Option<Arc<Redactor>>)> =
+    RwLock::new((BTreeSet::new(), None));
+
 pub struct Redactor {
     secrets: Option<AhoCorasick>,
 }
 
 impl Redactor {
-    /// Hides the secrets of this process's environment and of `extra`.
+    /// Hides the secrets of this process's environment, of `extra`, and of the files that have been read.
     pub fn with(extra: &[(String, Option<OsString>)]) -> Self {
         let extra = extra
             .iter()
             .filter_map(|(name, value)| Some((name.into(), value.clone()?)));
-        let mut values = Vec::new();
+        let mut values = Vec::from_iter(
+            LEARNED
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .0
+                .clone(),
+        );
         for (name, value) in std::env::vars_os().chain(extra) {
             let name = name.to_string_lossy().to_uppercase();
             let value = value.to_string_lossy();
@@ -76,8 +103,112 @@ fn url_password(value: &str) -> Option<&str> {
 
 /// Hides this process's secrets.
 pub fn redact_values(text: &str) -> String {
-    static OWN: LazyLock<Redactor> = LazyLock::new(|| Redactor::with(&[]));
-    OWN.redact(text)
+    let (count, known) = {
+        let learned = LEARNED.read().unwrap_or_else(PoisonError::into_inner);
+        (learned.0.len(), learned.1.clone())
+    };
+    let own = known.unwrap_or_else(|| {
+        let own = Arc::new(Redactor::with(&[]));
+        let mut learned = LEARNED.write().unwrap_or_else(PoisonError::into_inner);
+        learned.1 = (learned.0.len() == count).then(|| own.clone());
+        own
+    });
+    own.redact(text)
+}
+
+/// From now on, hides the secrets in the file at `path`, or in the files below it.
+pub fn learn(path: &Path) {
+    let entries = walkdir::WalkDir::new(path)
+        .into_iter()
+        .take(MOST_FILES)
+        .flatten();
+    for entry in entries.filter(|it| {
+        it.metadata()
+            .is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE)
+    }) {
+        let text = crate::files::read_text(entry.path())
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        let found = in_file(&crate::files::name(entry.path()), &text);
+        let mut learned = LEARNED.write().unwrap_or_else(PoisonError::into_inner);
+        if found
+            .into_iter()
+            .filter(|value| learned.0.insert(value.clone()))
+            .count()
+            > 0
+        {
+            learned.1 = None;
+        }
+    }
+}
+
+/// The long secrets from files, which no commit may gain.
+pub fn keys() -> Vec<String> {
+    let learned = LEARNED.read().unwrap_or_else(PoisonError::into_inner);
+    Vec::from_iter(
+        learned
+            .0
+            .iter()
+            .filter(|it| it.len() >= SHORTEST_KEY)
+            .cloned(),
+    )
+}
+
+/// The values of settings with secret names, the passwords in URLs, private keys, and in an `.env` whatever looks random.
+fn in_file(file: &str, text: &str) -> Vec<String> {
+    static SETTING: LazyLock<Option<regex_lite::Regex>> = LazyLock::new(|| {
+        regex_lite::Regex::new(
+            r#"([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\s"'{\[/][^\s"']*))"#,
+        )
+        .ok()
+    });
+    let has_secret_name = |name: &str| {
+        let mut words = String::new();
+        for (c, next) in name.chars().zip(name.chars().skip(1).chain([' '])) {
+            words.push(if c.is_alphanumeric() {
+                c.to_ascii_uppercase()
+            } else {
+                '_'
+            });
+            words.extend((c.is_lowercase() && next.is_uppercase()).then_some('_'));
+        }
+        is_secret(&words) || words.ends_with("_PASS") || words.ends_with("_PWD")
+    };
+    let looks_random = |value: &str| {
+        value.len() >= SHORTEST_KEY
+            && value.contains(|c: char| c.is_ascii_digit())
+            && !value.contains([' ', ':'])
+            && !value.starts_with(['/', '.', '~'])
+    };
+    let mut values: Vec<&str> = text
+        .split([' ', '\n', '"', '\''])
+        .filter_map(url_password)
+        .collect();
+    for found in SETTING.iter().flat_map(|it| it.captures_iter(text)) {
+        let value = found
+            .iter()
+            .skip(2)
+            .flatten()
+            .next()
+            .map_or("", |it| it.as_str());
+        if has_secret_name(&found[1]) || (file.contains("env") && looks_random(value)) {
+            values.extend(value.lines().flat_map(|line| line.split("\\n")));
+        }
+    }
+    if text.contains("PRIVATE KEY-----")
+        || (has_secret_name(file) && text.trim().lines().count() == 1)
+    {
+        values.extend(
+            text.lines()
+                .map(str::trim)
+                .filter(|line| !line.contains(' ')),
+        );
+    }
+    values.retain(|it| {
+        it.len() >= SHORTEST_SECRET && !PLACEHOLDERS.contains(it) && !it.starts_with(['$', '-'])
+    });
+    values.into_iter().map(str::to_owned).collect()
 }
 
 /// Hides the credentials of any URL too.
@@ -88,4 +219,52 @@ pub fn redact(text: &str) -> String {
     USER_INFO.as_ref().map_or(text.clone(), |pattern| {
         pattern.replace_all(&text, "${1}[redacted]@").into_owned()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_secrets_of_a_file_are_found_and_its_other_values_are_not() {
+        for (file, text, secret) in [
+            (
+                ".env",
+                "export API_KEY=s3cr3t-value # note\nNAME=plain-value",
+                "s3cr3t-value",
+            ),
+            (
+                ".env",
+                "DB_PASS='two words here'\nDB_PASSWORD=postgres",
+                "two words here",
+            ),
+            (
+                ".env",
+                "URL=postgres://app:s3cr3t-value@db/app",
+                "s3cr3t-value",
+            ),
+            (
+                ".env.local",
+                "STRIPE=sk_1234567890abcdefghij\nOUT=/a/long/path/with/1/digit",
+                "sk_1234567890abcdefghij",
+            ),
+            (
+                "settings.json",
+                r#"{"clientSecret": "s3cr3t-value", "id": "1234567890abcdefghij0"}"#,
+                "s3cr3t-value",
+            ),
+            (
+                "database.yml",
+                "main:\n  password: s3cr3t-value\n  key_file: a/long/path",
+                "s3cr3t-value",
+            ),
+            (".npmrc", "//host/:_authToken=s3cr3t-value", "s3cr3t-value"),
+            ("master.key", "s3cr3t-value\n", "s3cr3t-value"),
+            (
+                "id",
+                "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADAN\n-----END PRIVATE KEY-----",
+                "MIIEvQIBADAN",
+            ),
+        ] {
+            assert_eq!(super::in_file(file, text), [secret], "{file}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, Defaults};
 use crate::error::Result;
 use crate::gate::hazards::Hazard;
 use crate::gate::protect::{self, Roles, Suppression, Touched};
@@ -40,6 +40,8 @@ pub struct Change {
     pub suppressions: Vec<Suppression>,
     /// The added test files, which could steer the runner.
     pub new_tests: Vec<FileChange>,
+    /// The added files that a runner would take for tests by their names, with their texts.
+    pub new_suites: BTreeMap<String, String>,
     /// If tests are lost: each edited or deleted file with its old text, by its path from the project's directory.
     pub old_texts: BTreeMap<String, (FileChange, String)>,
 }
@@ -84,12 +86,20 @@ impl Change {
         let new_tests: BTreeSet<&String> = self.roles.new_tests.iter().collect();
         self.new_tests.clear();
         for file in git.trees().changes(point, tree)? {
-            if new_tests.contains(&file.path) {
-                self.new_tests.push(file);
+            let path = file
+                .path
+                .strip_prefix(&git.prefix)
+                .unwrap_or(&file.path)
+                .to_owned();
+            if file.kind == 'A' && Defaults::get()?.suites.matches(&path) {
+                self.new_suites
+                    .insert(path, git.trees().text_at(tree, &file.path)?);
             } else if loses_tests && file.kind != 'A' {
                 let text = git.trees().text_at(point, &file.path)?;
-                let path = file.path.strip_prefix(&git.prefix).unwrap_or(&file.path);
-                self.old_texts.insert(path.to_owned(), (file, text));
+                self.old_texts.insert(path, (file.clone(), text));
+            }
+            if new_tests.contains(&file.path) {
+                self.new_tests.push(file);
             }
         }
         Ok(())

@@ -30,6 +30,8 @@ pub struct Experiment {
     pub paths: Vec<String>,
     /// What the results are kept under in place of `tree`, so that an edit to docs or specs alone repeats no run.
     pub key: Option<String>,
+    /// Its stored failures may have been chance or the machine, so those gates run again.
+    pub is_repeat: bool,
     /// Its gates are meant to fail, so their output would only alarm.
     pub is_meant_to_fail: bool,
     /// It lacks the change's code, so its tests are compared with those of the change and not with the baseline's.

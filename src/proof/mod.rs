@@ -15,6 +15,7 @@ mod evidence;
 mod experiment;
 mod judge;
 mod runner;
+mod test_ids;
 #[cfg(test)]
 pub mod tests;
 pub mod trailers;

@@ -104,6 +104,9 @@ impl<'a> Runner<'a> {
         scan: Scan,
     ) -> Result<(Report, Scan)> {
         self.announce(experiment);
+        if experiment.is_repeat {
+            ResultStore::forget_failures(&workspace.evidence)?;
+        }
         let evaluation = self.evaluation(experiment, &workspace.evidence);
         let (report, after) = Evaluation {
             jobs: self.jobs,
@@ -135,6 +138,15 @@ impl<'a> Runner<'a> {
         let _lock = (experiment.name == BASELINE)
             .then(|| control.wait_for_lock(&lock, waiting))
             .transpose()?;
+        if experiment.is_repeat {
+            let (gates, reuse) = (&experiment.gates, self.reuse);
+            ResultStore {
+                dir: &dir,
+                gates,
+                reuse,
+            }
+            .forget_failures_of(&name)?;
+        }
         if let Some(known) = self.known(experiment) {
             return Ok(known);
         }
@@ -182,6 +194,7 @@ impl<'a> Runner<'a> {
     }
 
     fn evaluation<'b>(&'b self, experiment: &'b Experiment, dir: &'b Path) -> Evaluation<'b> {
+        self.config.worktree.learn_secrets(self.project);
         let (gates, reuse) = (&experiment.gates, self.reuse);
         Evaluation {
             project: self.project,

@@ -119,6 +119,7 @@ impl Desired {
     ) -> Result<Self> {
         let task = Task::load(project, dir)?;
         let config = layers.resolve(Some(&task))?;
+        config.worktree.learn_secrets(project);
         let names = config.phases.iter().map(|phase| &*phase.name);
         if let Some(until) = &options.until
             && !names.clone().any(|name| name == until)

@@ -1,16 +1,19 @@
-//! Removes what is kept about a task once that has been in the archive for `keep_archived`.
+//! Removes what is kept about a task once that has been in the archive for `keep_archived`. That never takes the only
+//! copy of any work, which is for `forget` to do.
 
 use std::time::Duration;
 
-use super::act::private_folder;
-use super::store::TaskStore;
-use crate::error::Result;
+use super::act::{private_folder, private_refs};
+use super::state::State;
+use super::store::{Held, TaskStore};
+use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Git, Workspace};
-use crate::project::Project;
+use crate::project::{Project, Task};
 
-/// Returns the tasks whose state, logs and private refs are gone. Their directories and branches stay.
+/// Returns the tasks whose state and logs are gone. Their directories, their branches and their discarded work stay.
 pub fn expire(project: &Project, keep: Duration, dry_run: bool) -> Result<Vec<String>> {
+    let git = || Git::open(&project.root);
     let mut expired = Vec::new();
     for dir in project.archived_task_dirs() {
         let name = files::name(&dir);
@@ -33,17 +36,85 @@ pub fn expire(project: &Project, keep: Duration, dry_run: bool) -> Result<Vec<St
         if top.is_some_and(|top| top.exists()) || placement.cluster().is_some() {
             continue;
         }
-        if !dry_run {
-            Git::open(&project.root)?
-                .history()
-                .delete_refs_below(&private_folder(&name))?;
-            if let Some(top) = top {
-                files::remove(&Workspace::evidence_dir(&project.runtime(), top))?;
-            }
-            files::remove(&TaskStore::wake_dir(project).join(&name))?;
-            files::remove(&store.dir)?;
+        let is_unique =
+            store.spec_patch_file().exists() || !is_work_elsewhere(&git()?, held.state())?;
+        if is_unique && !store.events_file().exists() {
+            continue;
+        }
+        if !dry_run && is_unique {
+            store.remove_logs()?;
+        } else if !dry_run {
+            let refs = private_refs(&name);
+            git()?.history().delete_ref(&refs.snapshots)?;
+            git()?.history().delete_ref(&refs.start)?;
+            remove_records(project, &held)?;
         }
         expired.push(name);
     }
     Ok(expired)
+}
+
+/// Whether the base, the task's branch or a ref of discarded work has all that its snapshots have.
+fn is_work_elsewhere(git: &Git, state: &State) -> Result<bool> {
+    let Some(snapshot) = &state.history.snapshot else {
+        return Ok(true);
+    };
+    let mut copies = Vec::from_iter(state.discard.as_ref().and_then(|it| it.kept.clone()));
+    copies.extend(
+        state
+            .placement
+            .worktree()
+            .map(|it| format!("refs/heads/{}", it.branch)),
+    );
+    copies.extend(
+        state
+            .delivery
+            .commit()
+            .filter(|_| state.delivery.is_merged())
+            .map(|it| it.to_string()),
+    );
+    for copy in copies {
+        if let Some(commit) = git.history().commit_of(&copy)?
+            && git.trees().of(&commit)? == snapshot.tree
+        {
+            return Ok(true);
+        }
+    }
+    Ok(state
+        .placement
+        .point()
+        .is_some_and(|point| point.tree == snapshot.tree))
+}
+
+/// Deletes all that is kept about an archived task, its discarded and unsaved work included. Its branch stays.
+pub fn forget(project: &Project, task: &Task, dry_run: bool) -> Result<()> {
+    let held = TaskStore::new(project, &task.name).hold()?;
+    let has_worktree = |held: &Held| {
+        held.state()
+            .placement
+            .worktree()
+            .is_some_and(|it| it.top.exists())
+    };
+    match held {
+        Some(held) if task.is_archived() && !has_worktree(&held) && dry_run => Ok(()),
+        Some(held) if task.is_archived() && !has_worktree(&held) => {
+            Git::open(&project.root)?
+                .history()
+                .delete_refs_below(&private_folder(&task.name))?;
+            remove_records(project, &held)
+        }
+        _ => Err(Error::input(format!(
+            "{} is not archived, or still has its worktree",
+            task.name
+        ))
+        .remedy("run `trellis discard` and `trellis task archive` for it first")),
+    }
+}
+
+fn remove_records(project: &Project, held: &Held) -> Result<()> {
+    if let Some(worktree) = held.state().placement.worktree() {
+        files::remove(&Workspace::evidence_dir(&project.runtime(), &worktree.top))?;
+    }
+    files::remove(&TaskStore::wake_dir(project).join(files::name(&held.store.dir)))?;
+    files::remove(&held.store.dir)
 }

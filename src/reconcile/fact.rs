@@ -88,6 +88,10 @@ pub enum WorkspaceFact {
     },
     /// In place, the gates have rewritten files before any agent ran, and left this.
     BaselineRewrote(BranchPoint),
+    /// With whether a failure that was stored has turned out not to last.
+    BaselineRan {
+        is_mended: bool,
+    },
     FailuresForgotten,
     /// With the ref that holds the work.
     Discarded {
@@ -184,6 +188,12 @@ pub enum DeliveryFact {
         is_posted: bool,
     },
     BaseRewritten(BranchPoint),
+    /// A person has asked for it to be landed.
+    LandingBegun,
+    /// They have read what an agent changed on the way.
+    RepairAccepted,
+    /// They know how it went. With why it was refused, if only a person can mend that.
+    LandingEnded(Option<String>),
     /// `land` has put it on the base, as this commit.
     Landed(CommitId),
     BaseMoved {

@@ -48,7 +48,7 @@ mod tidy;
 pub use crate::outcome::{Outcome, Reason, TaskState};
 pub use decide::wake::{Awaits, Wake};
 pub use desired::{Caller, Desired, Options, Venue};
-pub use expire::expire;
+pub use expire::{expire, forget};
 pub use inspect::{code_change, failed, inspect};
 pub use observe::{branch_point_here, workspace_here};
 pub use overview::overview;

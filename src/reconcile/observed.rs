@@ -87,6 +87,8 @@ pub struct ObservedWorkspace {
     pub lacks_incoming: bool,
     /// Where to push, once there is something to.
     pub remote: Option<String>,
+    /// How many commits of the user's base the branch holds and the remote lacks.
+    pub unpushed: usize,
     /// The tip of the base, if the delivered commit lacks it.
     pub moved_base: Option<MovedBase>,
     /// The task that this one is stacked on has been merged.

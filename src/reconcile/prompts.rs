@@ -48,6 +48,7 @@ impl Briefing<'_> {
             Purpose::Challenge | Purpose::Resolve | Purpose::Feedback
         ) {
             situation.proof = None;
+            situation.warnings.clear();
             situation.tried.clear();
         }
         match dispatch.purpose {
@@ -164,6 +165,10 @@ fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
 }
 
 fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, verdict: &Verdict) {
+    situation.warnings = verdict
+        .with(|it| it == Effect::Warns)
+        .map(|it| it.text())
+        .collect();
     let proof = verdict.proof.clone();
     situation.wanted_proof = min_proof.filter(|wanted| proof.level < *wanted);
     if proof.level != ProofLevel::Unverified || situation.wanted_proof.is_some() {

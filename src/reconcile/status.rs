@@ -32,6 +32,10 @@ pub struct Status {
     pub in_place: bool,
     pub commit: Option<CommitId>,
     pub pushed: bool,
+    /// How many commits of the local base it builds on that the remote lacks. Its push waits for those.
+    pub unpushed_base: usize,
+    /// Why its latest landing was refused, if a person has to do something about that.
+    pub not_landed: Option<String>,
     pub pr_url: Option<String>,
     /// What the forge last said of the delivered commit.
     pub review: Option<Review>,
@@ -167,6 +171,15 @@ impl Status {
             message: outcome.message,
             ..self
         }
+    }
+
+    /// What keeps its commit from being pushed, if that is the user's own commits.
+    pub fn awaited_push(&self) -> Option<String> {
+        let (count, base) = (
+            crate::text::count(self.unpushed_base, "commit"),
+            self.base.as_deref()?,
+        );
+        (self.unpushed_base > 0).then(|| format!("it builds on {count} of {base} that you have not pushed, so it stays here until you do"))
     }
 
     pub fn headline(&self) -> String {

@@ -19,7 +19,7 @@ use crate::{files, text};
 pub struct Tidied {
     pub task: String,
     pub archived: bool,
-    /// Its state, logs and private refs are gone, since it has been archived for `keep_archived`.
+    /// Its logs and records are gone, since it has been archived for `keep_archived`.
     pub expired: bool,
     pub removed: Option<String>,
     /// The worktree that stays, and why.
@@ -157,7 +157,8 @@ impl Tidied {
         }
         if self.expired {
             lines.push(
-                "removed its state, logs and private refs, as `keep_archived` says".to_owned(),
+                "removed its logs and records, as `keep_archived` says; its work is kept"
+                    .to_owned(),
             );
         }
         lines.extend(self.removed.iter().map(|path| format!("removed {path}")));

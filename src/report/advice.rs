@@ -27,6 +27,9 @@ pub fn answer(status: &Status) -> String {
         (_, Some(Reason::Suspended)) => "resume",
         (_, Some(Reason::BudgetExceeded | Reason::Rejected)) => "reconcile",
         (TaskState::Stalled, _) => "retry",
+        (TaskState::Converged, _) if status.unpushed_base > 0 => {
+            return format!("git push; trellis reconcile {task}");
+        }
         (TaskState::Converged, _) if is_objected_to => "revise -m '…'",
         (TaskState::Converged, _) if status.in_place => "diff --code",
         (TaskState::Converged, _) => "land",
@@ -55,6 +58,14 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
     );
     let mut steps = match (status.state, status.reason) {
         (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
+        (TaskState::Converged, _) if status.unpushed_base > 0 => vec![
+            trellis("diff TASK --code", "review the change"),
+            (
+                "git push".to_owned(),
+                "publish your own commits, which it builds on".to_owned(),
+            ),
+            again("after that, to push the task"),
+        ],
         (TaskState::Converged, _) if status.pushed => {
             vec![trellis("diff TASK --code", "review the change"), land]
         }
@@ -111,12 +122,8 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         }
         (_, Some(Reason::DailyBudget)) => vec![again("after that; `watch` goes on by itself")],
         (_, Some(Reason::BaseBroken)) => vec![
-            again("once the base is mended; `watch` sees that by itself"),
+            again("once the base or the machine is mended; `watch` sees that by itself"),
             trellis("reconcile TASK --fix-base", "if this task is to mend it"),
-            trellis(
-                "retry TASK",
-                "if the machine was at fault, to try the base again",
-            ),
         ],
         (TaskState::Stalled, _) if !status.inherited.is_empty() => vec![
             again("once the base is mended; `watch` sees that by itself"),

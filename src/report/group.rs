@@ -45,7 +45,8 @@ impl Standing {
             .split("\n  help: ")
             .next()
             .unwrap_or_default();
-        let reason = match objection(status) {
+        let own = status.not_landed.clone().or(status.awaited_push());
+        let reason = match own.or(objection(status)) {
             Some(objection) if status.state == TaskState::Converged && group == Group::NeedsYou => {
                 objection
             }
@@ -98,6 +99,8 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
         (TaskState::Converged, _) if checks == Some(CheckState::Failing) => {
             (NeedsYou, 3, "Checks fail")
         }
+        (TaskState::Converged, _) if status.not_landed.is_some() => (NeedsYou, 2, "Not landed"),
+        (TaskState::Converged, _) if status.unpushed_base > 0 => (NeedsYou, 4, "Not pushed"),
         (TaskState::Converged, _) if objection(status).is_some() => (NeedsYou, 3, "Changes asked"),
         (TaskState::Converged, _) if checks == Some(CheckState::Pending) => {
             (Ready, 1, "Checks pending")

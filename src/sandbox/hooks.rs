@@ -3,24 +3,25 @@
 //! An agent can write a hook whose folder is in the worktree, and whatever any other hook runs from there. So git is
 //! given a folder of stand-ins, each of which starts the real hook in the sandbox.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::Permissions;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Sandbox;
+use super::{Kind, Sandbox};
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Refusal};
 use crate::process::Job;
-use crate::{files, manifests};
+use crate::{files, manifests, text};
 
 pub struct Hooks {
     /// Its commands run the hooks as the policy asks.
     pub git: Git,
     /// The stand-ins, if there are any, and the job that they are modelled on, which may own a temporary folder.
-    stand_ins: Option<(PathBuf, Job)>,
+    stand_ins: Option<(Kind, PathBuf, Job)>,
 }
 
 impl Sandbox<'_> {
@@ -32,44 +33,77 @@ impl Sandbox<'_> {
             job.set(&name, &value);
             git = git.with_env(&name, value);
         }
-        if !self.is_active {
+        let Some(kind) = self.kind else {
             return Ok(Hooks {
                 git,
                 stand_ins: None,
             });
+        };
+        // For each event: the commands that git would run, with the hook's file last.
+        let mut commands: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for hook in git.hooks().configured()? {
+            for event in hook
+                .events
+                .into_iter()
+                .filter(|it| !it.contains(['/', '.']))
+            {
+                commands
+                    .entry(event)
+                    .or_default()
+                    .push(hook.command.clone());
+            }
         }
         let source = git.hooks().folder()?;
-        let mut real = files::list(&source);
-        real.retain(|hook| hook.extension().is_none() && which::which(hook).is_ok());
-        if real.is_empty() {
+        let mut unconfined = BTreeMap::new();
+        for hook in files::list(&source) {
+            if hook.extension().is_none() && which::which(&hook).is_ok() {
+                let command = text::quoted(&hook.to_string_lossy());
+                let confined = commands.entry(files::name(&hook)).or_default();
+                if !source.starts_with(&git.top) && is_of_git_lfs(&hook)? {
+                    unconfined.insert(files::name(&hook), command);
+                } else {
+                    confined.push(command);
+                }
+            }
+        }
+        if commands.is_empty() {
             return Ok(Hooks {
                 git,
                 stand_ins: None,
             });
         }
-
         let folder = git.git_dir.join("trellis-hooks");
         files::remove(&folder)?;
         files::create_dir(&folder.join("scratch"))?;
         let mut sandbox = self.clone();
         sandbox.open(&folder.join("scratch"));
-        job.add([&source]);
+        // The sandbox shows the job what its arguments name.
+        job.add([&source]).add(commands.values().flatten());
         sandbox.confine(&mut job)?;
         files::write(&folder.join("enclose.sh"), enclosing_script(&job)?)?;
-        files::write(&folder.join("source.txt"), source.as_os_str().as_bytes())?;
-        for hook in real {
-            let stand_in = folder.join(files::name(&hook));
-            if !source.starts_with(&git.top) && is_of_git_lfs(&hook)? {
-                files::copy(&hook, &stand_in)?;
-            } else {
-                files::write(&stand_in, manifests::text("sandbox/hook.sh")?)?;
+        for (event, commands) in commands {
+            let run = |command: &String| {
+                let script = text::quoted(&format!("{command} \"$@\""));
+                format!("sh -c {script} sh \"$@\" <\"$TRELLIS_HOOK_INPUT\" || status=$?\n")
+            };
+            for (side, commands) in [
+                ("confined", commands),
+                ("after", Vec::from_iter(unconfined.remove(&event))),
+            ] {
+                let lines: String = commands.iter().map(run).collect();
+                files::write(
+                    &folder.join(format!("{event}.{side}")),
+                    format!("status=0\n{lines}exit $status\n"),
+                )?;
             }
+            let stand_in = folder.join(event);
+            files::write(&stand_in, manifests::text("sandbox/hook.sh")?)?;
             std::fs::set_permissions(&stand_in, Permissions::from_mode(0o755))
                 .doing("write", &stand_in)?;
         }
         Ok(Hooks {
-            git: git.with_setting("core.hooksPath", &folder),
-            stand_ins: Some((folder, job)),
+            git: git.hooks().replaced_by(&folder)?,
+            stand_ins: Some((kind, folder, job)),
         })
     }
 }
@@ -82,15 +116,19 @@ impl Hooks {
     /// What a hook has said, and what to do if the sandbox is why.
     pub fn complaint(&self, refusal: &Refusal) -> String {
         let words = refusal.complaint();
-        match super::refusal::refused_write(&words) {
-            Some(refused) if self.are_confined() => format!("{words}\n{refused}"),
+        match self
+            .stand_ins
+            .as_ref()
+            .and_then(|it| super::refusal::refused_write(it.0, &words))
+        {
+            Some(refused) => format!("{words}\n{refused}"),
             _ => words,
         }
     }
 
     /// Fails if a hook could not be started, which git takes for a refusal.
     pub fn check(&self) -> Result<()> {
-        let Some((folder, _)) = &self.stand_ins else {
+        let Some((_, folder, _)) = &self.stand_ins else {
             return Ok(());
         };
         match files::read_text(&folder.join("unstarted.txt"))? {

@@ -1,7 +1,8 @@
 //! Confines a job to its workspace, so that an accident stays there.
 //!
 //! Everything can be read but the credential stores, and nothing written but what is listed here. A job under a policy
-//! that is `required` is confined or does not start. The sandbox's own failure is an error, and never the job's exit.
+//! that is `required`, and an agent under any but `off`, is confined or does not start.
+//! The sandbox's own failure is an error, and never the job's exit.
 //!
 //! It relies on `process` to start the wrapper that it builds.
 
@@ -9,6 +10,7 @@ mod bubblewrap;
 mod caches;
 mod credentials;
 mod hooks;
+pub mod landlock;
 mod layout;
 mod probe;
 mod refusal;
@@ -25,8 +27,7 @@ use crate::process::{Control, Enclosure, Job};
 use crate::project::Project;
 pub use hooks::Hooks;
 use layout::{Access, Layout};
-pub use probe::{REMEDY, obstacle, refusal as unavailable};
-pub use refusal::refused_write;
+pub use probe::{Kind, REMEDY, available, refusal as unavailable};
 
 /// The rules for one job, which its owner may add to before it calls `confine`.
 #[derive(Clone)]
@@ -35,7 +36,8 @@ pub struct Sandbox<'a> {
     project: &'a Project,
     /// The checkout that the job works in.
     git: &'a Git,
-    is_active: bool,
+    /// `None` if the job runs unconfined.
+    kind: Option<Kind>,
     has_network: bool,
     own: Layout,
 }
@@ -48,30 +50,49 @@ impl<'a> Sandbox<'a> {
         control: &Control,
     ) -> Result<Self> {
         static WARNING: Once = Once::new();
-        let mut is_active = policy.is_on();
-        if is_active && let Some(why) = obstacle() {
-            if policy.mode == SandboxMode::Required {
-                return Err(probe::refusal(&why));
+        let kind = match policy.is_on().then(available).transpose() {
+            Ok(kind) => kind,
+            Err(why) if policy.mode == SandboxMode::Required => return Err(unavailable(&why)),
+            Err(why) => {
+                WARNING.call_once(|| control.warn(format!("gates run unconfined, since no sandbox can start: {why}. To have one, {REMEDY}")));
+                None
             }
-            is_active = false;
-            WARNING.call_once(|| {
-                control.warn(format!(
-                    "agents and gates run unconfined, since no sandbox can start: {why}. To have one, {REMEDY}"
-                ));
-            });
-        }
+        };
         Ok(Self {
             policy,
             project,
             git,
-            is_active,
+            kind,
             has_network: true,
             own: Layout::default(),
         })
     }
 
     pub fn is_active(&self) -> bool {
-        self.is_active
+        self.kind.is_some()
+    }
+
+    /// Fails if a sandbox is asked for and none can start. No agent runs then.
+    pub fn demand(&self) -> Result<()> {
+        match self.policy.is_on().then(available) {
+            Some(Err(why)) => Err(unavailable(&why)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the job can start a sandbox of its own, as Codex does.
+    pub fn allows_nesting(&self) -> bool {
+        self.kind.is_none_or(|kind| kind == Kind::Bubblewrap)
+    }
+
+    /// What to tell a person about the first write in a job's `output` that the sandbox refused.
+    pub fn refused_write(&self, output: &str) -> Option<String> {
+        refusal::refused_write(self.kind?, output)
+    }
+
+    /// Whether `cut_network` has any effect.
+    pub fn can_cut_network(&self) -> bool {
+        self.kind.is_some_and(|kind| kind != Kind::Landlock)
     }
 
     /// The top of the job's workspace.
@@ -81,7 +102,7 @@ impl<'a> Sandbox<'a> {
 
     /// Whether a job without the network has a loopback of its own.
     pub fn has_private_ports(&self) -> bool {
-        self.is_active && cfg!(target_os = "linux")
+        self.kind == Some(Kind::Bubblewrap)
     }
 
     pub fn cut_network(&mut self) {
@@ -103,24 +124,38 @@ impl<'a> Sandbox<'a> {
         if self.policy.is_on() {
             credentials::remove_variables(self.policy, job);
         }
-        if !self.is_active {
+        let Some(kind) = self.kind else {
             return Ok(());
-        }
+        };
         let mut layout = self.layout(job)?;
         let mut enclosure = Enclosure::default();
-        if cfg!(target_os = "macos") {
-            let folder = enclosure.make_temporary_folder()?;
-            layout.set(&folder, Access::Write);
-            job.set("TMPDIR", folder);
-            enclosure.wrapper = seatbelt::wrapper(&layout, self.has_network);
-        } else {
-            for name in ["TMPDIR", "TMP", "TEMP"] {
-                if job.variable(name).is_some() {
-                    job.set(name, bubblewrap::PRIVATE_FOLDER);
-                }
+        let mut temporary = PathBuf::from(bubblewrap::PRIVATE_FOLDER);
+        if kind != Kind::Bubblewrap {
+            // Many tests name /tmp itself. It cannot be made private here, so it is open unless the user's files lie in it.
+            let users = [
+                Some(self.project.root.clone()),
+                Some(self.git.top.clone()),
+                std::env::home_dir(),
+            ];
+            if let Ok(shared) = temporary.canonicalize()
+                && !users.iter().flatten().any(|it| it.starts_with(&shared))
+            {
+                layout.set(&shared, Access::Write);
             }
-            enclosure.wrapper = bubblewrap::wrapper(&layout, self.has_network);
+            temporary = enclosure.make_temporary_folder()?;
+            layout.set(&temporary, Access::Write);
         }
+        for name in ["TMPDIR", "TMP", "TEMP"] {
+            if job.variable(name).is_some() || (name == "TMPDIR" && kind != Kind::Bubblewrap) {
+                job.set(name, &temporary);
+            }
+        }
+        enclosure.is_bubblewrap = kind == Kind::Bubblewrap;
+        enclosure.wrapper = match kind {
+            Kind::Bubblewrap => bubblewrap::wrapper(&layout, self.has_network),
+            Kind::Landlock => landlock::wrapper(&layout),
+            Kind::Seatbelt => seatbelt::wrapper(&layout, self.has_network),
+        };
         job.enclosure = Some(enclosure);
         Ok(())
     }
@@ -129,8 +164,10 @@ impl<'a> Sandbox<'a> {
     fn layout(&self, job: &Job) -> Result<Layout> {
         let Self { git, project, .. } = self;
         let mut layout = Layout::default();
-        for path in bubblewrap::named_in_private_folder(job) {
-            layout.set(&path, Access::Read);
+        if self.kind == Some(Kind::Bubblewrap) {
+            for path in bubblewrap::named_in_private_folder(job) {
+                layout.set(&path, Access::Read);
+            }
         }
         for cache in caches::for_job(job) {
             layout.set(&cache, Access::Write);

@@ -1,11 +1,11 @@
-//! Finds out whether a sandbox can start here, by starting one.
+//! Finds out which sandbox can start here, by starting one.
 
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::layout::Layout;
-use super::{bubblewrap, seatbelt};
+use super::{bubblewrap, landlock, seatbelt};
 use crate::error::Error;
 use crate::text;
 
@@ -17,21 +17,39 @@ pub const REMEDY: &str = if cfg!(target_os = "macos") {
 /// A watcher notices within this time that the machine has been mended.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
-/// Why no sandbox can start, if none can.
-pub fn obstacle() -> Option<String> {
-    static LATEST: Mutex<Option<(Instant, Option<String>)>> = Mutex::new(None);
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-    latest.take_if(|(at, obstacle)| obstacle.is_some() && at.elapsed() > TRY_AGAIN_AFTER);
-    let (_, obstacle) = latest.get_or_insert_with(|| (Instant::now(), start_one().err()));
-    obstacle.clone()
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Bubblewrap,
+    Landlock,
+    Seatbelt,
 }
 
-fn start_one() -> Result<(), String> {
-    let words = if cfg!(target_os = "macos") {
-        seatbelt::wrapper(&Layout::default(), true)
-    } else {
-        bubblewrap::wrapper(&Layout::default(), true)
+/// The best sandbox that starts here, or why none does.
+pub fn available() -> Result<Kind, String> {
+    static LATEST: Mutex<Option<(Instant, Result<Kind, String>)>> = Mutex::new(None);
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    latest.take_if(|(at, found)| found.is_err() && at.elapsed() > TRY_AGAIN_AFTER);
+    latest
+        .get_or_insert_with(|| (Instant::now(), find()))
+        .1
+        .clone()
+}
+
+fn find() -> Result<Kind, String> {
+    let layout = &Layout::default();
+    if cfg!(target_os = "macos") {
+        return start(&seatbelt::wrapper(layout, true)).map(|()| Kind::Seatbelt);
+    }
+    let Err(first) = start(&bubblewrap::wrapper(layout, true)) else {
+        return Ok(Kind::Bubblewrap);
     };
+    let second = start(&landlock::wrapper(layout));
+    second
+        .map(|()| Kind::Landlock)
+        .map_err(|second| format!("{first}; {second}"))
+}
+
+fn start(words: &[std::ffi::OsString]) -> Result<(), String> {
     let program = words[0].display();
     let output = Command::new(&words[0])
         .args(&words[1..])
@@ -58,7 +76,7 @@ fn start_one() -> Result<(), String> {
 
 /// What stops a job that may not run unconfined.
 pub fn refusal(why: &str) -> Error {
-    Error::environment(format!("`sandbox` is required, and none can start: {why}"))
-        .remedy(format!("{REMEDY}; or set `sandbox: auto`"))
+    Error::environment(format!("no sandbox can start: {why}"))
+        .remedy(format!("{REMEDY}; or, to let agents write wherever you can, put `sandbox: off` in .trellis/reconcile.yaml"))
         .of_sandbox()
 }

@@ -4,20 +4,20 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::probe::Kind;
 use crate::text;
 
-/// How the system's error ends, whichever letter a tool starts it with.
-const SIGN: &str = if cfg!(target_os = "macos") {
-    "peration not permitted"
-} else {
-    "ead-only file system"
-};
 /// Cargo names the path two lines before the error.
 const REACH: usize = 600;
 
 /// What to tell a person about the first refused write in `output`.
-pub fn refused_write(output: &str) -> Option<String> {
-    let (before, after) = output.split_once(SIGN)?;
+pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
+    // The system's error, whichever letter a tool starts it with.
+    let (before, after) = output.split_once(match kind {
+        Kind::Bubblewrap => "ead-only file system",
+        Kind::Landlock => "ermission denied",
+        Kind::Seatbelt => "peration not permitted",
+    })?;
     // An agent's stream has its commands' output inside JSON.
     let plain = |text: &str| text.replace("\\n", "\n").replace("\\\"", "\"");
     let before = plain(text::tail(before, REACH));
@@ -30,6 +30,18 @@ pub fn refused_write(output: &str) -> Option<String> {
         Some(path) if follows => Some(*path),
         _ => paths(&before).pop(),
     };
+    // These words are also those of a file's own permissions, which would hold us back too.
+    let is_open_to_us = |path: &str| {
+        let existing = std::path::Path::new(path)
+            .ancestors()
+            .find(|it| it.exists());
+        path.starts_with('/')
+            && existing
+                .is_some_and(|it| rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok())
+    };
+    if kind == Kind::Landlock && !path.is_some_and(is_open_to_us) {
+        return None;
+    }
     let path = text::one_line(path.unwrap_or("a path outside the worktree"), 300);
     let caution = if path.contains(".git/") {
         "Git's own files are read-only on purpose; if that must change"
@@ -51,7 +63,7 @@ fn paths(text: &str) -> Vec<&str> {
         .collect()
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     #[test]
     fn the_path_is_found_in_each_tools_words() {
@@ -81,9 +93,12 @@ mod tests {
                 "../b",
             ),
         ] {
-            let advice = super::refused_write(output).unwrap();
+            let advice = super::refused_write(super::Kind::Bubblewrap, output).unwrap();
             assert!(advice.contains(&format!("write to {path}. ")), "{advice}");
         }
-        assert_eq!(super::refused_write("/a/b: Permission denied"), None);
+        assert_eq!(
+            super::refused_write(super::Kind::Bubblewrap, "/a/b: Permission denied"),
+            None
+        );
     }
 }

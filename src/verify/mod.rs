@@ -134,10 +134,11 @@ pub fn verify(
         verdict.proof.why = "only `--base` can establish it".to_owned();
     }
     findings.extend(findings::of_verdict(&verdict, options.strict));
-    if options.accept_approvals && verdict.hold().is_some() {
+    if verdict.hold().is_some() {
         let trailers = trailers::approving(&verdict.unapproved).join("\n");
-        let message =
-            format!("a reviewer approves this with a commit that has these trailers:\n{trailers}");
+        let message = format!(
+            "if this is intended, a person accepts it with a commit that has these trailers, which `verify --accept-approvals` then takes:\n{trailers}"
+        );
         findings.push(Remark::new(Level::Notice, message, &[]));
     }
     let passed =
@@ -218,7 +219,10 @@ impl Verification {
 /// A gate's result in a word or a few.
 pub fn result_text(gate: &GateResult) -> String {
     match gate.status {
-        GateStatus::Passed if gate.cached => "passed (stored)".to_owned(),
+        GateStatus::Passed if gate.cached => match gate.age(jiff::Timestamp::now()) {
+            Some(age) => format!("passed (stored {age})"),
+            None => "passed (stored)".to_owned(),
+        },
         GateStatus::Passed => "passed".to_owned(),
         GateStatus::Failed | GateStatus::Error => format!("failed, {}", gate.ending),
         GateStatus::Skipped => format!("skipped, {}", gate.ending),

@@ -105,6 +105,7 @@ impl Worker<'_> {
             layers,
             options,
             control,
+            ask: None,
         }
         .land_one(dir)?;
         let why = result.obstacle.unwrap_or(result.status.message.clone());
@@ -136,6 +137,7 @@ impl Worker<'_> {
             layers: &self.layers,
             options: &self.options,
             control,
+            ask: None,
         };
         if lander.is_due(dir, &status) {
             let result = lander.land_one(dir)?;

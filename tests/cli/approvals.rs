@@ -147,9 +147,10 @@ fn anyones_change_gets_its_level_and_the_bases_min_proof() {
 }
 
 #[test]
-fn lost_tests_warn_and_fail_a_strict_run() {
+fn lost_tests_fail_and_only_warn_with_no_strict() {
     let repo = by_hand("", "echo 'exit 0' >>lib.sh");
-    repo.run("verify --base main")
+    repo.run("verify --base main").exits(1).says("Approved: ");
+    repo.run("verify --base main --no-strict")
         .exits(0)
         .says("ran on the branch point: doubles, loads");
     repo.run(STRICT).exits(1);

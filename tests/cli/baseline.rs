@@ -85,7 +85,7 @@ fn with_require_no_agent_runs_until_the_base_is_mended_on_the_remote() {
     repo.reconcile().exits(3);
     assert_eq!(
         (repo.calls().as_str(), repo.take("gates").as_str()),
-        ("", "test")
+        ("", "test test")
     );
     assert_eq!(repo.status()["reason"], "BaseBroken");
     repo.sh("git clone -q ../origin.git ../other && cd ../other && echo good >value && git commit -qam mend && git push -q");
@@ -275,4 +275,21 @@ fn a_set_up_that_works_only_once_warns_and_holds_nothing_up() {
     repo.reconcile()
         .exits(0)
         .says("nothing is known of the base");
+}
+
+#[test]
+fn a_base_that_failed_for_a_passing_reason_is_tried_again() {
+    let config = "verify: ['echo x >>$OUT/gates; test -e $OUT/database']\nbaseline: require";
+    let repo = Repo::new(config, WORKS);
+    repo.reconcile().exits(3).says("BaseBroken");
+    repo.take("gates");
+    repo.run("watch --once").exits(3);
+    assert_eq!(repo.noted("gates"), "", "a watcher waits first");
+    let age = r#"sed -i.old 's/"at": *"[0-9]*/"at":"2001/' .trellis/.runtime/gates/baselines/*/results/*.json"#;
+    repo.sh(age);
+    repo.run("status greet").exits(0).says("years ago");
+    repo.run("watch --once").exits(3);
+    assert_eq!(repo.noted("gates"), "x");
+    repo.write("../database", "");
+    repo.reconcile().exits(0);
 }

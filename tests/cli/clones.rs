@@ -178,3 +178,54 @@ fn a_commit_that_is_dropped_from_the_base_leaves_the_task_too() {
     assert!(!repo.exists("mistake"));
     lacks(&repo.git("rev-list main"), &mistake);
 }
+
+#[test]
+fn a_clone_whose_set_up_fails_gives_the_task_up() {
+    let repo = shared("post_create: [test -e $OUT/mended]", WORKS);
+    repo.reconcile().says("SetupFailed");
+    repo.write("../mended", "");
+    repo.run("-C ../other reconcile greet").exits(0);
+}
+
+#[test]
+fn a_commit_that_the_user_has_not_pushed_stays_local() {
+    let repo = shared("", WORKS);
+    repo.sh("echo private >diary; git add diary; git commit -qm private");
+    let is_out = || !on_remote(&repo, "log --all --oneline -- diary").is_empty();
+    repo.reconcile().exits(0).says("git push");
+    repo.run("report").says("Not pushed");
+    assert_ne!(repo.run("land greet").code, 0);
+    assert!(!is_out());
+    repo.git("push -q origin main");
+    repo.reconcile().exits(0);
+    assert_eq!(on_remote(&repo, &format!("show {BRANCH}:value")), "good");
+}
+
+#[test]
+fn two_clones_that_land_one_task_at_once_land_it_once() {
+    let wait = "case $PWD in */repo*/_scratch*) [ ! -e $OUT/hold ] || echo x >$OUT/held; while [ -e $OUT/hold ]; do sleep 0.05; done;; esac";
+    let repo = shared(
+        &format!("land: {{method: squash}}\nverify: ['{wait}']"),
+        WORKS,
+    );
+    repo.reconcile().exits(0);
+    repo.run("-C ../other reconcile greet").exits(0);
+    repo.sh(
+        "touch later; git add later; git commit -qm later; git push -q origin main; touch ../hold",
+    );
+    let mut slow = repo.spawn("land greet");
+    repo.wait_for("held");
+    repo.run("-C ../other land greet").exits(0);
+    repo.sh("rm ../hold");
+    assert_eq!(slow.wait(), 0, "{}", repo.read("../stdout"));
+    assert_eq!(
+        on_remote(&repo, "log --format=%s main")
+            .matches("reet")
+            .count(),
+        1
+    );
+    assert_eq!(
+        repo.git("rev-parse main"),
+        on_remote(&repo, "rev-parse main")
+    );
+}

@@ -99,14 +99,16 @@ fn what_is_kept_of_an_archived_task_goes_after_its_time() {
     repo.run("clean")
         .exits(0)
         .says("archive")
-        .never_says("private refs");
+        .never_says("logs and records");
     let refs = || repo.git("for-each-ref --format='%(refname)' refs/trellis");
     has(&refs(), TASK);
 
     repo.configure(&format!("{GATE}keep_archived: 0s"));
-    repo.run("clean --dry-run").exits(0).says("private refs");
+    repo.run("clean --dry-run")
+        .exits(0)
+        .says("logs and records");
     has(&refs(), TASK);
-    repo.run("clean").exits(0).says("private refs");
+    repo.run("clean").exits(0).says("logs and records");
     assert_eq!(
         refs(),
         "refs/trellis/open/snapshots",
@@ -131,4 +133,15 @@ fn a_prompt_template_that_loops_is_refused() {
         repo.reconcile().exits(2).says("implement.md:2");
     }
     assert_eq!(repo.calls(), "");
+}
+
+#[test]
+fn expiry_keeps_the_only_copy_of_work_and_forget_does_not() {
+    let repo = Repo::new(&format!("{GATE}keep_archived: 0s"), WORKS);
+    repo.run("reconcile greet --until implement").exits(0);
+    repo.sh("trellis discard greet && trellis task archive greet && trellis watch --once && trellis clean");
+    let copies = || repo.git("log --all --oneline -S good -- value");
+    assert_ne!(copies(), "");
+    repo.run("clean greet --forget").exits(0);
+    assert_eq!(copies(), "");
 }

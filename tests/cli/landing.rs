@@ -51,17 +51,14 @@ fn eight_independent_tasks_land_on_one_run_of_the_gates() {
 }
 
 #[test]
-fn a_task_that_is_red_only_with_another_is_repaired_and_then_lands() {
+fn a_task_that_is_red_only_with_another_is_repaired_and_lands_once_the_repair_was_shown() {
     let repo = converged("", &["a", "renames", "uses", "z"]);
-    let landed = repo
-        .run("land --all")
-        .exits(0)
-        .says("uses: merged with its base, gate `test` fails");
-    let (_, shows_repair) = landed.stdout.split_once("in 1 run; see: ").unwrap();
-    let repair = repo.sh(shows_repair.lines().next().unwrap());
-    has(&repair, "+new-name");
-    has(&repair, "an agent's repair of this: gate `test` fails");
-    assert_eq!(landed.stdout.matches("on the way").count(), 1);
+    repo.run("land --all")
+        .exits(3)
+        .says("Not landed: uses: merged with its base, gate `test` fails")
+        .says("+new-name");
+    assert!(repo.exists("z") && !repo.exists("uses"));
+    repo.run("land --all").exits(0);
     let first_parents = repo.git("rev-list --first-parent main");
     for tip in repo.git("reflog main --format=%H").lines() {
         has(&first_parents, tip);
@@ -124,6 +121,7 @@ fn a_base_that_moves_during_the_gates_is_tested_again() {
     repo.sh("git commit -qm gates .trellis/reconcile.yaml");
     repo.run("reconcile uses").exits(0);
     repo.write("../race", "");
+    repo.run("land uses").exits(3);
     repo.run("land uses").exits(0);
     assert_eq!(repo.read("uses"), "new-name\n");
     main_was_always_green(&repo);
@@ -211,4 +209,100 @@ fn a_task_that_is_taken_back_while_its_gates_run_does_not_land_and_the_others_do
         has(&repo.read("../stdout"), &format!("Not landed: a: {why}"));
         assert!(repo.exists("b") && !repo.exists("a"), "{order}");
     }
+}
+
+#[test]
+fn an_approval_does_not_cover_a_later_repair() {
+    let repo = converged("land: approved", &["uses"]);
+    repo.run("approve uses").exits(0);
+    repo.git("mv old-name new-name && git commit -qm rename && git switch -qc elsewhere");
+    let has_landed = || {
+        repo.run("watch --once");
+        repo.try_sh("git cat-file -e main:uses").code == 0
+    };
+    assert!(!has_landed() && !has_landed());
+    assert_eq!(repo.calls(), "check");
+    repo.run("approve uses").exits(0);
+    assert!(has_landed());
+}
+
+#[test]
+fn a_gate_that_fails_by_chance_on_a_batch_blames_nobody() {
+    let chance =
+        "verify: ['[ ! -e a ] || [ ! -e b ] || [ $(echo x >>$OUT/both; wc -l <$OUT/both) -gt 2 ]']";
+    let repo = converged(chance, &["a", "b"]);
+    repo.run("land --all").exits(0);
+    assert_eq!(repo.calls(), "");
+}
+
+#[test]
+fn a_landing_that_is_killed_during_a_repair_carries_on() {
+    let repo = converged("", &["uses"]);
+    repo.git("mv old-name new-name && git commit -qm rename");
+    repo.agent("check) echo x >$OUT/began; sleep 600;;");
+    let mut land = repo.spawn("land --all");
+    repo.wait_for("began");
+    land.signal("KILL");
+    land.wait();
+    repo.agent(AGENT);
+    repo.run("land --all").exits(3).says("+new-name");
+    repo.run("land --all").exits(0).says("Landed: uses");
+}
+
+#[test]
+fn a_move_of_the_users_checkout_that_was_cut_short_is_finished() {
+    let repo = converged("", &["a", "b"]);
+    // Git calls the filter for each file that it writes, so this kills both of them after the first file.
+    let kill = "case $PWD in */repo) if rm $OUT/armed; then kill -9 $(cat $OUT/pid) $(ps -o ppid= -p $PPID) $PPID; fi;; esac 2>/dev/null; cat";
+    repo.script("../bin/smudge", kill);
+    repo.sh("git config filter.cut.smudge smudge; echo 'b filter=cut' >.git/info/attributes; touch ../armed");
+    repo.try_sh("echo $$ >../pid; exec trellis land --all")
+        .exits(-1);
+    assert!(repo.exists("a") && !repo.exists("b"));
+    repo.run("land --all").exits(0);
+    assert_eq!(
+        repo.git("status --short -- a b") + &repo.read("b"),
+        "old-name\n"
+    );
+}
+
+#[test]
+fn each_task_has_its_own_result_when_the_remote_refuses_one() {
+    let repo = converged("", &[]);
+    repo.add_origin();
+    for task in ["a", "renames", "uses"] {
+        repo.add_task(task, json!({"title": task}));
+        repo.run(&format!("reconcile {task}")).exits(0);
+    }
+    repo.script(
+        "../origin.git/hooks/update",
+        "[ $1 != refs/heads/main ] || ! git cat-file -e $3:renames 2>/dev/null || { echo NOT-THIS; exit 1; }",
+    );
+    repo.run("land a").exits(0);
+    let ran = repo
+        .run("land a renames")
+        .says("NOT-THIS")
+        .says("Not landed: renames");
+    assert_ne!(ran.never_says("Not landed: a").code, 0);
+}
+
+#[test]
+fn a_landing_that_watch_cannot_make_needs_a_person() {
+    let repo = converged("land: approved", &["a"]);
+    repo.run("approve a").exits(0);
+    repo.run("watch --once");
+    for command in ["report", "doctor"] {
+        repo.run(command)
+            .says("checked out")
+            .never_says("Nothing needs you");
+    }
+    repo.add_origin();
+    repo.script(
+        "../origin.git/hooks/update",
+        "[ $1 != refs/heads/main ] || { echo PROTECTED; exit 1; }",
+    );
+    repo.run("watch --once");
+    repo.run("report")
+        .says("PROTECTED")
+        .never_says("Nothing needs you");
 }

@@ -77,16 +77,6 @@ fn a_task_that_git_clean_takes_comes_back() {
 }
 
 #[test]
-fn unpushed_commits_of_the_base_go_out_with_a_warning() {
-    let repo = Repo::new(GATE, WORKS);
-    repo.add_origin();
-    repo.commit();
-    repo.reconcile()
-        .exits(0)
-        .says("1 commit of main that origin lacks");
-}
-
-#[test]
 fn the_base_that_an_agent_merges_in_is_no_part_of_its_change() {
     for merge in [
         "merge -q main",
@@ -104,4 +94,27 @@ fn the_base_that_an_agent_merges_in_is_no_part_of_its_change() {
         assert_eq!(repo.delivered(), "value", "{merge}");
         repo.run("diff greet --code").exits(0).never_says("theirs");
     }
+}
+
+#[test]
+fn a_secret_of_a_copied_file_is_masked_everywhere() {
+    let secret = "sk-live-0123456789abcdef";
+    let mut repo = Repo::uncommitted("", "*) echo good >value; echo \"I saw $(cat .env)\";;");
+    let config = "copy: [.env]\nverify: ['cat .env; test -e $OUT/prompt-check']";
+    let forge = forge::MockForge::start(&mut repo, "github", config);
+    repo.write(".git/info/exclude", ".env\n");
+    repo.write(
+        ".env",
+        format!("\u{feff}PORT=8080\r\nexport STRIPE_KEY=\"{secret}\"\r\n"),
+    );
+    repo.reconcile().exits(0).never_says(secret);
+    has(&repo.prompt("check"), "PORT=8080");
+    has(&forge.body(), "I saw");
+    lacks(&forge.body(), secret);
+    assert_eq!(
+        repo.sh(&format!(
+            "grep -rl {secret} $OUT | grep -v '/[.]env$' || true"
+        )),
+        ""
+    );
 }

@@ -167,3 +167,15 @@ fn a_gate_that_needs_a_tolerated_one_still_has_to_pass() {
         .says("gate `docs` fails");
     with_known_failure(&config, REFACTORS).reconcile().exits(0);
 }
+
+#[test]
+fn a_lost_test_is_excused_by_its_own_file_alone() {
+    let work = format!("{BREAKS}; rm tests/legacy.t; echo 'loads: true' >tests/old.t");
+    let repo = changed_by("", &work);
+    repo.write_task("reconcile.yaml", "unprotect: [tests/legacy.t]");
+    repo.write("tests/legacy.t", "doubles_legacy: true\n");
+    repo.commit();
+    repo.reconcile()
+        .exits(3)
+        .says("it loses 1 test that ran on the branch point: doubles");
+}

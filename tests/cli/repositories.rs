@@ -49,7 +49,8 @@ fn an_edit_inside_a_submodule_is_named_as_undelivered() {
     let repo = with_submodule("implement) echo good >value; echo more >>lib/code;;");
     repo.reconcile()
         .exits(0)
-        .says("the gates saw files that are not in the commit: lib");
+        .says("on a fresh checkout, since lib has changed")
+        .says("the work inside lib belongs to another repository");
 }
 
 /// The gate needs the large file's content, and the commit must hold only what the filter makes of it.

@@ -2,12 +2,14 @@
 
 use crate::support::*;
 
+/// The kernel allows only so many layers of Landlock, so this uses them up before it starts `trellis`.
+const WITHOUT_LANDLOCK: &str = r#"trellis __confine Write / -- true 2>/dev/null || exec trellis "$@"
+exec trellis __confine Write / -- "$0" "$@""#;
+
 fn project(config: &str, arms: &str) -> Repo {
     let repo = Repo::new(&format!("{GATE}{config}"), arms);
-    repo.script(
-        "../bin/bwrap",
-        "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
-    );
+    repo.break_bubblewrap();
+    repo.script("../bin/bare", WITHOUT_LANDLOCK);
     repo
 }
 
@@ -15,53 +17,48 @@ fn project(config: &str, arms: &str) -> Repo {
 #[cfg(target_os = "linux")]
 fn required_blocks_before_anything_runs() {
     let repo = project("sandbox: required", WORKS);
-    repo.reconcile()
+    repo.try_sh("bare reconcile greet")
         .exits(4)
         .says("Blocked (SandboxUnavailable)")
         .says("setting up uid map")
         .says("user namespaces");
-    assert_eq!(repo.status()["reason"], "SandboxUnavailable");
-    repo.run("verify").exits(4).says("none can start");
-    repo.run("research Why").exits(4);
-    repo.run("doctor").exits(4).says("none can start");
-    assert_eq!(
-        (repo.calls(), repo.noted("gates")),
-        (String::new(), String::new())
-    );
+    for command in ["verify", "research Why", "doctor"] {
+        let ran = repo.try_sh(&format!("bare {command}"));
+        ran.exits(4).says("can start");
+    }
+    assert_eq!(repo.calls() + &repo.noted("gates"), "");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn auto_warns_once_goes_on_and_still_hides_the_tokens() {
-    let mut repo = project(
-        "sandbox: {pass: [GITLAB_TOKEN]}\nforge: {token_env: MY_FORGE}",
-        "implement) echo good >value; env | grep -o '^[A-Z_]*=forge' >$OUT/seen;;",
+fn by_default_no_agent_starts_until_the_user_turns_the_sandbox_off() {
+    let repo = project("", WORKS);
+    repo.use_default_sandbox();
+    repo.try_sh("bare reconcile greet")
+        .exits(4)
+        .says("Blocked (SandboxUnavailable)")
+        .says("put `sandbox: off` in .trellis/reconcile.yaml");
+    repo.try_sh("bare research Why").exits(4);
+    assert_eq!(repo.calls(), "");
+    repo.configure(GATE);
+    repo.try_sh("bare reconcile greet").exits(0);
+    repo.try_sh("cd .. && bare demo").exits(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn verify_warns_once_goes_on_and_still_hides_the_tokens() {
+    let mut repo = project("", "");
+    repo.configure(
+        "sandbox: {pass: [GITLAB_TOKEN]}\nforge: {token_env: MY_FORGE}\n\
+         verify: ['true', 'env | grep -o ^[A-Z_]*=forge >$OUT/seen']",
     );
     for name in ["GITHUB_TOKEN", "GITLAB_TOKEN", "MY_FORGE"] {
         repo.set_env(name, "forge");
     }
-    let ran = repo.reconcile().exits(0).says("not confined");
+    let ran = repo.try_sh("bare verify").exits(0);
     assert_eq!(ran.all().matches("run unconfined").count(), 1);
-    assert_eq!(repo.status()["confined"], false);
     assert_eq!(repo.noted("seen"), "GITLAB_TOKEN=forge");
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn an_agent_that_opens_the_sandbox_needs_approval() {
-    for (later, words) in [
-        ("off", "`sandbox` is lowered"),
-        ("{write: [/]}", "`sandbox.write` gains /"),
-    ] {
-        let edit = format!(
-            "sed -i 's,^sandbox: auto,sandbox: {later},' $OUT/repo/.trellis/reconcile.yaml"
-        );
-        let repo = project(
-            "sandbox: auto",
-            &format!("implement) echo good >value; {edit};;"),
-        );
-        repo.reconcile().exits(3).says(words);
-    }
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn a_change_cannot_remove_or_soften_its_own_gate() {
 }
 
 #[test]
-fn a_failed_replay_warns_and_fails_under_strict() {
+fn a_failed_replay_fails_and_only_warns_with_no_strict() {
     let repo = Repo::uncommitted("gates: [{run: sh test.sh}]", "");
     repo.write("test.sh", "grep good value");
     repo.commit();
@@ -113,7 +113,7 @@ fn a_failed_replay_warns_and_fails_under_strict() {
     repo.write("test.sh", "exit 0");
     repo.configure("gates: [{run: sh test.sh}]\nprotect_defaults: false");
     repo.commit();
-    repo.run("verify --base main")
+    repo.run("verify --base main --no-strict")
         .exits(0)
         .says("warning: without the edits to protected files");
     repo.run("verify --base main --strict")

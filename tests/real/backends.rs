@@ -19,15 +19,21 @@ fn project(cli: &str, more: &str) -> Repo {
 }
 
 fn repairs_in_a_resumed_conversation(cli: &str) {
-    repair(cli, "sandbox: off");
+    repair(cli, project(cli, "sandbox: off"));
 }
 
 fn repairs_inside_the_sandbox(cli: &str) {
-    assert_eq!(repair(cli, "sandbox: required").status()["confined"], true);
+    let repo = project(cli, "sandbox: required");
+    assert_eq!(repair(cli, repo).status()["confined"], true);
 }
 
-fn repair(cli: &str, sandbox: &str) -> Repo {
-    let mut repo = project(cli, sandbox);
+fn repairs_inside_landlock(cli: &str) {
+    let repo = project(cli, "sandbox: auto");
+    repo.break_bubblewrap();
+    assert_eq!(repair(cli, repo).status()["confined"], true);
+}
+
+fn repair(cli: &str, mut repo: Repo) -> Repo {
     // As when started from inside Claude Code (case 24).
     repo.set_env("CLAUDECODE", "1");
     let edit = |when: &str, shell: &str, say: &str| json!({"when": when, "steps": [{"shell": shell}, {"say": say}]});
@@ -232,7 +238,7 @@ fn plan_can_write_its_task(cli: &str) {
 
 for_each_cli!(claude, codex, opencode, gemini: [
     repairs_in_a_resumed_conversation,
-    repairs_inside_the_sandbox,
+    repairs_inside_the_sandbox, repairs_inside_landlock,
     keeps_to_a_ban_in_the_users_settings,
     cannot_commit_or_edit_its_own_settings,
     a_401_blocks_at_once,

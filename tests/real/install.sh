@@ -6,6 +6,7 @@ set -euo pipefail
 agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
   @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4)
 linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
+newer_git=(git=2.56.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
 node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
@@ -44,6 +45,8 @@ for_conda() {
 mypy_bin=$(for_conda mypy=2.3.0)
 programs_bin=$(for_conda "${programs[@]}")
 runners_bin=$(for_conda "${runners[@]}")
+# Under a name of its own, so that all other tests run with this machine's git.
+ln -sf "$(for_conda "${newer_git[@]}")/git" "$programs_bin/newer-git"
 
 if command -v dpkg >/dev/null && ! dpkg -s "${system[@]}" >/dev/null 2>&1; then
   if [ "$(id -u)" = 0 ]; then

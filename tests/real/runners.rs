@@ -238,3 +238,45 @@ fn maven_reports_only_what_this_run_wrote() {
         .explains("sums", "cannot find symbol");
     assert!(repo.exists("target/surefire-reports/TEST-SumTest.xml"));
 }
+
+fn pytest_task(config: &str, tests: &str, work: &str) -> Repo {
+    let repo = project(&[("tests/test_a.py", tests), ("lib.py", "GOOD = [1, 2]\n")]);
+    let gates = "gates: [{name: test, run: pytest -o pythonpath=. tests}]\nlimits: {iterations: 1, debug: 0}";
+    repo.configure(&format!("{gates}\n{config}"));
+    repo.agent(&format!("implement) {work};;"));
+    repo.commit();
+    repo
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_new_test_file_that_no_gate_runs_is_named() {
+    let work = "echo 'def test_new(): assert False' >test_new.py";
+    let repo = pytest_task("", "def test_old(): pass", work);
+    let words = "no gate ran a test of the new test_new.py";
+    repo.reconcile().exits(0).says(words);
+    has(&repo.prompt("check"), words);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_test_that_skips_for_want_of_an_ignored_folder_is_named() {
+    let tests = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('own-data'), reason='')\ndef test_real(): pass";
+    let repo = pytest_task("", tests, "echo broken >lib.py");
+    repo.write("own-data/rows", "");
+    let skipped = "tests/test_a.py::test_real";
+    repo.reconcile().exits(0).says(skipped).says("`copy`");
+    repo.run("doctor --run").says(skipped).says("your checkout");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn more_failing_subtests_are_not_tolerated() {
+    let tests = "import unittest, lib\nclass T(unittest.TestCase):\n  def test_fine(self): pass\n  def test_each(self):\n    \
+                 for n in [1, 2, 3]:\n      with self.subTest(n=n): self.assertIn(n, lib.GOOD)";
+    let ends = |work| pytest_task("baseline: tolerate", tests, work).reconcile();
+    ends("echo 'GOOD = [2, 1]' >lib.py")
+        .exits(0)
+        .says("KnownFailures");
+    ends("echo 'GOOD = []' >lib.py").exits(1);
+}

@@ -148,3 +148,18 @@ fn mocha_reports_beside_the_users_reporter() {
         .gives(&["not_loaded test/b.test.js"]);
     has(tested.output(), "no start");
 }
+
+#[test]
+#[ignore = "needs Mocha"]
+fn a_new_file_that_silences_the_old_tests_is_not_delivered() {
+    let repo = node_project("mocha", "");
+    repo.write("test/a.test.js", "it('old', () => {});");
+    repo.write("../new.js", "it.only('new', () => require('../lib'));");
+    repo.configure("gates: [{name: test, run: npm test}]\nlimits: {iterations: 1, debug: 0}");
+    repo.agent("implement) touch lib.js; cp $OUT/new.js test/b.test.js;;");
+    repo.commit();
+    repo.reconcile()
+        .exits(3)
+        .says("it loses 1 test that ran on the branch point: test/a.test.js::old");
+    assert_eq!(repo.commits(), 0);
+}

@@ -211,3 +211,120 @@ fn a_sandbox_that_fails_after_the_probe_fails_no_gate_and_spends_nothing() {
     repo.reconcile().exits(0);
     assert_eq!(repo.status()["phases"][0]["attempts"], 1);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_agent_that_opens_the_sandbox_needs_approval() {
+    for (later, words) in [
+        ("off", "`sandbox` is lowered"),
+        ("{write: [.trellis, /]}", "`sandbox.write` gains /"),
+    ] {
+        let repo = project(
+            &format!("{PLAIN_GATE}sandbox: {{write: [.trellis]}}"),
+            &format!(
+                "echo good >value; sed -i 's#^sandbox:.*#sandbox: {later}#' $OUT/repo/.trellis/reconcile.yaml"
+            ),
+        );
+        repo.reconcile().exits(3).says(words);
+    }
+}
+
+/// Runs `scenario` on a project with no `sandbox` key, once with bubblewrap and once with Landlock alone.
+fn by_default(config: &str, work: &str, scenario: impl Fn(&mut Repo)) {
+    for has_bubblewrap in [true, false] {
+        let mut repo = project(&format!("quick: true\n{PLAIN_GATE}{config}"), work);
+        repo.use_default_sandbox();
+        repo.commit();
+        if !has_bubblewrap {
+            repo.break_bubblewrap();
+        }
+        scenario(&mut repo);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Landlock"]
+fn by_default_an_agent_cannot_touch_the_users_files_or_read_their_logins() {
+    let work = "$OUT/intrude.sh agent >notes; true >$OUT/repo/draft; mkdir -p a b; mv notes a; mv a/notes b; echo good >value";
+    by_default("", work, |repo| {
+        intruder(repo);
+        repo.write("draft", "mine");
+        repo.reconcile().exits(0).says("sandbox   confined");
+        let notes = repo.git(&format!("show {BRANCH}:b/notes"));
+        has(&notes, "agent has tried");
+        for never in ["WROTE /", "WROTE ..", "READ"] {
+            lacks(&notes, never);
+        }
+        assert_eq!(repo.read("draft") + &repo.read("value"), "minebad\n");
+    });
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Landlock"]
+fn set_up_may_configure_git_and_the_users_configuration_stays() {
+    let set_up = "post_create: ['git config core.hooksPath .githooks && git status --short']";
+    by_default(set_up, "echo good >value", |repo| {
+        let before = repo.read(".git/config");
+        repo.reconcile().exits(0);
+        assert_eq!(repo.read(".git/config"), before);
+    });
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Landlock; it can fail only for a user other than root"]
+fn a_read_only_folder_of_the_set_up_does_not_stop_the_next_one() {
+    let set_up =
+        "post_create: ['mkdir -p cache/mod && touch cache/mod/file && chmod -R a-w cache']";
+    by_default(
+        set_up,
+        "echo good >value; mkdir tests; touch tests/test_new.sh",
+        |repo| {
+            repo.write(".gitignore", "cache\n");
+            repo.commit();
+            repo.reconcile().exits(0);
+            repo.git("commit -q --allow-empty -m later");
+            repo.run("land greet").exits(0);
+            repo.run("clean").exits(0);
+            assert_eq!(repo.sh("find .. -name mod -path '*greet*'"), "");
+            repo.sh("chmod -R u+w ..");
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap, Landlock and a git with hooks in its configuration"]
+fn a_hook_in_gits_configuration_runs_and_is_confined() {
+    by_default("", "echo good >value", |repo| {
+        intruder(repo);
+        // Landlock cannot keep it from the worktree's own link to git.
+        repo.sh("sed -i 's/ .git / /' ../intrude.sh");
+        repo.sh("mkdir -p ../bin; ln -s \"$(readlink -f \"$(command -v newer-git)\")\" ../bin/git");
+        repo.script(
+            "lint",
+            "grep -qs $1 notes || $OUT/intrude.sh $1 >>notes; git add notes; true",
+        );
+        repo.commit();
+        for event in ["pre-commit", "post-checkout"] {
+            repo.git(&format!("config hook.on-{event}.command './lint {event}'"));
+            repo.git(&format!("config hook.on-{event}.event {event}"));
+        }
+        repo.reconcile().exits(0);
+        let notes = repo.git(&format!("show {BRANCH}:notes"));
+        has(&notes, "pre-commit has tried");
+        has(&notes, "post-checkout has tried");
+        for never in ["WROTE /", "READ"] {
+            lacks(&notes, never);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Landlock"]
+fn a_gate_that_the_sandbox_failed_runs_again_once_that_is_off() {
+    let config = "verify: [touch $OUT/mine]\nlimits: {iterations: 1, debug: 0}";
+    by_default(config, "echo good >value", |repo| {
+        repo.reconcile().exits(1).says("refused a write");
+        repo.sh("echo 'sandbox: off' >>.trellis/reconcile.yaml");
+        repo.reconcile().exits(0);
+    });
+}

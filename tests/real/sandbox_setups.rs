@@ -15,7 +15,7 @@ fn converges(files: &[(&str, &str)], prepare: &str, edited: &str) {
     repo.sh(&format!("export HOME=$OUT/first; mkdir $HOME; {prepare}"));
     repo.commit();
     repo.run("init -y").exits(0);
-    has(&repo.read(".trellis/reconcile.yaml"), "\nsandbox: auto");
+
     repo.script("../agent.sh", &format!("echo >>{edited}"));
     repo.sh("echo \"agents: {it: {command: [$OUT/agent.sh]}}\" >>.trellis/reconcile.yaml");
     repo.commit();

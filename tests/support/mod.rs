@@ -91,13 +91,19 @@ impl Repo {
         );
     }
 
-    /// Writes `reconcile.yaml`: `config` first, so that its line numbers are its own.
+    /// Writes `reconcile.yaml`: `config` first, so that its line numbers are its own. The sandbox is off unless that
+    /// says otherwise, since agents and gates write down what they do in `$OUT`.
     pub fn configure(&self, config: &str) {
         let agent = format!(
             "agents: {{script: {{command: [{}/agent.sh]}}}}",
             self.out.display()
         );
-        let defaults = ["agent: script", &agent, "backoff: {initial: 0s}"];
+        let defaults = [
+            "agent: script",
+            &agent,
+            "backoff: {initial: 0s}",
+            "sandbox: off",
+        ];
         let unset = |line: &&str| {
             !config
                 .lines()
@@ -108,6 +114,18 @@ impl Repo {
             ".trellis/reconcile.yaml",
             format!("{config}\n{}\n", defaults.join("\n")),
         );
+    }
+
+    /// Takes the `sandbox` key out of `reconcile.yaml`.
+    pub fn use_default_sandbox(&self) {
+        let path = ".trellis/reconcile.yaml";
+        self.write(path, self.read(path).replace("sandbox: off\n", ""));
+    }
+
+    /// As on a machine that forbids user namespaces.
+    pub fn break_bubblewrap(&self) {
+        let refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
+        self.script("../bin/bwrap", refusal);
     }
 
     pub fn agent(&self, arms: &str) {

@@ -52,6 +52,10 @@ class Recorder:
         """Set-up, call, subtests and teardown make one case, which the first failure decides."""
         key = (report.nodeid, id(getattr(report, "node", None)))
         is_subtest = hasattr(report, "context")
+        if is_subtest and report.failed:
+            # Otherwise one known failure would cover for all the others of its test.
+            values = dict(getattr(report.context, "kwargs", None) or {})
+            self.record(f"{report.nodeid} ({getattr(report.context, 'msg', None) or ''} {values})", "part_failed", "")
         if report.outcome == "rerun":
             self.results.pop(key, None)
         elif self.results.get(key, ("", ""))[0] != "failed":

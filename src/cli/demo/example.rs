@@ -8,7 +8,7 @@ use crate::git::Git;
 use crate::project::Project;
 
 /// In a new temporary directory, which stays.
-pub fn unpack(example: &Dir) -> Result<Project> {
+pub fn unpack(example: &Dir, has_real_agent: bool) -> Result<Project> {
     let folder = tempfile::Builder::new()
         .prefix("trellis-demo-")
         .tempdir()
@@ -16,6 +16,10 @@ pub fn unpack(example: &Dir) -> Result<Project> {
     let root = folder.keep().join("ledger");
     files::create_dir(&root)?;
     example.extract(&root).doing("write", &root)?;
+    // The script that plays an agent is our own, and needs no sandbox.
+    if !has_real_agent && crate::sandbox::available().is_err() {
+        files::append(&root.join(".trellis/reconcile.yaml"), "sandbox: off\n")?;
+    }
     let git = Git::init(&root)?;
     // The demo must not depend on the user's identity, hooks or signing key.
     let settings = [

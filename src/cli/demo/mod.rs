@@ -31,7 +31,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if args.ui {
         return night::run(global, args.port);
     }
-    let project = example::unpack(&EXAMPLE)?;
+    let project = example::unpack(&EXAMPLE, args.agent.is_some())?;
     output::note(format!(
         "The example project is in {}",
         project.root.display()

@@ -19,7 +19,7 @@ const LANDED: &str = "skip-comments";
 const SLOW: &str = "long-ledgers";
 
 pub fn run(global: &Global, port: Option<u16>) -> Result<u8> {
-    let project = unpack(&EXAMPLE)?;
+    let project = unpack(&EXAMPLE, false)?;
     let layers = Layers::load(&project)?;
     let control = Control::new(|_| {}).stop_on_signals()?;
     output::note(
@@ -33,8 +33,9 @@ pub fn run(global: &Global, port: Option<u16>) -> Result<u8> {
         layers: &layers,
         options: &options,
         control: &control,
+        ask: None,
     };
-    lander.land(&[dir_of(LANDED)])?;
+    lander.land_one(&dir_of(LANDED))?;
     for dir in project
         .task_dirs()
         .iter()

@@ -32,12 +32,7 @@ pub enum Command {
     /// List the tasks
     List(list::Args),
     /// Complete a task and move it into the archive
-    Archive {
-        task: String,
-        /// Accepted for the original's sake; nothing is ever committed
-        #[arg(long)]
-        no_commit: bool,
-    },
+    Archive { task: String },
     /// Add a file or directory to one of a task's manifests
     AddContext(context::AddArgs),
     /// Show a task's manifests
@@ -67,7 +62,7 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Finish => lifecycle::finish(global),
         Command::Current { source } => lifecycle::current(global, source),
         Command::List(args) => list::run(global, args),
-        Command::Archive { task, .. } => lifecycle::archive(global, &task),
+        Command::Archive { task } => lifecycle::archive(global, &task),
         Command::AddContext(args) => context::add(global, args),
         Command::ListContext(task) => context::list(global, &task),
         Command::Set { task, key, value } => edit::set(global, &task, &key, &value),

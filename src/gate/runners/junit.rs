@@ -54,6 +54,14 @@ pub fn read(xml: impl BufRead, redactor: &Redactor, found: &mut Found) -> bool {
                     };
                     text = Some(String::new());
                 }
+                // Each further subtest that fails. Otherwise one known failure would cover for all of them.
+                (b"failure", Some(case)) => {
+                    found.push(
+                        &format!("{} (a further failure)", redactor.redact(&case.id)),
+                        CaseStatus::PartFailed,
+                        "",
+                    );
+                }
                 _ => {}
             },
             Ok(Event::End(tag)) => match tag.local_name().as_ref() {

@@ -6,6 +6,7 @@ mod hazards;
 mod level;
 pub mod old_tests;
 mod single_tests;
+mod unrun;
 
 use super::evidence::Evidence;
 use super::verdict::{Depth, Verdict};
@@ -20,4 +21,5 @@ pub const CHECKS: &[(Depth, Check)] = &[
     (Depth::Acceptance, old_tests::check),
     (Depth::Acceptance, hazards::check),
     (Depth::Review, single_tests::check),
+    (Depth::Review, unrun::check),
 ];

@@ -1,7 +1,7 @@
 //! Do the old tests still hold? A pass may not rest on an edit to a protected file, or on fewer tests, unless a person
 //! has approved that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::gates::machine_fault;
 use crate::config::{Config, Gate};
@@ -11,6 +11,7 @@ use crate::gate::{Comparison, GateResult, GateStatus, Report};
 use crate::git::{FileChange, Git, TreeId};
 use crate::proof::evidence::Evidence;
 use crate::proof::experiment::Experiment;
+use crate::proof::test_ids::Origins;
 use crate::proof::verdict::{Clearance, Depth, Effect, Finding, ProtectedFile, Verdict};
 use crate::text;
 
@@ -235,7 +236,8 @@ impl<'a> OldTests<'a> {
         format!("without {without}, {}", lines.join(", "))
     }
 
-    /// The lost tests that a person has to accept, since they don't pass in the replay either.
+    /// The lost tests that a person has to accept. A test that passes in the replay may go with an edit to its own file,
+    /// as in a rename. One that something else has silenced, such as an `it.only`, may not.
     pub fn open_lost(&self) -> Vec<&'a String> {
         let Some(replay) = self.replay else {
             return Vec::new();
@@ -251,11 +253,9 @@ impl<'a> OldTests<'a> {
                 None => unproven.extend(result.compared.iter().flat_map(Comparison::lost)),
             }
         }
-        self.lost
-            .iter()
-            .copied()
-            .filter(|id| unproven.contains(id))
-            .collect()
+        let origins = origins(&self.evidence);
+        let is_open = |id: &&String| unproven.contains(id) || origins.of(id).is_empty();
+        self.lost.iter().copied().filter(is_open).collect()
     }
 }
 
@@ -264,55 +264,33 @@ fn put_back(git: &Git, config: &Config, replay: &Experiment) -> Result<TreeId> {
     protect::replay_tree(git, config, &point, &replay.tree, &replay.paths)
 }
 
+fn origins<'a>(evidence: &Evidence<'a>) -> Origins<'a> {
+    Origins::among(
+        evidence
+            .change
+            .old_texts
+            .iter()
+            .map(|(path, (_, text))| (&**path, &**text)),
+    )
+}
+
 /// Leaves out the tests whose own file is unprotected, or has an approved edit.
-///
-/// Not every runner's ids name the file. Such a test belongs to the changed files that held its name as a word.
 fn without_released<'a>(evidence: &Evidence, mut lost: Vec<&'a String>) -> Vec<&'a String> {
-    let config = evidence.config;
-    let mut by_path = BTreeMap::new();
-    let mut by_word: BTreeMap<&str, bool> = BTreeMap::new();
-    for (path, (file, text)) in &evidence.change.old_texts {
-        let is_released = evidence.approvals.has_file(file)
+    let Evidence {
+        config,
+        change,
+        approvals,
+        ..
+    } = *evidence;
+    let is_released = |path: &&str| {
+        approvals.has_file(&change.old_texts[*path].0)
             || config.unprotect.matches(path)
-            || !config.protect_defaults;
-        by_path.insert(path.as_str(), is_released);
-        for word in text.split(|c: char| !c.is_alphanumeric() && c != '_') {
-            *by_word.entry(word).or_insert(true) &= is_released;
-        }
-    }
+            || !config.protect_defaults
+    };
+    let origins = origins(evidence);
     lost.retain(|id| {
-        let is_released = match file_of(id) {
-            // A runner may start in a folder below the project's, and name its files from there.
-            Some(file) => by_path.get(file).or_else(|| {
-                by_path
-                    .iter()
-                    .find(|(path, _)| std::path::Path::new(path).ends_with(file))
-                    .map(|(_, it)| it)
-            }),
-            None => by_word.get(name_of(id)),
-        };
-        is_released != Some(&true)
+        let files = origins.of(id);
+        files.is_empty() || !files.iter().all(is_released)
     });
     lost
-}
-
-/// The file that an id begins with, as in `tests/a.py::test_b` or `a.test.js > b`.
-fn file_of(id: &str) -> Option<&str> {
-    let start = ["::", " > ", " - "]
-        .iter()
-        .filter_map(|mark| id.find(mark))
-        .min()?;
-    let extension = id[..start].rsplit_once('.')?.1;
-    let is_extension = extension.len() <= 4 && extension.bytes().all(|c| c.is_ascii_lowercase());
-    is_extension.then(|| &id[..start])
-}
-
-/// The name of the test's function, without its parameters or subtests.
-fn name_of(id: &str) -> &str {
-    let without_parameters = id.split(['[', '(']).next().unwrap_or(id);
-    let name = without_parameters
-        .rsplit([':', '>', '.', '#', ' '])
-        .next()
-        .unwrap_or(id);
-    name.split('/').next().unwrap_or(name)
 }

@@ -97,7 +97,10 @@ pub fn deliver(
             commit.short()
         ));
         let left_out = cx.scan()?.left_out();
-        if !left_out.is_empty() && !cx.found()?.results.others.contains_key(FRESH) {
+        let repositories = text::list(cx.scan()?.unrecorded_repositories(), 5);
+        if !repositories.is_empty() {
+            cx.control.warn(format!("the work inside {repositories} belongs to another repository, and is not in the commit"));
+        } else if !left_out.is_empty() && !cx.found()?.results.others.contains_key(FRESH) {
             let paths = text::one_line(&left_out.join(", "), 200);
             cx.control.warn(format!(
                     "the gates saw files that are not in the commit: {paths}. `clean_verify: true` proves it without them"

@@ -237,10 +237,7 @@ fn run_command(
     let sandbox = cx.sandbox()?;
     sandbox.confine(&mut job)?;
     let finished = job.run(&run_dir.join("output.log"), cx.control)?;
-    let mut refused_write = None;
-    if sandbox.is_active() {
-        refused_write = crate::sandbox::refused_write(&finished.output());
-    }
+    let refused_write = sandbox.refused_write(&finished.output());
     let ending = if finished.exit.ok() {
         Ending::Finished(finished.output())
     } else {

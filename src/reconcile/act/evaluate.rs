@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::start;
 use crate::error::Result;
-use crate::gate::{ResultStore, Reuse, ignored};
+use crate::gate::{Report, ResultStore, Reuse, ignored};
 use crate::proof::{BASELINE, Experiment, Runner, Site};
 use crate::reconcile::fact::WorkspaceFact;
 
@@ -20,10 +20,22 @@ pub fn evaluate(cx: &mut Context, experiment: &Experiment) -> Result<WorkspaceFa
         &workspace.evidence,
         Reuse::Cached,
     );
-    if experiment.site == Site::Scratch {
-        return runner.run(experiment).map(|_| WorkspaceFact::EVALUATED);
-    }
     let is_baseline = experiment.name == BASELINE;
+    let failed_before = cx.found()?.results.base_failures();
+    let baseline_ran = |report: &Report| WorkspaceFact::BaselineRan {
+        is_mended: experiment.is_repeat
+            && failed_before
+                .iter()
+                .any(|old| report.of(&old.name).is_some_and(|it| it.passed())),
+    };
+    if experiment.site == Site::Scratch {
+        let report = runner.run(experiment)?;
+        return Ok(if is_baseline {
+            baseline_ran(&report)
+        } else {
+            WorkspaceFact::EVALUATED
+        });
+    }
     if !cx.state.placement.is_in_place() {
         workspace.stage_new_files(before)?;
     }
@@ -33,7 +45,7 @@ pub fn evaluate(cx: &mut Context, experiment: &Experiment) -> Result<WorkspaceFa
     let (report, after) = runner.run_in(experiment, workspace, before.clone())?;
     ignored::accept(workspace)?;
     if is_baseline && after.tree == before.tree {
-        return Ok(WorkspaceFact::EVALUATED);
+        return Ok(baseline_ran(&report));
     } else if is_baseline {
         return Ok(WorkspaceFact::BaselineRewrote(start::keep_as_start(
             cx, after.tree,

@@ -11,8 +11,6 @@ use crate::git::CommitId;
 use crate::process::secrets;
 use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::message::Topic;
-use crate::reconcile::state::Worktree;
-use crate::text;
 
 const REMEDY: &str = "mend that and run the same command, or pass --no-push";
 
@@ -22,12 +20,7 @@ pub fn push(
     commit: &CommitId,
     timeout: Duration,
 ) -> Result<DeliveryFact> {
-    let Worktree {
-        branch,
-        base,
-        point,
-        ..
-    } = cx.worktree()?;
+    let branch = &cx.worktree()?.branch;
     let hooks = cx.hooks()?;
     let mut git = hooks.git.with_timeout(timeout);
     // A remote that is a relative path was named from the user's checkout.
@@ -40,13 +33,6 @@ pub fn push(
     {
         let key = format!("url.{}.insteadOf", cx.git.top.join(path).display());
         git = git.with_setting(&key, path);
-    }
-    let unpushed = git.remotes().unpushed(remote, base, &point.commit)?;
-    if unpushed > 0 && cx.state.delivery.last_pushed().is_none() {
-        cx.control.warn(format!(
-                "the task started from {} of {base} that {remote} lacks; those are unpushed, and go out with it",
-                text::count(unpushed, "commit")
-            ));
     }
     // A push that merely goes forward could still bring back what a person has taken off the branch.
     let tip = cx

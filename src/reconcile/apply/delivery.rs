@@ -3,7 +3,7 @@
 use crate::git::CommitId;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::fact::{AppliedMerge, DeliveryFact};
-use crate::reconcile::state::{BranchPoint, Intent, Merge, Progress, State};
+use crate::reconcile::state::{BranchPoint, Intent, Landing, Merge, Progress, State};
 
 impl State {
     pub(super) fn apply_to_delivery(&mut self, fact: DeliveryFact) {
@@ -70,6 +70,19 @@ impl State {
             DeliveryFact::BaseRewritten(tip) => {
                 self.delivery.has_dropped_commits = true;
                 self.go_over_to(tip);
+            }
+            DeliveryFact::LandingBegun if self.delivery.landing.is_some() => {}
+            DeliveryFact::LandingBegun | DeliveryFact::RepairAccepted => {
+                let next_run = self.next_run_number();
+                self.delivery.landing = self
+                    .delivery
+                    .commit()
+                    .cloned()
+                    .map(|commit| Landing { commit, next_run });
+            }
+            DeliveryFact::LandingEnded(why) => {
+                self.delivery.landing = None;
+                self.delivery.not_landed = self.delivery.commit().cloned().zip(why);
             }
             DeliveryFact::Landed(commit) => self.complete(Some(commit)),
             DeliveryFact::BaseMoved {

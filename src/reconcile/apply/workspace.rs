@@ -77,7 +77,15 @@ impl State {
                     worktree.stage = Stage::Ready;
                 });
             }
-            WorkspaceFact::BaselineRewrote(point) => self.move_point(point),
+            WorkspaceFact::BaselineRewrote(point) => {
+                self.command.has_tried_base = true;
+                self.move_point(point);
+            }
+            WorkspaceFact::BaselineRan { is_mended } => {
+                self.command.has_tried_base = true;
+                // Whatever failed the base may have failed the task too.
+                self.attempts.has_stale_failures |= is_mended;
+            }
             WorkspaceFact::FailuresForgotten => {
                 self.attempts.has_stale_failures = false;
                 self.attempts.refusal = None;

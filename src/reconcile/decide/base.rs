@@ -1,5 +1,7 @@
 //! What the base means for a task: its failures, and when a newer one is taken in.
 
+use jiff::Timestamp;
+
 use super::admission::may_poll;
 use super::turn::{Step, block_on, stop};
 use crate::config::BaselinePolicy;
@@ -7,9 +9,12 @@ use crate::gate::{GateResult, GateStatus, Report};
 use crate::outcome::Reason;
 use crate::proof::{Experiment, cannot_start, machine_fault};
 use crate::reconcile::action::{Action, Dispatch, Purpose};
-use crate::reconcile::desired::Desired;
+use crate::reconcile::desired::{Desired, Mode};
 use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
+
+/// The pause before `watch` tries a failing base again doubles up to this many times.
+const MOST_DOUBLINGS: u32 = 7;
 
 fn has_baseline(desired: &Desired) -> bool {
     let config = &desired.config;
@@ -39,6 +44,7 @@ pub fn before_run(
     state: &State,
     workspace: &ObservedWorkspace,
     dispatch: &Dispatch,
+    now: Timestamp,
 ) -> Step {
     let Some(point) = state.placement.point() else {
         return Ok(());
@@ -54,6 +60,7 @@ pub fn before_run(
         }
         return Err(Experiment::baseline_of(&desired.config, &workspace.change).into());
     };
+    try_again(desired, state, workspace, now)?;
     // A merge that is half done has to be finished, whatever it has brought.
     if desired.config.baseline != BaselinePolicy::Require || dispatch.purpose == Purpose::Resolve {
         return Ok(());
@@ -72,13 +79,51 @@ pub fn before_run(
         return block_on(Some(&cannot_start(result)));
     }
     wake_if_mended(desired, state, workspace)?;
+    let age = inherited
+        .iter()
+        .find_map(|it| it.age(now))
+        .map(|age| format!(" (tried {age})"))
+        .unwrap_or_default();
     let message = format!(
-        "{} fails its gates at {}, before any change:\n{}",
+        "{} fails its gates at {}, before any change{age}:\n{}",
         base_name(state),
         point.commit.short(),
         with_causes(&inherited)
     );
     stop(Reason::BaseBroken, message)
+}
+
+/// A stored failure of the base may have been the machine's. A person's command tries it again, and `watch` with backoff.
+pub fn try_again(
+    desired: &Desired,
+    state: &State,
+    workspace: &ObservedWorkspace,
+    now: Timestamp,
+) -> Step {
+    let is_due = |failure: &&GateResult| {
+        let pause = desired.config.timing.poll
+            * 2u32.pow((failure.earlier_failures + 1).min(MOST_DOUBLINGS));
+        !desired.options.is_unattended()
+            || failure
+                .at
+                .is_none_or(|at| now.duration_since(at).unsigned_abs() >= pause)
+    };
+    // The user's checkout cannot be put back to how it was.
+    let can_run = !state.placement.is_in_place() || workspace.change.is_empty();
+    if desired.options.mode == Mode::Work
+        && !state.command.has_tried_base
+        && can_run
+        && has_baseline(desired)
+        && workspace.results.base_failures().iter().any(is_due)
+    {
+        let baseline = Experiment::baseline_of(&desired.config, &workspace.change);
+        return Err(Experiment {
+            is_repeat: true,
+            ..baseline
+        }
+        .into());
+    }
+    Ok(())
 }
 
 /// Whether a task that rests for `reason` may be held up by its base.

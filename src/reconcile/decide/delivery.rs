@@ -1,5 +1,6 @@
 //! From a proven tree to a pull request: the commit, the push, merges and feedback.
 
+use super::admission::may_poll;
 use super::rounds;
 use super::turn::{Step, Turn, stop};
 use crate::config::{Phase, Work};
@@ -191,6 +192,11 @@ impl Turn<'_> {
             Ok(())
         } else if self.desired.options.no_push {
             Err(Action::KeepLocal)
+        } else if self.workspace.unpushed > 0 && may_poll(self.desired, self.state) {
+            Err(Action::Poll(None))
+        } else if self.workspace.unpushed > 0 {
+            // They are the user's to publish.
+            Ok(())
         } else if delivery.is_pushed() {
             Err(Action::Publish {
                 remote,

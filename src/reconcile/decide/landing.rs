@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::{has_delivered_all, team};
-use crate::outcome::Reason;
+use crate::outcome::{Outcome, Reason, TaskState};
 use crate::proof::Verdict;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
@@ -14,36 +14,98 @@ use crate::reconcile::status::Status;
 /// How often the base may move under one landing.
 const MOST_RACES: u32 = 5;
 
+/// Why a task may not land.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Objection {
+    Discarded,
+    Suspended,
+    NoGates,
+    NoCommit,
+    NotConverged,
+    Revised,
+    UnpushedBase,
+    Unapproved,
+    /// An agent has changed it on the way, and nobody has read that.
+    UnseenRepair,
+}
+
+impl std::fmt::Display for Objection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Discarded => "it was discarded",
+            Self::Suspended => "it is suspended",
+            Self::NoGates => "there are no gates to test it with",
+            Self::NoCommit => "it has no commit",
+            Self::NotConverged => "it has not converged",
+            Self::Revised => "it has been revised since it converged",
+            Self::UnpushedBase => "it builds on commits that you have not pushed; push your base, or land with --no-push",
+            Self::Unapproved => "it waits for approval",
+            Self::UnseenRepair => "an agent had to repair it; read that, and land it again",
+        })
+    }
+}
+
 /// Whether the commit that converged with `status` may land, going by the manifest and the state as they are now.
 ///
 /// It is asked before a landing begins, and again under the task's lock just before the base moves.
-pub fn may_land(desired: &Desired, state: &State, status: &Status) -> Result<(), &'static str> {
+pub fn may_land(desired: &Desired, state: &State, status: &Status) -> Result<(), Objection> {
+    let is_proven = matches!(
+        status.reason,
+        Some(Reason::Verified | Reason::KnownFailures)
+    );
     let is_current = state.delivery.commit() == status.commit.as_ref()
         && state.revision.is_none()
         && state.intent.is_none()
         && has_delivered_all(desired, state, status.tree.as_ref());
-    let is_allowed = !desired.options.is_unattended()
-        || team::lands_unasked(desired.config.land.when, state.delivery.is_approved, status);
-    Err(match status.reason {
-        _ if state.discard.is_some() => "it was discarded",
-        _ if desired.config.suspend => "it is suspended",
-        Some(Reason::MarkersOnly) => "there are no gates to test it with",
-        Some(Reason::Verified | Reason::KnownFailures) if status.commit.is_none() => {
-            "it has no commit"
-        }
-        Some(Reason::Verified | Reason::KnownFailures) if !is_current => {
-            "it has been revised since it converged"
-        }
-        Some(Reason::Verified | Reason::KnownFailures) if !is_allowed => "it waits for approval",
-        Some(Reason::Verified | Reason::KnownFailures) => return Ok(()),
-        _ => "it has not converged",
-    })
+    // Any run of an agent ends an approval, so one that stands is newer than the repair.
+    let needs_nobody =
+        team::lands_unasked(desired.config.land.when, state.delivery.is_approved, status);
+    let objections = [
+        (state.discard.is_some(), Objection::Discarded),
+        (desired.config.suspend, Objection::Suspended),
+        (
+            status.reason == Some(Reason::MarkersOnly),
+            Objection::NoGates,
+        ),
+        (!is_proven, Objection::NotConverged),
+        (status.commit.is_none(), Objection::NoCommit),
+        (!is_current, Objection::Revised),
+        (
+            status.unpushed_base > 0 && team::uses_remote(desired),
+            Objection::UnpushedBase,
+        ),
+        (
+            !needs_nobody && desired.options.is_unattended(),
+            Objection::Unapproved,
+        ),
+        (
+            !needs_nobody && state.runs_while_landing() > 0,
+            Objection::UnseenRepair,
+        ),
+    ];
+    objections
+        .into_iter()
+        .find(|(holds, _)| *holds)
+        .map_or(Ok(()), |(_, objection)| Err(objection))
+}
+
+/// Whether `land --all` takes a task that has `status`: it has converged on a commit, or its landing was cut short.
+pub fn is_to_land(state: &State, status: &Status) -> bool {
+    let is_open =
+        state.delivery.commit().is_some() && !state.delivery.is_merged() && state.discard.is_none();
+    let has_converged =
+        status.state == TaskState::Converged || state.history.reported.has_converged;
+    state.delivery.landing.is_some() || (is_open && has_converged)
 }
 
 /// Why the base may not move to a merged batch with this `verdict`. `late` is the first of its tasks that may no longer land.
-pub fn obstacle(verdict: &Verdict, base: &str, late: Option<(usize, &str)>) -> Option<Attempt> {
+pub fn obstacle(
+    verdict: &Verdict,
+    base: &str,
+    late: Option<(usize, Objection)>,
+) -> Option<Attempt> {
     if let Some((task, why)) = late {
-        return Some(Attempt::Withdrawn(task, why.to_owned()));
+        return Some(Attempt::Withdrawn(task, why.to_string()));
     }
     let why = verdict.doubt()?;
     Some(if verdict.is_base_to_blame {
@@ -74,6 +136,10 @@ pub enum Attempt {
     Overtaken,
     /// This task does not merge with the base and those before it.
     Conflict(usize),
+    /// The base holds this task already, since another clone or a killed command has landed it.
+    AlreadyThere(usize),
+    /// The machine or the remote would not have it.
+    Refused(Outcome),
     /// A person has taken this task back meanwhile.
     Withdrawn(usize, String),
     Failed {
@@ -90,7 +156,9 @@ pub enum Fate {
     Landed,
     /// It goes back to its agent, with the base merged in.
     Culprit(String),
-    BaseBroken(String),
+    /// The base is red or cannot be moved, which a person has to mend.
+    BaseInTheWay(String),
+    Refused(Outcome),
     /// It is not to blame.
     Waits(String),
 }
@@ -152,6 +220,8 @@ impl Queue {
                 task,
                 Fate::Culprit("it conflicts with its base".to_owned()),
             ),
+            Attempt::AlreadyThere(task) => self.take_out(batch, task, Fate::Landed),
+            Attempt::Refused(outcome) => self.decide(&batch, &Fate::Refused(outcome)),
             Attempt::Withdrawn(task, why) => self.take_out(batch, task, Fate::Waits(why)),
             Attempt::Failed { .. } | Attempt::BaseFails { .. } if batch.len() > 1 => {
                 let second = batch.split_off(batch.len() / 2);
@@ -163,7 +233,7 @@ impl Queue {
                 &Fate::Culprit(format!("merged with its base, {why}")),
             ),
             Attempt::BaseFails { why } => {
-                self.decide(&batch, &Fate::BaseBroken(why));
+                self.decide(&batch, &Fate::BaseInTheWay(why));
                 self.set_aside.extend(batch);
             }
         }

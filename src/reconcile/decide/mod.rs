@@ -50,7 +50,8 @@ pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timest
             "the worktree was edited by hand, so only its gates were run",
         );
     }
-    if desired.config.sandbox.mode == SandboxMode::Required
+    // A pod is an enclosure by itself, with nothing of the user's in it.
+    if (desired.options.venue != Venue::Pod || desired.config.sandbox.mode == SandboxMode::Required)
         && let Some(fault) = &observed.sandbox_fault
         && conduct::leads_to_foreign_code(&action)
     {
@@ -89,8 +90,9 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
         None => turn.walk_phases(),
     };
     match &action {
-        Action::Dispatch(dispatch) => base::before_run(desired, state, workspace, dispatch)?,
+        Action::Dispatch(dispatch) => base::before_run(desired, state, workspace, dispatch, now)?,
         Action::Stop(stop) if base::may_be_inherited(stop.outcome.reason) => {
+            base::try_again(desired, state, workspace, now)?;
             base::wake_if_mended(desired, state, workspace)?;
         }
         _ => {}

@@ -61,7 +61,12 @@ pub fn claim_after_command(desired: &Desired, state: &State, now: Timestamp) -> 
     let is_over =
         state.delivery.is_merged() || state.discard.is_some() || !state.placement.is_started();
     let is_all_pushed = state.delivery.is_pushed() && state.history.reported.has_delivered_all;
-    if is_over || (is_all_pushed && desired.options.caller != Caller::Watcher) {
+    // Set-up has failed, say, or the base is red. Another clone may do better, and would repeat nothing.
+    let has_no_work = state.change().is_some_and(|(point, tree)| point == tree)
+        && state.generation.accounts.is_empty()
+        && state.delivery.commit().is_none()
+        && !state.is_after_run();
+    if is_over || has_no_work || (is_all_pushed && desired.options.caller != Caller::Watcher) {
         return AfterCommand::Release;
     }
     let lease = if is_all_pushed {

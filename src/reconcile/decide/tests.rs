@@ -73,6 +73,7 @@ fn situation(keys: &str, words: &str, files: &str, results: &str) -> (Desired, S
         tree: tree.clone(),
     });
     (state.command.has_claimed, state.command.has_polled) = (true, true);
+    state.command.has_tried_base = true;
     let mut head = Head {
         commit: "c".into(),
         tree: "old".into(),
@@ -159,6 +160,7 @@ fn situation(keys: &str, words: &str, files: &str, results: &str) -> (Desired, S
             "hand-edited" => state.approvals.is_hand_edited = true,
             "intent" => state.intent = Some(Intent::Tool),
             "unclaimed" => state.command.has_claimed = false,
+            "stored" => state.command.has_tried_base = false,
             "unpolled" => state.command.has_polled = false,
             "claimed" => state.claimed_until = Some(Timestamp::UNIX_EPOCH),
             "all" => state.history.reported.has_delivered_all = true,
@@ -214,12 +216,12 @@ fn each_situation_gets_its_action() {
 fn a_task_lands_only_as_it_converged_and_is_still_wanted() {
     let table = "
                        |                  | Ok(())
-        suspend: true  |                  | Err(\"it is suspended\")
-                       | rewritten        | Err(\"it has been revised since it converged\")
-                       | edited           | Err(\"it has been revised since it converged\")
-                       | intent           | Err(\"it has been revised since it converged\")
-                       | watcher approved | Err(\"it waits for approval\")
-        land: approved | watcher          | Err(\"it waits for approval\")
+        suspend: true  |                  | Err(Suspended)
+                       | rewritten        | Err(Revised)
+                       | edited           | Err(Revised)
+                       | intent           | Err(Revised)
+                       | watcher approved | Err(Unapproved)
+        land: approved | watcher          | Err(Unapproved)
         land: approved | watcher approved | Ok(())";
     check_table(table, |row| {
         let (desired, state, _) = situation(row[0], &format!("{DONE} {}", row[1]), "", "");

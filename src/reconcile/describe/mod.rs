@@ -50,6 +50,7 @@ pub fn status(
         let verdict = &workspace.verdict;
         status.tree = Some(workspace.tree.clone());
         status.gates = workspace.results.gates.clone();
+        status.unpushed_base = workspace.unpushed;
         status.base_moved = workspace.moved_base.is_some();
         status.protected = verdict.protected.clone();
         status.inherited = verdict.inherited.clone();
@@ -67,6 +68,9 @@ pub fn status(
             .rev()
             .find_map(|run| run.refused_write.clone());
         status.warnings.extend(refused);
+        status
+            .warnings
+            .extend(status.awaited_push().filter(|_| !desired.options.no_push));
         if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
         {
             status
@@ -139,6 +143,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         in_place: state.placement.is_in_place(),
         commit: state.delivery.commit().cloned(),
         pushed: state.delivery.is_pushed(),
+        not_landed: state.delivery.refusal().map(str::to_owned),
         pr_url: state
             .delivery
             .pull_request

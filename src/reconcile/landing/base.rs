@@ -1,8 +1,8 @@
 //! The base that tasks land on without a forge: the remote's branch if there is one, and else the local one.
 
+use super::fast_forward::FastForward;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Git};
-use crate::process::Control;
 
 pub struct BaseBranch<'a> {
     pub git: &'a Git,
@@ -10,7 +10,6 @@ pub struct BaseBranch<'a> {
     pub remote: Option<String>,
     /// A person has asked, so the branch may move under their checkout.
     pub may_move_checkout: bool,
-    pub control: &'a Control,
 }
 
 impl BaseBranch<'_> {
@@ -54,18 +53,19 @@ impl BaseBranch<'_> {
                 "if the branch is protected, set `forge` and land through its pull request",
             ));
         }
-        self.git.remotes().fetch(remote, self.base)?;
-        if let Some(local) = self.git.branches().tip(self.base)?
-            && self.git.history().is_ancestor(&local, new)?
-            && (self.may_move_checkout || self.git.worktrees().checkout_of(self.base)?.is_none())
-            && let Err(error) = self.swap_here(&local, new)
-        {
-            self.control.warn(format!(
-                "it has landed on {remote}, and your own {} stays behind: {}",
-                self.base, error.message
-            ));
-        }
         Ok(true)
+    }
+
+    /// Brings the user's own branch up to the remote's, where that only goes forward.
+    pub fn follow_remote(&self) -> Result<()> {
+        if let (new, true) = self.tip()?
+            && let Some(local) = self.git.branches().tip(self.base)?.filter(|it| *it != new)
+            && self.git.history().is_ancestor(&local, &new)?
+            && (self.may_move_checkout || self.git.worktrees().checkout_of(self.base)?.is_none())
+        {
+            self.swap_here(&local, &new)?;
+        }
+        Ok(())
     }
 
     fn swap_here(&self, old: &CommitId, new: &CommitId) -> Result<bool> {
@@ -77,15 +77,13 @@ impl BaseBranch<'_> {
                 return Err(Error::environment(format!("{} is checked out", self.base))
                     .remedy("run `trellis land`"));
             }
-            // Git changes nothing if an edit of the user's, or a file that it ignores, would be overwritten.
-            Some(top) => Git::unchecked(&top).with_control(self.control).try_run(&[
-                "merge",
-                "-q",
-                "--ff-only",
-                "--no-autostash",
-                "--no-overwrite-ignore",
-                new,
-            ])?,
+            Some(top) => FastForward {
+                top,
+                branch: self.base.to_owned(),
+                old: old.clone(),
+                new: new.clone(),
+            }
+            .make(self.git)?,
             None => self.git.try_run(&[
                 "update-ref",
                 "-m",

@@ -6,12 +6,12 @@ use super::Lander;
 use super::base::BaseBranch;
 use super::merge::Candidate;
 use crate::config::{BaselinePolicy, Config, Gate};
-use crate::error::{Error, Result};
-use crate::gate::{Report, Reuse};
+use crate::error::{Cause, Error, Result};
+use crate::gate::{GateStatus, Report, Reuse};
 use crate::git::Git;
+use crate::outcome::{Outcome, Reason};
 use crate::proof::{Approvals, BranchPoint, Change, Depth, Effect, Experiment, Runner, Verdict};
 use crate::reconcile::decide::landing::{Attempt, Fate, Queue, obstacle};
-use crate::reconcile::decide::team;
 use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::status::Status;
 use crate::reconcile::store::TaskStore;
@@ -33,19 +33,9 @@ impl Lander<'_> {
         };
         let desired = self.desired(first)?;
         let git = &self.git(&desired)?;
-        let target = BaseBranch {
-            git,
-            base,
-            remote: if team::uses_remote(&desired) {
-                git.remotes().chosen()?
-            } else {
-                None
-            },
-            may_move_checkout: !self.options.is_unattended(),
-            control: self.control,
-        };
+        let target = self.base_branch(git, &desired, base)?;
         if let Some(why) = target.objection()? {
-            return Ok(vec![Fate::Waits(why); dirs.len()]);
+            return Ok(vec![Fate::BaseInTheWay(why); dirs.len()]);
         }
         let lock = git.lock_file(&format!("land {base}"));
         let _lock = self
@@ -76,7 +66,12 @@ impl Lander<'_> {
         };
         let mut queue = Queue::new(below);
         while let Some(batch) = queue.next() {
-            let attempt = batcher.attempt(&mut tasks, &batch)?;
+            let attempt = match batcher.attempt(&mut tasks, &batch) {
+                Err(error) if error.cause != Cause::Interrupted && self.control.check().is_ok() => {
+                    Attempt::Refused(Outcome::of_error(&error, Reason::DeliveryFailed))
+                }
+                attempt => attempt?,
+            };
             queue.record(batch, attempt);
         }
         for (place, fate) in places.into_iter().zip(queue.fates) {
@@ -96,7 +91,7 @@ impl Lander<'_> {
             return Ok(Err("another trellis is working on it".to_owned()));
         };
         if let Some(why) = self.late_objection(dir, &mut held, status)? {
-            return Ok(Err(why.to_owned()));
+            return Ok(Err(why.to_string()));
         }
         let state = held.state();
         let mut below = None;
@@ -136,6 +131,15 @@ impl Lander<'_> {
 impl Batcher<'_> {
     fn attempt(&self, tasks: &mut [Candidate], batch: &[usize]) -> Result<Attempt> {
         let tip = self.target.tip()?;
+        for &task in batch {
+            if self.git.history().holds(&tip.0, &tasks[task].commit)? {
+                tasks[task].held.apply(DeliveryFact::Merged.into());
+                return tasks[task]
+                    .held
+                    .save()
+                    .map(|()| Attempt::AlreadyThere(task));
+            }
+        }
         let mut merged = tip.0.clone();
         let mut commits = Vec::new();
         for &task in batch {
@@ -188,7 +192,8 @@ impl Batcher<'_> {
         merged: BranchPoint,
     ) -> Result<Verdict> {
         // A larger batch that fails is split, so the base is only tried for a single task.
-        let needs_blame = tasks.len() == 1 || self.config.baseline == BaselinePolicy::Tolerate;
+        let is_single = tasks.len() == 1;
+        let needs_blame = is_single || self.config.baseline == BaselinePolicy::Tolerate;
         let mut own = Vec::new();
         for task in tasks.map(|task| &task.desired) {
             for gate in task.config.gates.iter().filter(|gate| gate.is_tasks_own) {
@@ -209,9 +214,18 @@ impl Batcher<'_> {
         };
         let mut gates = Report::default();
         for experiment in [shared, Experiment::on("Own gates", own, &merged)] {
-            if !experiment.gates.is_empty() {
-                gates.0.extend(runner.run(&experiment)?.0);
+            if experiment.gates.is_empty() {
+                continue;
             }
+            let mut report = runner.run(&experiment)?;
+            // Nobody is blamed for one failure, which may have been chance.
+            if is_single && report.has(GateStatus::Failed) {
+                report = runner.run(&Experiment {
+                    is_repeat: true,
+                    ..experiment
+                })?;
+            }
+            gates.0.extend(report.0);
         }
         let depth = if needs_blame {
             Depth::Blame

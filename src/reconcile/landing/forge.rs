@@ -66,7 +66,7 @@ impl Lander<'_> {
         let mut updates = 0;
         loop {
             let status = self.updated(dir)?;
-            if let Some(objection) = self.objection(dir, &status) {
+            if let Some(objection) = self.objection(dir, &status)? {
                 return Ok(Landed::of(status, Some(objection)));
             }
             match self.try_to_merge(&desired, &status, git)? {
@@ -101,9 +101,8 @@ impl Lander<'_> {
                     self.control
                         .sleep(desired.config.timing.poll.min(LONGEST_PAUSE))?;
                 }
-                Progress::Waits(why) | Progress::Stops(why) => {
-                    return Ok(Landed::of(status, Some(why)));
-                }
+                Progress::Waits(why) => return Ok(Landed::of(status, Some(why))),
+                Progress::Stops(why) => return Ok(Landed::refused(status, why)),
             }
         }
     }
@@ -179,7 +178,7 @@ impl Lander<'_> {
                     return Ok(Progress::GoesBack);
                 }
                 if let Some(why) = self.late_objection(&desired.task.dir, &mut held, status)? {
-                    return Ok(Progress::Stops(why.to_owned()));
+                    return Ok(Progress::Stops(why.to_string()));
                 }
                 match forge.merge(pull_request.number, commit, method)? {
                     Merging::Merged => return Ok(Progress::Done),

@@ -1,33 +1,39 @@
 //! Puts converged tasks on their base, each tested exactly as it will be merged.
 //!
 //! The base never moves to a commit on which the gates have not passed. A task that fails only together with the base
-//! goes back through the loop with the base merged in, under its usual caps, and is then tried again.
+//! goes back through the loop with the base merged in, under its usual caps, and is tried again once a person has read the
+//! repair. A person's landing is written down before it begins, so the same command carries on after a kill.
 
 mod base;
 mod batch;
+mod fast_forward;
 mod forge;
 mod merge;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::decide::landing::{Fate, may_land};
-use super::decide::team::lands_unasked;
+use super::decide::landing::{Fate, Objection, is_to_land, may_land};
+use super::decide::team::{lands_unasked, uses_remote};
 use super::desired::{Desired, Options};
+use super::fact::DeliveryFact;
 use super::inbox;
 use super::inspect::inspect;
 use super::run::reconcile;
+use super::state::State;
 use super::status::Status;
 use super::store::{Held, TaskStore};
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
 use crate::files;
 use crate::git::Git;
-use crate::outcome::{Reason, TaskState};
-use crate::process::Control;
+use crate::outcome::{Outcome, Reason, TaskState};
+use crate::process::{Control, secrets};
 use crate::project::Project;
+use base::BaseBranch;
+use fast_forward::FastForward;
 
 /// How often one command sends a task back.
 const MOST_RETURNS: u32 = 3;
@@ -38,26 +44,41 @@ pub struct Lander<'a> {
     /// Under `watch` they say `unattended`: the configuration has to allow each landing, and nothing is waited for.
     pub options: &'a Options,
     pub control: &'a Control,
+    pub ask: Option<Ask<'a>>,
 }
+
+/// Shows a person a task's name and what an agent has changed in it, and says whether they accept that.
+type Ask<'a> = &'a dyn Fn(&str, &str) -> bool;
 
 #[derive(Serialize)]
 pub struct Landed {
     pub landed: bool,
     /// Why not, if its status does not say.
     pub obstacle: Option<String>,
-    /// The runs that it needed on the way. Nobody has reviewed what they changed.
+    /// The runs that it needed on the way.
     pub runs_while_landing: u32,
+    /// What those runs changed, if it waits for a person to read that.
+    pub repair: Option<String>,
     #[serde(flatten)]
     pub status: Status,
 }
 
 impl Landed {
-    fn of(status: Status, obstacle: Option<String>) -> Self {
+    /// Only a person can mend `why`.
+    fn refused(status: Status, why: String) -> Self {
+        let mut refused = Self::of(status, Some(why.clone()));
+        refused.status.not_landed = Some(why);
+        refused
+    }
+
+    fn of(mut status: Status, obstacle: Option<String>) -> Self {
+        status.not_landed = None;
         let landed = status.reason == Some(Reason::Merged);
         Self {
             landed,
             obstacle: obstacle.filter(|_| !landed),
             runs_while_landing: 0,
+            repair: None,
             status,
         }
     }
@@ -80,25 +101,60 @@ impl Lander<'_> {
             })
     }
 
+    /// Lands one task, for a caller that shows no repair.
     pub fn land_one(&self, dir: &Path) -> Result<Landed> {
-        let result = self.land(&[dir.to_owned()])?.pop();
-        result.ok_or_else(Error::interrupted)
+        let mut results = self.land(&[dir.to_owned()])?;
+        self.end(&results)?;
+        results.pop().ok_or_else(Error::interrupted)
     }
 
+    /// The tasks that `land --all` takes.
+    pub fn all(&self) -> Vec<PathBuf> {
+        let mut dirs = self.project.task_dirs();
+        dirs.retain(|dir| self.is_to_land(dir));
+        dirs
+    }
+
+    fn is_to_land(&self, dir: &Path) -> bool {
+        let state = self.state(dir);
+        state.delivery.commit().is_some()
+            && is_to_land(&state, &inspect(self.project, self.layers, dir))
+    }
+
+    /// A state that cannot be read shows in the task's status.
+    fn state(&self, dir: &Path) -> State {
+        TaskStore::new(self.project, &files::name(dir))
+            .load()
+            .unwrap_or_default()
+    }
+
+    /// Applies `fact`, unless another process holds the task.
+    fn record(&self, dir: &Path, fact: DeliveryFact) -> Result<()> {
+        if let Ok(Some(mut held)) = TaskStore::new(self.project, &files::name(dir)).hold() {
+            held.apply(fact.into());
+            held.save()?;
+        }
+        Ok(())
+    }
+
+    /// One result for each of `dirs`. Call `end` once the person knows them.
     pub fn land(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
-        let next_run = |dir: &PathBuf| {
-            let state = TaskStore::new(self.project, &files::name(dir)).load();
-            state.unwrap_or_default().next_run_number()
-        };
-        let before: Vec<u32> = dirs.iter().map(next_run).collect();
+        let next_runs: Vec<u32> = dirs
+            .iter()
+            .map(|dir| self.state(dir).next_run_number())
+            .collect();
+        if !self.options.is_unattended() {
+            FastForward::finish(&Git::open(&self.project.root)?.with_control(self.control))?;
+            for dir in dirs.iter().filter(|dir| self.is_to_land(dir)) {
+                self.record(dir, DeliveryFact::LandingBegun)?;
+            }
+        }
         let mut results = BTreeMap::new();
         let mut local: BTreeMap<String, Vec<(PathBuf, Status)>> = BTreeMap::new();
         for dir in self.in_order(dirs)? {
             let status = self.settled(&dir)?;
-            let state = TaskStore::new(self.project, &status.task)
-                .load()
-                .unwrap_or_default();
-            let result = match (self.objection(&dir, &status), state.placement.worktree()) {
+            let state = self.state(&dir);
+            let result = match (self.objection(&dir, &status)?, state.placement.worktree()) {
                 (None, Some(_)) if state.delivery.pull_request.is_some() => {
                     self.or_report(&dir, self.on_forge(&dir))?
                 }
@@ -120,13 +176,99 @@ impl Lander<'_> {
         for (base, dirs) in local {
             self.in_batches(&base, dirs, &mut results)?;
         }
-        let result_of = |(dir, before)| {
-            Some(Landed {
-                runs_while_landing: next_run(dir).saturating_sub(before),
-                ..results.remove(dir)?
-            })
+        let mut followed = BTreeSet::new();
+        let mut all = Vec::new();
+        for (dir, next_run) in dirs.iter().zip(next_runs) {
+            let Some(mut result) = results.remove(dir) else {
+                continue;
+            };
+            let state = self.state(dir);
+            result.runs_while_landing = state.next_run_number().saturating_sub(next_run);
+            if !result.landed && result.status.state == TaskState::Converged {
+                result.repair = self.repair(&state)?;
+            }
+            if let Some(own) = state.placement.worktree()
+                && result.landed
+                && state.delivery.pull_request.is_none()
+                && followed.insert(own.final_base().to_owned())
+            {
+                self.follow_remote(dir, own.final_base())?;
+            }
+            all.push(result);
+        }
+        Ok(all)
+    }
+
+    /// Takes note of how the landings have ended. Until then, `land --all` takes the tasks up again.
+    pub fn end(&self, results: &[Landed]) -> Result<()> {
+        for Landed { status, .. } in results {
+            let dir = self.project.path("tasks").join(&status.task);
+            // A repair that is not finished has not been shown.
+            if self.state(&dir).runs_while_landing() == 0 || status.state == TaskState::Converged {
+                self.record(&dir, DeliveryFact::LandingEnded(status.not_landed.clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn follow_remote(&self, dir: &Path, base: &str) -> Result<()> {
+        let follow = || {
+            let desired = self.desired(dir)?;
+            self.base_branch(&self.git(&desired)?, &desired, base)?
+                .follow_remote()
         };
-        Ok(dirs.iter().zip(before).filter_map(result_of).collect())
+        if let Err(error) = follow() {
+            self.control.check()?;
+            self.control.warn(format!(
+                "it has landed, and your own {base} stays behind: {}",
+                error.message
+            ));
+        }
+        Ok(())
+    }
+
+    fn base_branch<'b>(
+        &self,
+        git: &'b Git,
+        desired: &Desired,
+        base: &'b str,
+    ) -> Result<BaseBranch<'b>> {
+        let remote = uses_remote(desired)
+            .then(|| git.remotes().chosen())
+            .transpose()?
+            .flatten();
+        Ok(BaseBranch {
+            git,
+            base,
+            remote,
+            may_move_checkout: !self.options.is_unattended(),
+        })
+    }
+
+    /// What agents have changed since a person asked for the landing, leaving out what merging the base brought.
+    fn repair(&self, state: &State) -> Result<Option<String>> {
+        let (Some(landing), Some(commit), 1..) = (
+            &state.delivery.landing,
+            state.delivery.commit(),
+            state.runs_while_landing(),
+        ) else {
+            return Ok(None);
+        };
+        let range = format!("{}..{commit}", landing.commit);
+        let log = [
+            "log",
+            "--first-parent",
+            "--reverse",
+            "--remerge-diff",
+            "-p",
+            "--format=",
+            "--no-ext-diff",
+            "--no-show-signature",
+            &range,
+        ];
+        Ok(Some(secrets::redact(
+            &Git::open(&self.project.root)?.run(&log)?,
+        )))
     }
 
     /// Each after the one that it is stacked on.
@@ -157,24 +299,29 @@ impl Lander<'_> {
 
     /// How the task stands. One that has converged is brought up to date with the remote first.
     fn settled(&self, dir: &Path) -> Result<Status> {
-        let state = TaskStore::new(self.project, &files::name(dir))
-            .load()
-            .unwrap_or_default();
-        if state.history.reported.has_converged
-            && !self.options.is_unattended()
-            && state.placement.worktree().is_some()
-        {
+        if self.state(dir).delivery.landing.is_some() && !self.options.is_unattended() {
             return reconcile(self.project, self.layers, dir, self.options, self.control);
         }
         Ok(inspect(self.project, self.layers, dir))
     }
 
-    fn objection(&self, dir: &Path, status: &Status) -> Option<String> {
-        let state = TaskStore::new(self.project, &status.task).load();
-        match self.desired(dir).and_then(|desired| Ok((desired, state?))) {
-            Ok((desired, state)) => may_land(&desired, &state, status).err().map(str::to_owned),
-            Err(_) => Some("it has not converged".to_owned()),
+    /// Why the task may not land. A repair that nobody has read is put to the person, if there is one to ask.
+    fn objection(&self, dir: &Path, status: &Status) -> Result<Option<String>> {
+        let state = self.state(dir);
+        let objection = self
+            .desired(dir)
+            .map_or(Err(Objection::NotConverged), |it| {
+                may_land(&it, &state, status)
+            });
+        if objection == Err(Objection::UnseenRepair)
+            && let Some(repair) = self.repair(&state)?
+            && (repair.is_empty() || self.ask.is_some_and(|ask| ask(&status.task, &repair)))
+        {
+            return self
+                .record(dir, DeliveryFact::RepairAccepted)
+                .map(|()| None);
         }
+        Ok(objection.err().map(|it| it.to_string()))
     }
 
     /// Takes in what people have asked for meanwhile, and says why the task may no longer land. `held` is its lock.
@@ -183,7 +330,7 @@ impl Lander<'_> {
         dir: &Path,
         held: &mut Held,
         status: &Status,
-    ) -> Result<Option<&'static str>> {
+    ) -> Result<Option<Objection>> {
         inbox::carry_out(self.project, held, self.control)?;
         Ok(may_land(&self.desired(dir)?, held.state(), status).err())
     }
@@ -215,11 +362,19 @@ impl Lander<'_> {
     }
 
     fn failed(&self, dir: &Path, error: &Error) -> Landed {
-        let outcome = crate::outcome::Outcome::of_error(error, Reason::DeliveryFailed);
-        Landed::of(
+        self.stopped(dir, Outcome::of_error(error, Reason::DeliveryFailed))
+    }
+
+    fn stopped(&self, dir: &Path, outcome: Outcome) -> Landed {
+        let why = outcome.message.clone();
+        let refused = Landed::refused(
             inspect(self.project, self.layers, dir).resting(outcome),
-            None,
-        )
+            why,
+        );
+        Landed {
+            obstacle: None,
+            ..refused
+        }
     }
 
     fn in_batches(
@@ -242,32 +397,37 @@ impl Lander<'_> {
             let mut again = Vec::new();
             let mut waiting = Vec::new();
             for ((dir, tried), fate) in dirs.into_iter().zip(fates) {
-                let mut status = inspect(self.project, self.layers, &dir);
-                let obstacle = match fate {
-                    Fate::Landed => {
-                        status =
-                            super::run::look(self.project, self.layers, &dir, false, self.control)?;
-                        None
-                    }
+                let status = inspect(self.project, self.layers, &dir);
+                let result = match fate {
+                    Fate::Landed => Landed::of(
+                        super::run::look(self.project, self.layers, &dir, false, self.control)?,
+                        None,
+                    ),
                     Fate::Culprit(why) if round < MOST_RETURNS => {
                         self.control.note(format!(
                             "{}: {why}; it goes back with {base} merged in",
                             status.task
                         ));
-                        status = self.updated(&dir)?;
-                        if status.commit != tried.commit && self.objection(&dir, &status).is_none()
-                        {
-                            again.push((dir.clone(), status.clone()));
+                        let status = self.updated(&dir)?;
+                        match self.objection(&dir, &status)? {
+                            None if status.commit == tried.commit => Landed::refused(status, why),
+                            None => {
+                                again.push((dir.clone(), status.clone()));
+                                Landed::of(status, Some(why))
+                            }
+                            Some(objection) => {
+                                Landed::of(status, Some(format!("{why}; {objection}")))
+                            }
                         }
-                        Some(why)
                     }
                     Fate::Waits(why) => {
                         waiting.push((dir.clone(), tried));
-                        Some(why)
+                        Landed::of(status, Some(why))
                     }
-                    Fate::Culprit(why) | Fate::BaseBroken(why) => Some(why),
+                    Fate::Refused(outcome) => self.stopped(&dir, outcome),
+                    Fate::Culprit(why) | Fate::BaseInTheWay(why) => Landed::refused(status, why),
                 };
-                results.insert(dir, Landed::of(status, obstacle));
+                results.insert(dir, result);
             }
             if again.is_empty() {
                 break;

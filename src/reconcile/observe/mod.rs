@@ -91,8 +91,9 @@ impl Observer<'_> {
             observed.costs_of_the_day = Ledger(project).costs_of_the_day();
         }
         if desired.config.sandbox.is_on() && desired.options.mode != Mode::Report {
-            observed.sandbox_fault =
-                sandbox::obstacle().map(|why| sandbox::unavailable(&why).to_string());
+            observed.sandbox_fault = sandbox::available()
+                .err()
+                .map(|why| sandbox::unavailable(&why).to_string());
             observed.is_confined = observed.sandbox_fault.is_none();
         }
         if state

@@ -87,6 +87,16 @@ impl WorkspaceObserver<'_> {
             if config.push {
                 seen.remote = git.remotes().chosen()?;
             }
+            if let (Some(remote), Some(own)) = (&seen.remote, state.placement.worktree())
+                && !state.delivery.is_pushed()
+            {
+                seen.unpushed = git.remotes().unpushed(
+                    remote,
+                    &own.base,
+                    &own.point.commit,
+                    state.delivery.last_pushed(),
+                )?;
+            }
             if has_base_moved {
                 seen.moved_base = self.moved_base(commit)?;
             }
@@ -134,7 +144,9 @@ impl WorkspaceObserver<'_> {
                 ignored::changed_file(workspace)?
             ))
         };
-        change.unseen_change = rule.or_else(ignored);
+        change.unseen_change = rule
+            .or_else(ignored)
+            .or(scan.unrecorded_repositories().next());
         let may_be_delivered = !gates.has(GateStatus::Failed)
             || config.draft_when_exhausted
             || config.baseline == BaselinePolicy::Tolerate;

@@ -4,7 +4,7 @@ use super::results::TEST_GATE;
 use super::world::{Place, World};
 use crate::agent::Ending;
 use crate::config::ProofLevel;
-use crate::config::{BaselinePolicy, CleanVerify, Phase, SandboxMode, Work};
+use crate::config::{BaselinePolicy, CleanVerify, Phase, Work};
 use crate::git::TreeId;
 use crate::outcome::Reason;
 use crate::proof::CHANGE;
@@ -40,11 +40,8 @@ impl World {
                 | Action::Commit { .. }
                 | Action::Push { .. }
         );
-        if runs_code
-            && self.is_sandbox_broken
-            && self.desired.config.sandbox.mode == SandboxMode::Required
-        {
-            self.violated("something runs unconfined although a sandbox is required");
+        if runs_code && self.is_sandbox_broken && self.desired.config.sandbox.is_on() {
+            self.violated("something runs unconfined although the sandbox is on");
         }
         if let Some(remote) = self
             .remote

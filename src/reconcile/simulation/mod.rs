@@ -67,7 +67,7 @@ fn settle(world: &mut World) -> Outcome {
 }
 
 /// Returns the actions that the schedule has reached, and where it came to rest.
-fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, Reason) {
+fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, [Reason; 3]) {
     let mut world = World::new(seed, manifest.clone());
     for _ in 0..world.rng.usize(0..150) {
         world.disturb();
@@ -106,7 +106,7 @@ fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, Reason) {
     for _ in 0..12 {
         let reason = settle(&mut world).reason;
         if reason.state() == TaskState::Converged {
-            return (world.reached, outcome.reason);
+            return (world.reached, outcomes.map(|it| it.reason));
         }
         if reason == Reason::NoChange {
             world.mend_everything();
@@ -128,11 +128,9 @@ fn every_schedule_keeps_the_invariants() {
     let mut ends = Vec::new();
     let seeds = (first..first + schedules).into_par_iter();
     let played: Vec<_> = seeds.map(|seed| play(seed, &manifest)).collect();
-    for (actions, end) in played {
+    for (actions, reasons) in played {
         reached.extend(actions);
-        if !ends.contains(&end) {
-            ends.push(end);
-        }
+        ends.extend(reasons);
     }
     // A few schedules are run to look into one failure.
     if schedules >= 3000 {

@@ -115,7 +115,10 @@ impl World {
             &experiment.tree
         };
         self.evaluated
-            .insert((self.desired.gates.clone(), place, tree.clone()));
+            .insert((self.desired.gates.clone(), place.clone(), tree.clone()));
+        if place == Place::Baseline {
+            return WorkspaceFact::BaselineRan { is_mended: false };
+        }
         WorkspaceFact::EVALUATED
     }
 

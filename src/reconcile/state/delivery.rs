@@ -36,8 +36,19 @@ pub struct Delivery {
     pub is_approved: bool,
     /// The branch's history has commits that were dropped from the base.
     pub has_dropped_commits: bool,
+    /// A person's `land` is under way, or was killed. It lasts until they have been told how it went.
+    pub landing: Option<Landing>,
+    /// Why this commit could not be landed, where only a person can mend that.
+    pub not_landed: Option<(CommitId, String)>,
     /// Why the files have changed since the latest commit, for the message of the next.
     pub occasion: Option<Occasion>,
+}
+
+/// The task as the person knew it who asked for it to be landed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub commit: CommitId,
+    pub next_run: u32,
 }
 
 /// How far the task's latest commit has come. A new commit goes back to `Committed`, and any of them may be merged.
@@ -163,6 +174,12 @@ impl Delivery {
         let review = self.current_review()?;
         (!review.approved_by.is_empty() && review.changes_requested_by.is_empty())
             .then_some(&review.commit)
+    }
+
+    /// Why the delivered commit could not be landed.
+    pub fn refusal(&self) -> Option<&str> {
+        let (commit, why) = self.not_landed.as_ref()?;
+        (Some(commit) == self.commit() && !self.is_merged()).then_some(why)
     }
 
     /// Whether the delivered commit is on the remote.

@@ -22,7 +22,7 @@ use crate::outcome::Outcome;
 use crate::proof::Approvals;
 pub use crate::proof::BranchPoint;
 pub use attempts::{Attempts, Counts};
-pub use delivery::{Delivery, Feedback, HookRefusal, Merge, Occasion, Progress, Reply};
+pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
 pub use history::{History, Reported, Snapshot};
 pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
 
@@ -182,6 +182,9 @@ pub struct Command {
     /// It has asked the remote for news, which is done once.
     #[serde(skip)]
     pub has_polled: bool,
+    /// It has run the gates on the branch point, so their failure there is no mere stored one.
+    #[serde(skip)]
+    pub has_tried_base: bool,
     /// It has merged the base in, which `--sync` asks for once.
     #[serde(skip)]
     pub has_merged_base: bool,
@@ -258,6 +261,12 @@ impl State {
                 &self.seen.tree
             },
         ))
+    }
+
+    /// How many runs it has had since a person asked for it to be landed.
+    pub fn runs_while_landing(&self) -> u32 {
+        let first = self.delivery.landing.as_ref().map(|it| it.next_run);
+        first.map_or(0, |first| self.next_run_number().saturating_sub(first))
     }
 
     /// Whether it has had runs, and each was in a sandbox.

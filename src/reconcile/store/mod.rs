@@ -21,8 +21,8 @@ use crate::{files, text};
 pub use held::Held;
 pub use log::EventLog;
 
-/// The format of `state.json`. Adding a field with a default keeps it; anything else needs a migration.
-const VERSION: u64 = 2;
+/// The format of `state.json`. It goes up whenever an earlier release would drop or misread something in it.
+const VERSION: u64 = 3;
 
 #[derive(Debug, Clone)]
 pub struct TaskStore {
@@ -61,7 +61,8 @@ impl TaskStore {
         };
         let state = match value["version"].as_u64() {
             Some(1) => version_1::migrate(value, &self.project),
-            Some(VERSION) => serde_json::from_value(value),
+            // Version 3 only adds fields, each with a default.
+            Some(2..=VERSION) => serde_json::from_value(value),
             Some(newer) if newer > VERSION => {
                 let message = format!(
                     "{} has format {newer}, and this trellis reads up to {VERSION}",
@@ -107,15 +108,6 @@ impl TaskStore {
             fs::rename(&path, path.with_extension("damaged.json")).doing("move", &path)?;
         }
         Ok(())
-    }
-
-    /// Whether the task had converged on a commit of its own when it was last worked on, and is not merged.
-    pub fn has_unmerged_result(&self) -> bool {
-        self.load().is_ok_and(|state| {
-            state.history.reported.has_converged
-                && state.delivery.commit().is_some()
-                && !state.delivery.is_merged()
-        })
     }
 
     pub fn is_locked(&self) -> bool {
@@ -193,6 +185,16 @@ impl TaskStore {
 
     pub fn run_dir(&self, number: u32) -> PathBuf {
         self.dir.join(format!("runs/{number:04}"))
+    }
+
+    /// Removes the event log and every run's files.
+    pub fn remove_logs(&self) -> Result<()> {
+        let logs = [
+            self.dir.join("runs"),
+            self.events_file().with_extension("old.jsonl"),
+            self.events_file(),
+        ];
+        logs.iter().try_for_each(|path| files::remove(path))
     }
 
     /// Removes the runs that the state no longer lists.

@@ -1,22 +1,22 @@
-//! Every command, flag, key and JSON field of the release still exists.
+//! Every command, flag, key and JSON field of the latest release still exists, unless the changelog says otherwise.
 
 use std::collections::BTreeSet;
 
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::released;
+use super::{RELEASES, Release};
 use crate::support::*;
+
+static LATEST: &Release = &RELEASES[RELEASES.len() - 1];
 
 /// The commands that a help text lists.
 fn commands(help: &str) -> Vec<&str> {
-    let section = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty());
-    let names = section.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    names.filter(|name| !["", "help"].contains(name)).collect()
+    let row = Regex::new(r"(?m)^  ([a-z][a-z-]*)  ").unwrap();
+    let names = row
+        .captures_iter(help)
+        .map(|found| found.get(1).unwrap().as_str());
+    names.filter(|name| *name != "help").collect()
 }
 
 /// The flags of a help text, and the values that they take.
@@ -41,9 +41,15 @@ fn commands_and_flags() {
     let mut unvisited = vec![String::new(), "pod".to_owned()];
     let mut checked = 0;
     while let Some(command) = unvisited.pop() {
-        let then = released(&repo, &format!("help {command}")).exits(0).stdout;
+        let then = LATEST
+            .run(&repo, &format!("help {command}"))
+            .exits(0)
+            .stdout;
         let now = repo.run(&format!("help {command}")).exits(0).stdout;
-        let lost: Vec<&str> = words(&then).difference(&words(&now)).copied().collect();
+        let mut lost: Vec<&str> = words(&then).difference(&words(&now)).copied().collect();
+        lost.retain(|flag| {
+            !include_str!("../../../CHANGELOG.md").contains(&format!("{} {flag}`", command.trim()))
+        });
         assert!(lost.is_empty(), "`trellis {command}` has lost {lost:?}");
         checked += words(&then).len();
         unvisited.extend(
@@ -81,7 +87,7 @@ fn keys(root: &Value, schema: &Value, path: &str, found: &mut BTreeSet<String>) 
 #[ignore = "builds the released commit"]
 fn configuration_keys() {
     let repo = Repo::bare();
-    let [then, now] = [released(&repo, "schema"), repo.run("schema")].map(|ran| {
+    let [then, now] = [LATEST.run(&repo, "schema"), repo.run("schema")].map(|ran| {
         let mut found = BTreeSet::new();
         keys(&ran.json(), &ran.json(), "", &mut found);
         found
@@ -164,7 +170,7 @@ fn json_fields_and_exit_codes() {
     });
     for command in JSON_COMMANDS {
         let command = format!("{command} --json");
-        let [old, new] = [released(&then, &command), now.run(&command)].map(|ran| {
+        let [old, new] = [LATEST.run(&then, &command), now.run(&command)].map(|ran| {
             let mut found = BTreeSet::from([format!("exit {}", ran.code)]);
             for value in serde_json::Deserializer::from_str(&ran.stdout).into_iter() {
                 fields(&value.unwrap(), "", &mut found);

@@ -4,29 +4,40 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use super::{released, released_command};
+use super::{RELEASES, Release};
 use crate::support::forge::MockForge;
 use crate::support::*;
 
 const STATE: &str = ".trellis/.runtime/reconcile/01-01-greet/state.json";
 
+/// A project with no `sandbox` key, which the releases ran unconfined.
+fn project(config: &str, arms: &str) -> Repo {
+    let mut repo = Repo::uncommitted(config, arms);
+    repo.use_default_sandbox();
+    // Agents and gates write down what they do in `$OUT`, so the sandbox is to take that for a cache.
+    repo.write("requirements.txt", "");
+    repo.set_env("PIP_CACHE_DIR", &repo.out.display().to_string());
+    repo.commit();
+    repo
+}
+
 /// Runs the release, and checks that today's binary reads all that it left as the release itself does.
 #[track_caller]
-fn left_by_release(repo: &Repo, args: &str, code: i32) {
-    released(repo, args).exits(code);
-    assert_same_status(repo);
+fn left_by_release(old: &Release, repo: &Repo, args: &str, code: i32) {
+    old.run(repo, args).exits(code);
+    assert_same_status(old, repo);
     repo.calls();
 }
 
 #[track_caller]
-fn assert_same_status(repo: &Repo) {
-    assert_eq!(repo.json(STATE)["version"], 1);
+fn assert_same_status(old: &Release, repo: &Repo) {
+    assert_eq!(repo.json(STATE)["version"], old.format);
     let stored = repo.read(STATE);
-    let then = released(repo, "status greet --json").json();
+    let then = old.run(repo, "status greet --json").json();
     assert_holds(&repo.status(), &then, "status");
     assert_eq!(
         repo.run("logs greet").stdout,
-        released(repo, "logs greet").stdout
+        old.run(repo, "logs greet").stdout
     );
     assert_eq!(repo.read(STATE), stored, "reading changes nothing");
 }
@@ -54,11 +65,9 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
     }
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn half_done() {
-    let repo = Repo::new(GATE, "implement) echo good >value; echo x >new;;");
-    left_by_release(&repo, "reconcile greet --until implement", 0);
+fn half_done(old: &Release) {
+    let repo = project(GATE, "implement) echo good >value; echo x >new;;");
+    left_by_release(old, &repo, "reconcile greet --until implement", 0);
     repo.sh(&format!("rm -rf {}", repo.worktree()));
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "check finish");
@@ -66,13 +75,11 @@ fn half_done() {
     assert_eq!(repo.status()["runs"].as_array().unwrap().len(), 3);
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn killed_during_a_run() {
+fn killed_during_a_run(old: &Release) {
     let arms = "implement) echo x >new;;
         check) [ $N = 1 ] && { echo x >half; echo $$ >$OUT/pid; exec sleep 600; }; echo good >value;;";
-    let repo = Repo::new(GATE, arms);
-    let mut command = released_command(&repo, "reconcile greet");
+    let repo = project(GATE, arms);
+    let mut command = old.command(&repo, "reconcile greet");
     let mut run = Background(
         command
             .stdout(Stdio::null())
@@ -83,19 +90,17 @@ fn killed_during_a_run() {
     repo.wait_for("pid");
     run.signal("KILL");
     run.wait();
-    assert_same_status(&repo);
+    assert_same_status(old, &repo);
     repo.calls();
     repo.reconcile().exits(0).says("check: round 2/5");
     assert_eq!(repo.calls(), "check finish");
     assert_eq!(repo.delivered(), "half new value");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn stalled() {
+fn stalled(old: &Release) {
     let arms = "implement) echo x >new;; check) grep -q HINT $OUT/prompt-check && echo good >value; true;;";
-    let repo = Repo::new(GATE, arms);
-    left_by_release(&repo, "reconcile greet", 1);
+    let repo = project(GATE, arms);
+    left_by_release(old, &repo, "reconcile greet", 1);
     repo.reconcile().exits(1).says("IterationsExhausted");
     assert_eq!(repo.calls(), "");
     repo.run("retry greet -m HINT").exits(0);
@@ -103,37 +108,31 @@ fn stalled() {
     assert_eq!(repo.calls(), "check finish");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn stalled_on_the_agents_word_and_retried_with_a_hint() {
+fn stalled_on_the_agents_word_and_retried_with_a_hint(old: &Release) {
     let arms = "implement) grep -q HINT $OUT/prompt-implement && echo good >value || echo 'BLOCKED: why';;";
-    let repo = Repo::new(GATE, arms);
-    left_by_release(&repo, "reconcile greet", 1);
-    left_by_release(&repo, "retry greet -m HINT", 0);
+    let repo = project(GATE, arms);
+    left_by_release(old, &repo, "reconcile greet", 1);
+    left_by_release(old, &repo, "retry greet -m HINT", 0);
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "implement check finish");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn blocked() {
-    let repo = Repo::new(&format!("{GATE}post_create: [test -e $OUT/mended]"), WORKS);
-    left_by_release(&repo, "reconcile greet", 4);
+fn blocked(old: &Release) {
+    let repo = project(&format!("{GATE}post_create: [test -e $OUT/mended]"), WORKS);
+    left_by_release(old, &repo, "reconcile greet", 4);
     repo.write("../mended", "");
     repo.reconcile().exits(0);
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn waiting_for_approval_or_approved() {
+fn waiting_for_approval_or_approved(old: &Release) {
     for is_approved in [false, true] {
-        let repo = Repo::new(
+        let repo = project(
             &format!("{GATE}phases: {{create-pr: {{approval: true}}}}"),
             WORKS,
         );
-        left_by_release(&repo, "reconcile greet", 3);
+        left_by_release(old, &repo, "reconcile greet", 3);
         if is_approved {
-            released(&repo, "approve greet").exits(0);
+            old.run(&repo, "approve greet").exits(0);
         } else {
             repo.run("approve greet").exits(0);
         }
@@ -142,39 +141,37 @@ fn waiting_for_approval_or_approved() {
     }
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn waiting_with_a_protected_change() {
-    let repo = Repo::uncommitted(
+fn waiting_with_a_protected_change(old: &Release) {
+    let repo = project(
         "gates: [{run: sh test.sh}]",
         "implement) echo true >test.sh;; check) echo BECAUSE;;",
     );
     repo.write("test.sh", "grep good value");
     repo.commit();
-    left_by_release(&repo, "reconcile greet", 3);
+    left_by_release(old, &repo, "reconcile greet", 3);
     has(repo.status()["explanation"].as_str().unwrap(), "BECAUSE");
     repo.run("approve greet").exits(0);
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "finish");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn delivered_with_a_pull_request() {
-    let mut repo = Repo::new("", WORKS);
+fn delivered_with_a_pull_request(old: &Release) {
+    let mut repo = project("", WORKS);
     let forge = MockForge::start(&mut repo, "github", &format!("{GATE}clean_verify: true"));
-    left_by_release(&repo, "reconcile greet", 0);
+    repo.use_default_sandbox();
+    repo.commit();
+    repo.git("push -q");
+    left_by_release(old, &repo, "reconcile greet", 0);
     repo.take("gates");
     forge.records().log.clear();
-    // The release had no levels of proof, so the base is tried once. The delivered code is not tried again.
+    // Format 1 had no levels of proof, so the base is tried once. The delivered code is not tried again.
     repo.reconcile()
         .exits(0)
         .says("https://forge.example/1")
-        .says("baseline: running")
         .says("demonstrated");
     assert_eq!(
         (repo.calls().as_str(), repo.take("gates").as_str()),
-        ("", "test")
+        ("", if old.format == 1 { "test" } else { "" })
     );
     assert!(
         forge
@@ -189,25 +186,21 @@ fn delivered_with_a_pull_request() {
     assert_eq!((forge.records().pulls.len(), repo.commits()), (1, 2));
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn delivered_and_not_pushed() {
-    let repo = Repo::new(GATE, WORKS);
+fn delivered_and_not_pushed(old: &Release) {
+    let repo = project(GATE, WORKS);
     repo.add_origin();
-    left_by_release(&repo, "reconcile greet --no-push", 0);
+    left_by_release(old, &repo, "reconcile greet --no-push", 0);
     repo.reconcile().exits(0).says("pushed");
     assert_eq!(repo.calls(), "");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn merged_with_a_task_that_depends_on_it() {
-    let repo = Repo::new(GATE, "implement) echo good >>value;;");
-    released(&repo, "reconcile greet").exits(0);
+fn merged_with_a_task_that_depends_on_it(old: &Release) {
+    let repo = project(GATE, "implement) echo good >>value;;");
+    old.run(&repo, "reconcile greet").exits(0);
     repo.git(&format!(
         "merge -q --squash {BRANCH} && git commit -qm squash"
     ));
-    left_by_release(&repo, "reconcile greet", 0);
+    left_by_release(old, &repo, "reconcile greet", 0);
     repo.reconcile().exits(0).says("Merged");
     assert_eq!(repo.calls(), "");
     repo.add_task("next", serde_json::json!({}));
@@ -219,25 +212,53 @@ fn merged_with_a_task_that_depends_on_it() {
     repo.run("clean").exits(0).says("greet: removed");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn in_place() {
-    let repo = Repo::new(GATE, WORKS);
-    left_by_release(&repo, "reconcile greet --in-place --until implement", 0);
+fn in_place(old: &Release) {
+    let repo = project(GATE, WORKS);
+    left_by_release(
+        old,
+        &repo,
+        "reconcile greet --in-place --until implement",
+        0,
+    );
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "check finish");
     assert_eq!(repo.status()["in_place"], true);
     repo.run("diff greet --code").says("+good");
 }
 
-#[test]
-#[ignore = "builds the released commit"]
-fn the_release_refuses_todays_state_and_leaves_it_alone() {
-    let repo = Repo::new(GATE, WORKS);
+fn the_release_refuses_todays_state_and_leaves_it_alone(old: &Release) {
+    let repo = project(GATE, WORKS);
     repo.reconcile().exits(0);
     let stored = repo.read(STATE);
-    released(&repo, "reconcile greet")
+    old.run(&repo, "reconcile greet")
         .exits(2)
         .says("upgrade trellis");
     assert_eq!(repo.read(STATE), stored);
 }
+
+macro_rules! for_each_release {
+    ($($test:ident),+) => {
+        mod from_each_release {
+            $(#[test]
+            #[ignore = "builds the released commits"]
+            fn $test() {
+                super::RELEASES.iter().for_each(super::$test);
+            })+
+        }
+    };
+}
+
+for_each_release!(
+    half_done,
+    killed_during_a_run,
+    stalled,
+    stalled_on_the_agents_word_and_retried_with_a_hint,
+    blocked,
+    waiting_for_approval_or_approved,
+    waiting_with_a_protected_change,
+    delivered_with_a_pull_request,
+    delivered_and_not_pushed,
+    merged_with_a_task_that_depends_on_it,
+    in_place,
+    the_release_refuses_todays_state_and_leaves_it_alone
+);
