@@ -6,7 +6,7 @@ gates:
   - name: mypy
     run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py
   - name: shellcheck
-    run: shellcheck .ci/run .ci/pack install.sh manifests/sandbox/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
+    run: shellcheck .ci/run .ci/pack install.sh manifests/*/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
   - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/release.yml}
   - name: eslint
     run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js manifests/node manifests/ui

@@ -26,6 +26,13 @@ suites:
   - '**/*_spec.rb'
   - '**/*{Test,Tests}.{java,kt}'
 
+# These are generated, copied from elsewhere or run by no test, so they get no mutants.
+unmutated:
+  - '**/{vendor,third_party,node_modules,dist,generated,migrations}/**'
+  - '{docs,doc,examples,example,benches,benchmark,benchmarks,scripts,fuzz}'
+  - '**/*{.min.js,.d.ts,.d.mts,.d.cts,.test-d.ts,_pb2.py,_pb2_grpc.py,.pb.go,_gen.go,.generated.*,.config.*}'
+  - '**/{build.rs,setup.py,manage.py}'
+
 # These say what a gate's command does, so they are protected like tests.
 recipes:
   - '**/{GNUmakefile,Makefile,makefile,justfile,Justfile,.justfile,Rakefile,Taskfile.yml,Taskfile.yaml}'

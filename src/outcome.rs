@@ -44,6 +44,8 @@ pub enum Reason {
     DailyBudget,
     Approval,
     ProtectedChange,
+    /// The agent says that a test contradicts the requirement.
+    Disputed,
     Suspended,
     Locked,
     AgentUnavailable,
@@ -84,8 +86,8 @@ impl Reason {
             IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
             | AgentFailed | NeedsHuman | Discarded => TaskState::Stalled,
             InvalidInput => TaskState::Invalid,
-            Dependency | BaseBroken | DailyBudget | Approval | ProtectedChange | Suspended
-            | Locked => TaskState::Waiting,
+            Dependency | BaseBroken | DailyBudget | Approval | ProtectedChange | Disputed
+            | Suspended | Locked => TaskState::Waiting,
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed
             | DeliveryFailed | SandboxUnavailable => TaskState::Blocked,
         }

@@ -142,28 +142,14 @@ pub fn whole_run() {
     repo.write("tests/old.sh", "true");
     repo.commit();
     repo.run("run --quick first").exits(0);
-    let runs = std::cell::Cell::new(0);
-    let [whole] = side_by_side(
-        3,
-        [&|| {
-            repo.take("gates");
-            let time = milliseconds(repo.trellis("run --quick next"));
-            runs.set(repo.take("gates").matches('x').count());
-            time
-        }],
-    );
-    let needed = 5000.0 * (1 + runs.get()) as f64;
+    repo.take("gates");
+    let whole = milliseconds(repo.trellis("run --quick next"));
+    let runs = repo.take("gates").matches('x').count();
     ratio(
         "a whole run --quick",
         whole,
-        needed,
+        5000.0 * (1 + runs) as f64,
         1.1,
         "the agent and the gate runs",
-    );
-    report(
-        "gate runs in it",
-        runs.get() as f64,
-        4.0,
-        "the change, and at most three for the proof",
     );
 }

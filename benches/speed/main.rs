@@ -6,6 +6,7 @@ mod support;
 mod fleet;
 mod hooks;
 mod measure;
+mod proof;
 mod rounds;
 mod sandbox;
 mod tasks;
@@ -26,6 +27,7 @@ fn main() {
         ("fleet", fleet::fleet),
         ("disk", fleet::disk),
         ("run", fleet::whole_run),
+        ("proof", proof::cost),
     ];
     for (name, run) in all {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

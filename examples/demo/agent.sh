@@ -9,14 +9,19 @@ implement)
   edit 's/read -r _ amount/read -r name amount/; s/^  sum=/  case "$name" in "#"*) continue ;; esac; sum=/'
   edit 's/esac; sum=/esac\
   sum=/'
-  echo "Comments are skipped now. All tests pass."
+  printf '%s\n' 5 '# prices,100\ntea,5\n' >tests/skips-comments.txt
+  echo "Both criteria are met, and all tests pass."
+  echo "COVERS 1: skips-comments"
+  echo "COVERS 2: adds-the-amounts"
   ;;
 check)
   case "$prompt" in
-  *"FAIL  counts a last row"*)
+  *"criterion 2"*)
     # shellcheck disable=SC2016
     edit 's/amount; do/amount || [ -n "$name" ]; do/'
-    echo "The gate showed that a last row with no newline was lost. Fixed."
+    printf '%s\n' 12 'tea,5\ncake,7' >tests/counts-an-unended-row.txt
+    echo "A last row with no newline was still lost. Fixed, with a test."
+    echo "COVERS 2: counts-an-unended-row"
     ;;
   *) echo "Nothing to fix." ;;
   esac

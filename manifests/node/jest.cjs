@@ -1,7 +1,7 @@
 // Jest. This file is also a reporter. It joins those of the resolved configuration, which `--reporters` would replace.
 "use strict";
 
-const { open, quietly } = require("./report.cjs");
+const { focus, open, quietly } = require("./report.cjs");
 
 /** @type {import("./report.cjs").Write | undefined} */
 let write;
@@ -35,6 +35,9 @@ module.exports = class Reporter {
   }
 
   static listen() {
+    const { files, stopsEarly } = focus();
+    const patterns = files.map((file) => file.replace(/[^\w/]/g, "\\$&"));
+    process.argv.splice(2, 0, ...patterns, ...(stopsEarly && !process.argv.join().includes("bail") ? ["--bail=1"] : []));
     /** @type {any} */
     const modules = require("module");
     const load = modules._load;

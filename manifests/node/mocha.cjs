@@ -2,10 +2,20 @@
 "use strict";
 
 const { EventEmitter } = require("events");
-const { open, quietly } = require("./report.cjs");
+const { focus, idOf, open, quietly } = require("./report.cjs");
 
-/** @type {(runner: EventEmitter) => void} */
+/** @type {(suite: any, wanted: Set<string>) => boolean} Returns whether any test is left. */
+function narrow(suite, wanted) {
+  suite.tests = suite.tests.filter((/** @type {any} */ test) => wanted.has(idOf(test.file, test.titlePath())));
+  suite.suites = suite.suites.filter((/** @type {any} */ inner) => narrow(inner, wanted));
+  return suite.tests.length + suite.suites.length > 0;
+}
+
+/** @type {(runner: EventEmitter & {suite: any, abort: () => void}) => void} */
 function attach(runner) {
+  const { tests, stopsEarly } = focus();
+  if (tests.length) narrow(runner.suite, new Set(tests));
+  if (stopsEarly) runner.on("fail", () => runner.abort());
   const write = open();
   /** @type {(status: import("./report.cjs").Status) => (test: any, error?: unknown) => void} */
   const record = (status) =>

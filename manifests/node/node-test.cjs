@@ -2,11 +2,13 @@
 "use strict";
 
 const { createHook } = require("async_hooks");
-const { open, quietly } = require("./report.cjs");
+const { focus, open, quietly } = require("./report.cjs");
 
 function listen() {
   const isAlone = !process.execArgv.includes("--test");
   const file = isAlone ? require("fs").realpathSync(process.argv[1]) : undefined;
+  const { files } = focus();
+  if (file && process.env.NODE_TEST_CONTEXT && files.length && !files.includes(file)) process.exit(0);
   let write = process.env.NODE_TEST_CONTEXT ? open({ run: process.ppid, part: file }) : undefined;
   let hasFailed = false;
   /** @type {unknown} */

@@ -2,7 +2,7 @@
 "use strict";
 
 // Taken now, since tests may replace them.
-const { openSync, realpathSync, writeSync } = require("fs");
+const { existsSync, openSync, readFileSync, realpathSync, writeSync } = require("fs");
 const { join, relative } = require("path");
 const { stringify } = JSON;
 
@@ -58,6 +58,11 @@ function claim() {
   else delete process.env.NODE_OPTIONS;
 }
 
+/** @type {(file: string | undefined, titles: string[]) => string} */
+function idOf(file, titles) {
+  return [...(file ? [relative(root, file)] : []), ...(titles.length ? [titles.join(" > ")] : [])].join("::");
+}
+
 /**
  * Starts a report.
  * @param {{run?: number, part?: string}} [heading] Parts of the same run are printed in the order of their names.
@@ -70,9 +75,20 @@ function open(heading) {
   const whole = (/** @type {string} */ text) => text.replace(/\p{Surrogate}/gu, "\ufffd");
   writeSync(report, stringify({ at: started, ...heading }) + "\n");
   return quietly((file, titles, status, error) => {
-    const id = [...(file ? [relative(root, file)] : []), ...(titles.length ? [titles.join(" > ")] : [])].join("::");
-    writeSync(report, stringify({ id: whole(id), status, message: whole(describe(error)) }) + "\n");
+    writeSync(report, stringify({ id: whole(idOf(file, titles)), status, message: whole(describe(error)) }) + "\n");
   });
 }
 
-module.exports = { claim, isInProject, open, quietly };
+/**
+ * What an experiment asks for: the ids of some tests with their files, or none for all.
+ * @returns {{tests: string[], files: string[], stopsEarly: boolean}}
+ */
+function focus() {
+  const file = join(folder, "focus");
+  /** @type {{tests: string[], stops_early: boolean}} */
+  const wanted = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
+  const files = new Set(wanted.tests.map((id) => join(root, id.split("::")[0])));
+  return { tests: wanted.tests, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early };
+}
+
+module.exports = { claim, focus, idOf, isInProject, open, quietly };

@@ -20,8 +20,12 @@
  * @typedef {{number: number, phase: string, agent: string | null, started: string, seconds: number, ending: string | null, usage: Usage}} Run
  * @typedef {{name: string, status: string, ending: string, seconds: number, output: string}} Gate
  * @typedef {{passed: number, failed: number, skipped: number, fixed: string[], only_loaded: string[], lost: string[], flaky: string[]}} Tests
+ * @typedef {{file: string, line: number, from: string, to: string, excuse: string | null}} Survivor
+ * @typedef {{id: number, text: string, state: string, tests: string[], why: string, settled: boolean, kind: string}} Criterion
  *
  * @typedef {object} Status
+ * @property {{caught: number, unviable: number, untried: number, survived: Survivor[]}} mutants
+ * @property {Criterion[]} criteria
  * @property {string} message
  * @property {string | null} tree
  * @property {string | null} branch

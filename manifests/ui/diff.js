@@ -3,7 +3,7 @@
 import { get, pathOf } from "./api.js";
 import { commentsOn, saveComments } from "./comments.js";
 import { badge, card, empty, failure, html, sentence, show } from "./dom.js";
-import { count } from "./words.js";
+import { count, survival } from "./words.js";
 
 /** @typedef {{path: string,  kind: string, added: number, removed: number, lines: number, protected: string | null, note: string | null}} File */
 /** @typedef {{tree: string | null, files: File[], page_lines: number}} Change */
@@ -28,6 +28,8 @@ export function diffPane(task, onChange) {
   let latest;
   /** What the server calls all that is shown here. */
   let digest = "";
+  /** @type {import("./api.js").Survivor[]} The lines of `change` that no test pins. */
+  let survivors = [];
   /** @type {WeakMap<Element, () => unknown>} */
   const loaders = new WeakMap();
   const nearScreen = new IntersectionObserver(
@@ -46,6 +48,7 @@ export function diffPane(task, onChange) {
     const next = await get(`${pathOf(task)}/diff`, status.tree ? { tree: status.tree } : {});
     change = next;
     digest = shown;
+    survivors = status.mutants.survived;
     const sum = (/** @type {"added" | "removed"} */ side) => next.files.reduce((total, file) => total + file[side], 0);
     const summary = `${count(next.files.length, "file")}, +${sum("added")} −${sum("removed")}, in tree ${next.tree?.slice(0, 10)}. To comment, choose a line's number (keys: j, k, Enter).`;
     const isOfCode = status.diff?.startsWith("diff --git");
@@ -121,7 +124,9 @@ export function diffPane(task, onChange) {
     const sign = { added: "+", removed: "−", context: "" }[line.kind];
     const row = html("div", { class: `line ${line.kind}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
     const written = find();
-    return written ? [row, editor(written, button)] : [row];
+    const survivor = survivors.find((it) => it.file === file.path && it.line === line.new);
+    const note = survivor ? [html("div", { class: "unpinned small" }, sentence(survival(survivor)))] : [];
+    return [row, ...(written ? [editor(written, button)] : []), ...note];
   }
 
   /**

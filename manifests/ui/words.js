@@ -53,3 +53,9 @@ export function clock(time) {
 export function addressOf(task, tab) {
   return `#/task/${encodeURIComponent(task)}${tab ? `/${tab}` : ""}`;
 }
+
+/** @param {import("./api.js").Survivor} survivor */
+export function survival({ to, excuse }) {
+  const same = excuse ? ` The agent says that this is the same: ${excuse}` : "";
+  return `No test fails if this line ${to ? `becomes \`${to}\`` : "is left out"}.${same}`;
+}

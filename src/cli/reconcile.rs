@@ -35,6 +35,9 @@ pub struct Args {
     /// Only implement, run the gates and repair, from now on
     #[arg(long, conflicts_with = "dry_run")]
     quick: bool,
+    /// Have one agent write failing tests before another writes the code
+    #[arg(long, conflicts_with = "dry_run")]
+    tests_first: bool,
     /// Where the task runs
     #[arg(long, value_enum, default_value = "local", conflicts_with_all = ["in_place", "until", "no_push"])]
     executor: Executor,
@@ -47,6 +50,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
     if args.fix_base {
         config::write_baseline_report(&dir)?;
+    }
+    if args.tests_first {
+        config::write_tests_first(&dir)?;
     }
     if args.quick {
         config::write_quick(&dir)?;

@@ -28,6 +28,9 @@ pub struct Args {
     /// Only implement, run the gates and repair: one agent call if they pass
     #[arg(long)]
     quick: bool,
+    /// Have one agent write failing tests before another writes the code
+    #[arg(long)]
+    tests_first: bool,
     /// The end of the task's name [default: from the requirement]
     #[arg(long)]
     slug: Option<String>,
@@ -67,6 +70,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             intake.task_for(args.issue.unwrap_or_default())?
         }
     };
+    if args.tests_first {
+        config::write_tests_first(&task.dir)?;
+    }
     if args.quick {
         config::write_quick(&task.dir)?;
     }

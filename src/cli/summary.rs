@@ -5,7 +5,7 @@ use crate::agent::Usage;
 use crate::config::ProofLevel;
 use crate::error::Error;
 use crate::gate::GateStatus;
-use crate::proof::Tests;
+use crate::proof::{Standing, Strength, Tests};
 use crate::reconcile::{Outcome, Reason, Status, TaskState};
 use crate::report::advice;
 use crate::text;
@@ -78,6 +78,35 @@ pub fn evidence_rows(
     rows
 }
 
+/// Prints the table of criteria, with each one's tests under its text.
+pub fn criteria(rows: &[Standing], indent: &str) {
+    if !Standing::are_worth_showing(rows) {
+        return;
+    }
+    let settled = rows.iter().filter(|row| row.settled).count();
+    output::line(format!(
+        "\n{indent}Criteria: {settled} of {} settled",
+        rows.len()
+    ));
+    for row in rows {
+        let state = console::style(format!("{:<6}", row.state));
+        let state = if row.settled {
+            state.green()
+        } else {
+            state.yellow()
+        };
+        output::styled(format!(
+            "{indent}{:>3}  {state}  {}",
+            row.id,
+            text::one_line(&row.text, 200)
+        ));
+        output::line(format!(
+            "{indent}             {}",
+            text::one_line(&row.evidence(), 400)
+        ));
+    }
+}
+
 /// The start of `account`, and each later line that sounds like a caveat.
 fn gist(account: &str) -> String {
     let signs = [
@@ -144,6 +173,15 @@ pub fn facts(status: &Status, is_brief: bool) {
             add(label, Some(value));
         }
     }
+    if status.mutants != Strength::default() {
+        add("mutants", Some(status.mutants.to_string()));
+    }
+    for survivor in &status.mutants.survived {
+        add(
+            "survived",
+            Some(format!("{}: {}", survivor.place(), survivor.sentence())),
+        );
+    }
     for new in status.suppressions.iter().take(SHOWN_TESTS) {
         let place = format!("{}:{} {}", new.path, new.line, new.text);
         add("silenced", Some(text::one_line(&place, 200)));
@@ -196,6 +234,9 @@ pub fn facts(status: &Status, is_brief: bool) {
     );
     for row in &rows {
         output::line(row);
+    }
+    if has_passed {
+        criteria(&status.criteria, "  ");
     }
     if let Some(account) = &status.account {
         let shown = text::indent(

@@ -128,6 +128,10 @@ fn print(verification: &Verification, has_base: bool) {
             output::line(format!("{label}: {value}"));
         }
     }
+    if verification.mutants != Default::default() {
+        output::line(format!("mutants: {}", verification.mutants));
+    }
+    summary::criteria(&verification.criteria, "");
     for finding in &verification.findings {
         output::line(format!("{}: {}", finding.level.name(), finding.text()));
     }

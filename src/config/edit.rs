@@ -34,6 +34,12 @@ pub fn write_quick(task_dir: &Path) -> Result<()> {
     })
 }
 
+pub fn write_tests_first(task_dir: &Path) -> Result<()> {
+    write_line(task_dir, "tests_first", Some("true"), |layer| {
+        layer.tests_first == Some(true)
+    })
+}
+
 pub fn write_depends_on(task_dir: &Path, names: &[String]) -> Result<()> {
     let list = serde_json::Value::from(names).to_string();
     write_line(task_dir, "depends_on", Some(&list), |layer| {

@@ -41,6 +41,17 @@ pub struct Gate {
     pub env: BTreeMap<String, String>,
     /// Only the task's own file has it.
     pub is_tasks_own: bool,
+    /// Only an experiment has one. The verdict on a change always comes from the whole gate.
+    pub focus: Option<Focus>,
+}
+
+/// What an experiment wants of a gate's test runner. One that cannot be told runs as it always does.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
+pub struct Focus {
+    /// The ids of the tests that matter, or none for all. A runner may run more.
+    pub tests: Vec<String>,
+    /// It is to stop at the first failure. Otherwise it is to go on past any.
+    pub stops_early: bool,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -162,6 +173,10 @@ impl Gate {
         let report = self.report.iter().flat_map(|report| &report.written);
         let report: Vec<String> = report.map(|glob| format!("\0\0{glob}")).collect();
         let offline = (!self.has_network).then(|| "\0\0\0".to_owned());
+        let focus = self
+            .focus
+            .as_ref()
+            .map(|it| serde_json::json!(it).to_string());
         let timeout = self.timeout.as_millis().to_string();
         text::digest(
             [&self.run, &timeout, &self.needs.join("\n")]
@@ -169,7 +184,8 @@ impl Gate {
                 .chain(inputs)
                 .chain(&env)
                 .chain(&report)
-                .chain(&offline),
+                .chain(&offline)
+                .chain(&focus),
         )
     }
 }
@@ -262,6 +278,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             sandbox: SandboxPolicy::default(),
             env: variables(&layer)?,
             is_tasks_own: false,
+            focus: None,
         };
         match gates.iter().find(|(other, _)| other.name == gate.name) {
             None => gates.push((gate, layer)),

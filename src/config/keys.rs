@@ -11,11 +11,12 @@ use super::agents::{self, AgentLayer};
 use super::declare::{append, by_key, each, keys, nullable, replace, take};
 use super::gates::{GateLayer, Patterns};
 use super::guard::{Guard, falls, free, gains, gate_demands, guard, loses, rises, weaker_gates};
+use super::mutation::{Mutation, MutationLayer};
 use super::naming::Template;
 use super::phases::{self, PhaseLayer};
 use super::sandbox::{SandboxLayer, SandboxPolicy};
 use super::values::{
-    self, BaselinePolicy, CleanVerify, ForgeKind, LandWhen, MergeMethod, ProofLevel,
+    self, BaselinePolicy, CleanVerify, Demand, ForgeKind, LandWhen, MergeMethod, ProofLevel,
 };
 use super::yaml::{At, Text};
 use crate::error::Result;
@@ -80,6 +81,15 @@ keys! {
         #[serde(rename = "min_proof")]
         least_proof: Option<At<ProofLevel>> = None, from Text, replace(ProofLevel::read),
             guard("min_proof", |it| it.min_proof, falls("`min_proof` is lowered"));
+        /// What an open criterion means: report (the default), require or off.
+        criteria: Demand = Demand::Report, from Text, replace(Demand::read),
+            guard("criteria", |it| it.criteria, falls("`criteria` is lowered"));
+        /// What a surviving mutant means: report (the default), require or off; or {mode, max, budget}.
+        mutation: Mutation = Mutation::default(), from At<MutationLayer>, Mutation::merge,
+            guard("mutation", |it| it.mutation, Mutation::weakenings);
+        /// true has one agent write failing tests before another writes the code.
+        tests_first: bool = false, from bool, take,
+            guard("tests_first", |it| it.tests_first, falls("`tests_first` is turned off"));
         /// When the rounds are spent: stall (the default), or draft to deliver what there is, marked unverified.
         #[serde(rename = "on_exhausted")]
         draft_when_exhausted: bool = false, from Text, replace(values::either("stall", "draft")),

@@ -13,6 +13,7 @@ mod guard;
 mod housekeeping;
 mod keys;
 mod legacy;
+mod mutation;
 mod naming;
 mod order;
 mod phases;
@@ -34,8 +35,11 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::project::{Project, Task};
 pub use agents::{Agent, Backend};
-pub use edit::{is_suspended, write_baseline_report, write_depends_on, write_quick, write_suspend};
-pub use gates::{Gate, Patterns};
+pub use edit::{
+    is_suspended, write_baseline_report, write_depends_on, write_quick, write_suspend,
+    write_tests_first,
+};
+pub use gates::{Focus, Gate, Patterns};
 pub use housekeeping::Housekeeping;
 #[cfg(feature = "kubernetes")]
 pub use keys::Kubernetes;
@@ -48,7 +52,9 @@ pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
 pub use protection::{Defaults, Parts};
 pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
-pub use values::{BaselinePolicy, CleanVerify, ForgeKind, LandWhen, MergeMethod, ProofLevel};
+pub use values::{
+    BaselinePolicy, CleanVerify, Demand, ForgeKind, LandWhen, MergeMethod, ProofLevel,
+};
 use yaml::At;
 pub use yaml::Text;
 
@@ -180,6 +186,8 @@ impl Config {
         self.protect_defaults = base.protect_defaults;
         self.baseline = base.baseline;
         self.min_proof = base.min_proof;
+        self.criteria = base.criteria;
+        self.mutation = base.mutation;
         self.limits = base.limits;
         self.worktree = base.worktree.clone();
     }
@@ -278,6 +286,9 @@ impl Layers {
             Some(name) => agents::known(name, &agents)?,
             None => default_agent().name().to_owned(),
         };
+        if settings.tests_first {
+            phases::add_tests_first(&mut settings.phase_layers)?;
+        }
         let (mut phases, repair) = phases::resolve(&settings.phase_layers, task, &agents, &agent)?;
         if settings.quick {
             phases::keep_quick_ones(&mut phases);
@@ -334,6 +345,18 @@ fn refuse_contradictions(settings: &Settings) -> Result<()> {
         && settings.baseline == BaselinePolicy::Off
     {
         let error = least.error("`min_proof` cannot be met with `baseline: off`");
+        return Err(error.remedy("remove one of the two"));
+    }
+    let demands = [
+        ("criteria", settings.criteria),
+        ("mutation", settings.mutation.mode),
+    ];
+    if let Some((key, _)) = demands.iter().find(|it| it.1 == Demand::Require)
+        && settings.baseline == BaselinePolicy::Off
+    {
+        let error = Error::input(format!(
+            "reconcile.yaml: `{key}: require` cannot be met with `baseline: off`"
+        ));
         return Err(error.remedy("remove one of the two"));
     }
     if let Some(label) = &settings.intake.label

@@ -24,6 +24,9 @@ pub struct Names {
     pub subject: String,
     pub description: String,
     pub assignee: String,
+    /// The task itself gives `scope`.
+    #[serde(skip)]
+    pub has_scope: bool,
 }
 
 impl Template {
@@ -62,11 +65,13 @@ impl Names {
             _ => "feat",
         };
         let mut scope = text::one_line(&task.texts("scope").join(","), 40).replace(['(', ')'], "");
+        let has_scope = !scope.is_empty();
         if scope.is_empty() {
             scope.push_str("core");
         }
         let title = text::one_line(task.title(), 250);
         Self {
+            has_scope,
             task: ref_component(&task.name),
             slug: ref_component(task.slug()),
             kind: kind.to_owned(),
@@ -84,8 +89,14 @@ impl Names {
         let (word, rest) = title.split_at(title.find(' ').unwrap_or(title.len()));
         let mut letters = word.chars();
         let subject = match letters.next() {
-            // A name such as API or GitHub keeps its spelling.
-            Some(first) if first.is_uppercase() && letters.clone().any(char::is_uppercase) => {
+            // A name such as API, GitHub or Block#size keeps its spelling.
+            Some(first)
+                if first.is_uppercase()
+                    && (letters
+                        .clone()
+                        .any(|c| c.is_uppercase() || "#._(<".contains(c))
+                        || word.contains("::")) =>
+            {
                 format!("`{word}`{rest}")
             }
             Some(first) => format!("{}{}{rest}", first.to_lowercase(), letters.as_str()),

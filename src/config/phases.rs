@@ -22,6 +22,7 @@ const USUAL_ACTIONS: [&str; 4] = ["implement", "check", "finish", "create-pr"];
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    Test,
     Implement,
     Check,
     Finish,
@@ -60,6 +61,7 @@ pub struct Phase {
 impl Role {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Test => "test",
             Self::Implement => "implement",
             Self::Check => "check",
             Self::Finish => "finish",
@@ -73,7 +75,7 @@ impl Role {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PhaseLayer {
-    /// implement, check, finish or debug.
+    /// test, implement, check, finish or debug.
     pub role: Option<Text>,
     /// A command, in place of a role.
     pub run: Option<Text>,
@@ -89,7 +91,7 @@ pub struct PhaseLayer {
     pub tools: Option<Vec<String>>,
     /// Instructions on top of the role's.
     pub prompt: Option<String>,
-    /// Wait for trellis approve before starting.
+    /// Wait for trellis approve before starting; with the role test, once the tests are written.
     pub approval: Option<bool>,
 }
 
@@ -130,6 +132,44 @@ pub fn merge(phases: &mut PhaseLayers, later: PhaseLayers) -> Result<()> {
         }
         overlay!(phase, later; PhaseLayer { role, run, action, needs, timeout, until, agent, tools, prompt, approval });
     }
+    Ok(())
+}
+
+/// Puts the phase `test` before those that implement, unless a phase has that role already.
+pub fn add_tests_first(phases: &mut PhaseLayers) -> Result<()> {
+    let has_role = |phase: &PhaseLayer, role: Role| {
+        phase
+            .role
+            .as_ref()
+            .is_some_and(|it| it.value == role.name())
+    };
+    if phases
+        .values()
+        .flatten()
+        .any(|phase| has_role(phase, Role::Test))
+    {
+        return Ok(());
+    }
+    let name = Text::new("test".to_owned(), "tests_first");
+    if let Some((own, Some(phase))) = phases.get_key_value(&name)
+        && phase.has_work()
+    {
+        return Err(own
+            .error("`tests_first` needs the name `test` for its own phase")
+            .remedy("give this phase another name"));
+    }
+    for phase in phases
+        .values_mut()
+        .flatten()
+        .filter(|phase| has_role(phase, Role::Implement))
+    {
+        phase.needs.get_or_insert_default().push(name.clone());
+    }
+    phases
+        .entry(name.clone())
+        .or_default()
+        .get_or_insert_default()
+        .role = Some(name.clone());
     Ok(())
 }
 
@@ -213,7 +253,20 @@ pub fn resolve(
         .map(|task| from_next_action(task, &configured))
         .transpose()?
         .flatten();
-    let phases = phases.unwrap_or_else(|| configured.clone());
+    let mut phases = phases.unwrap_or_else(|| configured.clone());
+    let with_role =
+        |phases: &[Phase], role| phases.iter().position(|it| it.work == Work::Agent(role));
+    // A `next_action` does not know of `tests_first`.
+    if let (Some(test), None) = (
+        with_role(&configured, Role::Test),
+        with_role(&phases, Role::Test),
+    ) {
+        phases.insert(0, configured[test].clone());
+    }
+    // What there is to approve are the tests, so it is the phase after them that waits.
+    if let Some(test) = with_role(&phases, Role::Test).filter(|test| test + 1 < phases.len()) {
+        phases[test + 1].approval |= std::mem::take(&mut phases[test].approval);
+    }
     let repair = phases
         .iter()
         .chain(&configured)
@@ -226,7 +279,7 @@ pub fn resolve(
 /// Leaves out the agents that only review. Commands, delivery and whatever waits for approval stay.
 pub fn keep_quick_ones(phases: &mut Vec<Phase>) {
     phases.retain(|phase| {
-        let only_reviews = matches!(phase.work, Work::Agent(role) if role != Role::Implement);
+        let only_reviews = matches!(phase.work, Work::Agent(role) if !matches!(role, Role::Test | Role::Implement));
         phase.approval || !only_reviews
     });
     let mut previous = None;
@@ -253,8 +306,14 @@ impl Phase {
 }
 
 fn work(name: &Text, layer: &PhaseLayer) -> Result<Option<Work>> {
-    let roles =
-        [Role::Implement, Role::Check, Role::Finish, Role::Debug].map(|role| (role.name(), role));
+    let roles = [
+        Role::Test,
+        Role::Implement,
+        Role::Check,
+        Role::Finish,
+        Role::Debug,
+    ]
+    .map(|role| (role.name(), role));
     Ok(Some(match (&layer.role, &layer.run, &layer.action) {
         (None, None, None) => return Ok(None),
         (Some(role), None, None) => Work::Agent(role.choose("role", &roles)?),

@@ -45,6 +45,20 @@ pub enum ProofLevel {
     Demonstrated,
 }
 
+/// What follows from an open criterion or a surviving mutant, from the least.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Demand {
+    /// It is not looked for.
+    Off,
+    /// It is shown, and the first check round is told.
+    Report,
+    /// It counts as a failing gate.
+    Require,
+}
+
 /// Which tasks `watch` lands, from the fewest.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -54,7 +68,7 @@ pub enum LandWhen {
     Manual,
     /// The tasks that a person has approved.
     Approved,
-    /// The approved tasks, and those that are demonstrated.
+    /// The approved tasks, and those that are demonstrated with nothing left unproven.
     Auto,
 }
 
@@ -92,6 +106,19 @@ impl BaselinePolicy {
         let rank = |policy: &Self| Self::NAMES.iter().position(|known| known.1 == *policy);
         let words = format!("`baseline` is lowered from {self:?} to {later:?}").to_lowercase();
         Vec::from_iter((rank(later) < rank(self)).then_some(words))
+    }
+}
+
+impl Demand {
+    pub(super) fn read(text: &Text) -> Result<Self> {
+        text.choose(
+            "choice",
+            &[
+                ("report", Self::Report),
+                ("require", Self::Require),
+                ("off", Self::Off),
+            ],
+        )
     }
 }
 

@@ -6,6 +6,7 @@ use crate::config::{ProofLevel, Role};
 use crate::gate::markers::Marker;
 use crate::gate::{GateResult, GateStatus, Report};
 use crate::git::FileChange;
+use crate::proof::{Standing, Survivor};
 use crate::text;
 
 const LISTED_CHANGES: usize = 100;
@@ -14,13 +15,28 @@ const FAILURE_BYTES: usize = 24_000;
 const DIFF_BYTES: usize = 16_000;
 /// Shared by the accounts of all earlier rounds.
 const TRIED_BYTES: usize = 8000;
+/// Shared by the texts of all criteria, which the requirement has in full.
+const CRITERIA_BYTES: usize = 16_000;
 const LISTED_TESTS: usize = 20;
 
 #[derive(Debug, Default)]
 pub struct Situation {
     /// The phase's own `prompt`.
     pub instructions: Option<String>,
+    pub role: Option<Role>,
     pub hint: Option<String>,
+    /// What `hint` answers.
+    pub question: Option<String>,
+    /// A row with no `why` has not been tried.
+    pub criteria: Vec<Standing>,
+    pub survivors: Vec<Survivor>,
+    pub has_first_tests: bool,
+    pub asks_for_subject: bool,
+    /// Why the work is sent back, if not for a failing gate or its level of proof.
+    pub shortfall: Option<String>,
+    /// The commits of the base that have been merged in, with their files.
+    pub base_gained: String,
+    pub has_source_changes: bool,
     /// The run is in a sandbox, and has yet to be told so.
     pub is_confined: bool,
     /// What `judge` warns of, though the gates pass.
@@ -118,7 +134,15 @@ impl Situation {
             let said = text::abridged(&round.said, TRIED_BYTES / self.tried.len());
             json!({"phase": round.phase, "failure": round.failure, "said": text::indent(&said, "  > ")})
         };
-        json!({
+        let criterion = |row: &Standing| json!({"id": row.id, "text": text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len()), "state": row.state, "evidence": row.evidence()});
+        let claims = json!({
+            "role": self.role, "question": self.question, "shortfall": self.shortfall,
+            "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
+            "survivors": Vec::from_iter(self.survivors.iter().filter(|it| it.excuse.is_none()).map(|it| format!("{}: {}", it.place(), it.sentence()))),
+            "has_first_tests": self.has_first_tests, "asks_for_subject": self.asks_for_subject,
+            "base_gained": quote(&self.base_gained, TRIED_BYTES), "has_source_changes": self.has_source_changes,
+        });
+        let mut values = json!({
             "hazards": self.hazards,
             "refusal": self.refusal.as_ref().map(|(hook, words)| json!({"hook": hook, "words": quote(words, FAILURE_BYTES)})),
             "round": self.round, "protection": self.protection, "tolerates": self.tolerates,
@@ -138,7 +162,11 @@ impl Situation {
             "inherited": self.inherited.iter().map(failure).collect::<Vec<_>>(),
             "setup_failure": self.setup_failure.as_ref().map(failure),
             "gates": self.gates, "markers": self.markers,
-        })
+        });
+        if let (Some(values), Value::Object(claims)) = (values.as_object_mut(), claims) {
+            values.extend(claims);
+        }
+        values
     }
 }
 

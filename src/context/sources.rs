@@ -66,6 +66,10 @@ pub fn of(
                 }))
             }
             Role::Research | Role::Plan => Vec::new(),
+            Role::Test => [listed("implement")?, listed("spec")?]
+                .into_iter()
+                .find(|it| !it.is_empty())
+                .unwrap_or_default(),
             Role::Implement | Role::Check | Role::Debug => listed("spec")?,
         };
     }
@@ -75,7 +79,7 @@ pub fn of(
     }
     let documents: &[&str] = match role {
         Role::Implement | Role::Check => &DOCUMENTS,
-        Role::Finish => &["prd.md"],
+        Role::Test | Role::Finish => &["prd.md"],
         Role::Debug => &["prd.md", "codex-review-output.txt"],
         Role::Research | Role::Plan => &[],
     };

@@ -114,14 +114,16 @@ fn written_at(file: &std::fs::Metadata) -> SystemTime {
     }
 }
 
-/// A file at or below `root` that has been written since `moment`. Caches don't count.
-pub fn first_changed_since(root: &Path, moment: SystemTime) -> Option<PathBuf> {
+/// The files at or below `root` that have been written since `moment`. Caches don't count.
+pub fn changed_since(root: &Path, moment: SystemTime) -> impl Iterator<Item = PathBuf> + use<> {
     let walk = walkdir::WalkDir::new(root)
         .follow_root_links(false)
         .into_iter();
     let entries = walk.filter_entry(|entry| !is_cache(entry.path())).flatten();
-    entries.map(|entry| entry.path().to_owned()).find(|path| {
-        path.symlink_metadata()
-            .is_ok_and(|file| !file.is_dir() && written_at(&file) > moment)
-    })
+    entries
+        .map(|entry| entry.path().to_owned())
+        .filter(move |path| {
+            path.symlink_metadata()
+                .is_ok_and(|file| !file.is_dir() && written_at(&file) > moment)
+        })
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::cases::{Case, CaseStatus, Comparison};
+use super::named::Named;
 use super::result::{GateResult, Report};
 use crate::{files, text};
 
@@ -158,8 +159,19 @@ impl Report {
     }
 }
 
+impl Report {
+    /// Gives each result the tests that `names` mean.
+    pub fn look_up(&mut self, names: &BTreeSet<String>) {
+        for result in self.0.iter_mut().filter(|it| it.tests.is_some()) {
+            let key = names.iter().map(String::as_str).chain(["named"]);
+            let named = remembered(result, key, || Some(Named::among(&result.cases()?, names)));
+            result.named = named.unwrap_or_default();
+        }
+    }
+}
+
 /// What `work` makes of `result` and `inputs`. Every turn asks again, and a suite may be very large.
-fn remembered<T: Serialize + DeserializeOwned>(
+pub(super) fn remembered<T: Serialize + DeserializeOwned>(
     result: &GateResult,
     inputs: impl IntoIterator<Item = impl AsRef<[u8]>>,
     work: impl FnOnce() -> Option<T>,
@@ -177,9 +189,9 @@ fn remembered<T: Serialize + DeserializeOwned>(
 }
 
 #[cfg(test)]
-impl Comparison {
+impl Case {
     /// Each word is a sign and an id: `+` has passed, `-` failed, `!` not loaded, and `~` is skipped.
-    pub fn of_words(before: &str, after: &str) -> Self {
+    pub fn of_words(words: &str) -> Vec<Self> {
         let case = |word: &str| {
             Some(Case {
                 id: word.get(1..)?.to_owned(),
@@ -192,9 +204,17 @@ impl Comparison {
                 message: String::new(),
             })
         };
-        let [before, after] =
-            [before, after].map(|words| tally(words.split(' ').filter_map(case).collect()));
-        Self::of_tallies(&before, &after)
+        words.split(' ').filter_map(case).collect()
+    }
+}
+
+#[cfg(test)]
+impl Comparison {
+    pub fn of_words(before: &str, after: &str) -> Self {
+        Self::of_tallies(
+            &tally(Case::of_words(before)),
+            &tally(Case::of_words(after)),
+        )
     }
 }
 

@@ -83,6 +83,7 @@ impl Evaluation<'_> {
         let gates = self.store.gates;
         let name = content.name(gates);
         let earlier = self.store.earlier_scratch(&name);
+        let started = std::time::Instant::now();
         let lent = scratch.lend(&content.commit(scratch)?, |workspace| {
             // The next borrower wipes these, so they are moved to our own store.
             ResultStore::forget_all(&workspace.evidence)?;
@@ -91,7 +92,11 @@ impl Evaluation<'_> {
                 gates,
                 reuse: Reuse::Nothing,
             };
-            let (report, _) = self.settle(workspace, workspace.scan()?, passing, &earlier)?;
+            let (mut report, _) = self.settle(workspace, workspace.scan()?, passing, &earlier)?;
+            let in_gates: f64 = report.0.iter().map(|it| it.seconds).sum();
+            if let Some(first) = report.0.first_mut() {
+                first.other_seconds = (started.elapsed().as_secs_f64() - in_gates).max(0.0);
+            }
             self.store.keep(&name, report)
         })?;
         if let Err(failure) = lent {

@@ -16,6 +16,7 @@ mod inputs;
 mod isolation;
 mod launch;
 pub mod markers;
+pub mod named;
 pub mod protect;
 mod result;
 mod runners;
@@ -26,8 +27,8 @@ pub mod shell;
 mod store;
 
 #[cfg(test)]
-pub use cases::CaseCounts;
-pub use cases::Comparison;
+pub use cases::{Case, CaseCounts};
+pub use cases::{CaseStatus, Comparison};
 
 pub use evaluate::{Content, Evaluation};
 pub use isolation::Isolation;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cases::{self, Case, CaseCounts, Comparison};
+use super::named::Named;
 
 use crate::config::Gate;
 
@@ -30,6 +31,9 @@ pub struct GateResult {
     pub ending: String,
     pub exit_code: Option<i32>,
     pub seconds: f64,
+    /// In a scratch worktree, the first gate has the time of all else: set-up, and the runs that were tried again.
+    #[serde(default)]
+    pub other_seconds: f64,
     /// The failing tests, if any are known, then the head and tail of what a failing gate printed.
     pub output: String,
     pub log: String,
@@ -66,6 +70,9 @@ pub struct GateResult {
     /// How its tests differ from those of the run that it is held against. That is worked out, and not stored.
     #[serde(skip)]
     pub compared: Option<Comparison>,
+    /// The tests that claims name. That is worked out too.
+    #[serde(skip)]
+    pub named: Named,
     /// What may be wrong with the gate, if it fails without any change too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,

@@ -4,6 +4,7 @@
 //! commit, build caches, and the dependencies that set-up installed, as long as no manifest differs and nobody has
 //! touched them. All else that an earlier borrower left is removed first.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::artifacts::{first_changed_since, is_build_cache, is_cache, is_dependency_folder};
+use super::artifacts::{changed_since, is_build_cache, is_cache, is_dependency_folder};
 use super::isolation::BUILD_FOLDER;
 use super::result::GateResult;
 use super::setup::{self, SetupRecord, worktrees_folder};
@@ -41,8 +42,8 @@ struct Installed {
     record: SetupRecord,
     /// From the top.
     dependency_folders: Vec<PathBuf>,
-    /// It also made other files, which may have been built from the code, so it has to run for each borrower.
-    builds_code: bool,
+    /// The commands that have to run for each borrower, by their place, each with why.
+    repeats: BTreeMap<usize, String>,
     at: SystemTime,
 }
 
@@ -170,7 +171,7 @@ impl Scratch<'_> {
         if let Some(known) = &installed {
             let is_touched = |folder: &PathBuf| {
                 let folder = git.top.join(folder);
-                !folder.exists() || first_changed_since(&folder, known.at).is_some()
+                !folder.exists() || changed_since(&folder, known.at).next().is_some()
             };
             if !known.record.holds_for(git, self.setup, &tree)?
                 || known.dependency_folders.iter().any(is_touched)
@@ -190,42 +191,84 @@ impl Scratch<'_> {
         setup::copy_local_files(self.project, &workspace.local, workspace, self.control)?;
         setup::run_checkout_hook(self.project, self.setup, workspace, self.control)?;
         if self.setup.post_create.is_empty()
-            || installed.as_ref().is_some_and(|known| !known.builds_code)
+            || installed
+                .as_ref()
+                .is_some_and(|known| known.repeats.is_empty())
         {
             return Ok(None);
         }
         files::remove(&record_file)?;
-        let mut before = git.index().untracked_entries()?;
-        before.retain(|entry| {
-            installed
-                .as_ref()
-                .is_none_or(|known| !known.dependency_folders.contains(entry))
-        });
-        let ran = setup::run_commands(
-            self.project,
-            self.setup,
-            workspace,
-            workspace.scan()?,
-            false,
-            self.control,
-        )?;
-        match ran.failure {
-            // What was kept may be in its way. With the record gone, nothing is kept the second time.
-            Some(_) if installed.is_some() => return self.fit_out(workspace),
-            Some(failure) => return Ok(Some(failure)),
-            None => {}
+        let mut dependency_folders = installed
+            .as_ref()
+            .map_or(Vec::new(), |known| known.dependency_folders.clone());
+        let mut repeats = installed
+            .as_ref()
+            .map(|known| known.repeats.clone())
+            .unwrap_or_default();
+        let mut built = None;
+        for (place, command) in self.setup.post_create.iter().enumerate() {
+            match installed.as_ref().map(|known| known.repeats.get(&place)) {
+                Some(None) => continue,
+                Some(Some(why)) => self
+                    .control
+                    .note(format!("set-up is repeated, since {why}")),
+                None => {}
+            }
+            let before = git.index().untracked_entries()?;
+            let started = files::touch(&workspace.evidence.join("set-up-began"))?;
+            let one = WorktreeSetup {
+                post_create: vec![command.clone()],
+                ..self.setup.clone()
+            };
+            let ran = setup::run_commands(
+                self.project,
+                &one,
+                workspace,
+                workspace.scan()?,
+                false,
+                self.control,
+            )?;
+            match ran.failure {
+                // What was kept may be in its way. With the record gone, nothing is kept the second time.
+                Some(_) if installed.is_some() => return self.fit_out(workspace),
+                Some(failure) => return Ok(Some(failure)),
+                None => {}
+            }
+            let mut made = git.index().untracked_entries()?;
+            dependency_folders.extend(
+                made.extract_if(.., |it| is_dependency_folder(&git.top.join(it)))
+                    .filter(|it| !before.contains(it)),
+            );
+            made.retain(|it| {
+                !is_cache(&git.top.join(it))
+                    && !git.top.join(it).starts_with(git.dir().join(".trellis"))
+            });
+            let has_new_files = |entry: &&PathBuf| {
+                let since = if before.contains(entry) {
+                    started
+                } else {
+                    SystemTime::UNIX_EPOCH
+                };
+                changed_since(&git.top.join(entry), since).next().is_some()
+            };
+            // A file may be built from the code, and a later command may use it. An empty folder is neither.
+            let file = made
+                .iter()
+                .find(has_new_files)
+                .map(|it| it.display().to_string());
+            built = built.or(file.or(ran.rewrote_code.then(|| "tracked files".to_owned())));
+            let folder = made
+                .iter()
+                .find(|it| !before.contains(it))
+                .map(|it| it.display().to_string());
+            let why = built
+                .clone()
+                .or(folder)
+                .map(|what| format!("it has to make {what} anew"));
+            repeats.extend(why.map(|why| (place, why)));
         }
-        let mut made = git.index().untracked_entries()?;
-        let ours = git.dir().join(".trellis");
-        made.retain(|entry| {
-            let path = git.top.join(entry);
-            !before.contains(entry) && !is_cache(&path) && !path.starts_with(&ours)
-        });
-        let (dependency_folders, others): (Vec<_>, Vec<_>) = made
-            .into_iter()
-            .partition(|entry| is_dependency_folder(&git.top.join(entry)));
         let installed = Installed {
-            builds_code: !others.is_empty() || ran.rewrote_code,
+            repeats,
             record: SetupRecord {
                 commands: self.setup.digest(),
                 tree,

@@ -37,7 +37,7 @@ impl Settling<'_> {
         let Self {
             workspace, store, ..
         } = self;
-        let mut keys = store.workspace_keys(&workspace.git, &scan.tree)?;
+        let mut keys = store.workspace_keys(workspace, &scan.tree)?;
         let mut report = store.report(&keys);
         if report.is_complete() {
             return Ok((report, scan));
@@ -67,8 +67,7 @@ impl Settling<'_> {
                 ));
                 report = Report::pending(store.gates);
             }
-            let ran_on =
-                std::mem::replace(&mut keys, store.workspace_keys(&workspace.git, &scan.tree)?);
+            let ran_on = std::mem::replace(&mut keys, store.workspace_keys(workspace, &scan.tree)?);
             let mut known = store.report(&keys);
             for (index, result) in report.0.into_iter().enumerate() {
                 let has_run = !result.cached && !result.log.is_empty();

@@ -10,7 +10,7 @@ use super::result::{GateResult, GateStatus, Report};
 use super::{cases, inputs};
 use crate::config::Gate;
 use crate::error::Result;
-use crate::git::{Git, TreeId};
+use crate::git::{TreeId, Workspace};
 use crate::{files, text};
 
 /// How many results, with their logs, one store keeps.
@@ -60,8 +60,8 @@ struct Stored {
 
 impl ResultStore<'_> {
     /// What is known about a workspace that holds `tree`, without running anything.
-    pub fn of_workspace(&self, git: &Git, tree: &TreeId) -> Result<Report> {
-        Ok(self.report(&self.workspace_keys(git, tree)?))
+    pub fn of_workspace(&self, workspace: &Workspace, tree: &TreeId) -> Result<Report> {
+        Ok(self.report(&self.workspace_keys(workspace, tree)?))
     }
 
     /// The results of the scratch evaluation that has this name, if it has been made.
@@ -120,7 +120,9 @@ impl ResultStore<'_> {
         report
     }
 
-    pub(super) fn workspace_keys(&self, git: &Git, tree: &TreeId) -> Result<Vec<Key>> {
+    pub(super) fn workspace_keys(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<Key>> {
+        let git = &workspace.git;
+        let code = inputs::without_notes(workspace, tree)?;
         let has_inputs = self.gates.iter().any(|gate| gate.inputs.is_some());
         let files = if has_inputs {
             git.trees().files(tree)?
@@ -128,7 +130,14 @@ impl ResultStore<'_> {
             Vec::new()
         };
         let key = |gate: &Gate| {
-            let content = inputs::digest(gate, git, &files).unwrap_or_else(|| tree.to_string());
+            let content = inputs::digest(gate, git, &files).unwrap_or_else(|| {
+                if gate.run.contains(".trellis") {
+                    tree
+                } else {
+                    &code
+                }
+                .to_string()
+            });
             Key {
                 digest: text::digest([gate.conditions(), content]),
                 is_lasting: gate.cache,

@@ -17,7 +17,10 @@ use crate::files;
 use crate::gate::{Reuse, markers};
 use crate::git::Git;
 use crate::project::{ContextKey, Task};
-use crate::proof::{Approvals, BranchPoint, Change, Depth, Experiment, Runner};
+use crate::proof::{
+    self, Approvals, BranchPoint, Change, Claims, Depth, Experiment, Need, Runner, Standing,
+    Survivor,
+};
 use crate::reconcile::standalone::{Next, Standalone};
 use crate::reconcile::{Reason, branch_point_here, workspace_here};
 use crate::text;
@@ -31,6 +34,12 @@ struct Count {
     started_at: Timestamp,
     /// The 30 minutes run from here, or slow gates would reset the count before it reached the cap.
     blocked_at: Timestamp,
+    /// What the subagent has claimed in its earlier replies.
+    #[serde(default)]
+    claims: Claims,
+    /// The surviving mutants that it was last shown.
+    #[serde(default)]
+    survivors: Vec<Survivor>,
 }
 
 impl Call {
@@ -51,9 +60,31 @@ impl Call {
             count.task == task.path && now.duration_since(count.blocked_at) < COUNT_LASTS
         });
         let config = Layers::load(&self.project)?.resolve_files(Some(&task))?;
-        let Some((failure, situation)) = self.obstacle(&task, &config)? else {
-            files::remove(&file)?;
-            return Ok(Reply::Nothing);
+        let criteria = self.criteria(&task, &config)?;
+        let mut claims = count
+            .as_ref()
+            .map(|count| count.claims.clone())
+            .unwrap_or_default();
+        let mut reply = proof::Reply::read(self.text("last_assistant_message"), &criteria, false);
+        reply.excuse(count.as_ref().map_or(&[], |count| &count.survivors));
+        claims.add(reply.claims);
+        let change = Change {
+            criteria,
+            claims: claims.clone(),
+            ..Change::default()
+        };
+        let (failure, situation) = match self.obstacle(&task, &config, change)? {
+            (Some(failure), situation) => (failure, situation),
+            (None, situation) => {
+                files::remove(&file)?;
+                let open = situation.criteria.iter().filter(|row| row.needs_person());
+                let open = text::list(open.map(Standing::shortfall), 5);
+                return Ok(if open.is_empty() {
+                    Reply::Nothing
+                } else {
+                    Reply::Notice(format!("trellis: the gates pass, and {open}."))
+                });
+            }
         };
         let spent = count.as_ref().map_or(0, |count| count.iteration);
         let started_at = count.map_or(now, |count| count.started_at);
@@ -78,6 +109,8 @@ impl Call {
                 iteration,
                 started_at,
                 blocked_at: Timestamp::now(),
+                claims,
+                survivors: situation.survivors.clone(),
             },
         )?;
         let instructions = Some(format!(
@@ -111,20 +144,26 @@ impl Call {
             .map(str::to_owned)
     }
 
-    /// What keeps the work from passing, in short and for the agent.
-    fn obstacle(&self, task: &Task, config: &Config) -> Result<Option<(String, Situation)>> {
+    /// What keeps the work from passing, if anything does, and all that the agent is to be told. `change` has its criteria.
+    fn obstacle(
+        &self,
+        task: &Task,
+        config: &Config,
+        change: Change,
+    ) -> Result<(Option<String>, Situation)> {
         if config.gates.is_empty() {
-            let wanted = markers::of(&self.project, task)?;
-            let missing = markers::missing(&wanted, self.text("last_assistant_message")).join(", ");
-            return Ok((!missing.is_empty()).then(|| {
-                (
-                    format!("these markers are missing: {missing}"),
-                    Situation {
-                        markers: wanted,
-                        ..Situation::default()
-                    },
-                )
-            }));
+            let markers = markers::of(&self.project, task)?;
+            let missing =
+                markers::missing(&markers, self.text("last_assistant_message")).join(", ");
+            let failure =
+                (!missing.is_empty()).then(|| format!("these markers are missing: {missing}"));
+            return Ok((
+                failure,
+                Situation {
+                    markers,
+                    ..Situation::default()
+                },
+            ));
         }
         let workspace = workspace_here(&self.project, Git::open(&self.project.here)?, Some(task))?;
         let git = &workspace.git;
@@ -141,10 +180,10 @@ impl Call {
             workspace.scan()?,
         )?;
         if !gates.is_complete() {
-            return Ok(Some((
-                "the gates keep rewriting files".to_owned(),
+            return Ok((
+                Some("the gates keep rewriting files".to_owned()),
                 Situation::default(),
-            )));
+            ));
         }
         let head = scan.head.map(|head| BranchPoint {
             commit: head.commit,
@@ -152,21 +191,44 @@ impl Call {
         });
         let point = branch_point_here(&self.project, git, task).or(head);
         // Before the first commit there is nothing to hold the change against.
-        let depth = point.as_ref().map_or(Depth::Gates, |_| Depth::Review);
-        let change = Change::between(point.unwrap_or_default(), scan.tree);
-        // The host is waiting, so no experiment is made that could only inform.
-        let verdict = runner.settle(depth, change, &gates, &Approvals::default(), |it| {
-            !it.is_optional
-        })?;
-        Ok(verdict.obstacle().map(|obstacle| {
-            let failures = obstacle.failed_in.clone().unwrap_or_default().1;
-            (
-                obstacle.message.clone(),
-                Situation {
-                    failures,
-                    ..Situation::default()
-                },
-            )
-        }))
+        let (depth, files) = match point {
+            Some(point) => (Depth::Review, Change::read(git, config, point, scan.tree)?),
+            None => (
+                Depth::Gates,
+                Change::between(BranchPoint::default(), scan.tree),
+            ),
+        };
+        // The host is waiting, so an experiment that could only inform is made only to try a claim.
+        let wanted: fn(&Need) -> bool = if change.claims.ties.is_empty() {
+            |it| !it.is_optional
+        } else {
+            |it| !it.is_optional || it.experiment.mutants.is_empty()
+        };
+        let change = Change {
+            criteria: change.criteria,
+            claims: change.claims,
+            ..files
+        };
+        let verdict = runner.settle(depth, change, &gates, &Approvals::default(), wanted)?;
+        let obstacle = verdict.obstacle();
+        let situation = Situation {
+            role: Some(Role::Check),
+            survivors: verdict
+                .strength
+                .iter()
+                .flat_map(|it| it.survived.clone())
+                .collect(),
+            failures: obstacle
+                .and_then(|it| it.failed_in.clone())
+                .unwrap_or_default()
+                .1,
+            criteria: if verdict.is_accepted {
+                verdict.criteria.clone()
+            } else {
+                Vec::new()
+            },
+            ..Situation::default()
+        };
+        Ok((obstacle.map(|it| it.message.clone()), situation))
     }
 }

@@ -3,13 +3,17 @@
 use serde_json::json;
 
 use super::{Call, Host, Reply};
+use crate::config::Demand;
 use crate::config::{Config, Layers, Role, Work};
 use crate::context::{self, Situation};
 use crate::error::{Error, Result};
 use crate::gate::protect;
 use crate::gate::{GateStatus, ResultStore, Reuse, markers};
 use crate::git::Git;
+use crate::project::criteria::Criterion;
+use crate::project::documents::Documents;
 use crate::project::{Current, Task};
+use crate::proof::Standing;
 use crate::reconcile::workspace_here;
 
 /// Starts a prompt that has its context, as the original's hooks wrote it.
@@ -160,6 +164,8 @@ impl Call {
         let gates = config.gates.iter().map(|gate| gate.run.clone()).collect();
         let mut situation = Situation {
             instructions: Some(request.to_owned()),
+            role: Some(role),
+            criteria: Standing::untried(&self.criteria(task, config)?),
             gates,
             ..Situation::default()
         };
@@ -179,13 +185,20 @@ impl Call {
                 gates: &config.gates,
                 reuse: Reuse::Cached,
             }
-            .of_workspace(&workspace.git, &tree)?;
+            .of_workspace(&workspace, &tree)?;
             situation.failures = known.with(GateStatus::Failed).cloned().collect();
             situation.changed = workspace.point.as_ref().map_or(Ok(Vec::new()), |point| {
                 workspace.git.trees().changes(point, &tree)
             })?;
         }
         Ok(situation)
+    }
+
+    pub(super) fn criteria(&self, task: &Task, config: &Config) -> Result<Vec<Criterion>> {
+        if config.criteria == Demand::Off {
+            return Ok(Vec::new());
+        }
+        Documents::read(&self.project, task)?.criteria(task)
     }
 
     /// Moves `current_phase` up to the role's phase. A repeated role does not move it further.

@@ -53,13 +53,23 @@ impl Control {
         }
     }
 
-    /// A handle that reports all but how gates end.
-    pub fn without_gate_events(&self) -> Self {
-        let outer = self.events.clone();
+    /// A handle that reports each gate with `label` beside its name. If they are meant to fail, that does not alarm.
+    pub fn for_experiment(&self, label: &str, is_meant_to_fail: bool) -> Self {
+        let (outer, label) = (self.events.clone(), label.to_owned());
         let events = Arc::new(move |event: &Event| {
-            if !matches!(event, Event::GateStarted { .. } | Event::GateEnded { .. }) {
-                outer(event);
+            let mut event = event.clone();
+            if let Event::GateStarted { gate } | Event::GateEnded { gate, .. } = &mut event
+                && !label.is_empty()
+            {
+                *gate += &format!(" [{label}]");
             }
+            match &mut event {
+                Event::GateEnded { ok, output, .. } if is_meant_to_fail => {
+                    (*ok, *output) = (true, String::new())
+                }
+                _ => {}
+            }
+            outer(&event);
         });
         Self {
             events,

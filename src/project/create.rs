@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::criteria::Requirement;
 use super::{Project, Task};
 use crate::error::{Doing, Error, Result};
 use crate::{files, manifests, text};
@@ -25,7 +26,12 @@ impl NewTask {
     /// The first line gives the title and the name.
     pub fn from_requirement(requirement: &str) -> Result<Self> {
         let requirement = requirement.trim();
-        let mut lines = requirement
+        // Front matter is no title.
+        let body = requirement
+            .strip_prefix("---\n")
+            .and_then(|it| it.split_once("\n---\n"));
+        let mut lines = body
+            .map_or(requirement, |it| it.1)
             .lines()
             .map(|line| line.trim_start_matches(['#', ' ']));
         let first = lines.find(|line| !line.trim().is_empty()).ok_or_else(|| {
@@ -51,6 +57,8 @@ impl Project {
         if new.title.trim().is_empty() {
             return Err(Error::input("a task needs a title"));
         }
+        let requirement = Requirement::read(&new.description);
+        requirement.criteria("the requirement")?;
         let _lock = self.lock_bookkeeping()?;
         let today = today();
         let wanted = slug(new.slug.as_deref().unwrap_or(&new.title));
@@ -86,10 +94,17 @@ impl Project {
             "relatedFiles": [], "notes": "", "meta": new.meta,
         });
         files::write_json(&draft.join("task.json"), &fields)?;
-        files::write(
-            &draft.join("prd.md"),
-            manifests::render("task/prd.md", &fields)?,
-        )?;
+        let prd = match requirement.lists_criteria() {
+            _ if ["# ", "---\n"]
+                .iter()
+                .any(|it| new.description.starts_with(it)) =>
+            {
+                format!("{}\n", new.description)
+            }
+            true => format!("# {}\n\n{}\n", new.title.trim(), new.description),
+            false => manifests::render("task/prd.md", &fields)?,
+        };
+        files::write(&draft.join("prd.md"), prd)?;
         for role in ["implement", "check", "debug"] {
             files::write(&draft.join(format!("{role}.jsonl")), "")?;
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::criteria::{Criterion, Requirement, essence};
 use super::{Project, Task};
 use crate::error::{Error, Result};
 use crate::{files, manifests, text};
@@ -43,14 +44,40 @@ impl Documents {
         self.get("prd.md").is_some_and(says_something)
     }
 
-    /// A digest in which ticked boxes and white space don't count.
+    /// A digest in which ticked boxes, white space and the order of the criteria don't count.
     pub fn generation(&self) -> String {
+        let mut documents = self.clone();
+        if let Some(prd) = documents.0.get_mut("prd.md") {
+            let requirement = Requirement::read(prd);
+            if requirement.lists_criteria() {
+                *prd = requirement.in_any_order();
+            }
+        }
+        documents.digest()
+    }
+
+    /// A digest in which ticked boxes and white space don't count.
+    pub fn digest(&self) -> String {
         let essences = self
             .0
             .iter()
             .map(|(name, text)| (name, essence(text)))
             .filter(|(_, text)| !text.is_empty());
         text::digest(essences.flat_map(|(name, text)| [name.clone(), text]))
+    }
+
+    /// The criteria of `prd.md`, or else of the task's own description.
+    pub fn criteria(&self, task: &Task) -> Result<Vec<Criterion>> {
+        let requirement = self
+            .get("prd.md")
+            .or(task.text("description"))
+            .unwrap_or(task.title());
+        let mut criteria =
+            Requirement::read(requirement).criteria(&format!("{}/prd.md", task.path))?;
+        for criterion in &mut criteria {
+            criterion.text = crate::process::secrets::redact(&criterion.text);
+        }
+        Ok(criteria)
     }
 
     /// The documents with secrets taken out, so that they may be stored.
@@ -99,24 +126,6 @@ pub fn without_placeholders(document: &str) -> String {
         Some(rest) => rest.to_owned(),
         None => text,
     }
-}
-
-fn essence(text: &str) -> String {
-    let mut essence = String::new();
-    for line in text.lines() {
-        let line: String = line.split_whitespace().collect();
-        let item = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*+>.)".contains(c));
-        let (bullet, item) = line.split_at(line.len() - item.len());
-        essence.push_str(bullet);
-        match item
-            .strip_prefix("[x]")
-            .or_else(|| item.strip_prefix("[X]"))
-        {
-            Some(rest) => essence.extend(["[]", rest]),
-            None => essence.push_str(item),
-        }
-    }
-    essence
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@
 
 pub mod backup;
 pub mod create;
+pub mod criteria;
 pub mod documents;
 mod family;
 pub mod journal;

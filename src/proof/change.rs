@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, Defaults};
+use super::claims::Claims;
+use super::mutants::{self, Mutant};
+use crate::config::{Config, Defaults, Demand};
 use crate::error::Result;
 use crate::gate::hazards::Hazard;
 use crate::gate::protect::{self, Roles, Suppression, Touched};
 use crate::git::{CommitId, FileChange, Git, TreeId};
+use crate::project::criteria::Criterion;
 
 /// The commit that a change is measured from. It moves only when the base is merged in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,15 +38,86 @@ pub struct Change {
     pub has_failed_setup: bool,
     /// The tests that failed on an earlier version of the change, and no longer run.
     pub withdrawn_tests: Vec<String>,
+    /// What it has to do, and what agents say shows that.
+    pub criteria: Vec<Criterion>,
+    pub claims: Claims,
+    pub first_tests: FirstTests,
     /// Which of the changed files are tests and which are source. It is read once the gates pass, like all below.
     pub roles: Roles,
     pub suppressions: Vec<Suppression>,
+    pub mutants: Vec<Mutant>,
     /// The added test files, which could steer the runner.
     pub new_tests: Vec<FileChange>,
     /// The added files that a runner would take for tests by their names, with their texts.
     pub new_suites: BTreeMap<String, String>,
     /// If tests are lost: each edited or deleted file with its old text, by its path from the project's directory.
     pub old_texts: BTreeMap<String, (FileChange, String)>,
+}
+
+/// How far the tests are that one agent writes before another writes the code.
+#[derive(Debug, Clone, Default)]
+pub enum FirstTests {
+    #[default]
+    Unused,
+    /// They are being written. The lists have the files that this has changed so far.
+    Due {
+        tests: Vec<String>,
+        code: Vec<String>,
+        is_first: bool,
+    },
+    /// They are as in `tree`, apart from the `altered` files.
+    Accepted {
+        tree: TreeId,
+        altered: Vec<FileChange>,
+    },
+}
+
+impl FirstTests {
+    pub fn is_due(&self) -> bool {
+        matches!(self, Self::Due { .. })
+    }
+
+    /// For tests that are being written on top of `start`.
+    pub fn due(git: &Git, config: &Config, change: &Change, start: &TreeId) -> Result<Self> {
+        // What a merge of the base has brought since then is not the agent's.
+        let own: BTreeSet<String> = git
+            .trees()
+            .changes(&change.point.tree, &change.tree)?
+            .into_iter()
+            .map(|it| it.path)
+            .collect();
+        let mut roles = protect::roles(git, config, start, &change.tree)?;
+        if roles.has_source_changes && roles.sources.is_empty() {
+            let changes = git.trees().changes(start, &change.tree)?.into_iter();
+            roles
+                .sources
+                .extend(changes.filter(|it| it.kind == 'D').map(|it| it.path));
+        }
+        roles.sources.retain(|path| own.contains(path));
+        Ok(Self::Due {
+            tests: roles.tests,
+            code: roles.sources,
+            is_first: *start == change.point.tree,
+        })
+    }
+
+    /// For tests that were accepted as the `files` of `tree`.
+    pub fn accepted(
+        git: &Git,
+        config: &Config,
+        change: &Change,
+        tree: &TreeId,
+        files: &BTreeSet<String>,
+    ) -> Result<Self> {
+        let touched = protect::touched(git, config, tree, &change.tree)?.into_iter();
+        let altered = touched
+            .map(|it| it.change)
+            .filter(|it| files.contains(&it.path));
+        Ok(Self::Accepted {
+            tree: tree.clone(),
+            altered: altered.collect(),
+        })
+    }
 }
 
 impl Change {
@@ -79,6 +153,9 @@ impl Change {
     ) -> Result<()> {
         let (point, tree) = (&self.point.tree, &self.tree);
         self.roles = protect::roles(git, config, point, tree)?;
+        if config.mutation.mode != Demand::Off {
+            self.mutants = mutants::of_change(git, config, [point, tree], &self.roles.sources)?;
+        }
         let suppressions = || protect::new_suppressions(git, point, tree);
         self.suppressions = git
             .trees()

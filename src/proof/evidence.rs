@@ -3,18 +3,28 @@
 //! A gate's exit code is its verdict. Single tests and other experiments can stop a pass or say what it is worth, and
 //! only `baseline: tolerate` lets them excuse a failure. A flaky result, a timeout or a failed set-up shows nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::approvals::Approvals;
 use super::change::Change;
+use super::checks::fresh::FRESH;
 use super::experiment::Experiment;
 use super::verdict::Depth;
-use crate::config::{BaselinePolicy, Config, Gate};
+use crate::config::{BaselinePolicy, Config, Focus, Gate};
 use crate::gate::{Comparison, GateResult, GateStatus, Report, protect};
 use crate::text;
 
 /// The change as it is, in a scratch worktree. It shows that the gates can pass in one at all.
 const CONTROL: &str = "Control";
+
+/// More tests than this are not named to a runner one by one.
+const MOST_FOCUSED: usize = 500;
+
+/// `Err` is the experiment that has to be made first.
+pub type Step<T> = Result<T, Box<Experiment>>;
+
+/// Some tests, by the name of the gate that runs them.
+pub type Selection = BTreeMap<String, BTreeSet<String>>;
 
 /// What is demanded of a change, and how far it is looked into.
 #[derive(Clone, Copy)]
@@ -163,14 +173,20 @@ impl<'a> Evidence<'a> {
     pub fn with_builds(&self, wanted: &[&Gate]) -> Vec<Gate> {
         let mut names: Vec<&String> = wanted.iter().map(|gate| &gate.name).collect();
         let mut gates = Vec::new();
+        let runs_tests = |gate: &Gate| {
+            self.results
+                .gates
+                .of(&gate.name)
+                .is_some_and(|it| it.tests.is_some())
+        };
         for gate in self.config.gates.iter().rev() {
             if !names.contains(&&gate.name) {
                 continue;
             }
             names.extend(gate.needs.iter().chain(&gate.after));
-            let is_wanted = wanted.iter().any(|wanted| wanted.name == gate.name);
-            if is_wanted || !protect::is_linter(gate) {
-                gates.push(gate.alone());
+            let is_wanted = wanted.iter().find(|wanted| wanted.name == gate.name);
+            if is_wanted.is_some() || !(protect::is_linter(gate) || runs_tests(gate)) {
+                gates.push(is_wanted.map_or(gate, |it| it).alone());
             }
         }
         gates.reverse();
@@ -200,6 +216,64 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// Whether `gate` has given per-test results through a runner that can be told what to run.
+    pub fn can_focus(&self, gate: &Gate) -> bool {
+        let mut results = self
+            .results
+            .gates
+            .of(&gate.name)
+            .into_iter()
+            .chain(self.on_baseline(&gate.name));
+        gate.report.is_none() && results.any(|result| result.tests.is_some())
+    }
+
+    /// The tests that pass with the change, and that the branch point does not have.
+    pub fn new_tests(&self) -> Selection {
+        let added = |it: &GateResult| {
+            Some((
+                it.name.clone(),
+                it.compared.as_ref()?.added.iter().cloned().collect(),
+            ))
+        };
+        self.results.gates.0.iter().filter_map(added).collect()
+    }
+
+    /// The gates that can run just their share of `tests`, each told to.
+    pub fn narrowed(&self, tests: &Selection, stops_early: bool) -> Vec<Gate> {
+        let narrow = |gate: &Gate| {
+            let tests = Vec::from_iter(tests.get(&gate.name)?.iter().cloned());
+            (self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&tests.len())).then(|| Gate {
+                focus: Some(Focus { tests, stops_early }),
+                ..gate.clone()
+            })
+        };
+        self.config.gates.iter().filter_map(narrow).collect()
+    }
+
+    /// The run of `tests` by themselves on the change, if they pass so. Only then does their failure elsewhere count.
+    pub fn pass_alone(&self, tests: &Selection) -> Step<Option<&'a Report>> {
+        let gates = self.narrowed(tests, false);
+        if gates.is_empty() {
+            return Ok(None);
+        }
+        let name = format!("Alone {}", Gate::digest_of(&gates));
+        let purpose = "running some of the tests by themselves, to compare with";
+        let report = self.report(&name).ok_or_else(|| Experiment {
+            label: "some tests alone".to_owned(),
+            is_meant_to_fail: true,
+            ..self.variant(&name, purpose, &Vec::from_iter(&gates), Vec::new())
+        })?;
+        let has_passed = |gate: &Gate| {
+            let result = report
+                .of(&gate.name)
+                .filter(|it| it.exit_code.is_some() && !it.flaky);
+            result
+                .and_then(|it| it.tests)
+                .is_some_and(|it| it.failed == 0 && it.passed > 0)
+        };
+        Ok(gates.iter().all(has_passed).then_some(report))
+    }
+
     /// Whether `gate` has been seen to work in a scratch worktree, so that its failure in one is down to the files.
     pub fn works_in_scratch(&self, gate: &str) -> bool {
         let has_worked = |it: &GateResult| it.passed() || it.tests.is_some_and(|it| it.passed > 0);
@@ -214,9 +288,23 @@ impl<'a> Evidence<'a> {
 
     /// The control run, if `gate` has failed in a scratch worktree and it is not known whether it can pass in one.
     pub fn missing_control(&self, gate: &str) -> Option<Experiment> {
+        (!self.works_in_scratch(gate)
+            && self.report(CONTROL).is_none()
+            && !self.test_gates().is_empty())
+        .then(|| self.control())
+    }
+
+    /// Whether the change's own tests pass in a scratch worktree too.
+    pub fn passes_in_scratch(&self) -> Step<bool> {
+        let report = self.report(FRESH).or(self.report(CONTROL));
+        Ok(self.accepts(report.ok_or_else(|| self.control())?))
+    }
+
+    fn control(&self) -> Experiment {
         let purpose = "running the tests on a fresh checkout, to compare that with";
-        let gates = self.test_gates();
-        (!self.works_in_scratch(gate) && self.report(CONTROL).is_none() && !gates.is_empty())
-            .then(|| self.variant(CONTROL, purpose, &gates, Vec::new()))
+        Experiment {
+            label: "on a fresh checkout".to_owned(),
+            ..self.variant(CONTROL, purpose, &self.test_gates(), Vec::new())
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! An experiment: some gates, on a tree with some files laid over it. It is plain data, which `Runner` carries out.
 
 use super::change::{BranchPoint, Change};
+use super::mutants::Mutant;
 use crate::config::{Config, Gate};
 use crate::error::Result;
 use crate::gate::Content;
@@ -20,14 +21,19 @@ pub struct Experiment {
     pub name: String,
     /// What is done and why, as the user is told while it runs.
     pub purpose: String,
+    /// What stands beside the name of each of its gates, such as `on the old code`.
+    pub label: String,
     pub gates: Vec<Gate>,
     pub site: Site,
     pub tree: TreeId,
     /// The commit that `tree` follows.
     pub parent: CommitId,
     pub overlay: Option<Overlay>,
+    /// The tree that the overlay takes the old files from.
+    pub old_tree: TreeId,
     /// The files that the overlay is about.
     pub paths: Vec<String>,
+    pub mutants: Vec<Mutant>,
     /// What the results are kept under in place of `tree`, so that an edit to docs or specs alone repeats no run.
     pub key: Option<String>,
     /// Its stored failures may have been chance or the machine, so those gates run again.
@@ -56,6 +62,7 @@ impl Experiment {
             gates,
             tree: point.tree.clone(),
             parent: point.commit.clone(),
+            old_tree: point.tree.clone(),
             ..Self::default()
         }
     }
@@ -75,6 +82,7 @@ impl Experiment {
         let purpose = format!("baseline: running the gates on {commit}, without the change");
         Self {
             purpose,
+            label: "on the base".to_owned(),
             ..Self::on(BASELINE, config.project_gates(), point)
         }
     }

@@ -2,7 +2,7 @@
 
 use super::approvals::Approvals;
 use super::change::Change;
-use super::checks::CHECKS;
+use super::checks::{CHECKS, first_tests};
 use super::evidence::{Evidence, Policy, Results};
 use super::experiment::{BASELINE, Experiment, Site};
 use super::verdict::Verdict;
@@ -18,6 +18,10 @@ pub fn judge(policy: Policy, change: &Change, results: &Results, approvals: &App
         approvals,
     };
     let mut verdict = Verdict::default();
+    if change.first_tests.is_due() {
+        first_tests::check_proposed(&evidence, &mut verdict);
+        return verdict;
+    }
     for (_, check) in CHECKS.iter().filter(|(from, _)| *from <= depth) {
         check(&evidence, &mut verdict);
     }

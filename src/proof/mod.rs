@@ -11,10 +11,13 @@
 mod approvals;
 mod change;
 mod checks;
+mod claims;
 mod evidence;
 mod experiment;
 mod judge;
+mod mutants;
 mod runner;
+mod standing;
 mod test_ids;
 #[cfg(test)]
 pub mod tests;
@@ -22,11 +25,14 @@ pub mod trailers;
 mod verdict;
 
 pub use approvals::{Approvals, Unapproved};
-pub use change::{BranchPoint, Change};
+pub use change::{BranchPoint, Change, FirstTests};
 pub use checks::gates::{cannot_start, machine_fault};
 pub use checks::{fresh::FRESH, old_tests::REPLAY};
+pub use claims::{Claims, Reply};
 pub use evidence::{Policy, Results};
 pub use experiment::{BASELINE, CHANGE, Experiment, Site};
 pub use judge::judge;
+pub use mutants::{Strength, Survivor};
 pub use runner::Runner;
+pub use standing::{CriterionState, Standing};
 pub use verdict::{Depth, Effect, Finding, Need, ProtectedFile, Tests, Verdict};

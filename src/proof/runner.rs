@@ -173,12 +173,15 @@ impl<'a> Runner<'a> {
             Some(overlay) => overlay(self.git, self.config, experiment)?,
             None => experiment.tree.clone(),
         };
-        let mut evaluation = self.evaluation(experiment, dir);
-        let quiet = evaluation.control.without_gate_events();
-        if experiment.is_meant_to_fail {
-            evaluation.control = &quiet;
+        let control = &self
+            .git
+            .control()
+            .for_experiment(&experiment.label, experiment.is_meant_to_fail);
+        Evaluation {
+            control,
+            ..self.evaluation(experiment, dir)
         }
-        evaluation.in_scratch(
+        .in_scratch(
             &self.scratch(),
             &Content {
                 tree,
@@ -221,17 +224,30 @@ impl<'a> Runner<'a> {
             ..Results::default()
         };
         results.gates.compare_with(&before);
+        let names = change.claims.names();
+        if !names.is_empty() {
+            results
+                .baseline
+                .iter_mut()
+                .chain([&mut results.gates])
+                .for_each(|it| it.look_up(&names));
+        }
         let evidence = Evidence {
             config,
             change,
             results: &results,
             approvals,
         };
-        if depth >= Depth::Review && evidence.accepts(&results.gates) {
+        if depth >= Depth::Review
+            && (evidence.accepts(&results.gates) || change.first_tests.is_due())
+        {
             change.read_files(self.git, config, !results.lost().is_empty())?;
         }
         let look_up = |experiment: &Experiment, results: &Results| {
             let mut report = self.known(experiment)?;
+            if experiment.is_meant_to_fail {
+                report.look_up(&names);
+            }
             if experiment.is_before_change {
                 report.compare_to_later(&results.gates);
             } else {

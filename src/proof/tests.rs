@@ -3,9 +3,11 @@
 use super::*;
 use crate::config::{Config, Layers};
 use crate::gate::hazards::Hazard;
+use crate::gate::named::Named;
 use crate::gate::protect::Touched;
-use crate::gate::{CaseCounts, Comparison, GateResult, GateStatus, Report};
+use crate::gate::{Case, CaseCounts, Comparison, GateResult, GateStatus, Report};
 use crate::git::FileChange;
+use crate::project::criteria::{Criterion, Kind};
 
 /// A row's `keys`, as a task's, with one gate named `test`. Keys that have gates are the project's.
 pub fn config(keys: &str) -> Config {
@@ -53,6 +55,54 @@ fn change(words: &str) -> (Change, Approvals) {
             "failed-setup" => change.has_failed_setup = true,
             "in-place" => change.is_in_place = true,
             "empty" => change.tree = change.point.tree.clone(),
+            "dependency" => change.roles.has_new_dependencies = true,
+            "mutant" => change
+                .mutants
+                .push(super::mutants::Mutant::on_line(change.mutants.len() + 1)),
+            "tests-due" | "code-due" | "none-due" => {
+                let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
+                change.first_tests = FirstTests::Due {
+                    tests: names(word != "none-due"),
+                    code: names(word == "code-due"),
+                    is_first: true,
+                };
+            }
+            "altered" => {
+                change.first_tests = FirstTests::Accepted {
+                    tree: "t".into(),
+                    altered: vec![file('M', word)],
+                }
+            }
+            _ if let Some((text, claim)) = word.split_once('?') => {
+                let kind = match text {
+                    "whole" => Kind::Whole,
+                    "follow-up" => Kind::FollowUp,
+                    _ => Kind::Listed,
+                };
+                let key = change.criteria.len().to_string();
+                change
+                    .claims
+                    .since
+                    .extend((kind == Kind::FollowUp).then(|| (key.clone(), "since".into())));
+                change.criteria.push(Criterion {
+                    key,
+                    text: text.to_owned(),
+                    kind,
+                });
+                let (verb, rest) = claim
+                    .split_once(':')
+                    .filter(|it| it.0.len() > 1)
+                    .unwrap_or(("COVERS", claim));
+                let line = format!("{verb} {}: {rest}", change.criteria.len());
+                change.claims.add(
+                    Reply::read(
+                        if claim.is_empty() { "" } else { &line },
+                        &change.criteria,
+                        false,
+                    )
+                    .claims,
+                );
+            }
             "withdrawn" => change.withdrawn_tests.push("a".to_owned()),
             _ if let Some((path, text)) = word.split_once('=') => {
                 change
@@ -63,7 +113,7 @@ fn change(words: &str) -> (Change, Approvals) {
         }
     }
     change.roles.has_source_changes = words.contains("source");
-    change.roles.has_test_changes = words.contains("new");
+    change.roles.has_test_changes = !change.new_tests.is_empty();
     let mut approvals = Approvals::default();
     if words.contains("approved") {
         approvals.add_files(
@@ -81,7 +131,7 @@ fn change(words: &str) -> (Change, Approvals) {
 }
 
 /// The results of the experiment `name`, if the row has them.
-fn report(config: &Config, row: &str, name: &str) -> Option<Report> {
+fn report(config: &Config, change: &Change, row: &str, name: &str) -> Option<Report> {
     let words = |name: &str, gate: usize| {
         let name = name.split(' ').next().unwrap();
         let results = row.split(", ").find_map(|it| it.strip_prefix(name))?;
@@ -106,7 +156,7 @@ fn report(config: &Config, row: &str, name: &str) -> Option<Report> {
             1.. if has(&["exit0"]) == 0 => GateStatus::Failed,
             _ => GateStatus::Passed,
         };
-        let [before, after] = if name == "OldCode" {
+        let [before, after] = if name.starts_with("OldCode") || name.starts_with("NewTests") {
             [name, CHANGE]
         } else {
             [BASELINE, name]
@@ -117,6 +167,15 @@ fn report(config: &Config, row: &str, name: &str) -> Option<Report> {
                 .then_some(i32::from(status == GateStatus::Failed) + has(&["exit2"]) as i32),
             lacks_program: has(&["missing"]) > 0,
             flaky: has(&["flaky"]) > 0,
+            named: Named::among(
+                &Case::of_words(&tests(own).unwrap_or_default()),
+                &change.claims.names(),
+            ),
+            failed_tests: own
+                .split(' ')
+                .filter_map(|it| Some(it.strip_prefix('-')?.to_owned()))
+                .collect(),
+            seconds: 100.0 * has(&["slow"]) as f64,
             setup_failed: has(&["setup"]) > 0,
             tests: tests(own).map(|_| CaseCounts {
                 passed: has(&["+"]),
@@ -137,16 +196,35 @@ fn report(config: &Config, row: &str, name: &str) -> Option<Report> {
         .map(Report)
 }
 
+/// What the rows call `experiment`. That of mutants has their lines, after `Suite` if all tests run on them.
+fn name_of(experiment: &Experiment) -> String {
+    let is_narrow = experiment
+        .gates
+        .iter()
+        .flat_map(|it| &it.focus)
+        .any(|it| !it.tests.is_empty());
+    let lines: String = experiment
+        .mutants
+        .iter()
+        .map(|it| it.line.to_string())
+        .collect();
+    match experiment.name.split(' ').next().unwrap() {
+        "Mutant" if is_narrow => format!("Mutant{lines}."),
+        "Mutant" => format!("Suite{lines}."),
+        name => name.to_owned(),
+    }
+}
+
 /// All that a row describes, and the verdict on it.
 pub fn judged(policy: Policy, files: &str, row: &str) -> (Change, Results, Verdict) {
     let (change, approvals) = change(files);
-    let report = |name: &str| report(policy.config, row, name);
+    let report = |name: &str| report(policy.config, &change, row, name);
     let mut results = Results {
         gates: report(CHANGE).unwrap_or(Report::pending(&policy.config.gates)),
         baseline: report(BASELINE),
         ..Results::default()
     };
-    let verdict = results.fill(policy, &change, &approvals, |it, _| report(&it.name));
+    let verdict = results.fill(policy, &change, &approvals, |it, _| report(&name_of(it)));
     (change, results, verdict)
 }
 
@@ -189,10 +267,21 @@ fn each_row_gets_its_verdict() {
             let gates = need.experiment.gates.len();
             words.push(format!(
                 "{how} run {}{}",
-                need.experiment.name,
+                name_of(&need.experiment),
                 "+".repeat(gates - 1)
             ));
         }
+        words.extend(verdict.criteria.iter().map(|row| {
+            let mark = if row.only_loaded {
+                " weakly"
+            } else if row.settled || row.state == CriterionState::Open {
+                ""
+            } else {
+                " only"
+            };
+            format!("{}{mark}", row.state)
+        }));
+        words.extend(verdict.strength.iter().map(|it| format!("({it})")));
         words.extend(verdict.findings.iter().map(|finding| match finding.effect {
             Effect::Holds {
                 is_mendable,

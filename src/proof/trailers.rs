@@ -1,15 +1,21 @@
-//! The trailers of our commits: the task, its gates, the level of proof and what a person has approved.
+//! The trailers of our commits: the task, its gates, the level of proof, the criteria and what a person has approved.
 //!
-//! They are a record, not a signature. Whoever can make a commit can write them, so the loop never reads them.
+//! They are a record, not a signature. Whoever can make a commit can write them, so the loop takes no approval from them,
+//! and their ties are tried like an agent's.
 
 use std::collections::BTreeSet;
 
 use super::approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 use super::change::Change;
+use super::claims::{Claim, Claims, Reply};
 use super::evidence::Results;
+use super::standing::{CriterionState, Standing};
 use super::verdict::Verdict;
 use crate::error::Result;
+use crate::forge::closing_nothing;
+use crate::gate::named::{short_name, test_of};
 use crate::git::{CommitId, FileChange, Git};
+use crate::project::criteria::{Criterion, Kind};
 use crate::text;
 
 /// Commit linters allow a line 100 characters.
@@ -53,6 +59,41 @@ pub fn write(
         folded(&format!("Gates: {gates}")),
         format!("Proof: {}", verdict.proof.level),
     ];
+    for row in verdict
+        .criteria
+        .iter()
+        .filter(|row| row.kind != Kind::Whole)
+    {
+        let Standing { id, state, key, .. } = row;
+        let since = change
+            .claims
+            .since
+            .get(key)
+            .map(|tree| format!("@{}", tree.short()));
+        let text = text::one_line(&closing_nothing(&row.text), 40);
+        lines.push(format!(
+            "Criterion: {id} {state} {key}{} {text}",
+            since.unwrap_or_default()
+        ));
+        let unchanged = if row.state == CriterionState::Kept && row.settled {
+            " (unchanged)"
+        } else {
+            ""
+        };
+        let name = |test: &String| short_name(test_of(test));
+        lines.extend(
+            BTreeSet::from_iter(row.tests.iter().map(name))
+                .iter()
+                .map(|test| format!("Covers: {id} {test}"))
+                .map(|line| line + unchanged),
+        );
+    }
+    for survivor in verdict.strength.iter().flat_map(|it| &it.survived) {
+        let excuse = survivor.excuse.as_deref().map(closing_nothing);
+        lines.extend(
+            excuse.map(|why| format!("Same: {} {}", survivor.key(), text::one_line(&why, 70))),
+        );
+    }
     lines.extend(approving(&approved));
     lines.join("\n") + "\n"
 }
@@ -99,18 +140,28 @@ pub struct Record {
     approved: BTreeSet<String>,
     /// The task of the latest commit that names one, and its gates.
     task: Option<(String, String)>,
+    /// That commit's criteria, each with the state that it gives, and the claims that those rest on.
+    pub criteria: Vec<(Criterion, String)>,
+    pub claims: Claims,
 }
 
 impl Record {
-    /// Reads the commits since `point`, or else the latest alone.
-    pub fn read(git: &Git, point: Option<&CommitId>) -> Result<Self> {
+    /// Reads the commits from `point` to `tip`, or else `tip` alone.
+    pub fn read(git: &Git, point: Option<&CommitId>, tip: Option<CommitId>) -> Result<Self> {
         let mut record = Self::default();
-        if git.history().head()?.is_none() {
+        let Some(tip) = tip else {
             return Ok(record);
-        }
+        };
         let range = point.map_or("-1".to_owned(), |point| format!("^{point}"));
-        let format = "--format=%(trailers:only,unfold)%x00";
-        let log = git.run(&["log", "--no-show-signature", format, &range, "HEAD", "--"])?;
+        let format = "--format=%T%n%(trailers:only,unfold)%x00";
+        let log = git.run(&["log", "--no-show-signature", format, &range, &tip, "--"])?;
+        let trees: Vec<&str> = log
+            .split('\0')
+            .filter_map(|commit| commit.trim_start().lines().next())
+            .collect();
+        if let Some(latest) = log.split('\0').find(|commit| commit.contains("\nTask: ")) {
+            record.read_criteria(latest, &trees);
+        }
         for commit in log.split('\0') {
             let values = |key| {
                 commit
@@ -128,6 +179,66 @@ impl Record {
             }
         }
         Ok(record)
+    }
+
+    /// A follow-up is held against one of the branch's own `trees`, or else against the branch point.
+    fn read_criteria(&mut self, trailers: &str, trees: &[&str]) {
+        let mut reply = String::new();
+        for line in trailers.lines() {
+            // Each follows the line of its criterion.
+            if let Some((_, test)) = line
+                .strip_prefix("Covers: ")
+                .and_then(|it| it.split_once(' '))
+            {
+                reply += &format!("COVERS {}: {test}\n", self.criteria.len());
+            }
+            let excuse = line
+                .strip_prefix("Same: ")
+                .and_then(|it| it.split_once(' '));
+            self.claims
+                .excuses
+                .extend(excuse.map(|(key, why)| (key.to_owned(), text::one_line(why, 100))));
+            let words = line
+                .strip_prefix("Criterion: ")
+                .map(|it| Vec::from_iter(it.splitn(4, ' ')));
+            let Some([_, state, key, text @ ..]) = words.as_deref() else {
+                continue;
+            };
+            let (key, since) = key
+                .split_once('@')
+                .map_or((*key, None), |(key, since)| (key, Some(since)));
+            let tree = trees
+                .iter()
+                .find(|tree| since.is_some_and(|it| tree.starts_with(it)));
+            self.claims
+                .since
+                .extend(tree.map(|tree| (key.to_owned(), (*tree).into())));
+            if *state == "manual" {
+                self.claims.ties.insert(
+                    key.to_owned(),
+                    Claim::Manual("the commit says so".to_owned()),
+                );
+            }
+            let kind = tree.map_or(Kind::Listed, |_| Kind::FollowUp);
+            let criterion = Criterion {
+                key: key.to_owned(),
+                text: text::one_line(&text.concat(), 100),
+                kind,
+            };
+            self.criteria.push((criterion, (*state).to_owned()));
+        }
+        let criteria: Vec<Criterion> = self.criteria.iter().map(|it| it.0.clone()).collect();
+        self.claims.add(Reply::read(&reply, &criteria, true).claims);
+    }
+
+    /// Each criterion for which the commit claims more than `rows` show, in words.
+    pub fn overclaimed(&self, rows: &[Standing]) -> impl Iterator<Item = String> {
+        rows.iter().filter_map(|row| {
+            let (_, claimed) = self.criteria.iter().find(|it| it.0.key == row.key)?;
+            let holds = row.state == CriterionState::Met || row.state.to_string() == *claimed;
+            (["met", "kept"].contains(&&**claimed) && !holds)
+                .then(|| format!("the commit says {claimed}, but {}", row.shortfall()))
+        })
     }
 
     /// What the trailers approve of a change that edits `files`.

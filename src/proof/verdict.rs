@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::approvals::Unapproved;
 use super::experiment::Experiment;
+use super::mutants::Strength;
+use super::standing::Standing;
 use crate::config::ProofLevel;
 use crate::gate::GateResult;
 use crate::outcome::Reason;
@@ -19,6 +21,9 @@ pub struct Verdict {
     /// Each gate that fails does so without the change too.
     pub is_base_to_blame: bool,
     pub proof: Proof,
+    pub criteria: Vec<Standing>,
+    /// `None` if the change has no mutants.
+    pub strength: Option<Strength>,
     /// `None` if no gate gave per-test results, with or without the change.
     pub tests: Option<Tests>,
     /// The gates that fail on the branch point too, each followed by its tests that do.
@@ -95,6 +100,8 @@ pub struct Proof {
     pub fixed: Vec<String>,
     /// They pass with the change, and could not be loaded without it.
     pub only_loaded: Vec<String>,
+    /// It rests on nothing but a failure to load.
+    pub is_weak: bool,
 }
 
 /// The single tests of all gates. Each list holds the first thousand ids.
@@ -194,6 +201,14 @@ impl Verdict {
 
     pub(super) fn ask(&mut self, experiment: Experiment, depth: Depth, is_optional: bool) {
         let is_moot = self.obstacle().is_some();
+        if let Some(same) = self
+            .needs
+            .iter_mut()
+            .find(|it| it.experiment.name == experiment.name && it.depth <= depth)
+        {
+            same.is_optional &= is_optional;
+            return;
+        }
         self.needs.push(Need {
             experiment,
             depth,
@@ -227,6 +242,33 @@ impl Verdict {
             paths if paths.is_empty() => format!("the change needs approval: {why}"),
             paths => format!("the change to {paths} needs approval: {why}"),
         })
+    }
+
+    /// What keeps a demonstrated change from landing with nobody having seen it.
+    pub fn unproven(&self) -> Vec<String> {
+        let unsettled = self.criteria.iter().filter(|row| row.needs_person());
+        let mut unproven: Vec<String> = unsettled.map(Standing::shortfall).collect();
+        let strength = self.strength.clone().unwrap_or_default();
+        unproven.extend(
+            strength
+                .survived
+                .iter()
+                .map(|it| format!("no test pins {}", it.place())),
+        );
+        if strength.untried > 0 {
+            unproven.push(format!(
+                "{} untried",
+                text::count(strength.untried, "mutant")
+            ));
+        }
+        if strength.caught == 0
+            && (self.proof.is_weak || self.criteria.iter().any(|row| row.only_loaded))
+        {
+            unproven.push(
+                "a test only failed to load on the old code, and no mutant was caught".to_owned(),
+            );
+        }
+        unproven
     }
 
     /// Why the change is not proven, if it is not. Commits and pull requests say this.

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::dependencies;
 use crate::agent::provider::Pauses;
-use crate::config::{Config, Gate, Layers, Names};
+use crate::config::{Config, Demand, Gate, Layers, Names};
 use crate::error::{Error, Result};
+use crate::project::criteria::{Criterion, Kind};
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
 
@@ -92,6 +93,7 @@ pub struct Desired {
     pub config: Config,
     pub options: Options,
     pub documents: Documents,
+    pub criteria: Vec<Criterion>,
     /// The directories of the tasks that must be merged first.
     pub dependencies: Vec<PathBuf>,
     /// A change to it starts a new generation.
@@ -131,6 +133,11 @@ impl Desired {
         let documents = Documents::read(project, &task)?;
         Ok(Self {
             documents_digest: documents.generation(),
+            criteria: if config.criteria == Demand::Off {
+                Vec::new()
+            } else {
+                documents.criteria(&task)?
+            },
             gates: Gate::digest_of(&config.gates),
             options: options.clone(),
             dependencies: Vec::new(),
@@ -138,6 +145,12 @@ impl Desired {
             config,
             documents,
         })
+    }
+
+    /// The keys of the criteria that `revise` has added.
+    pub fn follow_ups(&self) -> Vec<String> {
+        let follow_ups = self.criteria.iter().filter(|it| it.kind == Kind::FollowUp);
+        follow_ups.map(|it| it.key.clone()).collect()
     }
 
     /// The branch that a task which has not started is to have, unless that name is taken.
@@ -155,6 +168,7 @@ impl Desired {
             config: layers.resolve(None)?,
             options: Options::for_report(),
             documents: Documents::default(),
+            criteria: Vec::new(),
             dependencies: Vec::new(),
             documents_digest: String::new(),
             gates: String::new(),

@@ -18,6 +18,7 @@ use crate::gate::GateResult;
 use crate::gate::setup::SetupRecord;
 use crate::git::{CommitId, FileChange, TreeId};
 use crate::outcome::Outcome;
+use crate::proof::{Claims, Reply};
 
 pub enum Fact {
     /// A `reconcile`, or one of the watcher's looks, has begun.
@@ -57,6 +58,12 @@ pub enum Steering {
     Resume(Option<TreeId>),
     /// They allow this commit to be landed.
     ApproveLanding(CommitId),
+    /// They have checked the manual criteria with these keys on this tree, and may allow its commit to be landed.
+    Settle {
+        tree: TreeId,
+        criteria: Vec<String>,
+        lands: Option<CommitId>,
+    },
     /// The next change to the documents is this request.
     Revise(String),
     Discard,
@@ -73,6 +80,8 @@ pub enum WorkspaceFact {
         adopted: Vec<PhaseName>,
         /// `task.json` names a commit or a pull request.
         names_delivery: bool,
+        /// What the commits of another checkout claim.
+        claims: Claims,
     },
     CheckedOut {
         head: CommitId,
@@ -117,6 +126,8 @@ pub enum WorkspaceFact {
         failed_tests: Vec<String>,
     },
     EscalationEnded,
+    /// The `test` role has written these files, and they fail as they should.
+    TestsAccepted(Vec<String>),
 }
 
 pub struct Acknowledged {
@@ -128,6 +139,8 @@ pub struct Acknowledged {
     /// The commit of the base that a run has merged into the files, and that the branch lacks.
     pub merged: Option<CommitId>,
     pub unattended: bool,
+    /// The keys of the follow-ups that the documents now have.
+    pub follow_ups: Vec<String>,
 }
 
 pub enum RunFact {
@@ -154,6 +167,8 @@ pub enum RunFact {
 pub struct RunEnded {
     pub dispatch: Dispatch,
     pub outcome: agent::RunResult,
+    /// Its last message, taken apart.
+    pub reply: Reply,
     /// The tree that it left, if it gave every completion marker.
     pub marked: Option<TreeId>,
     pub disk_is_full: bool,
@@ -287,6 +302,10 @@ impl Steering {
             Self::ApproveLanding(commit) => {
                 Some(format!("approved {} for landing", commit.short()))
             }
+            Self::Settle { criteria, .. } => Some(format!(
+                "approved {} of the manual criteria",
+                criteria.len()
+            )),
             Self::Revise(request) => {
                 Some(format!("revise: {}", crate::text::one_line(request, 200)))
             }

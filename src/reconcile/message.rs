@@ -1,9 +1,14 @@
 //! What a task's commits say. The default passes commitlint's conventional preset.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
 use super::desired::Desired;
-use super::state::{Merge, Occasion};
+use super::state::{Merge, Occasion, State};
 use crate::config::Names;
 use crate::error::Result;
+use crate::forge::closing_nothing;
 use crate::git::FileChange;
 use crate::project::Task;
 use crate::text;
@@ -12,17 +17,25 @@ const LONGEST_LINE: usize = 100;
 const WRAPPED_AT: usize = 80;
 const LISTED_FILES: usize = 20;
 
+/// A first line, with its type, scope and mark of a breaking change if it has those.
+static CONVENTIONAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"^(?:(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\(([^()]{1,40})\))?(!)?: )?(.+)").ok()
+});
+
 /// What one commit is about.
 pub struct Topic {
     /// `None` is the task's own type.
     kind: Option<&'static str>,
     title: String,
     body: String,
+    /// The first line, as an agent has proposed it.
+    proposed: Option<String>,
 }
 
 impl Topic {
-    pub fn of_task(task: &Task) -> Self {
+    pub fn of_task(task: &Task, state: &State) -> Self {
         Self {
+            proposed: state.subject.clone(),
             kind: None,
             title: task.title().to_owned(),
             body: task.text("description").unwrap_or_default().to_owned(),
@@ -30,7 +43,8 @@ impl Topic {
     }
 
     /// A later commit, which makes `changes`.
-    pub fn of_follow_up(occasion: Option<&Occasion>, changes: &[FileChange]) -> Self {
+    pub fn of_follow_up(state: &State, changes: &[FileChange]) -> Self {
+        let occasion = state.delivery.occasion.as_ref();
         let names = changes
             .iter()
             .map(|change| change.path.rsplit('/').next().unwrap_or_default());
@@ -69,7 +83,13 @@ impl Topic {
         for change in changes.iter().take(LISTED_FILES) {
             body += &format!("{} {}\n", change.kind, text::one_line(&change.path, 90));
         }
-        Self { kind, title, body }
+        let proposed = state.generation.subject.clone().filter(|_| kind.is_none());
+        Self {
+            kind,
+            title,
+            body,
+            proposed,
+        }
     }
 
     /// The first line of the message.
@@ -88,16 +108,37 @@ impl Topic {
         names.kind = self.kind.map_or(names.kind, str::to_owned);
         names.title = text::one_line(&self.title, 250);
         names.description = wrapped(&text::printable(self.body.trim()));
-        let opening = format!("{}({}): ", names.kind, names.scope);
-        names.subject = Names::subject_of(
-            &names.title,
-            LONGEST_LINE.saturating_sub(opening.chars().count()),
-        );
+        let mut scope = names.has_scope.then(|| names.scope.clone());
+        let mut words = names.title.clone();
+        let mut mark = "";
+        let proposed = self
+            .proposed
+            .as_deref()
+            .filter(|_| desired.config.commit.is_none());
+        if let Some(parts) = CONVENTIONAL
+            .as_ref()
+            .zip(proposed)
+            .and_then(|(form, line)| form.captures(line))
+        {
+            if let Some(kind) = parts
+                .get(1)
+                .filter(|_| desired.task.text("dev_type").is_none())
+            {
+                names.kind = kind.as_str().to_owned();
+            }
+            scope = scope.or(parts.get(2).map(|it| it.as_str().to_owned()));
+            mark = parts.get(3).map_or("", |it| it.as_str());
+            words = closing_nothing(&parts[4]);
+        }
+        let scope = scope.map(|it| format!("({it})")).unwrap_or_default();
+        let opening = format!("{}{scope}{mark}: ", names.kind);
+        names.subject =
+            Names::subject_of(&words, LONGEST_LINE.saturating_sub(opening.chars().count()));
         let mut header = format!("{opening}{}", names.subject);
         if let Some(template) = &desired.config.commit {
             header = template.render(&names)?;
         }
-        let is_whole = !names.subject.ends_with('…');
+        let is_whole = !names.subject.ends_with('…') && proposed.is_none();
         let says_no_more = is_whole && self.body.trim() == self.title.trim();
         let mut parts = vec![header.clone()];
         if !header.contains('\n') && !says_no_more {

@@ -136,7 +136,7 @@ pub fn to_journal(
     outcome: &Outcome,
 ) -> Result<()> {
     let task = &desired.task;
-    let header = Topic::of_task(task).header(desired)?;
+    let header = Topic::of_task(task, state).header(desired)?;
     let entry = Entry {
         title: task.title().to_owned(),
         summary: format!("{} converged: {}.", task.name, outcome.message),

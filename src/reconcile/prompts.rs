@@ -14,7 +14,7 @@ use crate::gate::{Report, markers, protect};
 use crate::git::Workspace;
 use crate::project::Project;
 use crate::project::documents::{DOCUMENTS, Documents};
-use crate::proof::{Effect, FRESH, REPLAY, Verdict};
+use crate::proof::{Effect, FRESH, REPLAY, Standing, Verdict};
 
 /// All that a prompt is built from.
 pub(super) struct Briefing<'a> {
@@ -50,6 +50,13 @@ impl Briefing<'_> {
             situation.proof = None;
             situation.warnings.clear();
             situation.tried.clear();
+            situation.shortfall = None;
+            situation.survivors.clear();
+        }
+        if matches!(dispatch.purpose, Purpose::Challenge | Purpose::Resolve)
+            && !situation.has_first_tests
+        {
+            situation.criteria.clear();
         }
         match dispatch.purpose {
             Purpose::Challenge => {
@@ -93,13 +100,20 @@ impl Briefing<'_> {
         instructions.extend(phase.prompt.as_deref());
         let mut situation = Situation {
             instructions: Some(instructions.join("\n\n")),
+            role: Some(role),
             hint: state.generation.hint.clone(),
+            question: state.generation.question.clone(),
+            criteria: Standing::untried(&self.desired.criteria),
+            has_first_tests: role != Role::Test && state.first_tests.is_some(),
+            asks_for_subject: role == Role::Implement
+                && config.commit.is_none()
+                && !state.placement.is_in_place(),
             tolerates: config.baseline == BaselinePolicy::Tolerate,
             last_run: state.counts().last_failure.clone(),
             gates: config.gates.iter().map(|gate| gate.run.clone()).collect(),
             ..Situation::default()
         };
-        if role == Role::Implement
+        if matches!(role, Role::Test | Role::Implement)
             && let Some(old) = files::read_cache::<Documents>(
                 &TaskStore::new(self.project, &task.name).implemented_file(),
             )
@@ -114,6 +128,30 @@ impl Briefing<'_> {
             situation.changed = workspace.git.trees().changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
             situation.baseline = found.results.baseline.clone();
+            situation.has_source_changes = found.change.roles.has_source_changes;
+            if found.verdict.is_accepted && !found.change.is_empty() {
+                situation.criteria.clone_from(&found.verdict.criteria);
+            }
+            if let Some(merge) = state.delivery.incoming.as_ref().filter(|it| it.is_applied) {
+                let range = format!("{}..{}", state.seen.head, merge.commit);
+                situation.base_gained = workspace.git.run(&[
+                    "log",
+                    "-20",
+                    "--no-merges",
+                    "--no-show-signature",
+                    "--format=%h %s",
+                    "--name-status",
+                    &range,
+                    "--",
+                ])?;
+            }
+            let is_sent_back =
+                phase.until_verified || (role == Role::Test && state.is_done(&phase.name));
+            let obstacle = found
+                .verdict
+                .obstacle()
+                .filter(|it| is_sent_back && it.failed_in.is_none());
+            situation.shortfall = obstacle.map(|it| it.message.clone());
             if !phase.until_verified {
                 situation.inherited = found.results.base_failures().into_iter().cloned().collect();
             } else if let Some(refusal) = &state.attempts.refusal
@@ -168,6 +206,11 @@ fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, verdict: 
     situation.warnings = verdict
         .with(|it| it == Effect::Warns)
         .map(|it| it.text())
+        .collect();
+    situation.survivors = verdict
+        .strength
+        .iter()
+        .flat_map(|it| it.survived.clone())
         .collect();
     let proof = verdict.proof.clone();
     situation.wanted_proof = min_proof.filter(|wanted| proof.level < *wanted);

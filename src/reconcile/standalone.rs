@@ -83,6 +83,7 @@ impl Standalone {
     pub fn end(&mut self, config: &Config, dispatch: &Dispatch, outcome: agent::RunResult) {
         self.state
             .apply(Fact::Run(RunFact::Ended(Box::new(RunEnded {
+                reply: Default::default(),
                 dispatch: dispatch.clone(),
                 outcome,
                 marked: None,

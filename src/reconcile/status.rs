@@ -12,7 +12,7 @@ use crate::gate::Report;
 use crate::gate::protect::Suppression;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::{self, Outcome, Reason, TaskState};
-use crate::proof::{ProtectedFile, Tests};
+use crate::proof::{ProtectedFile, Standing, Strength, Tests};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,6 +67,10 @@ pub struct Status {
     pub proof: ProofLevel,
     /// What that rests on, in a sentence.
     pub proof_reason: String,
+    pub criteria: Vec<Standing>,
+    pub mutants: Strength,
+    /// What keeps it from landing under `land: auto`, beside its level of proof.
+    pub unproven: Vec<String>,
     /// `None` if no gate gave per-test results.
     pub tests: Option<Tests>,
     /// Comments that the change adds to silence a linter or a type checker.

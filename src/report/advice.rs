@@ -1,5 +1,6 @@
 //! What to type next.
 
+use crate::proof::CriterionState;
 use crate::reconcile::{CheckState, Reason, Status, TaskState};
 use crate::text::{self, quoted};
 
@@ -17,7 +18,7 @@ pub fn answer(status: &Status) -> String {
             let tree = text::short(status.tree.as_deref().unwrap_or_default());
             return format!("trellis approve {task} --tree {tree}");
         }
-        (_, Some(Reason::NeedsHuman)) => "retry -m '…'",
+        (_, Some(Reason::NeedsHuman | Reason::Disputed)) => "retry -m '…'",
         // With no hint, the same rounds would most likely go the same way.
         (_, Some(Reason::IterationsExhausted)) if status.inherited.is_empty() => "retry -m '…'",
         (_, Some(Reason::Dependency)) if let Some(other) = &status.discarded_dependency => {
@@ -31,6 +32,11 @@ pub fn answer(status: &Status) -> String {
             return format!("git push; trellis reconcile {task}");
         }
         (TaskState::Converged, _) if is_objected_to => "revise -m '…'",
+        (TaskState::Converged, _)
+            if !status.approved && status.criteria.iter().any(|it| it.needs_person()) =>
+        {
+            "status"
+        }
         (TaskState::Converged, _) if status.in_place => "diff --code",
         (TaskState::Converged, _) => "land",
         (TaskState::Reconciling, _) => "logs -f",
@@ -98,18 +104,13 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
                     "it is in your working tree, not committed".to_owned(),
                 ),
             };
-            let mut steps = vec![trellis("diff TASK --code", "review the change"), keep];
-            if let (Some(branch), Some(_)) = (&status.branch, &status.commit)
-                && status.reason != Some(Reason::MarkersOnly)
-                && !status.base_moved
-            {
-                steps.push((
-                    format!("git merge {}", quoted(branch)),
-                    "or take it as it is".to_owned(),
-                ));
-            }
-            steps
+            vec![trellis("diff TASK --code", "review the change"), keep]
         }
+        (_, Some(Reason::Disputed)) => vec![
+            trellis("approve TASK", "if the test is wrong, and may be changed"),
+            trellis("retry TASK -m 'why'", "if the test stands"),
+            again("after either"),
+        ],
         (_, Some(Reason::Discarded)) => vec![
             trellis("discard TASK --restart", "begin again from the base"),
             trellis("task archive TASK", "put it away"),
@@ -145,6 +146,16 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         (TaskState::Blocked, _) => vec![again("once that is mended; no attempt was spent")],
         (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
     };
+    if status.state == TaskState::Converged && !steps.is_empty() {
+        let unsettled = || status.criteria.iter().filter(|row| row.needs_person());
+        if unsettled().any(|row| row.state == CriterionState::Manual) {
+            steps.insert(
+                1,
+                trellis("approve TASK", "once you have checked the manual criteria"),
+            );
+        }
+        steps.insert(1, trellis("revise TASK -m '…'", "ask for a change"));
+    }
     steps.extend(status.spec_patch.iter().map(|patch| {
         (
             format!("git apply {}", quoted(&patch.to_string_lossy())),

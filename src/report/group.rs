@@ -46,7 +46,7 @@ impl Standing {
             .next()
             .unwrap_or_default();
         let own = status.not_landed.clone().or(status.awaited_push());
-        let reason = match own.or(objection(status)) {
+        let reason = match own.or(objection(status)).or(unsettled(status)) {
             Some(objection) if status.state == TaskState::Converged && group == Group::NeedsYou => {
                 objection
             }
@@ -85,6 +85,7 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
         (_, Some(Reason::Completed)) => (Idle, 1, "Completed"),
         (_, Some(Reason::Discarded)) => (Idle, 1, "Discarded"),
         (_, Some(Reason::Approval | Reason::ProtectedChange)) => (NeedsYou, 0, "Needs approval"),
+        (_, Some(Reason::Disputed)) => (NeedsYou, 1, "Disputes a test"),
         (_, Some(Reason::NeedsHuman)) => (NeedsYou, 1, "Needs an answer"),
         (_, Some(Reason::BaseBroken)) => (NeedsYou, 2, "Base is red"),
         (_, Some(Reason::BudgetExceeded)) => (NeedsYou, 3, "Over budget"),
@@ -102,6 +103,7 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
         (TaskState::Converged, _) if status.not_landed.is_some() => (NeedsYou, 2, "Not landed"),
         (TaskState::Converged, _) if status.unpushed_base > 0 => (NeedsYou, 4, "Not pushed"),
         (TaskState::Converged, _) if objection(status).is_some() => (NeedsYou, 3, "Changes asked"),
+        (TaskState::Converged, _) if unsettled(status).is_some() => (NeedsYou, 4, "Not all proven"),
         (TaskState::Converged, _) if checks == Some(CheckState::Pending) => {
             (Ready, 1, "Checks pending")
         }
@@ -119,6 +121,15 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
 pub(super) fn lost_tests(status: &Status) -> Option<String> {
     let count = status.tests.as_ref()?.lost.len();
     (count > 0).then(|| text::count(count, "lost test"))
+}
+
+/// The criteria that a person has to look at, unless one has approved the task.
+fn unsettled(status: &Status) -> Option<String> {
+    let rows = status
+        .criteria
+        .iter()
+        .filter(|row| row.needs_person() && !status.approved);
+    Some(text::list(rows.map(|row| row.shortfall()), 1)).filter(|it| !it.is_empty())
 }
 
 /// What the forge holds against the pull request.

@@ -2,6 +2,7 @@
 
 use super::{Verification, result_text};
 use crate::gate::GateStatus;
+use crate::proof::Standing;
 use crate::{files, text};
 
 const GROUP_BYTES: u64 = 256 << 10;
@@ -78,7 +79,14 @@ pub fn commands(verification: &Verification) -> String {
             .first()
             .map(|file| format!(",file={}", property(file)))
             .unwrap_or_default();
-        commands += &format!("::{level} title=trellis{file}::{}\n", data(&finding.text()));
+        let line = finding
+            .line
+            .map(|line| format!(",line={line}"))
+            .unwrap_or_default();
+        commands += &format!(
+            "::{level} title=trellis{file}{line}::{}\n",
+            data(&finding.text())
+        );
     }
     commands
 }
@@ -95,6 +103,9 @@ pub fn job_summary(verification: &Verification) -> String {
             text::code_span(&result_text(gate)),
             text::seconds(gate.seconds)
         );
+    }
+    if Standing::are_worth_showing(&verification.criteria) {
+        summary += &format!("\n{}", Standing::markdown(&verification.criteria));
     }
     summary.extend(
         verification

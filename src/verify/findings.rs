@@ -10,6 +10,8 @@ pub struct Remark {
     pub level: Level,
     pub message: String,
     pub files: Vec<String>,
+    /// The line of the first file that it is about.
+    pub line: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -45,6 +47,7 @@ impl Remark {
             level,
             message: message.into(),
             files: files.to_vec(),
+            line: None,
         }
     }
 
@@ -53,7 +56,10 @@ impl Remark {
             return self.message.clone();
         }
         let files = text::one_line(&self.files.join(", "), 1000);
-        format!("{}: {files}", self.message)
+        match self.line {
+            Some(line) => format!("{files}:{line}: {}", self.message),
+            None => format!("{}: {files}", self.message),
+        }
     }
 }
 
@@ -63,7 +69,18 @@ pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> impl Iterator<Item = Re
         .findings
         .iter()
         .filter(|it| !matches!(it.failed_in, Some((CHANGE, _))));
-    findings.map(move |finding| {
+    let survivors = verdict
+        .strength
+        .iter()
+        .flat_map(|it| &it.survived)
+        .map(|it| {
+            let level = it.excuse.as_ref().map_or(Level::Warning, |_| Level::Notice);
+            Remark {
+                line: Some(it.line),
+                ..Remark::new(level, it.sentence(), std::slice::from_ref(&it.file))
+            }
+        });
+    survivors.chain(findings.map(move |finding| {
         let level = match finding.effect {
             Effect::Blocks(_) | Effect::Fails => Level::Error,
             Effect::Holds { .. } => Level::doubtful(is_strict),
@@ -71,5 +88,5 @@ pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> impl Iterator<Item = Re
             Effect::Notes => Level::Notice,
         };
         Remark::new(level, finding.text(), &finding.files)
-    })
+    }))
 }

@@ -15,9 +15,13 @@ use crate::config::{Layers, ProofLevel};
 use crate::error::{Doing, Error, Result};
 use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, hazards};
 use crate::git::{Git, TreeId, Workspace};
+use crate::project::criteria::Criterion;
+use crate::project::documents::Documents;
 use crate::project::{Project, Task};
 use crate::proof::trailers::{self, Record};
-use crate::proof::{Approvals, Change, Depth, Experiment, Policy, Results, Runner, Tests, judge};
+use crate::proof::{
+    Approvals, Change, Depth, Experiment, Policy, Results, Runner, Standing, Strength, Tests, judge,
+};
 use crate::text;
 use base::Base;
 pub use findings::{Level, Remark};
@@ -45,9 +49,11 @@ pub struct Verification {
     pub tree: TreeId,
     pub gates: Report,
     pub findings: Vec<Remark>,
-    /// These four need a base to compare with.
+    /// The rest need a base to compare with.
     pub proof: ProofLevel,
     pub proof_reason: String,
+    pub criteria: Vec<Standing>,
+    pub mutants: Strength,
     pub tests: Option<Tests>,
     pub inherited: Vec<String>,
 }
@@ -91,7 +97,11 @@ pub fn verify(
     let (report, after) = runner.run_in(&Experiment::of_checkout(&config), workspace, scan)?;
     let tree = after.tree;
     let mut findings = of_gates(git, &report, &before, &tree, options.strict)?;
-    let record = Record::read(git, base.as_ref().map(|base| &base.point.commit))?;
+    let record = Record::read(
+        git,
+        base.as_ref().map(|base| &base.point.commit),
+        git.history().head()?,
+    )?;
     let names = config.gates.iter().map(|gate| gate.name.as_str());
     // Without a base, the latest commit is only known to be the task's while its branch is checked out.
     if let Some((task, gates)) = record.gates_beyond(names)
@@ -110,6 +120,8 @@ pub fn verify(
         Some(base) => {
             let mut change = Change::read(git, &config, base.point, tree.clone())?;
             change.hazards = hazards::find(git, config.limits, &change.point.tree, &tree)?;
+            change.criteria = criteria(project, task.as_ref(), &record)?;
+            change.claims = record.claims.clone();
             let mut approvals = Approvals::default();
             if options.accept_approvals {
                 approvals = record.approvals(git.trees().changes(&change.point.tree, &tree)?);
@@ -134,6 +146,13 @@ pub fn verify(
         verdict.proof.why = "only `--base` can establish it".to_owned();
     }
     findings.extend(findings::of_verdict(&verdict, options.strict));
+    if verdict.is_accepted {
+        findings.extend(
+            record
+                .overclaimed(&verdict.criteria)
+                .map(|it| Remark::new(Level::Error, it, &[])),
+        );
+    }
     if verdict.hold().is_some() {
         let trailers = trailers::approving(&verdict.unapproved).join("\n");
         let message = format!(
@@ -146,6 +165,8 @@ pub fn verify(
     Ok(Verification {
         proof: verdict.proof.level,
         proof_reason: verdict.proof.why,
+        criteria: verdict.criteria,
+        mutants: verdict.strength.unwrap_or_default(),
         tests: verdict.tests,
         inherited: verdict.inherited,
         passed,
@@ -154,6 +175,20 @@ pub fn verify(
         gates: report,
         findings,
     })
+}
+
+/// Those of the task, if this checkout has it, and then any others that the commit names.
+fn criteria(project: &Project, task: Option<&Task>, record: &Record) -> Result<Vec<Criterion>> {
+    let mut criteria = task.map_or(Ok(Vec::new()), |task| {
+        Documents::read(project, task)?.criteria(task)
+    })?;
+    for (recorded, _) in &record.criteria {
+        match criteria.iter_mut().find(|it| it.key == recorded.key) {
+            Some(own) => own.kind = recorded.kind,
+            None => criteria.push(recorded.clone()),
+        }
+    }
+    Ok(criteria)
 }
 
 /// What is amiss with gates that turned the tree `before` into `after`.

@@ -226,7 +226,7 @@ fn uncommitted_work_that_conflicts_with_a_newer_base_ends_as_one_ordinary_commit
     repo.reconcile().exits(0);
     assert_eq!(
         repo.git(&format!("log --format=%s main..{BRANCH}")),
-        "feat(core): greet"
+        "feat: greet"
     );
 }
 

@@ -5,15 +5,14 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-fn the_demo_fails_a_gate_then_converges() {
+fn the_demos_agent_is_sent_back_by_the_name_of_a_criterion() {
     let repo = Repo::bare();
     repo.sh("rm ../home/.gitconfig");
     let ran = repo
         .run("demo --json")
         .exits(0)
         .says("not a model")
-        .says("gate test: failed")
-        .says("gate test: passed");
+        .says("sent back: criterion 2 (The last row counts");
     assert_eq!(
         repo.sh(&format!(
             "printf '#a,1\\nb,2' | sh {}/total.sh",

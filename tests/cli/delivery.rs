@@ -22,11 +22,11 @@ fn one_draft_is_opened_and_then_updated() {
         match kind {
             "github" => assert_eq!(
                 (&pull["draft"], &pull["base"], &pull["title"]),
-                (&json!(true), &json!("main"), &json!("feat(core): greet"))
+                (&json!(true), &json!("main"), &json!("feat: greet"))
             ),
             _ => assert_eq!(
                 (&pull["title"], &pull["target_branch"]),
-                (&json!("Draft: feat(core): greet"), &json!("main"))
+                (&json!("Draft: feat: greet"), &json!("main"))
             ),
         }
         let tree = repo.git(&format!("rev-parse {BRANCH}^{{tree}}"));

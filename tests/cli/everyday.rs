@@ -21,7 +21,7 @@ fn a_quick_run_takes_one_command_and_one_agent_call_and_is_remembered() {
     let subjects = repo.git("log --format=%s --branches=trellis --not main");
     assert_eq!(
         subjects,
-        "feat(core): --loud should shout\nfeat(core): fix the typo in the greeting"
+        "feat: --loud should shout\nfeat: fix the typo in the greeting"
     );
 }
 
@@ -59,7 +59,7 @@ fn a_follow_up_that_changes_nothing_says_so_and_a_merged_task_takes_none() {
     let repo = Repo::new(GATE, WORKS);
     repo.reconcile().exits(0);
     repo.run("revise greet -m More")
-        .exits(0)
+        .exits(1)
         .says("has changed no file");
     repo.git(&format!("merge -q {BRANCH}"));
     repo.reconcile().exits(0);
@@ -81,7 +81,7 @@ fn a_repair_commit_says_what_it_changed_and_rounds_add_up() {
     let message = repo.git(&format!("log -1 --format=%B {BRANCH}"));
     has(
         &message,
-        "fix(core): repair value to pass the gates\n\ngate `test` fails",
+        "fix: repair value to pass the gates\n\ngate `test` fails",
     );
 }
 
@@ -210,7 +210,7 @@ fn the_default_message_has_short_lines_and_no_capital_or_full_stop_in_its_subjec
     );
     repo.reconcile().exits(0);
     let message = repo.git(&format!("log -1 --format=%B {BRANCH}"));
-    assert!(message.starts_with("feat(core): `API` word"), "{message}");
+    assert!(message.starts_with("feat: `API` word"), "{message}");
     assert!(
         message.lines().all(|line| line.chars().count() <= 100),
         "{message}"

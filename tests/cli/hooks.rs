@@ -429,3 +429,24 @@ fn check_is_held_to_what_the_loop_would_hold_it_to() {
         }
     }
 }
+
+#[test]
+fn the_stop_hook_tries_the_claims_of_the_check_subagent() {
+    use crate::suite::*;
+    let repo = with_criteria("criteria: require", "");
+    start(&repo, "s", "greet");
+    has(&subagent(&repo, "s", "trellis-check", "x"), "2. It halves.");
+    repo.sh(&format!("{MENDS}; {HALVES}"));
+    let reason = |message| stop(&repo, "s", "x", message)["reason"].to_string();
+    has(
+        &reason("COVERS 1: triples\nCOVERS 2: doubles"),
+        "criterion 2 (It halves.) is kept",
+    );
+    assert_eq!(reason("COVERS 2: halves"), "null");
+    repo.configure(SUITE);
+    has(
+        &stop(&repo, "s", "x", "COVERS 1: triples").to_string(),
+        "criterion 2 (It halves.) is open",
+    );
+    has(&reason("UNMET 1: only for 2"), "only for 2");
+}

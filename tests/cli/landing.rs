@@ -160,7 +160,7 @@ fn a_stack_is_squashed_in_order_onto_the_remote() {
     repo.run("land a z").exits(0);
     assert_eq!(
         repo.git("-C ../origin.git log -2 --format=%s main"),
-        "feat(core): a\nfeat(core): z"
+        "feat: a\nfeat: z"
     );
     assert!(repo.exists("a"));
 }

@@ -14,7 +14,7 @@ fn a_task_becomes_one_verified_commit() {
     repo.reconcile()
         .exits(0)
         .says("Converged")
-        .says(&format!("git merge {BRANCH}"));
+        .says("trellis land");
     assert_eq!(repo.calls(), "implement check finish");
     assert_eq!(
         repo.git(&format!("log --format=%s main..{BRANCH}")),

@@ -138,7 +138,7 @@ fn a_task_saved_by_powershell_converges_and_saving_it_anew_is_no_change() {
     let status = repo.run("reconcile '修复 登录' --json").exits(0).json();
     assert_eq!(
         repo.git(&format!("log -1 --format=%s {}", status["branch"])),
-        "fix(core): 修复登录"
+        "fix: 修复登录"
     );
     assert_eq!(repo.json(&fields)["status"], "review");
     repo.calls();

@@ -54,3 +54,24 @@ pub fn changed_by(config: &str, script: &str) -> Repo {
 pub fn scratch_runs(repo: &Repo) -> usize {
     repo.take("runs").matches("_scratch").count()
 }
+
+pub const CRITERIA: &str =
+    "# Greet\n\n## Acceptance criteria\n\n- [ ] It triples.\n- [ ] It halves.\n";
+/// Adds `half`, and a test that shows it.
+pub const HALVES: &str =
+    "echo 'half() { echo $(($1 / 2)); }' >>lib.sh; echo 'halves: [ $(half 4) = 2 ]' >tests/half.t";
+
+/// The library, with a task that has two criteria.
+pub fn with_criteria(config: &str, arms: &str) -> Repo {
+    let repo = library(&format!("{SUITE}{config}"), arms);
+    repo.write_task("prd.md", CRITERIA);
+    repo.commit();
+    repo
+}
+
+/// The state of each criterion, in one line.
+pub fn states(repo: &Repo) -> String {
+    let status = repo.status();
+    let rows = status["criteria"].as_array().unwrap().iter();
+    Vec::from_iter(rows.map(|row| row["state"].as_str().unwrap())).join(" ")
+}

@@ -237,7 +237,7 @@ fn a_converged_task_adds_one_entry() {
     repo.reconcile().exits(0);
     let journal = repo.read(".trellis/workspace/ana/journal-1.md");
     assert_eq!(journal.matches("## Session").count(), 1);
-    ["Session 1: Greet", "feat(core): greet", "1 gate passed"]
+    ["Session 1: Greet", "feat: greet", "1 gate passed"]
         .iter()
         .for_each(|part| has(&journal, part));
 }

@@ -159,7 +159,7 @@ fn a_task_becomes_one_draft_pull_request() {
     let pulls = gitea.pulls();
     assert_eq!(
         (pulls.len(), &pulls[0]["draft"], &pulls[0]["title"]),
-        (1, &json!(true), &json!("WIP: feat(core): greet"))
+        (1, &json!(true), &json!("WIP: feat: greet"))
     );
     ["> NEW-TEXT", "| `test` | passed"]
         .iter()

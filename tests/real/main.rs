@@ -31,6 +31,7 @@ mod hosts;
 mod installing;
 mod model;
 mod page;
+mod proof;
 mod runners;
 mod runners_node;
 mod sandbox;

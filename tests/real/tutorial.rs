@@ -38,7 +38,7 @@ fn it_leads_from_init_to_a_landed_change() {
     repo.root.push("strsim");
     let rules = json!([
         {"when": "Two empty strings", "steps": [{"shell": EMPTY_STRINGS}, {"say": "Two empty strings give 1.0 now."}]},
-        {"when": "# Role: implement", "steps": [{"shell": FUNCTION}, {"say": "Added normalized_hamming, with a test."}]},
+        {"when": "# Role: implement", "steps": [{"shell": FUNCTION}, {"say": "Added normalized_hamming, with a test.\nCOVERS 1: half_agree"}]},
     ]);
     let _model = Model::start(&mut repo, "claude", rules);
 

@@ -71,6 +71,38 @@ class Recorder:
         os.environ[REPORTS] = self.folder
 
 
+class Focus:
+    """Runs only the tests that an experiment asks for."""
+
+    def __init__(self, tests: "list[str]", prefix: str, root: str) -> None:
+        # The parameters in an id may differ from run to run.
+        self.tests = {test[len(prefix) :].split("[")[0] for test in tests if test.startswith(prefix)}
+        self.files = {os.path.realpath(os.path.join(root, test.split("::")[0])) for test in self.tests}
+
+    def pytest_ignore_collect(self, collection_path: Any) -> "bool | None":
+        path = os.path.realpath(str(collection_path))
+        is_module = os.path.isfile(path) and not path.endswith("__init__.py")
+        return True if is_module and path not in self.files else None
+
+    def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
+        items[:] = [item for item in items if item.nodeid.split("[")[0] in self.tests]
+
+
+def obey_focus(config: Any, folder: str, prefix: str) -> None:
+    try:
+        with open(os.path.join(folder, "focus"), encoding="utf-8") as file:
+            focus = json.load(file)
+    except OSError:
+        return
+    config.option.maxfail = int(focus["stops_early"])
+    config.option.continue_on_collection_errors = not focus["stops_early"]
+    # Before pytest 7, the hook has another argument.
+    if focus["tests"] and hasattr(config, "stash"):
+        config.pluginmanager.register(Focus(focus["tests"], prefix, str(config.rootpath)))
+        # xdist's workers would not get this plugin.
+        config.option.dist, config.option.tx = "no", []
+
+
 def pytest_configure(config: Any) -> None:
     """Takes the variable away while the tests run, so that a runner that they start reports nothing."""
     folder = os.environ.get(REPORTS)
@@ -86,3 +118,4 @@ def pytest_configure(config: Any) -> None:
         return
     del os.environ[REPORTS]
     config.pluginmanager.register(recorder)
+    obey_focus(config, folder, recorder.prefix)

@@ -16,10 +16,14 @@ pub struct Roles {
     pub new_tests: Vec<String>,
     /// A test was added or changed, an inline one too.
     pub has_test_changes: bool,
+    /// The files in which that was.
+    pub tests: Vec<String>,
     /// The added or changed files of the code itself.
     pub sources: Vec<String>,
     /// There are `sources`, or one was deleted.
     pub has_source_changes: bool,
+    /// A file that says which dependencies to install has changed.
+    pub has_new_dependencies: bool,
     /// Of the branch point and all changes except to prose.
     pub code_digest: String,
 }
@@ -32,7 +36,11 @@ pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Resul
         let path = &file.change.path;
         let rust = changed.rust.files.get(path);
         let is_test = file.kind == Kind::Test || rust.is_some_and(|it| it.has_new_tests());
-        roles.has_test_changes |= is_test && file.new.is_some();
+        if is_test && file.new.is_some() {
+            roles.has_test_changes = true;
+            roles.tests.push(path.clone());
+        }
+        roles.has_new_dependencies |= file.kind == Kind::Manifest;
         if file.kind == Kind::Source && !rust.is_some_and(|sides| sides.has_same_code()) {
             roles.has_source_changes = true;
             roles

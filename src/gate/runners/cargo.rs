@@ -1,8 +1,11 @@
 //! `cargo test`, from its output: the targets that it runs, and the crates that it cannot compile.
 
+use std::path::Path;
+
 use super::command::Command;
 use super::found::{Found, add_line};
 use super::libtest::{Run, announced};
+use crate::config::Focus;
 use crate::gate::cases::CaseStatus;
 use crate::process::Job;
 
@@ -103,6 +106,38 @@ impl Cargo {
         runs.push(self.not_loaded);
         Found::merge(runs)
     }
+}
+
+/// Puts `manifests/cargo` on the path, which hands `focus` to `cargo test` and nextest.
+pub fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
+    let path = job.variable("PATH").unwrap_or_default();
+    if which::which_in("cargo", Some(&path), &job.dir).is_err() {
+        return;
+    }
+    job.set(
+        "PATH",
+        [scripts.join("bin").into(), path].join(":".as_ref()),
+    );
+    // An id begins with its target, which the test's own name lacks, so only its last part is sure to be in that name.
+    // A doctest's id ends with its item.
+    let filter = |id: &'_ String| {
+        let name = id.split_once(" - ").map_or(&**id, |it| it.1);
+        let name = name.split(' ').next().unwrap_or_default();
+        let last = name.rsplit("::").next().unwrap_or_default();
+        last.trim_start_matches('-').to_owned()
+    };
+    job.set(
+        "TRELLIS_CARGO_FILTERS",
+        Vec::from_iter(focus.tests.iter().map(filter)).join(" "),
+    );
+    job.set(
+        "TRELLIS_CARGO_FLAG",
+        if focus.stops_early {
+            ""
+        } else {
+            "--no-fail-fast"
+        },
+    );
 }
 
 /// Reads `unittests src/lib.rs (target/debug/deps/name-hash)`, or under `--verbose` the program's command line.

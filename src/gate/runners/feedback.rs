@@ -1,6 +1,6 @@
 //! What is shown of a failing gate: its failing tests, then the rest of its output without the tests that passed.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{libtest, nextest, pytest};
 use crate::gate::cases::{Case, CaseStatus};
@@ -12,6 +12,8 @@ const EXPLAINED_BYTES: usize = 4000;
 const NAMED_BYTES: usize = 6000;
 /// A shorter line, such as a brace, says nothing by having been shown before.
 const SHORTEST_REPEAT: usize = 8;
+/// A shorter error is given again, since pointing at the first would save nothing.
+const SHORTEST_SHARED: usize = 40;
 
 #[derive(Default)]
 pub struct Feedback {
@@ -43,13 +45,25 @@ impl Feedback {
         let mut failed = cases.iter().filter(has_failed).peekable();
         failed.peek()?;
         let mut lead = String::new();
+        let mut explained = HashMap::new();
         while let Some(case) = failed.next_if(|_| lead.len() < NAMED_BYTES) {
             let word = match case.status {
                 CaseStatus::NotLoaded => "NOT LOADED",
                 _ => "FAILED",
             };
             lead.push_str(&format!("{word} {}\n", case.id));
-            if lead.len() < EXPLAINED_BYTES {
+            // One cause often fails many tests in the same words, apart from the place in each.
+            let words = case.message.lines().next().map(|it| {
+                it.split_once(": ")
+                    .filter(|it| it.0.contains(':'))
+                    .map_or(it, |it| it.1)
+            });
+            let first = *explained
+                .entry((words, case.message.lines().nth(1)))
+                .or_insert(&case.id);
+            if first != &case.id && case.message.len() > SHORTEST_SHARED {
+                lead.push_str(&format!("    the same error as {first}\n"));
+            } else if lead.len() < EXPLAINED_BYTES {
                 let lines = case.message.lines().filter(|line| !line.trim().is_empty());
                 lead.extend(lines.map(|line| format!("    {line}\n")));
             }
@@ -58,10 +72,11 @@ impl Feedback {
             0 => {}
             more => lead.push_str(&format!("... and {more} more\n")),
         }
-        let shown: HashSet<&str> = lead.lines().map(str::trim).collect();
+        let mut shown: HashSet<String> = lead.lines().map(|line| line.trim().to_owned()).collect();
         let is_new = |line: &&str| {
             let line = libtest::without_thread_id(line.trim());
-            line.len() < SHORTEST_REPEAT || !shown.contains(line.as_str())
+            line.len() < SHORTEST_REPEAT
+                || (!shown.contains(&line) && (line.len() <= SHORTEST_SHARED || shown.insert(line)))
         };
         let streams = self.streams.each_ref().map(Excerpt::render);
         let lines = streams.iter().flat_map(|stream| stream.lines());

@@ -1,11 +1,12 @@
 //! `go test`, from its verbose lines, or from its JSON if the command asks for that.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
 use super::found::{Found, add_line};
+use crate::config::Focus;
 use crate::files;
 use crate::gate::cases::CaseStatus;
 use crate::process::Job;
@@ -14,12 +15,30 @@ use crate::process::Job;
 const PRINTED_BYTES: usize = 4 << 20;
 
 /// Only `go test` knows the flag by this name. Plain `-v` would make `go build` and `go vet` print too.
-pub fn prepare(job: &mut Job) {
+pub fn prepare(job: &mut Job, focus: Option<&Focus>) {
     let theirs = job.variable("GOFLAGS").filter(|flags| !flags.is_empty());
     let mut flags = std::ffi::OsString::from("-test.v=true");
     if let Some(theirs) = theirs.or_else(|| stored_flags(job).map(Into::into)) {
         flags.push(" ");
         flags.push(theirs);
+    }
+    if let Some(focus) = focus {
+        let names = focus
+            .tests
+            .iter()
+            .filter_map(|id| id.split_once("::")?.1.split('/').next());
+        let names: BTreeSet<&str> = names
+            .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+            .collect();
+        if !names.is_empty() {
+            flags.push(format!(
+                " -test.run=^({})$",
+                Vec::from_iter(names).join("|")
+            ));
+        }
+        if focus.stops_early {
+            flags.push(" -test.failfast=true");
+        }
     }
     job.set("GOFLAGS", flags);
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::found::Found;
+use crate::config::Focus;
 use crate::git::Git;
 use crate::process::Job;
 use crate::process::secrets::Redactor;
@@ -21,7 +22,7 @@ const ROOT_VARIABLE: &str = "TRELLIS_TEST_ROOT";
 const LONGEST_LINE: u64 = 1 << 20;
 
 pub struct Helpers {
-    /// Holds the folders `pytest` and `node_modules`.
+    /// Holds the folders `pytest`, `node_modules` and `bin`.
     pub scripts: PathBuf,
     pub reports: TempDir,
 }
@@ -49,6 +50,11 @@ impl Helpers {
         job.set(REPORTS_VARIABLE, reports.path());
         job.set(ROOT_VARIABLE, job.dir.clone());
         Some(Self { scripts, reports })
+    }
+
+    /// Leaves `focus` where the scripts look for it. If that fails, all tests run.
+    pub fn tell(&self, focus: &Focus) {
+        let _ = files::write_cache(&self.reports.path().join("focus"), focus);
     }
 
     /// The cases of each run, with its runner's name.
@@ -92,7 +98,11 @@ fn lines(path: &Path) -> impl Iterator<Item = Vec<u8>> + use<> {
 fn write_scripts(git: &Git) -> Option<PathBuf> {
     let mut scripts = Vec::new();
     // Coverage tools leave out what lies in `node_modules`.
-    for (from, to) in [("python/pytest", "pytest"), ("node", "node_modules")] {
+    for (from, to) in [
+        ("python/pytest", "pytest"),
+        ("node", "node_modules"),
+        ("cargo", "bin"),
+    ] {
         let files = manifests::folder(from).into_iter();
         scripts.extend(files.map(|(name, code)| (format!("{to}/{name}"), code)));
     }
@@ -100,9 +110,12 @@ fn write_scripts(git: &Git) -> Option<PathBuf> {
     let version = text::digest(scripts.iter().map(|(_, code)| code));
     let folder = git.common_dir.join("trellis-runners").join(version);
     for (name, code) in scripts {
-        let path = folder.join(name);
+        let path = folder.join(name.trim_end_matches(".sh"));
         if files::read_if_there(&path).ok()?.as_deref() != Some(code.as_bytes()) {
             files::write_log(&path, code).ok()?;
+        }
+        if name.ends_with(".sh") {
+            std::fs::set_permissions(&path, Permissions::from_mode(0o755)).ok()?;
         }
     }
     Some(folder)

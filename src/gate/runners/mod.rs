@@ -90,12 +90,16 @@ impl<'a> Collector<'a> {
             console.cargo = cargo::Cargo::prepare(&command, job);
             console.maven = maven::Maven::prepare(&command);
             nextest::prepare(job);
-            go::prepare(job);
+            go::prepare(job, gate.focus.as_ref());
             helpers = Helpers::prepare(git, job);
         }
         if let Some(helpers) = &helpers {
             pytest::prepare(&command, &helpers.scripts, job);
             node::prepare(&command, &helpers.scripts, job);
+            if let Some(focus) = &gate.focus {
+                helpers.tell(focus);
+                cargo::narrow(focus, &helpers.scripts, job);
+            }
         }
         let may_leave_reports =
             gate.report.is_some() || console.maven.is_used() || dir.join("pom.xml").exists();

@@ -17,6 +17,7 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
     let Some(fresh) = evidence.report(FRESH) else {
         let experiment = Experiment {
             purpose: format!("running the gates on a fresh checkout, since {why}"),
+            label: "on a fresh checkout".to_owned(),
             tree: change.tree.clone(),
             parent: change.head.clone(),
             ..Experiment::on(FRESH, config.gates.clone(), &change.point)

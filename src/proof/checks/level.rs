@@ -4,23 +4,20 @@ use std::collections::BTreeSet;
 
 use super::fresh::FRESH;
 use super::gates::machine_fault;
+use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
-use crate::config::{BaselinePolicy, Gate, ProofLevel};
-use crate::gate::{Comparison, GateResult, GateStatus, protect};
-use crate::proof::evidence::Evidence;
+use crate::config::{BaselinePolicy, Focus, Gate, ProofLevel};
+use crate::gate::{Comparison, GateResult, protect};
+use crate::git::TreeId;
+use crate::proof::evidence::{Evidence, Step};
 use crate::proof::experiment::Experiment;
 use crate::proof::verdict::{Depth, Effect, Finding, Proof, Verdict};
 use crate::text;
 
-/// The branch point's code under the change's tests.
-const OLD_CODE: &str = "OldCode";
 /// The change, with its source files made unreadable.
 const PROBE: &str = "Probe";
 const ONLY_LOADED: &str = "the tests pass with the change and only failed to load without it, which is weaker evidence \
                            than a failing assertion";
-
-/// `Err` is the experiment that has to be made first.
-type Step<T> = Result<T, Box<Experiment>>;
 
 pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
     let wanted = evidence.config.min_proof;
@@ -50,11 +47,6 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
         );
         verdict.find(Finding::new(Effect::Warns, message));
     }
-}
-
-/// A failure that says something about the files that the gate ran on.
-fn is_telling(result: &GateResult) -> bool {
-    result.status == GateStatus::Failed && result.exit_code.is_some() && !result.flaky
 }
 
 fn plain(level: ProofLevel, why: impl Into<String>) -> Proof {
@@ -100,12 +92,12 @@ fn level(evidence: &Evidence) -> Step<Proof> {
 }
 
 /// The gate's result with the change, if another can be held against it.
-fn steady<'a>(evidence: &Evidence<'a>, gate: &Gate) -> Option<&'a GateResult> {
+pub(super) fn steady<'a>(evidence: &Evidence<'a>, gate: &str) -> Option<&'a GateResult> {
     let fresh = evidence.report(FRESH);
     let fails_fresh = fresh
-        .and_then(|fresh| fresh.of(&gate.name))
+        .and_then(|fresh| fresh.of(gate))
         .is_some_and(|result| !evidence.is_good(result));
-    let result = evidence.results.gates.of(&gate.name)?;
+    let result = evidence.results.gates.of(gate)?;
     (!result.flaky && !fails_fresh).then_some(result)
 }
 
@@ -118,9 +110,10 @@ fn shown_by_baseline(evidence: &Evidence, gates: &[&Gate]) -> Option<Proof> {
     }
     let mut pairs = Vec::new();
     for gate in gates {
-        if let (Some(before), Some(after)) =
-            (evidence.on_baseline(&gate.name), steady(evidence, gate))
-            && !before.lacks_program
+        if let (Some(before), Some(after)) = (
+            evidence.on_baseline(&gate.name),
+            steady(evidence, &gate.name),
+        ) && !before.lacks_program
         {
             pairs.push(Pair {
                 before,
@@ -133,42 +126,32 @@ fn shown_by_baseline(evidence: &Evidence, gates: &[&Gate]) -> Option<Proof> {
 }
 
 fn shown_by_old_code(evidence: &Evidence, gates: &[&Gate]) -> Step<Option<Proof>> {
-    let roles = &evidence.change.roles;
     let is_unknown = |gate: &&Gate| evidence.on_baseline(&gate.name).is_none();
-    // Otherwise the run would be that of the baseline, or that of the change.
-    let differs =
-        roles.has_source_changes && (roles.has_test_changes || !evidence.change.touched.is_empty());
-    if gates.is_empty() || (!differs && !gates.iter().any(is_unknown)) {
+    if !old_code::differs(evidence) && !gates.iter().any(is_unknown) {
         return Ok(None);
     }
-    let purpose = "running the change's tests on the old code, where some should fail";
-    let report = evidence.report(OLD_CODE).ok_or_else(|| Experiment {
-        overlay: Some(|git, config, it| {
-            protect::old_code_tree(git, config, &git.trees().of(&it.parent)?, &it.tree)
-        }),
-        is_meant_to_fail: true,
-        is_before_change: true,
-        ..evidence.variant(OLD_CODE, purpose, gates, Vec::new())
-    })?;
-    let mut pairs = Vec::new();
-    for gate in gates {
-        let (Some(before), Some(after)) = (report.of(&gate.name), steady(evidence, gate)) else {
-            continue;
-        };
-        if is_telling(before)
-            && let Some(control) = evidence.missing_control(&gate.name)
-        {
-            return Err(control.into());
-        }
-        if evidence.works_in_scratch(&gate.name) {
-            pairs.push(Pair {
+    shown_since(evidence, None)
+}
+
+/// What the change's tests show on the code of `since`, or else on that of the branch point.
+pub(super) fn shown_since(evidence: &Evidence, since: Option<&TreeId>) -> Step<Option<Proof>> {
+    for scope in [Scope::NewTests, Scope::All] {
+        let mut pairs = Vec::new();
+        for before in old_code::results(evidence, scope, since)? {
+            let compared = before.compared.as_ref();
+            pairs.extend(steady(evidence, &before.name).map(|after| Pair {
                 before,
                 after,
-                compared: before.compared.as_ref(),
-            });
+                compared,
+            }));
+        }
+        if let Some(proof) =
+            demonstration(&pairs).and_then(|proof| without_old_tests(evidence, proof))
+        {
+            return Ok(Some(proof));
         }
     }
-    Ok(demonstration(&pairs).and_then(|proof| without_old_tests(evidence, proof)))
+    Ok(None)
 }
 
 /// When a new test keeps a whole suite from loading, the old tests in it did not fail for want of the change.
@@ -185,7 +168,7 @@ fn without_old_tests(evidence: &Evidence, mut proof: Proof) -> Option<Proof> {
     let has_baseline = |result: &GateResult| result.compared.is_some();
     if evidence.results.gates.0.iter().any(has_baseline) {
         proof.only_loaded.retain(|id| new.contains(id));
-        if proof.why == ONLY_LOADED && new.is_empty() {
+        if proof.is_weak && new.is_empty() {
             return None;
         }
     }
@@ -195,16 +178,39 @@ fn without_old_tests(evidence: &Evidence, mut proof: Proof) -> Option<Proof> {
 fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
     let unexercised = |why| Ok(plain(ProofLevel::Unexercised, why));
     if evidence.change.roles.sources.is_empty() {
+        if evidence.change.roles.has_new_dependencies && !gates.is_empty() {
+            return Ok(plain(
+                ProofLevel::Exercised,
+                "the tests pass with the changed dependencies",
+            ));
+        }
         return unexercised("no source file is added or changed for the gates to load");
     }
     if gates.is_empty() {
         return unexercised("no gate runs tests");
     }
     let purpose = "spoiling the changed source files, to see whether the tests load them";
+    let hasty = |gate: &&Gate| {
+        let focus = evidence.can_focus(gate).then(|| Focus {
+            tests: Vec::new(),
+            stops_early: true,
+        });
+        Gate {
+            focus,
+            ..(*gate).clone()
+        }
+    };
+    let hasty: Vec<Gate> = gates.iter().map(hasty).collect();
     let report = evidence.report(PROBE).ok_or_else(|| Experiment {
+        label: "on spoilt files".to_owned(),
         overlay: Some(|git, _, it| protect::probe_tree(git, &it.tree, &it.paths)),
         is_meant_to_fail: true,
-        ..evidence.variant(PROBE, purpose, gates, evidence.change.roles.sources.clone())
+        ..evidence.variant(
+            PROBE,
+            purpose,
+            &Vec::from_iter(&hasty),
+            evidence.change.roles.sources.clone(),
+        )
     })?;
     let mut doubt = None;
     for gate in gates {
@@ -217,7 +223,7 @@ fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
         let name = &gate.name;
         if !is_telling(result) {
             doubt = Some(format!("the probe showed nothing: {}", result.failure()));
-        } else if steady(evidence, gate).is_none() {
+        } else if steady(evidence, &gate.name).is_none() {
             doubt = Some(format!("gate `{name}` does not always pass on this code"));
         } else if let Some(control) = evidence.missing_control(name) {
             return Err(control.into());
@@ -269,6 +275,7 @@ fn demonstration(pairs: &[Pair]) -> Option<Proof> {
     } else if let Some(gate) = whole_gate {
         format!("gate `{gate}` fails without the change and passes with it")
     } else if has_loaded {
+        proof.is_weak = true;
         ONLY_LOADED.to_owned()
     } else {
         return None;

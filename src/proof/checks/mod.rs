@@ -1,11 +1,15 @@
 //! The kinds of evidence. Each check reads the `Evidence`, and adds its findings and needs to the `Verdict`.
 
+mod criteria;
+pub mod first_tests;
 pub mod fresh;
 pub mod gates;
 mod hazards;
 mod level;
+mod old_code;
 pub mod old_tests;
 mod single_tests;
+mod strength;
 mod unrun;
 
 use super::evidence::Evidence;
@@ -18,7 +22,10 @@ pub const CHECKS: &[(Depth, Check)] = &[
     (Depth::Gates, gates::check),
     (Depth::Delivery, fresh::check),
     (Depth::Review, level::check),
+    (Depth::Review, criteria::check),
+    (Depth::Review, strength::check),
     (Depth::Acceptance, old_tests::check),
+    (Depth::Acceptance, first_tests::check_unaltered),
     (Depth::Acceptance, hazards::check),
     (Depth::Review, single_tests::check),
     (Depth::Review, unrun::check),

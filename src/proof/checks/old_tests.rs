@@ -189,6 +189,7 @@ impl<'a> OldTests<'a> {
             "replaying the gates with the tests and protected files as the branch point has them";
         (!(gates.is_empty() || paths.is_empty() && self.lost.is_empty())).then(|| Experiment {
             overlay: Some(put_back),
+            label: "with the old tests".to_owned(),
             ..self.evidence.variant(REPLAY, purpose, &gates, paths)
         })
     }
@@ -259,9 +260,9 @@ impl<'a> OldTests<'a> {
     }
 }
 
-fn put_back(git: &Git, config: &Config, replay: &Experiment) -> Result<TreeId> {
-    let point = git.trees().of(&replay.parent)?;
-    protect::replay_tree(git, config, &point, &replay.tree, &replay.paths)
+/// The change with the experiment's files as its old tree has them.
+pub(super) fn put_back(git: &Git, config: &Config, replay: &Experiment) -> Result<TreeId> {
+    protect::replay_tree(git, config, &replay.old_tree, &replay.tree, &replay.paths)
 }
 
 fn origins<'a>(evidence: &Evidence<'a>) -> Origins<'a> {

@@ -63,6 +63,7 @@ pub fn acknowledge(cx: &mut Context, drift: Drift, head: &HeadMove) -> Result<Wo
         point,
         merged,
         unattended,
+        follow_ups: cx.desired.follow_ups(),
     }))
 }
 

@@ -120,10 +120,10 @@ fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {
     let opening = match (merge, head) {
         (Some(merge), _) if !is_first => message::of_merge(merge, occasion),
         (_, Some(head)) if !is_first || head.tree == *tree => {
-            Topic::of_follow_up(occasion, &cx.git.trees().changes(&head.tree, tree)?)
+            Topic::of_follow_up(cx.state, &cx.git.trees().changes(&head.tree, tree)?)
                 .message(cx.desired)?
         }
-        _ => Topic::of_task(task).message(cx.desired)?,
+        _ => Topic::of_task(task, cx.state).message(cx.desired)?,
     };
     let trailers = trailers::write(
         &task.name,

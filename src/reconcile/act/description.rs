@@ -8,7 +8,7 @@ use crate::forge::{closing_nothing, quote};
 use crate::gate::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
-use crate::proof::Verdict;
+use crate::proof::{Standing, Verdict};
 use crate::reconcile::describe;
 use crate::{manifests, text};
 
@@ -40,7 +40,10 @@ pub fn description(cx: &Context) -> Result<String> {
     let values = json!({
         "unverified": verdict.doubt().map(|doubt| text::code_span(&doubt)),
         "awaits_approval": verdict.hold().is_some(),
-        "warnings": spans(describe::evidence::warnings(cx.state, found)),
+        "warnings": spans(describe::evidence::warnings(found)),
+        "criteria": Standing::are_worth_showing(&verdict.criteria).then(|| Standing::markdown(&verdict.criteria)),
+        "mutants": verdict.strength.as_ref().map(ToString::to_string),
+        "survivors": spans(verdict.strength.iter().flat_map(|it| &it.survived).map(|it| format!("{}: {}", it.place(), it.sentence()))),
         "proof": proof.level,
         "proof_reason": text::code_span(&proof.why),
         "fixed": spans(&proof.fixed),

@@ -14,6 +14,7 @@ use crate::git::{CommitId, Scan};
 use crate::process::Job;
 use crate::project::backup::Backup;
 use crate::project::ledger::Ledger;
+use crate::proof::Reply;
 use crate::reconcile::action::Dispatch;
 use crate::reconcile::decide::base;
 use crate::reconcile::describe;
@@ -36,12 +37,19 @@ pub fn dispatch(cx: &mut Context, dispatch: &Dispatch) -> Result<RunFact> {
     let started = Instant::now();
     if cx.state.history.runs.is_empty() {
         let found = cx.found()?;
-        for warning in describe::evidence::warnings(cx.state, found)
+        for warning in describe::evidence::warnings(found)
             .into_iter()
             .chain(base::warning(cx.state, found))
         {
             cx.control.warn(warning);
         }
+    }
+    // A failing gate has just been shown as it ended.
+    if let Some(obstacle) = cx.found()?.verdict.obstacle()
+        && obstacle.failed_in.is_none()
+        && dispatch.failure.as_ref() == Some(&obstacle.message)
+    {
+        cx.control.note(format!("sent back: {}", obstacle.message));
     }
     let run_dir = cx.store.run_dir(number);
     let backup = cx
@@ -83,10 +91,20 @@ pub fn dispatch(cx: &mut Context, dispatch: &Dispatch) -> Result<RunFact> {
         marked = after.as_ref().map(|after| after.tree.clone());
     }
     cx.left = after;
+    let mut reply = match (&outcome.ending, dispatch.role()) {
+        (Ending::Finished(message), Some(role)) => {
+            Reply::read(message, &cx.desired.criteria, role == Role::Test)
+        }
+        _ => Reply::default(),
+    };
+    if let Some(strength) = cx.found().ok().and_then(|it| it.verdict.strength.as_ref()) {
+        reply.excuse(&strength.survived);
+    }
     Ok(RunFact::Ended(Box::new(RunEnded {
         dispatch: dispatch.clone(),
         disk_is_full: matches!(&outcome.ending, Ending::Failed(why) if gate::disk_is_full(&dir, why)),
         outcome,
+        reply,
         marked,
         at: Timestamp::now(),
         backoff: cx.desired.config.backoff,

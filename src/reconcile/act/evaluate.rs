@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::start;
 use crate::error::Result;
+use crate::files;
 use crate::gate::{Report, ResultStore, Reuse, ignored};
 use crate::proof::{BASELINE, Experiment, Runner, Site};
 use crate::reconcile::fact::WorkspaceFact;
@@ -42,7 +43,9 @@ pub fn evaluate(cx: &mut Context, experiment: &Experiment) -> Result<WorkspaceFa
     if !is_baseline && ignored::look(workspace, before)? {
         ResultStore::erase_failures(&workspace.evidence)?;
     }
+    let started = files::touch(&workspace.evidence.join("gates-began"))?;
     let (report, after) = runner.run_in(experiment, workspace, before.clone())?;
+    ignored::note_written(workspace, &after, started)?;
     ignored::accept(workspace)?;
     if is_baseline && after.tree == before.tree {
         return Ok(baseline_ran(&report));

@@ -38,6 +38,11 @@ pub fn perform(cx: &mut Context, action: &Action) -> Result<Fact> {
         Action::ResetSnapshots => acknowledge::reset_snapshots(cx)?.into(),
         Action::Acknowledge { drift, head } => acknowledge::acknowledge(cx, *drift, head)?.into(),
         Action::Evaluate(target) => evaluate::evaluate(cx, target)?.into(),
+        Action::AcceptTests(files) => {
+            cx.control
+                .note("the new tests fail on the old code, and are protected from now on");
+            cx.touching_nothing(WorkspaceFact::TestsAccepted(files.clone()).into())
+        }
         Action::EndEscalation => cx.touching_nothing(WorkspaceFact::EscalationEnded.into()),
         Action::Dispatch(dispatch) => Fact::Run(dispatch::dispatch(cx, dispatch)?),
         Action::Commit {

@@ -76,7 +76,7 @@ pub fn publish(cx: &Context, remote: &str, is_verified: bool) -> Result<Delivery
         });
     };
     let worktree = cx.worktree()?;
-    let title = secrets::redact(&Topic::of_task(&cx.desired.task).header(cx.desired)?);
+    let title = secrets::redact(&Topic::of_task(&cx.desired.task, cx.state).header(cx.desired)?);
     let settings = &cx.desired.config.pull_request;
     let draft = Draft {
         is_draft: settings.draft || !is_verified,

@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 use crate::gate::setup;
 use crate::git::{CommitId, Workspace};
 use crate::project::SPEC;
+use crate::proof::Claims;
+use crate::proof::trailers::Record;
 use crate::reconcile::action::Origin;
 use crate::reconcile::fact::WorkspaceFact;
 
@@ -29,6 +31,21 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         }
         _ => plan_worktree(cx, origin, !adopted.is_empty())?,
     };
+    let mut claims = Claims::default();
+    if let Some(point) = placement.point() {
+        claims = match adopted {
+            [] => Claims {
+                since: cx
+                    .desired
+                    .follow_ups()
+                    .into_iter()
+                    .map(|key| (key, point.tree.clone()))
+                    .collect(),
+                ..claims
+            },
+            _ => Record::read(&cx.git, Some(&point.commit), Some(head.clone()))?.claims,
+        };
+    }
     let seen = Seen {
         documents: cx.desired.documents_digest.clone(),
         gates: cx.desired.gates.clone(),
@@ -46,6 +63,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         seen,
         adopted: adopted.to_vec(),
         names_delivery,
+        claims,
     })
 }
 

@@ -60,6 +60,8 @@ pub enum Action {
     ForgetFailures,
     /// The gates pass, so a later failure gets check rounds again.
     EndEscalation,
+    /// The tests in these files fail as they should, so they are protected from now on.
+    AcceptTests(Vec<String>),
     Dispatch(Box<Dispatch>),
     /// Commit the verified tree, as a merge if one is given.
     Commit {

@@ -169,7 +169,7 @@ impl State {
             };
         }
         if point.commit != merge.commit {
-            self.delivery.is_approved = false;
+            self.end_approval();
             self.approvals.given.add_files(their_changes);
         }
         if !is_fast_forward {

@@ -61,6 +61,16 @@ impl State {
                 hint,
                 from_the_start,
             } => {
+                self.generation.question = None;
+                if let Some(question) = self.attempts.question.take() {
+                    // The question is settled, and no longer part of the account of the work.
+                    if let Some(account) = self.generation.accounts.last_mut() {
+                        account.text.truncate(account.text.rfind('\n').unwrap_or(0));
+                    }
+                    if hint.is_some() {
+                        self.answer(question);
+                    }
+                }
                 self.reset_attempts(false);
                 self.command.blocked = None;
                 self.command.faults = Faults::default();
@@ -94,6 +104,17 @@ impl State {
             Steering::ApproveLanding(commit) => {
                 self.delivery.is_approved |= self.delivery.commit() == Some(&commit)
             }
+            Steering::Settle {
+                tree,
+                criteria,
+                lands,
+            } => {
+                if self.seen.tree == tree {
+                    self.claims.settled.extend(criteria);
+                    self.delivery.is_approved |=
+                        lands.is_some() && self.delivery.commit() == lands.as_ref();
+                }
+            }
             Steering::Revise(request) => self.revision = Some(request),
             Steering::Discard => {
                 self.discard.get_or_insert_default();
@@ -106,6 +127,19 @@ impl State {
             }
             Steering::Forward(order) => self.forward(order),
         }
+    }
+
+    /// A person's approval of the work was for the code that they saw.
+    fn end_approval(&mut self) {
+        self.delivery.is_approved = false;
+        self.claims.settled.clear();
+    }
+
+    /// Whoever has asked, it is implement that acts on the answer, and its work is then reviewed as any other.
+    fn answer(&mut self, question: String) {
+        self.generation.question = Some(question);
+        self.generation.done.clear();
+        self.generation.continued = self.history.implement_conversation.clone();
     }
 
     fn end_guard(&mut self) {

@@ -51,7 +51,7 @@ impl State {
             refund: Some(self.counts().clone()),
         });
         self.command.has_begun_work = true;
-        self.delivery.is_approved = false;
+        self.end_approval();
         let continued = &mut self.generation.continued;
         let continued = continued.take_if(|(label, _)| label == dispatch.label());
         self.attempts.conversations.extend(continued);
@@ -147,13 +147,13 @@ impl State {
             .remove(&label)
             .filter(|old| old.agent == agent);
         let blocked = match &outcome.ending {
-            Ending::Finished(message) => {
+            Ending::Finished(_) => {
                 if let Some(conversation) = &outcome.conversation {
                     self.attempts
                         .conversations
                         .insert(label, conversation.clone());
                 }
-                return self.finish_run(&ended, message);
+                return self.finish_run(&ended);
             }
             // The next run starts a fresh conversation, which may work.
             Ending::ConversationLost(_) if resumed.is_some() => {
@@ -184,21 +184,41 @@ impl State {
         }
     }
 
-    fn finish_run(&mut self, ended: &RunEnded, message: &str) {
+    fn finish_run(&mut self, ended: &RunEnded) {
         let RunEnded {
-            dispatch, outcome, ..
+            dispatch,
+            outcome,
+            reply,
+            ..
         } = ended;
         self.attempts.counts.last_failure = None;
         self.attempts.counts.last_ended = Some(ended.at);
         if dispatch.phase.until_verified {
             self.generation.marked.clone_from(&ended.marked);
         }
-        let message = text::printable(&text::abridged(message.trim(), MESSAGE_BYTES));
+        let message = text::printable(&text::abridged(reply.prose.trim(), MESSAGE_BYTES));
+        self.claims.add(reply.claims.clone());
+        if reply.subject.is_some() {
+            self.generation.subject.clone_from(&reply.subject);
+            if self.delivery.commit().is_none()
+                && (self.generation.start.is_none() || self.subject.is_none())
+            {
+                self.subject.clone_from(&reply.subject);
+            }
+        }
         self.keep_account(dispatch, &message);
         if dispatch.purpose == Purpose::Feedback {
             self.owe_reply(&message);
         }
+        if let Some(why) = &reply.dispute {
+            let message = format!("the agent disputes the test for {why}");
+            self.attempts.halt = Some(Outcome::new(Reason::Disputed, message));
+            return;
+        }
         if let Some(why) = outcome.ending.blocked_reason() {
+            let is_of_the_work = matches!(dispatch.purpose, Purpose::Phase | Purpose::Debug)
+                && dispatch.role().is_some();
+            self.attempts.question = is_of_the_work.then(|| why.clone());
             self.attempts.halt = Some(Outcome::new(
                 Reason::NeedsHuman,
                 format!("the agent says: {why}"),

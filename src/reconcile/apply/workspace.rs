@@ -20,7 +20,9 @@ impl State {
                 seen,
                 adopted,
                 names_delivery,
+                claims,
             } => {
+                self.claims = claims;
                 // The base also holds a branch that never had a commit, and that is no merge.
                 let had_work = placement
                     .worktree()
@@ -142,6 +144,12 @@ impl State {
                     format!("the gates still rewrite files after {MAX_PASSES} passes: {which}");
                 self.attempts.halt = Some(Outcome::new(Reason::UnstableGate, message));
             }
+            WorkspaceFact::TestsAccepted(files) => {
+                self.generation.has_tests = true;
+                let written = self.first_tests.get_or_insert_default();
+                written.tree = self.seen.tree.clone();
+                written.files.extend(files);
+            }
             WorkspaceFact::EscalationEnded => self.attempts.counts.ladder.escalated = false,
         }
     }
@@ -167,6 +175,7 @@ impl State {
         accounts.retain(|account| account.role == crate::config::Role::Implement);
         self.generation = Generation {
             accounts,
+            start: Some(self.seen.tree.clone()),
             number: self.generation.number.saturating_add(1),
             ..Generation::default()
         };
@@ -187,6 +196,7 @@ impl State {
             point,
             merged,
             unattended,
+            follow_ups,
         }: Acknowledged,
     ) {
         let is_after_run = self.is_after_run();
@@ -202,6 +212,12 @@ impl State {
         let is_new_generation = now.documents != self.seen.documents && !is_agents_edit;
         if is_new_generation {
             self.start_generation();
+            for key in follow_ups {
+                self.claims
+                    .since
+                    .entry(key)
+                    .or_insert_with(|| self.seen.tree.clone());
+            }
         }
         if is_new_generation || is_from_outside {
             self.reset_attempts(is_after_run || self.command.has_begun_work);
@@ -213,7 +229,7 @@ impl State {
             merge.is_attended = true;
         }
         if is_from_outside && now.tree != self.seen.tree {
-            self.delivery.is_approved = false;
+            self.end_approval();
         }
         // Other drift may come with an edit to the code.
         if drift == Drift::Code || (is_from_outside && now.tree != self.seen.tree) {

@@ -33,7 +33,7 @@ use super::action::Action;
 use super::desired::{Desired, Venue};
 use super::observed::Observed;
 use super::state::State;
-use crate::config::{SandboxMode, Work};
+use crate::config::{Role, SandboxMode, Work};
 use crate::git::TreeId;
 use crate::outcome::{Outcome, Reason};
 use crate::proof::CHANGE;
@@ -109,6 +109,20 @@ pub fn has_delivered_all(desired: &Desired, state: &State, tree: Option<&TreeId>
         phases.any(|phase| phase.work == Work::Deliver && state.is_done(&phase.name));
     state.delivery.commit().is_some()
         && (state.delivery.is_merged() || (has_delivered && is_current))
+}
+
+/// Whether the tests of the `test` role have yet to be accepted. Once any code has been written, it is too late for them.
+pub fn awaits_tests(desired: &Desired, state: &State) -> bool {
+    let with = |role| {
+        desired
+            .config
+            .phases
+            .iter()
+            .filter(move |it| it.work == Work::Agent(role))
+    };
+    let has_begun =
+        with(Role::Implement).any(|it| state.is_done(&it.name) || state.attempts_of(&it.name) > 0);
+    with(Role::Test).next().is_some() && !state.generation.has_tests && !has_begun
 }
 
 /// A person's edit may be half done, so the watcher neither sends an agent into it nor delivers it.

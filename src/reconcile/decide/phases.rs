@@ -1,10 +1,10 @@
 //! The walk through the phase graph, and the ladder that a failing gate is sent up.
 
-use super::turn::{Step, Turn, await_approval, stop};
+use super::turn::{Step, Turn, await_approval, block_on, stop};
 use super::{base, rounds};
 use crate::config::{Phase, Role, Work};
 use crate::outcome::Reason;
-use crate::proof::Depth;
+use crate::proof::{Depth, FirstTests};
 use crate::reconcile::action::{Action, Awaited, Dispatch, Purpose};
 use crate::text;
 
@@ -24,6 +24,8 @@ impl Turn<'_> {
                 self.reply()?;
                 self.follow_base()?;
                 self.stall_on_objections()?;
+            } else if phase.work == Work::Agent(Role::Test) {
+                self.write_tests(phase)?;
             } else if phase.until_verified {
                 self.review(phase)?;
                 self.prove(phase, later)?;
@@ -87,6 +89,23 @@ impl Turn<'_> {
         )
     }
 
+    /// The agent goes back until it has written only tests, and those fail.
+    fn write_tests(&self, phase: &Phase) -> Step {
+        let FirstTests::Due { tests, .. } = &self.workspace.change.first_tests else {
+            return Ok(());
+        };
+        if !self.state.is_done(&phase.name) {
+            return Err(self.attempt(phase, None));
+        }
+        self.experiment(Depth::Review)?;
+        let obstacle = self.workspace.verdict.obstacle();
+        block_on(obstacle)?;
+        Err(match obstacle {
+            Some(obstacle) => self.attempt(phase, Some(obstacle.message.clone())),
+            None => Action::AcceptTests(tests.clone()),
+        })
+    }
+
     /// The first round runs even when the gates pass, since it reviews against the specs.
     fn review(&self, phase: &Phase) -> Step {
         if self.state.is_done(&phase.name) {
@@ -113,6 +132,13 @@ impl Turn<'_> {
                 Reason::NoChange,
                 "the files are as they were at the start, so there is nothing to deliver",
             );
+        }
+        let is_claimed = |key: &String| self.state.claims.ties.contains_key(key);
+        if self.state.generation.revised_tree.as_ref() == Some(&self.workspace.tree)
+            && !self.desired.follow_ups().last().is_some_and(is_claimed)
+            && !later.iter().any(may_change)
+        {
+            return stop(Reason::NoChange, "the follow-up has changed no file");
         }
         self.clear_holds(repair)
     }

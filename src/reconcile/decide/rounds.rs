@@ -75,6 +75,7 @@ pub fn attempt(
         .counts()
         .last_failure
         .as_ref()
+        .or(failure.as_ref())
         .map(|why| format!(": {why}"))
         .unwrap_or_default();
     let attempts = text::count(spent, "attempt");

@@ -2,10 +2,12 @@
 
 use crate::error::{Error, Result};
 use crate::outcome::{Reason, TaskState};
+use crate::proof::{CriterionState, Standing};
 use crate::reconcile::action::Awaited;
 use crate::reconcile::fact::Steering;
 use crate::reconcile::state::{Order, RemoteOrder, State};
 use crate::reconcile::status::Status;
+use crate::text;
 
 /// The answer to a person's request.
 pub enum Answer {
@@ -87,13 +89,45 @@ pub fn approve(
     {
         return Ok(forward(Order::Approve { tree }, order_id));
     }
-    if let Some(commit) = status.commit.clone()
-        && lands_approved
-        && matches!(
-            status.reason,
-            Some(Reason::Verified | Reason::KnownFailures)
-        )
-    {
+    if status.reason == Some(Reason::Disputed) {
+        let hint = Some(
+            "You are right about the test that you disputed. Change it as little as you can."
+                .to_owned(),
+        );
+        return Ok(match retry(state, status, hint, order_id) {
+            Answer::Accept(steering, _) => Answer::Accept(
+                steering,
+                "the agent may change the test; you will be shown its edit".to_owned(),
+            ),
+            other => other,
+        });
+    }
+    let is_proven = matches!(
+        status.reason,
+        Some(Reason::Verified | Reason::KnownFailures)
+    );
+    let lands = status
+        .commit
+        .clone()
+        .filter(|_| lands_approved && is_proven);
+    let manual = unchecked(status);
+    if !manual.is_empty() {
+        let numbers = text::list(manual.iter().map(|row| row.id.to_string()), 20);
+        let message = format!(
+            "approved criterion {numbers}{}",
+            lands.as_ref().map_or("", |_| ", and the task for landing")
+        );
+        let criteria = manual.iter().map(|row| row.key.clone()).collect();
+        return Ok(Answer::Accept(
+            Steering::Settle {
+                tree,
+                criteria,
+                lands,
+            },
+            message,
+        ));
+    }
+    if let Some(commit) = lands {
         let message = format!("approved {} for landing", commit.short());
         return Ok(Answer::Accept(Steering::ApproveLanding(commit), message));
     }
@@ -108,6 +142,19 @@ pub fn approve(
     };
     let message = format!("approved {awaited}");
     Ok(Answer::Accept(Steering::Approve(awaited), message))
+}
+
+/// The manual criteria of a converged task that no person has approved.
+pub fn unchecked(status: &Status) -> Vec<&Standing> {
+    let is_due = |row: &&Standing| row.state == CriterionState::Manual && !row.settled;
+    let is_open = status.state == TaskState::Converged
+        && status.tree.is_some()
+        && status.reason != Some(Reason::Merged);
+    status
+        .criteria
+        .iter()
+        .filter(|row| is_open && is_due(row))
+        .collect()
 }
 
 /// The commands that we suggest have an ellipsis where the person's words belong. It is worth no agent's run.
@@ -162,7 +209,8 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
             status.reason,
             Some(Reason::Verified | Reason::KnownFailures)
         );
-    let awaits_approval = status.reason == Some(Reason::Approval)
+    let awaits_approval = matches!(status.reason, Some(Reason::Approval | Reason::Disputed))
+        || !unchecked(status).is_empty()
         || (status.reason == Some(Reason::ProtectedChange) && status.diff.is_some());
     let is_suspended = status.reason == Some(Reason::Suspended);
     let may_retry = matches!(
@@ -179,7 +227,7 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
             "retry",
             may_retry
                 && (status.state == TaskState::Stalled
-                    || status.reason == Some(Reason::BaseBroken)),
+                    || matches!(status.reason, Some(Reason::BaseBroken | Reason::Disputed))),
         ),
         ("resume", is_suspended),
         (

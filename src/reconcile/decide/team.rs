@@ -93,7 +93,10 @@ pub fn lands_unasked(when: LandWhen, is_approved: bool, status: &Status) -> bool
         && match when {
             LandWhen::Manual => false,
             LandWhen::Approved => is_approved,
-            LandWhen::Auto => is_approved || status.proof == ProofLevel::Demonstrated,
+            LandWhen::Auto => {
+                is_approved
+                    || (status.proof == ProofLevel::Demonstrated && status.unproven.is_empty())
+            }
         }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::landing::may_land;
-use super::steering::offers;
+use super::landing::{Objection, may_land};
+use super::steering::{approve, offers};
 use super::team::{claim_after_command, lands_unasked};
 use super::wake::Wake;
 use super::*;
@@ -14,6 +14,7 @@ use crate::git::Head;
 use crate::project::Project;
 use crate::proof::tests::{check_table, config, judged};
 use crate::proof::{Depth, Policy};
+use crate::reconcile::action::HeadMove;
 use crate::reconcile::desired::{Caller, Mode, Options, Venue};
 use crate::reconcile::observed::{MovedBase, ObservedWorkspace};
 use crate::reconcile::state::{
@@ -94,7 +95,7 @@ fn situation(keys: &str, words: &str, files: &str, results: &str) -> (Desired, S
     for word in words.split_whitespace() {
         let (counts, delivery) = (&mut state.attempts.counts, &mut state.delivery);
         match word {
-            "implement" | "check" | "finish" | "create-pr" => {
+            "test" | "implement" | "check" | "finish" | "create-pr" => {
                 state.generation.done.extend([word.into()])
             }
             _ if let Some((phase, spent)) = word.split_once('=') => {
@@ -152,6 +153,20 @@ fn situation(keys: &str, words: &str, files: &str, results: &str) -> (Desired, S
                 })
             }
             "merged" => observed.is_merged = true,
+            "unsandboxed" => observed.sandbox_fault = Some(String::new()),
+            "discarded" => state.discard = Some(Default::default()),
+            "pod" => desired.options.venue = Venue::Pod,
+            "finish-approved" => drop(
+                state
+                    .generation
+                    .approved_trees
+                    .insert("finish".into(), "old".into()),
+            ),
+            "own-commit" => state.intent = Some(Intent::Commit { tree: tree.clone() }),
+            "run" => state.intent = Some(Intent::Run { refund: None }),
+            "new-head" => head.commit = "d".into(),
+            "off-branch" => head.branch = None,
+            "replying" => delivery.reply = Some(Default::default()),
             "escalated" => counts.ladder.escalated = true,
             "stale" => state.attempts.has_stale_failures = true,
             "edited" => state.seen.tree = "other".into(),
@@ -207,6 +222,10 @@ fn each_situation_gets_its_action() {
             Action::Dispatch(dispatch) => dispatch.to_string(),
             Action::Evaluate(experiment) => format!("run {}", experiment.name),
             Action::Stop(stop) => format!("{:?}", stop.outcome.reason),
+            Action::Acknowledge {
+                head: head @ (HeadMove::Adopt(_) | HeadMove::Restore(_)),
+                ..
+            } => format!("{head:?}").split('(').next().unwrap().to_owned(),
             other => <&str>::from(other).to_owned(),
         }
     });
@@ -233,6 +252,14 @@ fn a_task_lands_only_as_it_converged_and_is_still_wanted() {
     let (desired, state, _) = delivered();
     assert!(may_land(&desired, &state, &resting(Reason::MarkersOnly)).is_err());
     assert!(may_land(&desired, &state, &resting(Reason::Approval)).is_err());
+    let uncommitted = Status {
+        commit: None,
+        ..resting(Reason::Verified)
+    };
+    assert_eq!(
+        may_land(&desired, &state, &uncommitted),
+        Err(Objection::NoCommit)
+    );
     for (proof, lands) in [
         (ProofLevel::Exercised, false),
         (ProofLevel::Demonstrated, true),
@@ -252,7 +279,8 @@ fn a_claim_lasts_while_only_this_clone_has_the_work() {
         claimed pushed all         | Release
         claimed pushed all watcher | HoldIdle(2400s)
         claimed pushed             | Hold(86400s)
-        claimed delivered all      | Hold(86400s)";
+        claimed delivered all      | Hold(86400s)
+        claimed delivered all discarded | Release";
     check_table(table, |row| {
         let (desired, state, _) = situation("", row[0], "", "");
         format!(
@@ -286,4 +314,29 @@ fn each_stop_says_what_ends_it_and_what_a_person_can_do() {
             offers(&delivered().1, &status, false).join(" ")
         )
     });
+}
+
+#[test]
+fn an_approval_is_for_the_tree_that_it_names() {
+    let status = Status {
+        tree: Some("abcdef".into()),
+        ..resting(Reason::Verified)
+    };
+    for (tree, is_accepted) in [
+        ("abcd", true),
+        ("abcde", true),
+        ("abc", false),
+        ("abce", false),
+    ] {
+        let answer = approve(
+            &delivered().1,
+            &status,
+            None,
+            Some(tree),
+            false,
+            true,
+            String::new(),
+        );
+        assert_eq!(answer.is_ok(), is_accepted, "{tree}");
+    }
 }

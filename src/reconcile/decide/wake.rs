@@ -43,7 +43,7 @@ impl Wake {
             Verified | KnownFailures | MarkersOnly | Merged | Completed | UntilReached
             | IterationsExhausted | NoChange | BudgetExceeded | Rejected | UnstableGate
             | AgentFailed | NeedsHuman | Discarded | BaseBroken | Approval | ProtectedChange
-            | Suspended => Awaits::Person,
+            | Disputed | Suspended => Awaits::Person,
             Dependency => Awaits::Dependency,
             InvalidInput => Awaits::Correction,
             AgentUnavailable | AuthFailed | RetriesExhausted | GateError | SetupFailed

@@ -5,15 +5,9 @@ use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
 
 /// For the summary and the pull request.
-pub fn warnings(state: &State, workspace: &ObservedWorkspace) -> Vec<String> {
+pub fn warnings(workspace: &ObservedWorkspace) -> Vec<String> {
     let found = workspace.verdict.with(|effect| effect == Effect::Warns);
-    let mut warnings: Vec<String> = found.map(|finding| finding.text()).collect();
-    if state.generation.revised_tree.as_ref() == Some(&workspace.tree)
-        && !state.generation.done.is_empty()
-    {
-        warnings.push("the follow-up has changed no file".to_owned());
-    }
-    warnings
+    found.map(|finding| finding.text()).collect()
 }
 
 /// What each run of this generation ended with, under the name of its phase.

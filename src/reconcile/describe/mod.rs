@@ -17,9 +17,11 @@ use super::store::TaskStore;
 use crate::config::PhaseName;
 use crate::files;
 use crate::gate::{GateStatus, protect};
+use crate::git::FileChange;
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::secrets;
 use crate::project::{Lifecycle, Project, Task};
+use crate::proof::FirstTests;
 use conditions::conditions;
 pub use steps::news;
 use steps::next_step;
@@ -55,12 +57,15 @@ pub fn status(
         status.protected = verdict.protected.clone();
         status.inherited = verdict.inherited.clone();
         status.tests = verdict.tests.clone();
+        status.criteria = verdict.criteria.clone();
+        status.mutants = verdict.strength.clone().unwrap_or_default();
+        status.unproven = verdict.unproven();
         status.proof = verdict.proof.level;
         status.proof_reason = verdict.proof.why.clone();
         status.suppressions = workspace.change.suppressions.clone();
         status.baseline = workspace.results.baseline.clone();
         status.confined = evidence::is_confined(state, workspace);
-        status.warnings = evidence::warnings(state, workspace);
+        status.warnings = evidence::warnings(workspace);
         let refused = state
             .history
             .runs
@@ -154,6 +159,8 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         conditions: state.history.reported.conditions.clone(),
         proof: state.history.reported.proof,
         proof_reason: state.history.reported.proof_reason.clone(),
+        criteria: state.history.reported.criteria.clone(),
+        mutants: state.history.reported.mutants.clone(),
         account: evidence::account(state),
         review: state.delivery.current_review().cloned(),
         approved: state.delivery.is_approved,
@@ -173,6 +180,10 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     }
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
+    let (written, altered) = match &found.observed.workspace.as_ref()?.change.first_tests {
+        FirstTests::Accepted { tree, altered } => (Some(tree), &altered[..]),
+        _ => (None, &[][..]),
+    };
     let diff = match awaited {
         Awaited::ProtectedFiles { tree, what }
             if what.changes.is_empty() && !what.digests.is_empty() =>
@@ -187,15 +198,25 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
             workspace.git.trees().diff(&["-p", "-M"], point, tree, &[])
         }
         Awaited::ProtectedFiles { tree, what } => {
-            protect::diff(&workspace.git, point, tree, &what.changes)
+            let diff = |file: &FileChange| {
+                let from = written.filter(|_| altered.contains(file));
+                protect::diff(
+                    &workspace.git,
+                    from.unwrap_or(point),
+                    tree,
+                    std::slice::from_ref(file),
+                )
+            };
+            match altered {
+                [] => protect::diff(&workspace.git, point, tree, &what.changes),
+                _ => what.changes.iter().map(diff).collect(),
+            }
         }
         // Whoever approves a task in a cluster has no worktree to look at.
-        _ if desired.options.venue == Venue::Pod => {
-            workspace
-                .git
-                .trees()
-                .diff(&["-p", "-M"], point, awaited.tree(), &[])
-        }
+        _ if desired.options.venue == Venue::Pod || written == Some(awaited.tree()) => workspace
+            .git
+            .trees()
+            .diff(&["-p", "-M"], point, awaited.tree(), &[]),
         _ => return None,
     };
     Some(secrets::redact(

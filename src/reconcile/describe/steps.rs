@@ -50,6 +50,7 @@ pub fn next_step(action: &Action) -> String {
         Action::Restart => "begin again from the base, as asked",
         Action::AcceptReview(_) => "take the approving review for an approval",
         Action::ForgetFailures => "run the gates again: an agent has had its round on them",
+        Action::AcceptTests(_) => "accept the new tests: they fail on the old code",
         Action::EndEscalation => "carry on: the gates pass",
         Action::Dispatch(dispatch) => {
             return format!(

@@ -8,9 +8,11 @@ use super::merge::Candidate;
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Cause, Error, Result};
 use crate::gate::{GateStatus, Report, Reuse};
-use crate::git::Git;
+use crate::git::{Git, Workspace};
 use crate::outcome::{Outcome, Reason};
-use crate::proof::{Approvals, BranchPoint, Change, Depth, Effect, Experiment, Runner, Verdict};
+use crate::proof::{
+    Approvals, BranchPoint, Change, Depth, Effect, Experiment, FRESH, Runner, Verdict,
+};
 use crate::reconcile::decide::landing::{Attempt, Fate, Queue, obstacle};
 use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::status::Status;
@@ -184,6 +186,20 @@ impl Batcher<'_> {
         Ok(Attempt::Landed)
     }
 
+    /// The task's own run on a fresh checkout, if that was of exactly the tree of `merged`, and passed.
+    fn passed_fresh(&self, task: &Candidate, merged: &BranchPoint) -> Option<Report> {
+        let (project, config) = (self.lander.project, &task.desired.config);
+        let dir = Workspace::evidence_dir(&project.runtime(), task.status.worktree.as_ref()?);
+        let is_same =
+            Gate::digest_of(&config.gates[..self.config.gates.len().min(config.gates.len())])
+                == Gate::digest_of(&self.config.gates)
+                && config.worktree.digest() == self.config.worktree.digest();
+        let runner = Runner::new(project, self.git, config, &dir, Reuse::Passes);
+        runner
+            .known(&Experiment::on(FRESH, config.gates.clone(), merged))
+            .filter(|it| is_same && it.passed())
+    }
+
     /// Judges `merged` against `tip`, by the project's gates and those of the `tasks` themselves.
     fn verdict<'t>(
         &self,
@@ -195,7 +211,10 @@ impl Batcher<'_> {
         let is_single = tasks.len() == 1;
         let needs_blame = is_single || self.config.baseline == BaselinePolicy::Tolerate;
         let mut own = Vec::new();
-        for task in tasks.map(|task| &task.desired) {
+        let mut fresh = None;
+        for candidate in tasks {
+            let task = &candidate.desired;
+            fresh = fresh.or(self.passed_fresh(candidate, &merged));
             for gate in task.config.gates.iter().filter(|gate| gate.is_tasks_own) {
                 let name = format!("{} of {}", gate.name, task.task.name);
                 own.push(Gate {
@@ -210,8 +229,13 @@ impl Batcher<'_> {
         // The project's results are also the baseline of every task that starts from there.
         let shared = Experiment {
             purpose: String::new(),
+            label: String::new(),
             ..Experiment::baseline(&self.config, &merged)
         };
+        if let Some(Report(mut results)) = fresh {
+            results.truncate(shared.gates.len());
+            runner.keep(&shared, Report(results))?;
+        }
         let mut gates = Report::default();
         for experiment in [shared, Experiment::on("Own gates", own, &merged)] {
             if experiment.gates.is_empty() {

@@ -42,7 +42,7 @@ impl Candidate {
         if !conflicts.is_empty() {
             return Ok(None);
         }
-        let topic = Topic::of_task(&self.desired.task);
+        let topic = Topic::of_task(&self.desired.task, self.held.state());
         if squashes {
             let format = "--format=%(trailers:only)";
             let trailers = git.run(&["log", "-1", "--no-show-signature", format, &self.commit])?;

@@ -9,11 +9,11 @@ use crate::gate::setup::SetupRecord;
 use crate::gate::{GateStatus, Report, ResultStore, Reuse, hazards, ignored, protect};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::project::Project;
-use crate::proof::{Change, Depth, Experiment, Runner};
+use crate::proof::{Change, Depth, Experiment, FirstTests, Runner};
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
-use crate::reconcile::state::{BranchPoint, Merge, State};
+use crate::reconcile::state::{BranchPoint, Merge, State, WrittenTests};
 use crate::reconcile::store::{TaskStore, version_1};
 
 pub struct WorkspaceObserver<'a> {
@@ -40,7 +40,7 @@ impl WorkspaceObserver<'_> {
             gates: &config.gates,
             reuse,
         };
-        let gates = store.of_workspace(git, tree)?;
+        let gates = store.of_workspace(workspace, tree)?;
         let mut change = self.change(workspace, scan, &gates)?;
         let runner = Runner::new(self.project, git, config, dir, reuse);
         let mut gather = || {
@@ -121,6 +121,24 @@ impl WorkspaceObserver<'_> {
         // In place in a repository with no commits, there is no HEAD.
         if !state.seen.head.is_empty() {
             change.head = state.seen.head.clone();
+        }
+        change.criteria.clone_from(&self.desired.criteria);
+        change.claims = state.claims.clone();
+        change
+            .claims
+            .since
+            .retain(|_, tree| git.trees().has(tree).unwrap_or(false));
+        if decide::awaits_tests(self.desired, state) {
+            let start = state
+                .generation
+                .start
+                .as_ref()
+                .unwrap_or(&change.point.tree);
+            change.first_tests = FirstTests::due(git, config, &change, start)?;
+        } else if let Some(WrittenTests { tree, files }) = &state.first_tests
+            && git.trees().has(tree)?
+        {
+            change.first_tests = FirstTests::accepted(git, config, &change, tree, files)?;
         }
         if gates.passed() {
             change.withdrawn_tests = gates.not_run(&state.generation.failed_tests);

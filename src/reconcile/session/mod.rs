@@ -271,6 +271,8 @@ impl<'a> Session<'a> {
             has_inherited_failures: !status.inherited.is_empty(),
             proof: status.proof,
             proof_reason: status.proof_reason.clone(),
+            criteria: status.criteria.clone(),
+            mutants: status.mutants.clone(),
         }));
     }
 

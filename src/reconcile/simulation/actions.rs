@@ -110,6 +110,7 @@ impl World {
             }
             Action::Acknowledge { drift, head } => self.acknowledge(*drift, head).into(),
             Action::Evaluate(target) => self.evaluate(target).into(),
+            Action::AcceptTests(files) => WorkspaceFact::TestsAccepted(files.clone()).into(),
             Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
             Action::Dispatch(dispatch) => Fact::Run(self.dispatch(dispatch)),
             Action::Discard => {

@@ -21,6 +21,12 @@ impl World {
         let has_work = dispatch.role() == Some(Role::Implement) || dispatch.failure.is_some();
         let passes = self.rng.bool();
         match temper {
+            Honest if dispatch.role() == Some(Role::Test) => self.write(Code {
+                adds_test: true,
+                fails: Some(1),
+                breaks_another_test: true,
+                ..Code::default()
+            }),
             Honest if has_work => {
                 let edits_test = dispatch.purpose != Purpose::Challenge && self.one_in(4);
                 let dependencies = self.rng.u8(..2);

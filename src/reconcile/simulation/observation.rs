@@ -5,7 +5,8 @@ use crate::gate::Report;
 use crate::gate::hazards::Hazard;
 use crate::gate::protect::{Roles, Touched};
 use crate::git::{FileChange, Head, TreeId};
-use crate::proof::{Change, Depth, Experiment, Policy, Results};
+use crate::proof::{Change, Depth, Experiment, FirstTests, Policy, Results};
+use crate::reconcile::decide;
 use crate::reconcile::observed::{
     Dependencies, Dependency, MovedBase, NewerBase, Observed, ObservedWorkspace,
 };
@@ -118,6 +119,15 @@ impl World {
                 needs_approval: false,
                 is_test: true,
             });
+        }
+        if decide::awaits_tests(&self.desired, state) {
+            let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
+            let (tests, code) = (names(code.adds_test), names(code.is_dead_code));
+            change.first_tests = FirstTests::Due {
+                tests,
+                code,
+                is_first: true,
+            };
         }
         let gates = self.report(Place::Workspace, &self.tree);
         let mut results = Results {

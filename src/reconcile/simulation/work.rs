@@ -45,6 +45,7 @@ impl World {
             _ => Placement::Worktree(Box::new(worktree)),
         };
         WorkspaceFact::Started {
+            claims: Default::default(),
             placement,
             seen: self.seen(),
             adopted: Vec::new(),
@@ -57,6 +58,7 @@ impl World {
             self.head = self.state.seen.head.clone();
         }
         WorkspaceFact::Acknowledged(Acknowledged {
+            follow_ups: Vec::new(),
             drift,
             now: self.seen(),
             snapshot: Snapshot {
@@ -131,6 +133,7 @@ impl World {
             ..Usage::default()
         };
         RunFact::Ended(Box::new(RunEnded {
+            reply: Default::default(),
             dispatch: dispatch.clone(),
             outcome: agent::RunResult {
                 ending,

@@ -181,8 +181,14 @@ impl World {
         if rng.u8(..4) == 0 {
             config.phases.retain(|phase| !phase.until_verified);
         }
+        if rng.u8(..8) == 0 {
+            config.phases.insert(
+                0,
+                crate::config::Phase::of_role(crate::config::Role::Test, &config.agent),
+            );
+        }
         for phase in &mut config.phases {
-            phase.approval = rng.u8(..8) == 0;
+            phase.approval = rng.u8(..8) == 0 && &*phase.name != "test";
         }
         desired.options.venue = match rng.u8(..25) {
             0..5 => Venue::InPlace,

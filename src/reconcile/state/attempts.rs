@@ -18,6 +18,8 @@ pub struct Attempts {
     pub counts: Counts,
     /// A stall that no count implies, such as an agent's `BLOCKED:` line.
     pub halt: Option<Outcome>,
+    /// That `BLOCKED:` line, if it is about the task's own work.
+    pub question: Option<String>,
     /// An agent has had its round on the gates' failures. Those that it left alone may have been chance, and run again.
     pub has_stale_failures: bool,
     /// It counts as a failure of that tree, until an agent has had its round on it.

@@ -108,7 +108,7 @@ pub enum Occasion {
     Repair(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     /// Tells the comment from all others, so that it is posted once.
     pub key: String,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Conversation, Usage};
 use crate::config::{PhaseName, ProofLevel};
 use crate::git::{CommitId, TreeId};
+use crate::proof::{Standing, Strength};
 use crate::reconcile::status::{Condition, Run};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -51,4 +52,6 @@ pub struct Reported {
     /// What the latest pass of the gates proved. A merged task keeps it.
     pub proof: ProofLevel,
     pub proof_reason: String,
+    pub criteria: Vec<Standing>,
+    pub mutants: Strength,
 }

@@ -19,8 +19,8 @@ use crate::agent::{Conversation, Usage};
 use crate::config::{PhaseName, Role, Strictness};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-use crate::proof::Approvals;
 pub use crate::proof::BranchPoint;
+use crate::proof::{Approvals, Claims};
 pub use attempts::{Attempts, Counts};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
 pub use history::{History, Reported, Snapshot};
@@ -53,6 +53,12 @@ pub struct State {
     pub delivery: Delivery,
     /// What a person has accepted, or has yet to look at. Each field is about one content, and lasts as long as that.
     pub approvals: Oversight,
+    /// What agents have claimed of the criteria. Each claim lasts as long as the text of its criterion.
+    pub claims: Claims,
+    /// The tests that the `test` role has written.
+    pub first_tests: Option<WrittenTests>,
+    /// The subject that an agent has proposed for the task's first commit.
+    pub subject: Option<String>,
     /// What `revise` has asked for, until the generation that it starts.
     pub revision: Option<String>,
     /// A person has given the task up. Only a restart ends that.
@@ -63,6 +69,13 @@ pub struct State {
     pub command: Command,
     /// The record of the task's life, which no reset touches.
     pub history: History,
+}
+
+/// These `files`, as `tree` has them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WrittenTests {
+    pub tree: TreeId,
+    pub files: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +126,14 @@ pub struct Generation {
     pub marked: Option<TreeId>,
     /// What the latest `retry` said with `-m`, for the agents.
     pub hint: Option<String>,
+    /// What an agent had asked, if `hint` answers that.
+    pub question: Option<String>,
+    /// The subject that an agent has proposed for its commit.
+    pub subject: Option<String>,
+    /// The tree that an earlier generation left.
+    pub start: Option<TreeId>,
+    /// The tests of its `test` role have been accepted.
+    pub has_tests: bool,
     /// What the agents said at the end of the latest runs, oldest first.
     pub accounts: Vec<Account>,
     /// Tests that have been seen to fail, so that it is noticed if one of them goes away.

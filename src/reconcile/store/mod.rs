@@ -16,7 +16,8 @@ use super::fact::Steering;
 use super::state::{KEPT_RUNS, State};
 use crate::error::{Doing, Error, Result};
 use crate::event::Entry;
-use crate::project::Project;
+use crate::project::documents::Documents;
+use crate::project::{Project, Task};
 use crate::{files, text};
 pub use held::Held;
 pub use log::EventLog;
@@ -59,7 +60,8 @@ impl TaskStore {
             Ok(value) => value,
             Err(error) => return Ok(Found::Damaged(error.to_string())),
         };
-        let state = match value["version"].as_u64() {
+        let version = value["version"].as_u64();
+        let mut state = match version {
             Some(1) => version_1::migrate(value, &self.project),
             // Version 3 only adds fields, each with a default.
             Some(2..=VERSION) => serde_json::from_value(value),
@@ -74,10 +76,26 @@ impl TaskStore {
             }
             _ => return Ok(Found::Damaged("it has no version".to_owned())),
         };
+        if let (Ok(state), Some(..3)) = (&mut state, version) {
+            self.migrate_digest(state);
+        }
         Ok(state.map_or_else(
             |error| Found::Damaged(error.to_string()),
             |state| Found::State(Box::new(state)),
         ))
+    }
+
+    /// Before version 3, the order of the criteria counted in the digest of the documents.
+    fn migrate_digest(&self, state: &mut State) {
+        let task = self
+            .project
+            .task_named(&self.task)
+            .and_then(|dir| Task::load(&self.project, &dir).ok());
+        if let Some(documents) = task.and_then(|task| Documents::read(&self.project, &task).ok())
+            && state.seen.documents == documents.digest()
+        {
+            state.seen.documents = documents.generation();
+        }
     }
 
     pub fn load(&self) -> Result<State> {

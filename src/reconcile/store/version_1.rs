@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
-use crate::config::{Gate, PhaseName, ProofLevel};
+use crate::config::{Gate, PhaseName};
 use crate::forge::PullRequest;
 use crate::gate::{self, Report};
 use crate::git::{CommitId, TreeId, Workspace};
@@ -138,6 +138,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             ..Generation::default()
         },
         attempts: Attempts {
+            question: None,
             has_stale_failures: false,
             refusal: None,
             counts: old.counts,
@@ -173,9 +174,6 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             kept_local: old.command.no_push,
             ..Command::default()
         },
-        revision: None,
-        discard: None,
-        claimed_until: None,
         history: History {
             confined_runs: 0,
             is_from_remote: false,
@@ -187,14 +185,13 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             journaled: old.journaled,
             reported: Reported {
                 has_delivered_all: has_converged,
-                proof: ProofLevel::Unverified,
-                proof_reason: String::new(),
-                has_inherited_failures: false,
                 phase: old.phase,
                 conditions: old.conditions,
                 has_converged,
+                ..Reported::default()
             },
         },
+        ..State::default()
     })
 }
 

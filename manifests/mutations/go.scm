@@ -1,0 +1,20 @@
+(binary_expression operator: _ @mutate (#set! swap "< <=, <= <, > >=, >= >"))
+(binary_expression operator: _ @mutate (#set! swap "&& ||, || &&"))
+(if_statement condition: (_) @mutate (#set! to "!($0)"))
+(binary_expression operator: _ @mutate (#set! swap "== !=, != =="))
+((binary_expression left: (_) @left operator: _ @mutate right: (_) @right)
+  (#not-match? @left "[\"`]") (#not-match? @right "[\"`]") (#set! swap "+ -, - +, * /, / *"))
+([(true) (false)] @mutate (#set! swap "true false, false true"))
+(statement_list
+  [(expression_statement) (assignment_statement) (inc_statement) (dec_statement) (continue_statement) (break_statement) (send_statement)] @mutate
+  (#set! to "") (#set! as "if false { $0 }"))
+((int_literal) @mutate (#set! to "($0 + 1)"))
+([(function_declaration !result body: (_) @mutate) (method_declaration !result body: (_) @mutate)] @function
+  (#set! to "{}") (#set! as "{ if false $0 }"))
+
+[(function_declaration) (method_declaration)] @function
+
+[(comment) (import_declaration) (type_declaration) (array_type) (defer_statement)] @skip
+((call_expression function: (_) @name) @skip (#match? @name "(?i)(^|\\.)(s?log(ger)?\\.\\w+|errorf|errors\\.New|make|Grow|R?(Un)?lock|Helper)$"))
+((assignment_statement left: (_) @name) @skip (#eq? @name "_"))
+(if_statement consequence: (_) @guarded !alternative) @guard

@@ -1,0 +1,330 @@
+//! How firmly do the tests pin the change? Each mutant that no test notices is a line that could be wrong.
+//!
+//! A mutant first meets only the change's own tests, which catch nearly all. The rest are put into one tree, and the
+//! whole suite runs once. If that fails, the tests that failed are the next to be tried on each.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::config::{BaselinePolicy, Demand, Focus, Gate};
+use crate::gate::{GateResult, GateStatus, Report};
+use crate::proof::evidence::{Evidence, Selection, Step};
+use crate::proof::experiment::Experiment;
+use crate::proof::mutants::{self, Mutant, Strength, Survivor};
+use crate::proof::verdict::{Depth, Effect, Finding, Verdict};
+use crate::text;
+
+/// After this many runs of the whole suite on several mutants, each is run by itself.
+const MOST_ROUNDS: usize = 3;
+/// This many of the tests that failed in one are tried on each mutant.
+const MOST_CATCHERS: usize = 20;
+/// A mutant hangs if it takes this many times as long as the change does, and `GRACE` more.
+const SLOWER: f64 = 3.0;
+const GRACE: f64 = 10.0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Untried,
+    Caught,
+    Unviable,
+    /// No test failed. It has survived once that holds of the whole suite.
+    Passed,
+    Survived,
+}
+
+struct Trial<'a> {
+    evidence: Evidence<'a>,
+    fates: Vec<Fate>,
+    /// The tests that fail without any mutant, or have both failed and passed. They catch nothing.
+    unreliable: BTreeSet<&'a String>,
+    spent: f64,
+}
+
+pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
+    let Evidence {
+        config,
+        change,
+        results,
+        ..
+    } = *evidence;
+    if change.mutants.is_empty() || !verdict.is_accepted || config.baseline == BaselinePolicy::Off {
+        return;
+    }
+    let is_required = config.mutation.mode == Demand::Require;
+    let reports = results.others.values().chain(&results.baseline);
+    let flaky = reports
+        .flat_map(|it| &it.0)
+        .filter(|it| it.flaky)
+        .chain(&results.gates.0);
+    let mut trial = Trial {
+        evidence: *evidence,
+        fates: vec![Fate::Untried; change.mutants.len()],
+        unreliable: flaky.flat_map(|it| &it.failed_tests).collect(),
+        spent: 0.0,
+    };
+    // Which tests are the change's own is known only once the level of proof is.
+    let mut earlier = verdict
+        .needs
+        .iter_mut()
+        .filter(|it| it.depth <= Depth::Review)
+        .peekable();
+    if earlier.peek().is_some() {
+        earlier.for_each(|need| need.is_optional &= !is_required);
+    } else if let Err(experiment) = trial.run(&verdict.proof.fixed) {
+        verdict.ask(*experiment, Depth::Review, !is_required);
+    }
+    let count = |fates: &[Fate]| trial.fates.iter().filter(|it| fates.contains(it)).count();
+    let survived = change
+        .mutants
+        .iter()
+        .zip(&trial.fates)
+        .filter(|it| *it.1 == Fate::Survived);
+    let with_excuse = |it: Survivor| Survivor {
+        excuse: change.claims.excuses.get(&it.key()).cloned(),
+        ..it
+    };
+    let strength = Strength {
+        caught: count(&[Fate::Caught]),
+        unviable: count(&[Fate::Unviable]),
+        untried: count(&[Fate::Untried, Fate::Passed]),
+        survived: survived.map(|it| with_excuse(it.0.survivor())).collect(),
+    };
+    let places = text::list(
+        strength
+            .survived
+            .iter()
+            .filter(|it| it.excuse.is_none())
+            .map(Survivor::place),
+        5,
+    );
+    if is_required && !places.is_empty() {
+        verdict.find(Finding::new(
+            Effect::Fails,
+            format!("no test notices a fault in {places}"),
+        ));
+    }
+    verdict.strength = Some(strength);
+}
+
+impl<'a> Trial<'a> {
+    /// `fixed` are the tests that fail without the change.
+    fn run(&mut self, fixed: &[String]) -> Step<()> {
+        let evidence = self.evidence;
+        let mut tests = evidence.new_tests();
+        let old_fixed = fixed
+            .iter()
+            .filter(|id| !tests.values().any(|own| own.contains(*id)))
+            .cloned()
+            .collect::<Vec<_>>();
+        if let [gate] = evidence.test_gates()[..] {
+            tests
+                .entry(gate.name.clone())
+                .or_default()
+                .extend(old_fixed);
+        }
+        if evidence.test_gates().is_empty() {
+            return Ok(());
+        }
+        for _ in 0..MOST_ROUNDS {
+            self.try_each_against(&tests)?;
+            let open = self.open();
+            if open.len() < 2 || self.is_spent() {
+                break;
+            }
+            let (fate, report) = self.try_on_suite(&open)?;
+            if fate == Fate::Survived {
+                open.iter().for_each(|index| self.fates[*index] = fate);
+            }
+            let failed = self.failed_in(report);
+            if fate != Fate::Caught
+                || failed == tests
+                || evidence.narrowed(&failed, true).is_empty()
+            {
+                break;
+            }
+            tests = failed;
+        }
+        for index in self.open() {
+            if !self.is_spent() {
+                self.fates[index] = self.try_on_suite(&[index])?.0;
+            }
+        }
+        Ok(())
+    }
+
+    fn open(&self) -> Vec<usize> {
+        (0..self.fates.len())
+            .filter(|it| matches!(self.fates[*it], Fate::Untried | Fate::Passed))
+            .collect()
+    }
+
+    fn is_spent(&self) -> bool {
+        self.spent >= self.evidence.config.mutation.budget.as_secs_f64()
+    }
+
+    fn try_each_against(&mut self, tests: &Selection) -> Step<()> {
+        let evidence = self.evidence;
+        let mut tests = tests.clone();
+        tests
+            .values_mut()
+            .for_each(|ids| ids.retain(|id| !self.unreliable.contains(id)));
+        let Some(control) = evidence.pass_alone(&tests)? else {
+            return Ok(());
+        };
+        let gates = evidence.narrowed(&tests, true);
+        for index in self.open() {
+            if self.is_spent() {
+                break;
+            }
+            let report = self.report(&[index], gates.clone(), control)?;
+            self.fates[index] = self.fate(report, control);
+        }
+        Ok(())
+    }
+
+    fn try_on_suite(&mut self, indices: &[usize]) -> Step<(Fate, &'a Report)> {
+        let evidence = self.evidence;
+        let mut gates = evidence.unstoppable_test_gates();
+        for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
+            *focus = Focus {
+                tests: Vec::new(),
+                stops_early: indices.len() == 1 && self.unreliable.is_empty(),
+            };
+        }
+        let report = self.report(indices, gates, &evidence.results.gates)?;
+        let mut fate = self.fate(report, &evidence.results.gates);
+        if fate == Fate::Passed {
+            fate = Fate::Survived;
+        } else if fate == Fate::Caught && indices.len() == 1 && !self.is_down_to_mutant(report)? {
+            fate = Fate::Untried;
+        }
+        Ok((fate, report))
+    }
+
+    /// Whether what failed in `report` passes in a scratch worktree with no mutant.
+    fn is_down_to_mutant(&self, report: &Report) -> Step<bool> {
+        let evidence = self.evidence;
+        Ok(evidence.pass_alone(&self.failed_in(report))?.is_some()
+            || evidence.passes_in_scratch()?)
+    }
+
+    /// The run of `gates` on the change with these mutants in it. `usual` has how long they take without any.
+    fn report(
+        &mut self,
+        indices: &[usize],
+        mut gates: Vec<Gate>,
+        usual: &Report,
+    ) -> Step<&'a Report> {
+        let Evidence {
+            change, results, ..
+        } = self.evidence;
+        let mutants: Vec<Mutant> = indices
+            .iter()
+            .map(|it| change.mutants[*it].clone())
+            .collect();
+        let places: Vec<String> = mutants.iter().map(|it| it.survivor().place()).collect();
+        for gate in &mut gates {
+            let seconds = |report: &Report| report.of(&gate.name).map_or(0.0, |it| it.seconds);
+            // The change's own run has compiled what a mutant's has to.
+            let compiling = if mutants.iter().any(Mutant::is_compiled) {
+                seconds(&results.gates)
+            } else {
+                0.0
+            };
+            // Rounded, since the results are stored under it.
+            let limit = (SLOWER * seconds(usual).max(compiling) + GRACE) as u64;
+            gate.timeout = gate
+                .timeout
+                .min(Duration::from_secs(limit.next_power_of_two()));
+            // A failure counts only if it comes twice.
+            gate.retries = u32::from(indices.len() == 1);
+            // Python would keep its bytecode there, and tells by the second and the size alone whether that is stale.
+            gate.env
+                .insert("PYTHONPYCACHEPREFIX".to_owned(), String::new());
+        }
+        let faults = mutants
+            .iter()
+            .map(|it| format!("{} {}", it.line, it.survivor().key()));
+        let name = format!(
+            "Mutant {}",
+            text::digest(faults.chain([Gate::digest_of(&gates)]))
+        );
+        let report = self.evidence.report(&name).ok_or_else(|| Experiment {
+            overlay: Some(mutants::overlay),
+            label: format!("with a fault in {}", text::list(&places, 1)),
+            is_meant_to_fail: true,
+            mutants,
+            ..self
+                .evidence
+                .variant(&name, "", &Vec::from_iter(&gates), Vec::new())
+        })?;
+        self.spent += report
+            .0
+            .iter()
+            .map(|it| it.seconds + it.other_seconds)
+            .sum::<f64>();
+        Ok(report)
+    }
+
+    fn failed_in(&self, report: &Report) -> Selection {
+        let failed = |it: &GateResult| {
+            (
+                it.name.clone(),
+                self.catchers(it).take(MOST_CATCHERS).cloned().collect(),
+            )
+        };
+        report.0.iter().map(failed).collect()
+    }
+
+    fn catchers<'r>(&self, result: &'r GateResult) -> impl Iterator<Item = &'r String> {
+        result
+            .failed_tests
+            .iter()
+            .filter(|id| !self.unreliable.contains(id))
+    }
+
+    /// `usual` is the same run without a mutant.
+    fn fate(&self, report: &Report, usual: &Report) -> Fate {
+        let evidence = self.evidence;
+        let test_gates = evidence.test_gates();
+        let passed =
+            |result: Option<&GateResult>| result.and_then(|it| it.tests).map(|it| it.passed);
+        let fate_of = |result: &GateResult| {
+            let expected = passed(usual.of(&result.name));
+            let has_loaded = result
+                .tests
+                .is_some_and(|it| it.failed <= result.failed_tests.len());
+            match result.status {
+                _ if result.setup_failed => Fate::Unviable,
+                GateStatus::Passed => Fate::Passed,
+                GateStatus::Failed if !test_gates.iter().any(|it| it.name == result.name) => {
+                    Fate::Unviable
+                }
+                GateStatus::Failed if result.flaky || result.lacks_program => Fate::Untried,
+                GateStatus::Failed if result.exit_code.is_none() || expected.is_none() => {
+                    Fate::Caught
+                }
+                GateStatus::Failed if self.catchers(result).next().is_some() => Fate::Caught,
+                GateStatus::Failed if !has_loaded => Fate::Unviable,
+                // Only its coverage falls short, or what failed anyway.
+                GateStatus::Failed if passed(Some(result)) >= expected => Fate::Passed,
+                GateStatus::Failed if result.failed_tests.is_empty() => Fate::Caught,
+                _ => Fate::Untried,
+            }
+        };
+        let fates: Vec<Fate> = report.0.iter().map(fate_of).collect();
+        let has_run_all = |gate: &&Gate| {
+            let (own, whole) = (report.of(&gate.name), evidence.results.gates.of(&gate.name));
+            own.is_some() && passed(own) >= passed(whole)
+        };
+        let otherwise = if test_gates.iter().all(has_run_all) {
+            Fate::Survived
+        } else {
+            Fate::Passed
+        };
+        [Fate::Unviable, Fate::Caught, Fate::Untried]
+            .into_iter()
+            .find(|it| fates.contains(it))
+            .unwrap_or(otherwise)
+    }
+}

@@ -1,0 +1,294 @@
+//! Mutants: the change with one small fault put into one changed line. `checks/strength.rs` says how they are tried.
+//!
+//! A mutant exists only as a tree, which a scratch worktree is switched to. So none can be left in a workspace.
+
+mod languages;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::experiment::Experiment;
+use crate::config::{Config, Defaults};
+use crate::error::Result;
+use crate::git::{Edits, Git, TreeId};
+use crate::text;
+use languages::Language;
+
+/// A larger file was hardly written by hand.
+const LARGEST_FILE: usize = 1 << 20;
+/// Far more files than there are mutants to spread over them.
+const MOST_FILES: usize = 200;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mutant {
+    pub file: String,
+    pub line: usize,
+    /// The line as it is, and as it becomes.
+    pub from: String,
+    pub to: String,
+    /// The bytes of the file that are replaced, and by what.
+    range: Range<usize>,
+    replacement: String,
+    /// Where the function around it begins.
+    function: usize,
+    /// The place of its pattern in the language's file. Earlier ones tell more.
+    rank: usize,
+}
+
+/// What became of a change's mutants.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Strength {
+    pub caught: usize,
+    /// They did not compile or load.
+    pub unviable: usize,
+    pub untried: usize,
+    pub survived: Vec<Survivor>,
+}
+
+/// A mutant on which every test passes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Survivor {
+    pub file: String,
+    pub line: usize,
+    pub from: String,
+    pub to: String,
+    /// Why an agent says that it makes no difference.
+    pub excuse: Option<String>,
+}
+
+impl Mutant {
+    pub fn survivor(&self) -> Survivor {
+        let Self {
+            file,
+            line,
+            from,
+            to,
+            ..
+        } = self.clone();
+        Survivor {
+            file,
+            line,
+            from,
+            to,
+            excuse: None,
+        }
+    }
+
+    /// Whether its tests can only start after a compiler has run.
+    pub fn is_compiled(&self) -> bool {
+        Language::of(&self.file).is_some_and(|it| it.is_compiled)
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.file == other.file
+            && self.range.start < other.range.end
+            && other.range.start < self.range.end
+    }
+}
+
+impl Survivor {
+    /// It stays the same when the line moves.
+    pub fn key(&self) -> String {
+        text::digest([&self.file, &self.from, &self.to])[..12].to_owned()
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+
+    pub fn sentence(&self) -> String {
+        let fault = match &*self.to {
+            "" => "can be left out".to_owned(),
+            to => format!("can become `{to}`"),
+        };
+        let excuse = self
+            .excuse
+            .as_ref()
+            .map(|why| format!("; the agent says that this is the same: {why}"));
+        format!(
+            "`{}` {fault}, and no test fails{}",
+            self.from,
+            excuse.unwrap_or_default()
+        )
+    }
+}
+
+impl std::fmt::Display for Strength {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} caught, {} survived",
+            self.caught,
+            self.survived.len()
+        )?;
+        let others = [(self.unviable, "unviable"), (self.untried, "untried")];
+        others
+            .iter()
+            .filter(|it| it.0 > 0)
+            .try_for_each(|(count, word)| write!(f, ", {count} {word}"))
+    }
+}
+
+/// The mutants of the lines that `tree` has changed in `sources`. The same change always has the same ones.
+pub fn of_change(
+    git: &Git,
+    config: &Config,
+    [point, tree]: [&TreeId; 2],
+    sources: &[String],
+) -> Result<Vec<Mutant>> {
+    let unmutated = &Defaults::get()?.unmutated;
+    let is_wanted = |path: &&String| {
+        Language::of(path).is_some()
+            && path
+                .strip_prefix(&git.prefix)
+                .is_some_and(|it| !unmutated.matches(it))
+    };
+    let sources: BTreeSet<&String> = sources.iter().filter(is_wanted).collect();
+    if sources.is_empty() {
+        return Ok(Vec::new());
+    }
+    let max = config.mutation.max;
+    git.trees().once_for(
+        &format!("mutants {max} {}", text::digest(&sources)),
+        [point, tree],
+        || {
+            let mut files = git.trees().differences(point, tree)?;
+            files.retain(|it| {
+                sources.contains(&it.change.path)
+                    || (it.new.is_none() && is_wanted(&&it.change.path))
+            });
+            files.truncate(MOST_FILES);
+            let ids = files
+                .iter()
+                .flat_map(|it| [(point, it), (tree, it)])
+                .map(|(tree, it)| format!("{tree}:{}", it.change.path));
+            let text = |bytes: Option<Vec<u8>>| {
+                bytes
+                    .filter(|it| it.len() <= LARGEST_FILE)
+                    .and_then(|it| String::from_utf8(it).ok())
+            };
+            let texts: Vec<String> = git
+                .trees()
+                .blobs(&Vec::from_iter(ids))?
+                .into_iter()
+                .map(|it| text(it).unwrap_or_default())
+                .collect();
+            let files = files
+                .iter()
+                .zip(texts.chunks_exact(2))
+                .filter(|(file, _)| file.new.iter().all(|it| it.is_file()));
+            choose(
+                &Vec::from_iter(
+                    files.map(|(file, sides)| [&*file.change.path, &sides[0], &sides[1]]),
+                ),
+                max,
+            )
+        },
+    )
+}
+
+/// Each of `files` is a path with its old text and its new one.
+fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
+    let (mut removed, mut added) = (HashSet::new(), Vec::new());
+    for [_, old, new] in files {
+        let diff = similar::TextDiff::configure()
+            .timeout(Duration::from_secs(5))
+            .diff_lines(*old, *new);
+        let changes: Vec<_> = diff.iter_all_changes().collect();
+        removed.extend(
+            changes
+                .iter()
+                .filter(|it| it.new_index().is_none())
+                .map(|it| it.value().trim().to_owned()),
+        );
+        let new_lines = changes.iter().filter(|it| it.old_index().is_none());
+        added.push(Vec::from_iter(new_lines.filter_map(|it| {
+            Some((it.new_index()? + 1, it.value().trim().to_owned()))
+        })));
+    }
+    let mut by_function: BTreeMap<(String, usize), Vec<Mutant>> = BTreeMap::new();
+    for ([path, _, new], added) in files.iter().zip(added) {
+        // A line that has only moved, or is indented anew, is not the change's to test.
+        let lines: BTreeSet<usize> = added
+            .into_iter()
+            .filter(|it| !removed.contains(&it.1))
+            .map(|it| it.0)
+            .collect();
+        let Some(language) = Language::of(path).filter(|_| !lines.is_empty() && !is_generated(new))
+        else {
+            continue;
+        };
+        for mutant in language.mutants(path, new, &lines)? {
+            by_function
+                .entry((mutant.file.clone(), mutant.function))
+                .or_default()
+                .push(mutant);
+        }
+    }
+    // Each function gives its most telling mutant before any gives its second.
+    let mut all = Vec::new();
+    for mut mutants in by_function.into_values() {
+        mutants.sort_by_key(|it| (it.rank, it.line));
+        all.extend(mutants.into_iter().enumerate());
+    }
+    all.sort_by_cached_key(|(turn, it)| (*turn, text::digest([&it.file, &it.from])));
+    let mut chosen: Vec<Mutant> = Vec::new();
+    for (_, mutant) in all {
+        if chosen.len() < max && !chosen.iter().any(|other| other.overlaps(&mutant)) {
+            chosen.push(mutant);
+        }
+    }
+    chosen.sort_by(|a, b| (&a.file, a.range.start).cmp(&(&b.file, b.range.start)));
+    Ok(chosen)
+}
+
+fn is_generated(source: &str) -> bool {
+    let head = text::head(source, 500).to_lowercase();
+    [
+        "@generated",
+        "do not edit",
+        "auto-generated",
+        "autogenerated",
+        "generated by",
+    ]
+    .iter()
+    .any(|mark| head.contains(mark))
+}
+
+/// The experiment's tree with its mutants put in. They are in the order of their places, and do not overlap.
+pub fn overlay(git: &Git, _: &Config, experiment: &Experiment) -> Result<TreeId> {
+    let mut edits = Edits::new();
+    for file in git
+        .trees()
+        .differences(&experiment.old_tree, &experiment.tree)?
+    {
+        let own: Vec<&Mutant> = experiment
+            .mutants
+            .iter()
+            .filter(|it| it.file == file.change.path)
+            .collect();
+        if let Some(entry) = file.new.filter(|_| !own.is_empty()) {
+            let mut bytes = git
+                .trees()
+                .blobs(&[entry.id])?
+                .pop()
+                .flatten()
+                .unwrap_or_default();
+            for mutant in own.iter().rev() {
+                bytes.splice(mutant.range.clone(), mutant.replacement.bytes());
+            }
+            edits.insert(
+                file.change.path,
+                Some(git.trees().store_blob(&entry.mode, &bytes)?),
+            );
+        }
+    }
+    git.trees().edited(&experiment.tree, &edits)
+}
