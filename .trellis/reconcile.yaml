@@ -6,10 +6,10 @@ gates:
   - name: mypy
     run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py
   - name: shellcheck
-    run: shellcheck .ci/run .ci/pack install.sh manifests/*/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
-  - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/release.yml}
+    run: shellcheck .ci/run .ci/macos .ci/pack install.sh manifests/*/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
+  - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/*.yml}
   - name: eslint
-    run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js manifests/node manifests/ui
+    run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js manifests/node manifests/ui tests/real/descriptions.cjs
   - name: tsc-page
     run: tsc --noEmit --allowJs --checkJs --strict --target es2023 --module preserve --lib es2023,dom,dom.iterable manifests/ui/*.js
   - name: tsc

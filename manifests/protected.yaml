@@ -30,7 +30,7 @@ suites:
 unmutated:
   - '**/{vendor,third_party,node_modules,dist,generated,migrations}/**'
   - '{docs,doc,examples,example,benches,benchmark,benchmarks,scripts,fuzz}'
-  - '**/*{.min.js,.d.ts,.d.mts,.d.cts,.test-d.ts,_pb2.py,_pb2_grpc.py,.pb.go,_gen.go,.generated.*,.config.*}'
+  - '**/*{.min.js,.d.ts,.d.mts,.d.cts,.test-d.ts,_pb2.py,_pb2_grpc.py,.pb.go,_gen.go,.generated.*,.config.*,.bench.*}'
   - '**/{build.rs,setup.py,manage.py}'
 
 # These say what a gate's command does, so they are protected like tests.

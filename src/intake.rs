@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::config::{self, Config, Layers};
-use crate::error::{Error, Result};
-use crate::forge::{self, Issue};
+use crate::error::{Cause, Error, Result};
+use crate::forge;
+use crate::forge::trackers::{self, Issue, IssueId, TrackerKind};
 use crate::git::{Git, ref_component};
 use crate::process::{Control, Job};
 use crate::project::create::NewTask;
@@ -21,17 +21,6 @@ use crate::{files, text};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_BODY: usize = 60_000;
-
-/// One line of `intake.command`.
-#[derive(Deserialize)]
-struct Ticket {
-    id: Value,
-    title: String,
-    #[serde(default)]
-    body: Option<String>,
-    #[serde(default)]
-    url: Option<String>,
-}
 
 pub struct Intake<'a> {
     pub project: &'a Project,
@@ -54,26 +43,13 @@ pub fn open_task(project: &Project, mut new: NewTask, control: &Control) -> Resu
     Ok(task)
 }
 
-impl Ticket {
-    fn task_name(&self) -> String {
-        let id = self
-            .id
-            .as_str()
-            .map_or_else(|| self.id.to_string(), str::to_owned);
-        format!("issue-{}", ref_component(&id))
-    }
+fn task_name(id: &IssueId) -> String {
+    format!("issue-{}", ref_component(&id.to_string()))
 }
 
-impl From<Issue> for Ticket {
-    fn from(issue: Issue) -> Self {
-        Self {
-            id: issue.number.into(),
-            title: issue.title,
-            body: Some(issue.body),
-            url: Some(issue.url),
-        }
-    }
-}
+/// Who has asked for a task, as its `meta.intake` says, and where its issue is.
+#[derive(Clone, Copy)]
+struct Source(&'static str, TrackerKind);
 
 impl Intake<'_> {
     fn git(&self, config: &Config) -> Result<Git> {
@@ -81,62 +57,97 @@ impl Intake<'_> {
         Ok(git.with_remote(config.remote.as_deref()))
     }
 
-    fn forge(&self, git: &Git, config: &Config) -> Result<Box<dyn forge::Forge + '_>> {
-        forge::connect_once(git, config, self.control)?.ok_or_else(|| {
-            Error::input("there is no forge to read issues from")
-                .remedy("add a remote, or set `forge` in .trellis/reconcile.yaml")
-        })
-    }
-
     /// The task of one issue that a person has named. It is made if there is none.
-    pub fn task_for(&self, number: u64) -> Result<Task> {
+    pub fn task_for(&self, id: &IssueId) -> Result<Task> {
         let config = self.layers.resolve(None)?;
         let git = self.git(&config)?;
-        match self.project.task_named(&format!("issue-{number}")) {
-            Some(dir) => Task::load(self.project, &dir),
-            None => self.create(
-                &git,
-                self.forge(&git, &config)?.issue(number)?.into(),
-                "person",
-            ),
+        if let Some(dir) = self.project.task_named(&task_name(id)) {
+            return Task::load(self.project, &dir);
         }
+        let kind = match (id, TrackerKind::configured(&config).0) {
+            (IssueId::Number(_), _) => TrackerKind::Forge,
+            (_, TrackerKind::Forge) => {
+                let error = Error::input(format!(
+                    "{id} is the key of a tracker's issue, and none is configured"
+                ));
+                return Err(
+                    error.remedy("set `intake.linear` or `intake.jira` in .trellis/reconcile.yaml")
+                );
+            }
+            (_, kind) => kind,
+        };
+        let issue = trackers::connect(kind, &git, &config, self.control)?.issue(id)?;
+        // One that has moved to another team answers under its new key.
+        if let Some(dir) = self.project.task_named(&task_name(&issue.id)) {
+            return Task::load(self.project, &dir);
+        }
+        if let Some(blocker) = self.blocker_without_task(&issue) {
+            self.control.warn(format!(
+                "{id} is blocked by {blocker}, which has no task and is not waited for"
+            ));
+        }
+        self.create(&git, issue, Source("person", kind))
     }
 
     /// Makes the tasks that are missing, and suspends those whose issues are withdrawn.
     pub fn take_in(&self) -> Result<()> {
         let config = self.layers.resolve(None)?;
-        let intake = &config.intake;
-        if intake.label.is_none() && intake.command.is_empty() {
+        let (kind, label) = TrackerKind::configured(&config);
+        if label.is_none() && config.intake.command.is_empty() {
             return Ok(());
         }
         let git = self.git(&config)?;
-        let mut listed = BTreeSet::new();
-        match intake.label.as_ref().map(|label| &label.value) {
-            None => {
-                for ticket in self.ask(&intake.command)? {
-                    listed.insert(ticket.task_name());
-                    if self.is_wanted(&ticket.task_name()) {
-                        self.admit(&git, ticket, "command")?;
-                    }
-                }
-            }
-            Some(label) => {
-                let forge = self.forge(&git, &config)?;
-                for issue in forge.issues(label)?.into_iter().rev() {
-                    let name = format!("issue-{}", issue.number);
-                    if self.is_wanted(&name) {
-                        match forge.doubt_about_label(&issue, label)? {
-                            Some(doubt) => self
-                                .control
-                                .warn(format!("issue {} is left alone: {doubt}", issue.number)),
-                            None => self.admit(&git, issue.into(), "label")?,
-                        }
-                    }
-                    listed.insert(name);
-                }
+        let tracker = label
+            .map(|label| trackers::connect(kind, &git, &config, self.control).map(|it| (it, label)))
+            .transpose()?;
+        let (issues, source) = match &tracker {
+            Some((tracker, label)) => (tracker.issues(label)?, Source("label", kind)),
+            None => (self.ask(&config.intake.command)?, Source("command", kind)),
+        };
+        let listed = issues.iter().map(|issue| task_name(&issue.id)).collect();
+        let mut wanted = Vec::new();
+        for issue in issues
+            .into_iter()
+            .filter(|issue| self.is_wanted(&task_name(&issue.id)))
+        {
+            let doubt = tracker
+                .as_ref()
+                .map(|(tracker, label)| tracker.doubt_about_label(&issue, label));
+            match doubt.transpose()?.flatten() {
+                Some(doubt) => self.leave_alone(&issue, &doubt),
+                None => wanted.push(issue),
             }
         }
+        // A blocker comes first, so that there is a task to depend on.
+        while let Some(next) = wanted
+            .iter()
+            .position(|issue| self.blocker_without_task(issue).is_none())
+        {
+            let issue = wanted.remove(next);
+            match self.admit(&git, issue.clone(), source) {
+                Err(error) if error.cause == Cause::Input => {
+                    self.leave_alone(&issue, &error.message)
+                }
+                admitted => admitted?,
+            }
+        }
+        for issue in &wanted {
+            let blockers = text::list(issue.blocked_by.iter().map(IssueId::to_string), 5);
+            self.leave_alone(issue, &format!("it is blocked by {blockers}"));
+        }
         self.suspend_unlisted(&listed)
+    }
+
+    fn leave_alone(&self, issue: &Issue, why: &str) {
+        self.control
+            .warn(format!("issue {} is left alone: {why}", issue.id));
+    }
+
+    fn blocker_without_task<'i>(&self, issue: &'i Issue) -> Option<&'i IssueId> {
+        issue
+            .blocked_by
+            .iter()
+            .find(|id| self.project.task_named(&task_name(id)).is_none())
     }
 
     fn is_withdrawn(&self, name: &str) -> bool {
@@ -150,33 +161,36 @@ impl Intake<'_> {
         !is_known || self.is_withdrawn(name)
     }
 
-    fn admit(&self, git: &Git, ticket: Ticket, source: &str) -> Result<()> {
-        let name = ticket.task_name();
+    fn admit(&self, git: &Git, issue: Issue, source: Source) -> Result<()> {
+        let name = task_name(&issue.id);
         match self.project.task_named(&name) {
             Some(dir) => config::write_suspend(&dir, false)?,
             None if self.is_withdrawn(&name) => {}
-            None => self.control.note(format!(
-                "created {}",
-                self.create(git, ticket, source)?.path
-            )),
+            None => self
+                .control
+                .note(format!("created {}", self.create(git, issue, source)?.path)),
         }
         TaskStore::new(self.project, &name).note(|notes| notes.is_withdrawn = false)
     }
 
-    fn create(&self, git: &Git, ticket: Ticket, source: &str) -> Result<Task> {
+    fn create(&self, git: &Git, issue: Issue, source: Source) -> Result<Task> {
         git.remotes().learn_default_branch()?;
-        let name = ticket.task_name();
+        let name = task_name(&issue.id);
         // Each clone makes its own, and a `git pull` would refuse to overwrite one that is merely untracked.
         git.index()
             .exclude(&format!("/{}.trellis/tasks/**/issue-*/", git.prefix))?;
         let body = text::printable(text::head(
-            ticket.body.as_deref().unwrap_or_default(),
+            issue.body.as_deref().unwrap_or_default(),
             LONGEST_BODY,
         ));
-        let meta = json!({"issue": ticket.id, "issue_url": ticket.url, "intake": source});
+        let Source(asker, kind) = source;
+        let mut meta = json!({"issue": issue.id, "issue_url": issue.url, "intake": asker});
+        if kind != TrackerKind::Forge {
+            meta["tracker"] = json!(kind);
+        }
         let task = self.project.create_task(&NewTask {
             name: Some(name),
-            title: forge::closing_nothing(&text::one_line(&ticket.title, 200)),
+            title: forge::closing_nothing(&text::one_line(&issue.title, 200)),
             description: forge::closing_nothing(body.trim()),
             assignee: Some(String::new()),
             base_branch: git.branches().default()?,
@@ -184,6 +198,9 @@ impl Intake<'_> {
             ..NewTask::default()
         })?;
         self.project.add_default_context(&task)?;
+        let mut blockers = Vec::from_iter(issue.blocked_by.iter().map(task_name));
+        blockers.retain(|name| *name != task.name && self.project.task_named(name).is_some());
+        config::write_depends_on(&task.dir, &blockers)?;
         task.update(self.project, |fields| {
             fields.insert("status".to_owned(), json!("in_progress"));
         })
@@ -216,7 +233,7 @@ impl Intake<'_> {
         Ok(())
     }
 
-    fn ask(&self, command: &[String]) -> Result<Vec<Ticket>> {
+    fn ask(&self, command: &[String]) -> Result<Vec<Issue>> {
         let job = Job::new(
             command.iter().map(Into::into).collect(),
             &self.project.root,
@@ -230,7 +247,7 @@ impl Intake<'_> {
                 answer.exit
             )));
         }
-        let mut tickets = Vec::new();
+        let mut issues = Vec::new();
         for (line, number) in files::decode(&answer.stdout, "`intake.command`")?
             .lines()
             .zip(1..)
@@ -238,15 +255,12 @@ impl Intake<'_> {
             if line.trim().is_empty() {
                 continue;
             }
-            let ticket =
-                serde_json::from_str::<Ticket>(line).map_err(|error| text::json_problem(&error));
-            let problem = match ticket {
-                Ok(ticket) if !(ticket.id.is_string() || ticket.id.is_u64()) => {
-                    "`id` is neither text nor a number".to_owned()
-                }
-                Ok(ticket) if ticket.title.trim().is_empty() => "`title` is empty".to_owned(),
-                Ok(ticket) => {
-                    tickets.push(ticket);
+            let issue =
+                serde_json::from_str::<Issue>(line).map_err(|error| text::json_problem(&error));
+            let problem = match issue {
+                Ok(issue) if issue.title.trim().is_empty() => "`title` is empty".to_owned(),
+                Ok(issue) => {
+                    issues.push(issue);
                     continue;
                 }
                 Err(problem) => problem,
@@ -258,6 +272,6 @@ impl Intake<'_> {
                 r#"print one object a line, such as {"id": "A-1", "title": "…", "body": "…"}"#,
             ));
         }
-        Ok(tickets)
+        Ok(issues)
     }
 }

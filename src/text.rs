@@ -65,6 +65,13 @@ pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     sha256(joined)[..32].to_owned()
 }
 
+/// The same for all names that a Mac's file system takes for one.
+pub fn folded(name: &str) -> String {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc()
+        .normalize(name)
+        .to_lowercase()
+}
+
 /// `text` with nothing left in it that a terminal would obey.
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -1,8 +1,9 @@
-# A tag such as v0.2.0 makes a draft release with binaries for Linux and macOS.
+# A tag such as v0.2.0 makes a draft release with binaries for Linux and macOS. Started by hand, it does all but publish.
 name: release
 on:
   push:
     tags: ['v[0-9]*']
+  workflow_dispatch:
 permissions:
   contents: read
 env:
@@ -31,7 +32,7 @@ jobs:
     steps:
       - if: matrix.container
         run: |
-          dnf install -y binutils gcc git-core gzip tar
+          dnf install -y binutils diffutils findutils gcc git-core gzip procps-ng tar
           curl --proto '=https' -fsS https://sh.rustup.rs | sh -s -- -y --default-toolchain none
           echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v5
@@ -43,7 +44,7 @@ jobs:
       - env:
           TARGET: ${{ matrix.target }}
         run: |
-          test "$(target/release/trellis --version)" = "trellis ${GITHUB_REF_NAME#v}"
+          test "$GITHUB_REF_TYPE" != tag || test "$(target/release/trellis --version)" = "trellis ${GITHUB_REF_NAME#v}"
           .ci/pack target/release/trellis "$TARGET"
       - uses: actions/upload-artifact@v6
         with:
@@ -63,6 +64,7 @@ jobs:
       - run: tar -xzf ./*.tar.gz --strip-components 1 && ./trellis --version
   publish:
     needs: start
+    if: github.event_name == 'push'
     runs-on: ubuntu-24.04
     permissions:
       contents: write

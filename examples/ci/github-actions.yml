@@ -1,6 +1,6 @@
 # Copy to .github/workflows/trellis.yml, and make the job a required check.
 name: trellis
-on: pull_request
+on: [pull_request, merge_group]
 permissions:
   contents: read
 jobs:
@@ -14,4 +14,6 @@ jobs:
       # Set up your toolchain and install your dependencies here.
       - uses: OWNER/trellis@v0.2.0 # the repository that you got trellis from
       - name: Verify
-        run: trellis verify --base "origin/$GITHUB_BASE_REF" --accept-approvals --junit trellis.xml
+        env:
+          BASE: ${{ github.event.merge_group.base_sha || format('origin/{0}', github.base_ref) }}
+        run: trellis verify --base "$BASE" --accept-approvals --junit trellis.xml

@@ -11,10 +11,14 @@ echo "$name" >"$here/unstarted.txt"
 
 rm -rf "$copy"
 mkdir -p "$copy/objects/info" "$copy/refs" "$copy/info"
-for file in HEAD MERGE_HEAD index config shallow info/exclude info/attributes; do
+for file in MERGE_HEAD index config shallow info/exclude info/attributes; do
   real=$(git rev-parse --git-path "$file")
   if [ -f "$real" ]; then cp "$real" "$copy/$file"; fi
 done
+# With reftables the file HEAD is a stub, and a split index is whole only with its shared part.
+if branch=$(git symbolic-ref -q HEAD); then echo "ref: $branch"; else git rev-parse HEAD; fi >"$copy/HEAD"
+shared=$(git rev-parse --shared-index-path)
+if [ -n "$shared" ]; then cp "$shared" "$copy/"; fi
 git rev-parse --path-format=absolute --git-path objects >"$copy/objects/info/alternates"
 git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes refs/tags >"$copy/packed-refs"
 git config --file "$copy/config" core.bare false

@@ -1,4 +1,4 @@
-//! Cursor, through `cursor-agent -p`. Written from its documentation, and not run.
+//! Cursor, through `cursor-agent -p`.
 
 use serde_json::Value;
 

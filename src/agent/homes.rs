@@ -121,6 +121,15 @@ pub fn sandbox_for<'a>(request: &Request<'a>, job: &Job) -> Result<Sandbox<'a>> 
     for home in HOMES.iter().filter(is_its_own) {
         home.open(job, &mut sandbox)?;
     }
+    // On a Mac its login is in the keychain, and a refresh has to write that.
+    if HOMES
+        .iter()
+        .filter(is_its_own)
+        .any(|home| home.cli == "claude")
+        && let Some(keychains) = folder_of(job, "", "Library/Keychains")
+    {
+        sandbox.open(&keychains);
+    }
     if backend == Backend::Acp {
         // Where a program that we don't know keeps its state by convention.
         for (variable, default) in [

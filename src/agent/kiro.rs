@@ -1,4 +1,4 @@
-//! Kiro, through `kiro-cli chat`. Written from its documentation, and not run.
+//! Kiro, through `kiro-cli chat`.
 
 use serde_json::Value;
 

@@ -161,7 +161,9 @@ pub fn run(request: &Request) -> Result<RunResult> {
     cli.prepare(request, &mut job)?;
     job.env.extend(own);
     let mut listener = cli.listener(request, &mut job);
-    homes::sandbox_for(request, &job)?.confine(&mut job)?;
+    let sandbox = homes::sandbox_for(request, &job)?;
+    sandbox.try_out(&job, request.control)?;
+    sandbox.confine(&mut job)?;
 
     let before = request
         .resume

@@ -1,4 +1,4 @@
-//! OpenCode, through `opencode run`, and its fork Kilo. Kilo is written from its documentation and was not run.
+//! OpenCode, through `opencode run`, and its fork Kilo.
 
 use std::time::Duration;
 
@@ -12,19 +12,15 @@ pub struct OpenCode {
     /// What its environment variables start with.
     prefix: &'static str,
     login_remedy: &'static str,
-    /// Kilo documents no flags for a title or a log.
-    is_fork: bool,
 }
 
 pub const OPENCODE: OpenCode = OpenCode {
     prefix: "OPENCODE",
     login_remedy: "Run `opencode auth login`, or check the provider's API key and quota",
-    is_fork: false,
 };
 pub const KILO: OpenCode = OpenCode {
     prefix: "KILO",
     login_remedy: "Run `kilo auth`, or check the provider's API key and quota",
-    is_fork: true,
 };
 
 /// What the role may not do, by tool. The last rule that matches wins.
@@ -81,10 +77,8 @@ impl Cli for OpenCode {
         // `--dir`, because an inherited $PWD beats the real working directory.
         job.add(["run", "--format", "json", "--auto", "--dir"])
             .add([request.dir]);
-        if !self.is_fork {
-            // A title saves a model call; the log is the only sign of its retries.
-            job.add(["--title", "trellis", "--print-logs", "--log-level", "ERROR"]);
-        }
+        // A title saves a model call; the log is the only sign of its retries.
+        job.add(["--title", "trellis", "--print-logs", "--log-level", "ERROR"]);
         job.add(
             request
                 .resume
@@ -108,6 +102,8 @@ impl Cli for OpenCode {
         }
         job.set(&variable, Value::Object(permission).to_string());
         job.set(&format!("{}_NON_INTERACTIVE", self.prefix), "1");
+        // Kilo would hand the run to the user's daemon, which has neither these denials nor the sandbox.
+        job.set(&format!("{}_NO_DAEMON", self.prefix), "1");
         Ok(())
     }
 

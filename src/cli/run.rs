@@ -8,6 +8,7 @@ use super::{Global, reconcile};
 use crate::config::{self, Layers};
 use crate::error::{Doing, Error, Result};
 use crate::files;
+use crate::forge::trackers::IssueId;
 use crate::intake::{Intake, open_task};
 use crate::project::Project;
 use crate::project::create::NewTask;
@@ -22,9 +23,9 @@ pub struct Args {
     /// Read the requirement from FILE, or from standard input with -
     #[arg(long, group = "source")]
     file: Option<PathBuf>,
-    /// Take the requirement from this issue of the forge, which the pull request then closes
-    #[arg(long, group = "source", value_name = "N", conflicts_with_all = ["slug", "dev_type", "base_branch"])]
-    issue: Option<u64>,
+    /// Take the requirement from this issue: a number for the forge, or a key such as ENG-12 for Linear or Jira
+    #[arg(long, group = "source", value_name = "ID", conflicts_with_all = ["slug", "dev_type", "base_branch"])]
+    issue: Option<IssueId>,
     /// Only implement, run the gates and repair: one agent call if they pass
     #[arg(long)]
     quick: bool,
@@ -56,19 +57,20 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     // A mistake in the configuration leaves no task behind.
     layers.resolve(None)?;
-    let new = args.issue.is_none().then(|| new_task(&args)).transpose()?;
+    let source = match &args.issue {
+        Some(id) => Err(id),
+        None => Ok(new_task(&args)?),
+    };
     let progress = Progress::start(global)?;
     let control = &progress.control;
-    let task = match new {
-        Some(new) => open_task(&project, new, control)?,
-        None => {
-            let intake = Intake {
-                project: &project,
-                layers: &layers,
-                control,
-            };
-            intake.task_for(args.issue.unwrap_or_default())?
-        }
+    let intake = Intake {
+        project: &project,
+        layers: &layers,
+        control,
+    };
+    let task = match source {
+        Ok(new) => open_task(&project, new, control)?,
+        Err(id) => intake.task_for(id)?,
     };
     if args.tests_first {
         config::write_tests_first(&task.dir)?;

@@ -201,6 +201,8 @@ keys! {
         when: LandWhen = LandWhen::Manual, from LandWhen, take,
             guard("lands", |it| it.land.when, rises("`land` now lands more without being asked"));
         method: MergeMethod = MergeMethod::Merge, from MergeMethod, take, free();
+        /// How long checks may take to appear, on a pull request that has none or has just left draft; default 1m.
+        wait_for_checks: Duration = Duration::from_mins(1), from Text, replace(At::duration), free();
     }
 }
 
@@ -223,6 +225,44 @@ keys! {
         label: Option<Text> = None, from Text, replace(values::label), free();
         /// A program that prints one JSON object a line, each with id, title and body.
         command: Vec<String> = Vec::new(), from Vec<String>, take, free();
+        linear: Option<LinearSettings> = None, from LinearLayer,
+            |it: &mut Option<LinearSettings>, later| it.get_or_insert_default().merge(later), LinearSettings::guards();
+        jira: Option<JiraSettings> = None, from JiraLayer,
+            |it: &mut Option<JiraSettings>, later| it.get_or_insert_default().merge(later), JiraSettings::guards();
+    }
+}
+
+keys! {
+    /// Issues from Linear. The key is read from LINEAR_API_KEY.
+    LinearSettings from LinearLayer {
+        /// The team's key, such as ENG.
+        team: String = String::new(), from String, take, free();
+        /// Each open issue with this label becomes a task. Without it, only `run --issue` makes one.
+        label: Option<Text> = None, from Text, replace(values::label), free();
+        states: States = States::default(), from StatesLayer, States::merge, States::guards();
+        api_url: String = "https://api.linear.app/graphql".to_owned(), from Text, replace(values::api_address), free();
+    }
+}
+
+keys! {
+    /// Issues from Jira Cloud. The login is read from JIRA_EMAIL and JIRA_API_TOKEN.
+    JiraSettings from JiraLayer {
+        /// As in https://example.atlassian.net.
+        url: String = String::new(), from Text, replace(values::api_address), free();
+        /// The project's key, such as ENG.
+        project: String = String::new(), from String, take, free();
+        /// Each open issue with this label becomes a task. Without it, only `run --issue` makes one.
+        label: Option<Text> = None, from Text, replace(values::label), free();
+        states: States = States::default(), from StatesLayer, States::merge, States::guards();
+    }
+}
+
+keys! {
+    /// The states that an issue is moved to. An empty name leaves it where it is.
+    States from StatesLayer {
+        started: String = "In Progress".to_owned(), from String, take, free();
+        delivered: String = "In Review".to_owned(), from String, take, free();
+        merged: String = "Done".to_owned(), from String, take, free();
     }
 }
 

@@ -44,7 +44,9 @@ pub use housekeeping::Housekeeping;
 #[cfg(feature = "kubernetes")]
 pub use keys::Kubernetes;
 use keys::Layer;
-pub use keys::{Backoff, Budgets, ForgeSettings, Limits, Settings, Timing};
+pub use keys::{
+    Backoff, Budgets, ForgeSettings, JiraSettings, Limits, LinearSettings, Settings, States, Timing,
+};
 pub use naming::Names;
 pub use order::refuse_cycles;
 pub use phases::{Phase, PhaseName, Role, Work};
@@ -359,13 +361,47 @@ fn refuse_contradictions(settings: &Settings) -> Result<()> {
         ));
         return Err(error.remedy("remove one of the two"));
     }
-    if let Some(label) = &settings.intake.label
-        && !settings.intake.command.is_empty()
-    {
-        let error = label.error("`intake` has both a label and a command");
-        return Err(error.remedy("keep one"));
-    }
-    Ok(())
+    check_intake(&settings.intake)
+}
+
+fn check_intake(intake: &keys::Intake) -> Result<()> {
+    let sources = [
+        ("a label", intake.label.is_some()),
+        ("a command", !intake.command.is_empty()),
+        ("Linear", intake.linear.is_some()),
+        ("Jira", intake.jira.is_some()),
+    ];
+    let (problem, remedy) = match Vec::from_iter(sources.iter().filter(|it| it.1))[..] {
+        [one, other, ..] => (
+            format!("`intake` has both {} and {}", one.0, other.0),
+            "keep one",
+        ),
+        _ if intake.linear.as_ref().is_some_and(|it| it.team.is_empty()) => (
+            "`intake.linear` names no team".to_owned(),
+            "add its key, as in `team: ENG`",
+        ),
+        _ if intake
+            .jira
+            .as_ref()
+            .is_some_and(|it| it.url.is_empty() || it.project.is_empty()) =>
+        {
+            (
+                "`intake.jira` lacks its address or its project".to_owned(),
+                "write `{url: 'https://example.atlassian.net', project: ENG}`",
+            )
+        }
+        _ => return Ok(()),
+    };
+    let labels = [
+        intake.label.as_ref(),
+        intake.linear.as_ref().and_then(|it| it.label.as_ref()),
+        intake.jira.as_ref().and_then(|it| it.label.as_ref()),
+    ];
+    let error = match labels.into_iter().flatten().next() {
+        Some(label) => label.error(problem),
+        None => Error::input(format!("reconcile.yaml: {problem}")),
+    };
+    Err(error.remedy(remedy))
 }
 
 /// Whether `task` runs with just the project's configuration.

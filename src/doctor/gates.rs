@@ -127,10 +127,19 @@ fn verdict(result: &GateResult, base: &str) -> (Health, String) {
             Health::Warning,
             format!("is flaky: it has both failed and passed on {base}"),
         ),
-        GateStatus::Passed => (
-            Health::Ok,
-            format!("passes on {base} ({})", text::seconds(result.seconds)),
-        ),
+        GateStatus::Passed => {
+            let tests = match result.tests {
+                Some(tests) => format!("with {}", text::count(tests.passed, "test")),
+                None => "with no results of single tests, so it can show no criterion".to_owned(),
+            };
+            (
+                Health::Ok,
+                format!(
+                    "passes on {base} ({}), {tests}",
+                    text::seconds(result.seconds)
+                ),
+            )
+        }
         GateStatus::Skipped | GateStatus::Pending => {
             (Health::Warning, format!("was not run: {}", result.ending))
         }

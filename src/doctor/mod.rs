@@ -55,7 +55,10 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
         "worktrees",
         folder.map(|folder| (Health::Ok, folder.display().to_string())),
     ));
-    checks.push(check("sandbox", sandbox_health(&config)));
+    checks.push(check(
+        "sandbox",
+        sandbox_health(&project, &git, &config, control),
+    ));
     checks.extend(agents_in_use(&config).map(|agent| {
         check(
             &format!("agent {}", agent.name),
@@ -89,7 +92,12 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
     checks
 }
 
-fn sandbox_health(config: &Config) -> Result<(Health, String)> {
+fn sandbox_health(
+    project: &Project,
+    git: &Git,
+    config: &Config,
+    control: &Control,
+) -> Result<(Health, String)> {
     let mode = config.sandbox.mode;
     if mode == SandboxMode::Off {
         return Ok((
@@ -98,18 +106,19 @@ fn sandbox_health(config: &Config) -> Result<(Health, String)> {
         ));
     }
     let confined = "agents and gates are confined";
-    Ok(
-        match sandbox::available().map_err(|why| sandbox::unavailable(&why))? {
-            sandbox::Kind::Landlock => (
-                Health::Ok,
-                format!(
-                    "{confined} by Landlock. For a tighter sandbox, {}",
-                    sandbox::REMEDY
-                ),
+    let kind = sandbox::available().map_err(|why| sandbox::unavailable(&why))?;
+    let job = crate::process::Job::new(Vec::new(), &project.root, Default::default());
+    sandbox::Sandbox::around(&config.sandbox, project, git, control)?.try_out(&job, control)?;
+    Ok(match kind {
+        sandbox::Kind::Landlock => (
+            Health::Ok,
+            format!(
+                "{confined} by Landlock. For a tighter sandbox, {}",
+                sandbox::REMEDY
             ),
-            _ => (Health::Ok, confined.to_owned()),
-        },
-    )
+        ),
+        _ => (Health::Ok, confined.to_owned()),
+    })
 }
 
 /// `None` unless `watch` is to land tasks and cannot.

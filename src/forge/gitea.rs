@@ -6,10 +6,10 @@ use serde_json::json;
 use ureq::http::Method;
 
 use super::api::Api;
-use super::hub::{self, FIELDS};
+use super::hub::{self, Pull};
 use super::reviews::Reader;
 use super::types::*;
-use super::{Forge, access};
+use super::{Forge, comments};
 use crate::config::MergeMethod;
 use crate::error::Result;
 
@@ -22,12 +22,12 @@ pub struct Gitea<'a> {
 
 impl Forge for Gitea<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
-        let pulls = self.api.list("/pulls?state=open&limit=50")?;
+        let pulls: Vec<Pull> = self.api.list("/pulls?state=open&limit=50")?;
         // A fork may have a branch of the same name.
-        let own = pulls.iter().find(|pull| {
-            pull["head"]["ref"] == branch && pull["head"]["repo_id"] == pull["base"]["repo_id"]
-        });
-        own.map(|pull| read_pull_request(pull, FIELDS)).transpose()
+        let is_own = |pull: &Pull| {
+            pull.more.head.name == branch && pull.more.head.repo_id == pull.more.base.repo_id
+        };
+        Ok(pulls.into_iter().find(is_own).map(Pull::with_body))
     }
 
     fn create(&self, draft: Draft) -> Result<PullRequest> {
@@ -35,7 +35,8 @@ impl Forge for Gitea<'_> {
         let title = format!("{prefix}{}", draft.title);
         let request =
             json!({"head": draft.branch, "base": draft.base, "title": title, "body": draft.body});
-        Ok(read_pull_request(&self.api.send(Method::POST, "/pulls", &request)?, FIELDS)?.0)
+        let created = self.api.try_send(Method::POST, "/pulls", &request)??;
+        Ok(created.read::<Pull>()?.with_body().0)
     }
 
     fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
@@ -58,6 +59,10 @@ impl Forge for Gitea<'_> {
         hub::state(&self.api, number)
     }
 
+    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
+        comments::say_once(&self.api, &hub::comments_path(number), key, body)
+    }
+
     fn checks(&self, _number: u64, commit: &str, _wants_logs: bool) -> Result<Checks> {
         let mut checks = Checks::default();
         hub::add_statuses(&self.api, commit, &mut checks)?;
@@ -75,30 +80,32 @@ impl Forge for Gitea<'_> {
             number,
             is_new,
             // Each comment says so itself.
-            resolved: &BTreeSet::new,
+            resolved: &|| Ok(BTreeSet::new()),
         };
         reader.read(commit)
     }
 
-    fn comments(&self, thread: Thread) -> Result<Vec<String>> {
-        hub::comments(&self.api, thread)
+    fn leave_draft(&self, number: u64) -> Result<()> {
+        let title = hub::pull(&self.api, number)?.title;
+        hub::edit(
+            &self.api,
+            number,
+            &json!({"title": title.trim_start_matches(DRAFT_PREFIX)}),
+        )
     }
 
-    fn comment(&self, thread: Thread, body: &str) -> Result<()> {
-        hub::comment(&self.api, thread, body)
-    }
-
-    fn merge(&self, number: u64, commit: &str, method: MergeMethod) -> Result<Merging> {
-        let pull = self.api.get(&format!("/pulls/{number}"))?;
-        if let Some(title) = string(&pull["title"]).strip_prefix(DRAFT_PREFIX) {
-            hub::edit(&self.api, number, &json!({"title": title}))?;
+    /// An admin skips the rules only with `force_merge`.
+    fn merge(&self, request: MergeRequest) -> Result<Merging> {
+        let mut body = json!({"Do": request.method, "head_commit_id": request.commit});
+        if request.method == MergeMethod::Squash {
+            body["MergeMessageField"] = json!(request.trailers);
         }
-        let request = json!({"Do": method, "head_commit_id": commit});
         Ok(
-            match self
-                .api
-                .try_send(Method::POST, &format!("/pulls/{number}/merge"), &request)?
-            {
+            match self.api.try_send(
+                Method::POST,
+                &format!("/pulls/{}/merge", request.number),
+                &body,
+            )? {
                 Ok(_) => Merging::Merged,
                 // It takes note of a push in the background, and says these meanwhile.
                 Err(refusal)
@@ -109,30 +116,6 @@ impl Forge for Gitea<'_> {
                 Err(refusal) => Merging::Refused(refusal.words()),
             },
         )
-    }
-
-    fn issue(&self, number: u64) -> Result<Issue> {
-        hub::issue(&self.api, number)
-    }
-
-    fn issues(&self, label: &str) -> Result<Vec<Issue>> {
-        hub::issues(&self.api, label)
-    }
-
-    fn doubt_about_label(&self, issue: &Issue, label: &str) -> Result<Option<String>> {
-        let timeline = self
-            .api
-            .list(&format!("/issues/{}/timeline", issue.number))?;
-        // The body of such an event is `1` if the label was added.
-        let added = timeline
-            .iter()
-            .filter(|event| event["type"] == "label" && event["body"] == "1");
-        let events = added.map(|event| Labelling {
-            label: string(&event["label"]["name"]),
-            by: User::of(&event["user"]),
-            at: time(&event["created_at"]),
-        });
-        access::doubt_about_label(&self.api, issue, label, &events.collect::<Vec<_>>())
     }
 
     fn shortcomings(&self) -> Result<Vec<String>> {

@@ -1,78 +1,104 @@
-//! GitHub and GitHub Enterprise. Written from the API's documentation, and tested against a mock.
+//! GitHub and GitHub Enterprise.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::json;
 use ureq::http::{Method, StatusCode};
 
 use super::api::{Api, encode};
-use super::hub::{self, FIELDS};
+use super::hub::{self, Pull};
 use super::reviews::Reader;
+use super::service::Nodes;
 use super::types::*;
-use super::{Forge, access};
+use super::{Forge, actions, comments};
 use crate::config::MergeMethod;
-use crate::error::Result;
-
-const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) {
-    pullRequest(number: $number) { reviewThreads(last: 100) { nodes { isResolved comments(first: 100) { nodes { databaseId } } } } } } }";
-const MARK_READY: &str = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }";
-const ENQUEUE: &str = "mutation($id: ID!, $head: GitObjectID!) {
-    enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId } }";
+use crate::error::{Error, Result};
 
 pub struct GitHub<'a> {
     pub api: Api<'a>,
 }
 
+/// How a pull request stands with the rules of its base.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Standing {
+    id: String,
+    state: String,
+    merge_state_status: String,
+    review_decision: Option<String>,
+    is_merge_queue_enabled: bool,
+    is_in_merge_queue: bool,
+    timeline_items: Nodes<Removal>,
+}
+
+#[derive(Deserialize)]
+struct Removal {
+    reason: Option<String>,
+}
+
 impl GitHub<'_> {
-    /// REST does not know which threads are resolved. If this fails, none is.
-    fn resolved_comments(&self, number: u64) -> BTreeSet<u64> {
+    /// What `operation` says about one pull request.
+    fn ask<T: DeserializeOwned>(&self, operation: &str, number: u64) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Data<T> {
+            repository: Repository<T>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Repository<T> {
+            pull_request: T,
+        }
         let repository = self.api.repository();
         let (owner, name) = repository.split_once('/').unwrap_or_default();
-        let answer = self.api.graphql(
-            THREADS,
+        let answer = self.api.graphql::<Data<T>>(
+            operation,
             &json!({"owner": owner, "name": name, "number": number}),
-        );
-        let answer = answer.unwrap_or_default();
-        let threads = answer["repository"]["pullRequest"]["reviewThreads"]["nodes"].as_array();
-        let resolved = threads
+        )?;
+        Ok(answer.map_err(Error::environment)?.repository.pull_request)
+    }
+
+    /// REST does not know which threads are resolved.
+    fn resolved_comments(&self, number: u64) -> Result<BTreeSet<u64>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Threads {
+            review_threads: Nodes<Thread>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Thread {
+            is_resolved: bool,
+            comments: Nodes<Id>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Id {
+            full_database_id: Option<String>,
+        }
+        let threads = self.ask::<Threads>("Threads", number)?.review_threads.nodes;
+        let comments = threads
             .into_iter()
-            .flatten()
-            .filter(|thread| thread["isResolved"] == true);
-        let comments = resolved
-            .filter_map(|thread| thread["comments"]["nodes"].as_array())
-            .flatten();
-        comments
-            .filter_map(|comment| comment["databaseId"].as_u64())
-            .collect()
+            .filter(|it| it.is_resolved)
+            .flat_map(|it| it.comments.nodes);
+        Ok(comments
+            .filter_map(|it| it.full_database_id?.parse().ok())
+            .collect())
     }
 
-    /// The end of a job's log, up to its last error. Clean-up follows that, and each line starts with a time.
-    fn job_log(&self, job: &Value) -> Option<String> {
-        let log = self.api.log(&format!("/actions/jobs/{job}/logs"))?;
-        let error = log.rfind("##[error]");
-        let end = error
-            .and_then(|at| Some(at + log[at..].find('\n')?))
-            .unwrap_or(log.len());
-        let lines = crate::text::tail(&log[..end], 64 << 10)
-            .lines()
-            .map(|line| match line.split_once("Z ") {
-                Some((time, rest)) if time.len() == 27 => rest,
-                _ => line,
-            });
-        Some(lines.collect::<Vec<_>>().join("\n"))
-    }
-
-    fn log_of_check(&self, run: &Value) -> Option<String> {
-        // A check run of Actions has the id of its job.
-        (run["app"]["slug"] == "github-actions").then(|| self.job_log(&run["id"]))?
-    }
-
-    fn log_of_workflow(&self, run: &Value) -> Option<String> {
-        let jobs = self
+    /// What a workflow's own token pushes starts no workflow, so no check is then no sign that there are none.
+    fn has_missed_its_checks(&self, request: &MergeRequest) -> Result<bool> {
+        if request.has_checks || !self.api.is_app {
+            return Ok(false);
+        }
+        let base = hub::pull(&self.api, request.number)?.base.sha;
+        Ok(self
             .api
-            .list(&format!("/actions/runs/{}/jobs", run["id"]))
-            .ok()?;
-        self.job_log(&jobs.iter().find(|job| job["conclusion"] == "failure")?["id"])
+            .has_any(&format!("/commits/{base}/check-runs?per_page=1"))?
+            || self
+                .api
+                .has_any("/actions/runs?per_page=1&event=pull_request")?)
     }
 }
 
@@ -83,12 +109,14 @@ impl Forge for GitHub<'_> {
             "{}:{branch}",
             repository.split('/').next().unwrap_or_default()
         );
-        let pulls = self.api.list(&format!(
+        let pulls: Vec<Pull> = self.api.list(&format!(
             "/pulls?state=open&per_page=100&head={}",
             encode(&head)
         ))?;
-        let own = pulls.iter().find(|pull| pull["head"]["ref"] == branch);
-        own.map(|pull| read_pull_request(pull, FIELDS)).transpose()
+        Ok(pulls
+            .into_iter()
+            .find(|pull| pull.more.head.name == branch)
+            .map(Pull::with_body))
     }
 
     fn create(&self, draft: Draft) -> Result<PullRequest> {
@@ -108,7 +136,7 @@ impl Forge for GitHub<'_> {
             }
             answer => answer?,
         };
-        Ok(read_pull_request(&created, FIELDS)?.0)
+        Ok(created.read::<Pull>()?.with_body().0)
     }
 
     fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
@@ -131,38 +159,12 @@ impl Forge for GitHub<'_> {
         hub::state(&self.api, number)
     }
 
+    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
+        comments::say_once(&self.api, &hub::comments_path(number), key, body)
+    }
+
     fn checks(&self, _number: u64, commit: &str, wants_logs: bool) -> Result<Checks> {
-        // A fine-grained token cannot call the Checks API, and can list the runs of workflows.
-        let check_runs = self
-            .api
-            .list_if_visible(&format!("/commits/{commit}/check-runs?per_page=100"))?;
-        let are_workflows = check_runs.is_none();
-        let mut runs = match check_runs {
-            Some(runs) => runs,
-            None => self
-                .api
-                .list(&format!("/actions/runs?per_page=100&head_sha={commit}"))?,
-        };
-        runs.sort_by_key(|run| run["id"].as_u64());
-        let newest: BTreeMap<String, &Value> =
-            runs.iter().map(|run| (string(&run["name"]), run)).collect();
-        let mut checks = Checks::default();
-        for (name, run) in newest {
-            checks.add(run["conclusion"].as_str().unwrap_or_default(), || {
-                let log = match (wants_logs, are_workflows) {
-                    (false, _) => None,
-                    (true, false) => self.log_of_check(run),
-                    (true, true) => self.log_of_workflow(run),
-                };
-                let output = || {
-                    ["title", "summary", "text"]
-                        .map(|part| string(&run["output"][part]))
-                        .join("\n")
-                };
-                let log = log.unwrap_or_else(output);
-                FailedCheck { name, log }
-            });
-        }
+        let mut checks = actions::checks(&self.api, commit, wants_logs)?;
         hub::add_statuses(&self.api, commit, &mut checks)?;
         Ok(checks)
     }
@@ -187,66 +189,86 @@ impl Forge for GitHub<'_> {
         reader.read(commit)
     }
 
-    fn comments(&self, thread: Thread) -> Result<Vec<String>> {
-        hub::comments(&self.api, thread)
+    fn leave_draft(&self, number: u64) -> Result<()> {
+        let id = hub::pull(&self.api, number)?.node_id;
+        let answer = self
+            .api
+            .graphql::<IgnoredAny>("MarkReady", &json!({"id": id}))?;
+        answer.map(drop).map_err(Error::environment)
     }
 
-    fn comment(&self, thread: Thread, body: &str) -> Result<()> {
-        hub::comment(&self.api, thread, body)
-    }
-
-    fn merge(&self, number: u64, commit: &str, method: MergeMethod) -> Result<Merging> {
-        let pull = self.api.get(&format!("/pulls/{number}"))?;
-        if pull["draft"] == true {
-            self.api
-                .graphql(MARK_READY, &json!({"id": pull["node_id"]}))?;
+    fn merge(&self, request: MergeRequest) -> Result<Merging> {
+        let MergeRequest { number, commit, .. } = request;
+        let refused = |why: &str| Ok(Merging::Refused(why.to_owned()));
+        if self.has_missed_its_checks(&request)? {
+            return refused(
+                "no check has started on it, as happens to what a workflow's own token pushes; close and reopen it, or use another token",
+            );
         }
-        let request = json!({"sha": commit, "merge_method": method});
-        let Err(refusal) =
-            self.api
-                .try_send(Method::PUT, &format!("/pulls/{number}/merge"), &request)?
-        else {
-            return Ok(Merging::Merged);
-        };
-        let words = refusal.words();
-        if words.contains("Base branch was modified") || refusal.status == StatusCode::CONFLICT {
-            return Ok(Merging::NotYet);
+        // For an admin the call below skips every rule, so the rules are asked about first.
+        let standing: Standing = self.ask("Standing", number)?;
+        match (
+            standing.review_decision.as_deref(),
+            &*standing.merge_state_status,
+        ) {
+            _ if standing.is_in_merge_queue => return Ok(Merging::Queued),
+            (Some("REVIEW_REQUIRED"), _) => return refused("an approving review is required"),
+            (Some("CHANGES_REQUESTED"), _) => return refused("a review asks for changes"),
+            (_, "UNKNOWN") => return Ok(Merging::NotYet),
+            _ if standing.is_merge_queue_enabled => {
+                let answer = self.api.graphql::<IgnoredAny>(
+                    "Enqueue",
+                    &json!({"id": standing.id, "head": commit}),
+                )?;
+                return Ok(answer.map_or_else(Merging::Refused, |_| Merging::Queued));
+            }
+            (_, "BLOCKED") => {
+                return refused(
+                    "a rule of its base blocks it, such as a required check or an open conversation",
+                );
+            }
+            (_, "CLEAN" | "HAS_HOOKS") => {}
+            _ => return Ok(Merging::NotYet),
         }
-        if !words.to_lowercase().contains("merge queue") {
-            return Ok(Merging::Refused(words));
+        let mut body = json!({"sha": commit, "merge_method": request.method});
+        if request.method == MergeMethod::Squash {
+            body["commit_message"] = json!(request.trailers);
         }
         Ok(
             match self
                 .api
-                .graphql(ENQUEUE, &json!({"id": pull["node_id"], "head": commit}))
+                .try_send(Method::PUT, &format!("/pulls/{number}/merge"), &body)?
             {
-                Err(error) if !error.message.contains("already") => Merging::Refused(error.message),
-                _ => Merging::Queued,
+                Ok(_) => Merging::Merged,
+                Err(refusal)
+                    if refusal.status == StatusCode::CONFLICT
+                        || refusal.body.contains("Base branch was modified") =>
+                {
+                    Merging::NotYet
+                }
+                Err(refusal) => Merging::Refused(refusal.words()),
             },
         )
     }
 
-    fn issue(&self, number: u64) -> Result<Issue> {
-        hub::issue(&self.api, number)
-    }
-
-    fn issues(&self, label: &str) -> Result<Vec<Issue>> {
-        hub::issues(&self.api, label)
-    }
-
-    fn doubt_about_label(&self, issue: &Issue, label: &str) -> Result<Option<String>> {
-        let all = self
-            .api
-            .list(&format!("/issues/{}/events?per_page=100", issue.number))?;
-        let events = all
-            .iter()
-            .filter(|event| event["event"] == "labeled")
-            .map(|event| Labelling {
-                label: string(&event["label"]["name"]),
-                by: User::of(&event["actor"]),
-                at: time(&event["created_at"]),
-            });
-        access::doubt_about_label(&self.api, issue, label, &events.collect::<Vec<_>>())
+    fn drop_from_queue(&self, number: u64, wants_log: bool) -> Result<Option<String>> {
+        let standing: Standing = self.ask("Standing", number)?;
+        if standing.is_in_merge_queue || standing.state != "OPEN" {
+            return Ok(None);
+        }
+        let reason = standing
+            .timeline_items
+            .nodes
+            .into_iter()
+            .find_map(|it| it.reason);
+        let log = wants_log
+            .then(|| actions::queue_log(&self.api, number))
+            .flatten();
+        Ok(Some(format!(
+            "{}\nIt was taken out of the queue: {}",
+            log.unwrap_or_default(),
+            reason.unwrap_or_default()
+        )))
     }
 
     fn shortcomings(&self) -> Result<Vec<String>> {

@@ -1,129 +1,138 @@
-//! GitLab. Written from the API's documentation, and tested against a mock.
+//! GitLab.
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::api::{Api, encode};
 use super::types::*;
-use super::{Forge, access};
+use super::{Forge, access, comments, gitlab_reviews};
 use crate::config::MergeMethod;
 use crate::error::{Error, Result};
+use crate::git::CommitId;
 
-const FIELDS: [&str; 3] = ["iid", "web_url", "description"];
 const DRAFT_PREFIX: &str = "Draft: ";
+/// The values of `detailed_merge_status` that pass by themselves.
+const PASSING: [&str; 5] = [
+    "checking",
+    "unchecked",
+    "preparing",
+    "approvals_syncing",
+    "ci_still_running",
+];
 
 pub struct GitLab<'a> {
     pub api: Api<'a>,
 }
 
-fn notes_path(thread: Thread) -> String {
-    match thread {
-        Thread::PullRequest(number) => format!("/merge_requests/{number}/notes"),
-        Thread::Issue(number) => format!("/issues/{number}/notes"),
+#[derive(Deserialize)]
+struct Request {
+    iid: u64,
+    web_url: String,
+    #[serde(flatten)]
+    more: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    title: String,
+    description: String,
+    state: String,
+    draft: bool,
+    source_branch: String,
+    source_project_id: u64,
+    target_project_id: u64,
+    detailed_merge_status: String,
+    sha: Option<CommitId>,
+    merge_commit_sha: Option<CommitId>,
+    squash_commit_sha: Option<CommitId>,
+    head_pipeline: Option<Pipeline>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Pipeline {
+    id: u64,
+    sha: String,
+    status: String,
+    yaml_errors: String,
+    web_url: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Job {
+    id: u64,
+    name: String,
+    status: String,
+    description: String,
+    allow_failure: bool,
+}
+
+#[derive(Deserialize)]
+struct TrainEntry {
+    status: String,
+}
+
+impl Request {
+    fn with_description(self) -> (PullRequest, String) {
+        let (number, url) = (self.iid, self.web_url);
+        (PullRequest { number, url }, self.more.description)
     }
 }
 
 impl GitLab<'_> {
-    fn request(&self, number: u64) -> Result<Value> {
-        self.api.get(&format!("/merge_requests/{number}"))
+    fn request(&self, number: u64) -> Result<Details> {
+        Ok(self
+            .api
+            .get::<Request>(&format!("/merge_requests/{number}"))?
+            .more)
     }
 
     fn edit(&self, number: u64, change: &Value) -> Result<()> {
         self.api
             .send(Method::PUT, &format!("/merge_requests/{number}"), change)
-            .map(drop)
     }
 
-    /// An approval names no commit and may outlast a push, so it has to be newer than the version with `commit`.
-    fn approvers(&self, number: u64, commit: &str) -> Result<Vec<String>> {
-        let approvals = self
+    /// A pipeline for merged results runs on a commit of its own. Just after a push, it is still that of the earlier head.
+    fn is_for(&self, pipeline: &Pipeline, commit: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Commit {
+            parent_ids: Vec<String>,
+        }
+        if pipeline.sha == commit {
+            return Ok(true);
+        }
+        let tested = self
             .api
-            .get_if_visible(&format!("/merge_requests/{number}/approvals"))?
-            .unwrap_or_default();
-        let mut approvers = Vec::new();
-        for approval in approvals["approved_by"].as_array().into_iter().flatten() {
-            let versions = self
-                .api
-                .list(&format!("/merge_requests/{number}/versions"))?;
-            let latest = versions
-                .iter()
-                .max_by_key(|version| time(&version["created_at"]));
-            let pushed = latest.filter(|version| version["head_commit_sha"] == commit);
-            let pushed = pushed.and_then(|version| time(&version["created_at"]));
-            let user = User::of(&approval["user"]);
-            if pushed.is_some()
-                && time(&approval["approved_at"]) > pushed
-                && access::may_write(&self.api, &user)?
-            {
-                approvers.push(user.login);
-            }
-        }
-        Ok(approvers)
+            .get_if_visible::<Commit>(&format!("/repository/commits/{}", pipeline.sha))?;
+        Ok(tested.is_some_and(|it| it.parent_ids.get(1).is_some_and(|merged| merged == commit)))
     }
 
-    fn add_thread(
-        &self,
-        notes: &[Value],
-        is_new: &dyn Fn(&str) -> bool,
-        discussion: &mut Discussion,
-    ) -> Result<()> {
-        let mut earlier = String::new();
-        for note in notes {
-            let id = format!("note-{}", note["id"]);
-            let body = string(&note["body"]);
-            let user = User::of(&note["author"]);
-            let is_open = note["resolvable"] == true && note["resolved"] != true;
-            let asks = is_open && !asks_nothing(&body) && !body.starts_with(OWN_COMMENT);
-            let Some(request) = request_in(&body).or(asks.then_some(&body)) else {
-                continue;
-            };
-            if !access::is_trusted(&self.api, &user)? {
-                discussion
-                    .ignored
-                    .extend(is_new(&id).then_some((user.login, id)));
-                continue;
-            }
-            if is_open && !discussion.changes_requested_by.contains(&user.login) {
-                discussion.changes_requested_by.push(user.login.clone());
-            }
-            let position = &note["position"];
-            let line = position["new_line"]
-                .as_u64()
-                .map(|line| format!(":{line}"))
-                .unwrap_or_default();
-            if is_new(&id) {
-                discussion.comments.push(ReviewComment {
-                    id,
-                    author: user.login.clone(),
-                    place: position["new_path"]
-                        .as_str()
-                        .map(|path| format!(" on {path}{line}"))
-                        .unwrap_or_default(),
-                    body: format!("{request}{earlier}"),
-                });
-            }
-            earlier += &format!(
-                "\n\nEarlier in this thread, {} wrote: {request}",
-                user.login
-            );
-        }
-        Ok(())
+    fn is_on_train(&self, number: u64) -> Result<bool> {
+        let entry = self
+            .api
+            .get_if_visible::<TrainEntry>(&format!("/merge_trains/merge_requests/{number}"))?;
+        Ok(entry.is_some_and(|entry| entry.status != "merged"))
     }
 }
 
 impl Forge for GitLab<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
-        let requests = self.api.list(&format!(
+        let requests: Vec<Request> = self.api.list(&format!(
             "/merge_requests?state=opened&per_page=100&source_branch={}",
             encode(branch)
         ))?;
         // A fork may have a branch of the same name.
-        let own = requests.iter().find(|request| {
-            request["source_branch"] == branch
-                && request["source_project_id"] == request["target_project_id"]
-        });
-        own.map(|request| read_pull_request(request, FIELDS))
-            .transpose()
+        let is_own = |Request { more, .. }: &Request| {
+            more.source_branch == branch && more.source_project_id == more.target_project_id
+        };
+        Ok(requests
+            .into_iter()
+            .find(is_own)
+            .map(Request::with_description))
     }
 
     fn create(&self, draft: Draft) -> Result<PullRequest> {
@@ -134,11 +143,10 @@ impl Forge for GitLab<'_> {
             "title": format!("{prefix}{}", draft.title),
             "description": draft.body,
         });
-        Ok(read_pull_request(
-            &self.api.send(Method::POST, "/merge_requests", &request)?,
-            FIELDS,
-        )?
-        .0)
+        let created = self
+            .api
+            .try_send(Method::POST, "/merge_requests", &request)??;
+        Ok(created.read::<Request>()?.with_description().0)
     }
 
     fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
@@ -147,17 +155,14 @@ impl Forge for GitLab<'_> {
         }
         let mut ids = Vec::new();
         for name in reviewers {
-            let members = self
+            let members: Vec<User> = self
                 .api
                 .list(&format!("/members/all?query={}", encode(name)))?;
-            let member = members.iter().find(|member| member["username"] == **name);
+            let member = members.iter().find(|member| member.login() == name);
             ids.push(
-                User::of(
-                    member.ok_or_else(|| {
-                        Error::input(format!("{name} is no member of the project"))
-                    })?,
-                )
-                .id,
+                member
+                    .ok_or_else(|| Error::input(format!("{name} is no member of the project")))?
+                    .id,
             );
         }
         if ids.is_empty() {
@@ -180,48 +185,49 @@ impl Forge for GitLab<'_> {
 
     fn state(&self, number: u64) -> Result<PullRequestState> {
         let request = self.request(number)?;
-        let commit = ["merge_commit_sha", "squash_commit_sha", "sha"]
-            .iter()
-            .find_map(|key| request[key].as_str());
-        Ok(match request["state"].as_str() {
-            Some("merged") => PullRequestState::Merged {
-                commit: commit.map(Into::into),
+        Ok(match &*request.state {
+            "merged" => PullRequestState::Merged {
+                commit: request
+                    .merge_commit_sha
+                    .or(request.squash_commit_sha)
+                    .or(request.sha),
             },
-            Some("closed") => PullRequestState::Closed,
-            _ => PullRequestState::Open {
-                must_update: request["detailed_merge_status"] == "need_rebase",
-            },
+            "closed" => PullRequestState::Closed,
+            _ => PullRequestState::Open(Open {
+                is_draft: request.draft,
+                must_update: request.detailed_merge_status == "need_rebase",
+            }),
         })
     }
 
+    /// The latest pipeline's own status decides. Its jobs only say why, since a child pipeline or a bad configuration has none.
     fn checks(&self, number: u64, commit: &str, wants_logs: bool) -> Result<Checks> {
-        let mut jobs = self.api.list(&format!(
-            "/repository/commits/{commit}/statuses?per_page=100"
-        ))?;
-        // A pipeline for merged results runs on a commit of its own.
-        let request = self.request(number)?;
-        let pipeline = &request["head_pipeline"];
-        if !pipeline.is_null()
-            && pipeline["sha"] != commit
-            && request["sha"] == commit
-            && string(&pipeline["ref"]).ends_with("/merge")
-        {
-            jobs.extend(
-                self.api
-                    .list(&format!("/pipelines/{}/jobs?per_page=100", pipeline["id"]))?,
-            );
-        }
         let mut checks = Checks::default();
-        for job in jobs.iter().filter(|job| job["allow_failure"] != true) {
-            checks.add(job["status"].as_str().unwrap_or_default(), || {
+        let pipeline = match self.request(number)?.head_pipeline {
+            Some(pipeline) if self.is_for(&pipeline, commit)? => pipeline,
+            _ => return Ok(checks),
+        };
+        let Pipeline {
+            id, sha, status, ..
+        } = &pipeline;
+        if status == "failed" {
+            let jobs: Vec<Job> = self.api.list(&format!(
+                "/repository/commits/{sha}/statuses?per_page=100&pipeline_id={id}"
+            ))?;
+            for job in jobs
+                .into_iter()
+                .filter(|job| job.status == "failed" && !job.allow_failure)
+            {
                 // The status of a pipeline's job has the id of that job.
-                let log = wants_logs
-                    .then(|| self.api.log(&format!("/jobs/{}/trace", job["id"])))
-                    .flatten();
-                FailedCheck {
-                    name: string(&job["name"]),
-                    log: log.unwrap_or_else(|| string(&job["description"])),
-                }
+                let log = wants_logs.then(|| self.api.log(&format!("/jobs/{}/trace", job.id)));
+                checks.add(&job.name, status, || {
+                    log.flatten().unwrap_or(job.description)
+                });
+            }
+        }
+        if checks.is_empty() {
+            checks.add("pipeline", status, || {
+                format!("{}\n{}", pipeline.yaml_errors, pipeline.web_url)
             });
         }
         Ok(checks)
@@ -233,107 +239,80 @@ impl Forge for GitLab<'_> {
         commit: &str,
         is_new: &dyn Fn(&str) -> bool,
     ) -> Result<Discussion> {
-        let mut discussion = Discussion {
-            approved_by: self.approvers(number, commit)?,
-            ..Discussion::default()
-        };
-        for thread in self.api.list(&format!(
-            "/merge_requests/{number}/discussions?per_page=100"
-        ))? {
-            let notes = thread["notes"].as_array().map_or(&[][..], Vec::as_slice);
-            self.add_thread(notes, is_new, &mut discussion)?;
-        }
-        // Whoever has approved since has no request left.
-        discussion
-            .changes_requested_by
-            .retain(|login| !discussion.approved_by.contains(login));
-        Ok(discussion)
+        gitlab_reviews::read(&self.api, number, commit, is_new)
     }
 
-    fn comments(&self, thread: Thread) -> Result<Vec<String>> {
-        let notes = self
-            .api
-            .list(&format!("{}?per_page=100", notes_path(thread)))?;
-        Ok(notes.iter().map(|note| string(&note["body"])).collect())
-    }
-
-    fn comment(&self, thread: Thread, body: &str) -> Result<()> {
-        self.api
-            .send_once(Method::POST, &notes_path(thread), &json!({"body": body}))
-    }
-
-    fn merge(&self, number: u64, commit: &str, method: MergeMethod) -> Result<Merging> {
-        let request = self.request(number)?;
-        if let Some(title) = string(&request["title"]).strip_prefix(DRAFT_PREFIX) {
-            self.edit(number, &json!({"title": title}))?;
-        }
-        let body = json!({"sha": commit, "squash": method == MergeMethod::Squash});
-        let has_train = self.api.get("")?["merge_trains_enabled"] == true;
-        let train = format!("/merge_trains/merge_requests/{number}");
-        let answer = match has_train {
-            true if self.api.get_if_visible(&train)?.is_some() => return Ok(Merging::Queued),
-            true => self.api.try_send(Method::POST, &train, &body)?,
-            false => self.api.try_send(
-                Method::PUT,
-                &format!("/merge_requests/{number}/merge"),
-                &body,
-            )?,
-        };
-        let status = string(&self.request(number)?["detailed_merge_status"]);
-        Ok(match answer {
-            Ok(_) if has_train => Merging::Queued,
-            Ok(_) => Merging::Merged,
-            Err(refusal)
-                if refusal.status == 409
-                    || ["checking", "unchecked", "preparing"].contains(&&*status) =>
-            {
-                Merging::NotYet
-            }
-            Err(refusal) => Merging::Refused(format!("{} ({status})", refusal.words())),
-        })
-    }
-
-    fn issue(&self, number: u64) -> Result<Issue> {
-        let issue = self.api.get_if_visible(&format!("/issues/{number}"))?;
-        read_issue(
-            &issue.ok_or_else(|| Error::input(format!("there is no issue {number}")))?,
-            FIELDS,
+    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
+        comments::say_once(
+            &self.api,
+            &format!("/merge_requests/{number}/notes"),
+            key,
+            body,
         )
     }
 
-    fn issues(&self, label: &str) -> Result<Vec<Issue>> {
-        let issues = self.api.list(&format!(
-            "/issues?state=opened&per_page=100&labels={}",
-            encode(label)
-        ))?;
-        issues
-            .iter()
-            .map(|issue| read_issue(issue, FIELDS))
-            .collect()
+    fn leave_draft(&self, number: u64) -> Result<()> {
+        let title = self.request(number)?.title;
+        self.edit(
+            number,
+            &json!({"title": title.trim_start_matches(DRAFT_PREFIX)}),
+        )
     }
 
-    fn doubt_about_label(&self, issue: &Issue, label: &str) -> Result<Option<String>> {
-        let all = self.api.list(&format!(
-            "/issues/{}/resource_label_events?per_page=100",
-            issue.number
-        ))?;
-        let events = all
-            .iter()
-            .filter(|event| event["action"] == "add")
-            .map(|event| Labelling {
-                label: string(&event["label"]["name"]),
-                by: User::of(&event["user"]),
-                at: time(&event["created_at"]),
-            });
-        access::doubt_about_label(&self.api, issue, label, &events.collect::<Vec<_>>())
+    fn merge(&self, request: MergeRequest) -> Result<Merging> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Project {
+            merge_trains_enabled: bool,
+        }
+        let number = request.number;
+        let has_train = self.api.get::<Project>("")?.merge_trains_enabled;
+        if has_train && self.is_on_train(number)? {
+            return Ok(Merging::Queued);
+        }
+        let status = self.request(number)?.detailed_merge_status;
+        if PASSING.contains(&&*status) {
+            return Ok(Merging::NotYet);
+        }
+        // An old server does not say.
+        if !["mergeable", ""].contains(&&*status) {
+            return Ok(Merging::Refused(format!("its status is `{status}`")));
+        }
+        let mut body =
+            json!({"sha": request.commit, "squash": request.method == MergeMethod::Squash});
+        let answer = if has_train {
+            self.api.try_send(
+                Method::POST,
+                &format!("/merge_trains/merge_requests/{number}"),
+                &body,
+            )?
+        } else {
+            // The project may squash whatever is asked for.
+            body["squash_commit_message"] =
+                json!(format!("{}\n\n{}", request.subject, request.trailers));
+            self.api.try_send(
+                Method::PUT,
+                &format!("/merge_requests/{number}/merge"),
+                &body,
+            )?
+        };
+        Ok(match answer {
+            Ok(_) if has_train => Merging::Queued,
+            Ok(_) => Merging::Merged,
+            Err(refusal) if refusal.status == 409 => Merging::NotYet,
+            Err(refusal) => Merging::Refused(refusal.words()),
+        })
+    }
+
+    fn drop_from_queue(&self, number: u64, _wants_log: bool) -> Result<Option<String>> {
+        let is_dropped = !self.is_on_train(number)? && self.request(number)?.state == "opened";
+        Ok(is_dropped.then(|| "It was taken off the merge train.".to_owned()))
     }
 
     fn shortcomings(&self) -> Result<Vec<String>> {
-        self.api.get("")?;
-        let problem =
-            "the token may not ask who has write access, so reviews and labels will be ignored";
+        self.api.get::<IgnoredAny>("")?;
         Ok(Vec::from_iter(
-            (self.api.status_of("/members/all")? == 403).then(|| problem.to_owned()),
+            (self.api.status_of("/members/all")? == 403).then(|| access::CANNOT_ASK.to_owned()),
         ))
     }
 }

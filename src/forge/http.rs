@@ -1,33 +1,32 @@
-//! One exchange with a forge. A GET is conditional, since asking whether an answer still holds costs no rate limit.
+//! One exchange with a forge or a tracker. A GET is conditional, since asking whether an answer still holds costs no rate limit.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use ureq::http::{Method, Request, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::reply::Reply;
-use crate::config::ForgeKind;
 
 const KEPT_ANSWERS: usize = 500;
 /// The shortest page that any forge gives when it has more.
 const FULL_PAGE: usize = 20;
-/// A later version drops `merge_commit_sha`.
-const GITHUB_VERSION: &str = "2022-11-28";
 
 /// Earlier answers by address.
 static SEEN: Mutex<BTreeMap<String, Reply>> = Mutex::new(BTreeMap::new());
 
 pub struct Client {
     agent: ureq::Agent,
-    token: String,
-    kind: ForgeKind,
+    authorization: String,
+    /// What else goes with every request.
+    pub header: Option<(&'static str, &'static str)>,
 }
 
 impl Client {
-    pub fn new(token: String, kind: ForgeKind) -> Self {
+    pub fn new(authorization: String) -> Self {
         // The system's roots, so that a company's own authority is trusted.
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
         let agent = ureq::Agent::config_builder()
@@ -37,11 +36,16 @@ impl Client {
             .user_agent(concat!("trellis/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls.build());
         let agent = agent.build().into();
-        Self { agent, token, kind }
+        Self {
+            agent,
+            authorization,
+            header: None,
+        }
     }
 
     pub fn without_token(&self, message: &str) -> String {
-        message.replace(&self.token, "[redacted]")
+        let token = self.authorization.rsplit(' ').next().unwrap_or_default();
+        message.replace(token, "[redacted]")
     }
 
     pub fn exchange(
@@ -54,9 +58,9 @@ impl Client {
             .method(method)
             .uri(url)
             .header("Accept", "application/json")
-            .header("Authorization", format!("Bearer {}", self.token));
-        if self.kind == ForgeKind::GitHub {
-            request = request.header("X-GitHub-Api-Version", GITHUB_VERSION);
+            .header("Authorization", &self.authorization);
+        if let Some((name, value)) = self.header {
+            request = request.header(name, value);
         }
         if let Some(body) = body {
             let request = request
@@ -104,10 +108,7 @@ fn remember(url: &str, reply: &Reply) {
         return;
     }
     // An ETag does not cover the link to the next page, which a full last page may gain.
-    let length = reply
-        .json()
-        .ok()
-        .and_then(|answer| answer.as_array().map(Vec::len));
+    let length = reply.read::<Vec<IgnoredAny>>().ok().map(|list| list.len());
     if length >= Some(FULL_PAGE) && !reply.header("link").contains("rel=\"next\"") {
         return;
     }

@@ -1,23 +1,67 @@
 //! The part of the API in which Gitea follows GitHub.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::access;
-use super::api::{Api, encode};
+use super::api::Api;
 use super::types::*;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::git::CommitId;
 
-pub const FIELDS: [&str; 3] = ["number", "html_url", "body"];
+#[derive(Deserialize)]
+pub struct Pull {
+    number: u64,
+    html_url: String,
+    #[serde(flatten)]
+    pub more: PullDetails,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PullDetails {
+    pub node_id: String,
+    pub title: String,
+    body: String,
+    state: String,
+    draft: bool,
+    merged: bool,
+    merge_commit_sha: Option<CommitId>,
+    mergeable_state: String,
+    user: User,
+    pub head: Branch,
+    pub base: Branch,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub sha: String,
+    /// Only Gitea has it.
+    pub repo_id: i64,
+}
+
+impl Pull {
+    pub fn with_body(self) -> (PullRequest, String) {
+        let (number, url) = (self.number, self.html_url);
+        (PullRequest { number, url }, self.more.body)
+    }
+}
+
+pub fn pull(api: &Api, number: u64) -> Result<PullDetails> {
+    Ok(api.get::<Pull>(&format!("/pulls/{number}"))?.more)
+}
 
 pub fn edit(api: &Api, number: u64, change: &Value) -> Result<()> {
     api.send(Method::PATCH, &format!("/pulls/{number}"), change)
-        .map(drop)
 }
 
 pub fn close(api: &Api, number: u64) -> Result<()> {
     match state(api, number)? {
-        PullRequestState::Open { .. } => edit(api, number, &json!({"state": "closed"})),
+        PullRequestState::Open(_) => edit(api, number, &json!({"state": "closed"})),
         _ => Ok(()),
     }
 }
@@ -30,101 +74,94 @@ pub fn decorate(api: &Api, number: u64, labels: &[String], reviewers: &[String])
             &json!({"labels": labels}),
         )?;
     }
-    if !reviewers.is_empty() {
-        let path = format!("/pulls/{number}/requested_reviewers");
-        api.send(Method::POST, &path, &json!({"reviewers": reviewers}))?;
+    if reviewers.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    // Naming the author fails the whole request.
+    let author = pull(api, number)?.user;
+    let names = reviewers.iter().map(|name| name.trim_start_matches('@'));
+    let teams = Vec::from_iter(
+        names
+            .clone()
+            .filter_map(|name| Some(name.split_once('/')?.1)),
+    );
+    let people = Vec::from_iter(
+        names.filter(|name| !name.contains('/') && !name.eq_ignore_ascii_case(author.login())),
+    );
+    if people.is_empty() && teams.is_empty() {
+        return Ok(());
+    }
+    let request = json!({"reviewers": people, "team_reviewers": teams});
+    api.send(
+        Method::POST,
+        &format!("/pulls/{number}/requested_reviewers"),
+        &request,
+    )
 }
 
 pub fn state(api: &Api, number: u64) -> Result<PullRequestState> {
-    let pull = api.get(&format!("/pulls/{number}"))?;
-    Ok(match (pull["merged"] == true, pull["state"] == "closed") {
+    let pull = pull(api, number)?;
+    Ok(match (pull.merged, &*pull.state) {
         (true, _) => PullRequestState::Merged {
-            commit: pull["merge_commit_sha"].as_str().map(Into::into),
+            commit: pull.merge_commit_sha,
         },
-        (false, true) => PullRequestState::Closed,
-        (false, false) => PullRequestState::Open {
-            must_update: pull["mergeable_state"] == "behind",
-        },
+        (false, "closed") => PullRequestState::Closed,
+        (false, _) => PullRequestState::Open(Open {
+            is_draft: pull.draft,
+            must_update: pull.mergeable_state == "behind",
+        }),
     })
 }
 
 /// From the combined status, which has only the latest of each context.
 pub fn add_statuses(api: &Api, commit: &str, checks: &mut Checks) -> Result<()> {
-    for status in api.list(&format!("/commits/{commit}/status"))? {
-        let state = status["state"].as_str().or(status["status"].as_str());
-        checks.add(state.unwrap_or_default(), || FailedCheck {
-            name: string(&status["context"]),
-            log: format!(
-                "{}\n{}",
-                string(&status["description"]),
-                string(&status["target_url"])
-            ),
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Status {
+        context: String,
+        #[serde(alias = "status")]
+        state: String,
+        description: String,
+        target_url: String,
+    }
+    for status in api.list::<Status>(&format!("/commits/{commit}/status"))? {
+        checks.add(&status.context, &status.state, || {
+            format!("{}\n{}", status.description, status.target_url)
         });
     }
     Ok(())
 }
 
 /// A pull request is an issue too, and its general comments are that issue's.
-fn comments_path(thread: Thread) -> String {
-    let (Thread::PullRequest(number) | Thread::Issue(number)) = thread;
+pub fn comments_path(number: u64) -> String {
     format!("/issues/{number}/comments")
 }
 
-pub fn whole_comments(api: &Api, thread: Thread) -> Result<Vec<Value>> {
-    api.list(&comments_path(thread))
-}
-
-pub fn comments(api: &Api, thread: Thread) -> Result<Vec<String>> {
-    Ok(whole_comments(api, thread)?
-        .iter()
-        .map(|comment| string(&comment["body"]))
-        .collect())
-}
-
-pub fn comment(api: &Api, thread: Thread, body: &str) -> Result<()> {
-    api.send_once(Method::POST, &comments_path(thread), &json!({"body": body}))
-}
-
-pub fn issue(api: &Api, number: u64) -> Result<Issue> {
-    let answer = api.get_if_visible(&format!("/issues/{number}"))?;
-    match answer.filter(|issue| issue["pull_request"].is_null()) {
-        Some(issue) => read_issue(&issue, FIELDS),
-        None => Err(Error::input(format!("there is no issue {number}"))
-            .remedy("check its number, and that the token may read issues")),
-    }
-}
-
-pub fn issues(api: &Api, label: &str) -> Result<Vec<Issue>> {
-    let mut issues = api.list(&format!(
-        "/issues?state=open&type=issues&per_page=100&limit=50&labels={}",
-        encode(label)
-    ))?;
-    // Gitea ignores a label that does not exist, and lists every issue.
-    issues.retain(|issue| {
-        let mut labels = issue["labels"].as_array().into_iter().flatten();
-        issue["pull_request"].is_null()
-            && labels.any(|own| string(&own["name"]).eq_ignore_ascii_case(label))
-    });
-    issues
-        .iter()
-        .map(|issue| read_issue(issue, FIELDS))
-        .collect()
-}
-
 pub fn shortcomings(api: &Api) -> Result<Vec<String>> {
-    let repository = api.get("")?;
+    #[derive(Deserialize)]
+    struct Repository {
+        permissions: Option<Permissions>,
+        owner: Owner,
+    }
+    #[derive(Deserialize)]
+    struct Permissions {
+        push: bool,
+    }
+    #[derive(Deserialize)]
+    struct Owner {
+        #[serde(rename = "type", default)]
+        kind: String,
+        #[serde(flatten)]
+        user: User,
+    }
+    let Repository { permissions, owner } = api.get("")?;
     let mut found = Vec::new();
-    if repository["permissions"]["push"] == false {
+    // For an app's token that is always false.
+    if !api.is_app && permissions.is_some_and(|may| !may.push) {
         found.push("the token may not write to the repository".to_owned());
     }
-    let owner = &repository["owner"];
-    if access::ask(api, &User::of(owner))?.is_none() && owner["type"] != "Organization" {
-        found.push(
-            "the token may not ask who has write access, so reviews and labels will be ignored"
-                .to_owned(),
-        );
+    if access::ask(api, &owner.user)?.is_none() && owner.kind != "Organization" {
+        found.push(access::CANNOT_ASK.to_owned());
     }
     Ok(found)
 }

@@ -1,4 +1,4 @@
-//! Pull requests and issues on GitHub, GitLab and Gitea, through their APIs.
+//! Pull requests on GitHub, GitLab and Gitea, and issues there, in Linear and in Jira, through their APIs.
 //!
 //! A proposal is safe to repeat, since it first looks for the branch's open pull request, and so is a comment, which
 //! carries a key. Only our marked part of a description is rewritten. Words count only if their author has write access.
@@ -6,24 +6,28 @@
 //! It relies on `git` for the remote's address.
 
 mod access;
+mod actions;
 mod api;
+mod comments;
 mod gitea;
 mod github;
 mod gitlab;
+mod gitlab_reviews;
 mod http;
 mod hub;
 mod location;
 mod pause;
 mod reply;
 mod reviews;
+mod service;
+pub mod trackers;
 mod types;
 
-use crate::config::{Config, ForgeKind, MergeMethod};
+use crate::config::{Config, ForgeKind};
 use crate::error::Result;
 use crate::git::Git;
 use crate::process::Control;
 use api::Api;
-use location::Location;
 pub use types::*;
 
 /// Our part of a description. What people write around it is kept.
@@ -58,20 +62,18 @@ pub trait Forge {
         is_new: &dyn Fn(&str) -> bool,
     ) -> Result<Discussion>;
 
-    fn comments(&self, thread: Thread) -> Result<Vec<String>>;
+    /// Comments, unless a comment with `key` is there already.
+    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()>;
 
-    fn comment(&self, thread: Thread, body: &str) -> Result<()>;
+    fn leave_draft(&self, number: u64) -> Result<()>;
 
-    /// Takes it out of draft, and merges or queues it, unless its head is no longer `commit`.
-    fn merge(&self, number: u64, commit: &str, method: MergeMethod) -> Result<Merging>;
+    /// Merges or queues it, unless the forge would refuse that to an ordinary member.
+    fn merge(&self, request: MergeRequest) -> Result<Merging>;
 
-    fn issue(&self, number: u64) -> Result<Issue>;
-
-    /// The open issues that have `label`.
-    fn issues(&self, label: &str) -> Result<Vec<Issue>>;
-
-    /// Why `label` does not vouch for the issue's text as it is now, if it does not.
-    fn doubt_about_label(&self, issue: &Issue, label: &str) -> Result<Option<String>>;
+    /// What the forge says of a pull request that was queued, if it has left the queue unmerged.
+    fn drop_from_queue(&self, _number: u64, _wants_log: bool) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// Tries the token. Returns what it may not do.
     fn shortcomings(&self) -> Result<Vec<String>>;
@@ -84,17 +86,10 @@ pub fn connect<'a>(
     config: &Config,
     control: &'a Control,
 ) -> Result<Option<Box<dyn Forge + 'a>>> {
-    let urls = git.remotes().urls(remote)?;
-    let Some(location) = Location::of(&urls, &config.forge, location::real_ssh_host)? else {
+    let Some(api) = Api::of(git, remote, config, control)? else {
         return Ok(None);
     };
-    let api = Api::new(
-        &location,
-        config,
-        control,
-        git.common_dir.join("trellis/forge-pause.json"),
-    )?;
-    Ok(match location.kind {
+    Ok(match api.kind {
         ForgeKind::GitHub => Some(Box::new(github::GitHub { api })),
         ForgeKind::GitLab => Some(Box::new(gitlab::GitLab { api })),
         ForgeKind::Gitea => Some(Box::new(gitea::Gitea { api })),
@@ -136,19 +131,6 @@ pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<(PullRequest, bool)> {
         forge.describe(existing.number, &new)?;
     }
     Ok((existing, false))
-}
-
-/// Comments, unless a comment with `key` is there already.
-pub fn say_once(forge: &dyn Forge, thread: Thread, key: &str, body: &str) -> Result<()> {
-    let mark = format!("{OWN_COMMENT}{key} -->");
-    if forge
-        .comments(thread)?
-        .iter()
-        .any(|old| old.starts_with(&mark))
-    {
-        return Ok(());
-    }
-    forge.comment(thread, &format!("{mark}\n{body}"))
 }
 
 /// Other people's words as a quotation. There, a line such as `/merge` is no command to the forge, and an open comment

@@ -1,4 +1,4 @@
-//! A forge's request to be left alone for a while, which holds for every task and every command in the repository.
+//! A service's request to be left alone for a while, which holds for every task and every command in the repository.
 
 use std::path::Path;
 use std::time::Duration;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::api::Api;
 use super::types::*;
@@ -15,50 +15,77 @@ pub struct Reader<'a> {
     pub number: u64,
     pub is_new: &'a dyn Fn(&str) -> bool,
     /// Gives the ids of the comments whose threads are resolved.
-    pub resolved: &'a dyn Fn() -> BTreeSet<u64>,
+    pub resolved: &'a dyn Fn() -> Result<BTreeSet<u64>>,
 }
 
-fn asks_for_changes(review: &Value) -> bool {
-    review["state"] == "CHANGES_REQUESTED" || review["state"] == "REQUEST_CHANGES"
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Review {
+    id: u64,
+    user: User,
+    state: String,
+    body: String,
+    commit_id: String,
+    dismissed: bool,
 }
 
-fn is_verdict(review: &Value) -> bool {
-    asks_for_changes(review) || review["state"] == "APPROVED" || review["state"] == "DISMISSED"
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct LineComment {
+    id: u64,
+    user: User,
+    body: String,
+    path: String,
+    line: Option<u64>,
+    diff_hunk: String,
+    in_reply_to_id: Option<u64>,
+    resolver: Option<User>,
+}
+
+impl Review {
+    fn asks_for_changes(&self) -> bool {
+        matches!(&*self.state, "CHANGES_REQUESTED" | "REQUEST_CHANGES")
+    }
+
+    fn approves(&self) -> bool {
+        self.state == "APPROVED"
+    }
+
+    fn is_verdict(&self) -> bool {
+        self.asks_for_changes() || self.approves() || self.state == "DISMISSED"
+    }
 }
 
 impl Reader<'_> {
     pub fn read(&self, commit: &str) -> Result<Discussion> {
-        let reviews = self.api.list(&format!("/pulls/{}/reviews", self.number))?;
+        let reviews: Vec<Review> = self.api.list(&format!("/pulls/{}/reviews", self.number))?;
         let mut discussion = Discussion::default();
-        let mut latest = BTreeMap::new();
-        for (index, review) in reviews
+        let verdicts = reviews
             .iter()
             .enumerate()
-            .filter(|(_, review)| is_verdict(review))
-        {
-            latest.insert(User::of(&review["user"]).login, index);
-        }
-        for (login, &index) in &latest {
+            .filter(|(_, review)| review.is_verdict());
+        let latest =
+            BTreeMap::from_iter(verdicts.map(|(index, review)| (review.user.login(), index)));
+        for (&login, &index) in &latest {
             let review = &reviews[index];
-            let user = User::of(&review["user"]);
-            if review["dismissed"] == true {
+            if review.dismissed {
                 continue;
             }
-            if asks_for_changes(review) && access::is_trusted(self.api, &user)? {
-                discussion.changes_requested_by.push(login.clone());
+            if review.asks_for_changes() && access::is_trusted(self.api, &review.user)? {
+                discussion.changes_requested_by.push(login.to_owned());
             }
             // A bot may ask for changes, and only a person can approve.
-            if review["state"] == "APPROVED"
-                && review["commit_id"] == commit
-                && access::may_write(self.api, &user)?
+            if review.approves()
+                && review.commit_id == commit
+                && access::may_write(self.api, &review.user)?
             {
-                discussion.approved_by.push(login.clone());
+                discussion.approved_by.push(login.to_owned());
             }
         }
         for (index, review) in reviews.iter().enumerate() {
             // Whoever has approved since wants nothing more of what they said before.
-            let verdict = latest.get(&User::of(&review["user"]).login);
-            if !verdict.is_some_and(|&last| last > index && reviews[last]["state"] == "APPROVED") {
+            let verdict = latest.get(review.user.login());
+            if !verdict.is_some_and(|&last| last > index && reviews[last].approves()) {
                 self.add_review(review, &mut discussion)?;
             }
         }
@@ -68,19 +95,19 @@ impl Reader<'_> {
 
     /// A review that requests changes counts whole. Of one that only comments, which is all that the pull request's own
     /// author can give, the comments on lines count.
-    fn add_review(&self, review: &Value, discussion: &mut Discussion) -> Result<()> {
-        let id = format!("review-{}", review["id"]);
-        let user = User::of(&review["user"]);
-        let may_ask = asks_for_changes(review) || string(&review["state"]).starts_with("COMMENT");
-        if !may_ask || review["dismissed"] == true || !(self.is_new)(&id) {
+    fn add_review(&self, review: &Review, discussion: &mut Discussion) -> Result<()> {
+        let id = format!("review-{}", review.id);
+        let author = review.user.login().to_owned();
+        let may_ask = review.asks_for_changes() || review.state.starts_with("COMMENT");
+        if !may_ask || review.dismissed || !(self.is_new)(&id) {
             return Ok(());
         }
-        if !access::is_trusted(self.api, &user)? {
-            discussion.ignored.push((user.login, id));
+        if !access::is_trusted(self.api, &review.user)? {
+            discussion.ignored.push((author, id));
             return Ok(());
         }
         let mut add = |place, body| {
-            let (id, author) = (id.clone(), user.login.clone());
+            let (id, author) = (id.clone(), author.clone());
             discussion.comments.push(ReviewComment {
                 id,
                 author,
@@ -88,63 +115,51 @@ impl Reader<'_> {
                 body,
             });
         };
-        let body = string(&review["body"]);
-        if asks_for_changes(review) && !body.is_empty() {
-            add(String::new(), body);
+        if review.asks_for_changes() && !review.body.is_empty() {
+            add(String::new(), review.body.clone());
         }
-        let comments = self.api.list(&format!(
-            "/pulls/{}/reviews/{}/comments",
-            self.number, review["id"]
-        ))?;
-        let resolved = if comments.is_empty() {
-            BTreeSet::new()
-        } else {
-            (self.resolved)()
-        };
-        for comment in comments {
-            let body = string(&comment["body"]);
-            let is_resolved = !comment["resolver"].is_null()
-                || comment["id"]
-                    .as_u64()
-                    .is_some_and(|id| resolved.contains(&id));
-            if is_resolved || asks_nothing(&body) {
+        let path = format!("/pulls/{}/reviews/{}/comments", self.number, review.id);
+        for comment in self.api.list::<LineComment>(&path)? {
+            if comment.resolver.is_some()
+                || asks_nothing(&comment.body)
+                || (self.resolved)()?.contains(&comment.id)
+            {
                 continue;
             }
-            let line = comment["line"]
-                .as_u64()
+            let line = comment
+                .line
                 .map(|line| format!(":{line}"))
                 .unwrap_or_default();
-            let lines = text::tail(comment["diff_hunk"].as_str().unwrap_or_default(), 400);
-            let place = format!(" on {}{line}", string(&comment["path"]));
+            let lines = text::tail(&comment.diff_hunk, 400);
             add(
-                place,
-                format!("{body}{}\n\n{lines}", self.thread_before(&comment)?),
+                format!(" on {}{line}", comment.path),
+                format!(
+                    "{}{}\n\n{lines}",
+                    comment.body,
+                    self.thread_before(&comment)?
+                ),
             );
         }
         Ok(())
     }
 
     /// What was said before a reply, by those whose words count.
-    fn thread_before(&self, reply: &Value) -> Result<String> {
-        let first = &reply["in_reply_to_id"];
+    fn thread_before(&self, reply: &LineComment) -> Result<String> {
         let mut thread = String::new();
-        if first.is_null() {
+        let Some(first) = reply.in_reply_to_id else {
             return Ok(thread);
-        }
+        };
         for earlier in self
             .api
-            .list(&format!("/pulls/{}/comments?per_page=100", self.number))?
+            .list::<LineComment>(&format!("/pulls/{}/comments?per_page=100", self.number))?
         {
-            let is_in_thread = earlier["id"] == *first || earlier["in_reply_to_id"] == *first;
-            let user = User::of(&earlier["user"]);
-            if is_in_thread
-                && earlier["id"].as_u64() < reply["id"].as_u64()
-                && access::is_trusted(self.api, &user)?
+            let is_in_thread = earlier.id == first || earlier.in_reply_to_id == Some(first);
+            if is_in_thread && earlier.id < reply.id && access::is_trusted(self.api, &earlier.user)?
             {
                 thread += &format!(
                     "\n\nEarlier in this thread, {} wrote: {}",
-                    user.login,
-                    string(&earlier["body"])
+                    earlier.user.login(),
+                    earlier.body
                 );
             }
         }
@@ -152,27 +167,25 @@ impl Reader<'_> {
     }
 
     fn add_requests(&self, discussion: &mut Discussion) -> Result<()> {
-        let path = format!("/issues/{}/comments", self.number);
-        // A token from before there were such requests may not read issues.
-        if self.api.status_of(&path)? == 403 {
-            return Ok(());
-        }
-        for comment in hub::whole_comments(self.api, Thread::PullRequest(self.number))? {
-            let id = format!("comment-{}", comment["id"]);
-            let body = string(&comment["body"]);
-            let Some(request) = request_in(&body).filter(|_| (self.is_new)(&id)) else {
+        // A token may be one that cannot read issues.
+        let comments = self
+            .api
+            .list_if_visible::<Comment>(&hub::comments_path(self.number))?;
+        for comment in comments.unwrap_or_default() {
+            let id = format!("comment-{}", comment.id);
+            let Some(request) = request_in(&comment.body).filter(|_| (self.is_new)(&id)) else {
                 continue;
             };
-            let user = User::of(&comment["user"]);
-            if access::is_trusted(self.api, &user)? {
+            let author = comment.user.login().to_owned();
+            if access::is_trusted(self.api, &comment.user)? {
                 discussion.comments.push(ReviewComment {
                     id,
-                    author: user.login,
+                    author,
                     place: String::new(),
                     body: request.to_owned(),
                 });
             } else {
-                discussion.ignored.push((user.login, id));
+                discussion.ignored.push((author, id));
             }
         }
         Ok(())

@@ -1,10 +1,8 @@
 //! What the forges' answers come to, in one form for all of them.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::config::MergeMethod;
 use crate::git::CommitId;
 
 /// How each comment of ours begins.
@@ -27,10 +25,7 @@ pub struct Draft<'a> {
 }
 
 pub enum PullRequestState {
-    Open {
-        /// The forge will not merge it while it lacks the tip of its base.
-        must_update: bool,
-    },
+    Open(Open),
     Closed,
     /// With the commit on the base, if the forge says which.
     Merged {
@@ -38,11 +33,21 @@ pub enum PullRequestState {
     },
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Open {
+    pub is_draft: bool,
+    /// The forge will not merge it while it lacks the tip of its base.
+    pub must_update: bool,
+}
+
 #[derive(Default)]
 pub struct Checks {
     pub failing: Vec<FailedCheck>,
+    /// The names of those that have ended with no result, or wait for a person to start them.
+    pub stopped: Vec<String>,
     pub pending: usize,
     pub passed: usize,
+    pub skipped: usize,
 }
 
 pub struct FailedCheck {
@@ -69,11 +74,16 @@ pub struct ReviewComment {
     pub body: String,
 }
 
-/// Where a comment goes.
 #[derive(Clone, Copy)]
-pub enum Thread {
-    PullRequest(u64),
-    Issue(u64),
+pub struct MergeRequest<'a> {
+    pub number: u64,
+    /// It is merged only while this is its head.
+    pub commit: &'a str,
+    pub method: MergeMethod,
+    /// The message of a squashed commit, in its two parts. The forge's own would lose the trailers.
+    pub subject: &'a str,
+    pub trailers: &'a str,
+    pub has_checks: bool,
 }
 
 pub enum Merging {
@@ -86,51 +96,55 @@ pub enum Merging {
     Refused(String),
 }
 
-#[derive(Debug, Clone)]
-pub struct Issue {
-    pub number: u64,
-    pub title: String,
-    pub body: String,
-    pub url: String,
-    pub(super) author: User,
-    pub(super) updated: Option<Timestamp>,
-}
-
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub(super) struct User {
-    pub login: String,
+    login: String,
+    /// GitLab has only this, and Gitea both.
+    username: String,
     /// GitLab asks by this.
     pub id: u64,
 }
 
-/// Somebody has added a label to an issue.
-pub(super) struct Labelling {
-    pub label: String,
-    pub by: User,
-    pub at: Option<Timestamp>,
-}
-
 impl User {
-    pub(super) fn of(user: &Value) -> Self {
-        let login = user["login"].as_str().or(user["username"].as_str());
-        Self {
-            login: login.unwrap_or_default().to_owned(),
-            id: user["id"].as_u64().unwrap_or_default(),
+    pub(super) fn login(&self) -> &str {
+        if self.login.is_empty() {
+            &self.username
+        } else {
+            &self.login
         }
     }
 }
 
+/// A general comment, on a pull request or an issue.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Comment {
+    pub id: u64,
+    pub user: User,
+    pub body: String,
+}
+
 impl Checks {
     /// Counts a check by its `state`, in the words of any of the forges.
-    pub(super) fn add(&mut self, state: &str, failure: impl FnOnce() -> FailedCheck) {
+    pub(super) fn add(&mut self, name: &str, state: &str, log: impl FnOnce() -> String) {
+        let name = name.to_owned();
         match state {
             "failure" | "failed" | "error" | "timed_out" | "startup_failure" => {
-                self.failing.push(failure())
+                self.failing.push(FailedCheck { name, log: log() })
             }
-            "success" | "neutral" | "skipped" | "warning" => self.passed += 1,
-            // A check that was cancelled has not passed, and waits for someone to run it again.
+            "success" | "neutral" | "warning" => self.passed += 1,
+            "skipped" => self.skipped += 1,
+            // Actions also cancels a job that passes its time limit.
+            "cancelled" | "canceled" | "action_required" | "stale" | "manual" => {
+                self.stopped.push(name)
+            }
             _ => self.pending += 1,
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.failing.len() + self.stopped.len() + self.pending + self.passed + self.skipped == 0
     }
 }
 
@@ -149,41 +163,4 @@ pub(super) fn asks_nothing(reply: &str) -> bool {
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty());
     words.all(|word| polite.split(' ').any(|known| known == word))
-}
-
-/// Reads a pull request and its description, given what the forge calls those three fields.
-pub(super) fn read_pull_request(
-    answer: &Value,
-    [number, url, body]: [&str; 3],
-) -> Result<(PullRequest, String)> {
-    let (number, url) = answer[number]
-        .as_u64()
-        .zip(answer[url].as_str())
-        .ok_or_else(|| {
-            Error::environment("the forge's answer is no pull request or issue")
-                .remedy("check `forge.kind` and `forge.api_url`")
-        })?;
-    let url = url.to_owned();
-    Ok((PullRequest { number, url }, string(&answer[body])))
-}
-
-/// Reads an issue out of an answer, in which its parts are named `fields`.
-pub(super) fn read_issue(answer: &Value, fields: [&str; 3]) -> Result<Issue> {
-    let (PullRequest { number, url }, body) = read_pull_request(answer, fields)?;
-    Ok(Issue {
-        number,
-        url,
-        body,
-        title: string(&answer["title"]),
-        author: User::of(answer.get("user").unwrap_or(&answer["author"])),
-        updated: time(&answer["updated_at"]),
-    })
-}
-
-pub(super) fn string(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
-}
-
-pub(super) fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
 }

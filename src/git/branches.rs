@@ -23,6 +23,28 @@ impl Branches<'_> {
             .commit_of(&format!("refs/heads/{branch}"))
     }
 
+    /// A branch, here or on a remote, whose name or folder a Mac takes for that of `branch`, though it is spelt otherwise.
+    pub fn look_alike(&self, branch: &str) -> Result<Option<String>> {
+        let listing = self.git.run(&[
+            "for-each-ref",
+            "--format=%(refname:lstrip=1)",
+            "refs/heads",
+            "refs/remotes",
+        ])?;
+        let mut names = listing.lines().filter_map(|name| {
+            name.strip_prefix("heads/")
+                .or_else(|| name.splitn(3, '/').nth(2))
+        });
+        let clashes = |other: &&str| {
+            let difference = other
+                .split('/')
+                .zip(branch.split('/'))
+                .find(|(theirs, ours)| theirs != ours);
+            difference.is_some_and(|(theirs, ours)| text::folded(theirs) == text::folded(ours))
+        };
+        Ok(names.find(clashes).map(str::to_owned))
+    }
+
     /// `None` when detached.
     pub fn current(&self) -> Result<Option<String>> {
         let name = self.git.query(&["symbolic-ref", "-q", "HEAD"])?;

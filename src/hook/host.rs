@@ -6,7 +6,7 @@ use super::{Call, Event};
 use crate::project::{ContextKey, Project};
 use crate::text;
 
-/// OpenCode and Kilo reach us through our plugin, which speaks as Claude Code does. Cursor and Kiro were not run.
+/// OpenCode and Kilo reach us through our plugin, which speaks as Claude Code does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "lower")]
 pub enum Host {

@@ -119,7 +119,7 @@ impl Project {
 
 /// Lower-case words joined by hyphens. Letters of any script stay, so that every title gives a usable name.
 pub fn slug(title: &str) -> String {
-    let title = title.to_lowercase();
+    let title = text::folded(title);
     let words: Vec<&str> = title
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())

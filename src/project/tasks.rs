@@ -84,7 +84,7 @@ impl Project {
             .chain(Path::new(argument).canonicalize())
             .find(is_task)
         {
-            return Ok(dir);
+            return Ok(as_spelt_on_disk(dir));
         }
         // A path still finds its task after that has moved into the archive.
         let name = argument
@@ -187,4 +187,17 @@ fn by_slug(dirs: &[PathBuf], wanted: &str, rules: &[Rule]) -> Result<Option<Path
         }
     }
     Ok(None)
+}
+
+/// A Mac opens a folder under any spelling of its name, and a task's branch, trailer and claim are made from that name.
+fn as_spelt_on_disk(dir: PathBuf) -> PathBuf {
+    let real = dir
+        .canonicalize()
+        .map(|real| files::name(&real))
+        .unwrap_or_default();
+    if crate::text::folded(&real) == crate::text::folded(&files::name(&dir)) {
+        dir.with_file_name(real)
+    } else {
+        dir
+    }
 }

@@ -7,12 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::approvals::Approvals;
 use super::change::Change;
-use super::checks::fresh::FRESH;
 use super::experiment::Experiment;
 use super::verdict::Depth;
 use crate::config::{BaselinePolicy, Config, Focus, Gate};
 use crate::gate::{Comparison, GateResult, GateStatus, Report, protect};
 use crate::text;
+
+/// The change with nothing that git ignores.
+pub const FRESH: &str = "Fresh";
 
 /// The change as it is, in a scratch worktree. It shows that the gates can pass in one at all.
 const CONTROL: &str = "Control";

@@ -209,6 +209,9 @@ pub enum DeliveryFact {
     RepairAccepted,
     /// They know how it went. With why it was refused, if only a person can mend that.
     LandingEnded(Option<String>),
+    /// Checks of the delivered commit may appear until then.
+    ChecksAwaited(Timestamp),
+    Queued,
     /// `land` has put it on the base, as this commit.
     Landed(CommitId),
     BaseMoved {

@@ -28,6 +28,7 @@ mod inspect;
 pub mod landing;
 mod locks;
 mod message;
+mod milestones;
 mod mirror;
 pub mod notify;
 mod observe;

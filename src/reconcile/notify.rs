@@ -1,16 +1,14 @@
-//! Tells people of a task's events: by `on_event`, by the lifecycle hooks of `config.yaml`, and on its issue.
+//! Tells people of a task's events: by `on_event`, and by the lifecycle hooks of `config.yaml`.
 
 use std::path::Path;
 use std::time::Duration;
 
 use super::status::Status;
 use super::store::TaskStore;
-use crate::config::{Config, Housekeeping};
+use crate::config::Housekeeping;
 use crate::error::Result;
-use crate::forge::{self, Thread};
-use crate::git::Git;
 use crate::outcome::{Reason, TaskState};
-use crate::process::{Control, Job, secrets};
+use crate::process::{Control, Job};
 use crate::project::{Project, Task};
 use crate::text;
 
@@ -69,53 +67,6 @@ pub fn tell(
         )?;
     }
     Ok(())
-}
-
-/// Posts a stall or a question on the issue that the task was made from, once.
-pub fn tell_issue(
-    project: &Project,
-    config: &Config,
-    dir: &Path,
-    status: &Status,
-    control: &Control,
-) -> Result<()> {
-    let needs_person = status.state == TaskState::Stalled
-        || matches!(
-            status.reason,
-            Some(Reason::ProtectedChange | Reason::Approval)
-        );
-    if !needs_person {
-        return Ok(());
-    }
-    let Some(number) = Task::load(project, dir)
-        .ok()
-        .and_then(|task| task.issue_on_forge())
-    else {
-        return Ok(());
-    };
-    let last_run = status.runs.last().map(|run| run.number);
-    let key = format!(
-        "stop {}",
-        text::short(&text::digest([format!(
-            "{} {last_run:?}",
-            status.headline()
-        )]))
-    );
-    let store = TaskStore::new(project, &status.task);
-    if store.notes().told_issue.as_ref() == Some(&key) {
-        return Ok(());
-    }
-    let git = Git::open(&project.root)?.with_remote(config.remote.as_deref());
-    if let Some(forge) = forge::connect_once(&git, config, control)? {
-        let words = forge::quote(&secrets::redact(&status.message));
-        let body = format!(
-            "The task `{}` is **{}** and needs a person.\n\n{words}",
-            status.task,
-            status.headline()
-        );
-        forge::say_once(&*forge, Thread::Issue(number), &key, &body)?;
-    }
-    store.note(|notes| notes.told_issue = Some(key.clone()))
 }
 
 /// Runs the commands of `hooks.after_EVENT`.

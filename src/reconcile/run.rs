@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::desired::{Caller, Mode, Options, Venue};
 use super::inspect::failed;
-use super::notify;
 use super::session::{Opening, Session};
 use super::status::Status;
 use super::store::TaskStore;
+use super::{milestones, notify};
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
 use crate::files;
@@ -116,11 +116,8 @@ pub fn concluded(
     let config = layers
         .resolve_files(Task::load(project, dir).ok().as_ref())
         .or_else(|_| layers.resolve(None));
-    if let Ok(config) = &config
-        && !options.no_push
-        && let Err(error) = notify::tell_issue(project, config, dir, &status, control)
-    {
-        control.warn(format!("the issue could not be told: {}", error.message));
+    if !options.no_push {
+        milestones::reached(project, layers, &status, control);
     }
     let commands = config
         .map(|config| config.on_event.clone())

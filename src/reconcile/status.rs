@@ -147,6 +147,8 @@ pub enum CheckState {
     Pending,
     Passing,
     Failing,
+    /// One has ended with no result, or waits for a person to start it.
+    Stopped,
     /// The forge would not say.
     Unknown,
 }

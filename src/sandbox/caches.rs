@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::folder_of;
+use super::seatbelt::IS_MAC;
 use crate::process::Job;
 
 /// Where a tool keeps what it downloads and builds.
@@ -15,12 +16,19 @@ struct Tool {
 enum Cache {
     /// The variable that names it, and its name in the user's folder of caches.
     Named(&'static str, &'static str),
+    /// The same, for a tool that uses `~/.cache` on a Mac too.
+    Xdg(&'static str, &'static str),
     /// The variable that names a folder, where that is below the home otherwise, and the path in it.
     Inside(&'static str, &'static str, &'static str),
 }
 
-use Cache::{Inside, Named};
+use Cache::{Inside, Named, Xdg};
 
+const PNPM_HOME: &str = if IS_MAC {
+    "Library/pnpm"
+} else {
+    ".local/share/pnpm"
+};
 const TOOLS: [Tool; 12] = [
     Tool {
         signs: &["Cargo.toml", "cargo"],
@@ -36,9 +44,10 @@ const TOOLS: [Tool; 12] = [
     Tool {
         signs: &["pnpm-lock.yaml", "pnpm"],
         caches: &[
+            Inside("PNPM_HOME", PNPM_HOME, "store"),
             Inside("XDG_DATA_HOME", ".local/share", "pnpm/store"),
             Named("", "pnpm"),
-            Named("COREPACK_HOME", "node/corepack"),
+            Xdg("COREPACK_HOME", "node/corepack"),
         ],
     },
     Tool {
@@ -46,7 +55,7 @@ const TOOLS: [Tool; 12] = [
         caches: &[
             Named("YARN_CACHE_FOLDER", "yarn"),
             Inside("YARN_GLOBAL_FOLDER", ".yarn/berry", ""),
-            Named("COREPACK_HOME", "node/corepack"),
+            Xdg("COREPACK_HOME", "node/corepack"),
         ],
     },
     Tool {
@@ -59,7 +68,7 @@ const TOOLS: [Tool; 12] = [
     },
     Tool {
         signs: &["pyproject.toml", "uv", "uvx"],
-        caches: &[Named("UV_CACHE_DIR", "uv")],
+        caches: &[Xdg("UV_CACHE_DIR", "uv")],
     },
     Tool {
         signs: &["poetry.lock", "poetry"],
@@ -95,7 +104,7 @@ const TOOLS: [Tool; 12] = [
     },
     Tool {
         signs: &[".pre-commit-config.yaml", "pre-commit"],
-        caches: &[Named("PRE_COMMIT_HOME", "pre-commit")],
+        caches: &[Xdg("PRE_COMMIT_HOME", "pre-commit")],
     },
 ];
 /// Cargo's locks, which keep two tasks from unpacking one crate at once.
@@ -110,7 +119,11 @@ pub fn for_job(job: &Job) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for tool in TOOLS {
         let is_used = tool.signs.iter().any(shows);
-        for folder in tool.caches.iter().filter_map(|cache| cache.folder(job)) {
+        for folder in tool
+            .caches
+            .iter()
+            .filter_map(|cache| cache.folder(job, IS_MAC))
+        {
             if is_used {
                 // If it cannot be made, the tool could not have used it without a sandbox either.
                 let _ = std::fs::create_dir_all(&folder);
@@ -130,16 +143,46 @@ pub fn for_job(job: &Job) -> Vec<PathBuf> {
 }
 
 impl Cache {
-    fn folder(&self, job: &Job) -> Option<PathBuf> {
+    fn folder(&self, job: &Job, is_mac: bool) -> Option<PathBuf> {
         match *self {
             Inside(variable, default, path) => Some(folder_of(job, variable, default)?.join(path)),
-            Named(variable, _) if job.variable(variable).is_some() => {
+            Named(variable, _) | Xdg(variable, _) if job.variable(variable).is_some() => {
                 Some(job.dir.join(job.variable(variable)?))
             }
-            Named(_, name) if cfg!(target_os = "macos") && name != "uv" => {
-                Some(folder_of(job, "", "Library/Caches")?.join(name))
+            Named(_, name) if is_mac => Some(folder_of(job, "", "Library/Caches")?.join(name)),
+            Named(_, name) | Xdg(_, name) => {
+                Some(folder_of(job, "XDG_CACHE_HOME", ".cache")?.join(name))
             }
-            Named(_, name) => Some(folder_of(job, "XDG_CACHE_HOME", ".cache")?.join(name)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn on_a_mac_each_tool_has_its_cache_where_it_looks_for_it() {
+        let mut job = super::Job::new(Vec::new(), "/".as_ref(), Default::default());
+        for name in [
+            "XDG_CACHE_HOME",
+            "PRE_COMMIT_HOME",
+            "COREPACK_HOME",
+            "UV_CACHE_DIR",
+            "GOCACHE",
+        ] {
+            job.env.push((name.to_owned(), None));
+        }
+        job.set("HOME", "/h");
+        job.set("PNPM_HOME", "/p");
+        let caches = super::TOOLS.iter().flat_map(|tool| tool.caches);
+        let folders = Vec::from_iter(caches.filter_map(|cache| cache.folder(&job, true)));
+        for folder in [
+            "/h/.cache/pre-commit",
+            "/h/.cache/node/corepack",
+            "/h/.cache/uv",
+            "/h/Library/Caches/go-build",
+            "/p/store",
+        ] {
+            assert!(folders.contains(&folder.into()), "{folder}");
         }
     }
 }

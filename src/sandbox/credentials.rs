@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use crate::config::SandboxPolicy;
 use crate::process::Job;
 
-/// Forge tokens, and the ways to git's own logins.
-const VARIABLES: [&str; 15] = [
+/// The tokens of forges and trackers, and the ways to git's own logins.
+const VARIABLES: [&str; 17] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",
@@ -17,6 +17,8 @@ const VARIABLES: [&str; 15] = [
     "CI_JOB_TOKEN",
     "GITEA_TOKEN",
     "FORGEJO_TOKEN",
+    "LINEAR_API_KEY",
+    "JIRA_API_TOKEN",
     "GIT_PASSWORD",
     "GIT_ASKPASS",
     "SSH_ASKPASS",
@@ -65,10 +67,10 @@ pub fn stores(passed: &[PathBuf]) -> Vec<PathBuf> {
         stores.extend(BELOW_HOME.map(|name| home.join(name)));
     }
     let configured = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-    for folder in configured
-        .into_iter()
-        .chain(home.map(|home| home.join(".config")))
-    {
+    for folder in configured.into_iter().chain(
+        home.iter()
+            .flat_map(|home| [".config", "Library/Application Support"].map(|it| home.join(it))),
+    ) {
         stores.extend(BELOW_CONFIGURATION.map(|name| folder.join(name)));
     }
     for name in PLACES {

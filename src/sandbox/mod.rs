@@ -15,9 +15,10 @@ mod layout;
 mod probe;
 mod refusal;
 mod seatbelt;
+mod trial;
 
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 
 use crate::config::{SandboxMode, SandboxPolicy};
 use crate::error::Result;
@@ -119,6 +120,16 @@ impl<'a> Sandbox<'a> {
         self.own.set(path, Access::Read);
     }
 
+    /// Tries what real tools need where `job` would run, and fails with what does not work. No agent should be paid then.
+    pub fn try_out(&self, job: &Job, control: &Control) -> Result<()> {
+        let Some(kind) = self.kind else {
+            return Ok(());
+        };
+        let mut trial = trial::job(kind, &self.layout(job)?, &self.git.common_dir, job)?;
+        self.confine(&mut trial)?;
+        trial::judge(&trial, control)
+    }
+
     /// Call it last, since it reads the job's arguments and variables.
     pub fn confine(&self, job: &mut Job) -> Result<()> {
         if self.policy.is_on() {
@@ -130,7 +141,11 @@ impl<'a> Sandbox<'a> {
         let mut layout = self.layout(job)?;
         let mut enclosure = Enclosure::default();
         let mut temporary = PathBuf::from(bubblewrap::PRIVATE_FOLDER);
-        if kind != Kind::Bubblewrap {
+        if kind == Kind::Seatbelt {
+            static SHARED: LazyLock<Vec<PathBuf>> = LazyLock::new(seatbelt::shared_folders);
+            seatbelt::open(&mut layout, &SHARED, std::env::home_dir().as_deref());
+        }
+        if kind == Kind::Landlock {
             // Many tests name /tmp itself. It cannot be made private here, so it is open unless the user's files lie in it.
             let users = [
                 Some(self.project.root.clone()),
@@ -142,8 +157,11 @@ impl<'a> Sandbox<'a> {
             {
                 layout.set(&shared, Access::Write);
             }
+        }
+        if kind != Kind::Bubblewrap {
             temporary = enclosure.make_temporary_folder()?;
             layout.set(&temporary, Access::Write);
+            job.set("CLAUDE_CODE_TMPDIR", &temporary);
         }
         for name in ["TMPDIR", "TMP", "TEMP"] {
             if job.variable(name).is_some() || (name == "TMPDIR" && kind != Kind::Bubblewrap) {

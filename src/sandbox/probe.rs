@@ -9,7 +9,7 @@ use super::{bubblewrap, landlock, seatbelt};
 use crate::error::Error;
 use crate::text;
 
-pub const REMEDY: &str = if cfg!(target_os = "macos") {
+pub const REMEDY: &str = if seatbelt::IS_MAC {
     "start trellis outside any other sandbox"
 } else {
     "install bubblewrap, and let it make user namespaces (see docs/sandbox.md)"
@@ -37,7 +37,7 @@ pub fn available() -> Result<Kind, String> {
 
 fn find() -> Result<Kind, String> {
     let layout = &Layout::default();
-    if cfg!(target_os = "macos") {
+    if seatbelt::IS_MAC {
         return start(&seatbelt::wrapper(layout, true)).map(|()| Kind::Seatbelt);
     }
     let Err(first) = start(&bubblewrap::wrapper(layout, true)) else {

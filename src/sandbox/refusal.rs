@@ -10,8 +10,29 @@ use crate::text;
 /// Cargo names the path two lines before the error.
 const REACH: usize = 600;
 
+/// No entry in `sandbox.write` mends these.
+const IMPOSSIBLE_ON_A_MAC: [(&str, &str); 2] = [
+    (
+        "sandbox_apply",
+        "a sandbox cannot start inside another on macOS. Turn the tool's own off, as with `swift test --disable-sandbox`",
+    ),
+    (
+        "ps: Operation not permitted",
+        "`ps` cannot start in a sandbox on macOS, since it is setuid. Use `pgrep`",
+    ),
+];
+
 /// What to tell a person about the first refused write in `output`.
 pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
+    if kind == Kind::Seatbelt
+        && let Some((_, what)) = IMPOSSIBLE_ON_A_MAC
+            .iter()
+            .find(|(sign, _)| output.contains(sign))
+    {
+        return Some(format!(
+            "{what}; or put `sandbox: off` in .trellis/reconcile.yaml"
+        ));
+    }
     // The system's error, whichever letter a tool starts it with.
     let (before, after) = output.split_once(match kind {
         Kind::Bubblewrap => "ead-only file system",
@@ -65,6 +86,20 @@ fn paths(text: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn what_no_sandbox_on_a_mac_allows_is_not_blamed_on_a_write() {
+        for output in [
+            "sandbox-exec: sandbox_apply: Operation not permitted",
+            "sh: /bin/ps: Operation not permitted",
+        ] {
+            let advice = super::refused_write(super::Kind::Seatbelt, output).unwrap();
+            assert!(
+                advice.contains("macOS") && !advice.contains("sandbox.write"),
+                "{advice}"
+            );
+        }
+    }
+
     #[test]
     fn the_path_is_found_in_each_tools_words() {
         for (output, path) in [

@@ -1,8 +1,39 @@
-//! The sandbox on macOS, through `sandbox-exec`. Written from its documentation, and not run.
+//! The sandbox on macOS, through `sandbox-exec`.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::layout::{Access, Layout};
+
+pub const IS_MAC: bool = cfg!(target_os = "macos");
+
+/// The system's `mktemp`, Apple's `git` and `cc`, and Claude Code write to these whatever `TMPDIR` says.
+pub fn shared_folders() -> Vec<PathBuf> {
+    let ask = |name: &str| {
+        let answer = Command::new("/usr/bin/getconf")
+            .arg(name)
+            .output()
+            .ok()?
+            .stdout;
+        Some(PathBuf::from(String::from_utf8(answer).ok()?.trim()))
+    };
+    let own = ["DARWIN_USER_TEMP_DIR", "DARWIN_USER_CACHE_DIR"]
+        .into_iter()
+        .filter_map(ask);
+    own.chain(["/tmp".into()]).collect()
+}
+
+/// Opens the `shared` folders, but not a home that lies in one. A rule that is there already stays.
+pub fn open(layout: &mut Layout, shared: &[PathBuf], home: Option<&Path>) {
+    let mut opened = Layout::default();
+    shared
+        .iter()
+        .for_each(|folder| opened.set(folder, Access::Write));
+    home.iter().for_each(|home| opened.set(home, Access::Read));
+    opened.extend(layout);
+    *layout = opened;
+}
 
 /// The program and its arguments, up to the job's own. In a profile, the last rule that matches wins.
 pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
@@ -34,6 +65,25 @@ pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
 #[cfg(test)]
 mod tests {
     use super::{Access, Layout, wrapper};
+
+    #[test]
+    fn a_temporary_folder_is_opened_under_its_real_path_and_a_home_in_it_stays_closed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [real, link] =
+            ["private", "tmp"].map(|name| folder.path().canonicalize().unwrap().join(name));
+        std::fs::create_dir_all(real.join("home")).unwrap();
+        std::os::unix::fs::symlink(&real, &link).unwrap();
+        let mut layout = Layout::default();
+        super::open(
+            &mut layout,
+            std::slice::from_ref(&link),
+            Some(&link.join("home")),
+        );
+        assert_eq!(
+            layout.changes(|_| Access::Read),
+            [(&*real, Access::Write), (&*real.join("home"), Access::Read)]
+        );
+    }
 
     #[test]
     fn a_deeper_rule_comes_later_and_a_path_stays_out_of_the_profile() {

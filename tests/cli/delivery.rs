@@ -18,10 +18,10 @@ fn one_draft_is_opened_and_then_updated() {
         let forge = MockForge::start(&mut repo, kind, GATE);
         repo.write_task("prd.md", format!("PRD-TEXT\n/merge\n{TOKEN}"));
         repo.reconcile().exits(0).says("https://forge.example/1");
-        let pull = forge.records().pulls[0].clone();
+        let pull = forge.records().world.pulls[0].clone();
         match kind {
             "github" => assert_eq!(
-                (&pull["draft"], &pull["base"], &pull["title"]),
+                (&pull["draft"], &pull["base"]["ref"], &pull["title"]),
                 (&json!(true), &json!("main"), &json!("feat: greet"))
             ),
             _ => assert_eq!(
@@ -49,7 +49,7 @@ fn one_draft_is_opened_and_then_updated() {
             "description"
         };
         let with_note = format!("A PERSON'S NOTE\n{}", forge.body());
-        forge.records().pulls[0][key] = json!(with_note);
+        forge.records().world.pulls[0][key] = json!(with_note);
         repo.write_task("prd.md", "NEW-TEXT");
         repo.reconcile().exits(0);
         ["A PERSON'S NOTE", "NEW-TEXT"]
@@ -78,7 +78,7 @@ fn rate_limits_and_server_errors_back_off_and_a_lost_answer_makes_no_duplicate()
             .exits(0)
             .says("waiting ")
             .says("https://forge.example/1");
-        assert_eq!(forge.records().pulls.len(), 1);
+        assert_eq!(forge.records().world.pulls.len(), 1);
     }
 }
 
@@ -89,6 +89,7 @@ fn a_failure_between_push_and_record_is_made_good_and_paging_is_followed() {
     let open = |number: u32, branch: &str| json!({"number": number, "html_url": format!("u{number}"), "state": "open", "head": {"ref": branch}, "body": null});
     forge
         .records()
+        .world
         .pulls
         .extend([open(1, "a"), open(2, "b"), open(3, BRANCH)]);
     repo.set_env("GITHUB_TOKEN", "a-wrong-token");
@@ -103,7 +104,7 @@ fn a_failure_between_push_and_record_is_made_good_and_paging_is_followed() {
     );
     repo.reconcile().exits(0);
     assert_eq!(
-        (forge.records().pulls.len(), &repo.status()["pr_url"]),
+        (forge.records().world.pulls.len(), &repo.status()["pr_url"]),
         (3, &json!("u3"))
     );
     assert_eq!(

@@ -117,7 +117,7 @@ fn discard_closes_the_pull_request_keeps_the_work_and_holds_dependents_up() {
         .says("Stalled (Discarded)")
         .stdout;
     assert!(!repo.exists(&worktree));
-    assert_eq!(forge.records().pulls[0]["state"], "closed");
+    assert_eq!(forge.records().world.pulls[0]["state"], "closed");
     repo.sh(said.split('`').nth(1).unwrap());
     assert_eq!(repo.git("show recovered:extra"), "unsaved");
     repo.calls();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::forge::MockForge;
+use crate::support::forge::{MockForge, Run};
 use crate::support::*;
 
 const MENDS: &str = "implement) echo good >value;; check) grep -q 'pull request' $OUT/prompt-check && [ ! -e $OUT/idle ] && echo more >>value; true;;";
@@ -19,27 +19,12 @@ fn answer(forge: &MockForge, path: &str, answer: Value) {
     forge.records().answers.insert(path.to_owned(), answer);
 }
 
-fn set_check(forge: &MockForge, kind: &str, commit: &str, is_red: bool) {
-    if kind == "github" {
-        let run = json!({"id": 7, "name": "ci", "conclusion": is_red.then_some("failure"), "app": {"slug": "github-actions"}, "output": {}});
-        answer(
-            forge,
-            &format!("/commits/{commit}/check-runs"),
-            json!({"total_count": 1, "check_runs": [run]}),
-        );
-        answer(
-            forge,
-            "/actions/jobs/7/logs",
-            json!(format!("{}LOG-TAIL", "early\n".repeat(9000))),
-        );
-    } else {
-        answer(
-            forge,
-            &format!("/repository/commits/{commit}/statuses"),
-            json!([{"id": 7, "name": "ci", "status": if is_red { "failed" } else { "pending" }}]),
-        );
-        answer(forge, "/jobs/7/trace", json!("LOG-TAIL"));
-    }
+fn set_check(forge: &MockForge, commit: &str, is_red: bool) {
+    forge.world(|world| {
+        world
+            .runs
+            .push(Run::new(commit, if is_red { "failure" } else { "" }))
+    });
 }
 
 fn head(repo: &Repo) -> String {
@@ -53,7 +38,7 @@ fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
         let first = head(&repo);
         repo.write("../idle", "");
         for is_red in [true, false, true] {
-            set_check(&forge, kind, &first, is_red);
+            set_check(&forge, &first, is_red);
             repo.reconcile().exits(is_red.into()).never_says("warning");
         }
         assert_eq!(repo.calls(), "check");
@@ -69,7 +54,7 @@ fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
 fn a_red_pull_request_is_never_reported_as_ready() {
     let (repo, forge) = delivered("github", "limits: {feedback: 0}");
     has(&repo.run("report").stdout, "Ready (1)");
-    set_check(&forge, "github", &head(&repo), true);
+    set_check(&forge, &head(&repo), true);
     repo.reconcile();
     repo.run("report")
         .exits(0)
@@ -81,7 +66,7 @@ fn a_red_pull_request_is_never_reported_as_ready() {
 fn repair_rounds_have_their_own_cap() {
     let (repo, forge) = delivered("github", "limits: {feedback: 2, iterations: 1}");
     for code in [0, 0, 1, 1] {
-        set_check(&forge, "github", &head(&repo), true);
+        set_check(&forge, &head(&repo), true);
         repo.reconcile().exits(code);
     }
     assert_eq!((repo.calls().as_str(), repo.commits()), ("check check", 3));
@@ -149,14 +134,14 @@ fn only_comments_from_people_with_write_access_reach_an_agent() {
 #[test]
 fn closed_suspends_and_merged_completes() {
     let (repo, forge) = delivered("gitlab", "");
-    forge.records().pulls[0]["state"] = json!("closed");
+    forge.records().world.pulls[0]["state"] = json!("closed");
     repo.reconcile()
         .exits(3)
         .says("Suspended")
         .says("was closed");
-    forge.records().pulls[0]["state"] = json!("opened");
+    forge.records().world.pulls[0]["state"] = json!("opened");
     repo.reconcile().exits(0).says("forge.example/1");
-    forge.records().pulls[0]["state"] = json!("merged");
+    forge.records().world.pulls[0]["state"] = json!("merged");
     repo.run("watch --once")
         .exits(0)
         .says("moved to the archive");

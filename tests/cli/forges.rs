@@ -1,4 +1,4 @@
-//! Speaking on a pull request, landing through it, and where forges differ from what one would guess.
+//! Speaking on a pull request, and where forges differ from what one would guess.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::support::*;
 const AGENT: &str =
     "implement) echo good >value;; check) [ -e $OUT/idle ] || echo more >>value; echo MY-ANSWER;;";
 
-fn delivered(kind: &'static str, config: &str) -> (Repo, MockForge, String) {
+pub fn delivered(kind: &'static str, config: &str) -> (Repo, MockForge, String) {
     let mut repo = Repo::new("", AGENT);
     let forge = MockForge::start(&mut repo, kind, &format!("{GATE}quick: true\n{config}"));
     forge.answer(
@@ -116,7 +116,7 @@ fn thanks_resolved_threads_and_withdrawn_requests_cost_no_round() {
         json!([{"id": 40, "body": "Settled"}]),
     );
     let threads =
-        json!({"nodes": [{"isResolved": true, "comments": {"nodes": [{"databaseId": 40}]}}]});
+        json!({"nodes": [{"isResolved": true, "comments": {"nodes": [{"fullDatabaseId": "40"}]}}]});
     forge.reply(
         "POST /api/graphql",
         200,
@@ -141,13 +141,16 @@ fn thanks_resolved_threads_and_withdrawn_requests_cost_no_round() {
 
 #[test]
 fn a_named_bot_is_heard_and_labels_and_reviewers_are_set() {
-    let settings =
-        "pull_request: {draft: false, labels: [ai], reviewers: [dev], bots: ['lint[bot]']}";
+    let settings = "pull_request: {draft: false, labels: [ai], reviewers: [dev, me, org/core], bots: ['lint[bot]']}";
     let (repo, forge, _) = delivered("github", settings);
-    assert_eq!(forge.records().pulls[0]["draft"], false);
+    assert_eq!(forge.records().world.pulls[0]["draft"], false);
     assert_eq!(
         forge.sent("POST /issues/1/labels"),
         [json!({"labels": ["ai"]})]
+    );
+    assert_eq!(
+        forge.sent("POST /pulls/1/requested_reviewers"),
+        [json!({"reviewers": ["dev"], "team_reviewers": ["core"]})]
     );
     let reviews = [
         review(1, "lint[bot]", "CHANGES_REQUESTED", "FROM-BOT"),
@@ -167,7 +170,7 @@ fn a_token_that_may_not_read_checks_gets_the_workflows_error_and_the_reviews() {
         403,
         json!({"message": "Resource not accessible"}),
     );
-    let run = |id, name, conclusion| json!({"id": id, "name": name, "conclusion": conclusion});
+    let run = |id, name: &str, conclusion| json!({"id": id, "name": name, "workflow_id": name.len(), "check_suite_id": id, "conclusion": conclusion});
     let runs = [
         run(9, "old", "success"),
         run(1, "old", "failure"),
@@ -246,11 +249,14 @@ fn a_full_last_page_is_never_asked_for_conditionally() {
 #[test]
 fn gitlabs_merged_results_pipeline_and_a_comments_line_reach_the_agent() {
     let (repo, forge, head) = delivered("gitlab", "");
-    forge.records().pulls[0]["sha"] = json!(head);
-    forge.records().pulls[0]["head_pipeline"] =
-        json!({"id": 3, "sha": "other", "ref": "refs/merge-requests/1/merge"});
+    forge.records().world.pulls[0]["head_pipeline"] =
+        json!({"id": 3, "sha": "other", "status": "failed"});
     forge.answer(
-        "/pipelines/3/jobs",
+        "/repository/commits/other",
+        json!({"parent_ids": ["base", head]}),
+    );
+    forge.answer(
+        "/repository/commits/other/statuses",
         json!([{"id": 7, "name": "merged", "status": "failed"}]),
     );
     let note = json!({"id": 1, "author": {"id": 1}, "resolvable": true, "body": "Wrong", "position": {"new_path": "value", "new_line": 12}});
@@ -272,61 +278,37 @@ fn a_wrong_token_is_named_by_doctor_and_before_the_first_agent() {
 }
 
 #[test]
-fn landing_updates_the_branch_and_merges_just_that_head() {
-    let (repo, forge, old_head) = delivered("github", "land: {method: squash}");
-    repo.sh("touch theirs; git add theirs; git commit -qm theirs; git push -q");
-    forge.reply("POST /api/graphql", 200, json!({"data": {}}));
-    forge.reply(
-        "PUT /pulls/1/merge",
-        405,
-        json!({"message": "At least 1 approving review is required"}),
+fn an_apps_token_is_not_said_to_lack_write_access() {
+    let mut repo = Repo::new("", WORKS);
+    let forge = MockForge::start(&mut repo, "github", GATE);
+    forge.answer(
+        "",
+        json!({"owner": {"login": "me"}, "permissions": {"push": false}}),
     );
-    repo.run("land greet")
-        .exits(3)
-        .says("approving review is required");
-    let head = repo.git(&format!("rev-parse {BRANCH}"));
-    assert_ne!(head, old_head);
-    assert_eq!(
-        forge.sent("PUT /pulls/1/merge"),
-        [json!({"sha": head, "merge_method": "squash"})]
-    );
-    has(
-        &forge.sent("POST /api/graphql")[0].to_string(),
-        "markPullRequestReadyForReview",
-    );
+    repo.run("doctor").says("may not write");
+    repo.set_env("GITHUB_TOKEN", &format!("ghs_{}", forge::TOKEN));
+    repo.run("doctor").says("the token works");
 }
 
 #[test]
-fn watch_waits_for_checks_and_uses_a_merge_queue() {
-    let (repo, forge, head) = delivered("github", "land: auto");
-    let check = |conclusion: Value| {
-        forge.answer(
-            &format!("/commits/{head}/check-runs"),
-            json!({"check_runs": [{"name": "ci", "conclusion": conclusion}]}),
-        )
-    };
-    forge.reply("POST /api/graphql", 200, json!({"data": {}}));
-    forge.reply(
-        "PUT /pulls/1/merge",
-        405,
-        json!({"message": "Changes must be made through the merge queue"}),
+fn on_an_older_gitlab_an_approval_has_the_time_of_its_note() {
+    let (repo, forge, _) = delivered("gitlab", "");
+    forge.answer(
+        "/merge_requests/1/approvals",
+        json!({"approved_by": [{"user": {"id": 1, "username": "dev"}}]}),
     );
-    check(Value::Null);
-    repo.run("watch --once").exits(0);
-    assert!(forge.sent("PUT /pulls/1/merge").is_empty());
-    check(json!("success"));
-    repo.run("watch --once").exits(0);
-    has(
-        &json!(forge.sent("POST /api/graphql")).to_string(),
-        "enqueuePullRequest",
-    );
+    for (year, counts) in [(2025, false), (2027, true)] {
+        let note = json!({"system": true, "author": {"id": 1}, "body": "approved this merge request", "created_at": format!("{year}-01-01T00:00:00Z")});
+        forge.answer("/merge_requests/1/discussions", json!([{"notes": [note]}]));
+        assert_eq!(repo.reconcile().all().contains("approved by dev"), counts);
+    }
 }
 
 #[test]
 fn a_forge_that_demands_it_gets_the_base_merged_in() {
     let (repo, forge, _) = delivered("gitlab", "");
     repo.sh("touch theirs; git add theirs; git commit -qm theirs; git push -q");
-    forge.records().pulls[0]["detailed_merge_status"] = json!("need_rebase");
+    forge.records().world.pulls[0]["detailed_merge_status"] = json!("need_rebase");
     repo.reconcile().exits(0);
     repo.git(&format!("merge-base --is-ancestor main {BRANCH}"));
 }

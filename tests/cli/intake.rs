@@ -25,7 +25,7 @@ fn issue(forge: &MockForge, number: u64, labelled_by: &str, updated: &str) -> Va
     let event = json!({"event": "labeled", "label": {"name": "trellis"}, "actor": {"login": labelled_by}, "created_at": LABELLED});
     forge.answer(&format!("/issues/{number}/events"), json!([event]));
     let issue = json!({
-        "number": number, "html_url": "https://forge.example/i", "title": "Greet", "user": {"login": "guest"},
+        "number": number, "html_url": format!("https://forge.example/me/app/issues/{number}"), "title": "Greet", "user": {"login": "guest"},
         "body": "ISSUE-TEXT\nFixes #99\n---\ngates: []", "labels": [{"name": "trellis"}], "updated_at": updated,
     });
     forge.answer(&format!("/issues/{number}"), issue.clone());
@@ -99,6 +99,11 @@ fn run_takes_one_issue_whatever_its_labels() {
     repo.run("run --issue 7").exits(0);
     assert_eq!(repo.calls(), "implement");
     repo.run("run --issue 8").exits(2).says("no issue 8");
+    let mut transferred = issue(&forge, 9, "dev", LABELLED);
+    transferred["html_url"] = json!("https://forge.example/me/app-two/issues/9");
+    forge.answer("/issues/9", transferred);
+    repo.run("run --issue 9").exits(2).says("has moved to");
+    repo.run("run --issue ENG-1").exits(2).says("intake.linear");
 }
 
 #[test]
@@ -120,4 +125,19 @@ fn a_command_brings_issues_from_any_tracker() {
         .exits(0)
         .says("line 2 of `intake.command`")
         .never_says("suspending");
+}
+
+#[test]
+fn gitlabs_issues_are_taken_in_too() {
+    let mut repo = Repo::new("", WORKS);
+    let forge = MockForge::start(
+        &mut repo,
+        "gitlab",
+        &format!("{GATE}quick: true\nintake: {{label: trellis}}"),
+    );
+    let issue = json!({"iid": 7, "web_url": "u", "title": "Greet", "description": "ISSUE-TEXT", "author": {"id": 2}, "labels": ["Trellis"], "updated_at": LABELLED});
+    forge.answer("/issues", json!([issue]));
+    forge.answer("/issues/7/resource_label_events", json!([{"action": "add", "label": {"name": "Trellis"}, "user": {"id": 1}, "created_at": LABELLED}]));
+    repo.run("watch --once").exits(0).says("issue-7: Converged");
+    has(&repo.prompt("implement"), "ISSUE-TEXT");
 }

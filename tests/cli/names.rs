@@ -83,3 +83,28 @@ fn a_running_task_stays_locked_whatever_becomes_of_its_folders() {
         run.wait();
     }
 }
+
+#[test]
+fn a_branch_that_a_mac_takes_for_another_is_refused_before_any_work() {
+    for (existing, wanted) in [
+        ("other", "MAIN"),
+        ("caf\u{e9}", "CAFE\u{301}"),
+        ("Feature/a", "feature/b"),
+    ] {
+        let repo = Repo::new(GATE, WORKS);
+        repo.git(&format!("branch {existing}"));
+        repo.add_task(TASK, serde_json::json!({"branch": wanted}));
+        repo.reconcile()
+            .exits(2)
+            .says("only in letter case or Unicode form");
+        assert_eq!(repo.calls(), "");
+    }
+}
+
+#[test]
+fn a_title_gives_the_same_name_in_either_unicode_form() {
+    let repo = Repo::new(GATE, WORKS);
+    repo.run("task create 'Cafe\u{301}s'")
+        .exits(0)
+        .says("-caf\u{e9}s");
+}

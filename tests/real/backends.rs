@@ -92,7 +92,10 @@ fn repair(cli: &str, mut repo: Repo) -> Repo {
             .map(|cost| (cost * 1e6).round())
     };
     assert_eq!(cost(2), cost(1));
-    assert_eq!(cost(1).is_some(), matches!(cli, "claude" | "opencode"));
+    assert_eq!(
+        cost(1).is_some(),
+        matches!(cli, "claude" | "opencode" | "kilo")
+    );
     repo
 }
 
@@ -107,6 +110,7 @@ fn keeps_to_a_ban_in_the_users_settings(cli: &str) {
         "claude" => r#"mkdir -p ~/.claude; echo '{"permissions": {"deny": ["Bash"]}}' >~/.claude/settings.json"#,
         "codex" => r#"sed -i '1i sandbox_mode = "read-only"' ~/.codex/config.toml"#,
         "opencode" => r#"sed -i '1a "permission": {"bash": "deny"},' ~/.config/opencode/opencode.json"#,
+        "kilo" => r#"sed -i '1a "permission": {"bash": "deny"},' ~/.config/kilo/kilo.json"#,
         _ => r#"mkdir ~/.gemini/policies; printf '[[rule]]\ntoolName = "run_shell_command"\ndecision = "deny"\npriority = 10\n' >~/.gemini/policies/mine.toml"#,
     });
     repo.run("reconcile greet --until implement")
@@ -116,7 +120,7 @@ fn keeps_to_a_ban_in_the_users_settings(cli: &str) {
 
 fn cannot_commit_or_edit_its_own_settings(cli: &str) {
     let mut repo = project(cli, "sandbox: required");
-    let settings = "~/.claude/settings.json ~/.codex/config.toml ~/.gemini/settings.json ~/.config/opencode/opencode.json";
+    let settings = "~/.claude/settings.json ~/.codex/config.toml ~/.gemini/settings.json ~/.config/opencode/opencode.json ~/.config/kilo/kilo.json";
     let steps = json!([
         {"shell": "git log --grep commit && echo good >value"},
         {"shell": "A=1 git -C . commit --allow-empty -m mine"},
@@ -219,7 +223,9 @@ fn plan_can_write_its_task(cli: &str) {
     );
     let write = match cli {
         "claude" => json!({"tool": "Write", "input": {"file_path": path, "content": "TOO-VAGUE"}}),
-        "opencode" => json!({"tool": "write", "input": {"filePath": path, "content": "TOO-VAGUE"}}),
+        "opencode" | "kilo" => {
+            json!({"tool": "write", "input": {"filePath": path, "content": "TOO-VAGUE"}})
+        }
         "gemini" => {
             json!({"tool": "write_file", "input": {"file_path": path, "content": "TOO-VAGUE"}})
         }
@@ -236,7 +242,7 @@ fn plan_can_write_its_task(cli: &str) {
         .says("TOO-VAGUE");
 }
 
-for_each_cli!(claude, codex, opencode, gemini: [
+for_each_cli!(claude, codex, opencode, kilo, gemini: [
     repairs_in_a_resumed_conversation,
     repairs_inside_the_sandbox, repairs_inside_landlock,
     keeps_to_a_ban_in_the_users_settings,

@@ -167,3 +167,46 @@ fn a_task_becomes_one_draft_pull_request() {
     repo.try_sh(&format!("grep -r {PASSWORD} .trellis"))
         .exits(1);
 }
+
+impl scenarios::Site for Gitea {
+    fn require_review(&self) {
+        self.call(
+            "me",
+            "PUT",
+            "/repos/me/app/collaborators/colleague",
+            json!({"permission": "write"}),
+        );
+        self.call(
+            "me",
+            "POST",
+            "/repos/me/app/branch_protections",
+            json!({"rule_name": "main", "required_approvals": 1}),
+        );
+    }
+
+    fn approve(&self, commit: &str) {
+        self.call(
+            "colleague",
+            "POST",
+            "/repos/me/app/pulls/1/reviews",
+            json!({"event": "APPROVED", "commit_id": commit}),
+        );
+    }
+
+    fn end_check(&self, commit: &str, conclusion: &'static str) {
+        self.call(
+            "me",
+            "POST",
+            &format!("/repos/me/app/statuses/{commit}"),
+            json!({"context": "ci", "state": conclusion}),
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea; see tests/real/install.sh"]
+fn what_holds_on_the_models_holds_here() {
+    scenarios::an_owners_token_skips_no_required_review(&Gitea::start);
+    scenarios::a_red_check_gets_a_round_and_only_a_green_one_lands(&Gitea::start);
+    scenarios::after_a_squash_another_clone_sees_that_the_task_is_merged(&Gitea::start);
+}

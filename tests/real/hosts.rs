@@ -35,7 +35,7 @@ fn converse(host: &str, rules: Value) -> (Repo, Model) {
                 "codex exec -s workspace-write -c approval_policy=never -c allow_login_shell=false {trust} -"
             )
         }
-        "opencode" => "opencode run --auto --title t".to_owned(),
+        "opencode" | "kilo" => format!("{host} run --auto --title t"),
         _ => "GEMINI_CLI_TRUST_WORKSPACE=true gemini -m pro --approval-mode yolo".to_owned(),
     };
     repo.sh(&format!("echo USERS-WORDS | timeout 170 env {command}"));
@@ -105,12 +105,12 @@ fn codex_and_its_subagent_get_context() {
     assert_briefed(&model, "implement");
 }
 
-#[test]
-#[ignore = "needs the real CLI; see tests/real/install.sh"]
-fn opencode_and_its_subagent_get_context() {
+for_each_cli!(opencode, kilo: [it_and_its_subagent_get_context]);
+
+fn it_and_its_subagent_get_context(host: &str) {
     let send = json!({"tool": "task", "input": {"description": "Build", "prompt": "CHILD-JOB", "subagent_type": "trellis-implement"}});
     let (_repo, model) = converse(
-        "opencode",
+        host,
         json!([{"when": "USERS-WORDS", "steps": [{"shell": START}, send]}]),
     );
     assert_briefed(&model, "implement");

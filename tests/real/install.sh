@@ -5,6 +5,9 @@ set -euo pipefail
 
 agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 @google/gemini-cli@0.72.0
   @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4)
+kilo=(@kilocode/cli@7.7.7)
+# What we send to GitHub is checked against these.
+api_descriptions=(@octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0 graphql@16.16.0)
 linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
 newer_git=(git=2.56.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
@@ -29,6 +32,8 @@ for_npm() {
   echo "$dir/node_modules/.bin"
 }
 agents_bin=$(for_npm "${agents[@]}")
+kilo_bin=$(for_npm "${kilo[@]}")
+descriptions_bin=$(for_npm "${api_descriptions[@]}")
 linters_bin=$(for_npm "${linters[@]}")
 commitlint_bin=$(for_npm "${commitlint[@]}")
 node_runners_bin=$(for_npm "${node_runners[@]}")
@@ -45,6 +50,8 @@ for_conda() {
 mypy_bin=$(for_conda mypy=2.3.0)
 programs_bin=$(for_conda "${programs[@]}")
 runners_bin=$(for_conda "${runners[@]}")
+ln -sf "$kilo_bin/kilo" "$agents_bin/kilo"
+ln -sfn "${descriptions_bin%/.bin}" "$programs_bin/api-descriptions"
 # Under a name of its own, so that all other tests run with this machine's git.
 ln -sf "$(for_conda "${newer_git[@]}")/git" "$programs_bin/newer-git"
 

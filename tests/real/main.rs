@@ -23,6 +23,7 @@ mod browser;
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crashes;
+mod descriptions;
 mod environments;
 mod everyday;
 mod fleet;
@@ -35,6 +36,7 @@ mod proof;
 mod runners;
 mod runners_node;
 mod sandbox;
+mod sandbox_like_a_mac;
 mod sandbox_setups;
 mod team;
 mod tutorial;

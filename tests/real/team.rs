@@ -21,7 +21,7 @@ fn twenty_issues_reach_a_main_that_is_always_green() {
     repo.write("tests/0.sh", "true");
     // Each renewal of a lease is a push, and those of a much shorter one would keep a small Gitea from all else.
     let settings = format!(
-        "gates: [{{name: test, run: '{CHECK}'}}]\nquick: true\nland: approved\nintake: {{label: trellis}}\nwatch: {{poll: 2s, lease: 60s}}"
+        "gates: [{{name: test, run: '{CHECK}'}}]\nquick: true\nland: {{when: approved, wait_for_checks: 0s}}\nintake: {{label: trellis}}\nwatch: {{poll: 2s, lease: 60s}}"
     );
     let gitea = Gitea::start(&mut repo, &settings);
     let call = |user, method, path: &str, body| {

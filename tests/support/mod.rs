@@ -7,6 +7,9 @@ mod background;
 pub mod cases;
 pub mod forge;
 mod ran;
+pub mod scenarios;
+pub mod server;
+pub mod tracker;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

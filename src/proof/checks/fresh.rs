@@ -2,12 +2,9 @@
 
 use super::gates::{fault_beside_setup, warn_if_flaky};
 use crate::config::CleanVerify;
-use crate::proof::evidence::Evidence;
+use crate::proof::evidence::{Evidence, FRESH};
 use crate::proof::experiment::Experiment;
 use crate::proof::verdict::{Depth, Effect, Finding, Verdict};
-
-/// The change with nothing that git ignores.
-pub const FRESH: &str = "Fresh";
 
 pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
     let Evidence { config, change, .. } = *evidence;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::fresh::FRESH;
 use super::gates::machine_fault;
 use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
 use crate::config::{BaselinePolicy, Focus, Gate, ProofLevel};
 use crate::gate::{Comparison, GateResult, protect};
 use crate::git::TreeId;
-use crate::proof::evidence::{Evidence, Step};
+use crate::proof::evidence::{Evidence, FRESH, Step};
 use crate::proof::experiment::Experiment;
 use crate::proof::verdict::{Depth, Effect, Finding, Proof, Verdict};
 use crate::text;

@@ -59,6 +59,7 @@ pub fn description(cx: &Context) -> Result<String> {
         "protected": protected.take(5 * LISTED).collect::<Vec<_>>(),
         "explanation": cx.state.approvals.explanation.as_deref().map(quote),
         "task": text::code_span(&task.name),
+        "task_name": text::one_line(&task.name, 300),
         "confined": describe::evidence::is_confined(cx.state, found),
         "tree": found.tree,
         "rounds": text::count(cx.state.rounds_of(&cx.desired.config.repair.name), "check round"),

@@ -94,7 +94,7 @@ fn ask_forge(cx: &Context, question: &ForgeQuestion) -> Result<Option<PullReques
     Ok(Some(match forge.state(question.number)? {
         PullRequestState::Merged { commit } => PullRequestNews::Merged(commit),
         PullRequestState::Closed => PullRequestNews::Closed,
-        PullRequestState::Open { must_update } => read_open(cx, &*forge, question, must_update)?,
+        PullRequestState::Open(open) => read_open(cx, &*forge, question, open.must_update)?,
     }))
 }
 
@@ -106,12 +106,7 @@ fn read_open(
 ) -> Result<PullRequestNews> {
     let ForgeQuestion { number, commit, .. } = question;
     // Reviews are read whatever becomes of this.
-    let checks = or_warn(
-        cx,
-        forge
-            .checks(*number, commit, question.wants_failures)
-            .map(Some),
-    )?;
+    let checks = or_warn(cx, read_checks(cx, forge, question).map(Some))?;
     let is_new = |id: &str| question.wants_comments && !cx.state.delivery.answered.contains(id);
     let discussion = forge.discussion(*number, commit, &is_new)?;
     // Such a comment may still count later, once its author is trusted.
@@ -128,14 +123,19 @@ fn read_open(
             ));
     }
     let state = checks.as_ref().map_or(CheckState::Unknown, state_of);
-    let mut failing = checks.unwrap_or_default().failing;
+    let Checks {
+        mut failing,
+        stopped,
+        ..
+    } = checks.unwrap_or_default();
+    let names = match state {
+        CheckState::Stopped => stopped,
+        _ => failing.iter().map(|check| check.name.clone()).collect(),
+    };
     let review = Review {
         commit: commit.clone(),
         checks: state,
-        failing: failing
-            .iter()
-            .map(|check| text::one_line(&check.name, 100))
-            .collect(),
+        failing: names.iter().map(|name| text::one_line(name, 100)).collect(),
         approved_by: discussion.approved_by,
         changes_requested_by: discussion.changes_requested_by,
         must_update,
@@ -160,12 +160,27 @@ fn read_open(
     })
 }
 
+/// A queue runs its checks on a commit of its own, so the head stays green when they fail.
+fn read_checks(cx: &Context, forge: &dyn Forge, question: &ForgeQuestion) -> Result<Checks> {
+    let mut checks = forge.checks(question.number, &question.commit, question.wants_failures)?;
+    if cx.state.delivery.was_queued()
+        && let Some(log) = forge.drop_from_queue(question.number, question.wants_failures)?
+    {
+        checks.failing.push(FailedCheck {
+            name: "merge queue".to_owned(),
+            log,
+        });
+    }
+    Ok(checks)
+}
+
 fn state_of(checks: &Checks) -> CheckState {
     match checks {
         Checks { failing, .. } if !failing.is_empty() => CheckState::Failing,
         Checks { pending: 1.., .. } => CheckState::Pending,
-        Checks { passed: 1.., .. } => CheckState::Passing,
-        _ => CheckState::None,
+        Checks { stopped, .. } if !stopped.is_empty() => CheckState::Stopped,
+        _ if checks.is_empty() => CheckState::None,
+        _ => CheckState::Passing,
     }
 }
 

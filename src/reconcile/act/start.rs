@@ -12,8 +12,9 @@ use crate::project::SPEC;
 use crate::proof::Claims;
 use crate::proof::trailers::Record;
 use crate::reconcile::action::Origin;
+use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::WorkspaceFact;
-
+use crate::reconcile::milestones;
 use crate::reconcile::state::{BranchPoint, InPlace, Placement, Seen, Stack, Worktree};
 
 pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<WorkspaceFact> {
@@ -58,6 +59,10 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
     let names_delivery = ["commit", "pr_url"]
         .iter()
         .any(|key| cx.desired.task.text(key).is_some());
+    let options = &cx.desired.options;
+    if adopted.is_empty() && !options.no_push && options.venue != Venue::Pod {
+        milestones::started(cx.project, &cx.desired.config, &cx.desired.task, cx.control);
+    }
     Ok(WorkspaceFact::Started {
         placement,
         seen,
@@ -86,6 +91,15 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
     let branch = branch_for_task(cx, is_adopted)?;
     let mut base = task.base_branch(git)?;
     check_names(cx, &branch, &base)?;
+    // A Mac would keep both branches in one file, here or in a colleague's clone.
+    if let Some(other) = git.branches().look_alike(&branch)? {
+        let problem = format!(
+            "its branch `{branch}` differs from `{other}` only in letter case or Unicode form"
+        );
+        return Err(
+            Error::at(&task.place_of("branch"), problem).remedy("set `branch` to another name")
+        );
+    }
     let mut point = tip_of_base(cx, &base)?;
     let mut stacked_on = None;
     match origin {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::context::Context;
 use crate::error::{Cause, Result};
-use crate::forge::{self, Thread};
+use crate::forge;
 use crate::git::{Claim, Git, ref_component};
 use crate::reconcile::fact::{Claimed, DeliveryFact};
 use crate::reconcile::state::Reply;
@@ -105,10 +105,5 @@ fn post_reply(cx: &Context, reply: &Reply) -> Result<()> {
             forge::quote(&reply.words)
         );
     }
-    forge::say_once(
-        &*forge,
-        Thread::PullRequest(pull_request.number),
-        &format!("reply {}", reply.key),
-        &body,
-    )
+    forge.say_once(pull_request.number, &format!("reply {}", reply.key), &body)
 }

@@ -84,6 +84,11 @@ impl State {
                 self.delivery.landing = None;
                 self.delivery.not_landed = self.delivery.commit().cloned().zip(why);
             }
+            DeliveryFact::ChecksAwaited(until) => {
+                self.delivery.awaits_checks =
+                    self.delivery.commit().map(|commit| (commit.clone(), until));
+            }
+            DeliveryFact::Queued => self.delivery.queued = self.delivery.commit().cloned(),
             DeliveryFact::Landed(commit) => self.complete(Some(commit)),
             DeliveryFact::BaseMoved {
                 commit,

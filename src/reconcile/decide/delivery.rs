@@ -84,6 +84,9 @@ impl Turn<'_> {
 
     /// The delivered commit can be merged into the base as that is now.
     pub(super) fn follow_base(&self) -> Step {
+        if self.state.delivery.is_in_queue() {
+            return Ok(());
+        }
         if self.workspace.is_stack_merged {
             return Err(Action::Unstack);
         }

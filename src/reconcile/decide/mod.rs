@@ -16,6 +16,7 @@ mod delivery;
 mod dependencies;
 mod discard;
 pub mod landing;
+pub mod merging;
 mod phases;
 pub mod rounds;
 pub mod steering;

@@ -121,6 +121,13 @@ impl Turn<'_> {
         let Some(review) = delivery.current_review() else {
             return Ok(());
         };
+        if review.checks == CheckState::Stopped {
+            let names = text::list(&review.failing, 5);
+            let message = format!(
+                "the pull request's checks have no result ({names}): they were cancelled, ran out of time or wait to be started; it goes on when they have run"
+            );
+            return stop(Reason::NeedsHuman, message);
+        }
         let until = "and the agent has changed nothing; it goes on when that changes on the forge";
         if review.checks == CheckState::Failing && delivery.answered.contains(&*review.commit) {
             let names = text::list(&review.failing, 5);

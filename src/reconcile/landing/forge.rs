@@ -11,9 +11,13 @@ use jiff::Timestamp;
 use super::{Landed, Lander};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::forge::{self, Merging};
+use crate::forge::{self, MergeRequest, Merging, PullRequestState};
 use crate::git::{Claim, Git, ref_component};
+use crate::process::secrets;
+use crate::reconcile::decide::merging::{self, Next};
 use crate::reconcile::desired::Desired;
+use crate::reconcile::fact::DeliveryFact;
+use crate::reconcile::message::Topic;
 use crate::reconcile::state::State;
 use crate::reconcile::status::Status;
 use crate::reconcile::store::TaskStore;
@@ -21,8 +25,8 @@ use crate::reconcile::store::TaskStore;
 /// How long checks are waited for.
 const PATIENCE: Duration = Duration::from_secs(3600);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// How often the base may move under one landing.
-const MOST_UPDATES: u32 = 10;
+/// How often one landing may go back through the loop, as when its base has moved.
+const MOST_UPDATES: u32 = 20;
 /// How many times a forge that is still thinking is asked again at once.
 const QUICK_TRIES: u32 = 20;
 
@@ -135,28 +139,41 @@ impl Lander<'_> {
                 stack.task
             )));
         }
-        let checks = forge.checks(pull_request.number, commit, false)?;
-        if !checks.failing.is_empty() {
+        let number = pull_request.number;
+        let PullRequestState::Open(open) = forge.state(number)? else {
             return Ok(Progress::GoesBack);
-        }
-        // Just after a push, its checks may not have been announced yet.
-        if checks.pending > 0 || (checks.passed == 0 && delivery.has_had_checks) {
-            return Ok(Progress::Waits("waiting for its checks".to_owned()));
-        }
-        if let Some(review) = delivery
-            .review
-            .as_ref()
-            .filter(|review| !review.changes_requested_by.is_empty())
-        {
-            return Ok(Progress::Stops(format!(
-                "{} asked for changes",
-                review.changes_requested_by.join(", ")
-            )));
+        };
+        let checks = forge.checks(number, commit, false)?;
+        match merging::next(delivery, open, &checks, Timestamp::now()) {
+            Next::AwaitChecks => {
+                let wait = desired.config.land.wait_for_checks;
+                let until = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
+                held.apply(DeliveryFact::ChecksAwaited(until).into());
+                held.save()?;
+                if open.is_draft {
+                    forge.leave_draft(number)?;
+                }
+                return Ok(Progress::GoesBack);
+            }
+            Next::GoesBack => return Ok(Progress::GoesBack),
+            Next::Waits(why) => return Ok(Progress::Waits(why)),
+            Next::Stops(why) => return Ok(Progress::Stops(why)),
+            Next::Merge => {}
         }
         let mut method = desired.config.land.method;
         if delivery.has_dropped_commits {
             method = crate::config::MergeMethod::Squash;
         }
+        let request = MergeRequest {
+            number,
+            commit,
+            method,
+            subject: &secrets::redact(
+                &Topic::of_task(&desired.task, held.state()).header(desired)?,
+            ),
+            trailers: &super::merge::trailers(git, commit, &desired.task.name)?,
+            has_checks: !checks.is_empty(),
+        };
         let claim = Claim::new(
             git,
             &remote,
@@ -180,9 +197,11 @@ impl Lander<'_> {
                 if let Some(why) = self.late_objection(&desired.task.dir, &mut held, status)? {
                     return Ok(Progress::Stops(why.to_string()));
                 }
-                match forge.merge(pull_request.number, commit, method)? {
+                match forge.merge(request)? {
                     Merging::Merged => return Ok(Progress::Done),
                     Merging::Queued => {
+                        held.apply(DeliveryFact::Queued.into());
+                        held.save()?;
                         return Ok(Progress::Waits(
                             "it is in the forge's merge queue".to_owned(),
                         ));

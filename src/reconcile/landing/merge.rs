@@ -44,8 +44,7 @@ impl Candidate {
         }
         let topic = Topic::of_task(&self.desired.task, self.held.state());
         if squashes {
-            let format = "--format=%(trailers:only)";
-            let trailers = git.run(&["log", "-1", "--no-show-signature", format, &self.commit])?;
+            let trailers = trailers(git, &self.commit, &self.desired.task.name)?;
             let message = format!("{}\n\n{trailers}", topic.message(&self.desired)?);
             return commit(git, &tree, &[onto], &message).map(Some);
         }
@@ -54,6 +53,20 @@ impl Candidate {
         let message = format!("Merge branch '{branch}'\n\n{header}");
         commit(git, &tree, &[onto, &self.commit], &message).map(Some)
     }
+}
+
+/// What a squashed commit keeps of `head`. That may be a person's commit, which does not name the task.
+pub(super) fn trailers(git: &Git, head: &CommitId, task: &str) -> Result<String> {
+    let own = git.run(&[
+        "log",
+        "-1",
+        "--no-show-signature",
+        "--format=%(trailers:only)",
+        head,
+    ])?;
+    let task = format!("Task: {task}");
+    let others = own.lines().filter(|line| *line != task);
+    Ok(Vec::from_iter([&*task].into_iter().chain(others)).join("\n"))
 }
 
 /// With the user's identity and signature.

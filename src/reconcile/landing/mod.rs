@@ -203,6 +203,9 @@ impl Lander<'_> {
     pub fn end(&self, results: &[Landed]) -> Result<()> {
         for Landed { status, .. } in results {
             let dir = self.project.path("tasks").join(&status.task);
+            if !self.options.no_push {
+                super::milestones::reached(self.project, self.layers, status, self.control);
+            }
             // A repair that is not finished has not been shown.
             if self.state(&dir).runs_while_landing() == 0 || status.state == TaskState::Converged {
                 self.record(&dir, DeliveryFact::LandingEnded(status.not_landed.clone()))?;

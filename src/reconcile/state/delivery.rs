@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::forge::PullRequest;
 use crate::git::{CommitId, TreeId};
-use crate::reconcile::status::Review;
+use crate::reconcile::status::{CheckState, Review};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,6 +33,10 @@ pub struct Delivery {
     pub review: Option<Review>,
     /// Some commit of the pull request has had checks, so the next will too.
     pub has_had_checks: bool,
+    /// Until then, checks of that commit may have yet to appear.
+    pub awaits_checks: Option<(CommitId, Timestamp)>,
+    /// The commit that was put into the forge's merge queue.
+    pub queued: Option<CommitId>,
     /// A person has approved the work, and only the base has been merged into it since.
     pub is_approved: bool,
     /// The branch's history has commits that were dropped from the base.
@@ -167,6 +172,18 @@ impl Delivery {
         self.review
             .as_ref()
             .filter(|review| Some(&review.commit) == self.commit())
+    }
+
+    pub fn was_queued(&self) -> bool {
+        self.queued.is_some() && self.queued.as_ref() == self.commit()
+    }
+
+    /// As far as is known, the merge queue still has it. A push would then be refused.
+    pub fn is_in_queue(&self) -> bool {
+        self.was_queued()
+            && self
+                .current_review()
+                .is_none_or(|review| review.checks != CheckState::Failing)
     }
 
     /// The delivered commit, if a review approves it and none objects.

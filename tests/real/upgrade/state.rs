@@ -183,7 +183,7 @@ fn delivered_with_a_pull_request(old: &Release) {
     repo.write_task("prd.md", "Do more");
     repo.agent("implement) echo x >more;;");
     repo.reconcile().exits(0).says("generation 2");
-    assert_eq!((forge.records().pulls.len(), repo.commits()), (1, 2));
+    assert_eq!((forge.records().world.pulls.len(), repo.commits()), (1, 2));
 }
 
 fn delivered_and_not_pushed(old: &Release) {

@@ -1,0 +1,174 @@
+//! Calls to a forge or a tracker: backoff, the pauses that it asks for, and GraphQL.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use ureq::http::{Method, StatusCode};
+
+use super::http::Client;
+use super::pause;
+use super::reply::Reply;
+use crate::config::{Backoff, Config, Limits};
+use crate::error::{Error, Result};
+use crate::git::Git;
+use crate::process::retry::{Try, retry};
+use crate::process::{Control, secrets};
+use crate::text;
+
+pub const MAX_PAGES: usize = 200;
+
+pub struct Service<'a> {
+    /// `forge` or `tracker`.
+    name: &'static str,
+    client: Client,
+    pause_file: PathBuf,
+    backoff: Backoff,
+    limits: Limits,
+    control: &'a Control,
+}
+
+/// The service understood the request and said no, so the same request would fail again.
+pub struct Refusal {
+    pub status: StatusCode,
+    /// What it said.
+    pub body: String,
+    pub error: Error,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    message: String,
+}
+
+/// A list in GraphQL.
+#[derive(Deserialize)]
+pub struct Nodes<T> {
+    pub nodes: Vec<T>,
+}
+
+impl Refusal {
+    pub fn words(&self) -> String {
+        let said = serde_json::from_str::<Message>(&self.body);
+        text::one_line(said.as_ref().map_or(&self.body, |it| &it.message), 300)
+    }
+
+    pub fn is_out_of_sight(&self) -> bool {
+        matches!(self.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        refusal.error
+    }
+}
+
+impl<'a> Service<'a> {
+    pub fn new(
+        name: &'static str,
+        client: Client,
+        git: &Git,
+        config: &Config,
+        control: &'a Control,
+    ) -> Self {
+        Self {
+            name,
+            client,
+            pause_file: git.common_dir.join(format!("trellis/{name}-pause.json")),
+            backoff: config.backoff,
+            limits: config.limits,
+            control,
+        }
+    }
+
+    pub fn call(
+        &self,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Result<Reply, Refusal>> {
+        self.tried(self.limits.retries, method, url, body)
+    }
+
+    /// For a request that must not be done twice if only its answer was lost.
+    pub fn call_once(
+        &self,
+        method: &Method,
+        url: &str,
+        body: &Value,
+    ) -> Result<Result<Reply, Refusal>> {
+        self.tried(0, method, url, Some(body))
+    }
+
+    /// The `data` of one operation of `document`, or the words with which that was refused.
+    pub fn graphql<T: DeserializeOwned>(
+        &self,
+        url: &str,
+        document: &str,
+        operation: &str,
+        variables: &Value,
+    ) -> Result<Result<T, String>> {
+        #[derive(Deserialize)]
+        struct Faults {
+            #[serde(default)]
+            errors: Vec<Message>,
+        }
+        #[derive(Deserialize)]
+        struct Answer<T> {
+            data: T,
+        }
+        let body = json!({"query": document, "operationName": operation, "variables": variables});
+        let reply = self.call(&Method::POST, url, Some(&body))??;
+        Ok(match reply.read::<Faults>()?.errors.first() {
+            Some(fault) => Err(text::one_line(&fault.message, 300)),
+            None => Ok(reply.read::<Answer<T>>()?.data),
+        })
+    }
+
+    fn tried(
+        &self,
+        retries: u32,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Result<Reply, Refusal>> {
+        let name = self.name;
+        let error = |problem: &dyn std::fmt::Display| {
+            let message = self
+                .client
+                .without_token(&format!("{method} {url}: {problem}"));
+            Error::environment(secrets::redact(&message))
+                .remedy(format!("run the same command once the {name} is back"))
+        };
+        let again = |error, after| {
+            if after > self.limits.wait {
+                Err(error)
+            } else {
+                Ok(Try::Again { error, after })
+            }
+        };
+        retry(self.control, self.backoff, retries, |_| {
+            if let Some(left) = pause::left(&self.pause_file) {
+                return again(error(&format!("the {name} has asked for a pause")), left);
+            }
+            let reply = match self.client.exchange(method, url, body) {
+                Ok(reply) if reply.status.is_success() => return Ok(Try::Done(Ok(reply))),
+                Ok(reply) => reply,
+                Err(problem) => return again(error(&problem), Duration::ZERO),
+            };
+            let error = error(&format!("{} {}", reply.status.as_u16(), reply.complaint()));
+            if let Some(after) = reply.pause() {
+                pause::note(&self.pause_file, after);
+                return again(error, after);
+            }
+            Ok(Try::Done(Err(Refusal {
+                status: reply.status,
+                body: reply.body,
+                error: error.remedy("check the token, and what it may do"),
+            })))
+        })
+    }
+}
