@@ -29,8 +29,10 @@
 (let_condition pattern: (_) @skip)
 (field_expression field: (integer_literal) @skip)
 ((macro_invocation macro: (_) @name) @skip (#match? @name "(trace|debug|info|warn|error|assert(_eq|_ne)?|unreachable|todo|unimplemented)$"))
-((call_expression function: (_) @name) @skip (#match? @name "^drop$|\\.(reserve|shrink_to_fit)$"))
+((call_expression function: (_) @name) @skip (#match? @name "^drop$|(abort|handle_alloc_error)$|\\.(reserve|shrink_to_fit)$"))
 ((call_expression function: (_) @name arguments: (_) @skip) (#match? @name "with_capacity$"))
 ((attribute_item) @name . (attribute_item)* . [(mod_item) (function_item) (impl_item)] @skip (#match? @name "\\btest\\b|\\bbench\\b|cfg\\((windows|target_)"))
+((binary_expression left: (_) @name) @skip (#match? @name "^[a-z:]*(size|align)_of::"))
+((function_item name: (_) @name) @skip (#match? @name "^(expecting|size_hint)$"))
 ((impl_item trait: (_) @name) @skip (#match? @name "Debug$"))
 (if_expression consequence: (_) @guarded !alternative) @guard

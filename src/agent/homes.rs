@@ -27,7 +27,7 @@ const fn plain(cli: &'static str, place: (&'static str, &'static str, &'static s
     }
 }
 
-const HOMES: [Home; 14] = [
+const HOMES: [Home; 15] = [
     Home {
         cli: "claude",
         place: ("CLAUDE_CONFIG_DIR", ".claude", ""),
@@ -77,6 +77,10 @@ const HOMES: [Home; 14] = [
     plain("opencode", ("XDG_CACHE_HOME", ".cache", "opencode")),
     plain("kilo", ("XDG_DATA_HOME", ".local/share", "kilo")),
     plain("kilo", ("XDG_STATE_HOME", ".local/state", "kilo")),
+    plain(
+        "kilo",
+        ("XDG_STATE_HOME", ".local/state", "kilo-sandbox-policy"),
+    ),
     plain("kilo", ("XDG_CACHE_HOME", ".cache", "kilo")),
     plain("cursor", ("", ".cursor", "chats")),
     plain("kiro", ("XDG_DATA_HOME", ".local/share", "kiro-cli")),
@@ -96,6 +100,15 @@ const GUARDED_IF_THERE: [&str; 13] = [
     "plugins",
     "prompts",
     "skills",
+];
+
+const IGNORED: &str = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
+/// What a CLI makes beside its settings at its first start. It exits if it cannot.
+const FIRST_START: [(&str, &str, &str); 3] = [
+    ("opencode", ".gitignore", IGNORED),
+    ("kilo", ".gitignore", IGNORED),
+    // Without this it first edits the user's settings, to allow the shell.
+    ("kilo", ".bash-permission-migrated", ""),
 ];
 
 /// The request's sandbox, with what its role and its CLI need.
@@ -155,13 +168,11 @@ impl Home {
         if variable == "XDG_DATA_HOME"
             && let Some(settings) = folder_of(job, "XDG_CONFIG_HOME", ".config")
         {
-            // OpenCode makes this at its first start, and exits if it cannot.
-            let ignored = settings.join(path).join(".gitignore");
-            if self.cli != "kiro" && !ignored.exists() {
-                files::write(
-                    &ignored,
-                    "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n",
-                )?;
+            for (_, name, text) in FIRST_START.iter().filter(|it| it.0 == self.cli) {
+                let file = settings.join(path).join(name);
+                if !file.exists() {
+                    files::write(&file, text)?;
+                }
             }
         }
         for name in self.settings {

@@ -104,6 +104,8 @@ impl Cli for OpenCode {
         job.set(&format!("{}_NON_INTERACTIVE", self.prefix), "1");
         // Kilo would hand the run to the user's daemon, which has neither these denials nor the sandbox.
         job.set(&format!("{}_NO_DAEMON", self.prefix), "1");
+        // Kilo would also retry a rate limit without end.
+        job.set(&format!("{}_SESSION_RETRY_LIMIT", self.prefix), "2");
         Ok(())
     }
 

@@ -22,7 +22,7 @@ macro_rules! patterns {
 
 patterns! {
     /// The marks of a list that Markdown does not know.
-    OTHER_BULLET = r"(?m)^([ \t]*)(?:\d+[、．）]|[（(]\d+[）)]|[•·●□☐☑]|\[[ xX]\] |(\**(?:FR|AC)-?\d+\**[:：])|\d+\.([^\x00-\x7f]))";
+    OTHER_BULLET = r"(?m)^([ \t]*)(?:\d+[、．）]|\d+(?:\.\d+)+\. |[（(]\d+[）)]|[•·●□☐☑]|\[[ xX]\] |(\**(?:FR|AC)-?\d+\**[:：])|\d+\.([^\x00-\x7f]))";
     MARKER = r"^\s*(?:[-*+]|\d+[.)])\s*(?:\[[ xX]\])?";
     TITLE = r"(?i)^(?:acceptance(?: criteri(?:a|on)| tests?| conditions)?|criteria|[验驗]收(?:标准|標準|条件|條件|准则)?)(?:\s*[:：(（/-].*)?$";
     /// These say less than criteria do, so they count only where there are none.
@@ -89,9 +89,10 @@ impl Criterion {
 
 impl Requirement {
     pub fn read(markdown: &str) -> Self {
-        let mut source = markdown.to_owned();
+        // Pasted text has spaces that Markdown does not take for such.
+        let mut source = console::strip_ansi_codes(markdown).replace(['\u{a0}', '\u{3000}'], " ");
         if let Some(bullet) = &*OTHER_BULLET {
-            source = bullet.replace_all(markdown, "${1}- ${2}${3}").into_owned();
+            source = bullet.replace_all(&source, "${1}- ${2}${3}").into_owned();
         }
         let pieces = pieces(&source);
         let is_follow_up =
@@ -376,6 +377,14 @@ mod tests {
                 "FR-001: MUST a|FR-002: b",
             ),
             ("## Success criteria\n- a", "a"),
+            (
+                "#### Acceptance Criteria\n\n1.1. a\n\n1.2. b\n1.10. c",
+                "a|b|c",
+            ),
+            (
+                "##\u{a0}Acceptance\u{a0}criteria\n-\u{a0}a\n\x1b[1m-\u{3000}b\x1b[0m",
+                "a|b",
+            ),
             (
                 "### R1\n#### Acceptance Criteria\n1. a\n### R2\n- no\n\n1. WHEN b THEN it SHALL c",
                 "a|WHEN b THEN it SHALL c",

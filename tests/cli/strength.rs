@@ -123,3 +123,14 @@ fn a_kill_during_a_mutants_run_leaves_it_nowhere() {
     repo.reconcile().exits(0).says("2 caught");
     has(&repo.git(&format!("show {BRANCH}:cap.py")), "n > 9");
 }
+
+#[test]
+fn two_mutants_that_cancel_out_are_not_both_said_to_survive() {
+    let writes = "printf '%s\\n' 'def cap(n):' '    if n:' '        fail(n)' '    done(n)' >cap.py";
+    let gate = "verify: [sh tests/old.sh]";
+    let repo = Repo::new(gate, &format!("implement) {writes};;"));
+    repo.write("cap.py", "def cap(n):\n");
+    repo.write("tests/old.sh", "grep -q 'def cap' cap.py && ! { grep -q 'if not' cap.py && grep -q '^        fail' cap.py; }");
+    repo.commit();
+    repo.reconcile().exits(0).says("1 caught, 2 survived");
+}

@@ -242,7 +242,16 @@ fn plan_can_write_its_task(cli: &str) {
         .says("TOO-VAGUE");
 }
 
-for_each_cli!(claude, codex, opencode, kilo, gemini: [
+// It takes long to start, and shares OpenCode's backend.
+for_each_cli!(kilo: [
+    repairs_inside_the_sandbox,
+    keeps_to_a_ban_in_the_users_settings,
+    cannot_commit_or_edit_its_own_settings,
+    a_401_blocks_at_once,
+    a_429_costs_no_attempt_and_retries_are_bounded,
+    plan_can_write_its_task
+]);
+for_each_cli!(claude, codex, opencode, gemini: [
     repairs_in_a_resumed_conversation,
     repairs_inside_the_sandbox, repairs_inside_landlock,
     keeps_to_a_ban_in_the_users_settings,

@@ -127,14 +127,9 @@ impl<'a> Trial<'a> {
         }
         for _ in 0..MOST_ROUNDS {
             self.try_each_against(&tests)?;
-            let open = self.open();
-            if open.len() < 2 || self.is_spent() {
+            let Some((fate, report)) = self.try_together()? else {
                 break;
-            }
-            let (fate, report) = self.try_on_suite(&open)?;
-            if fate == Fate::Survived {
-                open.iter().for_each(|index| self.fates[*index] = fate);
-            }
+            };
             let failed = self.failed_in(report);
             if fate != Fate::Caught
                 || failed == tests
@@ -156,6 +151,26 @@ impl<'a> Trial<'a> {
         (0..self.fates.len())
             .filter(|it| matches!(self.fates[*it], Fate::Untried | Fate::Passed))
             .collect()
+    }
+
+    /// Runs the whole suite on as many open mutants at once as cannot cancel out, until a run does not pass.
+    fn try_together(&mut self) -> Step<Option<(Fate, &'a Report)>> {
+        let mutants = &self.evidence.change.mutants;
+        loop {
+            let mut batch: Vec<usize> = Vec::new();
+            for index in self.open() {
+                if !batch.iter().any(|it| mutants[*it].governs(&mutants[index])) {
+                    batch.push(index);
+                }
+            }
+            if batch.len() < 2 || self.is_spent() {
+                return Ok(None);
+            }
+            match self.try_on_suite(&batch)? {
+                (Fate::Survived, _) => batch.iter().for_each(|it| self.fates[*it] = Fate::Survived),
+                other => return Ok(Some(other)),
+            }
+        }
     }
 
     fn is_spent(&self) -> bool {

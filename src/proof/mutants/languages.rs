@@ -159,7 +159,15 @@ impl Language {
                 .functions
                 .iter()
                 .filter(|it| it.contains(&range.start));
+            let has_it_as_condition = |above: &Node| {
+                let condition = above.child_by_field_name("condition");
+                condition.is_some_and(|it| it.byte_range().contains(&range.start))
+            };
+            let governed = std::iter::successors(node.parent(), Node::parent)
+                .take(DEEPEST)
+                .find(has_it_as_condition);
             let mutant = Mutant {
+                governs_until: governed.map_or(0, |it| it.end_byte()),
                 file: path.to_owned(),
                 line,
                 from: shown(

@@ -34,6 +34,9 @@ pub struct Mutant {
     /// The bytes of the file that are replaced, and by what.
     range: Range<usize>,
     replacement: String,
+    /// If it is in a condition: where the statement ends that this governs.
+    #[serde(default)]
+    governs_until: usize,
     /// Where the function around it begins.
     function: usize,
     /// The place of its pattern in the language's file. Earlier ones tell more.
@@ -64,6 +67,11 @@ pub struct Survivor {
 }
 
 impl Mutant {
+    /// Whether the two could cancel out, as a negated condition does with a fault in what it guards.
+    pub fn governs(&self, later: &Self) -> bool {
+        self.file == later.file && (self.range.end..self.governs_until).contains(&later.range.start)
+    }
+
     pub fn survivor(&self) -> Survivor {
         let Self {
             file,
