@@ -32,12 +32,14 @@ export function taskView(task, tab) {
       html("a", { href: addressOf(task, name), "aria-current": name === tab && "page", "data-key": `tab ${name}` }, label),
     );
     const subtitle = html("div", { class: "subtitle" }, badge(toneOf(row), row.label), html("code", {}, task));
+    // Its own message would only say that its gates pass.
+    const isHeldBack = row.state === "Converged" && row.group === "needs_you";
     const buttons = actionButtons(task, () => detail, pane.shown?.() ?? null);
     show(
       top,
       html("a", { class: "back", href: "#/", "data-key": "back" }, "← Inbox"),
       html("div", { class: "heading" }, html("div", {}, html("h1", {}, row.title || task), subtitle), buttons),
-      html("p", { class: `callout lines ${toneOf(row)}` }, sentence(status.message)),
+      html("p", { class: `callout lines ${toneOf(row)}` }, sentence(isHeldBack ? row.message : status.message)),
       html("nav", { class: "tabs", "aria-label": "Parts of the task" }, links),
     );
   }

@@ -156,6 +156,13 @@ fn one_that_the_queue_drops_goes_to_the_agent_and_is_not_queued_again_as_it_is()
 }
 
 #[test]
+fn a_draft_that_we_cannot_undo_is_named() {
+    let (repo, forge, _) = delivered("gitlab", AT_ONCE);
+    forge.world(|world| world.pulls[0]["draft"] = json!(true));
+    repo.run("land greet").exits(3).says("still a draft");
+}
+
+#[test]
 fn a_red_pipeline_with_no_red_job_is_red() {
     let (repo, forge, head) = delivered("gitlab", "");
     forge.world(|world| {

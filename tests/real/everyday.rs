@@ -75,7 +75,7 @@ fn is_revised_and_attached(cli: &str) {
     terminal.press_until("Enter", "ANSWERED-LIVE");
     has(&model.request_with("BY-HAND"), "FIRST-WORDS");
     repo.in_worktree("echo mine >>value");
-    terminal.press_until("C-d", "gate test");
+    terminal.press_until("C-d", "gate test: passed");
     terminal.press_until("", "ENDED-0");
     assert_eq!(repo.commits(), 3);
 }

@@ -152,6 +152,13 @@ impl Lander<'_> {
                 held.save()?;
                 if open.is_draft {
                     forge.leave_draft(number)?;
+                    // A person may have marked its title in a way of their own.
+                    if matches!(forge.state(number)?, PullRequestState::Open(open) if open.is_draft)
+                    {
+                        return Ok(Progress::Stops(
+                            "it is still a draft; mark it as ready".to_owned(),
+                        ));
+                    }
                 }
                 return Ok(Progress::GoesBack);
             }
