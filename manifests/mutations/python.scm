@@ -23,6 +23,8 @@
 
 [(comment) (type) (decorator) (assert_statement) (import_statement) (import_from_statement) (pass_statement) (ellipsis)] @skip
 (expression_statement (string)) @skip
+; It stands for "none yet", as any other negative number would.
+((assignment right: (unary_operator) @skip) (#eq? @skip "-1"))
 (string) @skip
 (raise_statement (_) @skip)
 ((raise_statement) @skip (#match? @skip "^raise (NotImplementedError|AssertionError)"))

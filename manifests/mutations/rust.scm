@@ -26,6 +26,8 @@
 
 [(line_comment) (block_comment) (attribute_item) (type_arguments) (array_type) (enum_variant) (parameters)] @skip
 (match_pattern . (_) @skip)
+(const_item value: (binary_expression) @skip)
+(array_expression length: (_)) @skip
 (let_condition pattern: (_) @skip)
 (field_expression field: (integer_literal) @skip)
 ((macro_invocation macro: (_) @name) @skip (#match? @name "(trace|debug|info|warn|error|assert(_eq|_ne)?|unreachable|todo|unimplemented)$"))

@@ -341,7 +341,7 @@ mod tests {
             .unwrap();
         assert_eq!(
             format!("{:?}", config.land),
-            "Landing { when: Auto, method: Squash }"
+            "Landing { when: Auto, method: Squash, wait_for_checks: 60s }"
         );
         assert!(config.pull_request.labels == ["agent"] && !config.pull_request.draft);
         assert_eq!(
