@@ -5,6 +5,7 @@ gates:
   - {name: ruff, run: ruff check --no-cache tests manifests/python}
   - name: mypy
     run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py
+  - {name: rubocop, run: rubocop --cache false --lint manifests/ruby}
   - name: shellcheck
     run: shellcheck .ci/run .ci/macos .ci/pack install.sh manifests/*/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
   - {name: actionlint, run: actionlint examples/ci/github-actions.yml .github/workflows/*.yml}

@@ -106,6 +106,24 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// The start of `text` in at most `bytes`. It ends with a whole line, unless the first is longer.
+pub fn first_lines(text: &str, bytes: usize) -> &str {
+    let start = head(text, bytes);
+    match start.rfind('\n') {
+        Some(end) if start.len() < text.len() => &start[..end],
+        _ => start,
+    }
+}
+
+/// The end of `text` in at most `bytes`. It begins with a whole line, unless the last is longer.
+pub fn last_lines(text: &str, bytes: usize) -> &str {
+    let end = tail(text, bytes);
+    match end.trim_end().split_once('\n') {
+        Some((torn, _)) if end.len() < text.len() => &end[torn.len() + 1..],
+        _ => end,
+    }
+}
+
 pub fn indent(text: &str, prefix: &str) -> String {
     text.lines()
         .map(|line| format!("{prefix}{line}").trim_end().to_owned())
@@ -225,8 +243,8 @@ pub fn abridged(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
-    let start = head(text, bytes / 2);
-    let end = tail(text, bytes / 2);
+    let start = first_lines(text, bytes / 2);
+    let end = last_lines(text, bytes / 2);
     let dropped = text.len() - start.len() - end.len();
     format!("{start}\n[... {dropped} bytes left out ...]\n{end}")
 }

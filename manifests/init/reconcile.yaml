@@ -2,10 +2,16 @@
 # A task has converged when every gate passes on exactly the code that is delivered.
 gates:
 {% for gate in gates %}
-{% if gate.watches %}
-  - {name: {{ gate.name | quote }}, run: {{ gate.run | quote }}, env: {CI: 'true'}}
-{% else %}
-  - {name: {{ gate.name | quote }}, run: {{ gate.run | quote }}}
+  - name: {{ gate.name | quote }}
+    run: {{ gate.run | quote }}
+{% if gate.env %}
+    env: {{ "{" }}{% for name in gate.env %}{{ name }}: '{{ gate.env[name] }}'{{ ", " if not loop.last }}{% endfor %}}
+{% endif %}
+{% if gate.needs %}
+    needs: [{{ gate.needs | join(", ") }}]
+{% endif %}
+{% if gate.left_out %}
+    inputs: ["**", {{ gate.left_out | map("quote") | join(", ") }}]
 {% endif %}
 {% else %}
   # - {name: test, run: make test}

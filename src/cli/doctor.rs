@@ -12,7 +12,7 @@ use crate::text;
 pub struct Args {
     /// Also run set-up and the gates on the base, in a scratch worktree
     #[arg(long)]
-    run: bool,
+    pub run: bool,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {

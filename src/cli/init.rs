@@ -38,6 +38,9 @@ pub struct Args {
     /// Show what would be written, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Go on to try the proposed gates, as `doctor --run` does
+    #[arg(long = "try", conflicts_with_all = ["dry_run"])]
+    tries: bool,
     /// Ask nothing
     #[arg(short)]
     yes: bool,
@@ -97,6 +100,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     for note in &plan.notes {
         output::line(format!("- {note}"));
     }
-    output::line("\nNext:\n  trellis doctor\n  trellis task create \"A title\"");
-    Ok(0)
+    let offers = plan.proposes_gates && !args.dry_run && !args.yes && output::can_ask();
+    let mut code = 0;
+    if args.tries
+        || (offers && output::ask("\nTry the set-up and the gates now, in a scratch worktree?"))
+    {
+        code = super::doctor::run(global, super::doctor::Args { run: true })?;
+        output::line("\nNext:");
+    } else {
+        output::line("\nNext:\n  trellis doctor --run");
+    }
+    output::line("  trellis run \"What should change, in a sentence\"");
+    Ok(code)
 }

@@ -1,11 +1,10 @@
 //! `trellis land`
 
-use std::io::IsTerminal;
-
 use super::progress::Progress;
 use super::{Global, open_project, output};
 use crate::config::Layers;
 use crate::error::Result;
+use crate::git::Git;
 use crate::reconcile::Options;
 use crate::reconcile::landing::{Landed, Lander};
 use crate::text;
@@ -38,13 +37,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let ask = |task: &str, repair: &str| {
         progress.pausing(|| {
             output::note(format!("\nAn agent had to repair {task}:\n\n{repair}\n"));
-            output::raw_note("Land it with this repair? [y/N] ");
-            let answer = std::io::stdin().lines().next().and_then(Result::ok);
-            answer.is_some_and(|it| ["y", "yes"].contains(&&*it.trim().to_lowercase()))
+            output::ask("Land it with this repair?")
         })
     };
-    let has_terminal =
-        std::io::stdin().is_terminal() && std::io::stderr().is_terminal() && !global.json;
+    let has_terminal = output::can_ask() && !global.json;
     let control = progress.control.clone();
     let lander = Lander {
         project: &project,
@@ -64,6 +60,17 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let results = lander.land(&dirs)?;
     progress.pausing(|| show(global, &results, has_terminal));
     lander.end(&results)?;
+    let records = [".trellis/tasks", ".trellis/workspace"]
+        .into_iter()
+        .filter(|path| {
+            Git::unchecked(&project.root)
+                .run(&["status", "--porcelain", "--", path])
+                .is_ok_and(|it| !it.is_empty())
+        });
+    let records = Vec::from_iter(records).join(" ");
+    if !global.json && !records.is_empty() && results.iter().any(|it| it.landed) {
+        progress.pausing(|| output::line(format!("To keep the requirement and the journal: git add {records} && git commit -m 'Record tasks'")));
+    }
     Ok(results.iter().map(Landed::exit_code).max().unwrap_or(0))
 }
 

@@ -1,7 +1,7 @@
 //! Printing: results to standard output, all else to standard error.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
 use serde::Serialize;
@@ -153,4 +153,17 @@ pub fn local_time(time: jiff::Timestamp) -> String {
         "%Y-%m-%d %H:%M:%S"
     };
     local.strftime(format).to_string()
+}
+
+/// Whether a person is there to answer.
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Whether the person says yes. What they typed before they saw `question` is no answer to it.
+pub fn ask(question: &str) -> bool {
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    raw_note(&format!("{question} [y/N] "));
+    let answer = std::io::stdin().lines().next().and_then(Result::ok);
+    answer.is_some_and(|it| ["y", "yes"].contains(&&*it.trim().to_lowercase()))
 }

@@ -292,7 +292,11 @@ pub fn facts(status: &Status, is_brief: bool) {
 }
 
 pub fn next_steps(status: &Status) {
-    let steps = advice::next_steps(status);
+    let task = super::open_project().map_or(status.task.clone(), |it| it.short_name(&status.task));
+    let steps = advice::next_steps(&Status {
+        task,
+        ..status.clone()
+    });
     if !steps.is_empty() {
         output::line("\nNext:");
         let width = steps

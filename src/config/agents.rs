@@ -97,11 +97,11 @@ impl Backend {
         matches!(self, Self::Copilot | Self::Qwen)
     }
 
-    pub(super) fn first_installed() -> Self {
+    pub fn first_installed() -> Option<Self> {
         KNOWN
             .iter()
             .find(|(_, _, program)| which::which(program).is_ok())
-            .map_or(Self::Claude, |known| known.0)
+            .map(|known| known.0)
     }
 }
 

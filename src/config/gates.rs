@@ -63,7 +63,7 @@ pub struct GateLayer {
     /// Gates that must pass first.
     #[serde(default)]
     pub needs: Vec<Text>,
-    /// Globs of the files that the result depends on. Default: all.
+    /// Globs of the files that the result depends on, and with ! the packages that it does not. Default: all.
     #[serde(default)]
     pub inputs: Vec<Text>,
     /// A glob, or a list of globs, of the JUnit XML files that the command writes.
@@ -94,6 +94,8 @@ pub enum Globs {
 #[derive(Debug, Clone, Default)]
 pub struct Patterns {
     pub written: Vec<String>,
+    /// Only `inputs` have these: the folders that are written with `!`. `matches` knows nothing of them.
+    pub left_out: Vec<String>,
     set: GlobSet,
 }
 
@@ -125,8 +127,29 @@ impl Patterns {
         }
         Ok(Self {
             written,
+            left_out: Vec::new(),
             set: set.build().map_err(Error::input)?,
         })
+    }
+
+    fn of_inputs(inputs: &[Text]) -> Result<Self> {
+        let (negated, plain): (Vec<Text>, Vec<Text>) = inputs
+            .iter()
+            .cloned()
+            .partition(|it| it.value.starts_with('!'));
+        let mut patterns = Self::new(&plain)?;
+        for folder in negated {
+            if plain.is_empty() || folder.value.contains(['*', '?', '[', '{']) {
+                return Err(folder
+                    .error("`!` leaves one folder out of the other inputs")
+                    .remedy("write it as ['**', '!packages/web']"));
+            }
+            patterns
+                .left_out
+                .push(format!("{}/", folder.value[1..].trim_matches('/')));
+            patterns.written.push(folder.value);
+        }
+        Ok(patterns)
     }
 
     pub(super) fn extend(&mut self, more: Vec<Text>) -> Result<()> {
@@ -264,7 +287,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
                 _ => Vec::new(),
             },
             inputs: (!layer.inputs.is_empty())
-                .then(|| Patterns::new(&layer.inputs))
+                .then(|| Patterns::of_inputs(&layer.inputs))
                 .transpose()?,
             report: report(&layer)?,
             timeout: layer

@@ -7,6 +7,7 @@
 
 mod agents;
 mod declare;
+mod ecosystem;
 mod edit;
 mod gates;
 mod guard;
@@ -35,6 +36,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::project::{Project, Task};
 pub use agents::{Agent, Backend};
+pub use ecosystem::{Cache, Ecosystem, Reports, Step};
 pub use edit::{
     is_suspended, write_baseline_report, write_depends_on, write_quick, write_suspend,
     write_tests_first,
@@ -253,7 +255,9 @@ impl Layers {
     /// The configuration of `task`, or of the project as a whole.
     pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
         self.resolve_with(task_file(task)?, task, || {
-            *self.found_agent.get_or_init(Backend::first_installed)
+            *self
+                .found_agent
+                .get_or_init(|| Backend::first_installed().unwrap_or(Backend::Claude))
         })
     }
 

@@ -1,4 +1,4 @@
-//! The files that are protected in every project, as `manifests/protected.yaml` lists them.
+//! The files that are protected in every project, as `manifests/protected.yaml` and the ecosystems list them.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use super::ecosystem::Ecosystem;
 use super::gates::Patterns;
 use super::yaml::{self, Text};
 use crate::error::Result;
@@ -26,13 +27,13 @@ pub struct Defaults {
 }
 
 /// The protected parts of a file that holds much else.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Parts {
     pub tests: Pattern,
     pub lints: Pattern,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern(pub Regex);
 
@@ -45,7 +46,8 @@ impl TryFrom<String> for Pattern {
 }
 
 #[derive(Default, Deserialize)]
-struct Written {
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Lists {
     tests: Vec<Text>,
     tests_outside_source: Vec<Text>,
     source_folders: Vec<Text>,
@@ -61,19 +63,27 @@ struct Written {
 impl Defaults {
     pub fn get() -> Result<&'static Self> {
         static DEFAULTS: LazyLock<Result<Defaults>> = LazyLock::new(|| {
-            let written: Written =
-                yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
+            let shared: Lists = yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
+            let all = Vec::from_iter(
+                Ecosystem::all()?
+                    .iter()
+                    .map(|it| &it.protected)
+                    .chain([&shared]),
+            );
+            let joined = |list: fn(&Lists) -> &Vec<Text>| {
+                Patterns::new(&Vec::from_iter(all.iter().flat_map(|it| list(it)).cloned()))
+            };
             Ok(Defaults {
-                tests: Patterns::new(&written.tests)?,
-                tests_outside_source: Patterns::new(&written.tests_outside_source)?,
-                source_folders: Patterns::new(&written.source_folders)?,
-                suites: Patterns::new(&written.suites)?,
-                unmutated: Patterns::new(&written.unmutated)?,
-                recipes: Patterns::new(&written.recipes)?,
-                runners: Patterns::new(&written.runners)?,
-                linters: Patterns::new(&written.linters)?,
-                workflows: Patterns::new(&written.workflows)?,
-                parts: written.parts,
+                tests: joined(|it| &it.tests)?,
+                tests_outside_source: joined(|it| &it.tests_outside_source)?,
+                source_folders: joined(|it| &it.source_folders)?,
+                suites: joined(|it| &it.suites)?,
+                unmutated: joined(|it| &it.unmutated)?,
+                recipes: joined(|it| &it.recipes)?,
+                runners: joined(|it| &it.runners)?,
+                linters: joined(|it| &it.linters)?,
+                workflows: joined(|it| &it.workflows)?,
+                parts: all.iter().flat_map(|it| it.parts.clone()).collect(),
             })
         });
         DEFAULTS.as_ref().map_err(Clone::clone)

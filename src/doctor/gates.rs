@@ -4,7 +4,7 @@ use super::check::{Check, Health, check};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
 use crate::gate::shell::Shape;
-use crate::gate::{GateResult, GateStatus, Reuse, setup};
+use crate::gate::{GateResult, GateStatus, Reuse, protect, setup};
 use crate::git::{Git, Workspace};
 use crate::process::Control;
 use crate::project::Project;
@@ -78,12 +78,19 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
         "set-up",
         Ok((Health::Ok, format!("a new worktree of {base} is ready"))),
     )];
-    checks.extend(
-        report
-            .0
-            .iter()
-            .map(|result| check(&subject(&result.name), Ok(verdict(result, &base)))),
-    );
+    checks.extend(report.0.iter().map(|result| {
+        check(
+            &subject(&result.name),
+            Ok(verdict(
+                result,
+                &base,
+                config
+                    .gates
+                    .iter()
+                    .any(|it| it.name == result.name && protect::is_linter(it)),
+            )),
+        )
+    }));
     // Only a gate that skips tests is worth a run in the user's own files.
     let skips = |gate: &&Gate| {
         report
@@ -121,7 +128,7 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
     Ok(checks)
 }
 
-fn verdict(result: &GateResult, base: &str) -> (Health, String) {
+fn verdict(result: &GateResult, base: &str, is_linter: bool) -> (Health, String) {
     match result.status {
         GateStatus::Passed if result.flaky => (
             Health::Warning,
@@ -129,13 +136,19 @@ fn verdict(result: &GateResult, base: &str) -> (Health, String) {
         ),
         GateStatus::Passed => {
             let tests = match result.tests {
-                Some(tests) => format!("with {}", text::count(tests.passed, "test")),
-                None => "with no results of single tests, so it can show no criterion".to_owned(),
+                Some(tests) if tests.skipped > 0 => format!(
+                    ", with {}, and {} skipped",
+                    text::count(tests.passed, "test"),
+                    tests.skipped
+                ),
+                Some(tests) => format!(", with {}", text::count(tests.passed, "test")),
+                None if is_linter => String::new(),
+                None => ", with no results of single tests, so it can show no criterion".to_owned(),
             };
             (
                 Health::Ok,
                 format!(
-                    "passes on {base} ({}), {tests}",
+                    "passes on {base} ({}){tests}",
                     text::seconds(result.seconds)
                 ),
             )
@@ -149,21 +162,26 @@ fn verdict(result: &GateResult, base: &str) -> (Health, String) {
                 None if result.lacks_program => {
                     "install its program, or add that step to `post_create`".to_owned()
                 }
+                None if let Some(advice) = result.way_round() => {
+                    format!("mend {base}, or {advice}")
+                }
                 None => format!(
                     "mend {base}; if the gate passes in your checkout, `post_create` or `copy` lacks something"
                 ),
             };
             let cut = if result.leads_with_tests() {
-                text::head
+                text::first_lines
             } else {
-                text::tail
+                text::last_lines
             };
             let output = text::indent(cut(&result.output, OUTPUT_BYTES), "| ");
             (
                 Health::Failed,
                 format!(
-                    "fails on {base} ({})\n{output}\nlog: {}\nhelp: {advice}",
-                    result.ending, result.log
+                    "fails on {base} ({}, after {})\n{output}\nlog: {}\nhelp: {advice}",
+                    result.ending,
+                    text::seconds(result.seconds),
+                    result.log
                 ),
             )
         }

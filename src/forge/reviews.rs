@@ -130,7 +130,7 @@ impl Reader<'_> {
                 .line
                 .map(|line| format!(":{line}"))
                 .unwrap_or_default();
-            let lines = text::tail(&comment.diff_hunk, 400);
+            let lines = text::last_lines(&comment.diff_hunk, 400);
             add(
                 format!(" on {}{line}", comment.path),
                 format!(

@@ -3,67 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::config::Ecosystem;
 use crate::files;
 
-/// Folders that a tool rebuilds by itself, and checks against the sources before it uses them.
-const CACHES: [&str; 18] = [
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".hypothesis",
-    ".cache",
-    ".vite",
-    ".vite-temp",
-    ".vitest",
-    ".tmp",
-    ".eslintcache",
-    ".turbo",
-    ".nx",
-    ".parcel-cache",
-    ".gradle",
-    ".nyc_output",
-    ".coverage",
-    ".DS_Store",
-];
-const DEPENDENCY_FOLDERS: [&str; 4] = ["node_modules", "vendor", ".bundle", ".yarn"];
-/// Files that say which dependencies to install.
-const MANIFESTS: [&str; 34] = [
-    "package.json",
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "pnpm-lock.yaml",
-    "pnpm-workspace.yaml",
-    "yarn.lock",
-    "bun.lock",
-    "bun.lockb",
-    "deno.json",
-    "deno.lock",
-    ".npmrc",
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "uv.lock",
-    "poetry.lock",
-    "pdm.lock",
-    "pixi.lock",
-    "Pipfile",
-    "Pipfile.lock",
-    "environment.yml",
-    "Cargo.toml",
-    "Cargo.lock",
-    "go.mod",
-    "go.sum",
-    "Gemfile",
-    "Gemfile.lock",
-    "composer.json",
-    "composer.lock",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "mix.exs",
-    "mix.lock",
-];
+/// Whether any ecosystem has `name` in that `list`.
+fn is_listed(list: fn(&Ecosystem) -> &Vec<String>, name: &str) -> bool {
+    Ecosystem::each().flat_map(list).any(|it| it == name)
+}
 
 fn is_virtual_environment(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file()
@@ -79,7 +25,7 @@ pub fn is_build_cache(path: &Path) -> bool {
 
 pub fn is_cache(path: &Path) -> bool {
     let name = files::name(path);
-    CACHES.contains(&name.as_str())
+    is_listed(|it| &it.rebuilt, &name)
         || name.ends_with(".pyc")
         || name.ends_with(".tsbuildinfo")
         || is_build_cache(path)
@@ -88,7 +34,7 @@ pub fn is_cache(path: &Path) -> bool {
 /// What a package manager installs, which depends on the manifests and not on the project's code.
 pub fn is_dependency_folder(path: &Path) -> bool {
     let name = files::name(path);
-    DEPENDENCY_FOLDERS.contains(&name.as_str())
+    is_listed(|it| &it.dependencies, &name)
         || name.ends_with(".egg-info")
         || is_virtual_environment(path)
 }
@@ -103,7 +49,7 @@ pub fn is_dependency_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_requirements = (name.ends_with(".txt") || name.ends_with(".in"))
         && (path.contains("requirements") || name.starts_with("constraints"));
-    MANIFESTS.contains(&name) || is_requirements
+    is_listed(|it| &it.manifests, name) || is_requirements
 }
 
 /// uv and pnpm link one copy of a file into many checkouts, and each new link counts as a change to its status.

@@ -1,5 +1,6 @@
 //! The files that a gate's result depends on, which are its `inputs` if it names any.
 
+use super::packages::{self, Package};
 use super::protect::NOTES;
 use super::shell::Shape;
 use crate::config::Gate;
@@ -12,7 +13,11 @@ pub(super) fn digest(gate: &Gate, git: &Git, files: &[(String, String)]) -> Opti
     let inputs = gate.inputs.as_ref()?;
     // A gate's own script is an input whether it is listed or not.
     let scripts = Shape::of(&gate.run).scripts;
-    let is_input = |path: &str| inputs.matches(path) || scripts.iter().any(|script| script == path);
+    let left_out = still_left_out(&inputs.left_out, git, files).ok()?;
+    let is_input = |path: &str| {
+        (inputs.matches(path) && !left_out.iter().any(|it| path.starts_with(it)))
+            || scripts.iter().any(|script| script == path)
+    };
     let chosen: Vec<_> = files
         .iter()
         .filter(|(path, _)| path.strip_prefix(&git.prefix).is_some_and(is_input))
@@ -47,6 +52,46 @@ pub(super) fn digest(gate: &Gate, git: &Git, files: &[(String, String)]) -> Opti
     Some(text::digest(
         chosen.iter().flat_map(|(path, id)| [path, id]),
     ))
+}
+
+/// Those of `folders` that hold no package which the rest of the project has come to use.
+fn still_left_out(
+    folders: &[String],
+    git: &Git,
+    files: &[(String, String)],
+) -> Result<Vec<String>> {
+    if folders.is_empty() {
+        return Ok(Vec::new());
+    }
+    // The root's manifest names every package.
+    let manifest = |(path, entry): &(String, String)| {
+        let (folder, name) = path.strip_prefix(&git.prefix)?.rsplit_once('/')?;
+        let id = entry.rsplit(' ').next()?;
+        packages::MANIFESTS
+            .contains(&name)
+            .then(|| (format!("{folder}/"), id.to_owned()))
+    };
+    let (places, ids): (Vec<String>, Vec<String>) = files.iter().filter_map(manifest).unzip();
+    let texts = git
+        .trees()
+        .blobs(&ids)?
+        .into_iter()
+        .map(|blob| String::from_utf8_lossy(&blob.unwrap_or_default()).into_owned());
+    let is_in =
+        |package: &Package, folder: &String| format!("{}/", package.folder).starts_with(folder);
+    let all = places
+        .iter()
+        .zip(texts)
+        .map(|(folder, text)| Package::read(folder, text));
+    let (others, used): (Vec<_>, Vec<_>) =
+        all.partition(|it| folders.iter().any(|folder| is_in(it, folder)));
+    let unreached = packages::unreached(used, others.clone());
+    let count = |among: &[Package], folder| among.iter().filter(|it| is_in(it, folder)).count();
+    Ok(folders
+        .iter()
+        .filter(|it| count(&others, it) == count(&unreached, it))
+        .cloned()
+        .collect())
 }
 
 /// `tree` with the specs, tasks and journals of the branch point, so that an edit to those alone runs no gate again.

@@ -17,6 +17,7 @@ mod isolation;
 mod launch;
 pub mod markers;
 pub mod named;
+pub mod packages;
 pub mod protect;
 mod result;
 mod runners;

@@ -83,6 +83,16 @@ pub struct GateResult {
 pub struct Report(pub Vec<GateResult>);
 
 impl GateResult {
+    /// How a project can go on from a base on which this fails, if only some of its tests do.
+    pub fn way_round(&self) -> Option<String> {
+        let tests = self.tests.filter(|it| it.passed > 0 && it.failed > 0)?;
+        Some(format!(
+            "set `baseline: tolerate` to let the {} of {} that fail go on failing",
+            tests.failed,
+            crate::text::count(tests.failed + tests.passed, "test")
+        ))
+    }
+
     pub fn unrun(gate: &Gate, status: GateStatus, ending: String) -> Self {
         Self {
             name: gate.name.clone(),

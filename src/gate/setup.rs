@@ -152,7 +152,7 @@ pub fn run_commands(
         if finished.exit.ok() {
             continue;
         }
-        let mut output = text::tail(&finished.output(), 2000).to_owned();
+        let mut output = text::last_lines(&finished.output(), 2000).to_owned();
         if let Some(refused) = sandbox.refused_write(&finished.output()) {
             output += &format!("\n{refused}");
         }

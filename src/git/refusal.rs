@@ -23,7 +23,7 @@ impl Refusal {
         let said = [&self.stdout, &self.stderr]
             .map(|stream| String::from_utf8_lossy(stream))
             .join("\n");
-        text::tail(secrets::redact(&text::printable(&said)).trim(), 3000).to_owned()
+        text::last_lines(secrets::redact(&text::printable(&said)).trim(), 3000).to_owned()
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Plan<'a> {
     ledger: BTreeMap<String, String>,
     #[serde(skip)]
     new_developer: Option<String>,
+    #[serde(skip)]
+    pub proposes_gates: bool,
     pub files: Vec<File>,
     pub notes: Vec<String>,
 }
@@ -67,13 +69,17 @@ impl<'a> Plan<'a> {
             project,
             ledger,
             new_developer: None,
+            proposes_gates: false,
             files: Vec::new(),
             notes: Vec::new(),
         };
         let config = Layers::load(project)?.resolve(None)?;
         plan.trellis_folder(!config.gates.is_empty())?;
         plan.developer(user)?;
-        plan.platforms(platforms, config.agents[&config.agent].backend.name())?;
+        let backend = config.agents[&config.agent].backend;
+        let is_there =
+            config.named_agent.is_some() || crate::config::Backend::first_installed().is_some();
+        plan.platforms(platforms, is_there.then(|| backend.name()))?;
         let region = manifests::text("init/rules.md")?.trim();
         plan.edit("AGENTS.md", |old| {
             Ok(text::edit_region(
@@ -123,7 +129,7 @@ impl<'a> Plan<'a> {
                 self.seed(&format!(".trellis/spec/{name}"), content.to_owned())?;
             }
         }
-        let mut proposal = toolchain::propose(project);
+        let mut proposal = toolchain::propose(project)?;
         let earlier = [
             "reconcile.yaml",
             "worktree.yaml",
@@ -152,6 +158,11 @@ impl<'a> Plan<'a> {
                 "Check the gates proposed in .trellis/reconcile.yaml: {}",
                 runs.join("; ")
             )),
+        }
+        if !has_gates {
+            self.notes.append(&mut proposal.notes);
+            self.proposes_gates =
+                !proposal.gates.is_empty() && !project.path("reconcile.yaml").exists();
         }
         for name in ["reconcile.yaml", "worktree.yaml"] {
             self.seed(

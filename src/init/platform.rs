@@ -42,7 +42,7 @@ struct Layout {
 }
 
 impl Plan<'_> {
-    pub(super) fn platforms(&mut self, named: &[&str], default: &str) -> Result<()> {
+    pub(super) fn platforms(&mut self, named: &[&str], default: Option<&str>) -> Result<()> {
         let all: IndexMap<String, Platform> =
             serde_json::from_str(manifests::text("init/platforms.json")?)
                 .map_err(Error::environment)?;
@@ -64,7 +64,10 @@ impl Plan<'_> {
             .map(|(_, p)| p)
             .collect();
         if chosen.is_empty() {
-            chosen.extend(all.get(default));
+            chosen.extend(default.and_then(|name| all.get(name)));
+        }
+        if chosen.is_empty() && default.is_none() {
+            self.notes.push("No agent CLI was found. Install one and run this again, or name one, as in `trellis init --claude`.".to_owned());
         }
         for platform in chosen {
             self.platform(platform)?;

@@ -31,8 +31,12 @@ impl Tail {
         }
     }
 
+    /// If anything is left out, that is whole lines.
     fn render(&self, keep: usize) -> String {
-        let kept = text::tail(&self.text, keep);
+        let mut kept = text::tail(&self.text, keep);
+        if kept.len() < self.seen {
+            kept = text::last_lines(&self.text, keep.saturating_sub(4));
+        }
         match self.seen - kept.len() {
             0 => kept.to_owned(),
             dropped => format!("\n[... {dropped} bytes left out ...]\n{kept}"),
@@ -47,7 +51,17 @@ fn split<'a>(more: &'a str, head_len: usize, limit: usize, tail: &Tail) -> (&'a 
     } else {
         limit.saturating_sub(head_len)
     };
-    more.split_at(more.floor_char_boundary(room))
+    let fits = text::head(more, room);
+    // The head ends with a whole line, unless it would then be empty.
+    let whole = fits
+        .rfind('\n')
+        .map(|end| end + 1)
+        .or((head_len > 0).then_some(0));
+    more.split_at(
+        whole
+            .filter(|_| fits.len() < more.len())
+            .unwrap_or(fits.len()),
+    )
 }
 
 pub struct Log {

@@ -76,6 +76,16 @@ impl Job {
         self.env.push((name.to_owned(), Some(value.into())));
     }
 
+    /// Adds `flags` to those in a variable.
+    pub fn add_to(&mut self, name: &str, flags: &str) {
+        let mut all = self.variable(name).unwrap_or_default();
+        if !all.is_empty() {
+            all.push(" ");
+        }
+        all.push(flags);
+        self.set(name, all);
+    }
+
     /// The value that the job would get.
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let own = self.env.iter().rev().find(|(other, _)| other == name);

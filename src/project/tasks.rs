@@ -53,6 +53,21 @@ impl Project {
         self.find_task(argument, true)
     }
 
+    /// The fewest first words of its slug by which a person can name the task.
+    pub fn short_name(&self, name: &str) -> String {
+        let slug = slug_of(name);
+        let ends = slug
+            .match_indices('-')
+            .map(|(end, _)| end)
+            .filter(|end| *end >= 4)
+            .chain([slug.len()]);
+        let is_its = |short: &&str| self.task_dir(short).is_ok_and(|dir| dir.ends_with(name));
+        ends.map(|end| &slug[..end])
+            .find(is_its)
+            .unwrap_or(name)
+            .to_owned()
+    }
+
     /// The task that a file names. The beginning of a name is not enough, since that could come to mean a later task.
     pub fn written_task_dir(&self, name: &str) -> Result<PathBuf> {
         self.find_task(name, false)

@@ -162,7 +162,15 @@ fn gates_and_set_up_are_proposed_from_the_build_files() {
                 "pip install -r requirements.txt",
             ],
         ),
-        (&[("go.mod", "")], &["go vet ./...", "go test ./..."]),
+        (&[("go.mod", "")], &["go test ./..."]),
+        (
+            &[("Gemfile", "gem 'rspec'")],
+            &["bundle check", "bundle exec rspec"],
+        ),
+        (
+            &[("pom.xml", ""), ("mvnw", "")],
+            &["./mvnw --batch-mode test"],
+        ),
         (&[("Makefile", "test: build\n")], &["make test"]),
     ] {
         let repo = Repo::bare();
@@ -251,4 +259,83 @@ fn an_existing_project_gets_no_stricter_policy() {
     repo.write(".trellis/worktree.yaml", "verify:\n  - make\n");
     repo.run("init").exits(0);
     lacks(&repo.read(".trellis/reconcile.yaml"), "baseline");
+}
+
+#[test]
+fn what_ci_does_before_the_tests_is_set_up_and_its_flags_stay() {
+    let steps = "[{run: uv sync}, {run: mkdir data}, {run: mkdir /srv}, {run: uv run pytest -n auto}, {run: touch later}]";
+    let text = proposed(&[
+        ("pyproject.toml", "[tool.ruff]"),
+        ("uv.lock", ""),
+        ("manage.py", ""),
+        (
+            ".github/workflows/ci.yml",
+            &format!("on: push\njobs: {{a: {{steps: {steps}}}}}"),
+        ),
+    ]);
+    for part in [
+        "mkdir -p data",
+        "pytest -n auto",
+        "ruff pytest pytest-xdist",
+        "ruff check",
+        "makemigrations --check",
+    ] {
+        has(&text, part);
+    }
+    ["/srv", "later"].iter().for_each(|part| lacks(&text, part));
+}
+
+#[test]
+fn a_script_that_only_checks_is_a_gate_and_what_was_not_read_is_said() {
+    let repo = Repo::bare();
+    repo.write(
+        "package.json",
+        json!({"scripts": {"types": "tsc --noEmit", "emit": "tsc"}}).to_string(),
+    );
+    repo.write(
+        ".github/workflows/ci.yml",
+        "on: push\njobs: {a: {uses: team/shared/.github/workflows/node.yml@v1}}",
+    );
+    repo.run("init")
+        .exits(0)
+        .says("npm run types")
+        .never_says("emit")
+        .says("Not read, of .github/workflows/ci.yml: team/shared");
+}
+
+#[test]
+fn with_no_agent_installed_no_host_gets_files() {
+    let mut repo = Repo::bare();
+    repo.sh("mkdir $OUT/bin; ln -s $(command -v git) $OUT/bin");
+    repo.set_env("PATH", &format!("{}/bin", repo.out.display()));
+    repo.run("init")
+        .exits(0)
+        .says("No agent CLI")
+        .says("trellis doctor --run\n  trellis run");
+    assert!(!repo.exists(".claude"));
+}
+
+#[test]
+fn a_package_that_is_left_out_counts_again_once_it_is_used() {
+    let repo = Repo::new(
+        "gates: [{name: web, run: 'echo web >>$OUT/gates', inputs: ['**', '!api']}]",
+        "",
+    );
+    repo.write("web/package.json", r#"{"name": "web"}"#);
+    repo.write("api/package.json", r#"{"name": "@it/server"}"#);
+    let runs_after = |edit: &str| {
+        repo.sh(edit);
+        repo.commit();
+        repo.run("verify").exits(0);
+        repo.take("gates")
+    };
+    assert_eq!(runs_after("true"), "web");
+    assert_eq!(runs_after("echo 1 >api/index.js"), "");
+    assert_eq!(
+        runs_after(
+            r#"echo '{"name": "web", "dependencies": {"@it/server": "*"}}' >web/package.json"#
+        ),
+        "web"
+    );
+    assert_eq!(runs_after("echo 2 >api/index.js"), "web");
 }

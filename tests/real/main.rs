@@ -24,6 +24,7 @@ mod browser;
 mod cluster;
 mod crashes;
 mod descriptions;
+mod ecosystems;
 mod environments;
 mod everyday;
 mod fleet;

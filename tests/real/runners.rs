@@ -213,14 +213,7 @@ fn maven_reports_only_what_this_run_wrote() {
     let tests = "import org.junit.*;\npublic class SumTest {\n@Test public void fine() {}\n@Test public void bad() { Assert.fail(\"not equal\"); }\n@Ignore @Test public void later() {}\n}";
     let repo = project(&[("src/test/java/SumTest.java", tests)]);
     repo.sh("cp -rL /usr/share/maven-repo $OUT/maven 2>/dev/null; test -d $OUT/maven");
-    let plugins = ["resources", "compiler", "surefire"].map(|name| {
-        let version = repo.sh(&format!("ls $OUT/maven/org/apache/maven/plugins/maven-{name}-plugin | grep '^[0-9]' | head -1"));
-        format!("<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>")
-    });
-    repo.write("pom.xml", format!("<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>sums</artifactId><version>1</version>
-<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
-<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
-<build><plugins>{}</plugins></build></project>", plugins.concat()));
+    repo.write("pom.xml", pom(&repo, "$OUT/maven"));
     repo.write(
         "Makefile",
         "test:\n\tmvn -o -q -Dmaven.repo.local=$(OUT)/maven test\n",
@@ -279,4 +272,16 @@ fn more_failing_subtests_are_not_tolerated() {
         .exits(0)
         .says("KnownFailures");
     ends("echo 'GOOD = []' >lib.py").exits(1);
+}
+
+/// A project that builds with what Debian has put into `repository`.
+pub fn pom(repo: &Repo, repository: &str) -> String {
+    let plugins = ["resources", "compiler", "surefire"].map(|name| {
+        let version = repo.sh(&format!("ls {repository}/org/apache/maven/plugins/maven-{name}-plugin | grep '^[0-9]' | head -1"));
+        format!("<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>")
+    });
+    format!("<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>sums</artifactId><version>1</version>
+<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+<build><plugins>{}</plugins></build></project>", plugins.concat())
 }

@@ -1,4 +1,4 @@
-"""Adds trellis's plugin to pytest, if this interpreter comes to load pytest.
+"""Adds trellis's helpers to pytest and unittest, if this interpreter comes to load those.
 
 Naming the plugin in PYTEST_PLUGINS or PYTEST_ADDOPTS would make pytest fail wherever a command replaces PYTHONPATH.
 """
@@ -10,19 +10,22 @@ PLUGIN = "trellis_pytest"
 
 
 class Watch:
-    """Finds no module. It only waits until pytest has made the list of its own plugins."""
+    """Finds no module. It only waits until a runner has loaded what its helper needs."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self.loaded = set()  # type: set[str]
+
+    def load(self, name: str) -> None:
+        self.loaded.add(name)
+        helper = sys.modules[name] = type(sys)(name, "")
+        with open(os.path.join(self.folder, name + ".py"), "rb") as file:
+            exec(compile(file.read(), "<trellis>", "exec"), vars(helper))  # noqa: S102
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "unittest.loader" and "trellis_unittest" not in self.loaded:
+            self.load("trellis_unittest")
         config = getattr(sys.modules.get("_pytest.config"), "__dict__", {}) if name.startswith("_pytest.") else {}
-        if "builtin_plugins" not in config or not isinstance(config.get("default_plugins"), tuple):
-            return
-        # A new list, since the import that called this is going through the old one.
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        plugin = type(sys)(PLUGIN, "")
-        with open(os.path.join(self.folder, PLUGIN + ".py"), "rb") as file:
-            exec(compile(file.read(), "<trellis>", "exec"), vars(plugin))  # noqa: S102
-        sys.modules[PLUGIN] = plugin
-        config["default_plugins"] += (PLUGIN,)
+        if "builtin_plugins" in config and isinstance(config.get("default_plugins"), tuple) and PLUGIN not in self.loaded:
+            self.load(PLUGIN)
+            config["default_plugins"] += (PLUGIN,)

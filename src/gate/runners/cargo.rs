@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::command::Command;
 use super::found::{Found, add_line};
 use super::libtest::{Run, announced};
+use super::{Runner, Setting};
 use crate::config::Focus;
 use crate::gate::cases::CaseStatus;
 use crate::process::Job;
@@ -25,8 +25,16 @@ pub struct Cargo {
     not_loaded: Found,
 }
 
-impl Cargo {
-    pub fn prepare(command: &Command, job: &mut Job) -> Self {
+impl Runner for Cargo {
+    fn prepare(
+        &mut self,
+        &Setting {
+            command,
+            focus,
+            scripts,
+        }: &Setting,
+        job: &mut Job,
+    ) {
         let is_testing = ["test", "nextest", "t"]
             .iter()
             .any(|verb| command.has_words(&["cargo", verb]));
@@ -36,13 +44,13 @@ impl Cargo {
             let own = std::mem::replace(script, "exec 2>&1; ".into());
             script.push(own);
         }
-        Self {
-            is_testing,
-            ..Self::default()
+        self.is_testing = is_testing;
+        if let Some((focus, scripts)) = focus.zip(scripts) {
+            narrow(focus, scripts, job);
         }
     }
 
-    pub fn read(&mut self, line: &str) {
+    fn read(&mut self, line: &str) {
         if let Some(counts) = line.strip_prefix("test result: ")
             && self.end_run(counts)
         {
@@ -65,6 +73,15 @@ impl Cargo {
         }
     }
 
+    fn finish(self: Box<Self>, _: &[&str]) -> Found {
+        let mut runs = self.ended;
+        runs.extend(self.open.into_iter().map(Run::cut_short));
+        runs.push(self.not_loaded);
+        Found::merge(runs)
+    }
+}
+
+impl Cargo {
     fn read_error(&mut self, line: &str) {
         let name = line
             .strip_prefix("error: could not compile `")
@@ -99,17 +116,10 @@ impl Cargo {
         }
         true
     }
-
-    pub fn finish(self) -> Found {
-        let mut runs = self.ended;
-        runs.extend(self.open.into_iter().map(Run::cut_short));
-        runs.push(self.not_loaded);
-        Found::merge(runs)
-    }
 }
 
 /// Puts `manifests/cargo` on the path, which hands `focus` to `cargo test` and nextest.
-pub fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
+fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
     let path = job.variable("PATH").unwrap_or_default();
     if which::which_in("cargo", Some(&path), &job.dir).is_err() {
         return;

@@ -9,7 +9,7 @@ const MOST_BYTES: u64 = 256 << 10;
 /// Programs that run commands from a file, and that file's names.
 const WRAPPERS: [(&[&str], &[&str]); 4] = [
     (&["make", "gmake"], &["GNUmakefile", "makefile", "Makefile"]),
-    (&["npm", "pnpm", "yarn"], &["package.json"]),
+    (&["npm", "pnpm", "yarn", "bun"], &["package.json"]),
     (&["just"], &["justfile", "Justfile"]),
     (&["task"], &["Taskfile.yml", "Taskfile.yaml"]),
 ];

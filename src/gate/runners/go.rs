@@ -6,42 +6,13 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::found::{Found, add_line};
-use crate::config::Focus;
+use super::{Runner, Setting};
 use crate::files;
 use crate::gate::cases::CaseStatus;
 use crate::process::Job;
 
 /// How much is kept of what a package's unfinished tests have printed.
 const PRINTED_BYTES: usize = 4 << 20;
-
-/// Only `go test` knows the flag by this name. Plain `-v` would make `go build` and `go vet` print too.
-pub fn prepare(job: &mut Job, focus: Option<&Focus>) {
-    let theirs = job.variable("GOFLAGS").filter(|flags| !flags.is_empty());
-    let mut flags = std::ffi::OsString::from("-test.v=true");
-    if let Some(theirs) = theirs.or_else(|| stored_flags(job).map(Into::into)) {
-        flags.push(" ");
-        flags.push(theirs);
-    }
-    if let Some(focus) = focus {
-        let names = focus
-            .tests
-            .iter()
-            .filter_map(|id| id.split_once("::")?.1.split('/').next());
-        let names: BTreeSet<&str> = names
-            .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
-            .collect();
-        if !names.is_empty() {
-            flags.push(format!(
-                " -test.run=^({})$",
-                Vec::from_iter(names).join("|")
-            ));
-        }
-        if focus.stops_early {
-            flags.push(" -test.failfast=true");
-        }
-    }
-    job.set("GOFLAGS", flags);
-}
 
 /// What `go env -w` has stored, which the variable would hide.
 fn stored_flags(job: &Job) -> Option<String> {
@@ -97,8 +68,37 @@ struct Event {
     output: String,
 }
 
-impl Go {
-    pub fn read(&mut self, line: &str) {
+impl Runner for Go {
+    /// Only `go test` knows the flag by this name. Plain `-v` would make `go build` and `go vet` print too.
+    fn prepare(&mut self, &Setting { focus, .. }: &Setting, job: &mut Job) {
+        let theirs = job.variable("GOFLAGS").filter(|flags| !flags.is_empty());
+        let mut flags = std::ffi::OsString::from("-test.v=true");
+        if let Some(theirs) = theirs.or_else(|| stored_flags(job).map(Into::into)) {
+            flags.push(" ");
+            flags.push(theirs);
+        }
+        if let Some(focus) = focus {
+            let names = focus
+                .tests
+                .iter()
+                .filter_map(|id| id.split_once("::")?.1.split('/').next());
+            let names: BTreeSet<&str> = names
+                .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+                .collect();
+            if !names.is_empty() {
+                flags.push(format!(
+                    " -test.run=^({})$",
+                    Vec::from_iter(names).join("|")
+                ));
+            }
+            if focus.stops_early {
+                flags.push(" -test.failfast=true");
+            }
+        }
+        job.set("GOFLAGS", flags);
+    }
+
+    fn read(&mut self, line: &str) {
         let is_json = line.starts_with("{\"Time\":") || line.starts_with("{\"ImportPath\":");
         if !is_json {
             self.plain.read(line, &mut self.found);
@@ -113,7 +113,7 @@ impl Go {
         }
     }
 
-    pub fn finish(self) -> Found {
+    fn finish(self: Box<Self>, _: &[&str]) -> Found {
         self.found
     }
 }

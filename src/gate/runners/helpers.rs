@@ -1,4 +1,4 @@
-//! The scripts that run inside pytest and Node, and the reports that they write.
+//! The scripts that run inside Python, Node and Ruby, and the reports that they write.
 
 use std::fs::{File, Permissions};
 use std::io::{BufRead, BufReader, Read};
@@ -22,7 +22,7 @@ const ROOT_VARIABLE: &str = "TRELLIS_TEST_ROOT";
 const LONGEST_LINE: u64 = 1 << 20;
 
 pub struct Helpers {
-    /// Holds the folders `pytest`, `node_modules` and `bin`.
+    /// Holds a folder for each language.
     pub scripts: PathBuf,
     pub reports: TempDir,
 }
@@ -102,6 +102,7 @@ fn write_scripts(git: &Git) -> Option<PathBuf> {
         ("python/pytest", "pytest"),
         ("node", "node_modules"),
         ("cargo", "bin"),
+        ("ruby", "ruby"),
     ] {
         let files = manifests::folder(from).into_iter();
         scripts.extend(files.map(|(name, code)| (format!("{to}/{name}"), code)));

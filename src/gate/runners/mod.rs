@@ -1,29 +1,31 @@
 //! Gets the results of single tests out of a gate's command, whichever runners it starts.
 //!
-//! Cargo, nextest and Go are read from the output as it passes, since the log is capped. pytest and the JavaScript
-//! runners get a helper that writes the results down. Maven, and a gate with `report`, leave JUnit XML.
+//! Each runner is a file that implements `Runner`. Some read the output as it passes, since the log is capped. Others
+//! load a helper that writes the results down. One that leaves JUnit XML is only declared, in its ecosystem's manifest.
 
+mod bun;
 mod cargo;
 mod command;
+mod declared;
 mod feedback;
 mod found;
 mod go;
 mod helpers;
 mod junit;
 mod libtest;
-mod maven;
 mod nextest;
 mod node;
 mod pytest;
 mod reports;
+mod rspec;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::cases::Case;
-use crate::config::Gate;
+use crate::config::{Ecosystem, Focus, Gate, Patterns};
 use crate::git::Git;
 use crate::process::secrets::Redactor;
 use crate::process::{Channel, Job};
@@ -32,15 +34,38 @@ pub use feedback::Feedback;
 use found::Found;
 use helpers::Helpers;
 
-/// The runners that are read from the output.
-#[derive(Default)]
-struct Console {
-    cargo: cargo::Cargo,
-    nextest: nextest::Nextest,
-    go: go::Go,
-    maven: maven::Maven,
-    pytest: pytest::Pytest,
+/// What a runner knows before the command starts.
+pub struct Setting<'a> {
+    command: &'a Command,
+    focus: Option<&'a Focus>,
+    /// The folder of the helpers, if they could be written.
+    scripts: Option<&'a Path>,
 }
+
+/// Every runner follows every gate, since a command need not show what it starts.
+trait Runner {
+    /// Has the command report single tests, and run only those of the focus.
+    fn prepare(&mut self, _setting: &Setting, _job: &mut Job) {}
+
+    fn read(&mut self, _line: &str) {}
+
+    /// Whether the lines that now pass are what a test printed, which the later runners must not take for results.
+    fn is_quoting(&self) -> bool {
+        false
+    }
+
+    /// The JUnit XML files that it may have written.
+    fn reports(&self) -> Option<Patterns> {
+        None
+    }
+
+    /// What it has read. `helpers` names the runners whose helpers have reported.
+    fn finish(self: Box<Self>, _helpers: &[&str]) -> Found {
+        Found::default()
+    }
+}
+
+struct Runners(Vec<Box<dyn Runner>>);
 
 /// Follows one run of a gate.
 pub struct Collector<'a> {
@@ -50,30 +75,45 @@ pub struct Collector<'a> {
     /// Reports that are older than this are an earlier run's.
     started: Option<SystemTime>,
     helpers: Option<Helpers>,
-    console: Console,
+    runners: Runners,
     feedback: Feedback,
 }
 
-impl Console {
-    fn read(&mut self, line: &str) {
-        self.nextest.read(line);
-        // What nextest shows of a test looks like a run of `cargo test`.
-        if !self.nextest.is_running() {
-            self.cargo.read(line);
+impl Runners {
+    fn all() -> Self {
+        let mut all: Vec<Box<dyn Runner>> = vec![
+            Box::<nextest::Nextest>::default(),
+            Box::<cargo::Cargo>::default(),
+            Box::<go::Go>::default(),
+            Box::<pytest::Pytest>::default(),
+            Box::<bun::Bun>::default(),
+            Box::new(node::Node),
+            Box::new(rspec::Rspec),
+        ];
+        for reports in Ecosystem::each().filter_map(|it| it.results.as_ref()) {
+            all.push(Box::new(declared::Declared::new(reports)));
         }
-        self.go.read(line);
-        self.maven.read(line);
-        self.pytest.read(line);
+        Self(all)
     }
 
-    fn finish(self) -> Vec<Found> {
-        vec![
-            self.cargo.finish(),
-            self.nextest.finish(),
-            self.go.finish(),
-            self.maven.finish(),
-            self.pytest.finish(),
-        ]
+    fn read(&mut self, line: &str) {
+        for runner in &mut self.0 {
+            runner.read(line);
+            if runner.is_quoting() {
+                break;
+            }
+        }
+    }
+
+    fn reports(&self) -> impl Iterator<Item = Patterns> {
+        self.0.iter().filter_map(|runner| runner.reports())
+    }
+
+    fn finish(self, helpers: &[&str]) -> Vec<Found> {
+        self.0
+            .into_iter()
+            .map(|runner| runner.finish(helpers))
+            .collect()
     }
 }
 
@@ -81,41 +121,43 @@ impl<'a> Collector<'a> {
     /// Sets up `job`, which has its other variables by now. What cannot be set up gives no results, and no error.
     pub fn prepare(gate: &'a Gate, git: &Git, job: &mut Job) -> Self {
         let dir = job.dir.clone();
-        let command = Command::of(&gate.run, &dir);
-        let mut console = Console::default();
-        let mut helpers = None;
         // A gate that this one runs inside must not get its reports.
         job.env.push((helpers::REPORTS_VARIABLE.to_owned(), None));
-        if gate.report.is_none() {
-            console.cargo = cargo::Cargo::prepare(&command, job);
-            console.maven = maven::Maven::prepare(&command);
-            nextest::prepare(job);
-            go::prepare(job, gate.focus.as_ref());
-            helpers = Helpers::prepare(git, job);
+        let (mut runners, helpers) = match gate.report {
+            Some(_) => (Runners(Vec::new()), None),
+            None => (Runners::all(), Helpers::prepare(git, job)),
+        };
+        let setting = Setting {
+            command: &Command::of(&gate.run, &dir),
+            focus: gate.focus.as_ref(),
+            scripts: helpers.as_ref().map(|it| it.scripts.as_path()),
+        };
+        runners
+            .0
+            .iter_mut()
+            .for_each(|runner| runner.prepare(&setting, job));
+        if let Some((helpers, focus)) = helpers.as_ref().zip(setting.focus) {
+            helpers.tell(focus);
         }
-        if let Some(helpers) = &helpers {
-            pytest::prepare(&command, &helpers.scripts, job);
-            node::prepare(&command, &helpers.scripts, job);
-            if let Some(focus) = &gate.focus {
-                helpers.tell(focus);
-                cargo::narrow(focus, &helpers.scripts, job);
-            }
-        }
-        let may_leave_reports =
-            gate.report.is_some() || console.maven.is_used() || dir.join("pom.xml").exists();
+        let is_declared = |it: &Ecosystem| {
+            it.results.is_some() && it.signs.iter().any(|sign| dir.join(sign).exists())
+        };
+        let may_leave_reports = gate.report.is_some()
+            || runners.reports().next().is_some()
+            || Ecosystem::each().any(is_declared);
         Self {
             gate,
             redactor: Redactor::with(&job.env),
             started: reports::now(&git.git_dir, may_leave_reports),
             dir,
             helpers,
-            console,
+            runners,
             feedback: Feedback::default(),
         }
     }
 
     /// Where the job writes its results.
-    pub fn reports_folder(&self) -> Option<&std::path::Path> {
+    pub fn reports_folder(&self) -> Option<&Path> {
         self.helpers.as_ref().map(|helpers| helpers.reports.path())
     }
 
@@ -127,36 +169,32 @@ impl<'a> Collector<'a> {
             } else {
                 line.into()
             };
-            if self.gate.report.is_none() {
-                self.console.read(&line);
-            }
+            self.runners.read(&line);
             self.feedback.read(channel, &line);
         }
     }
 
     /// The cases in the order in which they were printed, or `None` if no runner reported.
-    pub fn finish(mut self) -> (Option<Vec<Case>>, Feedback) {
+    pub fn finish(self) -> (Option<Vec<Case>>, Feedback) {
         let written = self.helpers.map(|helpers| helpers.read(&self.redactor));
-        let written = written.unwrap_or_default();
-        if written.iter().any(|(runner, _)| runner == pytest::NAME) {
-            self.console.pytest = pytest::Pytest::default();
-        }
-        let files = match (&self.gate.report, self.started) {
-            (Some(globs), Some(started)) => reports::matching(&self.dir, globs, started),
-            (None, Some(started)) if self.console.maven.is_used() => {
-                reports::written_below(&self.dir, &self.dir, started, maven::is_report)
-            }
-            _ => Vec::new(),
-        };
+        let (names, written): (Vec<String>, Vec<Found>) = written.into_iter().flatten().unzip();
         let mut all = Found::default();
-        for (path, at) in files {
-            if junit::read_file(&path, &self.redactor, &mut all) {
-                all.started = all.started.min(Some(at));
+        for globs in self.runners.reports().chain(self.gate.report.clone()) {
+            let files = self
+                .started
+                .map(|since| reports::matching(&self.dir, &globs, since));
+            for (path, at) in files.into_iter().flatten() {
+                if junit::read_file(&path, &self.redactor, &mut all) {
+                    all.started = all.started.min(Some(at));
+                }
             }
         }
         let mut parts = vec![all];
-        parts.extend(written.into_iter().map(|(_, found)| found));
-        parts.extend(self.console.finish());
+        parts.extend(written);
+        parts.extend(
+            self.runners
+                .finish(&Vec::from_iter(names.iter().map(String::as_str))),
+        );
         (Found::merge(parts).into_cases(&self.dir), self.feedback)
     }
 }

@@ -2,15 +2,12 @@
 
 use super::found::Found;
 use super::libtest::without_thread_id;
+use super::{Runner, Setting};
 use crate::gate::cases::CaseStatus;
 use crate::process::Job;
 
 /// A status is aligned to this column. What a test printed is indented further.
 const STATUS_WIDTH: usize = 12;
-
-pub fn prepare(job: &mut Job) {
-    job.set("NEXTEST_STATUS_LEVEL", "all");
-}
 
 #[derive(Default)]
 pub struct Nextest {
@@ -22,12 +19,12 @@ pub struct Nextest {
     explaining: Option<(usize, bool)>,
 }
 
-impl Nextest {
-    pub fn is_running(&self) -> bool {
-        self.is_running
+impl Runner for Nextest {
+    fn prepare(&mut self, _: &Setting, job: &mut Job) {
+        job.set("NEXTEST_STATUS_LEVEL", "all");
     }
 
-    pub fn read(&mut self, line: &str) {
+    fn read(&mut self, line: &str) {
         if line.starts_with("    Starting ") && line.contains(" across ") {
             self.is_running = true;
             self.tried.clear();
@@ -51,6 +48,17 @@ impl Nextest {
         }
     }
 
+    /// What it shows of a test looks like a run of `cargo test`.
+    fn is_quoting(&self) -> bool {
+        self.is_running
+    }
+
+    fn finish(self: Box<Self>, _: &[&str]) -> Found {
+        self.found
+    }
+}
+
+impl Nextest {
     fn record(&mut self, word: &str, id: &str) {
         self.explaining = None;
         let status = match word.rsplit(' ').next().unwrap_or_default() {
@@ -75,10 +83,6 @@ impl Nextest {
         }
         self.explaining = Some((index, false));
         self.found.push(id, status, "");
-    }
-
-    pub fn finish(self) -> Found {
-        self.found
     }
 }
 

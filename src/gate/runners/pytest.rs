@@ -1,28 +1,17 @@
-//! pytest, through the plugin in `manifests/python/pytest`. Where that cannot load, its verbose lines are read.
+//! pytest, unittest and Django, through the helpers in `manifests/python/pytest`. Where those cannot load, pytest's verbose
+//! lines are read.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::Path;
 
-use super::command::Command;
 use super::found::Found;
+use super::{Runner, Setting};
 use crate::gate::cases::CaseStatus;
 use crate::process::Job;
 
 /// How the plugin signs its reports.
-pub const NAME: &str = "pytest";
+const NAME: &str = "pytest";
 const MOST_EXPLAINED: usize = 1000;
-
-pub fn prepare(command: &Command, scripts: &Path, job: &mut Job) {
-    if let Ok(ours) = std::env::join_paths([scripts.join("pytest")]) {
-        put_first(job, "PYTHONPATH", ours, ":");
-    }
-    // The command may replace the path that leads to the plugin.
-    if command.contains("PYTHONPATH") {
-        let line_for_each_test = "-o verbosity_test_cases=1";
-        put_first(job, "PYTEST_ADDOPTS", line_for_each_test.into(), " ");
-    }
-}
 
 fn put_first(job: &mut Job, name: &str, mut ours: OsString, separator: &str) {
     if let Some(theirs) = job.variable(name).filter(|theirs| !theirs.is_empty()) {
@@ -49,8 +38,26 @@ enum Part {
     Summary,
 }
 
-impl Pytest {
-    pub fn read(&mut self, line: &str) {
+impl Runner for Pytest {
+    fn prepare(
+        &mut self,
+        &Setting {
+            command, scripts, ..
+        }: &Setting,
+        job: &mut Job,
+    ) {
+        let Some(scripts) = scripts else { return };
+        if let Ok(ours) = std::env::join_paths([scripts.join("pytest")]) {
+            put_first(job, "PYTHONPATH", ours, ":");
+        }
+        // The command may replace the path that leads to the plugin.
+        if command.contains("PYTHONPATH") {
+            let line_for_each_test = "-o verbosity_test_cases=1";
+            put_first(job, "PYTEST_ADDOPTS", line_for_each_test.into(), " ");
+        }
+    }
+
+    fn read(&mut self, line: &str) {
         if line.starts_with("==") && line.ends_with("==") {
             self.part = match line.trim_matches(['=', ' ']) {
                 "FAILURES" | "ERRORS" | "PASSES" => Part::Details,
@@ -75,6 +82,16 @@ impl Pytest {
         }
     }
 
+    fn finish(self: Box<Self>, helpers: &[&str]) -> Found {
+        if helpers.contains(&NAME) {
+            Found::default()
+        } else {
+            self.found
+        }
+    }
+}
+
+impl Pytest {
     fn read_summary(&mut self, line: &str) {
         let Some((word @ ("FAILED" | "ERROR"), rest)) = line.split_once(' ') else {
             return;
@@ -85,10 +102,6 @@ impl Pytest {
         } else if let Some(index) = self.failed.remove(id) {
             self.found.explain(index, message);
         }
-    }
-
-    pub fn finish(self) -> Found {
-        self.found
     }
 }
 

@@ -45,7 +45,7 @@ pub fn matching(dir: &Path, globs: &Patterns, since: SystemTime) -> Vec<(PathBuf
 }
 
 /// The files at or below `start` whose paths from `dir` are wanted, each with when it was written, the oldest first.
-pub fn written_below(
+fn written_below(
     dir: &Path,
     start: &Path,
     since: SystemTime,

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use super::found::Found;
-use super::{Console, Feedback, junit};
+use super::{Feedback, Runners, junit};
 use crate::gate::cases::{Case, CaseStatus};
 use crate::process::Channel;
 use crate::process::secrets::Redactor;
 use crate::property;
 
 fn printed(output: &str) -> Option<Vec<Case>> {
-    let mut console = Console::default();
+    let mut console = Runners::all();
     output.lines().for_each(|line| console.read(line));
-    Found::merge(console.finish()).into_cases(Path::new("/project"))
+    Found::merge(console.finish(&[])).into_cases(Path::new("/project"))
 }
 
 fn reported(xml: &str) -> Option<Vec<Case>> {

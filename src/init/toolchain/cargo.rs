@@ -1,36 +1,40 @@
-//! Rust.
+//! What a Cargo project's gates depend on.
 
-use super::ci;
-use super::proposal::{Proposal, command};
-use super::root::Root;
+use serde_json::json;
 
-pub fn propose(root: &Root, ci: &[Vec<String>], proposal: &mut Proposal) {
-    if !root.has("Cargo.toml") {
-        return;
+use super::ci::Ci;
+use super::root::{Root, texts};
+use super::steps::Findings;
+use crate::gate::packages::Package;
+
+pub fn read(root: &Root, ci: &Ci) -> Findings {
+    let manifest = root.toml("Cargo.toml");
+    let workspace = &manifest["workspace"];
+    let mut folders = root.matching(&texts(&workspace["members"]), "Cargo.toml");
+    folders.retain(|folder| !texts(&workspace["exclude"]).contains(&folder.as_str()));
+    if manifest.get("package").is_some() && !folders.contains(&String::new()) {
+        folders.insert(0, String::new());
     }
-    for line in ci {
-        let words = ci::words(line);
-        // Another toolchain or target may not be installed here.
-        let is_foreign = words
-            .iter()
-            .any(|word| word.starts_with("-Z") || word.split('=').next() == Some("--target"));
-        if is_foreign || ci::is_unfit(&words) {
-            continue;
-        }
-        match words[..] {
-            ["cargo", "fmt", ..] if words.contains(&"--check") => {
-                proposal.gate("cargo-fmt", &command(&words))
-            }
-            ["cargo", "clippy", ..] => proposal.gate("cargo-clippy", &command(&words)),
-            _ => {}
-        }
-    }
-    if root.has("rustfmt.toml") || root.has(".rustfmt.toml") {
-        proposal.gate("cargo-fmt", "cargo fmt --check");
-    }
-    if root.toml("Cargo.toml").get("workspace").is_some() {
-        proposal.gate("cargo-test", "cargo test --workspace");
-    } else {
-        proposal.gate("cargo-test", "cargo test");
+    let package = |folder: &String| {
+        let path = format!("./{folder}/Cargo.toml");
+        let name = root.toml(&path)["package"]["name"].as_str()?.to_owned();
+        Some((
+            Package {
+                name,
+                ..Package::read(folder, root.read(&path))
+            },
+            true,
+        ))
+    };
+    let runs_nextest = ci
+        .commands()
+        .any(|words| words.starts_with(&["cargo", "nextest"]));
+    Findings {
+        facts: json!({
+            "is_workspace": workspace.is_object(),
+            "uses_nextest": (runs_nextest || root.has(".config/nextest.toml")) && which::which("cargo-nextest").is_ok(),
+        }),
+        packages: folders.iter().filter_map(package).collect(),
+        build: None,
     }
 }

@@ -2,50 +2,154 @@
 
 use serde_json::Value;
 
+use super::proposal::command;
 use super::root::{Root, entries, texts};
+use crate::text;
 
-/// The words of each command.
-pub fn commands(root: &Root) -> Vec<Vec<String>> {
-    let mut scripts = Vec::new();
-    for name in root.list(".github/workflows") {
-        if name.ends_with(".yml") || name.ends_with(".yaml") {
-            scripts.extend(github(&root.yaml(&format!(".github/workflows/{name}"))));
-        }
-    }
-    for (name, job) in entries(&root.yaml(".gitlab-ci.yml")) {
-        let is_optional = job["allow_failure"] == true || job["when"] == "manual";
-        if !name.starts_with('.') && !is_optional {
-            let lines = [texts(&job["before_script"]), texts(&job["script"])];
-            scripts.push(lines.concat().join("\n"));
-        }
-    }
-    scripts
-        .iter()
-        .flat_map(|script| plain_commands(script))
-        .collect()
+/// What is known of the project's CI.
+#[derive(Default)]
+pub struct Ci {
+    /// The words of each job's commands.
+    jobs: Vec<Vec<Vec<String>>>,
+    /// A sentence for each part that could not be read.
+    pub unread: Vec<String>,
 }
 
-fn github(workflow: &Value) -> Vec<String> {
-    let mut scripts = Vec::new();
-    let on = &workflow["on"];
-    let judges_changes = ["push", "pull_request", "merge_group", "workflow_call"]
-        .iter()
-        .any(|event| on.get(event).is_some() || texts(on).contains(event));
-    if !judges_changes {
-        return scripts;
-    }
-    for (_, job) in entries(&workflow["jobs"]) {
-        for step in job["steps"].as_array().into_iter().flatten() {
-            let folder = [step, &job["defaults"]["run"], &workflow["defaults"]["run"]]
-                .iter()
-                .find_map(|place| place["working-directory"].as_str());
-            let is_optional = job["continue-on-error"] == true || step["continue-on-error"] == true;
-            if matches!(folder, None | Some("." | "./")) && !is_optional {
-                scripts.extend(step["run"].as_str().map(str::to_owned));
+impl Ci {
+    pub fn read(root: &Root) -> Self {
+        let mut ci = Self::default();
+        for name in root.list(".github/workflows") {
+            if name.ends_with(".yml") || name.ends_with(".yaml") {
+                ci.read_workflow(root, &format!(".github/workflows/{name}"));
             }
         }
+        for (name, job) in entries(&root.yaml(".gitlab-ci.yml")) {
+            let is_optional = job["allow_failure"] == true || job["when"] == "manual";
+            if name == "include" {
+                ci.lacks(".gitlab-ci.yml", "what it includes");
+            } else if !name.starts_with('.') && !is_optional {
+                let lines = [texts(&job["before_script"]), texts(&job["script"])];
+                ci.jobs.push(plain_commands(&lines.concat().join("\n")));
+            }
+        }
+        ci
     }
-    scripts
+
+    fn read_workflow(&mut self, root: &Root, path: &str) {
+        let workflow = root.yaml(path);
+        if workflow.is_null() {
+            return self.lacks(path, "all of it");
+        }
+        let on = &workflow["on"];
+        let events = ["push", "pull_request", "merge_group", "workflow_call"];
+        if !events
+            .iter()
+            .any(|event| on.get(event).is_some() || texts(on).contains(event))
+        {
+            return;
+        }
+        for (_, job) in
+            entries(&workflow["jobs"]).filter(|(_, job)| job["continue-on-error"] != true)
+        {
+            if let Some(called) = job["uses"].as_str().filter(|it| !it.starts_with("./")) {
+                self.lacks(path, called);
+            }
+            let mut commands = Vec::new();
+            for step in job["steps"].as_array().into_iter().flatten() {
+                let places = [step, &job["defaults"]["run"], &workflow["defaults"]["run"]];
+                let folder = places
+                    .iter()
+                    .find_map(|place| place["working-directory"].as_str());
+                if !matches!(folder, None | Some("." | "./")) || step["continue-on-error"] == true {
+                    continue;
+                }
+                let own = step["uses"].as_str().filter(|it| it.starts_with("./"));
+                let action = own.map_or(Value::Null, |it| root.yaml(&format!("{it}/action.yml")));
+                for step in action["runs"]["steps"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .chain([step])
+                {
+                    commands.extend(plain_commands(step["run"].as_str().unwrap_or_default()));
+                }
+            }
+            self.jobs.push(commands);
+        }
+    }
+
+    fn lacks(&mut self, path: &str, what: &str) {
+        let what = text::one_line(what, 100);
+        self.unread.push(format!(
+            "Not read, of {path}: {what}. Add its checks as gates yourself."
+        ));
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = Vec<&str>> {
+        self.jobs.iter().flatten().map(|it| words(it))
+    }
+
+    /// The groups of `pattern` in the first command that has it and can run here.
+    pub fn find(&self, pattern: &regex_lite::Regex) -> Option<Vec<String>> {
+        // Another toolchain or target may not be installed.
+        let is_foreign =
+            |word: &&str| word.starts_with("-Z") || word.split('=').next() == Some("--target");
+        self.commands()
+            .filter(|words| !is_unfit(words) && !words.iter().any(is_foreign))
+            .find_map(|words| {
+                let line = command(&words);
+                let groups = pattern.captures(&line)?;
+                Some(
+                    groups
+                        .iter()
+                        .map(|it| it.map_or("", |it| it.as_str()).to_owned())
+                        .collect(),
+                )
+            })
+    }
+
+    /// The commands that come before the tests, in the first job that runs any.
+    pub fn before_tests(&self) -> Vec<Vec<&str>> {
+        let runs_tests = |words: &Vec<String>| {
+            !is_preparation(&words[0])
+                && !words.iter().any(|it| it == "install" || it == "sync")
+                && words
+                    .iter()
+                    .take(5)
+                    .any(|it| ["test", "pytest", "rspec", "nextest", "unittest"].contains(&&**it))
+        };
+        let before = self
+            .jobs
+            .iter()
+            .find_map(|job| Some(&job[..job.iter().position(runs_tests)?]));
+        before.into_iter().flatten().map(|it| words(it)).collect()
+    }
+
+    /// Those of them that only make files which the tests need, in a form that can be repeated.
+    pub fn preparations(&self) -> Vec<String> {
+        let is_inside = |word: &&str| !word.starts_with(['/', '~']) && !word.contains("..");
+        let step = |words: &Vec<&str>| match &words[..] {
+            ["mkdir", rest @ ..] if !rest.contains(&"-p") => {
+                Some(format!("mkdir -p {}", command(rest)))
+            }
+            [program, ..] if is_preparation(program) => Some(command(words)),
+            [python, "manage.py", "collectstatic" | "compilemessages", ..]
+                if python.starts_with("python") =>
+            {
+                Some(format!(".venv/bin/python {}", command(&words[1..])))
+            }
+            _ => None,
+        };
+        self.before_tests()
+            .iter()
+            .filter(|words| words.iter().all(is_inside))
+            .filter_map(step)
+            .collect()
+    }
+}
+
+fn is_preparation(program: &str) -> bool {
+    ["mkdir", "touch", "cp"].contains(&program)
 }
 
 /// Leaves out whatever needs a shell to mean something: variables, pipes, globs and branches.
@@ -70,7 +174,7 @@ pub fn plain_commands(script: &str) -> Vec<Vec<String>> {
 }
 
 /// The words as slices, which patterns can match.
-pub fn words(command: &[String]) -> Vec<&str> {
+fn words(command: &[String]) -> Vec<&str> {
     command.iter().map(String::as_str).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Proposes gates, and the set-up that lets a fresh worktree run them, from the project's build files.
 //!
-//! Set-up runs again when a manifest changes. So each command can be repeated, and follows the manifest where the
-//! lockfile has fallen behind it.
+//! The commands are in `manifests/ecosystems/`. What they need to know of a project and cannot ask in a template, an
+//! ecosystem's `read` finds out. Set-up runs again when a manifest changes, so each command can be repeated.
 
 mod cargo;
 mod ci;
@@ -10,33 +10,38 @@ mod proposal;
 mod python;
 mod python_needs;
 mod root;
+mod steps;
 
+use crate::config::Ecosystem;
+use crate::error::Result;
 use crate::git::Git;
 use crate::project::Project;
+use ci::Ci;
 use proposal::Proposal;
 use root::Root;
+use steps::Findings;
 
-pub fn propose(project: &Project) -> Proposal {
+pub fn propose(project: &Project) -> Result<Proposal> {
     let root = Root(&project.root);
-    let ci = ci::commands(&root);
+    let ci = Ci::read(&root);
     let mut proposal = Proposal::default();
-    cargo::propose(&root, &ci, &mut proposal);
-    node::propose(&root, &ci, &mut proposal);
-    python::propose(&root, &ci, &mut proposal);
-    if root.has("go.mod") {
-        proposal.gate("go-vet", "go vet ./...");
-        proposal.gate("go-test", "go test ./...");
-    }
-    // Where another tool was found, a Makefile mostly wraps it.
-    if proposal.gates.is_empty() {
-        let makefile = root.read("Makefile");
-        for target in ["lint", "check", "test"] {
-            let rule = format!("{target}:");
-            if makefile.lines().any(|line| line.starts_with(&rule)) {
-                proposal.gate(target, &format!("make {target}"));
-            }
+    for ecosystem in Ecosystem::all()? {
+        let is_there = ecosystem.signs.iter().any(|sign| root.has(sign));
+        let findings = match &*ecosystem.name {
+            "python" => python::read(&root, &ci, is_there, &mut proposal),
+            _ if !is_there => None,
+            "node" => Some(node::read(&root, &ci, &mut proposal)),
+            "rust" => Some(cargo::read(&root, &ci)),
+            _ => Some(Findings::default()),
+        };
+        if let Some(findings) = findings {
+            steps::follow(ecosystem, &findings, &root, &ci, &mut proposal)?;
         }
     }
+    if !proposal.gates.is_empty() {
+        proposal.post_create.extend(ci.preparations());
+    }
+    proposal.notes.extend(ci.unread);
     proposal.copy.push(".trellis/.developer");
     let git = Git::unchecked(&project.root);
     for name in [".env", ".env.local", ".env.test"] {
@@ -44,5 +49,5 @@ pub fn propose(project: &Project) -> Proposal {
             proposal.copy.push(name);
         }
     }
-    proposal
+    Ok(proposal)
 }

@@ -1,12 +1,14 @@
-//! Node, with npm, pnpm, Yarn or Bun.
+//! Reads a Node project: its package manager, its workspace, and which of its scripts only check.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::ci;
+use super::ci::{self, Ci};
 use super::proposal::{Proposal, command};
-use super::root::{Root, texts};
+use super::root::{Root, entries, texts};
+use super::steps::Findings;
+use crate::gate::packages::Package;
 
 const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 const LOCKFILES: [(&str, &str); 6] = [
@@ -17,88 +19,118 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("package-lock.json", "npm"),
     ("npm-shrinkwrap.json", "npm"),
 ];
-const WATCHERS: [&str; 5] = [
-    "vitest",
-    "react-scripts",
-    "craco",
-    "react-app-rewired",
-    "--watch",
+/// A script with one of these words only starts the same script in each package.
+const FANNING_OUT: [&str; 8] = [
+    "-r",
+    "--recursive",
+    "--workspaces",
+    "-ws",
+    "workspaces",
+    "--filter",
+    "turbo",
+    "lerna",
 ];
 
-pub fn propose(root: &Root, ci: &[Vec<String>], proposal: &mut Proposal) {
+/// Proposes the gates that only check. Those that run tests are in the manifest.
+pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
     let package = root.json("package.json");
     let manager = manager(root, &package);
-    let is_workspace = package.get("workspaces").is_some() || root.has("pnpm-workspace.yaml");
-    // With a lockfile, the first dependency is one task away.
-    if is_workspace
-        || root.has("package-lock.json")
-        || package.get("dependencies").is_some()
-        || package.get("devDependencies").is_some()
-    {
-        proposal
-            .post_create
-            .push(install(root, &package, manager).to_owned());
-    }
     let scripts = &package["scripts"];
-    let mut wanted = Vec::new();
-    for line in ci {
-        if let Some(name) = script_called(&ci::words(line)).filter(|name| is_check(name)) {
-            wanted.push(name);
-        }
-    }
-    if wanted.is_empty() {
-        wanted = vec!["lint", "typecheck", "type-check"];
+    let packages = members(root, &package);
+    let is_workspace = package.get("workspaces").is_some() || root.has("pnpm-workspace.yaml");
+    let test = scripts["test"]
+        .as_str()
+        .filter(|body| !body.contains("no test specified"));
+    let only_fans_out = |body: &str| {
+        !body.contains(['&', ';'])
+            && body.ends_with(" test")
+            && body.split(' ').any(|word| FANNING_OUT.contains(&word))
+    };
+    let fans_out = packages.iter().any(|it| it.1)
+        && test.is_none_or(only_fans_out)
+        && scripts.get("pretest").is_none();
+    let bin = if manager == "yarn" {
+        "yarn "
+    } else {
+        "node_modules/.bin/"
+    };
+
+    let mut wanted = Vec::from_iter(
+        ci.commands()
+            .filter_map(|words| script_called(&words).filter(|name| is_check(name))),
+    );
+    if wanted.is_empty() || !ci.unread.is_empty() {
+        let is_usual = |name: &str, body: &Value| {
+            ["lint", "typecheck", "type-check", "check-types"].contains(&name)
+                || body.as_str().is_some_and(only_checks_types)
+        };
+        wanted.extend(
+            entries(scripts)
+                .filter(|(name, body)| is_usual(name, body))
+                .map(|(name, _)| name.as_str()),
+        );
     }
     wanted.retain(|name| {
         let body = bodies(scripts, name).join(" ");
         scripts[*name].is_string() && !ci::is_unfit(&Vec::from_iter(body.split_whitespace()))
     });
-    let has_test = scripts["test"]
-        .as_str()
-        .is_some_and(|body| !body.contains("no test specified"));
-    if has_test {
-        wanted.push("test");
+    wanted.extend(test.filter(|_| !fans_out).map(|_| "test"));
+    // What is built comes from the code, so it is a gate and no part of set-up. Turborepo builds what it needs.
+    let builds = ci
+        .before_tests()
+        .iter()
+        .any(|words| script_called(words) == Some("build"))
+        && scripts["build"].is_string();
+    let build = (builds && !root.has("turbo.json") && !reached(scripts, "test").contains("build"))
+        .then(|| "build".to_owned());
+    if build.is_some() {
+        proposal.gate("build", &format!("{manager} run build"));
     }
     let covered: Vec<String> = wanted
         .iter()
         .flat_map(|name| bodies(scripts, name))
         .collect();
-    for line in ci {
-        if let Some(words) = direct_check(&ci::words(line), &package)
-            && !covered
-                .iter()
-                .any(|body| body.split_whitespace().any(|word| word == words[0]))
+    for words in ci
+        .commands()
+        .filter_map(|words| direct_check(&words, &package))
+    {
+        if !covered
+            .iter()
+            .any(|body| body.split_whitespace().any(|word| word == words[0]))
         {
-            let runner = if manager == "yarn" {
-                "yarn "
-            } else {
-                "node_modules/.bin/"
-            };
-            proposal.gate(words[0], &format!("{runner}{}", command(&words)));
+            proposal.gate(words[0], &format!("{bin}{}", command(&words)));
         }
     }
-    for name in &wanted {
+    for name in wanted.iter().filter(|name| **name != "test") {
         let is_covered = wanted.iter().any(|other| {
             reached(scripts, other).contains(*name) && !reached(scripts, name).contains(*other)
         });
-        if !is_covered {
-            let body = bodies(scripts, name).join(" ");
-            // In a workspace the runner is named in the members' scripts.
-            let watches = *name == "test"
-                && (is_workspace || WATCHERS.iter().any(|word| body.contains(word)));
-            proposal.watching_gate(name, &command(&[manager, "run", name]), watches);
+        if !is_covered && let Some(gate) = proposal.gate(name, &command(&[manager, "run", name])) {
+            gate.needs.extend(build.clone());
         }
     }
-    if !has_test && is_workspace && members_have_tests(root, &package) {
-        let run = match manager {
-            "pnpm" => "pnpm --recursive run test",
-            "bun" => "bun run --filter '*' test",
-            "yarn" if is_modern_yarn(root, &package) => "yarn workspaces foreach --all run test",
-            // The first Yarn fails on a member that has no such script.
-            _ => "npm run test --workspaces --if-present",
-        };
-        proposal.watching_gate("test", run, true);
+    let has_dependencies = ["dependencies", "devDependencies"]
+        .iter()
+        .any(|key| package.get(key).is_some());
+    let facts = json!({
+        "manager": manager, "bin": bin, "has_test": test.is_some(), "fans_out": fans_out,
+        // With a lock file, the first dependency is one task away.
+        "installs": is_workspace || has_dependencies || root.has("package-lock.json"),
+        "is_locked": LOCKFILES.iter().any(|(file, name)| *name == manager && root.has(file)),
+        "is_modern_yarn": manager == "yarn" && is_modern_yarn(root, &package),
+    });
+    Findings {
+        facts,
+        packages,
+        build,
     }
+}
+
+fn only_checks_types(body: &str) -> bool {
+    let words = Vec::from_iter(body.split_whitespace());
+    matches!(words[..], ["tsc" | "vue-tsc" | "tsgo", ..])
+        && words.contains(&"--noEmit")
+        && !words.contains(&"-w")
 }
 
 fn manager(root: &Root, package: &Value) -> &'static str {
@@ -122,45 +154,35 @@ fn is_modern_yarn(root: &Root, package: &Value) -> bool {
     }
 }
 
-/// Installs what the lockfile says and, if that no longer fits, what `package.json` says.
-fn install(root: &Root, package: &Value, manager: &str) -> &'static str {
-    let is_locked = LOCKFILES
-        .iter()
-        .any(|(file, name)| *name == manager && root.has(file));
-    match manager {
-        "pnpm" if is_locked => {
-            "pnpm install --frozen-lockfile || CI=true pnpm install --no-frozen-lockfile --no-lockfile"
-        }
-        "pnpm" => "CI=true pnpm install --no-frozen-lockfile --no-lockfile",
-        "yarn" if is_modern_yarn(root, package) => "yarn install --no-immutable",
-        "yarn" => "yarn install --pure-lockfile",
-        "bun" => "bun install --no-save",
-        _ if is_locked => "npm ci || npm install --no-save",
-        _ => "npm install --no-package-lock",
-    }
-}
-
-fn members_have_tests(root: &Root, package: &Value) -> bool {
+/// The packages of the workspace, each with whether it has a script `test`.
+fn members(root: &Root, package: &Value) -> Vec<(Package, bool)> {
     let pnpm = root.yaml("pnpm-workspace.yaml");
     let lists = [
         &package["workspaces"],
         &package["workspaces"]["packages"],
         &pnpm["packages"],
     ];
-    let mut members = Vec::new();
-    for pattern in lists.into_iter().flat_map(texts) {
-        match pattern.split_once('*') {
-            Some((folder, _)) => members.extend(
-                root.list(folder)
-                    .iter()
-                    .map(|name| format!("{folder}{name}")),
-            ),
-            None => members.push(pattern.to_owned()),
-        }
-    }
-    members
+    let member = |folder: &String| {
+        let path = format!("{folder}/package.json");
+        let manifest = root.json(&path);
+        let name = manifest["name"].as_str().unwrap_or(folder).to_owned();
+        let has_tests = manifest["scripts"]["test"]
+            .as_str()
+            .is_some_and(|body| !body.contains("no test specified"));
+        (
+            Package {
+                name,
+                ..Package::read(folder, root.read(&path))
+            },
+            has_tests,
+        )
+    };
+    let folders = root.matching(&lists.map(texts).concat(), "package.json");
+    folders
         .iter()
-        .any(|member| root.json(&format!("{member}/package.json"))["scripts"]["test"].is_string())
+        .filter(|it| !it.is_empty())
+        .map(member)
+        .collect()
 }
 
 fn script_called<'a>(words: &[&'a str]) -> Option<&'a str> {

@@ -1,84 +1,93 @@
-//! Python, with pip, uv or Poetry.
-//!
-//! Each worktree gets a `.venv` of its own, since any other environment would import the code of the user's checkout.
+//! Reads a Python project: its installer, its test runner, and the checks that its CI runs.
 
-use std::collections::BTreeSet;
+use serde_json::json;
 
-use serde_json::Value;
-
-use super::ci;
-use super::proposal::{Proposal, command};
+use super::ci::{self, Ci};
+use super::proposal::{Proposal, command, flags};
 use super::python_needs::Needs;
 use super::root::Root;
+use super::steps::Findings;
 use crate::text::quoted;
 
 const PYTHON: &str = ".venv/bin/python";
-/// The environment ignores itself, as those of uv and Poetry do.
-const CREATE: &str = "python3 -m venv .venv && echo '*' >.venv/.gitignore";
-const UV_SYNC: &str = "UV_PROJECT_ENVIRONMENT=.venv uv sync";
-/// Poetry would install into an active environment.
-const POETRY: &str = "unset VIRTUAL_ENV CONDA_PREFIX; export POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true";
+/// The flags of pytest that a plugin brings.
+const PLUGINS: [(&str, &str); 4] = [
+    ("-n", "pytest-xdist"),
+    ("--numprocesses", "pytest-xdist"),
+    ("--cov", "pytest-cov"),
+    ("--timeout", "pytest-timeout"),
+];
 
-pub fn propose(root: &Root, ci: &[Vec<String>], proposal: &mut Proposal) {
+/// Proposes the checks that CI runs. `None` if the project has no Python.
+pub fn read(root: &Root, ci: &Ci, is_there: bool, proposal: &mut Proposal) -> Option<Findings> {
     let project = root.toml("pyproject.toml");
     let needs = Needs::read(root, &project);
-    let is_package = root.has("setup.py")
-        || project.get("project").is_some()
-        || project.get("build-system").is_some();
     let tests = test_sources(root);
-    if !is_package && !root.has("pyproject.toml") && needs.files.is_empty() && tests.is_empty() {
-        return;
+    if !is_there && needs.files.is_empty() && tests.is_empty() {
+        return None;
     }
-    let before = proposal.gates.len();
-    for line in ci {
-        check(root, &ci::words(line), &needs, proposal);
+    for words in ci.commands() {
+        check(root, unwrapped(&words), &needs, proposal);
     }
-    if proposal.gates.len() == before
-        && needs.has("ruff")
-        && project["tool"].get("ruff").is_some()
-        && ci.is_empty()
-    {
-        proposal.gate("ruff", &format!("{PYTHON} -m ruff check --no-fix"));
+    let mut wanted = Vec::new();
+    let mut uses_ruff =
+        project["tool"].get("ruff").is_some() || root.has("ruff.toml") || root.has(".ruff.toml");
+    // The newest ruff would find what the pinned one does not.
+    if uses_ruff && !needs.has("ruff") && root.read(".pre-commit-config.yaml").contains("ruff") {
+        proposal.notes.push(
+            "Only pre-commit installs ruff, so it is no gate. Its hook runs when a task commits."
+                .to_owned(),
+        );
+        uses_ruff = false;
     }
-    let mut loose = needs.loose.clone();
+    wanted.extend(uses_ruff.then_some("ruff"));
+    let pytest_flags = ci.commands().find_map(|words| match unwrapped(&words) {
+        ["pytest", rest @ ..] => Some(rest.to_vec()),
+        _ => None,
+    });
     let configuration =
         ["pyproject.toml", "setup.cfg", "setup.py", "tox.ini"].map(|name| root.read(name));
     let uses_pytest = needs.has("pytest")
+        || pytest_flags.is_some()
         || configuration.concat().contains("pytest")
         || root.has("pytest.ini")
         || root.has("conftest.py")
         || tests
             .iter()
             .any(|(_, source)| source.contains("import pytest") || source.contains("\ndef test_"));
-    if uses_pytest {
-        proposal.gate("pytest", &format!("{PYTHON} -m pytest"));
-        if !needs.has("pytest") {
-            loose.push("pytest".to_owned());
-        }
-    } else if let Some((folder, _)) = tests.first() {
-        // Tests in a package may import each other by its name.
-        let top = if root.has(&format!("{folder}/__init__.py")) {
-            " -t ."
-        } else {
-            ""
-        };
-        proposal.gate(
-            "unittest",
-            &format!("{PYTHON} -m unittest discover -s {folder}{top}"),
-        );
-    }
-    let mut others = flags("-r", &needs.files);
-    for requirement in &loose {
-        others.push_str(&format!(" {}", quoted(requirement)));
-    }
-    let poetry = &project["tool"]["poetry"];
-    proposal.post_create.extend(if root.has("uv.lock") {
-        with_uv(&project, &needs, &others)
-    } else if root.has("poetry.lock") || poetry.is_object() {
-        with_poetry(&needs, &others)
-    } else {
-        with_pip(is_package, &needs, &others)
+    wanted.extend(uses_pytest.then_some("pytest"));
+    let pytest_flags = pytest_flags.unwrap_or_default();
+    let is_given = |flag: &str| pytest_flags.iter().any(|word| word.starts_with(flag));
+    wanted.extend(PLUGINS.iter().filter(|it| is_given(it.0)).map(|it| it.1));
+    wanted.retain(|package| !needs.has(package));
+    let words = |words: &mut dyn Iterator<Item = &str>| {
+        String::from_iter(words.map(|word| format!(" {}", quoted(word))))
+    };
+    let is_poetry = root.has("poetry.lock") || project["tool"]["poetry"].is_object();
+    let facts = json!({
+        "manager": if root.has("uv.lock") { "uv" } else if is_poetry { "poetry" } else { "pip" },
+        "is_package": root.has("setup.py") || project.get("project").is_some() || project.get("build-system").is_some(),
+        "is_workspace": project["tool"]["uv"].get("workspace").is_some(),
+        "extras": needs.extras, "groups": needs.groups, "poetry_groups": needs.poetry_groups,
+        "others": flags("-r", &needs.files) + &words(&mut needs.loose.iter().map(String::as_str).chain(wanted)),
+        "uses_ruff": uses_ruff, "uses_pytest": uses_pytest, "pytest_flags": words(&mut pytest_flags.into_iter()),
+        "test_folder": tests.first().map(|it| it.0),
     });
+    Some(Findings {
+        facts,
+        ..Findings::default()
+    })
+}
+
+/// A command without what only finds its program.
+fn unwrapped<'a, 'b>(mut words: &'a [&'b str]) -> &'a [&'b str] {
+    while let ["uv" | "poetry" | "coverage", "run", rest @ ..]
+    | ["python" | "python3", "-m", rest @ ..]
+    | ["--frozen" | "--locked" | "--no-sync" | "-m", rest @ ..] = words
+    {
+        words = rest;
+    }
+    words
 }
 
 /// The folder and text of each test module in the usual places.
@@ -96,13 +105,6 @@ fn test_sources(root: &Root) -> Vec<(&'static str, String)> {
 
 /// Makes a gate of a command from CI, if it only checks and set-up installs its tool.
 fn check(root: &Root, words: &[&str], needs: &Needs, proposal: &mut Proposal) {
-    let mut words = words;
-    while let ["uv" | "poetry", "run", rest @ ..]
-    | ["python" | "python3", "-m", rest @ ..]
-    | ["--frozen" | "--locked" | "--no-sync", rest @ ..] = words
-    {
-        words = rest;
-    }
     let only_checks = words.contains(&"--check") || words.contains(&"--check-only");
     let name = match *words {
         ["ruff", "check", ..] => "ruff",
@@ -131,68 +133,4 @@ fn check(root: &Root, words: &[&str], needs: &Needs, proposal: &mut Proposal) {
         }
     }
     proposal.gate(name, &run);
-}
-
-fn flags(flag: &str, values: &BTreeSet<String>) -> String {
-    values
-        .iter()
-        .map(|value| format!(" {flag} {}", quoted(value)))
-        .collect()
-}
-
-fn with_pip(is_package: bool, needs: &Needs, others: &str) -> Vec<String> {
-    let mut commands = vec![CREATE.to_owned()];
-    if !needs.groups.is_empty() {
-        // The first to know `--group`.
-        commands.push(format!("{PYTHON} -m pip install 'pip>=25.1'"));
-    }
-    let wanted = flags("--group", &needs.groups) + others;
-    if !wanted.is_empty() {
-        commands.push(format!("{PYTHON} -m pip install{wanted}"));
-    }
-    // Last and alone: a test tool may bring in a release of this very project, and a file with hashes admits no folder.
-    if is_package {
-        let extras = Vec::from_iter(needs.extras.iter().cloned()).join(",");
-        let target = if extras.is_empty() {
-            ".".to_owned()
-        } else {
-            format!(".[{extras}]")
-        };
-        commands.push(format!("{PYTHON} -m pip install -e {}", quoted(&target)));
-    }
-    commands
-}
-
-fn with_uv(project: &Value, needs: &Needs, others: &str) -> Vec<String> {
-    let chosen = flags("--extra", &needs.extras) + &flags("--group", &needs.groups);
-    let members = if project["tool"]["uv"].get("workspace").is_some() {
-        " --all-packages"
-    } else {
-        ""
-    };
-    // A plain sync would rewrite a stale lockfile. So that is installed as it is, and the manifest on top of it.
-    let install = "uv pip install --python .venv";
-    let mut commands = vec![format!(
-        "{UV_SYNC} --locked{members}{chosen} || {{ {UV_SYNC} --frozen{members}{chosen} && {install} -r pyproject.toml{chosen}; }}"
-    )];
-    if !others.is_empty() {
-        commands.push(format!("{install}{others}"));
-    }
-    commands
-}
-
-fn with_poetry(needs: &Needs, others: &str) -> Vec<String> {
-    let install = format!(
-        "poetry install --no-interaction{}{}",
-        flags("--extras", &needs.extras),
-        flags("--with", &needs.poetry_groups)
-    );
-    // Poetry installs from a current lockfile only.
-    let mut commands = vec![format!(
-        "{POETRY}; {install} || {{ poetry lock && {install}; }}"
-    )];
-    if !others.is_empty() {
-        commands.push(format!("{PYTHON} -m pip install{others}"));
-    }
-    commands
 }

@@ -28,6 +28,50 @@ impl Root<'_> {
         names
     }
 
+    /// The folders that `globs` name and that hold a `manifest`. The root is the empty one.
+    pub fn matching(&self, globs: &[&str], manifest: &str) -> Vec<String> {
+        let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
+        for written in globs {
+            let list = if written.starts_with('!') {
+                &mut unwanted
+            } else {
+                &mut wanted
+            };
+            let glob = written
+                .trim_start_matches(['!', '.', '/'])
+                .trim_end_matches('/');
+            list.extend(
+                globset::GlobBuilder::new(glob)
+                    .literal_separator(true)
+                    .build()
+                    .map(|it| it.compile_matcher()),
+            );
+        }
+        let pattern = format!(":(glob)**/{manifest}");
+        let listed = crate::git::Git::unchecked(self.0).run(&[
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "--",
+            &pattern,
+        ]);
+        let listed = listed.unwrap_or_default();
+        let folders = listed
+            .split_terminator('\0')
+            .map(|path| path.rsplit_once('/').map_or("", |it| it.0));
+        let fits =
+            |list: &[globset::GlobMatcher], folder: &str| list.iter().any(|it| it.is_match(folder));
+        let mut folders = Vec::from_iter(
+            folders
+                .filter(|it| fits(&wanted, it) && !fits(&unwanted, it))
+                .map(str::to_owned),
+        );
+        folders.sort();
+        folders
+    }
+
     pub fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap_or_default()
     }

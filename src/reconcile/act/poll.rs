@@ -194,7 +194,7 @@ fn feedback(checks: &[FailedCheck], comments: &[ReviewComment]) -> Feedback {
     for check in checks {
         items.push(item(
             format!("Failing check: {}", check.name),
-            text::tail(&check.log, share.min(LOG_BYTES)),
+            text::last_lines(&check.log, share.min(LOG_BYTES)),
         ));
     }
     for comment in comments {

@@ -90,7 +90,11 @@ pub fn before_run(
         point.commit.short(),
         with_causes(&inherited)
     );
-    stop(Reason::BaseBroken, message)
+    let ways: Option<Vec<String>> = inherited.iter().map(|it| it.way_round()).collect();
+    let help = ways
+        .and_then(|mut it| it.pop())
+        .map(|way| format!("\n  help: mend that, or {way}"));
+    stop(Reason::BaseBroken, message + &help.unwrap_or_default())
 }
 
 /// A stored failure of the base may have been the machine's. A person's command tries it again, and `watch` with backoff.

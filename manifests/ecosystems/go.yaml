@@ -1,0 +1,19 @@
+signs: [go.mod]
+gates:
+  # The checks of `go test` are the surest ones. More are for projects that ask for them.
+  - {name: go-vet, ci: '^go vet\b.*', run: '{{ found[0] }}'}
+  - {name: go-test, run: go test ./...}
+
+manifests: [go.mod, go.sum]
+tools:
+  - signs: [go.mod, go]
+    caches:
+      - {variable: GOCACHE, home: CACHE/go-build}
+      - {variable: GOPATH, home: go, path: pkg}
+      - {variable: GOMODCACHE, home: go/pkg/mod}
+
+protected:
+  tests: ['**/testdata/**']
+  suites: ['**/{test_*,*_test}.go']
+  unmutated: ['**/*{.pb.go,_gen.go}']
+  linters: ['**/{.golangci.*,staticcheck.conf,revive.toml,.revive.toml}']

@@ -1,0 +1,117 @@
+//! What is known of each ecosystem, as `manifests/ecosystems/` declares it. The README there says what the keys mean.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::gates::Patterns;
+use super::protection::{Lists, Pattern};
+use super::yaml::{self, Text};
+use crate::error::Result;
+use crate::manifests;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ecosystem {
+    #[serde(skip)]
+    pub name: String,
+    pub signs: Vec<String>,
+    pub setup: Vec<Step>,
+    pub gates: Vec<Step>,
+    pub manifests: Vec<String>,
+    pub dependencies: Vec<String>,
+    pub rebuilt: Vec<String>,
+    pub tools: Vec<Tool>,
+    pub results: Option<Reports>,
+    pub(super) protected: Lists,
+}
+
+/// A command that `init` may propose.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Step {
+    pub name: String,
+    pub when: Option<String>,
+    pub ci: Option<Pattern>,
+    pub run: String,
+    pub each_package: Option<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+/// Where a tool keeps what it downloads and builds.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    pub signs: Vec<String>,
+    pub caches: Vec<Cache>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    pub variable: String,
+    pub home: String,
+    pub mac: Option<String>,
+    pub path: String,
+    pub is_file: bool,
+}
+
+/// How to get the single tests of a runner that leaves JUnit XML.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reports {
+    /// A command with one of these words runs it.
+    pub programs: Vec<String>,
+    /// The end of a line that it prints, for a command that does not name it.
+    pub banner: Option<String>,
+    reports: Vec<Text>,
+    /// A line of a compiler's error, with the text as its group.
+    pub error: Pattern,
+    /// The line that says that a module does not compile, with the module as its group.
+    pub not_loaded: Pattern,
+    /// Templates that are added to variables, so that only the tests of some `classes` run.
+    #[serde(default)]
+    pub select: BTreeMap<String, String>,
+}
+
+impl Reports {
+    pub fn files(&self) -> Result<Patterns> {
+        Patterns::new(&self.reports)
+    }
+}
+
+impl Ecosystem {
+    pub fn all() -> Result<&'static [Self]> {
+        static ALL: LazyLock<Result<Vec<Ecosystem>>> = LazyLock::new(|| {
+            let mut all = Vec::new();
+            for (file, text) in manifests::folder("ecosystems") {
+                if let Some(name) = file.strip_suffix(".yaml") {
+                    all.push(Ecosystem {
+                        name: name.to_owned(),
+                        ..yaml::parse(&file, text)?
+                    });
+                }
+            }
+            all.sort_by_key(|it| (it.name == "others", it.name.clone()));
+            Ok(all)
+        });
+        ALL.as_deref().map_err(Clone::clone)
+    }
+
+    /// The same as `all`, for callers that cannot fail. The files are built in, and a test reads them.
+    pub fn each() -> impl Iterator<Item = &'static Self> {
+        Self::all().into_iter().flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_manifest_can_be_read() {
+        let all = super::Ecosystem::all().unwrap();
+        assert_eq!(all.last().unwrap().name, "others");
+        let reports = all.iter().filter_map(|it| it.results.as_ref());
+        assert_eq!(reports.filter(|it| it.files().is_ok()).count(), 2);
+    }
+}
