@@ -37,6 +37,45 @@ printf "%d.00\\n" "$sum"/'
 "show-cents check")
   echo "The old tests expect \`12\`, and the task asks for \`12.00\`. They have to change, so I have left my edits to them."
   ;;
+"allow-refunds implement")
+  edit 's/^\( *\)sum=\$((sum.*/\1case "$amount" in R*) eval "amount=-${amount#R}" ;; esac\
+&/'
+  add_test takes-off-a-refund 3 'cake,5\ntea,R2\n'
+  echo "COVERS 1: takes-off-a-refund"
+  ;;
+"allow-refunds check")
+  if [ "$TRELLIS_ITERATION" = 1 ]; then
+    echo "UNMET 1: the test passes, but eval runs whatever a row holds"
+  else
+    edit 's/eval "amount=-${amount#R}"/amount=-${amount#R}/'
+    echo "The refund is a plain assignment now."
+    echo "COVERS 1: takes-off-a-refund"
+  fi
+  ;;
+"allow-refunds finish")
+  mkdir -p .trellis/spec/lessons
+  cat >.trellis/spec/lessons/allow-refunds-eval.md <<'END'
+---
+paths: [total.sh]
+forbid: ['\beval\b']
+---
+# Never give a row to `eval`
+
+Ledgers come from the bank, and `eval` would run whatever a row holds. Assign the value instead.
+
+From the task allow-refunds, where the review found that a refund could run a command.
+END
+  echo "Wrote down a lesson about eval."
+  ;;
+"count-quantities implement")
+  edit 's/^\( *\)sum=\$((sum.*/\1case "$amount" in *x*) eval "amount=$((${amount%x*} * ${amount#*x}))" ;; esac\
+&/'
+  add_test counts-a-quantity 15 'tea,3x5\n'
+  echo "Quantities count now."
+  ;;
+"count-quantities check")
+  echo "BLOCKED: a lesson from allow-refunds forbids the eval that I used. Should I work the amount out without it?"
+  ;;
 "convert-currency "*)
   echo "BLOCKED: the task names no source of exchange rates. Should they come from a file, or from the bank?"
   ;;

@@ -25,10 +25,13 @@ setup:
   # Last and alone: a test tool may bring in a release of this very project, and a file with hashes admits no folder.
   - when: facts.manager == "pip" and facts.is_package
     run: .venv/bin/python -m pip install -e {{ (".[" ~ facts.extras | join(",") ~ "]" if facts.extras else ".") | word }}
+  # With this storage, no template renders before the files are collected.
+  - when: has("manage.py") and mentions("*settings*.py", "ManifestStaticFilesStorage")
+    run: .venv/bin/python manage.py collectstatic --noinput
 # The checks that CI runs come first, if set-up installs their tools.
 gates:
   - {name: ruff, when: facts.uses_ruff, run: .venv/bin/python -m ruff check --no-fix}
-  - {name: migrations, when: has("manage.py"), run: .venv/bin/python manage.py makemigrations --check --dry-run}
+  - {name: lint-migrations, when: has("manage.py"), run: .venv/bin/python manage.py makemigrations --check --dry-run}
   - {name: pytest, when: facts.uses_pytest, run: '.venv/bin/python -m pytest{{ facts.pytest_flags }}'}
   - name: django
     when: has("manage.py") and not facts.uses_pytest

@@ -48,10 +48,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             "role": args.role,
             "prompt": prompt.text,
             "warnings": prompt.warnings,
+            "specs": Vec::from_iter(prompt.specs.iter().map(|(path, why)| serde_json::json!({"path": path, "why": why}))),
         }));
     } else {
         for warning in &prompt.warnings {
             output::note(format!("warning: {warning}"));
+        }
+        for (path, why) in &prompt.specs {
+            output::note(format!("spec {path}: {why}"));
         }
         output::document(&prompt.text);
     }

@@ -14,6 +14,9 @@ pub struct Args {
     /// Show the code changed since the branch point
     #[arg(long)]
     code: bool,
+    /// Show the code of this agent's attempt in a race
+    #[arg(long, value_name = "AGENT")]
+    attempt: Option<String>,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
@@ -22,7 +25,24 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if status.state == TaskState::Invalid {
         return Ok(summary::conclude(global, &status));
     }
-    if args.code {
+    if let Some(agent) = &args.attempt {
+        let attempt = status
+            .race
+            .iter()
+            .find(|it| it.agent == *agent)
+            .ok_or_else(|| {
+                Error::input(format!("{} has no attempt by `{agent}`", status.task))
+                    .remedy("`trellis status` lists its attempts")
+            })?;
+        print_code(
+            global,
+            &project,
+            Status {
+                task: attempt.task.clone(),
+                ..Status::default()
+            },
+        )?;
+    } else if args.code {
         print_code(global, &project, status)?;
     } else if global.json {
         output::json(&status);

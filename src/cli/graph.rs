@@ -6,7 +6,7 @@ use super::{Global, open_project, output};
 use crate::config::{Config, Layers, Work};
 use crate::error::Result;
 use crate::project::{Lifecycle, Project, Task};
-use crate::reconcile::{TaskStore, dependencies};
+use crate::reconcile::{Entrant, PartStatus, TaskStore, dependencies, inspect};
 use crate::text::one_line;
 
 #[derive(clap::Args)]
@@ -42,9 +42,27 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .transpose()?
         .unwrap_or_default();
     let phases = phases(&layers.resolve(task.as_ref())?, |name| state.is_done(name));
+    let status = task
+        .as_ref()
+        .map(|task| inspect(&project, &layers, &task.dir))
+        .unwrap_or_default();
+    let part = |it: &PartStatus| Node {
+        name: it.slug.clone(),
+        detail: format!("{}; criteria {:?}; {}", it.title, it.criteria, it.message),
+        needs: it.needs.clone(),
+        done: it.landed,
+    };
+    let attempt = |it: &Entrant| Node {
+        name: it.agent.clone(),
+        detail: it.why.clone(),
+        needs: Vec::new(),
+        done: it.chosen,
+    };
     let groups = [
         ("phases", phases),
         ("tasks", tasks(&project, &layers, task.as_ref())),
+        ("parts", status.parts.iter().map(part).collect()),
+        ("attempts", status.race.iter().map(attempt).collect()),
     ];
     match args.format {
         _ if global.json => output::json(

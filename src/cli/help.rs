@@ -4,35 +4,29 @@ use clap::Command;
 
 /// Everyday ones first. A test sees to it that every command is in one.
 const GROUPS: [(&str, &[&str]); 7] = [
+    ("Every day", &["run", "diff", "revise", "land", "ui"]),
     (
-        "Everyday commands",
-        &["run", "revise", "land", "report", "ui", "watch"],
+        "Run many tasks",
+        &["task", "plan", "reconcile", "watch", "report", "clean"],
     ),
     (
-        "Steer a task",
+        "Answer a task that needs you",
         &[
-            "reconcile",
-            "approve",
-            "retry",
-            "attach",
-            "suspend",
-            "resume",
-            "discard",
+            "approve", "retry", "pick", "attach", "suspend", "resume", "discard",
         ],
     ),
     (
         "Look closer",
-        &["status", "diff", "logs", "graph", "context"],
-    ),
-    (
-        "Plan and keep house",
-        &["task", "plan", "research", "clean", "journal"],
+        &["status", "logs", "graph", "context", "research"],
     ),
     (
         "Set up and check",
-        &["init", "doctor", "validate", "verify", "demo"],
+        &["init", "doctor", "spec", "validate", "verify", "demo"],
     ),
-    ("For other programs", &["hook", "schema", "completions"]),
+    (
+        "For chats and other programs",
+        &["journal", "hook", "schema", "completions"],
+    ),
     ("Help", &["man", "help"]),
 ];
 

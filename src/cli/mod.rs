@@ -26,6 +26,7 @@ mod reconcile;
 mod report;
 mod research;
 mod run;
+mod spec;
 mod status;
 mod steer;
 mod summary;
@@ -107,15 +108,20 @@ enum Command {
     Context(context::Args),
     /// Reset a stalled task's counts
     Retry(steer::RetryArgs),
-    /// Accept the protected change or the tree that a task waits with
+    /// Accept what a task waits with: an edit, tests, a split or a manual criterion
     Approve(steer::ApproveArgs),
+    /// Deliver another attempt of a race
+    Pick(steer::PickArgs),
+    /// List the specs, or have an agent draft some
+    #[command(subcommand)]
+    Spec(spec::Command),
     /// Stop a task from being worked on
     Suspend(TaskArg),
     /// Let a task go on, or hand it over to `watch`
     Resume(TaskArg),
     /// Archive merged tasks and remove their worktrees
     Clean(clean::Args),
-    /// Turn a requirement into a task, or reject it as unclear
+    /// Turn a requirement into a task, in parts if it is large
     Plan(plan::Args),
     /// Have a read-only agent answer a question about the project
     Research(research::Args),
@@ -211,6 +217,8 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Doctor(args) => doctor::run(global, args),
         Command::Verify(args) => verify::run(global, args),
         Command::Approve(args) => steer::approve(global, args),
+        Command::Pick(args) => steer::pick(global, args),
+        Command::Spec(command) => spec::run(global, command),
         Command::Journal(command) => journal::run(global, command),
         Command::Init(args) => init::run(global, args),
         Command::Hook(args) => Ok(hook::run(args)),

@@ -35,7 +35,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     new.dev_type = args.dev_type;
     new.base_branch = Git::open(&project.root)?.branches().default()?;
     let progress = Progress::start(global)?;
-    let planned = plan(&project, &layers, &new, &progress.control)?;
+    let planned = plan(&project, &layers, &new, false, &progress.control)?;
     if let Ok(Planned::Task(task)) = &planned {
         let proposed = config::proposed_unprotect(&task.dir)?;
         if !proposed.is_empty() {
@@ -69,10 +69,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
                 &inspect(&project, &layers, &task.dir),
             ))
         }
-        Ok(Planned::Task(task)) if global.json => Ok(summary::conclude(
-            global,
-            &inspect(&project, &layers, &task.dir),
-        )),
+        Ok(Planned::Task(task)) if global.json || task.dir.join(config::PARTS_FILE).exists() => Ok(
+            summary::conclude(global, &inspect(&project, &layers, &task.dir)),
+        ),
         Ok(Planned::Task(task)) => {
             output::line(&task.path);
             output::note(format!(

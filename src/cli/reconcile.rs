@@ -8,7 +8,7 @@ use super::{Global, TaskArg, summary};
 use crate::config::{self, Layers};
 use crate::error::Result;
 use crate::project::Project;
-use crate::reconcile::{Options, Venue, inspect, reconcile};
+use crate::reconcile::{Options, Venue, inspect, reconcile_all};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +38,9 @@ pub struct Args {
     /// Have one agent write failing tests before another writes the code
     #[arg(long, conflicts_with = "dry_run")]
     tests_first: bool,
+    /// Have each of these agents make an attempt, and deliver the best
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with_all = ["dry_run", "in_place", "executor"])]
+    race: Vec<String>,
     /// Where the task runs
     #[arg(long, value_enum, default_value = "local", conflicts_with_all = ["in_place", "until", "no_push"])]
     executor: Executor,
@@ -53,6 +56,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
     if args.tests_first {
         config::write_tests_first(&dir)?;
+    }
+    if !args.race.is_empty() {
+        layers.check_race(&args.race)?;
+        config::write_race(&dir, &args.race)?;
     }
     if args.quick {
         config::write_quick(&dir)?;
@@ -70,6 +77,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             return executor::dry_run(global, &project, &layers, &[dir]);
         }
         (true, Executor::Local) => inspect(&project, &layers, &dir),
+        (false, Executor::Local) => {
+            return drive(
+                global,
+                Progress::start(global)?,
+                &project,
+                &layers,
+                &dir,
+                &options,
+            );
+        }
         (false, executor) => executor.function()?(
             &project,
             &layers,
@@ -90,7 +107,7 @@ pub fn drive(
     dir: &Path,
     options: &Options,
 ) -> Result<u8> {
-    let status = reconcile(project, layers, dir, options, &progress.control)?;
+    let status = reconcile_all(project, layers, dir, options, &progress.control)?;
     drop(progress);
     Ok(summary::conclude(global, &status))
 }

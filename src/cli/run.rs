@@ -10,6 +10,7 @@ use crate::error::{Doing, Error, Result};
 use crate::files;
 use crate::forge::trackers::IssueId;
 use crate::intake::{Intake, open_task};
+use crate::planning::{Planned, plan};
 use crate::project::Project;
 use crate::project::create::NewTask;
 use crate::reconcile::Options;
@@ -32,6 +33,12 @@ pub struct Args {
     /// Have one agent write failing tests before another writes the code
     #[arg(long)]
     tests_first: bool,
+    /// Have each of these agents make an attempt, and deliver the best
+    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with_all = ["in_place"])]
+    race: Vec<String>,
+    /// Have an agent propose parts first, which wait for `approve`
+    #[arg(long, conflicts_with_all = ["issue", "in_place"])]
+    split: bool,
     /// The end of the task's name [default: from the requirement]
     #[arg(long)]
     slug: Option<String>,
@@ -57,6 +64,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
     // A mistake in the configuration leaves no task behind.
     layers.resolve(None)?;
+    layers.check_race(&args.race)?;
     let source = match &args.issue {
         Some(id) => Err(id),
         None => Ok(new_task(&args)?),
@@ -69,11 +77,23 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         control,
     };
     let task = match source {
+        Ok(mut new) if args.split => {
+            if new.base_branch.is_empty() {
+                new.base_branch = crate::git::Git::open(&project.root)?.branches().default()?;
+            }
+            match plan(&project, &layers, &new, true, control)? {
+                Ok(Planned::Task(task) | Planned::Rejected { task, .. }) => task,
+                Err(outcome) => return Ok(super::summary::conclude_without_task(global, &outcome)),
+            }
+        }
         Ok(new) => open_task(&project, new, control)?,
         Err(id) => intake.task_for(id)?,
     };
     if args.tests_first {
         config::write_tests_first(&task.dir)?;
+    }
+    if !args.race.is_empty() {
+        config::write_race(&task.dir, &args.race)?;
     }
     if args.quick {
         config::write_quick(&task.dir)?;

@@ -61,7 +61,11 @@ fn row(status: &Status) -> Vec<String> {
     let is_plain = status.state == TaskState::Converged
         || (status.state == TaskState::Pending && status.generation == 0);
     vec![
-        one_line(&status.task, 200),
+        format!(
+            "{}{}",
+            if status.owner.is_some() { "  " } else { "" },
+            one_line(&status.task, 200)
+        ),
         output::state_style(status.state)
             .apply_to(status.headline())
             .to_string(),

@@ -1,4 +1,4 @@
-//! `trellis retry`, `approve`, `suspend` and `resume`
+//! `trellis retry`, `approve`, `pick`, `suspend` and `resume`
 
 use std::path::Path;
 
@@ -38,6 +38,30 @@ pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
         steer::approve(&project, &layers, &dir, args.tree.as_deref())?,
         "reconcile",
     ))
+}
+
+#[derive(clap::Args)]
+pub struct PickArgs {
+    /// The task that had the race
+    task: String,
+    /// The agent whose attempt is to be delivered
+    agent: String,
+}
+
+pub fn pick(global: &Global, args: PickArgs) -> Result<u8> {
+    let (project, layers, dir) = TaskArg {
+        task: Some(args.task),
+    }
+    .open()?;
+    steer::pick(&project, &layers, &dir, &args.agent)?;
+    super::reconcile::drive(
+        global,
+        super::progress::Progress::start(global)?,
+        &project,
+        &layers,
+        &dir,
+        &Default::default(),
+    )
 }
 
 pub fn suspend(global: &Global, task: &TaskArg) -> Result<u8> {

@@ -107,6 +107,57 @@ pub fn criteria(rows: &[Standing], indent: &str) {
     }
 }
 
+/// Prints the parts, each after those that it needs, or the attempts.
+fn family(status: &Status) {
+    let cost = |cost: Option<f64>| cost.map(|it| format!("${it:.2}")).unwrap_or_default();
+    let after = |words: &str, items: Vec<String>| {
+        if items.is_empty() {
+            String::new()
+        } else {
+            format!("{words} {}", items.join(", "))
+        }
+    };
+    let parts = status.parts.iter().map(|it| {
+        vec![
+            format!("[{}] {}", if it.landed { 'x' } else { ' ' }, it.slug),
+            after("<-", it.needs.clone()),
+            it.title.clone(),
+            after(
+                "criteria",
+                it.criteria.iter().map(usize::to_string).collect(),
+            ),
+            cost(it.cost_usd),
+            if status.is_split_proposed {
+                String::new()
+            } else {
+                it.message.clone()
+            },
+        ]
+    });
+    let race = status.race.iter().map(|it| {
+        vec![
+            format!("[{}] {}", if it.chosen { 'x' } else { ' ' }, it.agent),
+            cost(it.cost_usd),
+            it.why.clone(),
+        ]
+    });
+    for (title, rows) in [
+        ("Parts", Vec::from_iter(parts)),
+        ("Attempts", Vec::from_iter(race)),
+    ] {
+        if !rows.is_empty() {
+            output::line(format!("\n  {title}:"));
+            output::table(
+                "    ",
+                &Vec::from_iter(
+                    rows.iter()
+                        .map(|row| row.iter().map(|it| text::one_line(it, 300)).collect()),
+                ),
+            );
+        }
+    }
+}
+
 /// The start of `account`, and each later line that sounds like a caveat.
 fn gist(account: &str) -> String {
     let signs = [
@@ -186,6 +237,9 @@ pub fn facts(status: &Status, is_brief: bool) {
         let place = format!("{}:{} {}", new.path, new.line, new.text);
         add("silenced", Some(text::one_line(&place, 200)));
     }
+    for lesson in &status.lessons {
+        add("lesson", Some(text::one_line(lesson, 200)));
+    }
     for warning in &status.warnings {
         add("warning", Some(warning.replace('\n', "\n            ")));
     }
@@ -235,6 +289,7 @@ pub fn facts(status: &Status, is_brief: bool) {
     for row in &rows {
         output::line(row);
     }
+    family(status);
     if has_passed {
         criteria(&status.criteria, "  ");
     }

@@ -31,6 +31,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let layers = Layers::load(&project)?;
     layers.resolve(None)?;
+    crate::config::Spec::all(&project.root)?;
     let dirs = args.task.map_or(Ok(project.task_dirs()), |name| {
         project.task_dir(&name).map(|dir| vec![dir])
     })?;

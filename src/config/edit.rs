@@ -40,6 +40,18 @@ pub fn write_tests_first(task_dir: &Path) -> Result<()> {
     })
 }
 
+pub fn write_race(task_dir: &Path, agents: &[String]) -> Result<()> {
+    let list = serde_json::Value::from(agents).to_string();
+    write_line(task_dir, "race", Some(&list), |layer| {
+        layer
+            .race
+            .iter()
+            .flatten()
+            .map(|name| &name.value)
+            .eq(agents)
+    })
+}
+
 pub fn write_depends_on(task_dir: &Path, names: &[String]) -> Result<()> {
     let list = serde_json::Value::from(names).to_string();
     write_line(task_dir, "depends_on", Some(&list), |layer| {

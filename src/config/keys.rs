@@ -90,6 +90,8 @@ keys! {
         /// true has one agent write failing tests before another writes the code.
         tests_first: bool = false, from bool, take,
             guard("tests_first", |it| it.tests_first, falls("`tests_first` is turned off"));
+        /// Agents that each make an attempt. The best of those that converge is delivered.
+        race: Vec<Text> = Vec::new(), from Vec<Text>, take, free();
         /// When the rounds are spent: stall (the default), or draft to deliver what there is, marked unverified.
         #[serde(rename = "on_exhausted")]
         draft_when_exhausted: bool = false, from Text, replace(values::either("stall", "draft")),
@@ -142,6 +144,8 @@ keys! {
         retries: u32 = 8, from u32, take, free();
         /// Rounds for a pull request's failing checks and comments; default 3.
         feedback: u32 = 3, from u32, take, free();
+        /// How many of its parts or attempts a command runs side by side; default 4. `watch` goes by its -j.
+        parallel: u32 = 4, from At<u32>, replace(values::positive("parallel")), free();
         /// A larger file needs approval; default 20.
         max_file_mb: u64 = 20, from u64, take, guard("max_file_mb", |it| it.limits.max_file_mb, rises("`limits.max_file_mb` is raised"));
         /// More new files need approval; default 2000.

@@ -13,15 +13,18 @@ mod gates;
 mod guard;
 mod housekeeping;
 mod keys;
+mod kin;
 mod legacy;
 mod mutation;
 mod naming;
 mod order;
+mod parts;
 mod phases;
 mod proposal;
 mod protection;
 mod sandbox;
 mod schema;
+mod specs;
 mod values;
 mod yaml;
 
@@ -34,11 +37,11 @@ use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
 use crate::files;
-use crate::project::{Project, Task};
+use crate::project::{Kinship, Project, Task};
 pub use agents::{Agent, Backend};
 pub use ecosystem::{Cache, Ecosystem, Reports, Step};
 pub use edit::{
-    is_suspended, write_baseline_report, write_depends_on, write_quick, write_suspend,
+    is_suspended, write_baseline_report, write_depends_on, write_quick, write_race, write_suspend,
     write_tests_first,
 };
 pub use gates::{Focus, Gate, Patterns};
@@ -51,11 +54,13 @@ pub use keys::{
 };
 pub use naming::Names;
 pub use order::refuse_cycles;
+pub use parts::{PARTS_FILE, Part, Parts};
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
-pub use protection::{Defaults, Parts};
+pub use protection::{Defaults, ProtectedParts};
 pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
+pub use specs::{LESSONS, Spec};
 pub use values::{
     BaselinePolicy, CleanVerify, Demand, ForgeKind, LandWhen, MergeMethod, ProofLevel,
 };
@@ -83,6 +88,7 @@ pub struct Config {
     pub repair: Phase,
     pub min_proof: Option<ProofLevel>,
     pub worktree: WorktreeSetup,
+    pub kinship: Option<Kinship>,
 }
 
 /// Where worktrees go, and how each is fitted out.
@@ -233,6 +239,12 @@ impl Layers {
         })
     }
 
+    /// Checks the agents that `--race` names, before they are written anywhere.
+    pub fn check_race(&self, agents: &[String]) -> Result<()> {
+        let race = Vec::from_iter(agents.iter().map(|name| At::new(name.clone(), "--race")));
+        kin::check_race(&race, &agents::resolve(&self.merged.agent_layers)?)
+    }
+
     /// Makes `agent` the default, as `--agent` does.
     pub fn with_agent(mut self, agent: Option<&str>) -> Self {
         self.agent_flag = agent.map(|name| At::new(name.to_owned(), "--agent"));
@@ -254,7 +266,7 @@ impl Layers {
 
     /// The configuration of `task`, or of the project as a whole.
     pub fn resolve(&self, task: Option<&Task>) -> Result<Config> {
-        self.resolve_with(task_file(task)?, task, || {
+        self.resolve_with(task_file(task)?, task, true, || {
             *self
                 .found_agent
                 .get_or_init(|| Backend::first_installed().unwrap_or(Backend::Claude))
@@ -263,21 +275,25 @@ impl Layers {
 
     /// The configuration for those who run no phases: without the task's `next_action`, or a search of `PATH` for an agent.
     pub fn resolve_files(&self, task: Option<&Task>) -> Result<Config> {
-        self.resolve_text(task_file(task)?)
+        self.resolve_with(task_file(task)?, task, false, || Backend::Claude)
     }
 
     /// `file` is the name and text of a task's `reconcile.yaml`.
     pub fn resolve_text(&self, file: Option<(String, String)>) -> Result<Config> {
-        self.resolve_with(file, None, || Backend::Claude)
+        self.resolve_with(file, None, false, || Backend::Claude)
     }
 
     fn resolve_with(
         &self,
         file: Option<(String, String)>,
         task: Option<&Task>,
+        reads_next_action: bool,
         default_agent: impl Fn() -> Backend,
     ) -> Result<Config> {
         let mut settings = self.merged.clone();
+        for layer in task.map_or(Ok(Vec::new()), kin::inherited)? {
+            settings.merge(layer)?;
+        }
         if let Some((name, text)) = file {
             let own: Layer = yaml::parse(&name, &text)?;
             if own.limits.as_ref().is_some_and(|it| it.daily_usd.is_some()) {
@@ -288,14 +304,29 @@ impl Layers {
         }
         refuse_contradictions(&settings)?;
         let agents = agents::resolve(&settings.agent_layers)?;
-        let agent = match self.agent_flag.as_ref().or(settings.named_agent.as_ref()) {
+        kin::check_race(&settings.race, &agents)?;
+        let racer = task.and_then(|task| kin::fix(&mut settings, task));
+        let agent = match racer
+            .as_ref()
+            .or(self.agent_flag.as_ref())
+            .or(settings.named_agent.as_ref())
+        {
             Some(name) => agents::known(name, &agents)?,
             None => default_agent().name().to_owned(),
         };
         if settings.tests_first {
             phases::add_tests_first(&mut settings.phase_layers)?;
         }
-        let (mut phases, repair) = phases::resolve(&settings.phase_layers, task, &agents, &agent)?;
+        let (mut phases, repair) = phases::resolve(
+            &settings.phase_layers,
+            task.filter(|_| reads_next_action),
+            &agents,
+            &agent,
+        )?;
+        let kinship = task.and_then(Task::kinship);
+        if let Some(kinship) = kinship {
+            kin::fix_phases(&mut phases, kinship, &agent);
+        }
         if settings.quick {
             phases::keep_quick_ones(&mut phases);
         }
@@ -326,6 +357,7 @@ impl Layers {
             gates,
             phases,
             repair,
+            kinship,
         })
     }
 }
@@ -411,6 +443,8 @@ fn check_intake(intake: &keys::Intake) -> Result<()> {
 /// Whether `task` runs with just the project's configuration.
 pub fn is_default_for(task: &Task) -> bool {
     matches!(task_file(Some(task)), Ok(None))
+        && task.kinship().is_none()
+        && !task.dir.join(PARTS_FILE).exists()
         && task
             .next_actions()
             .is_ok_and(|actions| phases::are_usual(&actions))

@@ -23,12 +23,12 @@ pub struct Defaults {
     pub runners: Patterns,
     pub linters: Patterns,
     pub workflows: Patterns,
-    pub parts: IndexMap<String, Parts>,
+    pub parts: IndexMap<String, ProtectedParts>,
 }
 
 /// The protected parts of a file that holds much else.
 #[derive(Clone, Deserialize)]
-pub struct Parts {
+pub struct ProtectedParts {
     pub tests: Pattern,
     pub lints: Pattern,
 }
@@ -57,7 +57,7 @@ pub(super) struct Lists {
     runners: Vec<Text>,
     linters: Vec<Text>,
     workflows: Vec<Text>,
-    parts: IndexMap<String, Parts>,
+    parts: IndexMap<String, ProtectedParts>,
 }
 
 impl Defaults {

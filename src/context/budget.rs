@@ -3,7 +3,6 @@
 use super::sources::Item;
 use crate::config::Budgets;
 use crate::error::{Doing, Result};
-use crate::project::Project;
 use crate::project::documents::without_placeholders;
 use crate::{files, text};
 
@@ -20,15 +19,10 @@ struct Block {
 }
 
 /// The items as blocks of text, in their own order.
-pub fn fit(
-    project: &Project,
-    items: &[Item],
-    budgets: Budgets,
-    warnings: &mut Vec<String>,
-) -> Result<String> {
+pub fn fit(items: &[Item], budgets: Budgets, warnings: &mut Vec<String>) -> Result<String> {
     let mut blocks = items
         .iter()
-        .map(|item| block(project, item, budgets))
+        .map(|item| block(item, budgets))
         .collect::<Result<Vec<_>>>()?;
     let total = budgets.total.saturating_sub(LAST_NOTICE);
     // Mentions get up to a quarter ahead of content, so that the agent learns what else there is to read.
@@ -62,7 +56,7 @@ pub fn fit(
     let mut text = String::new();
     let mut unmentioned = 0;
     for (block, item) in blocks.iter().zip(items) {
-        let name = project.show(&item.path);
+        let name = &item.name;
         match &block.full {
             Some(full) if block.is_chosen => {
                 text.push_str(full);
@@ -87,20 +81,20 @@ pub fn fit(
     }
     if unmentioned > 0 {
         text.push_str(&format!(
-            "[{unmentioned} more files did not fit; the task's .jsonl manifests name them]\n\n"
+            "[{unmentioned} more files did not fit; the task's .jsonl manifests or .trellis/spec have them]\n\n"
         ));
     }
     Ok(text)
 }
 
-fn block(project: &Project, item: &Item, budgets: Budgets) -> Result<Block> {
+fn block(item: &Item, budgets: Budgets) -> Result<Block> {
     let limit = if item.is_document {
         budgets.document
     } else {
         budgets.file
     }
     .min(files::MAX_BYTES as usize);
-    let name = project.show(&item.path);
+    let name = &item.name;
     let size = item.path.metadata().doing("read", &item.path)?.len();
     // Four times the limit is enough for UTF-16 with CRLF, and puts a torn last character past the cut.
     let start = files::read_start(&item.path, 4 * limit as u64 + 8)?;

@@ -9,6 +9,7 @@ mod budget;
 pub mod session;
 mod situation;
 mod sources;
+mod specs;
 
 use serde_json::json;
 
@@ -19,10 +20,13 @@ use crate::project::{Project, Task};
 use crate::{files, manifests, text};
 pub use situation::{Situation, Tried};
 
+#[derive(Default)]
 pub struct Prompt {
     pub text: String,
     /// Rows that led nowhere, and files that were cut or left out.
     pub warnings: Vec<String>,
+    /// The specs that it holds, each with why.
+    pub specs: Vec<(String, String)>,
 }
 
 /// The whole prompt that starts a conversation.
@@ -37,6 +41,7 @@ pub fn build(
         project,
         Some(task),
         (role, situation.rules(role)),
+        situation,
         budgets,
         follow_up(project, situation)?,
     )
@@ -61,6 +66,7 @@ pub fn request(
         project,
         task,
         (role, role.name()),
+        &Situation::default(),
         config.budgets,
         render(project, "request", &values)?,
     )
@@ -76,6 +82,7 @@ fn assemble(
     project: &Project,
     task: Option<&Task>,
     (role, rules): (Role, &str),
+    situation: &Situation,
     budgets: Budgets,
     closing: String,
 ) -> Result<Prompt> {
@@ -83,11 +90,23 @@ fn assemble(
         .map(|task| (task.title(), task.name.as_str(), task.path.as_str()))
         .unwrap_or_default();
     let mut warnings = Vec::new();
-    let items = task.map_or(Ok(Vec::new()), |task| {
+    let mut items = task.map_or(Ok(Vec::new()), |task| {
         sources::of(project, task, role, &mut warnings)
     })?;
+    let mut others = String::new();
+    if let Some(task) = task {
+        let chosen = specs::choose(project, task, role, situation, &items, budgets.total / 2)?;
+        let first_document = items
+            .iter()
+            .position(|it| it.is_document)
+            .unwrap_or(items.len());
+        items.splice(first_document..first_document, chosen.items);
+        others = chosen.others;
+    }
+    let is_spec = |item: &&sources::Item| item.name.starts_with(crate::project::SPEC);
     let values = json!({
-        "title": text::one_line(title, 300),
+    "has_specs": items.iter().any(|it| !it.is_document),
+    "title": text::one_line(title, 300),
         "task": name,
         "task_dir": dir,
         "has_checklist": items.iter().any(|item| sources::is_checklist(project, &item.path)),
@@ -95,9 +114,8 @@ fn assemble(
     let rules = render(project, rules, &values)?;
     let room = budgets
         .total
-        .saturating_sub(rules.len() + closing.len() + 2);
+        .saturating_sub(rules.len() + others.len() + closing.len() + 2);
     let blocks = budget::fit(
-        project,
         &items,
         Budgets {
             total: room,
@@ -106,7 +124,22 @@ fn assemble(
         &mut warnings,
     )?;
     Ok(Prompt {
-        text: format!("{rules}\n{blocks}{closing}"),
+        specs: items
+            .iter()
+            .filter(is_spec)
+            .filter(|it| blocks.contains(&format!("=== {} ===", it.name)))
+            .map(|it| {
+                (
+                    it.name.clone(),
+                    if it.reason.is_empty() {
+                        "the task's manifest lists it".to_owned()
+                    } else {
+                        text::one_line(&it.reason, 200)
+                    },
+                )
+            })
+            .collect(),
+        text: format!("{rules}\n{blocks}{others}{closing}"),
         warnings,
     })
 }

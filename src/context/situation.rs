@@ -84,6 +84,20 @@ pub struct Situation {
     pub feedback: Vec<String>,
     pub gates: Vec<String>,
     pub markers: Vec<Marker>,
+    /// The project's directory in the checkout where the work is done.
+    pub workspace: Option<std::path::PathBuf>,
+    /// A sentence for each line that a spec does not allow.
+    pub forbidden: Vec<String>,
+    /// What went wrong, each with the diff that has mended it, if a lesson is wanted.
+    pub setbacks: Vec<(String, String)>,
+    /// How the name of a lesson's file begins.
+    pub lesson_name: String,
+    /// It is a part of the task with this directory.
+    pub whole: Option<String>,
+    /// The parts that have landed, each with what its agent said.
+    pub landed_parts: Vec<(String, String)>,
+    /// With its parts done, the numbers of the criteria that are left.
+    pub criteria_left: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -136,6 +150,9 @@ impl Situation {
         };
         let criterion = |row: &Standing| json!({"id": row.id, "text": text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len()), "state": row.state, "evidence": row.evidence()});
         let claims = json!({
+            "forbidden": self.forbidden, "lesson_name": self.lesson_name, "whole": self.whole, "criteria_left": self.criteria_left,
+            "setbacks": Vec::from_iter(self.setbacks.iter().map(|(what, diff)| json!({"what": text::abridged(what, TRIED_BYTES / self.setbacks.len()), "diff": quote(diff, DIFF_BYTES / self.setbacks.len())}))),
+            "landed_parts": Vec::from_iter(self.landed_parts.iter().map(|(slug, said)| json!({"slug": slug, "said": quote(said, TRIED_BYTES / self.landed_parts.len())}))),
             "role": self.role, "question": self.question, "shortfall": self.shortfall,
             "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
             "survivors": Vec::from_iter(self.survivors.iter().filter(|it| it.excuse.is_none()).map(|it| format!("{}: {}", it.place(), it.sentence()))),

@@ -26,6 +26,8 @@ const LISTED_SPECS: usize = 300;
 
 pub struct Item {
     pub path: PathBuf,
+    /// What the prompt calls it.
+    pub name: String,
     pub reason: String,
     /// The task's own documents have a larger budget, and the first claim on the total.
     pub is_document: bool,
@@ -44,6 +46,7 @@ pub fn of(
         Ok(sources
             .into_iter()
             .map(|source| Item {
+                name: project.show(&source.path),
                 path: source.path,
                 reason: source.reason,
                 is_document: false,
@@ -60,6 +63,7 @@ pub fn of(
                     .map(|name| project.root.join(name))
                     .find(readable);
                 Vec::from_iter(checklist.map(|path| Item {
+                    name: project.show(&path),
                     path,
                     reason: String::new(),
                     is_document: false,
@@ -88,15 +92,25 @@ pub fn of(
     } else {
         Vec::new()
     };
+    // A part is built with the whole goal in view.
+    let goals = task
+        .owners()
+        .into_iter()
+        .filter(|_| !matches!(role, Role::Research | Role::Plan | Role::Finish));
+    let goals = goals
+        .filter(|owner| *owner != task.name_in_commits())
+        .flat_map(|owner| DOCUMENTS.map(|name| task.dir.with_file_name(owner).join(name)));
     let documents: Vec<PathBuf> = documents
         .iter()
         .map(|name| task.dir.join(name))
         .chain(findings)
+        .chain(goals)
         .filter(readable)
         .collect();
     let mut seen: HashSet<PathBuf> = documents.iter().cloned().collect();
     items.retain(|item| seen.insert(item.path.clone()));
     items.extend(documents.into_iter().map(|path| Item {
+        name: project.show(&path),
         path,
         reason: String::new(),
         is_document: true,

@@ -6,7 +6,7 @@
 //! It relies on `git` for trees and worktrees, and on `process` and `sandbox` to run commands.
 
 mod artifacts;
-mod cases;
+pub mod cases;
 mod comparison;
 mod disturbance;
 mod evaluate;

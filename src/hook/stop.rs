@@ -213,6 +213,7 @@ impl Call {
         let obstacle = verdict.obstacle();
         let situation = Situation {
             role: Some(Role::Check),
+            forbidden: verdict.forbidden_lines(),
             survivors: verdict
                 .strength
                 .iter()

@@ -125,9 +125,7 @@ impl<'a> Plan<'a> {
             format!("{:#}\n", crate::config::schema()),
         )?;
         if project.spec_files().is_empty() {
-            for (name, content) in manifests::folder("init/spec") {
-                self.seed(&format!(".trellis/spec/{name}"), content.to_owned())?;
-            }
+            self.notes.push("There are no specs yet. `trellis spec draft` has an agent write some from the code.".to_owned());
         }
         let mut proposal = toolchain::propose(project)?;
         let earlier = [

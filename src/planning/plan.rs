@@ -5,10 +5,11 @@ use std::path::{Component, Path};
 use serde_json::{Value, json};
 
 use super::reader::{Answer, Reader, in_copy};
-use crate::config::{self, Layers, Role};
+use crate::config::{self, Layers, PARTS_FILE, Parts, Role};
 use crate::error::Result;
 use crate::process::Control;
 use crate::project::create::NewTask;
+use crate::project::criteria::Requirement;
 use crate::project::documents::says_something;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
@@ -32,6 +33,7 @@ pub fn plan(
     project: &Project,
     layers: &Layers,
     new: &NewTask,
+    must_split: bool,
     control: &Control,
 ) -> Result<Answer<Planned>> {
     let config = layers.resolve(None)?;
@@ -39,7 +41,7 @@ pub fn plan(
     let store = TaskStore::new(project, &task.name);
     let planned = in_copy(project, &config, Some(&task), control, |reader| {
         let lock = store.lock()?;
-        let planned = reader.plan(&task, new)?;
+        let planned = reader.plan(&task, new, must_split)?;
         drop(lock);
         reader.book_usage()?;
         Ok(planned)
@@ -52,7 +54,7 @@ pub fn plan(
 }
 
 impl Reader<'_> {
-    fn plan(&mut self, task: &Task, new: &NewTask) -> Result<Answer<Planned>> {
+    fn plan(&mut self, task: &Task, new: &NewTask, must_split: bool) -> Result<Answer<Planned>> {
         let question = manifests::render(
             "prompts/explore.md",
             &json!({"requirement": new.description}),
@@ -72,10 +74,22 @@ impl Reader<'_> {
             Some(task),
             Role::Plan,
             self.config,
-            &new.description,
+            &format!(
+                "{}{}",
+                new.description,
+                if must_split {
+                    "\n\nThe person who asks wants this in parts."
+                } else {
+                    ""
+                }
+            ),
         )?;
         if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| {
-            Ok(review(project, task, &draft))
+            Ok([
+                review(project, task, &draft),
+                review_parts(task, &draft, must_split),
+            ]
+            .concat())
         })? {
             return Ok(Err(outcome));
         }
@@ -88,6 +102,9 @@ impl Reader<'_> {
             if let Some(text) = read(&draft, name) {
                 files::write(&task.dir.join(name), text)?;
             }
+        }
+        if let Some(parts) = read(&draft, PARTS_FILE) {
+            Parts::propose(&task.dir, &parts)?;
         }
         let proposed: Value = read(&draft, "task.json")
             .and_then(|text| serde_json::from_str(&text).ok())
@@ -170,4 +187,29 @@ fn review(project: &Project, task: &Task, draft: &Path) -> Vec<String> {
         _ => {}
     }
     errors
+}
+
+/// What is wrong with the parts that the draft proposes.
+fn review_parts(task: &Task, draft: &Path, must_split: bool) -> Vec<String> {
+    let file = format!("{}/{PARTS_FILE}", task.path);
+    let requirement = Requirement::read(&read(draft, "prd.md").unwrap_or_default());
+    let criteria = requirement.criteria("").map_or(0, |it| {
+        if requirement.lists_criteria() {
+            it.len()
+        } else {
+            0
+        }
+    });
+    match Parts::parse(
+        &file,
+        &read(draft, PARTS_FILE).unwrap_or_default(),
+        criteria,
+    ) {
+        _ if read(draft, REJECTION).is_some() => Vec::new(),
+        Ok(parts) if must_split && parts.list.len() < 2 => {
+            vec![format!("{file} has to list two parts or more")]
+        }
+        Ok(_) => Vec::new(),
+        Err(error) => vec![error.to_string()],
+    }
 }

@@ -77,6 +77,31 @@ impl Control {
         }
     }
 
+    /// A handle for one of several tasks that share a terminal. What it reports begins with `label`.
+    pub fn labelled(&self, label: &str) -> Self {
+        let (outer, label) = (self.events.clone(), label.to_owned());
+        let events = Arc::new(move |event: &Event| {
+            let mut event = event.clone();
+            match &mut event {
+                Event::Note { message: text }
+                | Event::Warning { message: text }
+                | Event::Activity { message: text }
+                | Event::Waiting { message: text, .. }
+                | Event::RunStarted { phase: text, .. }
+                | Event::RunEnded { phase: text, .. } => *text = format!("[{label}] {text}"),
+                Event::GateStarted { gate } | Event::GateEnded { gate, .. } => {
+                    *gate += &format!(" of {label}")
+                }
+                Event::Stopped { .. } | Event::Progress { .. } => return,
+            }
+            outer(&event);
+        });
+        Self {
+            events,
+            ..self.clone()
+        }
+    }
+
     /// A handle for the short work that has to be done after a stop.
     pub fn unstoppable(&self) -> Self {
         Self {

@@ -2,6 +2,7 @@
 //!
 //! A row is one append, so any number of processes can write. It outlasts the task that it is about.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
@@ -32,6 +33,30 @@ pub struct GateRow {
     pub seconds: f64,
 }
 
+/// Something that happened to a task, and that `report` or `spec list` counts across tasks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Mark {
+    pub task: String,
+    pub kind: MarkKind,
+    /// An agent, a spec or a failure.
+    pub subject: String,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkKind {
+    Converged,
+    Stalled,
+    Won,
+    /// A prompt had this spec.
+    Given,
+    /// This spec forbade a line.
+    Fired,
+    /// An agent was sent to mend this.
+    Failed,
+}
+
 pub struct Ledger<'a>(pub &'a Project);
 
 impl Ledger<'_> {
@@ -42,6 +67,35 @@ impl Ledger<'_> {
     pub fn add_gate_run(&self, seconds: f64) -> Result<()> {
         let at = Timestamp::now();
         self.add("gates", at, &GateRow { at, seconds })
+    }
+
+    /// These are only counted, so one that cannot be written is no reason to stop.
+    pub fn mark(&self, task: &str, kind: MarkKind, subject: &str, cost_usd: Option<f64>) {
+        let (task, subject) = (task.to_owned(), subject.to_owned());
+        let _ = self.add(
+            "marks",
+            Timestamp::now(),
+            &Mark {
+                task,
+                kind,
+                subject,
+                cost_usd,
+            },
+        );
+    }
+
+    /// All of them, the oldest first.
+    pub fn marks(&self) -> Vec<Mark> {
+        self.read("marks", Timestamp::UNIX_EPOCH)
+    }
+
+    /// The tasks that have a mark of `kind`, by its subject.
+    pub fn tasks_by_subject(marks: &[Mark], kind: MarkKind) -> BTreeMap<&str, BTreeSet<&str>> {
+        let mut tasks = BTreeMap::<_, BTreeSet<_>>::new();
+        for mark in marks.iter().filter(|mark| mark.kind == kind) {
+            tasks.entry(&*mark.subject).or_default().insert(&*mark.task);
+        }
+        tasks
     }
 
     pub fn agent_runs(&self, since: Timestamp) -> Vec<AgentRow> {
@@ -86,7 +140,9 @@ impl Ledger<'_> {
     fn read<T: for<'de> Deserialize<'de>>(&self, kind: &str, since: Timestamp) -> Vec<T> {
         let first = self.file(kind, since.max(Timestamp::UNIX_EPOCH));
         let mut rows = Vec::new();
-        for path in files::list(&self.0.runtime().join("ledger").join(kind)) {
+        let mut paths = files::list(&self.0.runtime().join("ledger").join(kind));
+        paths.sort();
+        for path in paths {
             if path >= first {
                 let bytes = std::fs::read(path).unwrap_or_default();
                 let lines = bytes.split(|byte| *byte == b'\n');

@@ -26,7 +26,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::error::{Doing, Error, Result};
 use crate::files;
 pub use sessions::{ContextKey, Current};
-pub use task::{Lifecycle, MIRRORED_FIELDS, Task};
+pub use task::{Kinship, Lifecycle, MIRRORED_FIELDS, Task};
 
 pub const SPEC: &str = ".trellis/spec";
 

@@ -42,6 +42,14 @@ pub enum Lifecycle {
     Rejected,
 }
 
+/// What a task is to the task that has made it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kinship {
+    Part,
+    Attempt,
+}
+
 impl Task {
     pub fn load(project: &Project, dir: &Path) -> Result<Self> {
         let path = project.show(dir);
@@ -205,6 +213,32 @@ impl Task {
 
     pub fn meta(&self, key: &str) -> Option<&Value> {
         self.field("meta")?.get(key)
+    }
+
+    /// `None` unless another task has made it.
+    pub fn kinship(&self) -> Option<Kinship> {
+        serde_json::from_value(self.meta("kinship")?.clone()).ok()
+    }
+
+    /// The names of the tasks that it is a part or an attempt of, the outermost first.
+    pub fn owners(&self) -> Vec<&str> {
+        let names = self
+            .meta("owners")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        names
+            .filter_map(Value::as_str)
+            .filter(|name| !name.contains('/'))
+            .collect()
+    }
+
+    /// The name that its commits give. An attempt's may become those of the task itself.
+    pub fn name_in_commits(&self) -> &str {
+        match self.kinship() {
+            Some(Kinship::Attempt) => self.owners().pop().unwrap_or(&self.name),
+            _ => &self.name,
+        }
     }
 
     /// The id of the issue that it was made from.

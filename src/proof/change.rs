@@ -9,6 +9,7 @@ use super::mutants::{self, Mutant};
 use crate::config::{Config, Defaults, Demand};
 use crate::error::Result;
 use crate::gate::hazards::Hazard;
+use crate::gate::protect::rules::{self, Breach};
 use crate::gate::protect::{self, Roles, Suppression, Touched};
 use crate::git::{CommitId, FileChange, Git, TreeId};
 use crate::project::criteria::Criterion;
@@ -30,6 +31,10 @@ pub struct Change {
     pub is_in_place: bool,
     /// The protected files that differ from the branch point.
     pub touched: Vec<Touched>,
+    /// The lines that a spec does not allow.
+    pub forbidden: Vec<Breach>,
+    /// The lessons that it adds.
+    pub lessons: Vec<String>,
     /// What would be committed, although it is too large or makes sense only here.
     pub hazards: Vec<Hazard>,
     /// An ignore rule that differs from the branch point, or an ignored file that an agent or a person has written.
@@ -136,6 +141,8 @@ impl Change {
         let touched = protect::touched(git, config, &point.tree, &tree)?;
         Ok(Self {
             touched,
+            forbidden: rules::breaches(git, &point.tree, &tree)?,
+            lessons: rules::new_lessons(git, &point.tree, &tree)?,
             ..Self::between(point, tree)
         })
     }

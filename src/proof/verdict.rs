@@ -69,6 +69,8 @@ pub struct Finding {
     pub remedy: Option<String>,
     /// The files that it is about, from the top of the repository.
     pub files: Vec<String>,
+    /// The line of the first file that it is about. Its message then begins with that place.
+    pub line: Option<usize>,
     pub tests: Vec<String>,
     /// The name of the experiment that showed it, and the gates that failed there.
     pub failed_in: Option<(&'static str, Vec<GateResult>)>,
@@ -164,6 +166,7 @@ impl Finding {
             message: message.into(),
             remedy: None,
             files: Vec::new(),
+            line: None,
             tests: Vec::new(),
             failed_in: None,
         }
@@ -232,6 +235,15 @@ impl Verdict {
     pub fn sentence(&self, is_meant: impl Fn(Effect) -> bool) -> Option<String> {
         let messages: Vec<&str> = self.with(is_meant).map(|it| &*it.message).collect();
         (!messages.is_empty()).then(|| messages.join("; "))
+    }
+
+    /// A sentence for each line that a spec does not allow.
+    pub fn forbidden_lines(&self) -> Vec<String> {
+        self.findings
+            .iter()
+            .filter(|it| it.line.is_some())
+            .map(|it| it.message.clone())
+            .collect()
     }
 
     /// Why the change waits for a person's approval, if it does.

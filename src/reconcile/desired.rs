@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::children::{self, Wanted};
 use super::dependencies;
 use crate::agent::provider::Pauses;
-use crate::config::{Config, Demand, Gate, Layers, Names};
+use crate::config::{Config, Demand, Gate, Layers, Names, Parts};
 use crate::error::{Error, Result};
 use crate::project::criteria::{Criterion, Kind};
 use crate::project::documents::Documents;
@@ -94,6 +95,9 @@ pub struct Desired {
     pub options: Options,
     pub documents: Documents,
     pub criteria: Vec<Criterion>,
+    pub parts: Parts,
+    /// Its parts, or else its attempts.
+    pub children: Vec<Wanted>,
     /// The directories of the tasks that must be merged first.
     pub dependencies: Vec<PathBuf>,
     /// A change to it starts a new generation.
@@ -131,12 +135,25 @@ impl Desired {
             );
         }
         let documents = Documents::read(project, &task)?;
+        let is_read =
+            config.criteria != Demand::Off || task.dir.join(crate::config::PARTS_FILE).exists();
+        let criteria = if is_read {
+            documents.criteria(&task)?
+        } else {
+            Vec::new()
+        };
+        let parts = Parts::read(
+            &task,
+            criteria.iter().filter(|it| it.kind != Kind::Whole).count(),
+        )?;
         Ok(Self {
             documents_digest: documents.generation(),
+            children: children::wanted(&task, &config, &documents, &criteria, &parts)?,
+            parts,
             criteria: if config.criteria == Demand::Off {
                 Vec::new()
             } else {
-                documents.criteria(&task)?
+                criteria
             },
             gates: Gate::digest_of(&config.gates),
             options: options.clone(),
@@ -151,6 +168,21 @@ impl Desired {
     pub fn follow_ups(&self) -> Vec<String> {
         let follow_ups = self.criteria.iter().filter(|it| it.kind == Kind::FollowUp);
         follow_ups.map(|it| it.key.clone()).collect()
+    }
+
+    /// The numbers of the criteria that are in no part.
+    pub fn criteria_of_the_whole(&self) -> Vec<usize> {
+        let is_in_part = |number: usize| {
+            self.parts
+                .list
+                .iter()
+                .flat_map(|part| &part.criteria)
+                .any(|it| it.value == number)
+        };
+        let own = (1..)
+            .zip(&self.criteria)
+            .filter(|(number, it)| it.kind != Kind::Whole && !is_in_part(*number));
+        own.map(|(number, _)| number).collect()
     }
 
     /// The branch that a task which has not started is to have, unless that name is taken.
@@ -169,6 +201,8 @@ impl Desired {
             options: Options::for_report(),
             documents: Documents::default(),
             criteria: Vec::new(),
+            parts: Parts::default(),
+            children: Vec::new(),
             dependencies: Vec::new(),
             documents_digest: String::new(),
             gates: String::new(),

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::action::{Awaited, Dispatch, Drift};
+use super::action::{Awaited, Dispatch, Drift, Gathering};
 use super::state::{
     BranchPoint, ConfigurationFiles, Demands, Feedback, HookRefusal, Intent, Placement,
-    RemoteOrder, Reported, Review, Seen, Snapshot, Stage,
+    RemoteOrder, Reported, Review, Seen, Snapshot, Stage, WrittenTests,
 };
 use super::status::Status;
 use crate::agent::{self, Usage};
@@ -43,6 +43,17 @@ pub enum Fact {
     Run(RunFact),
     Delivery(DeliveryFact),
     Cluster(ClusterFact),
+    Family(FamilyFact),
+}
+
+pub enum FamilyFact {
+    /// Children are about to be made or changed. Each has its name and its slug.
+    Planned(Vec<(String, String)>),
+    Provided,
+    Dropped(Vec<String>),
+    /// How many tests each commit passes, of how many.
+    Compared(Vec<(CommitId, (usize, usize))>),
+    Gathered(Box<Gathering>),
 }
 
 /// What a person has asked for. It is written down for the process that holds the task, if there is one.
@@ -66,6 +77,8 @@ pub enum Steering {
     },
     /// The next change to the documents is this request.
     Revise(String),
+    /// They want the attempt of this agent.
+    Pick(String),
     Discard,
     /// For a task that is discarded.
     Restart,
@@ -82,6 +95,8 @@ pub enum WorkspaceFact {
         names_delivery: bool,
         /// What the commits of another checkout claim.
         claims: Claims,
+        /// For an attempt: the tests that all share, and the snapshot that holds them.
+        shared_tests: Option<(WrittenTests, Snapshot)>,
     },
     CheckedOut {
         head: CommitId,
@@ -312,6 +327,7 @@ impl Steering {
             Self::Revise(request) => {
                 Some(format!("revise: {}", crate::text::one_line(request, 200)))
             }
+            Self::Pick(agent) => Some(format!("picked the attempt of {agent}")),
             Self::Resume(_) | Self::Forward(_) | Self::Discard | Self::Restart => None,
         }
     }

@@ -63,7 +63,11 @@ pub fn listening<T>(
                 let inbox = store.inbox();
                 let ends_work =
                     |path: &PathBuf| matches!(files::read_cache(path), Some(Steering::Discard));
-                if config::is_suspended(&task.dir)
+                if task
+                    .owners()
+                    .into_iter()
+                    .chain([&*task.name])
+                    .any(|name| config::is_suspended(&task.dir.with_file_name(name)))
                     || (is_pause && !inbox.is_empty())
                     || inbox.iter().any(ends_work)
                 {

@@ -84,7 +84,9 @@ fn fields(project: &Project, desired: &Desired, state: &State) -> Vec<(&'static 
         .phases
         .iter()
         .any(|phase| phase.work == Work::Deliver && is_done(&phase.name));
-    let is_adopted = status.runs.is_empty() && status.phases.iter().any(|phase| phase.done);
+    let is_adopted = status.runs.is_empty()
+        && state.family.made.is_empty()
+        && status.phases.iter().any(|phase| phase.done);
     let lifecycle = if is_merged {
         "completed"
     } else if is_delivered || is_adopted {

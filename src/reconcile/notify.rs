@@ -27,6 +27,10 @@ pub fn tell(
             status.reason,
             Some(Reason::Dependency | Reason::Locked | Reason::Completed)
         );
+    // Its owner has the news when the whole is done.
+    let is_news = is_news
+        && (status.owner.is_none()
+            || !(status.state == TaskState::Converged || status.reason == Some(Reason::Discarded)));
     let store = TaskStore::new(project, &status.task);
     // A blocked task is tried again and again, which is no news.
     let last_run = if status.state == TaskState::Blocked {

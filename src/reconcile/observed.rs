@@ -1,9 +1,11 @@
 //! What one turn found, as plain data. `observe` fills it in from the disk, and the simulation from its model.
 
-use super::state::{BranchPoint, ConfigurationFiles, Demands};
+use super::state::{BranchPoint, ConfigurationFiles, Demands, State};
+use crate::agent::Usage;
 use crate::config::Strictness;
 use crate::gate::Report;
 use crate::git::{CommitId, Head, TreeId};
+use crate::outcome::Outcome;
 use crate::proof::{Change, Results, Verdict};
 
 #[derive(Debug, Clone, Default)]
@@ -34,6 +36,31 @@ pub struct Observed {
     pub strictness: Option<Demands>,
     /// The other tasks with a run that is not yet accounted for, and what the project demanded before it.
     pub guarded_by_others: Vec<(String, Strictness)>,
+    /// Its parts or attempts, in the order in which they were made.
+    pub children: Vec<Child>,
+    /// What the other tasks of its family have used. One budget covers them all.
+    pub usage_of_kin: Usage,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Child {
+    pub name: String,
+    /// Its part's slug, or its agent.
+    pub slug: String,
+    /// That of the files which it was given. Empty if it has yet to be made.
+    pub digest: String,
+    pub is_archived: bool,
+    pub is_running: bool,
+    /// A request waits for its next turn.
+    pub has_mail: bool,
+    pub state: State,
+}
+
+/// The branch that the parts land on, if the workspace's lacks its tip.
+#[derive(Debug, Clone)]
+pub struct LandedParts {
+    pub tip: CommitId,
+    pub is_fast_forward: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,6 +120,9 @@ pub struct ObservedWorkspace {
     pub moved_base: Option<MovedBase>,
     /// The task that this one is stacked on has been merged.
     pub is_stack_merged: bool,
+    pub landed_parts: Option<LandedParts>,
+    /// How many lines each attempt that has converged changes, by its commit.
+    pub sizes: std::collections::BTreeMap<CommitId, usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -107,4 +137,41 @@ pub struct MovedBase {
 pub struct NewerBase {
     pub tip: BranchPoint,
     pub baseline: Option<Report>,
+}
+
+impl Child {
+    /// Whoever archives a part by hand says that it is done. The whole is judged all the same.
+    pub fn has_landed(&self) -> bool {
+        self.state.delivery.is_merged() || (self.is_archived && self.state.discard.is_none())
+    }
+
+    /// Nothing more will come of it.
+    pub fn is_over(&self) -> bool {
+        self.is_archived || self.has_landed() || self.state.discard.is_some()
+    }
+
+    /// Where it has come to rest. `None` while it has something to do.
+    pub fn rest(&self) -> Option<&Outcome> {
+        self.state
+            .history
+            .reported
+            .rest
+            .as_ref()
+            .filter(|_| !self.is_running && !self.has_mail)
+    }
+
+    /// How it stands, in a few words.
+    pub fn words(&self) -> String {
+        match self.rest() {
+            _ if self.has_landed() => "landed".to_owned(),
+            _ if self.state.discard.is_some() => "discarded".to_owned(),
+            Some(rest) => format!(
+                "{}: {}",
+                rest.headline(),
+                crate::text::one_line(&rest.message, 200)
+            ),
+            None if self.is_running => "running".to_owned(),
+            None => "ready to go on".to_owned(),
+        }
+    }
 }

@@ -32,7 +32,7 @@ impl Briefing<'_> {
         role: Role,
         resumes: bool,
         is_confined: bool,
-    ) -> Result<String> {
+    ) -> Result<Prompt> {
         let mut situation = self.situation(&dispatch.phase, role)?;
         situation.is_confined = is_confined && !resumes;
         let mut runs = self.state.history.runs.iter();
@@ -73,16 +73,51 @@ impl Briefing<'_> {
             Purpose::Phase | Purpose::Debug => {}
         }
         if resumes {
-            return context::follow_up(self.project, &situation);
+            return Ok(Prompt {
+                text: context::follow_up(self.project, &situation)?,
+                ..Prompt::default()
+            });
         }
-        Ok(context::build(
+        context::build(
             self.project,
             &self.desired.task,
             role,
             self.desired.config.budgets,
             &situation,
-        )?
-        .text)
+        )
+    }
+
+    /// Says what the other parts have done, to a part or to the whole.
+    fn add_parts(&self, situation: &mut Situation, role: Role) -> Result<()> {
+        let task = &self.desired.task;
+        let whole = task
+            .owners()
+            .into_iter()
+            .rfind(|owner| *owner != task.name_in_commits());
+        let state = match whole {
+            Some(owner) => &TaskStore::new(self.project, owner).load()?,
+            None => self.state,
+        };
+        situation.whole = whole.map(|owner| format!(".trellis/tasks/{owner}/prd.md"));
+        for child in observe::family::children(self.project, state)?
+            .iter()
+            .filter(|it| it.has_landed())
+        {
+            let account = child
+                .state
+                .generation
+                .accounts
+                .iter()
+                .find(|it| it.role == Role::Implement);
+            situation.landed_parts.push((
+                child.slug.clone(),
+                account.map(|it| it.text.clone()).unwrap_or_default(),
+            ));
+        }
+        if role == Role::Implement && !self.desired.parts.list.is_empty() {
+            situation.criteria_left = self.desired.criteria_of_the_whole();
+        }
+        Ok(())
     }
 
     fn situation(&self, phase: &Phase, role: Role) -> Result<Situation> {
@@ -123,7 +158,27 @@ impl Briefing<'_> {
         if role == Role::Implement {
             situation.protection = Some(protect::summary(config));
         }
+        self.add_parts(&mut situation, role)?;
         if let Some((workspace, found)) = self.workspace {
+            situation.workspace = Some(workspace.git.dir());
+            situation.forbidden = found.verdict.forbidden_lines();
+            situation.lesson_name = task.slug().to_owned();
+            for setback in state
+                .history
+                .setbacks
+                .iter()
+                .filter(|it| role == Role::Finish && !it.is_taught)
+            {
+                // Git may have pruned the old tree.
+                let diff = workspace
+                    .git
+                    .trees()
+                    .diff(&["-p", "-M"], &setback.tree, &found.tree, &[])
+                    .unwrap_or_default();
+                situation
+                    .setbacks
+                    .push((setback.what.clone(), crate::process::secrets::redact(&diff)));
+            }
             let point = &found.change.point;
             situation.changed = workspace.git.trees().changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
@@ -150,7 +205,7 @@ impl Briefing<'_> {
             let obstacle = found
                 .verdict
                 .obstacle()
-                .filter(|it| is_sent_back && it.failed_in.is_none());
+                .filter(|it| is_sent_back && it.failed_in.is_none() && it.line.is_none());
             situation.shortfall = obstacle.map(|it| it.message.clone());
             if !phase.until_verified {
                 situation.inherited = found.results.base_failures().into_iter().cloned().collect();

@@ -85,6 +85,44 @@ pub struct Status {
     pub runs: Vec<Run>,
     /// The agents' edits to specs that the base does not track.
     pub spec_patch: Option<PathBuf>,
+    /// The lessons that the change adds.
+    pub lessons: Vec<String>,
+    /// The task that this one is a part or an attempt of.
+    pub owner: Option<String>,
+    pub parts: Vec<PartStatus>,
+    pub is_split_proposed: bool,
+    pub race: Vec<Entrant>,
+    /// The children that may have something to do, each with a token that changes when there is more.
+    #[serde(skip)]
+    pub open_children: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PartStatus {
+    pub slug: String,
+    pub title: String,
+    pub criteria: Vec<usize>,
+    pub needs: Vec<String>,
+    /// `None` until what it needs has landed.
+    pub task: Option<String>,
+    pub state: TaskState,
+    pub landed: bool,
+    pub message: String,
+    pub cost_usd: Option<f64>,
+}
+
+/// One agent's attempt in a race.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Entrant {
+    pub agent: String,
+    pub task: String,
+    pub state: TaskState,
+    pub chosen: bool,
+    /// Why it has won or lost, or else how it stands.
+    pub why: String,
+    /// `None` unless it has converged.
+    pub commit: Option<CommitId>,
+    pub cost_usd: Option<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -186,6 +224,11 @@ impl Status {
             self.base.as_deref()?,
         );
         (self.unpushed_base > 0).then(|| format!("it builds on {count} of {base} that you have not pushed, so it stays here until you do"))
+    }
+
+    /// Whether it waits for a person to accept the parts that the plan proposes.
+    pub fn awaits_split(&self) -> bool {
+        self.reason == Some(Reason::Approval) && self.is_split_proposed
     }
 
     pub fn headline(&self) -> String {

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use super::decide::steering::{self, Answer};
 use super::fact::{Fact, RunFact, Steering};
 use super::inbox;
-use super::inspect::{decision, failed};
+use super::inspect::{decision, failed, inspect};
 use super::status::Status;
 use super::store::{EventLog, TaskStore};
 use crate::agent::Usage;
 use crate::config::{self, Layers};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::outcome::Reason;
+use crate::outcome::{Reason, TaskState};
 use crate::process::{Control, secrets};
 use crate::project::{Project, Task};
 
@@ -37,6 +37,11 @@ pub fn retry(
     let store = open(project, dir)?;
     store.set_aside_if_damaged()?;
     let state = store.load()?;
+    for child in children(project, dir)? {
+        if matches!(inspect(project, layers, &child).state, TaskState::Stalled) {
+            retry(project, layers, &child, hint.clone())?;
+        }
+    }
     let status = match decision(project, layers, dir, &state) {
         Ok((status, _)) => status,
         Err(error) => failed(project, dir, &error),
@@ -58,6 +63,13 @@ pub fn approve(
 ) -> Result<Steered> {
     let store = open(project, dir)?;
     let state = store.load()?;
+    if dir.join(config::PARTS_FILE).exists()
+        && inspect(project, layers, dir).state != TaskState::Invalid
+        && config::Parts::accept(dir)?
+    {
+        store.wake_watcher();
+        return Ok(Steered::Done("approved the split".to_owned()));
+    }
     // Once an agent has run, such a line could be that agent's.
     let proposed = config::proposed_unprotect(dir)?;
     if !proposed.is_empty() && state.history.runs.is_empty() && expected_tree.is_none() {
@@ -76,6 +88,34 @@ pub fn approve(
         order_id(),
     )?;
     deliver(project, &store, answer, status)
+}
+
+/// Makes the attempt of `agent` the result of a race.
+pub fn pick(project: &Project, layers: &Layers, dir: &Path, agent: &str) -> Result<Steered> {
+    let store = open(project, dir)?;
+    let status = inspect(project, layers, dir);
+    let answer = Answer::Accept(
+        steering::pick(&status, agent)?,
+        format!("picked the attempt of {agent}"),
+    );
+    deliver(project, &store, answer, status)
+}
+
+/// The directories of the task's parts or attempts that are neither merged nor archived.
+fn children(project: &Project, dir: &Path) -> Result<Vec<std::path::PathBuf>> {
+    let state = TaskStore::new(project, &files::name(dir)).load()?;
+    let is_open = |name: &&String| {
+        !TaskStore::new(project, name)
+            .load()
+            .is_ok_and(|it| it.delivery.is_merged())
+    };
+    Ok(state
+        .family
+        .all()
+        .filter(is_open)
+        .map(|name| dir.with_file_name(name))
+        .filter(|dir| dir.exists())
+        .collect())
 }
 
 /// What a person can sensibly ask of the task that has `status`.
@@ -130,6 +170,9 @@ pub fn discard(
         let status = super::run::look(project, layers, dir, false, control)?;
         if status.reason != Some(Reason::Locked) || started.elapsed() > 3 * STOP_TIME {
             store.wake_watcher();
+            for child in children(project, dir)? {
+                discard(project, layers, &child, control)?;
+            }
             return Ok(status);
         }
         control.sleep(Duration::from_millis(100))?;
@@ -148,7 +191,12 @@ pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
     let store = TaskStore::new(project, &Task::load(project, dir)?.name);
     config::write_suspend(dir, true)?;
     let started = Instant::now();
-    while store.is_locked() {
+    let children = children(project, dir).unwrap_or_default();
+    while store.is_locked()
+        || children
+            .iter()
+            .any(|it| TaskStore::new(project, &files::name(it)).is_locked())
+    {
         if started.elapsed() > STOP_TIME || Control::is_below(&store.owner()) {
             return Ok(Steered::Done(
                 "suspended; what is running for it stops as soon as it can".to_owned(),
@@ -199,7 +247,12 @@ pub fn add_usage(
 /// The task's store, unless the request comes from the task's own agent or gate.
 fn open(project: &Project, dir: &Path) -> Result<TaskStore> {
     let store = TaskStore::new(project, &files::name(dir));
-    if Control::is_below(&store.owner()) {
+    let kin = store.load().unwrap_or_default().family;
+    if Control::is_below(&store.owner())
+        || kin
+            .all()
+            .any(|child| Control::is_below(&TaskStore::new(project, child).owner()))
+    {
         return Err(
             Error::input("a task's own run cannot steer it").remedy("leave that to a person")
         );

@@ -52,10 +52,15 @@ pub fn tidy(
     }
     tidied.remove_worktree(project, state, dry_run)?;
     tidied.archived = !task.is_archived();
-    if tidied.archived && !dry_run {
+    if !dry_run && (task.kinship().is_some() || state.family.all().next().is_some()) {
+        clear_family(project, task, state, control)?;
+    }
+    if tidied.archived && !dry_run && task.kinship().is_some() {
+        project.archive(task)?;
+    } else if tidied.archived && !dry_run {
         let archived = project.archive(task)?;
         // The clone that did the work commits this move. Git overwrites ignored files with it, and not untracked ones.
-        if state.history.runs.is_empty() {
+        if state.history.runs.is_empty() && state.family.made.is_empty() {
             let git = Git::open(&project.root)?;
             if git.remotes().chosen()?.is_some() {
                 git.index().exclude(&format!(
@@ -68,6 +73,37 @@ pub fn tidy(
         super::notify::after("archive", project, &archived, control)?;
     }
     Ok(tidied)
+}
+
+/// Archives the task's children. The branches that only served the family go, once their commits are elsewhere.
+fn clear_family(project: &Project, task: &Task, state: &State, control: &Control) -> Result<()> {
+    for dir in state
+        .family
+        .all()
+        .map(|name| project.path("tasks").join(name))
+        .filter(|dir| dir.exists())
+    {
+        let child = project.archive(&Task::load(project, &dir)?)?;
+        tidy(project, &child, false, false, control)?;
+    }
+    let git = Git::open(&project.root)?;
+    let own = task
+        .kinship()
+        .map(|_| (task.branch(), state.delivery.commit()));
+    let landed = (state.family.branch(&task.name), Some(&state.seen.head));
+    for (branch, kept) in own
+        .into_iter()
+        .chain([landed])
+        .filter(|_| state.delivery.is_merged())
+    {
+        if let Some((tip, kept)) = git.branches().tip(&branch)?.zip(kept)
+            && git.history().is_ancestor(&tip, kept)?
+            && git.worktrees().checkout_of(&branch)?.is_none()
+        {
+            git.history().delete_ref(&format!("refs/heads/{branch}"))?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes the worktree of a task whose directory is gone. Its state and branch stay, since it may come back.

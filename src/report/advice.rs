@@ -14,6 +14,7 @@ pub fn answer(status: &Status) -> String {
         (_, Some(Reason::Merged | Reason::Completed)) => "status",
         (TaskState::Invalid, _) => "validate",
         (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => "reconcile",
+        _ if status.awaits_split() => "approve",
         (_, Some(Reason::Approval | Reason::ProtectedChange)) => {
             let tree = text::short(status.tree.as_deref().unwrap_or_default());
             return format!("trellis approve {task} --tree {tree}");
@@ -64,6 +65,34 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
     );
     let mut steps = match (status.state, status.reason) {
         (_, Some(Reason::Merged | Reason::Completed)) | (TaskState::Invalid, _) => Vec::new(),
+        _ if status.awaits_split() => vec![
+            trellis(
+                "approve TASK",
+                "accept the parts, after any edit to parts.yaml",
+            ),
+            again("after that"),
+        ],
+        (TaskState::Converged, _) if let Some(owner) = &status.owner => {
+            return vec![(
+                format!("trellis reconcile {}", quoted(owner)),
+                "have its task take it in".to_owned(),
+            )];
+        }
+        (_, Some(Reason::Dependency)) if !status.open_children.is_empty() => {
+            let look = |(child, _): &(String, String)| {
+                (
+                    format!("trellis status {}", quoted(child)),
+                    "see what it needs".to_owned(),
+                )
+            };
+            status
+                .open_children
+                .iter()
+                .take(3)
+                .map(look)
+                .chain([again("carry on")])
+                .collect()
+        }
         (TaskState::Converged, _) if status.unpushed_base > 0 => vec![
             trellis("diff TASK --code", "review the change"),
             (
@@ -152,6 +181,19 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
             steps.insert(
                 1,
                 trellis("approve TASK", "once you have checked the manual criteria"),
+            );
+        }
+        if let Some(rival) = status
+            .race
+            .iter()
+            .find(|it| !it.chosen && it.commit.is_some())
+        {
+            steps.insert(
+                1,
+                trellis(
+                    &format!("pick TASK {}", quoted(&rival.agent)),
+                    "take another attempt; `diff --attempt` shows it",
+                ),
             );
         }
         steps.insert(1, trellis("revise TASK -m '…'", "ask for a change"));

@@ -81,6 +81,10 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
     let review = status.review.as_ref();
     let checks = review.map(|review| review.checks);
     match (status.state, status.reason) {
+        (_, Some(Reason::Merged)) if status.owner.is_some() => (Idle, 1, "Landed as a part"),
+        (TaskState::Converged, _) if status.owner.is_some() && status.not_landed.is_none() => {
+            (Waiting, 1, "Waits for its task")
+        }
         (_, Some(Reason::Merged)) => (Merged, 0, "Merged"),
         (_, Some(Reason::Completed)) => (Idle, 1, "Completed"),
         (_, Some(Reason::Discarded)) => (Idle, 1, "Discarded"),

@@ -85,10 +85,13 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
     if report.needs_you.is_empty() {
         lines.extend(["Nothing needs you.".to_owned(), String::new()]);
     }
-    let totals = textwrap::wrap(&totals(report, period), width)
-        .into_iter()
-        .map(String::from)
-        .collect::<Vec<_>>();
+    let mut closing = report.record.lines(|name| text::one_line(name, 120));
+    closing.push(totals(report, period));
+    let totals = Vec::from_iter(
+        textwrap::wrap(&closing.join("\n"), width)
+            .into_iter()
+            .map(String::from),
+    );
     // The command and the next prompt take two lines.
     let height = screen.height.unwrap_or(USUAL_HEIGHT);
     let room = height.saturating_sub(lines.len() + totals.len() + 2);

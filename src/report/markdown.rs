@@ -55,5 +55,12 @@ pub fn page(report: &Report, period: &str) -> String {
     if report.needs_you.is_empty() {
         page += "\nNothing needs you.\n";
     }
+    page.extend(
+        report
+            .record
+            .lines(text::code_span)
+            .iter()
+            .map(|line| format!("\n{line}\n")),
+    );
     page + &format!("\n{}", totals(report, period))
 }

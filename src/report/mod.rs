@@ -6,6 +6,8 @@ pub mod advice;
 mod group;
 pub mod layout;
 pub mod markdown;
+mod record;
+pub mod specs;
 mod totals;
 
 use std::path::PathBuf;
@@ -35,6 +37,8 @@ pub struct Report {
     pub idle: usize,
     pub usage: Totals,
     pub daily_usd: Option<f64>,
+    #[serde(flatten)]
+    pub record: record::Record,
 }
 
 impl Report {
@@ -58,6 +62,7 @@ impl Report {
             running: Vec::new(),
             waiting: Vec::new(),
             idle: unstarted,
+            record: record::Record::of(&crate::project::ledger::Ledger(project).marks()),
             usage: Spending::of(project, since, &statuses).total(),
             daily_usd: layers.resolve(None)?.limits.daily_usd,
         };

@@ -87,6 +87,13 @@ pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> impl Iterator<Item = Re
             Effect::Warns => Level::Warning,
             Effect::Notes => Level::Notice,
         };
-        Remark::new(level, finding.text(), &finding.files)
+        let text = finding.text();
+        let place = finding
+            .line
+            .and_then(|line| text.split_once(&format!(":{line}: ")));
+        Remark {
+            line: finding.line,
+            ..Remark::new(level, place.map_or(&*text, |it| it.1), &finding.files)
+        }
     }))
 }

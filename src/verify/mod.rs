@@ -11,8 +11,9 @@ pub mod junit;
 
 use serde::Serialize;
 
-use crate::config::{Layers, ProofLevel};
+use crate::config::{Layers, ProofLevel, Spec};
 use crate::error::{Doing, Error, Result};
+use crate::gate::protect::rules::{Breach, breaches};
 use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, hazards};
 use crate::git::{Git, TreeId, Workspace};
 use crate::project::criteria::Criterion;
@@ -139,7 +140,11 @@ pub fn verify(
                 gates: report.clone(),
                 ..Results::default()
             };
-            judge(policy, &Change::default(), &results, &Approvals::default())
+            let change = Change {
+                forbidden: forbidden_since_fork(git, &tree)?,
+                ..Change::default()
+            };
+            judge(policy, &change, &results, &Approvals::default())
         }
     };
     if options.base.is_none() {
@@ -175,6 +180,30 @@ pub fn verify(
         gates: report,
         findings,
     })
+}
+
+/// With no base named, the rules of the specs hold for what the checkout adds to the default branch.
+fn forbidden_since_fork(git: &Git, tree: &TreeId) -> Result<Vec<Breach>> {
+    if Spec::all(&git.dir())?
+        .iter()
+        .all(|spec| spec.forbid.is_empty())
+    {
+        return Ok(Vec::new());
+    }
+    let Some(head) = git.history().head()? else {
+        return Ok(Vec::new());
+    };
+    let base = git
+        .branches()
+        .default()
+        .and_then(|name| git.branches().base_tip(&name))
+        .ok()
+        .flatten();
+    let fork = base
+        .map(|base| git.history().merge_base(&base, &head))
+        .transpose()?
+        .flatten();
+    breaches(git, &git.trees().of(&fork.unwrap_or(head))?, tree)
 }
 
 /// Those of the task, if this checkout has it, and then any others that the commit names.

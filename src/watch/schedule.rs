@@ -30,6 +30,8 @@ pub struct Schedule<'a> {
     /// What a person has asked for on the page, oldest first. It goes ahead of the queue, under the same cap.
     asked: Vec<(String, Job)>,
     running: BTreeMap<String, Running>,
+    /// What each child's owner last wanted of it.
+    child_tokens: BTreeMap<String, String>,
     /// How many times a task has newly converged.
     convergences: u64,
     /// Some task has been found `Invalid` since the last edit to any.
@@ -74,6 +76,7 @@ impl<'a> Schedule<'a> {
             queue: Queue::default(),
             asked: Vec::new(),
             running: BTreeMap::new(),
+            child_tokens: BTreeMap::new(),
             convergences: 0,
             has_invalid: false,
             events: BTreeSet::new(),
@@ -320,6 +323,20 @@ impl<'a> Schedule<'a> {
         self.look_at(&name);
         let Some(status) = status else { return };
         self.has_invalid |= status.state == TaskState::Invalid;
+        for (child, token) in &status.open_children {
+            self.look_at(child);
+            if self
+                .child_tokens
+                .insert(child.clone(), token.clone())
+                .as_ref()
+                != Some(token)
+            {
+                self.wake(|other, _| other == child);
+            }
+        }
+        if has_moved {
+            self.wake(|other, _| Some(other) == status.owner.as_deref());
+        }
         if status.state == TaskState::Converged && has_moved {
             self.convergences += 1;
             self.wake(|_, task| task.awaits(Awaits::Dependency));

@@ -38,7 +38,14 @@ pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> T
     };
     let left_alone = reason_to_leave(project, layers, task, all);
     let mut found = TaskFiles {
-        title: text::one_line(task.title(), 100),
+        title: match task
+            .kinship()
+            .and(task.meta("slug"))
+            .and_then(|it| it.as_str())
+        {
+            Some(slug) => text::one_line(&format!("[{slug}] {}", task.title()), 100),
+            None => text::one_line(task.title(), 100),
+        },
         stamp: stamp(dir, left_alone.is_none()),
         ..TaskFiles::default()
     };
@@ -124,7 +131,7 @@ fn stamp(dir: &Path, is_active: bool) -> u64 {
     let mut names = vec!["task.json", "reconcile.yaml"];
     if is_active {
         names.extend(DOCUMENTS);
-        names.push("implement.jsonl");
+        names.extend(["implement.jsonl", crate::config::PARTS_FILE]);
     }
     files::stamp(names.into_iter().map(|name| dir.join(name)))
 }

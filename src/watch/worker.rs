@@ -11,7 +11,7 @@ use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
 use crate::event::Event;
 use crate::process::Control;
-use crate::project::{Project, Task};
+use crate::project::Project;
 use crate::reconcile::landing::Lander;
 use crate::reconcile::{self, Caller, Options, Reason, Status, TaskState};
 use crate::report::Standing;
@@ -95,10 +95,13 @@ impl Worker<'_> {
             ..self.options.clone()
         };
         if self.job == Job::Reconcile {
-            return Ok((
-                (self.settings.execute)(project, layers, dir, options, control)?,
-                None,
-            ));
+            // With nobody watching them, its parts and attempts are run here too.
+            let execute = if self.settings.watches {
+                self.settings.execute
+            } else {
+                reconcile::reconcile_all
+            };
+            return Ok((execute(project, layers, dir, options, control)?, None));
         }
         let result = Lander {
             project,
@@ -151,17 +154,9 @@ impl Worker<'_> {
                 status = result.status;
             }
         }
-        if status.reason == Some(Reason::Merged) {
-            match Task::load(project, dir)
-                .and_then(|task| reconcile::tidy(project, &task, true, false, control))
-            {
-                Ok(tidied) => {
-                    for message in tidied.lines() {
-                        control.emit(Event::Note { message });
-                    }
-                }
-                Err(error) => control.warn(error.to_string()),
-            }
+        match reconcile::put_away(project, dir, &status, control) {
+            Ok(lines) => lines.into_iter().for_each(|line| control.note(line)),
+            Err(error) => control.warn(error.to_string()),
         }
         Ok(status)
     }

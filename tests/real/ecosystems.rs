@@ -225,7 +225,7 @@ fn djangos_own_runner() {
         status["criteria"][0]["tests"],
         json!(["shop/tests.py::Prices::test_42"])
     );
-    assert_eq!(status["gates"][0]["name"], "migrations");
+    assert_eq!(status["gates"][0]["name"], "lint-migrations");
 }
 
 #[test]

@@ -106,3 +106,31 @@ impl Tested {
         std::fs::read_to_string(self.gate["log"].as_str().unwrap()).unwrap()
     }
 }
+
+/// A project in which each file `tests/NAME` is a test that passes if `sh` runs it well. The task lists three criteria.
+pub fn with_script_tests(config: &str, arms: &str) -> super::Repo {
+    let gates = "gates: [{name: test, run: sh run.sh, report: out/report.xml}]\nquick: true\nmutation: off\nlimits: {iterations: 1, debug: 0, parallel: 3}";
+    let gates = gates
+        .lines()
+        .filter(|line| !config.contains(line.split(' ').next().unwrap()));
+    let repo = super::Repo::uncommitted(
+        &format!("{config}\n{}", Vec::from_iter(gates).join("\n")),
+        "",
+    );
+    let helpers = r#"me=${TRELLIS_TASK##*--}; cat >"$OUT/last-$me"; echo "$me" >>"$OUT/who"
+build() { echo good >"$1"; echo "grep good $1" >"tests/has-$1"; echo "COVERS $2: has-$1"; }"#;
+    repo.script(
+        "../agent.sh",
+        &format!("{helpers}\ncase \"$TRELLIS_ROLE $me\" in\n{arms}\nesac"),
+    );
+    repo.write("run.sh", r#"mkdir -p out; code=0
+for test in tests/*; do
+  echo "<testcase name='${test#tests/}'>"; sh "$test" >&2 || { echo '<failure/>'; code=1; }; echo '</testcase>'
+done >out/report.xml; exit $code
+"#);
+    repo.write("tests/old", "true\n");
+    repo.write(".gitignore", "out\n");
+    repo.write_task("prd.md", "# Tags\n\nWHOLE-GOAL\n\n## Acceptance criteria\n\n- A `Vec<T>` is *stored*\n- It is served\n- It is shown\n");
+    repo.commit();
+    repo
+}

@@ -13,8 +13,8 @@ use crate::reconcile::{Options, reconcile};
 use crate::watch::{Job, Mailbox};
 
 static EXAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/night");
-/// This one is landed first, so that the others start on it.
-const LANDED: &str = "skip-comments";
+/// These are landed first, so that the others start on them. The second leaves a lesson.
+const LANDED: [&str; 2] = ["skip-comments", "allow-refunds"];
 /// This one takes minutes, and is left running.
 const SLOW: &str = "long-ledgers";
 
@@ -27,7 +27,6 @@ pub fn run(global: &Global, port: Option<u16>) -> Result<u8> {
     );
     let options = Options::default();
     let dir_of = |name: &str| project.path("tasks").join(name);
-    reconcile(&project, &layers, &dir_of(LANDED), &options, &control)?;
     let lander = Lander {
         project: &project,
         layers: &layers,
@@ -35,7 +34,10 @@ pub fn run(global: &Global, port: Option<u16>) -> Result<u8> {
         control: &control,
         ask: None,
     };
-    lander.land_one(&dir_of(LANDED))?;
+    for dir in LANDED.map(dir_of) {
+        reconcile(&project, &layers, &dir, &options, &control)?;
+        lander.land_one(&dir)?;
+    }
     for dir in project
         .task_dirs()
         .iter()

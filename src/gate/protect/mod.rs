@@ -2,6 +2,7 @@
 //!
 //! `point` is the branch point's tree, and `tree` the change's. Paths are from the top of the repository.
 
+mod added_lines;
 mod classify;
 mod draft;
 mod linters;
@@ -10,6 +11,7 @@ mod parts;
 mod probe;
 mod replay;
 mod roles;
+pub mod rules;
 mod rust;
 mod scripts;
 mod summary;

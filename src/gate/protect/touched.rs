@@ -12,7 +12,7 @@ use crate::git::{FileChange, Git, TreeId};
 pub struct Touched {
     #[serde(flatten)]
     pub change: FileChange,
-    /// A CI workflow or our own configuration: no replay can vouch for it.
+    /// A CI workflow, our own configuration or a spec's rule: no replay can vouch for it.
     pub needs_approval: bool,
     /// Lint settings, or a script that a lint gate may run.
     #[serde(default)]
@@ -27,6 +27,12 @@ pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Res
     let files = ChangedFiles::of(git, config, point, tree)?
         .files
         .into_iter();
+    let files = files.map(|mut file| {
+        if file.old.is_some() && super::rules::loosens_spec(git, point, tree, &file.change.path) {
+            (file.is_touched, file.needs_approval) = (true, true);
+        }
+        file
+    });
     let touched = files.filter(|file| file.is_touched).map(|file| Touched {
         is_test: file.kind == Kind::Test
             || (file.kind == Kind::Source && !file.is_whole && file.local.ends_with(".rs")),

@@ -88,10 +88,16 @@ fn unrelated(package: &Package, findings: &Findings) -> Vec<Package> {
 
 fn environment(root: &Root) -> Environment<'static> {
     let mut environment = Environment::new();
-    let [here, there] = [(); 2].map(|()| root.0.to_owned());
+    let [here, there, top] = [(); 3].map(|()| root.0.to_owned());
     environment.add_function("has", move |name: &str| Root(&here).has(name));
     environment.add_function("says", move |name: &str, words: &str| {
         format!("\n{}", Root(&there).read(name)).contains(words)
+    });
+    environment.add_function("mentions", move |glob: &str, words: &str| {
+        matches!(
+            crate::git::Git::unchecked(&top).query(&["grep", "-qF", "-e", words, "--", glob]),
+            Ok(Some(_))
+        )
     });
     environment.add_filter("word", |word: &str| text::quoted(word));
     environment.add_filter("flags", |values: Vec<String>, flag: &str| {

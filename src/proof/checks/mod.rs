@@ -9,6 +9,7 @@ mod level;
 mod old_code;
 pub mod old_tests;
 mod single_tests;
+mod specs;
 mod strength;
 mod unrun;
 
@@ -20,6 +21,7 @@ type Check = fn(&Evidence, &mut Verdict);
 /// Each check with the depth from which it applies, in the order in which they speak.
 pub const CHECKS: &[(Depth, Check)] = &[
     (Depth::Gates, gates::check),
+    (Depth::Gates, specs::check),
     (Depth::Delivery, fresh::check),
     (Depth::Review, level::check),
     (Depth::Review, criteria::check),

@@ -118,7 +118,14 @@ fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {
     let is_first = cx.state.delivery.commit_in_base().is_none();
     let occasion = cx.state.delivery.occasion.as_ref();
     let opening = match (merge, head) {
-        (Some(merge), _) if !is_first => message::of_merge(merge, occasion),
+        (Some(merge), _) if !is_first && !merge.is_of_children => {
+            message::of_merge(merge, occasion)
+        }
+        _ if merge.is_some_and(|it| it.is_of_children)
+            || (!cx.state.family.made.is_empty() && occasion.is_none()) =>
+        {
+            Topic::of_task(task, cx.state).message(cx.desired)?
+        }
         (_, Some(head)) if !is_first || head.tree == *tree => {
             Topic::of_follow_up(cx.state, &cx.git.trees().changes(&head.tree, tree)?)
                 .message(cx.desired)?
@@ -126,7 +133,7 @@ fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {
         _ => Topic::of_task(task, cx.state).message(cx.desired)?,
     };
     let trailers = trailers::write(
-        &task.name,
+        task.name_in_commits(),
         &found.change,
         &found.results,
         &cx.state.approvals.given,

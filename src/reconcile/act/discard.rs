@@ -28,6 +28,17 @@ pub fn discard(cx: &Context) -> Result<WorkspaceFact> {
         None if cx.git.history().commit_of(&kept)?.is_some() => {}
         None => cx.git.history().set_ref(&kept, &last_known_work(cx)?)?,
     }
+    if let Some(own) = cx
+        .state
+        .placement
+        .worktree()
+        .filter(|_| cx.desired.config.kinship.is_some())
+    {
+        // Nobody has asked for a child's branch, and that ref holds all of it.
+        cx.git
+            .history()
+            .delete_ref(&format!("refs/heads/{}", own.branch))?;
+    }
     Ok(WorkspaceFact::Discarded { kept: Some(kept) })
 }
 

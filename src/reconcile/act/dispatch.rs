@@ -1,5 +1,6 @@
 //! Runs an agent, or a phase's command.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
@@ -8,12 +9,13 @@ use jiff::Timestamp;
 use super::context::Context;
 use crate::agent::{self, Ending, Request};
 use crate::config::{Role, Work};
+use crate::context::Prompt;
 use crate::error::Result;
-use crate::gate::{self, Isolation, markers};
+use crate::gate::{self, GateStatus, Isolation, markers};
 use crate::git::{CommitId, Scan};
 use crate::process::Job;
 use crate::project::backup::Backup;
-use crate::project::ledger::Ledger;
+use crate::project::ledger::{Ledger, MarkKind};
 use crate::proof::Reply;
 use crate::reconcile::action::Dispatch;
 use crate::reconcile::decide::base;
@@ -22,6 +24,8 @@ use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::{RunEnded, RunFact};
 use crate::reconcile::prompts::Briefing;
 use crate::{files, text};
+
+const MARKED_TESTS: usize = 5;
 
 pub fn dispatch(cx: &mut Context, dispatch: &Dispatch) -> Result<RunFact> {
     let workspace = cx.workspace()?;
@@ -185,6 +189,7 @@ fn run_agent(
     };
     let is_confined = cx.observed.is_confined;
     let prompt = briefing.for_run(dispatch, role, resume.is_some(), is_confined)?;
+    note_in_ledger(cx, dispatch, &prompt)?;
     let resumed = if resume.is_some() { ", resumed" } else { "" };
     cx.control
         .emit(dispatch.started(format!("{}{resumed}", agent.name)));
@@ -194,11 +199,11 @@ fn run_agent(
         root: &cx.project.root,
         dir,
         run_dir,
-        prompt: &prompt,
+        prompt: &prompt.text,
         resume,
         tools: &dispatch.phase.tools,
         timeout: dispatch.phase.timeout,
-        budget_usd: cx.state.total_usage().dollars_left(config.limits),
+        budget_usd: (cx.state.total_usage() + cx.observed.usage_of_kin).dollars_left(config.limits),
         env: variables(cx, dispatch, dir)?,
         sandbox: cx.sandbox()?,
         is_in_pod: cx.desired.options.venue == Venue::Pod,
@@ -234,6 +239,42 @@ fn run_agent(
         }
     }
     Ok(outcome)
+}
+
+/// Takes note of the specs that an agent is given, and of what it is sent to mend.
+fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<()> {
+    let mark = |kind, subject: &str| {
+        Ledger(cx.project).mark(cx.desired.task.name_in_commits(), kind, subject, None)
+    };
+    prompt
+        .specs
+        .iter()
+        .for_each(|(spec, _)| mark(MarkKind::Given, spec));
+    if dispatch.failure.is_none() || !dispatch.phase.until_verified {
+        return Ok(());
+    }
+    let found = cx.found()?;
+    for spec in BTreeSet::from_iter(found.change.forbidden.iter().map(|it| &it.spec)) {
+        mark(MarkKind::Fired, spec);
+        mark(MarkKind::Failed, &format!("the rule of {spec}"));
+    }
+    for gate in found
+        .results
+        .gates
+        .with(GateStatus::Failed)
+        .filter(|it| !found.verdict.inherited.contains(&it.name))
+    {
+        // A test that the task has written itself cannot come back in another.
+        match &gate.compared {
+            Some(tests) => tests
+                .regressed
+                .iter()
+                .take(MARKED_TESTS)
+                .for_each(|id| mark(MarkKind::Failed, &format!("the test {id}"))),
+            None => mark(MarkKind::Failed, &format!("the gate {}", gate.name)),
+        }
+    }
+    Ok(())
 }
 
 fn run_command(

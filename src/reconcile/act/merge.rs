@@ -150,6 +150,11 @@ pub fn apply_merge(cx: &Context, merge: &Merge) -> Result<DeliveryFact> {
         .history()
         .private_commit(tree, &[head], "The task's side of a merge")?;
     let theirs = match &merge.squashed {
+        // The branch may have held this attempt before, which git must not take for where the two parted.
+        Some(replaced) if merge.is_of_children => {
+            git.history()
+                .private_commit(&their_tree, &[replaced], "Another attempt")?
+        }
         Some(squashed) => git.history().private_commit(
             &their_tree,
             &[&merge.commit, squashed],

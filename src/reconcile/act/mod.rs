@@ -10,6 +10,7 @@ mod description;
 mod discard;
 mod dispatch;
 mod evaluate;
+mod family;
 mod merge;
 mod poll;
 mod publish;
@@ -45,6 +46,10 @@ pub fn perform(cx: &mut Context, action: &Action) -> Result<Fact> {
         }
         Action::EndEscalation => cx.touching_nothing(WorkspaceFact::EscalationEnded.into()),
         Action::Dispatch(dispatch) => Fact::Run(dispatch::dispatch(cx, dispatch)?),
+        Action::Provide(children) => Fact::Family(family::provide(cx, children)?),
+        Action::Drop(names) => Fact::Family(family::drop_children(cx, names)?),
+        Action::Compare(names) => Fact::Family(family::compare(cx, names)?),
+        Action::Gather(gathering) => Fact::Family(family::gather(cx, gathering)),
         Action::Commit {
             tree,
             merge,

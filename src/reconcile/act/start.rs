@@ -8,7 +8,7 @@ use crate::config::PhaseName;
 use crate::error::{Error, Result};
 use crate::gate::setup;
 use crate::git::{CommitId, Workspace};
-use crate::project::SPEC;
+use crate::project::{Kinship, SPEC};
 use crate::proof::Claims;
 use crate::proof::trailers::Record;
 use crate::reconcile::action::Origin;
@@ -16,6 +16,7 @@ use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::WorkspaceFact;
 use crate::reconcile::milestones;
 use crate::reconcile::state::{BranchPoint, InPlace, Placement, Seen, Stack, Worktree};
+use crate::reconcile::store::TaskStore;
 
 pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<WorkspaceFact> {
     let (placement, head) = match origin {
@@ -47,6 +48,12 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
             _ => Record::read(&cx.git, Some(&point.commit), Some(head.clone()))?.claims,
         };
     }
+    let mut shared_tests = None;
+    if cx.desired.config.kinship == Some(Kinship::Attempt) {
+        let owner = TaskStore::new(cx.project, cx.desired.task.name_in_commits()).load()?;
+        shared_tests = owner.first_tests.zip(owner.history.snapshot);
+        claims.add(owner.claims);
+    }
     let seen = Seen {
         documents: cx.desired.documents_digest.clone(),
         gates: cx.desired.gates.clone(),
@@ -69,6 +76,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         adopted: adopted.to_vec(),
         names_delivery,
         claims,
+        shared_tests,
     })
 }
 
@@ -120,7 +128,22 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
     }
     let tree = git.trees().of(&point)?;
     let mut local = setup::local_paths(git, &cx.desired.config.worktree, &tree)?;
-    if git.trees().object_at(&tree, SPEC)?.is_none() {
+    // A project with no specs at all gets its first ones in a commit.
+    let is_kept_out = || {
+        Ok::<_, Error>(
+            cx.project.root.join(SPEC).exists()
+                || cx.project.root.join(".trellis").is_symlink()
+                || git
+                    .query(&[
+                        "check-ignore",
+                        "-q",
+                        "--",
+                        &format!("{}{SPEC}/index.md", git.prefix),
+                    ])?
+                    .is_some(),
+        )
+    };
+    if git.trees().object_at(&tree, SPEC)?.is_none() && is_kept_out()? {
         local.push(SPEC.to_owned());
     }
     let (top, stage) = worktree::find_room(cx, &branch, task.text("worktree_path").map(Path::new))?;

@@ -8,11 +8,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::state::{Merge, Reply};
+use super::children::Wanted;
+use super::state::{Account, Merge, Reply};
+use super::status::Entrant;
 use crate::config::PhaseName;
 use crate::git::{CommitId, TreeId};
 use crate::outcome::{Outcome, Reason};
-use crate::proof::{Experiment, Unapproved};
+use crate::proof::{Approvals, Claims, Experiment, Unapproved};
 pub use dispatch::{Dispatch, Purpose};
 
 #[derive(Debug, Clone)]
@@ -63,6 +65,14 @@ pub enum Action {
     /// The tests in these files fail as they should, so they are protected from now on.
     AcceptTests(Vec<String>),
     Dispatch(Box<Dispatch>),
+    /// Make these children, or bring their files up to date. Each has its name.
+    Provide(Vec<(String, Wanted)>),
+    /// Tell these children to give up. Their work is kept.
+    Drop(Vec<String>),
+    /// Run the tests of each of these attempts on the code of the others.
+    Compare(Vec<String>),
+    /// Begin to merge the children's work in.
+    Gather(Box<Gathering>),
     /// Commit the verified tree, as a merge if one is given.
     Commit {
         tree: TreeId,
@@ -118,6 +128,22 @@ pub enum Action {
         why: String,
     },
     Stop(Stop),
+}
+
+/// What a task takes over from its children.
+#[derive(Debug, Clone, Default)]
+pub struct Gathering {
+    /// `None` if the workspace has their work already.
+    pub merge: Option<Merge>,
+    /// Empty while some are still at work.
+    pub children: Vec<String>,
+    /// The phases that count as complete from now on, and no others.
+    pub done: Vec<PhaseName>,
+    pub claims: Claims,
+    pub approvals: Approvals,
+    pub accounts: Vec<Account>,
+    pub subject: Option<String>,
+    pub race: Vec<Entrant>,
 }
 
 /// What a task starts from.

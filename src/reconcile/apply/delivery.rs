@@ -175,7 +175,9 @@ impl State {
         }
         if point.commit != merge.commit {
             self.end_approval();
-            self.approvals.given.add_files(their_changes);
+            if !merge.is_of_children {
+                self.approvals.given.add_files(their_changes);
+            }
         }
         if !is_fast_forward {
             self.delivery.incoming = Some(Merge {

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod delivery;
+mod family;
 mod remote;
 mod runs;
 mod workspace;
@@ -51,11 +52,13 @@ impl State {
             Fact::Workspace(fact) => self.apply_to_workspace(fact),
             Fact::Run(fact) => self.apply_to_runs(fact),
             Fact::Delivery(fact) => self.apply_to_delivery(fact),
+            Fact::Family(fact) => self.apply_to_family(fact),
             Fact::Cluster(fact) => self.apply_to_cluster(fact),
         }
     }
 
     fn steer(&mut self, steering: Steering) {
+        self.history.reported.rest = None;
         match steering {
             Steering::Retry {
                 hint,
@@ -116,6 +119,10 @@ impl State {
                 }
             }
             Steering::Revise(request) => self.revision = Some(request),
+            Steering::Pick(agent) => {
+                self.family.picked = Some(agent);
+                self.attempts.halt = None;
+            }
             Steering::Discard => {
                 self.discard.get_or_insert_default();
                 self.command.blocked = None;

@@ -7,7 +7,7 @@ use crate::config::Role;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::{Dispatch, Purpose};
 use crate::reconcile::fact::{RunEnded, RunFact};
-use crate::reconcile::state::{Account, Counts, Intent, KEPT_RUNS, Occasion, State};
+use crate::reconcile::state::{Account, Counts, Intent, KEPT_RUNS, Occasion, Setback, State};
 use crate::reconcile::status::Run;
 use crate::text;
 
@@ -15,6 +15,7 @@ use crate::text;
 const MESSAGE_BYTES: usize = 4000;
 /// How many runs' last messages are.
 const KEPT_ACCOUNTS: usize = 12;
+const KEPT_SETBACKS: usize = 6;
 
 impl State {
     pub(super) fn apply_to_runs(&mut self, fact: RunFact) {
@@ -58,6 +59,13 @@ impl State {
         match (dispatch.purpose, &dispatch.failure, &self.delivery.feedback) {
             (Purpose::Feedback, _, Some(feedback)) => {
                 self.delivery.occasion = Some(Occasion::Feedback(feedback.summary.clone()));
+                self.note_setback(
+                    format!(
+                        "the pull request had this feedback:\n{}",
+                        feedback.items.join("\n")
+                    ),
+                    true,
+                );
                 // What this round breaks gets a ladder of its own.
                 self.start_new_ladder();
             }
@@ -65,6 +73,9 @@ impl State {
                 self.delivery
                     .occasion
                     .get_or_insert(Occasion::Repair(failure.clone()));
+                if dispatch.phase.until_verified && dispatch.purpose != Purpose::Resolve {
+                    self.note_setback(failure.clone(), false);
+                }
             }
             _ => {}
         }
@@ -207,6 +218,12 @@ impl State {
             }
         }
         self.keep_account(dispatch, &message);
+        if dispatch.role() == Some(Role::Finish) {
+            self.history
+                .setbacks
+                .iter_mut()
+                .for_each(|it| it.is_taught = true);
+        }
         if dispatch.purpose == Purpose::Feedback {
             self.owe_reply(&message);
         }
@@ -237,6 +254,21 @@ impl State {
             }
             Purpose::Feedback => self.delivery.feedback = None,
             Purpose::Debug => {}
+        }
+    }
+
+    pub(super) fn note_setback(&mut self, what: String, is_feedback: bool) {
+        let what = text::abridged(&what, MESSAGE_BYTES);
+        let setback = Setback {
+            what,
+            tree: self.seen.tree.clone(),
+            is_feedback,
+            is_taught: false,
+        };
+        let setbacks = &mut self.history.setbacks;
+        if !setbacks.contains(&setback) {
+            setbacks.drain(..setbacks.len().saturating_sub(KEPT_SETBACKS - 1));
+            setbacks.push(setback);
         }
     }
 

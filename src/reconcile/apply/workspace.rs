@@ -21,8 +21,12 @@ impl State {
                 adopted,
                 names_delivery,
                 claims,
+                shared_tests,
             } => {
                 self.claims = claims;
+                if let Some((tests, snapshot)) = shared_tests {
+                    (self.first_tests, self.history.snapshot) = (Some(tests), Some(snapshot));
+                }
                 // The base also holds a branch that never had a commit, and that is no merge.
                 let had_work = placement
                     .worktree()
@@ -160,6 +164,7 @@ impl State {
         let old = std::mem::take(self);
         self.generation.number = old.generation.number;
         self.attempts.counts = old.attempts.counts;
+        self.family.past = old.family.all().cloned().collect();
         self.history = History {
             usage: old.history.usage,
             runs: old.history.runs,
@@ -181,6 +186,7 @@ impl State {
         };
         self.delivery.occasion = Some(Occasion::Documents);
         if let Some(request) = self.revision.take() {
+            self.note_setback(format!("a person asked: {request}"), false);
             self.delivery.occasion = Some(Occasion::Request(request));
             self.generation.revised_tree = Some(self.seen.tree.clone());
             self.generation.continued = self.history.implement_conversation.clone();

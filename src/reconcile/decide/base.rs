@@ -8,7 +8,7 @@ use crate::config::BaselinePolicy;
 use crate::gate::{GateResult, GateStatus, Report};
 use crate::outcome::Reason;
 use crate::proof::{Experiment, cannot_start, machine_fault};
-use crate::reconcile::action::{Action, Dispatch, Purpose};
+use crate::reconcile::action::{Action, Purpose};
 use crate::reconcile::desired::{Desired, Mode};
 use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
@@ -43,7 +43,7 @@ pub fn before_run(
     desired: &Desired,
     state: &State,
     workspace: &ObservedWorkspace,
-    dispatch: &Dispatch,
+    purpose: Purpose,
     now: Timestamp,
 ) -> Step {
     let Some(point) = state.placement.point() else {
@@ -61,8 +61,14 @@ pub fn before_run(
         return Err(Experiment::baseline_of(&desired.config, &workspace.change).into());
     };
     try_again(desired, state, workspace, now)?;
-    // A merge that is half done has to be finished, whatever it has brought.
-    if desired.config.baseline != BaselinePolicy::Require || dispatch.purpose == Purpose::Resolve {
+    // A merge that is half done has to be finished, whatever it has brought. No mended base can come in before that.
+    let is_merging = purpose == Purpose::Resolve
+        || state
+            .delivery
+            .incoming
+            .as_ref()
+            .is_some_and(|it| it.commit != point.commit);
+    if desired.config.baseline != BaselinePolicy::Require || is_merging {
         return Ok(());
     }
     let inherited = workspace.results.base_failures();
@@ -179,8 +185,12 @@ pub fn is_newer_base_wanted(desired: &Desired, state: &State) -> bool {
     state.delivery.wants_newer_base || (desired.options.sync && !state.command.has_merged_base)
 }
 
+/// The base waits while children are at work, since their commits are to be merged in first.
 pub fn merge_on_request(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Step {
-    if !is_newer_base_wanted(desired, state) || state.placement.is_in_place() {
+    if !is_newer_base_wanted(desired, state)
+        || state.placement.is_in_place()
+        || state.family.is_at_work()
+    {
         return Ok(());
     }
     if may_poll(desired, state) {

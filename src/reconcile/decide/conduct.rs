@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::outcome::Reason;
 use crate::proof::Site;
 use crate::reconcile::action::Action;
-use crate::reconcile::fact::{Fact, RunFact, WorkspaceFact};
+use crate::reconcile::fact::{Fact, FamilyFact, RunFact, WorkspaceFact};
 use crate::reconcile::observed::Observed;
 use crate::reconcile::state::Intent;
 
@@ -15,6 +15,12 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
         Action::SetUp { .. } => Some(WorkspaceFact::SetUpBegun.into()),
         Action::Evaluate(it) if it.site == Site::Checkout => Some(Fact::Intended(Intent::Tool)),
         Action::ApplyMerge(_) => Some(Fact::Intended(Intent::Tool)),
+        Action::Provide(children) => Some(Fact::Family(FamilyFact::Planned(
+            children
+                .iter()
+                .map(|(name, it)| (name.clone(), it.slug.clone()))
+                .collect(),
+        ))),
         Action::Commit { tree, .. } => Some(Fact::Intended(Intent::Commit { tree: tree.clone() })),
         Action::Dispatch(dispatch) => Some(Fact::Run(RunFact::Started {
             dispatch: dispatch.clone(),
@@ -34,6 +40,7 @@ pub fn leads_to_foreign_code(action: &Action) -> bool {
         Action::Start { .. }
             | Action::SetUp { .. }
             | Action::Evaluate(_)
+            | Action::Compare(_)
             | Action::Dispatch(_)
             | Action::Commit { .. }
             | Action::Push { .. }
@@ -44,7 +51,11 @@ pub fn leads_to_foreign_code(action: &Action) -> bool {
 pub fn may_be_cut_short(action: &Action) -> bool {
     matches!(
         action,
-        Action::SetUp { .. } | Action::Evaluate(_) | Action::Dispatch(_) | Action::Wait { .. }
+        Action::SetUp { .. }
+            | Action::Evaluate(_)
+            | Action::Compare(_)
+            | Action::Dispatch(_)
+            | Action::Wait { .. }
     )
 }
 
@@ -56,7 +67,7 @@ pub fn is_only_a_look(action: &Action) -> bool {
 /// What the task is blocked with if the machine fails `action`.
 pub fn reason_for_failing(action: &Action) -> Reason {
     match action {
-        Action::Evaluate(_) => Reason::GateError,
+        Action::Evaluate(_) | Action::Compare(_) => Reason::GateError,
         Action::Commit { .. }
         | Action::Deliver { .. }
         | Action::Push { .. }

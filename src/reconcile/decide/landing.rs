@@ -18,6 +18,7 @@ const MOST_RACES: u32 = 5;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Objection {
     Discarded,
+    IsAttempt,
     Suspended,
     NoGates,
     NoCommit,
@@ -33,7 +34,8 @@ impl std::fmt::Display for Objection {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::Discarded => "it was discarded",
-            Self::Suspended => "it is suspended",
+            Self::IsAttempt => "it is an attempt; `trellis pick` makes it the result of its task",
+Self::Suspended => "it is suspended",
             Self::NoGates => "there are no gates to test it with",
             Self::NoCommit => "it has no commit",
             Self::NotConverged => "it has not converged",
@@ -58,10 +60,13 @@ pub fn may_land(desired: &Desired, state: &State, status: &Status) -> Result<(),
         && state.intent.is_none()
         && has_delivered_all(desired, state, status.tree.as_ref());
     // Any run of an agent ends an approval, so one that stands is newer than the repair.
-    let needs_nobody =
-        team::lands_unasked(desired.config.land.when, state.delivery.is_approved, status);
+    let needs_nobody = team::needs_nobody(desired, state.delivery.is_approved, status);
     let objections = [
         (state.discard.is_some(), Objection::Discarded),
+        (
+            desired.config.kinship == Some(crate::project::Kinship::Attempt),
+            Objection::IsAttempt,
+        ),
         (desired.config.suspend, Objection::Suspended),
         (
             status.reason == Some(Reason::MarkersOnly),

@@ -15,9 +15,12 @@ mod configuration;
 mod delivery;
 mod dependencies;
 mod discard;
+mod family;
 pub mod landing;
 pub mod merging;
+mod parts;
 mod phases;
+pub mod race;
 pub mod rounds;
 pub mod steering;
 pub mod team;
@@ -30,7 +33,7 @@ mod workspace;
 
 use jiff::Timestamp;
 
-use super::action::Action;
+use super::action::{Action, Purpose};
 use super::desired::{Desired, Venue};
 use super::observed::Observed;
 use super::state::State;
@@ -63,6 +66,15 @@ pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timest
     {
         return Action::stop(outcome.reason, outcome.message);
     }
+    if matches!(&action, Action::Dispatch(dispatch) if dispatch.role().is_some())
+        && let Some(excess) =
+            (state.total_usage() + observed.usage_of_kin).excess(desired.config.limits)
+    {
+        return Action::stop(
+            Reason::BudgetExceeded,
+            format!("{excess}, for all parts and attempts together"),
+        );
+    }
     team::claim_for(desired, state, &action)
         .err()
         .unwrap_or(action)
@@ -70,6 +82,7 @@ pub fn decide(desired: &Desired, state: &State, observed: &Observed, now: Timest
 
 fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestamp) -> Step<Action> {
     admission::admit(desired, state, observed)?;
+    family::admit(desired, state)?;
     let origin = admission::origin(desired, state, observed)?;
     workspace::follow_names(desired, state, observed)?;
     admission::poll(desired, state)?;
@@ -84,6 +97,7 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
         desired,
         state,
         workspace,
+        children: &observed.children,
         now,
     };
     let (Ok(action) | Err(action)) = match &state.attempts.halt {
@@ -91,7 +105,12 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
         None => turn.walk_phases(),
     };
     match &action {
-        Action::Dispatch(dispatch) => base::before_run(desired, state, workspace, dispatch, now)?,
+        Action::Dispatch(dispatch) => {
+            base::before_run(desired, state, workspace, dispatch.purpose, now)?
+        }
+        Action::Provide(_) if state.family.made.is_empty() => {
+            base::before_run(desired, state, workspace, Purpose::Phase, now)?
+        }
         Action::Stop(stop) if base::may_be_inherited(stop.outcome.reason) => {
             base::try_again(desired, state, workspace, now)?;
             base::wake_if_mended(desired, state, workspace)?;
@@ -108,8 +127,10 @@ pub fn has_delivered_all(desired: &Desired, state: &State, tree: Option<&TreeId>
     let mut phases = desired.config.phases.iter();
     let has_delivered =
         phases.any(|phase| phase.work == Work::Deliver && state.is_done(&phase.name));
+    let is_picked = state.family.picked.is_none()
+        || state.family.picked.as_ref() == state.family.winner().map(|it| &it.agent);
     state.delivery.commit().is_some()
-        && (state.delivery.is_merged() || (has_delivered && is_current))
+        && (state.delivery.is_merged() || (has_delivered && is_current && is_picked))
 }
 
 /// Whether the tests of the `test` role have yet to be accepted. Once any code has been written, it is too late for them.
@@ -123,7 +144,10 @@ pub fn awaits_tests(desired: &Desired, state: &State) -> bool {
     };
     let has_begun =
         with(Role::Implement).any(|it| state.is_done(&it.name) || state.attempts_of(&it.name) > 0);
-    with(Role::Test).next().is_some() && !state.generation.has_tests && !has_begun
+    with(Role::Test).next().is_some()
+        && !state.generation.has_tests
+        && !has_begun
+        && desired.parts.list.is_empty()
 }
 
 /// A person's edit may be half done, so the watcher neither sends an agent into it nor delivers it.
@@ -169,6 +193,6 @@ pub fn is_due_for_journal(state: &State, outcome: &Outcome) -> bool {
     matches!(
         outcome.reason,
         Reason::Verified | Reason::KnownFailures | Reason::MarkersOnly
-    ) && !state.history.runs.is_empty()
+    ) && !(state.history.runs.is_empty() && state.family.made.is_empty())
         && state.history.journaled != state.generation.number
 }

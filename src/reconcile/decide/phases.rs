@@ -4,6 +4,7 @@ use super::turn::{Step, Turn, await_approval, block_on, stop};
 use super::{base, rounds};
 use crate::config::{Phase, Role, Work};
 use crate::outcome::Reason;
+use crate::project::Kinship;
 use crate::proof::{Depth, FirstTests};
 use crate::reconcile::action::{Action, Awaited, Dispatch, Purpose};
 use crate::text;
@@ -14,8 +15,14 @@ impl Turn<'_> {
         let config = &self.desired.config;
         self.finish_merge()?;
         self.answer_feedback()?;
+        // Tests that are written first are for the children too.
+        let is_own = |phase: &Phase| phase.work != Work::Agent(Role::Test);
+        let first_own = config.phases.iter().position(is_own);
         for (index, phase) in config.phases.iter().enumerate() {
             let later = &config.phases[index + 1..];
+            if Some(index) == first_own {
+                self.await_children(phase)?;
+            }
             if phase.work == Work::Deliver {
                 self.prove(&config.repair, &[])?;
                 self.experiment(Depth::Delivery)?;
@@ -32,6 +39,17 @@ impl Turn<'_> {
             } else if !self.state.is_done(&phase.name) {
                 self.await_phase_approval(phase)?;
                 return Err(self.attempt(phase, None));
+            } else if phase.work == Work::Agent(Role::Finish)
+                && self
+                    .state
+                    .history
+                    .setbacks
+                    .iter()
+                    .any(|it| it.is_feedback && !it.is_taught)
+            {
+                return Err(
+                    self.attempt(phase, Some("the feedback may be worth a lesson".to_owned()))
+                );
             }
             let is_last_wanted = self.desired.options.until.as_deref() == Some(&phase.name);
             if is_last_wanted && !later.iter().all(|phase| self.state.is_done(&phase.name)) {
@@ -68,6 +86,26 @@ impl Turn<'_> {
             );
         }
         Ok(Action::stop(Reason::Verified, message))
+    }
+
+    /// `next` is the phase that they stand in for.
+    fn await_children(&self, next: &Phase) -> Step {
+        // A merge of somebody else's commit is committed first, or it would be lost.
+        let is_merging = self
+            .state
+            .delivery
+            .incoming
+            .as_ref()
+            .is_some_and(|it| !it.is_of_children);
+        match self.kinship_of_children() {
+            _ if is_merging && !self.state.family.gathered.is_empty() => Ok(()),
+            Some(Kinship::Part) => self.assemble_parts(),
+            Some(Kinship::Attempt) if self.state.family.made.is_empty() => self
+                .await_phase_approval(next)
+                .and_then(|()| self.run_race()),
+            Some(Kinship::Attempt) => self.run_race(),
+            None => Ok(()),
+        }
     }
 
     /// An approval is for one phase and one tree. A phase that has begun under it may go on.

@@ -116,10 +116,15 @@ pub fn dispatch(
         if let Some(excess) = state.total_usage().excess(config.limits) {
             return Next::Stop(Outcome::new(Reason::BudgetExceeded, excess));
         }
+        // Whoever has won the race looks after the result.
+        let winner =
+            state.family.winner().map(|it| &it.agent).filter(|it| {
+                dispatch.phase.agent == config.agent && config.agents.contains_key(*it)
+            });
         match state
             .command
             .faults
-            .choose(&dispatch.phase.agent, config, now)
+            .choose(winner.unwrap_or(&dispatch.phase.agent), config, now)
         {
             Choice::Agent(name) => dispatch.agent = Some(name),
             Choice::Wait { until, why } => return Next::Wait { until, why },

@@ -185,6 +185,28 @@ pub fn revise(state: &State, request: &str) -> Result<Steering> {
     Ok(Steering::Revise(request.to_owned()))
 }
 
+/// Any attempt that has converged can be picked, until the task is merged.
+pub fn pick(status: &Status, agent: &str) -> Result<Steering> {
+    let Some(attempt) = status.race.iter().find(|it| it.agent == agent) else {
+        let error = Error::input(format!("{} has no attempt by `{agent}`", status.task));
+        return Err(error
+            .remedy("`trellis status` lists its attempts")
+            .suggest(agent, status.race.iter().map(|it| &*it.agent)));
+    };
+    if matches!(status.reason, Some(Reason::Merged | Reason::Discarded)) {
+        return Err(Error::input("the task is over, so its result stays")
+            .remedy("`trellis diff --attempt` still shows the others"));
+    }
+    if attempt.commit.is_none() {
+        return Err(Error::input(format!(
+            "the attempt of {agent} has not converged: {}",
+            attempt.why
+        ))
+        .remedy("pick one that has"));
+    }
+    Ok(Steering::Pick(agent.to_owned()))
+}
+
 pub fn discard(state: &State) -> Result<Steering> {
     if state.delivery.is_merged() {
         return Err(Error::input("the task is merged, so it cannot be given up")
@@ -205,6 +227,7 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
         _ => {}
     }
     let is_landable = status.commit.is_some()
+        && status.owner.is_none()
         && matches!(
             status.reason,
             Some(Reason::Verified | Reason::KnownFailures)

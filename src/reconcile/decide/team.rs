@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::turn::{Step, Turn, stop};
 use crate::config::{LandWhen, ProofLevel};
 use crate::outcome::{Reason, TaskState};
+use crate::project::Kinship;
 use crate::reconcile::action::Action;
 use crate::reconcile::desired::{Caller, Desired, Mode, Venue};
 use crate::reconcile::state::{CheckState, State};
@@ -42,6 +43,7 @@ pub fn claim_for(desired: &Desired, state: &State, action: &Action) -> Step {
         action,
         Action::Start { .. }
             | Action::Dispatch(_)
+            | Action::Provide(_)
             | Action::Commit { .. }
             | Action::Push { .. }
             | Action::Reply(_)
@@ -65,7 +67,8 @@ pub fn claim_after_command(desired: &Desired, state: &State, now: Timestamp) -> 
     let has_no_work = state.change().is_some_and(|(point, tree)| point == tree)
         && state.generation.accounts.is_empty()
         && state.delivery.commit().is_none()
-        && !state.is_after_run();
+        && !state.is_after_run()
+        && state.family.made.is_empty();
     if is_over || has_no_work || (is_all_pushed && desired.options.caller != Caller::Watcher) {
         return AfterCommand::Release;
     }
@@ -79,6 +82,15 @@ pub fn claim_after_command(desired: &Desired, state: &State, now: Timestamp) -> 
         _ if !state.command.has_claimed && left > lease / 2 => AfterCommand::Leave,
         true => AfterCommand::HoldIdle(lease),
         false => AfterCommand::Hold(lease),
+    }
+}
+
+/// Whether a task that rests with `status` lands with nobody asked. A part reaches no more than its owner.
+pub fn needs_nobody(desired: &Desired, is_approved: bool, status: &Status) -> bool {
+    match desired.config.kinship {
+        Some(Kinship::Part) => lands_unasked(LandWhen::Approved, true, status),
+        Some(Kinship::Attempt) => false,
+        None => lands_unasked(desired.config.land.when, is_approved, status),
     }
 }
 

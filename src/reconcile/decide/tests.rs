@@ -46,7 +46,12 @@ pub fn manifest() -> Desired {
 }
 
 /// A task whose workspace is ready and acknowledged, as the `words` of a row then alter it.
-fn situation(keys: &str, words: &str, files: &str, results: &str) -> (Desired, State, Observed) {
+pub fn situation(
+    keys: &str,
+    words: &str,
+    files: &str,
+    results: &str,
+) -> (Desired, State, Observed) {
     let mut desired = Desired {
         config: config(keys),
         ..MANIFEST.clone()

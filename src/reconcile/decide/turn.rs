@@ -7,7 +7,7 @@ use crate::outcome::{Outcome, Reason};
 use crate::proof::{Effect, Finding};
 use crate::reconcile::action::{Action, Awaited, Stop};
 use crate::reconcile::desired::Desired;
-use crate::reconcile::observed::ObservedWorkspace;
+use crate::reconcile::observed::{Child, ObservedWorkspace};
 use crate::reconcile::state::{HookRefusal, State};
 
 /// `Err` is the action that has to come first; `Ok` lets the next rule speak.
@@ -43,6 +43,7 @@ pub struct Turn<'a> {
     pub desired: &'a Desired,
     pub state: &'a State,
     pub workspace: &'a ObservedWorkspace,
+    pub children: &'a [Child],
     pub now: Timestamp,
 }
 

@@ -29,6 +29,14 @@ impl Turn<'_> {
             return Ok(Some(format!("the {} hook refuses the code", refusal.hook)));
         }
         if !self.has_gates() {
+            if let Some(obstacle) = self
+                .workspace
+                .verdict
+                .with(|it| it == Effect::Fails)
+                .find(|it| it.line.is_some())
+            {
+                return Ok(Some(obstacle.message.clone()));
+            }
             let is_marked = self.state.generation.marked.as_ref() == Some(&self.workspace.tree);
             return Ok((!is_marked)
                 .then(|| "the completion markers were not given for this code".to_owned()));

@@ -2,6 +2,7 @@
 
 mod conditions;
 pub mod evidence;
+mod family;
 mod steps;
 
 use std::path::Path;
@@ -63,6 +64,7 @@ pub fn status(
         status.proof = verdict.proof.level;
         status.proof_reason = verdict.proof.why.clone();
         status.suppressions = workspace.change.suppressions.clone();
+        status.lessons.clone_from(&workspace.change.lessons);
         status.baseline = workspace.results.baseline.clone();
         status.confined = evidence::is_confined(state, workspace);
         status.warnings = evidence::warnings(workspace);
@@ -111,12 +113,14 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
         done: state.is_done(&phase.name),
         attempts: state.attempts_of(&phase.name),
     });
-    Status {
+    let mut status = Status {
         phases: phases.collect(),
         started: state.placement.is_started() || desired.task.lifecycle() == Lifecycle::InProgress,
         iterations: state.rounds_of(&desired.config.repair.name),
         ..of_state(project, &desired.task.name, desired.task.title(), state)
-    }
+    };
+    family::add(&mut status, project, desired, state);
+    status
 }
 
 /// `outcome`, with whatever can still be read about the task.

@@ -46,6 +46,15 @@ pub fn next_step(action: &Action) -> String {
             REPLAY => "replay the gates: tests or protected files changed",
             _ => return format!("gather evidence: {}", experiment.purpose),
         },
+        Action::Provide(children) => {
+            return format!(
+                "make or update {}",
+                crate::text::list(children.iter().map(|it| &it.0), 5)
+            );
+        }
+        Action::Drop(names) => return format!("give up {}", crate::text::list(names, 5)),
+        Action::Compare(_) => "run each attempt's tests on the code of the others",
+        Action::Gather(_) => "take in the work of its parts, or of the chosen attempt",
         Action::Discard => "give the task up, as asked",
         Action::Restart => "begin again from the base, as asked",
         Action::AcceptReview(_) => "take the approving review for an approval",

@@ -256,7 +256,12 @@ impl Batcher<'_> {
         } else {
             Depth::Gates
         };
-        let change = Change::between(tip, merged.tree);
+        // The base may have gained a rule since the task began.
+        let forbidden = crate::gate::protect::rules::breaches(self.git, &tip.tree, &merged.tree)?;
+        let change = Change {
+            forbidden,
+            ..Change::between(tip, merged.tree)
+        };
         let verdict = runner.settle(depth, change, &gates, &Approvals::default(), |_| true)?;
         match verdict.obstacle() {
             Some(fault) if needs_blame && matches!(fault.effect, Effect::Blocks(_)) => {

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::decide::landing::{Fate, Objection, is_to_land, may_land};
-use super::decide::team::{lands_unasked, uses_remote};
+use super::decide::team::{needs_nobody, uses_remote};
 use super::desired::{Desired, Options};
 use super::fact::DeliveryFact;
 use super::inbox;
@@ -96,9 +96,9 @@ impl Lander<'_> {
     /// Whether the configuration has a task that rests with `status` landed unasked.
     pub fn is_due(&self, dir: &Path, status: &Status) -> bool {
         status.state == TaskState::Converged
-            && self.desired(dir).is_ok_and(|desired| {
-                lands_unasked(desired.config.land.when, status.approved, status)
-            })
+            && self
+                .desired(dir)
+                .is_ok_and(|desired| needs_nobody(&desired, status.approved, status))
     }
 
     /// Lands one task, for a caller that shows no repair.
@@ -111,7 +111,12 @@ impl Lander<'_> {
     /// The tasks that `land --all` takes.
     pub fn all(&self) -> Vec<PathBuf> {
         let mut dirs = self.project.task_dirs();
-        dirs.retain(|dir| self.is_to_land(dir));
+        dirs.retain(|dir| {
+            self.is_to_land(dir)
+                && self
+                    .desired(dir)
+                    .is_ok_and(|it| it.config.kinship.is_none())
+        });
         dirs
     }
 

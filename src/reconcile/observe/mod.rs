@@ -4,6 +4,7 @@
 
 mod configuration;
 mod elsewhere;
+pub mod family;
 mod others;
 mod workspace;
 
@@ -120,6 +121,8 @@ impl Observer<'_> {
                 opened: None,
             });
         }
+        observed.children = family::children(project, state)?;
+        observed.usage_of_kin = family::usage_of_kin(project, &desired.task, state)?;
         let moved_tips = self.moved_base_tips()?;
         if let Some(commit) = state.delivery.commit_in_base() {
             observed.is_merged = !git.branches().holding(&moved_tips, commit)?.is_empty();
@@ -179,8 +182,14 @@ impl Observer<'_> {
             reuse,
         };
         observed.has_worktree = true;
-        observed.workspace =
-            Some(observer.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?);
+        let mut found = observer.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?;
+        if !observed.children.is_empty() {
+            found.landed_parts = family::landed_parts(git, &desired.task, state)?;
+        }
+        if state.family.is_at_work() && desired.parts.list.is_empty() {
+            found.sizes = family::sizes(git, &observed.children)?;
+        }
+        observed.workspace = Some(found);
         Ok(Observation {
             observed,
             opened: Some(opened),

@@ -122,6 +122,29 @@ impl WorkspaceObserver<'_> {
         if !state.seen.head.is_empty() {
             change.head = state.seen.head.clone();
         }
+        let failed = Vec::from_iter(state.history.setbacks.iter().map(|it| &it.tree));
+        // A lesson that is committed has been accepted before, here or in a part, or is a person's.
+        for lesson in change
+            .lessons
+            .iter()
+            .filter(|_| state.delivery.incoming.is_none())
+        {
+            let path = lesson.strip_prefix(&git.prefix).unwrap_or(lesson);
+            let committed = scan
+                .head
+                .as_ref()
+                .map(|head| git.trees().object_at(&head.tree, path))
+                .transpose()?
+                .flatten();
+            if committed != git.trees().object_at(&scan.tree, path)? {
+                change.forbidden.extend(protect::rules::fault_of_lesson(
+                    git,
+                    lesson,
+                    [&change.point.tree, &scan.tree],
+                    &failed,
+                )?);
+            }
+        }
         change.criteria.clone_from(&self.desired.criteria);
         change.claims = state.claims.clone();
         change

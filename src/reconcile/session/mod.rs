@@ -25,9 +25,10 @@ use crate::config::Layers;
 use crate::error::Result;
 use crate::event::Event;
 use crate::git::{Git, Heartbeat};
-use crate::outcome::TaskState;
+use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::{Control, sweep};
 use crate::project::Project;
+use crate::project::ledger::{Ledger, MarkKind};
 
 /// How long the processes of a killed controller get to end by themselves.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -213,7 +214,7 @@ impl<'a> Session<'a> {
 
     /// Brings a task in a cluster to rest, for a reason that its executor has found.
     #[cfg(feature = "kubernetes")]
-    pub fn rest(&mut self, outcome: crate::outcome::Outcome) -> Result<Status> {
+    pub fn rest(&mut self, outcome: Outcome) -> Result<Status> {
         let stop = Stop {
             outcome,
             awaited: None,
@@ -263,6 +264,15 @@ impl<'a> Session<'a> {
             phase: status.phase.clone(),
             conditions: status.conditions.clone(),
             has_converged: status.state == TaskState::Converged,
+            rest: status
+                .reason
+                .map(|reason| Outcome::new(reason, &status.message)),
+            fixed_tests: status
+                .tests
+                .iter()
+                .filter(|_| status.owner.is_some())
+                .flat_map(|it| it.fixed.clone())
+                .collect(),
             has_delivered_all: decide::has_delivered_all(
                 &self.desired,
                 self.state(),
@@ -282,7 +292,9 @@ impl<'a> Session<'a> {
             return Ok(status);
         }
         self.report(&status);
-        if decide::is_due_for_journal(self.state(), &outcome) && self.project.developer().is_some()
+        if decide::is_due_for_journal(self.state(), &outcome)
+            && status.owner.is_none()
+            && self.project.developer().is_some()
         {
             self.held.apply(Fact::Journaled);
             // The journal is no part of the work, so a failure only warns.
@@ -297,10 +309,35 @@ impl<'a> Session<'a> {
             .apply(Fact::Cluster(ClusterFact::Rested(Box::new(status.clone()))));
         self.record(Fact::Stopped(outcome))?;
         if self.has_worked {
+            self.mark_outcome(&status);
             self.control
                 .emit(Event::stopped(status.state, status.reason, &status.message));
         }
         Ok(status)
+    }
+
+    /// Credits the agent that has implemented the task with how that has ended.
+    fn mark_outcome(&self, status: &Status) {
+        let kind = match status.state {
+            TaskState::Converged => MarkKind::Converged,
+            TaskState::Stalled if status.reason != Some(Reason::Discarded) => MarkKind::Stalled,
+            _ => return,
+        };
+        let run = status
+            .runs
+            .iter()
+            .find(|run| run.role == Some(crate::config::Role::Implement));
+        if let Some(agent) = run
+            .and_then(|run| run.agent.as_ref())
+            .filter(|_| status.race.is_empty())
+        {
+            Ledger(self.project).mark(
+                &status.task,
+                kind,
+                agent,
+                self.state().total_usage().cost_usd,
+            );
+        }
     }
 
     /// Writes the state if it has changed, then mirrors it into `task.json`.

@@ -189,6 +189,9 @@ impl World {
             }
             Action::ApplyMerge(merge) => DeliveryFact::MergeApplied(self.merge(merge)).into(),
             Action::Complete => DeliveryFact::Merged.into(),
+            Action::Provide(_) | Action::Drop(_) | Action::Compare(_) | Action::Gather(_) => {
+                self.violated("it tends children that it cannot have")
+            }
             Action::Delegate => Fact::Waited,
             Action::Wait { until, .. } => {
                 self.now = *until;

@@ -6,6 +6,7 @@
 
 mod actions;
 mod agents;
+mod family;
 mod invariants;
 mod landing;
 mod observation;
@@ -132,6 +133,7 @@ fn every_schedule_keeps_the_invariants() {
         reached.extend(actions);
         ends.extend(reasons);
     }
+    reached.extend((first..first + schedules / 3).flat_map(family::play));
     // A few schedules are run to look into one failure.
     if schedules >= 3000 {
         let missed: Vec<_> = Action::VARIANTS

@@ -50,6 +50,7 @@ impl World {
             seen: self.seen(),
             adopted: Vec::new(),
             names_delivery: false,
+            shared_tests: None,
         }
     }
 

@@ -93,6 +93,9 @@ pub struct Merge {
     /// The pushed commit that it takes the place of, since a person has rewritten the branch.
     #[serde(default)]
     pub replaces: Option<CommitId>,
+    /// It is the work of the task's own parts or attempts.
+    #[serde(default)]
+    pub is_of_children: bool,
     /// The workspace holds the result, conflict markers included.
     pub is_applied: bool,
     pub conflicts: Vec<String>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Conversation, Usage};
 use crate::config::{PhaseName, ProofLevel};
 use crate::git::{CommitId, TreeId};
+use crate::outcome::Outcome;
 use crate::proof::{Standing, Strength};
 use crate::reconcile::status::{Condition, Run};
 
@@ -29,6 +30,19 @@ pub struct History {
     /// The latest generation that the journal has an entry for.
     pub journaled: u32,
     pub reported: Reported,
+    /// The latest things that went wrong, for a lesson to be drawn from.
+    pub setbacks: Vec<Setback>,
+}
+
+/// A failure, a review's feedback or a person's follow-up.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    pub what: String,
+    /// The code that it was about.
+    pub tree: TreeId,
+    pub is_feedback: bool,
+    /// Finish has been shown it.
+    pub is_taught: bool,
 }
 
 /// The latest commit on the private ref that holds every tree the workspace has had.
@@ -45,6 +59,10 @@ pub struct Reported {
     pub phase: Option<PhaseName>,
     pub conditions: Vec<Condition>,
     pub has_converged: bool,
+    /// Where it came to rest, unless a person has steered it since.
+    pub rest: Option<Outcome>,
+    /// The tests that show its change.
+    pub fixed_tests: Vec<String>,
     /// The delivered commit holds all that is in the workspace.
     pub has_delivered_all: bool,
     /// The branch point fails gates that the task has not mended.

@@ -4,6 +4,7 @@
 
 mod attempts;
 mod delivery;
+mod family;
 mod history;
 mod placement;
 
@@ -23,7 +24,8 @@ pub use crate::proof::BranchPoint;
 use crate::proof::{Approvals, Claims};
 pub use attempts::{Attempts, Counts};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
-pub use history::{History, Reported, Snapshot};
+pub use family::Family;
+pub use history::{History, Reported, Setback, Snapshot};
 pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
 
 /// How many runs the history lists.
@@ -59,6 +61,8 @@ pub struct State {
     pub first_tests: Option<WrittenTests>,
     /// The subject that an agent has proposed for the task's first commit.
     pub subject: Option<String>,
+    /// Its parts or attempts.
+    pub family: Family,
     /// What `revise` has asked for, until the generation that it starts.
     pub revision: Option<String>,
     /// A person has given the task up. Only a restart ends that.

@@ -175,6 +175,7 @@ pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
             ..Command::default()
         },
         history: History {
+            setbacks: Vec::new(),
             confined_runs: 0,
             is_from_remote: false,
             latest_conversation: None,

@@ -7,7 +7,7 @@ mod tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::config::Parts;
+use crate::config::ProtectedParts;
 
 /// The content of each protected part, by its name.
 type Found = BTreeMap<String, String>;
@@ -15,7 +15,7 @@ type Found = BTreeMap<String, String>;
 /// One such file, before and after a change. A side that is not there is empty.
 pub struct PartlyProtected {
     pub name: String,
-    pub parts: &'static Parts,
+    pub parts: &'static ProtectedParts,
     /// `None` if it is no text.
     pub old: Option<String>,
     pub new: Option<String>,

@@ -1,0 +1,258 @@
+//! A spec's front matter: the files that it is about, and the lines that it forbids in them.
+
+use std::path::Path;
+
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use super::gates::{Globs, Patterns};
+use super::yaml::{self, At, Text};
+use crate::error::{Error, Place, Result};
+use crate::files;
+use crate::project::Project;
+
+pub const LESSONS: &str = ".trellis/spec/lessons/";
+const KEYS: [&str; 3] = ["paths", "globs", "forbid"];
+/// Front matter has to end within this much of a file.
+const HEAD_BYTES: u64 = 32 << 10;
+
+#[derive(Debug, Clone, Default)]
+pub struct Spec {
+    /// From the project's root.
+    pub name: String,
+    /// With none, it applies everywhere.
+    pub paths: Patterns,
+    pub forbid: Vec<Regex>,
+    /// Its first words.
+    pub gist: String,
+}
+
+/// Other tools keep keys of their own here.
+#[derive(Default, Deserialize)]
+struct FrontMatter {
+    #[serde(alias = "Paths")]
+    paths: Option<At<Globs>>,
+    #[serde(alias = "Globs")]
+    globs: Option<At<Globs>>,
+    #[serde(alias = "Forbid")]
+    forbid: Option<At<Globs>>,
+}
+
+impl Spec {
+    /// The specs of the checkout at `root`.
+    pub fn all(root: &Path) -> Result<Vec<Self>> {
+        let project = Project::at(root);
+        let read = |path: &std::path::PathBuf| {
+            let start = files::read_start(path, HEAD_BYTES)?;
+            Self::parse(&project.show(path), &encoding_rs::UTF_8.decode(&start).0)
+        };
+        project
+            .spec_files()
+            .iter()
+            .filter(|it| it.is_file() && !(it.is_symlink() && project.leads_outside(it)))
+            .map(read)
+            .collect()
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let text = files::with_lf(text.trim_start_matches('\u{feff}'));
+        let mut lines = text
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| !line.trim().is_empty());
+        let start = lines
+            .next()
+            .filter(|it| it.1.trim_end() == "---")
+            .map(|it| it.0);
+        let end = start
+            .and(lines.find(|it| it.1.trim_end() == "---"))
+            .map(|it| it.0);
+        // Blank lines stand in for what comes before, so that an error names the right line.
+        let inside = |(number, line)| {
+            if start.is_some_and(|start| number > start) {
+                line
+            } else {
+                ""
+            }
+        };
+        let matter = Vec::from_iter(
+            text.lines()
+                .take(end.unwrap_or(start.map_or(0, |it| it + 2)))
+                .enumerate()
+                .map(inside),
+        );
+        let body = text
+            .lines()
+            .skip(end.map_or(0, |end| end + 1))
+            .map(|it| it.trim_start_matches(['#', ' ']));
+        let gist = body
+            .into_iter()
+            .find(|it| !it.trim().is_empty())
+            .unwrap_or_default();
+        let mut spec = Self {
+            name: name.to_owned(),
+            gist: crate::text::one_line(gist, 160),
+            ..Self::default()
+        };
+        let has_key = |line: &&str| {
+            KEYS.contains(
+                &&*line
+                    .split([':', '：'])
+                    .next()
+                    .unwrap_or_default()
+                    .trim_matches([' ', '"', '\''])
+                    .to_lowercase(),
+            )
+        };
+        if !matter.iter().any(has_key) {
+            return Ok(spec);
+        }
+        if end.is_none() {
+            return Err(
+                Error::at(&Place::new(name, 1), "the front matter does not end")
+                    .remedy("close it with a line `---`"),
+            );
+        }
+        let matter: FrontMatter = yaml::parse(name, &matter.join("\n"))?;
+        // Editors' rule files list globs in one text, with commas.
+        let globs = [matter.paths, matter.globs]
+            .into_iter()
+            .flat_map(items)
+            .flat_map(|it| match it.value.contains('{') {
+                true => vec![it],
+                false => it
+                    .value
+                    .split(',')
+                    .map(|glob| it.with(glob.to_owned()))
+                    .collect(),
+            });
+        spec.paths = Patterns::new(&Vec::from_iter(
+            globs.filter(|it| !it.value.trim().is_empty()),
+        ))?;
+        for pattern in items(matter.forbid) {
+            let refused = |problem: String| {
+                pattern
+                    .error(problem)
+                    .remedy(r"write a regular expression in single quotes, such as '\bprint\('")
+            };
+            match Regex::new(&pattern.value) {
+                Ok(regex) if regex.is_match("") => {
+                    return Err(refused(format!(
+                        "`{}` would forbid every line",
+                        pattern.value
+                    )));
+                }
+                // In double quotes, `\b` is a backspace.
+                Ok(_) if pattern.value.contains('\x08') => {
+                    return Err(refused("this pattern holds a backspace".to_owned()));
+                }
+                Ok(regex) => spec.forbid.push(regex),
+                Err(error) => {
+                    return Err(refused(format!(
+                        "`{}` is no pattern: {error}",
+                        pattern.value
+                    )));
+                }
+            }
+        }
+        Ok(spec)
+    }
+
+    pub fn is_everywhere(&self) -> bool {
+        self.paths.written.is_empty()
+    }
+
+    /// Whether its rules hold in the file at `path`. Specs and tasks may quote what is forbidden.
+    pub fn governs(&self, path: &str) -> bool {
+        !path.starts_with(".trellis/") && (self.is_everywhere() || self.paths.matches(path))
+    }
+
+    /// Whether `later` may let through a line that this forbids.
+    pub fn is_loosened_by(&self, later: &Self) -> bool {
+        let keeps_rules = self
+            .forbid
+            .iter()
+            .all(|old| later.forbid.iter().any(|new| new.as_str() == old.as_str()));
+        let keeps_paths = later.is_everywhere()
+            || (!self.is_everywhere()
+                && self
+                    .paths
+                    .written
+                    .iter()
+                    .all(|it| later.paths.written.contains(it)));
+        !(self.forbid.is_empty() || (keeps_rules && keeps_paths))
+    }
+}
+
+fn items(list: Option<At<Globs>>) -> Vec<Text> {
+    let of = |list: At<Globs>| match &list.value {
+        Globs::One(item) => vec![list.with(item.clone())],
+        Globs::Many(items) => items.iter().map(|it| list.with(it.clone())).collect(),
+    };
+    list.map(of).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Spec;
+
+    #[test]
+    fn front_matter_is_read_as_people_save_it() {
+        for (text, expected) in [
+            (
+                "---\npaths: [src/api/**]\nforbid: ['now\\(']\n---\n# Time",
+                r#"["src/api/**"] 1 Time"#,
+            ),
+            (
+                "\u{feff}\r\n--- \r\nGlobs: a/**, b\r\nalwaysApply: true\r\n---\r\n时间",
+                r#"["a/**", "b"] 0 时间"#,
+            ),
+            ("---\nnot: yaml: at all\n---\nText", "[] 0 Text"),
+            ("# Title\n---\npaths: [a]\n---", "[] 0 Title"),
+            (
+                "---\npaths: [a]\nText",
+                "s:1: the front matter does not end",
+            ),
+            ("---\n\nforbid: ['(']\n---", "s:3: `(` is no pattern"),
+            (
+                "---\nforbid: ['a*']\n---",
+                "s:2: `a*` would forbid every line",
+            ),
+            (
+                "---\nforbid: \"\\bnow\"\n---",
+                "s:2: this pattern holds a backspace",
+            ),
+            ("---\npaths: ['[a']\n---", "s:2: error parsing glob"),
+        ] {
+            let read = Spec::parse("s", text).map_or_else(
+                |it| it.message,
+                |it| format!("{:?} {} {}", it.paths.written, it.forbid.len(), it.gist),
+            );
+            assert!(read.starts_with(expected), "{read}");
+        }
+    }
+
+    #[test]
+    fn fewer_rules_or_fewer_paths_loosen_a_spec() {
+        let spec = |keys: &str| {
+            Spec::parse("s", &format!("---\n{}\n---", keys.replace("; ", "\n"))).unwrap()
+        };
+        for (old, new, is_loosened) in [
+            (
+                "forbid: [a]; paths: [x]",
+                "forbid: [b, a]; paths: [x, z]",
+                false,
+            ),
+            ("forbid: [a]; paths: [x]", "forbid: [a]", false),
+            ("forbid: [a]", "forbid: [a]; paths: [x]", true),
+            ("forbid: [a]", "forbid: [aa]", true),
+            ("paths: [x]", "", false),
+        ] {
+            assert_eq!(
+                spec(old).is_loosened_by(&spec(new)),
+                is_loosened,
+                "{old} to {new}"
+            );
+        }
+    }
+}

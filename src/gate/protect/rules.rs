@@ -1,0 +1,217 @@
+//! What the specs forbid: the added lines that break a rule, the edits that loosen one, and whether a new lesson holds.
+
+use super::added_lines::added_lines;
+use crate::config::{LESSONS, Spec};
+use crate::error::Result;
+use crate::git::{Difference, Git, TreeId};
+use crate::process::secrets;
+use crate::project::SPEC;
+use crate::text;
+
+const MOST_BREACHES: usize = 50;
+const LONGEST_LESSON: usize = 2000;
+
+/// A line that a spec does not allow.
+#[derive(Debug, Clone, Default)]
+pub struct Breach {
+    /// From the top of the repository.
+    pub path: String,
+    pub line: usize,
+    pub spec: String,
+    pub why: String,
+}
+
+/// What `tree` adds against the specs of `point`. If git does not track the specs, those of the checkout count.
+pub fn breaches(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<Breach>> {
+    let mut files = git.trees().differences(point, tree)?;
+    let mut breaches = Vec::new();
+    // Once it is on the base, a spec that cannot be read would stop every task.
+    for file in files
+        .iter()
+        .filter(|it| spec_name(git, &it.change.path).is_some() && it.new.is_some())
+    {
+        if let Err(error) = read(git, tree, &file.change.path) {
+            breaches.push(of_spec(&file.change.path, error.to_string()));
+        }
+    }
+    if files.is_empty() {
+        return Ok(breaches);
+    }
+    let specs = with_rules(git, point)?;
+    files.retain(|file| {
+        specs
+            .iter()
+            .any(|spec| governs(git, spec, &file.change.path))
+    });
+    let broken = |path: &str, line: &str| {
+        specs
+            .iter()
+            .find(|spec| governs(git, spec, path) && spec.forbid.iter().any(|it| it.is_match(line)))
+    };
+    // The text that comes back is trimmed, and a rule may be about the white space.
+    let seen = std::cell::RefCell::new(std::collections::HashMap::new());
+    let is_marked = |path: &str, line: &str| {
+        broken(path, line)
+            .map(|spec| {
+                seen.borrow_mut()
+                    .insert((path.to_owned(), line.trim().to_owned()), spec)
+            })
+            .is_some()
+    };
+    for (path, line, text) in added_lines(git, &files, is_marked)?
+        .into_iter()
+        .take(MOST_BREACHES)
+    {
+        let spec = seen.borrow()[&(path.clone(), text.clone())];
+        let why = format!(
+            "{} forbids `{}`: {}",
+            spec.name,
+            text::one_line(&secrets::redact(&text), 120),
+            spec.gist
+        );
+        breaches.push(Breach {
+            path,
+            line,
+            spec: spec.name.clone(),
+            why,
+        });
+    }
+    Ok(breaches)
+}
+
+/// Whether the change to the file at `path` takes a rule away from a spec, or a path from its rules.
+pub fn loosens_spec(git: &Git, point: &TreeId, tree: &TreeId, path: &str) -> bool {
+    spec_name(git, path).is_some()
+        && read(git, point, path)
+            .is_ok_and(|old| old.is_loosened_by(&read(git, tree, path).unwrap_or_default()))
+}
+
+/// The lessons that `tree` adds, from the top of the repository.
+pub fn new_lessons(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<String>> {
+    let added = git
+        .trees()
+        .changes(point, tree)?
+        .into_iter()
+        .filter(|it| it.kind == 'A')
+        .map(|it| it.path);
+    Ok(added
+        .filter(|path| spec_name(git, path).is_some_and(|it| it.starts_with(LESSONS)))
+        .collect())
+}
+
+/// What is wrong with a `lesson` of `tree`. A rule has to catch one of the `failed` trees, and not the final one.
+pub fn fault_of_lesson(
+    git: &Git,
+    lesson: &str,
+    [point, tree]: [&TreeId; 2],
+    failed: &[&TreeId],
+) -> Result<Option<Breach>> {
+    let Ok(spec) = read(git, tree, lesson) else {
+        return Ok(None);
+    };
+    if git.trees().text_at(tree, lesson)?.len() > LONGEST_LESSON {
+        return Ok(Some(of_spec(
+            lesson,
+            format!("a lesson may have {LONGEST_LESSON} bytes; shorten it"),
+        )));
+    }
+    for rule in &spec.forbid {
+        let matches = |from: &TreeId, to: &TreeId| -> Result<bool> {
+            let mut files: Vec<Difference> = git.trees().differences(from, to)?;
+            files.retain(|file| governs(git, &spec, &file.change.path));
+            Ok(!added_lines(git, &files, |_, line| rule.is_match(line))?.is_empty())
+        };
+        let mut has_caught = false;
+        for attempt in failed
+            .iter()
+            .filter(|it| git.trees().has(it).unwrap_or(false))
+        {
+            has_caught |= matches(point, attempt)?;
+        }
+        let problem = match (has_caught, matches(point, tree)?) {
+            (_, true) => "matches a line that the final change adds",
+            (false, _) => "matches no line of the attempt that failed",
+            _ => continue,
+        };
+        return Ok(Some(of_spec(
+            lesson,
+            format!("its rule `{rule}` {problem}; correct `forbid`, or take it out"),
+        )));
+    }
+    Ok(None)
+}
+
+fn of_spec(path: &str, why: String) -> Breach {
+    Breach {
+        path: path.to_owned(),
+        line: 1,
+        spec: path.to_owned(),
+        why,
+    }
+}
+
+fn governs(git: &Git, spec: &Spec, path: &str) -> bool {
+    path.strip_prefix(&git.prefix)
+        .is_some_and(|path| spec.governs(path))
+}
+
+fn spec_name<'a>(git: &Git, path: &'a str) -> Option<&'a str> {
+    let name = path.strip_prefix(&git.prefix)?;
+    (name.strip_prefix(SPEC)?.starts_with('/') && name.to_lowercase().ends_with(".md"))
+        .then_some(name)
+}
+
+fn read(git: &Git, tree: &TreeId, path: &str) -> Result<Spec> {
+    Spec::parse(
+        spec_name(git, path).unwrap_or(path),
+        &git.trees().text_at(tree, path)?,
+    )
+}
+
+fn with_rules(git: &Git, point: &TreeId) -> Result<Vec<Spec>> {
+    let search = || {
+        if git.trees().object_at(point, SPEC)?.is_none() {
+            return Ok(None);
+        }
+        let folder = format!(":(top,literal){}{SPEC}", git.prefix);
+        let found = git
+            .query(&[
+                "grep",
+                "--no-color",
+                "--full-name",
+                "-l",
+                "-z",
+                "-i",
+                "-F",
+                "forbid",
+                point,
+                "--",
+                &folder,
+            ])?
+            .unwrap_or_default();
+        let paths = found
+            .split_terminator('\0')
+            .filter_map(|it| Some(it.split_once(':')?.1));
+        let text = |path: &str| {
+            Some(
+                git.trees()
+                    .text_at(point, path)
+                    .map(|text| (spec_name(git, path).unwrap_or(path).to_owned(), text)),
+            )
+            .filter(|_| spec_name(git, path).is_some())
+        };
+        paths.filter_map(text).collect::<Result<Vec<_>>>().map(Some)
+    };
+    let mut specs = match git
+        .trees()
+        .once_for("specs with rules", [point, point], search)?
+    {
+        Some(texts) => texts
+            .iter()
+            .map(|(name, text)| Spec::parse(name, text))
+            .collect::<Result<_>>()?,
+        None => Spec::all(&git.dir())?,
+    };
+    specs.retain(|spec| !spec.forbid.is_empty());
+    Ok(specs)
+}

@@ -1,0 +1,227 @@
+//! Makes a task's children, tells them to give up, and compares attempts.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::context::Context;
+use crate::config::{Focus, Gate};
+use crate::error::{Doing, Result};
+use crate::gate::cases::CaseStatus;
+use crate::gate::{Reuse, protect};
+use crate::git::TreeId;
+use crate::project::ledger::{Ledger, MarkKind};
+use crate::project::{Kinship, Task};
+use crate::proof::{Experiment, Runner};
+use crate::reconcile::action::Gathering;
+use crate::reconcile::children::Wanted;
+use crate::reconcile::fact::{FamilyFact, Steering};
+use crate::reconcile::observed::Child;
+use crate::reconcile::store::TaskStore;
+use crate::{files, text};
+
+pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact> {
+    let branch = cx.state.family.branch(&cx.desired.task.name);
+    let head = &cx.state.seen.head;
+    // New children start from all that the task has, if their branch has nothing that it lacks.
+    let _lock = cx.control.wait_for_lock(
+        &cx.git.lock_file(&format!("land {branch}")),
+        "waiting for a part to land",
+    )?;
+    match cx.git.branches().tip(&branch)? {
+        Some(tip) if !cx.git.history().is_ancestor(&tip, head)? => {}
+        _ => cx
+            .git
+            .history()
+            .set_ref(&format!("refs/heads/{branch}"), head)?,
+    }
+    for (name, wanted) in children {
+        write(cx, name, wanted, &branch)?;
+    }
+    let kind = if children.iter().any(|it| it.1.kinship == Kinship::Part) {
+        "parts"
+    } else {
+        "attempts"
+    };
+    cx.control.note(format!(
+        "{kind} to do: {}",
+        text::list(children.iter().map(|it| &it.1.slug), 10)
+    ));
+    Ok(FamilyFact::Provided)
+}
+
+/// A new child is built aside and moved into place, so that nobody sees half a task.
+fn write(cx: &Context, name: &str, wanted: &Wanted, base: &str) -> Result<()> {
+    let (project, owner) = (cx.project, &cx.desired.task);
+    let dir = project.path("tasks").join(name);
+    let draft = if dir.exists() {
+        dir.clone()
+    } else {
+        cx.store.dir.join("new-child")
+    };
+    if draft != dir {
+        files::remove(&draft)?;
+    }
+    for (file, text) in &wanted.files {
+        files::write(&draft.join(file), text)?;
+    }
+    if draft == dir {
+        // The digest comes last, so that a crash has the files written again.
+        return Task::load(project, &dir)?
+            .update(project, |fields| {
+                fields["meta"]["digest"] = json!(wanted.digest)
+            })
+            .map(drop);
+    }
+    let mut fields = json!({
+        "id": name, "name": name, "title": wanted.title, "status": "in_progress", "parent": owner.name,
+        "branch": Task::branch_for(name), "base_branch": base,
+        "meta": {"kinship": wanted.kinship, "slug": wanted.slug, "digest": wanted.digest, "owners": ([owner.owners(), vec![&owner.name]].concat())},
+    });
+    let own: &[&str] = if wanted.kinship == Kinship::Attempt {
+        &["description", "next_action"]
+    } else {
+        &[]
+    };
+    for key in [
+        "assignee",
+        "priority",
+        "dev_type",
+        "scope",
+        "package",
+        "createdAt",
+    ]
+    .iter()
+    .chain(own)
+    {
+        fields[key] = owner.fields.get(*key).cloned().unwrap_or(Value::Null);
+    }
+    files::write_json(&draft.join("task.json"), &fields)?;
+    // It is made from its owner's files, and its base is a branch of this clone alone.
+    files::write(&draft.join(".gitignore"), "*\n")?;
+    std::fs::rename(&draft, &dir).doing("create", &dir)
+}
+
+pub fn drop_children(cx: &Context, names: &[String]) -> Result<FamilyFact> {
+    for name in names {
+        let store = TaskStore::new(cx.project, name);
+        store.post(&Steering::Discard)?;
+        store.wake_watcher();
+    }
+    Ok(FamilyFact::Dropped(names.to_vec()))
+}
+
+pub fn gather(cx: &Context, gathering: &Gathering) -> FamilyFact {
+    if let Some(winner) = gathering.race.iter().find(|it| it.chosen) {
+        cx.control
+            .note(format!("{} wins: {}", winner.agent, winner.why));
+        Ledger(cx.project).mark(&cx.desired.task.name, MarkKind::Won, &winner.agent, None);
+    }
+    FamilyFact::Gathered(Box::new(gathering.clone()))
+}
+
+pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
+    let attempts = Vec::from_iter(
+        cx.observed
+            .children
+            .iter()
+            .filter(|it| names.contains(&it.name)),
+    );
+    // Where no single test is known, all of an attempt's count as one.
+    let tests_of = |attempt: &Child| -> BTreeSet<String> {
+        attempt
+            .state
+            .history
+            .reported
+            .fixed_tests
+            .iter()
+            .cloned()
+            .collect()
+    };
+    let total = attempts.iter().map(|it| tests_of(it).len().max(1)).sum();
+    let mut scores = Vec::new();
+    for code in &attempts {
+        let mut passed = tests_of(code).len().max(1);
+        for tests in attempts.iter().filter(|it| it.name != code.name) {
+            let purpose = format!(
+                "running the tests of {} on the code of {}",
+                tests.slug, code.slug
+            );
+            passed += passes(
+                cx,
+                &code.state.seen.tree,
+                &tests.state.seen.tree,
+                &tests_of(tests),
+                purpose,
+            )?;
+        }
+        scores.extend(
+            code.state
+                .delivery
+                .commit()
+                .map(|commit| (commit.clone(), (passed, total))),
+        );
+    }
+    Ok(FamilyFact::Compared(scores))
+}
+
+/// How many of the `wanted` tests of the tree `tests` pass on `code`.
+fn passes(
+    cx: &Context,
+    code: &TreeId,
+    tests: &TreeId,
+    wanted: &BTreeSet<String>,
+    purpose: String,
+) -> Result<usize> {
+    let config = &cx.desired.config;
+    let focus = Some(Focus {
+        tests: wanted.iter().cloned().collect(),
+        stops_early: false,
+    });
+    let mut gates = Vec::from_iter(
+        config
+            .gates
+            .iter()
+            .filter(|it| !protect::is_linter(it))
+            .map(|it| Gate {
+                focus: focus.clone(),
+                ..it.clone()
+            }),
+    );
+    let names = Vec::from_iter(gates.iter().map(|it| it.name.clone()));
+    for gate in &mut gates {
+        gate.after.append(&mut gate.needs);
+        gate.after.retain(|it| names.contains(it));
+    }
+    let experiment = Experiment {
+        name: "Rival".to_owned(),
+        purpose,
+        label: "with a rival's tests".to_owned(),
+        gates,
+        tree: protect::old_code_tree(&cx.git, config, code, tests)?,
+        parent: cx.state.seen.head.clone(),
+        is_meant_to_fail: true,
+        ..Experiment::default()
+    };
+    let report = Runner::new(
+        cx.project,
+        &cx.git,
+        config,
+        &cx.workspace()?.evidence,
+        Reuse::Cached,
+    )
+    .run(&experiment)?;
+    if wanted.is_empty() {
+        return Ok(report.passed().into());
+    }
+    let cases = report
+        .0
+        .iter()
+        .flat_map(|result| result.cases().unwrap_or_default());
+    Ok(BTreeSet::from_iter(
+        cases
+            .filter(|it| it.status == CaseStatus::Passed && wanted.contains(&it.id))
+            .map(|it| it.id),
+    )
+    .len())
+}

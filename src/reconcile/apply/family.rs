@@ -1,0 +1,49 @@
+//! Facts about a task's parts and attempts.
+
+use crate::reconcile::action::Gathering;
+use crate::reconcile::fact::FamilyFact;
+use crate::reconcile::state::State;
+
+impl State {
+    pub(super) fn apply_to_family(&mut self, fact: FamilyFact) {
+        let family = &mut self.family;
+        match fact {
+            FamilyFact::Planned(children) => {
+                for child in children {
+                    if !family.made.contains(&child) {
+                        family.made.push(child);
+                    }
+                }
+                family.gathered.clear();
+            }
+            FamilyFact::Provided => {}
+            FamilyFact::Dropped(names) => family.dropped.extend(names),
+            FamilyFact::Compared(scores) => family.scores = scores.into_iter().collect(),
+            FamilyFact::Gathered(gathering) => self.gather(*gathering),
+        }
+    }
+
+    fn gather(&mut self, gathering: Gathering) {
+        if let Some(merge) = gathering.merge {
+            self.family.taken = Some(merge.commit.clone());
+            self.delivery.incoming = Some(merge);
+        }
+        if gathering.children.is_empty() {
+            return;
+        }
+        self.end_approval();
+        self.reset_attempts(false);
+        self.claims.add(gathering.claims);
+        let given = &mut self.approvals.given;
+        given.files.extend(gathering.approvals.files);
+        given.digests.extend(gathering.approvals.digests);
+        given.lost = gathering.approvals.lost.or(given.lost.take());
+        // The commit of a part names that part, so the whole needs one that records its own proof.
+        self.approvals.is_unrecorded |= gathering.race.is_empty();
+        self.generation.done = gathering.done.into_iter().collect();
+        self.generation.accounts = gathering.accounts;
+        self.subject = gathering.subject.or(self.subject.take());
+        self.family.gathered = gathering.children;
+        self.family.race = gathering.race;
+    }
+}

@@ -1,0 +1,101 @@
+//! The children that a task's manifest asks for, as the files that each of them is to have.
+
+use std::collections::BTreeMap;
+
+use crate::config::{Config, Part, Parts};
+use crate::error::Result;
+use crate::project::criteria::Criterion;
+use crate::project::documents::{DOCUMENTS, Documents};
+use crate::project::{Kinship, Task};
+use crate::{files, text};
+
+const MANIFESTS: [&str; 6] = ["implement", "check", "debug", "test", "finish", "spec"];
+
+#[derive(Debug, Clone)]
+pub struct Wanted {
+    pub kinship: Kinship,
+    /// The part's slug, or the attempt's agent.
+    pub slug: String,
+    pub title: String,
+    pub needs: Vec<String>,
+    /// By their names in its directory.
+    pub files: BTreeMap<String, String>,
+    /// It changes with what is asked of the child, and with nothing else.
+    pub digest: String,
+}
+
+/// A task with parts does not race. Each of its parts does.
+pub fn wanted(
+    task: &Task,
+    config: &Config,
+    documents: &Documents,
+    criteria: &[Criterion],
+    parts: &Parts,
+) -> Result<Vec<Wanted>> {
+    if parts.list.is_empty() && config.race.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut files = BTreeMap::new();
+    for name in MANIFESTS.map(|role| format!("{role}.jsonl")) {
+        files.extend(files::read_text(&task.dir.join(&name))?.map(|text| (name, text)));
+    }
+    if parts.list.is_empty() {
+        files.extend(
+            DOCUMENTS
+                .iter()
+                .filter_map(|name| Some(((*name).to_owned(), documents.get(name)?.to_owned()))),
+        );
+        let attempt = |agent: &crate::config::Text| Wanted {
+            kinship: Kinship::Attempt,
+            slug: agent.value.clone(),
+            title: task.title().to_owned(),
+            needs: Vec::new(),
+            files: files.clone(),
+            digest: documents.generation(),
+        };
+        return Ok(config.race.iter().map(attempt).collect());
+    }
+    let part = |part: &Part| {
+        let own = Vec::from_iter(
+            part.criteria
+                .iter()
+                .filter_map(|number| criteria.get(number.value - 1)),
+        );
+        let mut prd = format!("# {}\n\n{}\n", part.title(), part.requirement.trim());
+        if !own.is_empty() {
+            prd += "\n## Acceptance criteria\n\n";
+            prd.extend(
+                own.iter()
+                    .map(|it| format!("- {}\n", as_markdown(&it.text))),
+            );
+        }
+        Wanted {
+            kinship: Kinship::Part,
+            slug: part.slug.value.clone(),
+            title: part.title(),
+            needs: part.needs.iter().map(|it| it.value.clone()).collect(),
+            digest: text::digest(
+                part.requirement
+                    .split_whitespace()
+                    .chain(own.iter().map(|it| &*it.key)),
+            ),
+            files: files
+                .clone()
+                .into_iter()
+                .chain([("prd.md".to_owned(), prd)])
+                .collect(),
+        }
+    };
+    Ok(parts.list.iter().map(part).collect())
+}
+
+fn as_markdown(plain: &str) -> String {
+    let escaped = |c: char| {
+        "\\`*_<[&#"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
+    plain.chars().flat_map(escaped).collect()
+}

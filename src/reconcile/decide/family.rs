@@ -1,0 +1,178 @@
+//! What parts and attempts have in common: when a task has them, and what it takes over from them.
+//!
+//! A child is an ordinary task, which lands on or starts from a branch of its owner's. The owner only makes it, waits for
+//! it, and merges its work in. From there on the owner is judged like any other task.
+
+use super::turn::{Step, Turn, stop};
+use crate::config::{Role, Work};
+use crate::git::CommitId;
+use crate::outcome::Reason;
+use crate::project::Kinship;
+use crate::project::create::slug;
+use crate::reconcile::action::{Action, Gathering};
+use crate::reconcile::children::Wanted;
+use crate::reconcile::desired::{Desired, Venue};
+use crate::reconcile::observed::Child;
+use crate::reconcile::state::{Merge, State};
+
+/// What is checked before the task starts.
+pub fn admit(desired: &Desired, state: &State) -> Step {
+    let file = format!("{}/parts.yaml", desired.task.path);
+    let has_parts = !desired.parts.list.is_empty();
+    if has_parts && !has_worktrees(desired, state) {
+        return stop(
+            Reason::InvalidInput,
+            format!(
+                "{file}: parts need worktrees on this machine\n  help: run it without --in-place and --executor"
+            ),
+        );
+    }
+    if !desired.children.is_empty()
+        && has_worktrees(desired, state)
+        && desired.config.project_gates().is_empty()
+    {
+        return stop(
+            Reason::InvalidInput,
+            "parts and races rest on evidence, and there are no gates\n  help: add your checks to .trellis/reconcile.yaml",
+        );
+    }
+    if desired.parts.is_proposed {
+        return stop(
+            Reason::Approval,
+            format!("the split that {file} proposes waits for approval"),
+        );
+    }
+    Ok(())
+}
+
+fn has_worktrees(desired: &Desired, state: &State) -> bool {
+    desired.options.venue == Venue::Usual
+        && !state.placement.is_in_place()
+        && state.placement.cluster().is_none()
+}
+
+impl Turn<'_> {
+    /// Which kind of children the task has or is to have.
+    pub(super) fn kinship_of_children(&self) -> Option<Kinship> {
+        let Self { desired, state, .. } = *self;
+        let (family, wanted) = (&state.family, desired.children.first().map(|it| it.kinship));
+        if !family.race.is_empty() && wanted != Some(Kinship::Part) {
+            return Some(Kinship::Attempt);
+        }
+        if !family.made.is_empty() {
+            // With none wanted any more, what has landed is gathered and the rest is dropped.
+            return wanted.or(Some(Kinship::Part));
+        }
+        let is_adopted = state.history.runs.is_empty() && !state.generation.done.is_empty();
+        let mut implementing = desired
+            .config
+            .phases
+            .iter()
+            .filter(|it| it.work == Work::Agent(Role::Implement));
+        let has_begun = implementing
+            .any(|it| state.is_done(&it.name) || state.attempts_of(&it.name) > 0)
+            || state.delivery.commit().is_some()
+            || state.generation.start.as_ref().is_some_and(|tree| {
+                Some(tree) != state.placement.point().map(|it| &it.tree)
+                    && state.first_tests.is_none()
+            });
+        wanted.filter(|kind| {
+            has_worktrees(desired, state) && !is_adopted && (*kind == Kinship::Part || !has_begun)
+        })
+    }
+
+    /// A name that no child of this task has had. `taken` are about to be given.
+    pub(super) fn new_name(&self, wanted: &Wanted, taken: &[(String, Wanted)]) -> String {
+        let first = format!("{}--{}", self.desired.task.name, slug(&wanted.slug));
+        let is_free = |name: &String| {
+            !self
+                .state
+                .family
+                .all()
+                .chain(taken.iter().map(|it| &it.0))
+                .any(|it| it == name)
+        };
+        let numbered = (2..).map(|number| format!("{first}.{number}"));
+        std::iter::once(first.clone())
+            .chain(numbered)
+            .find(is_free)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn is_dropped(&self, child: &Child) -> bool {
+        self.state.family.dropped.contains(&child.name)
+    }
+
+    /// Tells the children to give up that are at work and `is_unwanted`.
+    pub(super) fn drop_children(&self, is_unwanted: impl Fn(&Child) -> bool) -> Step {
+        let unwanted = self
+            .children
+            .iter()
+            .filter(|it| !it.has_landed() && !self.is_dropped(it) && is_unwanted(it));
+        let names = Vec::from_iter(unwanted.map(|it| it.name.clone()));
+        if names.is_empty() {
+            Ok(())
+        } else {
+            Err(Action::Drop(names))
+        }
+    }
+
+    /// What the `children` have claimed, said and had approved.
+    pub(super) fn inheritance(&self, children: &[&Child]) -> Gathering {
+        let mut gathering = Gathering::default();
+        let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
+        for Child {
+            name, slug, state, ..
+        } in children
+        {
+            gathering.children.push(name.clone());
+            // A part has its criteria in a document of its own, and so under other keys.
+            for row in &state.history.reported.criteria {
+                let all = || self.desired.criteria.iter();
+                let own = all()
+                    .find(|it| it.key == row.key)
+                    .or(all().find(|it| it.text == row.text))
+                    .or(all().find(|it| letters(&it.text) == letters(&row.text)));
+                gathering.claims.ties.extend(
+                    own.map(|it| it.key.clone())
+                        .zip(state.claims.ties.get(&row.key).cloned()),
+                );
+            }
+            gathering
+                .claims
+                .excuses
+                .extend(state.claims.excuses.clone());
+            let given = state.approvals.given.clone();
+            gathering.approvals.files.extend(given.files);
+            gathering.approvals.digests.extend(given.digests);
+            gathering.approvals.lost = given.lost.or(gathering.approvals.lost.take());
+            for mut account in state
+                .generation
+                .accounts
+                .iter()
+                .filter(|it| it.role == Role::Implement)
+                .cloned()
+            {
+                account.phase.clone_from(slug);
+                gathering.accounts.push(account);
+            }
+        }
+        gathering
+    }
+
+    /// The merge of the children's `commit`, which takes the place of the commit `replaced`.
+    pub(super) fn merge_of(
+        &self,
+        commit: &CommitId,
+        from: String,
+        replaced: Option<CommitId>,
+    ) -> Merge {
+        Merge {
+            commit: commit.clone(),
+            from,
+            squashed: replaced,
+            is_of_children: true,
+            ..Merge::default()
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Which parts of a task are made, changed or dropped, and when the whole takes over.
+
+use super::turn::{Step, Turn, stop};
+use crate::config::{Role, Work};
+use crate::outcome::Reason;
+use crate::reconcile::action::{Action, Gathering};
+use crate::reconcile::children::Wanted;
+use crate::reconcile::observed::Child;
+
+impl Turn<'_> {
+    /// Lets the task go on once every part has landed, and the workspace holds them all.
+    pub(super) fn assemble_parts(&self) -> Step {
+        let Self { desired, state, .. } = *self;
+        self.drop_children(|child| !desired.children.iter().any(|part| part.slug == child.slug))?;
+        let child_for = |part: &Wanted| {
+            self.children
+                .iter()
+                .rfind(|it| it.slug == part.slug && (!self.is_dropped(it) || it.has_landed()))
+        };
+        let is_done = |part: &Wanted| {
+            child_for(part).is_some_and(|it| it.has_landed() && it.digest == part.digest)
+        };
+        let mut due = Vec::new();
+        let mut waits = Vec::new();
+        for part in desired.children.iter().filter(|part| !is_done(part)) {
+            let is_ready = desired
+                .children
+                .iter()
+                .all(|other| !part.needs.contains(&other.slug) || is_done(other));
+            // A task that has landed never reopens, so an edit to its part gets a new one.
+            match child_for(part).filter(|it| !it.has_landed()) {
+                Some(child) if child.digest != part.digest && !child.is_over() => {
+                    due.push((child.name.clone(), part.clone()))
+                }
+                Some(child) => waits.push(format!("{} ({})", part.slug, child.words())),
+                None if is_ready => due.push((self.new_name(part, &due), part.clone())),
+                None => {}
+            }
+        }
+        let is_complete = due.is_empty() && waits.is_empty();
+        let landed = self
+            .workspace
+            .landed_parts
+            .as_ref()
+            .filter(|it| state.family.taken.as_ref() != Some(&it.tip));
+        // A real merge needs a commit, and nothing is committed before the whole is proven.
+        let merge = landed.filter(|it| it.is_fast_forward || is_complete);
+        let merge =
+            merge.map(|it| self.merge_of(&it.tip, state.family.branch(&desired.task.name), None));
+        let done: Vec<&Child> = self.children.iter().filter(|it| it.has_landed()).collect();
+        let mut gathering = Gathering {
+            merge,
+            ..self.inheritance(&done)
+        };
+        // Even if none has landed, the children have been dealt with.
+        gathering.children.push(desired.task.name.clone());
+        if is_complete && (gathering.children != state.family.gathered || gathering.merge.is_some())
+        {
+            let has_more =
+                desired.children.is_empty() || !desired.criteria_of_the_whole().is_empty();
+            let is_spared = |work: &Work| {
+                *work == Work::Agent(Role::Test)
+                    || (*work == Work::Agent(Role::Implement) && !has_more)
+            };
+            let stays = |phase: &&crate::config::Phase| {
+                is_spared(&phase.work)
+                    || (phase.work == Work::Agent(Role::Implement) && state.is_done(&phase.name))
+            };
+            gathering.done = desired
+                .config
+                .phases
+                .iter()
+                .filter(stays)
+                .map(|it| it.name.clone())
+                .collect();
+            return Err(Action::Gather(Box::new(gathering)));
+        }
+        if gathering.merge.is_some() {
+            return Err(Action::Gather(Box::new(Gathering {
+                merge: gathering.merge,
+                ..Gathering::default()
+            })));
+        }
+        if !due.is_empty() {
+            return Err(Action::Provide(due));
+        }
+        if is_complete {
+            return Ok(());
+        }
+        stop(
+            Reason::Dependency,
+            format!("it waits for its parts: {}", crate::text::list(waits, 5)),
+        )
+    }
+}
