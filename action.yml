@@ -2,7 +2,7 @@ name: Install trellis
 description: Fetches a release of trellis, checks its digest and puts it on PATH.
 inputs:
   version:
-    description: Such as 0.2.0, or latest. By default, the version of this action.
+    description: The number of a release, or latest. By default, the version of this action.
     default: ''
   sha256:
     description: The digest that the archive must have. By default, the one that the release lists.

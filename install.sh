@@ -6,7 +6,7 @@ usage() {
   cat <<'TEXT'
 Usage: sh install.sh [--version VERSION] [--to DIR] [--from URL] [--sha256 DIGEST]
 
-  --version  Such as 0.2.0. Default: the latest release
+  --version  The number of a release. Default: the latest
   --to       Where the program goes. Default: ~/.local/bin
   --from     The page of releases, such as https://github.com/OWNER/trellis/releases
   --sha256   The digest that the archive must have. Default: the one in the release's SHA256SUMS

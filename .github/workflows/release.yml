@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 makes a draft release with binaries for Linux and macOS. Started by hand, it does all but publish.
+# A tag vVERSION makes a draft release with binaries for Linux and macOS. Started by hand, it does all but publish.
 name: release
 on:
   push:
@@ -40,12 +40,12 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
-      - run: cargo build --locked --release --features kubernetes
+      - run: cargo build --locked --profile dist --features kubernetes
       - env:
           TARGET: ${{ matrix.target }}
         run: |
-          test "$GITHUB_REF_TYPE" != tag || test "$(target/release/trellis --version)" = "trellis ${GITHUB_REF_NAME#v}"
-          .ci/pack target/release/trellis "$TARGET"
+          test "$GITHUB_REF_TYPE" != tag || test "$(target/dist/trellis --version)" = "trellis ${GITHUB_REF_NAME#v}"
+          .ci/pack target/dist/trellis "$TARGET"
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}

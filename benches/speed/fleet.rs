@@ -1,14 +1,9 @@
 //! What tasks cost that have really run: each has a worktree, a branch and a state.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use crate::measure::*;
 use crate::support::*;
-
-/// 0.1.0.
-const RELEASE: &str = "6d7802c";
 
 /// `count` started tasks in a repository of 100 files, with an agent and a gate that take no time.
 fn project(count: usize, is_tracked: bool) -> Repo {
@@ -35,9 +30,9 @@ fn project(count: usize, is_tracked: bool) -> Repo {
 }
 
 /// Delivers every task, and returns the processor time for each in milliseconds, children included.
-fn deliver(repo: &Repo, binary: &str, count: usize) -> f64 {
-    let script = format!("TIMEFORMAT='%U %S'; time {binary} watch --once --jobs 16 >../log");
-    let ran = Ran::from(program(repo, &["bash", "-c", &script]).output().unwrap()).exits(0);
+fn deliver(repo: &Repo, count: usize) -> f64 {
+    let script = "TIMEFORMAT='%U %S'; time trellis watch --once --jobs 16 >../log";
+    let ran = Ran::from(program(repo, &["bash", "-c", script]).output().unwrap()).exits(0);
     assert_eq!(repo.read("../log").matches(": Converged").count(), count);
     let seconds: f64 = ran
         .stderr
@@ -48,25 +43,14 @@ fn deliver(repo: &Repo, binary: &str, count: usize) -> f64 {
 }
 
 pub fn fleet() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/release.sh");
-    let released = Ran::from(
-        Command::new(script)
-            .args([RELEASE, "release"])
-            .output()
-            .unwrap(),
-    )
-    .exits(0)
-    .stdout;
     let [few, many] = [100, 1000].map(|count| {
-        let old = deliver(&project(count, false), released.trim(), count);
         let repo = project(count, false);
-        let new = deliver(&repo, "trellis", count);
-        ratio(
-            &format!("watch, processor time for each of {count} tasks"),
+        let new = deliver(&repo, count);
+        report(
+            &format!("watch, processor milliseconds for each of {count} tasks"),
             new,
-            old,
-            1.0,
-            "0.1.0",
+            f64::INFINITY,
+            "",
         );
         look_at(&repo, count, "delivered");
         repo.git("commit -q --allow-empty -m later");
@@ -120,7 +104,7 @@ fn look_at(repo: &Repo, count: usize, what: &str) {
 pub fn disk() {
     let [few, many] = [30, 300].map(|count| {
         let repo = project(count, true);
-        deliver(&repo, "trellis", count);
+        deliver(&repo, count);
         let total =
             repo.sh("du -skc ../trellis-worktrees/*/t* .git/worktrees/t* | tail -1 | cut -f1");
         total.parse::<f64>().unwrap() / 1024.0

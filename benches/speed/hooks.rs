@@ -5,6 +5,10 @@ use serde_json::json;
 use crate::measure::*;
 use crate::support::*;
 
+/// The release that the hook of every turn must not be slower than.
+const YARDSTICK: &str = "3f6a92d";
+const SPECS: usize = 1000;
+
 pub fn hooks() {
     let repo = Repo::new(GATE, "");
     repo.sh("trellis init -u ana --claude && TRELLIS_CONTEXT_ID=claude_s trellis task start greet");
@@ -27,11 +31,19 @@ pub fn hooks() {
     ] {
         has(&repo.sh(&format!("trellis hook {event} <../payload")), part);
     }
-    let hook = |event: &str| {
-        let mut command = repo.trellis(&format!("hook {event}"));
+    let hook_of = |binary: &str, event: &str| {
+        let mut command = program(&repo, &[binary, "hook", event]);
         command.stdin(std::fs::File::open(repo.out.join("payload")).unwrap());
         milliseconds(command)
     };
+    let hook = |event: &str| hook_of(env!("CARGO_BIN_EXE_trellis"), event);
+    let mut build = std::process::Command::new(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/real/release.sh"
+    ));
+    let released = Ran::from(build.args([YARDSTICK, "release"]).output().unwrap())
+        .exits(0)
+        .stdout;
     // Packages that are installed can make an interpreter start several times slower, which would flatter us.
     let interpreter =
         repo.sh("python3 -m venv --without-pip ../venv && echo $OUT/venv/bin/python3");
@@ -59,5 +71,33 @@ pub fn hooks() {
         git + python / 4.0,
         1.0,
         "git status and a quarter of python",
+    );
+    for specs in [0, SPECS] {
+        for number in 0..specs {
+            repo.write(
+                &format!(".trellis/spec/many/{number}.md"),
+                format!("---\npaths: [src/{number}/**]\n---\nRule {number}.\n"),
+            );
+        }
+        let [old, new] = side_by_side(
+            1000,
+            [&|| hook_of(released.trim(), "user-prompt"), &|| {
+                hook("user-prompt")
+            }],
+        );
+        ratio(
+            &format!("hook user-prompt, {specs} more specs"),
+            new,
+            old,
+            1.0,
+            "0.2.0",
+        );
+    }
+    let [tool] = side_by_side(21, [&|| hook("pre-tool")]);
+    report(
+        "milliseconds of hook pre-tool with those specs",
+        tool,
+        f64::INFINITY,
+        "",
     );
 }

@@ -12,7 +12,7 @@ jobs:
           fetch-depth: 0 # --base needs the base branch and the commit where the change forked from it
           persist-credentials: false
       # Set up your toolchain and install your dependencies here.
-      - uses: OWNER/trellis@v0.2.0 # the repository that you got trellis from
+      - uses: OWNER/trellis@vVERSION # the repository that you got trellis from, and what `trellis --version` says
       - name: Verify
         env:
           BASE: ${{ github.event.merge_group.base_sha || format('origin/{0}', github.base_ref) }}

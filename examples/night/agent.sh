@@ -17,10 +17,12 @@ case "$TRELLIS_TASK $TRELLIS_ROLE" in
   edit 's/\[ -n "$name" \] || continue/case "$name" in "" | "#"*) continue ;; esac/'
   add_test skips-comments 5 '# prices,100\ntea,5\n'
   echo "Rows that start with \`#\` are skipped now, and a test shows it."
+  echo "COVERS 1: skips-comments"
   ;;
 "last-row implement")
   add_test counts-a-last-row-with-no-newline 12 'tea,5\ncake,7'
   echo "Done. All tests pass."
+  echo "COVERS 1: counts-a-last-row-with-no-newline"
   ;;
 "last-row check")
   edit 's/amount; do/amount || [ -n "$name" ]; do/'
@@ -30,6 +32,7 @@ case "$TRELLIS_TASK $TRELLIS_ROLE" in
   edit 's/^echo "$sum"/# Always with cents, as the bank prints it.\
 printf "%d.00\\n" "$sum"/'
   for file in tests/*.txt; do sed '1s/$/.00/' "$file" >new.txt && mv new.txt "$file"; done
+  echo "COVERS 1: adds-the-amounts"
   echo "The total has two decimals now."
   echo
   echo "**BREAKING:** a script that compares the output with a whole number has to change."

@@ -36,9 +36,12 @@ tools:
   - signs: [package.json, npm, npx]
     caches: [{variable: npm_config_cache, home: .npm}]
   - signs: [pnpm-lock.yaml, pnpm]
+    # To become the version that a project pins, it would write among the globally installed programs.
+    env: {pnpm_config_global_dir: node_modules/.cache/pnpm/global}
     caches:
       - {variable: PNPM_HOME, home: .local/share/pnpm, mac: Library/pnpm, path: store}
       - {variable: XDG_DATA_HOME, home: .local/share, path: pnpm/store}
+      - {variable: PNPM_HOME, home: .local/share/pnpm, mac: Library/pnpm, path: .tools}
       - {home: CACHE/pnpm}
       - &corepack {variable: COREPACK_HOME, home: XDG/node/corepack}
   - signs: [yarn.lock, yarn]

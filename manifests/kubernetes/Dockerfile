@@ -2,7 +2,7 @@
 # Build your own image on top of it, with the tools that your gates need.
 FROM rust:1.95-bookworm AS build
 COPY . /source
-RUN cargo install --locked --features kubernetes --path /source --root /out
+RUN cargo install --locked --profile dist --features kubernetes --path /source --root /out
 
 FROM node:22-bookworm-slim
 RUN apt-get update \

@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: trellis
 resources: [namespace.yaml, rbac.yaml, watcher.yaml]
 images:
-  - {name: trellis, newName: registry.example/trellis, newTag: 0.1.0}
+  - {name: trellis, newName: registry.example/trellis, newTag: YOUR_TAG}
 configMapGenerator:
   - name: trellis-watcher
     literals: [REPOSITORY=https://git.example/team/app.git]

@@ -14,7 +14,7 @@ import { addressOf, count } from "./words.js";
  * @param {import("./dom.js").Child} content
  * @param {() => Promise<{message: string}>} send
  */
-function ask(title, verb, content, send) {
+export function ask(title, verb, content, send) {
   const problem = html("p", { class: "callout bad lines", role: "alert", hidden: true });
   const confirm = html("button", { class: "primary", type: "submit" }, verb);
   const cancel = html("button", { type: "button", click: () => dialog.close() }, "Cancel");
@@ -26,14 +26,15 @@ function ask(title, verb, content, send) {
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    confirm.disabled = true;
+    // Once it is sent, closing the dialog would not take it back.
+    confirm.disabled = cancel.disabled = true;
     try {
       toast((await send()).message, true);
       dialog.close();
     } catch (error) {
       problem.textContent = messageOf(error);
       problem.hidden = false;
-      confirm.disabled = false;
+      confirm.disabled = cancel.disabled = false;
     }
   });
   document.body.append(dialog);
@@ -55,41 +56,50 @@ export function createTask() {
 }
 
 /**
+ * Sends a request that needs no question first, and says how that went.
+ * @param {string} task
+ * @param {string} action
+ * @param {object} [body]
+ */
+export function request(task, action, body = {}) {
+  return post(`${pathOf(task)}/${action}`, body).then(
+    (answer) => toast(answer.message, true),
+    (error) => toast(messageOf(error), false),
+  );
+}
+
+/**
  * @param {string} task
  * @param {() => Detail} latest
- * @param {import("./api.js").Shown | null} shown What is on the screen. Nothing else can be approved.
+ * @param {import("./api.js").Shown | null} shown What is on the screen. Nothing else can be approved or landed.
  */
 export function actionButtons(task, latest, shown) {
   const send = (/** @type {string} */ action, body = {}) => post(`${pathOf(task)}/${action}`, body);
-  const atOnce = (/** @type {string} */ action) => () =>
-    send(action).then(
-      (answer) => toast(answer.message, true),
-      (error) => toast(messageOf(error), false),
-    );
+  const atOnce = (/** @type {string} */ action) => () => request(task, action);
+  const review = () => (location.hash = addressOf(task));
+  const name = `“${latest().row.title || task}”`;
+  const { reason } = latest().row;
+  const isDisputed = reason === "Disputed";
 
   function approve() {
-    if (!shown) {
-      location.hash = addressOf(task, "diff");
-      return;
-    }
+    if (!shown) return review();
     const { status } = latest();
-    const content = [
-      html("p", { class: "lines" }, sentence(status.message)),
-      html("p", { class: "dim" }, "This accepts tree ", html("code", {}, shown.tree.slice(0, 10)), ", which is the one on this page, and no other."),
-    ];
-    ask("Approve this change?", "Approve", content, () => send("approve", shown));
+    const tree = html("p", { class: "dim" }, "This accepts tree ", html("code", {}, shown.tree.slice(0, 10)), ", which is the one on this page, and no other.");
+    const effect = isDisputed ? html("p", { class: "dim" }, "The agent may change the test, and you will be shown its edit.") : shown.tree && tree;
+    const title = isDisputed ? "The test is wrong in" : status.is_split_proposed ? "Approve the parts of" : "Approve";
+    ask(`${title} ${name}?`, "Approve", [html("p", { class: "lines" }, sentence(status.message)), effect], () => send("approve", shown));
   }
 
   function revise() {
     const comments = commentsOn(task);
     const message = html("textarea", { rows: 4, required: comments.length === 0 });
-    const listed = comments.map((comment) => html("li", {}, html("code", {}, `${comment.path}:${comment.line}`), ` ${comment.text}`));
+    const listed = comments.map((comment) => html("li", {}, html("code", {}, `${comment.path}:${comment.line}`), comment.isOutdated && " (outdated)", ` ${comment.text}`));
     const content = [
       comments.length > 0 && html("ul", { class: "tests small" }, listed),
       html("label", {}, comments.length > 0 ? "Anything else?" : "What should be different?", message),
     ];
-    ask("Ask for a change", "Send to the agent", content, async () => {
-      const answer = await send("revise", { message: message.value, comments });
+    ask(`Ask for a change to ${name}`, reason === "Suspended" ? "Keep for the agent" : "Send to the agent", content, async () => {
+      const answer = await send("revise", { message: message.value, comments: comments.map((comment) => ({ ...comment, isOutdated: undefined })) });
       saveComments(task, []);
       location.hash = addressOf(task, "runs");
       return answer;
@@ -97,14 +107,17 @@ export function actionButtons(task, latest, shown) {
   }
 
   function retry() {
-    const hint = html("textarea", { rows: 3 });
-    const content = [html("p", { class: "dim" }, "The task gets a fresh count of rounds."), html("label", {}, "A hint for the agent, if you have one", hint)];
-    ask("Try again", "Retry", content, () => send("retry", { hint: hint.value }));
+    const { question, message } = latest().status;
+    const hint = html("textarea", { rows: 3, required: Boolean(question) });
+    const [title, verb, label] = question ? ["Answer the agent of", "Answer", "Your answer"] : ["Try again with", "Retry", "A hint for the agent, if you have one"];
+    const about = question || isDisputed ? html("p", { class: "words lines" }, sentence(question ?? message)) : html("p", { class: "dim" }, "The task gets a fresh count of rounds.");
+    ask(`${title} ${name}`, verb, [about, html("label", {}, label, hint)], () => send("retry", { hint: hint.value }));
   }
 
   function land() {
-    const words = `It is tested together with ${latest().status.base} as that is now, and merged only if the gates pass.`;
-    ask("Land this task?", "Land", html("p", {}, words), () => send("land"));
+    if (!shown) return review();
+    const words = `The change on this page is tested together with ${latest().status.base} as that is now, and merged only if the gates pass.`;
+    ask(`Land ${name}?`, "Land", html("p", {}, words), () => send("land", { tree: shown.tree }));
   }
 
   function discard() {
@@ -113,27 +126,27 @@ export function actionButtons(task, latest, shown) {
       html("p", {}, "Its run stops, its pull request is closed and its worktree goes. The work stays recoverable in git."),
       html("label", {}, restart, " Then begin again from the base"),
     ];
-    ask("Discard this task?", "Discard", content, () => send("discard", { restart: restart.checked }));
+    ask(`Discard ${name}?`, "Discard", content, () => send("discard", { restart: restart.checked }));
   }
 
   const comments = commentsOn(task).length;
   /** @type {Record<string, [string, () => unknown]>} */
   const buttons = {
-    approve: [shown ? "Approve" : "Review to approve", approve],
-    land: ["Land", land],
-    retry: ["Retry", retry],
+    approve: [!shown ? "Review to approve" : isDisputed ? "The test is wrong" : "Approve", approve],
+    land: [shown ? "Land" : "Review to land", land],
+    retry: [isDisputed ? "The test stands" : latest().status.question ? "Answer" : "Retry", retry],
     run: ["Run", atOnce("run")],
     resume: ["Resume", atOnce("resume")],
     revise: [comments ? `Revise with ${count(comments, "comment")}` : "Revise", revise],
     suspend: ["Suspend", atOnce("suspend")],
-    restart: ["Begin again", () => ask("Begin again?", "Begin again", html("p", {}, "It starts from the base as that is now."), () => send("discard", { restart: true }))],
+    restart: ["Begin again", () => ask(`Begin ${name} again?`, "Begin again", html("p", {}, "It starts from the base as that is now."), () => send("discard", { restart: true }))],
     discard: ["Discard", discard],
   };
   const offered = latest().actions.map((action, index) => {
     const [label, click] = buttons[action];
     const leads = index === 0 && action !== "revise" && action !== "suspend";
     const look = action === "discard" ? "danger" : leads && "primary";
-    return html("button", { class: look, "data-key": action, "data-shown": shown?.shown, click }, label);
+    return html("button", { class: look, "data-key": action, click }, label);
   });
   return html("div", { class: "buttons" }, offered);
 }

@@ -12,18 +12,29 @@
  * @property {string | null} pr_url
  * @property {number | null} cost_usd
  * @property {string[]} depends_on
+ * @property {string | null} reason
+ * @property {string | null} tree
+ * @property {string | null} owner
  *
  * @typedef {{cost_usd: number | null, agent_calls: number, gate_minutes: number, input_tokens: number, output_tokens: number}} Totals
- * @typedef {{tasks: Row[], usage: Totals, daily_usd: number | null}} Overview
- * @typedef {string | {tag: keyof HTMLElementTagNameMap, href?: string, children: Markdown[]}} Markdown
+ * @typedef {{tasks: Row[], watches: boolean, usage: Totals, daily_usd: number | null}} Overview
+ * @typedef {string | {tag: keyof HTMLElementTagNameMap, href?: string, start?: number, children: Markdown[]}} Markdown
  * @typedef {{input_tokens: number, output_tokens: number, cost_usd: number | null}} Usage
  * @typedef {{number: number, phase: string, agent: string | null, started: string, seconds: number, ending: string | null, usage: Usage}} Run
  * @typedef {{name: string, status: string, ending: string, seconds: number, output: string}} Gate
  * @typedef {{passed: number, failed: number, skipped: number, fixed: string[], only_loaded: string[], lost: string[], flaky: string[]}} Tests
  * @typedef {{file: string, line: number, from: string, to: string, excuse: string | null}} Survivor
  * @typedef {{id: number, text: string, state: string, tests: string[], why: string, settled: boolean, kind: string}} Criterion
+ * @typedef {{slug: string, title: string, criteria: number[], needs: string[], task: string | null, landed: boolean, message: string}} Part
+ * @typedef {{agent: string, task: string, chosen: boolean, why: string, commit: string | null, cost_usd: number | null}} Attempt
  *
  * @typedef {object} Status
+ * @property {Part[]} parts
+ * @property {Attempt[]} race
+ * @property {boolean} is_split_proposed
+ * @property {string | null} question
+ * @property {string[]} lessons
+ * @property {{path: string, verdict: string}[]} protected
  * @property {{caught: number, unviable: number, untried: number, survived: Survivor[]}} mutants
  * @property {Criterion[]} criteria
  * @property {string} message
@@ -50,11 +61,12 @@
  * @property {Status} status
  * @property {string[]} actions
  * @property {string} shown
+ * @property {string | null} refusal
  * @property {Markdown[]} requirement
  * @property {Markdown[]} account
  *
  * @typedef {{tree: string, shown: string}} Shown
- * @typedef {{path: string, side: "old" | "new", line: number, code: string, text: string}} Comment
+ * @typedef {{path: string, side: "old" | "new", line: number, code: string, text: string, isOutdated?: boolean}} Comment
  * @typedef {{element: HTMLElement, refresh: (changed?: string[]) => Promise<void>}} View
  */
 
@@ -71,7 +83,7 @@ async function call(path, options) {
     throw new Error("trellis does not answer. Is it still running?");
   });
   const answer = await response.json().catch(() => ({ error: `trellis answered ${response.status}` }));
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw new Error(answer.error, { cause: response.status });
   return answer;
 }
 
@@ -94,8 +106,4 @@ export function post(path, body) {
 /** @param {string} task */
 export function pathOf(task) {
   return `tasks/${encodeURIComponent(task)}`;
-}
-
-export function openEvents() {
-  return new EventSource(`/api/events?token=${encodeURIComponent(token)}`);
 }

@@ -1,7 +1,7 @@
 // Chooses the page by the address, keeps it current, and takes the keys that work everywhere.
 
 import { createTask } from "./actions.js";
-import { get, openEvents } from "./api.js";
+import { get } from "./api.js";
 import { costView } from "./cost.js";
 import { byId, failure, html, toast } from "./dom.js";
 import { graphView } from "./graph.js";
@@ -15,7 +15,8 @@ let isRefreshing = false;
 let isDue = false;
 
 function route() {
-  const [page = "", task = "", tab = ""] = location.hash.split("/").slice(1);
+  const [page = "", task = "", tab = ""] = location.hash.split("?")[0].split("/").slice(1);
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (page === "task") {
     view = taskView(decoded(task), tab);
   } else if (page === "graph") {
@@ -53,7 +54,10 @@ async function refresh(changed) {
   const shown = view;
   try {
     await shown.refresh(shown.element.isConnected ? changed : undefined);
-    if (shown === view && !shown.element.isConnected) main.replaceChildren(shown.element);
+    if (shown === view && !shown.element.isConnected) {
+      main.replaceChildren(shown.element);
+      scrollTo(0, history.state?.scroll ?? 0);
+    }
   } catch (error) {
     // What is on the screen stays, and the banner says that it is old.
     if (shown === view && !shown.element.isConnected) main.replaceChildren(failure(error, () => refresh()));
@@ -69,25 +73,24 @@ function showConnection(trouble) {
   document.body.classList.toggle("is-disconnected", Boolean(trouble));
 }
 
-function listen() {
-  const events = openEvents();
-  events.addEventListener("open", () => {
-    showConnection("");
-    refresh();
-  });
-  events.addEventListener("error", () => {
-    const isRefused = events.readyState === EventSource.CLOSED;
-    showConnection(
-      isRefused
-        ? "Disconnected. trellis was started again: open the new address that it printed."
-        : "Disconnected from trellis, so this may be out of date. Trying again…",
-    );
-  });
-  events.addEventListener("change", (event) => refresh(JSON.parse(event.data).tasks));
-  events.addEventListener("notice", (event) => {
-    const notice = JSON.parse(event.data);
-    toast(`${notice.task}: ${notice.message}`, notice.ok);
-  });
+/** Asks for news for as long as the page is open. */
+async function listen() {
+  let heard = {};
+  for (;;) {
+    try {
+      const news = await get("news", heard);
+      const wasAway = !("version" in heard) || !byId("connection").hidden;
+      heard = { version: news.version, notice: news.notice };
+      showConnection(news.problem ? `Nothing new can run until this is mended. ${news.problem}` : "");
+      if (!news.problem && (wasAway || news.tasks.length > 0 || news.notices.length > 0)) refresh(wasAway || news.notices.length > 0 ? undefined : news.tasks);
+      for (const notice of news.notices) toast(`${notice.task}: ${notice.message}`, notice.ok);
+    } catch (error) {
+      const isRefused = error instanceof Error && error.cause === 401;
+      const remedy = isRefused ? "trellis was started again: open" : "If trellis has stopped, start it again and open";
+      showConnection(`Disconnected, so this may be out of date. ${remedy} the new address that it prints.`);
+    }
+    await new Promise((resolve) => setTimeout(resolve, document.hidden ? 3000 : 400));
+  }
 }
 
 /** @param {KeyboardEvent} event */
@@ -120,6 +123,11 @@ byId("theme").addEventListener("click", switchTheme);
 byId("create").addEventListener("click", createTask);
 addEventListener("hashchange", route);
 addEventListener("keydown", press);
+// The browser would restore the place before there is anything to scroll.
+history.scrollRestoration = "manual";
+for (const name of ["click", "pagehide"]) {
+  addEventListener(name, () => history.replaceState({ scroll: scrollY }, ""), { capture: true });
+}
 route();
 listen();
 get("project").then(

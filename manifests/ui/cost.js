@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { card, chips, html, show, svg } from "./dom.js";
-import { addressOf, dollars, duration } from "./words.js";
+import { addressOf, count, dollars, duration } from "./words.js";
 
 /** @typedef {import("./api.js").Totals} Totals */
 /** @typedef {"cost_usd" | "agent_calls" | "gate_minutes"} Measure */
@@ -133,16 +133,20 @@ function plot(bars, measure) {
 
 /** @param {Spending} spending */
 function table(spending) {
-  const rows = spending.tasks.slice(0, LISTED_TASKS).map((usage) =>
-    html(
-      "tr",
-      {},
-      html("td", {}, usage.task ? html("a", { href: addressOf(usage.task), "data-key": usage.task }, usage.task) : "Research, for no task"),
-      html("td", {}, usage.agent_calls),
-      html("td", {}, (usage.input_tokens + usage.output_tokens).toLocaleString()),
-      html("td", {}, usage.cost_usd === null ? "–" : dollars(usage.cost_usd)),
-    ),
-  );
+  /**
+   * @param {import("./dom.js").Child} name
+   * @param {Totals[]} all
+   */
+  const row = (name, all) => {
+    const sum = (/** @type {keyof Totals} */ key) => all.reduce((total, usage) => total + (usage[key] ?? 0), 0);
+    const cost = all.every((usage) => usage.cost_usd === null) ? "–" : dollars(sum("cost_usd"));
+    return html("tr", {}, [name, sum("agent_calls"), (sum("input_tokens") + sum("output_tokens")).toLocaleString(), cost].map((cell) => html("td", {}, cell)));
+  };
+  const link = (/** @type {string} */ task) => (task ? html("a", { href: addressOf(task) }, task) : "Research, for no task");
+  const rows = spending.tasks.slice(0, LISTED_TASKS).map((usage) => row(link(usage.task), [usage]));
+  const others = spending.tasks.slice(LISTED_TASKS);
+  if (others.length > 0) rows.push(row(count(others.length, "other task"), others));
+  rows.push(row(html("strong", {}, "Total"), spending.tasks));
   const head = html("tr", {}, ["Task", "Calls", "Tokens", "Cost"].map((name) => html("th", { scope: "col" }, name)));
   return html("table", { class: "numbers" }, html("thead", {}, head), html("tbody", {}, rows));
 }

@@ -2,16 +2,16 @@
 
 import { get, pathOf } from "./api.js";
 import { commentsOn, saveComments } from "./comments.js";
-import { badge, card, empty, failure, html, sentence, show } from "./dom.js";
+import { badge, card, failure, html, sentence, show, tokens } from "./dom.js";
 import { count, survival } from "./words.js";
 
-/** @typedef {{path: string,  kind: string, added: number, removed: number, lines: number, protected: string | null, note: string | null}} File */
+/** @typedef {{path: string, old_path: string | null, kind: string, added: number, removed: number, lines: number, protected: string | null, note: string | null}} File */
 /** @typedef {{tree: string | null, files: File[], page_lines: number}} Change */
 /** @typedef {{kind: "hunk" | "context" | "added" | "removed", old: number | null, new: number | null, spans: [string, string][]}} Line */
 
 const LINE_HEIGHT = 20;
 /** @type {Record<string, string>} */
-const KINDS = { A: "new", D: "deleted" };
+const KINDS = { A: "new", D: "deleted", R: "renamed" };
 
 /**
  * It stays on the tree that it has shown until the reader asks for the next, so that an approval means what was read.
@@ -46,10 +46,13 @@ export function diffPane(task, onChange) {
     const { status, shown } = latest;
     /** @type {Change} */
     const next = await get(`${pathOf(task)}/diff`, status.tree ? { tree: status.tree } : {});
+    await followComments(next);
     change = next;
     digest = shown;
     survivors = status.mutants.survived;
     const sum = (/** @type {"added" | "removed"} */ side) => next.files.reduce((total, file) => total + file[side], 0);
+    const outdated = commentsOn(task).filter((comment) => comment.isOutdated);
+    const quoted = (/** @type {import("./api.js").Comment} */ it) => [html("code", { class: "small" }, `${it.path}:${it.line}  ${it.code}`), editor(it, body)];
     const summary = `${count(next.files.length, "file")}, +${sum("added")} −${sum("removed")}, in tree ${next.tree?.slice(0, 10)}. To comment, choose a line's number (keys: j, k, Enter).`;
     const isOfCode = status.diff?.startsWith("diff --git");
     body.replaceChildren();
@@ -57,10 +60,57 @@ export function diffPane(task, onChange) {
       body,
       status.diff && !isOfCode && card("What waits for approval", html("pre", {}, status.diff)),
       status.explanation && card("The agent's explanation", html("p", { class: "words lines" }, sentence(status.explanation))),
-      next.files.length > 0 ? html("p", { class: "dim small" }, summary) : empty("No changes", "No file differs from the branch point."),
+      outdated.length > 0 && card("Outdated comments, whose lines are gone", outdated.map(quoted)),
+      next.files.length > 0 && html("p", { class: "dim small" }, summary),
       next.files.map(fileBox),
     );
-    notice.replaceChildren();
+    explain();
+  }
+
+  /** Says how what is shown differs from the task as it is now. */
+  function explain() {
+    const { row, status, shown } = latest;
+    const button = html("button", { click: () => load().then(onChange) }, "Show the new version");
+    const isRunning = row.group === "running";
+    show(
+      notice,
+      isRunning && html("p", { class: "callout busy" }, "An agent is at work. Its edits are shown when its run has ended."),
+      !isRunning && status.tree && change?.files.length === 0 && html("p", { class: "callout calm" }, "No file differs from the branch point."),
+      status.tree && shown !== digest && html("div", { class: "callout warn buttons", role: "alert" }, "The task has changed since this was shown.", button),
+    );
+  }
+
+  /**
+   * @param {Change} of
+   * @param {File} file
+   * @param {number} from
+   * @returns {Promise<Line[]>}
+   */
+  async function linesOf(of, file, from) {
+    const query = { tree: of.tree ?? "", path: file.path, from };
+    return (await get(`${pathOf(task)}/diff/lines`, file.old_path ? { ...query, old_path: file.old_path } : query)).lines;
+  }
+
+  /**
+   * Moves each comment to the nearest line of `next` that has its code, or else marks it as outdated.
+   * @param {Change} next
+   */
+  async function followComments(next) {
+    const taken = new Set();
+    for (const comment of commentsOn(task)) {
+      const file = next.files.find((it) => it.path === comment.path || it.old_path === comment.path);
+      const numbers = [];
+      for (let from = 0; file && from < file.lines; from += next.page_lines) {
+        const lines = (await linesOf(next, file, from)).filter((line) => sideOf(line) === comment.side && codeOf(line) === comment.code);
+        numbers.push(...lines.map((line) => line.new ?? line.old ?? 0));
+      }
+      const place = (/** @type {number} */ number) => `${file?.path} ${comment.side} ${number}`;
+      const free = numbers.filter((number) => !taken.has(place(number)));
+      const [nearest] = free.sort((one, other) => Math.abs(one - comment.line) - Math.abs(other - comment.line));
+      Object.assign(comment, file && nearest ? { path: file.path, line: nearest, isOutdated: false } : { isOutdated: true });
+      taken.add(place(nearest));
+    }
+    saveComments(task, commentsOn(task));
   }
 
   /** @param {File} file */
@@ -79,7 +129,7 @@ export function diffPane(task, onChange) {
     const summary = html(
       "summary",
       {},
-      html("code", {}, file.path),
+      html("code", {}, file.old_path && `${file.old_path} → `, file.path),
       file.added > 0 && html("span", { class: "plus small" }, `+${file.added}`),
       file.removed > 0 && html("span", { class: "minus small" }, `−${file.removed}`),
       KINDS[file.kind] && badge("calm", KINDS[file.kind]),
@@ -96,8 +146,7 @@ export function diffPane(task, onChange) {
    */
   async function fillPage(page, file, from) {
     try {
-      /** @type {Line[]} */
-      const lines = (await get(`${pathOf(task)}/diff/lines`, { tree: change?.tree ?? "", path: file.path, from })).lines;
+      const lines = change ? await linesOf(change, file, from) : [];
       page.replaceChildren(...lines.flatMap((line) => lineRows(file, line)));
     } catch (error) {
       page.replaceChildren(failure(error, () => fillPage(page, file, from)));
@@ -109,12 +158,12 @@ export function diffPane(task, onChange) {
    * @param {Line} line
    */
   function lineRows(file, line) {
-    const spans = line.spans.map(([kind, text]) => (kind ? html("span", { class: `token-${kind}` }, text) : text));
+    const spans = tokens(line.spans);
     if (line.kind === "hunk") return [html("div", { class: "hunk" }, spans)];
-    const side = line.new === null ? "old" : "new";
+    const side = sideOf(line);
     const number = line.new ?? line.old ?? 0;
-    const code = line.spans.map(([, text]) => text).join("");
-    const find = () => commentsOn(task).find((old) => old.path === file.path && old.side === side && old.line === number && old.code === code);
+    const code = codeOf(line);
+    const find = () => commentsOn(task).find((old) => !old.isOutdated && old.path === file.path && old.side === side && old.line === number && old.code === code);
     const comment = () => {
       if (!row.nextElementSibling?.matches(".comment")) row.after(editor({ path: file.path, side, line: number, code, text: "" }, button));
       row.nextElementSibling?.querySelector("textarea")?.focus();
@@ -122,9 +171,9 @@ export function diffPane(task, onChange) {
     // Thousands of stops would make Tab useless, so j and k move by line.
     const button = html("button", { tabindex: -1, "aria-label": `Comment on line ${number}`, click: comment }, number);
     const sign = { added: "+", removed: "−", context: "" }[line.kind];
-    const row = html("div", { class: `line ${line.kind}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
-    const written = find();
     const survivor = survivors.find((it) => it.file === file.path && it.line === line.new);
+    const row = html("div", { class: `line ${line.kind}${survivor ? " loose" : ""}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
+    const written = find();
     const note = survivor ? [html("div", { class: "unpinned small" }, sentence(survival(survivor)))] : [];
     return [row, ...(written ? [editor(written, button)] : []), ...note];
   }
@@ -159,18 +208,25 @@ export function diffPane(task, onChange) {
 
   /** @param {import("./api.js").Detail} detail */
   async function update(detail) {
-    const { tree, diff } = detail.status;
+    const { tree, diff, mutants } = detail.status;
     latest = detail;
-    if (!change || (detail.shown !== digest && change.files.length === 0)) {
-      await load();
-    } else if (tree === change.tree && !diff) {
-      digest = detail.shown;
-    } else if (tree && detail.shown !== digest) {
-      const button = html("button", { "data-key": "newer", click: () => load().then(onChange) }, "Show the new version");
-      show(notice, html("div", { class: "callout warn buttons", role: "alert" }, "The task has changed since this was shown.", button));
-    }
+    const isSameTree = tree === change?.tree && !diff;
+    const hasNewMarks = isSameTree && JSON.stringify(mutants.survived) !== JSON.stringify(survivors) && !body.contains(document.activeElement);
+    if (!change || hasNewMarks || (detail.shown !== digest && change.files.length === 0)) return load();
+    if (isSameTree) digest = detail.shown;
+    explain();
   }
 
   const shown = () => (change?.tree ? { tree: change.tree, shown: digest } : null);
   return { element: html("div", {}, notice, body), update, shown };
+}
+
+/** @param {Line} line */
+function sideOf(line) {
+  return line.new === null ? "old" : "new";
+}
+
+/** @param {Line} line */
+function codeOf(line) {
+  return line.spans.map(([, text]) => text).join("");
 }

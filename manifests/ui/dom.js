@@ -1,8 +1,30 @@
 // Builds the page from nodes. No text is ever parsed as HTML, so whatever a task or an agent says stays text.
 
+import morphdom from "./vendor/morphdom.js";
+
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
 /** @typedef {Leaf | (Leaf | Leaf[])[]} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
+
+/** @type {WeakMap<EventTarget, Attributes>} What each element was last drawn with, so that a kept one gets the new listeners. */
+const drawn = new WeakMap();
+
+/** @param {Event} event */
+function hear(event) {
+  const listener = event.currentTarget && drawn.get(event.currentTarget)?.[event.type];
+  if (typeof listener === "function") listener(event);
+}
+
+/**
+ * @param {Element} element
+ * @param {Attributes} attributes
+ */
+function listen(element, attributes) {
+  drawn.set(element, attributes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, hear);
+  }
+}
 
 /**
  * @template {Element} T
@@ -12,10 +34,9 @@
  * @returns {T}
  */
 function fill(element, attributes, children) {
+  listen(element, attributes);
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") {
-      element.addEventListener(name, value);
-    } else if (value !== false && value !== null && value !== undefined) {
+    if (typeof value !== "function" && value !== false && value !== null && value !== undefined) {
       element.setAttribute(name, value === true ? "" : String(value));
     }
   }
@@ -51,20 +72,29 @@ export function byId(id) {
 }
 
 /**
- * Replaces what `parent` holds, unless that would look the same. The focus stays on the element with its `data-key`.
+ * Makes `parent` hold `children`. The elements that it has are kept, so that no click or focus is lost. One with a `data-key`
+ * is matched by that.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function show(parent, ...children) {
-  const next = html("div", {}, ...children);
-  const isSame = [...next.childNodes].every((node, index) => node.isEqualNode(parent.childNodes[index]));
-  if (isSame && next.childNodes.length === parent.childNodes.length) return;
-  const focused = parent.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
-  parent.replaceChildren(...next.childNodes);
-  if (focused) {
-    const again = parent.querySelector(`[data-key="${CSS.escape(focused)}"]`);
-    if (again instanceof HTMLElement || again instanceof SVGElement) again.focus({ preventScroll: true });
-  }
+  morphdom(parent, html("div", {}, ...children), {
+    childrenOnly: true,
+    getNodeKey: (/** @type {Node} */ node) => (node instanceof Element && node.getAttribute("data-key")) || undefined,
+    onBeforeElUpdated: (/** @type {Element} */ kept, /** @type {Element} */ next) => {
+      listen(kept, drawn.get(next) ?? {});
+      if (kept instanceof HTMLDetailsElement) next.toggleAttribute("open", kept.open);
+      return true;
+    },
+  });
+}
+
+/**
+ * Code, as the server has split it for colouring.
+ * @param {[string, string][]} spans
+ */
+export function tokens(spans) {
+  return spans.map(([kind, text]) => (kind ? html("span", { class: `token-${kind}` }, text) : text));
 }
 
 /**
@@ -162,6 +192,6 @@ export function prose(nodes) {
     if (typeof node === "string") return node;
     if (node.tag === "a") return outsideLink(node.href ?? "", prose(node.children));
     const hasBox = node.tag === "li" && /^[☐☑]/.test(String(node.children[0]));
-    return html(node.tag, { class: hasBox && "checklist" }, prose(node.children));
+    return html(node.tag, { class: hasBox && "checklist", start: node.start }, prose(node.children));
   });
 }

@@ -1,7 +1,7 @@
-// The overview of a task: what was asked, what is proven, and what the agents merely say.
+// What stands below the change: what was asked, the tests and gates, and last what the agents merely say.
 
 import { badge, card, html, outsideLink, prose, sentence } from "./dom.js";
-import { PROOF_TONES, count, dollars, duration, survival } from "./words.js";
+import { PROOF_TONES, count, dollars, duration } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
 
@@ -19,51 +19,24 @@ export function evidence(detail) {
   const steps = status.phases.map((phase) =>
     html("li", { class: phase.done && "done", "aria-label": `${phase.name}, ${phase.done ? "done" : "not done"}` }, phase.name),
   );
-  return [
-    html(
-      "div",
-      {},
-      status.warnings.map((warning) => html("p", { class: "callout warn lines" }, sentence(warning))),
-      criteria(status.criteria),
-      card("Requirement", html("div", { class: "prose" }, requirement)),
-      proof(detail),
-      detail.account.length > 0 && card("The agents' account", account),
-    ),
-    html("div", {}, card("Details", details(detail)), steps.length > 0 && card("Phases", html("ol", { class: "steps" }, steps))),
-  ];
-}
-
-/** @param {import("./api.js").Criterion[]} rows */
-function criteria(rows) {
-  if (!rows.some((row) => row.kind !== "whole" || row.state === "manual")) return null;
-  const item = (/** @type {import("./api.js").Criterion} */ row) =>
-    html(
-      "li",
-      {},
-      html("div", {}, badge(row.settled ? "good" : "warn", row.state), " ", row.text),
-      row.tests.map((id) => html("div", { class: "small" }, html("code", {}, id))),
-      html("div", { class: "dim small" }, sentence(row.why)),
-    );
-  const note = html("p", { class: "dim small" }, "That a test expresses its criterion is an agent's claim. How each test ends has been tried.");
-  return card(`Criteria: ${rows.filter((row) => row.settled).length} of ${rows.length} settled`, html("ol", { class: "criteria" }, rows.map(item)), note);
+  const main = html("div", {}, card("Requirement", html("div", { class: "prose" }, requirement)), proof(detail));
+  const side = html("div", {}, card("Details", details(detail)), steps.length > 0 && card("Phases", html("ol", { class: "steps" }, steps)));
+  return [html("div", { class: "columns" }, main, side), detail.account.length > 0 && card("The agents' word", account)];
 }
 
 /** @param {Detail} detail */
 function proof({ row, status }) {
   const tests = status.tests;
   const weaker = tests?.only_loaded ?? [];
-  const silenced = status.suppressions.map((comment) => `${comment.path}:${comment.line} ${comment.text}`);
   return card(
     "Proof",
     html("p", { class: "lines" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code.")),
     tests && html("p", { class: "dim small" }, `${count(tests.passed, "test")} passed, ${tests.failed} failed, ${tests.skipped} skipped`),
     testList("good", "Fixed: they fail without the change", tests?.fixed.filter((id) => !weaker.includes(id))),
     testList("busy", "New: on the old code they only failed to load", weaker),
-    testList("bad", "Lost: they ran before, and are skipped or gone", tests?.lost),
     testList("warn", "Flaky: they have both failed and passed", tests?.flaky),
     mutants(status.mutants),
     testList("calm", "Failing on the base too", status.inherited),
-    testList("warn", "New comments that silence a checker", silenced),
     status.gates.length > 0 && [html("h3", {}, "Gates"), ...status.gates.map(gate)],
   );
 }
@@ -71,11 +44,9 @@ function proof({ row, status }) {
 /** @param {import("./api.js").Status["mutants"]} mutants */
 function mutants({ caught, unviable, untried, survived }) {
   if (caught + unviable + untried + survived.length === 0) return null;
-  const items = survived.map((it) => html("li", {}, html("code", {}, `${it.file}:${it.line}`), " ", sentence(survival(it))));
   return [
     html("h3", {}, "Small faults put into the changed lines"),
     html("p", { class: "dim small" }, `${caught} caught, ${survived.length} survived, ${unviable} unviable, ${untried} untried`),
-    html("ul", { class: "tests warn" }, items),
   ];
 }
 

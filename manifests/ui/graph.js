@@ -2,16 +2,16 @@
 
 import { get } from "./api.js";
 import { empty, html, show, svg } from "./dom.js";
+import { Graph, layout } from "./vendor/dagre.js";
 import { addressOf, count, toneOf } from "./words.js";
 
 /** @typedef {import("./api.js").Row} Row */
-/** @typedef {{row: Row, x: number, y: number}} Box */
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{boxes: (Point & {row: Row})[], arrows: Point[][], width: number, height: number}} Layout */
 
-const WIDTH = 240;
-const HEIGHT = 52;
-const GAP_ACROSS = 64;
-const GAP_DOWN = 16;
-const TITLE_LETTERS = 26;
+const WIDTH = 250;
+const HEIGHT = 70;
+const LETTERS = 28;
 
 /** @returns {import("./api.js").View} */
 export function graphView() {
@@ -22,14 +22,15 @@ export function graphView() {
   async function refresh() {
     /** @type {Row[]} */
     const rows = (await get("tasks")).tasks;
-    const boxes = place(rows);
-    canvas.hidden = note.hidden = boxes.size === 0;
+    const drawing = place(rows);
+    const { boxes } = drawing;
+    canvas.hidden = note.hidden = boxes.length === 0;
     const advice = "To have a task wait until another is merged, put `depends_on: [other]` in its reconcile.yaml.";
-    show(body, boxes.size === 0 && empty("No task depends on another", advice));
-    show(canvas, picture(boxes));
-    const rest = rows.length > boxes.size ? ` Not shown: ${count(rows.length - boxes.size, "task")} with no such link.` : "";
+    show(body, boxes.length === 0 && empty("No task depends on another", advice));
+    show(canvas, boxes.length > 0 && picture(drawing));
+    const rest = rows.length > boxes.length ? ` Not shown: ${count(rows.length - boxes.length, "task")} with no such link.` : "";
     note.textContent = `An arrow leads to a task that waits for the other's merge.${rest}`;
-    if (boxes.size > 0 && Number(canvas.firstElementChild?.getAttribute("width")) > innerWidth - 56) note.append(" Scroll sideways for more.");
+    if (boxes.length > 0 && Number(canvas.firstElementChild?.getAttribute("width")) > innerWidth - 56) note.append(" Scroll sideways for more.");
   }
 
   const heading = html("div", { class: "heading" }, html("h1", {}, "Dependencies"));
@@ -37,82 +38,77 @@ export function graphView() {
 }
 
 /**
- * Puts each linked task one column after the last that it needs, and as near to their height as is free.
+ * Lays the linked tasks out in layers, with no arrow behind a box.
  * @param {Row[]} rows
+ * @returns {Layout}
  */
 function place(rows) {
   const known = new Set(rows.map((row) => row.task));
-  const needs = (/** @type {Row} */ row) => row.depends_on.filter((task) => known.has(task));
-  const needed = new Set(rows.flatMap(needs));
-  let left = rows.filter((row) => needed.has(row.task) || needs(row).length > 0);
-  left.sort((one, other) => one.task.localeCompare(other.task));
-  /** @type {Map<string, Box>} */
-  const boxes = new Map();
-  for (let x = 2; left.length > 0; x += WIDTH + GAP_ACROSS) {
-    const free = left.filter((row) => needs(row).every((task) => boxes.has(task)));
-    // In a cycle none is free, and one has to come first.
-    const column = (free.length > 0 ? free : left.slice(0, 1)).map((row) => {
-      const heights = needs(row).map((task) => boxes.get(task)?.y ?? 0);
-      return { row, x, y: heights.reduce((sum, y) => sum + y, 0) / Math.max(1, heights.length) };
-    });
-    let top = 2;
-    for (const box of column.sort((one, other) => one.y - other.y)) {
-      box.y = Math.max(box.y, top);
-      top = box.y + HEIGHT + GAP_DOWN;
-      boxes.set(box.row.task, box);
-    }
-    left = left.filter((row) => !boxes.has(row.task));
-  }
-  return boxes;
+  const links = rows.flatMap((row) => row.depends_on.filter((task) => known.has(task)).map((task) => [task, row.task])).sort();
+  const linked = new Set(links.flat());
+  const shown = rows.filter((row) => linked.has(row.task)).sort((one, other) => one.task.localeCompare(other.task));
+  /** @type {any} The library comes without types. */
+  const graph = new Graph();
+  graph.setGraph({ rankdir: "LR", nodesep: 18, ranksep: 60, marginx: 2, marginy: 2 });
+  for (const row of shown) graph.setNode(row.task, { width: WIDTH, height: HEIGHT, row });
+  for (const [from, to] of links) graph.setEdge(from, to, {});
+  if (links.length > 0) layout(graph);
+  const { width, height } = graph.graph();
+  return { boxes: shown.map((row) => graph.node(row.task)), arrows: links.map(([from, to]) => route(graph.node(from), graph.edge(from, to).points, graph.node(to))), width, height };
 }
 
-/** @param {Map<string, Box>} boxes */
-function picture(boxes) {
-  const all = [...boxes.values()];
-  const arrows = all.flatMap((to) =>
-    to.row.depends_on.map((task) => {
-      const from = boxes.get(task);
-      return from && arrow(from, to);
-    }),
-  );
+/**
+ * The library gives one point for each layer that an arrow crosses. It stays level for the width of the boxes there.
+ * @param {Point} from
+ * @param {Point[]} points
+ * @param {Point} to
+ */
+function route(from, points, to) {
+  const crossed = points.slice(1, -1).filter((_, index) => index % 2 === 1);
+  const side = (/** @type {Point} */ { x, y }, /** @type {number} */ sign) => ({ x: x + (sign * WIDTH) / 2, y });
+  return [side(from, 1), ...crossed.flatMap((point) => [side(point, -1), side(point, 1)]), side(to, -1)];
+}
+
+/** @param {Layout} drawing */
+function picture({ boxes, arrows, width, height }) {
   const tip = svg(
     "marker",
     { id: "tip", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" },
     svg("path", { d: "M0 0L8 4L0 8z" }),
   );
-  const width = all.reduce((most, box) => Math.max(most, box.x), 0) + WIDTH + 2;
-  const height = all.reduce((most, box) => Math.max(most, box.y), 0) + HEIGHT + 2;
-  return svg("svg", { class: "graph", width, height }, tip, arrows, all.map(node));
+  return svg("svg", { class: "graph", width, height }, tip, arrows.map(arrow), boxes.map(node));
+}
+
+/** @param {Point[]} points */
+function arrow(points) {
+  const curves = points.slice(1).map(({ x, y }, index) => {
+    const bend = (points[index].x + x) / 2;
+    return `C${bend} ${points[index].y} ${bend} ${y} ${x} ${y}`;
+  });
+  return svg("path", { d: `M${points[0].x} ${points[0].y}${curves.join("")}`, "marker-end": "url(#tip)" });
 }
 
 /**
- * @param {Box} from
- * @param {Box} to
+ * Leaves out the middle of what is too long, since titles often begin alike.
+ * @param {string} text
  */
-function arrow(from, to) {
-  const start = from.y + HEIGHT / 2;
-  const end = to.y + HEIGHT / 2;
-  const bend = to.x - GAP_ACROSS / 2;
-  const d = `M${from.x + WIDTH} ${start}H${to.x - GAP_ACROSS}C${bend} ${start} ${bend} ${end} ${to.x - 2} ${end}`;
-  return svg("path", { d, "marker-end": "url(#tip)" });
+function fitted(text) {
+  const letters = [...text];
+  // Chinese letters and the like are about twice as wide.
+  const room = letters.some((letter) => letter > "\u2e7f") ? LETTERS / 2 : LETTERS;
+  return letters.length <= room ? text : `${letters.slice(0, room / 2).join("")}…${letters.slice(1 - room / 2).join("")}`;
 }
 
-/** @param {Box} box */
-function node({ row, x, y }) {
-  const title = row.title || row.task;
-  let fitting = "";
-  let width = 0;
-  for (const letter of title) {
-    // Chinese letters and the like are about twice as wide.
-    width += letter > "\u2e7f" ? 2 : 1;
-    if (width <= TITLE_LETTERS) fitting += letter;
-  }
+/** @param {Point & {row: Row}} box */
+function node({ row, ...middle }) {
+  const [x, y] = [middle.x - WIDTH / 2, middle.y - HEIGHT / 2];
   return svg(
     "a",
     { href: addressOf(row.task), class: toneOf(row), "data-key": row.task },
-    svg("title", {}, title),
+    svg("title", {}, row.title || row.task),
     svg("rect", { x, y, width: WIDTH, height: HEIGHT, rx: 8 }),
-    svg("text", { x: x + 12, y: y + 22 }, fitting === title ? title : `${fitting.trimEnd()}…`),
-    svg("text", { x: x + 12, y: y + 40 }, row.label),
+    svg("text", { x: x + 12, y: y + 22 }, fitted(row.title || row.task)),
+    svg("text", { x: x + 12, y: y + 40 }, fitted(row.task)),
+    svg("text", { x: x + 12, y: y + 58 }, row.label),
   );
 }

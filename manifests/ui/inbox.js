@@ -1,34 +1,37 @@
 // All tasks, by what they need.
 
-import { createTask } from "./actions.js";
-import { get } from "./api.js";
+import { ask, createTask, request } from "./actions.js";
+import { get, pathOf, post } from "./api.js";
 import { figures } from "./cost.js";
-import { badge, chips, empty, html, sentence, show } from "./dom.js";
-import { GROUPS, PROOF_TONES, addressOf, dollars, toneOf } from "./words.js";
+import { badge, chips, empty, html, messageOf, sentence, show } from "./dom.js";
+import { GROUPS, PROOF_TONES, addressOf, count, dollars, toneOf } from "./words.js";
 
 /** How many rows of a group are drawn at first, and with each "Show more". */
 const STEP = 50;
-/** It lasts while a task's page is open. */
-const filter = { words: "", group: "" };
 
 /** @returns {import("./api.js").View} */
 export function inboxView() {
   /** @type {import("./api.js").Row[]} */
   let rows = [];
-  /** @type {Record<string, number>} */
-  const shown = {};
+  let isWatched = true;
+  // The search, the filter and the length of each list are in the address, so that they outlast a reload and Back.
+  const place = new URLSearchParams(location.hash.split("?")[1]);
+  const remember = (/** @type {string} */ name, /** @type {string} */ value) => {
+    if (value) place.set(name, value);
+    else place.delete(name);
+    history.replaceState(history.state, "", place.size > 0 ? `#/?${place}` : "#/");
+    draw();
+  };
   const top = html("div");
   const filters = html("div");
   const list = html("div");
+  /** @type {HTMLInputElement} */
   const search = html("input", {
     type: "search",
     placeholder: "Search tasks",
     "aria-label": "Search tasks",
-    value: filter.words,
-    input: () => {
-      filter.words = search.value;
-      draw();
-    },
+    value: place.get("q"),
+    input: () => remember("q", search.value),
   });
   const tools = html("div", { class: "tools" }, search, filters);
   const key = (/** @type {string} */ name) => html("kbd", {}, name);
@@ -36,6 +39,7 @@ export function inboxView() {
   keys.classList.add("lines");
 
   function draw() {
+    const filter = { words: place.get("q") ?? "", group: place.get("group") ?? "" };
     const words = filter.words.toLowerCase().split(/\s+/);
     const found = rows.filter((row) => {
       const text = [row.task, row.title, row.label, row.message, row.proof].join(" ").toLowerCase();
@@ -46,11 +50,7 @@ export function inboxView() {
       .filter(({ group, members }) => members.length > 0 || group === filter.group);
     /** @type {[string, string][]} */
     const choices = groups.map(({ group, members }) => [group, `${GROUPS[group]} ${members.length}`]);
-    const choose = (/** @type {string} */ group) => {
-      filter.group = group;
-      draw();
-    };
-    show(filters, chips("Filter", [["", "All"], ...choices], filter.group, choose));
+    show(filters, chips("Filter", [["", "All"], ...choices], filter.group, (group) => remember("group", group)));
     tools.hidden = rows.length === 0;
     const sections = groups.filter(({ group, members }) => members.length > 0 && ["", group].includes(filter.group));
     if (rows.length === 0) {
@@ -68,15 +68,19 @@ export function inboxView() {
    * @param {import("./api.js").Row[]} members
    */
   function section(group, members) {
-    const limit = shown[group] ?? STEP;
-    const more = () => {
-      shown[group] = (shown[group] ?? STEP) + 4 * STEP;
-      draw();
-    };
+    const limit = Number(place.get(group)) || STEP;
+    const more = () => remember(group, String(limit + 4 * STEP));
+    // With no watcher, nothing carries on a task that a restart has cut off.
+    const idle = members.filter((row) => !isWatched && group === "waiting" && !row.owner && (row.state === "Pending" || row.reason === "Dependency"));
+    const buttons = [
+      group === "ready" && members.length > 1 && html("button", { click: () => landAll(members) }, "Land all"),
+      idle.length > 0 && html("button", { click: () => idle.forEach((row) => request(row.task, "run")) }, `Run ${count(idle.length, "task")}`),
+    ];
     return html(
       "section",
-      { class: "group", "data-group": group },
-      html("h2", {}, GROUPS[group], html("span", {}, members.length)),
+      { class: "group", "data-group": group, "data-key": `group ${group}` },
+      html("div", { class: "heading" }, html("h2", {}, GROUPS[group], html("span", {}, members.length)), buttons),
+      idle.length > 0 && html("p", { class: "dim small" }, sentence("These go on by themselves only under `trellis watch`.")),
       html("ul", { class: "card" }, members.slice(0, limit).map(item)),
       members.length > limit && html("button", { "data-key": `more ${group}`, click: more }, `Show more (${members.length - limit} hidden)`),
     );
@@ -86,6 +90,7 @@ export function inboxView() {
     /** @type {import("./api.js").Overview} */
     const overview = await get("tasks");
     rows = overview.tasks;
+    isWatched = overview.watches;
     const waiting = rows.filter((row) => row.group === "needs_you").length;
     document.title = waiting ? `(${waiting}) trellis` : "trellis";
     const title = waiting ? `${waiting} ${waiting === 1 ? "task needs" : "tasks need"} you` : "Nothing needs you";
@@ -109,10 +114,22 @@ function item(row) {
   );
   const link = html(
     "a",
-    { class: `row ${toneOf(row)}`, href: addressOf(row.task), "data-key": row.task },
-    html("span", { class: "title" }, row.title || row.task),
+    { class: `row ${toneOf(row)}`, href: addressOf(row.task) },
+    html("span", { class: "title" }, row.title || row.task, row.owner && html("span", { class: "dim small" }, `  ${row.task.slice(row.owner.length + 2)}`)),
     html("span", { class: "reason" }, sentence(row.message)),
     facts,
   );
-  return html("li", {}, link);
+  return html("li", { "data-key": `task ${row.task}` }, link);
+}
+
+/** @param {import("./api.js").Row[]} rows */
+function landAll(rows) {
+  const list = html("ul", { class: "tests small" }, rows.map((row) => html("li", {}, row.title || row.task, " ", badge(PROOF_TONES[row.proof], row.proof))));
+  const words = html("p", {}, "Each is tested together with its base as that is then, and merged only if the gates pass.");
+  ask(`Land ${count(rows.length, "task")}?`, "Land all", [words, list], async () => {
+    const land = (/** @type {import("./api.js").Row} */ row) => post(`${pathOf(row.task)}/land`, { tree: row.tree }).then(() => "", (error) => `${row.task}: ${messageOf(error)}`);
+    const refusals = (await Promise.all(rows.map(land))).filter(Boolean);
+    if (refusals.length > 0) throw new Error(refusals.join("\n"));
+    return { message: `landing ${count(rows.length, "task")}` };
+  });
 }

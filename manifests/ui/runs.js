@@ -2,7 +2,7 @@
 
 import { get, pathOf } from "./api.js";
 import { card, html, messageOf, show } from "./dom.js";
-import { clock, dollars, duration } from "./words.js";
+import { clock, count, dollars, duration } from "./words.js";
 
 /** @typedef {import("./api.js").Run} Run */
 /** @typedef {{text: string, start: number, end: number, size: number}} Piece */
@@ -20,17 +20,20 @@ export function runsPane(task) {
   const nothing = html("p", { class: "dim" }, "Nothing has run yet.");
   /** @type {Map<number, ReturnType<typeof runItem>>} */
   const items = new Map();
-  let after = -1;
+  let after = 0;
 
   /** @param {import("./api.js").Detail} detail */
   async function update({ row, status }) {
-    /** @type {{seq: number, time: string, text: string}[]} */
-    const events = (await get(`${pathOf(task)}/events`, after < 0 ? {} : { after })).events;
+    /** @type {{events: {time: string, text: string}[], skipped: number, last: number | null}} */
+    const { events, skipped, last } = await get(`${pathOf(task)}/events`, { after });
     keepAtEnd(live, () => {
+      if (skipped > 0) live.append(`[${count(skipped, "line")} left out; each run's raw output has them]\n`);
       live.append(...events.map((event) => `${clock(event.time)}  ${event.text}\n`));
-      while (live.childNodes.length > KEPT_LINES) live.firstChild?.remove();
+      if (live.childNodes.length <= KEPT_LINES) return;
+      while (live.childNodes.length >= KEPT_LINES) live.firstChild?.remove();
+      live.prepend("[earlier lines are left out; each run's raw output has them]\n");
     });
-    after = events.at(-1)?.seq ?? after;
+    after = last ?? after;
     live.hidden = !live.hasChildNodes();
     nothing.hidden = !live.hidden;
     for (const run of status.runs) {
@@ -77,7 +80,7 @@ function runItem(task, number) {
     const figures = [
       clock(run.started),
       run.agent,
-      run.ending && duration(run.seconds),
+      run.seconds > 0 && duration(run.seconds),
       tokens > 0 && `${tokens.toLocaleString()} tokens`,
       run.usage.cost_usd !== null && dollars(run.usage.cost_usd),
     ];

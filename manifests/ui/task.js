@@ -1,17 +1,16 @@
-// A task's page: how it stands, what can be done about it, and one of three tabs.
+// A task's page: how it stands, what can be done about it, and its review or its runs.
 
 import { actionButtons } from "./actions.js";
 import { get, pathOf } from "./api.js";
-import { diffPane } from "./diff.js";
 import { badge, html, sentence, show } from "./dom.js";
-import { evidence } from "./evidence.js";
+import { reviewPane } from "./review.js";
 import { runsPane } from "./runs.js";
 import { addressOf, toneOf } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
 /** @typedef {{element: HTMLElement, update: (detail: Detail) => Promise<void>, shown?: () => import("./api.js").Shown | null}} Pane */
 
-const TABS = [["", "Overview"], ["diff", "Changes"], ["runs", "Runs"]];
+const TABS = [["", "Review"], ["runs", "Runs"]];
 
 /**
  * @param {string} task
@@ -22,25 +21,26 @@ export function taskView(task, tab) {
   const top = html("div");
   /** @type {Detail} */
   let detail;
-  let pane = overviewPane();
-  if (tab === "diff") pane = diffPane(task, draw);
-  if (tab === "runs") pane = runsPane(task);
+  const pane = tab === "runs" ? runsPane(task) : reviewPane(task, draw);
 
   function draw() {
-    const { row, status } = detail;
+    const { row, status, refusal } = detail;
     const links = TABS.map(([name, label]) =>
-      html("a", { href: addressOf(task, name), "aria-current": name === tab && "page", "data-key": `tab ${name}` }, label),
+      html("a", { href: addressOf(task, name), "aria-current": (name === "runs") === (tab === "runs") && "page" }, label),
     );
-    const subtitle = html("div", { class: "subtitle" }, badge(toneOf(row), row.label), html("code", {}, task));
+    const owner = row.owner && html("span", {}, "for ", html("a", { href: addressOf(row.owner) }, row.owner));
+    const subtitle = html("div", { class: "subtitle" }, badge(toneOf(row), row.label), html("code", {}, task), owner);
     // Its own message would only say that its gates pass.
     const isHeldBack = row.state === "Converged" && row.group === "needs_you";
+    const message = html("p", { class: `callout lines ${toneOf(row)}` }, sentence(isHeldBack ? row.message : status.message));
     const buttons = actionButtons(task, () => detail, pane.shown?.() ?? null);
     show(
       top,
-      html("a", { class: "back", href: "#/", "data-key": "back" }, "← Inbox"),
-      html("div", { class: "heading" }, html("div", {}, html("h1", {}, row.title || task), subtitle), buttons),
-      html("p", { class: `callout lines ${toneOf(row)}` }, sentence(isHeldBack ? row.message : status.message)),
-      html("nav", { class: "tabs", "aria-label": "Parts of the task" }, links),
+      html("a", { class: "back", href: "#/" }, "← Inbox"),
+      html("div", { class: "heading" }, html("div", {}, html("h1", {}, row.title || task), subtitle), !status.question && buttons),
+      status.question ? html("div", { class: "question" }, message, buttons) : message,
+      refusal && row.label !== "Not landed" && html("p", { class: "callout lines bad" }, sentence(refusal)),
+      html("nav", { class: "tabs", "aria-label": "Views of the task" }, links),
     );
   }
 
@@ -54,10 +54,4 @@ export function taskView(task, tab) {
   }
 
   return { element: html("div", {}, top, pane.element), refresh };
-}
-
-/** @returns {Pane} */
-function overviewPane() {
-  const element = html("div", { class: "columns" });
-  return { element, update: async (detail) => show(element, evidence(detail)) };
 }

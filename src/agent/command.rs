@@ -30,7 +30,6 @@ impl Cli for Command {
         transcript.actions.extend(
             lines
                 .lines()
-                .take(100)
                 .filter(|line| !line.trim().is_empty())
                 .map(|line| text::head(line, ACTION_BYTES).to_owned()),
         );

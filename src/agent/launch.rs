@@ -24,6 +24,7 @@ const PARENT_VARIABLES: [&str; 8] = [
 ];
 /// Past this, a run's actions are in its raw log alone.
 const REPORTED_ACTIONS: usize = 2000;
+const ACTIONS_AT_ONCE: usize = 100;
 
 /// In a run's folder: what it has used so far, in case that it never gets to say.
 const USAGE_FILE: &str = "usage.json";
@@ -74,7 +75,19 @@ struct Progress {
 
 impl Progress {
     fn note(&mut self, request: &Request, lines: &str, usage: Usage, actions: &mut Vec<String>) {
-        for action in actions.drain(..).take(REPORTED_ACTIONS - self.actions) {
+        let room = REPORTED_ACTIONS
+            .saturating_sub(self.actions)
+            .min(ACTIONS_AT_ONCE);
+        if actions.len() > room && self.actions <= REPORTED_ACTIONS {
+            let left_out = actions.drain(room..).count();
+            actions.push(match self.actions + room {
+                REPORTED_ACTIONS => "[the rest is only in the run's raw output]".to_owned(),
+                _ => format!("[{left_out} more lines are in the run's raw output]"),
+            });
+        } else {
+            actions.truncate(room);
+        }
+        for action in actions.drain(..) {
             self.actions += 1;
             request.control.emit(Event::Activity {
                 message: text::one_line(&action, 300),

@@ -54,10 +54,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         for warning in &prompt.warnings {
             output::note(format!("warning: {warning}"));
         }
+        output::document(&prompt.text);
         for (path, why) in &prompt.specs {
             output::note(format!("spec {path}: {why}"));
         }
-        output::document(&prompt.text);
     }
     Ok(0)
 }

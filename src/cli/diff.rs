@@ -47,7 +47,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     } else if global.json {
         output::json(&status);
     } else if status.state == TaskState::Pending {
-        output::line(format!("The next turn would {}", status.message));
+        output::line(format!("Next, trellis would {}", status.message));
         let open: Vec<&str> = status
             .phases
             .iter()
@@ -59,13 +59,13 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         }
     } else if status.state == TaskState::Blocked {
         output::line(format!(
-            "The next turn would try again. The last was {}: {}",
+            "Next, trellis would try again. It was {}: {}",
             status.headline(),
             status.message
         ));
     } else {
         output::line(format!(
-            "The next turn would do nothing. {}: {}",
+            "There is nothing to do. {}: {}",
             status.headline(),
             status.message
         ));

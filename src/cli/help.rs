@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// Everyday ones first. A test sees to it that every command is in one.
-const GROUPS: [(&str, &[&str]); 7] = [
+pub const GROUPS: [(&str, &[&str]); 7] = [
     ("Every day", &["run", "diff", "revise", "land", "ui"]),
     (
         "Run many tasks",

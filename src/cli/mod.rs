@@ -23,6 +23,8 @@ mod output;
 mod plan;
 mod progress;
 mod reconcile;
+#[cfg(test)]
+mod reference;
 mod report;
 mod research;
 mod run;
@@ -98,7 +100,7 @@ enum Command {
     Verify(verify::Args),
     /// List the tasks, or show one task's conditions and history
     Status(status::Args),
-    /// Say what the next turn would do and why, or show the code changed so far
+    /// Say what would be done next and why, or show the code changed so far
     Diff(diff::Args),
     /// Show what a task's agents and gates did
     Logs(logs::Args),

@@ -25,9 +25,12 @@ pub struct RetryArgs {
 pub struct ApproveArgs {
     #[command(flatten)]
     task: TaskArg,
-    /// Refuse unless the workspace still has this tree id, or one that starts so
+    /// Refuse unless the task still has this tree id, or one that starts so
     #[arg(long, value_name = "ID")]
     tree: Option<String>,
+    /// Settle only this manual criterion
+    #[arg(long, value_name = "N")]
+    criterion: Option<usize>,
 }
 
 pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
@@ -35,7 +38,10 @@ pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
     Ok(report(
         global,
         &dir,
-        steer::approve(&project, &layers, &dir, args.tree.as_deref())?,
+        match args.criterion {
+            Some(number) => steer::settle(&project, &layers, &dir, number, args.tree.as_deref())?,
+            None => steer::approve(&project, &layers, &dir, args.tree.as_deref())?,
+        },
         "reconcile",
     ))
 }

@@ -100,6 +100,7 @@ pub fn serve(
         project: project.clone(),
         control: control.clone(),
         agent: settings.agent.clone(),
+        watches: settings.watches,
         requests: mailbox.requests(),
         board: board.clone(),
     };

@@ -59,8 +59,11 @@ pub struct AgentLayer {
     pub command: Option<Vec<String>>,
     /// In place of command: a program that speaks the Agent Client Protocol, and its arguments.
     pub acp: Option<Vec<String>>,
+    /// By the program's own name for it.
     pub model: Option<String>,
+    /// More arguments.
     pub args: Option<Vec<String>>,
+    /// Variables for the program.
     #[serde(deserialize_with = "or_empty")]
     pub env: IndexMap<String, String>,
     /// The agent that takes over under a usage limit.

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
+use regex_lite::Regex;
 use serde::Deserialize;
 
 use super::gates::Patterns;
-use super::protection::{Lists, Pattern};
 use super::yaml::{self, Text};
 use crate::error::Result;
 use crate::manifests;
@@ -45,6 +46,8 @@ pub struct Step {
 pub struct Tool {
     pub signs: Vec<String>,
     pub caches: Vec<Cache>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,6 +82,42 @@ impl Reports {
     pub fn files(&self) -> Result<Patterns> {
         Patterns::new(&self.reports)
     }
+}
+
+/// The protected parts of a file that holds much else.
+#[derive(Clone, Deserialize)]
+pub struct ProtectedParts {
+    pub tests: Pattern,
+    pub lints: Pattern,
+}
+
+/// A regular expression in a manifest.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex_lite::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
+}
+
+/// The lists of `protected.yaml`, or an ecosystem's additions to them.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Lists {
+    pub tests: Vec<Text>,
+    pub tests_outside_source: Vec<Text>,
+    pub source_folders: Vec<Text>,
+    pub suites: Vec<Text>,
+    pub unmutated: Vec<Text>,
+    pub recipes: Vec<Text>,
+    pub runners: Vec<Text>,
+    pub linters: Vec<Text>,
+    pub workflows: Vec<Text>,
+    pub parts: IndexMap<String, ProtectedParts>,
 }
 
 impl Ecosystem {

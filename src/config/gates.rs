@@ -57,22 +57,24 @@ pub struct Focus {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GateLayer {
+    /// Default: the command.
     pub name: Option<Text>,
-    /// A command for sh -c; exit 0 passes.
+    /// A command for `sh -c`, run in the project's root; exit 0 passes.
     pub run: Text,
     /// Gates that must pass first.
     #[serde(default)]
     pub needs: Vec<Text>,
-    /// Globs of the files that the result depends on, and with ! the packages that it does not. Default: all.
+    /// Globs of the files that the result depends on, and with `!` the packages that it does not. A script that the command
+    /// runs always counts. Default, and if they match nothing or a link: all files.
     #[serde(default)]
     pub inputs: Vec<Text>,
     /// A glob, or a list of globs, of the JUnit XML files that the command writes.
     pub report: Option<At<Globs>>,
     /// Such as 90s or 2h; default 10m.
     pub timeout: Option<Text>,
-    /// false runs it in every command.
+    /// false runs it in every command, for a gate that depends on more than files.
     pub cache: Option<bool>,
-    /// How many times it is run again before a failure counts; default 0.
+    /// How many times it is run again before a failure counts; default 0, and at most 10.
     pub retries: Option<At<u32>>,
     /// true lets it run while another task's gates do.
     pub parallel: Option<bool>,

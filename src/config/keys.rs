@@ -35,24 +35,25 @@ keys! {
         /// The commands whose success is the proof. They add up across files.
         #[serde(rename = "gates")]
         gate_layers: Vec<GateLayer> = Vec::new(), from Vec<GateLayer>, append, guard("gates", gate_demands, weaker_gates);
-        /// Goes over implement, check, finish and create-pr; null removes one.
+        /// Goes over implement (30m), check, finish and create-pr; null removes one.
         #[serde(rename = "phases")]
         phase_layers: IndexMap<Text, Option<PhaseLayer>> = phases::built_in(), from IndexMap<Text, Option<PhaseLayer>>,
             phases::merge, guard("approvals", |it| phases::awaiting_approval(&it.phases), loses("{} no longer waits for approval"));
         /// true leaves out review and finish: implement, then gates and repair.
         quick: bool = false, from bool, take, free();
+/// The caps on a task's rounds, cost and size.
         limits: Limits = Limits::default(), from LimitsLayer, Limits::merge, Limits::guards();
         /// The pause between rounds, and after a transient fault.
         backoff: Backoff = Backoff::default(), from BackoffLayer, Backoff::merge, Backoff::guards();
-        /// From the top of the repository; default ../trellis-worktrees.
+        /// Where worktrees go, from the top of the repository; default `../trellis-worktrees`.
         worktree_dir: String = "../trellis-worktrees".to_owned(), from Text, replace(At::path), free();
         /// Untracked files to copy into a new worktree. They are never committed.
         copy: Vec<String> = Vec::new(), from Vec<Text>, replace(each(values::path_inside)), free();
         /// Commands to run in a new worktree, and again when they or a dependency manifest have changed.
         post_create: Vec<String> = Vec::new(), from Vec<Text>, replace(each(At::command)), free();
-        /// true puts every tracked task's directory into each worktree, even if there are more than ten.
+        /// If git tracks more than ten tasks, a worktree gets only its own. true gives it all, for a gate that reads them.
         check_out_tasks: bool = false, from bool, take, free();
-        /// How long the state and logs of an archived task are kept; default 30d.
+        /// How long the state and logs of an archived task are kept; default 30d, and at most a year.
         keep_archived: Duration = Duration::from_hours(30 * 24), from Text, replace(At::duration), free();
         /// Bytes of context in a prompt; 0 is no limit.
         #[serde(rename = "context_injection")]
@@ -84,7 +85,7 @@ keys! {
         /// What an open criterion means: report (the default), require or off.
         criteria: Demand = Demand::Report, from Text, replace(Demand::read),
             guard("criteria", |it| it.criteria, falls("`criteria` is lowered"));
-        /// What a surviving mutant means: report (the default), require or off; or {mode, max, budget}.
+        /// What a surviving mutant means: report (the default), require or off. A map gives that as `mode`.
         mutation: Mutation = Mutation::default(), from At<MutationLayer>, Mutation::merge,
             guard("mutation", |it| it.mutation, Mutation::weakenings);
         /// true has one agent write failing tests before another writes the code.
@@ -100,19 +101,20 @@ keys! {
         #[serde(rename = "on_protected")]
         draft_when_protected: bool = false, from Text, replace(values::either("wait", "draft")),
             guard("delivers_unapproved", |it| it.draft_when_protected, rises("`on_protected` now delivers what is not approved"));
-        /// A template for a new task's branch, such as agent/{{ slug }}.
+        /// A template for a new task's branch, such as `agent/{{ slug }}`.
         branch: Option<Template> = None, from Text, replace(Template::read), free();
         /// A template for the first line of a commit's message, or for all of it.
         commit: Option<Template> = None, from Text, replace(Template::read), free();
         /// When the base is merged into a delivered task: on_conflict (the default) or always.
         #[serde(rename = "update")]
         always_updates: bool = false, from Text, replace(values::either("on_conflict", "always")), free();
-        /// Which tasks watch lands: manual (the default), approved or auto; or {when, method: merge or squash}.
+        /// Which tasks watch lands: manual (the default), approved or auto. A map gives that as `when`.
         land: Landing = Landing::default(), from LandLayer, LandLayer::merge, Landing::guards();
+/// How a pull request is opened, and whose comments count.
         pull_request: PullRequests = PullRequests::default(), from PullRequestsLayer, PullRequests::merge, PullRequests::guards();
         /// Where watch gets new tasks from.
         intake: Intake = Intake::default(), from IntakeLayer, Intake::merge, Intake::guards();
-        /// Confines agents, gates, set-up and hooks: auto (the default), required or off; or {mode, write, pass}.
+        /// Confines agents, gates, set-up and hooks: auto (the default), required or off. A map gives that as `mode`.
         sandbox: SandboxPolicy = SandboxPolicy::default(), from At<SandboxLayer>, SandboxPolicy::merge,
             guard("sandbox", |it| it.sandbox.clone(), SandboxPolicy::weakenings);
         /// false keeps the commit local.
@@ -121,13 +123,16 @@ keys! {
         depends_on: Vec<Text> = Vec::new(), from Vec<Text>, append, free();
         /// Start on the one dependency's branch, once that has converged.
         stack: bool = false, from bool, take, free();
+/// For `--executor kubernetes`.
         kubernetes: Kubernetes = Kubernetes::default(), from KubernetesLayer, Kubernetes::merge, Kubernetes::guards();
         /// Commands to run when a task converges, stalls or needs a person.
         on_event: Vec<String> = Vec::new(), from Vec<Text>, |all, more| append(all, each(At::command)(&more)?), free();
+/// The watcher's intervals.
         #[serde(rename = "watch")]
         timing: Timing = Timing::default(), from TimingLayer, Timing::merge, Timing::guards();
         /// Default: origin, or the only one.
         remote: Option<String> = None, from String, take, free();
+/// What is left out is told from the remote's address.
         forge: ForgeSettings = ForgeSettings::default(), from ForgeLayer, ForgeSettings::merge, ForgeSettings::guards();
     }
 }
@@ -139,6 +144,7 @@ keys! {
         iterations: u32 = 5, from At<u32>, replace(values::positive("iterations")), free();
         /// Debug rounds after the check rounds; default 1.
         debug: u32 = 1, from u32, take, free();
+/// Default 20m.
         debug_timeout: Duration = Duration::from_mins(20), from Text, replace(At::timeout), free();
         /// Transient faults in a row; default 8.
         retries: u32 = 8, from u32, take, free();
@@ -168,7 +174,9 @@ keys! {
 keys! {
     /// A pause that doubles with each failure.
     Backoff from BackoffLayer {
+/// Default 2s. It doubles with each failure.
         initial: Duration = Duration::from_secs(2), from Text, replace(At::duration), free();
+/// Default 5m.
         max: Duration = Duration::from_mins(5), from Text, replace(At::duration), free();
     }
 }
@@ -176,12 +184,15 @@ keys! {
 keys! {
     /// Bytes of context; `usize::MAX` where there is no limit.
     Budgets from BudgetsLayer {
+/// For each spec; default 32768.
         #[serde(rename = "max_file_bytes")]
         #[schemars(with = "Option<u64>")]
         file: usize = 32 << 10, from Text, replace(values::bytes), free();
+/// For each of the task's documents; default 65536.
         #[serde(rename = "max_artifact_bytes")]
         #[schemars(with = "Option<u64>")]
         document: usize = 64 << 10, from Text, replace(values::bytes), free();
+/// For the whole prompt; default 131072.
         #[serde(rename = "max_total_bytes")]
         #[schemars(with = "Option<u64>")]
         total: usize = 128 << 10, from Text, replace(values::bytes), free();
@@ -191,10 +202,13 @@ keys! {
 keys! {
     /// The watcher's intervals.
     Timing from TimingLayer {
+/// How long file events are gathered; default 300ms.
         debounce: Duration = Duration::from_millis(300), from Text, replace(At::duration), free();
+/// Default 5m.
         resync: Duration = Duration::from_mins(5), from Text, replace(At::timeout), free();
+/// Default 30s.
         poll: Duration = Duration::from_secs(30), from Text, replace(At::timeout), free();
-        /// How long a clone that has died keeps a task from the others.
+        /// How long a clone that has died keeps a task from the others; default 10m.
         lease: Duration = Duration::from_mins(10), from Text, replace(At::timeout), free();
     }
 }
@@ -202,8 +216,10 @@ keys! {
 keys! {
     /// When and how tasks are put on their base.
     Landing from LandingLayer {
-        when: LandWhen = LandWhen::Manual, from LandWhen, take,
+        /// manual, approved or auto.
+when: LandWhen = LandWhen::Manual, from LandWhen, take,
             guard("lands", |it| it.land.when, rises("`land` now lands more without being asked"));
+/// merge (the default) or squash.
         method: MergeMethod = MergeMethod::Merge, from MergeMethod, take, free();
         /// How long checks may take to appear, on a pull request that has none or has just left draft; default 1m.
         wait_for_checks: Duration = Duration::from_mins(1), from Text, replace(At::duration), free();
@@ -215,8 +231,10 @@ keys! {
     PullRequests from PullRequestsLayer {
         /// false opens it ready for review, if it is verified.
         draft: bool = true, from bool, take, free();
-        labels: Vec<String> = Vec::new(), from Vec<String>, take, free();
-        reviewers: Vec<String> = Vec::new(), from Vec<String>, take, free();
+        /// Labels to set.
+labels: Vec<String> = Vec::new(), from Vec<String>, take, free();
+        /// People, or teams such as acme/core, to ask.
+reviewers: Vec<String> = Vec::new(), from Vec<String>, take, free();
         /// The logins of bots whose comments count, though they have no write access.
         bots: Vec<String> = Vec::new(), from Vec<String>, take, free();
     }
@@ -229,9 +247,11 @@ keys! {
         label: Option<Text> = None, from Text, replace(values::label), free();
         /// A program that prints one JSON object a line, each with id, title and body.
         command: Vec<String> = Vec::new(), from Vec<String>, take, free();
-        linear: Option<LinearSettings> = None, from LinearLayer,
+        /// Issues from Linear.
+linear: Option<LinearSettings> = None, from LinearLayer,
             |it: &mut Option<LinearSettings>, later| it.get_or_insert_default().merge(later), LinearSettings::guards();
-        jira: Option<JiraSettings> = None, from JiraLayer,
+        /// Issues from Jira Cloud.
+jira: Option<JiraSettings> = None, from JiraLayer,
             |it: &mut Option<JiraSettings>, later| it.get_or_insert_default().merge(later), JiraSettings::guards();
     }
 }
@@ -243,20 +263,23 @@ keys! {
         team: String = String::new(), from String, take, free();
         /// Each open issue with this label becomes a task. Without it, only `run --issue` makes one.
         label: Option<Text> = None, from Text, replace(values::label), free();
+        /// Where the issue is moved. An empty name leaves it where it is.
         states: States = States::default(), from StatesLayer, States::merge, States::guards();
-        api_url: String = "https://api.linear.app/graphql".to_owned(), from Text, replace(values::api_address), free();
+        /// Default: Linear's own.
+api_url: String = "https://api.linear.app/graphql".to_owned(), from Text, replace(values::api_address), free();
     }
 }
 
 keys! {
     /// Issues from Jira Cloud. The login is read from JIRA_EMAIL and JIRA_API_TOKEN.
     JiraSettings from JiraLayer {
-        /// As in https://example.atlassian.net.
+        /// As in `https://example.atlassian.net`.
         url: String = String::new(), from Text, replace(values::api_address), free();
         /// The project's key, such as ENG.
         project: String = String::new(), from String, take, free();
         /// Each open issue with this label becomes a task. Without it, only `run --issue` makes one.
         label: Option<Text> = None, from Text, replace(values::label), free();
+        /// Where the issue is moved. An empty name leaves it where it is.
         states: States = States::default(), from StatesLayer, States::merge, States::guards();
     }
 }
@@ -264,8 +287,11 @@ keys! {
 keys! {
     /// The states that an issue is moved to. An empty name leaves it where it is.
     States from StatesLayer {
+/// Default: In Progress.
         started: String = "In Progress".to_owned(), from String, take, free();
+/// Default: In Review.
         delivered: String = "In Review".to_owned(), from String, take, free();
+/// Default: Done.
         merged: String = "Done".to_owned(), from String, take, free();
     }
 }
@@ -275,7 +301,8 @@ keys! {
     ForgeSettings from ForgeLayer {
         /// github, gitlab, gitea, forgejo or none. Default: told from the remote's host.
         kind: Option<ForgeKind> = None, from Text, replace(ForgeKind::read), free();
-        api_url: Option<String> = None, from Text, replace(values::api_address), free();
+        /// The address of its API.
+api_url: Option<String> = None, from Text, replace(values::api_address), free();
         /// As in team/app.
         repository: Option<String> = None, from String, take, free();
         /// The variable that holds the token.
@@ -292,12 +319,14 @@ keys! {
         image: Option<String> = None, from String, take, free();
         /// The address that pods clone from, if it is not the remote's.
         repository: Option<String> = None, from String, take, free();
-        resources: Value = Value::Null, from Value, by_key, free();
+        /// The container's requests and limits.
+resources: Value = Value::Null, from Value, by_key, free();
         /// The Secrets whose keys become the pod's environment.
         secrets: Vec<String> = Vec::new(), from Vec<String>, take, free();
         /// The size of each task's volume; default 10Gi.
         storage: String = "10Gi".to_owned(), from String, take, free();
-        storage_class: Option<String> = None, from String, take, free();
+        /// Default: the cluster's.
+storage_class: Option<String> = None, from String, take, free();
         /// Goes over the pod: maps merge by key, and list items by name.
         pod_template: Value = Value::Null, from Value, by_key, free();
     }

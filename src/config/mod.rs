@@ -39,7 +39,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::project::{Kinship, Project, Task};
 pub use agents::{Agent, Backend};
-pub use ecosystem::{Cache, Ecosystem, Reports, Step};
+pub use ecosystem::{Cache, Ecosystem, ProtectedParts, Reports, Step, Tool};
 pub use edit::{
     is_suspended, write_baseline_report, write_depends_on, write_quick, write_race, write_suspend,
     write_tests_first,
@@ -57,7 +57,7 @@ pub use order::refuse_cycles;
 pub use parts::{PARTS_FILE, Part, Parts};
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
-pub use protection::{Defaults, ProtectedParts};
+pub use protection::Defaults;
 pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
 pub use specs::{LESSONS, Spec};

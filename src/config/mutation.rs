@@ -33,6 +33,7 @@ pub enum MutationLayer {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MutationKeys {
+    /// report, require or off.
     mode: Option<Mode>,
     /// Mutants for each change; default 12.
     max: Option<usize>,

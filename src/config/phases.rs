@@ -77,15 +77,18 @@ impl Role {
 pub struct PhaseLayer {
     /// test, implement, check, finish or debug.
     pub role: Option<Text>,
-    /// A command, in place of a role.
+    /// A command, in place of a role. It gets the `TRELLIS_*` variables, and what it writes is part of the change.
     pub run: Option<Text>,
     /// deliver, in place of a role.
     pub action: Option<Text>,
+    /// Phases that come first. Phases run one at a time.
     pub needs: Option<Vec<Text>>,
+    /// Default 15m.
     pub timeout: Option<Text>,
     /// verified: repeat until the gates pass.
     #[serde(deserialize_with = "nullable")]
     pub until: Option<Option<Text>>,
+    /// This phase's own agent.
     pub agent: Option<Text>,
     /// Extra tools, by the CLI's own names.
     pub tools: Option<Vec<String>>,

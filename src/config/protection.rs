@@ -3,10 +3,8 @@
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
-use regex_lite::Regex;
-use serde::Deserialize;
 
-use super::ecosystem::Ecosystem;
+use super::ecosystem::{Ecosystem, Lists, ProtectedParts};
 use super::gates::Patterns;
 use super::yaml::{self, Text};
 use crate::error::Result;
@@ -24,40 +22,6 @@ pub struct Defaults {
     pub linters: Patterns,
     pub workflows: Patterns,
     pub parts: IndexMap<String, ProtectedParts>,
-}
-
-/// The protected parts of a file that holds much else.
-#[derive(Clone, Deserialize)]
-pub struct ProtectedParts {
-    pub tests: Pattern,
-    pub lints: Pattern,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(pub Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = regex_lite::Error;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text).map(Self)
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Lists {
-    tests: Vec<Text>,
-    tests_outside_source: Vec<Text>,
-    source_folders: Vec<Text>,
-    suites: Vec<Text>,
-    unmutated: Vec<Text>,
-    recipes: Vec<Text>,
-    runners: Vec<Text>,
-    linters: Vec<Text>,
-    workflows: Vec<Text>,
-    parts: IndexMap<String, ProtectedParts>,
 }
 
 impl Defaults {

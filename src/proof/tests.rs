@@ -53,6 +53,12 @@ fn change(words: &str) -> (Change, Approvals) {
             }),
             "ignored" => change.unseen_change = Some(word.to_owned()),
             "failed-setup" => change.has_failed_setup = true,
+            "forbidden" => change.forbidden.push(crate::gate::protect::rules::Breach {
+                path: "a.py".to_owned(),
+                line: 1,
+                spec: String::new(),
+                why: String::new(),
+            }),
             "in-place" => change.is_in_place = true,
             "empty" => change.tree = change.point.tree.clone(),
             "dependency" => change.roles.has_new_dependencies = true,

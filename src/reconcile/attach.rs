@@ -36,7 +36,7 @@ fn command(session: &Session) -> Result<Command> {
     let workspace = open_workspace(session.project, &session.git, &state.placement)?;
     let Some(workspace) = workspace.filter(|_| !state.delivery.is_merged()) else {
         return Err(
-            Error::input(format!("{} has no workspace here to attach to", task.name))
+            Error::input(format!("{} has no worktree here to attach to", task.name))
                 .remedy("`trellis status` says where it stands, and `trellis reconcile` makes one"),
         );
     };

@@ -50,7 +50,9 @@ pub enum FamilyFact {
     /// Children are about to be made or changed. Each has its name and its slug.
     Planned(Vec<(String, String)>),
     Provided,
-    Dropped(Vec<String>),
+    /// Children are about to be given up.
+    Dropping(Vec<String>),
+    Dropped,
     /// How many tests each commit passes, of how many.
     Compared(Vec<(CommitId, (usize, usize))>),
     Gathered(Box<Gathering>),
@@ -168,6 +170,8 @@ pub enum RunFact {
         strictness: Option<Box<Demands>>,
     },
     Ended(Box<RunEnded>),
+    /// The latest run was stopped at this time.
+    Stopped(Timestamp),
     /// What the latest run had used when it was stopped or killed.
     CutShort(Usage),
     /// Research or plan has used this much for the task.

@@ -9,7 +9,11 @@
 //!
 //! Every rule is in `decide/` (what to do next), `apply/` (what a fact means for the state) or `proof::judge` (what
 //! the gates' results mean). `session` turns the loop.
-//! `docs/architecture.md` has a table of which file holds which rule, and `docs/glossary.md` explains the words.
+//!
+//! Beside the words of `docs/glossary.md`, the code has a few of its own. A *turn* is one pass through the four steps. The
+//! *workspace* is the checkout that a task's agents work in, and its *fingerprint* is its tree. To *acknowledge* a tree is
+//! to save it as a *snapshot* and record it as seen; until then it is *drift*. A *generation* is one version of the task's
+//! documents. The *ladder* is what a failing gate is sent up: check rounds, debug rounds, a stall.
 //!
 //! It relies on `agent`, `context`, `forge` and `proof` for the work itself.
 

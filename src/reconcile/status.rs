@@ -85,6 +85,8 @@ pub struct Status {
     pub runs: Vec<Run>,
     /// The agents' edits to specs that the base does not track.
     pub spec_patch: Option<PathBuf>,
+    /// What an agent has asked, if the task waits for the answer.
+    pub question: Option<String>,
     /// The lessons that the change adds.
     pub lessons: Vec<String>,
     /// The task that this one is a part or an attempt of.

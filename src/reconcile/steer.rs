@@ -90,6 +90,24 @@ pub fn approve(
     deliver(project, &store, answer, status)
 }
 
+/// Settles one manual criterion, and accepts nothing else.
+pub fn settle(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    number: usize,
+    expected_tree: Option<&str>,
+) -> Result<Steered> {
+    let store = open(project, dir)?;
+    let status = inspect(project, layers, dir);
+    deliver(
+        project,
+        &store,
+        steering::settle(&status, number, expected_tree)?,
+        status,
+    )
+}
+
 /// Makes the attempt of `agent` the result of a race.
 pub fn pick(project: &Project, layers: &Layers, dir: &Path, agent: &str) -> Result<Steered> {
     let store = open(project, dir)?;

@@ -129,11 +129,15 @@ pub(super) fn lost_tests(status: &Status) -> Option<String> {
 
 /// The criteria that a person has to look at, unless one has approved the task.
 fn unsettled(status: &Status) -> Option<String> {
-    let rows = status
+    let mut rows = status
         .criteria
         .iter()
         .filter(|row| row.needs_person() && !status.approved);
-    Some(text::list(rows.map(|row| row.shortfall()), 1)).filter(|it| !it.is_empty())
+    let first = rows.next()?.shortfall();
+    Some(match rows.count() {
+        0 => first,
+        more => format!("{first} ({more} more not settled)"),
+    })
 }
 
 /// What the forge holds against the pull request.

@@ -95,7 +95,7 @@ impl Record {
         };
         let failure = |it: &RecurringFailure| {
             format!(
-                "Keeps coming back, in {} tasks: {}. A spec could warn of it.",
+                "Keeps coming back, in {} tasks: {}.",
                 it.tasks,
                 quote(&it.failure)
             )

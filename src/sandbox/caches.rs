@@ -4,18 +4,14 @@ use std::path::PathBuf;
 
 use super::folder_of;
 use super::seatbelt::IS_MAC;
-use crate::config::{Cache, Ecosystem};
+use crate::config::{Cache, Ecosystem, Tool};
 use crate::process::Job;
 
 /// The caches of the tools that the job shows signs of are made if they are missing. The others count if they are there.
 pub fn for_job(job: &Job) -> Vec<PathBuf> {
-    let command = job.argv.join(" ".as_ref());
-    let command = command.to_string_lossy();
-    let words: Vec<&str> = command.split([' ', '\n', '/', ';', '(']).collect();
-    let shows = |sign: &String| words.contains(&sign.as_str()) || job.dir.join(sign).is_file();
     let mut folders = Vec::new();
     for tool in Ecosystem::each().flat_map(|it| &it.tools) {
-        let is_used = tool.signs.iter().any(shows);
+        let is_used = shows_signs_of(job, tool);
         for cache in &tool.caches {
             let Some(place) = place_of(cache, job, IS_MAC) else {
                 continue;
@@ -33,6 +29,32 @@ pub fn for_job(job: &Job) -> Vec<PathBuf> {
             .map(|folder| job.dir.join(folder)),
     );
     folders
+}
+
+/// Tells the job's tools what they need to know in order to work in a sandbox.
+pub fn set_variables(job: &mut Job) {
+    for tool in Ecosystem::each()
+        .flat_map(|it| &it.tools)
+        .filter(|it| !it.env.is_empty())
+    {
+        if shows_signs_of(job, tool) {
+            tool.env.iter().for_each(|(name, value)| {
+                job.set(name, value);
+            });
+        }
+    }
+}
+
+fn shows_signs_of(job: &Job, tool: &Tool) -> bool {
+    let command = job.argv.join(" ".as_ref());
+    let command = command.to_string_lossy();
+    let shows = |sign: &String| {
+        command
+            .split([' ', '\n', '/', ';', '('])
+            .any(|word| word == sign)
+            || job.dir.join(sign).is_file()
+    };
+    tool.signs.iter().any(shows)
 }
 
 fn place_of(cache: &Cache, job: &Job, is_mac: bool) -> Option<PathBuf> {

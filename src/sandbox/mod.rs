@@ -138,6 +138,7 @@ impl<'a> Sandbox<'a> {
         let Some(kind) = self.kind else {
             return Ok(());
         };
+        caches::set_variables(job);
         let mut layout = self.layout(job)?;
         let mut enclosure = Enclosure::default();
         let mut temporary = PathBuf::from(bubblewrap::PRIVATE_FOLDER);

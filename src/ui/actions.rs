@@ -31,6 +31,18 @@ struct Create {
 struct Approve {
     tree: String,
     shown: Option<String>,
+    criterion: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct Land {
+    tree: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pick {
+    agent: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,17 +102,30 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
     let mut goes_on = true;
     let steered = match action {
         "approve" => {
-            let Approve { tree, shown } = parse(body)?;
+            let Approve {
+                tree,
+                shown,
+                criterion,
+            } = parse(body)?;
             if shown.is_some_and(|shown| shown != views::digest_of(&inspect(project, layers, dir)))
             {
                 return Err(Error::input("the task has changed since that was shown")
                     .remedy("review it again"));
             }
-            steer::approve(project, layers, dir, Some(&tree))?
+            match criterion {
+                Some(number) => steer::settle(project, layers, dir, number, Some(&tree))?,
+                None => steer::approve(project, layers, dir, Some(&tree))?,
+            }
         }
+        "pick" => steer::pick(project, layers, dir, &parse::<Pick>(body)?.agent)?,
         "revise" => {
             steer::revise(project, dir, &parse::<Revise>(body)?.request())?;
-            Steered::Done("sent to the agent".to_owned())
+            Steered::Done(match inspect(project, layers, dir).reason {
+                Some(Reason::Suspended) => {
+                    "noted; the agent gets it once the task is resumed".to_owned()
+                }
+                _ => "sent to the agent".to_owned(),
+            })
         }
         "retry" => {
             let Retry { hint } = parse(body)?;
@@ -123,7 +148,12 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
         }
         "land" => {
             goes_on = false;
-            backend.requests.ask(dir, Job::Land);
+            let Land { tree } = parse(body)?;
+            if tree.is_some() && tree.as_deref() != inspect(project, layers, dir).tree.as_deref() {
+                return Err(Error::input("the task has changed since that was shown")
+                    .remedy("review it again"));
+            }
+            backend.requests.ask(dir, Job::Land(tree));
             Steered::Done("testing it with its base, to land it".to_owned())
         }
         _ => return Err(Error::input(format!("there is no action `{action}`"))),
@@ -136,7 +166,14 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
         ))),
         Steered::Done(message) => {
             if goes_on {
-                backend.requests.ask(dir, Job::Reconcile);
+                // A child is run by the task that owns it.
+                let task = crate::project::Task::load(project, dir).ok();
+                let owner = task.and_then(|task| {
+                    Some(dir.with_file_name(task.owners().first()?)).filter(|_| !backend.watches)
+                });
+                backend
+                    .requests
+                    .ask(owner.as_deref().unwrap_or(dir), Job::Reconcile);
             }
             Ok(json!({"task": files::name(dir), "message": message}))
         }

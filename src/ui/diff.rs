@@ -12,11 +12,8 @@ use crate::files;
 use crate::git::{Git, TreeId};
 use crate::process::secrets;
 use crate::reconcile::{TaskStore, inspect};
-use crate::text;
 
 const PAGE_LINES: usize = 250;
-/// The rest of a longer line, as of minified code, is left out.
-const LINE_BYTES: usize = 4000;
 
 #[derive(Deserialize)]
 pub struct OfTree {
@@ -27,6 +24,8 @@ pub struct OfTree {
 pub struct Page {
     tree: String,
     path: String,
+    /// Where a renamed file was.
+    old_path: Option<String>,
     #[serde(default)]
     from: usize,
 }
@@ -34,7 +33,8 @@ pub struct Page {
 #[derive(Default, Serialize)]
 struct File<'a> {
     path: &'a str,
-    /// `A`, `M`, `D` or `T`, as git has it.
+    old_path: Option<&'a str>,
+    /// `A`, `M`, `D`, `R` or `T`, as git has it.
     kind: char,
     added: usize,
     removed: usize,
@@ -46,7 +46,11 @@ struct File<'a> {
 }
 
 /// The two trees, or `None` if the task has no code here.
-fn ends(backend: &Backend, dir: &Path, tree: Option<&str>) -> Result<Option<(TreeId, TreeId)>> {
+pub(super) fn ends(
+    backend: &Backend,
+    dir: &Path,
+    tree: Option<&str>,
+) -> Result<Option<(TreeId, TreeId)>> {
     let state = TaskStore::new(&backend.project, &files::name(dir)).load()?;
     let Some((point, seen)) = state.change() else {
         return Ok(None);
@@ -74,30 +78,32 @@ pub fn files(backend: &Backend, dir: &Path, query: OfTree) -> Result<Value> {
         return Ok(json!({"tree": null, "files": [], "page_lines": PAGE_LINES}));
     };
     let git = Git::open(&backend.project.root)?;
-    let changes = git.trees().changes(&from, &tree)?;
-    let patch = git
+    let changes = git
         .trees()
-        .diff(&["-p", "--no-renames"], &from, &tree, &[])?;
+        .diff(&["--name-status", "-z", "-M"], &from, &tree, &[])?;
+    let patch = git.trees().diff(&["-p", "-M"], &from, &tree, &[])?;
     // Git gives them in the same order, with two for a file that has changed its kind.
     let mut patches = patch.split("\ndiff --git ");
+    let mut fields = changes.split_terminator('\0');
     let mut listed = Vec::new();
-    for change in &changes {
-        let mut file = File {
-            path: &change.path,
-            kind: change.kind,
-            ..File::default()
-        };
+    while let Some(kind) = fields.next().and_then(|it| it.chars().next()) {
+        let old_path = (kind == 'R').then(|| fields.next()).flatten();
+        let path = fields.next().unwrap_or_default();
         let protected = status
             .protected
             .iter()
-            .find(|file| file.path == change.path);
-        file.protected = protected.map(|file| file.verdict.meaning());
-        for patch in patches
+            .find(|it| it.path == path || Some(&*it.path) == old_path);
+        let mut file = File {
+            path,
+            old_path,
+            kind,
+            protected: protected.map(|it| it.verdict.meaning()),
+            ..File::default()
+        };
+        patches
             .by_ref()
-            .take(if change.kind == 'T' { 2 } else { 1 })
-        {
-            file.count(patch);
-        }
+            .take(if kind == 'T' { 2 } else { 1 })
+            .for_each(|patch| file.count(patch));
         listed.push(file);
     }
     listed.sort_by_key(|file| file.protected.is_none());
@@ -110,6 +116,10 @@ impl File<'_> {
         for line in head {
             if line.starts_with("Binary files") {
                 self.note = Some("A binary file.".to_owned());
+            } else if line.ends_with(" 120000") && !line.starts_with(['a', '-', '+', 'r']) {
+                self.note = Some("A symbolic link. Its one line is where it leads.".to_owned());
+            } else if line == "new file mode 100755" {
+                self.note = Some("It is executable.".to_owned());
             } else if let Some(mode) = line.strip_prefix("new mode ") {
                 self.note = Some(format!("Its mode is now {mode}."));
             }
@@ -124,18 +134,24 @@ impl File<'_> {
 
 /// The hunks of one file's patch.
 fn body(patch: &str) -> impl Iterator<Item = &str> {
-    patch.lines().skip_while(|line| !line.starts_with("@@"))
+    patch
+        .split_terminator('\n')
+        .skip_while(|line| !line.starts_with("@@"))
 }
 
 pub fn lines(backend: &Backend, dir: &Path, page: Page) -> Result<Value> {
     let (from, tree) = ends(backend, dir, Some(&page.tree))?
         .ok_or_else(|| Error::input("the task has changed no code"))?;
     let patch = Git::open(&backend.project.root)?.trees().diff(
-        &["-p", "--no-renames"],
+        &["-p", "-M"],
         &from,
         &tree,
-        &[&page.path],
+        &Vec::from_iter(page.old_path.as_deref().into_iter().chain([&*page.path])),
     )?;
+    // Line endings are spelt out only where they differ.
+    let is_all_crlf = body(&patch).all(|line| {
+        line.ends_with('\r') || !line.starts_with([' ', '+', '-']) || line.starts_with("+++")
+    });
     let mut highlighter = Highlighter::for_file(&page.path);
     let mut old = 0;
     let mut new = 0;
@@ -162,7 +178,11 @@ pub fn lines(backend: &Backend, dir: &Path, page: Page) -> Result<Value> {
             highlighter.restart();
             vec![("", shown(line))]
         } else {
-            highlighter.line(&shown(code))
+            highlighter.line(&shown(if is_all_crlf {
+                code.trim_end_matches('\r')
+            } else {
+                code
+            }))
         };
         lines.push(json!({"kind": kind, "old": numbers.0, "new": numbers.1, "spans": spans}));
     }
@@ -179,20 +199,19 @@ fn start_after(heading: &str, sign: &str) -> u64 {
 }
 
 /// Characters that would hide or reorder code are spelt out, so that what is read is what is approved.
-fn shown(code: &str) -> String {
+pub(super) fn shown(code: &str) -> String {
     let code = secrets::redact_values(code);
     let mut shown = String::new();
-    for letter in text::head(&code, LINE_BYTES).chars() {
+    for letter in code.chars() {
         let is_hidden =
             matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if is_hidden || (letter.is_control() && letter != '\t') {
+        if letter == '\r' {
+            shown.push('␍');
+        } else if is_hidden || (letter.is_control() && letter != '\t') {
             shown.extend(letter.escape_unicode());
         } else {
             shown.push(letter);
         }
-    }
-    if code.len() > LINE_BYTES {
-        shown += &format!(" [… {} more bytes]", code.len() - LINE_BYTES);
     }
     shown
 }

@@ -38,16 +38,20 @@ pub struct Range {
 pub fn events(backend: &Backend, dir: &Path, query: After) -> Result<Value> {
     let mut entries = TaskStore::new(&backend.project, &files::name(dir)).latest_events();
     entries.retain(|entry| query.after.is_none_or(|after| entry.seq > after));
+    entries.drain(..entries.len().saturating_sub(MOST_EVENTS));
+    let skipped = entries.first().map_or(0, |first| {
+        first.seq.saturating_sub(query.after.unwrap_or(0) + 1)
+    });
+    let last = entries.last().map(|it| it.seq);
     entries.retain(|entry| !matches!(entry.event, Event::GateStarted { .. }));
     let worded = |entry: &Entry| {
         let mut fields = json!(entry);
         fields["text"] = json!(text::one_line(&entry.event.to_string(), 600));
         fields
     };
-    let latest = entries
-        .iter()
-        .skip(entries.len().saturating_sub(MOST_EVENTS));
-    Ok(json!({"events": latest.map(worded).collect::<Vec<_>>()}))
+    Ok(
+        json!({"events": entries.iter().map(worded).collect::<Vec<_>>(), "skipped": skipped, "last": last}),
+    )
 }
 
 pub fn piece(

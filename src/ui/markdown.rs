@@ -18,6 +18,9 @@ pub struct Element {
     tag: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     href: Option<String>,
+    /// The first number of a list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<u64>,
     children: Vec<Node>,
 }
 
@@ -66,6 +69,7 @@ fn leaf(tag: &'static str, text: Option<&str>) -> Node {
     Node::Element(Element {
         tag,
         href: None,
+        start: None,
         children: Vec::from_iter(text.map(|text| Node::Text(text.to_owned()))),
     })
 }
@@ -83,7 +87,10 @@ fn element_for(tag: Tag) -> Element {
         Tag::Heading { .. } => "h3",
         Tag::BlockQuote(_) => "blockquote",
         Tag::CodeBlock(_) | Tag::HtmlBlock => "pre",
-        Tag::List(Some(_)) => "ol",
+        Tag::List(start @ Some(_)) => {
+            element.start = start;
+            "ol"
+        }
         Tag::List(None) => "ul",
         Tag::Item => "li",
         Tag::Table(_) => "table",

@@ -13,6 +13,7 @@ mod logs;
 mod markdown;
 mod routes;
 mod snapshot;
+mod test_source;
 mod views;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -33,6 +34,8 @@ pub struct Backend {
     pub control: Control,
     /// What `--agent` names.
     pub agent: Option<String>,
+    /// Tasks go on by themselves.
+    pub watches: bool,
     pub requests: Requests,
     pub board: Board,
 }

@@ -43,9 +43,11 @@ pub fn all(backend: Arc<Backend>, guard: Guard) -> Router {
     };
     Router::new()
         .route("/", get(|| asset(Path("index.html".to_owned()))))
-        .route("/assets/{name}", get(asset))
+        .route("/assets/{*name}", get(asset))
         .route("/api/project", get(project))
         .route("/api/events", get(events))
+        .route("/api/news", of_project(views::news))
+        .route("/api/tasks/{task}/test", of_task(super::test_source::find))
         .route("/api/report", of_project(views::report))
         .route("/api/spending", of_project(views::spending))
         .route("/api/tasks", of_project(views::tasks).post(create))

@@ -101,8 +101,11 @@ impl Inner {
             let name = files::name(dir);
             let stamp = stamp_of(project, dir, &name);
             // A process that is killed lets go of its lock without touching a file.
-            let is_current =
-                |old: &Arc<Entry>| old.stamp == stamp && old.status.state != TaskState::Reconciling;
+            let is_current = |old: &Arc<Entry>| {
+                old.stamp == stamp
+                    && old.status.state != TaskState::Reconciling
+                    && old.status.open_children.is_empty()
+            };
             let is_due = is_resync || !self.entries.get(&name).is_some_and(is_current);
             is_due.then(|| (name, Entry::read(project, &layers, dir, stamp)))
         };
@@ -143,14 +146,20 @@ impl Entry {
         let mut status = inspect(project, layers, dir);
         // The conditions of a task that was never run bear the time of the look.
         status.conditions.clear();
+        let children = status
+            .parts
+            .iter()
+            .filter_map(|it| it.task.clone())
+            .chain(status.race.iter().map(|it| it.task.clone()));
         Self {
-            status,
             // What is wrong with the task's files is in its status.
             depends_on: needed
                 .iter()
                 .flatten()
                 .map(|(dir, _)| files::name(dir))
+                .chain(children)
                 .collect(),
+            status,
             stamp,
         }
     }
@@ -161,7 +170,7 @@ impl Entry {
 }
 
 fn stamp_of(project: &Project, dir: &Path, name: &str) -> u64 {
-    let own = ["task.json", "reconcile.yaml", "prd.md"].map(|file| dir.join(file));
+    let own = ["task.json", "reconcile.yaml", "prd.md", "parts.yaml"].map(|file| dir.join(file));
     files::stamp(
         own.into_iter()
             .chain(TaskStore::new(project, name).changing_files()),

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::process::secrets;
 use crate::project::Task;
 use crate::project::documents::{Documents, without_placeholders};
-use crate::reconcile::{Status, steer};
+use crate::reconcile::{Reason, Status, TaskState, steer};
 use crate::report::{Report, Spending, Standing, Totals, advice, start_of};
 use crate::text;
 
@@ -33,6 +33,31 @@ impl Period {
     }
 }
 
+/// What a page has heard so far. With nothing, it has only just opened.
+#[derive(Deserialize)]
+pub struct Heard {
+    version: Option<u64>,
+    notice: Option<u64>,
+}
+
+/// The page asks for this again and again. A stream for each tab would use up the six connections that a browser allows.
+pub fn news(snapshot: &Snapshot, heard: Heard) -> Result<Value> {
+    let (version, tasks) = snapshot.changes_after(heard.version.unwrap_or(u64::MAX));
+    let (notice, notices) = snapshot
+        .backend
+        .board
+        .notices_after(heard.notice.unwrap_or(u64::MAX));
+    let problem = snapshot
+        .backend
+        .layers()
+        .and_then(|it| it.resolve_files(None))
+        .err()
+        .map(|it| secrets::redact(&it.to_string()));
+    Ok(
+        json!({"version": version, "tasks": tasks, "notice": notice, "notices": notices, "problem": problem}),
+    )
+}
+
 pub fn report(snapshot: &Snapshot, period: Period) -> Result<Value> {
     let backend = &snapshot.backend;
     Ok(json!(Report::of(
@@ -51,6 +76,7 @@ pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
         entries.iter().map(|entry| &entry.status),
     );
     Ok(json!({
+        "watches": snapshot.backend.watches,
         "tasks": entries.iter().map(|entry| row(entry)).collect::<Vec<_>>(),
         "usage": spending.total(),
         "daily_usd": daily_usd(&snapshot.backend)?,
@@ -111,6 +137,7 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
         "status": status,
         "actions": steer::offers(project, &layers, dir, status),
         "shown": digest_of(status),
+        "refusal": refusal(backend, status),
         "requirement": markdown::parse(&requirement.unwrap_or_default()),
         "account": markdown::parse(status.account.as_deref().unwrap_or_default()),
     }))
@@ -118,7 +145,29 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
 
 /// Tells apart what a task may wait with. The tree alone does not, since the configuration is no part of it.
 pub fn digest_of(status: &Status) -> String {
-    text::digest([status.tree.as_deref(), status.diff.as_deref()].map(Option::unwrap_or_default))
+    let split = status
+        .awaits_split()
+        .then(|| json!(status.parts).to_string());
+    text::digest(
+        [
+            status.tree.as_deref(),
+            status.diff.as_deref(),
+            split.as_deref(),
+        ]
+        .map(Option::unwrap_or_default),
+    )
+}
+
+/// Why the latest landing that was asked for here did not happen, while the task is still open.
+fn refusal(backend: &Backend, status: &Status) -> Option<String> {
+    let latest = backend
+        .board
+        .notices_after(0)
+        .1
+        .into_iter()
+        .rfind(|it| it.task == status.task)?;
+    (!latest.ok && status.state == TaskState::Converged && status.reason != Some(Reason::Merged))
+        .then_some(latest.message)
 }
 
 fn daily_usd(backend: &Backend) -> Result<Option<f64>> {
@@ -138,6 +187,8 @@ fn row(entry: &Entry) -> Value {
         "message": standing.reason,
         "command": advice::answer(status),
         "proof": status.proof,
+        "tree": status.tree,
+        "owner": status.owner,
         "pr_url": status.pr_url,
         "cost_usd": status.usage.cost_usd,
         "depends_on": entry.depends_on,

@@ -68,9 +68,9 @@ pub struct Sheet {
 /// How a job that a person asked for has ended.
 #[derive(Clone, serde::Serialize)]
 pub struct Notice {
-    task: String,
-    ok: bool,
-    message: String,
+    pub task: String,
+    pub ok: bool,
+    pub message: String,
 }
 
 impl Notice {

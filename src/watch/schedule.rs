@@ -113,7 +113,7 @@ impl<'a> Schedule<'a> {
         self.look_at(&name);
         if job == Job::Reconcile && self.tasks.get(&name).is_some_and(Record::is_active) {
             self.queue.now(&name);
-        } else if !self.asked.contains(&(name.clone(), job)) {
+        } else if !self.asked.contains(&(name.clone(), job.clone())) {
             self.asked.push((name, job));
         }
     }
@@ -285,7 +285,7 @@ impl<'a> Schedule<'a> {
         }
         let running = Running {
             control: control.clone(),
-            job,
+            job: job.clone(),
             convergences_at_start: self.convergences,
         };
         self.running.insert(name.clone(), running);

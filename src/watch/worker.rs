@@ -16,14 +16,14 @@ use crate::reconcile::landing::Lander;
 use crate::reconcile::{self, Caller, Options, Reason, Status, TaskState};
 use crate::report::Standing;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Job {
     /// Whatever the task needs, unasked.
     Watch,
     /// What `trellis reconcile` does, for a person on the page.
     Reconcile,
-    /// What `trellis land` does, for a person on the page.
-    Land,
+    /// What `trellis land` does, for a person on the page who may have looked at this tree.
+    Land(Option<String>),
 }
 
 pub struct Worker<'a> {
@@ -60,7 +60,7 @@ impl Worker<'_> {
         let dir = self.project.path("tasks").join(&self.task);
         let work = AssertUnwindSafe(|| match self.job {
             Job::Watch => Ok((self.watch(&dir, &control)?, None)),
-            Job::Reconcile | Job::Land => self.serve(&dir, &control),
+            Job::Reconcile | Job::Land(_) => self.serve(&dir, &control),
         });
         let ended = catch_unwind(work).unwrap_or_else(|panic| {
             let why = panic
@@ -102,6 +102,15 @@ impl Worker<'_> {
                 reconcile::reconcile_all
             };
             return Ok((execute(project, layers, dir, options, control)?, None));
+        }
+        if let Job::Land(Some(seen)) = &self.job
+            && let status = reconcile::inspect(project, layers, dir)
+            && status.tree.as_ref().is_some_and(|tree| **tree != **seen)
+        {
+            return Ok((
+                status,
+                Some("not landed: it has changed since it was shown; review it again".to_owned()),
+            ));
         }
         let result = Lander {
             project,

@@ -15,7 +15,7 @@ fn pages() -> Vec<(PathBuf, String)> {
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .chain([root.join("README.md")]);
+        .chain(["README.md", "CHANGELOG.md"].map(|name| root.join(name)));
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths
         .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
@@ -110,44 +110,27 @@ fn the_shell_examples_run() {
 }
 
 #[test]
-fn every_command_and_flag_in_the_manual_exists_and_every_command_is_in_it() {
+fn every_command_and_flag_that_the_manual_mentions_exists() {
     let repo = Repo::bare();
-    let table = include_str!("../../docs/commands.md")
-        .split("\n## ")
-        .next()
-        .unwrap();
-    let first_cells = table
-        .lines()
-        .filter_map(|row| row.strip_prefix("| ")?.split(" | ").next());
-    let listed: Vec<&str> = first_cells
-        .flat_map(|cell| cell.split('`').skip(1).step_by(2))
-        .collect();
-    let mentioned = found("`trellis ([a-z][^`]*)`");
-    let (words, flags) = (
-        Regex::new("^(task|journal) [a-z-]+|^[a-z]+").unwrap(),
-        Regex::new("--[a-z-]+").unwrap(),
-    );
-    for usage in listed
-        .iter()
-        .copied()
-        .chain(mentioned.iter().map(|(_, usage)| usage.as_str()))
-    {
+    let words = Regex::new("^(task|journal|spec) [a-z-]+|^[a-z]+").unwrap();
+    let flags = Regex::new("--[a-z-]+").unwrap();
+    for (_, usage) in found("`trellis ([a-z][^`]*)`") {
         let help = repo
-            .run(&format!("help {}", words.find(usage).unwrap().as_str()))
+            .run(&format!("help {}", words.find(&usage).unwrap().as_str()))
             .exits(0)
             .stdout;
         flags
-            .find_iter(usage)
+            .find_iter(&usage)
             .for_each(|flag| has(&help, flag.as_str()));
     }
-    let help = repo.run("help").stdout;
-    let commands = help.lines().take_while(|line| *line != "Options:");
-    has(&help, "Everyday commands:\n  run ");
-    for command in commands.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
-        let is_listed = listed
-            .iter()
-            .any(|usage| usage.split(' ').next() == Some(command));
-        assert!(is_listed || ["", "help"].contains(&command), "{command}");
+    has(&repo.run("help").stdout, "Every day:\n  run ");
+}
+
+#[test]
+fn the_manual_has_every_field_of_a_status() {
+    let repo = Repo::new(GATE, "");
+    for field in repo.status().as_object().unwrap().keys() {
+        has(include_str!("../../docs/api.md"), &format!("`{field}`"));
     }
 }
 

@@ -50,7 +50,7 @@ fn changed_requirements_start_a_generation_with_the_difference() {
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "", "ticked boxes and white space don't count");
     repo.write_task("prd.md", "# Greet\n\n- [ ] PRD-TEXT\n- [ ] ALSO-THIS\n");
-    repo.reconcile().exits(0).says("generation 2");
+    repo.reconcile().exits(0).says("documents changed");
     assert_eq!(
         work(&repo),
         ("implement check finish".into(), "test".into(), 2)

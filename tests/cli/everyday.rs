@@ -96,7 +96,7 @@ fn attach_opens_a_shell_under_the_lock_and_then_runs_the_gates() {
         "trellis reconcile greet >$OUT/inside; kill -INT $PPID; echo good >value",
     );
     repo.set_env("SHELL", &format!("{}/shell", repo.out.display()));
-    repo.run("attach greet").exits(2).says("no workspace");
+    repo.run("attach greet").exits(2).says("no worktree");
     repo.reconcile().exits(1);
     repo.run("attach greet").exits(0).says("gate test: passed");
     has(&repo.noted("inside"), "Locked");

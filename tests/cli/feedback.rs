@@ -41,7 +41,7 @@ fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
             set_check(&forge, &first, is_red);
             repo.reconcile().exits(is_red.into()).never_says("warning");
         }
-        assert_eq!(repo.calls(), "check");
+        assert_eq!(repo.calls(), "check finish");
         has(&repo.prompt("check"), "LOG-TAIL");
         repo.in_worktree("echo mine >new");
         repo.reconcile().exits(0);
@@ -69,7 +69,10 @@ fn repair_rounds_have_their_own_cap() {
         set_check(&forge, &head(&repo), true);
         repo.reconcile().exits(code);
     }
-    assert_eq!((repo.calls().as_str(), repo.commits()), ("check check", 3));
+    assert_eq!(
+        (repo.calls().as_str(), repo.commits()),
+        ("check finish check finish", 3)
+    );
 }
 
 #[test]
@@ -120,7 +123,7 @@ fn only_comments_from_people_with_write_access_reach_an_agent() {
                 repo.commits(),
                 &repo.status()["commit"]
             ),
-            ("check", 2, &json!(head(&repo)))
+            ("check finish", 2, &json!(head(&repo)))
         );
         ["RENAME-IT", "INLINE"]
             .iter()

@@ -97,7 +97,7 @@ fn a_pruned_snapshot_is_recovered_from_and_leaves_the_repository_sound() {
     repo.run("reconcile greet --until implement").exits(0);
     let lost = repo.git(&format!("rev-parse refs/trellis/{TASK}/snapshots"));
     repo.sh(&format!("rm -f .git/objects/{}/{}", &lost[..2], &lost[2..]));
-    repo.reconcile().exits(0).says("start afresh");
+    repo.reconcile().exits(0).says("afresh");
     repo.git("gc -q --prune=now");
     assert_eq!(repo.calls(), "implement check finish");
 }

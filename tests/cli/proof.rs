@@ -97,7 +97,7 @@ fn nothing_is_established_with_the_baseline_off() {
 fn a_timeout_shows_nothing() {
     let config = "gates: [{name: test, run: 'sh -n lib.sh || sleep 60', timeout: 1s}]";
     let repo = library(config, &format!("implement) {REFACTORS};;"));
-    proves(&repo, "unverified").says("the probe showed nothing");
+    proves(&repo, "unverified").says("unreadable changed files showed nothing");
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn verify_annotates_the_line_by_the_rules_of_the_base() {
     repo.run("verify --base main")
         .exits(1)
         .says("::error title=trellis,file=src/api/users.py,line=2::")
-        .says("needs approval");
+        .says("always need a person: .trellis/spec/clock.md");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn a_lesson_holds_only_if_it_catches_the_failure_and_then_stops_a_later_task() {
         .exits(0)
         .says("lesson    .trellis/spec/lessons/greet.md");
     assert_eq!(repo.calls(), "implement check finish check");
-    ["What went wrong: gate test", "-GOOD", "+good"]
+    ["What went wrong: gate `test`", "-GOOD", "+good"]
         .iter()
         .for_each(|part| has(&repo.prompt("finish"), part));
     has(

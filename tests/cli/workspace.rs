@@ -244,7 +244,7 @@ fn commands_in_a_worktree_act_on_its_task() {
     repo.reconcile().exits(0);
     has(
         &repo.in_worktree("trellis diff"),
-        "would do nothing. Converged",
+        "nothing to do. Converged",
     );
 }
 

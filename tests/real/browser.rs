@@ -108,7 +108,8 @@ impl Browser {
     }
 
     pub fn text(&self) -> String {
-        self.eval("document.body.innerText")
+        // Lines of a diff that are off the screen are not laid out, and so would have no text.
+        self.eval("(document.querySelectorAll('.page').forEach((it) => (it.style.contentVisibility = 'visible')), document.body.innerText)")
             .as_str()
             .unwrap()
             .to_owned()

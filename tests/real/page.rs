@@ -6,14 +6,14 @@ use crate::browser::{Browser, ENTER};
 use crate::support::*;
 
 /// Returns the server too, which ends when it is dropped.
-fn open(repo: &Repo, command: &str) -> (Browser, Background) {
+pub fn open(repo: &Repo, command: &str) -> (Browser, Background) {
     let (server, address) = repo.serve(command);
     let browser = Browser::start(repo);
     browser.open(&address);
     (browser, server)
 }
 
-fn go(browser: &Browser, place: &str) {
+pub fn go(browser: &Browser, place: &str) {
     browser.eval(&format!("location.hash = '#/{place}'"));
 }
 
@@ -39,7 +39,7 @@ fn a_task_is_created_revised_on_a_line_and_landed_by_keyboard_and_mouse() {
     let branch = repo.git("branch --list 'trellis/*' --format='%(refname)'");
     assert_eq!(repo.git(&format!("show {branch}:value")), "good");
 
-    browser.click("//a[.='Changes']");
+    browser.click("//a[.='Review']");
     browser.shows("@@");
     browser.keys(&format!("jj{ENTER}Say please"));
     browser.photograph("comment");
@@ -51,6 +51,8 @@ fn a_task_is_created_revised_on_a_line_and_landed_by_keyboard_and_mouse() {
     has(&repo.prompt("implement"), "Say please\n");
     has(&repo.prompt("implement"), "(on value:1)");
 
+    browser.press("Review to land");
+    browser.shows("please");
     browser.press("Land");
     browser.confirm();
     browser.shows("Merged");
@@ -69,8 +71,7 @@ fn only_the_tree_that_is_shown_is_approved() {
     let (browser, _server) = open(&repo, "ui");
     browser.shows("1 task needs you");
     browser.keys(&format!("j{ENTER}"));
-    browser.press("Review to approve");
-    browser.shows("good");
+    browser.shows("@@");
 
     repo.in_worktree("echo SNEAKED >>value");
     repo.reconcile().exits(3);
@@ -105,7 +106,14 @@ fn under_watch_a_task_is_retried_suspended_resumed_and_discarded() {
     let (browser, _server) = open(&repo, "watch --ui");
     browser.shows("which database?");
     go(&browser, &format!("task/{TASK}/runs"));
-    browser.press("Retry");
+    browser.press("Answer");
+    has(
+        browser
+            .eval("document.querySelector('dialog').innerText")
+            .as_str()
+            .unwrap(),
+        "Which database?",
+    );
     browser.write("//dialog//textarea", "USE-SQLITE");
     browser.confirm();
     browser.shows("LIVE-WORDS");
@@ -239,7 +247,7 @@ fn a_thousand_tasks_a_long_diff_and_a_large_log_are_drawn_in_parts() {
         browser.eval("document.querySelectorAll('.token-constant').length"),
         0
     );
-    browser.eval("scrollTo(0, document.body.scrollHeight)");
+    browser.eval("document.querySelector('.page:last-child').scrollIntoView(false)");
     browser.shows("number_20000 = 1");
     is_small();
 
@@ -257,7 +265,7 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
     let repo = Repo::bare();
     let (browser, _server) = open(&repo, "demo --ui");
     let screens = [
-        ("inbox", "", "2 tasks need you"),
+        ("inbox", "", "3 tasks need you"),
         ("graph", "graph", "Print a total"),
         ("cost", "cost", "By hour"),
         (
@@ -267,6 +275,8 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
         ),
         ("stalled", "task/convert-currency", "exchange rates"),
         ("diff", "task/show-cents/diff", "12.00\n"),
+        ("lesson", "task/count-quantities", "forbids"),
+        ("review", "task/allow-refunds", "1 of 1 settled"),
         ("runs", "task/last-row/runs", "2. check"),
         ("live", "task/long-ledgers/runs", "Timing a ledger"),
     ];

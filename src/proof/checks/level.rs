@@ -221,7 +221,10 @@ fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
         }
         let name = &gate.name;
         if !is_telling(result) {
-            doubt = Some(format!("the probe showed nothing: {}", result.failure()));
+            doubt = Some(format!(
+                "the run with unreadable changed files showed nothing: {}",
+                result.failure()
+            ));
         } else if steady(evidence, &gate.name).is_none() {
             doubt = Some(format!("gate `{name}` does not always pass on this code"));
         } else if let Some(control) = evidence.missing_control(name) {

@@ -144,8 +144,9 @@ fn snapshot(cx: &Context) -> Result<Snapshot> {
 
 /// A ref to a lost commit would also make the user's `git gc` and `git fetch` fail.
 pub fn reset_snapshots(cx: &Context) -> Result<WorkspaceFact> {
-    cx.control
-        .warn("earlier snapshots of this task are no longer in the repository; they start afresh");
+    cx.control.warn(
+        "the saved versions of this task are no longer in the repository; saving starts afresh",
+    );
     cx.git.history().delete_ref(&cx.refs().snapshots)?;
     let mut point = None;
     if let Placement::InPlace(in_place) = &cx.state.placement

@@ -107,5 +107,5 @@ impl<'a> Context<'a> {
 }
 
 pub(super) fn no_workspace() -> Error {
-    Error::environment("the task's workspace has disappeared")
+    Error::environment("the task's worktree has disappeared")
 }

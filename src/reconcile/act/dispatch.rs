@@ -254,7 +254,9 @@ fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<
         return Ok(());
     }
     let found = cx.found()?;
-    for spec in BTreeSet::from_iter(found.change.forbidden.iter().map(|it| &it.spec)) {
+    // A lesson that the task has only just written is on trial itself.
+    let specs = found.change.forbidden.iter().map(|it| &it.spec);
+    for spec in BTreeSet::from_iter(specs.filter(|it| !found.change.lessons.contains(it))) {
         mark(MarkKind::Fired, spec);
         mark(MarkKind::Failed, &format!("the rule of {spec}"));
     }

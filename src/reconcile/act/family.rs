@@ -108,7 +108,7 @@ pub fn drop_children(cx: &Context, names: &[String]) -> Result<FamilyFact> {
         store.post(&Steering::Discard)?;
         store.wake_watcher();
     }
-    Ok(FamilyFact::Dropped(names.to_vec()))
+    Ok(FamilyFact::Dropped)
 }
 
 pub fn gather(cx: &Context, gathering: &Gathering) -> FamilyFact {

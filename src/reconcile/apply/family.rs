@@ -17,7 +17,8 @@ impl State {
                 family.gathered.clear();
             }
             FamilyFact::Provided => {}
-            FamilyFact::Dropped(names) => family.dropped.extend(names),
+            FamilyFact::Dropping(names) => family.dropping = names,
+            FamilyFact::Dropped => family.dropped.extend(std::mem::take(&mut family.dropping)),
             FamilyFact::Compared(scores) => family.scores = scores.into_iter().collect(),
             FamilyFact::Gathered(gathering) => self.gather(*gathering),
         }

@@ -33,6 +33,16 @@ impl State {
                 self.start_run(&dispatch, at, is_confined);
             }
             RunFact::Ended(ended) => self.end_run(*ended),
+            RunFact::Stopped(at) => {
+                if let Some(run) = self
+                    .history
+                    .runs
+                    .last_mut()
+                    .filter(|run| run.ending.is_none())
+                {
+                    run.seconds = at.duration_since(run.started).as_secs_f64();
+                }
+            }
             RunFact::CutShort(usage) => {
                 if let Some(run) = self.history.runs.last_mut() {
                     run.usage = usage;

@@ -21,6 +21,7 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
                 .map(|(name, it)| (name.clone(), it.slug.clone()))
                 .collect(),
         ))),
+        Action::Drop(names) => Some(Fact::Family(FamilyFact::Dropping(names.clone()))),
         Action::Commit { tree, .. } => Some(Fact::Intended(Intent::Commit { tree: tree.clone() })),
         Action::Dispatch(dispatch) => Some(Fact::Run(RunFact::Started {
             dispatch: dispatch.clone(),

@@ -105,10 +105,11 @@ impl Turn<'_> {
 
     /// Tells the children to give up that are at work and `is_unwanted`.
     pub(super) fn drop_children(&self, is_unwanted: impl Fn(&Child) -> bool) -> Step {
-        let unwanted = self
-            .children
-            .iter()
-            .filter(|it| !it.has_landed() && !self.is_dropped(it) && is_unwanted(it));
+        let begun = &self.state.family.dropping;
+        let unwanted = self.children.iter().filter(|it| {
+            begun.contains(&it.name)
+                || (!it.has_landed() && !self.is_dropped(it) && is_unwanted(it))
+        });
         let names = Vec::from_iter(unwanted.map(|it| it.name.clone()));
         if names.is_empty() {
             Ok(())

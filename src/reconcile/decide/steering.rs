@@ -1,6 +1,7 @@
 //! What `retry` and `approve` mean for a task, given how it stands.
 
 use crate::error::{Error, Result};
+use crate::git::TreeId;
 use crate::outcome::{Reason, TaskState};
 use crate::proof::{CriterionState, Standing};
 use crate::reconcile::action::Awaited;
@@ -72,14 +73,7 @@ pub fn approve(
         .or(status.tree.as_ref())
         .cloned()
         .unwrap_or_default();
-    if let Some(expected) = expected
-        && (expected.len() < 4 || !tree.starts_with(expected))
-    {
-        return Err(
-            Error::input(format!("the tree is {}, not {expected}", tree.short()))
-                .remedy("review it again"),
-        );
-    }
+    check_tree(&tree, expected)?;
     // A pod knows what it waits with, and refuses the order for any other tree.
     if state.placement.cluster().is_some()
         && matches!(
@@ -142,6 +136,39 @@ pub fn approve(
     };
     let message = format!("approved {awaited}");
     Ok(Answer::Accept(Steering::Approve(awaited), message))
+}
+
+/// Refuses unless `tree` starts with what the person has looked at.
+fn check_tree(tree: &TreeId, expected: Option<&str>) -> Result<()> {
+    match expected.filter(|it| it.len() < 4 || !tree.starts_with(it)) {
+        Some(expected) => Err(Error::input(format!(
+            "the tree is {}, not {expected}",
+            tree.short()
+        ))
+        .remedy("review it again")),
+        None => Ok(()),
+    }
+}
+
+pub fn settle(status: &Status, number: usize, expected: Option<&str>) -> Result<Answer> {
+    let tree = status.tree.clone().unwrap_or_default();
+    check_tree(&tree, expected)?;
+    let row = unchecked(status)
+        .into_iter()
+        .find(|row| row.id == number)
+        .ok_or_else(|| {
+            Error::input(format!("criterion {number} does not wait for a person"))
+                .remedy("`trellis status` shows which are manual")
+        })?;
+    let settle = Steering::Settle {
+        tree,
+        criteria: vec![row.key.clone()],
+        lands: None,
+    };
+    Ok(Answer::Accept(
+        settle,
+        format!("approved criterion {number}"),
+    ))
 }
 
 /// The manual criteria of a converged task that no person has approved.

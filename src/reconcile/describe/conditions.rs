@@ -15,7 +15,7 @@ pub fn conditions(status: &Status, desired: &Desired, state: &State) -> Vec<Cond
         None => (
             None,
             "NotObserved",
-            "there is no workspace to look at".to_owned(),
+            "there is no worktree to look at".to_owned(),
         ),
         Some(_) if gates.0.is_empty() => (
             None,

@@ -169,6 +169,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         review: state.delivery.current_review().cloned(),
         approved: state.delivery.is_approved,
         confined: state.was_confined(),
+        question: state.attempts.question.clone(),
         held_by: state.command.held_by.clone(),
         started: state.placement.is_started(),
         runs: state.history.runs.clone(),

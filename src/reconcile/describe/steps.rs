@@ -24,7 +24,7 @@ pub fn next_step(action: &Action) -> String {
         | Action::Acknowledge {
             drift: Drift::Unsaved,
             ..
-        } => "save the tree: no snapshot has it",
+        } => "save the tree: it is not saved yet",
         Action::Acknowledge {
             drift: Drift::OwnRun,
             ..
@@ -118,10 +118,9 @@ pub fn news(before: &State, after: &State, action: &Action) -> Option<String> {
         return None;
     };
     match drift {
-        _ if after.generation.number > before.generation.number => Some(format!(
-            "the task's documents changed: generation {}",
-            after.generation.number
-        )),
+        _ if after.generation.number > before.generation.number => {
+            Some("the task's documents changed; its phases start afresh".to_owned())
+        }
         Drift::Gates => Some("the gates changed; counts start afresh".to_owned()),
         Drift::Code => Some("the code changed outside trellis; counts start afresh".to_owned()),
         Drift::OwnRun | Drift::Documents | Drift::Unsaved => None,

@@ -45,6 +45,10 @@ impl Session<'_> {
                 )));
             }
             Err(error) => {
+                if matches!(action, Action::Dispatch(_)) {
+                    self.held
+                        .apply(Fact::Run(RunFact::Stopped(Timestamp::now())));
+                }
                 self.held.apply(Fact::Interrupted);
                 // If only the action was stopped, that was for a person's steering, which the next turn takes up.
                 if error.cause != Cause::Interrupted || self.control.check().is_err() {

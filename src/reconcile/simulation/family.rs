@@ -124,7 +124,7 @@ impl Model {
             Timestamp::UNIX_EPOCH,
         );
         if let Some(intent) = decide::intent_of(&action, &self.observed, Timestamp::UNIX_EPOCH)
-            .filter(|_| matches!(action, Action::Provide(_)))
+            .filter(|_| matches!(action, Action::Provide(_) | Action::Drop(_)))
         {
             self.state.apply(intent);
         }
@@ -192,7 +192,7 @@ impl Model {
                     .values_mut()
                     .filter(|it| names.contains(&it.name))
                     .for_each(|it| it.state.apply(Fact::Steered(Steering::Discard)));
-                FamilyFact::Dropped(names.clone())
+                FamilyFact::Dropped
             }
             Action::Compare(names) => FamilyFact::Compared(
                 names

@@ -14,6 +14,8 @@ pub struct Family {
     pub made: Vec<(String, String)>,
     /// The children from before a restart. Their names stay taken, and what they spent stays spent.
     pub past: Vec<String>,
+    /// The children that it has begun to give up. That is seen through after a crash, even if they are wanted again.
+    pub dropping: Vec<String>,
     /// The children that it has told to give up.
     pub dropped: BTreeSet<String>,
     /// The children's commit that was last merged into the workspace.

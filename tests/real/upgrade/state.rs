@@ -182,7 +182,7 @@ fn delivered_with_a_pull_request(old: &Release) {
     );
     repo.write_task("prd.md", "Do more");
     repo.agent("implement) echo x >more;;");
-    repo.reconcile().exits(0).says("generation 2");
+    repo.reconcile().exits(0).says("documents changed");
     assert_eq!((forge.records().world.pulls.len(), repo.commits()), (1, 2));
 }
 
