@@ -88,7 +88,7 @@ function details({ row, status }) {
     Runs: runs ? String(runs) : "none yet",
     Tokens: tokens > 0 && tokens.toLocaleString(),
     Cost: row.cost_usd !== null && dollars(row.cost_usd),
-    Sandbox: runs && (status.confined ? "confined" : "not confined"),
+    Sandbox: (runs || status.commit) && (status.confined ? "confined" : "not confined"),
   };
   const known = Object.entries(facts).filter(([, value]) => value);
   return html("dl", {}, known.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));

@@ -258,10 +258,8 @@ pub fn facts(status: &Status, is_brief: bool) {
     } else {
         "not confined"
     };
-    add(
-        "sandbox",
-        status.runs.last().map(|_| confinement.to_owned()),
-    );
+    let has_run = !status.runs.is_empty() || status.commit.is_some();
+    add("sandbox", has_run.then(|| confinement.to_owned()));
     let usage = if status.usage == Usage::default() {
         String::new()
     } else {

@@ -63,7 +63,11 @@ impl Parts {
     }
 
     pub fn parse(file: &str, text: &str, criteria: usize) -> Result<Self> {
-        let list: Vec<Part> = yaml::parse(file, text)?;
+        let mut list: Vec<Part> = yaml::parse(file, text)?;
+        for part in &mut list {
+            let names = std::iter::once(&mut part.slug).chain(&mut part.needs);
+            names.for_each(|name| name.value = name.value.to_lowercase());
+        }
         if let Some(excess) = list.get(MOST_PARTS) {
             return Err(excess
                 .slug
@@ -133,6 +137,13 @@ impl Parts {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn letter_case_makes_no_difference() {
+        let text = "- {slug: api, needs: [STORE], requirement: x}\n- {slug: Store, requirement: x}";
+        let parts = super::Parts::parse("", text, 0).unwrap();
+        assert_eq!(parts.list[0].slug.value, "store");
+    }
+
     #[test]
     fn a_mistake_names_its_line() {
         let many =

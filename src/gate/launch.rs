@@ -60,7 +60,7 @@ impl Launch<'_> {
                 "has also failed on this code, so it needs a second pass"
             } else if result.blames_code() && retries > 0 {
                 retries -= 1;
-                "is tried again, as its `retries` allow"
+                "is tried again before its failure counts"
             } else {
                 return Ok(result);
             };

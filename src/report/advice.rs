@@ -29,6 +29,9 @@ pub fn answer(status: &Status) -> String {
         (_, Some(Reason::Suspended)) => "resume",
         (_, Some(Reason::BudgetExceeded | Reason::Rejected)) => "reconcile",
         (TaskState::Stalled, _) => "retry",
+        (TaskState::Converged, _) if let Some(owner) = &status.owner => {
+            return format!("trellis reconcile {}", quoted(owner));
+        }
         (TaskState::Converged, _) if status.unpushed_base > 0 => {
             return format!("git push; trellis reconcile {task}");
         }

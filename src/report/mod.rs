@@ -76,7 +76,7 @@ impl Report {
                     report.merged.push(status)
                 }
                 Group::Merged => {}
-                Group::Idle => report.idle += 1,
+                Group::Idle => report.idle += usize::from(status.owner.is_none()),
             }
         }
         Ok(report)

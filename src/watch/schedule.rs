@@ -334,9 +334,8 @@ impl<'a> Schedule<'a> {
                 self.wake(|other, _| other == child);
             }
         }
-        if has_moved {
-            self.wake(|other, _| Some(other) == status.owner.as_deref());
-        }
+        // Even after a mere look, since its owner may have found it busy meanwhile.
+        self.wake(|other, _| Some(other) == status.owner.as_deref());
         if status.state == TaskState::Converged && has_moved {
             self.convergences += 1;
             self.wake(|_, task| task.awaits(Awaits::Dependency));

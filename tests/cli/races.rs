@@ -111,6 +111,20 @@ fn a_race_that_nobody_finishes_stalls_and_is_retried_under_watch() {
 }
 
 #[test]
+fn a_watcher_that_never_polls_sees_a_race_through() {
+    let repo = racing(
+        "race: [one, two, three]\nwatch: {poll: 1h}",
+        r#""implement "*) build store 1;;"#,
+    );
+    repo.run("task start greet").exits(0);
+    let _watcher = repo.spawn("watch --all --jobs 4");
+    eventually("the winner", || repo.status()["state"] == "Converged");
+    repo.run("report")
+        .never_says("Not under way")
+        .never_says("greet--");
+}
+
+#[test]
 fn one_budget_covers_all_attempts() {
     let repo = racing("race: [one, two]\nlimits: {parallel: 1, cost_usd: 1}", "");
     let result = json!({"type": "result", "subtype": "success", "is_error": false, "result": "Done", "session_id": "s", "total_cost_usd": 1.5});

@@ -328,3 +328,19 @@ fn a_gate_that_the_sandbox_failed_runs_again_once_that_is_off() {
         repo.reconcile().exits(0);
     });
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_task_is_confined_only_if_its_parts_were_too() {
+    for (first, is_confined) in [("required", true), ("off", false)] {
+        let repo = project(
+            &format!("sandbox: {first}\nquick: true\n{PLAIN_GATE}"),
+            "echo good >>value",
+        );
+        repo.write_task("parts.yaml", "- {slug: one, requirement: Do it.}\n");
+        repo.reconcile().exits(0);
+        repo.configure(&format!("{CONFINED}{PLAIN_GATE}"));
+        repo.run("revise greet -m More").exits(0);
+        assert_eq!(repo.status()["confined"], is_confined);
+    }
+}

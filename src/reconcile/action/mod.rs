@@ -142,6 +142,7 @@ pub struct Gathering {
     pub claims: Claims,
     pub approvals: Approvals,
     pub accounts: Vec<Account>,
+    pub was_confined: Option<bool>,
     pub subject: Option<String>,
     pub race: Vec<Entrant>,
 }

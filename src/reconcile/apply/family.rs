@@ -45,6 +45,7 @@ impl State {
         self.generation.accounts = gathering.accounts;
         self.subject = gathering.subject.or(self.subject.take());
         self.family.gathered = gathering.children;
+        self.family.was_confined = gathering.was_confined;
         self.family.race = gathering.race;
     }
 }

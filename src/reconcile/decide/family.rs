@@ -120,7 +120,10 @@ impl Turn<'_> {
 
     /// What the `children` have claimed, said and had approved.
     pub(super) fn inheritance(&self, children: &[&Child]) -> Gathering {
-        let mut gathering = Gathering::default();
+        let mut gathering = Gathering {
+            was_confined: children.iter().map(|it| it.state.was_confined()).min(),
+            ..Gathering::default()
+        };
         let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
         for Child {
             name, slug, state, ..

@@ -22,6 +22,8 @@ pub struct Family {
     pub taken: Option<CommitId>,
     /// The children whose work it has taken for all that there is. It is empty while any is at work.
     pub gathered: Vec<String>,
+    /// Whether all runs of the `gathered` children were in a sandbox. `None` if there are none.
+    pub was_confined: Option<bool>,
     /// Of the tests of all attempts, how many each passes and how many there are, by its commit.
     pub scores: BTreeMap<CommitId, (usize, usize)>,
     /// How the race ended.

@@ -294,12 +294,11 @@ impl State {
         first.map_or(0, |first| self.next_run_number().saturating_sub(first))
     }
 
-    /// Whether it has had runs, and each was in a sandbox.
+    /// Whether it or its children have had runs, and each was in a sandbox.
     pub fn was_confined(&self) -> bool {
-        self.history
-            .runs
-            .last()
-            .is_some_and(|run| run.number == self.history.confined_runs)
+        let latest = self.history.runs.last();
+        let own = latest.map(|run| run.number == self.history.confined_runs);
+        own.into_iter().chain(self.family.was_confined).min() == Some(true)
     }
 
     /// The latest run, if it was stopped or killed before it could say what it had used.
