@@ -51,11 +51,10 @@ pub fn repository(files: usize) {
         repo.add_task(&format!("t{}", made.get()), serde_json::json!({}));
         repo.take("gates");
         repo.run(&format!("reconcile t{}", made.get())).exits(0);
-        // The base's result is shared by all tasks.
-        let shared = usize::from(made.get() > 1);
+        // The base fails here, so each command tries it again.
         assert_eq!(
             repo.take("gates").split(' ').count(),
-            TREES - shared,
+            TREES,
             "one gate run for each tree"
         );
         per_round()
@@ -116,7 +115,7 @@ pub fn repository(files: usize) {
 fn gate_runs(repo: &Repo) -> usize {
     repo.take("gates");
     repo.sh("trellis reconcile t1 && cd ../trellis-worktrees/*/t1 && trellis verify");
-    repo.run("logs t1").stdout.matches("gate test:").count()
+    repo.run("logs t1").stdout.matches("gate test").count()
         + repo.take("gates").matches('x').count()
 }
 
