@@ -72,6 +72,9 @@ def listen(result: Any, folder: str, root: str) -> None:
                     name, status = rest[0].id(), "part_failed"
                 failed.update([name] if error else [])
                 message = (error[0].__name__ + ": " + str(error[1]))[-LONGEST_MESSAGE:] if error else ""
+                if is_unloaded(test):
+                    # This is a whole traceback, whose cause comes last.
+                    message = message.rstrip().rsplit("\n", 1)[-1] + "\n" + message
                 name, message = (it.encode("utf-8", "replace").decode() for it in (name, message))
                 write_bytes(report, (encode({"id": name, "status": status, "message": message}) + "\n").encode())
             return original(test, *rest)
