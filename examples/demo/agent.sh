@@ -27,7 +27,17 @@ check)
   esac
   ;;
 finish)
-  echo "- \`read\` fails on a last line with no newline, yet sets its variables: test them too." >>.trellis/spec/shell.md
-  echo "Recorded the trap in the spec."
+  mkdir -p .trellis/spec/lessons
+  cat >.trellis/spec/lessons/hand-edited-ledgers-read.md <<'END'
+---
+paths: ['*.sh']
+---
+# Test the variables of `read` too
+
+`read` fails on a last line with no newline, yet sets its variables.
+
+From the task hand-edited-ledgers, where the last row was lost.
+END
+  echo "Wrote the trap down as a lesson."
   ;;
 esac

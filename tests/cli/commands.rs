@@ -20,6 +20,10 @@ fn the_demos_agent_is_sent_back_by_the_name_of_a_criterion() {
         )),
         "2"
     );
+    assert_eq!(
+        ran.json()["lessons"],
+        json!([".trellis/spec/lessons/hand-edited-ledgers-read.md"])
+    );
 }
 
 #[test]
