@@ -26,14 +26,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         return Ok(summary::conclude(global, &status));
     }
     if let Some(agent) = &args.attempt {
-        let attempt = status
-            .race
-            .iter()
-            .find(|it| it.agent == *agent)
-            .ok_or_else(|| {
-                Error::input(format!("{} has no attempt by `{agent}`", status.task))
-                    .remedy("`trellis status` lists its attempts")
-            })?;
+        let attempt = status.attempt(agent)?;
         print_code(
             global,
             &project,

@@ -60,16 +60,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let results = lander.land(&dirs)?;
     progress.pausing(|| show(global, &results, has_terminal));
     lander.end(&results)?;
-    let records = [".trellis/tasks", ".trellis/workspace"]
-        .into_iter()
-        .filter(|path| {
-            Git::unchecked(&project.root)
-                .run(&["status", "--porcelain", "--", path])
-                .is_ok_and(|it| !it.is_empty())
-        });
-    let records = Vec::from_iter(records).join(" ");
-    if !global.json && !records.is_empty() && results.iter().any(|it| it.landed) {
-        progress.pausing(|| output::line(format!("To keep the requirement and the journal: git add {records} && git commit -m 'Record tasks'")));
+    if !global.json && results.iter().any(|it| it.landed) {
+        progress.pausing(|| say_what_to_commit(&project));
     }
     Ok(results.iter().map(Landed::exit_code).max().unwrap_or(0))
 }
@@ -107,5 +99,20 @@ fn print(result: &Landed, has_asked: bool) {
     ));
     if let Some(repair) = result.repair.as_ref().filter(|_| !has_asked) {
         output::line(format!("\n{}\n", text::indent(repair, "  ")));
+    }
+}
+
+fn say_what_to_commit(project: &crate::project::Project) {
+    let git = Git::unchecked(&project.root);
+    let has_changed = |path: &&str| {
+        git.run(&["status", "--porcelain", "--", path])
+            .is_ok_and(|it| !it.is_empty())
+    };
+    let records = [".trellis/tasks", ".trellis/workspace"];
+    let records = Vec::from_iter(records.into_iter().filter(has_changed)).join(" ");
+    if !records.is_empty() {
+        output::line(format!(
+            "To keep the requirement and the journal: git add {records} && git commit -m 'Record tasks'"
+        ));
     }
 }

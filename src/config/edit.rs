@@ -41,22 +41,23 @@ pub fn write_tests_first(task_dir: &Path) -> Result<()> {
 }
 
 pub fn write_race(task_dir: &Path, agents: &[String]) -> Result<()> {
-    let list = serde_json::Value::from(agents).to_string();
-    write_line(task_dir, "race", Some(&list), |layer| {
-        layer
-            .race
-            .iter()
-            .flatten()
-            .map(|name| &name.value)
-            .eq(agents)
-    })
+    write_names(task_dir, "race", agents, |layer| &layer.race)
 }
 
 pub fn write_depends_on(task_dir: &Path, names: &[String]) -> Result<()> {
+    write_names(task_dir, "depends_on", names, |layer| &layer.depends_on)
+}
+
+/// Sets `key` to a list of names. `read` finds that list in the file once it is parsed again.
+fn write_names(
+    task_dir: &Path,
+    key: &str,
+    names: &[String],
+    read: fn(&Layer) -> &Option<Vec<yaml::Text>>,
+) -> Result<()> {
     let list = serde_json::Value::from(names).to_string();
-    write_line(task_dir, "depends_on", Some(&list), |layer| {
-        layer
-            .depends_on
+    write_line(task_dir, key, Some(&list), |layer| {
+        read(layer)
             .iter()
             .flatten()
             .map(|name| &name.value)

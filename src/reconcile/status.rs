@@ -228,6 +228,17 @@ impl Status {
         (self.unpushed_base > 0).then(|| format!("it builds on {count} of {base} that you have not pushed, so it stays here until you do"))
     }
 
+    /// The attempt that `agent` has made in its race.
+    pub fn attempt(&self, agent: &str) -> crate::error::Result<&Entrant> {
+        self.race
+            .iter()
+            .find(|it| it.agent == agent)
+            .ok_or_else(|| {
+                crate::error::Error::input(format!("{} has no attempt by `{agent}`", self.task))
+                    .remedy("`trellis status` lists its attempts")
+            })
+    }
+
     /// Whether it waits for a person to accept the parts that the plan proposes.
     pub fn awaits_split(&self) -> bool {
         self.reason == Some(Reason::Approval) && self.is_split_proposed

@@ -38,9 +38,7 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
     let scripts = &package["scripts"];
     let packages = members(root, &package);
     let is_workspace = package.get("workspaces").is_some() || root.has("pnpm-workspace.yaml");
-    let test = scripts["test"]
-        .as_str()
-        .filter(|body| !body.contains("no test specified"));
+    let test = test_script(&package);
     let only_fans_out = |body: &str| {
         !body.contains(['&', ';'])
             && body.ends_with(" test")
@@ -126,6 +124,12 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
     }
 }
 
+/// The script `test`, unless it is the placeholder of `npm init`.
+fn test_script(package: &Value) -> Option<&str> {
+    let body = package["scripts"]["test"].as_str();
+    body.filter(|body| !body.contains("no test specified"))
+}
+
 fn only_checks_types(body: &str) -> bool {
     let words = Vec::from_iter(body.split_whitespace());
     matches!(words[..], ["tsc" | "vue-tsc" | "tsgo", ..])
@@ -166,9 +170,7 @@ fn members(root: &Root, package: &Value) -> Vec<(Package, bool)> {
         let path = format!("{folder}/package.json");
         let manifest = root.json(&path);
         let name = manifest["name"].as_str().unwrap_or(folder).to_owned();
-        let has_tests = manifest["scripts"]["test"]
-            .as_str()
-            .is_some_and(|body| !body.contains("no test specified"));
+        let has_tests = test_script(&manifest).is_some();
         (
             Package {
                 name,

@@ -214,12 +214,10 @@ pub fn revise(state: &State, request: &str) -> Result<Steering> {
 
 /// Any attempt that has converged can be picked, until the task is merged.
 pub fn pick(status: &Status, agent: &str) -> Result<Steering> {
-    let Some(attempt) = status.race.iter().find(|it| it.agent == agent) else {
-        let error = Error::input(format!("{} has no attempt by `{agent}`", status.task));
-        return Err(error
-            .remedy("`trellis status` lists its attempts")
-            .suggest(agent, status.race.iter().map(|it| &*it.agent)));
-    };
+    let agents = status.race.iter().map(|it| &*it.agent);
+    let attempt = status
+        .attempt(agent)
+        .map_err(|error| error.suggest(agent, agents))?;
     if matches!(status.reason, Some(Reason::Merged | Reason::Discarded)) {
         return Err(Error::input("the task is over, so its result stays")
             .remedy("`trellis diff --attempt` still shows the others"));
