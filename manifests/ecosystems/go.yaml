@@ -11,6 +11,8 @@ tools:
       - {variable: GOCACHE, home: CACHE/go-build}
       - {variable: GOPATH, home: go, path: pkg}
       - {variable: GOMODCACHE, home: go/pkg/mod}
+      - {variable: GOLANGCI_LINT_CACHE, home: CACHE/golangci-lint}
+      - {variable: STATICCHECK_CACHE, home: CACHE/staticcheck}
 
 protected:
   tests: ['**/testdata/**']

@@ -16,6 +16,9 @@ dependencies: [.bundle]
 tools:
   - signs: [Gemfile, bundle]
     caches: [{variable: BUNDLE_USER_CACHE, home: .bundle/cache}]
+  # It does not start without its cache, even with `--cache false`. The usual one also leads to a server outside the sandbox.
+  - signs: [Gemfile, .rubocop.yml, rubocop, standardrb]
+    env: {RUBOCOP_CACHE_ROOT: TMP/rubocop}
 
 protected:
   suites: ['**/{test_*,*_test,*_spec}.rb']

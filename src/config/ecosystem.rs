@@ -45,6 +45,7 @@ pub struct Step {
 #[serde(deny_unknown_fields)]
 pub struct Tool {
     pub signs: Vec<String>,
+    #[serde(default)]
     pub caches: Vec<Cache>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,

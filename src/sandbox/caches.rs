@@ -1,6 +1,6 @@
 //! The package caches that a job may write. Folders of installed programs and of settings are not among them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::folder_of;
 use super::seatbelt::IS_MAC;
@@ -32,15 +32,18 @@ pub fn for_job(job: &Job) -> Vec<PathBuf> {
 }
 
 /// Tells the job's tools what they need to know in order to work in a sandbox.
-pub fn set_variables(job: &mut Job) {
+pub fn set_variables(job: &mut Job, temporary: &Path) {
     for tool in Ecosystem::each()
         .flat_map(|it| &it.tools)
         .filter(|it| !it.env.is_empty())
     {
         if shows_signs_of(job, tool) {
-            tool.env.iter().for_each(|(name, value)| {
-                job.set(name, value);
-            });
+            for (name, value) in &tool.env {
+                match value.strip_prefix("TMP/") {
+                    Some(folder) => job.set(name, temporary.join(folder)),
+                    None => job.set(name, value),
+                };
+            }
         }
     }
 }

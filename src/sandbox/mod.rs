@@ -138,7 +138,6 @@ impl<'a> Sandbox<'a> {
         let Some(kind) = self.kind else {
             return Ok(());
         };
-        caches::set_variables(job);
         let mut layout = self.layout(job)?;
         let mut enclosure = Enclosure::default();
         let mut temporary = PathBuf::from(bubblewrap::PRIVATE_FOLDER);
@@ -169,6 +168,7 @@ impl<'a> Sandbox<'a> {
                 job.set(name, &temporary);
             }
         }
+        caches::set_variables(job, &temporary);
         enclosure.is_bubblewrap = kind == Kind::Bubblewrap;
         enclosure.wrapper = match kind {
             Kind::Bubblewrap => bubblewrap::wrapper(&layout, self.has_network),

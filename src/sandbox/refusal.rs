@@ -44,9 +44,10 @@ pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
     let before = plain(text::tail(before, REACH));
     let after = plain(text::head(after, REACH));
     let rest_of_line = after.lines().next().unwrap_or_default();
-    let follows = [": '", ": \"", ", ", " (os error 30) at"]
-        .iter()
-        .any(|start| rest_of_line.starts_with(start));
+    // After other words, such as Perl's "at" and PHP's "in", a path is that of the program that wrote.
+    static NAMES_TARGET: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"^( ?[:,@-] | \(os error \d+\)(:| at) )").ok());
+    let follows = NAMES_TARGET.iter().any(|it| it.is_match(rest_of_line));
     let path = match paths(rest_of_line).first() {
         Some(path) if follows => Some(*path),
         _ => paths(&before).pop(),
@@ -127,9 +128,34 @@ mod tests {
                 r#"{"output":"ok\nmkdir ../b: read-only file system\n","cwd":"/w"}"#,
                 "../b",
             ),
+            (
+                "/x.rb:1:in `write': Read-only file system @ rb_sysopen - /a/b (Errno::EROFS)",
+                "/a/b",
+            ),
+            ("/x.zsh:1: read-only file system: /a/b", "/a/b"),
+            (
+                "/x.ts\nError: Read-only file system (os error 30): mkdir '/a/b'",
+                "/a/b",
+            ),
+            (
+                "cannot open /a/b: Read-only file system at /x.pl line 1.",
+                "/a/b",
+            ),
+            (
+                "java.io.FileNotFoundException: /a/b (Read-only file system)",
+                "/a/b",
+            ),
         ] {
-            let advice = super::refused_write(super::Kind::Bubblewrap, output).unwrap();
-            assert!(advice.contains(&format!("write to {path}. ")), "{advice}");
+            let on_a_mac = output
+                .replace("ead-only file system", "peration not permitted")
+                .replace("error 30", "error 1");
+            for (kind, output) in [
+                (super::Kind::Bubblewrap, output),
+                (super::Kind::Seatbelt, &on_a_mac),
+            ] {
+                let advice = super::refused_write(kind, output).unwrap();
+                assert!(advice.contains(&format!("write to {path}. ")), "{advice}");
+            }
         }
         assert_eq!(
             super::refused_write(super::Kind::Bubblewrap, "/a/b: Permission denied"),

@@ -15,11 +15,12 @@ programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a
 node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
 package_managers=(pnpm@12.31.0 @yarnpkg/cli-dist@4.19.0 bun@1.5.0)
 builders=(gradle=9.3.1 poetry=2.5.1)
+go_linters=(golangci-lint=2.12.2)
 commitlint=(@commitlint/cli@19.8.1 @commitlint/config-conventional@19.8.1)
 runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 coverage=7.16.2 nodejs=26.10.0)
 # From Debian. Maven's plugins come as the system has them, so that its test runs offline.
 system=(binutils curl bubblewrap chromium chromium-driver make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java
-  ruby ruby-rspec bundler rubocop)
+  ruby ruby-rspec bundler rubocop go-staticcheck)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }
@@ -56,6 +57,7 @@ runners_bin=$(for_conda "${runners[@]}")
 # Only the programs, so that their own Python, Java and Node hide nobody's.
 for name in pnpm yarn bun; do ln -sf "$(for_npm "${package_managers[@]}")/$name" "$agents_bin/$name"; done
 ln -sfn "$(for_conda "${builders[@]}")" "$programs_bin/builders"
+ln -sf "$(for_conda "${go_linters[@]}")/golangci-lint" "$programs_bin/golangci-lint"
 ln -sf "$kilo_bin/kilo" "$agents_bin/kilo"
 ln -sfn "${descriptions_bin%/.bin}" "$programs_bin/api-descriptions"
 # Under a name of its own, so that all other tests run with this machine's git.

@@ -1,4 +1,4 @@
-//! Real package managers fetch and test inside the sandbox, with a new home and just what `init` writes.
+//! Real package managers and linters work inside the sandbox, with a new home and nothing added to `sandbox.write`.
 
 use crate::support::*;
 
@@ -99,4 +99,28 @@ fn cargo() {
         (".gitignore", "target\n"),
     ];
     converges(&files, "cargo generate-lockfile -q", "NOTES");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, RuboCop, Go, golangci-lint and Staticcheck"]
+fn linters_that_need_a_cache_start_with_a_new_home() {
+    for has_moved_caches in [false, true] {
+        let mut repo = Repo::bare();
+        if has_moved_caches {
+            let caches = repo.out.join("home/elsewhere");
+            repo.set_env("XDG_CACHE_HOME", &caches.to_string_lossy());
+        }
+        repo.write("a.rb", "puts 1\n");
+        repo.write("go.mod", "module a\ngo 1.19\n");
+        repo.write("a.go", "// Package a is empty.\npackage a\n");
+        repo.write(
+            ".trellis/reconcile.yaml",
+            "sandbox: required\ngates:\n\
+             - {name: rubocop, run: rubocop --lint a.rb}\n\
+             - {name: golangci, run: golangci-lint run}\n\
+             - {name: staticcheck, run: go-staticcheck ./...}\n",
+        );
+        repo.commit();
+        repo.run("verify").exits(0).never_says("refused a write");
+    }
 }
