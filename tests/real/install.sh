@@ -29,8 +29,10 @@ for_npm() {
   local dir
   dir=$(folder_for "$@")
   if [ ! -e "$dir/installed" ]; then
-    mkdir -p "$dir"
-    npm install --prefix "$dir" --no-audit --no-fund "$@" >&2 || return
+    mkdir -p "$dir/home"
+    npm install --prefix "$dir" --no-audit --no-fund --ignore-scripts "$@" >&2 || return
+    # Some agents' install scripts start the agent, which must not see this machine's variables or settings.
+    env -i PATH="$PATH" HOME="$dir/home" npm rebuild --prefix "$dir" --no-update-notifier "$@" >&2 || return
     touch "$dir/installed"
   fi
   echo "$dir/node_modules/.bin"
