@@ -203,6 +203,39 @@ fn a_split_is_approved_and_an_attempt_is_picked() {
 }
 
 #[test]
+#[ignore = "needs Chromium; see tests/real/install.sh"]
+fn tests_are_approved_and_a_dispute_is_ruled_either_way() {
+    for (ruling, told) in [
+        ("The test is wrong", "You are right"),
+        ("The test stands", "IT-STANDS"),
+    ] {
+        let repo = with_script_tests(
+            "tests_first: true\nphases: {test: {approval: true}}",
+            r#""test "*) echo 'grep good store' >tests/has-store; echo 'COVERS 1: has-store';;
+            "implement "*) if grep -q 'A hint' $OUT/last-$me; then echo good >store; else echo 'DISPUTE 1: MY-DOUBT'; fi;;"#,
+        );
+        repo.reconcile().exits(3);
+        let (browser, _server) = open(&repo, "ui");
+        go(&browser, &format!("task/{TASK}"));
+        browser.shows("grep good store");
+        browser.press("Approve");
+        browser.confirm();
+        browser.shows("MY-DOUBT");
+        browser.photograph("dispute");
+        browser.press(ruling);
+        if ruling == "The test stands" {
+            browser.write("//dialog//textarea", told);
+        }
+        browser.confirm();
+        eventually("the code", || {
+            repo.try_sh(&format!("git show {BRANCH}:store")).code == 0
+        });
+        has(&repo.read(&format!("../last-{TASK}")), told);
+        assert_eq!(browser.errors(), [""; 0]);
+    }
+}
+
+#[test]
 #[ignore = "needs Chromium and Gitea; see tests/real/install.sh"]
 fn a_pull_request_is_reviewed_and_landed_from_the_page() {
     let mut repo = with_script_tests("", r#""implement "*) build store 1; echo MY-WORD;;"#);

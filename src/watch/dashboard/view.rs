@@ -36,6 +36,26 @@ pub fn ordered(sheet: &Sheet) -> Vec<(&String, &Row)> {
     rows
 }
 
+/// A task counts once, in the group that `report` has it in.
+fn counts(sheet: &Sheet) -> String {
+    let group_of = |row: &Row| match row.state()? {
+        TaskState::Reconciling => Some(Group::Running),
+        _ => Some(row.meaning()?.group),
+    };
+    let count = |group| {
+        let groups = sheet.rows.values().filter_map(group_of);
+        groups.filter(|it| *it == group).count()
+    };
+    format!(
+        "  {}: {} for you, {} running, {} ready, {} waiting",
+        text::count(sheet.rows.len(), "task"),
+        count(Group::NeedsYou),
+        count(Group::Running),
+        count(Group::Ready),
+        count(Group::Waiting)
+    )
+}
+
 pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Review>) {
     let [top, body, bottom] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(frame.area());
     if let Some(review) = review {
@@ -54,24 +74,7 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
         .iter()
         .position(|(name, _)| *name == selected)
         .unwrap_or(0);
-    let count = |states: &[TaskState]| {
-        rows.iter()
-            .filter(|(_, row)| row.state().is_some_and(|state| states.contains(&state)))
-            .count()
-    };
-    let running = count(&[TaskState::Reconciling]);
-    let converged = count(&[TaskState::Converged]);
-    let in_group = |group| {
-        rows.iter()
-            .filter(|(_, row)| row.meaning().is_some_and(|meaning| meaning.group == group))
-            .count()
-    };
-    let counts = format!(
-        "  {}: {} for you, {running} running, {converged} converged, {} waiting",
-        text::count(rows.len(), "task"),
-        in_group(Group::NeedsYou),
-        in_group(Group::Waiting)
-    );
+    let counts = counts(sheet);
     frame.render_widget(Line::from(vec!["trellis watch".bold(), counts.into()]), top);
     frame.render_widget(
         Line::from("j/k select   a approve   r retry   s suspend   u resume   q quit").dim(),
@@ -279,4 +282,32 @@ fn draw_review(frame: &mut Frame, review: &Review, area: Rect) {
         Paragraph::new(shown.collect::<Vec<_>>()).wrap(Wrap { trim: false }),
         area,
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_converged_task_counts_in_one_group() {
+        let mut sheet = Sheet::default();
+        for group in [Group::NeedsYou, Group::Ready, Group::Waiting] {
+            let row = sheet.rows.entry(format!("{group:?}")).or_default();
+            let progress = row.progress.get_or_insert_default();
+            progress.rest = Some((TaskState::Converged, None));
+            progress.meaning = Some(crate::report::Standing {
+                group,
+                label: "",
+                reason: String::new(),
+                rank: (group, 0),
+            });
+        }
+        let new = sheet.rows.entry("new".to_owned()).or_default();
+        new.standing = Standing::Running;
+        new.progress = Some(Box::default());
+        assert_eq!(
+            counts(&sheet),
+            "  4 tasks: 1 for you, 1 running, 1 ready, 1 waiting"
+        );
+    }
 }
