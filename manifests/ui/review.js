@@ -44,8 +44,8 @@ export function reviewPane(task, onChange) {
     const level = html("p", { class: "lines small" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code."));
     if (rows.length === 0) return status.tree && card("The requirement lists no criteria", level, status.tests?.fixed.slice(0, 5).map(test));
     const title = `Criteria: ${rows.filter((it) => it.settled).length} of ${rows.length} settled`;
-    const note = html("p", { class: "dim small" }, "Each test has been run with and without the change. That it expresses its criterion is an agent's claim, so open it.");
-    return card(title, html("ol", { class: "criteria" }, rows.map(criterion)), note);
+    const note = html("p", { class: "dim small" }, "“Met” means that a test fails without the change and passes with it. That it expresses its criterion is an agent's claim, so open it.");
+    return card(title, html("ol", { class: "criteria" }, rows.map(criterion)), rows.some((it) => it.tests.length > 0) && note);
   }
 
   /** @param {Criterion} row */

@@ -221,6 +221,7 @@ fn tests_are_approved_and_a_dispute_is_ruled_either_way() {
         browser.press("Approve");
         browser.confirm();
         browser.shows("MY-DOUBT");
+        lacks(&browser.text(), "without the change");
         browser.photograph("dispute");
         browser.press(ruling);
         if ruling == "The test stands" {
