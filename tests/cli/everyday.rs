@@ -220,11 +220,12 @@ fn the_default_message_has_short_lines_and_no_capital_or_full_stop_in_its_subjec
 #[test]
 fn a_prefix_names_a_task_and_start_takes_several() {
     let repo = Repo::new(GATE, WORKS);
+    // First, since a new task has the same date on one day of the year.
+    repo.run("status 01-01").exits(0).says("01-01-greet");
     repo.run("task create Green -d '- a list'").exits(0);
     repo.run("status gre").exits(2).says("could be any of");
     repo.run("task start green greet").exits(0);
     assert_eq!(repo.task_json()["status"], "in_progress");
-    repo.run("status 01-01").exits(0).says("01-01-greet");
 }
 
 #[test]
