@@ -106,7 +106,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         || (offers && output::ask("\nTry the set-up and the gates now, in a scratch worktree?"))
     {
         code = super::doctor::run(global, super::doctor::Args { run: true })?;
-        output::line("\nNext:");
+        output::line(match code {
+            0 => "\nNext:",
+            _ => "\nNext, once what failed is mended:\n  trellis doctor --run",
+        });
     } else {
         output::line("\nNext:\n  trellis doctor --run");
     }

@@ -3,8 +3,9 @@
 use super::check::{Check, Health, check};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
+use crate::gate::cases::Case;
 use crate::gate::shell::Shape;
-use crate::gate::{GateResult, GateStatus, Reuse, protect, setup};
+use crate::gate::{CaseStatus, GateResult, GateStatus, Reuse, protect, setup};
 use crate::git::{Git, Workspace};
 use crate::process::Control;
 use crate::project::Project;
@@ -109,23 +110,44 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
         ..Experiment::of_checkout(config)
     };
     for here in runner.run_in(&experiment, &checkout, checkout.scan()?)?.0.0 {
-        let there = report
+        let skipped = report
             .of(&here.name)
             .map_or(&[][..], |it| &it.skipped_tests);
-        let missed: Vec<_> = there
-            .iter()
-            .filter(|id| here.tests.is_some() && !here.skipped_tests.contains(id))
-            .collect();
-        if !missed.is_empty() {
-            let words = format!(
-                "a worktree skips {} that your checkout runs: {}\nhelp: name the git-ignored files that they need in `copy`",
-                text::count(missed.len(), "test"),
-                text::list(missed, 5)
-            );
+        let cases = here.cases().unwrap_or_default();
+        for words in skips_compared(skipped, &cases, &here.ending) {
             checks.push(check(&subject(&here.name), Ok((Health::Warning, words))));
         }
     }
     Ok(checks)
+}
+
+/// What became of the tests that a worktree `skipped`, in a run in the user's checkout that gave `cases`.
+fn skips_compared(skipped: &[String], cases: &[Case], ending: &str) -> Vec<String> {
+    let is_skipped_too = |id: &String| {
+        cases
+            .iter()
+            .any(|it| it.id == *id && it.status == CaseStatus::Skipped)
+    };
+    let (ran, unreached): (Vec<_>, Vec<_>) = skipped
+        .iter()
+        .filter(|id| !is_skipped_too(id))
+        .partition(|id| cases.iter().any(|it| it.id == **id));
+    let mut warnings = Vec::new();
+    if !ran.is_empty() {
+        warnings.push(format!(
+            "a worktree skips {} that your checkout runs: {}\nhelp: name the git-ignored files that they need in `copy`",
+            text::count(ran.len(), "test"),
+            text::list(ran, 5)
+        ));
+    }
+    if !unreached.is_empty() {
+        warnings.push(format!(
+            "a worktree skips tests that the run in your checkout did not reach ({ending}), so they were not compared: {}\n\
+             help: run the commands of `post_create` in your checkout, then `trellis doctor --run`",
+            text::list(unreached, 5)
+        ));
+    }
+    warnings
 }
 
 fn verdict(result: &GateResult, base: &str, is_linter: bool) -> (Health, String) {
@@ -197,4 +219,37 @@ pub fn suggestions(config: &Config) -> Vec<Check> {
         checks.push(check("baseline", Ok((Health::Ok, advice.to_owned()))));
     }
     checks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use CaseStatus::{Failed, NotLoaded, Passed, Skipped};
+
+    #[test]
+    fn a_test_runs_in_the_checkout_only_if_it_has_a_result_there() {
+        let (runs, unknown) = (Some("your checkout runs: a"), Some("not compared: a"));
+        let table: [(&[(&str, CaseStatus)], _); 7] = [
+            (&[("a", Passed)], runs),
+            (&[("a", Failed)], runs),
+            (&[("a", Skipped)], None),
+            (&[("a", Passed), ("a", Skipped)], None),
+            (&[], unknown),
+            (&[("b", Failed)], unknown),
+            (&[("a.py", NotLoaded)], unknown),
+        ];
+        for (row, expected) in table {
+            let cases = Vec::from_iter(row.iter().map(|(id, status)| Case {
+                id: (*id).to_owned(),
+                status: *status,
+                message: String::new(),
+            }));
+            let warnings = skips_compared(&["a".to_owned()], &cases, "exit 1");
+            assert_eq!(warnings.len(), expected.iter().len(), "{row:?}");
+            assert!(
+                expected.is_none_or(|it| warnings[0].contains(it)),
+                "{row:?}"
+            );
+        }
+    }
 }

@@ -316,6 +316,17 @@ fn with_no_agent_installed_no_host_gets_files() {
 }
 
 #[test]
+fn a_trial_that_fails_leads_to_another_before_any_task() {
+    for (gate, code, next) in [
+        ("true", 0, "Next:\n  trellis run"),
+        ("false", 4, "mended:\n  trellis doctor --run\n  trellis run"),
+    ] {
+        let repo = Repo::new(&format!("gates: [{{name: test, run: '{gate}'}}]"), "");
+        repo.run("init --try").exits(code).says(next);
+    }
+}
+
+#[test]
 fn a_package_that_is_left_out_counts_again_once_it_is_used() {
     let repo = Repo::new(
         "gates: [{name: web, run: 'echo web >>$OUT/gates', inputs: ['**', '!api']}]",
