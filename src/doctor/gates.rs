@@ -3,9 +3,8 @@
 use super::check::{Check, Health, check};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
-use crate::gate::cases::Case;
 use crate::gate::shell::Shape;
-use crate::gate::{CaseStatus, GateResult, GateStatus, Reuse, protect, setup};
+use crate::gate::{Case, CaseStatus, GateResult, GateStatus, Reuse, protect, setup};
 use crate::git::{Git, Workspace};
 use crate::process::Control;
 use crate::project::Project;
@@ -224,27 +223,20 @@ pub fn suggestions(config: &Config) -> Vec<Check> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use CaseStatus::{Failed, NotLoaded, Passed, Skipped};
 
     #[test]
     fn a_test_runs_in_the_checkout_only_if_it_has_a_result_there() {
         let (runs, unknown) = (Some("your checkout runs: a"), Some("not compared: a"));
-        let table: [(&[(&str, CaseStatus)], _); 7] = [
-            (&[("a", Passed)], runs),
-            (&[("a", Failed)], runs),
-            (&[("a", Skipped)], None),
-            (&[("a", Passed), ("a", Skipped)], None),
-            (&[], unknown),
-            (&[("b", Failed)], unknown),
-            (&[("a.py", NotLoaded)], unknown),
-        ];
-        for (row, expected) in table {
-            let cases = Vec::from_iter(row.iter().map(|(id, status)| Case {
-                id: (*id).to_owned(),
-                status: *status,
-                message: String::new(),
-            }));
-            let warnings = skips_compared(&["a".to_owned()], &cases, "exit 1");
+        for (row, expected) in [
+            ("+a", runs),
+            ("-a", runs),
+            ("~a", None),
+            ("+a ~a", None),
+            ("", unknown),
+            ("-b", unknown),
+            ("!a.py", unknown),
+        ] {
+            let warnings = skips_compared(&["a".to_owned()], &Case::of_words(row), "exit 1");
             assert_eq!(warnings.len(), expected.iter().len(), "{row:?}");
             assert!(
                 expected.is_none_or(|it| warnings[0].contains(it)),

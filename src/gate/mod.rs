@@ -28,8 +28,8 @@ pub mod shell;
 mod store;
 
 #[cfg(test)]
-pub use cases::{Case, CaseCounts};
-pub use cases::{CaseStatus, Comparison};
+pub use cases::CaseCounts;
+pub use cases::{Case, CaseStatus, Comparison};
 
 pub use evaluate::{Content, Evaluation};
 pub use isolation::Isolation;
