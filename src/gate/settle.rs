@@ -55,7 +55,7 @@ impl Settling<'_> {
             let before = scan.clone();
             lookout.begin()?;
             scan = workspace
-                .with_by_products(&scan, || self.pass(&keys, &mut report))?
+                .with_by_products(|| self.pass(&keys, &mut report))?
                 .1;
             // Nobody else is at work in a scratch worktree or in CI, where nothing is reused.
             if store.reuse != Reuse::Nothing

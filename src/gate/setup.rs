@@ -83,7 +83,7 @@ pub fn run_checkout_hook(
     let head = before.head.clone().unwrap_or_default().commit;
     let hooks = Sandbox::around(&setup.sandbox, project, git, control)?.hooks(std::iter::empty())?;
     let (refused, scan) =
-        workspace.with_by_products(&before, || hooks.git.hooks().run_post_checkout(&head))?;
+        workspace.with_by_products(|| hooks.git.hooks().run_post_checkout(&head))?;
     hooks.check()?;
     if let Err(refusal) = refused {
         control.warn(format!(
@@ -141,7 +141,7 @@ pub fn run_commands(
         );
         sandbox.open(&stand_in.join("git"));
         sandbox.confine(&mut job)?;
-        let ended = workspace.with_by_products(&ran.scan, || job.run(&log, control));
+        let ended = workspace.with_by_products(|| job.run(&log, control));
         for name in hooks.restore(&workspace.git)? {
             control.note(format!(
                 "post_create pointed git's {name} at this worktree; it is put back as it was"

@@ -1,6 +1,6 @@
 //! Branches: their names, and where they are, here and on the remote.
 
-use super::command::{Git, trimmed};
+use super::command::Git;
 use super::ids::CommitId;
 use crate::error::{Error, Result};
 use crate::text;
@@ -64,13 +64,7 @@ impl Branches<'_> {
                 return Ok(name.to_owned());
             }
         }
-        let question = ["config", "--default=", "init.defaultBranch"];
-        let configured = trimmed(&self.git.recall().ask_recent(
-            &self.git.common_dir,
-            &question,
-            &[],
-        )?);
-        let configured = Some(configured).filter(|name| !name.is_empty());
+        let configured = self.git.query(&["config", "init.defaultBranch"])?;
         for name in configured
             .into_iter()
             .chain(["main", "master", "trunk", "develop"].map(str::to_owned))
@@ -86,29 +80,13 @@ impl Branches<'_> {
     pub fn tips(&self, branch: &str) -> Result<Vec<CommitId>> {
         let local = format!("refs/heads/{branch}");
         let format = "--format=%(refname) %(objectname) %(upstream)";
-        let mut refs = vec![local.clone()];
-        refs.extend(
-            self.git
-                .remotes()
-                .names()?
-                .lines()
-                .map(|remote| format!("refs/remotes/{remote}/{branch}")),
-        );
-        // To list one ref, git reads all of its folder, which has one for each task.
-        if branch.contains('/') && self.has_none_of(&refs)? {
-            return Ok(Vec::new());
-        }
         let question = [
             "for-each-ref",
             format,
             &local,
             &format!("refs/remotes/**/{branch}"),
         ];
-        let listing = trimmed(&self.git.recall().ask_recent(
-            &self.git.common_dir,
-            &question,
-            &refs,
-        )?);
+        let listing = self.git.run(&question)?;
         let rows: Vec<Vec<&str>> = listing
             .lines()
             .map(|line| line.split(' ').collect())
@@ -129,15 +107,6 @@ impl Branches<'_> {
         }
         tips.dedup();
         Ok(tips)
-    }
-
-    fn has_none_of(&self, refs: &[String]) -> Result<bool> {
-        for name in refs {
-            if self.git.history().commit_of(name)?.is_some() {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 
     /// Where new work on `branch` starts: the local branch, or its remote counterpart when that is strictly ahead.
@@ -176,16 +145,6 @@ impl Branches<'_> {
     pub fn is_name(&self, branch: &str) -> Result<bool> {
         if branch.starts_with('-') || branch == "HEAD" || branch == "@" || branch.contains('\0') {
             return Ok(false);
-        }
-        // Git need not be asked about a name that is made of plain words alone.
-        let is_word = |part: &str| {
-            !part.is_empty()
-                && part
-                    .chars()
-                    .all(|c| c.is_alphanumeric() || c == '-' || c == '_')
-        };
-        if branch.split('/').all(is_word) {
-            return Ok(true);
         }
         Ok(self
             .git

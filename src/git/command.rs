@@ -1,12 +1,11 @@
 //! One checkout, and the ways to ask git something in it.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::memory::{Memory, Recent};
+use super::memory::Memory;
 use super::refusal::Refusal;
 use crate::error::{Error, Result};
 use crate::process::{Captured, Control, Exit};
@@ -28,24 +27,14 @@ pub struct Git {
     pub(super) env: Vec<(String, OsString)>,
     /// Settings for `-c`, which only commands that may run hooks or use the network get.
     pub(super) settings: Vec<OsString>,
+    /// Its commands run hooks. Only `Sandbox::hooks` asks for that, so no hook gets round the sandbox.
+    pub(super) runs_hooks: bool,
     pub(super) memory: Arc<Mutex<Memory>>,
 }
 
 impl Git {
     /// Opens the checkout that holds `dir`.
     pub fn open(dir: &Path) -> Result<Self> {
-        static OPENED: Recent<Git> = Recent::new();
-        // One checkout may have been put in the place of another.
-        let link = dir.join(".git").symlink_metadata().map(|link| link.ino());
-        let known = OPENED.get(dir, "", format!("{:?}", link.ok()), || Self::find(dir))?;
-        Ok(Self {
-            control: Control::new(|_| {}),
-            memory: Arc::default(),
-            ..known
-        })
-    }
-
-    fn find(dir: &Path) -> Result<Self> {
         Self::unchecked(dir).locate()?.map_err(|refusal| {
             let dir = dir.canonicalize().unwrap_or(dir.to_owned());
             Error::input(format!(
@@ -69,6 +58,7 @@ impl Git {
             timeout: DEFAULT_TIMEOUT,
             env: Vec::new(),
             settings: Vec::new(),
+            runs_hooks: false,
             memory: Arc::default(),
         }
     }
@@ -143,7 +133,12 @@ impl Git {
 
     /// What `git --version` says, and its first two numbers.
     pub fn version(&self) -> Result<(String, (u32, u32))> {
-        let words = self.run(&["--version"])?;
+        static WORDS: OnceLock<String> = OnceLock::new();
+        let words = match WORDS.get() {
+            Some(words) => words.clone(),
+            None => self.run(&["--version"])?,
+        };
+        WORDS.get_or_init(|| words.clone());
         let mut numbers = words.split([' ', '.']).filter_map(|it| it.parse().ok());
         let number = numbers.next().zip(numbers.next()).unwrap_or((u32::MAX, 0));
         Ok((words, number))

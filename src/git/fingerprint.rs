@@ -5,23 +5,15 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
-use super::by_products::{ByProducts, Mark};
+use super::by_products::ByProducts;
 use super::history::Head;
 use super::ids::TreeId;
 use super::listing::Listing;
 use super::names;
 use super::workspace::Workspace;
 use crate::error::Result;
-use crate::{files, text};
-
-/// For this long a scan may stand in for another, if nothing of ours has touched the files since.
-const RECENT: Duration = Duration::from_millis(250);
 
 /// A workspace at one moment.
 #[derive(Debug, Clone)]
@@ -31,14 +23,6 @@ pub struct Scan {
     pub head: Option<Head>,
     listing: Listing,
     by_products: BTreeSet<Vec<u8>>,
-    taken: Instant,
-}
-
-/// The last fingerprint, under a digest of all that it was built from. Building one rewrites a whole index.
-#[derive(Serialize, Deserialize)]
-struct Memo {
-    ingredients: String,
-    tree: TreeId,
 }
 
 impl Workspace {
@@ -55,18 +39,9 @@ impl Workspace {
         self.scan_of(self.list_and_refresh()?)
     }
 
-    /// Runs `work` on the files as `before` has them, and takes the untracked ones that it creates for by-products.
-    pub fn with_by_products<T>(
-        &self,
-        before: &Scan,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<(T, Scan)> {
-        let before = if before.is_recent() {
-            &before.listing
-        } else {
-            &self.list()?
-        };
-        ByProducts::begin(self, before)?;
+    /// Runs `work`, and takes the untracked files that it creates for by-products.
+    pub fn with_by_products<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Scan)> {
+        ByProducts::begin(self, &self.list()?)?;
         let outcome = work();
         // This is done after an interruption too.
         let finishing = Self {
@@ -122,7 +97,6 @@ impl Workspace {
             head,
             listing,
             by_products,
-            taken: Instant::now(),
         })
     }
 
@@ -133,14 +107,6 @@ impl Workspace {
         paths: Vec<&Vec<u8>>,
         restored: &[String],
     ) -> Result<TreeId> {
-        let ingredients = self.ingredients(&paths, restored);
-        let memo_file = self.evidence.join("fingerprint.json");
-        if let Some(memo) = files::read_cache::<Memo>(&memo_file)
-            && Some(&memo.ingredients) == ingredients.as_ref()
-            && self.git.trees().has(&memo.tree)?
-        {
-            return Ok(memo.tree);
-        }
         let index = listing.hidden.revealed(&self.git)?;
         index
             .git
@@ -151,18 +117,7 @@ impl Workspace {
         {
             index.take_from(point, restored)?;
         }
-        let tree = index.write_tree()?;
-        if let Some(ingredients) = ingredients {
-            // A checkout that cannot be written can still be looked at.
-            let _ = files::write_cache(
-                &memo_file,
-                &Memo {
-                    ingredients,
-                    tree: tree.clone(),
-                },
-            );
-        }
-        Ok(tree)
+        index.write_tree()
     }
 
     /// The paths that have to be put back as the branch point has them, if the index may have them otherwise.
@@ -192,31 +147,9 @@ impl Workspace {
         );
         Ok(restored)
     }
-
-    /// `None` if one of `paths` is a submodule, whose commit no file time shows.
-    fn ingredients(&self, paths: &[&Vec<u8>], restored: &[String]) -> Option<String> {
-        let mut parts = vec![
-            self.git.index().stamp(),
-            format!("{:?} {restored:?}", self.point),
-        ];
-        for path in paths {
-            let file = self.absolute(path);
-            let metadata = file.symlink_metadata().ok();
-            if metadata.as_ref().is_some_and(|metadata| metadata.is_dir()) {
-                return None;
-            }
-            let facts = metadata.map(|metadata| (metadata.ino(), metadata.len(), metadata.mode()));
-            parts.push(format!("{path:?} {facts:?} {:?}", Mark::of(&file)));
-        }
-        Some(text::digest(parts))
-    }
 }
 
 impl Scan {
-    pub fn is_recent(&self) -> bool {
-        self.taken.elapsed() < RECENT
-    }
-
     /// The files and whole folders that git ignores, from the top.
     pub fn ignored(&self) -> impl Iterator<Item = &Path> {
         self.listing

@@ -175,9 +175,7 @@ impl History<'_> {
         for parent in parents {
             args.extend(["-p", parent]);
         }
-        let commit = CommitId::from(self.git.run(&args)?);
-        self.git.trees().note_tree_of(&commit, tree);
-        Ok(commit)
+        self.git.run(&args).map(CommitId::from)
     }
 
     pub fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {

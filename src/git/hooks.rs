@@ -41,13 +41,6 @@ impl Git {
 impl UserHooks<'_> {
     /// The folder that this checkout's hooks are taken from.
     pub fn folder(&self) -> Result<PathBuf> {
-        if !self
-            .git
-            .recall()
-            .has_setting(&["core.hookspath", "extensions.worktreeconfig"])?
-        {
-            return Ok(self.git.common_dir.join("hooks"));
-        }
         Ok(self
             .git
             .top
@@ -64,7 +57,7 @@ impl UserHooks<'_> {
 
     /// The hooks that `hook.NAME.command` and `hook.NAME.event` set, in the order in which git runs them.
     pub fn configured(&self) -> Result<Vec<ConfiguredHook>> {
-        if !self.git.recall().has_setting(&["hook."])? || self.git.version()?.1 < (2, 54) {
+        if self.git.version()?.1 < (2, 54) {
             return Ok(Vec::new());
         }
         let listing = self
@@ -106,9 +99,17 @@ impl UserHooks<'_> {
         Ok(hooks)
     }
 
+    /// This checkout, with commands that run its hooks as they are.
+    pub fn unconfined(&self) -> Git {
+        Git {
+            runs_hooks: true,
+            ..self.git.clone()
+        }
+    }
+
     /// This checkout, with `folder` as its only source of hooks.
     pub fn replaced_by(&self, folder: &std::path::Path) -> Result<Git> {
-        let mut git = self.git.with_setting("core.hooksPath", folder);
+        let mut git = self.unconfined().with_setting("core.hooksPath", folder);
         for hook in self.configured()? {
             git = git.with_setting(&format!("hook.{}.enabled", hook.name), "false");
         }

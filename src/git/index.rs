@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -12,7 +11,7 @@ use super::command::{Git, records};
 use super::ids::TreeId;
 use super::names;
 use crate::error::{Doing, Result};
-use crate::files::{self, changed_at};
+use crate::files;
 
 pub(super) struct PrivateIndex {
     pub git: Git,
@@ -63,11 +62,7 @@ impl PrivateIndex {
     }
 
     pub fn write_tree(&self) -> Result<TreeId> {
-        // The checksum takes most of the time of writing a large index, and this one is never read again.
-        self.git
-            .run(&["-c", "index.skipHash=true", "write-tree"])
-            .map(TreeId::from)
-            .inspect(|tree| self.git.trees().note_tree(tree))
+        self.git.run(&["write-tree"]).map(TreeId::from)
     }
 }
 
@@ -83,26 +78,6 @@ impl Git {
 }
 
 impl Index<'_> {
-    /// Differs whenever the real index has been written.
-    pub(super) fn stamp(&self) -> String {
-        let stamp = |file: File| {
-            let metadata = file.metadata().ok()?;
-            let mut checksum = [0; 20];
-            file.read_exact_at(&mut checksum, metadata.len().checked_sub(20)?)
-                .ok()?;
-            Some(format!(
-                "{} {} {:?} {checksum:x?}",
-                metadata.ino(),
-                metadata.len(),
-                changed_at(&metadata)
-            ))
-        };
-        File::open(self.git.git_dir.join("index"))
-            .ok()
-            .and_then(stamp)
-            .unwrap_or_default()
-    }
-
     pub(super) fn update<'a>(
         &self,
         flags: &[&str],
@@ -176,12 +151,8 @@ impl Index<'_> {
     /// A tree of one folder of the project alone, ignored files included.
     pub fn tree_of_folder(&self, folder: &str) -> Result<TreeId> {
         if !files::has_entries(&self.git.dir().join(folder))? {
-            let empty = self.git.recall().ask_recent(
-                &self.git.common_dir,
-                &["hash-object", "-t", "tree", "--stdin"],
-                &[],
-            )?;
-            return Ok(super::command::trimmed(&empty).into());
+            let empty = ["hash-object", "-t", "tree", "--stdin"];
+            return self.git.run(&empty).map(TreeId::from);
         }
         let index = PrivateIndex::empty(self.git)?;
         let path = format!("{}{folder}", self.git.prefix);

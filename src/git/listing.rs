@@ -1,14 +1,12 @@
 //! One walk of git's through a workspace: how its files differ from the index.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use super::command::{Git, records};
 use super::ids::CommitId;
 use super::index::PrivateIndex;
 use super::workspace::Workspace;
 use crate::error::Result;
-use crate::files;
 
 /// Each flag overrides a setting that could hide a change.
 const STATUS: [&str; 10] = [
@@ -57,19 +55,7 @@ impl Workspace {
 
     /// Lets git store the file times that it has looked up.
     pub(super) fn list_and_refresh(&self) -> Result<Listing> {
-        let before = self.git.index().stamp();
-        let listing = self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))?;
-        // A refresh sets no flag, so the new index need not be searched for them.
-        let after = self.git.index().stamp();
-        if after != before && files::read_cache(&self.plain_index_file()) == Some(before) {
-            let _ = files::write_cache(&self.plain_index_file(), &after);
-        }
-        Ok(listing)
-    }
-
-    /// Holds the stamp of an index that is known to hide nothing.
-    fn plain_index_file(&self) -> PathBuf {
-        self.evidence.join("plain-index.json")
+        self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))
     }
 
     fn list_with(&self, git: &Git) -> Result<Listing> {
@@ -91,12 +77,7 @@ impl Workspace {
     }
 
     fn hidden(&self) -> Result<Hidden> {
-        let stamp = self.git.index().stamp();
-        let known_plain = self.plain_index_file();
         let mut hidden = Hidden::default();
-        if files::read_cache(&known_plain).as_ref() == Some(&stamp) {
-            return Ok(hidden);
-        }
         for record in records(&self.git.bytes(&["ls-files", "-z", "-v"], None)?) {
             let [tag, b' ', path @ ..] = record else {
                 continue;
@@ -120,8 +101,6 @@ impl Workspace {
                 == Some("true")
         {
             hidden.skipped.clear();
-        } else if hidden.is_empty() {
-            let _ = files::write_cache(&known_plain, &stamp);
         }
         Ok(hidden)
     }

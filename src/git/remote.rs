@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::command::{Git, trimmed};
+use super::command::Git;
 use super::ids::CommitId;
 use super::refusal::Refusal;
 use crate::config::Backoff;
@@ -55,11 +55,7 @@ impl Remotes<'_> {
 
     /// One a line.
     pub(super) fn names(&self) -> Result<String> {
-        Ok(trimmed(&self.git.recall().ask_recent(
-            &self.git.common_dir,
-            &["remote"],
-            &[],
-        )?))
+        self.git.run(&["remote"])
     }
 
     /// The remote's address as it is written, and as `insteadOf` makes it.

@@ -1,9 +1,8 @@
 //! Starts the git process.
 //!
-//! A command that only reads or writes objects is started directly, and so is a short one where the repository has no
-//! hook or filter that it could run. Any other may run the user's hooks or filters, or
-//! wait for the network, so it runs under the supervisor like every other child: with a timeout, ended by Ctrl-C, and
-//! leaving no process behind.
+//! A command that only reads or writes objects is started directly. Any other may take a lock, run the user's filters or
+//! wait for the network, so it runs under the supervisor like every other child: with a timeout, out of the terminal's
+//! reach, and leaving no process behind. It runs no hook, unless it comes from `Sandbox::hooks`.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -34,14 +33,6 @@ const PLAIN_COMMANDS: [&str; 17] = [
     "var",
 ];
 
-/// Short commands that run nothing but the hooks below.
-const SHORT_COMMANDS: [&str; 3] = ["symbolic-ref", "update-ref", "write-tree"];
-/// Short commands that run nothing but those hooks and filters.
-const FILTERING_COMMANDS: [&str; 2] = ["status", "update-index"];
-const BOOKKEEPING_HOOKS: [&str; 2] = ["post-index-change", "reference-transaction"];
-/// The commands that are meant to run the user's hooks. In a worktree no other does, since an agent may have written them.
-const COMMANDS_WITH_HOOKS: [&str; 4] = ["commit", "hook", "merge", "push"];
-
 impl Git {
     /// Runs git with `args`, whose subcommand is `verb`, to its end.
     pub(super) fn spawn<A: AsRef<OsStr>>(
@@ -54,52 +45,21 @@ impl Git {
         if cfg!(test) || PLAIN_COMMANDS.contains(&verb) {
             return self.run_directly(args, input);
         }
-        let mut words = self.settings_for(verb)?;
+        let mut words = self.all_settings()?;
         words.extend(args.iter().map(|arg| arg.as_ref().to_owned()));
-        if self.runs_nothing_else(verb)? {
-            self.run_directly(&words, input)
-        } else {
-            self.run_supervised(&words, input)
-        }
+        self.run_supervised(&words, input)
     }
 
     /// The branch, then a line for each change. It is for a hook, which its host supervises, and so is started directly.
     pub fn short_status(&self) -> Result<String> {
-        let mut words = self.settings_for("status")?;
+        let mut words = self.all_settings()?;
         words
             .extend(["status", "--porcelain", "--branch", "--no-ahead-behind"].map(OsString::from));
         let answer = self.run_directly(&words, None)?;
         Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
     }
 
-    fn is_linked(&self) -> bool {
-        self.git_dir != self.common_dir
-    }
-
-    fn runs_nothing_else(&self, verb: &str) -> Result<bool> {
-        let may_filter = FILTERING_COMMANDS.contains(&verb);
-        if !(may_filter || SHORT_COMMANDS.contains(&verb)) || self.common_dir.as_os_str().is_empty()
-        {
-            return Ok(false);
-        }
-        // A submodule has settings of its own.
-        if may_filter
-            && (self.recall().has_setting(&["filter."])? || self.top.join(".gitmodules").exists())
-        {
-            return Ok(false);
-        }
-        if self.is_linked() {
-            return Ok(true);
-        }
-        for name in BOOKKEEPING_HOOKS {
-            if self.hooks().has(name)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn settings_for(&self, verb: &str) -> Result<Vec<OsString>> {
+    fn all_settings(&self) -> Result<Vec<OsString>> {
         // The supervisor would end what git leaves running in the background, halfway through its work.
         let mut settings = Vec::from(
             [
@@ -109,11 +69,10 @@ impl Git {
             ]
             .map(OsString::from),
         );
-        if self.is_linked() && !COMMANDS_WITH_HOOKS.contains(&verb) {
-            settings.extend(self.hooks().replaced_by("/dev/null".as_ref())?.settings);
-        } else {
-            settings.extend(self.settings.iter().cloned());
-        }
+        settings.extend(match self.runs_hooks {
+            true => self.settings.clone(),
+            false => self.hooks().replaced_by("/dev/null".as_ref())?.settings,
+        });
         Ok(settings
             .into_iter()
             .flat_map(|it| ["-c".into(), it])

@@ -68,34 +68,21 @@ impl Trees<'_> {
 
     /// Whether `tree` is still there. `git gc` prunes those that no ref leads to.
     pub fn has(&self, tree: &TreeId) -> Result<bool> {
-        Ok(self.git.recall().bytes(&["cat-file", "-e", tree])?.is_ok())
+        Ok(self.git.try_run(&["cat-file", "-e", tree])?.is_ok())
     }
 
     pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.git.recall().bytes(&tree_question(commit))?.is_ok())
     }
 
-    /// Spares `has_tree` a question about a tree that git has just written.
-    pub(super) fn note_tree(&self, tree: &TreeId) {
-        self.git
-            .recall()
-            .remember(&["cat-file", "-e", tree], Some(Arc::default()));
-    }
-
-    pub(super) fn note_tree_of(&self, commit: &CommitId, tree: &TreeId) {
-        self.git
-            .recall()
-            .remember(&tree_question(commit), Some(tree.as_bytes().into()));
-    }
-
-    /// What `work` makes of two trees, which is asked once and may be saved. `what` names it among other such things.
+    /// What `work` makes of two trees, which is asked once in a command. `what` names it among other such things.
     pub fn once_for<T: Serialize + DeserializeOwned>(
         &self,
         what: &str,
         trees: [&TreeId; 2],
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let key = [what, env!("CARGO_PKG_VERSION"), trees[0], trees[1]];
+        let key = [what, trees[0], trees[1]];
         let known = self.git.recall().with(&key, || {
             serde_json::to_vec(&work()?).map_err(Error::environment)
         })?;

@@ -1,6 +1,5 @@
 //! A checkout in which agents and gates work, and which of its paths are part of a change.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -23,7 +22,7 @@ pub struct Workspace {
     pub git: Git,
     /// The tree that changes are measured from. `None` only in a repository with no commits.
     pub point: Option<TreeId>,
-    /// Holds what is known about this checkout: its last fingerprint, by-products and gate results.
+    /// Holds what is known about this checkout: its by-products and gate results.
     pub evidence: PathBuf,
     /// What was brought in from the user's checkout, from the project's directory.
     pub local: Vec<String>,
@@ -70,9 +69,5 @@ impl Workspace {
         let is_below =
             |held: &String| matches!(path.strip_prefix(held.as_bytes()), Some([] | [b'/', ..]));
         self.held.iter().any(is_below)
-    }
-
-    pub(super) fn absolute(&self, path: &[u8]) -> PathBuf {
-        self.git.top.join(OsStr::from_bytes(path))
     }
 }

@@ -4,11 +4,9 @@ use std::ffi::OsStr;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::command::{Git, records};
 use super::ids::{CommitId, TreeId};
-use super::memory::Recent;
 use crate::error::{Doing, Error, Result};
 use crate::files;
 
@@ -69,13 +67,6 @@ impl Worktrees<'_> {
             }
         }
         Ok(checkouts)
-    }
-
-    /// The top of each of the repository's checkouts, as it was within the last moments.
-    pub fn tops(&self) -> Result<Arc<[PathBuf]>> {
-        static TOPS: Recent<Arc<[PathBuf]>> = Recent::new();
-        let list = || Ok(self.list()?.into_iter().map(|(top, _)| top).collect());
-        TOPS.get(&self.git.common_dir, "", String::new(), list)
     }
 
     /// Removes the worktree at `path`, however incomplete it is, and has git forget it.
@@ -160,7 +151,10 @@ impl Worktrees<'_> {
         let patterns = linked.git_dir.join("info/sparse-checkout");
         if !has_all_tasks
             && !patterns.exists()
-            && !self.git.recall().has_setting(&["core.sparse"])?
+            && self
+                .git
+                .query(&["config", "--get-regexp", r"^core\.sparse"])?
+                .is_none()
             && self.git.dir().join(TASKS).is_dir()
             && self.count_tasks(&self.git.trees().of(commit)?)? > FEW_TASKS
         {
@@ -187,10 +181,7 @@ impl Worktrees<'_> {
             tree,
             &folder,
         ];
-        let listing = self
-            .git
-            .recall()
-            .ask_recent(&self.git.common_dir, &list, &[])?;
+        let listing = self.git.recall().bytes(&list)??;
         Ok(records(&listing)
             .filter(|path| path.ends_with(b"/task.json"))
             .count())

@@ -35,7 +35,7 @@ impl Sandbox<'_> {
         }
         let Some(kind) = self.kind else {
             return Ok(Hooks {
-                git,
+                git: git.hooks().unconfined(),
                 stand_ins: None,
             });
         };

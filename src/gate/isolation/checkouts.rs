@@ -23,12 +23,8 @@ impl Checkouts {
             .top
             .parent()
             .filter(|folder| is_worktrees_folder(folder) && !home.starts_with(folder));
-        let tops = git.worktrees().tops()?;
-        let mut others: Vec<PathBuf> = tops
-            .iter()
-            .filter(|top| top.parent() != ours)
-            .cloned()
-            .collect();
+        let tops = git.worktrees().list()?.into_iter().map(|(top, _)| top);
+        let mut others: Vec<PathBuf> = tops.filter(|top| top.parent() != ours).collect();
         let depth = Path::new(&git.prefix).components().count();
         others.extend(home.ancestors().nth(depth).map(Path::to_owned));
         others.sort();

@@ -10,7 +10,7 @@ use crate::reconcile::action::{Drift, HeadMove};
 use crate::reconcile::fact::{Acknowledged, WorkspaceFact};
 use crate::reconcile::state::{BranchPoint, Placement, Seen, Snapshot};
 
-pub fn acknowledge(cx: &mut Context, drift: Drift, head: &HeadMove) -> Result<WorkspaceFact> {
+pub fn acknowledge(cx: &Context, drift: Drift, head: &HeadMove) -> Result<WorkspaceFact> {
     let snapshot = snapshot(cx)?;
     let mut point = None;
     let mut merged = None;
@@ -19,9 +19,6 @@ pub fn acknowledge(cx: &mut Context, drift: Drift, head: &HeadMove) -> Result<Wo
         HeadMove::Keep(tip) => {
             point = base_merged_by_run(cx)?;
             merged = point.as_ref().map(|point| point.commit.clone());
-            if point.is_none() {
-                cx.left = Some(cx.scan()?.clone());
-            }
             tip
         }
         HeadMove::MovedByRun(tip) => {

@@ -16,7 +16,7 @@ use crate::{files, text};
 
 /// Uses `git commit`, so that the user's hooks and signing apply.
 pub fn commit(
-    cx: &mut Context,
+    cx: &Context,
     tree: &TreeId,
     merge: Option<&Merge>,
     timeout: Duration,
@@ -57,7 +57,6 @@ pub fn commit(
     let holds_other =
         committed.is_ok() && after.head.as_ref().is_none_or(|head| head.tree != *tree);
     let hook_changed_files = holds_other || after.tree != *tree;
-    cx.left = Some(after);
     if hook_changed_files {
         cx.control
             .note("a commit hook changed the files, so they are verified again");
@@ -86,11 +85,7 @@ pub fn refused(cx: &Context, hook: &str, tree: &TreeId, words: String) -> Delive
     })
 }
 
-pub fn deliver(
-    cx: &mut Context,
-    phase: Option<PhaseName>,
-    commit: Option<CommitId>,
-) -> Result<Fact> {
+pub fn deliver(cx: &Context, phase: Option<PhaseName>, commit: Option<CommitId>) -> Result<Fact> {
     if let Some(commit) = &commit {
         cx.control.note(format!(
             "the branch is at {}, which holds exactly this tree",
@@ -107,7 +102,7 @@ pub fn deliver(
                 ));
         }
     }
-    Ok(cx.touching_nothing(DeliveryFact::Delivered { phase, commit }.into()))
+    Ok(DeliveryFact::Delivered { phase, commit }.into())
 }
 
 fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {

@@ -7,7 +7,6 @@ use crate::git::{Git, Scan, Workspace, ref_component};
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::desired::Desired;
-use crate::reconcile::fact::Fact;
 use crate::reconcile::observe::Opened;
 use crate::reconcile::observed::{Observed, ObservedWorkspace};
 use crate::reconcile::state::{State, Worktree};
@@ -25,8 +24,6 @@ pub struct Context<'a> {
     pub state: &'a State,
     pub observed: &'a Observed,
     pub opened: Option<Opened>,
-    /// The workspace as the action has left it, if the action ended with a look at it.
-    pub left: Option<Scan>,
 }
 
 /// The refs of a task that no branch listing shows and no push sends.
@@ -97,12 +94,6 @@ impl<'a> Context<'a> {
     /// Whether the workspace is still one, after a run that could have removed it.
     pub(super) fn is_intact(&self, workspace: &Workspace) -> bool {
         self.state.placement.is_in_place() || workspace.git.worktrees().is_still_linked()
-    }
-
-    /// Reports `fact`, and that the workspace is as it was found.
-    pub(super) fn touching_nothing(&mut self, fact: Fact) -> Fact {
-        self.left = self.opened.take().map(|opened| opened.scan);
-        fact
     }
 }
 

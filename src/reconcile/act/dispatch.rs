@@ -27,7 +27,7 @@ use crate::{files, text};
 
 const MARKED_TESTS: usize = 5;
 
-pub fn dispatch(cx: &mut Context, dispatch: &Dispatch) -> Result<RunFact> {
+pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
     let workspace = cx.workspace()?;
     let dir = workspace.git.dir();
     let number = cx.state.next_run_number();
@@ -94,7 +94,6 @@ pub fn dispatch(cx: &mut Context, dispatch: &Dispatch) -> Result<RunFact> {
     if has_markers(cx, dispatch, &outcome.ending) {
         marked = after.as_ref().map(|after| after.tree.clone());
     }
-    cx.left = after;
     let mut reply = match (&outcome.ending, dispatch.role()) {
         (Ending::Finished(message), Some(role)) => {
             Reply::read(message, &cx.desired.criteria, role == Role::Test)

@@ -11,7 +11,7 @@ use crate::reconcile::fact::WorkspaceFact;
 /// How many of the files that the gates keep rewriting are named.
 const NAMED_FILES: usize = 5;
 
-pub fn evaluate(cx: &mut Context, experiment: &Experiment) -> Result<WorkspaceFact> {
+pub fn evaluate(cx: &Context, experiment: &Experiment) -> Result<WorkspaceFact> {
     let (workspace, before) = (cx.workspace()?, cx.scan()?);
     let config = &cx.desired.config;
     let runner = Runner::new(
@@ -65,9 +65,6 @@ pub fn evaluate(cx: &mut Context, experiment: &Experiment) -> Result<WorkspaceFa
                 .collect(),
         );
     }
-    if cx.is_intact(workspace) {
-        cx.left = Some(after);
-    }
     let failed_tests = report
         .0
         .into_iter()
@@ -79,8 +76,7 @@ pub fn evaluate(cx: &mut Context, experiment: &Experiment) -> Result<WorkspaceFa
     })
 }
 
-pub fn forget_failures(cx: &mut Context) -> Result<WorkspaceFact> {
+pub fn forget_failures(cx: &Context) -> Result<WorkspaceFact> {
     ResultStore::forget_failures(&cx.workspace()?.evidence)?;
-    cx.left = Some(cx.scan()?.clone());
     Ok(WorkspaceFact::FailuresForgotten)
 }

@@ -25,7 +25,7 @@ use crate::error::Result;
 pub use context::{Context, private_folder, private_refs};
 pub use team::claim_of;
 
-pub fn perform(cx: &mut Context, action: &Action) -> Result<Fact> {
+pub fn perform(cx: &Context, action: &Action) -> Result<Fact> {
     Ok(match action {
         Action::Start { origin, adopted } => start::start(cx, origin, adopted)?.into(),
         Action::CheckOut { restores_branch } => worktree::check_out(cx, *restores_branch)?.into(),
@@ -42,9 +42,9 @@ pub fn perform(cx: &mut Context, action: &Action) -> Result<Fact> {
         Action::AcceptTests(files) => {
             cx.control
                 .note("the new tests fail on the old code, and are protected from now on");
-            cx.touching_nothing(WorkspaceFact::TestsAccepted(files.clone()).into())
+            WorkspaceFact::TestsAccepted(files.clone()).into()
         }
-        Action::EndEscalation => cx.touching_nothing(WorkspaceFact::EscalationEnded.into()),
+        Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
         Action::Dispatch(dispatch) => Fact::Run(dispatch::dispatch(cx, dispatch)?),
         Action::Provide(children) => Fact::Family(family::provide(cx, children)?),
         Action::Drop(names) => Fact::Family(family::drop_children(cx, names)?),
@@ -65,11 +65,11 @@ pub fn perform(cx: &mut Context, action: &Action) -> Result<Fact> {
             remote,
             is_verified,
         } => publish::publish(cx, remote, *is_verified)?.into(),
-        Action::KeepLocal => cx.touching_nothing(DeliveryFact::KeptLocal.into()),
+        Action::KeepLocal => DeliveryFact::KeptLocal.into(),
         Action::Poll(question) => poll::poll(cx, question.as_ref())?.into(),
         Action::AcceptReview(awaited) => {
             cx.control.note(format!("a review has approved {awaited}"));
-            cx.touching_nothing(Fact::Steered(Steering::Approve(awaited.clone())))
+            Fact::Steered(Steering::Approve(awaited.clone()))
         }
         Action::Claim { overrides_idle } => team::claim(cx, *overrides_idle)?.into(),
         Action::Reply(reply) => team::reply(cx, reply)?.into(),

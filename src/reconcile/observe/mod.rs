@@ -53,24 +53,17 @@ pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result
         return Ok(Observation::default());
     }
     let git = Git::open(&project.root)?.with_remote(desired.config.remote.as_deref());
-    let store = TaskStore::new(project, &desired.task.name);
-    git.recall().load(&store.git_memory_file());
     let observer = Observer {
         project,
         git: &git,
         desired,
         state,
     };
-    let observation = observer.observe(None);
-    if state.placement.is_started() {
-        git.recall().save(&store.git_memory_file());
-    }
-    observation
+    observer.observe()
 }
 
 impl Observer<'_> {
-    /// `left` is the workspace as the last action has just left it, which spares git another walk through the files.
-    pub fn observe(&self, left: Option<Opened>) -> Result<Observation> {
+    pub fn observe(&self) -> Result<Observation> {
         let Self {
             project,
             git,
@@ -146,28 +139,21 @@ impl Observer<'_> {
                 opened: None,
             });
         }
-        let opened = match left {
-            Some(left) if left.scan.is_recent() => left,
-            _ => {
-                let workspace = open_workspace(project, git, &state.placement)?;
-                observed.has_worktree = workspace.is_some();
-                let is_ready = state
-                    .placement
-                    .worktree()
-                    .is_none_or(|worktree| worktree.stage == Stage::Ready);
-                match workspace {
-                    Some(workspace) if is_ready => Opened {
-                        scan: workspace.scan()?,
-                        workspace,
-                    },
-                    _ => {
-                        return Ok(Observation {
-                            observed,
-                            opened: None,
-                        });
-                    }
-                }
-            }
+        let workspace = open_workspace(project, git, &state.placement)?;
+        observed.has_worktree = workspace.is_some();
+        let is_ready = state
+            .placement
+            .worktree()
+            .is_none_or(|worktree| worktree.stage == Stage::Ready);
+        let Some(workspace) = workspace.filter(|_| is_ready) else {
+            return Ok(Observation {
+                observed,
+                opened: None,
+            });
+        };
+        let opened = Opened {
+            scan: workspace.scan()?,
+            workspace,
         };
         let reuse = if desired.options.mode == Mode::Report {
             Reuse::Everything
@@ -181,7 +167,6 @@ impl Observer<'_> {
             state,
             reuse,
         };
-        observed.has_worktree = true;
         let mut found = observer.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?;
         if !observed.children.is_empty() {
             found.landed_parts = family::landed_parts(git, &desired.task, state)?;

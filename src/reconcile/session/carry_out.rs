@@ -11,7 +11,7 @@ use crate::reconcile::act::{self, Context};
 use crate::reconcile::action::Action;
 use crate::reconcile::desired::Mode;
 use crate::reconcile::fact::{Fact, RunFact};
-use crate::reconcile::observe::{Observation, Opened};
+use crate::reconcile::observe::Observation;
 use crate::reconcile::state::State;
 use crate::reconcile::{decide, describe, inbox, prompts};
 
@@ -69,7 +69,6 @@ impl Session<'_> {
         Observation { observed, opened }: Observation,
     ) -> Result<Fact> {
         let control = self.control.part();
-        let workspace = opened.as_ref().map(|opened| opened.workspace.clone());
         let mut context = Context {
             project: self.project,
             git: self.git.with_control(&control),
@@ -79,22 +78,14 @@ impl Session<'_> {
             state,
             observed: &observed,
             opened,
-            left: None,
         };
         if let Some(opened) = &mut context.opened {
             opened.workspace.git = opened.workspace.git.with_control(&control);
         }
-        let fact = inbox::listening(
-            &self.held.store,
-            &self.desired.task,
-            action,
-            &control,
-            || act::perform(&mut context, action),
-        );
-        self.left = workspace
-            .zip(context.left)
-            .map(|(workspace, scan)| Opened { workspace, scan });
-        fact
+        let (store, task) = (&self.held.store, &self.desired.task);
+        inbox::listening(store, task, action, &control, || {
+            act::perform(&context, action)
+        })
     }
 
     /// Takes note of what an action that was cut short has left, so that any later edit is known to be a person's.
@@ -104,7 +95,6 @@ impl Session<'_> {
         }
         self.control = self.control.unstoppable();
         self.git = self.git.with_control(&self.control);
-        self.left = None;
         self.reload()?;
         let observation = self.observe()?;
         match decide::last_acknowledgement(&self.desired, self.state(), &observation.observed) {

@@ -16,7 +16,7 @@ use super::action::{Action, Stop};
 use super::decide::{self, decide};
 use super::desired::{Desired, Mode, Options, Venue};
 use super::fact::{ClusterFact, Fact, RunFact};
-use super::observe::{Observation, Observer, Opened};
+use super::observe::{Observation, Observer};
 use super::state::{Reported, State};
 use super::status::Status;
 use super::store::{EventLog, Held, TaskStore};
@@ -42,8 +42,6 @@ pub struct Session<'a> {
     pub desired: Desired,
     held: Held,
     _locks: Vec<File>,
-    /// The workspace as the last action left it, if that action ended with a look at it.
-    left: Option<Opened>,
     /// Renews the task's claim while this command holds it.
     heartbeat: Option<Heartbeat>,
     has_checked_manifests: bool,
@@ -109,7 +107,6 @@ impl<'a> Session<'a> {
             desired,
             held,
             _locks,
-            left: None,
             heartbeat: None,
             has_checked_manifests: false,
             has_worked: false,
@@ -176,12 +173,6 @@ impl<'a> Session<'a> {
             ));
         }
         let saved = self.save();
-        if self.has_worked
-            && self.state().placement.is_started()
-            && self.desired.options.mode != Mode::DryLook
-        {
-            self.git.recall().save(&self.held.store.git_memory_file());
-        }
         // After a failure git may have died halfway, so the next command should look.
         let status = result?;
         self.held.lock.mark_idle()?;
@@ -230,15 +221,14 @@ impl<'a> Session<'a> {
         self.stop(stop, status)
     }
 
-    fn observe(&mut self) -> Result<Observation> {
-        let left = self.left.take();
+    fn observe(&self) -> Result<Observation> {
         Observer {
             project: self.project,
             git: &self.git,
             desired: &self.desired,
             state: self.state(),
         }
-        .observe(left)
+        .observe()
     }
 
     fn share_pauses(&mut self) {

@@ -228,11 +228,6 @@ impl TaskStore {
             .try_for_each(|dir| files::remove(&dir))
     }
 
-    /// What git has said about the task's commits and trees, which spares a report from asking again.
-    pub fn git_memory_file(&self) -> PathBuf {
-        self.dir.join("git-answers.json")
-    }
-
     /// The documents as the implement role last saw them.
     pub fn implemented_file(&self) -> PathBuf {
         self.dir.join("implemented.json")
