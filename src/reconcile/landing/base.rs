@@ -1,10 +1,12 @@
 //! The base that tasks land on without a forge: the remote's branch if there is one, and else the local one.
 
+use super::Lander;
 use super::fast_forward::FastForward;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Git};
 
 pub struct BaseBranch<'a> {
+    pub lander: &'a Lander<'a>,
     pub git: &'a Git,
     pub base: &'a str,
     pub remote: Option<String>,
@@ -45,7 +47,13 @@ impl BaseBranch<'_> {
         let (true, Some(remote)) = (is_remote, &self.remote) else {
             return self.swap_here(old, new);
         };
-        if let Err(refusal) = self.git.remotes().push(remote, new, self.base, Some(old))? {
+        let hooks = self.lander.hooks(self.git)?;
+        if let Err(refusal) = hooks
+            .git
+            .remotes()
+            .push(remote, new, self.base, Some(old))?
+        {
+            hooks.check()?;
             if self.tip()?.0 != *old {
                 return Ok(false);
             }
@@ -83,8 +91,8 @@ impl BaseBranch<'_> {
                 old: old.clone(),
                 new: new.clone(),
             }
-            .make(self.git)?,
-            None => self.git.try_run(&[
+            .make(self.lander, self.git)?,
+            None => self.lander.hooks(self.git)?.git.try_run(&[
                 "update-ref",
                 "-m",
                 "trellis land",

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Lander;
 use crate::error::Result;
 use crate::files;
 use crate::git::{CommitId, Git, Refusal};
@@ -24,17 +25,17 @@ fn record(git: &Git) -> PathBuf {
 
 impl FastForward {
     /// Git changes nothing if an edit of the user's, or a file that it ignores, would be overwritten.
-    pub fn make(&self, git: &Git) -> Result<Result<String, Refusal>> {
+    pub fn make(&self, lander: &Lander, git: &Git) -> Result<Result<String, Refusal>> {
         let _lock = files::lock(&git.lock_file("fast-forward"))?;
         files::write_json(&record(git), self)?;
-        let merged = self.merge(git)?;
+        let merged = self.merge(lander)?;
         files::remove(&record(git)).map(|()| merged)
     }
 
-    fn merge(&self, git: &Git) -> Result<Result<String, Refusal>> {
+    fn merge(&self, lander: &Lander) -> Result<Result<String, Refusal>> {
         // Ctrl-C waits for this.
-        let checkout = Git::unchecked(&self.top).with_control(&git.control().unstoppable());
-        checkout.try_run(&[
+        let checkout = Git::open(&self.top)?.with_control(&lander.control.unstoppable());
+        lander.hooks(&checkout)?.git.try_run(&[
             "merge",
             "-q",
             "--ff-only",
@@ -45,7 +46,7 @@ impl FastForward {
     }
 
     /// Finishes the move that a killed command began, unless the user has since edited a file of it.
-    pub fn finish(git: &Git) -> Result<()> {
+    pub fn finish(lander: &Lander, git: &Git) -> Result<()> {
         let _lock = files::lock(&git.lock_file("fast-forward"))?;
         let Some(open) = files::read_cache::<Self>(&record(git)) else {
             return Ok(());
@@ -54,7 +55,7 @@ impl FastForward {
             && git.branches().tip(&open.branch)?.as_ref() == Some(&open.old)
         {
             let checkout = Git::open(&open.top)?.with_control(&git.control().unstoppable());
-            if open.merge(git)?.is_err() && open.is_all_ours(&checkout)? {
+            if open.merge(lander)?.is_err() && open.is_all_ours(&checkout)? {
                 git.control().note(format!(
                     "finishing the move of {} that was cut short",
                     open.branch
@@ -62,7 +63,7 @@ impl FastForward {
                 open.remove_own_lock(&checkout)?;
                 // With two trees, this overwrites only the files that differ between them.
                 checkout.run(&["read-tree", "--reset", "-u", &open.old, &open.new])?;
-                open.merge(git)??;
+                open.merge(lander)??;
             }
         }
         files::remove(&record(git))

@@ -32,6 +32,7 @@ use crate::git::Git;
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::{Control, secrets};
 use crate::project::Project;
+use crate::sandbox::{Hooks, Sandbox};
 use base::BaseBranch;
 use fast_forward::FastForward;
 
@@ -149,7 +150,10 @@ impl Lander<'_> {
             .map(|dir| self.state(dir).next_run_number())
             .collect();
         if !self.options.is_unattended() {
-            FastForward::finish(&Git::open(&self.project.root)?.with_control(self.control))?;
+            FastForward::finish(
+                self,
+                &Git::open(&self.project.root)?.with_control(self.control),
+            )?;
             for dir in dirs.iter().filter(|dir| self.is_to_land(dir)) {
                 self.record(dir, DeliveryFact::LandingBegun)?;
             }
@@ -235,8 +239,14 @@ impl Lander<'_> {
         Ok(())
     }
 
+    /// Git in the checkout `git`, for the commands that move the base. The user's hooks may refuse those.
+    fn hooks(&self, git: &Git) -> Result<Hooks> {
+        let policy = self.layers.resolve(None)?.sandbox;
+        Sandbox::around(&policy, self.project, git, self.control)?.hooks(std::iter::empty())
+    }
+
     fn base_branch<'b>(
-        &self,
+        &'b self,
         git: &'b Git,
         desired: &Desired,
         base: &'b str,
@@ -246,6 +256,7 @@ impl Lander<'_> {
             .transpose()?
             .flatten();
         Ok(BaseBranch {
+            lander: self,
             git,
             base,
             remote,
