@@ -1,11 +1,10 @@
 //! The files that a gate's result depends on, which are its `inputs` if it names any.
 
 use super::packages::{self, Package};
-use super::protect::NOTES;
 use super::shell::Shape;
 use crate::config::Gate;
 use crate::error::Result;
-use crate::git::{Edits, Git, TreeId, Workspace};
+use crate::git::Git;
 use crate::text;
 
 /// A digest of the files that a gate's `inputs` choose. `None` if its result depends on all files.
@@ -92,29 +91,4 @@ fn still_left_out(
         .filter(|it| count(&others, it) == count(&unreached, it))
         .cloned()
         .collect())
-}
-
-/// `tree` with the specs, tasks and journals of the branch point, so that an edit to those alone runs no gate again.
-pub(super) fn without_notes(workspace: &Workspace, tree: &TreeId) -> Result<TreeId> {
-    let (git, trees) = (&workspace.git, workspace.git.trees());
-    let Some(point) = &workspace.point else {
-        return Ok(tree.clone());
-    };
-    let is_note = |path: &str| {
-        NOTES.iter().any(|folder| {
-            path.strip_prefix(&git.prefix)
-                .is_some_and(|it| it.starts_with(folder))
-        })
-    };
-    let notes = trees
-        .differences(point, tree)?
-        .into_iter()
-        .filter(|it| is_note(&it.change.path));
-    let edits: Edits = notes.map(|it| (it.change.path, it.old)).collect();
-    if edits.is_empty() {
-        return Ok(tree.clone());
-    }
-    trees.once_for("without notes", [point, tree], || {
-        trees.edited(tree, &edits)
-    })
 }

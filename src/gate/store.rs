@@ -122,7 +122,6 @@ impl ResultStore<'_> {
 
     pub(super) fn workspace_keys(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<Key>> {
         let git = &workspace.git;
-        let code = inputs::without_notes(workspace, tree)?;
         let has_inputs = self.gates.iter().any(|gate| gate.inputs.is_some());
         let files = if has_inputs {
             git.trees().files(tree)?
@@ -130,14 +129,7 @@ impl ResultStore<'_> {
             Vec::new()
         };
         let key = |gate: &Gate| {
-            let content = inputs::digest(gate, git, &files).unwrap_or_else(|| {
-                if gate.run.contains(".trellis") {
-                    tree
-                } else {
-                    &code
-                }
-                .to_string()
-            });
+            let content = inputs::digest(gate, git, &files).unwrap_or_else(|| tree.to_string());
             Key {
                 digest: text::digest([gate.conditions(), content]),
                 is_lasting: gate.cache,

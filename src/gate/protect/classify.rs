@@ -14,7 +14,7 @@ use crate::gate::artifacts::is_dependency_manifest;
 use crate::git::{Difference, Entry, FileChange, Git, TreeId};
 
 const PROSE: [&str; 4] = [".md", ".markdown", ".rst", ".txt"];
-pub const NOTES: [&str; 3] = [".trellis/spec/", ".trellis/tasks/", ".trellis/workspace/"];
+const NOTES: [&str; 3] = [".trellis/spec/", ".trellis/tasks/", ".trellis/workspace/"];
 const HOUSEKEEPING: [&str; 8] = [
     ".gitignore",
     ".gitattributes",

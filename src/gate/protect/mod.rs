@@ -20,7 +20,7 @@ mod suppressions;
 mod tests;
 mod touched;
 
-pub use classify::{NOTES, is_own_configuration};
+pub use classify::is_own_configuration;
 pub use replay::replay_tree;
 pub use touched::{Touched, diff, touched};
 pub use {

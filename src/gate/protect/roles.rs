@@ -7,7 +7,6 @@ use super::classify::{ChangedFiles, File, Kind};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Git, TreeId};
-use crate::text;
 
 #[derive(Debug, Clone, Default)]
 pub struct Roles {
@@ -24,14 +23,13 @@ pub struct Roles {
     pub has_source_changes: bool,
     /// A file that says which dependencies to install has changed.
     pub has_new_dependencies: bool,
-    /// Of the branch point and all changes except to prose.
-    pub code_digest: String,
+    /// A file has changed that is neither a test nor a setting. Whatever it is called, the code may read it.
+    pub has_changes_under_test: bool,
 }
 
 pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Result<Roles> {
     let changed = ChangedFiles::of(git, config, point, tree)?;
     let mut roles = Roles::default();
-    let mut code = vec![point.to_string()];
     for file in &changed.files {
         let path = &file.change.path;
         let rust = changed.rust.files.get(path);
@@ -47,14 +45,11 @@ pub fn roles(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Resul
                 .sources
                 .extend(file.new.as_ref().map(|_| path.clone()));
         }
-        // A gate that names a document reads it.
-        if file.kind != Kind::Prose || file.is_touched || changed.scripts.name(&file.local) {
-            code.extend([path.clone(), file.change.id.clone()]);
-        }
+        roles.has_changes_under_test |=
+            roles.has_source_changes || matches!(file.kind, Kind::Prose | Kind::Other);
     }
     let new_tests = new_tests(git, &changed, point)?.into_iter();
     roles.new_tests = new_tests.map(|file| file.change.path.clone()).collect();
-    roles.code_digest = text::digest(code);
     Ok(roles)
 }
 

@@ -297,7 +297,6 @@ fn before(evidence: &Evidence, tie: &Tie, since: Option<&TreeId>) -> Step<Before
     match (since, on_baseline) {
         (Some(tree), _) if *tree == change.tree => return Ok(Before::Passes),
         (None, Some(ending)) if !is_edited => return Ok(ending),
-        (None, _) if !change.roles.has_source_changes => return Ok(Before::Passes),
         _ => {}
     }
     let is_new = on_baseline.is_none()

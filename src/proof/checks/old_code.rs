@@ -26,7 +26,8 @@ pub fn is_telling(result: &GateResult) -> bool {
 /// Whether a run on the branch point's code would be neither that of the baseline nor that of the change.
 pub fn differs(evidence: &Evidence) -> bool {
     let change = evidence.change;
-    change.roles.has_source_changes && (change.roles.has_test_changes || !change.touched.is_empty())
+    change.roles.has_changes_under_test
+        && (change.roles.has_test_changes || !change.touched.is_empty())
 }
 
 /// The results on the code of `since`, or else of the branch point, leaving out those that show nothing.

@@ -80,32 +80,6 @@ fn roles_sort_the_files() {
 }
 
 #[test]
-fn the_digest_moves_with_all_but_prose() {
-    let digest = |path| {
-        case(&[("a", "1")], &[("a", "2"), (path, "2")])
-            .roles()
-            .code_digest
-    };
-    let plain = digest("a");
-    for path in [
-        "docs/a.rst",
-        ".trellis/tasks/t/task.json",
-        ".trellis/workspace/me/journal-1.md",
-    ] {
-        assert_eq!(digest(path), plain, "{path}");
-    }
-    for path in [
-        "tests/a.md",
-        "requirements.txt",
-        "CMakeLists.txt",
-        ".trellis/prompts/check.md",
-        "b",
-    ] {
-        assert_ne!(digest(path), plain, "{path}");
-    }
-}
-
-#[test]
 fn a_probe_fails_a_shell_and_keeps_modes_and_links() {
     let case = case(&[("other", "x")], &[]);
     let entry = |mode| Some(case.git.trees().store_blob(mode, b"true").unwrap());
