@@ -7,6 +7,7 @@ gates:
 manifests: [go.mod, go.sum]
 tools:
   - signs: [go.mod, go]
+    without_caches: {GOCACHE: ./.trellis/.runtime/build/go}
     caches:
       - {variable: GOCACHE, home: CACHE/go-build}
       - {variable: GOPATH, home: go, path: pkg}

@@ -37,7 +37,10 @@ tools:
     caches: [{variable: npm_config_cache, home: .npm}]
   - signs: [pnpm-lock.yaml, pnpm]
     # To become the version that a project pins, it would write among the globally installed programs.
-    env: {pnpm_config_global_dir: node_modules/.cache/pnpm/global}
+    env:
+      pnpm_config_global_dir: node_modules/.cache/pnpm/global
+      # Through a hard link, a write to the worktree's packages would spoil the store.
+      pnpm_config_package_import_method: clone-or-copy
     caches:
       - {variable: PNPM_HOME, home: .local/share/pnpm, mac: Library/pnpm, path: store}
       - {variable: XDG_DATA_HOME, home: .local/share, path: pnpm/store}

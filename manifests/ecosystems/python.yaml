@@ -49,6 +49,9 @@ tools:
   - signs: [pyproject.toml, setup.py, requirements.txt, pip]
     caches: [{variable: PIP_CACHE_DIR, home: CACHE/pip}]
   - signs: [pyproject.toml, uv, uvx]
+    # Through a hard link, a write to the worktree's environment would spoil the cache.
+    env: {UV_LINK_MODE: copy}
+    without_caches: {UV_NO_CACHE: '1'}
     caches: [{variable: UV_CACHE_DIR, home: XDG/uv}]
   - signs: [poetry.lock, poetry]
     caches: [{variable: POETRY_CACHE_DIR, home: CACHE/pypoetry}, {home: CACHE/virtualenv}]

@@ -216,7 +216,7 @@ pub fn run(request: &Request) -> Result<RunResult> {
         _ if was_stopped && let Some(fault) = transcript.retries.pop() => {
             ending::classify(fault, jiff::Timestamp::now())
         }
-        Exit::TimedOut(_) => Ending::Failed(finished.exit.to_string()),
+        Exit::TimedOut(_) | Exit::Outgrew(_) => Ending::Failed(finished.exit.to_string()),
         Exit::Code(code) => {
             cli.exited(code, &finished.stderr, &mut transcript);
             ending::of(

@@ -49,6 +49,9 @@ pub struct Tool {
     pub caches: Vec<Cache>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// More variables, for a sealed job that can only read the caches.
+    #[serde(default)]
+    pub without_caches: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]

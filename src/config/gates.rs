@@ -12,6 +12,7 @@ use super::order::order;
 use super::sandbox::SandboxPolicy;
 use super::yaml::{At, Text, or_empty};
 use crate::error::{Error, Result};
+use crate::process::Footprint;
 use crate::text;
 
 const MAX_GATES: usize = 200;
@@ -43,6 +44,8 @@ pub struct Gate {
     pub is_tasks_own: bool,
     /// Only an experiment has one. The verdict on a change always comes from the whole gate.
     pub focus: Option<Focus>,
+    /// The most that it may use. Only a run on code that was broken on purpose is bounded.
+    pub bounds: Footprint,
 }
 
 /// What an experiment wants of a gate's test runner. One that cannot be told runs as it always does.
@@ -181,10 +184,12 @@ impl Gate {
 
     /// A digest of all that decides this gate's result, apart from the files.
     pub fn conditions(&self) -> String {
-        match self.sandbox.digest() {
-            Some(sandbox) => text::digest([self.definition(), sandbox]),
-            None => self.definition(),
+        let seal = self.sandbox.is_sealed.then(|| "sealed".to_owned());
+        let more = Vec::from_iter(self.sandbox.digest().into_iter().chain(seal));
+        if more.is_empty() {
+            return self.definition();
         }
+        text::digest([self.definition()].into_iter().chain(more))
     }
 
     /// A digest of what the gate itself says of that.
@@ -304,6 +309,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             env: variables(&layer)?,
             is_tasks_own: false,
             focus: None,
+            bounds: Footprint::UNBOUNDED,
         };
         match gates.iter().find(|(other, _)| other.name == gate.name) {
             None => gates.push((gate, layer)),

@@ -100,6 +100,8 @@ pub struct WorktreeSetup {
     /// A worktree gets the directories of all tasks that git tracks, however many there are.
     pub has_all_tasks: bool,
     pub sandbox: SandboxPolicy,
+    /// The most that a command may use. Only one that builds code which was broken on purpose is bounded.
+    pub bounds: crate::process::Footprint,
 }
 
 /// How much a configuration demands of a change, in a form that can be stored and compared later.
@@ -349,6 +351,7 @@ impl Layers {
                 post_create: settings.post_create.clone(),
                 has_all_tasks: settings.check_out_tasks,
                 sandbox: settings.sandbox.clone(),
+                bounds: crate::process::Footprint::UNBOUNDED,
             },
             min_proof: settings.least_proof.as_ref().map(|least| least.value),
             settings,

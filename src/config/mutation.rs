@@ -1,4 +1,4 @@
-//! The `mutation` key: whether small faults are put into the changed lines, how many, and for how long.
+//! The `mutation` key: whether small faults are put into the changed lines, how many, and what they may use.
 
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ use crate::error::Result;
 
 /// Each mutant is a run of some tests, and a stored result.
 const MOST_MUTANTS: usize = 100;
+/// A smaller size has most likely lost its unit.
+const LEAST_MEMORY: bytesize::ByteSize = bytesize::ByteSize::mib(16);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Mutation {
@@ -18,12 +20,18 @@ pub struct Mutation {
     pub max: usize,
     /// Once the mutants' runs have taken this long, no other is begun.
     pub budget: Duration,
+    /// Mutants may reach all that their gates can, such as the user's database.
+    #[serde(default)]
+    pub shared: bool,
+    /// The bytes that a mutant's run may use. With `None`, that follows from what the unaltered run needed.
+    #[serde(default)]
+    pub memory: Option<u64>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "report, require or off; or a map such as {mode: report, max: 12, budget: 2m}"
+    expecting = "report, require or off; or a map such as {mode: report, max: 12, budget: 2m, shared: false, memory: auto}"
 )]
 pub enum MutationLayer {
     Mode(Mode),
@@ -39,6 +47,10 @@ pub struct MutationKeys {
     max: Option<usize>,
     /// The time for all of them; default 2m.
     budget: Option<String>,
+    /// true lets mutants reach what the gate can: servers, sockets and `sandbox.write`. Default false.
+    shared: Option<bool>,
+    /// The most that a mutant's run may use, such as 4GB. Default auto, which goes by the unaltered run.
+    memory: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
@@ -55,6 +67,8 @@ impl Default for Mutation {
             mode: Demand::Report,
             max: 12,
             budget: Duration::from_mins(2),
+            shared: false,
+            memory: None,
         }
     }
 }
@@ -82,12 +96,29 @@ impl Mutation {
         self.budget = keys
             .budget
             .map_or(Ok(self.budget), |it| written.with(it).duration())?;
+        self.shared = keys.shared.unwrap_or(self.shared);
+        self.memory = match keys.memory.as_deref() {
+            None => self.memory,
+            Some("auto") => None,
+            Some(size) => match size.parse::<bytesize::ByteSize>() {
+                Ok(size) if size >= LEAST_MEMORY => Some(size.0),
+                _ => {
+                    let error = written.error(format!("`mutation.memory` cannot be `{size}`"));
+                    return Err(error.remedy(format!(
+                        "write auto, or a size from {LEAST_MEMORY} up, such as 4GB"
+                    )));
+                }
+            },
+        };
         Ok(())
     }
 
     pub(super) fn weakenings(&self, later: &Self) -> Vec<String> {
         let is_lowered =
             later.mode < self.mode || later.max < self.max || later.budget < self.budget;
-        Vec::from_iter(is_lowered.then(|| "`mutation` is lowered".to_owned()))
+        let is_opened = later.shared && !self.shared;
+        let lowered = is_lowered.then(|| "`mutation` is lowered".to_owned());
+        let opened = is_opened.then(|| "`mutation.shared` is turned on".to_owned());
+        lowered.into_iter().chain(opened).collect()
     }
 }

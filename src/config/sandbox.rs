@@ -64,6 +64,9 @@ pub struct SandboxPolicy {
     pub pass: BTreeSet<String>,
     /// The variable that `forge.token_env` names.
     pub forge_token: Option<String>,
+    /// The job runs code that was broken on purpose, so it must reach nothing that outlasts it. No file can say this.
+    #[serde(skip)]
+    pub is_sealed: bool,
     /// A file has the key.
     #[serde(skip)]
     is_written: bool,
@@ -91,7 +94,7 @@ impl SandboxPolicy {
     }
 
     pub fn is_on(&self) -> bool {
-        self.mode != SandboxMode::Off
+        self.mode != SandboxMode::Off || self.is_sealed
     }
 
     /// A digest of all that the files say in it which can change how a command ends. `None` if it is off.

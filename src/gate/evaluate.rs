@@ -2,7 +2,7 @@
 
 use super::isolation::Isolation;
 use super::result::Report;
-use super::scratch::Scratch;
+use super::scratch::{Faults, Scratch};
 use super::settle::Settling;
 use super::store::{ResultStore, Reuse};
 use crate::config::Gate;
@@ -29,6 +29,8 @@ pub struct Content {
     pub parent: CommitId,
     /// What its results are kept under, if not `tree`.
     pub key: Option<String>,
+    /// For code that was broken on purpose, and for a run to compare that with: the tree as it was before.
+    pub intact: Option<TreeId>,
 }
 
 impl Content {
@@ -38,16 +40,13 @@ impl Content {
         text::digest([Gate::digest_of(gates).as_str(), key])
     }
 
-    fn commit(&self, scratch: &Scratch) -> Result<CommitId> {
+    fn commit_of(&self, tree: &TreeId, scratch: &Scratch) -> Result<CommitId> {
         let git = scratch.git;
-        if self.tree == git.trees().of(&self.parent)? {
+        if *tree == git.trees().of(&self.parent)? {
             return Ok(self.parent.clone());
         }
-        git.history().private_commit(
-            &self.tree,
-            &[&self.parent],
-            "The change, for its gates to run on",
-        )
+        git.history()
+            .private_commit(tree, &[&self.parent], "The change, for its gates to run on")
     }
 }
 
@@ -84,7 +83,20 @@ impl Evaluation<'_> {
         let name = content.name(gates);
         let earlier = self.store.earlier_scratch(&name);
         let started = std::time::Instant::now();
-        let lent = scratch.lend(&content.commit(scratch)?, |workspace| {
+        let is_sealed = gates.iter().any(|gate| gate.sandbox.is_sealed);
+        if is_sealed {
+            // Before a worktree is set up for nothing.
+            crate::sandbox::sealing()?;
+        }
+        let faults = match &content.intact {
+            Some(intact) => Some(Faults {
+                intact: content.commit_of(intact, scratch)?,
+                is_sealed,
+            }),
+            None => None,
+        };
+        let commit = content.commit_of(&content.tree, scratch)?;
+        let lent = scratch.lend(&commit, faults.as_ref(), |workspace| {
             // The next borrower wipes these, so they are moved to our own store.
             ResultStore::forget_all(&workspace.evidence)?;
             let passing = ResultStore {

@@ -47,7 +47,7 @@ impl Launch<'_> {
         let mut retries = self.gate.retries;
         let mut failed_tests = earlier.map_or(Vec::new(), |earlier| earlier.failed_tests.clone());
         loop {
-            let mut result = self.run_once()?;
+            let (mut result, exit) = self.run_once()?;
             add_failed_tests(&mut failed_tests, &result);
             result.failed_tests.clone_from(&failed_tests);
             has_failed |= result.blames_code();
@@ -58,7 +58,7 @@ impl Launch<'_> {
                 .map_or(0, |it| it.earlier_failures + 1);
             let why = if result.passed() && has_failed && !has_just_passed {
                 "has also failed on this code, so it needs a second pass"
-            } else if result.blames_code() && retries > 0 {
+            } else if result.blames_code() && retries > 0 && !matches!(exit, Exit::Outgrew(_)) {
                 retries -= 1;
                 "is tried again before its failure counts"
             } else {
@@ -69,13 +69,14 @@ impl Launch<'_> {
         }
     }
 
-    fn run_once(&self) -> Result<GateResult> {
+    fn run_once(&self) -> Result<(GateResult, Exit)> {
         let gate = self.gate;
         self.control.emit(Event::GateStarted {
             gate: gate.name.clone(),
         });
         let dir = self.workspace.git.dir();
         let mut job = Job::shell(&gate.run, &dir, gate.timeout);
+        job.bounds = Some(gate.bounds);
         self.isolation.apply_for(gate, &mut job);
         if self.has_turn {
             job.set(TURN_VARIABLE, &self.workspace.git.common_dir);
@@ -104,6 +105,7 @@ impl Launch<'_> {
         let (cases, feedback) = collector.finish();
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;
+        result.peak = finished.peak;
         result.at = Some(jiff::Timestamp::now());
         let skipped = cases
             .iter()
@@ -155,7 +157,7 @@ impl Launch<'_> {
             seconds: result.seconds,
             output: result.output.clone(),
         });
-        Ok(result)
+        Ok((result, finished.exit))
     }
 }
 

@@ -6,6 +6,7 @@ use super::cases::{self, Case, CaseCounts, Comparison};
 use super::named::Named;
 
 use crate::config::Gate;
+use crate::process::Footprint;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,6 +35,9 @@ pub struct GateResult {
     /// In a scratch worktree, the first gate has the time of all else: set-up, and the runs that were tried again.
     #[serde(default)]
     pub other_seconds: f64,
+    /// The most that it was seen to use.
+    #[serde(default)]
+    pub peak: Footprint,
     /// The failing tests, if any are known, then the head and tail of what a failing gate printed.
     pub output: String,
     pub log: String,

@@ -3,6 +3,9 @@
 //! They are kept and lent again, so that set-up and build caches are paid for once. A borrower gets the files of its
 //! commit, build caches, and the dependencies that set-up installed, as long as no manifest differs and nobody has
 //! touched them. All else that an earlier borrower left is removed first.
+//!
+//! Code that was broken on purpose may spoil the caches that stay. So a worktree that has held some is only ever lent
+//! for more of the same.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -20,10 +23,13 @@ use crate::config::WorktreeSetup;
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::git::{CommitId, Git, Workspace};
-use crate::process::{Control, sweep};
+use crate::process::{Control, Footprint, sweep};
 use crate::project::Project;
 
 const PREFIX: &str = "_scratch-";
+/// In git's record of a worktree, which no gate can write: it has held code that was broken on purpose.
+const HAS_HELD_FAULTS: &str = "trellis-faults";
+const INSTALLED: &str = "trellis-installed.json";
 
 /// Where scratch worktrees come from, and how they are set up.
 pub struct Scratch<'a> {
@@ -36,6 +42,14 @@ pub struct Scratch<'a> {
     pub folder: Option<&'a Path>,
 }
 
+/// What a borrower says whose code was broken on purpose.
+pub struct Faults {
+    /// The code without them. Set-up needs the network, and so installs from this.
+    pub intact: CommitId,
+    /// Whatever set-up has to repeat on the broken code is sealed in.
+    pub is_sealed: bool,
+}
+
 /// What set-up left in a kept worktree.
 #[derive(Serialize, Deserialize)]
 struct Installed {
@@ -45,6 +59,7 @@ struct Installed {
     /// The commands that have to run for each borrower, by their place, each with why.
     repeats: BTreeMap<usize, String>,
     at: SystemTime,
+    peak: Footprint,
 }
 
 impl Scratch<'_> {
@@ -52,13 +67,10 @@ impl Scratch<'_> {
     pub fn lend<T>(
         &self,
         commit: &CommitId,
+        faults: Option<&Faults>,
         work: impl FnOnce(&Workspace) -> Result<T>,
     ) -> Result<Result<T, Box<GateResult>>> {
-        let fit_out_and_work = |workspace: &Workspace| match self.fit_out(workspace)? {
-            Some(failure) => Ok(Err(failure)),
-            None => work(workspace).map(Ok),
-        };
-        let (path, mut lock) = self.free_slot()?;
+        let (path, mut lock) = self.free_slot(faults.is_some())?;
         // The lock holds its borrower's marker until that is done, so that the processes of a killed one can be ended.
         let abandoned = std::io::read_to_string(&lock).doing("read", &path)?;
         if !abandoned.is_empty() {
@@ -69,7 +81,14 @@ impl Scratch<'_> {
             .doing("lock", &path)?;
         let git = self.check_out(&path, commit, !abandoned.is_empty())?;
         let workspace = self.workspace(git, commit)?;
-        let outcome = fit_out_and_work(&workspace)?;
+        let failure = match faults {
+            Some(faults) => self.fit_out_for_faults(&workspace, commit, faults)?,
+            None => self.fit_out(&workspace, self.installed(&workspace)?)?,
+        };
+        let outcome = match failure {
+            Some(failure) => Err(failure),
+            None => Ok(work(&workspace)?),
+        };
         lock.set_len(0).doing("lock", &path)?;
         Ok(outcome)
     }
@@ -122,15 +141,25 @@ impl Scratch<'_> {
         files::try_lock_once(&self.git.lock_file(&path.to_string_lossy()))
     }
 
-    fn free_slot(&self) -> Result<(PathBuf, File)> {
+    /// A worktree that nobody has borrowed, or the place for a new one.
+    fn free_slot(&self, is_for_faults: bool) -> Result<(PathBuf, File)> {
         let folder = self.home()?;
-        let mut number = 1;
+        let mut second_choice = None;
+        let mut number = 0;
         loop {
-            let path = folder.join(format!("{PREFIX}{number}"));
-            if let Some(lock) = self.try_lock(&path)? {
-                return Ok((path, lock));
-            }
             number += 1;
+            let path = folder.join(format!("{PREFIX}{number}"));
+            let Some(lock) = self.try_lock(&path)? else {
+                continue;
+            };
+            match self.git.worktrees().open(&path)? {
+                None => return Ok(second_choice.unwrap_or((path, lock))),
+                Some(git) if git.git_dir.join(HAS_HELD_FAULTS).exists() == is_for_faults => {
+                    return Ok((path, lock));
+                }
+                Some(_) if is_for_faults => second_choice = Some((path, lock)),
+                Some(_) => {}
+            }
         }
     }
 
@@ -162,23 +191,61 @@ impl Scratch<'_> {
         ))
     }
 
-    /// Clears away what earlier borrowers left, and runs set-up unless what it installed is still right.
-    fn fit_out(&self, workspace: &Workspace) -> Result<Option<Box<GateResult>>> {
+    /// What set-up has installed in `workspace`, if that is still right for its files.
+    fn installed(&self, workspace: &Workspace) -> Result<Option<Installed>> {
+        let git = &workspace.git;
+        let Some(known) = files::read_cache::<Installed>(&git.git_dir.join(INSTALLED)) else {
+            return Ok(None);
+        };
+        let tree = workspace.point.clone().unwrap_or_default();
+        let is_touched = |folder: &PathBuf| {
+            let folder = git.top.join(folder);
+            !folder.exists() || changed_since(&folder, known.at).next().is_some()
+        };
+        let holds = known.record.holds_for(git, self.setup, &tree)?
+            && !known.dependency_folders.iter().any(is_touched);
+        Ok(holds.then_some(known))
+    }
+
+    /// Fits out a checkout of `commit`, so that no command runs the broken code with more rights than its gates have.
+    fn fit_out_for_faults(
+        &self,
+        workspace: &Workspace,
+        commit: &CommitId,
+        faults: &Faults,
+    ) -> Result<Option<Box<GateResult>>> {
+        let git = &workspace.git;
+        files::write_log(&git.git_dir.join(HAS_HELD_FAULTS), "")?;
+        let mut installed = self.installed(workspace)?;
+        if installed.is_none() && !self.setup.post_create.is_empty() {
+            git.worktrees().switch_to(&faults.intact)?;
+            let intact = self.workspace(git.clone(), &faults.intact)?;
+            if let Some(failure) = self.fit_out(&intact, None)? {
+                return Ok(Some(failure));
+            }
+            git.worktrees().switch_to(commit)?;
+            installed = self.installed(workspace)?;
+        }
+        let mut setup = self.setup.clone();
+        setup.sandbox.is_sealed = faults.is_sealed;
+        let peak = installed.as_ref().map(|known| known.peak);
+        setup.bounds = peak.unwrap_or_default().with_headroom();
+        Scratch {
+            setup: &setup,
+            ..*self
+        }
+        .fit_out(workspace, installed)
+    }
+
+    /// Clears away what earlier borrowers left, and runs those commands of set-up whose work is not `installed`.
+    fn fit_out(
+        &self,
+        workspace: &Workspace,
+        installed: Option<Installed>,
+    ) -> Result<Option<Box<GateResult>>> {
         let git = &workspace.git;
         let tree = workspace.point.clone().unwrap_or_default();
-        let record_file = git.git_dir.join("trellis-installed.json");
-        let mut installed: Option<Installed> = files::read_cache(&record_file);
-        if let Some(known) = &installed {
-            let is_touched = |folder: &PathBuf| {
-                let folder = git.top.join(folder);
-                !folder.exists() || changed_since(&folder, known.at).next().is_some()
-            };
-            if !known.record.holds_for(git, self.setup, &tree)?
-                || known.dependency_folders.iter().any(is_touched)
-            {
-                installed = None;
-            }
-        }
+        let record_file = git.git_dir.join(INSTALLED);
         for entry in git.index().untracked_entries()? {
             let is_installed = installed
                 .as_ref()
@@ -206,6 +273,10 @@ impl Scratch<'_> {
             .map(|known| known.repeats.clone())
             .unwrap_or_default();
         let mut built = None;
+        let mut peak = installed
+            .as_ref()
+            .map(|known| known.peak)
+            .unwrap_or_default();
         for (place, command) in self.setup.post_create.iter().enumerate() {
             match installed.as_ref().map(|known| known.repeats.get(&place)) {
                 Some(None) => continue,
@@ -228,11 +299,17 @@ impl Scratch<'_> {
                 false,
                 self.control,
             )?;
-            match ran.failure {
-                // What was kept may be in its way. With the record gone, nothing is kept the second time.
-                Some(_) if installed.is_some() => return self.fit_out(workspace),
-                Some(failure) => return Ok(Some(failure)),
-                None => {}
+            peak = peak.max(ran.peak);
+            match (ran.failure, &installed) {
+                (None, _) => {}
+                (Some(failure), None) => return Ok(Some(failure)),
+                // The faults are the likely cause, and what is installed still serves the next borrower.
+                (Some(failure), Some(known)) if self.setup.bounds != Footprint::UNBOUNDED => {
+                    files::write_cache(&record_file, known)?;
+                    return Ok(Some(failure));
+                }
+                // What was kept may be in its way.
+                (Some(_), Some(_)) => return self.fit_out(workspace, None),
             }
             let mut made = git.index().untracked_entries()?;
             dependency_folders.extend(
@@ -275,6 +352,7 @@ impl Scratch<'_> {
             },
             dependency_folders,
             at: SystemTime::now(),
+            peak,
         };
         files::write_cache(&record_file, &installed)?;
         Ok(None)

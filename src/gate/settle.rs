@@ -1,6 +1,7 @@
 //! Runs the gates that have no result yet in one checkout, again and again if they rewrite its files.
 
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
 use super::disturbance::Lookout;
@@ -9,7 +10,7 @@ use super::launch::{Launch, TURN_VARIABLE};
 use super::result::{GateResult, GateStatus, Report};
 use super::store::{Key, ResultStore, Reuse};
 use crate::config::Gate;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Scan, Workspace};
 use crate::process::Control;
 use crate::project::Project;
@@ -109,9 +110,10 @@ impl Settling<'_> {
                         }
                         running.push(index);
                         let sender = sender.clone();
+                        let run = move || self.run(gate, &keys[index], has_turn);
                         scope.spawn(move || {
                             sender
-                                .send((index, self.run(gate, &keys[index], has_turn)))
+                                .send((index, unless_it_panics(&gate.name, run)))
                                 .is_ok()
                         });
                     }
@@ -150,7 +152,7 @@ impl Settling<'_> {
             });
         }
         let has_own_ports = !gate.has_network && self.sandbox(gate)?.has_private_ports();
-        Ok(!gate.parallel && !has_own_ports)
+        Ok(!gate.parallel && !has_own_ports && !gate.sandbox.is_sealed)
     }
 
     /// Gates may share ports, databases and folders outside the checkout, so those of two tasks don't overlap.
@@ -180,5 +182,22 @@ impl Settling<'_> {
         };
         let earlier = self.store.earlier(key);
         launch.run(earlier.as_ref().or(self.earlier.of(&gate.name)))
+    }
+}
+
+/// A thread that panicked would send no result, and the others would wait for one for ever.
+fn unless_it_panics(gate: &str, run: impl FnOnce() -> Result<GateResult>) -> Result<GateResult> {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+        let error = Error::environment(format!("trellis failed while it ran gate `{gate}`"));
+        Err(error.remedy("please report this as a fault of trellis, with the lines above"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_in_a_gates_thread_is_an_error() {
+        let error = super::unless_it_panics("test", || panic!("on purpose")).unwrap_err();
+        assert!(error.message.contains("gate `test`"));
     }
 }

@@ -12,7 +12,7 @@ use super::result::{GateResult, GateStatus};
 use crate::config::WorktreeSetup;
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
-use crate::process::{Control, Job, secrets};
+use crate::process::{Control, Footprint, Job, secrets};
 use crate::project::{Project, SPEC};
 use crate::sandbox::Sandbox;
 use crate::{files, text};
@@ -94,6 +94,7 @@ pub fn run_checkout_hook(
     let mut ran = Ran {
         scan,
         rewrote_code: false,
+        peak: Footprint::default(),
         failure: None,
     };
     leave_out_rewrites(workspace, &before.tree, &mut ran)
@@ -104,6 +105,7 @@ pub struct Ran {
     pub scan: Scan,
     /// It has written to tracked files that may be made from the code.
     pub rewrote_code: bool,
+    pub peak: Footprint,
     /// The first command that failed.
     pub failure: Option<Box<GateResult>>,
 }
@@ -123,6 +125,7 @@ pub fn run_commands(
     let mut ran = Ran {
         scan,
         rewrote_code: false,
+        peak: Footprint::default(),
         failure: None,
     };
     let hooks = workspace.git.hooks().save()?;
@@ -133,6 +136,7 @@ pub fn run_commands(
         let mut job = Job::shell(command, &workspace.git.dir(), TIMEOUT);
         Isolation::of(project, workspace)?.apply(&mut job);
         job.stamp = Some(workspace.gate_stamp());
+        job.bounds = Some(setup.bounds);
         let mut sandbox = Sandbox::around(&setup.sandbox, project, &workspace.git, control)?;
         let path = job.variable("PATH").unwrap_or_default();
         job.set(
@@ -149,6 +153,7 @@ pub fn run_commands(
         }
         let (finished, after) = ended?;
         ran.scan = after;
+        ran.peak = ran.peak.max(finished.peak);
         if finished.exit.ok() {
             continue;
         }

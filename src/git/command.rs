@@ -186,8 +186,10 @@ impl Git {
         } = self.spawn(&verb, args, input)?;
         match exit {
             Exit::Code(0) => Ok(Ok(stdout)),
-            Exit::TimedOut(_) => Err(Error::environment(format!("git {verb} {exit}"))
-                .remedy("see whether a hook, a filter or the network holds it up")),
+            Exit::TimedOut(_) | Exit::Outgrew(_) => {
+                Err(Error::environment(format!("git {verb} {exit}"))
+                    .remedy("see whether a hook, a filter or the network holds it up"))
+            }
             // The supervisor could not start git, or a signal ended it.
             Exit::Code(code @ (126 | 127 | 129..)) => {
                 let complaint = Refusal {

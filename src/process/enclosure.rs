@@ -58,13 +58,14 @@ impl Start {
 
     pub fn check(&self, exit: Exit) -> Result<()> {
         let complaint = String::from_utf8_lossy(&self.complaint);
+        let wrappers = ["sandbox-exec:", Enclosure::COMPLAINT];
         let has_failed = match (exit, self.status_file()) {
+            (Exit::Code(65 | 71), _) if wrappers.iter().any(|name| complaint.starts_with(name)) => {
+                true
+            }
             (Exit::Code(1..128), Some(status)) => {
                 !files::read_text(status)?.is_some_and(|text| text.contains("\"exit-code\""))
             }
-            (Exit::Code(65 | 71), None) => ["sandbox-exec:", Enclosure::COMPLAINT]
-                .iter()
-                .any(|it| complaint.starts_with(it)),
             _ => false,
         };
         if !has_failed {

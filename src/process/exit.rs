@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use super::meter::Footprint;
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,6 +12,8 @@ pub enum Exit {
     /// Death by a signal is 128 plus its number, as in a shell.
     Code(i32),
     TimedOut(Duration),
+    /// It was killed for using more than these bounds allow.
+    Outgrew(Footprint),
 }
 
 /// The end of a job whose output is for people and agents.
@@ -20,6 +23,8 @@ pub struct Finished {
     pub stdout: String,
     pub stderr: String,
     pub seconds: f64,
+    /// The most that it was seen to use, if it had bounds.
+    pub peak: Footprint,
 }
 
 /// The end of a job whose output is data.
@@ -59,6 +64,12 @@ impl std::fmt::Display for Exit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exit {code}"),
+            Self::Outgrew(bounds) => write!(
+                f,
+                "used more than {} or {} processes",
+                bytesize::ByteSize(bounds.memory),
+                bounds.processes
+            ),
             Self::TimedOut(limit) => {
                 write!(f, "timed out after {}", humantime::format_duration(*limit))
             }

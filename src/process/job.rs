@@ -16,6 +16,7 @@ use super::control::{self, Control};
 use super::enclosure::{Enclosure, Start};
 use super::exit::{Captured, Exit, Finished};
 use super::input::Input;
+use super::meter::{Footprint, Meter};
 use super::{secrets, supervisor, sweep};
 use crate::error::{Doing, Error, Result};
 
@@ -51,6 +52,8 @@ pub struct Job {
     /// `None` runs it unconfined.
     pub enclosure: Option<Enclosure>,
     pub timeout: Duration,
+    /// It is killed if it uses more. With `None`, it is not even measured.
+    pub bounds: Option<Footprint>,
     /// A file to touch once the last process has ended, even if the controller is dead by then.
     pub stamp: Option<PathBuf>,
 }
@@ -64,6 +67,7 @@ impl Job {
             input: Input::Nothing,
             enclosure: None,
             timeout,
+            bounds: None,
             stamp: None,
         }
     }
@@ -128,7 +132,7 @@ impl Job {
         let started = Instant::now();
         let mut log = Log::create(log, secrets::Redactor::with(&self.env))?;
         let mut streams = [Stream::default(), Stream::default()];
-        let exit = self.supervise(control, &mut |channel, bytes| {
+        let (exit, peak) = self.supervise(control, &mut |channel, bytes| {
             on_lines(channel, &streams[channel as usize].take(bytes, &mut log))
         })?;
         log.finish()?;
@@ -138,6 +142,7 @@ impl Job {
             stdout,
             stderr,
             seconds: started.elapsed().as_secs_f64(),
+            peak,
         })
     }
 
@@ -145,7 +150,7 @@ impl Job {
     pub fn capture(&self, control: &Control) -> Result<Captured> {
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
-        let exit = self.supervise(control, &mut |channel, bytes| {
+        let (exit, _) = self.supervise(control, &mut |channel, bytes| {
             match channel {
                 Channel::Stdout => stdout.extend(bytes),
                 Channel::Stderr => stderr.extend(bytes),
@@ -163,7 +168,7 @@ impl Job {
     }
 
     /// `on_output` gets an empty slice when a stream ends.
-    fn supervise(&self, control: &Control, on_output: OnOutput<[u8]>) -> Result<Exit> {
+    fn supervise(&self, control: &Control, on_output: OnOutput<[u8]>) -> Result<(Exit, Footprint)> {
         control.check()?;
         tracing::debug!(
             dir = %self.dir.display(),
@@ -178,12 +183,13 @@ impl Job {
             }
             on_output(channel, bytes)
         };
-        let exit = control::runtime()?.block_on(self.follow(command, control, &mut on_output))?;
+        let (exit, peak) =
+            control::runtime()?.block_on(self.follow(command, control, &mut on_output))?;
         control.check()?;
         if let Some(start) = start {
             start.check(exit)?;
         }
-        Ok(exit)
+        Ok((exit, peak))
     }
 
     fn command(&self, control: &Control, status: Option<&Path>) -> Result<tokio::process::Command> {
@@ -219,7 +225,7 @@ impl Job {
         mut command: tokio::process::Command,
         control: &Control,
         on_output: OnOutput<'_, [u8]>,
-    ) -> Result<Exit> {
+    ) -> Result<(Exit, Footprint)> {
         let mut child = command.spawn().doing("start a process in", &self.dir)?;
         // The supervisor stops everything when this pipe closes, which our own death does too.
         let mut lifeline = child.stdin.take();
@@ -231,7 +237,8 @@ impl Job {
         let mut err = Vec::with_capacity(READ_BYTES);
         let mut is_open = [true, true];
         let mut status = None;
-        let mut timed_out = false;
+        let mut cut_short = None;
+        let mut meter = Meter::new(self.bounds.unwrap_or(Footprint::UNBOUNDED));
         let mut is_stopping = false;
         let deadline = tokio::time::sleep(self.timeout);
         tokio::pin!(deadline);
@@ -259,8 +266,15 @@ impl Job {
                     if status.is_some() {
                         break;
                     }
-                    timed_out = true;
+                    cut_short = Some(Exit::TimedOut(self.timeout));
                     is_stopping = true;
+                    continue;
+                }
+                () = tokio::time::sleep_until(meter.next_look.into()), if self.bounds.is_some() && status.is_none() => {
+                    if let Some(bounds) = child.id().and_then(|supervisor| meter.look(supervisor)) {
+                        cut_short = Some(Exit::Outgrew(bounds));
+                        is_stopping = true;
+                    }
                     continue;
                 }
                 () = control.cancelled(), if lifeline.is_some() => {
@@ -278,10 +292,7 @@ impl Job {
             }
             bytes.clear();
         }
-        Ok(if timed_out {
-            Exit::TimedOut(self.timeout)
-        } else {
-            status.map_or(Exit::Code(1), Exit::from)
-        })
+        let exit = cut_short.unwrap_or(status.map_or(Exit::Code(1), Exit::from));
+        Ok((exit, meter.peak))
     }
 }

@@ -153,7 +153,7 @@ fn wait_for(child: Pid, input: Option<ChildStdin>, is_bubblewrap: bool) -> i32 {
         return code;
     }
     // Once their parents have gone, nothing else would tell whose these are.
-    let family = sweep::Family::below_us();
+    let family = sweep::Family::below(std::process::id());
     // Only the top process: some CLIs leave their commands running when the whole group is signalled. Bubblewrap
     // passes no signal on, and has the job as its grandchild.
     family.terminate(child, if is_bubblewrap { 2 } else { 0 });

@@ -9,6 +9,7 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
+use super::meter::Footprint;
 use crate::error::{Error, Result};
 
 /// How long a job has to end by itself after SIGTERM.
@@ -58,48 +59,70 @@ pub(super) fn end_own(marker: &str) -> Result<()> {
     )
 }
 
-/// This process's descendants at one moment, each with its parent and its start time.
-pub(super) struct Family(Vec<(Pid, Option<Pid>, u64)>);
+/// A process's descendants at one moment.
+pub(super) struct Family(Vec<Member>);
+
+struct Member {
+    pid: Pid,
+    parent: Option<Pid>,
+    /// Its start time, which tells it from a later process with the same id.
+    birth: u64,
+    memory: u64,
+}
 
 impl Family {
-    pub fn below_us() -> Self {
-        let Ok(system) = scan(ProcessesToUpdate::All) else {
+    pub fn below(ancestor: u32) -> Self {
+        let facts = ProcessRefreshKind::nothing().with_memory();
+        let Ok(system) = scan(ProcessesToUpdate::All, facts) else {
             return Self(Vec::new());
         };
-        let is_ours = |process: &&Process| {
+        let is_member = |process: &&Process| {
             let parents =
                 std::iter::successors(process.parent(), |pid| system.process(*pid)?.parent());
-            parents.take(1000).any(|pid| pid == own_pid())
+            parents.take(1000).any(|pid| pid.as_u32() == ancestor)
         };
-        let members = system.processes().values().filter(is_ours);
-        Self(
-            members
-                .map(|member| (member.pid(), member.parent(), member.start_time()))
-                .collect(),
-        )
+        let members = system.processes().values().filter(is_member);
+        Self(Vec::from_iter(members.map(|process| Member {
+            pid: process.pid(),
+            parent: process.parent(),
+            birth: process.start_time(),
+            memory: process.memory(),
+        })))
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        Footprint {
+            memory: self.0.iter().map(|member| member.memory).sum(),
+            processes: self.0.len(),
+        }
     }
 
     /// Asks those to end that are `generations` below `child`, or as far below it as there are any.
     pub fn terminate(&self, child: rustix::process::Pid, generations: usize) {
         let mut chosen = vec![Pid::from_u32(child.as_raw_pid().unsigned_abs())];
         for _ in 0..generations {
-            let children = self
-                .0
-                .iter()
-                .filter(|(_, parent, _)| chosen.iter().any(|pid| Some(*pid) == *parent));
-            let children: Vec<Pid> = children.map(|(pid, ..)| *pid).collect();
+            let is_child =
+                |member: &&Member| member.parent.is_some_and(|pid| chosen.contains(&pid));
+            let children = Vec::from_iter(self.0.iter().filter(is_child).map(|member| member.pid));
             if !children.is_empty() {
                 chosen = children;
             }
         }
-        for &(pid, _, birth) in self.0.iter().filter(|(pid, ..)| chosen.contains(pid)) {
-            signal_if(pid, Signal::TERM, |process| process.start_time() == birth);
+        for member in self.0.iter().filter(|member| chosen.contains(&member.pid)) {
+            signal(member.pid, member.birth, Signal::TERM);
         }
     }
 
     pub fn kill(&self) {
-        for &(pid, _, birth) in &self.0 {
-            signal_if(pid, Signal::KILL, |process| process.start_time() == birth);
+        for member in &self.0 {
+            signal(member.pid, member.birth, Signal::KILL);
+        }
+    }
+
+    /// Kills each process group that a member leads. That also ends the processes which have been forked since the look.
+    pub fn kill_groups(&self) {
+        for leader in self.0.iter().filter_map(|member| raw(member.pid)) {
+            let _ = rustix::process::kill_process_group(leader, Signal::KILL);
         }
     }
 }
@@ -119,9 +142,9 @@ fn end(targets: Targets, patience: Duration) -> Result<()> {
                     Error::environment(format!("process {pid} of an earlier run does not end"));
                 return Err(error.remedy("end it yourself, then run the same command"));
             } else if waited > patience + GRACE / 2 {
-                signal_if(pid, Signal::KILL, |process| process.start_time() == birth);
+                signal(pid, birth, Signal::KILL);
             } else if waited >= patience && asked.insert(pid) {
-                signal_if(pid, Signal::TERM, |process| process.start_time() == birth);
+                signal(pid, birth, Signal::TERM);
             }
         }
         if !found.is_empty() {
@@ -139,7 +162,10 @@ fn find(
         dir,
     }: Targets,
 ) -> Result<Vec<(Pid, u64)>> {
-    let system = scan(ProcessesToUpdate::All)?;
+    let facts = ProcessRefreshKind::nothing()
+        .with_environ(UpdateKind::Always)
+        .with_cwd(UpdateKind::Always);
+    let system = scan(ProcessesToUpdate::All, facts)?;
     let entry = format!("{marker}=1");
     let is_root = |process: &Process| {
         if process.pid() == own_pid() {
@@ -165,14 +191,10 @@ fn find(
         .collect())
 }
 
-fn scan(which: ProcessesToUpdate) -> Result<System> {
+fn scan(which: ProcessesToUpdate, facts: ProcessRefreshKind) -> Result<System> {
     let mut system = System::new()
         .map_err(|error| Error::environment(format!("cannot list processes: {error}")))?;
-    let facts = ProcessRefreshKind::nothing()
-        .without_tasks()
-        .with_environ(UpdateKind::Always)
-        .with_cwd(UpdateKind::Always);
-    system.refresh_processes_specifics(which, true, facts);
+    system.refresh_processes_specifics(which, true, facts.without_tasks());
     Ok(system)
 }
 
@@ -180,16 +202,24 @@ fn own_pid() -> Pid {
     Pid::from_u32(std::process::id())
 }
 
-/// Signals `pid` if a second look shows that it is still the process meant.
-fn signal_if(pid: Pid, signal: Signal, is_meant: impl Fn(&Process) -> bool) {
-    let Some(raw) = rustix::process::Pid::from_raw(pid.as_u32().cast_signed()) else {
+fn raw(pid: Pid) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(pid.as_u32().cast_signed())
+}
+
+/// Signals `pid` if a second look shows that it is still the process that started at `birth`.
+fn signal(pid: Pid, birth: u64, signal: Signal) {
+    let Some(raw) = raw(pid) else {
         return;
     };
     // Opened before the look, a pidfd cannot come to mean another process after it.
     #[cfg(target_os = "linux")]
     let handle = rustix::process::pidfd_open(raw, rustix::process::PidfdFlags::empty());
-    if !scan(ProcessesToUpdate::Some(&[pid]))
-        .is_ok_and(|system| system.process(pid).is_some_and(is_meant))
+    let is_meant = |process: &Process| process.start_time() == birth;
+    if !scan(
+        ProcessesToUpdate::Some(&[pid]),
+        ProcessRefreshKind::nothing(),
+    )
+    .is_ok_and(|system| system.process(pid).is_some_and(is_meant))
     {
         return;
     }

@@ -81,6 +81,16 @@ impl Results {
     }
 }
 
+/// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
+pub fn have_passed_alone(gates: &[Gate], report: &Report) -> bool {
+    gates.iter().all(|gate| {
+        let result = report.of(&gate.name);
+        let ended = result.filter(|result| result.exit_code.is_some() && !result.flaky);
+        let tests = ended.and_then(|result| result.tests);
+        tests.is_some_and(|tests| tests.failed == 0 && tests.passed > 0)
+    })
+}
+
 impl<'a> Evidence<'a> {
     pub fn report(&self, experiment: &str) -> Option<&'a Report> {
         self.results.others.get(experiment)
@@ -203,16 +213,10 @@ impl<'a> Evidence<'a> {
         gates: &[&Gate],
         paths: Vec<String>,
     ) -> Experiment {
-        let code = self.change.roles.code_digest.as_str();
-        let key = text::digest(
-            [name, code]
-                .into_iter()
-                .chain(paths.iter().map(String::as_str)),
-        );
         Experiment {
             purpose: purpose.to_owned(),
             tree: self.change.tree.clone(),
-            key: Some(key),
+            is_variant: true,
             paths,
             ..Experiment::on(name, self.with_builds(gates), &self.change.point)
         }
@@ -265,15 +269,7 @@ impl<'a> Evidence<'a> {
             is_meant_to_fail: true,
             ..self.variant(&name, purpose, &Vec::from_iter(&gates), Vec::new())
         })?;
-        let has_passed = |gate: &Gate| {
-            let result = report
-                .of(&gate.name)
-                .filter(|it| it.exit_code.is_some() && !it.flaky);
-            result
-                .and_then(|it| it.tests)
-                .is_some_and(|it| it.failed == 0 && it.passed > 0)
-        };
-        Ok(gates.iter().all(has_passed).then_some(report))
+        Ok(have_passed_alone(&gates, report).then_some(report))
     }
 
     /// Whether `gate` has been seen to work in a scratch worktree, so that its failure in one is down to the files.
@@ -294,12 +290,6 @@ impl<'a> Evidence<'a> {
             && self.report(CONTROL).is_none()
             && !self.test_gates().is_empty())
         .then(|| self.control())
-    }
-
-    /// Whether the change's own tests pass in a scratch worktree too.
-    pub fn passes_in_scratch(&self) -> Step<bool> {
-        let report = self.report(FRESH).or(self.report(CONTROL));
-        Ok(self.accepts(report.ok_or_else(|| self.control())?))
     }
 
     fn control(&self) -> Experiment {

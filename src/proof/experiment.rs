@@ -34,8 +34,10 @@ pub struct Experiment {
     /// The files that the overlay is about.
     pub paths: Vec<String>,
     pub mutants: Vec<Mutant>,
-    /// What the results are kept under in place of `tree`, so that an edit to docs or specs alone repeats no run.
-    pub key: Option<String>,
+    /// It is made from the change, and only says what the change's own pass is worth.
+    pub is_variant: bool,
+    /// Its code is broken on purpose, or it is there to compare such a run with. See `Evidence::among_faults`.
+    pub is_among_faults: bool,
     /// Its stored failures may have been chance or the machine, so those gates run again.
     pub is_repeat: bool,
     /// Its gates are meant to fail, so their output would only alarm.
@@ -99,10 +101,16 @@ impl Experiment {
 
     /// The content as far as it is needed to find the results. The overlay is left out, since that takes git.
     pub(super) fn content(&self) -> Content {
+        // The overlay makes its tree from these alone, so no result is found for a tree that it did not run on.
+        let sources = [self.name.as_str(), &self.tree, &self.old_tree];
+        let sources = sources
+            .into_iter()
+            .chain(self.paths.iter().map(String::as_str));
         Content {
             tree: self.tree.clone(),
             parent: self.parent.clone(),
-            key: self.key.clone(),
+            key: self.is_variant.then(|| crate::text::digest(sources)),
+            intact: self.is_among_faults.then(|| self.tree.clone()),
         }
     }
 }

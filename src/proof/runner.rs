@@ -154,12 +154,12 @@ impl<'a> Runner<'a> {
         match self.run_in_scratch(experiment, &dir) {
             // A variant that the machine keeps from being made shows nothing. Whether that matters is for `judge`.
             Err(error)
-                if experiment.key.is_some()
+                if experiment.is_variant
                     && error.cause == Cause::Environment
-                    && !error.is_of_sandbox
+                    && (!error.is_of_sandbox || experiment.is_among_faults)
                     && control.check().is_ok() =>
             {
-                let why = text::one_line(&error.to_string(), 200);
+                let why = text::one_line(&error.message, 300);
                 let failed = |gate| GateResult::unrun(gate, GateStatus::Error, why.clone());
                 let report = Report(experiment.gates.iter().map(failed).collect());
                 self.keep(experiment, report.clone()).map(|()| report)
@@ -270,8 +270,10 @@ impl<'a> Runner<'a> {
     ) -> Result<Verdict> {
         loop {
             let (_, verdict) = self.gather(depth, &mut change, gates.clone(), approvals)?;
-            let mut needs = verdict.needs.iter();
-            match needs.find(|need| wanted(need) && need.experiment.site == Site::Scratch) {
+            let needs = verdict.needs.iter();
+            let needs = needs.filter(|need| wanted(need) && need.experiment.site == Site::Scratch);
+            // Broken code goes last, since its worktree is of no use to the others afterwards.
+            match needs.min_by_key(|need| need.experiment.is_among_faults) {
                 Some(need) => self.run(&need.experiment)?,
                 None => return Ok(verdict),
             };

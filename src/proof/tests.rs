@@ -59,6 +59,7 @@ fn change(words: &str) -> (Change, Approvals) {
                 spec: String::new(),
                 why: String::new(),
             }),
+            "prose" => change.roles.has_changes_under_test = true,
             "in-place" => change.is_in_place = true,
             "empty" => change.tree = change.point.tree.clone(),
             "dependency" => change.roles.has_new_dependencies = true,
@@ -119,6 +120,7 @@ fn change(words: &str) -> (Change, Approvals) {
         }
     }
     change.roles.has_source_changes = words.contains("source");
+    change.roles.has_changes_under_test |= change.roles.has_source_changes;
     change.roles.has_test_changes = !change.new_tests.is_empty();
     let mut approvals = Approvals::default();
     if words.contains("approved") {
@@ -215,6 +217,15 @@ fn name_of(experiment: &Experiment) -> String {
         .map(|it| it.line.to_string())
         .collect();
     match experiment.name.split(' ').next().unwrap() {
+        "Unaltered" => {
+            let what = if is_narrow { "Some" } else { "All" };
+            let when = if experiment.name.contains("again") {
+                "Again"
+            } else {
+                "First"
+            };
+            format!("{what}{when}")
+        }
         "Mutant" if is_narrow => format!("Mutant{lines}."),
         "Mutant" => format!("Suite{lines}."),
         name => name.to_owned(),

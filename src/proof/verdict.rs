@@ -268,10 +268,12 @@ impl Verdict {
                 .map(|it| format!("no test pins {}", it.place())),
         );
         if strength.untried > 0 {
-            unproven.push(format!(
-                "{} untried",
-                text::count(strength.untried, "mutant")
-            ));
+            let why = strength
+                .why_untried
+                .as_ref()
+                .map(|why| format!(", since {why}"));
+            let count = text::count(strength.untried, "mutant");
+            unproven.push(format!("{count} untried{}", why.unwrap_or_default()));
         }
         if strength.caught == 0
             && (self.proof.is_weak || self.criteria.iter().any(|row| row.only_loaded))

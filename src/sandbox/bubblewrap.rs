@@ -4,14 +4,21 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::layout::{Access, Layout};
+use super::landlock;
+use super::layout::{Access, Layout, Reach};
 use crate::process::Job;
 
 /// Each job gets an empty one. It has to be this very path, for the sake of Codex's own sandbox.
 pub const PRIVATE_FOLDER: &str = "/tmp";
 
 /// The program and its arguments, up to the job's own.
-pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
+pub fn wrapper(layout: &Layout, reach: Reach) -> Vec<OsString> {
+    let mut layout = layout.clone();
+    // The name that stays valid when the binary is replaced has no meaning among the job's own processes.
+    let own_program = (reach == Reach::Sealed).then(|| std::env::current_exe().unwrap_or_default());
+    if let Some(program) = &own_program {
+        layout.set(program, Access::Read);
+    }
     let mut words: Vec<OsString> = Vec::new();
     let mut add = |more: &[&str]| words.extend(more.iter().map(OsString::from));
     add(&[
@@ -20,8 +27,10 @@ pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
         "--unshare-pid",
         "--die-with-parent",
     ]);
-    if !has_network {
-        add(&["--unshare-net"]);
+    match reach {
+        Reach::Anything => {}
+        Reach::Machine => add(&["--unshare-net"]),
+        Reach::Sealed => add(&["--unshare-net", "--unshare-ipc"]),
     }
     if rustix::process::geteuid().is_root() {
         // Root could undo the mounts. The one that is kept lets a sandbox inside map its user.
@@ -48,6 +57,10 @@ pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
             Access::Read => ("--ro-bind", Some(path)),
             Access::Write if path.starts_with("/dev") => ("--dev-bind", Some(path)),
             Access::Write => ("--bind", Some(path)),
+            Access::Discard => {
+                words.extend(["--overlay-src".into(), path.into()]);
+                ("--tmp-overlay", None)
+            }
             Access::Hidden if path.is_dir() => ("--tmpfs", None),
             // It reads as an empty file, which upsets no tool.
             Access::Hidden => ("--dev-bind", Some(Path::new("/dev/null"))),
@@ -57,6 +70,7 @@ pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
         words.push(path.into());
     }
     words.push("--".into());
+    words.extend(own_program.into_iter().flat_map(landlock::inner_wrapper));
     words
 }
 

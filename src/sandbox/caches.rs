@@ -32,17 +32,18 @@ pub fn for_job(job: &Job) -> Vec<PathBuf> {
 }
 
 /// Tells the job's tools what they need to know in order to work in a sandbox.
-pub fn set_variables(job: &mut Job, temporary: &Path) {
-    for tool in Ecosystem::each()
-        .flat_map(|it| &it.tools)
-        .filter(|it| !it.env.is_empty())
-    {
-        if shows_signs_of(job, tool) {
-            for (name, value) in &tool.env {
-                match value.strip_prefix("TMP/") {
-                    Some(folder) => job.set(name, temporary.join(folder)),
-                    None => job.set(name, value),
-                };
+pub fn set_variables(job: &mut Job, temporary: &Path, are_caches_closed: bool) {
+    for tool in Ecosystem::each().flat_map(|ecosystem| &ecosystem.tools) {
+        let more = tool.without_caches.iter().filter(|_| are_caches_closed);
+        let variables = Vec::from_iter(tool.env.iter().chain(more));
+        if variables.is_empty() || !shows_signs_of(job, tool) {
+            continue;
+        }
+        for (name, value) in variables {
+            match value.split_once('/') {
+                Some(("TMP", folder)) => job.set(name, temporary.join(folder)),
+                Some((".", folder)) => job.set(name, job.dir.join(folder)),
+                _ => job.set(name, value),
             }
         }
     }

@@ -5,15 +5,22 @@
 
 use std::ffi::OsString;
 #[cfg(target_os = "linux")]
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::path::PathBuf;
 
-use super::layout::{Access, Layout};
+use super::layout::{Access, Layout, Reach};
+use super::seal::Rest;
 
 /// The first argument that makes this binary the wrapper.
 pub const ARGUMENT: &str = "__confine";
 
+/// Before a `Rest`, among the wrapper's arguments.
+const SEAL: &str = "Seal";
+/// All that a sealed job can write of `/dev`, where shared memory and disks are too.
+const HARMLESS_DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/urandom"];
+
 /// The program and its arguments, up to the job's own.
-pub fn wrapper(layout: &Layout) -> Vec<OsString> {
+pub fn wrapper(layout: &Layout, reach: Reach) -> Vec<OsString> {
     // This name stays valid when the binary is replaced while it runs.
     let mut words = vec![
         format!("/proc/{}/exe", std::process::id()).into(),
@@ -22,8 +29,30 @@ pub fn wrapper(layout: &Layout) -> Vec<OsString> {
     for (path, access) in layout.changes(|_| Access::Read) {
         words.extend([format!("{access:?}").into(), path.into()]);
     }
+    let mut devices = &["/dev"][..];
+    if reach == Reach::Sealed {
+        devices = &HARMLESS_DEVICES;
+        words.extend([SEAL.into(), format!("{:?}", Rest::Everything).into()]);
+    }
+    words.extend(
+        devices
+            .iter()
+            .flat_map(|device| ["Write".into(), device.into()]),
+    );
     words.push("--".into());
     words
+}
+
+/// What finishes the seal inside bubblewrap. `program` is this binary.
+pub fn inner_wrapper(program: PathBuf) -> [OsString; 5] {
+    let rest = format!("{:?}", Rest::Sockets);
+    [
+        program.into(),
+        ARGUMENT.into(),
+        SEAL.into(),
+        rest.into(),
+        "--".into(),
+    ]
 }
 
 /// Confines this process as `ACCESS PATH… --` say, and becomes the program that follows. It returns only if that fails.
@@ -42,7 +71,13 @@ pub fn main(args: &[OsString]) -> i32 {
     };
     let mut readable = with("Read");
     readable.extend(all_but(Path::new("/"), &with("Hidden")));
-    if let Err(error) = restrict(&readable, &with("Write")) {
+    let restrict_files = || Ok(restrict(&readable, &with("Write"))?);
+    let confined = match with(SEAL).first() {
+        None => restrict_files(),
+        Some(rest) if *rest == format!("{:?}", Rest::Sockets) => super::seal::close(Rest::Sockets),
+        Some(_) => restrict_files().and_then(|()| super::seal::close(Rest::Everything)),
+    };
+    if let Err(error) = confined {
         eprintln!("{} {error}", crate::process::Enclosure::COMPLAINT);
         return 71;
     }
@@ -70,10 +105,7 @@ fn restrict(readable: &[PathBuf], writable: &[PathBuf]) -> Result<(), landlock::
         .handle_access(all)?
         .create()?
         .add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?
-        .add_rules(path_beneath_rules(
-            writable.iter().chain([&"/dev".into()]),
-            all,
-        ))?
+        .add_rules(path_beneath_rules(writable, all))?
         .restrict_self()
         .map(drop)
 }

@@ -7,8 +7,20 @@ use std::path::{Path, PathBuf};
 pub enum Access {
     Read,
     Write,
+    /// It can be written, and what is written goes when the job does. Only bubblewrap can do that.
+    Discard,
     /// It looks empty, or cannot be opened.
     Hidden,
+}
+
+/// What a job can reach, apart from files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Anything,
+    /// No network.
+    Machine,
+    /// Nothing but its own processes.
+    Sealed,
 }
 
 /// A folder comes before all that is in it, so rules that are applied in this order let the deepest win.

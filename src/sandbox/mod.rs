@@ -2,7 +2,8 @@
 //!
 //! Everything can be read but the credential stores, and nothing written but what is listed here. A job under a policy
 //! that is `required`, and an agent under any but `off`, is confined or does not start.
-//! The sandbox's own failure is an error, and never the job's exit.
+//! The sandbox's own failure is an error, and never the job's exit. Code that was broken on purpose gets a tighter
+//! sandbox, which `seal` describes.
 //!
 //! It relies on `process` to start the wrapper that it builds.
 
@@ -14,6 +15,7 @@ pub mod landlock;
 mod layout;
 mod probe;
 mod refusal;
+mod seal;
 mod seatbelt;
 mod trial;
 
@@ -27,8 +29,8 @@ use crate::git::Git;
 use crate::process::{Control, Enclosure, Job};
 use crate::project::Project;
 pub use hooks::Hooks;
-use layout::{Access, Layout};
-pub use probe::{Kind, REMEDY, available, refusal as unavailable};
+use layout::{Access, Layout, Reach};
+pub use probe::{Kind, REMEDY, available, refusal as unavailable, sealing};
 
 /// The rules for one job, which its owner may add to before it calls `confine`.
 #[derive(Clone)]
@@ -39,7 +41,7 @@ pub struct Sandbox<'a> {
     git: &'a Git,
     /// `None` if the job runs unconfined.
     kind: Option<Kind>,
-    has_network: bool,
+    reach: Reach,
     own: Layout,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Sandbox<'a> {
     ) -> Result<Self> {
         static WARNING: Once = Once::new();
         let kind = match policy.is_on().then(available).transpose() {
+            _ if policy.is_sealed => Some(sealing()?),
             Ok(kind) => kind,
             Err(why) if policy.mode == SandboxMode::Required => return Err(unavailable(&why)),
             Err(why) => {
@@ -64,7 +67,11 @@ impl<'a> Sandbox<'a> {
             project,
             git,
             kind,
-            has_network: true,
+            reach: if policy.is_sealed {
+                Reach::Sealed
+            } else {
+                Reach::Anything
+            },
             own: Layout::default(),
         })
     }
@@ -88,7 +95,8 @@ impl<'a> Sandbox<'a> {
 
     /// What to tell a person about the first write in a job's `output` that the sandbox refused.
     pub fn refused_write(&self, output: &str) -> Option<String> {
-        refusal::refused_write(self.kind?, output)
+        // `sandbox.write` opens nothing to a sealed job.
+        refusal::refused_write(self.kind.filter(|_| !self.policy.is_sealed)?, output)
     }
 
     /// Whether `cut_network` has any effect.
@@ -107,7 +115,9 @@ impl<'a> Sandbox<'a> {
     }
 
     pub fn cut_network(&mut self) {
-        self.has_network = false;
+        if self.reach == Reach::Anything {
+            self.reach = Reach::Machine;
+        }
     }
 
     /// Lets the job write to `path`, if that exists.
@@ -141,11 +151,14 @@ impl<'a> Sandbox<'a> {
         let mut layout = self.layout(job)?;
         let mut enclosure = Enclosure::default();
         let mut temporary = PathBuf::from(bubblewrap::PRIVATE_FOLDER);
-        if kind == Kind::Seatbelt {
+        let is_sealed = self.policy.is_sealed;
+        // Bubblewrap's own temporary folder is in memory, where a sealed job could fill it unnoticed.
+        let needs_folder = kind != Kind::Bubblewrap || is_sealed;
+        if kind == Kind::Seatbelt && !is_sealed {
             static SHARED: LazyLock<Vec<PathBuf>> = LazyLock::new(seatbelt::shared_folders);
             seatbelt::open(&mut layout, &SHARED, std::env::home_dir().as_deref());
         }
-        if kind == Kind::Landlock {
+        if kind == Kind::Landlock && !is_sealed {
             // Many tests name /tmp itself. It cannot be made private here, so it is open unless the user's files lie in it.
             let users = [
                 Some(self.project.root.clone()),
@@ -158,25 +171,37 @@ impl<'a> Sandbox<'a> {
                 layout.set(&shared, Access::Write);
             }
         }
-        if kind != Kind::Bubblewrap {
+        if needs_folder {
             temporary = enclosure.make_temporary_folder()?;
             layout.set(&temporary, Access::Write);
             job.set("CLAUDE_CODE_TMPDIR", &temporary);
         }
         for name in ["TMPDIR", "TMP", "TEMP"] {
-            if job.variable(name).is_some() || (name == "TMPDIR" && kind != Kind::Bubblewrap) {
+            if job.variable(name).is_some() || (name == "TMPDIR" && needs_folder) {
                 job.set(name, &temporary);
             }
         }
-        caches::set_variables(job, &temporary);
+        caches::set_variables(job, &temporary, is_sealed && !self.can_discard());
         enclosure.is_bubblewrap = kind == Kind::Bubblewrap;
-        enclosure.wrapper = match kind {
-            Kind::Bubblewrap => bubblewrap::wrapper(&layout, self.has_network),
-            Kind::Landlock => landlock::wrapper(&layout),
-            Kind::Seatbelt => seatbelt::wrapper(&layout, self.has_network),
-        };
+        enclosure.wrapper = kind.wrapper(&layout, self.reach);
         job.enclosure = Some(enclosure);
         Ok(())
+    }
+
+    fn can_discard(&self) -> bool {
+        self.kind == Some(Kind::Bubblewrap) && probe::can_discard()
+    }
+
+    /// What the job may do to `path`, which is a cache or is named in `sandbox.write`.
+    fn access_to_shared(&self, path: &Path) -> Access {
+        let path = path.canonicalize().unwrap_or_default();
+        if !self.policy.is_sealed || path.starts_with(&self.git.top) {
+            Access::Write
+        } else if path.is_dir() && !path.starts_with("/dev") && self.can_discard() {
+            Access::Discard
+        } else {
+            Access::Read
+        }
     }
 
     /// A deeper path wins over a shallower one, and of two rules for one path the later.
@@ -189,7 +214,7 @@ impl<'a> Sandbox<'a> {
             }
         }
         for cache in caches::for_job(job) {
-            layout.set(&cache, Access::Write);
+            layout.set(&cache, self.access_to_shared(&cache));
         }
         let passed: Vec<PathBuf> = self.paths(&self.policy.pass).collect();
         for store in credentials::stores(&passed) {
@@ -224,7 +249,7 @@ impl<'a> Sandbox<'a> {
                         .of_sandbox()
                 })?;
             }
-            layout.set(&path, Access::Write);
+            layout.set(&path, self.access_to_shared(&path));
         }
         Ok(layout)
     }

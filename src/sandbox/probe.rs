@@ -1,10 +1,10 @@
 //! Finds out which sandbox can start here, by starting one.
 
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::layout::Layout;
+use super::layout::{Access, Layout, Reach};
 use super::{bubblewrap, landlock, seatbelt};
 use crate::error::Error;
 use crate::text;
@@ -24,6 +24,39 @@ pub enum Kind {
     Seatbelt,
 }
 
+impl Kind {
+    /// The program and its arguments, up to the job's own.
+    pub(super) fn wrapper(self, layout: &Layout, reach: Reach) -> Vec<std::ffi::OsString> {
+        match self {
+            Self::Bubblewrap => bubblewrap::wrapper(layout, reach),
+            Self::Landlock => landlock::wrapper(layout, reach),
+            Self::Seatbelt => seatbelt::wrapper(layout, reach),
+        }
+    }
+}
+
+/// The sandbox for a sealed job, or why it cannot have one.
+pub fn sealing() -> Result<Kind, Error> {
+    static STARTS: std::sync::OnceLock<Result<(), String>> = std::sync::OnceLock::new();
+    let kind = available().and_then(|kind| {
+        let trial = || start(&kind.wrapper(&Layout::default(), Reach::Sealed));
+        STARTS.get_or_init(trial).clone().map(|()| kind)
+    });
+    kind.map_err(|why| Error::environment(format!("no sandbox can seal it in: {why}")).of_sandbox())
+}
+
+/// Whether bubblewrap can throw away what is written to a folder. It can from version 0.11, on most file systems.
+pub(super) fn can_discard() -> bool {
+    static CAN: LazyLock<bool> = LazyLock::new(|| {
+        tempfile::tempdir().is_ok_and(|folder| {
+            let mut layout = Layout::default();
+            layout.set(folder.path(), Access::Discard);
+            start(&bubblewrap::wrapper(&layout, Reach::Anything)).is_ok()
+        })
+    });
+    *CAN
+}
+
 /// The best sandbox that starts here, or why none does.
 pub fn available() -> Result<Kind, String> {
     static LATEST: Mutex<Option<(Instant, Result<Kind, String>)>> = Mutex::new(None);
@@ -36,17 +69,15 @@ pub fn available() -> Result<Kind, String> {
 }
 
 fn find() -> Result<Kind, String> {
-    let layout = &Layout::default();
+    let starts =
+        |kind: Kind| start(&kind.wrapper(&Layout::default(), Reach::Anything)).map(|()| kind);
     if seatbelt::IS_MAC {
-        return start(&seatbelt::wrapper(layout, true)).map(|()| Kind::Seatbelt);
+        return starts(Kind::Seatbelt);
     }
-    let Err(first) = start(&bubblewrap::wrapper(layout, true)) else {
+    let Err(first) = starts(Kind::Bubblewrap) else {
         return Ok(Kind::Bubblewrap);
     };
-    let second = start(&landlock::wrapper(layout));
-    second
-        .map(|()| Kind::Landlock)
-        .map_err(|second| format!("{first}; {second}"))
+    starts(Kind::Landlock).map_err(|second| format!("{first}; {second}"))
 }
 
 fn start(words: &[std::ffi::OsString]) -> Result<(), String> {

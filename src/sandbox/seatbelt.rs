@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::layout::{Access, Layout};
+use super::layout::{Access, Layout, Reach};
 
 pub const IS_MAC: bool = cfg!(target_os = "macos");
 
@@ -36,13 +36,19 @@ pub fn open(layout: &mut Layout, shared: &[PathBuf], home: Option<&Path>) {
 }
 
 /// The program and its arguments, up to the job's own. In a profile, the last rule that matches wins.
-pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
+pub fn wrapper(layout: &Layout, reach: Reach) -> Vec<OsString> {
     let mut profile = String::from(
         r#"(version 1) (allow default) (deny file-write*) (allow file-write* (subpath "/dev"))"#,
     );
-    if !has_network {
-        profile += r#" (deny network-outbound (remote ip)) (allow network-outbound (remote ip "localhost:*"))"#;
-    }
+    profile += match reach {
+        Reach::Anything => "",
+        Reach::Machine => {
+            r#" (deny network-outbound (remote ip)) (allow network-outbound (remote ip "localhost:*"))"#
+        }
+        Reach::Sealed => {
+            " (deny network*) (deny appleevent-send) (deny signal) (allow signal (target same-sandbox))"
+        }
+    };
     let mut words = vec![OsString::from("/usr/bin/sandbox-exec")];
     // Paths go in as parameters, so that no character in one can end its rule.
     for (index, (path, access)) in layout.changes(|_| Access::Read).into_iter().enumerate() {
@@ -50,7 +56,7 @@ pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
         parameter.push(path);
         words.push(parameter);
         let rules: &[&str] = match access {
-            Access::Read => &["allow file-read*", "deny file-write*"],
+            Access::Read | Access::Discard => &["allow file-read*", "deny file-write*"],
             Access::Write => &["allow file-read* file-write*"],
             Access::Hidden => &["deny file-read* file-write*"],
         };
@@ -64,7 +70,7 @@ pub fn wrapper(layout: &Layout, has_network: bool) -> Vec<OsString> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Access, Layout, wrapper};
+    use super::{Access, Layout, Reach, wrapper};
 
     #[test]
     fn a_temporary_folder_is_opened_under_its_real_path_and_a_home_in_it_stays_closed() {
@@ -93,7 +99,7 @@ mod tests {
         let mut layout = Layout::default();
         layout.set(&top.join(".git"), Access::Read);
         layout.set(&top, Access::Write);
-        let words = wrapper(&layout, true);
+        let words = wrapper(&layout, Reach::Anything);
         let words: Vec<_> = words.iter().map(|word| word.to_str().unwrap()).collect();
         assert!(words[1].starts_with("-DPATH_0=") && words[2].ends_with("/.git"));
         assert!(words[4].ends_with(r#"(deny file-write* (subpath (param "PATH_1")))"#));

@@ -2,19 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use super::faults::PROBE;
 use super::gates::machine_fault;
 use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
 use crate::config::{BaselinePolicy, Focus, Gate, ProofLevel};
-use crate::gate::{Comparison, GateResult, protect};
+use crate::gate::{Comparison, GateResult, GateStatus, protect};
 use crate::git::TreeId;
 use crate::proof::evidence::{Evidence, FRESH, Step};
 use crate::proof::experiment::Experiment;
 use crate::proof::verdict::{Depth, Effect, Finding, Proof, Verdict};
 use crate::text;
 
-/// The change, with its source files made unreadable.
-const PROBE: &str = "Probe";
 const ONLY_LOADED: &str = "the tests pass with the change and only failed to load without it, which is weaker evidence \
                            than a failing assertion";
 
@@ -192,7 +191,12 @@ fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
     let hasty = |gate: &&Gate| {
         let focus = evidence.can_focus(gate).then(|| Focus {
             tests: Vec::new(),
-            stops_early: true,
+            // A failure that is tolerated may come first, and shows nothing.
+            stops_early: evidence
+                .results
+                .gates
+                .of(&gate.name)
+                .is_some_and(GateResult::passed),
         });
         Gate {
             focus,
@@ -203,8 +207,7 @@ fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
     let report = evidence.report(PROBE).ok_or_else(|| Experiment {
         label: "on spoilt files".to_owned(),
         overlay: Some(|git, _, it| protect::probe_tree(git, &it.tree, &it.paths)),
-        is_meant_to_fail: true,
-        ..evidence.variant(
+        ..evidence.among_faults(
             PROBE,
             purpose,
             &Vec::from_iter(&hasty),
@@ -220,20 +223,23 @@ fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
             continue;
         }
         let name = &gate.name;
-        if !is_telling(result) {
+        if result.status == GateStatus::Error && !result.setup_failed {
+            doubt = Some(format!(
+                "the changed files were not made unreadable, since {}",
+                result.ending
+            ));
+        } else if !is_telling(result) {
             doubt = Some(format!(
                 "the run with unreadable changed files showed nothing: {}",
                 result.failure()
             ));
         } else if steady(evidence, &gate.name).is_none() {
             doubt = Some(format!("gate `{name}` does not always pass on this code"));
-        } else if let Some(control) = evidence.missing_control(name) {
-            return Err(control.into());
-        } else if evidence.works_in_scratch(name) {
+        } else if let Err(why) = evidence.passes_as_faults_run(name)? {
+            doubt = Some(why);
+        } else {
             let why = "the gates load the changed code, but none was seen to fail without it";
             return Ok(plain(ProofLevel::Exercised, why));
-        } else {
-            doubt = Some(format!("gate `{name}` cannot pass in a scratch worktree"));
         }
     }
     match doubt {

@@ -1,6 +1,7 @@
 //! The kinds of evidence. Each check reads the `Evidence`, and adds its findings and needs to the `Verdict`.
 
 mod criteria;
+mod faults;
 pub mod first_tests;
 pub mod fresh;
 pub mod gates;

@@ -2,12 +2,17 @@
 //!
 //! A mutant first meets only the change's own tests, which catch nearly all. The rest are put into one tree, and the
 //! whole suite runs once. If that fails, the tests that failed are the next to be tried on each.
+//!
+//! A failure is put down to a mutant only once the unaltered code has passed after it. Mutants that are sealed in
+//! share one such control. The others get one each, since any of them may have left a row that fails all later runs.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::faults::MUTANT;
 use crate::config::{BaselinePolicy, Demand, Focus, Gate};
 use crate::gate::{GateResult, GateStatus, Report};
+use crate::outcome::Reason;
 use crate::proof::evidence::{Evidence, Selection, Step};
 use crate::proof::experiment::Experiment;
 use crate::proof::mutants::{self, Mutant, Strength, Survivor};
@@ -38,6 +43,12 @@ struct Trial<'a> {
     /// The tests that fail without any mutant, or have both failed and passed. They catch nothing.
     unreliable: BTreeSet<&'a String>,
     spent: f64,
+    /// The mutants whose runs have failed since the last control, each with its fate if the next one passes.
+    accused: Vec<(usize, Fate)>,
+    /// The names of the experiments since then.
+    runs: BTreeSet<String>,
+    /// Why no more can be tried.
+    obstacle: Option<String>,
 }
 
 pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
@@ -61,6 +72,9 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
         fates: vec![Fate::Untried; change.mutants.len()],
         unreliable: flaky.flat_map(|it| &it.failed_tests).collect(),
         spent: 0.0,
+        accused: Vec::new(),
+        runs: BTreeSet::new(),
+        obstacle: None,
     };
     // Which tests are the change's own is known only once the level of proof is.
     let mut earlier = verdict
@@ -87,6 +101,7 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
         caught: count(&[Fate::Caught]),
         unviable: count(&[Fate::Unviable]),
         untried: count(&[Fate::Untried, Fate::Passed]),
+        why_untried: trial.obstacle.clone(),
         survived: survived.map(|it| with_excuse(it.0.survivor())).collect(),
     };
     let places = text::list(
@@ -102,6 +117,22 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
             Effect::Fails,
             format!("no test notices a fault in {places}"),
         ));
+    }
+    if let Some(why) = &strength.why_untried {
+        let effect = match is_required {
+            true => Effect::Blocks(Reason::GateError),
+            false => Effect::Warns,
+        };
+        let count = text::count(strength.untried, "mutant");
+        let remedy = match evidence.seals_faults() {
+            true => {
+                "if a fault in your code can harm nothing that the tests reach, such as a database, put `mutation: {shared: true}` in .trellis/reconcile.yaml"
+            }
+            false => {
+                "have the tests set up all that they need and clean up after themselves, or put `mutation: off` in .trellis/reconcile.yaml"
+            }
+        };
+        verdict.find(Finding::new(effect, format!("{count} untried: {why}")).remedy(remedy));
     }
     verdict.strength = Some(strength);
 }
@@ -139,12 +170,59 @@ impl<'a> Trial<'a> {
             }
             tests = failed;
         }
+        let mut has_control = false;
+        let mut failed = Selection::new();
         for index in self.open() {
-            if !self.is_spent() {
-                self.fates[index] = self.try_on_suite(&[index])?.0;
+            if self.is_spent() {
+                break;
+            }
+            let (fate, report) = self.try_on_suite(&[index])?;
+            if self.record(index, fate) {
+                failed = self.failed_in(report);
+                // The first failure is checked at once, since the suite may not pass here at all.
+                if !has_control || !evidence.seals_faults() {
+                    self.confirm(&failed)?;
+                    has_control = true;
+                }
+            }
+        }
+        self.confirm(&failed)
+    }
+
+    /// Takes note of how a mutant's run has ended. Returns whether that has to be confirmed by a control.
+    fn record(&mut self, index: usize, fate: Fate) -> bool {
+        let is_accused = matches!(fate, Fate::Caught | Fate::Unviable);
+        if is_accused {
+            self.accused.push((index, fate));
+        } else {
+            self.fates[index] = fate;
+        }
+        is_accused
+    }
+
+    /// Gives the accused mutants their fates, if `tests`, or else all tests, still pass on the unaltered code.
+    fn confirm(&mut self, tests: &Selection) -> Step<()> {
+        if self.accused.is_empty() {
+            return Ok(());
+        }
+        let (accused, runs) = (
+            std::mem::take(&mut self.accused),
+            std::mem::take(&mut self.runs),
+        );
+        if self.evidence.control_of(tests, &runs)?.is_some() || self.suite_passes(&runs)? {
+            for (index, fate) in accused {
+                self.fates[index] = fate;
             }
         }
         Ok(())
+    }
+
+    /// Whether the whole suite passes on the unaltered code. If not, no more mutants are tried.
+    fn suite_passes(&mut self, after: &BTreeSet<String>) -> Step<bool> {
+        if self.obstacle.is_none() {
+            self.obstacle = self.evidence.control_of_suite(after)?.err();
+        }
+        Ok(self.obstacle.is_none())
     }
 
     fn open(&self) -> Vec<usize> {
@@ -174,7 +252,7 @@ impl<'a> Trial<'a> {
     }
 
     fn is_spent(&self) -> bool {
-        self.spent >= self.evidence.config.mutation.budget.as_secs_f64()
+        self.obstacle.is_some() || self.spent >= self.evidence.config.mutation.budget.as_secs_f64()
     }
 
     fn try_each_against(&mut self, tests: &Selection) -> Step<()> {
@@ -183,18 +261,25 @@ impl<'a> Trial<'a> {
         tests
             .values_mut()
             .for_each(|ids| ids.retain(|id| !self.unreliable.contains(id)));
-        let Some(control) = evidence.pass_alone(&tests)? else {
-            return Ok(());
-        };
         let gates = evidence.narrowed(&tests, true);
+        if gates.is_empty() || self.is_spent() {
+            return Ok(());
+        }
+        let Some(control) = evidence.control_of(&tests, &BTreeSet::new())? else {
+            // They may only need the other tests.
+            return self.suite_passes(&BTreeSet::new()).map(drop);
+        };
         for index in self.open() {
             if self.is_spent() {
                 break;
             }
             let report = self.report(&[index], gates.clone(), control)?;
-            self.fates[index] = self.fate(report, control);
+            if self.record(index, self.fate(&[index], report, control)) && !evidence.seals_faults()
+            {
+                self.confirm(&tests)?;
+            }
         }
-        Ok(())
+        self.confirm(&tests)
     }
 
     fn try_on_suite(&mut self, indices: &[usize]) -> Step<(Fate, &'a Report)> {
@@ -207,20 +292,17 @@ impl<'a> Trial<'a> {
             };
         }
         let report = self.report(indices, gates, &evidence.results.gates)?;
-        let mut fate = self.fate(report, &evidence.results.gates);
+        let mut fate = self.fate(indices, report, &evidence.results.gates);
         if fate == Fate::Passed {
-            fate = Fate::Survived;
-        } else if fate == Fate::Caught && indices.len() == 1 && !self.is_down_to_mutant(report)? {
-            fate = Fate::Untried;
+            // Fewer tests have passed than on the change. That is the mutant's doing only if all pass without it.
+            let is_sound = !evidence.seals_faults() || self.suite_passes(&BTreeSet::new())?;
+            fate = if is_sound {
+                Fate::Survived
+            } else {
+                Fate::Untried
+            };
         }
         Ok((fate, report))
-    }
-
-    /// Whether what failed in `report` passes in a scratch worktree with no mutant.
-    fn is_down_to_mutant(&self, report: &Report) -> Step<bool> {
-        let evidence = self.evidence;
-        Ok(evidence.pass_alone(&self.failed_in(report))?.is_some()
-            || evidence.passes_in_scratch()?)
     }
 
     /// The run of `gates` on the change with these mutants in it. `usual` has how long they take without any.
@@ -253,31 +335,34 @@ impl<'a> Trial<'a> {
                 .min(Duration::from_secs(limit.next_power_of_two()));
             // A failure counts only if it comes twice.
             gate.retries = u32::from(indices.len() == 1);
-            // Python would keep its bytecode there, and tells by the second and the size alone whether that is stale.
-            gate.env
-                .insert("PYTHONPYCACHEPREFIX".to_owned(), String::new());
         }
         let faults = mutants
             .iter()
             .map(|it| format!("{} {}", it.line, it.survivor().key()));
+        let memory = format!("{:?}", self.evidence.config.mutation.memory);
         let name = format!(
-            "Mutant {}",
-            text::digest(faults.chain([Gate::digest_of(&gates)]))
+            "{MUTANT} {}",
+            text::digest(faults.chain([Gate::digest_of(&gates), memory]))
         );
         let report = self.evidence.report(&name).ok_or_else(|| Experiment {
             overlay: Some(mutants::overlay),
             label: format!("with a fault in {}", text::list(&places, 1)),
-            is_meant_to_fail: true,
             mutants,
             ..self
                 .evidence
-                .variant(&name, "", &Vec::from_iter(&gates), Vec::new())
+                .among_faults(&name, "", &Vec::from_iter(&gates), Vec::new())
         })?;
         self.spent += report
             .0
             .iter()
             .map(|it| it.seconds + it.other_seconds)
             .sum::<f64>();
+        self.runs.insert(name);
+        // The machine has failed it, or cannot seal it in.
+        let mut errors = report
+            .with(GateStatus::Error)
+            .filter(|result| !result.setup_failed);
+        self.obstacle = errors.next().map(|result| result.ending.clone());
         Ok(report)
     }
 
@@ -299,8 +384,11 @@ impl<'a> Trial<'a> {
     }
 
     /// `usual` is the same run without a mutant.
-    fn fate(&self, report: &Report, usual: &Report) -> Fate {
+    fn fate(&self, indices: &[usize], report: &Report, usual: &Report) -> Fate {
         let evidence = self.evidence;
+        let is_compiled = indices
+            .iter()
+            .any(|index| evidence.change.mutants[*index].is_compiled());
         let test_gates = evidence.test_gates();
         let passed =
             |result: Option<&GateResult>| result.and_then(|it| it.tests).map(|it| it.passed);
@@ -316,9 +404,10 @@ impl<'a> Trial<'a> {
                     Fate::Unviable
                 }
                 GateStatus::Failed if result.flaky || result.lacks_program => Fate::Untried,
-                GateStatus::Failed if result.exit_code.is_none() || expected.is_none() => {
-                    Fate::Caught
-                }
+                GateStatus::Failed if result.exit_code.is_none() => Fate::Caught,
+                // With no single tests, nothing tells a catch from a compiler's complaint.
+                GateStatus::Failed if expected.is_none() && is_compiled => Fate::Untried,
+                GateStatus::Failed if expected.is_none() => Fate::Caught,
                 GateStatus::Failed if self.catchers(result).next().is_some() => Fate::Caught,
                 GateStatus::Failed if !has_loaded => Fate::Unviable,
                 // Only its coverage falls short, or what failed anyway.

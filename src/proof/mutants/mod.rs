@@ -51,6 +51,9 @@ pub struct Strength {
     /// They did not compile or load.
     pub unviable: usize,
     pub untried: usize,
+    /// Why those could not be tried, if it was not for want of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_untried: Option<String>,
     pub survived: Vec<Survivor>,
 }
 

@@ -241,7 +241,7 @@ impl Lander<'_> {
 
     /// Git in the checkout `git`, for the commands that move the base. The user's hooks may refuse those.
     fn hooks(&self, git: &Git) -> Result<Hooks> {
-        let policy = self.layers.resolve(None)?.sandbox;
+        let policy = self.layers.resolve(None)?.worktree.sandbox;
         Sandbox::around(&policy, self.project, git, self.control)?.hooks(std::iter::empty())
     }
 

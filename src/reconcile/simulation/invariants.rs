@@ -71,7 +71,7 @@ impl World {
             {
                 self.violated("gates run with other dependencies than the code names")
             }
-            Action::Evaluate(it) if it.key.is_some() => self.judge_extra_run(&it.tree),
+            Action::Evaluate(it) if it.is_variant => self.judge_extra_run(&it.tree),
             Action::Dispatch(dispatch) => self.judge_run(dispatch),
             Action::Commit { tree, .. } => self.judge_delivery(tree),
             Action::Push { commit, .. } => self.judge_delivery(&self.repository.tree_of(commit)),

@@ -100,6 +100,7 @@ impl World {
             roles: Roles {
                 sources: vec!["src/a".to_owned()],
                 has_source_changes: true,
+                has_changes_under_test: true,
                 has_test_changes: code.adds_test,
                 ..Roles::default()
             },
