@@ -5,6 +5,11 @@ gates:
   - {name: go-test, run: go test ./...}
 
 manifests: [go.mod, go.sum]
+# Go replays a package's last pass, whatever became of the programs that its tests start. It never does so under another
+# GODEBUG, which also holds where a command replaces GOFLAGS.
+reruns:
+  env: {GODEBUG: '$0,trellisrun=$RANDOM'}
+
 tools:
   - signs: [go.mod, go]
     without_caches: {GOCACHE: ./.trellis/.runtime/build/go}

@@ -16,6 +16,11 @@ tools:
       - {variable: GRADLE_USER_HOME, home: .gradle, path: workers}
       - {variable: GRADLE_USER_HOME, home: .gradle, path: .tmp}
 
+# A test task is up to date as long as its results are there, and the build cache would bring them back.
+reruns:
+  env: {GRADLE_OPTS: '$0 -Dorg.gradle.caching=false'}
+  remove: ['**/build/test-results/*/binary/**']
+
 results:
   programs: [gradle, gradlew]
   reports: ['**/build/test-results/**/TEST-*.xml']

@@ -32,6 +32,9 @@ manifests: [package.json, package-lock.json, npm-shrinkwrap.json, pnpm-lock.yaml
   bun.lockb, deno.json, deno.lock, .npmrc]
 dependencies: [node_modules, .yarn, .pnp.cjs, .pnp.loader.mjs]
 rebuilt: [.vite, .vite-temp, .vitest, .eslintcache, .turbo, .nx, .parcel-cache, .nyc_output]
+reruns:
+  env: {TURBO_FORCE: 'true', NX_SKIP_NX_CACHE: 'true'}
+
 tools:
   - signs: [package.json, npm, npx]
     caches: [{variable: npm_config_cache, home: .npm}]

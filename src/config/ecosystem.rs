@@ -25,6 +25,7 @@ pub struct Ecosystem {
     pub rebuilt: Vec<String>,
     pub tools: Vec<Tool>,
     pub results: Option<Reports>,
+    pub reruns: Reruns,
     pub(super) protected: Lists,
 }
 
@@ -62,6 +63,16 @@ pub struct Cache {
     pub mac: Option<String>,
     pub path: String,
     pub is_file: bool,
+}
+
+/// What keeps a tool from answering with the results that it has stored, in place of running the tests.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reruns {
+    /// Variables for every gate. `$0` is the value that it would have had, and `$RANDOM` is new for each run.
+    pub env: BTreeMap<String, String>,
+    /// Globs of the untracked files that are removed before each run, in a project with the ecosystem's `signs`.
+    pub remove: Vec<String>,
 }
 
 /// How to get the single tests of a runner that leaves JUnit XML.

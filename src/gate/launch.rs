@@ -8,11 +8,11 @@ use super::isolation::Isolation;
 use super::result::{GateResult, GateStatus};
 use super::runners::Collector;
 use super::shell::Shape;
-use crate::config::Gate;
+use crate::config::{Ecosystem, Gate};
 use crate::error::Result;
 use crate::event::Event;
 use crate::files;
-use crate::git::Workspace;
+use crate::git::{Git, Workspace};
 use crate::process::{Control, Exit, Job};
 use crate::project::ledger::Ledger;
 use crate::sandbox::Sandbox;
@@ -84,6 +84,7 @@ impl Launch<'_> {
         job.stamp = Some(self.workspace.gate_stamp());
         files::remove(&cases::file_beside(self.log))?;
         let mut collector = Collector::prepare(gate, &self.workspace.git, &mut job);
+        demand_a_real_run(&self.workspace.git, &mut job)?;
         let mut sandbox = self.sandbox.clone();
         if let Some(reports) = collector.reports_folder() {
             sandbox.open(reports);
@@ -159,6 +160,30 @@ impl Launch<'_> {
         });
         Ok((result, finished.exit))
     }
+}
+
+/// Turns off the caches in which tools keep the results of tests. None of them knows all that a test depends on.
+fn demand_a_real_run(git: &Git, job: &mut Job) -> Result<()> {
+    for ecosystem in Ecosystem::all()? {
+        for (name, template) in &ecosystem.reruns.env {
+            let theirs = job.variable(name).unwrap_or_default();
+            let value = template.replace("$RANDOM", &fastrand::u64(..).to_string());
+            let value = value.replace("$0", &theirs.to_string_lossy());
+            job.set(name, value.trim_start_matches([',', ' ']));
+        }
+        if ecosystem
+            .signs
+            .iter()
+            .any(|sign| job.dir.join(sign).exists())
+        {
+            for glob in &ecosystem.reruns.remove {
+                for path in git.index().untracked_matching(glob)? {
+                    files::remove(&git.top.join(path))?;
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 fn add_failed_tests(known: &mut Vec<String>, result: &GateResult) {

@@ -108,15 +108,20 @@ impl Index<'_> {
 
     /// The files at or below `path` that the index does not hold, ignored or not. Both are from the top.
     pub fn untracked_files(&self, path: &str) -> Result<Vec<PathBuf>> {
+        self.untracked(&format!(":(literal){path}"))
+    }
+
+    /// The same, for the files that `glob` matches from the project's directory.
+    pub fn untracked_matching(&self, glob: &str) -> Result<Vec<PathBuf>> {
+        self.untracked(&format!(
+            ":(glob){}{glob}",
+            globset::escape(&self.git.prefix)
+        ))
+    }
+
+    fn untracked(&self, pathspec: &str) -> Result<Vec<PathBuf>> {
         let runtime = format!(":(exclude,literal){}.trellis/.runtime", self.git.prefix);
-        let list = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--",
-            &format!(":(literal){path}"),
-            &runtime,
-        ];
+        let list = ["ls-files", "-z", "--others", "--", pathspec, &runtime];
         let listing = self.git.bytes(&list, None)?;
         Ok(records(&listing)
             .map(|path| PathBuf::from(OsStr::from_bytes(path)))

@@ -72,7 +72,7 @@ impl Runner for Go {
     /// Only `go test` knows the flag by this name. Plain `-v` would make `go build` and `go vet` print too.
     fn prepare(&mut self, &Setting { focus, .. }: &Setting, job: &mut Job) {
         let theirs = job.variable("GOFLAGS").filter(|flags| !flags.is_empty());
-        let mut flags = std::ffi::OsString::from("-test.v=true");
+        let mut flags = std::ffi::OsString::from("-test.v=true -test.count=1");
         if let Some(theirs) = theirs.or_else(|| stored_flags(job).map(Into::into)) {
             flags.push(" ");
             flags.push(theirs);
