@@ -99,10 +99,29 @@ fn started(tag: &BytesStart, suites: &[String]) -> Case {
     };
     parts.push(attribute(tag, "name"));
     parts.retain(|part| !part.is_empty());
-    // GoogleTest has no element for a disabled test.
-    let status = match attribute(tag, "status").as_str() {
-        "notrun" | "disabled" | "skipped" => CaseStatus::Skipped,
-        _ => CaseStatus::Passed,
+    // Some runners, such as GoogleTest and CTest, have no element for a test that did not run. A word that is not known
+    // here is no pass. An element for a failure comes later, and overrules this.
+    let words = ["status", "result"].map(|name| attribute(tag, name).to_lowercase());
+    let is_one_of = |known: &[&str], word: &String| known.contains(&word.as_str());
+    let passes = [
+        "",
+        "run",
+        "completed",
+        "pass",
+        "passed",
+        "success",
+        "successful",
+        "ok",
+    ];
+    let status = if words
+        .iter()
+        .any(|word| is_one_of(&["fail", "failed", "failure", "error"], word))
+    {
+        CaseStatus::Failed
+    } else if words.iter().all(|word| is_one_of(&passes, word)) {
+        CaseStatus::Passed
+    } else {
+        CaseStatus::Skipped
     };
     Case {
         id: parts.join("::"),
