@@ -31,7 +31,7 @@ gates:
 manifests: [package.json, package-lock.json, npm-shrinkwrap.json, pnpm-lock.yaml, pnpm-workspace.yaml, yarn.lock, bun.lock,
   bun.lockb, deno.json, deno.lock, .npmrc]
 dependencies: [node_modules, .yarn, .pnp.cjs, .pnp.loader.mjs]
-rebuilt: [.vite, .vite-temp, .vitest, .eslintcache, .turbo, .nx, .parcel-cache, .nyc_output]
+rebuilt: [node_modules/.cache, node_modules/.tmp, .vite, .vite-temp, .vitest, .eslintcache, .turbo, .nx, .parcel-cache, .nyc_output]
 reruns:
   env: {TURBO_FORCE: 'true', NX_SKIP_NX_CACHE: 'true'}
 

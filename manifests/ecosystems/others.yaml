@@ -8,7 +8,7 @@ gates:
 
 manifests: [composer.json, composer.lock, mix.exs, mix.lock]
 dependencies: [vendor]
-rebuilt: [.cache, .tmp, .DS_Store]
+rebuilt: [.DS_Store]
 
 protected:
   runners: ['**/{phpunit.xml,phpunit.xml.dist,CTestCustom.cmake,*.runsettings}']

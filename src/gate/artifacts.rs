@@ -25,7 +25,8 @@ pub fn is_build_cache(path: &Path) -> bool {
 
 pub fn is_cache(path: &Path) -> bool {
     let name = files::name(path);
-    is_listed(|it| &it.rebuilt, &name)
+    let mut rebuilt = Ecosystem::each().flat_map(|ecosystem| &ecosystem.rebuilt);
+    rebuilt.any(|end| path.ends_with(end))
         || name.ends_with(".pyc")
         || name.ends_with(".tsbuildinfo")
         || is_build_cache(path)

@@ -11,7 +11,7 @@ mod comparison;
 mod disturbance;
 mod evaluate;
 pub mod hazards;
-pub mod ignored;
+
 mod inputs;
 mod isolation;
 mod launch;
@@ -26,6 +26,7 @@ mod settle;
 pub mod setup;
 pub mod shell;
 mod store;
+pub mod unseen;
 
 #[cfg(test)]
 pub use cases::CaseCounts;

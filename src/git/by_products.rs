@@ -119,6 +119,16 @@ impl ByProducts {
         known.save(workspace).map(drop)
     }
 
+    pub fn remove(workspace: &Workspace, paths: &[String]) -> Result<()> {
+        let Some(mut known) = files::read_cache::<Self>(&workspace.by_products_file()) else {
+            return Ok(());
+        };
+        for path in paths {
+            known.0.remove(path);
+        }
+        known.save(workspace).map(drop)
+    }
+
     fn keep_unchanged(&mut self, workspace: &Workspace) {
         self.0
             .retain(|name, mark| mark.matches(&workspace.git.top.join(name)));
@@ -143,14 +153,9 @@ impl ByProducts {
 impl Workspace {
     /// What a person has committed is no by-product any more, whoever made it first.
     pub fn release_by_products(&self, committed: &TreeId) -> Result<()> {
-        let Some(mut known) = files::read_cache::<ByProducts>(&self.by_products_file()) else {
-            return Ok(());
-        };
         let point = self.point.as_ref().unwrap_or(committed);
-        for change in self.git.trees().changes(point, committed)? {
-            known.0.remove(&change.path);
-        }
-        known.save(self).map(drop)
+        let changes = self.git.trees().changes(point, committed)?.into_iter();
+        ByProducts::remove(self, &Vec::from_iter(changes.map(|change| change.path)))
     }
 
     /// The file for a job under `with_by_products` to touch when it ends.

@@ -5,11 +5,13 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::by_products::ByProducts;
 use super::history::Head;
 use super::ids::TreeId;
+use super::index::PrivateIndex;
 use super::listing::Listing;
 use super::names;
 use super::workspace::Workspace;
@@ -56,6 +58,12 @@ impl Workspace {
     /// Keeps what has been written to these tracked files out of the change, until something writes to them again.
     pub fn leave_out(&self, paths: &[String]) -> Result<Scan> {
         ByProducts::add(self, paths)?;
+        self.scan()
+    }
+
+    /// Makes these by-products part of the change.
+    pub fn take_in(&self, paths: &[String]) -> Result<Scan> {
+        ByProducts::remove(self, paths)?;
         self.scan()
     }
 
@@ -156,6 +164,33 @@ impl Scan {
             .ignored
             .iter()
             .map(|path| Path::new(OsStr::from_bytes(path)))
+    }
+
+    /// A changed file that a checkout would give other bytes or another mode than `workspace` has, as git does with line
+    /// ends and filters.
+    pub fn first_to_differ_in_a_checkout(&self, workspace: &Workspace) -> Result<Option<String>> {
+        let git = &workspace.git;
+        let mut changes = git
+            .trees()
+            .differences(workspace.point.as_ref().unwrap_or(&self.tree), &self.tree)?;
+        changes.retain(|file| file.new.as_ref().is_some_and(|entry| entry.is_file()));
+        let paths = Vec::from_iter(changes.into_iter().map(|file| file.change.path));
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        let index = PrivateIndex::empty(git)?;
+        index.take_from(&self.tree, &paths)?;
+        let copies = index.check_out()?;
+        let read = |top: &Path, path: &str| {
+            let path = top.join(OsStr::from_bytes(&names::bytes(path)));
+            Some((
+                path.metadata().ok()?.mode() & 0o100,
+                std::fs::read(path).ok()?,
+            ))
+        };
+        Ok(paths
+            .into_iter()
+            .find(|path| read(&copies, path) != read(&git.top, path)))
     }
 
     pub fn has_stash(&self) -> bool {

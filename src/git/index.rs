@@ -61,6 +61,18 @@ impl PrivateIndex {
             .map(drop)
     }
 
+    /// Writes its files to a folder that goes when it does.
+    pub fn check_out(&self) -> Result<PathBuf> {
+        let folder = self.folder.path().join("files/");
+        let prefix = ["--prefix=".as_ref(), folder.as_os_str()].join(OsStr::new(""));
+        self.git.run(&[
+            "checkout-index".as_ref(),
+            "--all".as_ref(),
+            prefix.as_os_str(),
+        ])?;
+        Ok(folder)
+    }
+
     pub fn write_tree(&self) -> Result<TreeId> {
         self.git.run(&["write-tree"]).map(TreeId::from)
     }

@@ -37,7 +37,9 @@ pub struct Change {
     pub lessons: Vec<String>,
     /// What would be committed, although it is too large or makes sense only here.
     pub hazards: Vec<Hazard>,
-    /// An ignore rule that differs from the branch point, or an ignored file that an agent or a person has written.
+    /// Its checkout is a sparse one, so the gates have not seen all of its files there.
+    pub is_sparse: bool,
+    /// How else that checkout may differ from a fresh one, as a clause.
     pub unseen_change: Option<String>,
     /// Set-up failed when it was repeated, so the workspace may hold what a new one would lack.
     pub has_failed_setup: bool,

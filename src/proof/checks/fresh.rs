@@ -49,9 +49,10 @@ fn reason(evidence: &Evidence) -> Option<String> {
     let change = evidence.change;
     match evidence.config.clean_verify {
         CleanVerify::Always => Some("`clean_verify` is set".to_owned()),
+        _ if change.is_sparse => Some("this one is sparse".to_owned()),
         _ if change.is_in_place => None,
         _ if change.has_failed_setup => Some("set-up failed when it was repeated".to_owned()),
-        CleanVerify::Auto => Some(format!("{} has changed", change.unseen_change.as_ref()?)),
+        CleanVerify::Auto => change.unseen_change.clone(),
         CleanVerify::Never => None,
     }
 }

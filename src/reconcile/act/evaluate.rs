@@ -4,7 +4,7 @@ use super::context::Context;
 use super::start;
 use crate::error::Result;
 use crate::files;
-use crate::gate::{Report, ResultStore, Reuse, ignored};
+use crate::gate::{Report, ResultStore, Reuse, unseen};
 use crate::proof::{BASELINE, Experiment, Runner, Site};
 use crate::reconcile::fact::WorkspaceFact;
 
@@ -40,13 +40,12 @@ pub fn evaluate(cx: &Context, experiment: &Experiment) -> Result<WorkspaceFact> 
     if !cx.state.placement.is_in_place() {
         workspace.stage_new_files(before)?;
     }
-    if !is_baseline && ignored::look(workspace, before)? {
+    if !is_baseline && unseen::look(workspace, before)? {
         ResultStore::erase_failures(&workspace.evidence)?;
     }
     let started = files::touch(&workspace.evidence.join("gates-began"))?;
     let (report, after) = runner.run_in(experiment, workspace, before.clone())?;
-    ignored::note_written(workspace, &after, started)?;
-    ignored::accept(workspace)?;
+    unseen::note_gates(workspace, &after, started)?;
     if is_baseline && after.tree == before.tree {
         return Ok(baseline_ran(&report));
     } else if is_baseline {

@@ -7,7 +7,7 @@ use crate::error::{Doing, Error, Result};
 use crate::files;
 use crate::gate::setup::{self, SetupRecord, worktrees_folder};
 use crate::gate::shell::Shape;
-use crate::gate::{self, ignored};
+use crate::gate::{self, unseen};
 use crate::git::{TreeId, Workspace};
 use crate::project::SPEC;
 use crate::reconcile::fact::WorkspaceFact;
@@ -144,7 +144,7 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
     if is_repeat {
         cx.control
             .note("set-up runs again: its commands or a dependency manifest changed");
-        ignored::look(&workspace, cx.scan()?)?;
+        unseen::look(&workspace, cx.scan()?)?;
         gate::ResultStore::forget_all(&workspace.evidence)?;
     } else {
         spec_seed = copy_specs(cx, worktree, &workspace)?;
@@ -180,7 +180,7 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
         Some(failure) => return Err(setup::error(failure)),
         None => {}
     }
-    ignored::accept(&workspace)?;
+    unseen::note_set_up(&workspace)?;
     warn_of_uncommitted_scripts(cx, worktree)?;
     Ok(WorkspaceFact::SetUp {
         spec_seed,

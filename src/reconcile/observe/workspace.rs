@@ -6,7 +6,7 @@ use crate::config::BaselinePolicy;
 use crate::error::Result;
 use crate::files;
 use crate::gate::setup::SetupRecord;
-use crate::gate::{GateStatus, Report, ResultStore, Reuse, hazards, ignored, protect};
+use crate::gate::{GateStatus, Report, ResultStore, Reuse, hazards, protect, unseen};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::project::Project;
 use crate::proof::{Change, Depth, Experiment, FirstTests, Runner};
@@ -166,6 +166,7 @@ impl WorkspaceObserver<'_> {
         if gates.passed() {
             change.withdrawn_tests = gates.not_run(&state.generation.failed_tests);
         }
+        change.is_sparse = workspace.git.worktrees().is_sparse()?;
         let Some(worktree) = state.placement.worktree() else {
             change.is_in_place = true;
             // In place the user edits the configuration too, so it is compared around each run instead.
@@ -179,15 +180,10 @@ impl WorkspaceObserver<'_> {
         let files = git.trees().changes(&worktree.point.tree, &scan.tree)?;
         let mut paths = files.into_iter().map(|file| file.path);
         let rule = paths.find(|path| path.rsplit('/').next() == Some(".gitignore"));
-        let ignored = || {
-            Some(format!(
-                "the git-ignored {}",
-                ignored::changed_file(workspace)?
-            ))
-        };
-        change.unseen_change = rule
-            .or_else(ignored)
-            .or(scan.unrecorded_repositories().next());
+        let changed = rule.or(scan.unrecorded_repositories().next());
+        change.unseen_change = changed
+            .map(|path| format!("{path} has changed"))
+            .or_else(|| unseen::difference(workspace));
         let may_be_delivered = !gates.has(GateStatus::Failed)
             || config.draft_when_exhausted
             || config.baseline == BaselinePolicy::Tolerate;
