@@ -169,7 +169,7 @@ impl Scratch<'_> {
                 git.worktrees().clear_stale_locks()?;
             }
             // It holds nothing of value, so one that is broken is simply made anew.
-            if git.worktrees().switch_to(commit).is_ok() {
+            if !git.worktrees().is_sparse()? && git.worktrees().switch_to(commit).is_ok() {
                 return Ok(git);
             }
         }

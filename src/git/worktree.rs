@@ -149,8 +149,9 @@ impl Worktrees<'_> {
                 .doing("link to", &keys)?;
         }
         let patterns = linked.git_dir.join("info/sparse-checkout");
+        // Git has copied those of the user's sparse checkout. A gate has to see all that will be delivered.
+        files::remove(&patterns)?;
         if !has_all_tasks
-            && !patterns.exists()
             && self
                 .git
                 .query(&["config", "--get-regexp", r"^core\.sparse"])?
@@ -166,6 +167,15 @@ impl Worktrees<'_> {
         }
         linked.worktrees().check_out_files(commit)?;
         Ok(linked)
+    }
+
+    /// Whether this checkout lacks some of its files, for patterns that are not ours.
+    pub fn is_sparse(&self) -> Result<bool> {
+        let record = &self.git.git_dir;
+        let setting = || self.git.query(&["config", "--bool", "core.sparseCheckout"]);
+        Ok(record.join("info/sparse-checkout").exists()
+            && !record.join(LEAVES_OUT_TASKS).exists()
+            && setting()?.as_deref() == Some("true"))
     }
 
     /// Counts the tasks in `tree`, archived ones too.

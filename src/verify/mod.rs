@@ -21,7 +21,8 @@ use crate::project::documents::Documents;
 use crate::project::{Project, Task};
 use crate::proof::trailers::{self, Record};
 use crate::proof::{
-    Approvals, Change, Depth, Experiment, Policy, Results, Runner, Standing, Strength, Tests, judge,
+    Approvals, Change, Depth, Experiment, Policy, Results, Runner, Site, Standing, Strength, Tests,
+    judge,
 };
 use crate::text;
 use base::Base;
@@ -95,8 +96,25 @@ pub fn verify(
     let mut runner = Runner::new(project, git, &config, &workspace.evidence, reuse);
     runner.jobs = options.jobs;
     runner.scratch_folder = Some(folder.path());
-    let (report, after) = runner.run_in(&Experiment::of_checkout(&config), workspace, scan)?;
-    let tree = after.tree;
+    let in_checkout = Experiment::of_checkout(&config);
+    let (report, tree) = match &scan.head {
+        Some(head) if git.worktrees().is_sparse()? => {
+            let report = runner.run(&Experiment {
+                purpose: "running the gates on a full checkout, since this one is sparse"
+                    .to_owned(),
+                site: Site::Scratch,
+                tree: before.clone(),
+                parent: head.commit.clone(),
+                ..in_checkout
+            });
+            runner.scratch().remove_idle(false)?;
+            (report?, before.clone())
+        }
+        _ => {
+            let (report, after) = runner.run_in(&in_checkout, workspace, scan)?;
+            (report, after.tree)
+        }
+    };
     let mut findings = of_gates(git, &report, &before, &tree, options.strict)?;
     let record = Record::read(
         git,
