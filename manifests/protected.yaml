@@ -22,6 +22,13 @@ source_folders:
 # A runner takes these for tests, and not for helpers. It is reported if a new one has no test that ran.
 suites: []
 
+# A runner writes these when it finds none, and its test then passes. They are tests, and part of the change whoever made them.
+snapshots:
+  - '**/__snapshots__/*.*'
+  - '**/snapshots/*.snap'
+  - '**/*.*-snapshots/*.*'
+  - '**/*.{js,mjs,cjs,ts}.snapshot'
+
 # These are generated, copied from elsewhere or run by no test, so they get no mutants.
 unmutated:
   - '**/{vendor,third_party,dist,generated,migrations}/**'

@@ -127,6 +127,7 @@ pub(super) struct Lists {
     pub tests_outside_source: Vec<Text>,
     pub source_folders: Vec<Text>,
     pub suites: Vec<Text>,
+    pub snapshots: Vec<Text>,
     pub unmutated: Vec<Text>,
     pub recipes: Vec<Text>,
     pub runners: Vec<Text>,

@@ -16,6 +16,7 @@ pub struct Defaults {
     tests_outside_source: Patterns,
     source_folders: Patterns,
     pub suites: Patterns,
+    pub snapshots: Patterns,
     pub unmutated: Patterns,
     pub recipes: Patterns,
     pub runners: Patterns,
@@ -42,6 +43,7 @@ impl Defaults {
                 tests_outside_source: joined(|it| &it.tests_outside_source)?,
                 source_folders: joined(|it| &it.source_folders)?,
                 suites: joined(|it| &it.suites)?,
+                snapshots: joined(|it| &it.snapshots)?,
                 unmutated: joined(|it| &it.unmutated)?,
                 recipes: joined(|it| &it.recipes)?,
                 runners: joined(|it| &it.runners)?,
@@ -56,6 +58,7 @@ impl Defaults {
     /// Whether `path` is that of a test, a fixture or a helper.
     pub fn is_test(&self, path: &str) -> bool {
         self.tests.matches(path)
+            || self.snapshots.matches(path)
             || (self.tests_outside_source.matches(path) && !self.source_folders.matches(path))
     }
 }

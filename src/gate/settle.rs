@@ -4,12 +4,13 @@ use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
+use super::artifacts::is_dependency_folder;
 use super::disturbance::Lookout;
 use super::isolation::Isolation;
 use super::launch::{Launch, TURN_VARIABLE};
 use super::result::{GateResult, GateStatus, Report};
 use super::store::{Key, ResultStore, Reuse};
-use crate::config::Gate;
+use crate::config::{Defaults, Gate};
 use crate::error::{Error, Result};
 use crate::git::{Scan, Workspace};
 use crate::process::Control;
@@ -58,6 +59,7 @@ impl Settling<'_> {
             scan = workspace
                 .with_by_products(|| self.pass(&keys, &mut report))?
                 .1;
+            scan = with_new_snapshots(workspace, scan)?;
             // Nobody else is at work in a scratch worktree or in CI, where nothing is reused.
             if store.reuse != Reuse::Nothing
                 && let [first, ..] = &lookout.end(&before, &scan)?[..]
@@ -183,6 +185,24 @@ impl Settling<'_> {
         let earlier = self.store.earlier(key);
         launch.run(earlier.as_ref().or(self.earlier.of(&gate.name)))
     }
+}
+
+/// A test that finds no snapshot writes one and passes. That file is all that it asserts, so it has to be delivered.
+fn with_new_snapshots(workspace: &Workspace, scan: Scan) -> Result<Scan> {
+    let mut written = scan.left_out();
+    if written.is_empty() {
+        return Ok(scan);
+    }
+    let snapshots = &Defaults::get()?.snapshots;
+    written.retain(|path| {
+        let mut folders = std::path::Path::new(path).ancestors();
+        snapshots.matches(path)
+            && !folders.any(|folder| is_dependency_folder(&workspace.git.top.join(folder)))
+    });
+    if written.is_empty() {
+        return Ok(scan);
+    }
+    workspace.take_in(&written)
 }
 
 /// A thread that panicked would send no result, and the others would wait for one for ever.
