@@ -144,6 +144,19 @@ impl Call {
             .map(str::to_owned)
     }
 
+    /// With no gates, the agent has to give its word.
+    fn missing_markers(&self, task: &Task) -> Result<(Option<String>, Situation)> {
+        let markers = markers::of(&self.project, task)?;
+        let missing = markers::missing(&markers, self.text("last_assistant_message")).join(", ");
+        let failure =
+            (!missing.is_empty()).then(|| format!("these markers are missing: {missing}"));
+        let situation = Situation {
+            markers,
+            ..Situation::default()
+        };
+        Ok((failure, situation))
+    }
+
     /// What keeps the work from passing, if anything does, and all that the agent is to be told. `change` has its criteria.
     fn obstacle(
         &self,
@@ -151,21 +164,12 @@ impl Call {
         config: &Config,
         change: Change,
     ) -> Result<(Option<String>, Situation)> {
-        if config.gates.is_empty() {
-            let markers = markers::of(&self.project, task)?;
-            let missing =
-                markers::missing(&markers, self.text("last_assistant_message")).join(", ");
-            let failure =
-                (!missing.is_empty()).then(|| format!("these markers are missing: {missing}"));
-            return Ok((
-                failure,
-                Situation {
-                    markers,
-                    ..Situation::default()
-                },
-            ));
-        }
-        let workspace = workspace_here(&self.project, Git::open(&self.project.here)?, Some(task))?;
+        let git = match Git::open(&self.project.here) {
+            // Outside a repository there are no added lines to hold against the specs.
+            Err(_) if config.gates.is_empty() => return self.missing_markers(task),
+            git => git?,
+        };
+        let workspace = workspace_here(&self.project, git, Some(task))?;
         let git = &workspace.git;
         let runner = Runner::new(
             &self.project,
@@ -211,6 +215,9 @@ impl Call {
         };
         let verdict = runner.settle(depth, change, &gates, &Approvals::default(), wanted)?;
         let obstacle = verdict.obstacle();
+        if obstacle.is_none() && config.gates.is_empty() {
+            return self.missing_markers(task);
+        }
         let situation = Situation {
             role: Some(Role::Check),
             forbidden: verdict.forbidden_lines(),
