@@ -117,7 +117,10 @@ export function actionButtons(task, latest, shown) {
   function land() {
     if (!shown) return review();
     const words = `The change on this page is tested together with ${latest().status.base} as that is now, and merged only if the gates pass.`;
-    ask(`Land ${name}?`, "Land", html("p", {}, words), () => send("land", { tree: shown.tree }));
+    const { repair } = latest();
+    const repaired = repair ? [html("p", {}, "An agent had to repair it on its way there:"), html("pre", {}, repair.diff)] : [];
+    const verb = repair ? "Land with this repair" : "Land";
+    ask(`Land ${name}?`, verb, [html("p", {}, words), ...repaired], () => send("land", { tree: shown.tree, repair: repair?.digest }));
   }
 
   function discard() {

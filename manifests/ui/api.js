@@ -62,6 +62,7 @@
  * @property {string[]} actions
  * @property {string} shown
  * @property {string | null} refusal
+ * @property {{diff: string, digest: string} | null} repair What an agent changed during a landing, if nobody has read it.
  * @property {Markdown[]} requirement
  * @property {Markdown[]} account
  *

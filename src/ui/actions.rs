@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::intake::open_task;
 use crate::project::create::NewTask;
 use crate::reconcile::steer::{self, Steered};
-use crate::reconcile::{Reason, inspect};
+use crate::reconcile::{Reason, inspect, landing};
 use crate::watch::Job;
 use crate::{files, text};
 
@@ -37,6 +37,8 @@ struct Approve {
 #[derive(Deserialize)]
 struct Land {
     tree: Option<String>,
+    /// The digest of the repair that was shown, if an earlier landing needed one.
+    repair: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -148,10 +150,14 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
         }
         "land" => {
             goes_on = false;
-            let Land { tree } = parse(body)?;
+            let Land { tree, repair } = parse(body)?;
             if tree.is_some() && tree.as_deref() != inspect(project, layers, dir).tree.as_deref() {
                 return Err(Error::input("the task has changed since that was shown")
                     .remedy("review it again"));
+            }
+            if repair.is_some() && repair == landing::unread_repair(project, dir)?.map(text::sha256)
+            {
+                landing::accept_repair(project, dir)?;
             }
             backend.requests.ask(dir, Job::Land(tree));
             Steered::Done("testing it with its base, to land it".to_owned())

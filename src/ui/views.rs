@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::process::secrets;
 use crate::project::Task;
 use crate::project::documents::{Documents, without_placeholders};
-use crate::reconcile::{Reason, Status, TaskState, steer};
+use crate::reconcile::{Reason, Status, TaskState, landing, steer};
 use crate::report::{Report, Spending, Standing, Totals, advice, start_of};
 use crate::text;
 
@@ -138,6 +138,7 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
         "actions": steer::offers(project, &layers, dir, status),
         "shown": digest_of(status),
         "refusal": refusal(backend, status),
+        "repair": landing::unread_repair(project, dir)?.map(|diff| json!({"digest": text::sha256(&diff), "diff": diff})),
         "requirement": markdown::parse(&requirement.unwrap_or_default()),
         "account": markdown::parse(status.account.as_deref().unwrap_or_default()),
     }))

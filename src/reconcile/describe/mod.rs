@@ -5,6 +5,7 @@ pub mod evidence;
 mod family;
 mod steps;
 
+use crate::reconcile::decide::landing::Objection;
 use std::path::Path;
 
 use super::action::{Action, Awaited, Stop};
@@ -152,7 +153,10 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         in_place: state.placement.is_in_place(),
         commit: state.delivery.commit().cloned(),
         pushed: state.delivery.is_pushed(),
-        not_landed: state.delivery.refusal().map(str::to_owned),
+        not_landed: match state.runs_while_landing() {
+            1.. if !state.delivery.is_merged() => Some(Objection::UnseenRepair.to_string()),
+            _ => state.delivery.refusal().map(str::to_owned),
+        },
         pr_url: state
             .delivery
             .pull_request

@@ -93,6 +93,59 @@ impl Landed {
     }
 }
 
+/// Applies `fact`. Returns false if another process holds the task.
+fn record(project: &Project, dir: &Path, fact: DeliveryFact) -> Result<bool> {
+    // A state that cannot be read shows in the task's status.
+    let Ok(Some(mut held)) = TaskStore::new(project, &files::name(dir)).hold() else {
+        return Ok(false);
+    };
+    held.apply(fact.into());
+    held.save().map(|()| true)
+}
+
+/// What agents have changed since a person asked for the landing, leaving out what merging the base brought.
+fn repair(project: &Project, state: &State) -> Result<Option<String>> {
+    let (Some(landing), Some(commit), 1..) = (
+        &state.delivery.landing,
+        state.delivery.commit(),
+        state.runs_while_landing(),
+    ) else {
+        return Ok(None);
+    };
+    let range = format!("{}..{commit}", landing.commit);
+    let log = [
+        "log",
+        "--first-parent",
+        "--reverse",
+        "--remerge-diff",
+        "-p",
+        "--format=",
+        "--no-ext-diff",
+        "--no-show-signature",
+        &range,
+    ];
+    Ok(Some(secrets::redact(&Git::open(&project.root)?.run(&log)?)))
+}
+
+/// The repair that a task has had on its way to the base, if nobody has read it yet.
+pub fn unread_repair(project: &Project, dir: &Path) -> Result<Option<String>> {
+    let state = TaskStore::new(project, &files::name(dir))
+        .load()
+        .unwrap_or_default();
+    if state.delivery.is_merged() {
+        return Ok(None);
+    }
+    repair(project, &state)
+}
+
+/// Takes note that a person has read that repair.
+pub fn accept_repair(project: &Project, dir: &Path) -> Result<()> {
+    match record(project, dir, DeliveryFact::RepairAccepted)? {
+        true => Ok(()),
+        false => Err(Error::input(super::locks::task_is_held().message).remedy("try again")),
+    }
+}
+
 impl Lander<'_> {
     /// Whether the configuration has a task that rests with `status` landed unasked.
     pub fn is_due(&self, dir: &Path, status: &Status) -> bool {
@@ -102,10 +155,12 @@ impl Lander<'_> {
                 .is_ok_and(|desired| needs_nobody(&desired, status.approved, status))
     }
 
-    /// Lands one task, for a caller that shows no repair.
+    /// Lands one task, for a caller that shows no repair. One that it needs stays marked until a person has read it.
     pub fn land_one(&self, dir: &Path) -> Result<Landed> {
         let mut results = self.land(&[dir.to_owned()])?;
-        self.end(&results)?;
+        if results.iter().all(|result| result.repair.is_none()) {
+            self.end(&results)?;
+        }
         results.pop().ok_or_else(Error::interrupted)
     }
 
@@ -134,13 +189,8 @@ impl Lander<'_> {
             .unwrap_or_default()
     }
 
-    /// Applies `fact`, unless another process holds the task.
-    fn record(&self, dir: &Path, fact: DeliveryFact) -> Result<()> {
-        if let Ok(Some(mut held)) = TaskStore::new(self.project, &files::name(dir)).hold() {
-            held.apply(fact.into());
-            held.save()?;
-        }
-        Ok(())
+    fn record(&self, dir: &Path, fact: DeliveryFact) -> Result<bool> {
+        record(self.project, dir, fact)
     }
 
     /// One result for each of `dirs`. Call `end` once the person knows them.
@@ -194,7 +244,7 @@ impl Lander<'_> {
             let state = self.state(dir);
             result.runs_while_landing = state.next_run_number().saturating_sub(next_run);
             if !result.landed && result.status.state == TaskState::Converged {
-                result.repair = self.repair(&state)?;
+                result.repair = repair(self.project, &state)?;
             }
             if let Some(own) = state.placement.worktree()
                 && result.landed
@@ -264,32 +314,6 @@ impl Lander<'_> {
         })
     }
 
-    /// What agents have changed since a person asked for the landing, leaving out what merging the base brought.
-    fn repair(&self, state: &State) -> Result<Option<String>> {
-        let (Some(landing), Some(commit), 1..) = (
-            &state.delivery.landing,
-            state.delivery.commit(),
-            state.runs_while_landing(),
-        ) else {
-            return Ok(None);
-        };
-        let range = format!("{}..{commit}", landing.commit);
-        let log = [
-            "log",
-            "--first-parent",
-            "--reverse",
-            "--remerge-diff",
-            "-p",
-            "--format=",
-            "--no-ext-diff",
-            "--no-show-signature",
-            &range,
-        ];
-        Ok(Some(secrets::redact(
-            &Git::open(&self.project.root)?.run(&log)?,
-        )))
-    }
-
     /// Each after the one that it is stacked on.
     fn in_order(&self, dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let below = |name: &String| {
@@ -333,12 +357,12 @@ impl Lander<'_> {
                 may_land(&it, &state, status)
             });
         if objection == Err(Objection::UnseenRepair)
-            && let Some(repair) = self.repair(&state)?
+            && let Some(repair) = repair(self.project, &state)?
             && (repair.is_empty() || self.ask.is_some_and(|ask| ask(&status.task, &repair)))
         {
             return self
                 .record(dir, DeliveryFact::RepairAccepted)
-                .map(|()| None);
+                .map(|is_recorded| (!is_recorded).then(|| Objection::UnseenRepair.to_string()));
         }
         Ok(objection.err().map(|it| it.to_string()))
     }
@@ -365,6 +389,14 @@ impl Lander<'_> {
 
     /// Runs the loop with the base merged in, if it has moved.
     fn updated(&self, dir: &Path) -> Result<Status> {
+        // Without this record, a repair could not be told from what the person has seen.
+        let is_unrecorded =
+            !self.options.is_unattended() && self.state(dir).delivery.landing.is_none();
+        if is_unrecorded && !self.record(dir, DeliveryFact::LandingBegun)? {
+            return Ok(
+                inspect(self.project, self.layers, dir).resting(super::locks::task_is_held())
+            );
+        }
         let options = Options {
             updates: true,
             ..self.options.clone()
