@@ -190,8 +190,8 @@ impl Intake<'_> {
         }
         let task = self.project.create_task(&NewTask {
             name: Some(name),
-            title: forge::closing_nothing(&text::one_line(&issue.title, 200)),
-            description: forge::closing_nothing(body.trim()),
+            title: forge::defused(&text::one_line(&issue.title, 200)),
+            description: forge::defused(body.trim()),
             assignee: Some(String::new()),
             base_branch: git.branches().default()?,
             meta: meta.as_object().cloned().unwrap_or_default(),

@@ -9,6 +9,7 @@ mod access;
 mod actions;
 mod api;
 mod comments;
+mod defuse;
 mod gitea;
 mod github;
 mod gitlab;
@@ -28,6 +29,7 @@ use crate::error::Result;
 use crate::git::Git;
 use crate::process::Control;
 use api::Api;
+pub use defuse::{defused, quote};
 pub use types::*;
 
 /// Our part of a description. What people write around it is kept.
@@ -131,20 +133,4 @@ pub fn propose(forge: &dyn Forge, draft: Draft) -> Result<(PullRequest, bool)> {
         forge.describe(existing.number, &new)?;
     }
     Ok((existing, false))
-}
-
-/// Other people's words as a quotation. There, a line such as `/merge` is no command to the forge, and an open comment
-/// hides nothing of ours.
-pub fn quote(text: &str) -> String {
-    let text = crate::text::printable(text.trim()).replace("<!--", "&lt;!--");
-    crate::text::indent(&text, "> ")
-}
-
-/// `text` without the power to close issues, which phrases such as "fixes #1" have in a commit or a pull request.
-pub fn closing_nothing(text: &str) -> String {
-    let phrase = r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)(:?\s+(?:issues?\s+)?)((?:[\w./-]+)?[#!]\d|https?://)";
-    match regex_lite::Regex::new(phrase) {
-        Ok(phrase) => phrase.replace_all(text, "$1$2(see) $3").into_owned(),
-        Err(_) => text.to_owned(),
-    }
 }

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::cases::{Case, CaseStatus};
 use crate::text;
 
-/// A longer id does not fit into a commit's trailer.
-const LONGEST_NAME: usize = 80;
-
 /// How the tests that were asked about ended in one run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Named {
@@ -28,9 +25,10 @@ impl Named {
                 named.not_loaded.push(id.clone());
                 continue;
             }
-            let (whole, test, short) = (plain(id), plain(test_of(id)), short_name(test_of(id)));
+            let (whole, test) = (plain(id), plain(test_of(id)));
             for (name, end) in &wanted {
-                if ends_in(&whole, end) || ends_in(&test, end) || short == **name {
+                let is_its_digest = name.starts_with('#') && digest_name(test_of(id)) == **name;
+                if ends_in(&whole, end) || ends_in(&test, end) || is_its_digest {
                     named
                         .tests
                         .entry((*name).clone())
@@ -55,14 +53,8 @@ pub fn test_of(id: &str) -> &str {
     &id[..bracket.filter(|at| *at > 0).unwrap_or(id.len())]
 }
 
-/// A name for `test` that fits on one line: its id, or else a digest of that.
-pub fn short_name(test: &str) -> String {
-    if test.len() <= LONGEST_NAME
-        && text::one_line(test, LONGEST_NAME) == test
-        && !test.contains('`')
-    {
-        return test.to_owned();
-    }
+/// A name for `test` that can be written anywhere, whatever its id holds.
+pub fn digest_name(test: &str) -> String {
     format!("#{}", &text::digest([test])[..12])
 }
 

@@ -7,20 +7,24 @@ use std::collections::BTreeSet;
 
 use super::approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 use super::change::Change;
-use super::claims::{Claim, Claims, Reply};
+use super::claims::{Claim, Claims};
 use super::evidence::Results;
 use super::standing::{CriterionState, Standing};
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::forge::closing_nothing;
-use crate::gate::named::{short_name, test_of};
+use crate::forge::defused;
+use crate::gate::named::{digest_name, test_of};
 use crate::git::{CommitId, FileChange, Git};
+use crate::process::secrets;
 use crate::project::criteria::{Criterion, Kind};
 use crate::text;
 
 /// Commit linters allow a line 100 characters.
 const WIDTH: usize = 96;
 const UNVERIFIED: &str = "unverified;";
+const UNCHANGED: &str = " (unchanged)";
+/// A longer id does not fit into a trailer.
+const LONGEST_NAME: usize = 74;
 
 pub fn write(
     task: &str,
@@ -36,7 +40,7 @@ pub fn write(
         .map(|gate| gate_name(&gate.name))
         .collect();
     let gates = match verdict.doubt() {
-        Some(doubt) => format!("{UNVERIFIED} {}", text::one_line(&doubt, 300)),
+        Some(doubt) => format!("{UNVERIFIED} {}", defused(&text::one_line(&doubt, 300))),
         None => names.join(", "),
     };
     let edits = change
@@ -70,13 +74,13 @@ pub fn write(
             .since
             .get(key)
             .map(|tree| format!("@{}", tree.short()));
-        let text = text::one_line(&closing_nothing(&row.text), 40);
+        let text = text::one_line(&defused(&row.text), 40);
         lines.push(format!(
             "Criterion: {id} {state} {key}{} {text}",
             since.unwrap_or_default()
         ));
         let unchanged = if row.state == CriterionState::Kept && row.settled {
-            " (unchanged)"
+            UNCHANGED
         } else {
             ""
         };
@@ -89,7 +93,7 @@ pub fn write(
         );
     }
     for survivor in verdict.strength.iter().flat_map(|it| &it.survived) {
-        let excuse = survivor.excuse.as_deref().map(closing_nothing);
+        let excuse = survivor.excuse.as_deref().map(defused);
         lines.extend(
             excuse.map(|why| format!("Same: {} {}", survivor.key(), text::one_line(&why, 70))),
         );
@@ -106,7 +110,7 @@ pub fn approving(what: &Unapproved) -> Vec<String> {
     let files = what.changes.iter().map(|file| {
         line(
             &digest_of_file(file),
-            &text::one_line(text::tail(&file.path, 50), 50),
+            &defused(&text::one_line(text::tail(&file.path, 50), 50)),
         )
     });
     let lost = what.lost.iter().map(|lost| line(lost, "(lost tests)"));
@@ -117,8 +121,31 @@ pub fn approving(what: &Unapproved) -> Vec<String> {
     files.chain(lost).chain(others).collect()
 }
 
+/// The id of `test`, or a digest of that if a trailer would not give it back as it is.
+fn short_name(test: &str) -> String {
+    let written = defused(&secrets::redact(&text::one_line(test, LONGEST_NAME)));
+    if written == test && test.len() <= LONGEST_NAME && !test.ends_with(UNCHANGED) {
+        return written;
+    }
+    digest_name(test)
+}
+
+/// Whether the commit with this `message` is one that we made for `task`, or one that a forge has squashed from those.
+pub fn names_task(message: &str, task: &str) -> bool {
+    let lines = Vec::from_iter(message.trim_end().lines().map(str::trim_end));
+    let own = format!("Task: {task}");
+    lines.iter().enumerate().any(|(index, line)| {
+        let rest = &lines[index + 1..];
+        // A pull request's description ends with that line in a fence.
+        let is_ours = rest
+            .first()
+            .is_some_and(|next| next.starts_with("Gates: ") || *next == "```");
+        *line == own && (is_ours || (index > 0 && !rest.contains(&"")))
+    })
+}
+
 fn gate_name(name: &str) -> String {
-    let name = text::one_line(name, 60);
+    let name = defused(&text::one_line(name, 60));
     name.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -183,14 +210,24 @@ impl Record {
 
     /// A follow-up is held against one of the branch's own `trees`, or else against the branch point.
     fn read_criteria(&mut self, trailers: &str, trees: &[&str]) {
-        let mut reply = String::new();
         for line in trailers.lines() {
             // Each follows the line of its criterion.
             if let Some((_, test)) = line
                 .strip_prefix("Covers: ")
                 .and_then(|it| it.split_once(' '))
+                && let Some((criterion, _)) = self.criteria.last()
             {
-                reply += &format!("COVERS {}: {test}\n", self.criteria.len());
+                let claim =
+                    self.claims
+                        .ties
+                        .entry(criterion.key.clone())
+                        .or_insert(Claim::Covers {
+                            tests: Vec::new(),
+                            may_be_kept: test.ends_with(UNCHANGED),
+                        });
+                if let Claim::Covers { tests, .. } = claim {
+                    tests.push(test.strip_suffix(UNCHANGED).unwrap_or(test).to_owned());
+                }
             }
             let excuse = line
                 .strip_prefix("Same: ")
@@ -227,8 +264,6 @@ impl Record {
             };
             self.criteria.push((criterion, (*state).to_owned()));
         }
-        let criteria: Vec<Criterion> = self.criteria.iter().map(|it| it.0.clone()).collect();
-        self.claims.add(Reply::read(&reply, &criteria, true).claims);
     }
 
     /// Each criterion for which the commit claims more than `rows` show, in words.

@@ -8,7 +8,7 @@ use super::desired::Desired;
 use super::state::{Merge, Occasion, State};
 use crate::config::Names;
 use crate::error::Result;
-use crate::forge::closing_nothing;
+use crate::forge::defused;
 use crate::git::FileChange;
 use crate::project::Task;
 use crate::text;
@@ -106,7 +106,7 @@ impl Topic {
     pub fn message(&self, desired: &Desired) -> Result<String> {
         let mut names = Names::of(&desired.task);
         names.kind = self.kind.map_or(names.kind, str::to_owned);
-        names.title = text::one_line(&self.title, 250);
+        names.title = defused(&text::one_line(&self.title, 250));
         names.description = wrapped(&text::printable(self.body.trim()));
         let mut scope = names.has_scope.then(|| names.scope.clone());
         let mut words = names.title.clone();
@@ -128,13 +128,14 @@ impl Topic {
             }
             scope = scope.or(parts.get(2).map(|it| it.as_str().to_owned()));
             mark = parts.get(3).map_or("", |it| it.as_str());
-            words = closing_nothing(&parts[4]);
+            words = parts[4].to_owned();
         }
         let scope = scope.map(|it| format!("({it})")).unwrap_or_default();
         let opening = format!("{}{scope}{mark}: ", names.kind);
         names.subject =
             Names::subject_of(&words, LONGEST_LINE.saturating_sub(opening.chars().count()));
-        let mut header = format!("{opening}{}", names.subject);
+        names.subject = defused(&names.subject);
+        let mut header = defused(&format!("{opening}{}", names.subject));
         if let Some(template) = &desired.config.commit {
             header = template.render(&names)?;
         }
@@ -181,5 +182,6 @@ fn wrapped(body: &str) -> String {
         }
         textwrap::fill(line, WRAPPED_AT)
     };
-    body.lines().map(line).collect::<Vec<_>>().join("\n")
+    // Last, since a line that was broken here may begin as a trailer does.
+    defused(&body.lines().map(line).collect::<Vec<_>>().join("\n"))
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::error::Result;
-use crate::forge::{closing_nothing, quote};
+use crate::forge::{defused, quote};
 use crate::gate::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
@@ -37,7 +37,7 @@ pub fn description(cx: &Context) -> Result<String> {
     let suppressions = found.change.suppressions.iter();
     let suppressions = suppressions.map(|new| format!("{}:{} {}", new.path, new.line, new.text));
     let account = describe::evidence::account(cx.state);
-    let values = json!({
+    let mut values = json!({
         "unverified": verdict.doubt().map(|doubt| text::code_span(&doubt)),
         "awaits_approval": verdict.hold().is_some(),
         "warnings": spans(describe::evidence::warnings(found)),
@@ -56,7 +56,7 @@ pub fn description(cx: &Context) -> Result<String> {
         "known_failures": spans(&verdict.known_failures),
         "suppressions": spans(suppressions),
         "requirement": quote(&format!("{}{cut}", text::head(&requirement, REQUIREMENT_BYTES))),
-        "account": account.map(|account| quote(&closing_nothing(&text::abridged(&account, ACCOUNT_BYTES)))),
+        "account": account.map(|account| quote(&text::abridged(&account, ACCOUNT_BYTES))),
         "issue": task.issue_on_forge(),
         "issue_url": task.meta("issue_url").and_then(Value::as_str).map(text::code_span),
         "gates": found.results.gates.0.iter().map(|gate| row(verdict, gate)).collect::<Vec<_>>(),
@@ -69,8 +69,19 @@ pub fn description(cx: &Context) -> Result<String> {
         "rounds": text::count(cx.state.rounds_of(&cx.desired.config.repair.name), "check round"),
         "usage": cx.state.total_usage().to_string(),
     });
+    // A forge may make a squashed commit's message of all this, and a code span guards nothing there.
+    defuse_all(&mut values);
     let description = manifests::render("pull-request.md", &values)?;
     Ok(secrets::redact(&description))
+}
+
+fn defuse_all(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = defused(text),
+        Value::Array(items) => items.iter_mut().for_each(defuse_all),
+        Value::Object(fields) => fields.values_mut().for_each(defuse_all),
+        _ => {}
+    }
 }
 
 fn row(verdict: &Verdict, gate: &GateResult) -> Value {

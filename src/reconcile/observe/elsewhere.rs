@@ -3,6 +3,7 @@
 use crate::error::Result;
 use crate::git::{CommitId, Git};
 use crate::project::{Lifecycle, Task};
+use crate::proof::trailers;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::Elsewhere;
 
@@ -24,7 +25,8 @@ pub fn commit_for(
         .collect();
     let mut args = vec![
         "rev-list".to_owned(),
-        "-n1".to_owned(),
+        "--no-commit-header".to_owned(),
+        "--format=%H %B%x00".to_owned(),
         "-E".to_owned(),
         format!("--grep=^Task: {name}\r?$"),
     ];
@@ -40,7 +42,12 @@ pub fn commit_for(
     }
     args.extend(tips.iter().map(CommitId::to_string));
     args.extend(not.iter().map(|commit| format!("^{commit}")));
-    Ok(git.run(&args)?.lines().next().map(CommitId::from))
+    let log = git.run(&args)?;
+    let mut commits = log
+        .split('\0')
+        .filter_map(|commit| commit.trim_start().split_once(' '));
+    let own = commits.find(|(_, message)| trailers::names_task(message, &task.name));
+    Ok(own.map(|(id, _)| id.into()))
 }
 
 /// Whether other clones have this very task. One that was only made here may have the name of somebody else's.
