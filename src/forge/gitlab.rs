@@ -56,6 +56,8 @@ struct Details {
 struct Pipeline {
     id: u64,
     sha: String,
+    /// What started it, such as `push` or `merge_request_event`.
+    source: String,
     status: String,
     yaml_errors: String,
     web_url: String,
@@ -109,6 +111,38 @@ impl GitLab<'_> {
             .api
             .get_if_visible::<Commit>(&format!("/repository/commits/{}", pipeline.sha))?;
         Ok(tested.is_some_and(|it| it.parent_ids.get(1).is_some_and(|merged| merged == commit)))
+    }
+
+    /// A pipeline's own status decides. Its jobs only say why, since a child pipeline or a bad configuration has none.
+    fn add_pipeline(
+        &self,
+        pipeline: &Pipeline,
+        wants_logs: bool,
+        checks: &mut Checks,
+    ) -> Result<()> {
+        let Pipeline {
+            id, sha, status, ..
+        } = pipeline;
+        let mut jobs: Vec<Job> = Vec::new();
+        if status == "failed" {
+            jobs = self.api.list(&format!(
+                "/repository/commits/{sha}/statuses?per_page=100&pipeline_id={id}"
+            ))?;
+            jobs.retain(|job| job.status == "failed" && !job.allow_failure);
+        }
+        if jobs.is_empty() {
+            checks.add("pipeline", status, || {
+                format!("{}\n{}", pipeline.yaml_errors, pipeline.web_url)
+            });
+        }
+        for job in jobs {
+            // The status of a pipeline's job has the id of that job.
+            let log = wants_logs.then(|| self.api.log(&format!("/jobs/{}/trace", job.id)));
+            checks.add(&job.name, status, || {
+                log.flatten().unwrap_or(job.description)
+            });
+        }
+        Ok(())
     }
 
     fn is_on_train(&self, number: u64) -> Result<bool> {
@@ -200,35 +234,28 @@ impl Forge for GitLab<'_> {
         })
     }
 
-    /// The latest pipeline's own status decides. Its jobs only say why, since a child pipeline or a bad configuration has none.
+    /// One push can start a pipeline for the branch and one for the merge request, so the newest of each source counts.
     fn checks(&self, number: u64, commit: &str, wants_logs: bool) -> Result<Checks> {
-        let mut checks = Checks::default();
-        let pipeline = match self.request(number)?.head_pipeline {
-            Some(pipeline) if self.is_for(&pipeline, commit)? => pipeline,
-            _ => return Ok(checks),
-        };
-        let Pipeline {
-            id, sha, status, ..
-        } = &pipeline;
-        if status == "failed" {
-            let jobs: Vec<Job> = self.api.list(&format!(
-                "/repository/commits/{sha}/statuses?per_page=100&pipeline_id={id}"
-            ))?;
-            for job in jobs
-                .into_iter()
-                .filter(|job| job.status == "failed" && !job.allow_failure)
-            {
-                // The status of a pipeline's job has the id of that job.
-                let log = wants_logs.then(|| self.api.log(&format!("/jobs/{}/trace", job.id)));
-                checks.add(&job.name, status, || {
-                    log.flatten().unwrap_or(job.description)
-                });
-            }
+        let mut pipelines = Vec::new();
+        // The list of the commit's pipelines lacks one for merged results, which runs on a commit of its own.
+        if let Some(head) = self.request(number)?.head_pipeline
+            && self.is_for(&head, commit)?
+        {
+            pipelines.push(head);
         }
-        if checks.is_empty() {
-            checks.add("pipeline", status, || {
-                format!("{}\n{}", pipeline.yaml_errors, pipeline.web_url)
-            });
+        let listed = self
+            .api
+            .list_if_visible(&format!("/pipelines?per_page=100&sha={commit}"))?;
+        pipelines.extend(listed.into_iter().flatten());
+        // The sort is stable, so the head stays ahead of its own entry in the list, which has fewer fields.
+        pipelines.sort_by_key(|pipeline: &Pipeline| std::cmp::Reverse(pipeline.id));
+        let mut sources = std::collections::HashSet::new();
+        let mut checks = Checks::default();
+        for pipeline in pipelines
+            .iter()
+            .filter(|pipeline| sources.insert(&pipeline.source))
+        {
+            self.add_pipeline(pipeline, wants_logs, &mut checks)?;
         }
         Ok(checks)
     }

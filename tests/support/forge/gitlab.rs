@@ -14,6 +14,15 @@ fn status(run: &Run) -> &'static str {
     }
 }
 
+fn pipeline(id: usize, run: &Run) -> Value {
+    let source = if run.event == "push" {
+        "push"
+    } else {
+        "merge_request_event"
+    };
+    json!({"id": id, "sha": run.commit, "source": source, "status": status(run), "yaml_errors": null})
+}
+
 fn is_draft(request: &Value) -> bool {
     request["title"].as_str().unwrap().starts_with("Draft: ")
 }
@@ -21,9 +30,11 @@ fn is_draft(request: &Value) -> bool {
 /// A field that a test has set stays as it is.
 fn shown(world: &World, number: usize) -> Value {
     let (stored, head) = (&world.pulls[number - 1], world.head(number));
-    let pipeline = world.runs_of(&head).pop().map(
-        |(id, run)| json!({"id": id, "sha": head, "status": status(run), "yaml_errors": null}),
-    );
+    // A merge request's own pipeline is the head, whatever becomes of the branch's.
+    let runs = world.runs_of(&head).into_iter();
+    let pipeline = runs
+        .max_by_key(|(id, run)| (run.event != "push", *id))
+        .map(|(id, run)| pipeline(id, run));
     let obstacles = [
         (is_draft(stored), "draft_status"),
         (world.lacks_review(number), "not_approved"),
@@ -96,6 +107,10 @@ pub fn answer(world: &mut World, request: &Request, parts: &[&str]) -> Option<(u
                     .is_none_or(|it| it == id.to_string())
             });
             named.map(|(id, run)| json!({"id": id, "name": run.name, "status": status(run), "description": null})).collect()
+        }
+        ("GET", ["pipelines"]) => {
+            let runs = world.runs_of(&request.parameter("sha")?).into_iter();
+            runs.rev().map(|(id, run)| pipeline(id, run)).collect()
         }
         ("GET", ["jobs", _, "trace"]) => json!(LOG),
         ("GET", [.., "discussions" | "notes" | "reviewers"]) => json!([]),
