@@ -24,6 +24,8 @@ struct Attributes {
     /// What a mention, an emoji or a card shows.
     text: Option<String>,
     url: Option<String>,
+    /// A date's milliseconds since 1970, as a text.
+    timestamp: String,
 }
 
 impl Node {
@@ -55,6 +57,16 @@ impl Node {
             "orderedList" => list("1. "),
             "listItem" | "taskList" | "table" => joined("\n"),
             "taskItem" => item("- [ ] ", joined("")),
+            "blockTaskItem" => item("- [ ] ", joined("\n")),
+            "date" => {
+                let time = self.attrs.timestamp.parse().ok();
+                let time = time.and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
+                time.map_or(self.attrs.timestamp.clone(), |time| {
+                    time.strftime("%F").to_string()
+                })
+            }
+            "decisionList" => list("-  "),
+            "decisionItem" | "caption" => joined(""),
             "tableRow" => joined(" | "),
             "codeBlock" => format!("````\n{}\n````", joined("")),
             "blockquote" => text::indent(&joined("\n\n"), "> "),
@@ -105,4 +117,25 @@ pub fn comment(milestone: &Milestone, mark: &str) -> Option<Value> {
     }
     content.push(paragraph(mark));
     Some(json!({"type": "doc", "version": 1, "content": content}))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn both_kinds_of_checklist_item_are_items_and_a_date_is_written_out() {
+        let text = |text: &str| json!({"type": "text", "text": text});
+        let date = json!({"type": "date", "attrs": {"timestamp": "1798761600000"}});
+        let paragraph = json!({"type": "paragraph", "content": [text("Orders before "), date]});
+        let list = json!({"type": "taskList", "content": [
+            {"type": "blockTaskItem", "content": [paragraph]},
+            {"type": "taskItem", "content": [text("Refunds are negative")]},
+        ]});
+        let node: super::Node = serde_json::from_value(list).unwrap();
+        assert_eq!(
+            node.markdown(),
+            "- [ ] Orders before 2027-01-01\n- [ ] Refunds are negative"
+        );
+    }
 }
