@@ -157,7 +157,7 @@ impl Jira<'_> {
         Ok(false)
     }
 
-    /// Whether its workflow leads there from where it is.
+    /// Whether its workflow has let it go there from where it is.
     fn move_to(&self, issue: &str, name: &str) -> Result<bool> {
         #[derive(Deserialize)]
         struct Offered {
@@ -176,8 +176,15 @@ impl Jira<'_> {
         else {
             return Ok(false);
         };
-        self.post::<Value>(&path, &json!({"transition": {"id": way.id}}))?;
-        Ok(true)
+        let request = json!({"transition": {"id": way.id}});
+        match self
+            .service
+            .call_once(&Method::POST, &self.address(&path), &request)?
+        {
+            // A workflow may demand fields that only a person can fill in.
+            Err(refusal) if refusal.status == 400 => Ok(false),
+            answer => Ok(answer.map(|_| true)?),
+        }
     }
 }
 
