@@ -44,7 +44,7 @@ impl Spec {
         let project = Project::at(root);
         let read = |path: &std::path::PathBuf| {
             let start = files::read_start(path, HEAD_BYTES)?;
-            Self::parse(&project.show(path), &encoding_rs::UTF_8.decode(&start).0)
+            Self::read(&project.show(path), &start)
         };
         project
             .spec_files()
@@ -52,6 +52,29 @@ impl Spec {
             .filter(|it| it.is_file() && !(it.is_symlink() && project.leads_outside(it)))
             .map(read)
             .collect()
+    }
+
+    /// Whether a file's `bytes` have the key for rules, in whatever encoding.
+    pub fn may_have_rules(bytes: &[u8]) -> bool {
+        let letters = bytes
+            .iter()
+            .take(HEAD_BYTES as usize)
+            .filter(|byte| **byte != 0);
+        String::from_utf8_lossy(&Vec::from_iter(letters.map(u8::to_ascii_lowercase)))
+            .contains("forbid")
+    }
+
+    /// Reads a spec in UTF-8, or in what a byte order mark announces. In another encoding, a rule would never match.
+    pub fn read(name: &str, bytes: &[u8]) -> Result<Self> {
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let spec = Self::parse(name, &text.replace('\0', ""))?;
+        let is_garbled = |rule: &Regex| {
+            text.contains('\0') || rule.as_str().contains(char::REPLACEMENT_CHARACTER)
+        };
+        if spec.forbid.iter().any(is_garbled) {
+            files::decode(bytes, name)?;
+        }
+        Ok(spec)
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {

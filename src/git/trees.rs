@@ -189,10 +189,25 @@ impl Trees<'_> {
 
     /// Every file of `tree`: its path, and its mode and object id.
     pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, String)>> {
-        let output = self
-            .git
-            .recall()
-            .bytes(&["ls-tree", "-r", "-z", "--full-tree", tree])??;
+        self.list(tree, ".")
+    }
+
+    /// The same, for the files below `folder`, which is from the project's directory.
+    pub fn files_below(&self, tree: &TreeId, folder: &str) -> Result<Vec<(String, String)>> {
+        self.list(tree, &format!("{}{folder}", self.git.prefix))
+    }
+
+    fn list(&self, tree: &TreeId, path: &str) -> Result<Vec<(String, String)>> {
+        let list = [
+            "--literal-pathspecs",
+            "ls-tree",
+            "-r",
+            "-z",
+            "--full-tree",
+            tree,
+            path,
+        ];
+        let output = self.git.recall().bytes(&list)??;
         let file = |record| {
             names::text(record)
                 .split_once('\t')

@@ -180,20 +180,10 @@ impl Worktrees<'_> {
 
     /// Counts the tasks in `tree`, archived ones too.
     fn count_tasks(&self, tree: &TreeId) -> Result<usize> {
-        let folder = format!("{}{TASKS}", self.git.prefix);
-        let list = [
-            "--literal-pathspecs",
-            "ls-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--full-tree",
-            tree,
-            &folder,
-        ];
-        let listing = self.git.recall().bytes(&list)??;
-        Ok(records(&listing)
-            .filter(|path| path.ends_with(b"/task.json"))
+        let files = self.git.trees().files_below(tree, TASKS)?;
+        Ok(files
+            .iter()
+            .filter(|(path, _)| path.ends_with("/task.json"))
             .count())
     }
 

@@ -8,67 +8,114 @@ use similar::{ChangeTag, TextDiff};
 use crate::error::Result;
 use crate::git::{Difference, Entry, Git};
 
-const LARGEST_FILE: usize = 1 << 20;
+/// How much is read from git at a time, unless one file is larger.
+const BATCH_BYTES: usize = 32 << 20;
 
-/// The path, number and text of each added line that `is_marked`, which is given its path and text.
+/// One line of the new side.
+pub struct AddedLine {
+    pub path: String,
+    /// From 1.
+    pub number: usize,
+    pub text: String,
+}
+
+/// Each added line that `is_marked`, which is given its path and text. Binary files, and those over `largest` bytes,
+/// have none.
 ///
 /// A line that was only moved or indented, to another file too, is not added.
 pub fn added_lines(
     git: &Git,
     files: &[Difference],
+    largest: usize,
     is_marked: impl Fn(&str, &str) -> bool,
-) -> Result<Vec<(String, usize, String)>> {
+) -> Result<Vec<AddedLine>> {
     let mut added = Vec::new();
     let mut removed: HashMap<String, usize> = HashMap::new();
-    for files in files.chunks(50) {
-        let sides = files.iter().flat_map(|file| [&file.old, &file.new]);
-        let texts = small_texts(git, &sides.collect::<Vec<_>>())?;
-        for (file, pair) in files.iter().zip(texts.chunks_exact(2)) {
-            let diff = TextDiff::configure()
-                .timeout(Duration::from_millis(200))
-                .diff_lines(&pair[0], &pair[1]);
-            for line in diff
-                .iter_all_changes()
-                .filter(|line| line.tag() != ChangeTag::Equal)
-            {
-                if !is_marked(
-                    &file.change.path,
-                    line.value().trim_end_matches(['\r', '\n']),
-                ) {
-                    continue;
-                }
-                let text = line.value().trim().to_owned();
-                match line.new_index() {
-                    Some(index) => added.push((file.change.path.clone(), index + 1, text)),
-                    None => *removed.entry(text).or_default() += 1,
-                }
+    let sides = Vec::from_iter(files.iter().flat_map(|file| [&file.old, &file.new]));
+    let mut texts = Texts::of(git, &sides, largest)?;
+    for file in files {
+        let path = &file.change.path;
+        let (old, new) = (texts.next()?, texts.next()?);
+        let diff = TextDiff::configure()
+            .timeout(Duration::from_millis(200))
+            .diff_lines(&old, &new);
+        for line in diff
+            .iter_all_changes()
+            .filter(|line| line.tag() != ChangeTag::Equal)
+        {
+            git.control().check()?;
+            let text = line.value().trim_end_matches(['\r', '\n']);
+            if !is_marked(path, text) {
+                continue;
+            }
+            match line.new_index() {
+                Some(index) => added.push(AddedLine {
+                    path: path.clone(),
+                    number: index + 1,
+                    text: text.to_owned(),
+                }),
+                None => *removed.entry(text.trim().to_owned()).or_default() += 1,
             }
         }
     }
-    added.retain(|(_, _, text)| {
-        let left = removed.get_mut(text).filter(|left| **left > 0);
+    added.retain(|line| {
+        let left = removed.get_mut(line.text.trim()).filter(|left| **left > 0);
         left.map(|left| *left -= 1).is_none()
     });
     Ok(added)
 }
 
-/// Empty for what is absent, large or binary.
-fn small_texts(git: &Git, entries: &[&Option<Entry>]) -> Result<Vec<String>> {
-    let (places, ids): (Vec<usize>, Vec<String>) = (entries.iter().enumerate())
-        .filter_map(|(place, entry)| {
-            let entry = entry.as_ref().filter(|entry| entry.is_file())?;
-            Some((place, entry.id.clone()))
+/// The texts of some entries, one after another.
+struct Texts<'a> {
+    git: &'a Git,
+    /// The id and size of each that is still to come, the next one last. `None` has no text.
+    unread: Vec<Option<(String, usize)>>,
+    read: HashMap<String, Vec<u8>>,
+}
+
+impl<'a> Texts<'a> {
+    fn of(git: &'a Git, entries: &[&Option<Entry>], largest: usize) -> Result<Self> {
+        let id = |entry: &&Option<Entry>| {
+            Some(entry.as_ref().filter(|entry| entry.is_file())?.id.clone())
+        };
+        let ids = Vec::from_iter(entries.iter().filter_map(id));
+        let sizes: HashMap<&String, usize> = ids.iter().zip(git.trees().sizes(&ids)?).collect();
+        let sized = |id: String| Some((sizes[&id], id)).filter(|(size, _)| *size <= largest);
+        let unread = entries
+            .iter()
+            .rev()
+            .map(|entry| id(entry).and_then(sized).map(|(size, id)| (id, size)));
+        Ok(Self {
+            git,
+            unread: unread.collect(),
+            read: HashMap::new(),
         })
-        .unzip();
-    let sizes = git.trees().sizes(&ids)?;
-    let (places, ids): (Vec<usize>, Vec<String>) = (places.into_iter().zip(ids).zip(sizes))
-        .filter_map(|(file, size)| (size <= LARGEST_FILE).then_some(file))
-        .unzip();
-    let mut texts = vec![String::new(); entries.len()];
-    for (place, blob) in places.into_iter().zip(git.trees().blobs(&ids)?) {
-        if let Some(blob) = blob.filter(|blob| !blob.contains(&0)) {
-            texts[place] = String::from_utf8_lossy(&blob).into_owned();
-        }
     }
-    Ok(texts)
+
+    fn next(&mut self) -> Result<String> {
+        let Some((id, mut bytes)) = self.unread.pop().flatten() else {
+            return Ok(String::new());
+        };
+        if !self.read.contains_key(&id) {
+            let fits = |(_, size): &&(String, usize)| {
+                bytes += size;
+                bytes <= BATCH_BYTES
+            };
+            let more = self.unread.iter().rev().flatten().take_while(fits);
+            let ids = Vec::from_iter(more.map(|(id, _)| id.clone()).chain([id.clone()]));
+            let blobs = self
+                .git
+                .trees()
+                .blobs(&ids)?
+                .into_iter()
+                .map(Option::unwrap_or_default);
+            self.read = ids.into_iter().zip(blobs).collect();
+        }
+        let text = encoding_rs::UTF_8.decode(&self.read[&id]).0;
+        Ok(if text.contains('\0') {
+            String::new()
+        } else {
+            text.into_owned()
+        })
+    }
 }

@@ -11,6 +11,7 @@ mod parts;
 mod probe;
 mod replay;
 mod roles;
+mod rulebook;
 pub mod rules;
 mod rust;
 mod scripts;

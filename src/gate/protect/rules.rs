@@ -1,6 +1,7 @@
 //! What the specs forbid: the added lines that break a rule, the edits that loosen one, and whether a new lesson holds.
 
 use super::added_lines::added_lines;
+use super::rulebook::Rulebook;
 use crate::config::{LESSONS, Spec};
 use crate::error::Result;
 use crate::git::{Difference, Git, TreeId};
@@ -9,6 +10,8 @@ use crate::project::SPEC;
 use crate::text;
 
 const MOST_BREACHES: usize = 50;
+/// Forges take no larger file.
+const LARGEST_FILE: usize = 100 << 20;
 const LONGEST_LESSON: usize = 2000;
 
 /// A line that a spec does not allow.
@@ -43,38 +46,20 @@ pub fn breaches(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<Breach>>
             .iter()
             .any(|spec| governs(git, spec, &file.change.path))
     });
-    let broken = |path: &str, line: &str| {
-        specs
-            .iter()
-            .find(|spec| governs(git, spec, path) && spec.forbid.iter().any(|it| it.is_match(line)))
-    };
-    // The text that comes back is trimmed, and a rule may be about the white space.
-    let seen = std::cell::RefCell::new(std::collections::HashMap::new());
-    let is_marked = |path: &str, line: &str| {
-        broken(path, line)
-            .map(|spec| {
-                seen.borrow_mut()
-                    .insert((path.to_owned(), line.trim().to_owned()), spec)
-            })
-            .is_some()
-    };
-    for (path, line, text) in added_lines(git, &files, is_marked)?
-        .into_iter()
-        .take(MOST_BREACHES)
-    {
-        let spec = seen.borrow()[&(path.clone(), text.clone())];
-        let why = format!(
-            "{} forbids `{}`: {}",
-            spec.name,
-            text::one_line(&secrets::redact(&text), 120),
-            spec.gist
-        );
-        breaches.push(Breach {
-            path,
-            line,
+    let book = Rulebook::of(&specs)?;
+    let forbidding =
+        |path: &str, line: &str| book.forbidding(path.strip_prefix(&git.prefix)?, line);
+    let added = added_lines(git, &files, LARGEST_FILE, |path, line| {
+        forbidding(path, line).is_some()
+    })?;
+    for line in added.into_iter().take(MOST_BREACHES) {
+        let shown = text::one_line(&secrets::redact(line.text.trim()), 120);
+        breaches.extend(forbidding(&line.path, &line.text).map(|spec| Breach {
+            why: format!("{} forbids `{shown}`: {}", spec.name, spec.gist),
             spec: spec.name.clone(),
-            why,
-        });
+            line: line.number,
+            path: line.path.clone(),
+        }));
     }
     Ok(breaches)
 }
@@ -119,7 +104,7 @@ pub fn fault_of_lesson(
         let matches = |from: &TreeId, to: &TreeId| -> Result<bool> {
             let mut files: Vec<Difference> = git.trees().differences(from, to)?;
             files.retain(|file| governs(git, &spec, &file.change.path));
-            Ok(!added_lines(git, &files, |_, line| rule.is_match(line))?.is_empty())
+            Ok(!added_lines(git, &files, LARGEST_FILE, |_, line| rule.is_match(line))?.is_empty())
         };
         let mut has_caught = false;
         for attempt in failed
@@ -162,56 +147,29 @@ fn spec_name<'a>(git: &Git, path: &'a str) -> Option<&'a str> {
 }
 
 fn read(git: &Git, tree: &TreeId, path: &str) -> Result<Spec> {
-    Spec::parse(
-        spec_name(git, path).unwrap_or(path),
-        &git.trees().text_at(tree, path)?,
-    )
+    let bytes = git.trees().bytes_at(tree, path)?.unwrap_or_default();
+    Spec::read(spec_name(git, path).unwrap_or(path), &bytes)
 }
 
 fn with_rules(git: &Git, point: &TreeId) -> Result<Vec<Spec>> {
-    let search = || {
-        if git.trees().object_at(point, SPEC)?.is_none() {
-            return Ok(None);
+    let mut specs = Vec::new();
+    if git.trees().object_at(point, SPEC)?.is_none() {
+        specs = Spec::all(&git.dir())?;
+    } else {
+        let files = git.trees().files_below(point, SPEC)?;
+        let named = files.iter().filter_map(|(path, entry)| {
+            Some((spec_name(git, path)?, entry.rsplit(' ').next()?.to_owned()))
+        });
+        let (names, ids): (Vec<&str>, Vec<String>) = named.unzip();
+        for (name, bytes) in names.into_iter().zip(git.trees().blobs(&ids)?) {
+            git.control().check()?;
+            let bytes = bytes.unwrap_or_default();
+            // A mistake in a spec that has no rules stops no verdict.
+            if Spec::may_have_rules(&bytes) {
+                specs.push(Spec::read(name, &bytes)?);
+            }
         }
-        let folder = format!(":(top,literal){}{SPEC}", git.prefix);
-        let found = git
-            .query(&[
-                "grep",
-                "--no-color",
-                "--full-name",
-                "-l",
-                "-z",
-                "-i",
-                "-F",
-                "forbid",
-                point,
-                "--",
-                &folder,
-            ])?
-            .unwrap_or_default();
-        let paths = found
-            .split_terminator('\0')
-            .filter_map(|it| Some(it.split_once(':')?.1));
-        let text = |path: &str| {
-            Some(
-                git.trees()
-                    .text_at(point, path)
-                    .map(|text| (spec_name(git, path).unwrap_or(path).to_owned(), text)),
-            )
-            .filter(|_| spec_name(git, path).is_some())
-        };
-        paths.filter_map(text).collect::<Result<Vec<_>>>().map(Some)
-    };
-    let mut specs = match git
-        .trees()
-        .once_for("specs with rules", [point, point], search)?
-    {
-        Some(texts) => texts
-            .iter()
-            .map(|(name, text)| Spec::parse(name, text))
-            .collect::<Result<_>>()?,
-        None => Spec::all(&git.dir())?,
-    };
+    }
     specs.retain(|spec| !spec.forbid.is_empty());
     Ok(specs)
 }

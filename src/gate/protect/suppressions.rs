@@ -13,6 +13,7 @@ use crate::text;
 
 const MOST_FOUND: usize = 100;
 const MOST_FILES: usize = 2000;
+const LARGEST_FILE: usize = 1 << 20;
 const WIDEST_TEXT: usize = 160;
 
 static MARKER: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -45,11 +46,11 @@ pub fn new_suppressions(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<
     files.truncate(MOST_FILES);
     let is_marked =
         |_: &str, line: &str| MARKER.as_ref().is_some_and(|marker| marker.is_match(line));
-    let added = added_lines(git, &files, is_marked)?;
-    let found = added.into_iter().map(|(path, line, text)| Suppression {
-        path,
-        line,
-        text: text::one_line(&text, WIDEST_TEXT),
+    let added = added_lines(git, &files, LARGEST_FILE, is_marked)?;
+    let found = added.into_iter().map(|line| Suppression {
+        path: line.path,
+        line: line.number,
+        text: text::one_line(line.text.trim(), WIDEST_TEXT),
     });
     Ok(found.take(MOST_FOUND).collect())
 }
