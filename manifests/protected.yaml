@@ -10,14 +10,18 @@ tests:
   - '**/test_*.*'
   - '**/*{_test,_tests,.test,.spec,.cy,.snap}.*'
   - '**/*_spec.{rb,lua,cr,js,ts,coffee,sh,vim}'
-  - '**/*.{snap,bats,feature,t}'
+  - '**/*.{snap,bats,feature,t,golden,expected,approved}'
+  - '**/*.{golden,expected,approved,verified}.*'
+  - '**/*[_-]{golden,expected}.{txt,out,json,xml,html,csv,yaml,yml,md}'
+  - '**/{golden,expected,golden[_-]*,expected[_-]*}.{txt,out,json,xml,html,csv,yaml,yml,md}'
+  - '**/{test_data,test-data,test_fixtures,test-fixtures}/**'
   - '**/*{Test,Tests,Spec,IT}.{java,kt,scala,groovy,cs,fs,php,swift}'
 
 # These are tests too, unless they lie in one of `source_folders`.
 tests_outside_source:
-  - '**/{spec,specs,snapshots}/**'
+  - '**/{spec,specs,snapshots,fixture,fixtures,golden,goldens,expected}/**'
 source_folders:
-  - '**/{src,lib,app,pkg,internal,Sources}/**/{spec,specs,snapshots}/**'
+  - '**/{src,lib,app,pkg,internal,Sources}/**/{spec,specs,snapshots,fixture,fixtures,golden,goldens,expected}/**'
 
 # A runner takes these for tests, and not for helpers. It is reported if a new one has no test that ran.
 suites: []
