@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::embedded::{self, OldChecks};
 use super::linters::is_linter;
 use super::parts::{PartlyProtected, script_in};
 use super::rust::Crates;
@@ -62,6 +63,8 @@ pub struct ChangedFiles {
     pub files: Vec<File>,
     pub rust: Crates,
     pub partly_protected: BTreeMap<String, PartlyProtected>,
+    /// The files in which a doctest or a lint level was edited.
+    pub old_checks: BTreeMap<String, OldChecks>,
     pub scripts: Scripts,
     lint_scripts: Scripts,
 }
@@ -91,6 +94,7 @@ impl ChangedFiles {
             files: Vec::new(),
             rust: Crates::of(git, point, tree, &differences)?,
             partly_protected: read_mixed(git, defaults, &differences)?,
+            old_checks: read_embedded(git, &differences)?,
             scripts: Scripts::of(git, &config.gates, point)?,
             lint_scripts: Scripts::of(git, linters, point)?,
         };
@@ -179,7 +183,11 @@ impl ChangedFiles {
     /// Whether protected parts of the file differ, and whether any of those steer a linter.
     fn changed_parts(&self, path: &str) -> (bool, bool) {
         let Some(partly_protected) = self.partly_protected.get(path) else {
-            return (false, false);
+            let checks = self.old_checks.get(path);
+            return (
+                checks.is_some(),
+                checks.is_some_and(|checks| checks.has_lints),
+            );
         };
         let Some(changed) = partly_protected.changed() else {
             return (true, true);
@@ -197,6 +205,27 @@ impl ChangedFiles {
         };
         (!changed.is_empty(), changed.iter().any(steers))
     }
+}
+
+fn read_embedded(git: &Git, differences: &[Difference]) -> Result<BTreeMap<String, OldChecks>> {
+    let edited = differences.iter().filter_map(|file| {
+        let (path, old, new) = (&file.change.path, file.old.as_ref()?, file.new.as_ref()?);
+        let is_read =
+            embedded::may_hold_checks(path) && !NOTES.iter().any(|folder| path.contains(folder));
+        (is_read && old.is_file() && new.is_file())
+            .then(|| (path, [old.id.clone(), new.id.clone()]))
+    });
+    let (paths, ids): (Vec<&String>, Vec<[String; 2]>) = edited.unzip();
+    let blobs = git.trees().blobs(ids.as_flattened())?;
+    let put_back = |(path, sides): (&String, &[Option<Vec<u8>>])| {
+        let [old, new] = [0, 1].map(|side| str::from_utf8(sides[side].as_ref()?).ok());
+        Some((path.clone(), embedded::put_back(path, old?, new?)?))
+    };
+    Ok(paths
+        .into_iter()
+        .zip(blobs.chunks_exact(2))
+        .filter_map(put_back)
+        .collect())
 }
 
 fn read_mixed(

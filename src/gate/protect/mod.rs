@@ -5,6 +5,7 @@
 mod added_lines;
 mod classify;
 mod draft;
+mod embedded;
 mod linters;
 mod old_code;
 mod parts;

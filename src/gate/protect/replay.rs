@@ -44,6 +44,13 @@ pub fn replay_tree(
         let path = file.change.path.as_str();
         let sides = changed.rust.files.get(path);
         let is_partial = !file.is_whole && file.kind != Kind::Test;
+        let old_checks = changed
+            .old_checks
+            .get(path)
+            .filter(|_| is_partial && restored.contains(path));
+        if let Some(old_checks) = old_checks {
+            draft.write(path, &old_checks.text)?;
+        }
         if !restored.contains(path) {
             let is_free = file.has_defaults && !file.is_touched && !settled.contains(path);
             match sides.filter(|sides| is_free && sides.has_new_tests()) {
@@ -57,7 +64,7 @@ pub fn replay_tree(
                 Some(_) => put_tests_back(&mut draft, path, sides)?,
                 None => deleted.push((file, sides)),
             }
-        } else {
+        } else if old_checks.is_none() {
             let mixed = changed
                 .partly_protected
                 .get(path)

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::classify::{ChangedFiles, Kind};
+use super::embedded;
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{FileChange, Git, TreeId};
@@ -35,7 +36,7 @@ pub fn touched(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) -> Res
     });
     let touched = files.filter(|file| file.is_touched).map(|file| Touched {
         is_test: file.kind == Kind::Test
-            || (file.kind == Kind::Source && !file.is_whole && file.local.ends_with(".rs")),
+            || (!file.is_whole && !file.steers_linters && embedded::may_hold_checks(&file.local)),
         change: file.change,
         needs_approval: file.needs_approval,
         steers_linters: file.steers_linters,
