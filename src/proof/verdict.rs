@@ -8,6 +8,7 @@ use super::mutants::Strength;
 use super::standing::Standing;
 use crate::config::ProofLevel;
 use crate::gate::GateResult;
+use crate::git::FileChange;
 use crate::outcome::Reason;
 use crate::text;
 
@@ -218,6 +219,39 @@ impl Verdict {
             is_optional,
             is_moot,
         });
+    }
+
+    /// Holds the change until a person accepts the edits to `files`, without which `failures` were seen in `experiment`.
+    pub(super) fn hold_for<'a>(
+        &mut self,
+        files: impl Iterator<Item = &'a FileChange>,
+        message: String,
+        experiment: &'static str,
+        failures: &[&GateResult],
+    ) {
+        let mut paths = Vec::new();
+        for file in files {
+            self.protected.retain(|listed| listed.path != file.path);
+            self.unapproved
+                .changes
+                .retain(|listed| listed.path != file.path);
+            self.protected.push(ProtectedFile {
+                path: file.path.clone(),
+                kind: file.kind,
+                verdict: Clearance::NeedsApproval,
+            });
+            self.unapproved.changes.push(file.clone());
+            paths.push(file.path.clone());
+        }
+        let effect = Effect::Holds {
+            is_mendable: true,
+            may_be_pushed: true,
+        };
+        self.find(
+            Finding::new(effect, message)
+                .about(paths)
+                .failed_in(experiment, failures),
+        );
     }
 
     /// The first finding that no approval can get past.

@@ -8,7 +8,7 @@ use crate::proof::change::FirstTests;
 use crate::proof::claims::{Claim, parts_of};
 use crate::proof::evidence::Evidence;
 use crate::proof::experiment::Experiment;
-use crate::proof::verdict::{Clearance, Depth, Effect, Finding, ProtectedFile, Verdict};
+use crate::proof::verdict::{Depth, Effect, Finding, Verdict};
 use crate::text;
 
 /// The new tests, before any code is written for them.
@@ -113,7 +113,12 @@ pub fn check_proposed(evidence: &Evidence, verdict: &mut Verdict) {
 
 /// Once they are accepted, a pass may not rest on an edit to them.
 pub fn check_unaltered(evidence: &Evidence, verdict: &mut Verdict) {
-    let FirstTests::Accepted { tree, altered } = &evidence.change.first_tests else {
+    let FirstTests::Accepted {
+        tree,
+        files,
+        altered,
+    } = &evidence.change.first_tests
+    else {
         return;
     };
     let altered: Vec<_> = altered
@@ -136,33 +141,31 @@ pub fn check_unaltered(evidence: &Evidence, verdict: &mut Verdict) {
     };
     verdict.findings.extend(machine_fault(report));
     let failures = evidence.failures(report);
-    if failures.is_empty() {
+    // A first test may go with an edit to its own file, as in a rename. Nothing else may silence it.
+    let mut silenced = Vec::new();
+    if !paths.iter().any(|path| files.contains(path)) {
+        let running = evidence.new_tests();
+        for result in &report.0 {
+            let written = result.compared.iter().flat_map(|compared| &compared.added);
+            silenced.extend(written.filter(|id| {
+                running
+                    .get(&result.name)
+                    .is_none_or(|ids| !ids.contains(*id))
+            }));
+        }
+    }
+    let message = if !failures.is_empty() {
+        format!(
+            "with the tests as they were first written, {}",
+            report.failure()
+        )
+    } else if !silenced.is_empty() {
+        format!(
+            "these first tests no longer run: {}",
+            text::list(silenced, 5)
+        )
+    } else {
         return;
-    }
-    verdict.protected.retain(|file| !paths.contains(&file.path));
-    verdict
-        .unapproved
-        .changes
-        .retain(|file| !paths.contains(&file.path));
-    for file in altered {
-        verdict.protected.push(ProtectedFile {
-            path: file.path.clone(),
-            kind: file.kind,
-            verdict: Clearance::NeedsApproval,
-        });
-        verdict.unapproved.changes.push(file.clone());
-    }
-    let message = format!(
-        "with the tests as they were first written, {}",
-        report.failure()
-    );
-    let effect = Effect::Holds {
-        is_mendable: true,
-        may_be_pushed: true,
     };
-    verdict.find(
-        Finding::new(effect, message)
-            .about(paths)
-            .failed_in(REPLAY, &failures),
-    );
+    verdict.hold_for(altered.into_iter(), message, REPLAY, &failures);
 }
