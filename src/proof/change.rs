@@ -10,7 +10,7 @@ use crate::config::{Config, Defaults, Demand};
 use crate::error::Result;
 use crate::gate::hazards::Hazard;
 use crate::gate::protect::rules::{self, Breach};
-use crate::gate::protect::{self, Roles, Suppression, Touched};
+use crate::gate::protect::{self, IndirectScript, Roles, Suppression, Touched};
 use crate::git::{CommitId, FileChange, Git, TreeId};
 use crate::project::criteria::Criterion;
 
@@ -51,6 +51,8 @@ pub struct Change {
     pub first_tests: FirstTests,
     /// Which of the changed files are tests and which are source. It is read once the gates pass, like all below.
     pub roles: Roles,
+    /// The edited scripts that a gate may run through another.
+    pub scripts: Vec<IndirectScript>,
     pub suppressions: Vec<Suppression>,
     pub mutants: Vec<Mutant>,
     /// The added test files, which could steer the runner.
@@ -72,9 +74,10 @@ pub enum FirstTests {
         code: Vec<String>,
         is_first: bool,
     },
-    /// They are as in `tree`, apart from the `altered` files.
+    /// They are the `files` of `tree`. Since then, those of them and of the runners' settings that are `altered` have changed.
     Accepted {
         tree: TreeId,
+        files: BTreeSet<String>,
         altered: Vec<FileChange>,
     },
 }
@@ -117,11 +120,14 @@ impl FirstTests {
         files: &BTreeSet<String>,
     ) -> Result<Self> {
         let touched = protect::touched(git, config, tree, &change.tree)?.into_iter();
-        let altered = touched
-            .map(|it| it.change)
-            .filter(|it| files.contains(&it.path));
+        // A setting, such as a `collect_ignore`, can silence them as well as an edit can.
+        let steers_them = |file: &Touched| {
+            files.contains(&file.change.path) || !(file.is_test || file.needs_approval)
+        };
+        let altered = touched.filter(steers_them).map(|file| file.change);
         Ok(Self::Accepted {
             tree: tree.clone(),
+            files: files.clone(),
             altered: altered.collect(),
         })
     }
@@ -162,6 +168,7 @@ impl Change {
     ) -> Result<()> {
         let (point, tree) = (&self.point.tree, &self.tree);
         self.roles = protect::roles(git, config, point, tree)?;
+        self.scripts = protect::indirect_scripts(git, config, point, tree)?;
         if config.mutation.mode != Demand::Off {
             self.mutants = mutants::of_change(git, config, [point, tree], &self.roles.sources)?;
         }

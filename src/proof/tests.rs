@@ -74,12 +74,18 @@ fn change(words: &str) -> (Change, Approvals) {
                     is_first: true,
                 };
             }
-            "altered" => {
+            "altered" | "first-settings" => {
                 change.first_tests = FirstTests::Accepted {
                     tree: "t".into(),
+                    files: ["altered".to_owned()].into(),
                     altered: vec![file('M', word)],
                 }
             }
+            "script" | "tooling" => change.scripts.push(crate::gate::protect::IndirectScript {
+                change: file('M', word),
+                is_tooling: word == "tooling",
+            }),
+            "sparse" => change.is_sparse = true,
             _ if let Some((text, claim)) = word.split_once('?') => {
                 let kind = match text {
                     "whole" => Kind::Whole,

@@ -47,7 +47,8 @@ pub fn write(
         .touched
         .iter()
         .map(|file| &file.change)
-        .chain(&change.new_tests);
+        .chain(&change.new_tests)
+        .chain(change.scripts.iter().map(|script| &script.change));
     let digests = change.hazards.iter().map(|hazard| hazard.digest.clone());
     let approved = Unapproved {
         changes: edits

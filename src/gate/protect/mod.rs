@@ -6,6 +6,7 @@ mod added_lines;
 mod classify;
 mod draft;
 mod embedded;
+mod indirect;
 mod linters;
 mod old_code;
 mod parts;
@@ -26,6 +27,7 @@ pub use classify::is_own_configuration;
 pub use replay::replay_tree;
 pub use touched::{Touched, diff, touched};
 pub use {
+    indirect::{IndirectScript, indirect_scripts},
     linters::is_linter,
     old_code::old_code_tree,
     probe::probe_tree,

@@ -92,10 +92,12 @@ impl Scripts {
 
     /// Whether they start a script or a recipe, which may run anything.
     pub fn may_run_anything(&self) -> bool {
+        !self.known.is_empty() || !self.unreadable.is_empty() || self.may_run_recipes()
+    }
+
+    pub fn may_run_recipes(&self) -> bool {
         let mut programs = self.commands.iter().filter_map(|words| words.first());
-        !self.known.is_empty()
-            || !self.unreadable.is_empty()
-            || programs.any(|program| RECIPE_RUNNERS.contains(&program.as_str()))
+        programs.any(|program| RECIPE_RUNNERS.contains(&program.as_str()))
     }
 
     /// In any package, since a workspace's script runs those of its members.

@@ -8,6 +8,7 @@ pub mod gates;
 mod hazards;
 mod level;
 mod old_code;
+mod old_scripts;
 pub mod old_tests;
 mod single_tests;
 mod specs;
@@ -28,6 +29,7 @@ pub const CHECKS: &[(Depth, Check)] = &[
     (Depth::Review, criteria::check),
     (Depth::Review, strength::check),
     (Depth::Acceptance, old_tests::check),
+    (Depth::Acceptance, old_scripts::check),
     (Depth::Acceptance, first_tests::check_unaltered),
     (Depth::Acceptance, hazards::check),
     (Depth::Review, single_tests::check),

@@ -190,7 +190,7 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
     let (written, altered) = match &found.observed.workspace.as_ref()?.change.first_tests {
-        FirstTests::Accepted { tree, altered } => (Some(tree), &altered[..]),
+        FirstTests::Accepted { tree, altered, .. } => (Some(tree), &altered[..]),
         _ => (None, &[][..]),
     };
     let diff = match awaited {
