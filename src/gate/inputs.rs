@@ -1,18 +1,28 @@
 //! The files that a gate's result depends on, which are its `inputs` if it names any.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::artifacts::is_dependency_manifest;
 use super::packages::{self, Package};
 use super::shell::Shape;
 use crate::config::Gate;
 use crate::error::Result;
-use crate::git::Git;
+use crate::git::{Git, TreeId};
+use crate::project::normalize;
 use crate::text;
 
 /// A digest of the files that a gate's `inputs` choose. `None` if its result depends on all files.
-pub(super) fn digest(gate: &Gate, git: &Git, files: &[(String, String)]) -> Option<String> {
+pub(super) fn digest(
+    gate: &Gate,
+    git: &Git,
+    tree: &TreeId,
+    files: &[(String, String)],
+) -> Option<String> {
     let inputs = gate.inputs.as_ref()?;
     // A gate's own script is an input whether it is listed or not.
     let scripts = Shape::of(&gate.run).scripts;
-    let left_out = still_left_out(&inputs.left_out, git, files).ok()?;
+    let left_out = still_left_out(&inputs.left_out, git, tree, files).ok()?;
     let is_input = |path: &str| {
         (inputs.matches(path) && !left_out.iter().any(|it| path.starts_with(it)))
             || scripts.iter().any(|script| script == path)
@@ -57,6 +67,7 @@ pub(super) fn digest(gate: &Gate, git: &Git, files: &[(String, String)]) -> Opti
 fn still_left_out(
     folders: &[String],
     git: &Git,
+    tree: &TreeId,
     files: &[(String, String)],
 ) -> Result<Vec<String>> {
     if folders.is_empty() {
@@ -84,11 +95,67 @@ fn still_left_out(
         .map(|(folder, text)| Package::read(folder, text));
     let (others, used): (Vec<_>, Vec<_>) =
         all.partition(|it| folders.iter().any(|folder| is_in(it, folder)));
-    let unreached = packages::unreached(used, others.clone());
-    let count = |among: &[Package], folder| among.iter().filter(|it| is_in(it, folder)).count();
-    Ok(folders
-        .iter()
-        .filter(|it| count(&others, it) == count(&unreached, it))
-        .cloned()
-        .collect())
+    let references = git
+        .trees()
+        .once_for("references", [tree, tree], || references(git, tree))?;
+    let count =
+        |among: &[Package], folder: &String| among.iter().filter(|it| is_in(it, folder)).count();
+    let mut left_out = folders.to_vec();
+    loop {
+        let (others, reached): (Vec<_>, Vec<_>) = others
+            .iter()
+            .cloned()
+            .partition(|package| left_out.iter().any(|folder| is_in(package, folder)));
+        let unreached = packages::unreached([used.clone(), reached].concat(), others.clone());
+        let is_used = |path: &String| !left_out.iter().any(|folder| path.starts_with(folder));
+        let is_referred_to = |folder: &String| {
+            references
+                .iter()
+                .any(|(from, to)| format!("{to}/").starts_with(folder) && is_used(from))
+        };
+        let is_unused = |folder: &&String| {
+            count(&others, folder) == count(&unreached, folder) && !is_referred_to(folder)
+        };
+        let still = Vec::from_iter(left_out.iter().filter(is_unused).cloned());
+        if still.len() == left_out.len() {
+            return Ok(still);
+        }
+        left_out = still;
+    }
+}
+
+/// Each file that names a path outside its own folder, as a relative import or a `tsconfig.json` does, with that path.
+/// Both are from the project's root.
+fn references(git: &Git, tree: &TreeId) -> Result<BTreeSet<(String, String)>> {
+    let mut references = BTreeSet::new();
+    for (pattern, names) in [
+        (r"\.\./[[:alnum:]_./@-]+", "*"),
+        ("[[:alnum:]_.@-]+/[[:alnum:]_./@-]+", "*sconfig*.json"),
+    ] {
+        let search = [
+            "grep",
+            "--no-color",
+            "--no-line-number",
+            "--no-column",
+            "--full-name",
+            "-IzoE",
+            pattern,
+            tree,
+            "--",
+            names,
+        ];
+        for found in git.query(&search)?.unwrap_or_default().lines() {
+            let found = found
+                .split_once(':')
+                .and_then(|(_, found)| found.strip_prefix(&git.prefix)?.split_once('\0'));
+            // A lockfile names every package, and what a manifest uses is known already.
+            let Some((from, written)) = found.filter(|(from, _)| !is_dependency_manifest(from))
+            else {
+                continue;
+            };
+            let to = normalize(&Path::new(from).with_file_name(written));
+            references.insert((from.to_owned(), to.to_string_lossy().into_owned()));
+        }
+    }
+    Ok(references)
 }

@@ -129,7 +129,8 @@ impl ResultStore<'_> {
             Vec::new()
         };
         let key = |gate: &Gate| {
-            let content = inputs::digest(gate, git, &files).unwrap_or_else(|| tree.to_string());
+            let content =
+                inputs::digest(gate, git, tree, &files).unwrap_or_else(|| tree.to_string());
             Key {
                 digest: text::digest([gate.conditions(), content]),
                 is_lasting: gate.cache,
