@@ -67,7 +67,10 @@ impl Meter {
     pub fn look(&mut self, supervisor: u32) -> Option<Footprint> {
         let started = Instant::now();
         let family = Family::below(supervisor);
-        self.peak = self.peak.max(family.footprint());
+        self.peak = self.peak.max(Footprint {
+            memory: family.memory(),
+            processes: family.size(),
+        });
         let rest = match self.bounds {
             Footprint::UNBOUNDED => REST_OTHERWISE,
             _ => REST_WHEN_BOUNDED,

@@ -9,7 +9,6 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
 };
 
-use super::meter::Footprint;
 use crate::error::{Error, Result};
 
 /// How long a job has to end by itself after SIGTERM.
@@ -90,11 +89,13 @@ impl Family {
         })))
     }
 
-    pub fn footprint(&self) -> Footprint {
-        Footprint {
-            memory: self.0.iter().map(|member| member.memory).sum(),
-            processes: self.0.len(),
-        }
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The resident bytes of all its members.
+    pub fn memory(&self) -> u64 {
+        self.0.iter().map(|member| member.memory).sum()
     }
 
     /// Asks those to end that are `generations` below `child`, or as far below it as there are any.

@@ -99,11 +99,12 @@ mod linux {
         if rest == Rest::Sockets {
             families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
         } else {
-            strict()
-                .scope(Scope::Signal | Scope::AbstractUnixSocket)
-                .map_err(|_| "this kernel cannot keep signals in, as Linux 6.12 and later can")?
-                .create()?
-                .restrict_self()?;
+            let scoped = strict().scope(Scope::Signal | Scope::AbstractUnixSocket);
+            enforce(
+                scoped.map_err(
+                    |_| "this kernel cannot keep signals in, as Linux 6.12 and later can",
+                )?,
+            )?;
             refused.extend(SHARING.map(|call| (call, Vec::new())));
             // Compilers and copies set these as a matter of course, so they are told that it worked.
             answer(METADATA.iter().map(|call| (*call, Vec::new())).collect(), 0)?;
@@ -121,9 +122,13 @@ mod linux {
 
     /// Closes the sockets that others have made, and leaves the job its own. It takes Linux 7.1.
     fn close_socket_files() -> Result<(), RulesetError> {
-        // Any ruleset forbids moving files between folders, unless it allows that.
-        strict()
-            .handle_access(AccessFs::ResolveUnix | AccessFs::Refer)?
+        enforce(strict().handle_access(AccessFs::ResolveUnix)?)
+    }
+
+    /// Any ruleset forbids moving files between folders, unless it allows that.
+    fn enforce(ruleset: Ruleset) -> Result<(), RulesetError> {
+        ruleset
+            .handle_access(AccessFs::Refer)?
             .create()?
             .add_rules(path_beneath_rules(["/"], AccessFs::Refer))?
             .restrict_self()
