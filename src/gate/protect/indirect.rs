@@ -4,7 +4,7 @@
 //! stays part of the code, and `judge` has the gates run once more with the old version.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::classify::{ChangedFiles, Kind};
 use crate::config::{Config, Defaults};
@@ -91,7 +91,7 @@ fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet
             .lines()
             .filter(|line| !line.trim_start().starts_with('#'));
         let words = code
-            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"._-/+".contains(c)));
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"._-/+$".contains(c)));
         for word in words {
             let word = match word {
                 "npm" | "pnpm" | "yarn" | "bun" => "package.json",
@@ -99,7 +99,16 @@ fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet
                 "just" => "justfile",
                 word => word,
             };
-            let written = normalize(Path::new(word.trim_start_matches(['/', '.'])));
+            let after_variable = word
+                .rsplit_once('$')
+                .and_then(|(_, rest)| rest.split_once('/'));
+            let word = after_variable.map_or(word, |(_, rest)| rest);
+            let written = normalize(Path::new(word));
+            let written = PathBuf::from_iter(
+                written
+                    .iter()
+                    .skip_while(|part| *part == "/" || *part == ".."),
+            );
             let named = by_name
                 .get(word.rsplit('/').next().unwrap_or(word))
                 .into_iter()

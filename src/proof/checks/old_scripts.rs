@@ -60,8 +60,9 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
             .gates
             .of(&result.name)
             .is_some_and(|own| own.tests.is_some());
-        (has_tests || !is_tooling)
-            && (evidence.is_inherited(result) || evidence.on_baseline(&result.name).is_none())
+        let tells_nothing =
+            evidence.is_inherited(result) || !evidence.works_in_scratch(&result.name);
+        (has_tests || !is_tooling) && tells_nothing
     };
     let mut failures = evidence.failures(report);
     failures.retain(|result| !is_fix(result));
