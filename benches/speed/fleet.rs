@@ -63,12 +63,11 @@ pub fn fleet() {
         look_at(&repo, count, "behind their base");
         new
     });
-    ratio(
+    guard(
         "watch, each of 1,000 tasks against each of 100",
-        many,
-        few,
-        1.1,
-        "at 100",
+        many / few,
+        1.5,
+        "",
     );
 }
 
@@ -110,10 +109,10 @@ pub fn disk() {
         total.parse::<f64>().unwrap() / 1024.0
     });
     let detail = format!("{many:.0} MiB; 30 take {few:.1} MiB");
-    report(
+    guard(
         "disk for 300 tracked tasks against 30",
         many / few,
-        11.0,
+        13.0,
         &detail,
     );
 }

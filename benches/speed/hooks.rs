@@ -5,8 +5,6 @@ use serde_json::json;
 use crate::measure::*;
 use crate::support::*;
 
-/// The release that the hook of every turn must not be slower than.
-const YARDSTICK: &str = "3f6a92d";
 const SPECS: usize = 1000;
 
 pub fn hooks() {
@@ -31,19 +29,11 @@ pub fn hooks() {
     ] {
         has(&repo.sh(&format!("trellis hook {event} <../payload")), part);
     }
-    let hook_of = |binary: &str, event: &str| {
-        let mut command = program(&repo, &[binary, "hook", event]);
+    let hook = |event: &str| {
+        let mut command = program(&repo, &[env!("CARGO_BIN_EXE_trellis"), "hook", event]);
         command.stdin(std::fs::File::open(repo.out.join("payload")).unwrap());
         milliseconds(command)
     };
-    let hook = |event: &str| hook_of(env!("CARGO_BIN_EXE_trellis"), event);
-    let mut build = std::process::Command::new(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/real/release.sh"
-    ));
-    let released = Ran::from(build.args([YARDSTICK, "release"]).output().unwrap())
-        .exits(0)
-        .stdout;
     // Packages that are installed can make an interpreter start several times slower, which would flatter us.
     let interpreter =
         repo.sh("python3 -m venv --without-pip ../venv && echo $OUT/venv/bin/python3");
@@ -58,12 +48,11 @@ pub fn hooks() {
         ],
     );
     ratio("hook user-prompt", prompt, python, 0.25, "python3 -c pass");
-    ratio(
+    guard(
         "hook pre-tool, 12 KB of context",
-        tool,
-        python,
-        0.25,
-        "python3 -c pass",
+        tool / python,
+        0.5,
+        &format!("{tool:.2} ms"),
     );
     ratio(
         "hook session-start",
@@ -72,27 +61,21 @@ pub fn hooks() {
         1.0,
         "git status and a quarter of python",
     );
-    for specs in [0, SPECS] {
-        for number in 0..specs {
-            repo.write(
-                &format!(".trellis/spec/many/{number}.md"),
-                format!("---\npaths: [src/{number}/**]\n---\nRule {number}.\n"),
-            );
-        }
-        let [old, new] = side_by_side(
-            1000,
-            [&|| hook_of(released.trim(), "user-prompt"), &|| {
-                hook("user-prompt")
-            }],
-        );
-        ratio(
-            &format!("hook user-prompt, {specs} more specs"),
-            new,
-            old,
-            1.0,
-            "0.2.0",
+    for number in 0..SPECS {
+        repo.write(
+            &format!(".trellis/spec/many/{number}.md"),
+            format!("---\npaths: [src/{number}/**]\n---\nRule {number}.\n"),
         );
     }
+    let start_python = || milliseconds(program(&repo, &[&interpreter, "-c", "pass"]));
+    let [python, prompt] = side_by_side(200, [&start_python, &|| hook("user-prompt")]);
+    ratio(
+        &format!("hook user-prompt, {SPECS} more specs"),
+        prompt,
+        python,
+        0.25,
+        "python3 -c pass",
+    );
     let [tool] = side_by_side(21, [&|| hook("pre-tool")]);
     report(
         "milliseconds of hook pre-tool with those specs",

@@ -21,6 +21,7 @@ fn main() {
         ("hooks", hooks::hooks),
         ("small", || rounds::repository(100)),
         ("large", || rounds::repository(50_000)),
+        ("rules", rounds::rules),
         ("flood", rounds::flood),
         ("status", tasks::status),
         ("watch", tasks::watch),

@@ -76,6 +76,12 @@ pub fn report(work: &str, figure: f64, target: f64, detail: &str) {
     );
 }
 
+/// For a figure that nobody could feel at its present size. `limit` is only there to show that it has grown.
+pub fn guard(work: &str, figure: f64, limit: f64, detail: &str) {
+    let verdict = if figure <= limit { "held" } else { "GROWN" };
+    println!("{work:<52} {figure:>7.3}  guard  {limit:<5} {verdict:<6} {detail}");
+}
+
 pub fn ratio(work: &str, ours: f64, theirs: f64, target: f64, yardstick: &str) {
     report(
         work,

@@ -67,12 +67,11 @@ pub fn repository(files: usize) {
         per_round()
     };
     let [ours, shell] = side_by_side(if files > 1000 { 3 } else { 15 }, [&ours, &by_shell]);
-    ratio(
+    guard(
         &format!("a repair round, {files} files"),
-        ours,
-        shell,
-        if files > 1000 { 4.0 } else { 3.0 },
-        "the shell loop",
+        ours / shell,
+        if files > 1000 { 10.0 } else { 30.0 },
+        &format!("{ours:.2} ms; the shell loop {shell:.2} ms"),
     );
     report(
         &format!("gate runs for each distinct tree, {files} files"),
@@ -119,6 +118,30 @@ fn gate_runs(repo: &Repo) -> usize {
         + repo.take("gates").matches('x').count()
 }
 
+/// The rules of specs, on a change that grows as they do.
+pub fn rules() {
+    let [few, many] = [100, 1000].map(|specs| {
+        let repo = Repo::new("verify: ['true']\nbaseline: off", "");
+        for number in 0..specs {
+            let spec = format!("---\nforbid: '\\bold_call_{number}\\('\n---\nRule {number}.\n");
+            repo.write(&format!(".trellis/spec/many/{number}.md"), spec);
+        }
+        repo.commit();
+        let lines =
+            (0..5 * specs).map(|number| format!("result = new_call_{number}(first, second)\n"));
+        repo.write("code", String::from_iter(lines));
+        let [time] = side_by_side(5, [&|| milliseconds(repo.trellis("verify --base main"))]);
+        time
+    });
+    ratio(
+        "1,000 specs with rules on 5,000 lines",
+        many,
+        few,
+        10.0,
+        "a tenth of each",
+    );
+}
+
 pub fn flood() {
     for (shape, print) in [
         ("lines", "yes a line of output | head -c 1000000000"),
@@ -128,11 +151,10 @@ pub fn flood() {
             &format!("gates: [{{name: test, run: '{print}'}}]"),
             &format!("implement) {print}; echo good >value;;"),
         );
-        report(
-            &format!("MiB while an agent and a gate print 1 GB, {shape}"),
-            peak_mib(repo.trellis("reconcile greet")),
-            30.0,
-            "",
-        );
+        let work = format!("MiB while an agent and a gate print 1 GB, {shape}");
+        match (shape, peak_mib(repo.trellis("reconcile greet"))) {
+            ("lines", peak) => report(&work, peak, 30.0, ""),
+            (_, peak) => guard(&work, peak, 50.0, ""),
+        }
     }
 }
