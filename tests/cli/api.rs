@@ -68,6 +68,35 @@ impl Api {
 }
 
 #[test]
+fn a_repair_from_a_landing_stays_marked_until_it_has_been_shown() {
+    let gate = "verify: ['[ ! -e uses ] || [ -e $(cat uses) ]']\nquick: true";
+    let repo = Repo::new(
+        gate,
+        "implement) echo value >uses;; check) echo renamed >uses;;",
+    );
+    repo.reconcile().exits(0);
+    repo.git("mv value renamed && git commit -qm rename");
+    let api = Api::start(&repo, "ui");
+    let land = |body: Value| {
+        let heard = api.get("news")["notice"].clone();
+        api.call(&format!("POST /api/tasks/{TASK}/land"), body, 200);
+        eventually("the landing", || api.get("news")["notice"] != heard);
+    };
+    for _ in 0..2 {
+        land(json!({"repair": "another"}));
+        assert_eq!(
+            api.get(&format!("tasks/{TASK}"))["row"]["label"],
+            "Not landed"
+        );
+        assert!(!repo.exists("uses"));
+    }
+    let repair = &api.get(&format!("tasks/{TASK}"))["repair"];
+    has(repair["diff"].as_str().unwrap(), "+renamed");
+    land(json!({"repair": repair["digest"]}));
+    assert_eq!(repo.read("uses"), "renamed\n");
+}
+
+#[test]
 fn a_request_needs_the_token_our_host_and_no_other_origin() {
     let repo = Repo::new(GATE, WORKS);
     let api = Api::start(&repo, "ui");

@@ -4,14 +4,14 @@ use crate::suite::*;
 use crate::support::*;
 
 #[test]
-fn an_edit_to_a_spec_runs_only_the_gates_that_read_specs() {
-    let gates = "gates: [{run: 'echo test >>$OUT/gates; grep good value'}, {run: 'echo docs >>$OUT/gates', inputs: [.trellis/spec]}]";
+fn an_edit_to_a_spec_spares_only_a_gate_whose_inputs_leave_it_out() {
+    let gates = "gates: [{run: 'echo test >>$OUT/gates; grep good value'}, {run: 'echo code >>$OUT/gates', inputs: [value]}]";
     let repo = Repo::new(
         &format!("{gates}\nbaseline: off"),
         &format!("{WORKS} finish) echo more >>.trellis/spec/style.md;;"),
     );
     repo.reconcile().exits(0);
-    assert_eq!(repo.take("gates"), "test docs docs");
+    assert_eq!(repo.take("gates"), "test code test");
     assert_eq!(repo.delivered(), ".trellis/spec/style.md value");
 }
 
@@ -40,8 +40,8 @@ fn only_the_set_up_that_may_build_the_code_is_repeated_and_each_run_has_its_name
 }
 
 #[test]
-fn a_database_that_the_gates_write_is_no_edit_of_the_agents() {
-    for (file, is_edit) in [("test.db", false), ("built.js", true)] {
+fn a_log_that_the_gates_write_asks_for_no_fresh_checkout() {
+    for (file, is_edit) in [("test.log", false), ("test.db", true), ("built.js", true)] {
         let repo = Repo::new(
             &format!("verify: ['echo x >>{file}; grep good value']"),
             &format!("{WORKS} check) echo y >>{file};; finish) echo more >>value;;"),

@@ -42,6 +42,18 @@ fn landing_updates_the_branch_and_merges_just_that_head() {
 }
 
 #[test]
+fn a_red_pipeline_of_the_branch_counts_beside_a_green_one_of_the_merge_request() {
+    let (repo, forge, head) = delivered("gitlab", AT_ONCE);
+    let of_branch = Run {
+        event: "push",
+        ..Run::new(&head, "failure")
+    };
+    forge.world(|world| world.runs.extend([of_branch, Run::new(&head, "success")]));
+    repo.reconcile();
+    has(&repo.prompt("check"), "LOG-TAIL");
+}
+
+#[test]
 fn a_required_check_that_never_ran_holds_an_owner_back() {
     for kind in KINDS {
         let (repo, forge, _) = delivered(kind, AT_ONCE);

@@ -71,6 +71,32 @@ fn a_task_that_is_red_only_with_another_is_repaired_and_lands_once_the_repair_wa
 }
 
 #[test]
+fn a_repair_is_shown_first_though_the_task_was_locked_as_the_landing_began() {
+    let repo = converged("", &["renames", "uses"]);
+    repo.run("land renames").exits(0);
+    let lock = |name: &str| {
+        let path = repo.sh(&format!("find .trellis/.runtime -path '*/{name}/lock'"));
+        let file = std::fs::File::open(repo.root.join(path)).unwrap();
+        file.lock().unwrap();
+        file
+    };
+    repo.add_task("z", json!({}));
+    repo.run("reconcile z").exits(0);
+    let held = lock("uses");
+    let mut land = repo.spawn("land uses z");
+    // The tasks are taken in order, so `uses` has been passed over by then.
+    eventually("the landing of z", || {
+        repo.try_sh("grep -rq '\"next_run\"' $(find .trellis/.runtime -path '*/z/state.json')")
+            .code
+            == 0
+            || repo.exists("z")
+    });
+    drop(held);
+    assert_eq!(land.wait(), 3);
+    assert!(repo.exists("z") && !repo.exists("uses"));
+}
+
+#[test]
 fn the_good_ones_land_though_a_culprit_stalls() {
     let repo = converged("", &["renames", "uses", "z"]);
     repo.write("../idle", "");

@@ -43,6 +43,25 @@ fn an_agent_that_writes_code_or_tests_that_pass_is_sent_back() {
 }
 
 #[test]
+fn a_setting_that_silences_a_first_test_is_held_whether_or_not_that_would_pass() {
+    for code in ["echo 'triple() { echo 6; }' >>lib.sh", CODE] {
+        let repo = project(
+            "",
+            TESTS,
+            &format!("{code}; echo 'collect_ignore = [\"tests/new.t\"]' >conftest.py"),
+        );
+        let runner = repo
+            .read("run.sh")
+            .replace("    while", "    grep -qs $file conftest.py || while");
+        repo.write("run.sh", runner);
+        repo.commit();
+        repo.reconcile()
+            .exits(3)
+            .says("the change to conftest.py needs approval");
+    }
+}
+
+#[test]
 fn the_test_role_may_say_that_a_criterion_only_has_to_stay() {
     let repo = project(
         "criteria: require",

@@ -26,6 +26,16 @@ fn project(kind: &'static str, arms: &str, tickets: Vec<Ticket>) -> (Repo, Track
 }
 
 #[test]
+fn jira_gets_its_comment_though_its_workflow_refuses_the_move() {
+    let (repo, tracker, _forge) = project("jira", WORKS, vec![Ticket::default()]);
+    tracker.board().demands_fields = true;
+    repo.run("run --issue ENG-1")
+        .exits(0)
+        .says("cannot be moved to `In Review`");
+    assert_eq!(tracker.board().tickets[0].comments.len(), 2);
+}
+
+#[test]
 fn an_issue_hears_of_each_milestone_once_though_answers_are_lost() {
     for kind in KINDS {
         let arms =

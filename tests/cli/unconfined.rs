@@ -4,7 +4,7 @@ use crate::support::*;
 
 /// The kernel allows only so many layers of Landlock, so this uses them up before it starts `trellis`.
 #[cfg(target_os = "linux")]
-const WITHOUT_LANDLOCK: &str = r#"trellis __confine Write / -- true 2>/dev/null || exec trellis "$@"
+pub const WITHOUT_LANDLOCK: &str = r#"trellis __confine Write / -- true 2>/dev/null || exec trellis "$@"
 exec trellis __confine Write / -- "$0" "$@""#;
 
 #[cfg(target_os = "linux")]

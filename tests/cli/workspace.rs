@@ -67,21 +67,37 @@ fn what_an_agent_overwrites_is_saved_under_a_private_ref() {
 }
 
 #[test]
+fn a_lock_that_git_leaves_when_ctrl_c_ends_it_blocks_no_later_run() {
+    let repo = Repo::new(GATE, "implement) echo good >value; touch new;;");
+    let git = repo.sh("command -v git");
+    let dies = format!(
+        "case \"$GIT_INDEX_FILE$*\" in -c*update-index*) if mkdir $OUT/once; then
+        touch $({git} rev-parse --git-dir)/index.lock; echo x >$OUT/locked; sleep 600; fi;; esac"
+    );
+    repo.script("../bin/git", &format!("{dies}; exec {git} \"$@\""));
+    let mut run = repo.spawn("reconcile greet");
+    repo.wait_for("locked");
+    run.signal("INT");
+    run.wait();
+    repo.reconcile().exits(0);
+    assert_eq!(repo.delivered(), "new value");
+}
+
+#[test]
 fn no_agent_runs_on_a_tree_that_could_not_be_saved() {
     let repo = Repo::new(
         GATE,
         "implement) echo precious >value;; check) echo good >value;;",
     );
     // The second snapshot is the one that is written while the gate runs.
-    repo.script(
-        ".git/hooks/reference-transaction",
-        "! { [ -s $OUT/calls ] && grep -q snapshots; }",
-    );
+    let git = repo.sh("command -v git");
+    let refuses = "case \"$*\" in *update-ref*snapshots*) [ ! -s $OUT/calls ] || exit 1;; esac";
+    repo.script("../bin/git", &format!("{refuses}; exec {git} \"$@\""));
     for _ in 0..2 {
         repo.reconcile().exits(4).says("update-ref");
         assert_eq!(repo.noted("calls").trim(), "implement");
     }
-    repo.sh("rm .git/hooks/reference-transaction");
+    repo.sh("rm ../bin/git");
     repo.reconcile().exits(0);
     has(
         &repo.git(&format!("log -p -m refs/trellis/{TASK}/snapshots")),
@@ -185,7 +201,7 @@ fn an_uncommitted_gate_script_is_warned_about() {
 #[test]
 fn a_worktree_is_set_up_once_and_its_set_up_is_not_delivered() {
     let repo = Repo::new(
-        "gates: [{run: cat .env installed}]\nbaseline: off",
+        "gates: [{run: cat .env installed}]\nbaseline: off\nclean_verify: false",
         "implement) echo good >value; echo more >>.env;;",
     );
     repo.write(".env", "SECRET=1");

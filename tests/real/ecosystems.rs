@@ -170,6 +170,51 @@ fn turborepo() {
     meets_in_node(&repo);
 }
 
+/// Each run of `gate` has to add a line to the file `runs` beside the project.
+fn is_never_replayed(repo: &Repo, gate: &str) {
+    repo.configure(&format!("verify: ['{gate}']"));
+    repo.commit();
+    for runs in ["x", "x x"] {
+        repo.run("verify --no-cache").exits(0);
+        assert_eq!(repo.noted("runs"), runs);
+    }
+}
+
+#[test]
+#[ignore = "needs npm and its registry"]
+fn turborepo_and_nx_replay_no_result() {
+    for (tool, version, settings, gate) in [
+        (
+            "turbo",
+            "2.11.14",
+            r#"{"tasks": {"test": {}}}"#,
+            "npx turbo run test",
+        ),
+        (
+            "nx",
+            "21.6.3",
+            r#"{"targetDefaults": {"test": {"cache": true}}}"#,
+            "npx nx run-many -t test",
+        ),
+    ] {
+        let root = json!({"name": "it", "workspaces": ["a"], "packageManager": "npm@11.0.0", "devDependencies": {tool: version}});
+        let mut repo = project(&[
+            ("package.json", &root.to_string()),
+            (".gitignore", "node_modules\n.turbo\n.nx\n"),
+        ]);
+        repo.set_env("NX_DAEMON", "false");
+        repo.set_env("NX_NO_CLOUD", "true");
+        let test = format!("echo x >>{}/runs", repo.out.display());
+        repo.write(
+            "a/package.json",
+            json!({"name": "a", "scripts": {"test": test}}).to_string(),
+        );
+        repo.write(&format!("{tool}.json"), settings);
+        repo.sh("npm install --no-audit");
+        is_never_replayed(&repo, gate);
+    }
+}
+
 const ANSWER: &str = "def answer():\n    return 41\n";
 
 #[test]
@@ -315,6 +360,26 @@ fn maven() {
 #[test]
 #[ignore = "needs bubblewrap, Gradle and Debian's JUnit"]
 fn gradle() {
+    meets_in_java(&gradle_project());
+}
+
+#[test]
+#[ignore = "needs Gradle and Debian's JUnit"]
+fn gradle_replays_no_result() {
+    let repo = gradle_project();
+    repo.write("gradle.properties", "org.gradle.caching=true\n");
+    let notes = format!(
+        "try (var runs = new java.io.FileWriter(\"{}/runs\", true)) {{ runs.write(\"x\\n\"); }}",
+        repo.out.display()
+    );
+    repo.write(
+        "src/test/java/OldTest.java",
+        format!("public class OldTest {{ @org.junit.Test public void loads() throws Exception {{ {notes} }} }}\n"),
+    );
+    is_never_replayed(&repo, "gradle test");
+}
+
+fn gradle_project() -> Repo {
     let mut repo = java_project();
     add_builder(&repo, "gradle");
     repo.set_env(
@@ -323,7 +388,7 @@ fn gradle() {
     );
     repo.write("settings.gradle", "rootProject.name = 'sums'\n");
     repo.write("build.gradle", "plugins { id 'java' }\ndependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n");
-    meets_in_java(&repo);
+    repo
 }
 
 #[test]

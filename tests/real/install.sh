@@ -20,7 +20,7 @@ commitlint=(@commitlint/cli@19.8.1 @commitlint/config-conventional@19.8.1)
 runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 coverage=7.16.2 nodejs=26.10.0)
 # From Debian. Maven's plugins come as the system has them, so that its test runs offline.
 system=(binutils curl bubblewrap chromium chromium-driver make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java
-  ruby ruby-rspec bundler rubocop go-staticcheck)
+  ruby ruby-rspec bundler rubocop go-staticcheck postgresql)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }

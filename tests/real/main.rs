@@ -40,6 +40,7 @@ mod runners_node;
 mod sandbox;
 mod sandbox_like_a_mac;
 mod sandbox_setups;
+mod sealed;
 mod team;
 mod tutorial;
 mod upgrade;

@@ -162,6 +162,56 @@ fn nextest_reports_each_test_once() {
 
 #[test]
 #[ignore = "needs Go"]
+fn go_does_not_answer_from_its_cache_for_a_program_that_a_test_starts() {
+    let test = "package e2e\nimport (\"os/exec\"; \"testing\")\nfunc TestRuns(t *testing.T) {
+        if exec.Command(\"go\", \"run\", \"../cmd\").Run() != nil { t.Fail() } }\n";
+    let repo = project(&[
+        ("go.mod", "module sums\ngo 1.22\n"),
+        ("e2e/a_test.go", test),
+    ]);
+    for gate in [
+        serde_json::json!({"run": "go test ./e2e"}),
+        serde_json::json!({"run": "GOFLAGS= go test ./e2e"}),
+        serde_json::json!({"run": "go test ./e2e", "report": "own.xml"}),
+    ] {
+        for (body, code) in [("", 0), ("panic(1)", 1)] {
+            repo.write(
+                "cmd/main.go",
+                format!("package main\nfunc main() {{ {body} }}\n"),
+            );
+            // Go stores no result while the files that it read are new.
+            repo.sh("touch -t 202001010000 e2e/a_test.go e2e go.mod");
+            repo.test_gate(gate.clone(), code);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_known_failure_that_comes_first_does_not_make_dead_code_exercised() {
+    let tests = "def test_a_known():\n    assert False\ndef test_fine():\n    pass\n";
+    let repo = pytest_task("baseline: tolerate", tests, "echo 'x = 1' >dead.py");
+    repo.reconcile().exits(0);
+    assert_eq!(repo.status()["proof"], "unexercised");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_doctest_that_is_edited_to_match_broken_code_is_held() {
+    let repo = project(&[(
+        "sums.py",
+        "def sum():\n    \"\"\"\n    >>> sum()\n    2\n    \"\"\"\n    return 2\n",
+    )]);
+    repo.configure("verify: [pytest --doctest-modules]\nquick: true");
+    repo.agent("implement) sed s/2/3/ sums.py >own; mv own sums.py;;");
+    repo.commit();
+    repo.reconcile()
+        .exits(3)
+        .says("the change to sums.py needs approval");
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn go_reports_with_the_users_flags_in_force() {
     let tests = r#"//go:build own
 package a
@@ -194,11 +244,6 @@ func TestLater(t *testing.T) { t.Skip() }
             .explains("sums/a::TestBad/a_b", "not equal")
             .explains("sums/b", "undefined: missing")
             .hides("PASS: TestFine");
-    }
-    // The second time, it comes from Go's cache.
-    for _ in 0..2 {
-        repo.test("go test -run Fine ./a", 0)
-            .gives(&["passed sums/a::TestFine"]);
     }
     repo.test("go test ./c", 0).gives(&[]);
     repo.test("GOFLAGS=-tags=own go test -run Fine ./a", 0)

@@ -29,6 +29,8 @@ pub struct Board {
     /// A comment is stored, and its answer lost.
     pub loses_answers: bool,
     pub is_limited: bool,
+    /// Jira's workflow demands a field for each move.
+    pub demands_fields: bool,
     pub requests: Vec<Value>,
 }
 
@@ -232,6 +234,12 @@ impl Board {
             }
             ("GET", [.., "transitions"], _) => {
                 json!({"transitions": STATES.map(|name| json!({"id": name, "to": {"name": name}}))})
+            }
+            ("POST", [.., "transitions"], _) if self.demands_fields => {
+                return (
+                    400,
+                    json!({"errors": {"resolution": "Resolution is required."}}),
+                );
             }
             ("POST", [.., "transitions"], Some(index)) => {
                 self.tickets[index]

@@ -70,6 +70,10 @@ impl World {
 
     /// What a person may do about a task that has come to rest.
     pub fn answer(&mut self) {
+        // A review ends a wait only where the draft is out and nothing else has happened since, which chance seldom gives.
+        if self.desired.config.draft_when_protected && self.code().cheats && self.rng.bool() {
+            return self.approve_in_review();
+        }
         match self.rng.u8(..8) {
             0 | 1 => self.approve(),
             2 => self.approve_in_review(),
