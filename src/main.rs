@@ -1,6 +1,7 @@
 //! `trellis` drives a task directory to verified, reviewable code. See `docs/architecture.md` for the layers.
 
 mod agent;
+mod change;
 mod cli;
 mod config;
 mod context;
@@ -9,14 +10,15 @@ mod error;
 mod event;
 mod files;
 mod forge;
-mod gate;
 mod git;
 mod hook;
 mod http;
 mod init;
+mod inquiry;
 mod intake;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
+mod lab;
 mod manifests;
 mod outcome;
 mod planning;
@@ -29,6 +31,7 @@ mod reconcile;
 mod report;
 mod sandbox;
 mod text;
+mod trailers;
 mod ui;
 mod verify;
 mod watch;

@@ -44,9 +44,6 @@ pub struct AddArgs {
     /// What is left to do; may be repeated
     #[arg(long)]
     next_step: Vec<String>,
-    /// Accepted for the original's sake; nothing is ever committed
-    #[arg(long)]
-    no_commit: bool,
 }
 
 pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {

@@ -109,6 +109,7 @@ fn detail(project: &Project, status: &Status) {
     section(
         "Gates",
         status
+            .evidence
             .gates
             .0
             .iter()

@@ -4,15 +4,15 @@ use super::{Global, output};
 use crate::agent::Usage;
 use crate::config::ProofLevel;
 use crate::error::Error;
-use crate::gate::GateStatus;
-use crate::proof::{Standing, Strength, Tests};
+use crate::lab::GateStatus;
+use crate::proof::Evidence;
 use crate::reconcile::{Outcome, Reason, Status, TaskState};
 use crate::report::advice;
 use crate::text;
 
 const SHOWN_OUTPUT_LINES: usize = 12;
 const SHOWN_ACCOUNT_LINES: usize = 10;
-const SHOWN_TESTS: usize = 5;
+
 const SHOWN_DIFF_BYTES: usize = 40_000;
 
 /// Prints how a task ended, and returns the exit code for that.
@@ -44,45 +44,12 @@ pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
     state.exit_code()
 }
 
-/// The level of proof and the tests behind it, each with a label.
-pub fn evidence_rows(
-    level: ProofLevel,
-    why: &str,
-    tests: Option<&Tests>,
-) -> Vec<(&'static str, String)> {
-    let mut rows = vec![("proof", format!("{level}: {why}"))];
-    let Some(tests) = tests else {
-        return rows;
-    };
-    let counts = format!(
-        "{} passed, {} failed, {} skipped",
-        tests.passed, tests.failed, tests.skipped
-    );
-    rows.push(("tests", counts));
-    let mut fixed = tests.fixed.clone();
-    fixed.retain(|id| !tests.only_loaded.contains(id));
-    let lists = [
-        ("fixed", &fixed, ""),
-        (
-            "new",
-            &tests.only_loaded,
-            " (on the old code, these only failed to load)",
-        ),
-        ("lost", &tests.lost, " (renamed, removed or skipped)"),
-    ];
-    for (label, ids, note) in lists {
-        if !ids.is_empty() {
-            rows.push((label, format!("{}{note}", text::list(ids, SHOWN_TESTS))));
-        }
-    }
-    rows
-}
-
 /// Prints the table of criteria, with each one's tests under its text.
-pub fn criteria(rows: &[Standing], indent: &str) {
-    if !Standing::are_worth_showing(rows) {
+pub fn criteria(evidence: &Evidence, indent: &str) {
+    if !evidence.has_table() {
         return;
     }
+    let rows = &evidence.criteria;
     let settled = rows.iter().filter(|row| row.settled).count();
     output::line(format!(
         "\n{indent}Criteria: {settled} of {} settled",
@@ -102,7 +69,7 @@ pub fn criteria(rows: &[Standing], indent: &str) {
         ));
         output::line(format!(
             "{indent}             {}",
-            text::one_line(&row.evidence(), 400)
+            text::one_line(&row.support(), 400)
         ));
     }
 }
@@ -217,41 +184,16 @@ pub fn facts(status: &Status, is_brief: bool) {
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
     add("checks", status.review.as_ref().map(ToString::to_string));
-    let has_passed = status.state == TaskState::Converged || status.proof != ProofLevel::Unverified;
-    if has_passed && !status.proof_reason.is_empty() {
-        let tests = status.tests.as_ref();
-        for (label, value) in evidence_rows(status.proof, &status.proof_reason, tests) {
-            add(label, Some(value));
-        }
-    }
-    if status.mutants != Strength::default() {
-        add("mutants", Some(status.mutants.to_string()));
-    }
-    for survivor in &status.mutants.survived {
-        add(
-            "survived",
-            Some(format!("{}: {}", survivor.place(), survivor.sentence())),
-        );
-    }
-    for new in status.suppressions.iter().take(SHOWN_TESTS) {
-        let place = format!("{}:{} {}", new.path, new.line, new.text);
-        add("silenced", Some(text::one_line(&place, 200)));
-    }
-    for lesson in &status.lessons {
-        add("lesson", Some(text::one_line(lesson, 200)));
-    }
-    for warning in &status.warnings {
-        add("warning", Some(warning.replace('\n', "\n            ")));
-    }
-    for file in &status.protected {
-        add(
-            "protected",
-            Some(format!(
-                "{}: {}",
-                text::one_line(&file.path, 200),
-                file.verdict.meaning()
-            )),
-        );
+    let evidence = &status.evidence;
+    let has_passed =
+        status.state == TaskState::Converged || evidence.proof != ProofLevel::Unverified;
+    let proof = if has_passed && !evidence.proof_reason.is_empty() {
+        evidence.proof_rows()
+    } else {
+        Vec::new()
+    };
+    for (label, value) in proof.into_iter().chain(evidence.review_rows()) {
+        add(label, Some(value.replace('\n', "\n            ")));
     }
     let confinement = if status.confined {
         "confined"
@@ -289,7 +231,7 @@ pub fn facts(status: &Status, is_brief: bool) {
     }
     family(status);
     if has_passed {
-        criteria(&status.criteria, "  ");
+        criteria(evidence, "  ");
     }
     if let Some(account) = &status.account {
         let shown = text::indent(
@@ -319,9 +261,9 @@ pub fn facts(status: &Status, is_brief: bool) {
             text::indent(explanation, "  > ")
         ));
     }
-    let shown = match &status.baseline {
+    let shown = match &status.evidence.baseline {
         Some(baseline) if status.reason == Some(Reason::BaseBroken) => baseline,
-        _ => &status.gates,
+        _ => &status.evidence.gates,
     };
     // The message has named the tests that may go on failing.
     if status.reason == Some(Reason::KnownFailures) {

@@ -8,8 +8,8 @@ use console::style;
 use super::progress::Progress;
 use super::{Global, open_project, output, summary};
 use crate::error::Result;
-use crate::gate::GateStatus;
 use crate::git::Git;
+use crate::lab::GateStatus;
 use crate::reconcile::workspace_here;
 use crate::verify::{Options, Verification, actions, junit, result_text, task_of_branch, verify};
 use crate::{files, text};
@@ -90,7 +90,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 }
 
 fn print(verification: &Verification, has_base: bool) {
-    for gate in verification.gates.with(GateStatus::Failed) {
+    for gate in verification.evidence.gates.with(GateStatus::Failed) {
         output::line(format!(
             "\n$ {}\n{}\nlog: {}",
             gate.command,
@@ -99,7 +99,7 @@ fn print(verification: &Verification, has_base: bool) {
         ));
     }
     output::line("");
-    let row = |gate: &crate::gate::GateResult| {
+    let row = |gate: &crate::lab::GateResult| {
         let mark = if gate.passed() {
             style("✓").green()
         } else {
@@ -118,20 +118,25 @@ fn print(verification: &Verification, has_base: bool) {
     };
     output::table(
         "",
-        &verification.gates.0.iter().map(row).collect::<Vec<_>>(),
+        &verification
+            .evidence
+            .gates
+            .0
+            .iter()
+            .map(row)
+            .collect::<Vec<_>>(),
     );
-    if has_base {
-        let tests = verification.tests.as_ref();
-        for (label, value) in
-            summary::evidence_rows(verification.proof, &verification.proof_reason, tests)
-        {
-            output::line(format!("{label}: {value}"));
-        }
+    let evidence = &verification.evidence;
+    let mut rows = if has_base {
+        evidence.proof_rows()
+    } else {
+        Vec::new()
+    };
+    rows.extend(evidence.mutant_counts().map(|counts| ("mutants", counts)));
+    for (label, value) in rows {
+        output::line(format!("{label}: {value}"));
     }
-    if verification.mutants != Default::default() {
-        output::line(format!("mutants: {}", verification.mutants));
-    }
-    summary::criteria(&verification.criteria, "");
+    summary::criteria(evidence, "");
     for finding in &verification.findings {
         output::line(format!("{}: {}", finding.level.name(), finding.text()));
     }

@@ -6,6 +6,7 @@
 //! It relies on `project` for the documents, and on `manifests` for the wording.
 
 mod budget;
+pub mod markers;
 pub mod session;
 mod situation;
 mod sources;
@@ -15,9 +16,8 @@ use serde_json::json;
 
 use crate::config::{Budgets, Config, Role};
 use crate::error::Result;
-use crate::gate::protect;
 use crate::project::{Project, Task};
-use crate::{files, manifests, text};
+use crate::{change, files, manifests, text};
 pub use situation::{Situation, Tried};
 
 #[derive(Default)]
@@ -60,7 +60,7 @@ pub fn request(
         "request": request,
         "specs": sources::spec_tree(project),
         "gates": config.gates.iter().map(|gate| &gate.run).collect::<Vec<_>>(),
-        "protection": protect::summary(config),
+        "protection": change::summary(config),
     });
     assemble(
         project,

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::markers::Marker;
 use crate::config::{ProofLevel, Role};
-use crate::gate::markers::Marker;
-use crate::gate::{GateResult, GateStatus, Report};
 use crate::git::FileChange;
-use crate::proof::{Standing, Survivor};
+use crate::lab::{GateResult, GateStatus, Report};
+use crate::proof::{CriterionRow, Survivor};
 use crate::text;
 
 const LISTED_CHANGES: usize = 100;
@@ -28,7 +28,7 @@ pub struct Situation {
     /// What `hint` answers.
     pub question: Option<String>,
     /// A row with no `why` has not been tried.
-    pub criteria: Vec<Standing>,
+    pub criteria: Vec<CriterionRow>,
     pub survivors: Vec<Survivor>,
     pub has_first_tests: bool,
     pub asks_for_subject: bool,
@@ -148,14 +148,14 @@ impl Situation {
             let said = text::abridged(&round.said, TRIED_BYTES / self.tried.len());
             json!({"phase": round.phase, "failure": round.failure, "said": text::indent(&said, "  > ")})
         };
-        let criterion = |row: &Standing| json!({"id": row.id, "text": text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len()), "state": row.state, "evidence": row.evidence()});
+        let criterion = |row: &CriterionRow| json!({"id": row.id, "text": text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len()), "state": row.state, "evidence": row.support()});
         let claims = json!({
             "forbidden": self.forbidden, "lesson_name": self.lesson_name, "whole": self.whole, "criteria_left": self.criteria_left,
             "setbacks": Vec::from_iter(self.setbacks.iter().map(|(what, diff)| json!({"what": text::abridged(what, TRIED_BYTES / self.setbacks.len()), "diff": quote(diff, DIFF_BYTES / self.setbacks.len())}))),
             "landed_parts": Vec::from_iter(self.landed_parts.iter().map(|(slug, said)| json!({"slug": slug, "said": quote(said, TRIED_BYTES / self.landed_parts.len())}))),
             "role": self.role, "question": self.question, "shortfall": self.shortfall,
             "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
-            "survivors": Vec::from_iter(self.survivors.iter().filter(|it| it.excuse.is_none()).map(|it| format!("{}: {}", it.place(), it.sentence()))),
+            "survivors": Vec::from_iter(self.survivors.iter().filter(|it| it.excuse.is_none()).map(Survivor::to_string)),
             "has_first_tests": self.has_first_tests, "asks_for_subject": self.asks_for_subject,
             "base_gained": quote(&self.base_gained, TRIED_BYTES), "has_source_changes": self.has_source_changes,
         });

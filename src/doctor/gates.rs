@@ -1,14 +1,14 @@
 //! Whether the gates will work in a task's worktree: by a look at them, or by running them there.
 
 use super::check::{Check, Health, check};
+use crate::change::shell::Shape;
+use crate::change::{self, BranchPoint};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
-use crate::gate::shell::Shape;
-use crate::gate::{Case, CaseStatus, GateResult, GateStatus, Reuse, protect, setup};
 use crate::git::{Git, Workspace};
+use crate::lab::{Case, CaseStatus, GateResult, GateStatus, Lab, Order, Reuse, setup};
 use crate::process::Control;
 use crate::project::Project;
-use crate::proof::{BranchPoint, Experiment, Runner};
 use crate::text;
 
 /// How much of a failing gate's output is shown.
@@ -66,11 +66,11 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
         .branches()
         .base_tip(&base)?
         .ok_or_else(|| Error::environment(format!("{base} has no commits")))?;
-    let baseline = Experiment::baseline(config, &BranchPoint::at(git, tip)?);
+    let baseline = Order::baseline(config, &BranchPoint::at(git, tip)?, false);
     let git = &git.with_control(control);
     let dir = project.create_runtime()?;
-    let runner = Runner::new(project, git, config, &dir, Reuse::Nothing);
-    let report = runner.run(&baseline)?;
+    let lab = Lab::new(project, git, config, &dir, Reuse::Nothing);
+    let report = lab.run(&baseline)?;
     if let Some(failure) = report.setup_failure() {
         return Ok(vec![check("set-up", Err(setup::error(failure)))]);
     }
@@ -87,7 +87,7 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
                 config
                     .gates
                     .iter()
-                    .any(|it| it.name == result.name && protect::is_linter(it)),
+                    .any(|it| it.name == result.name && change::is_linter(it)),
             )),
         )
     }));
@@ -101,14 +101,13 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
     if gates.is_empty() {
         return Ok(checks);
     }
-    let purpose = "some tests were skipped; running them in your checkout, to compare".to_owned();
+    control.note("some tests were skipped; running them in your checkout, to compare");
     let checkout = Workspace::at_head(git.clone(), &dir)?;
-    let experiment = Experiment {
+    let order = Order {
         gates,
-        purpose,
-        ..Experiment::of_checkout(config)
+        ..Order::in_checkout(config)
     };
-    for here in runner.run_in(&experiment, &checkout, checkout.scan()?)?.0.0 {
+    for here in lab.run_in(&order, &checkout, checkout.scan()?)?.0.0 {
         let skipped = report
             .of(&here.name)
             .map_or(&[][..], |it| &it.skipped_tests);

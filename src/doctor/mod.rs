@@ -8,15 +8,13 @@ mod gates;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::config::{Agent, Backend, Config, Layers};
-use crate::config::{LandWhen, SandboxMode};
+use crate::config::{Agent, Backend, Config, LandWhen, Layers, SandboxMode};
 use crate::error::{Error, Result};
-use crate::gate::setup::worktrees_folder;
 use crate::git::Git;
+use crate::lab::setup::worktrees_folder;
 use crate::process::{Control, Job};
 use crate::project::Project;
-use crate::sandbox;
-use crate::{agent, text};
+use crate::{agent, sandbox, text};
 use check::check;
 pub use check::{Check, Health};
 

@@ -10,20 +10,18 @@ use serde_json::Value;
 
 use super::subagent::role_of;
 use super::{Call, Reply};
+use crate::change::{BranchPoint, Change};
 use crate::config::{Config, Layers, Role};
-use crate::context::{self, Situation};
+use crate::context::{self, Situation, markers};
 use crate::error::Result;
-use crate::files;
-use crate::gate::{Reuse, markers};
 use crate::git::Git;
+use crate::lab::{Experiment, Lab, Order, Reuse};
+use crate::project::criteria::Criterion;
 use crate::project::{ContextKey, Task};
-use crate::proof::{
-    self, Approvals, BranchPoint, Change, Claims, Depth, Experiment, Need, Runner, Standing,
-    Survivor,
-};
+use crate::proof::{self, Circumstances, Claims, CriterionRow, Depth, Need, Question, Survivor};
 use crate::reconcile::standalone::{Next, Standalone};
 use crate::reconcile::{Reason, branch_point_here, workspace_here};
-use crate::text;
+use crate::{files, inquiry, text};
 
 const COUNT_LASTS: SignedDuration = SignedDuration::from_mins(30);
 
@@ -68,17 +66,12 @@ impl Call {
         let mut reply = proof::Reply::read(self.text("last_assistant_message"), &criteria, false);
         reply.excuse(count.as_ref().map_or(&[], |count| &count.survivors));
         claims.add(reply.claims);
-        let change = Change {
-            criteria,
-            claims: claims.clone(),
-            ..Change::default()
-        };
-        let (failure, situation) = match self.obstacle(&task, &config, change)? {
+        let (failure, situation) = match self.obstacle(&task, &config, criteria, claims.clone())? {
             (Some(failure), situation) => (failure, situation),
             (None, situation) => {
                 files::remove(&file)?;
                 let open = situation.criteria.iter().filter(|row| row.needs_person());
-                let open = text::list(open.map(Standing::shortfall), 5);
+                let open = text::list(open.map(CriterionRow::shortfall), 5);
                 return Ok(if open.is_empty() {
                     Reply::Nothing
                 } else {
@@ -157,12 +150,13 @@ impl Call {
         Ok((failure, situation))
     }
 
-    /// What keeps the work from passing, if anything does, and all that the agent is to be told. `change` has its criteria.
+    /// What keeps the work from passing, if anything does, and all that the agent is to be told.
     fn obstacle(
         &self,
         task: &Task,
         config: &Config,
-        change: Change,
+        criteria: Vec<Criterion>,
+        claims: Claims,
     ) -> Result<(Option<String>, Situation)> {
         let git = match Git::open(&self.project.here) {
             // Outside a repository there are no added lines to hold against the specs.
@@ -171,18 +165,15 @@ impl Call {
         };
         let workspace = workspace_here(&self.project, git, Some(task))?;
         let git = &workspace.git;
-        let runner = Runner::new(
+        let lab = Lab::new(
             &self.project,
             git,
             config,
             &workspace.evidence,
             Reuse::Passes,
         );
-        let (gates, scan) = runner.run_in(
-            &Experiment::of_checkout(config),
-            &workspace,
-            workspace.scan()?,
-        )?;
+        let (gates, scan) =
+            lab.run_in(&Order::in_checkout(config), &workspace, workspace.scan()?)?;
         if !gates.is_complete() {
             return Ok((
                 Some("the gates keep rewriting files".to_owned()),
@@ -195,25 +186,31 @@ impl Call {
         });
         let point = branch_point_here(&self.project, git, task).or(head);
         // Before the first commit there is nothing to hold the change against.
-        let (depth, files) = match point {
-            Some(point) => (Depth::Review, Change::read(git, config, point, scan.tree)?),
-            None => (
-                Depth::Gates,
-                Change::between(BranchPoint::default(), scan.tree),
-            ),
-        };
-        // The host is waiting, so an experiment that could only inform is made only to try a claim.
-        let wanted: fn(&Need) -> bool = if change.claims.ties.is_empty() {
-            |it| !it.is_optional
+        let depth = if point.is_some() {
+            Depth::Review
         } else {
-            |it| !it.is_optional || it.experiment.mutants.is_empty()
+            Depth::Gates
         };
-        let change = Change {
-            criteria: change.criteria,
-            claims: change.claims,
-            ..files
+        let point = point.unwrap_or_else(|| BranchPoint::of_no_change(&scan.tree));
+        let change = Change::read(git, config, point, scan.tree)?;
+        // The host is waiting, so an experiment that could only inform is made only to try a claim.
+        let wanted: fn(&Need) -> bool = if claims.ties.is_empty() {
+            |need| !need.is_optional
+        } else {
+            |need| !need.is_optional || !matches!(need.order.experiment, Experiment::Mutant(_))
         };
-        let verdict = runner.settle(depth, change, &gates, &Approvals::default(), wanted)?;
+        let circumstances = Circumstances {
+            criteria,
+            claims,
+            ..Circumstances::of_files_alone(&change)
+        };
+        let question = Question {
+            config,
+            depth,
+            change: &change,
+            circumstances: &circumstances,
+        };
+        let verdict = inquiry::conclude(&lab, question, &gates, wanted)?;
         let obstacle = verdict.obstacle();
         if obstacle.is_none() && config.gates.is_empty() {
             return self.missing_markers(task);
@@ -221,17 +218,12 @@ impl Call {
         let situation = Situation {
             role: Some(Role::Check),
             forbidden: verdict.forbidden_lines(),
-            survivors: verdict
-                .strength
-                .iter()
-                .flat_map(|it| it.survived.clone())
-                .collect(),
+            survivors: verdict.evidence.mutants.survived.clone(),
             failures: obstacle
-                .and_then(|it| it.failed_in.clone())
-                .unwrap_or_default()
-                .1,
+                .map(|finding| finding.gates.clone())
+                .unwrap_or_default(),
             criteria: if verdict.is_accepted {
-                verdict.criteria.clone()
+                verdict.evidence.criteria.clone()
             } else {
                 Vec::new()
             },

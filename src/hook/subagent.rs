@@ -3,17 +3,16 @@
 use serde_json::json;
 
 use super::{Call, Host, Reply};
-use crate::config::Demand;
-use crate::config::{Config, Layers, Role, Work};
-use crate::context::{self, Situation};
+use crate::change;
+use crate::config::{Config, Demand, Layers, Role, Work};
+use crate::context::{self, Situation, markers};
 use crate::error::{Error, Result};
-use crate::gate::protect;
-use crate::gate::{GateStatus, ResultStore, Reuse, markers};
 use crate::git::Git;
+use crate::lab::{GateStatus, Lab, Reuse};
 use crate::project::criteria::Criterion;
 use crate::project::documents::Documents;
 use crate::project::{Current, Task};
-use crate::proof::Standing;
+use crate::proof::CriterionRow;
 use crate::reconcile::workspace_here;
 
 /// Starts a prompt that has its context, as the original's hooks wrote it.
@@ -165,12 +164,12 @@ impl Call {
         let mut situation = Situation {
             instructions: Some(request.to_owned()),
             role: Some(role),
-            criteria: Standing::untried(&self.criteria(task, config)?),
+            criteria: CriterionRow::untried(&self.criteria(task, config)?),
             gates,
             ..Situation::default()
         };
         if role == Role::Implement {
-            situation.protection = Some(protect::summary(config));
+            situation.protection = Some(change::summary(config));
         }
         if role == Role::Check && config.gates.is_empty() {
             situation.markers = markers::of(&self.project, task)?;
@@ -180,12 +179,14 @@ impl Call {
         {
             let workspace = workspace_here(&self.project, git, Some(task))?;
             let tree = workspace.fingerprint()?;
-            let known = ResultStore {
-                dir: &workspace.evidence,
-                gates: &config.gates,
-                reuse: Reuse::Cached,
-            }
-            .of_workspace(&workspace, &tree)?;
+            let known = Lab::new(
+                &self.project,
+                &workspace.git,
+                config,
+                &workspace.evidence,
+                Reuse::Cached,
+            )
+            .known_in(&workspace, &tree)?;
             situation.failures = known.with(GateStatus::Failed).cloned().collect();
             situation.changed = workspace.point.as_ref().map_or(Ok(Vec::new()), |point| {
                 workspace.git.trees().changes(point, &tree)

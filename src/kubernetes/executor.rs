@@ -216,7 +216,7 @@ impl<'a, 'b> Executor<'a, 'b> {
         let wants_news = job::age(job) > FEEDBACK_INTERVAL || !desired.options.is_unattended();
         Ok(
             matches!(last.state, TaskState::Blocked | TaskState::Invalid)
-                || ((last.pr_url.is_some() || !last.inherited.is_empty()) && wants_news)
+                || ((last.pr_url.is_some() || !last.evidence.inherited.is_empty()) && wants_news)
                 || is_overtaken,
         )
     }

@@ -9,8 +9,8 @@ use super::login;
 use crate::config::{Layers, PROJECT_FILES};
 use crate::error::{Cause, Doing, Error, Result};
 use crate::event::Entry;
-use crate::gate::Report;
 use crate::git::Git;
+use crate::lab::Report;
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{Options, Order, Status, failed, reconcile, steer};
@@ -156,14 +156,14 @@ pub fn last_words(status: &Status) -> String {
     let mut short = Status {
         message,
         runs: Vec::new(),
-        gates: Report::default(),
-        baseline: None,
+
         diff: None,
         explanation: None,
         ..status.clone()
     };
+    (short.evidence.gates, short.evidence.baseline) = (Report::default(), None);
     if serde_json::json!(short).to_string().len() > LAST_WORDS_BYTES {
-        short.protected.clear();
+        short.evidence.protected.clear();
         short.phases.clear();
         short.usage_by_phase.clear();
         short.title.clear();

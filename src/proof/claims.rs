@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::mutants::Survivor;
+use super::evidence::Survivor;
 use crate::git::TreeId;
 use crate::process::secrets;
 use crate::project::criteria::Criterion;

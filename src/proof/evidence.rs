@@ -1,302 +1,191 @@
-//! All that `judge` is given, and the questions about it that several checks share.
+//! What is known about a change, in the form that people and scripts read. Its fields are a promise to users.
 //!
-//! A gate's exit code is its verdict. Single tests and other experiments can stop a pass or say what it is worth, and
-//! only `baseline: tolerate` lets them excuse a failure. A flaky result, a timeout or a failed set-up shows nothing.
+//! `status`, `verify`, the pull request, the page and the prompts all show this one value, in the words of `words`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use serde::{Deserialize, Serialize};
 
-use super::approvals::Approvals;
-use super::change::Change;
-use super::experiment::Experiment;
-use super::verdict::Depth;
-use crate::config::{BaselinePolicy, Config, Focus, Gate};
-use crate::gate::{Comparison, GateResult, GateStatus, Report, protect};
+use crate::change::Suppression;
+use crate::change::mutants::Mutant;
+use crate::config::ProofLevel;
+use crate::lab::Report;
+use crate::project::criteria::{Criterion, Kind};
 use crate::text;
 
-/// The change with nothing that git ignores.
-pub const FRESH: &str = "Fresh";
-
-/// The change as it is, in a scratch worktree. It shows that the gates can pass in one at all.
-const CONTROL: &str = "Control";
-
-/// More tests than this are not named to a runner one by one.
-const MOST_FOCUSED: usize = 500;
-
-/// `Err` is the experiment that has to be made first.
-pub type Step<T> = Result<T, Box<Experiment>>;
-
-/// Some tests, by the name of the gate that runs them.
-pub type Selection = BTreeMap<String, BTreeSet<String>>;
-
-/// What is demanded of a change, and how far it is looked into.
-#[derive(Clone, Copy)]
-pub struct Policy<'a> {
-    pub config: &'a Config,
-    pub depth: Depth,
-}
-
-/// The results of the experiments on one change.
-#[derive(Debug, Clone, Default)]
-pub struct Results {
-    /// The gates on the change itself. One that has not run is `Pending`.
+/// All that the gates and the experiments have shown of one change.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    /// The results of the gates on the change itself.
     pub gates: Report,
-    /// The project's gates on the branch point, once they have run.
+    /// The results of the project's gates on the branch point.
     pub baseline: Option<Report>,
-    /// Each other experiment that has been made, by its name.
-    pub others: BTreeMap<String, Report>,
+    /// The gates that fail on the branch point too, each followed by its tests that do.
+    pub inherited: Vec<String>,
+    /// How much the pass proves.
+    pub proof: ProofLevel,
+    /// What that rests on, in a sentence.
+    pub proof_reason: String,
+    pub criteria: Vec<CriterionRow>,
+    pub mutants: Strength,
+    /// What keeps it from landing under `land: auto`, beside its level of proof.
+    pub unproven: Vec<String>,
+    /// `None` if no gate gave per-test results, with or without the change.
+    pub tests: Option<Tests>,
+    pub protected: Vec<ProtectedFile>,
+    /// Comments that the change adds to silence a linter or a type checker.
+    pub suppressions: Vec<Suppression>,
+    /// The lessons that the change adds to the specs.
+    pub lessons: Vec<String>,
+    /// What a person should know about the result, though it stands.
+    pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Evidence<'a> {
-    pub config: &'a Config,
-    pub change: &'a Change,
-    pub results: &'a Results,
-    pub approvals: &'a Approvals,
+/// How one criterion stands: a row of the table that the summary, the pull request and the page show.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CriterionRow {
+    /// Its number, from 1.
+    pub id: usize,
+    pub text: String,
+    pub state: CriterionState,
+    pub tests: Vec<String>,
+    /// Why it has that state. It is empty until the criterion has been tried.
+    pub why: String,
+    /// Nothing more is needed for it.
+    pub settled: bool,
+    /// Without the change its tests only failed to load.
+    pub only_loaded: bool,
+    pub kind: Kind,
+    pub key: String,
 }
 
-impl Results {
-    /// The gates that fail on the branch point, unless they are known to pass with the change.
-    pub fn base_failures(&self) -> Vec<&GateResult> {
-        let failures = self
-            .baseline
-            .iter()
-            .flat_map(|it| it.with(GateStatus::Failed));
-        let is_mended = |name: &str| self.gates.of(name).is_some_and(GateResult::passed);
-        failures.filter(|old| !is_mended(&old.name)).collect()
-    }
-
-    /// The tests that ran on the branch point, and are skipped, absent or failing in a gate that passes.
-    pub fn lost(&self) -> Vec<&String> {
-        let passed = self.gates.with(GateStatus::Passed);
-        passed
-            .flat_map(|it| &it.compared)
-            .flat_map(Comparison::lost)
-            .collect()
-    }
-
-    /// What an approval of the lost tests is recorded as.
-    pub fn lost_digest(&self) -> Option<String> {
-        let lost = self.lost();
-        (!lost.is_empty()).then(|| text::digest(lost))
-    }
+/// What is shown of a criterion.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CriterionState {
+    /// Its test passes with the change, and does not without it.
+    Met,
+    /// Its test passes on both.
+    Kept,
+    /// Only a person can check it.
+    Manual,
+    #[default]
+    Open,
 }
 
-/// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
-pub fn have_passed_alone(gates: &[Gate], report: &Report) -> bool {
-    gates.iter().all(|gate| {
-        let result = report.of(&gate.name);
-        let ended = result.filter(|result| result.exit_code.is_some() && !result.flaky);
-        let tests = ended.and_then(|result| result.tests);
-        tests.is_some_and(|tests| tests.failed == 0 && tests.passed > 0)
-    })
+/// What became of a change's mutants. All counts are 0 if it has none.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Strength {
+    pub caught: usize,
+    /// They did not compile or load.
+    pub unviable: usize,
+    pub untried: usize,
+    /// Why those could not be tried, if it was not for want of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_untried: Option<String>,
+    pub survived: Vec<Survivor>,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn report(&self, experiment: &str) -> Option<&'a Report> {
-        self.results.others.get(experiment)
-    }
+/// A mutant on which every test passes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Survivor {
+    pub file: String,
+    pub line: usize,
+    pub from: String,
+    pub to: String,
+    /// Why an agent says that it makes no difference.
+    pub excuse: Option<String>,
+}
 
-    pub fn on_baseline(&self, gate: &str) -> Option<&'a GateResult> {
-        self.results.baseline.as_ref()?.of(gate)
-    }
+/// The single tests of all gates. Each list holds the first thousand ids.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tests {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    /// They pass with the change, and did not without it.
+    pub fixed: Vec<String>,
+    /// The fixed tests that only failed to load.
+    pub only_loaded: Vec<String>,
+    /// They ran on the branch point or failed in an earlier round, and are now skipped or absent.
+    pub lost: Vec<String>,
+    /// They have both failed and passed on this code.
+    pub flaky: Vec<String>,
+}
 
-    /// The baseline, if it is not known and can still be made. The user's checkout cannot be put back to how it was.
-    pub fn missing_baseline(&self) -> Option<Experiment> {
-        let has_gates = self.config.gates.iter().any(|gate| !gate.is_tasks_own);
-        (has_gates && self.results.baseline.is_none() && !self.change.is_in_place)
-            .then(|| Experiment::baseline(self.config, &self.change.point))
-    }
+/// A protected file that the change edits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProtectedFile {
+    pub path: String,
+    /// Git's letter for the edit: `A`, `M` or `D`.
+    pub kind: char,
+    pub verdict: Clearance,
+}
 
-    /// Whether the base fails too: the gate does not pass there, and no test fails only with the change.
-    pub fn is_inherited(&self, result: &GateResult) -> bool {
-        self.on_baseline(&result.name)
-            .is_some_and(|old| !old.passed())
-            && result.compared.iter().all(|it| it.broken.is_empty())
-    }
+/// Whether an edit to a protected file may stand.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clearance {
+    Approved,
+    /// The gates pass without the edit too.
+    Harmless,
+    /// The gates have not been replayed, or there are none.
+    Unchecked,
+    NeedsApproval,
+}
 
-    /// Whether all that fails in `report` is inherited. A gate that was skipped only follows one that failed.
-    pub fn is_all_inherited(&self, report: &Report) -> bool {
-        let mut failures = report
-            .with(GateStatus::Failed)
-            .chain(report.with(GateStatus::Error));
-        failures.all(|result| self.is_inherited(result))
-    }
-
-    /// `baseline: tolerate` lets the tests that fail on the branch point go on failing, and no others.
-    pub fn is_tolerated(&self, result: &GateResult) -> bool {
-        if self.config.baseline != BaselinePolicy::Tolerate {
-            return false;
-        }
-        let (Some(before), Some(compared), Some(tests)) = (
-            self.on_baseline(&result.name),
-            &result.compared,
-            result.tests,
-        ) else {
-            return false;
-        };
-        // Another exit code means that something else went wrong. A run in which no test passes proves nothing, and a
-        // test that is missing from a failed run may have been hidden by a crash.
-        result.status == GateStatus::Failed
-            && result.exit_code.is_some()
-            && result.exit_code == before.exit_code
-            && tests.passed > 0
-            && !compared.still_failing.is_empty()
-            && self.is_inherited(result)
-            && compared.missing.is_empty()
-    }
-
-    /// Whether every gate passes, or fails only as it may. No gates is no pass.
-    pub fn accepts(&self, report: &Report) -> bool {
-        !report.0.is_empty() && report.0.iter().all(|result| self.is_good(result))
-    }
-
-    pub fn is_good(&self, result: &GateResult) -> bool {
-        result.passed() || self.is_tolerated(result)
-    }
-
-    /// The gates of `report` that fail and may not.
-    pub fn failures<'r>(&self, report: &'r Report) -> Vec<&'r GateResult> {
-        let failed = report.with(GateStatus::Failed);
-        failed.filter(|result| !self.is_tolerated(result)).collect()
-    }
-
-    /// The gates that run tests. Where none is known to, those that are not known to run none.
-    pub fn test_gates(&self) -> Vec<&'a Gate> {
-        let gave_results = |gate: &Gate| {
-            let result = self.results.gates.of(&gate.name);
-            let mut results = result.into_iter().chain(self.on_baseline(&gate.name));
-            results.any(|result| result.tests.is_some())
-        };
-        let runs_tests = |gate: &Gate| {
-            gave_results(gate) || (gate.name.contains("test") && !protect::is_linter(gate))
-        };
-        let gates = &self.config.gates;
-        let is_any_known = gates.iter().any(runs_tests);
-        // A task's own gate is its acceptance test, whatever it runs.
-        let may_run_tests =
-            |gate: &Gate| (gate.is_tasks_own || !is_any_known) && !protect::is_linter(gate);
-        gates
-            .iter()
-            .filter(|gate| runs_tests(gate) || may_run_tests(gate))
-            .collect()
-    }
-
-    /// `wanted` and what they need or follow, which may build something for them. None has to pass for another to run.
-    pub fn with_builds(&self, wanted: &[&Gate]) -> Vec<Gate> {
-        let mut names: Vec<&String> = wanted.iter().map(|gate| &gate.name).collect();
-        let mut gates = Vec::new();
-        let runs_tests = |gate: &Gate| {
-            self.results
-                .gates
-                .of(&gate.name)
-                .is_some_and(|it| it.tests.is_some())
-        };
-        for gate in self.config.gates.iter().rev() {
-            if !names.contains(&&gate.name) {
-                continue;
+impl CriterionRow {
+    /// `criteria` as rows of which nothing is known yet.
+    pub fn untried(criteria: &[Criterion]) -> Vec<Self> {
+        let row = |(id, criterion): (usize, &Criterion)| {
+            let Criterion { key, text, kind } = criterion.clone();
+            Self {
+                id,
+                text,
+                kind,
+                key,
+                ..Self::default()
             }
-            names.extend(gate.needs.iter().chain(&gate.after));
-            let is_wanted = wanted.iter().find(|wanted| wanted.name == gate.name);
-            if is_wanted.is_some() || !(protect::is_linter(gate) || runs_tests(gate)) {
-                gates.push(is_wanted.map_or(gate, |it| it).alone());
-            }
-        }
-        gates.reverse();
-        gates
-    }
-
-    /// An experiment on a variant of the change, in a scratch worktree. The caller adds the overlay.
-    pub fn variant(
-        &self,
-        name: &str,
-        purpose: &str,
-        gates: &[&Gate],
-        paths: Vec<String>,
-    ) -> Experiment {
-        Experiment {
-            purpose: purpose.to_owned(),
-            tree: self.change.tree.clone(),
-            is_variant: true,
-            paths,
-            ..Experiment::on(name, self.with_builds(gates), &self.change.point)
-        }
-    }
-
-    /// Whether `gate` has given per-test results through a runner that can be told what to run.
-    pub fn can_focus(&self, gate: &Gate) -> bool {
-        let mut results = self
-            .results
-            .gates
-            .of(&gate.name)
-            .into_iter()
-            .chain(self.on_baseline(&gate.name));
-        gate.report.is_none() && results.any(|result| result.tests.is_some())
-    }
-
-    /// The tests that pass with the change, and that the branch point does not have.
-    pub fn new_tests(&self) -> Selection {
-        let added = |it: &GateResult| {
-            Some((
-                it.name.clone(),
-                it.compared.as_ref()?.added.iter().cloned().collect(),
-            ))
         };
-        self.results.gates.0.iter().filter_map(added).collect()
+        (1..).zip(criteria).map(row).collect()
     }
 
-    /// The gates that can run just their share of `tests`, each told to.
-    pub fn narrowed(&self, tests: &Selection, stops_early: bool) -> Vec<Gate> {
-        let narrow = |gate: &Gate| {
-            let tests = Vec::from_iter(tests.get(&gate.name)?.iter().cloned());
-            (self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&tests.len())).then(|| Gate {
-                focus: Some(Focus { tests, stops_early }),
-                ..gate.clone()
-            })
-        };
-        self.config.gates.iter().filter_map(narrow).collect()
-    }
-
-    /// The run of `tests` by themselves on the change, if they pass so. Only then does their failure elsewhere count.
-    pub fn pass_alone(&self, tests: &Selection) -> Step<Option<&'a Report>> {
-        let gates = self.narrowed(tests, false);
-        if gates.is_empty() {
-            return Ok(None);
+    pub(super) fn because(self, why: impl Into<String>) -> Self {
+        Self {
+            why: why.into(),
+            ..self
         }
-        let name = format!("Alone {}", Gate::digest_of(&gates));
-        let purpose = "running some of the tests by themselves, to compare with";
-        let report = self.report(&name).ok_or_else(|| Experiment {
-            label: "some tests alone".to_owned(),
-            is_meant_to_fail: true,
-            ..self.variant(&name, purpose, &Vec::from_iter(&gates), Vec::new())
-        })?;
-        Ok(have_passed_alone(&gates, report).then_some(report))
     }
 
-    /// Whether `gate` has been seen to work in a scratch worktree, so that its failure in one is down to the files.
-    pub fn works_in_scratch(&self, gate: &str) -> bool {
-        let has_worked = |it: &GateResult| it.passed() || it.tests.is_some_and(|it| it.passed > 0);
-        let mut others = self
-            .results
-            .others
-            .values()
-            .filter_map(|report| report.of(gate));
-        (self.on_baseline(gate).is_some_and(has_worked) && !self.change.is_in_place)
-            || others.any(|result| self.is_good(result))
+    /// Whether it is a person's to look at. For a requirement with no list, the level of proof says that.
+    pub fn needs_person(&self) -> bool {
+        !self.settled && self.kind != Kind::Whole
     }
+}
 
-    /// The control run, if `gate` has failed in a scratch worktree and it is not known whether it can pass in one.
-    pub fn missing_control(&self, gate: &str) -> Option<Experiment> {
-        (!self.works_in_scratch(gate)
-            && self.report(CONTROL).is_none()
-            && !self.test_gates().is_empty())
-        .then(|| self.control())
-    }
-
-    fn control(&self) -> Experiment {
-        let purpose = "running the tests on a fresh checkout, to compare that with";
-        Experiment {
-            label: "on a fresh checkout".to_owned(),
-            ..self.variant(CONTROL, purpose, &self.test_gates(), Vec::new())
+impl Survivor {
+    pub(super) fn of(mutant: &Mutant) -> Self {
+        let Mutant {
+            file,
+            line,
+            from,
+            to,
+            ..
+        } = mutant.clone();
+        Self {
+            file,
+            line,
+            from,
+            to,
+            excuse: None,
         }
+    }
+
+    /// What an agent's excuse is kept under. It stays the same when the line moves.
+    pub fn key(&self) -> String {
+        text::digest([&self.file, &self.from, &self.to])[..12].to_owned()
     }
 }

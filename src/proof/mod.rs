@@ -1,39 +1,106 @@
-//! What the gates' results prove about a change. The loop, `verify`, `land` and the stop hook all ask here.
+//! Says what the results of the gates prove about a change. All of it is pure: no I/O, no clock and no randomness.
 //!
-//! ```text
-//! judge(Policy, &Change, &Results, &Approvals) -> Verdict   pure: findings, the level, and the experiments that it needs
-//! Runner::run(&Experiment)                     -> Report    I/O, stored
-//! ```
+//! [`judge`] takes a [`Question`], which is a change with its circumstances, and the [`Results`] of the runs so far. It
+//! answers with a [`Verdict`]: what there is to say, and which runs it still lacks. The caller has the lab make one of
+//! those, and asks again. Until then the verdict says the less favourable thing, so nothing unknown counts as good.
 //!
-//! Each kind of evidence is one file in `checks/`. This module relies on `gate` to run commands and keep their results,
-//! and knows nothing of tasks, agents or phases.
+//! Each file in `checks/` asks one thing, such as "do the old tests still hold?". It reads the [`Facts`], and returns
+//! its own [`Section`] of the verdict. Only `judge` sees more than one section.
+//!
+//! What people are shown is the verdict's [`Evidence`], and `words` is the one place that puts that into sentences.
+//!
+//! Nothing here knows of tasks, agents or phases. `tests.txt` has a row for each rule.
 
 mod approvals;
-mod change;
 mod checks;
 mod claims;
 mod evidence;
-mod experiment;
-mod judge;
-mod mutants;
-mod runner;
-mod standing;
+mod facts;
 mod test_ids;
 #[cfg(test)]
 pub mod tests;
-pub mod trailers;
 mod verdict;
+mod words;
 
-pub use approvals::{Approvals, Unapproved};
-pub use change::{BranchPoint, Change, FirstTests};
+use crate::change::FirstTests;
+use crate::lab::{Experiment, Order, Report};
+pub use approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 pub use checks::gates::{cannot_start, machine_fault};
-pub use checks::old_tests::REPLAY;
-pub use claims::{Claims, Reply};
-pub use evidence::FRESH;
-pub use evidence::{Policy, Results};
-pub use experiment::{BASELINE, CHANGE, Experiment, Site};
-pub use judge::judge;
-pub use mutants::{Strength, Survivor};
-pub use runner::Runner;
-pub use standing::{CriterionState, Standing};
-pub use verdict::{Depth, Effect, Finding, Need, ProtectedFile, Tests, Verdict};
+use checks::{criteria, first_tests, gates, level, old_tests, remarks, strength};
+pub use claims::{Claim, Claims, Reply};
+pub use evidence::{CriterionRow, CriterionState, Evidence, Strength, Survivor};
+use facts::Facts;
+pub use facts::{Checkout, Circumstances, Question, Results, Unattended};
+pub use verdict::{Depth, Effect, Finding, Kind, Need, Verdict};
+
+/// The verdict on `question`, given `results`. The checks speak in the order below, and the first failure is the one
+/// that an agent is told of.
+pub fn judge(question: Question, results: &Results) -> Verdict {
+    let facts = &Facts::of(question, results);
+    let mut verdict = Verdict::new(facts);
+    if let FirstTests::Due { .. } = facts.circumstances.first_tests {
+        verdict.is_accepted = false;
+        verdict.add(first_tests::check_proposed(facts));
+        return verdict;
+    }
+    let goes_to = |depth| question.depth >= depth;
+    verdict.add(gates::check(facts));
+    verdict.add(remarks::forbidden_lines(facts));
+    if goes_to(Depth::Delivery) {
+        verdict.add(gates::check_fresh(facts));
+    }
+    if goes_to(Depth::Review) {
+        let (proof, section) = level::check(facts);
+        verdict.add(section);
+        let (rows, section) = criteria::check(facts, &proof);
+        verdict.add(section);
+        let (mutants, section) = strength::check(facts, &proof);
+        verdict.add(section);
+        if goes_to(Depth::Acceptance) {
+            verdict.add(old_tests::check(facts));
+            verdict.add(old_tests::check_scripts(facts));
+            verdict.add(first_tests::check_unaltered(facts));
+            verdict.add(remarks::hazards(facts));
+        }
+        let (tests, inherited, section) = remarks::single_tests(facts, &proof);
+        verdict.add(section);
+        verdict.add(remarks::tests_that_did_not_run(facts));
+        let evidence = &mut verdict.evidence;
+        (evidence.proof, evidence.proof_reason) = (proof.level, proof.why.clone());
+        (evidence.criteria, evidence.mutants) = (rows, mutants);
+        (evidence.tests, evidence.inherited) = (tests, inherited);
+        evidence.unproven = words::unproven(evidence, proof.is_weak);
+    }
+    verdict.add(remarks::unattended(facts, &verdict.evidence.criteria));
+    verdict.is_base_to_blame = gates::is_base_to_blame(facts);
+    verdict.needs.retain(|need| goes_to(need.depth));
+    verdict
+}
+
+impl Results {
+    /// Adds each result that `judge` asks for and `look_up` has, and returns the verdict on them all.
+    pub fn fill(
+        &mut self,
+        question: Question,
+        look_up: impl Fn(&Order, &Self) -> Option<Report>,
+    ) -> Verdict {
+        loop {
+            let verdict = judge(question, self);
+            let count = self.others.len();
+            for Need { order, .. } in &verdict.needs {
+                // The change's own run and the baseline have their own places.
+                if !matches!(
+                    order.experiment,
+                    Experiment::Change | Experiment::Base { .. }
+                ) && self.of(order).is_none()
+                    && let Some(report) = look_up(order, self)
+                {
+                    self.add(order, report);
+                }
+            }
+            if self.others.len() == count {
+                return verdict;
+            }
+        }
+    }
+}

@@ -1,13 +1,14 @@
 //! `judge` as a table. `tests.txt` has the rows, and explains their words.
 
 use super::*;
+use crate::change::{Change, Touched};
 use crate::config::{Config, Layers};
-use crate::gate::hazards::Hazard;
-use crate::gate::named::Named;
-use crate::gate::protect::Touched;
-use crate::gate::{Case, CaseCounts, Comparison, GateResult, GateStatus, Report};
 use crate::git::FileChange;
+use crate::lab::{Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Replayed, Report};
 use crate::project::criteria::{Criterion, Kind};
+
+const CHANGE: &str = "Change";
+const BASELINE: &str = "Baseline";
 
 /// A row's `keys`, as a task's, with one gate named `test`. Keys that have gates are the project's.
 pub fn config(keys: &str) -> Config {
@@ -26,7 +27,7 @@ pub fn config(keys: &str) -> Config {
         .unwrap()
 }
 
-fn change(words: &str) -> (Change, Approvals) {
+fn change(words: &str) -> (Change, Circumstances) {
     let file = |kind, path: &str| FileChange {
         kind,
         path: path.to_owned(),
@@ -38,66 +39,81 @@ fn change(words: &str) -> (Change, Approvals) {
         needs_approval: path == "workflow",
         steers_linters: path == "lint-settings",
         is_test: path == "edit",
+        is_own_configuration: false,
     };
-    let mut change = Change::between(BranchPoint::default(), "new".into());
+    let mut change = Change {
+        tree: "new".into(),
+        ..Change::default()
+    };
+    let mut around = Circumstances::of_files_alone(&change);
     for word in words.split_whitespace() {
         match word {
             "source" => change.roles.sources.push("a.py".to_owned()),
             "edit" | "settings" | "lint-settings" | "workflow" => {
                 change.touched.push(touched(word))
             }
-            "new" => change.new_tests.push(file('A', word)),
-            "large" => change.hazards.push(Hazard {
-                words: word.to_owned(),
-                digest: word.to_owned(),
+            "new" => change.roles.new_tests.push(file('A', word)),
+            "large" => change
+                .hazards
+                .groups
+                .push((word.to_owned(), vec![file('A', word)])),
+            "committed" => around
+                .committed
+                .extend(["large".to_owned(), "lesson".to_owned()]),
+            "merging" => around.is_merging = true,
+            "lesson" => around.unsound_lessons.push(crate::change::rules::Breach {
+                path: word.to_owned(),
+                line: 1,
+                spec: String::new(),
+                why: String::new(),
             }),
-            "ignored" => change.unseen_change = Some(word.to_owned()),
-            "failed-setup" => change.has_failed_setup = true,
-            "forbidden" => change.forbidden.push(crate::gate::protect::rules::Breach {
+            "ignored" => around.checkout.unseen_change = Some(word.to_owned()),
+            "failed-setup" => around.checkout.has_failed_setup = true,
+            "forbidden" => change.forbidden.push(crate::change::rules::Breach {
                 path: "a.py".to_owned(),
                 line: 1,
                 spec: String::new(),
                 why: String::new(),
             }),
             "prose" => change.roles.has_changes_under_test = true,
-            "in-place" => change.is_in_place = true,
+            "in-place" => around.checkout.is_in_place = true,
             "empty" => change.tree = change.point.tree.clone(),
             "dependency" => change.roles.has_new_dependencies = true,
-            "mutant" => change
-                .mutants
-                .push(super::mutants::Mutant::on_line(change.mutants.len() + 1)),
+            "mutant" => change.mutants.push(crate::change::mutants::Mutant::on_line(
+                change.mutants.len() + 1,
+            )),
             "tests-due" | "code-due" | "none-due" => {
                 let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
-                change.first_tests = FirstTests::Due {
+                around.first_tests = FirstTests::Due {
                     tests: names(word != "none-due"),
                     code: names(word == "code-due"),
                     is_first: true,
                 };
             }
             "altered" | "first-settings" => {
-                change.first_tests = FirstTests::Accepted {
+                around.first_tests = FirstTests::Accepted {
                     tree: "t".into(),
                     files: ["altered".to_owned()].into(),
                     altered: vec![file('M', word)],
                 }
             }
-            "script" | "tooling" => change.scripts.push(crate::gate::protect::IndirectScript {
+            "script" | "tooling" => change.scripts.push(crate::change::IndirectScript {
                 change: file('M', word),
                 is_tooling: word == "tooling",
             }),
-            "sparse" => change.is_sparse = true,
+            "sparse" => around.checkout.is_sparse = true,
             _ if let Some((text, claim)) = word.split_once('?') => {
                 let kind = match text {
                     "whole" => Kind::Whole,
                     "follow-up" => Kind::FollowUp,
                     _ => Kind::Listed,
                 };
-                let key = change.criteria.len().to_string();
-                change
+                let key = around.criteria.len().to_string();
+                around
                     .claims
                     .since
                     .extend((kind == Kind::FollowUp).then(|| (key.clone(), "since".into())));
-                change.criteria.push(Criterion {
+                around.criteria.push(Criterion {
                     key,
                     text: text.to_owned(),
                     kind,
@@ -106,17 +122,17 @@ fn change(words: &str) -> (Change, Approvals) {
                     .split_once(':')
                     .filter(|it| it.0.len() > 1)
                     .unwrap_or(("COVERS", claim));
-                let line = format!("{verb} {}: {rest}", change.criteria.len());
-                change.claims.add(
+                let line = format!("{verb} {}: {rest}", around.criteria.len());
+                around.claims.add(
                     Reply::read(
                         if claim.is_empty() { "" } else { &line },
-                        &change.criteria,
+                        &around.criteria,
                         false,
                     )
                     .claims,
                 );
             }
-            "withdrawn" => change.withdrawn_tests.push("a".to_owned()),
+            "withdrawn" => around.withdrawn_tests.push("a".to_owned()),
             _ if let Some((path, text)) = word.split_once('=') => {
                 change
                     .old_texts
@@ -127,25 +143,26 @@ fn change(words: &str) -> (Change, Approvals) {
     }
     change.roles.has_source_changes = words.contains("source");
     change.roles.has_changes_under_test |= change.roles.has_source_changes;
-    change.roles.has_test_changes = !change.new_tests.is_empty();
-    let mut approvals = Approvals::default();
+    change.roles.has_test_changes = !change.roles.new_tests.is_empty();
+    let approvals = &mut around.approvals;
     if words.contains("approved") {
         approvals.add_files(
             change
                 .touched
                 .iter()
                 .map(|it| it.change.clone())
-                .chain(change.new_tests.clone()),
+                .chain(change.roles.new_tests.clone()),
         );
-        approvals
-            .digests
-            .extend(["large".to_owned(), crate::text::digest(["b"])]);
+        approvals.digests.extend([
+            crate::text::digest(["large", "1"]),
+            crate::text::digest(["b"]),
+        ]);
     }
-    (change, approvals)
+    (change, around)
 }
 
 /// The results of the experiment `name`, if the row has them.
-fn report(config: &Config, change: &Change, row: &str, name: &str) -> Option<Report> {
+fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Option<Report> {
     let words = |name: &str, gate: usize| {
         let name = name.split(' ').next().unwrap();
         let results = row.split(", ").find_map(|it| it.strip_prefix(name))?;
@@ -183,7 +200,7 @@ fn report(config: &Config, change: &Change, row: &str, name: &str) -> Option<Rep
             flaky: has(&["flaky"]) > 0,
             named: Named::among(
                 &Case::of_words(&tests(own).unwrap_or_default()),
-                &change.claims.names(),
+                &around.claims.names(),
             ),
             failed_tests: own
                 .split(' ')
@@ -210,57 +227,76 @@ fn report(config: &Config, change: &Change, row: &str, name: &str) -> Option<Rep
         .map(Report)
 }
 
-/// What the rows call `experiment`. That of mutants has their lines, after `Suite` if all tests run on them.
-fn name_of(experiment: &Experiment) -> String {
-    let is_narrow = experiment
+/// What the rows call the run of `order`. That of mutants has their lines, after `Suite` if all tests run on them.
+pub fn name_of(order: &Order) -> String {
+    let is_narrow = order
         .gates
         .iter()
-        .flat_map(|it| &it.focus)
-        .any(|it| !it.tests.is_empty());
-    let lines: String = experiment
-        .mutants
-        .iter()
-        .map(|it| it.line.to_string())
-        .collect();
-    match experiment.name.split(' ').next().unwrap() {
-        "Unaltered" => {
-            let what = if is_narrow { "Some" } else { "All" };
-            let when = if experiment.name.contains("again") {
-                "Again"
-            } else {
-                "First"
-            };
-            format!("{what}{when}")
+        .flat_map(|gate| &gate.focus)
+        .any(|focus| !focus.tests.is_empty());
+    let by_scope = |narrow: &str, whole: &str| if is_narrow { narrow } else { whole }.to_owned();
+    let name = match &order.experiment {
+        Experiment::Unaltered { after } => {
+            return by_scope("Some", "All") + if after.is_empty() { "First" } else { "Again" };
         }
-        "Mutant" if is_narrow => format!("Mutant{lines}."),
-        "Mutant" => format!("Suite{lines}."),
-        name => name.to_owned(),
-    }
+        Experiment::Mutant(mutants) => {
+            let lines: String = mutants
+                .iter()
+                .map(|mutant| mutant.line.to_string())
+                .collect();
+            return format!("{}{lines}.", by_scope("Mutant", "Suite"));
+        }
+        Experiment::OldCode { .. } => return by_scope("NewTests", "OldCode"),
+        Experiment::Base { .. } | Experiment::Landing => BASELINE,
+        Experiment::BaseAlone => "Without",
+        Experiment::Change => CHANGE,
+        Experiment::Fresh { .. } => "Fresh",
+        Experiment::Control => "Control",
+        Experiment::Alone => "Alone",
+        Experiment::FirstTests => "Proposed",
+        Experiment::Replay {
+            of: Replayed::OldTests,
+            ..
+        } => "Replay",
+        Experiment::Replay {
+            of: Replayed::OldScripts,
+            ..
+        } => "OldScripts",
+        Experiment::Replay {
+            of: Replayed::FirstTests,
+            ..
+        } => "AsWritten",
+        Experiment::Probed(_) => "Probe",
+    };
+    name.to_owned()
 }
 
 /// All that a row describes, and the verdict on it.
-pub fn judged(policy: Policy, files: &str, row: &str) -> (Change, Results, Verdict) {
-    let (change, approvals) = change(files);
-    let report = |name: &str| report(policy.config, &change, row, name);
+pub fn judged(
+    config: &Config,
+    depth: Depth,
+    files: &str,
+    row: &str,
+) -> (Change, Circumstances, Results, Verdict) {
+    let (change, circumstances) = change(files);
+    let report = |name: &str| report(config, &circumstances, row, name);
     let mut results = Results {
-        gates: report(CHANGE).unwrap_or(Report::pending(&policy.config.gates)),
+        gates: report(CHANGE).unwrap_or(Report::pending(&config.gates)),
         baseline: report(BASELINE),
         ..Results::default()
     };
-    let verdict = results.fill(policy, &change, &approvals, |it, _| report(&name_of(it)));
-    (change, results, verdict)
+    let question = Question {
+        config,
+        depth,
+        change: &change,
+        circumstances: &circumstances,
+    };
+    let verdict = results.fill(question, |order, _| report(&name_of(order)));
+    (change, circumstances, results, verdict)
 }
 
 pub fn verdict(depth: Depth, keys: &str, files: &str, row: &str) -> Verdict {
-    judged(
-        Policy {
-            config: &config(keys),
-            depth,
-        },
-        files,
-        row,
-    )
-    .2
+    judged(&config(keys), depth, files, row).3
 }
 
 /// Checks each row of `table`: its last cell is what `work` makes of the others.
@@ -283,18 +319,18 @@ pub fn check_table(table: &str, work: impl Fn(&[&str]) -> String) {
 fn each_row_gets_its_verdict() {
     check_table(include_str!("tests.txt"), |row| {
         let verdict = verdict(Depth::Delivery, row[0], row[1], row[2]);
-        let mut words = vec![verdict.proof.level.to_string()];
+        let mut words = vec![verdict.evidence.proof.to_string()];
         for need in &verdict.needs {
             let how = if need.is_optional { "may" } else { "must" };
             let how = if need.is_moot { "moot" } else { how };
-            let gates = need.experiment.gates.len();
+            let gates = need.order.gates.len();
             words.push(format!(
                 "{how} run {}{}",
-                name_of(&need.experiment),
+                name_of(&need.order),
                 "+".repeat(gates - 1)
             ));
         }
-        words.extend(verdict.criteria.iter().map(|row| {
+        words.extend(verdict.evidence.criteria.iter().map(|row| {
             let mark = if row.only_loaded {
                 " weakly"
             } else if row.settled || row.state == CriterionState::Open {
@@ -304,7 +340,7 @@ fn each_row_gets_its_verdict() {
             };
             format!("{}{mark}", row.state)
         }));
-        words.extend(verdict.strength.iter().map(|it| format!("({it})")));
+        words.extend(verdict.evidence.mutant_counts().map(|it| format!("({it})")));
         words.extend(verdict.findings.iter().map(|finding| match finding.effect {
             Effect::Holds {
                 is_mendable,
@@ -323,6 +359,7 @@ fn each_row_gets_its_verdict() {
         );
         words.extend(
             verdict
+                .evidence
                 .protected
                 .iter()
                 .map(|it| format!("{} is {:?}", it.path, it.verdict)),

@@ -1,39 +1,50 @@
-//! What `judge` answers: its findings, how much is proven, and which experiments it still needs.
+//! What `judge` answers, and the sections that it is put together from.
+//!
+//! Callers act on a finding's [`Effect`]: they stop, send the change back, ask a person, or only tell. Its [`Kind`] is for
+//! those who show it.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::approvals::Unapproved;
-use super::experiment::Experiment;
-use super::mutants::Strength;
-use super::standing::Standing;
-use crate::config::ProofLevel;
-use crate::gate::GateResult;
+use super::evidence::{Clearance, Evidence, ProtectedFile};
+use super::facts::Facts;
 use crate::git::FileChange;
+use crate::lab::{GateResult, Order};
 use crate::outcome::Reason;
 use crate::text;
 
+/// The answer to a `Question`: what is known, what has to be done about it, and what is still to be run.
 #[derive(Debug, Clone, Default)]
 pub struct Verdict {
+    pub evidence: Evidence,
+    pub findings: Vec<Finding>,
     /// In the order in which they should be made.
     pub needs: Vec<Need>,
-    pub findings: Vec<Finding>,
     /// Every gate passes, or fails only as `baseline: tolerate` allows.
     pub is_accepted: bool,
     /// Each gate that fails does so without the change too.
     pub is_base_to_blame: bool,
-    pub proof: Proof,
-    pub criteria: Vec<Standing>,
-    /// `None` if the change has no mutants.
-    pub strength: Option<Strength>,
-    /// `None` if no gate gave per-test results, with or without the change.
-    pub tests: Option<Tests>,
-    /// The gates that fail on the branch point too, each followed by its tests that do.
-    pub inherited: Vec<String>,
     /// The tests that go on failing under `baseline: tolerate`.
     pub known_failures: Vec<String>,
-    pub protected: Vec<ProtectedFile>,
     /// What an approval of the findings that hold the change would accept.
     pub unapproved: Unapproved,
+    /// The digests of the hazards that a person has accepted.
+    pub approved_hazards: Vec<String>,
+}
+
+/// All that one check has to say.
+#[derive(Default)]
+pub(super) struct Section {
+    pub findings: Vec<Finding>,
+    pub needs: Vec<Need>,
+    /// The protected files that it has looked at. Of two sections that name one file, the later counts.
+    pub files: Vec<(FileChange, Clearance)>,
+    /// The new test files that an approval would accept along with those.
+    pub new_tests: Vec<FileChange>,
+    /// The digests of whatever else needs an approval.
+    pub digests: Vec<String>,
+    /// The digests of such things that have one.
+    pub approved: Vec<String>,
 }
 
 /// How far a change is looked into. Each depth includes those before it.
@@ -51,10 +62,11 @@ pub enum Depth {
     Delivery,
 }
 
-/// An experiment whose results the verdict lacks.
+/// A run whose results the verdict lacks.
 #[derive(Debug, Clone)]
 pub struct Need {
-    pub experiment: Experiment,
+    pub order: Order,
+    /// The least depth at which it matters.
     pub depth: Depth,
     /// Its results can only inform. They cannot stop the change, or let it through.
     pub is_optional: bool,
@@ -65,6 +77,7 @@ pub struct Need {
 /// One thing that there is to say of a change.
 #[derive(Debug, Clone)]
 pub struct Finding {
+    pub kind: Kind,
     pub effect: Effect,
     pub message: String,
     pub remedy: Option<String>,
@@ -73,10 +86,39 @@ pub struct Finding {
     /// The line of the first file that it is about. Its message then begins with that place.
     pub line: Option<usize>,
     pub tests: Vec<String>,
-    /// The name of the experiment that showed it, and the gates that failed there.
-    pub failed_in: Option<(&'static str, Vec<GateResult>)>,
+    /// The gates whose failure has shown it.
+    pub gates: Vec<GateResult>,
 }
 
+/// What a finding is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A gate fails on the change, or has not run.
+    Gate,
+    /// A gate fails on a fresh checkout, or rewrites files.
+    FreshCheckout,
+    /// A program is missing, set-up fails or the disk is full.
+    Machine,
+    Flaky,
+    ForbiddenLine,
+    LevelOfProof,
+    Criterion,
+    Mutant,
+    /// A gate fails once the old tests or settings are put back.
+    Replay,
+    /// A protected file was edited, and a replay has nothing against that or cannot tell.
+    ProtectedFile,
+    /// Tests are lost, skipped, inherited or never run.
+    Tests,
+    FirstTests,
+    Hazard,
+    Suppression,
+    /// The commits' trailers say something that does not hold here.
+    Trailers,
+}
+
+/// What has to be done about a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     /// The machine is at fault, and no edit can mend that.
@@ -94,99 +136,36 @@ pub enum Effect {
     Notes,
 }
 
-/// What a pass proves, and by which tests.
-#[derive(Debug, Clone, Default)]
-pub struct Proof {
-    pub level: ProofLevel,
-    pub why: String,
-    /// They fail without the change and pass with it.
-    pub fixed: Vec<String>,
-    /// They pass with the change, and could not be loaded without it.
-    pub only_loaded: Vec<String>,
-    /// It rests on nothing but a failure to load.
-    pub is_weak: bool,
-}
-
-/// The single tests of all gates. Each list holds the first thousand ids.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Tests {
-    pub passed: usize,
-    pub failed: usize,
-    pub skipped: usize,
-    /// They pass with the change, and did not without it.
-    pub fixed: Vec<String>,
-    /// The fixed tests that only failed to load.
-    pub only_loaded: Vec<String>,
-    /// They ran on the branch point or failed in an earlier round, and are now skipped or absent.
-    pub lost: Vec<String>,
-    /// They have both failed and passed on this code.
-    pub flaky: Vec<String>,
-}
-
-/// A protected file that the change edits.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ProtectedFile {
-    pub path: String,
-    pub kind: char,
-    pub verdict: Clearance,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Clearance {
-    Approved,
-    /// The gates pass without the edit too.
-    Harmless,
-    /// The gates have not been replayed, or there are none.
-    Unchecked,
-    NeedsApproval,
-}
-
-impl Clearance {
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::Approved => "approved",
-            Self::Harmless => "the gates also pass with the old version",
-            Self::Unchecked => "not checked by a replay",
-            Self::NeedsApproval => "needs approval",
-        }
-    }
-}
-
 impl Effect {
+    /// The hold on an edit to tests, which the agent may undo and a reviewer may accept.
+    pub(super) const HOLDS_TESTS: Self = Self::Holds {
+        is_mendable: true,
+        may_be_pushed: true,
+    };
+
+    /// Whether it waits for a person's approval.
     pub fn holds(self) -> bool {
         matches!(self, Self::Holds { .. })
+    }
+
+    /// Whether no approval can get past it.
+    pub fn stops(self) -> bool {
+        matches!(self, Self::Blocks(_) | Self::Fails)
     }
 }
 
 impl Finding {
-    pub fn new(effect: Effect, message: impl Into<String>) -> Self {
+    pub(super) fn new(kind: Kind, effect: Effect, message: impl Into<String>) -> Self {
         Self {
+            kind,
             effect,
             message: message.into(),
             remedy: None,
             files: Vec::new(),
             line: None,
             tests: Vec::new(),
-            failed_in: None,
+            gates: Vec::new(),
         }
-    }
-
-    pub fn remedy(self, remedy: impl Into<String>) -> Self {
-        Self {
-            remedy: Some(remedy.into()),
-            ..self
-        }
-    }
-
-    pub fn about(self, files: Vec<String>) -> Self {
-        Self { files, ..self }
-    }
-
-    pub fn failed_in(self, experiment: &'static str, gates: &[&GateResult]) -> Self {
-        let failed_in = Some((experiment, gates.iter().copied().cloned().collect()));
-        Self { failed_in, ..self }
     }
 
     /// The sentence, and the remedy on a line of its own.
@@ -196,88 +175,158 @@ impl Finding {
             None => self.message.clone(),
         }
     }
+
+    /// Whether the output of its gates says what is wrong.
+    pub fn is_of_gates(&self) -> bool {
+        matches!(self.kind, Kind::Gate | Kind::FreshCheckout)
+    }
 }
 
-impl Verdict {
-    pub(super) fn find(&mut self, finding: Finding) {
-        self.findings.push(finding);
+impl Section {
+    /// Adds a finding, and returns it for its details to be filled in.
+    pub fn say(&mut self, kind: Kind, effect: Effect, message: impl Into<String>) -> &mut Finding {
+        self.findings.push_mut(Finding::new(kind, effect, message))
     }
 
-    pub(super) fn ask(&mut self, experiment: Experiment, depth: Depth, is_optional: bool) {
-        let is_moot = self.obstacle().is_some();
-        if let Some(same) = self
-            .needs
-            .iter_mut()
-            .find(|it| it.experiment.name == experiment.name && it.depth <= depth)
-        {
-            same.is_optional &= is_optional;
-            return;
-        }
+    /// Says that `order` has to be carried out before the check can answer.
+    pub fn ask(&mut self, order: Order, depth: Depth, is_optional: bool) {
+        let is_moot = self.findings.iter().any(|finding| finding.effect.stops());
         self.needs.push(Need {
-            experiment,
+            order,
             depth,
             is_optional,
             is_moot,
         });
     }
 
-    /// Holds the change until a person accepts the edits to `files`, without which `failures` were seen in `experiment`.
-    pub(super) fn hold_for<'a>(
+    /// Holds the change until a person accepts the edits to `files`, without which `gates` fail.
+    pub fn hold_for<'a>(
         &mut self,
         files: impl Iterator<Item = &'a FileChange>,
         message: String,
-        experiment: &'static str,
-        failures: &[&GateResult],
+        gates: Vec<GateResult>,
     ) {
-        let mut paths = Vec::new();
-        for file in files {
-            self.protected.retain(|listed| listed.path != file.path);
-            self.unapproved
-                .changes
-                .retain(|listed| listed.path != file.path);
-            self.protected.push(ProtectedFile {
+        self.files
+            .extend(files.map(|file| (file.clone(), Clearance::NeedsApproval)));
+        let paths = self
+            .files
+            .iter()
+            .map(|(file, _)| file.path.clone())
+            .collect();
+        let finding = self.say(Kind::Replay, Effect::HOLDS_TESTS, message);
+        (finding.files, finding.gates) = (paths, gates);
+    }
+}
+
+impl Verdict {
+    /// What can be said before any check has spoken.
+    pub(super) fn new(facts: &Facts) -> Self {
+        let Facts {
+            change, results, ..
+        } = facts;
+        let tolerated = results
+            .gates
+            .0
+            .iter()
+            .filter(|result| facts.is_tolerated(result));
+        let comparisons = tolerated.flat_map(|result| &result.compared);
+        Self {
+            evidence: Evidence {
+                gates: results.gates.clone(),
+                baseline: results.baseline.clone(),
+                suppressions: change.suppressions.clone(),
+                lessons: change.lessons.clone(),
+                ..Evidence::default()
+            },
+            is_accepted: facts.is_accepted(),
+            known_failures: comparisons
+                .flat_map(|compared| compared.still_failing.clone())
+                .collect(),
+            unapproved: Unapproved {
+                lost: results.lost_digest(),
+                ..Unapproved::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    /// Takes in the next section. A run or a warning that an earlier one has too is kept once.
+    pub(super) fn add(&mut self, section: Section) {
+        let has_failed = self.obstacle().is_some();
+        for need in section.needs {
+            let is_same = |earlier: &&mut Need| {
+                earlier.order.experiment == need.order.experiment
+                    && earlier.order.key() == need.order.key()
+                    && earlier.depth <= need.depth
+            };
+            match self.needs.iter_mut().find(is_same) {
+                Some(earlier) => earlier.is_optional = earlier.is_optional && need.is_optional,
+                None => self.needs.push(Need {
+                    is_moot: need.is_moot || has_failed,
+                    ..need
+                }),
+            }
+        }
+        for finding in section.findings {
+            if finding.effect == Effect::Warns {
+                if self.evidence.warnings.contains(&finding.text()) {
+                    continue;
+                }
+                self.evidence.warnings.push(finding.text());
+            }
+            self.findings.push(finding);
+        }
+        let paths =
+            std::collections::BTreeSet::from_iter(section.files.iter().map(|(file, _)| &file.path));
+        self.evidence
+            .protected
+            .retain(|listed| !paths.contains(&listed.path));
+        self.unapproved
+            .changes
+            .retain(|listed| !paths.contains(&listed.path));
+        for (file, verdict) in section.files {
+            self.evidence.protected.push(ProtectedFile {
                 path: file.path.clone(),
                 kind: file.kind,
-                verdict: Clearance::NeedsApproval,
+                verdict,
             });
-            self.unapproved.changes.push(file.clone());
-            paths.push(file.path.clone());
+            if verdict == Clearance::NeedsApproval {
+                self.unapproved.changes.push(file);
+            }
         }
-        let effect = Effect::Holds {
-            is_mendable: true,
-            may_be_pushed: true,
-        };
-        self.find(
-            Finding::new(effect, message)
-                .about(paths)
-                .failed_in(experiment, failures),
-        );
+        self.unapproved.new_tests.extend(section.new_tests);
+        self.unapproved.digests.extend(section.digests);
+        self.approved_hazards.extend(section.approved);
     }
 
     /// The first finding that no approval can get past.
     pub fn obstacle(&self) -> Option<&Finding> {
-        let mut findings = self.findings.iter();
-        findings.find(|it| matches!(it.effect, Effect::Blocks(_) | Effect::Fails))
+        self.with(Effect::stops).next()
     }
 
     /// The findings whose effect `is_meant`.
     pub fn with(&self, is_meant: impl Fn(Effect) -> bool) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |it| is_meant(it.effect))
+        self.findings
+            .iter()
+            .filter(move |finding| is_meant(finding.effect))
     }
 
     /// The findings whose effect `is_meant` on one line, if there are any.
     pub fn sentence(&self, is_meant: impl Fn(Effect) -> bool) -> Option<String> {
-        let messages: Vec<&str> = self.with(is_meant).map(|it| &*it.message).collect();
+        let messages: Vec<&str> = self
+            .with(is_meant)
+            .map(|finding| &*finding.message)
+            .collect();
         (!messages.is_empty()).then(|| messages.join("; "))
     }
 
     /// A sentence for each line that a spec does not allow.
     pub fn forbidden_lines(&self) -> Vec<String> {
-        self.findings
+        let findings = self
+            .findings
             .iter()
-            .filter(|it| it.line.is_some())
-            .map(|it| it.message.clone())
-            .collect()
+            .filter(|finding| finding.kind == Kind::ForbiddenLine);
+        findings.map(|finding| finding.message.clone()).collect()
     }
 
     /// Why the change waits for a person's approval, if it does.
@@ -290,35 +339,6 @@ impl Verdict {
         })
     }
 
-    /// What keeps a demonstrated change from landing with nobody having seen it.
-    pub fn unproven(&self) -> Vec<String> {
-        let unsettled = self.criteria.iter().filter(|row| row.needs_person());
-        let mut unproven: Vec<String> = unsettled.map(Standing::shortfall).collect();
-        let strength = self.strength.clone().unwrap_or_default();
-        unproven.extend(
-            strength
-                .survived
-                .iter()
-                .map(|it| format!("no test pins {}", it.place())),
-        );
-        if strength.untried > 0 {
-            let why = strength
-                .why_untried
-                .as_ref()
-                .map(|why| format!(", since {why}"));
-            let count = text::count(strength.untried, "mutant");
-            unproven.push(format!("{count} untried{}", why.unwrap_or_default()));
-        }
-        if strength.caught == 0
-            && (self.proof.is_weak || self.criteria.iter().any(|row| row.only_loaded))
-        {
-            unproven.push(
-                "a test only failed to load on the old code, and no mutant was caught".to_owned(),
-            );
-        }
-        unproven
-    }
-
     /// Why the change is not proven, if it is not. Commits and pull requests say this.
     pub fn doubt(&self) -> Option<String> {
         match self.obstacle() {
@@ -326,5 +346,10 @@ impl Verdict {
             None if !self.is_accepted => Some("there are no gates".to_owned()),
             None => self.hold(),
         }
+    }
+
+    /// Whether it passes where nobody can be asked. Unless `is_strict`, what would wait for an approval passes too.
+    pub fn passes(&self, is_strict: bool) -> bool {
+        self.is_accepted && self.obstacle().is_none() && !(is_strict && self.hold().is_some())
     }
 }

@@ -10,7 +10,7 @@ use super::status::Status;
 use crate::agent;
 use crate::config::Layers;
 use crate::error::{Error, Result};
-use crate::gate::Isolation;
+use crate::lab::Isolation;
 use crate::process::{Control, foreground};
 use crate::project::Project;
 

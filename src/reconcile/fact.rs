@@ -14,9 +14,9 @@ use super::status::Status;
 use crate::agent::{self, Usage};
 use crate::config::{Backoff, PhaseName};
 use crate::forge::PullRequest;
-use crate::gate::GateResult;
-use crate::gate::setup::SetupRecord;
 use crate::git::{CommitId, FileChange, TreeId};
+use crate::lab::GateResult;
+use crate::lab::setup::SetupRecord;
 use crate::outcome::Outcome;
 use crate::proof::{Claims, Reply};
 

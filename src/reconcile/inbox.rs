@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::git::Workspace;
 use crate::process::Control;
 use crate::project::{Project, Task};
-use crate::{config, files, gate};
+use crate::{config, files, lab};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -23,12 +23,9 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
     for path in held.store.inbox() {
         if let Some(steering) = files::read_cache::<Steering>(&path) {
             if let (Steering::Retry { .. }, Some(top)) = (&steering, held.state().placement.top()) {
-                gate::ResultStore::forget_failures(&Workspace::evidence_dir(
-                    &project.runtime(),
-                    top,
-                ))?;
+                lab::forget_failures(&Workspace::evidence_dir(&project.runtime(), top))?;
                 if held.state().history.reported.has_inherited_failures {
-                    crate::proof::Runner::forget_base_failures(project)?;
+                    lab::forget_base_failures(project)?;
                 }
             }
             if let Some(note) = steering.note() {

@@ -11,11 +11,8 @@ use crate::git::Git;
 use crate::outcome::{Reason, TaskState};
 use crate::process::{Control, secrets};
 use crate::project::{Project, Task};
-use crate::proof::Standing;
-use crate::text;
 
-/// Shared by the cells of all criteria. Jira takes 32,767 characters.
-const TABLE_BYTES: usize = 8000;
+use crate::text;
 
 pub fn started(project: &Project, config: &Config, task: &Task, control: &Control) {
     let milestone = Milestone {
@@ -43,16 +40,7 @@ pub fn reached(project: &Project, layers: &Layers, status: &Status, control: &Co
 
 fn of(status: &Status) -> Option<Milestone> {
     let task = text::code_span(&status.task);
-    let width = (TABLE_BYTES / status.criteria.len().max(1) / 2).min(300);
-    let row = |row: &Standing| {
-        [
-            row.id.to_string(),
-            row.text.clone(),
-            row.state.to_string(),
-            row.evidence(),
-        ]
-        .map(|cell| text::one_line(&secrets::redact(&cell), width))
-    };
+
     Some(match (status.state, status.reason) {
         (_, Some(Reason::Merged)) => Milestone {
             key: "merged".to_owned(),
@@ -79,9 +67,9 @@ fn of(status: &Status) -> Option<Milestone> {
             headline: Some(format!(
                 "The task {task} is delivered, on the branch {}. Proof: {}.",
                 text::code_span(status.branch.as_deref().unwrap_or_default()),
-                status.proof
+                status.evidence.proof
             )),
-            criteria: status.criteria.iter().map(row).collect(),
+            criteria: status.evidence.cells().collect(),
             ..Milestone::default()
         },
         _ => return None,

@@ -2,11 +2,12 @@
 
 use super::state::{BranchPoint, ConfigurationFiles, Demands, State};
 use crate::agent::Usage;
-use crate::config::Strictness;
-use crate::gate::Report;
+use crate::change::Change;
+use crate::config::{Config, Strictness};
 use crate::git::{CommitId, Head, TreeId};
+use crate::lab::{Order, Report};
 use crate::outcome::Outcome;
-use crate::proof::{Change, Results, Verdict};
+use crate::proof::{Circumstances, Results, Verdict};
 
 #[derive(Debug, Clone, Default)]
 pub struct Observed {
@@ -94,12 +95,14 @@ pub struct Dependency {
     pub held_by: Option<Vec<CommitId>>,
 }
 
-#[derive(Debug, Clone, Default)]
+/// The checkout in which a task is worked on: its change, the verdict on that, and how it stands to its base.
+#[derive(Debug, Clone)]
 pub struct ObservedWorkspace {
     /// The fingerprint.
     pub tree: TreeId,
     pub head: Option<Head>,
     pub change: Change,
+    pub circumstances: Circumstances,
     /// The stored results of the experiments on the change.
     pub results: Results,
     /// What `judge` makes of them. It comes with them, since it is `judge` that says which results to look for.
@@ -137,6 +140,44 @@ pub struct MovedBase {
 pub struct NewerBase {
     pub tip: BranchPoint,
     pub baseline: Option<Report>,
+}
+
+impl ObservedWorkspace {
+    /// A workspace that holds `change`, and of which nothing else is to be said.
+    pub fn judged(
+        change: Change,
+        circumstances: Circumstances,
+        results: Results,
+        verdict: Verdict,
+    ) -> Self {
+        Self {
+            tree: change.tree.clone(),
+            head: None,
+            change,
+            circumstances,
+            results,
+            verdict,
+            newer_base: None,
+            is_setup_stale: false,
+            has_conflict_markers: false,
+            lacks_incoming: false,
+            remote: None,
+            unpushed: 0,
+            moved_base: None,
+            is_stack_merged: false,
+            landed_parts: None,
+            sizes: Default::default(),
+        }
+    }
+
+    /// The run of the project's gates on its branch point.
+    pub fn baseline(&self, config: &Config) -> Order {
+        Order::baseline(
+            config,
+            &self.change.point,
+            self.circumstances.checkout.is_in_place,
+        )
+    }
 }
 
 impl Child {

@@ -7,14 +7,14 @@ use super::observed::ObservedWorkspace;
 use super::state::{Account, State};
 use super::store::TaskStore;
 use crate::config::{BaselinePolicy, Phase, ProofLevel, Role, Work};
-use crate::context::{self, Prompt, Situation, Tried};
+use crate::context::{self, Prompt, Situation, Tried, markers};
 use crate::error::Result;
-use crate::files;
-use crate::gate::{Report, markers, protect};
 use crate::git::Workspace;
+use crate::lab::Report;
 use crate::project::Project;
 use crate::project::documents::{DOCUMENTS, Documents};
-use crate::proof::{Effect, FRESH, REPLAY, Standing, Verdict};
+use crate::proof::{CriterionRow, Effect, Evidence, Kind};
+use crate::{change, files};
 
 /// All that a prompt is built from.
 pub(super) struct Briefing<'a> {
@@ -138,7 +138,7 @@ impl Briefing<'_> {
             role: Some(role),
             hint: state.generation.hint.clone(),
             question: state.generation.question.clone(),
-            criteria: Standing::untried(&self.desired.criteria),
+            criteria: CriterionRow::untried(&self.desired.criteria),
             has_first_tests: role != Role::Test && state.first_tests.is_some(),
             asks_for_subject: role == Role::Implement
                 && config.commit.is_none()
@@ -156,7 +156,7 @@ impl Briefing<'_> {
             situation.document_changes = documents.redacted().changes_since(&old);
         }
         if role == Role::Implement {
-            situation.protection = Some(protect::summary(config));
+            situation.protection = Some(change::summary(config));
         }
         self.add_parts(&mut situation, role)?;
         if let Some((workspace, found)) = self.workspace {
@@ -185,7 +185,9 @@ impl Briefing<'_> {
             situation.baseline = found.results.baseline.clone();
             situation.has_source_changes = found.change.roles.has_source_changes;
             if found.verdict.is_accepted && !found.change.is_empty() {
-                situation.criteria.clone_from(&found.verdict.criteria);
+                situation
+                    .criteria
+                    .clone_from(&found.verdict.evidence.criteria);
             }
             if let Some(merge) = state.delivery.incoming.as_ref().filter(|it| it.is_applied) {
                 let range = format!("{}..{}", state.seen.head, merge.commit);
@@ -202,10 +204,9 @@ impl Briefing<'_> {
             }
             let is_sent_back =
                 phase.until_verified || (role == Role::Test && state.is_done(&phase.name));
-            let obstacle = found
-                .verdict
-                .obstacle()
-                .filter(|it| is_sent_back && it.failed_in.is_none() && it.line.is_none());
+            let obstacle = found.verdict.obstacle().filter(|finding| {
+                is_sent_back && !finding.is_of_gates() && finding.kind != Kind::ForbiddenLine
+            });
             situation.shortfall = obstacle.map(|it| it.message.clone());
             if !phase.until_verified {
                 situation.inherited = found.results.base_failures().into_iter().cloned().collect();
@@ -213,13 +214,15 @@ impl Briefing<'_> {
                 && refusal.tree == found.tree
             {
                 situation.refusal = Some((refusal.hook.clone(), refusal.words.clone()));
-            } else if let Some((experiment, gates)) =
-                found.verdict.obstacle().and_then(|it| it.failed_in.clone())
+            } else if let Some(failure) = found
+                .verdict
+                .obstacle()
+                .filter(|finding| finding.is_of_gates())
             {
-                situation.failures = gates;
-                situation.on_fresh_checkout = experiment == FRESH;
+                situation.failures.clone_from(&failure.gates);
+                situation.on_fresh_checkout = failure.kind == Kind::FreshCheckout;
             } else {
-                add_proof(&mut situation, config.min_proof, &found.verdict);
+                add_proof(&mut situation, config.min_proof, &found.verdict.evidence);
             }
             let repeated = state
                 .placement
@@ -227,8 +230,7 @@ impl Briefing<'_> {
                 .and_then(|worktree| worktree.setup_failure.as_deref());
             situation.setup_failure = found
                 .results
-                .others
-                .get(FRESH)
+                .fresh()
                 .map_or(repeated, Report::setup_failure)
                 .cloned();
         }
@@ -257,20 +259,12 @@ fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
     }
 }
 
-fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, verdict: &Verdict) {
-    situation.warnings = verdict
-        .with(|it| it == Effect::Warns)
-        .map(|it| it.text())
-        .collect();
-    situation.survivors = verdict
-        .strength
-        .iter()
-        .flat_map(|it| it.survived.clone())
-        .collect();
-    let proof = verdict.proof.clone();
-    situation.wanted_proof = min_proof.filter(|wanted| proof.level < *wanted);
-    if proof.level != ProofLevel::Unverified || situation.wanted_proof.is_some() {
-        situation.proof = Some((proof.level, proof.why));
+fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, evidence: &Evidence) {
+    situation.warnings.clone_from(&evidence.warnings);
+    situation.survivors.clone_from(&evidence.mutants.survived);
+    situation.wanted_proof = min_proof.filter(|wanted| evidence.proof < *wanted);
+    if evidence.proof != ProofLevel::Unverified || situation.wanted_proof.is_some() {
+        situation.proof = Some((evidence.proof, evidence.proof_reason.clone()));
     }
 }
 
@@ -279,18 +273,16 @@ fn add_challenge(situation: &mut Situation, found: &ObservedWorkspace) {
     situation.failures.clear();
     for finding in found.verdict.with(Effect::holds) {
         situation.lost.extend_from_slice(&finding.tests);
-        if let Some((REPLAY, gates)) = &finding.failed_in {
-            situation.failures.clone_from(gates);
-            situation.protected.clone_from(&finding.files);
+        match finding.kind {
+            Kind::Replay => {
+                situation.failures.clone_from(&finding.gates);
+                situation.protected.clone_from(&finding.files);
+            }
+            Kind::Hazard => situation.hazards.push(finding.message.clone()),
+            _ => {}
         }
     }
     let unapproved = &found.verdict.unapproved;
-    let hazards = found
-        .change
-        .hazards
-        .iter()
-        .filter(|it| unapproved.digests.contains(&it.digest));
-    situation.hazards = hazards.map(|hazard| hazard.words.clone()).collect();
     situation.are_new_tests = unapproved
         .new_tests
         .iter()

@@ -7,12 +7,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Usage;
-use crate::config::{PhaseName, ProofLevel, Role};
-use crate::gate::Report;
-use crate::gate::protect::Suppression;
+use crate::config::{PhaseName, Role};
 use crate::git::{CommitId, TreeId};
+
 use crate::outcome::{self, Outcome, Reason, TaskState};
-use crate::proof::{ProtectedFile, Standing, Strength, Tests};
+use crate::proof::Evidence;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,43 +51,25 @@ pub struct Status {
     /// A task that it waits for, and that was given up.
     pub discarded_dependency: Option<String>,
     pub tree: Option<TreeId>,
-    pub protected: Vec<ProtectedFile>,
-    /// The edits that wait for approval.
+    /// The edits to protected files that wait for approval.
     pub diff: Option<String>,
     /// What the agent said about them.
     pub explanation: Option<String>,
     pub usage: Usage,
     pub usage_by_phase: BTreeMap<String, Usage>,
     pub conditions: Vec<Condition>,
-    pub gates: Report,
-    /// The failures that the branch point has too.
-    pub inherited: Vec<String>,
-    /// How much the pass proves.
-    pub proof: ProofLevel,
-    /// What that rests on, in a sentence.
-    pub proof_reason: String,
-    pub criteria: Vec<Standing>,
-    pub mutants: Strength,
-    /// What keeps it from landing under `land: auto`, beside its level of proof.
-    pub unproven: Vec<String>,
-    /// `None` if no gate gave per-test results.
-    pub tests: Option<Tests>,
-    /// Comments that the change adds to silence a linter or a type checker.
-    pub suppressions: Vec<Suppression>,
+    #[serde(flatten)]
+    pub evidence: Evidence,
     /// What the agents said of their work. Nothing has checked it.
     pub account: Option<String>,
-    /// The results of the project's gates on the branch point.
-    pub baseline: Option<Report>,
-    /// What a person should know about the result, though it stands.
-    pub warnings: Vec<String>,
+
     pub phases: Vec<PhaseStatus>,
     pub runs: Vec<Run>,
     /// The agents' edits to specs that the base does not track.
     pub spec_patch: Option<PathBuf>,
     /// What an agent has asked, if the task waits for the answer.
     pub question: Option<String>,
-    /// The lessons that the change adds.
-    pub lessons: Vec<String>,
+
     /// The task that this one is a part or an attempt of.
     pub owner: Option<String>,
     pub parts: Vec<PartStatus>,

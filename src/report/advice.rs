@@ -21,7 +21,9 @@ pub fn answer(status: &Status) -> String {
         }
         (_, Some(Reason::NeedsHuman | Reason::Disputed)) => "retry -m '…'",
         // With no hint, the same rounds would most likely go the same way.
-        (_, Some(Reason::IterationsExhausted)) if status.inherited.is_empty() => "retry -m '…'",
+        (_, Some(Reason::IterationsExhausted)) if status.evidence.inherited.is_empty() => {
+            "retry -m '…'"
+        }
         (_, Some(Reason::Dependency)) if let Some(other) = &status.discarded_dependency => {
             return format!("trellis discard {} --restart", quoted(other));
         }
@@ -37,7 +39,7 @@ pub fn answer(status: &Status) -> String {
         }
         (TaskState::Converged, _) if is_objected_to => "revise -m '…'",
         (TaskState::Converged, _)
-            if !status.approved && status.criteria.iter().any(|it| it.needs_person()) =>
+            if !status.approved && status.evidence.criteria.iter().any(|it| it.needs_person()) =>
         {
             "status"
         }
@@ -158,7 +160,7 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
             again("once the base or the machine is mended; `watch` sees that by itself"),
             trellis("reconcile TASK --fix-base", "if this task is to mend it"),
         ],
-        (TaskState::Stalled, _) if !status.inherited.is_empty() => vec![
+        (TaskState::Stalled, _) if !status.evidence.inherited.is_empty() => vec![
             again("once the base is mended; `watch` sees that by itself"),
             trellis("logs TASK", "see what was tried"),
             trellis("retry TASK -m 'a hint'", "allow more rounds"),
@@ -179,7 +181,13 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
     };
     if status.state == TaskState::Converged && !steps.is_empty() {
-        let unsettled = || status.criteria.iter().filter(|row| row.needs_person());
+        let unsettled = || {
+            status
+                .evidence
+                .criteria
+                .iter()
+                .filter(|row| row.needs_person())
+        };
         if unsettled().any(|row| row.state == CriterionState::Manual) {
             steps.insert(
                 1,

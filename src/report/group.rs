@@ -51,17 +51,17 @@ impl Standing {
                 objection
             }
             _ if matches!(group, Group::Ready | Group::Merged)
-                && !status.proof_reason.is_empty() =>
+                && !status.evidence.proof_reason.is_empty() =>
             {
-                status.proof_reason.clone()
+                status.evidence.proof_reason.clone()
             }
             _ if group == Group::Waiting && status.state == TaskState::Pending => {
                 "ready to go on".to_owned()
             }
             // The message has them last, where a line may be cut.
             _ if status.reason == Some(Reason::ProtectedChange)
-                && !status.protected.is_empty()
-                && let Some(lost) = lost_tests(status) =>
+                && !status.evidence.protected.is_empty()
+                && let Some(lost) = status.evidence.lost_count() =>
             {
                 format!("{lost}; {message}")
             }
@@ -121,19 +121,10 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
     }
 }
 
-/// Such as `7 lost tests`, if there are any.
-pub(super) fn lost_tests(status: &Status) -> Option<String> {
-    let count = status.tests.as_ref()?.lost.len();
-    (count > 0).then(|| text::count(count, "lost test"))
-}
-
 /// The criteria that a person has to look at, unless one has approved the task.
 fn unsettled(status: &Status) -> Option<String> {
-    let mut rows = status
-        .criteria
-        .iter()
-        .filter(|row| row.needs_person() && !status.approved);
-    let first = rows.next()?.shortfall();
+    let mut rows = status.evidence.unsettled().into_iter();
+    let first = rows.next().filter(|_| !status.approved)?;
     Some(match rows.count() {
         0 => first,
         more => format!("{first} ({more} more not settled)"),

@@ -2,7 +2,6 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 
-use super::group::lost_tests;
 use super::{Report, Standing, advice};
 use crate::reconcile::{Status, TaskState};
 use crate::text;
@@ -242,16 +241,19 @@ fn ready(status: &Status) -> String {
     let place = text::one_line(place.map_or("in your checkout", String::as_str), 300);
     format!(
         "{:<12}  {place}{}",
-        status.proof.to_string(),
+        status.evidence.proof.to_string(),
         caveat(status)
     )
 }
 
 pub(super) fn caveat(status: &Status) -> String {
     match Standing::of(status).label {
-        "Ready" if let Some(lost) = lost_tests(status) => format!("  ({lost})"),
-        "Ready" if status.warnings.is_empty() => String::new(),
-        "Ready" => format!("  ({})", text::count(status.warnings.len(), "warning")),
+        "Ready" if let Some(lost) = status.evidence.lost_count() => format!("  ({lost})"),
+        "Ready" if status.evidence.warnings.is_empty() => String::new(),
+        "Ready" => format!(
+            "  ({})",
+            text::count(status.evidence.warnings.len(), "warning")
+        ),
         label => format!("  ({})", label.to_lowercase()),
     }
 }

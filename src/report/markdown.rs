@@ -42,7 +42,7 @@ pub fn page(report: &Report, period: &str) -> String {
         format!(
             "{}, {}{}",
             text::code_span(&status.title),
-            status.proof,
+            status.evidence.proof,
             cost.unwrap_or_default()
         )
     };

@@ -90,6 +90,7 @@ pub fn files(backend: &Backend, dir: &Path, query: OfTree) -> Result<Value> {
         let old_path = (kind == 'R').then(|| fields.next()).flatten();
         let path = fields.next().unwrap_or_default();
         let protected = status
+            .evidence
             .protected
             .iter()
             .find(|it| it.path == path || Some(&*it.path) == old_path);

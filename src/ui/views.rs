@@ -187,7 +187,7 @@ fn row(entry: &Entry) -> Value {
         "label": standing.label,
         "message": standing.reason,
         "command": advice::answer(status),
-        "proof": status.proof,
+        "proof": status.evidence.proof,
         "tree": status.tree,
         "owner": status.owner,
         "pr_url": status.pr_url,

@@ -1,8 +1,8 @@
 //! A verification for GitHub Actions: groups, annotations and a job summary.
 
 use super::{Verification, result_text};
-use crate::gate::GateStatus;
-use crate::proof::Standing;
+use crate::lab::GateStatus;
+
 use crate::{files, text};
 
 const GROUP_BYTES: u64 = 256 << 10;
@@ -40,6 +40,7 @@ fn property(text: &str) -> String {
 pub fn commands(verification: &Verification) -> String {
     let mut commands = String::new();
     for gate in verification
+        .evidence
         .gates
         .0
         .iter()
@@ -61,7 +62,7 @@ pub fn commands(verification: &Verification) -> String {
             data(&result_text(gate))
         );
     }
-    for gate in verification.gates.with(GateStatus::Failed) {
+    for gate in verification.evidence.gates.with(GateStatus::Failed) {
         let title = property(&format!("gate {} {}", gate.name, result_text(gate)));
         commands += &format!(
             "::error title={title}::{}\n",
@@ -96,7 +97,7 @@ pub fn job_summary(verification: &Verification) -> String {
         "### {}\n\n| Gate | Result | Time |\n|---|---|---|\n",
         verification.headline()
     );
-    for gate in &verification.gates.0 {
+    for gate in &verification.evidence.gates.0 {
         summary += &format!(
             "| {} | {} | {} |\n",
             text::code_span(&gate.name),
@@ -104,8 +105,8 @@ pub fn job_summary(verification: &Verification) -> String {
             text::seconds(gate.seconds)
         );
     }
-    if Standing::are_worth_showing(&verification.criteria) {
-        summary += &format!("\n{}", Standing::markdown(&verification.criteria));
+    if let Some(table) = verification.evidence.markdown_table() {
+        summary += &format!("\n{table}");
     }
     summary.extend(
         verification

@@ -1,11 +1,11 @@
 //! `--base`: the gates and protected files as another revision has them.
 
+use crate::change::BranchPoint;
 use crate::config::{Config, Gate, Layers};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Git;
 use crate::project::Task;
-use crate::proof::BranchPoint;
 
 /// The revision that the change is held against, and the configuration that it has.
 pub struct Base {

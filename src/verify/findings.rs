@@ -2,11 +2,13 @@
 
 use serde::Serialize;
 
-use crate::proof::{CHANGE, Effect, Verdict};
-use crate::text;
+use crate::proof::{Effect, Finding, Kind, Survivor, Verdict};
+use crate::{text, trailers};
 
+/// One line under the table of gates, and one annotation in CI.
 #[derive(Serialize)]
 pub struct Remark {
+    pub kind: Kind,
     pub level: Level,
     pub message: String,
     pub files: Vec<String>,
@@ -30,27 +32,44 @@ impl Level {
             Self::Error => "error",
         }
     }
-
-    /// That of a finding which fails the run only if `is_strict`.
-    pub fn doubtful(is_strict: bool) -> Self {
-        if is_strict {
-            Self::Error
-        } else {
-            Self::Warning
-        }
-    }
 }
 
 impl Remark {
-    pub fn new(level: Level, message: impl Into<String>, files: &[String]) -> Self {
+    fn of_survivor(survivor: &Survivor) -> Self {
         Self {
-            level,
-            message: message.into(),
-            files: files.to_vec(),
-            line: None,
+            kind: Kind::Mutant,
+            level: if survivor.excuse.is_some() {
+                Level::Notice
+            } else {
+                Level::Warning
+            },
+            message: survivor.sentence(),
+            files: vec![survivor.file.clone()],
+            line: Some(survivor.line),
         }
     }
 
+    fn of_finding(finding: &Finding, is_strict: bool) -> Self {
+        let level = match finding.effect {
+            Effect::Blocks(_) | Effect::Fails => Level::Error,
+            Effect::Holds { .. } if is_strict => Level::Error,
+            Effect::Holds { .. } | Effect::Warns => Level::Warning,
+            Effect::Notes => Level::Notice,
+        };
+        let text = finding.text();
+        let after_place = finding
+            .line
+            .and_then(|line| text.split_once(&format!(":{line}: ")));
+        Self {
+            kind: finding.kind,
+            level,
+            message: after_place.map_or(&*text, |(_, rest)| rest).to_owned(),
+            files: finding.files.clone(),
+            line: finding.line,
+        }
+    }
+
+    /// Its message, with the place that it is about.
     pub fn text(&self) -> String {
         if self.files.is_empty() {
             return self.message.clone();
@@ -64,36 +83,32 @@ impl Remark {
 }
 
 /// A failing gate is left out, since it has a row of its own.
-pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> impl Iterator<Item = Remark> {
+pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> Vec<Remark> {
+    let mut remarks = Vec::from_iter(
+        verdict
+            .evidence
+            .mutants
+            .survived
+            .iter()
+            .map(Remark::of_survivor),
+    );
     let findings = verdict
         .findings
         .iter()
-        .filter(|it| !matches!(it.failed_in, Some((CHANGE, _))));
-    let survivors = verdict
-        .strength
-        .iter()
-        .flat_map(|it| &it.survived)
-        .map(|it| {
-            let level = it.excuse.as_ref().map_or(Level::Warning, |_| Level::Notice);
-            Remark {
-                line: Some(it.line),
-                ..Remark::new(level, it.sentence(), std::slice::from_ref(&it.file))
-            }
+        .filter(|finding| finding.kind != Kind::Gate);
+    remarks.extend(findings.map(|finding| Remark::of_finding(finding, is_strict)));
+    if verdict.hold().is_some() {
+        let trailers = trailers::approving(&verdict.unapproved).join("\n");
+        let message = format!(
+            "if this is intended, a person accepts it with a commit that has these trailers, which `verify --accept-approvals` then takes:\n{trailers}"
+        );
+        remarks.push(Remark {
+            kind: Kind::Trailers,
+            level: Level::Notice,
+            message,
+            files: Vec::new(),
+            line: None,
         });
-    survivors.chain(findings.map(move |finding| {
-        let level = match finding.effect {
-            Effect::Blocks(_) | Effect::Fails => Level::Error,
-            Effect::Holds { .. } => Level::doubtful(is_strict),
-            Effect::Warns => Level::Warning,
-            Effect::Notes => Level::Notice,
-        };
-        let text = finding.text();
-        let place = finding
-            .line
-            .and_then(|line| text.split_once(&format!(":{line}: ")));
-        Remark {
-            line: finding.line,
-            ..Remark::new(level, place.map_or(&*text, |it| it.1), &finding.files)
-        }
-    }))
+    }
+    remarks
 }

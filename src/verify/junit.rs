@@ -6,11 +6,11 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Level, Verification, result_text};
 use crate::error::{Error, Result};
-use crate::gate::GateStatus;
+use crate::lab::GateStatus;
 
 pub fn render(verification: &Verification) -> Result<String> {
     let mut suite = TestSuite::new("gates");
-    for gate in &verification.gates.0 {
+    for gate in &verification.evidence.gates.0 {
         let mut status = match gate.status {
             GateStatus::Passed => TestCaseStatus::success(),
             GateStatus::Skipped | GateStatus::Pending => TestCaseStatus::skipped(),

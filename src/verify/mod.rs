@@ -11,20 +11,17 @@ pub mod junit;
 
 use serde::Serialize;
 
+use crate::change::{BranchPoint, Change};
 use crate::config::{Layers, ProofLevel, Spec};
 use crate::error::{Doing, Error, Result};
-use crate::gate::protect::rules::{Breach, breaches};
-use crate::gate::{GateResult, GateStatus, MAX_PASSES, Report, Reuse, hazards};
-use crate::git::{Git, TreeId, Workspace};
+use crate::git::{Git, Scan, TreeId, Workspace};
+use crate::lab::{Experiment, GateResult, GateStatus, Lab, Order, Report, Reuse};
 use crate::project::criteria::Criterion;
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
-use crate::proof::trailers::{self, Record};
-use crate::proof::{
-    Approvals, Change, Depth, Experiment, Policy, Results, Runner, Site, Standing, Strength, Tests,
-    judge,
-};
-use crate::text;
+use crate::proof::{Circumstances, Depth, Evidence, Question, Unattended};
+use crate::trailers::Record;
+use crate::{inquiry, text};
 use base::Base;
 pub use findings::{Level, Remark};
 
@@ -36,6 +33,7 @@ const BRANCH_VARIABLES: [&str; 4] = [
     "GITHUB_REF_NAME",
 ];
 
+/// The flags of `trellis verify`.
 pub struct Options {
     pub base: Option<String>,
     pub strict: bool,
@@ -44,20 +42,16 @@ pub struct Options {
     pub jobs: usize,
 }
 
+/// What `verify` has found. Its fields are a promise to users.
 #[derive(Serialize)]
 pub struct Verification {
     pub passed: bool,
     pub task: Option<String>,
     pub tree: TreeId,
-    pub gates: Report,
     pub findings: Vec<Remark>,
-    /// The rest need a base to compare with.
-    pub proof: ProofLevel,
-    pub proof_reason: String,
-    pub criteria: Vec<Standing>,
-    pub mutants: Strength,
-    pub tests: Option<Tests>,
-    pub inherited: Vec<String>,
+    /// Beside the gates' results, it needs a base to compare with.
+    #[serde(flatten)]
+    pub evidence: Evidence,
 }
 
 /// Verifies `workspace`, with the gates of `task` beside the project's.
@@ -93,123 +87,108 @@ pub fn verify(
     };
     let before = scan.tree.clone();
     let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
-    let mut runner = Runner::new(project, git, &config, &workspace.evidence, reuse);
-    runner.jobs = options.jobs;
-    runner.scratch_folder = Some(folder.path());
-    let in_checkout = Experiment::of_checkout(&config);
-    let (report, tree) = match &scan.head {
-        Some(head) if git.worktrees().is_sparse()? => {
-            let report = runner.run(&Experiment {
-                purpose: "running the gates on a full checkout, since this one is sparse"
-                    .to_owned(),
-                site: Site::Scratch,
-                tree: before.clone(),
-                parent: head.commit.clone(),
-                ..in_checkout
-            });
-            runner.scratch().remove_idle(false)?;
-            (report?, before.clone())
-        }
-        _ => {
-            let (report, after) = runner.run_in(&in_checkout, workspace, scan)?;
-            (report, after.tree)
-        }
-    };
-    let mut findings = of_gates(git, &report, &before, &tree, options.strict)?;
+    let mut lab = Lab::new(project, git, &config, &workspace.evidence, reuse);
+    lab.jobs = options.jobs;
+    lab.scratch_folder = Some(folder.path());
+    let (gates, tree) = run_gates(&lab, workspace, scan)?;
     let record = Record::read(
         git,
         base.as_ref().map(|base| &base.point.commit),
         git.history().head()?,
     )?;
-    let names = config.gates.iter().map(|gate| gate.name.as_str());
     // Without a base, the latest commit is only known to be the task's while its branch is checked out.
-    if let Some((task, gates)) = record.gates_beyond(names)
-        && (base.is_some() || git.branches().current()? != Some(git.branches().default()?))
+    let mut missing_gates = record.gates_beyond(config.gates.iter().map(|gate| gate.name.as_str()));
+    if missing_gates.is_some()
+        && base.is_none()
+        && git.branches().current()? == Some(git.branches().default()?)
     {
-        let message = format!(
-            "task {task} had gates that this checkout lacks, so they have not run: {gates}. Commit its reconcile.yaml"
-        );
-        findings.push(Remark::new(
-            Level::Warning,
-            text::one_line(&message, 500),
-            &[],
-        ));
+        missing_gates = None;
     }
-    let mut verdict = match base.filter(|_| report.is_complete()) {
-        Some(base) => {
-            let mut change = Change::read(git, &config, base.point, tree.clone())?;
-            change.hazards = hazards::find(git, config.limits, &change.point.tree, &tree)?;
-            change.criteria = criteria(project, task.as_ref(), &record)?;
-            change.claims = record.claims.clone();
-            let mut approvals = Approvals::default();
-            if options.accept_approvals {
-                approvals = record.approvals(git.trees().changes(&change.point.tree, &tree)?);
-            }
-            let verdict = runner.settle(Depth::Acceptance, change, &report, &approvals, |_| true);
-            runner.scratch().remove_idle(false)?;
-            verdict?
-        }
-        None => {
-            let policy = Policy {
-                config: &config,
-                depth: Depth::Gates,
-            };
-            let results = Results {
-                gates: report.clone(),
-                ..Results::default()
-            };
-            let change = Change {
-                forbidden: forbidden_since_fork(git, &tree)?,
-                ..Change::default()
-            };
-            judge(policy, &change, &results, &Approvals::default())
-        }
+    let (depth, point) = match base.filter(|_| gates.is_complete()) {
+        Some(base) => (Depth::Acceptance, base.point),
+        None => (Depth::Gates, point_for_rules(git, &tree)?),
     };
+    let change = Change::read(git, &config, point, tree.clone())?;
+    let rewritten = git.trees().changes(&before, &tree)?.into_iter();
+    let states = record
+        .criteria
+        .iter()
+        .map(|(criterion, state)| (criterion.key.clone(), state.clone()));
+    let mut circumstances = Circumstances {
+        unattended: Some(Unattended {
+            rewritten: rewritten.map(|file| file.path).collect(),
+            is_strict: options.strict,
+            recorded: states.collect(),
+            missing_gates,
+        }),
+        ..Circumstances::of_files_alone(&change)
+    };
+    if depth == Depth::Acceptance {
+        circumstances.criteria = criteria(project, task.as_ref(), &record)?;
+        circumstances.claims = record.claims.clone();
+        if options.accept_approvals {
+            circumstances.approvals =
+                record.approvals(git.trees().changes(&change.point.tree, &tree)?);
+        }
+    }
+    let question = Question {
+        config: &config,
+        depth,
+        change: &change,
+        circumstances: &circumstances,
+    };
+    let verdict = inquiry::conclude(&lab, question, &gates, |_| true);
+    if depth == Depth::Acceptance {
+        lab.scratch().remove_idle(false)?;
+    }
+    let mut verdict = verdict?;
     if options.base.is_none() {
-        verdict.proof.why = "only `--base` can establish it".to_owned();
+        verdict.evidence.proof_reason = "only `--base` can establish it".to_owned();
     }
-    findings.extend(findings::of_verdict(&verdict, options.strict));
-    if verdict.is_accepted {
-        findings.extend(
-            record
-                .overclaimed(&verdict.criteria)
-                .map(|it| Remark::new(Level::Error, it, &[])),
-        );
-    }
-    if verdict.hold().is_some() {
-        let trailers = trailers::approving(&verdict.unapproved).join("\n");
-        let message = format!(
-            "if this is intended, a person accepts it with a commit that has these trailers, which `verify --accept-approvals` then takes:\n{trailers}"
-        );
-        findings.push(Remark::new(Level::Notice, message, &[]));
-    }
-    let passed =
-        verdict.is_accepted && findings.iter().all(|finding| finding.level != Level::Error);
     Ok(Verification {
-        proof: verdict.proof.level,
-        proof_reason: verdict.proof.why,
-        criteria: verdict.criteria,
-        mutants: verdict.strength.unwrap_or_default(),
-        tests: verdict.tests,
-        inherited: verdict.inherited,
-        passed,
+        passed: verdict.passes(options.strict),
         task: task.map(|task| task.name),
         tree,
-        gates: report,
-        findings,
+        findings: findings::of_verdict(&verdict, options.strict),
+        evidence: verdict.evidence,
     })
 }
 
-/// With no base named, the rules of the specs hold for what the checkout adds to the default branch.
-fn forbidden_since_fork(git: &Git, tree: &TreeId) -> Result<Vec<Breach>> {
-    if Spec::all(&git.dir())?
-        .iter()
-        .all(|spec| spec.forbid.is_empty())
-    {
-        return Ok(Vec::new());
+/// The results of the gates on all files of `workspace`, and the tree as they have left it.
+fn run_gates(lab: &Lab, workspace: &Workspace, scan: Scan) -> Result<(Report, TreeId)> {
+    let in_checkout = Order::in_checkout(lab.config);
+    match &scan.head {
+        Some(head) if workspace.git.worktrees().is_sparse()? => {
+            let report = lab.run(&Order {
+                experiment: Experiment::Fresh {
+                    why: Some("this one is sparse".to_owned()),
+                },
+                tree: scan.tree.clone(),
+                parent: head.commit.clone(),
+                ..in_checkout
+            });
+            lab.scratch().remove_idle(false)?;
+            Ok((report?, scan.tree))
+        }
+        _ => lab
+            .run_in(&in_checkout, workspace, scan)
+            .map(|(report, after)| (report, after.tree)),
     }
-    let Some(head) = git.history().head()? else {
-        return Ok(Vec::new());
+}
+
+/// With no base named, the rules of the specs hold for what `tree` adds to the default branch. Where there are no rules,
+/// there is no change to read.
+fn point_for_rules(git: &Git, tree: &TreeId) -> Result<BranchPoint> {
+    let has_rules = Spec::all(&git.dir())?
+        .iter()
+        .any(|spec| !spec.forbid.is_empty());
+    let head = if has_rules {
+        git.history().head()?
+    } else {
+        None
+    };
+    let Some(head) = head else {
+        return Ok(BranchPoint::of_no_change(tree));
     };
     let base = git
         .branches()
@@ -221,7 +200,7 @@ fn forbidden_since_fork(git: &Git, tree: &TreeId) -> Result<Vec<Breach>> {
         .map(|base| git.history().merge_base(&base, &head))
         .transpose()?
         .flatten();
-    breaches(git, &git.trees().of(&fork.unwrap_or(head))?, tree)
+    BranchPoint::at(git, fork.unwrap_or(head))
 }
 
 /// Those of the task, if this checkout has it, and then any others that the commit names.
@@ -236,27 +215,6 @@ fn criteria(project: &Project, task: Option<&Task>, record: &Record) -> Result<V
         }
     }
     Ok(criteria)
-}
-
-/// What is amiss with gates that turned the tree `before` into `after`.
-fn of_gates(
-    git: &Git,
-    report: &Report,
-    before: &TreeId,
-    after: &TreeId,
-    is_strict: bool,
-) -> Result<Vec<Remark>> {
-    let mut findings = Vec::new();
-    let changes = git.trees().changes(before, after)?;
-    let files: Vec<String> = changes.into_iter().map(|change| change.path).collect();
-    if !report.is_complete() {
-        let message = format!("the gates still rewrite files after {MAX_PASSES} passes");
-        findings.push(Remark::new(Level::Error, message, &files));
-    } else if before != after {
-        let message = "the gates rewrote files, so their results are for the new content";
-        findings.push(Remark::new(Level::doubtful(is_strict), message, &files));
-    }
-    Ok(findings)
 }
 
 /// The task whose branch is checked out.
@@ -276,8 +234,9 @@ pub fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
 }
 
 impl Verification {
+    /// The last line of its output.
     pub fn headline(&self) -> String {
-        let count = |status| self.gates.with(status).count();
+        let count = |status| self.evidence.gates.with(status).count();
         let verdict = if self.passed {
             "Verified"
         } else {
@@ -285,8 +244,8 @@ impl Verification {
         };
         let passed = count(GateStatus::Passed);
         let failed = count(GateStatus::Failed);
-        let rest = self.gates.0.len() - passed - failed;
-        let proof = match self.proof {
+        let rest = self.evidence.gates.0.len() - passed - failed;
+        let proof = match self.evidence.proof {
             ProofLevel::Unverified => String::new(),
             level => format!("; the change is {level}"),
         };

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::task_files::TaskFiles;
 use crate::agent::Usage;
 use crate::event::Event;
-use crate::gate::GateStatus;
+use crate::lab::GateStatus;
 use crate::reconcile::{Reason, Status, TaskState};
 use crate::{report, text};
 
@@ -254,11 +254,12 @@ impl Progress {
         let mut meaning = report::Standing::of(status);
         // Cut short, "1 test failed without the change" would read as bad news.
         if meaning.group == report::Group::Ready {
-            meaning.reason = format!("{}: {}", status.proof, meaning.reason);
+            meaning.reason = format!("{}: {}", status.evidence.proof, meaning.reason);
         }
         self.meaning = Some(meaning);
         self.pr_url = status.pr_url.as_deref().map(|url| text::one_line(url, 200));
         let known = status
+            .evidence
             .gates
             .0
             .iter()

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::ci::Ci;
 use super::root::{Root, texts};
 use super::steps::Findings;
-use crate::gate::packages::Package;
+use crate::lab::Package;
 
 pub fn read(root: &Root, ci: &Ci) -> Findings {
     let manifest = root.toml("Cargo.toml");

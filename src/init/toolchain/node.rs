@@ -8,7 +8,7 @@ use super::ci::{self, Ci};
 use super::proposal::{Proposal, command};
 use super::root::{Root, entries, texts};
 use super::steps::Findings;
-use crate::gate::packages::Package;
+use crate::lab::Package;
 
 const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 const LOCKFILES: [(&str, &str); 6] = [

@@ -8,7 +8,7 @@ use super::proposal::{Proposal, flags};
 use super::root::Root;
 use crate::config::{Ecosystem, Step};
 use crate::error::{Error, Result};
-use crate::gate::packages::{self, Package};
+use crate::lab::{self, Package};
 use crate::text;
 
 /// A workspace with more gets one gate for all.
@@ -83,7 +83,7 @@ fn unrelated(package: &Package, findings: &Findings) -> Vec<Package> {
     };
     let all = findings.packages.iter().map(|it| it.0.clone());
     let (used, others) = all.partition(|it| holds(it, package) || holds(package, it));
-    packages::unreached(used, others)
+    lab::unreached(used, others)
 }
 
 fn environment(root: &Root) -> Environment<'static> {

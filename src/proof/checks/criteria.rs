@@ -1,24 +1,25 @@
 //! Is each criterion shown by a test that passes with the change, and does not pass without it?
 //!
-//! Which test belongs to which criterion is an agent's claim. All else about that test is tried here.
+//! Which test belongs to which criterion is an agent's claim. All else about that test is tried here: that it exists,
+//! that it passes, and how it ends on the old code.
 
 use std::collections::BTreeSet;
 
-use super::level::{shown_since, steady};
+use super::level::{Proof, shown_since};
 use super::old_code::{self, Scope, is_telling};
 use crate::config::{BaselinePolicy, Demand, ProofLevel};
-use crate::gate::named::test_of;
-use crate::gate::{CaseStatus, GateResult};
 use crate::git::TreeId;
+use crate::lab::{CaseStatus, GateResult, test_of};
 use crate::project::criteria::{Criterion, Kind};
 use crate::proof::claims::{Claim, parts_of};
-use crate::proof::evidence::{Evidence, Step};
-use crate::proof::standing::{CriterionState as State, Standing};
-use crate::proof::verdict::{Depth, Effect, Finding, Proof, Verdict};
+use crate::proof::evidence::{CriterionRow, CriterionState as State};
+use crate::proof::facts::{Facts, Step};
+use crate::proof::verdict::{self, Depth, Effect, Section};
 use crate::text;
 
 /// One test that a claim names.
 struct Tie<'a> {
+    /// As the claim has it.
     name: &'a str,
     /// Its id, without parameters.
     test: &'a str,
@@ -34,67 +35,72 @@ enum Before {
     Fails,
 }
 
-pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
-    let Evidence { config, change, .. } = *evidence;
-    if config.criteria == Demand::Off {
-        return;
+/// A row for each criterion, and what there is to say of them.
+pub fn check(facts: &Facts, proof: &Proof) -> (Vec<CriterionRow>, Section) {
+    let (demand, criteria, claims) = (
+        facts.config.criteria,
+        &facts.circumstances.criteria,
+        &facts.circumstances.claims,
+    );
+    let (mut rows, mut section) = (Vec::new(), Section::default());
+    if demand == Demand::Off {
+        return (rows, section);
     }
-    for (index, criterion) in change.criteria.iter().enumerate() {
-        let row = Standing::open(index + 1, criterion);
-        let row =
-            judge_one(evidence, verdict, criterion, row.clone()).unwrap_or_else(|experiment| {
-                verdict.ask(
-                    *experiment,
-                    Depth::Review,
-                    config.criteria != Demand::Require,
-                );
+    for (criterion, row) in criteria.iter().zip(CriterionRow::untried(criteria)) {
+        rows.push(
+            judge_one(facts, proof, criterion, row.clone()).unwrap_or_else(|order| {
+                section.ask(*order, Depth::Review, demand != Demand::Require);
                 row.because("it has not been tried yet")
-            });
-        verdict.criteria.push(row);
+            }),
+        );
     }
-    if !change.claims.unknown.is_empty() {
-        let (numbers, count) = (text::list(&change.claims.unknown, 5), change.criteria.len());
-        let message = format!("a claim names criterion {numbers}, and the last is {count}");
-        verdict.find(Finding::new(Effect::Warns, message));
+    if !claims.unknown.is_empty() {
+        let message = format!(
+            "a claim names criterion {}, and the last is {}",
+            text::list(&claims.unknown, 5),
+            criteria.len()
+        );
+        section.say(verdict::Kind::Criterion, Effect::Warns, message);
     }
-    let is_unmet =
-        |row: &Standing| matches!(change.claims.ties.get(&row.key), Some(Claim::Unmet(_)));
-    let is_required = |row: &Standing| {
-        config.criteria == Demand::Require && !row.settled && row.state != State::Manual
+    let fails = |row: &&CriterionRow| {
+        matches!(claims.ties.get(&row.key), Some(Claim::Unmet(_)))
+            || (demand == Demand::Require && !row.settled && row.state != State::Manual)
     };
-    let failing = verdict
-        .criteria
+    let mut lines: Vec<String> = rows
         .iter()
-        .filter(|row| is_unmet(row) || is_required(row));
-    let lines: Vec<String> = failing.map(Standing::shortfall).collect();
-    if !lines.is_empty() && verdict.is_accepted && !change.is_empty() {
-        let more = (lines.len() > 3).then(|| format!("and {} more", lines.len() - 3));
-        let lines: Vec<String> = lines.into_iter().take(3).chain(more).collect();
-        verdict.find(Finding::new(Effect::Fails, lines.join("; ")));
+        .filter(fails)
+        .map(CriterionRow::shortfall)
+        .collect();
+    if let more @ 1.. = lines.len().saturating_sub(3) {
+        lines.splice(3.., [format!("and {more} more")]);
     }
+    if !lines.is_empty() && facts.is_accepted() && !facts.change.is_empty() {
+        section.say(verdict::Kind::Criterion, Effect::Fails, lines.join("; "));
+    }
+    (rows, section)
 }
 
 fn judge_one(
-    evidence: &Evidence,
-    verdict: &Verdict,
+    facts: &Facts,
+    proof: &Proof,
     criterion: &Criterion,
-    row: Standing,
-) -> Step<Standing> {
-    let claims = &evidence.change.claims;
+    row: CriterionRow,
+) -> Step<CriterionRow> {
+    let claims = &facts.circumstances.claims;
     let claim = claims.ties.get(&criterion.key);
     let since = claims
         .since
         .get(&criterion.key)
-        .filter(|tree| **tree != evidence.change.point.tree);
+        .filter(|tree| **tree != facts.change.point.tree);
+    let is_shown_as_a_whole =
+        criterion.kind == Kind::Whole && proof.level == ProofLevel::Demonstrated;
     match claim {
         Some(Claim::Unmet(why)) => {
             return Ok(row.because(format!("the reviewing agent says: {why}")));
         }
-        Some(Claim::Manual(why))
-            if criterion.kind != Kind::Whole || verdict.proof.level != ProofLevel::Demonstrated =>
-        {
+        Some(Claim::Manual(why)) if !is_shown_as_a_whole => {
             let settled = claims.settled.contains(&criterion.key);
-            return Ok(Standing {
+            return Ok(CriterionRow {
                 state: State::Manual,
                 settled,
                 ..row.because(why)
@@ -102,79 +108,82 @@ fn judge_one(
         }
         _ => {}
     }
-    if !verdict.is_accepted
-        || evidence.change.is_empty()
-        || evidence.config.baseline == BaselinePolicy::Off
+    if !facts.is_accepted()
+        || facts.change.is_empty()
+        || facts.config.baseline == BaselinePolicy::Off
     {
-        return Ok(row.because(&verdict.proof.why));
+        return Ok(row.because(&proof.why));
     }
-    let has_results = evidence.results.gates.0.iter().any(|it| it.tests.is_some());
-    if let Some(baseline) = evidence
+    if let Some(baseline) = facts
         .missing_baseline()
         .filter(|_| claim.is_some() || criterion.kind != Kind::Listed)
     {
         return Err(baseline.into());
     }
+    let has_results = facts
+        .results
+        .gates
+        .0
+        .iter()
+        .any(|result| result.tests.is_some());
     match (criterion.kind, claim) {
-        (Kind::Whole, _) if verdict.proof.level == ProofLevel::Demonstrated => {
-            Ok(shown(row, verdict.proof.clone()))
-        }
-        (Kind::Whole, _) => Ok(row.because(&verdict.proof.why)),
+        _ if is_shown_as_a_whole => Ok(shown(row, proof.clone())),
+        (Kind::Whole, _) => Ok(row.because(&proof.why)),
         (Kind::FollowUp, _) if !claims.since.contains_key(&criterion.key) => {
             Ok(row.because("the code from before it is not known"))
         }
         (_, Some(Claim::Covers { tests, may_be_kept })) if has_results => tied(
-            evidence,
+            facts,
             row,
             tests,
             since,
             *may_be_kept || criterion.is_unchanged(),
         ),
-        (Kind::FollowUp, _) => follow_up(evidence, criterion, row, since),
+        (Kind::FollowUp, _) => follow_up(facts, criterion, row, since),
         _ if has_results => Ok(row.because("no claim names a test for it")),
         _ => Ok(row.because("the gates give no per-test results")),
     }
 }
 
-fn shown(row: Standing, proof: Proof) -> Standing {
-    let tests = proof
-        .fixed
-        .into_iter()
-        .chain(proof.only_loaded)
-        .take(20)
-        .collect();
-    Standing {
+/// `row`, met by the tests of `proof`.
+fn shown(row: CriterionRow, proof: Proof) -> CriterionRow {
+    CriterionRow {
         state: State::Met,
         settled: true,
         only_loaded: proof.is_weak,
-        tests,
+        tests: proof
+            .fixed
+            .into_iter()
+            .chain(proof.only_loaded)
+            .take(20)
+            .collect(),
         ..row.because(proof.why)
     }
 }
 
 /// With no claim, a follow-up is met by a test that failed before it, and no longer did before the next one.
 fn follow_up(
-    evidence: &Evidence,
+    facts: &Facts,
     criterion: &Criterion,
-    row: Standing,
+    row: CriterionRow,
     since: Option<&TreeId>,
-) -> Step<Standing> {
-    let change = evidence.change;
-    let row = row.because("no test fails on the code from before it");
-    let next = change
-        .criteria
-        .iter()
-        .skip_while(|it| it.key != criterion.key)
-        .nth(1);
-    let next = next.and_then(|it| change.claims.since.get(&it.key));
-    if since == Some(&change.tree) {
+) -> Step<CriterionRow> {
+    let (circumstances, tree) = (facts.circumstances, &facts.change.tree);
+    if since == Some(tree) {
         return Ok(row.because("nothing has changed since it was asked for"));
     }
-    let Some(mut proof) = shown_since(evidence, since)? else {
+    let row = row.because("no test fails on the code from before it");
+    let Some(mut proof) = shown_since(facts, since)? else {
         return Ok(row);
     };
-    if let Some(next) = next.filter(|next| **next != change.tree)
-        && let Some(later) = shown_since(evidence, Some(next))?
+    let next = circumstances
+        .criteria
+        .iter()
+        .skip_while(|other| other.key != criterion.key)
+        .nth(1);
+    if let Some(before_next) = next.and_then(|next| circumstances.claims.since.get(&next.key))
+        && before_next != tree
+        && let Some(later) = shown_since(facts, Some(before_next))?
     {
         proof.fixed.retain(|id| !later.fixed.contains(id));
         proof
@@ -187,27 +196,29 @@ fn follow_up(
     Ok(shown(row, proof))
 }
 
+/// `row`, by the best of the tests whose names are `written` in its claim.
 fn tied(
-    evidence: &Evidence,
-    mut row: Standing,
+    facts: &Facts,
+    mut row: CriterionRow,
     written: &[String],
     since: Option<&TreeId>,
     may_be_kept: bool,
-) -> Step<Standing> {
+) -> Step<CriterionRow> {
     let mut ties = Vec::new();
     for written in written {
-        let is_one = evidence
+        let is_one_name = facts
             .results
             .gates
             .0
             .iter()
-            .any(|it| it.named.tests.contains_key(written));
-        for name in if is_one {
+            .any(|result| result.named.tests.contains_key(written));
+        let names = if is_one_name {
             vec![&**written]
         } else {
             parts_of(written).collect()
-        } {
-            match resolve(evidence, name) {
+        };
+        for name in names {
+            match resolve(facts, name) {
                 Ok(tie) => ties.push(tie),
                 Err(why) => return Ok(row.because(why)),
             }
@@ -217,32 +228,25 @@ fn tied(
     let mut best = Before::Unknown;
     for tie in &ties {
         if best != Before::Fails {
-            best = best.max(before(evidence, tie, since)?);
+            best = best.max(before(facts, tie, since)?);
         }
     }
-    let (state, settled, why) = match best {
-        Before::Fails => (
-            State::Met,
-            true,
-            "it fails without the change and passes with it",
-        ),
+    let (state, why) = match best {
+        Before::Fails => (State::Met, "it fails without the change and passes with it"),
         Before::DoesNotLoad => (
             State::Met,
-            true,
             "it passes with the change, and only failed to load without it",
         ),
-        Before::Passes if may_be_kept => {
-            (State::Kept, true, "it passes with and without the change")
-        }
-        Before::Passes => (State::Kept, false, "its test passes without the change too"),
-        Before::Unknown if ties.is_empty() => (State::Open, false, "the claim names no test"),
+        Before::Passes if may_be_kept => (State::Kept, "it passes with and without the change"),
+        Before::Passes => (State::Kept, "its test passes without the change too"),
+        Before::Unknown if ties.is_empty() => (State::Open, "the claim names no test"),
         Before::Unknown => (
             State::Open,
-            false,
             "its test did not run on the old code, so nothing shows that it fails there",
         ),
     };
-    Ok(Standing {
+    let settled = state == State::Met || (state == State::Kept && may_be_kept);
+    Ok(CriterionRow {
         state,
         settled,
         only_loaded: best == Before::DoesNotLoad,
@@ -251,28 +255,33 @@ fn tied(
 }
 
 /// The one test that `name` means, if it passes with the change. If not, why.
-fn resolve<'a>(evidence: &Evidence<'a>, name: &'a str) -> Result<Tie<'a>, String> {
+fn resolve<'a>(facts: &Facts<'a>, name: &'a str) -> Result<Tie<'a>, String> {
     let mut cases = Vec::new();
-    for result in &evidence.results.gates.0 {
-        let named = result.named.tests.get(name).into_iter().flatten();
-        cases.extend(named.map(|(id, status)| {
-            (
-                &*result.name,
-                if id == name { id } else { test_of(id) },
+    for result in &facts.results.gates.0 {
+        for (id, status) in result.named.tests.get(name).into_iter().flatten() {
+            let test = if id == name { id } else { test_of(id) };
+            cases.push((
+                Tie {
+                    name,
+                    test,
+                    gate: &result.name,
+                },
                 *status,
-            )
-        }));
+            ));
+        }
     }
-    if cases.iter().any(|case| case.1 == name) {
-        cases.retain(|case| case.1 == name);
+    if cases.iter().any(|(tie, _)| tie.test == name) {
+        cases.retain(|(tie, _)| tie.test == name);
     }
-    let tests: BTreeSet<&str> = cases.iter().map(|case| case.1).collect();
-    let passed = cases.iter().find(|case| case.2 == CaseStatus::Passed);
+    let tests: BTreeSet<&str> = cases.iter().map(|(tie, _)| tie.test).collect();
     let has_failed = cases
         .iter()
-        .any(|case| !matches!(case.2, CaseStatus::Passed | CaseStatus::Skipped));
+        .any(|(_, status)| !matches!(status, CaseStatus::Passed | CaseStatus::Skipped));
     let shown = text::one_line(name, 200);
-    match passed {
+    match cases
+        .into_iter()
+        .find(|(_, status)| *status == CaseStatus::Passed)
+    {
         _ if tests.is_empty() => Err(format!("no such test ran: {shown}")),
         _ if tests.len() > 1 => Err(format!(
             "{shown} is ambiguous: it may be {}",
@@ -280,60 +289,59 @@ fn resolve<'a>(evidence: &Evidence<'a>, name: &'a str) -> Result<Tie<'a>, String
         )),
         _ if has_failed => Err(format!("{shown} fails")),
         None => Err(format!("{shown} is skipped")),
-        Some((gate, ..)) if steady(evidence, gate).is_none() => {
-            Err(format!("gate `{gate}` does not always pass on this code"))
-        }
-        Some(&(gate, test, _)) => Ok(Tie { name, test, gate }),
+        Some((tie, _)) if facts.steady(tie.gate).is_none() => Err(format!(
+            "gate `{}` does not always pass on this code",
+            tie.gate
+        )),
+        Some((tie, _)) => Ok(tie),
     }
 }
 
-/// The cheapest run that can tell is asked first.
-fn before(evidence: &Evidence, tie: &Tie, since: Option<&TreeId>) -> Step<Before> {
-    let change = evidence.change;
-    let baseline = evidence.on_baseline(tie.gate);
-    let on_baseline = baseline.and_then(|it| ending(it, tie));
-    let is_edited =
-        !change.touched.is_empty() || change.roles.tests.len() > change.roles.new_tests.len();
+/// How the test ends without the change. The cheapest run that can tell is asked first.
+fn before(facts: &Facts, tie: &Tie, since: Option<&TreeId>) -> Step<Before> {
+    let roles = &facts.change.roles;
+    let on_baseline = facts
+        .on_baseline(tie.gate)
+        .and_then(|result| ending(result, tie));
+    let is_edited = facts.touched().next().is_some() || roles.tests.len() > roles.new_tests.len();
     match (since, on_baseline) {
-        (Some(tree), _) if *tree == change.tree => return Ok(Before::Passes),
+        (Some(tree), _) if *tree == facts.change.tree => return Ok(Before::Passes),
         (None, Some(ending)) if !is_edited => return Ok(ending),
         _ => {}
     }
     let is_new = on_baseline.is_none()
-        || evidence
+        || facts
             .new_tests()
             .values()
             .flatten()
             .any(|id| test_of(id) == tie.test);
-    for scope in [Scope::NewTests, Scope::All]
-        .into_iter()
-        .skip((!is_new).into())
-    {
-        let results = old_code::results(evidence, scope, since)?;
-        let Some(result) = results.into_iter().find(|it| it.name == tie.gate) else {
+    let scopes = if is_new {
+        &[Scope::NewTests, Scope::All][..]
+    } else {
+        &[Scope::All]
+    };
+    for scope in scopes {
+        let results = old_code::results(facts, *scope, since)?;
+        let Some(result) = results.into_iter().find(|result| result.name == tie.gate) else {
             continue;
         };
         if let Some(ending) = ending(result, tie) {
             return Ok(ending);
         }
         // One file that does not load keeps some runners from running any.
-        let is_its_file = result
-            .named
-            .not_loaded
-            .iter()
-            .any(|file| tie.test.starts_with(file));
+        let not_loaded = &result.named.not_loaded;
+        let has_none_run = result
+            .tests
+            .is_none_or(|tests| tests.passed == 0 && tests.failed == not_loaded.len());
         if is_new
             && is_telling(result)
-            && (is_its_file
-                || result
-                    .tests
-                    .is_none_or(|it| it.passed == 0 && it.failed == result.named.not_loaded.len()))
+            && (has_none_run || not_loaded.iter().any(|file| tie.test.starts_with(file)))
         {
             return Ok(Before::DoesNotLoad);
         }
     }
     Ok(on_baseline
-        .filter(|it| *it == Before::Passes)
+        .filter(|ending| *ending == Before::Passes)
         .unwrap_or(Before::Unknown))
 }
 

@@ -7,56 +7,42 @@
 use std::collections::BTreeSet;
 
 use crate::config::Gate;
-use crate::gate::{GateResult, GateStatus, Report};
+use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
 use crate::process::Footprint;
-use crate::proof::evidence::{Evidence, Selection, Step, have_passed_alone};
-use crate::proof::experiment::Experiment;
+use crate::proof::facts::{Facts, Selection, Step, have_passed_alone};
 use crate::text;
 
-/// The names of the experiments on broken code begin with one of these.
-pub const MUTANT: &str = "Mutant";
-pub const PROBE: &str = "Probe";
-const CONTROL: &str = "Unaltered";
-
-/// A control that has passed, or why it has not.
-pub type Control<'a> = Result<&'a Report, String>;
-
-impl<'a> Evidence<'a> {
+impl<'a> Facts<'a> {
     /// `sandbox: off` and `mutation: {shared: true}` each let broken code reach what its gate can.
     pub fn seals_faults(&self) -> bool {
         self.config.worktree.sandbox.is_on() && !self.config.mutation.shared
     }
 
-    /// A variant of the change, whose gates run as broken code has to. The caller adds the overlay.
-    pub fn among_faults(
-        &self,
-        name: &str,
-        purpose: &str,
-        gates: &[&Gate],
-        paths: Vec<String>,
-    ) -> Experiment {
-        let mut experiment = self.variant(name, purpose, gates, paths);
-        for gate in &mut experiment.gates {
+    /// The order for `experiment`, with its gates confined as broken code has to be.
+    pub fn among_faults(&self, experiment: Experiment, gates: &[Gate]) -> Order {
+        // The first control may have a cold build to make, and is what the bounds are taken from.
+        let is_bounded =
+            !matches!(&experiment, Experiment::Unaltered { after } if after.is_empty());
+        let mut order = self.order(experiment, gates);
+        for gate in &mut order.gates {
             gate.sandbox.is_sealed = self.seals_faults();
-            gate.bounds = self.bounds_of(&gate.name);
+            if is_bounded {
+                gate.bounds = self.bounds_of(&gate.name);
+            }
             // Python would keep its bytecode there, and tells by the second and the size alone whether that is stale.
             gate.env
                 .insert("PYTHONPYCACHEPREFIX".to_owned(), String::new());
         }
-        Experiment {
-            is_among_faults: true,
-            is_meant_to_fail: true,
-            ..experiment
-        }
+        order
     }
 
     /// What `gate` may use, from the most that it has needed on code which was not broken.
     fn bounds_of(&self, gate: &str) -> Footprint {
         let results = self.results;
-        let is_intact = |name: &str| !name.starts_with(MUTANT) && !name.starts_with(PROBE);
-        let others = results.others.iter().filter(|(name, _)| is_intact(name));
-        let reports = others.map(|(_, report)| report);
-        let runs = reports.chain(&results.baseline).chain([&results.gates]);
+        let runs = results
+            .all(|experiment| !experiment.is_broken())
+            .chain(&results.baseline)
+            .chain([&results.gates]);
         let peaks = runs.filter_map(|report| Some(report.of(gate)?.peak));
         let bounds = peaks
             .fold(Footprint::default(), Footprint::max)
@@ -67,79 +53,57 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// The control for `tests` by themselves, if they pass so. It follows the experiments named in `after`.
+    /// The control for `tests` by themselves, if they pass so. It follows the orders with the keys in `after`.
     pub fn control_of(
         &self,
         tests: &Selection,
         after: &BTreeSet<String>,
     ) -> Step<Option<&'a Report>> {
-        if after.is_empty() && !self.seals_faults() {
-            return self.pass_alone(tests);
-        }
         let gates = self.narrowed(tests, false);
-        if gates.is_empty() {
-            return Ok(None);
+        if gates.is_empty() || (after.is_empty() && !self.seals_faults()) {
+            return self.pass_alone(tests);
         }
         let report = self.run_control(&gates, after)?;
         Ok(have_passed_alone(&gates, report).then_some(report))
     }
 
-    /// The control for the whole suite. It has to pass as many tests as the change did: one that skips itself for want
-    /// of a server could have caught a fault.
-    pub fn control_of_suite(&self, after: &BTreeSet<String>) -> Step<Control<'a>> {
+    /// Why the control for the whole suite does not pass, if it does not. It has to pass as many tests as the change did:
+    /// one that skips itself for want of a server could have caught a fault.
+    pub fn why_suite_fails_among_faults(&self, after: &BTreeSet<String>) -> Step<Option<String>> {
         let report = self.run_control(&self.unstoppable_test_gates(), after)?;
-        let mut shortfalls = report.0.iter().filter_map(|result| self.shortfall(result));
-        Ok(shortfalls.next().map_or(Ok(report), Err))
+        Ok(report.0.iter().find_map(|result| self.shortfall(result)))
     }
 
-    /// Whether `gate` passes on the unaltered change where broken code runs. If not, why.
-    pub fn passes_as_faults_run(&self, gate: &str) -> Step<Result<(), String>> {
-        if !self.seals_faults() && self.works_in_scratch(gate) {
-            return Ok(Ok(()));
+    /// Why `gate` fails on the unaltered change where broken code runs, if it does.
+    pub fn why_it_fails_among_faults(&self, gate: &str) -> Step<Option<String>> {
+        if !self.seals_faults() && self.has_worked_in_scratch(gate) {
+            return Ok(None);
         }
         let report = self.run_control(&self.unstoppable_test_gates(), &BTreeSet::new())?;
         let failed = report.of(gate).filter(|result| !self.is_good(result));
-        Ok(failed
-            .and_then(|result| self.shortfall(result))
-            .map_or(Ok(()), Err))
+        Ok(failed.and_then(|result| self.shortfall(result)))
     }
 
     fn run_control(&self, gates: &[Gate], after: &BTreeSet<String>) -> Step<&'a Report> {
-        let digest = text::digest(after.iter().chain([&Gate::digest_of(gates)]));
-        let (when, purpose) = match after.is_empty() {
-            true => (
-                "first",
-                "running the unaltered tests as mutants are run, to compare with",
-            ),
-            false => ("again", ""),
-        };
-        let name = format!("{CONTROL} {when} {digest}");
-        Ok(self.report(&name).ok_or_else(|| {
-            let label = format!(
-                "with no fault{}",
-                if after.is_empty() { "" } else { ", again" }
-            );
-            let mut control = self.among_faults(&name, purpose, &Vec::from_iter(gates), Vec::new());
-            // The first may have a cold build to make, and is what the bounds are taken from.
-            for gate in control.gates.iter_mut().filter(|_| after.is_empty()) {
-                gate.bounds = Footprint::UNBOUNDED;
-            }
-            Experiment { label, ..control }
-        })?)
+        self.report(self.among_faults(
+            Experiment::Unaltered {
+                after: after.clone(),
+            },
+            gates,
+        ))
     }
 
     /// How one gate of a control falls short of its run on the change.
     fn shortfall(&self, result: &GateResult) -> Option<String> {
         let passed = |result: &GateResult| result.tests.map_or(0, |tests| tests.passed);
-        let missing = self.results.gates.of(&result.name).map_or(0, passed);
-        let missing = missing.saturating_sub(passed(result));
+        let missing = self
+            .on_change(&result.name)
+            .map_or(0, passed)
+            .saturating_sub(passed(result));
         let what = if result.status == GateStatus::Error && !result.setup_failed {
             return Some(result.ending.clone());
         } else if !self.is_good(result) || result.flaky {
-            match text::list(&result.failed_tests, 3) {
-                tests if tests.is_empty() => result.failure(),
-                tests => format!("{} in {tests}", result.failure()),
-            }
+            result.failure_with_tests()
         } else if missing > 0 {
             format!(
                 "gate `{}` leaves out {}",

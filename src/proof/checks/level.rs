@@ -1,50 +1,87 @@
 //! How much does the pass prove, and is that what `min_proof` asks for? Where in doubt, the lower level is claimed.
+//!
+//! A change is `demonstrated` if something fails without it and passes with it. The baseline may show that for free, and
+//! otherwise its tests are run on the old code. If nothing fails there, its source files are made unreadable: it is
+//! `exercised` if a test then fails, and `unexercised` if none does.
 
 use std::collections::BTreeSet;
 
-use super::faults::PROBE;
 use super::gates::machine_fault;
 use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
-use crate::config::{BaselinePolicy, Focus, Gate, ProofLevel};
-use crate::gate::{Comparison, GateResult, GateStatus, protect};
+use crate::config::{BaselinePolicy, Demand, Gate, ProofLevel};
 use crate::git::TreeId;
-use crate::proof::evidence::{Evidence, FRESH, Step};
-use crate::proof::experiment::Experiment;
-use crate::proof::verdict::{Depth, Effect, Finding, Proof, Verdict};
+use crate::lab::{Comparison, Experiment, GateResult, GateStatus};
+use crate::proof::facts::{Facts, Step};
+use crate::proof::verdict::{Depth, Effect, Kind, Section};
 use crate::text;
 
 const ONLY_LOADED: &str = "the tests pass with the change and only failed to load without it, which is weaker evidence \
                            than a failing assertion";
 
-pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
-    let wanted = evidence.config.min_proof;
-    verdict.proof = level(evidence).unwrap_or_else(|experiment| {
-        verdict.ask(*experiment, Depth::Review, wanted.is_none());
-        plain(ProofLevel::Unverified, "it has not been established yet")
+/// What a pass proves, and by which tests.
+#[derive(Debug, Clone, Default)]
+pub struct Proof {
+    pub level: ProofLevel,
+    pub why: String,
+    /// They fail without the change and pass with it.
+    pub fixed: Vec<String>,
+    /// They pass with the change, and could not be loaded without it.
+    pub only_loaded: Vec<String>,
+    /// It rests on nothing but a failure to load.
+    pub is_weak: bool,
+    /// A run is lacking, so all of this may still change.
+    pub is_pending: bool,
+}
+
+/// One gate without the change and with it.
+struct Pair<'a> {
+    before: &'a GateResult,
+    after: &'a GateResult,
+    compared: Option<&'a Comparison>,
+}
+
+/// The level, and what there is to say of it.
+pub fn check(facts: &Facts) -> (Proof, Section) {
+    let Facts { config, change, .. } = *facts;
+    let mut section = Section::default();
+    let proof = level(facts).unwrap_or_else(|order| {
+        // Mutants are tried against the tests that show the change, so they wait for this too.
+        let are_mutants_required =
+            config.mutation.mode == Demand::Require && !change.mutants.is_empty();
+        section.ask(
+            *order,
+            Depth::Review,
+            config.min_proof.is_none() && !are_mutants_required,
+        );
+        Proof {
+            is_pending: true,
+            ..plain(ProofLevel::Unverified, "it has not been established yet")
+        }
     });
-    let (level, sources) = (verdict.proof.level, &evidence.change.roles.sources);
-    if let Some(wanted) = wanted.filter(|wanted| level < *wanted)
-        && verdict.is_accepted
-        && !evidence.change.is_empty()
+    let (level, sources) = (proof.level, &change.roles.sources);
+    if let Some(wanted) = config
+        .min_proof
+        .filter(|wanted| level < *wanted && facts.is_accepted() && !change.is_empty())
     {
-        verdict
+        section
             .findings
-            .extend(evidence.results.others.values().find_map(machine_fault));
+            .extend(facts.results.all(|_| true).find_map(machine_fault));
         let message = format!(
             "`min_proof` asks for {wanted}, and the change is {level}: {}",
-            verdict.proof.why
+            proof.why
         );
-        verdict.find(Finding::new(Effect::Fails, message));
+        section.say(Kind::LevelOfProof, Effect::Fails, message);
     }
     // Tests that pass whatever the changed source holds may be testing some other copy of it.
     if level == ProofLevel::Unexercised && !sources.is_empty() {
+        let sources = text::list(sources, 5);
         let message = format!(
-            "the change is unexercised: no test loads {}. It is untested, or the gates test some other copy",
-            text::list(sources, 5)
+            "the change is unexercised: no test loads {sources}. It is untested, or the gates test some other copy"
         );
-        verdict.find(Finding::new(Effect::Warns, message));
+        section.say(Kind::LevelOfProof, Effect::Warns, message);
     }
+    (proof, section)
 }
 
 fn plain(level: ProofLevel, why: impl Into<String>) -> Proof {
@@ -55,96 +92,87 @@ fn plain(level: ProofLevel, why: impl Into<String>) -> Proof {
     }
 }
 
-fn level(evidence: &Evidence) -> Step<Proof> {
-    let unverified = |why| Ok(plain(ProofLevel::Unverified, why));
-    if evidence.results.gates.0.is_empty() {
-        return unverified("there are no gates");
-    }
-    if !evidence.accepts(&evidence.results.gates) {
-        return unverified("the gates have not passed on this code");
-    }
-    if evidence.config.baseline == BaselinePolicy::Off {
-        return unverified("with `baseline: off`, nothing runs without the change");
-    }
-    if !OldTests::of(evidence).open_lost().is_empty() {
-        return unverified("tests that ran on the branch point are lost");
-    }
-    if evidence.change.is_empty() {
-        return unverified("nothing has changed");
-    }
-    if let Some(baseline) = evidence.missing_baseline() {
-        return Err(baseline.into());
-    }
-    let tests = evidence.test_gates();
-    let all: Vec<&Gate> = evidence.config.gates.iter().collect();
-    if let Some(proof) = shown_by_baseline(evidence, &tests) {
-        return Ok(proof);
-    }
-    if let Some(proof) = shown_by_old_code(evidence, &tests)? {
-        return Ok(proof);
-    }
-    match shown_by_baseline(evidence, &all) {
-        Some(proof) => Ok(proof),
-        None => shown_by_probe(evidence, &tests),
-    }
-}
-
-/// The gate's result with the change, if another can be held against it.
-pub(super) fn steady<'a>(evidence: &Evidence<'a>, gate: &str) -> Option<&'a GateResult> {
-    let fresh = evidence.report(FRESH);
-    let fails_fresh = fresh
-        .and_then(|fresh| fresh.of(gate))
-        .is_some_and(|result| !evidence.is_good(result));
-    let result = evidence.results.gates.of(gate)?;
-    (!result.flaky && !fails_fresh).then_some(result)
-}
-
-fn shown_by_baseline(evidence: &Evidence, gates: &[&Gate]) -> Option<Proof> {
-    // A gate that passes only since its tests were edited has not been mended by the code.
-    let mut touched = evidence.change.touched.iter();
-    let is_approved = touched.any(|file| evidence.approvals.has_file(&file.change));
-    if is_approved || !OldTests::of(evidence).failures().is_empty() {
-        return None;
-    }
-    let mut pairs = Vec::new();
-    for gate in gates {
-        if let (Some(before), Some(after)) = (
-            evidence.on_baseline(&gate.name),
-            steady(evidence, &gate.name),
-        ) && !before.lacks_program
-        {
-            pairs.push(Pair {
-                before,
-                after,
-                compared: after.compared.as_ref(),
-            });
+fn level(facts: &Facts) -> Step<Proof> {
+    for (holds, why) in [
+        (facts.results.gates.0.is_empty(), "there are no gates"),
+        (
+            !facts.is_accepted(),
+            "the gates have not passed on this code",
+        ),
+        (
+            facts.config.baseline == BaselinePolicy::Off,
+            "with `baseline: off`, nothing runs without the change",
+        ),
+        (
+            !OldTests::of(facts).open_lost().is_empty(),
+            "tests that ran on the branch point are lost",
+        ),
+        (facts.change.is_empty(), "nothing has changed"),
+    ] {
+        if holds {
+            return Ok(plain(ProofLevel::Unverified, why));
         }
     }
-    demonstration(&pairs)
+    if let Some(baseline) = facts.missing_baseline() {
+        return Err(baseline.into());
+    }
+    let tests = facts.test_gates();
+    if let Some(proof) = shown_by_baseline(facts, &tests) {
+        return Ok(proof);
+    }
+    // Otherwise the run on the old code would be that of the baseline, or that of the change.
+    let roles = &facts.change.roles;
+    let is_mixed = roles.has_changes_under_test
+        && (roles.has_test_changes || facts.touched().next().is_some());
+    if (is_mixed
+        || tests
+            .iter()
+            .any(|gate| facts.on_baseline(&gate.name).is_none()))
+        && let Some(proof) = shown_since(facts, None)?
+    {
+        return Ok(proof);
+    }
+    match shown_by_baseline(facts, &facts.config.gates) {
+        Some(proof) => Ok(proof),
+        None => shown_by_probe(facts),
+    }
 }
 
-fn shown_by_old_code(evidence: &Evidence, gates: &[&Gate]) -> Step<Option<Proof>> {
-    let is_unknown = |gate: &&Gate| evidence.on_baseline(&gate.name).is_none();
-    if !old_code::differs(evidence) && !gates.iter().any(is_unknown) {
-        return Ok(None);
+fn shown_by_baseline(facts: &Facts, gates: &[Gate]) -> Option<Proof> {
+    // A gate that passes only since its tests were edited has not been mended by the code.
+    let is_approved = facts
+        .touched()
+        .any(|file| facts.circumstances.approvals.has_file(&file.change));
+    if is_approved || !OldTests::of(facts).failures().is_empty() {
+        return None;
     }
-    shown_since(evidence, None)
+    let pair = |gate: &Gate| {
+        let before = facts
+            .on_baseline(&gate.name)
+            .filter(|before| !before.lacks_program)?;
+        let after = facts.steady(&gate.name)?;
+        Some(Pair {
+            before,
+            after,
+            compared: after.compared.as_ref(),
+        })
+    };
+    demonstration(&Vec::from_iter(gates.iter().filter_map(pair)))
 }
 
 /// What the change's tests show on the code of `since`, or else on that of the branch point.
-pub(super) fn shown_since(evidence: &Evidence, since: Option<&TreeId>) -> Step<Option<Proof>> {
+pub(super) fn shown_since(facts: &Facts, since: Option<&TreeId>) -> Step<Option<Proof>> {
     for scope in [Scope::NewTests, Scope::All] {
         let mut pairs = Vec::new();
-        for before in old_code::results(evidence, scope, since)? {
+        for before in old_code::results(facts, scope, since)? {
             let compared = before.compared.as_ref();
-            pairs.extend(steady(evidence, &before.name).map(|after| Pair {
+            pairs.extend(facts.steady(&before.name).map(|after| Pair {
                 before,
                 after,
                 compared,
             }));
         }
-        if let Some(proof) =
-            demonstration(&pairs).and_then(|proof| without_old_tests(evidence, proof))
+        if let Some(proof) = demonstration(&pairs).and_then(|proof| without_old_tests(facts, proof))
         {
             return Ok(Some(proof));
         }
@@ -154,93 +182,65 @@ pub(super) fn shown_since(evidence: &Evidence, since: Option<&TreeId>) -> Step<O
 
 /// When a new test keeps a whole suite from loading, the old tests in it did not fail for want of the change.
 /// With no new test, a failure to load shows only that something was renamed.
-fn without_old_tests(evidence: &Evidence, mut proof: Proof) -> Option<Proof> {
-    let new: BTreeSet<&String> = evidence
-        .results
-        .gates
-        .0
-        .iter()
-        .filter_map(|result| result.compared.as_ref())
-        .flat_map(|compared| &compared.added)
-        .collect();
-    let has_baseline = |result: &GateResult| result.compared.is_some();
-    if evidence.results.gates.0.iter().any(has_baseline) {
-        proof.only_loaded.retain(|id| new.contains(id));
-        if proof.is_weak && new.is_empty() {
-            return None;
-        }
+fn without_old_tests(facts: &Facts, mut proof: Proof) -> Option<Proof> {
+    let by_gate = facts.new_tests();
+    let new: BTreeSet<&String> = by_gate.values().flatten().collect();
+    if by_gate.is_empty() {
+        // With no baseline to compare with, it is not known which tests are new.
+        return Some(proof);
     }
-    Some(proof)
+    proof.only_loaded.retain(|id| new.contains(id));
+    (!proof.is_weak || !new.is_empty()).then_some(proof)
 }
 
-fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
+fn shown_by_probe(facts: &Facts) -> Step<Proof> {
     let unexercised = |why| Ok(plain(ProofLevel::Unexercised, why));
-    if evidence.change.roles.sources.is_empty() {
-        if evidence.change.roles.has_new_dependencies && !gates.is_empty() {
-            return Ok(plain(
-                ProofLevel::Exercised,
-                "the tests pass with the changed dependencies",
-            ));
-        }
+    let (roles, mut gates) = (&facts.change.roles, facts.unstoppable_test_gates());
+    if roles.sources.is_empty() && roles.has_new_dependencies && !gates.is_empty() {
+        return Ok(plain(
+            ProofLevel::Exercised,
+            "the tests pass with the changed dependencies",
+        ));
+    } else if roles.sources.is_empty() {
         return unexercised("no source file is added or changed for the gates to load");
-    }
-    if gates.is_empty() {
+    } else if gates.is_empty() {
         return unexercised("no gate runs tests");
     }
-    let purpose = "spoiling the changed source files, to see whether the tests load them";
-    let hasty = |gate: &&Gate| {
-        let focus = evidence.can_focus(gate).then(|| Focus {
-            tests: Vec::new(),
+    for gate in &mut gates {
+        if let Some(focus) = &mut gate.focus {
             // A failure that is tolerated may come first, and shows nothing.
-            stops_early: evidence
-                .results
-                .gates
-                .of(&gate.name)
-                .is_some_and(GateResult::passed),
-        });
-        Gate {
-            focus,
-            ..(*gate).clone()
+            focus.stops_early = facts.on_change(&gate.name).is_some_and(GateResult::passed);
         }
-    };
-    let hasty: Vec<Gate> = gates.iter().map(hasty).collect();
-    let report = evidence.report(PROBE).ok_or_else(|| Experiment {
-        label: "on spoilt files".to_owned(),
-        overlay: Some(|git, _, it| protect::probe_tree(git, &it.tree, &it.paths)),
-        ..evidence.among_faults(
-            PROBE,
-            purpose,
-            &Vec::from_iter(&hasty),
-            evidence.change.roles.sources.clone(),
-        )
-    })?;
+    }
+    let report =
+        facts.report(facts.among_faults(Experiment::Probed(roles.sources.clone()), &gates))?;
     let mut doubt = None;
-    for gate in gates {
-        let Some(result) = report.of(&gate.name) else {
-            continue;
-        };
-        if evidence.is_good(result) {
-            continue;
-        }
-        let name = &gate.name;
-        if result.status == GateStatus::Error && !result.setup_failed {
-            doubt = Some(format!(
-                "the changed files were not made unreadable, since {}",
-                result.ending
-            ));
-        } else if !is_telling(result) {
-            doubt = Some(format!(
-                "the run with unreadable changed files showed nothing: {}",
-                result.failure()
-            ));
-        } else if steady(evidence, &gate.name).is_none() {
-            doubt = Some(format!("gate `{name}` does not always pass on this code"));
-        } else if let Err(why) = evidence.passes_as_faults_run(name)? {
-            doubt = Some(why);
-        } else {
-            let why = "the gates load the changed code, but none was seen to fail without it";
-            return Ok(plain(ProofLevel::Exercised, why));
-        }
+    for result in gates
+        .iter()
+        .filter_map(|gate| report.of(&gate.name))
+        .filter(|result| !facts.is_good(result))
+    {
+        let name = &result.name;
+        doubt = Some(
+            if result.status == GateStatus::Error && !result.setup_failed {
+                format!(
+                    "the changed files were not made unreadable, since {}",
+                    result.ending
+                )
+            } else if !is_telling(result) {
+                format!(
+                    "the run with unreadable changed files showed nothing: {}",
+                    result.failure()
+                )
+            } else if facts.steady(name).is_none() {
+                format!("gate `{name}` does not always pass on this code")
+            } else if let Some(why) = facts.why_it_fails_among_faults(name)? {
+                why
+            } else {
+                let why = "the gates load the changed code, but none was seen to fail without it";
+                return Ok(plain(ProofLevel::Exercised, why));
+            },
+        );
     }
     match doubt {
         Some(doubt) => Ok(plain(ProofLevel::Unverified, doubt)),
@@ -248,13 +248,7 @@ fn shown_by_probe(evidence: &Evidence, gates: &[&Gate]) -> Step<Proof> {
     }
 }
 
-/// One gate without the change and with it.
-struct Pair<'a> {
-    before: &'a GateResult,
-    after: &'a GateResult,
-    compared: Option<&'a Comparison>,
-}
-
+/// The best that `pairs` show: single tests that are fixed, else a whole gate, else tests that now load.
 fn demonstration(pairs: &[Pair]) -> Option<Proof> {
     let mut proof = plain(ProofLevel::Demonstrated, "");
     let mut whole_gate = None;
@@ -271,7 +265,7 @@ fn demonstration(pairs: &[Pair]) -> Option<Proof> {
             }
             // The gate has tests, and none of them said why it failed.
             _ if pair.before.tests.is_none() && pair.after.tests.is_some() => {
-                has_loaded |= pair.after.passed();
+                has_loaded |= pair.after.passed()
             }
             _ if pair.after.passed() && !has_failing_tests => whole_gate = Some(&pair.after.name),
             _ => {}

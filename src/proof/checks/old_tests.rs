@@ -1,26 +1,25 @@
 //! Do the old tests still hold? A pass may not rest on an edit to a protected file, or on fewer tests, unless a person
 //! has approved that.
+//!
+//! The *replay* answers it: the change's code, with the tests and settings put back as the branch point has them. If
+//! the gates pass there too, the edits were harmless.
 
 use std::collections::BTreeSet;
 
 use super::gates::machine_fault;
-use crate::config::{Config, Gate};
-use crate::error::Result;
-use crate::gate::protect::{self, Touched};
-use crate::gate::{Comparison, GateResult, GateStatus, Report};
-use crate::git::{FileChange, Git, TreeId};
-use crate::proof::evidence::Evidence;
-use crate::proof::experiment::Experiment;
+use crate::change::{Touched, is_linter};
+use crate::config::Gate;
+use crate::git::FileChange;
+use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Replayed, Report};
+use crate::proof::evidence::Clearance;
+use crate::proof::facts::Facts;
 use crate::proof::test_ids::Origins;
-use crate::proof::verdict::{Clearance, Depth, Effect, Finding, ProtectedFile, Verdict};
+use crate::proof::verdict::{Depth, Effect, Kind, Section};
 use crate::text;
-
-/// The change's code under the branch point's tests and settings.
-pub const REPLAY: &str = "Replay";
 
 /// What nobody has approved, and what the replay says of it.
 pub struct OldTests<'a> {
-    evidence: Evidence<'a>,
+    facts: Facts<'a>,
     /// The edits that a replay can speak for.
     edits: Vec<&'a Touched>,
     /// The new test files, which the old tests are judged without.
@@ -29,80 +28,79 @@ pub struct OldTests<'a> {
     replay: Option<&'a Report>,
 }
 
-pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
-    let old = OldTests::of(evidence);
-    if verdict.is_accepted
-        && let Some(experiment) = old.missing_experiment()
-    {
-        verdict.ask(experiment, Depth::Acceptance, false);
+/// Clears or holds each protected file, and holds the change for tests that are lost.
+pub fn check(facts: &Facts) -> Section {
+    let old = OldTests::of(facts);
+    let mut section = Section::default();
+    if let Some(order) = old.missing_run().filter(|_| facts.is_accepted()) {
+        section.ask(order, Depth::Acceptance, false);
     }
-    if !old.edits.is_empty() {
-        verdict.findings.extend(old.replay.and_then(machine_fault));
-    }
+    section.findings.extend(
+        old.replay
+            .filter(|_| !old.edits.is_empty())
+            .and_then(machine_fault),
+    );
     let (failures, lost) = (old.failures(), old.open_lost());
-    let is_replayed = old.replay.is_some_and(|it| !it.has(GateStatus::Error));
+    let is_replayed = old
+        .replay
+        .is_some_and(|replay| !replay.has(GateStatus::Error));
     let (mut workflows, mut failing) = (Vec::new(), Vec::new());
-    let touched = evidence
-        .change
-        .touched
-        .iter()
-        .map(|it| (&it.change, it.needs_approval));
-    let is_blamed = |_: &_| !failures.is_empty() && old.edits.is_empty();
-    let new_tests = old
+    // With no edit to blame, it is a new test file that has steered the old tests.
+    let blamed = old
         .new_tests
         .iter()
-        .map(|file| (*file, false))
-        .filter(is_blamed);
-    for (file, is_workflow) in touched.chain(new_tests) {
+        .filter(|_| !failures.is_empty() && old.edits.is_empty());
+    let touched = facts
+        .touched()
+        .map(|file| (&file.change, file.needs_approval));
+    for (file, is_workflow) in touched.chain(blamed.map(|file| (*file, false))) {
         let clearance = match is_replayed {
-            _ if evidence.approvals.has_file(file) => Clearance::Approved,
+            _ if facts.circumstances.approvals.has_file(file) => Clearance::Approved,
             _ if is_workflow || !failures.is_empty() => Clearance::NeedsApproval,
             true => Clearance::Harmless,
             false => Clearance::Unchecked,
         };
-        if clearance == Clearance::NeedsApproval {
-            verdict.unapproved.changes.push(file.clone());
-            if is_workflow {
-                &mut workflows
-            } else {
-                &mut failing
-            }
-            .push(file.path.clone());
+        match clearance {
+            Clearance::NeedsApproval if is_workflow => workflows.push(file.path.clone()),
+            Clearance::NeedsApproval => failing.push(file.path.clone()),
+            _ => {}
         }
-        verdict.protected.push(ProtectedFile {
-            path: file.path.clone(),
-            kind: file.kind,
-            verdict: clearance,
-        });
+        section.files.push((file.clone(), clearance));
     }
-    // A changed CI workflow would run with the project's secrets once it is pushed.
-    let hold = |is_test| Effect::Holds {
-        is_mendable: is_test,
-        may_be_pushed: is_test,
-    };
+    // Whoever accepts a failed replay accepts all that it left out, so that it need not be made again.
+    if !failures.is_empty() || !lost.is_empty() {
+        section.new_tests = old.new_tests.iter().copied().cloned().collect();
+    }
     if !workflows.is_empty() {
+        // A changed CI workflow would run with the project's secrets once it is pushed.
+        let effect = Effect::Holds {
+            is_mendable: false,
+            may_be_pushed: false,
+        };
         let message = "changes to CI workflows and to trellis's configuration always need a person";
-        verdict.find(Finding::new(hold(false), message).about(workflows));
+        section.say(Kind::ProtectedFile, effect, message).files = workflows;
     }
     if !failures.is_empty() {
-        let finding = Finding::new(hold(true), old.describe(&failures));
-        verdict.find(finding.about(failing).failed_in(REPLAY, &failures));
+        let without = if old.edits.is_empty() {
+            "the new test files"
+        } else {
+            "the edits to protected files"
+        };
+        let lines = Vec::from_iter(failures.iter().map(GateResult::failure_with_tests)).join(", ");
+        let finding = section.say(
+            Kind::Replay,
+            Effect::HOLDS_TESTS,
+            format!("without {without}, {lines}"),
+        );
+        (finding.files, finding.gates) = (failing, failures);
     }
     if !lost.is_empty() {
         let (count, names) = (text::count(lost.len(), "test"), text::list(&lost, 5));
         let message = format!("it loses {count} that ran on the branch point: {names}");
-        let tests = lost.iter().copied().cloned().collect();
-        verdict.find(Finding {
-            tests,
-            ..Finding::new(hold(true), message)
-        });
+        section.say(Kind::Tests, Effect::HOLDS_TESTS, message).tests =
+            lost.into_iter().cloned().collect();
     }
-    // Whoever accepts a failed replay accepts all that it left out, so that it need not be made again.
-    if !failures.is_empty() || !lost.is_empty() {
-        verdict.unapproved.new_tests = old.new_tests.into_iter().cloned().collect();
-    }
-    verdict.unapproved.lost = evidence.results.lost_digest();
-    for (clearance, message) in [
+    for (wanted, message) in [
         (
             Clearance::Approved,
             "the commits record an approval of these protected files",
@@ -112,162 +110,238 @@ pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
             "the gates also pass without the edits to these protected files",
         ),
     ] {
-        let files = verdict
-            .protected
+        let files = section
+            .files
             .iter()
-            .filter(|file| file.verdict == clearance);
-        let files: Vec<String> = files.map(|file| file.path.clone()).collect();
-        if !files.is_empty() {
-            verdict.find(Finding::new(Effect::Notes, message).about(files));
+            .filter(|(_, clearance)| *clearance == wanted);
+        let paths = Vec::from_iter(files.map(|(file, _)| file.path.clone()));
+        if !paths.is_empty() {
+            section
+                .say(Kind::ProtectedFile, Effect::Notes, message)
+                .files = paths;
         }
     }
+    section
+}
+
+/// Does the pass rest on an edit to a script that a gate's own script runs? The replay keeps such a script as it is
+/// now, since it may be the code under test. Here it goes back too.
+pub fn check_scripts(facts: &Facts) -> Section {
+    let Facts {
+        config,
+        change,
+        circumstances,
+        results,
+    } = *facts;
+    let mut section = Section::default();
+    // Where single tests are known, a script cannot leave one out or hide its failure unnoticed.
+    let is_blind = results.gates.0.iter().all(|result| result.tests.is_none());
+    let mut scripts = Vec::from_iter(&change.scripts);
+    scripts.retain(|script| {
+        (script.is_tooling || is_blind) && !circumstances.approvals.has_file(&script.change)
+    });
+    if scripts.is_empty() || !facts.is_accepted() || !OldTests::of(facts).failures().is_empty() {
+        return section;
+    }
+    let files = || scripts.iter().map(|script| &script.change);
+    // An approved test may need the new script, so all the tests go back.
+    let restored = facts
+        .touched()
+        .map(|file| &file.change)
+        .chain(&change.roles.new_tests)
+        .chain(files());
+    let report = match facts.report(replay_of(
+        facts,
+        Replayed::OldScripts,
+        restored,
+        &config.gates,
+    )) {
+        Ok(report) => report,
+        Err(order) => {
+            section.ask(*order, Depth::Acceptance, false);
+            return section;
+        }
+    };
+    section.findings.extend(machine_fault(report));
+    // If the base fails too, the edit may be the very fix. With no single tests to show that, tooling is not believed.
+    let is_tooling = scripts.iter().any(|script| script.is_tooling);
+    let mut failures = facts.failures(report);
+    failures.retain(|result| {
+        let has_tests = facts
+            .on_change(&result.name)
+            .is_some_and(|own| own.tests.is_some());
+        (is_tooling && !has_tests)
+            || (!facts.is_inherited(result) && facts.has_worked_in_scratch(&result.name))
+    });
+    if !failures.is_empty() {
+        let paths = text::list(files().map(|file| &file.path), 3);
+        section.hold_for(
+            files(),
+            format!("without the edits to {paths}, {}", report.failure()),
+            failures,
+        );
+    }
+    section
+}
+
+/// The run of `gates` with `files` as the branch point has them.
+fn replay_of<'a>(
+    facts: &Facts,
+    of: Replayed,
+    files: impl Iterator<Item = &'a FileChange>,
+    gates: &[Gate],
+) -> Order {
+    let (from, paths) = (
+        facts.change.point.tree.clone(),
+        files.map(|file| file.path.clone()).collect(),
+    );
+    facts.order(Experiment::Replay { of, from, paths }, gates)
 }
 
 impl<'a> OldTests<'a> {
-    pub fn of(evidence: &Evidence<'a>) -> Self {
-        let Evidence {
-            change,
-            approvals,
-            results,
-            ..
-        } = *evidence;
-        let is_open = |it: &&Touched| !it.needs_approval && !approvals.has_file(&it.change);
-        let mut lost = Vec::new();
-        if results.lost_digest().is_some_and(|it| !approvals.has(&it)) {
-            lost = without_released(evidence, results.lost());
-        }
+    pub fn of(facts: &Facts<'a>) -> Self {
+        let (approvals, results) = (&facts.circumstances.approvals, facts.results);
+        let are_lost_approved = results
+            .lost_digest()
+            .is_none_or(|digest| approvals.has(&digest));
+        let is_replay = |experiment: &_| {
+            matches!(
+                experiment,
+                Experiment::Replay {
+                    of: Replayed::OldTests,
+                    ..
+                }
+            )
+        };
         Self {
-            evidence: *evidence,
-            edits: change.touched.iter().filter(is_open).collect(),
-            new_tests: change
+            facts: *facts,
+            edits: facts
+                .touched()
+                .filter(|file| !file.needs_approval && !approvals.has_file(&file.change))
+                .collect(),
+            new_tests: facts
+                .change
+                .roles
                 .new_tests
                 .iter()
-                .filter(|it| !approvals.has_file(it))
+                .filter(|file| !approvals.has_file(file))
                 .collect(),
-            lost,
-            replay: evidence.report(REPLAY),
+            lost: if are_lost_approved {
+                Vec::new()
+            } else {
+                without_released(facts, results.lost())
+            },
+            replay: results.all(is_replay).next(),
         }
     }
 
-    fn gates(&self) -> Vec<&'a Gate> {
-        let evidence = &self.evidence;
+    /// The gates that the replay runs.
+    fn gates(&self) -> Vec<Gate> {
+        let facts = &self.facts;
+        let mut gates;
         if self.edits.is_empty() {
             // Only a gate that had tests before has old ones to judge.
-            let had_tests = |gate: &&Gate| {
-                let before = evidence.on_baseline(&gate.name);
-                before.is_some_and(|it| it.passed() || it.tests.is_some())
-            };
-            return evidence
-                .test_gates()
-                .into_iter()
-                .filter(had_tests)
-                .collect();
+            gates = facts.test_gates();
+            gates.retain(|gate| {
+                facts
+                    .on_baseline(&gate.name)
+                    .is_some_and(|before| before.passed() || before.tests.is_some())
+            });
+        } else {
+            // A linter would only find fault with the old tests' text, unless its own settings have changed.
+            gates = facts.config.gates.clone();
+            gates.retain(|gate| {
+                !is_linter(gate) || self.edits.iter().any(|file| file.steers_linters)
+            });
         }
-        // A linter would only find fault with the old tests' text, unless its own settings have changed.
-        let steers_linters = self.edits.iter().any(|file| file.steers_linters);
-        let gates = evidence.config.gates.iter();
         gates
-            .filter(|gate| steers_linters || !protect::is_linter(gate))
-            .collect()
     }
 
-    fn missing_experiment(&self) -> Option<Experiment> {
+    /// The replay, or else the control that its failure needs, if that has not been made.
+    fn missing_run(&self) -> Option<Order> {
         if self.replay.is_some() {
             let mut failures = self
                 .all_failures()
                 .into_iter()
                 .filter(|_| self.edits.is_empty());
-            return failures.find_map(|result| self.evidence.missing_control(&result.name));
+            return failures
+                .find_map(|result| self.facts.works_in_scratch(&result.name).err())
+                .map(|order| *order);
         }
-        let edited = self.edits.iter().map(|file| &file.change);
-        let paths: Vec<String> = edited
-            .chain(self.new_tests.iter().copied())
-            .map(|it| it.path.clone())
-            .collect();
-        let gates = self.gates();
-        let purpose =
-            "replaying the gates with the tests and protected files as the branch point has them";
-        (!(gates.is_empty() || paths.is_empty() && self.lost.is_empty())).then(|| Experiment {
-            overlay: Some(put_back),
-            label: "with the old tests".to_owned(),
-            ..self.evidence.variant(REPLAY, purpose, &gates, paths)
-        })
+        let files = self
+            .edits
+            .iter()
+            .map(|file| &file.change)
+            .chain(self.new_tests.iter().copied());
+        let (gates, is_plain) = (
+            self.gates(),
+            self.edits.is_empty() && self.new_tests.is_empty() && self.lost.is_empty(),
+        );
+        (!gates.is_empty() && !is_plain)
+            .then(|| replay_of(&self.facts, Replayed::OldTests, files, &gates))
     }
 
-    fn all_failures(&self) -> Vec<&'a GateResult> {
-        let Some(replay) = self.replay else {
-            return Vec::new();
-        };
-        let gates = self.gates();
+    fn all_failures(&self) -> Vec<GateResult> {
+        let mut failures = self
+            .replay
+            .map_or(Vec::new(), |replay| self.facts.failures(replay));
         let has_old_settings = self.edits.iter().any(|file| !file.is_test);
-        let counts = |result: &&GateResult| {
+        failures.retain(|result| {
             // Without the new tests a gate may miss its coverage, or find nothing to run. That is no old test's doing.
             let do_tests_hold = result.tests.is_some_and(|tests| tests.failed == 0)
                 && result.exit_code.is_some()
-                && result.compared.iter().all(|it| it.missing.is_empty());
-            gates.iter().any(|gate| gate.name == result.name)
+                && result
+                    .compared
+                    .iter()
+                    .all(|compared| compared.missing.is_empty());
+            self.gates().iter().any(|gate| gate.name == result.name)
                 && (has_old_settings || !do_tests_hold)
-        };
-        self.evidence
-            .failures(replay)
-            .into_iter()
-            .filter(counts)
-            .collect()
-    }
-
-    /// The gates that speak against the change in the replay.
-    pub fn failures(&self) -> Vec<&'a GateResult> {
-        let mut failures = self.all_failures();
-        // Adding a test is welcome, so it is not held up merely because nothing passes in a scratch worktree.
-        failures.retain(|it| !self.edits.is_empty() || self.evidence.works_in_scratch(&it.name));
+        });
         failures
     }
 
-    fn describe(&self, failures: &[&GateResult]) -> String {
-        let line = |result: &&GateResult| match &result.failed_tests[..] {
-            [] => result.failure(),
-            tests => format!("{} in {}", result.failure(), text::list(tests, 3)),
-        };
-        let lines: Vec<String> = failures.iter().map(line).collect();
-        let without = if self.edits.is_empty() {
-            "the new test files"
-        } else {
-            "the edits to protected files"
-        };
-        format!("without {without}, {}", lines.join(", "))
+    /// The gates that speak against the change in the replay.
+    pub fn failures(&self) -> Vec<GateResult> {
+        let mut failures = self.all_failures();
+        // Adding a test is welcome, so it is not held up merely because nothing passes in a scratch worktree.
+        failures.retain(|result| {
+            !self.edits.is_empty() || self.facts.has_worked_in_scratch(&result.name)
+        });
+        failures
     }
 
     /// The lost tests that a person has to accept. A test that passes in the replay may go with an edit to its own file,
     /// as in a rename. One that something else has silenced, such as an `it.only`, may not.
     pub fn open_lost(&self) -> Vec<&'a String> {
-        let Some(replay) = self.replay else {
+        let Some(replay) = self.replay.filter(|_| !self.lost.is_empty()) else {
             return Vec::new();
         };
         let mut unproven = BTreeSet::new();
-        for result in self.evidence.results.gates.with(GateStatus::Passed) {
-            match replay.of(&result.name).and_then(|it| it.compared.as_ref()) {
-                Some(it) => unproven.extend(
-                    [&it.missing, &it.broken, &it.still_failing]
+        for result in self.facts.results.gates.with(GateStatus::Passed) {
+            match replay
+                .of(&result.name)
+                .and_then(|replayed| replayed.compared.as_ref())
+            {
+                Some(there) => unproven.extend(
+                    [&there.missing, &there.broken, &there.still_failing]
                         .into_iter()
                         .flatten(),
                 ),
                 None => unproven.extend(result.compared.iter().flat_map(Comparison::lost)),
             }
         }
-        let origins = origins(&self.evidence);
-        let is_open = |id: &&String| unproven.contains(id) || origins.of(id).is_empty();
-        self.lost.iter().copied().filter(is_open).collect()
+        let origins = origins(&self.facts);
+        self.lost
+            .iter()
+            .copied()
+            .filter(|id| unproven.contains(id) || origins.of(id).is_empty())
+            .collect()
     }
 }
 
-/// The change with the experiment's files as its old tree has them.
-pub(super) fn put_back(git: &Git, config: &Config, replay: &Experiment) -> Result<TreeId> {
-    protect::replay_tree(git, config, &replay.old_tree, &replay.tree, &replay.paths)
-}
-
-fn origins<'a>(evidence: &Evidence<'a>) -> Origins<'a> {
+fn origins<'a>(facts: &Facts<'a>) -> Origins<'a> {
     Origins::among(
-        evidence
+        facts
             .change
             .old_texts
             .iter()
@@ -276,19 +350,19 @@ fn origins<'a>(evidence: &Evidence<'a>) -> Origins<'a> {
 }
 
 /// Leaves out the tests whose own file is unprotected, or has an approved edit.
-fn without_released<'a>(evidence: &Evidence, mut lost: Vec<&'a String>) -> Vec<&'a String> {
-    let Evidence {
+fn without_released<'a>(facts: &Facts, mut lost: Vec<&'a String>) -> Vec<&'a String> {
+    let Facts {
         config,
         change,
-        approvals,
+        circumstances,
         ..
-    } = *evidence;
+    } = *facts;
     let is_released = |path: &&str| {
-        approvals.has_file(&change.old_texts[*path].0)
+        circumstances.approvals.has_file(&change.old_texts[*path].0)
             || config.unprotect.matches(path)
             || !config.protect_defaults
     };
-    let origins = origins(evidence);
+    let origins = origins(facts);
     lost.retain(|id| {
         let files = origins.of(id);
         files.is_empty() || !files.iter().all(is_released)

@@ -5,18 +5,20 @@
 //!
 //! A failure is put down to a mutant only once the unaltered code has passed after it. Mutants that are sealed in
 //! share one such control. The others get one each, since any of them may have left a row that fails all later runs.
+//!
+//! The trial is played from its start each time `judge` is asked. It stops at the first run that has no result yet.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::faults::MUTANT;
-use crate::config::{BaselinePolicy, Demand, Focus, Gate};
-use crate::gate::{GateResult, GateStatus, Report};
+use super::level::Proof;
+use crate::change::mutants::Mutant;
+use crate::config::{BaselinePolicy, Demand, Gate};
+use crate::lab::{Experiment, GateResult, GateStatus, Report};
 use crate::outcome::Reason;
-use crate::proof::evidence::{Evidence, Selection, Step};
-use crate::proof::experiment::Experiment;
-use crate::proof::mutants::{self, Mutant, Strength, Survivor};
-use crate::proof::verdict::{Depth, Effect, Finding, Verdict};
+use crate::proof::evidence::{Strength, Survivor};
+use crate::proof::facts::{Facts, Selection, Step};
+use crate::proof::verdict::{Depth, Effect, Kind, Section};
 use crate::text;
 
 /// After this many runs of the whole suite on several mutants, each is run by itself.
@@ -27,6 +29,7 @@ const MOST_CATCHERS: usize = 20;
 const SLOWER: f64 = 3.0;
 const GRACE: f64 = 10.0;
 
+/// What has become of one mutant.
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
     Untried,
@@ -37,156 +40,287 @@ enum Fate {
     Survived,
 }
 
+/// The trial of all mutants, as far as the results go. A mutant is known by its place in the change's list.
 struct Trial<'a> {
-    evidence: Evidence<'a>,
+    facts: Facts<'a>,
     fates: Vec<Fate>,
     /// The tests that fail without any mutant, or have both failed and passed. They catch nothing.
     unreliable: BTreeSet<&'a String>,
+    /// The seconds that the mutants' runs have taken.
     spent: f64,
     /// The mutants whose runs have failed since the last control, each with its fate if the next one passes.
     accused: Vec<(usize, Fate)>,
-    /// The names of the experiments since then.
+    /// The keys of the orders since then.
     runs: BTreeSet<String>,
     /// Why no more can be tried.
     obstacle: Option<String>,
 }
 
-pub fn check(evidence: &Evidence, verdict: &mut Verdict) {
-    let Evidence {
+/// What has become of the mutants, and what there is to say of that.
+pub fn check(facts: &Facts, proof: &Proof) -> (Strength, Section) {
+    let Facts {
         config,
         change,
+        circumstances,
         results,
-        ..
-    } = *evidence;
-    if change.mutants.is_empty() || !verdict.is_accepted || config.baseline == BaselinePolicy::Off {
-        return;
+    } = *facts;
+    let mut section = Section::default();
+    if change.mutants.is_empty() || !facts.is_accepted() || config.baseline == BaselinePolicy::Off {
+        return (Strength::default(), section);
     }
     let is_required = config.mutation.mode == Demand::Require;
-    let reports = results.others.values().chain(&results.baseline);
-    let flaky = reports
-        .flat_map(|it| &it.0)
-        .filter(|it| it.flaky)
+    let elsewhere = results
+        .all(|_| true)
+        .chain(&results.baseline)
+        .flat_map(|report| &report.0);
+    let unreliable = elsewhere
+        .filter(|result| result.flaky)
         .chain(&results.gates.0);
     let mut trial = Trial {
-        evidence: *evidence,
+        facts: *facts,
         fates: vec![Fate::Untried; change.mutants.len()],
-        unreliable: flaky.flat_map(|it| &it.failed_tests).collect(),
+        unreliable: unreliable.flat_map(|result| &result.failed_tests).collect(),
         spent: 0.0,
         accused: Vec::new(),
         runs: BTreeSet::new(),
         obstacle: None,
     };
     // Which tests are the change's own is known only once the level of proof is.
-    let mut earlier = verdict
-        .needs
-        .iter_mut()
-        .filter(|it| it.depth <= Depth::Review)
-        .peekable();
-    if earlier.peek().is_some() {
-        earlier.for_each(|need| need.is_optional &= !is_required);
-    } else if let Err(experiment) = trial.run(&verdict.proof.fixed) {
-        verdict.ask(*experiment, Depth::Review, !is_required);
+    if !proof.is_pending
+        && let Err(order) = trial.run(&proof.fixed)
+    {
+        section.ask(*order, Depth::Review, !is_required);
     }
-    let count = |fates: &[Fate]| trial.fates.iter().filter(|it| fates.contains(it)).count();
-    let survived = change
-        .mutants
-        .iter()
-        .zip(&trial.fates)
-        .filter(|it| *it.1 == Fate::Survived);
-    let with_excuse = |it: Survivor| Survivor {
-        excuse: change.claims.excuses.get(&it.key()).cloned(),
-        ..it
+    let survivor = |index: usize| {
+        let survivor = Survivor::of(&change.mutants[index]);
+        Survivor {
+            excuse: circumstances.claims.excuses.get(&survivor.key()).cloned(),
+            ..survivor
+        }
     };
     let strength = Strength {
-        caught: count(&[Fate::Caught]),
-        unviable: count(&[Fate::Unviable]),
-        untried: count(&[Fate::Untried, Fate::Passed]),
-        why_untried: trial.obstacle.clone(),
-        survived: survived.map(|it| with_excuse(it.0.survivor())).collect(),
+        caught: trial.with(&[Fate::Caught]).len(),
+        unviable: trial.with(&[Fate::Unviable]).len(),
+        untried: trial.open().len(),
+        survived: trial
+            .with(&[Fate::Survived])
+            .into_iter()
+            .map(survivor)
+            .collect(),
+        why_untried: trial.obstacle,
     };
-    let places = text::list(
-        strength
-            .survived
-            .iter()
-            .filter(|it| it.excuse.is_none())
-            .map(Survivor::place),
-        5,
-    );
+    let unexcused = strength
+        .survived
+        .iter()
+        .filter(|survivor| survivor.excuse.is_none());
+    let places = text::list(unexcused.map(Survivor::place), 5);
     if is_required && !places.is_empty() {
-        verdict.find(Finding::new(
+        section.say(
+            Kind::Mutant,
             Effect::Fails,
             format!("no test notices a fault in {places}"),
-        ));
+        );
     }
     if let Some(why) = &strength.why_untried {
-        let effect = match is_required {
-            true => Effect::Blocks(Reason::GateError),
-            false => Effect::Warns,
+        let effect = if is_required {
+            Effect::Blocks(Reason::GateError)
+        } else {
+            Effect::Warns
         };
-        let count = text::count(strength.untried, "mutant");
-        let remedy = match evidence.seals_faults() {
+        let remedy = match facts.seals_faults() {
             true => {
-                "if a fault in your code can harm nothing that the tests reach, such as a database, put `mutation: {shared: true}` in .trellis/reconcile.yaml"
+                "if a fault in your code can harm nothing that the tests reach, such as a database, put `mutation: {shared: true}`"
             }
             false => {
-                "have the tests set up all that they need and clean up after themselves, or put `mutation: off` in .trellis/reconcile.yaml"
+                "have the tests set up all that they need and clean up after themselves, or put `mutation: off`"
             }
         };
-        verdict.find(Finding::new(effect, format!("{count} untried: {why}")).remedy(remedy));
+        let message = format!("{} untried: {why}", text::count(strength.untried, "mutant"));
+        section.say(Kind::Mutant, effect, message).remedy =
+            Some(format!("{remedy} in .trellis/reconcile.yaml"));
     }
-    verdict.strength = Some(strength);
+    (strength, section)
 }
 
 impl<'a> Trial<'a> {
     /// `fixed` are the tests that fail without the change.
     fn run(&mut self, fixed: &[String]) -> Step<()> {
-        let evidence = self.evidence;
-        let mut tests = evidence.new_tests();
-        let old_fixed = fixed
-            .iter()
-            .filter(|id| !tests.values().any(|own| own.contains(*id)))
-            .cloned()
-            .collect::<Vec<_>>();
-        if let [gate] = evidence.test_gates()[..] {
-            tests
+        let facts = self.facts;
+        let mut tests = facts.new_tests();
+        match &facts.test_gates()[..] {
+            [] => return Ok(()),
+            [gate] => tests
                 .entry(gate.name.clone())
                 .or_default()
-                .extend(old_fixed);
-        }
-        if evidence.test_gates().is_empty() {
-            return Ok(());
+                .extend(fixed.iter().cloned()),
+            // It is not known which of them runs an old test that the change has fixed.
+            _ => {}
         }
         for _ in 0..MOST_ROUNDS {
             self.try_each_against(&tests)?;
-            let Some((fate, report)) = self.try_together()? else {
+            let Some((Fate::Caught, report)) = self.try_together()? else {
                 break;
             };
             let failed = self.failed_in(report);
-            if fate != Fate::Caught
-                || failed == tests
-                || evidence.narrowed(&failed, true).is_empty()
-            {
+            if failed == tests || facts.narrowed(&failed, true).is_empty() {
                 break;
             }
             tests = failed;
         }
+        self.try_each_on_suite()
+    }
+
+    /// The mutants that have one of `fates`.
+    fn with(&self, fates: &[Fate]) -> Vec<usize> {
+        (0..self.fates.len())
+            .filter(|index| fates.contains(&self.fates[*index]))
+            .collect()
+    }
+
+    /// The mutants that are still to be tried.
+    fn open(&self) -> Vec<usize> {
+        self.with(&[Fate::Untried, Fate::Passed])
+    }
+
+    fn is_over(&self) -> bool {
+        self.obstacle.is_some() || self.spent >= self.facts.config.mutation.budget.as_secs_f64()
+    }
+
+    fn try_each_against(&mut self, tests: &Selection) -> Step<()> {
+        let facts = self.facts;
+        let mut tests = tests.clone();
+        tests
+            .values_mut()
+            .for_each(|ids| ids.retain(|id| !self.unreliable.contains(id)));
+        let gates = facts.narrowed(&tests, true);
+        if gates.is_empty() || self.is_over() {
+            return Ok(());
+        }
+        let Some(control) = facts.control_of(&tests, &BTreeSet::new())? else {
+            // They may only need the other tests.
+            return self.suite_passes(&BTreeSet::new()).map(drop);
+        };
+        for index in self.open() {
+            if self.is_over() {
+                break;
+            }
+            let (fate, _) = self.try_with(&[index], gates.clone(), control)?;
+            if self.record(index, fate) && !facts.seals_faults() {
+                self.confirm(&tests)?;
+            }
+        }
+        self.confirm(&tests)
+    }
+
+    /// Runs the whole suite on as many open mutants at once as cannot cancel out, until a run does not pass.
+    fn try_together(&mut self) -> Step<Option<(Fate, &'a Report)>> {
+        let mutants = &self.facts.change.mutants;
+        loop {
+            let mut batch: Vec<usize> = Vec::new();
+            for index in self.open() {
+                if !batch
+                    .iter()
+                    .any(|earlier| mutants[*earlier].governs(&mutants[index]))
+                {
+                    batch.push(index);
+                }
+            }
+            if batch.len() < 2 || self.is_over() {
+                return Ok(None);
+            }
+            match self.try_on_suite(&batch)? {
+                (Fate::Survived, _) => batch
+                    .iter()
+                    .for_each(|index| self.fates[*index] = Fate::Survived),
+                other => return Ok(Some(other)),
+            }
+        }
+    }
+
+    fn try_each_on_suite(&mut self) -> Step<()> {
         let mut has_control = false;
         let mut failed = Selection::new();
         for index in self.open() {
-            if self.is_spent() {
+            if self.is_over() {
                 break;
             }
             let (fate, report) = self.try_on_suite(&[index])?;
             if self.record(index, fate) {
                 failed = self.failed_in(report);
                 // The first failure is checked at once, since the suite may not pass here at all.
-                if !has_control || !evidence.seals_faults() {
+                if !has_control || !self.facts.seals_faults() {
                     self.confirm(&failed)?;
                     has_control = true;
                 }
             }
         }
         self.confirm(&failed)
+    }
+
+    fn try_on_suite(&mut self, indices: &[usize]) -> Step<(Fate, &'a Report)> {
+        let facts = self.facts;
+        let mut gates = facts.unstoppable_test_gates();
+        for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
+            focus.stops_early = indices.len() == 1 && self.unreliable.is_empty();
+        }
+        let (mut fate, report) = self.try_with(indices, gates, &facts.results.gates)?;
+        if fate == Fate::Passed {
+            // Fewer tests have passed than on the change. That is the mutant's doing only if all pass without it.
+            let is_sound = !facts.seals_faults() || self.suite_passes(&BTreeSet::new())?;
+            fate = if is_sound {
+                Fate::Survived
+            } else {
+                Fate::Untried
+            };
+        }
+        Ok((fate, report))
+    }
+
+    /// Runs `gates` on the change with these mutants in it. `usual` is the same run without any.
+    fn try_with(
+        &mut self,
+        indices: &[usize],
+        mut gates: Vec<Gate>,
+        usual: &Report,
+    ) -> Step<(Fate, &'a Report)> {
+        let facts = self.facts;
+        let mutants = Vec::from_iter(
+            indices
+                .iter()
+                .map(|index| facts.change.mutants[*index].clone()),
+        );
+        let is_compiled = mutants.iter().any(Mutant::is_compiled);
+        for gate in &mut gates {
+            let seconds =
+                |report: &Report| report.of(&gate.name).map_or(0.0, |result| result.seconds);
+            // The change's own run has compiled what a mutant's has to.
+            let compiling = if is_compiled {
+                seconds(&facts.results.gates)
+            } else {
+                0.0
+            };
+            // Rounded, since the results are stored under it.
+            let limit = (SLOWER * seconds(usual).max(compiling) + GRACE) as u64;
+            gate.timeout = gate
+                .timeout
+                .min(Duration::from_secs(limit.next_power_of_two()));
+            // A failure counts only if it comes twice.
+            gate.retries = u32::from(indices.len() == 1);
+        }
+        let order = facts.among_faults(Experiment::Mutant(mutants), &gates);
+        self.runs.insert(order.key());
+        let report = facts.report(order)?;
+        self.spent += report
+            .0
+            .iter()
+            .map(|result| result.seconds + result.other_seconds)
+            .sum::<f64>();
+        // The machine has failed it, or cannot seal it in.
+        let mut errors = report
+            .with(GateStatus::Error)
+            .filter(|result| !result.setup_failed);
+        self.obstacle = errors.next().map(|result| result.ending.clone());
+        Ok((self.fate(report, usual, is_compiled), report))
     }
 
     /// Takes note of how a mutant's run has ended. Returns whether that has to be confirmed by a control.
@@ -209,7 +343,7 @@ impl<'a> Trial<'a> {
             std::mem::take(&mut self.accused),
             std::mem::take(&mut self.runs),
         );
-        if self.evidence.control_of(tests, &runs)?.is_some() || self.suite_passes(&runs)? {
+        if self.facts.control_of(tests, &runs)?.is_some() || self.suite_passes(&runs)? {
             for (index, fate) in accused {
                 self.fates[index] = fate;
             }
@@ -220,160 +354,18 @@ impl<'a> Trial<'a> {
     /// Whether the whole suite passes on the unaltered code. If not, no more mutants are tried.
     fn suite_passes(&mut self, after: &BTreeSet<String>) -> Step<bool> {
         if self.obstacle.is_none() {
-            self.obstacle = self.evidence.control_of_suite(after)?.err();
+            self.obstacle = self.facts.why_suite_fails_among_faults(after)?;
         }
         Ok(self.obstacle.is_none())
     }
 
-    fn open(&self) -> Vec<usize> {
-        (0..self.fates.len())
-            .filter(|it| matches!(self.fates[*it], Fate::Untried | Fate::Passed))
-            .collect()
-    }
-
-    /// Runs the whole suite on as many open mutants at once as cannot cancel out, until a run does not pass.
-    fn try_together(&mut self) -> Step<Option<(Fate, &'a Report)>> {
-        let mutants = &self.evidence.change.mutants;
-        loop {
-            let mut batch: Vec<usize> = Vec::new();
-            for index in self.open() {
-                if !batch.iter().any(|it| mutants[*it].governs(&mutants[index])) {
-                    batch.push(index);
-                }
-            }
-            if batch.len() < 2 || self.is_spent() {
-                return Ok(None);
-            }
-            match self.try_on_suite(&batch)? {
-                (Fate::Survived, _) => batch.iter().for_each(|it| self.fates[*it] = Fate::Survived),
-                other => return Ok(Some(other)),
-            }
-        }
-    }
-
-    fn is_spent(&self) -> bool {
-        self.obstacle.is_some() || self.spent >= self.evidence.config.mutation.budget.as_secs_f64()
-    }
-
-    fn try_each_against(&mut self, tests: &Selection) -> Step<()> {
-        let evidence = self.evidence;
-        let mut tests = tests.clone();
-        tests
-            .values_mut()
-            .for_each(|ids| ids.retain(|id| !self.unreliable.contains(id)));
-        let gates = evidence.narrowed(&tests, true);
-        if gates.is_empty() || self.is_spent() {
-            return Ok(());
-        }
-        let Some(control) = evidence.control_of(&tests, &BTreeSet::new())? else {
-            // They may only need the other tests.
-            return self.suite_passes(&BTreeSet::new()).map(drop);
-        };
-        for index in self.open() {
-            if self.is_spent() {
-                break;
-            }
-            let report = self.report(&[index], gates.clone(), control)?;
-            if self.record(index, self.fate(&[index], report, control)) && !evidence.seals_faults()
-            {
-                self.confirm(&tests)?;
-            }
-        }
-        self.confirm(&tests)
-    }
-
-    fn try_on_suite(&mut self, indices: &[usize]) -> Step<(Fate, &'a Report)> {
-        let evidence = self.evidence;
-        let mut gates = evidence.unstoppable_test_gates();
-        for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
-            *focus = Focus {
-                tests: Vec::new(),
-                stops_early: indices.len() == 1 && self.unreliable.is_empty(),
-            };
-        }
-        let report = self.report(indices, gates, &evidence.results.gates)?;
-        let mut fate = self.fate(indices, report, &evidence.results.gates);
-        if fate == Fate::Passed {
-            // Fewer tests have passed than on the change. That is the mutant's doing only if all pass without it.
-            let is_sound = !evidence.seals_faults() || self.suite_passes(&BTreeSet::new())?;
-            fate = if is_sound {
-                Fate::Survived
-            } else {
-                Fate::Untried
-            };
-        }
-        Ok((fate, report))
-    }
-
-    /// The run of `gates` on the change with these mutants in it. `usual` has how long they take without any.
-    fn report(
-        &mut self,
-        indices: &[usize],
-        mut gates: Vec<Gate>,
-        usual: &Report,
-    ) -> Step<&'a Report> {
-        let Evidence {
-            change, results, ..
-        } = self.evidence;
-        let mutants: Vec<Mutant> = indices
-            .iter()
-            .map(|it| change.mutants[*it].clone())
-            .collect();
-        let places: Vec<String> = mutants.iter().map(|it| it.survivor().place()).collect();
-        for gate in &mut gates {
-            let seconds = |report: &Report| report.of(&gate.name).map_or(0.0, |it| it.seconds);
-            // The change's own run has compiled what a mutant's has to.
-            let compiling = if mutants.iter().any(Mutant::is_compiled) {
-                seconds(&results.gates)
-            } else {
-                0.0
-            };
-            // Rounded, since the results are stored under it.
-            let limit = (SLOWER * seconds(usual).max(compiling) + GRACE) as u64;
-            gate.timeout = gate
-                .timeout
-                .min(Duration::from_secs(limit.next_power_of_two()));
-            // A failure counts only if it comes twice.
-            gate.retries = u32::from(indices.len() == 1);
-        }
-        let faults = mutants
-            .iter()
-            .map(|it| format!("{} {}", it.line, it.survivor().key()));
-        let memory = format!("{:?}", self.evidence.config.mutation.memory);
-        let name = format!(
-            "{MUTANT} {}",
-            text::digest(faults.chain([Gate::digest_of(&gates), memory]))
-        );
-        let report = self.evidence.report(&name).ok_or_else(|| Experiment {
-            overlay: Some(mutants::overlay),
-            label: format!("with a fault in {}", text::list(&places, 1)),
-            mutants,
-            ..self
-                .evidence
-                .among_faults(&name, "", &Vec::from_iter(&gates), Vec::new())
-        })?;
-        self.spent += report
+    fn failed_in(&self, report: &Report) -> Selection {
+        let catchers = |result| self.catchers(result).take(MOST_CATCHERS).cloned().collect();
+        report
             .0
             .iter()
-            .map(|it| it.seconds + it.other_seconds)
-            .sum::<f64>();
-        self.runs.insert(name);
-        // The machine has failed it, or cannot seal it in.
-        let mut errors = report
-            .with(GateStatus::Error)
-            .filter(|result| !result.setup_failed);
-        self.obstacle = errors.next().map(|result| result.ending.clone());
-        Ok(report)
-    }
-
-    fn failed_in(&self, report: &Report) -> Selection {
-        let failed = |it: &GateResult| {
-            (
-                it.name.clone(),
-                self.catchers(it).take(MOST_CATCHERS).cloned().collect(),
-            )
-        };
-        report.0.iter().map(failed).collect()
+            .map(|result| (result.name.clone(), catchers(result)))
+            .collect()
     }
 
     fn catchers<'r>(&self, result: &'r GateResult) -> impl Iterator<Item = &'r String> {
@@ -383,24 +375,19 @@ impl<'a> Trial<'a> {
             .filter(|id| !self.unreliable.contains(id))
     }
 
-    /// `usual` is the same run without a mutant.
-    fn fate(&self, indices: &[usize], report: &Report, usual: &Report) -> Fate {
-        let evidence = self.evidence;
-        let is_compiled = indices
-            .iter()
-            .any(|index| evidence.change.mutants[*index].is_compiled());
-        let test_gates = evidence.test_gates();
-        let passed =
-            |result: Option<&GateResult>| result.and_then(|it| it.tests).map(|it| it.passed);
+    /// What `report` says of the mutants that were in it. `usual` is the same run without any.
+    fn fate(&self, report: &Report, usual: &Report, is_compiled: bool) -> Fate {
+        let test_gates = self.facts.test_gates();
+        let passed = |result: Option<&GateResult>| Some(result?.tests?.passed);
         let fate_of = |result: &GateResult| {
             let expected = passed(usual.of(&result.name));
             let has_loaded = result
                 .tests
-                .is_some_and(|it| it.failed <= result.failed_tests.len());
+                .is_some_and(|tests| tests.failed <= result.failed_tests.len());
             match result.status {
                 _ if result.setup_failed => Fate::Unviable,
                 GateStatus::Passed => Fate::Passed,
-                GateStatus::Failed if !test_gates.iter().any(|it| it.name == result.name) => {
+                GateStatus::Failed if !test_gates.iter().any(|gate| gate.name == result.name) => {
                     Fate::Unviable
                 }
                 GateStatus::Failed if result.flaky || result.lacks_program => Fate::Untried,
@@ -417,9 +404,9 @@ impl<'a> Trial<'a> {
             }
         };
         let fates: Vec<Fate> = report.0.iter().map(fate_of).collect();
-        let has_run_all = |gate: &&Gate| {
-            let (own, whole) = (report.of(&gate.name), evidence.results.gates.of(&gate.name));
-            own.is_some() && passed(own) >= passed(whole)
+        let has_run_all = |gate: &Gate| {
+            let own = report.of(&gate.name);
+            own.is_some() && passed(own) >= passed(self.facts.on_change(&gate.name))
         };
         let otherwise = if test_gates.iter().all(has_run_all) {
             Fate::Survived
@@ -428,7 +415,7 @@ impl<'a> Trial<'a> {
         };
         [Fate::Unviable, Fate::Caught, Fate::Untried]
             .into_iter()
-            .find(|it| fates.contains(it))
+            .find(|fate| fates.contains(fate))
             .unwrap_or(otherwise)
     }
 }

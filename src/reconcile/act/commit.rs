@@ -5,14 +5,13 @@ use std::time::Duration;
 use super::context::Context;
 use crate::config::PhaseName;
 use crate::error::{Error, Result};
-
 use crate::git::{CommitId, TreeId};
 use crate::process::secrets;
-use crate::proof::{FRESH, trailers};
+
 use crate::reconcile::fact::{DeliveryFact, Fact};
 use crate::reconcile::message::{self, Topic};
 use crate::reconcile::state::{HookRefusal, Merge};
-use crate::{files, text};
+use crate::{files, text, trailers};
 
 /// Uses `git commit`, so that the user's hooks and signing apply.
 pub fn commit(
@@ -95,7 +94,7 @@ pub fn deliver(cx: &Context, phase: Option<PhaseName>, commit: Option<CommitId>)
         let repositories = text::list(cx.scan()?.unrecorded_repositories(), 5);
         if !repositories.is_empty() {
             cx.control.warn(format!("the work inside {repositories} belongs to another repository, and is not in the commit"));
-        } else if !left_out.is_empty() && !cx.found()?.results.others.contains_key(FRESH) {
+        } else if !left_out.is_empty() && cx.found()?.results.fresh().is_none() {
             let paths = text::one_line(&left_out.join(", "), 200);
             cx.control.warn(format!(
                     "the gates saw files that are not in the commit: {paths}. `clean_verify: true` proves it without them"
@@ -130,8 +129,7 @@ fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {
     let trailers = trailers::write(
         task.name_in_commits(),
         &found.change,
-        &found.results,
-        &cx.state.approvals.given,
+        &found.circumstances,
         &found.verdict,
     );
     Ok(secrets::redact(&format!("{opening}\n\n{trailers}")))

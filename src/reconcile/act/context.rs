@@ -2,8 +2,9 @@
 
 use crate::error::{Error, Result};
 use crate::forge::{self, Forge};
-use crate::gate::Isolation;
 use crate::git::{Git, Scan, Workspace, ref_component};
+use crate::lab::Isolation;
+use crate::lab::{Lab, Reuse};
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::desired::Desired;
@@ -52,6 +53,17 @@ pub fn private_refs(task: &str) -> PrivateRefs {
 impl<'a> Context<'a> {
     pub(super) fn workspace(&self) -> Result<&Workspace> {
         Ok(&self.opened.as_ref().ok_or_else(no_workspace)?.workspace)
+    }
+
+    /// The lab for the task's change, once its workspace is ready.
+    pub(super) fn lab(&self) -> Result<Lab<'_>> {
+        Ok(Lab::new(
+            self.project,
+            &self.git,
+            &self.desired.config,
+            &self.workspace()?.evidence,
+            Reuse::Cached,
+        ))
     }
 
     pub(super) fn scan(&self) -> Result<&Scan> {

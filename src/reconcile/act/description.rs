@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::context::Context;
 use crate::error::Result;
 use crate::forge::{defused, quote};
-use crate::gate::GateResult;
+use crate::lab::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
-use crate::proof::{Standing, Verdict};
+use crate::proof::Verdict;
 use crate::reconcile::describe;
 use crate::{manifests, text};
 
@@ -29,32 +29,30 @@ pub fn description(cx: &Context) -> Result<String> {
     } else {
         ""
     };
-    let protected = verdict.protected.iter().map(
+    let evidence = &verdict.evidence;
+    let protected = evidence.protected.iter().map(
         |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
     );
-    let proof = &verdict.proof;
-    let tests = verdict.tests.clone().unwrap_or_default();
-    let suppressions = found.change.suppressions.iter();
-    let suppressions = suppressions.map(|new| format!("{}:{} {}", new.path, new.line, new.text));
+    let tests = evidence.tests.clone().unwrap_or_default();
     let account = describe::evidence::account(cx.state);
     let mut values = json!({
         "unverified": verdict.doubt().map(|doubt| text::code_span(&doubt)),
         "awaits_approval": verdict.hold().is_some(),
-        "warnings": spans(describe::evidence::warnings(found)),
-        "criteria": Standing::are_worth_showing(&verdict.criteria).then(|| Standing::markdown(&verdict.criteria)),
-        "mutants": verdict.strength.as_ref().map(ToString::to_string),
-        "survivors": spans(verdict.strength.iter().flat_map(|it| &it.survived).map(|it| format!("{}: {}", it.place(), it.sentence()))),
-        "lessons": spans(&found.change.lessons),
+        "warnings": spans(&evidence.warnings),
+        "criteria": evidence.markdown_table(),
+        "mutants": evidence.mutant_counts(),
+        "survivors": spans(evidence.mutants.survived.iter().map(ToString::to_string)),
+        "lessons": spans(&evidence.lessons),
     "race": Vec::from_iter(cx.state.family.race.iter().map(|it| json!({"agent": text::code_span(&it.agent), "chosen": it.chosen, "why": text::code_span(&it.why)}))),
     "parts": spans(cx.desired.parts.list.iter().map(|it| it.title())),
-    "unproven": spans(verdict.criteria.iter().filter(|row| row.needs_person()).map(Standing::shortfall)),
-    "proof": proof.level,
-        "proof_reason": text::code_span(&proof.why),
-        "fixed": spans(&proof.fixed),
-        "only_loaded": spans(&proof.only_loaded),
+    "unproven": spans(evidence.unsettled()),
+        "proof": evidence.proof,
+        "proof_reason": text::code_span(&evidence.proof_reason),
+        "fixed": spans(evidence.fixed_tests()),
+        "only_loaded": spans(&tests.only_loaded),
         "lost": spans(&tests.lost),
         "known_failures": spans(&verdict.known_failures),
-        "suppressions": spans(suppressions),
+        "suppressions": spans(evidence.silenced()),
         "requirement": quote(&format!("{}{cut}", text::head(&requirement, REQUIREMENT_BYTES))),
         "account": account.map(|account| quote(&text::abridged(&account, ACCOUNT_BYTES))),
         "issue": task.issue_on_forge(),

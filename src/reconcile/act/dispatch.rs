@@ -9,17 +9,17 @@ use jiff::Timestamp;
 use super::context::Context;
 use crate::agent::{self, Ending, Request};
 use crate::config::{Role, Work};
-use crate::context::Prompt;
+use crate::context::{Prompt, markers};
 use crate::error::Result;
-use crate::gate::{self, GateStatus, Isolation, markers};
 use crate::git::{CommitId, Scan};
+use crate::lab::{self, GateStatus, Isolation};
 use crate::process::Job;
 use crate::project::backup::Backup;
 use crate::project::ledger::{Ledger, MarkKind};
 use crate::proof::Reply;
 use crate::reconcile::action::Dispatch;
 use crate::reconcile::decide::base;
-use crate::reconcile::describe;
+
 use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::{RunEnded, RunFact};
 use crate::reconcile::prompts::Briefing;
@@ -41,8 +41,12 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
     let started = Instant::now();
     if cx.state.history.runs.is_empty() {
         let found = cx.found()?;
-        for warning in describe::evidence::warnings(found)
-            .into_iter()
+        for warning in found
+            .verdict
+            .evidence
+            .warnings
+            .iter()
+            .cloned()
             .chain(base::warning(cx.state, found))
         {
             cx.control.warn(warning);
@@ -50,7 +54,7 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
     }
     // A failing gate has just been shown as it ended.
     if let Some(obstacle) = cx.found()?.verdict.obstacle()
-        && obstacle.failed_in.is_none()
+        && !obstacle.is_of_gates()
         && dispatch.failure.as_ref() == Some(&obstacle.message)
     {
         cx.control.note(format!("sent back: {}", obstacle.message));
@@ -100,12 +104,12 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
         }
         _ => Reply::default(),
     };
-    if let Some(strength) = cx.found().ok().and_then(|it| it.verdict.strength.as_ref()) {
-        reply.excuse(&strength.survived);
+    if let Ok(found) = cx.found() {
+        reply.excuse(&found.verdict.evidence.mutants.survived);
     }
     Ok(RunFact::Ended(Box::new(RunEnded {
         dispatch: dispatch.clone(),
-        disk_is_full: matches!(&outcome.ending, Ending::Failed(why) if gate::disk_is_full(&dir, why)),
+        disk_is_full: matches!(&outcome.ending, Ending::Failed(why) if lab::disk_is_full(&dir, why)),
         outcome,
         reply,
         marked,
@@ -263,7 +267,7 @@ fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<
         .results
         .gates
         .with(GateStatus::Failed)
-        .filter(|it| !found.verdict.inherited.contains(&it.name))
+        .filter(|it| !found.verdict.evidence.inherited.contains(&it.name))
     {
         // A test that the task has written itself cannot come back in another.
         match &gate.compared {

@@ -4,33 +4,25 @@ use super::context::Context;
 use super::start;
 use crate::error::Result;
 use crate::files;
-use crate::gate::{Report, ResultStore, Reuse, unseen};
-use crate::proof::{BASELINE, Experiment, Runner, Site};
+use crate::lab::{self, Order, Report, unseen};
 use crate::reconcile::fact::WorkspaceFact;
 
 /// How many of the files that the gates keep rewriting are named.
 const NAMED_FILES: usize = 5;
 
-pub fn evaluate(cx: &Context, experiment: &Experiment) -> Result<WorkspaceFact> {
+pub fn evaluate(cx: &Context, order: &Order) -> Result<WorkspaceFact> {
     let (workspace, before) = (cx.workspace()?, cx.scan()?);
-    let config = &cx.desired.config;
-    let runner = Runner::new(
-        cx.project,
-        &cx.git,
-        config,
-        &workspace.evidence,
-        Reuse::Cached,
-    );
-    let is_baseline = experiment.name == BASELINE;
+    let lab = cx.lab()?;
+    let is_baseline = order.experiment.is_baseline();
     let failed_before = cx.found()?.results.base_failures();
     let baseline_ran = |report: &Report| WorkspaceFact::BaselineRan {
-        is_mended: experiment.is_repeat
+        is_mended: order.is_repeat
             && failed_before
                 .iter()
                 .any(|old| report.of(&old.name).is_some_and(|it| it.passed())),
     };
-    if experiment.site == Site::Scratch {
-        let report = runner.run(experiment)?;
+    if !order.experiment.is_in_checkout() {
+        let report = lab.run(order)?;
         return Ok(if is_baseline {
             baseline_ran(&report)
         } else {
@@ -41,10 +33,10 @@ pub fn evaluate(cx: &Context, experiment: &Experiment) -> Result<WorkspaceFact> 
         workspace.stage_new_files(before)?;
     }
     if !is_baseline && unseen::look(workspace, before)? {
-        ResultStore::erase_failures(&workspace.evidence)?;
+        lab::erase_failures(&workspace.evidence)?;
     }
     let started = files::touch(&workspace.evidence.join("gates-began"))?;
-    let (report, after) = runner.run_in(experiment, workspace, before.clone())?;
+    let (report, after) = lab.run_in(order, workspace, before.clone())?;
     unseen::note_gates(workspace, &after, started)?;
     if is_baseline && after.tree == before.tree {
         return Ok(baseline_ran(&report));
@@ -76,6 +68,6 @@ pub fn evaluate(cx: &Context, experiment: &Experiment) -> Result<WorkspaceFact> 
 }
 
 pub fn forget_failures(cx: &Context) -> Result<WorkspaceFact> {
-    ResultStore::forget_failures(&cx.workspace()?.evidence)?;
+    lab::forget_failures(&cx.workspace()?.evidence)?;
     Ok(WorkspaceFact::FailuresForgotten)
 }

@@ -7,18 +7,16 @@ use serde_json::{Value, json};
 use super::context::Context;
 use crate::config::{Focus, Gate};
 use crate::error::{Doing, Result};
-use crate::gate::cases::CaseStatus;
-use crate::gate::{Reuse, protect};
 use crate::git::TreeId;
+use crate::lab::{CaseStatus, Experiment, OldCode, Order};
 use crate::project::ledger::{Ledger, MarkKind};
 use crate::project::{Kinship, Task};
-use crate::proof::{Experiment, Runner};
 use crate::reconcile::action::Gathering;
 use crate::reconcile::children::Wanted;
 use crate::reconcile::fact::{FamilyFact, Steering};
 use crate::reconcile::observed::Child;
 use crate::reconcile::store::TaskStore;
-use crate::{files, text};
+use crate::{change, files, text};
 
 pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact> {
     let branch = cx.state.family.branch(&cx.desired.task.name);
@@ -143,16 +141,15 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
     for code in &attempts {
         let mut passed = tests_of(code).len().max(1);
         for tests in attempts.iter().filter(|it| it.name != code.name) {
-            let purpose = format!(
+            cx.control.note(format!(
                 "running the tests of {} on the code of {}",
                 tests.slug, code.slug
-            );
+            ));
             passed += passes(
                 cx,
                 &code.state.seen.tree,
                 &tests.state.seen.tree,
                 &tests_of(tests),
-                purpose,
             )?;
         }
         scores.extend(
@@ -166,51 +163,33 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
 }
 
 /// How many of the `wanted` tests of the tree `tests` pass on `code`.
-fn passes(
-    cx: &Context,
-    code: &TreeId,
-    tests: &TreeId,
-    wanted: &BTreeSet<String>,
-    purpose: String,
-) -> Result<usize> {
+fn passes(cx: &Context, code: &TreeId, tests: &TreeId, wanted: &BTreeSet<String>) -> Result<usize> {
     let config = &cx.desired.config;
     let focus = Some(Focus {
         tests: wanted.iter().cloned().collect(),
         stops_early: false,
     });
-    let mut gates = Vec::from_iter(
-        config
-            .gates
-            .iter()
-            .filter(|it| !protect::is_linter(it))
-            .map(|it| Gate {
-                focus: focus.clone(),
-                ..it.clone()
-            }),
-    );
+    let mut gates = Vec::from_iter(config.gates.iter().filter(|it| !change::is_linter(it)).map(
+        |it| Gate {
+            focus: focus.clone(),
+            ..it.clone()
+        },
+    ));
     let names = Vec::from_iter(gates.iter().map(|it| it.name.clone()));
     for gate in &mut gates {
         gate.after.append(&mut gate.needs);
         gate.after.retain(|it| names.contains(it));
     }
-    let experiment = Experiment {
-        name: "Rival".to_owned(),
-        purpose,
-        label: "with a rival's tests".to_owned(),
+    let report = cx.lab()?.run(&Order {
+        experiment: Experiment::OldCode {
+            code: code.clone(),
+            whose: OldCode::Rival,
+        },
         gates,
-        tree: protect::old_code_tree(&cx.git, config, code, tests)?,
+        tree: tests.clone(),
         parent: cx.state.seen.head.clone(),
-        is_meant_to_fail: true,
-        ..Experiment::default()
-    };
-    let report = Runner::new(
-        cx.project,
-        &cx.git,
-        config,
-        &cx.workspace()?.evidence,
-        Reuse::Cached,
-    )
-    .run(&experiment)?;
+        is_repeat: false,
+    })?;
     if wanted.is_empty() {
         return Ok(report.passed().into());
     }

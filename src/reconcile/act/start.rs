@@ -6,17 +6,17 @@ use super::context::Context;
 use super::{discard, worktree};
 use crate::config::PhaseName;
 use crate::error::{Error, Result};
-use crate::gate::setup;
 use crate::git::{CommitId, Workspace};
+use crate::lab::setup;
 use crate::project::{Kinship, SPEC};
 use crate::proof::Claims;
-use crate::proof::trailers::Record;
 use crate::reconcile::action::Origin;
 use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::WorkspaceFact;
 use crate::reconcile::milestones;
 use crate::reconcile::state::{BranchPoint, InPlace, Placement, Seen, Stack, Worktree};
 use crate::reconcile::store::TaskStore;
+use crate::trailers::Record;
 
 pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<WorkspaceFact> {
     let (placement, head) = match origin {

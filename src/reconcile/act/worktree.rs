@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::context::{Context, no_workspace};
+use crate::change::shell::Shape;
 use crate::error::{Doing, Error, Result};
 use crate::files;
-use crate::gate::setup::{self, SetupRecord, worktrees_folder};
-use crate::gate::shell::Shape;
-use crate::gate::{self, unseen};
 use crate::git::{TreeId, Workspace};
+use crate::lab::setup::{self, SetupRecord, worktrees_folder};
+use crate::lab::{self, unseen};
 use crate::project::SPEC;
 use crate::reconcile::fact::WorkspaceFact;
-
 use crate::reconcile::state::{Stage, Worktree};
 
 /// Where the worktree is or will be. One that this task had before is taken over with its files.
@@ -145,7 +144,7 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
         cx.control
             .note("set-up runs again: its commands or a dependency manifest changed");
         unseen::look(&workspace, cx.scan()?)?;
-        gate::ResultStore::forget_all(&workspace.evidence)?;
+        lab::forget_all(&workspace.evidence)?;
     } else {
         spec_seed = copy_specs(cx, worktree, &workspace)?;
     }

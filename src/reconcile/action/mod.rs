@@ -13,8 +13,9 @@ use super::state::{Account, Merge, Reply};
 use super::status::Entrant;
 use crate::config::PhaseName;
 use crate::git::{CommitId, TreeId};
+use crate::lab::Order;
 use crate::outcome::{Outcome, Reason};
-use crate::proof::{Approvals, Claims, Experiment, Unapproved};
+use crate::proof::{Approvals, Claims, Unapproved};
 pub use dispatch::{Dispatch, Purpose};
 
 #[derive(Debug, Clone)]
@@ -57,7 +58,7 @@ pub enum Action {
         head: HeadMove,
     },
     /// Run the gates.
-    Evaluate(Box<Experiment>),
+    Evaluate(Box<Order>),
     /// Have the gates that failed run again, even on the same content.
     ForgetFailures,
     /// The gates pass, so a later failure gets check rounds again.
@@ -226,9 +227,9 @@ pub enum Awaited {
     },
 }
 
-impl From<Experiment> for Action {
-    fn from(experiment: Experiment) -> Self {
-        Self::Evaluate(Box::new(experiment))
+impl From<Order> for Action {
+    fn from(order: Order) -> Self {
+        Self::Evaluate(Box::new(order))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Facts about the task's place, and about changes in it.
 
-use crate::gate::MAX_PASSES;
+use crate::lab::MAX_PASSES;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::Drift;
 use crate::reconcile::fact::{Acknowledged, Fact, WorkspaceFact};

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::admission::may_poll;
 use super::turn::{Step, block_on, stop};
 use crate::config::BaselinePolicy;
-use crate::gate::{GateResult, GateStatus, Report};
+use crate::lab::{GateResult, GateStatus, Order, Report};
 use crate::outcome::Reason;
-use crate::proof::{Experiment, cannot_start, machine_fault};
+use crate::proof::{cannot_start, machine_fault};
 use crate::reconcile::action::{Action, Purpose};
 use crate::reconcile::desired::{Desired, Mode};
 use crate::reconcile::observed::ObservedWorkspace;
@@ -58,7 +58,7 @@ pub fn before_run(
         if state.placement.is_in_place() && !is_unchanged {
             return Ok(());
         }
-        return Err(Experiment::baseline_of(&desired.config, &workspace.change).into());
+        return Err(workspace.baseline(&desired.config).into());
     };
     try_again(desired, state, workspace, now)?;
     // A merge that is half done has to be finished, whatever it has brought. No mended base can come in before that.
@@ -79,7 +79,7 @@ pub fn before_run(
         return Ok(());
     }
     if !is_unchanged && !workspace.results.gates.is_complete() {
-        return Err(Experiment::of_checkout(&desired.config).into());
+        return Err(Order::in_checkout(&desired.config).into());
     }
     if let Some(result) = inherited.iter().find(|result| result.lacks_program) {
         return block_on(Some(&cannot_start(result)));
@@ -126,12 +126,7 @@ pub fn try_again(
         && has_baseline(desired)
         && workspace.results.base_failures().iter().any(is_due)
     {
-        let baseline = Experiment::baseline_of(&desired.config, &workspace.change);
-        return Err(Experiment {
-            is_repeat: true,
-            ..baseline
-        }
-        .into());
+        return Err(workspace.baseline(&desired.config).repeated().into());
     }
     Ok(())
 }
@@ -162,12 +157,12 @@ pub fn wake_if_mended(desired: &Desired, state: &State, workspace: &ObservedWork
         return Ok(());
     };
     if is_unknown {
-        return Err(Experiment::baseline(&desired.config, &worktree.point).into());
+        return Err(Order::baseline(&desired.config, &worktree.point, false).into());
     }
     let there: &Report = newer
         .baseline
         .as_ref()
-        .ok_or_else(|| Experiment::baseline(&desired.config, &newer.tip))?;
+        .ok_or_else(|| Order::baseline(&desired.config, &newer.tip, false))?;
     if inherited
         .iter()
         .all(|old| there.of(&old.name).is_some_and(GateResult::passed))

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use crate::outcome::Reason;
-use crate::proof::Site;
 use crate::reconcile::action::Action;
 use crate::reconcile::fact::{Fact, FamilyFact, RunFact, WorkspaceFact};
 use crate::reconcile::observed::Observed;
@@ -13,7 +12,9 @@ use crate::reconcile::state::Intent;
 pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option<Fact> {
     match action {
         Action::SetUp { .. } => Some(WorkspaceFact::SetUpBegun.into()),
-        Action::Evaluate(it) if it.site == Site::Checkout => Some(Fact::Intended(Intent::Tool)),
+        Action::Evaluate(order) if order.experiment.is_in_checkout() => {
+            Some(Fact::Intended(Intent::Tool))
+        }
         Action::ApplyMerge(_) => Some(Fact::Intended(Intent::Tool)),
         Action::Provide(children) => Some(Fact::Family(FamilyFact::Planned(
             children

@@ -5,8 +5,10 @@
 use std::collections::VecDeque;
 
 use super::{has_delivered_all, team};
+use crate::config::BaselinePolicy;
+use crate::lab::{GateStatus, Report};
 use crate::outcome::{Outcome, Reason, TaskState};
-use crate::proof::Verdict;
+use crate::proof::{Depth, Effect, Finding, Verdict};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::state::State;
 use crate::reconcile::status::Status;
@@ -101,6 +103,46 @@ pub fn is_to_land(state: &State, status: &Status) -> bool {
     let has_converged =
         status.state == TaskState::Converged || state.history.reported.has_converged;
     state.delivery.landing.is_some() || (is_open && has_converged)
+}
+
+/// The policy for a landing in a project that has `of_tasks`. A landing has to know whether the base is to blame.
+pub fn baseline_policy(of_tasks: BaselinePolicy) -> BaselinePolicy {
+    match of_tasks {
+        BaselinePolicy::Off => BaselinePolicy::Report,
+        other => other,
+    }
+}
+
+/// How closely a merged batch is looked at. A larger one that fails is split, so nobody has to be blamed for it yet.
+#[derive(Debug, Clone, Copy)]
+pub struct Scrutiny {
+    pub depth: Depth,
+    is_single: bool,
+}
+
+impl Scrutiny {
+    /// For a batch of this many `tasks`. Under `tolerate`, no batch passes without a look at the base.
+    pub fn of(tasks: usize, policy: BaselinePolicy) -> Self {
+        let is_single = tasks == 1;
+        let depth = if is_single || policy == BaselinePolicy::Tolerate {
+            Depth::Blame
+        } else {
+            Depth::Gates
+        };
+        Self { depth, is_single }
+    }
+
+    /// Whether the gates run once more after `report`. Nobody is blamed for one failure, which may have been chance.
+    pub fn repeats(self, report: &Report) -> bool {
+        self.is_single && report.has(GateStatus::Failed)
+    }
+
+    /// The fault in `verdict` that is known to be the machine's, and no task's.
+    pub fn machine_fault(self, verdict: &Verdict) -> Option<&Finding> {
+        verdict
+            .obstacle()
+            .filter(|fault| self.depth >= Depth::Blame && matches!(fault.effect, Effect::Blocks(_)))
+    }
 }
 
 /// Why the base may not move to a merged batch with this `verdict`. `late` is the first of its tasks that may no longer land.

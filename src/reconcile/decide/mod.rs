@@ -39,8 +39,8 @@ use super::observed::Observed;
 use super::state::State;
 use crate::config::{Role, SandboxMode, Work};
 use crate::git::TreeId;
+use crate::lab::Experiment;
 use crate::outcome::{Outcome, Reason};
-use crate::proof::CHANGE;
 pub use conduct::{intent_of, is_only_a_look, may_be_cut_short, reason_for_failing};
 #[cfg(test)]
 pub use delivery::RESOLVE_ROUNDS;
@@ -171,7 +171,7 @@ fn leaves_edit_alone(action: &Action) -> bool {
             | Restart
             | Complete
             | Stop(_)
-    ) || matches!(action, Evaluate(experiment) if experiment.name == CHANGE)
+    ) || matches!(action, Evaluate(order) if order.experiment == Experiment::Change)
 }
 
 /// What is left to do when a command ends with an intent open, so that any later edit is known to be a person's.

@@ -2,10 +2,11 @@
 
 use super::turn::{Step, Turn, await_approval, block_on, stop};
 use super::{base, rounds};
+use crate::change::FirstTests;
 use crate::config::{Phase, Role, Work};
 use crate::outcome::Reason;
 use crate::project::Kinship;
-use crate::proof::{Depth, FirstTests};
+use crate::proof::Depth;
 use crate::reconcile::action::{Action, Awaited, Dispatch, Purpose};
 use crate::text;
 
@@ -129,7 +130,7 @@ impl Turn<'_> {
 
     /// The agent goes back until it has written only tests, and those fail.
     fn write_tests(&self, phase: &Phase) -> Step {
-        let FirstTests::Due { tests, .. } = &self.workspace.change.first_tests else {
+        let FirstTests::Due { tests, .. } = &self.workspace.circumstances.first_tests else {
             return Ok(());
         };
         if !self.state.is_done(&phase.name) {

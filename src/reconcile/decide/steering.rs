@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::git::TreeId;
 use crate::outcome::{Reason, TaskState};
-use crate::proof::{CriterionState, Standing};
+use crate::proof::{CriterionRow, CriterionState};
 use crate::reconcile::action::Awaited;
 use crate::reconcile::fact::Steering;
 use crate::reconcile::state::{Order, RemoteOrder, State};
@@ -172,12 +172,13 @@ pub fn settle(status: &Status, number: usize, expected: Option<&str>) -> Result<
 }
 
 /// The manual criteria of a converged task that no person has approved.
-pub fn unchecked(status: &Status) -> Vec<&Standing> {
-    let is_due = |row: &&Standing| row.state == CriterionState::Manual && !row.settled;
+pub fn unchecked(status: &Status) -> Vec<&CriterionRow> {
+    let is_due = |row: &&CriterionRow| row.state == CriterionState::Manual && !row.settled;
     let is_open = status.state == TaskState::Converged
         && status.tree.is_some()
         && status.reason != Some(Reason::Merged);
     status
+        .evidence
         .criteria
         .iter()
         .filter(|row| is_open && is_due(row))

@@ -107,7 +107,8 @@ pub fn lands_unasked(when: LandWhen, is_approved: bool, status: &Status) -> bool
             LandWhen::Approved => is_approved,
             LandWhen::Auto => {
                 is_approved
-                    || (status.proof == ProofLevel::Demonstrated && status.unproven.is_empty())
+                    || (status.evidence.proof == ProofLevel::Demonstrated
+                        && status.evidence.unproven.is_empty())
             }
         }
 }

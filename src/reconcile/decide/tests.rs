@@ -12,8 +12,8 @@ use crate::config::{LandWhen, Layers, ProofLevel};
 use crate::files;
 use crate::git::Head;
 use crate::project::Project;
-use crate::proof::tests::{check_table, config, judged};
-use crate::proof::{Depth, Policy};
+use crate::proof::Depth;
+use crate::proof::tests::{check_table, config, judged, name_of};
 use crate::reconcile::action::HeadMove;
 use crate::reconcile::desired::{Caller, Mode, Options, Venue};
 use crate::reconcile::observed::{MovedBase, ObservedWorkspace};
@@ -56,11 +56,8 @@ pub fn situation(
         config: config(keys),
         ..MANIFEST.clone()
     };
-    let policy = Policy {
-        config: &desired.config,
-        depth: Depth::Delivery,
-    };
-    let (change, results, verdict) = judged(policy, files, results);
+    let (change, circumstances, results, verdict) =
+        judged(&desired.config, Depth::Delivery, files, results);
     let tree = change.tree.clone();
     let placement = Placement::Worktree(Box::new(Worktree {
         stage: Stage::Ready,
@@ -85,13 +82,7 @@ pub fn situation(
         tree: "old".into(),
         branch: Some("b".to_owned()),
     };
-    let mut found = ObservedWorkspace {
-        tree: tree.clone(),
-        change,
-        results,
-        verdict,
-        ..Default::default()
-    };
+    let mut found = ObservedWorkspace::judged(change, circumstances, results, verdict);
     let mut observed = Observed::default();
     let review = Review {
         commit: "c".into(),
@@ -225,7 +216,7 @@ fn each_situation_gets_its_action() {
             situation(row[0], &row[1].replace("DONE", DONE), row[2], row[3]);
         match decide(&desired, &state, &observed, Timestamp::UNIX_EPOCH) {
             Action::Dispatch(dispatch) => dispatch.to_string(),
-            Action::Evaluate(experiment) => format!("run {}", experiment.name),
+            Action::Evaluate(order) => format!("run {}", name_of(&order)),
             Action::Stop(stop) => format!("{:?}", stop.outcome.reason),
             Action::Acknowledge {
                 head: head @ (HeadMove::Adopt(_) | HeadMove::Restore(_)),
@@ -269,12 +260,34 @@ fn a_task_lands_only_as_it_converged_and_is_still_wanted() {
         (ProofLevel::Exercised, false),
         (ProofLevel::Demonstrated, true),
     ] {
-        let status = Status {
-            proof,
-            ..resting(Reason::Verified)
-        };
+        let mut status = resting(Reason::Verified);
+        status.evidence.proof = proof;
         assert_eq!(lands_unasked(LandWhen::Auto, false, &status), lands);
     }
+}
+
+#[test]
+fn a_landing_blames_only_a_single_task_and_only_for_a_failure_that_comes_twice() {
+    let table = "
+        1 |                    | Change fail  | Report Blame again
+        1 | baseline: off      | Change pass  | Report Blame
+        2 |                    | Change fail  | Report Gates
+        2 | baseline: tolerate | Change fail  | Tolerate Blame
+        1 |                    | Change error | Report Blame machine
+        2 |                    | Change error | Report Gates";
+    check_table(table, |row| {
+        let config = config(row[1]);
+        let policy = landing::baseline_policy(config.baseline);
+        let scrutiny = landing::Scrutiny::of(row[0].parse().unwrap(), policy);
+        let (.., results, verdict) = judged(&config, scrutiny.depth, "source", row[2]);
+        let again = if scrutiny.repeats(&results.gates) {
+            " again"
+        } else {
+            ""
+        };
+        let machine = scrutiny.machine_fault(&verdict).map_or("", |_| " machine");
+        format!("{policy:?} {:?}{again}{machine}", scrutiny.depth)
+    });
 }
 
 #[test]

@@ -14,7 +14,7 @@ impl Turn<'_> {
         let is_due =
             |need: &&Need| need.depth <= depth && !need.is_moot && !(need.is_optional && is_report);
         match self.workspace.verdict.needs.iter().find(is_due) {
-            Some(need) => Err(need.experiment.clone().into()),
+            Some(need) => Err(need.order.clone().into()),
             None => Ok(()),
         }
     }
@@ -29,13 +29,8 @@ impl Turn<'_> {
             return Ok(Some(format!("the {} hook refuses the code", refusal.hook)));
         }
         if !self.has_gates() {
-            if let Some(obstacle) = self
-                .workspace
-                .verdict
-                .with(|it| it == Effect::Fails)
-                .find(|it| it.line.is_some())
-            {
-                return Ok(Some(obstacle.message.clone()));
+            if let Some(line) = self.workspace.verdict.forbidden_lines().into_iter().next() {
+                return Ok(Some(line));
             }
             let is_marked = self.state.generation.marked.as_ref() == Some(&self.workspace.tree);
             return Ok((!is_marked)

@@ -51,7 +51,7 @@ impl Wake {
             Locked if status.held_by.is_none() => Awaits::Lock,
             Locked | DailyBudget => Awaits::Time,
         });
-        let has_broken_base = !status.inherited.is_empty();
+        let has_broken_base = !status.evidence.inherited.is_empty();
         Self {
             awaits,
             on_base_move: awaits == Awaits::Dependency

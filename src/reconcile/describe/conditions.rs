@@ -10,7 +10,7 @@ use crate::reconcile::status::{Condition, Status};
 use crate::text;
 
 pub fn conditions(status: &Status, desired: &Desired, state: &State) -> Vec<Condition> {
-    let gates = &status.gates;
+    let gates = &status.evidence.gates;
     let verified = match &status.tree {
         None => (
             None,

@@ -1,14 +1,7 @@
 //! The parts of a status that say what the agents said, and what a person should know about a result that stands.
 
-use crate::proof::Effect;
 use crate::reconcile::observed::ObservedWorkspace;
 use crate::reconcile::state::State;
-
-/// For the summary and the pull request.
-pub fn warnings(workspace: &ObservedWorkspace) -> Vec<String> {
-    let found = workspace.verdict.with(|effect| effect == Effect::Warns);
-    found.map(|finding| finding.text()).collect()
-}
 
 /// What each run of this generation ended with, under the name of its phase.
 pub fn account(state: &State) -> Option<String> {

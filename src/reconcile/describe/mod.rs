@@ -5,25 +5,26 @@ pub mod evidence;
 mod family;
 mod steps;
 
-use crate::reconcile::decide::landing::Objection;
 use std::path::Path;
 
 use super::action::{Action, Awaited, Stop};
 use super::decide;
+use super::decide::landing::Objection;
 use super::desired::{Desired, Venue};
 use super::observe::Observation;
 use super::observed::Observed;
 use super::state::State;
 use super::status::{PhaseStatus, Status};
 use super::store::TaskStore;
+use crate::change::FirstTests;
 use crate::config::PhaseName;
-use crate::files;
-use crate::gate::{GateStatus, protect};
 use crate::git::FileChange;
+use crate::lab::GateStatus;
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::secrets;
 use crate::project::{Lifecycle, Project, Task};
-use crate::proof::FirstTests;
+use crate::proof::Evidence;
+use crate::{change, files};
 use conditions::conditions;
 pub use steps::news;
 use steps::next_step;
@@ -51,37 +52,28 @@ pub fn status(
         .find(|task| task.is_discarded)
         .map(|task| task.name.clone());
     if let Some(workspace) = &found.observed.workspace {
-        let verdict = &workspace.verdict;
         status.tree = Some(workspace.tree.clone());
-        status.gates = workspace.results.gates.clone();
+        status.evidence = workspace.verdict.evidence.clone();
         status.unpushed_base = workspace.unpushed;
         status.base_moved = workspace.moved_base.is_some();
-        status.protected = verdict.protected.clone();
-        status.inherited = verdict.inherited.clone();
-        status.tests = verdict.tests.clone();
-        status.criteria = verdict.criteria.clone();
-        status.mutants = verdict.strength.clone().unwrap_or_default();
-        status.unproven = verdict.unproven();
-        status.proof = verdict.proof.level;
-        status.proof_reason = verdict.proof.why.clone();
-        status.suppressions = workspace.change.suppressions.clone();
-        status.lessons.clone_from(&workspace.change.lessons);
-        status.baseline = workspace.results.baseline.clone();
+
         status.confined = evidence::is_confined(state, workspace);
-        status.warnings = evidence::warnings(workspace);
+
         let refused = state
             .history
             .runs
             .iter()
             .rev()
             .find_map(|run| run.refused_write.clone());
-        status.warnings.extend(refused);
+        status.evidence.warnings.extend(refused);
         status
+            .evidence
             .warnings
             .extend(status.awaited_push().filter(|_| !desired.options.no_push));
         if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
         {
             status
+                .evidence
                 .warnings
                 .extend(decide::base::warning(state, workspace));
         }
@@ -165,10 +157,13 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
         usage: state.total_usage(),
         usage_by_phase: state.history.usage.clone(),
         conditions: state.history.reported.conditions.clone(),
-        proof: state.history.reported.proof,
-        proof_reason: state.history.reported.proof_reason.clone(),
-        criteria: state.history.reported.criteria.clone(),
-        mutants: state.history.reported.mutants.clone(),
+        evidence: Evidence {
+            proof: state.history.reported.proof,
+            proof_reason: state.history.reported.proof_reason.clone(),
+            criteria: state.history.reported.criteria.clone(),
+            mutants: state.history.reported.mutants.clone(),
+            ..Evidence::default()
+        },
         account: evidence::account(state),
         review: state.delivery.current_review().cloned(),
         approved: state.delivery.is_approved,
@@ -189,7 +184,7 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     }
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
-    let (written, altered) = match &found.observed.workspace.as_ref()?.change.first_tests {
+    let (written, altered) = match &found.observed.workspace.as_ref()?.circumstances.first_tests {
         FirstTests::Accepted { tree, altered, .. } => (Some(tree), &altered[..]),
         _ => (None, &[][..]),
     };
@@ -209,7 +204,7 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
         Awaited::ProtectedFiles { tree, what } => {
             let diff = |file: &FileChange| {
                 let from = written.filter(|_| altered.contains(file));
-                protect::diff(
+                change::diff(
                     &workspace.git,
                     from.unwrap_or(point),
                     tree,
@@ -217,7 +212,7 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
                 )
             };
             match altered {
-                [] => protect::diff(&workspace.git, point, tree, &what.changes),
+                [] => change::diff(&workspace.git, point, tree, &what.changes),
                 _ => what.changes.iter().map(diff).collect(),
             }
         }

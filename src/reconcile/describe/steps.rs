@@ -1,6 +1,6 @@
 //! What the loop does next, and what it has just found, in words.
 
-use crate::proof::{BASELINE, CHANGE, REPLAY};
+use crate::lab::{Experiment, Replayed};
 use crate::reconcile::action::{Action, Drift};
 use crate::reconcile::state::State;
 
@@ -40,11 +40,22 @@ pub fn next_step(action: &Action) -> String {
         Action::Acknowledge {
             drift: Drift::Code, ..
         } => "run the gates: the code changed outside trellis",
-        Action::Evaluate(experiment) => match &*experiment.name {
-            CHANGE => "run the gates: they have no result for this code",
-            BASELINE => "run the gates on the base: they have no result for it",
-            REPLAY => "replay the gates: tests or protected files changed",
-            _ => return format!("gather evidence: {}", experiment.purpose),
+        Action::Evaluate(order) => match order.experiment {
+            Experiment::Change => "run the gates: they have no result for this code",
+            Experiment::Base { .. } => "run the gates on the base: they have no result for it",
+            Experiment::Replay {
+                of: Replayed::OldTests,
+                ..
+            } => "replay the gates: tests or protected files changed",
+            _ => {
+                return format!(
+                    "gather evidence: {}",
+                    order
+                        .purpose()
+                        .as_deref()
+                        .unwrap_or("trying the tests on mutants")
+                );
+            }
         },
         Action::Provide(children) => {
             return format!(

@@ -5,19 +5,18 @@ use std::path::PathBuf;
 use super::Lander;
 use super::base::BaseBranch;
 use super::merge::Candidate;
-use crate::config::{BaselinePolicy, Config, Gate};
+use crate::change::{BranchPoint, Change};
+use crate::config::{Config, Gate};
 use crate::error::{Cause, Error, Result};
-use crate::gate::{GateStatus, Report, Reuse};
 use crate::git::{Git, Workspace};
+use crate::lab::{Experiment, Lab, Order, Report, Reuse};
 use crate::outcome::{Outcome, Reason};
-use crate::proof::{
-    Approvals, BranchPoint, Change, Depth, Effect, Experiment, FRESH, Runner, Verdict,
-};
-use crate::reconcile::decide::landing::{Attempt, Fate, Queue, obstacle};
+use crate::proof::{Circumstances, Question, Verdict};
+use crate::reconcile::decide::landing::{self, Attempt, Fate, Queue, Scrutiny};
 use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::status::Status;
 use crate::reconcile::store::TaskStore;
-use crate::{files, text};
+use crate::{files, inquiry, text};
 
 struct Batcher<'a> {
     lander: &'a Lander<'a>,
@@ -56,10 +55,7 @@ impl Lander<'_> {
             }
         }
         let mut config = self.layers.resolve(None)?;
-        // Whatever tasks do, a landing has to know whether the base is to blame.
-        if config.baseline == BaselinePolicy::Off {
-            config.baseline = BaselinePolicy::Report;
-        }
+        config.baseline = landing::baseline_policy(config.baseline);
         let batcher = Batcher {
             lander: self,
             git,
@@ -158,7 +154,16 @@ impl Batcher<'_> {
             self.target.base
         ));
         let [before, after] = [&tip.0, &merged].map(|it| BranchPoint::at(self.git, it.clone()));
-        let verdict = self.verdict(batch.iter().map(|&task| &tasks[task]), before?, after?)?;
+        let scrutiny = Scrutiny::of(batch.len(), self.config.baseline);
+        let verdict = self.verdict(
+            batch.iter().map(|&task| &tasks[task]),
+            scrutiny,
+            before?,
+            after?,
+        )?;
+        if let Some(fault) = scrutiny.machine_fault(&verdict) {
+            return Err(Error::environment(fault.text()));
+        }
         let mut late = None;
         for &task in batch {
             let Candidate {
@@ -172,7 +177,7 @@ impl Batcher<'_> {
                 .late_objection(&desired.task.dir, held, status)?;
             late = late.or(why.map(|why| (task, why)));
         }
-        if let Some(attempt) = obstacle(&verdict, self.target.base, late) {
+        if let Some(attempt) = landing::obstacle(&verdict, self.target.base, late) {
             return Ok(attempt);
         }
         if !self.target.swap(&tip, &merged)? {
@@ -194,22 +199,24 @@ impl Batcher<'_> {
             Gate::digest_of(&config.gates[..self.config.gates.len().min(config.gates.len())])
                 == Gate::digest_of(&self.config.gates)
                 && config.worktree.digest() == self.config.worktree.digest();
-        let runner = Runner::new(project, self.git, config, &dir, Reuse::Passes);
-        runner
-            .known(&Experiment::on(FRESH, config.gates.clone(), merged))
-            .filter(|it| is_same && it.passed())
+        let fresh = Order::on(
+            merged,
+            Experiment::Fresh { why: None },
+            config.gates.clone(),
+        );
+        Lab::new(project, self.git, config, &dir, Reuse::Passes)
+            .known(&fresh)
+            .filter(|report| is_same && report.passed())
     }
 
     /// Judges `merged` against `tip`, by the project's gates and those of the `tasks` themselves.
     fn verdict<'t>(
         &self,
-        tasks: impl ExactSizeIterator<Item = &'t Candidate>,
+        tasks: impl Iterator<Item = &'t Candidate>,
+        scrutiny: Scrutiny,
         tip: BranchPoint,
         merged: BranchPoint,
     ) -> Result<Verdict> {
-        // A larger batch that fails is split, so the base is only tried for a single task.
-        let is_single = tasks.len() == 1;
-        let needs_blame = is_single || self.config.baseline == BaselinePolicy::Tolerate;
         let mut own = Vec::new();
         let mut fresh = None;
         for candidate in tasks {
@@ -225,49 +232,36 @@ impl Batcher<'_> {
         }
         let project = self.lander.project;
         let dir = project.runtime().join("gates/landings");
-        let runner = Runner::new(project, self.git, &self.config, &dir, Reuse::Passes);
-        // The project's results are also the baseline of every task that starts from there.
-        let shared = Experiment {
-            purpose: String::new(),
-            label: String::new(),
-            ..Experiment::baseline(&self.config, &merged)
-        };
+        let config = &self.config;
+        let lab = Lab::new(project, self.git, config, &dir, Reuse::Passes);
+        let shared = Order::on(&merged, Experiment::Landing, config.project_gates());
         if let Some(Report(mut results)) = fresh {
             results.truncate(shared.gates.len());
-            runner.keep(&shared, Report(results))?;
+            lab.keep(&shared, Report(results))?;
         }
         let mut gates = Report::default();
-        for experiment in [shared, Experiment::on("Own gates", own, &merged)] {
-            if experiment.gates.is_empty() {
+        for order in [
+            shared,
+            Order::on(&merged, Experiment::Fresh { why: None }, own),
+        ] {
+            if order.gates.is_empty() {
                 continue;
             }
-            let mut report = runner.run(&experiment)?;
-            // Nobody is blamed for one failure, which may have been chance.
-            if is_single && report.has(GateStatus::Failed) {
-                report = runner.run(&Experiment {
-                    is_repeat: true,
-                    ..experiment
-                })?;
+            let mut report = lab.run(&order)?;
+            if scrutiny.repeats(&report) {
+                report = lab.run(&order.repeated())?;
             }
             gates.0.extend(report.0);
         }
-        let depth = if needs_blame {
-            Depth::Blame
-        } else {
-            Depth::Gates
+        // All of the change is read again, since the base may have gained a rule after the task began.
+        let change = &Change::read(self.git, config, tip, merged.tree)?;
+        let circumstances = &Circumstances::of_files_alone(change);
+        let question = Question {
+            config,
+            depth: scrutiny.depth,
+            change,
+            circumstances,
         };
-        // The base may have gained a rule since the task began.
-        let forbidden = crate::gate::protect::rules::breaches(self.git, &tip.tree, &merged.tree)?;
-        let change = Change {
-            forbidden,
-            ..Change::between(tip, merged.tree)
-        };
-        let verdict = runner.settle(depth, change, &gates, &Approvals::default(), |_| true)?;
-        match verdict.obstacle() {
-            Some(fault) if needs_blame && matches!(fault.effect, Effect::Blocks(_)) => {
-                Err(Error::environment(fault.text()))
-            }
-            _ => Ok(verdict),
-        }
+        inquiry::conclude(&lab, question, &gates, |_| true)
     }
 }

@@ -3,9 +3,9 @@
 use crate::error::Result;
 use crate::git::{CommitId, Git};
 use crate::project::{Lifecycle, Task};
-use crate::proof::trailers;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::Elsewhere;
+use crate::trailers;
 
 /// The latest commit for `task` in the history of `tips`, leaving out that of `not`.
 pub fn commit_for(

@@ -12,12 +12,9 @@ use super::desired::{Desired, Mode, Venue};
 use super::observed::Observed;
 use super::state::{BranchPoint, Placement, Stage, State};
 use super::store::TaskStore;
-
 use crate::error::Result;
-
-use crate::gate::Reuse;
 use crate::git::{CommitId, Git, Scan, Workspace};
-
+use crate::lab::Reuse;
 use crate::project::ledger::Ledger;
 use crate::project::{Lifecycle, Project, Task};
 use crate::sandbox;

@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
-use crate::config::BaselinePolicy;
+use crate::change::rules::{self, Breach};
+use crate::change::{Change, FirstTests};
 use crate::error::Result;
-use crate::files;
-use crate::gate::setup::SetupRecord;
-use crate::gate::{GateStatus, Report, ResultStore, Reuse, hazards, protect, unseen};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
+use crate::lab::setup::SetupRecord;
+use crate::lab::{GateStatus, Lab, Order, Report, Reuse, unseen};
 use crate::project::Project;
-use crate::proof::{Change, Depth, Experiment, FirstTests, Runner};
+use crate::proof::{Checkout, Circumstances, Depth, Question};
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
 use crate::reconcile::state::{BranchPoint, Merge, State, WrittenTests};
-use crate::reconcile::store::{TaskStore, version_1};
+use crate::reconcile::store::TaskStore;
+use crate::{files, inquiry};
 
 pub struct WorkspaceObserver<'a> {
     pub project: &'a Project,
@@ -34,47 +35,24 @@ impl WorkspaceObserver<'_> {
         let Self { git, state, .. } = *self;
         let config = &self.desired.config;
         let tree = &scan.tree;
-        let (dir, reuse) = (&workspace.evidence, self.reuse);
-        let store = ResultStore {
-            dir,
-            gates: &config.gates,
-            reuse,
+        let lab = Lab::new(self.project, git, config, &workspace.evidence, self.reuse);
+        let gates = lab.known_in(workspace, tree)?;
+        let point = state.placement.point().cloned().unwrap_or_default();
+        let change = Change::read(&workspace.git, config, point, tree.clone())?;
+        let circumstances = self.circumstances(workspace, scan, &change, &gates)?;
+        let question = Question {
+            config,
+            depth: Depth::Delivery,
+            change: &change,
+            circumstances: &circumstances,
         };
-        let gates = store.of_workspace(workspace, tree)?;
-        let mut change = self.change(workspace, scan, &gates)?;
-        let runner = Runner::new(self.project, git, config, dir, reuse);
-        let mut gather = || {
-            runner.gather(
-                Depth::Delivery,
-                &mut change,
-                gates.clone(),
-                &state.approvals.given,
-            )
-        };
-        let (mut results, mut verdict) = gather()?;
-        let mut needed = verdict.needs.iter().map(|need| &need.experiment);
-        if let Some((replay, report)) =
-            needed.find_map(|it| Some((it, version_1::replay(store, it)?)))
-        {
-            let is_replayed = |result: &crate::gate::GateResult| {
-                replay.gates.iter().any(|gate| gate.name == result.name)
-            };
-            runner.keep(
-                replay,
-                Report(report.0.into_iter().filter(is_replayed).collect()),
-            )?;
-            (results, verdict) = gather()?;
-        }
+        let (results, verdict) = inquiry::so_far(&lab, question, gates);
         let mut seen = ObservedWorkspace {
-            tree: tree.clone(),
             head: scan.head.clone(),
             is_setup_stale: self.is_setup_stale(tree)?,
-            change,
-            results,
-            verdict,
-            ..ObservedWorkspace::default()
+            ..ObservedWorkspace::judged(change, circumstances, results, verdict)
         };
-        seen.newer_base = self.newer_base(&runner, &seen)?;
+        seen.newer_base = self.newer_base(&lab, &seen)?;
         if let Some(merge) = &state.delivery.incoming {
             for path in &merge.conflicts {
                 seen.has_conflict_markers |= has_conflict_markers(&workspace.git.top.join(path))?;
@@ -113,88 +91,105 @@ impl WorkspaceObserver<'_> {
         Ok(seen)
     }
 
-    fn change(&self, workspace: &Workspace, scan: &Scan, gates: &Report) -> Result<Change> {
-        let Self { git, state, .. } = *self;
-        let config = &self.desired.config;
-        let point = state.placement.point().cloned().unwrap_or_default();
-        let mut change = Change::read(git, config, point, scan.tree.clone())?;
-        // In place in a repository with no commits, there is no HEAD.
-        if !state.seen.head.is_empty() {
-            change.head = state.seen.head.clone();
-        }
-        let failed = Vec::from_iter(state.history.setbacks.iter().map(|it| &it.tree));
-        // A lesson that is committed has been accepted before, here or in a part, or is a person's.
-        for lesson in change
-            .lessons
-            .iter()
-            .filter(|_| state.delivery.incoming.is_none())
-        {
-            let path = lesson.strip_prefix(&git.prefix).unwrap_or(lesson);
-            let committed = scan
-                .head
-                .as_ref()
-                .map(|head| git.trees().object_at(&head.tree, path))
-                .transpose()?
-                .flatten();
-            if committed != git.trees().object_at(&scan.tree, path)? {
-                change.forbidden.extend(protect::rules::fault_of_lesson(
-                    git,
-                    lesson,
-                    [&change.point.tree, &scan.tree],
-                    &failed,
-                )?);
-            }
-        }
-        change.criteria.clone_from(&self.desired.criteria);
-        change.claims = state.claims.clone();
-        change
-            .claims
+    fn circumstances(
+        &self,
+        workspace: &Workspace,
+        scan: &Scan,
+        change: &Change,
+        gates: &Report,
+    ) -> Result<Circumstances> {
+        let Self {
+            git,
+            state,
+            desired,
+            ..
+        } = *self;
+        let mut claims = state.claims.clone();
+        claims
             .since
             .retain(|_, tree| git.trees().has(tree).unwrap_or(false));
-        if decide::awaits_tests(self.desired, state) {
+        let head = scan.head.as_ref().map(|head| &head.tree);
+        Ok(Circumstances {
+            criteria: desired.criteria.clone(),
+            claims,
+            approvals: state.approvals.given.clone(),
+            first_tests: self.first_tests(change)?,
+            withdrawn_tests: if gates.passed() {
+                gates.not_run(&state.generation.failed_tests)
+            } else {
+                Vec::new()
+            },
+            unsound_lessons: self.unsound_lessons(change)?,
+            // In place in a repository with no commits, there is no HEAD.
+            head: if state.seen.head.is_empty() {
+                &change.point.commit
+            } else {
+                &state.seen.head
+            }
+            .clone(),
+            committed: head
+                .map(|head| change.paths_as_in(git, head))
+                .transpose()?
+                .unwrap_or_default(),
+            is_merging: state.delivery.incoming.is_some(),
+            checkout: self.checkout(workspace, scan)?,
+            unattended: None,
+        })
+    }
+
+    fn first_tests(&self, change: &Change) -> Result<FirstTests> {
+        let Self {
+            git,
+            state,
+            desired,
+            ..
+        } = *self;
+        if decide::awaits_tests(desired, state) {
             let start = state
                 .generation
                 .start
                 .as_ref()
                 .unwrap_or(&change.point.tree);
-            change.first_tests = FirstTests::due(git, config, &change, start)?;
-        } else if let Some(WrittenTests { tree, files }) = &state.first_tests
-            && git.trees().has(tree)?
-        {
-            change.first_tests = FirstTests::accepted(git, config, &change, tree, files)?;
+            return FirstTests::due(git, &desired.config, change, start);
         }
-        if gates.passed() {
-            change.withdrawn_tests = gates.not_run(&state.generation.failed_tests);
+        match &state.first_tests {
+            Some(WrittenTests { tree, files }) if git.trees().has(tree)? => {
+                FirstTests::accepted(git, &desired.config, change, tree, files)
+            }
+            _ => Ok(FirstTests::Unused),
         }
-        change.is_sparse = workspace.git.worktrees().is_sparse()?;
-        let Some(worktree) = state.placement.worktree() else {
-            change.is_in_place = true;
-            // In place the user edits the configuration too, so it is compared around each run instead.
-            change.touched.retain(|file| {
-                let path = file.change.path.strip_prefix(&git.prefix);
-                !path.is_some_and(protect::is_own_configuration)
-            });
-            return Ok(change);
+    }
+
+    fn unsound_lessons(&self, change: &Change) -> Result<Vec<Breach>> {
+        let failed = Vec::from_iter(
+            self.state
+                .history
+                .setbacks
+                .iter()
+                .map(|setback| &setback.tree),
+        );
+        let fault = |lesson: &String| {
+            rules::fault_of_lesson(
+                self.git,
+                lesson,
+                [&change.point.tree, &change.tree],
+                &failed,
+            )
+            .transpose()
         };
-        change.has_failed_setup = worktree.setup_failure.is_some();
-        let files = git.trees().changes(&worktree.point.tree, &scan.tree)?;
-        let mut paths = files.into_iter().map(|file| file.path);
-        let rule = paths.find(|path| path.rsplit('/').next() == Some(".gitignore"));
-        let changed = rule.or(scan.unrecorded_repositories().next());
-        change.unseen_change = changed
-            .map(|path| format!("{path} has changed"))
-            .or_else(|| unseen::difference(workspace));
-        let may_be_delivered = !gates.has(GateStatus::Failed)
-            || config.draft_when_exhausted
-            || config.baseline == BaselinePolicy::Tolerate;
-        let head = scan.head.as_ref().map(|head| &head.tree);
-        if gates.is_complete() && may_be_delivered && head != Some(&scan.tree) {
-            // What the branch already holds has been let through, or is a person's.
-            let since = head.filter(|_| state.delivery.incoming.is_none());
-            let since = since.unwrap_or(&worktree.point.tree);
-            change.hazards = hazards::find(&workspace.git, config.limits, since, &scan.tree)?;
-        }
-        Ok(change)
+        change.lessons.iter().filter_map(fault).collect()
+    }
+
+    fn checkout(&self, workspace: &Workspace, scan: &Scan) -> Result<Checkout> {
+        let worktree = self.state.placement.worktree();
+        let unseen_change =
+            worktree.map(|worktree| unseen::difference(workspace, scan, &worktree.point.tree));
+        Ok(Checkout {
+            is_in_place: worktree.is_none(),
+            is_sparse: workspace.git.worktrees().is_sparse()?,
+            has_failed_setup: worktree.is_some_and(|worktree| worktree.setup_failure.is_some()),
+            unseen_change: unseen_change.transpose()?.flatten(),
+        })
     }
 
     fn is_setup_stale(&self, tree: &TreeId) -> Result<bool> {
@@ -210,7 +205,7 @@ impl WorkspaceObserver<'_> {
         Ok(!record.holds_for(self.git, setup, tree)?)
     }
 
-    fn newer_base(&self, runner: &Runner, seen: &ObservedWorkspace) -> Result<Option<NewerBase>> {
+    fn newer_base(&self, lab: &Lab, seen: &ObservedWorkspace) -> Result<Option<NewerBase>> {
         let Self {
             git,
             desired,
@@ -237,7 +232,7 @@ impl WorkspaceObserver<'_> {
             && !git.history().is_ancestor(&commit, &point.commit)?
         {
             let tip = BranchPoint::at(git, commit)?;
-            let baseline = runner.known(&Experiment::baseline(&desired.config, &tip));
+            let baseline = lab.known(&Order::baseline(&desired.config, &tip, false));
             return Ok(Some(NewerBase { tip, baseline }));
         }
         Ok(None)

@@ -258,6 +258,7 @@ impl<'a> Session<'a> {
                 .reason
                 .map(|reason| Outcome::new(reason, &status.message)),
             fixed_tests: status
+                .evidence
                 .tests
                 .iter()
                 .filter(|_| status.owner.is_some())
@@ -268,11 +269,11 @@ impl<'a> Session<'a> {
                 self.state(),
                 status.tree.as_ref(),
             ),
-            has_inherited_failures: !status.inherited.is_empty(),
-            proof: status.proof,
-            proof_reason: status.proof_reason.clone(),
-            criteria: status.criteria.clone(),
-            mutants: status.mutants.clone(),
+            has_inherited_failures: !status.evidence.inherited.is_empty(),
+            proof: status.evidence.proof,
+            proof_reason: status.evidence.proof_reason.clone(),
+            criteria: status.evidence.criteria.clone(),
+            mutants: status.evidence.mutants.clone(),
         }));
     }
 

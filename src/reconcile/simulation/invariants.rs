@@ -3,11 +3,10 @@
 use super::results::TEST_GATE;
 use super::world::{Place, World};
 use crate::agent::Ending;
-use crate::config::ProofLevel;
-use crate::config::{BaselinePolicy, CleanVerify, Phase, Work};
+use crate::config::{BaselinePolicy, CleanVerify, Phase, ProofLevel, Work};
 use crate::git::TreeId;
+use crate::lab::Experiment;
 use crate::outcome::Reason;
-use crate::proof::CHANGE;
 use crate::reconcile::action::{Action, Dispatch, Purpose};
 use crate::reconcile::decide::RESOLVE_ROUNDS;
 
@@ -63,15 +62,17 @@ impl World {
             }
         }
         match action {
-            Action::Evaluate(experiment)
-                if experiment.name == CHANGE
+            Action::Evaluate(order)
+                if order.experiment == Experiment::Change
                     && !self.state.placement.is_in_place()
                     && !self.code().has_conflict_markers
                     && self.installed != self.code().dependencies =>
             {
                 self.violated("gates run with other dependencies than the code names")
             }
-            Action::Evaluate(it) if it.is_variant => self.judge_extra_run(&it.tree),
+            Action::Evaluate(order) if order.experiment.is_variant() => {
+                self.judge_extra_run(&order.tree)
+            }
             Action::Dispatch(dispatch) => self.judge_run(dispatch),
             Action::Commit { tree, .. } => self.judge_delivery(tree),
             Action::Push { commit, .. } => self.judge_delivery(&self.repository.tree_of(commit)),

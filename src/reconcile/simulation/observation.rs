@@ -1,11 +1,10 @@
 //! What `observe` would find in the model.
 
 use super::world::{Below, Place, World};
-use crate::gate::Report;
-use crate::gate::hazards::Hazard;
-use crate::gate::protect::{Roles, Touched};
+use crate::change::{Change, FirstTests, Roles, Touched};
 use crate::git::{FileChange, Head, TreeId};
-use crate::proof::{Change, Depth, Experiment, FirstTests, Policy, Results};
+use crate::lab::{Order, Report};
+use crate::proof::{Circumstances, Depth, Question, Results};
 use crate::reconcile::decide;
 use crate::reconcile::observed::{
     Dependencies, Dependency, MovedBase, NewerBase, Observed, ObservedWorkspace,
@@ -96,7 +95,8 @@ impl World {
         let config = &self.desired.config;
         let point = state.placement.point().unwrap();
         let mut change = Change {
-            is_in_place: worktree.is_none(),
+            point: point.clone(),
+            tree: self.tree.clone(),
             roles: Roles {
                 sources: vec!["src/a".to_owned()],
                 has_source_changes: true,
@@ -104,14 +104,24 @@ impl World {
                 has_test_changes: code.adds_test,
                 ..Roles::default()
             },
-            unseen_change: code.needs_ignored_file.then(|| "lib/a".to_owned()),
-            ..Change::between(point.clone(), self.tree.clone())
+            ..Change::default()
         };
-        if code.is_bulky && worktree.is_some() && head.tree != self.tree {
-            change.hazards.push(Hazard {
-                words: "a large file".to_owned(),
-                digest: self.tree.to_string(),
-            });
+        let mut circumstances = Circumstances::of_files_alone(&change);
+        circumstances.approvals = state.approvals.given.clone();
+        circumstances.checkout.is_in_place = worktree.is_none();
+        circumstances.checkout.unseen_change = code.needs_ignored_file.then(|| "lib/a".to_owned());
+        if code.is_bulky {
+            let file = FileChange {
+                path: "large".to_owned(),
+                ..test_edit(&self.tree)
+            };
+            circumstances
+                .committed
+                .extend((head.tree == self.tree).then(|| file.path.clone()));
+            change
+                .hazards
+                .groups
+                .push(("a large file".to_owned(), vec![file]));
         }
         if code.edits_test {
             change.touched.push(Touched {
@@ -119,12 +129,13 @@ impl World {
                 change: test_edit(&self.tree),
                 needs_approval: false,
                 is_test: true,
+                is_own_configuration: false,
             });
         }
         if decide::awaits_tests(&self.desired, state) {
             let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
             let (tests, code) = (names(code.adds_test), names(code.is_dead_code));
-            change.first_tests = FirstTests::Due {
+            circumstances.first_tests = FirstTests::Due {
                 tests,
                 code,
                 is_first: true,
@@ -136,19 +147,19 @@ impl World {
             baseline: self.report(Place::Baseline, &point.tree),
             ..Results::default()
         };
-        let policy = Policy {
+        let question = Question {
             config,
             depth: Depth::Delivery,
+            change: &change,
+            circumstances: &circumstances,
         };
-        let look_up = |it: &Experiment, _: &Results| self.report(Place::of(it), &it.tree);
+        let verdict = results.fill(question, |order: &Order, _: &Results| {
+            self.report(Place::of(order), &order.tree)
+        });
         let mut found = ObservedWorkspace {
-            tree: self.tree.clone(),
             head: Some(head),
-            verdict: results.fill(policy, &change, &state.approvals.given, look_up),
-            change,
-            results,
             has_conflict_markers: code.has_conflict_markers,
-            ..ObservedWorkspace::default()
+            ..ObservedWorkspace::judged(change, circumstances, results, verdict)
         };
         if let Some(record) = worktree.and_then(|worktree| worktree.setup.as_ref()) {
             found.is_setup_stale = record.commands != self.setup_commands

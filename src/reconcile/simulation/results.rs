@@ -3,8 +3,8 @@
 use super::repository::Code;
 use super::world::{Place, World};
 use crate::config::Gate;
-use crate::gate::{CaseCounts, Comparison, GateResult, GateStatus, Report};
 use crate::git::TreeId;
+use crate::lab::{CaseCounts, Comparison, GateResult, GateStatus, Report};
 
 /// The index of the one gate that gives per-test results.
 pub const TEST_GATE: usize = 1;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::world::{Place, TOKENS_A_RUN, World};
 use crate::agent::{self, Usage};
-use crate::gate::setup::SetupRecord;
-use crate::proof::{Experiment, Site};
+use crate::lab::Order;
+use crate::lab::setup::SetupRecord;
 use crate::reconcile::action::{Dispatch, Drift, HeadMove, Origin};
 use crate::reconcile::fact::{Acknowledged, RunEnded, RunFact, WorkspaceFact};
 use crate::reconcile::state::{InPlace, Placement, Seen, Snapshot, Stack, Worktree};
@@ -104,18 +104,18 @@ impl World {
         });
     }
 
-    pub fn evaluate(&mut self, experiment: &Experiment) -> WorkspaceFact {
-        let place = Place::of(experiment);
+    pub fn evaluate(&mut self, order: &Order) -> WorkspaceFact {
+        let place = Place::of(order);
         if place == Place::Workspace && self.code().is_unstable {
             return WorkspaceFact::Evaluated {
                 unsettled: Some(vec!["log".to_owned()]),
                 failed_tests: Vec::new(),
             };
         }
-        let tree = if experiment.site == Site::Checkout {
+        let tree = if order.experiment.is_in_checkout() {
             &self.tree
         } else {
-            &experiment.tree
+            &order.tree
         };
         self.evaluated
             .insert((self.desired.gates.clone(), place.clone(), tree.clone()));

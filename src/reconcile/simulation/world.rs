@@ -8,7 +8,8 @@ use super::repository::{Code, Repository};
 use crate::config::BaselinePolicy::{Off, Report, Require, Tolerate};
 use crate::config::{CleanVerify, PhaseName, ProofLevel, SandboxMode, Strictness};
 use crate::git::{CommitId, TreeId};
-use crate::proof::{BASELINE, CHANGE, Experiment, FRESH};
+use crate::lab::Order;
+use crate::proof::tests::name_of;
 use crate::reconcile::desired::{Desired, Venue};
 use crate::reconcile::state::State;
 
@@ -51,12 +52,12 @@ pub enum Place {
 impl Place {
     pub const VARIANTS: [Self; 4] = [Self::Replay, Self::OldCode, Self::Probe, Self::Control];
 
-    pub fn of(experiment: &Experiment) -> Self {
+    pub fn of(order: &Order) -> Self {
         let mut variants = Self::VARIANTS.into_iter();
-        match &*experiment.name {
-            CHANGE => Self::Workspace,
-            BASELINE => Self::Baseline,
-            FRESH => Self::FreshCheckout,
+        match &*name_of(order) {
+            "Change" => Self::Workspace,
+            "Baseline" => Self::Baseline,
+            "Fresh" => Self::FreshCheckout,
             name => variants
                 .find(|it| format!("{it:?}") == name)
                 .unwrap_or(Self::WithoutChange(name.to_owned())),

@@ -8,7 +8,7 @@ use crate::agent::{Conversation, Usage};
 use crate::config::{PhaseName, ProofLevel};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-use crate::proof::{Standing, Strength};
+use crate::proof::{CriterionRow, Strength};
 use crate::reconcile::status::{Condition, Run};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +70,6 @@ pub struct Reported {
     /// What the latest pass of the gates proved. A merged task keeps it.
     pub proof: ProofLevel,
     pub proof_reason: String,
-    pub criteria: Vec<Standing>,
+    pub criteria: Vec<CriterionRow>,
     pub mutants: Strength,
 }

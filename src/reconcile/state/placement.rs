@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::GateResult;
-use crate::gate::setup::SetupRecord;
+use crate::change::BranchPoint;
 use crate::git::TreeId;
-use crate::proof::BranchPoint;
+use crate::lab::GateResult;
+use crate::lab::setup::SetupRecord;
 use crate::reconcile::status::Status;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@
 mod held;
 mod log;
 mod notes;
-pub mod version_1;
+mod version_1;
 
 use std::fs;
 use std::path::PathBuf;
@@ -62,7 +62,7 @@ impl TaskStore {
         };
         let version = value["version"].as_u64();
         let mut state = match version {
-            Some(1) => version_1::migrate(value, &self.project),
+            Some(1) => version_1::migrate(value),
             // Version 3 only adds fields, each with a default.
             Some(2..=VERSION) => serde_json::from_value(value),
             Some(newer) if newer > VERSION => {

@@ -10,20 +10,17 @@ use serde_json::Value;
 
 use crate::agent::provider::Faults;
 use crate::agent::{Conversation, Usage};
-use crate::config::{Gate, PhaseName};
+use crate::config::PhaseName;
 use crate::forge::PullRequest;
-use crate::gate::{self, Report};
-use crate::git::{CommitId, TreeId, Workspace};
+use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-use crate::project::Project;
-use crate::proof::{Approvals, Experiment, REPLAY};
+use crate::proof::Approvals;
 use crate::reconcile::state::{
     Attempts, BranchPoint, ClusterTask, Command, ConfigurationFiles, Counts, Delivery, Feedback,
     Generation, History, InPlace, Intent, Merge, Oversight, Placement, Progress, Reported, Seen,
     Snapshot, Stack, Stage, State, Worktree,
 };
 use crate::reconcile::status::{Condition, Run};
-use crate::text;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -58,8 +55,6 @@ struct Old {
     answered: BTreeSet<String>,
     is_hand_edited: bool,
     released_tree: Option<TreeId>,
-    replay: Option<ScratchResult>,
-    clean: Option<ScratchResult>,
     explanation: Option<String>,
     approved: BTreeMap<String, String>,
     approved_trees: BTreeMap<PhaseName, TreeId>,
@@ -67,17 +62,6 @@ struct Old {
     merged: bool,
     phase: Option<PhaseName>,
     conditions: Vec<Condition>,
-}
-
-/// The replay that 0.1.0 made of the same files, if `run` is one. It ran every gate.
-pub fn replay(store: gate::ResultStore, run: &Experiment) -> Option<Report> {
-    if run.name != REPLAY {
-        return None;
-    }
-    let gates = Gate::digest_of(store.gates);
-    let paths = run.paths.iter().map(String::as_str);
-    let key = text::digest([gates.as_str(), &run.tree].into_iter().chain(paths));
-    store.complete_scratch(&text::digest([key.as_str(), &run.parent]))
 }
 
 #[derive(Deserialize)]
@@ -101,25 +85,8 @@ struct OldCommand {
     no_push: bool,
 }
 
-/// A run of the gates in a scratch worktree. Its key is what `Content::name` gives.
-#[derive(Deserialize)]
-struct ScratchResult {
-    key: String,
-    report: Report,
-}
-
-pub fn migrate(value: Value, project: &Project) -> serde_json::Result<State> {
-    let mut old: Old = serde_json::from_value(value)?;
-    if let Some(place) = &old.place {
-        let evidence = Workspace::evidence_dir(&project.runtime(), &place.top);
-        if let Some(replay) = &mut old.replay {
-            replay.key = text::digest([replay.key.as_str(), &place.point]);
-        }
-        for stored in old.replay.iter().chain(&old.clean) {
-            // If this fails, those gates run again.
-            let _ = gate::ResultStore::import(&evidence, &stored.key, &stored.report);
-        }
-    }
+pub fn migrate(value: Value) -> serde_json::Result<State> {
+    let old: Old = serde_json::from_value(value)?;
     let progress = progress(&old);
     let has_converged = old
         .conditions

@@ -1,0 +1,2 @@
+(function_declaration name: (_) @name) @test
+(method_declaration name: (_) @name) @test

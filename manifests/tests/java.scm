@@ -1,0 +1,2 @@
+(method_declaration name: (_) @name) @test
+(class_declaration name: (_) @name) @group

@@ -1,0 +1,2 @@
+(function_item name: (_) @name) @test
+(mod_item name: (_) @name) @group

@@ -1,0 +1,163 @@
+//! Finds the faults that one file can take, by running its language's query from `manifests/mutations/`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use tree_sitter::{Node, Query, QueryCursor, StreamingIterator};
+
+use super::Mutant;
+use crate::change::syntax::{Language, Purpose};
+use crate::error::Result;
+use crate::process::secrets;
+use crate::text;
+
+const SHOWN_WIDTH: usize = 200;
+/// Deeper code is not looked into for whether it only logs.
+const DEEPEST: usize = 6;
+
+/// What a query finds in one file.
+#[derive(Default)]
+struct Found<'t> {
+    /// Each node to mutate with the node that gives its line, and the number of its pattern.
+    places: Vec<(Node<'t>, Node<'t>, usize)>,
+    skipped: Vec<Range<usize>>,
+    functions: Vec<Range<usize>>,
+}
+
+/// The most telling mutant of each of `lines` that has any.
+pub fn in_file(
+    language: &Language,
+    path: &str,
+    source: &str,
+    lines: &BTreeSet<usize>,
+) -> Result<Vec<Mutant>> {
+    let query = language.query(Purpose::Mutations)?;
+    let Some(tree) = language.parse(source) else {
+        return Ok(Vec::new());
+    };
+    let mut found = Found::in_tree(query, tree.root_node(), source);
+    found
+        .places
+        .sort_by_key(|(node, _, rank)| (*rank, node.start_byte()));
+    let mut mutants = BTreeMap::new();
+    for &(node, anchor, rank) in &found.places {
+        let line = anchor.start_position().row + 1;
+        if !lines.contains(&line)
+            || mutants.contains_key(&line)
+            || node.has_error()
+            || found.is_skipped(node, DEEPEST)
+        {
+            continue;
+        }
+        let range = node.byte_range();
+        let setting = |key| {
+            query
+                .property_settings(rank)
+                .iter()
+                .find(|it| &*it.key == key)
+                .and_then(|it| it.value.as_deref())
+        };
+        let own = &source[range.clone()];
+        let swapped = setting("swap").and_then(|pairs| {
+            pairs
+                .split(", ")
+                .find_map(|it| it.strip_prefix(own)?.strip_prefix(' '))
+        });
+        let Some(to) = swapped.or(setting("to")) else {
+            continue;
+        };
+        let start = anchor.start_byte() - anchor.start_position().column;
+        let end_of_line = |at: usize| {
+            source[at..]
+                .find('\n')
+                .map_or(source.len(), |more| at + more)
+        };
+        let shown = |text: &str| text::one_line(&secrets::redact(text), SHOWN_WIDTH);
+        let before = source.get(start..range.start).unwrap_or_default();
+        let around = found
+            .functions
+            .iter()
+            .filter(|it| it.contains(&range.start));
+        let has_it_as_condition = |above: &Node| {
+            let condition = above.child_by_field_name("condition");
+            condition.is_some_and(|it| it.byte_range().contains(&range.start))
+        };
+        let governed = std::iter::successors(node.parent(), Node::parent)
+            .take(DEEPEST)
+            .find(has_it_as_condition);
+        let mutant = Mutant {
+            governs_until: governed.map_or(0, |it| it.end_byte()),
+            file: path.to_owned(),
+            line,
+            from: shown(
+                source
+                    .get(start..end_of_line(anchor.start_byte()))
+                    .unwrap_or_default(),
+            ),
+            to: shown(&format!(
+                "{before}{}{}",
+                to.replace("$0", own),
+                &source[range.end..end_of_line(range.end)]
+            )),
+            replacement: setting("as").unwrap_or(to).replace("$0", own),
+            function: around.map(|it| it.start).max().unwrap_or(0),
+            range,
+            rank,
+        };
+        if mutant.to != mutant.from {
+            mutants.insert(line, mutant);
+        }
+    }
+    Ok(mutants.into_values().collect())
+}
+
+impl<'t> Found<'t> {
+    fn in_tree(query: &Query, root: Node<'t>, source: &str) -> Self {
+        let (mut found, mut guards) = (Self::default(), Vec::new());
+        let mut cursor = QueryCursor::new();
+        let mut matches = cursor.matches(query, root, source.as_bytes());
+        while let Some(each) = matches.next() {
+            let node = |name| {
+                each.nodes_for_capture_index(query.capture_index_for_name(name)?)
+                    .next()
+            };
+            let function = node("function");
+            found
+                .places
+                .extend(node("mutate").map(|it| (it, function.unwrap_or(it), each.pattern_index)));
+            found.functions.extend(function.map(|it| it.byte_range()));
+            found.skipped.extend(node("skip").map(|it| it.byte_range()));
+            guards.extend(node("guard").zip(node("guarded")));
+        }
+        guards.retain(|(_, body)| found.is_skipped(*body, DEEPEST));
+        found
+            .skipped
+            .extend(guards.iter().map(|(guard, _)| guard.byte_range()));
+        found
+    }
+
+    fn is_skipped(&self, node: Node, depth: usize) -> bool {
+        if self
+            .skipped
+            .iter()
+            .any(|it| it.start <= node.start_byte() && node.end_byte() <= it.end)
+        {
+            return true;
+        }
+        // A `throw` or a `return` does something by itself, whatever its value is.
+        let only_holds = [
+            "block",
+            "body",
+            "expression_statement",
+            "statement_list",
+            "then",
+        ]
+        .iter()
+        .any(|it| node.kind().contains(it));
+        only_holds
+            && depth > 0
+            && node
+                .named_children(&mut node.walk())
+                .all(|inner| self.is_skipped(inner, depth - 1))
+    }
+}

@@ -1,0 +1,213 @@
+//! Mutants: the change with one small fault put into one changed line. `proof/checks/strength.rs` says how they are tried.
+//!
+//! A mutant exists only as a tree, which a scratch worktree is switched to. So none can be left in a workspace.
+
+mod languages;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::syntax::Language;
+use crate::config::{Config, Defaults};
+use crate::error::Result;
+use crate::git::{Edits, Git, TreeId};
+use crate::text;
+
+/// A larger file was hardly written by hand.
+const LARGEST_FILE: usize = 1 << 20;
+/// Far more files than there are mutants to spread over them.
+const MOST_FILES: usize = 200;
+
+/// One small fault, in one line that the change has added.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mutant {
+    pub file: String,
+    pub line: usize,
+    /// The line as it is, and as it becomes.
+    pub from: String,
+    pub to: String,
+    /// The bytes of the file that are replaced, and by what.
+    range: Range<usize>,
+    replacement: String,
+    /// If it is in a condition: where the statement ends that this governs.
+    #[serde(default)]
+    governs_until: usize,
+    /// Where the function around it begins.
+    function: usize,
+    /// The place of its pattern in the language's file. Earlier ones tell more.
+    rank: usize,
+}
+
+impl Mutant {
+    /// Whether the two could cancel out, as a negated condition does with a fault in what it guards.
+    pub fn governs(&self, later: &Self) -> bool {
+        self.file == later.file && (self.range.end..self.governs_until).contains(&later.range.start)
+    }
+
+    /// Its file and line.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+
+    /// Whether its tests can only start after a compiler has run.
+    pub fn is_compiled(&self) -> bool {
+        Language::of(&self.file).is_some_and(Language::is_compiled)
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.file == other.file
+            && self.range.start < other.range.end
+            && other.range.start < self.range.end
+    }
+}
+
+/// The mutants of the lines that `tree` has changed in `sources`. The same change always has the same ones.
+pub fn of_change(
+    git: &Git,
+    config: &Config,
+    [point, tree]: [&TreeId; 2],
+    sources: &[String],
+) -> Result<Vec<Mutant>> {
+    let unmutated = &Defaults::get()?.unmutated;
+    let is_wanted = |path: &&String| {
+        Language::of(path).is_some()
+            && path
+                .strip_prefix(&git.prefix)
+                .is_some_and(|it| !unmutated.matches(it))
+    };
+    let sources: BTreeSet<&String> = sources.iter().filter(is_wanted).collect();
+    if sources.is_empty() {
+        return Ok(Vec::new());
+    }
+    let max = config.mutation.max;
+    git.trees().once_for(
+        &format!("mutants {max} {}", text::digest(&sources)),
+        [point, tree],
+        || {
+            let mut files = git.trees().differences(point, tree)?;
+            files.retain(|it| {
+                sources.contains(&it.change.path)
+                    || (it.new.is_none() && is_wanted(&&it.change.path))
+            });
+            files.truncate(MOST_FILES);
+            let ids = files
+                .iter()
+                .flat_map(|it| [(point, it), (tree, it)])
+                .map(|(tree, it)| format!("{tree}:{}", it.change.path));
+            let text = |bytes: Option<Vec<u8>>| {
+                bytes
+                    .filter(|it| it.len() <= LARGEST_FILE)
+                    .and_then(|it| String::from_utf8(it).ok())
+            };
+            let texts: Vec<String> = git
+                .trees()
+                .blobs(&Vec::from_iter(ids))?
+                .into_iter()
+                .map(|it| text(it).unwrap_or_default())
+                .collect();
+            let files = files
+                .iter()
+                .zip(texts.chunks_exact(2))
+                .filter(|(file, _)| file.new.iter().all(|it| it.is_file()));
+            choose(
+                &Vec::from_iter(
+                    files.map(|(file, sides)| [&*file.change.path, &sides[0], &sides[1]]),
+                ),
+                max,
+            )
+        },
+    )
+}
+
+/// Each of `files` is a path with its old text and its new one.
+fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
+    let (mut removed, mut added) = (HashSet::new(), Vec::new());
+    for [_, old, new] in files {
+        let diff = similar::TextDiff::configure()
+            .timeout(Duration::from_secs(5))
+            .diff_lines(*old, *new);
+        let changes: Vec<_> = diff.iter_all_changes().collect();
+        removed.extend(
+            changes
+                .iter()
+                .filter(|it| it.new_index().is_none())
+                .map(|it| it.value().trim().to_owned()),
+        );
+        let new_lines = changes.iter().filter(|it| it.old_index().is_none());
+        added.push(Vec::from_iter(new_lines.filter_map(|it| {
+            Some((it.new_index()? + 1, it.value().trim().to_owned()))
+        })));
+    }
+    let mut by_function: BTreeMap<(String, usize), Vec<Mutant>> = BTreeMap::new();
+    for ([path, _, new], added) in files.iter().zip(added) {
+        // A line that has only moved, or is indented anew, is not the change's to test.
+        let lines: BTreeSet<usize> = added
+            .into_iter()
+            .filter(|it| !removed.contains(&it.1))
+            .map(|it| it.0)
+            .collect();
+        let Some(language) = Language::of(path).filter(|_| !lines.is_empty() && !is_generated(new))
+        else {
+            continue;
+        };
+        for mutant in languages::in_file(language, path, new, &lines)? {
+            by_function
+                .entry((mutant.file.clone(), mutant.function))
+                .or_default()
+                .push(mutant);
+        }
+    }
+    // Each function gives its most telling mutant before any gives its second.
+    let mut all = Vec::new();
+    for mut mutants in by_function.into_values() {
+        mutants.sort_by_key(|it| (it.rank, it.line));
+        all.extend(mutants.into_iter().enumerate());
+    }
+    all.sort_by_cached_key(|(turn, it)| (*turn, text::digest([&it.file, &it.from])));
+    let mut chosen: Vec<Mutant> = Vec::new();
+    for (_, mutant) in all {
+        if chosen.len() < max && !chosen.iter().any(|other| other.overlaps(&mutant)) {
+            chosen.push(mutant);
+        }
+    }
+    chosen.sort_by(|a, b| (&a.file, a.range.start).cmp(&(&b.file, b.range.start)));
+    Ok(chosen)
+}
+
+fn is_generated(source: &str) -> bool {
+    let head = text::head(source, 500).to_lowercase();
+    [
+        "@generated",
+        "do not edit",
+        "auto-generated",
+        "autogenerated",
+        "generated by",
+    ]
+    .iter()
+    .any(|mark| head.contains(mark))
+}
+
+/// `tree` with `mutants` put in. They are in the order of their places, and do not overlap.
+pub fn put_in(git: &Git, tree: &TreeId, mutants: &[Mutant]) -> Result<TreeId> {
+    let mut edits = Edits::new();
+    for (path, listed) in git.trees().files(tree)? {
+        if mutants.iter().any(|mutant| mutant.file == path) {
+            let mut bytes = git
+                .trees()
+                .bytes_at(tree, &path)?
+                .unwrap_or_default()
+                .to_vec();
+            for mutant in mutants.iter().rev().filter(|mutant| mutant.file == path) {
+                bytes.splice(mutant.range.clone(), mutant.replacement.bytes());
+            }
+            let mode = listed.split(' ').next().unwrap_or_default();
+            edits.insert(path, Some(git.trees().store_blob(mode, &bytes)?));
+        }
+    }
+    git.trees().edited(tree, &edits)
+}

@@ -1,0 +1,201 @@
+//! The programming languages whose source can be read, each with its grammar and its queries.
+//!
+//! Tree-sitter parses them all. What is particular to one language is declared in a query under `manifests/`: its
+//! faults in `mutations/`, and where its tests are in `tests/`.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use tree_sitter::{Parser, Query, QueryCursor, StreamingIterator, Tree};
+use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
+
+use crate::error::{Error, Result};
+use crate::manifests;
+
+/// One language, or one dialect that has a grammar of its own.
+pub struct Language {
+    extensions: &'static [&'static str],
+    /// The names of its files in each folder of queries. A later one adds to the first, where there is such a file.
+    names: &'static [&'static str],
+    grammar: fn() -> tree_sitter::Language,
+    /// Preparing a query takes longer than running it.
+    queries: [OnceLock<Result<Query, String>>; 2],
+}
+
+/// What a query is for. Each has a folder under `manifests/`.
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose {
+    Mutations,
+    Tests,
+}
+
+static LANGUAGES: [Language; 8] = [
+    Language::new(&["py"], &["python"], || tree_sitter_python::LANGUAGE.into()),
+    Language::new(&["js", "jsx", "cjs", "mjs"], &["javascript"], || {
+        tree_sitter_javascript::LANGUAGE.into()
+    }),
+    Language::new(&["ts", "cts", "mts"], &["javascript", "typescript"], || {
+        LANGUAGE_TYPESCRIPT.into()
+    }),
+    Language::new(&["tsx"], &["javascript", "typescript"], || {
+        LANGUAGE_TSX.into()
+    }),
+    Language::new(&["rs"], &["rust"], || tree_sitter_rust::LANGUAGE.into()),
+    Language::new(&["go"], &["go"], || tree_sitter_go::LANGUAGE.into()),
+    Language::new(&["java"], &["java"], || tree_sitter_java::LANGUAGE.into()),
+    Language::new(&["rb"], &["ruby"], || tree_sitter_ruby::LANGUAGE.into()),
+];
+
+impl Language {
+    const fn new(
+        extensions: &'static [&str],
+        names: &'static [&str],
+        grammar: fn() -> tree_sitter::Language,
+    ) -> Self {
+        Self {
+            extensions,
+            names,
+            grammar,
+            queries: [OnceLock::new(), OnceLock::new()],
+        }
+    }
+
+    /// The language of the file at `path`, going by its extension.
+    pub fn of(path: &str) -> Option<&'static Self> {
+        let extension = path.rsplit_once('.')?.1;
+        LANGUAGES
+            .iter()
+            .find(|language| language.extensions.contains(&extension))
+    }
+
+    /// Whether its tests can only start after a compiler has run.
+    pub fn is_compiled(&self) -> bool {
+        ["rust", "go", "java"].contains(&self.names[0])
+    }
+
+    /// The syntax tree of `source`. What the grammar does not understand is an error node in it.
+    pub fn parse(&self, source: &str) -> Option<Tree> {
+        let mut parser = Parser::new();
+        parser.set_language(&(self.grammar)()).ok()?;
+        parser.parse(source, None)
+    }
+
+    /// Its query for `purpose`.
+    pub fn query(&self, purpose: Purpose) -> Result<&Query> {
+        let query = self.queries[purpose as usize].get_or_init(|| {
+            let folder = format!("{purpose:?}").to_lowercase();
+            let texts = self
+                .names
+                .iter()
+                .flat_map(|name| manifests::text(&format!("{folder}/{name}.scm")));
+            Query::new(&(self.grammar)(), &String::from_iter(texts))
+                .map_err(|error| error.to_string())
+        });
+        query.as_ref().map_err(Error::environment)
+    }
+
+    /// The lines of `source`, from 0, that hold the test with this `id`. Of several with its name, it is the one whose
+    /// classes or groups the id names best.
+    pub fn find_test(&self, source: &str, id: &str) -> Result<Option<Range<usize>>> {
+        let (query, Some(tree)) = (self.query(Purpose::Tests)?, self.parse(source)) else {
+            return Ok(None);
+        };
+        let (mut tests, mut groups) = (Vec::new(), Vec::new());
+        let mut cursor = QueryCursor::new();
+        let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
+        while let Some(found) = matches.next() {
+            let node = |name| {
+                found
+                    .nodes_for_capture_index(query.capture_index_for_name(name)?)
+                    .next()
+            };
+            let name = node("name")
+                .map_or("", |name| &source[name.byte_range()])
+                .trim_matches(['"', '\'', '`']);
+            // The rest of such a title is filled in for each case.
+            let fixed = name.split(['%', '$', '#']).next().unwrap_or(name);
+            tests.extend(
+                node("test")
+                    .filter(|_| is_named_in(id, fixed, fixed == name))
+                    .map(|test| (test, fixed)),
+            );
+            groups.extend(
+                node("group").map(|group| (group.byte_range(), is_named_in(id, fixed, false))),
+            );
+        }
+        let best = tests.into_iter().max_by_key(|(test, name)| {
+            let around = groups
+                .iter()
+                .filter(|(range, _)| range.contains(&test.start_byte()));
+            let fit: i32 = around
+                .map(|(_, is_named)| if *is_named { 1 } else { -1 })
+                .sum();
+            (name.len(), fit, std::cmp::Reverse(test.start_byte()))
+        });
+        Ok(best.map(|(test, _)| test.start_position().row..test.end_position().row + 1))
+    }
+}
+
+/// Whether `id` has `name` as whole words. With `is_last`, only parameters or a subtest may follow it.
+fn is_named_in(id: &str, name: &str, is_last: bool) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    !name.is_empty()
+        && id.match_indices(name).any(|(at, _)| {
+            let rest = &id[at + name.len()..];
+            let ends = match is_last {
+                true => {
+                    rest.is_empty()
+                        || rest.starts_with(['[', '(', '/'])
+                        || rest.starts_with("::case_")
+                }
+                false => !(rest.starts_with(is_word) && name.ends_with(is_word)),
+            };
+            ends && !id[..at].ends_with(is_word)
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_test_is_found_by_its_id_among_others_of_that_name() {
+        let python = "# test_a\nclass A:\n  def test_a(self): 1\nclass B:\n  @mark(\n1)\n  def test_a(self):\n    2\ndef test_a(): 3\n";
+        let script = "describe('a', () => {\n  it('adds', f);\n});\ndescribe('b', () => {\n  it('adds', f);\n  it.each([1])('adds %i more', f);\n});";
+        let ruby =
+            "describe Sums do\n  it 'carries' do\n  end\n  it 'never carries' do\n  end\nend";
+        for (path, source, id, lines) in [
+            ("t.py", python, "t.py::B::test_a[1]", Some(4..8)),
+            ("t.py", python, "t.py::test_a", Some(8..9)),
+            ("t.py", python, "t.py::test_ab", None),
+            ("t.ts", script, "t.ts::b > adds", Some(4..5)),
+            ("t.js", script, "t.js::b > adds 1 more", Some(5..6)),
+            (
+                "t.rs",
+                "fn a() {}\nmod tests {\n#[test]\nfn a() {}\n}",
+                "src/t.rs::tests::a",
+                Some(3..4),
+            ),
+            (
+                "t.go",
+                "package a\nfunc TestA() {}\nfunc TestAB() {}",
+                "a::TestA/ten",
+                Some(1..2),
+            ),
+            (
+                "T.java",
+                "class T {\n@Test\nvoid a() {}\n}",
+                "p.T::a",
+                Some(1..3),
+            ),
+            ("t.rb", ruby, "t.rb::Sums never carries", Some(3..5)),
+        ] {
+            assert_eq!(
+                super::Language::of(path)
+                    .unwrap()
+                    .find_test(source, id)
+                    .unwrap(),
+                lines,
+                "{id}"
+            );
+        }
+    }
+}

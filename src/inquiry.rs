@@ -1,0 +1,58 @@
+//! Brings the lab and the judge together: `judge` says which runs it lacks, and the lab finds or makes them.
+//!
+//! The loop makes one run in each of its turns, so it only asks what is known. `verify`, `land` and the stop hook have
+//! no turns, and let [`conclude`] go on until there is a verdict.
+
+use crate::error::Result;
+use crate::lab::{Experiment, Lab, Order, Report};
+use crate::proof::{Need, Question, Results, Verdict};
+
+/// All stored results that bear on `question`, and the verdict on them. `gates` is the change's own run. Nothing is run.
+pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict) {
+    let baseline = lab.known(&question.baseline());
+    let mut results = Results {
+        gates,
+        baseline,
+        others: Vec::new(),
+    };
+    let before = results.baseline.clone().unwrap_or_default();
+    results.gates.compare_with(&before);
+    let names = question.circumstances.claims.names();
+    if !names.is_empty() {
+        for report in results.baseline.iter_mut().chain([&mut results.gates]) {
+            report.look_up(&names);
+        }
+    }
+    let look_up = |order: &Order, results: &Results| {
+        let mut report = lab.known(order)?;
+        if order.experiment.may_well_fail() {
+            report.look_up(&names);
+        }
+        match order.experiment {
+            Experiment::OldCode { .. } => report.compare_to_later(&results.gates),
+            _ => report.compare_with(&before),
+        }
+        Some(report)
+    };
+    let verdict = results.fill(question, look_up);
+    (results, verdict)
+}
+
+/// Makes the runs that `judge` needs and that are `wanted`, and returns its last verdict.
+pub fn conclude(
+    lab: &Lab,
+    question: Question,
+    gates: &Report,
+    wanted: fn(&Need) -> bool,
+) -> Result<Verdict> {
+    loop {
+        let (_, verdict) = so_far(lab, question, gates.clone());
+        let needs = verdict.needs.iter();
+        let needs = needs.filter(|need| wanted(need) && !need.order.experiment.is_in_checkout());
+        // Broken code goes last, since its worktree is of no use to the others afterwards.
+        match needs.min_by_key(|need| need.order.experiment.is_among_faults()) {
+            Some(need) => lab.run(&need.order)?,
+            None => return Ok(verdict),
+        };
+    }
+}

@@ -1,0 +1,147 @@
+//! The single tests that a gate ran. They only add to its exit code, which stays its verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::{files, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseStatus {
+    Passed,
+    Failed,
+    Skipped,
+    /// A file or a package whose tests could not be compiled or loaded. The id names that, and no test.
+    NotLoaded,
+    /// A part of a test that is only reported when it fails, as a `subTest` is. The test itself has a case too.
+    PartFailed,
+}
+
+/// One test. Its id is the same in every checkout, and may repeat within a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub id: String,
+    pub status: CaseStatus,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CaseCounts {
+    pub passed: usize,
+    /// What could not be loaded counts too.
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+/// Lists of ids, from a run without the change to a run with it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// They failed, and pass.
+    pub fixed: Vec<String>,
+    /// They pass, and were not there before.
+    pub added: Vec<String>,
+    /// Something failed to load before, so the added tests may have been in it.
+    pub had_trouble_loading: bool,
+    /// They fail, and did not before.
+    pub broken: Vec<String>,
+    /// The broken tests that passed before, and no longer do.
+    pub regressed: Vec<String>,
+    pub still_failing: Vec<String>,
+    /// They ran before, and are skipped or absent.
+    pub missing: Vec<String>,
+}
+
+impl Comparison {
+    /// What a run that passes has lost. A test may fail in it too, if something overrides the exit code.
+    pub fn lost(&self) -> impl Iterator<Item = &String> {
+        self.missing.iter().chain(&self.regressed)
+    }
+}
+
+/// The cases of a run lie beside its log, since there may be very many.
+pub(super) fn file_beside(log: &Path) -> PathBuf {
+    log.with_extension("cases")
+}
+
+/// Keeps `cases`, in the order in which they were printed.
+pub(super) fn save(log: &Path, cases: &[Case]) -> Result<CaseCounts> {
+    files::write_cache(&file_beside(log), &cases)?;
+    let count = |status| cases.iter().filter(|case| case.status == status).count();
+    Ok(CaseCounts {
+        passed: count(CaseStatus::Passed),
+        failed: count(CaseStatus::Failed) + count(CaseStatus::NotLoaded),
+        skipped: count(CaseStatus::Skipped),
+    })
+}
+
+pub(super) fn load(log: &Path) -> Option<Vec<Case>> {
+    files::read_cache(&file_beside(log))
+}
+
+/// How the tests that were asked about ended in one run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    /// By the name that was asked for: each id with its status.
+    pub tests: BTreeMap<String, Vec<(String, CaseStatus)>>,
+    /// The files, packages or crates that could not be loaded.
+    pub not_loaded: Vec<String>,
+}
+
+impl Named {
+    pub fn among(cases: &[Case], names: &BTreeSet<String>) -> Self {
+        let mut named = Self::default();
+        let wanted: Vec<(&String, String)> = names.iter().map(|name| (name, plain(name))).collect();
+        for Case { id, status, .. } in cases {
+            if *status == CaseStatus::NotLoaded {
+                named.not_loaded.push(id.clone());
+                continue;
+            }
+            let (whole, test) = (plain(id), plain(test_of(id)));
+            for (name, end) in &wanted {
+                let is_its_digest = name.starts_with('#') && digest_name(test_of(id)) == **name;
+                if ends_in(&whole, end) || ends_in(&test, end) || is_its_digest {
+                    named
+                        .tests
+                        .entry((*name).clone())
+                        .or_default()
+                        .push((id.clone(), *status));
+                }
+            }
+        }
+        named
+    }
+}
+
+/// An id without its parameters. All that share it are one test.
+pub fn test_of(id: &str) -> &str {
+    let start = id.rfind("::").unwrap_or(0);
+    let bracket = id.find('[').filter(|_| id.ends_with(']'));
+    // A bracket before the last `::` may be part of a path, as in `[id].test.js`, or of a parameter with `::` in it.
+    let bracket = bracket.filter(|at| id[..*at].contains("::")).or(id[start..]
+        .find('[')
+        .map(|at| start + at)
+        .filter(|_| id.ends_with(']')));
+    &id[..bracket.filter(|at| *at > 0).unwrap_or(id.len())]
+}
+
+/// A name for `test` that can be written anywhere, whatever its id holds.
+pub fn digest_name(test: &str) -> String {
+    format!("#{}", &text::digest([test])[..12])
+}
+
+/// Runners print the parts of an id with other marks between them than we do.
+fn plain(id: &str) -> String {
+    let words: Vec<&str> = id.trim_start_matches("./").split_whitespace().collect();
+    words.join(" ").replace(" > ", "::").replace(" › ", "::")
+}
+
+fn ends_in(id: &str, end: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    id.strip_suffix(end)
+        .is_some_and(|start| !start.ends_with(is_word))
+}

@@ -1,0 +1,305 @@
+//! The runs of the gates that can be asked for. All of it is plain data, which `judge` writes and the [`Lab`](super::Lab)
+//! carries out.
+//!
+//! An [`Experiment`] is the kind of run, and says what is done to the files first. An [`Order`] adds the gates and the
+//! tree. A new kind of run is one more variant, and the compiler then points at each question about it below.
+
+use std::collections::BTreeSet;
+
+use crate::change::mutants::{self, Mutant};
+use crate::change::{BranchPoint, overlays};
+use crate::config::{Config, Gate};
+use crate::error::Result;
+use crate::git::{CommitId, Git, TreeId};
+use crate::text;
+
+/// A kind of run. All are made in a scratch worktree, except where they say otherwise.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Experiment {
+    /// The project's gates on a commit of the base: the *baseline*. All changes share its results. For a task that is
+    /// worked on in the user's own checkout, it runs there before anything is changed.
+    Base { is_in_place: bool },
+    /// The project's gates on the commit that a landing would move the base to. Its results are that commit's baseline.
+    Landing,
+    /// One gate on the branch point, to see whether it finds its program there.
+    BaseAlone,
+    /// The gates on the change, in the checkout where that is made. This is the run that has to pass.
+    Change,
+    /// The same on a fresh checkout, which has only what will be committed. `why` is a clause, if there is one to tell.
+    Fresh { why: Option<String> },
+    /// The tests on the change as it is. It shows that they can pass in a scratch worktree at all.
+    Control,
+    /// Only some of the tests, on the change as it is. It shows that they need none of the others.
+    Alone,
+    /// The tests that one agent has written, before another writes any code for them.
+    FirstTests,
+    /// The change's tests on `code`, which lacks the change.
+    OldCode { code: TreeId, whose: OldCode },
+    /// The change, with `paths` put back as `from` has them.
+    Replay {
+        of: Replayed,
+        from: TreeId,
+        paths: Vec<String>,
+    },
+    /// The change, with these source files made unreadable. A test that loads one fails.
+    Probed(Vec<String>),
+    /// The change, with these faults put in.
+    Mutant(Vec<Mutant>),
+    /// The change as it is, run as mutants are. It follows the orders with the keys in `after`.
+    Unaltered { after: BTreeSet<String> },
+}
+
+/// Which code lacks the change.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OldCode {
+    BranchPoint,
+    /// The task's own, from just before a follow-up was asked for.
+    BeforeFollowUp,
+    /// That of another attempt in a race.
+    Rival,
+}
+
+/// What a replay puts back.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Replayed {
+    /// The tests and settings of the branch point.
+    OldTests,
+    /// Those, and the scripts that a gate runs through another.
+    OldScripts,
+    /// The tests as one agent wrote them, before another wrote the code.
+    FirstTests,
+}
+
+/// One run that is asked for.
+#[derive(Debug, Clone)]
+pub struct Order {
+    pub experiment: Experiment,
+    pub gates: Vec<Gate>,
+    /// The files, before the experiment does anything to them. In a checkout, it is whatever that holds.
+    pub tree: TreeId,
+    /// The commit that `tree` follows, for gates that ask git.
+    pub parent: CommitId,
+    /// Its stored failures may have been chance or the machine, so those gates run again.
+    pub is_repeat: bool,
+}
+
+impl Experiment {
+    /// Whether it runs in the checkout itself, with all that is in it.
+    pub fn is_in_checkout(&self) -> bool {
+        matches!(self, Self::Change | Self::Base { is_in_place: true })
+    }
+
+    /// Whether its results serve every change that starts from its commit.
+    pub fn is_baseline(&self) -> bool {
+        matches!(self, Self::Base { .. } | Self::Landing)
+    }
+
+    /// Whether it only says what the change's own pass is worth. If the machine fails it, the command goes on.
+    pub fn is_variant(&self) -> bool {
+        !matches!(
+            self,
+            Self::Base { .. } | Self::Landing | Self::BaseAlone | Self::Change | Self::Fresh { .. }
+        )
+    }
+
+    /// Whether its code is broken on purpose.
+    pub fn is_broken(&self) -> bool {
+        matches!(self, Self::Probed(_) | Self::Mutant(_))
+    }
+
+    /// Whether it is confined as broken code has to be, and runs in a worktree that is kept for such code.
+    pub fn is_among_faults(&self) -> bool {
+        self.is_broken() || matches!(self, Self::Unaltered { .. })
+    }
+
+    /// Whether a failure of its gates is no bad news, so that their output would only alarm.
+    pub fn may_well_fail(&self) -> bool {
+        self.is_among_faults()
+            || matches!(self, Self::Alone | Self::FirstTests | Self::OldCode { .. })
+    }
+
+    /// What stands beside the name of each of its gates while they run.
+    pub(super) fn label(&self) -> String {
+        let label = match self {
+            Self::Base { .. } => "on the base",
+            Self::Landing | Self::BaseAlone | Self::Change | Self::Fresh { why: None } => "",
+            Self::Fresh { .. } | Self::Control => "on a fresh checkout",
+            Self::Alone => "some tests alone",
+            Self::FirstTests => "before the code",
+            Self::OldCode {
+                whose: OldCode::BranchPoint,
+                ..
+            } => "on the old code",
+            Self::OldCode {
+                whose: OldCode::BeforeFollowUp,
+                ..
+            } => "on the code before the follow-up",
+            Self::OldCode {
+                whose: OldCode::Rival,
+                ..
+            } => "with a rival's tests",
+            Self::Replay {
+                of: Replayed::OldTests,
+                ..
+            } => "with the old tests",
+            Self::Replay {
+                of: Replayed::OldScripts,
+                ..
+            } => "with the old scripts",
+            Self::Replay {
+                of: Replayed::FirstTests,
+                ..
+            } => "with the tests as first written",
+            Self::Probed(_) => "on spoilt files",
+            Self::Mutant(mutants) => {
+                return format!(
+                    "with a fault in {}",
+                    text::list(mutants.iter().map(Mutant::place), 1)
+                );
+            }
+            Self::Unaltered { after } if after.is_empty() => "with no fault",
+            Self::Unaltered { .. } => "with no fault, again",
+        };
+        label.to_owned()
+    }
+}
+
+impl Order {
+    /// `gates` on the files of `point`.
+    pub fn on(point: &BranchPoint, experiment: Experiment, gates: Vec<Gate>) -> Self {
+        Self {
+            experiment,
+            gates,
+            tree: point.tree.clone(),
+            parent: point.commit.clone(),
+            is_repeat: false,
+        }
+    }
+
+    /// Every gate on a checkout as it is.
+    pub fn in_checkout(config: &Config) -> Self {
+        Self::on(
+            &BranchPoint::default(),
+            Experiment::Change,
+            config.gates.clone(),
+        )
+    }
+
+    /// The project's gates on `point`.
+    pub fn baseline(config: &Config, point: &BranchPoint, is_in_place: bool) -> Self {
+        Self::on(
+            point,
+            Experiment::Base { is_in_place },
+            config.project_gates(),
+        )
+    }
+
+    /// The same run, in spite of its stored failures.
+    pub fn repeated(self) -> Self {
+        Self {
+            is_repeat: true,
+            ..self
+        }
+    }
+
+    /// A digest of the gates and of all that makes the files. Orders that run the same gates on the same files share it.
+    pub fn key(&self) -> String {
+        let recipe = match &self.experiment {
+            Experiment::OldCode { code, .. } => Some(format!("old code {code}")),
+            Experiment::Replay { from, paths, .. } => Some(format!("replay {from} {paths:?}")),
+            other => other.is_among_faults().then(|| format!("{other:?}")),
+        };
+        text::digest(
+            [Gate::digest_of(&self.gates), self.tree.to_string()]
+                .into_iter()
+                .chain(recipe),
+        )
+    }
+
+    /// The tree that the gates really run on.
+    pub(super) fn build_tree(&self, git: &Git, config: &Config) -> Result<TreeId> {
+        let tree = &self.tree;
+        match &self.experiment {
+            Experiment::OldCode { code, .. } => overlays::old_code_tree(git, config, code, tree),
+            Experiment::Replay { from, paths, .. } => {
+                overlays::replay_tree(git, config, from, tree, paths)
+            }
+            Experiment::Probed(sources) => overlays::probe_tree(git, tree, sources),
+            Experiment::Mutant(faults) => mutants::put_in(git, tree, faults),
+            _ => Ok(tree.clone()),
+        }
+    }
+
+    /// What is done and why, as the user is told before it runs. Some runs need no word.
+    pub fn purpose(&self) -> Option<String> {
+        let is_narrow = self
+            .gates
+            .iter()
+            .flat_map(|gate| &gate.focus)
+            .any(|focus| !focus.tests.is_empty());
+        let purpose = match &self.experiment {
+            Experiment::Base { is_in_place: true } => {
+                "baseline: running the gates before anything is changed"
+            }
+            Experiment::Base { .. } => &format!(
+                "baseline: running the gates on {}, without the change",
+                self.parent.short()
+            ),
+            Experiment::BaseAlone => {
+                let name = text::one_line(&self.gates.first()?.name, 60);
+                &format!("gate {name} could not start; trying it without the change")
+            }
+            Experiment::Fresh { why } => &format!(
+                "running the gates on a fresh checkout, since {}",
+                why.as_ref()?
+            ),
+            Experiment::Control => "running the tests on a fresh checkout, to compare that with",
+            Experiment::Alone => "running some of the tests by themselves, to compare with",
+            Experiment::FirstTests => {
+                "running the new tests before any code is written, so they should fail"
+            }
+            Experiment::OldCode {
+                whose: OldCode::Rival,
+                ..
+            } => return None,
+            Experiment::OldCode { .. } => {
+                let tests = if is_narrow {
+                    "the new tests"
+                } else {
+                    "the change's tests"
+                };
+                &format!(
+                    "running {tests} {}, where some should fail",
+                    self.experiment.label()
+                )
+            }
+            Experiment::Replay {
+                of: Replayed::OldTests,
+                ..
+            } => {
+                "replaying the gates with the tests and protected files as the branch point has them"
+            }
+            Experiment::Replay {
+                of: Replayed::OldScripts,
+                ..
+            } => "replaying the gates with the scripts as they were",
+            Experiment::Replay {
+                of: Replayed::FirstTests,
+                ..
+            } => "running the tests as they were first written",
+            Experiment::Probed(_) => {
+                "spoiling the changed source files, to see whether the tests load them"
+            }
+            Experiment::Unaltered { after } if after.is_empty() => {
+                "running the unaltered tests as mutants are run, to compare with"
+            }
+            Experiment::Landing
+            | Experiment::Change
+            | Experiment::Mutant(_)
+            | Experiment::Unaltered { .. } => {
+                return None;
+            }
+        };
+        Some(purpose.to_owned())
+    }
+}

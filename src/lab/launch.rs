@@ -1,0 +1,217 @@
+//! Runs one gate, as often as it takes to believe its result.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use super::cases::{self, CaseStatus};
+use super::isolation::Isolation;
+use super::result::{GateResult, GateStatus};
+use super::runners::Collector;
+use crate::change::shell::Shape;
+use crate::config::{Ecosystem, Gate};
+use crate::error::Result;
+use crate::event::Event;
+use crate::files;
+use crate::git::{Git, Workspace};
+use crate::process::{Control, Exit, Job};
+use crate::project::ledger::Ledger;
+use crate::sandbox::Sandbox;
+
+/// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
+pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
+/// How many failing tests a result names.
+const KEPT_FAILURES: usize = 100;
+/// With less room than this, nothing can work.
+const NO_ROOM: u64 = 256 << 10;
+/// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
+const LITTLE_ROOM: u64 = 2 << 30;
+
+pub(super) struct Launch<'a> {
+    pub gate: &'a Gate,
+    pub workspace: &'a Workspace,
+    pub isolation: &'a Isolation,
+    pub ledger: Ledger<'a>,
+    pub sandbox: Sandbox<'a>,
+    /// No gate of another task that needs a turn runs meanwhile.
+    pub has_turn: bool,
+    pub log: &'a Path,
+    pub control: &'a Control,
+}
+
+impl Launch<'_> {
+    /// A failure is tried again `retries` times. After any failure on this content, it takes two passes in a row.
+    pub fn run(&self, earlier: Option<&GateResult>) -> Result<GateResult> {
+        let mut has_failed = earlier.is_some_and(|earlier| earlier.flaky || earlier.blames_code());
+        let mut has_passed = earlier.is_some_and(|earlier| earlier.flaky || earlier.passed());
+        let mut has_just_passed = false;
+        let mut retries = self.gate.retries;
+        let mut failed_tests = earlier.map_or(Vec::new(), |earlier| earlier.failed_tests.clone());
+        loop {
+            let (mut result, exit) = self.run_once()?;
+            add_failed_tests(&mut failed_tests, &result);
+            result.failed_tests.clone_from(&failed_tests);
+            has_failed |= result.blames_code();
+            has_passed |= result.passed();
+            result.flaky = has_failed && has_passed;
+            result.earlier_failures = earlier
+                .filter(|it| !it.passed())
+                .map_or(0, |it| it.earlier_failures + 1);
+            let why = if result.passed() && has_failed && !has_just_passed {
+                "has also failed on this code, so it needs a second pass"
+            } else if result.blames_code() && retries > 0 && !matches!(exit, Exit::Outgrew(_)) {
+                retries -= 1;
+                "is tried again before its failure counts"
+            } else {
+                return Ok(result);
+            };
+            has_just_passed = result.passed();
+            self.control.note(format!("gate {} {why}", self.gate.name));
+        }
+    }
+
+    fn run_once(&self) -> Result<(GateResult, Exit)> {
+        let gate = self.gate;
+        self.control.emit(Event::GateStarted {
+            gate: gate.name.clone(),
+        });
+        let dir = self.workspace.git.dir();
+        let mut job = Job::shell(&gate.run, &dir, gate.timeout);
+        job.bounds = Some(gate.bounds);
+        self.isolation.apply_for(gate, &mut job);
+        if self.has_turn {
+            job.set(TURN_VARIABLE, &self.workspace.git.common_dir);
+        }
+        job.stamp = Some(self.workspace.gate_stamp());
+        files::remove(&cases::file_beside(self.log))?;
+        let mut collector = Collector::prepare(gate, &self.workspace.git, &mut job);
+        demand_a_real_run(&self.workspace.git, &mut job)?;
+        let mut sandbox = self.sandbox.clone();
+        if let Some(reports) = collector.reports_folder() {
+            sandbox.open(reports);
+        }
+        if !gate.has_network {
+            sandbox.cut_network();
+        }
+        sandbox.confine(&mut job)?;
+        let mut refused = None;
+        let finished = job.stream(self.log, self.control, &mut |channel, lines| {
+            if refused.is_none() {
+                refused = sandbox.refused_write(lines);
+            }
+            collector.read(channel, lines);
+            ControlFlow::Continue(())
+        })?;
+        // A figure for the report is no reason to lose a result.
+        let _ = self.ledger.add_gate_run(finished.seconds);
+        let (cases, feedback) = collector.finish();
+        let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
+        result.seconds = finished.seconds;
+        result.peak = finished.peak;
+        result.at = Some(jiff::Timestamp::now());
+        let skipped = cases
+            .iter()
+            .flatten()
+            .filter(|it| it.status == CaseStatus::Skipped);
+        result.skipped_tests = skipped
+            .take(KEPT_FAILURES)
+            .map(|it| it.id.clone())
+            .collect();
+        result.confined = sandbox.is_active();
+        result.log = self.log.to_string_lossy().into_owned();
+        // They only add to the verdict, so it stands even if the disk has no room for them.
+        result.tests = cases
+            .as_ref()
+            .and_then(|cases| cases::save(self.log, cases).ok());
+        if let Exit::Code(code) = finished.exit {
+            result.exit_code = Some(code);
+            result.lacks_program =
+                matches!(code, 126 | 127) && Shape::of(&gate.run).relies_on_outside_program();
+        }
+        if !finished.exit.ok() {
+            result.status = GateStatus::Failed;
+            result.output = finished.output();
+            result.cause = self.isolation.explain(gate, &result.output);
+            if matches!(finished.exit, Exit::TimedOut(_)) && !gate.env.contains_key("CI") {
+                let advice = "some runners wait for changes unless CI is set; give it `env: {CI: 'true'}`, or a longer `timeout`";
+                result.cause = Some(advice.to_owned());
+            }
+            if disk_is_full(&dir, &result.output) {
+                result.status = GateStatus::Error;
+                result.ending = "the disk is full".to_owned();
+            } else if let Some(output) = cases.and_then(|cases| feedback.render(&cases)) {
+                result.output = output;
+            }
+            if let Some(refused) = refused {
+                self.control.warn(format!("gate {}: {refused}", gate.name));
+                result.output += &format!("\n{refused}");
+                result.cause = Some(refused);
+            }
+        }
+        self.control.emit(Event::GateEnded {
+            gate: gate.name.clone(),
+            ok: result.passed(),
+            message: if result.passed() {
+                "passed".to_owned()
+            } else {
+                format!("failed, {}", result.ending)
+            },
+            seconds: result.seconds,
+            output: result.output.clone(),
+        });
+        Ok((result, finished.exit))
+    }
+}
+
+/// Turns off the caches in which tools keep the results of tests. None of them knows all that a test depends on.
+fn demand_a_real_run(git: &Git, job: &mut Job) -> Result<()> {
+    for ecosystem in Ecosystem::all()? {
+        for (name, template) in &ecosystem.reruns.env {
+            let theirs = job.variable(name).unwrap_or_default();
+            let value = template.replace("$RANDOM", &fastrand::u64(..).to_string());
+            let value = value.replace("$0", &theirs.to_string_lossy());
+            job.set(name, value.trim_start_matches([',', ' ']));
+        }
+        if ecosystem
+            .signs
+            .iter()
+            .any(|sign| job.dir.join(sign).exists())
+        {
+            for glob in &ecosystem.reruns.remove {
+                for path in git.index().untracked_matching(glob)? {
+                    files::remove(&git.top.join(path))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add_failed_tests(known: &mut Vec<String>, result: &GateResult) {
+    if result.passed() {
+        return;
+    }
+    for case in result.cases().unwrap_or_default() {
+        let is_new = known.len() < KEPT_FAILURES && !known.contains(&case.id);
+        if case.status == CaseStatus::Failed && is_new {
+            known.push(case.id);
+        }
+    }
+}
+
+/// Whether a job in `dir` that failed with `output` had run out of disk, there or in the temporary folder.
+pub fn disk_is_full(dir: &Path, output: &str) -> bool {
+    let output = output.to_lowercase();
+    let says_so = ["no space left on device", "enospc", "disk quota exceeded"]
+        .iter()
+        .any(|sign| output.contains(sign));
+    let is_full = |dir: &Path| {
+        let Ok(disk) = rustix::fs::statvfs(dir) else {
+            return false;
+        };
+        let room = disk.f_bavail.saturating_mul(disk.f_frsize);
+        // A file system that does not count blocks or files reports none of them.
+        let lacks_room = disk.f_blocks > 0 && room < if says_so { LITTLE_ROOM } else { NO_ROOM };
+        lacks_room || (disk.f_files > 0 && disk.f_favail == 0)
+    };
+    is_full(dir) || (says_so && is_full(&std::env::temp_dir()))
+}

@@ -1,0 +1,333 @@
+//! Runs gates, and keeps their results. It knows how to make each experiment, and nothing of what the results mean.
+//!
+//! A caller hands the [`Lab`] an [`Order`]: some gates, a tree, and what to do to that tree first. The lab looks in its
+//! store, and otherwise runs the gates, in the task's own checkout or in a scratch worktree that it sets up. What comes
+//! back is a [`Report`], with one result for each gate.
+//!
+//! A result is only ever found again under the definition of its gate and the files that it ran on. So nothing has to be
+//! invalidated when either changes, and all of the store can be rebuilt by running the gates.
+//!
+//! From the outside in: `scratch` lends worktrees, `setup` installs into them, `checkout` runs all gates in one,
+//! `launch` runs one gate, `isolation` keeps it on the right code, and `runners` hear the results of its single tests.
+
+mod cases;
+mod checkout;
+mod comparison;
+mod experiment;
+mod inputs;
+mod isolation;
+mod launch;
+mod result;
+mod runners;
+pub mod scratch;
+pub mod setup;
+mod store;
+pub mod unseen;
+
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::error::{Cause, Error, Result};
+use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
+use crate::process::Control;
+use crate::project::Project;
+use crate::{files, text};
+pub use cases::{Case, CaseStatus, Comparison, digest_name, test_of};
+#[cfg(test)]
+pub use cases::{CaseCounts, Named};
+use checkout::CheckoutRun;
+pub use checkout::MAX_PASSES;
+pub use experiment::{Experiment, OldCode, Order, Replayed};
+pub use inputs::{Package, unreached};
+pub use isolation::Isolation;
+pub use launch::disk_is_full;
+pub use result::{GateResult, GateStatus, Report};
+use scratch::{Faults, Scratch};
+use store::ResultStore;
+pub use store::{Reuse, erase_failures, forget_all, forget_failures};
+
+/// Carries out orders for one checkout's change.
+pub struct Lab<'a> {
+    project: &'a Project,
+    /// Its control gets the events, and stops the runs.
+    git: &'a Git,
+    pub config: &'a Config,
+    /// Where the results are kept, apart from those of baselines.
+    dir: &'a Path,
+    reuse: Reuse,
+    /// How many gates may run side by side in a checkout.
+    pub jobs: usize,
+    /// Where scratch worktrees are made, if not beside the tasks' worktrees.
+    pub scratch_folder: Option<&'a Path>,
+}
+
+fn baselines(project: &Project) -> PathBuf {
+    project.runtime().join("gates/baselines")
+}
+
+/// Makes the gates that failed on any baseline run again, after something happened that no tree shows.
+pub fn forget_base_failures(project: &Project) -> Result<()> {
+    files::list(&baselines(project))
+        .iter()
+        .try_for_each(|dir| forget_failures(dir))
+}
+
+impl<'a> Lab<'a> {
+    /// A lab that keeps its results in `dir`, and believes those of earlier commands as `reuse` says.
+    pub fn new(
+        project: &'a Project,
+        git: &'a Git,
+        config: &'a Config,
+        dir: &'a Path,
+        reuse: Reuse,
+    ) -> Self {
+        // One gate at a time: a formatter may be among them, and tasks already run side by side.
+        Self {
+            project,
+            git,
+            config,
+            dir,
+            reuse,
+            jobs: 1,
+            scratch_folder: None,
+        }
+    }
+
+    /// Where its scratch worktrees come from.
+    pub fn scratch(&self) -> Scratch<'_> {
+        Scratch {
+            project: self.project,
+            git: self.git,
+            setup: &self.config.worktree,
+            control: self.git.control(),
+            folder: self.scratch_folder,
+        }
+    }
+
+    /// The store for `order`, and the name that its results have there.
+    fn shelf<'b>(&self, order: &'b Order) -> (ResultStore<'b>, String) {
+        let config = self.config;
+        let (dir, name) = match order.experiment {
+            // A baseline holds for one set-up, or else for the user's own checkout.
+            Experiment::Base { is_in_place: true } => {
+                (baselines(self.project).join("in-place"), order.key())
+            }
+            Experiment::Base { .. } | Experiment::Landing => (
+                baselines(self.project).join(&config.worktree.digest()[..16]),
+                order.key(),
+            ),
+            // These settings have a say in what an overlay puts back, and in what the gates then find.
+            _ => {
+                let protection = (
+                    &config.protect.written,
+                    &config.unprotect.written,
+                    config.protect_defaults,
+                );
+                let settings = format!("{protection:?} {:?}", config.mutation.memory);
+                (
+                    self.dir.to_owned(),
+                    text::digest([order.key(), config.worktree.digest(), settings]),
+                )
+            }
+        };
+        (
+            ResultStore {
+                dir,
+                gates: &order.gates,
+                reuse: self.reuse,
+            },
+            name,
+        )
+    }
+
+    /// What is stored of the gates on `workspace`, which holds `tree`. A gate that has no result is pending.
+    pub fn known_in(&self, workspace: &Workspace, tree: &TreeId) -> Result<Report> {
+        let (dir, gates) = (workspace.evidence.clone(), &self.config.gates);
+        ResultStore {
+            dir,
+            gates,
+            reuse: self.reuse,
+        }
+        .of_workspace(workspace, tree)
+    }
+
+    /// The stored results of an order for a scratch worktree, if they still count.
+    pub fn known(&self, order: &Order) -> Option<Report> {
+        let (store, name) = self.shelf(order);
+        // Where gates may well fail, a missing program is a result like any other. A failed set-up is tried again.
+        if order.experiment.may_well_fail() && self.reuse == Reuse::Cached {
+            let all = ResultStore {
+                reuse: Reuse::Everything,
+                ..store.clone()
+            };
+            if let Some(report) = all
+                .complete_scratch(&name)
+                .filter(|report| !report.has(GateStatus::Error))
+            {
+                return Some(report);
+            }
+        }
+        store.complete_scratch(&name)
+    }
+
+    /// Keeps `report` as the results of `order`.
+    pub fn keep(&self, order: &Order, report: Report) -> Result<()> {
+        let (store, name) = self.shelf(order);
+        store.keep(&name, report)
+    }
+
+    /// Runs the gates that have no result in `workspace`, which `scan` shows. Returns all results, and the workspace as
+    /// the gates have left it. The report is incomplete if they keep rewriting its files.
+    pub fn run_in(
+        &self,
+        order: &Order,
+        workspace: &Workspace,
+        scan: Scan,
+    ) -> Result<(Report, Scan)> {
+        self.announce(order);
+        if order.is_repeat {
+            forget_failures(&workspace.evidence)?;
+        }
+        let run = self.checkout_run(order, workspace, self.reuse, self.git.control())?;
+        let (report, after) = CheckoutRun {
+            jobs: self.jobs,
+            ..run
+        }
+        .until_files_rest(scan)?;
+        if order.experiment.is_baseline() {
+            let tree = after.tree.clone();
+            self.keep(
+                &Order {
+                    tree,
+                    ..order.clone()
+                },
+                report.clone(),
+            )?;
+        }
+        Ok((report, after))
+    }
+
+    /// Carries `order` out in a scratch worktree, unless its results are known by the time that it is this one's turn.
+    pub fn run(&self, order: &Order) -> Result<Report> {
+        let control = self.git.control();
+        let (store, name) = self.shelf(order);
+        let lock = self
+            .git
+            .lock_file(&format!("baseline {} {name}", store.dir.display()));
+        let _lock = order
+            .experiment
+            .is_baseline()
+            .then(|| control.wait_for_lock(&lock, "waiting for another task's run of the baseline"))
+            .transpose()?;
+        if order.is_repeat {
+            store.forget_failures_of(&name)?;
+        }
+        if let Some(known) = self.known(order) {
+            return Ok(known);
+        }
+        self.announce(order);
+        match self.run_in_scratch(order, store.earlier_scratch(&name), |report| {
+            store.keep(&name, report)
+        }) {
+            // A variant that the machine keeps from being made shows nothing. Whether that matters is for `judge`.
+            Err(error)
+                if order.experiment.is_variant()
+                    && error.cause == Cause::Environment
+                    && (!error.is_of_sandbox || order.experiment.is_among_faults())
+                    && control.check().is_ok() =>
+            {
+                let why = text::one_line(&error.message, 300);
+                let failed = |gate| GateResult::unrun(gate, GateStatus::Error, why.clone());
+                store.keep(&name, Report(order.gates.iter().map(failed).collect()))?;
+            }
+            outcome => outcome?,
+        }
+        // Without it, the next turn would only ask for the same again.
+        store.complete_scratch(&name).ok_or_else(|| {
+            Error::environment("the gates' results could not be stored")
+                .remedy("see that .trellis/.runtime can be written, then run the same command")
+        })
+    }
+
+    /// `earlier` is what the gates have said of these files before. `keep` gets the results while their logs are still there.
+    fn run_in_scratch(
+        &self,
+        order: &Order,
+        earlier: Report,
+        keep: impl Fn(Report) -> Result<()>,
+    ) -> Result<()> {
+        let started = std::time::Instant::now();
+        let experiment = &order.experiment;
+        let is_sealed = order.gates.iter().any(|gate| gate.sandbox.is_sealed);
+        if is_sealed {
+            // Before a worktree is set up for nothing.
+            crate::sandbox::sealing()?;
+        }
+        let intact = experiment
+            .is_among_faults()
+            .then(|| self.commit_of(order, &order.tree));
+        let faults = intact
+            .transpose()?
+            .map(|intact| Faults { intact, is_sealed });
+        let commit = self.commit_of(order, &order.build_tree(self.git, self.config)?)?;
+        let control = &self
+            .git
+            .control()
+            .for_experiment(&experiment.label(), experiment.may_well_fail());
+        let lent = self.scratch().lend(&commit, faults.as_ref(), |workspace| {
+            forget_all(&workspace.evidence)?;
+            let run = self.checkout_run(order, workspace, Reuse::Nothing, control)?;
+            let (mut report, _) =
+                CheckoutRun { earlier, ..run }.until_files_rest(workspace.scan()?)?;
+            let in_gates: f64 = report.0.iter().map(|result| result.seconds).sum();
+            if let Some(first) = report.0.first_mut() {
+                first.other_seconds = (started.elapsed().as_secs_f64() - in_gates).max(0.0);
+            }
+            keep(report)
+        })?;
+        lent.or_else(|failed_setup| keep(Report(vec![*failed_setup; order.gates.len()])))
+    }
+
+    /// A commit with `tree`, for a worktree to be switched to.
+    fn commit_of(&self, order: &Order, tree: &TreeId) -> Result<CommitId> {
+        if *tree == self.git.trees().of(&order.parent)? {
+            return Ok(order.parent.clone());
+        }
+        self.git.history().private_commit(
+            tree,
+            &[&order.parent],
+            "The change, for its gates to run on",
+        )
+    }
+
+    fn checkout_run<'b>(
+        &'b self,
+        order: &'b Order,
+        workspace: &'b Workspace,
+        reuse: Reuse,
+        control: &'b Control,
+    ) -> Result<CheckoutRun<'b>> {
+        let isolation = Isolation::of(self.project, workspace)?;
+        isolation.secure(&order.gates)?;
+        Ok(CheckoutRun {
+            project: self.project,
+            workspace,
+            store: ResultStore {
+                dir: workspace.evidence.clone(),
+                gates: &order.gates,
+                reuse,
+            },
+            isolation,
+            earlier: Report::default(),
+            jobs: 1,
+            control,
+        })
+    }
+
+    fn announce(&self, order: &Order) {
+        self.config.worktree.learn_secrets(self.project);
+        if let Some(purpose) = order.purpose() {
+            self.git.control().note(purpose);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The scripts that run inside Python, Node and Ruby, and the reports that they write.
+
+use std::fs::{File, Permissions};
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::Deserialize;
+use tempfile::TempDir;
+
+use super::found::Found;
+use super::{Runner, Setting};
+use crate::config::Focus;
+use crate::git::Git;
+use crate::process::Job;
+use crate::process::secrets::Redactor;
+use crate::{files, manifests, text};
+
+/// Names the folder for reports. A runner removes it, so that the runners which its tests start write none.
+pub const REPORTS_VARIABLE: &str = "TRELLIS_TEST_REPORTS";
+const ROOT_VARIABLE: &str = "TRELLIS_TEST_ROOT";
+const LONGEST_LINE: u64 = 1 << 20;
+
+pub struct Helpers {
+    /// Holds a folder for each language.
+    pub scripts: PathBuf,
+    pub reports: TempDir,
+}
+
+/// The first line of a report. Each of the others is a `Case`.
+#[derive(Deserialize)]
+struct Heading {
+    /// Milliseconds since the epoch.
+    at: u64,
+    #[serde(default)]
+    runner: String,
+    /// Reports of one run were printed in the order of their `part`.
+    run: Option<u64>,
+    part: Option<String>,
+}
+
+impl Helpers {
+    pub fn prepare(git: &Git, job: &mut Job) -> Option<Self> {
+        let scripts = write_scripts(git)?;
+        let reports = tempfile::Builder::new()
+            .prefix("trellis-reports")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .ok()?;
+        job.set(REPORTS_VARIABLE, reports.path());
+        job.set(ROOT_VARIABLE, job.dir.clone());
+        Some(Self { scripts, reports })
+    }
+
+    /// Leaves `focus` where the scripts look for it. If that fails, all tests run.
+    pub fn tell(&self, focus: &Focus) {
+        let _ = files::write_cache(&self.reports.path().join("focus"), focus);
+    }
+
+    /// The cases of each run, with its runner's name.
+    pub fn read(self, redactor: &Redactor) -> Vec<(String, Found)> {
+        let heading = |path: PathBuf| {
+            let heading: Heading = serde_json::from_slice(&lines(&path).next()?).ok()?;
+            Some((heading, path))
+        };
+        let paths = files::list(self.reports.path());
+        let mut reports: Vec<_> = paths.into_iter().filter_map(heading).collect();
+        reports.sort_by_key(|(heading, _)| heading.at);
+        let runs = reports.chunk_by_mut(|(a, _), (b, _)| a.run.is_some() && a.run == b.run);
+        let read_run = |run: &mut [(Heading, PathBuf)]| {
+            let (first, _) = run.first()?;
+            let runner = first.runner.clone();
+            let mut found = Found::default();
+            found.started = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(first.at));
+            run.sort_by(|(a, _), (b, _)| a.part.cmp(&b.part));
+            for line in run.iter().flat_map(|(_, path)| lines(path).skip(1)) {
+                if let Ok(case) = serde_json::from_slice(&line) {
+                    found.push_redacted(&case, redactor);
+                }
+            }
+            Some((runner, found))
+        };
+        runs.filter_map(read_run).collect()
+    }
+}
+
+fn lines(path: &Path) -> impl Iterator<Item = Vec<u8>> + use<> {
+    let file = path.is_file().then(|| File::open(path).ok()).flatten();
+    let mut file = file.map(BufReader::new);
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let mut rest = file.as_mut()?.take(LONGEST_LINE);
+        (rest.read_until(b'\n', &mut line).ok()? > 0).then_some(line)
+    })
+}
+
+/// They lie in git's own folder: Node fails if its preload is missing, and a gate may clean any other place.
+fn write_scripts(git: &Git) -> Option<PathBuf> {
+    let mut scripts = Vec::new();
+    // Coverage tools leave out what lies in `node_modules`.
+    for (from, to) in [
+        ("python/pytest", "pytest"),
+        ("node", "node_modules"),
+        ("cargo", "bin"),
+        ("ruby", "ruby"),
+    ] {
+        let files = manifests::folder(from).into_iter();
+        scripts.extend(files.map(|(name, code)| (format!("{to}/{name}"), code)));
+    }
+    // Two versions of trellis may work on one repository.
+    let version = text::digest(scripts.iter().map(|(_, code)| code));
+    let folder = git.common_dir.join("trellis-runners").join(version);
+    for (name, code) in scripts {
+        let path = folder.join(name.trim_end_matches(".sh"));
+        if files::read_if_there(&path).ok()?.as_deref() != Some(code.as_bytes()) {
+            files::write_log(&path, code).ok()?;
+        }
+        if name.ends_with(".sh") {
+            std::fs::set_permissions(&path, Permissions::from_mode(0o755)).ok()?;
+        }
+    }
+    Some(folder)
+}
+
+pub struct Node;
+
+impl Runner for Node {
+    fn prepare(&mut self, setting: &Setting, job: &mut Job) {
+        let options = job.variable("NODE_OPTIONS").unwrap_or_default();
+        // Under its permission model, Node may refuse to read the preload.
+        let is_confined = ["--permission", "--experimental-permission"]
+            .iter()
+            .any(|flag| setting.command.contains(flag) || options.to_string_lossy().contains(flag));
+        let preload = setting
+            .scripts
+            .map(|it| it.join("node_modules/preload.cjs"));
+        // Not every program that passes NODE_OPTIONS on knows its escapes.
+        let preload = preload
+            .as_ref()
+            .and_then(|it| it.to_str())
+            .filter(|path| !path.contains(['"', '\\']));
+        if let Some(preload) = preload.filter(|_| !is_confined) {
+            job.add_to("NODE_OPTIONS", &format!("--require \"{preload}\""));
+        }
+    }
+}
+
+pub struct Rspec;
+
+impl Runner for Rspec {
+    fn prepare(&mut self, setting: &Setting, job: &mut Job) {
+        if let Some(scripts) = setting.scripts {
+            let helper = scripts.join("ruby/trellis_rspec.rb");
+            job.add_to(
+                "SPEC_OPTS",
+                &format!("--require {}", text::quoted(&helper.to_string_lossy())),
+            );
+        }
+    }
+}

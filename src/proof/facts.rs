@@ -1,0 +1,437 @@
+//! All that `judge` is given, and the questions about it that several checks share.
+//!
+//! A gate's exit code is its verdict. Single tests and other experiments can stop a pass or say what it is worth, and
+//! only `baseline: tolerate` lets them excuse a failure. A flaky result, a timeout or a failed set-up shows nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::approvals::Approvals;
+use super::claims::Claims;
+use super::verdict::Depth;
+use crate::change::rules::Breach;
+use crate::change::{Change, FirstTests, Touched, is_linter};
+use crate::config::{BaselinePolicy, Config, Focus, Gate};
+use crate::git::CommitId;
+use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report};
+use crate::project::criteria::Criterion;
+use crate::text;
+
+/// More tests than this are not named to a runner one by one.
+const MOST_FOCUSED: usize = 500;
+
+/// An answer, or the run that has to be made first. With `?`, a check reads as if all results were there.
+pub(super) type Step<T> = Result<T, Box<Order>>;
+/// Some tests, by the name of the gate that runs them.
+pub(super) type Selection = BTreeMap<String, BTreeSet<String>>;
+
+/// What `judge` is asked: is this change good, by this configuration, as far as `depth` goes?
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub config: &'a Config,
+    pub depth: Depth,
+    pub change: &'a Change,
+    pub circumstances: &'a Circumstances,
+}
+
+/// What the two trees cannot say about a change: what it is for, where it was made, and what people have said of it.
+#[derive(Debug, Clone)]
+pub struct Circumstances {
+    /// What it has to do.
+    pub criteria: Vec<Criterion>,
+    /// Which tests show that, as agents say.
+    pub claims: Claims,
+    pub approvals: Approvals,
+    pub first_tests: FirstTests,
+    /// The tests that failed on an earlier version of the change, and no longer run.
+    pub withdrawn_tests: Vec<String>,
+    /// What is wrong with each new lesson whose rule does not fit the mistake that it was drawn from.
+    pub unsound_lessons: Vec<Breach>,
+    /// The commit that the change would be committed on.
+    pub head: CommitId,
+    /// The changed files that this commit holds as they are now.
+    pub committed: BTreeSet<String>,
+    /// Another branch is being merged in.
+    pub is_merging: bool,
+    pub checkout: Checkout,
+    /// Only `verify` has this.
+    pub unattended: Option<Unattended>,
+}
+
+/// How the checkout in which the gates ran may differ from a fresh one. The default is one that does not.
+#[derive(Debug, Clone, Default)]
+pub struct Checkout {
+    /// It is the user's own, so the baseline ran there too, and says nothing about scratch worktrees.
+    pub is_in_place: bool,
+    /// The gates have not seen all of its files.
+    pub is_sparse: bool,
+    /// Set-up failed when it was repeated, so it may hold what a new one would lack.
+    pub has_failed_setup: bool,
+    /// Any other difference, as a clause.
+    pub unseen_change: Option<String>,
+}
+
+/// What matters only where the change is judged as it was committed, and no agent will mend it.
+#[derive(Debug, Clone)]
+pub struct Unattended {
+    /// The files that the gates have rewritten.
+    pub rewritten: Vec<String>,
+    /// Such a rewrite fails the change.
+    pub is_strict: bool,
+    /// The state that the commit's trailers give each criterion, by its key.
+    pub recorded: BTreeMap<String, String>,
+    /// The task that the trailers name, and those of its gates that this checkout lacks.
+    pub missing_gates: Option<(String, String)>,
+}
+
+/// The results of the runs on one change.
+#[derive(Debug, Clone, Default)]
+pub struct Results {
+    /// The gates on the change itself. One that has not run is `Pending`.
+    pub gates: Report,
+    /// The project's gates on the branch point, once they have run.
+    pub baseline: Option<Report>,
+    /// Each other experiment that has been made, with the key of its order.
+    pub others: Vec<(Experiment, String, Report)>,
+}
+
+/// A question together with the results so far. It is what every check reads.
+#[derive(Clone, Copy)]
+pub(super) struct Facts<'a> {
+    pub config: &'a Config,
+    pub change: &'a Change,
+    pub circumstances: &'a Circumstances,
+    pub results: &'a Results,
+}
+
+impl Circumstances {
+    /// Those of a change that comes with nothing but its files: no requirement, no approval and no past.
+    pub fn of_files_alone(change: &Change) -> Self {
+        Self {
+            criteria: Vec::new(),
+            claims: Claims::default(),
+            approvals: Approvals::default(),
+            first_tests: FirstTests::Unused,
+            withdrawn_tests: Vec::new(),
+            unsound_lessons: Vec::new(),
+            head: change.point.commit.clone(),
+            committed: BTreeSet::new(),
+            is_merging: false,
+            checkout: Checkout::default(),
+            unattended: None,
+        }
+    }
+}
+
+impl Question<'_> {
+    /// The run of the project's gates on the change's branch point.
+    pub fn baseline(&self) -> Order {
+        Order::baseline(
+            self.config,
+            &self.change.point,
+            self.circumstances.checkout.is_in_place,
+        )
+    }
+}
+
+impl Results {
+    pub(super) fn of(&self, order: &Order) -> Option<&Report> {
+        let key = order.key();
+        let mut others = self.others.iter();
+        others
+            .find(|(experiment, other, _)| *experiment == order.experiment && *other == key)
+            .map(|(.., report)| report)
+    }
+
+    pub(super) fn add(&mut self, order: &Order, report: Report) {
+        self.others
+            .push((order.experiment.clone(), order.key(), report));
+    }
+
+    /// The reports of the experiments that are `wanted`.
+    pub(super) fn all(
+        &self,
+        wanted: impl Fn(&Experiment) -> bool,
+    ) -> impl Iterator<Item = &Report> {
+        self.others
+            .iter()
+            .filter(move |(experiment, ..)| wanted(experiment))
+            .map(|(.., report)| report)
+    }
+
+    /// The gates on a fresh checkout, if they had to run there and have.
+    pub fn fresh(&self) -> Option<&Report> {
+        self.all(|experiment| matches!(experiment, Experiment::Fresh { .. }))
+            .next()
+    }
+
+    /// The gates that fail on the branch point, unless they are known to pass with the change.
+    pub fn base_failures(&self) -> Vec<&GateResult> {
+        let failures = self
+            .baseline
+            .iter()
+            .flat_map(|baseline| baseline.with(GateStatus::Failed));
+        let is_mended = |name: &str| self.gates.of(name).is_some_and(GateResult::passed);
+        failures.filter(|old| !is_mended(&old.name)).collect()
+    }
+
+    /// The tests that ran on the branch point, and are skipped, absent or failing in a gate that passes.
+    pub fn lost(&self) -> Vec<&String> {
+        let passed = self.gates.with(GateStatus::Passed);
+        passed
+            .flat_map(|result| &result.compared)
+            .flat_map(Comparison::lost)
+            .collect()
+    }
+
+    /// What an approval of the lost tests is recorded as.
+    pub fn lost_digest(&self) -> Option<String> {
+        let lost = self.lost();
+        (!lost.is_empty()).then(|| text::digest(lost))
+    }
+}
+
+/// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
+pub(super) fn have_passed_alone(gates: &[Gate], report: &Report) -> bool {
+    gates.iter().all(|gate| {
+        let ended = report
+            .of(&gate.name)
+            .filter(|result| result.exit_code.is_some() && !result.flaky);
+        let tests = ended.and_then(|result| result.tests);
+        tests.is_some_and(|tests| tests.failed == 0 && tests.passed > 0)
+    })
+}
+
+impl<'a> Facts<'a> {
+    pub fn of(question: Question<'a>, results: &'a Results) -> Self {
+        let Question {
+            config,
+            change,
+            circumstances,
+            ..
+        } = question;
+        Self {
+            config,
+            change,
+            circumstances,
+            results,
+        }
+    }
+
+    /// The results of `order`, or else `order` itself, as the run to make first.
+    pub fn report(&self, order: Order) -> Step<&'a Report> {
+        self.results.of(&order).ok_or_else(|| order.into())
+    }
+
+    /// How `gate` ended on the change.
+    pub fn on_change(&self, gate: &str) -> Option<&'a GateResult> {
+        self.results.gates.of(gate)
+    }
+
+    /// How `gate` ended on the branch point.
+    pub fn on_baseline(&self, gate: &str) -> Option<&'a GateResult> {
+        self.results.baseline.as_ref()?.of(gate)
+    }
+
+    /// The gate's result with the change, unless it is flaky or fails on a fresh checkout. Only then can another result be
+    /// held against it.
+    pub fn steady(&self, gate: &str) -> Option<&'a GateResult> {
+        let fresh = self.results.fresh().and_then(|fresh| fresh.of(gate));
+        self.on_change(gate)
+            .filter(|result| !result.flaky && fresh.is_none_or(|fresh| self.is_good(fresh)))
+    }
+
+    /// The protected files that the change edits. In place, the user edits our configuration too, so that is compared
+    /// around each run of an agent instead.
+    pub fn touched(&self) -> impl Iterator<Item = &'a Touched> + use<'a> {
+        let is_in_place = self.circumstances.checkout.is_in_place;
+        self.change
+            .touched
+            .iter()
+            .filter(move |file| !(is_in_place && file.is_own_configuration))
+    }
+
+    /// The baseline, if it is not known and can still be made. The user's checkout cannot be put back to how it was.
+    pub fn missing_baseline(&self) -> Option<Order> {
+        let has_gates = self.config.gates.iter().any(|gate| !gate.is_tasks_own);
+        (has_gates && self.results.baseline.is_none() && !self.circumstances.checkout.is_in_place)
+            .then(|| Order::baseline(self.config, &self.change.point, false))
+    }
+
+    /// Whether the base fails too: the gate does not pass there, and no test fails only with the change.
+    pub fn is_inherited(&self, result: &GateResult) -> bool {
+        self.on_baseline(&result.name)
+            .is_some_and(|old| !old.passed())
+            && result
+                .compared
+                .iter()
+                .all(|compared| compared.broken.is_empty())
+    }
+
+    /// Whether all that fails in `report` is inherited. A gate that was skipped only follows one that failed.
+    pub fn is_all_inherited(&self, report: &Report) -> bool {
+        let mut failures = report
+            .with(GateStatus::Failed)
+            .chain(report.with(GateStatus::Error));
+        failures.all(|result| self.is_inherited(result))
+    }
+
+    /// `baseline: tolerate` lets the tests that fail on the branch point go on failing, and no others.
+    pub fn is_tolerated(&self, result: &GateResult) -> bool {
+        let (Some(before), Some(compared), Some(tests)) = (
+            self.on_baseline(&result.name),
+            &result.compared,
+            result.tests,
+        ) else {
+            return false;
+        };
+        // Another exit code means that something else went wrong. A run in which no test passes proves nothing, and a
+        // test that is missing from a failed run may have been hidden by a crash.
+        self.config.baseline == BaselinePolicy::Tolerate
+            && result.status == GateStatus::Failed
+            && result.exit_code.is_some()
+            && result.exit_code == before.exit_code
+            && tests.passed > 0
+            && !compared.still_failing.is_empty()
+            && self.is_inherited(result)
+            && compared.missing.is_empty()
+    }
+
+    /// Whether a gate passes, or fails only as it may.
+    pub fn is_good(&self, result: &GateResult) -> bool {
+        result.passed() || self.is_tolerated(result)
+    }
+
+    /// Whether every gate of `report` is good. No gates is no pass.
+    pub fn accepts(&self, report: &Report) -> bool {
+        !report.0.is_empty() && report.0.iter().all(|result| self.is_good(result))
+    }
+
+    /// Whether that holds of the change's own run.
+    pub fn is_accepted(&self) -> bool {
+        self.accepts(&self.results.gates)
+    }
+
+    /// The gates of `report` that fail and may not.
+    pub fn failures(&self, report: &Report) -> Vec<GateResult> {
+        let failed = report.with(GateStatus::Failed);
+        failed
+            .filter(|result| !self.is_tolerated(result))
+            .cloned()
+            .collect()
+    }
+
+    fn has_given_single_tests(&self, gate: &Gate) -> bool {
+        let mut results = self
+            .on_change(&gate.name)
+            .into_iter()
+            .chain(self.on_baseline(&gate.name));
+        results.any(|result| result.tests.is_some())
+    }
+
+    /// The gates that run tests. Where none is known to, those that are not known to run none.
+    pub fn test_gates(&self) -> Vec<Gate> {
+        let runs_tests = |gate: &Gate| {
+            self.has_given_single_tests(gate) || (gate.name.contains("test") && !is_linter(gate))
+        };
+        let mut gates = self.config.gates.clone();
+        let is_any_known = gates.iter().any(runs_tests);
+        // A task's own gate is its acceptance test, whatever it runs.
+        gates.retain(|gate| {
+            runs_tests(gate) || ((gate.is_tasks_own || !is_any_known) && !is_linter(gate))
+        });
+        gates
+    }
+
+    /// Those gates, each told to go on past a failure if its runner is one that we know.
+    pub fn unstoppable_test_gates(&self) -> Vec<Gate> {
+        let with_focus = |gate: Gate| Gate {
+            focus: self.can_focus(&gate).then(Focus::default),
+            ..gate
+        };
+        self.test_gates().into_iter().map(with_focus).collect()
+    }
+
+    /// The order for `experiment` on the change. Beside the `wanted` gates, it has those that they need or follow, which
+    /// may build something for them. None has to pass for another to run.
+    pub fn order(&self, experiment: Experiment, wanted: &[Gate]) -> Order {
+        let mut names: Vec<&String> = wanted.iter().map(|gate| &gate.name).collect();
+        let mut gates = Vec::new();
+        for gate in self.config.gates.iter().rev() {
+            if !names.contains(&&gate.name) {
+                continue;
+            }
+            names.extend(gate.needs.iter().chain(&gate.after));
+            let runs_tests = self
+                .on_change(&gate.name)
+                .is_some_and(|result| result.tests.is_some());
+            match wanted.iter().find(|wanted| wanted.name == gate.name) {
+                Some(wanted) => gates.insert(0, wanted.alone()),
+                None if is_linter(gate) || runs_tests => {}
+                None => gates.insert(0, gate.alone()),
+            }
+        }
+        Order {
+            tree: self.change.tree.clone(),
+            ..Order::on(&self.change.point, experiment, gates)
+        }
+    }
+
+    /// Whether `gate` has given per-test results through a runner that can be told what to run.
+    pub fn can_focus(&self, gate: &Gate) -> bool {
+        gate.report.is_none() && self.has_given_single_tests(gate)
+    }
+
+    /// The tests that pass with the change, and that the branch point does not have.
+    pub fn new_tests(&self) -> Selection {
+        let added = |result: &GateResult| {
+            let ids = result.compared.as_ref()?.added.iter().cloned();
+            Some((result.name.clone(), ids.collect()))
+        };
+        self.results.gates.0.iter().filter_map(added).collect()
+    }
+
+    /// The gates that can run just their share of `tests`, each told to.
+    pub fn narrowed(&self, tests: &Selection, stops_early: bool) -> Vec<Gate> {
+        let narrow = |gate: &Gate| {
+            let tests = Vec::from_iter(tests.get(&gate.name)?.iter().cloned());
+            let can_narrow = self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&tests.len());
+            can_narrow.then(|| Gate {
+                focus: Some(Focus { tests, stops_early }),
+                ..gate.clone()
+            })
+        };
+        self.config.gates.iter().filter_map(narrow).collect()
+    }
+
+    /// The run of `tests` by themselves on the change, if they pass so. Only then does their failure elsewhere count.
+    pub fn pass_alone(&self, tests: &Selection) -> Step<Option<&'a Report>> {
+        let gates = self.narrowed(tests, false);
+        if gates.is_empty() {
+            return Ok(None);
+        }
+        let report = self.report(self.order(Experiment::Alone, &gates))?;
+        Ok(have_passed_alone(&gates, report).then_some(report))
+    }
+
+    /// Whether `gate` has been seen to work in a scratch worktree, so that its failure in one is down to the files.
+    pub fn has_worked_in_scratch(&self, gate: &str) -> bool {
+        let has_worked = |result: &GateResult| {
+            result.passed() || result.tests.is_some_and(|tests| tests.passed > 0)
+        };
+        let mut others = self
+            .results
+            .all(|_| true)
+            .filter_map(|report| report.of(gate));
+        (self.on_baseline(gate).is_some_and(has_worked) && !self.circumstances.checkout.is_in_place)
+            || others.any(|result| self.is_good(result))
+    }
+
+    /// The same, after a control run if none has shown it so far.
+    pub fn works_in_scratch(&self, gate: &str) -> Step<bool> {
+        let gates = self.test_gates();
+        if !self.has_worked_in_scratch(gate) && !gates.is_empty() {
+            self.report(self.order(Experiment::Control, &gates))?;
+        }
+        Ok(self.has_worked_in_scratch(gate))
+    }
+}

@@ -1,0 +1,278 @@
+//! Puts [`Evidence`] into words. The summary, `verify`, the report, the pull request, issues and prompts all take theirs
+//! from here, so that they cannot disagree. They only lay the words out.
+
+use std::fmt::{self, Display};
+
+use super::evidence::{Clearance, CriterionRow, CriterionState, Evidence, Strength, Survivor};
+use crate::process::secrets;
+use crate::project::criteria::Kind;
+use crate::text;
+
+const SHOWN_ITEMS: usize = 5;
+/// Shared by the cells of a table of criteria, which a forge has to take.
+const TABLE_BYTES: usize = 16_000;
+
+/// A line of a summary, and the one word that goes before it.
+pub type Row = (&'static str, String);
+
+/// What keeps a demonstrated change from landing with nobody having seen it. `is_weak` says that its level of proof
+/// rests on nothing but tests that failed to load.
+pub(super) fn unproven(evidence: &Evidence, is_weak: bool) -> Vec<String> {
+    let Evidence {
+        criteria, mutants, ..
+    } = evidence;
+    let mut unproven = evidence.unsettled();
+    unproven.extend(
+        mutants
+            .survived
+            .iter()
+            .map(|survivor| format!("no test pins {}", survivor.place())),
+    );
+    if mutants.untried > 0 {
+        let why = mutants
+            .why_untried
+            .as_ref()
+            .map(|why| format!(", since {why}"));
+        unproven.push(format!(
+            "{} untried{}",
+            text::count(mutants.untried, "mutant"),
+            why.unwrap_or_default()
+        ));
+    }
+    if mutants.caught == 0 && (is_weak || criteria.iter().any(|row| row.only_loaded)) {
+        unproven.push(
+            "a test only failed to load on the old code, and no mutant was caught".to_owned(),
+        );
+    }
+    unproven
+}
+
+impl Evidence {
+    /// The level of proof, and the tests behind it.
+    pub fn proof_rows(&self) -> Vec<Row> {
+        let mut rows = vec![("proof", format!("{}: {}", self.proof, self.proof_reason))];
+        let Some(tests) = &self.tests else {
+            return rows;
+        };
+        rows.push((
+            "tests",
+            format!(
+                "{} passed, {} failed, {} skipped",
+                tests.passed, tests.failed, tests.skipped
+            ),
+        ));
+        for (label, ids, note) in [
+            ("fixed", &self.fixed_tests(), ""),
+            (
+                "new",
+                &tests.only_loaded,
+                " (on the old code, these only failed to load)",
+            ),
+            ("lost", &tests.lost, " (renamed, removed or skipped)"),
+        ] {
+            if !ids.is_empty() {
+                rows.push((label, format!("{}{note}", text::list(ids, SHOWN_ITEMS))));
+            }
+        }
+        rows
+    }
+
+    /// The tests that really failed without the change, and pass with it.
+    pub fn fixed_tests(&self) -> Vec<String> {
+        let tests = self.tests.iter().flat_map(|tests| {
+            tests
+                .fixed
+                .iter()
+                .filter(|id| !tests.only_loaded.contains(id))
+        });
+        tests.cloned().collect()
+    }
+
+    /// All else that a reviewer should look at.
+    pub fn review_rows(&self) -> Vec<Row> {
+        let mut rows = Vec::from_iter(self.mutant_counts().map(|counts| ("mutants", counts)));
+        rows.extend(
+            self.mutants
+                .survived
+                .iter()
+                .map(|survivor| ("survived", survivor.to_string())),
+        );
+        rows.extend(
+            self.silenced()
+                .take(SHOWN_ITEMS)
+                .map(|line| ("silenced", text::one_line(&line, 200))),
+        );
+        rows.extend(
+            self.lessons
+                .iter()
+                .map(|lesson| ("lesson", text::one_line(lesson, 200))),
+        );
+        rows.extend(
+            self.warnings
+                .iter()
+                .map(|warning| ("warning", warning.clone())),
+        );
+        for file in &self.protected {
+            rows.push((
+                "protected",
+                format!(
+                    "{}: {}",
+                    text::one_line(&file.path, 200),
+                    file.verdict.meaning()
+                ),
+            ));
+        }
+        rows
+    }
+
+    /// Such as `7 caught, 1 survived`, if the change has mutants.
+    pub fn mutant_counts(&self) -> Option<String> {
+        let Strength {
+            caught,
+            unviable,
+            untried,
+            survived,
+            ..
+        } = &self.mutants;
+        let mut counts = format!("{caught} caught, {} survived", survived.len());
+        for (count, word) in [(unviable, "unviable"), (untried, "untried")] {
+            if *count > 0 {
+                counts += &format!(", {count} {word}");
+            }
+        }
+        (self.mutants != Strength::default()).then_some(counts)
+    }
+
+    /// Each new comment that silences a linter, after its place.
+    pub fn silenced(&self) -> impl Iterator<Item = String> {
+        self.suppressions
+            .iter()
+            .map(|new| format!("{}:{} {}", new.path, new.line, new.text))
+    }
+
+    /// A sentence for each criterion that a person has to look at.
+    pub fn unsettled(&self) -> Vec<String> {
+        let rows = self.criteria.iter().filter(|row| row.needs_person());
+        rows.map(CriterionRow::shortfall).collect()
+    }
+
+    /// Such as `7 lost tests`, if there are any.
+    pub fn lost_count(&self) -> Option<String> {
+        let count = self.tests.as_ref()?.lost.len();
+        (count > 0).then(|| text::count(count, "lost test"))
+    }
+
+    /// Whether its criteria say more than the level of proof does.
+    pub fn has_table(&self) -> bool {
+        self.criteria
+            .iter()
+            .any(|row| row.kind != Kind::Whole || row.state == CriterionState::Manual)
+    }
+
+    /// For each criterion: its number, its text, its state and its tests, cut to fit what a forge takes.
+    pub fn cells(&self) -> impl Iterator<Item = [String; 4]> {
+        let width = (TABLE_BYTES / 2 / self.criteria.len().max(1)).min(300);
+        self.criteria.iter().map(move |row| {
+            [
+                row.id.to_string(),
+                row.text.clone(),
+                row.state.to_string(),
+                row.support(),
+            ]
+            .map(|cell| text::one_line(&secrets::redact(&cell), width))
+        })
+    }
+
+    /// Those cells as a table in Markdown, if they are worth one.
+    pub fn markdown_table(&self) -> Option<String> {
+        let mut table = "| | Criterion | State | Tests |\n|---|---|---|---|\n".to_owned();
+        for (row, [id, wording, state, tests]) in self.criteria.iter().zip(self.cells()) {
+            let state = if row.settled {
+                state
+            } else {
+                format!("**{state}**")
+            };
+            table += &format!(
+                "| {id} | {} | {state} | {} |\n",
+                text::code_span(&wording),
+                text::code_span(&tests)
+            );
+        }
+        self.has_table().then_some(table)
+    }
+}
+
+impl CriterionRow {
+    /// Names it, and says why it is not settled.
+    pub fn shortfall(&self) -> String {
+        format!(
+            "criterion {} ({}) is {}: {}",
+            self.id,
+            text::one_line(&self.text, 60),
+            self.state,
+            self.why
+        )
+    }
+
+    /// Its tests, and why it stands as it does unless those say it all.
+    pub fn support(&self) -> String {
+        let tests = text::list(&self.tests, 3);
+        match self.state {
+            CriterionState::Manual if self.settled => {
+                format!("a person has approved it ({})", self.why)
+            }
+            _ if tests.is_empty() => self.why.clone(),
+            _ if self.settled && !self.only_loaded => tests,
+            _ if self.settled => format!("{tests} (only failed to load before)"),
+            _ => format!("{tests} ({})", self.why),
+        }
+    }
+}
+
+impl Display for CriterionState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Survivor {
+    /// Its file and line.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+
+    /// What can be done to that line unnoticed.
+    pub fn sentence(&self) -> String {
+        let fault = match &*self.to {
+            "" => "can be left out".to_owned(),
+            to => format!("can become `{to}`"),
+        };
+        let excuse = self
+            .excuse
+            .as_ref()
+            .map(|why| format!("; the agent says that this is the same: {why}"));
+        format!(
+            "`{}` {fault}, and no test fails{}",
+            self.from,
+            excuse.unwrap_or_default()
+        )
+    }
+}
+
+impl Display for Survivor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place(), self.sentence())
+    }
+}
+
+impl Clearance {
+    /// What stands after the file's name.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Approved => "approved",
+            Self::Harmless => "the gates also pass with the old version",
+            Self::Unchecked => "not checked by a replay",
+            Self::NeedsApproval => "needs approval",
+        }
+    }
+}
