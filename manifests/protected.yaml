@@ -14,6 +14,7 @@ tests:
   - '**/*.{golden,expected,approved,verified}.*'
   - '**/*[_-]{golden,expected}.{txt,out,json,xml,html,csv,yaml,yml,md}'
   - '**/{golden,expected,golden[_-]*,expected[_-]*}.{txt,out,json,xml,html,csv,yaml,yml,md}'
+  - '**/{cases,testcases,test_cases,test-cases}/**/*.{in,out,ans}'
   - '**/{test_data,test-data,test_fixtures,test-fixtures}/**'
   - '**/*{Test,Tests,Spec,IT}.{java,kt,scala,groovy,cs,fs,php,swift}'
 

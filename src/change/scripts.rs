@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::files::{ChangedFiles, Kind};
+use super::files::{ChangedFiles, File, Kind};
 use super::shell::Shape;
 use crate::config::{Defaults, Gate};
 use crate::error::Result;
@@ -159,31 +159,34 @@ impl ChangedFiles {
     pub fn indirect_scripts(&self, git: &Git, point: &TreeId) -> Result<Vec<IndirectScript>> {
         let mut files = Vec::from_iter(&self.files);
         files.retain(|file| {
-            let is_open = file.kind == Kind::Source
+            let is_open = matches!(file.kind, Kind::Source | Kind::Prose)
                 && file.has_defaults
                 && !file.is_touched
                 && file.old.is_some();
-            is_open && is_script(&file.local, file.change.was_executable)
+            is_open
+                && (is_script(&file.local, file.change.was_executable)
+                    || may_be_sourced(&file.local))
         });
         if files.is_empty() || !self.scripts.may_run_anything() {
             return Ok(Vec::new());
         }
         let reached = reached(git, self, point)?;
-        files.retain(|file| reached.contains(&file.local));
-        Ok(Vec::from_iter(files.into_iter().map(|file| {
-            IndirectScript {
+        let script = |file: &File| {
+            Some(IndirectScript {
                 change: file.change.clone(),
-                is_tooling: is_tooling(&file.local),
-            }
-        })))
+                is_tooling: *reached.get(&file.local)?,
+            })
+        };
+        Ok(files.into_iter().filter_map(script).collect())
     }
 }
 
-/// The scripts of `point` that the gates' own lead to, from the project's root. Any mention of a file's name counts,
-/// since its folder is often in a variable.
-fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet<String>> {
+/// The scripts of `point` that the gates' own lead to, from the project's root, each with whether it is tooling. Any
+/// mention of a file's name counts, since its folder is often in a variable.
+fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeMap<String, bool>> {
     let recipes = &Defaults::get()?.recipes;
-    let mut by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    // Each path with whether any mention of it counts. Otherwise it has to be sourced.
+    let mut by_name: BTreeMap<String, Vec<(String, bool)>> = BTreeMap::new();
     let mut unread = Vec::new();
     for (path, entry) in git.trees().files(point)? {
         let Some(path) = path.strip_prefix(&git.prefix) else {
@@ -193,18 +196,20 @@ fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet
             || (changed.scripts.may_run_recipes() && recipes.matches(path))
         {
             unread.push(path.to_owned());
-        } else if is_script(path, entry.starts_with("100755"))
+            continue;
+        }
+        let is_runnable = is_script(path, entry.starts_with("100755"))
             || recipes.matches(path)
-            || path.ends_with("package.json")
-        {
+            || path.ends_with("package.json");
+        if is_runnable || may_be_sourced(path) {
             let name = path.rsplit('/').next().unwrap_or(path);
             by_name
                 .entry(name.to_owned())
                 .or_default()
-                .push(path.to_owned());
+                .push((path.to_owned(), is_runnable));
         }
     }
-    let mut reached = BTreeSet::new();
+    let mut reached = BTreeMap::new();
     while let Some(script) = unread.pop() {
         let text = git
             .trees()
@@ -212,9 +217,14 @@ fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet
         let code = text
             .lines()
             .filter(|line| !line.trim_start().starts_with('#'));
-        let words = code
-            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"._-/+$".contains(c)));
-        for word in words {
+        let words = code.flat_map(|line| {
+            let is_sourced = line
+                .split_whitespace()
+                .any(|word| word == "." || word == "source");
+            line.split(|c: char| !c.is_alphanumeric() && !"._-/+$".contains(c))
+                .map(move |word| (word, is_sourced))
+        });
+        for (word, is_sourced) in words {
             let word = match word {
                 "npm" | "pnpm" | "yarn" | "bun" => "package.json",
                 "make" => "Makefile",
@@ -235,8 +245,13 @@ fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet
                 .get(word.rsplit('/').next().unwrap_or(word))
                 .into_iter()
                 .flatten();
-            for path in named.filter(|path| Path::new(path).ends_with(&written)) {
-                if reached.insert(path.clone()) {
+            for (path, is_runnable) in named.filter(|(path, _)| Path::new(path).ends_with(&written))
+            {
+                if (*is_runnable || is_sourced)
+                    && reached
+                        .insert(path.clone(), !is_runnable || is_tooling(path))
+                        .is_none()
+                {
                     unread.push(path.clone());
                 }
             }
@@ -245,17 +260,28 @@ fn reached(git: &Git, changed: &ChangedFiles, point: &TreeId) -> Result<BTreeSet
     Ok(reached)
 }
 
-/// A program in another language than the shell's is nearly always under test, unless it is tooling.
+/// Outside the tooling, a file in another language than the shell's is nearly always under test. Within it, even a list
+/// can say what is checked.
 fn is_script(path: &str, is_executable: bool) -> bool {
-    match Path::new(path)
-        .extension()
-        .and_then(|extension| extension.to_str())
-    {
-        Some(extension) => {
-            SHELLS.contains(&extension) || (LANGUAGES.contains(&extension) && is_tooling(path))
+    let is_in_tooling = Path::new(path)
+        .parent()
+        .and_then(Path::to_str)
+        .is_some_and(is_tooling);
+    is_in_tooling
+        || match Path::new(path)
+            .extension()
+            .and_then(|extension| extension.to_str())
+        {
+            Some(extension) => {
+                SHELLS.contains(&extension) || (LANGUAGES.contains(&extension) && is_tooling(path))
+            }
+            None => is_executable,
         }
-        None => is_executable,
-    }
+}
+
+/// A helper that a shell reads in needs neither an extension nor the right to be run.
+fn may_be_sourced(path: &str) -> bool {
+    Path::new(path).extension().is_none()
 }
 
 fn is_tooling(path: &str) -> bool {

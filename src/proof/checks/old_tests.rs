@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::gates::machine_fault;
-use crate::change::{Touched, is_linter};
+use crate::change::{IndirectScript, Touched, is_linter};
 use crate::config::Gate;
 use crate::git::FileChange;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Replayed, Report};
@@ -127,20 +127,36 @@ pub fn check(facts: &Facts) -> Section {
 /// Does the pass rest on an edit to a script that a gate's own script runs? The replay keeps such a script as it is
 /// now, since it may be the code under test. Here it goes back too.
 pub fn check_scripts(facts: &Facts) -> Section {
-    let Facts {
-        config,
-        change,
-        circumstances,
-        results,
-    } = *facts;
-    let mut section = Section::default();
+    let mut scripts = Vec::from_iter(&facts.change.scripts);
+    scripts.retain(|script| !facts.circumstances.approvals.has_file(&script.change));
+    if !facts.is_accepted() || !OldTests::of(facts).failures().is_empty() {
+        return Section::default();
+    }
+    // The tooling goes back by itself first. Under the old program it could pass, and hide what it says of the new one.
+    let tooling = Vec::from_iter(scripts.iter().copied().filter(|script| script.is_tooling));
+    let section = replay_scripts(facts, &tooling);
     // Where single tests are known, a script cannot leave one out or hide its failure unnoticed.
-    let is_blind = results.gates.0.iter().all(|result| result.tests.is_none());
-    let mut scripts = Vec::from_iter(&change.scripts);
-    scripts.retain(|script| {
-        (script.is_tooling || is_blind) && !circumstances.approvals.has_file(&script.change)
-    });
-    if scripts.is_empty() || !facts.is_accepted() || !OldTests::of(facts).failures().is_empty() {
+    let is_blind = facts
+        .results
+        .gates
+        .0
+        .iter()
+        .all(|result| result.tests.is_none());
+    if is_blind
+        && tooling.len() < scripts.len()
+        && section.needs.is_empty()
+        && section.findings.is_empty()
+    {
+        return replay_scripts(facts, &scripts);
+    }
+    section
+}
+
+/// Holds the change if the gates fail once these `scripts` are put back.
+fn replay_scripts(facts: &Facts, scripts: &[&IndirectScript]) -> Section {
+    let Facts { config, change, .. } = *facts;
+    let mut section = Section::default();
+    if scripts.is_empty() {
         return section;
     }
     let files = || scripts.iter().map(|script| &script.change);
