@@ -2,9 +2,12 @@
 //!
 //! An edit to one can hide a fault as an edit to a test file can. So the old lines are put into the new text for a replay.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
+
+use super::syntax::Language;
 
 /// What one line is.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +40,11 @@ pub fn put_back(path: &str, old: &str, new: &str) -> Option<OldChecks> {
     } else {
         mark_prompts
     };
+    let revived = path
+        .ends_with(".py")
+        .then(|| with_docstrings_in_place(old, new))
+        .flatten();
+    let new = revived.as_deref().unwrap_or(new);
     let [before, after] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let was = mark(&before);
     let is_check = |line: &Line| matches!(line, Line::Example | Line::Lint);
@@ -47,7 +55,7 @@ pub fn put_back(path: &str, old: &str, new: &str) -> Option<OldChecks> {
     let diff = TextDiff::configure()
         .timeout(Duration::from_secs(5))
         .diff_slices(&before, &after);
-    let (mut text, mut is_changed, mut has_lints) = (String::new(), false, false);
+    let (mut text, mut is_changed, mut has_lints) = (String::new(), revived.is_some(), false);
     for run in diff.ops() {
         let old_run = Vec::from_iter(run.old_range().map(|at| (was[at], before[at])));
         let new_run = Vec::from_iter(run.new_range().map(|at| (is[at], after[at])));
@@ -82,6 +90,56 @@ pub fn put_back(path: &str, old: &str, new: &str) -> Option<OldChecks> {
         );
     }
     is_changed.then_some(OldChecks { text, has_lints })
+}
+
+/// Python runs the examples of a string only while that opens its function, class or module. This is `new` with a copy
+/// in that place of each that had it in `old`, if any has lost it.
+fn with_docstrings_in_place(old: &str, new: &str) -> Option<String> {
+    if !old.contains(">>> ") {
+        return None;
+    }
+    let docstrings = Vec::from_iter(
+        strings_with_examples(old)?
+            .into_iter()
+            .filter(|(string, first)| string.start == *first),
+    );
+    let mut displaced = strings_with_examples(new)?;
+    displaced.retain(|(string, first)| {
+        string.start != *first
+            && docstrings
+                .iter()
+                .any(|(was, _)| old[was.clone()] == new[string.clone()])
+    });
+    displaced.sort_by_key(|(_, first)| std::cmp::Reverse(*first));
+    let mut text = new.to_owned();
+    for (string, first) in &displaced {
+        let indent = new[..*first].rsplit('\n').next().unwrap_or_default();
+        text.insert_str(*first, &format!("{}\n{indent}", &new[string.clone()]));
+    }
+    (!displaced.is_empty()).then_some(text)
+}
+
+/// Each statement of Python that is only a string with an example, and where the first statement of its block starts.
+fn strings_with_examples(source: &str) -> Option<Vec<(Range<usize>, usize)>> {
+    let tree = Language::of("a.py")?.parse(source)?;
+    let (mut found, mut unread) = (Vec::new(), vec![tree.root_node()]);
+    while let Some(node) = unread.pop() {
+        let children = Vec::from_iter(
+            node.named_children(&mut node.walk())
+                .filter(|child| child.kind() != "comment"),
+        );
+        for child in children
+            .iter()
+            .filter(|child| source[child.byte_range()].contains(">>> "))
+        {
+            if child.kind() == "expression_statement" && child.named_child(0)?.kind() == "string" {
+                found.push((child.byte_range(), children[0].start_byte()));
+            } else {
+                unread.push(*child);
+            }
+        }
+    }
+    Some(found)
 }
 
 /// An example begins at a prompt, and ends at a blank line or with its docstring or its fence.

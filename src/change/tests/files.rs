@@ -136,3 +136,16 @@ fn suppressions_are_listed_unless_moved_or_in_prose() {
         100
     );
 }
+
+#[test]
+fn a_docstring_that_a_statement_has_pushed_down_gets_its_place_back() {
+    let docstring = "    \"\"\"\n    >>> two()\n    2\n    \"\"\"\n";
+    let old = format!("def two():\n{docstring}    return 2\n");
+    let new = format!("def two():\n    n = 3\n{docstring}    return n\n");
+    let case = case(&[("a.py", &old)], &[("a.py", &new)]);
+    assert_eq!(case.touched(), ["a.py"]);
+    assert_eq!(
+        case.text(&case.replay(), "a.py"),
+        format!("def two():\n{docstring}    n = 3\n{docstring}    return n\n")
+    );
+}
