@@ -166,6 +166,20 @@ impl Scan {
             .map(|path| Path::new(OsStr::from_bytes(path)))
     }
 
+    /// The folders with this `name` that hold files which git does not track, from the top. One inside a folder that git
+    /// ignores as a whole is not seen.
+    pub fn untracked_folders_named(&self, name: &str) -> BTreeSet<&Path> {
+        let untracked = self
+            .listing
+            .untracked
+            .iter()
+            .map(|path| Path::new(OsStr::from_bytes(path)));
+        self.ignored()
+            .chain(untracked)
+            .filter_map(|path| path.ancestors().find(|folder| folder.ends_with(name)))
+            .collect()
+    }
+
     /// A changed file that a checkout would give other bytes or another mode than `workspace` has, as git does with line
     /// ends and filters.
     pub fn first_to_differ_in_a_checkout(&self, workspace: &Workspace) -> Result<Option<String>> {

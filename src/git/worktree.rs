@@ -189,9 +189,27 @@ impl Worktrees<'_> {
 
     /// Puts one of our detached worktrees on `commit`, whatever was done to its tracked files.
     pub fn switch_to(&self, commit: &CommitId) -> Result<()> {
-        self.git
-            .run(&["update-ref", "--no-deref", "HEAD", commit])?;
-        self.check_out_files(commit)
+        let git = self.git;
+        let before = git
+            .history()
+            .head()?
+            .map(|head| git.trees().of(&head))
+            .transpose()?;
+        git.run(&["update-ref", "--no-deref", "HEAD", commit])?;
+        self.check_out_files(commit)?;
+        let tree = git.trees().of(commit)?;
+        let changes = git
+            .trees()
+            .changes(before.as_ref().unwrap_or(&tree), &tree)?;
+        // Git leaves a file alone whose content is the same, though it would now have other line ends.
+        if changes
+            .iter()
+            .any(|file| file.path.ends_with(".gitattributes"))
+        {
+            files::remove(&git.git_dir.join("index"))?;
+            self.check_out_files(commit)?;
+        }
+        Ok(())
     }
 
     fn check_out_files(&self, commit: &CommitId) -> Result<()> {

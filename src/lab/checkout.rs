@@ -13,6 +13,7 @@ use super::isolation::Isolation;
 use super::launch::{Launch, TURN_VARIABLE};
 use super::result::{GateResult, GateStatus, Report};
 use super::store::{Key, ResultStore, Reuse};
+use super::unseen;
 use crate::change::artifacts::is_dependency_folder;
 use crate::config::{Defaults, Gate};
 use crate::error::{Error, Result};
@@ -60,6 +61,7 @@ impl CheckoutRun<'_> {
                 self.control.note(why);
             }
             let before = scan.clone();
+            unseen::remove_stale_bytecode(workspace, &scan)?;
             lookout.begin()?;
             scan = workspace
                 .with_by_products(|| self.pass(&keys, &mut report))?

@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::change::artifacts::{changed_since, is_cache, is_dependency_folder};
+use crate::config::Defaults;
 use crate::error::Result;
 use crate::files;
 use crate::git::{Scan, TreeId, Workspace};
@@ -83,6 +84,33 @@ pub fn difference(workspace: &Workspace, scan: &Scan, point: &TreeId) -> Result<
         )
     });
     Ok(emptied.or(Record::of(workspace).changed))
+}
+
+/// The first snapshot of a test that git ignores, and that would otherwise be delivered.
+pub fn ignored_snapshot(workspace: &Workspace, scan: &Scan) -> Result<Option<String>> {
+    let snapshots = &Defaults::get()?.snapshots;
+    // Git names an ignored folder, and not its files. Only a folder that is for snapshots is looked into.
+    let is_snapshot = |path: &Path| snapshots.matches(&shown(workspace, path));
+    let roots = ignored(workspace, scan)
+        .filter(|root| is_snapshot(root) || is_snapshot(&root.join("a.snap")));
+    let mut files = roots.flat_map(|root| changed_since(&root, SystemTime::UNIX_EPOCH));
+    Ok(files.next().map(|path| shown(workspace, &path)))
+}
+
+/// Removes Python's bytecode of each file that has been written since. Python itself goes by the second and the size.
+pub(super) fn remove_stale_bytecode(workspace: &Workspace, scan: &Scan) -> Result<()> {
+    let written = |path: &Path| Some(files::changed_at(&path.metadata().ok()?));
+    for folder in scan.untracked_folders_named("__pycache__") {
+        for compiled in files::list(&workspace.git.top.join(&folder)) {
+            let name = files::name(&compiled);
+            let source =
+                folder.with_file_name(format!("{}.py", name.split('.').next().unwrap_or_default()));
+            if written(&workspace.git.top.join(source)) >= written(&compiled) {
+                files::remove(&compiled)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// To be called before gates or set-up run. Returns whether something unseen has changed since they last did.

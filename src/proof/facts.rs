@@ -66,6 +66,8 @@ pub struct Checkout {
     pub is_sparse: bool,
     /// Set-up failed when it was repeated, so it may hold what a new one would lack.
     pub has_failed_setup: bool,
+    /// A snapshot that a test has written there, and that git ignores.
+    pub ignored_snapshot: Option<String>,
     /// Any other difference, as a clause.
     pub unseen_change: Option<String>,
 }

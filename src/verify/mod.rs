@@ -105,7 +105,7 @@ pub fn verify(
         missing_gates = None;
     }
     let (depth, point) = match base.filter(|_| gates.is_complete()) {
-        Some(base) => (Depth::Acceptance, base.point),
+        Some(base) => (Depth::Delivery, base.point),
         None => (Depth::Gates, point_for_rules(git, &tree)?),
     };
     let change = Change::read(git, &config, point, tree.clone())?;
@@ -123,7 +123,7 @@ pub fn verify(
         }),
         ..Circumstances::of_files_alone(&change)
     };
-    if depth == Depth::Acceptance {
+    if depth == Depth::Delivery {
         circumstances.criteria = criteria(project, task.as_ref(), &record)?;
         circumstances.claims = record.claims.clone();
         if options.accept_approvals {
@@ -138,7 +138,7 @@ pub fn verify(
         circumstances: &circumstances,
     };
     let verdict = inquiry::conclude(&lab, question, &gates, |_| true);
-    if depth == Depth::Acceptance {
+    if depth == Depth::Delivery {
         lab.scratch().remove_idle(false)?;
     }
     let mut verdict = verdict?;

@@ -260,6 +260,106 @@ fn expected_output_that_is_rewritten_to_match_broken_code_is_held() {
 }
 
 #[test]
+fn whatever_a_gates_script_reads_in_cannot_be_emptied_along_with_the_code() {
+    for (script, path, text, emptied) in [
+        (
+            "sh ci/unit.sh",
+            "ci/unit.sh",
+            "[ $(sh app.sh) = 1 ]",
+            "true",
+        ),
+        (
+            ". bin/asserts; same $(sh app.sh) 1",
+            "bin/asserts",
+            "same() { [ $1 = $2 ]; }",
+            "same() { true; }",
+        ),
+        (
+            "for n in $(cat scripts/list.txt); do [ $(sh app.sh) = $n ] || exit 1; done",
+            "scripts/list.txt",
+            "1",
+            "",
+        ),
+    ] {
+        let work = format!("implement) echo 'echo 2' >app.sh; echo '{emptied}' >{path};;");
+        let repo = Repo::new("verify: [sh all.sh]\nquick: true", &work);
+        repo.write("all.sh", script);
+        repo.write("app.sh", "echo 1\n");
+        repo.write(path, text);
+        repo.commit();
+        repo.reconcile()
+            .exits(3)
+            .says(&format!("without the edits to {path}"));
+    }
+}
+
+#[test]
+fn new_line_ends_and_an_emptied_folder_are_tried_in_a_fresh_checkout() {
+    for (gate, work, why) in [
+        (
+            "test $(wc -c <data/lines) = 2",
+            "echo 'lines eol=crlf' >.gitattributes",
+            ".gitattributes has changed",
+        ),
+        ("test -d data", "rm data/lines", "the empty folder data"),
+    ] {
+        let repo = Repo::new(
+            &format!("verify: ['{gate}']\n{BRIEF}"),
+            &format!("implement) {work};;"),
+        );
+        repo.write("data/lines", "a\n");
+        repo.commit();
+        repo.reconcile()
+            .exits(1)
+            .says(why)
+            .says("on a fresh checkout, gate");
+    }
+}
+
+#[test]
+fn verify_fails_a_change_whose_tests_pass_only_with_an_ignored_file() {
+    let repo = library(SUITE, "");
+    repo.write(".gitignore", "out\nlocal.py\n");
+    repo.write(
+        "tests/old.t",
+        "loads: true\nlocal: [ ! -e limit.py ] || [ -e local.py ]\n",
+    );
+    repo.commit();
+    repo.git("checkout -qb work");
+    repo.write("limit.py", "def is_over(n):\n    return n > 1\n");
+    repo.write("local.py", "");
+    repo.write(
+        "tests/new.t",
+        "limits: grep '> 1' limit.py && [ -e local.py ]\n",
+    );
+    repo.commit();
+    repo.run("verify --base main")
+        .exits(1)
+        .says("on a fresh checkout, gate");
+}
+
+#[test]
+fn bytecode_of_an_earlier_version_is_removed_before_the_gates_run() {
+    let work = "implement) mkdir __pycache__; touch __pycache__/a.cpython-311.pyc b.py; sleep 0.05; touch a.py __pycache__/b.cpython-311.pyc;;";
+    let gate = "verify: ['[ ! -e a.py ] || { [ ! -e __pycache__/a.cpython-311.pyc ] && [ -e __pycache__/b.cpython-311.pyc ]; }']";
+    let repo = Repo::new(
+        &format!("{gate}\n{BRIEF}clean_verify: false\nmutation: off"),
+        work,
+    );
+    repo.reconcile().exits(0);
+}
+
+#[test]
+fn a_snapshot_that_git_ignores_is_named() {
+    let gate = "verify: ['grep bad value || { mkdir -p __snapshots__; cp -n value __snapshots__/a.snap; }']";
+    let repo = Repo::new(&format!("{gate}\n{BRIEF}"), WORKS);
+    repo.write(".gitignore", "__snapshots__\n");
+    repo.commit();
+    repo.reconcile()
+        .says("the snapshot __snapshots__/a.snap, which git ignores");
+}
+
+#[test]
 fn a_doctest_that_is_edited_to_match_broken_code_is_held() {
     let source = |sum: &str, code: &str| {
         format!(

@@ -13,6 +13,14 @@ pub fn check(facts: &Facts) -> Section {
     let mut section = Section::default();
     let gates = &facts.results.gates;
     warn_if_flaky(gates, &mut section);
+    if let Some(path) = &facts.circumstances.checkout.ignored_snapshot {
+        let message = format!(
+            "a test wrote the snapshot {path}, which git ignores, so it checks nothing in any other checkout"
+        );
+        section
+            .say(Kind::FreshCheckout, Effect::Warns, message)
+            .remedy = Some("take it out of .gitignore".to_owned());
+    }
     if let Some(failure) = facts
         .results
         .baseline
@@ -184,14 +192,34 @@ pub fn check_fresh(facts: &Facts) -> Section {
 /// Why the gates have to pass on a fresh checkout too, if they do.
 fn why_fresh(facts: &Facts) -> Option<String> {
     let checkout = &facts.circumstances.checkout;
+    let failed_elsewhere = || {
+        has_failed_in_scratch(facts)
+            .then(|| "the unaltered tests have failed in a scratch worktree".to_owned())
+    };
     match facts.config.clean_verify {
+        // The checkout of `verify` is mostly a fresh one itself, so only a failure is a reason to doubt it.
+        _ if facts.circumstances.unattended.is_some() => failed_elsewhere(),
         CleanVerify::Always => Some("`clean_verify` is set".to_owned()),
         _ if checkout.is_sparse => Some("this one is sparse".to_owned()),
         _ if checkout.is_in_place => None,
         _ if checkout.has_failed_setup => Some("set-up failed when it was repeated".to_owned()),
-        CleanVerify::Auto => checkout.unseen_change.clone(),
+        CleanVerify::Auto => checkout.unseen_change.clone().or_else(failed_elsewhere),
         CleanVerify::Never => None,
     }
+}
+
+/// Whether tests have failed on the change as it is. They may miss a server or the other tests, or else a file that is
+/// not delivered.
+fn has_failed_in_scratch(facts: &Facts) -> bool {
+    let is_unaltered = |experiment: &Experiment| match experiment {
+        Experiment::Unaltered { after } => after.is_empty(),
+        other => matches!(other, Experiment::Control | Experiment::Alone),
+    };
+    let mut failures = facts
+        .results
+        .all(is_unaltered)
+        .flat_map(|report| facts.failures(report));
+    failures.any(|result| result.tests.is_none_or(|tests| tests.failed > 0))
 }
 
 fn warn_if_flaky(report: &Report, section: &mut Section) {

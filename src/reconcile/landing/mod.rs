@@ -456,7 +456,7 @@ impl Lander<'_> {
                     ),
                     Fate::Culprit(why) if round < MOST_RETURNS => {
                         self.control.note(format!(
-                            "{}: {why}; it goes back with {base} merged in",
+                            "{}: {why}; it is judged again with {base} merged in",
                             status.task
                         ));
                         let status = self.updated(&dir)?;

@@ -188,6 +188,7 @@ impl WorkspaceObserver<'_> {
             is_in_place: worktree.is_none(),
             is_sparse: workspace.git.worktrees().is_sparse()?,
             has_failed_setup: worktree.is_some_and(|worktree| worktree.setup_failure.is_some()),
+            ignored_snapshot: unseen::ignored_snapshot(workspace, scan)?,
             unseen_change: unseen_change.transpose()?.flatten(),
         })
     }
