@@ -212,20 +212,14 @@ pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
         .to_string()
 }
 
-/// A line without its Markdown: bullets, numbers, ticked boxes, headings, quotes, emphasis and code spans.
-pub fn undecorated(line: &str) -> &str {
-    let line = line.trim_start_matches(|c: char| c.is_whitespace() || "-+*>#".contains(c));
-    let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let line = unnumbered
-        .strip_prefix(". ")
-        .or_else(|| unnumbered.strip_prefix(") "))
-        .unwrap_or(line);
-    let line = line
-        .strip_prefix("[x]")
-        .or_else(|| line.strip_prefix("[X]"))
-        .unwrap_or(line);
-    line.trim_matches(|c: char| c.is_whitespace() || "*_`".contains(c))
+/// Declares regular expressions that are compiled when they are first used. One with a mistake in it is `None`.
+macro_rules! patterns {
+    ($($(#[$doc:meta])* $name:ident = $pattern:literal;)+) => {
+        $($(#[$doc])* static $name: std::sync::LazyLock<Option<regex_lite::Regex>> =
+            std::sync::LazyLock::new(|| regex_lite::Regex::new($pattern).ok());)+
+    };
 }
+pub(crate) use patterns;
 
 /// The first `shown` of `items` on one line, and how many more there are.
 pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>, shown: usize) -> String {

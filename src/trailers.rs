@@ -83,9 +83,21 @@ pub fn write(
         } else {
             ""
         };
+        // A claim that failed is kept too, so that `verify` can say the same of it.
+        let tests = match circumstances.claims.ties.get(key) {
+            Some(Claim::Covers { tests, .. }) if row.tests.is_empty() => tests,
+            Some(Claim::Manual(why)) => {
+                lines.push(format!(
+                    "Manual: {id} {}",
+                    text::one_line(&defused(why), 80)
+                ));
+                continue;
+            }
+            _ => &row.tests,
+        };
         let name = |test: &String| short_name(test_of(test));
         lines.extend(
-            BTreeSet::from_iter(row.tests.iter().map(name))
+            BTreeSet::from_iter(tests.iter().map(name))
                 .iter()
                 .map(|test| format!("Covers: {id} {test}"))
                 .map(|line| line + unchanged),
@@ -228,6 +240,16 @@ impl Record {
                     tests.push(test.strip_suffix(UNCHANGED).unwrap_or(test).to_owned());
                 }
             }
+            if let Some((_, why)) = line
+                .strip_prefix("Manual: ")
+                .and_then(|rest| rest.split_once(' '))
+                && let Some((criterion, _)) = self.criteria.last()
+            {
+                self.claims.ties.insert(
+                    criterion.key.clone(),
+                    Claim::Manual(text::one_line(why, 100)),
+                );
+            }
             let excuse = line
                 .strip_prefix("Same: ")
                 .and_then(|it| it.split_once(' '));
@@ -260,6 +282,7 @@ impl Record {
                 key: key.to_owned(),
                 text: text::one_line(&text.concat(), 100),
                 kind,
+                ..Criterion::default()
             };
             self.criteria.push((criterion, (*state).to_owned()));
         }

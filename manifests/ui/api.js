@@ -37,6 +37,8 @@
  * @property {{path: string, verdict: string}[]} protected
  * @property {{caught: number, unviable: number, untried: number, survived: Survivor[]}} mutants
  * @property {Criterion[]} criteria
+ * @property {number[]} added_criteria
+ * @property {string[]} doubts
  * @property {string} message
  * @property {string | null} tree
  * @property {string | null} branch

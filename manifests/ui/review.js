@@ -43,7 +43,7 @@ export function reviewPane(task, onChange) {
     const rows = status.criteria.filter((it) => it.kind !== "whole" || it.state === "manual");
     const level = html("p", { class: "lines small" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code."));
     if (rows.length === 0) return status.tree && card("The requirement lists no criteria", level, status.tests?.fixed.slice(0, 5).map(test));
-    const title = `Criteria: ${rows.filter((it) => it.settled).length} of ${rows.length} settled`;
+    const title = rows.some((it) => it.why) ? `Criteria: ${rows.filter((it) => it.settled).length} of ${rows.length} settled` : "The criteria, as they were read";
     const note = html("p", { class: "dim small" }, "“Met” means that a test fails without the change and passes with it. That it expresses its criterion is an agent's claim, so open it.");
     return card(title, html("ol", { class: "criteria" }, rows.map(criterion)), rows.some((it) => it.tests.length > 0) && note);
   }
@@ -55,9 +55,9 @@ export function reviewPane(task, onChange) {
     return html(
       "li",
       { value: row.id },
-      html("div", {}, badge(row.settled ? "good" : "warn", row.state), " ", row.text),
+      html("div", {}, row.why && [badge(row.settled ? "good" : "warn", row.state), " "], row.text, detail.status.added_criteria.includes(row.id) && [" ", badge("warn", "added by the plan")]),
       row.tests.map(test),
-      (!row.settled || row.state !== "met") && html("div", { class: "dim small" }, sentence(row.why)),
+      row.why && (!row.settled || row.state !== "met") && html("div", { class: "dim small" }, sentence(row.why)),
       canSettle && html("button", { click: settle }, "I have checked this"),
     );
   }
@@ -94,6 +94,7 @@ function unproven({ status }) {
   const code = (/** @type {string} */ text) => html("code", {}, text);
   const items = [
     ...status.criteria.filter((it) => it.why && !it.settled && it.kind !== "whole").map((it) => [`Criterion ${it.id} is ${it.state}: `, it.text]),
+    ...status.doubts.map(sentence),
     ...status.mutants.survived.map((it) => [code(`${it.file}:${it.line}`), " ", ...sentence(survival(it))]),
     ...status.protected.map((it) => [code(it.path), ` is protected: ${VERDICTS[it.verdict]}.`]),
     ...(status.tests?.lost ?? []).slice(0, 20).map((id) => [code(id), " ran before, and is skipped or gone."]),

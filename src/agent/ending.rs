@@ -159,23 +159,12 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
 }
 
 impl Ending {
-    /// The agent's reason, if its last line is `BLOCKED: why`.
+    /// The agent's reason, if its reply has a line `BLOCKED: why`.
     pub fn blocked_reason(&self) -> Option<String> {
         let Self::Finished(message) = self else {
             return None;
         };
-        let last = message
-            .lines()
-            .map(text::undecorated)
-            .rfind(|line| !line.is_empty())?;
-        let rest = last
-            .strip_prefix("BLOCKED")?
-            .trim_start_matches(['*', '_', '`'])
-            .strip_prefix([':', '：'])?;
-        Some(text::one_line(
-            rest.trim_start_matches(['*', '_', '`']),
-            1000,
-        ))
+        super::reply::question(message)
     }
 
     pub fn event(&self, phase: String, started: Instant) -> Event {

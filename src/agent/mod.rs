@@ -18,6 +18,7 @@ mod kiro;
 mod launch;
 mod opencode;
 pub mod provider;
+pub mod reply;
 mod reset;
 mod transcript;
 mod usage;

@@ -383,8 +383,8 @@ pub fn new_tests<'a>(
     Ok(files)
 }
 
-const DEFAULTS: &str = "existing tests (inline Rust tests too) with their fixtures and helpers, the settings of \
-    test runners, linters and type checkers, Makefiles, and the scripts that the gates run";
+const DEFAULTS: &str =
+    "the tests that are there, with their fixtures, and the settings and scripts of the gates";
 const ALWAYS: &str =
     "change to a CI workflow or to trellis's own configuration needs a person's approval.";
 const MOST_PATTERNS: usize = 20;
@@ -411,5 +411,7 @@ pub fn summary(config: &Config) -> String {
         [] => String::new(),
         patterns => format!(" This task may change {} freely.", listed(patterns)),
     };
-    format!("These files are protected: {protected}.{exempt} Any {ALWAYS}")
+    format!(
+        "Add tests freely, to old test files too. If the gates pass only because you have changed one of these, a person has to approve that: {protected}.{exempt} Any {ALWAYS}"
+    )
 }

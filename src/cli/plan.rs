@@ -74,6 +74,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         ),
         Ok(Planned::Task(task)) => {
             output::line(&task.path);
+            let status = inspect(&project, &layers, &task.dir);
+            output::note(format!(
+                "Criteria:\n{}",
+                summary::as_read(&status.evidence.criteria, &status.added_criteria)
+            ));
             output::note(format!(
                 "Next: read {}/prd.md, then run: trellis reconcile {}",
                 task.path,

@@ -5,7 +5,7 @@ use crate::agent::Usage;
 use crate::config::ProofLevel;
 use crate::error::Error;
 use crate::lab::GateStatus;
-use crate::proof::Evidence;
+use crate::proof::{CriterionRow, Evidence};
 use crate::reconcile::{Outcome, Reason, Status, TaskState};
 use crate::report::advice;
 use crate::text;
@@ -42,6 +42,19 @@ pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
         output::line(format!("{}: {}", outcome.headline(), outcome.message));
     }
     state.exit_code()
+}
+
+/// The criteria as they were read, a line each. Those with the `added` numbers are the plan's.
+pub fn as_read(rows: &[CriterionRow], added: &[usize]) -> String {
+    let line = |row: &CriterionRow| {
+        let origin = if added.contains(&row.id) {
+            "  [added by the plan]"
+        } else {
+            ""
+        };
+        format!("{:>3}. {}{origin}", row.id, row.reading())
+    };
+    Vec::from_iter(rows.iter().map(line)).join("\n")
 }
 
 /// Prints the table of criteria, with each one's tests under its text.
@@ -232,6 +245,11 @@ pub fn facts(status: &Status, is_brief: bool) {
     family(status);
     if has_passed {
         criteria(evidence, "  ");
+    } else if status.runs.is_empty() && evidence.has_table() {
+        output::line(format!(
+            "\n  Criteria:\n{}",
+            text::indent(&as_read(&evidence.criteria, &status.added_criteria), "  ")
+        ));
     }
     if let Some(account) = &status.account {
         let shown = text::indent(

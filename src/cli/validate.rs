@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Global, open_project, output};
+use super::{Global, open_project, output, summary};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::project::Project;
+use crate::proof::CriterionRow;
 use crate::reconcile::{Desired, Options, prompts};
 use crate::{files, text};
 
@@ -25,6 +26,8 @@ struct Finding {
     task: String,
     errors: Vec<String>,
     warnings: Vec<String>,
+    /// As they were read.
+    criteria: Vec<CriterionRow>,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
@@ -50,6 +53,16 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if global.json {
         output::json(&findings);
     } else {
+        for finding in findings
+            .iter()
+            .filter(|finding| !finding.criteria.is_empty())
+        {
+            output::line(format!(
+                "{}:\n{}",
+                finding.task,
+                summary::as_read(&finding.criteria, &[])
+            ));
+        }
         for error in &errors {
             output::line(format!("error: {error}"));
         }
@@ -77,15 +90,19 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
 }
 
 fn examine(project: &Project, layers: &Layers, dir: &Path) -> Finding {
-    let checked = Desired::load(project, layers, dir, &Options::default())
-        .and_then(|desired| prompts::check(project, &desired));
-    let (errors, warnings) = checked.map_or_else(
-        |error| (vec![error.to_string()], Vec::new()),
-        |warnings| (Vec::new(), warnings),
-    );
-    Finding {
+    let mut finding = Finding {
         task: files::name(dir),
-        errors,
-        warnings,
+        errors: Vec::new(),
+        warnings: Vec::new(),
+        criteria: Vec::new(),
+    };
+    let checked = Desired::load(project, layers, dir, &Options::default()).and_then(|desired| {
+        finding.criteria = CriterionRow::untried(&desired.criteria);
+        prompts::check(project, &desired)
+    });
+    match checked {
+        Ok(warnings) => finding.warnings = warnings,
+        Err(error) => finding.errors.push(error.to_string()),
     }
+    finding
 }

@@ -337,14 +337,19 @@ impl Copy for Backoff {}
 impl Copy for Budgets {}
 impl Copy for Timing {}
 
-#[derive(Debug, Clone, serde::Deserialize, schemars::JsonSchema)]
-#[serde(
-    untagged,
-    expecting = "manual, approved or auto; or a map such as {when: approved, method: squash}"
-)]
+#[derive(Debug, Clone, schemars::JsonSchema)]
+#[serde(untagged)]
 pub enum LandLayer {
     When(LandWhen),
     Whole(LandingLayer),
+}
+
+impl<'de> serde::Deserialize<'de> for LandLayer {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let expected =
+            "manual, approved or auto; or a map such as {when: approved, method: squash}";
+        super::yaml::word_or_map(deserializer, expected, Self::When, Self::Whole)
+    }
 }
 
 impl LandLayer {

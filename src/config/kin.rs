@@ -51,7 +51,9 @@ pub fn fix_phases(phases: &mut Vec<Phase>, kinship: Kinship, agent: &str) {
     let is_attempt = kinship == Kinship::Attempt;
     phases.retain(|phase| !is_attempt || phase.work != Work::Agent(Role::Test));
     for phase in phases {
-        phase.approval &= phase.work != Work::Deliver && !is_attempt;
+        // Whoever wants to approve a review approves that of the whole.
+        let is_reviewing = matches!(phase.work, Work::Agent(Role::Check | Role::Finish));
+        phase.approval &= phase.work != Work::Deliver && !is_reviewing && !is_attempt;
         if is_attempt && phase.work == Work::Agent(Role::Implement) {
             agent.clone_into(&mut phase.agent);
         }

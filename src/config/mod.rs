@@ -54,7 +54,7 @@ pub use keys::{
 };
 pub use naming::Names;
 pub use order::refuse_cycles;
-pub use parts::{PARTS_FILE, Part, Parts};
+pub use parts::{Anchors, PARTS_FILE, Part, Parts};
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
 pub use protection::Defaults;
@@ -329,7 +329,8 @@ impl Layers {
         if let Some(kinship) = kinship {
             kin::fix_phases(&mut phases, kinship, &agent);
         }
-        if settings.quick {
+        // The parts are reviewed once, as a whole.
+        if settings.quick || kinship == Some(Kinship::Part) {
             phases::keep_quick_ones(&mut phases);
         }
         settings.sandbox.forge_token = settings.forge.token_env.clone();

@@ -28,14 +28,18 @@ pub struct Mutation {
     pub memory: Option<u64>,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(
-    untagged,
-    expecting = "report, require or off; or a map such as {mode: report, max: 12, budget: 2m, shared: false, memory: auto}"
-)]
+#[derive(Debug, Clone, JsonSchema)]
+#[serde(untagged)]
 pub enum MutationLayer {
     Mode(Mode),
     Whole(MutationKeys),
+}
+
+impl<'de> Deserialize<'de> for MutationLayer {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let expected = "report, require or off; or a map such as {mode: report, max: 12, budget: 2m, shared: false, memory: auto}";
+        super::yaml::word_or_map(deserializer, expected, Self::Mode, Self::Whole)
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -1,14 +1,19 @@
 //! A task's `parts.yaml`: the parts that it is made in, and which criteria each of them meets.
+//!
+//! A part names a criterion by some of its words, or by its number. A number only says which criterion is meant when it
+//! is first used. From then on it has an *anchor*, and goes on meaning that criterion wherever that is moved.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::order::order;
-use super::yaml::{self, At, Text, or_empty};
+use super::yaml::{self, Text, or_empty};
 use crate::error::Result;
 use crate::project::Task;
 use crate::project::create::slug;
+use crate::project::criteria::{Criterion, Kind};
 use crate::{files, text};
 
 pub const PARTS_FILE: &str = "parts.yaml";
@@ -16,22 +21,39 @@ const MOST_PARTS: usize = 50;
 /// The first line of a file that an agent has written.
 const PROPOSED: &str = "# Proposed by the plan; `trellis approve` accepts it.\n";
 
+/// For each part's slug, what each entry of its `criteria` means.
+pub type Anchors = BTreeMap<String, Vec<Anchor>>;
+
+/// An entry of a part's `criteria`, and the criterion that it means.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Anchor {
+    written: String,
+    key: String,
+    text: String,
+}
+
+/// All of the file.
 #[derive(Debug, Clone, Default)]
 pub struct Parts {
+    pub anchors: Anchors,
     /// Each comes after those that it needs.
     pub list: Vec<Part>,
     /// No person has accepted it yet.
     pub is_proposed: bool,
 }
 
+/// One entry of the file.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Part {
     pub slug: Text,
     pub title: Option<String>,
-    /// The numbers of the task's criteria.
+    /// Each is a number, or some words of a criterion.
     #[serde(default, deserialize_with = "or_empty")]
-    pub criteria: Vec<At<usize>>,
+    criteria: Vec<Text>,
+    /// The numbers that those criteria have now.
+    #[serde(skip)]
+    pub numbers: Vec<usize>,
     #[serde(default, deserialize_with = "or_empty")]
     pub needs: Vec<Text>,
     #[serde(default)]
@@ -45,13 +67,20 @@ impl Part {
 }
 
 impl Parts {
-    /// The parts of `task`, which lists `criteria` criteria.
-    pub fn read(task: &Task, criteria: usize) -> Result<Self> {
-        let file = format!("{}/{PARTS_FILE}", task.path);
+    /// The parts of `task`, which has these `criteria`. `anchors` gives those of an earlier reading.
+    pub fn read(
+        task: &Task,
+        criteria: &[Criterion],
+        anchors: impl FnOnce() -> Anchors,
+    ) -> Result<Self> {
+        let Some(text) = super::read_yaml(&task.dir.join(PARTS_FILE))? else {
+            return Ok(Self::default());
+        };
         let parts = Self::parse(
-            &file,
-            &super::read_yaml(&task.dir.join(PARTS_FILE))?.unwrap_or_default(),
+            &format!("{}/{PARTS_FILE}", task.path),
+            &text,
             criteria,
+            &anchors(),
         )?;
         match parts.list.first() {
             Some(first) if task.owners().len() > 1 => Err(first
@@ -62,7 +91,13 @@ impl Parts {
         }
     }
 
-    pub fn parse(file: &str, text: &str, criteria: usize) -> Result<Self> {
+    /// `file` is the name of `text` in messages.
+    pub fn parse(
+        file: &str,
+        text: &str,
+        criteria: &[Criterion],
+        earlier: &Anchors,
+    ) -> Result<Self> {
         let mut list: Vec<Part> = yaml::parse(file, text)?;
         for part in &mut list {
             let names = std::iter::once(&mut part.slug).chain(&mut part.needs);
@@ -94,24 +129,14 @@ impl Parts {
                     .error(format!("the part `{}` asks for nothing", name.value))
                     .remedy("give it `criteria` or a `requirement`"));
             }
-            for number in &part.criteria {
-                let has_it =
-                    |other: &&Part| other.criteria.iter().any(|it| it.value == number.value);
-                let error = |problem| number.error(format!("criterion {} {problem}", number.value));
-                if !(1..=criteria).contains(&number.value) {
-                    return Err(error("does not exist".to_owned())
-                        .remedy(format!("prd.md lists {criteria}, numbered from 1")));
-                } else if let Some(other) = list[..index].iter().find(has_it) {
-                    return Err(error(format!("is in the part `{}` too", other.slug.value))
-                        .remedy("keep it in one, or in none if it needs both"));
-                }
-            }
         }
+        let anchors = resolve(&mut list, criteria, earlier)?;
         let items = Vec::from_iter(
             list.iter()
                 .map(|part| (part.slug.value.as_str(), part.needs.as_slice())),
         );
         Ok(Self {
+            anchors,
             list: order("part", &items)?
                 .into_iter()
                 .map(|index| list[index].clone())
@@ -135,12 +160,151 @@ impl Parts {
     }
 }
 
+/// Gives each of `parts` the numbers of its criteria, and returns the anchors for the next reading.
+fn resolve(parts: &mut [Part], criteria: &[Criterion], earlier: &Anchors) -> Result<Anchors> {
+    let (mut anchors, mut owners) = (Anchors::new(), BTreeMap::new());
+    for part in parts {
+        let slug = &part.slug.value;
+        // Whoever edits a part's list goes by the criteria as they stand.
+        let written = || part.criteria.iter().map(|entry| &entry.value);
+        let known = earlier
+            .get(slug)
+            .filter(|known| known.iter().map(|anchor| &anchor.written).eq(written()));
+        for (at, entry) in part.criteria.iter().enumerate() {
+            let index = match known {
+                Some(known) => follow(entry, &known[at], criteria, earlier)?,
+                None => find(entry, criteria)?,
+            };
+            if let Some(other) = owners
+                .insert(index, slug.clone())
+                .filter(|other| other != slug)
+            {
+                let error = entry.error(format!(
+                    "criterion {} is in the part `{other}` too",
+                    index + 1
+                ));
+                return Err(error.remedy("keep it in one, or in none if it needs both"));
+            }
+            let Criterion { key, text, .. } = criteria[index].clone();
+            anchors.entry(slug.clone()).or_default().push(Anchor {
+                written: entry.value.clone(),
+                key,
+                text,
+            });
+            part.numbers.push(index + 1);
+        }
+    }
+    Ok(anchors)
+}
+
+/// The place of the criterion that `entry` names.
+fn find(entry: &Text, criteria: &[Criterion]) -> Result<usize> {
+    let (number, words) = (entry.value.parse::<usize>(), entry.value.to_lowercase());
+    let listed = criteria
+        .iter()
+        .enumerate()
+        .filter(|(_, criterion)| criterion.kind != Kind::Whole);
+    let is_meant = |(index, criterion): &(usize, &Criterion)| match number {
+        Ok(number) => number == index + 1,
+        Err(_) => criterion.text.to_lowercase().contains(&words),
+    };
+    match Vec::from_iter(listed.clone().filter(is_meant))[..] {
+        [(index, _)] => Ok(index),
+        [] if number.is_ok() => Err(entry
+            .error(format!("criterion {words} does not exist"))
+            .remedy(format!("prd.md lists {}, numbered from 1", listed.count()))),
+        [] => Err(entry
+            .error(format!("no criterion has the words `{}`", entry.value))
+            .remedy("`trellis validate` lists the criteria")),
+        _ => Err(entry
+            .error(format!("several criteria have the words `{}`", entry.value))
+            .remedy("give more of its words")),
+    }
+}
+
+/// The place of the criterion that `entry` has meant. If that was edited, it is the most similar one that no anchor has.
+fn follow(entry: &Text, anchor: &Anchor, criteria: &[Criterion], all: &Anchors) -> Result<usize> {
+    if let Some(index) = criteria
+        .iter()
+        .position(|criterion| criterion.key == anchor.key)
+    {
+        return Ok(index);
+    }
+    let is_free = |index: &usize| {
+        criteria[*index].kind == Kind::Listed
+            && all
+                .values()
+                .flatten()
+                .all(|other| other.key != criteria[*index].key)
+    };
+    let likeness = |index: &usize| strsim::sorensen_dice(&criteria[*index].text, &anchor.text);
+    let likest = (0..criteria.len())
+        .filter(is_free)
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+    let found = likest
+        .filter(|index| likeness(index) >= 0.5)
+        .or(find(entry, criteria).ok().filter(is_free));
+    found.ok_or_else(|| {
+        let error = entry.error(format!(
+            "prd.md no longer has the criterion `{}`",
+            text::one_line(&anchor.text, 80)
+        ));
+        error.remedy("take it out of this part, or name the one that takes its place")
+    })
+}
+
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::project::criteria::Requirement;
+
+    fn criteria(items: &str) -> Vec<Criterion> {
+        let items = String::from_iter(items.split(", ").map(|item| format!("- {item}\n")));
+        Requirement::read(&format!("## Acceptance\n{items}"))
+            .criteria("")
+            .unwrap()
+    }
+
+    #[test]
+    fn a_part_keeps_its_criteria_wherever_they_are_moved() {
+        let text = "- {slug: a, criteria: [1]}\n- {slug: b, criteria: [it halves]}";
+        let first = Parts::parse(
+            "f",
+            text,
+            &criteria("It doubles, It halves"),
+            &Anchors::new(),
+        )
+        .unwrap();
+        for (items, text, expected) in [
+            ("It halves, It doubles", text, "[[2], [1]]"),
+            ("Another, It halves, It doubles all", text, "[[3], [2]]"),
+            ("Quite other words, It halves", text, "[[1], [2]]"),
+            (
+                "It halves, It doubles",
+                "- {slug: a, criteria: [2]}\n- {slug: b, criteria: [1]}",
+                "[[2], [1]]",
+            ),
+            (
+                "It halves",
+                text,
+                "f:1: prd.md no longer has the criterion `It doubles`",
+            ),
+        ] {
+            let numbers = |parts: Parts| {
+                format!(
+                    "{:?}",
+                    Vec::from_iter(parts.list.into_iter().map(|part| part.numbers))
+                )
+            };
+            let parts = Parts::parse("f", text, &criteria(items), &first.anchors);
+            assert_eq!(parts.map_or_else(|error| error.message, numbers), expected);
+        }
+    }
+
     #[test]
     fn letter_case_makes_no_difference() {
         let text = "- {slug: api, needs: [STORE], requirement: x}\n- {slug: Store, requirement: x}";
-        let parts = super::Parts::parse("", text, 0).unwrap();
+        let parts = Parts::parse("", text, &[], &Anchors::new()).unwrap();
         assert_eq!(parts.list[0].slug.value, "store");
     }
 
@@ -154,6 +318,14 @@ mod tests {
                 "a b",
             ),
             ("# none\n", ""),
+            (
+                "- {slug: a, criteria: [it is]}",
+                "f:1: several criteria have the words `it is`",
+            ),
+            (
+                "- {slug: a, criteria: [c]}",
+                "f:1: no criterion has the words `c`",
+            ),
             (
                 "- {slug: a, criteria: [1]}\n- {slug: b, criteria: [1]}",
                 "f:2: criterion 1 is in the part `a` too",
@@ -186,7 +358,8 @@ mod tests {
                 Vec::from_iter(parts.list.into_iter().map(|it| it.slug.value)).join(" ")
             };
             assert_eq!(
-                super::Parts::parse("f", text, 2).map_or_else(|error| error.message, slugs),
+                Parts::parse("f", text, &criteria("It is a, It is b"), &Anchors::new())
+                    .map_or_else(|error| error.message, slugs),
                 expected
             );
         }

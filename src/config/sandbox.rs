@@ -26,14 +26,18 @@ pub enum SandboxMode {
     Required,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(
-    untagged,
-    expecting = "off, auto or required; or a map such as {mode: auto, write: [~/.cache/tool], pass: [GH_TOKEN]}"
-)]
+#[derive(Debug, Clone, JsonSchema)]
+#[serde(untagged)]
 pub enum SandboxLayer {
     Mode(ModeKey),
     Whole(SandboxKeys),
+}
+
+impl<'de> Deserialize<'de> for SandboxLayer {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let expected = "off, auto or required; or a map such as {mode: auto, write: [~/.cache/tool], pass: [GH_TOKEN]}";
+        super::yaml::word_or_map(deserializer, expected, Self::Mode, Self::Whole)
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -136,7 +136,7 @@ impl Spec {
                     .remedy("close it with a line `---`"),
             );
         }
-        let matter: FrontMatter = yaml::parse(name, &matter.join("\n"))?;
+        let matter: FrontMatter = yaml::parse(name, &own_entries(&matter, has_key))?;
         // Editors' rule files list globs in one text, with commas.
         let globs = [matter.paths, matter.globs]
             .into_iter()
@@ -205,6 +205,25 @@ impl Spec {
                     .all(|it| later.paths.written.contains(it)));
         !(self.forbid.is_empty() || (keeps_rules && keeps_paths))
     }
+}
+
+/// The front matter with only the entries that are ours, as YAML. Cursor writes its own as plain text, with bare globs
+/// and colons. The other lines stay as blank ones, so that an error names the right line.
+fn own_entries(lines: &[&str], is_ours: impl Fn(&&str) -> bool) -> String {
+    let mut is_kept = false;
+    let own = |line: &&str| {
+        if is_ours(line) || line.starts_with(char::is_alphanumeric) {
+            is_kept = is_ours(line);
+        }
+        match line.split_once(':') {
+            _ if !is_kept => String::new(),
+            Some((key, globs)) if is_ours(line) && globs.trim_start().starts_with('*') => {
+                format!("{key}: '{}'", globs.trim().replace('\'', "''"))
+            }
+            _ => (*line).to_owned(),
+        }
+    };
+    Vec::from_iter(lines.iter().map(own)).join("\n")
 }
 
 fn items(list: Option<At<Globs>>) -> Vec<Text> {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, DeserializeOwned, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::{MessageFormatter, Spanned};
 
@@ -63,11 +64,53 @@ pub fn or_empty<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// Reads a setting that is one `word` or a `map` of keys. An untagged enum would not say what is wrong inside the map.
+pub fn word_or_map<'de, W: Deserialize<'de>, M: Deserialize<'de>, T, D: Deserializer<'de>>(
+    deserializer: D,
+    expected: &'static str,
+    word: fn(W) -> T,
+    map: fn(M) -> T,
+) -> Result<T, D::Error> {
+    struct Either<W, M, T>(&'static str, fn(W) -> T, fn(M) -> T);
+
+    impl<'de, W: Deserialize<'de>, M: Deserialize<'de>, T> Visitor<'de> for Either<W, M, T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str(self.0)
+        }
+
+        fn visit_bool<E: de::Error>(self, switch: bool) -> Result<T, E> {
+            W::deserialize(switch.into_deserializer())
+                .map(self.1)
+                .map_err(|_: E| E::custom(self.0))
+        }
+
+        fn visit_str<E: de::Error>(self, word: &str) -> Result<T, E> {
+            W::deserialize(word.into_deserializer())
+                .map(self.1)
+                .map_err(|_: E| E::custom(self.0))
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<T, A::Error> {
+            M::deserialize(MapAccessDeserializer::new(keys)).map(self.2)
+        }
+    }
+
+    deserializer.deserialize_any(Either(expected, word, map))
+}
+
 fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
     use serde_saphyr::Error::*;
-    let number = error.location().map_or(0, |location| location.line());
-    let place = Place::new(file, number);
     let problem = serde_saphyr::UserMessageFormatter.format_message(error);
+    let mut number = error.location().map_or(0, |location| location.line());
+    // The parser gives the place where the value began, which may be lines before the tab that ends it.
+    let mut later = (1..).zip(text.lines()).skip_while(|(at, _)| *at < number);
+    let tab = later
+        .find(|(_, line)| line.contains('\t'))
+        .filter(|_| problem.contains("tab"));
+    number = tab.map_or(number, |(at, _)| at);
+    let place = Place::new(file, number);
     let line = text.lines().nth(number.saturating_sub(1) as usize);
     let line = line.unwrap_or_default();
     let indentation = &line[..line.len() - line.trim_start().len()];
@@ -87,6 +130,9 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
         }
         _ if line.contains('：') => "it holds a full-width colon, where YAML needs a plain one",
         _ if line.starts_with("```") => "remove the Markdown fence",
+        _ if indentation.contains('\t') || tab.is_some() => {
+            "it holds a tab, where YAML needs spaces"
+        }
         Unexpected {
             expected: "sequence start",
             ..
@@ -94,7 +140,7 @@ fn explain(file: &str, text: &str, error: &serde_saphyr::Error) -> Error {
         InvalidScalar { ty, .. } if !ty.starts_with("bool") => {
             "this must be a number, with no quotes, sign or unit"
         }
-        _ if indentation.contains('\t') => "indent with spaces",
+
         ExternalMessage { .. } if line.contains('\\') => "write paths with /, or in single quotes",
         _ => "text that holds `: ` or starts with a symbol needs quotes",
     };

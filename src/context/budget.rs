@@ -3,6 +3,7 @@
 use super::sources::Item;
 use crate::config::Budgets;
 use crate::error::{Doing, Result};
+use crate::project::criteria::Requirement;
 use crate::project::documents::without_placeholders;
 use crate::{files, text};
 
@@ -67,6 +68,7 @@ pub fn fit(items: &[Item], budgets: Budgets, warnings: &mut Vec<String>) -> Resu
                 }
                 continue;
             }
+            _ if item.is_only_named => {}
             Some(_) => warnings.push(format!(
                 "{name} does not fit the prompt's budget and is only listed"
             )),
@@ -100,6 +102,9 @@ fn block(item: &Item, budgets: Budgets) -> Result<Block> {
     let start = files::read_start(&item.path, 4 * limit as u64 + 8)?;
     let mut content = files::with_lf(&encoding_rs::UTF_8.decode(&start).0);
     if item.is_document {
+        if item.omits_criteria {
+            content = Requirement::read(&content).without_criteria();
+        }
         content = without_placeholders(&content);
     }
     let kept = text::head(&content, limit);
@@ -114,7 +119,9 @@ fn block(item: &Item, budgets: Budgets) -> Result<Block> {
     } else {
         String::new()
     };
-    let why = if is_text {
+    let why = if item.is_only_named {
+        "read it if your part needs it"
+    } else if is_text {
         "over the budget; read it yourself"
     } else {
         "not text"
@@ -125,7 +132,7 @@ fn block(item: &Item, budgets: Budgets) -> Result<Block> {
         format!(": {}", text::one_line(&item.reason, 200))
     };
     Ok(Block {
-        full: is_text.then(|| {
+        full: (is_text && !item.is_only_named).then(|| {
             format!(
                 "=== {name} ===\n{}{notice}\n\n",
                 kept.trim_end_matches('\n')

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use crate::agent::reply::undecorated;
 use crate::error::Result;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
-use crate::text::{self, undecorated};
+use crate::text;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Marker {
@@ -38,12 +39,8 @@ pub fn of(project: &Project, task: &Task) -> Result<Vec<Marker>> {
 
 /// The markers that do not stand on a line of their own in `message`.
 pub fn missing<'a>(markers: &'a [Marker], message: &str) -> Vec<&'a str> {
-    let lines: Vec<&str> = message.lines().map(undecorated).collect();
-    let is_present = |marker: &Marker| {
-        lines
-            .iter()
-            .any(|line| line.replace("\\_", "_") == marker.text)
-    };
+    let lines: Vec<String> = message.lines().map(undecorated).collect();
+    let is_present = |marker: &Marker| lines.contains(&marker.text);
     markers
         .iter()
         .filter(|marker| !is_present(marker))

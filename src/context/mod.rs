@@ -1,4 +1,5 @@
-//! The one builder of prompts: a role's rules, the files that it needs, and where the work stands.
+//! The one builder of prompts. Each has four parts, in this order: what to do in this round, the rules of the role, the
+//! files that it needs, and what the reply has to hold. A conversation that is resumed gets only the first and the last.
 //!
 //! The loop and the hooks both build their prompts here, so an agent gets the same context either way. Files get the
 //! room that the rules and the situation leave, and none is cut or left out without a notice.
@@ -18,7 +19,7 @@ use crate::config::{Budgets, Config, Role};
 use crate::error::Result;
 use crate::project::{Project, Task};
 use crate::{change, files, manifests, text};
-pub use situation::{Situation, Tried};
+pub use situation::{Round, Situation, Tried};
 
 #[derive(Default)]
 pub struct Prompt {
@@ -37,13 +38,23 @@ pub fn build(
     budgets: Budgets,
     situation: &Situation,
 ) -> Result<Prompt> {
+    let (opening, closing) = (
+        opening(project, task, role, situation)?,
+        closing(project, situation)?,
+    );
+    if situation.round(role) == Round::Reword {
+        return Ok(Prompt {
+            text: opening,
+            ..Prompt::default()
+        });
+    }
     assemble(
         project,
         Some(task),
         (role, situation.rules(role)),
         situation,
         budgets,
-        follow_up(project, situation)?,
+        [opening + "\n", closing],
     )
 }
 
@@ -68,7 +79,7 @@ pub fn request(
         (role, role.name()),
         &Situation::default(),
         config.budgets,
-        render(project, "request", &values)?,
+        [String::new(), render(project, "request", &values)?],
     )
 }
 
@@ -77,14 +88,14 @@ pub fn corrections(project: &Project, errors: &[String]) -> Result<String> {
     render(project, "corrections", &json!({"errors": errors}))
 }
 
-/// `role` chooses the files, and `rules` names the template that the prompt opens with.
+/// `role` chooses the files, and `rules` names the template that stands between `opening` and them.
 fn assemble(
     project: &Project,
     task: Option<&Task>,
     (role, rules): (Role, &str),
     situation: &Situation,
     budgets: Budgets,
-    closing: String,
+    [opening, closing]: [String; 2],
 ) -> Result<Prompt> {
     let (title, name, dir) = task
         .map(|task| (task.title(), task.name.as_str(), task.path.as_str()))
@@ -105,13 +116,13 @@ fn assemble(
     }
     let is_spec = |item: &&sources::Item| item.name.starts_with(crate::project::SPEC);
     let values = json!({
-    "has_specs": items.iter().any(|it| !it.is_document),
+    "has_specs": items.iter().any(|item| is_spec(&item)),
     "title": text::one_line(title, 300),
         "task": name,
         "task_dir": dir,
         "has_checklist": items.iter().any(|item| sources::is_checklist(project, &item.path)),
     });
-    let rules = render(project, rules, &values)?;
+    let rules = opening + &render(project, rules, &values)?;
     let room = budgets
         .total
         .saturating_sub(rules.len() + others.len() + closing.len() + 2);
@@ -145,8 +156,32 @@ fn assemble(
 }
 
 /// The prompt for a conversation that already has the rules and the files.
-pub fn follow_up(project: &Project, situation: &Situation) -> Result<String> {
-    render(project, "situation", &situation.values())
+pub fn resumed(
+    project: &Project,
+    task: &Task,
+    role: Role,
+    situation: &Situation,
+) -> Result<String> {
+    let opening = opening(project, task, role, situation)?;
+    match situation.round(role) {
+        Round::Reword => Ok(opening),
+        _ => Ok(format!("{opening}\n{}", closing(project, situation)?)),
+    }
+}
+
+fn opening(project: &Project, task: &Task, role: Role, situation: &Situation) -> Result<String> {
+    let (round, mut values) = (json!(situation.round(role)), situation.values());
+    values["task_dir"] = json!(task.path);
+    let text = render(
+        project,
+        &format!("rounds/{}", round.as_str().unwrap_or_default()),
+        &values,
+    )?;
+    Ok(format!("# What to do now\n\n{text}"))
+}
+
+fn closing(project: &Project, situation: &Situation) -> Result<String> {
+    render(project, "closing", &situation.values())
 }
 
 /// Renders the project's `.trellis/prompts/NAME.md`, or else ours.

@@ -1,11 +1,13 @@
-//! The part of a prompt that changes from round to round.
+//! The part of a prompt that changes from round to round: which kind of round it is, and all that its template may show.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::markers::Marker;
 use crate::config::{ProofLevel, Role};
 use crate::git::FileChange;
 use crate::lab::{GateResult, GateStatus, Report};
+use crate::project::criteria;
 use crate::proof::{CriterionRow, Survivor};
 use crate::text;
 
@@ -19,8 +21,55 @@ const TRIED_BYTES: usize = 8000;
 const CRITERIA_BYTES: usize = 16_000;
 const LISTED_TESTS: usize = 20;
 
+/// What an agent is to do now. Each kind has one template in `manifests/prompts/rounds/`, with which its prompt opens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Round {
+    #[default]
+    Build,
+    /// The documents have changed since the code was written.
+    FollowUp,
+    /// What is left of a task once its parts are done.
+    Remainder,
+    Tests,
+    /// The first tests were not accepted.
+    TestsAgain,
+    Review,
+    /// A gate fails.
+    Repair,
+    /// The gates pass, and something else fails the change.
+    Shortfall,
+    /// A git hook refuses the code.
+    Hook,
+    /// The change would need an approval.
+    Held,
+    Conflict,
+    Feedback,
+    Finish,
+    /// Some lines of the last reply could not be read.
+    Reword,
+}
+
+/// Where the work stands. A template shows only what bears on its round.
 #[derive(Debug, Default)]
 pub struct Situation {
+    /// If the kind of round does not follow from the role and the rest.
+    pub round: Option<Round>,
+    /// The follow-up that a person has just asked for.
+    pub request: Option<String>,
+    /// The lines of the last reply that could not be read.
+    pub unread: Vec<String>,
+    /// The change has yet to get its review.
+    pub reviews: bool,
+    /// The change as a patch, for its reviewer.
+    pub diff: String,
+    pub is_refactoring: bool,
+    /// The commands that install the project's dependencies.
+    pub set_up: Vec<String>,
+    /// How many mutants could not be tried.
+    pub untried: usize,
+    /// Another agent's tests may be disputed, since no person has ruled on them.
+    pub may_dispute: bool,
     /// The phase's own `prompt`.
     pub instructions: Option<String>,
     pub role: Option<Role>,
@@ -30,7 +79,8 @@ pub struct Situation {
     /// A row with no `why` has not been tried.
     pub criteria: Vec<CriterionRow>,
     pub survivors: Vec<Survivor>,
-    pub has_first_tests: bool,
+    /// The files of the tests that another agent has written, and how they fail.
+    pub first_tests: Option<(Vec<String>, String)>,
     pub asks_for_subject: bool,
     /// Why the work is sent back, if not for a failing gate or its level of proof.
     pub shortfall: Option<String>,
@@ -48,7 +98,7 @@ pub struct Situation {
     /// The commit that `changed` is measured from.
     pub since: Option<String>,
     /// Which round this is, if it is not the first of its kind.
-    pub round: Option<String>,
+    pub count: Option<String>,
     /// What the agent that wrote the change said of it.
     pub account: Option<String>,
     /// The rounds that have tried to mend a failure.
@@ -100,6 +150,7 @@ pub struct Situation {
     pub criteria_left: Vec<usize>,
 }
 
+/// An earlier round that tried to mend a failure.
 #[derive(Debug)]
 pub struct Tried {
     pub phase: String,
@@ -109,16 +160,63 @@ pub struct Tried {
 }
 
 impl Situation {
-    /// The template with the rules for this round.
+    /// The kind of round that this is for `role`.
+    pub(super) fn round(&self, role: Role) -> Round {
+        let is_changed = self.request.is_some() || !self.document_changes.is_empty();
+        self.round.unwrap_or(match role {
+            Role::Test if self.shortfall.is_some() => Round::TestsAgain,
+            Role::Test => Round::Tests,
+            _ if self.refusal.is_some() => Round::Hook,
+            _ if !self.failures.is_empty() => Round::Repair,
+            Role::Check | Role::Debug if self.setup_failure.is_some() => Round::Repair,
+            _ if self.shortfall.is_some() => Round::Shortfall,
+            Role::Check | Role::Debug if !self.forbidden.is_empty() => Round::Shortfall,
+            Role::Check | Role::Debug => Round::Review,
+            Role::Finish => Round::Finish,
+            _ if self.request.is_none()
+                && self.whole.is_none()
+                && !self.landed_parts.is_empty() =>
+            {
+                Round::Remainder
+            }
+            _ if is_changed => Round::FollowUp,
+            _ => Round::Build,
+        })
+    }
+
+    /// The template with the rules that hold in this round.
     pub(super) fn rules(&self, role: Role) -> &'static str {
-        if self.conflict.is_some() {
-            "conflict"
-        } else if self.feedback.is_empty() {
-            role.name()
-        } else {
-            "feedback"
+        match self.round(role) {
+            Round::Conflict => "conflict",
+            Round::Feedback => "feedback",
+            _ => role.name(),
         }
     }
+
+    /// What would raise the level of proof, if that is worth a word.
+    fn advice_on_proof(&self, level: ProofLevel) -> String {
+        let or_stop = "If no honest test could do that, say why with `BLOCKED:`.";
+        match self.wanted_proof {
+            Some(wanted) if !self.has_source_changes => format!(
+                "This project delivers nothing below `{wanted}`. No source file has changed, so no test can raise the level. Say so with `BLOCKED:`."
+            ),
+            Some(ProofLevel::Exercised) => format!(
+                "This project delivers nothing below `exercised`. Add a test that the gates run and that calls the changed code. {or_stop}"
+            ),
+            Some(_) => format!(
+                "This project delivers nothing below `demonstrated`. Add a test that the gates run, that fails on the old code for want of the change, and that passes now. {or_stop}"
+            ),
+            None if level < ProofLevel::Demonstrated
+                && self.has_source_changes
+                && !self.is_refactoring =>
+            {
+                "If the change adds or mends behaviour, add a test that fails without it."
+                    .to_owned()
+            }
+            None => String::new(),
+        }
+    }
+
     pub(super) fn values(&self) -> Value {
         let listed = self.changed.iter().take(LISTED_CHANGES);
         let mut changed: Vec<String> = listed
@@ -148,7 +246,15 @@ impl Situation {
             let said = text::abridged(&round.said, TRIED_BYTES / self.tried.len());
             json!({"phase": round.phase, "failure": round.failure, "said": text::indent(&said, "  > ")})
         };
-        let criterion = |row: &CriterionRow| json!({"id": row.id, "text": text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len()), "state": row.state, "evidence": row.support()});
+        let criterion = |row: &CriterionRow| {
+            let evidence = match &*row.why {
+                "" if row.tests.is_empty() => String::new(),
+                "" => format!("its test: {}", text::list(&row.tests, 3)),
+                _ => format!("{}: {}", row.state, row.support()),
+            };
+            let text = text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len());
+            json!({"id": row.id, "text": text, "evidence": evidence, "has_tests": !row.tests.is_empty(), "is_unchanged": criteria::is_unchanged(&row.text)})
+        };
         let claims = json!({
             "forbidden": self.forbidden, "lesson_name": self.lesson_name, "whole": self.whole, "criteria_left": self.criteria_left,
             "setbacks": Vec::from_iter(self.setbacks.iter().map(|(what, diff)| json!({"what": text::abridged(what, TRIED_BYTES / self.setbacks.len()), "diff": quote(diff, DIFF_BYTES / self.setbacks.len())}))),
@@ -156,30 +262,31 @@ impl Situation {
             "role": self.role, "question": self.question, "shortfall": self.shortfall,
             "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
             "survivors": Vec::from_iter(self.survivors.iter().filter(|it| it.excuse.is_none()).map(Survivor::to_string)),
-            "has_first_tests": self.has_first_tests, "asks_for_subject": self.asks_for_subject,
-            "base_gained": quote(&self.base_gained, TRIED_BYTES), "has_source_changes": self.has_source_changes,
+            "first_tests": self.first_tests.as_ref().map(|(files, failures)| json!({"files": text::list(files, LISTED_TESTS), "failures": quote(failures, TRIED_BYTES)})),
+            "asks_for_subject": self.asks_for_subject, "may_dispute": self.may_dispute, "is_refactoring": self.is_refactoring,
+            "base_gained": quote(&self.base_gained, TRIED_BYTES), "diff": quote(&self.diff, DIFF_BYTES), "reviews": self.reviews,
+            "request": self.request.as_ref().map(|request| quote(request, DIFF_BYTES)), "unread": self.unread, "set_up": self.set_up, "untried": self.untried,
         });
         let mut values = json!({
-            "hazards": self.hazards,
-            "refusal": self.refusal.as_ref().map(|(hook, words)| json!({"hook": hook, "words": quote(words, FAILURE_BYTES)})),
-            "round": self.round, "protection": self.protection, "tolerates": self.tolerates,
-            "account": self.account.as_ref().map(|account| text::indent(account, "> ")),
-            "tried": self.tried.iter().map(tried).collect::<Vec<_>>(),
-            "history": self.tried.iter().map(|round| &round.failure).collect::<Vec<_>>(),
-            "proof": self.proof.as_ref().map(|(level, why)| json!({"level": level, "why": why})),
-            "wanted_proof": self.wanted_proof, "are_new_tests": self.are_new_tests,
-            "lost": text::list(&self.lost, LISTED_TESTS),
-            "is_confined": self.is_confined,
-            "warnings": self.warnings,
-            "instructions": self.instructions, "hint": self.hint, "last_run": self.last_run,
-            "document_changes": quote(&self.document_changes, DIFF_BYTES),
-            "changed": changed, "since": self.since,
-            "failures": self.failures.iter().map(failure).collect::<Vec<_>>(),
-            "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict, "feedback": self.feedback,
-            "inherited": self.inherited.iter().map(failure).collect::<Vec<_>>(),
-            "setup_failure": self.setup_failure.as_ref().map(failure),
-            "gates": self.gates, "markers": self.markers,
-        });
+                   "hazards": self.hazards,
+                   "refusal": self.refusal.as_ref().map(|(hook, words)| json!({"hook": hook, "words": quote(words, FAILURE_BYTES)})),
+                   "count": self.count, "protection": self.protection, "tolerates": self.tolerates,
+                   "account": self.account.as_ref().map(|account| text::indent(account, "> ")),
+                   "tried": self.tried.iter().map(tried).collect::<Vec<_>>(),
+                   "proof": self.proof.as_ref().map(|(level, why)| json!({"level": level, "why": why, "advice": self.advice_on_proof(*level)})),
+        "are_new_tests": self.are_new_tests,
+                   "lost": text::list(&self.lost, LISTED_TESTS),
+                   "is_confined": self.is_confined,
+                   "warnings": self.warnings,
+                   "instructions": self.instructions, "hint": self.hint, "last_run": self.last_run,
+                   "document_changes": quote(&self.document_changes, DIFF_BYTES),
+                   "changed": changed, "since": self.since,
+                   "failures": self.failures.iter().map(failure).collect::<Vec<_>>(),
+                   "on_fresh_checkout": self.on_fresh_checkout, "protected": self.protected, "conflict": self.conflict, "feedback": self.feedback,
+                   "inherited": self.inherited.iter().map(failure).collect::<Vec<_>>(),
+                   "setup_failure": self.setup_failure.as_ref().map(failure),
+                   "gates": self.gates, "markers": self.markers,
+               });
         if let (Some(values), Value::Object(claims)) = (values.as_object_mut(), claims) {
             values.extend(claims);
         }

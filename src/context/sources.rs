@@ -7,7 +7,7 @@ use crate::config::Role;
 use crate::error::Result;
 use crate::project::documents::DOCUMENTS;
 use crate::project::manifest::Manifest;
-use crate::project::{Project, Task};
+use crate::project::{Kinship, Project, SPEC, Task};
 use crate::{files, manifests};
 
 /// Where projects keep their pre-commit checklist.
@@ -24,7 +24,13 @@ const FINISH_WORK: [&str; 8] = [
 
 const LISTED_SPECS: usize = 300;
 
+/// One file of a prompt.
+#[derive(Default)]
 pub struct Item {
+    /// It is the requirement of the whole that this task is a part of. Its criteria would only be a second numbering.
+    pub omits_criteria: bool,
+    /// It may be for another part, so the agent is only told of it.
+    pub is_only_named: bool,
     pub path: PathBuf,
     /// What the prompt calls it.
     pub name: String,
@@ -47,9 +53,11 @@ pub fn of(
             .into_iter()
             .map(|source| Item {
                 name: project.show(&source.path),
+                is_only_named: task.kinship() == Some(Kinship::Part)
+                    && !project.show(&source.path).starts_with(SPEC),
                 path: source.path,
                 reason: source.reason,
-                is_document: false,
+                ..Item::default()
             })
             .collect())
     };
@@ -65,8 +73,7 @@ pub fn of(
                 Vec::from_iter(checklist.map(|path| Item {
                     name: project.show(&path),
                     path,
-                    reason: String::new(),
-                    is_document: false,
+                    ..Item::default()
                 }))
             }
             Role::Research | Role::Plan => Vec::new(),
@@ -99,7 +106,14 @@ pub fn of(
         .filter(|_| !matches!(role, Role::Research | Role::Plan | Role::Finish));
     let goals = goals
         .filter(|owner| *owner != task.name_in_commits())
-        .flat_map(|owner| DOCUMENTS.map(|name| task.dir.with_file_name(owner).join(name)));
+        .map(|owner| task.dir.with_file_name(owner))
+        .flat_map(|dir| {
+            [
+                Vec::from(DOCUMENTS.map(|name| dir.join(name))),
+                files::list(&dir.join("research")),
+            ]
+            .concat()
+        });
     let documents: Vec<PathBuf> = documents
         .iter()
         .map(|name| task.dir.join(name))
@@ -111,9 +125,10 @@ pub fn of(
     items.retain(|item| seen.insert(item.path.clone()));
     items.extend(documents.into_iter().map(|path| Item {
         name: project.show(&path),
+        omits_criteria: path.ends_with("prd.md") && !path.starts_with(&task.dir),
         path,
-        reason: String::new(),
         is_document: true,
+        ..Item::default()
     }));
     Ok(items)
 }

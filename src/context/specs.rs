@@ -63,7 +63,7 @@ pub fn choose(
         path: root.join(&spec.name),
         name: spec.name.clone(),
         reason,
-        is_document: false,
+        ..Item::default()
     };
     let size = |item: &Item| item.path.metadata().map_or(0, |it| it.len() as usize);
     let files = if placed.is_empty() {

@@ -19,7 +19,7 @@ const PHRASES: [(&str, &str); 4] = [
     (r"\*\*\*NO_CI\*\*\*", "(NO_CI)"),
     // It passes for a trailer: one of ours, or one that a forge obeys.
     (
-        r"(?im)^([ \t]*(?:Task|Gates|Proof|Criterion|Covers|Same|Approved|skip-checks|Co-authored-by|Signed-off-by)[ \t]*:)",
+        r"(?im)^([ \t]*(?:Task|Gates|Proof|Criterion|Covers|Manual|Same|Approved|skip-checks|Co-authored-by|Signed-off-by)[ \t]*:)",
         "> $1",
     ),
 ];

@@ -12,7 +12,7 @@ use super::subagent::role_of;
 use super::{Call, Reply};
 use crate::change::{BranchPoint, Change};
 use crate::config::{Config, Layers, Role};
-use crate::context::{self, Situation, markers};
+use crate::context::{self, Round, Situation, markers};
 use crate::error::Result;
 use crate::git::Git;
 use crate::lab::{Experiment, Lab, Order, Reuse};
@@ -66,7 +66,18 @@ impl Call {
         let mut reply = proof::Reply::read(self.text("last_assistant_message"), &criteria, false);
         reply.excuse(count.as_ref().map_or(&[], |count| &count.survivors));
         claims.add(reply.claims);
-        let (failure, situation) = match self.obstacle(&task, &config, criteria, claims.clone())? {
+        let (mut failure, mut situation) =
+            self.obstacle(&task, &config, criteria, claims.clone())?;
+        // An objection is asked about in each round, and any other line once.
+        reply
+            .unread
+            .retain(|(word, _)| word.objects() || count.is_none());
+        if failure.is_none() && !reply.unread.is_empty() {
+            failure = Some("a line of the reply cannot be read".to_owned());
+            situation.round = Some(Round::Reword);
+            situation.unread = reply.unread.into_iter().map(|(_, line)| line).collect();
+        }
+        let (failure, situation) = match (failure, situation) {
             (Some(failure), situation) => (failure, situation),
             (None, situation) => {
                 files::remove(&file)?;
@@ -98,7 +109,7 @@ impl Call {
         files::write_json(
             &file,
             &Count {
-                task: task.path,
+                task: task.path.clone(),
                 iteration,
                 started_at,
                 blocked_at: Timestamp::now(),
@@ -106,18 +117,11 @@ impl Call {
                 survivors: situation.survivors.clone(),
             },
         )?;
-        let instructions = Some(format!(
-            "You cannot stop yet (round {iteration} of {}): {failure}.",
+        let prompt = context::resumed(&self.project, &task, Role::Check, &situation)?;
+        Ok(Reply::Block(format!(
+            "You cannot stop yet (round {iteration} of {}): {failure}.\n\n{prompt}",
             config.limits.iterations
-        ));
-        context::follow_up(
-            &self.project,
-            &Situation {
-                instructions,
-                ..situation
-            },
-        )
-        .map(Reply::Block)
+        )))
     }
 
     /// The event has no prompt, but Claude Code's transcript of the subagent starts with it.
@@ -218,6 +222,7 @@ impl Call {
         let situation = Situation {
             role: Some(Role::Check),
             forbidden: verdict.forbidden_lines(),
+            shortfall: verdict.shortfall(),
             survivors: verdict.evidence.mutants.survived.clone(),
             failures: obstacle
                 .map(|finding| finding.gates.clone())

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Call, Host, Reply};
+use crate::agent::reply;
 use crate::change;
 use crate::config::{Config, Demand, Layers, Role, Work};
 use crate::context::{self, Situation, markers};
@@ -96,11 +97,18 @@ impl Call {
 
     /// The task that a subagent with `prompt` works on.
     pub(super) fn task_of(&self, prompt: &str) -> Result<Option<Task>> {
-        let named = prompt
-            .lines()
-            .find_map(|line| crate::text::undecorated(line).strip_prefix("Active task:"));
-        let named = named.map(|path| path.trim().trim_matches(['`', '*', ' ']));
-        match self.project.current_for_subagent(self.key.as_ref(), named) {
+        let lines = prompt.lines().filter(|line| line.contains("Active task"));
+        let named = lines.map(reply::undecorated).find_map(|line| {
+            Some(
+                line.strip_prefix("Active task:")?
+                    .trim_matches(['`', ' '])
+                    .to_owned(),
+            )
+        });
+        match self
+            .project
+            .current_for_subagent(self.key.as_ref(), named.as_deref())
+        {
             Current::None => Ok(None),
             Current::Task { pointer, .. } => self.project.task(&pointer).map(Some),
             Current::Several(tasks) => {
@@ -164,6 +172,8 @@ impl Call {
         let mut situation = Situation {
             instructions: Some(request.to_owned()),
             role: Some(role),
+            reviews: role == Role::Check,
+            is_refactoring: task.is_refactoring(),
             criteria: CriterionRow::untried(&self.criteria(task, config)?),
             gates,
             ..Situation::default()

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::{files, text};
 
+/// For this many names that no test has, the nearest ids are looked for. Each takes a pass over all tests.
+const MOST_GUESSED: usize = 40;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CaseStatus {
@@ -88,11 +91,14 @@ pub(super) fn load(log: &Path) -> Option<Vec<Case>> {
 pub struct Named {
     /// By the name that was asked for: each id with its status.
     pub tests: BTreeMap<String, Vec<(String, CaseStatus)>>,
+    /// For a name that no test has: the ids that are most like it.
+    pub nearest: BTreeMap<String, Vec<String>>,
     /// The files, packages or crates that could not be loaded.
     pub not_loaded: Vec<String>,
 }
 
 impl Named {
+    /// Looks for each of `names` among `cases`.
     pub fn among(cases: &[Case], names: &BTreeSet<String>) -> Self {
         let mut named = Self::default();
         let wanted: Vec<(&String, String)> = names.iter().map(|name| (name, plain(name))).collect();
@@ -113,8 +119,38 @@ impl Named {
                 }
             }
         }
+        let missing = names
+            .iter()
+            .filter(|name| !named.tests.contains_key(*name))
+            .take(MOST_GUESSED);
+        named.nearest = missing
+            .map(|name| (name.clone(), nearest(cases, name)))
+            .collect();
         named
     }
+}
+
+/// The three tests whose ids end most like `name`.
+fn nearest(cases: &[Case], name: &str) -> Vec<String> {
+    let name = text::tail(name, 200);
+    let tests = BTreeSet::from_iter(
+        cases
+            .iter()
+            .filter(|case| case.status != CaseStatus::NotLoaded)
+            .map(|case| test_of(&case.id)),
+    );
+    let mut rated = Vec::from_iter(tests.into_iter().map(|test| {
+        (
+            strsim::sorensen_dice(text::tail(test, name.len() + 8), name),
+            test,
+        )
+    }));
+    rated.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+    rated
+        .into_iter()
+        .take(3)
+        .map(|(_, test)| test.to_owned())
+        .collect()
 }
 
 /// An id without its parameters. All that share it are one test.

@@ -27,8 +27,9 @@ thread_local! {
 pub enum Reuse {
     /// For reporting: even those of gates with `cache: false`, and those that the machine may have caused.
     Everything,
+    /// Passes, and failures that are not the machine's.
     Cached,
-    /// A person who asks again may have mended something that no fingerprint shows.
+    /// Only passes. A person who asks again may have mended something that no fingerprint shows.
     Passes,
     Nothing,
 }
@@ -189,8 +190,9 @@ impl ResultStore<'_> {
     /// Removes the oldest results, each with all its files.
     pub(super) fn prune(&self) -> Result<()> {
         let paths = files::list(&self.dir.join("results"));
+        // A result, its log, its cases and its comparisons go together, or lost tests could go unnoticed.
         let mut results: Vec<_> = paths
-            .chunk_by(|a, b| a.file_stem() == b.file_stem())
+            .chunk_by(|one, other| one.file_prefix() == other.file_prefix())
             .collect();
         if results.len() > KEPT {
             let written = |path: &PathBuf| path.metadata().and_then(|m| m.modified()).ok();

@@ -9,12 +9,12 @@ use crate::config::{self, Layers, PARTS_FILE, Parts, Role};
 use crate::error::Result;
 use crate::process::Control;
 use crate::project::create::NewTask;
-use crate::project::criteria::Requirement;
+use crate::project::criteria::{Criterion, Kind, Requirement};
 use crate::project::documents::says_something;
 use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
 use crate::reconcile::TaskStore;
-use crate::{context, files, manifests};
+use crate::{context, files, manifests, text};
 
 const MANIFESTS: [&str; 3] = ["implement.jsonl", "check.jsonl", "debug.jsonl"];
 const REJECTION: &str = "REJECTED.md";
@@ -87,6 +87,7 @@ impl Reader<'_> {
         if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| {
             Ok([
                 review(project, task, &draft),
+                review_criteria(task, &draft, &new.description),
                 review_parts(task, &draft, must_split),
             ]
             .concat())
@@ -103,6 +104,33 @@ impl Reader<'_> {
                 files::write(&task.dir.join(name), text)?;
             }
         }
+        let (asked, planned) = (
+            listed(&new.description),
+            read(&draft, "prd.md").unwrap_or_default(),
+        );
+        // With no list to hold the plan to, the request itself stays beside it.
+        if asked.is_empty()
+            && !text::one_line(&planned, usize::MAX)
+                .contains(&text::one_line(&new.description, usize::MAX))
+        {
+            // No heading or list inside a longer fence is taken for the plan's own.
+            let fence = "`".repeat(new.description.matches('`').count().clamp(2, 20) + 1);
+            let note = "These are the words of the person who asked. Where the rest says less, they count.";
+            files::write(
+                &task.dir.join("prd.md"),
+                format!(
+                    "{}\n\n## The request\n\n{note}\n\n{fence}text\n{}\n{fence}\n",
+                    planned.trim_end(),
+                    new.description
+                ),
+            )?;
+        }
+        let added = Vec::from_iter(
+            listed(&planned)
+                .into_iter()
+                .filter(|own| !asked.iter().any(|theirs| theirs.text == own.text))
+                .map(|own| own.key),
+        );
         if let Some(parts) = read(&draft, PARTS_FILE) {
             Parts::propose(&task.dir, &parts)?;
         }
@@ -114,6 +142,7 @@ impl Reader<'_> {
             config::propose_unprotect(&task.dir, &unprotect)?;
         }
         let task = task.update(project, |fields| {
+            fields["meta"]["added_criteria"] = json!(added);
             let open = PROPOSED_FIELDS
                 .into_iter()
                 .filter(|key| *key != "dev_type" || new.dev_type.is_none());
@@ -189,21 +218,53 @@ fn review(project: &Project, task: &Task, draft: &Path) -> Vec<String> {
     errors
 }
 
+/// The criteria that `requirement` lists.
+fn listed(requirement: &str) -> Vec<Criterion> {
+    let mut criteria = Requirement::read(requirement)
+        .criteria("prd.md")
+        .unwrap_or_default();
+    criteria.retain(|criterion| criterion.kind == Kind::Listed);
+    criteria
+}
+
+/// The draft has to have each criterion of the `request`, word for word, and its own have to be readable.
+fn review_criteria(task: &Task, draft: &Path, request: &str) -> Vec<String> {
+    let (None, Some(prd)) = (read(draft, REJECTION), read(draft, "prd.md")) else {
+        return Vec::new();
+    };
+    let file = format!("{}/prd.md", task.path);
+    let planned = match Requirement::read(&prd).criteria(&file) {
+        Ok(planned) => planned,
+        Err(error) => return vec![error.to_string()],
+    };
+    let mut errors = Vec::from_iter(
+        planned
+            .iter()
+            .filter_map(|criterion| criterion.doubt.clone()),
+    );
+    for asked in listed(request) {
+        if !planned
+            .iter()
+            .any(|own| own.kind == Kind::Listed && own.text == asked.text)
+        {
+            errors.push(format!(
+                "{file} has to list this criterion of the person who asked, word for word: {}",
+                asked.text
+            ));
+        }
+    }
+    errors
+}
+
 /// What is wrong with the parts that the draft proposes.
 fn review_parts(task: &Task, draft: &Path, must_split: bool) -> Vec<String> {
     let file = format!("{}/{PARTS_FILE}", task.path);
-    let requirement = Requirement::read(&read(draft, "prd.md").unwrap_or_default());
-    let criteria = requirement.criteria("").map_or(0, |it| {
-        if requirement.lists_criteria() {
-            it.len()
-        } else {
-            0
-        }
-    });
+    let criteria = listed(&read(draft, "prd.md").unwrap_or_default());
     match Parts::parse(
         &file,
         &read(draft, PARTS_FILE).unwrap_or_default(),
-        criteria,
+        &criteria,
+        &Default::default(),
     ) {
         _ if read(draft, REJECTION).is_some() => Vec::new(),
         Ok(parts) if must_split && parts.list.len() < 2 => {

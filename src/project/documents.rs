@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::criteria::{Criterion, Requirement, essence};
+use super::criteria::{Criterion, Requirement, essence, literals};
 use super::{Project, Task};
 use crate::error::{Error, Result};
 use crate::{files, manifests, text};
@@ -56,6 +56,15 @@ impl Documents {
         documents.digest()
     }
 
+    /// A digest of all that the documents ask for beside the criteria.
+    pub fn goal(&self) -> String {
+        let mut documents = self.clone();
+        if let Some(prd) = documents.0.get_mut("prd.md") {
+            *prd = Requirement::read(prd).without_criteria();
+        }
+        documents.digest()
+    }
+
     /// A digest in which ticked boxes and white space don't count.
     pub fn digest(&self) -> String {
         let essences = self
@@ -90,6 +99,18 @@ impl Documents {
         )
     }
 
+    /// What the latest follow-up asks, if that is all that has changed since `old`.
+    pub fn request_since(&self, old: &Self) -> Option<String> {
+        let prd = self.get("prd.md")?;
+        let mut before = self.clone();
+        before.0.insert(
+            "prd.md".to_owned(),
+            prd[..prd.rfind("\n## Follow-up ")?].to_owned(),
+        );
+        let request = Requirement::read(prd).latest_follow_up().map(str::to_owned);
+        request.filter(|_| before.digest() == old.digest())
+    }
+
     /// What changed since `old`, as a unified diff.
     pub fn changes_since(&self, old: &Self) -> String {
         let names: std::collections::BTreeSet<&String> =
@@ -101,7 +122,9 @@ impl Documents {
                 self.get(n).unwrap_or_default(),
             )
         });
-        let changed = versions.filter(|(_, old, new)| essence(old) != essence(new));
+        let changed = versions.filter(|(_, old, new)| {
+            essence(old) != essence(new) || !literals(old).eq(literals(new))
+        });
         changed
             .map(|(name, old, new)| text::unified_diff(name, old, new))
             .collect()

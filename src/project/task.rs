@@ -270,6 +270,12 @@ impl Task {
         files::rewrite(&path, &format!("{}\n\n{section}", old.trim_end()))
     }
 
+    /// Whether it is to change no behaviour.
+    pub fn is_refactoring(&self) -> bool {
+        self.text("dev_type")
+            .is_some_and(|kind| kind.to_lowercase().starts_with("refactor"))
+    }
+
     /// Puts a copy of the task into another checkout of the project, so that an agent's edits to it change nothing.
     pub fn copy_into(&self, root: &Path) -> Result<()> {
         let copy = root.join(&self.path);

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Survivor;
+use crate::agent::reply::{self, Line, Word};
 use crate::git::TreeId;
 use crate::process::secrets;
 use crate::project::criteria::Criterion;
@@ -16,9 +15,9 @@ use crate::text;
 const MOST_TESTS: usize = 20;
 const LONGEST_REASON: usize = 500;
 
-static LINE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"^(?:(COVERS|MANUAL|UNMET|DISPUTE) #?(\d[\d, ]*)|SAME `?(.+?):(\d+)|(SUBJECT))[*_` ]*[:：][*_ ]*(.*)").ok()
-});
+/// A line of claims may be longer than a reason, since it may name many tests.
+const LONGEST_CLAIM: usize = 8000;
+const MOST_UNREAD: usize = 20;
 
 /// What is claimed of one criterion.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,6 +40,8 @@ pub struct Claims {
     pub unknown: Vec<String>,
     /// The tree before each follow-up.
     pub since: BTreeMap<String, TreeId>,
+    /// The follow-ups that were asked for while earlier work was still to be done.
+    pub early: BTreeSet<String>,
     /// The manual criteria that a person has checked on the code as it is.
     pub settled: BTreeSet<String>,
     /// Why a mutant makes no difference, by its key.
@@ -55,6 +56,10 @@ pub struct Reply {
     same: Vec<(String, usize, String)>,
     pub dispute: Option<String>,
     pub subject: Option<String>,
+    /// The lines that have one of our words and cannot be read. Those that object come first.
+    pub unread: Vec<(Word, String)>,
+    /// The words that began a line which could be read.
+    pub answered: Vec<Word>,
     /// The reply without its claims.
     pub prose: String,
 }
@@ -63,49 +68,76 @@ impl Reply {
     /// `criteria` are as the agent was given them. `wrote_only_tests` lets it say that a test should pass before too.
     pub fn read(message: &str, criteria: &[Criterion], wrote_only_tests: bool) -> Self {
         let mut reply = Self::default();
-        for line in secrets::redact(message).lines() {
-            // A quotation is someone else's claim.
-            let bare = line
-                .trim()
-                .trim_start_matches(|c: char| c.is_ascii_digit() || " -+*_`#.)".contains(c));
-            let Some(parts) = LINE.as_ref().and_then(|it| it.captures(bare)) else {
-                reply.prose += &format!("{line}\n");
-                continue;
-            };
-            let rest = parts[6].trim_end_matches(['*', ' ']);
-            // The whole line may be code.
-            let rest = if rest.matches('`').count() % 2 == 1 {
-                rest.trim_matches(['`', ' '])
-            } else {
-                rest
-            };
-            let why = text::one_line(rest, LONGEST_REASON);
-            if let Some(file) = parts.get(3) {
-                reply
-                    .same
-                    .push((file.as_str().to_owned(), parts[4].parse().unwrap_or(0), why));
-            } else if parts.get(5).is_some() {
-                reply.subject = Some(why).filter(|it| !it.is_empty());
-            } else {
-                for number in parts[2].split([',', ' ']).filter(|it| !it.is_empty()) {
-                    let index = number
-                        .parse::<usize>()
-                        .ok()
-                        .and_then(|it| it.checked_sub(1));
-                    match (&parts[1], index.and_then(|it| criteria.get(it))) {
-                        ("DISPUTE", _) => {
-                            reply.dispute = Some(format!("criterion {number}: {why}"))
-                        }
-                        (_, None) => reply.claims.unknown.push(text::one_line(number, 20)),
-                        ("COVERS", Some(it)) => reply.cover(it, &why, wrote_only_tests),
-                        ("MANUAL", Some(it)) => reply.claim(it, Claim::Manual(why.clone())),
-                        (_, Some(it)) => reply.claim(it, Claim::Unmet(why.clone())),
+        for (written, line) in reply::lines(&secrets::redact(message)) {
+            match line {
+                Line::OfCriteria(word, numbers, rest) => {
+                    reply.answered.push(word);
+                    for number in numbers {
+                        reply.note(word, &number, &rest, criteria, wrote_only_tests);
                     }
                 }
+                Line::Same(file, line, why) => {
+                    reply
+                        .same
+                        .push((file, line, text::one_line(&why, LONGEST_REASON)))
+                }
+                Line::Subject(subject) => {
+                    reply.subject = Some(text::one_line(&subject, LONGEST_REASON))
+                        .filter(|subject| !subject.is_empty())
+                }
+                Line::Denial(word) => reply.answered.push(word),
+                Line::Unreadable(word) => {
+                    reply
+                        .unread
+                        .push((word, text::one_line(written, LONGEST_REASON)));
+                    reply.prose += &format!("{written}\n");
+                }
+                Line::Blocked(_) => {
+                    reply.answered.push(Word::Blocked);
+                    reply.prose += &format!("{written}\n");
+                }
+                Line::Prose => reply.prose += &format!("{written}\n"),
             }
         }
         reply.claims.unknown.truncate(MOST_TESTS);
+        reply.unread.sort_by_key(|(word, _)| !word.objects());
+        reply.unread.truncate(MOST_UNREAD);
         reply
+    }
+
+    /// Takes note of a line with `word` about the criterion with this `number`.
+    fn note(
+        &mut self,
+        word: Word,
+        number: &str,
+        rest: &str,
+        criteria: &[Criterion],
+        wrote_only_tests: bool,
+    ) {
+        let index = number
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| number.checked_sub(1));
+        let (number, why) = (
+            text::one_line(number, 20),
+            text::one_line(rest, LONGEST_REASON),
+        );
+        match (word, index.and_then(|index| criteria.get(index))) {
+            (Word::Dispute, _) => self.dispute = Some(format!("criterion {number}: {why}")),
+            // Something is not met, and it is not known what.
+            (Word::Unmet, None) => self.unread.push((word, format!("UNMET {number}: {why}"))),
+            (_, None) => self.claims.unknown.push(number),
+            // No line undoes an `UNMET` of the same reply.
+            (_, Some(criterion))
+                if matches!(self.claims.ties.get(&criterion.key), Some(Claim::Unmet(_))) => {}
+            (Word::Covers, Some(criterion)) => self.cover(
+                criterion,
+                &text::one_line(rest, LONGEST_CLAIM),
+                wrote_only_tests,
+            ),
+            (Word::Manual, Some(criterion)) => self.claim(criterion, Claim::Manual(why)),
+            (_, Some(criterion)) => self.claim(criterion, Claim::Unmet(why)),
+        }
     }
 
     /// Gives each of the `survivors` that the agent was shown the excuse that the reply has for its line.
@@ -127,12 +159,11 @@ impl Reply {
         self.claims.ties.insert(criterion.key.clone(), claim);
     }
 
-    /// Several lines for one criterion add up, and none of them undoes an `UNMET` of the same reply.
+    /// Several lines for one criterion add up.
     fn cover(&mut self, criterion: &Criterion, names: &str, wrote_only_tests: bool) {
         let unchanged = names.strip_suffix("(unchanged)");
         let names = unchanged.unwrap_or(names).trim();
         let mut tests = match self.claims.ties.get(&criterion.key) {
-            Some(Claim::Unmet(_)) => return,
             Some(Claim::Covers { tests, .. }) => tests.clone(),
             _ => Vec::new(),
         };
@@ -177,7 +208,7 @@ impl Claims {
                 names.extend(
                     tests
                         .iter()
-                        .flat_map(|it| parts_of(it).chain([&**it]))
+                        .flat_map(|written| readings(written).concat())
                         .map(str::to_owned),
                 );
             }
@@ -186,12 +217,33 @@ impl Claims {
     }
 }
 
-/// The names in `written` if that is a list. A test's own name may have commas too, so all of it is tried first.
-pub fn parts_of(written: &str) -> impl Iterator<Item = &str> {
-    written
-        .split(", ")
-        .map(|it| it.trim().trim_end_matches('.'))
-        .filter(|it| !it.is_empty())
+/// The lists of names that `written` may mean, the likeliest first. A test's own name may have commas and dashes too, so
+/// all of it is tried before it is taken for a list, or for a name with a remark after it.
+pub fn readings(written: &str) -> Vec<Vec<&str>> {
+    let marks = [" — ", " – ", " - ", " -- ", " (", " # ", " | ", ": ", "（"];
+    let ends = marks
+        .iter()
+        .flat_map(|mark| written.match_indices(mark).map(|(at, _)| at));
+    let ends = BTreeSet::from_iter(ends)
+        .into_iter()
+        .take(MOST_TESTS)
+        .chain([written.len()]);
+    let mut readings = Vec::new();
+    for names in ends.map(|end| written[..end].trim()) {
+        let parts = names
+            .split(", ")
+            .flat_map(|part| part.split("; "))
+            .flat_map(|part| part.split(" and "));
+        readings.push(
+            parts
+                .map(|part| part.trim().trim_start_matches("and ").trim_end_matches('.'))
+                .filter(|part| !part.is_empty())
+                .collect(),
+        );
+        readings.push(vec![names]);
+    }
+    readings.reverse();
+    readings
 }
 
 #[cfg(test)]
@@ -200,7 +252,7 @@ mod tests {
     use crate::project::criteria::Requirement;
 
     #[test]
-    fn claims_are_read_however_a_model_dresses_them() {
+    fn the_lines_of_a_reply_add_up_to_its_claims() {
         let criteria = Requirement::read("## Acceptance\n- a\n- b")
             .criteria("")
             .unwrap();
@@ -210,7 +262,7 @@ mod tests {
             ("1. `COVERS 1: a`\r\n```\nCOVERS 1：b\n```", "1 a|b"),
             ("COVERS 1, 2: a", "1 a 2 a"),
             (
-                "UNMET 1: no\nCOVERS 1: a\nMANUAL #2: by eye",
+                "UNMET 1: no\nCOVERS 1: a\nMANUAL 1: b\nMANUAL #2: by eye",
                 "1 Unmet(\"no\") 2 Manual(\"by eye\")",
             ),
             (

@@ -26,6 +26,9 @@ pub struct Evidence {
     /// What that rests on, in a sentence.
     pub proof_reason: String,
     pub criteria: Vec<CriterionRow>,
+
+    /// Why those may not say all that was asked for or done, a sentence each.
+    pub doubts: Vec<String>,
     pub mutants: Strength,
     /// What keeps it from landing under `land: auto`, beside its level of proof.
     pub unproven: Vec<String>,
@@ -65,7 +68,7 @@ pub struct CriterionRow {
 pub enum CriterionState {
     /// Its test passes with the change, and does not without it.
     Met,
-    /// Its test passes on both.
+    /// Its test passes on both. That is enough only for a criterion which asks that something stays as it is.
     Kept,
     /// Only a person can check it.
     Manual,
@@ -141,7 +144,9 @@ impl CriterionRow {
     /// `criteria` as rows of which nothing is known yet.
     pub fn untried(criteria: &[Criterion]) -> Vec<Self> {
         let row = |(id, criterion): (usize, &Criterion)| {
-            let Criterion { key, text, kind } = criterion.clone();
+            let Criterion {
+                key, text, kind, ..
+            } = criterion.clone();
             Self {
                 id,
                 text,

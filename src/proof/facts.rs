@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::approvals::Approvals;
 use super::claims::Claims;
-use super::verdict::Depth;
 use crate::change::rules::Breach;
 use crate::change::{Change, FirstTests, Touched, is_linter};
 use crate::config::{BaselinePolicy, Config, Focus, Gate};
@@ -33,6 +32,21 @@ pub struct Question<'a> {
     pub circumstances: &'a Circumstances,
 }
 
+/// How far a change is looked into. Each depth includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Do the gates pass?
+    Gates,
+    /// If not, is that the fault of the change, the base or the machine?
+    Blame,
+    /// How much does the pass prove?
+    Review,
+    /// Do the old tests hold, and does anything need a person's approval?
+    Acceptance,
+    /// Does it pass with only what will be committed?
+    Delivery,
+}
+
 /// What the two trees cannot say about a change: what it is for, where it was made, and what people have said of it.
 #[derive(Debug, Clone)]
 pub struct Circumstances {
@@ -46,6 +60,8 @@ pub struct Circumstances {
     pub withdrawn_tests: Vec<String>,
     /// What is wrong with each new lesson whose rule does not fit the mistake that it was drawn from.
     pub unsound_lessons: Vec<Breach>,
+    /// The parts whose work it holds, and that are no longer asked for.
+    pub removed_parts: Vec<String>,
     /// The commit that the change would be committed on.
     pub head: CommitId,
     /// The changed files that this commit holds as they are now.
@@ -115,12 +131,29 @@ impl Circumstances {
             first_tests: FirstTests::Unused,
             withdrawn_tests: Vec::new(),
             unsound_lessons: Vec::new(),
+            removed_parts: Vec::new(),
             head: change.point.commit.clone(),
             committed: BTreeSet::new(),
             is_merging: false,
             checkout: Checkout::default(),
             unattended: None,
         }
+    }
+
+    /// Why the criteria may not say all that was asked for or done.
+    pub(super) fn doubts(&self) -> Vec<String> {
+        let of_part = |slug| {
+            format!(
+                "the part `{slug}` has landed and is no longer in parts.yaml, so nothing asks for its code"
+            )
+        };
+        let of_criteria = self
+            .criteria
+            .iter()
+            .filter_map(|criterion| criterion.doubt.clone());
+        of_criteria
+            .chain(self.removed_parts.iter().map(of_part))
+            .collect()
     }
 }
 
@@ -163,6 +196,12 @@ impl Results {
     /// The gates on a fresh checkout, if they had to run there and have.
     pub fn fresh(&self) -> Option<&Report> {
         self.all(|experiment| matches!(experiment, Experiment::Fresh { .. }))
+            .next()
+    }
+
+    /// The run of the tests that one agent is writing before another writes the code, if it has been made.
+    pub fn of_first_tests(&self) -> Option<&Report> {
+        self.all(|experiment| *experiment == Experiment::FirstTests)
             .next()
     }
 
@@ -259,10 +298,10 @@ impl<'a> Facts<'a> {
             .then(|| Order::baseline(self.config, &self.change.point, false))
     }
 
-    /// Whether the base fails too: the gate does not pass there, and no test fails only with the change.
+    /// Whether the base fails too: the gate ends there as it does here, and no test fails only with the change.
     pub fn is_inherited(&self, result: &GateResult) -> bool {
         self.on_baseline(&result.name)
-            .is_some_and(|old| !old.passed())
+            .is_some_and(|old| !old.passed() && old.status == result.status)
             && result
                 .compared
                 .iter()
@@ -354,7 +393,7 @@ impl<'a> Facts<'a> {
     }
 
     /// The order for `experiment` on the change. Beside the `wanted` gates, it has those that they need or follow, which
-    /// may build something for them. None has to pass for another to run.
+    /// may build something for them, except linters and other gates of tests. None has to pass for another to run.
     pub fn order(&self, experiment: Experiment, wanted: &[Gate]) -> Order {
         let mut names: Vec<&String> = wanted.iter().map(|gate| &gate.name).collect();
         let mut gates = Vec::new();

@@ -30,8 +30,8 @@ use checks::{criteria, first_tests, gates, level, old_tests, remarks, strength};
 pub use claims::{Claim, Claims, Reply};
 pub use evidence::{CriterionRow, CriterionState, Evidence, Strength, Survivor};
 use facts::Facts;
-pub use facts::{Checkout, Circumstances, Question, Results, Unattended};
-pub use verdict::{Depth, Effect, Finding, Kind, Need, Verdict};
+pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
+pub use verdict::{Effect, Finding, Kind, Need, Verdict};
 
 /// The verdict on `question`, given `results`. The checks speak in the order below, and the first failure is the one
 /// that an agent is told of.

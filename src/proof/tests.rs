@@ -60,6 +60,7 @@ fn change(words: &str) -> (Change, Circumstances) {
             "committed" => around
                 .committed
                 .extend(["large".to_owned(), "lesson".to_owned()]),
+            "early" => around.claims.early.extend(["0".to_owned()]),
             "merging" => around.is_merging = true,
             "lesson" => around.unsound_lessons.push(crate::change::rules::Breach {
                 path: word.to_owned(),
@@ -115,8 +116,10 @@ fn change(words: &str) -> (Change, Circumstances) {
                     .extend((kind == Kind::FollowUp).then(|| (key.clone(), "since".into())));
                 around.criteria.push(Criterion {
                     key,
+                    doubt: (text == "unclear").then(String::new),
                     text: text.to_owned(),
                     kind,
+                    ..Criterion::default()
                 });
                 let (verb, rest) = claim
                     .split_once(':')

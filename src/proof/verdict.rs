@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::approvals::Unapproved;
 use super::evidence::{Clearance, Evidence, ProtectedFile};
-use super::facts::Facts;
+use super::facts::{Depth, Facts};
 use crate::git::FileChange;
 use crate::lab::{GateResult, Order};
 use crate::outcome::Reason;
@@ -47,30 +47,16 @@ pub(super) struct Section {
     pub approved: Vec<String>,
 }
 
-/// How far a change is looked into. Each depth includes those before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    /// Do the gates pass?
-    Gates,
-    /// If not, is that the fault of the change, the base or the machine?
-    Blame,
-    /// How much does the pass prove?
-    Review,
-    /// Do the old tests hold, and does anything need a person's approval?
-    Acceptance,
-    /// Does it pass with only what will be committed?
-    Delivery,
-}
-
 /// A run whose results the verdict lacks.
 #[derive(Debug, Clone)]
 pub struct Need {
     pub order: Order,
     /// The least depth at which it matters.
     pub depth: Depth,
-    /// Its results can only inform. They cannot stop the change, or let it through.
+    /// Its results can only inform, and cannot stop the change or let it through. `status` does not wait for such a run,
+    /// and the stop hook makes one only to try a claim.
     pub is_optional: bool,
-    /// The change has already failed on something else.
+    /// The change has already failed on something else, so the loop sends it back without this run.
     pub is_moot: bool,
 }
 
@@ -236,6 +222,7 @@ impl Verdict {
                 baseline: results.baseline.clone(),
                 suppressions: change.suppressions.clone(),
                 lessons: change.lessons.clone(),
+                doubts: facts.circumstances.doubts(),
                 ..Evidence::default()
             },
             is_accepted: facts.is_accepted(),
@@ -320,6 +307,14 @@ impl Verdict {
         (!messages.is_empty()).then(|| messages.join("; "))
     }
 
+    /// Why the change fails, if neither a gate's output nor a forbidden line says that.
+    pub fn shortfall(&self) -> Option<String> {
+        let obstacle = self
+            .obstacle()
+            .filter(|finding| !finding.is_of_gates() && finding.kind != Kind::ForbiddenLine);
+        obstacle.map(|finding| finding.message.clone())
+    }
+
     /// A sentence for each line that a spec does not allow.
     pub fn forbidden_lines(&self) -> Vec<String> {
         let findings = self
@@ -350,6 +345,10 @@ impl Verdict {
 
     /// Whether it passes where nobody can be asked. Unless `is_strict`, what would wait for an approval passes too.
     pub fn passes(&self, is_strict: bool) -> bool {
-        self.is_accepted && self.obstacle().is_none() && !(is_strict && self.hold().is_some())
+        let is_final = self.needs.iter().all(|need| need.is_optional);
+        is_final
+            && self.is_accepted
+            && self.obstacle().is_none()
+            && !(is_strict && self.hold().is_some())
     }
 }

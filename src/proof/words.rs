@@ -90,7 +90,8 @@ impl Evidence {
 
     /// All else that a reviewer should look at.
     pub fn review_rows(&self) -> Vec<Row> {
-        let mut rows = Vec::from_iter(self.mutant_counts().map(|counts| ("mutants", counts)));
+        let mut rows = Vec::from_iter(self.doubts.iter().map(|doubt| ("doubt", doubt.clone())));
+        rows.extend(self.mutant_counts().map(|counts| ("mutants", counts)));
         rows.extend(
             self.mutants
                 .survived
@@ -150,10 +151,12 @@ impl Evidence {
             .map(|new| format!("{}:{} {}", new.path, new.line, new.text))
     }
 
-    /// A sentence for each criterion that a person has to look at.
+    /// A sentence for each criterion that a person has to look at, and for each doubt about them.
     pub fn unsettled(&self) -> Vec<String> {
         let rows = self.criteria.iter().filter(|row| row.needs_person());
-        rows.map(CriterionRow::shortfall).collect()
+        rows.map(CriterionRow::shortfall)
+            .chain(self.doubts.clone())
+            .collect()
     }
 
     /// Such as `7 lost tests`, if there are any.
@@ -203,6 +206,14 @@ impl Evidence {
 }
 
 impl CriterionRow {
+    /// What it was read as.
+    pub fn reading(&self) -> String {
+        match self.kind {
+            Kind::Whole => "the whole requirement, since it lists no criteria".to_owned(),
+            Kind::Listed | Kind::FollowUp => text::one_line(&self.text, 2000),
+        }
+    }
+
     /// Names it, and says why it is not settled.
     pub fn shortfall(&self) -> String {
         format!(

@@ -57,9 +57,9 @@ pub fn wanted(
     }
     let part = |part: &Part| {
         let own = Vec::from_iter(
-            part.criteria
+            part.numbers
                 .iter()
-                .filter_map(|number| criteria.get(number.value - 1)),
+                .filter_map(|number| criteria.get(number - 1)),
         );
         let mut prd = format!("# {}\n\n{}\n", part.title(), part.requirement.trim());
         if !own.is_empty() {
@@ -89,13 +89,17 @@ pub fn wanted(
     Ok(parts.list.iter().map(part).collect())
 }
 
-fn as_markdown(plain: &str) -> String {
-    let escaped = |c: char| {
-        "\\`*_<[&#"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
-    plain.chars().flat_map(escaped).collect()
+/// A criterion's text as Markdown that reads back as the same. Its code is between backticks already.
+fn as_markdown(text: &str) -> String {
+    let mut markdown = String::new();
+    let has_code = text.matches('`').count().is_multiple_of(2);
+    let mut is_code = false;
+    for c in text.chars() {
+        is_code ^= has_code && c == '`';
+        if !is_code && ("\\*_<[&#~".contains(c) || (c == '`' && !has_code)) {
+            markdown.push('\\');
+        }
+        markdown.push(c);
+    }
+    markdown
 }

@@ -1,9 +1,12 @@
 //! What the user asks for: the task's manifest, its configuration and the command's flags, read afresh for each turn.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::children::{self, Wanted};
 use super::dependencies;
+use super::state::Seen;
+use super::store::TaskStore;
 use crate::agent::provider::Pauses;
 use crate::config::{Config, Demand, Gate, Layers, Names, Parts};
 use crate::error::{Error, Result};
@@ -142,10 +145,9 @@ impl Desired {
         } else {
             Vec::new()
         };
-        let parts = Parts::read(
-            &task,
-            criteria.iter().filter(|it| it.kind != Kind::Whole).count(),
-        )?;
+        let parts = Parts::read(&task, &criteria, || {
+            TaskStore::new(project, &task.name).anchors()
+        })?;
         Ok(Self {
             documents_digest: documents.generation(),
             children: children::wanted(&task, &config, &documents, &criteria, &parts)?,
@@ -164,6 +166,19 @@ impl Desired {
         })
     }
 
+    /// For each criterion's key, a digest of its code and quotations.
+    pub fn literals(&self) -> BTreeMap<String, String> {
+        self.criteria
+            .iter()
+            .map(|criterion| (criterion.key.clone(), criterion.literals.clone()))
+            .collect()
+    }
+
+    /// Whether the documents ask for the same as when they were `seen`.
+    pub fn is_as(&self, seen: &Seen) -> bool {
+        seen.documents == self.documents_digest && seen.respaced(&self.literals()).next().is_none()
+    }
+
     /// The keys of the criteria that `revise` has added.
     pub fn follow_ups(&self) -> Vec<String> {
         let follow_ups = self.criteria.iter().filter(|it| it.kind == Kind::FollowUp);
@@ -176,8 +191,7 @@ impl Desired {
             self.parts
                 .list
                 .iter()
-                .flat_map(|part| &part.criteria)
-                .any(|it| it.value == number)
+                .any(|part| part.numbers.contains(&number))
         };
         let own = (1..)
             .zip(&self.criteria)

@@ -49,7 +49,8 @@ pub enum Fact {
 pub enum FamilyFact {
     /// Children are about to be made or changed. Each has its name and its slug.
     Planned(Vec<(String, String)>),
-    Provided,
+    /// With a digest of what the task asks for beside its criteria.
+    Provided(String),
     /// Children are about to be given up.
     Dropping(Vec<String>),
     Dropped,
@@ -144,7 +145,10 @@ pub enum WorkspaceFact {
     },
     EscalationEnded,
     /// The `test` role has written these files, and they fail as they should.
-    TestsAccepted(Vec<String>),
+    TestsAccepted {
+        files: Vec<String>,
+        failures: String,
+    },
 }
 
 pub struct Acknowledged {

@@ -120,10 +120,7 @@ impl Topic {
             .zip(proposed)
             .and_then(|(form, line)| form.captures(line))
         {
-            if let Some(kind) = parts
-                .get(1)
-                .filter(|_| desired.task.text("dev_type").is_none())
-            {
+            if let Some(kind) = parts.get(1) {
                 names.kind = kind.as_str().to_owned();
             }
             scope = scope.or(parts.get(2).map(|it| it.as_str().to_owned()));

@@ -7,13 +7,14 @@ use super::observed::ObservedWorkspace;
 use super::state::{Account, State};
 use super::store::TaskStore;
 use crate::config::{BaselinePolicy, Phase, ProofLevel, Role, Work};
-use crate::context::{self, Prompt, Situation, Tried, markers};
+use crate::context::{self, Prompt, Round, Situation, Tried, markers};
 use crate::error::Result;
 use crate::git::Workspace;
 use crate::lab::Report;
 use crate::project::Project;
+use crate::project::criteria::Criterion;
 use crate::project::documents::{DOCUMENTS, Documents};
-use crate::proof::{CriterionRow, Effect, Evidence, Kind};
+use crate::proof::{Claim, CriterionRow, Effect, Evidence, Kind};
 use crate::{change, files};
 
 /// All that a prompt is built from.
@@ -38,25 +39,18 @@ impl Briefing<'_> {
         let mut runs = self.state.history.runs.iter();
         if runs.any(|run| run.phase == dispatch.label()) {
             let number = self.state.next_run_number();
-            situation.round = Some(match dispatch.purpose {
+            situation.count = Some(match dispatch.purpose {
                 Purpose::Challenge => format!("run {number} of this task"),
                 _ => format!("{dispatch}, and run {number} of this task"),
             });
         }
-        if matches!(
-            dispatch.purpose,
-            Purpose::Challenge | Purpose::Resolve | Purpose::Feedback
-        ) {
-            situation.proof = None;
-            situation.warnings.clear();
-            situation.tried.clear();
-            situation.shortfall = None;
-            situation.survivors.clear();
-        }
         if matches!(dispatch.purpose, Purpose::Challenge | Purpose::Resolve)
-            && !situation.has_first_tests
+            && !situation.may_dispute
         {
             situation.criteria.clear();
+        }
+        if !matches!(dispatch.purpose, Purpose::Phase | Purpose::Debug) {
+            situation.diff.clear();
         }
         match dispatch.purpose {
             Purpose::Challenge => {
@@ -64,17 +58,31 @@ impl Briefing<'_> {
                     add_challenge(&mut situation, found);
                 }
             }
-            Purpose::Resolve => situation.conflict.clone_from(&dispatch.failure),
+            Purpose::Resolve => {
+                (situation.round, situation.conflict) =
+                    (Some(Round::Conflict), dispatch.failure.clone())
+            }
             Purpose::Feedback => {
+                situation.round = Some(Round::Feedback);
                 if let Some(feedback) = &self.state.delivery.feedback {
                     situation.feedback.clone_from(&feedback.items);
                 }
+            }
+            Purpose::Reword => {
+                situation.round = Some(Round::Reword);
+                let lines = self
+                    .state
+                    .counts()
+                    .unread
+                    .iter()
+                    .flat_map(|unread| &unread.lines);
+                situation.unread = lines.map(|(_, line)| line.clone()).collect();
             }
             Purpose::Phase | Purpose::Debug => {}
         }
         if resumes {
             return Ok(Prompt {
-                text: context::follow_up(self.project, &situation)?,
+                text: context::resumed(self.project, &self.desired.task, role, &situation)?,
                 ..Prompt::default()
             });
         }
@@ -116,6 +124,13 @@ impl Briefing<'_> {
         }
         if role == Role::Implement && !self.desired.parts.list.is_empty() {
             situation.criteria_left = self.desired.criteria_of_the_whole();
+            situation.criteria_left.retain(|number| {
+                !self
+                    .state
+                    .claims
+                    .ties
+                    .contains_key(&self.desired.criteria[number - 1].key)
+            });
         }
         Ok(())
     }
@@ -139,7 +154,15 @@ impl Briefing<'_> {
             hint: state.generation.hint.clone(),
             question: state.generation.question.clone(),
             criteria: CriterionRow::untried(&self.desired.criteria),
-            has_first_tests: role != Role::Test && state.first_tests.is_some(),
+            may_dispute: role != Role::Test
+                && state.first_tests.is_some()
+                && !state.generation.has_ruling,
+            reviews: role == Role::Check
+                && !state.is_done(&phase.name)
+                && config.phases.iter().any(|own| own.name == phase.name),
+            is_refactoring: task.is_refactoring()
+                || (!self.desired.criteria.is_empty()
+                    && self.desired.criteria.iter().all(Criterion::is_unchanged)),
             asks_for_subject: role == Role::Implement
                 && config.commit.is_none()
                 && !state.placement.is_in_place(),
@@ -148,14 +171,25 @@ impl Briefing<'_> {
             gates: config.gates.iter().map(|gate| gate.run.clone()).collect(),
             ..Situation::default()
         };
+        for row in &mut situation.criteria {
+            if let Some(Claim::Covers { tests, .. }) = state.claims.ties.get(&row.key) {
+                row.tests.clone_from(tests);
+            }
+        }
         if matches!(role, Role::Test | Role::Implement)
             && let Some(old) = files::read_cache::<Documents>(
                 &TaskStore::new(self.project, &task.name).implemented_file(),
             )
         {
-            situation.document_changes = documents.redacted().changes_since(&old);
+            let documents = documents.redacted();
+            situation.document_changes = documents.changes_since(&old);
+            situation.request = documents.request_since(&old);
         }
         if role == Role::Implement {
+            situation.set_up.clone_from(&config.worktree.post_create);
+            let written = state.first_tests.as_ref();
+            situation.first_tests =
+                written.map(|tests| (Vec::from_iter(tests.files.clone()), tests.failures.clone()));
             situation.protection = Some(change::summary(config));
         }
         self.add_parts(&mut situation, role)?;
@@ -182,6 +216,14 @@ impl Briefing<'_> {
             let point = &found.change.point;
             situation.changed = workspace.git.trees().changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
+            if situation.reviews {
+                let diff =
+                    workspace
+                        .git
+                        .trees()
+                        .diff(&["-p", "-M"], &point.tree, &found.tree, &[])?;
+                situation.diff = crate::process::secrets::redact(&diff);
+            }
             situation.baseline = found.results.baseline.clone();
             situation.has_source_changes = found.change.roles.has_source_changes;
             if found.verdict.is_accepted && !found.change.is_empty() {
@@ -204,10 +246,7 @@ impl Briefing<'_> {
             }
             let is_sent_back =
                 phase.until_verified || (role == Role::Test && state.is_done(&phase.name));
-            let obstacle = found.verdict.obstacle().filter(|finding| {
-                is_sent_back && !finding.is_of_gates() && finding.kind != Kind::ForbiddenLine
-            });
-            situation.shortfall = obstacle.map(|it| it.message.clone());
+            situation.shortfall = found.verdict.shortfall().filter(|_| is_sent_back);
             if !phase.until_verified {
                 situation.inherited = found.results.base_failures().into_iter().cloned().collect();
             } else if let Some(refusal) = &state.attempts.refusal
@@ -262,6 +301,7 @@ fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
 fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, evidence: &Evidence) {
     situation.warnings.clone_from(&evidence.warnings);
     situation.survivors.clone_from(&evidence.mutants.survived);
+    situation.untried = evidence.mutants.untried;
     situation.wanted_proof = min_proof.filter(|wanted| evidence.proof < *wanted);
     if evidence.proof != ProofLevel::Unverified || situation.wanted_proof.is_some() {
         situation.proof = Some((evidence.proof, evidence.proof_reason.clone()));
@@ -269,6 +309,7 @@ fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, evidence:
 }
 
 fn add_challenge(situation: &mut Situation, found: &ObservedWorkspace) {
+    situation.round = Some(Round::Held);
     situation.baseline = None;
     situation.failures.clear();
     for finding in found.verdict.with(Effect::holds) {
@@ -322,7 +363,15 @@ pub fn preview(project: &Project, desired: &Desired, role: Role) -> Result<Promp
 /// Builds the prompt of every role that the task may need, and returns what is amiss short of an error.
 pub fn check(project: &Project, desired: &Desired) -> Result<Vec<String>> {
     let Desired { task, config, .. } = desired;
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(
+        desired
+            .criteria
+            .iter()
+            .filter_map(|criterion| criterion.doubt.clone()),
+    );
+    if project.path("prompts/situation.md").exists() {
+        warnings.push(".trellis/prompts/situation.md is not read, since each kind of round has a template of its own. Move your changes to .trellis/prompts/rounds/".to_owned());
+    }
     if config.gates.is_empty() {
         warnings.push(
             "there are no gates, so the result will be unverified: only the agent's word will say that it works. \

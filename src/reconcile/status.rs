@@ -74,6 +74,8 @@ pub struct Status {
     pub owner: Option<String>,
     pub parts: Vec<PartStatus>,
     pub is_split_proposed: bool,
+    /// The numbers of the criteria that the plan has added to the user's own.
+    pub added_criteria: Vec<usize>,
     pub race: Vec<Entrant>,
     /// The children that may have something to do, each with a token that changes when there is more.
     #[serde(skip)]

@@ -92,6 +92,14 @@ pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> Vec<Remark> {
             .iter()
             .map(Remark::of_survivor),
     );
+    let of_doubt = |doubt: &String| Remark {
+        kind: Kind::Criterion,
+        level: Level::Warning,
+        message: doubt.clone(),
+        files: Vec::new(),
+        line: None,
+    };
+    remarks.extend(verdict.evidence.doubts.iter().map(of_doubt));
     let findings = verdict
         .findings
         .iter()

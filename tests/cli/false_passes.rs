@@ -318,12 +318,8 @@ fn new_line_ends_and_an_emptied_folder_are_tried_in_a_fresh_checkout() {
 
 #[test]
 fn verify_fails_a_change_whose_tests_pass_only_with_an_ignored_file() {
-    let repo = library(SUITE, "");
+    let repo = library(&format!("{SUITE}sandbox: auto"), "");
     repo.write(".gitignore", "out\nlocal.py\n");
-    repo.write(
-        "tests/old.t",
-        "loads: true\nlocal: [ ! -e limit.py ] || [ -e local.py ]\n",
-    );
     repo.commit();
     repo.git("checkout -qb work");
     repo.write("limit.py", "def is_over(n):\n    return n > 1\n");

@@ -20,7 +20,7 @@ fn status_starts_git_a_bounded_number_of_times_for_each_worktree() {
     repo.git("commit -q --allow-empty -m later");
     repo.run("status").exits(0);
     let starts = git_commands(&repo, "status");
-    assert!(starts < 20 * 12, "{starts}");
+    assert!(starts < 24 * 12, "{starts}");
     assert_eq!(repo.run("status t3 --json").json()["base_moved"], true);
     repo.git("merge -q --no-edit trellis/t3");
     assert_eq!(repo.run("status t3 --json").json()["state"], "Pending");

@@ -52,7 +52,7 @@ fn parts_run_side_by_side_and_the_whole_is_judged_and_lands_once() {
         "WHOLE-GOAL",
         "STORE-SAID",
         "It is served",
-        "one part of a larger",
+        "your part of a larger",
     ] {
         has(&repo.read("../last-api"), part);
     }

@@ -113,7 +113,7 @@ fn a_dispute_waits_for_a_person_who_can_rule_either_way() {
         ("retry greet -m 'It stands'", "It stands"),
     ] {
         let implement = format!(
-            "if grep -q 'A hint' $OUT/prompt-implement; then {CODE}; else echo 'DISPUTE 2: it wants 2'; fi"
+            "if grep -q 'that you disputed' $OUT/prompt-implement; then {CODE}; else echo 'DISPUTE 2: it wants 2'; fi"
         );
         let repo = project("", TESTS, &implement);
         repo.reconcile()
@@ -125,6 +125,7 @@ fn a_dispute_waits_for_a_person_who_can_rule_either_way() {
         repo.reconcile().exits(0);
         assert_eq!(repo.calls(), "test implement implement");
         has(&repo.prompt("implement"), told);
+        lacks(&repo.prompt("implement"), "DISPUTE N");
     }
 }
 

@@ -10,7 +10,13 @@ fn transcript(name: &str, repo: &Repo, commands: &[&str]) {
         let ran = repo.try_sh(&format!("{{ {command}; }} 2>&1"));
         session += &format!("$ {command}\n{}[exit {}]\n\n", ran.stdout, ran.code);
     }
-    let session = session.replace(repo.out.to_str().unwrap(), "~");
+    matches_snapshot(name, repo, &session);
+}
+
+/// Compares `text` with the snapshot `name`, leaving out all that differs from run to run.
+#[track_caller]
+pub fn matches_snapshot(name: &str, repo: &Repo, text: &str) {
+    let session = text.replace(repo.out.to_str().unwrap(), "~");
     let filters = vec![
         (r"repo-[0-9a-f]{6}\b", "repo-ID"),
         (r"\b[0-9a-f]{7,64}\b", "ID"),

@@ -162,9 +162,13 @@ fn a_linter_is_known_by_its_programs_or_else_by_its_name() {
 fn the_summary_follows_the_settings() {
     let text = summary(&config("protect: [golden/**]\nunprotect: [tests/a]"));
     assert!(
-        ["existing tests", "also `golden/**`", "may change `tests/a`"]
-            .iter()
-            .all(|it| text.contains(it))
+        [
+            "to old test files too",
+            "also `golden/**`",
+            "may change `tests/a`"
+        ]
+        .iter()
+        .all(|it| text.contains(it))
     );
     assert!(summary(&config("protect_defaults: false")).starts_with("No test is protected"));
 }

@@ -11,10 +11,10 @@ use crate::config::{BaselinePolicy, Demand, ProofLevel};
 use crate::git::TreeId;
 use crate::lab::{CaseStatus, GateResult, test_of};
 use crate::project::criteria::{Criterion, Kind};
-use crate::proof::claims::{Claim, parts_of};
+use crate::proof::claims::{Claim, readings};
 use crate::proof::evidence::{CriterionRow, CriterionState as State};
-use crate::proof::facts::{Facts, Step};
-use crate::proof::verdict::{self, Depth, Effect, Section};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::verdict::{self, Effect, Section};
 use crate::text;
 
 /// One test that a claim names.
@@ -161,7 +161,7 @@ fn shown(row: CriterionRow, proof: Proof) -> CriterionRow {
     }
 }
 
-/// With no claim, a follow-up is met by a test that failed before it, and no longer did before the next one.
+/// With no claim, a follow-up to finished work is met by a test that failed before it, and no longer did before the next one.
 fn follow_up(
     facts: &Facts,
     criterion: &Criterion,
@@ -171,6 +171,10 @@ fn follow_up(
     let (circumstances, tree) = (facts.circumstances, &facts.change.tree);
     if since == Some(tree) {
         return Ok(row.because("nothing has changed since it was asked for"));
+    }
+    // A test that fails there may then be one of the earlier work.
+    if circumstances.claims.early.contains(&criterion.key) {
+        return Ok(row.because("no claim names a test for it"));
     }
     let row = row.because("no test fails on the code from before it");
     let Some(mut proof) = shown_since(facts, since)? else {
@@ -206,18 +210,21 @@ fn tied(
 ) -> Step<CriterionRow> {
     let mut ties = Vec::new();
     for written in written {
-        let is_one_name = facts
-            .results
-            .gates
-            .0
-            .iter()
-            .any(|result| result.named.tests.contains_key(written));
-        let names = if is_one_name {
-            vec![&**written]
-        } else {
-            parts_of(written).collect()
+        let has_run = |name: &&str| {
+            facts
+                .results
+                .gates
+                .0
+                .iter()
+                .any(|result| result.named.tests.contains_key(*name))
         };
-        for name in names {
+        let readings = readings(written);
+        // If none fits, the shortest says best which name is wrong.
+        let names = readings
+            .iter()
+            .find(|names| names.iter().all(has_run))
+            .or(readings.last());
+        for name in names.into_iter().flatten() {
             match resolve(facts, name) {
                 Ok(tie) => ties.push(tie),
                 Err(why) => return Ok(row.because(why)),
@@ -282,7 +289,19 @@ fn resolve<'a>(facts: &Facts<'a>, name: &'a str) -> Result<Tie<'a>, String> {
         .into_iter()
         .find(|(_, status)| *status == CaseStatus::Passed)
     {
-        _ if tests.is_empty() => Err(format!("no such test ran: {shown}")),
+        _ if tests.is_empty() => {
+            let nearest = facts
+                .results
+                .gates
+                .0
+                .iter()
+                .flat_map(|result| result.named.nearest.get(name))
+                .flatten();
+            Err(match text::list(nearest, 3) {
+                ids if ids.is_empty() => format!("no such test ran: {shown}"),
+                ids => format!("no such test ran: {shown}; the nearest ids are {ids}"),
+            })
+        }
         _ if tests.len() > 1 => Err(format!(
             "{shown} is ambiguous: it may be {}",
             text::list(tests, 3)

@@ -6,9 +6,9 @@ use super::gates::machine_fault;
 use super::old_code::is_telling;
 use crate::change::FirstTests;
 use crate::lab::{CaseStatus, Experiment, Replayed, Report};
-use crate::proof::claims::{Claim, parts_of};
-use crate::proof::facts::{Facts, Step};
-use crate::proof::verdict::{Depth, Effect, Kind, Section};
+use crate::proof::claims::{Claim, readings};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
 /// While the tests are being written, this is the only check.
@@ -81,11 +81,7 @@ fn objection(facts: &Facts, section: &mut Section) -> Step<Option<String>> {
 
 /// The ids of the tests that the `written` names mean, and that pass in `report`.
 fn passing_among<'r>(report: &'r Report, written: &[&String]) -> BTreeSet<&'r String> {
-    let names = Vec::from_iter(
-        written
-            .iter()
-            .flat_map(|name| parts_of(name).chain([name.as_str()])),
-    );
+    let names = Vec::from_iter(written.iter().flat_map(|name| readings(name).concat()));
     let named = report.0.iter().flat_map(|result| &result.named.tests);
     let passing = named.filter(|(name, cases)| {
         names.contains(&name.as_str())

@@ -4,8 +4,8 @@
 use crate::config::{BaselinePolicy, CleanVerify};
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report, setup};
 use crate::outcome::Reason;
-use crate::proof::facts::Facts;
-use crate::proof::verdict::{Depth, Effect, Finding, Kind, Section};
+use crate::proof::facts::{Depth, Facts};
+use crate::proof::verdict::{Effect, Finding, Kind, Section};
 use crate::text;
 
 /// The gates on the change itself.
@@ -212,7 +212,8 @@ fn why_fresh(facts: &Facts) -> Option<String> {
 /// not delivered.
 fn has_failed_in_scratch(facts: &Facts) -> bool {
     let is_unaltered = |experiment: &Experiment| match experiment {
-        Experiment::Unaltered { after } => after.is_empty(),
+        // A mutant that was not sealed in may have spoilt what every later run needs.
+        Experiment::Unaltered { after } => after.is_empty() || facts.seals_faults(),
         other => matches!(other, Experiment::Control | Experiment::Alone),
     };
     let mut failures = facts

@@ -12,8 +12,8 @@ use super::old_tests::OldTests;
 use crate::config::{BaselinePolicy, Demand, Gate, ProofLevel};
 use crate::git::TreeId;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus};
-use crate::proof::facts::{Facts, Step};
-use crate::proof::verdict::{Depth, Effect, Kind, Section};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
 const ONLY_LOADED: &str = "the tests pass with the change and only failed to load without it, which is weaker evidence \

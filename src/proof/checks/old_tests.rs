@@ -12,9 +12,9 @@ use crate::config::Gate;
 use crate::git::FileChange;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Replayed, Report};
 use crate::proof::evidence::Clearance;
-use crate::proof::facts::Facts;
+use crate::proof::facts::{Depth, Facts};
 use crate::proof::test_ids::Origins;
-use crate::proof::verdict::{Depth, Effect, Kind, Section};
+use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
 /// What nobody has approved, and what the replay says of it.

@@ -17,8 +17,8 @@ use crate::config::{BaselinePolicy, Demand, Gate};
 use crate::lab::{Experiment, GateResult, GateStatus, Report};
 use crate::outcome::Reason;
 use crate::proof::evidence::{Strength, Survivor};
-use crate::proof::facts::{Facts, Selection, Step};
-use crate::proof::verdict::{Depth, Effect, Kind, Section};
+use crate::proof::facts::{Depth, Facts, Selection, Step};
+use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
 /// After this many runs of the whole suite on several mutants, each is run by itself.

@@ -48,6 +48,7 @@ pub fn acknowledge(cx: &Context, drift: Drift, head: &HeadMove) -> Result<Worksp
     }
     let now = Seen {
         documents: cx.desired.documents_digest.clone(),
+        literals: cx.desired.literals(),
         gates: cx.desired.gates.clone(),
         tree: cx.found()?.tree.clone(),
         head: tip.clone(),

@@ -18,6 +18,7 @@ pub fn commit(
     cx: &Context,
     tree: &TreeId,
     merge: Option<&Merge>,
+    amends: bool,
     timeout: Duration,
 ) -> Result<DeliveryFact> {
     let workspace = cx.workspace()?;
@@ -32,7 +33,7 @@ pub fn commit(
     }
     git.run(&["read-tree", "--reset", "-i", tree])?;
     // A commit that only records an approval changes no file.
-    let commit = [
+    let mut commit = vec![
         "commit",
         "-q",
         "--allow-empty",
@@ -40,9 +41,10 @@ pub fn commit(
         "-F",
         "-",
     ];
+    commit.extend(amends.then_some("--amend"));
     let hooks = cx.hooks()?;
     let committer = hooks.git.with_timeout(timeout);
-    let committed = committer.try_bytes(&commit, Some(message(cx, merge)?.as_bytes()))?;
+    let committed = committer.try_bytes(&commit, Some(message(cx, merge, amends)?.as_bytes()))?;
     hooks.check()?;
     let mut after = workspace.scan()?;
     // A confined hook cannot stage its edits. The commit is taken back, so that the next one holds them.
@@ -52,6 +54,16 @@ pub fn commit(
     {
         git.run(&["update-ref", "HEAD", &before.commit])?;
         after = workspace.scan()?;
+    }
+    if amends
+        && committed.is_ok()
+        && let Some(head) = after.head.as_ref().filter(|head| head.tree == *tree)
+    {
+        // A part that is added later starts from there.
+        let parts = cx.state.family.branch(&cx.desired.task.name);
+        cx.git
+            .history()
+            .set_ref(&format!("refs/heads/{parts}"), &head.commit)?;
     }
     let holds_other =
         committed.is_ok() && after.head.as_ref().is_none_or(|head| head.tree != *tree);
@@ -104,7 +116,7 @@ pub fn deliver(cx: &Context, phase: Option<PhaseName>, commit: Option<CommitId>)
     Ok(DeliveryFact::Delivered { phase, commit }.into())
 }
 
-fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {
+fn message(cx: &Context, merge: Option<&Merge>, amends: bool) -> Result<String> {
     let task = &cx.desired.task;
     let found = cx.found()?;
     let (head, tree) = (found.head.as_ref(), &found.tree);
@@ -112,6 +124,20 @@ fn message(cx: &Context, merge: Option<&Merge>) -> Result<String> {
     let is_first = cx.state.delivery.commit_in_base().is_none();
     let occasion = cx.state.delivery.occasion.as_ref();
     let opening = match (merge, head) {
+        (_, Some(head)) if amends => {
+            let theirs = cx.git.run(&[
+                "log",
+                "-1",
+                "--no-show-signature",
+                "--format=%B",
+                &head.commit,
+                "--",
+            ])?;
+            theirs
+                .rsplit_once("\n\nTask: ")
+                .map_or(&*theirs, |(opening, _)| opening)
+                .to_owned()
+        }
         (Some(merge), _) if !is_first && !merge.is_of_children => {
             message::of_merge(merge, occasion)
         }

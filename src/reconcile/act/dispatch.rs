@@ -17,7 +17,7 @@ use crate::process::Job;
 use crate::project::backup::Backup;
 use crate::project::ledger::{Ledger, MarkKind};
 use crate::proof::Reply;
-use crate::reconcile::action::Dispatch;
+use crate::reconcile::action::{Dispatch, Purpose};
 use crate::reconcile::decide::base;
 
 use crate::reconcile::desired::Venue;
@@ -148,7 +148,10 @@ fn scan_after_run(cx: &Context) -> Option<Scan> {
 /// The next generation is told how the documents differ from those that were implemented.
 fn keep_documents(cx: &Context, dispatch: &Dispatch, ending: &Ending) -> Result<()> {
     let has_finished = matches!(ending, Ending::Finished(_)) && ending.blocked_reason().is_none();
-    if dispatch.role() == Some(Role::Implement) && has_finished {
+    if dispatch.role() == Some(Role::Implement)
+        && dispatch.purpose != Purpose::Reword
+        && has_finished
+    {
         files::write_json(
             &cx.store.implemented_file(),
             &cx.desired.documents.redacted(),

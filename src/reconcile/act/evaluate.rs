@@ -3,12 +3,14 @@
 use super::context::Context;
 use super::start;
 use crate::error::Result;
-use crate::files;
-use crate::lab::{self, Order, Report, unseen};
+use crate::lab::{self, GateStatus, Order, Report, unseen};
 use crate::reconcile::fact::WorkspaceFact;
+use crate::{files, text};
 
 /// How many of the files that the gates keep rewriting are named.
 const NAMED_FILES: usize = 5;
+/// How much is kept of what the first tests print as they fail.
+const KEPT_OUTPUT: usize = 8000;
 
 pub fn evaluate(cx: &Context, order: &Order) -> Result<WorkspaceFact> {
     let (workspace, before) = (cx.workspace()?, cx.scan()?);
@@ -64,6 +66,25 @@ pub fn evaluate(cx: &Context, order: &Order) -> Result<WorkspaceFact> {
     Ok(WorkspaceFact::Evaluated {
         unsettled,
         failed_tests,
+    })
+}
+
+/// Takes the tests in `files` for the task's first tests, and keeps how they fail for whoever writes the code.
+pub fn accept_tests(cx: &Context, files: &[String]) -> Result<WorkspaceFact> {
+    cx.control
+        .note("the new tests fail on the old code, and are protected from now on");
+    let failed = cx
+        .found()?
+        .results
+        .of_first_tests()
+        .into_iter()
+        .flat_map(|report| report.with(GateStatus::Failed));
+    let output =
+        Vec::from_iter(failed.map(|result| format!("$ {}\n{}", result.command, result.output)))
+            .join("\n");
+    Ok(WorkspaceFact::TestsAccepted {
+        files: files.to_vec(),
+        failures: text::abridged(&output, KEPT_OUTPUT),
     })
 }
 

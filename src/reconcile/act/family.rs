@@ -33,6 +33,9 @@ pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact
             .history()
             .set_ref(&format!("refs/heads/{branch}"), head)?,
     }
+    if !cx.desired.parts.list.is_empty() {
+        cx.store.keep_anchors(&cx.desired.parts.anchors)?;
+    }
     for (name, wanted) in children {
         write(cx, name, wanted, &branch)?;
     }
@@ -45,7 +48,14 @@ pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact
         "{kind} to do: {}",
         text::list(children.iter().map(|it| &it.1.slug), 10)
     ));
-    Ok(FamilyFact::Provided)
+    // If the whole gets a round later on, it is told how the documents have changed since the first part began.
+    if cx.state.family.goal.is_none() && !cx.desired.parts.list.is_empty() {
+        files::write_json(
+            &cx.store.implemented_file(),
+            &cx.desired.documents.redacted(),
+        )?;
+    }
+    Ok(FamilyFact::Provided(cx.desired.documents.goal()))
 }
 
 /// A new child is built aside and moved into place, so that nobody sees half a task.

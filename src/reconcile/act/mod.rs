@@ -39,11 +39,7 @@ pub fn perform(cx: &Context, action: &Action) -> Result<Fact> {
         Action::ResetSnapshots => acknowledge::reset_snapshots(cx)?.into(),
         Action::Acknowledge { drift, head } => acknowledge::acknowledge(cx, *drift, head)?.into(),
         Action::Evaluate(target) => evaluate::evaluate(cx, target)?.into(),
-        Action::AcceptTests(files) => {
-            cx.control
-                .note("the new tests fail on the old code, and are protected from now on");
-            WorkspaceFact::TestsAccepted(files.clone()).into()
-        }
+        Action::AcceptTests(files) => evaluate::accept_tests(cx, files)?.into(),
         Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
         Action::Dispatch(dispatch) => Fact::Run(dispatch::dispatch(cx, dispatch)?),
         Action::Provide(children) => Fact::Family(family::provide(cx, children)?),
@@ -53,8 +49,9 @@ pub fn perform(cx: &Context, action: &Action) -> Result<Fact> {
         Action::Commit {
             tree,
             merge,
+            amends,
             timeout,
-        } => commit::commit(cx, tree, merge.as_ref(), *timeout)?.into(),
+        } => commit::commit(cx, tree, merge.as_ref(), *amends, *timeout)?.into(),
         Action::Deliver { phase, commit } => commit::deliver(cx, phase.clone(), commit.clone())?,
         Action::Push {
             remote,

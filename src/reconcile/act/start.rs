@@ -56,6 +56,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
     }
     let seen = Seen {
         documents: cx.desired.documents_digest.clone(),
+        literals: cx.desired.literals(),
         gates: cx.desired.gates.clone(),
         tree: placement
             .point()

@@ -78,6 +78,8 @@ pub enum Action {
     Commit {
         tree: TreeId,
         merge: Option<Merge>,
+        /// It takes the place of the last part's commit, which has this tree already, and only changes its trailers.
+        amends: bool,
         timeout: Duration,
     },
     /// Take the branch's tip for the result. A draft completes no phase, and in place there is no commit.

@@ -16,7 +16,7 @@ impl State {
                 }
                 family.gathered.clear();
             }
-            FamilyFact::Provided => {}
+            FamilyFact::Provided(goal) => drop(family.goal.get_or_insert(goal)),
             FamilyFact::Dropping(names) => family.dropping = names,
             FamilyFact::Dropped => family.dropped.extend(std::mem::take(&mut family.dropping)),
             FamilyFact::Compared(scores) => family.scores = scores.into_iter().collect(),

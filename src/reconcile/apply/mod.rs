@@ -13,6 +13,7 @@ use super::action::Awaited;
 use super::fact::{Fact, Steering};
 use super::state::{Attempts, Command, Counts, State};
 use crate::agent::provider::Faults;
+use crate::agent::reply::{self, Line};
 use crate::outcome::{Reason, TaskState};
 
 impl State {
@@ -43,6 +44,7 @@ impl State {
                 TaskState::Blocked => self.command.blocked = Some(outcome),
                 TaskState::Converged => {
                     self.resets = 0;
+                    self.generation.has_converged = true;
                     self.delivery.wants_newer_base = false;
                 }
                 _ => self.delivery.wants_newer_base &= outcome.reason == Reason::Suspended,
@@ -65,10 +67,18 @@ impl State {
                 from_the_start,
             } => {
                 self.generation.question = None;
+                self.generation.has_ruling |= self
+                    .attempts
+                    .halt
+                    .as_ref()
+                    .is_some_and(|halt| halt.reason == Reason::Disputed);
                 if let Some(question) = self.attempts.question.take() {
                     // The question is settled, and no longer part of the account of the work.
                     if let Some(account) = self.generation.accounts.last_mut() {
-                        account.text.truncate(account.text.rfind('\n').unwrap_or(0));
+                        let lines = reply::lines(&account.text)
+                            .into_iter()
+                            .filter(|(_, line)| !matches!(line, Line::Blocked(_)));
+                        account.text = Vec::from_iter(lines.map(|(written, _)| written)).join("\n");
                     }
                     if hint.is_some() {
                         self.answer(question);

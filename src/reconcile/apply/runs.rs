@@ -5,9 +5,12 @@ use jiff::Timestamp;
 use crate::agent::{Ending, Usage};
 use crate::config::Role;
 use crate::outcome::{Outcome, Reason};
+use crate::proof::Reply;
 use crate::reconcile::action::{Dispatch, Purpose};
 use crate::reconcile::fact::{RunEnded, RunFact};
-use crate::reconcile::state::{Account, Counts, Intent, KEPT_RUNS, Occasion, Setback, State};
+use crate::reconcile::state::{
+    Account, Counts, Intent, KEPT_RUNS, Occasion, Setback, State, Unread,
+};
 use crate::reconcile::status::Run;
 use crate::text;
 
@@ -100,10 +103,16 @@ impl State {
             }
             Purpose::Debug => counts.ladder.debug += 1,
             Purpose::Challenge => counts.challenges += 1,
+            Purpose::Reword => counts
+                .unread
+                .iter_mut()
+                .for_each(|unread| unread.is_asked = true),
             Purpose::Resolve => counts.resolves += 1,
             Purpose::Feedback => counts.feedback += 1,
         }
-        counts.ladder.escalated = dispatch.purpose == Purpose::Debug;
+        if dispatch.purpose != Purpose::Reword {
+            counts.ladder.escalated = dispatch.purpose == Purpose::Debug;
+        }
         if let (Purpose::Phase | Purpose::Debug, Some(failure)) =
             (dispatch.purpose, &dispatch.failure)
         {
@@ -227,7 +236,10 @@ impl State {
                 self.subject.clone_from(&reply.subject);
             }
         }
-        self.keep_account(dispatch, &message);
+        self.note_unread(dispatch, reply);
+        if dispatch.purpose != Purpose::Reword {
+            self.keep_account(dispatch, &message);
+        }
         if dispatch.role() == Some(Role::Finish) {
             self.history
                 .setbacks
@@ -243,8 +255,10 @@ impl State {
             return;
         }
         if let Some(why) = outcome.ending.blocked_reason() {
-            let is_of_the_work = matches!(dispatch.purpose, Purpose::Phase | Purpose::Debug)
-                && dispatch.role().is_some();
+            let is_of_the_work = matches!(
+                dispatch.purpose,
+                Purpose::Phase | Purpose::Debug | Purpose::Reword
+            ) && dispatch.role().is_some();
             self.attempts.question = is_of_the_work.then(|| why.clone());
             self.attempts.halt = Some(Outcome::new(
                 Reason::NeedsHuman,
@@ -263,8 +277,38 @@ impl State {
                 }
             }
             Purpose::Feedback => self.delivery.feedback = None,
-            Purpose::Debug => {}
+            Purpose::Debug | Purpose::Reword => {}
         }
+    }
+
+    /// An objection that could not be read stands until the agent has put it in a form that can, or has taken it back.
+    fn note_unread(&mut self, dispatch: &Dispatch, reply: &Reply) {
+        let unread = &mut self.attempts.counts.unread;
+        if dispatch.purpose == Purpose::Reword {
+            if let Some(unread) = unread {
+                unread
+                    .lines
+                    .retain(|(word, _)| !reply.answered.contains(word));
+                unread.lines.extend(
+                    reply
+                        .unread
+                        .iter()
+                        .filter(|(word, _)| !reply.answered.contains(word))
+                        .cloned(),
+                );
+            }
+            return;
+        }
+        *unread = dispatch
+            .role()
+            .filter(|_| !reply.unread.is_empty())
+            .map(|role| Unread {
+                label: dispatch.label().to_owned(),
+                role,
+                agent: dispatch.agent.clone().unwrap_or_default(),
+                lines: reply.unread.clone(),
+                is_asked: false,
+            });
     }
 
     pub(super) fn note_setback(&mut self, what: String, is_feedback: bool) {

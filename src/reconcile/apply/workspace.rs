@@ -1,5 +1,7 @@
 //! Facts about the task's place, and about changes in it.
 
+use std::collections::btree_map::Entry;
+
 use crate::lab::MAX_PASSES;
 use crate::outcome::{Outcome, Reason};
 use crate::reconcile::action::Drift;
@@ -148,11 +150,12 @@ impl State {
                     format!("the gates still rewrite files after {MAX_PASSES} passes: {which}");
                 self.attempts.halt = Some(Outcome::new(Reason::UnstableGate, message));
             }
-            WorkspaceFact::TestsAccepted(files) => {
+            WorkspaceFact::TestsAccepted { files, failures } => {
                 self.generation.has_tests = true;
                 let written = self.first_tests.get_or_insert_default();
                 written.tree = self.seen.tree.clone();
                 written.files.extend(files);
+                written.failures = failures;
             }
             WorkspaceFact::EscalationEnded => self.attempts.counts.ladder.escalated = false,
         }
@@ -186,7 +189,6 @@ impl State {
         };
         self.delivery.occasion = Some(Occasion::Documents);
         if let Some(request) = self.revision.take() {
-            self.note_setback(format!("a person asked: {request}"), false);
             self.delivery.occasion = Some(Occasion::Request(request));
             self.generation.revised_tree = Some(self.seen.tree.clone());
             self.generation.continued = self.history.implement_conversation.clone();
@@ -215,14 +217,23 @@ impl State {
         // In place the agent can reach the documents, and its edits start no generation. After a crash, a person has
         // had the time to edit them too.
         let is_agents_edit = is_after_run && !was_killed && self.placement.is_in_place();
-        let is_new_generation = now.documents != self.seen.documents && !is_agents_edit;
+        let respaced = Vec::from_iter(self.seen.respaced(&now.literals));
+        let is_new_generation =
+            (now.documents != self.seen.documents || !respaced.is_empty()) && !is_agents_edit;
         if is_new_generation {
+            let was_finished = self.generation.has_converged
+                || (self.delivery.commit().is_some() && self.delivery.occasion.is_none());
             self.start_generation();
+            for key in respaced {
+                self.claims.ties.remove(key);
+                // A part knows its criteria by their keys, and so does not see such an edit.
+                self.family.goal = Some(String::new());
+            }
             for key in follow_ups {
-                self.claims
-                    .since
-                    .entry(key)
-                    .or_insert_with(|| self.seen.tree.clone());
+                if let Entry::Vacant(since) = self.claims.since.entry(key.clone()) {
+                    since.insert(self.seen.tree.clone());
+                    self.claims.early.extend((!was_finished).then_some(key));
+                }
             }
         }
         if is_new_generation || is_from_outside {

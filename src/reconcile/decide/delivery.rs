@@ -5,7 +5,7 @@ use super::rounds;
 use super::turn::{Step, Turn, stop};
 use crate::config::{Phase, Work};
 
-use crate::git::CommitId;
+use crate::git::{CommitId, Head};
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Purpose};
 use crate::reconcile::state::Progress;
@@ -176,7 +176,16 @@ impl Turn<'_> {
         } else {
             None
         };
+        let (family, delivery) = (&self.state.family, &self.state.delivery);
+        let is_last_parts = |head: &Head| {
+            head.tree == workspace.tree
+                && family.taken.as_ref() == Some(&head.commit)
+                && delivery.commit() != Some(&head.commit)
+        };
         Err(Action::Commit {
+            amends: merge.is_none()
+                && family.race.is_empty()
+                && workspace.head.as_ref().is_some_and(is_last_parts),
             tree: workspace.tree.clone(),
             merge,
             timeout: phase.timeout,

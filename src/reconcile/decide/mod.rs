@@ -122,8 +122,7 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
 
 /// Whether the delivered commit holds all that is wanted, given that the workspace holds `tree`.
 pub fn has_delivered_all(desired: &Desired, state: &State, tree: Option<&TreeId>) -> bool {
-    let is_current =
-        state.seen.documents == desired.documents_digest && Some(&state.seen.tree) == tree;
+    let is_current = desired.is_as(&state.seen) && Some(&state.seen.tree) == tree;
     let mut phases = desired.config.phases.iter();
     let has_delivered =
         phases.any(|phase| phase.work == Work::Deliver && state.is_done(&phase.name));

@@ -56,8 +56,15 @@ impl Turn<'_> {
         gathering.children.push(desired.task.name.clone());
         if is_complete && (gathering.children != state.family.gathered || gathering.merge.is_some())
         {
-            let has_more =
-                desired.children.is_empty() || !desired.criteria_of_the_whole().is_empty();
+            // The parts that had landed by then have not seen an edit to the rest of the requirement.
+            let has_new_goal = state
+                .family
+                .goal
+                .as_ref()
+                .is_some_and(|goal| *goal != desired.documents.goal());
+            let has_more = has_new_goal
+                || desired.children.is_empty()
+                || !desired.criteria_of_the_whole().is_empty();
             let is_spared = |work: &Work| {
                 *work == Work::Agent(Role::Test)
                     || (*work == Work::Agent(Role::Implement) && !has_more)

@@ -14,6 +14,7 @@ impl Turn<'_> {
     /// Returns how the task has converged, unless something is still to be done.
     pub(super) fn walk_phases(&self) -> Step<Action> {
         let config = &self.desired.config;
+        self.ask_about_reply()?;
         self.finish_merge()?;
         self.answer_feedback()?;
         // Tests that are written first are for the children too.
@@ -87,6 +88,29 @@ impl Turn<'_> {
             );
         }
         Ok(Action::stop(Reason::Verified, message))
+    }
+
+    /// An agent is asked once about the lines of its reply that cannot be read. An objection among them then needs a person.
+    fn ask_about_reply(&self) -> Step {
+        let config = &self.desired.config;
+        let Some(unread) = &self.state.counts().unread else {
+            return Ok(());
+        };
+        if !unread.is_asked && config.agents.contains_key(&unread.agent) {
+            let phase = Phase {
+                name: unread.label.as_str().into(),
+                until_verified: false,
+                ..Phase::of_role(unread.role, &unread.agent)
+            };
+            return Err(self.dispatch(rounds::next(&phase, Purpose::Reword, 0, 1, None), 0));
+        }
+        match unread.lines.iter().find(|(word, _)| word.objects()) {
+            Some((_, line)) => stop(
+                Reason::NeedsHuman,
+                format!("the agent may object to the work, in a line that cannot be read: {line}"),
+            ),
+            None => Ok(()),
+        }
     }
 
     /// `next` is the phase that they stand in for.

@@ -32,6 +32,15 @@ pub fn retry(state: &State, status: &Status, hint: Option<String>, order_id: Str
             "it has converged, so there is nothing to retry; `trellis revise` asks for more";
         return Answer::Needless(message.to_owned());
     }
+    let hint = match status.reason {
+    Some(Reason::Disputed) => Some(format!("The test that you disputed stands. Leave it as it is, and make the code pass it. {}", hint.unwrap_or_default()).trim_end().to_owned()),
+    _ => hint,
+};
+    allow_more(state, status, hint, order_id)
+}
+
+/// Resets the counts, and gives the agents `hint`.
+fn allow_more(state: &State, status: &Status, hint: Option<String>, order_id: String) -> Answer {
     if state.placement.cluster().is_some() {
         return forward(Order::Retry { hint }, order_id);
     }
@@ -88,7 +97,7 @@ pub fn approve(
             "You are right about the test that you disputed. Change it as little as you can."
                 .to_owned(),
         );
-        return Ok(match retry(state, status, hint, order_id) {
+        return Ok(match allow_more(state, status, hint, order_id) {
             Answer::Accept(steering, _) => Answer::Accept(
                 steering,
                 "the agent may change the test; you will be shown its edit".to_owned(),

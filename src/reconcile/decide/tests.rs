@@ -8,6 +8,7 @@ use super::steering::{approve, offers};
 use super::team::{claim_after_command, lands_unasked};
 use super::wake::Wake;
 use super::*;
+use crate::agent::reply::Word;
 use crate::config::{LandWhen, Layers, ProofLevel};
 use crate::files;
 use crate::git::Head;
@@ -18,7 +19,7 @@ use crate::reconcile::action::HeadMove;
 use crate::reconcile::desired::{Caller, Mode, Options, Venue};
 use crate::reconcile::observed::{MovedBase, ObservedWorkspace};
 use crate::reconcile::state::{
-    CheckState, Feedback, Intent, Placement, Progress, Review, Snapshot, Stage, Worktree,
+    CheckState, Feedback, Intent, Placement, Progress, Review, Snapshot, Stage, Unread, Worktree,
 };
 use crate::reconcile::status::Status;
 
@@ -163,6 +164,22 @@ pub fn situation(
             "new-head" => head.commit = "d".into(),
             "off-branch" => head.branch = None,
             "replying" => delivery.reply = Some(Default::default()),
+            "unread" | "unread-objection" => {
+                let word = if word == "unread" {
+                    Word::Covers
+                } else {
+                    Word::Unmet
+                };
+                let (label, agent) = ("check".to_owned(), desired.config.agent.clone());
+                counts.unread = Some(Unread {
+                    label,
+                    role: Role::Check,
+                    agent,
+                    lines: vec![(word, String::new())],
+                    is_asked: false,
+                })
+            }
+            "asked" => counts.unread.as_mut().unwrap().is_asked = true,
             "escalated" => counts.ladder.escalated = true,
             "stale" => state.attempts.has_stale_failures = true,
             "edited" => state.seen.tree = "other".into(),

@@ -126,7 +126,7 @@ fn drift(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Opt
         .is_some_and(|worktree| has_moved(worktree, state, workspace));
     if state.intent.is_some() {
         Some(Drift::OwnRun)
-    } else if state.seen.documents != desired.documents_digest {
+    } else if !desired.is_as(&state.seen) {
         Some(Drift::Documents)
     } else if state.seen.gates != desired.gates {
         Some(Drift::Gates)

@@ -38,7 +38,7 @@ fn of_part(part: &Part, children: &[&Child]) -> PartStatus {
     PartStatus {
         slug: part.slug.value.clone(),
         title: part.title(),
-        criteria: part.criteria.iter().map(|it| it.value).collect(),
+        criteria: part.numbers.clone(),
         needs: part.needs.iter().map(|it| it.value.clone()).collect(),
         task: child.map(|it| it.name.clone()),
         state: match child {

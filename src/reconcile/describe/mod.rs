@@ -23,7 +23,7 @@ use crate::lab::GateStatus;
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::secrets;
 use crate::project::{Lifecycle, Project, Task};
-use crate::proof::Evidence;
+use crate::proof::{CriterionRow, Evidence};
 use crate::{change, files};
 use conditions::conditions;
 pub use steps::news;
@@ -112,6 +112,24 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
         iterations: state.rounds_of(&desired.config.repair.name),
         ..of_state(project, &desired.task.name, desired.task.title(), state)
     };
+    if status.evidence.criteria.is_empty() {
+        status.evidence.criteria = CriterionRow::untried(&desired.criteria);
+    }
+    status.evidence.doubts = desired
+        .criteria
+        .iter()
+        .filter_map(|criterion| criterion.doubt.clone())
+        .collect();
+    let added = desired
+        .task
+        .meta("added_criteria")
+        .and_then(|keys| keys.as_array());
+    let is_added = |key: &str| added.is_some_and(|keys| keys.iter().any(|added| added == key));
+    status.added_criteria = (1..)
+        .zip(&desired.criteria)
+        .filter(|(_, criterion)| is_added(&criterion.key))
+        .map(|(number, _)| number)
+        .collect();
     family::add(&mut status, project, desired, state);
     status
 }

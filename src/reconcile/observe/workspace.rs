@@ -120,6 +120,7 @@ impl WorkspaceObserver<'_> {
                 Vec::new()
             },
             unsound_lessons: self.unsound_lessons(change)?,
+            removed_parts: self.removed_parts()?,
             // In place in a repository with no commits, there is no HEAD.
             head: if state.seen.head.is_empty() {
                 &change.point.commit
@@ -135,6 +136,25 @@ impl WorkspaceObserver<'_> {
             checkout: self.checkout(workspace, scan)?,
             unattended: None,
         })
+    }
+
+    fn removed_parts(&self) -> Result<Vec<String>> {
+        let Self {
+            project,
+            desired,
+            state,
+            ..
+        } = *self;
+        let is_removed = |slug: &String| desired.children.iter().all(|child| child.slug != *slug);
+        if !state.family.race.is_empty()
+            || !state.family.made.iter().any(|(_, slug)| is_removed(slug))
+        {
+            return Ok(Vec::new());
+        }
+        let landed = super::family::children(project, state)?
+            .into_iter()
+            .filter(|child| child.state.delivery.is_merged());
+        Ok(landed.map(|child| child.slug).filter(is_removed).collect())
     }
 
     fn first_tests(&self, change: &Change) -> Result<FirstTests> {
@@ -153,7 +173,7 @@ impl WorkspaceObserver<'_> {
             return FirstTests::due(git, &desired.config, change, start);
         }
         match &state.first_tests {
-            Some(WrittenTests { tree, files }) if git.trees().has(tree)? => {
+            Some(WrittenTests { tree, files, .. }) if git.trees().has(tree)? => {
                 FirstTests::accepted(git, &desired.config, change, tree, files)
             }
             _ => Ok(FirstTests::Unused),

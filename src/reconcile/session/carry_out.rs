@@ -7,6 +7,7 @@ use crate::agent;
 use crate::error::{Cause, Result};
 use crate::outcome::Outcome;
 use crate::project::ledger::Ledger;
+use crate::proof::CriterionRow;
 use crate::reconcile::act::{self, Context};
 use crate::reconcile::action::Action;
 use crate::reconcile::desired::Mode;
@@ -126,6 +127,13 @@ impl Session<'_> {
     /// Reads every role's context before the first run, so that a bad row costs no agent's time.
     fn check_manifests(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.has_checked_manifests, true) {
+            let rows = CriterionRow::untried(&self.desired.criteria);
+            if self.state().history.runs.is_empty() && self.desired.config.kinship.is_none() {
+                rows.iter().for_each(|row| {
+                    self.control
+                        .note(format!("criterion {}: {}", row.id, row.reading()))
+                });
+            }
             for warning in prompts::check(self.project, &self.desired)? {
                 self.control.warn(warning);
             }

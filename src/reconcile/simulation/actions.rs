@@ -110,7 +110,11 @@ impl World {
             }
             Action::Acknowledge { drift, head } => self.acknowledge(*drift, head).into(),
             Action::Evaluate(target) => self.evaluate(target).into(),
-            Action::AcceptTests(files) => WorkspaceFact::TestsAccepted(files.clone()).into(),
+            Action::AcceptTests(files) => WorkspaceFact::TestsAccepted {
+                files: files.clone(),
+                failures: String::new(),
+            }
+            .into(),
             Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
             Action::Dispatch(dispatch) => Fact::Run(self.dispatch(dispatch)),
             Action::Discard => {

@@ -62,7 +62,7 @@ impl Model {
             parts,
             ..
         } = &mut self.desired;
-        *parts = Parts::parse("", &text, 0).unwrap();
+        *parts = Parts::parse("", &text, &[], &Default::default()).unwrap();
         self.desired.children = children::wanted(task, config, documents, &[], parts).unwrap();
     }
 
@@ -185,7 +185,7 @@ impl Model {
                     (child.name, child.slug, child.digest) =
                         (name.clone(), wanted.slug.clone(), wanted.digest.clone());
                 }
-                FamilyFact::Provided
+                FamilyFact::Provided(self.desired.documents.goal())
             }
             Action::Drop(names) => {
                 self.children

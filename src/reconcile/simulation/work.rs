@@ -14,6 +14,7 @@ impl World {
     pub fn seen(&self) -> Seen {
         Seen {
             documents: self.desired.documents_digest.clone(),
+            literals: self.desired.literals(),
             gates: self.desired.gates.clone(),
             tree: self.tree.clone(),
             head: self.head.clone(),

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::delivery::HookRefusal;
 use crate::agent::Conversation;
-use crate::config::PhaseName;
+use crate::agent::reply::Word;
+use crate::config::{PhaseName, Role};
 use crate::git::TreeId;
 use crate::outcome::Outcome;
 
@@ -44,10 +45,23 @@ pub struct Counts {
     pub feedback: u32,
     /// Commits since the last one that stayed on the branch. A hook has spoilt all but the latest.
     pub commits: u32,
+    /// The lines of the latest reply that could not be read.
+    pub unread: Option<Unread>,
     /// Why the latest run failed, if it did.
     pub last_failure: Option<String>,
     /// When the latest run ended. Backoff counts from here.
     pub last_ended: Option<Timestamp>,
+}
+
+/// Lines of a reply that have one of our words and cannot be read. Their agent is asked about them once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unread {
+    /// The label, the role and the agent of the run that wrote them.
+    pub label: String,
+    pub role: Role,
+    pub agent: String,
+    pub lines: Vec<(Word, String)>,
+    pub is_asked: bool,
 }
 
 /// The rounds of the phases, then those of debug. A round on feedback starts a new ladder.

@@ -12,6 +12,8 @@ use crate::reconcile::status::Entrant;
 pub struct Family {
     /// The name of each child, with its part's slug or its agent. It is recorded before the child is made.
     pub made: Vec<(String, String)>,
+    /// A digest of what the task asked for beside its criteria, when its first child was made.
+    pub goal: Option<String>,
     /// The children from before a restart. Their names stay taken, and what they spent stays spent.
     pub past: Vec<String>,
     /// The children that it has begun to give up. That is seen through after a crash, even if they are wanted again.

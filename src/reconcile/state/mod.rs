@@ -22,7 +22,7 @@ use crate::config::{PhaseName, Role, Strictness};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
 use crate::proof::{Approvals, Claims};
-pub use attempts::{Attempts, Counts};
+pub use attempts::{Attempts, Counts, Unread};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
 pub use family::Family;
 pub use history::{History, Reported, Setback, Snapshot};
@@ -80,6 +80,9 @@ pub struct State {
 pub struct WrittenTests {
     pub tree: TreeId,
     pub files: BTreeSet<String>,
+    /// How they failed before there was any code for them.
+    #[serde(default)]
+    pub failures: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -96,12 +99,28 @@ pub struct Discard {
 pub struct Seen {
     /// A digest of the task's documents.
     pub documents: String,
+    /// For each criterion's key, a digest of its code and quotations. Only there does white space count.
+    #[serde(default)]
+    pub literals: BTreeMap<String, String>,
     /// A digest of the gates' definitions.
     pub gates: String,
     /// The workspace's fingerprint.
     pub tree: TreeId,
     /// The tip of the task's branch; in place, the checkout's HEAD.
     pub head: CommitId,
+}
+
+impl Seen {
+    /// The criteria that have the same key in `literals`, and other white space in their code or quotations.
+    pub fn respaced<'a>(
+        &self,
+        literals: &'a BTreeMap<String, String>,
+    ) -> impl Iterator<Item = &'a String> {
+        literals
+            .iter()
+            .filter(|(key, now)| self.literals.get(*key).is_some_and(|before| before != *now))
+            .map(|(key, _)| key)
+    }
 }
 
 /// What of ours may be changing the workspace.
@@ -132,6 +151,10 @@ pub struct Generation {
     pub hint: Option<String>,
     /// What an agent had asked, if `hint` answers that.
     pub question: Option<String>,
+    /// It has come to a verified result, at least once.
+    pub has_converged: bool,
+    /// A person has ruled on a test that an agent disputed.
+    pub has_ruling: bool,
     /// The subject that an agent has proposed for its commit.
     pub subject: Option<String>,
     /// The tree that an earlier generation left.

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::fact::Steering;
 use super::state::{KEPT_RUNS, State};
+use crate::config::Anchors;
 use crate::error::{Doing, Error, Result};
 use crate::event::Entry;
 use crate::project::documents::Documents;
@@ -23,7 +24,7 @@ pub use held::Held;
 pub use log::EventLog;
 
 /// The format of `state.json`. It goes up whenever an earlier release would drop or misread something in it.
-const VERSION: u64 = 3;
+const VERSION: u64 = 4;
 
 #[derive(Debug, Clone)]
 pub struct TaskStore {
@@ -63,7 +64,7 @@ impl TaskStore {
         let version = value["version"].as_u64();
         let mut state = match version {
             Some(1) => version_1::migrate(value),
-            // Version 3 only adds fields, each with a default.
+            // Versions 3 and 4 only add fields, each with a default.
             Some(2..=VERSION) => serde_json::from_value(value),
             Some(newer) if newer > VERSION => {
                 let message = format!(
@@ -229,6 +230,15 @@ impl TaskStore {
     }
 
     /// The documents as the implement role last saw them.
+    /// Which criteria the numbers in `parts.yaml` meant when the task's parts were last made.
+    pub fn anchors(&self) -> Anchors {
+        files::read_cache(&self.dir.join("anchors.json")).unwrap_or_default()
+    }
+
+    pub fn keep_anchors(&self, anchors: &Anchors) -> Result<()> {
+        files::write_json(&self.dir.join("anchors.json"), anchors)
+    }
+
     pub fn implemented_file(&self) -> PathBuf {
         self.dir.join("implemented.json")
     }
