@@ -98,7 +98,9 @@ impl Intake<'_> {
         }
         let git = self.git(&config)?;
         let tracker = label
-            .map(|label| trackers::connect(kind, &git, &config, self.control).map(|it| (it, label)))
+            .map(|label| {
+                trackers::connect(kind, &git, &config, self.control).map(|tracker| (tracker, label))
+            })
             .transpose()?;
         let (issues, source) = match &tracker {
             Some((tracker, label)) => (tracker.issues(label)?, Source("label", kind)),

@@ -49,7 +49,7 @@ fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     if args
         .get(1)
-        .is_some_and(|it| it == sandbox::landlock::ARGUMENT)
+        .is_some_and(|arg| arg == sandbox::landlock::ARGUMENT)
     {
         std::process::exit(sandbox::landlock::main(&args[2..]));
     }

@@ -128,7 +128,7 @@ pub fn approving(what: &Unapproved) -> Vec<String> {
     let others = what
         .digests
         .iter()
-        .map(|it| line(it, "(large or local files)"));
+        .map(|digest| line(digest, "(large or local files)"));
     files.chain(lost).chain(others).collect()
 }
 
@@ -225,7 +225,7 @@ impl Record {
             // Each follows the line of its criterion.
             if let Some((_, test)) = line
                 .strip_prefix("Covers: ")
-                .and_then(|it| it.split_once(' '))
+                .and_then(|rest| rest.split_once(' '))
                 && let Some((criterion, _)) = self.criteria.last()
             {
                 let claim =
@@ -252,13 +252,13 @@ impl Record {
             }
             let excuse = line
                 .strip_prefix("Same: ")
-                .and_then(|it| it.split_once(' '));
+                .and_then(|rest| rest.split_once(' '));
             self.claims
                 .excuses
                 .extend(excuse.map(|(key, why)| (key.to_owned(), text::one_line(why, 100))));
             let words = line
                 .strip_prefix("Criterion: ")
-                .map(|it| Vec::from_iter(it.splitn(4, ' ')));
+                .map(|rest| Vec::from_iter(rest.splitn(4, ' ')));
             let Some([_, state, key, text @ ..]) = words.as_deref() else {
                 continue;
             };
@@ -267,7 +267,7 @@ impl Record {
                 .map_or((*key, None), |(key, since)| (key, Some(since)));
             let tree = trees
                 .iter()
-                .find(|tree| since.is_some_and(|it| tree.starts_with(it)));
+                .find(|tree| since.is_some_and(|start| tree.starts_with(start)));
             self.claims
                 .since
                 .extend(tree.map(|tree| (key.to_owned(), (*tree).into())));

@@ -1,10 +1,10 @@
-//! Sorts the end of a run by what the controller should do about it.
+//! How a run of an agent has ended: what its CLI says went wrong, sorted by what the controller should do about it.
 
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Failure, Transcript, reset};
+use super::{Transcript, reset};
 use crate::event::Event;
 use crate::text;
 
@@ -196,6 +196,34 @@ impl Ending {
             Self::Refused(_) => "refused by the provider".to_owned(),
             Self::Unavailable(_) => "could not start".to_owned(),
             Self::ConversationLost(why) => format!("conversation unusable: {why}"),
+        }
+    }
+}
+
+/// A failure as a CLI reports it.
+#[derive(Debug, Default)]
+pub(super) struct Failure {
+    pub text: String,
+    pub status: Option<u64>,
+    /// The CLI's own word for the kind of error.
+    pub code: String,
+    pub retry_after: Option<Duration>,
+    pub resets: Option<Timestamp>,
+}
+
+impl Failure {
+    /// A `code` that makes it an ordinary failure, whatever the text says.
+    pub const PLAIN: &str = "plain";
+    /// A `code` that makes it a fault to wait out, whatever the text says.
+    pub const TRY_LATER: &str = "try_later";
+    /// A `code` that says that the agent cannot work here at all.
+    pub const UNAVAILABLE: &str = "unavailable";
+
+    pub fn unavailable(text: String) -> Self {
+        Self {
+            text,
+            code: Self::UNAVAILABLE.to_owned(),
+            ..Self::default()
         }
     }
 }

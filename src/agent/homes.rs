@@ -168,7 +168,7 @@ impl Home {
         if variable == "XDG_DATA_HOME"
             && let Some(settings) = folder_of(job, "XDG_CONFIG_HOME", ".config")
         {
-            for (_, name, text) in FIRST_START.iter().filter(|it| it.0 == self.cli) {
+            for (_, name, text) in FIRST_START.iter().filter(|row| row.0 == self.cli) {
                 let file = settings.join(path).join(name);
                 if !file.exists() {
                     files::write(&file, text)?;

@@ -11,7 +11,6 @@ mod codex;
 mod command;
 mod cursor;
 mod ending;
-mod failure;
 mod gemini;
 mod homes;
 mod kiro;
@@ -35,7 +34,7 @@ use crate::process::{Control, Job};
 use crate::project::Task;
 use crate::sandbox::Sandbox;
 pub use ending::Ending;
-use failure::Failure;
+use ending::Failure;
 pub use launch::{interactive, program, run, usage_so_far};
 use transcript::{Transcript, http_status, string, sum};
 pub use usage::Usage;
@@ -194,7 +193,7 @@ impl Request<'_> {
         model.chain(self.agent.args.iter().cloned()).collect()
     }
 
-    /// Whether the user's `args` already settle one of `flags`.
+    /// Whether the user's `args` already give one of `flags`.
     fn sets(&self, flags: &[&str]) -> bool {
         self.agent
             .args

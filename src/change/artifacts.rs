@@ -8,7 +8,9 @@ use crate::files;
 
 /// Whether any ecosystem has `name` in that `list`.
 fn is_listed(list: fn(&Ecosystem) -> &Vec<String>, name: &str) -> bool {
-    Ecosystem::each().flat_map(list).any(|it| it == name)
+    Ecosystem::each()
+        .flat_map(list)
+        .any(|listed| listed == name)
 }
 
 fn is_virtual_environment(path: &Path) -> bool {
@@ -35,7 +37,7 @@ pub fn is_cache(path: &Path) -> bool {
 /// What a package manager installs, which depends on the manifests and not on the project's code.
 pub fn is_dependency_folder(path: &Path) -> bool {
     let name = files::name(path);
-    is_listed(|it| &it.dependencies, &name)
+    is_listed(|ecosystem| &ecosystem.dependencies, &name)
         || name.ends_with(".egg-info")
         || is_virtual_environment(path)
 }
@@ -50,7 +52,7 @@ pub fn is_dependency_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_requirements = (name.ends_with(".txt") || name.ends_with(".in"))
         && (path.contains("requirements") || name.starts_with("constraints"));
-    is_listed(|it| &it.manifests, name) || is_requirements
+    is_listed(|ecosystem| &ecosystem.manifests, name) || is_requirements
 }
 
 /// uv and pnpm link one copy of a file into many checkouts, and each new link counts as a change to its status.

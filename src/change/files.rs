@@ -197,7 +197,7 @@ impl ChangedFiles {
             // Such a part may define the command of a lint gate.
             None if ["tox", "testenv", "poe", "scripts"]
                 .iter()
-                .any(|it| part.contains(it)) =>
+                .any(|tool| part.contains(tool)) =>
             {
                 true
             }
@@ -337,7 +337,8 @@ impl ChangedFiles {
         for file in &self.files {
             let path = &file.change.path;
             let rust = self.rust.files.get(path);
-            let is_test = file.kind == Kind::Test || rust.is_some_and(|it| it.has_new_tests());
+            let is_test =
+                file.kind == Kind::Test || rust.is_some_and(|sides| sides.has_new_tests());
             if is_test && file.new.is_some() {
                 roles.has_test_changes = true;
                 roles.tests.push(path.clone());

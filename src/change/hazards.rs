@@ -101,7 +101,7 @@ impl Hazards {
         let keys = secrets::keys();
         if is_small && !keys.is_empty() {
             let mut leaking = Vec::new();
-            for change in changes.iter().filter(|it| it.id.starts_with("100")) {
+            for change in changes.iter().filter(|change| change.id.starts_with("100")) {
                 let new = git.trees().text_at(tree, &change.path)?;
                 for key in keys.iter().filter(|key| new.contains(*key)) {
                     if !git.trees().text_at(point, &change.path)?.contains(key) {

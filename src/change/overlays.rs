@@ -35,7 +35,12 @@ pub fn replay_tree(
     let restored: BTreeSet<&str> = restored.iter().map(String::as_str).collect();
     // Tests that moved with their code can only be judged where they are now.
     let mut settled = BTreeSet::new();
-    for (path, _) in changed.rust.files.iter().filter(|(_, it)| it.is_weakened()) {
+    for (path, _) in changed
+        .rust
+        .files
+        .iter()
+        .filter(|(_, sides)| sides.is_weakened())
+    {
         if let Some(homes) = changed.rust.moved_to(path) {
             settled.extend(homes.into_iter().chain([path.as_str()]));
         }
@@ -79,7 +84,10 @@ pub fn replay_tree(
     // A renamed test runs at its old place only.
     let gone = restored.iter().filter_map(|path| changed.file(path));
     let gone = gone.filter(|file| file.new.is_none() && file.kind == Kind::Test);
-    let gone: BTreeSet<&String> = gone.flat_map(|it| &it.old).map(|it| &it.id).collect();
+    let gone: BTreeSet<&String> = gone
+        .flat_map(|file| &file.old)
+        .map(|entry| &entry.id)
+        .collect();
     for file in new_tests(git, &changed, point)? {
         if file.new.as_ref().is_some_and(|new| gone.contains(&new.id)) {
             draft.set(&file.change.path, &None);
@@ -98,10 +106,10 @@ pub fn replay_tree(
 fn put_tests_back(draft: &mut Draft, path: &str, sides: &Sides) -> Result<()> {
     let is_cut_off = |key: &str| {
         let name = key.strip_prefix("mod ");
-        name.is_some_and(|name| sides.cut_off.iter().any(|it| it == name))
+        name.is_some_and(|name| sides.cut_off.iter().any(|key| key == name))
     };
     let is_done = match &sides.old {
-        Some(old) => draft.splice(path, old, &|it| it.is_test || is_cut_off(&it.key))?,
+        Some(old) => draft.splice(path, old, &|item| item.is_test || is_cut_off(&item.key))?,
         None => false,
     };
     if !is_done && sides.is_weakened() {
@@ -118,13 +126,13 @@ fn bequeath(draft: &mut Draft, path: &str, old: &Outline, heir: &str) -> Result<
     let tests = old
         .items
         .iter()
-        .filter(|it| it.is_test && it.headers.is_empty());
+        .filter(|item| item.is_test && item.headers.is_empty());
     let is_done = match draft.outline(heir)? {
         _ if !is_built => false,
         // Its own test module may have the same name, so these get a module around them.
         Some(host) if !host.pieces.is_empty() => {
             let tests: String = tests
-                .filter_map(|it| old.text.get(it.extent.clone()))
+                .filter_map(|item| old.text.get(item.extent.clone()))
                 .collect();
             let text = format!(
                 "{}\n#[cfg(test)]\n#[rustfmt::skip]\n#[allow(unused_imports)]\nmod moved_{} {{\nuse super::*;\n{tests}\n}}\n",
@@ -145,7 +153,7 @@ fn bequeath(draft: &mut Draft, path: &str, old: &Outline, heir: &str) -> Result<
     for file in changed
         .files
         .iter()
-        .filter(|it| it.kind == Kind::Test && it.old.is_some())
+        .filter(|file| file.kind == Kind::Test && file.old.is_some())
     {
         let own = file.change.path.as_str();
         let is_its = changed
@@ -179,7 +187,7 @@ fn revive(draft: &mut Draft, file: &File) -> Result<()> {
         let inner = old
             .declarations
             .iter()
-            .flat_map(|it| rust::files_of(path, it));
+            .flat_map(|declaration| rust::files_of(path, declaration));
         for inner in inner.filter_map(|inner| changed.file(&inner)) {
             revive(draft, inner)?;
         }
@@ -213,7 +221,9 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
     let mut inline = Vec::new();
     for file in &changed.files {
         let path = file.change.path.as_str();
-        let is_in_new_crate = new_crates.iter().any(|it| Path::new(path).starts_with(it));
+        let is_in_new_crate = new_crates
+            .iter()
+            .any(|root| Path::new(path).starts_with(root));
         match file.kind {
             _ if is_in_new_crate && file.old.is_none() => draft.set(path, &file.new),
             Kind::Test => draft.set(path, &file.new),
@@ -225,8 +235,9 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
                     .partly_protected
                     .get(path)
                     .filter(|_| is_cargo(file) && file.old.is_some());
-                let text =
-                    mixed.and_then(|it| cargo::for_old_code(it.old.as_ref()?, it.new.as_ref()?));
+                let text = mixed.and_then(|sides| {
+                    cargo::for_old_code(sides.old.as_ref()?, sides.new.as_ref()?)
+                });
                 if let Some(text) = text {
                     draft.write(path, &text)?;
                 }
@@ -329,8 +340,8 @@ impl<'a> Draft<'a> {
     pub fn write(&mut self, path: &str, text: &str) -> Result<()> {
         let present = self.entry(path).and_then(Option::as_ref);
         let mode = present
-            .filter(|it| it.is_file())
-            .map_or("100644", |it| &it.mode);
+            .filter(|entry| entry.is_file())
+            .map_or("100644", |entry| &entry.mode);
         let entry = self.git.trees().store_blob(mode, text.as_bytes())?;
         self.set(path, &Some(entry));
         Ok(())
@@ -381,13 +392,16 @@ impl<'a> Draft<'a> {
             let text = if let Some(sides) = self.changed.rust.files.get(path) {
                 let both = sides.old.iter().chain(&sides.new);
                 let mut declared = both.flat_map(|outline| &outline.declarations);
-                let is_gone = |it: &_| self.is_gone(&rust::files_of(path, it));
+                let is_gone = |declaration: &_| self.is_gone(&rust::files_of(path, declaration));
                 if !declared.any(is_gone) {
                     continue;
                 }
                 self.outline(path)?.and_then(|outline| {
-                    let gone = outline.declarations.iter().filter(|it| is_gone(it));
-                    let gone: Vec<_> = gone.map(|it| it.extent.clone()).collect();
+                    let gone = outline
+                        .declarations
+                        .iter()
+                        .filter(|declaration| is_gone(declaration));
+                    let gone: Vec<_> = gone.map(|declaration| declaration.extent.clone()).collect();
                     (!gone.is_empty()).then(|| rust::without(&outline, gone))?
                 })
             } else if Path::new(path).ends_with("Cargo.toml") {

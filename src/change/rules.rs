@@ -36,7 +36,7 @@ pub fn breaches(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<Breach>>
     // Once it is on the base, a spec that cannot be read would stop every task.
     for file in files
         .iter()
-        .filter(|it| spec_name(git, &it.change.path).is_some() && it.new.is_some())
+        .filter(|file| spec_name(git, &file.change.path).is_some() && file.new.is_some())
     {
         if let Err(error) = read(git, tree, &file.change.path) {
             breaches.push(of_spec(&file.change.path, error.to_string()));
@@ -82,10 +82,10 @@ pub fn new_lessons(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<Strin
         .trees()
         .changes(point, tree)?
         .into_iter()
-        .filter(|it| it.kind == 'A')
-        .map(|it| it.path);
+        .filter(|change| change.kind == 'A')
+        .map(|change| change.path);
     Ok(added
-        .filter(|path| spec_name(git, path).is_some_and(|it| it.starts_with(LESSONS)))
+        .filter(|path| spec_name(git, path).is_some_and(|name| name.starts_with(LESSONS)))
         .collect())
 }
 
@@ -114,7 +114,7 @@ pub fn fault_of_lesson(
         let mut has_caught = false;
         for attempt in failed
             .iter()
-            .filter(|it| git.trees().has(it).unwrap_or(false))
+            .filter(|earlier| git.trees().has(earlier).unwrap_or(false))
         {
             has_caught |= matches(point, attempt)?;
         }

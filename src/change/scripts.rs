@@ -135,9 +135,6 @@ impl Scripts {
     }
 }
 
-// Such a file may be one more step of the gate, or the very program under test, and its text does not say which. So it
-// stays part of the code, and `judge` has the gates run once more with the old version.
-
 /// A folder or a file with one of these words in its name is there to build or check the project.
 const TOOLING: [&str; 17] = [
     "script", "scripts", "ci", "tool", "tools", "tooling", "hack", "dev", "build", "test", "tests",
@@ -146,7 +143,9 @@ const TOOLING: [&str; 17] = [
 const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "mk"];
 const LANGUAGES: [&str; 9] = ["py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1"];
 
-/// An edited or deleted file that a gate may run through another.
+/// An edited or deleted file that a gate may run through another. It may be one more step of the gate, or the very program
+/// under test, and its text does not say which. So it stays part of the code, and `judge` has the gates run once more with
+/// the old version.
 #[derive(Debug, Clone)]
 pub struct IndirectScript {
     pub change: FileChange,

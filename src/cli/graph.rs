@@ -46,17 +46,20 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .as_ref()
         .map(|task| inspect(&project, &layers, &task.dir))
         .unwrap_or_default();
-    let part = |it: &PartStatus| Node {
-        name: it.slug.clone(),
-        detail: format!("{}; criteria {:?}; {}", it.title, it.criteria, it.message),
-        needs: it.needs.clone(),
-        done: it.landed,
+    let part = |part: &PartStatus| Node {
+        name: part.slug.clone(),
+        detail: format!(
+            "{}; criteria {:?}; {}",
+            part.title, part.criteria, part.message
+        ),
+        needs: part.needs.clone(),
+        done: part.landed,
     };
-    let attempt = |it: &Entrant| Node {
-        name: it.agent.clone(),
-        detail: it.why.clone(),
+    let attempt = |entrant: &Entrant| Node {
+        name: entrant.agent.clone(),
+        detail: entrant.why.clone(),
         needs: Vec::new(),
-        done: it.chosen,
+        done: entrant.chosen,
     };
     let groups = [
         ("phases", phases),

@@ -60,7 +60,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let results = lander.land(&dirs)?;
     progress.pausing(|| show(global, &results, has_terminal));
     lander.end(&results)?;
-    if !global.json && results.iter().any(|it| it.landed) {
+    if !global.json && results.iter().any(|result| result.landed) {
         progress.pausing(|| say_what_to_commit(&project));
     }
     Ok(results.iter().map(Landed::exit_code).max().unwrap_or(0))
@@ -106,7 +106,7 @@ fn say_what_to_commit(project: &crate::project::Project) {
     let git = Git::unchecked(&project.root);
     let has_changed = |path: &&str| {
         git.run(&["status", "--porcelain", "--", path])
-            .is_ok_and(|it| !it.is_empty())
+            .is_ok_and(|changes| !changes.is_empty())
     };
     let records = [".trellis/tasks", ".trellis/workspace"];
     let records = Vec::from_iter(records.into_iter().filter(has_changed)).join(" ");

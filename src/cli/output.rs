@@ -165,5 +165,5 @@ pub fn ask(question: &str) -> bool {
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
     raw_note(&format!("{question} [y/N] "));
     let answer = std::io::stdin().lines().next().and_then(Result::ok);
-    answer.is_some_and(|it| ["y", "yes"].contains(&&*it.trim().to_lowercase()))
+    answer.is_some_and(|answer| ["y", "yes"].contains(&&*answer.trim().to_lowercase()))
 }

@@ -23,12 +23,20 @@ fn check(page: &str, list: &str) {
 fn command_lines(command: &Command, path: &str) -> String {
     let name = format!("{path}{}", command.get_name());
     if command.has_subcommands() {
-        let all = command.get_subcommands().filter(|it| !it.is_hide_set());
-        return String::from_iter(all.map(|it| command_lines(it, &format!("{name} "))));
+        let all = command
+            .get_subcommands()
+            .filter(|subcommand| !subcommand.is_hide_set());
+        return String::from_iter(
+            all.map(|subcommand| command_lines(subcommand, &format!("{name} "))),
+        );
     }
     let mut usage = vec![name];
-    let shown = || command.get_arguments().filter(|it| !it.is_hide_set());
-    for argument in shown().filter(|it| it.is_positional()) {
+    let shown = || {
+        command
+            .get_arguments()
+            .filter(|argument| !argument.is_hide_set())
+    };
+    for argument in shown().filter(|argument| argument.is_positional()) {
         let value = &argument.get_value_names().unwrap()[0];
         usage.push(if argument.is_required_set() {
             value.to_string()
@@ -36,10 +44,11 @@ fn command_lines(command: &Command, path: &str) -> String {
             format!("[{value}]")
         });
     }
-    let flag = |it: &clap::Arg| {
-        it.get_long()
+    let flag = |argument: &clap::Arg| {
+        argument
+            .get_long()
             .map(|long| format!("`--{long}`"))
-            .or(it.get_short().map(|short| format!("`-{short}`")))
+            .or(argument.get_short().map(|short| format!("`-{short}`")))
     };
     let flags = Vec::from_iter(shown().filter_map(flag)).join(" ");
     let line = format!(
@@ -59,7 +68,7 @@ fn the_page_of_commands_is_current() {
             names
                 .iter()
                 .filter_map(|name| cli.find_subcommand(name))
-                .map(|it| command_lines(it, "")),
+                .map(|command| command_lines(command, "")),
         );
     }
     check("docs/commands.md", &format!("{list}\n"));
@@ -69,17 +78,17 @@ fn the_page_of_commands_is_current() {
 fn keys_of<'a>(root: &'a Value, schema: &'a Value) -> Option<&'a serde_json::Map<String, Value>> {
     let target = schema["$ref"]
         .as_str()
-        .and_then(|it| root.pointer(&it[1..]));
+        .and_then(|reference| root.pointer(&reference[1..]));
     let alternatives = schema["anyOf"].as_array().into_iter().flatten();
     let inner = [&schema["items"], &schema["additionalProperties"]]
         .into_iter()
-        .filter(|it| it.is_object());
+        .filter(|inner| inner.is_object());
     schema["properties"].as_object().or_else(|| {
         target
             .into_iter()
             .chain(alternatives)
             .chain(inner)
-            .find_map(|it| keys_of(root, it))
+            .find_map(|inner| keys_of(root, inner))
     })
 }
 

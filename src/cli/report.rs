@@ -5,7 +5,7 @@ use crate::config::Layers;
 use crate::error::Result;
 use crate::project::Project;
 use crate::report::layout::{self, Screen};
-use crate::report::{Report, markdown, start_of};
+use crate::report::{Report, start_of};
 use crate::text;
 
 /// For a reader that is no terminal.
@@ -42,7 +42,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     if global.json {
         output::json(&report);
     } else if args.markdown || args.format == Format::Markdown {
-        output::line(markdown::page(&report, &period));
+        output::line(layout::page(&report, &period));
     } else {
         output::styled(layout::text(&report, &period, screen(args.all)));
     }

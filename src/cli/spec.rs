@@ -79,7 +79,7 @@ fn list(global: &Global, specs: &[SpecUse]) {
             fired,
             spec.stale.clone().unwrap_or_default(),
         ]
-        .map(|it| text::one_line(&it, 200))
+        .map(|cell| text::one_line(&cell, 200))
         .to_vec()
     };
     let head = ["SPEC", "PATHS", "BYTES", "GIVEN", "FIRED", "STALE"]

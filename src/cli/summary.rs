@@ -89,7 +89,10 @@ pub fn criteria(evidence: &Evidence, indent: &str) {
 
 /// Prints the parts, each after those that it needs, or the attempts.
 fn family(status: &Status) {
-    let cost = |cost: Option<f64>| cost.map(|it| format!("${it:.2}")).unwrap_or_default();
+    let cost = |cost: Option<f64>| {
+        cost.map(|dollars| format!("${dollars:.2}"))
+            .unwrap_or_default()
+    };
     let after = |words: &str, items: Vec<String>| {
         if items.is_empty() {
             String::new()
@@ -97,28 +100,32 @@ fn family(status: &Status) {
             format!("{words} {}", items.join(", "))
         }
     };
-    let parts = status.parts.iter().map(|it| {
+    let parts = status.parts.iter().map(|part| {
         vec![
-            format!("[{}] {}", if it.landed { 'x' } else { ' ' }, it.slug),
-            after("<-", it.needs.clone()),
-            it.title.clone(),
+            format!("[{}] {}", if part.landed { 'x' } else { ' ' }, part.slug),
+            after("<-", part.needs.clone()),
+            part.title.clone(),
             after(
                 "criteria",
-                it.criteria.iter().map(usize::to_string).collect(),
+                part.criteria.iter().map(usize::to_string).collect(),
             ),
-            cost(it.cost_usd),
+            cost(part.cost_usd),
             if status.is_split_proposed {
                 String::new()
             } else {
-                it.message.clone()
+                part.message.clone()
             },
         ]
     });
-    let race = status.race.iter().map(|it| {
+    let race = status.race.iter().map(|entrant| {
         vec![
-            format!("[{}] {}", if it.chosen { 'x' } else { ' ' }, it.agent),
-            cost(it.cost_usd),
-            it.why.clone(),
+            format!(
+                "[{}] {}",
+                if entrant.chosen { 'x' } else { ' ' },
+                entrant.agent
+            ),
+            cost(entrant.cost_usd),
+            entrant.why.clone(),
         ]
     });
     for (title, rows) in [
@@ -131,7 +138,7 @@ fn family(status: &Status) {
                 "    ",
                 &Vec::from_iter(
                     rows.iter()
-                        .map(|row| row.iter().map(|it| text::one_line(it, 300)).collect()),
+                        .map(|row| row.iter().map(|cell| text::one_line(cell, 300)).collect()),
                 ),
             );
         }
@@ -305,7 +312,9 @@ pub fn facts(status: &Status, is_brief: bool) {
 }
 
 pub fn next_steps(status: &Status) {
-    let task = super::open_project().map_or(status.task.clone(), |it| it.short_name(&status.task));
+    let task = super::open_project().map_or(status.task.clone(), |project| {
+        project.short_name(&status.task)
+    });
     let steps = advice::next_steps(&Status {
         task,
         ..status.clone()

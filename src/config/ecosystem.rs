@@ -1,4 +1,5 @@
-//! What is known of each ecosystem, as `manifests/ecosystems/` declares it. The README there says what the keys mean.
+//! What is built in about each ecosystem, as `manifests/ecosystems/` has it, and the files that those and
+//! `manifests/protected.yaml` protect in every project.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -148,7 +149,7 @@ impl Ecosystem {
                     });
                 }
             }
-            all.sort_by_key(|it| (it.name == "others", it.name.clone()));
+            all.sort_by_key(|ecosystem| (ecosystem.name == "others", ecosystem.name.clone()));
             Ok(all)
         });
         ALL.as_deref().map_err(Clone::clone)
@@ -160,13 +161,70 @@ impl Ecosystem {
     }
 }
 
+/// `manifests/protected.yaml`, which says what each list means.
+pub struct Defaults {
+    tests: Patterns,
+    tests_outside_source: Patterns,
+    source_folders: Patterns,
+    pub suites: Patterns,
+    pub snapshots: Patterns,
+    pub unmutated: Patterns,
+    pub recipes: Patterns,
+    pub runners: Patterns,
+    pub linters: Patterns,
+    pub workflows: Patterns,
+    pub parts: IndexMap<String, ProtectedParts>,
+}
+
+impl Defaults {
+    pub fn get() -> Result<&'static Self> {
+        static DEFAULTS: LazyLock<Result<Defaults>> = LazyLock::new(|| {
+            let shared: Lists = yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
+            let all = Vec::from_iter(
+                Ecosystem::all()?
+                    .iter()
+                    .map(|ecosystem| &ecosystem.protected)
+                    .chain([&shared]),
+            );
+            let joined = |list: fn(&Lists) -> &Vec<Text>| {
+                Patterns::new(&Vec::from_iter(
+                    all.iter().flat_map(|lists| list(lists)).cloned(),
+                ))
+            };
+            Ok(Defaults {
+                tests: joined(|lists| &lists.tests)?,
+                tests_outside_source: joined(|lists| &lists.tests_outside_source)?,
+                source_folders: joined(|lists| &lists.source_folders)?,
+                suites: joined(|lists| &lists.suites)?,
+                snapshots: joined(|lists| &lists.snapshots)?,
+                unmutated: joined(|lists| &lists.unmutated)?,
+                recipes: joined(|lists| &lists.recipes)?,
+                runners: joined(|lists| &lists.runners)?,
+                linters: joined(|lists| &lists.linters)?,
+                workflows: joined(|lists| &lists.workflows)?,
+                parts: all.iter().flat_map(|lists| lists.parts.clone()).collect(),
+            })
+        });
+        DEFAULTS.as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether `path` is that of a test, a fixture or a helper.
+    pub fn is_test(&self, path: &str) -> bool {
+        self.tests.matches(path)
+            || self.snapshots.matches(path)
+            || (self.tests_outside_source.matches(path) && !self.source_folders.matches(path))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
     fn every_manifest_can_be_read() {
         let all = super::Ecosystem::all().unwrap();
         assert_eq!(all.last().unwrap().name, "others");
-        let reports = all.iter().filter_map(|it| it.results.as_ref());
-        assert_eq!(reports.filter(|it| it.files().is_ok()).count(), 2);
+        let reports = all
+            .iter()
+            .filter_map(|ecosystem| ecosystem.results.as_ref());
+        assert_eq!(reports.filter(|report| report.files().is_ok()).count(), 2);
     }
 }

@@ -141,7 +141,7 @@ impl Patterns {
         let (negated, plain): (Vec<Text>, Vec<Text>) = inputs
             .iter()
             .cloned()
-            .partition(|it| it.value.starts_with('!'));
+            .partition(|glob| glob.value.starts_with('!'));
         let mut patterns = Self::new(&plain)?;
         for folder in negated {
             if plain.is_empty() || folder.value.contains(['*', '?', '[', '{']) {
@@ -206,7 +206,7 @@ impl Gate {
         let focus = self
             .focus
             .as_ref()
-            .map(|it| serde_json::json!(it).to_string());
+            .map(|focus| serde_json::json!(focus).to_string());
         let timeout = self.timeout.as_millis().to_string();
         text::digest(
             [&self.run, &timeout, &self.needs.join("\n")]

@@ -38,7 +38,7 @@ keys! {
         /// Goes over implement (30m), check, finish and create-pr; null removes one.
         #[serde(rename = "phases")]
         phase_layers: IndexMap<Text, Option<PhaseLayer>> = phases::built_in(), from IndexMap<Text, Option<PhaseLayer>>,
-            phases::merge, guard("approvals", |it| phases::awaiting_approval(&it.phases), loses("{} no longer waits for approval"));
+            phases::merge, guard("approvals", |config| phases::awaiting_approval(&config.phases), loses("{} no longer waits for approval"));
         /// true leaves out review and finish: implement, then gates and repair.
         quick: bool = false, from bool, take, free();
 /// The caps on a task's rounds, cost and size.
@@ -59,48 +59,48 @@ keys! {
         #[serde(rename = "context_injection")]
         budgets: Budgets = Budgets::default(), from BudgetsLayer, Budgets::merge, Budgets::guards();
         /// In a task's file: leave it alone.
-        suspend: bool = false, from At<bool>, replace(|it: &At<bool>| Ok(it.value)), free();
+        suspend: bool = false, from At<bool>, replace(|written: &At<bool>| Ok(written.value)), free();
         /// Extra tools for research and plan.
         research_tools: Vec<String> = Vec::new(), from Vec<String>, take, free();
         /// Globs of files that an agent may not weaken, beside the defaults.
         protect: Patterns = Patterns::default(), from Vec<Text>, Patterns::extend,
-            guard("protect", |it| it.protect.written.iter().cloned().collect(), loses("`protect` loses {}"));
+            guard("protect", |config| config.protect.written.iter().cloned().collect(), loses("`protect` loses {}"));
         /// In a task's file: tests that it is meant to change.
         unprotect: Patterns = Patterns::default(), from Vec<Text>, Patterns::extend,
-            guard("unprotect", |it| it.unprotect.written.iter().cloned().collect(), gains("`unprotect` gains {}"));
+            guard("unprotect", |config| config.unprotect.written.iter().cloned().collect(), gains("`unprotect` gains {}"));
         /// false turns the built-in protected files off.
         protect_defaults: bool = true, from bool, take,
-            guard("protect_defaults", |it| it.protect_defaults, falls("`protect_defaults` is turned off"));
+            guard("protect_defaults", |config| config.protect_defaults, falls("`protect_defaults` is turned off"));
         /// What failing gates on the branch point mean: report (the default), require, tolerate or off.
         baseline: BaselinePolicy = BaselinePolicy::Report, from Text, replace(BaselinePolicy::read),
-            guard("baseline", |it| it.baseline, BaselinePolicy::weakenings);
+            guard("baseline", |config| config.baseline, BaselinePolicy::weakenings);
         /// Run the last pass in a fresh checkout: true, false, or auto (the default) for when ignored files have changed.
         #[schemars(extend("type" = ["boolean", "string", "null"]))]
         clean_verify: CleanVerify = CleanVerify::Auto, from Text, replace(CleanVerify::read),
-            guard("clean_verify", |it| it.clean_verify, falls("`clean_verify` is lowered"));
+            guard("clean_verify", |config| config.clean_verify, falls("`clean_verify` is lowered"));
         /// The least that a pass has to prove before delivery: exercised, demonstrated, or none (the default).
         #[serde(rename = "min_proof")]
         least_proof: Option<At<ProofLevel>> = None, from Text, replace(ProofLevel::read),
-            guard("min_proof", |it| it.min_proof, falls("`min_proof` is lowered"));
+            guard("min_proof", |config| config.min_proof, falls("`min_proof` is lowered"));
         /// What an open criterion means: report (the default), require or off.
         criteria: Demand = Demand::Report, from Text, replace(Demand::read),
-            guard("criteria", |it| it.criteria, falls("`criteria` is lowered"));
+            guard("criteria", |config| config.criteria, falls("`criteria` is lowered"));
         /// What a surviving mutant means: report (the default), require or off. A map gives that as `mode`.
         mutation: Mutation = Mutation::default(), from At<MutationLayer>, Mutation::merge,
-            guard("mutation", |it| it.mutation, Mutation::weakenings);
+            guard("mutation", |config| config.mutation, Mutation::weakenings);
         /// true has one agent write failing tests before another writes the code.
         tests_first: bool = false, from bool, take,
-            guard("tests_first", |it| it.tests_first, falls("`tests_first` is turned off"));
+            guard("tests_first", |config| config.tests_first, falls("`tests_first` is turned off"));
         /// Agents that each make an attempt. The best of those that converge is delivered.
         race: Vec<Text> = Vec::new(), from Vec<Text>, take, free();
         /// When the rounds are spent: stall (the default), or draft to deliver what there is, marked unverified.
         #[serde(rename = "on_exhausted")]
         draft_when_exhausted: bool = false, from Text, replace(values::either("stall", "draft")),
-            guard("delivers_drafts", |it| it.draft_when_exhausted, rises("`on_exhausted` now delivers code that fails"));
+            guard("delivers_drafts", |config| config.draft_when_exhausted, rises("`on_exhausted` now delivers code that fails"));
         /// When a change to tests needs approval: wait (the default), or draft to open the pull request meanwhile.
         #[serde(rename = "on_protected")]
         draft_when_protected: bool = false, from Text, replace(values::either("wait", "draft")),
-            guard("delivers_unapproved", |it| it.draft_when_protected, rises("`on_protected` now delivers what is not approved"));
+            guard("delivers_unapproved", |config| config.draft_when_protected, rises("`on_protected` now delivers what is not approved"));
         /// A template for a new task's branch, such as `agent/{{ slug }}`.
         branch: Option<Template> = None, from Text, replace(Template::read), free();
         /// A template for the first line of a commit's message, or for all of it.
@@ -116,7 +116,7 @@ keys! {
         intake: Intake = Intake::default(), from IntakeLayer, Intake::merge, Intake::guards();
         /// Confines agents, gates, set-up and hooks: auto (the default), required or off. A map gives that as `mode`.
         sandbox: SandboxPolicy = SandboxPolicy::default(), from At<SandboxLayer>, SandboxPolicy::merge,
-            guard("sandbox", |it| it.sandbox.clone(), SandboxPolicy::weakenings);
+            guard("sandbox", |config| config.sandbox.clone(), SandboxPolicy::weakenings);
         /// false keeps the commit local.
         push: bool = true, from bool, take, free();
         /// In a task's file: tasks that must be merged first.
@@ -153,10 +153,10 @@ keys! {
         /// How many of its parts or attempts a command runs side by side; default 4. `watch` goes by its -j.
         parallel: u32 = 4, from At<u32>, replace(values::positive("parallel")), free();
         /// A larger file needs approval; default 20.
-        max_file_mb: u64 = 20, from u64, take, guard("max_file_mb", |it| it.limits.max_file_mb, rises("`limits.max_file_mb` is raised"));
+        max_file_mb: u64 = 20, from u64, take, guard("max_file_mb", |config| config.limits.max_file_mb, rises("`limits.max_file_mb` is raised"));
         /// More new files need approval; default 2000.
         max_new_files: usize = 2000, from usize, take,
-            guard("max_new_files", |it| it.limits.max_new_files, rises("`limits.max_new_files` is raised"));
+            guard("max_new_files", |config| config.limits.max_new_files, rises("`limits.max_new_files` is raised"));
         /// The longest wait for a usage limit to end; default 12h.
         wait: Duration = Duration::from_hours(12), from Text, replace(At::duration), free();
         /// For all tasks together, over the last 24 hours.
@@ -218,7 +218,7 @@ keys! {
     Landing from LandingLayer {
         /// manual, approved or auto.
 when: LandWhen = LandWhen::Manual, from LandWhen, take,
-            guard("lands", |it| it.land.when, rises("`land` now lands more without being asked"));
+            guard("lands", |config| config.land.when, rises("`land` now lands more without being asked"));
 /// merge (the default) or squash.
         method: MergeMethod = MergeMethod::Merge, from MergeMethod, take, free();
         /// How long checks may take to appear, on a pull request that has none or has just left draft; default 1m.
@@ -249,10 +249,10 @@ keys! {
         command: Vec<String> = Vec::new(), from Vec<String>, take, free();
         /// Issues from Linear.
 linear: Option<LinearSettings> = None, from LinearLayer,
-            |it: &mut Option<LinearSettings>, later| it.get_or_insert_default().merge(later), LinearSettings::guards();
+            |settings: &mut Option<LinearSettings>, later| settings.get_or_insert_default().merge(later), LinearSettings::guards();
         /// Issues from Jira Cloud.
 jira: Option<JiraSettings> = None, from JiraLayer,
-            |it: &mut Option<JiraSettings>, later| it.get_or_insert_default().merge(later), JiraSettings::guards();
+            |settings: &mut Option<JiraSettings>, later| settings.get_or_insert_default().merge(later), JiraSettings::guards();
     }
 }
 

@@ -65,7 +65,9 @@ pub fn check_race(race: &[Text], agents: &IndexMap<String, Agent>) -> Result<()>
         agents::known(name, agents)?;
         if race.len() == 1
             || index == MOST_ATTEMPTS
-            || race[..index].iter().any(|it| it.value == name.value)
+            || race[..index]
+                .iter()
+                .any(|earlier| earlier.value == name.value)
         {
             let error = name.error(format!(
                 "a race takes 2 to {MOST_ATTEMPTS} different agents"

@@ -20,8 +20,6 @@ mod naming;
 mod order;
 mod parts;
 mod phases;
-mod proposal;
-mod protection;
 mod sandbox;
 mod schema;
 mod specs;
@@ -39,10 +37,10 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::project::{Kinship, Project, Task};
 pub use agents::{Agent, Backend};
-pub use ecosystem::{Cache, Ecosystem, ProtectedParts, Reports, Step, Tool};
+pub use ecosystem::{Cache, Defaults, Ecosystem, ProtectedParts, Reports, Step, Tool};
 pub use edit::{
-    is_suspended, write_baseline_report, write_depends_on, write_quick, write_race, write_suspend,
-    write_tests_first,
+    confirm_unprotect, is_suspended, propose_unprotect, proposed_unprotect, write_baseline_report,
+    write_depends_on, write_quick, write_race, write_suspend, write_tests_first,
 };
 pub use gates::{Focus, Gate, Patterns};
 pub use housekeeping::Housekeeping;
@@ -56,8 +54,6 @@ pub use naming::Names;
 pub use order::refuse_cycles;
 pub use parts::{Anchors, PARTS_FILE, Part, Parts};
 pub use phases::{Phase, PhaseName, Role, Work};
-pub use proposal::{confirm_unprotect, propose_unprotect, proposed_unprotect};
-pub use protection::Defaults;
 pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
 pub use specs::{LESSONS, Spec};
@@ -156,7 +152,7 @@ impl Strictness {
     pub fn of(config: &Config) -> Self {
         let demands = GUARDS
             .iter()
-            .map(|it| (it.name.to_owned(), (it.read)(config)));
+            .map(|guard| (guard.name.to_owned(), (guard.read)(config)));
         Self(demands.collect())
     }
 
@@ -298,7 +294,11 @@ impl Layers {
         }
         if let Some((name, text)) = file {
             let own: Layer = yaml::parse(&name, &text)?;
-            if own.limits.as_ref().is_some_and(|it| it.daily_usd.is_some()) {
+            if own
+                .limits
+                .as_ref()
+                .is_some_and(|limits| limits.daily_usd.is_some())
+            {
                 let message = format!("{name}: `limits.daily_usd` is for all tasks together");
                 return Err(Error::input(message).remedy("move it to .trellis/reconcile.yaml"));
             }
@@ -393,7 +393,7 @@ fn refuse_contradictions(settings: &Settings) -> Result<()> {
         ("criteria", settings.criteria),
         ("mutation", settings.mutation.mode),
     ];
-    if let Some((key, _)) = demands.iter().find(|it| it.1 == Demand::Require)
+    if let Some((key, _)) = demands.iter().find(|demand| demand.1 == Demand::Require)
         && settings.baseline == BaselinePolicy::Off
     {
         let error = Error::input(format!(
@@ -411,19 +411,25 @@ fn check_intake(intake: &keys::Intake) -> Result<()> {
         ("Linear", intake.linear.is_some()),
         ("Jira", intake.jira.is_some()),
     ];
-    let (problem, remedy) = match Vec::from_iter(sources.iter().filter(|it| it.1))[..] {
+    let (problem, remedy) = match Vec::from_iter(sources.iter().filter(|source| source.1))[..] {
         [one, other, ..] => (
             format!("`intake` has both {} and {}", one.0, other.0),
             "keep one",
         ),
-        _ if intake.linear.as_ref().is_some_and(|it| it.team.is_empty()) => (
-            "`intake.linear` names no team".to_owned(),
-            "add its key, as in `team: ENG`",
-        ),
+        _ if intake
+            .linear
+            .as_ref()
+            .is_some_and(|linear| linear.team.is_empty()) =>
+        {
+            (
+                "`intake.linear` names no team".to_owned(),
+                "add its key, as in `team: ENG`",
+            )
+        }
         _ if intake
             .jira
             .as_ref()
-            .is_some_and(|it| it.url.is_empty() || it.project.is_empty()) =>
+            .is_some_and(|jira| jira.url.is_empty() || jira.project.is_empty()) =>
         {
             (
                 "`intake.jira` lacks its address or its project".to_owned(),
@@ -434,8 +440,11 @@ fn check_intake(intake: &keys::Intake) -> Result<()> {
     };
     let labels = [
         intake.label.as_ref(),
-        intake.linear.as_ref().and_then(|it| it.label.as_ref()),
-        intake.jira.as_ref().and_then(|it| it.label.as_ref()),
+        intake
+            .linear
+            .as_ref()
+            .and_then(|linear| linear.label.as_ref()),
+        intake.jira.as_ref().and_then(|jira| jira.label.as_ref()),
     ];
     let error = match labels.into_iter().flatten().next() {
         Some(label) => label.error(problem),

@@ -99,7 +99,7 @@ impl Mutation {
         }
         self.budget = keys
             .budget
-            .map_or(Ok(self.budget), |it| written.with(it).duration())?;
+            .map_or(Ok(self.budget), |budget| written.with(budget).duration())?;
         self.shared = keys.shared.unwrap_or(self.shared);
         self.memory = match keys.memory.as_deref() {
             None => self.memory,

@@ -116,7 +116,10 @@ impl Parts {
                     .error(format!("`{}` is no slug", name.value))
                     .remedy(format!("write `{}`", slug(&name.value))));
             }
-            if let Some(other) = list[..index].iter().find(|it| it.slug.value == name.value) {
+            if let Some(other) = list[..index]
+                .iter()
+                .find(|earlier| earlier.slug.value == name.value)
+            {
                 return Err(name
                     .error(format!(
                         "the part `{}` is already at {}",
@@ -310,8 +313,9 @@ mod tests {
 
     #[test]
     fn a_mistake_names_its_line() {
-        let many =
-            String::from_iter((0..51).map(|it| format!("- {{slug: p{it}, requirement: x}}\n")));
+        let many = String::from_iter(
+            (0..51).map(|number| format!("- {{slug: p{number}, requirement: x}}\n")),
+        );
         for (text, expected) in [
             (
                 "- {slug: b, criteria: [2], needs: [a]}\n- {slug: a, criteria: [1]}",
@@ -355,7 +359,7 @@ mod tests {
             (&many, "f:51: there may be 50 parts"),
         ] {
             let slugs = |parts: super::Parts| {
-                Vec::from_iter(parts.list.into_iter().map(|it| it.slug.value)).join(" ")
+                Vec::from_iter(parts.list.into_iter().map(|part| part.slug.value)).join(" ")
             };
             assert_eq!(
                 Parts::parse("f", text, &criteria("It is a, It is b"), &Anchors::new())

@@ -144,7 +144,7 @@ pub fn add_tests_first(phases: &mut PhaseLayers) -> Result<()> {
         phase
             .role
             .as_ref()
-            .is_some_and(|it| it.value == role.name())
+            .is_some_and(|written| written.value == role.name())
     };
     if phases
         .values()
@@ -185,7 +185,11 @@ fn remove(phases: &mut PhaseLayers, name: &Text) {
     let Some(removed) = entry.take_if(|phase| phase.has_work()) else {
         return;
     };
-    for needs in phases.values_mut().flatten().flat_map(|it| &mut it.needs) {
+    for needs in phases
+        .values_mut()
+        .flatten()
+        .flat_map(|layer| &mut layer.needs)
+    {
         if let Some(index) = needs.iter().position(|need| need == name) {
             needs.splice(index..=index, removed.needs.clone().unwrap_or_default());
         }
@@ -257,8 +261,11 @@ pub fn resolve(
         .transpose()?
         .flatten();
     let mut phases = phases.unwrap_or_else(|| configured.clone());
-    let with_role =
-        |phases: &[Phase], role| phases.iter().position(|it| it.work == Work::Agent(role));
+    let with_role = |phases: &[Phase], role| {
+        phases
+            .iter()
+            .position(|phase| phase.work == Work::Agent(role))
+    };
     // A `next_action` does not know of `tests_first`.
     if let (Some(test), None) = (
         with_role(&configured, Role::Test),

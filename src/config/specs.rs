@@ -49,7 +49,7 @@ impl Spec {
         project
             .spec_files()
             .iter()
-            .filter(|it| it.is_file() && !(it.is_symlink() && project.leads_outside(it)))
+            .filter(|path| path.is_file() && !(path.is_symlink() && project.leads_outside(path)))
             .map(read)
             .collect()
     }
@@ -85,11 +85,11 @@ impl Spec {
             .filter(|(_, line)| !line.trim().is_empty());
         let start = lines
             .next()
-            .filter(|it| it.1.trim_end() == "---")
-            .map(|it| it.0);
+            .filter(|line| line.1.trim_end() == "---")
+            .map(|line| line.0);
         let end = start
-            .and(lines.find(|it| it.1.trim_end() == "---"))
-            .map(|it| it.0);
+            .and(lines.find(|line| line.1.trim_end() == "---"))
+            .map(|line| line.0);
         // Blank lines stand in for what comes before, so that an error names the right line.
         let inside = |(number, line)| {
             if start.is_some_and(|start| number > start) {
@@ -100,17 +100,17 @@ impl Spec {
         };
         let matter = Vec::from_iter(
             text.lines()
-                .take(end.unwrap_or(start.map_or(0, |it| it + 2)))
+                .take(end.unwrap_or(start.map_or(0, |start| start + 2)))
                 .enumerate()
                 .map(inside),
         );
         let body = text
             .lines()
             .skip(end.map_or(0, |end| end + 1))
-            .map(|it| it.trim_start_matches(['#', ' ']));
+            .map(|line| line.trim_start_matches(['#', ' ']));
         let gist = body
             .into_iter()
-            .find(|it| !it.trim().is_empty())
+            .find(|line| !line.trim().is_empty())
             .unwrap_or_default();
         let mut spec = Self {
             name: name.to_owned(),
@@ -141,16 +141,16 @@ impl Spec {
         let globs = [matter.paths, matter.globs]
             .into_iter()
             .flat_map(items)
-            .flat_map(|it| match it.value.contains('{') {
-                true => vec![it],
-                false => it
+            .flat_map(|entry| match entry.value.contains('{') {
+                true => vec![entry],
+                false => entry
                     .value
                     .split(',')
-                    .map(|glob| it.with(glob.to_owned()))
+                    .map(|glob| entry.with(glob.to_owned()))
                     .collect(),
             });
         spec.paths = Patterns::new(&Vec::from_iter(
-            globs.filter(|it| !it.value.trim().is_empty()),
+            globs.filter(|glob| !glob.value.trim().is_empty()),
         ))?;
         for pattern in items(matter.forbid) {
             let refused = |problem: String| {
@@ -202,7 +202,7 @@ impl Spec {
                     .paths
                     .written
                     .iter()
-                    .all(|it| later.paths.written.contains(it)));
+                    .all(|glob| later.paths.written.contains(glob)));
         !(self.forbid.is_empty() || (keeps_rules && keeps_paths))
     }
 }
@@ -229,7 +229,7 @@ fn own_entries(lines: &[&str], is_ours: impl Fn(&&str) -> bool) -> String {
 fn items(list: Option<At<Globs>>) -> Vec<Text> {
     let of = |list: At<Globs>| match &list.value {
         Globs::One(item) => vec![list.with(item.clone())],
-        Globs::Many(items) => items.iter().map(|it| list.with(it.clone())).collect(),
+        Globs::Many(items) => items.iter().map(|item| list.with(item.clone())).collect(),
     };
     list.map(of).unwrap_or_default()
 }
@@ -267,8 +267,15 @@ mod tests {
             ("---\npaths: ['[a']\n---", "s:2: error parsing glob"),
         ] {
             let read = Spec::parse("s", text).map_or_else(
-                |it| it.message,
-                |it| format!("{:?} {} {}", it.paths.written, it.forbid.len(), it.gist),
+                |error| error.message,
+                |spec| {
+                    format!(
+                        "{:?} {} {}",
+                        spec.paths.written,
+                        spec.forbid.len(),
+                        spec.gist
+                    )
+                },
             );
             assert!(read.starts_with(expected), "{read}");
         }

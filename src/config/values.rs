@@ -198,7 +198,9 @@ pub fn bytes(limit: &Text) -> Result<usize> {
 
 pub fn path_inside(entry: &Text) -> Result<String> {
     let path = entry.path()?;
-    if ["", "."].contains(&&*path) || path.starts_with('/') || path.split('/').any(|it| it == "..")
+    if ["", "."].contains(&&*path)
+        || path.starts_with('/')
+        || path.split('/').any(|part| part == "..")
     {
         let error = entry.error(format!("`{}` is not inside the project", entry.value));
         return Err(error.remedy("give a path from its root"));

@@ -109,7 +109,7 @@ fn assemble(
         let chosen = specs::choose(project, task, role, situation, &items, budgets.total / 2)?;
         let first_document = items
             .iter()
-            .position(|it| it.is_document)
+            .position(|item| item.is_document)
             .unwrap_or(items.len());
         items.splice(first_document..first_document, chosen.items);
         others = chosen.others;
@@ -138,14 +138,14 @@ fn assemble(
         specs: items
             .iter()
             .filter(is_spec)
-            .filter(|it| blocks.contains(&format!("=== {} ===", it.name)))
-            .map(|it| {
+            .filter(|item| blocks.contains(&format!("=== {} ===", item.name)))
+            .map(|item| {
                 (
-                    it.name.clone(),
-                    if it.reason.is_empty() {
+                    item.name.clone(),
+                    if item.reason.is_empty() {
                         "the task's manifest lists it".to_owned()
                     } else {
-                        text::one_line(&it.reason, 200)
+                        text::one_line(&item.reason, 200)
                     },
                 )
             })

@@ -29,15 +29,15 @@ pub struct Setting<'a> {
 }
 
 /// The name of the workflow state, and the task or what is wrong with it.
-struct Standing {
+struct WorkflowState {
     state: String,
     task: Option<Task>,
     problem: Option<String>,
 }
 
 impl Setting<'_> {
-    fn standing(&self) -> Standing {
-        let without = |state: &str, problem| Standing {
+    fn workflow_state(&self) -> WorkflowState {
+        let without = |state: &str, problem| WorkflowState {
             state: state.to_owned(),
             task: None,
             problem,
@@ -54,7 +54,7 @@ impl Setting<'_> {
                     return without("stale_session", Some(problem));
                 };
                 match Task::load(self.project, &dir) {
-                    Ok(task) => Standing {
+                    Ok(task) => WorkflowState {
                         state: task.status(),
                         task: Some(task),
                         problem: None,
@@ -67,11 +67,11 @@ impl Setting<'_> {
 
     /// The per-turn reminder. Its words come from `workflow.md` alone.
     pub fn breadcrumb(&self) -> Result<String> {
-        let Standing {
+        let WorkflowState {
             state,
             task,
             problem,
-        } = self.standing();
+        } = self.workflow_state();
         let workflow = Workflow::read(self.project, self.platform)?;
         let is_inline = self.platform == "codex" && self.housekeeping.codex_works_inline();
         let block = is_inline
@@ -117,11 +117,11 @@ impl Setting<'_> {
                 let format = "--format=%h %s";
                 git.run(&["log", "-5", "--no-show-signature", "--no-decorate", format])
             });
-            let Standing {
+            let WorkflowState {
                 state,
                 task,
                 problem,
-            } = self.standing();
+            } = self.workflow_state();
             let notice = if is_new {
                 self.housekeeping.first_reply_notice()
             } else {

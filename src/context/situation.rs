@@ -261,7 +261,7 @@ impl Situation {
             "landed_parts": Vec::from_iter(self.landed_parts.iter().map(|(slug, said)| json!({"slug": slug, "said": quote(said, TRIED_BYTES / self.landed_parts.len())}))),
             "role": self.role, "question": self.question, "shortfall": self.shortfall,
             "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
-            "survivors": Vec::from_iter(self.survivors.iter().filter(|it| it.excuse.is_none()).map(Survivor::to_string)),
+            "survivors": Vec::from_iter(self.survivors.iter().filter(|survivor| survivor.excuse.is_none()).map(Survivor::to_string)),
             "first_tests": self.first_tests.as_ref().map(|(files, failures)| json!({"files": text::list(files, LISTED_TESTS), "failures": quote(failures, TRIED_BYTES)})),
             "asks_for_subject": self.asks_for_subject, "may_dispute": self.may_dispute, "is_refactoring": self.is_refactoring,
             "base_gained": quote(&self.base_gained, TRIED_BYTES), "diff": quote(&self.diff, DIFF_BYTES), "reviews": self.reviews,

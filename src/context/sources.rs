@@ -79,7 +79,7 @@ pub fn of(
             Role::Research | Role::Plan => Vec::new(),
             Role::Test => [listed("implement")?, listed("spec")?]
                 .into_iter()
-                .find(|it| !it.is_empty())
+                .find(|items| !items.is_empty())
                 .unwrap_or_default(),
             Role::Implement | Role::Check | Role::Debug => listed("spec")?,
         };

@@ -39,33 +39,34 @@ pub fn choose(
     let mut specs = Vec::from_iter(
         Spec::all(&project.root)?
             .into_iter()
-            .map(|it| (&project.root, it)),
+            .map(|spec| (&project.root, spec)),
     );
     // What has landed may not have reached the user's checkout. A spec that cannot be read there fails the change.
     if let Some(root) = situation
         .workspace
         .as_ref()
-        .filter(|it| **it != project.root)
+        .filter(|root| **root != project.root)
     {
-        let known = BTreeSet::from_iter(specs.iter().map(|it| it.1.name.clone()));
+        let known = BTreeSet::from_iter(specs.iter().map(|spec| spec.1.name.clone()));
         specs.extend(
             Spec::all(root)
                 .into_iter()
                 .flatten()
-                .filter(|it| !known.contains(&it.name))
-                .map(|it| (root, it)),
+                .filter(|spec| !known.contains(&spec.name))
+                .map(|spec| (root, spec)),
         );
     }
     let has_manifest = listed.iter().any(|item| !item.is_document);
     specs.retain(|(_, spec)| !listed.iter().any(|item| item.name == spec.name));
-    let (everywhere, placed): (Vec<_>, Vec<_>) = specs.iter().partition(|it| it.1.is_everywhere());
+    let (everywhere, placed): (Vec<_>, Vec<_>) =
+        specs.iter().partition(|spec| spec.1.is_everywhere());
     let item = |(root, spec): &(&std::path::PathBuf, Spec), reason: String| Item {
         path: root.join(&spec.name),
         name: spec.name.clone(),
         reason,
         ..Item::default()
     };
-    let size = |item: &Item| item.path.metadata().map_or(0, |it| it.len() as usize);
+    let size = |item: &Item| item.path.metadata().map_or(0, |file| file.len() as usize);
     let files = if placed.is_empty() {
         Vec::new()
     } else {
@@ -89,12 +90,12 @@ pub fn choose(
         everywhere
             .into_iter()
             .filter(|_| !has_manifest)
-            .map(|it| item(it, "it applies everywhere".to_owned())),
+            .map(|spec| item(spec, "it applies everywhere".to_owned())),
     );
     if general
         .iter()
         .chain(&chosen.items)
-        .map(|it| size(it) + it.name.len())
+        .map(|item| size(item) + item.name.len())
         .sum::<usize>()
         <= room
     {
@@ -115,8 +116,8 @@ pub fn choose(
     let shown = text::first_lines(&list, LIST_BYTES.min(room / 4));
     if !others.is_empty() {
         let more = Some(others.len() - shown.lines().count())
-            .filter(|it| *it > 0)
-            .map(|it| format!("\n- and {it} more under .trellis/spec"));
+            .filter(|count| *count > 0)
+            .map(|count| format!("\n- and {count} more under .trellis/spec"));
         chosen.others = format!(
             "Other specs. Read one before you change a file that it is for:\n\n{shown}{}\n\n",
             more.unwrap_or_default()
@@ -135,7 +136,7 @@ fn files_in_play(
     let changed = situation
         .changed
         .iter()
-        .filter_map(|it| it.path.strip_prefix(&git.prefix));
+        .filter_map(|change| change.path.strip_prefix(&git.prefix));
     let mut files = Vec::from_iter(changed.map(|path| (path.to_owned(), "the change edits")));
     let mut requirement = format!(
         "{}\n{}",
@@ -153,8 +154,8 @@ fn files_in_play(
     let words = requirement
         .split(|c: char| !is_part(c))
         .chain(requirement.split(|c: char| !is_part(c) && !c.is_alphanumeric()));
-    let words = words.map(|it| it.trim_start_matches("./").trim_end_matches(['.', '/']));
-    let names = BTreeSet::from_iter(words.filter(|it| it.contains(['/', '.'])));
+    let words = words.map(|word| word.trim_start_matches("./").trim_end_matches(['.', '/']));
+    let names = BTreeSet::from_iter(words.filter(|word| word.contains(['/', '.'])));
     let tracked = Git::unchecked(&project.root).run(&["ls-files", "-z"])?;
     let is_named = |path: &&str| {
         path.match_indices('/')

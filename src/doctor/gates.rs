@@ -87,7 +87,7 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
                 config
                     .gates
                     .iter()
-                    .any(|it| it.name == result.name && change::is_linter(it)),
+                    .any(|gate| gate.name == result.name && change::is_linter(gate)),
             )),
         )
     }));
@@ -95,7 +95,7 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
     let skips = |gate: &&Gate| {
         report
             .of(&gate.name)
-            .is_some_and(|it| !it.skipped_tests.is_empty())
+            .is_some_and(|result| !result.skipped_tests.is_empty())
     };
     let gates: Vec<Gate> = config.gates.iter().filter(skips).map(Gate::alone).collect();
     if gates.is_empty() {
@@ -110,7 +110,7 @@ pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> 
     for here in lab.run_in(&order, &checkout, checkout.scan()?)?.0.0 {
         let skipped = report
             .of(&here.name)
-            .map_or(&[][..], |it| &it.skipped_tests);
+            .map_or(&[][..], |result| &result.skipped_tests);
         let cases = here.cases().unwrap_or_default();
         for words in skips_compared(skipped, &cases, &here.ending) {
             checks.push(check(&subject(&here.name), Ok((Health::Warning, words))));
@@ -124,12 +124,12 @@ fn skips_compared(skipped: &[String], cases: &[Case], ending: &str) -> Vec<Strin
     let is_skipped_too = |id: &String| {
         cases
             .iter()
-            .any(|it| it.id == *id && it.status == CaseStatus::Skipped)
+            .any(|case| case.id == *id && case.status == CaseStatus::Skipped)
     };
     let (ran, unreached): (Vec<_>, Vec<_>) = skipped
         .iter()
         .filter(|id| !is_skipped_too(id))
-        .partition(|id| cases.iter().any(|it| it.id == **id));
+        .partition(|id| cases.iter().any(|case| case.id == **id));
     let mut warnings = Vec::new();
     if !ran.is_empty() {
         warnings.push(format!(
@@ -238,7 +238,7 @@ mod tests {
             let warnings = skips_compared(&["a".to_owned()], &Case::of_words(row), "exit 1");
             assert_eq!(warnings.len(), expected.iter().len(), "{row:?}");
             assert!(
-                expected.is_none_or(|it| warnings[0].contains(it)),
+                expected.is_none_or(|words| warnings[0].contains(words)),
                 "{row:?}"
             );
         }

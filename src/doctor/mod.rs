@@ -71,7 +71,7 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
     checks.extend(
         landing_health(&git, &config)
             .transpose()
-            .map(|it| check("land", it)),
+            .map(|health| check("land", health)),
     );
     if config.gates.is_empty() {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";

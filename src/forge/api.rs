@@ -8,9 +8,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use ureq::http::{Method, StatusCode};
 
-use super::http::Client;
+use super::http::{Client, Reply};
 use super::location::{self, Location};
-use super::reply::Reply;
 use super::service::{MAX_PAGES, Refusal, Service};
 use crate::config::{Config, ForgeKind};
 use crate::error::{Error, Result};

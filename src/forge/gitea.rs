@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use ureq::http::Method;
 
+use super::Forge;
 use super::api::Api;
 use super::hub::{self, Pull};
 use super::reviews::Reader;
-use super::types::*;
-use super::{Forge, comments};
+use super::types::{self, *};
 use crate::config::MergeMethod;
 use crate::error::Result;
 
@@ -60,7 +60,7 @@ impl Forge for Gitea<'_> {
     }
 
     fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
-        comments::say_once(&self.api, &hub::comments_path(number), key, body)
+        types::say_once(&self.api, &hub::comments_path(number), key, body)
     }
 
     fn checks(&self, _number: u64, commit: &str, _wants_logs: bool) -> Result<Checks> {

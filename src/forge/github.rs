@@ -11,8 +11,8 @@ use super::api::{Api, encode};
 use super::hub::{self, Pull};
 use super::reviews::Reader;
 use super::service::Nodes;
-use super::types::*;
-use super::{Forge, actions, comments};
+use super::types::{self, *};
+use super::{Forge, actions};
 use crate::config::MergeMethod;
 use crate::error::{Error, Result};
 
@@ -23,7 +23,7 @@ pub struct GitHub<'a> {
 /// How a pull request stands with the rules of its base.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Standing {
+struct MergeState {
     id: String,
     state: String,
     merge_state_status: String,
@@ -80,10 +80,10 @@ impl GitHub<'_> {
         let threads = self.ask::<Threads>("Threads", number)?.review_threads.nodes;
         let comments = threads
             .into_iter()
-            .filter(|it| it.is_resolved)
-            .flat_map(|it| it.comments.nodes);
+            .filter(|thread| thread.is_resolved)
+            .flat_map(|thread| thread.comments.nodes);
         Ok(comments
-            .filter_map(|it| it.full_database_id?.parse().ok())
+            .filter_map(|comment| comment.full_database_id?.parse().ok())
             .collect())
     }
 
@@ -160,7 +160,7 @@ impl Forge for GitHub<'_> {
     }
 
     fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
-        comments::say_once(&self.api, &hub::comments_path(number), key, body)
+        types::say_once(&self.api, &hub::comments_path(number), key, body)
     }
 
     fn checks(&self, _number: u64, commit: &str, wants_logs: bool) -> Result<Checks> {
@@ -206,7 +206,7 @@ impl Forge for GitHub<'_> {
             );
         }
         // For an admin the call below skips every rule, so the rules are asked about first.
-        let standing: Standing = self.ask("Standing", number)?;
+        let standing: MergeState = self.ask("MergeState", number)?;
         match (
             standing.review_decision.as_deref(),
             &*standing.merge_state_status,
@@ -252,7 +252,7 @@ impl Forge for GitHub<'_> {
     }
 
     fn drop_from_queue(&self, number: u64, wants_log: bool) -> Result<Option<String>> {
-        let standing: Standing = self.ask("Standing", number)?;
+        let standing: MergeState = self.ask("MergeState", number)?;
         if standing.is_in_merge_queue || standing.state != "OPEN" {
             return Ok(None);
         }
@@ -260,7 +260,7 @@ impl Forge for GitHub<'_> {
             .timeline_items
             .nodes
             .into_iter()
-            .find_map(|it| it.reason);
+            .find_map(|node| node.reason);
         let log = wants_log
             .then(|| actions::queue_log(&self.api, number))
             .flatten();

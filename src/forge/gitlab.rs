@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::types::*;
-use super::{Forge, access, comments, gitlab_reviews};
+use super::types::{self, *};
+use super::{Forge, access, gitlab_reviews};
 use crate::config::MergeMethod;
 use crate::error::{Error, Result};
 use crate::git::CommitId;
@@ -110,7 +110,12 @@ impl GitLab<'_> {
         let tested = self
             .api
             .get_if_visible::<Commit>(&format!("/repository/commits/{}", pipeline.sha))?;
-        Ok(tested.is_some_and(|it| it.parent_ids.get(1).is_some_and(|merged| merged == commit)))
+        Ok(tested.is_some_and(|tested| {
+            tested
+                .parent_ids
+                .get(1)
+                .is_some_and(|merged| merged == commit)
+        }))
     }
 
     /// A pipeline's own status decides. Its jobs only say why, since a child pipeline or a bad configuration has none.
@@ -270,7 +275,7 @@ impl Forge for GitLab<'_> {
     }
 
     fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
-        comments::say_once(
+        types::say_once(
             &self.api,
             &format!("/merge_requests/{number}/notes"),
             key,

@@ -8,7 +8,6 @@
 mod access;
 mod actions;
 mod api;
-mod comments;
 mod defuse;
 mod gitea;
 mod github;
@@ -17,8 +16,6 @@ mod gitlab_reviews;
 mod http;
 mod hub;
 mod location;
-mod pause;
-mod reply;
 mod reviews;
 mod service;
 pub mod trackers;

@@ -1,22 +1,22 @@
-//! Calls to a forge or a tracker: backoff, the pauses that it asks for, and GraphQL.
+//! Calls to a forge or a tracker: backoff, GraphQL, and the pauses that it asks for. A pause holds for every task and
+//! every command in the repository.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
-use super::http::Client;
-use super::pause;
-use super::reply::Reply;
+use super::http::{Client, Reply};
 use crate::config::{Backoff, Config, Limits};
 use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::process::retry::{Try, retry};
 use crate::process::{Control, secrets};
-use crate::text;
+use crate::{files, text};
 
 pub const MAX_PAGES: usize = 200;
 
@@ -52,7 +52,7 @@ pub struct Nodes<T> {
 impl Refusal {
     pub fn words(&self) -> String {
         let said = serde_json::from_str::<Message>(&self.body);
-        text::one_line(said.as_ref().map_or(&self.body, |it| &it.message), 300)
+        text::one_line(said.as_ref().map_or(&self.body, |said| &said.message), 300)
     }
 
     pub fn is_out_of_sight(&self) -> bool {
@@ -151,7 +151,7 @@ impl<'a> Service<'a> {
             }
         };
         retry(self.control, self.backoff, retries, |_| {
-            if let Some(left) = pause::left(&self.pause_file) {
+            if let Some(left) = left(&self.pause_file) {
                 return again(error(&format!("the {name} has asked for a pause")), left);
             }
             let reply = match self.client.exchange(method, url, body) {
@@ -161,7 +161,7 @@ impl<'a> Service<'a> {
             };
             let error = error(&format!("{} {}", reply.status.as_u16(), reply.complaint()));
             if let Some(after) = reply.pause() {
-                pause::note(&self.pause_file, after);
+                note(&self.pause_file, after);
                 return again(error, after);
             }
             Ok(Try::Done(Err(Refusal {
@@ -171,4 +171,18 @@ impl<'a> Service<'a> {
             })))
         })
     }
+}
+
+pub fn note(file: &Path, length: Duration) {
+    if let Ok(until) = Timestamp::now().checked_add(length)
+        && !length.is_zero()
+    {
+        // If it cannot be kept, the forge will say it again.
+        let _ = files::write_cache(file, &until);
+    }
+}
+
+pub fn left(file: &Path) -> Option<Duration> {
+    let until: Timestamp = files::read_cache(file)?;
+    until.duration_since(Timestamp::now()).try_into().ok()
 }

@@ -1,8 +1,12 @@
-//! What the forges' answers come to, in one form for all of them.
+//! What the forges' answers and our comments come to, in one form for all forges. Each comment of ours begins with a
+//! hidden key, so that a retry finds it and does not post it again.
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::api::Api;
 use crate::config::MergeMethod;
+use crate::error::Result;
 use crate::git::CommitId;
 
 /// How each comment of ours begins.
@@ -163,4 +167,14 @@ pub(super) fn asks_nothing(reply: &str) -> bool {
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty());
     words.all(|word| polite.split(' ').any(|known| known == word))
+}
+
+/// `path` is that of the thread's comments.
+pub fn say_once(api: &Api, path: &str, key: &str, body: &str) -> Result<()> {
+    let mark = format!("{OWN_COMMENT}{key} -->");
+    let earlier: Vec<Comment> = api.list(&format!("{path}?per_page=100"))?;
+    if earlier.iter().any(|old| old.body.starts_with(&mark)) {
+        return Ok(());
+    }
+    api.post_once(path, &json!({"body": format!("{mark}\n{body}")}))
 }

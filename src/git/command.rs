@@ -1,14 +1,15 @@
-//! One checkout, and the ways to ask git something in it.
+//! One checkout, the ways to ask git something in it, and its refusals.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::memory::Memory;
-use super::refusal::Refusal;
+use indexmap::IndexMap;
+
 use crate::error::{Error, Result};
-use crate::process::{Captured, Control, Exit};
+use crate::process::{Captured, Control, Exit, secrets};
+use crate::text;
 
 /// Long enough to check out a large repository through LFS.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -139,7 +140,7 @@ impl Git {
             None => self.run(&["--version"])?,
         };
         WORDS.get_or_init(|| words.clone());
-        let mut numbers = words.split([' ', '.']).filter_map(|it| it.parse().ok());
+        let mut numbers = words.split([' ', '.']).filter_map(|word| word.parse().ok());
         let number = numbers.next().zip(numbers.next()).unwrap_or((u32::MAX, 0));
         Ok((words, number))
     }
@@ -243,4 +244,68 @@ pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .split(|byte| *byte == 0)
         .filter(|record| !record.is_empty())
+}
+
+const KEPT_ANSWERS: usize = 64;
+/// A listing of one tree can take megabytes.
+const KEPT_BYTES: usize = 16 << 20;
+
+/// `None` is git's plain "no".
+pub(super) type Answer = Option<Arc<[u8]>>;
+
+/// The answers by their questions, the latest last.
+#[derive(Default)]
+pub(super) struct Memory(IndexMap<Vec<String>, Answer>);
+
+impl Memory {
+    pub fn get(&mut self, args: &[&str]) -> Option<Answer> {
+        let index = self.0.keys().position(|asked| asked == args)?;
+        self.0.move_index(index, self.0.len() - 1);
+        self.0.last().map(|(_, answer)| answer.clone())
+    }
+
+    pub fn insert(&mut self, args: Vec<String>, answer: Answer) {
+        self.0.insert(args, answer);
+        while self.is_too_full() {
+            self.0.shift_remove_index(0);
+        }
+    }
+
+    fn is_too_full(&self) -> bool {
+        let bytes: usize = self.0.values().flatten().map(|text| text.len()).sum();
+        self.0.len() > KEPT_ANSWERS || (self.0.len() > 2 && bytes > KEPT_BYTES)
+    }
+}
+
+/// Git ran, and said no.
+#[derive(Debug)]
+pub struct Refusal {
+    pub(super) verb: String,
+    pub(super) code: i32,
+    pub(super) stdout: Vec<u8>,
+    pub(super) stderr: Vec<u8>,
+}
+
+impl Refusal {
+    /// Exit code 1 is how git answers a question with "no". Other codes mean that it could not answer.
+    pub(super) fn is_plain_no(&self) -> bool {
+        self.code == 1
+    }
+
+    pub fn complaint(&self) -> String {
+        let said = [&self.stdout, &self.stderr]
+            .map(|stream| String::from_utf8_lossy(stream))
+            .join("\n");
+        text::last_lines(secrets::redact(&text::printable(&said)).trim(), 3000).to_owned()
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::environment(format!(
+            "git {} failed: {}",
+            refusal.verb,
+            refusal.complaint()
+        ))
+    }
 }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::command::Git;
+use super::command::{Git, Refusal};
 use super::ids::CommitId;
-use super::refusal::Refusal;
 use crate::error::Result;
 use crate::files;
 
@@ -51,7 +50,7 @@ impl UserHooks<'_> {
         let is_configured = self
             .configured()?
             .iter()
-            .any(|hook| hook.events.iter().any(|it| it == name));
+            .any(|hook| hook.events.iter().any(|event| event == name));
         Ok(is_configured || self.folder()?.join(name).is_file())
     }
 
@@ -67,7 +66,9 @@ impl UserHooks<'_> {
         let mut hooks: IndexMap<&str, ConfiguredHook> = IndexMap::new();
         for record in listing.split('\0') {
             let (key, value) = record.split_once('\n').unwrap_or((record, "true"));
-            let Some((name, key)) = key.strip_prefix("hook.").and_then(|it| it.rsplit_once('.'))
+            let Some((name, key)) = key
+                .strip_prefix("hook.")
+                .and_then(|rest| rest.rsplit_once('.'))
             else {
                 continue;
             };
@@ -86,16 +87,16 @@ impl UserHooks<'_> {
         // The name of an event may stand in the place of a hook's, to turn all of its hooks off.
         let off: Vec<String> = hooks
             .values()
-            .filter(|it| it.is_off)
-            .map(|it| it.name.clone())
+            .filter(|hook| hook.is_off)
+            .map(|hook| hook.name.clone())
             .collect();
         let mut hooks: Vec<_> = hooks
             .into_values()
-            .filter(|it| !it.is_off && !it.command.is_empty())
+            .filter(|hook| !hook.is_off && !hook.command.is_empty())
             .collect();
         hooks
             .iter_mut()
-            .for_each(|it| it.events.retain(|event| !off.contains(event)));
+            .for_each(|hook| hook.events.retain(|event| !off.contains(event)));
         Ok(hooks)
     }
 

@@ -5,10 +5,8 @@
 
 use std::sync::{Arc, MutexGuard, PoisonError};
 
-use super::command::{Git, trimmed};
-use super::memory::{Answer, Memory};
+use super::command::{Answer, Git, Memory, Refusal, trimmed};
 use super::names;
-use super::refusal::Refusal;
 use crate::error::Result;
 
 /// Git's earlier answers about one repository.

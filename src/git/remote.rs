@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::command::Git;
+use super::command::{Git, Refusal};
 use super::ids::CommitId;
-use super::refusal::Refusal;
 use crate::config::Backoff;
 use crate::error::{Error, Result};
 use crate::process::retry::{Try, retry};
@@ -125,7 +124,7 @@ impl Remotes<'_> {
         if theirs.as_ref() == Some(point) {
             return Ok(0);
         }
-        let theirs = theirs.map_or(format!("--remotes={remote}"), |it| it.to_string());
+        let theirs = theirs.map_or(format!("--remotes={remote}"), |commit| commit.to_string());
         let mut count = vec![
             "rev-list",
             "--count",

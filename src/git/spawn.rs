@@ -75,7 +75,7 @@ impl Git {
         });
         Ok(settings
             .into_iter()
-            .flat_map(|it| ["-c".into(), it])
+            .flat_map(|setting| ["-c".into(), setting])
             .collect())
     }
 

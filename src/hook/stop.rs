@@ -234,6 +234,6 @@ impl Call {
             },
             ..Situation::default()
         };
-        Ok((obstacle.map(|it| it.message.clone()), situation))
+        Ok((obstacle.map(|finding| finding.message.clone()), situation))
     }
 }

@@ -220,13 +220,13 @@ fn unless_it_panics(gate: &str, run: impl FnOnce() -> Result<GateResult>) -> Res
     })
 }
 
-// The fingerprint is the same before and after, yet the gates may have tested something else. Some gates rewrite files
-// with the same content themselves. They do so in every run, which tells them from a person.
-
 /// Git writes these when it swaps files, which also shows a deletion that was undone for a while.
 const GIT_FILES: [&str; 2] = ["HEAD", "ORIG_HEAD"];
 
-pub struct Lookout<'a> {
+/// Notices a file that somebody edits and puts back while the gates run. The tree is then the same before and after, and
+/// yet the gates may have tested something else. Some gates rewrite files with the same content themselves. They do so
+/// in every run, which tells them from a person.
+struct Lookout<'a> {
     workspace: &'a Workspace,
     started: SystemTime,
     /// What the run before this one has rewritten.

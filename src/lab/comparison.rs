@@ -161,7 +161,7 @@ impl Report {
 impl Report {
     /// Gives each result the tests that `names` mean.
     pub fn look_up(&mut self, names: &BTreeSet<String>) {
-        for result in self.0.iter_mut().filter(|it| it.tests.is_some()) {
+        for result in self.0.iter_mut().filter(|result| result.tests.is_some()) {
             let key = names.iter().map(String::as_str).chain(["named"]);
             let named = remembered(result, key, || Some(Named::among(&result.cases()?, names)));
             result.named = named.unwrap_or_default();

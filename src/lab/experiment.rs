@@ -22,13 +22,13 @@ pub enum Experiment {
     /// The project's gates on the commit that a landing would move the base to. Its results are that commit's baseline.
     Landing,
     /// One gate on the branch point, to see whether it finds its program there.
-    BaseAlone,
+    ProgramOnBase,
     /// The gates on the change, in the checkout where that is made. This is the run that has to pass.
     Change,
     /// The same on a fresh checkout, which has only what will be committed. `why` is a clause, if there is one to tell.
     Fresh { why: Option<String> },
     /// The tests on the change as it is. It shows that they can pass in a scratch worktree at all.
-    Control,
+    InScratch,
     /// Only some of the tests, on the change as it is. It shows that they need none of the others.
     Alone,
     /// The tests that one agent has written, before another writes any code for them.
@@ -41,11 +41,12 @@ pub enum Experiment {
         from: TreeId,
         paths: Vec<String>,
     },
-    /// The change, with these source files made unreadable. A test that loads one fails.
+    /// The change, with the text of these source files replaced by some that cannot be loaded. A test that loads one fails.
     Probed(Vec<String>),
     /// The change, with these faults put in.
     Mutant(Vec<Mutant>),
-    /// The change as it is, run as mutants are. It follows the orders with the keys in `after`.
+    /// The change as it is, confined as mutants are: their *control*. `after` has the keys of the mutants' orders so far.
+    /// It only changes this order's own key, so that a new run is made after those.
     Unaltered { after: BTreeSet<String> },
 }
 
@@ -94,11 +95,15 @@ impl Experiment {
         matches!(self, Self::Base { .. } | Self::Landing)
     }
 
-    /// Whether it only says what the change's own pass is worth. If the machine fails it, the command goes on.
-    pub fn is_variant(&self) -> bool {
+    /// Whether it only supports the verdict, by saying what the change's own pass is worth. If the machine fails it, the command goes on.
+    pub fn is_supporting(&self) -> bool {
         !matches!(
             self,
-            Self::Base { .. } | Self::Landing | Self::BaseAlone | Self::Change | Self::Fresh { .. }
+            Self::Base { .. }
+                | Self::Landing
+                | Self::ProgramOnBase
+                | Self::Change
+                | Self::Fresh { .. }
         )
     }
 
@@ -122,8 +127,9 @@ impl Experiment {
     pub(super) fn label(&self) -> String {
         let label = match self {
             Self::Base { .. } => "on the base",
-            Self::Landing | Self::BaseAlone | Self::Change | Self::Fresh { why: None } => "",
-            Self::Fresh { .. } | Self::Control => "on a fresh checkout",
+            Self::Landing | Self::ProgramOnBase | Self::Change | Self::Fresh { why: None } => "",
+            Self::Fresh { .. } => "on a fresh checkout",
+            Self::InScratch => "in a scratch worktree",
             Self::Alone => "some tests alone",
             Self::FirstTests => "before the code",
             Self::OldCode {
@@ -245,7 +251,7 @@ impl Order {
                 "baseline: running the gates on {}, without the change",
                 self.parent.short()
             ),
-            Experiment::BaseAlone => {
+            Experiment::ProgramOnBase => {
                 let name = text::one_line(&self.gates.first()?.name, 60);
                 &format!("gate {name} could not start; trying it without the change")
             }
@@ -253,7 +259,7 @@ impl Order {
                 "running the gates on a fresh checkout, since {}",
                 why.as_ref()?
             ),
-            Experiment::Control => "running the tests on a fresh checkout, to compare that with",
+            Experiment::InScratch => "running the tests in a scratch worktree, to compare with",
             Experiment::Alone => "running some of the tests by themselves, to compare with",
             Experiment::FirstTests => {
                 "running the new tests before any code is written, so they should fail"

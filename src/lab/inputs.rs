@@ -26,7 +26,7 @@ pub(super) fn digest(
     let scripts = Shape::of(&gate.run).scripts;
     let left_out = still_left_out(&inputs.left_out, git, tree, files).ok()?;
     let is_input = |path: &str| {
-        (inputs.matches(path) && !left_out.iter().any(|it| path.starts_with(it)))
+        (inputs.matches(path) && !left_out.iter().any(|folder| path.starts_with(folder)))
             || scripts.iter().any(|script| script == path)
     };
     let chosen: Vec<_> = files
@@ -96,12 +96,16 @@ fn still_left_out(
         .zip(texts)
         .map(|(folder, text)| Package::read(folder, text));
     let (others, used): (Vec<_>, Vec<_>) =
-        all.partition(|it| folders.iter().any(|folder| is_in(it, folder)));
+        all.partition(|package| folders.iter().any(|folder| is_in(package, folder)));
     let references = git
         .trees()
         .once_for("references", [tree, tree], || references(git, tree))?;
-    let count =
-        |among: &[Package], folder: &String| among.iter().filter(|it| is_in(it, folder)).count();
+    let count = |among: &[Package], folder: &String| {
+        among
+            .iter()
+            .filter(|package| is_in(package, folder))
+            .count()
+    };
     let mut left_out = folders.to_vec();
     loop {
         let (others, reached): (Vec<_>, Vec<_>) = others
@@ -178,10 +182,12 @@ pub struct Package {
 
 impl Package {
     pub fn read(folder: &str, manifest: String) -> Self {
-        let name = NAME.as_ref().and_then(|it| it.captures(&manifest));
+        let name = NAME
+            .as_ref()
+            .and_then(|pattern| pattern.captures(&manifest));
         Self {
             folder: folder.trim_end_matches('/').to_owned(),
-            name: name.map(|it| it[1].to_owned()).unwrap_or_default(),
+            name: name.map(|found| found[1].to_owned()).unwrap_or_default(),
             manifest,
         }
     }

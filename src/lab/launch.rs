@@ -54,8 +54,8 @@ impl Launch<'_> {
             has_passed |= result.passed();
             result.flaky = has_failed && has_passed;
             result.earlier_failures = earlier
-                .filter(|it| !it.passed())
-                .map_or(0, |it| it.earlier_failures + 1);
+                .filter(|earlier| !earlier.passed())
+                .map_or(0, |earlier| earlier.earlier_failures + 1);
             let why = if result.passed() && has_failed && !has_just_passed {
                 "has also failed on this code, so it needs a second pass"
             } else if result.blames_code() && retries > 0 && !matches!(exit, Exit::Outgrew(_)) {
@@ -111,10 +111,10 @@ impl Launch<'_> {
         let skipped = cases
             .iter()
             .flatten()
-            .filter(|it| it.status == CaseStatus::Skipped);
+            .filter(|case| case.status == CaseStatus::Skipped);
         result.skipped_tests = skipped
             .take(KEPT_FAILURES)
-            .map(|it| it.id.clone())
+            .map(|case| case.id.clone())
             .collect();
         result.confined = sandbox.is_active();
         result.log = self.log.to_string_lossy().into_owned();

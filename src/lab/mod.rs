@@ -5,7 +5,8 @@
 //! back is a [`Report`], with one result for each gate.
 //!
 //! A result is only ever found again under the definition of its gate and the files that it ran on. So nothing has to be
-//! invalidated when either changes, and all of the store can be rebuilt by running the gates.
+//! invalidated when either changes, and all of the store can be rebuilt by running the gates. Only what no tree shows,
+//! such as a mended machine, takes a call to `forget_failures`.
 //!
 //! From the outside in: `scratch` lends worktrees, `setup` installs into them, `checkout` runs all gates in one,
 //! `launch` runs one gate, `isolation` keeps it on the right code, and `runners` hear the results of its single tests.
@@ -231,7 +232,7 @@ impl<'a> Lab<'a> {
         }) {
             // A variant that the machine keeps from being made shows nothing. Whether that matters is for `judge`.
             Err(error)
-                if order.experiment.is_variant()
+                if order.experiment.is_supporting()
                     && error.cause == Cause::Environment
                     && (!error.is_of_sandbox || order.experiment.is_among_faults())
                     && control.check().is_ok() =>

@@ -57,10 +57,10 @@ pub struct GateResult {
     /// `None` if it gave no per-test results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<CaseCounts>,
-    /// The first of the tests that have failed on this content, in this run or an earlier one.
+    /// Up to 100 of the tests that have failed on this content, in this run or an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_tests: Vec<String>,
-    /// The first of the tests that it skipped.
+    /// Up to 100 of the tests that it skipped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped_tests: Vec<String>,
     /// When it ended.
@@ -87,7 +87,9 @@ pub struct Report(pub Vec<GateResult>);
 impl GateResult {
     /// How a project can go on from a base on which this fails, if only some of its tests do.
     pub fn way_round(&self) -> Option<String> {
-        let tests = self.tests.filter(|it| it.passed > 0 && it.failed > 0)?;
+        let tests = self
+            .tests
+            .filter(|tests| tests.passed > 0 && tests.failed > 0)?;
         Some(format!(
             "set `baseline: tolerate` to let the {} of {} that fail go on failing",
             tests.failed,
@@ -113,7 +115,7 @@ impl GateResult {
     pub fn age(&self, now: jiff::Timestamp) -> Option<String> {
         let minutes = u64::try_from(now.duration_since(self.at?).as_mins())
             .ok()
-            .filter(|it| *it > 0)?;
+            .filter(|minutes| *minutes > 0)?;
         let age = humantime::format_duration(std::time::Duration::from_mins(minutes)).to_string();
         Some(format!("{} ago", age.split(' ').next()?))
     }

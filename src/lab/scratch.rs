@@ -313,12 +313,12 @@ impl Scratch<'_> {
             }
             let mut made = git.index().untracked_entries()?;
             dependency_folders.extend(
-                made.extract_if(.., |it| is_dependency_folder(&git.top.join(it)))
-                    .filter(|it| !before.contains(it)),
+                made.extract_if(.., |entry| is_dependency_folder(&git.top.join(entry)))
+                    .filter(|entry| !before.contains(entry)),
             );
-            made.retain(|it| {
-                !is_cache(&git.top.join(it))
-                    && !git.top.join(it).starts_with(git.dir().join(".trellis"))
+            made.retain(|entry| {
+                !is_cache(&git.top.join(entry))
+                    && !git.top.join(entry).starts_with(git.dir().join(".trellis"))
             });
             let has_new_files = |entry: &&PathBuf| {
                 let since = if before.contains(entry) {
@@ -332,12 +332,12 @@ impl Scratch<'_> {
             let file = made
                 .iter()
                 .find(has_new_files)
-                .map(|it| it.display().to_string());
+                .map(|entry| entry.display().to_string());
             built = built.or(file.or(ran.rewrote_code.then(|| "tracked files".to_owned())));
             let folder = made
                 .iter()
-                .find(|it| !before.contains(it))
-                .map(|it| it.display().to_string());
+                .find(|entry| !before.contains(entry))
+                .map(|entry| entry.display().to_string());
             let why = built
                 .clone()
                 .or(folder)

@@ -222,7 +222,10 @@ pub fn forget_all(dir: &Path) -> Result<()> {
 
 fn all_in(dir: &Path) -> Vec<PathBuf> {
     let mut paths = files::list(&dir.join("results"));
-    paths.retain(|path| path.extension().is_some_and(|it| it == "json"));
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "json")
+    });
     paths
 }
 

@@ -1,21 +1,23 @@
-//! One child process: how it is started, followed and stopped.
+//! One child process: how it is started, given its input, followed and stopped. A program that a person works in has
+//! the terminal, and so no supervisor and no timeout.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::capture::{Log, Stream};
-use super::control::{self, Control};
+use super::control::{self, Control, runtime};
 use super::enclosure::{Enclosure, Start};
 use super::exit::{Captured, Exit, Finished};
-use super::input::Input;
 use super::meter::{Footprint, Meter};
 use super::{secrets, supervisor, sweep};
 use crate::error::{Doing, Error, Result};
@@ -295,4 +297,69 @@ impl Job {
         let exit = cut_short.unwrap_or(status.map_or(Exit::Code(1), Exit::from));
         Ok((exit, meter.peak))
     }
+}
+
+#[derive(Clone, Default)]
+pub enum Input {
+    #[default]
+    Nothing,
+    File(PathBuf),
+    /// What is put there while the job runs. Its end asks the job to exit.
+    Live(Outbox),
+}
+
+/// It is emptied as the job starts, and after each piece of its output has been read.
+#[derive(Clone, Default)]
+pub struct Outbox(Arc<Mutex<Letters>>);
+
+#[derive(Default)]
+struct Letters {
+    waiting: String,
+    last: String,
+}
+
+impl Outbox {
+    pub fn send(&self, text: &str) {
+        self.letters().waiting.push_str(text);
+    }
+
+    /// Sets what the job is told just before its input ends.
+    pub fn say_last(&self, text: String) {
+        self.letters().last = text;
+    }
+
+    fn letters(&self) -> MutexGuard<'_, Letters> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Input {
+    /// What is due to be written now.
+    pub(super) fn take(&self, is_ending: bool) -> String {
+        let Self::Live(outbox) = self else {
+            return String::new();
+        };
+        let mut letters = outbox.letters();
+        let mut text = std::mem::take(&mut letters.waiting);
+        if is_ending {
+            text += &letters.last;
+        }
+        text
+    }
+}
+
+/// Returns when it has ended, however that was.
+pub fn run(mut command: Command) -> Result<()> {
+    for name in GIT_LOCATION_VARIABLES {
+        command.env_remove(name);
+    }
+    let program = command.get_program().to_owned();
+    runtime()?.block_on(async {
+        // Ctrl-C is for the program, and must not end us while we hold the task's locks.
+        let _interrupts = signal(SignalKind::interrupt()).map_err(Error::environment)?;
+        let ended = tokio::process::Command::from(command).status().await;
+        // The runtime takes in a last signal, which would otherwise stop whatever listens next.
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        ended.map(drop).doing("start", program.as_ref())
+    })
 }

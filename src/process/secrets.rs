@@ -122,9 +122,10 @@ pub fn learn(path: &Path) {
         .into_iter()
         .take(MOST_FILES)
         .flatten();
-    for entry in entries.filter(|it| {
-        it.metadata()
-            .is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE)
+    for entry in entries.filter(|entry| {
+        entry
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE)
     }) {
         let text = crate::files::read_text(entry.path())
             .ok()
@@ -150,7 +151,7 @@ pub fn keys() -> Vec<String> {
         learned
             .0
             .iter()
-            .filter(|it| it.len() >= SHORTEST_KEY)
+            .filter(|secret| secret.len() >= SHORTEST_KEY)
             .cloned(),
     )
 }
@@ -185,13 +186,16 @@ fn in_file(file: &str, text: &str) -> Vec<String> {
         .split([' ', '\n', '"', '\''])
         .filter_map(url_password)
         .collect();
-    for found in SETTING.iter().flat_map(|it| it.captures_iter(text)) {
+    for found in SETTING
+        .iter()
+        .flat_map(|pattern| pattern.captures_iter(text))
+    {
         let value = found
             .iter()
             .skip(2)
             .flatten()
             .next()
-            .map_or("", |it| it.as_str());
+            .map_or("", |group| group.as_str());
         if has_secret_name(&found[1]) || (file.contains("env") && looks_random(value)) {
             values.extend(value.lines().flat_map(|line| line.split("\\n")));
         }
@@ -205,8 +209,10 @@ fn in_file(file: &str, text: &str) -> Vec<String> {
                 .filter(|line| !line.contains(' ')),
         );
     }
-    values.retain(|it| {
-        it.len() >= SHORTEST_SECRET && !PLACEHOLDERS.contains(it) && !it.starts_with(['$', '-'])
+    values.retain(|value| {
+        value.len() >= SHORTEST_SECRET
+            && !PLACEHOLDERS.contains(value)
+            && !value.starts_with(['$', '-'])
     });
     values.into_iter().map(str::to_owned).collect()
 }

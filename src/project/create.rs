@@ -29,9 +29,9 @@ impl NewTask {
         // Front matter is no title.
         let body = requirement
             .strip_prefix("---\n")
-            .and_then(|it| it.split_once("\n---\n"));
+            .and_then(|rest| rest.split_once("\n---\n"));
         let mut lines = body
-            .map_or(requirement, |it| it.1)
+            .map_or(requirement, |halves| halves.1)
             .lines()
             .map(|line| line.trim_start_matches(['#', ' ']));
         let first = lines.find(|line| !line.trim().is_empty()).ok_or_else(|| {
@@ -97,7 +97,7 @@ impl Project {
         let prd = match requirement.lists_criteria() {
             _ if ["# ", "---\n"]
                 .iter()
-                .any(|it| new.description.starts_with(it)) =>
+                .any(|opening| new.description.starts_with(opening)) =>
             {
                 format!("{}\n", new.description)
             }

@@ -11,7 +11,6 @@ pub mod criteria;
 pub mod documents;
 mod family;
 pub mod journal;
-mod json;
 pub mod ledger;
 pub mod manifest;
 mod sessions;

@@ -43,7 +43,8 @@ impl Approvals {
 
     pub fn has(&self, digest: &str) -> bool {
         let forms = [digest, text::head(digest, DIGEST_LENGTH)];
-        self.lost.as_deref() == Some(digest) || forms.iter().any(|it| self.digests.contains(*it))
+        self.lost.as_deref() == Some(digest)
+            || forms.iter().any(|form| self.digests.contains(*form))
     }
 
     pub fn add_files(&mut self, files: impl IntoIterator<Item = FileChange>) {

@@ -142,15 +142,16 @@ impl Reply {
 
     /// Gives each of the `survivors` that the agent was shown the excuse that the reply has for its line.
     pub fn excuse(&mut self, survivors: &[Survivor]) {
-        for (file, line, why) in self.same.iter().filter(|it| !it.2.is_empty()) {
-            let is_meant = |it: &&Survivor| {
-                it.line == *line && Path::new(&it.file).ends_with(file.trim_start_matches("./"))
+        for (file, line, why) in self.same.iter().filter(|same| !same.2.is_empty()) {
+            let is_meant = |survivor: &&Survivor| {
+                survivor.line == *line
+                    && Path::new(&survivor.file).ends_with(file.trim_start_matches("./"))
             };
             self.claims.excuses.extend(
                 survivors
                     .iter()
                     .filter(is_meant)
-                    .map(|it| (it.key(), why.clone())),
+                    .map(|survivor| (survivor.key(), why.clone())),
             );
         }
     }
@@ -172,7 +173,7 @@ impl Reply {
             .split(|c| is_code && c == '`')
             .skip(is_code.into())
             .step_by(2);
-        tests.extend(spans.filter(|it| !it.is_empty()).map(str::to_owned));
+        tests.extend(spans.filter(|span| !span.is_empty()).map(str::to_owned));
         tests.truncate(MOST_TESTS);
         let may_be_kept = wrote_only_tests && unchanged.is_some();
         self.claim(criterion, Claim::Covers { tests, may_be_kept });

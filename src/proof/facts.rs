@@ -384,7 +384,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Those gates, each told to go on past a failure if its runner is one that we know.
-    pub fn unstoppable_test_gates(&self) -> Vec<Gate> {
+    pub fn thorough_test_gates(&self) -> Vec<Gate> {
         let with_focus = |gate: Gate| Gate {
             focus: self.can_focus(&gate).then(Focus::default),
             ..gate
@@ -467,11 +467,11 @@ impl<'a> Facts<'a> {
             || others.any(|result| self.is_good(result))
     }
 
-    /// The same, after a control run if none has shown it so far.
+    /// The same, after a run of the tests there if none has shown it so far.
     pub fn works_in_scratch(&self, gate: &str) -> Step<bool> {
         let gates = self.test_gates();
         if !self.has_worked_in_scratch(gate) && !gates.is_empty() {
-            self.report(self.order(Experiment::Control, &gates))?;
+            self.report(self.order(Experiment::InScratch, &gates))?;
         }
         Ok(self.has_worked_in_scratch(gate))
     }

@@ -2,14 +2,15 @@
 //!
 //! [`judge`] takes a [`Question`], which is a change with its circumstances, and the [`Results`] of the runs so far. It
 //! answers with a [`Verdict`]: what there is to say, and which runs it still lacks. The caller has the lab make one of
-//! those, and asks again. Until then the verdict says the less favourable thing, so nothing unknown counts as good.
+//! those, and asks again. While a run is lacking that is not optional, the verdict is provisional: it claims the
+//! lower level of proof, and no caller delivers, lands or passes the change.
 //!
 //! Each file in `checks/` asks one thing, such as "do the old tests still hold?". It reads the [`Facts`], and returns
 //! its own [`Section`] of the verdict. Only `judge` sees more than one section.
 //!
 //! What people are shown is the verdict's [`Evidence`], and `words` is the one place that puts that into sentences.
 //!
-//! Nothing here knows of tasks, agents or phases. `tests.txt` has a row for each rule.
+//! Nothing here reads a task's state or starts an agent. `tests.txt` has a row for each rule.
 
 mod approvals;
 mod checks;

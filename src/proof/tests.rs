@@ -123,7 +123,7 @@ fn change(words: &str) -> (Change, Circumstances) {
                 });
                 let (verb, rest) = claim
                     .split_once(':')
-                    .filter(|it| it.0.len() > 1)
+                    .filter(|halves| halves.0.len() > 1)
                     .unwrap_or(("COVERS", claim));
                 let line = format!("{verb} {}: {rest}", around.criteria.len());
                 around.claims.add(
@@ -153,7 +153,7 @@ fn change(words: &str) -> (Change, Circumstances) {
             change
                 .touched
                 .iter()
-                .map(|it| it.change.clone())
+                .map(|file| file.change.clone())
                 .chain(change.roles.new_tests.clone()),
         );
         approvals.digests.extend([
@@ -168,20 +168,20 @@ fn change(words: &str) -> (Change, Circumstances) {
 fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Option<Report> {
     let words = |name: &str, gate: usize| {
         let name = name.split(' ').next().unwrap();
-        let results = row.split(", ").find_map(|it| it.strip_prefix(name))?;
+        let results = row.split(", ").find_map(|run| run.strip_prefix(name))?;
         results.split(';').nth(gate)
     };
     let tests = |words: &str| {
         let tests = words
             .split(' ')
-            .filter(|it| it.starts_with(['+', '-', '!', '~']));
-        Some(Vec::from_iter(tests).join(" ")).filter(|it| !it.is_empty())
+            .filter(|word| word.starts_with(['+', '-', '!', '~']));
+        Some(Vec::from_iter(tests).join(" ")).filter(|words| !words.is_empty())
     };
     let result = |(index, gate)| {
         let own = words(name, index)?;
         let has = |signs: &[&str]| {
             own.split(' ')
-                .filter(|it| signs.iter().any(|sign| it.starts_with(sign)))
+                .filter(|word| signs.iter().any(|sign| word.starts_with(sign)))
                 .count()
         };
         let status = match has(&["-", "!", "fail", "missing", "timeout"]) {
@@ -195,7 +195,7 @@ fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Opt
         } else {
             [BASELINE, name]
         }
-        .map(|it| words(it, index).and_then(tests));
+        .map(|run| words(run, index).and_then(tests));
         Some(GateResult {
             exit_code: (has(&["timeout"]) == 0)
                 .then_some(i32::from(status == GateStatus::Failed) + has(&["exit2"]) as i32),
@@ -207,7 +207,7 @@ fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Opt
             ),
             failed_tests: own
                 .split(' ')
-                .filter_map(|it| Some(it.strip_prefix('-')?.to_owned()))
+                .filter_map(|word| Some(word.strip_prefix('-')?.to_owned()))
                 .collect(),
             seconds: 100.0 * has(&["slow"]) as f64,
             setup_failed: has(&["setup"]) > 0,
@@ -251,10 +251,10 @@ pub fn name_of(order: &Order) -> String {
         }
         Experiment::OldCode { .. } => return by_scope("NewTests", "OldCode"),
         Experiment::Base { .. } | Experiment::Landing => BASELINE,
-        Experiment::BaseAlone => "Without",
+        Experiment::ProgramOnBase => "Without",
         Experiment::Change => CHANGE,
         Experiment::Fresh { .. } => "Fresh",
-        Experiment::Control => "Control",
+        Experiment::InScratch => "Control",
         Experiment::Alone => "Alone",
         Experiment::FirstTests => "Proposed",
         Experiment::Replay {
@@ -343,7 +343,12 @@ fn each_row_gets_its_verdict() {
             };
             format!("{}{mark}", row.state)
         }));
-        words.extend(verdict.evidence.mutant_counts().map(|it| format!("({it})")));
+        words.extend(
+            verdict
+                .evidence
+                .mutant_counts()
+                .map(|counts| format!("({counts})")),
+        );
         words.extend(verdict.findings.iter().map(|finding| match finding.effect {
             Effect::Holds {
                 is_mendable,
@@ -365,7 +370,7 @@ fn each_row_gets_its_verdict() {
                 .evidence
                 .protected
                 .iter()
-                .map(|it| format!("{} is {:?}", it.path, it.verdict)),
+                .map(|file| format!("{} is {:?}", file.path, file.verdict)),
         );
         words.join(", ")
     });

@@ -11,7 +11,7 @@ use crate::agent;
 use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::lab::Isolation;
-use crate::process::{Control, foreground};
+use crate::process::{Control, job};
 use crate::project::Project;
 
 /// Holds the task's locks until the person leaves. Returns the status that stood in the way, if one did.
@@ -25,7 +25,7 @@ pub fn attach(
         Opening::Open(session) => session,
         Opening::Locked(status) => return Ok(Some(*status)),
     };
-    let left = command(&session).and_then(foreground::run);
+    let left = command(&session).and_then(job::run);
     session.close(left.map(|()| Status::default()))?;
     Ok(None)
 }

@@ -66,18 +66,18 @@ pub fn wanted(
             prd += "\n## Acceptance criteria\n\n";
             prd.extend(
                 own.iter()
-                    .map(|it| format!("- {}\n", as_markdown(&it.text))),
+                    .map(|criterion| format!("- {}\n", as_markdown(&criterion.text))),
             );
         }
         Wanted {
             kinship: Kinship::Part,
             slug: part.slug.value.clone(),
             title: part.title(),
-            needs: part.needs.iter().map(|it| it.value.clone()).collect(),
+            needs: part.needs.iter().map(|need| need.value.clone()).collect(),
             digest: text::digest(
                 part.requirement
                     .split_whitespace()
-                    .chain(own.iter().map(|it| &*it.key)),
+                    .chain(own.iter().map(|criterion| &*criterion.key)),
             ),
             files: files
                 .clone()

@@ -181,8 +181,11 @@ impl Desired {
 
     /// The keys of the criteria that `revise` has added.
     pub fn follow_ups(&self) -> Vec<String> {
-        let follow_ups = self.criteria.iter().filter(|it| it.kind == Kind::FollowUp);
-        follow_ups.map(|it| it.key.clone()).collect()
+        let follow_ups = self
+            .criteria
+            .iter()
+            .filter(|criterion| criterion.kind == Kind::FollowUp);
+        follow_ups.map(|follow_up| follow_up.key.clone()).collect()
     }
 
     /// The numbers of the criteria that are in no part.
@@ -195,7 +198,7 @@ impl Desired {
         };
         let own = (1..)
             .zip(&self.criteria)
-            .filter(|(number, it)| it.kind != Kind::Whole && !is_in_part(*number));
+            .filter(|(number, criterion)| criterion.kind != Kind::Whole && !is_in_part(*number));
         own.map(|(number, _)| number).collect()
     }
 

@@ -59,19 +59,24 @@ fn is_work_elsewhere(git: &Git, state: &State) -> Result<bool> {
     let Some(snapshot) = &state.history.snapshot else {
         return Ok(true);
     };
-    let mut copies = Vec::from_iter(state.discard.as_ref().and_then(|it| it.kept.clone()));
+    let mut copies = Vec::from_iter(
+        state
+            .discard
+            .as_ref()
+            .and_then(|discard| discard.kept.clone()),
+    );
     copies.extend(
         state
             .placement
             .worktree()
-            .map(|it| format!("refs/heads/{}", it.branch)),
+            .map(|worktree| format!("refs/heads/{}", worktree.branch)),
     );
     copies.extend(
         state
             .delivery
             .commit()
             .filter(|_| state.delivery.is_merged())
-            .map(|it| it.to_string()),
+            .map(|commit| commit.to_string()),
     );
     for copy in copies {
         if let Some(commit) = git.history().commit_of(&copy)?
@@ -93,7 +98,7 @@ pub fn forget(project: &Project, task: &Task, dry_run: bool) -> Result<()> {
         held.state()
             .placement
             .worktree()
-            .is_some_and(|it| it.top.exists())
+            .is_some_and(|worktree| worktree.top.exists())
     };
     match held {
         Some(held) if task.is_archived() && !has_worktree(&held) && dry_run => Ok(()),

@@ -139,7 +139,7 @@ pub enum WorkspaceFact {
     Acknowledged(Acknowledged),
     /// With the files that the gates kept rewriting, if they never settled.
     Evaluated {
-        unsettled: Option<Vec<String>>,
+        restless: Option<Vec<String>>,
         /// The first of the tests that failed in the workspace.
         failed_tests: Vec<String>,
     },
@@ -311,7 +311,7 @@ pub enum ClusterFact {
 impl WorkspaceFact {
     /// Gates have run, with nothing to report but their stored results.
     pub const EVALUATED: Self = Self::Evaluated {
-        unsettled: None,
+        restless: None,
         failed_tests: Vec::new(),
     };
 }

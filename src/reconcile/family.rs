@@ -51,7 +51,7 @@ pub fn reconcile_all(
                     scope.spawn(move || {
                         let dir = project.path("tasks").join(&name);
                         let control = &control.labelled(name.rsplit("--").next().unwrap_or(&name));
-                        let work = || settle_child(project, layers, &dir, of_child, control);
+                        let work = || run_child(project, layers, &dir, of_child, control);
                         let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
                         if let Err(error) =
                             ran.unwrap_or_else(|_| Err(Error::environment("trellis itself failed")))
@@ -71,7 +71,7 @@ pub fn reconcile_all(
     })
 }
 
-fn settle_child(
+fn run_child(
     project: &Project,
     layers: &Layers,
     dir: &Path,

@@ -123,11 +123,11 @@ impl Topic {
             if let Some(kind) = parts.get(1) {
                 names.kind = kind.as_str().to_owned();
             }
-            scope = scope.or(parts.get(2).map(|it| it.as_str().to_owned()));
-            mark = parts.get(3).map_or("", |it| it.as_str());
+            scope = scope.or(parts.get(2).map(|scope| scope.as_str().to_owned()));
+            mark = parts.get(3).map_or("", |mark| mark.as_str());
             words = parts[4].to_owned();
         }
-        let scope = scope.map(|it| format!("({it})")).unwrap_or_default();
+        let scope = scope.map(|scope| format!("({scope})")).unwrap_or_default();
         let opening = format!("{}{scope}{mark}: ", names.kind);
         names.subject =
             Names::subject_of(&words, LONGEST_LINE.saturating_sub(opening.chars().count()));

@@ -39,7 +39,6 @@ mod mirror;
 pub mod notify;
 mod observe;
 mod observed;
-mod overview;
 pub mod prompts;
 mod run;
 mod session;
@@ -56,18 +55,18 @@ pub use crate::outcome::{Outcome, Reason, TaskState};
 pub use decide::wake::{Awaits, Wake};
 pub use desired::{Caller, Desired, Options, Venue};
 pub use expire::{expire, forget};
+#[cfg(feature = "kubernetes")]
+pub use fact::{ClusterFact, Fact};
 pub use family::{put_away, reconcile_all};
-pub use inspect::{code_change, failed, inspect};
+pub use inspect::{code_change, failed, inspect, overview};
 pub use observe::{branch_point_here, workspace_here};
-pub use overview::overview;
+#[cfg(feature = "kubernetes")]
+pub use run::concluded;
 pub use run::{Execute, notice_merge, reconcile};
+#[cfg(feature = "kubernetes")]
+pub use session::{Opening, Session};
+#[cfg(feature = "kubernetes")]
+pub use state::{ClusterTask, Order, RemoteOrder};
 pub use status::{CheckState, Entrant, PartStatus, Status};
 pub use store::TaskStore;
 pub use tidy::{Tidied, tidy, tidy_deleted};
-#[cfg(feature = "kubernetes")]
-pub use {
-    fact::{ClusterFact, Fact},
-    run::concluded,
-    session::{Opening, Session},
-    state::{ClusterTask, Order, RemoteOrder},
-};

@@ -107,19 +107,21 @@ impl Briefing<'_> {
             None => self.state,
         };
         situation.whole = whole.map(|owner| format!(".trellis/tasks/{owner}/prd.md"));
-        for child in observe::family::children(self.project, state)?
+        for child in observe::others::children(self.project, state)?
             .iter()
-            .filter(|it| it.has_landed())
+            .filter(|child| child.has_landed())
         {
             let account = child
                 .state
                 .generation
                 .accounts
                 .iter()
-                .find(|it| it.role == Role::Implement);
+                .find(|account| account.role == Role::Implement);
             situation.landed_parts.push((
                 child.slug.clone(),
-                account.map(|it| it.text.clone()).unwrap_or_default(),
+                account
+                    .map(|account| account.text.clone())
+                    .unwrap_or_default(),
             ));
         }
         if role == Role::Implement && !self.desired.parts.list.is_empty() {
@@ -201,7 +203,7 @@ impl Briefing<'_> {
                 .history
                 .setbacks
                 .iter()
-                .filter(|it| role == Role::Finish && !it.is_taught)
+                .filter(|setback| role == Role::Finish && !setback.is_taught)
             {
                 // Git may have pruned the old tree.
                 let diff = workspace
@@ -231,7 +233,12 @@ impl Briefing<'_> {
                     .criteria
                     .clone_from(&found.verdict.evidence.criteria);
             }
-            if let Some(merge) = state.delivery.incoming.as_ref().filter(|it| it.is_applied) {
+            if let Some(merge) = state
+                .delivery
+                .incoming
+                .as_ref()
+                .filter(|merge| merge.is_applied)
+            {
                 let range = format!("{}..{}", state.seen.head, merge.commit);
                 situation.base_gained = workspace.git.run(&[
                     "log",
@@ -327,7 +334,7 @@ fn add_challenge(situation: &mut Situation, found: &ObservedWorkspace) {
     situation.are_new_tests = unapproved
         .new_tests
         .iter()
-        .any(|it| situation.protected.contains(&it.path));
+        .any(|new_test| situation.protected.contains(&new_test.path));
 }
 
 /// The prompt that `role` would start a conversation with now.

@@ -215,7 +215,7 @@ impl Status {
     pub fn attempt(&self, agent: &str) -> crate::error::Result<&Entrant> {
         self.race
             .iter()
-            .find(|it| it.agent == agent)
+            .find(|entrant| entrant.agent == agent)
             .ok_or_else(|| {
                 crate::error::Error::input(format!("{} has no attempt by `{agent}`", self.task))
                     .remedy("`trellis status` lists its attempts")

@@ -125,7 +125,7 @@ fn children(project: &Project, dir: &Path) -> Result<Vec<std::path::PathBuf>> {
     let is_open = |name: &&String| {
         !TaskStore::new(project, name)
             .load()
-            .is_ok_and(|it| it.delivery.is_merged())
+            .is_ok_and(|state| state.delivery.is_merged())
     };
     Ok(state
         .family
@@ -213,7 +213,7 @@ pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
     while store.is_locked()
         || children
             .iter()
-            .any(|it| TaskStore::new(project, &files::name(it)).is_locked())
+            .any(|child| TaskStore::new(project, &files::name(child)).is_locked())
     {
         if started.elapsed() > STOP_TIME || Control::is_below(&store.owner()) {
             return Ok(Steered::Done(

@@ -39,7 +39,12 @@ pub fn answer(status: &Status) -> String {
         }
         (TaskState::Converged, _) if is_objected_to => "revise -m '…'",
         (TaskState::Converged, _)
-            if !status.approved && status.evidence.criteria.iter().any(|it| it.needs_person()) =>
+            if !status.approved
+                && status
+                    .evidence
+                    .criteria
+                    .iter()
+                    .any(|row| row.needs_person()) =>
         {
             "status"
         }
@@ -197,7 +202,7 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         if let Some(rival) = status
             .race
             .iter()
-            .find(|it| !it.chosen && it.commit.is_some())
+            .find(|entrant| !entrant.chosen && entrant.commit.is_some())
         {
             steps.insert(
                 1,

@@ -5,7 +5,6 @@
 pub mod advice;
 mod group;
 pub mod layout;
-pub mod markdown;
 mod record;
 pub mod specs;
 mod totals;

@@ -40,8 +40,8 @@ impl Record {
             BTreeMap::from_iter(
                 marks
                     .iter()
-                    .filter(|it| kinds.contains(&it.kind))
-                    .map(|it| (&it.task, it)),
+                    .filter(|mark| kinds.contains(&mark.kind))
+                    .map(|mark| (&mark.task, mark)),
             )
         };
         let (ends, wins) = (
@@ -52,13 +52,13 @@ impl Record {
         ends.values()
             .for_each(|mark| by_agent.entry(&mark.subject).or_default().push(mark));
         let record = |(agent, marks): (&String, Vec<&Mark>)| {
-            let converged = marks.iter().filter(|it| it.kind == MarkKind::Converged);
-            let costs = Vec::from_iter(converged.clone().filter_map(|it| it.cost_usd));
+            let converged = marks.iter().filter(|mark| mark.kind == MarkKind::Converged);
+            let costs = Vec::from_iter(converged.clone().filter_map(|mark| mark.cost_usd));
             AgentRecord {
                 agent: agent.clone(),
                 tasks: marks.len(),
                 converged: converged.count(),
-                races_won: wins.values().filter(|it| it.subject == *agent).count(),
+                races_won: wins.values().filter(|win| win.subject == *agent).count(),
                 cost_usd: (!costs.is_empty())
                     .then(|| costs.iter().sum::<f64>() / costs.len() as f64),
             }
@@ -68,8 +68,8 @@ impl Record {
             failure: failure.to_owned(),
             tasks: tasks.len(),
         });
-        let mut recurring = Vec::from_iter(failures.filter(|it| it.tasks >= RECURRING));
-        recurring.sort_by_key(|it| std::cmp::Reverse(it.tasks));
+        let mut recurring = Vec::from_iter(failures.filter(|failure| failure.tasks >= RECURRING));
+        recurring.sort_by_key(|failure| std::cmp::Reverse(failure.tasks));
         Self {
             agents: by_agent.into_iter().map(record).collect(),
             recurring,
@@ -78,26 +78,26 @@ impl Record {
 
     /// `quote` makes a name harmless where the lines are shown.
     pub fn lines(&self, quote: fn(&str) -> String) -> Vec<String> {
-        let agent = |it: &AgentRecord| {
-            let won =
-                (it.races_won > 0).then(|| format!(", won {}", text::count(it.races_won, "race")));
-            let cost = it
+        let agent = |record: &AgentRecord| {
+            let won = (record.races_won > 0)
+                .then(|| format!(", won {}", text::count(record.races_won, "race")));
+            let cost = record
                 .cost_usd
                 .map(|cost| format!(", ${cost:.2} for each that did"));
             format!(
                 "{} converged on {} of {}{}{}.",
-                quote(&it.agent),
-                it.converged,
-                text::count(it.tasks, "task"),
+                quote(&record.agent),
+                record.converged,
+                text::count(record.tasks, "task"),
                 cost.unwrap_or_default(),
                 won.unwrap_or_default()
             )
         };
-        let failure = |it: &RecurringFailure| {
+        let failure = |recurring: &RecurringFailure| {
             format!(
                 "Keeps coming back, in {} tasks: {}.",
-                it.tasks,
-                quote(&it.failure)
+                recurring.tasks,
+                quote(&recurring.failure)
             )
         };
         self.agents

@@ -59,22 +59,24 @@ pub fn uses(project: &Project) -> Result<Vec<SpecUse>> {
             files::MAX_BYTES,
         )?)
         .into_owned();
-        let is_file = |it: &&str| {
-            it.contains('/')
-                && it
+        let is_file = |name: &&str| {
+            name.contains('/')
+                && name
                     .chars()
                     .all(|c| c.is_alphanumeric() || "/._-".contains(c))
-                && !it.starts_with(['/', '.'])
-                && it.rsplit_once('.').is_some_and(|it| kinds.contains(it.1))
+                && !name.starts_with(['/', '.'])
+                && name
+                    .rsplit_once('.')
+                    .is_some_and(|halves| kinds.contains(halves.1))
         };
         let named = text
             .split('`')
             .skip(1)
             .step_by(2)
-            .filter_map(|it| it.split(':').next())
+            .filter_map(|span| span.split(':').next())
             .filter(is_file);
         let gone = BTreeSet::from_iter(
-            named.filter(|it| !ends.contains(it) && !project.root.join(it).exists()),
+            named.filter(|name| !ends.contains(name) && !project.root.join(name).exists()),
         );
         let stale = if !spec.is_everywhere() && !tracked.iter().any(|path| spec.paths.matches(path))
         {

@@ -10,7 +10,7 @@ use crate::process::Job;
 /// The caches of the tools that the job shows signs of are made if they are missing. The others count if they are there.
 pub fn for_job(job: &Job) -> Vec<PathBuf> {
     let mut folders = Vec::new();
-    for tool in Ecosystem::each().flat_map(|it| &it.tools) {
+    for tool in Ecosystem::each().flat_map(|ecosystem| &ecosystem.tools) {
         let is_used = shows_signs_of(job, tool);
         for cache in &tool.caches {
             let Some(place) = place_of(cache, job, IS_MAC) else {
@@ -91,7 +91,7 @@ mod tests {
         job.set("HOME", "/h");
         job.set("PNPM_HOME", "/p");
         let caches = super::Ecosystem::each()
-            .flat_map(|it| &it.tools)
+            .flat_map(|ecosystem| &ecosystem.tools)
             .flat_map(|tool| &tool.caches);
         let folders = Vec::from_iter(caches.filter_map(|cache| super::place_of(cache, &job, true)));
         for folder in [

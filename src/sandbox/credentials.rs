@@ -67,10 +67,9 @@ pub fn stores(passed: &[PathBuf]) -> Vec<PathBuf> {
         stores.extend(BELOW_HOME.map(|name| home.join(name)));
     }
     let configured = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-    for folder in configured.into_iter().chain(
-        home.iter()
-            .flat_map(|home| [".config", "Library/Application Support"].map(|it| home.join(it))),
-    ) {
+    for folder in configured.into_iter().chain(home.iter().flat_map(|home| {
+        [".config", "Library/Application Support"].map(|folder| home.join(folder))
+    })) {
         stores.extend(BELOW_CONFIGURATION.map(|name| folder.join(name)));
     }
     for name in PLACES {

@@ -45,7 +45,7 @@ impl Sandbox<'_> {
             for event in hook
                 .events
                 .into_iter()
-                .filter(|it| !it.contains(['/', '.']))
+                .filter(|event| !event.contains(['/', '.']))
             {
                 commands
                     .entry(event)
@@ -119,7 +119,7 @@ impl Hooks {
         match self
             .stand_ins
             .as_ref()
-            .and_then(|it| super::refusal::refused_write(it.0, &words))
+            .and_then(|stand_ins| super::refusal::refused_write(stand_ins.0, &words))
         {
             Some(refused) => format!("{words}\n{refused}"),
             _ => words,

@@ -113,7 +113,7 @@ fn restrict(readable: &[PathBuf], writable: &[PathBuf]) -> Result<(), landlock::
 /// The fewest paths that cover all at or below `path`, apart from `hidden`. A link is covered where it leads.
 #[cfg(target_os = "linux")]
 fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
-    if !hidden.iter().any(|it| it.starts_with(path)) {
+    if !hidden.iter().any(|secret| secret.starts_with(path)) {
         return vec![path.to_owned()];
     }
     let mut entries = crate::files::list(path);

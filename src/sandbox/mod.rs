@@ -17,7 +17,6 @@ mod probe;
 mod refusal;
 mod seal;
 mod seatbelt;
-mod trial;
 
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Once};
@@ -135,9 +134,9 @@ impl<'a> Sandbox<'a> {
         let Some(kind) = self.kind else {
             return Ok(());
         };
-        let mut trial = trial::job(kind, &self.layout(job)?, &self.git.common_dir, job)?;
+        let mut trial = probe::job(kind, &self.layout(job)?, &self.git.common_dir, job)?;
         self.confine(&mut trial)?;
-        trial::judge(&trial, control)
+        probe::judge(&trial, control)
     }
 
     /// Call it last, since it reads the job's arguments and variables.
@@ -166,7 +165,10 @@ impl<'a> Sandbox<'a> {
                 std::env::home_dir(),
             ];
             if let Ok(shared) = temporary.canonicalize()
-                && !users.iter().flatten().any(|it| it.starts_with(&shared))
+                && !users
+                    .iter()
+                    .flatten()
+                    .any(|folder| folder.starts_with(&shared))
             {
                 layout.set(&shared, Access::Write);
             }

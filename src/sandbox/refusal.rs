@@ -47,7 +47,9 @@ pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
     // After other words, such as Perl's "at" and PHP's "in", a path is that of the program that wrote.
     static NAMES_TARGET: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"^( ?[:,@-] | \(os error \d+\)(:| at) )").ok());
-    let follows = NAMES_TARGET.iter().any(|it| it.is_match(rest_of_line));
+    let follows = NAMES_TARGET
+        .iter()
+        .any(|pattern| pattern.is_match(rest_of_line));
     let path = match paths(rest_of_line).first() {
         Some(path) if follows => Some(*path),
         _ => paths(&before).pop(),
@@ -56,10 +58,11 @@ pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
     let is_open_to_us = |path: &str| {
         let existing = std::path::Path::new(path)
             .ancestors()
-            .find(|it| it.exists());
+            .find(|ancestor| ancestor.exists());
         path.starts_with('/')
-            && existing
-                .is_some_and(|it| rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok())
+            && existing.is_some_and(|folder| {
+                rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+            })
     };
     if kind == Kind::Landlock && !path.is_some_and(is_open_to_us) {
         return None;

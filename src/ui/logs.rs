@@ -42,7 +42,7 @@ pub fn events(backend: &Backend, dir: &Path, query: After) -> Result<Value> {
     let skipped = entries.first().map_or(0, |first| {
         first.seq.saturating_sub(query.after.unwrap_or(0) + 1)
     });
-    let last = entries.last().map(|it| it.seq);
+    let last = entries.last().map(|entry| entry.seq);
     entries.retain(|entry| !matches!(entry.event, Event::GateStarted { .. }));
     let worded = |entry: &Entry| {
         let mut fields = json!(entry);

@@ -8,7 +8,6 @@
 mod actions;
 mod diff;
 mod guard;
-mod highlight;
 mod logs;
 mod markdown;
 mod routes;

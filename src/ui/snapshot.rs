@@ -149,8 +149,8 @@ impl Entry {
         let children = status
             .parts
             .iter()
-            .filter_map(|it| it.task.clone())
-            .chain(status.race.iter().map(|it| it.task.clone()));
+            .filter_map(|part| part.task.clone())
+            .chain(status.race.iter().map(|entrant| entrant.task.clone()));
         Self {
             // What is wrong with the task's files is in its status.
             depends_on: needed

@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Backend;
-use super::diff::{ends, shown};
-use super::highlight::Highlighter;
+use super::diff::{Highlighter, ends, shown};
 use crate::change::syntax::Language;
 use crate::error::{Error, Result};
 use crate::git::Git;
@@ -37,15 +36,15 @@ pub fn find(backend: &Backend, dir: &Path, wanted: Wanted) -> Result<Value> {
         git.trees()
             .files(&tree)?
             .into_iter()
-            .map(|it| it.0)
-            .filter(|it| Path::new(it).ends_with(file)),
+            .map(|file| file.0)
+            .filter(|path| Path::new(path).ends_with(file)),
     );
     paths.extend(
         git.trees()
             .changes(&point, &tree)?
             .into_iter()
-            .filter(|it| it.kind != 'D')
-            .map(|it| it.path),
+            .filter(|change| change.kind != 'D')
+            .map(|change| change.path),
     );
     for path in paths.iter().take(SEARCHED_FILES) {
         let text = git.trees().text_at(&tree, path)?;

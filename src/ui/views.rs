@@ -50,9 +50,9 @@ pub fn news(snapshot: &Snapshot, heard: Heard) -> Result<Value> {
     let problem = snapshot
         .backend
         .layers()
-        .and_then(|it| it.resolve_files(None))
+        .and_then(|layers| layers.resolve_files(None))
         .err()
-        .map(|it| secrets::redact(&it.to_string()));
+        .map(|error| secrets::redact(&error.to_string()));
     Ok(
         json!({"version": version, "tasks": tasks, "notice": notice, "notices": notices, "problem": problem}),
     )
@@ -166,7 +166,7 @@ fn refusal(backend: &Backend, status: &Status) -> Option<String> {
         .notices_after(0)
         .1
         .into_iter()
-        .rfind(|it| it.task == status.task)?;
+        .rfind(|notice| notice.task == status.task)?;
     (!latest.ok && status.state == TaskState::Converged && status.reason != Some(Reason::Merged))
         .then_some(latest.message)
 }

@@ -5,14 +5,13 @@
 //! It relies on `proof` alone for what the results mean.
 
 pub mod actions;
-mod base;
 mod findings;
 pub mod junit;
 
 use serde::Serialize;
 
 use crate::change::{BranchPoint, Change};
-use crate::config::{Layers, ProofLevel, Spec};
+use crate::config::{Config, Gate, Layers, ProofLevel, Spec};
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
 use crate::lab::{Experiment, GateResult, GateStatus, Lab, Order, Report, Reuse};
@@ -21,8 +20,7 @@ use crate::project::documents::Documents;
 use crate::project::{Project, Task};
 use crate::proof::{Circumstances, Depth, Evidence, Question, Unattended};
 use crate::trailers::Record;
-use crate::{inquiry, text};
-use base::Base;
+use crate::{files, inquiry, text};
 pub use findings::{Level, Remark};
 
 /// Where CI systems say which branch a detached checkout is of.
@@ -209,7 +207,10 @@ fn criteria(project: &Project, task: Option<&Task>, record: &Record) -> Result<V
         Documents::read(project, task)?.criteria(task)
     })?;
     for (recorded, _) in &record.criteria {
-        match criteria.iter_mut().find(|it| it.key == recorded.key) {
+        match criteria
+            .iter_mut()
+            .find(|criterion| criterion.key == recorded.key)
+        {
             Some(own) => own.kind = recorded.kind,
             None => criteria.push(recorded.clone()),
         }
@@ -268,5 +269,82 @@ pub fn result_text(gate: &GateResult) -> String {
         GateStatus::Failed | GateStatus::Error => format!("failed, {}", gate.ending),
         GateStatus::Skipped => format!("skipped, {}", gate.ending),
         GateStatus::Pending => "no result".to_owned(),
+    }
+}
+
+/// The revision that the change is held against, and the configuration that it has.
+pub struct Base {
+    /// Where the change forked from it.
+    pub point: BranchPoint,
+    pub config: Config,
+}
+
+impl Base {
+    pub fn read(git: &Git, name: &str, task: Option<&Task>) -> Result<Self> {
+        let commit = git.history().commit_of(name)?.ok_or_else(|| {
+            Error::input(format!("--base: `{name}` is no commit here"))
+                .remedy("fetch it first; a shallow checkout has only its own branch")
+        })?;
+        let tree = git.trees().of(&commit)?;
+        let read = |path: &str| {
+            let Some(bytes) = git
+                .trees()
+                .bytes_at(&tree, &format!("{}{path}", git.prefix))?
+            else {
+                return Ok(None);
+            };
+            let shown = format!("{name}:{path}");
+            let text = files::decode(&bytes, &shown)?;
+            Ok(Some((shown, text)))
+        };
+        let of_task = task
+            .map(|task| read(&format!("{}/reconcile.yaml", task.path)))
+            .transpose()?
+            .flatten();
+        let config = Layers::read(read)?.resolve_text(of_task)?;
+        let fork = match git.history().head()? {
+            Some(head) => git.history().merge_base(&commit, &head)?,
+            None => None,
+        };
+        // A shallow checkout may hold no common ancestor.
+        Ok(Self {
+            point: BranchPoint::at(git, fork.unwrap_or(commit))?,
+            config,
+        })
+    }
+
+    /// Adds the gates that the change has removed or altered, and takes what is protected or demanded from the base alone.
+    pub fn add_to(&self, config: &mut Config) {
+        let kept = |gate: &Gate| {
+            config
+                .gates
+                .iter()
+                .find(|own| own.definition() == gate.definition())
+                .map(|own| own.name.clone())
+        };
+        let rename = |name: &String| {
+            let gate = self.config.gates.iter().find(|gate| gate.name == *name);
+            gate.and_then(kept)
+                .unwrap_or_else(|| format!("{name} (base)"))
+        };
+        let lost = self.config.gates.iter().filter(|gate| kept(gate).is_none());
+        let mut lost: Vec<Gate> = lost
+            .map(|gate| Gate {
+                name: rename(&gate.name),
+                needs: gate.needs.iter().map(rename).collect(),
+                ..gate.clone()
+            })
+            .collect();
+        // One after another, since two versions of one gate would write the same files.
+        let mut earlier: Vec<String> = config.gates.iter().map(|gate| gate.name.clone()).collect();
+        for gate in &mut lost {
+            while earlier.contains(&gate.name) {
+                gate.name.push('+');
+            }
+            gate.after.clone_from(&earlier);
+            earlier.push(gate.name.clone());
+        }
+        config.gates.extend(lost);
+        config.demand_as(&self.config);
     }
 }

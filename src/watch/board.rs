@@ -14,7 +14,7 @@ use crate::{report, text};
 const KEPT_LINES: usize = 100;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub enum Standing {
+pub enum Activity {
     #[default]
     Queued,
     Running,
@@ -25,7 +25,7 @@ pub enum Standing {
 #[derive(Default)]
 pub struct Row {
     pub title: String,
-    pub standing: Standing,
+    pub activity: Activity,
     /// `None` until it has been worked on, which keeps a row small.
     pub progress: Option<Box<Progress>>,
 }
@@ -136,7 +136,7 @@ impl Board {
             .rows
             .entry(name.to_owned())
             .or_default()
-            .standing = Standing::Running;
+            .activity = Activity::Running;
         let board = self.clone();
         let name = name.to_owned();
         move |event| board.record(&name, event)
@@ -151,10 +151,10 @@ impl Board {
         };
         let row = sheet.rows.entry(name.to_owned()).or_default();
         row.title.clone_from(&found.title);
-        match (&found.left_alone, &row.standing) {
-            (Some(why), Standing::LeftAlone(old)) if why == old => {}
+        match (&found.left_alone, &row.activity) {
+            (Some(why), Activity::LeftAlone(old)) if why == old => {}
             (Some(why), _) => {
-                row.standing = Standing::LeftAlone(why.clone());
+                row.activity = Activity::LeftAlone(why.clone());
                 (self.log)(
                     Some(name),
                     &Event::Note {
@@ -162,7 +162,7 @@ impl Board {
                     },
                 );
             }
-            (None, Standing::LeftAlone(_)) => row.standing = Standing::Queued,
+            (None, Activity::LeftAlone(_)) => row.activity = Activity::Queued,
             (None, _) => {}
         }
     }
@@ -185,14 +185,14 @@ impl Board {
     pub(super) fn rest(&self, name: &str, status: Option<&Status>, is_news: bool) {
         let mut sheet = self.edit();
         let row = sheet.rows.entry(name.to_owned()).or_default();
-        row.standing = Standing::Resting;
+        row.activity = Activity::Resting;
         let progress = row.progress.get_or_insert_default();
         progress.is_fresh = false;
         progress.busy_since = None;
         progress.rest = status.map(|status| (status.state, status.reason));
         progress.headline = status.map_or("Stopped".to_owned(), Status::headline);
         if let Some(status) = status {
-            progress.settle(status);
+            progress.take_status(status);
         }
         if is_news {
             let event = Event::Stopped {
@@ -242,7 +242,7 @@ impl Progress {
         self.note(&event.to_string());
     }
 
-    fn settle(&mut self, status: &Status) {
+    fn take_status(&mut self, status: &Status) {
         self.phases = status
             .phases
             .iter()
@@ -292,10 +292,10 @@ impl Row {
     /// `None` for a task that is left alone.
     pub fn state(&self) -> Option<TaskState> {
         let progress = self.progress.as_ref();
-        match &self.standing {
-            Standing::LeftAlone(_) => None,
+        match &self.activity {
+            Activity::LeftAlone(_) => None,
             // A look that finds nothing to do should not make the row flicker.
-            Standing::Running
+            Activity::Running
                 if progress
                     .is_some_and(|progress| progress.is_fresh || progress.rest.is_none()) =>
             {

@@ -11,8 +11,6 @@ pub mod board;
 pub mod dashboard;
 mod file_events;
 pub mod metrics;
-mod queue;
-mod record;
 mod schedule;
 mod settings;
 mod task_files;
@@ -33,11 +31,11 @@ use schedule::Schedule;
 pub use settings::{Settings, SharedLayers};
 pub use task_files::{TaskFiles, read_task};
 pub use worker::Job;
-use worker::Turn;
+use worker::Shift;
 
 enum Message {
     FilesChanged(FileEvent),
-    Ended(Box<Turn>),
+    Ended(Box<Shift>),
     Asked(String, Job),
     Stop,
 }

@@ -1,21 +1,20 @@
-//! Which task has its turn, and when.
+//! Which task a worker gets next, and when. Each task is in the queue at most once, with its own backoff and with what
+//! the watcher remembers of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use super::board::Board;
 use super::file_events::{FileEvent, Files};
-use super::queue::Queue;
-use super::record::Record;
 use super::settings::{Settings, SharedLayers};
-use super::task_files::read_task;
-use super::worker::{Job, Turn, Worker};
+use super::task_files::{TaskFiles, read_task};
+use super::worker::{Job, Shift, Worker};
 use crate::config::{Layers, Timing};
 use crate::error::Result;
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Awaits, Caller, Options, TaskState, Wake, expire};
+use crate::reconcile::{Awaits, Caller, Options, Reason, Status, TaskState, Wake, expire};
 
 pub struct Schedule<'a> {
     project: &'a Project,
@@ -38,7 +37,7 @@ pub struct Schedule<'a> {
     has_invalid: bool,
     /// File events that wait out the debounce interval, and when that ends.
     events: BTreeSet<FileEvent>,
-    settles_at: Option<Instant>,
+    quiet_at: Option<Instant>,
     resyncs_at: Instant,
 }
 
@@ -80,7 +79,7 @@ impl<'a> Schedule<'a> {
             convergences: 0,
             has_invalid: false,
             events: BTreeSet::new(),
-            settles_at: None,
+            quiet_at: None,
             resyncs_at: Instant::now(),
         })
     }
@@ -103,7 +102,7 @@ impl<'a> Schedule<'a> {
         if self.running.len() < self.settings.jobs {
             next_start = self.queue.next_due(|name| !self.running.contains_key(name));
         }
-        let moments = [self.settles_at, next_start].into_iter().flatten();
+        let moments = [self.quiet_at, next_start].into_iter().flatten();
         moments
             .fold(self.resyncs_at, Instant::min)
             .saturating_duration_since(Instant::now())
@@ -120,7 +119,7 @@ impl<'a> Schedule<'a> {
 
     pub fn hear(&mut self, event: FileEvent) {
         self.events.insert(event);
-        self.settles_at
+        self.quiet_at
             .get_or_insert(Instant::now() + self.timing.debounce);
     }
 
@@ -128,7 +127,7 @@ impl<'a> Schedule<'a> {
     pub fn catch_up(&mut self) {
         let now = Instant::now();
         let mut events = BTreeSet::new();
-        if self.settles_at.take_if(|at| *at <= now).is_some() {
+        if self.quiet_at.take_if(|at| *at <= now).is_some() {
             events = std::mem::take(&mut self.events);
         }
         if self.resyncs_at <= now {
@@ -160,7 +159,9 @@ impl<'a> Schedule<'a> {
             self.reload();
         }
         let config = self.layers.current().resolve(None);
-        if let Err(error) = config.and_then(|it| expire(self.project, it.keep_archived, false)) {
+        if let Err(error) =
+            config.and_then(|config| expire(self.project, config.keep_archived, false))
+        {
             let message = format!("old tasks could not be cleared away: {error}");
             self.board.say(Event::Warning { message });
         }
@@ -302,12 +303,12 @@ impl<'a> Schedule<'a> {
 
     pub fn end(
         &mut self,
-        Turn {
+        Shift {
             task: name,
             status,
             has_worked,
             notice,
-        }: Turn,
+        }: Shift,
     ) {
         if let Some(notice) = notice {
             self.board.post(notice);
@@ -355,5 +356,113 @@ impl<'a> Schedule<'a> {
                 Wake::of(&status).pause(self.timing.poll, quiet, active)
             });
         }
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    due: HashMap<String, Instant>,
+    /// Looks in a row that found nothing new.
+    quiet: HashMap<String, u32>,
+}
+
+impl Queue {
+    pub fn now(&mut self, name: &str) {
+        self.due.insert(name.to_owned(), Instant::now());
+    }
+
+    /// Queues a task after the pause for its run of quiet looks, unless it is queued already.
+    pub fn later(&mut self, name: &str, has_moved: bool, pause: impl Fn(u32) -> Duration) {
+        let quiet = self.quiet.entry(name.to_owned()).or_default();
+        *quiet = if has_moved {
+            0
+        } else {
+            quiet.saturating_add(1)
+        };
+        // Jittered, so that tasks that started together don't poll together.
+        let due = Instant::now() + pause(*quiet).mul_f64(0.9 + 0.2 * fastrand::f64());
+        self.due.entry(name.to_owned()).or_insert(due);
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.due.remove(name);
+        self.quiet.remove(name);
+    }
+
+    /// Takes the due task of the least rank. One with no rank cannot start now.
+    pub fn take<R: Ord>(&mut self, rank: impl Fn(&str) -> Option<R>) -> Option<String> {
+        let now = Instant::now();
+        let ready = self
+            .due
+            .iter()
+            .filter(|(_, due)| **due <= now)
+            .filter_map(|(name, _)| Some((rank(name)?, name)));
+        let name = ready.min()?.1.clone();
+        self.due.remove(&name);
+        Some(name)
+    }
+
+    pub fn next_due(&self, can_start: impl Fn(&str) -> bool) -> Option<Instant> {
+        self.due
+            .iter()
+            .filter(|(name, _)| can_start(name))
+            .map(|(_, due)| *due)
+            .min()
+    }
+}
+
+pub struct Record {
+    pub files: TaskFiles,
+    /// Where its last turn left it. `None` before the first, and after one that was stopped.
+    rest: Option<(TaskState, Option<Reason>)>,
+    /// What ends its rest.
+    wake: Option<Wake>,
+    /// Its base may move while it runs, before its status can say that it cares.
+    is_running: bool,
+}
+
+impl Record {
+    /// The record of a task whose files have just been read.
+    pub fn after(old: Option<&Self>, files: TaskFiles) -> Self {
+        Self {
+            files,
+            rest: old.and_then(|old| old.rest),
+            wake: old.and_then(|old| old.wake),
+            is_running: old.is_some_and(|old| old.is_running),
+        }
+    }
+
+    pub fn start(&mut self) {
+        self.is_running = true;
+    }
+
+    /// Returns whether it rests anywhere else than before.
+    pub fn rest(&mut self, status: Option<&Status>) -> bool {
+        let before = self.rest;
+        self.rest = status.map(|status| (status.state, status.reason));
+        self.wake = status.map(Wake::of);
+        self.is_running = status.is_none();
+        self.rest.is_none() || self.rest != before
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.files.left_alone.is_none()
+    }
+
+    pub fn state(&self) -> Option<TaskState> {
+        self.rest.map(|(state, _)| state)
+    }
+
+    pub fn awaits(&self, what: Awaits) -> bool {
+        self.wake.is_some_and(|wake| wake.awaits == what)
+    }
+
+    /// Whether a move of the ref `branch` is news to it.
+    pub fn cares_for(&self, branch: &str) -> bool {
+        let is_base = match &self.files.base {
+            Some(base) => branch.ends_with(&format!("/{base}")),
+            None => !branch.contains("/trellis/"),
+        };
+        is_base && (self.is_running || self.wake.is_some_and(|wake| wake.on_base_move))
     }
 }

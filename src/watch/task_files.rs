@@ -41,7 +41,7 @@ pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> T
         title: match task
             .kinship()
             .and(task.meta("slug"))
-            .and_then(|it| it.as_str())
+            .and_then(|slug| slug.as_str())
         {
             Some(slug) => text::one_line(&format!("[{slug}] {}", task.title()), 100),
             None => text::one_line(task.title(), 100),

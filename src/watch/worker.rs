@@ -37,7 +37,7 @@ pub struct Worker<'a> {
 }
 
 /// How a turn ended.
-pub struct Turn {
+pub struct Shift {
     pub task: String,
     /// `None` if it was stopped.
     pub status: Option<Status>,
@@ -49,7 +49,7 @@ pub struct Turn {
 
 impl Worker<'_> {
     /// Whatever becomes of the task, the watcher hears that its turn has ended, and how.
-    pub fn run(self) -> Turn {
+    pub fn run(self) -> Shift {
         let has_worked = Arc::new(AtomicBool::new(false));
         let flag = has_worked.clone();
         let control = self.control.child(&self.task, move |event| {
@@ -78,8 +78,10 @@ impl Worker<'_> {
             Err(error) if error.cause == Cause::Interrupted => (None, None),
             Err(error) => (Some(reconcile::failed(self.project, &dir, &error)), None),
         };
-        Turn {
-            notice: status.as_ref().and_then(|it| self.notice(it, refusal)),
+        Shift {
+            notice: status
+                .as_ref()
+                .and_then(|status| self.notice(status, refusal)),
             task: self.task,
             status,
             has_worked: has_worked.load(Ordering::Relaxed),

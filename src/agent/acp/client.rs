@@ -10,8 +10,8 @@ use agent_client_protocol_schema::v1::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::updates::Turn;
-use super::{Acp, endings, permission};
+use super::updates::{self, Exchange};
+use super::{Acp, permission};
 use crate::agent::{Failure, Request, Transcript, string};
 use crate::process::Outbox;
 
@@ -45,7 +45,7 @@ pub struct Client<'a> {
     can_load: bool,
     /// The name that the agent gives itself.
     name: String,
-    turn: Turn,
+    turn: Exchange,
     nudges: u32,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Client<'a> {
             can_resume: false,
             can_load: false,
             name: String::new(),
-            turn: Turn::default(),
+            turn: Exchange::default(),
             nudges: 0,
         };
         // With no capabilities on offer, the agent uses its own files and shell, inside the sandbox.
@@ -140,7 +140,7 @@ impl<'a> Client<'a> {
                         ));
                     }
                     _ => {
-                        let failure = endings::of_turn(self.preset, result, &self.turn, transcript);
+                        let failure = updates::of_turn(self.preset, result, &self.turn, transcript);
                         self.end(failure, transcript);
                     }
                 }
@@ -149,7 +149,7 @@ impl<'a> Client<'a> {
     }
 
     fn read_error(&mut self, error: &Value, transcript: &mut Transcript) {
-        let mut failure = endings::of_error(error);
+        let mut failure = updates::of_error(error);
         match self.step {
             Step::Resume if error["code"] == METHOD_NOT_FOUND && self.can_load => {
                 return self.load();

@@ -1,7 +1,6 @@
 //! Any agent that speaks version 1 of the Agent Client Protocol, and presets for two whose endings are their own.
 
 mod client;
-mod endings;
 mod permission;
 mod updates;
 

@@ -10,7 +10,7 @@ use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::updates::Turn;
+use super::updates::Exchange;
 use crate::agent::{Access, Request, string};
 use crate::project::normalize;
 
@@ -21,7 +21,7 @@ pub struct Answer {
 }
 
 /// `agent` is the name that the agent gives itself.
-pub fn answer(request: &Request, agent: &str, params: &Value, turn: &Turn) -> Answer {
+pub fn answer(request: &Request, agent: &str, params: &Value, turn: &Exchange) -> Answer {
     let mut call = params["toolCall"].as_object().cloned().unwrap_or_default();
     if let Some(Value::Object(known)) = turn.calls.get(string(&params["toolCall"]["toolCallId"])) {
         call.retain(|_, value| !value.is_null());

@@ -54,14 +54,14 @@ pub fn in_file(
             query
                 .property_settings(rank)
                 .iter()
-                .find(|it| &*it.key == key)
-                .and_then(|it| it.value.as_deref())
+                .find(|property| &*property.key == key)
+                .and_then(|property| property.value.as_deref())
         };
         let own = &source[range.clone()];
         let swapped = setting("swap").and_then(|pairs| {
             pairs
                 .split(", ")
-                .find_map(|it| it.strip_prefix(own)?.strip_prefix(' '))
+                .find_map(|pair| pair.strip_prefix(own)?.strip_prefix(' '))
         });
         let Some(to) = swapped.or(setting("to")) else {
             continue;
@@ -77,16 +77,16 @@ pub fn in_file(
         let around = found
             .functions
             .iter()
-            .filter(|it| it.contains(&range.start));
+            .filter(|function| function.contains(&range.start));
         let has_it_as_condition = |above: &Node| {
             let condition = above.child_by_field_name("condition");
-            condition.is_some_and(|it| it.byte_range().contains(&range.start))
+            condition.is_some_and(|condition| condition.byte_range().contains(&range.start))
         };
         let governed = std::iter::successors(node.parent(), Node::parent)
             .take(DEEPEST)
             .find(has_it_as_condition);
         let mutant = Mutant {
-            governs_until: governed.map_or(0, |it| it.end_byte()),
+            governs_until: governed.map_or(0, |block| block.end_byte()),
             file: path.to_owned(),
             line,
             from: shown(
@@ -100,7 +100,7 @@ pub fn in_file(
                 &source[range.end..end_of_line(range.end)]
             )),
             replacement: setting("as").unwrap_or(to).replace("$0", own),
-            function: around.map(|it| it.start).max().unwrap_or(0),
+            function: around.map(|function| function.start).max().unwrap_or(0),
             range,
             rank,
         };
@@ -122,11 +122,16 @@ impl<'t> Found<'t> {
                     .next()
             };
             let function = node("function");
+            found.places.extend(
+                node("mutate")
+                    .map(|target| (target, function.unwrap_or(target), each.pattern_index)),
+            );
             found
-                .places
-                .extend(node("mutate").map(|it| (it, function.unwrap_or(it), each.pattern_index)));
-            found.functions.extend(function.map(|it| it.byte_range()));
-            found.skipped.extend(node("skip").map(|it| it.byte_range()));
+                .functions
+                .extend(function.map(|function| function.byte_range()));
+            found
+                .skipped
+                .extend(node("skip").map(|skipped| skipped.byte_range()));
             guards.extend(node("guard").zip(node("guarded")));
         }
         guards.retain(|(_, body)| found.is_skipped(*body, DEEPEST));
@@ -140,7 +145,7 @@ impl<'t> Found<'t> {
         if self
             .skipped
             .iter()
-            .any(|it| it.start <= node.start_byte() && node.end_byte() <= it.end)
+            .any(|range| range.start <= node.start_byte() && node.end_byte() <= range.end)
         {
             return true;
         }
@@ -153,7 +158,7 @@ impl<'t> Found<'t> {
             "then",
         ]
         .iter()
-        .any(|it| node.kind().contains(it));
+        .any(|kind| node.kind().contains(kind));
         only_holds
             && depth > 0
             && node

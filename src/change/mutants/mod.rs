@@ -78,7 +78,7 @@ pub fn of_change(
         Language::of(path).is_some()
             && path
                 .strip_prefix(&git.prefix)
-                .is_some_and(|it| !unmutated.matches(it))
+                .is_some_and(|local| !unmutated.matches(local))
     };
     let sources: BTreeSet<&String> = sources.iter().filter(is_wanted).collect();
     if sources.is_empty() {
@@ -90,30 +90,30 @@ pub fn of_change(
         [point, tree],
         || {
             let mut files = git.trees().differences(point, tree)?;
-            files.retain(|it| {
-                sources.contains(&it.change.path)
-                    || (it.new.is_none() && is_wanted(&&it.change.path))
+            files.retain(|file| {
+                sources.contains(&file.change.path)
+                    || (file.new.is_none() && is_wanted(&&file.change.path))
             });
             files.truncate(MOST_FILES);
             let ids = files
                 .iter()
-                .flat_map(|it| [(point, it), (tree, it)])
-                .map(|(tree, it)| format!("{tree}:{}", it.change.path));
+                .flat_map(|file| [(point, file), (tree, file)])
+                .map(|(tree, file)| format!("{tree}:{}", file.change.path));
             let text = |bytes: Option<Vec<u8>>| {
                 bytes
-                    .filter(|it| it.len() <= LARGEST_FILE)
-                    .and_then(|it| String::from_utf8(it).ok())
+                    .filter(|bytes| bytes.len() <= LARGEST_FILE)
+                    .and_then(|bytes| String::from_utf8(bytes).ok())
             };
             let texts: Vec<String> = git
                 .trees()
                 .blobs(&Vec::from_iter(ids))?
                 .into_iter()
-                .map(|it| text(it).unwrap_or_default())
+                .map(|blob| text(blob).unwrap_or_default())
                 .collect();
             let files = files
                 .iter()
                 .zip(texts.chunks_exact(2))
-                .filter(|(file, _)| file.new.iter().all(|it| it.is_file()));
+                .filter(|(file, _)| file.new.iter().all(|entry| entry.is_file()));
             choose(
                 &Vec::from_iter(
                     files.map(|(file, sides)| [&*file.change.path, &sides[0], &sides[1]]),
@@ -135,12 +135,12 @@ fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
         removed.extend(
             changes
                 .iter()
-                .filter(|it| it.new_index().is_none())
-                .map(|it| it.value().trim().to_owned()),
+                .filter(|change| change.new_index().is_none())
+                .map(|change| change.value().trim().to_owned()),
         );
-        let new_lines = changes.iter().filter(|it| it.old_index().is_none());
-        added.push(Vec::from_iter(new_lines.filter_map(|it| {
-            Some((it.new_index()? + 1, it.value().trim().to_owned()))
+        let new_lines = changes.iter().filter(|change| change.old_index().is_none());
+        added.push(Vec::from_iter(new_lines.filter_map(|change| {
+            Some((change.new_index()? + 1, change.value().trim().to_owned()))
         })));
     }
     let mut by_function: BTreeMap<(String, usize), Vec<Mutant>> = BTreeMap::new();
@@ -148,8 +148,8 @@ fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
         // A line that has only moved, or is indented anew, is not the change's to test.
         let lines: BTreeSet<usize> = added
             .into_iter()
-            .filter(|it| !removed.contains(&it.1))
-            .map(|it| it.0)
+            .filter(|line| !removed.contains(&line.1))
+            .map(|line| line.0)
             .collect();
         let Some(language) = Language::of(path).filter(|_| !lines.is_empty() && !is_generated(new))
         else {
@@ -165,10 +165,10 @@ fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
     // Each function gives its most telling mutant before any gives its second.
     let mut all = Vec::new();
     for mut mutants in by_function.into_values() {
-        mutants.sort_by_key(|it| (it.rank, it.line));
+        mutants.sort_by_key(|mutant| (mutant.rank, mutant.line));
         all.extend(mutants.into_iter().enumerate());
     }
-    all.sort_by_cached_key(|(turn, it)| (*turn, text::digest([&it.file, &it.from])));
+    all.sort_by_cached_key(|(turn, mutant)| (*turn, text::digest([&mutant.file, &mutant.from])));
     let mut chosen: Vec<Mutant> = Vec::new();
     for (_, mutant) in all {
         if chosen.len() < max && !chosen.iter().any(|other| other.overlaps(&mutant)) {

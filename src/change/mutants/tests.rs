@@ -7,7 +7,7 @@ fn lines(files: &[[&str; 3]], max: usize) -> Vec<usize> {
     choose(files, max)
         .unwrap()
         .iter()
-        .map(|it| it.line)
+        .map(|mutant| mutant.line)
         .collect()
 }
 
@@ -22,7 +22,7 @@ fn each_line_gets_its_mutant() {
         for ending in ["\n", "\r\n"] {
             let mutants = choose(&[[path, "", &code.join(ending)]], 100).unwrap();
             let found = code.iter().zip(1..).map(|(code, line)| {
-                match mutants.iter().find(|it| it.line == line) {
+                match mutants.iter().find(|mutant| mutant.line == line) {
                     Some(mutant) => format!("{code}  ⇒ {}", mutant.to).trim_end().to_owned() + "\n",
                     None => format!("{code}\n"),
                 }

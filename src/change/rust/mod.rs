@@ -36,7 +36,7 @@ fn mentions_tests(source: &[u8]) -> bool {
     let text = String::from_utf8_lossy(source);
     ["test]", "test)", "test(", "test,"]
         .iter()
-        .any(|it| text.contains(it))
+        .any(|sign| text.contains(sign))
 }
 
 impl Sides {
@@ -65,12 +65,12 @@ impl Crates {
     pub fn of(git: &Git, point: &TreeId, tree: &TreeId, all: &[Difference]) -> Result<Self> {
         let changed: Vec<_> = all
             .iter()
-            .filter(|it| it.change.path.ends_with(".rs"))
+            .filter(|file| file.change.path.ends_with(".rs"))
             .collect();
         let own = changed.iter().map(|file| file.change.path.clone());
         let parents = changed
             .iter()
-            .flat_map(|it| possible_parents(&it.change.path));
+            .flat_map(|file| possible_parents(&file.change.path));
         let paths: BTreeSet<String> = own.chain(parents).collect();
         let names = |path| [point, tree].map(|side| format!("{side}:{path}"));
         let blobs = git
@@ -80,7 +80,7 @@ impl Crates {
         let mut crates = Self::default();
         for (path, pair) in &sources {
             for (modules, source) in [&mut crates.old, &mut crates.new].into_iter().zip(*pair) {
-                if let Some(outline) = source.as_ref().and_then(|it| outline(it, false)) {
+                if let Some(outline) = source.as_ref().and_then(|bytes| outline(bytes, false)) {
                     modules.add(path, &outline);
                 }
             }
@@ -96,7 +96,7 @@ impl Crates {
             };
             let first = first.as_ref().and_then(|source| outline(source, false));
             let is_test_module =
-                modules.is_test_module(path) || first.is_some_and(|it| it.is_all_tests);
+                modules.is_test_module(path) || first.is_some_and(|outline| outline.is_all_tests);
             let [old, new] = [old, new].map(|source| source.as_deref().unwrap_or_default());
             let mut sides = Sides {
                 old: outline(old, is_test_module),
@@ -115,11 +115,15 @@ impl Crates {
 
     fn cut_off(&self, git: &Git, tree: &TreeId, path: &str, old: &Outline) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        for declaration in old.declarations.iter().filter(|it| !it.is_test) {
+        for declaration in old
+            .declarations
+            .iter()
+            .filter(|declaration| !declaration.is_test)
+        {
             for file in files_of(path, declaration) {
                 let is_kept = self.new.parent(&file).is_some_and(|(.., now)| {
                     let mut conditions = now.conditions.iter();
-                    conditions.all(|it| declaration.conditions.contains(it))
+                    conditions.all(|condition| declaration.conditions.contains(condition))
                 });
                 if !is_kept && has_tests(git, tree, &file, 0)? {
                     names.push(declaration.name.clone());
@@ -131,11 +135,16 @@ impl Crates {
 
     /// The files to which all the tests that `path` has lost were moved, unchanged and under no new condition.
     pub fn moved_to(&self, path: &str) -> Option<BTreeSet<&str>> {
-        let sides = self.files.get(path).filter(|it| it.cut_off.is_empty())?;
+        let sides = self
+            .files
+            .get(path)
+            .filter(|sides| sides.cut_off.is_empty())?;
         let (old, new) = sides.old.as_ref().zip(sides.new.as_ref())?;
         let conditions = |modules: &Modules, path: &str| -> BTreeSet<String> {
             let chain = modules.chain(path);
-            chain.flat_map(|(_, it)| it.conditions.clone()).collect()
+            chain
+                .flat_map(|(_, declaration)| declaration.conditions.clone())
+                .collect()
         };
         let before = conditions(&self.old, path);
         let is_built = |path: &str| {
@@ -146,7 +155,7 @@ impl Crates {
         let home = |piece: &Piece| {
             let mut homes = self.files.iter().filter(|(_, sides)| {
                 let mut pieces = sides.new.iter().flat_map(|new| &new.pieces);
-                pieces.any(|it| it.content() == piece.content())
+                pieces.any(|other| other.content() == piece.content())
                     && !piece.is_module()
                     && !sides.is_test_module
                     && !sides.is_weakened()
@@ -157,7 +166,7 @@ impl Crates {
         let lost = old
             .missing_from(new)
             .into_iter()
-            .filter(|it| !it.is_import());
+            .filter(|piece| !piece.is_import());
         let homes: BTreeSet<&str> = lost.map(home).collect::<Option<_>>()?;
         (!homes.is_empty() && !old.is_shadowed_in(new)).then_some(homes)
     }
@@ -176,16 +185,21 @@ impl Crates {
         fn names(outline: &Option<Arc<Outline>>) -> BTreeSet<&String> {
             let code = outline
                 .iter()
-                .flat_map(|it| &it.items)
-                .filter(|it| !it.is_test);
-            let keys = code.filter(|it| it.name.is_some()).map(|it| &it.key);
+                .flat_map(|outline| &outline.items)
+                .filter(|item| !item.is_test);
+            let keys = code
+                .filter(|item| item.name.is_some())
+                .map(|item| &item.key);
             keys.collect()
         }
         let defined = names(&self.files.get(path)?.old);
         let gain = |sides: &Sides| (&(&names(&sides.new) - &names(&sides.old)) & &defined).len();
         let others = self.files.iter().filter(|(_, sides)| !sides.is_test_module);
         let gains = others.map(|(path, sides)| (gain(sides), path.as_str()));
-        gains.max().filter(|(gain, _)| *gain > 0).map(|(_, it)| it)
+        gains
+            .max()
+            .filter(|(gain, _)| *gain > 0)
+            .map(|(_, best)| best)
     }
 }
 
@@ -204,7 +218,7 @@ fn has_tests(git: &Git, tree: &TreeId, path: &str, depth: usize) -> Result<bool>
     for file in outline
         .declarations
         .iter()
-        .flat_map(|it| files_of(path, it))
+        .flat_map(|declaration| files_of(path, declaration))
     {
         if has_tests(git, tree, &file, depth + 1)? {
             return Ok(true);
@@ -255,7 +269,9 @@ pub fn possible_parents(path: &str) -> BTreeSet<String> {
         let own = folder.file_name().map(|_| folder.with_extension("rs"));
         ROOTS.map(|root| folder.join(root)).into_iter().chain(own)
     });
-    files.map(|it| it.to_string_lossy().into_owned()).collect()
+    files
+        .map(|file| file.to_string_lossy().into_owned())
+        .collect()
 }
 
 /// For each file that is declared: by which file, and by which of its declarations.
@@ -284,7 +300,9 @@ impl Modules {
     pub fn chain<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a str, &'a Declaration)> {
         let chain = std::iter::successors(self.parent(path), |(file, ..)| self.parent(file));
         // `#[path]` can make a circle.
-        chain.take(32).map(|(file, _, it)| (file, it))
+        chain
+            .take(32)
+            .map(|(file, _, declaration)| (file, declaration))
     }
 
     pub fn is_test_module(&self, path: &str) -> bool {

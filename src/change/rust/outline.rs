@@ -128,25 +128,30 @@ pub fn splice(
     is_chosen: &dyn Fn(&Item) -> bool,
 ) -> Option<String> {
     let own = host.items.iter().filter(|item| is_chosen(item));
-    let mut edits: Vec<_> = own.map(|it| (it.extent.clone(), String::new())).collect();
+    let mut edits: Vec<_> = own
+        .map(|item| (item.extent.clone(), String::new()))
+        .collect();
     for scope in &donor.scopes {
         let [given, present] = [donor, host].map(|outline| {
             Vec::from_iter(
                 outline
                     .items
                     .iter()
-                    .filter(|it| it.headers == scope.headers),
+                    .filter(|item| item.headers == scope.headers),
             )
         });
         // Several `impl` blocks can have one header.
         let given: Vec<_> = (given.into_iter())
             .filter(|item| scope.body.contains(&item.extent.start))
             .collect();
-        let mut homes = host.scopes.iter().filter(|it| it.headers == scope.headers);
+        let mut homes = host
+            .scopes
+            .iter()
+            .filter(|home| home.headers == scope.headers);
         let has_home = homes.clone().next().is_some();
         let home = homes.find(|home| home.conditions == scope.conditions);
-        let same = |item: &Item| present.iter().find(|it| it.key == item.key);
-        for (index, item) in given.iter().enumerate().filter(|(_, it)| is_chosen(it)) {
+        let same = |item: &Item| present.iter().find(|other| other.key == item.key);
+        for (index, item) in given.iter().enumerate().filter(|(_, item)| is_chosen(item)) {
             let mut text = donor.text.get(item.extent.clone())?.to_owned();
             if !text.ends_with('\n') {
                 text.push('\n');

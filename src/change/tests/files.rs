@@ -123,7 +123,7 @@ fn suppressions_are_listed_unless_moved_or_in_prose() {
     );
     let found = new_suppressions(&case.git, &case.point, &case.tree).unwrap();
     assert_eq!(
-        Vec::from_iter(found.iter().map(|it| it.line)),
+        Vec::from_iter(found.iter().map(|suppression| suppression.line)),
         [1, 2, 3, 4, 5, 6, 7, 8]
     );
     assert_eq!((&*found[0].path, &*found[0].text), ("b", "x # noqa: F401"));

@@ -71,7 +71,7 @@ impl Case {
     }
 
     fn touched(&self) -> Vec<String> {
-        Vec::from_iter(self.all_touched().into_iter().map(|it| it.change.path))
+        Vec::from_iter(self.all_touched().into_iter().map(|file| file.change.path))
     }
 
     fn roles(&self) -> change::Roles {
@@ -98,7 +98,7 @@ impl Case {
                 .files(tree)
                 .unwrap()
                 .into_iter()
-                .map(|it| it.0),
+                .map(|file| file.0),
         )
     }
 }

@@ -168,7 +168,7 @@ fn the_summary_follows_the_settings() {
             "may change `tests/a`"
         ]
         .iter()
-        .all(|it| text.contains(it))
+        .all(|words| text.contains(words))
     );
     assert!(summary(&config("protect_defaults: false")).starts_with("No test is protected"));
 }

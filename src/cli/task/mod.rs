@@ -1,6 +1,5 @@
 //! `trellis task`
 
-mod context;
 mod create;
 mod edit;
 mod lifecycle;
@@ -34,7 +33,7 @@ pub enum Command {
     /// Complete a task and move it into the archive
     Archive { task: String },
     /// Add a file or directory to one of a task's manifests
-    AddContext(context::AddArgs),
+    AddContext(edit::AddArgs),
     /// Show a task's manifests
     ListContext(TaskArg),
     /// Set a field of task.json, such as branch, base-branch, scope, status or meta.KEY
@@ -63,8 +62,8 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Current { source } => lifecycle::current(global, source),
         Command::List(args) => list::run(global, args),
         Command::Archive { task } => lifecycle::archive(global, &task),
-        Command::AddContext(args) => context::add(global, args),
-        Command::ListContext(task) => context::list(global, &task),
+        Command::AddContext(args) => edit::add(global, args),
+        Command::ListContext(task) => edit::list(global, &task),
         Command::Set { task, key, value } => edit::set(global, &task, &key, &value),
         Command::Link { parent, child } => relink(&parent, &child, Project::link),
         Command::Unlink { parent, child } => relink(&parent, &child, Project::unlink),

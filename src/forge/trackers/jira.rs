@@ -123,7 +123,7 @@ impl Jira<'_> {
             title: fields.summary,
             body: fields.description.map(|document| document.markdown()),
             url: Some(format!("{}/browse/{key}", self.settings.url)),
-            blocked_by: blockers.map(|it| IssueId::Key(it.key)).collect(),
+            blocked_by: blockers.map(|blocker| IssueId::Key(blocker.key)).collect(),
             id: IssueId::Key(key),
             origin: None,
         }
@@ -145,7 +145,7 @@ impl Jira<'_> {
             if page
                 .comments
                 .iter()
-                .any(|it| it.body.markdown().contains(mark))
+                .any(|comment| comment.body.markdown().contains(mark))
             {
                 return Ok(true);
             }

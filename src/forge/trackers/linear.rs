@@ -78,14 +78,14 @@ impl From<Wish> for Issue {
             .inverse_relations
             .nodes
             .into_iter()
-            .filter(|it| it.r#type == "blocks" && it.issue.state.is_open());
+            .filter(|relation| relation.r#type == "blocks" && relation.issue.state.is_open());
         Self {
             id: IssueId::Key(wish.identifier),
             title: wish.title,
             body: wish.description,
             url: Some(wish.url),
             blocked_by: blockers
-                .map(|it| IssueId::Key(it.issue.identifier))
+                .map(|relation| IssueId::Key(relation.issue.identifier))
                 .collect(),
             origin: None,
         }

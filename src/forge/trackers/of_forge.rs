@@ -8,9 +8,9 @@ use super::Tracker;
 use super::types::{Issue, IssueId, Milestone};
 use crate::config::ForgeKind;
 use crate::error::{Error, Result};
+use crate::forge::access;
 use crate::forge::api::{Api, encode};
-use crate::forge::types::User;
-use crate::forge::{access, comments};
+use crate::forge::types::{self, User};
 
 /// A label and the update that it causes may be stamped in different seconds.
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(1);
@@ -84,9 +84,9 @@ impl Issues<'_> {
             _ => "events?per_page=100",
         };
         let mut events: Vec<Event> = self.0.list(&format!("/issues/{id}/{path}"))?;
-        events.retain(|it| {
+        events.retain(|event| {
             matches!(
-                (&*it.event, &*it.body),
+                (&*event.event, &*event.body),
                 ("labeled" | "add", _) | ("label", "1")
             )
         });
@@ -138,7 +138,7 @@ impl Tracker for Issues<'_> {
         let (author, updated) = issue.origin.clone().unwrap_or_default();
         let Some(set) = events
             .iter()
-            .rposition(|event| event.label.as_ref().is_some_and(|it| it.is(label)))
+            .rposition(|event| event.label.as_ref().is_some_and(|added| added.is(label)))
         else {
             return Ok(Some("the forge does not say who set its label".to_owned()));
         };
@@ -170,7 +170,7 @@ impl Tracker for Issues<'_> {
             "comments"
         };
         if let Some(body) = milestone.markdown() {
-            comments::say_once(
+            types::say_once(
                 &self.0,
                 &format!("/issues/{id}/{thread}"),
                 &milestone.key,

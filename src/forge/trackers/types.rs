@@ -133,7 +133,10 @@ impl Milestone {
             let row = |cells: &[String; 4]| {
                 format!(
                     "\n| {} |",
-                    cells.each_ref().map(|it| text::code_span(it)).join(" | ")
+                    cells
+                        .each_ref()
+                        .map(|cell| text::code_span(cell))
+                        .join(" | ")
                 )
             };
             let rows = String::from_iter(self.criteria.iter().map(row));

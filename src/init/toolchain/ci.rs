@@ -51,7 +51,7 @@ impl Ci {
         for (_, job) in
             entries(&workflow["jobs"]).filter(|(_, job)| job["continue-on-error"] != true)
         {
-            if let Some(called) = job["uses"].as_str().filter(|it| !it.starts_with("./")) {
+            if let Some(called) = job["uses"].as_str().filter(|uses| !uses.starts_with("./")) {
                 self.lacks(path, called);
             }
             let mut commands = Vec::new();
@@ -63,8 +63,10 @@ impl Ci {
                 if !matches!(folder, None | Some("." | "./")) || step["continue-on-error"] == true {
                     continue;
                 }
-                let own = step["uses"].as_str().filter(|it| it.starts_with("./"));
-                let action = own.map_or(Value::Null, |it| root.yaml(&format!("{it}/action.yml")));
+                let own = step["uses"].as_str().filter(|uses| uses.starts_with("./"));
+                let action = own.map_or(Value::Null, |folder| {
+                    root.yaml(&format!("{folder}/action.yml"))
+                });
                 for step in action["runs"]["steps"]
                     .as_array()
                     .into_iter()
@@ -86,7 +88,7 @@ impl Ci {
     }
 
     pub fn commands(&self) -> impl Iterator<Item = Vec<&str>> {
-        self.jobs.iter().flatten().map(|it| words(it))
+        self.jobs.iter().flatten().map(|job| words(job))
     }
 
     /// The groups of `pattern` in the first command that has it and can run here.
@@ -102,7 +104,7 @@ impl Ci {
                 Some(
                     groups
                         .iter()
-                        .map(|it| it.map_or("", |it| it.as_str()).to_owned())
+                        .map(|group| group.map_or("", |found| found.as_str()).to_owned())
                         .collect(),
                 )
             })
@@ -112,17 +114,20 @@ impl Ci {
     pub fn before_tests(&self) -> Vec<Vec<&str>> {
         let runs_tests = |words: &Vec<String>| {
             !is_preparation(&words[0])
-                && !words.iter().any(|it| it == "install" || it == "sync")
-                && words
-                    .iter()
-                    .take(5)
-                    .any(|it| ["test", "pytest", "rspec", "nextest", "unittest"].contains(&&**it))
+                && !words.iter().any(|word| word == "install" || word == "sync")
+                && words.iter().take(5).any(|word| {
+                    ["test", "pytest", "rspec", "nextest", "unittest"].contains(&&**word)
+                })
         };
         let before = self
             .jobs
             .iter()
             .find_map(|job| Some(&job[..job.iter().position(runs_tests)?]));
-        before.into_iter().flatten().map(|it| words(it)).collect()
+        before
+            .into_iter()
+            .flatten()
+            .map(|command| words(command))
+            .collect()
     }
 
     /// Those of them that only make files which the tests need, in a form that can be repeated.

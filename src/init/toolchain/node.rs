@@ -44,7 +44,7 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
             && body.ends_with(" test")
             && body.split(' ').any(|word| FANNING_OUT.contains(&word))
     };
-    let fans_out = packages.iter().any(|it| it.1)
+    let fans_out = packages.iter().any(|package| package.1)
         && test.is_none_or(only_fans_out)
         && scripts.get("pretest").is_none();
     let bin = if manager == "yarn" {
@@ -182,7 +182,7 @@ fn members(root: &Root, package: &Value) -> Vec<(Package, bool)> {
     let folders = root.matching(&lists.map(texts).concat(), "package.json");
     folders
         .iter()
-        .filter(|it| !it.is_empty())
+        .filter(|folder| !folder.is_empty())
         .map(member)
         .collect()
 }

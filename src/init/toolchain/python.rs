@@ -58,7 +58,12 @@ pub fn read(root: &Root, ci: &Ci, is_there: bool, proposal: &mut Proposal) -> Op
     wanted.extend(uses_pytest.then_some("pytest"));
     let pytest_flags = pytest_flags.unwrap_or_default();
     let is_given = |flag: &str| pytest_flags.iter().any(|word| word.starts_with(flag));
-    wanted.extend(PLUGINS.iter().filter(|it| is_given(it.0)).map(|it| it.1));
+    wanted.extend(
+        PLUGINS
+            .iter()
+            .filter(|plugin| is_given(plugin.0))
+            .map(|plugin| plugin.1),
+    );
     wanted.retain(|package| !needs.has(package));
     let words = |words: &mut dyn Iterator<Item = &str>| {
         String::from_iter(words.map(|word| format!(" {}", quoted(word))))
@@ -71,7 +76,7 @@ pub fn read(root: &Root, ci: &Ci, is_there: bool, proposal: &mut Proposal) -> Op
         "extras": needs.extras, "groups": needs.groups, "poetry_groups": needs.poetry_groups,
         "others": flags("-r", &needs.files) + &words(&mut needs.loose.iter().map(String::as_str).chain(wanted)),
         "uses_ruff": uses_ruff, "uses_pytest": uses_pytest, "pytest_flags": words(&mut pytest_flags.into_iter()),
-        "test_folder": tests.first().map(|it| it.0),
+        "test_folder": tests.first().map(|test| test.0),
     });
     Some(Findings {
         facts,

@@ -44,7 +44,7 @@ impl Root<'_> {
                 globset::GlobBuilder::new(glob)
                     .literal_separator(true)
                     .build()
-                    .map(|it| it.compile_matcher()),
+                    .map(|glob| glob.compile_matcher()),
             );
         }
         let pattern = format!(":(glob)**/{manifest}");
@@ -60,12 +60,13 @@ impl Root<'_> {
         let listed = listed.unwrap_or_default();
         let folders = listed
             .split_terminator('\0')
-            .map(|path| path.rsplit_once('/').map_or("", |it| it.0));
-        let fits =
-            |list: &[globset::GlobMatcher], folder: &str| list.iter().any(|it| it.is_match(folder));
+            .map(|path| path.rsplit_once('/').map_or("", |parts| parts.0));
+        let fits = |list: &[globset::GlobMatcher], folder: &str| {
+            list.iter().any(|matcher| matcher.is_match(folder))
+        };
         let mut folders = Vec::from_iter(
             folders
-                .filter(|it| fits(&wanted, it) && !fits(&unwanted, it))
+                .filter(|folder| fits(&wanted, folder) && !fits(&unwanted, folder))
                 .map(str::to_owned),
         );
         folders.sort();

@@ -55,13 +55,16 @@ pub fn follow(
             if let Some(gate) = run.and_then(|run| proposal.gate(name, &run)) {
                 gate.env.clone_from(&step.env);
                 gate.needs.extend(findings.build.clone());
-                gate.left_out
-                    .extend(left_out.iter().map(|it| format!("!{}", it.folder)));
+                gate.left_out.extend(
+                    left_out
+                        .iter()
+                        .map(|package| format!("!{}", package.folder)),
+                );
             }
         };
         match &step.each_package {
             Some(each) if (2..=MOST_PACKAGES).contains(&findings.packages.len()) => {
-                for (package, _) in findings.packages.iter().filter(|it| it.1) {
+                for (package, _) in findings.packages.iter().filter(|package| package.1) {
                     let name = format!("{}-{}", step.name, package.name.trim_start_matches('@'));
                     add(
                         &name,
@@ -81,8 +84,8 @@ fn unrelated(package: &Package, findings: &Findings) -> Vec<Package> {
     let holds = |outer: &Package, inner: &Package| {
         outer.folder.is_empty() || std::path::Path::new(&inner.folder).starts_with(&outer.folder)
     };
-    let all = findings.packages.iter().map(|it| it.0.clone());
-    let (used, others) = all.partition(|it| holds(it, package) || holds(package, it));
+    let all = findings.packages.iter().map(|package| package.0.clone());
+    let (used, others) = all.partition(|other| holds(other, package) || holds(package, other));
     lab::unreached(used, others)
 }
 

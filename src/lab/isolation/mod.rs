@@ -42,7 +42,7 @@ impl Isolation {
         };
         isolation
             .variables
-            .insert("TRELLIS_PORT".to_owned(), first_of(git)?.to_string());
+            .insert("TRELLIS_PORT".to_owned(), first_port(git)?.to_string());
         if isolation.checkouts.others.is_empty() {
             return Ok(isolation);
         }
@@ -215,7 +215,7 @@ const TRIES: u32 = 64;
 /// In git's record of a worktree, so that the range is free again when the worktree is gone.
 const FILE: &str = "trellis-port";
 
-pub fn first_of(git: &Git) -> Result<u32> {
+pub fn first_port(git: &Git) -> Result<u32> {
     // Repositories start at different ranges, so that two on one machine seldom meet.
     let start = number_of(&git.common_dir);
     let port = |range: u32| FIRST + (start + range) % RANGES * PORTS_IN_RANGE;

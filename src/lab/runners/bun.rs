@@ -35,8 +35,8 @@ impl Runner for Bun {
         // `--filter` puts the package and its script before each line.
         let line = line
             .split_once(" test: ")
-            .filter(|it| !it.0.contains(' '))
-            .map_or(line, |it| it.1);
+            .filter(|halves| !halves.0.contains(' '))
+            .map_or(line, |halves| halves.1);
         let line = line.trim_start_matches("::group::");
         let result = line.split_once(") ").and_then(|(word, name)| match word {
             "(pass" => Some((CaseStatus::Passed, name)),
@@ -44,7 +44,7 @@ impl Runner for Bun {
             "(skip" | "(todo" => Some((CaseStatus::Skipped, name)),
             _ => None,
         });
-        if let Some(file) = line.strip_suffix(':').filter(|it| is_test_file(it)) {
+        if let Some(file) = line.strip_suffix(':').filter(|name| is_test_file(name)) {
             self.file = Some(file.to_owned());
             self.message.clear();
         } else if line.ends_with(" failed:")
@@ -58,8 +58,8 @@ impl Runner for Bun {
             if let Some((status, name)) = result {
                 let name = name
                     .rsplit_once(" [")
-                    .filter(|it| it.1.ends_with("s]"))
-                    .map_or(name, |it| it.0);
+                    .filter(|halves| halves.1.ends_with("s]"))
+                    .map_or(name, |halves| halves.0);
                 self.found.push(
                     &format!("{file}::{name}"),
                     status,
@@ -82,7 +82,7 @@ impl Runner for Bun {
 }
 
 fn is_test_file(name: &str) -> bool {
-    let stem = name.rsplit_once('.').map_or("", |it| it.0);
+    let stem = name.rsplit_once('.').map_or("", |halves| halves.0);
     [".test", "_test", ".spec", "_spec"]
         .iter()
         .any(|end| stem.ends_with(end))

@@ -131,7 +131,7 @@ fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
     // An id begins with its target, which the test's own name lacks, so only its last part is sure to be in that name.
     // A doctest's id ends with its item.
     let filter = |id: &'_ String| {
-        let name = id.split_once(" - ").map_or(&**id, |it| it.1);
+        let name = id.split_once(" - ").map_or(&**id, |halves| halves.1);
         let name = name.split(' ').next().unwrap_or_default();
         let last = name.rsplit("::").next().unwrap_or_default();
         last.trim_start_matches('-').to_owned()

@@ -62,7 +62,7 @@ impl Runner for Declared {
             .rules
             .banner
             .as_ref()
-            .is_some_and(|it| line.ends_with(it));
+            .is_some_and(|banner| line.ends_with(banner));
         if !self.is_used {
             return;
         }

@@ -53,10 +53,10 @@ impl Feedback {
             };
             lead.push_str(&format!("{word} {}\n", case.id));
             // One cause often fails many tests in the same words, apart from the place in each.
-            let words = case.message.lines().next().map(|it| {
-                it.split_once(": ")
-                    .filter(|it| it.0.contains(':'))
-                    .map_or(it, |it| it.1)
+            let words = case.message.lines().next().map(|line| {
+                line.split_once(": ")
+                    .filter(|halves| halves.0.contains(':'))
+                    .map_or(line, |halves| halves.1)
             });
             let first = *explained
                 .entry((words, case.message.lines().nth(1)))

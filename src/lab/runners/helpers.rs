@@ -134,11 +134,11 @@ impl Runner for Node {
             .any(|flag| setting.command.contains(flag) || options.to_string_lossy().contains(flag));
         let preload = setting
             .scripts
-            .map(|it| it.join("node_modules/preload.cjs"));
+            .map(|scripts| scripts.join("node_modules/preload.cjs"));
         // Not every program that passes NODE_OPTIONS on knows its escapes.
         let preload = preload
             .as_ref()
-            .and_then(|it| it.to_str())
+            .and_then(|path| path.to_str())
             .filter(|path| !path.contains(['"', '\\']));
         if let Some(preload) = preload.filter(|_| !is_confined) {
             job.add_to("NODE_OPTIONS", &format!("--require \"{preload}\""));

@@ -87,7 +87,7 @@ impl Runners {
             Box::new(helpers::Node),
             Box::new(helpers::Rspec),
         ];
-        for reports in Ecosystem::each().filter_map(|it| it.results.as_ref()) {
+        for reports in Ecosystem::each().filter_map(|ecosystem| ecosystem.results.as_ref()) {
             all.push(Box::new(declared::Declared::new(reports)));
         }
         Self(all)
@@ -127,7 +127,7 @@ impl<'a> Collector<'a> {
         let setting = Setting {
             command: &Command::of(&gate.run, &dir),
             focus: gate.focus.as_ref(),
-            scripts: helpers.as_ref().map(|it| it.scripts.as_path()),
+            scripts: helpers.as_ref().map(|helpers| helpers.scripts.as_path()),
         };
         runners
             .0
@@ -136,8 +136,9 @@ impl<'a> Collector<'a> {
         if let Some((helpers, focus)) = helpers.as_ref().zip(setting.focus) {
             helpers.tell(focus);
         }
-        let is_declared = |it: &Ecosystem| {
-            it.results.is_some() && it.signs.iter().any(|sign| dir.join(sign).exists())
+        let is_declared = |ecosystem: &Ecosystem| {
+            ecosystem.results.is_some()
+                && ecosystem.signs.iter().any(|sign| dir.join(sign).exists())
         };
         let may_leave_reports = gate.report.is_some()
             || runners.reports().next().is_some()

@@ -171,10 +171,10 @@ fn criteria_are_read_as_people_and_tools_write_them() {
             "Whole All|FollowUp a b|FollowUp c",
         ),
     ] {
-        let word = |it: &Criterion| {
+        let word = |criterion: &Criterion| {
             let marks = [
-                (it.doubt.is_some(), "Doubtful "),
-                (it.is_unchanged(), "Unchanged "),
+                (criterion.doubt.is_some(), "Doubtful "),
+                (criterion.is_unchanged(), "Unchanged "),
             ];
             let marks = String::from_iter(
                 marks
@@ -182,7 +182,7 @@ fn criteria_are_read_as_people_and_tools_write_them() {
                     .filter(|(holds, _)| *holds)
                     .map(|(_, mark)| *mark),
             );
-            format!("{marks}{:?} {}", it.kind, it.text).replace("Listed ", "")
+            format!("{marks}{:?} {}", criterion.kind, criterion.text).replace("Listed ", "")
         };
         let found = Vec::from_iter(read(markdown).iter().map(word)).join("|");
         if found != expected {
@@ -199,8 +199,8 @@ fn only_an_edit_changes_a_key() {
     assert_eq!(read(&first)[0].key, read(&moved)[1].key);
     assert_eq!(read(&first)[0].key, read(&edited)[0].key);
     assert_ne!(read(&first)[1].key, read(&edited)[1].key);
-    let [first, moved, edited] =
-        [first, moved, edited].map(|it| essence(&Requirement::read(&it).in_any_order()));
+    let [first, moved, edited] = [first, moved, edited]
+        .map(|markdown| essence(&Requirement::read(&markdown).in_any_order()));
     assert!(first == moved && first != edited);
 }
 

@@ -70,7 +70,7 @@ impl<'a> Facts<'a> {
     /// Why the control for the whole suite does not pass, if it does not. It has to pass as many tests as the change did:
     /// one that skips itself for want of a server could have caught a fault.
     pub fn why_suite_fails_among_faults(&self, after: &BTreeSet<String>) -> Step<Option<String>> {
-        let report = self.run_control(&self.unstoppable_test_gates(), after)?;
+        let report = self.run_control(&self.thorough_test_gates(), after)?;
         Ok(report.0.iter().find_map(|result| self.shortfall(result)))
     }
 
@@ -79,7 +79,7 @@ impl<'a> Facts<'a> {
         if !self.seals_faults() && self.has_worked_in_scratch(gate) {
             return Ok(None);
         }
-        let report = self.run_control(&self.unstoppable_test_gates(), &BTreeSet::new())?;
+        let report = self.run_control(&self.thorough_test_gates(), &BTreeSet::new())?;
         let failed = report.of(gate).filter(|result| !self.is_good(result));
         Ok(failed.and_then(|result| self.shortfall(result)))
     }

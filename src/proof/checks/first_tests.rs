@@ -55,7 +55,7 @@ fn objection(facts: &Facts, section: &mut Section) -> Step<Option<String>> {
             _ => needs_failure = true,
         }
     }
-    let gates = facts.unstoppable_test_gates();
+    let gates = facts.thorough_test_gates();
     if tests.is_empty() || gates.is_empty() {
         return Ok((tests.is_empty() && needs_failure).then(|| "no test was written".to_owned()));
     }

@@ -71,7 +71,7 @@ fn blame(facts: &Facts, section: &mut Section) {
         // A gate that finds no program is the machine's fault if it finds none on the branch point either.
         let alone = Order::on(
             &facts.change.point,
-            Experiment::BaseAlone,
+            Experiment::ProgramOnBase,
             vec![gate.alone()],
         );
         let on_baseline = facts
@@ -214,7 +214,7 @@ fn has_failed_in_scratch(facts: &Facts) -> bool {
     let is_unaltered = |experiment: &Experiment| match experiment {
         // A mutant that was not sealed in may have spoilt what every later run needs.
         Experiment::Unaltered { after } => after.is_empty() || facts.seals_faults(),
-        other => matches!(other, Experiment::Control | Experiment::Alone),
+        other => matches!(other, Experiment::InScratch | Experiment::Alone),
     };
     let mut failures = facts
         .results

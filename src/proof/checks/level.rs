@@ -120,7 +120,7 @@ fn level(facts: &Facts) -> Step<Proof> {
     if let Some(proof) = shown_by_baseline(facts, &tests) {
         return Ok(proof);
     }
-    // Otherwise the run on the old code would be that of the baseline, or that of the change.
+    // A run on the old code says something new only if both code and tests have changed, or a gate has no baseline.
     let roles = &facts.change.roles;
     let is_mixed = roles.has_changes_under_test
         && (roles.has_test_changes || facts.touched().next().is_some());
@@ -195,7 +195,7 @@ fn without_old_tests(facts: &Facts, mut proof: Proof) -> Option<Proof> {
 
 fn shown_by_probe(facts: &Facts) -> Step<Proof> {
     let unexercised = |why| Ok(plain(ProofLevel::Unexercised, why));
-    let (roles, mut gates) = (&facts.change.roles, facts.unstoppable_test_gates());
+    let (roles, mut gates) = (&facts.change.roles, facts.thorough_test_gates());
     if roles.sources.is_empty() && roles.has_new_dependencies && !gates.is_empty() {
         return Ok(plain(
             ProofLevel::Exercised,

@@ -26,7 +26,7 @@ pub fn results<'a>(
     let new_tests = facts.new_tests();
     let gates = match scope {
         Scope::NewTests => facts.narrowed(&new_tests, false),
-        Scope::All => facts.unstoppable_test_gates(),
+        Scope::All => facts.thorough_test_gates(),
     };
     if gates.is_empty() {
         return Ok(Vec::new());

@@ -132,7 +132,7 @@ pub fn check_scripts(facts: &Facts) -> Section {
     if !facts.is_accepted() || !OldTests::of(facts).failures().is_empty() {
         return Section::default();
     }
-    // The tooling goes back by itself first. Under the old program it could pass, and hide what it says of the new one.
+    // The tooling goes back by itself first. If the script under test went back with it, the two would pass as they did before.
     let tooling = Vec::from_iter(scripts.iter().copied().filter(|script| script.is_tooling));
     let section = replay_scripts(facts, &tooling);
     // Where single tests are known, a script cannot leave one out or hide its failure unnoticed.

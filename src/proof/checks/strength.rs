@@ -35,8 +35,8 @@ enum Fate {
     Untried,
     Caught,
     Unviable,
-    /// No test failed. It has survived once that holds of the whole suite.
-    Passed,
+    /// No test failed, but not all have run. It has survived once they have.
+    NotCaughtYet,
     Survived,
 }
 
@@ -121,6 +121,7 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Strength, Section) {
             format!("no test notices a fault in {places}"),
         );
     }
+    // Those that the budget did not reach are only unproven, even under `require`. The user has set that budget too.
     if let Some(why) = &strength.why_untried {
         let effect = if is_required {
             Effect::Blocks(Reason::GateError)
@@ -179,7 +180,7 @@ impl<'a> Trial<'a> {
 
     /// The mutants that are still to be tried.
     fn open(&self) -> Vec<usize> {
-        self.with(&[Fate::Untried, Fate::Passed])
+        self.with(&[Fate::Untried, Fate::NotCaughtYet])
     }
 
     fn is_over(&self) -> bool {
@@ -259,12 +260,12 @@ impl<'a> Trial<'a> {
 
     fn try_on_suite(&mut self, indices: &[usize]) -> Step<(Fate, &'a Report)> {
         let facts = self.facts;
-        let mut gates = facts.unstoppable_test_gates();
+        let mut gates = facts.thorough_test_gates();
         for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
             focus.stops_early = indices.len() == 1 && self.unreliable.is_empty();
         }
         let (mut fate, report) = self.try_with(indices, gates, &facts.results.gates)?;
-        if fate == Fate::Passed {
+        if fate == Fate::NotCaughtYet {
             // Fewer tests have passed than on the change. That is the mutant's doing only if all pass without it.
             let is_sound = !facts.seals_faults() || self.suite_passes(&BTreeSet::new())?;
             fate = if is_sound {
@@ -386,7 +387,7 @@ impl<'a> Trial<'a> {
                 .is_some_and(|tests| tests.failed <= result.failed_tests.len());
             match result.status {
                 _ if result.setup_failed => Fate::Unviable,
-                GateStatus::Passed => Fate::Passed,
+                GateStatus::Passed => Fate::NotCaughtYet,
                 GateStatus::Failed if !test_gates.iter().any(|gate| gate.name == result.name) => {
                     Fate::Unviable
                 }
@@ -398,7 +399,7 @@ impl<'a> Trial<'a> {
                 GateStatus::Failed if self.catchers(result).next().is_some() => Fate::Caught,
                 GateStatus::Failed if !has_loaded => Fate::Unviable,
                 // Only its coverage falls short, or what failed anyway.
-                GateStatus::Failed if passed(Some(result)) >= expected => Fate::Passed,
+                GateStatus::Failed if passed(Some(result)) >= expected => Fate::NotCaughtYet,
                 GateStatus::Failed if result.failed_tests.is_empty() => Fate::Caught,
                 _ => Fate::Untried,
             }
@@ -411,7 +412,7 @@ impl<'a> Trial<'a> {
         let otherwise = if test_gates.iter().all(has_run_all) {
             Fate::Survived
         } else {
-            Fate::Passed
+            Fate::NotCaughtYet
         };
         [Fate::Unviable, Fate::Caught, Fate::Untried]
             .into_iter()

@@ -141,7 +141,7 @@ fn message(cx: &Context, merge: Option<&Merge>, amends: bool) -> Result<String> 
         (Some(merge), _) if !is_first && !merge.is_of_children => {
             message::of_merge(merge, occasion)
         }
-        _ if merge.is_some_and(|it| it.is_of_children)
+        _ if merge.is_some_and(|merge| merge.is_of_children)
             || (!cx.state.family.made.is_empty() && occasion.is_none()) =>
         {
             Topic::of_task(task, cx.state).message(cx.desired)?

@@ -34,7 +34,7 @@ pub fn description(cx: &Context) -> Result<String> {
         |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
     );
     let tests = evidence.tests.clone().unwrap_or_default();
-    let account = describe::evidence::account(cx.state);
+    let account = describe::account(cx.state);
     let mut values = json!({
         "unverified": verdict.doubt().map(|doubt| text::code_span(&doubt)),
         "awaits_approval": verdict.hold().is_some(),
@@ -43,8 +43,8 @@ pub fn description(cx: &Context) -> Result<String> {
         "mutants": evidence.mutant_counts(),
         "survivors": spans(evidence.mutants.survived.iter().map(ToString::to_string)),
         "lessons": spans(&evidence.lessons),
-    "race": Vec::from_iter(cx.state.family.race.iter().map(|it| json!({"agent": text::code_span(&it.agent), "chosen": it.chosen, "why": text::code_span(&it.why)}))),
-    "parts": spans(cx.desired.parts.list.iter().map(|it| it.title())),
+    "race": Vec::from_iter(cx.state.family.race.iter().map(|entrant| json!({"agent": text::code_span(&entrant.agent), "chosen": entrant.chosen, "why": text::code_span(&entrant.why)}))),
+    "parts": spans(cx.desired.parts.list.iter().map(|part| part.title())),
     "unproven": spans(evidence.unsettled()),
         "proof": evidence.proof,
         "proof_reason": text::code_span(&evidence.proof_reason),
@@ -62,7 +62,7 @@ pub fn description(cx: &Context) -> Result<String> {
         "explanation": cx.state.approvals.explanation.as_deref().map(quote),
         "task": text::code_span(&task.name),
         "task_name": text::one_line(&task.name, 300),
-        "confined": describe::evidence::is_confined(cx.state, found),
+        "confined": describe::is_confined(cx.state, found),
         "tree": found.tree,
         "rounds": text::count(cx.state.rounds_of(&cx.desired.config.repair.name), "check round"),
         "usage": cx.state.total_usage().to_string(),

@@ -261,8 +261,8 @@ fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<
     }
     let found = cx.found()?;
     // A lesson that the task has only just written is on trial itself.
-    let specs = found.change.forbidden.iter().map(|it| &it.spec);
-    for spec in BTreeSet::from_iter(specs.filter(|it| !found.change.lessons.contains(it))) {
+    let specs = found.change.forbidden.iter().map(|breach| &breach.spec);
+    for spec in BTreeSet::from_iter(specs.filter(|spec| !found.change.lessons.contains(spec))) {
         mark(MarkKind::Fired, spec);
         mark(MarkKind::Failed, &format!("the rule of {spec}"));
     }
@@ -270,7 +270,7 @@ fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<
         .results
         .gates
         .with(GateStatus::Failed)
-        .filter(|it| !found.verdict.evidence.inherited.contains(&it.name))
+        .filter(|gate| !found.verdict.evidence.inherited.contains(&gate.name))
     {
         // A test that the task has written itself cannot come back in another.
         match &gate.compared {

@@ -21,7 +21,7 @@ pub fn evaluate(cx: &Context, order: &Order) -> Result<WorkspaceFact> {
         is_mended: order.is_repeat
             && failed_before
                 .iter()
-                .any(|old| report.of(&old.name).is_some_and(|it| it.passed())),
+                .any(|old| report.of(&old.name).is_some_and(|result| result.passed())),
     };
     if !order.experiment.is_in_checkout() {
         let report = lab.run(order)?;
@@ -47,24 +47,24 @@ pub fn evaluate(cx: &Context, order: &Order) -> Result<WorkspaceFact> {
             cx, after.tree,
         )?));
     }
-    let mut unsettled = None;
+    let mut restless = None;
     if !report.is_complete() {
         let files = workspace.git.trees().changes(&before.tree, &after.tree)?;
-        unsettled = Some(
+        restless = Some(
             files
                 .into_iter()
                 .take(NAMED_FILES)
-                .map(|it| it.path)
+                .map(|file| file.path)
                 .collect(),
         );
     }
     let failed_tests = report
         .0
         .into_iter()
-        .flat_map(|it| it.failed_tests)
+        .flat_map(|result| result.failed_tests)
         .collect();
     Ok(WorkspaceFact::Evaluated {
-        unsettled,
+        restless,
         failed_tests,
     })
 }

@@ -39,14 +39,17 @@ pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact
     for (name, wanted) in children {
         write(cx, name, wanted, &branch)?;
     }
-    let kind = if children.iter().any(|it| it.1.kinship == Kinship::Part) {
+    let kind = if children
+        .iter()
+        .any(|child| child.1.kinship == Kinship::Part)
+    {
         "parts"
     } else {
         "attempts"
     };
     cx.control.note(format!(
         "{kind} to do: {}",
-        text::list(children.iter().map(|it| &it.1.slug), 10)
+        text::list(children.iter().map(|child| &child.1.slug), 10)
     ));
     // If the whole gets a round later on, it is told how the documents have changed since the first part began.
     if cx.state.family.goal.is_none() && !cx.desired.parts.list.is_empty() {
@@ -120,7 +123,7 @@ pub fn drop_children(cx: &Context, names: &[String]) -> Result<FamilyFact> {
 }
 
 pub fn gather(cx: &Context, gathering: &Gathering) -> FamilyFact {
-    if let Some(winner) = gathering.race.iter().find(|it| it.chosen) {
+    if let Some(winner) = gathering.race.iter().find(|entrant| entrant.chosen) {
         cx.control
             .note(format!("{} wins: {}", winner.agent, winner.why));
         Ledger(cx.project).mark(&cx.desired.task.name, MarkKind::Won, &winner.agent, None);
@@ -133,7 +136,7 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
         cx.observed
             .children
             .iter()
-            .filter(|it| names.contains(&it.name)),
+            .filter(|child| names.contains(&child.name)),
     );
     // Where no single test is known, all of an attempt's count as one.
     let tests_of = |attempt: &Child| -> BTreeSet<String> {
@@ -146,11 +149,14 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
             .cloned()
             .collect()
     };
-    let total = attempts.iter().map(|it| tests_of(it).len().max(1)).sum();
+    let total = attempts
+        .iter()
+        .map(|attempt| tests_of(attempt).len().max(1))
+        .sum();
     let mut scores = Vec::new();
     for code in &attempts {
         let mut passed = tests_of(code).len().max(1);
-        for tests in attempts.iter().filter(|it| it.name != code.name) {
+        for tests in attempts.iter().filter(|attempt| attempt.name != code.name) {
             cx.control.note(format!(
                 "running the tests of {} on the code of {}",
                 tests.slug, code.slug
@@ -179,16 +185,20 @@ fn passes(cx: &Context, code: &TreeId, tests: &TreeId, wanted: &BTreeSet<String>
         tests: wanted.iter().cloned().collect(),
         stops_early: false,
     });
-    let mut gates = Vec::from_iter(config.gates.iter().filter(|it| !change::is_linter(it)).map(
-        |it| Gate {
-            focus: focus.clone(),
-            ..it.clone()
-        },
-    ));
-    let names = Vec::from_iter(gates.iter().map(|it| it.name.clone()));
+    let mut gates = Vec::from_iter(
+        config
+            .gates
+            .iter()
+            .filter(|gate| !change::is_linter(gate))
+            .map(|gate| Gate {
+                focus: focus.clone(),
+                ..gate.clone()
+            }),
+    );
+    let names = Vec::from_iter(gates.iter().map(|gate| gate.name.clone()));
     for gate in &mut gates {
         gate.after.append(&mut gate.needs);
-        gate.after.retain(|it| names.contains(it));
+        gate.after.retain(|name| names.contains(name));
     }
     let report = cx.lab()?.run(&Order {
         experiment: Experiment::OldCode {
@@ -209,8 +219,8 @@ fn passes(cx: &Context, code: &TreeId, tests: &TreeId, wanted: &BTreeSet<String>
         .flat_map(|result| result.cases().unwrap_or_default());
     Ok(BTreeSet::from_iter(
         cases
-            .filter(|it| it.status == CaseStatus::Passed && wanted.contains(&it.id))
-            .map(|it| it.id),
+            .filter(|case| case.status == CaseStatus::Passed && wanted.contains(&case.id))
+            .map(|case| case.id),
     )
     .len())
 }

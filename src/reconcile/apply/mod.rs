@@ -2,7 +2,6 @@
 //!
 //! It is pure, like `decide`, so that the simulation runs the real rules.
 
-mod cluster;
 mod delivery;
 mod family;
 mod remote;
@@ -73,7 +72,7 @@ impl State {
                     .as_ref()
                     .is_some_and(|halt| halt.reason == Reason::Disputed);
                 if let Some(question) = self.attempts.question.take() {
-                    // The question is settled, and no longer part of the account of the work.
+                    // The question is answered, and no longer part of the account of the work.
                     if let Some(account) = self.generation.accounts.last_mut() {
                         let lines = reply::lines(&account.text)
                             .into_iter()

@@ -244,7 +244,7 @@ impl State {
             self.history
                 .setbacks
                 .iter_mut()
-                .for_each(|it| it.is_taught = true);
+                .for_each(|setback| setback.is_taught = true);
         }
         if dispatch.purpose == Purpose::Feedback {
             self.owe_reply(&message);

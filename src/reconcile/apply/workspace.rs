@@ -130,7 +130,7 @@ impl State {
             }
             WorkspaceFact::Acknowledged(acknowledged) => self.acknowledge(acknowledged),
             WorkspaceFact::Evaluated {
-                unsettled: None,
+                restless: None,
                 failed_tests,
             } => {
                 let known = &mut self.generation.failed_tests;
@@ -138,7 +138,7 @@ impl State {
                 known.extend(failed_tests.into_iter().take(room));
             }
             WorkspaceFact::Evaluated {
-                unsettled: Some(files),
+                restless: Some(files),
                 ..
             } => {
                 let which = if files.is_empty() {

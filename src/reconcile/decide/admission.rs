@@ -1,19 +1,21 @@
-//! Whether a task may be worked on at all. These rules hold for every executor.
+//! Whether a task may be worked on at all: it is not discarded, its dependencies are merged, and nothing that it is
+//! held to got weaker during an agent's run. These rules hold for every executor.
 
-use super::turn::{Step, stop};
-use super::{configuration, dependencies, discard, team};
+use super::team;
+use super::turn::{Step, await_approval, stop};
 use crate::config::{Phase, Work};
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
-use crate::reconcile::action::{Action, ForgeQuestion, Origin};
+use crate::reconcile::action::{Action, Awaited, ForgeQuestion, Origin};
 use crate::reconcile::desired::{Desired, Mode, Venue};
-use crate::reconcile::observed::{Elsewhere, Observed};
-use crate::reconcile::state::{Placement, State};
+use crate::reconcile::observed::{Dependencies, Dependency, Elsewhere, Observed};
+use crate::reconcile::state::{Discard, Placement, State};
+use crate::text;
 
 pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     stay_where_started(desired, state)?;
     finish_if_merged(desired, state, observed)?;
-    discard::carry_out(state)?;
+    carry_out(state)?;
     let task = &desired.task;
     let is_started = state.placement.is_started();
     // Once a task is started its `status` is only our mirror, which an agent may have scribbled on.
@@ -35,7 +37,7 @@ pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
         }
         _ => {}
     }
-    configuration::guard(state, observed)?;
+    guard(state, observed)?;
     if desired.config.suspend {
         return stop(Reason::Suspended, "the task is suspended");
     }
@@ -122,7 +124,7 @@ pub fn origin(desired: &Desired, state: &State, observed: &Observed) -> Step<Ori
     {
         return Err(Action::Poll(None));
     }
-    match dependencies::origin(&observed.dependencies, may_stack) {
+    match origin_among(&observed.dependencies, may_stack) {
         Ok(_) if desired.options.venue == Venue::InPlace => Ok(Origin::InPlace),
         Ok(origin) => Ok(origin),
         // A dependency may have been merged on the remote.
@@ -153,4 +155,135 @@ pub fn poll(desired: &Desired, state: &State) -> Step {
 
 pub fn may_poll(desired: &Desired, state: &State) -> bool {
     team::uses_remote(desired) && !state.command.has_polled
+}
+
+pub fn guard(state: &State, observed: &Observed) -> Step {
+    if let Some(diff) = suspect_edit(state, observed) {
+        let tree = observed
+            .workspace
+            .as_ref()
+            .map(|workspace| workspace.tree.clone())
+            .unwrap_or_default();
+        let how = if state.placement.is_in_place() {
+            "changed"
+        } else {
+            "got weaker"
+        };
+        let message =
+            format!("trellis's configuration {how} during an agent's run, which needs approval");
+        return await_approval(Awaited::Configuration { tree, diff }, message);
+    }
+    let Some(now) = &observed.strictness else {
+        return Ok(());
+    };
+    for (task, before) in &observed.guarded_by_others {
+        if let Some(weakening) = before.weakenings(&now.project).first() {
+            let message = format!(
+                "the project's configuration got weaker during a run of {task}: {weakening}\n  help: undo that, or run \
+                 `trellis approve {}`",
+                text::quoted(task)
+            );
+            return stop(Reason::ProtectedChange, message);
+        }
+    }
+    Ok(())
+}
+
+/// What has changed since this task's agent was started and needs approval, for a person to read.
+pub fn suspect_edit(state: &State, observed: &Observed) -> Option<String> {
+    let mut diff = String::new();
+    // In place the agent works among these files, so any edit to them counts.
+    if let (Some(old), Some(new)) = (&state.approvals.guarded, &observed.configuration) {
+        for name in old
+            .keys()
+            .chain(new.keys().filter(|name| !old.contains_key(*name)))
+        {
+            let [old, new] = [old, new].map(|files| files.get(name).map_or("", String::as_str));
+            if old.trim_end() != new.trim_end() {
+                diff += &text::unified_diff(name, old, new);
+            }
+        }
+    } else if let (Some(old), Some(new)) = (&state.approvals.strictness, &observed.strictness) {
+        let mut weakenings = old.task.weakenings(&new.task);
+        // The task's own file may hide from it what the other tasks would lose.
+        for weakening in old.project.weakenings(&new.project) {
+            if !weakenings.contains(&weakening) {
+                weakenings.push(weakening);
+            }
+        }
+        diff = weakenings.join("\n");
+    }
+    (!diff.is_empty()).then_some(diff)
+}
+
+/// Where the task may start from, or what it waits for.
+fn origin_among(dependencies: &Dependencies, may_stack: bool) -> Result<Origin, String> {
+    let Dependencies { base, tips, tasks } = dependencies;
+    // The tips of the base that hold every dependency so far.
+    let mut tips = tips.clone();
+    for task in tasks {
+        let name = &task.name;
+        if task.is_discarded {
+            return Err(format!(
+                "{name} was discarded; restart it, or take it out of `depends_on`"
+            ));
+        }
+        if is_completed_by_hand(task) {
+            continue;
+        }
+        let Some(held_by) = &task.held_by else {
+            if task.is_merged {
+                continue;
+            }
+            return Err(format!("{name} is not merged yet"));
+        };
+        tips.retain(|tip| held_by.contains(tip));
+        if !tips.is_empty() {
+            continue;
+        }
+        return match &task.branch {
+            _ if task.is_merged => Err(format!(
+                "{name} is merged, but {base} does not hold it here yet"
+            )),
+            Some(branch) if may_stack && task.has_converged && tasks.len() == 1 => {
+                Ok(Origin::Stacked {
+                    task: name.clone(),
+                    branch: branch.clone(),
+                })
+            }
+            _ => Err(format!("{name} is not merged yet")),
+        };
+    }
+    Ok(tips.into_iter().next().map_or(Origin::Base, Origin::Tip))
+}
+
+fn is_completed_by_hand(task: &Dependency) -> bool {
+    // In place, an agent could have written that status.
+    task.is_marked_completed && !task.is_merged && (task.is_archived || !task.is_in_place)
+}
+
+/// A discarded task never counts as done, and nothing more is done for it.
+pub fn carry_out(state: &State) -> Step {
+    match &state.discard {
+        None => Ok(()),
+        // Another try is for the next command.
+        Some(_) if let Some(blocked) = &state.command.blocked => {
+            stop(blocked.reason, &blocked.message)
+        }
+        Some(Discard { is_done: false, .. }) => Err(Action::Discard),
+        Some(Discard { restarts: true, .. }) => Err(Action::Restart),
+        Some(Discard {
+            kept: Some(name), ..
+        }) => stop(
+            Reason::Discarded,
+            format!(
+                "the task is given up. Its work is kept: `git branch recovered {name}` brings it back"
+            ),
+        ),
+        Some(_) if state.placement.is_in_place() => stop(
+            Reason::Discarded,
+            "the task is given up. Its edits are among your own files, and stay there",
+        ),
+        Some(_) => stop(Reason::Discarded, "the task is given up"),
+    }
 }

@@ -67,7 +67,7 @@ pub fn before_run(
             .delivery
             .incoming
             .as_ref()
-            .is_some_and(|it| it.commit != point.commit);
+            .is_some_and(|merge| merge.commit != point.commit);
     if desired.config.baseline != BaselinePolicy::Require || is_merging {
         return Ok(());
     }
@@ -87,7 +87,7 @@ pub fn before_run(
     wake_if_mended(desired, state, workspace)?;
     let age = inherited
         .iter()
-        .find_map(|it| it.age(now))
+        .find_map(|result| result.age(now))
         .map(|age| format!(" (tried {age})"))
         .unwrap_or_default();
     let message = format!(
@@ -96,9 +96,9 @@ pub fn before_run(
         point.commit.short(),
         with_causes(&inherited)
     );
-    let ways: Option<Vec<String>> = inherited.iter().map(|it| it.way_round()).collect();
+    let ways: Option<Vec<String>> = inherited.iter().map(|result| result.way_round()).collect();
     let help = ways
-        .and_then(|mut it| it.pop())
+        .and_then(|mut ways| ways.pop())
         .map(|way| format!("\n  help: mend that, or {way}"));
     stop(Reason::BaseBroken, message + &help.unwrap_or_default())
 }

@@ -19,7 +19,7 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
         Action::Provide(children) => Some(Fact::Family(FamilyFact::Planned(
             children
                 .iter()
-                .map(|(name, it)| (name.clone(), it.slug.clone()))
+                .map(|(name, wanted)| (name.clone(), wanted.slug.clone()))
                 .collect(),
         ))),
         Action::Drop(names) => Some(Fact::Family(FamilyFact::Dropping(names.clone()))),

@@ -55,7 +55,10 @@ impl Turn<'_> {
     /// Which kind of children the task has or is to have.
     pub(super) fn kinship_of_children(&self) -> Option<Kinship> {
         let Self { desired, state, .. } = *self;
-        let (family, wanted) = (&state.family, desired.children.first().map(|it| it.kinship));
+        let (family, wanted) = (
+            &state.family,
+            desired.children.first().map(|child| child.kinship),
+        );
         if !family.race.is_empty() && wanted != Some(Kinship::Part) {
             return Some(Kinship::Attempt);
         }
@@ -68,12 +71,12 @@ impl Turn<'_> {
             .config
             .phases
             .iter()
-            .filter(|it| it.work == Work::Agent(Role::Implement));
+            .filter(|phase| phase.work == Work::Agent(Role::Implement));
         let has_begun = implementing
-            .any(|it| state.is_done(&it.name) || state.attempts_of(&it.name) > 0)
+            .any(|phase| state.is_done(&phase.name) || state.attempts_of(&phase.name) > 0)
             || state.delivery.commit().is_some()
             || state.generation.start.as_ref().is_some_and(|tree| {
-                Some(tree) != state.placement.point().map(|it| &it.tree)
+                Some(tree) != state.placement.point().map(|point| &point.tree)
                     && state.first_tests.is_none()
             });
         wanted.filter(|kind| {
@@ -89,8 +92,8 @@ impl Turn<'_> {
                 .state
                 .family
                 .all()
-                .chain(taken.iter().map(|it| &it.0))
-                .any(|it| it == name)
+                .chain(taken.iter().map(|child| &child.0))
+                .any(|other| other == name)
         };
         let numbered = (2..).map(|number| format!("{first}.{number}"));
         std::iter::once(first.clone())
@@ -106,11 +109,11 @@ impl Turn<'_> {
     /// Tells the children to give up that are at work and `is_unwanted`.
     pub(super) fn drop_children(&self, is_unwanted: impl Fn(&Child) -> bool) -> Step {
         let begun = &self.state.family.dropping;
-        let unwanted = self.children.iter().filter(|it| {
-            begun.contains(&it.name)
-                || (!it.has_landed() && !self.is_dropped(it) && is_unwanted(it))
+        let unwanted = self.children.iter().filter(|child| {
+            begun.contains(&child.name)
+                || (!child.has_landed() && !self.is_dropped(child) && is_unwanted(child))
         });
-        let names = Vec::from_iter(unwanted.map(|it| it.name.clone()));
+        let names = Vec::from_iter(unwanted.map(|child| child.name.clone()));
         if names.is_empty() {
             Ok(())
         } else {
@@ -121,7 +124,10 @@ impl Turn<'_> {
     /// What the `children` have claimed, said and had approved.
     pub(super) fn inheritance(&self, children: &[&Child]) -> Gathering {
         let mut gathering = Gathering {
-            was_confined: children.iter().map(|it| it.state.was_confined()).min(),
+            was_confined: children
+                .iter()
+                .map(|child| child.state.was_confined())
+                .min(),
             ..Gathering::default()
         };
         let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
@@ -134,11 +140,11 @@ impl Turn<'_> {
             for row in &state.history.reported.criteria {
                 let all = || self.desired.criteria.iter();
                 let own = all()
-                    .find(|it| it.key == row.key)
-                    .or(all().find(|it| it.text == row.text))
-                    .or(all().find(|it| letters(&it.text) == letters(&row.text)));
+                    .find(|criterion| criterion.key == row.key)
+                    .or(all().find(|criterion| criterion.text == row.text))
+                    .or(all().find(|criterion| letters(&criterion.text) == letters(&row.text)));
                 gathering.claims.ties.extend(
-                    own.map(|it| it.key.clone())
+                    own.map(|criterion| criterion.key.clone())
                         .zip(state.claims.ties.get(&row.key).cloned()),
                 );
             }
@@ -154,7 +160,7 @@ impl Turn<'_> {
                 .generation
                 .accounts
                 .iter()
-                .filter(|it| it.role == Role::Implement)
+                .filter(|account| account.role == Role::Implement)
                 .cloned()
             {
                 account.phase.clone_from(slug);

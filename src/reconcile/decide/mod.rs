@@ -11,13 +11,9 @@
 mod admission;
 pub mod base;
 mod conduct;
-mod configuration;
 mod delivery;
-mod dependencies;
-mod discard;
 mod family;
 pub mod landing;
-pub mod merging;
 mod parts;
 mod phases;
 pub mod race;
@@ -127,7 +123,7 @@ pub fn has_delivered_all(desired: &Desired, state: &State, tree: Option<&TreeId>
     let has_delivered =
         phases.any(|phase| phase.work == Work::Deliver && state.is_done(&phase.name));
     let is_picked = state.family.picked.is_none()
-        || state.family.picked.as_ref() == state.family.winner().map(|it| &it.agent);
+        || state.family.picked.as_ref() == state.family.winner().map(|winner| &winner.agent);
     state.delivery.commit().is_some()
         && (state.delivery.is_merged() || (has_delivered && is_current && is_picked))
 }
@@ -139,10 +135,10 @@ pub fn awaits_tests(desired: &Desired, state: &State) -> bool {
             .config
             .phases
             .iter()
-            .filter(move |it| it.work == Work::Agent(role))
+            .filter(move |phase| phase.work == Work::Agent(role))
     };
-    let has_begun =
-        with(Role::Implement).any(|it| state.is_done(&it.name) || state.attempts_of(&it.name) > 0);
+    let has_begun = with(Role::Implement)
+        .any(|phase| state.is_done(&phase.name) || state.attempts_of(&phase.name) > 0);
     with(Role::Test).next().is_some()
         && !state.generation.has_tests
         && !has_begun
@@ -179,7 +175,7 @@ pub fn last_acknowledgement(
     state: &State,
     observed: &Observed,
 ) -> Option<Action> {
-    if state.intent.is_none() || configuration::suspect_edit(state, observed).is_some() {
+    if state.intent.is_none() || admission::suspect_edit(state, observed).is_some() {
         return None;
     }
     let step = workspace::acknowledge(desired, state, observed.workspace.as_ref()?);

@@ -13,12 +13,12 @@ impl Turn<'_> {
         let Self { desired, state, .. } = *self;
         self.drop_children(|child| !desired.children.iter().any(|part| part.slug == child.slug))?;
         let child_for = |part: &Wanted| {
-            self.children
-                .iter()
-                .rfind(|it| it.slug == part.slug && (!self.is_dropped(it) || it.has_landed()))
+            self.children.iter().rfind(|child| {
+                child.slug == part.slug && (!self.is_dropped(child) || child.has_landed())
+            })
         };
         let is_done = |part: &Wanted| {
-            child_for(part).is_some_and(|it| it.has_landed() && it.digest == part.digest)
+            child_for(part).is_some_and(|child| child.has_landed() && child.digest == part.digest)
         };
         let mut due = Vec::new();
         let mut waits = Vec::new();
@@ -28,7 +28,7 @@ impl Turn<'_> {
                 .iter()
                 .all(|other| !part.needs.contains(&other.slug) || is_done(other));
             // A task that has landed never reopens, so an edit to its part gets a new one.
-            match child_for(part).filter(|it| !it.has_landed()) {
+            match child_for(part).filter(|child| !child.has_landed()) {
                 Some(child) if child.digest != part.digest && !child.is_over() => {
                     due.push((child.name.clone(), part.clone()))
                 }
@@ -42,12 +42,17 @@ impl Turn<'_> {
             .workspace
             .landed_parts
             .as_ref()
-            .filter(|it| state.family.taken.as_ref() != Some(&it.tip));
+            .filter(|landed| state.family.taken.as_ref() != Some(&landed.tip));
         // A real merge needs a commit, and nothing is committed before the whole is proven.
-        let merge = landed.filter(|it| it.is_fast_forward || is_complete);
-        let merge =
-            merge.map(|it| self.merge_of(&it.tip, state.family.branch(&desired.task.name), None));
-        let done: Vec<&Child> = self.children.iter().filter(|it| it.has_landed()).collect();
+        let merge = landed.filter(|landed| landed.is_fast_forward || is_complete);
+        let merge = merge.map(|landed| {
+            self.merge_of(&landed.tip, state.family.branch(&desired.task.name), None)
+        });
+        let done: Vec<&Child> = self
+            .children
+            .iter()
+            .filter(|child| child.has_landed())
+            .collect();
         let mut gathering = Gathering {
             merge,
             ..self.inheritance(&done)
@@ -78,7 +83,7 @@ impl Turn<'_> {
                 .phases
                 .iter()
                 .filter(stays)
-                .map(|it| it.name.clone())
+                .map(|phase| phase.name.clone())
                 .collect();
             return Err(Action::Gather(Box::new(gathering)));
         }

@@ -47,7 +47,7 @@ impl Turn<'_> {
                     .history
                     .setbacks
                     .iter()
-                    .any(|it| it.is_feedback && !it.is_taught)
+                    .any(|setback| setback.is_feedback && !setback.is_taught)
             {
                 return Err(
                     self.attempt(phase, Some("the feedback may be worth a lesson".to_owned()))
@@ -121,7 +121,7 @@ impl Turn<'_> {
             .delivery
             .incoming
             .as_ref()
-            .is_some_and(|it| !it.is_of_children);
+            .is_some_and(|merge| !merge.is_of_children);
         match self.kinship_of_children() {
             _ if is_merging && !self.state.family.gathered.is_empty() => Ok(()),
             Some(Kinship::Part) => self.assemble_parts(),

@@ -125,7 +125,7 @@ impl Turn<'_> {
             };
         }
         let attempts = self.enter()?;
-        let mut race = Vec::from_iter(attempts.iter().map(|it| entrant(it)));
+        let mut race = Vec::from_iter(attempts.iter().map(|attempt| entrant(attempt)));
         if let Some(place) = self.picked(&race) {
             return self.crown(race, place, None);
         }
@@ -136,24 +136,27 @@ impl Turn<'_> {
                 Reason::Suspended | Reason::DailyBudget | Reason::Locked
             )
         };
-        let has_ended = |it: &&Child| {
-            it.is_over()
-                || (it.state.seen.documents == self.desired.documents_digest
-                    && it.rest().is_some_and(|it| !is_held_up(it.reason)))
-                || it
+        let has_ended = |child: &&Child| {
+            child.is_over()
+                || (child.state.seen.documents == self.desired.documents_digest
+                    && child.rest().is_some_and(|rest| !is_held_up(rest.reason)))
+                || child
                     .rest()
-                    .is_some_and(|it| it.reason.state() == TaskState::Blocked)
+                    .is_some_and(|rest| rest.reason.state() == TaskState::Blocked)
         };
         let converged = Vec::from_iter(
             (0..race.len()).filter_map(|place| Some((place, race[place].commit.clone()?))),
         );
         if !attempts.iter().all(has_ended) || converged.is_empty() {
             let words = text::list(
-                race.iter().map(|it| format!("{} ({})", it.agent, it.why)),
+                race.iter()
+                    .map(|entrant| format!("{} ({})", entrant.agent, entrant.why)),
                 8,
             );
             return if attempts.iter().all(has_ended)
-                && race.iter().all(|it| it.state == TaskState::Stalled)
+                && race
+                    .iter()
+                    .all(|entrant| entrant.state == TaskState::Stalled)
             {
                 stop(
                     Reason::IterationsExhausted,
@@ -196,13 +199,13 @@ impl Turn<'_> {
     /// The attempt of each agent, once all have been made and have the task's documents.
     fn enter(&self) -> Step<Vec<&Child>> {
         let wanted = &self.desired.children;
-        self.drop_children(|child| !wanted.iter().any(|it| it.slug == child.slug))?;
+        self.drop_children(|child| !wanted.iter().any(|attempt| attempt.slug == child.slug))?;
         let (mut attempts, mut due) = (Vec::new(), Vec::new());
         for attempt in wanted {
             match self
                 .children
                 .iter()
-                .rfind(|it| it.slug == attempt.slug && !self.is_dropped(it))
+                .rfind(|child| child.slug == attempt.slug && !self.is_dropped(child))
             {
                 Some(child) if child.digest == attempt.digest || child.is_over() => {
                     attempts.push(child)
@@ -219,8 +222,8 @@ impl Turn<'_> {
     }
 
     fn picked(&self, race: &[Entrant]) -> Option<usize> {
-        race.iter().position(|it| {
-            Some(&it.agent) == self.state.family.picked.as_ref() && it.commit.is_some()
+        race.iter().position(|entrant| {
+            Some(&entrant.agent) == self.state.family.picked.as_ref() && entrant.commit.is_some()
         })
     }
 
@@ -230,7 +233,7 @@ impl Turn<'_> {
             criteria_met: reported
                 .criteria
                 .iter()
-                .filter(|it| it.state == CriterionState::Met)
+                .filter(|row| row.state == CriterionState::Met)
                 .count(),
             tests_passed: self
                 .state
@@ -252,27 +255,31 @@ impl Turn<'_> {
     fn crown(&self, mut race: Vec<Entrant>, place: usize, replaced: Option<CommitId>) -> Step {
         if self.picked(&race) == Some(place) {
             race.iter_mut()
-                .filter(|it| it.chosen)
-                .for_each(|it| "a person picked another".clone_into(&mut it.why));
+                .filter(|entrant| entrant.chosen)
+                .for_each(|entrant| "a person picked another".clone_into(&mut entrant.why));
             "a person picked it".clone_into(&mut race[place].why);
         }
         race.iter_mut()
             .enumerate()
-            .for_each(|(index, it)| it.chosen = index == place);
+            .for_each(|(index, entrant)| entrant.chosen = index == place);
         let winner = &race[place];
-        let child = Vec::from_iter(self.children.iter().filter(|it| it.name == winner.task));
+        let child = Vec::from_iter(
+            self.children
+                .iter()
+                .filter(|child| child.name == winner.task),
+        );
         let phases = self
             .desired
             .config
             .phases
             .iter()
-            .filter(|it| it.work != Work::Deliver);
+            .filter(|phase| phase.work != Work::Deliver);
         Err(Action::Gather(Box::new(Gathering {
             merge: winner.commit.as_ref().map(|commit| {
                 self.merge_of(commit, format!("the attempt of {}", winner.agent), replaced)
             }),
-            done: phases.map(|it| it.name.clone()).collect(),
-            subject: child.first().and_then(|it| it.state.subject.clone()),
+            done: phases.map(|phase| phase.name.clone()).collect(),
+            subject: child.first().and_then(|child| child.state.subject.clone()),
             race: race.clone(),
             ..self.inheritance(&child)
         })))

@@ -117,9 +117,12 @@ pub fn dispatch(
             return Next::Stop(Outcome::new(Reason::BudgetExceeded, excess));
         }
         // Whoever has won the race looks after the result.
-        let winner =
-            state.family.winner().map(|it| &it.agent).filter(|it| {
-                dispatch.phase.agent == config.agent && config.agents.contains_key(*it)
+        let winner = state
+            .family
+            .winner()
+            .map(|winner| &winner.agent)
+            .filter(|agent| {
+                dispatch.phase.agent == config.agent && config.agents.contains_key(*agent)
             });
         match state
             .command

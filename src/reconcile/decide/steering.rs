@@ -149,7 +149,7 @@ pub fn approve(
 
 /// Refuses unless `tree` starts with what the person has looked at.
 fn check_tree(tree: &TreeId, expected: Option<&str>) -> Result<()> {
-    match expected.filter(|it| it.len() < 4 || !tree.starts_with(it)) {
+    match expected.filter(|start| start.len() < 4 || !tree.starts_with(start)) {
         Some(expected) => Err(Error::input(format!(
             "the tree is {}, not {expected}",
             tree.short()
@@ -224,7 +224,7 @@ pub fn revise(state: &State, request: &str) -> Result<Steering> {
 
 /// Any attempt that has converged can be picked, until the task is merged.
 pub fn pick(status: &Status, agent: &str) -> Result<Steering> {
-    let agents = status.race.iter().map(|it| &*it.agent);
+    let agents = status.race.iter().map(|entrant| &*entrant.agent);
     let attempt = status
         .attempt(agent)
         .map_err(|error| error.suggest(agent, agents))?;

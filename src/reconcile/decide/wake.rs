@@ -1,4 +1,7 @@
-//! What ends each kind of stop, and so when a watcher looks at the task again.
+//! When a watcher looks again at a task that has come to rest.
+//!
+//! The reason why it rests says what it waits for: a person, another task, the machine, time or a lock. File events report
+//! most of that at once. The pause here is for what they cannot report, such as news on a forge or a mended machine.
 
 use std::time::Duration;
 
@@ -66,7 +69,8 @@ impl Wake {
     pub fn pause(self, poll: Duration, quiet: u32, active_tasks: usize) -> Duration {
         match self.awaits {
             Awaits::Lock => LOCKED_PAUSE,
-            // All that events would not report is an edit in its worktree. Such tasks share one look in two intervals.
+            // Only an edit by hand in its worktree needs looking for. The pause grows with the number of tasks, so that the
+            // watcher looks at about one of them in every two intervals.
             Awaits::Person | Awaits::Correction if !self.polls && active_tasks > FEW => {
                 poll * 2 * active_tasks.min(1 << 20) as u32
             }

@@ -1,8 +1,6 @@
 //! Puts what was observed and decided into a `Status`. It only words things, and nothing is decided from its words.
 
 mod conditions;
-pub mod evidence;
-mod family;
 mod steps;
 
 use std::path::Path;
@@ -10,21 +8,23 @@ use std::path::Path;
 use super::action::{Action, Awaited, Stop};
 use super::decide;
 use super::decide::landing::Objection;
+use super::decide::race::entrant;
 use super::desired::{Desired, Venue};
 use super::observe::Observation;
-use super::observed::Observed;
+use super::observe::others::{children, usage_below};
+use super::observed::{Child, Observed, ObservedWorkspace};
 use super::state::State;
-use super::status::{PhaseStatus, Status};
+use super::status::{PartStatus, PhaseStatus, Status};
 use super::store::TaskStore;
-use crate::change::FirstTests;
-use crate::config::PhaseName;
+use crate::change::{self, FirstTests};
+use crate::config::{Part, PhaseName};
+use crate::files;
 use crate::git::FileChange;
 use crate::lab::GateStatus;
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::secrets;
 use crate::project::{Lifecycle, Project, Task};
 use crate::proof::{CriterionRow, Evidence};
-use crate::{change, files};
 use conditions::conditions;
 pub use steps::news;
 use steps::next_step;
@@ -57,7 +57,7 @@ pub fn status(
         status.unpushed_base = workspace.unpushed;
         status.base_moved = workspace.moved_base.is_some();
 
-        status.confined = evidence::is_confined(state, workspace);
+        status.confined = is_confined(state, workspace);
 
         let refused = state
             .history
@@ -130,7 +130,7 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
         .filter(|(_, criterion)| is_added(&criterion.key))
         .map(|(number, _)| number)
         .collect();
-    family::add(&mut status, project, desired, state);
+    add(&mut status, project, desired, state);
     status
 }
 
@@ -182,7 +182,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
             mutants: state.history.reported.mutants.clone(),
             ..Evidence::default()
         },
-        account: evidence::account(state),
+        account: account(state),
         review: state.delivery.current_review().cloned(),
         approved: state.delivery.is_approved,
         confined: state.was_confined(),
@@ -278,5 +278,68 @@ fn current_phase(
                 .find(|phase| !state.is_done(&phase.name) || (phase.until_verified && is_failing));
             open.or(phases.last()).map(|phase| phase.name.clone())
         }
+    }
+}
+
+/// What each run of this generation ended with, under the name of its phase.
+pub fn account(state: &State) -> Option<String> {
+    let accounts = state.generation.accounts.iter();
+    let parts: Vec<String> = accounts
+        .filter(|account| !account.text.is_empty())
+        .map(|account| format!("{}: {}", account.phase, account.text))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join("\n\n"))
+}
+
+/// Whether every run of an agent was in a sandbox, and each of the gates that have run on the workspace as it is.
+pub fn is_confined(state: &State, workspace: &ObservedWorkspace) -> bool {
+    let mut results = workspace.results.gates.0.iter();
+    state.was_confined() && results.all(|result| result.confined || result.log.is_empty())
+}
+
+pub fn add(status: &mut Status, project: &Project, desired: &Desired, state: &State) {
+    status.owner = desired.task.owners().pop().map(str::to_owned);
+    status.usage = status.usage + usage_below(project, state, "");
+    // A state that cannot be read is the next turn's error.
+    let children = children(project, state).unwrap_or_default();
+    let is_dropped = |child: &Child| state.family.dropped.contains(&child.name);
+    let current = Vec::from_iter(children.iter().filter(|child| !is_dropped(child)));
+    status.parts = desired
+        .parts
+        .list
+        .iter()
+        .map(|part| of_part(part, &current))
+        .collect();
+    status.is_split_proposed = desired.parts.is_proposed;
+    status.race.clone_from(&state.family.race);
+    if status.race.is_empty() && status.parts.is_empty() && !desired.children.is_empty() {
+        status.race = current.iter().map(|child| entrant(child)).collect();
+    }
+    let is_open = |child: &&Child| !child.is_archived && !child.digest.is_empty();
+    let token = |child: &Child| {
+        (
+            child.name.clone(),
+            format!("{} {}", child.digest, is_dropped(child)),
+        )
+    };
+    status.open_children = children.iter().filter(is_open).map(token).collect();
+}
+
+fn of_part(part: &Part, children: &[&Child]) -> PartStatus {
+    let child = children.iter().rfind(|child| child.slug == part.slug.value);
+    PartStatus {
+        slug: part.slug.value.clone(),
+        title: part.title(),
+        criteria: part.numbers.clone(),
+        needs: part.needs.iter().map(|need| need.value.clone()).collect(),
+        task: child.map(|child| child.name.clone()),
+        state: match child {
+            Some(child) if child.has_landed() => TaskState::Converged,
+            Some(child) => entrant(child).state,
+            None => TaskState::Pending,
+        },
+        landed: child.is_some_and(|child| child.has_landed()),
+        message: child.map_or("not started".to_owned(), |child| child.words()),
+        cost_usd: child.and_then(|child| child.state.total_usage().cost_usd),
     }
 }

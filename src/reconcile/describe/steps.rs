@@ -60,7 +60,7 @@ pub fn next_step(action: &Action) -> String {
         Action::Provide(children) => {
             return format!(
                 "make or update {}",
-                crate::text::list(children.iter().map(|it| &it.0), 5)
+                crate::text::list(children.iter().map(|child| &child.0), 5)
             );
         }
         Action::Drop(names) => return format!("give up {}", crate::text::list(names, 5)),

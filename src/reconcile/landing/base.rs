@@ -67,7 +67,11 @@ impl BaseBranch<'_> {
     /// Brings the user's own branch up to the remote's, where that only goes forward.
     pub fn follow_remote(&self) -> Result<()> {
         if let (new, true) = self.tip()?
-            && let Some(local) = self.git.branches().tip(self.base)?.filter(|it| *it != new)
+            && let Some(local) = self
+                .git
+                .branches()
+                .tip(self.base)?
+                .filter(|tip| *tip != new)
             && self.git.history().is_ancestor(&local, &new)?
             && (self.may_move_checkout || self.git.worktrees().checkout_of(self.base)?.is_none())
         {

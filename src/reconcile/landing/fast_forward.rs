@@ -72,12 +72,16 @@ impl FastForward {
     /// The lock on the index is that of our killed git if a file of the move was written under it.
     fn remove_own_lock(&self, checkout: &Git) -> Result<()> {
         let lock = checkout.git_dir.join("index.lock");
-        let written = |path: &Path| path.symlink_metadata().and_then(|it| it.modified()).ok();
+        let written = |path: &Path| {
+            path.symlink_metadata()
+                .and_then(|file| file.modified())
+                .ok()
+        };
         let trees = checkout.trees();
         let changes = trees.changes(&trees.of(&self.old)?, &trees.of(&self.new)?)?;
         let last = changes
             .iter()
-            .filter_map(|it| written(&self.top.join(&it.path)))
+            .filter_map(|change| written(&self.top.join(&change.path)))
             .max();
         match written(&lock) {
             Some(locked) if Some(locked) <= last => files::remove(&lock),
@@ -92,7 +96,7 @@ impl FastForward {
         let paths: Vec<String> = trees
             .changes(&old, &new)?
             .into_iter()
-            .map(|it| it.path)
+            .map(|change| change.path)
             .collect();
         let staged = checkout.run(&["diff-index", "--cached", "--name-only", "-z", &old])?;
         let staged: BTreeSet<&str> = staged.split('\0').collect();
@@ -100,15 +104,20 @@ impl FastForward {
         let not_old: BTreeSet<String> = trees
             .changes(&old, &now)?
             .into_iter()
-            .map(|it| it.path)
+            .map(|change| change.path)
             .collect();
         let is_foreign = |path: &String| {
-            not_old.contains(path) && self.top.join(path).metadata().is_ok_and(|it| it.len() > 0)
+            not_old.contains(path)
+                && self
+                    .top
+                    .join(path)
+                    .metadata()
+                    .is_ok_and(|file| file.len() > 0)
         };
         Ok(!paths.iter().any(|path| staged.contains(&**path))
             && !trees
                 .changes(&new, &now)?
                 .iter()
-                .any(|it| is_foreign(&it.path)))
+                .any(|change| is_foreign(&change.path)))
     }
 }

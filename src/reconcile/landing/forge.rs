@@ -14,7 +14,7 @@ use crate::files;
 use crate::forge::{self, MergeRequest, Merging, PullRequestState};
 use crate::git::{Claim, Git, ref_component};
 use crate::process::secrets;
-use crate::reconcile::decide::merging::{self, Next};
+use crate::reconcile::decide::landing::{self, Next};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::message::Topic;
@@ -58,7 +58,7 @@ impl Lander<'_> {
                 .project
                 .task_dirs()
                 .iter()
-                .map(|it| files::name(it))
+                .map(|dir| files::name(dir))
                 .find(has_turn)
         {
             let status = super::inspect(self.project, self.layers, dir);
@@ -144,7 +144,7 @@ impl Lander<'_> {
             return Ok(Progress::GoesBack);
         };
         let checks = forge.checks(number, commit, false)?;
-        match merging::next(delivery, open, &checks, Timestamp::now()) {
+        match landing::next(delivery, open, &checks, Timestamp::now()) {
             Next::AwaitChecks => {
                 let wait = desired.config.land.wait_for_checks;
                 let until = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
@@ -178,7 +178,7 @@ impl Lander<'_> {
             subject: &secrets::redact(
                 &Topic::of_task(&desired.task, held.state()).header(desired)?,
             ),
-            trailers: &super::merge::trailers(git, commit, &desired.task.name)?,
+            trailers: &super::batch::trailers(git, commit, &desired.task.name)?,
             has_checks: !checks.is_empty(),
         };
         let claim = Claim::new(

@@ -8,7 +8,6 @@ mod base;
 mod batch;
 mod fast_forward;
 mod forge;
-mod merge;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -171,7 +170,7 @@ impl Lander<'_> {
             self.is_to_land(dir)
                 && self
                     .desired(dir)
-                    .is_ok_and(|it| it.config.kinship.is_none())
+                    .is_ok_and(|desired| desired.config.kinship.is_none())
         });
         dirs
     }
@@ -211,7 +210,7 @@ impl Lander<'_> {
         let mut results = BTreeMap::new();
         let mut local: BTreeMap<String, Vec<(PathBuf, Status)>> = BTreeMap::new();
         for dir in self.in_order(dirs)? {
-            let status = self.settled(&dir)?;
+            let status = self.current_status(&dir)?;
             let state = self.state(&dir);
             let result = match (self.objection(&dir, &status)?, state.placement.worktree()) {
                 (None, Some(_)) if state.delivery.pull_request.is_some() => {
@@ -341,7 +340,7 @@ impl Lander<'_> {
     }
 
     /// How the task stands. One that has converged is brought up to date with the remote first.
-    fn settled(&self, dir: &Path) -> Result<Status> {
+    fn current_status(&self, dir: &Path) -> Result<Status> {
         if self.state(dir).delivery.landing.is_some() && !self.options.is_unattended() {
             return reconcile(self.project, self.layers, dir, self.options, self.control);
         }
@@ -353,8 +352,8 @@ impl Lander<'_> {
         let state = self.state(dir);
         let objection = self
             .desired(dir)
-            .map_or(Err(Objection::NotConverged), |it| {
-                may_land(&it, &state, status)
+            .map_or(Err(Objection::NotConverged), |desired| {
+                may_land(&desired, &state, status)
             });
         if objection == Err(Objection::UnseenRepair)
             && let Some(repair) = repair(self.project, &state)?
@@ -364,7 +363,7 @@ impl Lander<'_> {
                 .record(dir, DeliveryFact::RepairAccepted)
                 .map(|is_recorded| (!is_recorded).then(|| Objection::UnseenRepair.to_string()));
         }
-        Ok(objection.err().map(|it| it.to_string()))
+        Ok(objection.err().map(|objection| objection.to_string()))
     }
 
     /// Takes in what people have asked for meanwhile, and says why the task may no longer land. `held` is its lock.

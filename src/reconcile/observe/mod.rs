@@ -2,22 +2,23 @@
 //!
 //! What cannot be found out is an error, and never taken for a "no".
 
-mod configuration;
-mod elsewhere;
-pub mod family;
-mod others;
+pub mod others;
 mod workspace;
+
+use std::path::PathBuf;
 
 use super::desired::{Desired, Mode, Venue};
 use super::observed::Observed;
-use super::state::{BranchPoint, Placement, Stage, State};
+use super::state::{BranchPoint, ConfigurationFiles, Demands, Placement, Stage, State};
 use super::store::TaskStore;
+use crate::config::{Layers, PROJECT_FILES, Strictness};
 use crate::error::Result;
 use crate::git::{CommitId, Git, Scan, Workspace};
 use crate::lab::Reuse;
+use crate::process::secrets;
 use crate::project::ledger::Ledger;
 use crate::project::{Lifecycle, Project, Task};
-use crate::sandbox;
+use crate::{files, sandbox};
 
 /// What one turn found, with the means to act on it.
 #[derive(Default)]
@@ -101,7 +102,7 @@ impl Observer<'_> {
                 && options.venue != Venue::Pod
                 && state.generation.number == 0
             {
-                observed.elsewhere = elsewhere::look(git, desired)?;
+                observed.elsewhere = others::look(git, desired)?;
             }
             if desired.task.lifecycle() != Lifecycle::Review && observed.elsewhere.is_none() {
                 observed.dependencies = others::dependencies(project, git, desired)?;
@@ -111,22 +112,22 @@ impl Observer<'_> {
                 opened: None,
             });
         }
-        observed.children = family::children(project, state)?;
-        observed.usage_of_kin = family::usage_of_kin(project, &desired.task, state)?;
+        observed.children = others::children(project, state)?;
+        observed.usage_of_kin = others::usage_of_kin(project, &desired.task, state)?;
         let moved_tips = self.moved_base_tips()?;
         if let Some(commit) = state.delivery.commit_in_base() {
             observed.is_merged = !git.branches().holding(&moved_tips, commit)?.is_empty();
         }
         if state.placement.is_in_place() {
-            observed.configuration = Some(configuration::texts(project, &desired.task)?);
+            observed.configuration = Some(texts(project, &desired.task)?);
         }
         if state.placement.top().is_some() {
-            observed.guarded_by_others = configuration::guarded_by_others(project, &desired.task);
+            observed.guarded_by_others = guarded_by_others(project, &desired.task);
             let is_needed = desired.options.mode != Mode::Report
                 || state.approvals.strictness.is_some()
                 || !observed.guarded_by_others.is_empty();
             if is_needed {
-                observed.strictness = configuration::demands(project, &desired.task);
+                observed.strictness = demands(project, &desired.task);
             }
         }
         observed.has_lost_snapshots = self.has_lost_snapshots()?;
@@ -166,10 +167,10 @@ impl Observer<'_> {
         };
         let mut found = observer.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?;
         if !observed.children.is_empty() {
-            found.landed_parts = family::landed_parts(git, &desired.task, state)?;
+            found.landed_parts = others::landed_parts(git, &desired.task, state)?;
         }
         if state.family.is_at_work() && desired.parts.list.is_empty() {
-            found.sizes = family::sizes(git, &observed.children)?;
+            found.sizes = others::sizes(git, &observed.children)?;
         }
         observed.workspace = Some(found);
         Ok(Observation {
@@ -253,4 +254,50 @@ pub fn open_workspace(
 fn as_placed(project: &Project, git: Git, placement: &Placement) -> Workspace {
     let point = placement.point().map(|point| point.tree.clone());
     Workspace::new(git, point, placement.local_paths(), &project.runtime())
+}
+
+/// The text of every file that configures the task.
+pub fn texts(project: &Project, task: &Task) -> Result<ConfigurationFiles> {
+    let mut paths: Vec<PathBuf> = PROJECT_FILES
+        .iter()
+        .map(|name| project.root.join(name))
+        .collect();
+    paths.push(task.dir.join("reconcile.yaml"));
+    paths.extend(files::list(&project.path("prompts")));
+    let mut texts = ConfigurationFiles::new();
+    for path in paths.iter().filter(|path| path.is_file()) {
+        let text = secrets::redact(&String::from_utf8_lossy(
+            &files::read_if_there(path)?.unwrap_or_default(),
+        ));
+        // `trellis suspend` may write this line at any time.
+        let lines = text
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with("suspend:"));
+        texts.insert(project.show(path), lines.collect());
+    }
+    Ok(texts)
+}
+
+/// `None` while the files are not valid. No command starts with such files, and a watcher keeps its last good ones.
+pub fn demands(project: &Project, task: &Task) -> Option<Demands> {
+    let layers = Layers::load(project).ok()?;
+    Some(Demands {
+        project: Strictness::of(&layers.resolve(None).ok()?),
+        task: Strictness::of(&layers.resolve(Some(task)).ok()?),
+    })
+}
+
+/// What the project demanded when the open run of each other task began.
+pub fn guarded_by_others(project: &Project, task: &Task) -> Vec<(String, Strictness)> {
+    let mut guarded = Vec::new();
+    for name in TaskStore::guarding_tasks(project) {
+        if name != task.name
+            && project.path("tasks").join(&name).is_dir()
+            && let Ok(state) = TaskStore::new(project, &name).load()
+            && let Some(demands) = state.approvals.strictness
+        {
+            guarded.push((name, demands.project));
+        }
+    }
+    guarded
 }

@@ -1,14 +1,16 @@
-//! What other tasks have to do with this one.
+//! What other tasks have to do with this one: its dependencies, its parts and attempts, and its twins in other clones.
 
-use super::elsewhere;
+use std::collections::BTreeMap;
+
+use crate::agent::Usage;
 use crate::error::Result;
-use crate::files;
-use crate::git::Git;
+use crate::git::{CommitId, Git};
 use crate::project::{Lifecycle, Project, Task};
 use crate::reconcile::desired::{Desired, Venue};
-use crate::reconcile::observed::{Dependencies, Dependency};
+use crate::reconcile::observed::{Child, Dependencies, Dependency, Elsewhere, LandedParts};
 use crate::reconcile::state::State;
 use crate::reconcile::store::TaskStore;
+use crate::{files, trailers};
 
 pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<Dependencies> {
     if desired.dependencies.is_empty() {
@@ -36,9 +38,9 @@ pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<D
         // It may have been merged from another clone.
         if commit.is_none()
             && let Some(task) = &task
-            && elsewhere::is_shared(git, task, &tips)?
+            && is_shared(git, task, &tips)?
         {
-            commit = elsewhere::commit_for(git, task, &tips, &[])?;
+            commit = commit_for(git, task, &tips, &[])?;
         }
         tasks.push(Dependency {
             name,
@@ -92,4 +94,156 @@ pub fn branch_owner(project: &Project, desired: &Desired, state: &State) -> Resu
         }
     }
     Ok(None)
+}
+
+/// The latest commit for `task` in the history of `tips`, leaving out that of `not`.
+pub fn commit_for(
+    git: &Git,
+    task: &Task,
+    tips: &[CommitId],
+    not: &[CommitId],
+) -> Result<Option<CommitId>> {
+    if tips.is_empty() {
+        return Ok(None);
+    }
+    let special = |c: char| "\\.[]{}()*+?^$|".contains(c);
+    let name: String = task
+        .name
+        .chars()
+        .flat_map(|c| special(c).then_some('\\').into_iter().chain([c]))
+        .collect();
+    let mut args = vec![
+        "rev-list".to_owned(),
+        "--no-commit-header".to_owned(),
+        "--format=%H %B%x00".to_owned(),
+        "-E".to_owned(),
+        format!("--grep=^Task: {name}\r?$"),
+    ];
+    // Names have no year, and an issue's task is made anew in each clone. A day's leeway covers time zones.
+    let created = task
+        .text("createdAt")
+        .and_then(|date| date.parse::<jiff::civil::Date>().ok());
+    if let Some(date) = created
+        .and_then(|date| date.yesterday().ok())
+        .filter(|_| task.issue().is_none())
+    {
+        args.push(format!("--since={date}T00:00:00"));
+    }
+    args.extend(tips.iter().map(CommitId::to_string));
+    args.extend(not.iter().map(|commit| format!("^{commit}")));
+    let log = git.run(&args)?;
+    let mut commits = log
+        .split('\0')
+        .filter_map(|commit| commit.trim_start().split_once(' '));
+    let own = commits.find(|(_, message)| trailers::names_task(message, &task.name));
+    Ok(own.map(|(id, _)| id.into()))
+}
+
+/// Whether other clones have this very task. One that was only made here may have the name of somebody else's.
+pub fn is_shared(git: &Git, task: &Task, tips: &[CommitId]) -> Result<bool> {
+    if task.issue().is_some() || task.lifecycle() == Lifecycle::Review {
+        return Ok(true);
+    }
+    for tip in tips {
+        if git
+            .trees()
+            .object_at(&git.trees().of(tip)?, &task.path)?
+            .is_some()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+pub fn look(git: &Git, desired: &Desired) -> Result<Option<Elsewhere>> {
+    let task = &desired.task;
+    let base = git.branches().tips(&task.base_branch(git)?)?;
+    if !is_shared(git, task, &base)? {
+        return Ok(None);
+    }
+    if commit_for(git, task, &base, &[])?.is_some() {
+        return Ok(Some(Elsewhere::Merged));
+    }
+    let Some(remote) = git.remotes().chosen()? else {
+        return Ok(None);
+    };
+    let pushed = git.history().commit_of(&format!(
+        "refs/remotes/{remote}/{}",
+        desired.wanted_branch()?
+    ))?;
+    let pushed = Vec::from_iter(pushed);
+    Ok(commit_for(git, task, &pushed, &base)?.map(|_| Elsewhere::Open))
+}
+
+pub fn children(project: &Project, state: &State) -> Result<Vec<Child>> {
+    let child = |(name, slug): &(String, String)| {
+        let store = TaskStore::new(project, name);
+        let task = project
+            .task_named(name)
+            .and_then(|dir| Task::load(project, &dir).ok());
+        let digest = task.as_ref().and_then(|task| task.meta("digest")?.as_str());
+        Ok(Child {
+            name: name.clone(),
+            slug: slug.clone(),
+            digest: digest.unwrap_or_default().to_owned(),
+            is_archived: task.as_ref().is_some_and(Task::is_archived),
+            is_running: store.is_locked(),
+            has_mail: !store.inbox().is_empty(),
+            state: store.load()?,
+        })
+    };
+    state.family.made.iter().map(child).collect()
+}
+
+/// What all who descend from the task with `state` have used, apart from the task `except` itself.
+pub fn usage_below(project: &Project, state: &State, except: &str) -> Usage {
+    state.family.all().fold(Usage::default(), |total, name| {
+        let child = TaskStore::new(project, name).load().unwrap_or_default();
+        let own = if name == except {
+            Usage::default()
+        } else {
+            child.total_usage()
+        };
+        total + own + usage_below(project, &child, except)
+    })
+}
+
+pub fn usage_of_kin(project: &Project, task: &Task, state: &State) -> Result<Usage> {
+    let Some(first) = task.owners().first().copied() else {
+        return Ok(usage_below(project, state, ""));
+    };
+    let root = TaskStore::new(project, first).load()?;
+    Ok(root.total_usage() + usage_below(project, &root, &task.name))
+}
+
+pub fn landed_parts(git: &Git, task: &Task, state: &State) -> Result<Option<LandedParts>> {
+    let head = &state.seen.head;
+    match git.branches().tip(&state.family.branch(&task.name))? {
+        Some(tip) if !git.history().is_ancestor(&tip, head)? => Ok(Some(LandedParts {
+            is_fast_forward: git.history().is_ancestor(head, &tip)?,
+            tip,
+        })),
+        _ => Ok(None),
+    }
+}
+
+pub fn sizes(git: &Git, children: &[Child]) -> Result<BTreeMap<CommitId, usize>> {
+    let mut sizes = BTreeMap::new();
+    for Child { state, .. } in children {
+        if let Some((commit, (point, tree))) = state.delivery.commit().zip(state.change()) {
+            let count = || {
+                let table = git.trees().diff(&["--numstat", "-M"], point, tree, &[])?;
+                let numbers = table.lines().flat_map(|row| row.split('\t').take(2));
+                Ok(numbers
+                    .filter_map(|number| number.parse::<usize>().ok())
+                    .sum::<usize>())
+            };
+            sizes.insert(
+                commit.clone(),
+                git.trees().once_for("size", [point, tree], count)?,
+            );
+        }
+    }
+    Ok(sizes)
 }

@@ -151,7 +151,7 @@ impl WorkspaceObserver<'_> {
         {
             return Ok(Vec::new());
         }
-        let landed = super::family::children(project, state)?
+        let landed = super::others::children(project, state)?
             .into_iter()
             .filter(|child| child.state.delivery.is_merged());
         Ok(landed.map(|child| child.slug).filter(is_removed).collect())

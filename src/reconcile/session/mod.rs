@@ -4,7 +4,6 @@
 //! could not be repeated, so a crash at any moment costs at most the action that was under way.
 
 mod carry_out;
-mod claim;
 
 use std::fs::File;
 use std::path::Path;
@@ -12,10 +11,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::act::claim_of;
 use super::action::{Action, Stop};
+use super::decide::team::{self, AfterCommand};
 use super::decide::{self, decide};
 use super::desired::{Desired, Mode, Options, Venue};
-use super::fact::{ClusterFact, Fact, RunFact};
+use super::fact::{ClusterFact, DeliveryFact, Fact, RunFact};
 use super::observe::{Observation, Observer};
 use super::state::{Reported, State};
 use super::status::Status;
@@ -166,7 +167,7 @@ impl<'a> Session<'a> {
         self.book_unaccounted_run();
         // If this fails, the next command acknowledges the change instead.
         let _ = self.acknowledge_last_change();
-        if let Err(error) = self.settle_claim() {
+        if let Err(error) = self.leave_claim() {
             self.control.warn(format!(
                 "the task's claim stays as it is: {}",
                 error.message
@@ -262,7 +263,7 @@ impl<'a> Session<'a> {
                 .tests
                 .iter()
                 .filter(|_| status.owner.is_some())
-                .flat_map(|it| it.fixed.clone())
+                .flat_map(|tests| tests.fixed.clone())
                 .collect(),
             has_delivered_all: decide::has_delivered_all(
                 &self.desired,
@@ -348,6 +349,48 @@ impl<'a> Session<'a> {
         if let Some(task) = mirror::to_task_json(self.project, &self.desired, self.held.state())? {
             self.desired.task = task;
         }
+        Ok(())
+    }
+}
+
+impl Session<'_> {
+    fn keep_claim(&mut self) -> Result<()> {
+        let state = self.state();
+        if self.heartbeat.is_some() || !state.command.has_claimed || state.claimed_until.is_none() {
+            return Ok(());
+        }
+        let control = self.control.clone();
+        let claim = claim_of(&self.git, &self.desired.task.name)?;
+        self.heartbeat = claim.map(|claim| {
+            claim.keep(self.desired.config.timing.lease, move || {
+                control.warn("another clone has taken this task over, so the work here stops");
+                control.cancel();
+            })
+        });
+        Ok(())
+    }
+
+    fn leave_claim(&mut self) -> Result<()> {
+        self.heartbeat = None;
+        let now = Timestamp::now();
+        let after = team::claim_after_command(&self.desired, self.state(), now);
+        if after == AfterCommand::Leave
+            || self.desired.options.mode == Mode::DryLook
+            || !team::uses_remote(&self.desired)
+        {
+            return Ok(());
+        }
+        let git = self.git.with_control(&self.control.unstoppable());
+        let Some(claim) = claim_of(&git, &self.desired.task.name)? else {
+            return Ok(());
+        };
+        let kept = match after {
+            AfterCommand::Hold(lease) => claim.take(lease, false)?.is_none().then_some(lease),
+            AfterCommand::HoldIdle(lease) => claim.keep_idle(lease)?.is_none().then_some(lease),
+            AfterCommand::Release | AfterCommand::Leave => claim.release().map(|()| None)?,
+        };
+        let until = kept.and_then(|lease| now.checked_add(lease).ok());
+        self.held.apply(DeliveryFact::ClaimKept(until).into());
         Ok(())
     }
 }

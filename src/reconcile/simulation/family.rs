@@ -67,7 +67,7 @@ impl Model {
     }
 
     fn work(&mut self, may_stall: bool) {
-        for child in self.children.values_mut().filter(|it| !it.is_over()) {
+        for child in self.children.values_mut().filter(|child| !child.is_over()) {
             if self.rng.bool() {
                 continue;
             }
@@ -103,11 +103,11 @@ impl Model {
             ..Child::default()
         };
         self.observed.children = made
-            .map(|it| {
+            .map(|made| {
                 self.children
-                    .get(&it.0)
+                    .get(&made.0)
                     .cloned()
-                    .unwrap_or_else(|| absent(it))
+                    .unwrap_or_else(|| absent(made))
             })
             .collect();
         let tip = self.landed.to_string();
@@ -142,11 +142,11 @@ impl Model {
             .desired
             .children
             .iter()
-            .find(|it| it.slug == slug)
+            .find(|child| child.slug == slug)
             .unwrap();
         self.children
             .values()
-            .any(|it| it.slug == slug && it.has_landed() && it.digest == wanted.digest)
+            .any(|child| child.slug == slug && child.has_landed() && child.digest == wanted.digest)
     }
 
     fn perform(&mut self, action: &Action, crashes: bool) -> Option<Fact> {
@@ -160,10 +160,12 @@ impl Model {
                     let mut others = self
                         .children
                         .values()
-                        .filter(|it| it.slug == wanted.slug && it.name != *name);
+                        .filter(|child| child.slug == wanted.slug && child.name != *name);
                     self.check(others.all(Child::is_over), "a child is made twice");
                     self.check(
-                        self.children.get(name).is_none_or(|it| !it.has_landed()),
+                        self.children
+                            .get(name)
+                            .is_none_or(|child| !child.has_landed()),
                         "a part that has landed is reopened",
                     );
                     let is_new = !self
@@ -173,12 +175,12 @@ impl Model {
                         .iter()
                         .rev()
                         .skip(due.len())
-                        .any(|it| it.0 == *name)
+                        .any(|made| made.0 == *name)
                         && !self.children.contains_key(name);
                     self.check(
                         !is_new
                             || self.seed % 2 == 1
-                            || wanted.needs.iter().all(|it| self.is_done(it)),
+                            || wanted.needs.iter().all(|need| self.is_done(need)),
                         "a part starts before what it needs",
                     );
                     let child = self.children.entry(name.clone()).or_default();
@@ -190,20 +192,26 @@ impl Model {
             Action::Drop(names) => {
                 self.children
                     .values_mut()
-                    .filter(|it| names.contains(&it.name))
-                    .for_each(|it| it.state.apply(Fact::Steered(Steering::Discard)));
+                    .filter(|child| names.contains(&child.name))
+                    .for_each(|child| child.state.apply(Fact::Steered(Steering::Discard)));
                 FamilyFact::Dropped
             }
             Action::Compare(names) => FamilyFact::Compared(
                 names
                     .iter()
-                    .map(|it| (it.as_str().into(), (self.rng.usize(..3), 3)))
+                    .map(|name| (name.as_str().into(), (self.rng.usize(..3), 3)))
                     .collect(),
             ),
             Action::Gather(gathering) => {
-                let mut winners = gathering.race.iter().filter(|it| it.chosen);
+                let mut winners = gathering.race.iter().filter(|entrant| entrant.chosen);
                 self.check(
-                    winners.all(|it| self.children[&it.task].state.delivery.commit().is_some()),
+                    winners.all(|winner| {
+                        self.children[&winner.task]
+                            .state
+                            .delivery
+                            .commit()
+                            .is_some()
+                    }),
                     "an attempt wins that has not converged",
                 );
                 FamilyFact::Gathered(gathering.clone())
@@ -235,7 +243,7 @@ impl Model {
                                 .family
                                 .picked
                                 .as_ref()
-                                .is_none_or(|it| *it == winner.agent)
+                                .is_none_or(|agent| *agent == winner.agent)
                     }
                     None => {
                         !self.is_race
@@ -244,7 +252,7 @@ impl Model {
                                 .desired
                                 .children
                                 .iter()
-                                .all(|it| self.is_done(&it.slug))
+                                .all(|child| self.is_done(&child.slug))
                     }
                 };
                 self.check(is_whole, "the task goes on without its children's work");
@@ -294,7 +302,7 @@ pub fn play(seed: u64) -> BTreeSet<&'static str> {
                 .family
                 .race
                 .iter()
-                .find(|it| !it.chosen && it.commit.is_some()) =>
+                .find(|entrant| !entrant.chosen && entrant.commit.is_some()) =>
             {
                 model
                     .state

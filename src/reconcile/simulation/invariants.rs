@@ -70,7 +70,7 @@ impl World {
             {
                 self.violated("gates run with other dependencies than the code names")
             }
-            Action::Evaluate(order) if order.experiment.is_variant() => {
+            Action::Evaluate(order) if order.experiment.is_supporting() => {
                 self.judge_extra_run(&order.tree)
             }
             Action::Dispatch(dispatch) => self.judge_run(dispatch),

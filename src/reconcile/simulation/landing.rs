@@ -30,7 +30,7 @@ fn play(seed: u64) {
     let passes = |content: &Content| {
         !clashes
             .iter()
-            .any(|pair| pair.iter().all(|it| content.contains(it)))
+            .any(|pair| pair.iter().all(|task| content.contains(task)))
     };
     let below: Vec<_> = (0..count)
         .map(|task| (task > 0 && rng.u8(..5) == 0).then(|| rng.usize(..task)))
@@ -105,7 +105,7 @@ fn play(seed: u64) {
             "seed {seed}: task {task} is {fate:?}"
         );
         let is_involved =
-            clashes.iter().flatten().any(|it| *it == task) || conflicting == Some(task);
+            clashes.iter().flatten().any(|other| *other == task) || conflicting == Some(task);
         assert!(
             is_involved || !matches!(fate, Some(Fate::Culprit(_))),
             "seed {seed}: a good task is blamed"

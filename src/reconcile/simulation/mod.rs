@@ -29,7 +29,7 @@ use crate::outcome::{Outcome, Reason, TaskState};
 use world::{Temper, World};
 
 /// Far more than any settled world needs: the caps allow some tens of runs, of a few steps each.
-const STEPS_TO_SETTLE: usize = 600;
+const STEPS_TO_REST: usize = 600;
 
 /// Where some schedule has to come to rest, or the model has gone blind there.
 const ENDS: &[Reason] = &[
@@ -57,14 +57,14 @@ const ENDS: &[Reason] = &[
 ];
 
 /// Runs one command to its end.
-fn settle(world: &mut World) -> Outcome {
+fn run_to_rest(world: &mut World) -> Outcome {
     world.restart();
-    for _ in 0..STEPS_TO_SETTLE {
+    for _ in 0..STEPS_TO_REST {
         if let Action::Stop(stop) = world.step() {
             return stop.outcome;
         }
     }
-    world.violated("it never settles")
+    world.violated("it never comes to rest")
 }
 
 /// Returns the actions that the schedule has reached, and where it came to rest.
@@ -89,14 +89,14 @@ fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, [Reason; 3]) 
         world.desired.options.venue = Venue::Usual;
     }
     // A command asks the remote once, so it may take a few to hear all that it has to say.
-    let outcomes = [(); 3].map(|()| settle(&mut world));
+    let outcomes = [(); 3].map(|()| run_to_rest(&mut world));
     let outcome = outcomes[2].clone();
     if outcomes
         .iter()
         .all(|outcome| outcome.reason.state() != TaskState::Blocked)
     {
         let runs = world.account.runs;
-        if settle(&mut world) != outcome || world.account.runs != runs {
+        if run_to_rest(&mut world) != outcome || world.account.runs != runs {
             world.violated("it does not stay settled");
         }
     }
@@ -105,9 +105,9 @@ fn play(seed: u64, manifest: &Desired) -> (BTreeSet<&'static str>, [Reason; 3]) 
     world.temper = Temper::Honest;
     world.mend_everything();
     for _ in 0..12 {
-        let reason = settle(&mut world).reason;
+        let reason = run_to_rest(&mut world).reason;
         if reason.state() == TaskState::Converged {
-            return (world.reached, outcomes.map(|it| it.reason));
+            return (world.reached, outcomes.map(|outcome| outcome.reason));
         }
         if reason == Reason::NoChange {
             world.mend_everything();

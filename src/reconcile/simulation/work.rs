@@ -109,7 +109,7 @@ impl World {
         let place = Place::of(order);
         if place == Place::Workspace && self.code().is_unstable {
             return WorkspaceFact::Evaluated {
-                unsettled: Some(vec!["log".to_owned()]),
+                restless: Some(vec!["log".to_owned()]),
                 failed_tests: Vec::new(),
             };
         }

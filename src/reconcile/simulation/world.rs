@@ -59,7 +59,7 @@ impl Place {
             "Baseline" => Self::Baseline,
             "Fresh" => Self::FreshCheckout,
             name => variants
-                .find(|it| format!("{it:?}") == name)
+                .find(|variant| format!("{variant:?}") == name)
                 .unwrap_or(Self::WithoutChange(name.to_owned())),
         }
     }

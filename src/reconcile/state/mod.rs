@@ -2,10 +2,7 @@
 //!
 //! The fields are grouped by how long they last, so that a reset is one assignment. Only `State::apply` writes them.
 
-mod attempts;
 mod delivery;
-mod family;
-mod history;
 mod placement;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,19 +10,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::status::Run;
 pub use super::status::{CheckState, Review};
+use super::status::{Condition, Entrant, Run};
 use crate::agent::provider::Faults;
+use crate::agent::reply::Word;
 use crate::agent::{Conversation, Usage};
 pub use crate::change::BranchPoint;
-use crate::config::{PhaseName, Role, Strictness};
+use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-use crate::proof::{Approvals, Claims};
-pub use attempts::{Attempts, Counts, Unread};
+use crate::proof::{Approvals, Claims, CriterionRow, Strength};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
-pub use family::Family;
-pub use history::{History, Reported, Setback, Snapshot};
 pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
 
 /// How many runs the history lists.
@@ -313,7 +308,11 @@ impl State {
 
     /// How many runs it has had since a person asked for it to be landed.
     pub fn runs_while_landing(&self) -> u32 {
-        let first = self.delivery.landing.as_ref().map(|it| it.next_run);
+        let first = self
+            .delivery
+            .landing
+            .as_ref()
+            .map(|landing| landing.next_run);
         first.map_or(0, |first| self.next_run_number().saturating_sub(first))
     }
 
@@ -337,5 +336,189 @@ impl State {
     /// Whether an agent or a phase's command may have changed the workspace since it was last acknowledged.
     pub fn is_after_run(&self) -> bool {
         matches!(self.intent, Some(Intent::Run { .. }))
+    }
+}
+
+/// What has been tried since the task was last given cause to try again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempts {
+    pub counts: Counts,
+    /// A stall that no count implies, such as an agent's `BLOCKED:` line.
+    pub halt: Option<Outcome>,
+    /// That `BLOCKED:` line, if it is about the task's own work.
+    pub question: Option<String>,
+    /// An agent has had its round on the gates' failures. Those that it left alone may have been chance, and run again.
+    pub has_stale_failures: bool,
+    /// It counts as a failure of that tree, until an agent has had its round on it.
+    pub refusal: Option<HookRefusal>,
+    /// The conversations that a next round may resume, by the label of their runs.
+    pub conversations: BTreeMap<String, Conversation>,
+}
+
+/// What the caps on rounds are measured against. A run is counted as it starts, so that a crash cannot lose it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    #[serde(flatten)]
+    pub ladder: Ladder,
+    /// The runs of each phase on earlier ladders. No cap is measured against these.
+    pub earlier: BTreeMap<PhaseName, u32>,
+    /// Rounds in which the agent was asked to restore protected files or explain.
+    pub challenges: u32,
+    /// Rounds on the conflicts of the current merge.
+    pub resolves: u32,
+    /// Rounds on the pull request's feedback.
+    pub feedback: u32,
+    /// Commits since the last one that stayed on the branch. A hook has spoilt all but the latest.
+    pub commits: u32,
+    /// The lines of the latest reply that could not be read.
+    pub unread: Option<Unread>,
+    /// Why the latest run failed, if it did.
+    pub last_failure: Option<String>,
+    /// When the latest run ended. Backoff counts from here.
+    pub last_ended: Option<Timestamp>,
+}
+
+/// Lines of a reply that have one of our words and cannot be read. Their agent is asked about them once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unread {
+    /// The label, the role and the agent of the run that wrote them.
+    pub label: String,
+    pub role: Role,
+    pub agent: String,
+    pub lines: Vec<(Word, String)>,
+    pub is_asked: bool,
+}
+
+/// The rounds of the phases, then those of debug. A round on feedback starts a new ladder.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ladder {
+    /// Runs, by phase.
+    pub attempts: BTreeMap<PhaseName, u32>,
+    pub debug: u32,
+    /// It has moved on to debug, and does not go back until the gates have passed.
+    pub escalated: bool,
+    /// The tree and failure that each repair round began with.
+    pub faced: Vec<(TreeId, String)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// By the label of the runs. Budgets are measured against the total.
+    pub usage: BTreeMap<String, Usage>,
+    /// The latest runs, oldest first.
+    pub runs: Vec<Run>,
+    /// How many of all its runs were in a sandbox.
+    pub confined_runs: u32,
+    pub snapshot: Option<Snapshot>,
+    /// It was found open or merged on the remote, while its `task.json` here said neither.
+    pub is_from_remote: bool,
+    /// For `attach`.
+    pub latest_conversation: Option<Conversation>,
+    /// With its label, for `revise`.
+    pub implement_conversation: Option<(String, Conversation)>,
+    /// The latest generation that the journal has an entry for.
+    pub journaled: u32,
+    pub reported: Reported,
+    /// The latest things that went wrong, for a lesson to be drawn from.
+    pub setbacks: Vec<Setback>,
+}
+
+/// A failure, a review's feedback or a person's follow-up.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setback {
+    pub what: String,
+    /// The code that it was about.
+    pub tree: TreeId,
+    pub is_feedback: bool,
+    /// Finish has been shown it.
+    pub is_taught: bool,
+}
+
+/// The latest commit on the private ref that holds every tree the workspace has had.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+/// How the task stood at its latest turn, for those who cannot observe it: `status` during a run, and dependent tasks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reported {
+    pub phase: Option<PhaseName>,
+    pub conditions: Vec<Condition>,
+    pub has_converged: bool,
+    /// Where it came to rest, unless a person has steered it since.
+    pub rest: Option<Outcome>,
+    /// The tests that show its change.
+    pub fixed_tests: Vec<String>,
+    /// The delivered commit holds all that is in the workspace.
+    pub has_delivered_all: bool,
+    /// The branch point fails gates that the task has not mended.
+    pub has_inherited_failures: bool,
+    /// What the latest pass of the gates proved. A merged task keeps it.
+    pub proof: ProofLevel,
+    pub proof_reason: String,
+    pub criteria: Vec<CriterionRow>,
+    pub mutants: Strength,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Family {
+    /// The name of each child, with its part's slug or its agent. It is recorded before the child is made.
+    pub made: Vec<(String, String)>,
+    /// A digest of what the task asked for beside its criteria, when its first child was made.
+    pub goal: Option<String>,
+    /// The children from before a restart. Their names stay taken, and what they spent stays spent.
+    pub past: Vec<String>,
+    /// The children that it has begun to give up. That is seen through after a crash, even if they are wanted again.
+    pub dropping: Vec<String>,
+    /// The children that it has told to give up.
+    pub dropped: BTreeSet<String>,
+    /// The children's commit that was last merged into the workspace.
+    pub taken: Option<CommitId>,
+    /// The children whose work it has taken for all that there is. It is empty while any is at work.
+    pub gathered: Vec<String>,
+    /// Whether all runs of the `gathered` children were in a sandbox. `None` if there are none.
+    pub was_confined: Option<bool>,
+    /// Of the tests of all attempts, how many each passes and how many there are, by its commit.
+    pub scores: BTreeMap<CommitId, (usize, usize)>,
+    /// How the race ended.
+    pub race: Vec<Entrant>,
+    /// The agent whose attempt a person wants.
+    pub picked: Option<String>,
+}
+
+impl Family {
+    pub fn is_at_work(&self) -> bool {
+        !self.made.is_empty() && self.gathered.is_empty()
+    }
+
+    pub fn winner(&self) -> Option<&Entrant> {
+        self.race.iter().find(|entrant| entrant.chosen)
+    }
+
+    /// Every child that it has ever had.
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.past
+            .iter()
+            .chain(self.made.iter().map(|child| &child.0))
+    }
+
+    /// The branch that the children of `task` start from, and that parts land on.
+    pub fn branch(&self, task: &str) -> String {
+        let number = Some(self.past.len())
+            .filter(|count| *count > 0)
+            .map(|count| format!("-{count}"));
+        format!(
+            "{}+parts{}",
+            crate::project::Task::branch_for(task),
+            number.unwrap_or_default()
+        )
     }
 }

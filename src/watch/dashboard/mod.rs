@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::board::{Board, Standing};
+use super::board::{Activity, Board};
 use super::settings::SharedLayers;
 use crate::config::Layers;
 use crate::error::{Error, Result};
@@ -68,7 +68,7 @@ pub fn show(
                     && sheet
                         .rows
                         .values()
-                        .any(|row| row.standing == Standing::Running)
+                        .any(|row| row.activity == Activity::Running)
             };
             if drawn.is_none_or(|(version, at)| version != sheet.version || is_ticking(at)) {
                 drawn = Some((sheet.version, Instant::now()));

@@ -10,7 +10,7 @@ use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row as TableRow, Table, 
 use crate::reconcile::TaskState;
 use crate::report::Group;
 use crate::text;
-use crate::watch::board::{Progress, Row, Sheet, Standing};
+use crate::watch::board::{Activity, Progress, Row, Sheet};
 
 /// A diff that waits for a yes or a no.
 pub struct Review {
@@ -44,7 +44,7 @@ fn counts(sheet: &Sheet) -> String {
     };
     let count = |group| {
         let groups = sheet.rows.values().filter_map(group_of);
-        groups.filter(|it| *it == group).count()
+        groups.filter(|own| *own == group).count()
     };
     format!(
         "  {}: {} for you, {} running, {} ready, {} waiting",
@@ -177,7 +177,7 @@ fn reason(row: &Row, progress: &Progress, is_wide: bool) -> String {
 fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
     let title = title(name, row);
     let (Some(state), Some(progress)) = (row.state(), &row.progress) else {
-        let why = if let Standing::LeftAlone(why) = &row.standing {
+        let why = if let Activity::LeftAlone(why) = &row.activity {
             why.clone()
         } else {
             "queued".to_owned()
@@ -303,7 +303,7 @@ mod tests {
             });
         }
         let new = sheet.rows.entry("new".to_owned()).or_default();
-        new.standing = Standing::Running;
+        new.activity = Activity::Running;
         new.progress = Some(Box::default());
         assert_eq!(
             counts(&sheet),

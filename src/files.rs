@@ -1,17 +1,16 @@
-//! Reading users' text files, and writing ours so that a crash leaves the old or the new.
+//! Reads users' text files, writes ours so that a crash leaves the old or the new, and locks them. The system frees a
+//! lock when its holder dies, so none can be stale.
 
-mod locks;
-
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Doing, Error, Result};
-pub use locks::{is_locked, lock, try_lock, try_lock_once};
 
 /// The most that a configuration file, manifest or task document may hold.
 pub const MAX_BYTES: u64 = 8 << 20;
@@ -259,6 +258,51 @@ pub fn stamp(paths: impl IntoIterator<Item = PathBuf>) -> u64 {
 pub fn touch(path: &Path) -> Result<SystemTime> {
     write_cache(path, &())?;
     Ok(changed_at(&path.metadata().doing("read", path)?))
+}
+
+/// Waits for an exclusive lock, which lasts as long as the file stays open.
+pub fn lock(path: &Path) -> Result<File> {
+    let file = open_lock(path)?;
+    file.lock().doing("lock", path)?;
+    Ok(file)
+}
+
+/// Takes an exclusive lock unless another process keeps it.
+pub fn try_lock(path: &Path) -> Result<Option<File>> {
+    // `is_locked`, and a child between fork and exec, hold a lock for an instant without owning it.
+    for _ in 0..25 {
+        if let Some(file) = try_lock_once(path)? {
+            return Ok(Some(file));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(None)
+}
+
+pub fn try_lock_once(path: &Path) -> Result<Option<File>> {
+    let file = open_lock(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
+    }
+}
+
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+fn open_lock(path: &Path) -> Result<File> {
+    if let Some(parent) = path.parent() {
+        create_dir(parent)?;
+    }
+    File::options()
+        .create(true)
+        .read(true)
+        .append(true)
+        .open(path)
+        .doing("open", path)
 }
 
 #[cfg(test)]
