@@ -1,4 +1,7 @@
 //! The one error type: what went wrong, where, and what to do about it.
+//!
+//! An error's `Cause` says whose fault it is: the user's input, the machine, or a signal. Every message about a file
+//! names its line, and most have a remedy, which is printed after `help:`.
 
 use std::fmt::{self, Display};
 use std::path::Path;
@@ -8,6 +11,7 @@ use rustix::io::Errno;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Whose fault an error is, which decides the exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     /// The user's files or arguments; running again changes nothing.
@@ -17,6 +21,7 @@ pub enum Cause {
     Interrupted,
 }
 
+/// Anything that ends a command early. It says what went wrong and where, and may say what to do about it.
 #[derive(Debug, Clone)]
 pub struct Error {
     pub cause: Cause,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::outcome::{Reason, TaskState, headline};
 use crate::text;
 
+/// Something that has happened in a task. The terminal, the log and the page each show the same events.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {

@@ -22,6 +22,7 @@ use crate::{files, text};
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_BODY: usize = 60_000;
 
+/// Makes tasks of issues, on a forge or in a tracker.
 pub struct Intake<'a> {
     pub project: &'a Project,
     pub layers: &'a Layers,

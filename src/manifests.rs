@@ -1,4 +1,7 @@
 //! What is declared rather than coded: the files of `manifests/`, embedded at build time.
+//!
+//! Those are the ecosystems, the queries for each language, the prompts and the page. The templates among them are in
+//! Jinja, and so are a project's own, which are rendered within the same limits.
 
 use include_dir::{Dir, include_dir};
 use minijinja::{

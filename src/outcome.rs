@@ -1,9 +1,13 @@
 //! The states and reasons that users' scripts rely on.
+//!
+//! A task that has nothing more to do for now comes to *rest*, with a `Reason`. Each reason belongs to one `TaskState`,
+//! and each state has an exit code.
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Cause, Error};
 
+/// How a task stands. Each state has an exit code.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TaskState {
     #[default]
@@ -16,6 +20,7 @@ pub enum TaskState {
     Blocked,
 }
 
+/// Why a task has come to rest. Each reason belongs to one state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     Verified,

@@ -1,4 +1,7 @@
 //! Small operations on text that every layer needs.
+//!
+//! Text from users, agents and tools is untrusted. These functions cut it to size on the boundary of a character, and
+//! take out what a terminal or a forge would act on.
 
 use std::time::Duration;
 

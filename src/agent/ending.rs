@@ -8,6 +8,7 @@ use super::{Transcript, reset};
 use crate::event::Event;
 use crate::text;
 
+/// How one run ended. Only `Finished` and `Failed` spend an attempt.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Ending {
     /// With its final message. That proves nothing about the work.

@@ -49,6 +49,7 @@ pub enum Access {
     Read,
 }
 
+/// All that one run of an agent needs: who runs, where, on which prompt and within which limits.
 pub struct Request<'a> {
     pub agent: &'a Agent,
     pub access: Access,
@@ -78,6 +79,7 @@ pub struct Conversation {
     pub reported: Usage,
 }
 
+/// How a run ended, what it used, and the conversation that a later run may resume.
 pub struct RunResult {
     pub ending: Ending,
     pub usage: Usage,

@@ -67,6 +67,7 @@ impl Pauses {
     }
 }
 
+/// Which agent may run now, given the faults of their providers.
 pub enum Choice {
     Agent(String),
     Wait { until: Timestamp, why: String },

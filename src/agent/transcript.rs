@@ -8,6 +8,7 @@ use crate::text;
 /// Markers and a why stand at the end, so that is the part of a long message to keep.
 const MESSAGE_BYTES: usize = 512 << 10;
 
+/// What a run has said so far. Each CLI's reader fills it in from that CLI's own stream.
 #[derive(Default)]
 pub struct Transcript {
     pub conversation: Option<String>,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Limits;
 use crate::project::ledger::AgentRow;
 
+/// The tokens and the money that some runs have used, as far as their agents report those.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// Cached tokens included.

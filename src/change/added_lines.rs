@@ -146,6 +146,7 @@ static MARKER: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(pattern).ok()
 });
 
+/// A new comment that silences a linter or a type checker, such as `# noqa`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suppression {
     pub path: String,

@@ -27,6 +27,7 @@ const HOUSEKEEPING: [&str; 8] = [
     "README",
 ];
 
+/// What a file is for. That decides whether a replay puts it back, and whether it gets mutants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// A test, a fixture or a helper.
@@ -41,6 +42,7 @@ pub enum Kind {
     Other,
 }
 
+/// One changed file, with what it is and how it is protected.
 pub struct File {
     pub change: FileChange,
     pub old: Option<Entry>,
@@ -57,6 +59,7 @@ pub struct File {
     pub steers_linters: bool,
 }
 
+/// The files that differ between two trees, each sorted by what it is for.
 #[derive(Default)]
 pub struct ChangedFiles {
     /// In the order of their paths.

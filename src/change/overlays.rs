@@ -302,6 +302,7 @@ pub fn probe_tree(git: &Git, tree: &TreeId, sources: &[String]) -> Result<TreeId
     git.trees().edited(tree, &edits)
 }
 
+/// A tree that is being put together from the two sides of a change.
 pub struct Draft<'a> {
     git: &'a Git,
     pub changed: &'a ChangedFiles,

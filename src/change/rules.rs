@@ -182,6 +182,7 @@ fn with_rules(git: &Git, point: &TreeId) -> Result<Vec<Spec>> {
 // Nearly every rule begins or ends with some fixed text. One search finds all of those in a line, so the cost grows
 // with the lines and with the rules, and not with their product.
 
+/// The `forbid` rules of all specs, arranged so that a line is tried only against those that may match it.
 pub struct Rulebook<'a> {
     rules: Vec<(&'a Spec, &'a Regex)>,
     /// The fixed texts, and for each the place of its rule in `rules`.

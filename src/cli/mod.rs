@@ -62,6 +62,7 @@ struct Cli {
     command: Command,
 }
 
+/// The flags that every command takes.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Global {

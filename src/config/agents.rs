@@ -8,6 +8,7 @@ use super::declare::overlay;
 use super::yaml::{Text, or_empty};
 use crate::error::Result;
 
+/// The program that an agent is built on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
     Claude,
@@ -38,6 +39,7 @@ const KNOWN: [(Backend, &str, &str); 9] = [
     (Backend::Qwen, "qwen", "qwen"),
 ];
 
+/// One entry of `agents`, with all that it extends filled in.
 #[derive(Debug, Clone)]
 pub struct Agent {
     pub name: String,

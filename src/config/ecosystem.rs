@@ -13,6 +13,7 @@ use super::yaml::{self, Text};
 use crate::error::Result;
 use crate::manifests;
 
+/// All that is built in about one language and its tools.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ecosystem {

@@ -19,6 +19,7 @@ const MAX_GATES: usize = 200;
 const MAX_RETRIES: u32 = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// One command that has to pass, with all its settings resolved.
 #[derive(Debug, Clone)]
 pub struct Gate {
     pub name: String,

@@ -14,6 +14,7 @@ const MOST_MUTANTS: usize = 100;
 /// A smaller size has most likely lost its unit.
 const LEAST_MEMORY: bytesize::ByteSize = bytesize::ByteSize::mib(16);
 
+/// The settings for mutants, with their defaults filled in.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Mutation {
     pub mode: Demand,

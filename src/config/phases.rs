@@ -19,6 +19,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// A `next_action` list that says just this leaves the graph to the configuration.
 const USUAL_ACTIONS: [&str; 4] = ["implement", "check", "finish", "create-pr"];
 
+/// What an agent is there to do. It chooses the rules and the files of its prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -31,6 +32,7 @@ pub enum Role {
     Plan,
 }
 
+/// What a phase does.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Work {
     Agent(Role),
@@ -43,6 +45,7 @@ crate::text::text_type! {
     PhaseName
 }
 
+/// One node of a task's graph.
 #[derive(Debug, Clone)]
 pub struct Phase {
     pub name: PhaseName,

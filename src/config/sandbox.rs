@@ -61,6 +61,7 @@ pub enum ModeKey {
     Switch(bool),
 }
 
+/// What a confined job may write and see beside its worktree.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SandboxPolicy {
     pub mode: SandboxMode,

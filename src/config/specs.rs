@@ -16,6 +16,7 @@ const KEYS: [&str; 3] = ["paths", "globs", "forbid"];
 /// Front matter has to end within this much of a file.
 const HEAD_BYTES: u64 = 32 << 10;
 
+/// One file under `.trellis/spec`, as far as its front matter goes.
 #[derive(Debug, Clone, Default)]
 pub struct Spec {
     /// From the project's root.

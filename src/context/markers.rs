@@ -8,6 +8,7 @@ use crate::project::manifest::Manifest;
 use crate::project::{Project, Task};
 use crate::text;
 
+/// A word that an agent gives in place of a gate, and the check that it stands for.
 #[derive(Debug, Clone, Serialize)]
 pub struct Marker {
     /// Letters, digits and underscores only, so that an agent can print it back.

@@ -21,6 +21,7 @@ use crate::project::{Project, Task};
 use crate::{change, files, manifests, text};
 pub use situation::{Round, Situation, Tried};
 
+/// The text for an agent, and what there is to know of how it was put together.
 #[derive(Default)]
 pub struct Prompt {
     pub text: String,

@@ -19,6 +19,7 @@ use crate::process::Control;
 /// A later version drops `merge_commit_sha`.
 const GITHUB_VERSION: (&str, &str) = ("X-GitHub-Api-Version", "2022-11-28");
 
+/// Makes the calls about one repository on one forge.
 pub struct Api<'a> {
     pub kind: ForgeKind,
     /// The logins whose comments count, though they have no write access.

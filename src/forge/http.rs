@@ -121,6 +121,7 @@ fn remember(url: &str, reply: &Reply) {
     seen.insert(url.to_owned(), reply.clone());
 }
 
+/// The status, the headers and the body of one answer.
 #[derive(Clone)]
 pub struct Reply {
     pub status: StatusCode,

@@ -7,6 +7,7 @@ use url::Url;
 use crate::config::{ForgeKind, ForgeSettings};
 use crate::error::{Error, Result};
 
+/// Where a repository is hosted, as its remote's address and the configuration say.
 #[derive(Debug)]
 pub struct Location {
     pub kind: ForgeKind,

@@ -33,6 +33,7 @@ pub use types::*;
 const BODY_START: &str = "<!-- trellis:start -->";
 const BODY_END: &str = "<!-- trellis:end -->";
 
+/// What a task needs of a forge: to open its pull request, follow that, and have it merged.
 pub trait Forge {
     /// The open pull request from this repository's `branch`, and its description.
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>>;

@@ -20,6 +20,7 @@ use crate::{files, text};
 
 pub const MAX_PAGES: usize = 200;
 
+/// A forge or a tracker, called with backoff and within the pauses that it asks for.
 pub struct Service<'a> {
     /// `forge` or `tracker`.
     name: &'static str,

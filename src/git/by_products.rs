@@ -21,6 +21,7 @@ use crate::{files, text};
 /// A larger file is known by its size and time alone.
 const LARGEST_HASHED: u64 = 4 << 20;
 
+/// The files that gates or set-up have made in a checkout, and that are therefore no part of the change.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ByProducts(BTreeMap<String, Mark>);
 

@@ -17,6 +17,7 @@ use crate::text;
 
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A task's claim on the remote, which keeps two clones from working on it at once.
 #[derive(Clone)]
 pub struct Claim {
     git: Git,

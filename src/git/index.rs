@@ -13,6 +13,7 @@ use super::names;
 use crate::error::{Doing, Result};
 use crate::files;
 
+/// An index of our own, so that a tree can be built without touching the user's.
 pub(super) struct PrivateIndex {
     pub git: Git,
     folder: TempDir,

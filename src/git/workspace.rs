@@ -17,6 +17,7 @@ const BOOKKEEPING: [&str; 6] = [
     ".trellis/.ralph-state.json",
 ];
 
+/// A checkout, with the tree that its change began on and the folder that keeps its results.
 #[derive(Clone)]
 pub struct Workspace {
     pub git: Git,

@@ -19,6 +19,7 @@ pub enum Host {
     Kiro,
 }
 
+/// What a hook answers, before it is put into the form of one host.
 pub(super) enum Reply {
     Nothing,
     /// Text for the model.

@@ -46,6 +46,7 @@ pub struct File {
     content: String,
 }
 
+/// All that `init` would write or remove. Nothing is touched until it is carried out.
 #[derive(Serialize)]
 pub struct Plan<'a> {
     #[serde(skip)]

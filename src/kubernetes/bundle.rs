@@ -17,6 +17,7 @@ pub const KEY: &str = "bundle.json";
 /// Watcher and image may be of different releases.
 pub const VERSION: u32 = 1;
 
+/// All that a pod needs to work on one task.
 #[derive(Serialize, Deserialize)]
 pub struct Bundle {
     pub version: u32,

@@ -38,6 +38,7 @@ impl<K> Kind for K where
 {
 }
 
+/// The calls that we make to one namespace of a cluster.
 pub struct Cluster {
     client: kube::Client,
     runtime: tokio::runtime::Runtime,

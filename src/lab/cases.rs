@@ -11,6 +11,7 @@ use crate::{files, text};
 /// For this many names that no test has, the nearest ids are looked for. Each takes a pass over all tests.
 const MOST_GUESSED: usize = 40;
 
+/// How one test ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CaseStatus {

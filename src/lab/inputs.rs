@@ -172,6 +172,7 @@ pub const MANIFESTS: [&str; 2] = ["package.json", "Cargo.toml"];
 static NAME: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?m)(?:^|[{,])\s*"?name"?\s*[:=]\s*["']([^"']+)"#).ok());
 
+/// One package of a workspace, which a gate's inputs may leave out.
 #[derive(Clone, serde::Serialize)]
 pub struct Package {
     pub folder: String,

@@ -26,6 +26,7 @@ const NO_ROOM: u64 = 256 << 10;
 /// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
 const LITTLE_ROOM: u64 = 2 << 30;
 
+/// One gate, about to run in one checkout.
 pub(super) struct Launch<'a> {
     pub gate: &'a Gate,
     pub workspace: &'a Workspace,

@@ -6,6 +6,7 @@ use super::cases::{self, Case, CaseCounts, Comparison, Named};
 use crate::config::Gate;
 use crate::process::Footprint;
 
+/// How a gate ended, or why it has not run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GateStatus {

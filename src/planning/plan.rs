@@ -23,6 +23,7 @@ const PROPOSED_FIELDS: [&str; 3] = ["title", "scope", "dev_type"];
 
 const MOST_UNPROTECTED: usize = 20;
 
+/// What a plan has come to.
 pub enum Planned {
     Task(Task),
     Rejected { task: Task, why: String },

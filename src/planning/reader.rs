@@ -22,6 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 /// A result, or the state that stood in the way of one.
 pub type Answer<T> = std::result::Result<T, Outcome>;
 
+/// Runs research or plan in a copy of the checkout, so that whatever those write harms nothing.
 pub struct Reader<'a> {
     pub project: &'a Project,
     pub config: &'a Config,

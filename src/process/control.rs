@@ -13,6 +13,7 @@ use crate::error::{Doing, Error, Result};
 use crate::event::Event;
 use crate::{files, text};
 
+/// What every piece of work is handed: the way to report events, and to learn that it has to stop.
 #[derive(Clone)]
 pub struct Control {
     cancel: CancellationToken,

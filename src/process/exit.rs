@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::meter::Footprint;
 use crate::text;
 
+/// How a job's own process ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     /// Death by a signal is 128 plus its number, as in a shell.

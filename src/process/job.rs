@@ -45,6 +45,7 @@ pub enum Channel {
 /// Gets a job's output, and says whether the job may go on.
 type OnOutput<'a, T> = &'a mut dyn FnMut(Channel, &T) -> ControlFlow<()>;
 
+/// One program to run, with its input, its environment, its timeout and its sandbox.
 pub struct Job {
     pub argv: Vec<OsString>,
     pub dir: PathBuf,

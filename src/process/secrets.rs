@@ -40,6 +40,7 @@ const MOST_FILES: usize = 200;
 static LEARNED: RwLock<(BTreeSet<String>, Option<Arc<Redactor>>)> =
     RwLock::new((BTreeSet::new(), None));
 
+/// Takes the known secrets out of text.
 pub struct Redactor {
     secrets: Option<AhoCorasick>,
 }

@@ -7,6 +7,7 @@ use super::{Project, Task};
 use crate::error::{Doing, Error, Result};
 use crate::{files, manifests, text};
 
+/// What a task is made from.
 #[derive(Debug, Default)]
 pub struct NewTask {
     /// The whole name of its directory, if that is not to be made of the date and the slug.

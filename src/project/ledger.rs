@@ -57,6 +57,7 @@ pub enum MarkKind {
     Failed,
 }
 
+/// The project's record of what runs have used and how tasks have ended. It is only appended to.
 pub struct Ledger<'a>(pub &'a Project);
 
 impl Ledger<'_> {

@@ -18,6 +18,7 @@ pub struct Row {
     pub reason: String,
 }
 
+/// A task's `.jsonl` file, which lists the files that one role has to read.
 #[derive(Debug, Default)]
 pub struct Manifest {
     pub rows: Vec<Row>,

@@ -32,6 +32,7 @@ pub const SPEC: &str = ".trellis/spec";
 /// In a task's worktree, names the checkout that the worktree was made from.
 const HOME_POINTER: &str = ".trellis/.runtime/home";
 
+/// A directory with a `.trellis` in it, and the place from which the command was given.
 #[derive(Debug, Clone)]
 pub struct Project {
     /// The directory that holds `.trellis/`. Manifests, context and configuration come from here.

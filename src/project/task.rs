@@ -21,6 +21,7 @@ pub const MIRRORED_FIELDS: [&str; 8] = [
     "completedAt",
 ];
 
+/// One directory under `.trellis/tasks`, with the fields of its `task.json`.
 #[derive(Debug, Clone)]
 pub struct Task {
     /// The directory's name, which is the task's identity; `id` is not unique in real repositories.

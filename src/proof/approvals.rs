@@ -10,6 +10,7 @@ use crate::text;
 /// Enough of a digest that no other content can be found to have it. A commit's trailer holds this much.
 pub const DIGEST_LENGTH: usize = 32;
 
+/// All that a person has accepted in one task.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Approvals {

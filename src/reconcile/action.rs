@@ -16,6 +16,7 @@ use crate::lab::Order;
 use crate::outcome::{Outcome, Reason};
 use crate::proof::{Approvals, Claims, Unapproved};
 
+/// The one thing to do next in a task.
 #[derive(Debug, Clone)]
 #[cfg_attr(test, derive(strum::IntoStaticStr, strum::VariantNames))]
 pub enum Action {

@@ -11,6 +11,7 @@ use crate::{files, text};
 
 const MANIFESTS: [&str; 6] = ["implement", "check", "debug", "test", "finish", "spec"];
 
+/// A part or an attempt as it should be, whether or not it has been made.
 #[derive(Debug, Clone)]
 pub struct Wanted {
     pub kinship: Kinship,

@@ -57,6 +57,7 @@ pub enum Venue {
     Pod,
 }
 
+/// Who has started the command.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Caller {
     #[default]
@@ -91,6 +92,7 @@ impl Venue {
     }
 }
 
+/// How a task should be. `decide` compares it with what is observed.
 #[derive(Debug, Clone)]
 pub struct Desired {
     pub task: Task,

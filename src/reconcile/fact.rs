@@ -20,6 +20,7 @@ use crate::lab::setup::SetupRecord;
 use crate::outcome::Outcome;
 use crate::proof::{Claims, Reply};
 
+/// Something that has happened. An action returns one, and `State::apply` says what it means.
 pub enum Fact {
     /// A `reconcile`, or one of the watcher's looks, has begun.
     CommandStarted {

@@ -9,6 +9,7 @@ use crate::lab::{Order, Report};
 use crate::outcome::Outcome;
 use crate::proof::{Circumstances, Results, Verdict};
 
+/// How a task and its surroundings are, in one turn. None of it is remembered.
 #[derive(Debug, Clone, Default)]
 pub struct Observed {
     /// The tasks that one which has not started depends on.
@@ -43,6 +44,7 @@ pub struct Observed {
     pub usage_of_kin: Usage,
 }
 
+/// A part or an attempt, as its owner sees it.
 #[derive(Debug, Clone, Default)]
 pub struct Child {
     pub name: String,
@@ -64,6 +66,7 @@ pub struct LandedParts {
     pub is_fast_forward: bool,
 }
 
+/// What another clone has done with this task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Elsewhere {
     /// Its branch is on the remote.
@@ -128,6 +131,7 @@ pub struct ObservedWorkspace {
     pub sizes: std::collections::BTreeMap<CommitId, usize>,
 }
 
+/// The tip of the base, where the delivered commit lacks it.
 #[derive(Debug, Clone)]
 pub struct MovedBase {
     pub tip: CommitId,
@@ -136,6 +140,7 @@ pub struct MovedBase {
     pub is_rewritten: bool,
 }
 
+/// A later commit of the base, with its baseline if that has run.
 #[derive(Debug, Clone)]
 pub struct NewerBase {
     pub tip: BranchPoint,

@@ -21,6 +21,7 @@ use crate::project::{Project, Task};
 /// The label under which what the task has used before is counted.
 const EARLIER: &str = "";
 
+/// The loop's rules on rounds and budgets, for an agent that runs outside any task's loop.
 pub struct Standalone {
     state: State,
 }

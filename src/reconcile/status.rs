@@ -13,6 +13,7 @@ use crate::git::{CommitId, TreeId};
 use crate::outcome::{self, Outcome, Reason, TaskState};
 use crate::proof::Evidence;
 
+/// All that there is to say of one task. `--json` prints it, and every other view is made from it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {

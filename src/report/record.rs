@@ -28,6 +28,7 @@ pub struct RecurringFailure {
     pub tasks: usize,
 }
 
+/// How each agent has done in this repository, and which failures keep coming back.
 #[derive(Serialize)]
 pub struct Record {
     pub agents: Vec<AgentRecord>,

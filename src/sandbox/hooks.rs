@@ -17,6 +17,7 @@ use crate::git::{Git, Refusal};
 use crate::process::Job;
 use crate::{files, manifests, text};
 
+/// Git, set up so that the user's hooks run confined.
 pub struct Hooks {
     /// Its commands run the hooks as the policy asks.
     pub git: Git,

@@ -20,6 +20,7 @@ pub const REMEDY: &str = if seatbelt::IS_MAC {
 /// A watcher notices within this time that the machine has been mended.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
+/// A program or a feature of the kernel that can confine a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Bubblewrap,

@@ -27,6 +27,7 @@ const HEADERS: [(&str, &str); 7] = [
     ("cross-origin-opener-policy", "same-origin"),
 ];
 
+/// Lets in only the requests that come from our own page, with its token.
 pub struct Guard {
     port: u16,
     /// It is in this process and in the printed address alone: in no file, and in no variable that an agent inherits.

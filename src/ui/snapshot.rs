@@ -22,6 +22,7 @@ const RESYNC: Duration = Duration::from_secs(10);
 /// However long that takes, it gets no more than this share of the time.
 const RESYNC_SHARE: u32 = 30;
 
+/// The status of every task as the page was last told it. Each is worked out again only once it may have changed.
 pub struct Snapshot {
     pub backend: Arc<Backend>,
     inner: Mutex<Inner>,

@@ -13,6 +13,7 @@ use crate::{report, text};
 
 const KEPT_LINES: usize = 100;
 
+/// What the watcher is doing with a task just now.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Activity {
     #[default]
@@ -86,6 +87,7 @@ impl Notice {
 
 type Log = dyn Fn(Option<&str>, &Event) + Send + Sync;
 
+/// What a watcher shows: a row for each task. The dashboard, the page and the metrics all read it.
 #[derive(Clone)]
 pub struct Board {
     sheet: Arc<Mutex<Sheet>>,

@@ -13,6 +13,7 @@ use crate::git::Git;
 use crate::project::Project;
 use crate::reconcile::TaskStore;
 
+/// A change on disk, by what it may concern.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileEvent {
     /// The configuration, or something that events cannot be trusted about.

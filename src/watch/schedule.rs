@@ -16,6 +16,7 @@ use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{Awaits, Caller, Options, Reason, Status, TaskState, Wake, expire};
 
+/// Decides which tasks are due, from file events and from each one's own pause.
 pub struct Schedule<'a> {
     project: &'a Project,
     settings: &'a Settings,
@@ -359,6 +360,7 @@ impl<'a> Schedule<'a> {
     }
 }
 
+/// The tasks that wait for a worker, each with when it is due.
 #[derive(Default)]
 pub struct Queue {
     due: HashMap<String, Instant>,
@@ -411,6 +413,7 @@ impl Queue {
     }
 }
 
+/// What the watcher remembers about one task, to know which news concerns it.
 pub struct Record {
     pub files: TaskFiles,
     /// Where its last turn left it. `None` before the first, and after one that was stopped.

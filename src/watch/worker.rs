@@ -26,6 +26,7 @@ pub enum Job {
     Land(Option<String>),
 }
 
+/// Does one job on one task, on a thread of its own.
 pub struct Worker<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,

@@ -32,6 +32,7 @@ enum Step {
     Prompt,
 }
 
+/// Our side of one conversation with an agent.
 pub struct Client<'a> {
     preset: Acp,
     request: &'a Request<'a>,

@@ -1,4 +1,7 @@
 //! Any agent that speaks version 1 of the Agent Client Protocol, and presets for two whose endings are their own.
+//!
+//! The protocol is JSON-RPC on the agent's standard streams. `client` sends our requests, `updates` reads what comes
+//! back, and `permission` answers when the agent asks whether it may use a tool.
 
 mod client;
 mod permission;
@@ -14,6 +17,7 @@ use crate::files;
 use crate::process::{Input, Job, Outbox};
 use client::Client;
 
+/// An agent that speaks the protocol, with what is known of its ways.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Acp {
     Any,

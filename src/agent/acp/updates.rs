@@ -11,6 +11,7 @@ use super::Acp;
 use crate::agent::{Ending, Failure, Transcript, Usage, ending, string, sum};
 use crate::text;
 
+/// What has happened between our prompt and the agent's last word on it.
 #[derive(Default)]
 pub struct Exchange {
     /// The tool calls under way, by id. A request for permission need not repeat what is known of one.

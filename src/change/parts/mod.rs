@@ -1,4 +1,7 @@
 //! Files that hold test or lint settings among much else, such as dependencies.
+//!
+//! To protect all of a `package.json` would hold up every new dependency. So only the parts that steer the gates are
+//! protected, and a replay puts just those back. There is a file for each format.
 
 pub mod cargo;
 mod json;

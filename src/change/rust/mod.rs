@@ -1,4 +1,7 @@
 //! The Rust files of a change, before and after.
+//!
+//! Rust keeps many tests inside its source files. To run the old tests on the new code, or the new tests on the old, each
+//! file is taken apart into tests and code, and put together again from both sides.
 
 mod outline;
 mod read;
@@ -25,6 +28,7 @@ pub struct Sides {
     pub cut_off: Vec<String>,
 }
 
+/// The changed Rust files on both sides, and the modules that lead to them. Tests may stand inside any of them.
 #[derive(Default)]
 pub struct Crates {
     pub files: BTreeMap<String, Sides>,

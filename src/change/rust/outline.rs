@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+/// One Rust file, as its items: which are tests, which are code, and where each stands.
 #[derive(Debug, Default)]
 pub struct Outline {
     pub text: String,

@@ -24,6 +24,7 @@ const BUILT_INS: [&str; 14] = [
 const DEEPEST_SHELL: usize = 4;
 const KEPT_SHAPES: usize = 500;
 
+/// What a shell command runs, as far as its text says.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Shape {
     /// Programs that are looked up on `PATH`, or named by an absolute path.

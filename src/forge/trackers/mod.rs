@@ -1,4 +1,7 @@
 //! Where issues come from, and what they are told: the forge's own, Linear and Jira.
+//!
+//! Each is a `Tracker`. `intake` reads issues through it to make tasks, and a task tells its issue when it starts,
+//! stalls, is delivered and is merged.
 
 mod jira;
 mod jira_text;
@@ -15,6 +18,7 @@ use crate::git::Git;
 use crate::process::Control;
 pub use types::*;
 
+/// What a task needs of the place that its issue comes from: to read issues, and to tell one of a milestone.
 pub trait Tracker {
     fn issue(&self, id: &IssueId) -> Result<Issue>;
 

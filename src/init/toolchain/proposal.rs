@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::text;
 
+/// The gates and the set-up that `init` suggests for a project.
 #[derive(Default, Serialize)]
 pub struct Proposal {
     pub gates: Vec<Gate>,

@@ -19,6 +19,7 @@ use crate::{files, manifests, text};
 pub use checkouts::BUILD_FOLDER;
 use checkouts::Checkouts;
 
+/// The variables and links with which a job in one checkout is kept from the code of any other.
 pub struct Isolation {
     checkouts: Checkouts,
     /// The project's directory in the workspace, and in the user's checkout.

@@ -14,6 +14,7 @@ use crate::reconcile::state::{State, Worktree};
 use crate::reconcile::store::TaskStore;
 use crate::sandbox::{Hooks, Sandbox};
 
+/// All that an action may use: the task as this turn has found it, and the ways to change things.
 pub struct Context<'a> {
     pub project: &'a Project,
     /// The user's checkout.

@@ -203,6 +203,7 @@ pub enum Attempt {
     },
 }
 
+/// What has become of one task in a landing.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fate {
     Landed,

@@ -30,6 +30,7 @@ pub enum Awaits {
     Lock,
 }
 
+/// What may let one resting task go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Wake {
     pub awaits: Awaits,

@@ -1,4 +1,7 @@
 //! Puts what was observed and decided into a `Status`. It only words things, and nothing is decided from its words.
+//!
+//! `status`, the closing summary, the report and the page all start from that one value. What the change proves is the
+//! verdict's `Evidence`, which is copied in whole.
 
 mod conditions;
 mod steps;

@@ -5,6 +5,7 @@ use super::fast_forward::FastForward;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Git};
 
+/// The branch that tasks land on, here or on the remote.
 pub struct BaseBranch<'a> {
     pub lander: &'a Lander<'a>,
     pub git: &'a Git,

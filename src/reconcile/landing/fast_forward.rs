@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::files;
 use crate::git::{CommitId, Git, Refusal};
 
+/// A move of the branch that the user has checked out. It is written down first, so that a killed one can be finished.
 #[derive(Serialize, Deserialize)]
 pub struct FastForward {
     pub top: PathBuf,

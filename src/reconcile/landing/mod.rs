@@ -38,6 +38,7 @@ use fast_forward::FastForward;
 /// How often one command sends a task back.
 const MOST_RETURNS: u32 = 3;
 
+/// Lands tasks, for one command or one watcher.
 pub struct Lander<'a> {
     pub project: &'a Project,
     pub layers: &'a Layers,
@@ -50,6 +51,7 @@ pub struct Lander<'a> {
 /// Shows a person a task's name and what an agent has changed in it, and says whether they accept that.
 type Ask<'a> = &'a dyn Fn(&str, &str) -> bool;
 
+/// How one task's landing has ended. `land --json` prints it.
 #[derive(Serialize)]
 pub struct Landed {
     pub landed: bool,

@@ -34,6 +34,7 @@ pub struct Opened {
     pub scan: Scan,
 }
 
+/// Looks at one task's files, branches and results, and changes nothing.
 pub struct Observer<'a> {
     pub project: &'a Project,
     /// The user's checkout.

@@ -17,6 +17,7 @@ use crate::reconcile::state::{BranchPoint, Merge, State, WrittenTests};
 use crate::reconcile::store::TaskStore;
 use crate::{files, inquiry};
 
+/// Looks at the change in a task's checkout, and has it judged on the results so far.
 pub struct WorkspaceObserver<'a> {
     pub project: &'a Project,
     pub git: &'a Git,

@@ -34,6 +34,7 @@ use crate::project::ledger::{Ledger, MarkKind};
 /// How long the processes of a killed controller get to end by themselves.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// One task, locked, with the loop that works on it.
 pub struct Session<'a> {
     pub project: &'a Project,
     layers: &'a Layers,

@@ -9,6 +9,7 @@ use crate::forge::PullRequest;
 use crate::git::{CommitId, TreeId};
 use crate::reconcile::status::{CheckState, Review};
 
+/// How far a task's commit has come, from its branch to its base.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Delivery {
@@ -83,6 +84,7 @@ pub enum Progress {
     },
 }
 
+/// Someone else's commit, on its way into the workspace.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Merge {
     pub commit: CommitId,
@@ -103,6 +105,7 @@ pub struct Merge {
     pub is_attended: bool,
 }
 
+/// Why there will be another commit. Its message says that.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {

@@ -29,6 +29,7 @@ pub const KEPT_RUNS: usize = 40;
 /// The text of each file that configures a task, by path.
 pub type ConfigurationFiles = BTreeMap<String, String>;
 
+/// All that is remembered of one task, as `state.json` holds it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
@@ -90,6 +91,7 @@ pub struct Discard {
     pub restarts: bool,
 }
 
+/// The world as it was last acknowledged.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seen {
     /// A digest of the task's documents.
@@ -177,6 +179,7 @@ pub struct Account {
     pub text: String,
 }
 
+/// What a person has accepted in the task, or has yet to look at.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Oversight {
@@ -404,6 +407,7 @@ pub struct Ladder {
     pub faced: Vec<(TreeId, String)>,
 }
 
+/// The record of a task's life, which no reset touches.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
@@ -467,6 +471,7 @@ pub struct Reported {
     pub mutants: Strength,
 }
 
+/// What a task remembers of its parts or attempts. Each of those is a task with a state of its own.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Family {

@@ -11,6 +11,7 @@ use crate::lab::GateResult;
 use crate::lab::setup::SetupRecord;
 use crate::reconcile::status::Status;
 
+/// Where a task's work is done.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Placement {

@@ -26,6 +26,7 @@ pub use log::EventLog;
 /// The format of `state.json`. It goes up whenever an earlier release would drop or misread something in it.
 const VERSION: u64 = 4;
 
+/// The files that we keep about one task, outside its own directory.
 #[derive(Debug, Clone)]
 pub struct TaskStore {
     pub dir: PathBuf,
