@@ -42,6 +42,7 @@ titles:
   - критерии приемки
   - критерии приёмки
   - критерії приймання
+  - معايير القبول
 
 # These do too, but only where they stand alone.
 short_titles: [acceptance, criteria, ac, acs, 验收, 驗收]
@@ -51,6 +52,13 @@ weak_titles: [acceptance scenarios, acceptance scenario, success criteria, defin
 
 # After a title, one of these says what the criteria are for. Any other word makes it a section about them, such as a review.
 qualifiers: [for, of, to, in, by, per, and, für, para, pour, de, del, do, da, для]
+
+# A heading or a label with one of these is no group of criteria, even among those.
+asides: [out of scope, not in scope, non-goals, non goals, note, notes, question, questions, tasks, subtasks, references,
+  dependencies, technical, implementation, files, priority, estimate, definition of done, test plan, user story, 备注, 注意]
+
+# A line with one of these only leads into the list. Any other that ends in a colon is part of each of its items.
+lead_ins: [following, criteria, below, 以下, 如下]
 
 # What a form or an author writes where there is nothing to say.
 blanks: [no response, none, n/a, tbd, todo, 无, なし]

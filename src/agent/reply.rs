@@ -2,7 +2,7 @@
 //!
 //! Models dress these up: in bold, behind a tick, in a table, with a dash for the colon. So the Markdown parser takes the
 //! decoration off a line first, and only then is it matched. A line that has one of our words and still cannot be read is
-//! never taken for prose, since it may be an objection. A quotation is someone else's words, and is never ours.
+//! never taken for prose, since it may be an objection. That goes for a quotation too, which may be someone else's words.
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex_lite::Regex;
@@ -22,9 +22,13 @@ crate::text::patterns! {
     NUMBER_FIRST = r"(?x) ^(?:(?i:criterion|AC)[\s-]*)? \#? (\d+) [\s|:：.)—–-]+ (?:[^|]*\|\s*)?? (COVERS|MANUAL|UNMET|DISPUTE) \s* [|:：—–-] \s* ([^\d\s].*)";
     OF_LINE = r"^SAME[\s|:：]*`?(.+?):(\d+)`?\s*(?:->|--|[:：—–→|-])?\s*(.*)";
     OF_WORK = r"^(BLOCKED|(?i:SUBJECT))\s*(?:[:：—–|]|-\s)\s*(.*)";
-    DENIAL = r"(?i)^(COVERS|MANUAL|UNMET|DISPUTE|BLOCKED|SAME)(?: criteria)?[\s|:：—–-]+(?:none|no|nothing|n/a|无)[.。]?$";
+    DENIAL = r"(?i)^(COVERS|MANUAL|UNMET|DISPUTE|BLOCKED|SAME)(?: criteria)?[\s|:：—–-]+(?:none|no|nothing|n/a|无)(?:$|[.。])|^no (UNMET|DISPUTE|BLOCKED)\b";
+    /// Where one more statement begins inside a line.
+    ANOTHER = r"(?:[,;(—–]|\s-)\s*((?:COVERS|MANUAL|UNMET|DISPUTE) #?\d|BLOCKED\s*[:：])";
+    /// An objection in other letters or inside code, which is more than a mention by its place or by what follows it.
+    HINT = r"(?i)^(?:criterion\s*\d+\W*)?(unmet|not met)\b|^(blocked)\s*[:：]|`(?-i:(UNMET|DISPUTE) #?\d|(BLOCKED)[:：] )";
     /// The harmless words are everyday ones too, so inside a sentence they count only with what would follow them.
-    MENTION = r"(?:^|[^\w`])(UNMET|DISPUTE|BLOCKED)(?:$|[^\w`])|^(COVERS|MANUAL|SAME|SUBJECT)\b|[^\w`](COVERS|MANUAL|SAME|SUBJECT)(?:\s*[:：|]|\s+#?\d|\s+\S+:\d)";
+    MENTION = r"(?:^|[^\w`])(UNMET|DISPUTE|BLOCKED)(?:$|[^\w`])|^(COVERS|MANUAL|SAME|SUBJECT)\b|[^\w`](COVERS|MANUAL|SAME|SUBJECT)(?:\s*[:：|]|\s+#?\d|\s+\S+:\d)|\|\s*(COVERS|MANUAL)$";
 }
 
 /// The word with which such a line begins.
@@ -56,7 +60,8 @@ pub enum Line {
 
 impl Word {
     fn of(written: &str) -> Self {
-        let is_written = |word: &Self| written.to_uppercase().starts_with(&word.to_string());
+        let written = written.to_uppercase().replace("NOT MET", "UNMET");
+        let is_written = |word: &Self| written.starts_with(&word.to_string());
         let others = [
             Self::Covers,
             Self::Manual,
@@ -80,9 +85,22 @@ impl std::fmt::Display for Word {
     }
 }
 
-/// Each line of `message` as it is written, with what it says. A question on the lines below a bare `BLOCKED:` is its own.
+/// Each line of `message` as it is written, once for each thing that it says. A question on the lines below a bare `BLOCKED:` is its own.
 pub fn lines(message: &str) -> Vec<(&str, Line)> {
-    let mut lines = Vec::from_iter(message.lines().map(|line| (line, read(line))));
+    let (mut lines, mut is_in_program) = (Vec::new(), false);
+    for line in message.lines() {
+        // A fence may hold the reply's own lines, unless it names a programming language.
+        if let Some(language) = line.trim().strip_prefix("```") {
+            is_in_program =
+                !["", "text", "txt", "plaintext", "md", "markdown"].contains(&language.trim());
+        }
+        let statements = if is_in_program {
+            vec![Line::Prose]
+        } else {
+            read(line)
+        };
+        lines.extend(statements.into_iter().map(|statement| (line, statement)));
+    }
     for at in 0..lines.len() {
         let (line, rest) = lines[at..].split_at_mut(1);
         if let Line::Blocked(why) = &mut line[0].1
@@ -109,19 +127,60 @@ pub fn question(message: &str) -> Option<String> {
         })
 }
 
-fn read(written: &str) -> Line {
-    if written.trim_start().starts_with('>') {
-        return Line::Prose;
-    }
+fn read(written: &str) -> Vec<Line> {
     let plain = undecorated(written);
+    let others = ANOTHER
+        .iter()
+        .flat_map(|another| another.captures_iter(&plain));
+    let cuts = Vec::from_iter(
+        others.filter_map(|found| Some((found.get(0)?.start(), found.get(1)?.start()))),
+    );
+    let starts = [0].into_iter().chain(cuts.iter().map(|(_, start)| *start));
+    let ends = cuts.iter().map(|(end, _)| *end).chain([plain.len()]);
+    let mut lines = Vec::from_iter(
+        starts
+            .zip(ends)
+            .map(|(start, end)| read_statement(plain[start..end].trim_end())),
+    );
+    // It may be someone else's, or explain a name in the code.
+    let is_doubtful = written.trim_start().starts_with('>')
+        || written.contains("`BLOCKED`")
+        || (lines.len() > 1 && lines[0] == Line::Prose && !plain.starts_with("Criterion"));
+    for line in lines.iter_mut().filter(|_| is_doubtful) {
+        match line {
+            Line::OfCriteria(word, ..) => *line = Line::Unreadable(*word),
+            Line::Blocked(_) => *line = Line::Unreadable(Word::Blocked),
+            Line::Same(..) | Line::Subject(_) => *line = Line::Prose,
+            _ => {}
+        }
+    }
+    if lines.len() > 1 {
+        lines.retain(|line| *line != Line::Prose);
+    }
+    lines
+}
+
+/// The word that `parts` has caught, in whichever of its groups.
+fn word_in(parts: &regex_lite::Captures) -> Word {
+    Word::of(
+        parts
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()
+            .map_or("", |word| word.as_str()),
+    )
+}
+
+fn read_statement(plain: &str) -> Line {
     let start = CELLS_BEFORE
         .as_ref()
-        .and_then(|cells| Some(cells.captures(&plain)?.get(1)?.start()));
+        .and_then(|cells| Some(cells.captures(plain)?.get(1)?.start()));
     let line =
         plain[start.unwrap_or(0)..].trim_start_matches(|c: char| !c.is_alphanumeric() && c != '`');
     let parts = |pattern: &Option<Regex>| pattern.as_ref()?.captures(line);
     if let Some(parts) = parts(&DENIAL) {
-        return Line::Denial(Word::of(&parts[1]));
+        return Line::Denial(word_in(&parts));
     }
     // In another letter case it may be a sentence, such as "Covers 3 cases".
     let is_meant = |parts: &regex_lite::Captures| {
@@ -147,18 +206,11 @@ fn read(written: &str) -> Line {
             parts[3].to_owned(),
         );
     }
-    match (parts(&OF_WORK), parts(&MENTION)) {
+    match (parts(&OF_WORK), parts(&MENTION).or(parts(&HINT))) {
         (Some(parts), _) if &parts[1] == "BLOCKED" => Line::Blocked(parts[2].to_owned()),
         (Some(parts), _) => Line::Subject(undecorated(&parts[2])),
         _ if line == "BLOCKED" => Line::Blocked(String::new()),
-        (_, Some(parts)) => Line::Unreadable(Word::of(
-            parts
-                .iter()
-                .skip(1)
-                .flatten()
-                .next()
-                .map_or("", |word| word.as_str()),
-        )),
+        (_, Some(parts)) => Line::Unreadable(word_in(&parts)),
         _ => Line::Prose,
     }
 }
@@ -276,18 +328,24 @@ mod tests {
                 "BLOCKED: which?;⛔ **BLOCKED** — which?;BLOCKED:\nwhich?;## BLOCKED\n\nwhich?",
                 "Blocked(which?)",
             ),
-            ("UNMET: none;**UNMET:** None.", "Denial(Unmet)"),
             (
-                "UNMET: the second;Criterion two is UNMET;UNMET N: no;| Criterion | UNMET |",
+                "UNMET: none;**UNMET:** None. All is done.;No UNMET or DISPUTE lines",
+                "Denial(Unmet)",
+            ),
+            (
+                "UNMET: the second;Criterion two is UNMET;UNMET N: no;| Criterion | UNMET |;> UNMET 1: no;Result: `UNMET 2: no`;### Unmet;NOT MET 2: no;Criterion 2: unmet, no",
                 "Unreadable(Unmet)",
             ),
             (
-                "COVERS 1:;This COVERS 1: a;COVERS N: a;COVERS all",
+                "COVERS 1:;This COVERS 1: a;COVERS N: a;COVERS all;| Criterion | COVERS |",
                 "Unreadable(Covers)",
             ),
-            ("I am BLOCKED by this", "Unreadable(Blocked)"),
             (
-                "> UNMET 1: no;Covers 3 cases;It has the SAME result;Adds the state `BLOCKED`;IS_BLOCKED is set;Blocked: bad hosts",
+                "I am BLOCKED by this;Blocked: which?;> **BLOCKED:** which?;- `BLOCKED`: may not log in;Done. `BLOCKED: which?`",
+                "Unreadable(Blocked)",
+            ),
+            (
+                "Covers 3 cases;It has the SAME result;Adds the state `BLOCKED`;IS_BLOCKED is set;It leaves nothing unmet",
                 "Prose",
             ),
         ] {
@@ -299,6 +357,29 @@ mod tests {
             }
         }
         assert!(wrong.is_empty(), "\n{wrong}");
+    }
+
+    #[test]
+    fn a_line_may_say_several_things_and_a_program_says_none() {
+        let said = |message| {
+            format!(
+                "{:?}",
+                Vec::from_iter(lines(message).into_iter().map(|(_, line)| line))
+            )
+            .replace('"', "")
+        };
+        assert_eq!(
+            said("COVERS 1: a, COVERS 2: b — UNMET 3: no"),
+            "[OfCriteria(Covers, [1], a), OfCriteria(Covers, [2], b), OfCriteria(Unmet, [3], no)]"
+        );
+        assert_eq!(
+            said("COVERS 1: a (BLOCKED: which?"),
+            "[OfCriteria(Covers, [1], a), Blocked(which?)]"
+        );
+        assert_eq!(
+            said("```python\nBLOCKED: str = 'b'\n```\nBLOCKED: how?"),
+            "[Prose, Prose, Prose, Blocked(how?)]"
+        );
     }
 
     #[test]
@@ -314,7 +395,7 @@ mod tests {
                     before.replace(['\n', '\r', '>', '`'], ""),
                     after.replace(['\n', '\r'], "")
                 );
-                assert_ne!(read(&line), Line::Prose, "{line}");
+                assert_ne!(read(&line), [Line::Prose], "{line}");
             },
         );
     }

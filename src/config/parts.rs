@@ -21,7 +21,7 @@ const MOST_PARTS: usize = 50;
 /// The first line of a file that an agent has written.
 const PROPOSED: &str = "# Proposed by the plan; `trellis approve` accepts it.\n";
 
-/// For each part's slug, what each entry of its `criteria` means.
+/// For each part's slug, what each entry of its `criteria` means. The criteria that are in no part are under "".
 pub type Anchors = BTreeMap<String, Vec<Anchor>>;
 
 /// An entry of a part's `criteria`, and the criterion that it means.
@@ -186,7 +186,10 @@ fn resolve(parts: &mut [Part], criteria: &[Criterion], earlier: &Anchors) -> Res
                     "criterion {} is in the part `{other}` too",
                     index + 1
                 ));
-                return Err(error.remedy("keep it in one, or in none if it needs both"));
+                return Err(error.remedy(match earlier.contains_key(&other) {
+    true => "the numbers in `prd.md` may have moved since that part began; `trellis validate` lists them. Keep it in one part",
+    false => "keep it in one, or in none if it needs both",
+}));
             }
             let Criterion { key, text, .. } = criteria[index].clone();
             anchors.entry(slug.clone()).or_default().push(Anchor {
@@ -197,6 +200,16 @@ fn resolve(parts: &mut [Part], criteria: &[Criterion], earlier: &Anchors) -> Res
             part.numbers.push(index + 1);
         }
     }
+    let rest = criteria
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !owners.contains_key(index));
+    let rest = rest.map(|(_, criterion)| Anchor {
+        written: String::new(),
+        key: criterion.key.clone(),
+        text: String::new(),
+    });
+    anchors.insert(String::new(), rest.collect());
     Ok(anchors)
 }
 
@@ -225,7 +238,7 @@ fn find(entry: &Text, criteria: &[Criterion]) -> Result<usize> {
     }
 }
 
-/// The place of the criterion that `entry` has meant. If that was edited, it is the most similar one that no anchor has.
+/// The place of the criterion that `entry` has meant. If that was edited, it is the most similar of those that are new.
 fn follow(entry: &Text, anchor: &Anchor, criteria: &[Criterion], all: &Anchors) -> Result<usize> {
     if let Some(index) = criteria
         .iter()
@@ -274,7 +287,7 @@ mod tests {
         let first = Parts::parse(
             "f",
             text,
-            &criteria("It doubles, It halves"),
+            &criteria("It doubles, It halves, It doubles twice"),
             &Anchors::new(),
         )
         .unwrap();
@@ -288,7 +301,7 @@ mod tests {
                 "[[2], [1]]",
             ),
             (
-                "It halves",
+                "It halves, It doubles twice",
                 text,
                 "f:1: prd.md no longer has the criterion `It doubles`",
             ),

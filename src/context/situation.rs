@@ -7,7 +7,7 @@ use super::markers::Marker;
 use crate::config::{ProofLevel, Role};
 use crate::git::FileChange;
 use crate::lab::{GateResult, GateStatus, Report};
-use crate::project::criteria;
+
 use crate::proof::{CriterionRow, Survivor};
 use crate::text;
 
@@ -64,6 +64,8 @@ pub struct Situation {
     /// The change as a patch, for its reviewer.
     pub diff: String,
     pub is_refactoring: bool,
+    /// The numbers of the criteria that ask only that something stays as it is.
+    pub unchanged: Vec<usize>,
     /// The commands that install the project's dependencies.
     pub set_up: Vec<String>,
     /// How many mutants could not be tried.
@@ -253,7 +255,7 @@ impl Situation {
                 _ => format!("{}: {}", row.state, row.support()),
             };
             let text = text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len());
-            json!({"id": row.id, "text": text, "evidence": evidence, "has_tests": !row.tests.is_empty(), "is_unchanged": criteria::is_unchanged(&row.text)})
+            json!({"id": row.id, "text": text, "evidence": evidence, "has_tests": !row.tests.is_empty()})
         };
         let claims = json!({
             "forbidden": self.forbidden, "lesson_name": self.lesson_name, "whole": self.whole, "criteria_left": self.criteria_left,
@@ -263,7 +265,7 @@ impl Situation {
             "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
             "survivors": Vec::from_iter(self.survivors.iter().filter(|survivor| survivor.excuse.is_none()).map(Survivor::to_string)),
             "first_tests": self.first_tests.as_ref().map(|(files, failures)| json!({"files": text::list(files, LISTED_TESTS), "failures": quote(failures, TRIED_BYTES)})),
-            "asks_for_subject": self.asks_for_subject, "may_dispute": self.may_dispute, "is_refactoring": self.is_refactoring,
+            "asks_for_subject": self.asks_for_subject, "may_dispute": self.may_dispute, "unchanged": self.unchanged, "is_refactoring": self.is_refactoring,
             "base_gained": quote(&self.base_gained, TRIED_BYTES), "diff": quote(&self.diff, DIFF_BYTES), "reviews": self.reviews,
             "request": self.request.as_ref().map(|request| quote(request, DIFF_BYTES)), "unread": self.unread, "set_up": self.set_up, "untried": self.untried,
         });

@@ -109,9 +109,18 @@ impl Named {
                 continue;
             }
             let (whole, test) = (plain(id), plain(test_of(id)));
+            // As Python and Java name a test themselves.
+            let with_dots = test
+                .replace(".py::", ".")
+                .replace("::", ".")
+                .replace('/', ".");
             for (name, end) in &wanted {
                 let is_its_digest = name.starts_with('#') && digest_name(test_of(id)) == **name;
-                if ends_in(&whole, end) || ends_in(&test, end) || is_its_digest {
+                if ends_in(&whole, end)
+                    || ends_in(&test, end)
+                    || ends_in(&with_dots, end)
+                    || is_its_digest
+                {
                     named
                         .tests
                         .entry((*name).clone())

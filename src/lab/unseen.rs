@@ -205,7 +205,16 @@ fn left_over(
 
 fn ignored(workspace: &Workspace, scan: &Scan) -> impl Iterator<Item = PathBuf> {
     let ours = workspace.git.dir().join(".trellis");
-    let roots = scan.ignored().map(|path| workspace.git.top.join(path));
+    // A cache that has its own `.gitignore`, as pytest's has, is listed file by file.
+    let is_in_cache = |path: &&Path| {
+        path.ancestors()
+            .skip(1)
+            .any(|folder| folder.file_name().is_some() && is_cache(&workspace.git.top.join(folder)))
+    };
+    let roots = scan
+        .ignored()
+        .filter(move |path| !is_in_cache(path))
+        .map(|path| workspace.git.top.join(path));
     roots.filter(move |root| !root.starts_with(&ours))
 }
 

@@ -221,7 +221,9 @@ impl Claims {
 /// The lists of names that `written` may mean, the likeliest first. A test's own name may have commas and dashes too, so
 /// all of it is tried before it is taken for a list, or for a name with a remark after it.
 pub fn readings(written: &str) -> Vec<Vec<&str>> {
-    let marks = [" — ", " – ", " - ", " -- ", " (", " # ", " | ", ": ", "（"];
+    let marks = [
+        " — ", " – ", " - ", " -- ", " (", "()", " # ", " | ", ": ", "（",
+    ];
     let ends = marks
         .iter()
         .flat_map(|mark| written.match_indices(mark).map(|(at, _)| at));

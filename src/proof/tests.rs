@@ -116,7 +116,7 @@ fn change(words: &str) -> (Change, Circumstances) {
                     .extend((kind == Kind::FollowUp).then(|| (key.clone(), "since".into())));
                 around.criteria.push(Criterion {
                     key,
-                    doubt: (text == "unclear").then(String::new),
+                    is_unchanged: text == "(unchanged)",
                     text: text.to_owned(),
                     kind,
                     ..Criterion::default()

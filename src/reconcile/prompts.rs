@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::git::Workspace;
 use crate::lab::Report;
 use crate::project::Project;
-use crate::project::criteria::Criterion;
+
 use crate::project::documents::{DOCUMENTS, Documents};
 use crate::proof::{Claim, CriterionRow, Effect, Evidence, Kind};
 use crate::{change, files};
@@ -164,7 +164,16 @@ impl Briefing<'_> {
                 && config.phases.iter().any(|own| own.name == phase.name),
             is_refactoring: task.is_refactoring()
                 || (!self.desired.criteria.is_empty()
-                    && self.desired.criteria.iter().all(Criterion::is_unchanged)),
+                    && self
+                        .desired
+                        .criteria
+                        .iter()
+                        .all(|criterion| criterion.is_unchanged)),
+            unchanged: (1..)
+                .zip(&self.desired.criteria)
+                .filter(|(_, criterion)| criterion.is_unchanged)
+                .map(|(number, _)| number)
+                .collect(),
             asks_for_subject: role == Role::Implement
                 && config.commit.is_none()
                 && !state.placement.is_in_place(),

@@ -346,6 +346,16 @@ fn bytecode_of_an_earlier_version_is_removed_before_the_gates_run() {
 }
 
 #[test]
+fn a_cache_that_an_agents_own_test_run_leaves_costs_no_fresh_checkout() {
+    let work =
+        "implement) echo good >value; mkdir .pytest_cache; echo '*' >.pytest_cache/.gitignore;;";
+    Repo::new(&format!("{GATE}quick: true"), work)
+        .reconcile()
+        .exits(0)
+        .never_says("fresh checkout");
+}
+
+#[test]
 fn a_snapshot_that_git_ignores_is_named() {
     let gate = "verify: ['grep bad value || { mkdir -p __snapshots__; cp -n value __snapshots__/a.snap; }']";
     let repo = Repo::new(&format!("{gate}\n{BRIEF}"), WORKS);

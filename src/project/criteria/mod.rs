@@ -35,6 +35,8 @@ pub struct Criterion {
     pub literals: String,
     pub text: String,
     pub kind: Kind,
+    /// It asks only that something stays as it is.
+    pub is_unchanged: bool,
     /// Why it may stand for several criteria that were not told apart, as a sentence.
     pub doubt: Option<String>,
 }
@@ -65,15 +67,8 @@ pub struct Requirement {
     length: usize,
 }
 
-impl Criterion {
-    /// Whether it asks only that something stays as it is.
-    pub fn is_unchanged(&self) -> bool {
-        is_unchanged(&self.text)
-    }
-}
-
 /// Whether a criterion with this `text` asks only that something stays as it is.
-pub fn is_unchanged(text: &str) -> bool {
+fn is_unchanged(text: &str) -> bool {
     let end = text.trim_end_matches(['.', '。']).to_lowercase();
     ["(unchanged)", "（不变）"]
         .iter()
@@ -86,6 +81,9 @@ impl Requirement {
     pub fn read(markdown: &str) -> Self {
         // Pasted text has spaces that Markdown does not take for such.
         let source = console::strip_ansi_codes(markdown).replace(['\u{a0}', '\u{3000}'], " ");
+        let source = source
+            .replace(['\u{200b}', '\u{feff}'], "")
+            .replace(['\u{2028}', '\u{2029}', '\u{b}', '\u{85}'], "\n");
         let follow_ups = follow_ups(&source);
         let end = follow_ups
             .first()
@@ -147,6 +145,15 @@ impl Requirement {
             all.into_iter()
                 .map(|(range, text, kind)| self.criterion(range, text, kind)),
         );
+        for (criterion, piece) in criteria
+            .iter_mut()
+            .zip(&self.listed)
+            .filter(|(_, piece)| !piece.children.is_empty())
+        {
+            // The mark on the last of its nested items says nothing of the others.
+            criterion.is_unchanged = is_unchanged(piece.text.lines().next().unwrap_or_default())
+                || piece.children.iter().all(|child| is_unchanged(&child.text));
+        }
         criteria[0].doubt = self.doubt(file);
         Ok(criteria)
     }
@@ -154,7 +161,7 @@ impl Requirement {
     fn doubt(&self, file: &str) -> Option<String> {
         let remedy = "Write them as a list under `## Acceptance criteria`";
         match self.unclear {
-            Some(at) => Some(format!("{file}:{}: the criteria in this section could not be told apart, so one test may pass for several. {remedy}", self.line_of(at))),
+            Some(at) => Some(format!("{file}:{}: the criteria in this section could not be told apart, so some may never be tested. {remedy}", self.line_of(at))),
             None => (self.listed.is_empty() && self.length > LONGEST_WITHOUT_CRITERIA)
                 .then(|| format!("{file} is long and lists no criteria, so a test of any part of it passes for all. {remedy}")),
         }
@@ -201,6 +208,7 @@ impl Requirement {
             // The end stays, since `(unchanged)` stands there.
             text: text::one_line(&text::abridged(text, LONGEST_TEXT), 2 * LONGEST_TEXT),
             kind,
+            is_unchanged: is_unchanged(text),
             doubt: None,
         }
     }

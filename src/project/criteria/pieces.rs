@@ -12,9 +12,9 @@ use regex_lite::Regex;
 
 static MARK: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r"(?x) ^\s* (?:
-        (?: [-*+]\s | o\t | \d+(?:\.\d+)+\.?\s
+        (?: [-*+]\s | o\t | \([/!?]\) | [①-⑳] | \d\x{fe0f}?\x{20e3} | [٠-٩]+[.)-] | \d+(?:\.\d+)+\.?\s
           | [(（]? (?: \d+ | [a-zA-Z] | [ivx]+ | [一二三四五六七八九十]+ ) (?: [)）、．] | \.\s )
-          | \d+\.(?P<word>[^\x00-\x7f])
+          | \d+\.(?P<word>[^\x00-\x7f]|[A-Z])
         ) \s* (?: \[[\ xX]\] )?
         | \[[\ xX]\]\s
     )";
@@ -52,7 +52,7 @@ impl Piece {
             .rsplit('\n')
             .next()
             .unwrap_or_default();
-        let column = line.len()
+        let column = line.rsplit("> ").next().unwrap_or(line).len()
             + source[range.clone()]
                 .bytes()
                 .take_while(|byte| *byte == b' ')
@@ -196,6 +196,18 @@ pub fn of(source: &str) -> Vec<Piece> {
             }
         }
     }
+    // An item whose own words are struck out is dropped, with whatever remark or items follow them.
+    let is_dropped = |item: &Piece| {
+        let written = &source[item.range.clone()];
+        let start = written[mark_length(written)..].trim_start();
+        start.starts_with("<del>")
+            || (start.starts_with("~~")
+                && !item
+                    .text
+                    .trim_start_matches(' ')
+                    .starts_with(char::is_alphanumeric))
+    };
+    pieces.retain(|piece| !(piece.is_item() && is_dropped(piece)));
     let mut is_in_list = false;
     for piece in &mut pieces {
         // In running text, a line may begin with a number or a dash by chance.
@@ -207,6 +219,11 @@ pub fn of(source: &str) -> Vec<Piece> {
                 || (is_in_list && !is_first)
                 || (!piece.text.contains(['.', '。'])
                     || piece.text.trim_end().ends_with([':', '：']));
+        }
+        // A bar inside code ends a table's cell, and the parser drops the cells that are then too many.
+        let written = source[piece.range.clone()].trim();
+        if written.starts_with('|') && piece.text.matches('`').count() % 2 == 1 {
+            piece.text = written.trim_matches('|').to_owned();
         }
         piece.text = piece.text.trim().to_owned();
         piece

@@ -4,6 +4,8 @@
 //! name begins one. Otherwise it is each item of a list, row of a table, scenario or subheading. A section with only
 //! prose has one for each paragraph, and is in doubt unless each of those is one sentence.
 //!
+//! A section is in doubt too if it has a sentence that no criterion took, or a criterion that seems to hold two.
+//!
 //! Spec tools mark their criteria in the text itself, so those count in any section.
 
 use std::collections::BTreeSet;
@@ -13,6 +15,9 @@ use gherkin::{Feature, GherkinEnv};
 
 use super::pieces::{self, Form, Piece};
 use super::words::{self, Promise, Step};
+
+/// A scenario has come to its outcome within this many steps.
+const MOST_STEPS: usize = 30;
 
 /// The criteria of one document, in its order.
 #[derive(Default)]
@@ -55,6 +60,27 @@ pub fn read(source: &str) -> (Found, Vec<Piece>) {
             .collect();
     }
     let mut found = reader.found;
+    if found.criteria.is_empty() {
+        // In a form that we cannot read, such as HTML, a table's cell or another tool's markup.
+        let is_mention = |at: &usize| {
+            let piece = &pieces[*at];
+            let written = &source[piece.range.clone()];
+            let is_empty = pieces[at + 1..].first().is_none_or(|next| {
+                level(piece).is_some() && (level(next).is_some() || words::is_blank(&next.text))
+            });
+            let is_title =
+                level(piece) == Some(1) || (is_empty && words::promise(&piece.text).is_some());
+            !is_title
+                && words::mentions_criteria(if written.starts_with('<') {
+                    written
+                } else {
+                    &piece.text
+                })
+        };
+        found.unclear = found.unclear.or((0..pieces.len())
+            .find(is_mention)
+            .map(|at| pieces[at].range.start));
+    }
     // Of two that overlap, the one that holds the other stays.
     found
         .criteria
@@ -137,8 +163,8 @@ fn joined(first: &Piece, rest: &[Piece]) -> Piece {
     whole
 }
 
-/// What stands under a line that serves as a heading. Nothing marks its end, so the next plain paragraph does, unless
-/// the section itself begins with one that leads into a list.
+/// What stands under a line that serves as a heading. Nothing marks its end, so the next aside does, or the next paragraph
+/// that is no title of a group.
 fn below_label(rest: &[Piece]) -> &[Piece] {
     let leads_in = |at: usize| {
         level(&rest[at]).is_none()
@@ -149,17 +175,19 @@ fn below_label(rest: &[Piece]) -> &[Piece] {
     };
     let belongs = |at: usize| {
         let piece = &rest[at];
-        let has_groups =
-            leads_in(0) && !rest[0].text.ends_with(['.', ':']) == !piece.text.ends_with(['.', ':']);
         match piece.form {
             Form::Heading(_) => is_named(piece) && is_named(&rest[0]),
-            Form::Line { .. } if words::label(&piece.text).is_some() => false,
+            Form::Line { .. }
+                if words::label(&piece.text).is_some() || words::is_aside(&piece.text) =>
+            {
+                false
+            }
             Form::Line { .. } => {
                 at == 0
                     || is_named(piece)
                     || is_named(&rest[at - 1])
                     || words::step(&piece.text).is_some()
-                    || (has_groups && leads_in(at))
+                    || (leads_in(at) && !piece.text.ends_with(['.', '。']))
             }
             Form::Item { .. } | Form::Block => true,
         }
@@ -191,7 +219,14 @@ impl Reader<'_> {
                     (below_label(rest).to_vec(), below_label(rest).len())
                 }
                 (Form::Line { .. }, Some((_, words))) => {
+                    let is_one_of_many =
+                        rest.first().is_some_and(Piece::is_item) && !words.ends_with([':', '：']);
                     let own = Piece {
+                        form: if is_one_of_many {
+                            Form::Item { is_numbered: false }
+                        } else {
+                            title.form
+                        },
                         text: words.to_owned(),
                         ..title.clone()
                     };
@@ -226,6 +261,17 @@ impl Reader<'_> {
             let has_content = section
                 .iter()
                 .any(|piece| piece.form == Form::Block || !words::is_blank(&piece.text));
+            let is_merged = |criterion: &Piece| {
+                !is_named(criterion)
+                    && criterion.children.is_empty()
+                    && words::has_second_item(&criterion.text)
+            };
+            let is_left_open = |block: &Piece| {
+                block.form == Form::Block
+                    && self.source[block.range.clone()].matches("```").count() == 1
+            };
+            is_clear &= !self.found.criteria[count..].iter().any(is_merged)
+                && !section.iter().any(is_left_open);
             if !is_clear || (has_content && self.found.criteria.len() == count) {
                 self.found.unclear.get_or_insert(title.range.start);
             }
@@ -248,7 +294,15 @@ impl Reader<'_> {
                 body = below(section);
             }
             section = &section[usize::from(is_boundary(first)) + body.len()..];
-            let items = self.listed(body);
+            if level(first).is_some() && !is_named(first) && words::is_aside(&first.text) {
+                continue;
+            }
+            let (items, has_left_out) = self.listed(body);
+            let has_own_words = body.first().is_some_and(|prose| {
+                !prose.is_item()
+                    && prose.text.ends_with(['.', '。'])
+                    && words::step(&prose.text).is_none()
+            });
             let has_subsections = section.first().is_some_and(|next| {
                 level(next) > level(first) || (is_named(next) && level(next).is_none())
             });
@@ -256,7 +310,7 @@ impl Reader<'_> {
             if is_named(first)
                 || (level(first).is_some()
                     && !has_subsections
-                    && (items.is_empty() || is_one_scenario))
+                    && (items.is_empty() || is_one_scenario || has_own_words))
             {
                 self.found.criteria.push(joined(first, body));
             } else if items.is_empty() && is_flat && !has_more_than_prose {
@@ -268,28 +322,55 @@ impl Reader<'_> {
                     .all(|paragraph| is_one_sentence(&paragraph.text));
                 self.found.criteria.extend(prose.cloned());
             } else {
+                is_clear &= !has_left_out;
                 self.found.criteria.extend(items);
             }
         }
         is_clear
     }
 
-    /// The items and scenarios among `pieces`. The prose around them is no criterion.
-    fn listed(&self, pieces: &[Piece]) -> Vec<Piece> {
+    /// The items and scenarios among `pieces`, and whether a sentence after the first of them is left out.
+    fn listed(&self, pieces: &[Piece]) -> (Vec<Piece>, bool) {
         let mut items: Vec<Piece> = Vec::new();
-        let mut is_open = false;
+        let mut stems = Vec::new();
+        let (mut is_open, mut is_aside, mut has_left_out, mut stem) = (false, false, false, "");
         for (at, piece) in pieces.iter().enumerate() {
             let step = words::step(&piece.text);
+            let later = pieces[at..]
+                .iter()
+                .take_while(|next| words::step(&next.text).is_some());
+            let leads_to_outcome = later
+                .take(MOST_STEPS)
+                .any(|next| words::has_outcome(&next.text));
+            let is_data = |last: &Piece| {
+                self.source[piece.range.clone()].starts_with('|')
+                    && last
+                        .text
+                        .lines()
+                        .next()
+                        .is_some_and(|line| line.ends_with(':'))
+            };
             // "When the name is empty, it is refused" is a sentence, and no scenario.
-            let is_scenario = step.is_some()
-                && (words::has_outcome(&piece.text)
-                    || pieces
-                        .get(at + 1)
-                        .is_some_and(|next| words::step(&next.text).is_some()));
+            let is_scenario = step.is_some() && leads_to_outcome;
             match items.last_mut().filter(|_| is_open) {
-                Some(last) if goes_on(last, piece, step) => last.extend(piece),
-                _ if piece.is_item() || is_scenario => items.push(piece.clone()),
+                _ if is_aside && piece.is_item() => continue,
+                Some(last) if goes_on(last, piece, step, leads_to_outcome) || is_data(last) => {
+                    last.extend(piece)
+                }
+                _ if piece.is_item() || is_scenario => {
+                    stems.resize(items.len(), "");
+                    stems.push(stem);
+                    items.push(piece.clone());
+                }
                 _ => {
+                    is_aside = words::is_aside(&piece.text);
+                    has_left_out |=
+                        !items.is_empty() && !is_aside && piece.text.ends_with(['.', '。']);
+                    stem = if words::is_stem(&piece.text) {
+                        &piece.text
+                    } else {
+                        ""
+                    };
                     items.extend(self.in_fence(piece));
                     is_open = false;
                     continue;
@@ -297,15 +378,22 @@ impl Reader<'_> {
             }
             is_open = true;
         }
+        for (item, stem) in items
+            .iter_mut()
+            .zip(stems)
+            .filter(|(item, stem)| !stem.is_empty() && !item.text.is_empty())
+        {
+            item.text.insert_str(0, &format!("{stem} "));
+        }
         items.retain(|item| !words::is_blank(&item.text) || item.text.contains(char::is_numeric));
-        items
+        (items, has_left_out)
     }
 
     /// The scenarios of a fenced block. One that begins with a step has no titles, and so is no Gherkin.
     fn in_fence(&self, block: &Piece) -> Vec<Piece> {
         match inside_fence(self.source, block) {
             Some(inside) if words::step(self.source[inside.clone()].trim_start()).is_some() => {
-                let steps = self.listed(&paragraphs(pieces::of_range(self.source, inside)));
+                let (steps, _) = self.listed(&paragraphs(pieces::of_range(self.source, inside)));
                 steps
                     .into_iter()
                     .map(|scenario| Piece {
@@ -341,7 +429,7 @@ impl Reader<'_> {
         for (title, list) in &lists {
             let is_repeated = lists.iter().filter(|(other, _)| other == title).count() > 1;
             if is_repeated || list.iter().any(|item| words::is_ears(&item.text)) {
-                self.found.criteria.extend(self.listed(list));
+                self.found.criteria.extend(self.listed(list).0);
             }
         }
     }
@@ -372,11 +460,13 @@ impl Reader<'_> {
 }
 
 /// Whether `piece`, which begins with `step`, is more of the item `last`.
-fn goes_on(last: &Piece, piece: &Piece, step: Option<Step>) -> bool {
+fn goes_on(last: &Piece, piece: &Piece, step: Option<Step>, leads_to_outcome: bool) -> bool {
     let is_nested = piece.is_item() && piece.column > last.column + 1;
     let is_next_step = match (words::step(&last.text), step) {
         (Some(Step::Given | Step::When), Some(Step::Then | Step::And)) => true,
-        (Some(Step::Given), Some(Step::When)) => !words::has_outcome(&last.text) || !last.is_item(),
+        (Some(Step::Given), Some(Step::When)) => {
+            leads_to_outcome && (!words::has_outcome(&last.text) || !last.is_item())
+        }
         _ => false,
     };
     is_nested || is_next_step

@@ -155,6 +155,63 @@ fn criteria_are_read_as_people_and_tools_write_them() {
             "a",
         ),
         (
+            "## Acceptance criteria\n- a\n  - b\n  - c (unchanged)\n- d (unchanged)\n  - e",
+            "a b c (unchanged)|Unchanged d (unchanged) e",
+        ),
+        (
+            "**Acceptance criteria**\n- a\n\n**Errors**\n- b\n\nFor guests:\n- c\n\nNotes:\n- no",
+            "a|b|For guests: c",
+        ),
+        ("Acceptance criteria: a\n- b", "a|b"),
+        (
+            "## Acceptance criteria\nA user may not:\n- a\n- b\n### Out of scope\n- no",
+            "A user may not: a|A user may not: b",
+        ),
+        (
+            "## Acceptance criteria\nAll of the following:\n- a\n\nNotes:\n- no",
+            "a",
+        ),
+        (
+            "## Acceptance criteria\n### Long\nIt is refused.\n- 65 letters",
+            "Long It is refused. 65 letters",
+        ),
+        ("*Acceptance Criteria:*\n(/) a\n(x) b", "a|b"),
+        (
+            "## Acceptance criteria\n1.A\n2.B\n③ c\u{2028}\u{200b}- d\n\n> - e",
+            "A|B|c|d|e",
+        ),
+        (
+            "## Acceptance criteria\n- Given names stay\n- When it fails, b\n- Then-current c",
+            "Given names stay|When it fails, b|Then-current c",
+        ),
+        (
+            "## Acceptance criteria\n- ~~no~~ (dropped)\n- <del>no</del>\n- ~~5~~ 6\n- a:\n\n| x |\n|-|\n| y |\n| z |",
+            "6|a: y z",
+        ),
+        (
+            "## Acceptance criteria\n| c |\n|-|\n| `a|b` is c |",
+            "`a|b` is c",
+        ),
+        (
+            "## Acceptance criteria\n- a\n\nIt is fast too.",
+            "Doubtful a",
+        ),
+        ("## Acceptance criteria\n- a\n```\n- b", "Doubtful a"),
+        ("## Acceptance criteria\n- A\n-B", "Doubtful A -B"),
+        ("Acceptance criteria: 1) A 2) B", "Doubtful 1) A 2) B"),
+        (
+            "h3. Acceptance Criteria\n# a\n# b",
+            "Doubtful Whole h3. Acceptance Criteria",
+        ),
+        (
+            "All\n\n<h2>Acceptance criteria</h2><ul><li>a</li></ul>",
+            "Doubtful Whole All",
+        ),
+        (
+            "All\n- b\n  - Acceptance criteria:\n    - c",
+            "Doubtful Whole All",
+        ),
+        (
             "## Acceptance criteria\nIt is red\nIt is big",
             "Doubtful It is red It is big",
         ),
@@ -174,7 +231,7 @@ fn criteria_are_read_as_people_and_tools_write_them() {
         let word = |criterion: &Criterion| {
             let marks = [
                 (criterion.doubt.is_some(), "Doubtful "),
-                (criterion.is_unchanged(), "Unchanged "),
+                (criterion.is_unchanged, "Unchanged "),
             ];
             let marks = String::from_iter(
                 marks

@@ -12,6 +12,8 @@ struct Words {
     short_titles: Vec<String>,
     weak_titles: Vec<String>,
     qualifiers: Vec<String>,
+    asides: Vec<String>,
+    lead_ins: Vec<String>,
     blanks: Vec<String>,
     scenarios: Vec<String>,
     given: Vec<String>,
@@ -28,6 +30,8 @@ static WORDS: LazyLock<Words> = LazyLock::new(|| {
 crate::text::patterns! {
     /// As in `AC1.`, `AC-2.1:` or `Criterion 3`.
     NAME = r"^\[?((?:[A-Z]{2,4}(?:-[A-Z]+)?|Criterion)[-. #]{0,2}\d+(?:[.-]\d+)*[a-z]?)\]?(?:$|\s*[:：.(（)–—-]|\s+[^a-z])";
+    /// A second item inside what was read as one: after a tab, a number in the line, or a mark with no space.
+    SECOND_ITEM = r"\t|\s2[.)]\s+[A-Z]|\n(?:[-*]|\d+\.)[A-Z]|<br";
     /// The form of EARS, in which Kiro writes.
     EARS = r"^(?:WHEN|IF|WHILE|WHERE|THE|GIVEN|FOR) ";
 }
@@ -69,7 +73,12 @@ fn after<'a>(text: &'a str, words: &[String]) -> Option<&'a str> {
         let rest = text.strip_prefix(word.as_str())?;
         // Chinese and Japanese have no spaces between words.
         let is_unspaced = word.ends_with(|c: char| ('\u{3040}'..='\u{9fff}').contains(&c));
-        (is_unspaced || !rest.starts_with(char::is_alphanumeric)).then_some(rest)
+        (is_unspaced
+            || !rest
+                .strip_prefix('-')
+                .unwrap_or(rest)
+                .starts_with(char::is_alphanumeric))
+        .then_some(rest)
     })
 }
 
@@ -113,6 +122,33 @@ pub fn label(line: &str) -> Option<(Promise, &str)> {
     promise(head)
         .filter(|_| !is_sentence && is_lead_in)
         .map(|promise| (promise, rest.trim()))
+}
+
+/// Whether `text` speaks of criteria anywhere.
+pub fn mentions_criteria(text: &str) -> bool {
+    let text = text.to_lowercase();
+    WORDS.titles.iter().any(|title| text.contains(title))
+}
+
+/// Whether a heading or a line with this `text` begins something other than criteria.
+pub fn is_aside(text: &str) -> bool {
+    let head = plain(text.split([':', '：', '\n']).next().unwrap_or(text));
+    let mut starts = [0]
+        .into_iter()
+        .chain(head.match_indices(' ').map(|(at, _)| at + 1));
+    head.split_whitespace().count() <= 4
+        && starts.any(|at| after(&head[at..], &WORDS.asides).is_some())
+}
+
+/// Whether `text` is the first half of each item that follows it, as "A guest may not:" is.
+pub fn is_stem(text: &str) -> bool {
+    let lower = text.to_lowercase();
+    text.ends_with([':', '：']) && !WORDS.lead_ins.iter().any(|word| lower.contains(word))
+}
+
+/// Whether `text` seems to hold more than one item.
+pub fn has_second_item(text: &str) -> bool {
+    SECOND_ITEM.as_ref().is_some_and(|sign| sign.is_match(text))
 }
 
 /// The name with which `text` begins, such as `AC1` or `FR-001`.

@@ -137,7 +137,7 @@ fn judge_one(
             row,
             tests,
             since,
-            *may_be_kept || criterion.is_unchanged(),
+            *may_be_kept || criterion.is_unchanged,
         ),
         (Kind::FollowUp, _) => follow_up(facts, criterion, row, since),
         _ if has_results => Ok(row.because("no claim names a test for it")),

@@ -44,7 +44,7 @@ fn objection(facts: &Facts, section: &mut Section) -> Step<Option<String>> {
         match circumstances.claims.ties.get(&criterion.key) {
             Some(Claim::Manual(_)) => {}
             Some(Claim::Covers { tests, may_be_kept })
-                if *may_be_kept || criterion.is_unchanged() =>
+                if *may_be_kept || criterion.is_unchanged =>
             {
                 kept.extend(tests)
             }

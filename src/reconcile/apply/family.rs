@@ -25,6 +25,8 @@ impl State {
     }
 
     fn gather(&mut self, gathering: Gathering) {
+        let has_new_commit =
+            gathering.merge.is_some() || self.delivery.commit() != Some(&self.seen.head);
         if let Some(merge) = gathering.merge {
             self.family.taken = Some(merge.commit.clone());
             self.delivery.incoming = Some(merge);
@@ -40,7 +42,7 @@ impl State {
         given.digests.extend(gathering.approvals.digests);
         given.lost = gathering.approvals.lost.or(given.lost.take());
         // The commit of a part names that part, so the whole needs one that records its own proof.
-        self.approvals.is_unrecorded |= gathering.race.is_empty();
+        self.approvals.is_unrecorded |= gathering.race.is_empty() && has_new_commit;
         self.generation.done = gathering.done.into_iter().collect();
         self.generation.accounts = gathering.accounts;
         self.subject = gathering.subject.or(self.subject.take());

@@ -18,6 +18,12 @@ use crate::reconcile::{decide, describe, inbox, prompts};
 
 impl Session<'_> {
     pub(super) fn carry_out(&mut self, action: &Action, observation: Observation) -> Result<()> {
+        if matches!(action, Action::Start { .. }) && self.desired.config.kinship.is_none() {
+            for row in CriterionRow::untried(&self.desired.criteria) {
+                self.control
+                    .note(format!("criterion {}: {}", row.id, row.reading()));
+            }
+        }
         if matches!(
             action,
             Action::Start { .. }
@@ -127,13 +133,6 @@ impl Session<'_> {
     /// Reads every role's context before the first run, so that a bad row costs no agent's time.
     fn check_manifests(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.has_checked_manifests, true) {
-            let rows = CriterionRow::untried(&self.desired.criteria);
-            if self.state().history.runs.is_empty() && self.desired.config.kinship.is_none() {
-                rows.iter().for_each(|row| {
-                    self.control
-                        .note(format!("criterion {}: {}", row.id, row.reading()))
-                });
-            }
             for warning in prompts::check(self.project, &self.desired)? {
                 self.control.warn(warning);
             }
