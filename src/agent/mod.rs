@@ -34,9 +34,8 @@ use crate::process::{Control, Job};
 use crate::project::Task;
 use crate::sandbox::Sandbox;
 pub use ending::Ending;
-use ending::Failure;
 pub use launch::{interactive, program, run, usage_so_far};
-use transcript::{Transcript, http_status, string, sum};
+use transcript::{Failure, Transcript, http_status, string, sum};
 pub use usage::Usage;
 
 /// The least that lets a role work.

@@ -1,8 +1,11 @@
 //! What a CLI's stream has said so far, in terms that all of them share.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Failure, Usage};
+use super::Usage;
 use crate::text;
 
 /// Markers and a why stand at the end, so that is the part of a long message to keep.
@@ -28,6 +31,34 @@ pub struct Transcript {
     pub retries: Vec<Failure>,
     /// Not yet reported.
     pub actions: Vec<String>,
+}
+
+/// A failure as a CLI reports it.
+#[derive(Debug, Default)]
+pub struct Failure {
+    pub text: String,
+    pub status: Option<u64>,
+    /// The CLI's own word for the kind of error.
+    pub code: String,
+    pub retry_after: Option<Duration>,
+    pub resets: Option<Timestamp>,
+}
+
+impl Failure {
+    /// A `code` that makes it an ordinary failure, whatever the text says.
+    pub const PLAIN: &str = "plain";
+    /// A `code` that makes it a fault to wait out, whatever the text says.
+    pub const TRY_LATER: &str = "try_later";
+    /// A `code` that says that the agent cannot work here at all.
+    pub const UNAVAILABLE: &str = "unavailable";
+
+    pub fn unavailable(text: String) -> Self {
+        Self {
+            text,
+            code: Self::UNAVAILABLE.to_owned(),
+            ..Self::default()
+        }
+    }
 }
 
 impl Transcript {

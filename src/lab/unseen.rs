@@ -101,7 +101,7 @@ pub fn ignored_snapshot(workspace: &Workspace, scan: &Scan) -> Result<Option<Str
 pub(super) fn remove_stale_bytecode(workspace: &Workspace, scan: &Scan) -> Result<()> {
     let written = |path: &Path| Some(files::changed_at(&path.metadata().ok()?));
     for folder in scan.untracked_folders_named("__pycache__") {
-        for compiled in files::list(&workspace.git.top.join(&folder)) {
+        for compiled in files::list(&workspace.git.top.join(folder)) {
             let name = files::name(&compiled);
             let source =
                 folder.with_file_name(format!("{}.py", name.split('.').next().unwrap_or_default()));

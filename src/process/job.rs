@@ -1,4 +1,4 @@
-//! One child process: how it is started, given its input, followed and stopped. A program that a person works in has
+//! One child process: how it is started, followed and stopped. A program that a person works in has
 //! the terminal, and so no supervisor and no timeout.
 
 use std::ffi::{OsStr, OsString};
@@ -7,7 +7,6 @@ use std::ops::ControlFlow;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
@@ -18,6 +17,7 @@ use super::capture::{Log, Stream};
 use super::control::{self, Control, runtime};
 use super::enclosure::{Enclosure, Start};
 use super::exit::{Captured, Exit, Finished};
+use super::input::Input;
 use super::meter::{Footprint, Meter};
 use super::{secrets, supervisor, sweep};
 use crate::error::{Doing, Error, Result};
@@ -297,55 +297,6 @@ impl Job {
         }
         let exit = cut_short.unwrap_or(status.map_or(Exit::Code(1), Exit::from));
         Ok((exit, meter.peak))
-    }
-}
-
-#[derive(Clone, Default)]
-pub enum Input {
-    #[default]
-    Nothing,
-    File(PathBuf),
-    /// What is put there while the job runs. Its end asks the job to exit.
-    Live(Outbox),
-}
-
-/// It is emptied as the job starts, and after each piece of its output has been read.
-#[derive(Clone, Default)]
-pub struct Outbox(Arc<Mutex<Letters>>);
-
-#[derive(Default)]
-struct Letters {
-    waiting: String,
-    last: String,
-}
-
-impl Outbox {
-    pub fn send(&self, text: &str) {
-        self.letters().waiting.push_str(text);
-    }
-
-    /// Sets what the job is told just before its input ends.
-    pub fn say_last(&self, text: String) {
-        self.letters().last = text;
-    }
-
-    fn letters(&self) -> MutexGuard<'_, Letters> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Input {
-    /// What is due to be written now.
-    pub(super) fn take(&self, is_ending: bool) -> String {
-        let Self::Live(outbox) = self else {
-            return String::new();
-        };
-        let mut letters = outbox.letters();
-        let mut text = std::mem::take(&mut letters.waiting);
-        if is_ending {
-            text += &letters.last;
-        }
-        text
     }
 }
 

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
 
-use super::job::Input;
+use super::input::Input;
 use super::sweep::{self, GRACE};
 use crate::error::{Error, Result};
 

@@ -92,7 +92,7 @@ pub enum Steering {
 
 pub enum WorkspaceFact {
     Started {
-        placement: Placement,
+        placement: Box<Placement>,
         seen: Seen,
         adopted: Vec<PhaseName>,
         /// `task.json` names a commit or a pull request.

@@ -72,7 +72,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         milestones::started(cx.project, &cx.desired.config, &cx.desired.task, cx.control);
     }
     Ok(WorkspaceFact::Started {
-        placement,
+        placement: Box::new(placement),
         seen,
         adopted: adopted.to_vec(),
         names_delivery,

@@ -38,7 +38,7 @@ impl State {
                         commit: seen.head.clone(),
                     };
                 }
-                self.placement = placement;
+                self.placement = *placement;
                 self.seen = seen;
                 self.revision = None;
                 self.history.is_from_remote = !adopted.is_empty() && !names_delivery;

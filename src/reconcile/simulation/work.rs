@@ -47,7 +47,7 @@ impl World {
         };
         WorkspaceFact::Started {
             claims: Default::default(),
-            placement,
+            placement: Box::new(placement),
             seen: self.seen(),
             adopted: Vec::new(),
             names_delivery: false,

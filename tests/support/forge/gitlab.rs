@@ -109,7 +109,7 @@ pub fn answer(world: &mut World, request: &Request, parts: &[&str]) -> Option<(u
             named.map(|(id, run)| json!({"id": id, "name": run.name, "status": status(run), "description": null})).collect()
         }
         ("GET", ["pipelines"]) => {
-            let runs = world.runs_of(&request.parameter("sha")?).into_iter();
+            let runs = world.runs_of(request.parameter("sha")?).into_iter();
             runs.rev().map(|(id, run)| pipeline(id, run)).collect()
         }
         ("GET", ["jobs", _, "trace"]) => json!(LOG),
