@@ -222,11 +222,10 @@ impl Requirement {
 /// The sections that `revise` has added, each with its words. What one asks may be all in a code block.
 fn follow_ups(source: &str) -> Vec<(Range<usize>, String)> {
     let mut found: Vec<(Range<usize>, String)> = Vec::new();
-    for piece in source
-        .contains("Follow-up ")
-        .then(|| pieces::of(source))
-        .unwrap_or_default()
-    {
+    if !source.contains("Follow-up ") {
+        return found;
+    }
+    for piece in pieces::of(source) {
         let number = piece
             .text
             .strip_prefix("Follow-up ")

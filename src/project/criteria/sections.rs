@@ -8,7 +8,7 @@
 //!
 //! Spec tools mark their criteria in the text itself, so those count in any section.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gherkin::{Feature, GherkinEnv};
@@ -65,9 +65,10 @@ pub fn read(source: &str) -> (Found, Vec<Piece>) {
         let is_mention = |at: &usize| {
             let piece = &pieces[*at];
             let written = &source[piece.range.clone()];
-            let is_empty = pieces[at + 1..].first().is_none_or(|next| {
-                level(piece).is_some() && (level(next).is_some() || words::is_blank(&next.text))
-            });
+            let is_empty = piece.children.is_empty()
+                && pieces[at + 1..].first().is_none_or(|next| {
+                    level(piece).is_some() && (level(next).is_some() || words::is_blank(&next.text))
+                });
             let is_title =
                 level(piece) == Some(1) || (is_empty && words::promise(&piece.text).is_some());
             !is_title
@@ -120,12 +121,15 @@ fn paragraphs(lines: Vec<Piece>) -> Vec<Piece> {
 
 /// Leaves out what OpenSpec lists as removed.
 fn without_removed(mut pieces: Vec<Piece>) -> Vec<Piece> {
-    while let Some(at) = pieces
-        .iter()
-        .position(|piece| level(piece).is_some() && piece.text.starts_with("REMOVED "))
-    {
-        pieces.drain(at..=at + below(&pieces[at..]).len());
-    }
+    let mut removed = None;
+    pieces.retain(|piece| {
+        if let Some(level) = level(piece) {
+            removed = removed
+                .filter(|outer| *outer < level)
+                .or(piece.text.starts_with("REMOVED ").then_some(level));
+        }
+        removed.is_none()
+    });
     pieces
 }
 
@@ -426,9 +430,12 @@ impl Reader<'_> {
                 lists.push((&title.text, list));
             }
         }
+        let mut counts = BTreeMap::<&String, usize>::new();
+        lists
+            .iter()
+            .for_each(|(title, _)| *counts.entry(title).or_default() += 1);
         for (title, list) in &lists {
-            let is_repeated = lists.iter().filter(|(other, _)| other == title).count() > 1;
-            if is_repeated || list.iter().any(|item| words::is_ears(&item.text)) {
+            if counts[title] > 1 || list.iter().any(|item| words::is_ears(&item.text)) {
                 self.found.criteria.extend(self.listed(list).0);
             }
         }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::manifests;
+use crate::{manifests, text};
 
 #[derive(Default, Deserialize)]
 struct Words {
@@ -36,7 +36,9 @@ crate::text::patterns! {
     EARS = r"^(?:WHEN|IF|WHILE|WHERE|THE|GIVEN|FOR) ";
 }
 
-/// A title has no more words than this before or after it.
+/// This much of a text says what it announces. A paragraph may be very long, and is asked about at each of its lines.
+const READ_BYTES: usize = 400;
+/// A heading with more characters than this only speaks of criteria.
 const LONGEST_TITLE: usize = 80;
 
 /// How firmly a heading or a label promises criteria.
@@ -57,6 +59,7 @@ pub enum Step {
 
 /// `text` in lower case, from its first letter on. A title may have a number or a symbol before it, or Jira's `h2.`.
 fn plain(text: &str) -> String {
+    let text = text::head(text, READ_BYTES);
     let text = text
         .strip_prefix('h')
         .filter(|rest| rest.starts_with(char::is_numeric))
@@ -114,10 +117,14 @@ pub fn promise(text: &str) -> Option<Promise> {
 
 /// What a line promises that serves as a heading, and the words after its colon.
 pub fn label(line: &str) -> Option<(Promise, &str)> {
-    let (head, rest) = line.split_once([':', '：']).unwrap_or((line, ""));
+    let colon = text::head(line, READ_BYTES).find([':', '：']);
+    let (head, rest) = match colon {
+        Some(at) => (&line[..at], line[at..].trim_start_matches([':', '：'])),
+        None => (text::head(line, READ_BYTES), ""),
+    };
     // A sentence may speak of the criteria too.
-    let is_sentence = head.len() == line.len()
-        && (head.ends_with(['.', '。']) || head.split_whitespace().count() > 5);
+    let is_sentence =
+        colon.is_none() && (head.ends_with(['.', '。']) || head.split_whitespace().count() > 5);
     let is_lead_in = rest.trim().is_empty() || head.split_whitespace().count() <= 3;
     promise(head)
         .filter(|_| !is_sentence && is_lead_in)
@@ -153,7 +160,12 @@ pub fn has_second_item(text: &str) -> bool {
 
 /// The name with which `text` begins, such as `AC1` or `FR-001`.
 pub fn name(text: &str) -> Option<&str> {
-    Some(NAME.as_ref()?.captures(text)?.get(1)?.as_str())
+    Some(
+        NAME.as_ref()?
+            .captures(text::head(text, 60))?
+            .get(1)?
+            .as_str(),
+    )
 }
 
 /// Whether `text` is the title of a scenario.
@@ -166,7 +178,7 @@ pub fn is_scenario(text: &str) -> bool {
 
 /// The kind of step with which `text` begins.
 pub fn step(text: &str) -> Option<Step> {
-    let (text, words) = (text.to_lowercase(), &*WORDS);
+    let (text, words) = (text::head(text, 40).to_lowercase(), &*WORDS);
     let kinds = [
         (&words.given, Step::Given),
         (&words.when, Step::When),
@@ -181,6 +193,7 @@ pub fn step(text: &str) -> Option<Step> {
 
 /// Whether `text` has come to its outcome.
 pub fn has_outcome(text: &str) -> bool {
+    let text = text::head(text, 10 * READ_BYTES);
     text.contains("SHALL")
         || text
             .split(|c: char| !c.is_alphanumeric())
