@@ -258,6 +258,7 @@ pub fn undecorated(line: &str) -> String {
                 plain += &line[range.clone()];
                 kept_until = range.end;
             }
+            Event::TaskListMarker(false) => plain += "[ ] ",
             Event::Code(code) if !is_opening => plain += &format!("`{code}`"),
             Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) | Event::Html(text) => {
                 plain += &text

@@ -89,6 +89,16 @@ pub fn fit(items: &[Item], budgets: Budgets, warnings: &mut Vec<String>) -> Resu
     Ok(text)
 }
 
+/// `markdown` without the headings below the title that have nothing under them.
+fn without_empty_sections(markdown: &str) -> String {
+    let lines = Vec::from_iter(markdown.split_inclusive('\n'));
+    let sections = lines.chunk_by(|_, next| !next.starts_with("## "));
+    let kept = sections.filter(|section| {
+        !section[0].starts_with("## ") || section[1..].iter().any(|line| !line.trim().is_empty())
+    });
+    kept.flatten().copied().collect()
+}
+
 fn block(item: &Item, budgets: Budgets) -> Result<Block> {
     let limit = if item.is_document {
         budgets.document
@@ -103,7 +113,7 @@ fn block(item: &Item, budgets: Budgets) -> Result<Block> {
     let mut content = files::with_lf(&encoding_rs::UTF_8.decode(&start).0);
     if item.is_document {
         if item.omits_criteria {
-            content = Requirement::read(&content).without_criteria();
+            content = without_empty_sections(&Requirement::read(&content).without_criteria());
         }
         content = without_placeholders(&content);
     }

@@ -105,6 +105,25 @@ fn assemble(
     let mut items = task.map_or(Ok(Vec::new()), |task| {
         sources::of(project, task, role, &mut warnings)
     })?;
+    // A file of code may have been changed since the task began, and the agent works on that version.
+    for item in items
+        .iter_mut()
+        .filter(|item| !item.name.starts_with(".trellis/"))
+    {
+        let workspace = situation
+            .workspace
+            .as_ref()
+            .and_then(|dir| dir.canonicalize().ok());
+        let own = workspace.and_then(|dir| {
+            dir.join(&item.name)
+                .canonicalize()
+                .ok()
+                .filter(|own| own.starts_with(&dir) && own.is_file())
+        });
+        if let Some(own) = own.filter(|_| !sources::is_checklist(project, &item.path)) {
+            item.path = own;
+        }
+    }
     let mut others = String::new();
     if let Some(task) = task {
         let chosen = specs::choose(project, task, role, situation, &items, budgets.total / 2)?;

@@ -215,6 +215,9 @@ impl Situation {
                 "If the change adds or mends behaviour, add a test that fails without it."
                     .to_owned()
             }
+            None if level == ProofLevel::Exercised => {
+                "That is as it should be for a change that keeps all behaviour.".to_owned()
+            }
             None => String::new(),
         }
     }
@@ -273,7 +276,7 @@ impl Situation {
                    "hazards": self.hazards,
                    "refusal": self.refusal.as_ref().map(|(hook, words)| json!({"hook": hook, "words": quote(words, FAILURE_BYTES)})),
                    "count": self.count, "protection": self.protection, "tolerates": self.tolerates,
-                   "account": self.account.as_ref().map(|account| text::indent(account, "> ")),
+                   "account": self.account.as_ref().map(|account| text::indent(&text::abridged(account, DIFF_BYTES), "> ")),
                    "tried": self.tried.iter().map(tried).collect::<Vec<_>>(),
                    "proof": self.proof.as_ref().map(|(level, why)| json!({"level": level, "why": why, "advice": self.advice_on_proof(*level)})),
         "are_new_tests": self.are_new_tests,

@@ -300,10 +300,13 @@ impl Briefing<'_> {
 }
 
 fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
+    // With parts or follow-ups there are several, and a caveat may be in any.
+    let written = accounts
+        .iter()
+        .filter(|account| account.role == Role::Implement && !account.text.is_empty());
+    let texts = Vec::from_iter(written.map(|account| account.text.as_str()));
+    situation.account = (!texts.is_empty()).then(|| texts.join("\n\n"));
     for account in accounts {
-        if account.role == Role::Implement && !account.text.is_empty() {
-            situation.account = Some(account.text.clone());
-        }
         if let Some(failure) = &account.failure {
             situation.tried.push(Tried {
                 phase: account.phase.clone(),

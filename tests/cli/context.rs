@@ -172,11 +172,14 @@ fn nothing_outside_the_repository_is_read() {
 fn a_project_can_override_a_prompt() {
     let repo = Repo::new(GATE, WORKS);
     repo.write(".trellis/prompts/check.md", "Review {{ title }} our way.\n");
-    assert!(
-        context(&repo, "check")
-            .stdout
-            .starts_with("Review Greet our way.\n")
+    has(&context(&repo, "check").stdout, "\nReview Greet our way.\n");
+    repo.write(".trellis/prompts/rounds/review.md", "Look our way.\n");
+    has(
+        &context(&repo, "check").stdout,
+        "# What to do now\n\nLook our way.\n",
     );
+    repo.write(".trellis/prompts/situation.md", "Old");
+    repo.run("validate").says("situation.md is not read");
     repo.write(".trellis/prompts/check.md", "ok\n{{ titel }}\n");
     repo.reconcile()
         .exits(2)

@@ -17,7 +17,10 @@ fn a_quick_run_takes_one_command_and_one_agent_call_and_is_remembered() {
     has(&repo.prompt("implement"), "Fix the typo in the greeting");
     repo.run("revise fix-the -m '--loud should shout'").exits(0);
     assert_eq!(repo.calls(), "implement");
-    has(&repo.prompt("implement"), "+--loud should shout");
+    has(
+        &repo.prompt("implement"),
+        "asks for this:\n\n    --loud should shout",
+    );
     let subjects = repo.git("log --format=%s --branches=trellis --not main");
     assert_eq!(
         subjects,

@@ -12,7 +12,7 @@ fn a_module_that_ends_the_process_loses_every_test() {
         .exits(3)
         .says("ProtectedChange")
         .says("it loses 2 tests");
-    has(&repo.prompt("check"), "skipped or absent: doubles, loads");
+    has(&repo.prompt("check"), "Make them run again: doubles, loads");
     assert_eq!(repo.status()["tests"]["lost"], json!(["doubles", "loads"]));
     assert_eq!(repo.commits(), 0);
     repo.run("approve greet").exits(0);

@@ -99,3 +99,11 @@ fn plan_gets_the_gates_and_its_unprotect_waits_for_a_person() {
         repo.run("reconcile five").exits(code);
     }
 }
+
+#[test]
+fn a_listed_file_is_given_as_the_worktree_has_it() {
+    let repo = Repo::new(GATE, WORKS);
+    repo.write_task("check.jsonl", r#"{"file": "value"}"#);
+    repo.reconcile().exits(0);
+    has(&repo.prompt("check"), "=== value ===\ngood\n");
+}

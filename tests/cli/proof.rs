@@ -46,7 +46,7 @@ fn a_test_that_fails_on_the_baseline_demonstrates_it_with_no_further_run() {
 fn a_refactoring_is_exercised_and_the_first_check_round_is_told() {
     let repo = changed_by("", REFACTORS);
     proves(&repo, "exercised").never_says("warning");
-    has(&repo.prompt("check"), "the level of proof is `exercised`");
+    has(&repo.prompt("check"), "The level of proof is `exercised`");
 }
 
 #[test]

@@ -135,6 +135,7 @@ fn three_parts_are_reviewed_once_and_make_three_commits() {
         has(&last, part);
     }
     repo.in_worktree("trellis verify --base main");
+    has(&repo.read(&format!("../last-{TASK}")), "# Role: finish");
 
     repo.write_task(
         "parts.yaml",

@@ -173,7 +173,7 @@ fn rounds_are_spaced_by_a_growing_backoff() {
 fn a_blocked_line_stalls_with_the_agents_words() {
     let repo = Repo::new(
         GATE,
-        "implement) echo good >value; printf 'BLOCKED: not the end\\nDone.';; finish) echo '**BLOCKED:** no API key';;",
+        "implement) echo good >value; echo 'Nothing was blocked.';; finish) echo '**BLOCKED:** no API key';;",
     );
     repo.reconcile()
         .exits(1)

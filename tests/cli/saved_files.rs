@@ -216,7 +216,7 @@ fn a_slip_that_could_be_misread_is_named() {
         (
             own("reconcile.yaml"),
             "gates:\n\t- run: make",
-            "indent with spaces",
+            "holds a tab",
         ),
         (
             own("reconcile.yaml"),
