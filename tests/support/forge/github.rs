@@ -99,7 +99,15 @@ pub fn graphql(world: &mut World, body: &Value) -> Value {
     let by_id = variables["id"].as_str().map(|id| id.parse().unwrap());
     let number = by_id.or(variables["number"].as_u64()).unwrap() as usize;
     let is_blocked = world.lacks_review(number) || world.lacks_check(number);
-    let pull = match body["operationName"].as_str().unwrap() {
+    let operation = body["operationName"].as_str().unwrap();
+    if !body["query"]
+        .as_str()
+        .unwrap()
+        .contains(&format!(" {operation}("))
+    {
+        return json!({"errors": [{"message": format!("No operation named \"{operation}\"")}]});
+    }
+    let pull = match operation {
         "MarkReady" => {
             world.pulls[number - 1]["draft"] = json!(false);
             world.start_ci(number, false);
