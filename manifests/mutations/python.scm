@@ -21,7 +21,7 @@
 
 (function_definition) @function
 
-[(comment) (type) (decorator) (assert_statement) (import_statement) (import_from_statement) (pass_statement) (ellipsis)] @skip
+[(comment) (line_continuation) (type) (decorator) (assert_statement) (import_statement) (import_from_statement) (pass_statement) (ellipsis)] @skip
 (expression_statement (string)) @skip
 ; It stands for "none yet", as any other negative number would.
 ((assignment right: (unary_operator) @skip) (#eq? @skip "-1"))
@@ -32,6 +32,6 @@
 ((keyword_argument name: (_) @name) @skip (#any-of? @name "stacklevel" "help" "timeout" "maxsize"))
 ((assignment left: (_) @name) @skip (#match? @name "(?i)(^__\\w+__$|(^|_)(msg|message|timeout)$)"))
 ((assignment type: (_) @name) @skip (#match? @name "TypeAlias"))
-((if_statement condition: (_) @name) @skip (#match? @name "TYPE_CHECKING|__name__ ==|version_info|sys\\.platform"))
+((if_statement condition: (_) @name) @skip (#match? @name "^[^\"']*(TYPE_CHECKING|__name__ ==|version_info|sys\\.platform)"))
 ((function_definition name: (_) @name) @skip (#eq? @name "__repr__"))
 (if_statement consequence: (_) @guarded !alternative) @guard

@@ -38,3 +38,4 @@
 ((function_item name: (_) @name) @skip (#match? @name "^(expecting|size_hint)$"))
 ((impl_item trait: (_) @name) @skip (#match? @name "Debug$"))
 (if_expression consequence: (_) @guarded !alternative) @guard
+(let_declaration type: (_) @skip)

@@ -1,11 +1,12 @@
 //! Finds the faults that one file can take, by running its language's query from `manifests/mutations/`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use tree_sitter::{Node, Query, QueryCursor, StreamingIterator};
 
 use super::Mutant;
+use super::changed::ChangedFile;
 use crate::change::syntax::{Language, Purpose};
 use crate::error::Result;
 use crate::process::secrets;
@@ -24,25 +25,30 @@ struct Found<'t> {
     functions: Vec<Range<usize>>,
 }
 
-/// The most telling mutant of each of `lines` that has any.
+/// The most telling mutant of each of `lines` that has any in its changed part.
 pub fn in_file(
     language: &Language,
-    path: &str,
-    source: &str,
+    file: &ChangedFile,
     lines: &BTreeSet<usize>,
 ) -> Result<Vec<Mutant>> {
-    let query = language.query(Purpose::Mutations)?;
-    let Some(tree) = language.parse(source) else {
+    let (query, source) = (language.query(Purpose::Mutations)?, file.new);
+    let (Some(old_tree), Some(tree)) = (language.parse(file.old), language.parse(source)) else {
         return Ok(Vec::new());
     };
     let mut found = Found::in_tree(query, tree.root_node(), source);
+    let old_tokens =
+        Found::in_tree(query, old_tree.root_node(), file.old).tokens(old_tree.root_node());
+    let changed = file.changed_tokens(&old_tokens, &found.tokens(tree.root_node()));
     found
         .places
         .sort_by_key(|(node, _, rank)| (*rank, node.start_byte()));
     let mut mutants = BTreeMap::new();
     for &(node, anchor, rank) in &found.places {
         let line = anchor.start_position().row + 1;
+        // An operator is changed if anything in its expression is.
+        let expression = node.parent().filter(|_| !node.is_named()).unwrap_or(node);
         if !lines.contains(&line)
+            || !changed.touch(expression)
             || mutants.contains_key(&line)
             || node.has_error()
             || found.is_skipped(node, DEEPEST)
@@ -87,7 +93,7 @@ pub fn in_file(
             .find(has_it_as_condition);
         let mutant = Mutant {
             governs_until: governed.map_or(0, |block| block.end_byte()),
-            file: path.to_owned(),
+            file: file.path.to_owned(),
             line,
             from: shown(
                 source
@@ -139,6 +145,28 @@ impl<'t> Found<'t> {
             .skipped
             .extend(guards.iter().map(|(guard, _)| guard.byte_range()));
         found
+    }
+
+    /// The tokens below `root` that can matter to a test, in order. A string is one token.
+    fn tokens(&self, root: Node<'t>) -> Vec<Node<'t>> {
+        let skipped: HashSet<&Range<usize>> = self.skipped.iter().collect();
+        let (mut tokens, mut waiting) = (Vec::new(), vec![root]);
+        while let Some(node) = waiting.pop() {
+            let leads_to_type =
+                |mark: &Node| [":", "->"].contains(&mark.kind()) && node.kind().contains("type");
+            if node.kind().contains("string") {
+                tokens.push(node);
+            } else if node.is_extra() || skipped.contains(&node.byte_range()) {
+                tokens.pop_if(|last| leads_to_type(last));
+            } else if node.child_count() == 0 {
+                tokens.push(node);
+            } else {
+                let first = waiting.len();
+                waiting.extend(node.children(&mut node.walk()));
+                waiting[first..].reverse();
+            }
+        }
+        tokens
     }
 
     fn is_skipped(&self, node: Node, depth: usize) -> bool {

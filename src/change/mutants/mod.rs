@@ -2,13 +2,13 @@
 //!
 //! A mutant exists only as a tree, which a scratch worktree is switched to. So none can be left in a workspace.
 
+mod changed;
 mod languages;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,7 @@ use crate::config::{Config, Defaults};
 use crate::error::Result;
 use crate::git::{Edits, Git, TreeId};
 use crate::text;
+use changed::ChangedFile;
 
 /// A larger file was hardly written by hand.
 const LARGEST_FILE: usize = 1 << 20;
@@ -57,6 +58,17 @@ impl Mutant {
     /// Whether its tests can only start after a compiler has run.
     pub fn is_compiled(&self) -> bool {
         Language::of(&self.file).is_some_and(Language::is_compiled)
+    }
+
+    /// Whether `source`, the text of its file, parses only without it. No test is needed to tell that.
+    fn breaks_syntax_of(&self, source: &str) -> bool {
+        let has_error = |source: &str| {
+            let tree = Language::of(&self.file).and_then(|language| language.parse(source));
+            tree.is_none_or(|tree| tree.root_node().has_error())
+        };
+        let mut mutated = source.to_owned();
+        mutated.replace_range(self.range.clone(), &self.replacement);
+        has_error(&mutated) && !has_error(source)
     }
 
     fn overlaps(&self, other: &Self) -> bool {
@@ -126,36 +138,18 @@ pub fn of_change(
 
 /// Each of `files` is a path with its old text and its new one.
 fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
-    let (mut removed, mut added) = (HashSet::new(), Vec::new());
-    for [_, old, new] in files {
-        let diff = similar::TextDiff::configure()
-            .timeout(Duration::from_secs(5))
-            .diff_lines(*old, *new);
-        let changes: Vec<_> = diff.iter_all_changes().collect();
-        removed.extend(
-            changes
-                .iter()
-                .filter(|change| change.new_index().is_none())
-                .map(|change| change.value().trim().to_owned()),
-        );
-        let new_lines = changes.iter().filter(|change| change.old_index().is_none());
-        added.push(Vec::from_iter(new_lines.filter_map(|change| {
-            Some((change.new_index()? + 1, change.value().trim().to_owned()))
-        })));
-    }
+    let files = Vec::from_iter(files.iter().copied().map(ChangedFile::new));
+    let removed: HashSet<&str> = files.iter().flat_map(ChangedFile::removed_lines).collect();
     let mut by_function: BTreeMap<(String, usize), Vec<Mutant>> = BTreeMap::new();
-    for ([path, _, new], added) in files.iter().zip(added) {
+    for file in &files {
         // A line that has only moved, or is indented anew, is not the change's to test.
-        let lines: BTreeSet<usize> = added
-            .into_iter()
-            .filter(|line| !removed.contains(&line.1))
-            .map(|line| line.0)
-            .collect();
-        let Some(language) = Language::of(path).filter(|_| !lines.is_empty() && !is_generated(new))
+        let lines = file.added_lines(|line| !removed.contains(line));
+        let Some(language) =
+            Language::of(file.path).filter(|_| !lines.is_empty() && !is_generated(file.new))
         else {
             continue;
         };
-        for mutant in languages::in_file(language, path, new, &lines)? {
+        for mutant in languages::in_file(language, file, &lines)? {
             by_function
                 .entry((mutant.file.clone(), mutant.function))
                 .or_default()
@@ -171,7 +165,12 @@ fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
     all.sort_by_cached_key(|(turn, mutant)| (*turn, text::digest([&mutant.file, &mutant.from])));
     let mut chosen: Vec<Mutant> = Vec::new();
     for (_, mutant) in all {
-        if chosen.len() < max && !chosen.iter().any(|other| other.overlaps(&mutant)) {
+        let breaks_syntax =
+            |file: &ChangedFile| file.path == mutant.file && mutant.breaks_syntax_of(file.new);
+        if chosen.len() < max
+            && !chosen.iter().any(|other| other.overlaps(&mutant))
+            && !files.iter().any(breaks_syntax)
+        {
             chosen.push(mutant);
         }
     }

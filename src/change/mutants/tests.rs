@@ -66,6 +66,94 @@ fn only_lines_that_are_new_to_the_change_are_mutated() {
 }
 
 #[test]
+fn only_the_changed_part_of_a_line_is_mutated() {
+    for (path, old, new, expected) in [
+        ("a.py", "x = f(a > 0)", "x = f(a > 0)  # why", ""),
+        ("a.py", "self.x = a > 0", "self.x: bool = a > 0", ""),
+        ("a.py", "self.x: bool = a > 0", "self.x = a > 0", ""),
+        (
+            "a.py",
+            "def f(a):\n  return a",
+            "def f(a: int) -> int:\n  return a",
+            "",
+        ),
+        (
+            "a.py",
+            "def f():\n  raise E('a')",
+            "def f():\n  raise E('b')",
+            "",
+        ),
+        ("a.py", "x = f(a>0)", "x = f(\n  a > 0\n)", ""),
+        (
+            "a.py",
+            "if a > 0: f()",
+            "if a > 0 and b != 'x': f()",
+            "if a > 0 or b != 'x': f()",
+        ),
+        ("a.py", "if a > 0: f()", "if a > 1: f()", "if a >= 1: f()"),
+        (
+            "a.py",
+            "if a == 'x': f()",
+            "if a == 'y': f()",
+            "if not (a == 'y'): f()",
+        ),
+        (
+            "a.py",
+            "if a > b + c: f()",
+            "if a > c: f()",
+            "if a >= c: f()",
+        ),
+        ("a.py", "x = a[1:]", "x = a[:1]", "x = None"),
+        (
+            "a.ts",
+            "const x = a > 0;",
+            "const x: boolean = a > 0; // why",
+            "",
+        ),
+        (
+            "a.rs",
+            "fn f() { let x = a > 0; }",
+            "fn f() { let x: bool = a > 0; }",
+            "",
+        ),
+        (
+            "a.go",
+            "func f() { x = a > 0 }",
+            "func f() { x = a > 0 && b }",
+            "func f() { x = a > 0 || b }",
+        ),
+        (
+            "a.py",
+            "",
+            "if a == 'TYPE_CHECKING': f()",
+            "if not (a == 'TYPE_CHECKING'): f()",
+        ),
+        ("a.py", "", "if typing.TYPE_CHECKING: f()", ""),
+    ] {
+        let mutants = choose(&[[path, old, new]], 12).unwrap();
+        assert_eq!(
+            String::from_iter(mutants.into_iter().map(|mutant| mutant.to)),
+            expected,
+            "{new}"
+        );
+    }
+}
+
+#[test]
+fn a_mutant_that_does_not_parse_is_left_out() {
+    // The first would put an expression where only a pattern may stand.
+    assert_eq!(
+        lines(&[["a.py", "", "match a:\n  case -1:\n    f()\n"]], 12),
+        [3]
+    );
+    let mutants = choose(&[["a.py", "", "x = a \\\n  if b else c\n"]], 12).unwrap();
+    assert_eq!(
+        Vec::from_iter(mutants.iter().map(|mutant| &*mutant.replacement)),
+        ["None"]
+    );
+}
+
+#[test]
 fn they_are_spread_over_the_functions() {
     let new = "def f():\n    a()\n    b()\n    if c < 1:\n        d()\ndef g():\n    e()\n";
     assert_eq!(lines(&[["a.py", "", new]], 2), [4, 7]);
@@ -92,7 +180,8 @@ fn any_text_can_be_mutated() {
     ];
     check(soup(WORDS), |text| {
         for path in ["a.py", "a.rs", "a.js"] {
-            for mutant in choose(&[[path, "", &text]], 12).unwrap() {
+            let old = text::head(&text, text.len() / 2);
+            for mutant in choose(&[[path, old, &text]], 12).unwrap() {
                 assert!(text.get(mutant.range).is_some());
             }
         }
