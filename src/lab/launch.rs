@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::cases::{self, CaseStatus};
-use super::isolation::Isolation;
+use super::isolation::{self, Isolation};
 use super::result::{GateResult, GateStatus};
 use super::runners::Collector;
 use crate::change::shell::Shape;
@@ -76,7 +76,11 @@ impl Launch<'_> {
             gate: gate.name.clone(),
         });
         let dir = self.workspace.git.dir();
-        let mut job = Job::shell(&gate.run, &dir, gate.timeout);
+        let mut job = Job::shell(
+            &isolation::keeping_our_python_path(&gate.run),
+            &dir,
+            gate.timeout,
+        );
         job.bounds = Some(gate.bounds);
         self.isolation.apply_for(gate, &mut job);
         if self.has_turn {

@@ -51,10 +51,20 @@ fn proves(
 #[test]
 #[ignore = "needs pytest"]
 fn pytest() {
+    python("pytest -o pythonpath=.");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_with_a_path_of_its_own() {
+    python("PYTHONPATH=. pytest");
+}
+
+fn python(gate: &str) {
     let old = "import os\ndef test_old():\n    open(os.environ['OUT'] + '/old', 'a').write('x')\n";
     proves(
         project(&[]),
-        "pytest -o pythonpath=.",
+        gate,
         &[("tests/test_old.py", old)],
         &[
             (

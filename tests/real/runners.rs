@@ -62,13 +62,18 @@ fn pytest_reports_however_it_is_started() {
         ("pytest -p no:junitxml -n 2", 1),
         ("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest", 1),
         ("PYTHONPATH=src:$PYTHONPATH pytest", 1),
+        ("PYTHONPATH=src pytest", 1),
+        ("export PYTHONPATH=src; pytest -n 2", 1),
     ] {
         repo.test(run, code)
             .gives(&PYTHON_CASES)
             .explains("tests/test_a.py::test_bad", "not equal [redacted]")
             .hides("test_fine");
     }
-    for run in ["PYTHONPATH=src pytest", "PYTHONPATH=src pytest -n 2"] {
+    for run in [
+        "sh -c 'PYTHONPATH=src pytest'",
+        "sh -c 'PYTHONPATH=src pytest -n 2'",
+    ] {
         repo.test(run, 1).gives(&PYTHON_CASES);
     }
     repo.test("pytest -k nothing", 5).gives(&[]);

@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::project::normalize;
 use syntax::UNKNOWN;
+pub use syntax::with_prefix;
 
 /// Programs that run the rest of their arguments.
 const WRAPPERS: [&str; 10] = [
@@ -229,6 +230,23 @@ impl Shape {
 #[cfg(test)]
 mod tests {
     use super::Shape;
+
+    #[test]
+    fn only_real_assignments_get_a_prefix() {
+        for marked in [
+            "P=@src pytest",
+            "echo 你好 && A=1 P=@'a b' pytest; P=@$HOME/x pytest",
+            "export P=@src\nenv A=1 P=@\"lib\" pytest",
+            "P=src:$P pytest; P= pytest; P=$OTHER pytest; PP=src pytest",
+            "grep P=src file; echo 'P=src' $(P=src pytest)",
+            "P=src pytest 'unfinished",
+        ] {
+            assert_eq!(
+                super::with_prefix(&marked.replace('@', ""), "P", "@"),
+                marked
+            );
+        }
+    }
 
     #[test]
     fn scripts_are_told_from_outside_programs() {

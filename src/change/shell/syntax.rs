@@ -33,16 +33,35 @@ pub struct Call {
 
 /// The calls of `command`, which starts in `dir`. `None` if it is not a command line that we can read.
 pub fn calls(command: &str, dir: &Path) -> Option<Vec<Call>> {
-    let mut reader = Reader {
-        calls: Vec::new(),
-        dirs: BTreeSet::from([dir.to_owned()]),
-        variables: BTreeMap::new(),
-    };
-    reader.text(command)?;
-    Some(reader.calls)
+    Some(Reader::of(command, dir)?.calls)
+}
+
+/// `command`, with `prefix` put before each value that it gives to the variable `name`.
+///
+/// A value is left alone if it may be empty or has the variable in it, and so is one inside quotes or `$(…)`.
+pub fn with_prefix(command: &str, name: &str, prefix: &str) -> String {
+    let mut edited = command.to_owned();
+    let assignments = command
+        .contains(name)
+        .then(|| Reader::of(command, Path::new("")))
+        .flatten()
+        .map(|reader| reader.assignments);
+    for (_, start) in assignments
+        .iter()
+        .flatten()
+        .rev()
+        .filter(|(assigned, _)| assigned == name)
+    {
+        if let Some((at, _)) = command.char_indices().nth(start + name.len() + 1) {
+            edited.insert_str(at, prefix);
+        }
+    }
+    edited
 }
 
 struct Reader {
+    /// Each variable that is given a whole new value, with the character at which its name begins.
+    assignments: Vec<(String, usize)>,
     calls: Vec<Call>,
     dirs: BTreeSet<PathBuf>,
     /// The variables that the command line itself sets.
@@ -50,6 +69,17 @@ struct Reader {
 }
 
 impl Reader {
+    fn of(command: &str, dir: &Path) -> Option<Self> {
+        let mut reader = Self {
+            assignments: Vec::new(),
+            calls: Vec::new(),
+            dirs: BTreeSet::from([dir.to_owned()]),
+            variables: BTreeMap::new(),
+        };
+        reader.text(command)?;
+        Some(reader)
+    }
+
     fn text(&mut self, command: &str) -> Option<()> {
         if is_too_complex(command) {
             return None;
@@ -206,13 +236,26 @@ impl Reader {
     fn item(&mut self, item: &Item, call: &mut Call) -> Option<()> {
         match item {
             Item::Word(word) => call.words.push(self.word(&word.value)?),
-            Item::AssignmentWord(assignment, _) => {
+            Item::AssignmentWord(assignment, written) => {
                 let (AssignmentName::VariableName(name), AssignmentValue::Scalar(value)) =
                     (&assignment.name, &assignment.value)
                 else {
                     return None;
                 };
                 let value = self.word(&value.value)?;
+                let is_assigned = call
+                    .words
+                    .first()
+                    .is_none_or(|program| program == "export" || program == "env");
+                let is_whole = !assignment.append && written.value.matches(name).count() == 1;
+                if is_assigned && is_whole && value.contains(|c| c != UNKNOWN) {
+                    self.assignments.extend(
+                        written
+                            .loc
+                            .as_ref()
+                            .map(|place| (name.clone(), place.start.index)),
+                    );
+                }
                 if !call.words.is_empty() {
                     call.words.push(format!("{name}={value}"));
                 }
@@ -268,7 +311,10 @@ impl Reader {
                 },
                 WordPiece::CommandSubstitution(inner)
                 | WordPiece::BackquotedCommandSubstitution(inner) => {
+                    // Its places count from its own start.
+                    let count = self.assignments.len();
                     self.in_subshell(|reader| reader.text(inner))?;
+                    self.assignments.truncate(count);
                     text.push(UNKNOWN);
                 }
                 _ => text.push(UNKNOWN),

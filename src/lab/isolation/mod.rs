@@ -30,6 +30,15 @@ pub struct Isolation {
     variables: BTreeMap<String, String>,
 }
 
+/// The part of `PYTHONPATH` that leads to our own helpers.
+pub(super) const OUR_PYTHON_PATH: &str = "TRELLIS_PYTHONPATH";
+
+/// `command`, edited so that Python still finds our helpers after a `PYTHONPATH=src` in it.
+pub(super) fn keeping_our_python_path(command: &str) -> String {
+    let ours = format!("\"${{{OUR_PYTHON_PATH}:+${OUR_PYTHON_PATH}:}}\"");
+    crate::change::shell::with_prefix(command, "PYTHONPATH", &ours)
+}
+
 impl Isolation {
     pub fn of(project: &Project, workspace: &Workspace) -> Result<Self> {
         let git = &workspace.git;
@@ -48,6 +57,10 @@ impl Isolation {
             return Ok(isolation);
         }
         isolation.python = Some(isolation.write_sitecustomize(workspace)?);
+        isolation.variables.insert(
+            OUR_PYTHON_PATH.to_owned(),
+            isolation.value_of("PYTHONPATH", ""),
+        );
         isolation.variables.insert(
             "PYTHONPATH".to_owned(),
             isolation.value_of("PYTHONPATH", ""),

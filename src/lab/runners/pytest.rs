@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use super::found::Found;
 use super::{Runner, Setting};
 use crate::lab::cases::CaseStatus;
+use crate::lab::isolation::OUR_PYTHON_PATH;
 use crate::process::Job;
 
 /// How the plugin signs its reports.
@@ -48,9 +49,10 @@ impl Runner for Pytest {
     ) {
         let Some(scripts) = scripts else { return };
         if let Ok(ours) = std::env::join_paths([scripts.join("pytest")]) {
-            put_first(job, "PYTHONPATH", ours, ":");
+            put_first(job, "PYTHONPATH", ours.clone(), ":");
+            put_first(job, OUR_PYTHON_PATH, ours, ":");
         }
-        // The command may replace the path that leads to the plugin.
+        // A script of the command's may still replace the path that leads to the plugin.
         if command.contains("PYTHONPATH") {
             let line_for_each_test = "-o verbosity_test_cases=1";
             put_first(job, "PYTEST_ADDOPTS", line_for_each_test.into(), " ");
