@@ -212,7 +212,7 @@ fn tests_are_approved_and_a_dispute_is_ruled_either_way() {
         let repo = with_script_tests(
             "tests_first: true\nphases: {test: {approval: true}}",
             r#""test "*) echo 'grep good store' >tests/has-store; echo 'COVERS 1: has-store';;
-            "implement "*) if grep -q 'A hint' $OUT/last-$me; then echo good >store; else echo 'DISPUTE 1: MY-DOUBT'; fi;;"#,
+            "implement "*) if grep -q 'The person who runs this task' $OUT/last-$me; then echo good >store; else echo 'DISPUTE 1: MY-DOUBT'; fi;;"#,
         );
         repo.reconcile().exits(3);
         let (browser, _server) = open(&repo, "ui");
