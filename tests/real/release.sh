@@ -15,9 +15,13 @@ if [ ! -x "$folder/trellis" ]; then
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   git archive "$commit" | tar -x -C "$scratch"
-  cargo build --quiet --locked --profile "$profile" --manifest-path "$scratch/Cargo.toml" --target-dir "$scratch/target" >&2
-  mkdir -p "$folder"
-  cp "$scratch/target/${2:-debug}/trellis" "$folder/trellis.new"
+  # The releases have most of their dependencies in common, so they take turns in one build folder.
+  target=$PWD/target/releases
+  mkdir -p "$folder" "$target"
+  exec 9>"$target/turn"
+  flock 9
+  CARGO_INCREMENTAL=0 cargo build --quiet --locked --profile "$profile" --manifest-path "$scratch/Cargo.toml" --target-dir "$target" >&2
+  cp "$target/${2:-debug}/trellis" "$folder/trellis.new"
   mv "$folder/trellis.new" "$folder/trellis"
 fi
 echo "$folder/trellis"

@@ -15,7 +15,11 @@ struct Release {
     binary: OnceLock<String>,
 }
 
-static RELEASES: [Release; 2] = [Release::at("6d7802c", 1), Release::at("3f6a92d", 2)];
+static RELEASES: [Release; 3] = [
+    Release::at("6d7802c", 1),
+    Release::at("3f6a92d", 2),
+    Release::at("cfcc5a5", 3),
+];
 
 impl Release {
     const fn at(commit: &'static str, format: u64) -> Self {

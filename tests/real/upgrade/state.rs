@@ -29,6 +29,20 @@ fn left_by_release(old: &Release, repo: &Repo, args: &str, code: i32) {
     repo.calls();
 }
 
+/// The same, for a task whose state rests on runs in a scratch worktree. Those are made anew, and nothing else is.
+#[track_caller]
+fn left_with_experiments(old: &Release, repo: &Repo, code: i32) {
+    old.run(repo, "reconcile greet").exits(code);
+    let then = old.run(repo, "status greet --json").json();
+    repo.calls();
+    repo.reconcile().exits(code);
+    let now = repo.status();
+    for key in ["state", "reason", "runs", "commit", "pr_url", "protected"] {
+        assert_holds(&now[key], &then[key], key);
+    }
+    assert_eq!(repo.calls(), "");
+}
+
 #[track_caller]
 fn assert_same_status(old: &Release, repo: &Repo) {
     assert_eq!(repo.json(STATE)["version"], old.format);
@@ -148,7 +162,7 @@ fn waiting_with_a_protected_change(old: &Release) {
     );
     repo.write("test.sh", "grep good value");
     repo.commit();
-    left_by_release(old, &repo, "reconcile greet", 3);
+    left_with_experiments(old, &repo, 3);
     has(repo.status()["explanation"].as_str().unwrap(), "BECAUSE");
     repo.run("approve greet").exits(0);
     repo.reconcile().exits(0);
@@ -161,18 +175,13 @@ fn delivered_with_a_pull_request(old: &Release) {
     repo.use_default_sandbox();
     repo.commit();
     repo.git("push -q");
-    left_by_release(old, &repo, "reconcile greet", 0);
-    repo.take("gates");
+    old.run(&repo, "reconcile greet").exits(0);
     forge.records().log.clear();
-    // Format 1 had no levels of proof, so the base is tried once. The delivered code is not tried again.
+    left_with_experiments(old, &repo, 0);
     repo.reconcile()
         .exits(0)
         .says("https://forge.example/1")
         .says("demonstrated");
-    assert_eq!(
-        (repo.calls().as_str(), repo.take("gates").as_str()),
-        ("", if old.format == 1 { "test" } else { "" })
-    );
     assert!(
         forge
             .records()
