@@ -66,6 +66,17 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
                     assert_eq!(now[key].is_string(), value.is_string(), "{path}.{key}");
                     continue;
                 }
+                // Criteria are listed before there is a worktree too, as not yet tried.
+                if key == "criteria" && value.as_array().is_some_and(Vec::is_empty) {
+                    assert!(
+                        now[key]
+                            .as_array()
+                            .unwrap()
+                            .iter()
+                            .all(|row| row["why"] == "")
+                    );
+                    continue;
+                }
                 assert_holds(&now[key], value, &format!("{path}.{key}"));
             }
         }
