@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
 
-use super::files::looks_like_prose;
+use super::artifacts::looks_like_prose;
 use crate::error::Result;
 use crate::git::{Difference, Entry, Git, TreeId};
 use crate::text;

@@ -1,10 +1,14 @@
-//! Tells apart the files that tools leave in a checkout: caches, installed dependencies, and the rest.
+//! Tells apart by their names the files that tools leave in a checkout, such as caches and dependencies, and prose.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::config::Ecosystem;
 use crate::files;
+
+const PROSE: [&str; 4] = [".md", ".markdown", ".rst", ".txt"];
+/// The folders of what agents and people write down about the work.
+pub const NOTES: [&str; 3] = [".trellis/spec/", ".trellis/tasks/", ".trellis/workspace/"];
 
 /// Whether any ecosystem has `name` in that `list`.
 fn is_listed(list: fn(&Ecosystem) -> &Vec<String>, name: &str) -> bool {
@@ -75,4 +79,12 @@ pub fn changed_since(root: &Path, moment: SystemTime) -> impl Iterator<Item = Pa
             path.symlink_metadata()
                 .is_ok_and(|file| !file.is_dir() && written_at(&file) > moment)
         })
+}
+
+/// Whether `path` is written for people, going by its name alone.
+pub fn looks_like_prose(path: &str) -> bool {
+    let lower = path.to_lowercase();
+    let is_for_a_tool = lower.ends_with("cmakelists.txt") || is_dependency_manifest(path);
+    (PROSE.iter().any(|end| lower.ends_with(end)) && !is_for_a_tool)
+        || NOTES.iter().any(|folder| path.contains(folder))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::artifacts::is_dependency_manifest;
+use super::artifacts::{NOTES, is_dependency_manifest, looks_like_prose};
 use super::embedded::{self, OldChecks};
 use super::linters::is_linter;
 use super::parts::{PartlyProtected, script_in};
@@ -14,8 +14,6 @@ use crate::error::Result;
 use crate::git::{Difference, Entry, FileChange, Git, TreeId};
 use crate::{files, text};
 
-const PROSE: [&str; 4] = [".md", ".markdown", ".rst", ".txt"];
-const NOTES: [&str; 3] = [".trellis/spec/", ".trellis/tasks/", ".trellis/workspace/"];
 const HOUSEKEEPING: [&str; 8] = [
     ".gitignore",
     ".gitattributes",
@@ -75,14 +73,6 @@ pub struct ChangedFiles {
 /// Whether `path`, from the project's root, configures trellis.
 fn is_own_configuration(path: &str) -> bool {
     PROJECT_FILES.contains(&path) || path.starts_with(".trellis/prompts/")
-}
-
-/// Going by its name alone.
-pub fn looks_like_prose(path: &str) -> bool {
-    let lower = path.to_lowercase();
-    let is_for_a_tool = lower.ends_with("cmakelists.txt") || is_dependency_manifest(path);
-    (PROSE.iter().any(|end| lower.ends_with(end)) && !is_for_a_tool)
-        || NOTES.iter().any(|folder| path.contains(folder))
 }
 
 impl ChangedFiles {

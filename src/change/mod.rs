@@ -14,6 +14,7 @@ pub mod artifacts;
 mod embedded;
 mod files;
 mod hazards;
+mod indirect_scripts;
 mod linters;
 pub mod mutants;
 pub mod overlays;
@@ -38,10 +39,10 @@ use added_lines::Texts;
 use files::ChangedFiles;
 pub use files::{Roles, Touched, diff, summary};
 pub use hazards::Hazards;
+pub use indirect_scripts::IndirectScript;
 pub use linters::is_linter;
 use mutants::Mutant;
 use rules::Breach;
-pub use scripts::IndirectScript;
 
 /// No test is looked for in a larger file.
 const LARGEST_TEST_FILE: usize = 4 << 20;
