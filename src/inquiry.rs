@@ -16,6 +16,9 @@ pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict
         others: Vec::new(),
     };
     let before = results.baseline.clone().unwrap_or_default();
+    if let Some(baseline) = &mut results.baseline {
+        baseline.look_up_traces(question.change);
+    }
     results.gates.compare_with(&before);
     let names = question.circumstances.claims.names();
     if !names.is_empty() {
@@ -25,6 +28,7 @@ pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict
     }
     let look_up = |order: &Order, results: &Results| {
         let mut report = lab.known(order)?;
+        report.look_up_traces(question.change);
         if order.experiment.may_well_fail() {
             report.look_up(&names);
         }

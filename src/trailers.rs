@@ -103,11 +103,9 @@ pub fn write(
                 .map(|line| line + unchanged),
         );
     }
-    for survivor in &evidence.mutants.survived {
-        let excuse = survivor.excuse.as_deref().map(defused);
-        lines.extend(
-            excuse.map(|why| format!("Same: {} {}", survivor.key(), text::one_line(&why, 70))),
-        );
+    for place in evidence.excusable() {
+        let excuse = place.excuse.as_deref().map(defused);
+        lines.extend(excuse.map(|why| format!("Same: {} {}", place.key, text::one_line(&why, 70))));
     }
     lines.extend(approving(&approved));
     lines.join("\n") + "\n"

@@ -16,6 +16,11 @@ function attach(runner) {
   const { tests, stopsEarly } = focus();
   if (tests.length) narrow(runner.suite, new Set(tests));
   if (stopsEarly) runner.on("fail", () => runner.abort());
+  if (process.env.TRELLIS_PROBED) {
+    // A hook around a whole suite serves many tests, so it belongs to none.
+    const name = (/** @type {any} */ test) => void (process.env.TRELLIS_TEST = test ? idOf(test.file, test.titlePath()) : "");
+    runner.on("test", name).on("test end", () => name(null));
+  }
   const write = open();
   /** @type {(status: import("./report.cjs").Status) => (test: any, error?: unknown) => void} */
   const record = (status) =>

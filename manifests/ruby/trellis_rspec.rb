@@ -30,8 +30,18 @@ module TrellisRSpec
       RSpec.configuration.filter_run_including(full_description: is_meant) unless names.empty?
     end
 
+    def id_of(file, name)
+      [File.expand_path(file).delete_prefix(@root), name].compact.join('::')
+    end
+
+    # Probes learn from this which file's example runs. What runs between examples belongs to none.
+    def tell_probes(file)
+      ENV['TRELLIS_TEST'] = file && id_of(file, nil) if ENV.key?('TRELLIS_PROBED')
+    end
+
     def write(file, name, status, error = nil)
-      id = [File.expand_path(file).delete_prefix(@root), name].compact.join('::')
+      tell_probes(nil)
+      id = id_of(file, name)
       message = error ? error.message[0, LONGEST_MESSAGE] : ''
       @report.puts(%({"id":#{quote(id)},"status":"#{status}","message":#{quote(message)}}))
     rescue StandardError
@@ -49,6 +59,11 @@ module TrellisRSpec
       TrellisRSpec.write(example.metadata[:rerun_file_path], example.full_description, status, example.exception)
       super(example)
     end
+  end
+
+  def example_started(example)
+    TrellisRSpec.tell_probes(example.metadata[:rerun_file_path])
+    super
   end
 
   def notify_non_example_exception(error, context)

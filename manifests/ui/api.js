@@ -24,6 +24,8 @@
  * @typedef {{name: string, status: string, ending: string, seconds: number, output: string}} Gate
  * @typedef {{passed: number, failed: number, skipped: number, fixed: string[], only_loaded: string[], lost: string[], flaky: string[]}} Tests
  * @typedef {{file: string, line: number, from: string, to: string, excuse: string | null}} Survivor
+ * @typedef {{file: string, line: number, text: string, excuse: string | null}} UnrunLine
+ * @typedef {{changed: number, run: number, unrun: UnrunLine[], why_unknown?: string, not_built: string[]}} Reach
  * @typedef {{id: number, text: string, state: string, tests: string[], why: string, settled: boolean, kind: string}} Criterion
  * @typedef {{slug: string, title: string, criteria: number[], needs: string[], task: string | null, landed: boolean, message: string}} Part
  * @typedef {{agent: string, task: string, chosen: boolean, why: string, commit: string | null, cost_usd: number | null}} Attempt
@@ -35,6 +37,7 @@
  * @property {string | null} question
  * @property {string[]} lessons
  * @property {{path: string, verdict: string}[]} protected
+ * @property {Reach} reach
  * @property {{caught: number, unviable: number, untried: number, survived: Survivor[]}} mutants
  * @property {Criterion[]} criteria
  * @property {number[]} added_criteria

@@ -3,7 +3,7 @@
 import { get, pathOf } from "./api.js";
 import { commentsOn, saveComments } from "./comments.js";
 import { badge, card, failure, html, sentence, show, tokens } from "./dom.js";
-import { count, survival } from "./words.js";
+import { count, gaps, survival } from "./words.js";
 
 /** @typedef {{path: string, old_path: string | null, kind: string, added: number, removed: number, lines: number, protected: string | null, note: string | null}} File */
 /** @typedef {{tree: string | null, files: File[], page_lines: number}} Change */
@@ -30,6 +30,8 @@ export function diffPane(task, onChange) {
   let digest = "";
   /** @type {import("./api.js").Survivor[]} The lines of `change` that no test pins. */
   let survivors = [];
+  /** @type {ReturnType<typeof gaps>} Those that no test runs. */
+  let unrun = [];
   /** @type {WeakMap<Element, () => unknown>} */
   const loaders = new WeakMap();
   const nearScreen = new IntersectionObserver(
@@ -50,6 +52,7 @@ export function diffPane(task, onChange) {
     change = next;
     digest = shown;
     survivors = status.mutants.survived;
+    unrun = gaps(status.reach);
     const sum = (/** @type {"added" | "removed"} */ side) => next.files.reduce((total, file) => total + file[side], 0);
     const outdated = commentsOn(task).filter((comment) => comment.isOutdated);
     const quoted = (/** @type {import("./api.js").Comment} */ it) => [html("code", { class: "small" }, `${it.path}:${it.line}  ${it.code}`), editor(it, body)];
@@ -172,9 +175,11 @@ export function diffPane(task, onChange) {
     const button = html("button", { tabindex: -1, "aria-label": `Comment on line ${number}`, click: comment }, number);
     const sign = { added: "+", removed: "−", context: "" }[line.kind];
     const survivor = survivors.find((it) => it.file === file.path && it.line === line.new);
-    const row = html("div", { class: `line ${line.kind}${survivor ? " loose" : ""}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
+    const gap = unrun.find((it) => it.file === file.path && it.first <= (line.new ?? 0) && (line.new ?? 0) <= it.last);
+    const row = html("div", { class: `line ${line.kind}${survivor || gap ? " loose" : ""}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
     const written = find();
-    const note = survivor ? [html("div", { class: "unpinned small" }, sentence(survival(survivor)))] : [];
+    const words = survivor ? sentence(survival(survivor)) : gap?.last === line.new && gap?.words;
+    const note = words ? [html("div", { class: "unpinned small" }, words)] : [];
     return [row, ...(written ? [editor(written, button)] : []), ...note];
   }
 
@@ -208,10 +213,10 @@ export function diffPane(task, onChange) {
 
   /** @param {import("./api.js").Detail} detail */
   async function update(detail) {
-    const { tree, diff, mutants } = detail.status;
+    const { tree, diff, mutants, reach } = detail.status;
     latest = detail;
     const isSameTree = tree === change?.tree && !diff;
-    const hasNewMarks = isSameTree && JSON.stringify(mutants.survived) !== JSON.stringify(survivors) && !body.contains(document.activeElement);
+    const hasNewMarks = isSameTree && JSON.stringify([mutants.survived, gaps(reach)]) !== JSON.stringify([survivors, unrun]) && !body.contains(document.activeElement);
     if (!change || hasNewMarks || (detail.shown !== digest && change.files.length === 0)) return load();
     if (isSameTree) digest = detail.shown;
     explain();

@@ -35,10 +35,21 @@ function proof({ row, status }) {
     testList("good", "Fixed: they fail without the change", tests?.fixed.filter((id) => !weaker.includes(id))),
     testList("busy", "New: on the old code they only failed to load", weaker),
     testList("warn", "Flaky: they have both failed and passed", tests?.flaky),
+    reach(status.reach),
     mutants(status.mutants),
     testList("calm", "Failing on the base too", status.inherited),
     status.gates.length > 0 && [html("h3", {}, "Gates"), ...status.gates.map(gate)],
   );
+}
+
+/** @param {import("./api.js").Reach} reach */
+function reach({ changed, run, why_unknown, not_built }) {
+  if (changed + not_built.length === 0) return null;
+  const notes = [
+    changed > 0 && `The tests run ${why_unknown ? "at least " : ""}${run} of ${changed}${why_unknown ? `; ${why_unknown}` : ""}`,
+    not_built.length > 0 && `Not built here: ${not_built.join(", ")}`,
+  ];
+  return [html("h3", {}, "Changed lines of code"), ...notes.map((note) => note && html("p", { class: "dim small" }, note))];
 }
 
 /** @param {import("./api.js").Status["mutants"]} mutants */

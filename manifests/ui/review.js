@@ -5,7 +5,7 @@ import { get, pathOf, post } from "./api.js";
 import { diffPane } from "./diff.js";
 import { badge, card, html, messageOf, sentence, show, tokens } from "./dom.js";
 import { evidence } from "./evidence.js";
-import { PROOF_TONES, addressOf, dollars, survival } from "./words.js";
+import { PROOF_TONES, addressOf, dollars, gaps, survival } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
 /** @typedef {import("./api.js").Criterion} Criterion */
@@ -95,6 +95,7 @@ function unproven({ status }) {
   const items = [
     ...status.criteria.filter((it) => it.why && !it.settled && it.kind !== "whole").map((it) => [`Criterion ${it.id} is ${it.state}: `, it.text]),
     ...status.doubts.map(sentence),
+    ...gaps(status.reach).map((gap) => [code(`${gap.file}:${gap.first}`), " ", gap.words]),
     ...status.mutants.survived.map((it) => [code(`${it.file}:${it.line}`), " ", ...sentence(survival(it))]),
     ...status.protected.map((it) => [code(it.path), ` is protected: ${VERDICTS[it.verdict]}.`]),
     ...(status.tests?.lost ?? []).slice(0, 20).map((id) => [code(id), " ran before, and is skipped or gone."]),

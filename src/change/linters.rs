@@ -1,6 +1,6 @@
-//! Tells the gates that surely run no tests.
+//! Tells the gates, and the parts of a gate's command, that surely run no tests.
 
-use super::shell::Shape;
+use super::shell::{self, Shape};
 use crate::config::Gate;
 
 const LINTERS: &str = "ruff flake8 pylint mypy pyright basedpyright ty pyrefly black isort bandit pycodestyle \
@@ -81,6 +81,16 @@ fn does(words: &[String]) -> Does {
     } else {
         Does::Unknown
     }
+}
+
+/// `command` without the linters that it names itself. What they have against altered code says nothing of the tests.
+pub fn without_linters(command: &str) -> String {
+    shell::without(command, |words| {
+        // It also builds what the tests run.
+        let builds = words.iter().any(|word| word.ends_with("tsc"))
+            && !words.iter().any(|word| word == "--noEmit");
+        does(words) == Does::Lint && !builds
+    })
 }
 
 /// Whether `gate` surely runs no tests, going by its programs, or else by its name.

@@ -2,7 +2,7 @@
 //!
 //! [`Change::read`] is the only way to get one, so the loop, `verify`, `land` and the stop hook all see the same. It says
 //! which files are tests and which are code, which edits could have weakened a gate, which lines a spec forbids, and
-//! which faults could be put in. Nothing is run here, and nothing is judged: `lab` and `proof` do that.
+//! which probes and faults could be put in. Nothing is run here, and nothing is judged: `lab` and `proof` do that.
 //!
 //! `overlays` builds the trees in between, such as the old code under the new tests.
 //!
@@ -11,6 +11,7 @@
 
 mod added_lines;
 pub mod artifacts;
+mod changed;
 mod embedded;
 mod files;
 mod hazards;
@@ -19,6 +20,7 @@ mod linters;
 pub mod mutants;
 pub mod overlays;
 mod parts;
+pub mod probes;
 pub mod rules;
 mod rust;
 mod scripts;
@@ -34,18 +36,23 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Config, Defaults, Demand};
 use crate::error::Result;
 use crate::git::{CommitId, FileChange, Git, TreeId};
+use crate::text;
 pub use added_lines::Suppression;
 use added_lines::Texts;
+use changed::Sources;
 use files::ChangedFiles;
 pub use files::{Roles, Touched, diff, summary};
 pub use hazards::Hazards;
 pub use indirect_scripts::IndirectScript;
-pub use linters::is_linter;
+pub use linters::{is_linter, without_linters};
 use mutants::Mutant;
+use probes::ProbedFile;
 use rules::Breach;
 
 /// No test is looked for in a larger file.
 const LARGEST_TEST_FILE: usize = 4 << 20;
+/// This many mutants are made for each that will be tried, since those on lines that never run are passed over.
+const SPARE_MUTANTS: usize = 4;
 
 /// The commit that a change is measured from. It moves only when the base is merged in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +67,8 @@ pub struct BranchPoint {
 pub struct Change {
     pub point: BranchPoint,
     pub tree: TreeId,
+    /// All files that differ.
+    pub paths: Vec<String>,
     /// Which of the changed files are tests, and which are code.
     pub roles: Roles,
     /// The protected files that it edits.
@@ -74,7 +83,9 @@ pub struct Change {
     pub hazards: Hazards,
     /// The comments with which it silences a linter.
     pub suppressions: Vec<Suppression>,
-    /// The faults that can be put into its lines.
+    /// Its changed lines of code, with the probes that tell whether they run.
+    pub probes: Vec<ProbedFile>,
+    /// The faults that can be put into those, the most telling first.
     pub mutants: Vec<Mutant>,
     /// The text of each added file that a runner would take for tests by its name, by its local path.
     pub new_suites: BTreeMap<String, String>,
@@ -125,9 +136,19 @@ impl Change {
         let changed = ChangedFiles::of(git, config, &point.tree, &tree)?;
         let trees = [&point.tree, &tree];
         let roles = changed.roles(git, &point.tree)?;
-        let mutants = match config.mutation.mode {
-            Demand::Off => Vec::new(),
-            _ => mutants::of_change(git, config, trees, &roles.sources)?,
+        let max = config.mutation.max * SPARE_MUTANTS;
+        let read_sources = || {
+            let sources = Sources::read(git, trees, &roles.sources)?;
+            Ok((
+                probes::of_change(&sources)?,
+                mutants::choose(&sources, max)?,
+            ))
+        };
+        let (probes, mutants) = if config.mutation.mode == Demand::Off || roles.sources.is_empty() {
+            Default::default()
+        } else {
+            let what = format!("probes and {max} mutants {}", text::digest(&roles.sources));
+            git.trees().once_for(&what, trees, read_sources)?
         };
         let (mut new_suites, mut old_texts) = (BTreeMap::new(), BTreeMap::new());
         let mut files = Vec::new();
@@ -153,6 +174,12 @@ impl Change {
         }
         let suppressions = || added_lines::new_suppressions(git, &point.tree, &tree);
         Ok(Self {
+            paths: Vec::from_iter(
+                git.trees()
+                    .changes(&point.tree, &tree)?
+                    .into_iter()
+                    .map(|file| file.path),
+            ),
             touched: changed.touched(git, trees),
             scripts: changed.indirect_scripts(git, &point.tree)?,
             forbidden: rules::breaches(git, &point.tree, &tree)?,
@@ -160,6 +187,7 @@ impl Change {
             hazards: Hazards::find(git, config.limits, &point.tree, &tree)?,
             suppressions: git.trees().once_for("suppressions", trees, suppressions)?,
             roles,
+            probes,
             mutants,
             new_suites,
             old_texts,

@@ -284,7 +284,7 @@ fn declare(draft: &mut Draft, path: &str) -> Result<()> {
 const UNREADABLE: &[u8] = b"exit 97\n)]} <?php )]} {{ {% <% \"'`\n\0\xff\n";
 
 /// `tree` with each of `sources` made unreadable to any parser. Links and submodules stay.
-pub fn probe_tree(git: &Git, tree: &TreeId, sources: &[String]) -> Result<TreeId> {
+pub fn spoilt_tree(git: &Git, tree: &TreeId, sources: &[String]) -> Result<TreeId> {
     let sources: BTreeSet<&String> = sources.iter().collect();
     let id = git.trees().store_blob("100644", UNREADABLE)?.id;
     let mut edits = Edits::new();

@@ -1,7 +1,7 @@
 //! The programming languages whose source can be read, each with its grammar and its queries.
 //!
 //! Tree-sitter parses them all. What is particular to one language is declared in a query under `manifests/`: its
-//! faults in `mutations/`, and where its tests are in `tests/`.
+//! faults in `mutations/`, its probes in `probes/`, and where its tests are in `tests/`.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -19,13 +19,14 @@ pub struct Language {
     names: &'static [&'static str],
     grammar: fn() -> tree_sitter::Language,
     /// Preparing a query takes longer than running it.
-    queries: [OnceLock<Result<Query, String>>; 2],
+    queries: [OnceLock<Result<Query, String>>; 3],
 }
 
 /// What a query is for. Each has a folder under `manifests/`.
 #[derive(Debug, Clone, Copy)]
 pub enum Purpose {
     Mutations,
+    Probes,
     Tests,
 }
 
@@ -56,7 +57,7 @@ impl Language {
             extensions,
             names,
             grammar,
-            queries: [OnceLock::new(), OnceLock::new()],
+            queries: [const { OnceLock::new() }; 3],
         }
     }
 
@@ -78,6 +79,15 @@ impl Language {
         let mut parser = Parser::new();
         parser.set_language(&(self.grammar)()).ok()?;
         parser.parse(source, None)
+    }
+
+    /// Whether `source` parses, and the `edited` version of it does not.
+    pub fn is_spoilt(&self, source: &str, edited: &str) -> bool {
+        let has_error = |source| {
+            self.parse(source)
+                .is_none_or(|tree| tree.root_node().has_error())
+        };
+        has_error(edited) && !has_error(source)
     }
 
     /// Its query for `purpose`.
@@ -134,6 +144,15 @@ impl Language {
         });
         Ok(best.map(|(test, _)| test.start_position().row..test.end_position().row + 1))
     }
+}
+
+/// What the pattern with this number in `query` gives to `key` with `#set!`.
+pub fn setting<'q>(query: &'q Query, pattern: usize, key: &str) -> Option<&'q str> {
+    let mut settings = query.property_settings(pattern).iter();
+    settings
+        .find(|property| &*property.key == key)?
+        .value
+        .as_deref()
 }
 
 /// Whether `id` has `name` as whole words. With `is_last`, only parameters or a subtest may follow it.

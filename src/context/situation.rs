@@ -8,7 +8,7 @@ use crate::config::{ProofLevel, Role};
 use crate::git::FileChange;
 use crate::lab::{GateResult, GateStatus, Report};
 
-use crate::proof::{CriterionRow, Survivor};
+use crate::proof::{CriterionRow, Excusable, Reach, Survivor};
 use crate::text;
 
 const LISTED_CHANGES: usize = 100;
@@ -80,7 +80,10 @@ pub struct Situation {
     pub question: Option<String>,
     /// A row with no `why` has not been tried.
     pub criteria: Vec<CriterionRow>,
+    pub reach: Reach,
     pub survivors: Vec<Survivor>,
+    /// Those, and the lines that no test runs, as a reply may excuse them.
+    pub excusable: Vec<Excusable>,
     /// The files of the tests that another agent has written, and how they fail.
     pub first_tests: Option<(Vec<String>, String)>,
     pub asks_for_subject: bool,
@@ -266,6 +269,7 @@ impl Situation {
             "landed_parts": Vec::from_iter(self.landed_parts.iter().map(|(slug, said)| json!({"slug": slug, "said": quote(said, TRIED_BYTES / self.landed_parts.len())}))),
             "role": self.role, "question": self.question, "shortfall": self.shortfall,
             "criteria": self.criteria.iter().map(criterion).collect::<Vec<_>>(),
+            "unrun": Vec::from_iter(self.reach.gaps().filter(|gap| gap.first.excuse.is_none()).map(|gap| gap.to_string())),
             "survivors": Vec::from_iter(self.survivors.iter().filter(|survivor| survivor.excuse.is_none()).map(Survivor::to_string)),
             "first_tests": self.first_tests.as_ref().map(|(files, failures)| json!({"files": text::list(files, LISTED_TESTS), "failures": quote(failures, TRIED_BYTES)})),
             "asks_for_subject": self.asks_for_subject, "may_dispute": self.may_dispute, "unchanged": self.unchanged, "is_refactoring": self.is_refactoring,

@@ -267,6 +267,26 @@ impl Trees<'_> {
         })
     }
 
+    /// The same for many files, each a mode and its content, with one start of git.
+    pub fn store_blobs<'c>(
+        &self,
+        files: impl Iterator<Item = (&'c str, &'c [u8])>,
+    ) -> Result<Vec<Entry>> {
+        let (mut modes, mut input) = (Vec::new(), Vec::new());
+        for (mode, content) in files {
+            modes.push(mode.to_owned());
+            input.extend(format!("blob\nmark :1\ndata {}\n", content.len()).bytes());
+            input.extend(content);
+            input.extend(b"\nget-mark :1\n");
+        }
+        let ids = trimmed(&self.git.bytes(&["fast-import", "--quiet"], Some(&input))?);
+        let entry = |(mode, id): (String, &str)| Entry {
+            mode,
+            id: id.to_owned(),
+        };
+        Ok(modes.into_iter().zip(ids.lines()).map(entry).collect())
+    }
+
     pub fn edited(&self, tree: &TreeId, edits: &Edits) -> Result<TreeId> {
         if edits.is_empty() {
             return Ok(tree.clone());

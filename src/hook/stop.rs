@@ -18,7 +18,7 @@ use crate::git::Git;
 use crate::lab::{Experiment, Lab, Order, Reuse};
 use crate::project::criteria::Criterion;
 use crate::project::{ContextKey, Task};
-use crate::proof::{self, Circumstances, Claims, CriterionRow, Depth, Need, Question, Survivor};
+use crate::proof::{self, Circumstances, Claims, CriterionRow, Depth, Excusable, Need, Question};
 use crate::reconcile::standalone::{Next, Standalone};
 use crate::reconcile::{Reason, branch_point_here, workspace_here};
 use crate::{files, inquiry, text};
@@ -35,9 +35,9 @@ struct Count {
     /// What the subagent has claimed in its earlier replies.
     #[serde(default)]
     claims: Claims,
-    /// The surviving mutants that it was last shown.
+    /// The surviving mutants and unrun lines that it was last shown.
     #[serde(default)]
-    survivors: Vec<Survivor>,
+    excusable: Vec<Excusable>,
 }
 
 impl Call {
@@ -64,7 +64,7 @@ impl Call {
             .map(|count| count.claims.clone())
             .unwrap_or_default();
         let mut reply = proof::Reply::read(self.text("last_assistant_message"), &criteria, false);
-        reply.excuse(count.as_ref().map_or(&[], |count| &count.survivors));
+        reply.excuse(count.as_ref().map_or(&[], |count| &count.excusable));
         claims.add(reply.claims);
         let (mut failure, mut situation) =
             self.obstacle(&task, &config, criteria, claims.clone())?;
@@ -114,7 +114,7 @@ impl Call {
                 started_at,
                 blocked_at: Timestamp::now(),
                 claims,
-                survivors: situation.survivors.clone(),
+                excusable: situation.excusable.clone(),
             },
         )?;
         let prompt = context::resumed(&self.project, &task, Role::Check, &situation)?;
@@ -201,7 +201,13 @@ impl Call {
         let wanted: fn(&Need) -> bool = if claims.ties.is_empty() {
             |need| !need.is_optional
         } else {
-            |need| !need.is_optional || !matches!(need.order.experiment, Experiment::Mutant(_))
+            |need| {
+                !need.is_optional
+                    || !matches!(
+                        need.order.experiment,
+                        Experiment::Probed(_) | Experiment::Mutant(_)
+                    )
+            }
         };
         let circumstances = Circumstances {
             criteria,
@@ -224,6 +230,8 @@ impl Call {
             forbidden: verdict.forbidden_lines(),
             shortfall: verdict.shortfall(),
             survivors: verdict.evidence.mutants.survived.clone(),
+            reach: verdict.evidence.reach.clone(),
+            excusable: verdict.evidence.excusable(),
             failures: obstacle
                 .map(|finding| finding.gates.clone())
                 .unwrap_or_default(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::SystemTime;
 
@@ -35,6 +35,8 @@ pub(super) struct CheckoutRun<'a> {
     pub isolation: Isolation,
     /// What the gates said of this content before, if `store` cannot know.
     pub earlier: Report,
+    /// The file that the probes in the code write to, if it has any. The gates then run one at a time.
+    pub trace: Option<&'a Path>,
     pub jobs: usize,
     pub control: &'a Control,
 }
@@ -187,6 +189,7 @@ impl CheckoutRun<'_> {
             workspace: self.workspace,
             isolation: &self.isolation,
             log: &self.store.log(key),
+            trace: self.trace,
             control: self.control,
         };
         let earlier = self.store.earlier(key);

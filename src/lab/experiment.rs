@@ -5,8 +5,10 @@
 //! tree. A new kind of run is one more variant, and the compiler then points at each question about it below.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::change::mutants::{self, Mutant};
+use crate::change::probes::{self, Placement};
 use crate::change::{BranchPoint, overlays};
 use crate::config::{Config, Gate};
 use crate::error::Result;
@@ -19,6 +21,8 @@ pub enum Experiment {
     /// The project's gates on a commit of the base: the *baseline*. All changes share its results. For a task that is
     /// worked on in the user's own checkout, it runs there before anything is changed.
     Base { is_in_place: bool },
+    /// Some of those gates, with a probe in each function. The lab makes this run by itself, as a part of the baseline.
+    Mapped,
     /// The project's gates on the commit that a landing would move the base to. Its results are that commit's baseline.
     Landing,
     /// One gate on the branch point, to see whether it finds its program there.
@@ -42,9 +46,11 @@ pub enum Experiment {
         paths: Vec<String>,
     },
     /// The change, with the text of these source files replaced by some that cannot be loaded. A test that loads one fails.
-    Probed(Vec<String>),
-    /// The change, with these faults put in.
-    Mutant(Vec<Mutant>),
+    Spoilt(Vec<String>),
+    /// The change, with these probes put in.
+    Probed(Placement),
+    /// The change, with this fault put in.
+    Mutant(Mutant),
     /// The change as it is, confined as mutants are: their *control*. `after` has the keys of the mutants' orders so far.
     /// It only changes this order's own key, so that a new run is made after those.
     Unaltered { after: BTreeSet<String> },
@@ -107,9 +113,14 @@ impl Experiment {
         )
     }
 
+    /// Whether its code writes down what runs.
+    pub fn has_probes(&self) -> bool {
+        matches!(self, Self::Mapped | Self::Probed(_))
+    }
+
     /// Whether its code is broken on purpose.
     pub fn is_broken(&self) -> bool {
-        matches!(self, Self::Probed(_) | Self::Mutant(_))
+        matches!(self, Self::Spoilt(_) | Self::Mutant(_))
     }
 
     /// Whether it is confined as broken code has to be, and runs in a worktree that is kept for such code.
@@ -120,6 +131,7 @@ impl Experiment {
     /// Whether a failure of its gates is no bad news, so that their output would only alarm.
     pub fn may_well_fail(&self) -> bool {
         self.is_among_faults()
+            || self.has_probes()
             || matches!(self, Self::Alone | Self::FirstTests | Self::OldCode { .. })
     }
 
@@ -127,6 +139,8 @@ impl Experiment {
     pub(super) fn label(&self) -> String {
         let label = match self {
             Self::Base { .. } => "on the base",
+            Self::Mapped => "on the base, with probes",
+            Self::Probed(_) => "with probes",
             Self::Landing | Self::ProgramOnBase | Self::Change | Self::Fresh { why: None } => "",
             Self::Fresh { .. } => "on a fresh checkout",
             Self::InScratch => "in a scratch worktree",
@@ -156,12 +170,9 @@ impl Experiment {
                 of: Replayed::FirstTests,
                 ..
             } => "with the tests as first written",
-            Self::Probed(_) => "on spoilt files",
-            Self::Mutant(mutants) => {
-                return format!(
-                    "with a fault in {}",
-                    text::list(mutants.iter().map(Mutant::place), 1)
-                );
+            Self::Spoilt(_) => "on spoilt files",
+            Self::Mutant(mutant) => {
+                return format!("with a fault in {}", text::one_line(&mutant.place(), 200));
             }
             Self::Unaltered { after } if after.is_empty() => "with no fault",
             Self::Unaltered { .. } => "with no fault, again",
@@ -213,7 +224,7 @@ impl Order {
         let recipe = match &self.experiment {
             Experiment::OldCode { code, .. } => Some(format!("old code {code}")),
             Experiment::Replay { from, paths, .. } => Some(format!("replay {from} {paths:?}")),
-            other => other.is_among_faults().then(|| format!("{other:?}")),
+            other => (other.is_among_faults() || other.has_probes()).then(|| format!("{other:?}")),
         };
         text::digest(
             [Gate::digest_of(&self.gates), self.tree.to_string()]
@@ -222,16 +233,27 @@ impl Order {
         )
     }
 
-    /// The tree that the gates really run on.
-    pub(super) fn build_tree(&self, git: &Git, config: &Config) -> Result<TreeId> {
+    /// The tree that the gates really run on. Its probes write to `trace`.
+    pub(super) fn build_tree(
+        &self,
+        git: &Git,
+        config: &Config,
+        trace: Option<&Path>,
+    ) -> Result<TreeId> {
         let tree = &self.tree;
         match &self.experiment {
+            Experiment::Mapped if let Some(trace) = trace => {
+                probes::put_in_functions(git, tree, trace)
+            }
+            Experiment::Probed(placement) if let Some(trace) = trace => {
+                probes::put_in(git, tree, placement, trace)
+            }
             Experiment::OldCode { code, .. } => overlays::old_code_tree(git, config, code, tree),
             Experiment::Replay { from, paths, .. } => {
                 overlays::replay_tree(git, config, from, tree, paths)
             }
-            Experiment::Probed(sources) => overlays::probe_tree(git, tree, sources),
-            Experiment::Mutant(faults) => mutants::put_in(git, tree, faults),
+            Experiment::Spoilt(sources) => overlays::spoilt_tree(git, tree, sources),
+            Experiment::Mutant(mutant) => mutants::put_in(git, tree, mutant),
             _ => Ok(tree.clone()),
         }
     }
@@ -293,13 +315,20 @@ impl Order {
                 of: Replayed::FirstTests,
                 ..
             } => "running the tests as they were first written",
-            Experiment::Probed(_) => {
+            Experiment::Spoilt(_) => {
                 "spoiling the changed source files, to see whether the tests load them"
+            }
+            Experiment::Probed(_) if is_narrow => {
+                "running some tests with probes, to see which changed lines they run"
+            }
+            Experiment::Probed(_) => {
+                "running all tests with probes, to see which changed lines they run"
             }
             Experiment::Unaltered { after } if after.is_empty() => {
                 "running the unaltered tests as mutants are run, to compare with"
             }
             Experiment::Landing
+            | Experiment::Mapped
             | Experiment::Change
             | Experiment::Mutant(_)
             | Experiment::Unaltered { .. } => {

@@ -7,9 +7,10 @@ use super::cases::{self, CaseStatus};
 use super::isolation::{self, Isolation};
 use super::result::{GateResult, GateStatus};
 use super::runners::Collector;
+use super::trace;
 use crate::change::shell::Shape;
 use crate::config::{Ecosystem, Gate};
-use crate::error::Result;
+use crate::error::{Doing, Result};
 use crate::event::Event;
 use crate::files;
 use crate::git::{Git, Workspace};
@@ -19,6 +20,8 @@ use crate::sandbox::Sandbox;
 
 /// Set for a gate that runs in its turn, so that a `trellis verify` inside it does not wait for that turn to end.
 pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
+/// Tells the helpers of the runners to say which test is running.
+const PROBED_VARIABLE: &str = "TRELLIS_PROBED";
 /// How many failing tests a result names.
 const KEPT_FAILURES: usize = 100;
 /// With less room than this, nothing can work.
@@ -36,6 +39,8 @@ pub(super) struct Launch<'a> {
     /// No gate of another task that needs a turn runs meanwhile.
     pub has_turn: bool,
     pub log: &'a Path,
+    /// The file that the probes in the code write to, if it has any.
+    pub trace: Option<&'a Path>,
     pub control: &'a Control,
 }
 
@@ -94,6 +99,11 @@ impl Launch<'_> {
         if let Some(reports) = collector.reports_folder() {
             sandbox.open(reports);
         }
+        if let Some(trace) = self.trace {
+            std::fs::write(trace, "").doing("write", trace)?;
+            sandbox.open(trace.parent().unwrap_or(trace));
+            job.set(PROBED_VARIABLE, "1");
+        }
         if !gate.has_network {
             sandbox.cut_network();
         }
@@ -127,6 +137,11 @@ impl Launch<'_> {
         result.tests = cases
             .as_ref()
             .and_then(|cases| cases::save(self.log, cases).ok());
+        let tests = cases.as_deref().unwrap_or_default();
+        result.is_probed = self.trace.is_some();
+        if let Some(written) = self.trace {
+            trace::save(written, self.log, tests, &dir)?;
+        }
         if let Exit::Code(code) = finished.exit {
             result.exit_code = Some(code);
             result.lacks_program =

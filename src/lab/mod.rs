@@ -10,6 +10,7 @@
 //!
 //! From the outside in: `scratch` lends worktrees, `setup` installs into them, `checkout` runs all gates in one,
 //! `launch` runs one gate, `isolation` keeps it on the right code, and `runners` hear the results of its single tests.
+//! `trace` reads what probes have written, and `map` gets that along with a baseline.
 
 mod cases;
 mod checkout;
@@ -18,17 +19,19 @@ mod experiment;
 mod inputs;
 mod isolation;
 mod launch;
+mod map;
 mod result;
 mod runners;
 pub mod scratch;
 pub mod setup;
 mod store;
+mod trace;
 pub mod unseen;
 
 use std::path::{Path, PathBuf};
 
 use crate::config::Config;
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Doing, Error, Result};
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::process::Control;
 use crate::project::Project;
@@ -46,6 +49,8 @@ pub use result::{GateResult, GateStatus, Report};
 use scratch::{Faults, Scratch};
 use store::ResultStore;
 pub use store::{Reuse, erase_failures, forget_all, forget_failures};
+
+pub use trace::Trace;
 
 /// Carries out orders for one checkout's change.
 pub struct Lab<'a> {
@@ -168,7 +173,10 @@ impl<'a> Lab<'a> {
                 return Some(report);
             }
         }
-        store.complete_scratch(&name)
+        // The base is only ever moved to a tree that the gates have passed as it is.
+        let is_altered = |report: &Report| report.0.iter().any(|result| result.is_probed);
+        let known = store.complete_scratch(&name);
+        known.filter(|report| order.experiment != Experiment::Landing || !is_altered(report))
     }
 
     /// Keeps `report` as the results of `order`.
@@ -227,9 +235,25 @@ impl<'a> Lab<'a> {
             return Ok(known);
         }
         self.announce(order);
-        match self.run_in_scratch(order, store.earlier_scratch(&name), |report| {
-            store.keep(&name, report)
-        }) {
+        let mapped = Report(self.results_of_map(order)?);
+        let mut rest = order.clone();
+        rest.gates.retain(|gate| mapped.of(&gate.name).is_none());
+        for gate in &mut rest.gates {
+            gate.needs.retain(|name| mapped.of(name).is_none());
+        }
+        let keep = |Report(results)| {
+            let mut results = results.into_iter();
+            let all = order
+                .gates
+                .iter()
+                .filter_map(|gate| mapped.of(&gate.name).cloned().or_else(|| results.next()));
+            store.keep(&name, Report(all.collect()))
+        };
+        let outcome = match rest.gates.is_empty() && !mapped.0.is_empty() {
+            true => keep(Report::default()),
+            false => self.run_in_scratch(&rest, store.earlier_scratch(&name), keep),
+        };
+        match outcome {
             // A variant that the machine keeps from being made shows nothing. Whether that matters is for `judge`.
             Err(error)
                 if order.experiment.is_supporting()
@@ -270,7 +294,13 @@ impl<'a> Lab<'a> {
         let faults = intact
             .transpose()?
             .map(|intact| Faults { intact, is_sealed });
-        let commit = self.commit_of(order, &order.build_tree(self.git, self.config)?)?;
+        let folder = experiment
+            .has_probes()
+            .then(|| tempfile::tempdir().doing("write to", &std::env::temp_dir()));
+        let folder = folder.transpose()?;
+        let trace = folder.as_ref().map(|folder| folder.path().join("trace"));
+        let trace = trace.as_deref();
+        let commit = self.commit_of(order, &order.build_tree(self.git, self.config, trace)?)?;
         let control = &self
             .git
             .control()
@@ -278,8 +308,12 @@ impl<'a> Lab<'a> {
         let lent = self.scratch().lend(&commit, faults.as_ref(), |workspace| {
             forget_all(&workspace.evidence)?;
             let run = self.checkout_run(order, workspace, Reuse::Nothing, control)?;
-            let (mut report, _) =
-                CheckoutRun { earlier, ..run }.until_files_rest(workspace.scan()?)?;
+            let (mut report, _) = CheckoutRun {
+                earlier,
+                trace,
+                ..run
+            }
+            .until_files_rest(workspace.scan()?)?;
             let in_gates: f64 = report.0.iter().map(|result| result.seconds).sum();
             if let Some(first) = report.0.first_mut() {
                 first.other_seconds = (started.elapsed().as_secs_f64() - in_gates).max(0.0);
@@ -320,6 +354,7 @@ impl<'a> Lab<'a> {
             },
             isolation,
             earlier: Report::default(),
+            trace: None,
             jobs: 1,
             control,
         })

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cases::{self, Case, CaseCounts, Comparison, Named};
+use super::trace::Trace;
 use crate::config::Gate;
 use crate::process::Footprint;
 
@@ -55,6 +56,9 @@ pub struct GateResult {
     /// It ran in a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confined: bool,
+    /// The code that it ran on had probes in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_probed: bool,
     /// `None` if it gave no per-test results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<CaseCounts>,
@@ -76,6 +80,9 @@ pub struct GateResult {
     /// The tests that claims name. That is worked out too.
     #[serde(skip)]
     pub named: Named,
+    /// What its probes say of the changed files. That is looked up.
+    #[serde(skip)]
+    pub trace: Option<Trace>,
     /// What may be wrong with the gate, if it fails without any change too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,

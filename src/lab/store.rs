@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::result::{GateResult, GateStatus, Report};
-use super::{cases, inputs};
+use super::{cases, inputs, trace};
 use crate::config::Gate;
 use crate::error::Result;
 use crate::git::{TreeId, Workspace};
@@ -96,12 +96,15 @@ impl ResultStore<'_> {
             if Path::new(&result.log).is_file() {
                 let log = self.log(key);
                 files::copy(Path::new(&result.log), &log)?;
-                files::remove(&cases::file_beside(&log))?;
-                if result.tests.is_some() {
-                    files::copy(
-                        &cases::file_beside(result.log.as_ref()),
-                        &cases::file_beside(&log),
-                    )?;
+                let has = [result.tests.is_some(), result.is_probed];
+                for (beside, has) in [cases::file_beside, trace::file_beside]
+                    .into_iter()
+                    .zip(has)
+                {
+                    files::remove(&beside(&log))?;
+                    if has {
+                        files::copy(&beside(result.log.as_ref()), &beside(&log))?;
+                    }
                 }
                 result.log = log.to_string_lossy().into_owned();
             }

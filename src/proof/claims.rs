@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Survivor;
+use super::evidence::Excusable;
 use crate::agent::reply::{self, Line, Word};
 use crate::git::TreeId;
 use crate::process::secrets;
@@ -140,18 +140,18 @@ impl Reply {
         }
     }
 
-    /// Gives each of the `survivors` that the agent was shown the excuse that the reply has for its line.
-    pub fn excuse(&mut self, survivors: &[Survivor]) {
+    /// Gives each of the `places` that the agent was shown the excuse that the reply has for one of its lines.
+    pub fn excuse(&mut self, places: &[Excusable]) {
         for (file, line, why) in self.same.iter().filter(|same| !same.2.is_empty()) {
-            let is_meant = |survivor: &&Survivor| {
-                survivor.line == *line
-                    && Path::new(&survivor.file).ends_with(file.trim_start_matches("./"))
+            let is_meant = |place: &&Excusable| {
+                place.lines.contains(line)
+                    && Path::new(&place.file).ends_with(file.trim_start_matches("./"))
             };
             self.claims.excuses.extend(
-                survivors
+                places
                     .iter()
                     .filter(is_meant)
-                    .map(|survivor| (survivor.key(), why.clone())),
+                    .map(|place| (place.key.clone(), why.clone())),
             );
         }
     }

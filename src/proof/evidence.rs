@@ -2,6 +2,8 @@
 //!
 //! `status`, `verify`, the pull request, the page and the prompts all show this one value, in the words of `words`.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::change::Suppression;
@@ -29,6 +31,7 @@ pub struct Evidence {
 
     /// Why those may not say all that was asked for or done, a sentence each.
     pub doubts: Vec<String>,
+    pub reach: Reach,
     pub mutants: Strength,
     /// What keeps it from landing under `land: auto`, beside its level of proof.
     pub unproven: Vec<String>,
@@ -74,6 +77,47 @@ pub enum CriterionState {
     Manual,
     #[default]
     Open,
+}
+
+/// How far the tests reach into the changed lines of code. All counts are 0 until that has been measured.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reach {
+    pub changed: usize,
+    pub run: usize,
+    /// In the order of their files and lines.
+    pub unrun: Vec<UnrunLine>,
+    /// Why some lines count as neither.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_unknown: Option<String>,
+    /// The changed files that are for other machines. Their lines are not counted.
+    pub not_built: Vec<String>,
+}
+
+/// A changed line with a statement that no test runs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UnrunLine {
+    pub file: String,
+    pub line: usize,
+    pub text: String,
+    /// Why an agent says that it needs no test.
+    pub excuse: Option<String>,
+}
+
+/// Unrun lines that follow each other. They are shown and excused as one.
+pub struct Gap<'a> {
+    pub first: &'a UnrunLine,
+    pub last_line: usize,
+}
+
+/// Lines for which an agent may give an excuse, and the key that this is kept under.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Excusable {
+    pub file: String,
+    pub lines: RangeInclusive<usize>,
+    pub key: String,
+    pub excuse: Option<String>,
 }
 
 /// What became of a change's mutants. All counts are 0 if it has none.
@@ -138,6 +182,56 @@ pub enum Clearance {
     /// The gates have not been replayed, or there are none.
     Unchecked,
     NeedsApproval,
+}
+
+impl Evidence {
+    /// The surviving mutants, and the lines that no test runs.
+    pub fn excusable(&self) -> Vec<Excusable> {
+        let survivors = self.mutants.survived.iter().map(|survivor| Excusable {
+            file: survivor.file.clone(),
+            lines: survivor.line..=survivor.line,
+            key: survivor.key(),
+            excuse: survivor.excuse.clone(),
+        });
+        let gaps = self.reach.gaps().map(|Gap { first, last_line }| Excusable {
+            file: first.file.clone(),
+            lines: first.line..=last_line,
+            key: first.key(),
+            excuse: first.excuse.clone(),
+        });
+        survivors.chain(gaps).collect()
+    }
+}
+
+impl Reach {
+    pub fn gaps(&self) -> impl Iterator<Item = Gap<'_>> {
+        self.unrun
+            .chunk_by(UnrunLine::is_just_before)
+            .map(|lines| Gap {
+                first: &lines[0],
+                last_line: lines[0].line + lines.len() - 1,
+            })
+    }
+
+    /// Whether it is known that no test runs this line.
+    pub(super) fn leaves_out(&self, file: &String, line: usize) -> bool {
+        self.not_built.contains(file)
+            || self
+                .unrun
+                .iter()
+                .any(|unrun| unrun.line == line && unrun.file == *file)
+    }
+}
+
+impl UnrunLine {
+    pub(super) fn is_just_before(&self, next: &Self) -> bool {
+        self.file == next.file && self.line + 1 == next.line
+    }
+
+    /// What an agent's excuse is kept under. It stays the same when the line moves.
+    pub(super) fn key(&self) -> String {
+        text::digest([&self.file, &self.text])[..12].to_owned()
+    }
 }
 
 impl CriterionRow {

@@ -11,7 +11,7 @@ use crate::change::rules::Breach;
 use crate::change::{Change, FirstTests, Touched, is_linter};
 use crate::config::{BaselinePolicy, Config, Focus, Gate};
 use crate::git::CommitId;
-use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report};
+use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report, test_of};
 use crate::project::criteria::Criterion;
 use crate::text;
 
@@ -435,13 +435,29 @@ impl<'a> Facts<'a> {
     pub fn narrowed(&self, tests: &Selection, stops_early: bool) -> Vec<Gate> {
         let narrow = |gate: &Gate| {
             let tests = Vec::from_iter(tests.get(&gate.name)?.iter().cloned());
-            let can_narrow = self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&tests.len());
+            let count = BTreeSet::from_iter(tests.iter().map(|id| test_of(id))).len();
+            let can_narrow = self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&count);
             can_narrow.then(|| Gate {
                 focus: Some(Focus { tests, stops_early }),
                 ..gate.clone()
             })
         };
         self.config.gates.iter().filter_map(narrow).collect()
+    }
+
+    /// Whether `narrowed` leaves out none of `tests`.
+    pub fn can_narrow_to_all(&self, tests: &Selection) -> bool {
+        self.narrowed(tests, false).len() == tests.values().filter(|ids| !ids.is_empty()).count()
+    }
+
+    /// `gates`, of which those that can run just their share of `tests` are told to.
+    pub fn narrowed_where_possible(&self, mut gates: Vec<Gate>, tests: &Selection) -> Vec<Gate> {
+        for narrow in self.narrowed(tests, false) {
+            if let Some(gate) = gates.iter_mut().find(|gate| gate.name == narrow.name) {
+                *gate = narrow;
+            }
+        }
+        gates
     }
 
     /// The run of `tests` by themselves on the change, if they pass so. Only then does their failure elsewhere count.

@@ -27,9 +27,11 @@ use crate::change::FirstTests;
 use crate::lab::{Experiment, Order, Report};
 pub use approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 pub use checks::gates::{cannot_start, machine_fault};
-use checks::{criteria, first_tests, gates, level, old_tests, remarks, strength};
+use checks::{criteria, first_tests, gates, level, old_tests, reach, remarks, strength};
 pub use claims::{Claim, Claims, Reply};
-pub use evidence::{CriterionRow, CriterionState, Evidence, Strength, Survivor};
+pub use evidence::{
+    CriterionRow, CriterionState, Evidence, Excusable, Gap, Reach, Strength, Survivor,
+};
 use facts::Facts;
 pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
 pub use verdict::{Effect, Finding, Kind, Need, Verdict};
@@ -55,7 +57,10 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         verdict.add(section);
         let (rows, section) = criteria::check(facts, &proof);
         verdict.add(section);
-        let (mutants, section) = strength::check(facts, &proof);
+        let probing = reach::Probing::of(facts, &proof);
+        let (reach, section) = reach::check(&probing, &proof);
+        verdict.add(section);
+        let (mutants, section) = strength::check(facts, &probing, reach.as_ref());
         verdict.add(section);
         if goes_to(Depth::Acceptance) {
             verdict.add(old_tests::check(facts));
@@ -69,6 +74,7 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         let evidence = &mut verdict.evidence;
         (evidence.proof, evidence.proof_reason) = (proof.level, proof.why.clone());
         (evidence.criteria, evidence.mutants) = (rows, mutants);
+        evidence.reach = reach.unwrap_or_default();
         (evidence.tests, evidence.inherited) = (tests, inherited);
         evidence.unproven = words::unproven(evidence, proof.is_weak);
     }

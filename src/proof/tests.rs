@@ -1,10 +1,13 @@
 //! `judge` as a table. `tests.txt` has the rows, and explains their words.
 
 use super::*;
+use crate::change::probes::{ProbedFile, ProbedLine};
 use crate::change::{Change, Touched};
 use crate::config::{Config, Layers};
 use crate::git::FileChange;
-use crate::lab::{Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Replayed, Report};
+use crate::lab::{
+    Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Replayed, Report, Trace,
+};
 use crate::project::criteria::{Criterion, Kind};
 
 const CHANGE: &str = "Change";
@@ -83,6 +86,24 @@ fn change(words: &str) -> (Change, Circumstances) {
             "mutant" => change.mutants.push(crate::change::mutants::Mutant::on_line(
                 change.mutants.len() + 1,
             )),
+            "lines" | "inner-lines" | "other-machine" => {
+                let line = |number| ProbedLine {
+                    number,
+                    text: number.to_string(),
+                    probes: [number].into(),
+                };
+                change.probes.push(ProbedFile {
+                    path: "a.py".to_owned(),
+                    lines: vec![line(1), line(2)],
+                    is_conditional: word == "other-machine",
+                    old_functions: (word == "inner-lines").then(|| [1].into()),
+                });
+                change
+                    .mutants
+                    .iter_mut()
+                    .for_each(|mutant| mutant.probe = Some(mutant.line));
+            }
+            "data" => change.paths.push(word.to_owned()),
             "tests-due" | "code-due" | "none-due" => {
                 let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
                 around.first_tests = FirstTests::Due {
@@ -209,6 +230,10 @@ fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Opt
                 .split(' ')
                 .filter_map(|word| Some(word.strip_prefix('-')?.to_owned()))
                 .collect(),
+            trace: (name.contains("Probed") || own.contains('@')).then(|| {
+                let hits = own.split(' ').filter(|word| word.contains('@'));
+                Trace::of_words(hits, &Case::of_words(&tests(own).unwrap_or_default()))
+            }),
             seconds: 100.0 * has(&["slow"]) as f64,
             setup_failed: has(&["setup"]) > 0,
             tests: tests(own).map(|_| CaseCounts {
@@ -230,27 +255,33 @@ fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Opt
         .map(Report)
 }
 
-/// What the rows call the run of `order`. That of mutants has their lines, after `Suite` if all tests run on them.
+/// What the rows call the run of `order`. That of a mutant has its line, after `Suite` if all tests run on it.
+/// Some runs have another name if they are narrowed to the old test `o`, among others.
 pub fn name_of(order: &Order) -> String {
     let is_narrow = order
         .gates
         .iter()
         .flat_map(|gate| &gate.focus)
         .any(|focus| !focus.tests.is_empty());
+    let focuses = order.gates.iter().flat_map(|gate| &gate.focus);
+    let is_of_old_test = focuses.flat_map(|focus| &focus.tests).any(|id| id == "o");
     let by_scope = |narrow: &str, whole: &str| if is_narrow { narrow } else { whole }.to_owned();
     let name = match &order.experiment {
         Experiment::Unaltered { after } => {
             return by_scope("Some", "All") + if after.is_empty() { "First" } else { "Again" };
         }
-        Experiment::Mutant(mutants) => {
-            let lines: String = mutants
-                .iter()
-                .map(|mutant| mutant.line.to_string())
-                .collect();
-            return format!("{}{lines}.", by_scope("Mutant", "Suite"));
+        Experiment::Mutant(mutant) => {
+            let tests = if is_of_old_test { "Old" } else { "Mutant" };
+            return format!("{}{}.", by_scope(tests, "Suite"), mutant.line);
         }
+        Experiment::Probed(_) if is_of_old_test => "Chosen",
+        Experiment::Probed(_) => return by_scope("OwnProbed", "AllProbed"),
+        Experiment::Replay {
+            of: Replayed::OldTests,
+            ..
+        } if is_narrow => "Short",
         Experiment::OldCode { .. } => return by_scope("NewTests", "OldCode"),
-        Experiment::Base { .. } | Experiment::Landing => BASELINE,
+        Experiment::Base { .. } | Experiment::Mapped | Experiment::Landing => BASELINE,
         Experiment::ProgramOnBase => "Without",
         Experiment::Change => CHANGE,
         Experiment::Fresh { .. } => "Fresh",
@@ -269,7 +300,7 @@ pub fn name_of(order: &Order) -> String {
             of: Replayed::FirstTests,
             ..
         } => "AsWritten",
-        Experiment::Probed(_) => "Probe",
+        Experiment::Spoilt(_) => "Spoilt",
     };
     name.to_owned()
 }
@@ -343,6 +374,16 @@ fn each_row_gets_its_verdict() {
             };
             format!("{}{mark}", row.state)
         }));
+        let reach = &verdict.evidence.reach;
+        words.extend((reach.changed > 0).then(|| format!("{} run", reach.run)));
+        words.extend(reach.unrun_by_file().map(|lines| format!("{lines} unrun")));
+        words.extend(
+            reach
+                .why_unknown
+                .iter()
+                .map(|_| "the rest unknown".to_owned()),
+        );
+        words.extend(reach.not_built.iter().map(|_| "not built".to_owned()));
         words.extend(
             verdict
                 .evidence

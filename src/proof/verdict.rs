@@ -90,6 +90,8 @@ pub enum Kind {
     ForbiddenLine,
     LevelOfProof,
     Criterion,
+    /// No test runs some changed lines.
+    Unrun,
     Mutant,
     /// A gate fails once the old tests or settings are put back.
     Replay,

@@ -1,9 +1,12 @@
 //! Puts [`Evidence`] into words. The summary, `verify`, the report, the pull request, issues and prompts all take theirs
 //! from here, so that they cannot disagree. They only lay the words out.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use super::evidence::{Clearance, CriterionRow, CriterionState, Evidence, Strength, Survivor};
+use super::evidence::{
+    Clearance, CriterionRow, CriterionState, Evidence, Gap, Reach, Strength, Survivor,
+};
 use crate::process::secrets;
 use crate::project::criteria::Kind;
 use crate::text;
@@ -22,6 +25,12 @@ pub(super) fn unproven(evidence: &Evidence, is_weak: bool) -> Vec<String> {
         criteria, mutants, ..
     } = evidence;
     let mut unproven = evidence.unsettled();
+    unproven.extend(
+        evidence
+            .reach
+            .unrun_by_file()
+            .map(|lines| format!("no test runs {lines}")),
+    );
     unproven.extend(
         mutants
             .survived
@@ -91,6 +100,8 @@ impl Evidence {
     /// All else that a reviewer should look at.
     pub fn review_rows(&self) -> Vec<Row> {
         let mut rows = Vec::from_iter(self.doubts.iter().map(|doubt| ("doubt", doubt.clone())));
+        rows.extend(self.reach.counts().map(|counts| ("reach", counts)));
+        rows.extend(self.reach.unrun_by_file().map(|lines| ("unrun", lines)));
         rows.extend(self.mutant_counts().map(|counts| ("mutants", counts)));
         rows.extend(
             self.mutants
@@ -243,6 +254,80 @@ impl CriterionRow {
 impl Display for CriterionState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Reach {
+    /// Such as `the tests run 12 of 15 changed lines`, once that has been measured.
+    pub fn counts(&self) -> Option<String> {
+        let lines = text::count(self.changed, "changed line");
+        let counts = match &self.why_unknown {
+            Some(why) => format!("the tests run at least {} of {lines}; {why}", self.run),
+            None => format!("the tests run {} of {lines}", self.run),
+        };
+        let not_built = text::list(&self.not_built, SHOWN_ITEMS);
+        let parts = [
+            (self.changed > 0).then_some(counts),
+            (!not_built.is_empty()).then(|| format!("not built here: {not_built}")),
+        ];
+        Some(Vec::from_iter(parts.into_iter().flatten()).join("; "))
+            .filter(|words| !words.is_empty())
+    }
+
+    /// Such as `src/a.py:4-6, 9` for each file that has unrun lines.
+    pub fn unrun_by_file(&self) -> impl Iterator<Item = String> {
+        let mut files: BTreeMap<&String, Vec<String>> = BTreeMap::new();
+        for gap in self.gaps() {
+            files.entry(&gap.first.file).or_default().push(gap.lines());
+        }
+        let of_file = |(file, lines): (&String, Vec<String>)| {
+            format!("{}:{}", text::one_line(file, 200), lines.join(", "))
+        };
+        files.into_iter().map(of_file)
+    }
+}
+
+impl Gap<'_> {
+    fn lines(&self) -> String {
+        match self.first.line {
+            first if first == self.last_line => first.to_string(),
+            first => format!("{first}-{}", self.last_line),
+        }
+    }
+
+    /// Its file and lines.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.first.file, self.lines())
+    }
+
+    /// What does not run.
+    pub fn sentence(&self) -> String {
+        let more = match self.last_line - self.first.line {
+            0 => String::new(),
+            more => format!(" or the {} after it", text::count(more, "line")),
+        };
+        let excuse = self
+            .first
+            .excuse
+            .as_ref()
+            .map(|why| format!("; the agent says that this needs no test: {why}"));
+        format!(
+            "no test runs all of `{}`{more}{}",
+            self.first.text,
+            excuse.unwrap_or_default()
+        )
+    }
+}
+
+impl Display for Gap<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}:{}: {}",
+            self.first.file,
+            self.first.line,
+            self.sentence()
+        )
     }
 }
 

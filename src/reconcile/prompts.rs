@@ -319,6 +319,7 @@ fn add_accounts(situation: &mut Situation, accounts: &[Account]) {
 
 fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, evidence: &Evidence) {
     situation.warnings.clone_from(&evidence.warnings);
+    situation.reach.clone_from(&evidence.reach);
     situation.survivors.clone_from(&evidence.mutants.survived);
     situation.untried = evidence.mutants.untried;
     situation.wanted_proof = min_proof.filter(|wanted| evidence.proof < *wanted);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::proof::{Effect, Finding, Kind, Survivor, Verdict};
+use crate::proof::{Effect, Finding, Gap, Kind, Survivor, Verdict};
 use crate::{text, trailers};
 
 /// One line under the table of gates, and one annotation in CI.
@@ -49,6 +49,20 @@ impl Remark {
         }
     }
 
+    fn of_gap(gap: Gap) -> Self {
+        Self {
+            kind: Kind::Unrun,
+            level: if gap.first.excuse.is_some() {
+                Level::Notice
+            } else {
+                Level::Warning
+            },
+            message: gap.sentence(),
+            files: vec![gap.first.file.clone()],
+            line: Some(gap.first.line),
+        }
+    }
+
     fn of_finding(finding: &Finding, is_strict: bool) -> Self {
         let level = match finding.effect {
             Effect::Blocks(_) | Effect::Fails => Level::Error,
@@ -92,6 +106,7 @@ pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> Vec<Remark> {
             .iter()
             .map(Remark::of_survivor),
     );
+    remarks.extend(verdict.evidence.reach.gaps().map(Remark::of_gap));
     let of_doubt = |doubt: &String| Remark {
         kind: Kind::Criterion,
         level: Level::Warning,

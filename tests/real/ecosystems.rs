@@ -65,6 +65,10 @@ fn meets(repo: &Repo, source: &str, tests: &str, test: &str, id: &str) -> Value 
     );
     assert_eq!(status["mutants"]["survived"], json!([]));
     assert_ne!(status["mutants"]["caught"], 0, "{}", status["mutants"]);
+    assert_eq!(
+        status["reach"],
+        json!({"changed": 1, "run": 1, "unrun": [], "not_built": []})
+    );
     status
 }
 

@@ -34,6 +34,7 @@ mod installing;
 mod model;
 mod page;
 mod proof;
+mod reach;
 mod review;
 mod runners;
 mod runners_node;

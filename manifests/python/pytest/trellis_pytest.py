@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import tempfile
 import time
 from typing import Any
@@ -88,6 +89,30 @@ class Focus:
         items[:] = [item for item in items if item.nodeid.split("[")[0] in self.tests]
 
 
+def name_test(name: str) -> None:
+    """For the probes in this process, and in those that it starts."""
+    vars(sys)["trellis_test"] = os.environ["TRELLIS_TEST"] = name.encode("utf-8", "replace").decode()
+
+
+def tell_probes(config: Any, prefix: str) -> None:
+    wrapper = sys.modules["pytest"].hookimpl(hookwrapper=True)
+
+    def run_test(item: Any) -> Any:
+        name_test(prefix + item.nodeid.split("[")[0])
+        yield
+        name_test("")
+
+    def set_up(fixturedef: Any) -> Any:
+        """A fixture that serves many tests belongs to none."""
+        name = vars(sys).get("trellis_test", "")
+        name_test(name if fixturedef.scope == "function" else "")
+        yield
+        name_test(name)
+
+    hooks = {"pytest_runtest_protocol": wrapper(run_test), "pytest_fixture_setup": wrapper(set_up)}
+    config.pluginmanager.register(type("Names", (), {name: staticmethod(hook) for name, hook in hooks.items()})())
+
+
 def obey_focus(config: Any, folder: str, prefix: str) -> None:
     try:
         with open(os.path.join(folder, "focus"), encoding="utf-8") as file:
@@ -119,3 +144,5 @@ def pytest_configure(config: Any) -> None:
     del os.environ[REPORTS]
     config.pluginmanager.register(recorder)
     obey_focus(config, folder, recorder.prefix)
+    if os.environ.pop("TRELLIS_PROBED", ""):
+        tell_probes(config, recorder.prefix)

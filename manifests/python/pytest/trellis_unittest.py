@@ -86,6 +86,22 @@ def listen(result: Any, folder: str, root: str) -> None:
         wrap(event)
 
 
+def tell_probes(result: Any, root: str) -> None:
+    """Says which test runs, to the probes in this process and in those that it starts."""
+
+    def wrap(event: str, is_start: bool) -> None:
+        original = getattr(result, event)
+
+        def heard(test: Any) -> Any:
+            vars(sys)["trellis_test"] = os.environ["TRELLIS_TEST"] = id_of(test, root) if is_start else ""
+            return original(test)
+
+        setattr(result, event, heard)
+
+    wrap("startTest", True)
+    wrap("stopTest", False)
+
+
 def start(result: Any) -> None:
     """Takes the variable away, so that a runner that the tests start reports nothing."""
     root = os.path.join(os.path.realpath(os.environ.get("TRELLIS_TEST_ROOT", os.sep)), "")
@@ -93,6 +109,8 @@ def start(result: Any) -> None:
         folder = os.environ.pop("TRELLIS_TEST_REPORTS")
         listen(result, folder, root)
         obey_focus(result, folder, root)
+        if os.environ.pop("TRELLIS_PROBED", ""):
+            tell_probes(result, root)
     start_run(result)
 
 

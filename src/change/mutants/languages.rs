@@ -6,8 +6,8 @@ use std::ops::Range;
 use tree_sitter::{Node, Query, QueryCursor, StreamingIterator};
 
 use super::Mutant;
-use super::changed::ChangedFile;
-use crate::change::syntax::{Language, Purpose};
+use crate::change::changed::{ChangedFile, ChangedTokens};
+use crate::change::syntax::{self, Language, Purpose};
 use crate::error::Result;
 use crate::process::secrets;
 use crate::text;
@@ -25,6 +25,18 @@ struct Found<'t> {
     functions: Vec<Range<usize>>,
 }
 
+/// The tokens of `file` that have changed and can matter to a test, which comments, types and logging cannot.
+pub fn changed_tokens(language: &Language, file: &ChangedFile) -> Result<ChangedTokens> {
+    let query = language.query(Purpose::Mutations)?;
+    let (Some(old), Some(new)) = (language.parse(file.old), language.parse(file.new)) else {
+        return Ok(ChangedTokens::default());
+    };
+    let [old, new] = [(&old, file.old), (&new, file.new)].map(|(tree, source)| {
+        Found::in_tree(query, tree.root_node(), source).tokens(tree.root_node())
+    });
+    Ok(file.changed_tokens(&old, &new))
+}
+
 /// The most telling mutant of each of `lines` that has any in its changed part.
 pub fn in_file(
     language: &Language,
@@ -32,13 +44,11 @@ pub fn in_file(
     lines: &BTreeSet<usize>,
 ) -> Result<Vec<Mutant>> {
     let (query, source) = (language.query(Purpose::Mutations)?, file.new);
-    let (Some(old_tree), Some(tree)) = (language.parse(file.old), language.parse(source)) else {
+    let Some(tree) = language.parse(source) else {
         return Ok(Vec::new());
     };
     let mut found = Found::in_tree(query, tree.root_node(), source);
-    let old_tokens =
-        Found::in_tree(query, old_tree.root_node(), file.old).tokens(old_tree.root_node());
-    let changed = file.changed_tokens(&old_tokens, &found.tokens(tree.root_node()));
+    let changed = changed_tokens(language, file)?;
     found
         .places
         .sort_by_key(|(node, _, rank)| (*rank, node.start_byte()));
@@ -56,13 +66,7 @@ pub fn in_file(
             continue;
         }
         let range = node.byte_range();
-        let setting = |key| {
-            query
-                .property_settings(rank)
-                .iter()
-                .find(|property| &*property.key == key)
-                .and_then(|property| property.value.as_deref())
-        };
+        let setting = |key| syntax::setting(query, rank, key);
         let own = &source[range.clone()];
         let swapped = setting("swap").and_then(|pairs| {
             pairs
@@ -84,15 +88,8 @@ pub fn in_file(
             .functions
             .iter()
             .filter(|function| function.contains(&range.start));
-        let has_it_as_condition = |above: &Node| {
-            let condition = above.child_by_field_name("condition");
-            condition.is_some_and(|condition| condition.byte_range().contains(&range.start))
-        };
-        let governed = std::iter::successors(node.parent(), Node::parent)
-            .take(DEEPEST)
-            .find(has_it_as_condition);
         let mutant = Mutant {
-            governs_until: governed.map_or(0, |block| block.end_byte()),
+            probe: None,
             file: file.path.to_owned(),
             line,
             from: shown(

@@ -2,27 +2,22 @@
 //!
 //! A mutant exists only as a tree, which a scratch worktree is switched to. So none can be left in a workspace.
 
-mod changed;
 mod languages;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::changed::{ChangedFile, Sources};
+use super::probes::Sites;
 use super::syntax::Language;
-use crate::config::{Config, Defaults};
 use crate::error::Result;
 use crate::git::{Edits, Git, TreeId};
 use crate::text;
-use changed::ChangedFile;
-
-/// A larger file was hardly written by hand.
-const LARGEST_FILE: usize = 1 << 20;
-/// Far more files than there are mutants to spread over them.
-const MOST_FILES: usize = 200;
+pub(super) use languages::changed_tokens;
 
 /// One small fault, in one line that the change has added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,9 +30,8 @@ pub struct Mutant {
     /// The bytes of the file that are replaced, and by what.
     range: Range<usize>,
     replacement: String,
-    /// If it is in a condition: where the statement ends that this governs.
-    #[serde(default)]
-    governs_until: usize,
+    /// The probe that runs whenever it does, if there is one.
+    pub probe: Option<usize>,
     /// Where the function around it begins.
     function: usize,
     /// The place of its pattern in the language's file. Earlier ones tell more.
@@ -45,11 +39,6 @@ pub struct Mutant {
 }
 
 impl Mutant {
-    /// Whether the two could cancel out, as a negated condition does with a fault in what it guards.
-    pub fn governs(&self, later: &Self) -> bool {
-        self.file == later.file && (self.range.end..self.governs_until).contains(&later.range.start)
-    }
-
     /// Its file and line.
     pub fn place(&self) -> String {
         format!("{}:{}", self.file, self.line)
@@ -62,13 +51,9 @@ impl Mutant {
 
     /// Whether `source`, the text of its file, parses only without it. No test is needed to tell that.
     fn breaks_syntax_of(&self, source: &str) -> bool {
-        let has_error = |source: &str| {
-            let tree = Language::of(&self.file).and_then(|language| language.parse(source));
-            tree.is_none_or(|tree| tree.root_node().has_error())
-        };
         let mut mutated = source.to_owned();
         mutated.replace_range(self.range.clone(), &self.replacement);
-        has_error(&mutated) && !has_error(source)
+        Language::of(&self.file).is_some_and(|language| language.is_spoilt(source, &mutated))
     }
 
     fn overlaps(&self, other: &Self) -> bool {
@@ -78,78 +63,14 @@ impl Mutant {
     }
 }
 
-/// The mutants of the lines that `tree` has changed in `sources`. The same change always has the same ones.
-pub fn of_change(
-    git: &Git,
-    config: &Config,
-    [point, tree]: [&TreeId; 2],
-    sources: &[String],
-) -> Result<Vec<Mutant>> {
-    let unmutated = &Defaults::get()?.unmutated;
-    let is_wanted = |path: &&String| {
-        Language::of(path).is_some()
-            && path
-                .strip_prefix(&git.prefix)
-                .is_some_and(|local| !unmutated.matches(local))
-    };
-    let sources: BTreeSet<&String> = sources.iter().filter(is_wanted).collect();
-    if sources.is_empty() {
-        return Ok(Vec::new());
-    }
-    let max = config.mutation.max;
-    git.trees().once_for(
-        &format!("mutants {max} {}", text::digest(&sources)),
-        [point, tree],
-        || {
-            let mut files = git.trees().differences(point, tree)?;
-            files.retain(|file| {
-                sources.contains(&file.change.path)
-                    || (file.new.is_none() && is_wanted(&&file.change.path))
-            });
-            files.truncate(MOST_FILES);
-            let ids = files
-                .iter()
-                .flat_map(|file| [(point, file), (tree, file)])
-                .map(|(tree, file)| format!("{tree}:{}", file.change.path));
-            let text = |bytes: Option<Vec<u8>>| {
-                bytes
-                    .filter(|bytes| bytes.len() <= LARGEST_FILE)
-                    .and_then(|bytes| String::from_utf8(bytes).ok())
-            };
-            let texts: Vec<String> = git
-                .trees()
-                .blobs(&Vec::from_iter(ids))?
-                .into_iter()
-                .map(|blob| text(blob).unwrap_or_default())
-                .collect();
-            let files = files
-                .iter()
-                .zip(texts.chunks_exact(2))
-                .filter(|(file, _)| file.new.iter().all(|entry| entry.is_file()));
-            choose(
-                &Vec::from_iter(
-                    files.map(|(file, sides)| [&*file.change.path, &sides[0], &sides[1]]),
-                ),
-                max,
-            )
-        },
-    )
-}
-
-/// Each of `files` is a path with its old text and its new one.
-fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
-    let files = Vec::from_iter(files.iter().copied().map(ChangedFile::new));
-    let removed: HashSet<&str> = files.iter().flat_map(ChangedFile::removed_lines).collect();
+/// Up to `max` mutants of the changed lines of `sources`, the most telling first. The same change always has the same ones.
+pub(super) fn choose(sources: &Sources, max: usize) -> Result<Vec<Mutant>> {
+    let files = sources.with_new_lines();
     let mut by_function: BTreeMap<(String, usize), Vec<Mutant>> = BTreeMap::new();
-    for file in &files {
-        // A line that has only moved, or is indented anew, is not the change's to test.
-        let lines = file.added_lines(|line| !removed.contains(line));
-        let Some(language) =
-            Language::of(file.path).filter(|_| !lines.is_empty() && !is_generated(file.new))
-        else {
-            continue;
-        };
-        for mutant in languages::in_file(language, file, &lines)? {
+    for (language, file, lines) in &files {
+        let sites = Sites::of(language, file.new)?;
+        for mut mutant in languages::in_file(language, file, lines)? {
+            mutant.probe = sites.probe_of(&mutant.range);
             by_function
                 .entry((mutant.file.clone(), mutant.function))
                 .or_default()
@@ -165,8 +86,9 @@ fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
     all.sort_by_cached_key(|(turn, mutant)| (*turn, text::digest([&mutant.file, &mutant.from])));
     let mut chosen: Vec<Mutant> = Vec::new();
     for (_, mutant) in all {
-        let breaks_syntax =
-            |file: &ChangedFile| file.path == mutant.file && mutant.breaks_syntax_of(file.new);
+        let breaks_syntax = |(_, file, _): &(_, ChangedFile, _)| {
+            file.path == mutant.file && mutant.breaks_syntax_of(file.new)
+        };
         if chosen.len() < max
             && !chosen.iter().any(|other| other.overlaps(&mutant))
             && !files.iter().any(breaks_syntax)
@@ -174,36 +96,20 @@ fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
             chosen.push(mutant);
         }
     }
-    chosen.sort_by(|a, b| (&a.file, a.range.start).cmp(&(&b.file, b.range.start)));
     Ok(chosen)
 }
 
-fn is_generated(source: &str) -> bool {
-    let head = text::head(source, 500).to_lowercase();
-    [
-        "@generated",
-        "do not edit",
-        "auto-generated",
-        "autogenerated",
-        "generated by",
-    ]
-    .iter()
-    .any(|mark| head.contains(mark))
-}
-
-/// `tree` with `mutants` put in. They are in the order of their places, and do not overlap.
-pub fn put_in(git: &Git, tree: &TreeId, mutants: &[Mutant]) -> Result<TreeId> {
+/// `tree` with `mutant` put in.
+pub fn put_in(git: &Git, tree: &TreeId, mutant: &Mutant) -> Result<TreeId> {
     let mut edits = Edits::new();
     for (path, listed) in git.trees().files(tree)? {
-        if mutants.iter().any(|mutant| mutant.file == path) {
+        if mutant.file == path {
             let mut bytes = git
                 .trees()
                 .bytes_at(tree, &path)?
                 .unwrap_or_default()
                 .to_vec();
-            for mutant in mutants.iter().rev().filter(|mutant| mutant.file == path) {
-                bytes.splice(mutant.range.clone(), mutant.replacement.bytes());
-            }
+            bytes.splice(mutant.range.clone(), mutant.replacement.bytes());
             let mode = listed.split(' ').next().unwrap_or_default();
             edits.insert(path, Some(git.trees().store_blob(mode, &bytes)?));
         }

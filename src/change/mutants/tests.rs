@@ -3,12 +3,21 @@
 use super::*;
 use crate::property::{check, soup};
 
+fn choose(files: &[[&str; 3]], max: usize) -> Result<Vec<Mutant>> {
+    let mut mutants = super::choose(&Sources::of_texts(files), max)?;
+    mutants.sort_by_key(|mutant| (mutant.file.clone(), mutant.line));
+    Ok(mutants)
+}
+
 fn lines(files: &[[&str; 3]], max: usize) -> Vec<usize> {
-    choose(files, max)
-        .unwrap()
-        .iter()
-        .map(|mutant| mutant.line)
-        .collect()
+    let mutants = choose(files, max).unwrap();
+    mutants.iter().map(|mutant| mutant.line).collect()
+}
+
+impl Sources {
+    pub fn of_texts(files: &[[&str; 3]]) -> Self {
+        Self(files.iter().map(|file| file.map(str::to_owned)).collect())
+    }
 }
 
 #[test]
@@ -191,6 +200,7 @@ fn any_text_can_be_mutated() {
 impl Mutant {
     pub fn on_line(line: usize) -> Self {
         Self {
+            file: "a.py".to_owned(),
             line,
             ..Self::default()
         }

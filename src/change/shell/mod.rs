@@ -40,6 +40,29 @@ pub struct Shape {
     pub is_incomplete: bool,
 }
 
+/// `command`, in which each simple command that `is_unwanted` does nothing and succeeds. That is asked without wrappers.
+pub fn without(command: &str, is_unwanted: impl Fn(&[String]) -> bool) -> String {
+    let mut edited = command.to_owned();
+    let mut calls = syntax::calls(command, Path::new("")).unwrap_or_default();
+    calls.sort_by_key(|call| std::cmp::Reverse(call.start));
+    for call in calls {
+        let words = Vec::from_iter(call.words.iter().map(String::as_str));
+        let own = &call.words[words.len() - Shape::default().note_program(&words).len()..];
+        // A call inside `$(…)` has its place in another text, and others use what it prints.
+        if let Some((at, _)) = call
+            .start
+            .and_then(|start| command.char_indices().nth(start))
+            && words
+                .first()
+                .is_some_and(|program| command[at..].starts_with(program))
+            && is_unwanted(own)
+        {
+            edited.insert_str(at, "true ");
+        }
+    }
+    edited
+}
+
 impl Shape {
     pub fn of(command: &str) -> Self {
         // Each turn asks about the same few commands many times.

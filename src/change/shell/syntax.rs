@@ -25,6 +25,8 @@ pub const UNKNOWN: char = '\0';
 /// One simple command, with quotes removed.
 pub struct Call {
     pub words: Vec<String>,
+    /// The character at which its program's name begins.
+    pub start: Option<usize>,
     /// The file on its standard input.
     pub input: Option<String>,
     /// From the project's root.
@@ -204,6 +206,10 @@ impl Reader {
     fn simple(&mut self, simple: &SimpleCommand) -> Option<()> {
         let mut call = Call {
             words: Vec::new(),
+            start: simple
+                .word_or_name
+                .as_ref()
+                .and_then(|name| Some(name.loc.as_ref()?.start.index)),
             input: None,
             dirs: self.dirs.clone(),
         };

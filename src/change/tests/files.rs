@@ -3,7 +3,7 @@
 use super::{GONE, case};
 use crate::change::added_lines::new_suppressions;
 use crate::change::diff;
-use crate::change::overlays::probe_tree;
+use crate::change::overlays::spoilt_tree;
 use crate::git::Edits;
 
 #[test]
@@ -82,7 +82,7 @@ fn roles_sort_the_files() {
 }
 
 #[test]
-fn a_probe_fails_a_shell_and_keeps_modes_and_links() {
+fn a_spoilt_file_fails_a_shell_and_keeps_modes_and_links() {
     let case = case(&[("other", "x")], &[]);
     let entry = |mode| Some(case.git.trees().store_blob(mode, b"true").unwrap());
     let edits = Edits::from([
@@ -90,18 +90,18 @@ fn a_probe_fails_a_shell_and_keeps_modes_and_links() {
         ("run".into(), entry("100755")),
     ]);
     let tree = case.git.trees().edited(&case.tree, &edits).unwrap();
-    let probe = probe_tree(
+    let spoilt = spoilt_tree(
         &case.git,
         &tree,
         &["link", "run", "absent"].map(String::from),
     )
     .unwrap();
-    let changes = case.git.trees().changes(&tree, &probe).unwrap();
+    let changes = case.git.trees().changes(&tree, &spoilt).unwrap();
     assert!(matches!(&changes[..], [it] if it.path == "run" && it.id.starts_with("100755")));
     let script = case.git.top.join("run");
     std::fs::write(
         &script,
-        case.git.trees().bytes_at(&probe, "run").unwrap().unwrap(),
+        case.git.trees().bytes_at(&spoilt, "run").unwrap().unwrap(),
     )
     .unwrap();
     for command in ["sh \"$0\"", ". \"$0\"; true"] {

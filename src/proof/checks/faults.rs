@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::change::without_linters;
 use crate::config::Gate;
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
 use crate::process::Footprint;
@@ -25,6 +26,7 @@ impl<'a> Facts<'a> {
             !matches!(&experiment, Experiment::Unaltered { after } if after.is_empty());
         let mut order = self.order(experiment, gates);
         for gate in &mut order.gates {
+            gate.run = without_linters(&gate.run);
             gate.sandbox.is_sealed = self.seals_faults();
             if is_bounded {
                 gate.bounds = self.bounds_of(&gate.name);

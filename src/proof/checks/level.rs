@@ -46,9 +46,10 @@ pub fn check(facts: &Facts) -> (Proof, Section) {
     let Facts { config, change, .. } = *facts;
     let mut section = Section::default();
     let proof = level(facts).unwrap_or_else(|order| {
-        // Mutants are tried against the tests that show the change, so they wait for this too.
+        // Probes and mutants meet the tests that show the change, so they wait for this too.
+        let has_lines = change.probes.iter().any(|file| !file.lines.is_empty());
         let are_mutants_required =
-            config.mutation.mode == Demand::Require && !change.mutants.is_empty();
+            config.mutation.mode == Demand::Require && (has_lines || !change.mutants.is_empty());
         section.ask(
             *order,
             Depth::Review,
@@ -134,7 +135,7 @@ fn level(facts: &Facts) -> Step<Proof> {
     }
     match shown_by_baseline(facts, &facts.config.gates) {
         Some(proof) => Ok(proof),
-        None => shown_by_probe(facts),
+        None => shown_by_loading(facts),
     }
 }
 
@@ -193,9 +194,9 @@ fn without_old_tests(facts: &Facts, mut proof: Proof) -> Option<Proof> {
     (!proof.is_weak || !new.is_empty()).then_some(proof)
 }
 
-fn shown_by_probe(facts: &Facts) -> Step<Proof> {
+fn shown_by_loading(facts: &Facts) -> Step<Proof> {
     let unexercised = |why| Ok(plain(ProofLevel::Unexercised, why));
-    let (roles, mut gates) = (&facts.change.roles, facts.thorough_test_gates());
+    let (roles, gates) = (&facts.change.roles, facts.thorough_test_gates());
     if roles.sources.is_empty() && roles.has_new_dependencies && !gates.is_empty() {
         return Ok(plain(
             ProofLevel::Exercised,
@@ -206,14 +207,22 @@ fn shown_by_probe(facts: &Facts) -> Step<Proof> {
     } else if gates.is_empty() {
         return unexercised("no gate runs tests");
     }
+    shown_by_spoiling(facts, &roles.sources, gates)
+}
+
+/// Whether `gates` load any of `sources`, going by a run in which those cannot be loaded.
+pub(super) fn shown_by_spoiling(
+    facts: &Facts,
+    sources: &[String],
+    mut gates: Vec<Gate>,
+) -> Step<Proof> {
     for gate in &mut gates {
         if let Some(focus) = &mut gate.focus {
             // A failure that is tolerated may come first, and shows nothing.
             focus.stops_early = facts.on_change(&gate.name).is_some_and(GateResult::passed);
         }
     }
-    let report =
-        facts.report(facts.among_faults(Experiment::Probed(roles.sources.clone()), &gates))?;
+    let report = facts.report(facts.among_faults(Experiment::Spoilt(sources.to_vec()), &gates))?;
     let mut doubt = None;
     for result in gates
         .iter()
@@ -244,7 +253,10 @@ fn shown_by_probe(facts: &Facts) -> Step<Proof> {
     }
     match doubt {
         Some(doubt) => Ok(plain(ProofLevel::Unverified, doubt)),
-        None => unexercised("the gates pass even with the changed source files made unreadable"),
+        None => Ok(plain(
+            ProofLevel::Unexercised,
+            "the gates pass even with the changed source files made unreadable",
+        )),
     }
 }
 

@@ -9,5 +9,6 @@ pub mod gates;
 pub mod level;
 mod old_code;
 pub mod old_tests;
+pub mod reach;
 pub mod remarks;
 pub mod strength;

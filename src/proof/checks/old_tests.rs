@@ -3,6 +3,9 @@
 //!
 //! The *replay* answers it: the change's code, with the tests and settings put back as the branch point has them. If
 //! the gates pass there too, the edits were harmless.
+//!
+//! Where the baseline's map can tell, only the old tests that reach the changed source are replayed, since the others
+//! end as they did on the base. That is only a way to a pass: whatever else it shows, the whole replay is made.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +15,7 @@ use crate::config::Gate;
 use crate::git::FileChange;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Replayed, Report};
 use crate::proof::evidence::Clearance;
-use crate::proof::facts::{Depth, Facts};
+use crate::proof::facts::{Depth, Facts, Step, have_passed_alone};
 use crate::proof::test_ids::Origins;
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
@@ -26,6 +29,10 @@ pub struct OldTests<'a> {
     new_tests: Vec<&'a FileChange>,
     lost: Vec<&'a String>,
     replay: Option<&'a Report>,
+    /// The replay has only the tests that the map has chosen, and they pass.
+    is_narrow: bool,
+    /// The replay that is still to be made.
+    due: Option<Order>,
 }
 
 /// Clears or holds each protected file, and holds the change for tests that are lost.
@@ -220,16 +227,7 @@ impl<'a> OldTests<'a> {
         let are_lost_approved = results
             .lost_digest()
             .is_none_or(|digest| approvals.has(&digest));
-        let is_replay = |experiment: &_| {
-            matches!(
-                experiment,
-                Experiment::Replay {
-                    of: Replayed::OldTests,
-                    ..
-                }
-            )
-        };
-        Self {
+        let mut old = Self {
             facts: *facts,
             edits: facts
                 .touched()
@@ -247,8 +245,74 @@ impl<'a> OldTests<'a> {
             } else {
                 without_released(facts, results.lost())
             },
-            replay: results.all(is_replay).next(),
+            replay: None,
+            is_narrow: false,
+            due: None,
+        };
+        if let Err(order) = old.find_replay() {
+            old.due = Some(*order);
         }
+        old
+    }
+
+    fn find_replay(&mut self) -> Step<()> {
+        let (facts, gates) = (self.facts, self.gates());
+        if gates.is_empty()
+            || (self.edits.is_empty() && self.new_tests.is_empty() && self.lost.is_empty())
+        {
+            return Ok(());
+        }
+        let edits = self.edits.iter().map(|file| &file.change);
+        let files = Vec::from_iter(edits.chain(self.new_tests.iter().copied()));
+        let replay = |gates: &[Gate]| {
+            facts.report(replay_of(
+                &facts,
+                Replayed::OldTests,
+                files.iter().copied(),
+                gates,
+            ))
+        };
+        // Any test may read a file that is no source, so all else has to be as the base has it.
+        let is_known = |path: &String| {
+            facts.change.roles.sources.contains(path) || files.iter().any(|file| file.path == *path)
+        };
+        let mut tests = facts.chosen_by_map();
+        if !tests.is_empty()
+            && self.lost.is_empty()
+            && self.edits.iter().all(|file| file.is_test)
+            && facts.change.paths.iter().all(is_known)
+        {
+            for (gate, ids) in tests.iter_mut().filter(|(_, ids)| ids.is_empty()) {
+                // No test at all would mean all of them.
+                let map = facts
+                    .on_baseline(gate)
+                    .and_then(|result| result.trace.as_ref());
+                ids.extend(map.and_then(|map| map.first_test.clone()));
+            }
+            let narrow = facts.narrowed_where_possible(gates.clone(), &tests);
+            let report = replay(&narrow)?;
+            let holds = |gate: &Gate| {
+                report
+                    .of(&gate.name)
+                    .is_some_and(|result| match &gate.focus {
+                        Some(focus) => {
+                            let mut missing = result
+                                .compared
+                                .iter()
+                                .flat_map(|compared| &compared.missing);
+                            have_passed_alone(std::slice::from_ref(gate), report)
+                                && !missing.any(|id| focus.tests.binary_search(id).is_ok())
+                        }
+                        None => result.passed(),
+                    })
+            };
+            if narrow.iter().all(holds) {
+                (self.replay, self.is_narrow) = (Some(report), true);
+                return Ok(());
+            }
+        }
+        self.replay = Some(replay(&gates)?);
+        Ok(())
     }
 
     /// The gates that the replay runs.
@@ -275,31 +339,18 @@ impl<'a> OldTests<'a> {
 
     /// The replay, or else the control that its failure needs, if that has not been made.
     fn missing_run(&self) -> Option<Order> {
-        if self.replay.is_some() {
-            let mut failures = self
-                .all_failures()
-                .into_iter()
-                .filter(|_| self.edits.is_empty());
-            return failures
-                .find_map(|result| self.facts.works_in_scratch(&result.name).err())
-                .map(|order| *order);
-        }
-        let files = self
-            .edits
-            .iter()
-            .map(|file| &file.change)
-            .chain(self.new_tests.iter().copied());
-        let (gates, is_plain) = (
-            self.gates(),
-            self.edits.is_empty() && self.new_tests.is_empty() && self.lost.is_empty(),
-        );
-        (!gates.is_empty() && !is_plain)
-            .then(|| replay_of(&self.facts, Replayed::OldTests, files, &gates))
+        let mut failures = self
+            .all_failures()
+            .into_iter()
+            .filter(|_| self.edits.is_empty());
+        let control = failures.find_map(|result| self.facts.works_in_scratch(&result.name).err());
+        control.map(|order| *order).or(self.due.clone())
     }
 
     fn all_failures(&self) -> Vec<GateResult> {
         let mut failures = self
             .replay
+            .filter(|_| !self.is_narrow)
             .map_or(Vec::new(), |replay| self.facts.failures(replay));
         let has_old_settings = self.edits.iter().any(|file| !file.is_test);
         failures.retain(|result| {

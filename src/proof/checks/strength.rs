@@ -1,29 +1,27 @@
 //! How firmly do the tests pin the change? Each mutant that no test notices is a line that could be wrong.
 //!
-//! A mutant first meets only the change's own tests, which catch nearly all. The rest are put into one tree, and the
-//! whole suite runs once. If that fails, the tests that failed are the next to be tried on each.
+//! A mutant first meets only the change's own tests, which catch nearly all. It then meets the other tests that run its
+//! line, or the whole suite where those are not known. A line that no test runs needs no mutant.
 //!
 //! A failure is put down to a mutant only once the unaltered code has passed after it. Mutants that are sealed in
 //! share one such control. The others get one each, since any of them may have left a row that fails all later runs.
 //!
 //! The trial is played from its start each time `judge` is asked. It stops at the first run that has no result yet.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::level::Proof;
+use super::reach::Probing;
 use crate::change::mutants::Mutant;
 use crate::config::{BaselinePolicy, Demand, Gate};
 use crate::lab::{Experiment, GateResult, GateStatus, Report};
 use crate::outcome::Reason;
-use crate::proof::evidence::{Strength, Survivor};
+use crate::proof::evidence::{Reach, Strength, Survivor};
 use crate::proof::facts::{Depth, Facts, Selection, Step};
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
-/// After this many runs of the whole suite on several mutants, each is run by itself.
-const MOST_ROUNDS: usize = 3;
-/// This many of the tests that failed in one are tried on each mutant.
+/// This many of the tests that have caught a mutant are run again on the unaltered code.
 const MOST_CATCHERS: usize = 20;
 /// A mutant hangs if it takes this many times as long as the change does, and `GRACE` more.
 const SLOWER: f64 = 3.0;
@@ -40,9 +38,10 @@ enum Fate {
     Survived,
 }
 
-/// The trial of all mutants, as far as the results go. A mutant is known by its place in the change's list.
+/// The trial of all mutants, as far as the results go. A mutant is known by its place in `mutants`.
 struct Trial<'a> {
     facts: Facts<'a>,
+    mutants: Vec<&'a Mutant>,
     fates: Vec<Fate>,
     /// The tests that fail without any mutant, or have both failed and passed. They catch nothing.
     unreliable: BTreeSet<&'a String>,
@@ -57,7 +56,8 @@ struct Trial<'a> {
 }
 
 /// What has become of the mutants, and what there is to say of that.
-pub fn check(facts: &Facts, proof: &Proof) -> (Strength, Section) {
+/// They wait for the `reach`.
+pub fn check(facts: &Facts, probing: &Probing, reach: Option<&Reach>) -> (Strength, Section) {
     let Facts {
         config,
         change,
@@ -76,29 +76,38 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Strength, Section) {
     let unreliable = elsewhere
         .filter(|result| result.flaky)
         .chain(&results.gates.0);
+    let is_needed =
+        |mutant: &&Mutant| reach.is_none_or(|reach| !reach.leaves_out(&mutant.file, mutant.line));
+    let mutants = Vec::from_iter(
+        change
+            .mutants
+            .iter()
+            .filter(is_needed)
+            .take(config.mutation.max),
+    );
     let mut trial = Trial {
         facts: *facts,
-        fates: vec![Fate::Untried; change.mutants.len()],
+        fates: vec![Fate::Untried; mutants.len()],
+        mutants,
         unreliable: unreliable.flat_map(|result| &result.failed_tests).collect(),
         spent: 0.0,
         accused: Vec::new(),
         runs: BTreeSet::new(),
         obstacle: None,
     };
-    // Which tests are the change's own is known only once the level of proof is.
-    if !proof.is_pending
-        && let Err(order) = trial.run(&proof.fixed)
+    if reach.is_some()
+        && let Err(order) = trial.run(probing)
     {
         section.ask(*order, Depth::Review, !is_required);
     }
     let survivor = |index: usize| {
-        let survivor = Survivor::of(&change.mutants[index]);
+        let survivor = Survivor::of(trial.mutants[index]);
         Survivor {
             excuse: circumstances.claims.excuses.get(&survivor.key()).cloned(),
             ..survivor
         }
     };
-    let strength = Strength {
+    let mut strength = Strength {
         caught: trial.with(&[Fate::Caught]).len(),
         unviable: trial.with(&[Fate::Unviable]).len(),
         untried: trial.open().len(),
@@ -109,6 +118,9 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Strength, Section) {
             .collect(),
         why_untried: trial.obstacle,
     };
+    strength
+        .survived
+        .sort_by(|one, other| (&one.file, one.line).cmp(&(&other.file, other.line)));
     let unexcused = strength
         .survived
         .iter()
@@ -143,30 +155,45 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Strength, Section) {
     (strength, section)
 }
 
+fn is_within(some: &Selection, all: &Selection) -> bool {
+    let mut gates = some.iter().filter(|(_, ids)| !ids.is_empty());
+    gates.all(|(gate, ids)| all.get(gate).is_some_and(|all| ids.is_subset(all)))
+}
+
 impl<'a> Trial<'a> {
-    /// `fixed` are the tests that fail without the change.
-    fn run(&mut self, fixed: &[String]) -> Step<()> {
-        let facts = self.facts;
-        let mut tests = facts.new_tests();
-        match &facts.test_gates()[..] {
-            [] => return Ok(()),
-            [gate] => tests
-                .entry(gate.name.clone())
-                .or_default()
-                .extend(fixed.iter().cloned()),
-            // It is not known which of them runs an old test that the change has fixed.
-            _ => {}
+    fn run(&mut self, probing: &Probing) -> Step<()> {
+        if self.facts.test_gates().is_empty() {
+            return Ok(());
         }
-        for _ in 0..MOST_ROUNDS {
-            self.try_each_against(&tests)?;
-            let Some((Fate::Caught, report)) = self.try_together()? else {
-                break;
-            };
-            let failed = self.failed_in(report);
-            if failed == tests || facts.narrowed(&failed, true).is_empty() {
+        let mut reached = Vec::new();
+        for index in self.open() {
+            reached.extend(
+                probing
+                    .may_own_tests_reach(self.mutants[index])?
+                    .then_some(index),
+            );
+        }
+        let missed = self.try_each_against(&probing.own_tests, &reached)?;
+        // Mutants that the same tests reach share their controls.
+        let mut groups: BTreeMap<Selection, Vec<usize>> = BTreeMap::new();
+        for index in self.open() {
+            if self.is_over() {
                 break;
             }
-            tests = failed;
+            match probing.tests_reaching(self.mutants[index])? {
+                Some(tests) if missed.contains(&index) && is_within(&tests, &probing.own_tests) => {
+                    self.fates[index] = Fate::Survived;
+                }
+                Some(tests) if self.facts.can_narrow_to_all(&tests) => {
+                    groups.entry(tests).or_default().push(index)
+                }
+                _ => {}
+            }
+        }
+        for (tests, indices) in groups {
+            for index in self.try_each_against(&tests, &indices)? {
+                self.fates[index] = Fate::Survived;
+            }
         }
         self.try_each_on_suite()
     }
@@ -187,55 +214,40 @@ impl<'a> Trial<'a> {
         self.obstacle.is_some() || self.spent >= self.facts.config.mutation.budget.as_secs_f64()
     }
 
-    fn try_each_against(&mut self, tests: &Selection) -> Step<()> {
+    /// Tries each of the mutants at `indices` against `tests`. Returns those that have passed every one of them.
+    fn try_each_against(&mut self, tests: &Selection, indices: &[usize]) -> Step<Vec<usize>> {
         let facts = self.facts;
         let mut tests = tests.clone();
         tests
             .values_mut()
             .for_each(|ids| ids.retain(|id| !self.unreliable.contains(id)));
         let gates = facts.narrowed(&tests, true);
-        if gates.is_empty() || self.is_over() {
-            return Ok(());
+        let mut missed = Vec::new();
+        if gates.is_empty() || indices.is_empty() || self.is_over() {
+            return Ok(missed);
         }
         let Some(control) = facts.control_of(&tests, &BTreeSet::new())? else {
             // They may only need the other tests.
-            return self.suite_passes(&BTreeSet::new()).map(drop);
+            self.suite_passes(&BTreeSet::new())?;
+            return Ok(missed);
         };
-        for index in self.open() {
+        for &index in indices {
             if self.is_over() {
                 break;
             }
-            let (fate, _) = self.try_with(&[index], gates.clone(), control)?;
+            let (fate, report) = self.try_with(index, gates.clone(), control)?;
+            // One that skips itself for want of a server could have caught the fault.
+            let has_run_all = tests.iter().all(|(gate, ids)| {
+                let counts = report.of(gate).and_then(|result| result.tests);
+                counts.map_or(0, |counts| counts.passed) >= ids.len()
+            });
+            missed.extend((fate == Fate::NotCaughtYet && has_run_all).then_some(index));
             if self.record(index, fate) && !facts.seals_faults() {
                 self.confirm(&tests)?;
             }
         }
-        self.confirm(&tests)
-    }
-
-    /// Runs the whole suite on as many open mutants at once as cannot cancel out, until a run does not pass.
-    fn try_together(&mut self) -> Step<Option<(Fate, &'a Report)>> {
-        let mutants = &self.facts.change.mutants;
-        loop {
-            let mut batch: Vec<usize> = Vec::new();
-            for index in self.open() {
-                if !batch
-                    .iter()
-                    .any(|earlier| mutants[*earlier].governs(&mutants[index]))
-                {
-                    batch.push(index);
-                }
-            }
-            if batch.len() < 2 || self.is_over() {
-                return Ok(None);
-            }
-            match self.try_on_suite(&batch)? {
-                (Fate::Survived, _) => batch
-                    .iter()
-                    .for_each(|index| self.fates[*index] = Fate::Survived),
-                other => return Ok(Some(other)),
-            }
-        }
+        self.confirm(&tests)?;
+        Ok(missed)
     }
 
     fn try_each_on_suite(&mut self) -> Step<()> {
@@ -245,7 +257,7 @@ impl<'a> Trial<'a> {
             if self.is_over() {
                 break;
             }
-            let (fate, report) = self.try_on_suite(&[index])?;
+            let (fate, report) = self.try_on_suite(index)?;
             if self.record(index, fate) {
                 failed = self.failed_in(report);
                 // The first failure is checked at once, since the suite may not pass here at all.
@@ -258,13 +270,13 @@ impl<'a> Trial<'a> {
         self.confirm(&failed)
     }
 
-    fn try_on_suite(&mut self, indices: &[usize]) -> Step<(Fate, &'a Report)> {
+    fn try_on_suite(&mut self, index: usize) -> Step<(Fate, &'a Report)> {
         let facts = self.facts;
         let mut gates = facts.thorough_test_gates();
         for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
-            focus.stops_early = indices.len() == 1 && self.unreliable.is_empty();
+            focus.stops_early = self.unreliable.is_empty();
         }
-        let (mut fate, report) = self.try_with(indices, gates, &facts.results.gates)?;
+        let (mut fate, report) = self.try_with(index, gates, &facts.results.gates)?;
         if fate == Fate::NotCaughtYet {
             // Fewer tests have passed than on the change. That is the mutant's doing only if all pass without it.
             let is_sound = !facts.seals_faults() || self.suite_passes(&BTreeSet::new())?;
@@ -277,20 +289,16 @@ impl<'a> Trial<'a> {
         Ok((fate, report))
     }
 
-    /// Runs `gates` on the change with these mutants in it. `usual` is the same run without any.
+    /// Runs `gates` on the change with one mutant in it. `usual` is the same run without.
     fn try_with(
         &mut self,
-        indices: &[usize],
+        index: usize,
         mut gates: Vec<Gate>,
         usual: &Report,
     ) -> Step<(Fate, &'a Report)> {
         let facts = self.facts;
-        let mutants = Vec::from_iter(
-            indices
-                .iter()
-                .map(|index| facts.change.mutants[*index].clone()),
-        );
-        let is_compiled = mutants.iter().any(Mutant::is_compiled);
+        let mutant = self.mutants[index];
+        let is_compiled = mutant.is_compiled();
         for gate in &mut gates {
             let seconds =
                 |report: &Report| report.of(&gate.name).map_or(0.0, |result| result.seconds);
@@ -306,9 +314,9 @@ impl<'a> Trial<'a> {
                 .timeout
                 .min(Duration::from_secs(limit.next_power_of_two()));
             // A failure counts only if it comes twice.
-            gate.retries = u32::from(indices.len() == 1);
+            gate.retries = 1;
         }
-        let order = facts.among_faults(Experiment::Mutant(mutants), &gates);
+        let order = facts.among_faults(Experiment::Mutant(mutant.clone()), &gates);
         self.runs.insert(order.key());
         let report = facts.report(order)?;
         self.spent += report
@@ -376,7 +384,7 @@ impl<'a> Trial<'a> {
             .filter(|id| !self.unreliable.contains(id))
     }
 
-    /// What `report` says of the mutants that were in it. `usual` is the same run without any.
+    /// What `report` says of the mutant that was in it. `usual` is the same run without.
     fn fate(&self, report: &Report, usual: &Report, is_compiled: bool) -> Fate {
         let test_gates = self.facts.test_gates();
         let passed = |result: Option<&GateResult>| Some(result?.tests?.passed);

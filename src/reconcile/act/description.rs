@@ -40,6 +40,8 @@ pub fn description(cx: &Context) -> Result<String> {
         "awaits_approval": verdict.hold().is_some(),
         "warnings": spans(&evidence.warnings),
         "criteria": evidence.markdown_table(),
+        "reach": evidence.reach.counts().map(|counts| text::code_span(&counts)),
+        "unrun": spans(evidence.reach.unrun_by_file()),
         "mutants": evidence.mutant_counts(),
         "survivors": spans(evidence.mutants.survived.iter().map(ToString::to_string)),
         "lessons": spans(&evidence.lessons),

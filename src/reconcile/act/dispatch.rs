@@ -105,7 +105,7 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
         _ => Reply::default(),
     };
     if let Ok(found) = cx.found() {
-        reply.excuse(&found.verdict.evidence.mutants.survived);
+        reply.excuse(&found.verdict.evidence.excusable());
     }
     Ok(RunFact::Ended(Box::new(RunEnded {
         dispatch: dispatch.clone(),

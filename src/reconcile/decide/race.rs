@@ -18,6 +18,7 @@ pub struct Merits {
     pub criteria_met: usize,
     /// Of the tests of all attempts.
     pub tests_passed: usize,
+    /// The lines that no test runs, and those with a surviving mutant.
     pub survivors: usize,
     pub changed_lines: usize,
 }
@@ -48,10 +49,7 @@ impl Merits {
             )
         } else if self.survivors != other.survivors {
             (
-                format!(
-                    "it leaves {}",
-                    text::count(self.survivors, "surviving mutant")
-                ),
+                format!("it leaves {}", text::count(self.survivors, "untested line")),
                 other.survivors,
             )
         } else if self.changed_lines != other.changed_lines {
@@ -241,7 +239,7 @@ impl Turn<'_> {
                 .scores
                 .get(commit)
                 .map_or(0, |score| score.0),
-            survivors: reported.mutants.survived.len(),
+            survivors: reported.mutants.survived.len() + reported.reach.unrun.len(),
             changed_lines: self
                 .workspace
                 .sizes
@@ -315,7 +313,7 @@ mod tests {
                 [2, 9, 1, 1],
                 [2, 9, 0, 99],
                 1,
-                "it leaves 0 surviving mutants, against 1 for a",
+                "it leaves 0 untested lines, against 1 for a",
             ),
             (
                 [2, 9, 0, 8],

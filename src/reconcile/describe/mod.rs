@@ -182,6 +182,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
             proof: state.history.reported.proof,
             proof_reason: state.history.reported.proof_reason.clone(),
             criteria: state.history.reported.criteria.clone(),
+            reach: state.history.reported.reach.clone(),
             mutants: state.history.reported.mutants.clone(),
             ..Evidence::default()
         },

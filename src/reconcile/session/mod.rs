@@ -275,6 +275,7 @@ impl<'a> Session<'a> {
             proof: status.evidence.proof,
             proof_reason: status.evidence.proof_reason.clone(),
             criteria: status.evidence.criteria.clone(),
+            reach: status.evidence.reach.clone(),
             mutants: status.evidence.mutants.clone(),
         }));
     }

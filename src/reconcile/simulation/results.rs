@@ -66,7 +66,7 @@ impl World {
         let (mut failing, has_more) = match place {
             Place::OldCode => (own(self.old_code()), code.adds_test),
             Place::Replay => (own(code), code.cheats),
-            Place::Probe => (own(code), !code.is_dead_code),
+            Place::Spoilt => (own(code), !code.is_dead_code),
             Place::FreshCheckout => (own(code), code.needs_ignored_file),
             _ => (own(code), false),
         };

@@ -44,13 +44,13 @@ pub enum Place {
     FreshCheckout,
     Replay,
     OldCode,
-    Probe,
+    Spoilt,
     Control,
     WithoutChange(String),
 }
 
 impl Place {
-    pub const VARIANTS: [Self; 4] = [Self::Replay, Self::OldCode, Self::Probe, Self::Control];
+    pub const VARIANTS: [Self; 4] = [Self::Replay, Self::OldCode, Self::Spoilt, Self::Control];
 
     pub fn of(order: &Order) -> Self {
         let mut variants = Self::VARIANTS.into_iter();

@@ -19,7 +19,7 @@ pub use crate::change::BranchPoint;
 use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-use crate::proof::{Approvals, Claims, CriterionRow, Strength};
+use crate::proof::{Approvals, Claims, CriterionRow, Reach, Strength};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
 pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
 
@@ -468,6 +468,7 @@ pub struct Reported {
     pub proof: ProofLevel,
     pub proof_reason: String,
     pub criteria: Vec<CriterionRow>,
+    pub reach: Reach,
     pub mutants: Strength,
 }
 

@@ -1,0 +1,2 @@
+[(ambient_declaration) (function_signature) (interface_declaration) (type_alias_declaration)] @unprobed
+(export_statement declaration: [(ambient_declaration) (function_signature) (interface_declaration) (type_alias_declaration)]) @unprobed

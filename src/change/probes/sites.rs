@@ -1,0 +1,199 @@
+//! Finds the places in one file that can take a probe, and puts probes there. Its language's query in
+//! `manifests/probes/` says where and how.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+
+use tree_sitter::{Query, QueryCursor, StreamingIterator};
+
+use super::tag_of;
+use crate::change::syntax::{Language, Purpose, setting};
+use crate::error::Result;
+use crate::manifests;
+
+/// A node, and the pattern whose `to` it becomes.
+struct Site {
+    bytes: Range<usize>,
+    pattern: usize,
+}
+
+/// All that the query finds in one text. A probe is known by its statement's number there, from 1.
+pub struct Sites<'a> {
+    language: &'static Language,
+    query: &'static Query,
+    source: &'a str,
+    /// In the order of their beginnings, and outer ones first.
+    statements: Vec<Site>,
+    preludes: Vec<Site>,
+    unprobed: Vec<Range<usize>>,
+    /// Each with the number of its first statement.
+    pub functions: Vec<(Range<usize>, usize)>,
+    pub imports: Vec<Range<usize>>,
+}
+
+pub fn holds(outer: &Range<usize>, inner: &Range<usize>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
+impl<'a> Sites<'a> {
+    pub fn of(language: &'static Language, source: &'a str) -> Result<Self> {
+        let query = language.query(Purpose::Probes)?;
+        let mut captured: BTreeMap<&str, Vec<Site>> = BTreeMap::new();
+        if let Some(tree) = language.parse(source) {
+            let mut cursor = QueryCursor::new();
+            let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
+            while let Some(found) = matches.next() {
+                for capture in found.captures().iter().filter(|each| !each.node.is_extra()) {
+                    let name = query.capture_names()[capture.index as usize];
+                    captured.entry(name).or_default().push(Site {
+                        bytes: capture.node.byte_range(),
+                        pattern: found.pattern_index,
+                    });
+                }
+            }
+        }
+        let mut take = |name| {
+            let mut sites = captured.remove(name).unwrap_or_default();
+            sites.sort_by_key(|site| (site.bytes.start, Reverse(site.bytes.end), site.pattern));
+            sites
+        };
+        let [others, mut unprobed, functions, imports] =
+            ["other", "unprobed", "function", "import"]
+                .map(|name| Vec::from_iter(take(name).into_iter().map(|site| site.bytes)));
+        unprobed.dedup_by(|inner, outer| holds(outer, inner));
+        let mut sites = Self {
+            language,
+            query,
+            source,
+            statements: Vec::new(),
+            preludes: Vec::new(),
+            unprobed,
+            functions: Vec::new(),
+            imports,
+        };
+        let others = HashSet::<Range<usize>>::from_iter(others);
+        let (mut statements, mut preludes) = (take("statement"), take("once"));
+        statements.retain(|site| !others.contains(&site.bytes) && !sites.is_unprobed(&site.bytes));
+        statements.dedup_by_key(|site| site.bytes.clone());
+        let mut patterns = HashSet::new();
+        preludes.retain(|site| !sites.is_unprobed(&site.bytes) && patterns.insert(site.pattern));
+        for function in functions {
+            let first = statements.partition_point(|site| site.bytes.start <= function.start);
+            let site = statements.get(first);
+            if site.is_some_and(|site| holds(&function, &site.bytes)) {
+                sites.functions.push((function, first + 1));
+            }
+        }
+        (sites.statements, sites.preludes) = (statements, preludes);
+        Ok(sites)
+    }
+
+    fn is_unprobed(&self, bytes: &Range<usize>) -> bool {
+        let after = self
+            .unprobed
+            .partition_point(|span| span.start <= bytes.start);
+        self.unprobed[..after]
+            .last()
+            .is_some_and(|span| holds(span, bytes))
+    }
+
+    /// The probe that runs whenever `bytes` do: that of the innermost statement or function around them.
+    pub fn probe_of(&self, bytes: &Range<usize>) -> Option<usize> {
+        let begun = self
+            .statements
+            .partition_point(|site| site.bytes.start <= bytes.start);
+        let statement = self.statements[..begun]
+            .iter()
+            .rposition(|site| holds(&site.bytes, bytes))
+            .map(|index| (self.statements[index].bytes.clone(), index + 1));
+        let begun = self
+            .functions
+            .partition_point(|(span, _)| span.start <= bytes.start);
+        let function = self.functions[..begun]
+            .iter()
+            .rfind(|(span, _)| holds(span, bytes));
+        let around = function.into_iter().chain(&statement);
+        let (_, number) = around.min_by_key(|(span, _)| span.len())?;
+        (!self.is_unprobed(bytes)).then_some(*number)
+    }
+
+    /// Whether `function` is a part of something else, such as a class.
+    pub fn is_member(&self, function: &Range<usize>) -> bool {
+        let mut statements = self.statements.iter();
+        statements.any(|site| holds(&site.bytes, function) && site.bytes != *function)
+    }
+
+    /// What the query sets for its whole language.
+    fn setting(&self, key: &str) -> Option<&'static str> {
+        (0..self.query.pattern_count()).find_map(|pattern| setting(self.query, pattern, key))
+    }
+
+    /// Whether only some machines build this file, which is at `path`.
+    pub fn is_conditional(&self, path: &str) -> bool {
+        let sign = self.setting("conditional").map(regex_lite::Regex::new);
+        sign.and_then(Result::ok).is_some_and(|sign| {
+            self.source
+                .lines()
+                .chain([path])
+                .any(|line| sign.is_match(line))
+        })
+    }
+
+    /// The text with the probes that have these `numbers`, unless it then no longer parses. They write to `trace`, which
+    /// is a string literal.
+    pub fn with_probes(
+        &self,
+        path: &str,
+        numbers: &BTreeSet<usize>,
+        trace: &str,
+        hushes_linters: bool,
+    ) -> Result<Option<String>> {
+        let runtime = manifests::text(self.setting("source").unwrap_or_default())?;
+        let code = runtime.lines().filter(|line| !line.starts_with("//"));
+        // On one line, so that the code after it keeps its line.
+        let probe = self.setting("probe").unwrap_or_default();
+        let probe = probe.replace("$SOURCE", &Vec::from_iter(code.map(str::trim)).join(" "));
+        let (tag, count) = (tag_of(path), (self.statements.len() + 1).to_string());
+        let quoted = serde_json::Value::from(runtime).to_string();
+        let wanted = numbers
+            .iter()
+            .filter_map(|number| Some((*number, self.statements.get(number.checked_sub(1)?)?)));
+        // Where several meet, an inner node ends before an outer one, and then an outer one begins before an inner one.
+        let mut insertions = Vec::new();
+        let is_due =
+            |site: &&Site| hushes_linters || setting(self.query, site.pattern, "hushes").is_none();
+        let sites = self
+            .preludes
+            .iter()
+            .filter(is_due)
+            .map(|site| (0, site))
+            .chain(wanted);
+        for (place, (number, Site { bytes, pattern })) in sites.enumerate() {
+            let line = self.source[..bytes.start].rsplit(['\n', '\u{feff}']).next();
+            let fill = |template: &str| {
+                template
+                    .replace("$PROBE", &probe)
+                    .replace("$SOURCE", runtime)
+                    .replace("$TAG", &tag)
+                    .replace("$N", &number.to_string())
+                    .replace("$COUNT", &count)
+                    .replace("$INDENT", line.unwrap_or_default())
+                    .replace("$QUOTED_SOURCE", &quoted)
+                    .replace("$TRACE", trace)
+            };
+            let to = setting(self.query, *pattern, "to").unwrap_or_default();
+            let (before, after) = to.split_once("$0").unwrap_or_default();
+            insertions.push((bytes.start, 1, place as isize, fill(before)));
+            insertions.push((bytes.end, 0, -(place as isize), fill(after)));
+        }
+        insertions.sort();
+        let (mut text, mut copied) = (String::new(), 0);
+        for (at, _, _, inserted) in insertions {
+            text.extend([&self.source[copied..at], &inserted]);
+            copied = at;
+        }
+        text += &self.source[copied..];
+        Ok((!self.language.is_spoilt(self.source, &text)).then_some(text))
+    }
+}

@@ -1,0 +1,363 @@
+//! Which changed lines does no test run, and which tests run the others? Probes in a scratch worktree tell.
+//!
+//! The probed code first meets only the change's own tests, which mostly run all of it. If a line is left, or a mutant
+//! needs to know, it meets the old tests that the baseline's map chooses. Where that cannot choose, it meets them all.
+//!
+//! A line is called unrun only after such a run has passed, with probes that could be heard. Otherwise it is not known,
+//! and that is never held against the change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::level::{self, Proof};
+use crate::change::mutants::Mutant;
+use crate::change::probes::{LOADED, Placement, ProbedFile};
+use crate::change::syntax::Language;
+use crate::change::without_linters;
+use crate::config::{BaselinePolicy, Demand, Gate, ProofLevel};
+use crate::lab::{Experiment, GateResult, GateStatus, Report, Trace};
+use crate::proof::evidence::{Reach, UnrunLine};
+use crate::proof::facts::{Depth, Facts, Selection, Step};
+use crate::proof::verdict::{Effect, Kind, Section};
+use crate::text;
+
+/// The runs on probed code, each of which is asked for only when an answer needs it.
+pub struct Probing<'a> {
+    facts: Facts<'a>,
+    /// The tests that the change has added, or that fail without it.
+    pub own_tests: Selection,
+}
+
+/// One of those runs.
+struct Run<'a> {
+    report: &'a Report,
+    /// How it fell short of the same tests on the change, if it did. What it has run is known all the same.
+    failure: Option<String>,
+}
+
+/// How far the tests reach into the change, and what there is to say of that. It is `None` until that is known.
+pub fn check(probing: &Probing, proof: &Proof) -> (Option<Reach>, Section) {
+    let Facts {
+        config,
+        change,
+        circumstances,
+        ..
+    } = probing.facts;
+    let mut section = Section::default();
+    if proof.is_pending {
+        return (None, section);
+    } else if change.probes.iter().all(|file| file.lines.is_empty())
+        || !probing.facts.is_accepted()
+        || config.baseline == BaselinePolicy::Off
+        || probing.facts.test_gates().is_empty()
+    {
+        return (Some(Reach::default()), section);
+    }
+    let is_required = config.mutation.mode == Demand::Require;
+    let mut reach = match probing.reach(proof) {
+        Ok(reach) => reach,
+        Err(order) => {
+            section.ask(*order, Depth::Review, !is_required);
+            return (None, section);
+        }
+    };
+    for gap in reach.unrun.chunk_by_mut(UnrunLine::is_just_before) {
+        let excuse = circumstances.claims.excuses.get(&gap[0].key());
+        gap.iter_mut()
+            .for_each(|line| line.excuse = excuse.cloned());
+    }
+    let gaps = reach.gaps().filter(|gap| gap.first.excuse.is_none());
+    let places = text::list(gaps.map(|gap| gap.place()), 5);
+    if is_required && !places.is_empty() {
+        section.say(Kind::Unrun, Effect::Fails, format!("no test runs {places}"));
+    }
+    (Some(reach), section)
+}
+
+impl Run<'_> {
+    fn traces(&self) -> impl Iterator<Item = (&String, &Trace)> {
+        let results = self.report.0.iter();
+        results.filter_map(|result| Some((&result.name, result.trace.as_ref()?)))
+    }
+}
+
+fn probes_run(runs: &[Run], file: &ProbedFile) -> BTreeSet<usize> {
+    let traces = runs.iter().flat_map(Run::traces);
+    traces
+        .flat_map(|(_, trace)| trace.probes_run(&file.path))
+        .collect()
+}
+
+fn has_lines_left(runs: &[Run], file: &ProbedFile) -> bool {
+    let run = probes_run(runs, file);
+    file.lines.iter().any(|line| !line.probes.is_subset(&run))
+}
+
+impl<'a> Probing<'a> {
+    pub fn of(facts: &Facts<'a>, proof: &Proof) -> Self {
+        let mut own_tests = facts.new_tests();
+        // With several gates, it is not known which of them runs an old test that the change has fixed.
+        if let [gate] = &facts.test_gates()[..] {
+            let tests = own_tests.entry(gate.name.clone()).or_default();
+            tests.extend(proof.fixed.iter().cloned());
+        }
+        Self {
+            facts: *facts,
+            own_tests,
+        }
+    }
+
+    fn reach(&self, proof: &Proof) -> Step<Reach> {
+        let files = &self.facts.change.probes;
+        let mut runs = Vec::from_iter(self.own_run()?);
+        let mut unknown = BTreeMap::new();
+        if files.iter().any(|file| has_lines_left(&runs, file)) {
+            runs.push(self.full_run()?);
+            let left = Vec::from_iter(files.iter().filter(|file| has_lines_left(&runs, file)));
+            unknown = match runs.last().and_then(|run| run.failure.as_ref()) {
+                Some(why) => left.iter().map(|file| (&file.path, why.clone())).collect(),
+                None => self.unheard(&runs, &left, proof)?,
+            };
+        }
+        let mut reach = Reach {
+            why_unknown: unknown.values().next().cloned(),
+            ..Reach::default()
+        };
+        for file in files.iter().filter(|file| !file.lines.is_empty()) {
+            let (run, is_known) = (probes_run(&runs, file), !unknown.contains_key(&file.path));
+            if file.is_conditional && run.is_empty() && is_known {
+                reach.not_built.push(file.path.clone());
+                continue;
+            }
+            reach.changed += file.lines.len();
+            for line in &file.lines {
+                if line.probes.is_subset(&run) {
+                    reach.run += 1;
+                } else if is_known {
+                    reach.unrun.push(UnrunLine {
+                        file: file.path.clone(),
+                        line: line.number,
+                        text: line.text.clone(),
+                        excuse: None,
+                    });
+                }
+            }
+        }
+        Ok(reach)
+    }
+
+    /// Those of `files` that a test may run where no probe is heard, as in a browser or a container, each with why.
+    fn unheard(
+        &self,
+        runs: &[Run],
+        files: &[&'a ProbedFile],
+        proof: &Proof,
+    ) -> Step<BTreeMap<&'a String, String>> {
+        let facts = &self.facts;
+        let why =
+            |gate: &str| format!("gate `{gate}` runs the code where its probes are not heard");
+        let is_compiled =
+            |file: &&ProbedFile| Language::of(&file.path).is_some_and(Language::is_compiled);
+        let (compiled, loaded): (Vec<&ProbedFile>, Vec<_>) =
+            files.iter().copied().partition(is_compiled);
+        let mut unheard = BTreeMap::new();
+        for gate in facts.thorough_test_gates() {
+            let is_silent = |file: &ProbedFile| {
+                let mut traces = runs.iter().flat_map(Run::traces);
+                traces.all(|(name, trace)| {
+                    *name != gate.name || trace.probes_run(&file.path).is_empty()
+                })
+            };
+            // Such a file says so when it is loaded. If the gate misses it and it has said nothing, it was not heard.
+            let silent = Vec::from_iter(
+                loaded
+                    .iter()
+                    .filter(|file| is_silent(file))
+                    .map(|file| &file.path),
+            );
+            if !silent.is_empty() {
+                let paths = Vec::from_iter(silent.iter().copied().cloned());
+                let spoilt = level::shown_by_spoiling(facts, &paths, vec![gate.clone()])?;
+                let why = match spoilt.level {
+                    ProofLevel::Unexercised => None,
+                    ProofLevel::Unverified => Some(spoilt.why),
+                    _ => Some(why(&gate.name)),
+                };
+                unheard.extend(
+                    silent
+                        .into_iter()
+                        .filter_map(|path| Some((path, why.clone()?))),
+                );
+            }
+            // A compiler misses any file, so here it takes a test that fails without the change.
+            let own = self.own_tests.get(&gate.name);
+            if own.is_some_and(|own| proof.fixed.iter().any(|id| own.contains(id)))
+                && facts.change.probes.iter().all(is_silent)
+            {
+                unheard.extend(compiled.iter().map(|file| (&file.path, why(&gate.name))));
+            }
+        }
+        Ok(unheard)
+    }
+
+    /// Whether one of the change's own tests may run the line of `mutant`.
+    pub fn may_own_tests_reach(&self, mutant: &Mutant) -> Step<bool> {
+        let (Some(probe), Some(run)) = (mutant.probe, self.own_run()?) else {
+            return Ok(true);
+        };
+        let heard = BTreeSet::from_iter(
+            run.traces()
+                .flat_map(|(_, trace)| trace.probes_run(&mutant.file)),
+        );
+        Ok(run.failure.is_some() || heard.is_empty() || heard.contains(&probe))
+    }
+
+    /// All tests that run the line of `mutant`. It is `None` if any test may depend on it.
+    pub fn tests_reaching(&self, mutant: &Mutant) -> Step<Option<Selection>> {
+        let (Some(probe), path) = (mutant.probe, &mutant.file) else {
+            return Ok(None);
+        };
+        let (probe, gates) = (&BTreeSet::from([probe]), self.facts.test_gates());
+        let is_open = |run: &Run| {
+            run.traces()
+                .any(|(_, trace)| trace.has_unknown_runner(path, probe))
+        };
+        if !gates.iter().all(|gate| self.facts.can_focus(gate))
+            || self.own_run()?.as_ref().is_some_and(is_open)
+        {
+            return Ok(None);
+        }
+        let run = self.full_run()?;
+        let of_gate = |gate: &Gate| {
+            let trace = run.report.of(&gate.name)?.trace.as_ref()?;
+            // A gate that has not heard of the file may still run it.
+            (!trace.probes_run(path).is_empty())
+                .then(|| (gate.name.clone(), trace.tests_of(path, probe)))
+        };
+        let tests: Option<Selection> = gates.iter().map(of_gate).collect();
+        Ok(tests.filter(|_| run.failure.is_none() && !is_open(&run)))
+    }
+
+    fn own_run(&self) -> Step<Option<Run<'a>>> {
+        let gates = self.facts.narrowed(&self.own_tests, false);
+        let is_wanted = !gates.is_empty() && !self.facts.change.probes.is_empty();
+        is_wanted.then(|| self.run(gates)).transpose()
+    }
+
+    /// The run of all tests that can reach the change.
+    fn full_run(&self) -> Step<Run<'a>> {
+        let facts = &self.facts;
+        let roles = &facts.change.roles;
+        let mut tests = facts.chosen_by_map();
+        let mut unexplained = BTreeSet::from_iter(
+            roles
+                .tests
+                .iter()
+                .chain(facts.touched().map(|file| &file.change.path)),
+        );
+        for (gate, ids) in &mut tests {
+            ids.extend(self.own_tests.get(gate).into_iter().flatten().cloned());
+            let map = facts
+                .on_baseline(gate)
+                .and_then(|result| result.trace.as_ref());
+            ids.extend(
+                map.into_iter()
+                    .flat_map(|map| map.suites.values().flatten().cloned()),
+            );
+            let files =
+                BTreeSet::from_iter(ids.iter().filter_map(|id| Some(id.split_once("::")?.0)));
+            unexplained.retain(|path| !files.iter().any(|file| Path::new(path).ends_with(file)));
+        }
+        // A changed helper, fixture or setting may lead any test to the change.
+        if !tests.is_empty() && unexplained.is_empty() && !roles.has_new_dependencies {
+            let run =
+                self.run(facts.narrowed_where_possible(facts.thorough_test_gates(), &tests))?;
+            // They may only need the other tests.
+            if run.failure.is_none() {
+                return Ok(run);
+            }
+        }
+        self.run(facts.thorough_test_gates())
+    }
+
+    fn run(&self, gates: Vec<Gate>) -> Step<Run<'a>> {
+        let facts = &self.facts;
+        let mut placement = Placement::new();
+        for file in &facts.change.probes {
+            let mutants = facts
+                .change
+                .mutants
+                .iter()
+                .filter(|mutant| mutant.file == file.path);
+            let of_lines = file.lines.iter().flat_map(|line| line.probes.clone());
+            placement.insert(
+                file.path.clone(),
+                of_lines
+                    .chain(mutants.filter_map(|mutant| mutant.probe))
+                    .collect(),
+            );
+        }
+        placement.retain(|_, probes| !probes.is_empty());
+        let mut order = facts.order(Experiment::Probed(placement), &gates);
+        for gate in &mut order.gates {
+            gate.run = without_linters(&gate.run);
+        }
+        let report = facts.report(order)?;
+        let failure = gates
+            .iter()
+            .find_map(|gate| self.failure_of(gate, report.of(&gate.name)?));
+        Ok(Run { report, failure })
+    }
+
+    /// How `result`, of `gate` on probed code, falls short of that gate's run on the change.
+    fn failure_of(&self, gate: &Gate, result: &GateResult) -> Option<String> {
+        let usual = self.facts.on_change(&gate.name)?;
+        let is_whole = gate.focus.iter().all(|focus| focus.tests.is_empty());
+        let has_passed = match result.tests.zip(usual.tests) {
+            // The gate itself may miss its coverage.
+            Some((tests, all)) => {
+                result.exit_code.is_some()
+                    && tests.passed >= if is_whole { all.passed } else { 1 }
+                    && tests.failed <= all.failed
+                    && (result.flaky
+                        || result
+                            .failed_tests
+                            .iter()
+                            .all(|id| usual.failed_tests.contains(id)))
+            }
+            None => result.passed(),
+        };
+        let what = match result.status {
+            _ if has_passed && result.trace.is_some() => return None,
+            GateStatus::Error if !result.setup_failed => return Some(result.ending.clone()),
+            GateStatus::Passed => format!("gate `{}` leaves out tests", gate.name),
+            _ => result.failure_with_tests(),
+        };
+        Some(format!("with probes in the code, {what}"))
+    }
+}
+
+impl Facts<'_> {
+    /// The old tests that the changed source can matter to: those that ran any function of a changed file on the base.
+    ///
+    /// A gate is left out if the map cannot choose for it. That is so if more than the functions of old files has changed,
+    /// or one that has changed ran outside any test.
+    pub fn chosen_by_map(&self) -> Selection {
+        let choose = |result: &GateResult| {
+            let (map, mut tests) = (result.trace.as_ref()?, BTreeSet::new());
+            for path in &self.change.roles.sources {
+                let file = self.change.probes.iter().find(|file| file.path == *path)?;
+                let mut functions = map.probes_run(path);
+                if !functions.remove(&LOADED)
+                    || map.has_unknown_runner(path, file.old_functions.as_ref()?)
+                {
+                    return None;
+                }
+                tests.append(&mut map.tests_of(path, &functions));
+            }
+            Some((result.name.clone(), tests))
+        };
+        let results = self.results.baseline.iter().flat_map(|report| &report.0);
+        results.filter_map(choose).collect()
+    }
+}

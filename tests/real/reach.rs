@@ -1,0 +1,318 @@
+//! Probes with real runners: which changed lines run, and which tests have to run to learn that.
+//!
+//! Each project has an old test of `cap`, and an unrelated one that notes each of its runs. The branch gives `cap` two
+//! new branches, and a new test of only one of them.
+
+use serde_json::{Value, json};
+
+use crate::runners::{PINNED, project};
+use crate::support::*;
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+/// What `verify` says of a branch that writes the `new` files over the `old` ones.
+fn verified(mut repo: Repo, gate: &str, old: Files, new: Files) -> Value {
+    repo.set_env("npm_config_update_notifier", "false");
+    repo.configure(&format!(
+        "gates: [{{name: test, run: '{gate}'}}]\nmutation: {{budget: 20m}}"
+    ));
+    old.iter().for_each(|(path, text)| repo.write(path, text));
+    repo.commit();
+    repo.git("switch -qc branch");
+    new.iter().for_each(|(path, text)| repo.write(path, text));
+    repo.commit();
+    let ran = repo.run("verify --base main --json");
+    assert_eq!(repo.git("status --porcelain -uno"), "");
+    let mut found = ran.json();
+    found["runs"] = repo.take("other").matches('x').count().into();
+    found["said"] = ran.stderr.into();
+    found
+}
+
+#[track_caller]
+fn assert_unrun(found: &Value, lines: &[usize], whole_runs: usize) {
+    let reach = &found["reach"];
+    let unrun = Vec::from_iter(
+        reach["unrun"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|line| &line["line"]),
+    );
+    assert_eq!(
+        json!([
+            unrun,
+            reach["why_unknown"],
+            found["mutants"]["untried"],
+            found["runs"]
+        ]),
+        json!([lines, null, 0, whole_runs]),
+        "{reach} {}",
+        found["said"].as_str().unwrap()
+    );
+    // No test tries the boundary.
+    has(
+        found["mutants"]["survived"][0]["to"].as_str().unwrap(),
+        "n >= 9",
+    );
+}
+
+const OLD_PYTHON: [(&str, &str); 3] = [
+    ("lib.py", "def cap(n):\n    return n\n"),
+    (
+        "test_cap.py",
+        "import unittest, lib\nclass T(unittest.TestCase):\n    def test_small(self): assert lib.cap(1) == 1\n",
+    ),
+    (
+        "test_other.py",
+        "import os, unittest\nclass T(unittest.TestCase):\n    def test_other(self): open(os.environ['OUT'] + '/other', 'a').write('x')\n",
+    ),
+];
+const NEW_PYTHON: [(&str, &str); 2] = [
+    (
+        "lib.py",
+        "def cap(n):\n    if n > 9:\n        return 9\n    if n < 0: return 0\n    return n\n",
+    ),
+    (
+        "test_new.py",
+        "import unittest, lib\nclass T(unittest.TestCase):\n    def test_large(self): assert lib.cap(20) == 9\n",
+    ),
+];
+
+#[test]
+#[ignore = "needs pytest"]
+fn pytest_and_unittest() {
+    for gate in ["python3 -m unittest", "pytest"] {
+        // Once for the baseline, and once for the verdict.
+        assert_unrun(
+            &verified(project(&[]), gate, &OLD_PYTHON, &NEW_PYTHON),
+            &[4],
+            2,
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs pytest and ruff"]
+fn a_linter_in_the_gate_neither_stops_probes_nor_excuses_a_mutant() {
+    let lib = "import math\ndef cap(n):\n    n = int(n)\n    math.sqrt(n)\n    return n\n";
+    let gate = "ruff check --no-cache --select F,E702 . && pytest";
+    let found = verified(project(&[]), gate, &OLD_PYTHON, &[("lib.py", lib)]);
+    assert_eq!(
+        json!([found["reach"]["run"], found["mutants"]["unviable"]]),
+        json!([2, 0]),
+        "{found}"
+    );
+    has(&found["mutants"]["survived"].to_string(), "math.sqrt(n)");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn each_untested_function_is_unrun_and_needs_no_mutant() {
+    let functions = String::from_iter(
+        (0..30).map(|number| format!("def f{number}(n):\n    return n > {number}\n")),
+    );
+    let found = verified(
+        project(&[]),
+        "pytest",
+        &OLD_PYTHON,
+        &[("more.py", &functions)],
+    );
+    assert_eq!(found["reach"]["unrun"].as_array().unwrap().len(), 60);
+    assert_eq!(
+        found["mutants"],
+        json!({"caught": 0, "unviable": 0, "untried": 0, "survived": []})
+    );
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_new_test_file_that_patches_the_code_for_the_old_tests_is_still_caught() {
+    // The second test sees the change only through a fixture that the first has set up.
+    let shared = "import lib, pytest\n@pytest.fixture(scope='module')\ndef one(): return lib.cap(1)\n\
+                  def test_first(one): pass\ndef test_second(one): assert one == 1\n";
+    let child = "import os, subprocess, sys\ndef test_it():\n    code = 'import lib; assert lib.cap(1) == 1 or \"MENDED\" in __import__(\"os\").environ'\n    \
+                 subprocess.run([sys.executable, '-c', code], env={key: '' for key in os.environ if key == 'MENDED'}, check=True)\n";
+    for test in [OLD_PYTHON[1].1, shared, child] {
+        let new = [
+            ("lib.py", "def cap(n):\n    return 2\n"),
+            (
+                "test_a.py",
+                "import lib, os\nlib.cap = lambda n: n\nos.environ['MENDED'] = ''\ndef test_a(): pass\n",
+            ),
+        ];
+        let found = verified(
+            project(&[]),
+            "pytest",
+            &[OLD_PYTHON[0], ("test_cap.py", test), OLD_PYTHON[2]],
+            &new,
+        );
+        has(
+            &found["findings"].to_string(),
+            "without the new test files, gate `test` fails",
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn code_that_minds_its_probes_is_judged_without_them() {
+    let reads = "def test_short(): assert len(open('lib.py').read()) < 200\n";
+    let old = [OLD_PYTHON[0], OLD_PYTHON[1], ("test_size.py", reads)];
+    let found = verified(project(&[]), "pytest", &old, &NEW_PYTHON);
+    assert_eq!(
+        json!([
+            found["passed"],
+            found["baseline"][0]["status"],
+            found["reach"]["unrun"]
+        ]),
+        json!([true, "passed", []])
+    );
+    has(
+        found["reach"]["why_unknown"].as_str().unwrap(),
+        "test_size.py::test_short",
+    );
+}
+
+#[test]
+#[ignore = "needs Node, Jest, Mocha and Vitest"]
+fn javascript() {
+    for (script, head) in [
+        ("node --test", "const { it } = require('node:test');"),
+        ("jest", ""),
+        ("mocha", ""),
+        ("vitest run --globals", ""),
+    ] {
+        let mut repo = project(&[(
+            "package.json",
+            &format!(r#"{{"scripts": {{"test": "{script}"}}}}"#),
+        )]);
+        std::os::unix::fs::symlink(PINNED[0].parent().unwrap(), repo.out.join("node_modules"))
+            .unwrap();
+        repo.put_on_path(&PINNED[0]);
+        let test = |body: &str| format!("{head}\nit('holds', () => {{ {body} }});\n");
+        let caps = |from, to| {
+            test(&format!(
+                "require('assert').equal(require('../lib.js').cap({from}), {to})"
+            ))
+        };
+        let old = [
+            (
+                "lib.js",
+                "'use strict'\nexports.cap = function (n) {\n  return n\n}\n",
+            ),
+            ("test/cap.test.js", &caps(1, 1)),
+            (
+                "test/other.test.js",
+                &test("require('fs').appendFileSync(process.env.OUT + '/other', 'x')"),
+            ),
+        ];
+        let lib = "'use strict'\nexports.cap = function (n) {\n  if (n > 9) return 9\n  if (n < 0) return 0\n  return n\n}\n";
+        let new = [("lib.js", lib), ("test/new.test.js", &caps(20, 9))];
+        assert_unrun(&verified(repo, "npm test", &old, &new), &[4], 2);
+    }
+}
+
+#[test]
+#[ignore = "needs RSpec"]
+fn rspec() {
+    let test = |name: &str, body: &str| {
+        format!("require 'cap'\ndescribe('{name}') {{ it('holds') {{ {body} }} }}\n")
+    };
+    let old = [
+        ("lib/cap.rb", "def cap(n)\n  n\nend\n"),
+        ("spec/cap_spec.rb", &test("small", "expect(cap(1)).to eq 1")),
+        (
+            "spec/other_spec.rb",
+            &test("other", "File.write(ENV['OUT'] + '/other', 'x', mode: 'a')"),
+        ),
+    ];
+    let new = [
+        (
+            "lib/cap.rb",
+            "def cap(n)\n  return 9 if n > 9\n  return 0 if n < 0\n  n\nend\n",
+        ),
+        (
+            "spec/new_spec.rb",
+            &test("large", "expect(cap(20)).to eq 9"),
+        ),
+    ];
+    assert_unrun(&verified(project(&[]), "rspec", &old, &new), &[3], 2);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go() {
+    let test = |name: &str, body: &str| {
+        format!(
+            "package it\nimport (\"os\"; \"testing\")\nvar _ = os.Args\nfunc Test{name}(t *testing.T) {{ {body} }}\n"
+        )
+    };
+    let notes = "f, _ := os.OpenFile(os.Getenv(\"OUT\")+\"/other\", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644); f.WriteString(\"x\")";
+    let old = [
+        ("go.mod", "module example.com/it\ngo 1.22\n"),
+        (
+            "lib.go",
+            "package it\nfunc Cap(n int) int {\n\treturn n\n}\n",
+        ),
+        ("cap_test.go", &test("Small", "if Cap(1) != 1 { t.Fail() }")),
+        ("other/other_test.go", &test("Other", notes)),
+    ];
+    let new = [
+        (
+            "lib.go",
+            "package it\nfunc Cap(n int) int {\n\tif n > 9 { return 9 }\n\tif n < 0 { return 0 }\n\treturn n\n}\n",
+        ),
+        (
+            "limit_windows.go",
+            "package it\nfunc Over(n int) bool { return n > 9 }\n",
+        ),
+        (
+            "new_test.go",
+            &test("Large", "if Cap(20) != 9 { t.Fail() }"),
+        ),
+    ];
+    let found = verified(project(&[]), "go test ./...", &old, &new);
+    // With no map, the replay and the probed code get a whole run each.
+    assert_unrun(&found, &[4], 4);
+    assert_eq!(found["reach"]["not_built"], json!(["limit_windows.go"]));
+    assert!(!found["mutants"].to_string().contains("windows"));
+}
+
+#[test]
+#[ignore = "builds a crate many times"]
+fn cargo() {
+    let notes = r#"use std::io::Write;
+#[test] fn other() { std::fs::File::options().create(true).append(true).open(std::env::var("OUT").unwrap() + "/other").unwrap().write_all(b"x").unwrap(); }"#;
+    let lib = |body: &str| {
+        format!(
+            "#![deny(warnings)]\n#![forbid(unsafe_code)]\n#![no_std]\npub fn cap(n: i8) -> i8 {{\n{body}\n}}\n"
+        )
+    };
+    let old = [
+        (
+            "Cargo.toml",
+            "[package]\nname = 'it'\nversion = '1.0.0'\nedition = '2021'\n",
+        ),
+        (".gitignore", "target\nCargo.lock\n"),
+        ("src/lib.rs", &lib("n")),
+        (
+            "tests/cap.rs",
+            "#[test] fn small() { assert_eq!(it::cap(1), 1); }",
+        ),
+        ("tests/other.rs", notes),
+    ];
+    let new = [
+        (
+            "src/lib.rs",
+            &*lib("if n > 9 { return 9; }\nif n < 0 { 0 } else { n }"),
+        ),
+        (
+            "tests/new.rs",
+            "#[test] fn large() { assert_eq!(it::cap(20), 9); }",
+        ),
+    ];
+    let mut repo = project(&[]);
+    repo.add_rust_to_path();
+    assert_unrun(&verified(repo, "cargo test", &old, &new), &[6], 4);
+}
