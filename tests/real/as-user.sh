@@ -13,4 +13,4 @@ mapfile -t network < <(env | grep -iE '^\w*(CERT|CA_BUNDLE|CAINFO|_PROXY|INDEX|_
 exec bwrap --dev-bind / / --perms 755 --tmpfs "$HOME" \
   --dir "$cache" --ro-bind "$cache" "$cache" --dir "$rust" --ro-bind "$rust" "$rust" --dir "$PWD" --ro-bind "$PWD" "$PWD" \
   setpriv --reuid=nobody --regid=nogroup --clear-groups --inh-caps=-all --ambient-caps=-all \
-  env -i "${network[@]}" PATH="$tools:$rust/bin:/usr/local/bin:/usr/bin:/bin" "$tests" --include-ignored "$@"
+  env -i "${network[@]}" TRELLIS_TEST_PATH="$tools" PATH="$tools:$rust/bin:/usr/local/bin:/usr/bin:/bin" "$tests" --include-ignored "$@"

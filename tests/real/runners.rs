@@ -10,8 +10,13 @@ use crate::support::*;
 /// The folders of the pinned runners: those from npm, and the others.
 pub static PINNED: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
     let install = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/install.sh");
-    let ran = Ran::from(std::process::Command::new(install).output().unwrap()).exits(0);
-    let folders: Vec<PathBuf> = std::env::split_paths(ran.stdout.trim()).collect();
+    // `as-user.sh` has run it already, since its user may not install anything.
+    let path = std::env::var("TRELLIS_TEST_PATH").unwrap_or_else(|_| {
+        Ran::from(std::process::Command::new(install).output().unwrap())
+            .exits(0)
+            .stdout
+    });
+    let folders: Vec<PathBuf> = std::env::split_paths(path.trim()).collect();
     folders.last_chunk().unwrap().clone()
 });
 
