@@ -1,6 +1,6 @@
 ((module) (#set! probe "__trellis__($N)") (#set! source "python/probe.py"))
 ((module (_) @once)
-  (#set! to "__trellis__ = (lambda names: exec($QUOTED_SOURCE, names) or names['probe_for']($TRACE, '$TAG'))({}); __trellis__(0)\n$0"))
+  (#set! to "__trellis__ = (lambda names: exec($QUOTED_SOURCE, names) or names['probe_for']($TRACE, '$TAG'))({'__name__': 'trellis_probe', '__package__': ''}); __trellis__(0)\n$0"))
 
 ([(expression_statement) (return_statement) (raise_statement) (delete_statement) (assert_statement) (pass_statement)
   (break_statement) (continue_statement)] @statement (#set! to "$PROBE; $0"))

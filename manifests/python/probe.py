@@ -2,7 +2,11 @@
 
 import os
 import sys
-from typing import Callable
+
+# A test may look at what its code imports, so this imports only what every program has.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 def name_from_environment() -> str:
@@ -11,7 +15,7 @@ def name_from_environment() -> str:
     return os.environ.get("TRELLIS_TEST", test.split("[")[0] if stage == "(call)" else "")
 
 
-def probe_for(trace: str, tag: str) -> Callable[[int], None]:
+def probe_for(trace: str, tag: str) -> "Callable[[int], None]":
     # Tests may replace any of these while they run.
     open_file, write, close, flags = os.open, os.write, os.close, os.O_WRONLY | os.O_APPEND
     of_runner = vars(sys).get
