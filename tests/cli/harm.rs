@@ -11,7 +11,10 @@ fn project(config: &str, react: &str) -> Repo {
         &format!("{gate}{config}"),
         &format!("implement) {writes};;"),
     );
-    repo.write("check.sh", format!("[ -e cap.py ] || exit 1\n{react}\n"));
+    repo.write(
+        "check.sh",
+        format!("grep -qs 'def cap' cap.py || exit 1\n{react}\n"),
+    );
     repo.commit();
     repo
 }
