@@ -85,7 +85,7 @@ keys! {
         /// What an open criterion means: report (the default), require or off.
         criteria: Demand = Demand::Report, from Text, replace(Demand::read),
             guard("criteria", |config| config.criteria, falls("`criteria` is lowered"));
-        /// What a surviving mutant means: report (the default), require or off. A map gives that as `mode`.
+        /// What an unrun line or a surviving mutant means: report (the default), require or off. A map gives that as `mode`.
         mutation: Mutation = Mutation::default(), from At<MutationLayer>, Mutation::merge,
             guard("mutation", |config| config.mutation, Mutation::weakenings);
         /// true has one agent write failing tests before another writes the code.

@@ -45,7 +45,7 @@ pub enum ProofLevel {
     Demonstrated,
 }
 
-/// What follows from an open criterion or a surviving mutant, from the least.
+/// What follows from an open criterion, an unrun line or a surviving mutant, from the least.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
