@@ -29,6 +29,7 @@ fn main() {
         ("disk", fleet::disk),
         ("run", fleet::whole_run),
         ("proof", proof::cost),
+        ("map", proof::map),
     ];
     for (name, run) in all {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {

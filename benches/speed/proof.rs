@@ -4,6 +4,7 @@ use crate::measure::*;
 use crate::support::*;
 
 const UNRELATED_TESTS: usize = 60;
+const PYTEST: &str = "pytest -q -p no:cacheprovider -o pythonpath=.";
 const UNRELATED: &str = "import os, time, pytest
 @pytest.mark.parametrize('n', range(60))
 def test_slow(n):
@@ -14,13 +15,16 @@ const WORK: &str = r"implement) printf 'def cap(n):\n    if n > 10:\n        ret
 printf 'from limits import cap\ndef test_cap():\n    assert [cap(n) for n in (9, 10, 11)] == [9, 10, 10]\n' >tests/test_cap.py;;";
 
 pub fn cost() {
-    let gate = "pytest -q -p no:cacheprovider -o pythonpath=.";
-    let repo = Repo::new(&format!("gates: [{{name: test, run: {gate}}}]"), WORK);
+    let repo = Repo::new(&format!("gates: [{{name: test, run: {PYTEST}}}]"), WORK);
     repo.write(".gitignore", "__pycache__\n");
     repo.write("limits.py", "def cap(n):\n    return n\n");
+    repo.write(
+        "tests/test_old.py",
+        "from limits import cap\ndef test_small():\n    assert cap(1) == 1\n",
+    );
     repo.write("tests/test_slow.py", UNRELATED);
     repo.commit();
-    let suite = milliseconds(program(&repo, &["sh", "-c", gate]));
+    let suite = milliseconds(program(&repo, &["sh", "-c", PYTEST]));
     repo.take("runs");
     let whole = milliseconds(repo.trellis("run --quick cap"));
     // The baseline is left out, since all tasks share it.
@@ -28,9 +32,61 @@ pub fn cost() {
         "a task with its proof",
         whole - suite,
         suite,
-        1.5,
+        1.2,
         "the suite",
     );
     let runs = repo.take("runs").matches('x').count() / UNRELATED_TESTS - 1;
     report("runs of each unrelated test", runs as f64, 1.0, "");
+    repo.sh("git switch -q --detach $(git branch --list '*cap' --format '%(refname)'); rm -r .trellis/.runtime");
+    let whole = milliseconds(repo.trellis("verify --base main"));
+    ratio(
+        "verify --base of that change",
+        whole - suite,
+        suite,
+        1.2,
+        "the suite",
+    );
+}
+
+/// 20,000 tests that do nothing but call 20 small functions each, which is the worst for probes.
+pub fn map() {
+    let repo = Repo::new(&format!("gates: [{{name: test, run: {PYTEST}}}]"), "");
+    repo.write(".gitignore", "__pycache__\n");
+    for file in 0..200 {
+        let functions =
+            (1..20).map(|number| format!("def f{number}(n):\n    return f{}(n) + 1\n", number - 1));
+        repo.write(
+            &format!("part{file}.py"),
+            format!("def f0(n):\n    return n\n{}", String::from_iter(functions)),
+        );
+        let tests =
+            (0..100).map(|number| format!("def test_{number}():\n    assert f19({number})\n"));
+        repo.write(
+            &format!("tests/test_{file}.py"),
+            format!("from part{file} import f19\n{}", String::from_iter(tests)),
+        );
+    }
+    repo.commit();
+    repo.sh("git switch -qc work; echo '# More.' >>part0.py");
+    repo.commit();
+    let found = repo.run("verify --base main --json").json();
+    let [plain, mapped] = ["gates", "baseline"].map(|run| found[run][0].clone());
+    let seconds = |result: &serde_json::Value| {
+        result["seconds"].as_f64().unwrap() + result["other_seconds"].as_f64().unwrap()
+    };
+    assert_eq!(mapped["is_probed"], true);
+    ratio(
+        "a baseline with the map of 20,000 tests",
+        1e3 * seconds(&mapped),
+        1e3 * seconds(&plain),
+        1.15,
+        "the suite",
+    );
+    let trace = std::path::Path::new(mapped["log"].as_str().unwrap()).with_extension("trace");
+    report(
+        "MiB of that map",
+        trace.metadata().unwrap().len() as f64 / f64::from(1 << 20),
+        100.0,
+        "",
+    );
 }
