@@ -1,4 +1,5 @@
-//! How the single tests of one gate differ between two runs.
+//! What is worked out from the single tests of a run: how they differ from another run's, which of them a name means,
+//! and which have run a change. A suite may be very large, so each answer is kept beside the run's log.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -10,6 +11,8 @@ use serde::de::DeserializeOwned;
 
 use super::cases::{Case, CaseStatus, Comparison, Named};
 use super::result::{GateResult, Report};
+use super::trace::Trace;
+use crate::change::Change;
 use crate::{files, text};
 
 /// The parts of an id that may differ from run to run: parameters, addresses, times and random numbers.
@@ -156,9 +159,7 @@ impl Report {
         }
         left
     }
-}
 
-impl Report {
     /// Gives each result the tests that `names` mean.
     pub fn look_up(&mut self, names: &BTreeSet<String>) {
         for result in self.0.iter_mut().filter(|result| result.tests.is_some()) {
@@ -167,10 +168,28 @@ impl Report {
             result.named = named.unwrap_or_default();
         }
     }
+
+    /// Gives each result of probed code the part of its trace that bears on `change`.
+    pub fn look_up_traces(&mut self, change: &Change) {
+        let paths = change.probes.iter().map(|file| &file.path);
+        for result in self
+            .0
+            .iter_mut()
+            .filter(|result| result.is_probed && !change.probes.is_empty())
+        {
+            result.trace = remembered(result, paths.clone().chain(&change.roles.tests), || {
+                Trace::read(
+                    result.log.as_ref(),
+                    result.cases().unwrap_or_default(),
+                    change,
+                )
+            });
+        }
+    }
 }
 
-/// What `work` makes of `result` and `inputs`. Every turn asks again, and a suite may be very large.
-pub(super) fn remembered<T: Serialize + DeserializeOwned>(
+/// What `work` makes of `result` and `inputs`. Every turn asks again.
+fn remembered<T: Serialize + DeserializeOwned>(
     result: &GateResult,
     inputs: impl IntoIterator<Item = impl AsRef<[u8]>>,
     work: impl FnOnce() -> Option<T>,

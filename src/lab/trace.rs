@@ -11,8 +11,6 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::cases::{Case, CaseStatus, test_of};
-use super::comparison::remembered;
-use super::result::Report;
 use crate::change::Change;
 use crate::change::probes::tag_of;
 use crate::error::{Doing, Result};
@@ -134,33 +132,22 @@ impl Trace {
     pub fn has_unknown_runner(&self, path: &str, probes: &BTreeSet<usize>) -> bool {
         self.names_of(path, probes).any(Vec::is_empty)
     }
-}
 
-impl Report {
-    /// Gives each result of probed code the part of its trace that bears on `change`.
-    pub fn look_up_traces(&mut self, change: &Change) {
+    /// The part that bears on `change` of the trace beside `log`, whose run had these `cases`.
+    pub(super) fn read(log: &Path, cases: Vec<Case>, change: &Change) -> Option<Self> {
+        let mut trace: Self = files::read_cache(&file_beside(log))?;
         let tags = BTreeSet::from_iter(change.probes.iter().map(|file| tag_of(&file.path)));
-        let suites = &change.roles.tests;
-        for result in self
-            .0
-            .iter_mut()
-            .filter(|result| result.is_probed && !tags.is_empty())
-        {
-            result.trace = remembered(result, tags.iter().chain(suites), || {
-                let mut trace: Trace = files::read_cache(&file_beside(result.log.as_ref()))?;
-                trace.hits.retain(|tag, _| tags.contains(tag));
-                for Case { id, .. } in result.cases().unwrap_or_default() {
-                    let file = halves(&id).0;
-                    if let Some(path) = suites
-                        .iter()
-                        .find(|path| !file.is_empty() && Path::new(path).ends_with(file))
-                    {
-                        trace.suites.entry(path.clone()).or_default().insert(id);
-                    }
-                }
-                Some(trace)
-            });
+        trace.hits.retain(|tag, _| tags.contains(tag));
+        for Case { id, .. } in cases {
+            let file = halves(&id).0;
+            let mut suites = change.roles.tests.iter();
+            if let Some(path) =
+                suites.find(|path| !file.is_empty() && Path::new(path).ends_with(file))
+            {
+                trace.suites.entry(path.clone()).or_default().insert(id);
+            }
         }
+        Some(trace)
     }
 }
 
