@@ -1,6 +1,6 @@
 ((source_file) (#set! probe "trellisProbe$TAG($N)") (#set! source "probes/go.txt")
   (#set! conditional "^//go:build |_(aix|android|darwin|dragonfly|freebsd|illumos|ios|js|linux|netbsd|openbsd|plan9|solaris|wasip1|windows|386|amd64|arm|arm64|loong64|mips\\w*|ppc64\\w*|riscv64|s390x|wasm)\\.go$"))
-((package_clause) @once (#set! to "$0; import (trellisFormat \"strconv\"; trellisOS \"os\"; trellisAtomic \"sync/atomic\")"))
+((package_clause) @once (#set! to "$0; import (trellisFormat \"strconv\"; trellisOS \"os\"; trellisRuntime \"runtime\"; trellisStrings \"strings\"; trellisAtomic \"sync/atomic\")"))
 ((source_file) @once (#set! to "$0\n$SOURCE"))
 
 ((statement_list (_) @statement) (#set! to "$PROBE; $0"))

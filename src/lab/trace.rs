@@ -56,7 +56,13 @@ impl Trace {
             .filter(|case| case.status != CaseStatus::Skipped)
         {
             let (place, rest) = halves(id);
-            let program = format!("{}.test", files::name(Path::new(place)));
+            // Go names it after the package, but not after a major version such as `v5`.
+            let is_version = |name: &str| {
+                name.strip_prefix('v')
+                    .is_some_and(|rest| rest.parse::<u32>().is_ok())
+            };
+            let package = place.rsplit('/').find(|name| !is_version(name));
+            let program = format!("{}.test", package.unwrap_or_default());
             // As Python and Mocha, as Jest and RSpec, as Rust, and as Go name it.
             for name in [id, test_of(id), place, rest, &program] {
                 by_name.entry(name.to_owned()).or_default().insert(id);
@@ -167,13 +173,14 @@ mod tests {
     #[test]
     fn a_name_stands_for_the_tests_that_it_fits_or_else_for_any() {
         let cases = Case::of_words(
-            "+t.py::a[1] +t.py::a[2] +t.py::ab +x/b.js::one +x/b.js::two ~x/b.js::off +src/lib.rs::m::t +src/lib.rs::main +host/p::TestA",
+            "+t.py::a[1] +t.py::a[2] +t.py::ab +x/b.js::one +x/b.js::two ~x/b.js::off +src/lib.rs::m::t +src/lib.rs::main +host/p::TestA +host/q/v5::TestB",
         );
         for (name, tests) in [
             ("t.py::a", "t.py::a[1] t.py::a[2]"),
             ("/project/x/b.js", "x/b.js::one x/b.js::two"),
             ("m::t", "src/lib.rs::m::t"),
             ("/tmp/go-build1/b001/p.test", "host/p::TestA"),
+            ("/tmp/go-build1/b002/q.test", "host/q/v5::TestB"),
             ("/elsewhere/x/b.js", ""),
             ("main", ""),
             ("", ""),

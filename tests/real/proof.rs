@@ -39,7 +39,7 @@ fn proves(
         status["mutants"]["survived"].as_array().unwrap().len(),
     ]);
     assert_eq!(found, json!(["met", "kept", 1, 1]), "{}", ran.all());
-    // The baseline, the change, the replay, and the run that confirms the survivor.
+    // The baseline, the change, the replay, and the run with probes that tells which tests the survivor has to meet.
     assert!(
         repo.noted("old").matches('x').count() <= 4,
         "{}\n{}",
@@ -229,7 +229,10 @@ fn a_stub_with_a_test_that_only_imports_it_does_not_land_by_itself() {
     repo.run("watch --once");
     assert_eq!(
         repo.status()["unproven"],
-        json!(["a test only failed to load on the old code, and no mutant was caught"])
+        json!([
+            "no test runs lib.py:1",
+            "a test only failed to load on the old code, and no mutant was caught"
+        ])
     );
     assert_eq!(repo.git("ls-tree main lib.py"), "");
 }
