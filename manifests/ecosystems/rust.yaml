@@ -14,6 +14,8 @@ gates:
     each_package: cargo test -p {{ package.name | word }}
 
 manifests: [Cargo.toml, Cargo.lock]
+# With no committed Cargo.lock, it would update its index first.
+offline: {CARGO_NET_OFFLINE: 'true'}
 tools:
   - signs: [Cargo.toml, cargo]
     caches:

@@ -28,6 +28,8 @@ pub struct Ecosystem {
     pub tools: Vec<Tool>,
     pub results: Option<Reports>,
     pub reruns: Reruns,
+    /// The variables that have its tools make do with their caches, in a run that is sealed in.
+    pub offline: BTreeMap<String, String>,
     pub(super) protected: Lists,
 }
 

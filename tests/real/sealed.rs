@@ -297,7 +297,12 @@ fn compilers_and_runtimes_work_when_they_are_sealed_in_and_bounded() {
             "package a\nimport \"testing\"\nfunc TestOld(t *testing.T) {}\n",
         ),
         ("old.test.js", "require('node:test')('old', () => {});\n"),
-        ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n"),
+        // With a dependency and no committed lock file, Cargo wants its registry.
+        (
+            "Cargo.toml",
+            "[package]\nname = 'a'\nedition = '2021'\n[dependencies]\nitoa = {version = '1', optional = true}\n",
+        ),
+        (".gitignore", "Cargo.lock\ntarget\n"),
         ("src/lib.rs", ""),
         ("tests/old.rs", "#[test]\nfn old() {}\n"),
     ];
