@@ -265,3 +265,34 @@ fn a_pull_request_is_reviewed_and_landed_from_the_page() {
     assert_eq!(gitea.pulls()[0]["merged"], true);
     assert_eq!(browser.errors(), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs Chromium and pytest; see tests/real/install.sh"]
+fn the_diff_marks_unrun_lines_and_survivors() {
+    let repo = crate::runners::project(&[
+        ("lib.py", "def cap(n):\n    return n\n"),
+        ("test_old.py", "def test_old(): pass\n"),
+    ]);
+    repo.configure("gates: [{name: test, run: pytest}]\nquick: true");
+    repo.write(
+        "../new/lib.py",
+        "def cap(n):\n    if n > 9:\n        return 9\n    if n < 0:\n        n = -n\n        return cap(n)\n    return n\n",
+    );
+    repo.write(
+        "../new/test_cap.py",
+        "from lib import cap\ndef test_cap(): assert [cap(20), cap(1)] == [9, 1]\n",
+    );
+    repo.agent("implement) cp -r $OUT/new/. .;;");
+    repo.commit();
+    repo.reconcile().exits(0);
+    let (browser, _server) = open(&repo, "ui");
+    browser.resize(1200, 1200);
+    go(&browser, &format!("task/{TASK}"));
+    browser.shows("return cap(n)");
+    browser.photograph("unrun");
+    let marked =
+        "[...document.querySelectorAll('.loose button')].map((it) => it.textContent).join()";
+    assert_eq!(browser.eval(marked), "2,4,5,6");
+    browser.shows("No test runs these 2 lines");
+    assert_eq!(browser.errors(), [""; 0]);
+}
