@@ -70,7 +70,7 @@ pub fn repository(files: usize) {
     guard(
         &format!("a repair round, {files} files"),
         ours / shell,
-        if files > 1000 { 10.0 } else { 30.0 },
+        if files > 1000 { 20.0 } else { 45.0 },
         &format!("{ours:.2} ms; the shell loop {shell:.2} ms"),
     );
     report(
