@@ -123,8 +123,6 @@ fn is_routine(line: &str, bare: &str) -> bool {
         || bare.strip_prefix("test ").is_some_and(is_rust)
         || (bare.ends_with("%]") && is_dots(bare.split_once(".py ").unwrap_or(("", bare))))
         || nextest::status_line(line).is_some_and(|(word, _)| matches!(word, "SKIP" | "START"))
-        || pytest::result(line).is_some_and(|(_, status)| status != CaseStatus::Failed)
-        // xdist names each test as it starts, and again as it ends.
-        || (line.contains(".py::") && line.trim_end().split('[').next().is_some_and(|id| !id.is_empty() && !id.contains(' ')))
+        || pytest::is_routine(line)
         || is_go_json()
 }

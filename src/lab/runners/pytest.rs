@@ -6,7 +6,7 @@ use std::ffi::OsString;
 
 use super::found::Found;
 use super::{Runner, Setting};
-use crate::lab::cases::CaseStatus;
+use crate::lab::cases::{CaseStatus, test_of};
 use crate::lab::isolation::OUR_PYTHON_PATH;
 use crate::process::Job;
 
@@ -107,8 +107,16 @@ impl Pytest {
     }
 }
 
+/// Whether `line` is a result that is no failure, or the bare id with which xdist says that a test starts.
+pub fn is_routine(line: &str) -> bool {
+    match result(line) {
+        Some((_, status)) => status != CaseStatus::Failed,
+        None => line.contains(".py::") && !test_of(line.trim_end()).contains(' '),
+    }
+}
+
 /// Reads `tests/a.py::test_b PASSED [ 50%]`, or xdist's `[gw0] [ 50%] PASSED tests/a.py::test_b`.
-pub fn result(line: &str) -> Option<(&str, CaseStatus)> {
+fn result(line: &str) -> Option<(&str, CaseStatus)> {
     // `contains` is the faster search, and this sees every line of every gate.
     line.contains(".py::").then_some(())?;
     let (file, _) = line.split_once(".py::")?;
@@ -128,4 +136,22 @@ pub fn result(line: &str) -> Option<(&str, CaseStatus)> {
         let is_last = after.is_empty() || after.starts_with(" (") || after.trim().starts_with('[');
         (is_last && !file.contains(' ')).then_some((before.split(" <- ").next()?, status))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_start_or_a_result_that_is_no_failure_is_routine() {
+        for (line, is_routine) in [
+            ("t.py::a ", true),
+            ("t.py::a[x y]", true),
+            ("t.py::a[1] PASSED [ 50%]", true),
+            ("t.py::a[1] FAILED [ 50%]", false),
+            ("[gw0] [ 50%] FAILED t.py::a[1]", false),
+            ("FAILED t.py::a[1]", false),
+            ("t.py::a[1] printed this", false),
+        ] {
+            assert_eq!(super::is_routine(line), is_routine, "{line}");
+        }
+    }
 }
