@@ -56,10 +56,10 @@ impl Trace {
             .filter(|case| case.status != CaseStatus::Skipped)
         {
             let (place, rest) = halves(id);
-            // Go names it after the package, but not after a major version such as `v5`.
+            // Go names it after the package, but not after a major version from `v2` on.
             let is_version = |name: &str| {
                 name.strip_prefix('v')
-                    .is_some_and(|rest| rest.parse::<u32>().is_ok())
+                    .is_some_and(|rest| matches!(rest.parse::<u32>(), Ok(2..)))
             };
             let package = place.rsplit('/').find(|name| !is_version(name));
             let program = format!("{}.test", package.unwrap_or_default());
@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn a_name_stands_for_the_tests_that_it_fits_or_else_for_any() {
         let cases = Case::of_words(
-            "+t.py::a[1] +t.py::a[2] +t.py::ab +x/b.js::one +x/b.js::two ~x/b.js::off +src/lib.rs::m::t +src/lib.rs::main +host/p::TestA +host/q/v5::TestB",
+            "+t.py::a[1] +t.py::a[2] +t.py::ab +x/b.js::one +x/b.js::two ~x/b.js::off +src/lib.rs::m::t +src/lib.rs::main +host/p::TestA +host/q/v5::TestB +host/q/v1::TestC",
         );
         for (name, tests) in [
             ("t.py::a", "t.py::a[1] t.py::a[2]"),
@@ -181,6 +181,7 @@ mod tests {
             ("m::t", "src/lib.rs::m::t"),
             ("/tmp/go-build1/b001/p.test", "host/p::TestA"),
             ("/tmp/go-build1/b002/q.test", "host/q/v5::TestB"),
+            ("/tmp/go-build1/b003/v1.test", "host/q/v1::TestC"),
             ("/elsewhere/x/b.js", ""),
             ("main", ""),
             ("", ""),
