@@ -95,11 +95,13 @@ impl Launch<'_> {
         files::remove(&cases::file_beside(self.log))?;
         let mut collector = Collector::prepare(gate, &self.workspace.git, &mut job);
         demand_a_real_run(&self.workspace.git, &mut job)?;
-        for ecosystem in Ecosystem::all()?.iter().filter(|_| gate.sandbox.is_sealed) {
-            ecosystem
-                .offline
+        if gate.sandbox.is_sealed {
+            for (name, value) in Ecosystem::all()?
                 .iter()
-                .for_each(|(name, value)| job.set(name, value));
+                .flat_map(|ecosystem| &ecosystem.offline)
+            {
+                job.set(name, value);
+            }
         }
         let mut sandbox = self.sandbox.clone();
         if let Some(reports) = collector.reports_folder() {
