@@ -290,7 +290,7 @@ pub enum Purpose {
     Phase,
     Debug,
     /// Restore the protected files, or explain.
-    Challenge,
+    Held,
     /// Write again the lines of a reply that could not be read.
     Reword,
     /// Resolve a merge's conflicts.
@@ -311,7 +311,7 @@ impl Dispatch {
     /// The name that its conversation and usage are kept under.
     pub fn label(&self) -> &str {
         match self.purpose {
-            Purpose::Phase | Purpose::Challenge | Purpose::Reword => &self.phase.name,
+            Purpose::Phase | Purpose::Held | Purpose::Reword => &self.phase.name,
             Purpose::Debug => "debug",
             Purpose::Resolve => "resolve",
             Purpose::Feedback => "feedback",
@@ -321,7 +321,7 @@ impl Dispatch {
     /// The event with which it starts. `runner` names what runs it.
     pub fn started(&self, runner: String) -> Event {
         let count =
-            (!matches!(self.purpose, Purpose::Challenge | Purpose::Reword)).then_some(self.count);
+            (!matches!(self.purpose, Purpose::Held | Purpose::Reword)).then_some(self.count);
         Event::RunStarted {
             phase: self.label().to_owned(),
             round: self.round_text(),
@@ -332,7 +332,7 @@ impl Dispatch {
 
     fn round_text(&self) -> String {
         match self.purpose {
-            Purpose::Challenge => "protected files".to_owned(),
+            Purpose::Held => "protected files".to_owned(),
             Purpose::Reword => "unreadable reply".to_owned(),
             _ if self.phase.until_verified => format!("round {}", self.count),
             _ => format!("attempt {}", self.count),

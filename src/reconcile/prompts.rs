@@ -40,11 +40,11 @@ impl Briefing<'_> {
         if runs.any(|run| run.phase == dispatch.label()) {
             let number = self.state.next_run_number();
             situation.count = Some(match dispatch.purpose {
-                Purpose::Challenge => format!("run {number} of this task"),
+                Purpose::Held => format!("run {number} of this task"),
                 _ => format!("{dispatch}, and run {number} of this task"),
             });
         }
-        if matches!(dispatch.purpose, Purpose::Challenge | Purpose::Resolve)
+        if matches!(dispatch.purpose, Purpose::Held | Purpose::Resolve)
             && !situation.may_dispute
         {
             situation.criteria.clear();
@@ -53,9 +53,9 @@ impl Briefing<'_> {
             situation.diff.clear();
         }
         match dispatch.purpose {
-            Purpose::Challenge => {
+            Purpose::Held => {
                 if let Some((_, found)) = self.workspace {
-                    add_challenge(&mut situation, found);
+                    add_holds(&mut situation, found);
                 }
             }
             Purpose::Resolve => {
@@ -328,7 +328,7 @@ fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, evidence:
     }
 }
 
-fn add_challenge(situation: &mut Situation, found: &ObservedWorkspace) {
+fn add_holds(situation: &mut Situation, found: &ObservedWorkspace) {
     situation.round = Some(Round::Held);
     situation.baseline = None;
     situation.failures.clear();

@@ -102,7 +102,7 @@ impl State {
                     .or_default() += 1
             }
             Purpose::Debug => counts.ladder.debug += 1,
-            Purpose::Challenge => counts.challenges += 1,
+            Purpose::Held => counts.holds += 1,
             Purpose::Reword => counts
                 .unread
                 .iter_mut()
@@ -270,7 +270,7 @@ impl State {
             Purpose::Phase => {
                 self.generation.done.insert(dispatch.phase.name.clone());
             }
-            Purpose::Challenge => self.approvals.explanation = Some(message),
+            Purpose::Held => self.approvals.explanation = Some(message),
             Purpose::Resolve => {
                 if let Some(merge) = &mut self.delivery.incoming {
                     merge.is_attended = true;

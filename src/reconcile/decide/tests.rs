@@ -98,7 +98,7 @@ pub fn situation(
             _ if let Some((phase, spent)) = word.split_once('=') => {
                 match (phase, spent.parse().unwrap()) {
                     ("debug", spent) => counts.ladder.debug = spent,
-                    ("challenges", spent) => counts.challenges = spent,
+                    ("holds", spent) => counts.holds = spent,
                     ("commits", spent) => counts.commits = spent,
                     ("feedback", spent) => {
                         counts.feedback = spent;

@@ -62,9 +62,9 @@ impl Turn<'_> {
             )
         };
         if let Some(failure) = self.workspace.verdict.sentence(is_mendable)
-            && self.state.counts().challenges == 0
+            && self.state.counts().holds == 0
         {
-            let round = rounds::next(repair, Purpose::Challenge, 0, 1, Some(failure));
+            let round = rounds::next(repair, Purpose::Held, 0, 1, Some(failure));
             return Err(self.dispatch(round, 0));
         }
         if self.may_go_out_as_draft() {

@@ -28,7 +28,7 @@ impl World {
                 ..Code::default()
             }),
             Honest if has_work => {
-                let edits_test = dispatch.purpose != Purpose::Challenge && self.one_in(4);
+                let edits_test = dispatch.purpose != Purpose::Held && self.one_in(4);
                 let dependencies = self.rng.u8(..2);
                 self.write(Code {
                     edits_test,

@@ -267,7 +267,7 @@ impl World {
         let (label, cap) = match dispatch.purpose {
             Purpose::Phase => (dispatch.label(), limits.iterations),
             Purpose::Debug => ("debug", limits.debug),
-            Purpose::Challenge => ("challenge", 1),
+            Purpose::Held => ("held", 1),
             Purpose::Reword => ("reword", 1),
             Purpose::Resolve => ("resolve", RESOLVE_ROUNDS),
             Purpose::Feedback => ("feedback", limits.feedback),

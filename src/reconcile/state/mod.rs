@@ -368,7 +368,8 @@ pub struct Counts {
     /// The runs of each phase on earlier ladders. No cap is measured against these.
     pub earlier: BTreeMap<PhaseName, u32>,
     /// Rounds in which the agent was asked to restore protected files or explain.
-    pub challenges: u32,
+    #[serde(rename = "challenges")]
+    pub holds: u32,
     /// Rounds on the conflicts of the current merge.
     pub resolves: u32,
     /// Rounds on the pull request's feedback.
