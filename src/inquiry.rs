@@ -3,9 +3,15 @@
 //! The loop makes one run in each of its turns, so it only asks what is known. `verify`, `land` and the stop hook have
 //! no turns, and let [`conclude`] go on until there is a verdict.
 
+use std::collections::BTreeSet;
+
+use crate::change::{Change, SeparateTests};
+use crate::config::Config;
 use crate::error::Result;
+use crate::git::Git;
 use crate::lab::{Experiment, Lab, Order, Report};
-use crate::proof::{Need, Question, Results, Verdict};
+use crate::project::criteria::Criterion;
+use crate::proof::{Claims, Need, Question, Results, Verdict};
 
 /// All stored results that bear on `question`, and the verdict on them. `gates` is the change's own run. Nothing is run.
 pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict) {
@@ -21,7 +27,7 @@ pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict
     }
     results.gates.compare_with(&before);
     let names = question.circumstances.claims.names();
-    if !names.is_empty() {
+    if !names.is_empty() || matches!(question.circumstances.challenge, SeparateTests::Due { .. }) {
         for report in results.baseline.iter_mut().chain([&mut results.gates]) {
             report.look_up(&names);
         }
@@ -40,6 +46,31 @@ pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict
     };
     let verdict = results.fill(question, look_up);
     (results, verdict)
+}
+
+/// The keys of those follow-ups among the `criteria` of `change` for which only tests were added.
+pub fn only_tested(
+    git: &Git,
+    config: &Config,
+    change: &Change,
+    criteria: &[Criterion],
+    claims: &Claims,
+) -> Result<BTreeSet<String>> {
+    let starts = Vec::from_iter(
+        criteria
+            .iter()
+            .filter_map(|criterion| claims.since.get_key_value(&criterion.key)),
+    );
+    let ends = starts
+        .iter()
+        .skip(1)
+        .map(|(_, tree)| *tree)
+        .chain([&change.tree]);
+    let mut keys = BTreeSet::new();
+    for ((key, start), end) in starts.iter().zip(ends) {
+        keys.extend(Change::adds_only_tests(git, config, start, end)?.then(|| (*key).clone()));
+    }
+    Ok(keys)
 }
 
 /// Makes the runs that `judge` needs and that are `wanted`, and returns its last verdict.

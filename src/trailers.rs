@@ -13,8 +13,7 @@ use crate::lab::{digest_name, test_of};
 use crate::process::secrets;
 use crate::project::criteria::{Criterion, Kind};
 use crate::proof::{
-    Approvals, Circumstances, Claim, Claims, CriterionRow, CriterionState, DIGEST_LENGTH,
-    Unapproved, Verdict,
+    Approvals, Circumstances, Claim, Claims, CriterionRow, DIGEST_LENGTH, Unapproved, Verdict,
 };
 use crate::text;
 
@@ -78,11 +77,18 @@ pub fn write(
             "Criterion: {id} {state} {key}{} {text}",
             since.unwrap_or_default()
         ));
-        let unchanged = if row.state == CriterionState::Kept && row.settled {
-            UNCHANGED
-        } else {
-            ""
-        };
+        let is_unchanged = circumstances
+            .criteria
+            .iter()
+            .any(|criterion| criterion.key == *key && criterion.is_unchanged)
+            || matches!(
+                circumstances.claims.ties.get(key),
+                Some(Claim::Covers {
+                    may_be_kept: true,
+                    ..
+                })
+            );
+        let unchanged = if is_unchanged { UNCHANGED } else { "" };
         // A claim that failed is kept too, so that `verify` can say the same of it.
         let tests = match circumstances.claims.ties.get(key) {
             Some(Claim::Covers { tests, .. }) if row.tests.is_empty() => tests,
@@ -102,11 +108,41 @@ pub fn write(
                 .map(|test| format!("Covers: {id} {test}"))
                 .map(|line| line + unchanged),
         );
+        lines.extend(
+            row.manual
+                .iter()
+                .map(|why| format!("Manual: {id} {}", text::one_line(&defused(why), 80))),
+        );
+    }
+    // These go by keys, since a requirement with no list has no line above.
+    for CriterionRow {
+        key, tries, doubt, ..
+    } in &evidence.criteria
+    {
+        lines.extend(
+            tries
+                .iter()
+                .map(|test| format!("Tries: {key} {}", short_name(test))),
+        );
+        lines.extend(
+            doubt
+                .iter()
+                .map(|doubt| format!("Doubt: {key} {}", text::one_line(&defused(doubt), 70))),
+        );
     }
     for place in evidence.excusable() {
         let excuse = place.excuse.as_deref().map(defused);
-        lines.extend(excuse.map(|why| format!("Same: {} {}", place.key, text::one_line(&why, 70))));
+        let word = if place.is_hunk { "Needed" } else { "Same" };
+        lines.extend(
+            excuse.map(|why| format!("{word}: {} {}", place.key, text::one_line(&why, 70))),
+        );
     }
+    let settled = evidence
+        .mutants
+        .survived
+        .iter()
+        .filter(|survivor| survivor.settled);
+    lines.extend(settled.map(|survivor| format!("Agreed: {}", survivor.key())));
     lines.extend(approving(&approved));
     lines.join("\n") + "\n"
 }
@@ -233,6 +269,7 @@ impl Record {
                         .or_insert(Claim::Covers {
                             tests: Vec::new(),
                             may_be_kept: test.ends_with(UNCHANGED),
+                            manual: None,
                         });
                 if let Claim::Covers { tests, .. } = claim {
                     tests.push(test.strip_suffix(UNCHANGED).unwrap_or(test).to_owned());
@@ -243,14 +280,32 @@ impl Record {
                 .and_then(|rest| rest.split_once(' '))
                 && let Some((criterion, _)) = self.criteria.last()
             {
-                self.claims.ties.insert(
-                    criterion.key.clone(),
-                    Claim::Manual(text::one_line(why, 100)),
-                );
+                let why = text::one_line(why, 100);
+                match self.claims.ties.get_mut(&criterion.key) {
+                    Some(Claim::Covers { manual, .. }) => *manual = Some(why),
+                    _ => drop(
+                        self.claims
+                            .ties
+                            .insert(criterion.key.clone(), Claim::Manual(why)),
+                    ),
+                }
             }
-            let excuse = line
-                .strip_prefix("Same: ")
-                .and_then(|rest| rest.split_once(' '));
+            let keyed = |word: &str| line.strip_prefix(word)?.split_once(' ');
+            let challenge = &mut self.claims.challenge;
+            if let Some((key, test)) = keyed("Tries: ") {
+                challenge
+                    .tries
+                    .entry(key.to_owned())
+                    .or_default()
+                    .push(test.to_owned());
+            }
+            challenge.doubts.extend(
+                keyed("Doubt: ").map(|(key, doubt)| (key.to_owned(), text::one_line(doubt, 100))),
+            );
+            challenge
+                .agreed
+                .extend(line.strip_prefix("Agreed: ").map(str::to_owned));
+            let excuse = keyed("Same: ").or(keyed("Needed: "));
             self.claims
                 .excuses
                 .extend(excuse.map(|(key, why)| (key.to_owned(), text::one_line(why, 100))));

@@ -7,3 +7,4 @@
 (empty_statement) @other
 
 [(function_declaration) (method_declaration) (func_literal)] @function
+(import_declaration) @import

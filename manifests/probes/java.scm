@@ -12,3 +12,4 @@
 [(block) (switch_label) (explicit_constructor_invocation)] @other
 
 [(method_declaration) (constructor_declaration)] @function
+(import_declaration) @import

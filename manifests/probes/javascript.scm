@@ -23,3 +23,4 @@
 [(function_declaration) (generator_function_declaration) (function_expression) (generator_function) (arrow_function) (method_definition)] @function
 (export_statement declaration: (function_declaration)) @function
 (import_statement) @import
+(program (lexical_declaration (variable_declarator value: (call_expression function: (identifier) @name))) @import (#eq? @name "require"))

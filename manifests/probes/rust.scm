@@ -17,3 +17,4 @@
 (array_expression length: (_) @unprobed)
 ((function_item (function_modifiers) @name) @unprobed (#match? @name "const"))
 ((attribute_item) @name . (attribute_item)* . (function_item) @unprobed (#match? @name "proc_macro"))
+(use_declaration) @import

@@ -26,7 +26,8 @@
  * @typedef {{file: string, line: number, from: string, to: string, excuse: string | null}} Survivor
  * @typedef {{file: string, line: number, text: string, excuse: string | null}} UnrunLine
  * @typedef {{changed: number, run: number, unrun: UnrunLine[], why_unknown?: string, not_built: string[]}} Reach
- * @typedef {{id: number, text: string, state: string, tests: string[], why: string, settled: boolean, kind: string}} Criterion
+ * @typedef {{id: number, text: string, state: string, tests: string[], tries: string[], why: string, settled: boolean, confirmed: boolean, approved: boolean, kind: string}} Criterion
+ * @typedef {{file: string, line: number, added: number | null, role: string, criteria: number[], reason: string | null}} Hunk
  * @typedef {{slug: string, title: string, criteria: number[], needs: string[], task: string | null, landed: boolean, message: string}} Part
  * @typedef {{agent: string, task: string, chosen: boolean, why: string, commit: string | null, cost_usd: number | null}} Attempt
  *
@@ -41,6 +42,8 @@
  * @property {{caught: number, unviable: number, untried: number, survived: Survivor[]}} mutants
  * @property {Criterion[]} criteria
  * @property {number[]} added_criteria
+ * @property {Hunk[]} hunks
+ * @property {string[]} unproven
  * @property {string[]} doubts
  * @property {string} message
  * @property {string | null} tree
@@ -65,6 +68,7 @@
  * @property {Row} row
  * @property {Status} status
  * @property {string[]} actions
+ * @property {string[][]} criteria_details What else there is to say of each criterion.
  * @property {string} shown
  * @property {string | null} refusal
  * @property {{diff: string, digest: string} | null} repair What an agent changed during a landing, if nobody has read it.

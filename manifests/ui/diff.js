@@ -32,6 +32,8 @@ export function diffPane(task, onChange) {
   let survivors = [];
   /** @type {ReturnType<typeof gaps>} Those that no test runs. */
   let unrun = [];
+  /** @type {import("./api.js").Hunk[]} The hunks that nothing needs. */
+  let unasked = [];
   /** @type {WeakMap<Element, () => unknown>} */
   const loaders = new WeakMap();
   const nearScreen = new IntersectionObserver(
@@ -53,6 +55,8 @@ export function diffPane(task, onChange) {
     digest = shown;
     survivors = status.mutants.survived;
     unrun = gaps(status.reach);
+    unasked = status.hunks.filter((hunk) => hunk.role === "unexplained");
+    const isUnasked = (/** @type {File} */ file) => Number(unasked.some((hunk) => hunk.file === file.path));
     const sum = (/** @type {"added" | "removed"} */ side) => next.files.reduce((total, file) => total + file[side], 0);
     const outdated = commentsOn(task).filter((comment) => comment.isOutdated);
     const quoted = (/** @type {import("./api.js").Comment} */ it) => [html("code", { class: "small" }, `${it.path}:${it.line}  ${it.code}`), editor(it, body)];
@@ -65,7 +69,7 @@ export function diffPane(task, onChange) {
       status.explanation && card("The agent's explanation", html("p", { class: "words lines" }, sentence(status.explanation))),
       outdated.length > 0 && card("Outdated comments, whose lines are gone", outdated.map(quoted)),
       next.files.length > 0 && html("p", { class: "dim small" }, summary),
-      next.files.map(fileBox),
+      next.files.toSorted((one, other) => isUnasked(other) - isUnasked(one)).map(fileBox),
     );
     explain();
   }
@@ -136,6 +140,7 @@ export function diffPane(task, onChange) {
       file.added > 0 && html("span", { class: "plus small" }, `+${file.added}`),
       file.removed > 0 && html("span", { class: "minus small" }, `−${file.removed}`),
       KINDS[file.kind] && badge("calm", KINDS[file.kind]),
+      unasked.some((hunk) => hunk.file === file.path) && badge("warn", "has changes that nothing needs"),
       file.protected && badge("warn", `protected: ${file.protected}`),
     );
     const note = file.note && html("p", { class: "dim small" }, file.note);
@@ -178,7 +183,9 @@ export function diffPane(task, onChange) {
     const gap = unrun.find((it) => it.file === file.path && it.first <= (line.new ?? 0) && (line.new ?? 0) <= it.last);
     const row = html("div", { class: `line ${line.kind}${survivor || gap ? " loose" : ""}` }, html("i", {}, side === "new" && line.old), button, html("i", {}, sign), html("span", {}, spans));
     const written = find();
-    const words = survivor ? sentence(survival(survivor)) : gap?.last === line.new && gap?.words;
+    const hunk = unasked.find((it) => it.file === file.path && it.added !== null && it.line + Math.max(it.added - 1, 0) === line.new);
+    const ofHunk = hunk && `No test or gate needs ${hunk.added ? "this change" : "the deletion above this line"}.${hunk.reason ? ` The agent says that it is needed: ${hunk.reason}` : ""}`;
+    const words = ofHunk || (survivor ? sentence(survival(survivor)) : gap?.last === line.new && gap?.words);
     const note = words ? [html("div", { class: "unpinned small" }, words)] : [];
     return [row, ...(written ? [editor(written, button)] : []), ...note];
   }
@@ -213,10 +220,10 @@ export function diffPane(task, onChange) {
 
   /** @param {import("./api.js").Detail} detail */
   async function update(detail) {
-    const { tree, diff, mutants, reach } = detail.status;
+    const { tree, diff, mutants, reach, hunks } = detail.status;
     latest = detail;
     const isSameTree = tree === change?.tree && !diff;
-    const hasNewMarks = isSameTree && JSON.stringify([mutants.survived, gaps(reach)]) !== JSON.stringify([survivors, unrun]) && !body.contains(document.activeElement);
+    const hasNewMarks = isSameTree && JSON.stringify([mutants.survived, gaps(reach), hunks.filter((hunk) => hunk.role === "unexplained")]) !== JSON.stringify([survivors, unrun, unasked]) && !body.contains(document.activeElement);
     if (!change || hasNewMarks || (detail.shown !== digest && change.files.length === 0)) return load();
     if (isSameTree) digest = detail.shown;
     explain();

@@ -5,7 +5,7 @@ import { get, pathOf, post } from "./api.js";
 import { diffPane } from "./diff.js";
 import { badge, card, html, messageOf, sentence, show, tokens } from "./dom.js";
 import { evidence } from "./evidence.js";
-import { PROOF_TONES, addressOf, dollars, gaps, survival } from "./words.js";
+import { PROOF_TONES, addressOf, dollars } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
 /** @typedef {import("./api.js").Criterion} Criterion */
@@ -40,23 +40,24 @@ export function reviewPane(task, onChange) {
 
   function criteria() {
     const { row, status } = detail;
-    const rows = status.criteria.filter((it) => it.kind !== "whole" || it.state === "manual");
+    const rows = status.criteria.filter((it) => it.kind !== "whole" || it.state === "manual" || detail.criteria_details[it.id - 1].some((words) => !words.startsWith("runs ")));
     const level = html("p", { class: "lines small" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code."));
     if (rows.length === 0) return status.tree && card("The requirement lists no criteria", level, status.tests?.fixed.slice(0, 5).map(test));
     const title = rows.some((it) => it.why) ? `Criteria: ${rows.filter((it) => it.settled).length} of ${rows.length} settled` : "The criteria, as they were read";
-    const note = html("p", { class: "dim small" }, "“Met” means that a test fails without the change and passes with it. That it expresses its criterion is an agent's claim, so open it.");
+    const note = html("p", { class: "dim small" }, "“Met” means that a test passes only with the change, runs it, and notices a fault in it. “Confirmed” means that a second agent wrote such a test too.");
     return card(title, html("ol", { class: "criteria" }, rows.map(criterion)), rows.some((it) => it.tests.length > 0) && note);
   }
 
   /** @param {Criterion} row */
   function criterion(row) {
-    const canSettle = row.state === "manual" && !row.settled && detail.row.state === "Converged" && detail.row.group !== "merged";
+    const canSettle = !row.approved && !(row.settled && row.confirmed) && detail.row.state === "Converged" && detail.row.group !== "merged";
     const settle = () => request(task, "approve", { ...diff.shown?.(), criterion: row.id });
     return html(
       "li",
       { value: row.id },
-      html("div", {}, row.why && [badge(row.settled ? "good" : "warn", row.state), " "], row.text, detail.status.added_criteria.includes(row.id) && [" ", badge("warn", "added by the plan")]),
-      row.tests.map(test),
+      html("div", {}, row.why && [badge(row.settled ? "good" : "warn", row.state), " "], (row.approved || row.confirmed) && [badge("good", row.approved ? "approved" : "confirmed"), " "], row.text, detail.status.added_criteria.includes(row.id) && [" ", badge("warn", "added by the plan")]),
+      [...new Set([...row.tests, ...row.tries])].map(test),
+      detail.criteria_details[row.id - 1].map((words) => html("div", { class: "dim small" }, sentence(words))),
       row.why && (!row.settled || row.state !== "met") && html("div", { class: "dim small" }, sentence(row.why)),
       canSettle && html("button", { click: settle }, "I have checked this"),
     );
@@ -93,17 +94,15 @@ export function reviewPane(task, onChange) {
 function unproven({ status }) {
   const code = (/** @type {string} */ text) => html("code", {}, text);
   const items = [
-    ...status.criteria.filter((it) => it.why && !it.settled && it.kind !== "whole").map((it) => [`Criterion ${it.id} is ${it.state}: `, it.text]),
-    ...status.doubts.map(sentence),
-    ...gaps(status.reach).map((gap) => [code(`${gap.file}:${gap.first}`), " ", gap.words]),
-    ...status.mutants.survived.map((it) => [code(`${it.file}:${it.line}`), " ", ...sentence(survival(it))]),
     ...status.protected.map((it) => [code(it.path), ` is protected: ${VERDICTS[it.verdict]}.`]),
     ...(status.tests?.lost ?? []).slice(0, 20).map((id) => [code(id), " ran before, and is skipped or gone."]),
     ...status.suppressions.map((it) => [code(`${it.path}:${it.line}`), " silences a checker: ", code(it.text)]),
     ...status.lessons.map((path) => [code(path), " is a new lesson, which later tasks will be given."]),
     ...status.warnings.map(sentence),
   ];
-  return items.length > 0 && card("Not proven: look here", html("ul", { class: "tests warn unproven" }, items.map((item) => html("li", {}, item))));
+  const list = (/** @type {string} */ title, /** @type {(string | HTMLElement)[][]} */ entries) =>
+    entries.length > 0 && card(title, html("ul", { class: "tests warn unproven" }, entries.map((entry) => html("li", {}, entry))));
+  return [list("Not proven: look here", status.unproven.map(sentence)), list("Also worth a look", items)];
 }
 
 /** @param {Detail} detail */

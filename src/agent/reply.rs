@@ -13,28 +13,31 @@ const LONGEST_RANGE: usize = 200;
 
 crate::text::patterns! {
     /// The word, the numbers, perhaps a title in brackets, a separator and the rest.
-    OF_CRITERIA = r"(?xi) ^(COVERS|MANUAL|UNMET|DISPUTED?) [\s|:：]* [(\[]? (?:criteri(?:on|a)|AC)? [\s\#-]*
+    OF_CRITERIA = r"(?xi) ^(COVERS|TRIES|DOUBT|MANUAL|UNMET|DISPUTED?) [\s|:：]* [(\[]? (?:criteri(?:on|a)|AC)? [\s\#-]*
         (\d+ (?: (?:\s*(?:,|&|and|,\s*and)\s*\#?|[-–]) \d+ )*) [)\]]? \s* (?:[(（\[].*?[)）\]]\s*)?
         (->|=>|--|[:：—–→=|.-]|\s|$) \s* (.*)";
     /// The cells of a table's row that come before one of our words.
-    CELLS_BEFORE = r"^.*\|\s*((?:COVERS|MANUAL|UNMET|DISPUTE) #?\d)";
+    CELLS_BEFORE = r"^.*\|\s*((?:COVERS|TRIES|DOUBT|MANUAL|UNMET|DISPUTE) #?\d)";
     /// The same with the number first, as a table has it.
-    NUMBER_FIRST = r"(?x) ^(?:(?i:criterion|AC)[\s-]*)? \#? (\d+) [\s|:：.)—–-]+ (?:[^|]*\|\s*)?? (COVERS|MANUAL|UNMET|DISPUTE) \s* [|:：—–-] \s* ([^\d\s].*)";
-    OF_LINE = r"^SAME[\s|:：]*`?(.+?):(\d+)`?\s*(?:->|--|[:：—–→|-])?\s*(.*)";
+    NUMBER_FIRST = r"(?x) ^(?:(?i:criterion|AC)[\s-]*)? \#? (\d+) [\s|:：.)—–-]+ (?:[^|]*\|\s*)?? (COVERS|TRIES|DOUBT|MANUAL|UNMET|DISPUTE) \s* [|:：—–-] \s* ([^\d\s].*)";
+    OF_LINE = r"^(SAME|NEEDED)[\s|:：]*`?(.+?):(\d+)(?:-\d+)?`?\s*(?:->|--|[:：—–→|-])?\s*(.*)";
     OF_WORK = r"^(BLOCKED|(?i:SUBJECT))\s*(?:[:：—–|]|-\s)\s*(.*)";
-    DENIAL = r"(?i)^(COVERS|MANUAL|UNMET|DISPUTE|BLOCKED|SAME)(?: criteria)?[\s|:：—–-]+(?:none|no|nothing|n/a|无)(?:$|[.。])|^no (UNMET|DISPUTE|BLOCKED)\b";
+    DENIAL = r"(?i)^(COVERS|TRIES|DOUBT|MANUAL|UNMET|DISPUTE|BLOCKED|SAME|NEEDED)(?: criteria)?[\s|:：—–-]+(?:none|no|nothing|n/a|无)(?:$|[.。])|^no (UNMET|DISPUTE|BLOCKED)\b";
     /// Where one more statement begins inside a line.
-    ANOTHER = r"(?:[,;(—–]|\s-)\s*((?:COVERS|MANUAL|UNMET|DISPUTE) #?\d|BLOCKED\s*[:：])";
+    ANOTHER = r"(?:[,;(—–]|\s-)\s*((?:COVERS|TRIES|DOUBT|MANUAL|UNMET|DISPUTE) #?\d|BLOCKED\s*[:：])";
     /// An objection in other letters or inside code, which is more than a mention by its place or by what follows it.
     HINT = r"(?i)^(?:criterion\s*\d+\W*)?(unmet|not met)\b|^(blocked)\s*[:：]|`(?-i:(UNMET|DISPUTE) #?\d|(BLOCKED)[:：] )";
     /// The harmless words are everyday ones too, so inside a sentence they count only with what would follow them.
-    MENTION = r"(?:^|[^\w`])(UNMET|DISPUTE|BLOCKED)(?:$|[^\w`])|^(COVERS|MANUAL|SAME|SUBJECT)\b|[^\w`](COVERS|MANUAL|SAME|SUBJECT)(?:\s*[:：|]|\s+#?\d|\s+\S+:\d)|\|\s*(COVERS|MANUAL)$";
+    MENTION = r"(?:^|[^\w`])(UNMET|DISPUTE|BLOCKED)(?:$|[^\w`])|^(COVERS|TRIES|DOUBT|MANUAL|SAME|NEEDED|SUBJECT)\b|[^\w`](COVERS|TRIES|DOUBT|MANUAL|SAME|NEEDED|SUBJECT)(?:\s*[:：|]|\s+#?\d|\s+\S+:\d)|\|\s*(COVERS|MANUAL)$";
 }
 
 /// The word with which such a line begins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Word {
     Covers,
+    Tries,
+    Doubt,
+    Needed,
     Manual,
     Unmet,
     Dispute,
@@ -47,10 +50,10 @@ pub enum Word {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Line {
     Prose,
-    /// `COVERS`, `MANUAL`, `UNMET` or `DISPUTE`, with the numbers as they are written and the rest.
+    /// A word about criteria, such as `COVERS` or `TRIES`, with the numbers as they are written and the rest.
     OfCriteria(Word, Vec<String>, String),
-    /// A file, a line in it, and why a fault there makes no difference.
-    Same(String, usize, String),
+    /// `SAME` or `NEEDED`, with a file, a line in it, and a reason.
+    OfLine(Word, String, usize, String),
     Subject(String),
     Blocked(String),
     /// It says that there is nothing of that kind, as in `UNMET: none`.
@@ -64,6 +67,9 @@ impl Word {
         let is_written = |word: &Self| written.starts_with(&word.to_string());
         let others = [
             Self::Covers,
+            Self::Tries,
+            Self::Doubt,
+            Self::Needed,
             Self::Manual,
             Self::Unmet,
             Self::Dispute,
@@ -150,7 +156,7 @@ fn read(written: &str) -> Vec<Line> {
         match line {
             Line::OfCriteria(word, ..) => *line = Line::Unreadable(*word),
             Line::Blocked(_) => *line = Line::Unreadable(Word::Blocked),
-            Line::Same(..) | Line::Subject(_) => *line = Line::Prose,
+            Line::OfLine(..) | Line::Subject(_) => *line = Line::Prose,
             _ => {}
         }
     }
@@ -192,7 +198,7 @@ fn read_statement(plain: &str) -> Line {
             parts[4].trim_start_matches([':', '|', ' ']),
         );
         return match word {
-            Word::Covers if rest.is_empty() => Line::Unreadable(word),
+            Word::Covers | Word::Tries if rest.is_empty() => Line::Unreadable(word),
             _ => Line::OfCriteria(word, numbers(&parts[2]), rest.to_owned()),
         };
     }
@@ -200,10 +206,11 @@ fn read_statement(plain: &str) -> Line {
         return Line::OfCriteria(Word::of(&parts[2]), numbers(&parts[1]), parts[3].to_owned());
     }
     if let Some(parts) = parts(&OF_LINE) {
-        return Line::Same(
-            parts[1].to_owned(),
-            parts[2].parse().unwrap_or(0),
-            parts[3].to_owned(),
+        return Line::OfLine(
+            Word::of(&parts[1]),
+            parts[2].to_owned(),
+            parts[3].parse().unwrap_or(0),
+            parts[4].to_owned(),
         );
     }
     match (parts(&OF_WORK), parts(&MENTION).or(parts(&HINT))) {
@@ -319,7 +326,20 @@ mod tests {
             ),
             (
                 "SAME `a b.py:41`: equal: both;**SAME** a b.py:41 — equal: both",
-                "Same(a b.py, 41, equal: both)",
+                "OfLine(Same, a b.py, 41, equal: both)",
+            ),
+            (
+                "NEEDED a.py:4: why;**NEEDED** `a.py:4-6` — why",
+                "OfLine(Needed, a.py, 4, why)",
+            ),
+            (
+                "TRIES 2: a;- **TRIES 2:** a;| 2 | TRIES | a |",
+                "OfCriteria(Tries, [2], a)",
+            ),
+            ("DOUBT 2: a;❓ DOUBT 2 — a", "OfCriteria(Doubt, [2], a)"),
+            (
+                "It tries 2 inputs;No doubt 2 is met;This is needed: a.py:4",
+                "Prose",
             ),
             (
                 "SUBJECT: fix: it;**Subject:** `fix: it`",

@@ -98,7 +98,8 @@ impl Sources {
     }
 }
 
-fn is_generated(source: &str) -> bool {
+/// Whether `source` says at its top that a program has written it.
+pub fn is_generated(source: &str) -> bool {
     let head = text::head(source, 500).to_lowercase();
     [
         "@generated",

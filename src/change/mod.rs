@@ -2,7 +2,7 @@
 //!
 //! [`Change::read`] is the only way to get one, so the loop, `verify`, `land` and the stop hook all see the same. It says
 //! which files are tests and which are code, which edits could have weakened a gate, which lines a spec forbids, and
-//! which probes and faults could be put in. Nothing is run here, and nothing is judged: `lab` and `proof` do that.
+//! which probes and faults could be put in, and which hunks could be taken back. Nothing is run here, and nothing is judged: `lab` and `proof` do that.
 //!
 //! `overlays` builds the trees in between, such as the old code under the new tests.
 //!
@@ -15,6 +15,7 @@ mod changed;
 mod embedded;
 mod files;
 mod hazards;
+pub mod hunks;
 mod indirect_scripts;
 mod linters;
 pub mod mutants;
@@ -43,6 +44,7 @@ use changed::Sources;
 use files::ChangedFiles;
 pub use files::{Roles, Touched, diff, summary};
 pub use hazards::Hazards;
+use hunks::Hunk;
 pub use indirect_scripts::IndirectScript;
 pub use linters::{is_linter, without_linters};
 use mutants::Mutant;
@@ -87,15 +89,17 @@ pub struct Change {
     pub probes: Vec<ProbedFile>,
     /// The faults that can be put into those, the most telling first.
     pub mutants: Vec<Mutant>,
+    /// The pieces that it is made of.
+    pub hunks: Vec<Hunk>,
     /// The text of each added file that a runner would take for tests by its name, by its local path.
     pub new_suites: BTreeMap<String, String>,
     /// Each edited or deleted file with its old text, by its local path. They tell where a lost test came from.
     pub old_texts: BTreeMap<String, (FileChange, String)>,
 }
 
-/// How far the tests are that one agent writes before another writes the code.
+/// How far the tests are that an agent of their own writes: the first tests, before the code, or the challenge, after it.
 #[derive(Debug, Clone, Default)]
-pub enum FirstTests {
+pub enum SeparateTests {
     /// The task does not work that way.
     #[default]
     Unused,
@@ -150,6 +154,16 @@ impl Change {
             let what = format!("probes and {max} mutants {}", text::digest(&roles.sources));
             git.trees().once_for(&what, trees, read_sources)?
         };
+        let hunks = if config.mutation.mode == Demand::Off {
+            Vec::new()
+        } else {
+            let kinds = Vec::from_iter(changed.files.iter().map(|file| file.kind));
+            git.trees().once_for(
+                &format!("hunks {}", text::sha256(format!("{kinds:?}"))),
+                trees,
+                || changed.hunks(git),
+            )?
+        };
         let (mut new_suites, mut old_texts) = (BTreeMap::new(), BTreeMap::new());
         let mut files = Vec::new();
         for file in &changed.files {
@@ -189,6 +203,7 @@ impl Change {
             roles,
             probes,
             mutants,
+            hunks,
             new_suites,
             old_texts,
             point,
@@ -209,13 +224,19 @@ impl Change {
         Ok(&paths(&self.point.tree)? - &paths(other)?)
     }
 
+    /// Whether tests are all that is added or changed from `from` to `to`, apart from prose.
+    pub fn adds_only_tests(git: &Git, config: &Config, from: &TreeId, to: &TreeId) -> Result<bool> {
+        let roles = ChangedFiles::of(git, config, from, to)?.roles(git, from)?;
+        Ok(roles.has_test_changes && !roles.has_source_changes && !roles.has_new_dependencies)
+    }
+
     /// Whether the files are as the branch point has them.
     pub fn is_empty(&self) -> bool {
         self.point.tree == self.tree
     }
 }
 
-impl FirstTests {
+impl SeparateTests {
     /// For tests that are being written on top of `start`.
     pub fn due(git: &Git, config: &Config, change: &Change, start: &TreeId) -> Result<Self> {
         let mut roles = ChangedFiles::of(git, config, start, &change.tree)?.roles(git, start)?;

@@ -90,6 +90,36 @@ impl Language {
         has_error(edited) && !has_error(source)
     }
 
+    /// Each token of `source` with its depth in the syntax tree. Comments and layout make no difference to that.
+    pub fn meaning(&self, source: &str) -> Vec<(usize, String)> {
+        let Some(tree) = self.parse(source) else {
+            return vec![(0, source.to_owned())];
+        };
+        let (mut tokens, mut waiting) = (Vec::new(), vec![(0, tree.root_node())]);
+        while let Some((depth, node)) = waiting.pop() {
+            let text = &source[node.byte_range()];
+            let is_directive = ["//go:", "// +build", "#!", "# frozen_string"]
+                .iter()
+                .any(|start| text.starts_with(start));
+            let is_docstring = self.names[0] == "python"
+                && node.kind() == "expression_statement"
+                && node.child(0).is_some_and(|only| {
+                    only.kind() == "string" && only.byte_range() == node.byte_range()
+                });
+            if is_docstring || (node.kind().contains("comment") && !is_directive) {
+                continue;
+            } else if node.child_count() == 0 || node.kind().contains("string") {
+                tokens.push((depth, text.replace("\r\n", "\n")));
+            } else {
+                waiting.extend(
+                    node.children(&mut node.walk())
+                        .map(|child| (depth + 1, child)),
+                );
+            }
+        }
+        tokens
+    }
+
     /// Its query for `purpose`.
     pub fn query(&self, purpose: Purpose) -> Result<&Query> {
         let query = self.queries[purpose as usize].get_or_init(|| {

@@ -28,7 +28,7 @@ pub struct ApproveArgs {
     /// Refuse unless the task still has this tree id, or one that starts so
     #[arg(long, value_name = "ID")]
     tree: Option<String>,
-    /// Settle only this manual criterion
+    /// Settle only this criterion, whatever its tests show
     #[arg(long, value_name = "N")]
     criterion: Option<usize>,
 }

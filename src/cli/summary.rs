@@ -64,8 +64,12 @@ pub fn criteria(evidence: &Evidence, indent: &str) {
     }
     let rows = &evidence.criteria;
     let settled = rows.iter().filter(|row| row.settled).count();
+    let confirmed = match rows.iter().filter(|row| row.confirmed).count() {
+        0 => String::new(),
+        count => format!(", {count} confirmed"),
+    };
     output::line(format!(
-        "\n{indent}Criteria: {settled} of {} settled",
+        "\n{indent}Criteria: {settled} of {} settled{confirmed}",
         rows.len()
     ));
     for row in rows {
@@ -84,6 +88,12 @@ pub fn criteria(evidence: &Evidence, indent: &str) {
             "{indent}             {}",
             text::one_line(&row.support(), 400)
         ));
+        for detail in row.details() {
+            output::line(format!(
+                "{indent}             {}",
+                text::one_line(&detail, 400)
+            ));
+        }
     }
 }
 

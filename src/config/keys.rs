@@ -39,7 +39,7 @@ keys! {
         #[serde(rename = "phases")]
         phase_layers: IndexMap<Text, Option<PhaseLayer>> = phases::built_in(), from IndexMap<Text, Option<PhaseLayer>>,
             phases::merge, guard("approvals", |config| phases::awaiting_approval(&config.phases), loses("{} no longer waits for approval"));
-        /// true leaves out review and finish: implement, then gates and repair.
+        /// true leaves out review and finish: implement, then gates and repair. Under `land: auto`, finish stays.
         quick: bool = false, from bool, take, free();
 /// The caps on a task's rounds, cost and size.
         limits: Limits = Limits::default(), from LimitsLayer, Limits::merge, Limits::guards();

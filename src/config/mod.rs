@@ -331,7 +331,9 @@ impl Layers {
         }
         // The parts are reviewed once, as a whole.
         if settings.quick || kinship == Some(Kinship::Part) {
-            phases::keep_quick_ones(&mut phases);
+            let is_challenged =
+                settings.land.when == LandWhen::Auto && kinship != Some(Kinship::Part);
+            phases::keep_quick_ones(&mut phases, is_challenged);
         }
         settings.sandbox.forge_token = settings.forge.token_env.clone();
         let mut gates = gates::resolve(&settings.verify, &settings.gate_layers)?;

@@ -289,11 +289,12 @@ pub fn resolve(
     Ok((phases, repair))
 }
 
-/// Leaves out the agents that only review. Commands, delivery and whatever waits for approval stay.
-pub fn keep_quick_ones(phases: &mut Vec<Phase>) {
+/// Leaves out the agents that only review. Commands, delivery and whatever waits for approval stay, and so does
+/// finish if the task `is_challenged`.
+pub fn keep_quick_ones(phases: &mut Vec<Phase>, is_challenged: bool) {
     phases.retain(|phase| {
         let only_reviews = matches!(phase.work, Work::Agent(role) if !matches!(role, Role::Test | Role::Implement));
-        phase.approval || !only_reviews
+        phase.approval || !only_reviews || (is_challenged && phase.work == Work::Agent(Role::Finish))
     });
     let mut previous = None;
     for phase in phases {

@@ -68,7 +68,7 @@ pub enum LandWhen {
     Manual,
     /// The tasks that a person has approved.
     Approved,
-    /// The approved tasks, and those that are demonstrated with nothing left unproven.
+    /// The approved tasks, and those with nothing left unproven.
     Auto,
 }
 

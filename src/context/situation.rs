@@ -45,6 +45,11 @@ pub enum Round {
     Held,
     Conflict,
     Feedback,
+    /// Try to break each criterion.
+    Challenge,
+    /// Some tests of the challenge fail for a reason of their own.
+    Rewrite,
+    /// A last look, where there is nothing to challenge.
     Finish,
     /// Some lines of the last reply could not be read.
     Reword,
@@ -63,6 +68,16 @@ pub struct Situation {
     pub reviews: bool,
     /// The change as a patch, for its reviewer.
     pub diff: String,
+    /// The agent is to try to break the criteria.
+    pub challenges: bool,
+    /// The tests of the challenges of earlier versions of the requirement.
+    pub past_tries: Vec<String>,
+    /// What is wrong with the tests that it has written.
+    pub faults: Vec<String>,
+    /// The files of those tests, once they are protected.
+    pub challenge_files: Vec<String>,
+    /// A sentence for each hunk that nothing explains.
+    pub hunks: Vec<String>,
     pub is_refactoring: bool,
     /// The numbers of the criteria that ask only that something stays as it is.
     pub unchanged: Vec<usize>,
@@ -171,6 +186,7 @@ impl Situation {
         self.round.unwrap_or(match role {
             Role::Test if self.shortfall.is_some() => Round::TestsAgain,
             Role::Test => Round::Tests,
+            Role::Finish if self.challenges => Round::Challenge,
             _ if self.refusal.is_some() => Round::Hook,
             _ if !self.failures.is_empty() => Round::Repair,
             Role::Check | Role::Debug if self.setup_failure.is_some() => Round::Repair,
@@ -194,6 +210,7 @@ impl Situation {
         match self.round(role) {
             Round::Conflict => "conflict",
             Round::Feedback => "feedback",
+            Round::Challenge | Round::Rewrite => "challenge",
             _ => role.name(),
         }
     }
@@ -256,13 +273,26 @@ impl Situation {
         };
         let criterion = |row: &CriterionRow| {
             let evidence = match &*row.why {
-                "" if row.tests.is_empty() => String::new(),
+                "" if row.tests.is_empty() || self.challenges => String::new(),
                 "" => format!("its test: {}", text::list(&row.tests, 3)),
+                _ if self.challenges => String::new(),
                 _ => format!("{}: {}", row.state, row.support()),
             };
             let text = text::one_line(&row.text, CRITERIA_BYTES / self.criteria.len());
             json!({"id": row.id, "text": text, "evidence": evidence, "has_tests": !row.tests.is_empty()})
         };
+        let excused = self
+            .survivors
+            .iter()
+            .filter(|survivor| survivor.excuse.is_some());
+        let of_challenge = json!({
+            "challenges": self.challenges,
+            "past_tries": text::list(&self.past_tries, LISTED_TESTS),
+            "faults": self.faults,
+            "challenge_files": text::list(&self.challenge_files, LISTED_TESTS),
+            "excused": Vec::from_iter(excused.map(Survivor::to_string)),
+            "hunks": self.hunks,
+        });
         let claims = json!({
             "forbidden": self.forbidden, "lesson_name": self.lesson_name, "whole": self.whole, "criteria_left": self.criteria_left,
             "setbacks": Vec::from_iter(self.setbacks.iter().map(|(what, diff)| json!({"what": text::abridged(what, TRIED_BYTES / self.setbacks.len()), "diff": quote(diff, DIFF_BYTES / self.setbacks.len())}))),
@@ -296,8 +326,10 @@ impl Situation {
                    "setup_failure": self.setup_failure.as_ref().map(failure),
                    "gates": self.gates, "markers": self.markers,
                });
-        if let (Some(values), Value::Object(claims)) = (values.as_object_mut(), claims) {
-            values.extend(claims);
+        for more in [claims, of_challenge] {
+            if let (Some(values), Value::Object(more)) = (values.as_object_mut(), more) {
+                values.extend(more);
+            }
         }
         values
     }

@@ -63,8 +63,12 @@ impl Call {
             .as_ref()
             .map(|count| count.claims.clone())
             .unwrap_or_default();
-        let mut reply = proof::Reply::read(self.text("last_assistant_message"), &criteria, false);
-        reply.excuse(count.as_ref().map_or(&[], |count| &count.excusable));
+        let mut reply =
+            proof::Reply::read(self.text("last_assistant_message"), &criteria, Role::Check);
+        reply.excuse(
+            count.as_ref().map_or(&[], |count| &count.excusable),
+            Role::Check,
+        );
         claims.add(reply.claims);
         let (mut failure, mut situation) =
             self.obstacle(&task, &config, criteria, claims.clone())?;
@@ -205,7 +209,7 @@ impl Call {
                 !need.is_optional
                     || !matches!(
                         need.order.experiment,
-                        Experiment::Probed(_) | Experiment::Mutant(_)
+                        Experiment::Probed(_) | Experiment::Mutant(_) | Experiment::Reverted { .. }
                     )
             }
         };

@@ -7,8 +7,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::change::hunks::{self, Span};
 use crate::change::mutants::{self, Mutant};
 use crate::change::probes::{self, Placement};
+use crate::change::syntax::Language;
 use crate::change::{BranchPoint, overlays};
 use crate::config::{Config, Gate};
 use crate::error::Result;
@@ -37,6 +39,8 @@ pub enum Experiment {
     Alone,
     /// The tests that one agent has written, before another writes any code for them.
     FirstTests,
+    /// The tests that finish has written, for a second time. They may fail, but have to end as they did before.
+    Challenge,
     /// The change's tests on `code`, which lacks the change.
     OldCode { code: TreeId, whose: OldCode },
     /// The change, with `paths` put back as `from` has them.
@@ -51,6 +55,8 @@ pub enum Experiment {
     Probed(Placement),
     /// The change, with this fault put in.
     Mutant(Mutant),
+    /// The change, with these hunks as `from` has them.
+    Reverted { from: TreeId, spans: Vec<Span> },
     /// The change as it is, confined as mutants are: their *control*. `after` has the keys of the mutants' orders so far.
     /// It only changes this order's own key, so that a new run is made after those.
     Unaltered { after: BTreeSet<String> },
@@ -120,7 +126,20 @@ impl Experiment {
 
     /// Whether its code is broken on purpose.
     pub fn is_broken(&self) -> bool {
-        matches!(self, Self::Spoilt(_) | Self::Mutant(_))
+        matches!(
+            self,
+            Self::Spoilt(_) | Self::Mutant(_) | Self::Reverted { .. }
+        )
+    }
+
+    /// Whether a compiler has to see its fault before any test can.
+    pub fn needs_compiler(&self) -> bool {
+        let is_compiled = |file: &str| Language::of(file).is_some_and(Language::is_compiled);
+        match self {
+            Self::Mutant(mutant) => is_compiled(&mutant.file),
+            Self::Reverted { spans, .. } => spans.iter().any(|span| is_compiled(&span.file)),
+            _ => false,
+        }
     }
 
     /// Whether it is confined as broken code has to be, and runs in a worktree that is kept for such code.
@@ -132,7 +151,10 @@ impl Experiment {
     pub fn may_well_fail(&self) -> bool {
         self.is_among_faults()
             || self.has_probes()
-            || matches!(self, Self::Alone | Self::FirstTests | Self::OldCode { .. })
+            || matches!(
+                self,
+                Self::Alone | Self::FirstTests | Self::Challenge | Self::OldCode { .. }
+            )
     }
 
     /// What stands beside the name of each of its gates while they run.
@@ -146,6 +168,13 @@ impl Experiment {
             Self::InScratch => "in a scratch worktree",
             Self::Alone => "some tests alone",
             Self::FirstTests => "before the code",
+            Self::Challenge => "the challenge, again",
+            Self::Reverted { spans, .. } => {
+                let places = spans
+                    .iter()
+                    .map(|span| format!("{}:{}", text::one_line(&span.file, 200), span.line()));
+                return format!("without {}", text::list(places, 2));
+            }
             Self::OldCode {
                 whose: OldCode::BranchPoint,
                 ..
@@ -223,6 +252,7 @@ impl Order {
     pub fn key(&self) -> String {
         let recipe = match &self.experiment {
             Experiment::OldCode { code, .. } => Some(format!("old code {code}")),
+            Experiment::Challenge => Some("challenge".to_owned()),
             Experiment::Replay { from, paths, .. } => Some(format!("replay {from} {paths:?}")),
             other => (other.is_among_faults() || other.has_probes()).then(|| format!("{other:?}")),
         };
@@ -254,6 +284,7 @@ impl Order {
             }
             Experiment::Spoilt(sources) => overlays::spoilt_tree(git, tree, sources),
             Experiment::Mutant(mutant) => mutants::put_in(git, tree, mutant),
+            Experiment::Reverted { from, spans } => hunks::take_back(git, from, tree, spans),
             _ => Ok(tree.clone()),
         }
     }
@@ -327,7 +358,11 @@ impl Order {
             Experiment::Unaltered { after } if after.is_empty() => {
                 "running the unaltered tests as mutants are run, to compare with"
             }
+            Experiment::Challenge => {
+                "running the tests of the challenge again, to see that they end in the same way"
+            }
             Experiment::Landing
+            | Experiment::Reverted { .. }
             | Experiment::Mapped
             | Experiment::Change
             | Experiment::Mutant(_)

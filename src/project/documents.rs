@@ -85,6 +85,8 @@ impl Documents {
             Requirement::read(requirement).criteria(&format!("{}/prd.md", task.path))?;
         for criterion in &mut criteria {
             criterion.text = crate::process::secrets::redact(&criterion.text);
+            criterion.is_unchanged |=
+                task.is_refactoring() && criterion.kind != super::criteria::Kind::FollowUp;
         }
         Ok(criteria)
     }

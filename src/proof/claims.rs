@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Excusable;
 use crate::agent::reply::{self, Line, Word};
+use crate::config::Role;
 use crate::git::TreeId;
 use crate::process::secrets;
 use crate::project::criteria::Criterion;
@@ -26,6 +27,9 @@ pub enum Claim {
         tests: Vec<String>,
         /// The agent that wrote only tests says that these have to pass before the change too.
         may_be_kept: bool,
+        /// The part of the criterion that no test can show.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        manual: Option<String>,
     },
     Manual(String),
     Unmet(String),
@@ -42,18 +46,43 @@ pub struct Claims {
     pub since: BTreeMap<String, TreeId>,
     /// The follow-ups that were asked for while earlier work was still to be done.
     pub early: BTreeSet<String>,
-    /// The manual criteria that a person has checked on the code as it is.
+    /// The criteria that a person has checked on the code as it is.
     pub settled: BTreeSet<String>,
-    /// Why a mutant makes no difference, by its key.
+    /// Why a mutant makes no difference, a line needs no test or a hunk is needed, by its key.
     pub excuses: BTreeMap<String, String>,
+    /// What stands of the challenge, for this version of the requirement.
+    pub challenge: Challenge,
+    /// What finish has said, until its tests have been kept or dropped.
+    pub proposed: Challenge,
+    /// The change's tests from before finish began. They cannot be its own.
+    pub earlier_tests: BTreeSet<String>,
+    /// The tests of the challenges of earlier versions. Finish may name them again.
+    pub past_tries: BTreeSet<String>,
+}
+
+/// What is said of the criteria by the agents that did not write the code.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Challenge {
+    /// The tests with which they have tried to break each criterion.
+    pub tries: BTreeMap<String, Vec<String>>,
+    /// What they found unclear in it. That is shown to a person, and holds nothing.
+    pub doubts: BTreeMap<String, String>,
+    /// Why finish calls a criterion unmet.
+    pub objections: BTreeMap<String, String>,
+    /// The keys of the excuses that finish has given too.
+    pub agreed: BTreeSet<String>,
+    /// Why some of its tests were not kept, a clause each.
+    pub dropped: Vec<String>,
 }
 
 /// One reply, taken apart.
 #[derive(Debug, Clone, Default)]
 pub struct Reply {
     pub claims: Claims,
-    /// Each file and line that is said to make no difference, with the reason.
-    same: Vec<(String, usize, String)>,
+    /// Each `SAME` or `NEEDED`, with its file, its line and its reason.
+    reasons: Vec<(Word, String, usize, String)>,
+
     pub dispute: Option<String>,
     pub subject: Option<String>,
     /// The lines that have one of our words and cannot be read. Those that object come first.
@@ -65,21 +94,22 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// `criteria` are as the agent was given them. `wrote_only_tests` lets it say that a test should pass before too.
-    pub fn read(message: &str, criteria: &[Criterion], wrote_only_tests: bool) -> Self {
+    /// `criteria` are as the agent was given them. Some lines count only from an agent with a certain `role`.
+    pub fn read(message: &str, criteria: &[Criterion], role: Role) -> Self {
         let mut reply = Self::default();
         for (written, line) in reply::lines(&secrets::redact(message)) {
             match line {
                 Line::OfCriteria(word, numbers, rest) => {
                     reply.answered.push(word);
                     for number in numbers {
-                        reply.note(word, &number, &rest, criteria, wrote_only_tests);
+                        reply.note(word, &number, &rest, criteria, role);
                     }
                 }
-                Line::Same(file, line, why) => {
+                Line::OfLine(word, file, line, why) => {
+                    reply.answered.push(word);
                     reply
-                        .same
-                        .push((file, line, text::one_line(&why, LONGEST_REASON)))
+                        .reasons
+                        .push((word, file, line, text::one_line(&why, LONGEST_REASON)))
                 }
                 Line::Subject(subject) => {
                     reply.subject = Some(text::one_line(&subject, LONGEST_REASON))
@@ -106,14 +136,7 @@ impl Reply {
     }
 
     /// Takes note of a line with `word` about the criterion with this `number`.
-    fn note(
-        &mut self,
-        word: Word,
-        number: &str,
-        rest: &str,
-        criteria: &[Criterion],
-        wrote_only_tests: bool,
-    ) {
+    fn note(&mut self, word: Word, number: &str, rest: &str, criteria: &[Criterion], role: Role) {
         let index = number
             .parse::<usize>()
             .ok()
@@ -127,33 +150,71 @@ impl Reply {
             // Something is not met, and it is not known what.
             (Word::Unmet, None) => self.unread.push((word, format!("UNMET {number}: {why}"))),
             (_, None) => self.claims.unknown.push(number),
+            (Word::Tries, Some(criterion)) if role == Role::Finish => {
+                let tries = self
+                    .claims
+                    .proposed
+                    .tries
+                    .entry(criterion.key.clone())
+                    .or_default();
+                add_names(tries, &text::one_line(rest, LONGEST_CLAIM));
+            }
+            // Whoever may change the code confirms nothing.
+            (Word::Tries, _) => {}
+            (Word::Doubt, Some(criterion)) => self.doubt(criterion, why),
+            // Only a test that fails is a finding of finish's, so this starts no round.
+            (Word::Unmet, Some(criterion)) if role == Role::Finish => {
+                self.claims
+                    .proposed
+                    .objections
+                    .insert(criterion.key.clone(), why);
+            }
             // No line undoes an `UNMET` of the same reply.
             (_, Some(criterion))
                 if matches!(self.claims.ties.get(&criterion.key), Some(Claim::Unmet(_))) => {}
             (Word::Covers, Some(criterion)) => self.cover(
                 criterion,
                 &text::one_line(rest, LONGEST_CLAIM),
-                wrote_only_tests,
+                role == Role::Test,
             ),
-            (Word::Manual, Some(criterion)) => self.claim(criterion, Claim::Manual(why)),
+            (Word::Manual, Some(criterion)) => match self.claims.ties.get_mut(&criterion.key) {
+                Some(Claim::Covers { manual, .. }) => *manual = Some(why),
+                _ => self.claim(criterion, Claim::Manual(why)),
+            },
             (_, Some(criterion)) => self.claim(criterion, Claim::Unmet(why)),
         }
     }
 
-    /// Gives each of the `places` that the agent was shown the excuse that the reply has for one of its lines.
-    pub fn excuse(&mut self, places: &[Excusable]) {
-        for (file, line, why) in self.same.iter().filter(|same| !same.2.is_empty()) {
+    /// Gives each of the `places` that the agent was shown the reason that the reply has for one of its lines. Where an
+    /// agent with this `role` only agrees with an earlier one, that is noted.
+    pub fn excuse(&mut self, places: &[Excusable], role: Role) {
+        for (word, file, line, why) in self.reasons.iter().filter(|(.., why)| !why.is_empty()) {
             let is_meant = |place: &&Excusable| {
-                place.lines.contains(line)
+                place.is_hunk == (*word == Word::Needed)
+                    && place.lines.contains(line)
                     && Path::new(&place.file).ends_with(file.trim_start_matches("./"))
             };
-            self.claims.excuses.extend(
-                places
-                    .iter()
-                    .filter(is_meant)
-                    .map(|place| (place.key.clone(), why.clone())),
-            );
+            for place in places.iter().filter(is_meant) {
+                if role == Role::Finish && place.excuse.is_some() {
+                    self.claims.proposed.agreed.insert(place.key.clone());
+                } else {
+                    self.claims.excuses.insert(place.key.clone(), why.clone());
+                }
+            }
         }
+    }
+
+    fn doubt(&mut self, criterion: &Criterion, why: String) {
+        let doubts = self
+            .claims
+            .challenge
+            .doubts
+            .entry(criterion.key.clone())
+            .or_default();
+        *doubts = text::one_line(
+            format!("{doubts}; {why}").trim_start_matches("; "),
+            2 * LONGEST_REASON,
+        );
     }
 
     fn claim(&mut self, criterion: &Criterion, claim: Claim) {
@@ -164,19 +225,53 @@ impl Reply {
     fn cover(&mut self, criterion: &Criterion, names: &str, wrote_only_tests: bool) {
         let unchanged = names.strip_suffix("(unchanged)");
         let names = unchanged.unwrap_or(names).trim();
-        let mut tests = match self.claims.ties.get(&criterion.key) {
-            Some(Claim::Covers { tests, .. }) => tests.clone(),
-            _ => Vec::new(),
+        let (mut tests, manual) = match self.claims.ties.remove(&criterion.key) {
+            Some(Claim::Covers { tests, manual, .. }) => (tests, manual),
+            Some(Claim::Manual(why)) => (Vec::new(), Some(why)),
+            _ => (Vec::new(), None),
         };
-        let is_code = names.starts_with('`');
-        let spans = names
-            .split(|c| is_code && c == '`')
-            .skip(is_code.into())
-            .step_by(2);
-        tests.extend(spans.filter(|span| !span.is_empty()).map(str::to_owned));
-        tests.truncate(MOST_TESTS);
+        add_names(&mut tests, names);
+        if wrote_only_tests {
+            self.claims
+                .challenge
+                .tries
+                .insert(criterion.key.clone(), tests.clone());
+        }
         let may_be_kept = wrote_only_tests && unchanged.is_some();
-        self.claim(criterion, Claim::Covers { tests, may_be_kept });
+        self.claim(
+            criterion,
+            Claim::Covers {
+                tests,
+                may_be_kept,
+                manual,
+            },
+        );
+    }
+}
+
+/// Adds the tests that are written in `names`, each as code or all as plain text.
+fn add_names(tests: &mut Vec<String>, names: &str) {
+    let is_code = names.starts_with('`');
+    let spans = names
+        .split(|c| is_code && c == '`')
+        .skip(is_code.into())
+        .step_by(2);
+    tests.extend(spans.filter(|span| !span.is_empty()).map(str::to_owned));
+    tests.truncate(MOST_TESTS);
+}
+
+impl Challenge {
+    /// Takes in what is said `later`. A criterion's tests add up.
+    pub fn add(&mut self, later: Self) {
+        for (key, tests) in later.tries {
+            let own = self.tries.entry(key).or_default();
+            own.retain(|test| !tests.contains(test));
+            own.extend(tests);
+        }
+        self.doubts.extend(later.doubts);
+        self.objections.extend(later.objections);
+        self.agreed.extend(later.agreed);
+        self.dropped.extend(later.dropped);
     }
 }
 
@@ -192,6 +287,7 @@ impl Claims {
                     Some(Claim::Covers {
                         tests: old,
                         may_be_kept: true,
+                        ..
                     }),
                     Claim::Covers { tests, .. },
                 ) if old == tests => {}
@@ -199,22 +295,30 @@ impl Claims {
             }
         }
         self.excuses.extend(later.excuses);
+        // An agent that is sent back names its tests afresh.
+        for (own, mut later) in [
+            (&mut self.challenge, later.challenge),
+            (&mut self.proposed, later.proposed),
+        ] {
+            own.tries.append(&mut later.tries);
+            own.add(later);
+        }
     }
 
     /// Every name that may mean a test.
     pub fn names(&self) -> BTreeSet<String> {
-        let mut names = BTreeSet::new();
-        for claim in self.ties.values() {
-            if let Claim::Covers { tests, .. } = claim {
-                names.extend(
-                    tests
-                        .iter()
-                        .flat_map(|written| readings(written).concat())
-                        .map(str::to_owned),
-                );
-            }
-        }
-        names
+        let covers = self.ties.values().filter_map(|claim| match claim {
+            Claim::Covers { tests, .. } => Some(tests),
+            _ => None,
+        });
+        let written = covers
+            .chain(self.challenge.tries.values())
+            .chain(self.proposed.tries.values())
+            .flatten();
+        written
+            .flat_map(|written| readings(written).concat())
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -274,7 +378,7 @@ mod tests {
             ),
             ("> COVERS 1: a\nThis COVERS 1: a\nCOVERS N: a", ""),
         ] {
-            let claims = Reply::read(message, &criteria, false).claims;
+            let claims = Reply::read(message, &criteria, Role::Check).claims;
             let mut words = Vec::new();
             for (number, criterion) in (1..).zip(&criteria) {
                 words.extend(claims.ties.get(&criterion.key).map(|claim| match claim {
@@ -290,11 +394,16 @@ mod tests {
         let reply = Reply::read(
             "Done.\nSAME `a b.py:41`: equal: both\nSUBJECT: fix: it",
             &criteria,
-            false,
+            Role::Check,
         );
         assert_eq!(
-            reply.same,
-            [("a b.py".to_owned(), 41, "equal: both".to_owned())]
+            reply.reasons,
+            [(
+                Word::Same,
+                "a b.py".to_owned(),
+                41,
+                "equal: both".to_owned()
+            )]
         );
         assert_eq!(
             (&*reply.prose, reply.subject.as_deref()),

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Suppression;
+use crate::change::hunks::Hunk;
 use crate::change::mutants::Mutant;
 use crate::config::ProofLevel;
 use crate::lab::Report;
@@ -33,7 +34,9 @@ pub struct Evidence {
     pub doubts: Vec<String>,
     pub reach: Reach,
     pub mutants: Strength,
-    /// What keeps it from landing under `land: auto`, beside its level of proof.
+    /// Why each piece of the change is there.
+    pub hunks: Vec<HunkRow>,
+    /// All that a person has to look at, a sentence each. Only a change with none lands under `land: auto`.
     pub unproven: Vec<String>,
     /// `None` if no gate gave per-test results, with or without the change.
     pub tests: Option<Tests>,
@@ -61,15 +64,81 @@ pub struct CriterionRow {
     pub settled: bool,
     /// Without the change its tests only failed to load.
     pub only_loaded: bool,
+    /// The changed lines that its tests, or those of its challenge, are known to run.
+    pub lines: Vec<Place>,
+    /// The numbers of the criteria that have all of its tests too.
+    pub shared_with: Vec<usize>,
+    /// The part of it that no test can show, as the agent puts it.
+    pub manual: Option<String>,
+    /// The tests of its challenge, if they pass.
+    pub tries: Vec<String>,
+    /// One of those runs the change and notices a fault in it.
+    pub confirmed: bool,
+    /// Why it is not confirmed, if it is not.
+    pub why_unconfirmed: String,
+    /// What finish found unclear in it.
+    pub doubt: Option<String>,
+    /// A person has settled it.
+    pub approved: bool,
+    /// It is open only since a run has not been made or could not be, which no agent can mend.
+    #[serde(skip)]
+    pub is_undecided: bool,
     pub kind: Kind,
     pub key: String,
+}
+
+/// One line of a file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
+/// One hunk, and why it is there.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HunkRow {
+    pub file: String,
+    /// Its first line. Where it only takes lines out, that is the one after them.
+    pub line: usize,
+    /// How many lines it adds. It is `None` if it stands for the whole file.
+    pub added: Option<usize>,
+    /// Its first changed line, after a `+` or a `-`.
+    pub text: String,
+    pub role: HunkRole,
+    /// The numbers of the criteria whose tests need it.
+    pub criteria: Vec<usize>,
+    /// Why an agent says that it is needed.
+    pub reason: Option<String>,
+    /// Why it could not be tried, if it was not for want of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_untried: Option<String>,
+    pub key: String,
+}
+
+/// What taking a hunk back has shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HunkRole {
+    /// Without it, a test of a criterion fails.
+    Criterion,
+    /// Without it, another test or gate fails, or the code does not build.
+    Support,
+    /// A test, a comment, formatting or prose.
+    Inert,
+    /// In a refactoring: tests run it, and notice faults in it.
+    Pinned,
+    /// All passes without it.
+    Unexplained,
+    #[default]
+    Untried,
 }
 
 /// What is shown of a criterion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CriterionState {
-    /// Its test passes with the change, and does not without it.
+    /// Its test passes only with the change, runs changed code, and notices a fault in that.
     Met,
     /// Its test passes on both. That is enough only for a criterion which asks that something stays as it is.
     Kept,
@@ -114,6 +183,9 @@ pub struct Gap<'a> {
 /// Lines for which an agent may give an excuse, and the key that this is kept under.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Excusable {
+    /// It is a hunk, which takes a `NEEDED` line. The others take a `SAME` line.
+    #[serde(default)]
+    pub is_hunk: bool,
     pub file: String,
     pub lines: RangeInclusive<usize>,
     pub key: String,
@@ -144,6 +216,8 @@ pub struct Survivor {
     pub to: String,
     /// Why an agent says that it makes no difference.
     pub excuse: Option<String>,
+    /// Finish has said the same.
+    pub settled: bool,
 }
 
 /// The single tests of all gates. Each list holds the first thousand ids.
@@ -185,21 +259,55 @@ pub enum Clearance {
 }
 
 impl Evidence {
-    /// The surviving mutants, and the lines that no test runs.
+    /// The surviving mutants, the lines that no test runs, and the hunks that have no reason.
     pub fn excusable(&self) -> Vec<Excusable> {
         let survivors = self.mutants.survived.iter().map(|survivor| Excusable {
+            is_hunk: false,
             file: survivor.file.clone(),
             lines: survivor.line..=survivor.line,
             key: survivor.key(),
             excuse: survivor.excuse.clone(),
         });
         let gaps = self.reach.gaps().map(|Gap { first, last_line }| Excusable {
+            is_hunk: false,
             file: first.file.clone(),
             lines: first.line..=last_line,
             key: first.key(),
             excuse: first.excuse.clone(),
         });
-        survivors.chain(gaps).collect()
+        let hunks = self
+            .hunks
+            .iter()
+            .filter(|hunk| hunk.is_open())
+            .map(|hunk| Excusable {
+                is_hunk: true,
+                file: hunk.file.clone(),
+                // An agent may count a deletion to the line before it.
+                lines: hunk.added.map_or(0..=usize::MAX, |added| {
+                    hunk.line - usize::from(added == 0)..=hunk.line + added.max(1) - 1
+                }),
+                key: hunk.key.clone(),
+                excuse: hunk.reason.clone(),
+            });
+        survivors.chain(gaps).chain(hunks).collect()
+    }
+}
+
+impl HunkRow {
+    pub(super) fn of(hunk: &Hunk) -> Self {
+        Self {
+            file: hunk.span.file.clone(),
+            line: hunk.span.line(),
+            added: hunk.span.lines.as_ref().map(|[_, new]| new.len()),
+            text: hunk.text.clone(),
+            key: hunk.key.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether nothing shows why it is there.
+    pub fn is_open(&self) -> bool {
+        matches!(self.role, HunkRole::Unexplained | HunkRole::Untried)
     }
 }
 
@@ -280,6 +388,7 @@ impl Survivor {
             from,
             to,
             excuse: None,
+            settled: false,
         }
     }
 

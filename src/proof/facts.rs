@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::approvals::Approvals;
-use super::claims::Claims;
+use super::claims::{Claim, Claims};
 use crate::change::rules::Breach;
-use crate::change::{Change, FirstTests, Touched, is_linter};
-use crate::config::{BaselinePolicy, Config, Focus, Gate};
+use crate::change::{Change, SeparateTests, Touched, is_linter};
+use crate::config::{BaselinePolicy, Config, Demand, Focus, Gate};
 use crate::git::CommitId;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report, test_of};
-use crate::project::criteria::Criterion;
+use crate::project::criteria::{Criterion, Kind};
 use crate::text;
 
 /// More tests than this are not named to a runner one by one.
@@ -55,7 +55,11 @@ pub struct Circumstances {
     /// Which tests show that, as agents say.
     pub claims: Claims,
     pub approvals: Approvals,
-    pub first_tests: FirstTests,
+    pub first_tests: SeparateTests,
+    /// The tests with which finish has tried to break it.
+    pub challenge: SeparateTests,
+    /// The keys of the follow-ups for which only tests were added.
+    pub only_tested: BTreeSet<String>,
     /// The tests that failed on an earlier version of the change, and no longer run.
     pub withdrawn_tests: Vec<String>,
     /// What is wrong with each new lesson whose rule does not fit the mistake that it was drawn from.
@@ -128,7 +132,9 @@ impl Circumstances {
             criteria: Vec::new(),
             claims: Claims::default(),
             approvals: Approvals::default(),
-            first_tests: FirstTests::Unused,
+            first_tests: SeparateTests::Unused,
+            challenge: SeparateTests::Unused,
+            only_tested: BTreeSet::new(),
             withdrawn_tests: Vec::new(),
             unsound_lessons: Vec::new(),
             removed_parts: Vec::new(),
@@ -256,6 +262,37 @@ impl<'a> Facts<'a> {
             circumstances,
             results,
         }
+    }
+
+    /// Whether a criterion that its tests have not earned fails the change.
+    pub fn are_criteria_required(&self) -> bool {
+        self.config.criteria == Demand::Require && !self.circumstances.criteria.is_empty()
+    }
+
+    /// Whether the runs with probes and mutants can fail the change, and so do more than inform.
+    pub fn are_faults_required(&self) -> bool {
+        self.config.mutation.mode == Demand::Require || self.are_criteria_required()
+    }
+
+    /// Whether all that is asked for is that behaviour stays as it is, apart from follow-ups.
+    pub fn is_refactoring(&self) -> bool {
+        let Circumstances {
+            criteria, claims, ..
+        } = self.circumstances;
+        let is_kept = |criterion: &Criterion| {
+            criterion.is_unchanged
+                || matches!(
+                    claims.ties.get(&criterion.key),
+                    Some(Claim::Covers {
+                        may_be_kept: true,
+                        ..
+                    })
+                )
+        };
+        criteria.iter().any(is_kept)
+            && criteria
+                .iter()
+                .all(|criterion| is_kept(criterion) || criterion.kind == Kind::FollowUp)
     }
 
     /// The results of `order`, or else `order` itself, as the run to make first.

@@ -20,30 +20,41 @@ mod facts;
 mod test_ids;
 #[cfg(test)]
 pub mod tests;
+mod unproven;
 mod verdict;
 mod words;
 
-use crate::change::FirstTests;
+use crate::change::SeparateTests;
 use crate::lab::{Experiment, Order, Report};
 pub use approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 pub use checks::gates::{cannot_start, machine_fault};
-use checks::{criteria, first_tests, gates, level, old_tests, reach, remarks, strength};
-pub use claims::{Claim, Claims, Reply};
+use checks::{
+    challenge, criteria, earning, first_tests, gates, hunks, level, old_tests, reach, remarks,
+    strength,
+};
+pub use claims::{Challenge, Claim, Claims, Reply};
 pub use evidence::{
-    CriterionRow, CriterionState, Evidence, Excusable, Gap, Reach, Strength, Survivor,
+    CriterionRow, CriterionState, Evidence, Excusable, Gap, HunkRole, HunkRow, Reach, Strength,
+    Survivor,
 };
 use facts::Facts;
 pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
-pub use verdict::{Effect, Finding, Kind, Need, Verdict};
+pub use verdict::{Effect, Finding, Kind, Need, Ruling, Verdict};
 
 /// The verdict on `question`, given `results`. The checks speak in the order below, and the first failure is the one
 /// that an agent is told of.
 pub fn judge(question: Question, results: &Results) -> Verdict {
     let facts = &Facts::of(question, results);
     let mut verdict = Verdict::new(facts);
-    if let FirstTests::Due { .. } = facts.circumstances.first_tests {
+    if let SeparateTests::Due { .. } = facts.circumstances.first_tests {
         verdict.is_accepted = false;
         verdict.add(first_tests::check_proposed(facts));
+        return verdict;
+    }
+    if let SeparateTests::Due { .. } = facts.circumstances.challenge {
+        let (ruling, section) = challenge::check_proposed(facts);
+        verdict.challenge = ruling;
+        verdict.add(section);
         return verdict;
     }
     let goes_to = |depth| question.depth >= depth;
@@ -55,28 +66,57 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
     if goes_to(Depth::Review) {
         let (proof, section) = level::check(facts);
         verdict.add(section);
-        let (rows, section) = criteria::check(facts, &proof);
+        let (tied, claimed, section) = criteria::check(facts, &proof);
         verdict.add(section);
-        let probing = reach::Probing::of(facts, &proof);
+        let rows = Vec::from_iter(tied.iter().map(|tied| tied.row.clone()));
+        let mut probing = reach::Probing::of(facts, &proof, claimed);
         let (reach, section) = reach::check(&probing, &proof);
         verdict.add(section);
-        let (mutants, section) = strength::check(facts, &probing, reach.as_ref());
+        probing.is_deaf = reach.iter().any(|reach| reach.why_unknown.is_some());
+        let (mutants, tried, section) = strength::check(facts, &probing, reach.as_ref(), &rows);
+        let are_mutants_due = !section.needs.is_empty();
+        verdict.add(section);
+        let grounds = &hunks::Grounds {
+            proof: &proof,
+            probing: &probing,
+            reach: reach.as_ref(),
+            mutants: &tried,
+            rows: &rows,
+        };
+        let (hunks, reverts, section) = hunks::check(facts, grounds, are_mutants_due);
+        let is_pending = reach.is_none() || are_mutants_due || !section.needs.is_empty();
+        verdict.add(section);
+        let (rows, section) = earning::check(
+            facts,
+            tied,
+            &earning::Faults {
+                grounds,
+                reverts: &reverts,
+                is_pending,
+            },
+        );
         verdict.add(section);
         if goes_to(Depth::Acceptance) {
             verdict.add(old_tests::check(facts));
             verdict.add(old_tests::check_scripts(facts));
-            verdict.add(first_tests::check_unaltered(facts));
+            for tests in [
+                &facts.circumstances.first_tests,
+                &facts.circumstances.challenge,
+            ] {
+                verdict.add(first_tests::check_unaltered(facts, tests));
+            }
             verdict.add(remarks::hazards(facts));
         }
         let (tests, inherited, section) = remarks::single_tests(facts, &proof);
         verdict.add(section);
         verdict.add(remarks::tests_that_did_not_run(facts));
+        verdict.add(remarks::dropped_tests(facts));
         let evidence = &mut verdict.evidence;
         (evidence.proof, evidence.proof_reason) = (proof.level, proof.why.clone());
-        (evidence.criteria, evidence.mutants) = (rows, mutants);
+        (evidence.criteria, evidence.mutants, evidence.hunks) = (rows, mutants, hunks);
         evidence.reach = reach.unwrap_or_default();
         (evidence.tests, evidence.inherited) = (tests, inherited);
-        evidence.unproven = words::unproven(evidence, proof.is_weak);
+        evidence.unproven = unproven::of(evidence, proof.is_weak, is_pending);
     }
     verdict.add(remarks::unattended(facts, &verdict.evidence.criteria));
     verdict.is_base_to_blame = gates::is_base_to_blame(facts);

@@ -1,6 +1,7 @@
 //! `judge` as a table. `tests.txt` has the rows, and explains their words.
 
 use super::*;
+use crate::change::hunks::{Hunk, Nature, Span};
 use crate::change::probes::{ProbedFile, ProbedLine};
 use crate::change::{Change, Touched};
 use crate::config::{Config, Layers};
@@ -30,7 +31,7 @@ pub fn config(keys: &str) -> Config {
         .unwrap()
 }
 
-fn change(words: &str) -> (Change, Circumstances) {
+pub fn change(words: &str) -> (Change, Circumstances) {
     let file = |kind, path: &str| FileChange {
         kind,
         path: path.to_owned(),
@@ -86,7 +87,68 @@ fn change(words: &str) -> (Change, Circumstances) {
             "mutant" => change.mutants.push(crate::change::mutants::Mutant::on_line(
                 change.mutants.len() + 1,
             )),
-            "lines" | "inner-lines" | "other-machine" => {
+            "edited" | "function" | "template" | "setting" | "readme" | "manifest" | "comment"
+            | "import" => {
+                let place = change.hunks.len();
+                let file = if matches!(word, "edited" | "function" | "comment" | "import") {
+                    "a.py"
+                } else {
+                    "t.html"
+                };
+                change.hunks.push(Hunk {
+                    span: Span {
+                        file: file.to_owned(),
+                        lines: Some([place..place, place..place + 1]),
+                    },
+                    text: word.to_owned(),
+                    key: place.to_string(),
+                    adds_function: word == "function",
+                    nature: match word {
+                        "setting" => Nature::Setting,
+                        "readme" => Nature::Prose,
+                        "manifest" => Nature::Dependency,
+                        "comment" => Nature::Inert,
+                        "import" => Nature::Import {
+                            users: vec![place - 1],
+                            former: Vec::new(),
+                        },
+                        _ => Nature::Code,
+                    },
+                });
+            }
+            "settled" => around.claims.settled.extend(["0".to_owned()]),
+            "only-tested" => around
+                .only_tested
+                .extend(around.criteria.last().map(|last| last.key.clone())),
+            "excused" | "agreed" => {
+                let key = evidence::Survivor::of(&change.mutants[0]).key();
+                around
+                    .claims
+                    .challenge
+                    .agreed
+                    .extend((word == "agreed").then(|| key.clone()));
+                around.claims.excuses.insert(key, word.to_owned());
+            }
+            "challenge-due" => {
+                around.challenge = SeparateTests::Due {
+                    tests: vec!["f.py".to_owned(), "g.py".to_owned()],
+                    code: Vec::new(),
+                    is_first: false,
+                };
+                around.claims.proposed = std::mem::take(&mut around.claims.challenge);
+                around.claims.earlier_tests.insert("b".to_owned());
+            }
+            _ if let Some(test) = word.strip_prefix("tries:") => {
+                let key = (around.criteria.len() - 1).to_string();
+                around
+                    .claims
+                    .challenge
+                    .tries
+                    .entry(key)
+                    .or_default()
+                    .push(test.to_owned());
+            }
+            "lines" | "one-line" | "inner-lines" | "other-machine" => {
                 let line = |number| ProbedLine {
                     number,
                     text: number.to_string(),
@@ -94,7 +156,9 @@ fn change(words: &str) -> (Change, Circumstances) {
                 };
                 change.probes.push(ProbedFile {
                     path: "a.py".to_owned(),
-                    lines: vec![line(1), line(2)],
+                    lines: (1..=if word == "one-line" { 1 } else { 2 })
+                        .map(line)
+                        .collect(),
                     is_conditional: word == "other-machine",
                     old_functions: (word == "inner-lines").then(|| [1].into()),
                 });
@@ -106,14 +170,14 @@ fn change(words: &str) -> (Change, Circumstances) {
             "data" => change.paths.push(word.to_owned()),
             "tests-due" | "code-due" | "none-due" => {
                 let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
-                around.first_tests = FirstTests::Due {
+                around.first_tests = SeparateTests::Due {
                     tests: names(word != "none-due"),
                     code: names(word == "code-due"),
                     is_first: true,
                 };
             }
             "altered" | "first-settings" => {
-                around.first_tests = FirstTests::Accepted {
+                around.first_tests = SeparateTests::Accepted {
                     tree: "t".into(),
                     files: ["altered".to_owned()].into(),
                     altered: vec![file('M', word)],
@@ -151,7 +215,7 @@ fn change(words: &str) -> (Change, Circumstances) {
                     Reply::read(
                         if claim.is_empty() { "" } else { &line },
                         &around.criteria,
-                        false,
+                        crate::config::Role::Check,
                     )
                     .claims,
                 );
@@ -274,6 +338,19 @@ pub fn name_of(order: &Order) -> String {
             let tests = if is_of_old_test { "Old" } else { "Mutant" };
             return format!("{}{}.", by_scope(tests, "Suite"), mutant.line);
         }
+        Experiment::Reverted { spans, .. } => {
+            let lines = String::from_iter(spans.iter().map(|span| span.line().to_string()));
+            let is_of_linters = order.gates.iter().all(crate::change::is_linter);
+            return format!(
+                "{}{lines}.",
+                if is_of_linters {
+                    "LintBack".to_owned()
+                } else {
+                    by_scope("Back", "AllBack")
+                }
+            );
+        }
+        Experiment::Challenge => "Again",
         Experiment::Probed(_) if is_of_old_test => "Chosen",
         Experiment::Probed(_) => return by_scope("OwnProbed", "AllProbed"),
         Experiment::Replay {
@@ -313,7 +390,19 @@ pub fn judged(
     row: &str,
 ) -> (Change, Circumstances, Results, Verdict) {
     let (change, circumstances) = change(files);
-    let report = |name: &str| report(config, &circumstances, row, name);
+    let (results, verdict) = judged_as(config, depth, &change, &circumstances, row);
+    (change, circumstances, results, verdict)
+}
+
+/// The same for a change that is made in another way.
+pub fn judged_as(
+    config: &Config,
+    depth: Depth,
+    change: &Change,
+    circumstances: &Circumstances,
+    row: &str,
+) -> (Results, Verdict) {
+    let report = |name: &str| report(config, circumstances, row, name);
     let mut results = Results {
         gates: report(CHANGE).unwrap_or(Report::pending(&config.gates)),
         baseline: report(BASELINE),
@@ -322,11 +411,11 @@ pub fn judged(
     let question = Question {
         config,
         depth,
-        change: &change,
-        circumstances: &circumstances,
+        change,
+        circumstances,
     };
     let verdict = results.fill(question, |order, _| report(&name_of(order)));
-    (change, circumstances, results, verdict)
+    (results, verdict)
 }
 
 pub fn verdict(depth: Depth, keys: &str, files: &str, row: &str) -> Verdict {
@@ -372,8 +461,36 @@ fn each_row_gets_its_verdict() {
             } else {
                 " only"
             };
-            format!("{}{mark}", row.state)
+            format!(
+                "{}{mark}{}",
+                row.state,
+                if row.confirmed { " confirmed" } else { "" }
+            )
         }));
+        words.extend(verdict.evidence.hunks.iter().map(|hunk| {
+            format!(
+                "{:?}{}",
+                hunk.role,
+                String::from_iter(hunk.criteria.iter().map(|id| format!(" {id}")))
+            )
+        }));
+        let ruling = &verdict.challenge;
+        words.extend(
+            ruling
+                .kept
+                .tries
+                .values()
+                .flatten()
+                .map(|test| format!("keep {test}")),
+        );
+        words.extend(
+            ruling
+                .failing
+                .iter()
+                .map(|test| format!("{test} breaks it")),
+        );
+        words.extend(ruling.faults.iter().map(|_| "a fault".to_owned()));
+        words.extend(ruling.spoilt.iter().map(|files| format!("drop {files:?}")));
         let reach = &verdict.evidence.reach;
         words.extend((reach.changed > 0).then(|| format!("{} run", reach.run)));
         words.extend(reach.unrun_by_file().map(|lines| format!("{lines} unrun")));
@@ -414,5 +531,41 @@ fn each_row_gets_its_verdict() {
                 .map(|file| format!("{} is {:?}", file.path, file.verdict)),
         );
         words.join(", ")
+    });
+}
+
+#[test]
+fn a_change_lands_unread_only_with_nothing_left_for_a_person() {
+    let all = "Change +a +b +t, Baseline +a -b -t, OwnProbed +b +t b@1 t@1, SomeFirst +b +t, SomeAgain +b +t";
+    let table = "
+                      | source mutant one-line function c?b tries:t          | Mutant1. -b -t |
+                      | source mutant one-line function c?b                  | Mutant1. -b    | criterion 1 is not confirmed: no other agent has written a test to break it
+                      | source mutant one-line function c?b settled          | Mutant1. -b    |
+                      | source mutant one-line function c?b tries:t          | Mutant1. -b +t | criterion 1 is not confirmed: its challenge notices no fault in the change
+                      | source mutant one-line function c?b tries:t c?b      | Mutant1. -b -t | criterion 2 is not confirmed: no other agent has written a test to break it; criterion 2 has no test of its own: it shares them with criterion 1
+                      | source mutant one-line function c?b tries:t c?       | Mutant1. -b -t | criterion 2 (c) is open: no claim names a test for it
+                      | source mutant one-line function c?b tries:t c?MANUAL:eye | Mutant1. -b -t | criterion 2 (c) is manual: eye
+                      | source mutant lines function c?b tries:t             | Mutant1. -b -t, AllProbed +a +b +t b@1 | no test runs a.py:2
+                      | source mutant lines function c?b tries:t             | Mutant1. -b -t, AllProbed !f | it is not known whether the tests run every changed line: with probes in the code, gate `test` fails (exit)
+                      | source mutant one-line edited c?b tries:t            | Mutant1. +a +b +t | no test pins a.py:1
+                      | source mutant one-line edited c?b tries:t excused    | Mutant1. +a +b +t | no test pins a.py:1
+                      | source mutant one-line edited c?b tries:t agreed     | Mutant1. +a +b +t |
+                      | source mutant one-line edited c?b tries:t            | Mutant1. error | 1 mutant untried, since exit
+                      | source mutant one-line edited template c?b tries:t   | Mutant1. -b -t, Back1. -b -t, Back2. +b +t, AllBack2. +a +b +t | t.html:2: no test or gate needs this change (`template`)
+                      | source mutant one-line edited manifest c?b tries:t   | Mutant1. -b -t, Back1. -b -t | t.html:2: this change (`manifest`) was not tried, since it says what to install, and taking that back would take a new set-up
+        criteria: off | source mutant one-line function                      | Mutant1. -b |
+        criteria: off | source mutant one-line function                      | | 1 mutant untried; some of the evidence has yet to be gathered
+        mutation: off | source c?b tries:t                                   | |
+        baseline: off | source c?b tries:t settled                           | | the change is unverified: with `baseline: off`, nothing runs without the change";
+    check_table(table, |row| {
+        verdict(
+            Depth::Delivery,
+            row[0],
+            row[1],
+            &format!("{}, {all}", row[2]),
+        )
+        .evidence
+        .unproven
+        .join("; ")
     });
 }

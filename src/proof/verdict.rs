@@ -6,6 +6,7 @@
 use serde::Serialize;
 
 use super::approvals::Unapproved;
+use super::claims::Challenge;
 use super::evidence::{Clearance, Evidence, ProtectedFile};
 use super::facts::{Depth, Facts};
 use crate::git::FileChange;
@@ -30,6 +31,20 @@ pub struct Verdict {
     pub unapproved: Unapproved,
     /// The digests of the hazards that a person has accepted.
     pub approved_hazards: Vec<String>,
+    pub challenge: Ruling,
+}
+
+/// What is to become of the tests that finish has just written.
+#[derive(Debug, Clone, Default)]
+pub struct Ruling {
+    /// What stands of all that finish has said. Its tests are given by their ids.
+    pub kept: Challenge,
+    /// The ids of those that fail.
+    pub failing: Vec<String>,
+    /// What is wrong with the others, a clause each.
+    pub faults: Vec<String>,
+    /// The files that cannot stay as they are, if there are any. It is empty if they are not known.
+    pub spoilt: Option<Vec<String>>,
 }
 
 /// All that one check has to say.
@@ -93,6 +108,10 @@ pub enum Kind {
     /// No test runs some changed lines.
     Unrun,
     Mutant,
+    /// All passes without a hunk.
+    Hunk,
+    /// Some of finish's tests were dropped.
+    Challenge,
     /// A gate fails once the old tests or settings are put back.
     Replay,
     /// A protected file was edited, and a replay has nothing against that or cannot tell.
@@ -257,6 +276,17 @@ impl Verdict {
             }
         }
         for finding in section.findings {
+            if finding.kind == Kind::Criterion && finding.effect.stops() {
+                // The later of two has seen more.
+                if let Some(earlier) = self
+                    .findings
+                    .iter_mut()
+                    .find(|earlier| earlier.kind == finding.kind && earlier.effect.stops())
+                {
+                    *earlier = finding;
+                    continue;
+                }
+            }
             if finding.effect == Effect::Warns {
                 if self.evidence.warnings.contains(&finding.text()) {
                     continue;

@@ -5,56 +5,20 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use super::evidence::{
-    Clearance, CriterionRow, CriterionState, Evidence, Gap, Reach, Strength, Survivor,
+    Clearance, CriterionRow, CriterionState, Evidence, Gap, HunkRole, HunkRow, Reach, Strength,
+    Survivor,
 };
 use crate::process::secrets;
 use crate::project::criteria::Kind;
 use crate::text;
 
 const SHOWN_ITEMS: usize = 5;
+pub(super) const SHOWN_HUNKS: usize = 20;
 /// Shared by the cells of a table of criteria, which a forge has to take.
 const TABLE_BYTES: usize = 16_000;
 
 /// A line of a summary, and the one word that goes before it.
 pub type Row = (&'static str, String);
-
-/// What keeps a demonstrated change from landing with nobody having seen it. `is_weak` says that its level of proof
-/// rests on nothing but tests that failed to load.
-pub(super) fn unproven(evidence: &Evidence, is_weak: bool) -> Vec<String> {
-    let Evidence {
-        criteria, mutants, ..
-    } = evidence;
-    let mut unproven = evidence.unsettled();
-    unproven.extend(
-        evidence
-            .reach
-            .unrun_by_file()
-            .map(|lines| format!("no test runs {lines}")),
-    );
-    unproven.extend(
-        mutants
-            .survived
-            .iter()
-            .map(|survivor| format!("no test pins {}", survivor.place())),
-    );
-    if mutants.untried > 0 {
-        let why = mutants
-            .why_untried
-            .as_ref()
-            .map(|why| format!(", since {why}"));
-        unproven.push(format!(
-            "{} untried{}",
-            text::count(mutants.untried, "mutant"),
-            why.unwrap_or_default()
-        ));
-    }
-    if mutants.caught == 0 && (is_weak || criteria.iter().any(|row| row.only_loaded)) {
-        unproven.push(
-            "a test only failed to load on the old code, and no mutant was caught".to_owned(),
-        );
-    }
-    unproven
-}
 
 impl Evidence {
     /// The level of proof, and the tests behind it.
@@ -100,6 +64,16 @@ impl Evidence {
     /// All else that a reviewer should look at.
     pub fn review_rows(&self) -> Vec<Row> {
         let mut rows = Vec::from_iter(self.doubts.iter().map(|doubt| ("doubt", doubt.clone())));
+        let unasked = self
+            .hunks
+            .iter()
+            .filter(|hunk| hunk.role == HunkRole::Unexplained);
+        rows.extend(
+            unasked
+                .take(SHOWN_HUNKS)
+                .map(|hunk| ("unasked", hunk.to_string())),
+        );
+        rows.extend(self.hunk_counts().map(|counts| ("hunks", counts)));
         rows.extend(self.reach.counts().map(|counts| ("reach", counts)));
         rows.extend(self.reach.unrun_by_file().map(|lines| ("unrun", lines)));
         rows.extend(self.mutant_counts().map(|counts| ("mutants", counts)));
@@ -135,6 +109,23 @@ impl Evidence {
             ));
         }
         rows
+    }
+
+    /// Such as `3 for criteria, 1 unexplained`, if any hunk is more than a test or a comment.
+    pub fn hunk_counts(&self) -> Option<String> {
+        let roles = [
+            (HunkRole::Criterion, "for criteria"),
+            (HunkRole::Support, "in support"),
+            (HunkRole::Pinned, "pinned"),
+            (HunkRole::Unexplained, "unexplained"),
+            (HunkRole::Untried, "untried"),
+        ];
+        let count = |(role, words)| {
+            let count = self.hunks.iter().filter(|hunk| hunk.role == role).count();
+            (count > 0).then(|| format!("{count} {words}"))
+        };
+        Some(Vec::from_iter(roles.into_iter().filter_map(count)).join(", "))
+            .filter(|counts| !counts.is_empty())
     }
 
     /// Such as `7 caught, 1 survived`, if the change has mutants.
@@ -178,20 +169,24 @@ impl Evidence {
 
     /// Whether its criteria say more than the level of proof does.
     pub fn has_table(&self) -> bool {
-        self.criteria
-            .iter()
-            .any(|row| row.kind != Kind::Whole || row.state == CriterionState::Manual)
+        self.criteria.iter().any(|row| {
+            row.kind != Kind::Whole
+                || row.state == CriterionState::Manual
+                || row.doubt.is_some()
+                || !row.tries.is_empty()
+        })
     }
 
-    /// For each criterion: its number, its text, its state and its tests, cut to fit what a forge takes.
-    pub fn cells(&self) -> impl Iterator<Item = [String; 4]> {
-        let width = (TABLE_BYTES / 2 / self.criteria.len().max(1)).min(300);
+    /// For each criterion: its number, its text, its state, its tests and the rest, cut to fit what a forge takes.
+    pub fn cells(&self) -> impl Iterator<Item = [String; 5]> {
+        let width = (TABLE_BYTES / 3 / self.criteria.len().max(1)).min(300);
         self.criteria.iter().map(move |row| {
             [
                 row.id.to_string(),
                 row.text.clone(),
-                row.state.to_string(),
+                row.standing(),
                 row.support(),
+                row.details().join("; "),
             ]
             .map(|cell| text::one_line(&secrets::redact(&cell), width))
         })
@@ -199,17 +194,23 @@ impl Evidence {
 
     /// Those cells as a table in Markdown, if they are worth one.
     pub fn markdown_table(&self) -> Option<String> {
-        let mut table = "| | Criterion | State | Tests |\n|---|---|---|---|\n".to_owned();
-        for (row, [id, wording, state, tests]) in self.criteria.iter().zip(self.cells()) {
+        let mut table =
+            "| | Criterion | State | Tests | More |\n|---|---|---|---|---|\n".to_owned();
+        for (row, [id, wording, state, tests, more]) in self.criteria.iter().zip(self.cells()) {
             let state = if row.settled {
                 state
             } else {
                 format!("**{state}**")
             };
             table += &format!(
-                "| {id} | {} | {state} | {} |\n",
+                "| {id} | {} | {state} | {} | {} |\n",
                 text::code_span(&wording),
-                text::code_span(&tests)
+                text::code_span(&tests),
+                if more.is_empty() {
+                    more
+                } else {
+                    text::code_span(&more)
+                }
             );
         }
         self.has_table().then_some(table)
@@ -225,8 +226,56 @@ impl CriterionRow {
         }
     }
 
+    /// Its state, and who has vouched for it.
+    pub fn standing(&self) -> String {
+        match self {
+            Self {
+                approved: true,
+                state,
+                ..
+            } => format!("{state}, approved"),
+            Self {
+                confirmed: true,
+                state,
+                ..
+            } => format!("{state}, confirmed"),
+            Self { state, .. } => state.to_string(),
+        }
+    }
+
+    /// What there is to say of it beside its state and its tests, a clause each.
+    pub fn details(&self) -> Vec<String> {
+        let lines = text::list(
+            by_file(self.lines.iter().map(|place| (&place.file, place.line))),
+            3,
+        );
+        let tries = text::list(&self.tries, 3);
+        let is_challenged =
+            !tries.is_empty() || self.why_unconfirmed.starts_with("in its challenge");
+        let details = [
+            (!lines.is_empty()).then(|| format!("runs {lines}")),
+            (!self.shared_with.is_empty())
+                .then(|| format!("shares its tests with {}", numbers(&self.shared_with))),
+            self.confirmed.then(|| format!("confirmed by {tries}")),
+            (is_challenged && !self.confirmed)
+                .then(|| format!("not confirmed: {}", self.why_unconfirmed)),
+            self.manual
+                .as_ref()
+                .map(|part| format!("to be checked by a person: {part}")),
+            self.doubt.as_ref().map(|doubt| format!("a doubt: {doubt}")),
+        ];
+        details.into_iter().flatten().collect()
+    }
+
     /// Names it, and says why it is not settled.
     pub fn shortfall(&self) -> String {
+        if let (Some(part), false) = (&self.manual, self.state == CriterionState::Open) {
+            return format!(
+                "criterion {} ({}) has a part for a person to check: {part}",
+                self.id,
+                text::one_line(&self.text, 60)
+            );
+        }
         format!(
             "criterion {} ({}) is {}: {}",
             self.id,
@@ -240,7 +289,7 @@ impl CriterionRow {
     pub fn support(&self) -> String {
         let tests = text::list(&self.tests, 3);
         match self.state {
-            CriterionState::Manual if self.settled => {
+            _ if self.approved && tests.is_empty() => {
                 format!("a person has approved it ({})", self.why)
             }
             _ if tests.is_empty() => self.why.clone(),
@@ -276,28 +325,84 @@ impl Reach {
 
     /// Such as `src/a.py:4-6, 9` for each file that has unrun lines.
     pub fn unrun_by_file(&self) -> impl Iterator<Item = String> {
-        let mut files: BTreeMap<&String, Vec<String>> = BTreeMap::new();
-        for gap in self.gaps() {
-            files.entry(&gap.first.file).or_default().push(gap.lines());
-        }
-        let of_file = |(file, lines): (&String, Vec<String>)| {
-            format!("{}:{}", text::one_line(file, 200), lines.join(", "))
+        by_file(self.unrun.iter().map(|unrun| (&unrun.file, unrun.line)))
+    }
+}
+
+/// Such as `src/a.py:4-6, 9` for each file of `places`, whose lines are in order.
+fn by_file<'a>(places: impl Iterator<Item = (&'a String, usize)>) -> impl Iterator<Item = String> {
+    let mut files: BTreeMap<&String, Vec<usize>> = BTreeMap::new();
+    for (file, line) in places {
+        files.entry(file).or_default().push(line);
+    }
+    files.into_iter().map(|(file, lines)| {
+        let runs = lines.chunk_by(|line, next| line + 1 == *next);
+        let runs = Vec::from_iter(runs.map(|run| span(run[0], run[run.len() - 1])));
+        format!("{}:{}", text::one_line(file, 200), runs.join(", "))
+    })
+}
+
+fn span(first: usize, last: usize) -> String {
+    if first == last {
+        first.to_string()
+    } else {
+        format!("{first}-{last}")
+    }
+}
+
+/// Such as `criteria 1, 3`.
+pub(super) fn numbers(ids: &[usize]) -> String {
+    let noun = if ids.len() == 1 {
+        "criterion"
+    } else {
+        "criteria"
+    };
+    format!(
+        "{noun} {}",
+        text::list(ids.iter().map(usize::to_string), 20)
+    )
+}
+
+impl HunkRow {
+    /// Its file and first line.
+    pub fn place(&self) -> String {
+        format!("{}:{}", text::one_line(&self.file, 200), self.line)
+    }
+
+    /// Why it is a person's to look at.
+    pub fn sentence(&self) -> String {
+        let what = if self.added.is_some() {
+            format!("`{}`", self.text)
+        } else {
+            self.text.clone()
         };
-        files.into_iter().map(of_file)
+        let finding = match (self.role, &self.why_untried) {
+            (HunkRole::Unexplained, _) => format!("no test or gate needs this change ({what})"),
+            (_, Some(why)) => format!("this change ({what}) was not tried, since {why}"),
+            _ => format!("this change ({what}) was not tried"),
+        };
+        let reason = self
+            .reason
+            .as_ref()
+            .map(|why| format!("; the agent says that it is needed: {why}"));
+        finding + &reason.unwrap_or_default()
+    }
+}
+
+impl Display for HunkRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place(), self.sentence())
     }
 }
 
 impl Gap<'_> {
-    fn lines(&self) -> String {
-        match self.first.line {
-            first if first == self.last_line => first.to_string(),
-            first => format!("{first}-{}", self.last_line),
-        }
-    }
-
     /// Its file and lines.
     pub fn place(&self) -> String {
-        format!("{}:{}", self.first.file, self.lines())
+        format!(
+            "{}:{}",
+            self.first.file,
+            span(self.first.line, self.last_line)
+        )
     }
 
     /// What does not run.
@@ -343,10 +448,16 @@ impl Survivor {
             "" => "can be left out".to_owned(),
             to => format!("can become `{to}`"),
         };
-        let excuse = self
-            .excuse
-            .as_ref()
-            .map(|why| format!("; the agent says that this is the same: {why}"));
+        let excuse = self.excuse.as_ref().map(|why| {
+            format!(
+                "; {} that this is the same: {why}",
+                if self.settled {
+                    "two agents say"
+                } else {
+                    "the agent says"
+                }
+            )
+        });
         format!(
             "`{}` {fault}, and no test fails{}",
             self.from,

@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::children::Wanted;
-use super::state::{Account, Merge, Reply};
+use super::state::{Account, Challenge, Merge, Reply};
 use super::status::Entrant;
 use crate::config::{Phase, PhaseName, Role, Work};
 use crate::event::{Count, Event};
 use crate::git::{CommitId, TreeId};
 use crate::lab::Order;
 use crate::outcome::{Outcome, Reason};
-use crate::proof::{Approvals, Claims, Unapproved};
+use crate::proof::{Approvals, Claims, Ruling, Unapproved};
 
 /// The one thing to do next in a task.
 #[derive(Debug, Clone)]
@@ -64,6 +64,16 @@ pub enum Action {
     EndEscalation,
     /// The tests in these files fail as they should, so they are protected from now on.
     AcceptTests(Vec<String>),
+    /// Keep the tests that finish has written in these files. They are protected from now on.
+    CloseChallenge {
+        files: Vec<String>,
+        ruling: Box<Ruling>,
+    },
+    /// Put these files back as they were before finish, for these faults. With no files, all that it has changed goes back.
+    DropTests {
+        files: Vec<String>,
+        faults: Vec<String>,
+    },
     Dispatch(Box<Dispatch>),
     /// Make these children, or bring their files up to date. Each has its name.
     Provide(Vec<(String, Wanted)>),
@@ -142,6 +152,8 @@ pub struct Gathering {
     /// The phases that count as complete from now on, and no others.
     pub done: Vec<PhaseName>,
     pub claims: Claims,
+    /// That of the attempt which has won.
+    pub challenge: Option<Challenge>,
     pub approvals: Approvals,
     pub accounts: Vec<Account>,
     pub was_confined: Option<bool>,
@@ -293,6 +305,8 @@ pub enum Purpose {
     Held,
     /// Write again the lines of a reply that could not be read.
     Reword,
+    /// Mend those tests of the challenge that fail for a reason of their own.
+    Rewrite,
     /// Resolve a merge's conflicts.
     Resolve,
     /// Answer the pull request's failing checks and review comments.
@@ -311,7 +325,7 @@ impl Dispatch {
     /// The name that its conversation and usage are kept under.
     pub fn label(&self) -> &str {
         match self.purpose {
-            Purpose::Phase | Purpose::Held | Purpose::Reword => &self.phase.name,
+            Purpose::Phase | Purpose::Held | Purpose::Reword | Purpose::Rewrite => &self.phase.name,
             Purpose::Debug => "debug",
             Purpose::Resolve => "resolve",
             Purpose::Feedback => "feedback",
@@ -320,8 +334,11 @@ impl Dispatch {
 
     /// The event with which it starts. `runner` names what runs it.
     pub fn started(&self, runner: String) -> Event {
-        let count =
-            (!matches!(self.purpose, Purpose::Held | Purpose::Reword)).then_some(self.count);
+        let count = (!matches!(
+            self.purpose,
+            Purpose::Held | Purpose::Reword | Purpose::Rewrite
+        ))
+        .then_some(self.count);
         Event::RunStarted {
             phase: self.label().to_owned(),
             round: self.round_text(),
@@ -334,6 +351,7 @@ impl Dispatch {
         match self.purpose {
             Purpose::Held => "protected files".to_owned(),
             Purpose::Reword => "unreadable reply".to_owned(),
+            Purpose::Rewrite => "faulty tests".to_owned(),
             _ if self.phase.until_verified => format!("round {}", self.count),
             _ => format!("attempt {}", self.count),
         }

@@ -1,5 +1,6 @@
 //! What has happened, as actions and people report it. A fact says nothing about what follows from it: `apply` does.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -18,7 +19,7 @@ use crate::git::{CommitId, FileChange, TreeId};
 use crate::lab::GateResult;
 use crate::lab::setup::SetupRecord;
 use crate::outcome::Outcome;
-use crate::proof::{Claims, Reply};
+use crate::proof::{Claims, Reply, Ruling};
 
 /// Something that has happened. An action returns one, and `State::apply` says what it means.
 pub enum Fact {
@@ -55,8 +56,12 @@ pub enum FamilyFact {
     /// Children are about to be given up.
     Dropping(Vec<String>),
     Dropped,
-    /// How many tests each commit passes, of how many.
-    Compared(Vec<(CommitId, (usize, usize))>),
+    Compared {
+        /// How many tests each commit passes, of how many.
+        scores: BTreeMap<CommitId, (usize, usize)>,
+        /// The keys of the criteria in which each fails the challenge of another.
+        broken: BTreeMap<CommitId, BTreeSet<String>>,
+    },
     Gathered(Box<Gathering>),
 }
 
@@ -73,7 +78,7 @@ pub enum Steering {
     Resume(Option<TreeId>),
     /// They allow this commit to be landed.
     ApproveLanding(CommitId),
-    /// They have checked the manual criteria with these keys on this tree, and may allow its commit to be landed.
+    /// They have checked the criteria with these keys on this tree, and may allow its commit to be landed.
     Settle {
         tree: TreeId,
         criteria: Vec<String>,
@@ -145,6 +150,13 @@ pub enum WorkspaceFact {
         failed_tests: Vec<String>,
     },
     EscalationEnded,
+    /// Finish has written the tests in these files, and they are fit to be kept.
+    ChallengeClosed {
+        files: Vec<String>,
+        ruling: Box<Ruling>,
+    },
+    /// Some of them were taken out, for these faults.
+    TestsDropped(Vec<String>),
     /// The `test` role has written these files, and they fail as they should.
     TestsAccepted {
         files: Vec<String>,
@@ -173,6 +185,8 @@ pub enum RunFact {
         is_confined: bool,
         configuration: Option<ConfigurationFiles>,
         strictness: Option<Box<Demands>>,
+        /// If the run is to challenge the change: the tests that this has so far.
+        challenged: Option<BTreeSet<String>>,
     },
     Ended(Box<RunEnded>),
     /// The latest run was stopped at this time.
@@ -329,10 +343,9 @@ impl Steering {
             Self::ApproveLanding(commit) => {
                 Some(format!("approved {} for landing", commit.short()))
             }
-            Self::Settle { criteria, .. } => Some(format!(
-                "approved {} of the manual criteria",
-                criteria.len()
-            )),
+            Self::Settle { criteria, .. } => {
+                Some(format!("approved {} of the criteria", criteria.len()))
+            }
             Self::Revise(request) => {
                 Some(format!("revise: {}", crate::text::one_line(request, 200)))
             }

@@ -69,7 +69,11 @@ fn of(status: &Status) -> Option<Milestone> {
                 text::code_span(status.branch.as_deref().unwrap_or_default()),
                 status.evidence.proof
             )),
-            criteria: status.evidence.cells().collect(),
+            criteria: status
+                .evidence
+                .cells()
+                .map(|[id, text, state, tests, _]| [id, text, state, tests])
+                .collect(),
             ..Milestone::default()
         },
         _ => return None,

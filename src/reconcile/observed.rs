@@ -1,11 +1,13 @@
 //! What one turn found, as plain data. `observe` fills it in from the disk, and the simulation from its model.
 
+use std::collections::BTreeSet;
+
 use super::state::{BranchPoint, ConfigurationFiles, Demands, State};
 use crate::agent::Usage;
 use crate::change::Change;
 use crate::config::{Config, Strictness};
 use crate::git::{CommitId, Head, TreeId};
-use crate::lab::{Order, Report};
+use crate::lab::{Order, Report, test_of};
 use crate::outcome::Outcome;
 use crate::proof::{Circumstances, Results, Verdict};
 
@@ -173,6 +175,36 @@ impl ObservedWorkspace {
             landed_parts: None,
             sizes: Default::default(),
         }
+    }
+
+    /// Whether it has criteria, and gates that pass and say how each test has ended.
+    pub fn can_be_challenged(&self) -> bool {
+        let evidence = &self.verdict.evidence;
+        self.verdict.is_accepted
+            && !evidence.criteria.is_empty()
+            && evidence.tests.is_some()
+            && evidence.baseline.is_some()
+    }
+
+    /// The tests that the change adds or that are named for a criterion, without their parameters.
+    pub fn own_tests(&self) -> BTreeSet<String> {
+        let added = self
+            .results
+            .gates
+            .0
+            .iter()
+            .flat_map(|result| &result.compared)
+            .flat_map(|compared| &compared.added);
+        let named = self
+            .verdict
+            .evidence
+            .criteria
+            .iter()
+            .flat_map(|row| &row.tests);
+        added
+            .chain(named)
+            .map(|id| test_of(id).to_owned())
+            .collect()
     }
 
     /// The run of the project's gates on its branch point.

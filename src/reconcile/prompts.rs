@@ -10,11 +10,11 @@ use crate::config::{BaselinePolicy, Phase, ProofLevel, Role, Work};
 use crate::context::{self, Prompt, Round, Situation, Tried, markers};
 use crate::error::Result;
 use crate::git::Workspace;
-use crate::lab::Report;
+use crate::lab::{GateStatus, Report};
 use crate::project::Project;
 
 use crate::project::documents::{DOCUMENTS, Documents};
-use crate::proof::{Claim, CriterionRow, Effect, Evidence, Kind};
+use crate::proof::{Claim, CriterionRow, Effect, Evidence, HunkRole, Kind};
 use crate::{change, files};
 
 /// All that a prompt is built from.
@@ -44,12 +44,13 @@ impl Briefing<'_> {
                 _ => format!("{dispatch}, and run {number} of this task"),
             });
         }
-        if matches!(dispatch.purpose, Purpose::Held | Purpose::Resolve)
-            && !situation.may_dispute
-        {
+        if matches!(dispatch.purpose, Purpose::Held | Purpose::Resolve) && !situation.may_dispute {
             situation.criteria.clear();
         }
-        if !matches!(dispatch.purpose, Purpose::Phase | Purpose::Debug) {
+        if !matches!(
+            dispatch.purpose,
+            Purpose::Phase | Purpose::Debug | Purpose::Rewrite
+        ) {
             situation.diff.clear();
         }
         match dispatch.purpose {
@@ -77,6 +78,19 @@ impl Briefing<'_> {
                     .iter()
                     .flat_map(|unread| &unread.lines);
                 situation.unread = lines.map(|(_, line)| line.clone()).collect();
+            }
+            Purpose::Rewrite => {
+                situation.round = Some(Round::Rewrite);
+                if let Some((_, found)) = self.workspace {
+                    situation.faults.clone_from(&found.verdict.challenge.faults);
+                    situation.failures = found
+                        .results
+                        .gates
+                        .with(GateStatus::Failed)
+                        .cloned()
+                        .collect();
+                    situation.baseline = None;
+                }
             }
             Purpose::Phase | Purpose::Debug => {}
         }
@@ -156,12 +170,18 @@ impl Briefing<'_> {
             hint: state.generation.hint.clone(),
             question: state.generation.question.clone(),
             criteria: CriterionRow::untried(&self.desired.criteria),
-            may_dispute: role != Role::Test
-                && state.first_tests.is_some()
+            may_dispute: !matches!(role, Role::Test | Role::Finish)
+                && (state.first_tests.is_some() || state.challenge_tests().is_some())
                 && !state.generation.has_ruling,
             reviews: role == Role::Check
                 && !state.is_done(&phase.name)
                 && config.phases.iter().any(|own| own.name == phase.name),
+            challenge_files: Vec::from_iter(
+                state
+                    .challenge_tests()
+                    .iter()
+                    .flat_map(|tests| tests.files.clone()),
+            ),
             is_refactoring: task.is_refactoring()
                 || (!self.desired.criteria.is_empty()
                     && self
@@ -227,7 +247,13 @@ impl Briefing<'_> {
             let point = &found.change.point;
             situation.changed = workspace.git.trees().changes(&point.tree, &found.tree)?;
             situation.since = Some(point.commit.short().to_owned());
-            if situation.reviews {
+            situation.challenges = role == Role::Finish
+                && (state.is_challenge_open()
+                    || (state.generation.challenge.is_none() && found.can_be_challenged()));
+            if situation.challenges {
+                situation.past_tries = Vec::from_iter(state.claims.past_tries.clone());
+            }
+            if situation.reviews || situation.challenges {
                 let diff =
                     workspace
                         .git
@@ -263,7 +289,12 @@ impl Briefing<'_> {
             let is_sent_back =
                 phase.until_verified || (role == Role::Test && state.is_done(&phase.name));
             situation.shortfall = found.verdict.shortfall().filter(|_| is_sent_back);
-            if !phase.until_verified {
+            if situation.challenges {
+                situation.reach.clone_from(&found.verdict.evidence.reach);
+                situation
+                    .survivors
+                    .clone_from(&found.verdict.evidence.mutants.survived);
+            } else if !phase.until_verified {
                 situation.inherited = found.results.base_failures().into_iter().cloned().collect();
             } else if let Some(refusal) = &state.attempts.refusal
                 && refusal.tree == found.tree
@@ -321,6 +352,12 @@ fn add_proof(situation: &mut Situation, min_proof: Option<ProofLevel>, evidence:
     situation.warnings.clone_from(&evidence.warnings);
     situation.reach.clone_from(&evidence.reach);
     situation.survivors.clone_from(&evidence.mutants.survived);
+    situation.hunks = evidence
+        .hunks
+        .iter()
+        .filter(|hunk| hunk.role == HunkRole::Unexplained && hunk.reason.is_none())
+        .map(ToString::to_string)
+        .collect();
     situation.untried = evidence.mutants.untried;
     situation.wanted_proof = min_proof.filter(|wanted| evidence.proof < *wanted);
     if evidence.proof != ProofLevel::Unverified || situation.wanted_proof.is_some() {

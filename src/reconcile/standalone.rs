@@ -67,6 +67,7 @@ impl Standalone {
             at: Timestamp::now(),
             configuration: None,
             strictness: None,
+            challenged: None,
         }));
     }
 

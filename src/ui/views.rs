@@ -136,6 +136,7 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
         "row": row(&entry),
         "status": status,
         "actions": steer::offers(project, &layers, dir, status),
+        "criteria_details": Vec::from_iter(status.evidence.criteria.iter().map(|row| row.details())),
         "shown": digest_of(status),
         "refusal": refusal(backend, status),
         "repair": landing::unread_repair(project, dir)?.map(|diff| json!({"digest": text::sha256(&diff), "diff": diff})),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::proof::{Effect, Finding, Gap, Kind, Survivor, Verdict};
+use crate::proof::{Effect, Finding, Gap, HunkRole, HunkRow, Kind, Survivor, Verdict};
 use crate::{text, trailers};
 
 /// One line under the table of gates, and one annotation in CI.
@@ -46,6 +46,16 @@ impl Remark {
             message: survivor.sentence(),
             files: vec![survivor.file.clone()],
             line: Some(survivor.line),
+        }
+    }
+
+    fn of_hunk(hunk: &HunkRow) -> Self {
+        Self {
+            kind: Kind::Hunk,
+            level: Level::Warning,
+            message: hunk.sentence(),
+            files: vec![hunk.file.clone()],
+            line: Some(hunk.line),
         }
     }
 
@@ -98,7 +108,14 @@ impl Remark {
 
 /// A failing gate is left out, since it has a row of its own.
 pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> Vec<Remark> {
-    let mut remarks = Vec::from_iter(
+    // A CI system shows only its first annotations.
+    let unexplained = verdict
+        .evidence
+        .hunks
+        .iter()
+        .filter(|hunk| hunk.role == HunkRole::Unexplained);
+    let mut remarks = Vec::from_iter(unexplained.map(Remark::of_hunk));
+    remarks.extend(
         verdict
             .evidence
             .mutants

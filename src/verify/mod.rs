@@ -124,6 +124,13 @@ pub fn verify(
     if depth == Depth::Delivery {
         circumstances.criteria = criteria(project, task.as_ref(), &record)?;
         circumstances.claims = record.claims.clone();
+        circumstances.only_tested = inquiry::only_tested(
+            git,
+            &config,
+            &change,
+            &circumstances.criteria,
+            &record.claims,
+        )?;
         if options.accept_approvals {
             circumstances.approvals =
                 record.approvals(git.trees().changes(&change.point.tree, &tree)?);

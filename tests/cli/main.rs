@@ -7,6 +7,7 @@ mod acp;
 mod api;
 mod approvals;
 mod baseline;
+mod challenge;
 mod clones;
 mod commands;
 mod configuration;

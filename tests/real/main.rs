@@ -20,6 +20,7 @@ macro_rules! for_each_cli {
 mod acp;
 mod backends;
 mod browser;
+mod challenge;
 #[cfg(feature = "kubernetes")]
 mod cluster;
 mod crashes;

@@ -44,11 +44,6 @@ impl Mutant {
         format!("{}:{}", self.file, self.line)
     }
 
-    /// Whether its tests can only start after a compiler has run.
-    pub fn is_compiled(&self) -> bool {
-        Language::of(&self.file).is_some_and(Language::is_compiled)
-    }
-
     /// Whether `source`, the text of its file, parses only without it. No test is needed to tell that.
     fn breaks_syntax_of(&self, source: &str) -> bool {
         let mut mutated = source.to_owned();

@@ -99,7 +99,7 @@ pub fn of_change(sources: &Sources) -> Result<Vec<ProbedFile>> {
 }
 
 /// The byte at which each line begins, and then the end of the text.
-fn line_starts(source: &str) -> Vec<usize> {
+pub(super) fn line_starts(source: &str) -> Vec<usize> {
     let starts = source.match_indices('\n').map(|(at, _)| at + 1);
     [0].into_iter()
         .chain(starts)

@@ -1,9 +1,12 @@
 //! Is each criterion shown by a test that passes with the change, and does not pass without it?
 //!
 //! Which test belongs to which criterion is an agent's claim. All else about that test is tried here: that it exists,
-//! that it passes, and how it ends on the old code.
+//! that it passes, and how it ends on the old code. The tests of the challenge are tried in the same way. What all of
+//! them are worth is then for `earning` to say.
 
 use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
 
 use super::level::{Proof, shown_since};
 use super::old_code::{self, Scope, is_telling};
@@ -13,17 +16,40 @@ use crate::lab::{CaseStatus, GateResult, test_of};
 use crate::project::criteria::{Criterion, Kind};
 use crate::proof::claims::{Claim, readings};
 use crate::proof::evidence::{CriterionRow, CriterionState as State};
-use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::facts::{Circumstances, Depth, Facts, Selection, Step};
 use crate::proof::verdict::{self, Effect, Section};
 use crate::text;
 
+/// A criterion that has no claim is given this many of the tests that show the change.
+const MOST_SHOWN: usize = 20;
+
 /// One test that a claim names.
-struct Tie<'a> {
+pub struct Tie<'a> {
     /// As the claim has it.
-    name: &'a str,
+    pub name: &'a str,
     /// Its id, without parameters.
-    test: &'a str,
-    gate: &'a str,
+    pub test: &'a str,
+    pub gate: &'a str,
+}
+
+/// A criterion as far as the change and the old code can tell.
+pub struct Tied {
+    pub row: CriterionRow,
+    /// The same by the tests of its challenge, if it has any and they pass.
+    pub challenge: Option<CriterionRow>,
+}
+
+impl<'a> Tie<'a> {
+    /// How each of its cases has ended on the change.
+    pub fn cases(&self, facts: &Facts<'a>) -> impl Iterator<Item = &'a (String, CaseStatus)> {
+        let cases = facts
+            .on_change(self.gate)
+            .and_then(|result| result.named.tests.get(self.name));
+        cases
+            .into_iter()
+            .flatten()
+            .filter(|(id, _)| id == self.test || test_of(id) == self.test)
+    }
 }
 
 /// How a test ends without the change, from what shows the least.
@@ -35,24 +61,71 @@ enum Before {
     Fails,
 }
 
-/// A row for each criterion, and what there is to say of them.
-pub fn check(facts: &Facts, proof: &Proof) -> (Vec<CriterionRow>, Section) {
+/// Each criterion, the tests that are named for any and pass, and what there is to say of them so far.
+pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Selection, Section) {
     let (demand, criteria, claims) = (
         facts.config.criteria,
         &facts.circumstances.criteria,
         &facts.circumstances.claims,
     );
-    let (mut rows, mut section) = (Vec::new(), Section::default());
+    let (mut all, mut claimed, mut section) = (Vec::new(), Selection::new(), Section::default());
     if demand == Demand::Off {
-        return (rows, section);
+        return (all, claimed, section);
     }
-    for (criterion, row) in criteria.iter().zip(CriterionRow::untried(criteria)) {
-        rows.push(
-            judge_one(facts, proof, criterion, row.clone()).unwrap_or_else(|order| {
+    for (criterion, untried) in criteria.iter().zip(CriterionRow::untried(criteria)) {
+        let mut or_ask = |step: Step<CriterionRow>| {
+            step.unwrap_or_else(|order| {
                 section.ask(*order, Depth::Review, demand != Demand::Require);
-                row.because("it has not been tried yet")
-            }),
-        );
+                CriterionRow {
+                    is_undecided: true,
+                    ..untried.clone().because("it has not been tried yet")
+                }
+            })
+        };
+        let mut row = or_ask(judge_one(facts, proof, criterion, untried.clone()));
+        let (covers, manual) = match claims.ties.get(&criterion.key) {
+            Some(Claim::Covers { tests, manual, .. }) => (&tests[..], manual.clone()),
+            _ => (&[][..], None),
+        };
+        (row.manual, row.doubt) = (manual, claims.challenge.doubts.get(&criterion.key).cloned());
+        let tries = claims
+            .challenge
+            .tries
+            .get(&criterion.key)
+            .map_or(&[][..], Vec::as_slice);
+        let mut challenge = None;
+        if claims.challenge.objections.contains_key(&criterion.key) {
+            row.why_unconfirmed = "finish has objected to it".to_owned();
+        } else if tries.is_empty() {
+            row.why_unconfirmed = "no other agent has written a test to break it".to_owned();
+        } else if let Err(why) = resolve_all(facts, tries, false) {
+            row.why_unconfirmed = format!("in its challenge, {why}");
+        } else if can_be_tried(facts) {
+            let own = or_ask(tied(
+                facts,
+                untried.clone(),
+                tries,
+                since(facts, criterion),
+                may_be_kept(facts, criterion),
+            ));
+            row.tries.clone_from(&own.tests);
+            row.why_unconfirmed.clone_from(&own.why);
+            challenge = Some(own).filter(|own| own.state != State::Open);
+        }
+        for tie in [covers, tries]
+            .into_iter()
+            .flat_map(|names| resolve_all(facts, names, false))
+            .flatten()
+        {
+            let passed = tie
+                .cases(facts)
+                .filter(|(_, status)| *status == CaseStatus::Passed);
+            claimed
+                .entry(tie.gate.to_owned())
+                .or_default()
+                .extend(passed.map(|(id, _)| id.clone()));
+        }
+        all.push(Tied { row, challenge });
     }
     if !claims.unknown.is_empty() {
         let message = format!(
@@ -62,9 +135,26 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Vec<CriterionRow>, Section) {
         );
         section.say(verdict::Kind::Criterion, Effect::Warns, message);
     }
+    // Where no further run can help, the change goes back without any.
+    let is_lost =
+        |tied: &&Tied| tied.challenge.is_none() && !claims.settled.contains(&tied.row.key);
+    let rows = Vec::from_iter(all.iter().filter(is_lost).map(|tied| tied.row.clone()));
+    section.findings.extend(shortfalls(facts, &rows).findings);
+    (all, claimed, section)
+}
+
+/// Fails the change for those of `rows` that an agent says are not met, or that `criteria: require` does not allow.
+pub(super) fn shortfalls(facts: &Facts, rows: &[CriterionRow]) -> Section {
+    let mut section = Section::default();
     let fails = |row: &&CriterionRow| {
-        matches!(claims.ties.get(&row.key), Some(Claim::Unmet(_)))
-            || (demand == Demand::Require && !row.settled && row.state != State::Manual)
+        let is_for_person =
+            row.state == State::Manual || (row.manual.is_some() && row.state != State::Open);
+        let is_unmet = matches!(
+            facts.circumstances.claims.ties.get(&row.key),
+            Some(Claim::Unmet(_))
+        );
+        !row.settled
+            && (is_unmet || (facts.are_criteria_required() && !is_for_person && !row.is_undecided))
     };
     let mut lines: Vec<String> = rows
         .iter()
@@ -77,7 +167,35 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Vec<CriterionRow>, Section) {
     if !lines.is_empty() && facts.is_accepted() && !facts.change.is_empty() {
         section.say(verdict::Kind::Criterion, Effect::Fails, lines.join("; "));
     }
-    (rows, section)
+    section
+}
+
+fn can_be_tried(facts: &Facts) -> bool {
+    facts.is_accepted() && !facts.change.is_empty() && facts.config.baseline != BaselinePolicy::Off
+}
+
+/// The code from before `criterion` was asked for, unless that is the branch point's.
+fn since<'a>(facts: &Facts<'a>, criterion: &Criterion) -> Option<&'a TreeId> {
+    let since = facts.circumstances.claims.since.get(&criterion.key);
+    since.filter(|tree| **tree != facts.change.point.tree)
+}
+
+/// Whether a test that passes without the change too can settle `criterion`.
+fn may_be_kept(facts: &Facts, criterion: &Criterion) -> bool {
+    let Circumstances {
+        claims,
+        only_tested,
+        ..
+    } = facts.circumstances;
+    criterion.is_unchanged
+        || (only_tested.contains(&criterion.key) && !claims.early.contains(&criterion.key))
+        || matches!(
+            claims.ties.get(&criterion.key),
+            Some(Claim::Covers {
+                may_be_kept: true,
+                ..
+            })
+        )
 }
 
 fn judge_one(
@@ -88,10 +206,7 @@ fn judge_one(
 ) -> Step<CriterionRow> {
     let claims = &facts.circumstances.claims;
     let claim = claims.ties.get(&criterion.key);
-    let since = claims
-        .since
-        .get(&criterion.key)
-        .filter(|tree| **tree != facts.change.point.tree);
+    let (since, may_be_kept) = (since(facts, criterion), may_be_kept(facts, criterion));
     let is_shown_as_a_whole =
         criterion.kind == Kind::Whole && proof.level == ProofLevel::Demonstrated;
     match claim {
@@ -99,19 +214,14 @@ fn judge_one(
             return Ok(row.because(format!("the reviewing agent says: {why}")));
         }
         Some(Claim::Manual(why)) if !is_shown_as_a_whole => {
-            let settled = claims.settled.contains(&criterion.key);
             return Ok(CriterionRow {
                 state: State::Manual,
-                settled,
                 ..row.because(why)
             });
         }
         _ => {}
     }
-    if !facts.is_accepted()
-        || facts.change.is_empty()
-        || facts.config.baseline == BaselinePolicy::Off
-    {
+    if !can_be_tried(facts) {
         return Ok(row.because(&proof.why));
     }
     if let Some(baseline) = facts
@@ -128,20 +238,30 @@ fn judge_one(
         .any(|result| result.tests.is_some());
     match (criterion.kind, claim) {
         _ if is_shown_as_a_whole => Ok(shown(row, proof.clone())),
+        (Kind::Whole, _) if may_be_kept && proof.level == ProofLevel::Exercised => {
+            Ok(kept(row, &proof.why))
+        }
         (Kind::Whole, _) => Ok(row.because(&proof.why)),
         (Kind::FollowUp, _) if !claims.since.contains_key(&criterion.key) => {
             Ok(row.because("the code from before it is not known"))
         }
-        (_, Some(Claim::Covers { tests, may_be_kept })) if has_results => tied(
-            facts,
-            row,
-            tests,
-            since,
-            *may_be_kept || criterion.is_unchanged,
-        ),
+        (_, Some(Claim::Covers { tests, .. })) if has_results => {
+            tied(facts, row, tests, since, may_be_kept)
+        }
+        (Kind::FollowUp, _) if may_be_kept => {
+            Ok(kept(row, "only tests were added for it, and they pass"))
+        }
         (Kind::FollowUp, _) => follow_up(facts, criterion, row, since),
         _ if has_results => Ok(row.because("no claim names a test for it")),
         _ => Ok(row.because("the gates give no per-test results")),
+    }
+}
+
+fn kept(row: CriterionRow, why: &str) -> CriterionRow {
+    CriterionRow {
+        state: State::Kept,
+        settled: true,
+        ..row.because(why)
     }
 }
 
@@ -151,12 +271,17 @@ fn shown(row: CriterionRow, proof: Proof) -> CriterionRow {
         state: State::Met,
         settled: true,
         only_loaded: proof.is_weak,
-        tests: proof
-            .fixed
-            .into_iter()
-            .chain(proof.only_loaded)
-            .take(20)
-            .collect(),
+        tests: IndexSet::<&str>::from_iter(
+            proof
+                .fixed
+                .iter()
+                .chain(&proof.only_loaded)
+                .map(|id| test_of(id)),
+        )
+        .into_iter()
+        .take(MOST_SHOWN)
+        .map(str::to_owned)
+        .collect(),
         ..row.because(proof.why)
     }
 }
@@ -208,29 +333,10 @@ fn tied(
     since: Option<&TreeId>,
     may_be_kept: bool,
 ) -> Step<CriterionRow> {
-    let mut ties = Vec::new();
-    for written in written {
-        let has_run = |name: &&str| {
-            facts
-                .results
-                .gates
-                .0
-                .iter()
-                .any(|result| result.named.tests.contains_key(*name))
-        };
-        let readings = readings(written);
-        // If none fits, the shortest says best which name is wrong.
-        let names = readings
-            .iter()
-            .find(|names| names.iter().all(has_run))
-            .or(readings.last());
-        for name in names.into_iter().flatten() {
-            match resolve(facts, name) {
-                Ok(tie) => ties.push(tie),
-                Err(why) => return Ok(row.because(why)),
-            }
-        }
-    }
+    let ties = match resolve_all(facts, written, false) {
+        Ok(ties) => ties,
+        Err(why) => return Ok(row.because(why)),
+    };
     row.tests = ties.iter().map(|tie| tie.test.to_owned()).collect();
     let mut best = Before::Unknown;
     for tie in &ties {
@@ -261,8 +367,36 @@ fn tied(
     })
 }
 
-/// The one test that `name` means, if it passes with the change. If not, why.
-fn resolve<'a>(facts: &Facts<'a>, name: &'a str) -> Result<Tie<'a>, String> {
+/// The tests that the `written` names mean, if each has run on the change, and has passed unless it `may_fail`. If not, why.
+pub(super) fn resolve_all<'a>(
+    facts: &Facts<'a>,
+    written: &'a [String],
+    may_fail: bool,
+) -> Result<Vec<Tie<'a>>, String> {
+    let has_run = |name: &&str| {
+        facts
+            .results
+            .gates
+            .0
+            .iter()
+            .any(|result| result.named.tests.contains_key(*name))
+    };
+    let mut ties = Vec::new();
+    for written in written {
+        let readings = readings(written);
+        // If none fits, the shortest says best which name is wrong.
+        let names = readings
+            .iter()
+            .find(|names| names.iter().all(has_run))
+            .or(readings.last());
+        for name in names.into_iter().flatten() {
+            ties.push(resolve(facts, name, may_fail)?);
+        }
+    }
+    Ok(ties)
+}
+
+fn resolve<'a>(facts: &Facts<'a>, name: &'a str, may_fail: bool) -> Result<Tie<'a>, String> {
     let mut cases = Vec::new();
     for result in &facts.results.gates.0 {
         for (id, status) in result.named.tests.get(name).into_iter().flatten() {
@@ -287,7 +421,7 @@ fn resolve<'a>(facts: &Facts<'a>, name: &'a str) -> Result<Tie<'a>, String> {
     let shown = text::one_line(name, 200);
     match cases
         .into_iter()
-        .find(|(_, status)| *status == CaseStatus::Passed)
+        .find(|(_, status)| *status != CaseStatus::Skipped)
     {
         _ if tests.is_empty() => {
             let nearest = facts
@@ -306,6 +440,7 @@ fn resolve<'a>(facts: &Facts<'a>, name: &'a str) -> Result<Tie<'a>, String> {
             "{shown} is ambiguous: it may be {}",
             text::list(tests, 3)
         )),
+        Some((tie, _)) if may_fail => Ok(tie),
         _ if has_failed => Err(format!("{shown} fails")),
         None => Err(format!("{shown} is skipped")),
         Some((tie, _)) if facts.steady(tie.gate).is_none() => Err(format!(

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::change::without_linters;
+use crate::change::{is_linter, without_linters};
 use crate::config::Gate;
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
 use crate::process::Footprint;
@@ -26,7 +26,9 @@ impl<'a> Facts<'a> {
             !matches!(&experiment, Experiment::Unaltered { after } if after.is_empty());
         let mut order = self.order(experiment, gates);
         for gate in &mut order.gates {
-            gate.run = without_linters(&gate.run);
+            if !is_linter(gate) {
+                gate.run = without_linters(&gate.run);
+            }
             gate.sandbox.is_sealed = self.seals_faults();
             if is_bounded {
                 gate.bounds = self.bounds_of(&gate.name);
@@ -84,6 +86,21 @@ impl<'a> Facts<'a> {
         let report = self.run_control(&self.thorough_test_gates(), &BTreeSet::new())?;
         let failed = report.of(gate).filter(|result| !self.is_good(result));
         Ok(failed.and_then(|result| self.shortfall(result)))
+    }
+
+    /// Whether one of `gates`, which run no tests, fails on `fault` and passes on the unaltered code.
+    pub fn do_other_gates_object(&self, fault: Experiment, gates: &[Gate]) -> Step<bool> {
+        if gates.is_empty() {
+            return Ok(false);
+        }
+        let failures = self.failures(self.report(self.among_faults(fault, gates))?);
+        if failures.is_empty() {
+            return Ok(false);
+        }
+        let control = self.run_control(gates, &BTreeSet::new())?;
+        Ok(failures
+            .iter()
+            .any(|result| control.of(&result.name).is_some_and(GateResult::passed)))
     }
 
     fn run_control(&self, gates: &[Gate], after: &BTreeSet<String>) -> Step<&'a Report> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::gates::machine_fault;
 use super::old_code::is_telling;
-use crate::change::FirstTests;
+use crate::change::SeparateTests;
 use crate::lab::{CaseStatus, Experiment, Replayed, Report};
 use crate::proof::claims::{Claim, readings};
 use crate::proof::facts::{Depth, Facts, Step};
@@ -25,7 +25,7 @@ pub fn check_proposed(facts: &Facts) -> Section {
 /// What is wrong with the tests that are being written. A fault of the machine goes straight into `section`.
 fn objection(facts: &Facts, section: &mut Section) -> Step<Option<String>> {
     let circumstances = facts.circumstances;
-    let FirstTests::Due {
+    let SeparateTests::Due {
         tests,
         code,
         is_first,
@@ -43,11 +43,9 @@ fn objection(facts: &Facts, section: &mut Section) -> Step<Option<String>> {
     for criterion in &circumstances.criteria {
         match circumstances.claims.ties.get(&criterion.key) {
             Some(Claim::Manual(_)) => {}
-            Some(Claim::Covers { tests, may_be_kept })
-                if *may_be_kept || criterion.is_unchanged =>
-            {
-                kept.extend(tests)
-            }
+            Some(Claim::Covers {
+                tests, may_be_kept, ..
+            }) if *may_be_kept || criterion.is_unchanged => kept.extend(tests),
             Some(Claim::Covers { tests, .. }) => {
                 claimed.extend(tests);
                 needs_failure = true;
@@ -96,13 +94,14 @@ fn passing_among<'r>(report: &'r Report, written: &[&String]) -> BTreeSet<&'r St
 }
 
 /// Once they are accepted, a pass may not rest on an edit to them, or to a setting that steers them.
-pub fn check_unaltered(facts: &Facts) -> Section {
+/// That goes for the tests of the challenge too.
+pub fn check_unaltered(facts: &Facts, tests: &SeparateTests) -> Section {
     let mut section = Section::default();
-    let FirstTests::Accepted {
+    let SeparateTests::Accepted {
         tree,
         files,
         altered,
-    } = &facts.circumstances.first_tests
+    } = tests
     else {
         return section;
     };
@@ -149,7 +148,7 @@ pub fn check_unaltered(facts: &Facts) -> Section {
         )
     } else if !silenced.is_empty() {
         format!(
-            "these first tests no longer run: {}",
+            "these tests of another agent no longer run: {}",
             text::list(silenced, 5)
         )
     } else {

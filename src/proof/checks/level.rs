@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::gates::machine_fault;
 use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
-use crate::config::{BaselinePolicy, Demand, Gate, ProofLevel};
+use crate::config::{BaselinePolicy, Gate, ProofLevel};
 use crate::git::TreeId;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus};
 use crate::proof::facts::{Depth, Facts, Step};
@@ -49,7 +49,7 @@ pub fn check(facts: &Facts) -> (Proof, Section) {
         // Probes and mutants meet the tests that show the change, so they wait for this too.
         let has_lines = change.probes.iter().any(|file| !file.lines.is_empty());
         let are_mutants_required =
-            config.mutation.mode == Demand::Require && (has_lines || !change.mutants.is_empty());
+            facts.are_faults_required() && (has_lines || !change.mutants.is_empty());
         section.ask(
             *order,
             Depth::Review,

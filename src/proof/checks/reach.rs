@@ -10,13 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::level::{self, Proof};
+use crate::change::hunks::Hunk;
 use crate::change::mutants::Mutant;
-use crate::change::probes::{LOADED, Placement, ProbedFile};
+use crate::change::probes::{LOADED, Placement, ProbedFile, ProbedLine};
 use crate::change::syntax::Language;
 use crate::change::without_linters;
 use crate::config::{BaselinePolicy, Demand, Gate, ProofLevel};
-use crate::lab::{Experiment, GateResult, GateStatus, Report, Trace};
-use crate::proof::evidence::{Reach, UnrunLine};
+use crate::lab::{Experiment, GateResult, GateStatus, Report, Trace, test_of};
+use crate::proof::evidence::{Place, Reach, UnrunLine};
 use crate::proof::facts::{Depth, Facts, Selection, Step};
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
@@ -24,8 +25,92 @@ use crate::text;
 /// The runs on probed code, each of which is asked for only when an answer needs it.
 pub struct Probing<'a> {
     facts: Facts<'a>,
-    /// The tests that the change has added, or that fail without it.
+    /// The tests that the change has added, that fail without it, or that are named for a criterion.
     pub own_tests: Selection,
+    /// Some changed lines may run where no probe is heard.
+    pub is_deaf: bool,
+}
+
+/// Whether some tests run some code, from the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Runs {
+    No,
+    /// It runs at load time, or where a probe cannot tell in which test.
+    Maybe,
+    Yes,
+}
+
+/// Some of the change's own tests, and what the probes have heard of them.
+pub struct Runner<'a> {
+    facts: Facts<'a>,
+    tests: BTreeSet<String>,
+    run: Option<Run<'a>>,
+    is_deaf: bool,
+}
+
+impl Runner<'_> {
+    /// Whether the tests run the statement that has this `probe` in the file at `path`.
+    pub fn runs(&self, path: &str, probe: Option<usize>) -> Runs {
+        let (Some(run), Some(probe)) = (&self.run, probe) else {
+            return Runs::Maybe;
+        };
+        let probe = &BTreeSet::from([probe]);
+        let of_trace = |(_, trace): (_, &Trace)| {
+            if trace
+                .tests_of(path, probe)
+                .iter()
+                .any(|id| self.tests.contains(test_of(id)))
+            {
+                Runs::Yes
+            } else if trace.has_unknown_runner(path, probe)
+                || (self.is_deaf && trace.probes_run(path).is_empty())
+            {
+                Runs::Maybe
+            } else {
+                Runs::No
+            }
+        };
+        let least = if run.failure.is_some() {
+            Runs::Maybe
+        } else {
+            Runs::No
+        };
+        run.traces().map(of_trace).fold(least, Runs::max)
+    }
+
+    fn runs_line(&self, file: &ProbedFile, line: &ProbedLine) -> Runs {
+        let each = line
+            .probes
+            .iter()
+            .map(|probe| self.runs(&file.path, Some(*probe)));
+        each.fold(Runs::No, Runs::max)
+    }
+
+    fn changed_lines(&self) -> impl Iterator<Item = (&ProbedFile, &ProbedLine)> {
+        let files = self.facts.change.probes.iter();
+        files.flat_map(|file| file.lines.iter().map(move |line| (file, line)))
+    }
+
+    /// The most that they run any line of `hunk`. It is `None` if no line of it takes a probe.
+    pub fn runs_hunk(&self, hunk: &Hunk) -> Option<Runs> {
+        let lines = self
+            .changed_lines()
+            .filter(|(file, line)| hunk.span.holds(&file.path, line.number));
+        lines.map(|(file, line)| self.runs_line(file, line)).max()
+    }
+
+    /// The changed lines that they are known to run.
+    pub fn lines(&self) -> Vec<Place> {
+        let lines = self
+            .changed_lines()
+            .filter(|(file, line)| self.runs_line(file, line) == Runs::Yes);
+        lines
+            .map(|(file, line)| Place {
+                file: file.path.clone(),
+                line: line.number,
+            })
+            .collect()
+    }
 }
 
 /// One of those runs.
@@ -57,7 +142,7 @@ pub fn check(probing: &Probing, proof: &Proof) -> (Option<Reach>, Section) {
     let mut reach = match probing.reach(proof) {
         Ok(reach) => reach,
         Err(order) => {
-            section.ask(*order, Depth::Review, !is_required);
+            section.ask(*order, Depth::Review, !probing.facts.are_faults_required());
             return (None, section);
         }
     };
@@ -94,8 +179,12 @@ fn has_lines_left(runs: &[Run], file: &ProbedFile) -> bool {
 }
 
 impl<'a> Probing<'a> {
-    pub fn of(facts: &Facts<'a>, proof: &Proof) -> Self {
+    /// `claimed` are the tests of the criteria.
+    pub fn of(facts: &Facts<'a>, proof: &Proof, claimed: Selection) -> Self {
         let mut own_tests = facts.new_tests();
+        for (gate, ids) in claimed {
+            own_tests.entry(gate).or_default().extend(ids);
+        }
         // With several gates, it is not known which of them runs an old test that the change has fixed.
         if let [gate] = &facts.test_gates()[..] {
             let tests = own_tests.entry(gate.name.clone()).or_default();
@@ -104,7 +193,29 @@ impl<'a> Probing<'a> {
         Self {
             facts: *facts,
             own_tests,
+            is_deaf: false,
         }
+    }
+
+    /// What the probes have heard of `tests`, which are some of the change's own.
+    pub fn runner(&self, tests: &[String]) -> Step<Runner<'a>> {
+        let has_lines = self
+            .facts
+            .change
+            .probes
+            .iter()
+            .any(|file| !file.lines.is_empty());
+        let run = match has_lines && !tests.is_empty() {
+            false => None,
+            true if self.facts.can_narrow_to_all(&self.own_tests) => self.own_run()?,
+            true => Some(self.full_run()?),
+        };
+        Ok(Runner {
+            facts: self.facts,
+            tests: tests.iter().map(|id| test_of(id).to_owned()).collect(),
+            run,
+            is_deaf: self.is_deaf,
+        })
     }
 
     fn reach(&self, proof: &Proof) -> Step<Reach> {
@@ -244,8 +355,8 @@ impl<'a> Probing<'a> {
         is_wanted.then(|| self.run(gates)).transpose()
     }
 
-    /// The run of all tests that can reach the change.
-    fn full_run(&self) -> Step<Run<'a>> {
+    /// All tests that the change can matter to, if the baseline's map can tell.
+    pub fn tests_that_can_matter(&self) -> Option<Selection> {
         let facts = &self.facts;
         let roles = &facts.change.roles;
         let mut tests = facts.chosen_by_map();
@@ -269,7 +380,14 @@ impl<'a> Probing<'a> {
             unexplained.retain(|path| !files.iter().any(|file| Path::new(path).ends_with(file)));
         }
         // A changed helper, fixture or setting may lead any test to the change.
-        if !tests.is_empty() && unexplained.is_empty() && !roles.has_new_dependencies {
+        (!tests.is_empty() && unexplained.is_empty() && !roles.has_new_dependencies)
+            .then_some(tests)
+    }
+
+    /// The run of all tests that can reach the change.
+    fn full_run(&self) -> Step<Run<'a>> {
+        let facts = &self.facts;
+        if let Some(tests) = self.tests_that_can_matter() {
             let run =
                 self.run(facts.narrowed_where_possible(facts.thorough_test_gates(), &tests))?;
             // They may only need the other tests.

@@ -180,6 +180,19 @@ pub fn tests_that_did_not_run(facts: &Facts) -> Section {
     section
 }
 
+/// Names the tests of finish that were not fit to be kept.
+pub fn dropped_tests(facts: &Facts) -> Section {
+    let mut section = Section::default();
+    for why in &facts.circumstances.claims.challenge.dropped {
+        section.say(
+            Kind::Challenge,
+            Effect::Warns,
+            format!("some of the challenge was dropped: {why}"),
+        );
+    }
+    section
+}
+
 /// Where the commit itself is judged, the gates may not change it, and its trailers may not claim more than `rows` show.
 pub fn unattended(facts: &Facts, rows: &[CriterionRow]) -> Section {
     let mut section = Section::default();
@@ -208,7 +221,7 @@ pub fn unattended(facts: &Facts, rows: &[CriterionRow]) -> Section {
     }
     for row in rows
         .iter()
-        .filter(|row| facts.is_accepted() && row.state != CriterionState::Met)
+        .filter(|row| facts.is_accepted() && row.state != CriterionState::Met && !row.is_undecided)
     {
         if let Some(claimed @ ("met" | "kept")) = run.recorded.get(&row.key).map(String::as_str)
             && row.state.to_string() != claimed

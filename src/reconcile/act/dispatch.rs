@@ -99,13 +99,11 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
         marked = after.as_ref().map(|after| after.tree.clone());
     }
     let mut reply = match (&outcome.ending, dispatch.role()) {
-        (Ending::Finished(message), Some(role)) => {
-            Reply::read(message, &cx.desired.criteria, role == Role::Test)
-        }
+        (Ending::Finished(message), Some(role)) => Reply::read(message, &cx.desired.criteria, role),
         _ => Reply::default(),
     };
-    if let Ok(found) = cx.found() {
-        reply.excuse(&found.verdict.evidence.excusable());
+    if let (Ok(found), Some(role)) = (cx.found(), dispatch.role()) {
+        reply.excuse(&found.verdict.evidence.excusable(), role);
     }
     Ok(RunFact::Ended(Box::new(RunEnded {
         dispatch: dispatch.clone(),

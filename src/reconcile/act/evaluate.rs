@@ -4,6 +4,7 @@ use super::context::Context;
 use super::start;
 use crate::error::Result;
 use crate::lab::{self, GateStatus, Order, Report, unseen};
+use crate::proof::Ruling;
 use crate::reconcile::fact::WorkspaceFact;
 use crate::{files, text};
 
@@ -86,6 +87,61 @@ pub fn accept_tests(cx: &Context, files: &[String]) -> Result<WorkspaceFact> {
         files: files.to_vec(),
         failures: text::abridged(&output, KEPT_OUTPUT),
     })
+}
+
+pub fn close_challenge(cx: &Context, files: &[String], ruling: &Ruling) -> WorkspaceFact {
+    if !ruling.failing.is_empty() {
+        cx.control.note(format!(
+            "the challenge has broken the change: {}",
+            text::list(&ruling.failing, 5)
+        ));
+    }
+    WorkspaceFact::ChallengeClosed {
+        files: files.to_vec(),
+        ruling: Box::new(ruling.clone()),
+    }
+}
+
+/// The task's snapshots keep what is taken out. In place, the user's index stays as it is.
+pub fn drop_tests(cx: &Context, paths: &[String], faults: &[String]) -> Result<WorkspaceFact> {
+    let (git, tree) = (&cx.workspace()?.git, &cx.found()?.tree);
+    let before = cx
+        .state
+        .generation
+        .challenge
+        .as_ref()
+        .map_or(tree, |challenge| &challenge.before);
+    let lessons = format!("{}{}", git.prefix, crate::project::SPEC);
+    let is_dropped = |path: &String| {
+        if paths.is_empty() {
+            !path.starts_with(&lessons)
+        } else {
+            paths.contains(path)
+        }
+    };
+    for file in git
+        .trees()
+        .changes(before, tree)?
+        .iter()
+        .filter(|file| is_dropped(&file.path))
+    {
+        if file.kind == 'A' {
+            files::remove(&git.top.join(&file.path))?;
+        } else {
+            git.run(&[
+                "restore",
+                &format!("--source={before}"),
+                "--worktree",
+                "--",
+                &format!(":(top,literal){}", file.path),
+            ])?;
+        }
+    }
+    cx.control.note(format!(
+        "tests of the challenge are dropped: {}",
+        faults.join("; ")
+    ));
+    Ok(WorkspaceFact::TestsDropped(faults.to_vec()))
 }
 
 pub fn forget_failures(cx: &Context) -> Result<WorkspaceFact> {

@@ -1,6 +1,6 @@
 //! Makes a task's children, tells them to give up, and compares attempts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::context::Context;
 use crate::config::{Focus, Gate};
 use crate::error::{Doing, Result};
 use crate::git::TreeId;
-use crate::lab::{CaseStatus, Experiment, OldCode, Order};
+use crate::lab::{CaseStatus, Experiment, OldCode, Order, Report, test_of};
 use crate::project::ledger::{Ledger, MarkKind};
 use crate::project::{Kinship, Task};
 use crate::reconcile::action::Gathering;
@@ -153,36 +153,65 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
         .iter()
         .map(|attempt| tests_of(attempt).len().max(1))
         .sum();
-    let mut scores = Vec::new();
+    let (mut scores, mut broken) = (BTreeMap::new(), BTreeMap::new());
     for code in &attempts {
-        let mut passed = tests_of(code).len().max(1);
+        let (mut passed, mut keys) = (tests_of(code).len().max(1), BTreeSet::new());
         for tests in attempts.iter().filter(|attempt| attempt.name != code.name) {
             cx.control.note(format!(
                 "running the tests of {} on the code of {}",
                 tests.slug, code.slug
             ));
-            passed += passes(
+            let (fixed, tries) = (tests_of(tests), &tests.state.claims.challenge.tries);
+            let wanted = fixed
+                .iter()
+                .chain(tries.values().flatten().filter(|_| !fixed.is_empty()))
+                .cloned();
+            let report = run_on(
                 cx,
                 &code.state.seen.tree,
                 &tests.state.seen.tree,
-                &tests_of(tests),
+                wanted.collect(),
             )?;
+            let cases = Vec::from_iter(
+                report
+                    .0
+                    .iter()
+                    .flat_map(|result| result.cases().unwrap_or_default()),
+            );
+            let with = |status| {
+                cases
+                    .iter()
+                    .filter(move |case| case.status == status)
+                    .map(|case| &case.id)
+            };
+            passed += match fixed.is_empty() {
+                true => report.passed().into(),
+                false => {
+                    BTreeSet::from_iter(with(CaseStatus::Passed).filter(|id| fixed.contains(*id)))
+                        .len()
+                }
+            };
+            let fails = |test: &String| with(CaseStatus::Failed).any(|id| test_of(id) == test);
+            keys.extend(
+                tries
+                    .iter()
+                    .filter(|(_, tests)| tests.iter().any(fails))
+                    .map(|(key, _)| key.clone()),
+            );
         }
-        scores.extend(
-            code.state
-                .delivery
-                .commit()
-                .map(|commit| (commit.clone(), (passed, total))),
-        );
+        if let Some(commit) = code.state.delivery.commit() {
+            scores.insert(commit.clone(), (passed, total));
+            broken.insert(commit.clone(), keys);
+        }
     }
-    Ok(FamilyFact::Compared(scores))
+    Ok(FamilyFact::Compared { scores, broken })
 }
 
-/// How many of the `wanted` tests of the tree `tests` pass on `code`.
-fn passes(cx: &Context, code: &TreeId, tests: &TreeId, wanted: &BTreeSet<String>) -> Result<usize> {
+/// Runs the `wanted` tests of the tree `tests` on `code`, or else all of them.
+fn run_on(cx: &Context, code: &TreeId, tests: &TreeId, wanted: BTreeSet<String>) -> Result<Report> {
     let config = &cx.desired.config;
     let focus = Some(Focus {
-        tests: wanted.iter().cloned().collect(),
+        tests: wanted.into_iter().collect(),
         stops_early: false,
     });
     let mut gates = Vec::from_iter(
@@ -200,7 +229,7 @@ fn passes(cx: &Context, code: &TreeId, tests: &TreeId, wanted: &BTreeSet<String>
         gate.after.append(&mut gate.needs);
         gate.after.retain(|name| names.contains(name));
     }
-    let report = cx.lab()?.run(&Order {
+    cx.lab()?.run(&Order {
         experiment: Experiment::OldCode {
             code: code.clone(),
             whose: OldCode::Rival,
@@ -209,18 +238,5 @@ fn passes(cx: &Context, code: &TreeId, tests: &TreeId, wanted: &BTreeSet<String>
         tree: tests.clone(),
         parent: cx.state.seen.head.clone(),
         is_repeat: false,
-    })?;
-    if wanted.is_empty() {
-        return Ok(report.passed().into());
-    }
-    let cases = report
-        .0
-        .iter()
-        .flat_map(|result| result.cases().unwrap_or_default());
-    Ok(BTreeSet::from_iter(
-        cases
-            .filter(|case| case.status == CaseStatus::Passed && wanted.contains(&case.id))
-            .map(|case| case.id),
-    )
-    .len())
+    })
 }

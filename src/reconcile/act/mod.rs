@@ -40,6 +40,10 @@ pub fn perform(cx: &Context, action: &Action) -> Result<Fact> {
         Action::Acknowledge { drift, head } => acknowledge::acknowledge(cx, *drift, head)?.into(),
         Action::Evaluate(target) => evaluate::evaluate(cx, target)?.into(),
         Action::AcceptTests(files) => evaluate::accept_tests(cx, files)?.into(),
+        Action::CloseChallenge { files, ruling } => {
+            evaluate::close_challenge(cx, files, ruling).into()
+        }
+        Action::DropTests { files, faults } => evaluate::drop_tests(cx, files, faults)?.into(),
         Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
         Action::Dispatch(dispatch) => Fact::Run(dispatch::dispatch(cx, dispatch)?),
         Action::Provide(children) => Fact::Family(family::provide(cx, children)?),

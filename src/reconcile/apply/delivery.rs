@@ -164,6 +164,7 @@ impl State {
             their_changes,
         }: AppliedMerge,
     ) {
+        self.abandon_challenge();
         let Some(merge) = self.delivery.incoming.take() else {
             return;
         };

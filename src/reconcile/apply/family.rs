@@ -19,7 +19,9 @@ impl State {
             FamilyFact::Provided(goal) => drop(family.goal.get_or_insert(goal)),
             FamilyFact::Dropping(names) => family.dropping = names,
             FamilyFact::Dropped => family.dropped.extend(std::mem::take(&mut family.dropping)),
-            FamilyFact::Compared(scores) => family.scores = scores.into_iter().collect(),
+            FamilyFact::Compared { scores, broken } => {
+                (family.scores, family.broken) = (scores, broken)
+            }
             FamilyFact::Gathered(gathering) => self.gather(*gathering),
         }
     }
@@ -36,6 +38,10 @@ impl State {
         }
         self.end_approval();
         self.reset_attempts(false);
+        if self.generation.challenge.is_some() || !gathering.race.is_empty() {
+            self.forget_challenge();
+        }
+        self.generation.challenge = gathering.challenge;
         self.claims.add(gathering.claims);
         let given = &mut self.approvals.given;
         given.files.extend(gathering.approvals.files);

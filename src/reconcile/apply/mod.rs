@@ -2,6 +2,7 @@
 //!
 //! It is pure, like `decide`, so that the simulation runs the real rules.
 
+mod challenge;
 mod delivery;
 mod family;
 mod remote;
@@ -94,6 +95,7 @@ impl State {
                 });
                 if from_the_start {
                     self.generation.done.clear();
+                    self.forget_challenge();
                 }
             }
             Steering::Approve(Awaited::Phase { phase, tree }) => {
@@ -154,6 +156,9 @@ impl State {
     /// Whoever has asked, it is implement that acts on the answer, and its work is then reviewed as any other.
     fn answer(&mut self, question: String) {
         self.generation.question = Some(question);
+        if self.generation.challenge.is_some() {
+            self.forget_challenge();
+        }
         self.generation.done.clear();
         self.generation.continued = self.history.implement_conversation.clone();
     }

@@ -29,7 +29,11 @@ impl State {
                 is_confined,
                 configuration,
                 strictness,
+                challenged,
             } => {
+                if let Some(tests) = challenged {
+                    self.open_challenge(&dispatch.phase.name, &tests);
+                }
                 self.approvals.guarded = configuration;
                 self.approvals.strictness = strictness.map(|demands| *demands);
                 self.delivery.wants_newer_base = false;
@@ -107,6 +111,7 @@ impl State {
                 .unread
                 .iter_mut()
                 .for_each(|unread| unread.is_asked = true),
+            Purpose::Rewrite => counts.rewrites += 1,
             Purpose::Resolve => counts.resolves += 1,
             Purpose::Feedback => counts.feedback += 1,
         }
@@ -228,6 +233,12 @@ impl State {
         }
         let message = text::printable(&text::abridged(reply.prose.trim(), MESSAGE_BYTES));
         self.claims.add(reply.claims.clone());
+        if !self.is_challenge_open() {
+            // With no test to show for it, an objection of finish's is for a person to read.
+            let unheard = std::mem::take(&mut self.claims.proposed).objections;
+            self.claims.challenge.doubts.extend(unheard.clone());
+            self.claims.challenge.objections.extend(unheard);
+        }
         if reply.subject.is_some() {
             self.generation.subject.clone_from(&reply.subject);
             if self.delivery.commit().is_none()
@@ -277,7 +288,7 @@ impl State {
                 }
             }
             Purpose::Feedback => self.delivery.feedback = None,
-            Purpose::Debug | Purpose::Reword => {}
+            Purpose::Debug | Purpose::Reword | Purpose::Rewrite => {}
         }
     }
 

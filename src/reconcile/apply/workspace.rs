@@ -129,6 +129,8 @@ impl State {
                 }
             }
             WorkspaceFact::Acknowledged(acknowledged) => self.acknowledge(acknowledged),
+            // Those of finish may yet be dropped.
+            WorkspaceFact::Evaluated { restless: None, .. } if self.is_challenge_open() => {}
             WorkspaceFact::Evaluated {
                 restless: None,
                 failed_tests,
@@ -157,6 +159,10 @@ impl State {
                 written.files.extend(files);
                 written.failures = failures;
             }
+            WorkspaceFact::ChallengeClosed { files, ruling } => {
+                self.close_challenge(files, *ruling)
+            }
+            WorkspaceFact::TestsDropped(faults) => self.claims.challenge.dropped.extend(faults),
             WorkspaceFact::EscalationEnded => self.attempts.counts.ladder.escalated = false,
         }
     }
@@ -178,6 +184,7 @@ impl State {
 
     fn start_generation(&mut self) {
         self.approvals.explanation = None;
+        self.forget_challenge();
         // What implement has said of the earlier work still holds for the pull request.
         let mut accounts = std::mem::take(&mut self.generation.accounts);
         accounts.retain(|account| account.role == crate::config::Role::Implement);
@@ -250,6 +257,7 @@ impl State {
         }
         // Other drift may come with an edit to the code.
         if drift == Drift::Code || (is_from_outside && now.tree != self.seen.tree) {
+            self.abandon_challenge();
             self.approvals.is_hand_edited =
                 unattended && self.approvals.handed_back.as_ref() != Some(&now.tree);
         }
@@ -276,6 +284,9 @@ impl State {
     }
 
     pub(super) fn move_point(&mut self, point: BranchPoint) {
+        if self.placement.point() != Some(&point) {
+            self.abandon_challenge();
+        }
         match &mut self.placement {
             Placement::Worktree(worktree) => worktree.point = point,
             Placement::InPlace(in_place) => in_place.point = point,

@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 
+use crate::config::Role;
 use crate::outcome::Reason;
-use crate::reconcile::action::Action;
+use crate::reconcile::action::{Action, Purpose};
 use crate::reconcile::fact::{Fact, FamilyFact, RunFact, WorkspaceFact};
-use crate::reconcile::observed::Observed;
+use crate::reconcile::observed::{Observed, ObservedWorkspace};
 use crate::reconcile::state::Intent;
 
 /// What has to be on disk before `action` is carried out, so that whatever it changes is known to be ours.
@@ -15,7 +16,7 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
         Action::Evaluate(order) if order.experiment.is_in_checkout() => {
             Some(Fact::Intended(Intent::Tool))
         }
-        Action::ApplyMerge(_) => Some(Fact::Intended(Intent::Tool)),
+        Action::ApplyMerge(_) | Action::DropTests { .. } => Some(Fact::Intended(Intent::Tool)),
         Action::Provide(children) => Some(Fact::Family(FamilyFact::Planned(
             children
                 .iter()
@@ -30,6 +31,13 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
             is_confined: observed.is_confined,
             configuration: observed.configuration.clone(),
             strictness: observed.strictness.clone().map(Box::new),
+            challenged: (observed.workspace.as_ref())
+                .filter(|found| {
+                    dispatch.role() == Some(Role::Finish)
+                        && dispatch.purpose == Purpose::Phase
+                        && found.can_be_challenged()
+                })
+                .map(ObservedWorkspace::own_tests),
         })),
         _ => None,
     }

@@ -9,6 +9,7 @@ use crate::git::CommitId;
 use crate::outcome::Reason;
 use crate::project::Kinship;
 use crate::project::create::slug;
+use crate::proof::Claim;
 use crate::reconcile::action::{Action, Gathering};
 use crate::reconcile::children::Wanted;
 use crate::reconcile::desired::{Desired, Venue};
@@ -143,9 +144,24 @@ impl Turn<'_> {
                     .find(|criterion| criterion.key == row.key)
                     .or(all().find(|criterion| criterion.text == row.text))
                     .or(all().find(|criterion| letters(&criterion.text) == letters(&row.text)));
-                gathering.claims.ties.extend(
-                    own.map(|criterion| criterion.key.clone())
-                        .zip(state.claims.ties.get(&row.key).cloned()),
+                let Some(key) = own.map(|criterion| &criterion.key) else {
+                    continue;
+                };
+                let (theirs, ours) = (&state.claims, &mut gathering.claims);
+                let under = |claim: &Claim| (key.clone(), claim.clone());
+                ours.ties.extend(theirs.ties.get(&row.key).map(under));
+                let (theirs, ours) = (&theirs.challenge, &mut ours.challenge);
+                ours.tries.extend(
+                    theirs
+                        .tries
+                        .get(&row.key)
+                        .map(|tests| (key.clone(), tests.clone())),
+                );
+                ours.doubts.extend(
+                    theirs
+                        .doubts
+                        .get(&row.key)
+                        .map(|doubt| (key.clone(), doubt.clone())),
                 );
             }
             gathering

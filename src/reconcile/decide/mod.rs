@@ -10,6 +10,7 @@
 
 mod admission;
 pub mod base;
+mod challenge;
 mod conduct;
 mod delivery;
 mod family;

@@ -2,7 +2,7 @@
 
 use super::turn::{Step, Turn, await_approval, block_on, stop};
 use super::{base, rounds};
-use crate::change::FirstTests;
+use crate::change::SeparateTests;
 use crate::config::{Phase, Role, Work};
 use crate::outcome::Reason;
 use crate::project::Kinship;
@@ -16,6 +16,7 @@ impl Turn<'_> {
         let config = &self.desired.config;
         self.ask_about_reply()?;
         self.finish_merge()?;
+        self.close_challenge()?;
         self.answer_feedback()?;
         // Tests that are written first are for the children too.
         let is_own = |phase: &Phase| phase.work != Work::Agent(Role::Test);
@@ -39,6 +40,10 @@ impl Turn<'_> {
                 self.review(phase)?;
                 self.prove(phase, later)?;
             } else if !self.state.is_done(&phase.name) {
+                // Only code that passes can be challenged.
+                if phase.work == Work::Agent(Role::Finish) && self.has_gates() {
+                    self.prove(&config.repair, later)?;
+                }
                 self.await_phase_approval(phase)?;
                 return Err(self.attempt(phase, None));
             } else if phase.work == Work::Agent(Role::Finish)
@@ -154,7 +159,7 @@ impl Turn<'_> {
 
     /// The agent goes back until it has written only tests, and those fail.
     fn write_tests(&self, phase: &Phase) -> Step {
-        let FirstTests::Due { tests, .. } = &self.workspace.circumstances.first_tests else {
+        let SeparateTests::Due { tests, .. } = &self.workspace.circumstances.first_tests else {
             return Ok(());
         };
         if !self.state.is_done(&phase.name) {
@@ -252,7 +257,7 @@ impl Turn<'_> {
         }
     }
 
-    fn attempt(&self, phase: &Phase, failure: Option<String>) -> Action {
+    pub(super) fn attempt(&self, phase: &Phase, failure: Option<String>) -> Action {
         rounds::attempt(&self.desired.config, self.state, phase, failure, self.now).into()
     }
 

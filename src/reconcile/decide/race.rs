@@ -6,7 +6,7 @@ use super::turn::{Step, Turn, stop};
 use crate::config::Work;
 use crate::git::CommitId;
 use crate::outcome::{Reason, TaskState};
-use crate::proof::CriterionState;
+use crate::proof::{CriterionRow, CriterionState};
 use crate::reconcile::action::{Action, Gathering};
 use crate::reconcile::observed::Child;
 use crate::reconcile::status::Entrant;
@@ -15,10 +15,12 @@ use crate::text;
 /// The evidence on an attempt that has converged, in the order in which it counts.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Merits {
+    /// Its own challenge confirms them, and they pass those of all other attempts.
+    pub confirmed: usize,
     pub criteria_met: usize,
     /// Of the tests of all attempts.
     pub tests_passed: usize,
-    /// The lines that no test runs, and those with a surviving mutant.
+    /// The lines that no test runs, those with a surviving mutant, and the hunks that nothing explains.
     pub survivors: usize,
     pub changed_lines: usize,
 }
@@ -26,7 +28,7 @@ pub struct Merits {
 impl Merits {
     fn rank(self) -> impl Ord {
         (
-            Reverse((self.criteria_met, self.tests_passed)),
+            Reverse((self.confirmed, self.criteria_met, self.tests_passed)),
             self.survivors,
             self.changed_lines,
         )
@@ -34,7 +36,12 @@ impl Merits {
 
     /// How this compares with `other`, by the first thing in which they differ.
     fn against(self, other: Self, name: &str, tests: usize) -> String {
-        let (words, theirs) = if self.criteria_met != other.criteria_met {
+        let (words, theirs) = if self.confirmed != other.confirmed {
+            (
+                format!("the challenge confirms {} of the criteria", self.confirmed),
+                other.confirmed,
+            )
+        } else if self.criteria_met != other.criteria_met {
             (
                 format!("it meets {} of the criteria", self.criteria_met),
                 other.criteria_met,
@@ -227,7 +234,12 @@ impl Turn<'_> {
 
     fn merits(&self, attempt: &Child, commit: &CommitId) -> Merits {
         let reported = &attempt.state.history.reported;
+        let broken = self.state.family.broken.get(commit);
+        let is_confirmed = |row: &&CriterionRow| {
+            row.confirmed && broken.is_none_or(|keys| !keys.contains(&row.key))
+        };
         Merits {
+            confirmed: reported.criteria.iter().filter(is_confirmed).count(),
             criteria_met: reported
                 .criteria
                 .iter()
@@ -239,7 +251,9 @@ impl Turn<'_> {
                 .scores
                 .get(commit)
                 .map_or(0, |score| score.0),
-            survivors: reported.mutants.survived.len() + reported.reach.unrun.len(),
+            survivors: reported.mutants.survived.len()
+                + reported.reach.unrun.len()
+                + reported.hunks.len(),
             changed_lines: self
                 .workspace
                 .sizes
@@ -272,6 +286,26 @@ impl Turn<'_> {
             .phases
             .iter()
             .filter(|phase| phase.work != Work::Deliver);
+        let mut inherited = self.inheritance(&child);
+        if let Some(Child { state, .. }) = child.first() {
+            inherited.challenge.clone_from(&state.generation.challenge);
+            inherited
+                .claims
+                .challenge
+                .clone_from(&state.claims.challenge);
+        }
+        let broken = winner
+            .commit
+            .iter()
+            .filter_map(|commit| self.state.family.broken.get(commit));
+        for key in broken.flatten() {
+            let (challenge, why) = (
+                &mut inherited.claims.challenge,
+                "it fails a test that was written against another attempt",
+            );
+            challenge.doubts.insert(key.clone(), why.to_owned());
+            challenge.objections.insert(key.clone(), why.to_owned());
+        }
         Err(Action::Gather(Box::new(Gathering {
             merge: winner.commit.as_ref().map(|commit| {
                 self.merge_of(commit, format!("the attempt of {}", winner.agent), replaced)
@@ -279,7 +313,7 @@ impl Turn<'_> {
             done: phases.map(|phase| phase.name.clone()).collect(),
             subject: child.first().and_then(|child| child.state.subject.clone()),
             race: race.clone(),
-            ..self.inheritance(&child)
+            ..inherited
         })))
     }
 }
@@ -291,6 +325,7 @@ mod tests {
     #[test]
     fn the_first_difference_decides() {
         let merits = |[criteria_met, tests_passed, survivors, changed_lines]: [usize; 4]| Merits {
+            confirmed: 0,
             criteria_met,
             tests_passed,
             survivors,
@@ -331,6 +366,18 @@ mod tests {
             let (best, reasons) = choose(&[("a", merits(a)), ("b", merits(b))], 9).unwrap();
             assert_eq!((best, &*reasons[best]), (winner, why));
         }
+        let confirmed = Merits {
+            confirmed: 1,
+            ..merits([1, 1, 9, 99])
+        };
+        let (best, reasons) = choose(&[("a", merits([2, 9, 0, 1])), ("b", confirmed)], 9).unwrap();
+        assert_eq!(
+            (best, &*reasons[1]),
+            (
+                1,
+                "the challenge confirms 1 of the criteria, against 0 for a"
+            )
+        );
         assert!(choose(&[], 0).is_none());
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::git::TreeId;
+use crate::lab::GateStatus;
 use crate::outcome::{Reason, TaskState};
 use crate::proof::{CriterionRow, CriterionState};
 use crate::reconcile::action::Awaited;
@@ -159,16 +160,23 @@ fn check_tree(tree: &TreeId, expected: Option<&str>) -> Result<()> {
     }
 }
 
+/// A person may settle any criterion of code that passes its gates, whatever its tests show.
 pub fn settle(status: &Status, number: usize, expected: Option<&str>) -> Result<Answer> {
     let tree = status.tree.clone().unwrap_or_default();
     check_tree(&tree, expected)?;
-    let row = unchecked(status)
-        .into_iter()
-        .find(|row| row.id == number)
-        .ok_or_else(|| {
-            Error::input(format!("criterion {number} does not wait for a person"))
-                .remedy("`trellis status` shows which are manual")
-        })?;
+    let rows = &status.evidence.criteria;
+    let row = rows.iter().find(|row| row.id == number).ok_or_else(|| {
+        Error::input(format!("there is no criterion {number}"))
+            .remedy("`trellis status` shows their numbers")
+    })?;
+    if status.tree.is_none()
+        || status.reason.is_none()
+        || status.evidence.proof_reason.is_empty()
+        || status.evidence.gates.has(GateStatus::Failed) && status.state != TaskState::Converged
+    {
+        return Err(Error::input(format!("criterion {number} cannot be approved until the task rests with code that passes its gates"))
+            .remedy("`trellis status` shows how it stands"));
+    }
     let settle = Steering::Settle {
         tree,
         criteria: vec![row.key.clone()],
@@ -182,7 +190,9 @@ pub fn settle(status: &Status, number: usize, expected: Option<&str>) -> Result<
 
 /// The manual criteria of a converged task that no person has approved.
 pub fn unchecked(status: &Status) -> Vec<&CriterionRow> {
-    let is_due = |row: &&CriterionRow| row.state == CriterionState::Manual && !row.settled;
+    let is_due = |row: &&CriterionRow| {
+        (row.state == CriterionState::Manual || row.manual.is_some()) && !row.settled
+    };
     let is_open = status.state == TaskState::Converged
         && status.tree.is_some()
         && status.reason != Some(Reason::Merged);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::turn::{Step, Turn, stop};
-use crate::config::{LandWhen, ProofLevel};
+use crate::config::LandWhen;
 use crate::outcome::{Reason, TaskState};
 use crate::project::Kinship;
 use crate::reconcile::action::Action;
@@ -105,11 +105,7 @@ pub fn lands_unasked(when: LandWhen, is_approved: bool, status: &Status) -> bool
         && match when {
             LandWhen::Manual => false,
             LandWhen::Approved => is_approved,
-            LandWhen::Auto => {
-                is_approved
-                    || (status.evidence.proof == ProofLevel::Demonstrated
-                        && status.evidence.unproven.is_empty())
-            }
+            LandWhen::Auto => is_approved || status.evidence.is_proven(),
         }
 }
 

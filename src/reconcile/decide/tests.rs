@@ -273,12 +273,14 @@ fn a_task_lands_only_as_it_converged_and_is_still_wanted() {
         may_land(&desired, &state, &uncommitted),
         Err(Objection::NoCommit)
     );
-    for (proof, lands) in [
-        (ProofLevel::Exercised, false),
-        (ProofLevel::Demonstrated, true),
+    for (proof, unproven, lands) in [
+        (ProofLevel::Unverified, None, false),
+        (ProofLevel::Demonstrated, Some("no test runs a.py:1"), false),
+        (ProofLevel::Demonstrated, None, true),
     ] {
         let mut status = resting(Reason::Verified);
         status.evidence.proof = proof;
+        status.evidence.unproven.extend(unproven.map(str::to_owned));
         assert_eq!(lands_unasked(LandWhen::Auto, false, &status), lands);
     }
 }

@@ -19,7 +19,7 @@ use super::observed::{Child, Observed, ObservedWorkspace};
 use super::state::State;
 use super::status::{PartStatus, PhaseStatus, Status};
 use super::store::TaskStore;
-use crate::change::{self, FirstTests};
+use crate::change::{self, SeparateTests};
 use crate::config::{Part, PhaseName};
 use crate::files;
 use crate::git::FileChange;
@@ -184,6 +184,8 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
             criteria: state.history.reported.criteria.clone(),
             reach: state.history.reported.reach.clone(),
             mutants: state.history.reported.mutants.clone(),
+            hunks: state.history.reported.hunks.clone(),
+            unproven: state.history.reported.unproven.clone(),
             ..Evidence::default()
         },
         account: account(state),
@@ -206,10 +208,14 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
     }
     let workspace = &found.opened.as_ref()?.workspace;
     let point = workspace.point.as_ref()?;
-    let (written, altered) = match &found.observed.workspace.as_ref()?.circumstances.first_tests {
-        FirstTests::Accepted { tree, altered, .. } => (Some(tree), &altered[..]),
-        _ => (None, &[][..]),
-    };
+    let circumstances = &found.observed.workspace.as_ref()?.circumstances;
+    let accepted =
+        [&circumstances.challenge, &circumstances.first_tests].map(|tests| match tests {
+            SeparateTests::Accepted { tree, altered, .. } => (Some(tree), &altered[..]),
+            _ => (None, &[][..]),
+        });
+    let is_any_altered = accepted.iter().any(|(_, altered)| !altered.is_empty());
+    let written = accepted[1].0;
     let diff = match awaited {
         Awaited::ProtectedFiles { tree, what }
             if what.changes.is_empty() && !what.digests.is_empty() =>
@@ -225,7 +231,9 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
         }
         Awaited::ProtectedFiles { tree, what } => {
             let diff = |file: &FileChange| {
-                let from = written.filter(|_| altered.contains(file));
+                let from = accepted
+                    .iter()
+                    .find_map(|(tree, altered)| tree.filter(|_| altered.contains(file)));
                 change::diff(
                     &workspace.git,
                     from.unwrap_or(point),
@@ -233,9 +241,9 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
                     std::slice::from_ref(file),
                 )
             };
-            match altered {
-                [] => change::diff(&workspace.git, point, tree, &what.changes),
-                _ => what.changes.iter().map(diff).collect(),
+            match is_any_altered {
+                false => change::diff(&workspace.git, point, tree, &what.changes),
+                true => what.changes.iter().map(diff).collect(),
             }
         }
         // Whoever approves a task in a cluster has no worktree to look at.

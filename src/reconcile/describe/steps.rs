@@ -53,7 +53,7 @@ pub fn next_step(action: &Action) -> String {
                     order
                         .purpose()
                         .as_deref()
-                        .unwrap_or("trying the tests on mutants")
+                        .unwrap_or("trying the tests on faults")
                 );
             }
         },
@@ -71,6 +71,10 @@ pub fn next_step(action: &Action) -> String {
         Action::AcceptReview(_) => "take the approving review for an approval",
         Action::ForgetFailures => "run the gates again: an agent has had its round on them",
         Action::AcceptTests(_) => "accept the new tests: they fail on the old code",
+        Action::CloseChallenge { .. } => "keep the tests of the challenge",
+        Action::DropTests { .. } => {
+            "take out the tests of the challenge that fail for a reason of their own"
+        }
         Action::EndEscalation => "carry on: the gates pass",
         Action::Dispatch(dispatch) => {
             return format!(

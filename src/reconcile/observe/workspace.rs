@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::change::rules::{self, Breach};
-use crate::change::{Change, FirstTests};
+use crate::change::{Change, SeparateTests};
 use crate::error::Result;
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::lab::setup::SetupRecord;
@@ -13,7 +13,7 @@ use crate::proof::{Checkout, Circumstances, Depth, Question};
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
-use crate::reconcile::state::{BranchPoint, Merge, State, WrittenTests};
+use crate::reconcile::state::{BranchPoint, Challenge, Merge, State, WrittenTests};
 use crate::reconcile::store::TaskStore;
 use crate::{files, inquiry};
 
@@ -112,7 +112,15 @@ impl WorkspaceObserver<'_> {
         let head = scan.head.as_ref().map(|head| &head.tree);
         Ok(Circumstances {
             criteria: desired.criteria.clone(),
+            only_tested: inquiry::only_tested(
+                git,
+                &desired.config,
+                change,
+                &desired.criteria,
+                &claims,
+            )?,
             claims,
+            challenge: self.challenge(change)?,
             approvals: state.approvals.given.clone(),
             first_tests: self.first_tests(change)?,
             withdrawn_tests: if gates.passed() {
@@ -158,7 +166,7 @@ impl WorkspaceObserver<'_> {
         Ok(landed.map(|child| child.slug).filter(is_removed).collect())
     }
 
-    fn first_tests(&self, change: &Change) -> Result<FirstTests> {
+    fn first_tests(&self, change: &Change) -> Result<SeparateTests> {
         let Self {
             git,
             state,
@@ -171,13 +179,28 @@ impl WorkspaceObserver<'_> {
                 .start
                 .as_ref()
                 .unwrap_or(&change.point.tree);
-            return FirstTests::due(git, &desired.config, change, start);
+            return SeparateTests::due(git, &desired.config, change, start);
         }
-        match &state.first_tests {
-            Some(WrittenTests { tree, files, .. }) if git.trees().has(tree)? => {
-                FirstTests::accepted(git, &desired.config, change, tree, files)
+        self.accepted(change, state.first_tests.as_ref())
+    }
+
+    fn challenge(&self, change: &Change) -> Result<SeparateTests> {
+        match &self.state.generation.challenge {
+            Some(Challenge {
+                before, kept: None, ..
+            }) if self.git.trees().has(before)? => {
+                SeparateTests::due(self.git, &self.desired.config, change, before)
             }
-            _ => Ok(FirstTests::Unused),
+            _ => self.accepted(change, self.state.challenge_tests()),
+        }
+    }
+
+    fn accepted(&self, change: &Change, written: Option<&WrittenTests>) -> Result<SeparateTests> {
+        match written {
+            Some(WrittenTests { tree, files, .. }) if self.git.trees().has(tree)? => {
+                SeparateTests::accepted(self.git, &self.desired.config, change, tree, files)
+            }
+            _ => Ok(SeparateTests::Unused),
         }
     }
 

@@ -277,6 +277,15 @@ impl<'a> Session<'a> {
             criteria: status.evidence.criteria.clone(),
             reach: status.evidence.reach.clone(),
             mutants: status.evidence.mutants.clone(),
+            hunks: status
+                .evidence
+                .hunks
+                .iter()
+                .filter(|hunk| hunk.is_open())
+                .take(100)
+                .cloned()
+                .collect(),
+            unproven: status.evidence.unproven.clone(),
         }));
     }
 

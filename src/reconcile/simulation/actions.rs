@@ -115,6 +115,9 @@ impl World {
                 failures: String::new(),
             }
             .into(),
+            Action::CloseChallenge { .. } | Action::DropTests { .. } => {
+                self.violated("a task with no criteria is challenged")
+            }
             Action::EndEscalation => WorkspaceFact::EscalationEnded.into(),
             Action::Dispatch(dispatch) => Fact::Run(self.dispatch(dispatch)),
             Action::Discard => {

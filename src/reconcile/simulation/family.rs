@@ -196,12 +196,13 @@ impl Model {
                     .for_each(|child| child.state.apply(Fact::Steered(Steering::Discard)));
                 FamilyFact::Dropped
             }
-            Action::Compare(names) => FamilyFact::Compared(
-                names
+            Action::Compare(names) => FamilyFact::Compared {
+                scores: names
                     .iter()
                     .map(|name| (name.as_str().into(), (self.rng.usize(..3), 3)))
                     .collect(),
-            ),
+                broken: BTreeMap::new(),
+            },
             Action::Gather(gathering) => {
                 let mut winners = gathering.race.iter().filter(|entrant| entrant.chosen);
                 self.check(

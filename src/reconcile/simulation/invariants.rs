@@ -268,6 +268,7 @@ impl World {
             Purpose::Phase => (dispatch.label(), limits.iterations),
             Purpose::Debug => ("debug", limits.debug),
             Purpose::Held => ("held", 1),
+            Purpose::Rewrite => ("rewrite", 1),
             Purpose::Reword => ("reword", 1),
             Purpose::Resolve => ("resolve", RESOLVE_ROUNDS),
             Purpose::Feedback => ("feedback", limits.feedback),

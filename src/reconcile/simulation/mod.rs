@@ -6,6 +6,7 @@
 
 mod actions;
 mod agents;
+mod challenge;
 mod family;
 mod invariants;
 mod landing;
@@ -134,6 +135,7 @@ fn every_schedule_keeps_the_invariants() {
         ends.extend(reasons);
     }
     reached.extend((first..first + schedules / 3).flat_map(family::play));
+    reached.extend((first..first + schedules / 10).flat_map(challenge::play));
     // A few schedules are run to look into one failure.
     if schedules >= 3000 {
         let missed: Vec<_> = Action::VARIANTS

@@ -1,7 +1,7 @@
 //! What `observe` would find in the model.
 
 use super::world::{Below, Place, World};
-use crate::change::{Change, FirstTests, Roles, Touched};
+use crate::change::{Change, Roles, SeparateTests, Touched};
 use crate::git::{FileChange, Head, TreeId};
 use crate::lab::{Order, Report};
 use crate::proof::{Circumstances, Depth, Question, Results};
@@ -135,7 +135,7 @@ impl World {
         if decide::awaits_tests(&self.desired, state) {
             let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
             let (tests, code) = (names(code.adds_test), names(code.is_dead_code));
-            circumstances.first_tests = FirstTests::Due {
+            circumstances.first_tests = SeparateTests::Due {
                 tests,
                 code,
                 is_first: true,

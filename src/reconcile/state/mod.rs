@@ -19,7 +19,7 @@ pub use crate::change::BranchPoint;
 use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
-use crate::proof::{Approvals, Claims, CriterionRow, Reach, Strength};
+use crate::proof::{Approvals, Claims, CriterionRow, HunkRow, Reach, Strength};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
 pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
 
@@ -79,6 +79,16 @@ pub struct WrittenTests {
     /// How they failed before there was any code for them.
     #[serde(default)]
     pub failures: String,
+}
+
+/// How far finish has come in trying to break the change. What it has said is among the claims.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Challenge {
+    pub phase: PhaseName,
+    /// The tree that it began on.
+    pub before: TreeId,
+    /// Its tests, once it is closed.
+    pub kept: Option<WrittenTests>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -158,6 +168,8 @@ pub struct Generation {
     pub start: Option<TreeId>,
     /// The tests of its `test` role have been accepted.
     pub has_tests: bool,
+    /// From the start of finish on, if that has criteria to try to break.
+    pub challenge: Option<Challenge>,
     /// What the agents said at the end of the latest runs, oldest first.
     pub accounts: Vec<Account>,
     /// Tests that have been seen to fail, so that it is noticed if one of them goes away.
@@ -246,6 +258,20 @@ pub struct Command {
 impl State {
     pub fn is_done(&self, phase: &str) -> bool {
         self.generation.done.contains(phase)
+    }
+
+    /// Whether finish has begun its challenge, and its tests have yet to be kept or dropped.
+    pub fn is_challenge_open(&self) -> bool {
+        self.generation
+            .challenge
+            .iter()
+            .any(|challenge| challenge.kept.is_none())
+    }
+
+    /// The tests of the challenge, once it is closed, if it has any.
+    pub fn challenge_tests(&self) -> Option<&WrittenTests> {
+        let kept = self.generation.challenge.as_ref()?.kept.as_ref();
+        kept.filter(|tests| !tests.files.is_empty())
     }
 
     pub fn counts(&self) -> &Counts {
@@ -370,6 +396,8 @@ pub struct Counts {
     /// Rounds in which the agent was asked to restore protected files or explain.
     #[serde(rename = "challenges")]
     pub holds: u32,
+    /// Rounds in which finish was asked to mend its own tests.
+    pub rewrites: u32,
     /// Rounds on the conflicts of the current merge.
     pub resolves: u32,
     /// Rounds on the pull request's feedback.
@@ -471,6 +499,9 @@ pub struct Reported {
     pub criteria: Vec<CriterionRow>,
     pub reach: Reach,
     pub mutants: Strength,
+    /// The first of the hunks that nothing explains.
+    pub hunks: Vec<HunkRow>,
+    pub unproven: Vec<String>,
 }
 
 /// What a task remembers of its parts or attempts. Each of those is a task with a state of its own.
@@ -495,6 +526,8 @@ pub struct Family {
     pub was_confined: Option<bool>,
     /// Of the tests of all attempts, how many each passes and how many there are, by its commit.
     pub scores: BTreeMap<CommitId, (usize, usize)>,
+    /// The keys of the criteria in which each attempt fails the challenge of another, by its commit.
+    pub broken: BTreeMap<CommitId, BTreeSet<String>>,
     /// How the race ended.
     pub race: Vec<Entrant>,
     /// The agent whose attempt a person wants.

@@ -1,0 +1,271 @@
+//! Runs tests on code that has a fault put in, and says whether they noticed it. Mutants are such faults, and so are
+//! hunks that are taken back.
+//!
+//! A failure is put down to a fault only once the unaltered code has passed after it. Faults that are sealed in can
+//! share one such control. The others need one each, since any of them may have left a row that fails all later runs.
+//!
+//! A trial is played from its start each time `judge` is asked. It stops at the first run that has no result yet.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::config::Gate;
+use crate::lab::{CaseStatus, Experiment, GateResult, GateStatus, Report, test_of};
+use crate::proof::facts::{Facts, Selection, Step};
+
+/// This many of the tests that have caught a fault are run again on the unaltered code.
+const MOST_CATCHERS: usize = 20;
+/// A run hangs if it takes this many times as long as the change does, and `GRACE` more.
+const SLOWER: f64 = 3.0;
+const GRACE: f64 = 10.0;
+
+/// What has become of one fault.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Fate {
+    #[default]
+    Untried,
+    Caught,
+    /// The code does not compile or load with it.
+    Unviable,
+    /// No test failed, but not all have run. It has survived once they have.
+    NotCaughtYet,
+    Survived,
+}
+
+/// A fault's fate, and the tests that have failed on it, without their parameters.
+#[derive(Debug, Clone, Default)]
+pub struct Ending {
+    pub fate: Fate,
+    pub catchers: BTreeSet<String>,
+}
+
+/// A series of runs on faults, which share a budget and their controls.
+pub struct Trial<'a> {
+    facts: Facts<'a>,
+    /// The tests that fail without any fault, or have both failed and passed. They catch nothing.
+    unreliable: BTreeSet<&'a String>,
+    /// The seconds that the runs have taken.
+    spent: f64,
+    /// The keys of the orders since the last control.
+    runs: BTreeSet<String>,
+    /// Why no more can be tried.
+    pub obstacle: Option<String>,
+}
+
+impl Ending {
+    /// Whether it counts only after a control.
+    pub fn accuses(&self) -> bool {
+        matches!(self.fate, Fate::Caught | Fate::Unviable)
+    }
+
+    /// Whether one of `tests` has failed on the fault.
+    pub fn is_noticed_by(&self, tests: &[String]) -> bool {
+        self.fate == Fate::Caught
+            && tests
+                .iter()
+                .any(|test| self.catchers.contains(test_of(test)))
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(facts: &Facts<'a>) -> Self {
+        let results = facts.results;
+        let elsewhere = results
+            .all(|_| true)
+            .chain(&results.baseline)
+            .flat_map(|report| &report.0);
+        let unreliable = elsewhere
+            .filter(|result| result.flaky)
+            .chain(&results.gates.0);
+        Self {
+            facts: *facts,
+            unreliable: unreliable.flat_map(|result| &result.failed_tests).collect(),
+            spent: 0.0,
+            runs: BTreeSet::new(),
+            obstacle: None,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.obstacle.is_some() || self.spent >= self.facts.config.mutation.budget.as_secs_f64()
+    }
+
+    /// Those of `tests` whose failure would say something.
+    pub fn reliable(&self, tests: &Selection) -> Selection {
+        let mut tests = tests.clone();
+        tests
+            .values_mut()
+            .for_each(|ids| ids.retain(|id| !self.unreliable.contains(id)));
+        tests
+    }
+
+    /// Whether the first test that fails is sure to be one of those.
+    pub fn may_stop_early(&self) -> bool {
+        self.unreliable.is_empty()
+    }
+
+    /// The run of `tests` by themselves on the unaltered code, if they pass so.
+    pub fn control_of(&mut self, tests: &Selection) -> Step<Option<&'a Report>> {
+        let control = self.facts.control_of(tests, &BTreeSet::new())?;
+        if control.is_none() {
+            // They may only need the other tests.
+            self.suite_passes(&BTreeSet::new())?;
+        }
+        Ok(control)
+    }
+
+    /// Runs `gates` on the change with `fault` in it. `usual` is the same run without.
+    pub fn run(
+        &mut self,
+        fault: Experiment,
+        mut gates: Vec<Gate>,
+        usual: &Report,
+    ) -> Step<(Ending, &'a Report)> {
+        let facts = self.facts;
+        let is_compiled = fault.needs_compiler();
+        for gate in &mut gates {
+            let seconds =
+                |report: &Report| report.of(&gate.name).map_or(0.0, |result| result.seconds);
+            // The change's own run has compiled what this one has to.
+            let compiling = if is_compiled {
+                seconds(&facts.results.gates)
+            } else {
+                0.0
+            };
+            // Rounded, since the results are stored under it.
+            let limit = (SLOWER * seconds(usual).max(compiling) + GRACE) as u64;
+            gate.timeout = gate
+                .timeout
+                .min(Duration::from_secs(limit.next_power_of_two()));
+            // A failure counts only if it comes twice.
+            gate.retries = 1;
+        }
+        let order = facts.among_faults(fault, &gates);
+        self.runs.insert(order.key());
+        let report = facts.report(order)?;
+        self.spent += report
+            .0
+            .iter()
+            .map(|result| result.seconds + result.other_seconds)
+            .sum::<f64>();
+        // The machine has failed it, or cannot seal it in.
+        let mut errors = report
+            .with(GateStatus::Error)
+            .filter(|result| !result.setup_failed);
+        self.obstacle = errors.next().map(|result| result.ending.clone());
+        let catchers = report.0.iter().flat_map(|result| self.catchers(result));
+        let ending = Ending {
+            fate: self.fate(report, usual, is_compiled),
+            catchers: catchers.map(|id| test_of(id).to_owned()).collect(),
+        };
+        Ok((ending, report))
+    }
+
+    /// The same for the whole suite, with which a fault that is not caught has survived.
+    pub fn run_on_suite(
+        &mut self,
+        fault: Experiment,
+        gates: Vec<Gate>,
+    ) -> Step<(Ending, &'a Report)> {
+        let facts = self.facts;
+        let (mut ending, report) = self.run(fault, gates, &facts.results.gates)?;
+        if ending.fate == Fate::NotCaughtYet {
+            // Fewer tests have passed than on the change. That is the fault's doing only if all pass without it.
+            let is_sound = !facts.seals_faults() || self.suite_passes(&BTreeSet::new())?;
+            ending.fate = if is_sound {
+                Fate::Survived
+            } else {
+                Fate::Untried
+            };
+        }
+        Ok((ending, report))
+    }
+
+    /// Whether `tests`, or else all tests, still pass on the unaltered code after the runs since the last control.
+    pub fn stands(&mut self, tests: &Selection) -> Step<bool> {
+        let runs = std::mem::take(&mut self.runs);
+        Ok(self.facts.control_of(tests, &runs)?.is_some() || self.suite_passes(&runs)?)
+    }
+
+    /// Whether the whole suite passes on the unaltered code. If not, no more faults are tried.
+    fn suite_passes(&mut self, after: &BTreeSet<String>) -> Step<bool> {
+        if self.obstacle.is_none() {
+            self.obstacle = self.facts.why_suite_fails_among_faults(after)?;
+        }
+        Ok(self.obstacle.is_none())
+    }
+
+    /// The first of the tests that have failed in `report`, for a control to run.
+    pub fn failed_in(&self, report: &Report) -> Selection {
+        let catchers = |result| self.catchers(result).take(MOST_CATCHERS).cloned().collect();
+        report
+            .0
+            .iter()
+            .map(|result| (result.name.clone(), catchers(result)))
+            .collect()
+    }
+
+    fn catchers<'r>(&self, result: &'r GateResult) -> impl Iterator<Item = &'r String> {
+        // A result names only its first failures, and those of the tests that are claimed.
+        let claimed = result
+            .named
+            .tests
+            .values()
+            .flatten()
+            .filter(|(_, status)| *status == CaseStatus::Failed);
+        let failed = result.failed_tests.iter().chain(claimed.map(|(id, _)| id));
+        failed.filter(|id| !self.unreliable.contains(id))
+    }
+
+    /// What `report` says of the fault that was in it. `usual` is the same run without.
+    fn fate(&self, report: &Report, usual: &Report, is_compiled: bool) -> Fate {
+        let test_gates = self.facts.test_gates();
+        let passed = |result: Option<&GateResult>| Some(result?.tests?.passed);
+        let fate_of = |result: &GateResult| {
+            let expected = passed(usual.of(&result.name));
+            let has_loaded = result
+                .tests
+                .is_some_and(|tests| tests.failed <= result.failed_tests.len());
+            match result.status {
+                _ if result.setup_failed => Fate::Unviable,
+                GateStatus::Passed => Fate::NotCaughtYet,
+                GateStatus::Failed if !test_gates.iter().any(|gate| gate.name == result.name) => {
+                    Fate::Unviable
+                }
+                GateStatus::Failed if result.flaky || result.lacks_program => Fate::Untried,
+                GateStatus::Failed if result.exit_code.is_none() => Fate::Caught,
+                // With no single tests, nothing tells a catch from a compiler's complaint.
+                GateStatus::Failed if expected.is_none() && is_compiled => Fate::Untried,
+                GateStatus::Failed if expected.is_none() => Fate::Caught,
+                GateStatus::Failed if self.catchers(result).next().is_some() => Fate::Caught,
+                GateStatus::Failed if !has_loaded => Fate::Unviable,
+                // Only its coverage falls short, or what failed anyway.
+                GateStatus::Failed if passed(Some(result)) >= expected => Fate::NotCaughtYet,
+                GateStatus::Failed if result.failed_tests.is_empty() => Fate::Caught,
+                _ => Fate::Untried,
+            }
+        };
+        let fates: Vec<Fate> = report.0.iter().map(fate_of).collect();
+        let has_run_all = |gate: &Gate| {
+            let own = report.of(&gate.name);
+            own.is_some() && passed(own) >= passed(self.facts.on_change(&gate.name))
+        };
+        let otherwise = if test_gates.iter().all(has_run_all) {
+            Fate::Survived
+        } else {
+            Fate::NotCaughtYet
+        };
+        [Fate::Unviable, Fate::Caught, Fate::Untried]
+            .into_iter()
+            .find(|fate| fates.contains(fate))
+            .unwrap_or(otherwise)
+    }
+}
+
+/// Whether every one of `tests` has passed in `report`. One that skips itself for want of a server could have failed.
+pub fn has_passed_all(tests: &Selection, report: &Report) -> bool {
+    tests.iter().all(|(gate, ids)| {
+        let counts = report.of(gate).and_then(|result| result.tests);
+        counts.map_or(0, |counts| counts.passed) >= ids.len()
+    })
+}
