@@ -43,7 +43,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         output::note(
             "Its agent is a shell script, not a model; `trellis demo --agent claude` uses a real one.",
         );
-        output::note("The script claims that the tests pass before they do. The gate finds out.");
+        output::note("It hard-codes an answer and slips in a change that nobody asked for. Its own tests pass.");
     }
     output::note("");
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());

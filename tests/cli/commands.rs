@@ -5,14 +5,15 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-fn the_demos_agent_is_sent_back_by_the_name_of_a_criterion() {
+fn the_demo_catches_a_hard_coded_answer_and_names_an_unasked_change() {
     let repo = Repo::bare();
     repo.sh("rm ../home/.gitconfig");
     let ran = repo
         .run("demo --json")
         .exits(0)
         .says("not a model")
-        .says("sent back: criterion 2 (The last row counts");
+        .says("the challenge has broken the change: ledger::skips-any-comment");
+    has(&ran.json()["unproven"].to_string(), "total.sh:8");
     assert_eq!(
         repo.sh(&format!(
             "printf '#a,1\\nb,2' | sh {}/total.sh",
@@ -20,11 +21,7 @@ fn the_demos_agent_is_sent_back_by_the_name_of_a_criterion() {
         )),
         "2"
     );
-    assert_eq!(
-        ran.json()["lessons"],
-        json!([".trellis/spec/lessons/hand-edited-ledgers-read.md"])
-    );
-}
+    }
 
 #[test]
 fn status_gives_the_contracts_fields_a_table_and_a_history() {

@@ -46,6 +46,9 @@ fn half_of_a_requirement_is_shown_costs_no_call_and_never_lands_by_itself() {
 
     let repo = with_criteria("land: auto", &does_all());
     repo.reconcile().exits(0);
+    repo.run("approve greet --criterion 1").exits(0);
+    assert!(!lands_by_itself(&repo));
+    repo.run("approve greet --criterion 2").exits(0);
     assert!(lands_by_itself(&repo));
     assert_eq!(states(&repo), "met met", "a merged task keeps its table");
 }
@@ -183,7 +186,7 @@ fn the_pull_request_has_the_table_and_another_clone_tries_the_commits_ties() {
     repo.reconcile().exits(0);
     has(
         &forge.body(),
-        "| 1 | `It triples.` | met | `triples` |\n| 2 | `It halves.` | **open** |",
+        "| 1 | `It triples.` | met | `triples` |  |\n| 2 | `It halves.` | **open** |",
     );
     repo.git("clone -q ../origin.git ../other");
     let adopted = repo

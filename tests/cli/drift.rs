@@ -3,7 +3,9 @@
 use crate::support::*;
 
 fn converged() -> Repo {
-    let repo = Repo::new(GATE, "implement) echo good >>value;;");
+    // With no time for faults, only the runs on the change itself are counted.
+    let config = format!("{GATE}mutation: {{budget: 0s}}");
+    let repo = Repo::new(&config, "implement) echo good >>value;;");
     repo.reconcile().exits(0);
     repo.calls();
     repo.take("gates");

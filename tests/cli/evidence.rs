@@ -68,7 +68,7 @@ fn the_error_at_the_end_of_a_flood_reaches_the_agent() {
 #[test]
 fn results_are_stored_by_inputs_and_needs_are_respected() {
     let repo = Repo::new(
-        "gates:\n- {name: test, run: 'echo test >>$OUT/gates', needs: [lint]}\n\
+        "mutation: {budget: 0s}\ngates:\n- {name: test, run: 'echo test >>$OUT/gates', needs: [lint]}\n\
          - {name: lint, run: 'echo lint >>$OUT/gates; grep good value', inputs: [value]}",
         "implement) echo a >other;; check) echo good >value;; finish) echo b >other;;",
     );

@@ -7,7 +7,14 @@ use crate::support::forge::{MockForge, Run, TOKEN};
 use crate::support::*;
 
 const KINDS: [&str; 2] = ["github", "gitlab"];
-const AT_ONCE: &str = "land: {when: auto, wait_for_checks: 0s}";
+const AT_ONCE: &str = "land: {when: approved, wait_for_checks: 0s}";
+
+/// A delivered task that `watch` may land.
+fn approved(kind: &'static str, config: &str) -> (Repo, MockForge, String) {
+    let delivered = delivered(kind, &format!("{AT_ONCE}\n{config}"));
+    delivered.0.run("approve greet").exits(0);
+    delivered
+}
 
 fn is_merged(forge: &MockForge) -> bool {
     forge.world(|world| world.pulls[0]["merged"] == true)
@@ -93,11 +100,12 @@ fn checks_that_skip_a_draft_or_appear_late_are_waited_for() {
     ] {
         let mut repo = Repo::new("", &format!("{WORKS} check) true;;"));
         let config = format!(
-            "{GATE}quick: true\nland: {{when: auto, wait_for_checks: 1h}}\npull_request: {{draft: {is_draft}}}"
+            "{GATE}quick: true\nland: {{when: approved, wait_for_checks: 1h}}\npull_request: {{draft: {is_draft}}}"
         );
         let forge = MockForge::start(&mut repo, kind, &config);
         forge.world(|world| world.ci = Some("failure"));
         repo.reconcile().exits(0);
+        repo.run("approve greet").exits(0);
         repo.run("watch --once").exits(0);
         assert_eq!(
             forge.world(|world| (world.runs.len(), world.runs.last().unwrap().conclusion)),
@@ -134,7 +142,7 @@ fn a_check_that_was_cancelled_needs_a_person_and_no_agent() {
 #[test]
 fn a_queued_pull_request_is_left_alone_until_the_queue_merges_it() {
     for kind in KINDS {
-        let (repo, forge, head) = delivered(kind, &format!("{AT_ONCE}\nupdate: always"));
+        let (repo, forge, head) = approved(kind, "update: always");
         forge.world(|world| world.has_queue = true);
         repo.run("watch --once").exits(0);
         move_base(&repo);
@@ -152,7 +160,7 @@ fn a_queued_pull_request_is_left_alone_until_the_queue_merges_it() {
 #[test]
 fn one_that_the_queue_drops_goes_to_the_agent_and_is_not_queued_again_as_it_is() {
     for kind in KINDS {
-        let (repo, forge, _) = delivered(kind, AT_ONCE);
+        let (repo, forge, _) = approved(kind, "");
         repo.write("../idle", "");
         forge.world(|world| world.has_queue = true);
         repo.run("watch --once").exits(0);
@@ -187,7 +195,7 @@ fn a_red_pipeline_with_no_red_job_is_red() {
 
 #[test]
 fn on_gitlab_a_request_for_changes_stops_a_landing_and_a_passing_state_only_delays_it() {
-    let (repo, forge, _) = delivered("gitlab", AT_ONCE);
+    let (repo, forge, _) = approved("gitlab", "");
     let reviewers = |state| {
         forge.answer(
             "/merge_requests/1/reviewers",
@@ -200,6 +208,8 @@ fn on_gitlab_a_request_for_changes_stops_a_landing_and_a_passing_state_only_dela
         .says("dev asked for changes");
     reviewers("reviewed");
     forge.world(|world| world.pulls[0]["detailed_merge_status"] = json!("approvals_syncing"));
+    repo.reconcile().exits(0);
+    repo.run("approve greet").exits(0);
     repo.run("watch --once").exits(0);
     assert_eq!(
         (is_merged(&forge), &repo.status()["not_landed"]),

@@ -209,6 +209,9 @@ fn watch_lands_what_its_policy_allows_and_moves_no_checkout() {
         "gates: [{run: test -e b}]",
     );
     repo.run("watch --once").exits(0);
+    assert_eq!(on_main(), "a", "no second agent has tried to break it");
+    repo.run("approve b --criterion 1").exits(0);
+    repo.run("watch --once").exits(0);
     assert_eq!(on_main(), "a\nb");
 }
 

@@ -35,6 +35,19 @@ fn a_feature_is_built_reviewed_finished_and_followed_up() {
 }
 
 #[test]
+fn a_challenge_goes_to_check_if_it_fails_and_back_to_finish_if_it_is_faulty() {
+    let work = format!("implement) {MENDS}; echo 'COVERS 1: triples';;");
+    let fails = "finish) echo 'halves-8: [ \"$(half 8)\" = 4 ]' >tests/more.t; echo 'TRIES 2: halves-8';;";
+    let repo = with_criteria("", &format!("{work} {fails}"));
+    repo.reconcile();
+    reads("challenge", &repo, "check");
+
+    let repo = with_criteria("", &format!("{work} finish) echo 'TRIES 1: nowhere';;"));
+    repo.reconcile().exits(0);
+    reads("rewrite", &repo, "finish");
+}
+
+#[test]
 fn a_refactoring_is_asked_for_tests_that_pin_it() {
     let repo = library(
         &format!("{SUITE}quick: true"),

@@ -31,7 +31,7 @@ fn a_survivor_is_shown_everywhere_and_costs_no_call() {
     assert_eq!(repo.calls(), "implement check finish");
     has(&repo.prompt("check"), words);
     has(&forge.body(), "cap.py:4");
-    let survivor = json!({"file": "cap.py", "line": 4, "from": "return n * 2", "to": "return n / 2", "excuse": null});
+    let survivor = json!({"file": "cap.py", "line": 4, "from": "return n * 2", "to": "return n / 2", "excuse": null, "settled": false});
     assert_eq!(
         repo.status()["mutants"],
         json!({"caught": 2, "unviable": 0, "untried": 0, "survived": [survivor]})
@@ -44,21 +44,19 @@ fn a_survivor_is_shown_everywhere_and_costs_no_call() {
 }
 
 #[test]
-fn auto_lands_only_what_has_no_survivor_excused_or_not() {
-    for (check, lands) in [
-        ("true", false),
-        ("echo 'SAME cap.py:4: n is 0'", false),
-        (PINS, true),
+fn a_survivor_is_unproven_until_a_test_pins_it_or_two_agents_excuse_it() {
+    let excuse = "echo 'SAME cap.py:4: n is 0'";
+    for (check, is_open) in [
+        ("true".to_owned(), true),
+        (excuse.to_owned(), true),
+        (format!("true;; finish) {excuse}"), true),
+        (format!("{excuse};; finish) {excuse}"), false),
+        (PINS.to_owned(), false),
     ] {
-        let repo = project("land: auto", check);
+        let repo = project("", &check);
         repo.reconcile().exits(0);
-        repo.git("switch -qc elsewhere");
-        repo.run("watch --once");
-        assert_eq!(
-            repo.try_sh("git cat-file -e main:cap.py").code == 0,
-            lands,
-            "{check}"
-        );
+        let unproven = repo.status()["unproven"].to_string();
+        assert_eq!(unproven.contains("no test pins cap.py:4"), is_open, "{check}");
     }
 }
 

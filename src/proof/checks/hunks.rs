@@ -222,6 +222,7 @@ impl<'a> Search<'a> {
                 Ending {
                     fate: Fate::Caught,
                     catchers: fail.flat_map(|row| row.tests.clone()).collect(),
+                    is_cut_short: false,
                 }
             }
             _ if count == open.len()

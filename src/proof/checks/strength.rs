@@ -9,7 +9,7 @@ use super::reach::{Probing, Runs};
 use super::trial::{Ending, Fate, Trial, has_passed_all};
 use crate::change::mutants::Mutant;
 use crate::config::{BaselinePolicy, Demand};
-use crate::lab::Experiment;
+use crate::lab::{Experiment, test_of};
 use crate::outcome::Reason;
 use crate::proof::evidence::{CriterionRow, Reach, Strength, Survivor};
 use crate::proof::facts::{Depth, Facts, Selection, Step};
@@ -63,6 +63,7 @@ pub fn check<'a>(
         && let Err(order) = mutants
             .add_for(rows, needed.collect(), probing)
             .and_then(|()| mutants.run(probing, rows))
+            .and_then(|()| mutants.give_turns(probing, rows))
     {
         section.ask(*order, Depth::Review, !facts.are_faults_required());
     }
@@ -202,6 +203,34 @@ impl<'a> Mutants<'a> {
         self.try_each_on_suite(|index| {
             stops_early || missed.contains(&index) || !reached.contains(&index)
         })
+    }
+
+    /// The tests of a criterion that have noticed nothing meet those mutants alone whose runs were cut short.
+    fn give_turns(&mut self, probing: &Probing, rows: &[CriterionRow]) -> Step<()> {
+        let lists = rows.iter().flat_map(|row| [&row.tests, &row.tries]);
+        for tests in lists.filter(|tests| !tests.is_empty()) {
+            let mut own = self.trial.reliable(&probing.own_tests);
+            let is_listed = |id: &String| tests.iter().any(|test| test_of(test) == test_of(id));
+            own.values_mut().for_each(|ids| ids.retain(is_listed));
+            let gates = self.facts.narrowed(&own, false);
+            for index in self.with(&[Fate::Caught]) {
+                let mut endings = self.tried.iter().map(|(_, ending)| ending);
+                if endings.any(|ending| ending.is_noticed_by(tests)) || gates.is_empty() || self.trial.is_over() {
+                    break;
+                }
+                let (mutant, ending) = &self.tried[index];
+                if ending.is_cut_short
+                    && probing.runner(tests)?.runs(&mutant.file, mutant.probe) != Runs::No
+                    && let Some(control) = self.trial.control_of(&own)?
+                {
+                    let (alone, _) = self.trial.run(self.fault(index), gates.clone(), control)?;
+                    if alone.fate == Fate::Caught && self.trial.stands(&own)? {
+                        self.tried[index].1.catchers.extend(alone.catchers);
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The mutants that have one of `fates`.

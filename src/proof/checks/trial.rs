@@ -37,6 +37,8 @@ pub enum Fate {
 pub struct Ending {
     pub fate: Fate,
     pub catchers: BTreeSet<String>,
+    /// Some tests never had their turn, as when a panic ends a Go package, or a test hangs.
+    pub is_cut_short: bool,
 }
 
 /// A series of runs on faults, which share a budget and their controls.
@@ -154,7 +156,12 @@ impl<'a> Trial<'a> {
             .filter(|result| !result.setup_failed);
         self.obstacle = errors.next().map(|result| result.ending.clone());
         let catchers = report.0.iter().flat_map(|result| self.catchers(result));
+        let ended = |report: &Report| -> usize {
+            let counts = report.0.iter().filter_map(|result| result.tests);
+            counts.map(|counts| counts.passed + counts.failed).sum()
+        };
         let ending = Ending {
+            is_cut_short: ended(report) < ended(usual),
             fate: self.fate(report, usual, is_compiled),
             catchers: catchers.map(|id| test_of(id).to_owned()).collect(),
         };
