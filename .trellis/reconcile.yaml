@@ -2,9 +2,9 @@
 gates:
   - {name: fmt, run: cargo fmt --check}
   - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
-  - {name: ruff, run: ruff check --no-cache tests manifests/python}
+  - {name: ruff, run: ruff check --no-cache tests manifests/python benches/scoreboard}
   - name: mypy
-    run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py
+    run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py benches/scoreboard
   - {name: rubocop, run: rubocop --cache false --lint manifests/ruby}
   - name: shellcheck
     run: shellcheck .ci/run .ci/macos .ci/pack install.sh manifests/*/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh

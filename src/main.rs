@@ -36,22 +36,18 @@ mod ui;
 mod verify;
 mod watch;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    if args
-        .get(1)
-        .is_some_and(|first| first == process::supervisor::ARGUMENT)
-    {
-        std::process::exit(process::supervisor::main(&args[2..]));
-    }
-    #[cfg(target_os = "linux")]
-    if args
-        .get(1)
-        .is_some_and(|arg| arg == sandbox::landlock::ARGUMENT)
-    {
-        std::process::exit(sandbox::landlock::main(&args[2..]));
-    }
-    ExitCode::from(cli::main(args))
+    // The binary is also each of the small programs that stand between it and a job.
+    let helper: fn(&[OsString]) -> i32 = match args.get(1).and_then(|first| first.to_str()) {
+        Some(process::supervisor::ARGUMENT) => process::supervisor::main,
+        Some(process::services::ARGUMENT) => process::services::main,
+        #[cfg(target_os = "linux")]
+        Some(sandbox::landlock::ARGUMENT) => sandbox::landlock::main,
+        _ => return ExitCode::from(cli::main(args)),
+    };
+    std::process::exit(helper(&args[2..]))
 }

@@ -79,6 +79,13 @@ END
 "count-quantities check")
   echo "BLOCKED: a lesson from allow-refunds forbids the eval that I used. Should I work the amount out without it?"
   ;;
+"red-badge implement")
+  sed '/^blue_green_red=/a\
+case "$(sh total.sh)" in -*) blue_green_red='"'\\\\0100\\\\0100\\\\0320'"' ;; esac' badge.sh >badge.new && mv badge.new badge.sh
+  printf '%s\n' '40 40 d0' 'tea,-5\n' >tests/is-red-when-overdrawn.badge
+  echo "COVERS 1: is-red-when-overdrawn"
+  echo "MANUAL 1: whether that red is pleasant"
+  ;;
 "convert-currency "*)
   echo "BLOCKED: the task names no source of exchange rates. Should they come from a file, or from the bank?"
   ;;

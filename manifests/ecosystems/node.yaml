@@ -27,6 +27,7 @@ gates:
     env: *ci
   - {name: test, when: facts.has_test and not facts.fans_out, run: '{{ facts.manager }} run test', env: *ci}
   - {name: test, when: facts.manager == "bun" and not facts.has_test and not facts.fans_out, run: bun test}
+  - {name: e2e, when: facts.has_browser_tests, run: '{{ facts.bin }}playwright test'}
 
 manifests: [package.json, package-lock.json, npm-shrinkwrap.json, pnpm-lock.yaml, pnpm-workspace.yaml, yarn.lock, bun.lock,
   bun.lockb, deno.json, deno.lock, .npmrc]

@@ -10,6 +10,9 @@ gates:
 {% if gate.needs %}
     needs: [{{ gate.needs | join(", ") }}]
 {% endif %}
+{% if gate.services %}
+    services: [{{ gate.services | join(", ") }}]
+{% endif %}
 {% if gate.left_out %}
     inputs: ["**", {{ gate.left_out | map("quote") | join(", ") }}]
 {% endif %}
@@ -17,6 +20,21 @@ gates:
   # - {name: test, run: make test}
 {% endfor %}
 
+{% if services %}
+# Each run of a gate or an agent gets instances of its own, from the programs that are installed here.
+services:
+{% for service in services %}
+  {{ service.uses }}:
+    uses: {{ service.uses }}
+{% for name in service.env %}
+{% if loop.first %}
+    env:
+{% endif %}
+      {{ name | quote }}: {{ service.env[name] | quote }}
+{% endfor %}
+{% endfor %}
+
+{% endif %}
 {% if is_new %}
 # No agent starts while the gates fail on the base branch.
 baseline: require

@@ -1,7 +1,7 @@
 // Jest. This file is also a reporter. It joins those of the resolved configuration, which `--reporters` would replace.
 "use strict";
 
-const { focus, open, quietly } = require("./report.cjs");
+const { focus, goOn, open, quietly } = require("./report.cjs");
 
 /** @type {import("./report.cjs").Write | undefined} */
 let write;
@@ -37,6 +37,9 @@ module.exports = class Reporter {
   static listen() {
     const { files, stopsEarly } = focus();
     const patterns = files.map((file) => file.replace(/[^\w/]/g, "\\$&"));
+    // The files may all be another runner's.
+    if (files.length && !/pass-?with-?no/i.test(process.argv.join())) patterns.push("--passWithNoTests");
+    goOn();
     process.argv.splice(2, 0, ...patterns, ...(stopsEarly && !process.argv.join().includes("bail") ? ["--bail=1"] : []));
     /** @type {any} */
     const modules = require("module");

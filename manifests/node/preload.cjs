@@ -1,4 +1,4 @@
-// Loaded into every Node process of a gate. It listens to a test runner, and changes none of its settings.
+// Loaded into every Node process of a gate. It listens to a test runner, and tells it what an experiment asks for.
 "use strict";
 
 const LOADED = Symbol.for("trellis.preload");
@@ -15,6 +15,7 @@ function runner() {
   if (/(^|\/)vitest(\.mjs|\/dist\/cli\.js)?$/.test(script)) return "./vitest.cjs";
   if (/(^|\/)(jest(\.js)?|scripts\/test\.js)$/.test(script) && /node_modules|bin\//.test(script)) return "./jest.cjs";
   if (/(^|\/)(_?mocha(\.c?js)?|mocha\/lib\/cli\/cli\.c?js)$/.test(script)) return "./mocha.cjs";
+  if (/(^|\/)(playwright|(playwright|@playwright\/test)\/cli\.js)$/.test(script)) return "./playwright.cjs";
   const mayBeTest = /test|spec/i.test(script.split("/").slice(-2).join("/"));
   return mayBeTest && require("fs").readFileSync(process.argv[1]).includes("node:test") ? "./node-test.cjs" : undefined;
 }

@@ -2,14 +2,16 @@
 "use strict";
 
 // Taken now, since tests may replace them.
-const { existsSync, openSync, readFileSync, realpathSync, writeSync } = require("fs");
+const { appendFileSync, copyFileSync, existsSync, openSync, readFileSync, realpathSync, statSync, writeFileSync, writeSync } = require("fs");
 const { join, relative } = require("path");
 const { stringify } = JSON;
 
 const LONGEST_MESSAGE = 8000;
+const LARGEST_ATTACHMENT = 5 << 20;
 const folder = process.env.TRELLIS_TEST_REPORTS || "";
 const root = realpathSync(process.env.TRELLIS_TEST_ROOT || "/");
 const started = Date.now();
+let attached = 0;
 
 /** @typedef {"passed" | "failed" | "skipped" | "not_loaded"} Status */
 /** @typedef {(file: string | undefined, titles: string[], status: Status, error?: unknown) => void} Write */
@@ -65,7 +67,7 @@ function idOf(file, titles) {
 
 /**
  * Starts a report.
- * @param {{run?: number, part?: string}} [heading] Parts of the same run are printed in the order of their names.
+ * @param {{runner?: string, run?: number, part?: string}} [heading] Parts of the same run are printed in the order of their names.
  * @returns {Write}
  */
 function open(heading) {
@@ -80,15 +82,37 @@ function open(heading) {
 }
 
 /**
+ * Hands a test's attachment to trellis, which cannot see into the sandbox's temporary folder.
+ * @type {(test: string, name: string, content: string | Buffer) => void} `content` is a path or the bytes.
+ */
+const attach = quietly((test, name, content) => {
+  const file = join(folder, `attached-${process.pid}-${attached++}`);
+  if ((typeof content === "string" ? statSync(content).size : content.length) > LARGEST_ATTACHMENT) return;
+  if (typeof content === "string") copyFileSync(content, file);
+  else writeFileSync(file, content);
+  appendFileSync(join(folder, "attachments"), stringify({ test, name, file }) + "\n");
+});
+
+/** In `vitest run && playwright test`, an experiment needs both to run. So a failure is told to trellis, and not to the shell. */
+function goOn() {
+  if (!process.env.TRELLIS_GO_ON) return;
+  process.on("exit", (code) => {
+    if (!(process.exitCode || code)) return;
+    writeFileSync(join(folder, "exit"), String(process.exitCode || code));
+    process.exitCode = 0;
+  });
+}
+
+/**
  * What an experiment asks for: the ids of some tests with their files, or none for all.
- * @returns {{tests: string[], files: string[], stopsEarly: boolean}}
+ * @returns {{tests: string[], files: string[], stopsEarly: boolean, takesPictures: boolean}}
  */
 function focus() {
   const file = join(folder, "focus");
-  /** @type {{tests: string[], stops_early: boolean}} */
+  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean}} */
   const wanted = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
   const files = new Set(wanted.tests.map((id) => join(root, id.split("::")[0])));
-  return { tests: wanted.tests, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early };
+  return { tests: wanted.tests, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, takesPictures: Boolean(wanted.takes_pictures) };
 }
 
-module.exports = { claim, focus, idOf, isInProject, open, quietly };
+module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly };

@@ -4,7 +4,7 @@
 const { readdirSync, realpathSync } = require("fs");
 const { join } = require("path");
 const { pathToFileURL } = require("url");
-const { claim, focus, open, quietly } = require("./report.cjs");
+const { claim, focus, goOn, open, quietly } = require("./report.cjs");
 
 /** @type {(write: import("./report.cjs").Write, file: string, task: any, titles: string[]) => void} */
 function record(write, file, task, titles) {
@@ -39,8 +39,11 @@ async function attach() {
 function listen() {
   const { files, stopsEarly } = focus();
   const bail = stopsEarly && !process.argv.join().includes("bail") ? ["--bail=1"] : [];
+  // The files may all be another runner's.
+  const lenient = files.length && !/pass-?with-?no/i.test(process.argv.join()) ? ["--passWithNoTests"] : [];
   // Its command, such as `run`, has to stay the first word.
-  process.argv.splice(process.argv.indexOf("run", 2) + 1 || 2, 0, ...files, ...bail);
+  process.argv.splice(process.argv.indexOf("run", 2) + 1 || 2, 0, ...files, ...bail, ...lenient);
+  goOn();
   claim();
   // Vitest sets this once it has loaded, so that nothing loads earlier for our sake.
   const timer = setInterval(() => {

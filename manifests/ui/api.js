@@ -26,7 +26,8 @@
  * @typedef {{file: string, line: number, from: string, to: string, excuse: string | null}} Survivor
  * @typedef {{file: string, line: number, text: string, excuse: string | null}} UnrunLine
  * @typedef {{changed: number, run: number, unrun: UnrunLine[], why_unknown?: string, not_built: string[]}} Reach
- * @typedef {{id: number, text: string, state: string, tests: string[], tries: string[], why: string, settled: boolean, confirmed: boolean, approved: boolean, kind: string}} Criterion
+ * @typedef {{id: number, text: string, state: string, tests: string[], tries: string[], why: string, settled: boolean, confirmed: boolean, approved: boolean, kind: string, pictures: Picture[]}} Criterion
+ * @typedef {{name: string, test: string | null, before: string | null, after: string}} Picture
  * @typedef {{file: string, line: number, added: number | null, role: string, criteria: number[], reason: string | null}} Hunk
  * @typedef {{slug: string, title: string, criteria: number[], needs: string[], task: string | null, landed: boolean, message: string}} Part
  * @typedef {{agent: string, task: string, chosen: boolean, why: string, commit: string | null, cost_usd: number | null}} Attempt
@@ -69,6 +70,8 @@
  * @property {Status} status
  * @property {string[]} actions
  * @property {string[][]} criteria_details What else there is to say of each criterion.
+ * @property {boolean} has_preview
+ * @property {string | null} preview_url
  * @property {string} shown
  * @property {string | null} refusal
  * @property {{diff: string, digest: string} | null} repair What an agent changed during a landing, if nobody has read it.
@@ -111,6 +114,14 @@ export function get(path, query = {}) {
  */
 export function post(path, body) {
   return call(path, { method: "POST", body: JSON.stringify(body) });
+}
+
+/**
+ * An image cannot send a header, so its address has the token.
+ * @param {string} file
+ */
+export function attachmentUrl(file) {
+  return `/api/attachments/${encodeURIComponent(file.split("/").pop() ?? "")}?${new URLSearchParams({ token })}`;
 }
 
 /** @param {string} task */

@@ -5,6 +5,7 @@ import { get, pathOf, post } from "./api.js";
 import { diffPane } from "./diff.js";
 import { badge, card, html, messageOf, sentence, show, tokens } from "./dom.js";
 import { evidence } from "./evidence.js";
+import { pictures, previewButtons } from "./looks.js";
 import { PROOF_TONES, addressOf, dollars } from "./words.js";
 
 /** @typedef {import("./api.js").Detail} Detail */
@@ -28,19 +29,20 @@ export function reviewPane(task, onChange) {
   const first = html("div");
   const last = html("div");
   const diff = diffPane(task, onChange);
+  const preview = previewButtons(task, () => draw());
   /** @type {Detail} */
   let detail;
   /** @type {Map<string, Source | string>} The code of each test that has been opened, or why there is none, by tree and id. */
   const sources = new Map();
 
   function draw() {
-    show(first, parts(detail), attempts(task, detail), criteria(), unproven(detail));
+    show(first, parts(detail), attempts(task, detail), criteria(), preview(detail), unproven(detail));
     show(last, evidence(detail));
   }
 
   function criteria() {
     const { row, status } = detail;
-    const rows = status.criteria.filter((it) => it.kind !== "whole" || it.state === "manual" || detail.criteria_details[it.id - 1].some((words) => !words.startsWith("runs ")));
+    const rows = status.criteria.filter((it) => it.kind !== "whole" || it.state === "manual" || it.pictures.length > 0 || detail.criteria_details[it.id - 1].some((words) => !words.startsWith("runs ")));
     const level = html("p", { class: "lines small" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code."));
     if (rows.length === 0) return status.tree && card("The requirement lists no criteria", level, status.tests?.fixed.slice(0, 5).map(test));
     const title = rows.some((it) => it.why) ? `Criteria: ${rows.filter((it) => it.settled).length} of ${rows.length} settled` : "The criteria, as they were read";
@@ -59,6 +61,7 @@ export function reviewPane(task, onChange) {
       [...new Set([...row.tests, ...row.tries])].map(test),
       detail.criteria_details[row.id - 1].map((words) => html("div", { class: "dim small" }, sentence(words))),
       row.why && (!row.settled || row.state !== "met") && html("div", { class: "dim small" }, sentence(row.why)),
+      row.pictures.map(pictures),
       canSettle && html("button", { click: settle }, "I have checked this"),
     );
   }

@@ -8,6 +8,7 @@ use super::{Cli, Conversation, Ending, Request, RunResult, Transcript, Usage, cl
 use crate::config::Agent;
 use crate::error::{Error, Result};
 use crate::event::Event;
+use crate::process::services::Need;
 use crate::process::{Channel, Exit, Job, secrets};
 use crate::{files, text};
 
@@ -176,6 +177,7 @@ pub fn run(request: &Request) -> Result<RunResult> {
     let mut listener = cli.listener(request, &mut job);
     let sandbox = homes::sandbox_for(request, &job)?;
     sandbox.try_out(&job, request.control)?;
+    sandbox.serve(&mut job, request.services, Need::Lenient, request.control)?;
     sandbox.confine(&mut job)?;
 
     let before = request

@@ -30,6 +30,7 @@ use serde_json::Value;
 
 use crate::config::{Agent, Backend, Role};
 use crate::error::Result;
+use crate::process::services::Service;
 use crate::process::{Control, Job};
 use crate::project::Task;
 use crate::sandbox::Sandbox;
@@ -65,6 +66,8 @@ pub struct Request<'a> {
     pub budget_usd: Option<f64>,
     pub env: Vec<(String, String)>,
     pub sandbox: Sandbox<'a>,
+    /// It gets instances of its own of these.
+    pub services: &'a [Service],
     pub is_in_pod: bool,
     pub control: &'a Control,
 }

@@ -43,7 +43,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         output::note(
             "Its agent is a shell script, not a model; `trellis demo --agent claude` uses a real one.",
         );
-        output::note("It hard-codes an answer and slips in a change that nobody asked for. Its own tests pass.");
+        output::note(
+            "It hard-codes an answer and slips in a change that nobody asked for. Its own tests pass.",
+        );
     }
     output::note("");
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());

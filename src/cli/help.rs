@@ -17,7 +17,7 @@ pub const GROUPS: [(&str, &[&str]); 7] = [
     ),
     (
         "Look closer",
-        &["status", "logs", "graph", "context", "research"],
+        &["status", "preview", "logs", "graph", "context", "research"],
     ),
     (
         "Set up and check",

@@ -21,6 +21,7 @@ mod land;
 mod logs;
 mod output;
 mod plan;
+mod preview;
 mod progress;
 mod reconcile;
 #[cfg(test)]
@@ -103,6 +104,8 @@ enum Command {
     Status(status::Args),
     /// Say what would be done next and why, or show the code changed so far
     Diff(diff::Args),
+    /// Start a task's application with its services, and print its address
+    Preview(TaskArg),
     /// Show what a task's agents and gates did
     Logs(logs::Args),
     /// Draw the phase graph and the tasks' dependencies
@@ -209,6 +212,7 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Report(args) => report::run(global, args),
         Command::Ui(args) => ui::run(global, args),
         Command::Diff(args) => diff::run(global, args),
+        Command::Preview(task) => preview::run(global, &task),
         Command::Logs(args) => logs::run(global, args),
         Command::Graph(args) => graph::run(global, args),
         Command::Context(args) => context::run(global, args),

@@ -103,6 +103,7 @@ pub fn serve(
         watches: settings.watches,
         requests: mailbox.requests(),
         board: board.clone(),
+        previews: Default::default(),
     };
     let address = Server::start(Arc::new(backend), port.unwrap_or(0))?;
     if global.json {

@@ -10,9 +10,11 @@ use serde::Deserialize;
 
 use super::order::order;
 use super::sandbox::SandboxPolicy;
+use super::services::{Services, digest_of};
 use super::yaml::{At, Text, or_empty};
 use crate::error::{Error, Result};
 use crate::process::Footprint;
+use crate::process::services::Service;
 use crate::text;
 
 const MAX_GATES: usize = 200;
@@ -41,6 +43,8 @@ pub struct Gate {
     pub has_network: bool,
     pub sandbox: SandboxPolicy,
     pub env: BTreeMap<String, String>,
+    /// Each run gets its own instances of these, in this order.
+    pub services: Vec<Service>,
     /// Only the task's own file has it.
     pub is_tasks_own: bool,
     /// Only an experiment has one. The verdict on a change always comes from the whole gate.
@@ -56,6 +60,9 @@ pub struct Focus {
     pub tests: Vec<String>,
     /// It is to stop at the first failure. Otherwise it is to go on past any.
     pub stops_early: bool,
+    /// A browser is to take a screenshot at the end of each test.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_pictures: bool,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -84,6 +91,9 @@ pub struct GateLayer {
     pub parallel: Option<bool>,
     /// false gives it no network and ports of its own, in a sandbox.
     pub network: Option<bool>,
+    /// The services that it uses. It then runs while other tasks' gates do.
+    #[serde(default)]
+    pub services: Vec<Text>,
     /// Variables for the command.
     #[serde(default, deserialize_with = "or_empty")]
     pub env: IndexMap<Text, String>,
@@ -208,6 +218,7 @@ impl Gate {
             .focus
             .as_ref()
             .map(|focus| serde_json::json!(focus).to_string());
+        let services = (!self.services.is_empty()).then(|| digest_of(&self.services));
         let timeout = self.timeout.as_millis().to_string();
         text::digest(
             [&self.run, &timeout, &self.needs.join("\n")]
@@ -216,7 +227,8 @@ impl Gate {
                 .chain(&env)
                 .chain(&report)
                 .chain(&offline)
-                .chain(&focus),
+                .chain(&focus)
+                .chain(&services),
         )
     }
 }
@@ -250,20 +262,22 @@ fn report(layer: &GateLayer) -> Result<Option<Patterns>> {
         .transpose()
 }
 
-fn variables(layer: &GateLayer) -> Result<BTreeMap<String, String>> {
-    let mut variables = BTreeMap::new();
-    for (name, value) in &layer.env {
+pub(super) fn variables<All: Default + Extend<(String, String)>>(
+    written: &IndexMap<Text, String>,
+) -> Result<All> {
+    let mut variables = All::default();
+    for (name, value) in written {
         if name.value.is_empty() || name.value.contains(['=', '\0']) || value.contains('\0') {
             return Err(name
                 .error("this cannot be a variable")
                 .remedy("write it as `env: {CI: 'true'}`"));
         }
-        variables.insert(name.value.clone(), value.clone());
+        variables.extend([(name.value.clone(), value.clone())]);
     }
     Ok(variables)
 }
 
-pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
+pub fn resolve(verify: &[Text], written: &[GateLayer], services: &Services) -> Result<Vec<Gate>> {
     let listed = verify.iter().map(|run| GateLayer {
         name: None,
         run: run.clone(),
@@ -275,6 +289,7 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
         retries: None,
         parallel: None,
         network: None,
+        services: Vec::new(),
         env: Default::default(),
     });
     let mut gates: Vec<(Gate, GateLayer)> = Vec::new();
@@ -307,7 +322,8 @@ pub fn resolve(verify: &[Text], written: &[GateLayer]) -> Result<Vec<Gate>> {
             parallel: layer.parallel.unwrap_or(false),
             has_network: layer.network.unwrap_or(true),
             sandbox: SandboxPolicy::default(),
-            env: variables(&layer)?,
+            env: variables(&layer.env)?,
+            services: services.with_needs(&layer.services)?,
             is_tasks_own: false,
             focus: None,
             bounds: Footprint::UNBOUNDED,

@@ -15,6 +15,7 @@ use super::mutation::{Mutation, MutationLayer};
 use super::naming::Template;
 use super::phases::{self, PhaseLayer};
 use super::sandbox::{SandboxLayer, SandboxPolicy};
+use super::services::{self, ServiceLayer};
 use super::values::{
     self, BaselinePolicy, CleanVerify, Demand, ForgeKind, LandWhen, MergeMethod, ProofLevel,
 };
@@ -35,6 +36,12 @@ keys! {
         /// The commands whose success is the proof. They add up across files.
         #[serde(rename = "gates")]
         gate_layers: Vec<GateLayer> = Vec::new(), from Vec<GateLayer>, append, guard("gates", gate_demands, weaker_gates);
+        /// Servers of which each run of a gate or an agent gets its own. They add up across files.
+        #[serde(rename = "services")]
+        service_layers: IndexMap<Text, ServiceLayer> = IndexMap::new(), from IndexMap<Text, ServiceLayer>, services::merge, free(/* The guard of `gates` covers these. */);
+        /// The service that `trellis preview` starts.
+        #[serde(rename = "preview")]
+        previewed: Option<Text> = None, from Text, take, free();
         /// Goes over implement (30m), check, finish and create-pr; null removes one.
         #[serde(rename = "phases")]
         phase_layers: IndexMap<Text, Option<PhaseLayer>> = phases::built_in(), from IndexMap<Text, Option<PhaseLayer>>,

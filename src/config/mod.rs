@@ -22,6 +22,7 @@ mod parts;
 mod phases;
 mod sandbox;
 mod schema;
+mod services;
 mod specs;
 mod values;
 mod yaml;
@@ -35,6 +36,7 @@ use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
 use crate::files;
+use crate::process::services::Service;
 use crate::project::{Kinship, Project, Task};
 pub use agents::{Agent, Backend};
 pub use ecosystem::{Cache, Defaults, Ecosystem, ProtectedParts, Reports, Step, Tool};
@@ -56,6 +58,7 @@ pub use parts::{Anchors, PARTS_FILE, Part, Parts};
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use sandbox::{SandboxMode, SandboxPolicy};
 pub use schema::schema;
+pub use services::Manifest as ServiceManifest;
 pub use specs::{LESSONS, Spec};
 pub use values::{
     BaselinePolicy, CleanVerify, Demand, ForgeKind, LandWhen, MergeMethod, ProofLevel,
@@ -78,6 +81,12 @@ pub struct Config {
     pub agents: IndexMap<String, Agent>,
     /// Each gate comes after those that it needs.
     pub gates: Vec<Gate>,
+    /// Those of all gates, which is what an agent gets, in the order in which they start.
+    pub services: Vec<Service>,
+    /// Those that `trellis preview` starts. The last one is shown.
+    pub preview: Vec<Service>,
+    /// The task's own file says what a failing base means, as it does if the task is to mend that.
+    pub has_own_baseline: bool,
     /// In the order in which they run.
     pub phases: Vec<Phase>,
     /// Mends failing gates: the first phase with `until: verified`, or else the built-in check.
@@ -292,8 +301,10 @@ impl Layers {
         for layer in task.map_or(Ok(Vec::new()), kin::inherited)? {
             settings.merge(layer)?;
         }
+        let mut has_own_baseline = false;
         if let Some((name, text)) = file {
             let own: Layer = yaml::parse(&name, &text)?;
+            has_own_baseline = own.baseline.is_some();
             if own
                 .limits
                 .as_ref()
@@ -336,7 +347,14 @@ impl Layers {
             phases::keep_quick_ones(&mut phases, is_challenged);
         }
         settings.sandbox.forge_token = settings.forge.token_env.clone();
-        let mut gates = gates::resolve(&settings.verify, &settings.gate_layers)?;
+        let services = services::Services::resolve(&settings.service_layers)?;
+        let used = Vec::from_iter(
+            settings
+                .gate_layers
+                .iter()
+                .flat_map(|gate| gate.services.clone()),
+        );
+        let mut gates = gates::resolve(&settings.verify, &settings.gate_layers, &services)?;
         for gate in &mut gates {
             gate.sandbox = settings.sandbox.clone();
             let of_project = self.merged.gate_layers.iter().map(|gate| &gate.run);
@@ -356,6 +374,9 @@ impl Layers {
                 sandbox: settings.sandbox.clone(),
                 bounds: crate::process::Footprint::UNBOUNDED,
             },
+            services: services.with_needs(&used)?,
+            preview: services.with_needs(settings.previewed.as_slice())?,
+            has_own_baseline,
             min_proof: settings.least_proof.as_ref().map(|least| least.value),
             settings,
             agent,

@@ -7,6 +7,7 @@ use super::markers::Marker;
 use crate::config::{ProofLevel, Role};
 use crate::git::FileChange;
 use crate::lab::{GateResult, GateStatus, Report};
+use crate::process::services::Service;
 
 use crate::proof::{CriterionRow, Excusable, Reach, Survivor};
 use crate::text;
@@ -109,6 +110,8 @@ pub struct Situation {
     pub has_source_changes: bool,
     /// The run is in a sandbox, and has yet to be told so.
     pub is_confined: bool,
+    /// Those that are started for the agent.
+    pub services: Vec<Service>,
     /// What `judge` warns of, though the gates pass.
     pub warnings: Vec<String>,
     pub document_changes: String,
@@ -315,7 +318,7 @@ impl Situation {
                    "proof": self.proof.as_ref().map(|(level, why)| json!({"level": level, "why": why, "advice": self.advice_on_proof(*level)})),
         "are_new_tests": self.are_new_tests,
                    "lost": text::list(&self.lost, LISTED_TESTS),
-                   "is_confined": self.is_confined,
+                   "is_confined": self.is_confined, "services": self.services,
                    "warnings": self.warnings,
                    "instructions": self.instructions, "hint": self.hint, "last_run": self.last_run,
                    "document_changes": quote(&self.document_changes, DIFF_BYTES),

@@ -8,7 +8,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use ureq::http::{Method, StatusCode};
 
-use super::http::{Client, Reply};
+use super::Upload;
+use super::http::{Body, Client, Reply};
 use super::location::{self, Location};
 use super::service::{MAX_PAGES, Refusal, Service};
 use crate::config::{Config, ForgeKind};
@@ -115,6 +116,13 @@ impl<'a> Api<'a> {
                 .call_once(&Method::POST, &self.address(path), body)
         };
         Ok(self.write(call)?.map(drop)?)
+    }
+
+    /// Sends `file` as the `field` of a form, and returns the answer.
+    pub fn upload(&self, path: &str, field: &str, file: &Upload) -> Result<Value> {
+        self.service
+            .send_once(&self.address(path), &Body::form(field, file))??
+            .read()
     }
 
     fn write(

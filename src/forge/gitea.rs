@@ -47,6 +47,13 @@ impl Forge for Gitea<'_> {
         hub::edit(&self.api, number, &json!({"body": body}))
     }
 
+    fn upload(&self, number: u64, file: &Upload) -> Result<Option<String>> {
+        let stored = self
+            .api
+            .upload(&format!("/issues/{number}/assets"), "attachment", file)?;
+        Ok(stored["browser_download_url"].as_str().map(str::to_owned))
+    }
+
     fn retarget(&self, number: u64, base: &str) -> Result<()> {
         hub::edit(&self.api, number, &json!({"base": base}))
     }

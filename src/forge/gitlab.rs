@@ -214,6 +214,17 @@ impl Forge for GitLab<'_> {
         self.edit(number, &json!({"description": body}))
     }
 
+    fn upload(&self, _number: u64, file: &Upload) -> Result<Option<String>> {
+        // Unless a project asks for it, GitLab shows an image to anyone who has its address.
+        let project: serde_json::Value = self.api.get("")?;
+        if project["visibility"] != "public" && project["enforce_auth_checks_on_uploads"] != true {
+            return Ok(None);
+        }
+        Ok(self.api.upload("/uploads", "file", file)?["url"]
+            .as_str()
+            .map(str::to_owned))
+    }
+
     fn retarget(&self, number: u64, base: &str) -> Result<()> {
         self.edit(number, &json!({"target_branch": base}))
     }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use ureq::http::{HeaderMap, Method, Request, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use super::Upload;
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -26,6 +27,44 @@ pub struct Client {
     authorization: String,
     /// What else goes with every request.
     pub header: Option<(&'static str, &'static str)>,
+}
+
+/// What a request sends.
+pub struct Body {
+    media_type: String,
+    bytes: Vec<u8>,
+}
+
+impl Body {
+    pub fn json(value: &Value) -> Self {
+        Self {
+            media_type: "application/json".to_owned(),
+            bytes: value.to_string().into_bytes(),
+        }
+    }
+
+    /// A form whose one `field` is `file`.
+    pub fn form(field: &str, file: &Upload) -> Self {
+        let Upload {
+            name,
+            media_type,
+            bytes,
+        } = file;
+        // No file holds its own digest.
+        let boundary = text::sha256(bytes);
+        let head = format!(
+            "--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"; filename=\"{name}\"\r\nContent-Type: {media_type}\r\n\r\n"
+        );
+        Self {
+            media_type: format!("multipart/form-data; boundary={boundary}"),
+            bytes: [
+                head.as_bytes(),
+                bytes,
+                format!("\r\n--{boundary}--\r\n").as_bytes(),
+            ]
+            .concat(),
+        }
+    }
 }
 
 impl Client {
@@ -55,7 +94,7 @@ impl Client {
         &self,
         method: &Method,
         url: &str,
-        body: Option<&Value>,
+        body: Option<&Body>,
     ) -> Result<Reply, ureq::Error> {
         let mut request = Request::builder()
             .method(method)
@@ -67,8 +106,8 @@ impl Client {
         }
         if let Some(body) = body {
             let request = request
-                .header("Content-Type", "application/json")
-                .body(body.to_string())?;
+                .header("Content-Type", &body.media_type)
+                .body(&body.bytes[..])?;
             // A redirect would lose the body, or turn the request into a GET.
             let request = self
                 .agent

@@ -75,6 +75,11 @@ pub trait Forge {
         Ok(None)
     }
 
+    /// Stores `file` where only those can see it who can see the pull request, and returns its address. `None` if there is no such place.
+    fn upload(&self, _number: u64, _file: &Upload) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Tries the token. Returns what it may not do.
     fn shortcomings(&self) -> Result<Vec<String>>;
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use ureq::http::{Method, StatusCode};
 
-use super::http::{Client, Reply};
+use super::http::{Body, Client, Reply};
 use crate::config::{Backoff, Config, Limits};
 use crate::error::{Error, Result};
 use crate::git::Git;
@@ -91,7 +91,12 @@ impl<'a> Service<'a> {
         url: &str,
         body: Option<&Value>,
     ) -> Result<Result<Reply, Refusal>> {
-        self.tried(self.limits.retries, method, url, body)
+        self.tried(
+            self.limits.retries,
+            method,
+            url,
+            body.map(Body::json).as_ref(),
+        )
     }
 
     /// For a request that must not be done twice if only its answer was lost.
@@ -101,7 +106,12 @@ impl<'a> Service<'a> {
         url: &str,
         body: &Value,
     ) -> Result<Result<Reply, Refusal>> {
-        self.tried(0, method, url, Some(body))
+        self.tried(0, method, url, Some(&Body::json(body)))
+    }
+
+    /// The same for a POST whose body is no JSON.
+    pub fn send_once(&self, url: &str, body: &Body) -> Result<Result<Reply, Refusal>> {
+        self.tried(0, &Method::POST, url, Some(body))
     }
 
     /// The `data` of one operation of `document`, or the words with which that was refused.
@@ -134,7 +144,7 @@ impl<'a> Service<'a> {
         retries: u32,
         method: &Method,
         url: &str,
-        body: Option<&Value>,
+        body: Option<&Body>,
     ) -> Result<Result<Reply, Refusal>> {
         let name = self.name;
         let error = |problem: &dyn std::fmt::Display| {

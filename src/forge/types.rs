@@ -178,3 +178,11 @@ pub fn say_once(api: &Api, path: &str, key: &str, body: &str) -> Result<()> {
     }
     api.post_once(path, &json!({"body": format!("{mark}\n{body}")}))
 }
+
+/// A file for a pull request's description to show.
+pub struct Upload<'a> {
+    /// It has no quotes or line breaks.
+    pub name: &'a str,
+    pub media_type: &'a str,
+    pub bytes: &'a [u8],
+}

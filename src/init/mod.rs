@@ -147,7 +147,7 @@ impl<'a> Plan<'a> {
             .map(|gate| gate.run.as_str())
             .collect::<Vec<_>>()
         {
-            _ if has_gates => proposal.gates.clear(),
+            _ if has_gates => (proposal.gates, proposal.services) = Default::default(),
             runs if runs.is_empty() || project.path("reconcile.yaml").exists() => {
                 let note = "There are no gates. Add your checks to .trellis/reconcile.yaml, \
                             or results will be unverified.";

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -114,11 +117,28 @@ impl Named {
                 .replace(".py::", ".")
                 .replace("::", ".")
                 .replace('/', ".");
+            // JUnit 5 adds the types of a method's parameters, as in `carry()` and `adds(int, int)`.
+            let without_types = |id: &'_ str| {
+                id.strip_suffix(')')
+                    .and_then(|id| Some(id.rsplit_once('(')?.0.to_owned()))
+            };
+            let is_method = |id: &String| {
+                id.rsplit([':', '.'])
+                    .next()
+                    .is_some_and(|name| !name.contains(' '))
+            };
+            let methods = Vec::from_iter(
+                [&test, &with_dots]
+                    .into_iter()
+                    .filter_map(|id| without_types(id))
+                    .filter(is_method),
+            );
             for (name, end) in &wanted {
                 let is_its_digest = name.starts_with('#') && digest_name(test_of(id)) == **name;
                 if ends_in(&whole, end)
                     || ends_in(&test, end)
                     || ends_in(&with_dots, end)
+                    || methods.iter().any(|method| ends_in(method, end))
                     || is_its_digest
                 {
                     named
@@ -182,6 +202,11 @@ pub fn digest_name(test: &str) -> String {
 
 /// Runners print the parts of an id with other marks between them than we do.
 fn plain(id: &str) -> String {
+    // Playwright prints `[chromium] › a.spec.ts:3:5 › title`.
+    static PLACE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"^(?:\[[^\]]*\] › )?(\S+?)(?::\d+:\d+)? › ").ok());
+    let place = PLACE.as_ref().filter(|_| id.contains(" › "));
+    let id = place.map_or(id.into(), |place| place.replace(id, "$1::"));
     let words: Vec<&str> = id.trim_start_matches("./").split_whitespace().collect();
     words.join(" ").replace(" > ", "::").replace(" › ", "::")
 }
@@ -190,4 +215,43 @@ fn ends_in(id: &str, end: &str) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     id.strip_suffix(end)
         .is_some_and(|start| !start.ends_with(is_word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Case, CaseStatus, Named};
+
+    #[test]
+    fn a_test_is_found_by_the_name_that_its_runner_or_its_author_gives_it() {
+        for (id, name, is_found) in [
+            ("ex.SumTest::carry()", "ex.SumTest::carry", true),
+            ("ex.SumTest::carry()", "SumTest.carry", true),
+            ("ex.SumTest::adds(int, int)[2]", "adds", true),
+            ("ex.SumTest::carryOver()", "carry", false),
+            ("a.test.js::it adds (twice)", "it adds", false),
+            (
+                "e2e/a.spec.ts::cart > is red[chromium]",
+                "[chromium] › e2e/a.spec.ts:3:5 › cart › is red",
+                true,
+            ),
+            (
+                "e2e/a.spec.ts::cart > is red[chromium]",
+                "a.spec.ts › cart › is red",
+                true,
+            ),
+            (
+                "e2e/a.spec.ts::cart > is red[chromium]",
+                "b.spec.ts:3:5 › cart › is red",
+                false,
+            ),
+        ] {
+            let case = Case {
+                id: id.to_owned(),
+                status: CaseStatus::Passed,
+                message: String::new(),
+            };
+            let named = Named::among(&[case], &[name.to_owned()].into());
+            assert_eq!(!named.tests.is_empty(), is_found, "{id} as {name}");
+        }
+    }
 }

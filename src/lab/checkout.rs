@@ -12,12 +12,13 @@ use rayon::prelude::*;
 use super::isolation::Isolation;
 use super::launch::{Launch, TURN_VARIABLE};
 use super::result::{GateResult, GateStatus, Report};
+use super::runners::Command;
 use super::store::{Key, ResultStore, Reuse};
 use super::unseen;
 use crate::change::artifacts::is_dependency_folder;
 use crate::config::{Defaults, Gate};
 use crate::error::{Error, Result};
-use crate::git::{Scan, Workspace};
+use crate::git::{Git, Scan, Workspace};
 use crate::process::Control;
 use crate::project::Project;
 use crate::project::ledger::Ledger;
@@ -163,7 +164,9 @@ impl CheckoutRun<'_> {
             });
         }
         let has_own_ports = !gate.has_network && self.sandbox(gate)?.has_private_ports();
-        Ok(!gate.parallel && !has_own_ports && !gate.sandbox.is_sealed)
+        let has_own_servers =
+            !gate.services.is_empty() && !starts_web_server(gate, &self.workspace.git)?;
+        Ok(!gate.parallel && !has_own_ports && !has_own_servers && !gate.sandbox.is_sealed)
     }
 
     /// Gates may share ports, databases and folders outside the checkout, so those of two tasks don't overlap.
@@ -195,6 +198,22 @@ impl CheckoutRun<'_> {
         let earlier = self.store.earlier(key);
         launch.run(earlier.as_ref().or(self.earlier.of(&gate.name)))
     }
+}
+
+/// Whether Playwright may start a server for `gate`, which is not declared and has a fixed port.
+fn starts_web_server(gate: &Gate, git: &Git) -> Result<bool> {
+    if !Command::of(&gate.run, &git.dir()).contains("playwright") {
+        return Ok(false);
+    }
+    let search = [
+        "grep",
+        "--untracked",
+        "-q",
+        "webServer",
+        "--",
+        ":(glob)**/playwright*.config.*",
+    ];
+    Ok(git.query(&search)?.is_some())
 }
 
 /// A test that finds no snapshot writes one and passes. That file is all that it asserts, so it has to be delivered.

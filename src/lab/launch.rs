@@ -6,7 +6,7 @@ use std::path::Path;
 use super::cases::{self, CaseStatus};
 use super::isolation::{self, Isolation};
 use super::result::{GateResult, GateStatus};
-use super::runners::Collector;
+use super::runners::{Collected, Collector};
 use super::trace;
 use crate::change::shell::Shape;
 use crate::config::{Ecosystem, Gate};
@@ -14,6 +14,7 @@ use crate::error::{Doing, Result};
 use crate::event::Event;
 use crate::files;
 use crate::git::{Git, Workspace};
+use crate::process::services::{Heard, Need};
 use crate::process::{Control, Exit, Job};
 use crate::project::ledger::Ledger;
 use crate::sandbox::Sandbox;
@@ -115,21 +116,38 @@ impl Launch<'_> {
         if !gate.has_network {
             sandbox.cut_network();
         }
+        sandbox.serve(&mut job, &gate.services, Need::Strict, self.control)?;
         sandbox.confine(&mut job)?;
         let mut refused = None;
-        let finished = job.stream(self.log, self.control, &mut |channel, lines| {
+        let mut services = Heard::default();
+        let mut finished = job.stream(self.log, self.control, &mut |channel, lines| {
             if refused.is_none() {
                 refused = sandbox.refused_write(lines);
+            }
+            if !gate.services.is_empty() {
+                services.read(lines);
             }
             collector.read(channel, lines);
             ControlFlow::Continue(())
         })?;
         // A figure for the report is no reason to lose a result.
         let _ = self.ledger.add_gate_run(finished.seconds);
-        let (cases, feedback) = collector.finish();
+        // Nobody wants to see what broken code looks like.
+        let is_shown = !gate.sandbox.is_sealed && self.trace.is_none();
+        let Collected {
+            cases,
+            feedback,
+            attachments,
+            browser_files,
+            withheld_exit,
+        } = collector.finish(is_shown.then_some(self.ledger.0));
+        if let Some(code) = withheld_exit.filter(|_| finished.exit.ok()) {
+            finished.exit = Exit::Code(code);
+        }
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;
         result.peak = finished.peak;
+        (result.attachments, result.browser_files) = (attachments, browser_files);
         result.at = Some(jiff::Timestamp::now());
         let skipped = cases
             .iter()
@@ -152,8 +170,8 @@ impl Launch<'_> {
         }
         if let Exit::Code(code) = finished.exit {
             result.exit_code = Some(code);
-            result.lacks_program =
-                matches!(code, 126 | 127) && Shape::of(&gate.run).relies_on_outside_program();
+            result.lacks_program = matches!(code, 126 | 127)
+                && (services.failure.is_some() || Shape::of(&gate.run).relies_on_outside_program());
         }
         if !finished.exit.ok() {
             result.status = GateStatus::Failed;
@@ -166,8 +184,15 @@ impl Launch<'_> {
             if disk_is_full(&dir, &result.output) {
                 result.status = GateStatus::Error;
                 result.ending = "the disk is full".to_owned();
+            } else if let Some((name, ending)) = services.failure {
+                result.ending = format!("service `{name}` did not start: {ending}");
+                result.cause = Some(format!("\n{}", services.logs.trim_end()))
+                    .filter(|_| !services.logs.is_empty());
+                result.failed_service = Some(name);
             } else if let Some(output) = cases.and_then(|cases| feedback.render(&cases)) {
-                result.output = output;
+                result.output = format!("{output}\n{}", services.logs)
+                    .trim_end_matches('\n')
+                    .to_owned();
             }
             if let Some(refused) = refused {
                 self.control.warn(format!("gate {}: {refused}", gate.name));

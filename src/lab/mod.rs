@@ -12,6 +12,7 @@
 //! `launch` runs one gate, `isolation` keeps it on the right code, and `runners` hear the results of its single tests.
 //! `trace` reads what probes have written, and `map` gets that along with a baseline.
 
+pub mod attachments;
 mod cases;
 mod checkout;
 mod comparison;
@@ -20,6 +21,7 @@ mod inputs;
 mod isolation;
 mod launch;
 mod map;
+mod preview;
 mod result;
 mod runners;
 pub mod scratch;
@@ -36,6 +38,7 @@ use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::process::Control;
 use crate::project::Project;
 use crate::{files, text};
+pub use attachments::Attachment;
 pub use cases::{Case, CaseStatus, Comparison, digest_name, test_of};
 #[cfg(test)]
 pub use cases::{CaseCounts, Named};

@@ -1,7 +1,10 @@
 //! What the gates said.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use super::attachments::Attachment;
 use super::cases::{self, Case, CaseCounts, Comparison, Named};
 use super::trace::Trace;
 use crate::config::Gate;
@@ -53,6 +56,15 @@ pub struct GateResult {
     /// It did not run, since set-up failed. The command and the output are those of set-up.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub setup_failed: bool,
+    /// It did not run, since this service did not start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_service: Option<String>,
+    /// What its tests have attached.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// The files whose tests drive a browser.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub browser_files: BTreeSet<String>,
     /// It ran in a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confined: bool,

@@ -187,6 +187,7 @@ impl Reader<'_> {
                 &self.workspace.git,
                 self.control,
             )?,
+            services: &[],
             is_in_pod: false,
             control: self.control,
             root: &self.project.root,

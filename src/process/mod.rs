@@ -14,6 +14,7 @@ pub mod job;
 mod meter;
 pub mod retry;
 pub mod secrets;
+pub mod services;
 pub mod supervisor;
 pub mod sweep;
 

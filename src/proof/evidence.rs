@@ -78,6 +78,8 @@ pub struct CriterionRow {
     pub why_unconfirmed: String,
     /// What finish found unclear in it.
     pub doubt: Option<String>,
+    /// What its tests have attached, or seen in a browser.
+    pub pictures: Vec<Picture>,
     /// A person has settled it.
     pub approved: bool,
     /// It is open only since a run has not been made or could not be, which no agent can mend.
@@ -85,6 +87,17 @@ pub struct CriterionRow {
     pub is_undecided: bool,
     pub kind: Kind,
     pub key: String,
+}
+
+/// One attachment of a test, on the old code and the new. The files are images or text, and lie below the project's root.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Picture {
+    pub name: String,
+    /// The id of the test, if that is known.
+    pub test: Option<String>,
+    /// `None` if the test did not get so far on the old code.
+    pub before: Option<String>,
+    pub after: String,
 }
 
 /// One line of a file.

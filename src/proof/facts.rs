@@ -237,6 +237,18 @@ impl Results {
     }
 }
 
+/// Those of `all` that are one of `tests`, with any parameters.
+pub(super) fn among(all: &Selection, tests: &[String]) -> Selection {
+    let is_listed = |id: &&String| tests.iter().any(|test| test_of(test) == test_of(id));
+    let of_gate = |(gate, ids): (&String, &BTreeSet<String>)| {
+        (
+            gate.clone(),
+            ids.iter().filter(is_listed).cloned().collect(),
+        )
+    };
+    all.iter().map(of_gate).collect()
+}
+
 /// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
 pub(super) fn have_passed_alone(gates: &[Gate], report: &Report) -> bool {
     gates.iter().all(|gate| {
@@ -475,7 +487,11 @@ impl<'a> Facts<'a> {
             let count = BTreeSet::from_iter(tests.iter().map(|id| test_of(id))).len();
             let can_narrow = self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&count);
             can_narrow.then(|| Gate {
-                focus: Some(Focus { tests, stops_early }),
+                focus: Some(Focus {
+                    tests,
+                    stops_early,
+                    takes_pictures: false,
+                }),
                 ..gate.clone()
             })
         };

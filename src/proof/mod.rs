@@ -29,8 +29,8 @@ use crate::lab::{Experiment, Order, Report};
 pub use approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 pub use checks::gates::{cannot_start, machine_fault};
 use checks::{
-    challenge, criteria, earning, first_tests, gates, hunks, level, old_tests, reach, remarks,
-    strength,
+    challenge, criteria, earning, first_tests, gates, hunks, level, old_tests, pictures, reach,
+    remarks, strength,
 };
 pub use claims::{Challenge, Claim, Claims, Reply};
 pub use evidence::{
@@ -86,7 +86,7 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         let (hunks, reverts, section) = hunks::check(facts, grounds, are_mutants_due);
         let is_pending = reach.is_none() || are_mutants_due || !section.needs.is_empty();
         verdict.add(section);
-        let (rows, section) = earning::check(
+        let (mut rows, section) = earning::check(
             facts,
             tied,
             &earning::Faults {
@@ -96,6 +96,9 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
             },
         );
         verdict.add(section);
+        if !is_pending {
+            verdict.add(pictures::check(facts, &probing.own_tests, &mut rows));
+        }
         if goes_to(Depth::Acceptance) {
             verdict.add(old_tests::check(facts));
             verdict.add(old_tests::check_scripts(facts));
@@ -116,7 +119,8 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         (evidence.criteria, evidence.mutants, evidence.hunks) = (rows, mutants, hunks);
         evidence.reach = reach.unwrap_or_default();
         (evidence.tests, evidence.inherited) = (tests, inherited);
-        evidence.unproven = unproven::of(evidence, proof.is_weak, is_pending);
+        let has_caught = evidence.mutants.caught > 0 || hunks::is_any_noticed(facts, &reverts);
+        evidence.unproven = unproven::of(evidence, proof.is_weak, has_caught, is_pending);
     }
     verdict.add(remarks::unattended(facts, &verdict.evidence.criteria));
     verdict.is_base_to_blame = gates::is_base_to_blame(facts);

@@ -10,8 +10,13 @@ use crate::config::ProofLevel;
 use crate::text;
 
 /// A sentence for each such thing. `is_weak` says that the level of proof rests on nothing but tests that failed to
-/// load, and `is_pending` that some runs are still to be made.
-pub(super) fn of(evidence: &Evidence, is_weak: bool, is_pending: bool) -> Vec<String> {
+/// load, `has_caught` that a test has noticed some fault, and `is_pending` that some runs are still to be made.
+pub(super) fn of(
+    evidence: &Evidence,
+    is_weak: bool,
+    has_caught: bool,
+    is_pending: bool,
+) -> Vec<String> {
     let Evidence {
         criteria,
         reach,
@@ -95,9 +100,7 @@ pub(super) fn of(evidence: &Evidence, is_weak: bool, is_pending: bool) -> Vec<St
             why.unwrap_or_default()
         ));
     }
-    if mutants.caught == 0
-        && (is_weak || criteria.iter().any(|row| row.only_loaded && !row.approved))
-    {
+    if !has_caught && (is_weak || criteria.iter().any(|row| row.only_loaded && !row.approved)) {
         unproven.push(
             "a test only failed to load on the old code, and no mutant was caught".to_owned(),
         );

@@ -263,6 +263,12 @@ impl CriterionRow {
                 .as_ref()
                 .map(|part| format!("to be checked by a person: {part}")),
             self.doubt.as_ref().map(|doubt| format!("a doubt: {doubt}")),
+            (!self.pictures.is_empty()).then(|| {
+                format!(
+                    "has {}, before and after",
+                    text::count(self.pictures.len(), "attachment")
+                )
+            }),
         ];
         details.into_iter().flatten().collect()
     }

@@ -39,6 +39,7 @@ mod mirror;
 pub mod notify;
 mod observe;
 mod observed;
+mod preview;
 pub mod prompts;
 mod run;
 mod session;
@@ -60,6 +61,7 @@ pub use fact::{ClusterFact, Fact};
 pub use family::{put_away, reconcile_all};
 pub use inspect::{code_change, failed, inspect, overview};
 pub use observe::{branch_point_here, workspace_here};
+pub use preview::preview;
 #[cfg(feature = "kubernetes")]
 pub use run::concluded;
 pub use run::{Execute, notice_merge, reconcile};

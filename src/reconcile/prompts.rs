@@ -36,6 +36,7 @@ impl Briefing<'_> {
     ) -> Result<Prompt> {
         let mut situation = self.situation(&dispatch.phase, role)?;
         situation.is_confined = is_confined && !resumes;
+        situation.services.clone_from(&self.desired.config.services);
         let mut runs = self.state.history.runs.iter();
         if runs.any(|run| run.phase == dispatch.label()) {
             let number = self.state.next_run_number();

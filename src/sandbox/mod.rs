@@ -17,6 +17,7 @@ mod probe;
 mod refusal;
 mod seal;
 mod seatbelt;
+mod services;
 
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Once};

@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Backend;
-use super::views;
+use super::{Backend, previews, views};
 use crate::config;
 use crate::error::{Error, Result};
 use crate::intake::open_task;
@@ -140,6 +139,17 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
         }
         "resume" => steer::resume(project, layers, dir)?,
         "run" => Steered::Done("started".to_owned()),
+        "preview" => {
+            let address = previews::start(backend, dir)?;
+            return Ok(
+                json!({"task": files::name(dir), "message": format!("it runs at {address}"), "url": address}),
+            );
+        }
+        "end-preview" => {
+            goes_on = false;
+            backend.previews.stop(dir);
+            Steered::Done("stopped".to_owned())
+        }
         "suspend" => {
             goes_on = false;
             steer::suspend(project, dir)?

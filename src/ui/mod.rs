@@ -10,6 +10,7 @@ mod diff;
 mod guard;
 mod logs;
 mod markdown;
+mod previews;
 mod routes;
 mod snapshot;
 mod test_source;
@@ -37,6 +38,7 @@ pub struct Backend {
     pub watches: bool,
     pub requests: Requests,
     pub board: Board,
+    pub previews: previews::Previews,
 }
 
 impl Backend {

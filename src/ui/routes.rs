@@ -21,6 +21,7 @@ use super::guard::{self, Guard};
 use super::snapshot::Snapshot;
 use super::{actions, diff, logs, views};
 use crate::error::{Cause, Error, Result};
+use crate::lab::attachments;
 use crate::process::secrets;
 use crate::project::Project;
 use crate::{files, manifests};
@@ -45,6 +46,7 @@ pub fn all(backend: Arc<Backend>, guard: Guard) -> Router {
         .route("/", get(|| asset(Path("index.html".to_owned()))))
         .route("/assets/{*name}", get(asset))
         .route("/api/project", get(project))
+        .route("/api/attachments/{name}", get(attachment))
         .route("/api/events", get(events))
         .route("/api/news", of_project(views::news))
         .route("/api/tasks/{task}/test", of_task(super::test_source::find))
@@ -76,6 +78,13 @@ async fn asset(Path(name): Path<String>) -> Response {
     match manifests::text(&format!("ui/{name}")) {
         Ok(text) => ([(CONTENT_TYPE, kind)], text).into_response(),
         Err(_) => refuse(StatusCode::NOT_FOUND, "there is no such file"),
+    }
+}
+
+async fn attachment(State(app): Shared, Path(name): Path<String>) -> Response {
+    match attachments::read(&app.backend.project, &name) {
+        Some((media_type, bytes)) => ([(CONTENT_TYPE, media_type)], bytes).into_response(),
+        None => refuse(StatusCode::NOT_FOUND, "that attachment is no longer kept"),
     }
 }
 

@@ -137,6 +137,8 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
         "status": status,
         "actions": steer::offers(project, &layers, dir, status),
         "criteria_details": Vec::from_iter(status.evidence.criteria.iter().map(|row| row.details())),
+        "has_preview": status.tree.is_some() && layers.resolve_files(Task::load(project, dir).ok().as_ref()).is_ok_and(|config| !config.preview.is_empty()),
+        "preview_url": backend.previews.address(dir),
         "shown": digest_of(status),
         "refusal": refusal(backend, status),
         "repair": landing::unread_repair(project, dir)?.map(|diff| json!({"digest": text::sha256(&diff), "diff": diff})),

@@ -21,7 +21,7 @@ fn the_demo_catches_a_hard_coded_answer_and_names_an_unasked_change() {
         )),
         "2"
     );
-    }
+}
 
 #[test]
 fn status_gives_the_contracts_fields_a_table_and_a_history() {

@@ -59,6 +59,7 @@ mod repositories;
 mod requirements;
 mod rounds;
 mod saved_files;
+mod services;
 mod setup;
 mod shell;
 mod specs;

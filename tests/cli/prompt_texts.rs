@@ -37,7 +37,8 @@ fn a_feature_is_built_reviewed_finished_and_followed_up() {
 #[test]
 fn a_challenge_goes_to_check_if_it_fails_and_back_to_finish_if_it_is_faulty() {
     let work = format!("implement) {MENDS}; echo 'COVERS 1: triples';;");
-    let fails = "finish) echo 'halves-8: [ \"$(half 8)\" = 4 ]' >tests/more.t; echo 'TRIES 2: halves-8';;";
+    let fails =
+        "finish) echo 'halves-8: [ \"$(half 8)\" = 4 ]' >tests/more.t; echo 'TRIES 2: halves-8';;";
     let repo = with_criteria("", &format!("{work} {fails}"));
     repo.reconcile();
     reads("challenge", &repo, "check");

@@ -56,7 +56,11 @@ fn a_survivor_is_unproven_until_a_test_pins_it_or_two_agents_excuse_it() {
         let repo = project("", &check);
         repo.reconcile().exits(0);
         let unproven = repo.status()["unproven"].to_string();
-        assert_eq!(unproven.contains("no test pins cap.py:4"), is_open, "{check}");
+        assert_eq!(
+            unproven.contains("no test pins cap.py:4"),
+            is_open,
+            "{check}"
+        );
     }
 }
 

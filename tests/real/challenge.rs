@@ -264,13 +264,22 @@ fn a_test_earns_its_criterion_though_another_ends_the_run_first() {
     repo.configure("gates: [{name: test, run: go test ./...}]\nquick: true");
     repo.write("go.mod", "module m\n\ngo 1.19\n");
     repo.write("m.go", "package m\n");
-    repo.write("../new.go", "package m\n\nfunc Both() (all []int) {\n\tall = append(all, 7)\n\treturn\n}\n");
+    repo.write(
+        "../new.go",
+        "package m\n\nfunc Both() (all []int) {\n\tall = append(all, 7)\n\treturn\n}\n",
+    );
     let tests = "package m\n\nimport \"testing\"\n\nfunc TestA(t *testing.T) { if Both()[0] != 7 { panic(0) } }\n\
         func TestB(t *testing.T) { if len(Both()) != 1 { t.Fail() } }\n";
     repo.write("../new_test.go", tests);
     repo.agent("implement) cp $OUT/new*.go .; echo 'COVERS 1: TestA'; echo 'COVERS 2: TestB';;");
-    repo.write_task("prd.md", "# Lists\n\n## Acceptance criteria\n\n- It is seven.\n- It is alone.\n");
+    repo.write_task(
+        "prd.md",
+        "# Lists\n\n## Acceptance criteria\n\n- It is seven.\n- It is alone.\n",
+    );
     repo.commit();
     repo.reconcile().exits(0);
-    assert_eq!(column(&repo.status()["criteria"], "state"), json!(["met", "met"]));
+    assert_eq!(
+        column(&repo.status()["criteria"], "state"),
+        json!(["met", "met"])
+    );
 }

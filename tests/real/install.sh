@@ -12,7 +12,7 @@ linters=(eslint@10.17.0 @eslint/js@10.0.1 typescript@7.1.2 @types/node@20.19.0)
 newer_git=(git=2.56.0)
 programs=(gitea=1.25.5 actionlint=1.7.12 shellcheck=0.11.0 ruff=0.16.9 tmux=3.6a git-lfs=3.7.1
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
-node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3)
+node_runners=(vitest@4.1.0 jest@30.5.2 mocha@12.0.3 @playwright/test@1.66.1)
 package_managers=(pnpm@12.31.0 @yarnpkg/cli-dist@4.19.0 bun@1.5.0)
 builders=(gradle=9.3.1 poetry=2.5.1)
 go_linters=(golangci-lint=2.12.2)
@@ -20,7 +20,7 @@ commitlint=(@commitlint/cli@19.8.1 @commitlint/config-conventional@19.8.1)
 runners=(go-nocgo=1.26.3 cargo-nextest=0.9.132 pytest=9.1.1 pytest-xdist=3.8.0 uv=0.12.21 coverage=7.16.2 nodejs=26.10.0)
 # From Debian. Maven's plugins come as the system has them, so that its test runs offline.
 system=(binutils curl bubblewrap chromium chromium-driver make maven default-jdk-headless junit4 libsurefire-java libmaven-compiler-plugin-java libmaven-resources-plugin-java
-  ruby ruby-rspec bundler rubocop go-staticcheck postgresql)
+  ruby ruby-rspec bundler rubocop go-staticcheck postgresql redis-server mariadb-server)
 
 cache="${TRELLIS_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/trellis-test-tools}"
 folder_for() { echo "$cache/$(echo "$*" | cksum | cut -d' ' -f1)"; }

@@ -41,9 +41,11 @@ fn on_a_phone_and_by_keyboard_a_criterion_opens_its_test_and_a_manual_one_is_set
     tab_to("has-store");
     browser.shows("tests/has-store:1\ngrep good store");
     browser.photograph("review-phone");
+    repo.run("approve greet --criterion 1").exits(0);
+    browser.shows("approved");
     tab_to("I have checked this");
     browser.shows("2 of 3 settled");
-    repo.run("approve greet --criterion 2").exits(2);
+    repo.run("approve greet --criterion 4").exits(2);
     repo.run("approve greet --criterion 3").exits(0);
     browser.shows("3 of 3 settled");
     assert_eq!(browser.eval("document.documentElement.scrollWidth"), 375);

@@ -340,3 +340,17 @@ pub fn pom(repo: &Repo, repository: &str) -> String {
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
 <build><plugins>{}</plugins></build></project>", plugins.concat())
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_test_has_the_same_id_in_a_group_of_xdist_and_keeps_what_it_attaches() {
+    let test = "import pytest\n@pytest.mark.xdist_group('db')\n@pytest.mark.parametrize('to', ['a@b'])\ndef test_mail(to, tmp_path):
+    (tmp_path / 'mail').write_text(to)\n    print(f'[[ATTACHMENT|{tmp_path}/mail]]')\n";
+    let repo = project(&[("test_a.py", test)]);
+    let tested = repo
+        .test("pytest -n 2 --dist loadgroup", 0)
+        .gives(&["passed test_a.py::test_mail[a@b]"]);
+    let attached = &tested.gate["attachments"][0];
+    assert_eq!(attached["test"], "test_a.py::test_mail[a@b]");
+    assert_eq!(repo.read(attached["file"].as_str().unwrap()), "a@b");
+}

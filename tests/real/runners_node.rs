@@ -17,7 +17,7 @@ const CASES: [&str; 3] = [
 const BAD: &str = "test/a.test.js::sums > bad";
 const BROKEN: &str = "test/b.test.js";
 
-fn node_project(script: &str, imports: &str) -> Repo {
+pub fn node_project(script: &str, imports: &str) -> Repo {
     let package = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
     let mut repo = project(&[
         ("package.json", &package),

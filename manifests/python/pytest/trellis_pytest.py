@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import sys
 import tempfile
 import time
@@ -9,6 +11,7 @@ from typing import Any
 
 REPORTS = "TRELLIS_TEST_REPORTS"
 LONGEST_MESSAGE = 8000
+LARGEST_ATTACHMENT = 5 << 20
 
 
 def message_of(report: Any) -> str:
@@ -21,8 +24,9 @@ def message_of(report: Any) -> str:
 
 
 class Recorder:
-    def __init__(self, folder: str, prefix: str) -> None:
+    def __init__(self, folder: str, prefix: str, has_groups: bool) -> None:
         self.folder = folder
+        self.has_groups = has_groups
         self.prefix = prefix
         self.file, _ = tempfile.mkstemp(dir=folder)
         # Tests may replace any of these while they run.
@@ -37,9 +41,25 @@ class Recorder:
         except OSError:
             pass
 
+    def id_of(self, name: str) -> str:
+        """The same with xdist as without, whose `--dist loadgroup` adds `@group`."""
+        name = re.sub(r"@[^\]/]*$", "", name) if self.has_groups else name
+        return self.prefix + name.encode("utf-8", "replace").decode()
+
     def record(self, name: str, status: str, message: str) -> None:
-        text = [part.encode("utf-8", "replace").decode() for part in (name, message[:LONGEST_MESSAGE])]
-        self.write({"id": self.prefix + text[0], "status": status, "message": text[1]})
+        self.write({"id": self.id_of(name), "status": status, "message": message[:LONGEST_MESSAGE].encode("utf-8", "replace").decode()})
+
+    def attach(self, report: Any) -> None:
+        """Copies what a test has attached, since trellis cannot see into the sandbox's temporary folder."""
+        for path in re.findall(r"\[\[ATTACHMENT\|(.+?)\]\]", report.capstdout + report.capstderr):
+            try:
+                if os.path.getsize(path) <= LARGEST_ATTACHMENT:
+                    with tempfile.NamedTemporaryFile(dir=self.folder, prefix="attached-", delete=False) as copy:
+                        shutil.copyfile(path, copy.name)
+                    with open(os.path.join(self.folder, "attachments"), "a", encoding="utf-8") as index:
+                        index.write(self.encode({"test": self.id_of(report.nodeid), "name": os.path.basename(path), "file": copy.name}) + "\n")
+            except OSError:
+                pass
 
     def pytest_collectreport(self, report: Any) -> None:
         # Each of xdist's workers collects every file.
@@ -67,6 +87,7 @@ class Recorder:
         # A worker that crashes gives a report of no known stage.
         if report.when not in ("setup", "call") and key in self.results:
             self.record(report.nodeid, *self.results.pop(key))
+            self.attach(report)
 
     def pytest_unconfigure(self) -> None:
         os.environ[REPORTS] = self.folder
@@ -138,7 +159,8 @@ def pytest_configure(config: Any) -> None:
         if not (os.getcwd() + os.sep).startswith(os.path.join(root, "")):
             return
         below = os.path.relpath(os.path.realpath(str(getattr(config, "rootpath", None) or config.rootdir)), root)
-        recorder = Recorder(folder, "" if below == "." or below.startswith("..") else below + "/")
+        prefix = "" if below == "." or below.startswith("..") else below + "/"
+        recorder = Recorder(folder, prefix, getattr(config.option, "dist", "") == "loadgroup")
     except OSError:
         return
     del os.environ[REPORTS]

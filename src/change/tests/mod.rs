@@ -1,6 +1,7 @@
 //! Changes on real repositories.
 
 mod files;
+mod hunks;
 mod inline;
 mod settings;
 

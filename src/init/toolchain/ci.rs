@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::proposal::command;
 use super::root::{Root, entries, texts};
+use super::services::Container;
 use crate::text;
 
 /// What is known of the project's CI.
@@ -11,6 +12,8 @@ use crate::text;
 pub struct Ci {
     /// The words of each job's commands.
     jobs: Vec<Vec<Vec<String>>>,
+    /// The services of all jobs.
+    pub containers: Vec<Container>,
     /// A sentence for each part that could not be read.
     pub unread: Vec<String>,
 }
@@ -23,13 +26,17 @@ impl Ci {
                 ci.read_workflow(root, &format!(".github/workflows/{name}"));
             }
         }
-        for (name, job) in entries(&root.yaml(".gitlab-ci.yml")) {
+        let pipeline = root.yaml(".gitlab-ci.yml");
+        for (name, job) in entries(&pipeline) {
             let is_optional = job["allow_failure"] == true || job["when"] == "manual";
             if name == "include" {
                 ci.lacks(".gitlab-ci.yml", "what it includes");
             } else if !name.starts_with('.') && !is_optional {
                 let lines = [texts(&job["before_script"]), texts(&job["script"])];
                 ci.jobs.push(plain_commands(&lines.concat().join("\n")));
+                if job.get("script").is_some() {
+                    ci.containers.extend(Container::of_pipeline(&pipeline, job));
+                }
             }
         }
         ci
@@ -77,6 +84,8 @@ impl Ci {
                 }
             }
             self.jobs.push(commands);
+            self.containers
+                .extend(Container::of_workflow(&workflow, job));
         }
     }
 

@@ -10,6 +10,7 @@ mod proposal;
 mod python;
 mod python_needs;
 mod root;
+mod services;
 mod steps;
 
 use crate::config::Ecosystem;
@@ -40,6 +41,7 @@ pub fn propose(project: &Project) -> Result<Proposal> {
     }
     if !proposal.gates.is_empty() {
         proposal.post_create.extend(ci.preparations());
+        services::propose(&root, &ci.containers, &mut proposal)?;
     }
     proposal.notes.extend(ci.unread);
     proposal.copy.push(".trellis/.developer");

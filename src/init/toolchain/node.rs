@@ -112,6 +112,8 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
         .any(|key| package.get(key).is_some());
     let facts = json!({
         "manager": manager, "bin": bin, "has_test": test.is_some(), "fans_out": fans_out,
+        "has_browser_tests": root.list(".").iter().any(|name| name.starts_with("playwright.config."))
+            && !bodies(scripts, "test").join(" ").contains("playwright"),
         // With a lock file, the first dependency is one task away.
         "installs": is_workspace || has_dependencies || root.has("package-lock.json"),
         "is_locked": LOCKFILES.iter().any(|(file, name)| *name == manager && root.has(file)),

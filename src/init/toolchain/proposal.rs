@@ -10,6 +10,7 @@ use crate::text;
 #[derive(Default, Serialize)]
 pub struct Proposal {
     pub gates: Vec<Gate>,
+    pub services: Vec<Service>,
     pub post_create: Vec<String>,
     pub copy: Vec<&'static str>,
     /// What could not be read or proposed.
@@ -26,6 +27,22 @@ pub struct Gate {
     pub needs: Vec<String>,
     /// What its `inputs` leave out.
     pub left_out: Vec<String>,
+    pub services: Vec<String>,
+}
+
+/// A built-in service, which is named for its kind.
+#[derive(Serialize)]
+pub struct Service {
+    pub uses: String,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Gate {
+    pub fn runs_tests(&self) -> bool {
+        ["test", "spec", "e2e"]
+            .iter()
+            .any(|word| self.name.contains(word))
+    }
 }
 
 impl Proposal {

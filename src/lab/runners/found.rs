@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use crate::lab::attachments::{Attachment, MOST_ATTACHMENTS};
 use crate::lab::cases::{Case, CaseStatus};
 use crate::process::secrets::Redactor;
 use crate::text;
@@ -21,6 +22,7 @@ pub struct Found {
     pub started: Option<SystemTime>,
     /// It ran tests that it did not name, so having no cases does not mean that it ran nothing.
     pub has_unnamed: bool,
+    pub attachments: Vec<Attachment>,
     message_bytes: usize,
 }
 
@@ -63,6 +65,13 @@ impl Found {
         let [id, message] = [&case.id, &case.message]
             .map(|text| redactor.redact(&text::printable(&redactor.redact(text))));
         self.push(&id, case.status, &message);
+    }
+
+    /// Takes note of the files that `output` names.
+    pub fn attach(&mut self, output: &str, test: Option<&str>) {
+        let room = MOST_ATTACHMENTS.saturating_sub(self.attachments.len());
+        self.attachments
+            .extend(Attachment::named_in(output, test).take(room));
     }
 
     /// Adds a line to the message of a case, if that failed.

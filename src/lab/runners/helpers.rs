@@ -13,6 +13,7 @@ use super::found::Found;
 use super::{Runner, Setting};
 use crate::config::Focus;
 use crate::git::Git;
+use crate::lab::attachments::Attachment;
 use crate::process::Job;
 use crate::process::secrets::Redactor;
 use crate::{files, manifests, text};
@@ -58,13 +59,25 @@ impl Helpers {
         let _ = files::write_cache(&self.reports.path().join("focus"), focus);
     }
 
+    /// What the tests have attached. The files lie among the reports.
+    pub fn attachments(&self) -> impl Iterator<Item = Attachment> + use<> {
+        lines(&self.reports.path().join("attachments"))
+            .filter_map(|line| serde_json::from_slice(&line).ok())
+    }
+
+    /// The exit code of a runner that has failed, and has let the command go on.
+    pub fn withheld_exit(&self) -> Option<i32> {
+        files::read_cache(&self.reports.path().join("exit"))
+    }
+
     /// The cases of each run, with its runner's name.
-    pub fn read(self, redactor: &Redactor) -> Vec<(String, Found)> {
+    pub fn read(&self, redactor: &Redactor) -> Vec<(String, Found)> {
         let heading = |path: PathBuf| {
             let heading: Heading = serde_json::from_slice(&lines(&path).next()?).ok()?;
             Some((heading, path))
         };
-        let paths = files::list(self.reports.path());
+        let mut paths = files::list(self.reports.path());
+        paths.retain(|path| !files::name(path).starts_with("attached-"));
         let mut reports: Vec<_> = paths.into_iter().filter_map(heading).collect();
         reports.sort_by_key(|(heading, _)| heading.at);
         let runs = reports.chunk_by_mut(|(a, _), (b, _)| a.run.is_some() && a.run == b.run);
@@ -127,6 +140,11 @@ pub struct Node;
 
 impl Runner for Node {
     fn prepare(&mut self, setting: &Setting, job: &mut Job) {
+        if setting.command.contains("playwright")
+            && setting.focus.is_some_and(|focus| !focus.stops_early)
+        {
+            job.set("TRELLIS_GO_ON", "1");
+        }
         let options = job.variable("NODE_OPTIONS").unwrap_or_default();
         // Under its permission model, Node may refuse to read the preload.
         let is_confined = ["--permission", "--experimental-permission"]

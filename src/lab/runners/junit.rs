@@ -83,6 +83,9 @@ pub fn read(xml: impl BufRead, redactor: &Redactor, found: &mut Found) -> bool {
             },
             Ok(Event::Eof) | Err(_) => break,
             Ok(event) => {
+                if let Some(case) = &case {
+                    found.attach(&content(&event), Some(&redactor.redact(&case.id)));
+                }
                 if let Some(text) = text.as_mut().filter(|text| text.len() < LONGEST_TEXT) {
                     text.push_str(&content(&event));
                 }

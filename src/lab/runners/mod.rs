@@ -17,9 +17,11 @@ mod pytest;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::attachments::{self, Attachment};
 use super::cases::Case;
 use crate::change::shell::Shape;
 use crate::config::{Ecosystem, Focus, Gate, Patterns};
@@ -27,6 +29,7 @@ use crate::files;
 use crate::git::Git;
 use crate::process::secrets::Redactor;
 use crate::process::{Channel, Job};
+use crate::project::Project;
 pub use feedback::Feedback;
 use found::Found;
 use helpers::Helpers;
@@ -73,7 +76,21 @@ pub struct Collector<'a> {
     started: Option<SystemTime>,
     helpers: Option<Helpers>,
     runners: Runners,
+    /// What the output and the JUnit reports have had so far.
+    found: Found,
     feedback: Feedback,
+}
+
+/// What one run of a gate has told of its tests.
+pub struct Collected {
+    /// In the order in which they were printed. It is `None` if no runner reported.
+    pub cases: Option<Vec<Case>>,
+    pub feedback: Feedback,
+    pub attachments: Vec<Attachment>,
+    /// The files whose tests drive a browser.
+    pub browser_files: BTreeSet<String>,
+    /// The exit code of a runner that has failed, and has let the command go on.
+    pub withheld_exit: Option<i32>,
 }
 
 impl Runners {
@@ -150,6 +167,7 @@ impl<'a> Collector<'a> {
             dir,
             helpers,
             runners,
+            found: Found::default(),
             feedback: Feedback::default(),
         }
     }
@@ -168,15 +186,29 @@ impl<'a> Collector<'a> {
                 line.into()
             };
             self.runners.read(&line);
+            self.found.attach(&line, None);
             self.feedback.read(channel, &line);
         }
     }
 
-    /// The cases in the order in which they were printed, or `None` if no runner reported.
-    pub fn finish(self) -> (Option<Vec<Case>>, Feedback) {
-        let written = self.helpers.map(|helpers| helpers.read(&self.redactor));
-        let (names, written): (Vec<String>, Vec<Found>) = written.into_iter().flatten().unzip();
-        let mut all = Found::default();
+    /// The attachments are kept for `project`, if there is one.
+    pub fn finish(self, project: Option<&Project>) -> Collected {
+        let written = self
+            .helpers
+            .iter()
+            .flat_map(|helpers| helpers.read(&self.redactor));
+        let (names, written): (Vec<String>, Vec<Found>) = written.unzip();
+        let of_browser = names
+            .iter()
+            .zip(&written)
+            .filter(|(name, _)| *name == "playwright");
+        let ids = of_browser
+            .flat_map(|(_, found)| &found.cases)
+            .map(|case| &case.id);
+        let browser_files = ids
+            .filter_map(|id| Some(id.split_once("::")?.0.to_owned()))
+            .collect();
+        let mut all = self.found;
         for globs in self.runners.reports().chain(self.gate.report.clone()) {
             let files = self
                 .started
@@ -187,13 +219,30 @@ impl<'a> Collector<'a> {
                 }
             }
         }
+        let mut attached = Vec::from_iter(
+            self.helpers
+                .iter()
+                .flat_map(Helpers::attachments)
+                .take(attachments::MOST_ATTACHMENTS),
+        );
+        attached.append(&mut all.attachments);
+        let reports = self.helpers.iter().map(|helpers| helpers.reports.path());
+        let folders = Vec::from_iter([self.dir.as_path()].into_iter().chain(reports));
+        let kept =
+            project.map(|project| attachments::keep(project, attached, &folders, &self.redactor));
         let mut parts = vec![all];
         parts.extend(written);
         parts.extend(
             self.runners
                 .finish(&Vec::from_iter(names.iter().map(String::as_str))),
         );
-        (Found::merge(parts).into_cases(&self.dir), self.feedback)
+        Collected {
+            cases: Found::merge(parts).into_cases(&self.dir),
+            feedback: self.feedback,
+            attachments: kept.unwrap_or_default(),
+            browser_files,
+            withheld_exit: self.helpers.as_ref().and_then(Helpers::withheld_exit),
+        }
     }
 }
 

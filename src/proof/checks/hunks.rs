@@ -101,6 +101,14 @@ pub fn check(
     (rows, search.endings, section)
 }
 
+/// Whether a test has loaded, and failed for want of an edit to old code. `endings` has one for each hunk.
+pub fn is_any_noticed(facts: &Facts, endings: &[Ending]) -> bool {
+    let mut hunks = facts.change.hunks.iter().zip(endings);
+    hunks.any(|(hunk, ending)| {
+        ending.fate == Fate::Caught && !ending.catchers.is_empty() && !hunk.adds_function
+    })
+}
+
 impl Grounds<'_> {
     /// Whether tests run all of `hunk`, and notice every fault that was put into it.
     fn pin(&self, hunk: &Hunk) -> bool {

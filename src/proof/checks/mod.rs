@@ -12,6 +12,7 @@ pub mod hunks;
 pub mod level;
 mod old_code;
 pub mod old_tests;
+pub mod pictures;
 pub mod reach;
 pub mod remarks;
 pub mod strength;

@@ -9,10 +9,10 @@ use super::reach::{Probing, Runs};
 use super::trial::{Ending, Fate, Trial, has_passed_all};
 use crate::change::mutants::Mutant;
 use crate::config::{BaselinePolicy, Demand};
-use crate::lab::{Experiment, test_of};
+use crate::lab::Experiment;
 use crate::outcome::Reason;
 use crate::proof::evidence::{CriterionRow, Reach, Strength, Survivor};
-use crate::proof::facts::{Depth, Facts, Selection, Step};
+use crate::proof::facts::{Depth, Facts, Selection, Step, among};
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
@@ -209,13 +209,14 @@ impl<'a> Mutants<'a> {
     fn give_turns(&mut self, probing: &Probing, rows: &[CriterionRow]) -> Step<()> {
         let lists = rows.iter().flat_map(|row| [&row.tests, &row.tries]);
         for tests in lists.filter(|tests| !tests.is_empty()) {
-            let mut own = self.trial.reliable(&probing.own_tests);
-            let is_listed = |id: &String| tests.iter().any(|test| test_of(test) == test_of(id));
-            own.values_mut().for_each(|ids| ids.retain(is_listed));
+            let own = self.trial.reliable(&among(&probing.own_tests, tests));
             let gates = self.facts.narrowed(&own, false);
             for index in self.with(&[Fate::Caught]) {
                 let mut endings = self.tried.iter().map(|(_, ending)| ending);
-                if endings.any(|ending| ending.is_noticed_by(tests)) || gates.is_empty() || self.trial.is_over() {
+                if endings.any(|ending| ending.is_noticed_by(tests))
+                    || gates.is_empty()
+                    || self.trial.is_over()
+                {
                     break;
                 }
                 let (mutant, ending) = &self.tried[index];

@@ -3,21 +3,23 @@
 use serde_json::{Value, json};
 
 use super::context::Context;
+use super::pictures::Addresses;
 use crate::error::Result;
 use crate::forge::{defused, quote};
 use crate::lab::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
-use crate::proof::Verdict;
+use crate::proof::{Evidence, Verdict};
 use crate::reconcile::describe;
-use crate::{manifests, text};
+use crate::{files, manifests, text};
 
 /// With the lists below, well under the 65,536 characters that GitHub allows a description.
 const REQUIREMENT_BYTES: usize = 20_000;
 const ACCOUNT_BYTES: usize = 8000;
 const LISTED: usize = 20;
 
-pub fn description(cx: &Context) -> Result<String> {
+/// `addresses` are those of the images that it can show.
+pub fn description(cx: &Context, addresses: &Addresses) -> Result<String> {
     let task = &cx.desired.task;
     let found = cx.found()?;
     let verdict = &found.verdict;
@@ -71,8 +73,26 @@ pub fn description(cx: &Context) -> Result<String> {
     });
     // A forge may make a squashed commit's message of all this, and a code span guards nothing there.
     defuse_all(&mut values);
+    // These are our own names and the forge's own addresses, which have to stay links.
+    values["pictures"] = pictures(evidence, addresses);
     let description = manifests::render("pull-request.md", &values)?;
     Ok(secrets::redact(&description))
+}
+
+fn pictures(evidence: &Evidence, addresses: &Addresses) -> Value {
+    let cell = |file: &String| match addresses.get(file) {
+        Some(address) => format!("![{}]({address})", files::name(file.as_ref())),
+        None => text::code_span(file),
+    };
+    let rows = evidence
+        .criteria
+        .iter()
+        .flat_map(|row| row.pictures.iter().map(move |picture| (row.id, picture)));
+    let rows = rows.take(LISTED).map(|(id, picture)| {
+        let is_shown = picture.before.iter().chain([&picture.after]).all(|file| addresses.contains_key(file));
+        json!({"criterion": id, "before": picture.before.as_ref().map(cell), "after": cell(&picture.after), "is_shown": is_shown})
+    });
+    rows.collect()
 }
 
 fn defuse_all(value: &mut Value) {

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::git::{CommitId, Scan};
 use crate::lab::{self, GateStatus, Isolation};
 use crate::process::Job;
+use crate::process::services::Need;
 use crate::project::backup::Backup;
 use crate::project::ledger::{Ledger, MarkKind};
 use crate::proof::Reply;
@@ -210,6 +211,7 @@ fn run_agent(
         budget_usd: (cx.state.total_usage() + cx.observed.usage_of_kin).dollars_left(config.limits),
         env: variables(cx, dispatch, dir)?,
         sandbox: cx.sandbox()?,
+        services: &config.services,
         is_in_pod: cx.desired.options.venue == Venue::Pod,
         control: cx.control,
     };
@@ -300,6 +302,12 @@ fn run_command(
         job.set(&name, value);
     }
     let sandbox = cx.sandbox()?;
+    sandbox.serve(
+        &mut job,
+        &cx.desired.config.services,
+        Need::Lenient,
+        cx.control,
+    )?;
     sandbox.confine(&mut job)?;
     let finished = job.run(&run_dir.join("output.log"), cx.control)?;
     let refused_write = sandbox.refused_write(&finished.output());

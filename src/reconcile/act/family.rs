@@ -212,7 +212,7 @@ fn run_on(cx: &Context, code: &TreeId, tests: &TreeId, wanted: BTreeSet<String>)
     let config = &cx.desired.config;
     let focus = Some(Focus {
         tests: wanted.into_iter().collect(),
-        stops_early: false,
+        ..Focus::default()
     });
     let mut gates = Vec::from_iter(
         config

@@ -12,6 +12,7 @@ mod dispatch;
 mod evaluate;
 mod family;
 mod merge;
+mod pictures;
 mod poll;
 mod publish;
 mod rename;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::context::Context;
+use super::pictures;
 use super::{commit, description, poll};
 use crate::error::{Error, Result};
 use crate::forge::{self, Draft};
@@ -78,14 +79,28 @@ pub fn publish(cx: &Context, remote: &str, is_verified: bool) -> Result<Delivery
     let worktree = cx.worktree()?;
     let title = secrets::redact(&Topic::of_task(&cx.desired.task, cx.state).header(cx.desired)?);
     let settings = &cx.desired.config.pull_request;
-    let draft = Draft {
-        is_draft: settings.draft || !is_verified,
-        branch: &worktree.branch,
-        base: &worktree.base,
-        title: &title,
-        body: &description::description(cx)?,
+    let propose = |addresses| {
+        let draft = Draft {
+            is_draft: settings.draft || !is_verified,
+            branch: &worktree.branch,
+            base: &worktree.base,
+            title: &title,
+            body: &description::description(cx, &addresses)?,
+        };
+        forge::propose(&*forge, draft)
     };
-    let (pull_request, is_new) = forge::propose(&*forge, draft)?;
+    let has_images = !pictures::images(cx)?.is_empty();
+    let existing = has_images
+        .then(|| forge.find(&worktree.branch))
+        .transpose()?
+        .flatten();
+    let uploaded =
+        existing.map(|(existing, old)| pictures::upload(cx, &*forge, existing.number, &old));
+    let (pull_request, is_new) = propose(uploaded.transpose()?.unwrap_or_default())?;
+    // A file can only be added to a pull request that is there.
+    if is_new && has_images {
+        propose(pictures::upload(cx, &*forge, pull_request.number, "")?)?;
+    }
     if is_new
         && let Err(error) =
             forge.decorate(pull_request.number, &settings.labels, &settings.reviewers)

@@ -38,7 +38,7 @@ fn with_causes(failures: &[&GateResult]) -> String {
     failures.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// The baseline runs before any agent does, and with `require` it has to pass.
+/// The baseline runs before any agent does, and with `require` it has to pass. Its services always have to start.
 pub fn before_run(
     desired: &Desired,
     state: &State,
@@ -68,10 +68,15 @@ pub fn before_run(
             .incoming
             .as_ref()
             .is_some_and(|merge| merge.commit != point.commit);
-    if desired.config.baseline != BaselinePolicy::Require || is_merging {
+    let inherited = workspace.results.base_failures();
+    // No test can run without its services, and no agent can install one.
+    let lacks_service = !desired.config.has_own_baseline
+        && inherited
+            .iter()
+            .any(|result| result.failed_service.is_some());
+    if (desired.config.baseline != BaselinePolicy::Require && !lacks_service) || is_merging {
         return Ok(());
     }
-    let inherited = workspace.results.base_failures();
     if baseline.has(GateStatus::Error) && state.generation.done.is_empty() {
         return block_on(machine_fault(baseline).as_ref());
     }
