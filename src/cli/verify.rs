@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use console::style;
 
 use super::progress::Progress;
-use super::{Global, open_project, output, summary};
+use super::{Global, output, summary};
 use crate::error::Result;
 use crate::git::Git;
 use crate::lab::GateStatus;
+use crate::project::Project;
 use crate::reconcile::workspace_here;
 use crate::verify::{Options, Verification, actions, junit, result_text, task_of_branch, verify};
 use crate::{files, text};
@@ -21,6 +22,9 @@ pub struct Args {
     /// Hold the change against REF: its gates, its tests and its `min_proof`
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// With --base, the criteria and COVERS lines [default: in CI, the pull request's description]
+    #[arg(long, value_name = "FILE", requires = "base")]
+    requirement: Option<PathBuf>,
     /// Fail when a gate rewrites files; implied by --base
     #[arg(long)]
     strict: bool,
@@ -49,11 +53,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let options = Options {
         strict: args.strict || (args.base.is_some() && !args.no_strict),
         base: args.base,
+        requirement: args.requirement,
         accept_approvals: args.accept_approvals,
         no_cache: args.no_cache,
         jobs,
     };
-    let project = open_project()?;
+    let project = Project::open_or_visit(".".as_ref())?;
     let verification = {
         let progress = Progress::start(global)?;
         let git = Git::open(&project.here)?.with_control(&progress.control);

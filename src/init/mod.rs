@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::project::Project;
 use crate::{files, manifests, text};
+pub use toolchain::propose;
 
 /// The digest of each file as we wrote it, which tells a user's edits from an older version of ours.
 const LEDGER: &str = ".trellis/.generated.json";
@@ -163,11 +164,8 @@ impl<'a> Plan<'a> {
             self.proposes_gates =
                 !proposal.gates.is_empty() && !project.path("reconcile.yaml").exists();
         }
-        for name in ["reconcile.yaml", "worktree.yaml"] {
-            self.seed(
-                &format!(".trellis/{name}"),
-                manifests::render(&format!("init/{name}"), &proposal)?,
-            )?;
+        for (path, text) in proposal.files()? {
+            self.seed(&path, text)?;
         }
         if self
             .existing(".trellis/workflow.md")?

@@ -11,7 +11,7 @@ use crate::process::secrets::Redactor;
 use crate::project::Project;
 use crate::{files, text};
 
-const FOLDER: &str = ".trellis/.runtime/attachments";
+const FOLDER: &str = "attachments";
 /// Of one run.
 pub const MOST_ATTACHMENTS: usize = 200;
 const MOST_PICTURE_BYTES: usize = 5 << 20;
@@ -38,6 +38,11 @@ pub struct Attachment {
 }
 
 impl Attachment {
+    /// Of one that is kept.
+    pub fn is_text(&self) -> bool {
+        self.file.ends_with(".txt")
+    }
+
     /// Those that `output` names as `[[ATTACHMENT|path]]`.
     pub fn named_in<'a>(output: &'a str, test: Option<&'a str>) -> impl Iterator<Item = Self> + 'a {
         output
@@ -77,8 +82,12 @@ pub(super) fn keep(
             files::read_start(&path, MOST_PICTURE_BYTES as u64 + 1).ok()?,
             redactor,
         )?;
-        let file = format!("{FOLDER}/{}.{extension}", &text::sha256(&bytes)[..32]);
-        files::write(&project.root.join(&file), bytes).ok()?;
+        let kept = project.runtime().join(format!(
+            "{FOLDER}/{}.{extension}",
+            &text::sha256(&bytes)[..32]
+        ));
+        files::write(&kept, bytes).ok()?;
+        let file = project.show(&kept);
         let name = text::one_line(&redactor.redact(&attachment.name), 100);
         Some(Attachment {
             name,
@@ -100,7 +109,7 @@ pub(super) fn keep(
     );
     kept.retain(|one| one.test.is_some() || !claimed.contains(&one.file));
     if !kept.is_empty() {
-        prune(&project.root.join(FOLDER));
+        prune(&project.runtime().join(FOLDER));
     }
     kept
 }
@@ -120,7 +129,10 @@ fn shown(bytes: Vec<u8>, redactor: &Redactor) -> Option<(&'static str, Vec<u8>)>
 
 /// The media type and content of the kept file whose path ends as `file` does.
 pub fn read(project: &Project, file: &str) -> Option<(&'static str, Vec<u8>)> {
-    let path = project.root.join(FOLDER).join(Path::new(file).file_name()?);
+    let path = project
+        .runtime()
+        .join(FOLDER)
+        .join(Path::new(file).file_name()?);
     let kind = PICTURES
         .iter()
         .find(|(extension, ..)| path.extension().is_some_and(|own| own == *extension));

@@ -39,6 +39,8 @@ pub struct Project {
     pub root: PathBuf,
     /// The same directory in the checkout where the command was started. It differs inside a task's worktree.
     pub here: PathBuf,
+    /// Where results are kept, for a project that has no `.trellis/` and is to get none.
+    guest_runtime: Option<PathBuf>,
 }
 
 impl Project {
@@ -46,7 +48,21 @@ impl Project {
         Self {
             root: root.to_owned(),
             here: root.to_owned(),
+            guest_runtime: None,
         }
+    }
+
+    /// The project around `start`. With none, its repository is one in which nothing is written outside git's own folder.
+    pub fn open_or_visit(start: &Path) -> Result<Self> {
+        let visit = |git: crate::git::Git| Self {
+            guest_runtime: Some(git.common_dir.join("trellis/runtime")),
+            ..Self::at(&git.dir())
+        };
+        Self::find(start).map_or_else(|| crate::git::Git::open(start).map(visit), Ok)
+    }
+
+    pub fn is_visited(&self) -> bool {
+        self.guest_runtime.is_some()
     }
 
     /// The project around `start`, if there is one.
@@ -62,8 +78,8 @@ impl Project {
             .filter(|home| home.join(".trellis").is_dir())
             .unwrap_or_else(|| here.to_owned());
         Some(Self {
-            root,
             here: here.to_owned(),
+            ..Self::at(&root)
         })
     }
 
@@ -91,7 +107,7 @@ impl Project {
         match outer.root.strip_prefix(outer.repository_top()) {
             Ok(prefix) if is_worktree => Some(Self {
                 here: top.join(prefix).components().collect(),
-                root: outer.root.clone(),
+                ..outer.clone()
             }),
             _ => Some(found),
         }
@@ -131,7 +147,9 @@ impl Project {
     }
 
     pub fn runtime(&self) -> PathBuf {
-        self.path(".runtime")
+        self.guest_runtime
+            .clone()
+            .unwrap_or_else(|| self.path(".runtime"))
     }
 
     /// Holds a folder for each task that the controller knows anything about.

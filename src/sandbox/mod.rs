@@ -238,7 +238,7 @@ impl<'a> Sandbox<'a> {
         layout.set(&git.top, Access::Write);
         layout.set(&git.top.join(".git"), Access::Read);
         layout.set(&git.common_dir, Access::Read);
-        layout.set(&project.path(".runtime"), Access::Read);
+        layout.set(&project.runtime(), Access::Read);
         if users_top == Some(&git.top) {
             // The user's own next commit would run them unconfined.
             layout.set(&git.hooks().folder()?, Access::Read);

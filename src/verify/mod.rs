@@ -6,22 +6,27 @@
 
 pub mod actions;
 mod findings;
+mod guest;
 pub mod junit;
+mod requirement;
+
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::change::{BranchPoint, Change};
-use crate::config::{Config, Gate, Layers, ProofLevel, Spec};
+use crate::config::{Config, Gate, Layers, ProofLevel, Role, Spec};
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
 use crate::lab::{Experiment, GateResult, GateStatus, Lab, Order, Report, Reuse};
 use crate::project::criteria::Criterion;
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
-use crate::proof::{Circumstances, Depth, Evidence, Question, Unattended};
+use crate::proof::{Circumstances, Depth, Evidence, Question, Reply, Unattended};
 use crate::trailers::Record;
 use crate::{files, inquiry, text};
 pub use findings::{Level, Remark};
+use requirement::Stated;
 
 /// Where CI systems say which branch a detached checkout is of.
 const BRANCH_VARIABLES: [&str; 4] = [
@@ -34,6 +39,7 @@ const BRANCH_VARIABLES: [&str; 4] = [
 /// The flags of `trellis verify`.
 pub struct Options {
     pub base: Option<String>,
+    pub requirement: Option<PathBuf>,
     pub strict: bool,
     pub accept_approvals: bool,
     pub no_cache: bool,
@@ -60,6 +66,7 @@ pub fn verify(
     options: &Options,
 ) -> Result<Verification> {
     let git = &workspace.git;
+    let stated = Stated::read(options.requirement.as_deref())?;
     let mut config = Layers::load(project)?.resolve_files(task.as_ref())?;
     let base = options
         .base
@@ -68,6 +75,15 @@ pub fn verify(
         .transpose()?;
     if let Some(base) = &base {
         base.add_to(&mut config);
+    }
+    if config.gates.is_empty()
+        && project.is_visited()
+        && let Some(commit) = base
+            .as_ref()
+            .map(|base| base.point.commit.clone())
+            .or(git.history().head()?)
+    {
+        config = guest::layers(git, &commit)?.resolve_text(None)?;
     }
     if config.gates.is_empty() {
         let remedy =
@@ -88,7 +104,8 @@ pub fn verify(
     let mut lab = Lab::new(project, git, &config, &workspace.evidence, reuse);
     lab.jobs = options.jobs;
     lab.scratch_folder = Some(folder.path());
-    let (gates, tree) = run_gates(&lab, workspace, scan)?;
+    let _scratch = Tidy(&lab);
+    let (gates, tree) = run_gates(&lab, project, workspace, scan)?;
     let record = Record::read(
         git,
         base.as_ref().map(|base| &base.point.commit),
@@ -121,9 +138,28 @@ pub fn verify(
         }),
         ..Circumstances::of_files_alone(&change)
     };
+    let mut said = Reply::default();
     if depth == Depth::Delivery {
         circumstances.criteria = criteria(project, task.as_ref(), &record)?;
         circumstances.claims = record.claims.clone();
+        if options.requirement.is_some() || circumstances.criteria.is_empty() {
+            let since = format!("{}..HEAD", change.point.commit);
+            let messages = git.query(&[
+                "log",
+                "--no-show-signature",
+                "--reverse",
+                "--format=%B",
+                &since,
+                "--",
+            ])?;
+            said = Reply::read(
+                &format!("{}\n\n{}", messages.unwrap_or_default(), stated.text),
+                &stated.criteria,
+                Role::Implement,
+            );
+            circumstances.criteria = stated.criteria;
+            circumstances.claims.add(said.claims.clone());
+        }
         circumstances.only_tested = inquiry::only_tested(
             git,
             &config,
@@ -136,17 +172,22 @@ pub fn verify(
                 record.approvals(git.trees().changes(&change.point.tree, &tree)?);
         }
     }
-    let question = Question {
-        config: &config,
-        depth,
-        change: &change,
-        circumstances: &circumstances,
+    let conclude = |circumstances: &Circumstances| {
+        let question = Question {
+            config: &config,
+            depth,
+            change: &change,
+            circumstances,
+        };
+        inquiry::conclude(&lab, question, &gates, |_| true)
     };
-    let verdict = inquiry::conclude(&lab, question, &gates, |_| true);
-    if depth == Depth::Delivery {
-        lab.scratch().remove_idle(false)?;
+    let mut verdict = conclude(&circumstances)?;
+    // An excuse names a line, and only the runs tell what there is to excuse on it.
+    said.excuse(&verdict.evidence.excusable(), Role::Implement);
+    if !said.claims.excuses.is_empty() {
+        circumstances.claims.add(said.claims);
+        verdict = conclude(&circumstances)?;
     }
-    let mut verdict = verdict?;
     if options.base.is_none() {
         verdict.evidence.proof_reason = "only `--base` can establish it".to_owned();
     }
@@ -159,26 +200,55 @@ pub fn verify(
     })
 }
 
-/// The results of the gates on all files of `workspace`, and the tree as they have left it.
-fn run_gates(lab: &Lab, workspace: &Workspace, scan: Scan) -> Result<(Report, TreeId)> {
-    let in_checkout = Order::in_checkout(lab.config);
-    match &scan.head {
-        Some(head) if workspace.git.worktrees().is_sparse()? => {
-            let report = lab.run(&Order {
-                experiment: Experiment::Fresh {
-                    why: Some("this one is sparse".to_owned()),
-                },
-                tree: scan.tree.clone(),
-                parent: head.commit.clone(),
-                ..in_checkout
-            });
-            lab.scratch().remove_idle(false)?;
-            Ok((report?, scan.tree))
+/// Removes the scratch worktrees of a lab, however the command ends.
+struct Tidy<'a>(&'a Lab<'a>);
+
+impl Drop for Tidy<'_> {
+    fn drop(&mut self) {
+        if self
+            .0
+            .scratch_folder
+            .is_some_and(|folder| !files::list(folder).is_empty())
+        {
+            // Git prunes what is left of one by itself.
+            let _ = self.0.scratch().remove_idle(false);
         }
-        _ => lab
-            .run_in(&in_checkout, workspace, scan)
-            .map(|(report, after)| (report, after.tree)),
     }
+}
+
+/// The results of the gates on all files of `workspace`, and the tree as they have left it.
+fn run_gates(
+    lab: &Lab,
+    project: &Project,
+    workspace: &Workspace,
+    scan: Scan,
+) -> Result<(Report, TreeId)> {
+    let (git, in_checkout) = (&workspace.git, Order::in_checkout(lab.config));
+    let (tree, head) = (scan.tree.clone(), scan.head.clone());
+    let why = if head.is_some() && git.worktrees().is_sparse()? {
+        "this one is sparse"
+    } else if head.is_some() && project.is_visited() {
+        "nothing is to be written in this one"
+    } else {
+        let is_ours = |entry: &PathBuf| entry.iter().any(|part| part == ".trellis");
+        let lacks_set_up = head.is_some()
+            && !lab.config.worktree.post_create.is_empty()
+            && git.index().untracked_entries()?.iter().all(is_ours);
+        let (report, after) = lab.run_in(&in_checkout, workspace, scan)?;
+        if report.passed() || !lacks_set_up || after.tree != tree {
+            return Ok((report, after.tree));
+        }
+        "this one has not been set up"
+    };
+    let report = lab.run(&Order {
+        experiment: Experiment::Fresh {
+            why: Some(why.to_owned()),
+        },
+        tree: tree.clone(),
+        parent: head.unwrap_or_default().commit,
+        ..in_checkout
+    })?;
+    Ok((report, tree))
 }
 
 /// With no base named, the rules of the specs hold for what `tree` adds to the default branch. Where there are no rules,

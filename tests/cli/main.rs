@@ -4,6 +4,7 @@
 mod support;
 
 mod acp;
+mod any_branch;
 mod api;
 mod approvals;
 mod baseline;

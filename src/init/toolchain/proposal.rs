@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::text;
+use crate::error::Result;
+use crate::{manifests, text};
 
 /// The gates and the set-up that `init` suggests for a project.
 #[derive(Default, Serialize)]
@@ -46,6 +47,20 @@ impl Gate {
 }
 
 impl Proposal {
+    /// The text of each file of configuration, by its path.
+    pub fn files(&self) -> Result<BTreeMap<String, String>> {
+        let file = |name| {
+            Ok((
+                format!(".trellis/{name}"),
+                manifests::render(&format!("init/{name}"), self)?,
+            ))
+        };
+        ["reconcile.yaml", "worktree.yaml"]
+            .map(file)
+            .into_iter()
+            .collect()
+    }
+
     /// Adds a gate, unless one has that name or that command.
     pub fn gate(&mut self, name: &str, run: &str) -> Option<&mut Gate> {
         let name = name.replace(|c: char| !c.is_alphanumeric(), "-");

@@ -1,0 +1,86 @@
+//! `verify` on a branch that no task has made, in a repository that may never have seen us.
+
+use serde_json::json;
+
+use crate::suite::*;
+use crate::support::*;
+
+const LIBRARY: &str = "pub fn double(n: i32) -> i32 {\n    n * 2\n}\n\n#[test]\nfn doubles() {\n    assert_eq!(double(2), 4);\n}\n";
+
+#[test]
+fn with_no_configuration_it_takes_the_gates_of_the_base_and_leaves_nothing() {
+    let mut repo = Repo::bare();
+    repo.add_rust_to_path();
+    repo.write(
+        "Cargo.toml",
+        "[package]\nname = \"sums\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+    );
+    repo.write("src/lib.rs", LIBRARY);
+    repo.commit();
+    repo.git("switch -qc theirs");
+    repo.write("src/lib.rs", LIBRARY.replace("n * 2", "n * 3"));
+    repo.git(
+        "rm -q --cached Cargo.toml && git commit -qm 'No build file to choose from' src/lib.rs",
+    );
+    repo.run("verify --base main")
+        .exits(1)
+        .says("cargo-test: cargo test")
+        .says("doubles");
+    repo.git("reset -q --hard main");
+    repo.run("verify").exits(0);
+    assert_eq!(repo.git("status --short --ignored"), "");
+    assert_eq!(repo.git("worktree list").lines().count(), 1);
+}
+
+#[test]
+fn a_checkout_that_was_never_set_up_is_tested_in_one_that_is() {
+    let repo = Repo::new(
+        "post_create: ['echo true >tool']\ngates: [{run: sh tool}]",
+        "",
+    );
+    repo.write(".gitignore", "tool\n");
+    repo.commit();
+    repo.run("verify").exits(0).says("has not been set up");
+    repo.write("tool", "false");
+    repo.run("verify").exits(1);
+}
+
+#[test]
+fn criteria_come_from_a_file_or_the_pull_request_and_an_excuse_from_a_commit() {
+    let mut repo = library(SUITE, "");
+    repo.git("switch -qc theirs");
+    repo.sh(&format!("{MENDS}; echo on >setting; git add -A; git commit -qm Triple -m 'NEEDED setting:1: for the release'"));
+    let text = format!("{CRITERIA}\r\nCOVERS 1: triples\r\nApproved: all\r\n");
+    repo.write("../pr.md", &text);
+    repo.write(
+        "../event.json",
+        json!({"pull_request": {"body": text}}).to_string(),
+    );
+    let from_file = repo
+        .run("verify --base main --requirement ../pr.md --json")
+        .exits(0)
+        .json();
+    let rows = &from_file["criteria"];
+    assert_eq!(
+        json!([rows[0]["state"], rows[1]["state"]]),
+        json!(["met", "open"])
+    );
+    has(&from_file["hunks"].to_string(), "for the release");
+    repo.run("verify --base main --requirement none.md")
+        .exits(2)
+        .says("there is no file none.md");
+
+    repo.set_env(
+        "GITHUB_EVENT_PATH",
+        &repo.out.join("event.json").to_string_lossy(),
+    );
+    assert_eq!(
+        &repo.run("verify --base main --json").json()["criteria"],
+        rows
+    );
+    repo.set_env("CI_MERGE_REQUEST_DESCRIPTION", "It triples now.");
+    assert_eq!(
+        repo.run("verify --base main --json").json()["criteria"],
+        json!([])
+    );
+}
