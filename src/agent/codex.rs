@@ -102,8 +102,9 @@ impl Cli for Codex {
         job.add([
             "-c",
             "allow_login_shell=false",
-            "--disable",
-            "unbounded_connection_retries",
+            // Unlike `--disable`, this is no error in a version that lacks the feature.
+            "-c",
+            "features.unbounded_connection_retries=false",
         ]);
         if request
             .tools

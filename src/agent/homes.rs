@@ -27,7 +27,7 @@ const fn plain(cli: &'static str, place: (&'static str, &'static str, &'static s
     }
 }
 
-const HOMES: [Home; 15] = [
+const HOMES: [Home; 17] = [
     Home {
         cli: "claude",
         place: ("CLAUDE_CONFIG_DIR", ".claude", ""),
@@ -82,7 +82,24 @@ const HOMES: [Home; 15] = [
         ("XDG_STATE_HOME", ".local/state", "kilo-sandbox-policy"),
     ),
     plain("kilo", ("XDG_CACHE_HOME", ".cache", "kilo")),
-    plain("cursor", ("", ".cursor", "chats")),
+    Home {
+        cli: "cursor",
+        place: ("", ".cursor", ""),
+        // Not `cli-config.json`: it opens no session if it cannot replace that.
+        settings: &[
+            "mcp.json",
+            "hooks.json",
+            "rules/",
+            "commands/",
+            "extensions/",
+        ],
+    },
+    plain("cursor", ("XDG_CONFIG_HOME", ".config", "cursor")),
+    Home {
+        cli: "kiro",
+        place: ("", ".kiro", ""),
+        settings: &["settings/", "agents/", "steering/", "hooks/"],
+    },
     plain("kiro", ("XDG_DATA_HOME", ".local/share", "kiro-cli")),
 ];
 /// These are guarded too where they exist, in the folder of any CLI. An empty one could change what it does.
