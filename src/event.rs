@@ -50,6 +50,9 @@ pub enum Event {
         message: String,
         seconds: f64,
         output: String,
+        /// It is one of the many runs on code that was broken on purpose, which only a log has room for.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_detail: bool,
     },
     Waiting {
         until: Timestamp,

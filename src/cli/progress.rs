@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use console::style;
@@ -35,7 +36,29 @@ impl Progress {
         });
         let bar = live.clone();
         let warned = Mutex::new(HashSet::new());
+        let (is_verbose, is_among_faults) = (global.verbose > 0, AtomicBool::new(false));
         let control = Control::new(move |event| match (event, &bar) {
+            (Event::GateEnded { is_detail, .. }, _)
+                if !is_verbose
+                    && is_among_faults.swap(*is_detail, Ordering::Relaxed)
+                    && *is_detail => {}
+            (
+                Event::GateEnded {
+                    is_detail: true, ..
+                },
+                _,
+            ) if !is_verbose => {
+                let words = "putting faults into the change, and taking its hunks back, to see what the tests notice";
+                match &bar {
+                    Some(bar) => show_live(
+                        bar,
+                        &Event::Note {
+                            message: words.to_owned(),
+                        },
+                    ),
+                    None => output::note(words),
+                }
+            }
             (Event::Warning { message }, _)
                 if warned
                     .lock()

@@ -181,6 +181,11 @@ impl Launch<'_> {
                 let advice = "some runners wait for changes unless CI is set; give it `env: {CI: 'true'}`, or a longer `timeout`";
                 result.cause = Some(advice.to_owned());
             }
+            if result.output.contains("set reuseExistingServer:true") {
+                let advice = "trellis never lets Playwright reuse a server, which may have other code; stop that one, or make it a service";
+                result.output += &format!("\n{advice}");
+                result.cause = Some(advice.to_owned());
+            }
             if disk_is_full(&dir, &result.output) {
                 result.status = GateStatus::Error;
                 result.ending = "the disk is full".to_owned();
@@ -210,6 +215,7 @@ impl Launch<'_> {
             },
             seconds: result.seconds,
             output: result.output.clone(),
+            is_detail: false,
         });
         Ok((result, finished.exit))
     }

@@ -304,10 +304,15 @@ impl<'a> Lab<'a> {
         let trace = folder.as_ref().map(|folder| folder.path().join("trace"));
         let trace = trace.as_deref();
         let commit = self.commit_of(order, &order.build_tree(self.git, self.config, trace)?)?;
-        let control = &self
+        let control = self
             .git
             .control()
             .for_experiment(&experiment.label(), experiment.may_well_fail());
+        let control = &if experiment.is_among_faults() {
+            control.for_details()
+        } else {
+            control
+        };
         let lent = self.scratch().lend(&commit, faults.as_ref(), |workspace| {
             forget_all(&workspace.evidence)?;
             let run = self.checkout_run(order, workspace, Reuse::Nothing, control)?;

@@ -78,6 +78,24 @@ impl Control {
         }
     }
 
+    /// A handle whose gates' endings are details. That a failure is tried again goes without saying there.
+    pub fn for_details(&self) -> Self {
+        let outer = self.events.clone();
+        let events = Arc::new(move |event: &Event| {
+            let mut event = event.clone();
+            match &mut event {
+                Event::GateEnded { is_detail, .. } => *is_detail = true,
+                Event::Note { .. } => return,
+                _ => {}
+            }
+            outer(&event);
+        });
+        Self {
+            events,
+            ..self.clone()
+        }
+    }
+
     /// A handle for one of several tasks that share a terminal. What it reports begins with `label`.
     pub fn labelled(&self, label: &str) -> Self {
         let (outer, label) = (self.events.clone(), label.to_owned());
