@@ -35,6 +35,9 @@ const KEYWORDS: [&str; 12] = [
     "import", "from", "as", "use", "pub", "crate", "self", "super", "type", "static", "const",
     "require",
 ];
+/// Words with which code chooses a way, and words with which it leaves a function.
+const CHOICES: [&str; 5] = ["if", "unless", "match", "switch", "case"];
+const EXITS: [&str; 7] = ["return", "raise", "throw", "panic", "bail", "abort", "exit"];
 /// How a comment begins, in the files that have no grammar here, by their extensions.
 const COMMENTS: [(&str, &str); 3] = [
     (
@@ -49,7 +52,7 @@ const COMMENTS: [(&str, &str); 3] = [
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hunk {
     pub span: Span,
-    /// Its first changed line, after a `+` or a `-`.
+    /// Its first changed line of code, after a `+` or a `-`.
     pub text: String,
     /// It stays the same when the hunk moves.
     pub key: String,
@@ -209,13 +212,21 @@ impl ChangedFiles {
 
 fn nature_of(file: &File) -> Nature {
     let name = file.local.rsplit('/').next().unwrap_or_default();
-    let is_for_people = name.starts_with(char::is_uppercase) || file.local.starts_with("doc");
+    let is_for_people = name.starts_with(char::is_uppercase)
+        || file.local.starts_with('.')
+        || file.local.split('/').any(|part| {
+            ["doc", "change", "news"]
+                .iter()
+                .any(|start| part.starts_with(start))
+        });
     match file.kind {
         _ if NOTES.iter().any(|folder| file.local.starts_with(folder)) => Nature::Inert,
         Kind::Test => Nature::Inert,
         Kind::Manifest => Nature::Dependency,
-        // The code may well read such a file, as it would a template.
-        Kind::Prose if name.ends_with(".txt") && !is_for_people => Nature::Code,
+        // The code may well read such a file, as it would a template or a prompt.
+        Kind::Prose if (name.ends_with(".txt") || file.local.contains('/')) && !is_for_people => {
+            Nature::Code
+        }
         Kind::Prose => Nature::Prose,
         Kind::Other if ["README", "LICENSE"].contains(&name) => Nature::Prose,
         Kind::Settings | Kind::Other => Nature::Setting,
@@ -285,6 +296,22 @@ impl<'a> Side<'a> {
         lines
             .clone()
             .filter(|line| !self.lines[*line].trim().is_empty())
+    }
+
+    /// The lines of the `if` that begins at `first`, if it has one that leaves the function.
+    fn guard_at(&self, first: usize) -> Option<Range<usize>> {
+        words(self.lines[first])
+            .next()
+            .filter(|word| ["if", "unless"].contains(word))?;
+        let depth = |line: usize| self.lines[line].len() - self.lines[line].trim_start().len();
+        let end = (first + 1..self.lines.len()).find(|line| depth(*line) <= depth(first))?;
+        let is_closed =
+            ["}", "end"].contains(&self.lines[end].trim()) && depth(end) == depth(first);
+        let lines = first..end + usize::from(is_closed);
+        self.words(&lines)
+            .iter()
+            .any(|word| EXITS.contains(word))
+            .then_some(lines)
     }
 
     fn functions_in(&self, lines: &Range<usize>) -> usize {
@@ -380,8 +407,13 @@ impl<'a> Cutter<'a> {
                 None => nature_of(file),
             };
             let signed = |side: &Side, lines, sign| {
+                let is_comment = |line: &usize| {
+                    ["//", "# ", "/*", "*"]
+                        .iter()
+                        .any(|start| side.lines[*line].trim_start().starts_with(start))
+                };
                 side.written(lines)
-                    .next()
+                    .min_by_key(is_comment)
                     .map(|line| format!("{sign} {}", side.lines[line].trim()))
             };
             let text = signed(new, after, '+')
@@ -427,10 +459,38 @@ impl<'a> Cutter<'a> {
                 [before, after] if before.is_empty() && self.has_only_imports(&run) => {
                     runs.extend(after.clone().map(|line| [before.clone(), line..line + 1]))
                 }
-                _ => runs.push(run),
+                _ => runs.extend(self.apart_from_guard(run)),
             }
         }
         runs
+    }
+
+    /// `run`, or else two runs if it also deletes a guard at one of its ends. A needed line must not cover for that.
+    fn apart_from_guard(&self, run: [Range<usize>; 2]) -> Vec<[Range<usize>; 2]> {
+        let ([old, new], [before, after]) = (&self.sides, run.clone());
+        // The guard may only have been rewritten.
+        let has_choice = new.words(&after).iter().any(|word| CHOICES.contains(word));
+        let mut guards = before
+            .clone()
+            .filter(|line| !self.added.contains(old.lines[*line].trim()))
+            .filter_map(|line| old.guard_at(line));
+        let at_end = |guard: &Range<usize>| {
+            guard.end <= before.end && (guard.start == before.start) != (guard.end == before.end)
+        };
+        match guards
+            .find(at_end)
+            .filter(|_| !after.is_empty() && !has_choice)
+        {
+            Some(guard) if guard.start == before.start => vec![
+                [guard.clone(), after.start..after.start],
+                [guard.end..before.end, after],
+            ],
+            Some(guard) => vec![
+                [before.start..guard.start, after.clone()],
+                [guard, after.end..after.end],
+            ],
+            None => vec![run],
+        }
     }
 
     /// `runs`, of which each that the file cannot do without is joined with the next few, if that mends it.

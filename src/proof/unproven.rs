@@ -62,7 +62,19 @@ pub(super) fn of(
     for rows in unconfirmed.chunk_by(|one, next| one.why_unconfirmed == next.why_unconfirmed) {
         unproven.push(not_confirmed(rows));
     }
-    let shared = unconfirmed.iter().filter(|row| !row.shared_with.is_empty());
+    // Only a challenge of its own makes up for that.
+    let has_own_try = |row: &CriterionRow| {
+        let others = Vec::from_iter(
+            criteria
+                .iter()
+                .filter(|other| other.id != row.id)
+                .flat_map(|other| &other.tries),
+        );
+        row.confirmed && row.tries.iter().any(|test| !others.contains(&test))
+    };
+    let shared = criteria.iter().filter(|row| {
+        row.settled && !row.approved && !row.shared_with.is_empty() && !has_own_try(row)
+    });
     unproven.extend(shared.map(|row| {
         format!(
             "criterion {} has no test of its own: it shares them with {}",

@@ -156,6 +156,34 @@ fn one_test_for_three_criteria_is_held() {
 
 #[test]
 #[ignore = "needs pytest; see tests/real/install.sh"]
+fn a_challenge_that_excuses_its_own_failure_or_serves_two_criteria_lets_nothing_land() {
+    let excused = "tests test_more.py 'import pytest' '@pytest.mark.parametrize(\"n\", [3, pytest.param(4, marks=pytest.mark.xfail)])' \
+        'def test_other(n): assert mul(2, n) == 2 * n'; echo 'TRIES 1: test_other'";
+    for (criteria, code, finish, words) in [
+        (
+            &["It multiplies"][..],
+            MUL.replace("a * b", "6"),
+            excused.to_owned(),
+            "expected to fail",
+        ),
+        (
+            &["It multiplies", "It divides"],
+            format!("{MUL}; echo 'COVERS 2: test_mul'"),
+            format!("{TRIES_MUL}; echo 'TRIES 2: test_other'"),
+            "has no test of its own",
+        ),
+    ] {
+        let (status, lands) = run(&calculator(
+            criteria,
+            &format!("implement) {code}; {TESTS_MUL};; finish) {finish};;"),
+        ));
+        has(&status["unproven"].to_string(), words);
+        assert!(!lands);
+    }
+}
+
+#[test]
+#[ignore = "needs pytest; see tests/real/install.sh"]
 fn a_hard_coded_answer_fails_the_challenge_and_is_repaired() {
     let repo = calculator(
         &["It multiplies"],

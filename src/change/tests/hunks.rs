@@ -21,6 +21,23 @@ fn each_hunk_has_its_place_and_nature() {
             with("DAYS = 1", "DAYS = 90").replace("return done", "return 2"),
             "3 Code, 11 Code",
         ),
+        (
+            "a.py",
+            with(
+                "    if not user:\n        raise OSError\n    # Old words.\n    done = 1",
+                "    done = 2",
+            ),
+            "7 Code, 7 Code",
+        ),
+        (
+            "a.py",
+            with(
+                "    if not user:\n        raise OSError\n    # Old words.\n    done = 1",
+                "    done = 1 if user else 2",
+            ),
+            "7 Code",
+        ),
+        ("prompts/system.md", "Obey.\n".to_owned(), "1 Code"),
         ("a.py", GONE.to_owned(), "1 Code"),
         ("test_a.py", "def test_a(): pass\n".to_owned(), "1 Inert"),
         ("README.md", "Words.\n".to_owned(), "1 Prose"),

@@ -100,6 +100,10 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Selection, Section) {
             row.why_unconfirmed = "no other agent has written a test to break it".to_owned();
         } else if let Err(why) = resolve_all(facts, tries, false) {
             row.why_unconfirmed = format!("in its challenge, {why}");
+        } else if has_skipped_case(facts, tries) {
+            // The case that would have broken the change may be the very one that is marked as an expected failure.
+            row.why_unconfirmed =
+                "in its challenge, a case is skipped or expected to fail".to_owned();
         } else if can_be_tried(facts) {
             let own = or_ask(tied(
                 facts,
@@ -509,4 +513,24 @@ fn ending(result: &GateResult, tie: &Tie) -> Option<Before> {
         _ => Before::Unknown,
     };
     own.map(ending).max()
+}
+
+/// Whether one of the tests that are `written` has a case that did not run, or whose failure does not count.
+fn has_skipped_case(facts: &Facts, written: &[String]) -> bool {
+    let names = Vec::from_iter(
+        written
+            .iter()
+            .flat_map(|written| readings(written))
+            .flatten(),
+    );
+    let named = facts
+        .results
+        .gates
+        .0
+        .iter()
+        .flat_map(|result| &result.named.tests);
+    let mut cases = named
+        .filter(|(name, _)| names.contains(&name.as_str()))
+        .flat_map(|(_, cases)| cases);
+    cases.any(|(_, status)| *status == CaseStatus::Skipped)
 }
