@@ -1,7 +1,7 @@
 // Playwright Test. This file is also a reporter. It joins those of the configuration, which `--reporter` would replace.
 "use strict";
 
-const { attach, focus, goOn, idOf, open, quietly } = require("./report.cjs");
+const { attach, focus, goOn, idOf, isInProject, open, quietly } = require("./report.cjs");
 
 /** @type {import("./report.cjs").Write | undefined} */
 let write;
@@ -25,14 +25,15 @@ const configure = quietly((config) => {
   const whole = config[key || ""];
   for (const plugin of whole.plugins) if (plugin.factory?._options?.command) neverReuse(plugin.factory._options);
   for (const project of whole.projects) for (const server of project.webServer || []) neverReuse(server);
-  if (focus().takesPictures) whole.configCLIOverrides.use = { ...whole.configCLIOverrides.use, screenshot: "on" };
+  if (focus().takesPictures) whole.configCLIOverrides.use = { ...whole.configCLIOverrides.use, screenshot: { mode: "on", animations: "disabled" } };
 });
 
 /** @type {(test: any) => void} */
 const record = quietly((test) => {
   const [, project, , ...titles] = test.titlePath();
-  const named = titles.filter(Boolean);
-  if (project) named.push(`${named.pop()}[${project}]`);
+  // Square brackets are for the project alone, as they are for parameters elsewhere.
+  const named = titles.filter(Boolean).map((/** @type {string} */ title) => title.replace(/\[/g, "(").replace(/\]/g, ")"));
+  if (project) named.push(`${named.pop() ?? ""}[${project}]`);
   const result = test.results.at(-1);
   const outcome = test.outcome();
   const isLeftOut = outcome === "skipped" || test.expectedStatus !== "passed";
@@ -41,8 +42,8 @@ const record = quietly((test) => {
   while (suite.parent?.parent?.parent) suite = suite.parent;
   const file = suite.location.file;
   write?.(file, named, outcome === "unexpected" ? "failed" : isLeftOut ? "skipped" : "passed", outcome === "unexpected" ? result.error : undefined);
-  for (const { name, contentType, path, body } of result?.attachments || []) {
-    if (/^(image|text)\/|json/.test(contentType)) attach(idOf(file, named), name, path || body);
+  for (const { name, contentType, path, body } of (!isLeftOut && result?.attachments) || []) {
+    if (write && /^(image|text)\/|json/.test(contentType)) attach(idOf(file, named), name, path || body);
   }
 });
 
@@ -61,6 +62,7 @@ module.exports = class Reporter {
   /** @type {(config: unknown) => void} */
   onConfigure(config) {
     delete process.env.PW_TEST_REPORTER;
+    if (process.env.TRELLIS_TEST_REPORTS && isInProject() && !process.argv.includes("--list")) write = open({ runner: "playwright" });
     configure(config);
   }
 
@@ -79,10 +81,10 @@ module.exports = class Reporter {
   }
 
   static listen() {
-    if (process.argv[2] !== "test" || process.argv.includes("--list") || process.env.PW_TEST_REPORTER) return;
+    if (process.argv[2] !== "test" || process.argv.includes("--list") || !/^$|trellis-runners/.test(process.env.PW_TEST_REPORTER || "")) return;
     const { tests, files, stopsEarly } = focus();
     const has = (/** @type {RegExp} */ option) => process.argv.some((word) => option.test(word));
-    const titles = tests.map((id) => escaped((id.split(/::| > /).pop() || "").replace(/\[[^[]*\]$/, "")));
+    const titles = tests.map((id) => escaped((id.split(/::| > /).pop() || "").replace(/\[[^[]*\]$/, "")).replace(/\\[()]/g, "."));
     const words = files.length ? [...files.map(escaped), "--pass-with-no-tests"] : [];
     if (files.length && !has(/^(-g|--grep)(=|$)/)) words.push(`--grep=/${titles.join("|")}/`);
     if (stopsEarly && !has(/^(-x|--max-failures)/)) words.push("-x");

@@ -110,7 +110,7 @@ function goOn() {
 function focus() {
   const file = join(folder, "focus");
   /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean}} */
-  const wanted = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
+  const wanted = folder && existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
   const files = new Set(wanted.tests.map((id) => join(root, id.split("::")[0])));
   return { tests: wanted.tests, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, takesPictures: Boolean(wanted.takes_pictures) };
 }

@@ -53,7 +53,7 @@ pub enum Line {
     /// A word about criteria, such as `COVERS` or `TRIES`, with the numbers as they are written and the rest.
     OfCriteria(Word, Vec<String>, String),
     /// `SAME` or `NEEDED`, with a file, a line in it, and a reason.
-    OfLine(Word, String, usize, String),
+    OfPlace(Word, String, usize, String),
     Subject(String),
     Blocked(String),
     /// It says that there is nothing of that kind, as in `UNMET: none`.
@@ -156,7 +156,7 @@ fn read(written: &str) -> Vec<Line> {
         match line {
             Line::OfCriteria(word, ..) => *line = Line::Unreadable(*word),
             Line::Blocked(_) => *line = Line::Unreadable(Word::Blocked),
-            Line::OfLine(..) | Line::Subject(_) => *line = Line::Prose,
+            Line::OfPlace(..) | Line::Subject(_) => *line = Line::Prose,
             _ => {}
         }
     }
@@ -206,7 +206,7 @@ fn read_statement(plain: &str) -> Line {
         return Line::OfCriteria(Word::of(&parts[2]), numbers(&parts[1]), parts[3].to_owned());
     }
     if let Some(parts) = parts(&OF_LINE) {
-        return Line::OfLine(
+        return Line::OfPlace(
             Word::of(&parts[1]),
             parts[2].to_owned(),
             parts[3].parse().unwrap_or(0),
@@ -326,11 +326,11 @@ mod tests {
             ),
             (
                 "SAME `a b.py:41`: equal: both;**SAME** a b.py:41 — equal: both",
-                "OfLine(Same, a b.py, 41, equal: both)",
+                "OfPlace(Same, a b.py, 41, equal: both)",
             ),
             (
                 "NEEDED a.py:4: why;**NEEDED** `a.py:4-6` — why",
-                "OfLine(Needed, a.py, 4, why)",
+                "OfPlace(Needed, a.py, 4, why)",
             ),
             (
                 "TRIES 2: a;- **TRIES 2:** a;| 2 | TRIES | a |",

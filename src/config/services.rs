@@ -170,7 +170,7 @@ fn service(name: &Text, layer: &ServiceLayer) -> Result<Service> {
         preparation: None,
     };
     match (&layer.uses, &layer.run) {
-        (Some(uses), None) => build_in(&mut service, uses)?,
+        (Some(uses), None) => build_in(&mut service, uses, layer)?,
         (None, Some(run)) => service.run = run.command()?,
         _ => {
             let error = name.error(format!(
@@ -191,13 +191,27 @@ fn service(name: &Text, layer: &ServiceLayer) -> Result<Service> {
     Ok(service)
 }
 
-fn build_in(service: &mut Service, uses: &Text) -> Result<()> {
+fn build_in(service: &mut Service, uses: &Text, layer: &ServiceLayer) -> Result<()> {
     let all = Manifest::all()?;
     let choices = Vec::from_iter(
         all.iter()
             .map(|(name, manifest)| (name.as_str(), (name, manifest))),
     );
     let (name, manifest) = uses.choose("`uses`", &choices)?;
+    // They go into an address and into SQL as they are.
+    let is_plain = |value: &String| {
+        !value.is_empty()
+            && value
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    if let Some((variable, _)) = layer.env.iter().find(|(variable, value)| {
+        manifest.understands.contains(&variable.value) && !is_plain(value)
+    }) {
+        return Err(variable
+            .error(format!("{} cannot have this value", variable.value))
+            .remedy("use ASCII letters, digits, `_` and `-`"));
+    }
     let shell = manifests::text("services/shell.sh")?;
     let script = |command: &String| format!("{shell}{}\n{command}", manifest.start);
     service.uses = Some(name.clone());

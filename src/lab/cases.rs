@@ -138,6 +138,8 @@ impl Named {
                 if ends_in(&whole, end)
                     || ends_in(&test, end)
                     || ends_in(&with_dots, end)
+                    // A title of Playwright's has round brackets in its id.
+                    || (end.contains('[') && ends_in(&test, &end.replace('[', "(").replace(']', ")")))
                     || methods.iter().any(|method| ends_in(method, end))
                     || is_its_digest
                 {
@@ -228,6 +230,11 @@ mod tests {
             ("ex.SumTest::carry()", "SumTest.carry", true),
             ("ex.SumTest::adds(int, int)[2]", "adds", true),
             ("ex.SumTest::carryOver()", "carry", false),
+            (
+                "a.spec.js::(admin) is greeted[desk]",
+                "[admin] is greeted",
+                true,
+            ),
             ("a.test.js::it adds (twice)", "it adds", false),
             (
                 "e2e/a.spec.ts::cart > is red[chromium]",

@@ -22,8 +22,13 @@ pub(super) fn digest(
     files: &[(String, String)],
 ) -> Option<String> {
     let inputs = gate.inputs.as_ref()?;
-    // A gate's own script is an input whether it is listed or not.
-    let scripts = Shape::of(&gate.run).scripts;
+    // A script of the gate or of its services is an input whether it is listed or not.
+    let services = gate
+        .services
+        .iter()
+        .filter(|service| service.uses.is_none());
+    let commands = services.map(|service| &service.run).chain([&gate.run]);
+    let scripts = Vec::from_iter(commands.flat_map(|command| Shape::of(command).scripts));
     let left_out = still_left_out(&inputs.left_out, git, tree, files).ok()?;
     let is_input = |path: &str| {
         (inputs.matches(path) && !left_out.iter().any(|folder| path.starts_with(folder)))

@@ -230,7 +230,12 @@ impl<'a> Instances<'a> {
         ]);
         *self.env.entry(PORTS_VARIABLE.to_owned()).or_default() += &format!("{port} ");
         for (name, value) in &service.env {
-            let value = expanded(value, |name| own.get(name).or(self.env.get(name)));
+            let value = expanded(value, |name| {
+                own.get(name)
+                    .or(self.env.get(name))
+                    .cloned()
+                    .or(std::env::var(name).ok())
+            });
             self.env.insert(name.clone(), value);
         }
         let log = tempfile::tempfile_in(self.folder)?;
@@ -292,7 +297,12 @@ impl Instance<'_> {
                 None => ended.is_some() || TcpStream::connect(("localhost", port)).is_ok(),
             };
             if is_ready {
-                return Ok(None);
+                // It may have failed while that was asked.
+                return Ok(self
+                    .child
+                    .try_wait()?
+                    .map(Exit::from)
+                    .filter(|exit| !exit.ok()));
             }
             sleep(POLL).await;
         }
@@ -318,13 +328,13 @@ impl Instance<'_> {
 }
 
 /// `value` with each `$NAME` and `${NAME}` put in that is known. It is no command, so all else stays as it is.
-fn expanded<'a>(value: &str, known: impl Fn(&str) -> Option<&'a String>) -> String {
+fn expanded(value: &str, known: impl Fn(&str) -> Option<String>) -> String {
     let Ok(names) = regex_lite::Regex::new(r"\$(\w+|\{\w+\})") else {
         return value.to_owned();
     };
     let put_in = |found: &regex_lite::Captures| {
         let value = known(found[1].trim_matches(['{', '}']));
-        value.map_or(&found[0], String::as_str).to_owned()
+        value.unwrap_or_else(|| found[0].to_owned())
     };
     names.replace_all(value, put_in).into_owned()
 }

@@ -105,7 +105,7 @@ impl Reply {
                         reply.note(word, &number, &rest, criteria, role);
                     }
                 }
-                Line::OfLine(word, file, line, why) => {
+                Line::OfPlace(word, file, line, why) => {
                     reply.answered.push(word);
                     reply
                         .reasons

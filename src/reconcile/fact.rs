@@ -22,6 +22,7 @@ use crate::outcome::Outcome;
 use crate::proof::{Claims, Reply, Ruling};
 
 /// Something that has happened. An action returns one, and `State::apply` says what it means.
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Fact {
     /// A `reconcile`, or one of the watcher's looks, has begun.
     CommandStarted {
@@ -95,6 +96,7 @@ pub enum Steering {
     Forward(RemoteOrder),
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum WorkspaceFact {
     Started {
         placement: Box<Placement>,

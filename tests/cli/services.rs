@@ -113,6 +113,19 @@ fn an_agent_that_breaks_one_gets_its_log_and_runs_without_it() {
 }
 
 #[test]
+fn no_pass_outlasts_a_services_script_and_one_that_has_failed_is_never_ready() {
+    let repo = Repo::new(
+        "services: {app: {run: sh app.sh, ready: sleep 0.5, env: {PATH: '/x:$PATH'}}}\ngates: [{run: 'true', inputs: [value], services: [app]}]",
+        "",
+    );
+    repo.write("value", "");
+    repo.write("app.sh", "exec sleep 600");
+    repo.run("verify").exits(0);
+    repo.write("app.sh", "exit 1");
+    repo.run("verify").exits(1).says("did not start: exit 1");
+}
+
+#[test]
 fn a_mistake_names_its_line_and_remedy() {
     for (config, words) in [
         (
@@ -126,6 +139,10 @@ fn a_mistake_names_its_line_and_remedy() {
         ),
         ("services: {a: {run: x, needs: [a]}}", "cycle"),
         ("services: {'a] b': {run: x}}", "cannot be a service's name"),
+        (
+            "services: {db: {uses: postgres, env: {POSTGRES_DB: 'a?b'}}}",
+            "cannot have this value",
+        ),
         ("preview: app", "there is no service `app`"),
     ] {
         Repo::new(config, "")
@@ -164,7 +181,7 @@ fn init_proposes_them_from_ci_or_else_from_compose() {
     let workflow = "on: push\njobs:\n  test:\n    services:
       db: {image: 'postgres:16', env: {POSTGRES_DB: shop, POSTGRES_USER: ann, POSTGRES_PASSWORD: '${{ secrets.X }}'}}
       search: {image: 'elasticsearch:8'}
-    steps: [{run: npm test, env: {DB_URL: 'postgresql+psycopg://ann@localhost:5432/shop', DB_NAME: shop, SITE: 'http://localhost:80/'}}]";
+    steps: [{run: npm test, env: {DB_URL: 'postgresql+psycopg://ann@localhost:5432/shop', DB_NAME: shop, DATABASE__HOSTNAME: localhost, SITE: 'http://localhost:80/'}}]";
     let pipeline = "test: {script: npm test, services: ['mysql:8'], variables: {MYSQL_DATABASE: shop, DB_HOST: mysql}}";
     let compose = "services:\n  cache: {image: 'docker.io/library/redis:7'}\n  web: {build: ., environment: ['QUEUE=redis://cache/1']}";
     for (file, text, wanted) in [
@@ -175,6 +192,7 @@ fn init_proposes_them_from_ci_or_else_from_compose() {
                 "[postgres]",
                 r#""POSTGRES_USER": "ann""#,
                 r#""DB_NAME": "shop""#,
+                r#""DATABASE__PORT": "$PORT""#,
                 "psycopg://ann@127.0.0.1:$PORT/shop",
             ][..],
         ),

@@ -95,6 +95,10 @@ fn its_web_server_is_never_one_that_was_running_already() {
     ));
     repo.sh("playwright test");
     repo.test("playwright test", 1).logs("is already used");
+    repo.test("NODE_OPTIONS= playwright test", 1)
+        .logs("is already used");
+    repo.test_gate(json!({"run": "playwright test", "report": "*.xml"}), 1)
+        .logs("is already used");
 
     let repo =
         site("webServer: {command: 'false', url: process.env.APP_URL, reuseExistingServer: true},");

@@ -107,6 +107,26 @@ impl Container {
         entries(services).filter_map(one).collect()
     }
 
+    /// `DB_` for `DB_HOST`, if that variable names this container's host.
+    fn stem_of_host<'a>(
+        &self,
+        variable: &'a str,
+        value: &str,
+        manifest: &ServiceManifest,
+    ) -> Option<&'a str> {
+        let stem = ["HOST", "HOSTNAME", "SERVER"]
+            .iter()
+            .find_map(|end| variable.strip_suffix(end))?;
+        let words = stem.to_lowercase();
+        let is_database = !manifest.understands.is_empty()
+            && ["db", "database"]
+                .iter()
+                .any(|word| words.starts_with(word));
+        let is_its_kind = is_database || manifest.images.iter().any(|image| words.contains(image));
+        (value == self.name || (is_its_kind && ["localhost", "127.0.0.1"].contains(&value)))
+            .then_some(stem)
+    }
+
     /// The variables that lead its users to the built-in service in its place.
     fn env(&self, manifest: &ServiceManifest) -> Result<Variables> {
         let (name, port) = (regex_lite::escape(&self.name), manifest.port);
@@ -132,7 +152,9 @@ impl Container {
                 || value.contains(&format!("services.{}.ports", self.name))
             {
                 "$PORT".to_owned()
-            } else if variable.contains("HOST") && *value == self.name {
+            } else if let Some(stem) = self.stem_of_host(variable, value, manifest) {
+                // With no port, the tests would go to the server that the machine has.
+                env.insert(format!("{stem}PORT"), "$PORT".to_owned());
                 "127.0.0.1".to_owned()
             } else if is_own(value) && !manifest.understands.is_empty() && self.own != self.users {
                 value.clone()

@@ -58,8 +58,15 @@ impl Feedback {
                     .filter(|halves| halves.0.contains(':'))
                     .map_or(line, |halves| halves.1)
             });
+            // Jest's and Playwright's first line names only the matcher, and the values follow.
+            let values = case
+                .message
+                .lines()
+                .skip(1)
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with("at "));
             let first = *explained
-                .entry((words, case.message.lines().nth(1)))
+                .entry((words, Vec::from_iter(values.take(2))))
                 .or_insert(&case.id);
             if first != &case.id && case.message.len() > SHORTEST_SHARED {
                 lead.push_str(&format!("    the same error as {first}\n"));

@@ -136,6 +136,18 @@ fn write_scripts(git: &Git) -> Option<PathBuf> {
     Some(folder)
 }
 
+/// Gives Playwright our reporter, which keeps it from testing a server that was running already. That has to hold for a
+/// gate with `report` too, and for one that replaces `NODE_OPTIONS`.
+pub fn join_playwright(git: &Git, job: &mut Job) {
+    if let Some(scripts) = write_scripts(git).filter(|_| job.variable("PW_TEST_REPORTER").is_none())
+    {
+        job.set(
+            "PW_TEST_REPORTER",
+            scripts.join("node_modules/playwright.cjs"),
+        );
+    }
+}
+
 pub struct Node;
 
 impl Runner for Node {

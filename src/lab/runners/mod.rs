@@ -150,6 +150,9 @@ impl<'a> Collector<'a> {
             .0
             .iter_mut()
             .for_each(|runner| runner.prepare(&setting, job));
+        if setting.command.contains("playwright") {
+            helpers::join_playwright(git, job);
+        }
         if let Some((helpers, focus)) = helpers.as_ref().zip(setting.focus) {
             helpers.tell(focus);
         }

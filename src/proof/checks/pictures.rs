@@ -92,9 +92,9 @@ fn pictures(facts: &Facts, company: &Selection, tests: &[String]) -> Step<Vec<Pi
         old_code::results(facts, Scope::All, None)?
     });
     let pair = |new: Attachment| {
-        let old = before
-            .iter()
-            .position(|old| (&old.test, &old.name) == (&new.test, &new.name));
+        let old = before.iter().position(|old| {
+            (&old.test, &old.name) == (&new.test, &new.name) && old.is_text() == new.is_text()
+        });
         Picture {
             before: old.map(|place| before.remove(place).file),
             after: new.file,

@@ -132,6 +132,7 @@ impl Seen {
 
 /// What of ours may be changing the workspace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a task has one at most")]
 pub enum Intent {
     /// Set-up, gates or a merge.
     Tool,
