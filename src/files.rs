@@ -289,8 +289,15 @@ pub fn try_lock_once(path: &Path) -> Result<Option<File>> {
 }
 
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path)
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    let is_held = || {
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    };
+    // A child between fork and exec still has a lock that its parent has let go of.
+    is_held() && {
+        std::thread::sleep(Duration::from_millis(20));
+        is_held()
+    }
 }
 
 fn open_lock(path: &Path) -> Result<File> {
