@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::order::order;
 use super::sandbox::SandboxPolicy;
 use super::services::{Services, digest_of};
+use super::values::variables;
 use super::yaml::{At, Text, or_empty};
 use crate::error::{Error, Result};
 use crate::process::Footprint;
@@ -260,21 +261,6 @@ fn report(layer: &GateLayer) -> Result<Option<Patterns>> {
     (!globs.is_empty())
         .then(|| Patterns::new(&globs))
         .transpose()
-}
-
-pub(super) fn variables<All: Default + Extend<(String, String)>>(
-    written: &IndexMap<Text, String>,
-) -> Result<All> {
-    let mut variables = All::default();
-    for (name, value) in written {
-        if name.value.is_empty() || name.value.contains(['=', '\0']) || value.contains('\0') {
-            return Err(name
-                .error("this cannot be a variable")
-                .remedy("write it as `env: {CI: 'true'}`"));
-        }
-        variables.extend([(name.value.clone(), value.clone())]);
-    }
-    Ok(variables)
 }
 
 pub fn resolve(verify: &[Text], written: &[GateLayer], services: &Services) -> Result<Vec<Gate>> {

@@ -187,7 +187,7 @@ fn service(name: &Text, layer: &ServiceLayer) -> Result<Service> {
     }
     service
         .env
-        .extend(super::gates::variables::<Vec<_>>(&layer.env)?);
+        .extend(super::values::variables::<Vec<_>>(&layer.env)?);
     Ok(service)
 }
 

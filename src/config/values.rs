@@ -234,3 +234,19 @@ pub fn namespace(name: &Text) -> Result<String> {
     }
     Ok(name.value.clone())
 }
+
+/// The entries of an `env`.
+pub(super) fn variables<All: Default + Extend<(String, String)>>(
+    written: &indexmap::IndexMap<Text, String>,
+) -> Result<All> {
+    let mut variables = All::default();
+    for (name, value) in written {
+        if name.value.is_empty() || name.value.contains(['=', '\0']) || value.contains('\0') {
+            return Err(name
+                .error("this cannot be a variable")
+                .remedy("write it as `env: {CI: 'true'}`"));
+        }
+        variables.extend([(name.value.clone(), value.clone())]);
+    }
+    Ok(variables)
+}

@@ -32,7 +32,7 @@ fn a_mutant_that_eats_memory_or_forks_is_stopped_at_a_bound_and_caught() {
             config,
             &format!("! grep -q 'n >= 9' cap.py || {{ {greed}; touch $OUT/ended; }}"),
         );
-        repo.reconcile()
+        repo.run("reconcile greet -v")
             .exits(0)
             .says("used more than")
             .says(bound)
