@@ -265,7 +265,8 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
     let repo = Repo::bare();
     let (browser, _server) = open(&repo, "demo --ui");
     let screens = [
-        ("inbox", "", "3 tasks need you"),
+        ("inbox", "", "4 tasks need you"),
+        ("pictures", "task/red-badge", "After: is-red-when-overdrawn"),
         ("graph", "graph", "Print a total"),
         ("cost", "cost", "By hour"),
         (

@@ -251,7 +251,7 @@ fn a_mutant_that_hangs_is_caught() {
     repo.write("../test_lib.py", "import lib\ndef test_it(): lib.down(3)\n");
     repo.agent("implement) sed -i s/up/down/ lib.py; echo '        n -= 1' >>lib.py; cp $OUT/test_lib.py tests;;");
     repo.commit();
-    repo.reconcile()
+    repo.run("reconcile greet -v")
         .exits(0)
         .says("timed out")
         .says("1 caught, 0 survived");
