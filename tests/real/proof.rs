@@ -230,6 +230,7 @@ fn a_stub_with_a_test_that_only_imports_it_does_not_land_by_itself() {
     assert_eq!(
         repo.status()["unproven"],
         json!([
+            "the requirement is not shown to be met: its test runs none of the change",
             "no test runs lib.py:1",
             "a test only failed to load on the old code, and no mutant was caught"
         ])

@@ -273,8 +273,8 @@ fn go() {
         ),
     ];
     let found = verified(project(&[]), "go test ./...", &old, &new);
-    // With no map, the replay and the probed code get a whole run each.
-    assert_unrun(&found, &[4], 4);
+    // With no map, the replay, the probed code and the code without the file for Windows get a whole run each.
+    assert_unrun(&found, &[4], 5);
     assert_eq!(found["reach"]["not_built"], json!(["limit_windows.go"]));
     assert!(!found["mutants"].to_string().contains("windows"));
 }

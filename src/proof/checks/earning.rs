@@ -150,9 +150,13 @@ impl Faults<'_> {
             .hunks
             .iter()
             .any(|hunk| runner.runs_hunk(hunk).is_some_and(|runs| runs != Runs::No));
-        if endings
-            .iter()
-            .any(|ending| ending.is_noticed_by(&row.tests))
+        // A follow-up's test has failed on the task's own earlier code, which is the change without the follow-up's hunks.
+        let misses_follow_up =
+            row.kind == Kind::FollowUp && row.state == State::Met && !row.only_loaded && runs_some;
+        if misses_follow_up
+            || endings
+                .iter()
+                .any(|ending| ending.is_noticed_by(&row.tests))
         {
             Worth::Earned
         } else if endings

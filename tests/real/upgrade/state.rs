@@ -66,6 +66,11 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
                     assert_eq!(now[key].is_string(), value.is_string(), "{path}.{key}");
                     continue;
                 }
+                // It is judged anew, by a stricter rule.
+                if key == "unproven" {
+                    assert!(now[key].as_array().unwrap().len() >= value.as_array().unwrap().len());
+                    continue;
+                }
                 // Criteria are listed before there is a worktree too, as not yet tried.
                 if key == "criteria" && value.as_array().is_some_and(Vec::is_empty) {
                     assert!(
