@@ -148,6 +148,8 @@ impl Browser {
     /// A button of the page itself.
     #[track_caller]
     pub fn press(&self, label: &str) {
+        // The driver would stop scrolling while the button is still under the bar at the top.
+        self.eval("scrollTo(0, 0)");
         self.click(&format!(
             "//button[starts-with(., '{label}')][not(ancestor::dialog)]"
         ));
