@@ -137,9 +137,7 @@ fn print(verification: &Verification, has_base: bool) {
     } else {
         Vec::new()
     };
-    rows.extend(evidence.hunk_counts().map(|counts| ("hunks", counts)));
-    rows.extend(evidence.reach.counts().map(|counts| ("reach", counts)));
-    rows.extend(evidence.mutant_counts().map(|counts| ("mutants", counts)));
+    rows.extend(evidence.count_rows());
     for (label, value) in rows {
         output::line(format!("{label}: {value}"));
     }

@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::exit::Exit;
 use super::job::Job;
 use crate::error::{Error, Result};
-use crate::text;
+use crate::{files, text};
 
 /// The first argument that makes this binary the wrapper.
 pub const ARGUMENT: &str = "__services";
@@ -213,13 +213,14 @@ impl<'a> Instances<'a> {
     async fn start(&mut self, service: &'a Service) -> io::Result<Option<Exit>> {
         let deadline = Instant::now() + service.timeout;
         let data = self.folder.join(self.started.len().to_string());
-        match service
+        // PostgreSQL refuses a folder that others can enter.
+        std::fs::DirBuilder::new().mode(0o700).create(&data)?;
+        if let Some(prepared) = service
             .preparation
             .iter()
             .find_map(|made| made.folder.as_ref())
         {
-            Some(prepared) => copy_folder(prepared, &data)?,
-            None => std::fs::create_dir(&data)?,
+            files::copy(prepared, &data).map_err(|error| io::Error::other(error.message))?;
         }
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
             .local_addr()?
@@ -337,17 +338,4 @@ fn expanded(value: &str, known: impl Fn(&str) -> Option<String>) -> String {
         value.unwrap_or_else(|| found[0].to_owned())
     };
     names.replace_all(value, put_in).into_owned()
-}
-
-fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in walkdir::WalkDir::new(from) {
-        let entry = entry?;
-        let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
-        if entry.file_type().is_dir() {
-            std::fs::DirBuilder::new().mode(0o700).create(copy)?;
-        } else {
-            std::fs::copy(entry.path(), copy)?;
-        }
-    }
-    Ok(())
 }

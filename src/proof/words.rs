@@ -215,6 +215,18 @@ impl Evidence {
         }
         self.has_table().then_some(table)
     }
+
+    /// The counts of hunks, reach and mutants, each after its label, as `verify` lists them.
+    pub fn count_rows(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let counts = [
+            ("hunks", self.hunk_counts()),
+            ("reach", self.reach.counts()),
+            ("mutants", self.mutant_counts()),
+        ];
+        counts
+            .into_iter()
+            .filter_map(|(label, counts)| Some((label, counts?)))
+    }
 }
 
 impl CriterionRow {

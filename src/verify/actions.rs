@@ -106,16 +106,12 @@ pub fn job_summary(verification: &Verification) -> String {
         );
     }
     let evidence = &verification.evidence;
-    let counts = [
-        ("hunks", evidence.hunk_counts()),
-        ("reach", evidence.reach.counts()),
-        ("mutants", evidence.mutant_counts()),
-    ];
-    let counts = counts
-        .into_iter()
-        .filter_map(|(label, counts)| Some((label, counts?)));
     summary.push('\n');
-    for (label, words) in evidence.proof_rows().into_iter().chain(counts) {
+    for (label, words) in evidence
+        .proof_rows()
+        .into_iter()
+        .chain(evidence.count_rows())
+    {
         summary += &format!("- {label}: {}\n", text::code_span(&words));
     }
     if let Some(table) = verification.evidence.markdown_table() {
