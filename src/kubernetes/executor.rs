@@ -35,6 +35,7 @@ struct Executor<'a, 'b> {
     /// What this command has asked for. A Job for something else after that is another watcher's, and is not fought over.
     asked: Option<String>,
     has_seen_it_run: bool,
+    has_told_of_delay: bool,
 }
 
 /// Reconciles a task with the work done in a pod. An interruption leaves the Job running, to be adopted.
@@ -75,6 +76,7 @@ impl<'a, 'b> Executor<'a, 'b> {
             name,
             asked: None,
             has_seen_it_run: false,
+            has_told_of_delay: false,
         })
     }
 
@@ -247,10 +249,16 @@ impl<'a, 'b> Executor<'a, 'b> {
         }
         let obstacle = match &pod {
             Some(pod) => job::obstacle(pod),
-            None if job::is_overdue(job) => self.cluster.refusal_to_create_pod(job)?,
+            None if job::is_overdue(job) => self.cluster.refusal_to_create_pod(job)?.map(|why| (why, true)),
             None => None,
         };
-        let Some(why) = obstacle else { return Ok(None) };
+        let Some((why, is_final)) = obstacle else { return Ok(None) };
+        if !is_final {
+            if !std::mem::replace(&mut self.has_told_of_delay, true) {
+                self.session.control.note(format!("waiting for the pod to start: {why}"));
+            }
+            return Ok(None);
+        }
         let error = Error::environment(format!("the Job {} cannot start: {why}", self.name))
             .remedy("mend that; the Job stays, and the same command adopts it");
         self.session

@@ -9,11 +9,12 @@ use kube::ResourceExt;
 use super::objects::{CONTAINER, REQUEST};
 use crate::reconcile::Status;
 
-/// Binding a volume or adding a node takes a moment, during which a pod is unschedulable for no fault.
+/// How long a Job may be without a pod.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
-const CANNOT_START: [&str; 5] = [
-    "ErrImagePull",
-    "ImagePullBackOff",
+/// A cluster that scales takes some minutes to add a node, and the kubelet tries a failed pull again.
+const PATIENCE_WITH_NODE: SignedDuration = SignedDuration::from_mins(10);
+const FAILED_PULL: [&str; 2] = ["ErrImagePull", "ImagePullBackOff"];
+const CANNOT_START: [&str; 3] = [
     "InvalidImageName",
     "ErrImageNeverPull",
     "CreateContainerConfigError",
@@ -71,8 +72,8 @@ pub fn last_words(pod: &Pod) -> Option<Status> {
     serde_json::from_str(state.terminated.as_ref()?.message.as_ref()?).ok()
 }
 
-/// The cluster's reason why the pod cannot start.
-pub fn obstacle(pod: &Pod) -> Option<String> {
+/// The cluster's reason why the pod has not started, and whether it is no use to wait any longer.
+pub fn obstacle(pod: &Pod) -> Option<(String, bool)> {
     let status = pod.status.as_ref()?;
     for container in status
         .container_statuses
@@ -84,14 +85,14 @@ pub fn obstacle(pod: &Pod) -> Option<String> {
             .state
             .as_ref()
             .and_then(|state| state.waiting.as_ref())
-            && CANNOT_START.contains(&waiting.reason.as_deref().unwrap_or_default())
+            && let Some(reason) = waiting.reason.as_deref()
+            && (CANNOT_START.contains(&reason) || FAILED_PULL.contains(&reason))
         {
-            return Some(explain(&waiting.reason, &waiting.message));
+            let is_final = CANNOT_START.contains(&reason) || time_since(status.start_time.as_ref()) > PATIENCE_WITH_NODE;
+            return Some((explain(&waiting.reason, &waiting.message), is_final));
         }
     }
-    let unplaced = status.conditions.iter().flatten().find(|condition| {
-        condition.reason.as_deref() == Some("Unschedulable")
-            && time_since(condition.last_transition_time.as_ref()) > PATIENCE
-    })?;
-    Some(explain(&unplaced.reason, &unplaced.message))
+    let unplaced = status.conditions.iter().flatten().find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
+    let is_final = time_since(unplaced.last_transition_time.as_ref()) > PATIENCE_WITH_NODE;
+    Some((explain(&unplaced.reason, &unplaced.message), is_final))
 }

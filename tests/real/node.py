@@ -59,7 +59,7 @@ def register():
 
 def report(name, phase, state):
     container = {"name": "trellis", "state": state, "ready": False, "restartCount": 0, "image": "i", "imageID": ""}
-    call("PATCH", f"{NAMESPACE}/pods/{name}/status", {"status": {"phase": phase, "containerStatuses": [container]}})
+    call("PATCH", f"{NAMESPACE}/pods/{name}/status", {"status": {"phase": phase, "startTime": "2020-01-01T00:00:00Z", "containerStatuses": [container]}})
 
 
 def start(name, spec):
