@@ -188,7 +188,8 @@ class Commit:
         """Puts `other` in place of `text`."""
         if (self.clone.root / file).exists():
             place = self.place(file, text)
-            if self.clone.replace(file, text, other):
+            is_docstring = (self.clone.root / file).read_text().split(text)[0].count('"""') % 2 == 1
+            if not is_docstring and self.clone.replace(file, text, other):
                 yield place | {"lacks": text}
 
     def unguarded(self) -> Iterator[dict[str, Any]]:

@@ -92,6 +92,7 @@ def play(path: Path, agent: str | None, write: str | None) -> None:
             result["pointed"] = is_pointed_at(case, status, ran.stderr)
             result["mended"] = bool(agent) and not has_fault(case, Path(status["worktree"]))
         result["output"] = ran.stderr + ran.stdout
+        result["diff"] = run(root, "git", "diff", "main", status["branch"], "--", ".", ":!.trellis", check=False).stdout
     path.with_suffix(".played" if agent else ".result").write_text(json.dumps(result, indent=1))
 
 
