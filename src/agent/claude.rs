@@ -39,6 +39,10 @@ impl Cli for Claude {
                 .add(request.tools)
                 .add(plans.then_some("Edit(.trellis/tasks/**)"));
         }
+        // The user's settings may have it confine each command, which cannot be done inside our own sandbox.
+        if !request.sandbox.allows_nesting() && !request.sets(&["--settings"]) {
+            job.add(["--settings", r#"{"sandbox":{"enabled":false}}"#]);
+        }
         match (request.resume, request.budget_usd) {
             (Some(conversation), _) => job.add(["--resume", &conversation.id]),
             (None, Some(budget)) => {

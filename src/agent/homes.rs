@@ -119,6 +119,20 @@ const GUARDED_IF_THERE: [&str; 13] = [
     "skills",
 ];
 
+/// What else each CLI writes on a Mac, below the home. A login is in the keychain, and a refresh has to write that.
+const ON_A_MAC: [(&str, &str); 4] = [
+    ("claude", "Library/Keychains"),
+    ("codex", "Library/Keychains"),
+    ("copilot", "Library/Caches/copilot"),
+    ("kiro", "Library/Application Support/kiro-cli"),
+];
+/// The variables that have Claude Code use a cloud's own login, and where that is.
+const CLOUD_LOGINS: [(&str, &str); 3] = [
+    ("CLAUDE_CODE_USE_BEDROCK", "~/.aws"),
+    ("CLAUDE_CODE_USE_VERTEX", "~/.config/gcloud"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "~/.azure"),
+];
+
 const IGNORED: &str = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n";
 /// What a CLI makes beside its settings at its first start. It exits if it cannot.
 const FIRST_START: [(&str, &str, &str); 3] = [
@@ -144,21 +158,20 @@ pub fn sandbox_for<'a>(request: &Request<'a>, job: &Job) -> Result<Sandbox<'a>> 
     }
     let backend = request.agent.backend;
     let program = files::name(Path::new(&request.agent.command[0]));
-    let is_its_own = |home: &&Home| match backend {
-        Backend::Acp => program.starts_with(home.cli),
-        _ => backend.name() == home.cli,
+    let is_its_own = |cli: &str| match backend {
+        Backend::Acp => program.starts_with(cli),
+        _ => backend.name() == cli,
     };
-    for home in HOMES.iter().filter(is_its_own) {
+    for home in HOMES.iter().filter(|home| is_its_own(home.cli)) {
         home.open(job, &mut sandbox)?;
     }
-    // On a Mac its login is in the keychain, and a refresh has to write that.
-    if HOMES
-        .iter()
-        .filter(is_its_own)
-        .any(|home| home.cli == "claude")
-        && let Some(keychains) = folder_of(job, "", "Library/Keychains")
-    {
-        sandbox.open(&keychains);
+    for (_, path) in ON_A_MAC.iter().filter(|(cli, _)| is_its_own(cli)) {
+        if let Some(folder) =
+            folder_of(job, "", path).filter(|folder| folder.parent().is_some_and(Path::is_dir))
+        {
+            files::create_dir(&folder)?;
+            sandbox.open(&folder);
+        }
     }
     if backend == Backend::Acp {
         // Where a program that we don't know keeps its state by convention.
@@ -172,6 +185,16 @@ pub fn sandbox_for<'a>(request: &Request<'a>, job: &Job) -> Result<Sandbox<'a>> 
         }
     }
     Ok(sandbox)
+}
+
+/// What to add to a failure, if the agent is told to use a login that the sandbox hides.
+pub fn hidden_login(request: &Request, job: &Job) -> Option<String> {
+    let is_hidden = |(variable, path): &&(&str, &str)| {
+        job.variable(variable).is_some() && request.sandbox.hides(path)
+    };
+    let (variable, path) = CLOUD_LOGINS.iter().find(is_hidden)?;
+    (request.agent.backend == Backend::Claude)
+        .then(|| format!(". {variable} is set, and the sandbox hides {path}; if the login is there, set `sandbox: {{pass: [{path}]}}`"))
 }
 
 impl Home {

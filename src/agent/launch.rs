@@ -238,6 +238,9 @@ pub fn run(request: &Request) -> Result<RunResult> {
         Ending::Unavailable(why) => *why = format!("the agent `{}` cannot work: {why}", agent.name),
         _ => {}
     }
+    if let Ending::Refused(why) | Ending::Failed(why) = &mut ending {
+        why.extend(homes::hidden_login(request, &job));
+    }
     let reported = if transcript.usage == Usage::default() || transcript.counted.is_some() {
         before
     } else {
