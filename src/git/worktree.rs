@@ -15,6 +15,8 @@ const TASKS: &str = ".trellis/tasks";
 const FEW_TASKS: usize = 10;
 /// In git's record of a worktree: its sparse patterns are ours.
 const LEAVES_OUT_TASKS: &str = "trellis-sparse";
+/// There too: the top of the checkout that it was made from.
+const MADE_FROM: &str = "trellis-made-from";
 
 /// The linked worktrees of a repository, as one checkout of it sees them.
 pub struct Worktrees<'a> {
@@ -142,6 +144,10 @@ impl Worktrees<'_> {
         let linked = linked.ok_or_else(|| {
             Error::environment(format!("git made no worktree at {}", path.display()))
         })?;
+        files::write_log(
+            &linked.git_dir.join(MADE_FROM),
+            &self.git.top.to_string_lossy(),
+        )?;
         // git-crypt looks for its keys in each worktree's own record.
         let keys = self.git.common_dir.join("git-crypt");
         if keys.is_dir() {
@@ -215,8 +221,8 @@ impl Worktrees<'_> {
     fn check_out_files(&self, commit: &CommitId) -> Result<()> {
         self.check_out_tree(&self.git.trees().of(commit)?)?;
         if self.git.top.join(".gitmodules").is_file() {
-            self.git
-                .run(&["submodule", "update", "--init", "--recursive", "--force"])?;
+            let users = files::read_text(&self.git.git_dir.join(MADE_FROM))?;
+            check_out_submodules(self.git, users.as_deref().map(Path::new))?;
             self.git.run(&[
                 "submodule",
                 "foreach",
@@ -296,4 +302,37 @@ impl Worktrees<'_> {
         }
         Ok(())
     }
+}
+
+/// Checks out the submodules of `git`, apart from those that the checkout at `users` has left empty. Such a one may be
+/// huge, or closed to this user.
+fn check_out_submodules(git: &Git, users: Option<&Path>) -> Result<()> {
+    let index = git.bytes(&["ls-files", "-z", "--stage"], None)?;
+    for entry in records(&index).filter(|entry| entry.starts_with(b"160000 ")) {
+        let entry = String::from_utf8_lossy(entry);
+        let path = entry.split_once('\t').map_or("", |(_, path)| path);
+        let theirs = users.map(|users| users.join(path));
+        if theirs
+            .as_ref()
+            .is_some_and(|theirs| theirs.is_dir() && !theirs.join(".git").exists())
+        {
+            continue;
+        }
+        git.run(&[
+            "submodule",
+            "update",
+            "--init",
+            "--force",
+            "--",
+            &format!(":(literal){path}"),
+        ])?;
+        let folder = git.top.join(path);
+        if folder.join(".gitmodules").is_file() {
+            check_out_submodules(
+                &Git::open(&folder)?.with_control(git.control()),
+                theirs.as_deref(),
+            )?;
+        }
+    }
+    Ok(())
 }

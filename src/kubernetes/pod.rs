@@ -102,6 +102,15 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
         "--hard",
         &format!("refs/remotes/{remote}/HEAD"),
     ])?;
+    // A worktree gets only the submodules that this clone has.
+    git.run(&[
+        "submodule",
+        "update",
+        "-q",
+        "--init",
+        "--recursive",
+        "--force",
+    ])?;
     let project = Project::at(
         &git.top
             .join(&bundle.prefix)

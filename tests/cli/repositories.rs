@@ -45,6 +45,16 @@ fn submodules_are_checked_out_for_the_gates_and_stay_as_they_are() {
 }
 
 #[test]
+fn a_submodule_that_the_checkout_has_left_empty_stays_empty() {
+    let repo = with_submodule(WORKS);
+    repo.git("submodule -q add $OUT/lib private && git config -f .gitmodules submodule.private.url $OUT/closed");
+    repo.commit();
+    repo.git("submodule -q deinit private");
+    repo.reconcile().exits(0);
+    assert_eq!(repo.in_worktree("ls lib; ls -A private"), "code");
+}
+
+#[test]
 fn an_edit_inside_a_submodule_is_named_as_undelivered() {
     let repo = with_submodule("implement) echo good >value; echo more >>lib/code;;");
     repo.reconcile()
