@@ -38,6 +38,8 @@ pub struct Evidence {
     pub hunks: Vec<HunkRow>,
     /// All that a person has to look at, a sentence each. Only a change with none lands under `land: auto`.
     pub unproven: Vec<String>,
+    /// The same things one by one, and those that a person has accepted.
+    pub entries: Vec<Entry>,
     /// `None` if no gate gave per-test results, with or without the change.
     pub tests: Option<Tests>,
     pub protected: Vec<ProtectedFile>,
@@ -47,6 +49,18 @@ pub struct Evidence {
     pub lessons: Vec<String>,
     /// What a person should know about the result, though it stands.
     pub warnings: Vec<String>,
+}
+
+/// One thing that is not proven.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// What `approve --accept` takes. It changes with the words, and with the edits that they are about.
+    pub key: String,
+    pub kind: super::Kind,
+    pub text: String,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub accepted: bool,
 }
 
 /// How one criterion stands: a row of the table that the summary, the pull request and the page show.

@@ -34,8 +34,8 @@ use checks::{
 };
 pub use claims::{Challenge, Claim, Claims, Reply};
 pub use evidence::{
-    CriterionRow, CriterionState, Evidence, Excusable, Gap, HunkRole, HunkRow, Reach, Strength,
-    Survivor,
+    CriterionRow, CriterionState, Entry, Evidence, Excusable, Gap, HunkRole, HunkRow, Reach,
+    Strength, Survivor,
 };
 use facts::Facts;
 pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
@@ -120,7 +120,16 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         evidence.reach = reach.unwrap_or_default();
         (evidence.tests, evidence.inherited) = (tests, inherited);
         let has_caught = evidence.mutants.caught > 0 || hunks::is_any_noticed(facts, &reverts);
-        evidence.unproven = unproven::of(evidence, proof.is_weak, has_caught, is_pending);
+        let context = unproven::Context {
+            is_weak: proof.is_weak,
+            has_caught,
+            is_pending,
+        };
+        evidence.entries = unproven::of(facts, evidence, &context);
+        evidence.unproven = evidence
+            .open_entries()
+            .map(|entry| entry.text.clone())
+            .collect();
     }
     verdict.add(remarks::unattended(facts, &verdict.evidence.criteria));
     verdict.is_base_to_blame = gates::is_base_to_blame(facts);

@@ -3,7 +3,7 @@
 //! Callers act on a finding's [`Effect`]: they stop, send the change back, ask a person, or only tell. Its [`Kind`] is for
 //! those who show it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::approvals::Unapproved;
 use super::claims::Challenge;
@@ -92,7 +92,7 @@ pub struct Finding {
 }
 
 /// What a finding is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// A gate fails on the change, or has not run.

@@ -13,7 +13,7 @@ use crate::project::criteria::Kind;
 use crate::text;
 
 const SHOWN_ITEMS: usize = 5;
-pub(super) const SHOWN_HUNKS: usize = 20;
+const SHOWN_HUNKS: usize = 20;
 /// Shared by the cells of a table of criteria, which a forge has to take.
 const TABLE_BYTES: usize = 16_000;
 

@@ -170,7 +170,8 @@ pub fn tests_that_did_not_run(facts: &Facts) -> Section {
             .filter(move |id| before.is_some_and(|before| before.skipped_tests.contains(id)))
     });
     let skipped = text::list(skipped, 5);
-    if !skipped.is_empty() {
+    // That is for whoever sets a project up, and no news of one change.
+    if !skipped.is_empty() && facts.circumstances.unattended.is_none() {
         let message = format!(
             "these tests are skipped with and without the change, so they check nothing: {skipped}"
         );

@@ -186,6 +186,7 @@ fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status
             mutants: state.history.reported.mutants.clone(),
             hunks: state.history.reported.hunks.clone(),
             unproven: state.history.reported.unproven.clone(),
+            entries: state.history.reported.entries.clone(),
             ..Evidence::default()
         },
         account: account(state),

@@ -503,6 +503,7 @@ pub struct Reported {
     /// The first of the hunks that nothing explains.
     pub hunks: Vec<HunkRow>,
     pub unproven: Vec<String>,
+    pub entries: Vec<crate::proof::Entry>,
 }
 
 /// What a task remembers of its parts or attempts. Each of those is a task with a state of its own.
