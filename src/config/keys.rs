@@ -139,6 +139,8 @@ keys! {
         timing: Timing = Timing::default(), from TimingLayer, Timing::merge, Timing::guards();
         /// Default: origin, or the only one.
         remote: Option<String> = None, from String, take, free();
+        /// The remote that has the base and gets the pull requests, if `remote` is your fork of it.
+        upstream: Option<String> = None, from String, take, free();
 /// What is left out is told from the remote's address.
         forge: ForgeSettings = ForgeSettings::default(), from ForgeLayer, ForgeSettings::merge, ForgeSettings::guards();
     }
@@ -226,7 +228,7 @@ keys! {
         /// manual, approved or auto.
 when: LandWhen = LandWhen::Manual, from LandWhen, take,
             guard("lands", |config| config.land.when, rises("`land` now lands more without being asked"));
-/// merge (the default) or squash.
+        /// merge (the default) or squash. Where the forge allows no merge commit, merge squashes or rebases.
         method: MergeMethod = MergeMethod::Merge, from MergeMethod, take, free();
         /// How long checks may take to appear, on a pull request that has none or has just left draft; default 1m.
         wait_for_checks: Duration = Duration::from_mins(1), from Text, replace(At::duration), free();
@@ -282,6 +284,8 @@ keys! {
     JiraSettings from JiraLayer {
         /// As in `https://example.atlassian.net`.
         url: String = String::new(), from Text, replace(values::api_address), free();
+        /// For a token with scopes: `https://api.atlassian.com/ex/jira/ID`.
+        api_url: Option<String> = None, from Text, replace(values::api_address), free();
         /// The project's key, such as ENG.
         project: String = String::new(), from String, take, free();
         /// Each open issue with this label becomes a task. Without it, only `run --issue` makes one.

@@ -31,6 +31,8 @@ pub struct Api<'a> {
     api_url: String,
     /// `owner/name`. It changes if the forge says that the repository was renamed.
     repository: RefCell<String>,
+    /// The `owner/name` of the repository that has our branches, if that is a fork of this one.
+    pub fork: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,17 +57,34 @@ pub fn encode(text: &str) -> String {
 }
 
 impl<'a> Api<'a> {
-    /// That of the forge behind `remote`, if it is one that we know.
+    /// That of the forge behind `remote`, or behind its upstream, if it is one that we know.
     pub fn of(
         git: &Git,
         remote: &str,
         config: &Config,
         control: &'a Control,
     ) -> Result<Option<Self>> {
-        let urls = git.remotes().urls(remote)?;
-        let Some(location) = Location::of(&urls, &config.forge, location::real_ssh_host)? else {
+        let upstream = git
+            .remotes()
+            .upstream()?
+            .filter(|upstream| upstream != remote);
+        let locate = |remote, settings| {
+            Location::of(
+                &git.remotes().urls(remote)?,
+                settings,
+                location::real_ssh_host,
+            )
+        };
+        let Some(location) = locate(upstream.as_deref().unwrap_or(remote), &config.forge)? else {
             return Ok(None);
         };
+        let mut of_fork = config.forge.clone();
+        (of_fork.kind, of_fork.repository) = (Some(location.kind), None);
+        let fork = upstream
+            .as_ref()
+            .map(|_| locate(remote, &of_fork))
+            .transpose()?
+            .flatten();
         let token = location.token(&config.forge)?;
         let mut client = Client::new(format!("Bearer {token}"));
         client.header = (location.kind == ForgeKind::GitHub).then_some(GITHUB_VERSION);
@@ -76,7 +95,24 @@ impl<'a> Api<'a> {
             service: Service::new("forge", client, git, config, control),
             api_url: location.api_url,
             repository: location.repository.into(),
+            fork: fork.map(|fork| fork.repository),
         }))
+    }
+
+    /// The repository that has our branches.
+    pub fn source(&self) -> String {
+        self.fork.clone().unwrap_or_else(|| self.repository())
+    }
+
+    /// Makes calls about that repository.
+    pub fn in_source<T>(&self, call: impl FnOnce() -> T) -> T {
+        let Some(fork) = &self.fork else {
+            return call();
+        };
+        let own = self.repository.replace(fork.clone());
+        let answer = call();
+        self.repository.replace(own);
+        answer
     }
 
     pub fn repository(&self) -> String {
@@ -110,12 +146,12 @@ impl<'a> Api<'a> {
     }
 
     /// Sends a request that must not be done twice if only its answer was lost.
-    pub fn post_once(&self, path: &str, body: &Value) -> Result<()> {
+    pub fn post_once(&self, path: &str, body: &Value) -> Result<Result<Reply, Refusal>> {
         let call = || {
             self.service
                 .call_once(&Method::POST, &self.address(path), body)
         };
-        Ok(self.write(call)?.map(drop)?)
+        self.write(call)
     }
 
     /// Sends `file` as the `field` of a form, and returns the answer.

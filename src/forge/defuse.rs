@@ -37,6 +37,18 @@ pub fn defused(text: &str) -> String {
         })
 }
 
+/// The numbers of the repository's own issues that a description closes, each once.
+pub fn closed_issues(description: &str) -> Vec<u64> {
+    static CLOSES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?s)<!--.*?-->|```.*?```|(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#(\d+)\b").ok()
+    });
+    let found = CLOSES
+        .iter()
+        .flat_map(|phrase| phrase.captures_iter(description));
+    let numbers = found.filter_map(|groups| groups.get(1)?.as_str().parse().ok());
+    Vec::from_iter(indexmap::IndexSet::<u64>::from_iter(numbers))
+}
+
 /// Other people's words as a quotation. There, a line such as `/merge` is no command to the forge, and an open comment
 /// hides nothing of ours.
 pub fn quote(text: &str) -> String {
@@ -47,6 +59,12 @@ pub fn quote(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::defused;
+
+    #[test]
+    fn an_issue_is_closed_by_a_phrase_outside_comments_and_code() {
+        let text = "<!-- Say: Fixes #1 -->\r\nFixes #12, see #3. closes: #4 and Resolves #12\n```\nfix #5\n```\nprefix #6, fixes a/b#7";
+        assert_eq!(super::closed_issues(text), [12, 4]);
+    }
 
     #[test]
     fn a_phrase_that_acts_is_defused_once_and_other_words_stay() {

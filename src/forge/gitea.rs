@@ -10,7 +10,7 @@ use super::api::Api;
 use super::hub::{self, Pull};
 use super::reviews::Reader;
 use super::types::{self, *};
-use crate::config::MergeMethod;
+
 use crate::error::Result;
 
 /// It is what makes a pull request a draft.
@@ -23,18 +23,31 @@ pub struct Gitea<'a> {
 impl Forge for Gitea<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
         let pulls: Vec<Pull> = self.api.list("/pulls?state=open&limit=50")?;
-        // A fork may have a branch of the same name.
+        // Another fork may have a branch of the same name.
         let is_own = |pull: &Pull| {
-            pull.more.head.name == branch && pull.more.head.repo_id == pull.more.base.repo_id
+            let source = self
+                .api
+                .fork
+                .as_ref()
+                .unwrap_or(&pull.more.base.repo.full_name);
+            pull.more.head.name == branch
+                && pull.more.head.repo.full_name.eq_ignore_ascii_case(source)
         };
         Ok(pulls.into_iter().find(is_own).map(Pull::with_body))
+    }
+
+    fn offer(&self, number: u64) -> Result<Offer> {
+        hub::offer(&self.api, number)
+    }
+
+    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
+        hub::keep_comment(&self.api, number, key, body)
     }
 
     fn create(&self, draft: Draft) -> Result<PullRequest> {
         let prefix = if draft.is_draft { DRAFT_PREFIX } else { "" };
         let title = format!("{prefix}{}", draft.title);
-        let request =
-            json!({"head": draft.branch, "base": draft.base, "title": title, "body": draft.body});
+        let request = json!({"head": hub::head(&self.api, draft.branch), "base": draft.base, "title": title, "body": draft.body});
         let created = self.api.try_send(Method::POST, "/pulls", &request)??;
         Ok(created.read::<Pull>()?.with_body().0)
     }
@@ -103,8 +116,11 @@ impl Forge for Gitea<'_> {
 
     /// An admin skips the rules only with `force_merge`.
     fn merge(&self, request: MergeRequest) -> Result<Merging> {
-        let mut body = json!({"Do": request.method, "head_commit_id": request.commit});
-        if request.method == MergeMethod::Squash {
+        let Some(method) = hub::allowed_method(&self.api, request.method)? else {
+            return Ok(Merging::Refused(hub::NO_METHOD.to_owned()));
+        };
+        let mut body = json!({"Do": method, "head_commit_id": request.commit});
+        if method == "squash" {
             body["MergeMessageField"] = json!(request.trailers);
         }
         Ok(

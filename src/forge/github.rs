@@ -13,7 +13,7 @@ use super::reviews::Reader;
 use super::service::Nodes;
 use super::types::{self, *};
 use super::{Forge, actions};
-use crate::config::MergeMethod;
+
 use crate::error::{Error, Result};
 
 pub struct GitHub<'a> {
@@ -104,11 +104,7 @@ impl GitHub<'_> {
 
 impl Forge for GitHub<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
-        let repository = self.api.repository();
-        let head = format!(
-            "{}:{branch}",
-            repository.split('/').next().unwrap_or_default()
-        );
+        let head = hub::with_owner(&self.api, branch);
         let pulls: Vec<Pull> = self.api.list(&format!(
             "/pulls?state=open&per_page=100&head={}",
             encode(&head)
@@ -119,9 +115,17 @@ impl Forge for GitHub<'_> {
             .map(Pull::with_body))
     }
 
+    fn offer(&self, number: u64) -> Result<Offer> {
+        hub::offer(&self.api, number)
+    }
+
+    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
+        hub::keep_comment(&self.api, number, key, body)
+    }
+
     fn create(&self, draft: Draft) -> Result<PullRequest> {
         let create = |is_draft| {
-            let request = json!({"title": draft.title, "head": draft.branch, "base": draft.base, "body": draft.body, "draft": is_draft});
+            let request = json!({"title": draft.title, "head": hub::head(&self.api, draft.branch), "base": draft.base, "body": draft.body, "draft": is_draft});
             self.api.try_send(Method::POST, "/pulls", &request)
         };
         // Some plans have no drafts in private repositories.
@@ -227,11 +231,15 @@ impl Forge for GitHub<'_> {
                     "a rule of its base blocks it, such as a required check or an open conversation",
                 );
             }
-            (_, "CLEAN" | "HAS_HOOKS") => {}
+            // The caller has found all checks green. A cancelled run keeps it unstable, though a later one has replaced it.
+            (_, "CLEAN" | "HAS_HOOKS" | "UNSTABLE") => {}
             _ => return Ok(Merging::NotYet),
         }
-        let mut body = json!({"sha": commit, "merge_method": request.method});
-        if request.method == MergeMethod::Squash {
+        let Some(method) = hub::allowed_method(&self.api, request.method)? else {
+            return refused(hub::NO_METHOD);
+        };
+        let mut body = json!({"sha": commit, "merge_method": method});
+        if method == "squash" {
             body["commit_message"] = json!(request.trailers);
         }
         Ok(

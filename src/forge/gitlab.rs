@@ -41,7 +41,9 @@ struct Details {
     description: String,
     state: String,
     draft: bool,
+    author: User,
     source_branch: String,
+    target_branch: String,
     source_project_id: u64,
     target_project_id: u64,
     detailed_merge_status: String,
@@ -91,6 +93,14 @@ impl GitLab<'_> {
             .api
             .get::<Request>(&format!("/merge_requests/{number}"))?
             .more)
+    }
+
+    fn project_id(&self) -> Result<u64> {
+        #[derive(Deserialize)]
+        struct Project {
+            id: u64,
+        }
+        Ok(self.api.get::<Project>("")?.id)
     }
 
     fn edit(&self, number: u64, change: &Value) -> Result<()> {
@@ -164,9 +174,16 @@ impl Forge for GitLab<'_> {
             "/merge_requests?state=opened&per_page=100&source_branch={}",
             encode(branch)
         ))?;
-        // A fork may have a branch of the same name.
+        let fork = self
+            .api
+            .fork
+            .as_ref()
+            .map(|_| self.api.in_source(|| self.project_id()))
+            .transpose()?;
+        // Another fork may have a branch of the same name.
         let is_own = |Request { more, .. }: &Request| {
-            more.source_branch == branch && more.source_project_id == more.target_project_id
+            more.source_branch == branch
+                && more.source_project_id == fork.unwrap_or(more.target_project_id)
         };
         Ok(requests
             .into_iter()
@@ -174,17 +191,44 @@ impl Forge for GitLab<'_> {
             .map(Request::with_description))
     }
 
+    fn offer(&self, number: u64) -> Result<Offer> {
+        let Request { web_url, more, .. } = self.api.get(&format!("/merge_requests/{number}"))?;
+        Ok(Offer {
+            url: web_url,
+            author: more.author.login().to_owned(),
+            title: more.title,
+            body: more.description,
+            head: more.sha.unwrap_or_default(),
+            head_ref: format!("refs/merge-requests/{number}/head"),
+            base: more.target_branch,
+        })
+    }
+
+    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
+        let path = format!("/merge_requests/{number}/notes");
+        types::keep_comment(
+            &self.api,
+            &path,
+            |id| (Method::PUT, format!("{path}/{id}")),
+            key,
+            body,
+        )
+    }
+
     fn create(&self, draft: Draft) -> Result<PullRequest> {
         let prefix = if draft.is_draft { DRAFT_PREFIX } else { "" };
-        let request = json!({
+        let mut request = json!({
             "source_branch": draft.branch,
             "target_branch": draft.base,
             "title": format!("{prefix}{}", draft.title),
             "description": draft.body,
         });
+        if self.api.fork.is_some() {
+            request["target_project_id"] = json!(self.project_id()?);
+        }
         let created = self
             .api
-            .try_send(Method::POST, "/merge_requests", &request)??;
+            .in_source(|| self.api.try_send(Method::POST, "/merge_requests", &request))??;
         Ok(created.read::<Request>()?.with_description().0)
     }
 
@@ -347,9 +391,24 @@ impl Forge for GitLab<'_> {
         })
     }
 
-    fn drop_from_queue(&self, number: u64, _wants_log: bool) -> Result<Option<String>> {
-        let is_dropped = !self.is_on_train(number)? && self.request(number)?.state == "opened";
-        Ok(is_dropped.then(|| "It was taken off the merge train.".to_owned()))
+    fn drop_from_queue(&self, number: u64, wants_log: bool) -> Result<Option<String>> {
+        // In this order, since it leaves the train when it is merged.
+        let (is_on_train, request) = (self.is_on_train(number)?, self.request(number)?);
+        if is_on_train || request.state != "opened" {
+            return Ok(None);
+        }
+        // The train's pipeline is the head. With a squash or a fast-forward, its commit does not descend from ours.
+        let mut checks = Checks::default();
+        if let Some(pipeline) = request.head_pipeline.filter(|_| wants_log) {
+            self.add_pipeline(&pipeline, true, &mut checks)?;
+        }
+        let logs = String::from_iter(
+            checks
+                .failing
+                .iter()
+                .map(|check| format!("{}\n", check.log)),
+        );
+        Ok(Some(format!("{logs}It was taken off the merge train.")))
     }
 
     fn shortcomings(&self) -> Result<Vec<String>> {

@@ -195,6 +195,20 @@ impl Reply {
         text::one_line(&self.body, 300)
     }
 
+    fn is_limited_query(&self) -> bool {
+        #[derive(serde::Deserialize)]
+        struct Faults {
+            errors: Vec<Value>,
+        }
+        let is_limit = |error: &Value| {
+            error["message"]
+                .as_str()
+                .is_some_and(|words| words.contains("rate limit"))
+        };
+        serde_json::from_str::<Faults>(&self.body)
+            .is_ok_and(|faults| faults.errors.iter().any(is_limit))
+    }
+
     /// The least time before another try, if one may help.
     pub fn pause(&self) -> Option<Duration> {
         let number = |name: &str| self.header(name).parse::<u64>().ok();
@@ -211,6 +225,8 @@ impl Reply {
             408 | 500..=599 => stated.or(Some(0)),
             429 => stated.or(Some(60)),
             403 => stated.or(self.body.contains("rate limit").then_some(60)),
+            // GitHub's GraphQL API reports one as an error in an answer that is a success.
+            200 if self.is_limited_query() => stated.or(Some(60)),
             // Linear's.
             400 if self.body.contains("RATELIMITED") => stated.or(Some(60)),
             _ => None,
@@ -239,6 +255,12 @@ mod tests {
             (429, "", Some(60)),
             (403, "a secondary rate limit", Some(60)),
             (400, r#"{"extensions": {"code": "RATELIMITED"}}"#, Some(60)),
+            (
+                200,
+                r#"{"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}"#,
+                Some(60),
+            ),
+            (200, r#"{"body": "errors about a rate limit"}"#, None),
             (502, "", Some(0)),
             (403, "not accessible", None),
         ] {

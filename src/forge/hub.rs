@@ -7,8 +7,11 @@ use ureq::http::Method;
 use super::access;
 use super::api::Api;
 use super::types::*;
+use crate::config::MergeMethod;
 use crate::error::Result;
 use crate::git::CommitId;
+
+pub const NO_METHOD: &str = "the repository does not allow the method that `land.method` names";
 
 #[derive(Deserialize)]
 pub struct Pull {
@@ -40,8 +43,13 @@ pub struct Branch {
     #[serde(rename = "ref")]
     pub name: String,
     pub sha: String,
-    /// Only Gitea has it.
-    pub repo_id: i64,
+    pub repo: Named,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Named {
+    pub full_name: String,
 }
 
 impl Pull {
@@ -53,6 +61,39 @@ impl Pull {
 
 pub fn pull(api: &Api, number: u64) -> Result<PullDetails> {
     Ok(api.get::<Pull>(&format!("/pulls/{number}"))?.more)
+}
+
+pub fn offer(api: &Api, number: u64) -> Result<Offer> {
+    let Pull { html_url, more, .. } = api.get(&format!("/pulls/{number}"))?;
+    Ok(Offer {
+        url: html_url,
+        author: more.user.login().to_owned(),
+        title: more.title,
+        body: more.body,
+        head: more.head.sha.into(),
+        head_ref: format!("refs/pull/{number}/head"),
+        base: more.base.name,
+    })
+}
+
+/// `branch` with the owner of the repository that has it.
+pub fn with_owner(api: &Api, branch: &str) -> String {
+    format!(
+        "{}:{branch}",
+        api.source().split('/').next().unwrap_or_default()
+    )
+}
+
+/// How a new pull request names `branch`.
+pub fn head(api: &Api, branch: &str) -> String {
+    api.fork
+        .as_ref()
+        .map_or(branch.to_owned(), |_| with_owner(api, branch))
+}
+
+pub fn keep_comment(api: &Api, number: u64, key: &str, body: &str) -> Result<bool> {
+    let edit = |id| (Method::PATCH, format!("/issues/comments/{id}"));
+    super::types::keep_comment(api, &comments_path(number), edit, key, body)
 }
 
 pub fn edit(api: &Api, number: u64, change: &Value) -> Result<()> {
@@ -137,6 +178,35 @@ pub fn comments_path(number: u64) -> String {
     format!("/issues/{number}/comments")
 }
 
+/// The forge's name for `wanted`. Where merge commits are turned off, it is that of a method which is allowed.
+pub fn allowed_method(api: &Api, wanted: MergeMethod) -> Result<Option<&'static str>> {
+    /// The aliases are Gitea's names. Not every token is told.
+    #[derive(Deserialize)]
+    struct Repository {
+        #[serde(alias = "allow_merge_commits")]
+        allow_merge_commit: Option<bool>,
+        allow_squash_merge: Option<bool>,
+        #[serde(alias = "allow_rebase")]
+        allow_rebase_merge: Option<bool>,
+    }
+    let repository: Repository = api.get("")?;
+    let all = [
+        ("merge", repository.allow_merge_commit),
+        ("squash", repository.allow_squash_merge),
+        ("rebase", repository.allow_rebase_merge),
+    ];
+    // Only a squash keeps commits out that the base has dropped, so nothing stands in for it.
+    let fit = if wanted == MergeMethod::Squash {
+        &all[1..2]
+    } else {
+        &all
+    };
+    Ok(fit
+        .iter()
+        .find(|(_, is_allowed)| *is_allowed != Some(false))
+        .map(|(name, _)| *name))
+}
+
 pub fn shortcomings(api: &Api) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Repository {
@@ -157,7 +227,7 @@ pub fn shortcomings(api: &Api) -> Result<Vec<String>> {
     let Repository { permissions, owner } = api.get("")?;
     let mut found = Vec::new();
     // For an app's token that is always false.
-    if !api.is_app && permissions.is_some_and(|may| !may.push) {
+    if !api.is_app && api.fork.is_none() && permissions.is_some_and(|may| !may.push) {
         found.push("the token may not write to the repository".to_owned());
     }
     if access::ask(api, &owner.user)?.is_none() && owner.kind != "Organization" {

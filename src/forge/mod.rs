@@ -26,7 +26,7 @@ use crate::error::Result;
 use crate::git::Git;
 use crate::process::Control;
 use api::Api;
-pub use defuse::{defused, quote};
+pub use defuse::{closed_issues, defused, quote};
 pub use types::*;
 
 /// Our part of a description. What people write around it is kept.
@@ -35,8 +35,10 @@ const BODY_END: &str = "<!-- trellis:end -->";
 
 /// What a task needs of a forge: to open its pull request, follow that, and have it merged.
 pub trait Forge {
-    /// The open pull request from this repository's `branch`, and its description.
+    /// The open pull request from our own `branch`, and its description.
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>>;
+
+    fn offer(&self, number: u64) -> Result<Offer>;
 
     fn create(&self, draft: Draft) -> Result<PullRequest>;
 
@@ -64,6 +66,9 @@ pub trait Forge {
 
     /// Comments, unless a comment with `key` is there already.
     fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()>;
+
+    /// Posts the comment with `key`, or brings it up to date. Returns whether the token may do that.
+    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool>;
 
     fn leave_draft(&self, number: u64) -> Result<()>;
 

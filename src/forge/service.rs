@@ -166,7 +166,9 @@ impl<'a> Service<'a> {
                 return again(error(&format!("the {name} has asked for a pause")), left);
             }
             let reply = match self.client.exchange(method, url, body) {
-                Ok(reply) if reply.status.is_success() => return Ok(Try::Done(Ok(reply))),
+                Ok(reply) if reply.status.is_success() && reply.pause().is_none() => {
+                    return Ok(Try::Done(Ok(reply)));
+                }
                 Ok(reply) => reply,
                 Err(problem) => return again(error(&problem), Duration::ZERO),
             };

@@ -53,7 +53,7 @@ impl Branches<'_> {
 
     /// The branch that work is merged into: the remote's default, else a usual name, else the current one.
     pub fn default(&self) -> Result<String> {
-        if let Some(remote) = self.git.remotes().chosen()? {
+        if let Some(remote) = self.git.remotes().of_bases()? {
             let prefix = format!("refs/remotes/{remote}/");
             let target = self.git.run(&[
                 "for-each-ref",
@@ -100,10 +100,16 @@ impl Branches<'_> {
                 None => tips.extend(self.git.history().commit_of(upstream)?),
             }
         }
-        if rows.iter().any(|row| row[0].starts_with("refs/remotes/"))
-            && let Some(remote) = self.git.remotes().chosen()?
-        {
-            tips.extend(column(&format!("refs/remotes/{remote}/{branch}"), 1).map(CommitId::from));
+        if rows.iter().any(|row| row[0].starts_with("refs/remotes/")) {
+            let remotes = self.git.remotes();
+            for remote in [remotes.chosen()?, remotes.upstream()?]
+                .into_iter()
+                .flatten()
+            {
+                tips.extend(
+                    column(&format!("refs/remotes/{remote}/{branch}"), 1).map(CommitId::from),
+                );
+            }
         }
         tips.dedup();
         Ok(tips)

@@ -23,6 +23,7 @@ pub struct Git {
     pub common_dir: PathBuf,
     /// The remote that the configuration names.
     pub(super) configured_remote: Option<String>,
+    pub(super) configured_upstream: Option<String>,
     pub(super) control: Control,
     pub(super) timeout: Duration,
     pub(super) env: Vec<(String, OsString)>,
@@ -55,6 +56,7 @@ impl Git {
             git_dir: PathBuf::new(),
             common_dir: PathBuf::new(),
             configured_remote: None,
+            configured_upstream: None,
             control: Control::new(|_| {}),
             timeout: DEFAULT_TIMEOUT,
             env: Vec::new(),
@@ -163,9 +165,11 @@ impl Git {
         }
     }
 
-    pub fn with_remote(&self, remote: Option<&str>) -> Self {
+    /// With the remotes that `settings` name.
+    pub fn with_remotes(&self, settings: &crate::config::Settings) -> Self {
         Self {
-            configured_remote: remote.map(str::to_owned),
+            configured_remote: settings.remote.clone(),
+            configured_upstream: settings.upstream.clone(),
             ..self.clone()
         }
     }

@@ -39,6 +39,20 @@ impl History<'_> {
         Ok(self.git.query(&question)?.map(CommitId::from))
     }
 
+    /// The messages of the commits after `since` up to `tip`, oldest first.
+    pub fn messages(&self, since: &CommitId, tip: &str) -> Result<String> {
+        let log = [
+            "log",
+            "--no-show-signature",
+            "--no-merges",
+            "--reverse",
+            "--format=%B",
+            &format!("{since}..{tip}"),
+            "--",
+        ];
+        Ok(self.git.query(&log)?.unwrap_or_default())
+    }
+
     /// `None` before the first commit, or when the branch was deleted under the checkout.
     pub fn head(&self) -> Result<Option<CommitId>> {
         self.commit_of("HEAD")

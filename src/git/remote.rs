@@ -35,21 +35,38 @@ impl Git {
 impl Remotes<'_> {
     /// The remote that tasks use: the configured one, or `origin`, or the only one.
     pub fn chosen(&self) -> Result<Option<String>> {
+        if let Some(name) = &self.git.configured_remote {
+            return self.known("remote", name).map(Some);
+        }
         let listing = self.names()?;
         let names: Vec<&str> = listing.lines().collect();
-        match self.git.configured_remote.as_deref() {
-            Some(name) if !names.contains(&name) => {
-                let error = Error::input(format!(
-                    "`remote` names `{name}`, which this repository does not have"
-                ));
-                Err(error.suggest(name, names))
-            }
-            Some(name) => Ok(Some(name.to_owned())),
-            None => Ok(names
-                .iter()
-                .find(|name| **name == "origin" || names.len() == 1)
-                .map(|name| (*name).to_owned())),
+        let usual = names
+            .iter()
+            .find(|name| **name == "origin" || names.len() == 1);
+        Ok(usual.map(|name| (*name).to_owned()))
+    }
+
+    /// The remote of which the chosen one is a fork, if that is configured.
+    pub fn upstream(&self) -> Result<Option<String>> {
+        let name = self.git.configured_upstream.as_ref();
+        name.map(|name| self.known("upstream", name)).transpose()
+    }
+
+    /// The remote whose branches are the bases of tasks.
+    pub fn of_bases(&self) -> Result<Option<String>> {
+        self.upstream()?
+            .map_or_else(|| self.chosen(), |name| Ok(Some(name)))
+    }
+
+    fn known(&self, key: &str, name: &str) -> Result<String> {
+        let names = self.names()?;
+        if names.lines().any(|known| known == name) {
+            return Ok(name.to_owned());
         }
+        let error = Error::input(format!(
+            "`{key}` names `{name}`, which this repository does not have"
+        ));
+        Err(error.suggest(name, names.lines()))
     }
 
     /// One a line.
@@ -112,11 +129,13 @@ impl Remotes<'_> {
     /// holds have gone out already.
     pub fn unpushed(
         &self,
-        remote: &str,
         base: &str,
         point: &CommitId,
         pushed: Option<&CommitId>,
     ) -> Result<usize> {
+        let Some(remote) = self.of_bases()? else {
+            return Ok(0);
+        };
         let theirs = self
             .git
             .history()
@@ -195,9 +214,25 @@ impl Remotes<'_> {
         self.git.history().commit_of(&tracking)
     }
 
+    /// Fetches a base branch, as `fetch` does, from the remote that has the bases.
+    pub fn fetch_base(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.of_bases()?
+            .map_or(Ok(None), |remote| self.fetch(&remote, branch))
+    }
+
+    /// Fetches the ref `name` from there, and keeps it below our private refs.
+    pub fn fetch_ref(&self, name: &str) -> Result<Option<CommitId>> {
+        let Some(remote) = self.of_bases()? else {
+            return Ok(None);
+        };
+        let own = name.replacen("refs/", "refs/trellis/fetched/", 1);
+        self.fetch_quietly(&remote, &format!("+{name}:{own}"))??;
+        self.git.history().commit_of(&own)
+    }
+
     /// Asks the remote for its default branch, if this clone has never been told. Without a network it stays unknown.
     pub fn learn_default_branch(&self) -> Result<()> {
-        let Some(remote) = self.chosen()? else {
+        let Some(remote) = self.of_bases()? else {
             return Ok(());
         };
         let head = format!("refs/remotes/{remote}/HEAD");

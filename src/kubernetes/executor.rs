@@ -249,13 +249,20 @@ impl<'a, 'b> Executor<'a, 'b> {
         }
         let obstacle = match &pod {
             Some(pod) => job::obstacle(pod),
-            None if job::is_overdue(job) => self.cluster.refusal_to_create_pod(job)?.map(|why| (why, true)),
+            None if job::is_overdue(job) => self
+                .cluster
+                .refusal_to_create_pod(job)?
+                .map(|why| (why, true)),
             None => None,
         };
-        let Some((why, is_final)) = obstacle else { return Ok(None) };
+        let Some((why, is_final)) = obstacle else {
+            return Ok(None);
+        };
         if !is_final {
             if !std::mem::replace(&mut self.has_told_of_delay, true) {
-                self.session.control.note(format!("waiting for the pod to start: {why}"));
+                self.session
+                    .control
+                    .note(format!("waiting for the pod to start: {why}"));
             }
             return Ok(None);
         }

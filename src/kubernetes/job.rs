@@ -88,11 +88,16 @@ pub fn obstacle(pod: &Pod) -> Option<(String, bool)> {
             && let Some(reason) = waiting.reason.as_deref()
             && (CANNOT_START.contains(&reason) || FAILED_PULL.contains(&reason))
         {
-            let is_final = CANNOT_START.contains(&reason) || time_since(status.start_time.as_ref()) > PATIENCE_WITH_NODE;
+            let is_final = CANNOT_START.contains(&reason)
+                || time_since(status.start_time.as_ref()) > PATIENCE_WITH_NODE;
             return Some((explain(&waiting.reason, &waiting.message), is_final));
         }
     }
-    let unplaced = status.conditions.iter().flatten().find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
+    let unplaced = status
+        .conditions
+        .iter()
+        .flatten()
+        .find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
     let is_final = time_since(unplaced.last_transition_time.as_ref()) > PATIENCE_WITH_NODE;
     Some((explain(&unplaced.reason, &unplaced.message), is_final))
 }

@@ -58,7 +58,7 @@ pub fn dry_run(project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<V
     let mut items = Vec::new();
     for dir in dirs {
         let desired = Desired::load(project, layers, dir, &Options::default())?;
-        let git = Git::open(&project.root)?.with_remote(desired.config.remote.as_deref());
+        let git = Git::open(&project.root)?.with_remotes(&desired.config);
         let objects = Objects::of(
             &Bundle::gather(project, &git, layers, &desired)?,
             &desired.config.kubernetes,

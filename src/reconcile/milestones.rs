@@ -104,7 +104,7 @@ fn try_to_tell(
     if !is_news || store.notes().told_issue.as_ref() == Some(&milestone.key) {
         return Ok(None);
     }
-    let git = Git::open(&project.root)?.with_remote(config.remote.as_deref());
+    let git = Git::open(&project.root)?.with_remotes(&config);
     let left = trackers::connect(kind, &git, config, control)?.tell(&id, milestone)?;
     store.note(|notes| notes.told_issue = Some(milestone.key.clone()))?;
     Ok(left)

@@ -49,6 +49,40 @@ fn landing_updates_the_branch_and_merges_just_that_head() {
 }
 
 #[test]
+fn green_checks_are_enough_though_a_cancelled_run_keeps_the_state_unstable() {
+    let (repo, forge, _) = delivered("github", AT_ONCE);
+    forge.world(|world| world.pulls[0]["draft"] = json!(false));
+    let pull = json!({"id": "1", "state": "OPEN", "mergeStateStatus": "UNSTABLE", "isMergeQueueEnabled": false, "isInMergeQueue": false, "timelineItems": {"nodes": []}});
+    forge.reply(
+        "POST /api/graphql",
+        200,
+        json!({"data": {"repository": {"pullRequest": pull}}}),
+    );
+    repo.run("land greet").exits(0);
+}
+
+#[test]
+fn where_merge_commits_are_turned_off_an_allowed_method_is_taken() {
+    for (config, squashes, expected) in [
+        ("merge", true, "squash"),
+        ("merge", false, "rebase"),
+        ("squash", false, ""),
+    ] {
+        let (repo, forge, _) = delivered(
+            "github",
+            &format!("land: {{method: {config}, wait_for_checks: 0s}}"),
+        );
+        forge.answer("", json!({"owner": {"login": "me"}, "allow_merge_commit": false, "allow_squash_merge": squashes}));
+        let landed = repo.run("land greet");
+        match &forge.sent("PUT /pulls/1/merge")[..] {
+            [] => drop(landed.exits(3).says("`land.method`")),
+            sent => assert_eq!(sent[0]["merge_method"], expected),
+        }
+        assert_eq!(is_merged(&forge), !expected.is_empty());
+    }
+}
+
+#[test]
 fn a_red_pipeline_of_the_branch_counts_beside_a_green_one_of_the_merge_request() {
     let (repo, forge, head) = delivered("gitlab", AT_ONCE);
     let of_branch = Run {

@@ -81,7 +81,8 @@ impl Ticket {
 
 impl Jira<'_> {
     fn address(&self, path: &str) -> String {
-        format!("{}/rest/api/3{path}", self.settings.url)
+        let JiraSettings { url, api_url, .. } = &self.settings;
+        format!("{}/rest/api/3{path}", api_url.as_ref().unwrap_or(url))
     }
 
     fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {

@@ -46,15 +46,13 @@ fn fetch_branches(cx: &Context, remote: &str) -> Result<Option<RemoteCommit>> {
         if task.text("base_branch").is_none() {
             cx.git.remotes().learn_default_branch()?;
         }
-        cx.git
-            .remotes()
-            .fetch(remote, &task.base_branch(&cx.git)?)?;
+        cx.git.remotes().fetch_base(&task.base_branch(&cx.git)?)?;
         cx.git
             .remotes()
             .fetch(remote, &cx.desired.wanted_branch()?)?;
         return Ok(None);
     };
-    cx.git.remotes().fetch(remote, worktree.final_base())?;
+    cx.git.remotes().fetch_base(worktree.final_base())?;
     let tip = cx.git.remotes().fetch(remote, &worktree.branch)?;
     as_news(cx, remote, tip, &cx.state.seen.head)
 }

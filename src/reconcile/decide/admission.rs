@@ -115,8 +115,10 @@ fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> St
 
 /// What a task that has not started may start from.
 pub fn origin(desired: &Desired, state: &State, observed: &Observed) -> Step<Origin> {
-    // A pod cannot start on a branch that only this machine has.
-    let may_stack = desired.config.stack && desired.options.venue != Venue::Cluster;
+    // A pod cannot start on a branch that only this machine has, and an upstream takes no pull request for a fork's branch.
+    let may_stack = desired.config.stack
+        && desired.options.venue != Venue::Cluster
+        && desired.config.upstream.is_none();
     // The base may have moved on the remote, and another clone may have done this task or one that it depends on.
     if !state.placement.is_started()
         && may_poll(desired, state)

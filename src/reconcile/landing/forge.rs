@@ -197,7 +197,7 @@ impl Lander<'_> {
         let heartbeat = claim.keep(lease, || {});
         let mut merge = || {
             for _ in 0..QUICK_TRIES {
-                let tip = git.remotes().fetch(&remote, &worktree.base)?;
+                let tip = git.remotes().fetch_base(&worktree.base)?;
                 if !tip.map_or(Ok(false), |tip| git.history().is_ancestor(&tip, commit))? {
                     return Ok(Progress::GoesBack);
                 }

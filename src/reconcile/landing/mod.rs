@@ -303,7 +303,7 @@ impl Lander<'_> {
         base: &'b str,
     ) -> Result<BaseBranch<'b>> {
         let remote = uses_remote(desired)
-            .then(|| git.remotes().chosen())
+            .then(|| git.remotes().of_bases())
             .transpose()?
             .flatten();
         Ok(BaseBranch {
@@ -385,7 +385,7 @@ impl Lander<'_> {
 
     fn git(&self, desired: &Desired) -> Result<Git> {
         let git = Git::open(&self.project.root)?.with_control(self.control);
-        Ok(git.with_remote(desired.config.remote.as_deref()))
+        Ok(git.with_remotes(&desired.config))
     }
 
     /// Runs the loop with the base merged in, if it has moved.

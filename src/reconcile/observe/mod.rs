@@ -51,7 +51,7 @@ pub fn for_report(project: &Project, desired: &Desired, state: &State) -> Result
     if is_plain || state.delivery.is_merged() {
         return Ok(Observation::default());
     }
-    let git = Git::open(&project.root)?.with_remote(desired.config.remote.as_deref());
+    let git = Git::open(&project.root)?.with_remotes(&desired.config);
     let observer = Observer {
         project,
         git: &git,

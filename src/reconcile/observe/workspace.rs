@@ -66,11 +66,10 @@ impl WorkspaceObserver<'_> {
             if config.push {
                 seen.remote = git.remotes().chosen()?;
             }
-            if let (Some(remote), Some(own)) = (&seen.remote, state.placement.worktree())
+            if let (Some(_), Some(own)) = (&seen.remote, state.placement.worktree())
                 && !state.delivery.is_pushed()
             {
                 seen.unpushed = git.remotes().unpushed(
-                    remote,
                     &own.base,
                     &own.point.commit,
                     state.delivery.last_pushed(),
@@ -315,7 +314,7 @@ impl WorkspaceObserver<'_> {
         {
             // Otherwise the branch point is merely a commit that has not been pushed yet.
             let name =
-                match git.remotes().chosen()?.filter(|_| {
+                match git.remotes().of_bases()?.filter(|_| {
                     git.branches().tip(&worktree.base).ok().flatten() != Some(tip.clone())
                 }) {
                     Some(remote) => format!("refs/remotes/{remote}/{}", worktree.base),

@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
         let control = control.child(&store.owner(), move |event| log.record(event));
         let git = Git::open(&project.root)?
             .with_control(&control)
-            .with_remote(desired.config.remote.as_deref());
+            .with_remotes(&desired.config);
         let placement = &held.state().placement;
         let in_place = if placement.is_started() {
             placement.is_in_place()
@@ -286,6 +286,7 @@ impl<'a> Session<'a> {
                 .cloned()
                 .collect(),
             unproven: status.evidence.unproven.clone(),
+            entries: status.evidence.entries.clone(),
         }));
     }
 

@@ -26,10 +26,11 @@ pub fn answer(world: &mut World, request: &Request, parts: &[&str]) -> Option<(u
                 return Some((422, json!({"message": "A pull request already exists"})));
             }
             let number = world.pulls.len() + 1;
+            let branch = body["head"].as_str()?.rsplit(':').next();
             world.pulls.push(json!({
                 "number": number, "node_id": number.to_string(), "html_url": format!("https://forge.example/{number}"),
                 "state": "open", "title": body["title"], "body": body["body"], "draft": body["draft"], "user": {"login": "me"},
-                "head": {"ref": body["head"]}, "base": {"ref": body["base"], "sha": world.git(&["rev-parse", "main"])},
+                "head": {"ref": branch}, "base": {"ref": body["base"], "sha": world.git(&["rev-parse", "main"])},
             }));
             world.start_ci(number, body["draft"] == true);
             return Some((201, world.pulls[number - 1].clone()));

@@ -61,7 +61,8 @@ pub fn answer(world: &mut World, request: &Request, parts: &[&str]) -> Option<(u
     let dev = json!({"id": 1, "username": "dev"});
     let found = match (&*request.method, parts) {
         ("GET", []) => {
-            json!({"web_url": "https://forge.example/me/app", "merge_trains_enabled": world.has_queue})
+            let id = if request.path.contains("fork") { 2 } else { 1 };
+            json!({"id": id, "web_url": "https://forge.example/me/app", "merge_trains_enabled": world.has_queue})
         }
         ("GET", ["members", "all", "1"]) => json!({"access_level": 30}),
         ("POST", ["merge_requests"]) => {
@@ -76,7 +77,7 @@ pub fn answer(world: &mut World, request: &Request, parts: &[&str]) -> Option<(u
                 ));
             }
             let number = world.pulls.len() + 1;
-            let mut made = json!({"iid": number, "web_url": format!("https://forge.example/{number}"), "state": "opened", "source_project_id": 1, "target_project_id": 1});
+            let mut made = json!({"iid": number, "web_url": format!("https://forge.example/{number}"), "state": "opened", "source_project_id": if request.path.contains("fork") { 2 } else { 1 }, "target_project_id": 1});
             made.as_object_mut()?.extend(body.as_object()?.clone());
             world.pulls.push(made);
             world.start_ci(number, is_draft(body));

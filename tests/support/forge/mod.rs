@@ -34,7 +34,7 @@ pub struct Records {
 }
 
 pub struct MockForge {
-    _server: Server,
+    server: Server,
     records: Arc<Mutex<Records>>,
 }
 
@@ -60,10 +60,11 @@ impl MockForge {
         repo.commit();
         repo.add_origin();
         repo.set_env(&format!("{}_TOKEN", kind.to_uppercase()), TOKEN);
-        Self {
-            _server: server,
-            records,
-        }
+        Self { server, records }
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url()
     }
 
     pub fn world<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
@@ -139,7 +140,8 @@ fn serve(kind: &str, request: &Request, records: &mut Records) -> Answer {
     let path = request
         .path
         .trim_start_matches("/api/repos/me/app")
-        .trim_start_matches("/api/projects/me%2Fapp");
+        .trim_start_matches("/api/projects/me%2Fapp")
+        .trim_start_matches("/api/projects/fork%2Fapp");
     let is_authorized = request.header("Authorization").ends_with(TOKEN)
         && !request.header("User-Agent").is_empty();
     let (mut status, answer, mut headers) = if is_authorized {
@@ -192,8 +194,21 @@ fn answer(kind: &str, request: &Request, path: &str, records: &mut Records) -> A
         ("POST", ["api", "graphql"]) => (200, github::graphql(&mut records.world, &request.body)),
         ("POST", [.., "comments" | "notes"]) => {
             let comments = records.answers.entry(path.to_owned()).or_insert(json!([]));
-            comments.as_array_mut().unwrap().push(request.body.clone());
+            let comments = comments.as_array_mut().unwrap();
+            let user = json!({"id": 1, "login": "me"});
+            comments.push(
+                json!({"id": comments.len() + 1, "user": user, "body": request.body["body"]}),
+            );
             (201, request.body.clone())
+        }
+        ("PATCH" | "PUT", [.., "comments" | "notes", id]) => {
+            let threads = records.answers.values_mut().filter_map(Value::as_array_mut);
+            let comment = threads
+                .flatten()
+                .find(|comment| comment["id"].to_string() == *id)
+                .unwrap();
+            comment["body"] = request.body["body"].clone();
+            (200, comment.clone())
         }
         // One a page and unfiltered, so that paging has to be followed.
         ("GET", ["pulls" | "merge_requests"]) => {
