@@ -1,4 +1,4 @@
-//! Makes tasks of issues. An issue has one task, of the same name in every clone.
+//! Makes tasks of issues, and of work that others have begun. An issue has one task, of the same name in every clone.
 //!
 //! An issue's text becomes a title and a requirement, and nothing else: it can set no configuration. The task keeps the
 //! text as it was when a person with write access vouched for it.
@@ -10,9 +10,9 @@ use serde_json::json;
 
 use crate::config::{self, Config, Layers};
 use crate::error::{Cause, Error, Result};
-use crate::forge;
 use crate::forge::trackers::{self, Issue, IssueId, TrackerKind};
-use crate::git::{Git, ref_component};
+use crate::forge::{self, Offer};
+use crate::git::{CommitId, Git, ref_component};
 use crate::process::{Control, Job};
 use crate::project::create::NewTask;
 use crate::project::{Project, Task};
@@ -55,7 +55,7 @@ struct Source(&'static str, TrackerKind);
 impl Intake<'_> {
     fn git(&self, config: &Config) -> Result<Git> {
         let git = Git::open(&self.project.root)?.with_control(self.control);
-        Ok(git.with_remote(config.remote.as_deref()))
+        Ok(git.with_remotes(config))
     }
 
     /// The task of one issue that a person has named. It is made if there is none.
@@ -88,6 +88,101 @@ impl Intake<'_> {
             ));
         }
         self.create(&git, issue, Source("person", kind))
+    }
+
+    /// A task that carries on from the branch or the pull request `from`. With no `requirement`, that is what the pull
+    /// request or the commits say.
+    pub fn take_over(
+        &self,
+        from: &str,
+        requirement: Option<String>,
+        base: Option<String>,
+    ) -> Result<NewTask> {
+        let config = self.layers.resolve(None)?;
+        let git = self.git(&config)?;
+        let (tip, offer) = self.find_work(&git, &config, from)?;
+        let base = match base.or(offer.as_ref().map(|offer| offer.base.clone())) {
+            Some(base) => base,
+            None => git.branches().default()?,
+        };
+        git.branches().check_name(&base)?;
+        let base_tip = git.branches().base_tip(&base)?;
+        let point = base_tip
+            .map(|base| git.history().merge_base(&base, &tip))
+            .transpose()?
+            .flatten();
+        let point = point.filter(|point| *point != tip).ok_or_else(|| {
+            Error::input(format!(
+                "--from: {from} has no work of its own that forks from {base}"
+            ))
+            .remedy("name its base with --base-branch")
+        })?;
+        let theirs = match &offer {
+            Some(offer) => format!("{}\n\n{}", offer.title, files::with_lf(&offer.body)),
+            None => git.history().messages(&point, &tip)?,
+        };
+        let theirs = || forge::defused(&text::printable(text::head(&theirs, LONGEST_BODY)));
+        let mut new = NewTask::from_requirement(&requirement.unwrap_or_else(theirs))?;
+        new.meta.insert(
+            "from".to_owned(),
+            json!(offer.map_or(from.to_owned(), |offer| offer.url)),
+        );
+        new.meta.insert("from_commit".to_owned(), json!(tip));
+        Ok(NewTask {
+            base_branch: base,
+            ..new
+        })
+    }
+
+    /// The tip of what `from` names, and its pull request if it is one. A branch that is only on the remote is fetched.
+    fn find_work(
+        &self,
+        git: &Git,
+        config: &Config,
+        from: &str,
+    ) -> Result<(CommitId, Option<Offer>)> {
+        let missing = || {
+            Error::input(format!(
+                "--from: `{from}` is no branch, commit or pull request"
+            ))
+            .remedy("name a branch, or give a pull request's number or address")
+        };
+        let is_address = from.contains("://");
+        let last = if is_address {
+            from.trim_end_matches('/').rsplit('/').next()
+        } else {
+            Some(from.trim_start_matches(['#', '!']))
+        };
+        let number = last.and_then(|last| last.parse::<u64>().ok());
+        let Some(number) = number
+            .filter(|_| is_address || git.branches().tip(from).is_ok_and(|tip| tip.is_none()))
+        else {
+            let mut tip = git.history().commit_of(from)?;
+            if tip.is_none()
+                && git.branches().is_name(from)?
+                && let Some(remote) = git.remotes().chosen()?
+            {
+                tip = git.remotes().fetch(&remote, from)?;
+            }
+            return Ok((tip.ok_or_else(missing)?, None));
+        };
+        let offer = forge::connect_once(git, config, self.control)?
+            .ok_or_else(missing)?
+            .offer(number)?;
+        if is_address && !offer.url.eq_ignore_ascii_case(from.trim_end_matches('/')) {
+            return Err(
+                Error::input(format!("--from: {from} is not of this repository"))
+                    .remedy("run it in a clone of that one"),
+            );
+        }
+        git.branches().check_name(&offer.base)?;
+        git.remotes().fetch_base(&offer.base)?;
+        Ok((
+            git.remotes()
+                .fetch_ref(&offer.head_ref)?
+                .ok_or_else(missing)?,
+            Some(offer),
+        ))
     }
 
     /// Makes the tasks that are missing, and suspends those whose issues are withdrawn.

@@ -16,10 +16,10 @@ use crate::project::create::NewTask;
 use crate::reconcile::Options;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("source").required(true))]
+#[command(group = clap::ArgGroup::new("source"))]
 pub struct Args {
     /// What is wanted, in a sentence or a few; - reads it from standard input
-    #[arg(group = "source")]
+    #[arg(group = "source", required_unless_present_any = ["file", "issue", "from"])]
     requirement: Option<String>,
     /// Read the requirement from FILE, or from standard input with -
     #[arg(long, group = "source")]
@@ -27,6 +27,9 @@ pub struct Args {
     /// Take the requirement from this issue: a number for the forge, or a key such as ENG-12 for Linear or Jira
     #[arg(long, group = "source", value_name = "ID", conflicts_with_all = ["slug", "dev_type", "base_branch"])]
     issue: Option<IssueId>,
+    /// Take over the work on this branch, or in the pull request with this number or address
+    #[arg(long, value_name = "BRANCH", conflicts_with_all = ["issue", "quick", "tests_first", "race", "split", "in_place"])]
+    from: Option<String>,
     /// Only implement, run the gates and repair: one agent call if they pass
     #[arg(long)]
     quick: bool,
@@ -65,10 +68,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     // A mistake in the configuration leaves no task behind.
     layers.resolve(None)?;
     layers.check_race(&args.race)?;
-    let source = match &args.issue {
-        Some(id) => Err(id),
-        None => Ok(new_task(&args)?),
-    };
+    let is_stated = args.requirement.is_some() || args.file.is_some();
+    let stated = is_stated.then(|| requirement(&args)).transpose()?;
     let progress = Progress::start(global)?;
     let control = &progress.control;
     let intake = Intake {
@@ -76,7 +77,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         layers: &layers,
         control,
     };
-    let task = match source {
+    let source = match (&args.issue, &args.from) {
+        (Some(id), _) => Err(id),
+        (_, Some(from)) => Ok(intake.take_over(from, stated, args.base_branch.clone())?),
+        _ => Ok(NewTask::from_requirement(&stated.unwrap_or_default())?),
+    };
+    let task = match source.map(|new| with_flags(new, &args)) {
         Ok(mut new) if args.split => {
             if new.base_branch.is_empty() {
                 new.base_branch = crate::git::Git::open(&project.root)?.branches().default()?;
@@ -107,12 +113,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     reconcile::drive(global, progress, &project, &layers, &task.dir, &options)
 }
 
-fn new_task(args: &Args) -> Result<NewTask> {
-    let mut new = NewTask::from_requirement(&requirement(args)?)?;
+fn with_flags(mut new: NewTask, args: &Args) -> NewTask {
     new.slug = args.slug.clone().or(new.slug);
     new.dev_type = args.dev_type.as_ref().map(|kind| kind.to_lowercase());
-    new.base_branch = args.base_branch.clone().unwrap_or_default();
-    Ok(new)
+    new.base_branch = args.base_branch.clone().unwrap_or(new.base_branch);
+    new
 }
 
 fn requirement(args: &Args) -> Result<String> {

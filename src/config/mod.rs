@@ -196,7 +196,7 @@ impl Backoff {
 }
 
 impl Config {
-    /// Takes what is protected and what has to be proven from `base`, so that a change cannot lower its own bar.
+    /// Takes what is protected, what has to be proven and what may be reached from `base`, so that a change cannot lower its own bar.
     pub fn demand_as(&mut self, base: &Self) {
         self.protect = base.protect.clone();
         self.unprotect = base.unprotect.clone();
@@ -207,6 +207,17 @@ impl Config {
         self.mutation = base.mutation;
         self.limits = base.limits;
         self.worktree = base.worktree.clone();
+        self.forge = base.forge.clone();
+        self.confine_as(&base.sandbox);
+    }
+
+    /// Has set-up and every gate run under `policy`.
+    pub fn confine_as(&mut self, policy: &SandboxPolicy) {
+        self.sandbox = policy.clone();
+        self.worktree.sandbox = policy.clone();
+        for gate in &mut self.gates {
+            gate.sandbox = policy.clone();
+        }
     }
 
     /// The gates that every task has, which are those of a baseline. A task's own may well fail before its change.
@@ -266,7 +277,7 @@ impl Layers {
     /// In a pod, only the volume is there to write to, and the clone has one remote.
     #[cfg(feature = "kubernetes")]
     pub fn in_pod(mut self, dir: &Path) -> Self {
-        self.merged.remote = None;
+        (self.merged.remote, self.merged.upstream) = (None, None);
         self.merged.worktree_dir = dir.to_string_lossy().into_owned();
         self
     }
@@ -327,6 +338,10 @@ impl Layers {
             Some(name) => agents::known(name, &agents)?,
             None => default_agent().name().to_owned(),
         };
+        // What somebody else has written is always reviewed, and it is too late for first tests or a race.
+        if task.is_some_and(|task| task.taken_over().is_some()) {
+            (settings.quick, settings.tests_first, settings.race) = Default::default();
+        }
         if settings.tests_first {
             phases::add_tests_first(&mut settings.phase_layers)?;
         }
@@ -480,6 +495,7 @@ fn check_intake(intake: &keys::Intake) -> Result<()> {
 pub fn is_default_for(task: &Task) -> bool {
     matches!(task_file(Some(task)), Ok(None))
         && task.kinship().is_none()
+        && task.taken_over().is_none()
         && !task.dir.join(PARTS_FILE).exists()
         && task
             .next_actions()

@@ -216,6 +216,11 @@ impl Task {
         self.field("meta")?.get(key)
     }
 
+    /// The commit that holds the work which it has taken over.
+    pub fn taken_over(&self) -> Option<&str> {
+        self.meta("from_commit")?.as_str()
+    }
+
     /// `None` unless another task has made it.
     pub fn kinship(&self) -> Option<Kinship> {
         serde_json::from_value(self.meta("kinship")?.clone()).ok()

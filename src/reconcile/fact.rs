@@ -102,6 +102,8 @@ pub enum WorkspaceFact {
         placement: Box<Placement>,
         seen: Seen,
         adopted: Vec<PhaseName>,
+        /// The phases that it does not need.
+        spared: Vec<PhaseName>,
         /// `task.json` names a commit or a pull request.
         names_delivery: bool,
         /// What the commits of another checkout claim.

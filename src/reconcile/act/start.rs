@@ -75,6 +75,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         placement: Box::new(placement),
         seen,
         adopted: adopted.to_vec(),
+        spared: crate::reconcile::decide::spared_phases(cx.desired),
         names_delivery,
         claims,
         shared_tests,
@@ -123,7 +124,17 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
         }
         Origin::Base | Origin::InPlace => {}
     }
-    let existing = existing_tip(cx, &branch, is_adopted)?;
+    let mut existing = existing_tip(cx, &branch, is_adopted)?;
+    if let (None, Some(theirs)) = (&existing, task.taken_over()) {
+        let missing = || {
+            Error::at(
+                &task.place_of("from_commit"),
+                "the commit that it takes over is not here",
+            )
+            .remedy("fetch it")
+        };
+        existing = Some(git.history().commit_of(theirs)?.ok_or_else(missing)?);
+    }
     if let Some(tip) = &existing {
         point = git.history().merge_base(&point, tip)?.unwrap_or(point);
     }

@@ -21,6 +21,7 @@ impl State {
                 placement,
                 seen,
                 adopted,
+                spared,
                 names_delivery,
                 claims,
                 shared_tests,
@@ -44,7 +45,7 @@ impl State {
                 self.history.is_from_remote = !adopted.is_empty() && !names_delivery;
                 self.generation = Generation {
                     number: self.generation.number.saturating_add(1),
-                    done: adopted.into_iter().collect(),
+                    done: adopted.into_iter().chain(spared).collect(),
                     ..self.generation.clone()
                 };
                 // With an intent, the first tree is acknowledged and saved before any agent sees it.

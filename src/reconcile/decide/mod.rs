@@ -34,7 +34,7 @@ use super::action::{Action, Purpose};
 use super::desired::{Desired, Venue};
 use super::observed::Observed;
 use super::state::State;
-use crate::config::{Role, SandboxMode, Work};
+use crate::config::{Phase, PhaseName, Role, SandboxMode, Work};
 use crate::git::TreeId;
 use crate::lab::Experiment;
 use crate::outcome::{Outcome, Reason};
@@ -127,6 +127,18 @@ pub fn has_delivered_all(desired: &Desired, state: &State, tree: Option<&TreeId>
         || state.family.picked.as_ref() == state.family.winner().map(|winner| &winner.agent);
     state.delivery.commit().is_some()
         && (state.delivery.is_merged() || (has_delivered && is_current && is_picked))
+}
+
+/// The phases that are complete from the start. Work that is taken over is there already, and check mends what it lacks.
+pub fn spared_phases(desired: &Desired) -> Vec<PhaseName> {
+    let writes = |phase: &&Phase| matches!(phase.work, Work::Agent(Role::Test | Role::Implement));
+    let spared = desired
+        .config
+        .phases
+        .iter()
+        .filter(writes)
+        .filter(|_| desired.task.taken_over().is_some());
+    spared.map(|phase| phase.name.clone()).collect()
 }
 
 /// Whether the tests of the `test` role have yet to be accepted. Once any code has been written, it is too late for them.

@@ -50,6 +50,7 @@ impl World {
             placement: Box::new(placement),
             seen: self.seen(),
             adopted: Vec::new(),
+            spared: Vec::new(),
             names_delivery: false,
             shared_tests: None,
         }
