@@ -25,7 +25,7 @@ gates:
       else "npm run test --workspaces --if-present" }}
     each_package: cd {{ package.folder | word }} && {{ facts.manager }} run test
     env: *ci
-  - {name: test, when: facts.has_test and not facts.fans_out, run: '{{ facts.manager }} run test', env: *ci}
+  - {name: test, when: facts.has_test and not facts.fans_out, run: '{{ facts.manager }} run {{ facts.test }}', env: *ci}
   - {name: test, when: facts.manager == "bun" and not facts.has_test and not facts.fans_out, run: bun test}
   - {name: e2e, when: facts.has_browser_tests, run: '{{ facts.bin }}playwright test'}
 

@@ -5,13 +5,13 @@ gates:
   - {name: cargo-fmt, when: has("rustfmt.toml") or has(".rustfmt.toml"), run: cargo fmt --check}
   - name: cargo-test
     when: facts.uses_nextest
-    run: cargo nextest run{{ " --workspace" if facts.is_workspace }}
-    each_package: cargo nextest run --no-tests=pass -p {{ package.name | word }}
+    run: cargo nextest run{{ " --workspace" if facts.is_workspace }}{{ " --no-fail-fast" if tolerates }}
+    each_package: cargo nextest run --no-tests=pass -p {{ package.name | word }}{{ " --no-fail-fast" if tolerates }}
   - {name: doc-tests, when: facts.uses_nextest, ci: '^cargo test\b.*--doc.*', run: '{{ found[0] }}'}
   - name: cargo-test
     when: not facts.uses_nextest
-    run: cargo test{{ " --workspace" if facts.is_workspace }}
-    each_package: cargo test -p {{ package.name | word }}
+    run: cargo test{{ " --workspace" if facts.is_workspace }}{{ " --no-fail-fast" if tolerates }}
+    each_package: cargo test -p {{ package.name | word }}{{ " --no-fail-fast" if tolerates }}
 
 manifests: [Cargo.toml, Cargo.lock]
 # With no committed Cargo.lock, it would update its index first.

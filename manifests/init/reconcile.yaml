@@ -35,7 +35,9 @@ services:
 {% endfor %}
 
 {% endif %}
-{% if is_new %}
+{% if tolerates %}
+baseline: tolerate
+{% elif is_new %}
 # No agent starts while the gates fail on the base branch.
 baseline: require
 

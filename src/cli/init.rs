@@ -103,9 +103,17 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let offers = plan.proposes_gates && !args.dry_run && !args.yes && output::can_ask();
     let mut code = 0;
     if args.tries
-        || (offers && output::ask("\nTry the set-up and the gates now, in a scratch worktree?"))
+        || (offers
+            && output::ask("\nTry the set-up, the gates and the agent now, in a scratch worktree?"))
     {
-        code = super::doctor::run(global, super::doctor::Args { run: true })?;
+        let new_files = Some(plan.files.iter().map(|file| file.path.clone()).collect());
+        code = super::doctor::examine_and_print(
+            global,
+            &crate::doctor::Options {
+                tries: true,
+                new_files,
+            },
+        )?;
         output::line(match code {
             0 => "\nNext:",
             _ => "\nNext, once what failed is mended:\n  trellis doctor --run",
@@ -113,6 +121,9 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     } else {
         output::line("\nNext:\n  trellis doctor --run");
     }
-    output::line("  trellis run \"What should change, in a sentence\"");
+    output::line(match plan.serves_agents {
+        true => "  trellis run \"What should change, in a sentence\"",
+        false => "  trellis verify",
+    });
     Ok(code)
 }

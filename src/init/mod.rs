@@ -6,7 +6,7 @@ mod platform;
 mod settings;
 mod toolchain;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::json;
@@ -26,6 +26,11 @@ const IGNORED: [&str; 5] = [
     ".ralph-state.json",
     ".runtime/",
     "*.tmp",
+];
+/// The ignore files of tools that check every file, and the packages that read each.
+const IGNORE_FILES: [(&str, &[&str]); 2] = [
+    (".prettierignore", &["prettier", "oxfmt"]),
+    (".markdownlintignore", &["markdownlint-cli"]),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -58,6 +63,9 @@ pub struct Plan<'a> {
     new_developer: Option<String>,
     #[serde(skip)]
     pub proposes_gates: bool,
+    /// There is an agent to write files for.
+    #[serde(skip)]
+    pub serves_agents: bool,
     pub files: Vec<File>,
     pub notes: Vec<String>,
 }
@@ -72,25 +80,24 @@ impl<'a> Plan<'a> {
             ledger,
             new_developer: None,
             proposes_gates: false,
+            serves_agents: false,
             files: Vec::new(),
             notes: Vec::new(),
         };
         let config = Layers::load(project)?.resolve(None)?;
         plan.trellis_folder(!config.gates.is_empty())?;
-        plan.developer(user)?;
         let backend = config.agents[&config.agent].backend;
         let is_there =
             config.named_agent.is_some() || crate::config::Backend::first_installed().is_some();
-        plan.platforms(platforms, is_there.then(|| backend.name()))?;
-        let region = manifests::text("init/rules.md")?.trim();
-        plan.edit("AGENTS.md", |old| {
-            Ok(text::edit_region(
-                old,
-                "<!-- TRELLIS:START -->",
-                "<!-- TRELLIS:END -->",
-                |_| region.to_owned(),
-            ))
-        })?;
+        plan.serves_agents =
+            plan.platforms(platforms, is_there.then(|| backend.name()))? || is_there;
+        if plan.serves_agents {
+            plan.guidance()?;
+        }
+        if plan.serves_agents || user.is_some() {
+            plan.developer(user)?;
+        }
+        plan.hide_from_formatters()?;
         let ledger = format!("{:#}\n", json!(plan.ledger));
         plan.edit(LEDGER, |_| Ok(ledger))?;
         Ok(plan)
@@ -112,8 +119,8 @@ impl<'a> Plan<'a> {
             .map_or(Ok(()), |name| self.project.set_developer(name))
     }
 
-    fn trellis_folder(&mut self, has_gates: bool) -> Result<()> {
-        let project = self.project;
+    /// What every agent is told, whatever its platform.
+    fn guidance(&mut self) -> Result<()> {
         self.generate(
             ".trellis/workflow.md",
             manifests::text("init/workflow.md")?.to_owned(),
@@ -122,14 +129,80 @@ impl<'a> Plan<'a> {
             ".trellis/config.yaml",
             manifests::text("init/config.yaml")?.to_owned(),
         )?;
+        if self.project.spec_files().is_empty() {
+            self.notes.push("There are no specs yet. `trellis spec draft` has an agent write some from the code.".to_owned());
+        }
+        if self
+            .existing(".trellis/workflow.md")?
+            .is_some_and(|workflow| !workflow.contains("[workflow-state:"))
+        {
+            let note = "workflow.md has no [workflow-state:STATUS] blocks, \
+                        so each turn gets only a pointer to it. \
+                        For ours, move it away and run this again.";
+            self.notes.push(note.to_owned());
+        }
+        let region = manifests::text("init/rules.md")?.trim();
+        self.edit("AGENTS.md", |old| {
+            Ok(text::edit_region(
+                old,
+                "<!-- TRELLIS:START -->",
+                "<!-- TRELLIS:END -->",
+                |_| region.to_owned(),
+            ))
+        })
+    }
+
+    /// Lists our files in the ignore file of each formatter that the project has, so that they fail none of its checks.
+    fn hide_from_formatters(&mut self) -> Result<()> {
+        let ours = self
+            .files
+            .iter()
+            .filter(|file| file.action != Verb::Remove)
+            .map(|file| match file.path.split_once("trellis/") {
+                Some((above, _)) => format!("/{above}trellis/"),
+                None => format!("/{}", file.path),
+            });
+        let ours = BTreeSet::from_iter(ours);
+        let package = self
+            .existing("package.json")
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        for (file, tools) in IGNORE_FILES {
+            if self.project.root.join(file).exists()
+                || tools
+                    .iter()
+                    .any(|tool| package.contains(&format!("\"{tool}\"")))
+            {
+                self.edit(file, |old| {
+                    let with_earlier = |earlier: &str| {
+                        let all = BTreeSet::from_iter(
+                            earlier
+                                .lines()
+                                .map(str::trim)
+                                .chain(ours.iter().map(String::as_str)),
+                        );
+                        Vec::from_iter(all).join("\n").trim().to_owned()
+                    };
+                    Ok(text::edit_region(
+                        old,
+                        "# TRELLIS:START",
+                        "# TRELLIS:END",
+                        with_earlier,
+                    ))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn trellis_folder(&mut self, has_gates: bool) -> Result<()> {
+        let project = self.project;
         self.generate(
             ".trellis/reconcile.schema.json",
             format!("{:#}\n", crate::config::schema()),
         )?;
-        if project.spec_files().is_empty() {
-            self.notes.push("There are no specs yet. `trellis spec draft` has an agent write some from the code.".to_owned());
-        }
-        let mut proposal = toolchain::propose(project)?;
+        let mut proposal = toolchain::propose(project, false)?;
         let earlier = [
             "reconcile.yaml",
             "worktree.yaml",
@@ -166,15 +239,6 @@ impl<'a> Plan<'a> {
         }
         for (path, text) in proposal.files()? {
             self.seed(&path, text)?;
-        }
-        if self
-            .existing(".trellis/workflow.md")?
-            .is_some_and(|workflow| !workflow.contains("[workflow-state:"))
-        {
-            let note = "workflow.md has no [workflow-state:STATUS] blocks, \
-                        so each turn gets only a pointer to it. \
-                        For ours, move it away and run this again.";
-            self.notes.push(note.to_owned());
         }
         self.edit(".trellis/.gitignore", |old| {
             let missing = IGNORED

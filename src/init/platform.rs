@@ -42,7 +42,8 @@ struct Layout {
 }
 
 impl Plan<'_> {
-    pub(super) fn platforms(&mut self, named: &[&str], default: Option<&str>) -> Result<()> {
+    /// Returns whether there is any.
+    pub(super) fn platforms(&mut self, named: &[&str], default: Option<&str>) -> Result<bool> {
         let all: IndexMap<String, Platform> =
             serde_json::from_str(manifests::text("init/platforms.json")?)
                 .map_err(Error::environment)?;
@@ -67,12 +68,12 @@ impl Plan<'_> {
             chosen.extend(default.and_then(|name| all.get(name)));
         }
         if chosen.is_empty() && default.is_none() {
-            self.notes.push("No agent CLI was found. Install one and run this again, or name one, as in `trellis init --claude`.".to_owned());
+            self.notes.push("No agent CLI was found, so nothing is written for one. Install one and run this again, or name one, as in `trellis init --claude`.".to_owned());
         }
-        for platform in chosen {
+        for platform in &chosen {
             self.platform(platform)?;
         }
-        Ok(())
+        Ok(!chosen.is_empty())
     }
 
     fn platform(&mut self, platform: &Platform) -> Result<()> {

@@ -311,8 +311,125 @@ fn with_no_agent_installed_no_host_gets_files() {
     repo.run("init")
         .exits(0)
         .says("No agent CLI")
-        .says("trellis doctor --run\n  trellis run");
-    assert!(!repo.exists(".claude"));
+        .says("trellis doctor --run\n  trellis verify");
+    repo.env.clear();
+    assert_eq!(
+        repo.git("ls-files --others").replace(".trellis/", ""),
+        ".generated.json\n.gitignore\nreconcile.schema.json\nreconcile.yaml\nworktree.yaml"
+    );
+}
+
+#[test]
+fn a_trial_needs_no_agent_and_sees_the_files_that_init_has_written() {
+    for (check, code) in [("true", 0), ("! test -e .trellis/worktree.yaml", 4)] {
+        let mut repo = Repo::bare();
+        repo.script("../bin/make", &format!("PATH=/usr/bin:/bin; {check}"));
+        repo.write("Makefile", "test:\n");
+        repo.commit();
+        repo.configure("agents: {}\nagent:\ngates: [{run: make test}]");
+        repo.sh("for tool in git sh; do ln -s $(command -v $tool) $OUT/bin; done");
+        repo.set_env("PATH", &format!("{}/bin", repo.out.display()));
+        repo.run("init --try").exits(code).says("none is installed");
+    }
+}
+
+#[test]
+fn a_formatter_is_told_to_leave_our_files_alone() {
+    let repo = Repo::bare();
+    repo.write("package.json", r#"{"devDependencies": {"prettier": "3"}}"#);
+    repo.write(".prettierignore", "dist\n");
+    repo.run("init --claude -u ana").exits(0);
+    repo.run("init --codex").exits(0);
+    let ours = repo.git("ls-files --others --exclude-from .prettierignore");
+    assert_eq!(ours, ".prettierignore\npackage.json");
+    assert!(repo.read(".prettierignore").starts_with("dist\n"));
+}
+
+#[test]
+fn a_project_in_a_subfolder_gets_gates_unless_it_is_an_example_or_a_part_of_another() {
+    let package = r#"{"scripts": {"lint": "eslint", "test": "vitest"}, "devDependencies": {}}"#;
+    let steps = "[{run: go vet ./...}, {run: npm run lint, working-directory: ./web ui}, {run: 'cd tools/cli && go vet ./x'}]";
+    let text = proposed(&[
+        ("go.mod", ""),
+        ("web ui/package.json", package),
+        ("web ui/package-lock.json", "{}"),
+        ("web ui/plugin/package.json", package),
+        ("examples/app/package.json", package),
+        ("tools/cli/go.mod", ""),
+        ("api/requirements.txt", "pytest"),
+        (
+            ".github/workflows/ci.yml",
+            &format!("on: push\njobs: {{a: {{steps: {steps}}}}}"),
+        ),
+    ]);
+    for part in [
+        "go test ./...",
+        "cd 'web ui' && { npm ci || npm install --no-save; }",
+        "cd 'web ui' && npm run lint",
+        "cd 'web ui' && npm run test",
+        "cd tools/cli && go vet ./x",
+        "cd api && .venv/bin/python -m pytest",
+    ] {
+        has(&text.replace("''", "'"), part);
+    }
+    ["examples", "plugin"]
+        .iter()
+        .for_each(|part| lacks(&text, part));
+}
+
+#[test]
+fn checks_behind_make_just_tox_and_nox_are_found_or_named() {
+    for (call, file, content) in [
+        (
+            "make lint",
+            "Makefile",
+            "SRC = src\nlint: types\n\tpyright\ntypes:\n\tuv run --group dev mypy $(SRC)\n",
+        ),
+        (
+            "just lint",
+            "justfile",
+            "lint:\n    mypy src\n    pyright\n",
+        ),
+        (
+            "tox -e ${{ matrix.env }}",
+            "tox.ini",
+            "[testenv:typing]\ndeps = mypy==1.0\ncommands =\n  mypy {posargs:src}\n  pyright\n",
+        ),
+        (
+            "nox -s lint",
+            "noxfile.py",
+            "import nox\ndef lint(session):\n    session.run(\n 'mypy',\n 'src', *session.posargs)\n    session.run('pyright')\n",
+        ),
+    ] {
+        let repo = Repo::bare();
+        repo.write(
+            "pyproject.toml",
+            "[dependency-groups]\ndev = ['mypy', 'pytest']\n",
+        );
+        repo.write(file, content);
+        repo.write(
+            ".github/workflows/ci.yml",
+            format!("on: push\njobs: {{a: {{steps: [{{run: '{call}'}}]}}}}"),
+        );
+        repo.run("init")
+            .exits(0)
+            .says("-m mypy src;")
+            .says("No gate runs pyright, though CI does");
+    }
+}
+
+#[test]
+fn tests_that_need_a_browser_get_a_gate_apart_from_the_others() {
+    let scripts =
+        json!({"test": "npm run test:unit && playwright test", "test:unit": "vitest run"});
+    let text = proposed(&[
+        ("package.json", &json!({"scripts": scripts}).to_string()),
+        ("playwright.config.js", ""),
+    ]);
+    ["npm run test:unit", "playwright test"]
+        .iter()
+        .for_each(|part| has(&text, part));
+    assert_eq!(text.matches("npm run test").count(), 1);
 }
 
 #[test]

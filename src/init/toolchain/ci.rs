@@ -1,21 +1,65 @@
-//! Finds the plain commands that GitHub Actions or GitLab CI runs in the project's root and requires to pass.
+//! Finds the plain commands that GitHub Actions or GitLab CI runs and requires to pass, each with its folder. Where a
+//! command only starts Make, just, tox or nox, `recipes` says what that runs.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::proposal::command;
+use super::recipes::{self, Recipe};
 use super::root::{Root, entries, texts};
 use super::services::Container;
 use crate::text;
 
+const DEEPEST: usize = 5;
+const MOST_RECIPES: usize = 500;
+/// A line or an action that names one of these checks something.
+const CHECKERS: [&str; 22] = [
+    "ruff",
+    "mypy",
+    "pyright",
+    "flake8",
+    "pylint",
+    "black",
+    "isort",
+    "pytest",
+    "codespell",
+    "pre-commit",
+    "eslint",
+    "prettier",
+    "biome",
+    "tsc",
+    "cypress",
+    "golangci-lint",
+    "staticcheck",
+    "gofmt",
+    "clippy",
+    "miri",
+    "rubocop",
+    "shellcheck",
+];
+
 /// What is known of the project's CI.
 #[derive(Default)]
 pub struct Ci {
-    /// The words of each job's commands.
-    jobs: Vec<Vec<Vec<String>>>,
+    jobs: Vec<Vec<Command>>,
     /// The services of all jobs.
     pub containers: Vec<Container>,
+    /// What tox and nox install for their checks, each with its folder.
+    installs: Vec<(String, String)>,
+    /// The checkers that it names, in commands of any form.
+    pub checkers: BTreeSet<&'static str>,
     /// A sentence for each part that could not be read.
     pub unread: Vec<String>,
+    /// How many recipes have been read.
+    followed: usize,
+}
+
+#[derive(Clone)]
+struct Command {
+    /// The root is the empty one.
+    folder: String,
+    words: Vec<String>,
 }
 
 impl Ci {
@@ -33,13 +77,101 @@ impl Ci {
                 ci.lacks(".gitlab-ci.yml", "what it includes");
             } else if !name.starts_with('.') && !is_optional {
                 let lines = [texts(&job["before_script"]), texts(&job["script"])];
-                ci.jobs.push(plain_commands(&lines.concat().join("\n")));
+                let commands = ci.follow(root, "", &lines.concat().join("\n"), 0);
+                ci.jobs.push(commands);
                 if job.get("script").is_some() {
                     ci.containers.extend(Container::of_pipeline(&pipeline, job));
                 }
             }
         }
         ci
+    }
+
+    /// The part of it that is about the project in `folder`.
+    pub fn within(&self, folder: &str) -> Self {
+        let own = |job: &Vec<Command>| {
+            Vec::from_iter(
+                job.iter()
+                    .filter(|command| command.folder == folder)
+                    .cloned(),
+            )
+        };
+        Self {
+            jobs: self.jobs.iter().map(own).collect(),
+            installs: self
+                .installs
+                .iter()
+                .filter(|(place, _)| place == folder)
+                .cloned()
+                .collect(),
+            unread: self.unread.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn installs(&self) -> impl Iterator<Item = &str> {
+        self.installs.iter().map(|(_, line)| line.as_str())
+    }
+
+    /// The commands of a `script` that starts in `folder`, with those of the recipes that it calls.
+    fn follow(&mut self, root: &Root, folder: &str, script: &str, depth: usize) -> Vec<Command> {
+        let mut commands = Vec::new();
+        for command in plain_commands(folder, script) {
+            let recipe = recipes::of_targets(root, &command.folder, &words(&command.words));
+            commands.extend(self.follow_recipe(root, &command.folder, recipe, depth));
+            commands.push(command);
+        }
+        let only_prepares = |line: &str| {
+            ["#", "echo "]
+                .iter()
+                .any(|start| line.trim_start().starts_with(start))
+                || line.contains("install")
+        };
+        for line in script.lines().filter(|line| !only_prepares(line)) {
+            self.note_checkers(line);
+            // A matrix mostly chooses what tox and nox run, so they are followed however they are called.
+            commands.extend(self.follow_recipe(
+                root,
+                folder,
+                recipes::of_environments(root, folder, line),
+                depth,
+            ));
+        }
+        commands
+    }
+
+    fn follow_recipe(
+        &mut self,
+        root: &Root,
+        folder: &str,
+        recipe: Recipe,
+        depth: usize,
+    ) -> Vec<Command> {
+        // Recipes may call each other in a circle.
+        if depth == DEEPEST || self.followed == MOST_RECIPES {
+            return Vec::new();
+        }
+        self.followed += usize::from(!recipe.lines.is_empty());
+        self.installs.extend(
+            recipe
+                .installs
+                .into_iter()
+                .map(|line| (folder.to_owned(), line)),
+        );
+        recipe
+            .lines
+            .iter()
+            .flat_map(|line| self.follow(root, folder, line, depth + 1))
+            .collect()
+    }
+
+    fn note_checkers(&mut self, line: &str) {
+        let words = Vec::from_iter(
+            line.split([' ', '/', '@', '"', '\''])
+                .map(|word| word.trim_end_matches("-action")),
+        );
+        self.checkers
+            .extend(CHECKERS.iter().filter(|checker| words.contains(checker)));
     }
 
     fn read_workflow(&mut self, root: &Root, path: &str) {
@@ -67,9 +199,12 @@ impl Ci {
                 let folder = places
                     .iter()
                     .find_map(|place| place["working-directory"].as_str());
-                if !matches!(folder, None | Some("." | "./")) || step["continue-on-error"] == true {
+                let Some(folder) = below("", folder.unwrap_or_default())
+                    .filter(|_| step["continue-on-error"] != true)
+                else {
                     continue;
-                }
+                };
+                self.note_checkers(step["uses"].as_str().unwrap_or_default());
                 let own = step["uses"].as_str().filter(|uses| uses.starts_with("./"));
                 let action = own.map_or(Value::Null, |folder| {
                     root.yaml(&format!("{folder}/action.yml"))
@@ -80,7 +215,12 @@ impl Ci {
                     .flatten()
                     .chain([step])
                 {
-                    commands.extend(plain_commands(step["run"].as_str().unwrap_or_default()));
+                    commands.extend(self.follow(
+                        root,
+                        &folder,
+                        step["run"].as_str().unwrap_or_default(),
+                        0,
+                    ));
                 }
             }
             self.jobs.push(commands);
@@ -97,7 +237,10 @@ impl Ci {
     }
 
     pub fn commands(&self) -> impl Iterator<Item = Vec<&str>> {
-        self.jobs.iter().flatten().map(|job| words(job))
+        self.jobs
+            .iter()
+            .flatten()
+            .map(|command| words(&command.words))
     }
 
     /// The groups of `pattern` in the first command that has it and can run here.
@@ -121,8 +264,9 @@ impl Ci {
 
     /// The commands that come before the tests, in the first job that runs any.
     pub fn before_tests(&self) -> Vec<Vec<&str>> {
-        let runs_tests = |words: &Vec<String>| {
+        let runs_tests = |Command { words, .. }: &Command| {
             !is_preparation(&words[0])
+                && !["make", "just"].contains(&&*words[0])
                 && !words.iter().any(|word| word == "install" || word == "sync")
                 && words.iter().take(5).any(|word| {
                     ["test", "pytest", "rspec", "nextest", "unittest"].contains(&&**word)
@@ -135,7 +279,7 @@ impl Ci {
         before
             .into_iter()
             .flatten()
-            .map(|command| words(command))
+            .map(|command| words(&command.words))
             .collect()
     }
 
@@ -166,23 +310,56 @@ fn is_preparation(program: &str) -> bool {
     ["mkdir", "touch", "cp"].contains(&program)
 }
 
+/// Where `path` leads from `folder`, unless it takes a shell to tell, or leaves the project.
+fn below(folder: &str, path: &str) -> Option<String> {
+    if path.starts_with(['/', '~', '-']) || path.contains('$') {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    Some(parts.join("/"))
+}
+
 /// Leaves out whatever needs a shell to mean something: variables, pipes, globs and branches.
-pub fn plain_commands(script: &str) -> Vec<Vec<String>> {
+fn plain_commands(start: &str, script: &str) -> Vec<Command> {
     let mut commands = Vec::new();
+    let mut folder = start.to_owned();
     let script = script.replace("\\\n", " ");
     for part in script.lines().flat_map(|line| line.split("&&")) {
         let first = part.split_whitespace().next().unwrap_or_default();
         // What follows runs elsewhere, or perhaps not at all.
-        if ["cd", "(cd", "pushd", "if", "for", "while", "case"].contains(&first)
-            || part.contains("<<")
-        {
+        if ["(cd", "pushd", "if", "for", "while", "case"].contains(&first) || part.contains("<<") {
             break;
         }
-        if !part
-            .contains(|c: char| "$`|;&<>(){}*".contains(c) || (!c.is_ascii_graphic() && c != ' '))
-        {
-            commands.extend(shlex::split(part).filter(|words| !words.is_empty()));
+        let is_plain = !part.contains(|c: char| {
+            "$`|;&<>(){}*".contains(c) || (!c.is_ascii_graphic() && !" \t".contains(c))
+        });
+        let mut words = shlex::split(part).filter(|_| is_plain).unwrap_or_default();
+        if first == "cd" {
+            match words.get(1).and_then(|path| below(&folder, path)) {
+                Some(next) => folder = next,
+                None => break,
+            }
+            continue;
         }
+        let takes_folder = ["npm", "pnpm", "yarn", "bun", "make", "go", "uv"].contains(&first);
+        let flag = words.iter().position(|word| {
+            takes_folder && ["--prefix", "--cwd", "--dir", "--directory", "-C"].contains(&&**word)
+        });
+        let own = match flag.filter(|at| at + 1 < words.len()) {
+            Some(at) => below(&folder, &Vec::from_iter(words.drain(at..at + 2))[1]),
+            None => Some(folder.clone()),
+        };
+        commands.extend(
+            own.filter(|_| !words.is_empty())
+                .map(|folder| Command { folder, words }),
+        );
     }
     commands
 }
@@ -214,12 +391,9 @@ mod tests {
         check(
             soup(&["ruff", "$X", "`", "&&", "'", "\\\n", "cd"]),
             |script| {
-                assert!(
-                    !plain_commands(&script)
-                        .concat()
-                        .concat()
-                        .contains(['$', '`', '\n'])
-                );
+                for command in plain_commands("", &script) {
+                    assert!(!(command.words.concat() + &command.folder).contains(['$', '`', '\n']));
+                }
             },
         );
     }

@@ -72,15 +72,30 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
         let body = bodies(scripts, name).join(" ");
         scripts[*name].is_string() && !ci::is_unfit(&Vec::from_iter(body.split_whitespace()))
     });
-    wanted.extend(test.filter(|_| !fans_out).map(|_| "test"));
+    // Tests in a browser need more than the others, and must not take those down with them.
+    let drives_browser = |name| {
+        ["playwright", "cypress", "e2e"]
+            .iter()
+            .any(|word| bodies(scripts, name).join(" ").contains(word))
+    };
+    let has_own =
+        scripts["test:unit"].is_string() && drives_browser("test") && !drives_browser("test:unit");
+    let test_name = if has_own || test.is_none() {
+        "test:unit"
+    } else {
+        "test"
+    };
+    let test = test.or(scripts["test:unit"].as_str());
+    wanted.extend(test.filter(|_| !fans_out).map(|_| test_name));
     // What is built comes from the code, so it is a gate and no part of set-up. Turborepo builds what it needs.
     let builds = ci
         .before_tests()
         .iter()
         .any(|words| script_called(words) == Some("build"))
         && scripts["build"].is_string();
-    let build = (builds && !root.has("turbo.json") && !reached(scripts, "test").contains("build"))
-        .then(|| "build".to_owned());
+    let build =
+        (builds && !root.has("turbo.json") && !reached(scripts, test_name).contains("build"))
+            .then(|| "build".to_owned());
     if build.is_some() {
         proposal.gate("build", &format!("{manager} run build"));
     }
@@ -99,7 +114,7 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
             proposal.gate(words[0], &format!("{bin}{}", command(&words)));
         }
     }
-    for name in wanted.iter().filter(|name| **name != "test") {
+    for name in wanted.iter().filter(|name| **name != test_name) {
         let is_covered = wanted.iter().any(|other| {
             reached(scripts, other).contains(*name) && !reached(scripts, name).contains(*other)
         });
@@ -111,9 +126,9 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
         .iter()
         .any(|key| package.get(key).is_some());
     let facts = json!({
-        "manager": manager, "bin": bin, "has_test": test.is_some(), "fans_out": fans_out,
+        "manager": manager, "bin": bin, "has_test": test.is_some(), "test": test_name, "fans_out": fans_out,
         "has_browser_tests": root.list(".").iter().any(|name| name.starts_with("playwright.config."))
-            && !bodies(scripts, "test").join(" ").contains("playwright"),
+            && !bodies(scripts, test_name).join(" ").contains("playwright"),
         // With a lock file, the first dependency is one task away.
         "installs": is_workspace || has_dependencies || root.has("package-lock.json"),
         "is_locked": LOCKFILES.iter().any(|(file, name)| *name == manager && root.has(file)),
@@ -124,6 +139,12 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
         packages,
         build,
     }
+}
+
+/// The bodies of all scripts that `command` runs.
+pub fn script_of(root: &Root, command: &str) -> String {
+    let name = script_called(&Vec::from_iter(command.split(' '))).unwrap_or_default();
+    bodies(&root.json("package.json")["scripts"], name).join(" ")
 }
 
 /// The script `test`, unless it is the placeholder of `npm init`.

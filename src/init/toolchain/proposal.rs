@@ -18,12 +18,16 @@ pub struct Proposal {
     pub notes: Vec<String>,
     /// Whether the project has had no configuration so far. Only then may a policy be stricter than its default.
     pub is_new: bool,
+    /// The tests that fail on the base may go on failing.
+    pub tolerates: bool,
 }
 
 #[derive(Default, Serialize)]
 pub struct Gate {
     name: String,
     pub run: String,
+    /// What that comes to, if it calls a script of `package.json`.
+    pub script: String,
     pub env: BTreeMap<String, String>,
     pub needs: Vec<String>,
     /// What its `inputs` leave out.
@@ -47,6 +51,38 @@ impl Gate {
 }
 
 impl Proposal {
+    pub fn new(tolerates: bool) -> Self {
+        Self {
+            tolerates,
+            ..Self::default()
+        }
+    }
+
+    /// Takes in what is proposed for the project in `folder`.
+    pub fn add_in(&mut self, folder: &str, own: Self) {
+        let go_there = format!("cd {}", text::quoted(folder));
+        let in_folder = |run: &String| match run.contains([';', '|']) {
+            true => format!("{go_there} && {{ {run}; }}"),
+            false => format!("{go_there} && {run}"),
+        };
+        self.post_create
+            .extend(own.post_create.iter().map(in_folder));
+        let named =
+            |name: &String| format!("{folder}-{name}").replace(|c: char| !c.is_alphanumeric(), "-");
+        for gate in own.gates {
+            if let Some(added) = self.gate(&named(&gate.name), &in_folder(&gate.run)) {
+                added.needs = gate.needs.iter().map(named).collect();
+                added.left_out = gate
+                    .left_out
+                    .iter()
+                    .map(|glob| glob.replacen('!', &format!("!{folder}/"), 1))
+                    .collect();
+                (added.env, added.script) = (gate.env, gate.script);
+            }
+        }
+        self.notes.extend(own.notes);
+    }
+
     /// The text of each file of configuration, by its path.
     pub fn files(&self) -> Result<BTreeMap<String, String>> {
         let file = |name| {

@@ -21,7 +21,7 @@ const PLUGINS: [(&str, &str); 4] = [
 /// Proposes the checks that CI runs. `None` if the project has no Python.
 pub fn read(root: &Root, ci: &Ci, is_there: bool, proposal: &mut Proposal) -> Option<Findings> {
     let project = root.toml("pyproject.toml");
-    let needs = Needs::read(root, &project);
+    let needs = Needs::read(root, &project, ci);
     let tests = test_sources(root);
     if !is_there && needs.files.is_empty() && tests.is_empty() {
         return None;
@@ -86,13 +86,24 @@ pub fn read(root: &Root, ci: &Ci, is_there: bool, proposal: &mut Proposal) -> Op
 
 /// A command without what only finds its program.
 fn unwrapped<'a, 'b>(mut words: &'a [&'b str]) -> &'a [&'b str] {
-    while let ["uv" | "poetry" | "coverage", "run", rest @ ..]
-    | ["python" | "python3", "-m", rest @ ..]
-    | ["--frozen" | "--locked" | "--no-sync" | "-m", rest @ ..] = words
-    {
-        words = rest;
+    loop {
+        words = match words {
+            [
+                "uv" | "poetry" | "pdm" | "pipenv" | "coverage",
+                "run",
+                rest @ ..,
+            ]
+            | ["python" | "python3", rest @ ..] => rest,
+            [
+                "--group" | "--only-group" | "--extra" | "--python" | "--with" | "--source" | "-W"
+                | "-X",
+                _,
+                rest @ ..,
+            ] => rest,
+            [flag, rest @ ..] if flag.starts_with('-') => rest,
+            _ => return words,
+        };
     }
-    words
 }
 
 /// The folder and text of each test module in the usual places.

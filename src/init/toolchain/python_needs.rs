@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::ci::Ci;
 use super::root::{Root, entries, texts};
 
 const PURPOSES: [&str; 10] = [
@@ -26,15 +27,16 @@ pub struct Needs {
     pub poetry_groups: BTreeSet<String>,
     /// Requirements files.
     pub files: BTreeSet<String>,
-    /// Requirements that only tox names.
+    /// Requirements that only tox or nox names.
     pub loose: Vec<String>,
     /// The names of the packages in all of these.
     packages: BTreeSet<String>,
 }
 
 impl Needs {
-    pub fn read(root: &Root, project: &Value) -> Self {
+    pub fn read(root: &Root, project: &Value, ci: &Ci) -> Self {
         let mut needs = Self::default();
+        ci.installs().for_each(|line| needs.line(root, line));
         needs.tox(root, project);
         needs.pyproject(project);
         needs.setuptools(root);
@@ -150,19 +152,28 @@ impl Needs {
                 );
             }
         }
-        for line in list("deps") {
-            if let Some(path) = line.strip_prefix("-r") {
-                self.file(root, path.trim());
-            } else if line.starts_with(char::is_alphanumeric) {
-                self.note([line]);
-                self.loose.push(line.to_owned());
-            }
+        list("deps")
+            .into_iter()
+            .for_each(|line| self.line(root, line));
+    }
+
+    /// Takes in one thing that tox or nox would install.
+    fn line(&mut self, root: &Root, line: &str) {
+        if let Some(path) = line.strip_prefix("-r") {
+            self.file(root, path.trim());
+        } else if let Some(group) = line.strip_prefix("--group ") {
+            self.groups.insert(group.to_owned());
+        } else if line.starts_with(char::is_alphanumeric)
+            && !self.loose.iter().any(|known| known == line)
+        {
+            self.note([line]);
+            self.loose.push(line.to_owned());
         }
     }
 }
 
 /// The lines of a key's value, which goes on for as long as they are indented.
-fn ini_list<'a>(text: &'a str, section: &str, key: &str) -> Vec<&'a str> {
+pub fn ini_list<'a>(text: &'a str, section: &str, key: &str) -> Vec<&'a str> {
     let mut values = Vec::new();
     let mut in_section = false;
     let mut in_key = false;

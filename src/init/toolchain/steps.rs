@@ -32,13 +32,13 @@ pub fn follow(
     proposal: &mut Proposal,
 ) -> Result<()> {
     let environment = environment(root);
-    let is_first = proposal.gates.is_empty();
+    let (is_first, tolerates) = (proposal.gates.is_empty(), proposal.tolerates);
     let render = |step: &Step, template: &str, package: Option<&Package>| {
         let found = match &step.ci {
             Some(pattern) => ci.find(&pattern.0),
             None => Some(Vec::new()),
         };
-        let values = context!(facts => Serde(&findings.facts), found => Serde(&found), package => Serde(package), is_first);
+        let values = context!(facts => Serde(&findings.facts), found => Serde(&found), package => Serde(package), is_first, tolerates);
         let condition = step.when.as_deref().unwrap_or("true");
         let template =
             format!("{{% if found is not none and ({condition}) %}}{template}{{% endif %}}");
