@@ -4,20 +4,30 @@ use console::style;
 
 use super::progress::Progress;
 use super::{Global, output};
-use crate::doctor::{Health, examine};
+use crate::doctor::{Health, Options, examine};
 use crate::error::Result;
 use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also run set-up and the gates on the base, in a scratch worktree
+    /// Also run set-up and the gates on the base, and have each agent answer one line
     #[arg(long)]
-    pub run: bool,
+    run: bool,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
+    examine_and_print(
+        global,
+        &Options {
+            tries: args.run,
+            new_files: None,
+        },
+    )
+}
+
+pub fn examine_and_print(global: &Global, options: &Options) -> Result<u8> {
     let progress = Progress::start(global)?;
-    let checks = examine(".".as_ref(), args.run, &progress.control);
+    let checks = examine(".".as_ref(), options, &progress.control);
     progress.control.check()?;
     drop(progress);
     if global.json {

@@ -5,7 +5,7 @@ use crate::change::shell::Shape;
 use crate::change::{self, BranchPoint};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
-use crate::git::{Git, Workspace};
+use crate::git::{CommitId, Edits, Git, Workspace};
 use crate::lab::{Case, CaseStatus, GateResult, GateStatus, Lab, Order, Reuse, setup};
 use crate::process::Control;
 use crate::project::Project;
@@ -59,13 +59,39 @@ fn health(git: &Git, config: &Config, gate: &Gate) -> Result<(Health, String)> {
     ))
 }
 
+/// `tip` with `paths` as the checkout has them, since a project's checks will see those too once they are committed.
+fn with_files(project: &Project, git: &Git, tip: CommitId, paths: &[String]) -> Result<CommitId> {
+    let mut edits = Edits::new();
+    for path in paths {
+        if let Ok(bytes) = std::fs::read(project.root.join(path)) {
+            edits.insert(
+                format!("{}{path}", git.prefix),
+                Some(git.trees().store_blob("100644", &bytes)?),
+            );
+        }
+    }
+    if edits.is_empty() {
+        return Ok(tip);
+    }
+    let tree = git.trees().edited(&git.trees().of(&tip)?, &edits)?;
+    git.history()
+        .private_commit(&tree, &[&tip], "The base, with the files of trellis")
+}
+
 /// Runs the baseline anew, so the first task need not.
-pub fn run(project: &Project, git: &Git, config: &Config, control: &Control) -> Result<Vec<Check>> {
+pub fn run(
+    project: &Project,
+    git: &Git,
+    config: &Config,
+    new_files: &[String],
+    control: &Control,
+) -> Result<Vec<Check>> {
     let base = git.branches().default()?;
     let tip = git
         .branches()
         .base_tip(&base)?
         .ok_or_else(|| Error::environment(format!("{base} has no commits")))?;
+    let tip = with_files(project, git, tip, new_files)?;
     let baseline = Order::baseline(config, &BranchPoint::at(git, tip)?, false);
     let git = &git.with_control(control);
     let dir = project.create_runtime()?;

@@ -1,27 +1,36 @@
-//! Checks whether this machine and project are ready for a task, without spending an agent's time.
+//! Checks whether this machine and project are ready for a task.
 //!
 //! It relies on each capability's own probe, and on `proof` for a baseline.
 
+mod agents;
 mod check;
 mod gates;
+mod wsl;
 
 use std::path::Path;
-use std::time::Duration;
 
-use crate::config::{Agent, Backend, Config, LandWhen, Layers, SandboxMode};
+use crate::config::{Config, LandWhen, Layers, SandboxMode};
 use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::lab::setup::worktrees_folder;
-use crate::process::{Control, Job};
+use crate::process::Control;
 use crate::project::Project;
-use crate::{agent, sandbox, text};
+use crate::{sandbox, text};
 use check::check;
 pub use check::{Check, Health};
 
 /// `git merge-tree --write-tree` came with this one.
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
-pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> {
+#[derive(Default)]
+pub struct Options {
+    /// Run set-up and the gates, and start each agent.
+    pub tries: bool,
+    /// The files that `init` has just written, if it is that which asks.
+    pub new_files: Option<Vec<String>>,
+}
+
+pub fn examine(start: &Path, options: &Options, control: &Control) -> Vec<Check> {
     let git =
         match Git::open(&Project::find(start).map_or(start.to_owned(), |project| project.root)) {
             Ok(git) => git,
@@ -32,6 +41,7 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
         check("identity", identity(&git)),
         check("base", base(&git)),
     ];
+    checks.extend(wsl::examine(&git));
     let opened = Project::open(start)
         .and_then(|project| Ok((Layers::load(&project)?.resolve(None)?, project)));
     let (config, project) = match opened {
@@ -57,12 +67,7 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
         "sandbox",
         sandbox_health(&project, &git, &config, control),
     ));
-    checks.extend(agents_in_use(&config).map(|agent| {
-        check(
-            &format!("agent {}", agent.name),
-            agent_health(&project, &config, agent, control),
-        )
-    }));
+    checks.extend(agents::examine(&project, &git, &config, options, control));
     checks.extend(
         forge_health(&git, &config, control)
             .transpose()
@@ -78,10 +83,16 @@ pub fn examine(start: &Path, runs_gates: bool, control: &Control) -> Vec<Check> 
         checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
         return checks;
     }
-    if runs_gates {
+    if options.tries {
         checks.extend(
-            gates::run(&project, &git, &config, control)
-                .unwrap_or_else(|error| vec![check("gates", Err(error))]),
+            gates::run(
+                &project,
+                &git,
+                &config,
+                options.new_files.as_deref().unwrap_or_default(),
+                control,
+            )
+            .unwrap_or_else(|error| vec![check("gates", Err(error))]),
         );
     } else {
         checks.extend(gates::look(&git, &config));
@@ -122,12 +133,7 @@ fn sandbox_health(
 /// `None` unless `watch` is to land tasks and cannot.
 fn landing_health(git: &Git, config: &Config) -> Result<Option<(Health, String)>> {
     let base = git.branches().default()?;
-    let has_remote = config.push
-        && git
-            .with_remote(config.remote.as_deref())
-            .remotes()
-            .chosen()?
-            .is_some();
+    let has_remote = config.push && git.with_remotes(config).remotes().chosen()?.is_some();
     let is_stuck = config.land.when != LandWhen::Manual
         && !has_remote
         && git.worktrees().checkout_of(&base)?.is_some();
@@ -139,7 +145,7 @@ fn landing_health(git: &Git, config: &Config) -> Result<Option<(Health, String)>
 
 /// `None` if no forge is in use.
 fn forge_health(git: &Git, config: &Config, control: &Control) -> Result<Option<(Health, String)>> {
-    let git = git.with_remote(config.remote.as_deref());
+    let git = git.with_remotes(config);
     if !config.push {
         return Ok(None);
     }
@@ -184,65 +190,4 @@ fn base(git: &Git) -> Result<(Health, String)> {
         Error::environment(format!("{branch} has no commits")).remedy("make a first commit")
     })?;
     Ok((Health::Ok, format!("{branch} at {}", text::short(&tip))))
-}
-
-fn agents_in_use(config: &Config) -> impl Iterator<Item = &Agent> {
-    let named = config
-        .phases
-        .iter()
-        .map(|phase| &phase.agent)
-        .chain([&config.agent]);
-    let with_fallbacks = |name| {
-        std::iter::successors(Some(name), |name: &&String| {
-            config.agents[*name].fallback.as_ref()
-        })
-        .take(config.agents.len())
-    };
-    named
-        .flat_map(with_fallbacks)
-        .collect::<indexmap::IndexSet<_>>()
-        .into_iter()
-        .map(|name| &config.agents[name])
-}
-
-fn agent_health(
-    project: &Project,
-    config: &Config,
-    agent: &Agent,
-    control: &Control,
-) -> Result<(Health, String)> {
-    let program =
-        agent::program(agent, &project.root, &project.root).map_err(Error::environment)?;
-    let mut found = program.display().to_string();
-    // Someone's own command may do anything when run, so only the known CLIs are asked for their version.
-    if !matches!(agent.backend, Backend::Command | Backend::Acp) {
-        let mut job = Job::new(vec![program.into()], &project.root, Duration::from_secs(60));
-        let finished = job
-            .add(&agent.command[1..])
-            .add(["--version"])
-            .run(&project.create_runtime()?.join("doctor.log"), control)?;
-        if !finished.exit.ok() {
-            return Err(Error::environment(format!(
-                "{found} --version: {}",
-                text::one_line(&finished.output(), 200)
-            ))
-            .remedy("install it again"));
-        }
-        found = format!(
-            "{}; its login is checked by the first run",
-            text::one_line(&finished.stdout, 60)
-        );
-    }
-    if config.limits.cost_usd.is_some()
-        && !matches!(
-            agent.backend,
-            Backend::Claude | Backend::OpenCode | Backend::Kilo | Backend::Acp
-        )
-    {
-        return Ok((
-            Health::Warning,
-            format!("{found}; it reports no cost, so limits.cost_usd cannot stop it"),
-        ));
-    }
-    Ok((Health::Ok, found))
 }
