@@ -22,9 +22,20 @@ pub struct Args {
     /// Hold the change against REF: its gates, its tests and its `min_proof`
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// With --base, the criteria and COVERS lines [default: in CI, the pull request's description]
+    /// With --base, the criteria and COVERS lines [default: in CI, the pull request and its issues]
     #[arg(long, value_name = "FILE", requires = "base")]
     requirement: Option<PathBuf>,
+    /// With --base, keep one comment on the pull request up to date
+    #[arg(long, requires = "base")]
+    comment: bool,
+    /// With --base, keep passing baselines in DIR, and believe them
+    #[arg(
+        long,
+        value_name = "DIR",
+        requires = "base",
+        conflicts_with = "no_cache"
+    )]
+    cache: Option<PathBuf>,
     /// Fail when a gate rewrites files; implied by --base
     #[arg(long)]
     strict: bool,
@@ -56,6 +67,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         requirement: args.requirement,
         accept_approvals: args.accept_approvals,
         no_cache: args.no_cache,
+        cache: args.cache,
+        comments: args.comment,
         jobs,
     };
     let project = Project::open_or_visit(".".as_ref())?;
@@ -142,6 +155,12 @@ fn print(verification: &Verification, has_base: bool) {
         output::line(format!("{label}: {value}"));
     }
     summary::criteria(evidence, "");
+    if !verification.approved_by.is_empty() {
+        output::line(format!(
+            "approved by: {}",
+            text::list(&verification.approved_by, 5)
+        ));
+    }
     for finding in &verification.findings {
         output::line(format!("{}: {}", finding.level.name(), finding.text()));
     }

@@ -72,6 +72,9 @@ pub struct SandboxPolicy {
     /// The job runs code that was broken on purpose, so it must reach nothing that outlasts it. No file can say this.
     #[serde(skip)]
     pub is_sealed: bool,
+    /// A forge's token is hidden even if the sandbox is off. No file can say this.
+    #[serde(skip)]
+    pub guards_token: bool,
     /// A file has the key.
     #[serde(skip)]
     is_written: bool,
@@ -96,6 +99,18 @@ impl SandboxPolicy {
             None => self.mode,
         };
         Ok(())
+    }
+
+    /// For a stranger's code, while this process holds a token that may write.
+    pub fn guard_token(&mut self) {
+        self.guards_token = true;
+        let token = self.forge_token.clone();
+        self.pass
+            .retain(|name| !name.ends_with("_TOKEN") && Some(name) != token.as_ref());
+        // Any process of the user's can read the variables of this one, unless it is confined.
+        if self.mode == SandboxMode::Auto {
+            self.mode = SandboxMode::Required;
+        }
     }
 
     pub fn is_on(&self) -> bool {

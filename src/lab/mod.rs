@@ -68,6 +68,8 @@ pub struct Lab<'a> {
     pub jobs: usize,
     /// Where scratch worktrees are made, if not beside the tasks' worktrees.
     pub scratch_folder: Option<&'a Path>,
+    /// Where baselines are kept, if not with the project. Whatever `reuse` says, a pass there is believed.
+    pub trusted_baselines: Option<&'a Path>,
 }
 
 fn baselines(project: &Project) -> PathBuf {
@@ -99,7 +101,13 @@ impl<'a> Lab<'a> {
             reuse,
             jobs: 1,
             scratch_folder: None,
+            trusted_baselines: None,
         }
+    }
+
+    /// The same lab, for another configuration.
+    pub fn with(&self, config: &'a Config) -> Self {
+        Self { config, ..*self }
     }
 
     /// Where its scratch worktrees come from.
@@ -115,8 +123,14 @@ impl<'a> Lab<'a> {
 
     /// The store for `order`, and the name that its results have there.
     fn shelf<'b>(&self, order: &'b Order) -> (ResultStore<'b>, String) {
-        let config = self.config;
+        let (config, mut reuse) = (self.config, self.reuse);
         let (dir, name) = match order.experiment {
+            Experiment::Base { is_in_place: false }
+                if let Some(folder) = self.trusted_baselines =>
+            {
+                reuse = Reuse::Passes;
+                (folder.join(&config.worktree.digest()[..16]), order.key())
+            }
             // A baseline holds for one set-up, or else for the user's own checkout.
             Experiment::Base { is_in_place: true } => {
                 (baselines(self.project).join("in-place"), order.key())
@@ -143,7 +157,7 @@ impl<'a> Lab<'a> {
             ResultStore {
                 dir,
                 gates: &order.gates,
-                reuse: self.reuse,
+                reuse,
             },
             name,
         )

@@ -146,9 +146,14 @@ impl ResultStore<'_> {
     fn get(&self, gate: &Gate, key: &Key) -> Option<GateResult> {
         let Stored {
             command_id,
-            result,
+            mut result,
             is_stale,
         } = files::read_cache(&path(&self.dir, key, "json"))?;
+        // The store may have been moved, as a CI's cache is.
+        let log = self.log(key);
+        if Path::new(&result.log).file_name() == log.file_name() {
+            result.log = log.to_string_lossy().into_owned();
+        }
         let counts = match self.reuse {
             _ if is_stale => false,
             // It may be the sandbox that failed it, and that has been turned off since.

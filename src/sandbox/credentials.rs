@@ -6,7 +6,7 @@ use crate::config::SandboxPolicy;
 use crate::process::Job;
 
 /// The tokens of forges and trackers, and the ways to git's own logins.
-const VARIABLES: [&str; 17] = [
+const VARIABLES: [&str; 20] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",
@@ -15,6 +15,9 @@ const VARIABLES: [&str; 17] = [
     "GITLAB_ACCESS_TOKEN",
     "GL_TOKEN",
     "CI_JOB_TOKEN",
+    "CI_REPOSITORY_URL",
+    "CI_REGISTRY_PASSWORD",
+    "CI_DEPENDENCY_PROXY_PASSWORD",
     "GITEA_TOKEN",
     "FORGEJO_TOKEN",
     "LINEAR_API_KEY",
@@ -77,6 +80,8 @@ pub fn stores(passed: &[PathBuf]) -> Vec<PathBuf> {
             stores.extend(std::env::var_os(name).map(PathBuf::from));
         }
     }
+    // Through these sockets WSL starts programs of Windows, which no sandbox holds.
+    stores.push("/run/WSL".into());
     stores.retain(|store| store.is_absolute());
     stores
 }

@@ -88,6 +88,16 @@ impl<'a> Sandbox<'a> {
         }
     }
 
+    /// Whether the credentials at `path`, which begins with `~/`, are hidden from the job.
+    pub fn hides(&self, path: &str) -> bool {
+        self.is_active()
+            && !self
+                .policy
+                .pass
+                .iter()
+                .any(|passed| passed.starts_with(path))
+    }
+
     /// Whether the job can start a sandbox of its own, as Codex does.
     pub fn allows_nesting(&self) -> bool {
         self.kind.is_none_or(|kind| kind == Kind::Bubblewrap)
@@ -142,7 +152,7 @@ impl<'a> Sandbox<'a> {
 
     /// Call it last, since it reads the job's arguments and variables.
     pub fn confine(&self, job: &mut Job) -> Result<()> {
-        if self.policy.is_on() {
+        if self.policy.is_on() || self.policy.guards_token {
             credentials::remove_variables(self.policy, job);
         }
         let Some(kind) = self.kind else {
@@ -157,6 +167,12 @@ impl<'a> Sandbox<'a> {
         if kind == Kind::Seatbelt && !is_sealed {
             static SHARED: LazyLock<Vec<PathBuf>> = LazyLock::new(seatbelt::shared_folders);
             seatbelt::open(&mut layout, &SHARED, std::env::home_dir().as_deref());
+        }
+        if kind == Kind::Seatbelt && self.reach == Reach::Machine {
+            // Seatbelt's `localhost` lacks `::ffff:127.0.0.1`, which the JVM would use.
+            let mut options = job.variable("JAVA_TOOL_OPTIONS").unwrap_or_default();
+            options.push(" -Djava.net.preferIPv4Stack=true");
+            job.set("JAVA_TOOL_OPTIONS", options);
         }
         if kind == Kind::Landlock && !is_sealed {
             // Many tests name /tmp itself. It cannot be made private here, so it is open unless the user's files lie in it.

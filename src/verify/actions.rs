@@ -2,7 +2,7 @@
 
 use super::{Verification, result_text};
 use crate::lab::GateStatus;
-
+use crate::proof::Kind;
 use crate::{files, text};
 
 const GROUP_BYTES: u64 = 256 << 10;
@@ -73,7 +73,10 @@ pub fn commands(verification: &Verification) -> String {
             ))
         );
     }
-    for finding in &verification.findings {
+    // Actions shows ten annotations of each level, and there may be many of these.
+    let mut findings = Vec::from_iter(&verification.findings);
+    findings.sort_by_key(|finding| [Kind::Mutant, Kind::Unrun].map(|kind| finding.kind == kind));
+    for finding in findings {
         let level = finding.level.name();
         let file = finding
             .files

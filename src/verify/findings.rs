@@ -5,6 +5,9 @@ use serde::Serialize;
 use crate::proof::{Effect, Finding, Gap, HunkRole, HunkRow, Kind, Survivor, Verdict};
 use crate::{text, trailers};
 
+/// Comes before the trailers that would accept what is held.
+pub(super) const TRAILERS: &str = ". Or a commit accepts it with these trailers:\n";
+
 /// One line under the table of gates, and one annotation in CI.
 #[derive(Serialize)]
 pub struct Remark {
@@ -35,6 +38,16 @@ impl Level {
 }
 
 impl Remark {
+    pub(super) fn of_note(note: &String) -> Self {
+        Self {
+            kind: Kind::Gate,
+            level: Level::Notice,
+            message: note.clone(),
+            files: Vec::new(),
+            line: None,
+        }
+    }
+
     fn of_survivor(survivor: &Survivor) -> Self {
         Self {
             kind: Kind::Mutant,
@@ -107,7 +120,7 @@ impl Remark {
 }
 
 /// A failing gate is left out, since it has a row of its own.
-pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> Vec<Remark> {
+pub fn of_verdict(verdict: &Verdict, options: &super::Options) -> Vec<Remark> {
     // A CI system shows only its first annotations.
     let unexplained = verdict
         .evidence
@@ -136,12 +149,12 @@ pub fn of_verdict(verdict: &Verdict, is_strict: bool) -> Vec<Remark> {
         .findings
         .iter()
         .filter(|finding| finding.kind != Kind::Gate);
-    remarks.extend(findings.map(|finding| Remark::of_finding(finding, is_strict)));
+    remarks.extend(findings.map(|finding| Remark::of_finding(finding, options.strict)));
     if verdict.hold().is_some() {
-        let trailers = trailers::approving(&verdict.unapproved).join("\n");
-        let message = format!(
-            "if this is intended, a person accepts it with a commit that has these trailers, which `verify --accept-approvals` then takes:\n{trailers}"
-        );
+        let mut message = "if this is intended, someone with write access other than the author approves this commit in a review, and the job is run again".to_owned();
+        if options.accept_approvals {
+            message = message + TRAILERS + &trailers::approving(&verdict.unapproved).join("\n");
+        }
         remarks.push(Remark {
             kind: Kind::Trailers,
             level: Level::Notice,

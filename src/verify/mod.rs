@@ -2,20 +2,26 @@
 //!
 //! A stored pass is reused only in a local run. In CI, or against a base, every gate runs again.
 //!
+//! The change may be a stranger's. So all that it is held to comes from the `base`, or where that has no configuration,
+//! from what `guest` guesses. Its `pull_request` gives the requirement and the approvals, and gets the `comment`.
+//!
 //! It relies on `proof` alone for what the results mean.
 
 pub mod actions;
+mod base;
+mod comment;
 mod findings;
 mod guest;
 pub mod junit;
+mod pull_request;
 mod requirement;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::change::{BranchPoint, Change};
-use crate::config::{Config, Gate, Layers, ProofLevel, Role, Spec};
+use crate::config::{Config, Layers, ProofLevel, Role, Spec};
 use crate::error::{Doing, Error, Result};
 use crate::git::{Git, Scan, TreeId, Workspace};
 use crate::lab::{Experiment, GateResult, GateStatus, Lab, Order, Report, Reuse};
@@ -25,7 +31,9 @@ use crate::project::{Project, Task};
 use crate::proof::{Circumstances, Depth, Evidence, Question, Reply, Unattended};
 use crate::trailers::Record;
 use crate::{files, inquiry, text};
+use base::Base;
 pub use findings::{Level, Remark};
+use pull_request::PullRequest;
 use requirement::Stated;
 
 /// Where CI systems say which branch a detached checkout is of.
@@ -43,6 +51,8 @@ pub struct Options {
     pub strict: bool,
     pub accept_approvals: bool,
     pub no_cache: bool,
+    pub cache: Option<PathBuf>,
+    pub comments: bool,
     pub jobs: usize,
 }
 
@@ -53,6 +63,11 @@ pub struct Verification {
     pub task: Option<String>,
     pub tree: TreeId,
     pub findings: Vec<Remark>,
+    /// The reviewers whose approval has let through what was held.
+    pub approved_by: Vec<String>,
+    /// A sentence for each guessed gate that was of no use.
+    #[serde(skip)]
+    left_out: Vec<String>,
     /// Beside the gates' results, it needs a base to compare with.
     #[serde(flatten)]
     pub evidence: Evidence,
@@ -66,46 +81,59 @@ pub fn verify(
     options: &Options,
 ) -> Result<Verification> {
     let git = &workspace.git;
-    let stated = Stated::read(options.requirement.as_deref())?;
-    let mut config = Layers::load(project)?.resolve_files(task.as_ref())?;
+    let own = Layers::load(project)?.resolve_files(task.as_ref())?;
     let base = options
         .base
         .as_deref()
-        .map(|name| Base::read(git, name, task.as_ref()))
+        .map(|name| Base::read(git, name, task.as_ref(), &own))
         .transpose()?;
-    if let Some(base) = &base {
-        base.add_to(&mut config);
+    let (mut config, guess) = configuration(project, git, own, base.as_ref())?;
+    let pull_request = base
+        .as_ref()
+        .map(|base| PullRequest::find(git, &base.config, options.comments))
+        .transpose()?
+        .flatten();
+    if options.comments {
+        let mut policy = config.sandbox.clone();
+        policy.guard_token();
+        config.confine_as(&policy);
     }
-    if config.gates.is_empty()
-        && project.is_visited()
-        && let Some(commit) = base
-            .as_ref()
-            .map(|base| base.point.commit.clone())
-            .or(git.history().head()?)
-    {
-        config = guest::layers(git, &commit)?.resolve_text(None)?;
-    }
-    if config.gates.is_empty() {
-        let remedy =
-            "add them to .trellis/reconcile.yaml, as in `gates: [{name: test, run: make test}]`";
-        return Err(Error::input("there are no gates, so nothing can be verified").remedy(remedy));
-    }
-    let in_ci =
-        std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
+    let stated = Stated::read(options.requirement.as_deref(), pull_request.as_ref())?;
     let scan = workspace.scan()?;
-    let is_fresh = options.no_cache || base.is_some() || in_ci || scan.has_dirty_submodules();
-    let reuse = if is_fresh {
-        Reuse::Nothing
-    } else {
-        Reuse::Passes
-    };
+    let is_fresh = options.no_cache
+        || base.is_some()
+        || pull_request::is_in_ci()
+        || scan.has_dirty_submodules();
     let before = scan.tree.clone();
     let folder = tempfile::tempdir().doing("create a directory in", &std::env::temp_dir())?;
-    let mut lab = Lab::new(project, git, &config, &workspace.evidence, reuse);
-    lab.jobs = options.jobs;
-    lab.scratch_folder = Some(folder.path());
+    let cache = options
+        .cache
+        .as_deref()
+        .map(|cache| outside(git, cache))
+        .transpose()?;
+    let mut lab = Lab::new(
+        project,
+        git,
+        &config,
+        &workspace.evidence,
+        if is_fresh {
+            Reuse::Nothing
+        } else {
+            Reuse::Passes
+        },
+    );
+    (lab.jobs, lab.scratch_folder, lab.trusted_baselines) =
+        (options.jobs, Some(folder.path()), cache.as_deref());
     let _scratch = Tidy(&lab);
-    let (gates, tree) = run_gates(&lab, project, workspace, scan)?;
+    let (mut gates, tree) = run_gates(&lab, project, workspace, scan)?;
+    let (mut config, mut left_out) = (config.clone(), Vec::new());
+    if let Some(base) = base
+        .as_ref()
+        .filter(|base| guess.is_some() && !base.config.gates.is_empty())
+    {
+        left_out = guest::leave_out_unfit(&lab, &base.point, &mut config, &mut gates)?;
+    }
+    let lab = lab.with(&config);
     let record = Record::read(
         git,
         base.as_ref().map(|base| &base.point.commit),
@@ -143,17 +171,9 @@ pub fn verify(
         circumstances.criteria = criteria(project, task.as_ref(), &record)?;
         circumstances.claims = record.claims.clone();
         if options.requirement.is_some() || circumstances.criteria.is_empty() {
-            let since = format!("{}..HEAD", change.point.commit);
-            let messages = git.query(&[
-                "log",
-                "--no-show-signature",
-                "--reverse",
-                "--format=%B",
-                &since,
-                "--",
-            ])?;
+            let messages = git.history().messages(&change.point.commit, "HEAD")?;
             said = Reply::read(
-                &format!("{}\n\n{}", messages.unwrap_or_default(), stated.text),
+                &format!("{messages}\n\n{}", stated.text),
                 &stated.criteria,
                 Role::Implement,
             );
@@ -188,16 +208,83 @@ pub fn verify(
         circumstances.claims.add(said.claims);
         verdict = conclude(&circumstances)?;
     }
+    let mut approved_by = Vec::new();
+    if let Some(pull_request) = pull_request.as_ref().filter(|_| verdict.hold().is_some()) {
+        approved_by = pull_request.approvers(&change)?;
+    }
+    if !approved_by.is_empty() {
+        circumstances.approvals.add(verdict.unapproved);
+        verdict = conclude(&circumstances)?;
+    }
     if options.base.is_none() {
         verdict.evidence.proof_reason = "only `--base` can establish it".to_owned();
     }
-    Ok(Verification {
+    let mut findings = findings::of_verdict(&verdict, options);
+    findings.extend(
+        left_out
+            .iter()
+            .chain(guess.iter().flatten())
+            .map(Remark::of_note),
+    );
+    let verification = Verification {
         passed: verdict.passes(options.strict),
         task: task.map(|task| task.name),
         tree,
-        findings: findings::of_verdict(&verdict, options.strict),
+        findings,
+        approved_by,
         evidence: verdict.evidence,
-    })
+        left_out,
+    };
+    if let Some(pull_request) = pull_request.filter(|_| options.comments) {
+        pull_request.comment(&change, &verification)?;
+    }
+    Ok(verification)
+}
+
+/// What the checkout is held to. If its gates had to be guessed, also returns what was not read for that.
+fn configuration(
+    project: &Project,
+    git: &Git,
+    mut config: Config,
+    base: Option<&Base>,
+) -> Result<(Config, Option<Vec<String>>)> {
+    let mut unread = None;
+    match base {
+        Some(base) => {
+            base.add_to(&mut config);
+            unread.clone_from(&base.unread);
+        }
+        None if project.is_visited()
+            && let Some(head) = git.history().head()? =>
+        {
+            let guess = guest::guess(git, &head, false)?;
+            (config, unread) = (guess.config, Some(guess.unread));
+        }
+        None => {}
+    }
+    if config.gates.is_empty() {
+        let remedy =
+            "add them to .trellis/reconcile.yaml, as in `gates: [{name: test, run: make test}]`";
+        unread
+            .iter()
+            .flatten()
+            .for_each(|note| git.control().note(note));
+        return Err(Error::input("there are no gates, so nothing can be verified").remedy(remedy));
+    }
+    Ok((config, unread))
+}
+
+/// `cache` as a folder that neither the change nor its gates can have written to.
+fn outside(git: &Git, cache: &Path) -> Result<PathBuf> {
+    files::create_dir(cache)?;
+    let cache = cache.canonicalize().doing("open", cache)?;
+    if cache.starts_with(&git.top) && !cache.starts_with(&git.common_dir) {
+        return Err(Error::input(
+            "--cache: the folder is in the checkout, where the change could fill it",
+        )
+        .remedy("name one outside"));
+    }
+    Ok(cache)
 }
 
 /// Removes the scratch worktrees of a lab, however the command ends.
@@ -346,82 +433,5 @@ pub fn result_text(gate: &GateResult) -> String {
         GateStatus::Failed | GateStatus::Error => format!("failed, {}", gate.ending),
         GateStatus::Skipped => format!("skipped, {}", gate.ending),
         GateStatus::Pending => "no result".to_owned(),
-    }
-}
-
-/// The revision that the change is held against, and the configuration that it has.
-pub struct Base {
-    /// Where the change forked from it.
-    pub point: BranchPoint,
-    pub config: Config,
-}
-
-impl Base {
-    pub fn read(git: &Git, name: &str, task: Option<&Task>) -> Result<Self> {
-        let commit = git.history().commit_of(name)?.ok_or_else(|| {
-            Error::input(format!("--base: `{name}` is no commit here"))
-                .remedy("fetch it first; a shallow checkout has only its own branch")
-        })?;
-        let tree = git.trees().of(&commit)?;
-        let read = |path: &str| {
-            let Some(bytes) = git
-                .trees()
-                .bytes_at(&tree, &format!("{}{path}", git.prefix))?
-            else {
-                return Ok(None);
-            };
-            let shown = format!("{name}:{path}");
-            let text = files::decode(&bytes, &shown)?;
-            Ok(Some((shown, text)))
-        };
-        let of_task = task
-            .map(|task| read(&format!("{}/reconcile.yaml", task.path)))
-            .transpose()?
-            .flatten();
-        let config = Layers::read(read)?.resolve_text(of_task)?;
-        let fork = match git.history().head()? {
-            Some(head) => git.history().merge_base(&commit, &head)?,
-            None => None,
-        };
-        // A shallow checkout may hold no common ancestor.
-        Ok(Self {
-            point: BranchPoint::at(git, fork.unwrap_or(commit))?,
-            config,
-        })
-    }
-
-    /// Adds the gates that the change has removed or altered, and takes what is protected or demanded from the base alone.
-    pub fn add_to(&self, config: &mut Config) {
-        let kept = |gate: &Gate| {
-            config
-                .gates
-                .iter()
-                .find(|own| own.definition() == gate.definition())
-                .map(|own| own.name.clone())
-        };
-        let rename = |name: &String| {
-            let gate = self.config.gates.iter().find(|gate| gate.name == *name);
-            gate.and_then(kept)
-                .unwrap_or_else(|| format!("{name} (base)"))
-        };
-        let lost = self.config.gates.iter().filter(|gate| kept(gate).is_none());
-        let mut lost: Vec<Gate> = lost
-            .map(|gate| Gate {
-                name: rename(&gate.name),
-                needs: gate.needs.iter().map(rename).collect(),
-                ..gate.clone()
-            })
-            .collect();
-        // One after another, since two versions of one gate would write the same files.
-        let mut earlier: Vec<String> = config.gates.iter().map(|gate| gate.name.clone()).collect();
-        for gate in &mut lost {
-            while earlier.contains(&gate.name) {
-                gate.name.push('+');
-            }
-            gate.after.clone_from(&earlier);
-            earlier.push(gate.name.clone());
-        }
-        config.gates.extend(lost);
-        config.demand_as(&self.config);
     }
 }

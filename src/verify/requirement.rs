@@ -1,32 +1,28 @@
-//! What a change that is no task of ours says of itself: in a file, in its pull request's description, or in its commits.
+//! What a change that is no task of ours says of itself: in a file, in its pull request and the issues that this closes,
+//! or in its commits.
 //!
 //! Its author wrote that text. So it gives criteria, claims and excuses, which are all tried or shown, and nothing else.
 
 use std::path::Path;
 
+use super::pull_request::PullRequest;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::process::secrets;
 use crate::project::criteria::{Criterion, Requirement};
 
-/// The text of `--requirement`, or else the description of the pull request that CI is run for.
+/// The text of `--requirement`, or else the description of the pull request.
 #[derive(Default)]
 pub struct Stated {
     pub text: String,
+    /// Those of the description come first, and then those of its issues.
     pub criteria: Vec<Criterion>,
 }
 
 impl Stated {
-    pub fn read(file: Option<&Path>) -> Result<Self> {
+    pub fn read(file: Option<&Path>, pull_request: Option<&PullRequest>) -> Result<Self> {
         let Some(file) = file else {
-            let text = secrets::redact(&description().unwrap_or_default());
-            let requirement = Requirement::read(&text);
-            // Most descriptions only tell a story, and one that cannot be read is no fault of the code.
-            let listed = requirement
-                .lists_criteria()
-                .then(|| requirement.criteria("the description"));
-            let criteria = listed.and_then(Result::ok).unwrap_or_default();
-            return Ok(Self { text, criteria });
+            return pull_request.map_or(Ok(Self::default()), Self::of_pull_request);
         };
         let name = file.display().to_string();
         let missing = || {
@@ -37,15 +33,22 @@ impl Stated {
         let criteria = Requirement::read(&text).criteria(&name)?;
         Ok(Self { text, criteria })
     }
-}
 
-/// GitLab has it in a variable, and the Actions of GitHub and Gitea in their event's file.
-fn description() -> Option<String> {
-    std::env::var("CI_MERGE_REQUEST_DESCRIPTION")
-        .ok()
-        .or_else(|| {
-            let event: serde_json::Value =
-                files::read_cache(std::env::var_os("GITHUB_EVENT_PATH")?.as_ref())?;
-            event["pull_request"]["body"].as_str().map(files::with_lf)
-        })
+    fn of_pull_request(pull_request: &PullRequest) -> Result<Self> {
+        let text = secrets::redact(&pull_request.description());
+        let mut criteria: Vec<Criterion> = Vec::new();
+        for source in [text.clone()].into_iter().chain(pull_request.issues()?) {
+            let requirement = Requirement::read(&secrets::redact(&source));
+            // Most descriptions only tell a story, and one that cannot be read is no fault of the code.
+            let listed = requirement
+                .lists_criteria()
+                .then(|| requirement.criteria("the description"));
+            for criterion in listed.and_then(Result::ok).unwrap_or_default() {
+                if criteria.iter().all(|known| known.key != criterion.key) {
+                    criteria.push(criterion);
+                }
+            }
+        }
+        Ok(Self { text, criteria })
+    }
 }

@@ -24,7 +24,7 @@ fn with_no_configuration_it_takes_the_gates_of_the_base_and_leaves_nothing() {
     );
     repo.run("verify --base main")
         .exits(1)
-        .says("cargo-test: cargo test")
+        .says("cargo-test: cargo test --no-fail-fast")
         .says("doubles");
     repo.git("reset -q --hard main");
     repo.run("verify").exits(0);
@@ -83,4 +83,39 @@ fn criteria_come_from_a_file_or_the_pull_request_and_an_excuse_from_a_commit() {
         repo.run("verify --base main --json").json()["criteria"],
         json!([])
     );
+}
+
+#[test]
+fn a_change_that_brings_the_first_configuration_is_held_to_the_gates_of_the_base_too() {
+    let repo = Repo::bare();
+    repo.script("../bin/make", "grep bad value");
+    repo.write("Makefile", "test:\n");
+    repo.commit();
+    repo.git("switch -qc theirs");
+    repo.write("value", "worse");
+    repo.configure("gates: [{name: test, run: 'true'}]");
+    repo.run("verify --base main").never_says("(base)");
+    repo.commit();
+    repo.run("verify --base main").exits(1).says("test (base)");
+}
+
+#[test]
+fn a_guessed_gate_that_fails_on_the_base_too_is_left_out_and_named() {
+    let mut repo = Repo::bare();
+    repo.add_rust_to_path();
+    repo.write(
+        "Cargo.toml",
+        "[package]\nname = \"sums\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
+    );
+    repo.write("src/lib.rs", LIBRARY);
+    repo.write(
+        ".github/workflows/ci.yml",
+        "on: push\njobs: {a: {steps: [{run: cargo clippy --no-such-flag}]}}",
+    );
+    repo.commit();
+    repo.git("switch -qc theirs");
+    repo.write("README.md", "Sums");
+    repo.run("verify --base main")
+        .exits(0)
+        .says("gate cargo-clippy is left out");
 }

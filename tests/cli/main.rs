@@ -52,6 +52,7 @@ mod proof;
 mod protected_parts;
 mod protection;
 mod providers;
+mod pull_requests;
 mod races;
 mod recovery;
 mod replies;
