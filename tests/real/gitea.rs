@@ -168,6 +168,106 @@ fn a_task_becomes_one_draft_pull_request() {
         .exits(1);
 }
 
+#[test]
+#[ignore = "needs Gitea; see tests/real/install.sh"]
+fn a_task_in_a_fork_becomes_a_pull_request_to_the_upstream() {
+    let mut repo = Repo::new("", "implement) echo good >>value;;");
+    let gitea = Gitea::start(&mut repo, &format!("{GATE}upstream: upstream"));
+    gitea.call("colleague", "POST", "/repos/me/app/forks", json!({}));
+    repo.sh("touch newer; git add newer; git commit -qm newer; git push -q; git reset -q --hard HEAD^; git remote rename origin upstream");
+    let fork = gitea.url.replace("//", &format!("//colleague:{PASSWORD}@"));
+    repo.git(&format!(
+        "update-ref -d refs/remotes/upstream/main && git remote add origin {fork}/colleague/app.git"
+    ));
+    repo.set_env("GITEA_TOKEN", &gitea.ordinary_token);
+    repo.reconcile().exits(0).says("/me/app/pulls/1");
+    repo.sh("rm -r .trellis/.runtime/reconcile");
+    repo.reconcile().exits(0).says("/me/app/pulls/1");
+    assert_eq!(
+        gitea.pulls()[0]["head"]["repo"]["full_name"],
+        "colleague/app"
+    );
+    repo.git(&format!("cat-file -e {BRANCH}:newer"));
+    repo.run("land greet").exits(3).says("will not merge it");
+}
+
+/// The steps of the action, as a runner would start them in a shallow checkout that has kept its token.
+fn run_action(repo: &Repo, gitea: &Gitea, token: &str) -> Ran {
+    let action: Value = serde_saphyr::from_str(include_str!("../../action.yml")).unwrap();
+    let script = |name: &str| {
+        let mut steps = action["runs"]["steps"].as_array().unwrap().iter();
+        repo.write(
+            &format!("../{name}.sh"),
+            steps.find(|step| step["name"] == name).unwrap()["run"]
+                .as_str()
+                .unwrap(),
+        );
+        format!("bash -eo pipefail '../{name}.sh'")
+    };
+    repo.write(
+        "../event.json",
+        json!({"pull_request": {"number": 1}}).to_string(),
+    );
+    let (url, base, verify) = (&gitea.url, script("Fetch the base"), script("Verify"));
+    repo.try_sh(&format!(
+        "rm -rf ../ci $OUT/output; git init -q ../ci && cd ../ci && git remote add origin {url}/me/app.git
+        git config http.{url}/.extraheader \"AUTHORIZATION: basic $(printf x-access-token:{token} | base64 -w0)\"
+        git fetch -q --depth 1 origin refs/pull/1/head && git checkout -q FETCH_HEAD
+        export CI=true GITEA_ACTIONS=true GITHUB_API_URL={url}/api/v1 GITHUB_SERVER_URL={url} GITHUB_REPOSITORY=me/app GITHUB_EVENT_NAME=pull_request
+        export GITHUB_EVENT_PATH=$OUT/event.json GITHUB_OUTPUT=$OUT/output RUNNER_TEMP=$OUT/temp
+        BASE=refs/heads/main QUEUED= TOKEN={token} {base} || exit 9
+        ARGS= COMMENT=true POINT=$(cut -d= -f2 $OUT/output) GITEA_TOKEN={token} {verify}; code=$?
+        git config --get-regexp extraheader >/dev/null || exit 8; exit $code"
+    ))
+}
+
+#[test]
+#[ignore = "needs Gitea; see tests/real/install.sh"]
+fn the_action_keeps_one_comment_and_a_review_lets_through_what_is_held() {
+    use scenarios::Site;
+    let mut repo = Repo::new("", "");
+    repo.write("tests/check.sh", "grep bad value\n");
+    let gitea = Gitea::start(
+        &mut repo,
+        "gates: [{name: test, run: 'sh tests/check.sh && ! git config --get-regexp extraheader && test -z \"$GITEA_TOKEN\"'}]",
+    );
+    gitea.require_review();
+    repo.sh("git switch -qc theirs; echo good >value; echo 'grep good value' >tests/check.sh; git commit -qam Better; git push -q origin theirs");
+    gitea.call(
+        "me",
+        "POST",
+        "/repos/me/app/pulls",
+        json!({"head": "theirs", "base": "main", "title": "Better"}),
+    );
+    gitea.call(
+        "stranger",
+        "POST",
+        "/repos/me/app/issues/1/comments",
+        json!({"body": "<!-- trellis:verify -->\nMINE"}),
+    );
+    let token = repo.sh("echo $GITEA_TOKEN");
+    let comments = || gitea.call("me", "GET", "/repos/me/app/issues/1/comments", Value::Null);
+    run_action(&repo, &gitea, &token)
+        .exits(1)
+        .says("on the base]");
+    has(comments()[1]["body"].as_str().unwrap(), "**Not verified**");
+    gitea.approve(&repo.git("rev-parse HEAD"));
+    run_action(&repo, &gitea, &token)
+        .exits(0)
+        .never_says("on the base]");
+    let comments = comments();
+    has(comments[0]["body"].as_str().unwrap(), "MINE");
+    has(
+        comments[1]["body"].as_str().unwrap(),
+        "approved by `colleague`",
+    );
+    assert!(comments[2].is_null());
+
+    repo.git("switch -q main && git branch -qD theirs");
+    repo.run("run --from 1 --no-push").says("Better");
+    lacks(&repo.calls(), "implement");
+}
+
 impl scenarios::Site for Gitea {
     fn require_review(&self) {
         self.call(
