@@ -556,9 +556,18 @@ impl<'a> Cutter<'a> {
         let mark = COMMENTS
             .iter()
             .find(|(_, extensions)| extensions.split(' ').any(|known| known == extension));
-        let lines = side.written(lines).map(|line| side.lines[line].trim_end());
+        // A carriage return breaks a shell script, and so does a space after a backslash.
+        let trimmed = |line: &'a str| {
+            Some(line.trim_end_matches([' ', '\t', '\n']))
+                .filter(|rest| !rest.ends_with('\\'))
+                .unwrap_or(line)
+        };
+        let lines = side.written(lines).map(|line| trimmed(side.lines[line]));
         lines
-            .filter(|line| mark.is_none_or(|(mark, _)| !line.trim_start().starts_with(mark)))
+            .filter(|line| {
+                line.starts_with("#!")
+                    || mark.is_none_or(|(mark, _)| !line.trim_start().starts_with(mark))
+            })
             .collect()
     }
 }

@@ -3,6 +3,7 @@
 //! Tree-sitter parses them all. What is particular to one language is declared in a query under `manifests/`: its
 //! faults in `mutations/`, its probes in `probes/`, and where its tests are in `tests/`.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -46,6 +47,20 @@ static LANGUAGES: [Language; 8] = [
     Language::new(&["java"], &["java"], || tree_sitter_java::LANGUAGE.into()),
     Language::new(&["rb"], &["ruby"], || tree_sitter_ruby::LANGUAGE.into()),
 ];
+
+/// Whether the statements of a Python block are indented unequally. Python refuses that, and its grammar here does not.
+fn is_misaligned(node: tree_sitter::Node, source: &str) -> bool {
+    let mut cursor = node.walk();
+    let statements = node
+        .named_children(&mut cursor)
+        .filter(|child| child.kind() != "comment" && ["block", "module"].contains(&node.kind()));
+    let before = statements.map(|child| {
+        &source[child.start_byte() - child.start_position().column..child.start_byte()]
+    });
+    let mut indents = BTreeSet::from_iter(before.filter(|before| before.trim().is_empty()));
+    indents.extend((node.kind() == "module").then_some(""));
+    indents.len() > 1
+}
 
 impl Language {
     const fn new(
@@ -109,8 +124,20 @@ impl Language {
             if is_docstring || (node.kind().contains("comment") && !is_directive) {
                 continue;
             } else if node.child_count() == 0 || node.kind().contains("string") {
-                tokens.push((depth, text.replace("\r\n", "\n")));
+                // The system takes a carriage return there for a part of the program's name.
+                let has_return = is_directive && source[node.end_byte()..].starts_with('\r');
+                tokens.push((
+                    depth + usize::from(has_return),
+                    if is_directive {
+                        text.to_owned()
+                    } else {
+                        text.replace("\r\n", "\n")
+                    },
+                ));
             } else {
+                if self.names[0] == "python" && is_misaligned(node, source) {
+                    tokens.push((depth, text.to_owned()));
+                }
                 waiting.extend(
                     node.children(&mut node.walk())
                         .map(|child| (depth + 1, child)),
