@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::approvals::Approvals;
 use super::claims::{Claim, Claims};
+use super::test_ids::Origins;
 use crate::change::rules::Breach;
 use crate::change::{Change, SeparateTests, Touched, is_linter};
 use crate::config::{BaselinePolicy, Config, Demand, Focus, Gate};
-use crate::git::CommitId;
+use crate::git::{CommitId, FileChange};
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report, test_of};
 use crate::project::criteria::{Criterion, Kind};
 use crate::text;
@@ -374,8 +375,7 @@ impl<'a> Facts<'a> {
         ) else {
             return false;
         };
-        // Another exit code means that something else went wrong. A run in which no test passes proves nothing, and a
-        // test that is missing from a failed run may have been hidden by a crash.
+        // Another exit code means that something else went wrong. A run in which no test passes proves nothing.
         self.config.baseline == BaselinePolicy::Tolerate
             && result.status == GateStatus::Failed
             && result.exit_code.is_some()
@@ -383,7 +383,28 @@ impl<'a> Facts<'a> {
             && tests.passed > 0
             && !compared.still_failing.is_empty()
             && self.is_inherited(result)
-            && compared.missing.is_empty()
+            && !self.may_hide_tests(result, &compared.missing)
+    }
+
+    /// A test that is `missing` from a failed run may have been hidden by a crash. If the change edits the test's own file,
+    /// the replay runs it and decides.
+    fn may_hide_tests(&self, result: &GateResult, missing: &[String]) -> bool {
+        if missing.is_empty() || self.on_change(&result.name) != Some(result) {
+            return !missing.is_empty();
+        }
+        let is_replayed = |file: &FileChange| {
+            self.change
+                .touched
+                .iter()
+                .any(|touched| touched.is_test && touched.change == *file)
+        };
+        let edited = self
+            .change
+            .old_texts
+            .iter()
+            .filter(|(_, (file, _))| is_replayed(file));
+        let origins = Origins::among(edited.map(|(path, (_, text))| (&**path, &**text)));
+        missing.iter().any(|id| origins.of(id).is_empty())
     }
 
     /// Whether a gate passes, or fails only as it may.

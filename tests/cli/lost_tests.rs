@@ -10,7 +10,7 @@ fn a_module_that_ends_the_process_loses_every_test() {
     let repo = changed_by("", &format!("{BREAKS}; echo 'exit 0' >>lib.sh"));
     repo.reconcile()
         .exits(3)
-        .says("ProtectedChange")
+        .says("Needs approval")
         .says("it loses 2 tests");
     has(&repo.prompt("check"), "Make them run again: doubles, loads");
     assert_eq!(repo.status()["tests"]["lost"], json!(["doubles", "loads"]));
@@ -122,10 +122,7 @@ fn with_known_failure(config: &str, script: &str) -> Repo {
 #[test]
 fn a_tolerated_test_may_go_on_failing() {
     let repo = with_known_failure(SUITE, MENDS);
-    repo.reconcile()
-        .exits(0)
-        .says("Converged (KnownFailures)")
-        .says("still do: known");
+    repo.reconcile().exits(0).says("still do: known");
     assert_eq!(repo.calls(), "implement check finish");
     has(&repo.prompt("implement"), "may go on failing");
     let status = repo.status();
@@ -137,7 +134,7 @@ fn a_tolerated_test_may_go_on_failing() {
 }
 
 #[test]
-fn no_other_test_may_fail_or_go() {
+fn no_other_test_may_fail_and_one_that_goes_is_listed() {
     let repo = with_known_failure(SUITE, BREAKS);
     repo.reconcile()
         .exits(1)
@@ -145,8 +142,8 @@ fn no_other_test_may_fail_or_go() {
     has(&repo.prompt("check"), "These failures are new: doubles");
     with_known_failure(SUITE, "echo 'loads: true' >tests/old.t")
         .reconcile()
-        .exits(1)
-        .says("without running doubles");
+        .exits(0)
+        .says("lost      doubles");
 }
 
 #[test]

@@ -213,6 +213,18 @@ fn work_that_is_taken_over_is_repaired_on_top_of_its_authors_commits() {
 }
 
 #[test]
+fn work_that_is_taken_over_is_held_for_what_must_not_be_committed() {
+    let repo = library(SUITE, "");
+    repo.sh(&format!("git switch -qc theirs; {MENDS}; ln -s /etc/hostname link; git add -A; git commit -qm 'Triple it'; git switch -q main"));
+    repo.run("run --from theirs")
+        .exits(3)
+        .says("Needs approval")
+        .says("link");
+    repo.run("approve triple").exits(0);
+    repo.run("reconcile triple").exits(0);
+}
+
+#[test]
 fn a_pull_request_is_taken_over_with_its_description() {
     for kind in KINDS {
         let (repo, _forge) = offered(kind, MENDS, "guest", CRITERIA);

@@ -110,7 +110,7 @@ pub fn check(facts: &Facts) -> Section {
     for (wanted, message) in [
         (
             Clearance::Approved,
-            "the commits record an approval of these protected files",
+            "the edits to these protected files are approved",
         ),
         (
             Clearance::Harmless,

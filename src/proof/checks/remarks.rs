@@ -89,10 +89,14 @@ pub fn single_tests(facts: &Facts, proof: &Proof) -> (Option<Tests>, Vec<String>
     let flaky = gates
         .iter()
         .filter(|result| result.flaky && result.passed());
+    let tolerated = gates.iter().filter(|result| facts.is_tolerated(result));
+    let removed = tolerated
+        .flat_map(|result| &result.compared)
+        .flat_map(|compared| &compared.missing);
     let mut tests = Tests {
         fixed: listed(proof.fixed.iter().chain(&proof.only_loaded)),
         only_loaded: listed(&proof.only_loaded),
-        lost: listed(lost.iter().copied().chain(withdrawn)),
+        lost: listed(lost.iter().copied().chain(withdrawn).chain(removed)),
         flaky: listed(flaky.flat_map(|result| &result.failed_tests)),
         ..Tests::default()
     };

@@ -136,7 +136,9 @@ impl WorkspaceObserver<'_> {
                 &state.seen.head
             }
             .clone(),
+            // The commits of a branch that was taken over have never been let through.
             committed: head
+                .filter(|_| self.desired.task.taken_over().is_none())
                 .map(|head| change.paths_as_in(git, head))
                 .transpose()?
                 .unwrap_or_default(),
