@@ -2,9 +2,10 @@
 signs: [Makefile]
 # Where another tool was found, a Makefile mostly wraps it.
 gates:
-  - {name: lint, when: 'is_first and says("Makefile", "\nlint:")', run: make lint}
-  - {name: check, when: 'is_first and says("Makefile", "\ncheck:")', run: make check}
-  - {name: test, when: 'is_first and says("Makefile", "\ntest:")', run: make test}
+  # Unless a target is phony, a new file or folder of its name would leave Make with nothing to do.
+  - {name: lint, when: 'is_first and says("Makefile", "\nlint:")', run: 'make {{ "" if says("Makefile", ".PHONY") else "-B " }}lint'}
+  - {name: check, when: 'is_first and says("Makefile", "\ncheck:")', run: 'make {{ "" if says("Makefile", ".PHONY") else "-B " }}check'}
+  - {name: test, when: 'is_first and says("Makefile", "\ntest:")', run: 'make {{ "" if says("Makefile", ".PHONY") else "-B " }}test'}
 
 manifests: [composer.json, composer.lock, mix.exs, mix.lock]
 dependencies: [vendor]

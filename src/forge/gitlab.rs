@@ -206,7 +206,7 @@ impl Forge for GitLab<'_> {
 
     fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
         let path = format!("/merge_requests/{number}/notes");
-        types::keep_comment(
+        super::kept_comment::keep_comment(
             &self.api,
             &path,
             |id| (Method::PUT, format!("{path}/{id}")),

@@ -93,7 +93,7 @@ pub fn head(api: &Api, branch: &str) -> String {
 
 pub fn keep_comment(api: &Api, number: u64, key: &str, body: &str) -> Result<bool> {
     let edit = |id| (Method::PATCH, format!("/issues/comments/{id}"));
-    super::types::keep_comment(api, &comments_path(number), edit, key, body)
+    super::kept_comment::keep_comment(api, &comments_path(number), edit, key, body)
 }
 
 pub fn edit(api: &Api, number: u64, change: &Value) -> Result<()> {

@@ -15,6 +15,7 @@ mod gitlab;
 mod gitlab_reviews;
 mod http;
 mod hub;
+mod kept_comment;
 mod location;
 mod reviews;
 mod service;

@@ -58,7 +58,15 @@ impl Project {
             guest_runtime: Some(git.common_dir.join("trellis/runtime")),
             ..Self::at(&git.dir())
         };
-        Self::find(start).map_or_else(|| crate::git::Git::open(start).map(visit), Ok)
+        // Git leaves our ignored folder behind when it checks out a branch that has no `.trellis`.
+        let is_set_up = |project: &Self| {
+            crate::files::list(&project.here.join(".trellis"))
+                .iter()
+                .any(|entry| !entry.ends_with(".runtime"))
+        };
+        Self::find(start)
+            .filter(is_set_up)
+            .map_or_else(|| crate::git::Git::open(start).map(visit), Ok)
     }
 
     pub fn is_visited(&self) -> bool {

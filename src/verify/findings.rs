@@ -38,11 +38,11 @@ impl Level {
 }
 
 impl Remark {
-    pub(super) fn of_note(note: &String) -> Self {
+    pub(super) fn of_note(note: impl Into<String>) -> Self {
         Self {
             kind: Kind::Gate,
             level: Level::Notice,
-            message: note.clone(),
+            message: note.into(),
             files: Vec::new(),
             line: None,
         }
@@ -145,10 +145,12 @@ pub fn of_verdict(verdict: &Verdict, options: &super::Options) -> Vec<Remark> {
         line: None,
     };
     remarks.extend(verdict.evidence.doubts.iter().map(of_doubt));
+    // A gate's own row says that it fails. It does not say why that counts, where the base fails too.
+    let is_base_red = !verdict.evidence.inherited.is_empty();
     let findings = verdict
         .findings
         .iter()
-        .filter(|finding| finding.kind != Kind::Gate);
+        .filter(|finding| finding.kind != Kind::Gate || is_base_red);
     remarks.extend(findings.map(|finding| Remark::of_finding(finding, options.strict)));
     if verdict.hold().is_some() {
         let mut message = "if this is intended, someone with write access other than the author approves this commit in a review, and the job is run again".to_owned();

@@ -3,13 +3,15 @@
 //!
 //! Nobody has looked at these gates, and one may need what this machine lacks. So only what the change breaks counts.
 
-use crate::change::BranchPoint;
-use crate::config::{Config, Layers};
+use crate::change::syntax::Language;
+use crate::change::{BranchPoint, is_linter};
+use crate::config::{Config, Gate, Layers, ProofLevel};
 use crate::error::{Doing, Result};
 use crate::git::{CommitId, Git};
 use crate::init;
 use crate::lab::{GateResult, Lab, Order, Report};
 use crate::project::Project;
+use crate::proof::{Evidence, HunkRole, HunkRow};
 use crate::text;
 
 pub struct Guess {
@@ -53,6 +55,20 @@ pub fn guess(git: &Git, commit: &CommitId, is_base: bool) -> Result<Guess> {
         config,
         unread: proposed.notes,
     })
+}
+
+/// Whether a gate that was left out may be the only one that would have run the changed code.
+pub fn may_be_unseen(proposed: &[Gate], kept: &[Gate], evidence: &Evidence) -> bool {
+    let is_lost = |gate: &Gate| {
+        !is_linter(gate)
+            && !gate.name.contains("lint")
+            && kept.iter().all(|other| other.name != gate.name)
+    };
+    let is_code =
+        |hunk: &HunkRow| hunk.role != HunkRole::Inert && Language::of(&hunk.file).is_some();
+    proposed.iter().any(is_lost)
+        && evidence.proof == ProofLevel::Unexercised
+        && evidence.hunks.iter().any(is_code)
 }
 
 /// Takes the gates out of `config` and of their `results` that get nowhere with or without the change, as long as

@@ -126,6 +126,7 @@ pub fn verify(
         (options.jobs, Some(folder.path()), cache.as_deref());
     let _scratch = Tidy(&lab);
     let (mut gates, tree) = run_gates(&lab, project, workspace, scan)?;
+    let proposed = config.gates.clone();
     let (mut config, mut left_out) = (config.clone(), Vec::new());
     if let Some(base) = base
         .as_ref()
@@ -226,8 +227,25 @@ pub fn verify(
             .chain(guess.iter().flatten())
             .map(Remark::of_note),
     );
+    let remark = |level, message: String| Remark {
+        level,
+        ..Remark::of_note(message)
+    };
+    findings.extend(stated.unread.iter().map(|number| {
+        remark(
+            Level::Warning,
+            format!("the criteria of issue {number} are not read"),
+        )
+    }));
+    let is_unseen = guest::may_be_unseen(&proposed, &config.gates, &verdict.evidence);
+    findings.extend(is_unseen.then(|| {
+        remark(
+            Level::Error,
+            "no gate that works here loads the changed code".to_owned(),
+        )
+    }));
     let verification = Verification {
-        passed: verdict.passes(options.strict),
+        passed: verdict.passes(options.strict) && !is_unseen,
         task: task.map(|task| task.name),
         tree,
         findings,
@@ -410,12 +428,18 @@ impl Verification {
         let passed = count(GateStatus::Passed);
         let failed = count(GateStatus::Failed);
         let rest = self.evidence.gates.0.len() - passed - failed;
+        let rest = rest + self.left_out.len();
+        let inherited = if self.passed && failed > 0 {
+            " as on the base"
+        } else {
+            ""
+        };
         let proof = match self.evidence.proof {
             ProofLevel::Unverified => String::new(),
             level => format!("; the change is {level}"),
         };
         format!(
-            "{verdict}: {} passed, {failed} failed and {rest} did not run, on tree {}{proof}",
+            "{verdict}: {} passed, {failed} failed{inherited} and {rest} did not run, on tree {}{proof}",
             text::count(passed, "gate"),
             text::short(&self.tree)
         )

@@ -164,8 +164,8 @@ impl<'a> PullRequest<'a> {
         files::with_lf(&self.description)
     }
 
-    /// The text of each issue that it closes.
-    pub fn issues(&self) -> Result<Vec<String>> {
+    /// Each issue that it closes, with its text if that can be read.
+    pub fn issues(&self) -> Result<Vec<(u64, Option<String>)>> {
         let read = |number| {
             let tracker = trackers::connect(
                 TrackerKind::Forge,
@@ -173,13 +173,19 @@ impl<'a> PullRequest<'a> {
                 &self.config,
                 self.git.control(),
             );
-            let body =
-                tracker.and_then(|tracker| Ok(tracker.issue(&IssueId::Number(number))?.body));
+            let body = tracker.and_then(|tracker| {
+                Ok(Some(
+                    tracker
+                        .issue(&IssueId::Number(number))?
+                        .body
+                        .unwrap_or_default(),
+                ))
+            });
             let body = self.or_warn(
                 &format!("the criteria of issue {number} are not read"),
                 body,
             )?;
-            Ok(files::with_lf(&body.unwrap_or_default()))
+            Ok((number, body.as_deref().map(files::with_lf)))
         };
         forge::closed_issues(&self.description)
             .into_iter()

@@ -17,6 +17,8 @@ pub struct Stated {
     pub text: String,
     /// Those of the description come first, and then those of its issues.
     pub criteria: Vec<Criterion>,
+    /// The numbers of the issues that could not be read.
+    pub unread: Vec<u64>,
 }
 
 impl Stated {
@@ -31,13 +33,26 @@ impl Stated {
         };
         let text = secrets::redact(&files::read_text(file)?.ok_or_else(missing)?);
         let criteria = Requirement::read(&text).criteria(&name)?;
-        Ok(Self { text, criteria })
+        Ok(Self {
+            text,
+            criteria,
+            unread: Vec::new(),
+        })
     }
 
     fn of_pull_request(pull_request: &PullRequest) -> Result<Self> {
         let text = secrets::redact(&pull_request.description());
         let mut criteria: Vec<Criterion> = Vec::new();
-        for source in [text.clone()].into_iter().chain(pull_request.issues()?) {
+        let issues = pull_request.issues()?;
+        let unread = issues
+            .iter()
+            .filter(|(_, body)| body.is_none())
+            .map(|(number, _)| *number)
+            .collect();
+        for source in [text.clone()]
+            .into_iter()
+            .chain(issues.into_iter().filter_map(|(_, body)| body))
+        {
             let requirement = Requirement::read(&secrets::redact(&source));
             // Most descriptions only tell a story, and one that cannot be read is no fault of the code.
             let listed = requirement
@@ -49,6 +64,10 @@ impl Stated {
                 }
             }
         }
-        Ok(Self { text, criteria })
+        Ok(Self {
+            text,
+            criteria,
+            unread,
+        })
     }
 }

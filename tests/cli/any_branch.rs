@@ -33,6 +33,45 @@ fn with_no_configuration_it_takes_the_gates_of_the_base_and_leaves_nothing() {
 }
 
 #[test]
+fn a_new_folder_does_not_turn_make_off_and_our_leftovers_are_no_configuration() {
+    let repo = Repo::bare();
+    repo.write("Makefile", "\ntest:\n\tfalse\n");
+    repo.script(
+        "../bin/make",
+        "[ $1 = test ] && [ -e test ] || grep good value",
+    );
+    repo.write("value", "good\n");
+    repo.commit();
+    repo.sh("git switch -qc theirs; echo bad >value; mkdir test; echo x >test/README.md");
+    repo.commit();
+    repo.write(".trellis/.runtime/.gitignore", "*\n");
+    repo.run("verify --base main")
+        .exits(1)
+        .says("nothing is to be written in this one");
+}
+
+#[test]
+fn a_change_that_only_a_useless_gate_would_run_does_not_pass() {
+    let mut repo = Repo::bare();
+    repo.add_rust_to_path();
+    for name in ["good", "red"] {
+        repo.write(
+            &format!("{name}/Cargo.toml"),
+            format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
+        );
+    }
+    repo.write(".gitignore", "target\nCargo.lock\n");
+    repo.write("good/src/lib.rs", LIBRARY);
+    repo.write("red/src/lib.rs", "use missing::thing;\n");
+    repo.commit();
+    repo.git("switch -qc theirs");
+    repo.write("red/src/lib.rs", "fn broken((\n");
+    repo.run("verify --base main")
+        .exits(1)
+        .says("no gate that works here loads the changed code");
+}
+
+#[test]
 fn a_checkout_that_was_never_set_up_is_tested_in_one_that_is() {
     let repo = Repo::new(
         "post_create: ['echo true >tool']\ngates: [{run: sh tool}]",

@@ -171,7 +171,7 @@ fn gates_and_set_up_are_proposed_from_the_build_files() {
             &[("pom.xml", ""), ("mvnw", "")],
             &["./mvnw --batch-mode test"],
         ),
-        (&[("Makefile", "test: build\n")], &["make test"]),
+        (&[("Makefile", "test: build\n")], &["make -B test"]),
     ] {
         let repo = Repo::bare();
         files

@@ -30,8 +30,15 @@ pub fn read(root: &Root, ci: &Ci, is_there: bool, proposal: &mut Proposal) -> Op
         check(root, unwrapped(&words), &needs, proposal);
     }
     let mut wanted = Vec::new();
-    let mut uses_ruff =
-        project["tool"].get("ruff").is_some() || root.has("ruff.toml") || root.has(".ruff.toml");
+    let mut uses_ruff = project["tool"].get("ruff").is_some()
+        || root.has("ruff.toml")
+        || root.has(".ruff.toml")
+        || ci.commands().any(|words| {
+            matches!(
+                unwrapped(&words),
+                ["ruff", "check"] | ["ruff", "check", "."]
+            )
+        });
     // The newest ruff would find what the pinned one does not.
     if uses_ruff && !needs.has("ruff") && root.read(".pre-commit-config.yaml").contains("ruff") {
         proposal.notes.push(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::ci::Ci;
-use super::root::{Root, entries, texts};
+use super::root::{Root, entries, ini_list, texts};
 
 const PURPOSES: [&str; 10] = [
     "test",
@@ -170,29 +170,4 @@ impl Needs {
             self.loose.push(line.to_owned());
         }
     }
-}
-
-/// The lines of a key's value, which goes on for as long as they are indented.
-pub fn ini_list<'a>(text: &'a str, section: &str, key: &str) -> Vec<&'a str> {
-    let mut values = Vec::new();
-    let mut in_section = false;
-    let mut in_key = false;
-    for line in text.lines() {
-        let line = line.split('#').next().unwrap_or_default();
-        if line.starts_with('[') {
-            in_section = line.trim() == section;
-            in_key = false;
-        } else if line.is_empty() || line.starts_with([' ', '\t']) {
-            if in_key {
-                values.push(line.trim());
-            }
-        } else if let Some((name, value)) = line.split_once('=') {
-            in_key = in_section && name.trim() == key;
-            if in_key {
-                values.push(value.trim());
-            }
-        }
-    }
-    values.retain(|value| !value.is_empty());
-    values
 }

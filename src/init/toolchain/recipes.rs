@@ -7,8 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::{Captures, Regex};
 
 use super::proposal::command;
-use super::python_needs::ini_list;
-use super::root::{Root, entries, texts};
+use super::root::{Root, entries, ini_list, texts};
 
 /// An environment of tox or a session of nox with one of these words in its name checks the code.
 const CHECKS: [&str; 11] = [

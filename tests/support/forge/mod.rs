@@ -205,7 +205,7 @@ fn answer(kind: &str, request: &Request, path: &str, records: &mut Records) -> A
             let threads = records.answers.values_mut().filter_map(Value::as_array_mut);
             let comment = threads
                 .flatten()
-                .find(|comment| comment["id"].to_string() == *id)
+                .find(|comment| comment["id"].as_u64() == id.parse().ok())
                 .unwrap();
             comment["body"] = request.body["body"].clone();
             (200, comment.clone())
