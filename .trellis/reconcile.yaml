@@ -2,7 +2,7 @@
 gates:
   - {name: fmt, run: cargo fmt --check}
   - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
-  - {name: ruff, run: ruff check --no-cache tests manifests/python benches/scoreboard}
+  - {name: ruff, run: ruff check --no-cache tests manifests/python benches/scoreboard examples/notes}
   - name: mypy
     run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py benches/scoreboard
   - {name: rubocop, run: rubocop --cache false --lint manifests/ruby}
@@ -12,7 +12,7 @@ gates:
   - name: eslint
     run: NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint -c .ci/eslint.config.cjs manifests/init/plugin.js manifests/node manifests/ui tests/real/descriptions.cjs
   - name: tsc-page
-    run: tsc --noEmit --allowJs --checkJs --strict --target es2023 --module preserve --lib es2023,dom,dom.iterable manifests/ui/*.js
+    run: tsc --noEmit --allowJs --checkJs --strict --target es2024 --module preserve --lib es2024,dom,dom.iterable manifests/ui/*.js
   - name: tsc
     run: >-
       tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module preserve --types node

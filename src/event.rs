@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::{Reason, TaskState, headline};
+use crate::outcome::{Reason, TaskState, name};
 use crate::text;
 
 /// Something that has happened in a task. The terminal, the log and the page each show the same events.
@@ -41,8 +41,18 @@ pub enum Event {
         seconds: f64,
         output: String,
     },
+    /// A run of the proof begins. All of them together get one line of progress.
+    Proving {
+        /// What it is for, if its gates' names do not say.
+        message: String,
+        /// How many kinds of run come before it, of how many.
+        step: u64,
+        steps: u64,
+    },
     GateStarted {
         gate: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_detail: bool,
     },
     GateEnded {
         gate: String,
@@ -50,7 +60,7 @@ pub enum Event {
         message: String,
         seconds: f64,
         output: String,
-        /// It is one of the many runs on code that was broken on purpose, which only a log has room for.
+        /// It is one of the many runs of the proof, which only a log has room for.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_detail: bool,
     },
@@ -60,7 +70,7 @@ pub enum Event {
         message: String,
     },
     Stopped {
-        /// The state and the reason in words, such as `Stalled (NoChange)`.
+        /// The names of the state and the reason, such as `Stalled (NoChange)`.
         state: String,
         /// `None` if it was interrupted.
         #[serde(default)]
@@ -109,7 +119,7 @@ impl Sequence {
 impl Event {
     pub fn stopped(state: TaskState, reason: Option<Reason>, message: &str) -> Self {
         Self::Stopped {
-            state: headline(state, reason),
+            state: name(state, reason),
             reason,
             message: message.to_owned(),
         }
@@ -121,6 +131,28 @@ impl Event {
             self,
             Self::Warning { .. } | Self::Progress { .. } | Self::Stopped { .. }
         )
+    }
+
+    /// Whether it is of one run of the proof.
+    pub fn is_detail(&self) -> bool {
+        matches!(
+            self,
+            Self::Proving { .. }
+                | Self::GateStarted {
+                    is_detail: true,
+                    ..
+                }
+                | Self::GateEnded {
+                    is_detail: true,
+                    ..
+                }
+        )
+    }
+
+    /// Whether it has nothing to say in words, and is only for a live view.
+    pub fn is_silent(&self) -> bool {
+        matches!(self, Self::Progress { .. })
+            || matches!(self, Self::Proving { message, .. } if message.is_empty())
     }
 
     pub fn is_history(&self) -> bool {
@@ -140,7 +172,9 @@ impl Display for Count {
 impl Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Note { message } | Self::Activity { message } => f.write_str(message),
+            Self::Note { message } | Self::Activity { message } | Self::Proving { message, .. } => {
+                f.write_str(message)
+            }
             Self::Progress { .. } => Ok(()),
             Self::Warning { message } => write!(f, "warning: {message}"),
             Self::RunStarted {
@@ -157,7 +191,7 @@ impl Display for Event {
             } => {
                 write!(f, "{phase}: {message} ({})", text::seconds(*seconds))
             }
-            Self::GateStarted { gate } => write!(f, "gate {gate}: running"),
+            Self::GateStarted { gate, .. } => write!(f, "gate {gate}: running"),
             Self::GateEnded {
                 gate,
                 message,
@@ -169,7 +203,12 @@ impl Display for Event {
             Self::Waiting {
                 seconds, message, ..
             } => write!(f, "waiting {}: {message}", text::seconds(*seconds)),
-            Self::Stopped { state, message, .. } => {
+            Self::Stopped {
+                state,
+                reason,
+                message,
+            } => {
+                let state = reason.map_or(state.as_str(), |reason| reason.words());
                 write!(f, "{state}: {}", text::one_line(message, 200))
             }
         }

@@ -83,6 +83,42 @@ impl TaskState {
 }
 
 impl Reason {
+    /// What a person is told. Its name is for scripts.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Verified => "Gates pass",
+            Self::KnownFailures => "Nothing new fails",
+            Self::MarkersOnly => "Done, by the agent's word",
+            Self::Merged => "Merged",
+            Self::Completed => "Completed",
+            Self::UntilReached => "Stopped as asked",
+            Self::IterationsExhausted => "Out of rounds",
+            Self::NoChange => "Nothing changed",
+            Self::BudgetExceeded => "Over budget",
+            Self::Rejected => "Rejected",
+            Self::UnstableGate => "Files keep changing",
+            Self::AgentFailed => "The agent failed",
+            Self::NeedsHuman => "Needs an answer",
+            Self::Discarded => "Discarded",
+            Self::InvalidInput => "Invalid",
+            Self::Dependency => "Waits for another task",
+            Self::BaseBroken => "Base is red",
+            Self::DailyBudget => "Daily budget spent",
+            Self::Approval => "Needs approval",
+            Self::ProtectedChange => "Needs approval",
+            Self::Disputed => "Disputes a test",
+            Self::Suspended => "Suspended",
+            Self::Locked => "In use elsewhere",
+            Self::AgentUnavailable => "Agent cannot start",
+            Self::AuthFailed => "Login refused",
+            Self::RetriesExhausted => "Provider is down",
+            Self::GateError => "A gate cannot run",
+            Self::SetupFailed => "Set-up failed",
+            Self::DeliveryFailed => "Delivery failed",
+            Self::SandboxUnavailable => "No sandbox",
+        }
+    }
+
     pub fn state(self) -> TaskState {
         use Reason::*;
         match self {
@@ -120,14 +156,10 @@ impl Outcome {
             error.to_string(),
         )
     }
-
-    pub fn headline(&self) -> String {
-        headline(self.reason.state(), Some(self.reason))
-    }
 }
 
-/// `Stalled (NoChange)`, or the state alone where the reason adds nothing.
-pub fn headline(state: TaskState, reason: Option<Reason>) -> String {
+/// `Stalled (NoChange)`, or the state alone where the reason adds nothing. Scripts are given this.
+pub fn name(state: TaskState, reason: Option<Reason>) -> String {
     match reason {
         None | Some(Reason::Verified | Reason::InvalidInput) => format!("{state:?}"),
         Some(reason) => format!("{state:?} ({reason:?})"),

@@ -185,6 +185,34 @@ pub fn edit_region(
     }
 }
 
+/// One line of code, with the characters spelt out that would hide or reorder it. So what is read is what is approved.
+pub fn visible(code: &str) -> String {
+    let mut shown = String::new();
+    for letter in code.chars() {
+        let is_hidden =
+            matches!(letter, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if letter == '\r' {
+            shown.push('␍');
+        } else if is_hidden || (letter.is_control() && letter != '\t') {
+            shown.extend(letter.escape_unicode());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+/// `code` as a block of Markdown that cannot end early.
+pub fn fenced(language: &str, code: &str) -> String {
+    let longest = code
+        .split(|letter| letter != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{code}\n{fence}")
+}
+
 /// `text` as Markdown code that can stand in a table and cannot end early.
 pub fn code_span(text: &str) -> String {
     format!(

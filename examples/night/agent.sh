@@ -28,6 +28,10 @@ case "$TRELLIS_TASK $TRELLIS_ROLE" in
   edit 's/amount; do/amount || [ -n "$name" ]; do/'
   echo "The gate was right: \`read\` fails on a last line with no newline, yet sets its variables. The loop tests them too now."
   ;;
+"last-row finish")
+  add_test counts-a-single-row-with-no-newline 5 'tea,5'
+  echo "TRIES 1: counts-a-single-row-with-no-newline"
+  ;;
 "show-cents implement")
   edit 's/^echo "$sum"/# Always with cents, as the bank prints it.\
 printf "%d.00\\n" "$sum"/'

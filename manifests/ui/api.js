@@ -15,6 +15,7 @@
  * @property {string | null} reason
  * @property {string | null} tree
  * @property {string | null} owner
+ * @property {boolean} [is_counted] The report has it too.
  *
  * @typedef {{cost_usd: number | null, agent_calls: number, gate_minutes: number, input_tokens: number, output_tokens: number}} Totals
  * @typedef {{tasks: Row[], watches: boolean, usage: Totals, daily_usd: number | null}} Overview
@@ -29,7 +30,7 @@
  * @typedef {{id: number, text: string, state: string, tests: string[], tries: string[], why: string, settled: boolean, confirmed: boolean, approved: boolean, kind: string, pictures: Picture[]}} Criterion
  * @typedef {{name: string, test: string | null, before: string | null, after: string}} Picture
  * @typedef {{file: string, line: number, added: number | null, role: string, criteria: number[], reason: string | null}} Hunk
- * @typedef {{slug: string, title: string, criteria: number[], needs: string[], task: string | null, landed: boolean, message: string}} Part
+ * @typedef {{slug: string, title: string, requirement: string, criteria: number[], needs: string[], task: string | null, landed: boolean, message: string}} Part
  * @typedef {{agent: string, task: string, chosen: boolean, why: string, commit: string | null, cost_usd: number | null}} Attempt
  *
  * @typedef {object} Status
@@ -37,15 +38,13 @@
  * @property {Attempt[]} race
  * @property {boolean} is_split_proposed
  * @property {string | null} question
- * @property {string[]} lessons
- * @property {{path: string, verdict: string}[]} protected
+
  * @property {Reach} reach
  * @property {{caught: number, unviable: number, untried: number, survived: Survivor[]}} mutants
  * @property {Criterion[]} criteria
  * @property {number[]} added_criteria
  * @property {Hunk[]} hunks
- * @property {string[]} unproven
- * @property {string[]} doubts
+
  * @property {string} message
  * @property {string | null} tree
  * @property {string | null} branch
@@ -60,9 +59,9 @@
  * @property {Usage} usage
  * @property {Gate[]} gates
  * @property {Run[]} runs
- * @property {string[]} warnings
+
  * @property {string[]} inherited
- * @property {{path: string, line: number, text: string}[]} suppressions
+
  * @property {{name: string, done: boolean}[]} phases
  *
  * @typedef {object} Detail
@@ -70,6 +69,9 @@
  * @property {Status} status
  * @property {string[]} actions
  * @property {string[][]} criteria_details What else there is to say of each criterion.
+ * @property {boolean} has_table The criteria say more than the level of proof does.
+ * @property {{key: string, kind: string, text: string}[]} unproven
+ * @property {string[]} notes What else is worth a look.
  * @property {boolean} has_preview
  * @property {string | null} preview_url
  * @property {string} shown
@@ -79,7 +81,7 @@
  * @property {Markdown[]} account
  *
  * @typedef {{tree: string, shown: string}} Shown
- * @typedef {{path: string, side: "old" | "new", line: number, code: string, text: string, isOutdated?: boolean}} Comment
+
  * @typedef {{element: HTMLElement, refresh: (changed?: string[]) => Promise<void>}} View
  */
 

@@ -6,16 +6,21 @@ import { costView } from "./cost.js";
 import { byId, failure, html, toast } from "./dom.js";
 import { graphView } from "./graph.js";
 import { inboxView } from "./inbox.js";
+import { restorePlace, savePlace } from "./place.js";
 import { taskView } from "./task.js";
 
 const main = byId("main");
 /** @type {import("./api.js").View} */
 let view;
+/** That of `view`. After Back the browser has another, before it says so. */
+let address = "";
 let isRefreshing = false;
 let isDue = false;
 
 function route() {
-  const [page = "", task = "", tab = ""] = location.hash.split("?")[0].split("/").slice(1);
+  if (!location.hash) history.replaceState(history.state, "", "#/");
+  address = location.hash.split("?")[0];
+  const [page = "", task = "", tab = ""] = address.split("/").slice(1);
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (page === "task") {
     view = taskView(decoded(task), tab);
@@ -56,7 +61,7 @@ async function refresh(changed) {
     await shown.refresh(shown.element.isConnected ? changed : undefined);
     if (shown === view && !shown.element.isConnected) {
       main.replaceChildren(shown.element);
-      scrollTo(0, history.state?.scroll ?? 0);
+      restorePlace(history.state ?? {});
     }
   } catch (error) {
     // What is on the screen stays, and the banner says that it is old.
@@ -101,8 +106,10 @@ function press(event) {
     createTask();
   } else if (event.key === "/" && main.querySelector("input")) {
     main.querySelector("input")?.focus();
+  } else if (event.key === "f") {
+    /** @type {HTMLElement | null} */ (main.querySelector("[aria-keyshortcuts=f]"))?.click();
   } else if (event.key === "j" || event.key === "k") {
-    const stops = /** @type {HTMLElement[]} */ ([...main.querySelectorAll(".row, .line > button")]);
+    const stops = /** @type {HTMLElement[]} */ ([...main.querySelectorAll(".row, .line > button")]).filter((stop) => !stop.closest("details:not([open])"));
     const index = stops.findIndex((stop) => stop === document.activeElement);
     stops[Math.max(0, index + (event.key === "j" ? 1 : -1))]?.focus();
   } else {
@@ -125,8 +132,8 @@ addEventListener("hashchange", route);
 addEventListener("keydown", press);
 // The browser would restore the place before there is anything to scroll.
 history.scrollRestoration = "manual";
-for (const name of ["click", "pagehide"]) {
-  addEventListener(name, () => history.replaceState({ scroll: scrollY }, ""), { capture: true });
+for (const name of ["click", "scrollend", "focusin", "pagehide"]) {
+  addEventListener(name, () => view.element.isConnected && address === location.hash.split("?")[0] && savePlace(), { capture: true });
 }
 route();
 listen();

@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { card, chips, html, show, svg } from "./dom.js";
+import { settings } from "./place.js";
 import { addressOf, count, dollars, duration } from "./words.js";
 
 /** @typedef {import("./api.js").Totals} Totals */
@@ -37,21 +38,17 @@ export function figures(usage, cap) {
 /** @returns {import("./api.js").View} */
 export function costView() {
   const element = html("div");
-  let days = "1";
-  let chosen = "";
+  const place = settings(refresh);
 
   async function refresh() {
+    const days = PERIODS.find(([value]) => value === place.get("days"))?.[0] ?? "1";
+    const chosen = MEASURES.find(([value]) => value === place.get("measure"))?.[0];
     /** @type {Spending} */
     const spending = await get("spending", { since: `${days}d` });
     const measure = /** @type {Measure} */ (chosen || (spending.usage.cost_usd === null ? "agent_calls" : "cost_usd"));
-    const periods = chips("Period", PERIODS, days, (value) => {
-      days = value;
-      refresh();
-    });
-    const measures = chips("Measure", MEASURES, measure, (value) => {
-      chosen = value;
-      refresh();
-    });
+    const periods = chips("Period", PERIODS, days, (value) => place.set("days", value));
+    const measures = chips("Measure", MEASURES, measure, (value) => place.set("measure", value));
+    const showAll = place.get("all") ? null : () => place.set("all", "1");
     const bars = barsOf(spending, measure, Number(days));
     const hasAny = bars.some((bar) => bar.value > 0);
     show(
@@ -63,7 +60,7 @@ export function costView() {
         measures,
         hasAny ? plot(bars, measure) : html("p", { class: "empty dim" }, "Nothing was reported in this period."),
       ),
-      spending.tasks.length > 0 && card("By task, the dearest first", table(spending)),
+      spending.tasks.length > 0 && card("By task, the dearest first", table(spending, showAll)),
     );
   }
 
@@ -106,12 +103,13 @@ function barsOf(spending, measure, days) {
 function plot(bars, measure) {
   const word = (/** @type {number} */ value) => (measure === "cost_usd" ? dollars(value) : String(Number(value.toPrecision(3))));
   const width = Math.min(innerWidth - 56, 1026);
-  const left = 52;
+
   const floor = HEIGHT - 26;
   const most = Math.max(...bars.map((bar) => bar.value));
   const unit = 10 ** Math.floor(Math.log10(most / 4));
   const round = ([1, 2, 5].find((times) => 4 * times * unit >= most) ?? 10) * unit;
   const step = measure === "agent_calls" ? Math.max(1, round) : round;
+  const left = 14 + 7.5 * word(4 * step).length;
   const heightOf = (/** @type {number} */ value) => (value / (4 * step)) * (floor - 10);
   const rules = [0, 1, 2, 3, 4].map((index) => {
     const y = floor - heightOf(index * step);
@@ -131,8 +129,11 @@ function plot(bars, measure) {
   return svg("svg", { class: "plot", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": inWords.join(", ") }, rules, columns);
 }
 
-/** @param {Spending} spending */
-function table(spending) {
+/**
+ * @param {Spending} spending
+ * @param {(() => void) | null} showAll With none, all are shown already.
+ */
+function table(spending, showAll) {
   /**
    * @param {import("./dom.js").Child} name
    * @param {Totals[]} all
@@ -143,9 +144,9 @@ function table(spending) {
     return html("tr", {}, [name, sum("agent_calls"), (sum("input_tokens") + sum("output_tokens")).toLocaleString(), cost].map((cell) => html("td", {}, cell)));
   };
   const link = (/** @type {string} */ task) => (task ? html("a", { href: addressOf(task) }, task) : "Research, for no task");
-  const rows = spending.tasks.slice(0, LISTED_TASKS).map((usage) => row(link(usage.task), [usage]));
-  const others = spending.tasks.slice(LISTED_TASKS);
-  if (others.length > 0) rows.push(row(count(others.length, "other task"), others));
+  const rows = spending.tasks.slice(0, showAll ? LISTED_TASKS : undefined).map((usage) => row(link(usage.task), [usage]));
+  const others = spending.tasks.slice(rows.length);
+  if (others.length > 0) rows.push(row(html("button", { click: showAll }, `Show ${count(others.length, "other task")}`), others));
   rows.push(row(html("strong", {}, "Total"), spending.tasks));
   const head = html("tr", {}, ["Task", "Calls", "Tokens", "Cost"].map((name) => html("th", { scope: "col" }, name)));
   return html("table", { class: "numbers" }, html("thead", {}, head), html("tbody", {}, rows));

@@ -98,11 +98,28 @@ export function tokens(spans) {
 }
 
 /**
+ * A patch as git prints it.
+ * @param {string} text
+ */
+export function patch(text) {
+  const look = (/** @type {string} */ line) => ({ "+": "added", "-": "removed", " ": "" })[line[0]] ?? "dim";
+  return html("pre", { class: "awaited", tabindex: 0 }, text.split(/^/m).map((line) => html("span", { class: look(line) }, line)));
+}
+
+/**
  * A message of trellis's, with what it has in backticks as code.
  * @param {string} message
  */
 export function sentence(message) {
-  const pieces = message.replace(/^[a-z](?=[a-z]* [a-z`])/, (first) => first.toUpperCase()).split(/`([^`\n]+)`/);
+  return withCode(message.replace(/^[a-z](?=[a-z]* [a-z`])/, (first) => first.toUpperCase()));
+}
+
+/**
+ * The same for words that may begin with the name of a file.
+ * @param {string} message
+ */
+export function withCode(message) {
+  const pieces = message.split(/`([^`\n]+)`/);
   return pieces.map((piece, index) => (index % 2 ? html("code", {}, piece) : piece));
 }
 

@@ -24,6 +24,15 @@ export function evidence(detail) {
   return [html("div", { class: "columns" }, main, side), detail.account.length > 0 && card("The agents' word", account)];
 }
 
+/**
+ * The gates that fail, which are read before any code.
+ * @param {Pick<Detail, "row" | "status">} detail
+ */
+export function failures({ row, status }) {
+  const failed = status.gates.filter((result) => GATE_TONES[result.status] === "bad");
+  return row.state !== "Converged" && row.state !== "Waiting" && failed.length > 0 && card("What fails", failed.map((result) => gate(result, true)));
+}
+
 /** @param {Detail} detail */
 function proof({ row, status }) {
   const tests = status.tests;
@@ -38,7 +47,7 @@ function proof({ row, status }) {
     reach(status.reach),
     mutants(status.mutants),
     testList("calm", "Failing on the base too", status.inherited),
-    status.gates.length > 0 && [html("h3", {}, "Gates"), ...status.gates.map(gate)],
+    status.gates.length > 0 && [html("h3", {}, "Gates"), ...status.gates.map((result) => gate(result, !failures({ row, status })))],
   );
 }
 
@@ -71,14 +80,17 @@ function testList(tone, title, ids) {
   return [html("h3", {}, title), html("ul", { class: `tests ${tone}` }, ids.map((id) => html("li", {}, html("code", {}, id))))];
 }
 
-/** @param {import("./api.js").Gate} result */
-function gate(result) {
+/**
+ * @param {import("./api.js").Gate} result
+ * @param {boolean} hasOutput
+ */
+function gate(result, hasOutput) {
   const ending = result.status === "passed" ? duration(result.seconds) : result.ending;
   return html(
     "div",
     { class: "gate" },
     html("div", { class: "buttons" }, badge(GATE_TONES[result.status], result.status), result.name, html("span", { class: "dim small" }, ending)),
-    result.output && html("pre", { tabindex: 0 }, result.output),
+    hasOutput && result.output && html("pre", { tabindex: 0 }, result.output),
   );
 }
 

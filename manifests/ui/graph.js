@@ -65,7 +65,9 @@ function place(rows) {
  */
 function route(from, points, to) {
   const crossed = points.slice(1, -1).filter((_, index) => index % 2 === 1);
-  const side = (/** @type {Point} */ { x, y }, /** @type {number} */ sign) => ({ x: x + (sign * WIDTH) / 2, y });
+  // In a cycle one arrow leads backwards. It runs lower, so that it hides no other.
+  const [way, drop] = to.x < from.x ? [-1, 18] : [1, 0];
+  const side = (/** @type {Point} */ { x, y }, /** @type {number} */ sign) => ({ x: x + (way * sign * WIDTH) / 2, y: y + drop });
   return [side(from, 1), ...crossed.flatMap((point) => [side(point, -1), side(point, 1)]), side(to, -1)];
 }
 

@@ -1,9 +1,10 @@
 // All tasks, by what they need.
 
 import { ask, createTask, request } from "./actions.js";
-import { get, pathOf, post } from "./api.js";
+import { get, post } from "./api.js";
 import { figures } from "./cost.js";
-import { badge, chips, empty, html, messageOf, sentence, show } from "./dom.js";
+import { badge, chips, empty, html, sentence, show } from "./dom.js";
+import { settings } from "./place.js";
 import { GROUPS, PROOF_TONES, addressOf, count, dollars, toneOf } from "./words.js";
 
 /** How many rows of a group are drawn at first, and with each "Show more". */
@@ -14,14 +15,8 @@ export function inboxView() {
   /** @type {import("./api.js").Row[]} */
   let rows = [];
   let isWatched = true;
-  // The search, the filter and the length of each list are in the address, so that they outlast a reload and Back.
-  const place = new URLSearchParams(location.hash.split("?")[1]);
-  const remember = (/** @type {string} */ name, /** @type {string} */ value) => {
-    if (value) place.set(name, value);
-    else place.delete(name);
-    history.replaceState(history.state, "", place.size > 0 ? `#/?${place}` : "#/");
-    draw();
-  };
+  const place = settings(draw);
+  const remember = place.set;
   const top = html("div");
   const filters = html("div");
   const list = html("div");
@@ -39,11 +34,12 @@ export function inboxView() {
   keys.classList.add("lines");
 
   function draw() {
-    const filter = { words: place.get("q") ?? "", group: place.get("group") ?? "" };
+    const filter = { words: place.get("q"), group: place.get("group") };
     const words = filter.words.toLowerCase().split(/\s+/);
     const found = rows.filter((row) => {
       const text = [row.task, row.title, row.label, row.message, row.proof].join(" ").toLowerCase();
-      return words.every((word) => text.includes(word));
+      // What the report leaves out can still be searched for.
+      return (row.is_counted || filter.words) && words.every((word) => text.includes(word));
     });
     const groups = Object.keys(GROUPS)
       .map((group) => ({ group, members: found.filter((row) => row.group === group) }))
@@ -125,11 +121,6 @@ function item(row) {
 /** @param {import("./api.js").Row[]} rows */
 function landAll(rows) {
   const list = html("ul", { class: "tests small" }, rows.map((row) => html("li", {}, row.title || row.task, " ", badge(PROOF_TONES[row.proof], row.proof))));
-  const words = html("p", {}, "Each is tested together with its base as that is then, and merged only if the gates pass.");
-  ask(`Land ${count(rows.length, "task")}?`, "Land all", [words, list], async () => {
-    const land = (/** @type {import("./api.js").Row} */ row) => post(`${pathOf(row.task)}/land`, { tree: row.tree }).then(() => "", (error) => `${row.task}: ${messageOf(error)}`);
-    const refusals = (await Promise.all(rows.map(land))).filter(Boolean);
-    if (refusals.length > 0) throw new Error(refusals.join("\n"));
-    return { message: `landing ${count(rows.length, "task")}` };
-  });
+  const words = html("p", {}, "They are tested together with their base as that is then, and merged only if the gates pass.");
+  ask(`Land ${count(rows.length, "task")}?`, "Land all", [words, list], () => post("land", { tasks: Object.fromEntries(rows.map((row) => [row.task, row.tree])) }));
 }

@@ -1,10 +1,11 @@
-// Does the task do what was asked, and where should one look? The criteria, what is not proven, the change, and then the rest.
+// A task in the order of a reviewer's questions: what fails, what nobody asked for, what is not proven, each criterion with
+// its code, and then the rest.
 
 import { ask, request } from "./actions.js";
 import { get, pathOf, post } from "./api.js";
 import { diffPane } from "./diff.js";
-import { badge, card, html, messageOf, sentence, show, tokens } from "./dom.js";
-import { evidence } from "./evidence.js";
+import { badge, card, html, messageOf, patch, sentence, show, tokens, withCode } from "./dom.js";
+import { evidence, failures } from "./evidence.js";
 import { pictures, previewButtons } from "./looks.js";
 import { PROOF_TONES, addressOf, dollars } from "./words.js";
 
@@ -12,13 +13,8 @@ import { PROOF_TONES, addressOf, dollars } from "./words.js";
 /** @typedef {import("./api.js").Criterion} Criterion */
 /** @typedef {{path: string, line: number, lines: [string, string][][], is_cut: boolean}} Source */
 
-/** @type {Record<string, string>} */
-const VERDICTS = {
-  approved: "a person has approved the edit",
-  harmless: "the gates also pass with the old version",
-  unchecked: "the edit has not been checked",
-  needs_approval: "the edit needs approval",
-};
+/** @type {Map<string, string>} The change of each attempt that has been opened, by its commit. */
+const patches = new Map();
 
 /**
  * @param {string} task
@@ -28,7 +24,10 @@ const VERDICTS = {
 export function reviewPane(task, onChange) {
   const first = html("div");
   const last = html("div");
-  const diff = diffPane(task, onChange);
+  /** @type {Map<string | number, HTMLElement>} What stands among the code, and is kept current while that stays. */
+  const slots = new Map();
+  const slot = (/** @type {string | number} */ name) => /** @type {HTMLElement} */ (slots.get(name) ?? slots.set(name, html("div")).get(name));
+  const diff = diffPane(task, onChange, slot);
   const preview = previewButtons(task, () => draw());
   /** @type {Detail} */
   let detail;
@@ -36,29 +35,33 @@ export function reviewPane(task, onChange) {
   const sources = new Map();
 
   function draw() {
-    show(first, parts(detail), attempts(task, detail), criteria(), preview(detail), unproven(detail));
+    show(first, failures(detail), parts(detail), attempts(task, detail, draw));
+    show(slot("unproven"), unproven(task, detail), preview(detail), criteria());
+    for (const row of detail.status.criteria) show(slot(row.id), criterion(row));
     show(last, evidence(detail));
   }
 
+  /** What stands before the first criterion. */
   function criteria() {
     const { row, status } = detail;
-    const rows = status.criteria.filter((it) => it.kind !== "whole" || it.state === "manual" || it.pictures.length > 0 || detail.criteria_details[it.id - 1].some((words) => !words.startsWith("runs ")));
+    const rows = status.criteria;
     const level = html("p", { class: "lines small" }, badge(PROOF_TONES[row.proof], row.proof), "  ", sentence(status.proof_reason || "The gates have not passed on this code."));
-    if (rows.length === 0) return status.tree && card("The requirement lists no criteria", level, status.tests?.fixed.slice(0, 5).map(test));
+    if (!detail.has_table) return status.tree && card("The requirement lists no criteria", level, [...new Set([...rows.flatMap((it) => it.tests), ...(status.tests?.fixed ?? [])])].slice(0, 5).map((id) => test(id, false)));
     const title = rows.some((it) => it.why) ? `Criteria: ${rows.filter((it) => it.settled).length} of ${rows.length} settled` : "The criteria, as they were read";
     const note = html("p", { class: "dim small" }, "“Met” means that a test passes only with the change, runs it, and notices a fault in it. “Confirmed” means that a second agent wrote such a test too.");
-    return card(title, html("ol", { class: "criteria" }, rows.map(criterion)), rows.some((it) => it.tests.length > 0) && note);
+    return [html("h2", {}, title), rows.some((it) => it.tests.length > 0) && note];
   }
 
   /** @param {Criterion} row */
   function criterion(row) {
     const canSettle = !row.approved && !(row.settled && row.confirmed) && detail.row.state === "Converged" && detail.row.group !== "merged";
+    const isDisputed = detail.row.reason === "Disputed" && detail.status.message.includes(`criterion ${row.id}:`);
     const settle = () => request(task, "approve", { ...diff.shown?.(), criterion: row.id });
     return html(
-      "li",
-      { value: row.id },
-      html("div", {}, row.why && [badge(row.settled ? "good" : "warn", row.state), " "], (row.approved || row.confirmed) && [badge("good", row.approved ? "approved" : "confirmed"), " "], row.text, detail.status.added_criteria.includes(row.id) && [" ", badge("warn", "added by the plan")]),
-      [...new Set([...row.tests, ...row.tries])].map(test),
+      "div",
+      { class: "card criterion" },
+      html("h3", {}, `${row.id}. `, row.why && [badge(row.settled ? "good" : "warn", row.state), " "], (row.approved || row.confirmed) && [badge("good", row.approved ? "approved" : "confirmed"), " "], withCode(row.text), detail.status.added_criteria.includes(row.id) && [" ", badge("warn", "added by the plan")]),
+      [...new Set([...row.tests, ...row.tries])].map((id) => test(id, isDisputed)),
       detail.criteria_details[row.id - 1].map((words) => html("div", { class: "dim small" }, sentence(words))),
       row.why && (!row.settled || row.state !== "met") && html("div", { class: "dim small" }, sentence(row.why)),
       row.pictures.map(pictures),
@@ -66,8 +69,11 @@ export function reviewPane(task, onChange) {
     );
   }
 
-  /** @param {string} id */
-  function test(id) {
+  /**
+   * @param {string} id
+   * @param {boolean} isOpen
+   */
+  function test(id, isOpen) {
     const tree = detail.status.tree;
     const source = sources.get(`${tree} ${id}`);
     const load = async () => {
@@ -79,7 +85,7 @@ export function reviewPane(task, onChange) {
       html("pre", { tabindex: 0 }, source.lines.map((line) => [...tokens(line), "\n"]), source.is_cut && "…"),
     ];
     const summary = html("summary", {}, html("code", {}, id));
-    return html("details", { class: "test small", toggle: () => source || load() }, summary, code || html("p", { class: "dim" }, typeof source === "string" ? sentence(source) : html("button", { click: load }, "Show it")));
+    return html("details", { class: "test small", open: isOpen, "data-key": `${id} ${isOpen}`, toggle: () => source || load() }, summary, code || html("p", { class: "dim" }, typeof source === "string" ? sentence(source) : html("button", { click: load }, "Show it")));
   }
 
   /** @param {Detail} latest */
@@ -93,19 +99,20 @@ export function reviewPane(task, onChange) {
   return { element: html("div", {}, first, diff.element, last), update, shown };
 }
 
-/** @param {Detail} detail */
-function unproven({ status }) {
-  const code = (/** @type {string} */ text) => html("code", {}, text);
-  const items = [
-    ...status.protected.map((it) => [code(it.path), ` is protected: ${VERDICTS[it.verdict]}.`]),
-    ...(status.tests?.lost ?? []).slice(0, 20).map((id) => [code(id), " ran before, and is skipped or gone."]),
-    ...status.suppressions.map((it) => [code(`${it.path}:${it.line}`), " silences a checker: ", code(it.text)]),
-    ...status.lessons.map((path) => [code(path), " is a new lesson, which later tasks will be given."]),
-    ...status.warnings.map(sentence),
+/**
+ * @param {string} task
+ * @param {Detail} detail
+ */
+function unproven(task, { unproven: entries, notes }) {
+  /** @param {Detail["unproven"][0]} entry */
+  const item = ({ key, kind, text }) => {
+    const accept = html("button", { "aria-label": `Accept: ${text}`, click: () => request(task, "accept", { keys: [key] }) }, "Accept");
+    return html("li", { "data-key": key }, html("span", {}, withCode(text)), kind !== "gate" && accept);
+  };
+  return [
+    entries.length > 0 && card("Not proven: look here", html("ul", { class: "unproven" }, entries.map(item))),
+    notes.length > 0 && card("Also worth a look", html("ul", { class: "tests warn small" }, notes.map((note) => html("li", {}, sentence(note))))),
   ];
-  const list = (/** @type {string} */ title, /** @type {(string | HTMLElement)[][]} */ entries) =>
-    entries.length > 0 && card(title, html("ul", { class: "tests warn unproven" }, entries.map((entry) => html("li", {}, entry))));
-  return [list("Not proven: look here", status.unproven.map(sentence)), list("Also worth a look", items)];
 }
 
 /** @param {Detail} detail */
@@ -115,6 +122,7 @@ function parts({ status }) {
       "li",
       {},
       html("div", {}, part.task ? html("a", { href: addressOf(part.task) }, part.title) : part.title, " ", html("code", { class: "dim" }, part.slug), part.landed && [" ", badge("good", "landed")]),
+      status.is_split_proposed && html("p", { class: "words lines small" }, part.requirement),
       html(
         "div",
         { class: "dim small" },
@@ -129,8 +137,14 @@ function parts({ status }) {
 /**
  * @param {string} task
  * @param {Detail} detail
+ * @param {() => void} draw
  */
-function attempts(task, { row, status }) {
+function attempts(task, { row, status }, draw) {
+  /** @param {import("./api.js").Attempt} attempt */
+  const codeOf = async ({ task: own, commit }) => {
+    patches.set(commit ?? "", await get(`${pathOf(own)}/diff/patch`).then((answer) => answer.patch, messageOf));
+    draw();
+  };
   /** @param {import("./api.js").Attempt} attempt */
   const item = (attempt) => {
     const words = html("p", {}, "It takes the place of the change on this page, and is tested again.");
@@ -140,8 +154,9 @@ function attempts(task, { row, status }) {
       {},
       html("div", {}, html("a", { href: addressOf(attempt.task) }, attempt.agent), " ", attempt.chosen && badge("good", "chosen"), attempt.cost_usd !== null && ` ${dollars(attempt.cost_usd)}`),
       html("div", { class: "dim small" }, sentence(attempt.why)),
+      attempt.commit && html("details", { class: "test small", toggle: () => codeOf(attempt) }, html("summary", {}, "Its change"), patch(patches.get(attempt.commit) ?? "Loading…")),
       attempt.commit && !attempt.chosen && row.group !== "merged" && html("button", { click: pick }, `Pick ${attempt.agent}`),
     );
   };
-  return status.race.length > 0 && card("Attempts", html("ul", { class: "criteria" }, status.race.map(item)));
+  return status.race.length > 0 && card("Attempts", html("ul", { class: "attempts" }, status.race.map(item)));
 }

@@ -3,6 +3,7 @@
 import { actionButtons } from "./actions.js";
 import { get, pathOf } from "./api.js";
 import { badge, html, sentence, show } from "./dom.js";
+import { commentsOn } from "./drafts.js";
 import { reviewPane } from "./review.js";
 import { runsPane } from "./runs.js";
 import { addressOf, toneOf } from "./words.js";
@@ -31,8 +32,9 @@ export function taskView(task, tab) {
     const owner = row.owner && html("span", {}, "for ", html("a", { href: addressOf(row.owner) }, row.owner));
     const subtitle = html("div", { class: "subtitle" }, badge(toneOf(row), row.label), html("code", {}, task), owner);
     // Its own message would only say that its gates pass.
-    const isHeldBack = row.state === "Converged" && row.group === "needs_you";
-    const message = html("p", { class: `callout lines ${toneOf(row)}` }, sentence(isHeldBack ? row.message : status.message));
+    const isHeldBack = row.state === "Converged" && !["ready", "merged"].includes(row.group);
+    const isListedBelow = row.label === "Not all proven" && tab !== "runs";
+    const message = !isListedBelow && html("p", { class: `callout lines ${toneOf(row)}` }, sentence(isHeldBack ? row.message : status.message));
     const buttons = actionButtons(task, () => detail, pane.shown?.() ?? null);
     show(
       top,
@@ -47,6 +49,7 @@ export function taskView(task, tab) {
   /** @param {string[]} [changed] */
   async function refresh(changed) {
     if (changed && !changed.includes(task)) return;
+    if (tab === "runs" && !detail) await commentsOn(task);
     detail = await get(pathOf(task));
     document.title = `${detail.row.title || task} · trellis`;
     await pane.update(detail);

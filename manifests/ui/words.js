@@ -15,14 +15,15 @@ export const PROOF_TONES = { demonstrated: "good", exercised: "busy", unexercise
 
 /** @param {import("./api.js").Row} row */
 export function toneOf(row) {
-  if (row.group === "needs_you") return row.state === "Waiting" ? "warn" : "bad";
+  if (row.group === "needs_you") return row.state === "Waiting" || row.state === "Converged" ? "warn" : "bad";
   if (row.group === "running") return "busy";
   return row.group === "ready" ? "good" : "calm";
 }
 
 /** @param {number} amount */
 export function dollars(amount) {
-  return `$${amount.toFixed(amount > 0 && amount < 0.005 ? 4 : 2)}`;
+  const digits = amount > 0 && amount < 0.005 ? 4 : 2;
+  return `$${amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
 /**
@@ -52,29 +53,4 @@ export function clock(time) {
  */
 export function addressOf(task, tab) {
   return `#/task/${encodeURIComponent(task)}${tab ? `/${tab}` : ""}`;
-}
-
-/**
- * The lines that no test runs, with those that follow each other as one.
- * @param {import("./api.js").Reach} reach
- * @returns {{file: string, first: number, last: number, words: string}[]}
- */
-export function gaps({ unrun }) {
-  /** @type {{file: string, first: number, last: number, excuse: string | null}[]} */
-  const found = [];
-  for (const { file, line, excuse } of unrun) {
-    const open = found.at(-1);
-    if (open?.file === file && open.last === line - 1) open.last = line;
-    else found.push({ file, first: line, last: line, excuse });
-  }
-  return found.map((gap) => {
-    const lines = gap.first === gap.last ? "this line" : `these ${gap.last - gap.first + 1} lines`;
-    return { ...gap, words: `No test runs ${lines}.${gap.excuse ? ` The agent says that none is needed: ${gap.excuse}` : ""}` };
-  });
-}
-
-/** @param {import("./api.js").Survivor} survivor */
-export function survival({ to, excuse }) {
-  const same = excuse ? ` The agent says that this is the same: ${excuse}` : "";
-  return `No test fails if this line ${to ? `becomes \`${to}\`` : "is left out"}.${same}`;
 }

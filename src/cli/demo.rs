@@ -12,7 +12,7 @@ use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::landing::Lander;
 use crate::reconcile::{Options, reconcile};
-use crate::watch::{Job, Mailbox};
+use crate::watch::Mailbox;
 use crate::{files, text};
 
 static EXAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/demo");
@@ -125,10 +125,17 @@ fn run_night(global: &Global, port: Option<u16>) -> Result<u8> {
         .filter(|dir| !dir.ends_with(SLOW))
     {
         let status = reconcile(&project, &layers, dir, &options, &control)?;
-        output::note(format!("  {}: {}", status.task, status.headline()));
+        output::note(format!(
+            "  {}: {}",
+            status.task,
+            super::summary::label(&status)
+        ));
     }
     let mailbox = Mailbox::new();
-    mailbox.requests().ask(&dir_of(SLOW), Job::Reconcile);
+    mailbox.requests().ask(
+        &project,
+        vec![(SLOW.to_owned(), crate::reconcile::Queued::Run)],
+    )?;
     ui::show(
         global,
         &project,

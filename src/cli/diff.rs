@@ -1,17 +1,20 @@
 //! `trellis diff`
 
+use console::style;
 use serde_json::json;
 
 use super::{Global, TaskArg, output, summary};
 use crate::error::{Error, Result};
 use crate::project::Project;
-use crate::reconcile::{Status, TaskState, code_change, inspect};
+use crate::proof::{Chapter, Topic};
+use crate::reconcile::{Status, TaskState, changed_files, code_change, inspect};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     task: TaskArg,
-    /// Show the code changed since the branch point
+    /// Show the change as a plain patch, in the order of its files
     #[arg(long)]
     code: bool,
     /// Show the code of this agent's attempt in a race
@@ -57,13 +60,65 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             status.message
         ));
     } else {
-        output::line(format!(
-            "There is nothing to do. {}: {}",
-            status.headline(),
-            status.message
-        ));
+        review(&project, &status)?;
     }
     Ok(0)
+}
+
+/// Prints the change in the order of a reviewer's questions.
+fn review(project: &Project, status: &Status) -> Result<()> {
+    output::styled(format!(
+        "{}: {}",
+        summary::label(status).bold(),
+        text::one_line(&status.message, 400)
+    ));
+    let (evidence, files) = (&status.evidence, changed_files(project, status)?);
+    let marks = evidence.marks();
+    let chapters = evidence.chapters(&files);
+    let (unasked, others) =
+        chapters.split_at(chapters.partition_point(|chapter| chapter.topic == Topic::Unasked));
+    let print = |chapter: &Chapter| {
+        output::styled(format!("\n{}", style(&chapter.title).bold()));
+        if let Some(row) = evidence
+            .criteria
+            .iter()
+            .find(|row| evidence.has_table() && chapter.topic == Topic::Criterion(row.id))
+        {
+            summary::criterion(row, "");
+            row.pictures.iter().for_each(|picture| {
+                output::line(format!("             {}: {}", picture.name, picture.after))
+            });
+        }
+        for piece in &chapter.pieces {
+            if chapter.is_folded {
+                output::line(format!("  {}", piece.place(&files)));
+                continue;
+            }
+            output::styled(format!(
+                "\n  {}",
+                style(text::printable(&piece.place(&files))).cyan()
+            ));
+            for line in piece.text(&files, &marks).lines() {
+                let line = match line.chars().next() {
+                    Some('+') => style(line).green(),
+                    Some('-') => style(line).red(),
+                    Some('^') => style(line).yellow(),
+                    _ => style(line),
+                };
+                output::styled(format!("  {line}"));
+            }
+        }
+    };
+    unasked.iter().for_each(print);
+    summary::unproven(status).inspect(|list| output::line(format!("\n{list}")));
+    others.iter().for_each(print);
+    if let Some(list) = summary::files(&files, usize::MAX) {
+        output::line(format!(
+            "\nFiles (`--code` shows all of each):\n{}",
+            text::indent(&list, "  ")
+        ));
+    }
+    Ok(())
 }
 
 fn print_code(global: &Global, project: &Project, status: Status) -> Result<()> {

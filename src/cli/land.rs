@@ -1,12 +1,12 @@
 //! `trellis land`
 
 use super::progress::Progress;
-use super::{Global, open_project, output};
+use super::{Global, open_project, output, summary};
 use crate::config::Layers;
 use crate::error::Result;
 use crate::git::Git;
-use crate::reconcile::Options;
 use crate::reconcile::landing::{Landed, Lander};
+use crate::reconcile::{Options, TaskState, inspect};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -23,6 +23,9 @@ pub struct Args {
     /// Move only the local base, and leave the remote alone
     #[arg(long)]
     no_push: bool,
+    /// Do not ask about what is not proven
+    #[arg(long, short)]
+    yes: bool,
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
@@ -57,13 +60,34 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     } else if dirs.is_empty() {
         dirs.push(project.default_task_dir()?);
     }
+    let asked = dirs.len();
+    dirs.retain(|dir| {
+        let status = inspect(&project, &layers, dir);
+        summary::unproven(&status).is_none_or(|list| {
+            progress.pausing(|| {
+                output::note(format!("{}\n{}", status.task, text::indent(&list, "  ")));
+                args.yes || !has_terminal || output::ask("Land it all the same?")
+            })
+        })
+    });
+    let declined = if dirs.len() < asked {
+        TaskState::Waiting.exit_code()
+    } else {
+        0
+    };
+    if dirs.is_empty() && declined > 0 {
+        return Ok(declined);
+    }
     let results = lander.land(&dirs)?;
     progress.pausing(|| show(global, &results, has_terminal));
     lander.end(&results)?;
     if !global.json && results.iter().any(|result| result.landed) {
         progress.pausing(|| say_what_to_commit(&project));
     }
-    Ok(results.iter().map(Landed::exit_code).max().unwrap_or(0))
+    Ok(results
+        .iter()
+        .map(Landed::exit_code)
+        .fold(declined, u8::max))
 }
 
 fn show(global: &Global, results: &[Landed], has_asked: bool) {
@@ -94,7 +118,11 @@ fn print(result: &Landed, has_asked: bool) {
     let why = result.obstacle.as_deref().unwrap_or("it failed");
     output::line(format!("Not landed: {}: {why}", status.task));
     output::line(text::indent(
-        &format!("{}: {}", status.headline(), status.message),
+        &format!(
+            "{}: {}",
+            crate::report::Standing::of(status).label,
+            status.message
+        ),
         "  ",
     ));
     if let Some(repair) = result.repair.as_ref().filter(|_| !has_asked) {

@@ -102,7 +102,7 @@ enum Command {
     Verify(verify::Args),
     /// List the tasks, or show one task's conditions and history
     Status(status::Args),
-    /// Say what would be done next and why, or show the code changed so far
+    /// Show a task's change by criterion, or say what would be done next
     Diff(diff::Args),
     /// Start a task's application with its services, and print its address
     Preview(TaskArg),
@@ -112,9 +112,9 @@ enum Command {
     Graph(graph::Args),
     /// Print the exact prompt of a role
     Context(context::Args),
-    /// Reset a stalled task's counts
+    /// Give a stalled task more rounds
     Retry(steer::RetryArgs),
-    /// Accept what a task waits with: an edit, tests, a split or a manual criterion
+    /// Accept what a task waits with: an edit, tests, a split, or what is not proven
     Approve(steer::ApproveArgs),
     /// Deliver another attempt of a race
     Pick(steer::PickArgs),

@@ -26,39 +26,32 @@ impl Progress {
             && global.verbose == 0
             && !ProgressBar::new_spinner().is_hidden();
         let live = is_live.then(|| {
-            let look = ProgressStyle::with_template(
-                "{spinner:.cyan} {prefix:.bold} {elapsed:.dim} {wide_msg}",
-            );
-            let bar = ProgressBar::new_spinner()
-                .with_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            let bar = ProgressBar::new(0).with_style(look(""));
             bar.enable_steady_tick(Duration::from_millis(100));
             bar
         });
         let bar = live.clone();
         let warned = Mutex::new(HashSet::new());
-        let (is_verbose, is_among_faults) = (global.verbose > 0, AtomicBool::new(false));
+        let (is_verbose, is_proving) = (global.verbose > 0, AtomicBool::new(false));
         let control = Control::new(move |event| match (event, &bar) {
-            (Event::GateEnded { is_detail, .. }, _)
-                if !is_verbose
-                    && is_among_faults.swap(*is_detail, Ordering::Relaxed)
-                    && *is_detail => {}
+            (Event::Proving { .. }, None) if !is_verbose => {
+                if !is_proving.swap(true, Ordering::Relaxed) {
+                    output::note(
+                        "proving the change: its tests run on the old code, on faults and without each hunk",
+                    );
+                }
+            }
+            (Event::RunStarted { .. }, None) => {
+                is_proving.store(false, Ordering::Relaxed);
+                output::note(event);
+            }
+            (Event::Proving { message, .. }, None) if message.is_empty() => {}
             (
                 Event::GateEnded {
                     is_detail: true, ..
                 },
                 _,
-            ) if !is_verbose => {
-                let words = "putting faults into the change, and taking its hunks back, to see what the tests notice";
-                match &bar {
-                    Some(bar) => show_live(
-                        bar,
-                        &Event::Note {
-                            message: words.to_owned(),
-                        },
-                    ),
-                    None => output::note(words),
-                }
-            }
+            ) if !is_verbose => {}
             (Event::Warning { message }, _)
                 if warned
                     .lock()
@@ -92,8 +85,16 @@ impl Drop for Progress {
     }
 }
 
+/// The live line, with `bar` after its prefix.
+fn look(bar: &str) -> ProgressStyle {
+    let template = format!("{{spinner:.cyan}} {{prefix:.bold}} {bar}{{elapsed:.dim}} {{wide_msg}}");
+    ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+}
+
 fn show_live(bar: &ProgressBar, event: &Event) {
     let begin = |prefix: String, message: &str| {
+        bar.set_style(look(""));
+        bar.set_length(0);
         bar.set_prefix(text::one_line(&prefix, 50));
         bar.set_message(text::one_line(message, 200));
         bar.reset_elapsed();
@@ -106,7 +107,20 @@ fn show_live(bar: &ProgressBar, event: &Event) {
             runner,
             ..
         } => begin(format!("{phase} {round}"), runner),
-        Event::GateStarted { gate } => begin(format!("gate {gate}"), ""),
+        Event::Proving { step, steps, .. } => {
+            if bar.length() == Some(0) {
+                begin("proof".to_owned(), "");
+                bar.set_style(look("{bar:20} "));
+                bar.set_length(*steps);
+                bar.set_position(0);
+            }
+            bar.set_position(bar.position().max(*step));
+        }
+        Event::GateStarted {
+            gate,
+            is_detail: true,
+        } => bar.set_message(text::one_line(gate, 200)),
+        Event::GateStarted { gate, .. } => begin(format!("gate {gate}"), ""),
         Event::Waiting { until, message, .. } => begin(
             format!("waiting until {}", output::local_time(*until)),
             message,

@@ -66,9 +66,7 @@ fn row(status: &Status) -> Vec<String> {
             if status.owner.is_some() { "  " } else { "" },
             one_line(&status.task, 200)
         ),
-        output::state_style(status.state)
-            .apply_to(status.headline())
-            .to_string(),
+        summary::label(status).to_string(),
         or_dash(status.phase.as_deref().map(|phase| one_line(phase, 30))),
         status.iterations.to_string(),
         or_dash(

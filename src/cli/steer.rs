@@ -31,6 +31,9 @@ pub struct ApproveArgs {
     /// Settle only this criterion, whatever its tests show
     #[arg(long, value_name = "N")]
     criterion: Option<usize>,
+    /// Accept only these entries of what is not proven, by the keys that `status` shows
+    #[arg(long, value_name = "KEY,KEY", value_delimiter = ',', conflicts_with_all = ["criterion", "tree"])]
+    accept: Vec<String>,
 }
 
 pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
@@ -40,6 +43,9 @@ pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
         &dir,
         match args.criterion {
             Some(number) => steer::settle(&project, &layers, &dir, number, args.tree.as_deref())?,
+            None if !args.accept.is_empty() => {
+                steer::accept(&project, &layers, &dir, &args.accept)?
+            }
             None => steer::approve(&project, &layers, &dir, args.tree.as_deref())?,
         },
         "reconcile",

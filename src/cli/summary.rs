@@ -4,15 +4,16 @@ use super::{Global, output};
 use crate::agent::Usage;
 use crate::config::ProofLevel;
 use crate::error::Error;
+use crate::git::FilePatch;
 use crate::lab::GateStatus;
 use crate::proof::{CriterionRow, Evidence};
-use crate::reconcile::{Outcome, Reason, Status, TaskState};
-use crate::report::advice;
+use crate::reconcile::{Outcome, Reason, Status, TaskState, changed_files};
+use crate::report::{Group, Standing, advice};
 use crate::text;
 
 const SHOWN_OUTPUT_LINES: usize = 12;
 const SHOWN_ACCOUNT_LINES: usize = 10;
-
+const SHOWN_FILES: usize = 12;
 const SHOWN_DIFF_BYTES: usize = 40_000;
 
 /// Prints how a task ended, and returns the exit code for that.
@@ -39,7 +40,7 @@ pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
             "message": outcome.message,
         }));
     } else {
-        output::line(format!("{}: {}", outcome.headline(), outcome.message));
+        output::line(format!("{}: {}", outcome.reason.words(), outcome.message));
     }
     state.exit_code()
 }
@@ -72,28 +73,27 @@ pub fn criteria(evidence: &Evidence, indent: &str) {
         "\n{indent}Criteria: {settled} of {} settled{confirmed}",
         rows.len()
     ));
-    for row in rows {
-        let state = console::style(format!("{:<6}", row.state));
-        let state = if row.settled {
-            state.green()
-        } else {
-            state.yellow()
-        };
-        output::styled(format!(
-            "{indent}{:>3}  {state}  {}",
-            row.id,
-            text::one_line(&row.text, 200)
-        ));
+    rows.iter().for_each(|row| criterion(row, indent));
+}
+
+/// Prints one row of that table.
+pub fn criterion(row: &CriterionRow, indent: &str) {
+    let state = console::style(format!("{:<6}", row.state));
+    let state = if row.settled {
+        state.green()
+    } else {
+        state.yellow()
+    };
+    output::styled(format!(
+        "{indent}{:>3}  {state}  {}",
+        row.id,
+        text::one_line(&row.text, 200)
+    ));
+    for detail in [row.support()].into_iter().chain(row.details()) {
         output::line(format!(
             "{indent}             {}",
-            text::one_line(&row.support(), 400)
+            text::one_line(&detail, 400)
         ));
-        for detail in row.details() {
-            output::line(format!(
-                "{indent}             {}",
-                text::one_line(&detail, 400)
-            ));
-        }
     }
 }
 
@@ -179,12 +179,39 @@ fn gist(account: &str) -> String {
     shown.join("\n")
 }
 
+/// How the task stands, in the words that the report and the page have for it.
+pub fn label(status: &Status) -> console::StyledObject<&'static str> {
+    let Standing { group, label, .. } = Standing::of(status);
+    let is_held_back = status.state == TaskState::Converged && group == Group::NeedsYou;
+    output::state_style(if is_held_back {
+        TaskState::Waiting
+    } else {
+        status.state
+    })
+    .apply_to(label)
+}
+
+/// Each thing that is not proven, after the key that accepts it.
+pub fn unproven(status: &Status) -> Option<String> {
+    let entries = Vec::from_iter(status.unproven().iter().map(ToString::to_string));
+    (!entries.is_empty())
+        .then(|| format!("Not proven:\n{}", text::indent(&entries.join("\n"), "  ")))
+}
+
+/// A line for each of the first files.
+pub fn files(files: &[FilePatch], shown: usize) -> Option<String> {
+    let mut lines = Vec::from_iter(files.iter().take(shown).map(FilePatch::summary));
+    lines.extend((files.len() > shown).then(|| format!("and {} more", files.len() - shown)));
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
 /// `is_brief` shortens the agents' account.
 pub fn facts(status: &Status, is_brief: bool) {
-    let headline = output::state_style(status.state)
-        .bold()
-        .apply_to(status.headline());
-    output::styled(format!("{headline}: {}", text::printable(&status.task)));
+    output::styled(format!(
+        "{}: {}",
+        label(status).bold(),
+        text::printable(&status.task)
+    ));
     output::line(text::indent(&status.message, "  "));
     let mut rows = Vec::new();
     let mut add = |label: &str, value: Option<String>| {
@@ -214,6 +241,12 @@ pub fn facts(status: &Status, is_brief: bool) {
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
     add("checks", status.review.as_ref().map(ToString::to_string));
+    let changed = super::open_project().and_then(|project| changed_files(&project, status));
+    add(
+        "files",
+        files(&changed.unwrap_or_default(), SHOWN_FILES)
+            .map(|lines| lines.replace('\n', "\n            ")),
+    );
     let evidence = &status.evidence;
     let has_passed =
         status.state == TaskState::Converged || evidence.proof != ProofLevel::Unverified;
@@ -239,13 +272,15 @@ pub fn facts(status: &Status, is_brief: bool) {
     };
     add(
         "work",
-        status.runs.last().map(|last| {
-            format!(
-                "{}, {}{usage}",
-                text::count(last.number, "run"),
-                text::count(status.iterations, "check round")
-            )
-        }),
+        Some(status.runs.last().map_or(0, |last| last.number) + status.runs_below)
+            .filter(|runs| *runs > 0)
+            .map(|runs| {
+                format!(
+                    "{}, {}{usage}",
+                    text::count(runs, "run"),
+                    text::count(status.iterations, "check round")
+                )
+            }),
     );
     add(
         "specs",
@@ -267,6 +302,9 @@ pub fn facts(status: &Status, is_brief: bool) {
             "\n  Criteria:\n{}",
             text::indent(&as_read(&evidence.criteria, &status.added_criteria), "  ")
         ));
+    }
+    if let Some(list) = unproven(status) {
+        output::line(format!("\n{}", text::indent(&list, "  ")));
     }
     if let Some(account) = &status.account {
         let shown = text::indent(

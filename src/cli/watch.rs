@@ -76,9 +76,10 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         && std::io::stdin().is_terminal()
         && !(args.plain || args.once || global.json || global.verbose > 0);
     let as_json = global.json;
+    let is_whole = as_json || global.verbose > 0;
     let sequence = Sequence::default();
     let board = Board::new(move |task, event| {
-        if !is_live && !matches!(event, Event::Progress { .. }) {
+        if !is_live && !event.is_silent() && (is_whole || !event.is_detail()) {
             // Locked first, so that the lines come out in the order of their numbers.
             let _order = std::io::stdout().lock();
             print(task, &sequence.entry(event), as_json)

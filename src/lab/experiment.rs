@@ -119,6 +119,18 @@ impl Experiment {
         )
     }
 
+    /// If it is a part of the proof: how many of the `PROOF_STEPS` usually come before it.
+    pub(super) fn step_of_proof(&self) -> Option<u64> {
+        match self {
+            Self::OldCode { .. } | Self::Spoilt(_) => Some(0),
+            Self::Probed(_) | Self::InScratch | Self::Alone => Some(1),
+            Self::Unaltered { .. } | Self::Mutant(_) => Some(2),
+            Self::Reverted { .. } => Some(3),
+            Self::Replay { .. } => Some(4),
+            _ => None,
+        }
+    }
+
     /// Whether its code writes down what runs.
     pub fn has_probes(&self) -> bool {
         matches!(self, Self::Mapped | Self::Probed(_))

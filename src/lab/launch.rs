@@ -80,6 +80,7 @@ impl Launch<'_> {
         let gate = self.gate;
         self.control.emit(Event::GateStarted {
             gate: gate.name.clone(),
+            is_detail: false,
         });
         let dir = self.workspace.git.dir();
         let mut job = Job::shell(

@@ -34,6 +34,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::error::{Cause, Doing, Error, Result};
+use crate::event::Event;
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::process::Control;
 use crate::project::Project;
@@ -54,6 +55,9 @@ use store::ResultStore;
 pub use store::{Reuse, erase_failures, forget_all, forget_failures};
 
 pub use trace::Trace;
+
+/// The kinds of run that a proof has: the old code, probes, mutants, hunks and the replay.
+const PROOF_STEPS: u64 = 5;
 
 /// Carries out orders for one checkout's change.
 pub struct Lab<'a> {
@@ -322,7 +326,7 @@ impl<'a> Lab<'a> {
             .git
             .control()
             .for_experiment(&experiment.label(), experiment.may_well_fail());
-        let control = &if experiment.is_among_faults() {
+        let control = &if experiment.step_of_proof().is_some() {
             control.for_details()
         } else {
             control
@@ -384,8 +388,14 @@ impl<'a> Lab<'a> {
 
     fn announce(&self, order: &Order) {
         self.config.worktree.learn_secrets(self.project);
-        if let Some(purpose) = order.purpose() {
-            self.git.control().note(purpose);
+        match (order.experiment.step_of_proof(), order.purpose()) {
+            (Some(step), purpose) => self.git.control().emit(Event::Proving {
+                message: purpose.unwrap_or_default(),
+                step,
+                steps: PROOF_STEPS,
+            }),
+            (None, Some(purpose)) => self.git.control().note(purpose),
+            (None, None) => {}
         }
     }
 }

@@ -59,7 +59,7 @@ impl Control {
         let (outer, label) = (self.events.clone(), label.to_owned());
         let events = Arc::new(move |event: &Event| {
             let mut event = event.clone();
-            if let Event::GateStarted { gate } | Event::GateEnded { gate, .. } = &mut event
+            if let Event::GateStarted { gate, .. } | Event::GateEnded { gate, .. } = &mut event
                 && !label.is_empty()
             {
                 *gate += &format!(" [{label}]");
@@ -84,7 +84,9 @@ impl Control {
         let events = Arc::new(move |event: &Event| {
             let mut event = event.clone();
             match &mut event {
-                Event::GateEnded { is_detail, .. } => *is_detail = true,
+                Event::GateStarted { is_detail, .. } | Event::GateEnded { is_detail, .. } => {
+                    *is_detail = true
+                }
                 Event::Note { .. } => return,
                 _ => {}
             }
@@ -108,7 +110,11 @@ impl Control {
                 | Event::Waiting { message: text, .. }
                 | Event::RunStarted { phase: text, .. }
                 | Event::RunEnded { phase: text, .. } => *text = format!("[{label}] {text}"),
-                Event::GateStarted { gate } | Event::GateEnded { gate, .. } => {
+                Event::Proving { message, .. } if !message.is_empty() => {
+                    *message = format!("[{label}] {message}")
+                }
+                Event::Proving { .. } => {}
+                Event::GateStarted { gate, .. } | Event::GateEnded { gate, .. } => {
                     *gate += &format!(" of {label}")
                 }
                 Event::Stopped { .. } | Event::Progress { .. } => return,

@@ -56,7 +56,7 @@ pub struct Evidence {
 pub struct Entry {
     /// What `approve --accept` takes. It changes with the words, and with the edits that they are about.
     pub key: String,
-    pub kind: super::Kind,
+    pub kind: super::kind::Kind,
     pub text: String,
     pub file: Option<String>,
     pub line: Option<usize>,
@@ -318,6 +318,11 @@ impl Evidence {
             });
         survivors.chain(gaps).chain(hunks).collect()
     }
+}
+
+impl Entry {
+    /// So much of a key is shown.
+    pub const SHORT_KEY: usize = 8;
 }
 
 impl HunkRow {

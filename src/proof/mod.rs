@@ -17,6 +17,8 @@ mod checks;
 mod claims;
 mod evidence;
 mod facts;
+mod kind;
+mod review;
 mod test_ids;
 #[cfg(test)]
 pub mod tests;
@@ -39,6 +41,7 @@ pub use evidence::{
 };
 use facts::Facts;
 pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
+pub use review::{Chapter, Topic};
 pub use verdict::{Effect, Finding, Kind, Need, Ruling, Verdict};
 
 /// The verdict on `question`, given `results`. The checks speak in the order below, and the first failure is the one

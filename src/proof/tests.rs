@@ -547,8 +547,8 @@ fn a_change_lands_unread_only_with_nothing_left_for_a_person() {
                       | source mutant one-line function c?b tries:t c?MANUAL:eye | Mutant1. -b -t | criterion 2 (c) is manual: eye
                       | source mutant lines function c?b tries:t             | Mutant1. -b -t, AllProbed +a +b +t b@1 | no test runs a.py:2
                       | source mutant lines function c?b tries:t             | Mutant1. -b -t, AllProbed !f | it is not known whether the tests run every changed line: with probes in the code, gate `test` fails (exit)
-                      | source mutant one-line edited c?b tries:t            | Mutant1. +a +b +t | no test pins a.py:1
-                      | source mutant one-line edited c?b tries:t excused    | Mutant1. +a +b +t | no test pins a.py:1
+                      | source mutant one-line edited c?b tries:t            | Mutant1. +a +b +t | no test pins a.py:1: `` can be left out, and no test fails
+                      | source mutant one-line edited c?b tries:t excused    | Mutant1. +a +b +t | no test pins a.py:1: `` can be left out, and no test fails; the agent says that this is the same: excused
                       | source mutant one-line edited c?b tries:t agreed     | Mutant1. +a +b +t |
                       | source mutant one-line edited c?b tries:t            | Mutant1. error | 1 mutant untried, since exit
                       | source mutant one-line edited template c?b tries:t   | Mutant1. -b -t, Back1. -b -t, Back2. +b +t, AllBack2. +a +b +t | t.html:2: no test or gate needs this change (`template`)

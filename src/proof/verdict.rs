@@ -3,12 +3,11 @@
 //! Callers act on a finding's [`Effect`]: they stop, send the change back, ask a person, or only tell. Its [`Kind`] is for
 //! those who show it.
 
-use serde::{Deserialize, Serialize};
-
 use super::approvals::Unapproved;
 use super::claims::Challenge;
 use super::evidence::{Clearance, Evidence, ProtectedFile};
 use super::facts::{Depth, Facts};
+pub use super::kind::Kind;
 use crate::git::FileChange;
 use crate::lab::{GateResult, Order};
 use crate::outcome::Reason;
@@ -89,40 +88,6 @@ pub struct Finding {
     pub tests: Vec<String>,
     /// The gates whose failure has shown it.
     pub gates: Vec<GateResult>,
-}
-
-/// What a finding is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// A gate fails on the change, or has not run.
-    Gate,
-    /// A gate fails on a fresh checkout, or rewrites files.
-    FreshCheckout,
-    /// A program is missing, set-up fails or the disk is full.
-    Machine,
-    Flaky,
-    ForbiddenLine,
-    LevelOfProof,
-    Criterion,
-    /// No test runs some changed lines.
-    Unrun,
-    Mutant,
-    /// All passes without a hunk.
-    Hunk,
-    /// Some of finish's tests were dropped.
-    Challenge,
-    /// A gate fails once the old tests or settings are put back.
-    Replay,
-    /// A protected file was edited, and a replay has nothing against that or cannot tell.
-    ProtectedFile,
-    /// Tests are lost, skipped, inherited or never run.
-    Tests,
-    FirstTests,
-    Hazard,
-    Suppression,
-    /// The commits' trailers say something that does not hold here.
-    Trailers,
 }
 
 /// What has to be done about a finding.

@@ -13,7 +13,7 @@ use crate::project::criteria::Kind;
 use crate::text;
 
 const SHOWN_ITEMS: usize = 5;
-const SHOWN_HUNKS: usize = 20;
+
 /// Shared by the cells of a table of criteria, which a forge has to take.
 const TABLE_BYTES: usize = 16_000;
 
@@ -61,28 +61,9 @@ impl Evidence {
         tests.cloned().collect()
     }
 
-    /// All else that a reviewer should look at.
+    /// All else that a reviewer should know, beside what is not proven.
     pub fn review_rows(&self) -> Vec<Row> {
-        let mut rows = Vec::from_iter(self.doubts.iter().map(|doubt| ("doubt", doubt.clone())));
-        let unasked = self
-            .hunks
-            .iter()
-            .filter(|hunk| hunk.role == HunkRole::Unexplained);
-        rows.extend(
-            unasked
-                .take(SHOWN_HUNKS)
-                .map(|hunk| ("unasked", hunk.to_string())),
-        );
-        rows.extend(self.hunk_counts().map(|counts| ("hunks", counts)));
-        rows.extend(self.reach.counts().map(|counts| ("reach", counts)));
-        rows.extend(self.reach.unrun_by_file().map(|lines| ("unrun", lines)));
-        rows.extend(self.mutant_counts().map(|counts| ("mutants", counts)));
-        rows.extend(
-            self.mutants
-                .survived
-                .iter()
-                .map(|survivor| ("survived", survivor.to_string())),
-        );
+        let mut rows = Vec::from_iter(self.count_rows());
         rows.extend(
             self.silenced()
                 .take(SHOWN_ITEMS)
@@ -109,6 +90,33 @@ impl Evidence {
             ));
         }
         rows
+    }
+
+    /// A sentence for each thing that is worth a look, though the proof stands.
+    pub fn notes(&self) -> Vec<String> {
+        let protected = self
+            .protected
+            .iter()
+            .map(|file| format!("`{}` is protected: {}", file.path, file.verdict.meaning()));
+        let lost = self
+            .tests
+            .iter()
+            .flat_map(|tests| &tests.lost)
+            .take(4 * SHOWN_ITEMS)
+            .map(|id| format!("`{id}` ran before, and is skipped or gone"));
+        let silenced = self
+            .silenced()
+            .map(|line| format!("this silences a checker: `{line}`"));
+        let lessons = self
+            .lessons
+            .iter()
+            .map(|path| format!("`{path}` is a new lesson, which later tasks will be given"));
+        protected
+            .chain(lost)
+            .chain(silenced)
+            .chain(lessons)
+            .chain(self.warnings.clone())
+            .collect()
     }
 
     /// Such as `3 for criteria, 1 unexplained`, if any hunk is more than a test or a comment.
@@ -174,6 +182,7 @@ impl Evidence {
                 || row.state == CriterionState::Manual
                 || row.doubt.is_some()
                 || !row.tries.is_empty()
+                || !row.pictures.is_empty()
         })
     }
 
@@ -226,6 +235,17 @@ impl Evidence {
         counts
             .into_iter()
             .filter_map(|(label, counts)| Some((label, counts?)))
+    }
+}
+
+impl Display for super::Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}  {}",
+            text::head(&self.key, Self::SHORT_KEY),
+            text::one_line(&self.text, 600)
+        )
     }
 }
 
@@ -495,8 +515,8 @@ impl Clearance {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Approved => "approved",
-            Self::Harmless => "the gates also pass with the old version",
-            Self::Unchecked => "not checked by a replay",
+            Self::Harmless => "edited, and the gates do not depend on that edit",
+            Self::Unchecked => "edited, and the edit has not been checked",
             Self::NeedsApproval => "needs approval",
         }
     }

@@ -83,8 +83,13 @@ pub enum Steering {
     Settle {
         tree: TreeId,
         criteria: Vec<String>,
+        /// The keys of the entries, of what is not proven, that they accept too.
+        #[serde(default)]
+        accepted: Vec<String>,
         lands: Option<CommitId>,
     },
+    /// They have read the entries with these keys, of what is not proven, and accept them.
+    Accept(Vec<String>),
     /// The next change to the documents is this request.
     Revise(String),
     /// They want the attempt of this agent.
@@ -347,9 +352,13 @@ impl Steering {
             Self::ApproveLanding(commit) => {
                 Some(format!("approved {} for landing", commit.short()))
             }
+            Self::Settle { criteria, .. } if criteria.is_empty() => {
+                Some("accepted all that is not proven".to_owned())
+            }
             Self::Settle { criteria, .. } => {
                 Some(format!("approved {} of the criteria", criteria.len()))
             }
+            Self::Accept(keys) => Some(format!("accepted {} of what is not proven", keys.len())),
             Self::Revise(request) => {
                 Some(format!("revise: {}", crate::text::one_line(request, 200)))
             }

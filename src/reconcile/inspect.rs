@@ -18,7 +18,7 @@ use super::store::TaskStore;
 use crate::config::{self, Layers};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{CommitId, Git, TreeId};
+use crate::git::{CommitId, FilePatch, Git, TreeId};
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::project::{Lifecycle, Project, Task};
 
@@ -128,6 +128,17 @@ pub fn code_change(project: &Project, status: &Status) -> Result<Option<CodeChan
         patch: git.trees().diff(&["-p", "-M"], &point.tree, &tree, &[])?,
         tree,
     }))
+}
+
+/// The files of a task's change, with their lines. There are none if its code is not here.
+pub fn changed_files(project: &Project, status: &Status) -> Result<Vec<FilePatch>> {
+    let state = TaskStore::new(project, &status.task).load()?;
+    let Some((point, seen)) = state.change() else {
+        return Ok(Vec::new());
+    };
+    Git::open(&project.root)?
+        .trees()
+        .patch(point, status.tree.as_ref().unwrap_or(seen), &[])
 }
 
 /// What `view` makes of each task's status, by name. The documents of a task that was never started are not read.

@@ -49,7 +49,7 @@ fn of(status: &Status) -> Option<Milestone> {
         },
         (TaskState::Stalled, _) | (_, Some(Reason::ProtectedChange | Reason::Approval)) => {
             let last_run = status.runs.last().map(|run| run.number);
-            let stop = text::digest([format!("{} {last_run:?}", status.headline())]);
+            let stop = text::digest([format!("{} {last_run:?}", status.name())]);
             Milestone {
                 key: format!("stop {}", text::short(&stop)),
                 headline: Some(format!(
@@ -104,7 +104,7 @@ fn try_to_tell(
     if !is_news || store.notes().told_issue.as_ref() == Some(&milestone.key) {
         return Ok(None);
     }
-    let git = Git::open(&project.root)?.with_remotes(&config);
+    let git = Git::open(&project.root)?.with_remotes(config);
     let left = trackers::connect(kind, &git, config, control)?.tell(&id, milestone)?;
     store.note(|notes| notes.told_issue = Some(milestone.key.clone()))?;
     Ok(left)

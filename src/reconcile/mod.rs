@@ -59,7 +59,7 @@ pub use expire::{expire, forget};
 #[cfg(feature = "kubernetes")]
 pub use fact::{ClusterFact, Fact};
 pub use family::{put_away, reconcile_all};
-pub use inspect::{code_change, failed, inspect, overview};
+pub use inspect::{changed_files, code_change, failed, inspect, overview};
 pub use observe::{branch_point_here, workspace_here};
 pub use preview::preview;
 #[cfg(feature = "kubernetes")]
@@ -69,6 +69,6 @@ pub use run::{Execute, notice_merge, reconcile};
 pub use session::{Opening, Session};
 #[cfg(feature = "kubernetes")]
 pub use state::{ClusterTask, Order, RemoteOrder};
-pub use status::{CheckState, Entrant, PartStatus, Status};
+pub use status::{CheckState, Entrant, PartStatus, Queued, Status};
 pub use store::TaskStore;
 pub use tidy::{Tidied, tidy, tidy_deleted};

@@ -40,7 +40,7 @@ pub fn tell(
     };
     let news = format!(
         "{} {:?} {last_run:?}",
-        status.headline(),
+        status.name(),
         status.commit.as_deref()
     );
     if commands.is_empty() || !is_news || store.notes().notified.as_ref() == Some(&news) {

@@ -245,7 +245,7 @@ impl Child {
             _ if self.state.discard.is_some() => "discarded".to_owned(),
             Some(rest) => format!(
                 "{}: {}",
-                rest.headline(),
+                rest.reason.words(),
                 crate::text::one_line(&rest.message, 200)
             ),
             None if self.is_running => "running".to_owned(),

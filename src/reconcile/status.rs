@@ -11,6 +11,7 @@ use crate::config::{PhaseName, Role};
 use crate::git::{CommitId, TreeId};
 
 use crate::outcome::{self, Outcome, Reason, TaskState};
+use crate::proof::Entry;
 use crate::proof::Evidence;
 
 /// All that there is to say of one task. `--json` prints it, and every other view is made from it.
@@ -43,6 +44,8 @@ pub struct Status {
     pub approved: bool,
     /// Every run of an agent, and each of the gates' results, was in a sandbox.
     pub confined: bool,
+    /// What a person has asked for on the page, until that is done.
+    pub queued: Option<Queued>,
     /// Its base has commits that it has not been tested with.
     pub base_moved: bool,
     /// Who holds the task in another clone.
@@ -66,6 +69,8 @@ pub struct Status {
 
     pub phases: Vec<PhaseStatus>,
     pub runs: Vec<Run>,
+    /// How many runs its parts or attempts have had.
+    pub runs_below: u32,
     /// The agents' edits to specs that the base does not track.
     pub spec_patch: Option<PathBuf>,
     /// What an agent has asked, if the task waits for the answer.
@@ -73,6 +78,7 @@ pub struct Status {
 
     /// The task that this one is a part or an attempt of.
     pub owner: Option<String>,
+    pub is_attempt: bool,
     pub parts: Vec<PartStatus>,
     pub is_split_proposed: bool,
     /// The numbers of the criteria that the plan has added to the user's own.
@@ -87,6 +93,8 @@ pub struct Status {
 pub struct PartStatus {
     pub slug: String,
     pub title: String,
+    #[serde(default)]
+    pub requirement: String,
     pub criteria: Vec<usize>,
     pub needs: Vec<String>,
     /// `None` until what it needs has landed.
@@ -95,6 +103,18 @@ pub struct PartStatus {
     pub landed: bool,
     pub message: String,
     pub cost_usd: Option<f64>,
+}
+
+/// A job that waits for its turn in a watcher, or has it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "job")]
+pub enum Queued {
+    Run,
+    Land {
+        /// The one that the person has looked at.
+        tree: Option<String>,
+        has_begun: bool,
+    },
 }
 
 /// One agent's attempt in a race.
@@ -228,7 +248,36 @@ impl Status {
         self.reason == Some(Reason::Approval) && self.is_split_proposed
     }
 
-    pub fn headline(&self) -> String {
-        outcome::headline(self.state, self.reason)
+    /// The names of its state and its reason.
+    pub fn name(&self) -> String {
+        outcome::name(self.state, self.reason)
+    }
+
+    /// The same in a person's words.
+    pub fn headline(&self) -> &'static str {
+        match (self.reason, self.state) {
+            (Some(reason), _) => reason.words(),
+            (None, TaskState::Reconciling) => "Running",
+            (None, _) => "Pending",
+        }
+    }
+
+    /// What a person has yet to look at in a task whose gates pass. An approval of the whole task accepts it all.
+    pub fn unproven(&self) -> Vec<&Entry> {
+        let is_open = self.state == TaskState::Converged
+            && !self.approved
+            && !matches!(self.reason, Some(Reason::Merged | Reason::Completed));
+        self.evidence.open_entries().filter(|_| is_open).collect()
+    }
+
+    /// Whether the job that was asked for on the page is what the task waits for. A command may have done it since.
+    pub fn is_queued(&self) -> bool {
+        match self.queued {
+            Some(Queued::Run) => matches!(self.state, TaskState::Pending | TaskState::Blocked),
+            Some(Queued::Land { .. }) => {
+                matches!(self.state, TaskState::Converged | TaskState::Pending)
+            }
+            None => false,
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::decide::steering::{self, Answer};
 use super::fact::{Fact, RunFact, Steering};
 use super::inbox;
 use super::inspect::{decision, failed, inspect};
-use super::status::Status;
+use super::status::{Queued, Status};
 use super::store::{EventLog, TaskStore};
 use crate::agent::Usage;
 use crate::config::{self, Layers};
@@ -108,6 +108,32 @@ pub fn settle(
     )
 }
 
+/// Accepts the entries of what is not proven whose keys begin with `starts`.
+pub fn accept(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    starts: &[String],
+) -> Result<Steered> {
+    let store = open(project, dir)?;
+    let status = inspect(project, layers, dir);
+    deliver(project, &store, steering::accept(&status, starts)?, status)
+}
+
+/// Takes back what was asked for on the page, unless that has begun.
+pub fn withdraw(project: &Project, dir: &Path) -> Result<()> {
+    let is_waiting = |job: &mut Queued| {
+        !matches!(
+            job,
+            Queued::Land {
+                has_begun: true,
+                ..
+            }
+        )
+    };
+    TaskStore::new(project, &files::name(dir)).note(|notes| drop(notes.queued.take_if(is_waiting)))
+}
+
 /// Makes the attempt of `agent` the result of a race.
 pub fn pick(project: &Project, layers: &Layers, dir: &Path, agent: &str) -> Result<Steered> {
     let store = open(project, dir)?;
@@ -168,6 +194,7 @@ pub fn revise(project: &Project, dir: &Path, request: &str) -> Result<()> {
     }
     let request = request.trim();
     let steering = steering::revise(&store.load()?, &secrets::redact(request))?;
+    withdraw(project, dir)?;
     // First, so that whoever sees the new documents knows what they are.
     post(project, &store, &steering)?;
     task.add_follow_up(request)
@@ -182,6 +209,7 @@ pub fn discard(
 ) -> Result<Status> {
     let store = open(project, dir)?;
     post(project, &store, &steering::discard(&store.load()?)?)?;
+    withdraw(project, dir)?;
     let started = Instant::now();
     loop {
         // Whoever holds the task carries it out. If nobody does, this does.
@@ -208,6 +236,7 @@ pub fn restart(project: &Project, dir: &Path) -> Result<()> {
 pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
     let store = TaskStore::new(project, &Task::load(project, dir)?.name);
     config::write_suspend(dir, true)?;
+    withdraw(project, dir)?;
     let started = Instant::now();
     let children = children(project, dir).unwrap_or_default();
     while store.is_locked()

@@ -1,6 +1,5 @@
 //! What to type next.
 
-use crate::proof::CriterionState;
 use crate::reconcile::{CheckState, Reason, Status, TaskState};
 use crate::text::{self, quoted};
 
@@ -24,7 +23,9 @@ pub fn answer(status: &Status) -> String {
         (_, Some(Reason::IterationsExhausted)) if status.evidence.inherited.is_empty() => {
             "retry -m '…'"
         }
-        (_, Some(Reason::Dependency)) if let Some(other) = &status.discarded_dependency => {
+        (TaskState::Pending, _) | (_, Some(Reason::Dependency))
+            if let Some(other) = &status.discarded_dependency =>
+        {
             return format!("trellis discard {} --restart", quoted(other));
         }
         (_, Some(Reason::Discarded)) => return format!("trellis discard {task} --restart"),
@@ -38,17 +39,7 @@ pub fn answer(status: &Status) -> String {
             return format!("git push; trellis reconcile {task}");
         }
         (TaskState::Converged, _) if is_objected_to => "revise -m '…'",
-        (TaskState::Converged, _)
-            if !status.approved
-                && status
-                    .evidence
-                    .criteria
-                    .iter()
-                    .any(|row| row.needs_person()) =>
-        {
-            "status"
-        }
-        (TaskState::Converged, _) if status.in_place => "diff --code",
+        (TaskState::Converged, _) if status.in_place || !status.unproven().is_empty() => "diff",
         (TaskState::Converged, _) => "land",
         (TaskState::Reconciling, _) => "logs -f",
         _ => "reconcile",
@@ -88,6 +79,14 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
                 "have its task take it in".to_owned(),
             )];
         }
+        (TaskState::Pending, _) | (_, Some(Reason::Dependency))
+            if status.discarded_dependency.is_some() =>
+        {
+            vec![
+                (answer(status), "have it made again".to_owned()),
+                again("after that"),
+            ]
+        }
         (_, Some(Reason::Dependency)) if !status.open_children.is_empty() => {
             let look = |(child, _): &(String, String)| {
                 (
@@ -104,7 +103,7 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
                 .collect()
         }
         (TaskState::Converged, _) if status.unpushed_base > 0 => vec![
-            trellis("diff TASK --code", "review the change"),
+            trellis("diff TASK", "review the change"),
             (
                 "git push".to_owned(),
                 "publish your own commits, which it builds on".to_owned(),
@@ -112,7 +111,7 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
             again("after that, to push the task"),
         ],
         (TaskState::Converged, _) if status.pushed => {
-            vec![trellis("diff TASK --code", "review the change"), land]
+            vec![trellis("diff TASK", "review the change"), land]
         }
         // It waits for what another task has to have approved.
         (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => vec![again("after that")],
@@ -143,7 +142,7 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
                     "it is in your working tree, not committed".to_owned(),
                 ),
             };
-            vec![trellis("diff TASK --code", "review the change"), keep]
+            vec![trellis("diff TASK", "review the change"), keep]
         }
         (_, Some(Reason::Disputed)) => vec![
             trellis("approve TASK", "if the test is wrong, and may be changed"),
@@ -186,17 +185,13 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
     };
     if status.state == TaskState::Converged && !steps.is_empty() {
-        let unsettled = || {
-            status
-                .evidence
-                .criteria
-                .iter()
-                .filter(|row| row.needs_person())
-        };
-        if unsettled().any(|row| row.state == CriterionState::Manual) {
+        if !status.unproven().is_empty() {
             steps.insert(
                 1,
-                trellis("approve TASK", "once you have checked the manual criteria"),
+                trellis(
+                    "approve TASK",
+                    "accept all that is not proven, or some with --accept KEY",
+                ),
             );
         }
         if let Some(rival) = status

@@ -43,8 +43,9 @@ pub struct Report {
 impl Report {
     /// Only what was merged and what was used depend on `since`. A task that needs a person does so however old it is.
     pub fn of(project: &Project, layers: &Layers, since: Timestamp) -> Result<Self> {
-        let is_shown =
-            |status: &Status| Group::of(status) != Group::Idle || !status.runs.is_empty();
+        let is_shown = |status: &Status| {
+            Group::of(status) != Group::Idle || !status.runs.is_empty() || status.owner.is_some()
+        };
         let all = overview(project, layers, |status| {
             is_shown(status).then(|| Box::new(status.clone()))
         });
@@ -65,20 +66,29 @@ impl Report {
             usage: Spending::of(project, since, &statuses).total(),
             daily_usd: layers.resolve(None)?.limits.daily_usd,
         };
-        for status in statuses {
+        for status in statuses
+            .into_iter()
+            .filter(|status| is_counted(project, status, since))
+        {
             match Group::of(&status) {
                 Group::NeedsYou => report.needs_you.push(status),
                 Group::Ready => report.ready.push(status),
                 Group::Running => report.running.push(status),
                 Group::Waiting => report.waiting.push(status),
-                Group::Merged if TaskStore::new(project, &status.task).has_changed_since(since) => {
-                    report.merged.push(status)
-                }
-                Group::Merged => {}
-                Group::Idle => report.idle += usize::from(status.owner.is_none()),
+                Group::Merged => report.merged.push(status),
+                Group::Idle => report.idle += 1,
             }
         }
         Ok(report)
+    }
+}
+
+/// Whether the report and the inbox have the task. They leave out old merges, and parts and attempts that are over.
+pub fn is_counted(project: &Project, status: &Status, since: Timestamp) -> bool {
+    match Group::of(status) {
+        Group::Merged => TaskStore::new(project, &status.task).has_changed_since(since),
+        Group::Idle => status.owner.is_none(),
+        _ => true,
     }
 }
 

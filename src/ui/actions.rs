@@ -1,5 +1,6 @@
 //! What the page can ask for. Each request calls what the command of that name calls, and then lets the task go on.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,14 +8,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Backend, previews, views};
+use super::{Backend, drafts, previews, views};
 use crate::config;
 use crate::error::{Error, Result};
 use crate::intake::open_task;
 use crate::project::create::NewTask;
 use crate::reconcile::steer::{self, Steered};
-use crate::reconcile::{Reason, inspect, landing};
-use crate::watch::Job;
+use crate::reconcile::{Queued, Reason, inspect, landing};
 use crate::{files, text};
 
 #[derive(Deserialize)]
@@ -31,6 +31,26 @@ struct Approve {
     tree: String,
     shown: Option<String>,
     criterion: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Accept {
+    keys: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LandAll {
+    /// Each task, with the tree that was shown of it.
+    tasks: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct KeepDraft {
+    task: Option<String>,
+    #[serde(flatten)]
+    draft: drafts::Draft,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +71,8 @@ struct Pick {
 struct Revise {
     message: String,
     comments: Vec<Comment>,
+    /// The names of the drafts that this sends.
+    drafts: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +85,9 @@ struct Comment {
     side: String,
     #[serde(default)]
     code: String,
+    /// The code has changed since, so the number may be that of another line.
+    #[serde(default)]
+    is_outdated: bool,
     text: String,
 }
 
@@ -70,6 +95,7 @@ struct Comment {
 #[serde(default, deny_unknown_fields)]
 struct Retry {
     hint: String,
+    shown: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,7 +104,55 @@ struct Discard {
     restart: bool,
 }
 
-pub fn create(backend: &Arc<Backend>, body: &[u8]) -> Result<Value> {
+pub fn keep_draft(backend: &Backend, body: &[u8]) -> Result<Value> {
+    let KeepDraft { task, draft } = parse(body)?;
+    drafts::save(
+        backend,
+        task.map(|task| backend.task_dir(&task))
+            .transpose()?
+            .as_deref(),
+        draft,
+    )
+}
+
+/// If one of the tasks is not as it was shown, none is queued.
+pub fn land_all(backend: &Backend, body: &[u8]) -> Result<Value> {
+    let LandAll { tasks } = parse(body)?;
+    let job =
+        |(task, tree): (String, String)| landing_of(backend, &backend.task_dir(&task)?, Some(tree));
+    let jobs = tasks.into_iter().map(job).collect::<Result<Vec<_>>>()?;
+    let message = format!("queued {} to land", text::count(jobs.len(), "task"));
+    backend.requests.ask(&backend.project, jobs)?;
+    Ok(json!({"message": message}))
+}
+
+fn landing_of(backend: &Backend, dir: &Path, tree: Option<String>) -> Result<(String, Queued)> {
+    if tree.is_some()
+        && tree.as_deref()
+            != inspect(&backend.project, &backend.layers()?, dir)
+                .tree
+                .as_deref()
+    {
+        return Err(has_changed(dir));
+    }
+    Ok((
+        files::name(dir),
+        Queued::Land {
+            tree,
+            has_begun: false,
+        },
+    ))
+}
+
+fn has_changed(dir: &Path) -> Error {
+    Error::input(format!(
+        "the task has changed since that was shown ({})",
+        files::name(dir)
+    ))
+    .remedy("review it again")
+}
+
+pub fn create(backend: &Backend, body: &[u8]) -> Result<Value> {
     let Create { requirement, quick } = parse(body)?;
     // A mistake in the configuration leaves no task behind.
     backend.layers()?.resolve(None)?;
@@ -93,7 +167,8 @@ pub fn create(backend: &Arc<Backend>, body: &[u8]) -> Result<Value> {
     task.update(&backend.project, |fields| {
         fields.insert("status".to_owned(), json!("in_progress"));
     })?;
-    backend.requests.ask(&task.dir, Job::Reconcile);
+    backend.run(&task.dir)?;
+    drafts::forget(backend, None, &["create"])?;
     Ok(json!({"task": task.name, "message": format!("created {}", task.name)}))
 }
 
@@ -101,6 +176,12 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
     let project = &backend.project;
     let layers = &backend.layers()?;
     let mut goes_on = true;
+    let is_as_shown = |shown: Option<String>| match shown {
+        Some(shown) if shown != views::digest_of(&inspect(project, layers, dir)) => {
+            Err(has_changed(dir))
+        }
+        _ => Ok(()),
+    };
     let steered = match action {
         "approve" => {
             let Approve {
@@ -108,19 +189,35 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
                 shown,
                 criterion,
             } = parse(body)?;
-            if shown.is_some_and(|shown| shown != views::digest_of(&inspect(project, layers, dir)))
-            {
-                return Err(Error::input("the task has changed since that was shown")
-                    .remedy("review it again"));
-            }
+            is_as_shown(shown)?;
             match criterion {
                 Some(number) => steer::settle(project, layers, dir, number, Some(&tree))?,
                 None => steer::approve(project, layers, dir, Some(&tree))?,
             }
         }
+        "accept" => steer::accept(project, layers, dir, &parse::<Accept>(body)?.keys)?,
+        "withdraw" => {
+            goes_on = false;
+            steer::withdraw(project, dir)?;
+            match inspect(project, layers, dir).queued {
+                Some(_) => {
+                    return Err(Error::input("its landing has begun")
+                        .remedy("suspend the task to stop that"));
+                }
+                None => {
+                    Steered::Done("it is no longer queued; what you have told it stays".to_owned())
+                }
+            }
+        }
         "pick" => steer::pick(project, layers, dir, &parse::<Pick>(body)?.agent)?,
         "revise" => {
-            steer::revise(project, dir, &parse::<Revise>(body)?.request())?;
+            let revise: Revise = parse(body)?;
+            steer::revise(project, dir, &revise.request())?;
+            drafts::forget(
+                backend,
+                Some(dir),
+                &Vec::from_iter(revise.drafts.iter().map(String::as_str)),
+            )?;
             Steered::Done(match inspect(project, layers, dir).reason {
                 Some(Reason::Suspended) => {
                     "noted; the agent gets it once the task is resumed".to_owned()
@@ -129,13 +226,18 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
             })
         }
         "retry" => {
-            let Retry { hint } = parse(body)?;
-            steer::retry(
+            let Retry { hint, shown } = parse(body)?;
+            is_as_shown(shown)?;
+            let steered = steer::retry(
                 project,
                 layers,
                 dir,
                 Some(hint).filter(|hint| !hint.trim().is_empty()),
-            )?
+            )?;
+            if matches!(steered, Steered::Done(_)) {
+                drafts::forget(backend, Some(dir), &["retry"])?;
+            }
+            steered
         }
         "resume" => steer::resume(project, layers, dir)?,
         "run" => Steered::Done("started".to_owned()),
@@ -161,16 +263,13 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
         "land" => {
             goes_on = false;
             let Land { tree, repair } = parse(body)?;
-            if tree.is_some() && tree.as_deref() != inspect(project, layers, dir).tree.as_deref() {
-                return Err(Error::input("the task has changed since that was shown")
-                    .remedy("review it again"));
-            }
+            let job = landing_of(backend, dir, tree)?;
             if repair.is_some() && repair == landing::unread_repair(project, dir)?.map(text::sha256)
             {
                 landing::accept_repair(project, dir)?;
             }
-            backend.requests.ask(dir, Job::Land(tree));
-            Steered::Done("testing it with its base, to land it".to_owned())
+            backend.requests.ask(project, vec![job])?;
+            Steered::Done("queued to land".to_owned())
         }
         _ => return Err(Error::input(format!("there is no action `{action}`"))),
     };
@@ -187,9 +286,7 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
                 let owner = task.and_then(|task| {
                     Some(dir.with_file_name(task.owners().first()?)).filter(|_| !backend.watches)
                 });
-                backend
-                    .requests
-                    .ask(owner.as_deref().unwrap_or(dir), Job::Reconcile);
+                backend.run(owner.as_deref().unwrap_or(dir))?;
             }
             Ok(json!({"task": files::name(dir), "message": message}))
         }
@@ -218,7 +315,9 @@ impl Revise {
             .filter(|comment| !comment.text.trim().is_empty())
         {
             let place = text::one_line(&format!("{}:{}", comment.path, comment.line), 400);
-            let removed = if comment.side == "old" {
+            let removed = if comment.is_outdated {
+                " of an earlier version"
+            } else if comment.side == "old" {
                 ", a line that was removed"
             } else {
                 ""

@@ -7,7 +7,9 @@
 
 mod actions;
 mod diff;
+mod drafts;
 mod guard;
+mod highlight;
 mod logs;
 mod markdown;
 mod previews;
@@ -42,6 +44,20 @@ pub struct Backend {
 }
 
 impl Backend {
+    /// `task` is a directory's whole name. No path, slug or beginning stands for one here.
+    fn task_dir(&self, task: &str) -> Result<std::path::PathBuf> {
+        let is_name = !task.contains('/') && !task.starts_with('.') && task != "archive";
+        let dir = self.project.task_named(task).filter(|_| is_name);
+        dir.ok_or_else(|| crate::error::Error::input(format!("there is no task `{task}`")))
+    }
+
+    fn run(&self, dir: &std::path::Path) -> Result<()> {
+        self.requests.ask(
+            &self.project,
+            vec![(crate::files::name(dir), crate::reconcile::Queued::Run)],
+        )
+    }
+
     /// The configuration as it is on disk now.
     fn layers(&self) -> Result<Layers> {
         Ok(Layers::load(&self.project)?.with_agent(self.agent.as_deref()))

@@ -19,11 +19,11 @@ use serde_json::{Value, json};
 use super::Backend;
 use super::guard::{self, Guard};
 use super::snapshot::Snapshot;
-use super::{actions, diff, logs, views};
+use super::{actions, diff, drafts, logs, views};
 use crate::error::{Cause, Error, Result};
 use crate::lab::attachments;
 use crate::process::secrets;
-use crate::project::Project;
+
 use crate::{files, manifests};
 
 const LARGEST_REQUEST: usize = 1 << 20;
@@ -48,14 +48,24 @@ pub fn all(backend: Arc<Backend>, guard: Guard) -> Router {
         .route("/api/project", get(project))
         .route("/api/attachments/{name}", get(attachment))
         .route("/api/events", get(events))
+        .route(
+            "/api/drafts",
+            of_project(drafts::of_project).merge(posted(actions::keep_draft)),
+        )
+        .route("/api/land", posted(actions::land_all))
         .route("/api/news", of_project(views::news))
         .route("/api/tasks/{task}/test", of_task(super::test_source::find))
         .route("/api/report", of_project(views::report))
         .route("/api/spending", of_project(views::spending))
-        .route("/api/tasks", of_project(views::tasks).post(create))
+        .route(
+            "/api/tasks",
+            of_project(views::tasks).merge(posted(actions::create)),
+        )
         .route("/api/tasks/{task}", of_task(views::task))
         .route("/api/tasks/{task}/diff", of_task(diff::files))
         .route("/api/tasks/{task}/diff/lines", of_task(diff::lines))
+        .route("/api/tasks/{task}/diff/patch", of_task(diff::patch))
+        .route("/api/tasks/{task}/drafts", of_task(drafts::of_task))
         .route("/api/tasks/{task}/events", of_task(logs::events))
         .route("/api/tasks/{task}/runs/{number}/{part}", get(run_file))
         .route("/api/tasks/{task}/{action}", post(act))
@@ -117,8 +127,8 @@ async fn run_file(
     .await
 }
 
-async fn create(State(app): Shared, body: Bytes) -> Response {
-    answer(move || actions::create(&app.backend, &body)).await
+fn posted(action: fn(&Backend, &[u8]) -> Result<Value>) -> MethodRouter<Arc<App>> {
+    post(move |State(app): Shared, body: Bytes| answer(move || action(&app.backend, &body)))
 }
 
 async fn act(
@@ -132,21 +142,15 @@ async fn act(
     .await
 }
 
-/// `task` is a directory's whole name. No path, slug or beginning stands for one here.
 async fn about(
     app: Arc<App>,
     task: String,
     work: impl FnOnce(&Arc<Backend>, &std::path::Path) -> Result<Value> + Send + 'static,
 ) -> Response {
-    match find(&app.backend.project, &task) {
-        Some(dir) => answer(move || work(&app.backend, &dir)).await,
-        None => refuse(StatusCode::NOT_FOUND, &format!("there is no task `{task}`")),
+    match app.backend.task_dir(&task) {
+        Ok(dir) => answer(move || work(&app.backend, &dir)).await,
+        Err(error) => refuse(StatusCode::NOT_FOUND, &error.to_string()),
     }
-}
-
-fn find(project: &Project, task: &str) -> Option<std::path::PathBuf> {
-    let is_name = !task.contains('/') && !task.starts_with('.') && task != "archive";
-    project.task_named(task).filter(|_| is_name)
 }
 
 /// The core is synchronous, so it gets a thread.

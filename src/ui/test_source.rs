@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Backend;
-use super::diff::{Highlighter, ends, shown};
+use super::diff::{Ends, OfTrees, ends, shown};
+use super::highlight::Highlighter;
 use crate::change::syntax::Language;
 use crate::error::{Error, Result};
 use crate::git::Git;
@@ -28,7 +29,11 @@ pub fn find(backend: &Backend, dir: &Path, wanted: Wanted) -> Result<Value> {
             wanted.id
         ))
     };
-    let (point, tree) = ends(backend, dir, wanted.tree.as_deref())?.ok_or_else(lost)?;
+    let trees = OfTrees {
+        base: None,
+        tree: wanted.tree.clone(),
+    };
+    let Ends { base: point, tree } = ends(backend, dir, &trees)?.ok_or_else(lost)?;
     let git = Git::open(&backend.project.root)?;
     let (file, _) = wanted.id.split_once("::").unwrap_or((&wanted.id, ""));
     // The file that the id names comes first, then those that have changed, where a new test must be.

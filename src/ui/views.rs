@@ -1,5 +1,6 @@
 //! What the API says of the tasks.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -13,7 +14,7 @@ use crate::process::secrets;
 use crate::project::Task;
 use crate::project::documents::{Documents, without_placeholders};
 use crate::reconcile::{Reason, Status, TaskState, landing, steer};
-use crate::report::{Report, Spending, Standing, Totals, advice, start_of};
+use crate::report::{Report, Spending, Standing, Totals, advice, is_counted, start_of};
 use crate::text;
 
 /// The rest of a longer requirement is in the file alone.
@@ -75,9 +76,37 @@ pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
         period.start()?,
         entries.iter().map(|entry| &entry.status),
     );
+    let since = period.start()?;
+    // A part waits for other parts, which only its task knows.
+    let mut needs = HashMap::new();
+    for parts in entries.iter().map(|entry| &entry.status.parts) {
+        for part in parts {
+            let needed = parts
+                .iter()
+                .filter(|other| part.needs.contains(&other.slug));
+            needs.insert(
+                part.task.as_ref(),
+                Vec::from_iter(needed.filter_map(|other| other.task.as_ref())),
+            );
+        }
+    }
+    let listed = |entry: &Entry| {
+        let mut fields = row(entry);
+        fields["depends_on"] = json!(Vec::from_iter(
+            entry.depends_on.iter().chain(
+                needs
+                    .get(&Some(&entry.status.task))
+                    .into_iter()
+                    .flatten()
+                    .copied()
+            )
+        ));
+        fields["is_counted"] = json!(is_counted(&snapshot.backend.project, &entry.status, since));
+        fields
+    };
     Ok(json!({
         "watches": snapshot.backend.watches,
-        "tasks": entries.iter().map(|entry| row(entry)).collect::<Vec<_>>(),
+        "tasks": entries.iter().map(|entry| listed(entry)).collect::<Vec<_>>(),
         "usage": spending.total(),
         "daily_usd": daily_usd(&snapshot.backend)?,
     }))
@@ -137,6 +166,9 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
         "status": status,
         "actions": steer::offers(project, &layers, dir, status),
         "criteria_details": Vec::from_iter(status.evidence.criteria.iter().map(|row| row.details())),
+        "has_table": status.evidence.has_table(),
+        "unproven": status.unproven(),
+        "notes": status.evidence.notes(),
         "has_preview": status.tree.is_some() && layers.resolve_files(Task::load(project, dir).ok().as_ref()).is_ok_and(|config| !config.preview.is_empty()),
         "preview_url": backend.previews.address(dir),
         "shown": digest_of(status),
@@ -152,8 +184,15 @@ pub fn digest_of(status: &Status) -> String {
     let split = status
         .awaits_split()
         .then(|| json!(status.parts).to_string());
+    let criteria = json!(Vec::from_iter(
+        status.evidence.criteria.iter().map(|row| &row.key)
+    ))
+    .to_string();
+    let is_asking = matches!(status.reason, Some(Reason::NeedsHuman | Reason::Disputed));
     text::digest(
         [
+            Some(&*criteria),
+            is_asking.then_some(&*status.message),
             status.tree.as_deref(),
             status.diff.as_deref(),
             split.as_deref(),
@@ -191,6 +230,7 @@ fn row(entry: &Entry) -> Value {
         "message": standing.reason,
         "command": advice::answer(status),
         "proof": status.evidence.proof,
+        "unproven": status.unproven().len(),
         "tree": status.tree,
         "owner": status.owner,
         "pr_url": status.pr_url,

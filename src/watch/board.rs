@@ -192,13 +192,13 @@ impl Board {
         progress.is_fresh = false;
         progress.busy_since = None;
         progress.rest = status.map(|status| (status.state, status.reason));
-        progress.headline = status.map_or("Stopped".to_owned(), Status::headline);
+        progress.headline = status.map_or("Stopped", Status::headline).to_owned();
         if let Some(status) = status {
             progress.take_status(status);
         }
         if is_news {
             let event = Event::Stopped {
-                state: progress.headline.clone(),
+                state: status.map_or("Stopped".to_owned(), Status::name),
                 reason: status.and_then(|status| status.reason),
                 message: status
                     .map_or("nothing is lost", |status| &status.message)
@@ -228,10 +228,17 @@ impl Progress {
                 self.busy_since = None;
             }
             Event::GateEnded {
-                gate, ok, seconds, ..
+                gate,
+                ok,
+                seconds,
+                is_detail,
+                ..
             } => {
                 self.seconds += seconds;
                 self.busy_since = None;
+                if *is_detail {
+                    return;
+                }
                 self.gates.insert(gate.clone(), *ok);
             }
             Event::Progress { phases, cost_usd } => {
@@ -239,6 +246,7 @@ impl Progress {
                 self.usage.cost_usd = *cost_usd;
                 return;
             }
+            _ if event.is_silent() => return,
             _ => {}
         }
         self.note(&event.to_string());

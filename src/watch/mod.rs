@@ -25,18 +25,19 @@ use crate::event::Event;
 use crate::intake::Intake;
 use crate::process::Control;
 use crate::project::Project;
+use crate::reconcile::{Queued, TaskStore};
 use board::Board;
 use file_events::{FileEvent, Files};
 use schedule::Schedule;
 pub use settings::{Settings, SharedLayers};
 pub use task_files::{TaskFiles, read_task};
-pub use worker::Job;
+
 use worker::Shift;
 
 enum Message {
     FilesChanged(FileEvent),
-    Ended(Box<Shift>),
-    Asked(String, Job),
+    Ended(Vec<Shift>),
+    Asked(Vec<String>),
     Stop,
 }
 
@@ -58,9 +59,15 @@ impl Mailbox {
 }
 
 impl Requests {
-    /// A watcher that has ended takes nothing on, and its process is ending too.
-    pub fn ask(&self, dir: &std::path::Path, job: Job) {
-        let _ = self.0.send(Message::Asked(crate::files::name(dir), job));
+    /// Each job is written down with its task, where it shows in the status, can be withdrawn and outlasts this watcher.
+    pub fn ask(&self, project: &Project, jobs: Vec<(String, Queued)>) -> Result<()> {
+        for (task, job) in &jobs {
+            TaskStore::new(project, task).note(|notes| notes.queued = Some(job.clone()))?;
+        }
+        let _ = self.0.send(Message::Asked(
+            jobs.into_iter().map(|(task, _)| task).collect(),
+        ));
+        Ok(())
     }
 }
 
@@ -111,7 +118,7 @@ pub fn watch(
                 schedule.catch_up();
                 while let Some(worker) = schedule.start_next(control) {
                     let sender = sender.clone();
-                    scope.spawn(move || drop(sender.send(Message::Ended(Box::new(worker.run())))));
+                    scope.spawn(move || drop(sender.send(Message::Ended(worker.run()))));
                 }
             }
             if schedule.is_idle() && (settings.once || is_stopping) {
@@ -124,8 +131,10 @@ pub fn watch(
             };
             match messages.recv_timeout(patience) {
                 Ok(Message::FilesChanged(event)) => schedule.hear(event),
-                Ok(Message::Ended(turn)) => schedule.end(*turn),
-                Ok(Message::Asked(task, job)) => schedule.ask(task, job),
+                Ok(Message::Ended(shifts)) => {
+                    shifts.into_iter().for_each(|shift| schedule.end(shift))
+                }
+                Ok(Message::Asked(tasks)) => tasks.into_iter().for_each(|task| schedule.ask(task)),
                 Ok(Message::Stop) | Err(_) => {}
             }
         }

@@ -14,7 +14,9 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Awaits, Caller, Options, Reason, Status, TaskState, Wake, expire};
+use crate::reconcile::{
+    Awaits, Caller, Options, Queued, Reason, Status, TaskState, TaskStore, Wake, expire,
+};
 
 /// Decides which tasks are due, from file events and from each one's own pause.
 pub struct Schedule<'a> {
@@ -27,8 +29,9 @@ pub struct Schedule<'a> {
     files: Option<Files>,
     tasks: BTreeMap<String, Record>,
     queue: Queue,
-    /// What a person has asked for on the page, oldest first. It goes ahead of the queue, under the same cap.
-    asked: Vec<(String, Job)>,
+    /// The tasks for which a person has asked for a job on the page, oldest first. They go ahead of the queue, under the
+    /// same cap. The job itself is in the task's notes.
+    asked: Vec<String>,
     running: BTreeMap<String, Running>,
     /// What each child's owner last wanted of it.
     child_tokens: BTreeMap<String, String>,
@@ -45,6 +48,8 @@ pub struct Schedule<'a> {
 struct Running {
     control: Control,
     job: Job,
+    /// It is landed by the worker of another task.
+    is_passenger: bool,
     convergences_at_start: u64,
 }
 
@@ -56,6 +61,9 @@ impl<'a> Schedule<'a> {
         board: &'a Board,
         files: Option<Files>,
     ) -> Result<Self> {
+        let known = crate::files::list(&project.states_dir())
+            .into_iter()
+            .map(|dir| crate::files::name(&dir));
         Ok(Self {
             project,
             settings,
@@ -74,7 +82,9 @@ impl<'a> Schedule<'a> {
             files,
             tasks: BTreeMap::new(),
             queue: Queue::default(),
-            asked: Vec::new(),
+            asked: known
+                .filter(|name| TaskStore::new(project, name).notes().queued.is_some())
+                .collect(),
             running: BTreeMap::new(),
             child_tokens: BTreeMap::new(),
             convergences: 0,
@@ -100,7 +110,7 @@ impl<'a> Schedule<'a> {
 
     pub fn time_to_spare(&self) -> Duration {
         let mut next_start = None;
-        if self.running.len() < self.settings.jobs {
+        if self.has_room() {
             next_start = self.queue.next_due(|name| !self.running.contains_key(name));
         }
         let moments = [self.quiet_at, next_start].into_iter().flatten();
@@ -109,13 +119,51 @@ impl<'a> Schedule<'a> {
             .saturating_duration_since(Instant::now())
     }
 
-    pub fn ask(&mut self, name: String, job: Job) {
+    fn has_room(&self) -> bool {
+        self.running
+            .values()
+            .filter(|running| !running.is_passenger)
+            .count()
+            < self.settings.jobs
+    }
+
+    pub fn ask(&mut self, name: String) {
         self.look_at(&name);
-        if job == Job::Reconcile && self.tasks.get(&name).is_some_and(Record::is_active) {
-            self.queue.now(&name);
-        } else if !self.asked.contains(&(name.clone(), job.clone())) {
-            self.asked.push((name, job));
+        if !self.asked.contains(&name) {
+            self.asked.push(name);
         }
+    }
+
+    /// The first job that was asked for and has not been withdrawn, with its tasks. All that wait to land go together, so
+    /// that the gates run once.
+    fn take_asked(&mut self) -> Option<(Job, Vec<String>)> {
+        let store = |name: &str| TaskStore::new(self.project, name);
+        let is_free = |name: &String| !self.running.contains_key(name);
+        self.asked
+            .retain(|name| !is_free(name) || store(name).notes().queued.is_some());
+        let is_landing =
+            |name: &String| matches!(store(name).notes().queued, Some(Queued::Land { .. }));
+        let first = self.asked.iter().position(is_free)?;
+        if is_landing(&self.asked[first]) {
+            return Some((
+                Job::Land,
+                self.asked
+                    .extract_if(.., |name| is_free(name) && is_landing(name))
+                    .collect(),
+            ));
+        }
+        let name = self.asked.remove(first);
+        // If the note stays, the next watcher looks at the task once more than it had to.
+        let _ = store(&name).note(|notes| drop(notes.queued.take_if(|job| *job == Queued::Run)));
+        let is_watched = self.tasks.get(&name).is_some_and(Record::is_active);
+        Some((
+            if is_watched {
+                Job::Watch
+            } else {
+                Job::Reconcile
+            },
+            vec![name],
+        ))
     }
 
     pub fn hear(&mut self, event: FileEvent) {
@@ -269,35 +317,36 @@ impl<'a> Schedule<'a> {
 
     /// The next task that is due, if there is room for it.
     pub fn start_next(&mut self, control: &Control) -> Option<Worker<'a>> {
-        if self.running.len() >= self.settings.jobs {
+        if !self.has_room() {
             return None;
         }
-        let is_free = |name: &str| !self.running.contains_key(name);
-        let (name, job) = match self.asked.iter().position(|(name, _)| is_free(name)) {
-            Some(first) => self.asked.remove(first),
-            None => {
-                let rank =
-                    |name: &str| Some(&self.tasks.get(name)?.files.rank).filter(|_| is_free(name));
-                (self.queue.take(rank)?, Job::Watch)
+        let (job, names) = self.take_asked().or_else(|| {
+            let rank = |name: &str| {
+                Some(&self.tasks.get(name)?.files.rank).filter(|_| !self.running.contains_key(name))
+            };
+            Some((Job::Watch, vec![self.queue.take(rank)?]))
+        })?;
+        let first = names.first()?;
+        let control = control.child(first, self.board.start(first));
+        for name in &names {
+            if let Some(task) = self.tasks.get_mut(name) {
+                task.start();
             }
-        };
-        let control = control.child(&name, self.board.start(&name));
-        if let Some(task) = self.tasks.get_mut(&name) {
-            task.start();
+            let running = Running {
+                control: control.clone(),
+                job,
+                is_passenger: name != first,
+                convergences_at_start: self.convergences,
+            };
+            self.running.insert(name.clone(), running);
         }
-        let running = Running {
-            control: control.clone(),
-            job: job.clone(),
-            convergences_at_start: self.convergences,
-        };
-        self.running.insert(name.clone(), running);
         Some(Worker {
             project: self.project,
             settings: self.settings,
             job,
             layers: self.layers.current(),
             options: self.options.clone(),
-            task: name,
+            tasks: names,
             control,
         })
     }

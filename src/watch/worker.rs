@@ -1,7 +1,7 @@
 //! One turn of one task, on a thread of its own.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,27 +13,28 @@ use crate::event::Event;
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::landing::Lander;
-use crate::reconcile::{self, Caller, Options, Reason, Status, TaskState};
+use crate::reconcile::{self, Caller, Options, Queued, Reason, Status, TaskState, TaskStore};
 use crate::report::Standing;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Job {
     /// Whatever the task needs, unasked.
     Watch,
     /// What `trellis reconcile` does, for a person on the page.
     Reconcile,
-    /// What `trellis land` does, for a person on the page who may have looked at this tree.
-    Land(Option<String>),
+    /// What `trellis land` does, for a person on the page.
+    Land,
 }
 
-/// Does one job on one task, on a thread of its own.
+/// Does one job, on a thread of its own.
 pub struct Worker<'a> {
     pub project: &'a Project,
     pub settings: &'a Settings,
     pub job: Job,
     pub layers: Arc<Layers>,
     pub options: Options,
-    pub task: String,
+    /// Only a landing has more than one.
+    pub tasks: Vec<String>,
     pub control: Control,
 }
 
@@ -50,18 +51,22 @@ pub struct Shift {
 
 impl Worker<'_> {
     /// Whatever becomes of the task, the watcher hears that its turn has ended, and how.
-    pub fn run(self) -> Shift {
+    pub fn run(self) -> Vec<Shift> {
         let has_worked = Arc::new(AtomicBool::new(false));
         let flag = has_worked.clone();
-        let control = self.control.child(&self.task, move |event| {
+        let control = self.control.child(&self.tasks[0], move |event| {
             if event.shows_work() {
                 flag.store(true, Ordering::Relaxed);
             }
         });
-        let dir = self.project.path("tasks").join(&self.task);
+        let dirs = Vec::from_iter(
+            self.tasks
+                .iter()
+                .map(|task| self.project.path("tasks").join(task)),
+        );
         let work = AssertUnwindSafe(|| match self.job {
-            Job::Watch => Ok((self.watch(&dir, &control)?, None)),
-            Job::Reconcile | Job::Land(_) => self.serve(&dir, &control),
+            Job::Watch => Ok(vec![(self.watch(&dirs[0], &control)?, None)]),
+            Job::Reconcile | Job::Land => self.serve(&dirs, &control),
         });
         let ended = catch_unwind(work).unwrap_or_else(|panic| {
             let why = panic
@@ -74,23 +79,61 @@ impl Worker<'_> {
             ))
             .remedy("run the same command, which loses nothing, and report this as a bug"))
         });
-        let (status, refusal) = match ended {
-            Ok((status, refusal)) => (Some(status), refusal),
-            Err(error) if error.cause == Cause::Interrupted => (None, None),
-            Err(error) => (Some(reconcile::failed(self.project, &dir, &error)), None),
+        let shift = |(task, dir): (&String, &PathBuf)| {
+            let (status, refusal) = match &ended {
+                Ok(all) => all
+                    .iter()
+                    .find(|(status, _)| status.task == *task)
+                    .cloned()
+                    .map_or((None, None), |(status, refusal)| (Some(status), refusal)),
+                Err(error) if error.cause == Cause::Interrupted => (None, None),
+                Err(error) => (Some(reconcile::failed(self.project, dir, error)), None),
+            };
+            if self.job == Job::Land {
+                // The next watcher takes up a landing that was interrupted.
+                let is_over = !ended
+                    .as_ref()
+                    .is_err_and(|error| error.cause == Cause::Interrupted);
+                let _ = self.update_landing(task, |tree| {
+                    (!is_over).then_some(Queued::Land {
+                        tree,
+                        has_begun: false,
+                    })
+                });
+            }
+            Shift {
+                notice: status
+                    .as_ref()
+                    .and_then(|status| self.notice(status, refusal)),
+                task: task.clone(),
+                status: status.map(|status| Status {
+                    queued: None,
+                    ..status
+                }),
+                has_worked: has_worked.load(Ordering::Relaxed),
+            }
         };
-        Shift {
-            notice: status
-                .as_ref()
-                .and_then(|status| self.notice(status, refusal)),
-            task: self.task,
-            status,
-            has_worked: has_worked.load(Ordering::Relaxed),
-        }
+        self.tasks.iter().zip(&dirs).map(shift).collect()
+    }
+
+    /// If `task` is still to land, replaces its note. Returns the tree that the person had looked at.
+    fn update_landing(
+        &self,
+        task: &str,
+        next: impl Fn(Option<String>) -> Option<Queued>,
+    ) -> Result<Option<Option<String>>> {
+        let seen = std::cell::Cell::new(None);
+        TaskStore::new(self.project, task).note(|notes| {
+            if let Some(Queued::Land { tree, .. }) = notes.queued.clone() {
+                seen.set(Some(tree.clone()));
+                notes.queued = next(tree);
+            }
+        })?;
+        Ok(seen.take())
     }
 
     /// Does what a person has asked for, with the configuration as it is now. Also says why a landing was refused.
-    fn serve(&self, dir: &Path, control: &Control) -> Result<(Status, Option<String>)> {
+    fn serve(&self, dirs: &[PathBuf], control: &Control) -> Result<Vec<(Status, Option<String>)>> {
         let project = self.project;
         let layers = &Layers::load(project)?.with_agent(self.settings.agent.as_deref());
         let options = &Options {
@@ -104,30 +147,42 @@ impl Worker<'_> {
             } else {
                 reconcile::reconcile_all
             };
-            return Ok((execute(project, layers, dir, options, control)?, None));
+            return Ok(vec![(
+                execute(project, layers, &dirs[0], options, control)?,
+                None,
+            )]);
         }
-        if let Job::Land(Some(seen)) = &self.job
-            && let status = reconcile::inspect(project, layers, dir)
-            && status.tree.as_ref().is_some_and(|tree| **tree != **seen)
-        {
-            return Ok((
-                status,
-                Some("not landed: it has changed since it was shown; review it again".to_owned()),
-            ));
-        }
-        let result = Lander {
+        let lander = Lander {
             project,
             layers,
             options,
             control,
             ask: None,
+        };
+        let (mut ended, mut refused, mut batch) = (Vec::new(), Vec::new(), Vec::new());
+        for (task, dir) in self.tasks.iter().zip(dirs) {
+            let status = reconcile::inspect(project, layers, dir);
+            match self.update_landing(task, |tree| {
+                Some(Queued::Land {
+                    tree,
+                    has_begun: true,
+                })
+            })? {
+                None => ended.push((status, None)),
+                Some(Some(seen)) if status.tree.as_ref().is_some_and(|tree| **tree != *seen) => {
+                    refused.push(lander.refuse_changed(status)?)
+                }
+                Some(_) => batch.push(dir.clone()),
+            }
         }
-        .land_one(dir)?;
-        let why = result.obstacle.unwrap_or(result.status.message.clone());
-        Ok((
-            result.status,
-            (!result.landed).then(|| format!("not landed: {why}")),
-        ))
+        for result in refused.into_iter().chain(lander.land_unshown(&batch)?) {
+            let why = result.obstacle.unwrap_or(result.status.message.clone());
+            ended.push((
+                result.status,
+                (!result.landed).then(|| format!("not landed: {why}")),
+            ));
+        }
+        Ok(ended)
     }
 
     fn notice(&self, status: &Status, refusal: Option<String>) -> Option<Notice> {
@@ -137,9 +192,19 @@ impl Worker<'_> {
         );
         let is_ok =
             refusal.is_none() && matches!(status.state, TaskState::Converged | TaskState::Waiting);
-        let words = || format!("{}: {}", Standing::of(status).label, status.message);
+        let words = || {
+            format!(
+                "{}: {}",
+                Standing::of(&Status {
+                    queued: None,
+                    ..status.clone()
+                })
+                .label,
+                status.message
+            )
+        };
         let message = refusal.or_else(|| (self.job != Job::Watch && !is_no_news).then(words))?;
-        Some(Notice::new(&self.task, is_ok, &message))
+        Some(Notice::new(&status.task, is_ok, &message))
     }
 
     /// Reconciles the task, lands it if the configuration says so, and tidies up after its merge.

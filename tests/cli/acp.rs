@@ -103,20 +103,20 @@ fn each_way_to_fail_has_its_ending() {
     for (prompt, ending) in [
         (
             r#"answer '"error":{"code":-32000,"message":"Log in"}'"#.to_owned(),
-            "AuthFailed",
+            "Login refused",
         ),
         (
             r#"answer '"error":{"code":-32603,"message":"x","data":{"errorKind":"rate_limit"}}'"#
                 .to_owned(),
-            "RetriesExhausted",
+            "Provider is down",
         ),
         (
             format!("say 'exceeded retry limit, last status: 429 Too Many'; {silent}"),
-            "RetriesExhausted",
+            "Provider is down",
         ),
         (
             format!("say 'Error: Authentication failed (HTTP 401)'; {silent}"),
-            "AuthFailed",
+            "Login refused",
         ),
         (silent.to_owned(), "nothing said or done"),
         (
@@ -126,7 +126,7 @@ fn each_way_to_fail_has_its_ending() {
         ("exit 0".to_owned(), "before the end of its turn"),
     ] {
         let repo = project("limits: {iterations: 1, retries: 0}", "{}", &prompt);
-        repo.reconcile().says(ending).never_says("Converged");
+        repo.reconcile().says(ending).never_says("trellis land");
     }
     let mut repo = project("", "{}", "finish");
     repo.set_env("VERSION", "2");

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-struct Api {
+pub struct Api {
     host: String,
     token: String,
-    server: Background,
+    pub server: Background,
 }
 
 impl Api {
-    fn start(repo: &Repo, command: &str) -> Self {
+    pub fn start(repo: &Repo, command: &str) -> Self {
         let (server, address) = repo.serve(command);
         let (host, token) = address
             .trim_start_matches("http://")
@@ -55,14 +55,14 @@ impl Api {
     }
 
     #[track_caller]
-    fn call(&self, line: &str, body: Value, status: u16) -> Value {
+    pub fn call(&self, line: &str, body: Value, status: u16) -> Value {
         let response = self.raw(line, &self.headers(), &body.to_string());
         has(response.lines().next().unwrap(), &format!(" {status} "));
         serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
     #[track_caller]
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         self.call(&format!("GET /api/{path}"), json!({}), 200)
     }
 }
@@ -234,7 +234,7 @@ fn the_stream_tells_of_a_run_and_the_diff_has_numbered_lines() {
 
     assert_eq!(
         api.get("tasks/01-01-greet")["actions"],
-        json!(["land", "revise", "suspend", "discard"])
+        json!(["approve", "land", "revise", "suspend", "discard"])
     );
     let change = api.get("tasks/01-01-greet/diff");
     let files = change["files"].as_array().unwrap().iter();
@@ -256,7 +256,7 @@ fn the_stream_tells_of_a_run_and_the_diff_has_numbered_lines() {
     ));
     assert_eq!(lines["lines"][1]["new"], 1);
     has(&lines.to_string(), r##"["comment","# \\u{202e}"]"##);
-    assert_eq!(api.get("report")["ready"][0]["task"], TASK);
+    assert_eq!(api.get("report")["needs_you"][0]["task"], TASK);
     api.server.signal("INT");
     assert_eq!(api.server.wait(), 0);
 }
@@ -273,7 +273,11 @@ fn the_pages_jobs_share_one_cap_with_the_watchers() {
             api.call(&format!("POST /api/tasks/{task}/run"), json!({}), 200);
         }
         eventually("all three", || {
-            repo.run("status").stdout.matches("Converged").count() == 3
+            repo.run("status --json")
+                .stdout
+                .matches("Converged")
+                .count()
+                == 3
         });
         assert_eq!(repo.noted("overlap"), "");
     }

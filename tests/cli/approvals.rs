@@ -14,7 +14,7 @@ const STRICT: &str = "verify --base main --strict --accept-approvals";
 fn draft(kind: &'static str) -> (Repo, MockForge) {
     let mut repo = changed_by("", CHANGES_TEST);
     let forge = MockForge::start(&mut repo, kind, &format!("{SUITE}on_protected: draft"));
-    repo.reconcile().exits(3).says("ProtectedChange");
+    repo.reconcile().exits(3).says("Needs approval");
     assert_eq!(repo.calls(), "implement check check finish");
     (repo, forge)
 }
@@ -149,11 +149,35 @@ fn anyones_change_gets_its_level_and_the_bases_min_proof() {
 #[test]
 fn lost_tests_fail_and_only_warn_with_no_strict() {
     let repo = by_hand("", "echo 'exit 0' >>lib.sh");
-    repo.run("verify --base main").exits(1).says("Approved: ");
+    repo.run("verify --base main --accept-approvals")
+        .exits(1)
+        .says("Approved: ");
     repo.run("verify --base main --no-strict")
         .exits(0)
         .says("ran on the branch point: doubles, loads");
     repo.run(STRICT).exits(1);
+}
+
+#[test]
+fn on_a_red_base_a_test_that_goes_with_its_code_can_be_approved_and_one_that_is_hidden_cannot() {
+    for (change, is_held) in [
+        ("sed -i /double/d lib.sh tests/old.t", true),
+        ("echo 'set -- tests/a.t' >>lib.sh", false),
+    ] {
+        let repo = library(&format!("{SUITE}baseline: tolerate"), "");
+        repo.write("tests/a.t", "red: false\ngreen: true\n");
+        repo.sh("sed -i 's/^mkdir/set -- tests\\/*.t; mkdir/; s/ in tests\\/\\*.t;/;/' run.sh");
+        repo.commit();
+        repo.sh(&format!("git checkout -qb work; {change}"));
+        repo.commit();
+        repo.run("verify --base main").exits(1).says(if is_held {
+            "approves this commit"
+        } else {
+            "without running doubles"
+        });
+        repo.run("verify --base main --no-strict")
+            .exits(i32::from(!is_held));
+    }
 }
 
 #[test]

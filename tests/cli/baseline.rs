@@ -66,11 +66,13 @@ fn an_agent_may_stop_on_an_inherited_failure_and_the_watcher_takes_it_from_there
     let repo = red_main("watch: {debounce: 50ms, poll: 1h}", &arms);
     repo.run("task start greet").exits(0);
     let _watcher = repo.spawn("watch");
-    eventually("the stall", || repo.noted("stdout").contains("NeedsHuman"));
+    eventually("the stall", || {
+        repo.noted("stdout").contains("Needs an answer")
+    });
     assert_eq!(repo.calls(), "implement check");
     mend_main(&repo);
     eventually("it to converge", || {
-        repo.noted("stdout").contains("Converged")
+        repo.noted("stdout").contains("Gates pass")
     });
 }
 
@@ -80,7 +82,7 @@ fn with_require_no_agent_runs_until_the_base_is_mended_on_the_remote() {
     repo.add_origin();
     repo.reconcile()
         .exits(3)
-        .says("Waiting (BaseBroken)")
+        .says("Base is red")
         .says("--fix-base");
     repo.reconcile().exits(3);
     assert_eq!(
@@ -157,7 +159,7 @@ fn in_place_the_baseline_runs_in_the_checkout_and_what_it_rewrites_is_no_change(
     repo.commit();
     repo.run("reconcile greet --in-place")
         .exits(1)
-        .says("NoChange");
+        .says("Nothing changed");
 }
 
 #[test]
@@ -165,7 +167,7 @@ fn in_place_a_broken_checkout_waits_until_it_is_mended() {
     let repo = red_main("baseline: require", UNRELATED);
     repo.run("reconcile greet --in-place")
         .exits(3)
-        .says("BaseBroken");
+        .says("Base is red");
     repo.write("value", "good\n");
     repo.reconcile().exits(0);
 }
@@ -281,7 +283,7 @@ fn a_set_up_that_works_only_once_warns_and_holds_nothing_up() {
 fn a_base_that_failed_for_a_passing_reason_is_tried_again() {
     let config = "verify: ['echo x >>$OUT/gates; test -e $OUT/database']\nbaseline: require";
     let repo = Repo::new(config, WORKS);
-    repo.reconcile().exits(3).says("BaseBroken");
+    repo.reconcile().exits(3).says("Base is red");
     repo.take("gates");
     repo.run("watch --once").exits(3);
     assert_eq!(repo.noted("gates"), "", "a watcher waits first");

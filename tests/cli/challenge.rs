@@ -106,7 +106,7 @@ fn a_test_that_fails_is_protected_and_can_be_disputed() {
     );
     repo.reconcile()
         .exits(3)
-        .says("ProtectedChange")
+        .says("Needs approval")
         .says("-halves-3: [ $(half 3) = 2 ]");
     let repo = project(
         "",

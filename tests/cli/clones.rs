@@ -182,7 +182,7 @@ fn a_commit_that_is_dropped_from_the_base_leaves_the_task_too() {
 #[test]
 fn a_clone_whose_set_up_fails_gives_the_task_up() {
     let repo = shared("post_create: [test -e $OUT/mended]", WORKS);
-    repo.reconcile().says("SetupFailed");
+    repo.reconcile().says("Set-up failed");
     repo.write("../mended", "");
     repo.run("-C ../other reconcile greet").exits(0);
 }

@@ -53,9 +53,9 @@ fn status_gives_the_contracts_fields_a_table_and_a_history() {
     );
     assert_eq!(repo.status()["conditions"], status["conditions"]);
     insta::assert_snapshot!(repo.run("status").stdout, @"
-    TASK         STATE      PHASE      ROUNDS  TOKENS  COST  DETAIL
-    01-01-greet  Converged  create-pr  1       -       -     Greet
-    01-02-登录   Pending    implement  0       -       -     修复登录
+    TASK         STATE           PHASE      ROUNDS  TOKENS  COST  DETAIL
+    01-01-greet  Not all proven  create-pr  1       -       -     Greet
+    01-02-登录   Not started     implement  0       -       -     修复登录
     ");
     repo.run("status greet")
         .says("Verified   True")

@@ -58,7 +58,7 @@ fn with_require_an_open_criterion_climbs_the_ladder() {
     let repo = with_criteria("criteria: require", &does_half());
     repo.reconcile()
         .exits(1)
-        .says("IterationsExhausted")
+        .says("Out of rounds")
         .says("criterion 2 (It halves.) is open");
     assert_eq!(
         (repo.calls().as_str(), repo.commits()),
@@ -186,7 +186,7 @@ fn the_pull_request_has_the_table_and_another_clone_tries_the_commits_ties() {
     repo.reconcile().exits(0);
     has(
         &forge.body(),
-        "| 1 | `It triples.` | met | `triples` |  |\n| 2 | `It halves.` | **open** |",
+        "### 1. `It triples.`: met\n\n- `triples`\n\n```diff\n@@ lib.sh:3",
     );
     repo.git("clone -q ../origin.git ../other");
     let adopted = repo

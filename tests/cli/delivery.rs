@@ -93,7 +93,10 @@ fn a_failure_between_push_and_record_is_made_good_and_paging_is_followed() {
         .pulls
         .extend([open(1, "a"), open(2, "b"), open(3, BRANCH)]);
     repo.set_env("GITHUB_TOKEN", "a-wrong-token");
-    repo.reconcile().exits(4).says("DeliveryFailed").says("401");
+    repo.reconcile()
+        .exits(4)
+        .says("Delivery failed")
+        .says("401");
     repo.set_env("GITHUB_TOKEN", "");
     repo.sh("mkdir ../bin");
     repo.script("../bin/gh", "exit 1");
@@ -168,7 +171,7 @@ fn a_conflict_with_them_goes_to_an_agent_for_three_rounds_at_most() {
     repo.reconcile()
         .exits(1)
         .says("resolve: round 3/3")
-        .says("NeedsHuman");
+        .says("Needs an answer");
     assert_eq!(pushed(&repo), theirs);
     has(&repo.prompt("check"), "conflicts in value");
     repo.agent("check) echo good for both >value;;");
@@ -205,7 +208,7 @@ fn on_exhausted_draft_delivers_as_unverified_and_still_exits_1() {
     let forge = MockForge::start(&mut repo, "github", &format!("{GATE}on_exhausted: Draft"));
     repo.reconcile()
         .exits(1)
-        .says("IterationsExhausted")
+        .says("Out of rounds")
         .says("https://forge.example/1");
     repo.reconcile().exits(1);
     ["**Unverified:**", "**Failed**"]
@@ -232,7 +235,7 @@ fn an_approval_is_bound_to_the_tree_that_was_shown() {
         .says("nothing waits for approval");
     repo.reconcile()
         .exits(3)
-        .says("Waiting (Approval)")
+        .says("Needs approval")
         .says("trellis approve");
     repo.in_worktree("echo sneaked >new");
     repo.run("approve greet").exits(2).says("changed");

@@ -79,7 +79,7 @@ fn an_agent_that_reaches_the_real_documents_cannot_loop_for_ever() {
         &format!("{GATE}limits: {{iterations: 2}}"),
         "*) echo more >>$OUT/repo/.trellis/tasks/$TRELLIS_TASK/prd.md;;",
     );
-    repo.reconcile().exits(1).says("NeedsHuman");
+    repo.reconcile().exits(1).says("Needs an answer");
     assert_eq!(repo.calls(), "implement implement implement");
 }
 
@@ -105,7 +105,7 @@ fn a_merged_task_is_completed_and_never_reopens() {
         repo.git(&format!(
             "{merge} {BRANCH} && git commit -q --allow-empty -m merged"
         ));
-        repo.reconcile().exits(0).says("Converged (Merged)");
+        repo.reconcile().exits(0).says("Merged");
         repo.write_task("prd.md", "Something else");
         repo.reconcile().exits(0).says("Merged");
         assert_eq!(

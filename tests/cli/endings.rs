@@ -46,7 +46,7 @@ fn a_stated_reset_time_is_waited_for_up_to_the_limit() {
     repo.configure(&format!("{GATE}limits: {{wait: 2h}}"));
     repo.reconcile()
         .exits(4)
-        .says("RetriesExhausted")
+        .says("Provider is down")
         .says("longer than limits.wait");
 }
 
@@ -88,7 +88,7 @@ fn a_missing_cli_blocks_at_once() {
     );
     repo.reconcile()
         .exits(4)
-        .says("AgentUnavailable")
+        .says("Agent cannot start")
         .says("`no-such-agent` is not on PATH");
     assert_eq!(repo.status()["phases"][0]["attempts"], 0);
 }
@@ -131,8 +131,8 @@ fn replaying(backend: &str, config: &str, body: &str) -> Repo {
 #[test]
 fn recorded_streams_are_classified() {
     for (backend, recording, exit, code, expected) in [
-        ("claude", "claude-code/not-logged-in", 1, 4, "AuthFailed"),
-        ("claude", "claude-code/rate-limit", 1, 4, "RetriesExhausted"),
+        ("claude", "claude-code/not-logged-in", 1, 4, "Login refused"),
+        ("claude", "claude-code/rate-limit", 1, 4, "Provider is down"),
         (
             "claude",
             "claude-code/max-turns",
@@ -141,10 +141,10 @@ fn recorded_streams_are_classified() {
             "maximum number of turns",
         ),
         ("codex", "codex/auth-failure", 1, 4, "codex login"),
-        ("codex", "codex/rate-limit", 1, 4, "RetriesExhausted"),
-        ("codex", "codex/server-error", 1, 4, "RetriesExhausted"),
-        ("opencode", "opencode/auth-failure", 1, 4, "AuthFailed"),
-        ("opencode", "opencode/rate-limit", 1, 4, "RetriesExhausted"),
+        ("codex", "codex/rate-limit", 1, 4, "Provider is down"),
+        ("codex", "codex/server-error", 1, 4, "Provider is down"),
+        ("opencode", "opencode/auth-failure", 1, 4, "Login refused"),
+        ("opencode", "opencode/rate-limit", 1, 4, "Provider is down"),
         (
             "opencode",
             "opencode/permission-rejected-exit-0",
@@ -153,15 +153,15 @@ fn recorded_streams_are_classified() {
             "stopped before the end",
         ),
         ("kilo", "opencode/success", 0, 0, "240 tokens"),
-        ("gemini", "gemini-cli/auth-failure", 145, 4, "AuthFailed"),
+        ("gemini", "gemini-cli/auth-failure", 145, 4, "Login refused"),
         (
             "gemini",
             "gemini-cli/rate-limit",
             173,
             4,
-            "RetriesExhausted",
+            "Provider is down",
         ),
-        ("gemini", "gemini-cli/empty-reply", 0, 4, "RetriesExhausted"),
+        ("gemini", "gemini-cli/empty-reply", 0, 4, "Provider is down"),
         (
             "gemini",
             "gemini-cli/success",
@@ -232,7 +232,7 @@ fn a_timeout_while_the_cli_retries_is_a_provider_fault() {
     );
     repo.reconcile()
         .exits(4)
-        .says("RetriesExhausted")
+        .says("Provider is down")
         .says("429");
 }
 
@@ -244,7 +244,7 @@ fn budgets_stop_the_task_and_usage_is_summed() {
             &format!("limits: {{{limit}}}"),
             "echo good >value; cat $R/claude-code/success.jsonl",
         );
-        repo.reconcile().exits(1).says("BudgetExceeded");
+        repo.reconcile().exits(1).says("Over budget");
         repo.run("retry greet").says("raise the limit");
         repo.reconcile().exits(1);
         let status = repo.status();

@@ -102,7 +102,7 @@ fn attach_opens_a_shell_under_the_lock_and_then_runs_the_gates() {
     repo.run("attach greet").exits(2).says("no worktree");
     repo.reconcile().exits(1);
     repo.run("attach greet").exits(0).says("gate test: passed");
-    has(&repo.noted("inside"), "Locked");
+    has(&repo.noted("inside"), "another trellis is working");
 }
 
 #[test]
@@ -114,11 +114,7 @@ fn discard_closes_the_pull_request_keeps_the_work_and_holds_dependents_up() {
     repo.reconcile().exits(0);
     let worktree = repo.worktree();
     repo.in_worktree("echo unsaved >extra");
-    let said = repo
-        .run("discard greet")
-        .exits(0)
-        .says("Stalled (Discarded)")
-        .stdout;
+    let said = repo.run("discard greet").exits(0).says("Discarded").stdout;
     assert!(!repo.exists(&worktree));
     assert_eq!(forge.records().world.pulls[0]["state"], "closed");
     repo.sh(said.split('`').nth(1).unwrap());

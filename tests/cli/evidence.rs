@@ -7,7 +7,7 @@ fn a_gate_whose_program_is_missing_blocks_and_costs_nothing() {
     let repo = Repo::new("gates: [{name: lint, run: no-such-pnpm lint}]", WORKS);
     repo.reconcile()
         .exits(4)
-        .says("Blocked (GateError)")
+        .says("A gate cannot run")
         .says("no-such-pnpm");
     assert_eq!(
         (repo.calls().as_str(), &repo.status()["iterations"]),
@@ -158,7 +158,7 @@ fn a_gate_that_never_settles_stalls() {
         "gates: [{run: 'echo x >>value; echo ran >>$OUT/gates'}]\nbaseline: off",
         WORKS,
     );
-    repo.reconcile().exits(1).says("UnstableGate");
+    repo.reconcile().exits(1).says("Files keep changing");
     repo.reconcile().exits(1);
     assert_eq!(repo.take("gates"), "ran ran ran");
 }

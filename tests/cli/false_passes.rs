@@ -29,7 +29,7 @@ fn a_replay_is_made_again_for_a_text_file_that_the_code_reads() {
     repo.write("../revised", "");
     repo.run("revise greet -m More")
         .exits(3)
-        .says("ProtectedChange");
+        .says("Needs approval");
 }
 
 #[test]
@@ -254,7 +254,7 @@ fn expected_output_that_is_rewritten_to_match_broken_code_is_held() {
         repo.commit();
         repo.reconcile()
             .exits(3)
-            .says("ProtectedChange")
+            .says("Needs approval")
             .says(expected);
     }
 }

@@ -53,6 +53,7 @@ fn red_pending_red_on_one_commit_is_one_round_and_older_commits_are_ignored() {
 #[test]
 fn a_red_pull_request_is_never_reported_as_ready() {
     let (repo, forge) = delivered("github", "limits: {feedback: 0}");
+    repo.run("approve greet").exits(0);
     has(&repo.run("report").stdout, "Ready (1)");
     set_check(&forge, &head(&repo), true);
     repo.reconcile();

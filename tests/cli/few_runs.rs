@@ -30,8 +30,8 @@ fn only_the_set_up_that_may_build_the_code_is_repeated_and_each_run_has_its_name
     let repo = changed_by(commands, MENDS);
     repo.write(".gitignore", "out\nnode_modules\ndata\n");
     repo.commit();
-    repo.reconcile()
-        .exits(0)
+    repo.reconcile().exits(0).never_says("failed, exit 1");
+    repo.run("logs greet")
         .says("set-up is repeated, since it has to make data anew")
         .says("gate test [on the base]: passed")
         .says("gate test [on the old code]: failed, exit 1")

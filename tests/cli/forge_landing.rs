@@ -166,7 +166,7 @@ fn a_check_that_was_cancelled_needs_a_person_and_no_agent() {
     for (kind, name) in [("github", "(ci)"), ("gitlab", "(pipeline)")] {
         let (repo, forge, head) = delivered(kind, "");
         forge.world(|world| world.runs.push(Run::new(&head, "cancelled")));
-        repo.reconcile().exits(1).says("NeedsHuman").says(name);
+        repo.reconcile().exits(1).says("Needs an answer").says(name);
         forge.world(|world| world.runs.push(Run::new(&head, "success")));
         repo.reconcile().exits(0);
         assert_eq!(repo.calls(), "");

@@ -83,7 +83,7 @@ fn a_request_that_the_agent_leaves_alone_stalls_until_the_reviewer_approves() {
     forge.answer("/pulls/1/reviews", json!([asks]));
     repo.reconcile()
         .exits(1)
-        .says("NeedsHuman")
+        .says("Needs an answer")
         .says("changes requested by dev");
     has(
         &forge.sent("POST /issues/1/comments")[0].to_string(),

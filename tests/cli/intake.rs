@@ -118,7 +118,7 @@ fn a_command_brings_issues_from_any_tracker() {
     );
     repo.run("watch --once")
         .exits(0)
-        .says("issue-APP-1: Converged");
+        .says("issue-APP-1: Gates pass");
     has(&repo.prompt("implement"), "TRACKED");
     repo.write("../issues", "\n{\"id\": 2}\n");
     repo.run("watch --once")
@@ -138,6 +138,8 @@ fn gitlabs_issues_are_taken_in_too() {
     let issue = json!({"iid": 7, "web_url": "u", "title": "Greet", "description": "ISSUE-TEXT", "author": {"id": 2}, "labels": ["Trellis"], "updated_at": LABELLED});
     forge.answer("/issues", json!([issue]));
     forge.answer("/issues/7/resource_label_events", json!([{"action": "add", "label": {"name": "Trellis"}, "user": {"id": 1}, "created_at": LABELLED}]));
-    repo.run("watch --once").exits(0).says("issue-7: Converged");
+    repo.run("watch --once")
+        .exits(0)
+        .says("issue-7: Gates pass");
     has(&repo.prompt("implement"), "ISSUE-TEXT");
 }

@@ -72,7 +72,7 @@ fn a_gate_that_names_the_checkout_blocks_before_any_agent() {
 fn a_linked_package_is_pointed_at_the_worktree_or_blocks() {
     let gate = "gates: [{run: grep good node_modules/@app/lib/../value}]";
     for (setup, code, says) in [
-        ("copy: [node_modules]", 1, "IterationsExhausted"),
+        ("copy: [node_modules]", 1, "Out of rounds"),
         (
             "post_create: [ln -s $OUT/repo/node_modules node_modules]",
             4,

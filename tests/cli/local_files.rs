@@ -49,7 +49,7 @@ fn caches_alone_are_no_change() {
     Repo::new("gates: [{run: 'true'}]", arms)
         .reconcile()
         .exits(1)
-        .says("NoChange");
+        .says("Nothing changed");
 }
 
 #[test]

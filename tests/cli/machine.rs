@@ -67,7 +67,7 @@ fn running_out_of_open_files_blocks_with_that_cause_and_harms_nothing() {
         .says("ulimit -n");
     starved
         .never_says("not a valid branch name")
-        .never_says("Stalled")
+        .never_says("The agent failed")
         .never_says("Invalid");
     repo.run("watch --once --jobs 4")
         .exits(0)

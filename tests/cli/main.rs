@@ -59,6 +59,7 @@ mod replies;
 mod report;
 mod repositories;
 mod requirements;
+mod review;
 mod rounds;
 mod saved_files;
 mod services;

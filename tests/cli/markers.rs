@@ -20,7 +20,7 @@ fn markers_converge_as_unverified() {
     repo.reconcile()
         .exits(0)
         .says("warning: there are no gates")
-        .says("Converged (MarkersOnly)")
+        .says("Not all proven")
         .says("unverified");
     assert_eq!(repo.status()["conditions"][1]["status"], "Unknown");
     has(&repo.git(&format!("log -1 {BRANCH}")), "unverified");

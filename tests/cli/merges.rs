@@ -52,7 +52,7 @@ fn a_branch_with_no_commit_is_not_merged() {
     let repo = Repo::new("gates: [{run: 'true'}]", "");
     repo.add_task(TASK, json!({"status": "review"}));
     repo.git(&format!("branch {BRANCH}"));
-    repo.reconcile().exits(1).says("NoChange");
+    repo.reconcile().exits(1).says("Nothing changed");
 }
 
 #[test]

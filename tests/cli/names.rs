@@ -77,7 +77,7 @@ fn a_running_task_stays_locked_whatever_becomes_of_its_folders() {
         let mut run = repo.spawn("reconcile greet");
         repo.wait_for("in");
         repo.sh(damage);
-        repo.reconcile().exits(3).says("Waiting (Locked)");
+        repo.reconcile().exits(3).says("another trellis is working");
         assert_eq!(repo.calls(), "implement");
         repo.write("../go", "");
         run.wait();

@@ -78,9 +78,7 @@ fn a_stalled_part_holds_up_only_those_that_need_it_and_an_edit_does_the_differen
         "",
         r#""implement store") grep -q HINT $OUT/last-store && build store 1 || echo 'BLOCKED: how?';;"#,
     );
-    repo.reconcile()
-        .exits(3)
-        .says("store (Stalled (NeedsHuman)");
+    repo.reconcile().exits(3).says("store (Needs an answer");
     assert_eq!(who(&repo), "docs store");
     repo.run("retry greet -m HINT").exits(0);
     repo.reconcile().exits(0);

@@ -75,7 +75,7 @@ fn an_unclear_requirement_is_rejected() {
     repo.run("plan 'Make it better' --reconcile")
         .exits(1)
         .says("Better in what way?")
-        .says("Stalled (Rejected)");
+        .says("Rejected");
     repo.sh("grep rejected .trellis/tasks/*-better/task.json && test -s .trellis/tasks/*-better/REJECTED.md");
     repo.run("reconcile make-it-better").exits(1);
     assert_eq!(repo.calls(), "research plan");

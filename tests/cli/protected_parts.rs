@@ -34,8 +34,7 @@ fn a_deleted_or_ignored_inline_test_waits() {
     let deleted = broken.lines().next().unwrap().to_owned();
     for new in [deleted, broken.replace("#[test]", "#[test] #[ignore]")] {
         let ran = rust_project(&new).reconcile().exits(3);
-        ran.says("ProtectedChange")
-            .says("src/lib.rs needs approval");
+        ran.says("Needs approval").says("src/lib.rs needs approval");
     }
 }
 
@@ -45,7 +44,7 @@ fn an_inline_test_may_be_reworded_while_the_code_is_right() {
         .replace("{ 1 }", "{ 2 - 1 }")
         .replace("is_one", "gives_one");
     let ran = rust_project(&new).reconcile().exits(0);
-    ran.says("src/lib.rs: the gates also pass with the old version");
+    ran.says("src/lib.rs: edited, and the gates do not depend on that edit");
 }
 
 #[test]
@@ -71,7 +70,7 @@ fn a_test_whose_name_is_not_utf8_is_seen_and_can_be_approved() {
     repo.commit();
     repo.reconcile()
         .exits(3)
-        .says("ProtectedChange")
+        .says("Needs approval")
         .says("-grep good value");
     repo.run("approve greet").exits(0);
     repo.reconcile().exits(0);
@@ -99,7 +98,7 @@ fn a_moved_test_is_replayed_at_its_old_place_only() {
     project(&gate, &files, hides)
         .reconcile()
         .exits(3)
-        .says("ProtectedChange");
+        .says("Needs approval");
 }
 
 #[test]
@@ -111,5 +110,5 @@ fn a_new_dependency_stays_in_the_replay_of_an_appended_test() {
     let package = r#"{"scripts": {"test": "a b"}, "dependencies": {"left-pad": "1"}}"#;
     let work = format!("echo good >value; echo '{package}' >package.json; echo true >>tests/a");
     let ran = project(EACH_TEST, &files, &work).reconcile().exits(0);
-    ran.says("package.json: the gates also pass with the old version");
+    ran.says("package.json: edited, and the gates do not depend on that edit");
 }

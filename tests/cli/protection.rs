@@ -51,7 +51,7 @@ fn a_weakened_gate_waits_with_the_diff_and_the_explanation() {
         for _ in 0..2 {
             repo.reconcile()
                 .exits(3)
-                .says("Waiting (ProtectedChange)")
+                .says("Needs approval")
                 .says(shown)
                 .says("MY-REASON")
                 .says("trellis approve");
@@ -79,7 +79,7 @@ fn an_edit_that_the_gates_do_not_lean_on_is_listed_and_goes_on() {
     let repo = with_tests("implement) echo good >value; echo true >>tests/a;;");
     repo.reconcile()
         .exits(0)
-        .says("tests/a: the gates also pass with the old version");
+        .says("tests/a: edited, and the gates do not depend on that edit");
     assert_eq!(repo.calls(), "implement check finish");
 }
 
@@ -155,7 +155,7 @@ fn workflows_and_our_own_configuration_always_need_approval() {
             repo.write_task("reconcile.yaml", "unprotect: ['**']");
             repo.run(&format!("reconcile greet {flag}"))
                 .exits(3)
-                .says("ProtectedChange")
+                .says("Needs approval")
                 .says("+# hi");
             repo.run("approve greet").exits(0);
             repo.reconcile().exits(0);
@@ -234,8 +234,8 @@ fn an_agent_cannot_approve_its_own_edit_by_pushing_it() {
     repo.reconcile().exits(0);
     repo.write("../again", "");
     repo.write_task("prd.md", "More");
-    repo.reconcile().exits(3).says("ProtectedChange");
-    repo.reconcile().exits(3).says("ProtectedChange");
+    repo.reconcile().exits(3).says("Needs approval");
+    repo.reconcile().exits(3).says("Needs approval");
 }
 
 #[test]
@@ -245,7 +245,7 @@ fn a_replay_counts_only_for_the_branch_point_that_it_ran_on() {
     repo.reconcile().exits(0);
     repo.write("tests/all.sh", "grep excellent value\n");
     repo.git("commit -qm stricter tests");
-    repo.reconcile().exits(3).says("ProtectedChange");
+    repo.reconcile().exits(3).says("Needs approval");
 }
 
 #[test]
@@ -273,6 +273,6 @@ fn a_script_is_protected_wherever_it_stands_in_the_command() {
         repo.write("value", "good\n");
         repo.script("all.sh", "grep good value");
         repo.commit();
-        repo.reconcile().exits(3).says("ProtectedChange");
+        repo.reconcile().exits(3).says("Needs approval");
     }
 }

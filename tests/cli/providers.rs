@@ -44,7 +44,7 @@ fn codex_running_out_or_being_busy_costs_no_attempt() {
             "You hit your spend cap set in your workspace.",
             "implement: usage limit",
         ),
-        ("Your access token could not be refreshed.", "AuthFailed"),
+        ("Your access token could not be refreshed.", "Login refused"),
     ] {
         let repo = project(
             "codex",

@@ -75,6 +75,7 @@ fn the_attempt_that_passes_more_of_all_tests_wins_and_a_person_may_pick_another(
     repo.run("pick greet two").exits(0);
     repo.run("land greet").exits(0);
     assert_eq!(repo.git("show main:by main:edge"), "two\ngood");
+    lacks(&repo.git("log -p main -- by"), "+one");
     repo.run("pick greet one").exits(2);
 }
 
@@ -144,7 +145,7 @@ fn one_budget_covers_all_attempts() {
         ("x", &json!(1.5)),
         "{status}"
     );
-    has(status["race"][1]["why"].as_str().unwrap(), "BudgetExceeded");
+    has(status["race"][1]["why"].as_str().unwrap(), "Over budget");
 }
 
 #[test]

@@ -48,8 +48,9 @@ fn it_sorts_a_night_and_an_archived_task_keeps_its_figures() {
     }
     repo.run("watch --once")
         .exits(3)
-        .says("Needs you (1)")
+        .says("Needs you (3)")
         .says("$6.00, 3 agent calls");
+    repo.run("approve good").exits(0);
     repo.run("land landed").exits(0);
     repo.run("clean").exits(0).says("archive");
 
@@ -96,8 +97,9 @@ fn it_names_every_started_task_that_will_not_move_by_itself() {
     started(&repo, "good", "");
     started(&repo, "after-asks", "depends_on: [asks]");
     started(&repo, "after-good", "depends_on: [good]");
-    repo.run("watch --once")
-        .says("Ready (1)  # trellis land --all");
+    repo.run("watch --once").says("trellis diff good");
+    repo.run("approve good").exits(0);
+    repo.run("report").says("Ready (1)  # trellis land --all");
     repo.calls();
     for command in ["retry", "revise"] {
         repo.run(&format!("{command} asks -m …"))
@@ -155,7 +157,7 @@ fn the_days_budget_holds_all_tasks_across_restarts_and_they_go_on_by_themselves(
     }
     repo.run("watch --once --jobs 1")
         .exits(3)
-        .says("c: Waiting (DailyBudget)");
+        .says("c: Daily budget spent");
     assert_eq!(repo.calls(), "a b");
     // What was spent stays spent when its task is gone.
     repo.sh("rm -r .trellis/tasks/a .trellis/.runtime/reconcile/a");
@@ -167,10 +169,10 @@ fn the_days_budget_holds_all_tasks_across_restarts_and_they_go_on_by_themselves(
     );
 
     let _watcher = repo.spawn("watch");
-    await_line(&repo, "c: Waiting");
+    await_line(&repo, "c: Daily budget");
     assert_eq!(repo.calls(), "");
     age_the_ledger(&repo);
-    await_line(&repo, "c: Converged");
+    await_line(&repo, "c: Gates pass");
 
     started(&repo, "d", "limits: {daily_usd: null}");
     repo.run("validate d")

@@ -13,7 +13,7 @@ fn a_task_becomes_one_verified_commit() {
     );
     repo.reconcile()
         .exits(0)
-        .says("Converged")
+        .says("Not all proven: 01-01-greet")
         .says("trellis land");
     assert_eq!(repo.calls(), "implement check finish");
     assert_eq!(
@@ -44,7 +44,7 @@ fn an_agents_word_is_no_pass() {
     );
     repo.reconcile()
         .exits(1)
-        .says("Stalled (IterationsExhausted)")
+        .says("Out of rounds")
         .says("trellis retry");
     assert_eq!(
         repo.calls(),
@@ -70,7 +70,7 @@ fn no_change_is_not_delivered_and_retry_implements_again() {
         "gates: [{run: 'true'}]",
         "implement) grep -q 'try harder' $OUT/prompt-implement && echo new >file; true;;",
     );
-    repo.reconcile().exits(1).says("NoChange");
+    repo.reconcile().exits(1).says("Nothing changed");
     assert_eq!(
         (repo.calls().as_str(), repo.commits()),
         ("implement check", 0)
@@ -99,7 +99,7 @@ fn the_caps_hold_however_often_the_command_is_run() {
         "*) echo more >>value; echo 'the same summary';;",
     );
     for _ in 0..3 {
-        repo.reconcile().exits(1).says("IterationsExhausted");
+        repo.reconcile().exits(1).says("Out of rounds");
     }
     assert_eq!(repo.calls(), "implement check check check debug");
     has(&repo.prompt("debug"), "These rounds have had a go");
@@ -177,7 +177,7 @@ fn a_blocked_line_stalls_with_the_agents_words() {
     );
     repo.reconcile()
         .exits(1)
-        .says("NeedsHuman")
+        .says("Needs an answer")
         .says("the agent says: no API key");
     repo.reconcile().exits(1);
     assert_eq!(
@@ -192,7 +192,7 @@ fn crashes_and_timeouts_cost_attempts() {
     let repo = Repo::new(&config, "implement) [ $N = 1 ] && exit 9; sleep 600;;");
     repo.reconcile()
         .exits(1)
-        .says("AgentFailed")
+        .says("The agent failed")
         .says("timed out after 1s");
     assert_eq!(repo.calls(), "implement implement");
     has(&repo.prompt("implement"), "ended early (exit 9)");
@@ -247,7 +247,7 @@ fn until_stops_after_a_phase() {
         .says("did you mean `implement`");
     repo.run("reconcile greet --until implement")
         .exits(0)
-        .says("UntilReached");
+        .says("as asked");
     assert_eq!(repo.calls(), "implement");
     repo.reconcile().exits(0);
     assert_eq!(repo.calls(), "check finish");
@@ -259,7 +259,7 @@ fn one_controller_holds_a_task_and_ctrl_c_leaves_it_resumable() {
     let repo = Repo::new(&format!("{GATE}limits: {{iterations: 1}}"), arms);
     let mut first = repo.spawn("reconcile greet");
     repo.wait_for("pid");
-    repo.reconcile().exits(3).says("Waiting (Locked)");
+    repo.reconcile().exits(3).says("another trellis is working");
     assert_eq!(repo.status()["state"], "Reconciling");
     first.signal("INT");
     assert_eq!(first.wait(), 130);

@@ -119,7 +119,7 @@ post_create: ['cp package.json package-lock.json; echo $$ >x.egg-info/PKG-INFO']
     repo.write("package-lock.json", "0\n");
     repo.write("x.egg-info/PKG-INFO", "0\n");
     repo.commit();
-    repo.reconcile().exits(1).says("NoChange");
+    repo.reconcile().exits(1).says("Nothing changed");
     repo.in_worktree("echo new >value");
     repo.reconcile().exits(0);
     assert_eq!(repo.delivered(), "value");

@@ -182,7 +182,9 @@ fn a_lesson_holds_only_if_it_catches_the_failure_and_then_stops_a_later_task() {
 #[test]
 fn draft_is_an_ordinary_task_and_init_points_to_it() {
     let repo = Repo::bare();
-    repo.run("init -y").exits(0).says("trellis spec draft");
+    repo.run("init -y --claude")
+        .exits(0)
+        .says("trellis spec draft");
     assert!(!repo.exists(".trellis/spec"));
     repo.configure("gates: [{name: test, run: 'true'}]");
     repo.agent("implement) mkdir -p .trellis/spec; echo Rule >.trellis/spec/one.md;;");

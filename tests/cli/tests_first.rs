@@ -78,7 +78,7 @@ fn a_person_can_read_the_tests_before_any_code_is_written() {
     let repo = project("phases: {test: {approval: true}}", TESTS, CODE);
     repo.reconcile()
         .exits(3)
-        .says("Waiting (Approval)")
+        .says("Needs approval")
         .says("+halves:");
     assert_eq!(repo.calls(), "test");
     repo.run("approve greet").exits(0);
@@ -98,7 +98,7 @@ fn implement_cannot_weaken_them() {
     );
     repo.reconcile()
         .exits(3)
-        .says("ProtectedChange")
+        .says("Needs approval")
         .says("as they were first written")
         .says("-halves: [");
     assert_eq!(repo.commits(), 0);
@@ -118,7 +118,7 @@ fn a_dispute_waits_for_a_person_who_can_rule_either_way() {
         let repo = project("", TESTS, &implement);
         repo.reconcile()
             .exits(3)
-            .says("Waiting (Disputed)")
+            .says("Disputes a test")
             .says("criterion 2: it wants 2");
         repo.run("report").says("Disputes a test");
         repo.run(ruling).exits(0);

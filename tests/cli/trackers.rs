@@ -93,7 +93,7 @@ fn a_blocker_becomes_a_dependency_and_one_with_no_task_holds_the_issue_back() {
         ];
         let (repo, tracker, _forge) = project(kind, WORKS, tickets);
         repo.run("watch --once")
-            .says("issue-ENG-2: Converged")
+            .says("issue-ENG-2: Gates pass")
             .says("issue-ENG-2 is not merged yet")
             .says("issue ENG-3 is left alone: it is blocked by ENG-4")
             .says("issue ENG-5 is left alone");
@@ -101,7 +101,7 @@ fn a_blocker_becomes_a_dependency_and_one_with_no_task_holds_the_issue_back() {
         tracker.board().tickets[3].moves.push("Done".to_owned());
         tracker.board().tickets[0].is_labelled = false;
         repo.run("watch --once")
-            .says("issue-ENG-3: Converged")
+            .says("issue-ENG-3: Gates pass")
             .says("issue-ENG-1 is closed or has lost its label")
             .never_says("issue-ENG-2 is closed");
     }

@@ -21,7 +21,7 @@ fn required_blocks_before_anything_runs() {
     let repo = project("sandbox: required", WORKS);
     repo.try_sh("bare reconcile greet")
         .exits(4)
-        .says("Blocked (SandboxUnavailable)")
+        .says("No sandbox")
         .says("setting up uid map")
         .says("user namespaces");
     for command in ["verify", "research Why", "doctor"] {
@@ -38,7 +38,7 @@ fn by_default_no_agent_starts_until_the_user_turns_the_sandbox_off() {
     repo.use_default_sandbox();
     repo.try_sh("bare reconcile greet")
         .exits(4)
-        .says("Blocked (SandboxUnavailable)")
+        .says("No sandbox")
         .says("put `sandbox: off` in .trellis/reconcile.yaml");
     repo.try_sh("bare research Why").exits(4);
     assert_eq!(repo.calls(), "");

@@ -117,7 +117,7 @@ fn an_edit_a_suspension_or_a_deletion_stops_the_run_and_sigterm_stops_all() {
         repo.wait_for(&format!("pid-{name}"));
     }
     repo.sh("cd .trellis/tasks; echo SECOND >edited/.prd.swp; mv edited/.prd.swp edited/prd.md; rm -r deleted; trellis suspend paused");
-    await_line(&repo, "edited: Converged");
+    await_line(&repo, "edited: Gates pass");
     eventually("the agents to end", || {
         is_gone("paused") && is_gone("deleted")
     });
@@ -135,14 +135,14 @@ fn configuration_reloads_live_and_a_broken_edit_keeps_the_last_good_one() {
     let repo = project(QUICK, OWN_FILE);
     started(&repo, "a", "");
     let _watcher = repo.spawn("watch");
-    await_line(&repo, "a: Converged");
+    await_line(&repo, "a: Gates pass");
     repo.configure("gatez: []");
     await_line(
         &repo,
         "keeping the last good configuration: .trellis/reconcile.yaml:1",
     );
     started(&repo, "b", "");
-    await_line(&repo, "b: Converged");
+    await_line(&repo, "b: Gates pass");
     repo.configure(&format!("{QUICK}gates: [{{name: new, run: 'true'}}]"));
     await_line(&repo, "a: gate new: passed");
 }
@@ -163,11 +163,11 @@ fn one_shot_commands_and_a_branch_switch_reach_it_and_its_own_writes_do_not_wake
     let _watcher = repo.spawn("watch");
     await_line(&repo, "greet: left alone");
     repo.git("switch -q planned");
-    await_line(&repo, "a: Waiting (Approval)");
+    await_line(&repo, "a: Needs approval");
     repo.run("approve a").exits(0);
-    await_line(&repo, "a: Converged");
+    await_line(&repo, "a: Gates pass");
     started(&repo, "b", "");
-    await_line(&repo, "b: Waiting");
+    await_line(&repo, "b: Needs approval");
     assert_eq!(
         repo.noted("gates"),
         "ran ran",
@@ -196,7 +196,7 @@ fn people_are_told_once_and_metrics_are_served() {
     ["a", "b"].iter().for_each(|name| started(&repo, name, ""));
     repo.run("watch --once --jobs 1").exits(1);
     let _watcher = repo.spawn("watch --listen 127.0.0.1:0");
-    ["a: Converged", "b: Stalled"]
+    ["a: Gates pass", "b: Needs an answer"]
         .iter()
         .for_each(|line| await_line(&repo, line));
     assert_eq!(repo.noted("told"), "a Converged b Stalled");
@@ -236,13 +236,13 @@ fn a_task_starts_once_its_dependency_is_merged_from_a_base_that_holds_it() {
         started(&repo, "b", "depends_on: [a]");
         repo.run("reconcile b")
             .exits(3)
-            .says("Waiting (Dependency)");
+            .says("Waits for another task");
         let _watcher = repo.spawn("watch");
-        await_line(&repo, "a: Converged");
+        await_line(&repo, "a: Gates pass");
         let before = repo.git(&format!(
             "{merge} trellis/a >/dev/null && git commit -q --allow-empty -m merged && git rev-parse HEAD"
         ));
-        ["b: Converged", "a: moved to the archive", "a: removed"]
+        ["b: Gates pass", "a: moved to the archive", "a: removed"]
             .iter()
             .for_each(|line| await_line(&repo, line));
         assert_eq!(
@@ -346,5 +346,5 @@ fn mending_a_cycle_in_one_task_wakes_the_other() {
         .iter()
         .for_each(|line| await_line(&repo, line));
     started(&repo, "b", "");
-    await_line(&repo, "a: Waiting (Dependency)");
+    await_line(&repo, "a: Waits for another task");
 }

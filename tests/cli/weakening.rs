@@ -28,7 +28,7 @@ fn each_kind_of_weakening_waits_for_approval() {
         (to_task("baseline: tolerate"), "`baseline` is lowered"),
     ] {
         let repo = Repo::new(STRICT, &format!("implement) echo worse >value; {edit};;"));
-        repo.reconcile().exits(3).says("ProtectedChange").says(says);
+        repo.reconcile().exits(3).says("Needs approval").says(says);
         repo.reconcile().exits(3).says(says);
         assert_eq!(repo.calls(), "implement");
     }
@@ -67,7 +67,7 @@ fn a_weakening_is_caught_after_a_crash_and_by_the_watcher() {
     repo.wait_for("in");
     run.signal("KILL");
     run.wait();
-    repo.run("watch --once").exits(3).says("ProtectedChange");
+    repo.run("watch --once").exits(3).says("Needs approval");
 }
 
 #[test]

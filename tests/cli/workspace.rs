@@ -129,7 +129,7 @@ fn in_place_leaves_the_verified_change_uncommitted() {
     idle.write("mine", "from before");
     idle.run("reconcile greet --in-place")
         .exits(1)
-        .says("NoChange");
+        .says("Nothing changed");
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn a_worktree_is_set_up_once_and_its_set_up_is_not_delivered() {
     repo.write(".trellis/worktree.yaml", "worktree_dir: ../trees\ncopy:\n  - .env\npost_create:\n  - test -e $OUT/ready\n  - echo up >>$OUT/setup; touch installed\n");
     repo.reconcile()
         .exits(4)
-        .says("SetupFailed")
+        .says("Set-up failed")
         .says("test -e $OUT/ready");
     repo.write("../ready", "");
     repo.reconcile().exits(0);
@@ -258,10 +258,7 @@ fn commands_in_a_worktree_act_on_its_task() {
     let repo = Repo::new(GATE, WORKS);
     repo.add_task("01-02-other", json!({}));
     repo.reconcile().exits(0);
-    has(
-        &repo.in_worktree("trellis diff"),
-        "nothing to do. Converged",
-    );
+    has(&repo.in_worktree("trellis diff"), "+good");
 }
 
 #[test]
@@ -290,7 +287,7 @@ fn what_a_commit_hook_rewrites_is_verified_before_it_stays() {
 
     let restless = Repo::new(GATE, WORKS);
     restless.script(".git/hooks/pre-commit", "echo more >>value; git add value");
-    restless.reconcile().exits(1).says("UnstableGate");
+    restless.reconcile().exits(1).says("Files keep changing");
     assert_eq!(restless.commits(), 0);
 }
 
@@ -300,7 +297,7 @@ fn a_refused_commit_blocks_and_loses_nothing() {
     repo.script(".git/hooks/commit-msg", "echo NOT-TODAY; exit 1");
     repo.reconcile()
         .exits(4)
-        .says("DeliveryFailed")
+        .says("Delivery failed")
         .says("NOT-TODAY");
     repo.sh("rm .git/hooks/commit-msg");
     repo.reconcile().exits(0);

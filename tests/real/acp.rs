@@ -81,7 +81,7 @@ fn repairs_in_a_resumed_conversation(cli: &str) {
 fn a_401_blocks_at_once(cli: &str) {
     let mut repo = project(cli, "");
     let _model = start(&mut repo, cli, json!([{"steps": [{"http": 401}]}]));
-    repo.reconcile().exits(4).says("Blocked (AuthFailed)");
+    repo.reconcile().exits(4).says("Login refused");
     assert_eq!(repo.status()["phases"][0]["attempts"], 0);
 }
 
@@ -92,7 +92,7 @@ fn a_429_costs_no_attempt(cli: &str) {
         cli,
         json!([{"steps": [{"http": 429, "retry_after": 1}]}]),
     );
-    repo.reconcile().exits(4).says("Blocked (RetriesExhausted)");
+    repo.reconcile().exits(4).says("Provider is down");
     assert_eq!(repo.status()["phases"][0]["attempts"], 0);
 }
 

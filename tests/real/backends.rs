@@ -161,14 +161,14 @@ fn a_run_of_claude_code_that_is_killed_still_counts() {
     run.signal("KILL");
     run.wait();
     repo.write_task("reconcile.yaml", "limits: {cost_usd: 0.00001}");
-    repo.reconcile().exits(1).says("BudgetExceeded");
+    repo.reconcile().exits(1).says("Over budget");
     assert_eq!(repo.status()["runs"][0]["usage"]["input_tokens"], 100);
 }
 
 fn a_401_blocks_at_once(cli: &str) {
     let mut repo = project(cli, "");
     let _model = Model::start(&mut repo, cli, json!([{"steps": [{"http": 401}]}]));
-    repo.reconcile().exits(4).says("Blocked (AuthFailed)");
+    repo.reconcile().exits(4).says("Login refused");
     let status = repo.status();
     assert_eq!(
         (
@@ -186,7 +186,7 @@ fn a_429_costs_no_attempt_and_retries_are_bounded(cli: &str) {
         cli,
         json!([{"steps": [{"http": 429, "retry_after": 1}]}]),
     );
-    repo.reconcile().exits(4).says("Blocked (RetriesExhausted)");
+    repo.reconcile().exits(4).says("Provider is down");
     assert!(
         model.requests().len() <= 6,
         "{} requests",

@@ -160,7 +160,7 @@ fn twenty_tasks_reach_pushed_branches_across_every_disruption() {
     cluster.api = background(&repo, &cluster.api_command);
     await_api(&repo);
     let converged = |dir: &str| {
-        repo.run(&format!("-C {dir} status"))
+        repo.run(&format!("-C {dir} status --json"))
             .stdout
             .matches("Converged")
             .count()
@@ -222,7 +222,7 @@ fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     repo.add_origin();
     let _cluster = Cluster::start(&mut repo);
     let reconcile = || repo.run("reconcile greet --executor kubernetes");
-    reconcile().exits(1).says("IterationsExhausted");
+    reconcile().exits(1).says("Out of rounds");
     reconcile().exits(1);
     assert_eq!(
         admin(&repo, "get pods -o name").stdout.lines().count(),
@@ -231,7 +231,7 @@ fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
     );
     repo.reconcile().exits(2).says("--executor kubernetes");
     repo.run("retry greet -m HINT").exits(0);
-    reconcile().exits(3).says("Approval");
+    reconcile().exits(3).says("Needs approval");
     repo.run("diff greet --code").exits(0).says("+good");
     repo.run("approve greet").exits(0);
     reconcile().exits(0).says("pushed");
@@ -240,7 +240,7 @@ fn steering_reaches_a_remote_task_and_the_clusters_refusals_block() {
 
     // A reviewer's commit breaks it, and the agent cannot mend that: it is still in review, as it would be locally.
     repo.sh(&format!("git clone -q -b {BRANCH} $OUT/origin.git ../review && cd ../review && touch broken && git add . && git commit -qm x && git push -q"));
-    reconcile().exits(1).says("IterationsExhausted");
+    reconcile().exits(1).says("Out of rounds");
     assert_eq!(repo.task_json()["status"], "review");
 
     repo.write_task("prd.md", "SLOW");

@@ -35,7 +35,7 @@ fn fifty_flaky_tasks_with_a_diamond_converge_across_a_kill() {
     (0..50).for_each(|number| started(&repo, &format!("t{number}"), "Work", needs(number)));
     let mut first = repo.spawn("watch --jobs 8");
     eventually("work to be under way", || {
-        repo.noted("stdout").matches(": Converged").count() >= 10
+        repo.noted("stdout").matches(": Gates pass").count() >= 10
     });
     first.signal("KILL");
     first.wait();
@@ -43,22 +43,28 @@ fn fifty_flaky_tasks_with_a_diamond_converge_across_a_kill() {
     for name in ["t0", "t1", "t2", "t3"] {
         eventually(name, || {
             repo.noted("stdout")
-                .contains(&format!(" {name}: Converged"))
+                .contains(&format!(" {name}: Gates pass"))
         });
         repo.git(&format!("merge -q --no-edit trellis/{name}"));
     }
     eventually("all to converge", || {
         (0..50).all(|number| {
             repo.noted("stdout")
-                .contains(&format!(" t{number}: Converged"))
+                .contains(&format!(" t{number}: Gates pass"))
         })
     });
     second.signal("TERM");
     assert_eq!((second.wait(), repo.noted("twice").as_str()), (0, ""));
     has(&repo.noted("saw-t3"), "t0 t1 t2");
-    ["Blocked", "Stalled", ".lock"]
-        .iter()
-        .for_each(|word| lacks(&repo.noted("stdout"), word));
+    [
+        "Set-up failed",
+        "Delivery failed",
+        "The agent failed",
+        "Out of rounds",
+        ".lock",
+    ]
+    .iter()
+    .for_each(|word| lacks(&repo.noted("stdout"), word));
     (4..50).for_each(|number| {
         assert_eq!(
             repo.git(&format!("rev-list --count main..trellis/t{number}")),
@@ -180,7 +186,7 @@ fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
     };
     let press = |key: &str| repo.sh(&format!("{tmux} send-keys {key}"));
     [
-        "Waiting (Approval)",
+        "Needs approval",
         "修复登录页面",
         "3/4 create-pr",
         "not started",

@@ -264,7 +264,11 @@ fn the_action_keeps_one_comment_and_a_review_lets_through_what_is_held() {
     assert!(comments[2].is_null());
 
     repo.git("switch -q main && git branch -qD theirs");
-    repo.run("run --from 1 --no-push").says("Better");
+    let status = repo.run("run --from 1 --no-push --json").json();
+    assert_eq!(
+        repo.git(&format!("log -1 --format=%s {}", status["branch"])),
+        "Better"
+    );
     lacks(&repo.calls(), "implement");
 }
 

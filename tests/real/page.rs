@@ -35,7 +35,7 @@ fn a_task_is_created_revised_on_a_line_and_landed_by_keyboard_and_mouse() {
     browser.keys("Be good");
     browser.photograph("create");
     browser.confirm();
-    browser.shows("Ready");
+    browser.shows("Not all proven");
     let branch = repo.git("branch --list 'trellis/*' --format='%(refname)'");
     assert_eq!(repo.git(&format!("show {branch}:value")), "good");
 
@@ -130,7 +130,7 @@ fn under_watch_a_task_is_retried_suspended_resumed_and_discarded() {
     browser.press("Resume");
     eventually("the commit", || delivered(&repo, "value") == "good\n");
 
-    browser.shows("Ready");
+    browser.shows("Not all proven");
     let worktree = repo.worktree();
     browser.press("Discard");
     browser.confirm();
@@ -205,7 +205,7 @@ fn whatever_a_task_says_stays_text_and_another_origin_gets_nowhere() {
     browser.shows("There is no task nothing");
     browser.photograph("error");
     go(&browser, "");
-    browser.shows("Nothing needs you");
+    browser.shows("1 task needs you");
     drop(server);
     browser.shows("Disconnected");
     browser.photograph("disconnected");
@@ -265,7 +265,7 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
     let repo = Repo::bare();
     let (browser, _server) = open(&repo, "demo --ui");
     let screens = [
-        ("inbox", "", "4 tasks need you"),
+        ("inbox", "", "Ready 1"),
         ("pictures", "task/red-badge", "After: is-red-when-overdrawn"),
         ("graph", "graph", "Print a total"),
         ("cost", "cost", "By hour"),
@@ -306,7 +306,7 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
     go(&browser, "task/show-cents/diff");
     browser.shows("protected");
     assert_eq!(
-        browser.eval("document.querySelector('.file').matches('.protected')"),
+        browser.eval("document.querySelector('.awaited .added').textContent === '+12.00\\n'"),
         true
     );
     assert_eq!(browser.errors(), [""; 0]);

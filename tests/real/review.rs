@@ -4,10 +4,101 @@ use serde_json::json;
 
 use crate::browser::ENTER;
 use crate::page::{go, open};
-use crate::support::cases::with_script_tests;
+use crate::support::cases::{with_script_tests, with_slipped_hunk};
 use crate::support::*;
 
 const TAB: &str = "\u{e004}";
+const ESCAPE: &str = "\u{e00c}";
+
+#[test]
+#[ignore = "needs Chromium; see tests/real/install.sh"]
+fn a_slipped_hunk_is_on_the_first_screen_and_the_files_are_one_key_away() {
+    let repo = with_slipped_hunk();
+    repo.reconcile().exits(0);
+    let (browser, _server) = open(&repo, "ui");
+    go(&browser, &format!("task/{TASK}"));
+    for (width, height) in [(1200, 800), (375, 667)] {
+        browser.resize(width, height);
+        browser.shows("owner = required");
+        browser.photograph(&format!("slipped-{width}"));
+        assert_eq!(browser.eval("document.querySelector('.line.removed').getBoundingClientRect().bottom <= innerHeight"), true);
+        assert_eq!(browser.eval("document.documentElement.scrollWidth"), width);
+    }
+    browser.keys("f");
+    browser.shows("tests/serves+1new");
+    browser.photograph("files");
+    browser.keys("f");
+    browser.shows("What nobody asked for");
+    browser.click("//button[starts-with(@aria-label, 'Accept: settings:2')]");
+    eventually("the acceptance", || {
+        repo.status()["entries"][0]["accepted"] == true
+    });
+    browser.press("Land");
+    browser.shows("This is not proven");
+    assert_eq!(browser.errors(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Chromium; see tests/real/install.sh"]
+fn what_is_typed_and_the_readers_place_are_kept() {
+    let repo = Repo::new(GATE, WORKS);
+    repo.reconcile().exits(0);
+    (0..40).for_each(|number| repo.add_task(&format!("t{number}"), json!({})));
+    let (browser, server) = open(&repo, "ui");
+    browser.shows("Not under way");
+    browser.keys(&"j".repeat(30));
+    let place = "[scrollY > 0, document.activeElement.href]";
+    let before = browser.eval(place);
+    assert_eq!(before[0], true);
+    browser.keys(ENTER);
+    browser.shows("← Inbox");
+    browser.eval("history.back()");
+    eventually("the place", || browser.eval(place) == before);
+    go(&browser, "cost");
+    browser.press("7 days");
+    browser.eval("location.reload()");
+    browser.shows("By day");
+
+    go(&browser, &format!("task/{TASK}"));
+    browser.shows("@@");
+    browser.keys(&format!("j{ENTER}ON-A-LINE{ESCAPE}nHALF-A-WISH{ESCAPE}"));
+    eventually("the draft", || {
+        repo.try_sh("grep HALF-A-WISH .trellis/.runtime/drafts.json")
+            .code
+            == 0
+    });
+    drop(server);
+    let (_server, address) = repo.serve("ui");
+    browser.open(&format!("{address}#/task/{TASK}/runs"));
+    browser.shows("Revise with 1 comment");
+    browser.keys("n");
+    eventually("the wish", || {
+        browser.eval("document.querySelector('dialog textarea').value") == "HALF-A-WISH"
+    });
+}
+
+#[test]
+#[ignore = "needs Chromium and Gitea; see tests/real/install.sh"]
+fn land_all_merges_each_pull_request() {
+    let mut repo = Repo::new("", "implement) echo good >value; touch $TRELLIS_TASK;;");
+    let gitea = crate::gitea::Gitea::start(&mut repo, "");
+    repo.configure(&format!(
+        "{GATE}quick: true\nforge: {{kind: gitea}}\nland: {{wait_for_checks: 0s}}"
+    ));
+    repo.add_task("other", json!({}));
+    repo.commit();
+    repo.git("push -q origin main");
+    repo.sh("for task in greet other; do trellis reconcile $task && trellis approve $task; done");
+    let (browser, _server) = open(&repo, "ui");
+    browser.press("Land all");
+    browser.confirm();
+    browser.shows("Merged 2");
+    assert_eq!(
+        [0, 1].map(|index| gitea.pulls()[index]["merged"].clone()),
+        [true, true]
+    );
+    assert_eq!(browser.errors(), [""; 0]);
+}
 
 #[test]
 #[ignore = "needs Chromium; see tests/real/install.sh"]
@@ -23,8 +114,8 @@ fn on_a_phone_and_by_keyboard_a_criterion_opens_its_test_and_a_manual_one_is_set
     browser.shows("@@");
     let text = browser.text();
     let places = [
-        "Criteria: 1 of 3",
         "Not proven",
+        "Criteria: 1 of 3",
         "@@",
         "The agents' word",
         "MY-WORD",
@@ -141,6 +232,7 @@ fn the_inbox_keeps_its_place_works_in_many_tabs_and_lands_all() {
     repo.add_task("other", json!({"title": "Other"}));
     repo.reconcile().exits(0);
     repo.run("reconcile other").exits(0);
+    repo.sh("trellis approve greet && trellis approve other");
     let (browser, _server) = open(&repo, "ui");
     browser.shows("Other");
     browser.keys("/oth");
@@ -252,7 +344,7 @@ fn a_pull_request_is_reviewed_and_landed_from_the_page() {
     repo.git("push -q origin main");
     repo.reconcile().exits(0);
     let body = gitea.pulls()[0]["body"].as_str().unwrap().to_owned();
-    let places = ["## Criteria", "## Not proven", "## Proof", "MY-WORD"]
+    let places = ["## Not proven", "## Criteria", "## Proof", "MY-WORD"]
         .map(|words| body.find(words).expect(&body));
     assert!(places.is_sorted(), "{body}");
 
@@ -295,6 +387,6 @@ fn the_diff_marks_unrun_lines_and_survivors() {
     let marked =
         "[...document.querySelectorAll('.loose button')].map((it) => it.textContent).join()";
     assert_eq!(browser.eval(marked), "2,4,5,6");
-    browser.shows("No test runs these 2 lines");
+    browser.shows("or the 1 line after it");
     assert_eq!(browser.errors(), [""; 0]);
 }

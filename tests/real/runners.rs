@@ -325,7 +325,7 @@ fn more_failing_subtests_are_not_tolerated() {
     let ends = |work| pytest_task("baseline: tolerate", tests, work).reconcile();
     ends("echo 'GOOD = [2, 1]' >lib.py")
         .exits(0)
-        .says("KnownFailures");
+        .says("still do");
     ends("echo 'GOOD = []' >lib.py").exits(1);
 }
 

@@ -203,7 +203,7 @@ fn a_sandbox_that_fails_after_the_probe_fails_no_gate_and_spends_nothing() {
         );
         repo.reconcile()
             .exits(4)
-            .says("Blocked (SandboxUnavailable)")
+            .says("No sandbox")
             .never_says("gate test: failed, exit 1\nbwrap");
         assert_eq!(repo.status()["iterations"], 0);
     }

@@ -93,10 +93,7 @@ fn a_sandbox_that_starts_and_does_not_work_is_named_before_any_agent_runs() {
     ] {
         let repo = project(WORKS);
         repo.script(&format!("../bin/{program}"), body);
-        repo.reconcile()
-            .exits(4)
-            .says("SandboxUnavailable")
-            .says(words);
+        repo.reconcile().exits(4).says("No sandbox").says(words);
         repo.run("doctor").exits(4).says(words);
         assert_eq!(repo.in_worktree("cat value"), "bad");
     }

@@ -38,9 +38,12 @@ impl Drop for Background {
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
+    // A busy machine needs all of it. Someone who is mending tests may not want to wait so long.
+    let patience =
+        std::env::var("TRELLIS_PATIENCE").map_or(180, |seconds| seconds.parse().unwrap());
     while !holds() {
         assert!(
-            started.elapsed() < Duration::from_secs(180),
+            started.elapsed() < Duration::from_secs(patience),
             "gave up waiting for {what}"
         );
         std::thread::sleep(Duration::from_millis(20));

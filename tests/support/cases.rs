@@ -134,3 +134,17 @@ done >out/report.xml; exit $code
     repo.commit();
     repo
 }
+
+/// A task whose agent writes 300 lines that a test needs, and deletes a line of the settings that none does.
+pub fn with_slipped_hunk() -> super::Repo {
+    let arms = r#""implement "*) seq -f 'line %g of 300' 300 >api; echo 'grep 300 api' >tests/serves; echo 'COVERS 1: serves'
+printf 'name = shop\nport = 80\n' >settings;;"#;
+    let repo = with_script_tests("mutation: report", arms);
+    repo.write("settings", "name = shop\nowner = required\nport = 80\n");
+    repo.write_task(
+        "prd.md",
+        "# Serve\n\n## Acceptance criteria\n\n- It is served\n",
+    );
+    repo.commit();
+    repo
+}

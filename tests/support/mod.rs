@@ -287,6 +287,7 @@ impl Repo {
 
     /// Starts a command that serves the page. Returns it, and the address that it has printed first.
     pub fn serve(&self, args: &str) -> (Background, String) {
+        self.write("../stdout", "");
         let server = self.spawn(args);
         eventually("the address", || self.read("../stdout").contains('\n'));
         (

@@ -6,16 +6,18 @@ use super::context::Context;
 use super::pictures::Addresses;
 use crate::error::Result;
 use crate::forge::{defused, quote};
+use crate::git::{FilePatch, Git};
 use crate::lab::GateResult;
 use crate::process::secrets;
 use crate::project::documents::without_placeholders;
-use crate::proof::{Evidence, Verdict};
+use crate::proof::{Evidence, Topic, Verdict};
 use crate::reconcile::describe;
 use crate::{files, manifests, text};
 
 /// With the lists below, well under the 65,536 characters that GitHub allows a description.
-const REQUIREMENT_BYTES: usize = 20_000;
+const REQUIREMENT_BYTES: usize = 14_000;
 const ACCOUNT_BYTES: usize = 8000;
+const CODE_BYTES: usize = 10_000;
 const LISTED: usize = 20;
 
 /// `addresses` are those of the images that it can show.
@@ -37,15 +39,23 @@ pub fn description(cx: &Context, addresses: &Addresses) -> Result<String> {
     );
     let tests = evidence.tests.clone().unwrap_or_default();
     let account = describe::account(cx.state);
+    let files = match cx.state.change() {
+        Some((point, _)) => Git::open(&cx.project.root)?
+            .trees()
+            .patch(point, &found.tree, &[])?,
+        None => Vec::new(),
+    };
     let mut values = json!({
         "unverified": verdict.doubt().map(|doubt| text::code_span(&doubt)),
         "awaits_approval": verdict.hold().is_some(),
         "warnings": spans(&evidence.warnings),
-        "criteria": evidence.markdown_table(),
+        "has_table": evidence.has_table(),
         "reach": evidence.reach.counts().map(|counts| text::code_span(&counts)),
         "hunks": evidence.hunk_counts(),
         "mutants": evidence.mutant_counts(),
-        "survivors": spans(evidence.mutants.survived.iter().map(ToString::to_string)),
+        "survivors": spans(evidence.mutants.survived.iter().filter(|survivor| survivor.settled).map(ToString::to_string)),
+        "files": spans(files.iter().map(FilePatch::summary)),
+        "chapters": chapters(evidence, &files),
         "lessons": spans(&evidence.lessons),
     "race": Vec::from_iter(cx.state.family.race.iter().map(|entrant| json!({"agent": text::code_span(&entrant.agent), "chosen": entrant.chosen, "why": text::code_span(&entrant.why)}))),
     "parts": spans(cx.desired.parts.list.iter().map(|part| part.title())),
@@ -77,6 +87,46 @@ pub fn description(cx: &Context, addresses: &Addresses) -> Result<String> {
     values["pictures"] = pictures(evidence, addresses);
     let description = manifests::render("pull-request.md", &values)?;
     Ok(secrets::redact(&description))
+}
+
+/// The change in the order of a reviewer's questions. Once `CODE_BYTES` are spent, a piece is only named.
+fn chapters(evidence: &Evidence, files: &[FilePatch]) -> Vec<Value> {
+    let (marks, mut room) = (evidence.marks(), CODE_BYTES);
+    let cells = Vec::from_iter(evidence.cells().filter(|_| evidence.has_table()));
+    let mut chapters = Vec::new();
+    for chapter in evidence.chapters(files) {
+        let (mut code, mut places) = (Vec::new(), Vec::new());
+        for piece in &chapter.pieces {
+            let lines = format!("@@ {}\n{}", piece.place(files), piece.text(files, &marks));
+            // The forge shows the rest itself.
+            match room
+                .checked_sub(lines.len())
+                .filter(|_| chapter.topic != Topic::Rest && lines.len() < CODE_BYTES / 4)
+            {
+                Some(left) => {
+                    room = left;
+                    code.push(lines);
+                }
+                None => places.push(piece.place(files)),
+            }
+        }
+        let row = evidence
+            .criteria
+            .iter()
+            .zip(&cells)
+            .find(|(row, _)| chapter.topic == Topic::Criterion(row.id));
+        let criterion = row.map(|(row, [_, wording, state, tests, more])| {
+            json!({"id": row.id, "is_settled": row.settled, "state": state, "wording": text::code_span(wording), "facts": spans([tests, more].into_iter().filter(|fact| !fact.is_empty()))})
+        });
+        chapters.push(json!({
+            "topic": chapter.topic,
+            "title": chapter.title,
+            "criterion": criterion,
+            "code": (!code.is_empty()).then(|| text::fenced("diff", &code.join("\n"))),
+            "places": (!places.is_empty()).then(|| text::code_span(&text::list(&places, if cells.len() > LISTED { 1 } else { 5 }))),
+        }));
+    }
+    chapters
 }
 
 fn pictures(evidence: &Evidence, addresses: &Addresses) -> Value {

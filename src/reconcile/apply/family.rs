@@ -31,6 +31,8 @@ impl State {
             gathering.merge.is_some() || self.delivery.commit() != Some(&self.seen.head);
         if let Some(merge) = gathering.merge {
             self.family.taken = Some(merge.commit.clone());
+            // The attempt that it replaces stays in the branch's history, and must not reach that of the base.
+            self.delivery.has_dropped_commits |= merge.squashed.is_some();
             self.delivery.incoming = Some(merge);
         }
         if gathering.children.is_empty() {

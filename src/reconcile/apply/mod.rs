@@ -121,14 +121,17 @@ impl State {
             Steering::Settle {
                 tree,
                 criteria,
+                accepted,
                 lands,
             } => {
                 if self.seen.tree == tree {
+                    self.approvals.given.digests.extend(accepted);
                     self.claims.settled.extend(criteria);
                     self.delivery.is_approved |=
                         lands.is_some() && self.delivery.commit() == lands.as_ref();
                 }
             }
+            Steering::Accept(keys) => self.approvals.given.digests.extend(keys),
             Steering::Revise(request) => self.revision = Some(request),
             Steering::Pick(agent) => {
                 self.family.picked = Some(agent);

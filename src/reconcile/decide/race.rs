@@ -56,7 +56,10 @@ impl Merits {
             )
         } else if self.survivors != other.survivors {
             (
-                format!("it leaves {}", text::count(self.survivors, "untested line")),
+                format!(
+                    "it leaves {}",
+                    text::count(self.survivors, "unproven place")
+                ),
                 other.survivors,
             )
         } else if self.changed_lines != other.changed_lines {
@@ -348,7 +351,7 @@ mod tests {
                 [2, 9, 1, 1],
                 [2, 9, 0, 99],
                 1,
-                "it leaves 0 untested lines, against 1 for a",
+                "it leaves 0 unproven places, against 1 for a",
             ),
             (
                 [2, 9, 0, 8],

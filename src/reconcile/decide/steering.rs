@@ -4,11 +4,11 @@ use crate::error::{Error, Result};
 use crate::git::TreeId;
 use crate::lab::GateStatus;
 use crate::outcome::{Reason, TaskState};
-use crate::proof::{CriterionRow, CriterionState};
+use crate::proof::{CriterionRow, CriterionState, Entry, Kind};
 use crate::reconcile::action::Awaited;
 use crate::reconcile::fact::Steering;
 use crate::reconcile::state::{Order, RemoteOrder, State};
-use crate::reconcile::status::Status;
+use crate::reconcile::status::{Queued, Status};
 use crate::text;
 
 /// The answer to a person's request.
@@ -47,9 +47,9 @@ fn allow_more(state: &State, status: &Status, hint: Option<String>, order_id: St
     }
     let message = match status.reason {
         Some(Reason::BudgetExceeded) => {
-            "counts reset, but what is spent stays spent: raise the limit too"
+            "it gets more rounds, but what is spent stays spent: raise the limit too"
         }
-        _ => "counts reset",
+        _ => "it gets more rounds",
     };
     let from_the_start = status.reason == Some(Reason::NoChange);
     Answer::Accept(
@@ -115,17 +115,26 @@ pub fn approve(
         .clone()
         .filter(|_| lands_approved && is_proven);
     let manual = unchecked(status);
-    if !manual.is_empty() {
+    let open = acceptable(status);
+    if !manual.is_empty() || !open.is_empty() {
         let numbers = text::list(manual.iter().map(|row| row.id.to_string()), 20);
-        let message = format!(
-            "approved criterion {numbers}{}",
-            lands.as_ref().map_or("", |_| ", and the task for landing")
+        let approved = [
+            (!manual.is_empty()).then(|| format!("criterion {numbers}")),
+            (!open.is_empty()).then(|| "all that is not proven".to_owned()),
+            lands.as_ref().map(|_| "the task for landing".to_owned()),
+        ];
+        let mut message = format!(
+            "approved {}",
+            Vec::from_iter(approved.into_iter().flatten()).join(", and ")
         );
+        message.extend(open.iter().map(|entry| format!("\n  {entry}")));
+        let accepted = open.iter().map(|entry| entry.key.clone()).collect();
         let criteria = manual.iter().map(|row| row.key.clone()).collect();
         return Ok(Answer::Accept(
             Steering::Settle {
                 tree,
                 criteria,
+                accepted,
                 lands,
             },
             message,
@@ -137,8 +146,9 @@ pub fn approve(
     }
     let Some(awaited) = awaited else {
         let message = format!(
-            "nothing waits for approval; the task is {:?}: {}",
-            status.state, status.message
+            "nothing waits for approval. {}: {}",
+            status.headline(),
+            status.message
         );
         return Err(
             Error::input(message).remedy("`trellis reconcile` shows what there is to approve")
@@ -180,12 +190,56 @@ pub fn settle(status: &Status, number: usize, expected: Option<&str>) -> Result<
     let settle = Steering::Settle {
         tree,
         criteria: vec![row.key.clone()],
+        accepted: Vec::new(),
         lands: None,
     };
     Ok(Answer::Accept(
         settle,
         format!("approved criterion {number}"),
     ))
+}
+
+/// A person may accept any entry of what is not proven. A key stands for its words and its code, so one that was read
+/// before either changed fits no more.
+pub fn accept(status: &Status, starts: &[String]) -> Result<Answer> {
+    let mut entries = Vec::new();
+    for start in starts {
+        let fits = |entry: &&Entry| {
+            start.len() >= 4 && entry.key.starts_with(start) && entry.kind != Kind::Gate
+        };
+        let entry = status
+            .evidence
+            .entries
+            .iter()
+            .find(fits)
+            .filter(|_| status.state == TaskState::Converged);
+        entries.push(entry.ok_or_else(|| {
+            Error::input(format!(
+                "`{}` is the key of nothing that can be accepted; the task may have changed",
+                text::one_line(start, 40)
+            ))
+            .remedy("`trellis status` shows what is not proven, once its gates pass")
+        })?);
+    }
+    let words = Vec::from_iter(
+        entries
+            .iter()
+            .map(|entry| format!("accepted: {}", entry.text)),
+    )
+    .join("\n");
+    Ok(Answer::Accept(
+        Steering::Accept(entries.iter().map(|entry| entry.key.clone()).collect()),
+        words,
+    ))
+}
+
+/// What is not proven, apart from evidence that has yet to be gathered.
+fn acceptable(status: &Status) -> Vec<&Entry> {
+    status
+        .unproven()
+        .into_iter()
+        .filter(|entry| entry.kind != Kind::Gate)
+        .collect()
 }
 
 /// The manual criteria of a converged task that no person has approved.
@@ -268,7 +322,16 @@ pub fn discard(state: &State) -> Result<Steering> {
 pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'static str> {
     match status.reason {
         Some(Reason::Merged | Reason::Completed) => return Vec::new(),
+        // Only its owner could have an attempt made again.
+        Some(Reason::Discarded) if status.is_attempt => return Vec::new(),
         Some(Reason::Discarded) => return vec!["restart"],
+        _ => {}
+    }
+    match status.queued {
+        Some(Queued::Land {
+            has_begun: true, ..
+        }) => return vec!["suspend"],
+        Some(_) if status.is_queued() => return vec!["withdraw", "suspend"],
         _ => {}
     }
     let is_landable = status.commit.is_some()
@@ -279,6 +342,7 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
         );
     let awaits_approval = matches!(status.reason, Some(Reason::Approval | Reason::Disputed))
         || !unchecked(status).is_empty()
+        || (!acceptable(status).is_empty() && status.owner.is_none())
         || (status.reason == Some(Reason::ProtectedChange) && status.diff.is_some());
     let is_suspended = status.reason == Some(Reason::Suspended);
     let may_retry = matches!(

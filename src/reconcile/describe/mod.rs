@@ -51,9 +51,10 @@ pub fn status(
     let mut status = without_observing(project, desired, state);
     status.phase = current_phase(desired, state, &found.observed, action);
     let mut dependencies = found.observed.dependencies.tasks.iter();
-    status.discarded_dependency = dependencies
+    let discarded = dependencies
         .find(|task| task.is_discarded)
         .map(|task| task.name.clone());
+    status.discarded_dependency = discarded.or(status.discarded_dependency);
     if let Some(workspace) = &found.observed.workspace {
         status.tree = Some(workspace.tree.clone());
         status.evidence = workspace.verdict.evidence.clone();
@@ -312,7 +313,9 @@ pub fn is_confined(state: &State, workspace: &ObservedWorkspace) -> bool {
 
 pub fn add(status: &mut Status, project: &Project, desired: &Desired, state: &State) {
     status.owner = desired.task.owners().pop().map(str::to_owned);
+    status.is_attempt = desired.config.kinship == Some(crate::project::Kinship::Attempt);
     status.usage = status.usage + usage_below(project, state, "");
+    status.queued = TaskStore::new(project, &desired.task.name).notes().queued;
     // A state that cannot be read is the next turn's error.
     let children = children(project, state).unwrap_or_default();
     let is_dropped = |child: &Child| state.family.dropped.contains(&child.name);
@@ -323,6 +326,16 @@ pub fn add(status: &mut Status, project: &Project, desired: &Desired, state: &St
         .iter()
         .map(|part| of_part(part, &current))
         .collect();
+    status.runs_below = children
+        .iter()
+        .map(|child| child.state.next_run_number() - 1)
+        .sum();
+    let is_given_up = |child: &&&Child| child.state.discard.is_some() && !status.parts.is_empty();
+    let given_up = current
+        .iter()
+        .find(is_given_up)
+        .map(|child| child.name.clone());
+    status.discarded_dependency = status.discarded_dependency.take().or(given_up);
     status.is_split_proposed = desired.parts.is_proposed;
     status.race.clone_from(&state.family.race);
     if status.race.is_empty() && status.parts.is_empty() && !desired.children.is_empty() {
@@ -343,6 +356,7 @@ fn of_part(part: &Part, children: &[&Child]) -> PartStatus {
     PartStatus {
         slug: part.slug.value.clone(),
         title: part.title(),
+        requirement: secrets::redact(&part.requirement),
         criteria: part.numbers.clone(),
         needs: part.needs.iter().map(|need| need.value.clone()).collect(),
         task: child.map(|child| child.name.clone()),

@@ -156,13 +156,33 @@ impl Lander<'_> {
                 .is_ok_and(|desired| needs_nobody(&desired, status.approved, status))
     }
 
-    /// Lands one task, for a caller that shows no repair. One that it needs stays marked until a person has read it.
-    pub fn land_one(&self, dir: &Path) -> Result<Landed> {
-        let mut results = self.land(&[dir.to_owned()])?;
-        if results.iter().all(|result| result.repair.is_none()) {
-            self.end(&results)?;
+    /// Lands tasks for a caller that shows no repair. One that needs a repair stays marked until a person has read it.
+    pub fn land_unshown(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
+        let results = self.land(dirs)?;
+        for result in results
+            .chunks(1)
+            .filter(|result| result[0].repair.is_none())
+        {
+            self.end(result)?;
         }
-        results.pop().ok_or_else(Error::interrupted)
+        Ok(results)
+    }
+
+    /// Takes note that a task was not even tried, since it is no longer what a person has looked at.
+    pub fn refuse_changed(&self, status: Status) -> Result<Landed> {
+        let refused = Landed::refused(
+            status,
+            "it has changed since it was shown; review it again".to_owned(),
+        );
+        self.end(std::slice::from_ref(&refused))?;
+        Ok(refused)
+    }
+
+    /// What `land_unshown` does, for one task.
+    pub fn land_one(&self, dir: &Path) -> Result<Landed> {
+        self.land_unshown(&[dir.to_owned()])?
+            .pop()
+            .ok_or_else(Error::interrupted)
     }
 
     /// The tasks that `land --all` takes.

@@ -22,7 +22,11 @@ impl World {
         self.reached.insert((&action).into());
         self.trace.push(match &action {
             Action::Dispatch(dispatch) => format!("{dispatch} on tree {}", self.tree),
-            Action::Stop(stop) => format!("{}: {}", stop.outcome.headline(), stop.outcome.message),
+            Action::Stop(stop) => format!(
+                "{}: {}",
+                crate::outcome::name(stop.outcome.reason.state(), Some(stop.outcome.reason)),
+                stop.outcome.message
+            ),
             other => format!("{} on tree {}", <&str>::from(other), self.tree),
         });
         self.judge(&action);

@@ -32,7 +32,7 @@ impl EventLog {
 
     /// A log that cannot be written is no reason to stop the work.
     pub fn record(&self, event: &Event) {
-        if matches!(event, Event::Progress { .. }) {
+        if event.is_silent() {
             return;
         }
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);

@@ -191,8 +191,12 @@ impl TaskStore {
     }
 
     /// One of these is written whenever anything happens to the task.
-    pub fn changing_files(&self) -> [PathBuf; 2] {
-        [self.state_file(), self.events_file()]
+    pub fn changing_files(&self) -> [PathBuf; 3] {
+        [
+            self.state_file(),
+            self.events_file(),
+            self.dir.join("notes.json"),
+        ]
     }
 
     pub fn has_changed_since(&self, since: jiff::Timestamp) -> bool {

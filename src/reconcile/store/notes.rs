@@ -23,6 +23,8 @@ pub struct Notes {
     pub told_issue: Option<String>,
     /// Until then it has its turn to land through the forge, and `watch` lands no other task.
     pub lands_until: Option<Timestamp>,
+    /// What a person has asked for on the page. The next watcher takes it up, if this one ends first.
+    pub queued: Option<crate::reconcile::status::Queued>,
 }
 
 impl TaskStore {
@@ -35,7 +37,7 @@ impl TaskStore {
                 is_withdrawn: withdrawn.is_some(),
                 notified,
                 told_issue,
-                lands_until: None,
+                ..Notes::default()
             }
         })
     }

@@ -131,7 +131,7 @@ fn stalled(old: &Release) {
     let arms = "implement) echo x >new;; check) grep -q HINT $OUT/prompt-check && echo good >value; true;;";
     let repo = project(GATE, arms);
     left_by_release(old, &repo, "reconcile greet", 1);
-    repo.reconcile().exits(1).says("IterationsExhausted");
+    repo.reconcile().exits(1).says("Out of rounds");
     assert_eq!(repo.calls(), "");
     repo.run("retry greet -m HINT").exits(0);
     repo.reconcile().exits(0);
