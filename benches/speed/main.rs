@@ -1,4 +1,4 @@
-//! `cargo bench [-- NAME...]` prints each figure of `docs/speed.md` beside its target. Linux only.
+//! `cargo bench [-- NAME...]` prints each figure of `docs/speed.md` and `benches/README.md` beside its target. Linux only.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -15,7 +15,15 @@ fn pages() -> Vec<(PathBuf, String)> {
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .chain(["README.md", "CHANGELOG.md"].map(|name| root.join(name)));
+        .chain(
+            [
+                "README.md",
+                "CHANGELOG.md",
+                "CONTRIBUTING.md",
+                "benches/README.md",
+            ]
+            .map(|name| root.join(name)),
+        );
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths
         .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
@@ -79,10 +87,9 @@ fn the_manifest_example_gives_its_files() {
 #[test]
 fn the_shell_examples_run() {
     // The cluster's and the tutorial's commands are run by `tests/real`, and cargo's by `.ci/run`.
-    for (page, block) in blocks("sh")
-        .into_iter()
-        .filter(|(page, _)| !page.ends_with("kubernetes.md") && !page.ends_with("tutorial.md"))
-    {
+    for (page, block) in blocks("sh").into_iter().filter(|(page, _)| {
+        !page.ends_with("kubernetes.md") && !page.to_string_lossy().contains("docs/tutorial")
+    }) {
         let repo = Repo::bare();
         repo.write("Makefile", "test:\n\tgrep . value\n");
         repo.script("../bin/make", "grep . value");
@@ -132,6 +139,61 @@ fn the_manual_has_every_field_of_a_status() {
     for field in repo.status().as_object().unwrap().keys() {
         has(include_str!("../../docs/api.md"), &format!("`{field}`"));
     }
+}
+
+#[test]
+fn the_manual_has_every_route_and_action_of_the_api() {
+    let manual = include_str!("../../docs/api.md");
+    let all = |pattern: &str, source: &str| {
+        Vec::from_iter(
+            Regex::new(pattern)
+                .unwrap()
+                .captures_iter(source)
+                .map(|groups| groups[1].to_owned()),
+        )
+    };
+    let routes = all(r#""/api/([^"]+)""#, include_str!("../../src/ui/routes.rs"));
+    let actions = all(
+        r#"(?m)^ {8}"([a-z-]+)" =>"#,
+        include_str!("../../src/ui/actions.rs"),
+    );
+    assert!(
+        routes.len() > 15 && actions.len() > 10,
+        "{routes:?} {actions:?}"
+    );
+    let placeholder = Regex::new(r"\{\w+\}").unwrap();
+    let (gets, posts) = manual.split_once("`POST /api/").unwrap();
+    for route in routes {
+        let is_there = Regex::new(&format!(
+            "`{}[`?]",
+            placeholder.replace_all(&route, "[A-Za-z]+")
+        ))
+        .unwrap();
+        assert!(
+            is_there.is_match(gets) || is_there.is_match(posts),
+            "{route}"
+        );
+    }
+    for action in actions {
+        assert!(
+            posts.contains(&format!("`{action}`")) || posts.contains(&format!("/{action}`")),
+            "{action}"
+        );
+    }
+}
+
+#[test]
+fn the_manual_stays_short() {
+    let is_manual = |page: &Path| {
+        page.parent().is_some_and(|folder| folder.ends_with("docs"))
+            || page == Path::new(env!("CARGO_MANIFEST_DIR")).join("README.md")
+    };
+    let words: usize = pages()
+        .iter()
+        .filter(|(page, _)| is_manual(page))
+        .map(|(_, text)| text.split_whitespace().count())
+        .sum();
+    assert!(words < 18_000, "{words}");
 }
 
 #[test]
