@@ -34,20 +34,23 @@ fn add_builder(repo: &Repo, name: &str) {
 /// An agent turns 41 into 42 in `source`, and adds `test` to the file `tests`. Returns the task's status.
 fn meets(repo: &Repo, source: &str, tests: &str, test: &str, id: &str) -> Value {
     repo.commit();
-    repo.run("init --try")
-        .exits(0)
-        .says("passes on main")
-        .says("with 1 test");
+    repo.run("init -y").exits(0);
     repo.write("../test", test);
     let work = format!(
-        "sed s/41/42/ {source} >new; cat new >{source}; rm new; cat $OUT/test >>{tests}; echo 'COVERS 1: {id}'"
+        "[ \"$TRELLIS_ROLE\" = implement ] || exec echo ready; sed s/41/42/ {source} >new; cat new >{source}; rm new; cat $OUT/test >>{tests}; echo 'COVERS 1: {id}'"
     );
     repo.script(
         "../agent.sh",
         &work.replace("$OUT", &repo.out.to_string_lossy()),
     );
-    repo.sh("echo \"agents: {it: {command: [$OUT/agent.sh]}}\" >>.trellis/reconcile.yaml");
+    // `doctor --run` starts the agent, which must not be a real CLI that happens to be on the path.
+    repo.sh("printf 'agent: it\\nagents: {it: {command: [%s/agent.sh]}}\\n' $OUT >>.trellis/reconcile.yaml");
     repo.commit();
+    repo.run("doctor --run")
+        .exits(0)
+        .says("passes on main")
+        .says("with 1 test")
+        .never_says("agent claude");
     repo.write(
         "../prd.md",
         "# Answer\n\n## Acceptance criteria\n\n- It is 42\n",

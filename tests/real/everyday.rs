@@ -70,7 +70,7 @@ fn is_revised_and_attached(cli: &str) {
     repo.write("../home/.claude.json", settings.to_string());
     let terminal = Terminal::open(&repo, "trellis attach greet");
     terminal.press_until("Enter", "SECOND-WORDS");
-    repo.reconcile().exits(3).says("In use elsewhere");
+    repo.reconcile().exits(3).says("another trellis is working");
     terminal.press_until("BY-HAND", "BY-HAND");
     terminal.press_until("Enter", "ANSWERED-LIVE");
     has(&model.request_with("BY-HAND"), "FIRST-WORDS");

@@ -197,7 +197,7 @@ fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
     press("a");
     screen_has("+good");
     press("y");
-    screen_has("1 ready");
+    screen_has("Not all proven");
     press("s");
     screen_has("suspended");
     press("q");

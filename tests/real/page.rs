@@ -306,8 +306,8 @@ fn every_screen_of_the_demo_fits_a_desk_and_a_phone_in_light_and_dark() {
     go(&browser, "task/show-cents/diff");
     browser.shows("protected");
     assert_eq!(
-        browser.eval("document.querySelector('.awaited .added').textContent === '+12.00\\n'"),
-        true
+        browser.eval("document.querySelectorAll('.awaited .added')[1].textContent"),
+        "+12.00\n"
     );
     assert_eq!(browser.errors(), [""; 0]);
 }

@@ -49,8 +49,8 @@ fn the_logins_of_trackers_and_those_in_a_macs_folders_are_hidden() {
 
 #[test]
 #[ignore = "needs a sandbox; see tests/real/install.sh"]
-fn only_claude_code_may_write_the_keychain() {
-    for (backend, may) in [("claude", true), ("codex", false)] {
+fn only_a_cli_with_its_login_there_may_write_the_keychain() {
+    for (backend, may) in [("claude", true), ("codex", true), ("opencode", false)] {
         let repo = project("");
         repo.configure(&format!("verify: ['true']\nsandbox: required\nlimits: {{iterations: 1, retries: 0}}\nagent: {backend}\nagents: {{{backend}: {{command: [{}/agent.sh]}}}}", repo.out.display()));
         repo.write("../home/Library/Keychains/login", "");

@@ -96,7 +96,9 @@ fn chapters(evidence: &Evidence, files: &[FilePatch]) -> Vec<Value> {
     let mut chapters = Vec::new();
     for chapter in evidence.chapters(files) {
         let (mut code, mut places) = (Vec::new(), Vec::new());
-        for piece in &chapter.pieces {
+        // With very many criteria, their words take all the room.
+        let is_shown = cells.len() <= LISTED || !matches!(chapter.topic, Topic::Criterion(_));
+        for piece in chapter.pieces.iter().filter(|_| is_shown) {
             let lines = format!("@@ {}\n{}", piece.place(files), piece.text(files, &marks));
             // The forge shows the rest itself.
             match room
@@ -123,7 +125,7 @@ fn chapters(evidence: &Evidence, files: &[FilePatch]) -> Vec<Value> {
             "title": chapter.title,
             "criterion": criterion,
             "code": (!code.is_empty()).then(|| text::fenced("diff", &code.join("\n"))),
-            "places": (!places.is_empty()).then(|| text::code_span(&text::list(&places, if cells.len() > LISTED { 1 } else { 5 }))),
+            "places": (!places.is_empty()).then(|| text::code_span(&text::list(&places, 3))),
         }));
     }
     chapters

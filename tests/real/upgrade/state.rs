@@ -49,10 +49,11 @@ fn assert_same_status(old: &Release, repo: &Repo) {
     let stored = repo.read(STATE);
     let then = old.run(repo, "status greet --json").json();
     assert_holds(&repo.status(), &then, "status");
-    assert_eq!(
-        repo.run("logs greet").stdout,
-        old.run(repo, "logs greet").stdout
-    );
+    // A stop is worded for people, and has lost the names of its state and reason.
+    let name = regex_lite::Regex::new(r"(?m)^([\d:]+  )[A-Z][A-Za-z,' ()-]+: ").unwrap();
+    let [now, then] = [repo.run("logs greet"), old.run(repo, "logs greet")]
+        .map(|ran| name.replace_all(&ran.stdout, "$1").into_owned());
+    assert_eq!(now, then);
     assert_eq!(repo.read(STATE), stored, "reading changes nothing");
 }
 
