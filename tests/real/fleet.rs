@@ -198,6 +198,10 @@ fn the_dashboard_fits_80_by_24_and_approves_what_it_shows() {
     screen_has("+good");
     press("y");
     screen_has("Not all proven");
+    press("a");
+    screen_has("Not proven: criterion 1");
+    press("y");
+    screen_has("1 ready");
     press("s");
     screen_has("suspended");
     press("q");

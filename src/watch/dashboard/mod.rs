@@ -170,10 +170,17 @@ impl Dashboard<'_> {
 
     fn open_review(&mut self, layers: &Layers, dir: &std::path::Path) -> Result<Steered> {
         let status = inspect(self.project, layers, dir);
-        let waits = matches!(
-            status.reason,
-            Some(Reason::Approval | Reason::ProtectedChange)
+        let unproven = String::from_iter(
+            status
+                .unproven()
+                .iter()
+                .map(|entry| format!("Not proven: {}\n", entry.text)),
         );
+        let waits = !unproven.is_empty()
+            || matches!(
+                status.reason,
+                Some(Reason::Approval | Reason::ProtectedChange)
+            );
         let tree = match &status.tree {
             Some(tree) if waits => tree.to_string(),
             _ => return Err(Error::input("nothing waits for approval")),
@@ -184,6 +191,7 @@ impl Dashboard<'_> {
                 .map(|change| change.patch)
                 .unwrap_or_default(),
         };
+        let diff = unproven + &diff;
         // The account ends with the explanation, if there is one.
         let explanation = status
             .account

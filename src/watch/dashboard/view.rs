@@ -116,7 +116,7 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
         .clamp(4, usize::from(body.width / 4).max(4)) as u16;
     let mut columns = vec![
         ("TASK", Length(title_width)),
-        ("STATE", Length(11)),
+        ("STATE", Length(15)),
         ("PHASE", Length(13)),
     ];
     if is_wide {
@@ -191,10 +191,17 @@ fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
     let needs_you = row
         .meaning()
         .is_some_and(|meaning| meaning.group == Group::NeedsYou);
-    let word = match state {
-        TaskState::Converged | TaskState::Waiting if needs_you => "Needs you".to_owned(),
-        state => format!("{state:?}"),
-    };
+    let word = row
+        .meaning()
+        .map_or(
+            if state == TaskState::Reconciling {
+                "Running"
+            } else {
+                "Pending"
+            },
+            |meaning| meaning.label,
+        )
+        .to_owned();
     let colour = match state {
         TaskState::Converged if needs_you => Color::Red,
         TaskState::Converged => Color::Green,
