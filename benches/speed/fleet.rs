@@ -33,7 +33,7 @@ fn project(count: usize, is_tracked: bool) -> Repo {
 fn deliver(repo: &Repo, count: usize) -> f64 {
     let script = "TIMEFORMAT='%U %S'; time trellis watch --once --jobs 16 >../log";
     let ran = Ran::from(program(repo, &["bash", "-c", script]).output().unwrap()).exits(0);
-    assert_eq!(repo.read("../log").matches(": Converged").count(), count);
+    assert_eq!(repo.read("../log").matches(": Gates pass").count(), count);
     let seconds: f64 = ran
         .stderr
         .split_whitespace()

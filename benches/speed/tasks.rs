@@ -39,7 +39,7 @@ pub fn status() {
             .run("status")
             .exits(0)
             .stdout
-            .matches("Pending")
+            .matches("Not started")
             .count(),
         10_000
     );
@@ -93,7 +93,7 @@ pub fn watch() {
         &format!("{config}\nphases: {{check: null, finish: null}}"),
     );
     repo.sh("sed -i s/planning/in_progress/ .trellis/tasks/*/task.json && trellis watch --once");
-    idle(&repo, 1000, "Converged", "1,000 converged", (0.1, 30.0));
+    idle(&repo, 1000, "Gates pass", "1,000 converged", (0.1, 30.0));
 }
 
 /// Returns the share of a core in percent, and the MiB.
@@ -112,7 +112,7 @@ fn idle(repo: &Repo, tasks: usize, word: &str, what: &str, targets: (f64, f64)) 
     };
     // Each converged task has had one look, with its git commands. From now on they share one in a minute.
     let start_up = of_process("{print ($14 + $15 + $16 + $17) / 100}", "stat");
-    let looks = if word == "Converged" {
+    let looks = if word == "Gates pass" {
         start_up / tasks as f64 / 60.0
     } else {
         0.0

@@ -108,7 +108,9 @@ fn strict_verification_passes_the_approved_change_and_no_other() {
     assert_eq!(repo.commits(), 1);
     check_out_branch(&repo);
     repo.run("verify --base main --strict").exits(1);
-    repo.run(STRICT).exits(0).says("record an approval");
+    repo.run(STRICT)
+        .exits(0)
+        .says("protected files are approved");
     repo.write("tests/old.t", "doubles: true\nloads: true\n");
     repo.commit();
     let refused = repo.run(STRICT).exits(1).stdout;

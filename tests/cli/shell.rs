@@ -80,7 +80,7 @@ fn no_color_takes_the_colour_off_a_terminal() {
     for (args, last_words) in [
         ("status", "Greet"),
         ("status nothing", "error"),
-        ("watch", "1 ready"),
+        ("watch", "Not all proven"),
     ] {
         assert!(has_colour("", args, last_words), "{args}");
         assert!(!has_colour("NO_COLOR=1", args, last_words), "{args}");
