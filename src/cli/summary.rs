@@ -6,6 +6,7 @@ use crate::config::ProofLevel;
 use crate::error::Error;
 use crate::git::FilePatch;
 use crate::lab::GateStatus;
+use crate::project::Project;
 use crate::proof::{CriterionRow, Evidence};
 use crate::reconcile::{Outcome, Reason, Status, TaskState, changed_files};
 use crate::report::{Group, Standing, advice};
@@ -241,7 +242,13 @@ pub fn facts(status: &Status, is_brief: bool) {
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
     add("checks", status.review.as_ref().map(ToString::to_string));
-    let changed = super::open_project().and_then(|project| changed_files(&project, status));
+    // The demo's project is not the one that the command was started in.
+    let project = status
+        .worktree
+        .as_deref()
+        .and_then(Project::find)
+        .map_or_else(super::open_project, Ok);
+    let changed = project.and_then(|project| changed_files(&project, status));
     add(
         "files",
         files(&changed.unwrap_or_default(), SHOWN_FILES)
