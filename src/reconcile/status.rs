@@ -117,6 +117,19 @@ pub enum Queued {
     },
 }
 
+impl Queued {
+    /// It can no longer be withdrawn.
+    pub fn has_begun(&self) -> bool {
+        matches!(
+            self,
+            Self::Land {
+                has_begun: true,
+                ..
+            }
+        )
+    }
+}
+
 /// One agent's attempt in a race.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Entrant {

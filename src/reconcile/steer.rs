@@ -7,7 +7,7 @@ use super::decide::steering::{self, Answer};
 use super::fact::{Fact, RunFact, Steering};
 use super::inbox;
 use super::inspect::{decision, failed, inspect};
-use super::status::{Queued, Status};
+use super::status::Status;
 use super::store::{EventLog, TaskStore};
 use crate::agent::Usage;
 use crate::config::{self, Layers};
@@ -122,16 +122,8 @@ pub fn accept(
 
 /// Takes back what was asked for on the page, unless that has begun.
 pub fn withdraw(project: &Project, dir: &Path) -> Result<()> {
-    let is_waiting = |job: &mut Queued| {
-        !matches!(
-            job,
-            Queued::Land {
-                has_begun: true,
-                ..
-            }
-        )
-    };
-    TaskStore::new(project, &files::name(dir)).note(|notes| drop(notes.queued.take_if(is_waiting)))
+    TaskStore::new(project, &files::name(dir))
+        .note(|notes| drop(notes.queued.take_if(|job| !job.has_begun())))
 }
 
 /// Makes the attempt of `agent` the result of a race.

@@ -121,14 +121,7 @@ fn classify(status: &Status) -> (Group, u8, &'static str) {
         (_, Some(Reason::Merged)) => (Merged, 0, "Merged"),
         (_, Some(Reason::Completed)) => (Idle, 1, "Completed"),
         (_, Some(Reason::Discarded)) => (Idle, 1, "Discarded"),
-        _ if matches!(
-            status.queued,
-            Some(Queued::Land {
-                has_begun: true,
-                ..
-            })
-        ) && status.is_queued() =>
-        {
+        _ if status.queued.as_ref().is_some_and(Queued::has_begun) && status.is_queued() => {
             (Running, 0, LANDING)
         }
         _ if status.is_queued() => (

@@ -71,12 +71,12 @@ pub fn report(snapshot: &Snapshot, period: Period) -> Result<Value> {
 pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
     let mut entries = snapshot.entries()?;
     entries.sort_by_cached_key(|entry| Standing::of(&entry.status).rank);
+    let since = period.start()?;
     let spending = Spending::of(
         &snapshot.backend.project,
-        period.start()?,
+        since,
         entries.iter().map(|entry| &entry.status),
     );
-    let since = period.start()?;
     // A part waits for other parts, which only its task knows.
     let mut needs = HashMap::new();
     for parts in entries.iter().map(|entry| &entry.status.parts) {
@@ -230,7 +230,7 @@ fn row(entry: &Entry) -> Value {
         "message": standing.reason,
         "command": advice::answer(status),
         "proof": status.evidence.proof,
-        "unproven": status.unproven().len(),
+
         "tree": status.tree,
         "owner": status.owner,
         "pr_url": status.pr_url,

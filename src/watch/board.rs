@@ -34,7 +34,7 @@ pub struct Row {
 #[derive(Default)]
 pub struct Progress {
     pub rest: Option<(TaskState, Option<Reason>)>,
-    pub headline: String,
+
     /// What its last rest means to a person.
     pub meaning: Option<report::Standing>,
     pub pr_url: Option<String>,
@@ -192,7 +192,7 @@ impl Board {
         progress.is_fresh = false;
         progress.busy_since = None;
         progress.rest = status.map(|status| (status.state, status.reason));
-        progress.headline = status.map_or("Stopped", Status::headline).to_owned();
+
         if let Some(status) = status {
             progress.take_status(status);
         }

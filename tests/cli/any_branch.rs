@@ -7,8 +7,8 @@ use crate::support::*;
 
 const LIBRARY: &str = "pub fn double(n: i32) -> i32 {\n    n * 2\n}\n\n#[test]\nfn doubles() {\n    assert_eq!(double(2), 4);\n}\n";
 
-#[test]
-fn with_no_configuration_it_takes_the_gates_of_the_base_and_leaves_nothing() {
+/// A crate with no file of ours, not yet committed.
+fn plain_crate() -> Repo {
     let mut repo = Repo::bare();
     repo.add_rust_to_path();
     repo.write(
@@ -16,6 +16,12 @@ fn with_no_configuration_it_takes_the_gates_of_the_base_and_leaves_nothing() {
         "[package]\nname = \"sums\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
     );
     repo.write("src/lib.rs", LIBRARY);
+    repo
+}
+
+#[test]
+fn with_no_configuration_it_takes_the_gates_of_the_base_and_leaves_nothing() {
+    let repo = plain_crate();
     repo.commit();
     repo.git("switch -qc theirs");
     repo.write("src/lib.rs", LIBRARY.replace("n * 2", "n * 3"));
@@ -140,13 +146,7 @@ fn a_change_that_brings_the_first_configuration_is_held_to_the_gates_of_the_base
 
 #[test]
 fn a_guessed_gate_that_fails_on_the_base_too_is_left_out_and_named() {
-    let mut repo = Repo::bare();
-    repo.add_rust_to_path();
-    repo.write(
-        "Cargo.toml",
-        "[package]\nname = \"sums\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
-    );
-    repo.write("src/lib.rs", LIBRARY);
+    let repo = plain_crate();
     repo.write(
         ".github/workflows/ci.yml",
         "on: push\njobs: {a: {steps: [{run: cargo clippy --no-such-flag}]}}",

@@ -8,7 +8,7 @@ use crate::proof::{CriterionRow, CriterionState, Entry, Kind};
 use crate::reconcile::action::Awaited;
 use crate::reconcile::fact::Steering;
 use crate::reconcile::state::{Order, RemoteOrder, State};
-use crate::reconcile::status::{Queued, Status};
+use crate::reconcile::status::Status;
 use crate::text;
 
 /// The answer to a person's request.
@@ -327,10 +327,8 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
         Some(Reason::Discarded) => return vec!["restart"],
         _ => {}
     }
-    match status.queued {
-        Some(Queued::Land {
-            has_begun: true, ..
-        }) => return vec!["suspend"],
+    match &status.queued {
+        Some(job) if job.has_begun() => return vec!["suspend"],
         Some(_) if status.is_queued() => return vec!["withdraw", "suspend"],
         _ => {}
     }
