@@ -129,6 +129,7 @@ document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 byId("theme").addEventListener("click", switchTheme);
 byId("create").addEventListener("click", createTask);
 addEventListener("hashchange", route);
+addEventListener("outdated", () => refresh());
 addEventListener("keydown", press);
 // The browser would restore the place before there is anything to scroll.
 history.scrollRestoration = "manual";

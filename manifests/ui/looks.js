@@ -27,9 +27,10 @@ export function previewButtons(task, draw) {
     const send = (/** @type {string} */ action) => async () => {
       [isBusy, problem] = [true, ""];
       draw();
-      const answer = await post(`${pathOf(task)}/${action}`, {}).catch((error) => void (problem = messageOf(error)));
-      [isBusy, detail.preview_url] = [false, answer?.url ?? null];
-      draw();
+      await post(`${pathOf(task)}/${action}`, {}).catch((error) => void (problem = messageOf(error)));
+      isBusy = false;
+      // The server says whether it runs. It sends no news of that, since no task has changed.
+      dispatchEvent(new Event("outdated"));
     };
     const url = detail.preview_url;
     const start = html("button", { "data-key": "preview", disabled: isBusy, click: send("preview") }, isBusy ? "Wait…" : url ? "Start it again" : "Start the app");
