@@ -2,9 +2,9 @@
 gates:
   - {name: fmt, run: cargo fmt --check}
   - {name: clippy, run: cargo clippy --locked --all-targets --all-features -- -D warnings, timeout: 30m}
-  - {name: ruff, run: ruff check --no-cache tests manifests/python benches/scoreboard examples/notes}
+  - {name: ruff, run: ruff check --no-cache tests manifests/python benches examples/notes}
   - name: mypy
-    run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py benches/scoreboard
+    run: mypy --strict --cache-dir /dev/null manifests/python/*.py && mypy --strict --cache-dir /dev/null manifests/python/pytest/*.py benches/scoreboard benches/commits.py
   - {name: rubocop, run: rubocop --cache false --lint manifests/ruby}
   - name: shellcheck
     run: shellcheck .ci/run .ci/macos .ci/pack install.sh manifests/*/*.sh tests/real/*.sh examples/*/*.sh examples/ci/pre-push && shellcheck -s sh tests/real/agent-env/*.sh
