@@ -22,6 +22,7 @@ mod review;
 mod test_ids;
 #[cfg(test)]
 pub mod tests;
+mod unfit_gates;
 mod unproven;
 mod verdict;
 mod words;
@@ -42,6 +43,7 @@ pub use evidence::{
 use facts::Facts;
 pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
 pub use review::{Chapter, Topic};
+pub use unfit_gates::UnfitGates;
 pub use verdict::{Effect, Finding, Kind, Need, Ruling, Verdict};
 
 /// The verdict on `question`, given `results`. The checks speak in the order below, and the first failure is the one

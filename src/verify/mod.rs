@@ -28,7 +28,7 @@ use crate::lab::{Experiment, GateResult, GateStatus, Lab, Order, Report, Reuse};
 use crate::project::criteria::Criterion;
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
-use crate::proof::{Circumstances, Depth, Evidence, Question, Reply, Unattended};
+use crate::proof::{Circumstances, Depth, Evidence, Question, Reply, Unattended, UnfitGates};
 use crate::trailers::Record;
 use crate::{files, inquiry, text};
 use base::Base;
@@ -126,13 +126,12 @@ pub fn verify(
         (options.jobs, Some(folder.path()), cache.as_deref());
     let _scratch = Tidy(&lab);
     let (mut gates, tree) = run_gates(&lab, project, workspace, scan)?;
-    let proposed = config.gates.clone();
-    let (mut config, mut left_out) = (config.clone(), Vec::new());
+    let (mut config, mut unfit) = (config.clone(), UnfitGates::default());
     if let Some(base) = base
         .as_ref()
         .filter(|base| guess.is_some() && !base.config.gates.is_empty())
     {
-        left_out = guest::leave_out_unfit(&lab, &base.point, &mut config, &mut gates)?;
+        unfit = guest::leave_out_unfit(&lab, &base.point, &mut config, &mut gates)?;
     }
     let lab = lab.with(&config);
     let record = Record::read(
@@ -220,6 +219,7 @@ pub fn verify(
     if options.base.is_none() {
         verdict.evidence.proof_reason = "only `--base` can establish it".to_owned();
     }
+    let left_out = unfit.sentences();
     let mut findings = findings::of_verdict(&verdict, options);
     findings.extend(
         left_out
@@ -237,7 +237,7 @@ pub fn verify(
             format!("the criteria of issue {number} are not read"),
         )
     }));
-    let is_unseen = guest::may_be_unseen(&proposed, &config.gates, &verdict.evidence);
+    let is_unseen = unfit.may_leave_code_unseen(&verdict.evidence);
     findings.extend(is_unseen.then(|| {
         remark(
             Level::Error,
