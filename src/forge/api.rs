@@ -8,10 +8,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use ureq::http::{Method, StatusCode};
 
-use super::Upload;
-use super::http::{Body, Client, Reply};
+use super::http::{Body, Client};
 use super::location::{self, Location};
-use super::service::{MAX_PAGES, Refusal, Service};
+use super::service::{Answer, MAX_PAGES, Refusal, Service, if_visible};
+use super::types::{Merging, Upload};
 use crate::config::{Config, ForgeKind};
 use crate::error::{Error, Result};
 use crate::git::Git;
@@ -99,12 +99,7 @@ impl<'a> Api<'a> {
         }))
     }
 
-    /// The repository that has our branches.
-    pub fn source(&self) -> String {
-        self.fork.clone().unwrap_or_else(|| self.repository())
-    }
-
-    /// Makes calls about that repository.
+    /// Makes calls about the repository that has our branches.
     pub fn in_source<T>(&self, call: impl FnOnce() -> T) -> T {
         let Some(fork) = &self.fork else {
             return call();
@@ -136,35 +131,45 @@ impl<'a> Api<'a> {
     }
 
     /// Sends a request for a caller that reads the answer, or has an answer to some refusals.
-    pub fn try_send(
+    pub fn try_send(&self, method: Method, path: &str, body: &Value) -> Answer {
+        self.write(|| self.service.send(&method, &self.address(path), body))
+    }
+
+    /// Sends a request that must not be done twice if only its answer was lost.
+    pub fn post_once(&self, path: &str, body: &Value) -> Answer {
+        self.write(|| {
+            self.service
+                .post_once(&self.address(path), &Body::json(body))
+        })
+    }
+
+    /// Asks for a merge. A refusal passes by itself if it is a conflict, or has one of the words in `passing`.
+    pub fn merge(
         &self,
         method: Method,
         path: &str,
         body: &Value,
-    ) -> Result<Result<Reply, Refusal>> {
-        self.write(|| self.service.call(&method, &self.address(path), Some(body)))
-    }
-
-    /// Sends a request that must not be done twice if only its answer was lost.
-    pub fn post_once(&self, path: &str, body: &Value) -> Result<Result<Reply, Refusal>> {
-        let call = || {
-            self.service
-                .call_once(&Method::POST, &self.address(path), body)
+        passing: &[&str],
+    ) -> Result<Merging> {
+        let Err(refusal) = self.try_send(method, path, body)? else {
+            return Ok(Merging::Merged);
         };
-        self.write(call)
+        if refusal.status == StatusCode::CONFLICT
+            || passing.iter().any(|words| refusal.body.contains(words))
+        {
+            return Ok(Merging::NotYet);
+        }
+        Ok(Merging::Refused(refusal.words()))
     }
 
     /// Sends `file` as the `field` of a form, and returns the answer.
     pub fn upload(&self, path: &str, field: &str, file: &Upload) -> Result<Value> {
         self.service
-            .send_once(&self.address(path), &Body::form(field, file))??
+            .post_once(&self.address(path), &Body::form(field, file))??
             .read()
     }
 
-    fn write(
-        &self,
-        call: impl Fn() -> Result<Result<Reply, Refusal>>,
-    ) -> Result<Result<Reply, Refusal>> {
+    fn write(&self, call: impl Fn() -> Answer) -> Answer {
         let mut answer = call()?;
         // That is how a renamed repository answers. Only a GET is led on to the new name.
         let may_be_renamed = |refusal: &Refusal| {
@@ -203,8 +208,8 @@ impl<'a> Api<'a> {
         self.service.graphql(&url, document, operation, variables)
     }
 
-    fn read(&self, path: &str) -> Result<Result<Reply, Refusal>> {
-        self.service.call(&Method::GET, &self.address(path), None)
+    fn read(&self, path: &str) -> Answer {
+        self.service.get(&self.address(path))
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -219,10 +224,8 @@ impl<'a> Api<'a> {
 
     /// `None` if it is not there, or not for this token to see.
     pub fn get_if_visible<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
-        match self.read(path)? {
-            Err(refusal) if refusal.is_out_of_sight() => Ok(None),
-            answer => answer?.read().map(Some),
-        }
+        let reply = if_visible(self.read(path)?)?;
+        reply.map(|reply| reply.read()).transpose()
     }
 
     /// A job's log, if it can be had.
@@ -245,10 +248,7 @@ impl<'a> Api<'a> {
     }
 
     pub fn list_if_visible<T: DeserializeOwned>(&self, path: &str) -> Result<Option<Vec<T>>> {
-        match self.pages(path)? {
-            Err(refusal) if refusal.is_out_of_sight() => Ok(None),
-            answer => Ok(Some(answer?)),
-        }
+        if_visible(self.pages(path)?)
     }
 
     fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Result<Vec<T>, Refusal>> {

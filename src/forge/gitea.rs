@@ -1,15 +1,14 @@
-//! Gitea and Forgejo.
+//! Pull requests on Gitea and Forgejo, where their API differs from GitHub's. What the two share is in `hub`.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 use ureq::http::Method;
 
-use super::Forge;
 use super::api::Api;
-use super::hub::{self, Pull};
-use super::reviews::Reader;
-use super::types::{self, *};
+use super::hub::{self, Hub, Pull};
+use super::types::*;
+use super::{Forge, reviews};
 
 use crate::error::Result;
 
@@ -18,6 +17,12 @@ const DRAFT_PREFIX: &str = "WIP: ";
 
 pub struct Gitea<'a> {
     pub api: Api<'a>,
+}
+
+impl Hub for Gitea<'_> {
+    fn api(&self) -> &Api<'_> {
+        &self.api
+    }
 }
 
 impl Forge for Gitea<'_> {
@@ -36,28 +41,12 @@ impl Forge for Gitea<'_> {
         Ok(pulls.into_iter().find(is_own).map(Pull::with_body))
     }
 
-    fn offer(&self, number: u64) -> Result<Offer> {
-        hub::offer(&self.api, number)
-    }
-
-    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
-        hub::keep_comment(&self.api, number, key, body)
-    }
-
     fn create(&self, draft: Draft) -> Result<PullRequest> {
         let prefix = if draft.is_draft { DRAFT_PREFIX } else { "" };
         let title = format!("{prefix}{}", draft.title);
         let request = json!({"head": hub::head(&self.api, draft.branch), "base": draft.base, "title": title, "body": draft.body});
         let created = self.api.try_send(Method::POST, "/pulls", &request)??;
         Ok(created.read::<Pull>()?.with_body().0)
-    }
-
-    fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
-        hub::decorate(&self.api, number, labels, reviewers)
-    }
-
-    fn describe(&self, number: u64, body: &str) -> Result<()> {
-        hub::edit(&self.api, number, &json!({"body": body}))
     }
 
     fn upload(&self, number: u64, file: &Upload) -> Result<Option<String>> {
@@ -67,42 +56,15 @@ impl Forge for Gitea<'_> {
         Ok(stored["browser_download_url"].as_str().map(str::to_owned))
     }
 
-    fn retarget(&self, number: u64, base: &str) -> Result<()> {
-        hub::edit(&self.api, number, &json!({"base": base}))
-    }
-
-    fn close(&self, number: u64) -> Result<()> {
-        hub::close(&self.api, number)
-    }
-
-    fn state(&self, number: u64) -> Result<PullRequestState> {
-        hub::state(&self.api, number)
-    }
-
-    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
-        types::say_once(&self.api, &hub::comments_path(number), key, body)
-    }
-
     fn checks(&self, _number: u64, commit: &str, _wants_logs: bool) -> Result<Checks> {
         let mut checks = Checks::default();
         hub::add_statuses(&self.api, commit, &mut checks)?;
         Ok(checks)
     }
 
-    fn discussion(
-        &self,
-        number: u64,
-        commit: &str,
-        is_new: &dyn Fn(&str) -> bool,
-    ) -> Result<Discussion> {
-        let reader = Reader {
-            api: &self.api,
-            number,
-            is_new,
-            // Each comment says so itself.
-            resolved: &|| Ok(BTreeSet::new()),
-        };
-        reader.read(commit)
+    fn discussion(&self, number: u64, commit: &str, is_new: IsNew) -> Result<Discussion> {
+        // Each comment says itself whether it is resolved.
+        reviews::read(&self.api, number, commit, is_new, &|| Ok(BTreeSet::new()))
     }
 
     fn leave_draft(&self, number: u64) -> Result<()> {
@@ -123,22 +85,10 @@ impl Forge for Gitea<'_> {
         if method == "squash" {
             body["MergeMessageField"] = json!(request.trailers);
         }
-        Ok(
-            match self.api.try_send(
-                Method::POST,
-                &format!("/pulls/{}/merge", request.number),
-                &body,
-            )? {
-                Ok(_) => Merging::Merged,
-                // It takes note of a push in the background, and says these meanwhile.
-                Err(refusal)
-                    if refusal.body.contains("try again later") || refusal.status == 409 =>
-                {
-                    Merging::NotYet
-                }
-                Err(refusal) => Merging::Refused(refusal.words()),
-            },
-        )
+        let path = format!("/pulls/{}/merge", request.number);
+        // It takes note of a push in the background, and says this or reports a conflict meanwhile.
+        self.api
+            .merge(Method::POST, &path, &body, &["try again later"])
     }
 
     fn shortcomings(&self) -> Result<Vec<String>> {

@@ -1,4 +1,4 @@
-//! GitHub and GitHub Enterprise.
+//! Pull requests on GitHub and GitHub Enterprise. What Gitea does in the same way is in `hub`.
 
 use std::collections::BTreeSet;
 
@@ -8,11 +8,10 @@ use serde_json::json;
 use ureq::http::{Method, StatusCode};
 
 use super::api::{Api, encode};
-use super::hub::{self, Pull};
-use super::reviews::Reader;
+use super::hub::{self, Hub, Pull};
 use super::service::Nodes;
-use super::types::{self, *};
-use super::{Forge, actions};
+use super::types::*;
+use super::{Forge, actions, reviews};
 
 use crate::error::{Error, Result};
 
@@ -102,6 +101,12 @@ impl GitHub<'_> {
     }
 }
 
+impl Hub for GitHub<'_> {
+    fn api(&self) -> &Api<'_> {
+        &self.api
+    }
+}
+
 impl Forge for GitHub<'_> {
     fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
         let head = hub::with_owner(&self.api, branch);
@@ -113,14 +118,6 @@ impl Forge for GitHub<'_> {
             .into_iter()
             .find(|pull| pull.more.head.name == branch)
             .map(Pull::with_body))
-    }
-
-    fn offer(&self, number: u64) -> Result<Offer> {
-        hub::offer(&self.api, number)
-    }
-
-    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
-        hub::keep_comment(&self.api, number, key, body)
     }
 
     fn create(&self, draft: Draft) -> Result<PullRequest> {
@@ -143,54 +140,15 @@ impl Forge for GitHub<'_> {
         Ok(created.read::<Pull>()?.with_body().0)
     }
 
-    fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
-        hub::decorate(&self.api, number, labels, reviewers)
-    }
-
-    fn describe(&self, number: u64, body: &str) -> Result<()> {
-        hub::edit(&self.api, number, &json!({"body": body}))
-    }
-
-    fn retarget(&self, number: u64, base: &str) -> Result<()> {
-        hub::edit(&self.api, number, &json!({"base": base}))
-    }
-
-    fn close(&self, number: u64) -> Result<()> {
-        hub::close(&self.api, number)
-    }
-
-    fn state(&self, number: u64) -> Result<PullRequestState> {
-        hub::state(&self.api, number)
-    }
-
-    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
-        types::say_once(&self.api, &hub::comments_path(number), key, body)
-    }
-
     fn checks(&self, _number: u64, commit: &str, wants_logs: bool) -> Result<Checks> {
         let mut checks = actions::checks(&self.api, commit, wants_logs)?;
         hub::add_statuses(&self.api, commit, &mut checks)?;
         Ok(checks)
     }
 
-    fn discussion(
-        &self,
-        number: u64,
-        commit: &str,
-        is_new: &dyn Fn(&str) -> bool,
-    ) -> Result<Discussion> {
-        let resolved = std::cell::OnceCell::new();
-        let reader = Reader {
-            api: &self.api,
-            number,
-            is_new,
-            resolved: &|| {
-                resolved
-                    .get_or_init(|| self.resolved_comments(number))
-                    .clone()
-            },
-        };
-        reader.read(commit)
+    fn discussion(&self, number: u64, commit: &str, is_new: IsNew) -> Result<Discussion> {
+        let resolved = std::cell::LazyCell::new(|| self.resolved_comments(number));
+        reviews::read(&self.api, number, commit, is_new, &|| (*resolved).clone())
     }
 
     fn leave_draft(&self, number: u64) -> Result<()> {
@@ -242,21 +200,9 @@ impl Forge for GitHub<'_> {
         if method == "squash" {
             body["commit_message"] = json!(request.trailers);
         }
-        Ok(
-            match self
-                .api
-                .try_send(Method::PUT, &format!("/pulls/{number}/merge"), &body)?
-            {
-                Ok(_) => Merging::Merged,
-                Err(refusal)
-                    if refusal.status == StatusCode::CONFLICT
-                        || refusal.body.contains("Base branch was modified") =>
-                {
-                    Merging::NotYet
-                }
-                Err(refusal) => Merging::Refused(refusal.words()),
-            },
-        )
+        let path = format!("/pulls/{number}/merge");
+        self.api
+            .merge(Method::PUT, &path, &body, &["Base branch was modified"])
     }
 
     fn drop_from_queue(&self, number: u64, wants_log: bool) -> Result<Option<String>> {

@@ -1,4 +1,4 @@
-//! GitLab.
+//! Pull requests on GitLab, which calls them merge requests, with their pipelines and the merge train.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::api::{Api, encode};
-use super::types::{self, *};
-use super::{Forge, access, gitlab_reviews};
+use super::types::*;
+use super::{Forge, Pulls, access, comments, gitlab_reviews};
 use crate::config::MergeMethod;
 use crate::error::{Error, Result};
 use crate::git::CommitId;
@@ -168,29 +168,7 @@ impl GitLab<'_> {
     }
 }
 
-impl Forge for GitLab<'_> {
-    fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
-        let requests: Vec<Request> = self.api.list(&format!(
-            "/merge_requests?state=opened&per_page=100&source_branch={}",
-            encode(branch)
-        ))?;
-        let fork = self
-            .api
-            .fork
-            .as_ref()
-            .map(|_| self.api.in_source(|| self.project_id()))
-            .transpose()?;
-        // Another fork may have a branch of the same name.
-        let is_own = |Request { more, .. }: &Request| {
-            more.source_branch == branch
-                && more.source_project_id == fork.unwrap_or(more.target_project_id)
-        };
-        Ok(requests
-            .into_iter()
-            .find(is_own)
-            .map(Request::with_description))
-    }
-
+impl Pulls for GitLab<'_> {
     fn offer(&self, number: u64) -> Result<Offer> {
         let Request { web_url, more, .. } = self.api.get(&format!("/merge_requests/{number}"))?;
         Ok(Offer {
@@ -206,30 +184,8 @@ impl Forge for GitLab<'_> {
 
     fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
         let path = format!("/merge_requests/{number}/notes");
-        super::kept_comment::keep_comment(
-            &self.api,
-            &path,
-            |id| (Method::PUT, format!("{path}/{id}")),
-            key,
-            body,
-        )
-    }
-
-    fn create(&self, draft: Draft) -> Result<PullRequest> {
-        let prefix = if draft.is_draft { DRAFT_PREFIX } else { "" };
-        let mut request = json!({
-            "source_branch": draft.branch,
-            "target_branch": draft.base,
-            "title": format!("{prefix}{}", draft.title),
-            "description": draft.body,
-        });
-        if self.api.fork.is_some() {
-            request["target_project_id"] = json!(self.project_id()?);
-        }
-        let created = self
-            .api
-            .in_source(|| self.api.try_send(Method::POST, "/merge_requests", &request))??;
-        Ok(created.read::<Request>()?.with_description().0)
+        let edit = |id| (Method::PUT, format!("{path}/{id}"));
+        comments::keep_comment(&self.api, &path, edit, key, body)
     }
 
     fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
@@ -258,17 +214,6 @@ impl Forge for GitLab<'_> {
         self.edit(number, &json!({"description": body}))
     }
 
-    fn upload(&self, _number: u64, file: &Upload) -> Result<Option<String>> {
-        // Unless a project asks for it, GitLab shows an image to anyone who has its address.
-        let project: serde_json::Value = self.api.get("")?;
-        if project["visibility"] != "public" && project["enforce_auth_checks_on_uploads"] != true {
-            return Ok(None);
-        }
-        Ok(self.api.upload("/uploads", "file", file)?["url"]
-            .as_str()
-            .map(str::to_owned))
-    }
-
     fn retarget(&self, number: u64, base: &str) -> Result<()> {
         self.edit(number, &json!({"target_branch": base}))
     }
@@ -292,6 +237,63 @@ impl Forge for GitLab<'_> {
                 must_update: request.detailed_merge_status == "need_rebase",
             }),
         })
+    }
+
+    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
+        let path = format!("/merge_requests/{number}/notes");
+        comments::say_once(&self.api, &path, key, body)
+    }
+}
+
+impl Forge for GitLab<'_> {
+    fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>> {
+        let requests: Vec<Request> = self.api.list(&format!(
+            "/merge_requests?state=opened&per_page=100&source_branch={}",
+            encode(branch)
+        ))?;
+        let fork = self
+            .api
+            .fork
+            .as_ref()
+            .map(|_| self.api.in_source(|| self.project_id()))
+            .transpose()?;
+        // Another fork may have a branch of the same name.
+        let is_own = |Request { more, .. }: &Request| {
+            more.source_branch == branch
+                && more.source_project_id == fork.unwrap_or(more.target_project_id)
+        };
+        Ok(requests
+            .into_iter()
+            .find(is_own)
+            .map(Request::with_description))
+    }
+
+    fn create(&self, draft: Draft) -> Result<PullRequest> {
+        let prefix = if draft.is_draft { DRAFT_PREFIX } else { "" };
+        let mut request = json!({
+            "source_branch": draft.branch,
+            "target_branch": draft.base,
+            "title": format!("{prefix}{}", draft.title),
+            "description": draft.body,
+        });
+        if self.api.fork.is_some() {
+            request["target_project_id"] = json!(self.project_id()?);
+        }
+        let created = self
+            .api
+            .in_source(|| self.api.try_send(Method::POST, "/merge_requests", &request))??;
+        Ok(created.read::<Request>()?.with_description().0)
+    }
+
+    fn upload(&self, _number: u64, file: &Upload) -> Result<Option<String>> {
+        // Unless a project asks for it, GitLab shows an image to anyone who has its address.
+        let project: serde_json::Value = self.api.get("")?;
+        if project["visibility"] != "public" && project["enforce_auth_checks_on_uploads"] != true {
+            return Ok(None);
+        }
+        Ok(self.api.upload("/uploads", "file", file)?["url"]
+            .as_str()
+            .map(str::to_owned))
     }
 
     /// One push can start a pipeline for the branch and one for the merge request, so the newest of each source counts.
@@ -320,22 +322,8 @@ impl Forge for GitLab<'_> {
         Ok(checks)
     }
 
-    fn discussion(
-        &self,
-        number: u64,
-        commit: &str,
-        is_new: &dyn Fn(&str) -> bool,
-    ) -> Result<Discussion> {
+    fn discussion(&self, number: u64, commit: &str, is_new: IsNew) -> Result<Discussion> {
         gitlab_reviews::read(&self.api, number, commit, is_new)
-    }
-
-    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
-        types::say_once(
-            &self.api,
-            &format!("/merge_requests/{number}/notes"),
-            key,
-            body,
-        )
     }
 
     fn leave_draft(&self, number: u64) -> Result<()> {
@@ -367,28 +355,18 @@ impl Forge for GitLab<'_> {
         }
         let mut body =
             json!({"sha": request.commit, "squash": request.method == MergeMethod::Squash});
-        let answer = if has_train {
-            self.api.try_send(
-                Method::POST,
-                &format!("/merge_trains/merge_requests/{number}"),
-                &body,
-            )?
-        } else {
-            // The project may squash whatever is asked for.
-            body["squash_commit_message"] =
-                json!(format!("{}\n\n{}", request.subject, request.trailers));
-            self.api.try_send(
-                Method::PUT,
-                &format!("/merge_requests/{number}/merge"),
-                &body,
-            )?
-        };
-        Ok(match answer {
-            Ok(_) if has_train => Merging::Queued,
-            Ok(_) => Merging::Merged,
-            Err(refusal) if refusal.status == 409 => Merging::NotYet,
-            Err(refusal) => Merging::Refused(refusal.words()),
-        })
+        if has_train {
+            let path = format!("/merge_trains/merge_requests/{number}");
+            return Ok(match self.api.merge(Method::POST, &path, &body, &[])? {
+                Merging::Merged => Merging::Queued,
+                other => other,
+            });
+        }
+        // The project may squash whatever is asked for.
+        body["squash_commit_message"] =
+            json!(format!("{}\n\n{}", request.subject, request.trailers));
+        let path = format!("/merge_requests/{number}/merge");
+        self.api.merge(Method::PUT, &path, &body, &[])
     }
 
     fn drop_from_queue(&self, number: u64, wants_log: bool) -> Result<Option<String>> {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::access;
 use super::api::Api;
+use super::comments::{OWN_COMMENT, asks_nothing, place, request_in, said_earlier};
 use super::types::*;
 use crate::error::Result;
 
@@ -57,12 +58,7 @@ struct Reviewer {
     state: String,
 }
 
-pub fn read(
-    api: &Api,
-    number: u64,
-    commit: &str,
-    is_new: &dyn Fn(&str) -> bool,
-) -> Result<Discussion> {
+pub fn read(api: &Api, number: u64, commit: &str, is_new: IsNew) -> Result<Discussion> {
     let request = format!("/merge_requests/{number}");
     let threads: Vec<Thread> = api.list(&format!("{request}/discussions?per_page=100"))?;
     let mut discussion = Discussion {
@@ -116,12 +112,7 @@ fn approvers(api: &Api, request: &str, commit: &str, threads: &[Thread]) -> Resu
     Ok(approvers)
 }
 
-fn add_thread(
-    api: &Api,
-    notes: &[Note],
-    is_new: &dyn Fn(&str) -> bool,
-    discussion: &mut Discussion,
-) -> Result<()> {
+fn add_thread(api: &Api, notes: &[Note], is_new: IsNew, discussion: &mut Discussion) -> Result<()> {
     let mut earlier = String::new();
     for note in notes {
         let id = format!("note-{}", note.id);
@@ -141,19 +132,16 @@ fn add_thread(
             .changes_requested_by
             .extend(is_open.then(|| author.clone()));
         let Position { new_path, new_line } = &note.position;
-        let line = new_line.map(|line| format!(":{line}")).unwrap_or_default();
+        let place = new_path.as_ref().map(|path| place(path, *new_line));
         if is_new(&id) {
             discussion.comments.push(ReviewComment {
                 id,
                 author: author.clone(),
-                place: new_path
-                    .as_ref()
-                    .map(|path| format!(" on {path}{line}"))
-                    .unwrap_or_default(),
+                place: place.unwrap_or_default(),
                 body: format!("{request}{earlier}"),
             });
         }
-        earlier += &format!("\n\nEarlier in this thread, {author} wrote: {request}");
+        earlier += &said_earlier(&author, request);
     }
     Ok(())
 }

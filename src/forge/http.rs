@@ -22,6 +22,7 @@ const FULL_PAGE: usize = 20;
 /// Earlier answers by address.
 static SEEN: Mutex<BTreeMap<String, Reply>> = Mutex::new(BTreeMap::new());
 
+/// Sends single requests with one login. Trying again is up to `Service`.
 pub struct Client {
     agent: ureq::Agent,
     authorization: String,

@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::access;
 use super::api::Api;
 use super::types::*;
+use super::{Pulls, access, comments};
 use crate::config::MergeMethod;
 use crate::error::Result;
 use crate::git::CommitId;
@@ -63,25 +63,10 @@ pub fn pull(api: &Api, number: u64) -> Result<PullDetails> {
     Ok(api.get::<Pull>(&format!("/pulls/{number}"))?.more)
 }
 
-pub fn offer(api: &Api, number: u64) -> Result<Offer> {
-    let Pull { html_url, more, .. } = api.get(&format!("/pulls/{number}"))?;
-    Ok(Offer {
-        url: html_url,
-        author: more.user.login().to_owned(),
-        title: more.title,
-        body: more.body,
-        head: more.head.sha.into(),
-        head_ref: format!("refs/pull/{number}/head"),
-        base: more.base.name,
-    })
-}
-
 /// `branch` with the owner of the repository that has it.
 pub fn with_owner(api: &Api, branch: &str) -> String {
-    format!(
-        "{}:{branch}",
-        api.source().split('/').next().unwrap_or_default()
-    )
+    let source = api.in_source(|| api.repository());
+    format!("{}:{branch}", source.split('/').next().unwrap_or_default())
 }
 
 /// How a new pull request names `branch`.
@@ -91,67 +76,94 @@ pub fn head(api: &Api, branch: &str) -> String {
         .map_or(branch.to_owned(), |_| with_owner(api, branch))
 }
 
-pub fn keep_comment(api: &Api, number: u64, key: &str, body: &str) -> Result<bool> {
-    let edit = |id| (Method::PATCH, format!("/issues/comments/{id}"));
-    super::kept_comment::keep_comment(api, &comments_path(number), edit, key, body)
-}
-
 pub fn edit(api: &Api, number: u64, change: &Value) -> Result<()> {
     api.send(Method::PATCH, &format!("/pulls/{number}"), change)
 }
 
-pub fn close(api: &Api, number: u64) -> Result<()> {
-    match state(api, number)? {
-        PullRequestState::Open(_) => edit(api, number, &json!({"state": "closed"})),
-        _ => Ok(()),
-    }
+/// A forge whose pull requests are read and edited as GitHub's are.
+pub trait Hub {
+    fn api(&self) -> &Api<'_>;
 }
 
-pub fn decorate(api: &Api, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
-    if !labels.is_empty() {
-        api.send(
-            Method::POST,
-            &format!("/issues/{number}/labels"),
-            &json!({"labels": labels}),
-        )?;
+impl<T: Hub> Pulls for T {
+    fn offer(&self, number: u64) -> Result<Offer> {
+        let Pull { html_url, more, .. } = self.api().get(&format!("/pulls/{number}"))?;
+        Ok(Offer {
+            url: html_url,
+            author: more.user.login().to_owned(),
+            title: more.title,
+            body: more.body,
+            head: more.head.sha.into(),
+            head_ref: format!("refs/pull/{number}/head"),
+            base: more.base.name,
+        })
     }
-    if reviewers.is_empty() {
-        return Ok(());
-    }
-    // Naming the author fails the whole request.
-    let author = pull(api, number)?.user;
-    let names = reviewers.iter().map(|name| name.trim_start_matches('@'));
-    let teams = Vec::from_iter(
-        names
-            .clone()
-            .filter_map(|name| Some(name.split_once('/')?.1)),
-    );
-    let people = Vec::from_iter(
-        names.filter(|name| !name.contains('/') && !name.eq_ignore_ascii_case(author.login())),
-    );
-    if people.is_empty() && teams.is_empty() {
-        return Ok(());
-    }
-    let request = json!({"reviewers": people, "team_reviewers": teams});
-    api.send(
-        Method::POST,
-        &format!("/pulls/{number}/requested_reviewers"),
-        &request,
-    )
-}
 
-pub fn state(api: &Api, number: u64) -> Result<PullRequestState> {
-    let pull = pull(api, number)?;
-    Ok(match (pull.merged, &*pull.state) {
-        (true, _) => PullRequestState::Merged {
-            commit: pull.merge_commit_sha,
-        },
-        (false, "closed") => PullRequestState::Closed,
-        (false, _) => PullRequestState::Open(Open {
-            is_draft: pull.draft,
-            must_update: pull.mergeable_state == "behind",
-        }),
-    })
+    fn close(&self, number: u64) -> Result<()> {
+        match self.state(number)? {
+            PullRequestState::Open(_) => edit(self.api(), number, &json!({"state": "closed"})),
+            _ => Ok(()),
+        }
+    }
+
+    fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()> {
+        if !labels.is_empty() {
+            let path = format!("/issues/{number}/labels");
+            self.api()
+                .send(Method::POST, &path, &json!({"labels": labels}))?;
+        }
+        if reviewers.is_empty() {
+            return Ok(());
+        }
+        // Naming the author fails the whole request.
+        let author = pull(self.api(), number)?.user;
+        let names = reviewers.iter().map(|name| name.trim_start_matches('@'));
+        let teams = Vec::from_iter(
+            names
+                .clone()
+                .filter_map(|name| Some(name.split_once('/')?.1)),
+        );
+        let people = Vec::from_iter(
+            names.filter(|name| !name.contains('/') && !name.eq_ignore_ascii_case(author.login())),
+        );
+        if people.is_empty() && teams.is_empty() {
+            return Ok(());
+        }
+        let request = json!({"reviewers": people, "team_reviewers": teams});
+        let path = format!("/pulls/{number}/requested_reviewers");
+        self.api().send(Method::POST, &path, &request)
+    }
+
+    fn state(&self, number: u64) -> Result<PullRequestState> {
+        let pull = pull(self.api(), number)?;
+        Ok(match (pull.merged, &*pull.state) {
+            (true, _) => PullRequestState::Merged {
+                commit: pull.merge_commit_sha,
+            },
+            (false, "closed") => PullRequestState::Closed,
+            (false, _) => PullRequestState::Open(Open {
+                is_draft: pull.draft,
+                must_update: pull.mergeable_state == "behind",
+            }),
+        })
+    }
+
+    fn describe(&self, number: u64, body: &str) -> Result<()> {
+        edit(self.api(), number, &json!({"body": body}))
+    }
+
+    fn retarget(&self, number: u64, base: &str) -> Result<()> {
+        edit(self.api(), number, &json!({"base": base}))
+    }
+
+    fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()> {
+        comments::say_once(self.api(), &comments_path(number), key, body)
+    }
+
+    fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool> {
+        let edit = |id| (Method::PATCH, format!("/issues/comments/{id}"));
+        comments::keep_comment(self.api(), &comments_path(number), edit, key, body)
+    }
 }
 
 /// From the combined status, which has only the latest of each context.

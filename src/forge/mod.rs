@@ -8,6 +8,7 @@
 mod access;
 mod actions;
 mod api;
+mod comments;
 mod defuse;
 mod gitea;
 mod github;
@@ -15,7 +16,6 @@ mod gitlab;
 mod gitlab_reviews;
 mod http;
 mod hub;
-mod kept_comment;
 mod location;
 mod reviews;
 mod service;
@@ -34,14 +34,9 @@ pub use types::*;
 const BODY_START: &str = "<!-- trellis:start -->";
 const BODY_END: &str = "<!-- trellis:end -->";
 
-/// What a task needs of a forge: to open its pull request, follow that, and have it merged.
-pub trait Forge {
-    /// The open pull request from our own `branch`, and its description.
-    fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>>;
-
+/// Reads and edits a pull request that is there. Forges that follow GitHub in this get it from `hub`.
+pub trait Pulls {
     fn offer(&self, number: u64) -> Result<Offer>;
-
-    fn create(&self, draft: Draft) -> Result<PullRequest>;
 
     /// Adds the labels and the reviewers that the configuration names.
     fn decorate(&self, number: u64, labels: &[String], reviewers: &[String]) -> Result<()>;
@@ -54,22 +49,25 @@ pub trait Forge {
 
     fn state(&self, number: u64) -> Result<PullRequestState>;
 
-    /// The latest result of each check on `commit`, the head of that pull request.
-    fn checks(&self, number: u64, commit: &str, wants_logs: bool) -> Result<Checks>;
-
-    /// What people with write access have said. Only the comments whose ids are new are given.
-    fn discussion(
-        &self,
-        number: u64,
-        commit: &str,
-        is_new: &dyn Fn(&str) -> bool,
-    ) -> Result<Discussion>;
-
     /// Comments, unless a comment with `key` is there already.
     fn say_once(&self, number: u64, key: &str, body: &str) -> Result<()>;
 
     /// Posts the comment with `key`, or brings it up to date. Returns whether the token may do that.
     fn keep_comment(&self, number: u64, key: &str, body: &str) -> Result<bool>;
+}
+
+/// What a task needs of a forge: to open its pull request, follow that, and have it merged.
+pub trait Forge: Pulls {
+    /// The open pull request from our own `branch`, and its description.
+    fn find(&self, branch: &str) -> Result<Option<(PullRequest, String)>>;
+
+    fn create(&self, draft: Draft) -> Result<PullRequest>;
+
+    /// The latest result of each check on `commit`, the head of that pull request.
+    fn checks(&self, number: u64, commit: &str, wants_logs: bool) -> Result<Checks>;
+
+    /// What people with write access have said. Only the comments whose ids are new are given.
+    fn discussion(&self, number: u64, commit: &str, is_new: IsNew) -> Result<Discussion>;
 
     fn leave_draft(&self, number: u64) -> Result<()>;
 

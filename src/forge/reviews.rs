@@ -5,17 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 
 use super::api::Api;
+use super::comments::{Comment, asks_nothing, place, request_in, said_earlier};
 use super::types::*;
 use super::{access, hub};
 use crate::error::Result;
 use crate::text;
 
-pub struct Reader<'a> {
-    pub api: &'a Api<'a>,
-    pub number: u64,
-    pub is_new: &'a dyn Fn(&str) -> bool,
-    /// Gives the ids of the comments whose threads are resolved.
-    pub resolved: &'a dyn Fn() -> Result<BTreeSet<u64>>,
+/// Gives the ids of the comments whose threads are resolved.
+type Resolved<'a> = &'a dyn Fn() -> Result<BTreeSet<u64>>;
+
+struct Reader<'a> {
+    api: &'a Api<'a>,
+    number: u64,
+    is_new: IsNew<'a>,
+    resolved: Resolved<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,43 +59,52 @@ impl Review {
     }
 }
 
-impl Reader<'_> {
-    pub fn read(&self, commit: &str) -> Result<Discussion> {
-        let reviews: Vec<Review> = self.api.list(&format!("/pulls/{}/reviews", self.number))?;
-        let mut discussion = Discussion::default();
-        let verdicts = reviews
-            .iter()
-            .enumerate()
-            .filter(|(_, review)| review.is_verdict());
-        let latest =
-            BTreeMap::from_iter(verdicts.map(|(index, review)| (review.user.login(), index)));
-        for (&login, &index) in &latest {
-            let review = &reviews[index];
-            if review.dismissed {
-                continue;
-            }
-            if review.asks_for_changes() && access::is_trusted(self.api, &review.user)? {
-                discussion.changes_requested_by.push(login.to_owned());
-            }
-            // A bot may ask for changes, and only a person can approve.
-            if review.approves()
-                && review.commit_id == commit
-                && access::may_write(self.api, &review.user)?
-            {
-                discussion.approved_by.push(login.to_owned());
-            }
+pub fn read(
+    api: &Api,
+    number: u64,
+    commit: &str,
+    is_new: IsNew,
+    resolved: Resolved,
+) -> Result<Discussion> {
+    let reader = Reader {
+        api,
+        number,
+        is_new,
+        resolved,
+    };
+    let reviews: Vec<Review> = api.list(&format!("/pulls/{number}/reviews"))?;
+    let mut discussion = Discussion::default();
+    let verdicts = reviews
+        .iter()
+        .enumerate()
+        .filter(|(_, review)| review.is_verdict());
+    let latest = BTreeMap::from_iter(verdicts.map(|(index, review)| (review.user.login(), index)));
+    for (&login, &index) in &latest {
+        let review = &reviews[index];
+        if review.dismissed {
+            continue;
         }
-        for (index, review) in reviews.iter().enumerate() {
-            // Whoever has approved since wants nothing more of what they said before.
-            let verdict = latest.get(review.user.login());
-            if !verdict.is_some_and(|&last| last > index && reviews[last].approves()) {
-                self.add_review(review, &mut discussion)?;
-            }
+        if review.asks_for_changes() && access::is_trusted(api, &review.user)? {
+            discussion.changes_requested_by.push(login.to_owned());
         }
-        self.add_requests(&mut discussion)?;
-        Ok(discussion)
+        // A bot may ask for changes, and only a person can approve.
+        if review.approves() && review.commit_id == commit && access::may_write(api, &review.user)?
+        {
+            discussion.approved_by.push(login.to_owned());
+        }
     }
+    for (index, review) in reviews.iter().enumerate() {
+        // Whoever has approved since wants nothing more of what they said before.
+        let verdict = latest.get(review.user.login());
+        if !verdict.is_some_and(|&last| last > index && reviews[last].approves()) {
+            reader.add_review(review, &mut discussion)?;
+        }
+    }
+    reader.add_requests(&mut discussion)?;
+    Ok(discussion)
+}
 
+impl Reader<'_> {
     /// A review that requests changes counts whole. Of one that only comments, which is all that the pull request's own
     /// author can give, the comments on lines count.
     fn add_review(&self, review: &Review, discussion: &mut Discussion) -> Result<()> {
@@ -126,19 +138,10 @@ impl Reader<'_> {
             {
                 continue;
             }
-            let line = comment
-                .line
-                .map(|line| format!(":{line}"))
-                .unwrap_or_default();
             let lines = text::last_lines(&comment.diff_hunk, 400);
-            add(
-                format!(" on {}{line}", comment.path),
-                format!(
-                    "{}{}\n\n{lines}",
-                    comment.body,
-                    self.thread_before(&comment)?
-                ),
-            );
+            let earlier = self.thread_before(&comment)?;
+            let body = format!("{}{earlier}\n\n{lines}", comment.body);
+            add(place(&comment.path, comment.line), body);
         }
         Ok(())
     }
@@ -156,11 +159,7 @@ impl Reader<'_> {
             let is_in_thread = earlier.id == first || earlier.in_reply_to_id == Some(first);
             if is_in_thread && earlier.id < reply.id && access::is_trusted(self.api, &earlier.user)?
             {
-                thread += &format!(
-                    "\n\nEarlier in this thread, {} wrote: {}",
-                    earlier.user.login(),
-                    earlier.body
-                );
+                thread += &said_earlier(earlier.user.login(), &earlier.body);
             }
         }
         Ok(thread)

@@ -31,6 +31,9 @@ pub struct Service<'a> {
     control: &'a Control,
 }
 
+/// The reply to a request, or its refusal. The outer error means that the service has given neither.
+pub type Answer = Result<Result<Reply, Refusal>>;
+
 /// The service understood the request and said no, so the same request would fail again.
 pub struct Refusal {
     pub status: StatusCode,
@@ -55,9 +58,20 @@ impl Refusal {
         let said = serde_json::from_str::<Message>(&self.body);
         text::one_line(said.as_ref().map_or(&self.body, |said| &said.message), 300)
     }
+}
 
-    pub fn is_out_of_sight(&self) -> bool {
-        matches!(self.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+/// `None` if what was asked for is not there, or not for this token.
+pub fn if_visible<T>(answer: Result<T, Refusal>) -> Result<Option<T>> {
+    match answer {
+        Err(refusal)
+            if matches!(
+                refusal.status,
+                StatusCode::FORBIDDEN | StatusCode::NOT_FOUND
+            ) =>
+        {
+            Ok(None)
+        }
+        answer => Ok(Some(answer?)),
     }
 }
 
@@ -85,32 +99,16 @@ impl<'a> Service<'a> {
         }
     }
 
-    pub fn call(
-        &self,
-        method: &Method,
-        url: &str,
-        body: Option<&Value>,
-    ) -> Result<Result<Reply, Refusal>> {
-        self.tried(
-            self.limits.retries,
-            method,
-            url,
-            body.map(Body::json).as_ref(),
-        )
+    pub fn get(&self, url: &str) -> Answer {
+        self.tried(self.limits.retries, &Method::GET, url, None)
+    }
+
+    pub fn send(&self, method: &Method, url: &str, body: &Value) -> Answer {
+        self.tried(self.limits.retries, method, url, Some(&Body::json(body)))
     }
 
     /// For a request that must not be done twice if only its answer was lost.
-    pub fn call_once(
-        &self,
-        method: &Method,
-        url: &str,
-        body: &Value,
-    ) -> Result<Result<Reply, Refusal>> {
-        self.tried(0, method, url, Some(&Body::json(body)))
-    }
-
-    /// The same for a POST whose body is no JSON.
-    pub fn send_once(&self, url: &str, body: &Body) -> Result<Result<Reply, Refusal>> {
+    pub fn post_once(&self, url: &str, body: &Body) -> Answer {
         self.tried(0, &Method::POST, url, Some(body))
     }
 
@@ -128,24 +126,18 @@ impl<'a> Service<'a> {
             errors: Vec<Message>,
         }
         #[derive(Deserialize)]
-        struct Answer<T> {
+        struct Success<T> {
             data: T,
         }
         let body = json!({"query": document, "operationName": operation, "variables": variables});
-        let reply = self.call(&Method::POST, url, Some(&body))??;
+        let reply = self.send(&Method::POST, url, &body)??;
         Ok(match reply.read::<Faults>()?.errors.first() {
             Some(fault) => Err(text::one_line(&fault.message, 300)),
-            None => Ok(reply.read::<Answer<T>>()?.data),
+            None => Ok(reply.read::<Success<T>>()?.data),
         })
     }
 
-    fn tried(
-        &self,
-        retries: u32,
-        method: &Method,
-        url: &str,
-        body: Option<&Body>,
-    ) -> Result<Result<Reply, Refusal>> {
+    fn tried(&self, retries: u32, method: &Method, url: &str, body: Option<&Body>) -> Answer {
         let name = self.name;
         let error = |problem: &dyn std::fmt::Display| {
             let message = self
@@ -186,7 +178,7 @@ impl<'a> Service<'a> {
     }
 }
 
-pub fn note(file: &Path, length: Duration) {
+fn note(file: &Path, length: Duration) {
     if let Ok(until) = Timestamp::now().checked_add(length)
         && !length.is_zero()
     {
@@ -195,7 +187,7 @@ pub fn note(file: &Path, length: Duration) {
     }
 }
 
-pub fn left(file: &Path) -> Option<Duration> {
+fn left(file: &Path) -> Option<Duration> {
     let until: Timestamp = files::read_cache(file)?;
     until.duration_since(Timestamp::now()).try_into().ok()
 }

@@ -1,16 +1,9 @@
-//! What the forges' answers and our comments come to, in one form for all forges. Each comment of ours begins with a
-//! hidden key, so that a retry finds it and does not post it again.
+//! What the forges' answers come to, in one form for all forges.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::api::Api;
 use crate::config::MergeMethod;
-use crate::error::Result;
 use crate::git::CommitId;
-
-/// How each comment of ours begins.
-pub const OWN_COMMENT: &str = "<!-- trellis:";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PullRequest {
@@ -82,6 +75,9 @@ pub struct Discussion {
     pub ignored: Vec<(String, String)>,
 }
 
+/// Says whether the comment with this id has yet to be dealt with.
+pub type IsNew<'a> = &'a dyn Fn(&str) -> bool;
+
 pub struct ReviewComment {
     pub id: String,
     pub author: String,
@@ -136,16 +132,6 @@ impl User {
     }
 }
 
-/// A general comment, on a pull request or an issue.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Comment {
-    pub id: u64,
-    #[serde(alias = "author")]
-    pub user: User,
-    pub body: String,
-}
-
 impl Checks {
     /// Counts a check by its `state`, in the words of any of the forges.
     pub(super) fn add(&mut self, name: &str, state: &str, log: impl FnOnce() -> String) {
@@ -167,35 +153,6 @@ impl Checks {
     pub fn is_empty(&self) -> bool {
         self.failing.len() + self.stopped.len() + self.pending + self.passed + self.skipped == 0
     }
-}
-
-/// What a general comment asks for, if it starts with `/trellis`.
-pub(super) fn request_in(comment: &str) -> Option<&str> {
-    let rest = comment.trim_start().strip_prefix("/trellis")?;
-    let request = rest.trim_start_matches([':', ',']);
-    (request.starts_with(char::is_whitespace) && !request.trim().is_empty()).then(|| request.trim())
-}
-
-/// Whether a reply only thanks or agrees.
-pub(super) fn asks_nothing(reply: &str) -> bool {
-    let polite = "thanks thank you thx ty lgtm ok okay great nice good looks to me done perfect cool agreed 1";
-    let reply = reply.to_lowercase();
-    let mut words = reply
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty());
-    words.all(|word| polite.split(' ').any(|known| known == word))
-}
-
-/// `path` is that of the thread's comments.
-pub fn say_once(api: &Api, path: &str, key: &str, body: &str) -> Result<()> {
-    let mark = format!("{OWN_COMMENT}{key} -->");
-    let earlier: Vec<Comment> = api.list(&format!("{path}?per_page=100"))?;
-    if earlier.iter().any(|old| old.body.starts_with(&mark)) {
-        return Ok(());
-    }
-    Ok(api
-        .post_once(path, &json!({"body": format!("{mark}\n{body}")}))?
-        .map(drop)?)
 }
 
 /// A file for a pull request's description to show.

@@ -4,7 +4,6 @@ use base64::Engine;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use ureq::http::Method;
 
 use super::Tracker;
 use super::jira_text::{self, Node};
@@ -12,7 +11,8 @@ use super::types::{Issue, IssueId, Milestone, no_such_state};
 use crate::config::JiraSettings;
 use crate::error::{Error, Result};
 use crate::forge::api::encode;
-use crate::forge::service::{MAX_PAGES, Service};
+use crate::forge::http::Body;
+use crate::forge::service::{Answer, MAX_PAGES, Service, if_visible};
 
 const FIELDS: [&str; 4] = ["summary", "description", "status", "issuelinks"];
 
@@ -86,30 +86,23 @@ impl Jira<'_> {
     }
 
     fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.service.get(&self.address(path))??.read()
+    }
+
+    fn try_post(&self, path: &str, body: &Value) -> Answer {
         self.service
-            .call(&Method::GET, &self.address(path), None)??
-            .read()
+            .post_once(&self.address(path), &Body::json(body))
     }
 
     fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
-        self.service
-            .call_once(&Method::POST, &self.address(path), body)??
-            .read()
+        self.try_post(path, body)??.read()
     }
 
     fn ticket(&self, id: &IssueId) -> Result<Ticket> {
-        let path = format!(
-            "/issue/{}?fields={}",
-            encode(&id.to_string()),
-            FIELDS.join(",")
-        );
-        match self
-            .service
-            .call(&Method::GET, &self.address(&path), None)?
-        {
-            Err(refusal) if refusal.is_out_of_sight() => Err(id.unknown()),
-            answer => answer?.read(),
-        }
+        let key = encode(&id.to_string());
+        let url = self.address(&format!("/issue/{key}?fields={}", FIELDS.join(",")));
+        let reply = if_visible(self.service.get(&url)?)?;
+        reply.ok_or_else(|| id.unknown())?.read()
     }
 
     fn as_issue(&self, Ticket { key, fields }: Ticket) -> Issue {
@@ -177,11 +170,7 @@ impl Jira<'_> {
         else {
             return Ok(false);
         };
-        let request = json!({"transition": {"id": way.id}});
-        match self
-            .service
-            .call_once(&Method::POST, &self.address(&path), &request)?
-        {
+        match self.try_post(&path, &json!({"transition": {"id": way.id}}))? {
             // A workflow may demand fields that only a person can fill in.
             Err(refusal) if refusal.status == 400 => Ok(false),
             answer => Ok(answer.map(|_| true)?),

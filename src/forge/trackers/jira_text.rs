@@ -47,13 +47,13 @@ impl Node {
                     _ => text,
                 }),
             "hardBreak" => "\n".to_owned(),
-            "paragraph" => joined(""),
+            "paragraph" | "decisionItem" | "caption" => joined(""),
             "heading" => format!(
                 "{} {}",
                 "#".repeat(self.attrs.level.clamp(1, 6)),
                 joined("")
             ),
-            "bulletList" => list("-  "),
+            "bulletList" | "decisionList" => list("-  "),
             "orderedList" => list("1. "),
             "listItem" | "taskList" | "table" => joined("\n"),
             "taskItem" => item("- [ ] ", joined("")),
@@ -65,8 +65,6 @@ impl Node {
                     time.strftime("%F").to_string()
                 })
             }
-            "decisionList" => list("-  "),
-            "decisionItem" | "caption" => joined(""),
             "tableRow" => joined(" | "),
             "codeBlock" => format!("````\n{}\n````", joined("")),
             "blockquote" => text::indent(&joined("\n\n"), "> "),

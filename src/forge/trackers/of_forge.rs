@@ -8,9 +8,9 @@ use super::Tracker;
 use super::types::{Issue, IssueId, Milestone};
 use crate::config::ForgeKind;
 use crate::error::{Error, Result};
-use crate::forge::access;
 use crate::forge::api::{Api, encode};
-use crate::forge::types::{self, User};
+use crate::forge::types::User;
+use crate::forge::{access, comments};
 
 /// A label and the update that it causes may be stamped in different seconds.
 const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(1);
@@ -170,12 +170,8 @@ impl Tracker for Issues<'_> {
             "comments"
         };
         if let Some(body) = milestone.markdown() {
-            types::say_once(
-                &self.0,
-                &format!("/issues/{id}/{thread}"),
-                &milestone.key,
-                &body,
-            )?;
+            let path = format!("/issues/{id}/{thread}");
+            comments::say_once(&self.0, &path, &milestone.key, &body)?;
         }
         Ok(None)
     }
