@@ -1,7 +1,7 @@
 //! Branches: their names, and where they are, here and on the remote.
 
+use super::CommitId;
 use super::command::Git;
-use super::ids::CommitId;
 use crate::error::{Error, Result};
 use crate::text;
 

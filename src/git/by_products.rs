@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::TreeId;
+use super::TreeId;
 use super::listing::Listing;
 use super::workspace::Workspace;
 use crate::error::Result;
@@ -155,8 +155,7 @@ impl Workspace {
     /// What a person has committed is no by-product any more, whoever made it first.
     pub fn release_by_products(&self, committed: &TreeId) -> Result<()> {
         let point = self.point.as_ref().unwrap_or(committed);
-        let changes = self.git.trees().changes(point, committed)?.into_iter();
-        ByProducts::remove(self, &Vec::from_iter(changes.map(|change| change.path)))
+        ByProducts::remove(self, &self.git.trees().changed_paths(point, committed)?)
     }
 
     /// The file for a job under `with_by_products` to touch when it ends.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::command::Git;
-use super::ids::{CommitId, TreeId};
+use super::{CommitId, TreeId};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -60,9 +60,14 @@ impl Claim {
         ])
     }
 
+    /// Where it is on the remote.
+    fn tip(&self) -> Result<Option<CommitId>> {
+        self.git.remotes().remote_ref(&self.remote, &self.name)
+    }
+
     /// A claim that cannot be read has no holder.
     fn read(&self) -> Result<Option<(CommitId, Option<Holder>)>> {
-        let Some(commit) = self.git.remotes().remote_ref(&self.remote, &self.name)? else {
+        let Some(commit) = self.tip()? else {
             return Ok(None);
         };
         if self.git.history().commit_of(&commit)?.is_none() {
@@ -103,13 +108,7 @@ impl Claim {
         let Err(refusal) = self.git.try_run(&push)? else {
             return Ok(true);
         };
-        if self
-            .git
-            .remotes()
-            .remote_ref(&self.remote, &self.name)?
-            .as_ref()
-            == old
-        {
+        if self.tip()?.as_ref() == old {
             return Err(Error::from(refusal));
         }
         Ok(false)

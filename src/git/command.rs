@@ -189,32 +189,27 @@ impl Git {
             stdout,
             stderr,
         } = self.spawn(&verb, args, input)?;
-        match exit {
-            Exit::Code(0) => Ok(Ok(stdout)),
-            Exit::TimedOut(_) | Exit::Outgrew(_) => {
-                Err(Error::environment(format!("git {verb} {exit}"))
-                    .remedy("see whether a hook, a filter or the network holds it up"))
-            }
-            // The supervisor could not start git, or a signal ended it.
-            Exit::Code(code @ (126 | 127 | 129..)) => {
-                let complaint = Refusal {
-                    verb: verb.clone(),
-                    code,
-                    stdout,
-                    stderr,
-                }
-                .complaint();
-                Err(Error::environment(format!(
-                    "git {verb} could not run ({exit}): {complaint}"
-                )))
-            }
-            Exit::Code(code) => Ok(Err(Refusal {
-                verb,
-                code,
-                stdout,
-                stderr,
-            })),
+        let Exit::Code(code) = exit else {
+            return Err(Error::environment(format!("git {verb} {exit}"))
+                .remedy("see whether a hook, a filter or the network holds it up"));
+        };
+        if code == 0 {
+            return Ok(Ok(stdout));
         }
+        let refusal = Refusal {
+            verb,
+            code,
+            stdout,
+            stderr,
+        };
+        // The supervisor could not start git, or a signal ended it.
+        if matches!(code, 126 | 127 | 129..) {
+            let (verb, complaint) = (&refusal.verb, refusal.complaint());
+            return Err(Error::environment(format!(
+                "git {verb} could not run ({exit}): {complaint}"
+            )));
+        }
+        Ok(Err(refusal))
     }
 
     /// Runs a command that has to succeed.

@@ -10,11 +10,10 @@ use std::path::Path;
 
 use super::by_products::ByProducts;
 use super::history::Head;
-use super::ids::TreeId;
 use super::index::PrivateIndex;
 use super::listing::Listing;
-use super::names;
 use super::workspace::Workspace;
+use super::{TreeId, names};
 use crate::error::Result;
 
 /// A workspace at one moment.
@@ -38,7 +37,8 @@ impl Workspace {
 
     /// For a worktree of our own. Until its index is refreshed, git reads every file that is as new as the index.
     pub fn scan_and_refresh(&self) -> Result<Scan> {
-        self.scan_of(self.list_and_refresh()?)
+        // This lets git store the file times that it has looked up.
+        self.scan_of(self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))?)
     }
 
     /// Runs `work`, and takes the untracked files that it creates for by-products.
@@ -69,10 +69,8 @@ impl Workspace {
 
     /// Adds the change's new files to the real index, for gates that ask git which files there are.
     pub fn stage_new_files(&self, scan: &Scan) -> Result<()> {
-        self.git.index().update(
-            &["--add", "--remove", "--replace"],
-            scan.listing.untracked.difference(&scan.by_products),
-        )
+        self.git
+            .stage(scan.listing.untracked.difference(&scan.by_products))
     }
 
     fn scan_of(&self, listing: Listing) -> Result<Scan> {
@@ -116,10 +114,7 @@ impl Workspace {
         restored: &[String],
     ) -> Result<TreeId> {
         let index = listing.hidden.revealed(&self.git)?;
-        index
-            .git
-            .index()
-            .update(&["--add", "--remove", "--replace"], paths)?;
+        index.git.stage(paths)?;
         if let Some(point) = &self.point
             && !restored.is_empty()
         {

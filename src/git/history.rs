@@ -1,7 +1,7 @@
 //! Commits, and how they are related.
 
 use super::command::{Git, records};
-use super::ids::{CommitId, TreeId};
+use super::{CommitId, TreeId};
 use crate::error::Result;
 
 /// How many commits of the base are searched for a squashed one.
@@ -61,8 +61,7 @@ impl History<'_> {
     pub fn is_ancestor(&self, ancestor: &CommitId, descendant: &CommitId) -> Result<bool> {
         Ok(self
             .git
-            .recall()
-            .query(&["merge-base", "--is-ancestor", ancestor, descendant])?
+            .recall_query(&["merge-base", "--is-ancestor", ancestor, descendant])?
             .is_some())
     }
 
@@ -83,8 +82,7 @@ impl History<'_> {
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         Ok(self
             .git
-            .recall()
-            .query(&["merge-base", one, other])?
+            .recall_query(&["merge-base", one, other])?
             .map(CommitId::from))
     }
 
@@ -117,7 +115,7 @@ impl History<'_> {
         };
         // The squashed lines may have been edited or deleted since, so the commits that touched such a file are asked too.
         let not_own = format!("^{commit}");
-        let earlier = self.git.recall().query(&[
+        let earlier = self.git.recall_query(&[
             "--literal-pathspecs",
             "rev-list",
             "--first-parent",
@@ -141,11 +139,9 @@ impl History<'_> {
         if let Some(path) = conflicts.into_iter().next() {
             return Ok(Some(path));
         }
-        let changes = self
-            .git
-            .trees()
-            .changes(&self.git.trees().of(base)?, &merged)?;
-        Ok(changes.into_iter().next().map(|change| change.path))
+        let trees = self.git.trees();
+        let paths = trees.changed_paths(&trees.of(base)?, &merged)?;
+        Ok(paths.into_iter().next())
     }
 
     /// The tree of merging two commits, with conflict markers in it, and the paths that conflict.
@@ -159,15 +155,13 @@ impl History<'_> {
             ours,
             theirs,
         ];
-        let output =
-            self.git
-                .recall()
-                .with(&merge, || match self.git.try_bytes(&merge, None)? {
-                    Err(conflict) if conflict.is_plain_no() && !conflict.stdout.is_empty() => {
-                        Ok(conflict.stdout)
-                    }
-                    answer => Ok(answer?),
-                })?;
+        let ask = || match self.git.try_bytes(&merge, None)? {
+            Err(conflict) if conflict.is_plain_no() && !conflict.stdout.is_empty() => {
+                Ok(conflict.stdout)
+            }
+            answer => Ok(answer?),
+        };
+        let output = self.git.recall_with(&merge, ask)?;
         let mut names = records(&output).map(|record| String::from_utf8_lossy(record).into_owned());
         Ok((names.next().unwrap_or_default().into(), names.collect()))
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+use super::CommitId;
 use super::command::{Git, Refusal};
-use super::ids::CommitId;
 use crate::error::Result;
 use crate::files;
 
@@ -85,18 +85,12 @@ impl UserHooks<'_> {
             }
         }
         // The name of an event may stand in the place of a hook's, to turn all of its hooks off.
-        let off: Vec<String> = hooks
-            .values()
-            .filter(|hook| hook.is_off)
-            .map(|hook| hook.name.clone())
-            .collect();
-        let mut hooks: Vec<_> = hooks
-            .into_values()
-            .filter(|hook| !hook.is_off && !hook.command.is_empty())
-            .collect();
-        hooks
-            .iter_mut()
-            .for_each(|hook| hook.events.retain(|event| !off.contains(event)));
+        let (off, mut hooks): (Vec<_>, Vec<_>) = hooks.into_values().partition(|hook| hook.is_off);
+        hooks.retain(|hook| !hook.command.is_empty());
+        for hook in &mut hooks {
+            hook.events
+                .retain(|event| off.iter().all(|off| off.name != *event));
+        }
         Ok(hooks)
     }
 

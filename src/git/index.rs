@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::command::{Git, records};
-use super::ids::TreeId;
-use super::names;
+use super::{TreeId, names};
 use crate::error::{Doing, Result};
 use crate::files;
 
@@ -26,6 +25,13 @@ impl PrivateIndex {
             git: git.with_env("GIT_INDEX_FILE", folder.path().join("index")),
             folder,
         })
+    }
+
+    /// One that holds `tree`.
+    pub fn of_tree(git: &Git, tree: &TreeId) -> Result<Self> {
+        let index = Self::empty(git)?;
+        index.git.run(&["read-tree", tree])?;
+        Ok(index)
     }
 
     /// A copy of the real index, whose cached file times spare git from reading every file.
@@ -88,10 +94,13 @@ impl Git {
     pub fn index(&self) -> Index<'_> {
         Index { git: self }
     }
-}
 
-impl Index<'_> {
-    pub(super) fn update<'a>(
+    /// Gives the index these `paths` as the files have them.
+    pub(super) fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
+        self.update_index(&["--add", "--remove", "--replace"], paths)
+    }
+
+    pub(super) fn update_index<'a>(
         &self,
         flags: &[&str],
         paths: impl IntoIterator<Item = &'a Vec<u8>>,
@@ -101,14 +110,14 @@ impl Index<'_> {
             .flat_map(|path| path.iter().copied().chain([0]))
             .collect();
         if !input.is_empty() {
-            self.git.bytes(
-                &[&["update-index"], flags, &["-z", "--stdin"]].concat(),
-                Some(&input),
-            )?;
+            let update = [&["update-index"], flags, &["-z", "--stdin"]].concat();
+            self.bytes(&update, Some(&input))?;
         }
         Ok(())
     }
+}
 
+impl Index<'_> {
     /// All that the index does not hold, ignored or not, from the top. A whole directory is one entry.
     pub fn untracked_entries(&self) -> Result<Vec<PathBuf>> {
         let listing = self
@@ -156,13 +165,9 @@ impl Index<'_> {
 
     /// `tree`, with `paths` as the checkout's files have them.
     pub fn tree_with(&self, tree: &TreeId, paths: &[String]) -> Result<TreeId> {
-        let index = PrivateIndex::empty(self.git)?;
-        index.git.run(&["read-tree", tree])?;
+        let index = PrivateIndex::of_tree(self.git, tree)?;
         let paths: Vec<Vec<u8>> = paths.iter().map(|path| names::bytes(path)).collect();
-        index
-            .git
-            .index()
-            .update(&["--add", "--remove", "--replace"], &paths)?;
+        index.git.stage(&paths)?;
         index.write_tree()
     }
 

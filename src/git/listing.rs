@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::CommitId;
 use super::command::{Git, records};
-use super::ids::CommitId;
 use super::index::PrivateIndex;
 use super::workspace::Workspace;
 use crate::error::Result;
@@ -53,12 +53,8 @@ impl Workspace {
         self.list_with(&self.git)
     }
 
-    /// Lets git store the file times that it has looked up.
-    pub(super) fn list_and_refresh(&self) -> Result<Listing> {
-        self.list_with(&self.git.with_env("GIT_OPTIONAL_LOCKS", "1"))
-    }
-
-    fn list_with(&self, git: &Git) -> Result<Listing> {
+    /// `git` is this checkout's own, perhaps with more variables.
+    pub(super) fn list_with(&self, git: &Git) -> Result<Listing> {
         let hidden = self.hidden()?;
         let index = (!hidden.is_empty())
             .then(|| hidden.revealed(&self.git))
@@ -93,13 +89,7 @@ impl Workspace {
             }
         }
         // In a sparse checkout, git itself clears that flag from a file that is there.
-        if !hidden.skipped.is_empty()
-            && self
-                .git
-                .query(&["config", "--bool", "core.sparseCheckout"])?
-                .as_deref()
-                == Some("true")
-        {
+        if !hidden.skipped.is_empty() && self.git.is_set_to_be_sparse()? {
             hidden.skipped.clear();
         }
         Ok(hidden)
@@ -114,14 +104,9 @@ impl Hidden {
     /// A copy of the real index without those flags.
     pub fn revealed(&self, git: &Git) -> Result<PrivateIndex> {
         let index = PrivateIndex::seeded(git)?;
-        index
-            .git
-            .index()
-            .update(&["--no-assume-unchanged"], &self.assumed_unchanged)?;
-        index
-            .git
-            .index()
-            .update(&["--no-skip-worktree"], &self.skipped)?;
+        let git = &index.git;
+        git.update_index(&["--no-assume-unchanged"], &self.assumed_unchanged)?;
+        git.update_index(&["--no-skip-worktree"], &self.skipped)?;
         Ok(index)
     }
 }

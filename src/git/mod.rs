@@ -16,7 +16,6 @@ mod command;
 mod fingerprint;
 mod history;
 mod hooks;
-mod ids;
 mod index;
 mod listing;
 mod names;
@@ -28,12 +27,36 @@ mod trees;
 mod workspace;
 mod worktree;
 
+use crate::text::{self, text_type};
 pub use branches::ref_component;
 pub use claims::{Claim, Heartbeat};
 pub use command::{Git, Refusal};
 pub use fingerprint::Scan;
 pub use history::Head;
-pub use ids::{CommitId, TreeId};
 pub use patch::{FilePatch, Line};
 pub use trees::{Difference, Edits, Entry, FileChange};
 pub use workspace::Workspace;
+
+// Each kind of object id has a type of its own, so that a commit is never taken for its tree.
+
+text_type! {
+    /// The full id of a commit.
+    CommitId
+}
+
+text_type! {
+    /// The full id of a tree. That of a workspace is its fingerprint.
+    TreeId
+}
+
+impl CommitId {
+    pub fn short(&self) -> &str {
+        text::short(self)
+    }
+}
+
+impl TreeId {
+    pub fn short(&self) -> &str {
+        text::short(self)
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::ids::TreeId;
+use super::TreeId;
 use super::trees::Trees;
 use crate::error::Result;
 

@@ -9,44 +9,32 @@ use super::command::{Answer, Git, Memory, Refusal, trimmed};
 use super::names;
 use crate::error::Result;
 
-/// Git's earlier answers about one repository.
-pub(super) struct Recall<'a> {
-    git: &'a Git,
-}
-
 impl Git {
-    pub(super) fn recall(&self) -> Recall<'_> {
-        Recall { git: self }
-    }
-}
-
-impl Recall<'_> {
     /// Asks about objects by their ids.
-    pub(super) fn bytes<A: AsRef<str>>(&self, args: &[A]) -> Result<Result<Arc<[u8]>, Refusal>> {
-        let args: Vec<&str> = args.iter().map(A::as_ref).collect();
-        if let Some(Some(answer)) = self.memory().get(&args) {
+    pub(super) fn recall_bytes(&self, args: &[&str]) -> Result<Result<Arc<[u8]>, Refusal>> {
+        if let Some(Some(answer)) = self.memory().get(args) {
             return Ok(Ok(answer));
         }
         let words: Vec<_> = args.iter().map(|arg| names::argument(arg)).collect();
-        let answer = self.git.try_bytes(&words, None)?.map(Arc::<[u8]>::from);
+        let answer = self.try_bytes(&words, None)?.map(Arc::<[u8]>::from);
         if let Ok(answer) = &answer {
-            self.remember(&args, Some(answer.clone()));
+            self.remember(args, Some(answer.clone()));
         }
         Ok(answer)
     }
 
     /// Asks a question about objects that git may answer with "no".
-    pub(super) fn query(&self, args: &[&str]) -> Result<Option<String>> {
+    pub(super) fn recall_query(&self, args: &[&str]) -> Result<Option<String>> {
         if let Some(answer) = self.memory().get(args) {
             return Ok(answer.map(|answer| trimmed(&answer)));
         }
-        let answer = self.git.query(args)?;
+        let answer = self.query(args)?;
         self.remember(args, answer.as_ref().map(|text| text.as_bytes().into()));
         Ok(answer)
     }
 
     /// Remembers an answer that takes more than one plain command. `key` stands for the question.
-    pub(super) fn with(
+    pub(super) fn recall_with(
         &self,
         key: &[&str],
         ask: impl FnOnce() -> Result<Vec<u8>>,
@@ -60,14 +48,11 @@ impl Recall<'_> {
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.git
-            .memory
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn remember<A: AsRef<str>>(&self, args: &[A], answer: Answer) {
-        let args = args.iter().map(|arg| arg.as_ref().to_owned()).collect();
+    fn remember(&self, args: &[&str], answer: Answer) {
+        let args = args.iter().map(|arg| (*arg).to_owned()).collect();
         self.memory().insert(args, answer);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::CommitId;
 use super::command::{Git, Refusal};
-use super::ids::CommitId;
 use crate::config::Backoff;
 use crate::error::{Error, Result};
 use crate::process::retry::{Try, retry};
@@ -11,6 +11,14 @@ use crate::process::retry::{Try, retry};
 /// Ends a dead connection long before the command's timeout would.
 const GIVE_UP_WHEN_STALLED: [&str; 4] =
     ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
+/// A fetch that changes only the refs that it is told to.
+pub(super) const QUIET_FETCH: [&str; 5] = [
+    "fetch",
+    "-q",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+];
 const LISTING_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 /// A person waits for this one, and it can be done without.
 const DEFAULT_BRANCH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -70,7 +78,7 @@ impl Remotes<'_> {
     }
 
     /// One a line.
-    pub(super) fn names(&self) -> Result<String> {
+    fn names(&self) -> Result<String> {
         self.git.run(&["remote"])
     }
 
@@ -174,19 +182,8 @@ impl Remotes<'_> {
     }
 
     pub(super) fn fetch_quietly(&self, remote: &str, refspec: &str) -> Result<Result<(), Refusal>> {
-        let quietly = [
-            "fetch",
-            "-q",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-        ];
-        let fetch = [
-            &GIVE_UP_WHEN_STALLED[..],
-            &quietly,
-            &["--", remote, refspec],
-        ]
-        .concat();
+        let what = ["--", remote, refspec];
+        let fetch = [&GIVE_UP_WHEN_STALLED[..], &QUIET_FETCH, &what].concat();
         Ok(self.git.try_run(&fetch)?.map(drop))
     }
 
@@ -200,17 +197,14 @@ impl Remotes<'_> {
         if self.git.history().commit_of(&tracking)?.as_ref() == Some(&tip) {
             return Ok(Some(tip));
         }
-        retry(&self.git.control, FETCH_BACKOFF, FETCH_RETRIES, |_| {
-            Ok(
-                match self.fetch_quietly(remote, &format!("+{name}:{tracking}"))? {
-                    Ok(()) => Try::Done(()),
-                    Err(refusal) => Try::Again {
-                        error: refusal.into(),
-                        after: Duration::ZERO,
-                    },
-                },
-            )
-        })?;
+        let fetch = |_| match self.fetch_quietly(remote, &format!("+{name}:{tracking}"))? {
+            Ok(()) => Ok(Try::Done(())),
+            Err(refusal) => Ok(Try::Again {
+                error: refusal.into(),
+                after: Duration::ZERO,
+            }),
+        };
+        retry(&self.git.control, FETCH_BACKOFF, FETCH_RETRIES, fetch)?;
         self.git.history().commit_of(&tracking)
     }
 

@@ -45,9 +45,13 @@ impl Git {
         if cfg!(test) || PLAIN_COMMANDS.contains(&verb) {
             return self.run_directly(args, input);
         }
-        let mut words = self.all_settings()?;
-        words.extend(args.iter().map(|arg| arg.as_ref().to_owned()));
-        self.run_supervised(&words, input)
+        let mut job = Job::new(vec!["git".into()], &self.top, self.timeout);
+        job.add(self.all_settings()?).add(args);
+        for (name, value) in self.variables() {
+            job.set(&name, value);
+        }
+        let _input_file = input.map(|input| job.feed(input)).transpose()?;
+        job.capture(&self.control)
     }
 
     /// The branch, then a line for each change. It is for a hook, which its host supervises, and so is started directly.
@@ -121,22 +125,5 @@ impl Git {
             .remedy("install git 2.38 or newer, and check that the directory exists")),
             finished => finished.map(Captured::from).doing("run git in", &self.top),
         }
-    }
-
-    fn run_supervised<A: AsRef<OsStr>>(
-        &self,
-        args: &[A],
-        input: Option<&[u8]>,
-    ) -> Result<Captured> {
-        let mut job = Job::new(vec!["git".into()], &self.top, self.timeout);
-        job.add(args);
-        for (name, value) in self.variables() {
-            job.set(&name, value);
-        }
-        let _input_file = match input {
-            Some(input) => Some(job.feed(input)?),
-            None => None,
-        };
-        job.capture(&self.control)
     }
 }

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Git, records, trimmed};
-use super::ids::{CommitId, TreeId};
+use super::command::{Git, Refusal, records, trimmed};
 use super::index::PrivateIndex;
-use super::names;
+use super::{CommitId, TreeId, names};
 use crate::error::{Error, Result};
 
 /// A file that differs between two trees.
@@ -63,7 +62,13 @@ impl Git {
 
 impl Trees<'_> {
     pub fn of(&self, commit: &CommitId) -> Result<TreeId> {
-        Ok(trimmed(&self.git.recall().bytes(&tree_question(commit))??).into())
+        Ok(trimmed(&self.ask_for_tree(commit)??).into())
+    }
+
+    fn ask_for_tree(&self, commit: &CommitId) -> Result<Result<Arc<[u8]>, Refusal>> {
+        let tree = format!("{commit}^{{tree}}");
+        self.git
+            .recall_bytes(&["rev-parse", "--verify", "--end-of-options", &tree])
     }
 
     /// Whether `tree` is still there. `git gc` prunes those that no ref leads to.
@@ -72,7 +77,7 @@ impl Trees<'_> {
     }
 
     pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
-        Ok(self.git.recall().bytes(&tree_question(commit))?.is_ok())
+        Ok(self.ask_for_tree(commit)?.is_ok())
     }
 
     /// What `work` makes of two trees, which is asked once in a command. `what` names it among other such things.
@@ -83,7 +88,7 @@ impl Trees<'_> {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let key = [what, trees[0], trees[1]];
-        let known = self.git.recall().with(&key, || {
+        let known = self.git.recall_with(&key, || {
             serde_json::to_vec(&work()?).map_err(Error::environment)
         })?;
         serde_json::from_slice(&known).map_err(Error::environment)
@@ -94,19 +99,23 @@ impl Trees<'_> {
         Ok(differences.map(|difference| difference.change).collect())
     }
 
+    pub fn changed_paths(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
+        let changes = self.changes(from, to)?.into_iter();
+        Ok(changes.map(|change| change.path).collect())
+    }
+
+    /// The tree of the commit that is checked out, if there is one.
+    pub fn of_head(&self) -> Result<Option<TreeId>> {
+        let head = self.git.history().head()?;
+        head.map(|commit| self.of(&commit)).transpose()
+    }
+
     pub fn differences(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Difference>> {
         if from == to {
             return Ok(Vec::new());
         }
-        let output = self.git.recall().bytes(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--no-renames",
-            "--raw",
-            from,
-            to,
-        ])??;
+        let question = ["diff-tree", "-r", "-z", "--no-renames", "--raw", from, to];
+        let output = self.git.recall_bytes(&question)??;
         let records: Vec<_> = records(&output).map(names::text).collect();
         let entry = |mode: &str, id: &str| {
             (mode != "000000").then(|| Entry {
@@ -137,8 +146,7 @@ impl Trees<'_> {
     pub fn bytes_at(&self, tree: &TreeId, path: &str) -> Result<Option<Arc<[u8]>>> {
         Ok(self
             .git
-            .recall()
-            .bytes(&["cat-file", "blob", &format!("{tree}:{path}")])?
+            .recall_bytes(&["cat-file", "blob", &format!("{tree}:{path}")])?
             .ok())
     }
 
@@ -174,15 +182,8 @@ impl Trees<'_> {
     /// The files that differ in how often they hold `text`.
     pub fn paths_gaining(&self, text: &str, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         let search = format!("-S{text}");
-        let output = self.git.recall().bytes(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            &search,
-            from,
-            to,
-        ])??;
+        let question = ["diff-tree", "-r", "-z", "--name-only", &search, from, to];
+        let output = self.git.recall_bytes(&question)??;
         let path = |path| String::from_utf8_lossy(path).into_owned();
         Ok(records(&output).map(path).collect())
     }
@@ -207,7 +208,7 @@ impl Trees<'_> {
             tree,
             path,
         ];
-        let output = self.git.recall().bytes(&list)??;
+        let output = self.git.recall_bytes(&list)??;
         let file = |record| {
             names::text(record)
                 .split_once('\t')
@@ -218,7 +219,7 @@ impl Trees<'_> {
 
     /// The id of the file or directory at `path`, from the project's directory.
     pub fn object_at(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
-        self.git.recall().query(&[
+        self.git.recall_query(&[
             "rev-parse",
             "-q",
             "--verify",
@@ -253,7 +254,7 @@ impl Trees<'_> {
         }
         let input = names::bytes(&(objects.join("\0") + "\0"));
         let key = ["cat-file", option, &crate::text::sha256(&input)];
-        self.git.recall().with(&key, || {
+        self.git.recall_with(&key, || {
             self.git.bytes(&["cat-file", option, "-z"], Some(&input))
         })
     }
@@ -300,24 +301,13 @@ impl Trees<'_> {
                 Some(Entry { mode, id }) => input[1] += &format!("{mode} {id}\t{path}\0"),
             }
         }
-        let index = PrivateIndex::empty(self.git)?;
-        index.git.run(&["read-tree", tree])?;
+        let index = PrivateIndex::of_tree(self.git, tree)?;
         index.git.bytes(
             &["update-index", "-z", "--index-info"],
             Some(&names::bytes(&input.concat())),
         )?;
         index.write_tree()
     }
-}
-
-fn tree_question(id: &str) -> [String; 4] {
-    [
-        "rev-parse",
-        "--verify",
-        "--end-of-options",
-        &format!("{id}^{{tree}}"),
-    ]
-    .map(str::to_owned)
 }
 
 /// Takes the line that gives an object's kind and size.

@@ -3,8 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::TreeId;
 use super::command::Git;
-use super::ids::TreeId;
 use crate::text;
 
 /// Kept as the branch point has them, so that branches never conflict over bookkeeping.
@@ -51,11 +51,7 @@ impl Workspace {
 
     /// A checkout whose changes are measured from its HEAD.
     pub fn at_head(git: Git, runtime: &Path) -> crate::error::Result<Self> {
-        let point = git
-            .history()
-            .head()?
-            .map(|commit| git.trees().of(&commit))
-            .transpose()?;
+        let point = git.trees().of_head()?;
         Ok(Self::new(git, point, &[], runtime))
     }
 

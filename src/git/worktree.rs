@@ -6,7 +6,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::command::{Git, records};
-use super::ids::{CommitId, TreeId};
+use super::remote::QUIET_FETCH;
+use super::{CommitId, TreeId};
 use crate::error::{Doing, Error, Result};
 use crate::files;
 
@@ -26,6 +27,11 @@ pub struct Worktrees<'a> {
 impl Git {
     pub fn worktrees(&self) -> Worktrees<'_> {
         Worktrees { git: self }
+    }
+
+    pub(super) fn is_set_to_be_sparse(&self) -> Result<bool> {
+        let setting = self.query(&["config", "--bool", "core.sparseCheckout"])?;
+        Ok(setting.as_deref() == Some("true"))
     }
 }
 
@@ -178,10 +184,9 @@ impl Worktrees<'_> {
     /// Whether this checkout lacks some of its files, for patterns that are not ours.
     pub fn is_sparse(&self) -> Result<bool> {
         let record = &self.git.git_dir;
-        let setting = || self.git.query(&["config", "--bool", "core.sparseCheckout"]);
         Ok(record.join("info/sparse-checkout").exists()
             && !record.join(LEAVES_OUT_TASKS).exists()
-            && setting()?.as_deref() == Some("true"))
+            && self.git.is_set_to_be_sparse()?)
     }
 
     /// Counts the tasks in `tree`, archived ones too.
@@ -196,22 +201,15 @@ impl Worktrees<'_> {
     /// Puts one of our detached worktrees on `commit`, whatever was done to its tracked files.
     pub fn switch_to(&self, commit: &CommitId) -> Result<()> {
         let git = self.git;
-        let before = git
-            .history()
-            .head()?
-            .map(|head| git.trees().of(&head))
-            .transpose()?;
+        let before = git.trees().of_head()?;
         git.run(&["update-ref", "--no-deref", "HEAD", commit])?;
         self.check_out_files(commit)?;
         let tree = git.trees().of(commit)?;
-        let changes = git
+        let paths = git
             .trees()
-            .changes(before.as_ref().unwrap_or(&tree), &tree)?;
+            .changed_paths(before.as_ref().unwrap_or(&tree), &tree)?;
         // Git leaves a file alone whose content is the same, though it would now have other line ends.
-        if changes
-            .iter()
-            .any(|file| file.path.ends_with(".gitattributes"))
-        {
+        if paths.iter().any(|path| path.ends_with(".gitattributes")) {
             files::remove(&git.git_dir.join("index"))?;
             self.check_out_files(commit)?;
         }
@@ -288,17 +286,10 @@ impl Worktrees<'_> {
     /// Copies those commits into the repository itself, below `refs`.
     pub fn keep_submodule_commits(&self, refs: &str) -> Result<()> {
         for (folder, number) in self.submodules_with_own_commits()?.iter().zip(1..) {
-            self.git.run(&[
-                "fetch",
-                "-q",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--",
-                &folder.to_string_lossy(),
-                &format!("+HEAD:{refs}/{number}/head"),
-                &format!("+refs/heads/*:{refs}/{number}/branches/*"),
-            ])?;
+            let head = format!("+HEAD:{refs}/{number}/head");
+            let branches = format!("+refs/heads/*:{refs}/{number}/branches/*");
+            let what = ["--", &folder.to_string_lossy(), &head, &branches];
+            self.git.run(&[&QUIET_FETCH[..], &what].concat())?;
         }
         Ok(())
     }
