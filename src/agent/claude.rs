@@ -2,9 +2,16 @@
 
 use serde_json::Value;
 
-use super::{Access, Cli, Failure, Request, Transcript, Usage, string, sum};
+use super::{Access, Cli, Failure, Request, Transcript, Usage, string, sum, tokens_in};
 use crate::error::Result;
 use crate::process::Job;
+
+/// The counters of input: fresh, written to the cache, and read from it.
+const INPUTS: [&str; 3] = [
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+];
 
 pub struct Claude;
 
@@ -115,13 +122,8 @@ fn count(message: &Value, transcript: &mut Transcript) {
     if let Some((_, earlier)) = transcript.counted.take().filter(|(other, _)| other != id) {
         transcript.usage = transcript.usage + earlier;
     }
-    let [fresh, written, read, output_tokens] = [
-        "input_tokens",
-        "cache_creation_input_tokens",
-        "cache_read_input_tokens",
-        "output_tokens",
-    ]
-    .map(|name| sum(usage, &[name]));
+    let [fresh, written, read] = INPUTS.map(|name| sum(usage, &[name]));
+    let mut usage = tokens_in(usage, &INPUTS);
     // The stream has no price before its result, so this is an estimate: list prices for a million tokens of input.
     let price = match string(&message["model"]) {
         model if model.contains("haiku") => 1.0,
@@ -129,12 +131,8 @@ fn count(message: &Value, transcript: &mut Transcript) {
         _ => 5.0,
     };
     let weighted =
-        fresh as f64 + 1.25 * written as f64 + 0.1 * read as f64 + 5.0 * output_tokens as f64;
-    let usage = Usage {
-        input_tokens: fresh.saturating_add(written).saturating_add(read),
-        output_tokens,
-        cost_usd: Some(price * weighted / 1e6),
-    };
+        fresh as f64 + 1.25 * written as f64 + 0.1 * read as f64 + 5.0 * usage.output_tokens as f64;
+    usage.cost_usd = Some(price * weighted / 1e6);
     transcript.counted = Some((id.to_owned(), usage));
 }
 
@@ -142,39 +140,21 @@ fn read_result(event: &Value, transcript: &mut Transcript) {
     if transcript.counted.take().is_some() {
         transcript.usage = Usage::default();
     }
-    let inputs = [
-        "input_tokens",
-        "cache_creation_input_tokens",
-        "cache_read_input_tokens",
-    ];
-    let input_tokens = sum(&event["usage"], &inputs);
-    let output_tokens = sum(&event["usage"], &["output_tokens"]);
-    transcript.usage = transcript.usage
-        + Usage {
-            input_tokens,
-            output_tokens,
-            cost_usd: None,
-        };
+    transcript.usage = transcript.usage + tokens_in(&event["usage"], &INPUTS);
     transcript.usage.cost_usd = event["total_cost_usd"].as_f64();
     let earlier = transcript.failure.take().unwrap_or_default();
     // `subtype` says "success" for failed calls too.
     if event["is_error"] == true {
         let errors = event["errors"].as_array().into_iter().flatten().map(string);
+        let said = [string(&event["result"])].into_iter().chain(errors);
         transcript.failure = Some(Failure {
-            text: [string(&event["result"])]
-                .into_iter()
-                .chain(errors)
-                .collect::<Vec<_>>()
-                .join(" "),
+            text: Vec::from_iter(said).join(" "),
             status: event["api_error_status"].as_u64(),
             code: format!("{} {}", earlier.code, string(&event["terminal_reason"])),
             ..earlier
         });
     } else if event["num_turns"] == 0 {
-        transcript.failure = Some(Failure {
-            text: "a hook blocked the prompt".to_owned(),
-            ..Failure::default()
-        });
+        transcript.failure = Some(Failure::new("", "a hook blocked the prompt"));
     } else {
         transcript.completed = true;
         transcript.message = string(&event["result"]).to_owned();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Access, Cli, Failure, Request, Transcript, Usage, http_status, string, sum};
+use super::{Access, Cli, Failure, Request, Transcript, Usage, http_status, string, tokens_in};
 use crate::error::Result;
 use crate::process::Job;
 use crate::sandbox::folder_of;
@@ -116,13 +116,7 @@ impl Cli for Codex {
         job.add(["-C"])
             .add([request.dir])
             .add(request.model_and_args("-m"));
-        job.add(
-            request
-                .resume
-                .iter()
-                .flat_map(|conversation| ["resume", &conversation.id]),
-        )
-        .add(["-"]);
+        job.add(request.resume_with("resume")).add(["-"]);
         job.set("CODEX_NON_INTERACTIVE", "1");
         Ok(())
     }
@@ -144,13 +138,7 @@ impl Cli for Codex {
             ),
             ("turn.failed", _) => transcript.fail(string(&event["error"]["message"])),
             ("turn.completed", _) => {
-                let input_tokens = sum(&event["usage"], &["input_tokens"]);
-                let output_tokens = sum(&event["usage"], &["output_tokens"]);
-                transcript.usage = Usage {
-                    input_tokens,
-                    output_tokens,
-                    cost_usd: None,
-                };
+                transcript.usage = tokens_in(&event["usage"], &["input_tokens"]);
                 // A hook that drops the prompt leaves a completed turn with nothing in it.
                 transcript.completed =
                     transcript.usage.tokens() > 0 || !transcript.message.is_empty();

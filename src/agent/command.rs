@@ -1,7 +1,5 @@
 //! Any program as an agent: the prompt on standard input, its final message on standard output.
 
-use serde_json::Value;
-
 use super::{Cli, Failure, Request, Transcript};
 use crate::error::Result;
 use crate::process::Job;
@@ -23,8 +21,6 @@ impl Cli for Command {
         Ok(())
     }
 
-    fn read(&self, _event: &Value, _transcript: &mut Transcript) {}
-
     fn read_lines(&self, lines: &str, transcript: &mut Transcript) {
         transcript.add_to_message(lines);
         transcript.actions.extend(
@@ -42,16 +38,11 @@ impl Cli for Command {
             text::tail(stderr.trim(), 140),
         ]
         .join(" ");
-        transcript.failure = (code != 0).then(|| Failure {
-            text: format!("exit {code} {said}"),
-            code: if code == TRY_AGAIN_LATER {
-                Failure::TRY_LATER
-            } else {
-                Failure::PLAIN
-            }
-            .to_owned(),
-            ..Failure::default()
-        });
+        let kind = match code {
+            TRY_AGAIN_LATER => Failure::TRY_LATER,
+            _ => Failure::PLAIN,
+        };
+        transcript.failure = (code != 0).then(|| Failure::new(kind, format!("exit {code} {said}")));
     }
 
     fn attach(&self, _id: &str) -> Option<Vec<String>> {

@@ -22,12 +22,7 @@ impl Cli for Cursor {
         if request.access == Access::Read {
             job.add(["--mode", "ask"]);
         }
-        job.add(
-            request
-                .resume
-                .iter()
-                .flat_map(|conversation| ["--resume", &conversation.id]),
-        );
+        job.add(request.resume_with("--resume"));
         // A prompt on standard input is undocumented, and a whole one can be too long for an argument.
         let prompt = request.dir.join(".trellis/.runtime/prompt.md");
         crate::project::Project::at(request.dir).create_runtime()?;

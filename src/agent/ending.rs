@@ -107,13 +107,7 @@ pub(super) fn of(transcript: &mut Transcript, code: i32, stderr: &str, now: Time
             if started {
                 Ending::Failed(text::one_line(&text, 300))
             } else {
-                classify(
-                    Failure {
-                        text,
-                        ..Failure::default()
-                    },
-                    now,
-                )
+                classify(Failure::new("", text), now)
             }
         }
     }
@@ -129,15 +123,13 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
         .and_then(|pause| now.checked_add(pause).ok());
     let resets = failure.resets.or(long_pause);
     let is_temporary = failure.code == Failure::TRY_LATER;
+    let retry_after = failure.retry_after;
     if failure.code == Failure::UNAVAILABLE {
         Ending::Unavailable(text::one_line(&failure.text, 600))
     } else if failure.code == Failure::PLAIN {
         Ending::Failed(why)
     } else if is_temporary && !shows(&USAGE_LIMIT) {
-        Ending::Transient {
-            why,
-            retry_after: failure.retry_after,
-        }
+        Ending::Transient { why, retry_after }
     } else if shows(&BILLING) && !is_temporary {
         Ending::Refused(why)
     } else if shows(&USAGE_LIMIT) || resets.is_some() {
@@ -150,10 +142,7 @@ pub(super) fn classify(failure: Failure, now: Timestamp) -> Ending {
     } else if shows(&LOST) {
         Ending::ConversationLost(why)
     } else if shows(&TRANSIENT) || matches!(failure.status, Some(408 | 429 | 500..=599)) {
-        Ending::Transient {
-            why,
-            retry_after: failure.retry_after,
-        }
+        Ending::Transient { why, retry_after }
     } else {
         Ending::Failed(why)
     }

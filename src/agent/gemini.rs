@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Access, Cli, Failure, Request, Transcript, Usage, http_status, string, sum};
+use super::{Access, Cli, Failure, Request, Transcript, http_status, string, tokens_in};
 use crate::error::Result;
 use crate::process::Job;
 use crate::sandbox::folder_of;
@@ -63,13 +63,8 @@ impl Cli for Gemini {
         if request.access != Access::Read && !request.sets(&["--approval-mode", "--yolo", "-y"]) {
             job.add(["--approval-mode", "auto_edit"]);
         }
-        job.add(
-            request
-                .resume
-                .iter()
-                .flat_map(|conversation| ["--resume", &conversation.id]),
-        )
-        .add(request.model_and_args("-m"));
+        job.add(request.resume_with("--resume"))
+            .add(request.model_and_args("-m"));
         // `--skip-trust` would silently drop the project's settings.
         job.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
         job.set("GEMINI_NON_INTERACTIVE", "1");
@@ -99,13 +94,7 @@ impl Cli for Gemini {
                 }
             }
             "result" => {
-                let input_tokens = sum(&event["stats"], &["input_tokens"]);
-                let output_tokens = sum(&event["stats"], &["output_tokens"]);
-                transcript.usage = Usage {
-                    input_tokens,
-                    output_tokens,
-                    cost_usd: None,
-                };
+                transcript.usage = tokens_in(&event["stats"], &["input_tokens"]);
                 transcript.completed = event["status"] == "success";
                 if let Some(message) = event["error"]["message"].as_str() {
                     transcript.fail(message);
@@ -128,11 +117,8 @@ impl Cli for Gemini {
 
     fn exited(&self, code: i32, stderr: &str, transcript: &mut Transcript) {
         if code == NO_KEY {
-            transcript.failure = Some(Failure {
-                text: text::tail(stderr, 300).to_owned(),
-                status: Some(401),
-                ..Failure::default()
-            });
+            let failure = Failure::new("", text::tail(stderr, 300));
+            transcript.failure = Some(failure.with_status(Some(401)));
         } else if let Some(failure) = &mut transcript.failure {
             failure.status = STATUSES
                 .into_iter()

@@ -28,12 +28,7 @@ impl Cli for Kiro {
                 .collect();
             job.add([format!("--trust-tools={}", tools.join(","))]);
         }
-        job.add(
-            request
-                .resume
-                .iter()
-                .flat_map(|conversation| ["--resume-id", &conversation.id]),
-        );
+        job.add(request.resume_with("--resume-id"));
         job.add(request.model_and_args("--model"));
         job.set("KIRO_NON_INTERACTIVE", "1");
         Ok(())

@@ -214,19 +214,15 @@ pub fn run(request: &Request) -> Result<RunResult> {
     // A run that we stopped while it was retrying was waiting for its provider, which costs no attempt.
     let was_stopped =
         transcript.retries.len() > cli.most_retries() || matches!(finished.exit, Exit::TimedOut(_));
+    let now = jiff::Timestamp::now();
     let mut ending = match finished.exit {
         _ if was_stopped && let Some(fault) = transcript.retries.pop() => {
-            ending::classify(fault, jiff::Timestamp::now())
+            ending::classify(fault, now)
         }
         Exit::TimedOut(_) | Exit::Outgrew(_) => Ending::Failed(finished.exit.to_string()),
         Exit::Code(code) => {
             cli.exited(code, &finished.stderr, &mut transcript);
-            ending::of(
-                &mut transcript,
-                code,
-                &finished.stderr,
-                jiff::Timestamp::now(),
-            )
+            ending::of(&mut transcript, code, &finished.stderr, now)
         }
     };
     match &mut ending {

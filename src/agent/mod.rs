@@ -36,7 +36,7 @@ use crate::project::Task;
 use crate::sandbox::Sandbox;
 pub use ending::Ending;
 pub use launch::{interactive, program, run, usage_so_far};
-use transcript::{Failure, Transcript, http_status, string, sum};
+use transcript::{Failure, Transcript, http_status, string, sum, tokens_in};
 pub use usage::Usage;
 
 /// The least that lets a role work.
@@ -98,7 +98,7 @@ trait Cli {
     fn prepare(&self, request: &Request, job: &mut Job) -> Result<()>;
 
     /// Takes in one line of the stream. Lines of unknown kinds are no error.
-    fn read(&self, event: &Value, transcript: &mut Transcript);
+    fn read(&self, _event: &Value, _transcript: &mut Transcript) {}
 
     /// The arguments that open the conversation `id` for a person. `None` if it has no such interface.
     fn attach(&self, id: &str) -> Option<Vec<String>> {
@@ -164,21 +164,14 @@ pub fn variables(
     role: Option<Role>,
     round: u32,
 ) -> Vec<(String, String)> {
+    let name = task.map(|task| task.name.clone());
+    let task_dir = task.map(|task| dir.join(&task.path).to_string_lossy().into_owned());
+    let role = role.map(Role::name).unwrap_or_default();
     let variables = [
-        (
-            "TRELLIS_TASK",
-            task.map(|task| task.name.clone()).unwrap_or_default(),
-        ),
-        (
-            "TRELLIS_TASK_DIR",
-            task.map(|task| dir.join(&task.path).to_string_lossy().into_owned())
-                .unwrap_or_default(),
-        ),
+        ("TRELLIS_TASK", name.unwrap_or_default()),
+        ("TRELLIS_TASK_DIR", task_dir.unwrap_or_default()),
         ("TRELLIS_PHASE", phase.to_owned()),
-        (
-            "TRELLIS_ROLE",
-            role.map(Role::name).unwrap_or_default().to_owned(),
-        ),
+        ("TRELLIS_ROLE", role.to_owned()),
         ("TRELLIS_ITERATION", round.to_string()),
     ];
     variables
@@ -187,6 +180,12 @@ pub fn variables(
 }
 
 impl Request<'_> {
+    /// The conversation to resume under `flag`, if there is one.
+    fn resume_with<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        let conversation = self.resume.into_iter();
+        conversation.flat_map(move |conversation| [flag, &conversation.id])
+    }
+
     /// The user's `model` under `flag`, then their `args`.
     fn model_and_args(&self, flag: &str) -> Vec<String> {
         let model = self

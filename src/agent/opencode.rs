@@ -79,13 +79,8 @@ impl Cli for OpenCode {
             .add([request.dir]);
         // A title saves a model call; the log is the only sign of its retries.
         job.add(["--title", "trellis", "--print-logs", "--log-level", "ERROR"]);
-        job.add(
-            request
-                .resume
-                .iter()
-                .flat_map(|conversation| ["--session", &conversation.id]),
-        )
-        .add(request.model_and_args("-m"));
+        job.add(request.resume_with("--session"))
+            .add(request.model_and_args("-m"));
         let variable = format!("{}_PERMISSION", self.prefix);
         let given = job.variable(&variable).unwrap_or_default();
         let mut permission: Map<String, Value> =
@@ -151,20 +146,12 @@ impl Cli for OpenCode {
                 } else {
                     ""
                 };
+                let name = string(&event["error"]["name"]);
+                let code = format!("{name} {} {retryable}", string(&data["responseBody"]));
                 transcript.failure = Some(Failure {
-                    text: data["message"]
-                        .as_str()
-                        .or(event["error"]["name"].as_str())
-                        .unwrap_or_default()
-                        .to_owned(),
                     status: data["statusCode"].as_u64(),
-                    code: format!(
-                        "{} {} {retryable}",
-                        string(&event["error"]["name"]),
-                        string(&data["responseBody"])
-                    ),
                     retry_after,
-                    resets: None,
+                    ..Failure::new(&code, data["message"].as_str().unwrap_or(name))
                 });
             }
             _ => {}

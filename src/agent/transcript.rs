@@ -52,12 +52,21 @@ impl Failure {
     /// A `code` that says that the agent cannot work here at all.
     pub const UNAVAILABLE: &str = "unavailable";
 
-    pub fn unavailable(text: String) -> Self {
+    /// `code` may be empty, which leaves it to the text.
+    pub fn new(code: &str, text: impl Into<String>) -> Self {
         Self {
-            text,
-            code: Self::UNAVAILABLE.to_owned(),
+            text: text.into(),
+            code: code.to_owned(),
             ..Self::default()
         }
+    }
+
+    pub fn unavailable(text: String) -> Self {
+        Self::new(Self::UNAVAILABLE, text)
+    }
+
+    pub fn with_status(self, status: Option<u64>) -> Self {
+        Self { status, ..self }
     }
 }
 
@@ -102,21 +111,13 @@ impl Transcript {
     pub fn retry(&mut self, text: &str, status: Option<u64>) {
         self.actions.push(format!("retrying: {text}"));
         self.retries.truncate(100);
-        self.retries.push(Failure {
-            text: text::head(text, 1000).to_owned(),
-            status,
-            // The code makes it transient, unless the text or the status shows worse.
-            code: "server_error".to_owned(),
-            ..Failure::default()
-        });
+        // The code makes it transient, unless the text or the status shows worse.
+        let fault = Failure::new("server_error", text::head(text, 1000));
+        self.retries.push(fault.with_status(status));
     }
 
     pub fn fail(&mut self, text: &str) {
-        self.failure = Some(Failure {
-            text: text.to_owned(),
-            status: http_status(text),
-            ..Failure::default()
-        });
+        self.failure = Some(Failure::new("", text).with_status(http_status(text)));
     }
 
     pub fn set_conversation(&mut self, id: &Value) {
@@ -142,6 +143,15 @@ pub fn http_status(text: &str) -> Option<u64> {
 
 pub fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// The usage in an object that has `output_tokens`, and its input in the counters named `inputs`.
+pub fn tokens_in(counters: &Value, inputs: &[&str]) -> Usage {
+    Usage {
+        input_tokens: sum(counters, inputs),
+        output_tokens: sum(counters, &["output_tokens"]),
+        cost_usd: None,
+    }
 }
 
 /// The sum of the named counters of an object.

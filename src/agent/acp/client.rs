@@ -1,7 +1,5 @@
 //! Our side of the exchange: one request at a time, from `initialize` to the end of the turn.
 
-use std::path::Path;
-
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
     CancelNotification, ContentBlock, Implementation, InitializeRequest, LoadSessionRequest,
@@ -178,12 +176,12 @@ impl<'a> Client<'a> {
             return self.ask(
                 Step::NewSession,
                 "session/new",
-                NewSessionRequest::new(self.dir()),
+                NewSessionRequest::new(self.request.dir),
             );
         };
         self.session.clone_from(&conversation.id);
         if self.can_resume {
-            let resume = ResumeSessionRequest::new(self.session.clone(), self.dir());
+            let resume = ResumeSessionRequest::new(self.session.clone(), self.request.dir);
             // The schema lets an empty list be left out, and not every agent does.
             let mut resume = json!(resume);
             resume["mcpServers"] = json!([]);
@@ -194,7 +192,7 @@ impl<'a> Client<'a> {
     }
 
     fn load(&mut self) {
-        let load = LoadSessionRequest::new(self.session.clone(), self.dir());
+        let load = LoadSessionRequest::new(self.session.clone(), self.request.dir);
         self.ask(Step::Load, "session/load", load);
     }
 
@@ -234,10 +232,6 @@ impl<'a> Client<'a> {
         transcript.is_over = true;
         // How it takes the end of its input says nothing about the turn.
         transcript.exits_badly = true;
-    }
-
-    fn dir(&self) -> &'a Path {
-        self.request.dir
     }
 
     fn ask(&mut self, step: Step, method: &str, params: impl Serialize) {

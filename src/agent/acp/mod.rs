@@ -9,9 +9,9 @@ mod updates;
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Cli, Listener, Request, Transcript, Usage};
+use super::{Cli, Listener, Request, Usage};
 use crate::error::Result;
 use crate::files;
 use crate::process::{Input, Job, Outbox};
@@ -63,8 +63,6 @@ impl Cli for Acp {
         let mut client = Client::start(*self, request, outbox);
         Box::new(move |lines, transcript| client.read_lines(lines, transcript))
     }
-
-    fn read(&self, _event: &Value, _transcript: &mut Transcript) {}
 
     fn attach(&self, id: &str) -> Option<Vec<String>> {
         (*self != Self::Any).then(|| vec![format!("--resume={id}")])

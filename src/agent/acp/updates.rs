@@ -2,9 +2,7 @@
 //! turn does not prove success.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
 use serde_json::Value;
 
 use super::Acp;
@@ -115,12 +113,7 @@ pub fn of_error(error: &Value) -> Failure {
         Some(code @ 400..=599) => Some(code.unsigned_abs()),
         _ => status_in(&text),
     };
-    Failure {
-        text,
-        status,
-        code: string(&data["errorKind"]).to_owned(),
-        ..Failure::default()
-    }
+    Failure::new(string(&data["errorKind"]), text).with_status(status)
 }
 
 /// Why a turn that was answered with `result` has failed, if it has.
@@ -130,20 +123,12 @@ pub fn of_turn(
     turn: &Exchange,
     transcript: &Transcript,
 ) -> Option<Failure> {
-    let plain = |text: String| Failure {
-        text,
-        code: Failure::PLAIN.to_owned(),
-        ..Failure::default()
-    };
+    let plain = |text: String| Failure::new(Failure::PLAIN, text);
     match string(&result["stopReason"]) {
         "end_turn" => {}
         reason => return Some(plain(format!("its turn ended with `{reason}`"))),
     }
-    let in_words = |words: &str| Failure {
-        text: words.to_owned(),
-        status: status_in(words),
-        ..Failure::default()
-    };
+    let in_words = |words: &str| Failure::new("", words).with_status(status_in(words));
     if turn.has_system_error {
         return Some(in_words(text::tail(&transcript.message, 1000)));
     }
@@ -171,8 +156,8 @@ pub fn of_turn(
 }
 
 fn status_in(text: &str) -> Option<u64> {
-    static STATUS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?:^|[\s(\[])(40[1238]|429|50[0234]|529)(?:$|[\s).,:\]])").ok()
-    });
+    text::patterns! {
+        STATUS = r"(?:^|[\s(\[])(40[1238]|429|50[0234]|529)(?:$|[\s).,:\]])";
+    }
     STATUS.as_ref()?.captures(text)?[1].parse().ok()
 }
