@@ -64,6 +64,7 @@ fn split<'a>(more: &'a str, head_len: usize, limit: usize, tail: &Tail) -> (&'a 
     )
 }
 
+/// The file that gets both of a job's streams. Past a size, only their end is added.
 pub struct Log {
     path: PathBuf,
     file: File,
@@ -126,6 +127,7 @@ impl Excerpt {
     }
 }
 
+/// One of a job's two streams, which is handed on in whole lines with its secrets hidden.
 #[derive(Default)]
 pub struct Stream {
     /// Bytes after the last complete line; a secret or a character may be split across reads.

@@ -54,77 +54,70 @@ impl Control {
         }
     }
 
+    /// A handle that reports each event as `edit` gives it back, if it does.
+    fn editing(&self, edit: impl Fn(Event) -> Option<Event> + Send + Sync + 'static) -> Self {
+        let outer = self.events.clone();
+        let events = Arc::new(move |event: &Event| {
+            if let Some(event) = edit(event.clone()) {
+                outer(&event);
+            }
+        });
+        Self {
+            events,
+            ..self.clone()
+        }
+    }
+
     /// A handle that reports each gate with `label` beside its name. If they are meant to fail, that does not alarm.
     pub fn for_experiment(&self, label: &str, is_meant_to_fail: bool) -> Self {
-        let (outer, label) = (self.events.clone(), label.to_owned());
-        let events = Arc::new(move |event: &Event| {
-            let mut event = event.clone();
+        let label = label.to_owned();
+        self.editing(move |mut event| {
             if let Event::GateStarted { gate, .. } | Event::GateEnded { gate, .. } = &mut event
                 && !label.is_empty()
             {
                 *gate += &format!(" [{label}]");
             }
-            match &mut event {
-                Event::GateEnded { ok, output, .. } if is_meant_to_fail => {
-                    (*ok, *output) = (true, String::new())
-                }
-                _ => {}
+            if is_meant_to_fail && let Event::GateEnded { ok, output, .. } = &mut event {
+                (*ok, *output) = (true, String::new());
             }
-            outer(&event);
-        });
-        Self {
-            events,
-            ..self.clone()
-        }
+            Some(event)
+        })
     }
 
     /// A handle whose gates' endings are details. That a failure is tried again goes without saying there.
     pub fn for_details(&self) -> Self {
-        let outer = self.events.clone();
-        let events = Arc::new(move |event: &Event| {
-            let mut event = event.clone();
+        self.editing(|mut event| {
             match &mut event {
                 Event::GateStarted { is_detail, .. } | Event::GateEnded { is_detail, .. } => {
                     *is_detail = true
                 }
-                Event::Note { .. } => return,
+                Event::Note { .. } => return None,
                 _ => {}
             }
-            outer(&event);
-        });
-        Self {
-            events,
-            ..self.clone()
-        }
+            Some(event)
+        })
     }
 
     /// A handle for one of several tasks that share a terminal. What it reports begins with `label`.
     pub fn labelled(&self, label: &str) -> Self {
-        let (outer, label) = (self.events.clone(), label.to_owned());
-        let events = Arc::new(move |event: &Event| {
-            let mut event = event.clone();
+        let label = label.to_owned();
+        self.editing(move |mut event| {
             match &mut event {
+                Event::Proving { message, .. } if message.is_empty() => {}
                 Event::Note { message: text }
                 | Event::Warning { message: text }
                 | Event::Activity { message: text }
                 | Event::Waiting { message: text, .. }
+                | Event::Proving { message: text, .. }
                 | Event::RunStarted { phase: text, .. }
                 | Event::RunEnded { phase: text, .. } => *text = format!("[{label}] {text}"),
-                Event::Proving { message, .. } if !message.is_empty() => {
-                    *message = format!("[{label}] {message}")
-                }
-                Event::Proving { .. } => {}
                 Event::GateStarted { gate, .. } | Event::GateEnded { gate, .. } => {
                     *gate += &format!(" of {label}")
                 }
-                Event::Stopped { .. } | Event::Progress { .. } => return,
+                Event::Stopped { .. } | Event::Progress { .. } => return None,
             }
-            outer(&event);
-        });
-        Self {
-            events,
-            ..self.clone()
-        }
+            Some(event)
+        })
     }
 
     /// A handle for the short work that has to be done after a stop.

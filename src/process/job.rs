@@ -1,26 +1,25 @@
-//! One child process: how it is started, followed and stopped. A program that a person works in has
-//! the terminal, and so no supervisor and no timeout.
+//! One child process: how it is started, followed and stopped, how it ended, and what it printed. A program that a
+//! person works in has the terminal, and so no supervisor and no timeout.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::capture::{Log, Stream};
-use super::control::{self, Control, runtime};
-use super::enclosure::{Enclosure, Start};
-use super::exit::{Captured, Exit, Finished};
-use super::input::Input;
+use super::control::{Control, runtime};
 use super::meter::{Footprint, Meter};
-use super::{secrets, supervisor, sweep};
+use super::supervisor::{self, Input};
+use super::{secrets, sweep};
 use crate::error::{Doing, Error, Result};
+use crate::{files, text};
 
 /// Set by git for its hooks; a child that kept them would work on the wrong checkout.
 pub const GIT_LOCATION_VARIABLES: [&str; 5] = [
@@ -186,8 +185,7 @@ impl Job {
             }
             on_output(channel, bytes)
         };
-        let (exit, peak) =
-            control::runtime()?.block_on(self.follow(command, control, &mut on_output))?;
+        let (exit, peak) = runtime()?.block_on(self.follow(command, control, &mut on_output))?;
         control.check()?;
         if let Some(start) = start {
             start.check(exit)?;
@@ -314,4 +312,156 @@ pub fn run(mut command: Command) -> Result<()> {
         tokio::time::sleep(std::time::Duration::from_millis(1)).await;
         ended.map(drop).doing("start", program.as_ref())
     })
+}
+
+/// The sandbox that a job is started in, as far as running it goes: its failures must not pass for the job's.
+#[derive(Default)]
+pub struct Enclosure {
+    /// The sandbox's program and arguments, which go before the job's own.
+    pub wrapper: Vec<OsString>,
+    pub is_bubblewrap: bool,
+    temporary: Option<TempDir>,
+}
+
+/// Follows one start of a sandbox.
+struct Start {
+    /// Bubblewrap writes an exit code here, but only if the job has started.
+    status: Option<NamedTempFile>,
+    complaint: Vec<u8>,
+}
+
+impl Enclosure {
+    /// How our own wrapper begins what it says when it cannot confine.
+    pub const COMPLAINT: &str = "Landlock:";
+
+    /// A folder that goes when the job does.
+    pub fn make_temporary_folder(&mut self) -> Result<PathBuf> {
+        let folder = TempDir::new().doing("create a folder in", &std::env::temp_dir())?;
+        Ok(self.temporary.insert(folder).path().to_owned())
+    }
+}
+
+impl Start {
+    fn new(enclosure: &Enclosure) -> Result<Self> {
+        let status = enclosure.is_bubblewrap.then(NamedTempFile::new);
+        Ok(Self {
+            status: status
+                .transpose()
+                .doing("create a file in", &std::env::temp_dir())?,
+            complaint: Vec::new(),
+        })
+    }
+
+    fn status_file(&self) -> Option<&Path> {
+        self.status.as_ref().map(NamedTempFile::path)
+    }
+
+    /// Takes in standard error, whose start is the sandbox's own if that fails.
+    fn hear(&mut self, bytes: &[u8]) {
+        let room = 1000_usize.saturating_sub(self.complaint.len());
+        self.complaint.extend(bytes.iter().take(room));
+    }
+
+    fn check(&self, exit: Exit) -> Result<()> {
+        let complaint = String::from_utf8_lossy(&self.complaint);
+        let wrappers = ["sandbox-exec:", Enclosure::COMPLAINT];
+        let has_failed = match (exit, self.status_file()) {
+            (Exit::Code(65 | 71), _) if wrappers.iter().any(|name| complaint.starts_with(name)) => {
+                true
+            }
+            (Exit::Code(1..128), Some(status)) => {
+                !files::read_text(status)?.is_some_and(|text| text.contains("\"exit-code\""))
+            }
+            _ => false,
+        };
+        if !has_failed {
+            return Ok(());
+        }
+        let complaint = text::one_line(&complaint, 300);
+        Err(
+            Error::environment(format!("the sandbox did not start ({exit}): {complaint}"))
+                .remedy("mend that and run the same command; it has cost no attempt")
+                .of_sandbox(),
+        )
+    }
+}
+
+/// How a job's own process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// Death by a signal is 128 plus its number, as in a shell.
+    Code(i32),
+    TimedOut(Duration),
+    /// It was killed for using more than these bounds allow.
+    Outgrew(Footprint),
+}
+
+/// The end of a job whose output is for people and agents.
+pub struct Finished {
+    pub exit: Exit,
+    /// The head and tail of each stream, with secrets hidden.
+    pub stdout: String,
+    pub stderr: String,
+    pub seconds: f64,
+    /// The most that it was seen to use, if it had bounds.
+    pub peak: Footprint,
+}
+
+/// The end of a job whose output is data.
+pub struct Captured {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self::Code(
+            status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
+        )
+    }
+}
+
+impl From<std::process::Output> for Captured {
+    fn from(output: std::process::Output) -> Self {
+        Self {
+            exit: output.status.into(),
+            stdout: output.stdout,
+            stderr: output.stderr,
+        }
+    }
+}
+
+impl Exit {
+    pub fn ok(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::Outgrew(bounds) => write!(
+                f,
+                "used more than {} or {} processes",
+                bytesize::ByteSize(bounds.memory),
+                bounds.processes
+            ),
+            Self::TimedOut(limit) => {
+                write!(f, "timed out after {}", humantime::format_duration(*limit))
+            }
+        }
+    }
+}
+
+impl Finished {
+    /// Both excerpts as plain text; neither stream can crowd out the other.
+    pub fn output(&self) -> String {
+        let mut streams = vec![self.stdout.trim_end(), self.stderr.trim_end()];
+        streams.retain(|stream| !stream.is_empty());
+        text::printable(&streams.join("\n"))
+    }
 }

@@ -7,9 +7,6 @@
 
 mod capture;
 mod control;
-mod enclosure;
-mod exit;
-mod input;
 pub mod job;
 mod meter;
 pub mod retry;
@@ -20,8 +17,6 @@ pub mod sweep;
 
 pub use capture::Excerpt;
 pub use control::Control;
-pub use enclosure::Enclosure;
-pub use exit::{Captured, Exit};
-pub use input::{Input, Outbox};
-pub use job::{Channel, GIT_LOCATION_VARIABLES, Job};
+pub use job::{Captured, Channel, Enclosure, Exit, GIT_LOCATION_VARIABLES, Job};
 pub use meter::Footprint;
+pub use supervisor::{Input, Outbox};

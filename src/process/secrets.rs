@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
@@ -36,9 +36,20 @@ const PLACEHOLDERS: [&str; 6] = [
 const LARGEST_FILE: u64 = 256 << 10;
 const MOST_FILES: usize = 200;
 
+crate::text::patterns! {
+    /// A name, and its value in one of three ways of quoting.
+    SETTING = r#"([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\s"'{\[/][^\s"']*))"#;
+    USER_INFO = r"(https?://)[^/\s]+@";
+}
+
 /// The secrets that files have been found to hold, and what hides them along with this process's own.
-static LEARNED: RwLock<(BTreeSet<String>, Option<Arc<Redactor>>)> =
-    RwLock::new((BTreeSet::new(), None));
+type Learned = (BTreeSet<String>, Option<Arc<Redactor>>);
+
+static LEARNED: RwLock<Learned> = RwLock::new((BTreeSet::new(), None));
+
+fn learned() -> RwLockReadGuard<'static, Learned> {
+    LEARNED.read().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Takes the known secrets out of text.
 pub struct Redactor {
@@ -51,13 +62,7 @@ impl Redactor {
         let extra = extra
             .iter()
             .filter_map(|(name, value)| Some((name.into(), value.clone()?)));
-        let mut values = Vec::from_iter(
-            LEARNED
-                .read()
-                .unwrap_or_else(PoisonError::into_inner)
-                .0
-                .clone(),
-        );
+        let mut values = Vec::from_iter(learned().0.clone());
         for (name, value) in std::env::vars_os().chain(extra) {
             let name = name.to_string_lossy().to_uppercase();
             let value = value.to_string_lossy();
@@ -105,7 +110,7 @@ fn url_password(value: &str) -> Option<&str> {
 /// Hides this process's secrets.
 pub fn redact_values(text: &str) -> String {
     let (count, known) = {
-        let learned = LEARNED.read().unwrap_or_else(PoisonError::into_inner);
+        let learned = learned();
         (learned.0.len(), learned.1.clone())
     };
     let own = known.unwrap_or_else(|| {
@@ -134,37 +139,22 @@ pub fn learn(path: &Path) {
             .unwrap_or_default();
         let found = in_file(&crate::files::name(entry.path()), &text);
         let mut learned = LEARNED.write().unwrap_or_else(PoisonError::into_inner);
-        if found
-            .into_iter()
-            .filter(|value| learned.0.insert(value.clone()))
-            .count()
-            > 0
-        {
-            learned.1 = None;
+        for value in found {
+            if learned.0.insert(value) {
+                learned.1 = None;
+            }
         }
     }
 }
 
 /// The long secrets from files, which no commit may gain.
 pub fn keys() -> Vec<String> {
-    let learned = LEARNED.read().unwrap_or_else(PoisonError::into_inner);
-    Vec::from_iter(
-        learned
-            .0
-            .iter()
-            .filter(|secret| secret.len() >= SHORTEST_KEY)
-            .cloned(),
-    )
+    let is_long = |secret: &&String| secret.len() >= SHORTEST_KEY;
+    learned().0.iter().filter(is_long).cloned().collect()
 }
 
 /// The values of settings with secret names, the passwords in URLs, private keys, and in an `.env` whatever looks random.
 fn in_file(file: &str, text: &str) -> Vec<String> {
-    static SETTING: LazyLock<Option<regex_lite::Regex>> = LazyLock::new(|| {
-        regex_lite::Regex::new(
-            r#"([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\s"'{\[/][^\s"']*))"#,
-        )
-        .ok()
-    });
     let has_secret_name = |name: &str| {
         let mut words = String::new();
         for (c, next) in name.chars().zip(name.chars().skip(1).chain([' '])) {
@@ -220,8 +210,6 @@ fn in_file(file: &str, text: &str) -> Vec<String> {
 
 /// Hides the credentials of any URL too.
 pub fn redact(text: &str) -> String {
-    static USER_INFO: LazyLock<Option<regex_lite::Regex>> =
-        LazyLock::new(|| regex_lite::Regex::new(r"(https?://)[^/\s]+@").ok());
     let text = redact_values(text);
     USER_INFO.as_ref().map_or(text.clone(), |pattern| {
         pattern.replace_all(&text, "${1}[redacted]@").into_owned()

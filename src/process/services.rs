@@ -20,8 +20,7 @@ use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::exit::Exit;
-use super::job::Job;
+use super::job::{Exit, Job};
 use crate::error::{Error, Result};
 use crate::{files, text};
 

@@ -12,13 +12,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
 
-use super::input::Input;
 use super::sweep::{self, GRACE};
 use crate::error::{Error, Result};
 
@@ -30,6 +29,56 @@ const LIVE: &str = "-";
 const TIME_TO_LEAVE: Duration = Duration::from_secs(4);
 /// Bubblewrap's inner process outlives it by a moment. Waiting for that costs less than a search of all processes.
 const TEARDOWN: Duration = Duration::from_millis(50);
+
+/// What a job gets on its standard input, by way of its supervisor.
+#[derive(Clone, Default)]
+pub enum Input {
+    #[default]
+    Nothing,
+    File(PathBuf),
+    /// What is put there while the job runs. Its end asks the job to exit.
+    Live(Outbox),
+}
+
+/// It is emptied as the job starts, and after each piece of its output has been read.
+#[derive(Clone, Default)]
+pub struct Outbox(Arc<Mutex<Letters>>);
+
+#[derive(Default)]
+struct Letters {
+    waiting: String,
+    last: String,
+}
+
+impl Outbox {
+    pub fn send(&self, text: &str) {
+        self.letters().waiting.push_str(text);
+    }
+
+    /// Sets what the job is told just before its input ends.
+    pub fn say_last(&self, text: String) {
+        self.letters().last = text;
+    }
+
+    fn letters(&self) -> MutexGuard<'_, Letters> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Input {
+    /// What is due to be written now.
+    pub(super) fn take(&self, is_ending: bool) -> String {
+        let Self::Live(outbox) = self else {
+            return String::new();
+        };
+        let mut letters = outbox.letters();
+        let mut text = std::mem::take(&mut letters.waiting);
+        if is_ending {
+            text += &letters.last;
+        }
+        text
+    }
+}
 
 /// `status` is the file for bubblewrap's report, if `argv` starts that.
 pub(super) fn command<'a>(
@@ -72,14 +121,7 @@ pub fn main(args: &[OsString]) -> i32 {
     command.env(&marker, "1").process_group(0);
     let mut child = match start(command, args, stdin, status) {
         Ok(child) => child,
-        Err(error) => {
-            eprintln!("cannot start {}: {error}", program.display());
-            return if error.kind() == io::ErrorKind::NotFound {
-                127
-            } else {
-                126
-            };
-        }
+        Err(error) => return report_failed_start(program, &error),
     };
     let pid = Pid::from_child(&child);
     let is_bubblewrap = !status.is_empty();
@@ -102,6 +144,15 @@ pub fn main(args: &[OsString]) -> i32 {
         .open(stamp)
         .and_then(|file| file.set_modified(SystemTime::now()));
     code
+}
+
+/// Says that `program` has not started, and returns the exit code that a shell gives for that.
+pub fn report_failed_start(program: &OsStr, error: &io::Error) -> i32 {
+    eprintln!("cannot start {}: {error}", program.display());
+    match error.kind() {
+        io::ErrorKind::NotFound => 127,
+        _ => 126,
+    }
 }
 
 fn start(

@@ -17,45 +17,25 @@ const GIVE_UP: Duration = Duration::from_secs(20);
 
 /// Ends every process that carries `marker`, and their descendants, after `patience` to end by themselves.
 pub fn end_marked(marker: &str, patience: Duration) -> Result<()> {
-    end(
-        Targets {
-            marker,
-            own_descendants: false,
-            dir: None,
-        },
-        patience,
-    )
+    end(marker, Scope::Anywhere, patience)
 }
 
 /// Ends the processes with `marker` that work in `dir`. Others with that marker may belong to a later run.
 pub fn end_marked_in(marker: &str, dir: &Path) -> Result<()> {
-    end(
-        Targets {
-            marker,
-            own_descendants: false,
-            dir: Some(dir),
-        },
-        Duration::ZERO,
-    )
-}
-
-#[derive(Clone, Copy)]
-struct Targets<'a> {
-    marker: &'a str,
-    own_descendants: bool,
-    dir: Option<&'a Path>,
+    end(marker, Scope::Inside(dir), Duration::ZERO)
 }
 
 /// Ends this process's descendants too.
 pub(super) fn end_own(marker: &str) -> Result<()> {
-    end(
-        Targets {
-            marker,
-            own_descendants: true,
-            dir: None,
-        },
-        Duration::ZERO,
-    )
+    end(marker, Scope::WithOwnDescendants, Duration::ZERO)
+}
+
+/// Which of the processes with a marker are meant, and which others.
+#[derive(Clone, Copy)]
+enum Scope<'a> {
+    Anywhere,
+    Inside(&'a Path),
+    WithOwnDescendants,
 }
 
 /// A process's descendants at one moment.
@@ -128,13 +108,13 @@ impl Family {
     }
 }
 
-fn end(targets: Targets, patience: Duration) -> Result<()> {
+fn end(marker: &str, scope: Scope, patience: Duration) -> Result<()> {
     let started = Instant::now();
     let mut asked = HashSet::new();
     // Two empty scans in a row, since one can miss a process that forks and exits while it runs.
     let mut empty_scans = 0;
     while empty_scans < 2 {
-        let found = find(targets)?;
+        let found = find(marker, scope)?;
         empty_scans = if found.is_empty() { empty_scans + 1 } else { 0 };
         let waited = started.elapsed();
         for &(pid, birth) in &found {
@@ -156,26 +136,16 @@ fn end(targets: Targets, patience: Duration) -> Result<()> {
 }
 
 /// The living targets, each with its start time.
-fn find(
-    Targets {
-        marker,
-        own_descendants,
-        dir,
-    }: Targets,
-) -> Result<Vec<(Pid, u64)>> {
+fn find(marker: &str, scope: Scope) -> Result<Vec<(Pid, u64)>> {
     let facts = ProcessRefreshKind::nothing()
         .with_environ(UpdateKind::Always)
         .with_cwd(UpdateKind::Always);
     let system = scan(ProcessesToUpdate::All, facts)?;
     let entry = format!("{marker}=1");
-    let is_root = |process: &Process| {
-        if process.pid() == own_pid() {
-            own_descendants
-        } else {
-            let is_inside =
-                dir.is_none_or(|dir| process.cwd().is_some_and(|cwd| cwd.starts_with(dir)));
-            is_inside && process.environ().iter().any(|set| *set == *entry)
-        }
+    let is_root = |process: &Process| match scope {
+        _ if process.pid() == own_pid() => matches!(scope, Scope::WithOwnDescendants),
+        Scope::Inside(dir) if !process.cwd().is_some_and(|cwd| cwd.starts_with(dir)) => false,
+        _ => process.environ().iter().any(|set| *set == *entry),
     };
     let is_target = |process: &Process| {
         let ancestors =

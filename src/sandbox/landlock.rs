@@ -82,12 +82,7 @@ pub fn main(args: &[OsString]) -> i32 {
         return 71;
     }
     let error = std::process::Command::new(program).args(rest).exec();
-    eprintln!("cannot start {}: {error}", program.display());
-    if error.kind() == std::io::ErrorKind::NotFound {
-        127
-    } else {
-        126
-    }
+    crate::process::supervisor::report_failed_start(program, &error)
 }
 
 #[cfg(target_os = "linux")]

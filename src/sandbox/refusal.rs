@@ -1,14 +1,16 @@
 //! Tells from a confined job's output that a write was refused, and where.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-
 use super::probe::Kind;
 use crate::text;
 
 /// Cargo names the path two lines before the error.
 const REACH: usize = 600;
+
+text::patterns! {
+    /// After other words, such as Perl's "at" and PHP's "in", a path is that of the program that wrote.
+    NAMES_TARGET = r"^( ?[:,@-] | \(os error \d+\)(:| at) )";
+    PATH = r#"['`"‘]((?:\.\.?|~)?/[^'`"’\n]*)['`"’]|([^\s'`"‘’:]*/[^\s'`"‘’:]*)"#;
+}
 
 /// No entry in `sandbox.write` mends these.
 const IMPOSSIBLE_ON_A_MAC: [(&str, &str); 2] = [
@@ -44,9 +46,7 @@ pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
     let before = plain(text::tail(before, REACH));
     let after = plain(text::head(after, REACH));
     let rest_of_line = after.lines().next().unwrap_or_default();
-    // After other words, such as Perl's "at" and PHP's "in", a path is that of the program that wrote.
-    static NAMES_TARGET: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"^( ?[:,@-] | \(os error \d+\)(:| at) )").ok());
+
     let follows = NAMES_TARGET
         .iter()
         .any(|pattern| pattern.is_match(rest_of_line));
@@ -79,9 +79,6 @@ pub fn refused_write(kind: Kind, output: &str) -> Option<String> {
 }
 
 fn paths(text: &str) -> Vec<&str> {
-    static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r#"['`"‘]((?:\.\.?|~)?/[^'`"’\n]*)['`"’]|([^\s'`"‘’:]*/[^\s'`"‘’:]*)"#).ok()
-    });
     let found = PATH.iter().flat_map(|path| path.captures_iter(text));
     found
         .filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()))
