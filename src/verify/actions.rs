@@ -39,13 +39,8 @@ fn property(text: &str) -> String {
 /// The workflow commands, with each gate's log in a group.
 pub fn commands(verification: &Verification) -> String {
     let mut commands = String::new();
-    for gate in verification
-        .evidence
-        .gates
-        .0
-        .iter()
-        .filter(|gate| !gate.log.is_empty())
-    {
+    let gates = &verification.evidence.gates;
+    for gate in gates.0.iter().filter(|gate| !gate.log.is_empty()) {
         let log = files::read_start(gate.log.as_ref(), GROUP_BYTES).unwrap_or_default();
         let cut = if log.len() as u64 == GROUP_BYTES {
             format!("\n[cut; the rest is in {}]", gate.log)
@@ -62,7 +57,7 @@ pub fn commands(verification: &Verification) -> String {
             data(&result_text(gate))
         );
     }
-    for gate in verification.evidence.gates.with(GateStatus::Failed) {
+    for gate in gates.with(GateStatus::Failed) {
         let title = property(&format!("gate {} {}", gate.name, result_text(gate)));
         commands += &format!(
             "::error title={title}::{}\n",

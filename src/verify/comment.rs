@@ -11,11 +11,7 @@ use crate::text::{self, code_span};
 const LISTED: usize = 15;
 
 pub fn render(verification: &Verification, head: &CommitId) -> String {
-    let verdict = if verification.passed {
-        "Verified"
-    } else {
-        "Not verified"
-    };
+    let verdict = verification.verdict();
     let mut comment = format!(
         "**{verdict}** at {}: {}.\n",
         head.short(),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::proof::{Effect, Finding, Gap, HunkRole, HunkRow, Kind, Survivor, Verdict};
+use crate::proof::{Effect, Finding, Gap, HunkRole, Kind, Verdict};
 use crate::{text, trailers};
 
 /// Comes before the trailers that would accept what is held.
@@ -38,51 +38,22 @@ impl Level {
 }
 
 impl Remark {
-    pub(super) fn of_note(note: impl Into<String>) -> Self {
+    /// One that is about no file.
+    pub(super) fn new(kind: Kind, level: Level, message: impl Into<String>) -> Self {
         Self {
-            kind: Kind::Gate,
-            level: Level::Notice,
-            message: note.into(),
+            kind,
+            level,
+            message: message.into(),
             files: Vec::new(),
             line: None,
         }
     }
 
-    fn of_survivor(survivor: &Survivor) -> Self {
+    fn at(self, file: &str, line: usize) -> Self {
         Self {
-            kind: Kind::Mutant,
-            level: if survivor.excuse.is_some() {
-                Level::Notice
-            } else {
-                Level::Warning
-            },
-            message: survivor.sentence(),
-            files: vec![survivor.file.clone()],
-            line: Some(survivor.line),
-        }
-    }
-
-    fn of_hunk(hunk: &HunkRow) -> Self {
-        Self {
-            kind: Kind::Hunk,
-            level: Level::Warning,
-            message: hunk.sentence(),
-            files: vec![hunk.file.clone()],
-            line: Some(hunk.line),
-        }
-    }
-
-    fn of_gap(gap: Gap) -> Self {
-        Self {
-            kind: Kind::Unrun,
-            level: if gap.first.excuse.is_some() {
-                Level::Notice
-            } else {
-                Level::Warning
-            },
-            message: gap.sentence(),
-            files: vec![gap.first.file.clone()],
-            line: Some(gap.first.line),
+            files: vec![file.to_owned()],
+            line: Some(line),
+            ..self
         }
     }
 
@@ -121,32 +92,33 @@ impl Remark {
 
 /// A failing gate is left out, since it has a row of its own.
 pub fn of_verdict(verdict: &Verdict, options: &super::Options) -> Vec<Remark> {
-    // A CI system shows only its first annotations.
-    let unexplained = verdict
-        .evidence
-        .hunks
-        .iter()
-        .filter(|hunk| hunk.role == HunkRole::Unexplained);
-    let mut remarks = Vec::from_iter(unexplained.map(Remark::of_hunk));
-    remarks.extend(
-        verdict
-            .evidence
-            .mutants
-            .survived
-            .iter()
-            .map(Remark::of_survivor),
-    );
-    remarks.extend(verdict.evidence.reach.gaps().map(Remark::of_gap));
-    let of_doubt = |doubt: &String| Remark {
-        kind: Kind::Criterion,
-        level: Level::Warning,
-        message: doubt.clone(),
-        files: Vec::new(),
-        line: None,
+    let evidence = &verdict.evidence;
+    let level = |is_excused| match is_excused {
+        true => Level::Notice,
+        false => Level::Warning,
     };
-    remarks.extend(verdict.evidence.doubts.iter().map(of_doubt));
+    let mut remarks = Vec::new();
+    // A CI system shows only its first annotations.
+    for hunk in &evidence.hunks {
+        if hunk.role == HunkRole::Unexplained {
+            let remark = Remark::new(Kind::Hunk, Level::Warning, hunk.sentence());
+            remarks.push(remark.at(&hunk.file, hunk.line));
+        }
+    }
+    for survivor in &evidence.mutants.survived {
+        let level = level(survivor.excuse.is_some());
+        let remark = Remark::new(Kind::Mutant, level, survivor.sentence());
+        remarks.push(remark.at(&survivor.file, survivor.line));
+    }
+    remarks.extend(evidence.reach.gaps().map(|gap: Gap| {
+        let level = level(gap.first.excuse.is_some());
+        Remark::new(Kind::Unrun, level, gap.sentence()).at(&gap.first.file, gap.first.line)
+    }));
+    for doubt in &evidence.doubts {
+        remarks.push(Remark::new(Kind::Criterion, Level::Warning, doubt));
+    }
     // A gate's own row says that it fails. It does not say why that counts, where the base fails too.
-    let is_base_red = !verdict.evidence.inherited.is_empty();
+    let is_base_red = !evidence.inherited.is_empty();
     let findings = verdict
         .findings
         .iter()
@@ -157,13 +129,7 @@ pub fn of_verdict(verdict: &Verdict, options: &super::Options) -> Vec<Remark> {
         if options.accept_approvals {
             message = message + TRAILERS + &trailers::approving(&verdict.unapproved).join("\n");
         }
-        remarks.push(Remark {
-            kind: Kind::Trailers,
-            level: Level::Notice,
-            message,
-            files: Vec::new(),
-            line: None,
-        });
+        remarks.push(Remark::new(Kind::Trailers, Level::Notice, message));
     }
     remarks
 }

@@ -14,7 +14,6 @@ mod findings;
 mod guest;
 pub mod junit;
 mod pull_request;
-mod requirement;
 
 use std::path::{Path, PathBuf};
 
@@ -28,13 +27,12 @@ use crate::lab::{Experiment, GateResult, GateStatus, Lab, Order, Report, Reuse};
 use crate::project::criteria::Criterion;
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
-use crate::proof::{Circumstances, Depth, Evidence, Question, Reply, Unattended, UnfitGates};
+use crate::proof::{Circumstances, Depth, Evidence, Kind, Question, Reply, Unattended, UnfitGates};
 use crate::trailers::Record;
 use crate::{files, inquiry, text};
 use base::Base;
 pub use findings::{Level, Remark};
-use pull_request::PullRequest;
-use requirement::Stated;
+use pull_request::{PullRequest, Stated};
 
 /// Where CI systems say which branch a detached checkout is of.
 const BRANCH_VARIABLES: [&str; 4] = [
@@ -111,17 +109,12 @@ pub fn verify(
         .as_deref()
         .map(|cache| outside(git, cache))
         .transpose()?;
-    let mut lab = Lab::new(
-        project,
-        git,
-        &config,
-        &workspace.evidence,
-        if is_fresh {
-            Reuse::Nothing
-        } else {
-            Reuse::Passes
-        },
-    );
+    let reuse = if is_fresh {
+        Reuse::Nothing
+    } else {
+        Reuse::Passes
+    };
+    let mut lab = Lab::new(project, git, &config, &workspace.evidence, reuse);
     (lab.jobs, lab.scratch_folder, lab.trusted_baselines) =
         (options.jobs, Some(folder.path()), cache.as_deref());
     let _scratch = Tidy(&lab);
@@ -152,14 +145,14 @@ pub fn verify(
         None => (Depth::Gates, point_for_rules(git, &tree)?),
     };
     let change = Change::read(git, &config, point, tree.clone())?;
-    let rewritten = git.trees().changes(&before, &tree)?.into_iter();
+    let rewritten = git.trees().changed_paths(&before, &tree)?;
     let states = record
         .criteria
         .iter()
         .map(|(criterion, state)| (criterion.key.clone(), state.clone()));
     let mut circumstances = Circumstances {
         unattended: Some(Unattended {
-            rewritten: rewritten.map(|file| file.path).collect(),
+            rewritten,
             is_strict: options.strict,
             recorded: states.collect(),
             missing_gates,
@@ -221,29 +214,21 @@ pub fn verify(
     }
     let left_out = unfit.sentences();
     let mut findings = findings::of_verdict(&verdict, options);
-    findings.extend(
-        left_out
-            .iter()
-            .chain(guess.iter().flatten())
-            .map(Remark::of_note),
-    );
-    let remark = |level, message: String| Remark {
-        level,
-        ..Remark::of_note(message)
-    };
-    findings.extend(stated.unread.iter().map(|number| {
-        remark(
-            Level::Warning,
-            format!("the criteria of issue {number} are not read"),
-        )
-    }));
+    let mut remark = |level, message: &str| findings.push(Remark::new(Kind::Gate, level, message));
+    for note in left_out.iter().chain(guess.iter().flatten()) {
+        remark(Level::Notice, note);
+    }
+    for number in &stated.unread {
+        let message = format!("the criteria of issue {number} are not read");
+        remark(Level::Warning, &message);
+    }
     let is_unseen = unfit.may_leave_code_unseen(&verdict.evidence);
-    findings.extend(is_unseen.then(|| {
+    if is_unseen {
         remark(
             Level::Error,
-            "no gate that works here loads the changed code".to_owned(),
-        )
-    }));
+            "no gate that works here loads the changed code",
+        );
+    }
     let verification = Verification {
         passed: verdict.passes(options.strict) && !is_unseen,
         task: task.map(|task| task.name),
@@ -362,12 +347,8 @@ fn point_for_rules(git: &Git, tree: &TreeId) -> Result<BranchPoint> {
     let has_rules = Spec::all(&git.dir())?
         .iter()
         .any(|spec| !spec.forbid.is_empty());
-    let head = if has_rules {
-        git.history().head()?
-    } else {
-        None
-    };
-    let Some(head) = head else {
+    let head = has_rules.then(|| git.history().head()).transpose()?;
+    let Some(head) = head.flatten() else {
         return Ok(BranchPoint::of_no_change(tree));
     };
     let base = git
@@ -404,9 +385,8 @@ fn criteria(project: &Project, task: Option<&Task>, record: &Record) -> Result<V
 pub fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
     let from_ci = || {
         BRANCH_VARIABLES
-            .iter()
-            .filter_map(|name| std::env::var(name).ok())
-            .find(|name| !name.is_empty())
+            .into_iter()
+            .find_map(pull_request::variable)
     };
     let Some(branch) = git.branches().current()?.or_else(from_ci) else {
         return Ok(None);
@@ -417,14 +397,18 @@ pub fn task_of_branch(project: &Project, git: &Git) -> Result<Option<Task>> {
 }
 
 impl Verification {
-    /// The last line of its output.
-    pub fn headline(&self) -> String {
-        let count = |status| self.evidence.gates.with(status).count();
-        let verdict = if self.passed {
+    fn verdict(&self) -> &'static str {
+        if self.passed {
             "Verified"
         } else {
             "Not verified"
-        };
+        }
+    }
+
+    /// The last line of its output.
+    pub fn headline(&self) -> String {
+        let count = |status| self.evidence.gates.with(status).count();
+        let verdict = self.verdict();
         let passed = count(GateStatus::Passed);
         let failed = count(GateStatus::Failed);
         let rest = self.evidence.gates.0.len() - passed - failed;

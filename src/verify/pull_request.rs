@@ -4,6 +4,8 @@
 //! change, which could otherwise have the token sent elsewhere. A forge that does not answer changes no verdict for the
 //! better, so that only warns.
 
+use std::path::Path;
+
 use base64::Engine;
 use serde_json::Value;
 
@@ -16,11 +18,13 @@ use crate::forge::trackers::{self, IssueId, TrackerKind};
 use crate::forge::{self, Forge, Offer};
 use crate::git::Git;
 use crate::process::secrets;
+use crate::project::criteria::{Criterion, Requirement};
 
 /// So many of the issues that it closes are read.
 const MOST_ISSUES: usize = 5;
 const RETRIES: u32 = 2;
 
+/// The pull request that is verified, as CI describes it and, with a token, as its forge does.
 pub struct PullRequest<'a> {
     git: &'a Git,
     config: Config,
@@ -31,7 +35,7 @@ pub struct PullRequest<'a> {
     online: Option<(Box<dyn Forge + 'a>, Offer)>,
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -160,49 +164,25 @@ impl<'a> PullRequest<'a> {
         }
     }
 
-    pub fn description(&self) -> String {
-        files::with_lf(&self.description)
-    }
-
-    /// Each issue that it closes, with its text if that can be read.
-    pub fn issues(&self) -> Result<Vec<(u64, Option<String>)>> {
-        let read = |number| {
-            let tracker = trackers::connect(
-                TrackerKind::Forge,
-                self.git,
-                &self.config,
-                self.git.control(),
-            );
-            let body = tracker.and_then(|tracker| {
-                Ok(Some(
-                    tracker
-                        .issue(&IssueId::Number(number))?
-                        .body
-                        .unwrap_or_default(),
-                ))
-            });
-            let body = self.or_warn(
-                &format!("the criteria of issue {number} are not read"),
-                body,
-            )?;
-            Ok((number, body.as_deref().map(files::with_lf)))
+    /// The text of the issue with this `number`, if that can be read.
+    fn issue(&self, number: u64) -> Result<Option<String>> {
+        let read = || {
+            let git = self.git;
+            let tracker = trackers::connect(TrackerKind::Forge, git, &self.config, git.control())?;
+            let body = tracker.issue(&IssueId::Number(number))?.body;
+            Ok(Some(files::with_lf(&body.unwrap_or_default())))
         };
-        forge::closed_issues(&self.description)
-            .into_iter()
-            .take(MOST_ISSUES)
-            .map(read)
-            .collect()
+        self.or_warn(
+            &format!("the criteria of issue {number} are not read"),
+            read(),
+        )
     }
 
     /// Whether the pull request's head, merged into the base, is just what `change` holds.
     fn is_what(&self, offer: &Offer, change: &Change) -> Result<bool> {
-        Ok(self.git.trees().has_commit(&offer.head)?
-            && self
-                .git
-                .history()
-                .merge_tree(&change.point.commit, &offer.head)?
-                .0
-                == change.tree)
+        let (git, base) = (self.git, &change.point.commit);
+        Ok(git.trees().has_commit(&offer.head)?
+            && git.history().merge_tree(base, &offer.head)?.0 == change.tree)
     }
 
     /// Those with write access, other than its author, who have approved the commit that `change` comes from.
@@ -235,19 +215,15 @@ impl<'a> PullRequest<'a> {
                 || self.git.history().head()?.as_ref() == Some(&offer.head);
             let body =
                 secrets::redact(&forge::defused(&comment::render(verification, &offer.head)));
-            self.git.control().note(
-                match is_its_head && forge.keep_comment(self.number, "verify", &body)? {
-                    true => format!("commented on {}", offer.url),
-                    false if is_its_head => {
-                        "no comment is left, since the token may only read, as that of a fork may"
-                            .to_owned()
-                    }
-                    false => format!(
-                        "no comment is left, since the pull request is now at {}",
-                        offer.head.short()
-                    ),
-                },
-            );
+            self.git.control().note(if !is_its_head {
+                let head = offer.head.short();
+                format!("no comment is left, since the pull request is now at {head}")
+            } else if forge.keep_comment(self.number, "verify", &body)? {
+                format!("commented on {}", offer.url)
+            } else {
+                "no comment is left, since the token may only read, as that of a fork may"
+                    .to_owned()
+            });
             Ok(())
         };
         self.or_warn("no comment is left", post())
@@ -273,4 +249,67 @@ fn refuse_stored_token(git: &Git) -> Result<()> {
         .remedy(remedy));
     }
     Ok(())
+}
+
+/// What a change that is no task of ours says of itself: in the file that `--requirement` names, or else in its pull
+/// request and the issues that this closes.
+///
+/// Its author wrote that text. So it gives criteria, claims and excuses, which are all tried or shown, and nothing else.
+#[derive(Default)]
+pub struct Stated {
+    pub text: String,
+    /// Those of the description come first, and then those of its issues.
+    pub criteria: Vec<Criterion>,
+    /// The numbers of the issues that could not be read.
+    pub unread: Vec<u64>,
+}
+
+impl Stated {
+    pub fn read(file: Option<&Path>, pull_request: Option<&PullRequest>) -> Result<Self> {
+        let Some(file) = file else {
+            return pull_request.map_or(Ok(Self::default()), Self::of_pull_request);
+        };
+        let name = file.display().to_string();
+        let missing = || {
+            Error::input(format!("--requirement: there is no file {name}"))
+                .remedy("name a Markdown file that lists the criteria")
+        };
+        let text = secrets::redact(&files::read_text(file)?.ok_or_else(missing)?);
+        let criteria = Requirement::read(&text).criteria(&name)?;
+        Ok(Self {
+            text,
+            criteria,
+            unread: Vec::new(),
+        })
+    }
+
+    fn of_pull_request(pull_request: &PullRequest) -> Result<Self> {
+        let text = secrets::redact(&files::with_lf(&pull_request.description));
+        let (mut sources, mut unread) = (vec![text.clone()], Vec::new());
+        let issues = forge::closed_issues(&pull_request.description);
+        for number in issues.into_iter().take(MOST_ISSUES) {
+            match pull_request.issue(number)? {
+                Some(body) => sources.push(body),
+                None => unread.push(number),
+            }
+        }
+        let mut criteria: Vec<Criterion> = Vec::new();
+        for source in sources {
+            let requirement = Requirement::read(&secrets::redact(&source));
+            // Most descriptions only tell a story, and one that cannot be read is no fault of the code.
+            let listed = requirement
+                .lists_criteria()
+                .then(|| requirement.criteria("the description"));
+            for criterion in listed.and_then(Result::ok).unwrap_or_default() {
+                if criteria.iter().all(|known| known.key != criterion.key) {
+                    criteria.push(criterion);
+                }
+            }
+        }
+        Ok(Self {
+            text,
+            criteria,
+            unread,
+        })
+    }
 }
