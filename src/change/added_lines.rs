@@ -1,10 +1,8 @@
 //! Finds the lines that a change adds, among those that matter to a caller.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
 
@@ -131,8 +129,8 @@ const MOST_FILES: usize = 2000;
 const LARGEST_FILE: usize = 1 << 20;
 const WIDEST_TEXT: usize = 160;
 
-static MARKER: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let pattern = r"(?x)
+text::patterns! {
+    MARKER = r"(?x)
         \#\s*(?i:noqa|nosec|pragma:?\s*no\s*(cover|branch))\b
       | \#\s*(type|pyright|ty|pyrefly|mypy):\s*(ignore|disable)
       | \#\s*((ruff|flake8):\s*noqa|pylint:\s*(disable|skip-file)|(fmt|isort):\s*(off|skip))
@@ -143,8 +141,7 @@ static MARKER: LazyLock<Option<Regex>> = LazyLock::new(|| {
       | (//|/\*)[\s*]*(@ts-(ignore|nocheck|expect-error)|(istanbul|c8|v8)\s+ignore|@phpstan-ignore)
       | (//|/\*)\s*(nolint|NOLINT|NOSONAR|NOPMD|lint:(file-)?ignore|\#nosec|(swiftlint|phpcs):(disable|ignore))
       | @(file:)?Suppress(Warnings|FBWarnings|Lint)?\s*\(";
-    Regex::new(pattern).ok()
-});
+}
 
 /// A new comment that silences a linter or a type checker, such as `# noqa`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

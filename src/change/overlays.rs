@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::files::{ChangedFiles, File, Kind, new_tests};
 use super::parts::cargo;
-use super::rust::{self, Item, Outline, Sides};
+use super::rust::{self, Item, Outline, Piece, Sides};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Edits, Entry, Git, TreeId};
@@ -35,13 +35,10 @@ pub fn replay_tree(
     let restored: BTreeSet<&str> = restored.iter().map(String::as_str).collect();
     // Tests that moved with their code can only be judged where they are now.
     let mut settled = BTreeSet::new();
-    for (path, _) in changed
-        .rust
-        .files
-        .iter()
-        .filter(|(_, sides)| sides.is_weakened())
-    {
-        if let Some(homes) = changed.rust.moved_to(path) {
+    for (path, sides) in &changed.rust.files {
+        if sides.is_weakened()
+            && let Some(homes) = changed.rust.moved_to(path)
+        {
             settled.extend(homes.into_iter().chain([path.as_str()]));
         }
     }
@@ -176,12 +173,7 @@ fn revive(draft: &mut Draft, file: &File) -> Result<()> {
         return Ok(());
     }
     draft.set(path, &file.old);
-    if let Some(old) = changed
-        .rust
-        .files
-        .get(path)
-        .and_then(|sides| sides.old.as_ref())
-    {
+    if let Some(Sides { old: Some(old), .. }) = changed.rust.files.get(path) {
         // Nothing calls it any more, and warnings may be errors.
         draft.write(path, &format!("#![allow(unused)]\n{}", old.text))?;
         let inner = old
@@ -243,17 +235,14 @@ pub fn old_code_tree(git: &Git, config: &Config, point: &TreeId, tree: &TreeId) 
                 }
             }
             Kind::Source => {
-                let new = changed
-                    .rust
-                    .files
-                    .get(path)
-                    .and_then(|sides| sides.new.as_ref());
                 // A test that has only moved would miss its code, which shows nothing.
-                let has_fresh_tests = |new: &&Arc<Outline>| {
-                    let mut pieces = new.pieces.iter().filter(|piece| !piece.is_import());
-                    pieces.any(|piece| !old_pieces.contains(&piece.content()))
-                };
-                inline.extend(new.filter(has_fresh_tests).map(|new| (path, new)));
+                let is_fresh =
+                    |piece: &Piece| !piece.is_import() && !old_pieces.contains(&piece.content());
+                if let Some(Sides { new: Some(new), .. }) = changed.rust.files.get(path)
+                    && new.pieces.iter().any(is_fresh)
+                {
+                    inline.push((path, new));
+                }
             }
             Kind::Prose | Kind::Other => {}
         }
@@ -397,14 +386,8 @@ impl<'a> Draft<'a> {
                 if !declared.any(is_gone) {
                     continue;
                 }
-                self.outline(path)?.and_then(|outline| {
-                    let gone = outline
-                        .declarations
-                        .iter()
-                        .filter(|declaration| is_gone(declaration));
-                    let gone: Vec<_> = gone.map(|declaration| declaration.extent.clone()).collect();
-                    (!gone.is_empty()).then(|| rust::without(&outline, gone))?
-                })
+                self.outline(path)?
+                    .and_then(|outline| rust::without(&outline, is_gone))
             } else if Path::new(path).ends_with("Cargo.toml") {
                 let from_top = |file: &String| {
                     let file = normalize(&Path::new(path).with_file_name("").join(file));

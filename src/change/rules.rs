@@ -78,15 +78,12 @@ pub fn loosens_spec(git: &Git, point: &TreeId, tree: &TreeId, path: &str) -> boo
 
 /// The lessons that `tree` adds, from the top of the repository.
 pub fn new_lessons(git: &Git, point: &TreeId, tree: &TreeId) -> Result<Vec<String>> {
-    let added = git
-        .trees()
-        .changes(point, tree)?
-        .into_iter()
-        .filter(|change| change.kind == 'A')
-        .map(|change| change.path);
-    Ok(added
-        .filter(|path| spec_name(git, path).is_some_and(|name| name.starts_with(LESSONS)))
-        .collect())
+    let mut changes = git.trees().changes(point, tree)?;
+    changes.retain(|change| {
+        change.kind == 'A'
+            && spec_name(git, &change.path).is_some_and(|name| name.starts_with(LESSONS))
+    });
+    Ok(changes.into_iter().map(|change| change.path).collect())
 }
 
 /// What is wrong with a `lesson` of `tree`. A rule has to catch one of the `failed` trees, and not the final one.

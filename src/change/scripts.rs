@@ -13,7 +13,7 @@ use crate::project::normalize;
 
 const RECIPE_RUNNERS: [&str; 5] = ["make", "gmake", "just", "task", "rake"];
 
-/// Paths are from the project's root.
+/// What some gates run, as far as their commands say. Paths are from the project's root.
 #[derive(Default)]
 pub struct Scripts {
     known: Vec<String>,

@@ -13,8 +13,9 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::git::{Difference, Git, TreeId};
 use crate::project::normalize;
-use outline::{Declaration, Piece};
-pub use outline::{Item, Outline, splice, without};
+use outline::Declaration;
+pub use outline::{Item, Outline, Piece, splice, without};
+pub use read::outline;
 
 /// One file. A side that is not there is empty, and one that cannot be parsed is `None`.
 pub struct Sides {
@@ -267,7 +268,7 @@ pub fn files_of(path: &str, declaration: &Declaration) -> Vec<String> {
 }
 
 /// The files that may declare the one at `path`, or a module around it.
-pub fn possible_parents(path: &str) -> BTreeSet<String> {
+fn possible_parents(path: &str) -> BTreeSet<String> {
     let folders = Path::new(path).ancestors().skip(1);
     let files = folders.flat_map(|folder| {
         let own = folder.file_name().map(|_| folder.with_extension("rs"));
@@ -312,9 +313,4 @@ impl Modules {
     pub fn is_test_module(&self, path: &str) -> bool {
         self.chain(path).any(|(_, declaration)| declaration.is_test)
     }
-}
-
-/// The outline of `source`, or `None` if that is not Rust that we can read. With `is_all_tests`, it is a test module.
-pub fn outline(source: &[u8], is_all_tests: bool) -> Option<Arc<Outline>> {
-    read::outline(source, is_all_tests).map(Arc::new)
 }

@@ -180,13 +180,11 @@ pub fn splice(
     edited(&host.text, edits)
 }
 
-/// The text of `outline` without what lies in `extents`.
-pub fn without(
-    outline: &Outline,
-    extents: impl IntoIterator<Item = Range<usize>>,
-) -> Option<String> {
-    let edits = extents.into_iter().map(|extent| (extent, String::new()));
-    edited(&outline.text, edits.collect())
+/// The text of `outline` without the `mod` lines that are chosen. `None` if none is.
+pub fn without(outline: &Outline, is_chosen: impl Fn(&Declaration) -> bool) -> Option<String> {
+    let chosen = outline.declarations.iter().filter(|line| is_chosen(line));
+    let edits = Vec::from_iter(chosen.map(|line| (line.extent.clone(), String::new())));
+    (!edits.is_empty()).then(|| edited(&outline.text, edits))?
 }
 
 fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> Option<String> {

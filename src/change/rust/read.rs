@@ -4,6 +4,7 @@
 //! compared by their tokens, so that white space and plain comments make no difference.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use tree_sitter::Node;
 
@@ -49,7 +50,7 @@ struct Reader<'a> {
 }
 
 /// `None` if `source` is not Rust that we can read. With `is_all_tests`, it is the body of a test module.
-pub fn outline(source: &[u8], is_all_tests: bool) -> Option<Outline> {
+pub fn outline(source: &[u8], is_all_tests: bool) -> Option<Arc<Outline>> {
     let text = str::from_utf8(source)
         .ok()
         .filter(|text| text.len() <= LARGEST)?;
@@ -59,19 +60,16 @@ pub fn outline(source: &[u8], is_all_tests: bool) -> Option<Outline> {
         outline: Outline::default(),
         test_macros: Vec::new(),
     };
-    let place = reader.scope(
-        &Place {
-            is_test: is_all_tests,
-            ..Place::default()
-        },
-        &[],
-        tree.root_node(),
-    )?;
-    Some(Outline {
+    let top = Place {
+        is_test: is_all_tests,
+        ..Place::default()
+    };
+    let place = reader.scope(&top, &[], tree.root_node())?;
+    Some(Arc::new(Outline {
         text: text.to_owned(),
         is_all_tests: place.is_test,
         ..reader.outline
-    })
+    }))
 }
 
 fn children(node: Node) -> Vec<Node> {

@@ -96,12 +96,8 @@ impl Shape {
     }
 
     fn read(&mut self, command: &str, dir: &Path, depth: usize) {
-        let calls = if depth <= DEEPEST_SHELL {
-            syntax::calls(command, dir)
-        } else {
-            None
-        };
-        let Some(calls) = calls else {
+        let calls = (depth <= DEEPEST_SHELL).then(|| syntax::calls(command, dir));
+        let Some(calls) = calls.flatten() else {
             self.is_incomplete = true;
             return;
         };
@@ -154,13 +150,7 @@ const INTERPRETERS: [&str; 18] = [
 ];
 
 impl Shape {
-    pub(super) fn read_operands(
-        &mut self,
-        words: &[&str],
-        input: Option<&str>,
-        dir: &Path,
-        depth: usize,
-    ) {
+    fn read_operands(&mut self, words: &[&str], input: Option<&str>, dir: &Path, depth: usize) {
         let [program, arguments @ ..] = words else {
             return;
         };

@@ -43,24 +43,21 @@ pub fn calls(command: &str, dir: &Path) -> Option<Vec<Call>> {
 /// A value is left alone if it may be empty or has the variable in it, and so is one inside quotes or `$(…)`.
 pub fn with_prefix(command: &str, name: &str, prefix: &str) -> String {
     let mut edited = command.to_owned();
-    let assignments = command
+    let reader = command
         .contains(name)
-        .then(|| Reader::of(command, Path::new("")))
-        .flatten()
-        .map(|reader| reader.assignments);
-    for (_, start) in assignments
-        .iter()
-        .flatten()
-        .rev()
-        .filter(|(assigned, _)| assigned == name)
-    {
-        if let Some((at, _)) = command.char_indices().nth(start + name.len() + 1) {
+        .then(|| Reader::of(command, Path::new("")));
+    let assignments = reader.flatten().unwrap_or_default().assignments;
+    for (assigned, start) in assignments.into_iter().rev() {
+        if assigned == name
+            && let Some((at, _)) = command.char_indices().nth(start + name.len() + 1)
+        {
             edited.insert_str(at, prefix);
         }
     }
     edited
 }
 
+#[derive(Default)]
 struct Reader {
     /// Each variable that is given a whole new value, with the character at which its name begins.
     assignments: Vec<(String, usize)>,
@@ -73,10 +70,8 @@ struct Reader {
 impl Reader {
     fn of(command: &str, dir: &Path) -> Option<Self> {
         let mut reader = Self {
-            assignments: Vec::new(),
-            calls: Vec::new(),
             dirs: BTreeSet::from([dir.to_owned()]),
-            variables: BTreeMap::new(),
+            ..Self::default()
         };
         reader.text(command)?;
         Some(reader)
@@ -335,7 +330,7 @@ const LONGEST: usize = 32 << 10;
 const DEEPEST: usize = 8;
 const MOST_COMPOUNDS: usize = 64;
 
-pub(super) fn is_too_complex(command: &str) -> bool {
+fn is_too_complex(command: &str) -> bool {
     let mut depth: usize = 0;
     for c in command.chars() {
         match c {
