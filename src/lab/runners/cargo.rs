@@ -1,10 +1,11 @@
 //! `cargo test`, from its output: the targets that it runs, and the crates that it cannot compile.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::found::{Found, add_line};
 use super::libtest::{Run, announced};
-use super::{Runner, Setting};
+use super::{MOST_NAMED, Runner, Setting};
 use crate::config::Focus;
 use crate::lab::cases::CaseStatus;
 use crate::process::Job;
@@ -46,7 +47,13 @@ impl Runner for Cargo {
         }
         self.is_testing = is_testing;
         if let Some((focus, scripts)) = focus.zip(scripts) {
-            narrow(focus, scripts, job);
+            // Several commands may test several packages, and one that lacks a target would refuse it.
+            narrow(
+                focus,
+                scripts,
+                !command.has_several(&["cargo", "test"]),
+                job,
+            );
         }
     }
 
@@ -118,16 +125,15 @@ impl Cargo {
     }
 }
 
-/// Puts `manifests/cargo` on the path, which hands `focus` to `cargo test` and nextest.
-fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
-    let path = job.variable("PATH").unwrap_or_default();
-    if which::which_in("cargo", Some(&path), &job.dir).is_err() {
+/// Hands `focus` to `cargo test` and nextest. If it `may_choose_targets`, only the programs with those tests are built.
+fn narrow(focus: &Focus, scripts: &Path, may_choose_targets: bool, job: &mut Job) {
+    if !super::helpers::stand_in_for("cargo", scripts, job) {
         return;
     }
-    job.set(
-        "PATH",
-        [scripts.join("bin").into(), path].join(":".as_ref()),
-    );
+    let targets: Option<BTreeSet<String>> =
+        focus.tests.iter().map(|id| flag_for_target(id)).collect();
+    let targets = targets.filter(|_| may_choose_targets).unwrap_or_default();
+    job.set("TRELLIS_CARGO_TARGETS", Vec::from_iter(targets).join(" "));
     // An id begins with its target, which the test's own name lacks, so only its last part is sure to be in that name.
     // A doctest's id ends with its item.
     let filter = |id: &'_ String| {
@@ -136,10 +142,11 @@ fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
         let last = name.rsplit("::").next().unwrap_or_default();
         last.trim_start_matches('-').to_owned()
     };
-    job.set(
-        "TRELLIS_CARGO_FILTERS",
-        Vec::from_iter(focus.tests.iter().map(filter)).join(" "),
-    );
+    let filters = Some(BTreeSet::from_iter(focus.tests.iter().map(filter)));
+    let filters = filters
+        .filter(|filters| filters.len() <= MOST_NAMED)
+        .unwrap_or_default();
+    job.set("TRELLIS_CARGO_FILTERS", Vec::from_iter(filters).join(" "));
     job.set(
         "TRELLIS_CARGO_FLAG",
         if focus.stops_early {
@@ -148,6 +155,23 @@ fn narrow(focus: &Focus, scripts: &Path, job: &mut Job) {
             "--no-fail-fast"
         },
     );
+}
+
+/// The flag that has cargo build the program of the test with this `id`. Doctests cannot be asked for beside others.
+fn flag_for_target(id: &str) -> Option<String> {
+    let (target, _) = id.split_once("::").filter(|_| !id.contains(" - "))?;
+    match target
+        .strip_prefix("tests/")
+        .and_then(|path| path.strip_suffix(".rs"))
+    {
+        Some(stem) => Some(stem.trim_end_matches("/main"))
+            .filter(|name| !name.contains(['/', ' ']))
+            .map(|name| format!("--test={name}")),
+        None if target.contains("[src/main.rs]") || target.contains("[src/bin/") => {
+            Some("--bins".to_owned())
+        }
+        None => (!target.contains(['/', '['])).then(|| "--lib".to_owned()),
+    }
 }
 
 /// Reads `unittests src/lib.rs (target/debug/deps/name-hash)`, or under `--verbose` the program's command line.

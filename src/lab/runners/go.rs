@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::found::{Found, add_line};
-use super::{Runner, Setting};
+use super::{MOST_NAMED, Runner, Setting};
 use crate::files;
 use crate::lab::cases::CaseStatus;
 use crate::process::Job;
@@ -70,7 +70,7 @@ struct Event {
 
 impl Runner for Go {
     /// Only `go test` knows the flag by this name. Plain `-v` would make `go build` and `go vet` print too.
-    fn prepare(&mut self, &Setting { focus, .. }: &Setting, job: &mut Job) {
+    fn prepare(&mut self, &Setting { focus, scripts, .. }: &Setting, job: &mut Job) {
         let theirs = job.variable("GOFLAGS").filter(|flags| !flags.is_empty());
         let mut flags = std::ffi::OsString::from("-test.v=true -test.count=1");
         if let Some(theirs) = theirs.or_else(|| stored_flags(job).map(Into::into)) {
@@ -85,7 +85,19 @@ impl Runner for Go {
             let names: BTreeSet<&str> = names
                 .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
                 .collect();
-            if !names.is_empty() {
+            let packages = focus
+                .tests
+                .iter()
+                .filter_map(|id| Some(id.split_once("::")?.0));
+            let packages = Vec::from_iter(BTreeSet::from_iter(packages));
+            if (1..=MOST_NAMED).contains(&packages.len())
+                && scripts.is_some_and(|scripts| super::helpers::stand_in_for("go", scripts, job))
+            {
+                job.set("TRELLIS_GO_PACKAGES", packages.join("\n"));
+            }
+            // It takes as long as the compiler, and a linter's objection is no test's.
+            flags.push(" -vet=off");
+            if (1..=MOST_NAMED).contains(&names.len()) {
                 flags.push(format!(
                     " -test.run=^({})$",
                     Vec::from_iter(names).join("|")

@@ -108,6 +108,19 @@ fn lines(path: &Path) -> impl Iterator<Item = Vec<u8>> + use<> {
     })
 }
 
+/// Puts `manifests/shims` ahead of the real programs for a job that has `program`. Returns whether it has.
+pub fn stand_in_for(program: &str, scripts: &Path, job: &mut Job) -> bool {
+    let path = job.variable("PATH").unwrap_or_default();
+    let is_there = which::which_in(program, Some(&path), &job.dir).is_ok();
+    if is_there {
+        job.set(
+            "PATH",
+            [scripts.join("bin").join(program).into(), path].join(":".as_ref()),
+        );
+    }
+    is_there
+}
+
 /// They lie in git's own folder: Node fails if its preload is missing, and a gate may clean any other place.
 fn write_scripts(git: &Git) -> Option<PathBuf> {
     let mut scripts = Vec::new();
@@ -115,7 +128,7 @@ fn write_scripts(git: &Git) -> Option<PathBuf> {
     for (from, to) in [
         ("python/pytest", "pytest"),
         ("node", "node_modules"),
-        ("cargo", "bin"),
+        ("shims", "bin"),
         ("ruby", "ruby"),
     ] {
         let files = manifests::folder(from).into_iter();
@@ -125,7 +138,11 @@ fn write_scripts(git: &Git) -> Option<PathBuf> {
     let version = text::digest(scripts.iter().map(|(_, code)| code));
     let folder = git.common_dir.join("trellis-runners").join(version);
     for (name, code) in scripts {
-        let path = folder.join(name.trim_end_matches(".sh"));
+        // Each stand-in has a folder of its own, so that none appears for a program that the machine lacks.
+        let program = name
+            .strip_suffix(".sh")
+            .map(|stem| Path::new(stem).join(&*files::name(stem.as_ref())));
+        let path = folder.join(program.unwrap_or_else(|| name.clone().into()));
         if files::read_if_there(&path).ok()?.as_deref() != Some(code.as_bytes()) {
             files::write_log(&path, code).ok()?;
         }

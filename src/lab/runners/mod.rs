@@ -249,6 +249,8 @@ impl<'a> Collector<'a> {
     }
 }
 
+/// More tests than this are not named one by one on a command line.
+const MOST_NAMED: usize = 500;
 const MOST_BYTES: u64 = 256 << 10;
 /// Programs that run commands from a file, and that file's names.
 const WRAPPERS: [(&[&str], &[&str]); 4] = [
@@ -285,10 +287,23 @@ impl Command {
 
     /// Whether one line has all of `wanted`, in any letter case, as `$(CARGO) test` has `cargo` and `test`.
     pub fn has_words(&self, wanted: &[&str]) -> bool {
-        let has = |line: &str, one: &str| words(line).any(|word| word.eq_ignore_ascii_case(one));
-        let mut lines = self.0.lines();
-        lines.any(|line| wanted.iter().all(|one| has(line, one)))
+        self.0.lines().any(|line| has_all(line, wanted))
     }
+
+    /// Whether more than one command has them.
+    pub fn has_several(&self, wanted: &[&str]) -> bool {
+        self.0
+            .split(['\n', ';', '&'])
+            .filter(|command| has_all(command, wanted))
+            .count()
+            > 1
+    }
+}
+
+fn has_all(line: &str, wanted: &[&str]) -> bool {
+    wanted
+        .iter()
+        .all(|one| words(line).any(|word| word.eq_ignore_ascii_case(one)))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
