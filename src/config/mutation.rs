@@ -38,7 +38,7 @@ pub enum MutationLayer {
 
 impl<'de> Deserialize<'de> for MutationLayer {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let expected = "report, require or off; or a map such as {mode: report, max: 12, budget: 2m, shared: false, memory: auto}";
+        let expected = "report, require or off; or a map such as {mode: report, max: 50, budget: 2m, shared: false, memory: auto}";
         super::yaml::word_or_map(deserializer, expected, Self::Mode, Self::Whole)
     }
 }
@@ -48,7 +48,7 @@ impl<'de> Deserialize<'de> for MutationLayer {
 pub struct MutationKeys {
     /// report, require or off.
     mode: Option<Mode>,
-    /// Mutants for each change; default 12.
+    /// Mutants for each change; default 50.
     max: Option<usize>,
     /// The time for all of them; default 2m.
     budget: Option<String>,
@@ -70,7 +70,7 @@ impl Default for Mutation {
     fn default() -> Self {
         Self {
             mode: Demand::Report,
-            max: 12,
+            max: 50,
             budget: Duration::from_mins(2),
             shared: false,
             memory: None,
