@@ -21,31 +21,42 @@ pub fn so_far(lab: &Lab, question: Question, gates: Report) -> (Results, Verdict
         baseline,
         others: Vec::new(),
     };
-    let before = results.baseline.clone().unwrap_or_default();
     if let Some(baseline) = &mut results.baseline {
+        results.gates.compare_with(baseline);
         baseline.look_up_traces(question.change);
+        baseline.look_up_picks(question.change);
     }
-    results.gates.compare_with(&before);
+    results.gates.look_up_picks(question.change);
+
     let names = question.circumstances.claims.names();
     if !names.is_empty() || matches!(question.circumstances.challenge, SeparateTests::Due { .. }) {
         for report in results.baseline.iter_mut().chain([&mut results.gates]) {
             report.look_up(&names);
         }
     }
+    let verdict = add_known(lab, question, &mut results);
+    (results, verdict)
+}
+
+/// Adds the stored results that `judge` asks for, and returns its verdict.
+fn add_known(lab: &Lab, question: Question, results: &mut Results) -> Verdict {
+    let names = question.circumstances.claims.names();
     let look_up = |order: &Order, results: &Results| {
         let mut report = lab.known(order)?;
         report.look_up_traces(question.change);
         if order.experiment.may_well_fail() {
             report.look_up(&names);
         }
-        match order.experiment {
-            Experiment::OldCode { .. } => report.compare_to_later(&results.gates),
-            _ => report.compare_with(&before),
+        match (&order.experiment, &results.baseline) {
+            (Experiment::OldCode { .. }, _) => report.compare_to_later(&results.gates),
+            // It would only say that all other tests are missing.
+            (experiment, _) if order.is_narrow() && experiment.may_well_fail() => {}
+            (_, Some(baseline)) => report.compare_with(baseline),
+            (_, None) => {}
         }
         Some(report)
     };
-    let verdict = results.fill(question, look_up);
-    (results, verdict)
+    results.fill(question, look_up)
 }
 
 /// The keys of those follow-ups among the `criteria` of `change` for which only tests were added.
@@ -80,14 +91,21 @@ pub fn conclude(
     gates: &Report,
     wanted: fn(&Need) -> bool,
 ) -> Result<Verdict> {
+    let (mut results, mut verdict) = so_far(lab, question, gates.clone());
     loop {
-        let (_, verdict) = so_far(lab, question, gates.clone());
         let needs = verdict.needs.iter();
         let needs = needs.filter(|need| wanted(need) && !need.order.experiment.is_in_checkout());
         // Broken code goes last, since its worktree is of no use to the others afterwards.
-        match needs.min_by_key(|need| need.order.experiment.is_among_faults()) {
-            Some(need) => lab.run(&need.order)?,
-            None => return Ok(verdict),
+        let Some(Need { order, .. }) =
+            needs.min_by_key(|need| need.order.experiment.is_among_faults())
+        else {
+            return Ok(verdict);
         };
+        lab.run(order)?;
+        if order.experiment.is_baseline() {
+            (results, verdict) = so_far(lab, question, gates.clone());
+        } else {
+            verdict = add_known(lab, question, &mut results);
+        }
     }
 }

@@ -4,17 +4,18 @@
 const { EventEmitter } = require("events");
 const { focus, idOf, open, quietly } = require("./report.cjs");
 
-/** @type {(suite: any, wanted: Set<string>) => boolean} Returns whether any test is left. */
+/** @type {(suite: any, wanted: Set<string>) => boolean} `wanted` has ids and whole files. Returns whether any test is left. */
 function narrow(suite, wanted) {
-  suite.tests = suite.tests.filter((/** @type {any} */ test) => wanted.has(idOf(test.file, test.titlePath())));
+  const isWanted = (/** @type {string} */ id) => wanted.has(id) || wanted.has(id.split("::")[0]);
+  suite.tests = suite.tests.filter((/** @type {any} */ test) => isWanted(idOf(test.file, test.titlePath())));
   suite.suites = suite.suites.filter((/** @type {any} */ inner) => narrow(inner, wanted));
   return suite.tests.length + suite.suites.length > 0;
 }
 
 /** @type {(runner: EventEmitter & {suite: any, abort: () => void}) => void} */
 function attach(runner) {
-  const { tests, stopsEarly } = focus();
-  if (tests.length) narrow(runner.suite, new Set(tests));
+  const { tests, edited, stopsEarly } = focus();
+  if (tests.length) narrow(runner.suite, new Set([...tests, ...edited]));
   if (stopsEarly) runner.on("fail", () => runner.abort());
   if (process.env.TRELLIS_PROBED) {
     // A hook around a whole suite serves many tests, so it belongs to none.

@@ -105,14 +105,16 @@ function goOn() {
 
 /**
  * What an experiment asks for: the ids of some tests with their files, or none for all.
- * @returns {{tests: string[], files: string[], stopsEarly: boolean, takesPictures: boolean}}
+ * All tests in the `edited` files count too.
+ * @returns {{tests: string[], edited: string[], files: string[], stopsEarly: boolean, takesPictures: boolean}}
  */
 function focus() {
   const file = join(folder, "focus");
-  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean}} */
+  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean, edited?: object}} */
   const wanted = folder && existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
-  const files = new Set(wanted.tests.map((id) => join(root, id.split("::")[0])));
-  return { tests: wanted.tests, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, takesPictures: Boolean(wanted.takes_pictures) };
+  const edited = Object.keys(wanted.edited || {});
+  const files = new Set([...wanted.tests, ...edited].map((id) => join(root, id.split("::")[0])));
+  return { tests: wanted.tests, edited, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, takesPictures: Boolean(wanted.takes_pictures) };
 }
 
 module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly };

@@ -24,3 +24,11 @@
 (export_statement declaration: (function_declaration)) @function
 (import_statement) @import
 (program (lexical_declaration (variable_declarator value: (call_expression function: (identifier) @name))) @import (#eq? @name "require"))
+(export_statement (export_clause)) @import
+
+(program [(function_declaration) (generator_function_declaration) (class_declaration) (lexical_declaration) (export_statement declaration: (_))] @declaration)
+[(function_declaration name: (_) @declared) (generator_function_declaration name: (_) @declared) (class_declaration name: (_) @declared) (method_definition name: (_) @declared)]
+(variable_declarator name: (identifier) @declared)
+([(call_expression function: (_) @name) (new_expression constructor: (_) @name)] @effect
+  (#not-any-of? @name "Set" "Map" "WeakSet" "WeakMap" "RegExp" "Symbol" "Symbol.for" "Object.freeze"))
+[(decorator) (await_expression) (assignment_expression)] @effect

@@ -18,3 +18,10 @@
 ; These only declare what others do.
 (function_definition body: (block . (expression_statement (string))? . (expression_statement (ellipsis)) .)) @unprobed
 ((decorated_definition (decorator) @name) @unprobed (#match? @name "abstractmethod|overload|\\bn?jit\\b"))
+
+((module (expression_statement [(assignment left: (_) @name) (augmented_assignment left: (_) @name)]) @import) (#eq? @name "__all__"))
+(module [(function_definition) (class_definition) (decorated_definition) (expression_statement (assignment left: (identifier)))] @declaration)
+[(function_definition name: (_) @declared) (class_definition name: (_) @declared)]
+(module (expression_statement (assignment left: (identifier) @declared)))
+((call function: (_) @name) @effect (#not-any-of? @name "re.compile" "frozenset" "set" "dict" "tuple" "object" "TypeVar"))
+((decorator) @effect (#not-match? @effect "^@(property|staticmethod|classmethod|dataclass\\b.*|\\w+\\.setter)$"))

@@ -25,8 +25,11 @@ module TrellisRSpec
       wanted = JSON.parse(File.read(focus, encoding: 'UTF-8'))
       RSpec.configuration.fail_fast = wanted['stops_early']
       names = wanted['tests'].map { |id| id.split('::', 2).last }
+      edited = wanted.fetch('edited', {})
       # An example with no description gets one only as it runs.
-      is_meant = ->(name, about) { about[:description].to_s.empty? || names.include?(name) }
+      is_meant = lambda do |name, about|
+        about[:description].to_s.empty? || names.include?(name) || edited.key?(id_of(about[:rerun_file_path], nil))
+      end
       RSpec.configuration.filter_run_including(full_description: is_meant) unless names.empty?
     end
 

@@ -210,7 +210,7 @@ impl ChangedFiles {
     }
 }
 
-fn nature_of(file: &File) -> Nature {
+pub(super) fn nature_of(file: &File) -> Nature {
     let name = file.local.rsplit('/').next().unwrap_or_default();
     let is_for_people = name.starts_with(char::is_uppercase)
         || file.local.starts_with('.')
@@ -338,7 +338,7 @@ impl<'a> Side<'a> {
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty() && !KEYWORDS.contains(word))
 }

@@ -16,6 +16,7 @@ mod embedded;
 mod files;
 mod hazards;
 pub mod hunks;
+pub mod impact;
 mod indirect_scripts;
 mod linters;
 pub mod mutants;
@@ -45,6 +46,7 @@ use files::ChangedFiles;
 pub use files::{Roles, Touched, diff, summary};
 pub use hazards::Hazards;
 use hunks::Hunk;
+use impact::Impact;
 pub use indirect_scripts::IndirectScript;
 pub use linters::{is_linter, without_linters};
 use mutants::Mutant;
@@ -69,8 +71,7 @@ pub struct BranchPoint {
 pub struct Change {
     pub point: BranchPoint,
     pub tree: TreeId,
-    /// All files that differ.
-    pub paths: Vec<String>,
+
     /// Which of the changed files are tests, and which are code.
     pub roles: Roles,
     /// The protected files that it edits.
@@ -91,6 +92,8 @@ pub struct Change {
     pub mutants: Vec<Mutant>,
     /// The pieces that it is made of.
     pub hunks: Vec<Hunk>,
+    /// Which tests it can matter to, as far as its syntax tells.
+    pub impact: Impact,
     /// The text of each added file that a runner would take for tests by its name, by its local path.
     pub new_suites: BTreeMap<String, String>,
     /// Each edited or deleted file with its old text, by its local path. They tell where a lost test came from.
@@ -154,14 +157,14 @@ impl Change {
             let what = format!("probes and {max} mutants {}", text::digest(&roles.sources));
             git.trees().once_for(&what, trees, read_sources)?
         };
-        let hunks = if config.mutation.mode == Demand::Off {
-            Vec::new()
+        let (hunks, impact) = if config.mutation.mode == Demand::Off {
+            Default::default()
         } else {
             let kinds = Vec::from_iter(changed.files.iter().map(|file| file.kind));
             git.trees().once_for(
                 &format!("hunks {}", text::sha256(format!("{kinds:?}"))),
                 trees,
-                || changed.hunks(git),
+                || Ok((changed.hunks(git)?, changed.impact(git, trees)?)),
             )?
         };
         let (mut new_suites, mut old_texts) = (BTreeMap::new(), BTreeMap::new());
@@ -188,12 +191,6 @@ impl Change {
         }
         let suppressions = || added_lines::new_suppressions(git, &point.tree, &tree);
         Ok(Self {
-            paths: Vec::from_iter(
-                git.trees()
-                    .changes(&point.tree, &tree)?
-                    .into_iter()
-                    .map(|file| file.path),
-            ),
             touched: changed.touched(git, trees),
             scripts: changed.indirect_scripts(git, &point.tree)?,
             forbidden: rules::breaches(git, &point.tree, &tree)?,
@@ -204,6 +201,7 @@ impl Change {
             probes,
             mutants,
             hunks,
+            impact,
             new_suites,
             old_texts,
             point,

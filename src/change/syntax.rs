@@ -31,6 +31,19 @@ pub enum Purpose {
     Tests,
 }
 
+/// A function or a group, in a file of tests.
+pub struct TestItem<'s> {
+    /// Of a title that is filled in for each case, only the fixed start.
+    pub name: &'s str,
+    has_whole_name: bool,
+    /// Its bytes, with its attributes.
+    pub extent: Range<usize>,
+    lines: Range<usize>,
+    pub is_group: bool,
+    /// A runner takes it for a test, and not for a helper.
+    pub is_test: bool,
+}
+
 static LANGUAGES: [Language; 8] = [
     Language::new(&["py"], &["python"], || tree_sitter_python::LANGUAGE.into()),
     Language::new(&["js", "jsx", "cjs", "mjs"], &["javascript"], || {
@@ -161,14 +174,12 @@ impl Language {
         query.as_ref().map_err(Error::environment)
     }
 
-    /// The lines of `source`, from 0, that hold the test with this `id`. Of several with its name, it is the one whose
-    /// classes or groups the id names best.
-    pub fn find_test(&self, source: &str, id: &str) -> Result<Option<Range<usize>>> {
+    /// The functions and groups of `source` that may be tests or hold some, outer ones first.
+    pub fn tests_in<'s>(&self, source: &'s str) -> Result<Vec<TestItem<'s>>> {
         let (query, Some(tree)) = (self.query(Purpose::Tests)?, self.parse(source)) else {
-            return Ok(None);
+            return Ok(Vec::new());
         };
-        let (mut tests, mut groups) = (Vec::new(), Vec::new());
-        let mut cursor = QueryCursor::new();
+        let (mut items, mut cursor) = (Vec::new(), QueryCursor::new());
         let mut matches = cursor.matches(query, tree.root_node(), source.as_bytes());
         while let Some(found) = matches.next() {
             let node = |name| {
@@ -176,30 +187,64 @@ impl Language {
                     .nodes_for_capture_index(query.capture_index_for_name(name)?)
                     .next()
             };
-            let name = node("name")
-                .map_or("", |name| &source[name.byte_range()])
-                .trim_matches(['"', '\'', '`']);
-            // The rest of such a title is filled in for each case.
-            let fixed = name.split(['%', '$', '#']).next().unwrap_or(name);
-            tests.extend(
-                node("test")
-                    .filter(|_| is_named_in(id, fixed, fixed == name))
-                    .map(|test| (test, fixed)),
-            );
-            groups.extend(
-                node("group").map(|group| (group.byte_range(), is_named_in(id, fixed, false))),
-            );
-        }
-        let best = tests.into_iter().max_by_key(|(test, name)| {
-            let around = groups
+            let title = node("name").map_or("", |name| &source[name.byte_range()]);
+            let name = title.trim_matches(['"', '\'', '`']);
+            let fixed = name.split(['%', '$', '#', '\\']).next().unwrap_or(name);
+            let Some(item) = node("test").or(node("group")) else {
+                continue;
+            };
+            let before =
+                std::iter::successors(item.prev_sibling(), tree_sitter::Node::prev_sibling);
+            let attributes = before.take_while(|node| node.kind() == "attribute_item");
+            let start = attributes.last().unwrap_or(item).start_byte();
+            let is_marked = source[start..item.start_byte()].contains("test");
+            let has_prefix = ["test", "Test", "Example", "Fuzz"]
                 .iter()
-                .filter(|(range, _)| range.contains(&test.start_byte()));
+                .any(|start| name.starts_with(start));
+            let decorated = item
+                .parent()
+                .filter(|parent| parent.kind() == "decorated_definition");
+            let head =
+                decorated.unwrap_or(item).start_byte()..node("name").unwrap_or(item).start_byte();
+            let has_prefix = has_prefix && !source[head].contains("fixture");
+            let is_group = node("group").is_some();
+            items.push(TestItem {
+                name: fixed,
+                has_whole_name: fixed == name,
+                extent: start..item.end_byte(),
+                lines: item.start_position().row..item.end_position().row + 1,
+                is_group,
+                is_test: !is_group
+                    && (is_marked || title != name || (has_prefix && name != "TestMain")),
+            });
+        }
+        items.sort_by_key(|item| item.extent.start);
+        Ok(items)
+    }
+
+    /// The lines of `source`, from 0, that hold the test with this `id`. Of several with its name, it is the one whose
+    /// classes or groups the id names best.
+    pub fn find_test(&self, source: &str, id: &str) -> Result<Option<Range<usize>>> {
+        let items = self.tests_in(source)?;
+        let named = items
+            .iter()
+            .filter(|item| !item.is_group && is_named_in(id, item.name, item.has_whole_name));
+        let best = named.max_by_key(|test| {
+            let around = items
+                .iter()
+                .filter(|item| item.is_group && item.extent.contains(&test.extent.start));
             let fit: i32 = around
-                .map(|(_, is_named)| if *is_named { 1 } else { -1 })
+                .map(|group| {
+                    if is_named_in(id, group.name, false) {
+                        1
+                    } else {
+                        -1
+                    }
+                })
                 .sum();
-            (name.len(), fit, std::cmp::Reverse(test.start_byte()))
+            (test.name.len(), fit, std::cmp::Reverse(test.extent.start))
         });
-        Ok(best.map(|(test, _)| test.start_position().row..test.end_position().row + 1))
+        Ok(best.map(|test| test.lines.clone()))
     }
 }
 
@@ -213,7 +258,7 @@ pub fn setting<'q>(query: &'q Query, pattern: usize, key: &str) -> Option<&'q st
 }
 
 /// Whether `id` has `name` as whole words. With `is_last`, only parameters or a subtest may follow it.
-fn is_named_in(id: &str, name: &str, is_last: bool) -> bool {
+pub(super) fn is_named_in(id: &str, name: &str, is_last: bool) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     !name.is_empty()
         && id.match_indices(name).any(|(at, _)| {

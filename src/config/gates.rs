@@ -1,6 +1,6 @@
 //! Gates: the commands whose success is the only proof.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -64,6 +64,10 @@ pub struct Focus {
     /// A browser is to take a screenshot at the end of each test.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub takes_pictures: bool,
+    /// It has these if it is the first look at a version of the change: the tests whose ids no run has told yet. They
+    /// are names by their file, and no names is all of that file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edited: Option<BTreeMap<String, BTreeSet<String>>>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -215,10 +219,11 @@ impl Gate {
         let report = self.report.iter().flat_map(|report| &report.written);
         let report: Vec<String> = report.map(|glob| format!("\0\0{glob}")).collect();
         let offline = (!self.has_network).then(|| "\0\0\0".to_owned());
-        let focus = self
-            .focus
-            .as_ref()
-            .map(|focus| serde_json::json!(focus).to_string());
+        // One version of a change has one first look, whichever tests had failed before it.
+        let focus = self.focus.as_ref().map(|focus| match focus.edited {
+            Some(_) => "first look".to_owned(),
+            None => serde_json::json!(focus).to_string(),
+        });
         let services = (!self.services.is_empty()).then(|| digest_of(&self.services));
         let timeout = self.timeout.as_millis().to_string();
         text::digest(

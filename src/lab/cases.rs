@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::change::impact::Impact;
 use crate::error::Result;
 use crate::{files, text};
 
@@ -88,6 +89,43 @@ pub(super) fn save(log: &Path, cases: &[Case]) -> Result<CaseCounts> {
 
 pub(super) fn load(log: &Path) -> Option<Vec<Case>> {
     files::read_cache(&file_beside(log))
+}
+
+/// Some of the tests that have passed in one run, for narrower runs to be made of.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Picks {
+    /// Those whose own text the change adds, edits or deletes.
+    pub edited: BTreeSet<String>,
+    /// The first of each file, package or crate.
+    pub firsts: Vec<String>,
+}
+
+impl Picks {
+    pub fn among(cases: &[Case], impact: &Impact) -> Self {
+        let passed = cases
+            .iter()
+            .filter(|case| case.status == CaseStatus::Passed);
+        let (mut picks, mut places) = (Self::default(), BTreeSet::new());
+        for Case { id, .. } in passed {
+            if impact.edits_test(id) {
+                picks.edited.insert(id.clone());
+            }
+            if places.insert(id.split_once("::").map(|(place, _)| place)) {
+                picks.firsts.push(id.clone());
+            }
+        }
+        picks
+    }
+}
+
+/// `cases`, of a run of the tests in `chosen` and maybe more, followed by those of `baseline` that it has left out.
+pub(super) fn with_the_rest(cases: &[Case], chosen: &[String], baseline: Vec<Case>) -> Vec<Case> {
+    let ids = cases.iter().map(|case| &case.id).chain(chosen);
+    let meant = BTreeSet::from_iter(ids.map(|id| test_of(id)));
+    let rest = baseline
+        .into_iter()
+        .filter(|case| !meant.contains(test_of(&case.id)));
+    cases.iter().cloned().chain(rest).collect()
 }
 
 /// How the tests that were asked about ended in one run.

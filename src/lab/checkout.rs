@@ -38,6 +38,8 @@ pub(super) struct CheckoutRun<'a> {
     pub earlier: Report,
     /// The file that the probes in the code write to, if it has any. The gates then run one at a time.
     pub trace: Option<&'a Path>,
+    /// The baseline, if some of the gates take only a first look.
+    pub baseline: Report,
     pub jobs: usize,
     pub control: &'a Control,
 }
@@ -193,6 +195,7 @@ impl CheckoutRun<'_> {
             isolation: &self.isolation,
             log: &self.store.log(key),
             trace: self.trace,
+            on_base: self.baseline.of(&gate.name),
             control: self.control,
         };
         let earlier = self.store.earlier(key);

@@ -9,7 +9,7 @@ use regex_lite::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::cases::{Case, CaseStatus, Comparison, Named};
+use super::cases::{Case, CaseStatus, Comparison, Named, Picks};
 use super::result::{GateResult, Report};
 use super::trace::Trace;
 use crate::change::Change;
@@ -177,13 +177,20 @@ impl Report {
             .iter_mut()
             .filter(|result| result.is_probed && !change.probes.is_empty())
         {
-            result.trace = remembered(result, paths.clone().chain(&change.roles.tests), || {
-                Trace::read(
-                    result.log.as_ref(),
-                    result.cases().unwrap_or_default(),
-                    change,
-                )
+            result.trace = remembered(result, paths.clone(), || {
+                Trace::read(result.log.as_ref(), change)
             });
+        }
+    }
+
+    /// Gives each result those of its tests that `change` edits, and one test of each file or package.
+    pub fn look_up_picks(&mut self, change: &Change) {
+        let key = format!("picks {:?}", change.impact.tests);
+        for result in self.0.iter_mut().filter(|result| result.tests.is_some()) {
+            let picks = remembered(result, [&key], || {
+                Some(Picks::among(&result.cases()?, &change.impact))
+            });
+            result.picks = picks.unwrap_or_default();
         }
     }
 }

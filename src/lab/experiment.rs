@@ -31,7 +31,9 @@ pub enum Experiment {
     ProgramOnBase,
     /// The gates on the change, in the checkout where that is made. This is the run that has to pass.
     Change,
-    /// The same on a fresh checkout, which has only what will be committed. `why` is a clause, if there is one to tell.
+    /// The same, of which the slow gates run only some chosen tests. `tree` and `parent` are the branch point's.
+    FirstLook,
+    /// All the gates on a fresh checkout, which has only what will be committed. `why` is a clause, if there is one to tell.
     Fresh { why: Option<String> },
     /// The tests on the change as it is. It shows that they can pass in a scratch worktree at all.
     InScratch,
@@ -94,12 +96,17 @@ pub struct Order {
     pub parent: CommitId,
     /// Its stored failures may have been chance or the machine, so those gates run again.
     pub is_repeat: bool,
+    /// The orders that will be asked for next, however this one ends. They are sealed in, and may run side by side.
+    pub next: Vec<Order>,
 }
 
 impl Experiment {
     /// Whether it runs in the checkout itself, with all that is in it.
     pub fn is_in_checkout(&self) -> bool {
-        matches!(self, Self::Change | Self::Base { is_in_place: true })
+        matches!(
+            self,
+            Self::Change | Self::FirstLook | Self::Base { is_in_place: true }
+        )
     }
 
     /// Whether its results serve every change that starts from its commit.
@@ -115,6 +122,7 @@ impl Experiment {
                 | Self::Landing
                 | Self::ProgramOnBase
                 | Self::Change
+                | Self::FirstLook
                 | Self::Fresh { .. }
         )
     }
@@ -175,7 +183,11 @@ impl Experiment {
             Self::Base { .. } => "on the base",
             Self::Mapped => "on the base, with probes",
             Self::Probed(_) => "with probes",
-            Self::Landing | Self::ProgramOnBase | Self::Change | Self::Fresh { why: None } => "",
+            Self::Landing
+            | Self::ProgramOnBase
+            | Self::Change
+            | Self::FirstLook
+            | Self::Fresh { why: None } => "",
             Self::Fresh { .. } => "on a fresh checkout",
             Self::InScratch => "in a scratch worktree",
             Self::Alone => "some tests alone",
@@ -231,6 +243,7 @@ impl Order {
             tree: point.tree.clone(),
             parent: point.commit.clone(),
             is_repeat: false,
+            next: Vec::new(),
         }
     }
 
@@ -258,6 +271,12 @@ impl Order {
             is_repeat: true,
             ..self
         }
+    }
+
+    /// Whether any of its gates is told to run only some tests.
+    pub fn is_narrow(&self) -> bool {
+        let mut focuses = self.gates.iter().flat_map(|gate| &gate.focus);
+        focuses.any(|focus| !focus.tests.is_empty())
     }
 
     /// A digest of the gates and of all that makes the files. Orders that run the same gates on the same files share it.
@@ -303,11 +322,7 @@ impl Order {
 
     /// What is done and why, as the user is told before it runs. Some runs need no word.
     pub fn purpose(&self) -> Option<String> {
-        let is_narrow = self
-            .gates
-            .iter()
-            .flat_map(|gate| &gate.focus)
-            .any(|focus| !focus.tests.is_empty());
+        let is_narrow = self.is_narrow();
         let purpose = match &self.experiment {
             Experiment::Base { is_in_place: true } => {
                 "baseline: running the gates before anything is changed"
@@ -324,6 +339,9 @@ impl Order {
                 "running the gates on a fresh checkout, since {}",
                 why.as_ref()?
             ),
+            Experiment::FirstLook => {
+                "running the tests that the change can matter to; all of them run before it is delivered"
+            }
             Experiment::InScratch => "running the tests in a scratch worktree, to compare with",
             Experiment::Alone => "running some of the tests by themselves, to compare with",
             Experiment::FirstTests => {

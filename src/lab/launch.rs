@@ -15,7 +15,7 @@ use crate::event::Event;
 use crate::files;
 use crate::git::{Git, Workspace};
 use crate::process::services::{Heard, Need};
-use crate::process::{Control, Exit, Job};
+use crate::process::{Control, Exit, Footprint, Job};
 use crate::project::ledger::Ledger;
 use crate::sandbox::Sandbox;
 
@@ -42,6 +42,8 @@ pub(super) struct Launch<'a> {
     pub log: &'a Path,
     /// The file that the probes in the code write to, if it has any.
     pub trace: Option<&'a Path>,
+    /// For a first look: the gate on the base, which speaks for the tests that are left out.
+    pub on_base: Option<&'a GateResult>,
     pub control: &'a Control,
 }
 
@@ -65,7 +67,7 @@ impl Launch<'_> {
                 .map_or(0, |earlier| earlier.earlier_failures + 1);
             let why = if result.passed() && has_failed && !has_just_passed {
                 "has also failed on this code, so it needs a second pass"
-            } else if result.blames_code() && retries > 0 && !matches!(exit, Exit::Outgrew(_)) {
+            } else if result.blames_code() && retries > 0 && !self.is_final(&result, &exit) {
                 retries -= 1;
                 "is tried again before its failure counts"
             } else {
@@ -74,6 +76,13 @@ impl Launch<'_> {
             has_just_passed = result.passed();
             self.control.note(format!("gate {} {why}", self.gate.name));
         }
+    }
+
+    /// Whether a second try could only end as this one has: it has outgrown its bounds, or broken code does not load.
+    fn is_final(&self, result: &GateResult, exit: &Exit) -> bool {
+        let is_unloaded = result.leads_with_tests() && result.failed_tests.is_empty();
+        matches!(exit, Exit::Outgrew(_))
+            || (is_unloaded && self.gate.bounds != Footprint::UNBOUNDED)
     }
 
     fn run_once(&self) -> Result<(GateResult, Exit)> {
@@ -165,6 +174,16 @@ impl Launch<'_> {
             .as_ref()
             .and_then(|cases| cases::save(self.log, cases).ok());
         let tests = cases.as_deref().unwrap_or_default();
+        if let Some(focus) = gate.focus.as_ref().filter(|focus| focus.edited.is_some()) {
+            result.chosen = Some(tests.len());
+            let rest = self
+                .on_base
+                .and_then(GateResult::cases)
+                .filter(|_| result.tests.is_some());
+            result.tests = rest.and_then(|rest| {
+                cases::save(self.log, &cases::with_the_rest(tests, &focus.tests, rest)).ok()
+            });
+        }
         result.is_probed = self.trace.is_some();
         if let Some(written) = self.trace {
             trace::save(written, self.log, tests, &dir)?;

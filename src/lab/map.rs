@@ -2,6 +2,9 @@
 //!
 //! The gates that only run tests get the base with a probe in each function. If one passes there, that is its result for
 //! the baseline, so the map costs no run of its own. Any other gate, and one that fails, runs on the base as it is.
+//! If it fails there in the same tests, the map is good all the same.
+
+use std::collections::BTreeSet;
 
 use super::runners::Command;
 use super::{Experiment, GateResult, Lab, Order, Report};
@@ -22,8 +25,8 @@ const RUNNERS: [&[&str]; 8] = [
 ];
 
 impl Lab<'_> {
-    /// The results that the map gives to gates of `baseline`. There are none if it is no such order.
-    pub(super) fn results_of_map(&self, baseline: &Order) -> Result<Vec<GateResult>> {
+    /// Those of `gates` that a map can be made with.
+    fn gates_for_map<'g>(&self, gates: &'g [Gate]) -> Vec<&'g Gate> {
         let only_tests = |gate: &&Gate| {
             let command = Command::of(&gate.run, &self.git.dir());
             gate.report.is_none()
@@ -34,30 +37,91 @@ impl Lab<'_> {
                 && !is_linter(gate)
                 && without_linters(&gate.run) == gate.run
         };
-        let is_wanted = baseline.experiment == Experiment::Base { is_in_place: false }
-            && !baseline.is_repeat
-            && self.config.mutation.mode != Demand::Off;
-        if !is_wanted {
-            return Ok(Vec::new());
-        }
-        let (tests, others): (Vec<&Gate>, Vec<&Gate>) = baseline.gates.iter().partition(only_tests);
+        let (mut tests, others): (Vec<&Gate>, Vec<&Gate>) = gates.iter().partition(only_tests);
         // A gate may build something for the next, and the two runs share no files.
-        let are_in_order = baseline
-            .gates
-            .iter()
-            .any(|gate| !gate.needs.is_empty() || !gate.after.is_empty());
-        if tests.is_empty() || (are_in_order && !others.into_iter().all(is_linter)) {
-            return Ok(Vec::new());
+        if self.config.mutation.mode == Demand::Off
+            || (are_in_order(gates) && !others.into_iter().all(is_linter))
+        {
+            tests.clear();
         }
-        let Report(mut results) = self.run(&Order {
+        tests
+    }
+
+    /// Whether a baseline would come with a map.
+    pub fn can_map(&self) -> bool {
+        !self.gates_for_map(&self.config.project_gates()).is_empty()
+    }
+
+    /// Whether `report` was kept for the baseline `order` by a landing, which makes no map, and one would pay.
+    pub(super) fn lacks_map(&self, order: &Order, report: &Report) -> bool {
+        let is_bare =
+            |result: &GateResult| result.is_slow() && !result.is_probed && !result.has_no_map;
+        let lacks_it = |gate: &Gate| report.of(&gate.name).is_some_and(is_bare);
+        is_baseline(order)
+            && report.0.iter().any(is_bare)
+            && self.gates_for_map(&order.gates).into_iter().any(lacks_it)
+    }
+
+    /// The results that the map gives to gates of `baseline`, and then the others of its run. There are none if it is no such order.
+    pub(super) fn results_of_map(&self, baseline: &Order) -> Result<(Report, Report)> {
+        if !is_baseline(baseline) || baseline.is_repeat {
+            return Ok(Default::default());
+        }
+        let gates = Vec::from_iter(
+            self.gates_for_map(&baseline.gates)
+                .into_iter()
+                .map(Gate::alone),
+        );
+        if gates.is_empty() {
+            return Ok(Default::default());
+        }
+        let report = self.run(&Order {
             experiment: Experiment::Mapped,
-            gates: tests.into_iter().map(Gate::alone).collect(),
+            gates,
             ..baseline.clone()
         })?;
-        if are_in_order && !results.iter().all(GateResult::passed) {
-            results.clear();
-        }
-        results.retain(|result| result.passed() && !result.flaky && result.tests.is_some());
-        Ok(results)
+        let may_count = !are_in_order(&baseline.gates) || report.passed();
+        let counts = |result: &GateResult| {
+            may_count && result.passed() && !result.flaky && result.tests.is_some()
+        };
+        let (passed, others) = report.0.into_iter().partition(counts);
+        Ok((Report(passed), Report(others)))
+    }
+}
+
+fn is_baseline(order: &Order) -> bool {
+    order.experiment == Experiment::Base { is_in_place: false }
+}
+
+fn are_in_order(gates: &[Gate]) -> bool {
+    gates
+        .iter()
+        .any(|gate| !gate.needs.is_empty() || !gate.after.is_empty())
+}
+
+/// What is kept for `plain`, the result of a gate of `order`. `mapped` has the gates whose run with probes did not count.
+pub(super) fn beside(order: &Order, plain: GateResult, mapped: &Report) -> GateResult {
+    let failures = |result: &GateResult| {
+        (
+            result.exit_code,
+            result.tests,
+            BTreeSet::from_iter(result.failed_tests.clone()),
+        )
+    };
+    let is_alike = |probed: &&GateResult| {
+        plain.leads_with_tests()
+            && !plain.flaky
+            && !probed.flaky
+            && failures(probed) == failures(&plain)
+    };
+    match mapped.of(&plain.name).filter(is_alike) {
+        Some(probed) => GateResult {
+            output: plain.output,
+            ..probed.clone()
+        },
+        None => GateResult {
+            has_no_map: is_baseline(order),
+            ..plain
+        },
     }
 }

@@ -31,8 +31,10 @@ mod trace;
 pub mod unseen;
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use crate::config::Config;
+use crate::change::BranchPoint;
+use crate::config::{Config, Focus, Gate};
 use crate::error::{Cause, Doing, Error, Result};
 use crate::event::Event;
 use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
@@ -42,7 +44,7 @@ use crate::{files, text};
 pub use attachments::Attachment;
 pub use cases::{Case, CaseStatus, Comparison, digest_name, test_of};
 #[cfg(test)]
-pub use cases::{CaseCounts, Named};
+pub use cases::{CaseCounts, Named, Picks};
 use checkout::CheckoutRun;
 pub use checkout::MAX_PASSES;
 pub use experiment::{Experiment, OldCode, Order, Replayed};
@@ -58,6 +60,11 @@ pub use trace::Trace;
 
 /// The kinds of run that a proof has: the old code, probes, mutants, hunks and the replay.
 const PROOF_STEPS: u64 = 5;
+
+/// Runs on faults go side by side if those that are left would take this long one after another.
+const WORTH_SHARING: Duration = Duration::from_secs(20);
+/// The most that do. Each takes a worktree that is set up.
+const MOST_LANES: usize = 4;
 
 /// Carries out orders for one checkout's change.
 pub struct Lab<'a> {
@@ -169,13 +176,47 @@ impl<'a> Lab<'a> {
 
     /// What is stored of the gates on `workspace`, which holds `tree`. A gate that has no result is pending.
     pub fn known_in(&self, workspace: &Workspace, tree: &TreeId) -> Result<Report> {
-        let (dir, gates) = (workspace.evidence.clone(), &self.config.gates);
+        self.stored_in(workspace, tree, &self.config.gates)
+    }
+
+    fn stored_in(&self, workspace: &Workspace, tree: &TreeId, gates: &[Gate]) -> Result<Report> {
         ResultStore {
-            dir,
+            dir: workspace.evidence.clone(),
             gates,
             reuse: self.reuse,
         }
         .of_workspace(workspace, tree)
+    }
+
+    /// The same for the loop. Once the workspace has had a first look, that stands in for the gates that have not run whole.
+    /// A pass of them all on a fresh checkout then takes its place.
+    pub fn best_known_in(&self, workspace: &Workspace, tree: &TreeId) -> Result<Report> {
+        let (mut report, gates) = (self.known_in(workspace, tree)?, &self.config.gates);
+        if report.is_complete() {
+            return Ok(report);
+        }
+        let focus = Some(Focus {
+            edited: Some(Default::default()),
+            ..Focus::default()
+        });
+        let narrow = Vec::from_iter(gates.iter().map(|gate| Gate {
+            focus: focus.clone(),
+            ..gate.clone()
+        }));
+        let Report(first_looks) = self.stored_in(workspace, tree, &narrow)?;
+        for (result, first_look) in report.0.iter_mut().zip(first_looks) {
+            if result.status == GateStatus::Pending && first_look.chosen.is_some() {
+                *result = first_look;
+            }
+        }
+        report.skip_blocked(gates);
+        let fresh = Order::on(
+            &BranchPoint::of_no_change(tree),
+            Experiment::Fresh { why: None },
+            gates.clone(),
+        );
+        let fresh = report.is_first_look().then(|| self.known(&fresh)).flatten();
+        Ok(fresh.filter(Report::passed).unwrap_or(report))
     }
 
     /// The stored results of an order for a scratch worktree, if they still count.
@@ -197,7 +238,10 @@ impl<'a> Lab<'a> {
         // The base is only ever moved to a tree that the gates have passed as it is.
         let is_altered = |report: &Report| report.0.iter().any(|result| result.is_probed);
         let known = store.complete_scratch(&name);
-        known.filter(|report| order.experiment != Experiment::Landing || !is_altered(report))
+        known.filter(|report| match order.experiment {
+            Experiment::Landing => !is_altered(report),
+            _ => !self.lacks_map(order, report),
+        })
     }
 
     /// Keeps `report` as the results of `order`.
@@ -219,8 +263,16 @@ impl<'a> Lab<'a> {
             forget_failures(&workspace.evidence)?;
         }
         let run = self.checkout_run(order, workspace, self.reuse, self.git.control())?;
+        let point = BranchPoint {
+            commit: order.parent.clone(),
+            tree: order.tree.clone(),
+        };
+        let is_first_look = order.experiment == Experiment::FirstLook;
+        let baseline =
+            is_first_look.then(|| self.known(&Order::baseline(self.config, &point, false)));
         let (report, after) = CheckoutRun {
             jobs: self.jobs,
+            baseline: baseline.flatten().unwrap_or_default(),
             ..run
         }
         .until_files_rest(scan)?;
@@ -238,7 +290,40 @@ impl<'a> Lab<'a> {
     }
 
     /// Carries `order` out in a scratch worktree, unless its results are known by the time that it is this one's turn.
+    /// If that takes long, some of the orders that come next are then made side by side.
     pub fn run(&self, order: &Order) -> Result<Report> {
+        let started = Instant::now();
+        let report = self.run_one(order)?;
+        let lanes = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_LANES);
+        // A compiler uses all cores by itself, and each worktree would need its own build.
+        if lanes < 2
+            || order.experiment.needs_compiler()
+            || started.elapsed() * (order.next.len() as u32) < WORTH_SHARING
+        {
+            return Ok(report);
+        }
+        // Few at a time, since `judge` counts their budget only afterwards.
+        let next = &order.next[..order.next.len().min(2 * lanes)];
+        std::thread::scope(|scope| {
+            let lane = |orders: &[Order]| {
+                orders
+                    .iter()
+                    .try_for_each(|order| self.run_one(order).map(drop))
+            };
+            let spawn = |orders| scope.spawn(store::for_this_command(move || lane(orders)));
+            let threads = Vec::from_iter(next.chunks(next.len().div_ceil(lanes)).map(spawn));
+            threads.into_iter().try_for_each(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+        })?;
+        Ok(report)
+    }
+
+    fn run_one(&self, order: &Order) -> Result<Report> {
         let control = self.git.control();
         let (store, name) = self.shelf(order);
         let lock = self
@@ -256,14 +341,16 @@ impl<'a> Lab<'a> {
             return Ok(known);
         }
         self.announce(order);
-        let mapped = Report(self.results_of_map(order)?);
+        let (mapped, failed) = self.results_of_map(order)?;
         let mut rest = order.clone();
         rest.gates.retain(|gate| mapped.of(&gate.name).is_none());
         for gate in &mut rest.gates {
             gate.needs.retain(|name| mapped.of(name).is_none());
         }
         let keep = |Report(results)| {
-            let mut results = results.into_iter();
+            let mut results = results
+                .into_iter()
+                .map(|result| map::beside(order, result, &failed));
             let all = order
                 .gates
                 .iter()
@@ -302,7 +389,7 @@ impl<'a> Lab<'a> {
         earlier: Report,
         keep: impl Fn(Report) -> Result<()>,
     ) -> Result<()> {
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         let experiment = &order.experiment;
         let is_sealed = order.gates.iter().any(|gate| gate.sandbox.is_sealed);
         if is_sealed {
@@ -381,6 +468,7 @@ impl<'a> Lab<'a> {
             isolation,
             earlier: Report::default(),
             trace: None,
+            baseline: Report::default(),
             jobs: 1,
             control,
         })

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::attachments::Attachment;
-use super::cases::{self, Case, CaseCounts, Comparison, Named};
+use super::cases::{self, Case, CaseCounts, Comparison, Named, Picks};
 use super::trace::Trace;
 use crate::config::Gate;
 use crate::process::Footprint;
+
+/// A quicker gate is over before one more start of its runner would have paid.
+const SLOW_SECONDS: f64 = 8.0;
 
 /// How a gate ended, or why it has not run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +74,12 @@ pub struct GateResult {
     /// The code that it ran on had probes in it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_probed: bool,
+    /// It is a baseline's, and no map could be made along with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_map: bool,
+    /// It is a first look: only this many tests ran, and the others are taken to end as they did on the base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<usize>,
     /// `None` if it gave no per-test results.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<CaseCounts>,
@@ -92,6 +101,9 @@ pub struct GateResult {
     /// The tests that claims name. That is worked out too.
     #[serde(skip)]
     pub named: Named,
+    /// Those that narrower runs are made of. That is worked out too.
+    #[serde(skip)]
+    pub picks: Picks,
     /// What its probes say of the changed files. That is looked up.
     #[serde(skip)]
     pub trace: Option<Trace>,
@@ -129,6 +141,11 @@ impl GateResult {
 
     pub fn passed(&self) -> bool {
         self.status == GateStatus::Passed
+    }
+
+    /// Whether it takes so long that it pays to choose among its tests before all of them run.
+    pub fn is_slow(&self) -> bool {
+        self.seconds >= SLOW_SECONDS
     }
 
     /// How long ago it ran, such as `3h ago`, if that is a minute or more.
@@ -220,6 +237,11 @@ impl Report {
     /// Every gate has a result.
     pub fn is_complete(&self) -> bool {
         !self.has(GateStatus::Pending)
+    }
+
+    /// Whether a gate has run only the tests of a first look.
+    pub fn is_first_look(&self) -> bool {
+        self.0.iter().any(|result| result.chosen.is_some())
     }
 
     /// The failing gates on one line, which also serves to tell whether two failures are the same.

@@ -2,6 +2,7 @@
 //!
 //! All of it can be rebuilt by running the gates, so a result that is missing or damaged is simply pending.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -14,12 +15,21 @@ use crate::git::{TreeId, Workspace};
 use crate::{files, text};
 
 /// How many results, with their logs, one store keeps.
-const KEPT: usize = 400;
+const KEPT: usize = 800;
 
 thread_local! {
     /// Tells this command's results from earlier ones, for gates with `cache: false`. Each of the watcher's looks at
     /// a task has a thread of its own, and so counts as a command.
-    static COMMAND: u64 = fastrand::u64(..);
+    static COMMAND: Cell<u64> = Cell::new(fastrand::u64(..));
+}
+
+/// Returns `work` as a function for another thread, whose results then belong to this thread's command.
+pub(super) fn for_this_command<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let id = COMMAND.get();
+    move || {
+        COMMAND.set(id);
+        work()
+    }
 }
 
 /// Which results of earlier commands count. Those of this command always do.
@@ -158,7 +168,7 @@ impl ResultStore<'_> {
             _ if is_stale => false,
             // It may be the sandbox that failed it, and that has been turned off since.
             _ if result.confined && !result.passed() && !gate.sandbox.is_on() => false,
-            _ if command_id == COMMAND.with(|id| *id) => true,
+            _ if command_id == COMMAND.get() => true,
             Reuse::Everything => true,
             Reuse::Cached => key.is_lasting && !result.depends_on_machine(),
             Reuse::Passes => key.is_lasting && result.passed(),
@@ -177,7 +187,7 @@ impl ResultStore<'_> {
 
     pub(super) fn put(&self, key: &Key, result: &GateResult) -> Result<()> {
         let stored = Stored {
-            command_id: COMMAND.with(|id| *id),
+            command_id: COMMAND.get(),
             result: result.clone(),
             is_stale: false,
         };

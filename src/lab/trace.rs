@@ -23,10 +23,6 @@ pub struct Trace {
     names: Vec<Vec<String>>,
     /// By a file's tag and a probe's number: the places in `names` of those that have run it.
     hits: BTreeMap<String, BTreeMap<usize, BTreeSet<usize>>>,
-    /// The ids of the tests in each file of tests that the change edits.
-    pub suites: BTreeMap<String, BTreeSet<String>>,
-    /// The first test that passed, for a run that needs no more than some test.
-    pub first_test: Option<String>,
 }
 
 /// Like the cases of a run, it lies beside the log.
@@ -72,8 +68,7 @@ impl Trace {
         // A test's thread never bears this name, and the first thread of any other program does.
         by_name.remove("main");
         let (mut trace, mut places) = (Self::default(), HashMap::new());
-        let first = cases.iter().find(|case| case.status == CaseStatus::Passed);
-        trace.first_test = first.map(|case| case.id.clone());
+
         for line in lines {
             let Some((name, probe)) = line.rsplit_once('\t') else {
                 continue;
@@ -139,18 +134,15 @@ impl Trace {
         self.names_of(path, probes).any(Vec::is_empty)
     }
 
-    /// The part that bears on `change` of the trace beside `log`, whose run had these `cases`.
-    pub(super) fn read(log: &Path, cases: Vec<Case>, change: &Change) -> Option<Self> {
+    /// The part that bears on `change` of the trace beside `log`.
+    pub(super) fn read(log: &Path, change: &Change) -> Option<Self> {
         let mut trace: Self = files::read_cache(&file_beside(log))?;
         let tags = BTreeSet::from_iter(change.probes.iter().map(|file| tag_of(&file.path)));
         trace.hits.retain(|tag, _| tags.contains(tag));
-        for Case { id, .. } in cases {
-            let file = halves(&id).0;
-            let mut suites = change.roles.tests.iter();
-            if let Some(path) =
-                suites.find(|path| !file.is_empty() && Path::new(path).ends_with(file))
-            {
-                trace.suites.entry(path.clone()).or_default().insert(id);
+        let heard = BTreeSet::from_iter(trace.hits.values().flat_map(BTreeMap::values).flatten());
+        for (place, ids) in trace.names.iter_mut().enumerate() {
+            if !heard.contains(&place) {
+                ids.clear();
             }
         }
         Some(trace)

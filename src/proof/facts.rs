@@ -17,7 +17,7 @@ use crate::project::criteria::{Criterion, Kind};
 use crate::text;
 
 /// More tests than this are not named to a runner one by one.
-const MOST_FOCUSED: usize = 500;
+const MOST_FOCUSED: usize = 10_000;
 
 /// An answer, or the run that has to be made first. With `?`, a check reads as if all results were there.
 pub(super) type Step<T> = Result<T, Box<Order>>;
@@ -76,6 +76,17 @@ pub struct Circumstances {
     pub checkout: Checkout,
     /// Only `verify` has this.
     pub unattended: Option<Unattended>,
+    /// Only the loop has this, and only where it can go on from a first look.
+    pub round: Option<Round>,
+}
+
+/// What matters only while agents are still at work on the change, in a worktree of its own.
+#[derive(Debug, Clone, Default)]
+pub struct Round {
+    /// The tests that have failed on its earlier versions.
+    pub failed_tests: BTreeSet<String>,
+    /// The baseline would come with a map.
+    pub can_be_mapped: bool,
 }
 
 /// How the checkout in which the gates ran may differ from a fresh one. The default is one that does not.
@@ -144,6 +155,7 @@ impl Circumstances {
             is_merging: false,
             checkout: Checkout::default(),
             unattended: None,
+            round: None,
         }
     }
 
@@ -248,17 +260,6 @@ pub(super) fn among(all: &Selection, tests: &[String]) -> Selection {
         )
     };
     all.iter().map(of_gate).collect()
-}
-
-/// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
-pub(super) fn have_passed_alone(gates: &[Gate], report: &Report) -> bool {
-    gates.iter().all(|gate| {
-        let ended = report
-            .of(&gate.name)
-            .filter(|result| result.exit_code.is_some() && !result.flaky);
-        let tests = ended.and_then(|result| result.tests);
-        tests.is_some_and(|tests| tests.failed == 0 && tests.passed > 0)
-    })
 }
 
 impl<'a> Facts<'a> {
@@ -487,6 +488,19 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// The order for all gates on a fresh checkout of the change. `why` is a clause.
+    pub fn fresh_run(&self, why: String) -> Order {
+        Order {
+            tree: self.change.tree.clone(),
+            parent: self.circumstances.head.clone(),
+            ..Order::on(
+                &self.change.point,
+                Experiment::Fresh { why: Some(why) },
+                self.config.gates.clone(),
+            )
+        }
+    }
+
     /// Whether `gate` has given per-test results through a runner that can be told what to run.
     pub fn can_focus(&self, gate: &Gate) -> bool {
         gate.report.is_none() && self.has_given_single_tests(gate)
@@ -501,6 +515,21 @@ impl<'a> Facts<'a> {
         self.results.gates.0.iter().filter_map(added).collect()
     }
 
+    /// Those, and the old ones that it edits. It is `None` unless all other tests are sure to be as they were.
+    pub fn changed_tests(&self) -> Option<Selection> {
+        let mut tests = self.new_tests();
+        for gate in self.test_gates() {
+            let result = self
+                .on_change(&gate.name)
+                .filter(|result| result.compared.is_some())?;
+            tests
+                .entry(gate.name)
+                .or_default()
+                .extend(result.picks.edited.iter().cloned());
+        }
+        self.change.impact.has_all_tests.then_some(tests)
+    }
+
     /// The gates that can run just their share of `tests`, each told to.
     pub fn narrowed(&self, tests: &Selection, stops_early: bool) -> Vec<Gate> {
         let narrow = |gate: &Gate| {
@@ -511,7 +540,7 @@ impl<'a> Facts<'a> {
                 focus: Some(Focus {
                     tests,
                     stops_early,
-                    takes_pictures: false,
+                    ..Focus::default()
                 }),
                 ..gate.clone()
             })
@@ -534,6 +563,28 @@ impl<'a> Facts<'a> {
         gates
     }
 
+    /// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
+    /// A runner that takes whole files may also run tests whose failure is tolerated.
+    pub fn have_passed_alone(&self, gates: &[Gate], report: &Report) -> bool {
+        gates.iter().all(|gate| {
+            let Some(result) = report
+                .of(&gate.name)
+                .filter(|result| result.exit_code.is_some() && !result.flaky)
+            else {
+                return false;
+            };
+            let usual = self
+                .on_change(&gate.name)
+                .filter(|usual| self.is_tolerated(usual));
+            let is_tolerated =
+                |id: &&String| usual.is_some_and(|usual| usual.failed_tests.contains(id));
+            let tolerated = result.failed_tests.iter().filter(is_tolerated).count();
+            result
+                .tests
+                .is_some_and(|tests| tests.failed == tolerated && tests.passed > 0)
+        })
+    }
+
     /// The run of `tests` by themselves on the change, if they pass so. Only then does their failure elsewhere count.
     pub fn pass_alone(&self, tests: &Selection) -> Step<Option<&'a Report>> {
         let gates = self.narrowed(tests, false);
@@ -541,7 +592,7 @@ impl<'a> Facts<'a> {
             return Ok(None);
         }
         let report = self.report(self.order(Experiment::Alone, &gates))?;
-        Ok(have_passed_alone(&gates, report).then_some(report))
+        Ok(self.have_passed_alone(&gates, report).then_some(report))
     }
 
     /// Whether `gate` has been seen to work in a scratch worktree, so that its failure in one is down to the files.

@@ -32,8 +32,8 @@ use crate::lab::{Experiment, Order, Report};
 pub use approvals::{Approvals, DIGEST_LENGTH, Unapproved};
 pub use checks::gates::{cannot_start, machine_fault};
 use checks::{
-    challenge, criteria, earning, first_tests, gates, hunks, level, old_tests, pictures, reach,
-    remarks, strength,
+    challenge, criteria, earning, first_look, first_tests, gates, hunks, level, old_tests,
+    pictures, reach, remarks, strength,
 };
 pub use claims::{Challenge, Claim, Claims, Reply};
 pub use evidence::{
@@ -41,7 +41,7 @@ pub use evidence::{
     Strength, Survivor,
 };
 use facts::Facts;
-pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
+pub use facts::{Checkout, Circumstances, Depth, Question, Results, Round, Unattended};
 pub use review::{Chapter, Topic};
 pub use unfit_gates::UnfitGates;
 pub use verdict::{Effect, Finding, Kind, Need, Ruling, Verdict};
@@ -51,6 +51,7 @@ pub use verdict::{Effect, Finding, Kind, Need, Ruling, Verdict};
 pub fn judge(question: Question, results: &Results) -> Verdict {
     let facts = &Facts::of(question, results);
     let mut verdict = Verdict::new(facts);
+    verdict.whole_run = first_look::whole_run(facts);
     if let SeparateTests::Due { .. } = facts.circumstances.first_tests {
         verdict.is_accepted = false;
         verdict.add(first_tests::check_proposed(facts));
@@ -63,9 +64,14 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         return verdict;
     }
     let goes_to = |depth| question.depth >= depth;
-    verdict.add(gates::check(facts));
+    if let Some(section) = first_look::check(facts) {
+        verdict.add(section);
+    } else {
+        verdict.add(gates::check(facts));
+    }
     verdict.add(remarks::forbidden_lines(facts));
     if goes_to(Depth::Delivery) {
+        verdict.add(first_look::check_whole(facts));
         verdict.add(gates::check_fresh(facts));
     }
     if goes_to(Depth::Review) {
@@ -152,11 +158,12 @@ impl Results {
         loop {
             let verdict = judge(question, self);
             let count = self.others.len();
-            for Need { order, .. } in &verdict.needs {
+            let orders = verdict.needs.iter().map(|need| &need.order);
+            for order in orders.flat_map(|order| [order].into_iter().chain(&order.next)) {
                 // The change's own run and the baseline have their own places.
                 if !matches!(
                     order.experiment,
-                    Experiment::Change | Experiment::Base { .. }
+                    Experiment::Change | Experiment::FirstLook | Experiment::Base { .. }
                 ) && self.of(order).is_none()
                     && let Some(report) = look_up(order, self)
                 {

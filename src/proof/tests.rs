@@ -2,12 +2,13 @@
 
 use super::*;
 use crate::change::hunks::{Hunk, Nature, Span};
+use crate::change::impact::EditedCode;
 use crate::change::probes::{ProbedFile, ProbedLine};
 use crate::change::{Change, Touched};
 use crate::config::{Config, Layers};
-use crate::git::FileChange;
+use crate::git::{FileChange, TreeId};
 use crate::lab::{
-    Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Replayed, Report, Trace,
+    Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Picks, Replayed, Report, Trace,
 };
 use crate::project::criteria::{Criterion, Kind};
 
@@ -160,14 +161,36 @@ pub fn change(words: &str) -> (Change, Circumstances) {
                         .map(line)
                         .collect(),
                     is_conditional: word == "other-machine",
-                    old_functions: (word == "inner-lines").then(|| [1].into()),
+                });
+                let placed = |numbers: &[usize]| {
+                    [("a.py".to_owned(), numbers.iter().copied().collect())].into()
+                };
+                change.impact.has_all_tests = word == "inner-lines";
+                change.impact.code = (word == "inner-lines").then(|| EditedCode {
+                    edited: placed(&[1]),
+                    nearby: placed(&[1, 2]),
                 });
                 change
                     .mutants
                     .iter_mut()
                     .for_each(|mutant| mutant.probe = Some(mutant.line));
             }
-            "data" => change.paths.push(word.to_owned()),
+            "data" => change.impact.code = None,
+            "edits-e" => {
+                change
+                    .impact
+                    .tests
+                    .insert("t.go".to_owned(), ["e".to_owned()].into());
+                change.impact.has_all_tests = true;
+            }
+            "round" | "mapped-round" | "failed-b" => {
+                around.round = Some(Round {
+                    failed_tests: Vec::from_iter((word == "failed-b").then(|| "b".to_owned()))
+                        .into_iter()
+                        .collect(),
+                    can_be_mapped: word == "mapped-round",
+                })
+            }
             "tests-due" | "code-due" | "none-due" => {
                 let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
                 around.first_tests = SeparateTests::Due {
@@ -250,7 +273,13 @@ pub fn change(words: &str) -> (Change, Circumstances) {
 }
 
 /// The results of the experiment `name`, if the row has them.
-fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Option<Report> {
+fn report(
+    config: &Config,
+    change: &Change,
+    around: &Circumstances,
+    row: &str,
+    name: &str,
+) -> Option<Report> {
     let words = |name: &str, gate: usize| {
         let name = name.split(' ').next().unwrap();
         let results = row.split(", ").find_map(|run| run.strip_prefix(name))?;
@@ -298,6 +327,12 @@ fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Opt
                 let hits = own.split(' ').filter(|word| word.contains('@'));
                 Trace::of_words(hits, &Case::of_words(&tests(own).unwrap_or_default()))
             }),
+            is_probed: own.contains('@'),
+            chosen: (has(&["chosen"]) > 0).then_some(1),
+            picks: Picks::among(
+                &Case::of_words(&tests(own).unwrap_or_default()),
+                &change.impact,
+            ),
             seconds: 100.0 * has(&["slow"]) as f64,
             setup_failed: has(&["setup"]) > 0,
             tests: tests(own).map(|_| CaseCounts {
@@ -322,11 +357,7 @@ fn report(config: &Config, around: &Circumstances, row: &str, name: &str) -> Opt
 /// What the rows call the run of `order`. That of a mutant has its line, after `Suite` if all tests run on it.
 /// Some runs have another name if they are narrowed to the old test `o`, among others.
 pub fn name_of(order: &Order) -> String {
-    let is_narrow = order
-        .gates
-        .iter()
-        .flat_map(|gate| &gate.focus)
-        .any(|focus| !focus.tests.is_empty());
+    let is_narrow = order.is_narrow();
     let focuses = order.gates.iter().flat_map(|gate| &gate.focus);
     let is_of_old_test = focuses.flat_map(|focus| &focus.tests).any(|id| id == "o");
     let by_scope = |narrow: &str, whole: &str| if is_narrow { narrow } else { whole }.to_owned();
@@ -361,6 +392,15 @@ pub fn name_of(order: &Order) -> String {
         Experiment::Base { .. } | Experiment::Mapped | Experiment::Landing => BASELINE,
         Experiment::ProgramOnBase => "Without",
         Experiment::Change => CHANGE,
+        Experiment::FirstLook => {
+            let tests = order
+                .gates
+                .iter()
+                .flat_map(|gate| &gate.focus)
+                .flat_map(|focus| &focus.tests);
+            return format!("FirstLook:{}", String::from_iter(tests.cloned()));
+        }
+        Experiment::Alone if order.tree == TreeId::default() => "OnBase",
         Experiment::Fresh { .. } => "Fresh",
         Experiment::InScratch => "Control",
         Experiment::Alone => "Alone",
@@ -402,7 +442,7 @@ pub fn judged_as(
     circumstances: &Circumstances,
     row: &str,
 ) -> (Results, Verdict) {
-    let report = |name: &str| report(config, circumstances, row, name);
+    let report = |name: &str| report(config, change, circumstances, row, name);
     let mut results = Results {
         gates: report(CHANGE).unwrap_or(Report::pending(&config.gates)),
         baseline: report(BASELINE),

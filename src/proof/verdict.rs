@@ -20,6 +20,8 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     /// In the order in which they should be made.
     pub needs: Vec<Need>,
+    /// While the gates have had only a first look: the run of all their tests. Until then, nothing here is final.
+    pub whole_run: Option<Order>,
     /// Every gate passes, or fails only as `baseline: tolerate` allows.
     pub is_accepted: bool,
     /// Each gate that fails does so without the change too.
@@ -336,6 +338,7 @@ impl Verdict {
         match self.obstacle() {
             Some(obstacle) => Some(obstacle.message.clone()),
             None if !self.is_accepted => Some("there are no gates".to_owned()),
+            None if self.whole_run.is_some() => Some("only some of the tests have run".to_owned()),
             None => self.hold(),
         }
     }

@@ -96,10 +96,15 @@ class Recorder:
 class Focus:
     """Runs only the tests that an experiment asks for."""
 
-    def __init__(self, tests: "list[str]", prefix: str, root: str) -> None:
+    def __init__(self, tests: "list[str]", edited: "dict[str, list[str]]", prefix: str, root: str) -> None:
         # The parameters in an id may differ from run to run.
         self.tests = {test[len(prefix) :].split("[")[0] for test in tests if test.startswith(prefix)}
-        self.files = {os.path.realpath(os.path.join(root, test.split("::")[0])) for test in self.tests}
+        self.edited = {file[len(prefix) :]: set(names) for file, names in edited.items() if file.startswith(prefix)}
+        self.files = {os.path.realpath(os.path.join(root, test.split("::")[0])) for test in [*self.tests, *self.edited]}
+
+    def is_wanted(self, test: str) -> bool:
+        file, *parts = test.split("::")
+        return test in self.tests or (file in self.edited and (not self.edited[file] or not self.edited[file].isdisjoint(parts)))
 
     def pytest_ignore_collect(self, collection_path: Any) -> "bool | None":
         path = os.path.realpath(str(collection_path))
@@ -107,7 +112,7 @@ class Focus:
         return True if is_module and path not in self.files else None
 
     def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
-        items[:] = [item for item in items if item.nodeid.split("[")[0] in self.tests]
+        items[:] = [item for item in items if self.is_wanted(item.nodeid.split("[")[0])]
 
 
 def name_test(name: str) -> None:
@@ -144,7 +149,7 @@ def obey_focus(config: Any, folder: str, prefix: str) -> None:
     config.option.continue_on_collection_errors = not focus["stops_early"]
     # Before pytest 7, the hook has another argument.
     if focus["tests"] and hasattr(config, "stash"):
-        config.pluginmanager.register(Focus(focus["tests"], prefix, str(config.rootpath)))
+        config.pluginmanager.register(Focus(focus["tests"], focus.get("edited", {}), prefix, str(config.rootpath)))
         # xdist's workers would not get this plugin.
         config.option.dist, config.option.tx = "no", []
 

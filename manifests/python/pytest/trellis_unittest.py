@@ -43,12 +43,16 @@ def obey_focus(result: Any, folder: str, root: str) -> None:
     with open(os.path.join(folder, "focus"), encoding="utf-8") as file:
         focus = json.load(file)
     result.failfast = focus["stops_early"]
-    wanted = set(focus["tests"])
+    wanted, edited = set(focus["tests"]), focus.get("edited", {})
+
+    def is_wanted(test: str) -> bool:
+        file, *parts = test.split("::")
+        return test in wanted or (file in edited and (not edited[file] or not set(edited[file]).isdisjoint(parts)))
 
     def run(suite: Any, its_result: Any, *rest: Any) -> Any:
         if wanted and its_result is result:
             tests = suite._tests
-            suite._tests = [it for it in tests if isinstance(it, Suite) or is_unloaded(it) or id_of(it, root) in wanted]
+            suite._tests = [it for it in tests if isinstance(it, Suite) or is_unloaded(it) or is_wanted(id_of(it, root))]
         return run_suite(suite, its_result, *rest)
 
     Suite.run = run

@@ -15,7 +15,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::changed::{ChangedFile, Sources};
+use super::changed::Sources;
 use super::mutants::changed_tokens;
 use super::syntax::Language;
 use crate::config::Defaults;
@@ -24,7 +24,7 @@ use crate::git::{Edits, Git, TreeId};
 use crate::process::secrets;
 use crate::text;
 pub use sites::Sites;
-use sites::holds;
+pub(super) use sites::holds;
 
 /// The number of the probe which says that its file was loaded.
 pub const LOADED: usize = 0;
@@ -42,9 +42,6 @@ pub struct ProbedFile {
     pub lines: Vec<ProbedLine>,
     /// Only some machines build it, as with `limit_windows.go`.
     pub is_conditional: bool,
-    /// The functions of its old text that the change edits, each as the number of its probe on the base. It is `None` if
-    /// the change does more than that, so that a test which runs none of the file's functions may notice it.
-    pub old_functions: Option<BTreeSet<usize>>,
 }
 
 /// A line with changed code. It has run once all of its `probes` have.
@@ -92,7 +89,6 @@ pub fn of_change(sources: &Sources) -> Result<Vec<ProbedFile>> {
             path: file.path.to_owned(),
             lines: lines.into_iter().map(line).collect(),
             is_conditional: sites.is_conditional(file.path),
-            old_functions: old_functions(language, &file, &sites)?,
         });
     }
     Ok(files)
@@ -105,44 +101,6 @@ pub(super) fn line_starts(source: &str) -> Vec<usize> {
         .chain(starts)
         .chain([source.len() + 1])
         .collect()
-}
-
-/// See [`ProbedFile::old_functions`]. `new` are the sites of the file's new text.
-fn old_functions(
-    language: &'static Language,
-    file: &ChangedFile,
-    new: &Sites,
-) -> Result<Option<BTreeSet<usize>>> {
-    if language.is_compiled() || file.old.is_empty() {
-        return Ok(None);
-    }
-    let old = Sites::of(language, file.old)?;
-    let (mut has_imports, mut has_code) = (false, false);
-    for (sites, tokens) in [&old, new]
-        .into_iter()
-        .zip(file.tokens_on_changed_lines(language))
-    {
-        for token in tokens {
-            match sites.functions.iter().find(|(span, _)| holds(span, &token)) {
-                // A method may take the place of one that another file has.
-                Some((span, _)) if span.start == token.start && sites.is_member(span) => {
-                    return Ok(None);
-                }
-                Some(_) => has_code = true,
-                None if sites.imports.iter().any(|span| holds(span, &token)) => has_imports = true,
-                None => return Ok(None),
-            }
-        }
-    }
-    let starts = line_starts(file.old);
-    let edited = old.functions.iter().filter(|(span, _)| {
-        // Lines that are added just after a function may be its new end.
-        let mut hunks = file.hunks.iter();
-        hunks
-            .any(|[lines, _]| span.start < starts[lines.end] && starts[lines.start] <= span.end + 2)
-    });
-    // Imports that no changed function needs are there for other files.
-    Ok((has_code || !has_imports).then(|| edited.map(|(_, number)| *number).collect()))
 }
 
 /// `tree` with the probes of `placement`, which write to the file `trace`.

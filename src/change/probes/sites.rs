@@ -30,6 +30,11 @@ pub struct Sites<'a> {
     /// Each with the number of its first statement.
     pub functions: Vec<(Range<usize>, usize)>,
     pub imports: Vec<Range<usize>>,
+    /// What gives a name to something at the top of the file, and what only a type checker reads.
+    pub declarations: Vec<Range<usize>>,
+    pub types: Vec<Range<usize>>,
+    names: Vec<Range<usize>>,
+    effects: Vec<Range<usize>>,
 }
 
 pub fn holds(outer: &Range<usize>, inner: &Range<usize>) -> bool {
@@ -58,9 +63,8 @@ impl<'a> Sites<'a> {
             sites.sort_by_key(|site| (site.bytes.start, Reverse(site.bytes.end), site.pattern));
             sites
         };
-        let [others, mut unprobed, functions, imports] =
-            ["other", "unprobed", "function", "import"]
-                .map(|name| Vec::from_iter(take(name).into_iter().map(|site| site.bytes)));
+        let mut spans = |name| Vec::from_iter(take(name).into_iter().map(|site| site.bytes));
+        let [others, mut unprobed, functions] = ["other", "unprobed", "function"].map(&mut spans);
         unprobed.dedup_by(|inner, outer| holds(outer, inner));
         let mut sites = Self {
             language,
@@ -70,7 +74,11 @@ impl<'a> Sites<'a> {
             preludes: Vec::new(),
             unprobed,
             functions: Vec::new(),
-            imports,
+            imports: spans("import"),
+            declarations: spans("declaration"),
+            types: spans("type"),
+            names: spans("declared"),
+            effects: spans("effect"),
         };
         let others = HashSet::<Range<usize>>::from_iter(others);
         let (mut statements, mut preludes) = (take("statement"), take("once"));
@@ -122,6 +130,41 @@ impl<'a> Sites<'a> {
     pub fn is_member(&self, function: &Range<usize>) -> bool {
         let mut statements = self.statements.iter();
         statements.any(|site| holds(&site.bytes, function) && site.bytes != *function)
+    }
+
+    /// The name of the declaration or the function that has these `bytes`.
+    pub fn name_of(&self, bytes: &Range<usize>) -> Option<&'a str> {
+        let first = self.names.partition_point(|name| name.start < bytes.start);
+        let name = self.names.get(first).filter(|name| holds(bytes, name))?;
+        Some(&self.source[name.clone()])
+    }
+
+    /// Whether loading `declaration` may do more than give it its name.
+    pub fn has_effect(&self, declaration: &Range<usize>) -> bool {
+        let first = self
+            .effects
+            .partition_point(|effect| effect.start < declaration.start);
+        let mut inside = self.effects[first..]
+            .iter()
+            .take_while(|effect| effect.start < declaration.end);
+        inside.any(|effect| !self.functions.iter().any(|(span, _)| holds(span, effect)))
+    }
+
+    /// Whether it has a function with the name of `function` in `other`, in a declaration of the same name.
+    pub fn has_twin_of(&self, other: &Self, function: &Range<usize>) -> bool {
+        let names = |sites: &Self, function: &Range<usize>| {
+            let outer = sites
+                .declarations
+                .iter()
+                .find(|outer| holds(outer, function))?;
+            sites.name_of(outer).zip(sites.name_of(function))
+        };
+        let wanted = names(other, function);
+        wanted.is_some()
+            && self
+                .functions
+                .iter()
+                .any(|(span, _)| names(self, span) == wanted)
     }
 
     /// What the query sets for its whole language.

@@ -83,36 +83,6 @@ fn only_the_statements_that_have_changed_count() {
 }
 
 #[test]
-fn the_map_can_speak_only_for_a_change_inside_functions() {
-    let old = "import a\nLIMIT = 1\ndef f():\n    one()\n\n\nclass C(D):\n    def g(self):\n        two()\n";
-    for (from, to, functions) in [
-        ("one()", "uno()", Some(vec![3])),
-        ("two()", "two()\n        three()", Some(vec![6])),
-        ("LIMIT = 1", "LIMIT = 1  # why", None),
-        ("class C", "def h():\n    pass\nclass C", Some(vec![])),
-        (
-            "import a\nLIMIT = 1\ndef f():\n    one",
-            "import b\nLIMIT = 1\ndef f():\n    b",
-            Some(vec![3]),
-        ),
-        ("import a", "import b as a", None),
-        ("LIMIT = 1", "LIMIT = 2", None),
-        ("LIMIT = 1\n", "", None),
-        ("def f", "@cache\ndef f", None),
-        ("C(D)", "C(E)", None),
-        (
-            "two()",
-            "two()\n    def __eq__(self, other):\n        pass",
-            None,
-        ),
-    ] {
-        let found = probed("a.py", old, &old.replace(from, to)).old_functions;
-        assert_eq!(found.map(Vec::from_iter), functions, "{to}");
-    }
-    assert_eq!(probed("a.py", "", old).old_functions, None);
-}
-
-#[test]
 fn a_file_for_some_machines_is_told_by_its_name_or_its_tags() {
     for (path, head, is_conditional) in [
         ("a_windows.go", "", true),

@@ -37,7 +37,9 @@ fn rule(facts: &Facts, section: &mut Section) -> Step<Ruling> {
     if files.is_empty() && proposed.tries.is_empty() {
         return Ok(with_objections(facts, ruling));
     }
-    if !gates.is_complete() {
+    if let Some(order) = super::first_look::missing_run(facts) {
+        return Err(order.into());
+    } else if !gates.is_complete() {
         return Err(Order::in_checkout(facts.config).into());
     }
     section

@@ -461,7 +461,13 @@ fn before(facts: &Facts, tie: &Tie, since: Option<&TreeId>) -> Step<Before> {
     let on_baseline = facts
         .on_baseline(tie.gate)
         .and_then(|result| ending(result, tie));
-    let is_edited = facts.touched().next().is_some() || roles.tests.len() > roles.new_tests.len();
+    let is_edited = match facts.changed_tests() {
+        Some(tests) => tests
+            .values()
+            .flatten()
+            .any(|id| id == tie.test || test_of(id) == tie.test),
+        None => facts.touched().next().is_some() || roles.tests.len() > roles.new_tests.len(),
+    };
     match (since, on_baseline) {
         (Some(tree), _) if *tree == facts.change.tree => return Ok(Before::Passes),
         (None, Some(ending)) if !is_edited => return Ok(ending),
@@ -474,9 +480,9 @@ fn before(facts: &Facts, tie: &Tie, since: Option<&TreeId>) -> Step<Before> {
             .flatten()
             .any(|id| test_of(id) == tie.test);
     let scopes = if is_new {
-        &[Scope::NewTests, Scope::All][..]
+        &[Scope::NewTests, Scope::ChangedTests, Scope::All][..]
     } else {
-        &[Scope::All]
+        &[Scope::ChangedTests, Scope::All]
     };
     for scope in scopes {
         let results = old_code::results(facts, *scope, since)?;

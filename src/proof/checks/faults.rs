@@ -10,7 +10,7 @@ use crate::change::{is_linter, without_linters};
 use crate::config::Gate;
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
 use crate::process::Footprint;
-use crate::proof::facts::{Facts, Selection, Step, have_passed_alone};
+use crate::proof::facts::{Facts, Selection, Step};
 use crate::text;
 
 impl<'a> Facts<'a> {
@@ -57,6 +57,13 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// Whether `tests` pass by themselves on the change. Where mutants will need a control, that tells it too.
+    pub fn do_pass_alone(&self, tests: &Selection) -> Step<bool> {
+        let has_control =
+            !self.change.mutants.is_empty() && self.control_of(tests, &BTreeSet::new())?.is_some();
+        Ok(has_control || self.pass_alone(tests)?.is_some())
+    }
+
     /// The control for `tests` by themselves, if they pass so. It follows the orders with the keys in `after`.
     pub fn control_of(
         &self,
@@ -68,7 +75,7 @@ impl<'a> Facts<'a> {
             return self.pass_alone(tests);
         }
         let report = self.run_control(&gates, after)?;
-        Ok(have_passed_alone(&gates, report).then_some(report))
+        Ok(self.have_passed_alone(&gates, report).then_some(report))
     }
 
     /// Why the control for the whole suite does not pass, if it does not. It has to pass as many tests as the change did:
@@ -78,9 +85,35 @@ impl<'a> Facts<'a> {
         Ok(report.0.iter().find_map(|result| self.shortfall(result)))
     }
 
-    /// Why `gate` fails on the unaltered change where broken code runs, if it does.
-    pub fn why_it_fails_among_faults(&self, gate: &str) -> Step<Option<String>> {
+    /// Why the gate of `failure` fails on the unaltered change too where broken code runs, if it does.
+    pub fn why_it_fails_among_faults(&self, failure: &GateResult) -> Step<Option<String>> {
+        let gate = &failure.name;
         if !self.seals_faults() && self.has_worked_in_scratch(gate) {
+            return Ok(None);
+        }
+        // A test that has failed is enough to try, or else one from a file that did not load.
+        let firsts = self
+            .on_change(gate)
+            .map_or(&[][..], |result| &result.picks.firsts);
+        let is_unloaded = |id: &&String| {
+            failure
+                .named
+                .not_loaded
+                .iter()
+                .any(|place| id.starts_with(place))
+        };
+        let witness = failure
+            .failed_tests
+            .first()
+            .or(firsts.iter().find(is_unloaded));
+        if let Some(test) = witness
+            && self
+                .control_of(
+                    &[(gate.clone(), [test.clone()].into())].into(),
+                    &BTreeSet::new(),
+                )?
+                .is_some()
+        {
             return Ok(None);
         }
         let report = self.run_control(&self.thorough_test_gates(), &BTreeSet::new())?;

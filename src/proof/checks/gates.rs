@@ -135,32 +135,12 @@ fn describe(facts: &Facts, result: &GateResult) -> String {
 
 /// A checkout holds more than is delivered. Where that may matter, the gates also have to pass on a fresh one.
 pub fn check_fresh(facts: &Facts) -> Section {
-    let Facts {
-        config,
-        change,
-        circumstances,
-        ..
-    } = *facts;
-    let mut section = Section::default();
+    let (config, mut section) = (facts.config, Section::default());
     let Some(why) = why_fresh(facts).filter(|_| facts.is_accepted()) else {
         return section;
     };
     let Some(fresh) = facts.results.fresh() else {
-        let order = Order::on(
-            &change.point,
-            Experiment::Fresh { why: Some(why) },
-            config.gates.clone(),
-        );
-        let (tree, parent) = (change.tree.clone(), circumstances.head.clone());
-        section.ask(
-            Order {
-                tree,
-                parent,
-                ..order
-            },
-            Depth::Delivery,
-            false,
-        );
+        section.ask(facts.fresh_run(why), Depth::Delivery, false);
         return section;
     };
     warn_if_flaky(fresh, &mut section);

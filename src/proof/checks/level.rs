@@ -163,7 +163,7 @@ fn shown_by_baseline(facts: &Facts, gates: &[Gate]) -> Option<Proof> {
 
 /// What the change's tests show on the code of `since`, or else on that of the branch point.
 pub(super) fn shown_since(facts: &Facts, since: Option<&TreeId>) -> Step<Option<Proof>> {
-    for scope in [Scope::NewTests, Scope::All] {
+    for scope in [Scope::NewTests, Scope::ChangedTests, Scope::All] {
         let mut pairs = Vec::new();
         for before in old_code::results(facts, scope, since)? {
             let compared = before.compared.as_ref();
@@ -243,7 +243,7 @@ pub(super) fn shown_by_spoiling(
                 )
             } else if facts.steady(name).is_none() {
                 format!("gate `{name}` does not always pass on this code")
-            } else if let Some(why) = facts.why_it_fails_among_faults(name)? {
+            } else if let Some(why) = facts.why_it_fails_among_faults(result)? {
                 why
             } else {
                 let why = "the gates load the changed code, but none was seen to fail without it";

@@ -6,6 +6,7 @@ pub mod challenge;
 pub mod criteria;
 pub mod earning;
 mod faults;
+pub mod first_look;
 pub mod first_tests;
 pub mod gates;
 pub mod hunks;

@@ -1,5 +1,7 @@
 //! Runs the change's tests on code that lacks the change. The level of proof and the criteria both rest on these runs.
 
+use std::collections::BTreeSet;
+
 use crate::git::TreeId;
 use crate::lab::{Experiment, GateResult, GateStatus, OldCode};
 use crate::proof::facts::{Facts, Step};
@@ -8,12 +10,35 @@ use crate::proof::facts::{Facts, Step};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     NewTests,
+    /// Those, and the old ones that the change edits.
+    ChangedTests,
     All,
 }
 
 /// A failure that says something about the files that the gate ran on.
 pub fn is_telling(result: &GateResult) -> bool {
     result.status == GateStatus::Failed && result.exit_code.is_some() && !result.flaky
+}
+
+/// Whether the changed tests have all passed on the branch point's code. The baseline then speaks for the rest.
+fn are_changed_tests_enough(facts: &Facts) -> Step<bool> {
+    let Some(tests) = facts
+        .changed_tests()
+        .filter(|tests| facts.can_narrow_to_all(tests))
+    else {
+        return Ok(false);
+    };
+    let results = results(facts, Scope::ChangedTests, None)?;
+    let have_passed = |(gate, ids): (&String, &BTreeSet<String>)| {
+        let result = results
+            .iter()
+            .find(|result| result.name == *gate && result.passed());
+        result
+            .and_then(|result| result.tests)
+            .map_or(0, |tests| tests.passed)
+            >= ids.len()
+    };
+    Ok(tests.iter().all(have_passed))
 }
 
 /// The results on the code from before a follow-up, which is `since`, or else on the branch point's. Those that show
@@ -23,10 +48,14 @@ pub fn results<'a>(
     scope: Scope,
     since: Option<&TreeId>,
 ) -> Step<Vec<&'a GateResult>> {
-    let new_tests = facts.new_tests();
+    let tests = match scope {
+        Scope::NewTests => facts.new_tests(),
+        _ => facts.changed_tests().unwrap_or_default(),
+    };
     let gates = match scope {
-        Scope::NewTests => facts.narrowed(&new_tests, false),
+        Scope::All if since.is_none() && are_changed_tests_enough(facts)? => Vec::new(),
         Scope::All => facts.thorough_test_gates(),
+        _ => facts.narrowed(&tests, false),
     };
     if gates.is_empty() {
         return Ok(Vec::new());
@@ -41,9 +70,8 @@ pub fn results<'a>(
         let counts = match scope {
             _ if !is_telling(result) => result.passed(),
             // With only some of its tests, a gate may miss its coverage. And those may need the others to pass at all.
-            Scope::NewTests => {
-                result.tests.is_none_or(|tests| tests.failed > 0)
-                    && facts.pass_alone(&new_tests)?.is_some()
+            Scope::NewTests | Scope::ChangedTests => {
+                result.tests.is_none_or(|tests| tests.failed > 0) && facts.do_pass_alone(&tests)?
             }
             Scope::All => facts.works_in_scratch(&result.name)?,
         };

@@ -15,7 +15,7 @@ use crate::config::Gate;
 use crate::git::FileChange;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Replayed, Report};
 use crate::proof::evidence::Clearance;
-use crate::proof::facts::{Depth, Facts, Step, have_passed_alone};
+use crate::proof::facts::{Depth, Facts, Step};
 use crate::proof::test_ids::Origins;
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
@@ -272,22 +272,28 @@ impl<'a> OldTests<'a> {
                 gates,
             ))
         };
-        // Any test may read a file that is no source, so all else has to be as the base has it.
-        let is_known = |path: &String| {
-            facts.change.roles.sources.contains(path) || files.iter().any(|file| file.path == *path)
-        };
+        // An approved edit stays in the replay, and may matter to any test.
+        let is_put_back = |path: &String| files.iter().any(|file| file.path == *path);
         let mut tests = facts.chosen_by_map();
         if !tests.is_empty()
-            && self.lost.is_empty()
             && self.edits.iter().all(|file| file.is_test)
-            && facts.change.paths.iter().all(is_known)
+            && facts.touched().all(|file| is_put_back(&file.change.path))
+            && facts.change.roles.tests.iter().all(is_put_back)
         {
-            for (gate, ids) in tests.iter_mut().filter(|(_, ids)| ids.is_empty()) {
-                // No test at all would mean all of them.
-                let map = facts
+            for (gate, ids) in &mut tests {
+                // Whatever the map says, the tests that the change has edited or lost run as they were.
+                let edited = facts
                     .on_baseline(gate)
-                    .and_then(|result| result.trace.as_ref());
-                ids.extend(map.and_then(|map| map.first_test.clone()));
+                    .into_iter()
+                    .flat_map(|result| &result.picks.edited);
+                let compared = facts
+                    .on_change(gate)
+                    .and_then(|result| result.compared.as_ref());
+                ids.extend(
+                    edited
+                        .chain(compared.into_iter().flat_map(Comparison::lost))
+                        .cloned(),
+                );
             }
             let narrow = facts.narrowed_where_possible(gates.clone(), &tests);
             let report = replay(&narrow)?;
@@ -300,7 +306,7 @@ impl<'a> OldTests<'a> {
                                 .compared
                                 .iter()
                                 .flat_map(|compared| &compared.missing);
-                            have_passed_alone(std::slice::from_ref(gate), report)
+                            facts.have_passed_alone(std::slice::from_ref(gate), report)
                                 && !missing.any(|id| focus.tests.binary_search(id).is_ok())
                         }
                         None => result.passed(),

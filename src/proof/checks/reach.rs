@@ -7,7 +7,6 @@
 //! and that is never held against the change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use super::level::{self, Proof};
 use crate::change::hunks::Hunk;
@@ -357,31 +356,14 @@ impl<'a> Probing<'a> {
 
     /// All tests that the change can matter to, if the baseline's map can tell.
     pub fn tests_that_can_matter(&self) -> Option<Selection> {
-        let facts = &self.facts;
-        let roles = &facts.change.roles;
-        let mut tests = facts.chosen_by_map();
-        let mut unexplained = BTreeSet::from_iter(
-            roles
-                .tests
-                .iter()
-                .chain(facts.touched().map(|file| &file.change.path)),
-        );
+        let (mut tests, changed) = (self.facts.chosen_by_map(), self.facts.changed_tests()?);
         for (gate, ids) in &mut tests {
-            ids.extend(self.own_tests.get(gate).into_iter().flatten().cloned());
-            let map = facts
-                .on_baseline(gate)
-                .and_then(|result| result.trace.as_ref());
-            ids.extend(
-                map.into_iter()
-                    .flat_map(|map| map.suites.values().flatten().cloned()),
-            );
-            let files =
-                BTreeSet::from_iter(ids.iter().filter_map(|id| Some(id.split_once("::")?.0)));
-            unexplained.retain(|path| !files.iter().any(|file| Path::new(path).ends_with(file)));
+            let more = [&self.own_tests, &changed]
+                .into_iter()
+                .filter_map(|more| more.get(gate));
+            ids.extend(more.flatten().cloned());
         }
-        // A changed helper, fixture or setting may lead any test to the change.
-        (!tests.is_empty() && unexplained.is_empty() && !roles.has_new_dependencies)
-            .then_some(tests)
+        (!tests.is_empty()).then_some(tests)
     }
 
     /// The run of all tests that can reach the change.
@@ -456,22 +438,31 @@ impl<'a> Probing<'a> {
 }
 
 impl Facts<'_> {
-    /// The old tests that the changed source can matter to: those that ran any function of a changed file on the base.
+    /// The old tests that the changed source can matter to: those that ran an edited function on the base, or one nearby.
+    /// Those that fail there are left out. If none is left, it is some test, since no tests would mean all to a runner.
     ///
-    /// A gate is left out if the map cannot choose for it. That is so if more than the functions of old files has changed,
-    /// or one that has changed ran outside any test.
+    /// A gate is left out if the map cannot choose for it. That is so if more than functions has changed, or one that has
+    /// changed ran outside any test.
     pub fn chosen_by_map(&self) -> Selection {
         let choose = |result: &GateResult| {
-            let (map, mut tests) = (result.trace.as_ref()?, BTreeSet::new());
-            for path in &self.change.roles.sources {
-                let file = self.change.probes.iter().find(|file| file.path == *path)?;
-                let mut functions = map.probes_run(path);
-                if !functions.remove(&LOADED)
-                    || map.has_unknown_runner(path, file.old_functions.as_ref()?)
-                {
+            let (code, mut tests) = (self.change.impact.code.as_ref()?, BTreeSet::new());
+            for (path, edited) in &code.edited {
+                let map = result.trace.as_ref()?;
+                if !map.probes_run(path).contains(&LOADED) || map.has_unknown_runner(path, edited) {
                     return None;
                 }
-                tests.append(&mut map.tests_of(path, &functions));
+                tests.append(&mut map.tests_of(path, code.nearby.get(path)?));
+            }
+            tests.retain(|id| !result.failed_tests.contains(id));
+            if tests.is_empty() {
+                tests.insert(
+                    result
+                        .picks
+                        .firsts
+                        .first()
+                        .filter(|_| result.is_probed)?
+                        .clone(),
+                );
             }
             Some((result.name.clone(), tests))
         };

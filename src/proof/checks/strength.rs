@@ -3,8 +3,6 @@
 //! A mutant first meets only the change's own tests, which catch nearly all. It then meets the other tests that run its
 //! line, or the whole suite where those are not known. A line that no test runs needs no mutant.
 
-use std::collections::BTreeMap;
-
 use super::reach::{Probing, Runs};
 use super::trial::{Ending, Fate, Trial, has_passed_all};
 use crate::change::mutants::Mutant;
@@ -176,8 +174,9 @@ impl<'a> Mutants<'a> {
             .iter()
             .all(|row| row.tests.is_empty() && row.tries.is_empty());
         let missed = self.try_each_against(&probing.own_tests, &reached, stops_early)?;
-        // Mutants that the same tests reach share their controls.
-        let mut groups: BTreeMap<Selection, Vec<usize>> = BTreeMap::new();
+        // The tests of a criterion have had their turn, unless these are the first to run the line.
+        let may_stop_early =
+            |index: usize| stops_early || missed.contains(&index) || !reached.contains(&index);
         for index in self.open() {
             if self.trial.is_over() {
                 break;
@@ -187,22 +186,35 @@ impl<'a> Mutants<'a> {
                     self.tried[index].1.fate = Fate::Survived;
                 }
                 Some(tests) if self.facts.can_narrow_to_all(&tests) => {
-                    groups.entry(tests).or_default().push(index)
+                    self.try_on_reaching(index, &tests, may_stop_early(index))?
                 }
                 _ => {}
             }
         }
-        for (tests, indices) in groups {
-            let is_any_new = indices
-                .iter()
-                .any(|index| !missed.contains(index) && reached.contains(index));
-            for index in self.try_each_against(&tests, &indices, stops_early || !is_any_new)? {
-                self.tried[index].1.fate = Fate::Survived;
-            }
+        self.try_each_on_suite(may_stop_early)
+    }
+
+    /// Tries one mutant against all `tests` that run its line. They need a control only if one of them fails.
+    fn try_on_reaching(&mut self, index: usize, tests: &Selection, stops_early: bool) -> Step<()> {
+        let (facts, tests) = (self.facts, self.trial.reliable(tests));
+        let gates = facts.narrowed(&tests, stops_early && self.trial.may_stop_early());
+        if gates.is_empty() {
+            return Ok(());
         }
-        self.try_each_on_suite(|index| {
-            stops_early || missed.contains(&index) || !reached.contains(&index)
-        })
+        let (mut ending, report) =
+            self.trial
+                .run(self.fault(index), gates, &facts.results.gates)?;
+        if ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report) {
+            ending.fate = Fate::Survived;
+        }
+        if !ending.accuses()
+            || self
+                .trial
+                .stands_alone(&self.trial.failed_in(report), &tests)?
+        {
+            self.tried[index].1 = ending;
+        }
+        Ok(())
     }
 
     /// The tests of a criterion that have noticed nothing meet those mutants alone whose runs were cut short.
@@ -266,11 +278,20 @@ impl<'a> Mutants<'a> {
         let Some(control) = self.trial.control_of(&tests)? else {
             return Ok(missed);
         };
-        for &index in indices {
+        for (place, &index) in indices.iter().enumerate() {
             if self.trial.is_over() {
                 break;
             }
-            let (ending, report) = self.trial.run(self.fault(index), gates.clone(), control)?;
+            let outcome = self.trial.run(self.fault(index), gates.clone(), control);
+            let (ending, report) = outcome.map_err(|mut order| {
+                let later = indices[place + 1..]
+                    .iter()
+                    .filter(|_| self.facts.seals_faults());
+                order.next.extend(
+                    later.map(|index| self.trial.order(self.fault(*index), gates.clone(), control)),
+                );
+                order
+            })?;
             missed.extend(
                 (ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report))
                     .then_some(index),

@@ -6,11 +6,11 @@
 //!
 //! A trial is played from its start each time `judge` is asked. It stops at the first run that has no result yet.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::config::Gate;
-use crate::lab::{CaseStatus, Experiment, GateResult, GateStatus, Report, test_of};
+use crate::lab::{CaseStatus, Experiment, GateResult, GateStatus, Order, Report, test_of};
 use crate::proof::facts::{Facts, Selection, Step};
 
 /// This many of the tests that have caught a fault are run again on the unaltered code.
@@ -116,13 +116,8 @@ impl<'a> Trial<'a> {
         Ok(control)
     }
 
-    /// Runs `gates` on the change with `fault` in it. `usual` is the same run without.
-    pub fn run(
-        &mut self,
-        fault: Experiment,
-        mut gates: Vec<Gate>,
-        usual: &Report,
-    ) -> Step<(Ending, &'a Report)> {
+    /// The order for `gates` on the change with `fault` in it. `usual` is the same run without, or one of more tests.
+    pub fn order(&self, fault: Experiment, mut gates: Vec<Gate>, usual: &Report) -> Order {
         let facts = self.facts;
         let is_compiled = fault.needs_compiler();
         for gate in &mut gates {
@@ -142,7 +137,27 @@ impl<'a> Trial<'a> {
             // A failure counts only if it comes twice.
             gate.retries = 1;
         }
-        let order = facts.among_faults(fault, &gates);
+        facts.among_faults(fault, &gates)
+    }
+
+    /// What has come of that order.
+    pub fn run(
+        &mut self,
+        fault: Experiment,
+        gates: Vec<Gate>,
+        usual: &Report,
+    ) -> Step<(Ending, &'a Report)> {
+        let (facts, is_compiled) = (self.facts, fault.needs_compiler());
+        // How many tests pass in each gate if the fault does nothing.
+        let expected = BTreeMap::from_iter(gates.iter().filter_map(|gate| {
+            let all = usual.of(&gate.name)?.tests?.passed;
+            let chosen = gate.focus.as_ref().map_or(0, |focus| focus.tests.len());
+            Some((
+                gate.name.clone(),
+                if chosen > 0 { chosen.min(all) } else { all },
+            ))
+        }));
+        let order = self.order(fault, gates, usual);
         self.runs.insert(order.key());
         let report = facts.report(order)?;
         self.spent += report
@@ -156,13 +171,11 @@ impl<'a> Trial<'a> {
             .filter(|result| !result.setup_failed);
         self.obstacle = errors.next().map(|result| result.ending.clone());
         let catchers = report.0.iter().flat_map(|result| self.catchers(result));
-        let ended = |report: &Report| -> usize {
-            let counts = report.0.iter().filter_map(|result| result.tests);
-            counts.map(|counts| counts.passed + counts.failed).sum()
-        };
+        let counts = report.0.iter().filter_map(|result| result.tests);
+        let ended: usize = counts.map(|counts| counts.passed + counts.failed).sum();
         let ending = Ending {
-            is_cut_short: ended(report) < ended(usual),
-            fate: self.fate(report, usual, is_compiled),
+            is_cut_short: ended < expected.values().sum(),
+            fate: self.fate(report, &expected, is_compiled),
             catchers: catchers.map(|id| test_of(id).to_owned()).collect(),
         };
         Ok((ending, report))
@@ -192,6 +205,13 @@ impl<'a> Trial<'a> {
     pub fn stands(&mut self, tests: &Selection) -> Step<bool> {
         let runs = std::mem::take(&mut self.runs);
         Ok(self.facts.control_of(tests, &runs)?.is_some() || self.suite_passes(&runs)?)
+    }
+
+    /// The same for a run of the `chosen` tests alone, in which the `failed` ones may only have missed the others.
+    pub fn stands_alone(&mut self, failed: &Selection, chosen: &Selection) -> Step<bool> {
+        let runs = std::mem::take(&mut self.runs);
+        Ok(self.facts.control_of(failed, &runs)?.is_some()
+            || self.facts.control_of(chosen, &runs)?.is_some())
     }
 
     /// Whether the whole suite passes on the unaltered code. If not, no more faults are tried.
@@ -224,12 +244,12 @@ impl<'a> Trial<'a> {
         failed.filter(|id| !self.unreliable.contains(id))
     }
 
-    /// What `report` says of the fault that was in it. `usual` is the same run without.
-    fn fate(&self, report: &Report, usual: &Report, is_compiled: bool) -> Fate {
+    /// What `report` says of the fault that was in it. Without that, the `expected` tests would have passed in each gate.
+    fn fate(&self, report: &Report, expected: &BTreeMap<String, usize>, is_compiled: bool) -> Fate {
         let test_gates = self.facts.test_gates();
         let passed = |result: Option<&GateResult>| Some(result?.tests?.passed);
         let fate_of = |result: &GateResult| {
-            let expected = passed(usual.of(&result.name));
+            let expected = expected.get(&result.name).copied();
             let has_loaded = result
                 .tests
                 .is_some_and(|tests| tests.failed <= result.failed_tests.len());

@@ -238,5 +238,6 @@ fn run_on(cx: &Context, code: &TreeId, tests: &TreeId, wanted: BTreeSet<String>)
         tree: tests.clone(),
         parent: cx.state.seen.head.clone(),
         is_repeat: false,
+        next: Vec::new(),
     })
 }

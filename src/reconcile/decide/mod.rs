@@ -99,7 +99,7 @@ fn converge(desired: &Desired, state: &State, observed: &Observed, now: Timestam
     };
     let (Ok(action) | Err(action)) = match &state.attempts.halt {
         Some(halt) => Ok(Action::stop(halt.reason, &halt.message)),
-        None => turn.walk_phases(),
+        None => turn.unless_it_needs_all_tests(turn.walk_phases()),
     };
     match &action {
         Action::Dispatch(dispatch) => {

@@ -19,6 +19,31 @@ impl Turn<'_> {
         }
     }
 
+    /// A first look is enough to go on working. All tests run before anything else rests on it, such as a commit or a stop,
+    /// and before an agent is sent again to a failure that it has seen no reason to touch.
+    pub(super) fn unless_it_needs_all_tests(&self, step: Step<Action>) -> Step<Action> {
+        let (Ok(action) | Err(action)) = &step;
+        let faced = self.state.counts().ladder.faced.last();
+        let is_enough = match action {
+            Action::Dispatch(dispatch) => {
+                dispatch.failure.is_none()
+                    || faced.is_none_or(|(tree, _)| *tree != self.workspace.tree)
+            }
+            other => matches!(
+                other,
+                Action::Evaluate(_)
+                    | Action::Wait { .. }
+                    | Action::ForgetFailures
+                    | Action::EndEscalation
+                    | Action::DropTests { .. }
+            ),
+        };
+        match &self.workspace.verdict.whole_run {
+            Some(order) if !is_enough => Err(order.clone().into()),
+            _ => step,
+        }
+    }
+
     /// What stands between this tree and a pass, in words for the agent and the user, once the gates have run.
     pub(super) fn failure(&self) -> Step<Option<String>> {
         let refusal = self.refusal();

@@ -41,7 +41,9 @@ pub fn next_step(action: &Action) -> String {
             drift: Drift::Code, ..
         } => "run the gates: the code changed outside trellis",
         Action::Evaluate(order) => match order.experiment {
-            Experiment::Change => "run the gates: they have no result for this code",
+            Experiment::Change | Experiment::FirstLook => {
+                "run the gates: they have no result for this code"
+            }
             Experiment::Base { .. } => "run the gates on the base: they have no result for it",
             Experiment::Replay {
                 of: Replayed::OldTests,

@@ -9,7 +9,7 @@ use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::lab::setup::SetupRecord;
 use crate::lab::{GateStatus, Lab, Order, Report, Reuse, unseen};
 use crate::project::Project;
-use crate::proof::{Checkout, Circumstances, Depth, Question};
+use crate::proof::{Checkout, Circumstances, Depth, Question, Round};
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
@@ -37,10 +37,16 @@ impl WorkspaceObserver<'_> {
         let config = &self.desired.config;
         let tree = &scan.tree;
         let lab = Lab::new(self.project, git, config, &workspace.evidence, self.reuse);
-        let gates = lab.known_in(workspace, tree)?;
+        let gates = lab.best_known_in(workspace, tree)?;
         let point = state.placement.point().cloned().unwrap_or_default();
         let change = Change::read(&workspace.git, config, point, tree.clone())?;
-        let circumstances = self.circumstances(workspace, scan, &change, &gates)?;
+        let mut circumstances = self.circumstances(workspace, scan, &change, &gates)?;
+        if !state.placement.is_in_place() && !state.approvals.is_hand_edited {
+            circumstances.round = Some(Round {
+                failed_tests: state.generation.failed_tests.clone(),
+                can_be_mapped: !gates.is_complete() && lab.can_map(),
+            });
+        }
         let question = Question {
             config,
             depth: Depth::Delivery,
@@ -145,6 +151,7 @@ impl WorkspaceObserver<'_> {
             is_merging: state.delivery.incoming.is_some(),
             checkout: self.checkout(workspace, scan)?,
             unattended: None,
+            round: None,
         })
     }
 
