@@ -299,9 +299,7 @@ impl Intake<'_> {
         let mut blockers = Vec::from_iter(issue.blocked_by.iter().map(task_name));
         blockers.retain(|name| *name != task.name && self.project.task_named(name).is_some());
         config::write_depends_on(&task.dir, &blockers)?;
-        task.update(self.project, |fields| {
-            fields.insert("status".to_owned(), json!("in_progress"));
-        })
+        task.set(self.project, "status", json!("in_progress"))
     }
 
     fn suspend_unlisted(&self, listed: &BTreeSet<String>) -> Result<()> {

@@ -28,10 +28,10 @@ pub struct Args {
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let project = open_project()?;
     let layers = Layers::load(&project)?;
+    let note = if args.dry_run { " (dry run)" } else { "" };
     if let Some(name) = args.task.as_ref().filter(|_| args.forget) {
         let task = project.task(name)?;
         forget(&project, &task, args.dry_run)?;
-        let note = if args.dry_run { " (dry run)" } else { "" };
         output::note(format!(
             "{}: deleted its records and all its work but the branch{note}",
             task.name
@@ -39,41 +39,34 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         return Ok(0);
     }
     let progress = Progress::start(global)?;
-    let all = || Ok([project.task_dirs(), project.archived_task_dirs()].concat());
-    let dirs = args
-        .task
-        .as_ref()
-        .map_or_else(all, |name| project.task_dir(name).map(|dir| vec![dir]))?;
+    let control = &progress.control;
+    let dirs = match &args.task {
+        Some(name) => vec![project.task_dir(name)?],
+        None => [project.task_dirs(), project.archived_task_dirs()].concat(),
+    };
     let dirs: HashMap<String, PathBuf> = dirs
         .into_iter()
         .map(|dir| (files::name(&dir), dir))
         .collect();
     let mut done: Vec<Tidied> = Vec::new();
-    for name in files::list(&project.states_dir())
-        .iter()
-        .map(|state| files::name(state))
-    {
+    for state in files::list(&project.states_dir()) {
+        let name = files::name(&state);
         let clean = || match dirs.get(&name) {
             None if args.task.is_some() => Ok(Tidied::default()),
             None => tidy_deleted(&project, &name, args.dry_run),
             Some(dir) => {
                 let is_merged =
-                    notice_merge(&project, &layers, dir, args.dry_run, &progress.control)?;
-                tidy(
-                    &project,
-                    &Task::load(&project, dir)?,
-                    is_merged == Some(true),
-                    args.dry_run,
-                    &progress.control,
-                )
+                    notice_merge(&project, &layers, dir, args.dry_run, control)? == Some(true);
+                let task = Task::load(&project, dir)?;
+                tidy(&project, &task, is_merged, args.dry_run, control)
             }
         };
         match clean() {
             Ok(tidied) if tidied.lines().is_empty() => {}
             Ok(tidied) => done.push(tidied),
             Err(error) => {
-                progress.control.check()?;
-                progress.control.warn(error.to_string());
+                control.check()?;
+                control.warn(error.to_string());
             }
         }
     }
@@ -84,7 +77,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             project: &project,
             git: &Git::open(&project.root)?,
             setup: &config.worktree,
-            control: &progress.control,
+            control,
             folder: None,
         };
         scratches = scratch.remove_idle(args.dry_run)?;
@@ -97,7 +90,6 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         }
     }
     drop(progress);
-    let note = if args.dry_run { " (dry run)" } else { "" };
     if !scratches.is_empty() {
         output::note(format!(
             "removed {}{note}",

@@ -1,5 +1,7 @@
 //! `trellis context`
 
+use serde_json::json;
+
 use super::{Global, TaskArg, open_project, output};
 use crate::config::{Housekeeping, Role};
 use crate::context::session::Setting;
@@ -30,25 +32,18 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             current,
         }
         .opening(true)?;
-        if global.json {
-            output::json(&serde_json::json!({"context": opening}))
-        } else {
-            output::document(&opening)
-        }
+        global.print(&json!({"context": opening}), || output::document(&opening));
         return Ok(0);
     }
     let (project, layers, dir) = args.task.open()?;
-    let prompt = prompts::preview(
-        &project,
-        &Desired::load(&project, &layers, &dir, &Options::default())?,
-        args.role,
-    )?;
+    let desired = Desired::load(&project, &layers, &dir, &Options::default())?;
+    let prompt = prompts::preview(&project, &desired, args.role)?;
     if global.json {
-        output::json(&serde_json::json!({
+        output::json(&json!({
             "role": args.role,
             "prompt": prompt.text,
             "warnings": prompt.warnings,
-            "specs": Vec::from_iter(prompt.specs.iter().map(|(path, why)| serde_json::json!({"path": path, "why": why}))),
+            "specs": Vec::from_iter(prompt.specs.iter().map(|(path, why)| json!({"path": path, "why": why}))),
         }));
     } else {
         for warning in &prompt.warnings {

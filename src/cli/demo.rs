@@ -3,7 +3,6 @@
 
 use include_dir::{Dir, include_dir};
 
-use super::progress::Progress;
 use super::{Global, output, reconcile, ui};
 use crate::config::Layers;
 use crate::error::{Doing, Result};
@@ -11,7 +10,7 @@ use crate::git::Git;
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::landing::Lander;
-use crate::reconcile::{Options, reconcile};
+use crate::reconcile::{Options, Queued, reconcile};
 use crate::watch::Mailbox;
 use crate::{files, text};
 
@@ -49,14 +48,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     }
     output::note("");
     let layers = Layers::load(&project)?.with_agent(args.agent.as_deref());
-    let code = reconcile::drive(
-        global,
-        Progress::start(global)?,
-        &project,
-        &layers,
-        &project.default_task_dir()?,
-        &Options::default(),
-    )?;
+    let dir = project.default_task_dir()?;
+    let code = reconcile::drive(global, &project, &layers, &dir, &Options::default())?;
     output::note(format!(
         "\nTo try those, first: cd {}",
         text::quoted(&project.root.to_string_lossy())
@@ -132,15 +125,8 @@ fn run_night(global: &Global, port: Option<u16>) -> Result<u8> {
         ));
     }
     let mailbox = Mailbox::new();
-    mailbox.requests().ask(
-        &project,
-        vec![(SLOW.to_owned(), crate::reconcile::Queued::Run)],
-    )?;
-    ui::show(
-        global,
-        &project,
-        ui::Args::with_port(port),
-        mailbox,
-        &control,
-    )
+    let slow = vec![(SLOW.to_owned(), Queued::Run)];
+    mailbox.requests().ask(&project, slow)?;
+    let args = ui::Args::with_port(port);
+    ui::show(global, &project, args, mailbox, &control)
 }

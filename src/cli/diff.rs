@@ -29,15 +29,11 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         return Ok(summary::conclude(global, &status));
     }
     if let Some(agent) = &args.attempt {
-        let attempt = status.attempt(agent)?;
-        print_code(
-            global,
-            &project,
-            Status {
-                task: attempt.task.clone(),
-                ..Status::default()
-            },
-        )?;
+        let attempt = Status {
+            task: status.attempt(agent)?.task.clone(),
+            ..Status::default()
+        };
+        print_code(global, &project, attempt)?;
     } else if args.code {
         print_code(global, &project, status)?;
     } else if global.json {

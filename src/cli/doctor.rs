@@ -16,18 +16,18 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
-    examine_and_print(
-        global,
-        &Options {
-            tries: args.run,
-            new_files: None,
-        },
-    )
+    examine_and_print(global, args.run, None)
 }
 
-pub fn examine_and_print(global: &Global, options: &Options) -> Result<u8> {
+/// `tries` and `new_files` are the doctor's `Options`.
+pub fn examine_and_print(
+    global: &Global,
+    tries: bool,
+    new_files: Option<Vec<String>>,
+) -> Result<u8> {
     let progress = Progress::start(global)?;
-    let checks = examine(".".as_ref(), options, &progress.control);
+    let options = Options { tries, new_files };
+    let checks = examine(".".as_ref(), &options, &progress.control);
     progress.control.check()?;
     drop(progress);
     if global.json {
@@ -39,14 +39,9 @@ pub fn examine_and_print(global: &Global, options: &Options) -> Result<u8> {
                 Health::Warning => style("warn").yellow(),
                 Health::Failed | Health::Invalid => style("FAIL").red(),
             };
-            output::styled(format!(
-                "{mark}  {}",
-                text::printable(&format!(
-                    "{}: {}",
-                    check.subject,
-                    check.message.replace('\n', "\n    ")
-                ))
-            ));
+            let message = check.message.replace('\n', "\n    ");
+            let words = text::printable(&format!("{}: {message}", check.subject));
+            output::styled(format!("{mark}  {words}"));
         }
     }
     Ok(match checks.iter().map(|check| check.status).max() {

@@ -1,6 +1,6 @@
 //! `--executor`, and the command that a pod runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::config::Layers;
 use crate::error::Result;
@@ -41,6 +41,7 @@ pub use cluster::{dry_run, pod};
 mod cluster {
     use super::*;
     use crate::cli::{Global, output};
+    use crate::error::Doing;
     use crate::event::Sequence;
     use crate::kubernetes::{self, pod};
     use crate::process::Control;
@@ -62,11 +63,7 @@ mod cluster {
                 .map(|cell| cell.as_str().unwrap_or_default().to_owned())
                 .to_vec()
         };
-        if global.json {
-            output::json(&list)
-        } else {
-            output::table("", &items.map(row).collect::<Vec<_>>())
-        }
+        global.print(&list, || output::table("", items.map(row)));
         Ok(0)
     }
 
@@ -75,15 +72,11 @@ mod cluster {
         let sequence = Sequence::default();
         let control = Control::new(move |event| print(pod::Line::Entry(sequence.entry(event))));
         let status = pod::run(&args.manifest, &args.work, &control.stop_on_signals()?)?;
-        write_in_place(&args.result, &pod::last_words(&status))?;
+        // The kubelet mounts this one file, so it cannot be replaced.
+        std::fs::write(&args.result, pod::last_words(&status)).doing("write", &args.result)?;
         let code = status.state.exit_code();
         print(pod::Line::Status(Box::new(status)));
         Ok(code)
-    }
-
-    /// The kubelet mounts this one file, so it cannot be replaced.
-    fn write_in_place(path: &Path, text: &str) -> Result<()> {
-        crate::error::Doing::doing(std::fs::write(path, text), "write", path)
     }
 }
 
@@ -102,12 +95,7 @@ mod cluster {
         missing()
     }
 
-    pub fn dry_run(
-        _: &crate::cli::Global,
-        _: &Project,
-        _: &Layers,
-        _: &[impl AsRef<Path>],
-    ) -> Result<u8> {
+    pub fn dry_run(_: &crate::cli::Global, _: &Project, _: &Layers, _: &[PathBuf]) -> Result<u8> {
         missing()
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Global, open_project, output};
+use super::{Global, open_project, output, summary};
 use crate::config::{Config, Layers, Work};
 use crate::error::Result;
 use crate::project::{Lifecycle, Project, Task};
@@ -68,25 +68,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         ("attempts", status.race.iter().map(attempt).collect()),
     ];
     match args.format {
-        _ if global.json => output::json(
-            &groups
-                .iter()
-                .map(|(kind, nodes)| (kind, nodes))
-                .collect::<indexmap::IndexMap<_, _>>(),
-        ),
+        _ if global.json => output::json(&indexmap::IndexMap::from(groups)),
         Format::Text => {
             for (kind, nodes) in &groups {
                 text(kind, nodes);
             }
         }
-        Format::Mermaid => output::line(format!(
-            "flowchart LR{}",
-            groups.map(|(kind, nodes)| mermaid(kind, &nodes)).concat()
-        )),
-        Format::Dot => output::line(format!(
-            "digraph trellis {{\n  rankdir=LR;{}\n}}",
-            groups.map(|(kind, nodes)| dot(kind, &nodes)).concat()
-        )),
+        Format::Mermaid => output::line(mermaid(&groups)),
+        Format::Dot => output::line(dot(&groups)),
     }
     Ok(0)
 }
@@ -128,16 +117,13 @@ fn tasks(project: &Project, layers: &Layers, from: Option<&Task>) -> Vec<Node> {
             .map(|(dir, _)| crate::files::name(dir))
             .collect();
         unvisited.extend(links.into_iter().map(|(dir, _)| dir));
-        let done = task.lifecycle() == Lifecycle::Completed;
-        nodes.insert(
-            task.name.clone(),
-            Node {
-                name: task.name.clone(),
-                detail: task.status(),
-                needs,
-                done,
-            },
-        );
+        let node = Node {
+            name: task.name.clone(),
+            detail: task.status(),
+            needs,
+            done: task.lifecycle() == Lifecycle::Completed,
+        };
+        nodes.insert(task.name, node);
     }
     let needed: std::collections::HashSet<String> =
         nodes.values().flat_map(|node| node.needs.clone()).collect();
@@ -149,44 +135,37 @@ fn tasks(project: &Project, layers: &Layers, from: Option<&Task>) -> Vec<Node> {
 
 fn text(kind: &str, nodes: &[Node]) {
     let row = |node: &Node| {
-        let needs = if node.needs.is_empty() {
-            String::new()
-        } else {
-            format!("<- {}", node.needs.join(", "))
-        };
-        let name = format!(
-            "[{}] {}",
-            if node.done { 'x' } else { ' ' },
-            one_line(&node.name, 200)
-        );
+        let name = output::boxed(node.done, &one_line(&node.name, 200));
+        let needs = summary::listed("<-", &node.needs);
         vec![name, one_line(&needs, 200), one_line(&node.detail, 200)]
     };
-    if !nodes.is_empty() {
-        output::line(format!("{kind}:"));
-        output::table("  ", &nodes.iter().map(row).collect::<Vec<_>>());
+    output::section(kind, "  ", nodes.iter().map(row));
+}
+
+/// A line for each node and then for each edge. `node` is given an id and a label, and `edge` two ids.
+fn statements(
+    groups: &[(&str, Vec<Node>)],
+    node: impl Fn(&str, &str) -> String,
+    edge: impl Fn(&str, &str) -> String,
+) -> String {
+    let mut lines = Vec::new();
+    for (kind, nodes) in groups {
+        let id = |index: usize| format!("{kind}{index}");
+        for (index, Node { name, done, .. }) in nodes.iter().enumerate() {
+            let label = one_line(name, 200) + if *done { " ✓" } else { "" };
+            lines.push(node(&id(index), &label));
+        }
+        let index_of = |name: &String| nodes.iter().position(|node| node.name == *name);
+        for (to, Node { needs, .. }) in nodes.iter().enumerate() {
+            for from in needs.iter().filter_map(index_of) {
+                lines.push(edge(&id(from), &id(to)));
+            }
+        }
     }
+    lines.iter().map(|line| format!("\n  {line}")).collect()
 }
 
-/// Each edge as the indexes of what is needed and what needs it.
-fn edges(nodes: &[Node]) -> impl Iterator<Item = (usize, usize)> {
-    let index_of = |name: &String| nodes.iter().position(|node| node.name == *name);
-    nodes.iter().enumerate().flat_map(move |(to, node)| {
-        node.needs
-            .iter()
-            .filter_map(index_of)
-            .map(move |from| (from, to))
-    })
-}
-
-fn label(node: &Node) -> String {
-    format!(
-        "{}{}",
-        one_line(&node.name, 200),
-        if node.done { " ✓" } else { "" }
-    )
-}
-
-fn mermaid(kind: &str, nodes: &[Node]) -> String {
+fn mermaid(groups: &[(&str, Vec<Node>)]) -> String {
     let escape = |c: char| {
         if "\"#<>&`".contains(c) {
             format!("#{};", u32::from(c))
@@ -194,25 +173,19 @@ fn mermaid(kind: &str, nodes: &[Node]) -> String {
             c.to_string()
         }
     };
-    let boxes = nodes.iter().enumerate().map(|(i, node)| {
-        format!(
-            "\n  {kind}{i}[\"{}\"]",
-            label(node).chars().map(escape).collect::<String>()
-        )
-    });
-    boxes
-        .chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} --> {kind}{to}")))
-        .collect()
+    let body = statements(
+        groups,
+        |id, label| format!("{id}[\"{}\"]", String::from_iter(label.chars().map(escape))),
+        |from, to| format!("{from} --> {to}"),
+    );
+    format!("flowchart LR{body}")
 }
 
-fn dot(kind: &str, nodes: &[Node]) -> String {
-    let boxes = nodes.iter().enumerate().map(|(i, node)| {
-        format!(
-            "\n  {kind}{i} [label={}];",
-            serde_json::Value::from(label(node))
-        )
-    });
-    boxes
-        .chain(edges(nodes).map(|(from, to)| format!("\n  {kind}{from} -> {kind}{to};")))
-        .collect()
+fn dot(groups: &[(&str, Vec<Node>)]) -> String {
+    let body = statements(
+        groups,
+        |id, label| format!("{id} [label={}];", serde_json::Value::from(label)),
+        |from, to| format!("{from} -> {to};"),
+    );
+    format!("digraph trellis {{\n  rankdir=LR;{body}\n}}")
 }

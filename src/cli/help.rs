@@ -1,6 +1,13 @@
-//! The first page of `--help`, with the commands in groups.
+//! What the program says of itself: the first page of `--help`, with the commands in groups, and `trellis completions`
+//! and `man`.
 
-use clap::Command;
+use std::path::PathBuf;
+
+use clap::{Command, CommandFactory};
+
+use super::{Cli, output};
+use crate::error::{Doing, Error, Result};
+use crate::files;
 
 /// Everyday ones first. A test sees to it that every command is in one.
 pub const GROUPS: [(&str, &[&str]); 7] = [
@@ -49,6 +56,27 @@ pub fn grouped(command: Command) -> Command {
     command.help_template(format!(
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{groups}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     ))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> u8 {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "trellis", &mut script);
+    output::raw(script);
+    0
+}
+
+pub fn manual(into: Option<PathBuf>) -> Result<u8> {
+    if let Some(dir) = into {
+        files::create_dir(&dir)?;
+        clap_mangen::generate_to(Cli::command(), &dir).doing("write", &dir)?;
+    } else {
+        let mut page = Vec::new();
+        clap_mangen::Man::new(Cli::command())
+            .render(&mut page)
+            .map_err(Error::environment)?;
+        output::raw(page);
+    }
+    Ok(0)
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use super::{Global, output};
 use crate::error::Result;
 use crate::init::{Plan, Verb};
 use crate::project::Project;
-use crate::text;
 
 #[derive(clap::Args)]
 #[command(
@@ -47,24 +46,14 @@ pub struct Args {
 }
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
-    let Args {
-        claude,
-        codex,
-        opencode,
-        gemini,
-        cursor,
-        kilo,
-        kiro,
-        ..
-    } = args;
     let flags = [
-        ("claude", claude),
-        ("codex", codex),
-        ("opencode", opencode),
-        ("gemini", gemini),
-        ("cursor", cursor),
-        ("kilo", kilo),
-        ("kiro", kiro),
+        ("claude", args.claude),
+        ("codex", args.codex),
+        ("opencode", args.opencode),
+        ("gemini", args.gemini),
+        ("cursor", args.cursor),
+        ("kilo", args.kilo),
+        ("kiro", args.kiro),
     ];
     let named: Vec<&str> = flags
         .into_iter()
@@ -79,20 +68,18 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         output::json(&plan);
         return Ok(0);
     }
-    let shown = plan
+    let mut rows = Vec::new();
+    for file in plan
         .files
         .iter()
-        .filter(|file| file.action != Verb::Unchanged);
-    let rows: Vec<Vec<String>> = shown
-        .map(|file| {
-            vec![
-                format!("{:?}", file.action).to_lowercase(),
-                text::one_line(&file.path, 200),
-            ]
-        })
-        .collect();
-    output::table("", &rows);
-    output::line(match (args.dry_run, rows.is_empty()) {
+        .filter(|file| file.action != Verb::Unchanged)
+    {
+        let verb = format!("{:?}", file.action).to_lowercase();
+        rows.push(output::cells(200, &[&verb, &file.path]));
+    }
+    let is_current = rows.is_empty();
+    output::table("", rows);
+    output::line(match (args.dry_run, is_current) {
         (_, true) => "Everything is up to date.",
         (true, _) => "\nThat was a dry run; nothing was written.",
         _ => "\nDone. Commit these files, so that worktrees and teammates have them.",
@@ -107,13 +94,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             && output::ask("\nTry the set-up, the gates and the agent now, in a scratch worktree?"))
     {
         let new_files = Some(plan.files.iter().map(|file| file.path.clone()).collect());
-        code = super::doctor::examine_and_print(
-            global,
-            &crate::doctor::Options {
-                tries: true,
-                new_files,
-            },
-        )?;
+        code = super::doctor::examine_and_print(global, true, new_files)?;
         output::line(match code {
             0 => "\nNext:",
             _ => "\nNext, once what failed is mended:\n  trellis doctor --run",

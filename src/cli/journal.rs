@@ -89,10 +89,9 @@ pub fn run(global: &Global, Command::Add(args): Command) -> Result<u8> {
     };
     let (number, path) = project.add_to_journal(&entry, housekeeping.max_journal_lines()?)?;
     let path = project.show(&path);
-    if global.json {
-        output::json(&serde_json::json!({"session": number, "path": path}))
-    } else {
+    let added = serde_json::json!({"session": number, "path": path});
+    global.print(&added, || {
         output::line(format!("Session {number} is in {path}"))
-    }
+    });
     Ok(0)
 }

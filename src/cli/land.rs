@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::git::Git;
 use crate::reconcile::landing::{Landed, Lander};
 use crate::reconcile::{Options, TaskState, inspect};
+use crate::report::Standing;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -117,14 +118,8 @@ fn print(result: &Landed, has_asked: bool) {
     }
     let why = result.obstacle.as_deref().unwrap_or("it failed");
     output::line(format!("Not landed: {}: {why}", status.task));
-    output::line(text::indent(
-        &format!(
-            "{}: {}",
-            crate::report::Standing::of(status).label,
-            status.message
-        ),
-        "  ",
-    ));
+    let standing = format!("{}: {}", Standing::of(status).label, status.message);
+    output::line(text::indent(&standing, "  "));
     if let Some(repair) = result.repair.as_ref().filter(|_| !has_asked) {
         output::line(format!("\n{}\n", text::indent(repair, "  ")));
     }

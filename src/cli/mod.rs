@@ -5,13 +5,11 @@
 //! It relies on the drivers and `reconcile` for all that is a rule.
 
 mod clean;
-mod completions;
 mod context;
 mod demo;
 mod diff;
 mod doctor;
 mod executor;
-mod follow_up;
 mod graph;
 mod help;
 mod hook;
@@ -20,14 +18,13 @@ mod journal;
 mod land;
 mod logs;
 mod output;
-mod plan;
+mod planning;
 mod preview;
 mod progress;
 mod reconcile;
 #[cfg(test)]
 mod reference;
 mod report;
-mod research;
 mod run;
 mod spec;
 mod status;
@@ -78,16 +75,27 @@ pub struct Global {
     verbose: u8,
 }
 
+impl Global {
+    /// Prints `result` as JSON if that is asked for. Otherwise `as_text` prints it.
+    fn print(&self, result: &impl serde::Serialize, as_text: impl FnOnce()) {
+        if self.json {
+            output::json(result)
+        } else {
+            as_text()
+        }
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Make a task from a sentence, and reconcile it
     Run(run::Args),
     /// Ask for a follow-up change to a task, and reconcile it
-    Revise(follow_up::ReviseArgs),
+    Revise(steer::ReviseArgs),
     /// Take over a task in the agent's own conversation; the gates run afterwards
     Attach(TaskArg),
     /// Give a task up, or begin it again
-    Discard(follow_up::DiscardArgs),
+    Discard(steer::DiscardArgs),
     /// Put converged tasks on their base, tested as merged
     Land(land::Args),
     /// Run one task until it converges, stalls or must wait
@@ -128,9 +136,9 @@ enum Command {
     /// Archive merged tasks and remove their worktrees
     Clean(clean::Args),
     /// Turn a requirement into a task, in parts if it is large
-    Plan(plan::Args),
+    Plan(planning::PlanArgs),
     /// Have a read-only agent answer a question about the project
-    Research(research::Args),
+    Research(planning::ResearchArgs),
     /// Create and manage tasks
     #[command(subcommand)]
     Task(task::Command),
@@ -203,9 +211,9 @@ fn run(global: &Global, command: Command) -> Result<u8> {
     }
     match command {
         Command::Run(args) => run::run(global, args),
-        Command::Revise(args) => follow_up::revise(global, args),
-        Command::Attach(task) => follow_up::attach(global, &task),
-        Command::Discard(args) => follow_up::discard(global, args),
+        Command::Revise(args) => steer::revise(global, args),
+        Command::Attach(task) => steer::attach(global, &task),
+        Command::Discard(args) => steer::discard(global, args),
         Command::Land(args) => land::run(global, args),
         Command::Reconcile(args) => reconcile::run(global, args),
         Command::Status(args) => status::run(global, args),
@@ -219,8 +227,8 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Retry(args) => steer::retry(global, args),
         Command::Task(command) => task::run(global, command),
         Command::Validate(args) => validate::run(global, args),
-        Command::Plan(args) => plan::run(global, args),
-        Command::Research(args) => research::run(global, args),
+        Command::Plan(args) => planning::plan(global, args),
+        Command::Research(args) => planning::research(global, args),
         Command::Doctor(args) => doctor::run(global, args),
         Command::Verify(args) => verify::run(global, args),
         Command::Approve(args) => steer::approve(global, args),
@@ -233,8 +241,8 @@ fn run(global: &Global, command: Command) -> Result<u8> {
         Command::Suspend(task) => steer::suspend(global, &task),
         Command::Resume(task) => steer::resume(global, &task),
         Command::Clean(args) => clean::run(global, args),
-        Command::Completions { shell } => Ok(completions::script(shell)),
-        Command::Man { into } => completions::manual(into),
+        Command::Completions { shell } => Ok(help::completions(shell)),
+        Command::Man { into } => help::manual(into),
         Command::Schema => {
             output::json(&crate::config::schema());
             Ok(0)

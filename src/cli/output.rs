@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 
-use console::{Alignment, Style, measure_text_width, pad_str, style};
+use console::{Alignment, StyledObject, measure_text_width, pad_str, style};
 use serde::Serialize;
 
 use crate::error::{Cause, Error};
-use crate::reconcile::{Outcome, Reason, TaskState};
+use crate::reconcile::{Outcome, Reason};
 use crate::text;
 use crate::verify::actions;
 
@@ -86,43 +86,57 @@ pub fn error(error: &Error, as_json: bool) {
         defused(text::printable(&error.to_string()))
     ));
     if as_json {
-        let reason = Outcome::of_error(error, Reason::SetupFailed).reason;
-        json(&serde_json::json!({
-            "state": reason.state(),
-            "reason": reason,
-            "message": error.to_string(),
-        }));
+        json_ending(
+            Outcome::of_error(error, Reason::SetupFailed).reason,
+            &error.to_string(),
+        );
     }
 }
 
-pub fn state_style(state: TaskState) -> Style {
-    match state {
-        TaskState::Converged => Style::new().green(),
-        TaskState::Stalled | TaskState::Invalid | TaskState::Blocked => Style::new().red(),
-        TaskState::Waiting => Style::new().yellow(),
-        TaskState::Reconciling => Style::new().cyan(),
-        TaskState::Pending => Style::new(),
+/// Prints how a command ended that has no task's status to show.
+pub fn json_ending(reason: Reason, message: &str) {
+    json(&serde_json::json!({"state": reason.state(), "reason": reason, "message": message}));
+}
+
+/// A tick or a cross.
+pub fn mark(is_ok: bool) -> StyledObject<&'static str> {
+    if is_ok {
+        style("✓").green()
+    } else {
+        style("✗").red()
+    }
+}
+
+/// `name` after a box, which is ticked if it `is_done`.
+pub fn boxed(is_done: bool, name: &str) -> String {
+    format!("[{}] {name}", if is_done { 'x' } else { ' ' })
+}
+
+/// A row of a table, with each value on one printable line of at most `width` columns.
+pub fn cells(width: usize, values: &[&dyn Display]) -> Vec<String> {
+    let cell = |value: &&dyn Display| text::one_line(&value.to_string(), width);
+    values.iter().map(cell).collect()
+}
+
+/// Prints a table under its `title`, unless it has no rows.
+pub fn section(title: &str, indent: &str, rows: impl Iterator<Item = Vec<String>>) {
+    let mut rows = rows.peekable();
+    if rows.peek().is_some() {
+        line(format!("{title}:"));
+        table(indent, rows);
     }
 }
 
 /// Prints rows in columns that line up, wide characters included. On a terminal, long rows are cut to its width.
-pub fn table(indent: &str, rows: &[Vec<String>]) {
-    let columns = rows.first().map_or(0, Vec::len);
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| measure_text_width(&row[column]))
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..columns)
-        .map(|column| {
-            if column + 1 < columns {
-                width(column)
-            } else {
-                0
-            }
-        })
-        .collect();
+pub fn table(indent: &str, rows: impl IntoIterator<Item = Vec<String>>) {
+    let rows = Vec::from_iter(rows);
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in &rows {
+        // The last column is not padded.
+        for (width, cell) in widths.iter_mut().zip(row).rev().skip(1) {
+            *width = measure_text_width(cell).max(*width);
+        }
+    }
     let screen = console::Term::stdout()
         .size_checked()
         .map(|(_, columns)| usize::from(columns));

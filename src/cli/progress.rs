@@ -127,12 +127,7 @@ fn show_live(bar: &ProgressBar, event: &Event) {
         ),
         Event::Activity { message } => bar.set_message(text::one_line(message, 200)),
         Event::RunEnded { ok, .. } | Event::GateEnded { ok, .. } => {
-            let mark = if *ok {
-                style("✓").green()
-            } else {
-                style("✗").red()
-            };
-            bar.println(format!("{} {line}", mark.for_stderr()));
+            bar.println(format!("{} {line}", output::mark(*ok).for_stderr()));
             begin(String::new(), "");
         }
         Event::Warning { .. } => {

@@ -77,29 +77,30 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             return executor::dry_run(global, &project, &layers, &[dir]);
         }
         (true, Executor::Local) => inspect(&project, &layers, &dir),
-        (false, Executor::Local) => {
-            return drive(
-                global,
-                Progress::start(global)?,
-                &project,
-                &layers,
-                &dir,
-                &options,
-            );
+        (false, Executor::Local) => return drive(global, &project, &layers, &dir, &options),
+        (false, executor) => {
+            let execute = executor.function()?;
+            let progress = Progress::start(global)?;
+            execute(&project, &layers, &dir, &options, &progress.control)?
         }
-        (false, executor) => executor.function()?(
-            &project,
-            &layers,
-            &dir,
-            &options,
-            &Progress::start(global)?.control,
-        )?,
     };
     Ok(summary::conclude(global, &status))
 }
 
-/// Reconciles with `progress` on show, and prints the summary.
+/// Reconciles with its progress on show, and prints the summary.
 pub fn drive(
+    global: &Global,
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    options: &Options,
+) -> Result<u8> {
+    let progress = Progress::start(global)?;
+    drive_with(global, progress, project, layers, dir, options)
+}
+
+/// The same, for a command that shows its `progress` already.
+pub fn drive_with(
     global: &Global,
     progress: Progress,
     project: &Project,

@@ -110,7 +110,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         no_push: args.no_push,
         ..Options::default()
     };
-    reconcile::drive(global, progress, &project, &layers, &task.dir, &options)
+    reconcile::drive_with(global, progress, &project, &layers, &task.dir, &options)
 }
 
 fn with_flags(mut new: NewTask, args: &Args) -> NewTask {

@@ -38,17 +38,11 @@ pub fn run(global: &Global, command: Command) -> Result<u8> {
     let progress = Progress::start(global)?;
     let task = open_task(&project, new, &progress.control)?;
     config::write_quick(&task.dir)?;
-    reconcile::drive(
-        global,
-        progress,
-        &project,
-        &layers,
-        &task.dir,
-        &Options {
-            no_push,
-            ..Options::default()
-        },
-    )
+    let options = Options {
+        no_push,
+        ..Options::default()
+    };
+    reconcile::drive_with(global, progress, &project, &layers, &task.dir, &options)
 }
 
 fn list(global: &Global, specs: &[SpecUse]) {
@@ -70,23 +64,14 @@ fn list(global: &Global, specs: &[SpecUse]) {
         } else {
             spec.fired.to_string()
         };
-        let name = spec.path.trim_start_matches(".trellis/spec/").to_owned();
-        [
-            name,
-            paths,
-            spec.bytes.to_string(),
-            spec.given.to_string(),
-            fired,
-            spec.stale.clone().unwrap_or_default(),
-        ]
-        .map(|cell| text::one_line(&cell, 200))
-        .to_vec()
+        let name = spec.path.trim_start_matches(".trellis/spec/");
+        let stale = spec.stale.as_deref().unwrap_or_default();
+        output::cells(
+            200,
+            &[&name, &paths, &spec.bytes, &spec.given, &fired, &stale],
+        )
     };
-    let head = ["SPEC", "PATHS", "BYTES", "GIVEN", "FIRED", "STALE"]
-        .map(str::to_owned)
-        .to_vec();
-    output::table(
-        "",
-        &Vec::from_iter([head].into_iter().chain(specs.iter().map(row))),
-    );
+    let head = ["SPEC", "PATHS", "BYTES", "GIVEN", "FIRED", "STALE"];
+    let head = head.map(str::to_owned).to_vec();
+    output::table("", [head].into_iter().chain(specs.iter().map(row)));
 }

@@ -1,5 +1,7 @@
 //! `trellis status`
 
+use std::fmt::Display;
+
 use super::{Global, open_project, output, summary};
 use crate::config::Layers;
 use crate::error::Result;
@@ -22,11 +24,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let layers = Layers::load(&project)?;
     if let Some(task) = args.task {
         let status = inspect(&project, &layers, &project.task_dir(&task)?);
-        if global.json {
-            output::json(&status)
-        } else {
-            detail(&project, &status)
-        }
+        global.print(&status, || detail(&project, &status));
     } else if global.json {
         output::json(&overview(&project, &layers, Status::clone));
     } else {
@@ -39,121 +37,68 @@ fn list(mut rows: Vec<Vec<String>>) {
     if rows.is_empty() {
         return output::line("No tasks yet. Create one with: trellis task create \"A title\"");
     }
-    rows.insert(
-        0,
-        [
-            "TASK", "STATE", "PHASE", "ROUNDS", "TOKENS", "COST", "DETAIL",
-        ]
-        .map(str::to_owned)
-        .to_vec(),
-    );
+    let head = [
+        "TASK", "STATE", "PHASE", "ROUNDS", "TOKENS", "COST", "DETAIL",
+    ];
+    rows.insert(0, head.map(str::to_owned).to_vec());
     let screen = console::Term::stdout().size_checked();
     if screen.is_some_and(|(_, columns)| columns < WIDE) {
         for row in &mut rows {
             row.drain(2..5);
         }
     }
-    output::table("", &rows);
+    output::table("", rows);
 }
 
 fn row(status: &Status) -> Vec<String> {
     let or_dash = |value: Option<String>| value.unwrap_or_else(|| "-".to_owned());
     let is_plain = status.state == TaskState::Converged
         || (status.state == TaskState::Pending && status.generation == 0);
+    let detail = if is_plain {
+        &status.title
+    } else {
+        &status.message
+    };
+    let indent = if status.owner.is_some() { "  " } else { "" };
+    let tokens = status.usage.tokens();
     vec![
-        format!(
-            "{}{}",
-            if status.owner.is_some() { "  " } else { "" },
-            one_line(&status.task, 200)
-        ),
+        format!("{indent}{}", one_line(&status.task, 200)),
         summary::label(status).to_string(),
         or_dash(status.phase.as_deref().map(|phase| one_line(phase, 30))),
         status.iterations.to_string(),
-        or_dash(
-            Some(status.usage.tokens())
-                .filter(|tokens| *tokens > 0)
-                .map(|tokens| tokens.to_string()),
-        ),
+        or_dash((tokens > 0).then(|| tokens.to_string())),
         or_dash(status.usage.cost_usd.map(|cost| format!("${cost:.2}"))),
-        one_line(
-            if is_plain {
-                &status.title
-            } else {
-                &status.message
-            },
-            200,
-        ),
+        one_line(detail, 200),
     ]
 }
 
 fn detail(project: &Project, status: &Status) {
     summary::facts(status, false);
-    let section = |title: &str, rows: Vec<Vec<String>>| {
-        if !rows.is_empty() {
-            output::line(format!("\n{title}:"));
-            let clean = |row: Vec<String>| row.iter().map(|cell| one_line(cell, 200)).collect();
-            output::table("  ", &rows.into_iter().map(clean).collect::<Vec<_>>());
-        }
-    };
-    let conditions = status.conditions.iter().map(|c| {
-        vec![
-            c.kind.clone(),
-            c.status.clone(),
-            c.reason.clone(),
-            c.message.clone(),
-        ]
-    });
-    section("Conditions", conditions.collect());
-    section(
-        "Gates",
-        status
-            .evidence
-            .gates
-            .0
-            .iter()
-            .map(|gate| {
-                vec![
-                    gate.name.clone(),
-                    format!("{:?}", gate.status),
-                    gate.ending.clone(),
-                ]
-            })
-            .collect(),
-    );
+    let row = |values: &[&dyn Display]| output::cells(200, values);
+    let conditions = status.conditions.iter();
+    let conditions = conditions.map(|c| row(&[&c.kind, &c.status, &c.reason, &c.message]));
+    output::section("\nConditions", "  ", conditions);
+    let gates = status.evidence.gates.0.iter();
+    let gates = gates.map(|gate| row(&[&gate.name, &format!("{:?}", gate.status), &gate.ending]));
+    output::section("\nGates", "  ", gates);
     let runs = status.runs.iter().map(|run| {
-        let ending = run
-            .ending
-            .clone()
-            .unwrap_or_else(|| "no ending recorded".to_owned());
-        vec![
-            run.number.to_string(),
-            run.phase.clone(),
-            run.agent.clone().unwrap_or_default(),
-            run.usage.to_string(),
-            ending,
-        ]
+        let agent = run.agent.as_deref().unwrap_or_default();
+        let ending = run.ending.as_deref().unwrap_or("no ending recorded");
+        row(&[&run.number, &run.phase, &agent, &run.usage, &ending])
     });
-    section("Runs", runs.collect());
+    output::section("\nRuns", "  ", runs);
     let by_phase = status
         .usage_by_phase
         .iter()
-        .filter(|(_, usage)| usage.tokens() > 0);
-    section(
-        "Usage",
-        by_phase
-            .map(|(phase, usage)| vec![phase.clone(), usage.to_string()])
-            .collect(),
-    );
+        .filter(|(_, usage)| usage.tokens() > 0)
+        .map(|(phase, usage)| row(&[phase, usage]));
+    output::section("\nUsage", "  ", by_phase);
     let mut history = TaskStore::new(project, &status.task).events();
     history.retain(|entry| entry.event.is_history());
     let recent = history
         .iter()
-        .skip(history.len().saturating_sub(SHOWN_HISTORY));
-    section(
-        "History",
-        recent
-            .map(|entry| vec![output::local_time(entry.time), entry.event.to_string()])
-            .collect(),
-    );
+        .skip(history.len().saturating_sub(SHOWN_HISTORY))
+        .map(|entry| row(&[&output::local_time(entry.time), &entry.event]));
+    output::section("\nHistory", "  ", recent);
     summary::next_steps(status);
 }

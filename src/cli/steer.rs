@@ -1,12 +1,15 @@
-//! `trellis retry`, `approve`, `pick`, `suspend` and `resume`
+//! The commands by which a person steers a task: `trellis retry`, `approve`, `pick`, `suspend`, `resume`, `revise`,
+//! `attach` and `discard`.
 
 use std::path::Path;
 
-use super::{Global, TaskArg, output, summary};
-use crate::config::Layers;
+use super::progress::Progress;
+use super::{Global, TaskArg, output, reconcile, summary};
+use crate::config::{self, Layers};
 use crate::error::Result;
+use crate::process::Control;
 use crate::reconcile::steer::{self, Steered};
-use crate::reconcile::{TaskState, overview};
+use crate::reconcile::{Options, Reason, TaskState, attach, overview};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -38,18 +41,13 @@ pub struct ApproveArgs {
 
 pub fn approve(global: &Global, args: ApproveArgs) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
-    Ok(report(
-        global,
-        &dir,
-        match args.criterion {
-            Some(number) => steer::settle(&project, &layers, &dir, number, args.tree.as_deref())?,
-            None if !args.accept.is_empty() => {
-                steer::accept(&project, &layers, &dir, &args.accept)?
-            }
-            None => steer::approve(&project, &layers, &dir, args.tree.as_deref())?,
-        },
-        "reconcile",
-    ))
+    let tree = args.tree.as_deref();
+    let steered = match args.criterion {
+        Some(number) => steer::settle(&project, &layers, &dir, number, tree)?,
+        None if !args.accept.is_empty() => steer::accept(&project, &layers, &dir, &args.accept)?,
+        None => steer::approve(&project, &layers, &dir, tree)?,
+    };
+    Ok(report(global, &dir, steered, "reconcile"))
 }
 
 #[derive(clap::Args)]
@@ -61,40 +59,23 @@ pub struct PickArgs {
 }
 
 pub fn pick(global: &Global, args: PickArgs) -> Result<u8> {
-    let (project, layers, dir) = TaskArg {
-        task: Some(args.task),
-    }
-    .open()?;
+    let task = Some(args.task);
+    let (project, layers, dir) = TaskArg { task }.open()?;
     steer::pick(&project, &layers, &dir, &args.agent)?;
-    super::reconcile::drive(
-        global,
-        super::progress::Progress::start(global)?,
-        &project,
-        &layers,
-        &dir,
-        &Default::default(),
-    )
+    reconcile::drive(global, &project, &layers, &dir, &Options::default())
 }
 
 pub fn suspend(global: &Global, task: &TaskArg) -> Result<u8> {
     let project = super::open_project()?;
     let dir = task.dir(&project)?;
-    Ok(report(
-        global,
-        &dir,
-        steer::suspend(&project, &dir)?,
-        "resume",
-    ))
+    let steered = steer::suspend(&project, &dir)?;
+    Ok(report(global, &dir, steered, "resume"))
 }
 
 pub fn resume(global: &Global, task: &TaskArg) -> Result<u8> {
     let (project, layers, dir) = task.open()?;
-    Ok(report(
-        global,
-        &dir,
-        steer::resume(&project, &layers, &dir)?,
-        "reconcile",
-    ))
+    let steered = steer::resume(&project, &layers, &dir)?;
+    Ok(report(global, &dir, steered, "reconcile"))
 }
 
 fn retry_all(global: &Global, hint: Option<String>) -> Result<u8> {
@@ -131,12 +112,8 @@ pub fn retry(global: &Global, args: RetryArgs) -> Result<u8> {
         return retry_all(global, args.message);
     }
     let (project, layers, dir) = args.task.open()?;
-    Ok(report(
-        global,
-        &dir,
-        steer::retry(&project, &layers, &dir, args.message)?,
-        "reconcile",
-    ))
+    let steered = steer::retry(&project, &layers, &dir, args.message)?;
+    Ok(report(global, &dir, steered, "reconcile"))
 }
 
 fn report(global: &Global, dir: &Path, steered: Steered, next: &str) -> u8 {
@@ -152,4 +129,74 @@ fn report(global: &Global, dir: &Path, steered: Steered, next: &str) -> u8 {
         )),
     }
     0
+}
+
+#[derive(clap::Args)]
+pub struct ReviseArgs {
+    #[command(flatten)]
+    task: TaskArg,
+    /// What should be different
+    #[arg(short, long, allow_hyphen_values = true)]
+    message: String,
+    /// Only implement, run the gates and repair, from now on
+    #[arg(long)]
+    quick: bool,
+    /// The agent for every phase that names none of its own
+    #[arg(long)]
+    agent: Option<String>,
+    /// Commit, but neither push nor open a pull request
+    #[arg(long)]
+    no_push: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DiscardArgs {
+    #[command(flatten)]
+    task: TaskArg,
+    /// Begin again from the base as it is now
+    #[arg(long)]
+    restart: bool,
+    /// The agent for the new start
+    #[arg(long, requires = "restart")]
+    agent: Option<String>,
+}
+
+pub fn revise(global: &Global, args: ReviseArgs) -> Result<u8> {
+    let (project, layers, dir) = args.task.open()?;
+    let layers = layers.with_agent(args.agent.as_deref());
+    layers.resolve(None)?;
+    steer::revise(&project, &dir, &args.message)?;
+    if args.quick {
+        config::write_quick(&dir)?;
+    }
+    let options = Options {
+        no_push: args.no_push,
+        ..Options::default()
+    };
+    reconcile::drive(global, &project, &layers, &dir, &options)
+}
+
+pub fn attach(global: &Global, task: &TaskArg) -> Result<u8> {
+    let (project, layers, dir) = task.open()?;
+    let control = Control::new(|event| output::note(event));
+    if let Some(status) = attach::attach(&project, &layers, &dir, &control)? {
+        return Ok(summary::conclude(global, &status));
+    }
+    reconcile::drive(global, &project, &layers, &dir, &Options::default())
+}
+
+pub fn discard(global: &Global, args: DiscardArgs) -> Result<u8> {
+    let (project, layers, dir) = args.task.open()?;
+    let layers = layers.with_agent(args.agent.as_deref());
+    let progress = Progress::start(global)?;
+    let status = steer::discard(&project, &layers, &dir, &progress.control)?;
+    let is_discarded = status.reason == Some(Reason::Discarded);
+    if args.restart && is_discarded {
+        steer::restart(&project, &dir)?;
+        let options = Options::default();
+        return reconcile::drive_with(global, progress, &project, &layers, &dir, &options);
+    }
+    drop(progress);
+    let code = summary::conclude(global, &status);
+    Ok(if is_discarded { 0 } else { code.max(1) })
 }

@@ -33,17 +33,12 @@ pub fn conclude(global: &Global, status: &Status) -> u8 {
 
 /// Prints the end of research or a plan that came to nothing.
 pub fn conclude_without_task(global: &Global, outcome: &Outcome) -> u8 {
-    let state = outcome.reason.state();
     if global.json {
-        output::json(&serde_json::json!({
-            "state": state,
-            "reason": outcome.reason,
-            "message": outcome.message,
-        }));
+        output::json_ending(outcome.reason, &outcome.message);
     } else {
         output::line(format!("{}: {}", outcome.reason.words(), outcome.message));
     }
-    state.exit_code()
+    outcome.reason.state().exit_code()
 }
 
 /// The criteria as they were read, a line each. Those with the `added` numbers are the plan's.
@@ -100,60 +95,39 @@ pub fn criterion(row: &CriterionRow, indent: &str) {
 
 /// Prints the parts, each after those that it needs, or the attempts.
 fn family(status: &Status) {
-    let cost = |cost: Option<f64>| {
-        cost.map(|dollars| format!("${dollars:.2}"))
-            .unwrap_or_default()
-    };
-    let after = |words: &str, items: Vec<String>| {
-        if items.is_empty() {
-            String::new()
-        } else {
-            format!("{words} {}", items.join(", "))
-        }
-    };
+    let cost = |cost: Option<f64>| cost.map_or(String::new(), |dollars| format!("${dollars:.2}"));
     let parts = status.parts.iter().map(|part| {
-        vec![
-            format!("[{}] {}", if part.landed { 'x' } else { ' ' }, part.slug),
-            after("<-", part.needs.clone()),
-            part.title.clone(),
-            after(
-                "criteria",
-                part.criteria.iter().map(usize::to_string).collect(),
-            ),
-            cost(part.cost_usd),
-            if status.is_split_proposed {
-                String::new()
-            } else {
-                part.message.clone()
-            },
-        ]
+        let name = output::boxed(part.landed, &part.slug);
+        let (needs, criteria) = (
+            listed("<-", &part.needs),
+            listed("criteria", &part.criteria),
+        );
+        let message = if status.is_split_proposed {
+            ""
+        } else {
+            &part.message
+        };
+        let cost = cost(part.cost_usd);
+        output::cells(
+            300,
+            &[&name, &needs, &part.title, &criteria, &cost, &message],
+        )
     });
-    let race = status.race.iter().map(|entrant| {
-        vec![
-            format!(
-                "[{}] {}",
-                if entrant.chosen { 'x' } else { ' ' },
-                entrant.agent
-            ),
-            cost(entrant.cost_usd),
-            entrant.why.clone(),
-        ]
+    output::section("\n  Parts", "    ", parts);
+    let attempts = status.race.iter().map(|entrant| {
+        let name = output::boxed(entrant.chosen, &entrant.agent);
+        output::cells(300, &[&name, &cost(entrant.cost_usd), &entrant.why])
     });
-    for (title, rows) in [
-        ("Parts", Vec::from_iter(parts)),
-        ("Attempts", Vec::from_iter(race)),
-    ] {
-        if !rows.is_empty() {
-            output::line(format!("\n  {title}:"));
-            output::table(
-                "    ",
-                &Vec::from_iter(
-                    rows.iter()
-                        .map(|row| row.iter().map(|cell| text::one_line(cell, 300)).collect()),
-                ),
-            );
-        }
+    output::section("\n  Attempts", "    ", attempts);
+}
+
+/// `words` and then the `items`, or nothing if there are none.
+pub fn listed(words: &str, items: &[impl ToString]) -> String {
+    if items.is_empty() {
+        return String::new();
     }
+    let items = Vec::from_iter(items.iter().map(ToString::to_string));
+    format!("{words} {}", items.join(", "))
 }
 
 /// The start of `account`, and each later line that sounds like a caveat.
@@ -183,13 +157,15 @@ fn gist(account: &str) -> String {
 /// How the task stands, in the words that the report and the page have for it.
 pub fn label(status: &Status) -> console::StyledObject<&'static str> {
     let Standing { group, label, .. } = Standing::of(status);
-    let is_held_back = status.state == TaskState::Converged && group == Group::NeedsYou;
-    output::state_style(if is_held_back {
-        TaskState::Waiting
-    } else {
-        status.state
-    })
-    .apply_to(label)
+    let label = console::style(label);
+    match status.state {
+        TaskState::Converged if group == Group::NeedsYou => label.yellow(),
+        TaskState::Converged => label.green(),
+        TaskState::Stalled | TaskState::Invalid | TaskState::Blocked => label.red(),
+        TaskState::Waiting => label.yellow(),
+        TaskState::Reconciling => label.cyan(),
+        TaskState::Pending => label,
+    }
 }
 
 /// Each thing that is not proven, after the key that accepts it.
@@ -206,64 +182,40 @@ pub fn files(files: &[FilePatch], shown: usize) -> Option<String> {
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
-/// `is_brief` shortens the agents' account.
-pub fn facts(status: &Status, is_brief: bool) {
-    output::styled(format!(
-        "{}: {}",
-        label(status).bold(),
-        text::printable(&status.task)
-    ));
-    output::line(text::indent(&status.message, "  "));
+/// The table at the top of the summary, as a label and a value for each row.
+fn rows(status: &Status, has_passed: bool) -> Vec<(&'static str, String)> {
     let mut rows = Vec::new();
-    let mut add = |label: &str, value: Option<String>| {
-        rows.extend(value.map(|value| format!("  {label:<9} {value}")))
-    };
+    let mut add = |label, value: Option<String>| rows.extend(value.map(|value| (label, value)));
+    let continued = |lines: String| lines.replace('\n', "\n            ");
     if status.state != TaskState::Converged {
         add("phase", status.phase.as_deref().map(str::to_owned));
     }
     add("branch", status.branch.clone());
-    add(
-        "commit",
-        status
-            .commit
-            .as_deref()
-            .map(|commit| text::short(commit).to_owned()),
-    );
-    add(
-        "worktree",
-        status
-            .worktree
-            .as_ref()
-            .filter(|path| !status.in_place && path.exists())
-            .map(|p| p.display().to_string()),
-    );
+    let commit = status.commit.as_deref();
+    add("commit", commit.map(text::short).map(str::to_owned));
+    let worktree = status.worktree.as_deref();
+    let own = worktree.filter(|path| !status.in_place && path.exists());
+    add("worktree", own.map(|path| path.display().to_string()));
     let pushed = status
         .pushed
         .then(|| "pushed; no pull request was opened".to_owned());
     add("review", status.pr_url.clone().or(pushed));
     add("checks", status.review.as_ref().map(ToString::to_string));
     // The demo's project is not the one that the command was started in.
-    let project = status
-        .worktree
-        .as_deref()
+    let project = worktree
         .and_then(Project::find)
         .map_or_else(super::open_project, Ok);
     let changed = project.and_then(|project| changed_files(&project, status));
-    add(
-        "files",
-        files(&changed.unwrap_or_default(), SHOWN_FILES)
-            .map(|lines| lines.replace('\n', "\n            ")),
-    );
+    let changed = files(&changed.unwrap_or_default(), SHOWN_FILES);
+    add("files", changed.map(continued));
     let evidence = &status.evidence;
-    let has_passed =
-        status.state == TaskState::Converged || evidence.proof != ProofLevel::Unverified;
     let proof = if has_passed && !evidence.proof_reason.is_empty() {
         evidence.proof_rows()
     } else {
         Vec::new()
     };
     for (label, value) in proof.into_iter().chain(evidence.review_rows()) {
-        add(label, Some(value.replace('\n', "\n            ")));
+        add(label, Some(continued(value)));
     }
     let confinement = if status.confined {
         "confined"
@@ -272,74 +224,56 @@ pub fn facts(status: &Status, is_brief: bool) {
     };
     let has_run = !status.runs.is_empty() || status.commit.is_some();
     add("sandbox", has_run.then(|| confinement.to_owned()));
-    let usage = if status.usage == Usage::default() {
-        String::new()
-    } else {
-        format!(", {}", status.usage)
-    };
-    add(
-        "work",
-        Some(status.runs.last().map_or(0, |last| last.number) + status.runs_below)
-            .filter(|runs| *runs > 0)
-            .map(|runs| {
-                format!(
-                    "{}, {}{usage}",
-                    text::count(runs, "run"),
-                    text::count(status.iterations, "check round")
-                )
-            }),
-    );
-    add(
-        "specs",
-        status.spec_patch.as_ref().map(|patch| {
-            format!(
-                "git does not track .trellis/spec, so the edits are in {}",
-                patch.display()
-            )
-        }),
-    );
-    for row in &rows {
-        output::line(row);
+    let runs = status.runs.last().map_or(0, |last| last.number) + status.runs_below;
+    let rounds = text::count(status.iterations, "check round");
+    let mut work = format!("{}, {rounds}", text::count(runs, "run"));
+    if status.usage != Usage::default() {
+        work += &format!(", {}", status.usage);
+    }
+    add("work", (runs > 0).then_some(work));
+    if let Some(patch) = status.spec_patch.as_ref().map(|patch| patch.display()) {
+        let words = format!("git does not track .trellis/spec, so the edits are in {patch}");
+        add("specs", Some(words));
+    }
+    rows
+}
+
+/// `is_brief` shortens the agents' account.
+pub fn facts(status: &Status, is_brief: bool) {
+    let task = text::printable(&status.task);
+    output::styled(format!("{}: {task}", label(status).bold()));
+    output::line(text::indent(&status.message, "  "));
+    let evidence = &status.evidence;
+    let has_passed =
+        status.state == TaskState::Converged || evidence.proof != ProofLevel::Unverified;
+    for (label, value) in rows(status, has_passed) {
+        output::line(format!("  {label:<9} {value}"));
     }
     family(status);
+    let paragraph = |title: &str, body: &str, indent: &str| {
+        output::line(format!("\n{title}{}", text::indent(body, indent)));
+    };
     if has_passed {
         criteria(evidence, "  ");
     } else if status.runs.is_empty() && evidence.has_table() {
-        output::line(format!(
-            "\n  Criteria:\n{}",
-            text::indent(&as_read(&evidence.criteria, &status.added_criteria), "  ")
-        ));
+        let list = as_read(&evidence.criteria, &status.added_criteria);
+        paragraph("  Criteria:\n", &list, "  ");
     }
     if let Some(list) = unproven(status) {
-        output::line(format!("\n{}", text::indent(&list, "  ")));
+        paragraph("", &list, "  ");
     }
     if let Some(account) = &status.account {
-        let shown = text::indent(
-            &if is_brief {
-                gist(account)
-            } else {
-                account.clone()
-            },
-            "  > ",
-        );
-        output::line(format!("\n  In the agents' own words:\n{shown}"));
+        let shown = if is_brief { &gist(account) } else { account };
+        paragraph("  In the agents' own words:\n", shown, "  > ");
     }
     if let Some(diff) = &status.diff {
-        let cut = if diff.len() > SHOWN_DIFF_BYTES {
-            "\n[cut; `trellis diff --code` has all of it]"
-        } else {
-            ""
-        };
-        output::line(format!(
-            "\n{}{cut}",
-            text::indent(text::head(diff, SHOWN_DIFF_BYTES), "  ")
-        ));
+        paragraph("", text::head(diff, SHOWN_DIFF_BYTES), "  ");
+        if diff.len() > SHOWN_DIFF_BYTES {
+            output::line("[cut; `trellis diff --code` has all of it]");
+        }
     }
     if let Some(explanation) = &status.explanation {
-        output::line(format!(
-            "\n  The agent's explanation:\n{}",
-            text::indent(explanation, "  > ")
-        ));
+        paragraph("  The agent's explanation:\n", explanation, "  > ");
     }
     let shown = match &status.evidence.baseline {
         Some(baseline) if status.reason == Some(Reason::BaseBroken) => baseline,

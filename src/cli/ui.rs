@@ -66,25 +66,14 @@ pub fn show(
     };
     let board = Board::new(|_, _| {});
     serve(
-        global,
-        project,
-        &settings,
-        (&board, &mailbox),
-        args.port,
-        control,
+        global, project, &settings, &board, &mailbox, args.port, control,
     )?;
     output::note(format!(
         "That is the page of {}. Whoever has its address can start agents. Ctrl-C ends it.",
         project.root.display()
     ));
-    watch(
-        project,
-        &settings,
-        &SharedLayers::new(layers),
-        &board,
-        mailbox,
-        control,
-    )
+    let layers = SharedLayers::new(layers);
+    watch(project, &settings, &layers, &board, mailbox, control)
 }
 
 /// Starts the server for the watcher that has this board and mailbox, and prints its address.
@@ -92,7 +81,8 @@ pub fn serve(
     global: &Global,
     project: &Project,
     settings: &Settings,
-    (board, mailbox): (&Board, &Mailbox),
+    board: &Board,
+    mailbox: &Mailbox,
     port: Option<u16>,
     control: &Control,
 ) -> Result<String> {

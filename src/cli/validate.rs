@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{Global, open_project, output, summary};
@@ -21,7 +22,7 @@ pub struct Args {
     strict: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Finding {
     task: String,
     errors: Vec<String>,
@@ -42,14 +43,12 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
         .iter()
         .map(|dir| examine(&project, &layers, dir))
         .collect();
-    let errors: indexmap::IndexSet<&String> = findings
-        .iter()
-        .flat_map(|finding| &finding.errors)
-        .collect();
-    let warnings: indexmap::IndexSet<&String> = findings
-        .iter()
-        .flat_map(|finding| &finding.warnings)
-        .collect();
+    let (mut errors, mut warnings) = (IndexSet::<&String>::new(), IndexSet::<&String>::new());
+    for finding in &findings {
+        errors.extend(&finding.errors);
+        warnings.extend(&finding.warnings);
+    }
+
     if global.json {
         output::json(&findings);
     } else {
@@ -80,21 +79,14 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
                 .join(", "),
         );
     }
-    Ok(
-        if !errors.is_empty() || (args.strict && !warnings.is_empty()) {
-            2
-        } else {
-            0
-        },
-    )
+    let fails = !errors.is_empty() || (args.strict && !warnings.is_empty());
+    Ok(if fails { 2 } else { 0 })
 }
 
 fn examine(project: &Project, layers: &Layers, dir: &Path) -> Finding {
     let mut finding = Finding {
         task: files::name(dir),
-        errors: Vec::new(),
-        warnings: Vec::new(),
-        criteria: Vec::new(),
+        ..Finding::default()
     };
     let checked = Desired::load(project, layers, dir, &Options::default()).and_then(|desired| {
         finding.criteria = CriterionRow::untried(&desired.criteria);

@@ -3,8 +3,6 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use console::style;
-
 use super::progress::Progress;
 use super::{Global, output, summary};
 use crate::error::Result;
@@ -99,11 +97,8 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
             files::append(path.as_ref(), &actions::job_summary(&verification))?;
         }
     }
-    if global.json {
-        output::json(&verification)
-    } else {
-        print(&verification, options.base.is_some())
-    }
+    let has_base = options.base.is_some();
+    global.print(&verification, || print(&verification, has_base));
     Ok(u8::from(!verification.passed))
 }
 
@@ -118,11 +113,7 @@ fn print(verification: &Verification, has_base: bool) {
     }
     output::line("");
     let row = |gate: &crate::lab::GateResult| {
-        let mark = if gate.passed() {
-            style("✓").green()
-        } else {
-            style("✗").red()
-        };
+        let mark = output::mark(gate.passed());
         let time = if gate.log.is_empty() {
             String::new()
         } else {
@@ -134,17 +125,8 @@ fn print(verification: &Verification, has_base: bool) {
             time,
         ]
     };
-    output::table(
-        "",
-        &verification
-            .evidence
-            .gates
-            .0
-            .iter()
-            .map(row)
-            .collect::<Vec<_>>(),
-    );
     let evidence = &verification.evidence;
+    output::table("", evidence.gates.0.iter().map(row));
     let mut rows = if has_base {
         evidence.proof_rows()
     } else {

@@ -14,7 +14,9 @@ use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{TaskState, inspect};
 use crate::watch::board::Board;
-use crate::watch::{Mailbox, Settings, SharedLayers, dashboard, metrics, read_task, watch};
+use crate::watch::{
+    Mailbox, Settings, SharedLayers, TaskFiles, dashboard, metrics, read_task, watch,
+};
 use crate::{files, text};
 
 #[derive(clap::Args)]
@@ -99,12 +101,7 @@ pub fn run(global: &Global, args: Args) -> Result<u8> {
     let mailbox = Mailbox::new();
     if args.ui {
         let page = ui::serve(
-            global,
-            &project,
-            &settings,
-            (&board, &mailbox),
-            args.port,
-            &control,
+            global, &project, &settings, &board, &mailbox, args.port, &control,
         )?;
         board.sheet().page = Some(page);
     }
@@ -157,7 +154,7 @@ fn print(task: Option<&str>, entry: &Entry, as_json: bool) {
 }
 
 fn dry_run(global: &Global, project: &Project, layers: &Layers, all: bool) {
-    let mut tasks: Vec<_> = project
+    let mut tasks: Vec<(TaskFiles, _)> = project
         .task_dirs()
         .into_iter()
         .map(|dir| (read_task(project, layers, &dir, all), dir))
@@ -165,37 +162,24 @@ fn dry_run(global: &Global, project: &Project, layers: &Layers, all: bool) {
     tasks.sort_by(|(a, _), (b, _)| {
         (a.left_alone.is_some(), &a.rank).cmp(&(b.left_alone.is_some(), &b.rank))
     });
-    let row = |(found, dir): (crate::watch::TaskFiles, std::path::PathBuf)| {
-        let (action, why) = found
-            .left_alone
-            .map(|why| ("leave", why))
-            .unwrap_or_else(|| {
+    let mut rows = Vec::new();
+    for (found, dir) in tasks {
+        let (action, why) = match found.left_alone {
+            Some(why) => ("leave", why),
+            None => {
                 let status = inspect(project, layers, &dir);
-                let starts = matches!(status.state, TaskState::Pending | TaskState::Blocked);
-                if starts {
-                    ("start", status.message)
-                } else {
-                    (
+                match status.state {
+                    TaskState::Pending | TaskState::Blocked => ("start", status.message),
+                    _ => (
                         "watch",
                         format!("{}: {}", status.headline(), status.message),
-                    )
+                    ),
                 }
-            });
-        vec![
-            text::one_line(&files::name(&dir), 200),
-            action.to_owned(),
-            text::one_line(&why, 200),
-        ]
-    };
-    let rows: Vec<Vec<String>> = tasks.into_iter().map(row).collect();
-    if global.json {
-        output::json(
-            &rows
-                .iter()
-                .map(|row| json!({"task": row[0], "action": row[1], "why": row[2]}))
-                .collect::<Vec<_>>(),
-        );
-    } else {
-        output::table("", &rows);
+            }
+        };
+        rows.push(output::cells(200, &[&files::name(&dir), &action, &why]));
     }
+    let entry = |row: &Vec<String>| json!({"task": row[0], "action": row[1], "why": row[2]});
+    let entries = Vec::from_iter(rows.iter().map(entry));
+    global.print(&entries, || output::table("", rows));
 }

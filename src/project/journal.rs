@@ -30,6 +30,13 @@ pub struct Entry {
 }
 
 impl Project {
+    /// The developer, for what cannot be done without one.
+    pub fn named_developer(&self) -> Result<String> {
+        self.developer().ok_or_else(|| {
+            Error::input("there is no developer").remedy("run `trellis init -u NAME`")
+        })
+    }
+
     pub fn set_developer(&self, name: &str) -> Result<()> {
         files::write(
             &self.path(".developer"),
@@ -55,9 +62,7 @@ impl Project {
 
     /// Appends `entry`, and returns its number and its file.
     pub fn add_to_journal(&self, entry: &Entry, max_lines: usize) -> Result<(u64, PathBuf)> {
-        let developer = self.developer().ok_or_else(|| {
-            Error::input("there is no developer").remedy("run `trellis init -u NAME`")
-        })?;
+        let developer = self.named_developer()?;
         let dir = self.workspace_dir(&developer)?;
         let _lock = self.lock_bookkeeping()?;
         // Entries that are added on two branches are then both kept by a merge.

@@ -21,6 +21,11 @@ impl Task {
         self.update_locked(project, change)
     }
 
+    /// Gives one field of `task.json` a new value.
+    pub fn set(&self, project: &Project, key: &str, value: Value) -> Result<Self> {
+        self.update(project, |fields| drop(fields.insert(key.to_owned(), value)))
+    }
+
     /// Edits `task.json` for a caller that holds the bookkeeping lock.
     pub(super) fn update_locked(
         &self,
