@@ -111,15 +111,8 @@ impl Backend {
 }
 
 pub fn resolve(written: &IndexMap<Text, AgentLayer>) -> Result<IndexMap<String, Agent>> {
-    let mut layers: IndexMap<Text, AgentLayer> = KNOWN
-        .iter()
-        .map(|(_, name, _)| {
-            (
-                Text::new((*name).to_owned(), "built-in"),
-                AgentLayer::default(),
-            )
-        })
-        .collect();
+    let built_in = KNOWN.map(|(_, name, _)| Text::new(name.to_owned(), "built-in"));
+    let mut layers = IndexMap::from(built_in.map(|name| (name, AgentLayer::default())));
     layers.extend(written.clone());
     let mut agents = IndexMap::new();
     for name in layers.keys() {
@@ -216,23 +209,11 @@ fn backend_of(name: &Text, flat: &AgentLayer) -> Backend {
 }
 
 fn find<'a>(name: &Text, layers: &'a IndexMap<Text, AgentLayer>) -> Result<&'a Text> {
-    name.choose(
-        "agent",
-        &layers
-            .keys()
-            .map(|key| (key.value.as_str(), key))
-            .collect::<Vec<_>>(),
-    )
+    name.choose_among("agent", layers.keys(), |key| &key.value)
 }
 
 /// The name of the agent that `name` refers to.
 pub fn known(name: &Text, agents: &IndexMap<String, Agent>) -> Result<String> {
-    name.choose(
-        "agent",
-        &agents
-            .keys()
-            .map(|key| (key.as_str(), key))
-            .collect::<Vec<_>>(),
-    )
-    .cloned()
+    name.choose_among("agent", agents.keys(), |key| key)
+        .cloned()
 }

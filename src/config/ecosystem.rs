@@ -30,7 +30,7 @@ pub struct Ecosystem {
     pub reruns: Reruns,
     /// The variables that have its tools make do with their caches, in a run that is sealed in.
     pub offline: BTreeMap<String, String>,
-    pub(super) protected: Lists,
+    pub(super) protected: Lists<Vec<Text>>,
 }
 
 /// A command that `init` may propose.
@@ -123,20 +123,20 @@ impl TryFrom<String> for Pattern {
     }
 }
 
-/// The lists of `protected.yaml`, or an ecosystem's additions to them.
+/// The lists of `protected.yaml`, or an ecosystem's additions to them. A `List` holds globs, as written or compiled.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Lists {
-    pub tests: Vec<Text>,
-    pub tests_outside_source: Vec<Text>,
-    pub source_folders: Vec<Text>,
-    pub suites: Vec<Text>,
-    pub snapshots: Vec<Text>,
-    pub unmutated: Vec<Text>,
-    pub recipes: Vec<Text>,
-    pub runners: Vec<Text>,
-    pub linters: Vec<Text>,
-    pub workflows: Vec<Text>,
+pub struct Lists<List: Default> {
+    tests: List,
+    tests_outside_source: List,
+    source_folders: List,
+    pub suites: List,
+    pub snapshots: List,
+    pub unmutated: List,
+    pub recipes: List,
+    pub runners: List,
+    pub linters: List,
+    pub workflows: List,
     pub parts: IndexMap<String, ProtectedParts>,
 }
 
@@ -165,34 +165,19 @@ impl Ecosystem {
 }
 
 /// `manifests/protected.yaml`, which says what each list means.
-pub struct Defaults {
-    tests: Patterns,
-    tests_outside_source: Patterns,
-    source_folders: Patterns,
-    pub suites: Patterns,
-    pub snapshots: Patterns,
-    pub unmutated: Patterns,
-    pub recipes: Patterns,
-    pub runners: Patterns,
-    pub linters: Patterns,
-    pub workflows: Patterns,
-    pub parts: IndexMap<String, ProtectedParts>,
-}
+pub type Defaults = Lists<Patterns>;
 
 impl Defaults {
     pub fn get() -> Result<&'static Self> {
         static DEFAULTS: LazyLock<Result<Defaults>> = LazyLock::new(|| {
-            let shared: Lists = yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
-            let all = Vec::from_iter(
-                Ecosystem::all()?
-                    .iter()
-                    .map(|ecosystem| &ecosystem.protected)
-                    .chain([&shared]),
-            );
-            let joined = |list: fn(&Lists) -> &Vec<Text>| {
-                Patterns::new(&Vec::from_iter(
-                    all.iter().flat_map(|lists| list(lists)).cloned(),
-                ))
+            let shared = yaml::parse("protected.yaml", manifests::text("protected.yaml")?)?;
+            let own = Ecosystem::all()?
+                .iter()
+                .map(|ecosystem| &ecosystem.protected);
+            let all = Vec::from_iter(own.chain([&shared]));
+            let joined = |list: fn(&Lists<Vec<Text>>) -> &Vec<Text>| {
+                let globs = all.iter().flat_map(|lists| list(lists)).cloned();
+                Patterns::new(&Vec::from_iter(globs))
             };
             Ok(Defaults {
                 tests: joined(|lists| &lists.tests)?,

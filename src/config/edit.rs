@@ -8,9 +8,21 @@ use super::yaml;
 use crate::error::{Error, Result};
 use crate::files;
 
+const FILE: &str = "reconcile.yaml";
+
 pub fn is_suspended(task_dir: &Path) -> bool {
-    let text = files::read_text(&task_dir.join("reconcile.yaml"));
-    text.is_ok_and(|text| text.is_some_and(|text| holds(&text, suspends)))
+    read(task_dir).is_ok_and(|text| holds(&text, suspends))
+}
+
+/// Empty if the task has no such file.
+fn read(task_dir: &Path) -> Result<String> {
+    Ok(files::read_text(&task_dir.join(FILE))?.unwrap_or_default())
+}
+
+/// `text` without the lines that begin with `start`.
+fn without(text: &str, start: &str) -> String {
+    let others = text.lines().filter(|line| !line.starts_with(start));
+    others.map(|line| format!("{line}\n")).collect()
 }
 
 pub fn write_suspend(task_dir: &Path, value: bool) -> Result<()> {
@@ -49,20 +61,17 @@ pub fn write_depends_on(task_dir: &Path, names: &[String]) -> Result<()> {
     write_names(task_dir, "depends_on", names, |layer| &layer.depends_on)
 }
 
-/// Sets `key` to a list of names. `read` finds that list in the file once it is parsed again.
+/// Sets `key` to a list of names. `field` finds that list in the file once it is parsed again.
 fn write_names(
     task_dir: &Path,
     key: &str,
     names: &[String],
-    read: fn(&Layer) -> &Option<Vec<yaml::Text>>,
+    field: fn(&Layer) -> &Option<Vec<yaml::Text>>,
 ) -> Result<()> {
     let list = serde_json::Value::from(names).to_string();
     write_line(task_dir, key, Some(&list), |layer| {
-        read(layer)
-            .iter()
-            .flatten()
-            .map(|name| &name.value)
-            .eq(names)
+        let written = field(layer).iter().flatten();
+        written.map(|name| &name.value).eq(names)
     })
 }
 
@@ -77,25 +86,18 @@ pub(super) fn write_line(
     value: Option<&str>,
     is_right: impl Fn(&Layer) -> bool,
 ) -> Result<()> {
-    let path = task_dir.join("reconcile.yaml");
-    let old = files::read_text(&path)?.unwrap_or_default();
+    let (path, old) = (task_dir.join(FILE), read(task_dir)?);
     if holds(&old, &is_right) {
         return Ok(());
     }
-    let others = old
-        .lines()
-        .filter(|line| !line.starts_with(&format!("{key}:")));
-    let mut new: String = others.map(|line| format!("{line}\n")).collect();
+    let mut new = without(&old, &format!("{key}:"));
     if let Some(value) = value {
         new += &format!("{key}: {value}\n");
     }
     if !holds(&new, &is_right) {
-        return Err(
-            Error::input(format!("{} cannot be edited safely", path.display())).remedy(format!(
-                "check it, and set `{key}: {}` yourself",
-                value.unwrap_or("false")
-            )),
-        );
+        let error = Error::input(format!("{} cannot be edited safely", path.display()));
+        let value = value.unwrap_or("false");
+        return Err(error.remedy(format!("check it, and set `{key}: {value}` yourself")));
     }
     if new.is_empty() {
         files::remove(&path)
@@ -114,15 +116,12 @@ const PREFIX: &str = "# Proposed by the plan; `trellis approve` confirms it. unp
 pub fn propose_unprotect(task_dir: &Path, patterns: &[String]) -> Result<()> {
     // JSON is YAML too, and keeps any text on one line.
     let list = serde_json::Value::from(patterns);
-    files::append(
-        &task_dir.join("reconcile.yaml"),
-        &format!("{PREFIX}{list}\n"),
-    )
+    files::append(&task_dir.join(FILE), &format!("{PREFIX}{list}\n"))
 }
 
 /// Empty if nothing is proposed.
 pub fn proposed_unprotect(task_dir: &Path) -> Result<Vec<String>> {
-    let text = files::read_text(&task_dir.join("reconcile.yaml"))?.unwrap_or_default();
+    let text = read(task_dir)?;
     let list = text.lines().find_map(|line| line.strip_prefix(PREFIX));
     Ok(list
         .and_then(|list| serde_json::from_str(list).ok())
@@ -130,22 +129,13 @@ pub fn proposed_unprotect(task_dir: &Path) -> Result<Vec<String>> {
 }
 
 pub fn confirm_unprotect(task_dir: &Path, proposed: &[String]) -> Result<()> {
-    let path = task_dir.join("reconcile.yaml");
-    let text = files::read_text(&path)?.unwrap_or_default();
-    let layer: super::keys::Layer = super::yaml::parse(&path.to_string_lossy(), &text)?;
-    let mut all: Vec<String> = layer
-        .unprotect
-        .into_iter()
-        .flatten()
-        .map(|own| own.value)
-        .collect();
-    all.extend_from_slice(proposed);
+    let path = task_dir.join(FILE);
+    let layer: Layer = yaml::parse(&path.to_string_lossy(), &read(task_dir)?)?;
+    let own = layer.unprotect.iter().flatten().map(|own| &own.value);
+    let all = Vec::from_iter(own.chain(proposed).cloned());
     let list = serde_json::Value::from(all.clone()).to_string();
     write_line(task_dir, "unprotect", Some(&list), |layer| {
         layer.unprotect.iter().flatten().count() == all.len()
     })?;
-    let text = files::read_text(&path)?.unwrap_or_default();
-    let others = text.lines().filter(|line| !line.starts_with(PREFIX));
-    let text: String = others.map(|line| format!("{line}\n")).collect();
-    files::rewrite(&path, &text)
+    files::rewrite(&path, &without(&read(task_dir)?, PREFIX))
 }

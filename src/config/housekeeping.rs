@@ -8,6 +8,7 @@ use super::{PROJECT_FILES, legacy, read_yaml};
 use crate::error::{Error, Result};
 use crate::project::{Project, Task};
 
+/// Those settings, as the project's file has them. A task's own files cannot go over them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Housekeeping {

@@ -5,7 +5,8 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
 
 use super::agents::{self, AgentLayer};
 use super::declare::{append, by_key, each, keys, nullable, replace, take};
@@ -370,6 +371,17 @@ impl LandLayer {
             Self::Whole(keys) => landing.merge(keys),
         }
     }
+}
+
+/// The JSON Schema of `reconcile.yaml`, derived from the types that read it so that the two cannot differ.
+pub fn schema() -> Value {
+    // Editors know draft 7 best.
+    let mut schema = SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Layer>()
+        .to_value();
+    schema["title"] = json!("reconcile.yaml");
+    schema
 }
 
 #[cfg(test)]

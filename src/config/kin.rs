@@ -63,12 +63,7 @@ pub fn fix_phases(phases: &mut Vec<Phase>, kinship: Kinship, agent: &str) {
 pub fn check_race(race: &[Text], agents: &IndexMap<String, Agent>) -> Result<()> {
     for (index, name) in race.iter().enumerate() {
         agents::known(name, agents)?;
-        if race.len() == 1
-            || index == MOST_ATTEMPTS
-            || race[..index]
-                .iter()
-                .any(|earlier| earlier.value == name.value)
-        {
+        if race.len() == 1 || index == MOST_ATTEMPTS || race[..index].contains(name) {
             let error = name.error(format!(
                 "a race takes 2 to {MOST_ATTEMPTS} different agents"
             ));

@@ -21,7 +21,6 @@ mod order;
 mod parts;
 mod phases;
 mod sandbox;
-mod schema;
 mod services;
 mod specs;
 mod values;
@@ -50,14 +49,14 @@ pub use housekeeping::Housekeeping;
 pub use keys::Kubernetes;
 use keys::Layer;
 pub use keys::{
-    Backoff, Budgets, ForgeSettings, JiraSettings, Limits, LinearSettings, Settings, States, Timing,
+    Backoff, Budgets, ForgeSettings, JiraSettings, Limits, LinearSettings, Settings, States,
+    Timing, schema,
 };
 pub use naming::Names;
 pub use order::refuse_cycles;
 pub use parts::{Anchors, PARTS_FILE, Part, Parts};
 pub use phases::{Phase, PhaseName, Role, Work};
 pub use sandbox::{SandboxMode, SandboxPolicy};
-pub use schema::schema;
 pub use services::Manifest as ServiceManifest;
 pub use specs::{LESSONS, Spec};
 pub use values::{
@@ -316,10 +315,8 @@ impl Layers {
         if let Some((name, text)) = file {
             let own: Layer = yaml::parse(&name, &text)?;
             has_own_baseline = own.baseline.is_some();
-            if own
-                .limits
-                .as_ref()
-                .is_some_and(|limits| limits.daily_usd.is_some())
+            if let Some(limits) = &own.limits
+                && limits.daily_usd.is_some()
             {
                 let message = format!("{name}: `limits.daily_usd` is for all tasks together");
                 return Err(Error::input(message).remedy("move it to .trellis/reconcile.yaml"));
@@ -327,6 +324,7 @@ impl Layers {
             settings.merge(own)?;
         }
         refuse_contradictions(&settings)?;
+        check_intake(&settings.intake)?;
         let agents = agents::resolve(&settings.agent_layers)?;
         kin::check_race(&settings.race, &agents)?;
         let racer = task.and_then(|task| kin::fix(&mut settings, task));
@@ -363,12 +361,8 @@ impl Layers {
         }
         settings.sandbox.forge_token = settings.forge.token_env.clone();
         let services = services::Services::resolve(&settings.service_layers)?;
-        let used = Vec::from_iter(
-            settings
-                .gate_layers
-                .iter()
-                .flat_map(|gate| gate.services.clone()),
-        );
+        let used = settings.gate_layers.iter().flat_map(|gate| &gate.services);
+        let used = Vec::from_iter(used.cloned());
         let mut gates = gates::resolve(&settings.verify, &settings.gate_layers, &services)?;
         for gate in &mut gates {
             gate.sandbox = settings.sandbox.clone();
@@ -421,68 +415,45 @@ fn refuse_task_keys(layer: &Layer) -> Result<()> {
 }
 
 fn refuse_contradictions(settings: &Settings) -> Result<()> {
-    if let Some(least) = &settings.least_proof
-        && settings.baseline == BaselinePolicy::Off
-    {
-        let error = least.error("`min_proof` cannot be met with `baseline: off`");
-        return Err(error.remedy("remove one of the two"));
-    }
-    let demands = [
-        ("criteria", settings.criteria),
-        ("mutation", settings.mutation.mode),
-    ];
-    if let Some((key, _)) = demands.iter().find(|demand| demand.1 == Demand::Require)
-        && settings.baseline == BaselinePolicy::Off
-    {
-        let error = Error::input(format!(
-            "reconcile.yaml: `{key}: require` cannot be met with `baseline: off`"
-        ));
-        return Err(error.remedy("remove one of the two"));
-    }
-    check_intake(&settings.intake)
+    let cannot = "cannot be met with `baseline: off`";
+    let requires = |key| Error::input(format!("reconcile.yaml: `{key}: require` {cannot}"));
+    let error = match &settings.least_proof {
+        _ if settings.baseline != BaselinePolicy::Off => return Ok(()),
+        Some(least) => least.error(format!("`min_proof` {cannot}")),
+        None if settings.criteria == Demand::Require => requires("criteria"),
+        None if settings.mutation.mode == Demand::Require => requires("mutation"),
+        None => return Ok(()),
+    };
+    Err(error.remedy("remove one of the two"))
 }
 
 fn check_intake(intake: &keys::Intake) -> Result<()> {
+    let (linear, jira) = (intake.linear.as_ref(), intake.jira.as_ref());
     let sources = [
         ("a label", intake.label.is_some()),
         ("a command", !intake.command.is_empty()),
-        ("Linear", intake.linear.is_some()),
-        ("Jira", intake.jira.is_some()),
+        ("Linear", linear.is_some()),
+        ("Jira", jira.is_some()),
     ];
     let (problem, remedy) = match Vec::from_iter(sources.iter().filter(|source| source.1))[..] {
         [one, other, ..] => (
             format!("`intake` has both {} and {}", one.0, other.0),
             "keep one",
         ),
-        _ if intake
-            .linear
-            .as_ref()
-            .is_some_and(|linear| linear.team.is_empty()) =>
-        {
-            (
-                "`intake.linear` names no team".to_owned(),
-                "add its key, as in `team: ENG`",
-            )
-        }
-        _ if intake
-            .jira
-            .as_ref()
-            .is_some_and(|jira| jira.url.is_empty() || jira.project.is_empty()) =>
-        {
-            (
-                "`intake.jira` lacks its address or its project".to_owned(),
-                "write `{url: 'https://example.atlassian.net', project: ENG}`",
-            )
-        }
+        _ if linear.is_some_and(|linear| linear.team.is_empty()) => (
+            "`intake.linear` names no team".to_owned(),
+            "add its key, as in `team: ENG`",
+        ),
+        _ if jira.is_some_and(|jira| jira.url.is_empty() || jira.project.is_empty()) => (
+            "`intake.jira` lacks its address or its project".to_owned(),
+            "write `{url: 'https://example.atlassian.net', project: ENG}`",
+        ),
         _ => return Ok(()),
     };
     let labels = [
         intake.label.as_ref(),
-        intake
-            .linear
-            .as_ref()
-            .and_then(|linear| linear.label.as_ref()),
-        intake.jira.as_ref().and_then(|jira| jira.label.as_ref()),
+        linear.and_then(|linear| linear.label.as_ref()),
+        jira.and_then(|jira| jira.label.as_ref()),
     ];
     let error = match labels.into_iter().flatten().next() {
         Some(label) => label.error(problem),
@@ -511,11 +482,9 @@ fn task_file(task: Option<&Task>) -> Result<Option<(String, String)>> {
 /// Reads a `.yaml` file, and refuses to overlook one that was saved as `.yml`.
 fn read_yaml(path: &Path) -> Result<Option<String>> {
     let text = files::read_text(path)?;
-    if text.is_none() && path.with_extension("yml").exists() {
-        let error = Error::input(format!(
-            "{} is not read",
-            path.with_extension("yml").display()
-        ));
+    let misnamed = path.with_extension("yml");
+    if text.is_none() && misnamed.exists() {
+        let error = Error::input(format!("{} is not read", misnamed.display()));
         return Err(error.remedy(format!("rename it to {}", files::name(path))));
     }
     Ok(text)

@@ -6,6 +6,16 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::yaml::Text;
 use crate::error::Result;
 
+/// `items`, each after those that it needs. `links` gives the name and the needs of one.
+pub fn ordered<'a, T>(
+    kind: &str,
+    items: &'a [T],
+    links: fn(&T) -> (&str, &[Text]),
+) -> Result<Vec<&'a T>> {
+    let indexes = order(kind, &Vec::from_iter(items.iter().map(links)))?;
+    Ok(indexes.into_iter().map(|index| &items[index]).collect())
+}
+
 /// The indexes of `items` (a name and its needs), each after those that it needs and otherwise as given.
 pub fn order(kind: &str, items: &[(&str, &[Text])]) -> Result<Vec<usize>> {
     let mut graph = DiGraph::<&str, &Text>::new();
@@ -52,22 +62,12 @@ pub fn refuse_cycles(kind: &str, graph: &DiGraph<&str, &Text>) -> Result<()> {
     else {
         return Ok(());
     };
-    let back = astar(
-        graph,
-        edge.target(),
-        |node| node == edge.source(),
-        |_| 1,
-        |_| 0,
-    )
-    .unwrap_or_default()
-    .1;
-    let path: Vec<&str> = [edge.source()]
-        .into_iter()
-        .chain(back)
-        .map(|node| graph[node])
-        .collect();
+    let (from, to) = (edge.source(), edge.target());
+    let (_, back) = astar(graph, to, |node| node == from, |_| 1, |_| 0).unwrap_or_default();
+    let path = Vec::from_iter([from].into_iter().chain(back).map(|node| graph[node]));
+    let problem = format!("{kind}s form a cycle: {}", path.join(" -> "));
     Err(edge
         .weight
-        .error(format!("{kind}s form a cycle: {}", path.join(" -> ")))
+        .error(problem)
         .remedy("remove one of these links"))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::order::order;
+use super::order::ordered;
 use super::yaml::{self, Text, or_empty};
 use crate::error::Result;
 use crate::project::Task;
@@ -76,12 +76,8 @@ impl Parts {
         let Some(text) = super::read_yaml(&task.dir.join(PARTS_FILE))? else {
             return Ok(Self::default());
         };
-        let parts = Self::parse(
-            &format!("{}/{PARTS_FILE}", task.path),
-            &text,
-            criteria,
-            &anchors(),
-        )?;
+        let file = format!("{}/{PARTS_FILE}", task.path);
+        let parts = Self::parse(&file, &text, criteria, &anchors())?;
         match parts.list.first() {
             Some(first) if task.owners().len() > 1 => Err(first
                 .slug
@@ -111,39 +107,26 @@ impl Parts {
         }
         for (index, part) in list.iter().enumerate() {
             let name = &part.slug;
-            if slug(&name.value) != name.value {
-                return Err(name
-                    .error(format!("`{}` is no slug", name.value))
-                    .remedy(format!("write `{}`", slug(&name.value))));
+            let (written, proper) = (&name.value, slug(&name.value));
+            if proper != *written {
+                let error = name.error(format!("`{written}` is no slug"));
+                return Err(error.remedy(format!("write `{proper}`")));
             }
-            if let Some(other) = list[..index]
-                .iter()
-                .find(|earlier| earlier.slug.value == name.value)
-            {
-                return Err(name
-                    .error(format!(
-                        "the part `{}` is already at {}",
-                        name.value, other.slug.place
-                    ))
-                    .remedy("give this one another slug"));
+            if let Some(other) = list[..index].iter().find(|earlier| earlier.slug == *name) {
+                let place = &other.slug.place;
+                let error = name.error(format!("the part `{written}` is already at {place}"));
+                return Err(error.remedy("give this one another slug"));
             }
             if part.criteria.is_empty() && part.requirement.trim().is_empty() {
-                return Err(name
-                    .error(format!("the part `{}` asks for nothing", name.value))
-                    .remedy("give it `criteria` or a `requirement`"));
+                let error = name.error(format!("the part `{written}` asks for nothing"));
+                return Err(error.remedy("give it `criteria` or a `requirement`"));
             }
         }
         let anchors = resolve(&mut list, criteria, earlier)?;
-        let items = Vec::from_iter(
-            list.iter()
-                .map(|part| (part.slug.value.as_str(), part.needs.as_slice())),
-        );
+        let in_order = ordered("part", &list, |part| (&part.slug.value, &part.needs))?;
         Ok(Self {
             anchors,
-            list: order("part", &items)?
-                .into_iter()
-                .map(|index| list[index].clone())
-                .collect(),
+            list: in_order.into_iter().cloned().collect(),
             is_proposed: !list.is_empty() && text.starts_with(PROPOSED.trim_end()),
         })
     }
@@ -246,13 +229,9 @@ fn follow(entry: &Text, anchor: &Anchor, criteria: &[Criterion], all: &Anchors) 
     {
         return Ok(index);
     }
-    let is_free = |index: &usize| {
-        criteria[*index].kind == Kind::Listed
-            && all
-                .values()
-                .flatten()
-                .all(|other| other.key != criteria[*index].key)
-    };
+    let is_known = |key: &String| all.values().flatten().any(|other| other.key == *key);
+    let is_free =
+        |index: &usize| criteria[*index].kind == Kind::Listed && !is_known(&criteria[*index].key);
     let likeness = |index: &usize| strsim::sorensen_dice(&criteria[*index].text, &anchor.text);
     let likest = (0..criteria.len())
         .filter(is_free)

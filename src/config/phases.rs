@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::agents::{self, Agent};
 use super::declare::{nullable, overlay};
-use super::order::order;
+use super::order::ordered;
+use super::values::timeout_or;
 use super::yaml::Text;
 use crate::error::{Error, Result};
 use crate::project::Task;
@@ -171,11 +172,8 @@ pub fn add_tests_first(phases: &mut PhaseLayers) -> Result<()> {
     {
         phase.needs.get_or_insert_default().push(name.clone());
     }
-    phases
-        .entry(name.clone())
-        .or_default()
-        .get_or_insert_default()
-        .role = Some(name.clone());
+    let own = phases.entry(name.clone()).or_default();
+    own.get_or_insert_default().role = Some(name);
     Ok(())
 }
 
@@ -218,21 +216,17 @@ pub fn resolve(
     default_agent: &str,
 ) -> Result<(Vec<Phase>, Phase)> {
     let mut phases = Vec::new();
-    for (name, layer) in written
-        .iter()
-        .filter_map(|(name, layer)| Some((name, layer.as_ref()?)))
-    {
+    for (name, layer) in written {
+        let Some(layer) = layer else { continue };
         if phases.len() == MAX_PHASES {
             return Err(name
                 .error(format!("there may be {MAX_PHASES} phases"))
                 .remedy("join some of them"));
         }
-        let agent = layer
-            .agent
-            .as_ref()
-            .map_or(Ok(default_agent.to_owned()), |name| {
-                agents::known(name, agents)
-            })?;
+        let agent = match &layer.agent {
+            Some(name) => agents::known(name, agents)?,
+            None => default_agent.to_owned(),
+        };
         let others = written
             .keys()
             .filter(|other| *other != name)
@@ -244,26 +238,17 @@ pub fn resolve(
             ));
             error.suggest(&name.value, others)
         })?;
-        phases.push((
-            phase(name, layer, work, agent)?,
-            layer.needs.as_deref().unwrap_or_default(),
-        ));
+        let needs = layer.needs.as_deref().unwrap_or_default();
+        phases.push((phase(name, layer, work, agent)?, needs));
     }
     // Delivery goes as late as the graph allows, so that one commit holds the work of every branch of it.
     phases.sort_by_key(|(phase, _)| phase.work == Work::Deliver);
-    let items: Vec<_> = phases
-        .iter()
-        .map(|(phase, needs)| (&*phase.name, *needs))
-        .collect();
-    let configured: Vec<Phase> = order("phase", &items)?
-        .into_iter()
-        .map(|index| phases[index].0.clone())
-        .collect();
-    let phases = task
-        .map(|task| from_next_action(task, &configured))
-        .transpose()?
-        .flatten();
-    let mut phases = phases.unwrap_or_else(|| configured.clone());
+    let in_order = ordered("phase", &phases, |(phase, needs)| (&phase.name, needs))?;
+    let configured = Vec::from_iter(in_order.into_iter().map(|(phase, _)| phase.clone()));
+    let mut phases = match task {
+        Some(task) => from_next_action(task, &configured)?,
+        None => configured.clone(),
+    };
     let with_role = |phases: &[Phase], role| {
         phases
             .iter()
@@ -296,6 +281,11 @@ pub fn keep_quick_ones(phases: &mut Vec<Phase>, is_challenged: bool) {
         let only_reviews = matches!(phase.work, Work::Agent(role) if !matches!(role, Role::Test | Role::Implement));
         phase.approval || !only_reviews || (is_challenged && phase.work == Work::Agent(Role::Finish))
     });
+    link(phases);
+}
+
+/// Has each phase need the one before it, and no other.
+fn link(phases: &mut [Phase]) {
     let mut previous = None;
     for phase in phases {
         phase.needs = Vec::from_iter(previous.replace(phase.name.to_string()));
@@ -366,10 +356,7 @@ fn phase(name: &Text, layer: &PhaseLayer, work: Work, agent: String) -> Result<P
             .flatten()
             .map(|need| need.value.clone())
             .collect(),
-        timeout: layer
-            .timeout
-            .as_ref()
-            .map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
+        timeout: timeout_or(&layer.timeout, DEFAULT_TIMEOUT)?,
         until_verified: until.is_some(),
         agent,
         tools: layer.tools.clone().unwrap_or_default(),
@@ -386,48 +373,35 @@ pub(super) fn are_usual(actions: &[String]) -> bool {
             .eq(USUAL_ACTIONS)
 }
 
-/// The chain of phases that the task's `next_action` spells out, if it is not the usual one.
-fn from_next_action(task: &Task, known: &[Phase]) -> Result<Option<Vec<Phase>>> {
+/// The chain of phases that the task's `next_action` spells out. If that is the usual one, it is the `known` phases.
+fn from_next_action(task: &Task, known: &[Phase]) -> Result<Vec<Phase>> {
     let actions = task.next_actions()?;
     if are_usual(&actions) {
-        return Ok(None);
+        return Ok(known.to_vec());
     }
     if actions.len() > MAX_PHASES {
-        return Err(Error::at(
-            &task.place_of("next_action"),
-            format!("there may be {MAX_PHASES} phases"),
-        ));
+        let problem = format!("there may be {MAX_PHASES} phases");
+        return Err(Error::at(&task.place_of("next_action"), problem));
     }
     let mut chain: Vec<Phase> = Vec::new();
     for (index, action) in actions.iter().enumerate() {
-        let mut phase = known
-            .iter()
-            .find(|phase| phase.name.eq_ignore_ascii_case(action))
-            .cloned()
-            .ok_or_else(|| {
-                let names: Vec<&str> = known.iter().map(|phase| &*phase.name).collect();
-                Error::at(
-                    &task.place_of(action),
-                    format!("`next_action` names `{action}`, which is no known phase"),
-                )
-                .remedy(format!(
-                    "define it under `phases` in reconcile.yaml, or use one of: {}",
-                    names.join(", ")
-                ))
-            })?;
+        let is_meant = |name: &str| name.eq_ignore_ascii_case(action);
+        let Some(mut phase) = known.iter().find(|phase| is_meant(&phase.name)).cloned() else {
+            let names = Vec::from_iter(known.iter().map(|phase| &*phase.name)).join(", ");
+            let problem = format!("`next_action` names `{action}`, which is no known phase");
+            return Err(Error::at(&task.place_of(action), problem).remedy(format!(
+                "define it under `phases` in reconcile.yaml, or use one of: {names}"
+            )));
+        };
         let earlier = actions[..index]
             .iter()
-            .filter(|other| other.eq_ignore_ascii_case(action))
+            .filter(|other| is_meant(other))
             .count();
         if earlier > 0 {
             phase.name = format!("{}-{}", phase.name, earlier + 1).into();
         }
-        phase.needs = chain
-            .last()
-            .map(|previous| previous.name.to_string())
-            .into_iter()
-            .collect();
         chain.push(phase);
     }
-    Ok(Some(chain))
+    link(&mut chain);
+    Ok(chain)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::guard::{falls, gains};
 use super::yaml::{At, or_empty};
 use crate::error::Result;
 use crate::text;
@@ -125,17 +126,10 @@ impl SandboxPolicy {
 
     /// Each way in which `later` allows what this does not, in words.
     pub(super) fn weakenings(&self, later: &Self) -> Vec<String> {
-        let mut found = Vec::new();
-        if later.mode < self.mode {
-            found.push("`sandbox` is lowered".to_owned());
-        }
+        let mut found = falls("`sandbox` is lowered")(&self.mode, &later.mode);
         if self.is_on() {
-            for path in later.write.difference(&self.write) {
-                found.push(format!("`sandbox.write` gains {path}"));
-            }
-            for name in later.pass.difference(&self.pass) {
-                found.push(format!("`sandbox.pass` gains {name}"));
-            }
+            found.extend(gains("`sandbox.write` gains {}")(&self.write, &later.write));
+            found.extend(gains("`sandbox.pass` gains {}")(&self.pass, &later.pass));
         }
         found
     }

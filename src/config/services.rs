@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::order::order;
+use super::order::ordered;
+use super::values::{timeout_or, variables};
 use super::yaml::{self, Text, or_empty};
 use crate::error::Result;
 use crate::manifests;
@@ -94,22 +95,14 @@ pub fn merge(
 impl Services {
     pub(super) fn resolve(layers: &IndexMap<Text, ServiceLayer>) -> Result<Self> {
         let layers = Vec::from_iter(layers);
-        let items = Vec::from_iter(
-            layers
-                .iter()
-                .map(|(name, layer)| (name.value.as_str(), layer.needs.as_slice())),
-        );
-        let one = |index: usize| {
-            let (name, layer) = layers[index];
+        let mut services = Vec::new();
+        for (name, layer) in ordered("service", &layers, |(name, layer)| {
+            (&name.value, &layer.needs)
+        })? {
             let needs = layer.needs.iter().map(|need| need.value.clone());
-            Ok((service(name, layer)?, needs.collect()))
-        };
-        Ok(Self(
-            order("service", &items)?
-                .into_iter()
-                .map(one)
-                .collect::<Result<_>>()?,
-        ))
+            services.push((service(name, layer)?, needs.collect()));
+        }
+        Ok(Self(services))
     }
 
     /// Those with `names` and all that they need, in the order in which they start.
@@ -147,12 +140,8 @@ pub(super) fn digest_of(services: &[Service]) -> String {
 }
 
 fn service(name: &Text, layer: &ServiceLayer) -> Result<Service> {
-    if name.value.is_empty()
-        || !name
-            .value
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
-    {
+    let fits = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    if name.value.is_empty() || !name.value.chars().all(fits) {
         return Err(name
             .error("this cannot be a service's name")
             .remedy("use letters, digits, `-`, `_` and `.`"));
@@ -163,10 +152,7 @@ fn service(name: &Text, layer: &ServiceLayer) -> Result<Service> {
         run: String::new(),
         ready: None,
         env: IndexMap::new(),
-        timeout: layer
-            .timeout
-            .as_ref()
-            .map_or(Ok(DEFAULT_TIMEOUT), Text::timeout)?,
+        timeout: timeout_or(&layer.timeout, DEFAULT_TIMEOUT)?,
         preparation: None,
     };
     match (&layer.uses, &layer.run) {
@@ -185,26 +171,16 @@ fn service(name: &Text, layer: &ServiceLayer) -> Result<Service> {
     if let Some(ready) = &layer.ready {
         service.ready = Some(ready.command()?);
     }
-    service
-        .env
-        .extend(super::values::variables::<Vec<_>>(&layer.env)?);
+    service.env.extend(variables::<Vec<_>>(&layer.env)?);
     Ok(service)
 }
 
 fn build_in(service: &mut Service, uses: &Text, layer: &ServiceLayer) -> Result<()> {
     let all = Manifest::all()?;
-    let choices = Vec::from_iter(
-        all.iter()
-            .map(|(name, manifest)| (name.as_str(), (name, manifest))),
-    );
-    let (name, manifest) = uses.choose("`uses`", &choices)?;
+    let (name, manifest) = uses.choose_among("`uses`", &all, |(name, _)| name)?;
     // They go into an address and into SQL as they are.
-    let is_plain = |value: &String| {
-        !value.is_empty()
-            && value
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    };
+    let fits = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let is_plain = |value: &String| !value.is_empty() && value.chars().all(fits);
     if let Some((variable, _)) = layer.env.iter().find(|(variable, value)| {
         manifest.understands.contains(&variable.value) && !is_plain(value)
     }) {

@@ -92,25 +92,15 @@ impl Spec {
             .and(lines.find(|line| line.1.trim_end() == "---"))
             .map(|line| line.0);
         // Blank lines stand in for what comes before, so that an error names the right line.
-        let inside = |(number, line)| {
-            if start.is_some_and(|start| number > start) {
-                line
-            } else {
-                ""
-            }
-        };
-        let matter = Vec::from_iter(
-            text.lines()
-                .take(end.unwrap_or(start.map_or(0, |start| start + 2)))
-                .enumerate()
-                .map(inside),
-        );
-        let body = text
+        let mut matter = Vec::new();
+        if let Some(start) = start {
+            matter.resize(start + 1, "");
+            matter.extend(text.lines().take(end.unwrap_or(start + 2)).skip(start + 1));
+        }
+        let gist = text
             .lines()
             .skip(end.map_or(0, |end| end + 1))
-            .map(|line| line.trim_start_matches(['#', ' ']));
-        let gist = body
-            .into_iter()
+            .map(|line| line.trim_start_matches(['#', ' ']))
             .find(|line| !line.trim().is_empty())
             .unwrap_or_default();
         let mut spec = Self {
@@ -119,14 +109,8 @@ impl Spec {
             ..Self::default()
         };
         let has_key = |line: &&str| {
-            KEYS.contains(
-                &&*line
-                    .split([':', '：'])
-                    .next()
-                    .unwrap_or_default()
-                    .trim_matches([' ', '"', '\''])
-                    .to_lowercase(),
-            )
+            let key = line.split([':', '：']).next().unwrap_or_default();
+            KEYS.contains(&&*key.trim_matches([' ', '"', '\'']).to_lowercase())
         };
         if !matter.iter().any(has_key) {
             return Ok(spec);
@@ -159,25 +143,17 @@ impl Spec {
                     .error(problem)
                     .remedy(r"write a regular expression in single quotes, such as '\bprint\('")
             };
-            match Regex::new(&pattern.value) {
-                Ok(regex) if regex.is_match("") => {
-                    return Err(refused(format!(
-                        "`{}` would forbid every line",
-                        pattern.value
-                    )));
-                }
-                // In double quotes, `\b` is a backspace.
-                Ok(_) if pattern.value.contains('\x08') => {
-                    return Err(refused("this pattern holds a backspace".to_owned()));
-                }
-                Ok(regex) => spec.forbid.push(regex),
-                Err(error) => {
-                    return Err(refused(format!(
-                        "`{}` is no pattern: {error}",
-                        pattern.value
-                    )));
-                }
+            let written = &pattern.value;
+            let regex = Regex::new(written)
+                .map_err(|error| refused(format!("`{written}` is no pattern: {error}")))?;
+            if regex.is_match("") {
+                return Err(refused(format!("`{written}` would forbid every line")));
             }
+            // In double quotes, `\b` is a backspace.
+            if written.contains('\x08') {
+                return Err(refused("this pattern holds a backspace".to_owned()));
+            }
+            spec.forbid.push(regex);
         }
         Ok(spec)
     }
@@ -197,13 +173,9 @@ impl Spec {
             .forbid
             .iter()
             .all(|old| later.forbid.iter().any(|new| new.as_str() == old.as_str()));
+        let is_kept = |glob| later.paths.written.contains(glob);
         let keeps_paths = later.is_everywhere()
-            || (!self.is_everywhere()
-                && self
-                    .paths
-                    .written
-                    .iter()
-                    .all(|glob| later.paths.written.contains(glob)));
+            || (!self.is_everywhere() && self.paths.written.iter().all(is_kept));
         !(self.forbid.is_empty() || (keeps_rules && keeps_paths))
     }
 }

@@ -1,5 +1,7 @@
 //! The values that configuration keys can have, and the checks that each gets as it is read.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -111,14 +113,9 @@ impl BaselinePolicy {
 
 impl Demand {
     pub(super) fn read(text: &Text) -> Result<Self> {
-        text.choose(
-            "choice",
-            &[
-                ("report", Self::Report),
-                ("require", Self::Require),
-                ("off", Self::Off),
-            ],
-        )
+        use Demand::*;
+        let choices = [("report", Report), ("require", Require), ("off", Off)];
+        text.choose("choice", &choices)
     }
 }
 
@@ -184,6 +181,10 @@ pub fn cap<T: Copy + Default + PartialOrd>(
     key: &str,
 ) -> impl Fn(&Option<At<T>>) -> Result<Option<T>> {
     move |number| number.as_ref().map(positive(key)).transpose()
+}
+
+pub fn timeout_or(written: &Option<Text>, default: Duration) -> Result<Duration> {
+    written.as_ref().map_or(Ok(default), Text::timeout)
 }
 
 pub fn bytes(limit: &Text) -> Result<usize> {

@@ -43,18 +43,14 @@ pub fn parse<T: DeserializeOwned + Default>(file: &str, text: &str) -> Result<T>
 /// To YAML the `!` of `run: ! grep TODO` is a tag, and dropping it would invert the gate.
 fn refuse_tags(file: &str, text: &str) -> Result<()> {
     let mut events = serde_saphyr::granit_parser::Parser::new_from_str(text).map_while(Result::ok);
-    match text
-        .contains('!')
-        .then(|| events.find(|(event, _)| event.tag().is_some()))
-        .flatten()
+    if text.contains('!')
+        && let Some((_, span)) = events.find(|(event, _)| event.tag().is_some())
     {
-        Some((_, span)) => Err(Error::at(
-            &Place::new(file, span.start.line() as u64),
-            "YAML drops a leading `!`",
-        )
-        .remedy("put the whole value in quotes")),
-        None => Ok(()),
+        let place = Place::new(file, span.start.line() as u64);
+        let error = Error::at(&place, "YAML drops a leading `!`");
+        return Err(error.remedy("put the whole value in quotes"));
     }
+    Ok(())
 }
 
 /// Reads a key with nothing under it, or only comments, as empty.
@@ -205,6 +201,17 @@ impl At<String> {
             self.error(format!("unknown {what} `{}`", self.value))
                 .suggest(&self.value, choices.iter().map(|c| c.0))
         })
+    }
+
+    /// The same, for `items` that each have a `name`.
+    pub fn choose_among<'a, T>(
+        &self,
+        what: &str,
+        items: impl IntoIterator<Item = &'a T>,
+        name: fn(&T) -> &str,
+    ) -> Result<&'a T> {
+        let choices = items.into_iter().map(|item| (name(item), item));
+        self.choose(what, &Vec::from_iter(choices))
     }
 
     pub fn command(&self) -> Result<String> {
