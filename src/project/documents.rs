@@ -1,6 +1,6 @@
 //! A task's documents, and the generation that they add up to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,21 +46,22 @@ impl Documents {
 
     /// A digest in which ticked boxes, white space and the order of the criteria don't count.
     pub fn generation(&self) -> String {
-        let mut documents = self.clone();
-        if let Some(prd) = documents.0.get_mut("prd.md") {
-            let requirement = Requirement::read(prd);
-            if requirement.lists_criteria() {
-                *prd = requirement.in_any_order();
-            }
-        }
-        documents.digest()
+        self.digest_with_prd(|prd| match Requirement::read(prd) {
+            requirement if requirement.lists_criteria() => requirement.in_any_order(),
+            _ => prd.to_owned(),
+        })
     }
 
     /// A digest of all that the documents ask for beside the criteria.
     pub fn goal(&self) -> String {
+        self.digest_with_prd(|prd| Requirement::read(prd).without_criteria())
+    }
+
+    /// The digest that they would have with that `edit` to `prd.md`.
+    fn digest_with_prd(&self, edit: impl FnOnce(&str) -> String) -> String {
         let mut documents = self.clone();
         if let Some(prd) = documents.0.get_mut("prd.md") {
-            *prd = Requirement::read(prd).without_criteria();
+            *prd = edit(prd);
         }
         documents.digest()
     }
@@ -104,32 +105,22 @@ impl Documents {
     /// What the latest follow-up asks, if that is all that has changed since `old`.
     pub fn request_since(&self, old: &Self) -> Option<String> {
         let prd = self.get("prd.md")?;
-        let mut before = self.clone();
-        before.0.insert(
-            "prd.md".to_owned(),
-            prd[..prd.rfind("\n## Follow-up ")?].to_owned(),
-        );
+        let end = prd.rfind("\n## Follow-up ")?;
+        let before = self.digest_with_prd(|prd| prd[..end].to_owned());
         let request = Requirement::read(prd).latest_follow_up().map(str::to_owned);
-        request.filter(|_| before.digest() == old.digest())
+        request.filter(|_| before == old.digest())
     }
 
     /// What changed since `old`, as a unified diff.
     pub fn changes_since(&self, old: &Self) -> String {
-        let names: std::collections::BTreeSet<&String> =
-            self.0.keys().chain(old.0.keys()).collect();
-        let versions = names.into_iter().map(|n| {
-            (
-                n,
-                old.get(n).unwrap_or_default(),
-                self.get(n).unwrap_or_default(),
-            )
-        });
-        let changed = versions.filter(|(_, old, new)| {
-            essence(old) != essence(new) || !literals(old).eq(literals(new))
-        });
-        changed
-            .map(|(name, old, new)| text::unified_diff(name, old, new))
-            .collect()
+        let mut changes = String::new();
+        for name in BTreeSet::from_iter(self.0.keys().chain(old.0.keys())) {
+            let [old, new] = [old, self].map(|all| all.get(name).unwrap_or_default());
+            if essence(old) != essence(new) || !literals(old).eq(literals(new)) {
+                changes += &text::unified_diff(name, old, new);
+            }
+        }
+        changes
     }
 }
 

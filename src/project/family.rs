@@ -9,11 +9,8 @@ use crate::files;
 
 /// The original's scripts fail on a `children` that is no list.
 fn edit_children(fields: &mut Map<String, Value>, edit: impl FnOnce(&mut Vec<Value>)) {
-    let mut children = fields
-        .get("children")
-        .and_then(Value::as_array)
-        .cloned()
-        .unwrap_or_default();
+    let listed = fields.get("children").and_then(Value::as_array);
+    let mut children = listed.cloned().unwrap_or_default();
     edit(&mut children);
     fields.insert("children".to_owned(), children.into());
 }
@@ -65,14 +62,11 @@ impl Project {
 
     fn orphan(&self, child: &Task, parent: &str) -> Result<()> {
         let clear = |fields: &mut Map<String, Value>| {
-            fields
-                .get_mut("parent")
-                .filter(|name| **name == parent)
-                .map(Value::take)
+            if let Some(name) = fields.get_mut("parent").filter(|name| **name == parent) {
+                *name = Value::Null;
+            }
         };
-        child
-            .update_locked(self, |fields| drop(clear(fields)))
-            .map(drop)
+        child.update_locked(self, clear).map(drop)
     }
 
     /// Completes the task and moves it into the archive. The move comes last, so a failed run can simply be repeated.
@@ -96,12 +90,10 @@ impl Project {
             }
         })?;
         // Most real children are missing from their parent's list, so they are found by their own `parent`.
-        let active = self
-            .task_dirs()
-            .into_iter()
-            .filter_map(|dir| Task::load(self, &dir).ok());
-        for child in active {
-            if child.text("parent") == Some(&task.name) {
+        for dir in self.task_dirs() {
+            if let Ok(child) = Task::load(self, &dir)
+                && child.text("parent") == Some(&task.name)
+            {
                 self.orphan(&child, &task.name)?;
             }
         }

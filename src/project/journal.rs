@@ -14,6 +14,7 @@ use crate::{files, manifests, text};
 const HISTORY_HEADER: &str =
     "| # | Date | Title | Commits | Branch |\n|---|------|-------|---------|--------|";
 
+/// What the journal records of one session of work.
 #[derive(Debug, Default, Serialize)]
 pub struct Entry {
     pub title: String,
@@ -80,18 +81,9 @@ impl Project {
         let mut part = journal_parts(&dir).first().copied().unwrap_or(1);
         let mut journal = files::read_text(&journal_file(&dir, part))?.unwrap_or_default();
         // The journal is written first, so after a crash it can be ahead of the index.
-        let counted = index
-            .lines()
-            .filter_map(|line| number_after(line, "- **Total Sessions**:"));
-        let number = counted
-            .chain(
-                journal
-                    .lines()
-                    .filter_map(|line| number_after(line, "## Session ")),
-            )
-            .max()
-            .unwrap_or(0)
-            .saturating_add(1);
+        let counted = highest_after(&index, "- **Total Sessions**:");
+        let written = highest_after(&journal, "## Session ");
+        let number = counted.max(written).saturating_add(1);
 
         let title = text::one_line(&entry.title, 300);
         let date = today().to_string();
@@ -115,40 +107,28 @@ impl Project {
         if journal.is_empty() {
             journal = format!("# Journal - {developer} (Part {part})\n");
         }
-        files::rewrite(
-            &journal_file(&dir, part),
-            &format!("{}\n{added}", journal.trim_end()),
-        )?;
+        let file = journal_file(&dir, part);
+        files::rewrite(&file, &format!("{}\n{added}", journal.trim_end()))?;
 
-        let commits = entry
-            .commits
-            .iter()
-            .map(|(id, _)| text::code_span(id))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let commits = Vec::from_iter(entry.commits.iter().map(|(id, _)| text::code_span(id)));
+        let branch = entry.branch.as_deref().map(text::code_span);
         let cells = [
             number.to_string(),
             date.clone(),
             secrets::redact(&title)
                 .replace('|', "\\|")
                 .replace("<!--", "&lt;!--"),
-            commits,
-            entry
-                .branch
-                .as_deref()
-                .map(text::code_span)
-                .unwrap_or_default(),
+            commits.join(", "),
+            branch.unwrap_or_default(),
         ];
         let status = format!(
             "- **Active File**: `journal-{part}.md`\n- **Total Sessions**: {number}\n- **Last Active**: {date}"
         );
         let index = edit_region(&index, "current-status", |_| status);
         let index = edit_region(&index, "active-documents", |_| documents_table(&dir));
-        files::rewrite(
-            &dir.join("index.md"),
-            &edit_region(&index, "session-history", |old| with_row(old, &cells)),
-        )?;
-        Ok((number, journal_file(&dir, part)))
+        let index = edit_region(&index, "session-history", |old| with_row(old, &cells));
+        files::rewrite(&dir.join("index.md"), &index)?;
+        Ok((number, file))
     }
 
     /// The developer's current journal file.
@@ -176,13 +156,12 @@ fn journal_parts(dir: &Path) -> Vec<u64> {
     parts
 }
 
-fn number_after(line: &str, start: &str) -> Option<u64> {
-    line.strip_prefix(start)?
-        .trim()
-        .split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+/// The highest number that follows `start` on a line of `text`, or else 0.
+fn highest_after(text: &str, start: &str) -> u64 {
+    let rests = text.lines().filter_map(|line| line.strip_prefix(start));
+    let digits = rests.filter_map(|rest| rest.trim().split(|c: char| !c.is_ascii_digit()).next());
+    let numbers = digits.filter_map(|digits| digits.parse().ok());
+    numbers.max().unwrap_or(0)
 }
 
 fn edit_region(index: &str, name: &str, edit: impl FnOnce(&str) -> String) -> String {
@@ -195,49 +174,27 @@ fn edit_region(index: &str, name: &str, edit: impl FnOnce(&str) -> String) -> St
 }
 
 fn documents_table(dir: &Path) -> String {
-    let row = |(index, part): (usize, u64)| {
-        let lines = std::fs::read(journal_file(dir, part))
-            .unwrap_or_default()
-            .iter()
-            .filter(|byte| **byte == b'\n')
-            .count();
-        format!(
-            "\n| `journal-{part}.md` | ~{lines} | {} |",
-            if index == 0 { "Active" } else { "Archived" }
-        )
-    };
-    format!(
-        "| File | Lines | Status |\n|------|-------|--------|{}",
-        journal_parts(dir)
-            .into_iter()
-            .enumerate()
-            .map(row)
-            .collect::<String>()
-    )
+    let mut table = "| File | Lines | Status |\n|------|-------|--------|".to_owned();
+    for (index, part) in journal_parts(dir).into_iter().enumerate() {
+        let bytes = std::fs::read(journal_file(dir, part)).unwrap_or_default();
+        let lines = bytes.iter().filter(|byte| **byte == b'\n').count();
+        let status = if index == 0 { "Active" } else { "Archived" };
+        table += &format!("\n| `journal-{part}.md` | ~{lines} | {status} |");
+    }
+    table
 }
 
 /// `table` with a new top row, of as many columns as it has.
 fn with_row(table: &str, cells: &[String]) -> String {
-    let mut lines: Vec<&str> = if table.lines().count() < 2 {
-        HISTORY_HEADER
-    } else {
-        table
+    let mut lines: Vec<&str> = table.lines().collect();
+    if lines.len() < 2 {
+        lines = HISTORY_HEADER.lines().collect();
     }
-    .lines()
-    .collect();
-    let columns = if lines[0].contains("Branch") {
-        cells.len()
-    } else {
-        cells.len() - 1
-    };
-    let row = format!(
-        "| {} |",
-        cells[..columns]
-            .iter()
-            .map(|cell| if cell.is_empty() { "-" } else { cell })
-            .collect::<Vec<_>>()
-            .join(" | ")
-    );
+    let columns = cells.len() - usize::from(!lines[0].contains("Branch"));
+    let filled = cells[..columns]
+        .iter()
+        .map(|cell| if cell.is_empty() { "-" } else { cell });
+    let row = format!("| {} |", Vec::from_iter(filled).join(" | "));
     lines.insert(2, &row);
     lines.join("\n")
 }

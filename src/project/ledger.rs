@@ -72,17 +72,13 @@ impl Ledger<'_> {
 
     /// These are only counted, so one that cannot be written is no reason to stop.
     pub fn mark(&self, task: &str, kind: MarkKind, subject: &str, cost_usd: Option<f64>) {
-        let (task, subject) = (task.to_owned(), subject.to_owned());
-        let _ = self.add(
-            "marks",
-            Timestamp::now(),
-            &Mark {
-                task,
-                kind,
-                subject,
-                cost_usd,
-            },
-        );
+        let mark = Mark {
+            task: task.to_owned(),
+            kind,
+            subject: subject.to_owned(),
+            cost_usd,
+        };
+        let _ = self.add("marks", Timestamp::now(), &mark);
     }
 
     /// All of them, the oldest first.
@@ -141,9 +137,7 @@ impl Ledger<'_> {
     fn read<T: for<'de> Deserialize<'de>>(&self, kind: &str, since: Timestamp) -> Vec<T> {
         let first = self.file(kind, since.max(Timestamp::UNIX_EPOCH));
         let mut rows = Vec::new();
-        let mut paths = files::list(&self.0.runtime().join("ledger").join(kind));
-        paths.sort();
-        for path in paths {
+        for path in files::list(&self.0.runtime().join("ledger").join(kind)) {
             if path >= first {
                 let bytes = std::fs::read(path).unwrap_or_default();
                 let lines = bytes.split(|byte| *byte == b'\n');

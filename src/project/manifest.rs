@@ -1,10 +1,12 @@
-//! Context manifests: `.jsonl` files whose rows name what a role should read.
+//! Context manifests: `.jsonl` files whose rows name what a role should read. This reads them, and adds the project's
+//! specs and other files to them.
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Project, normalize};
+use super::task::in_any_case;
+use super::{Project, SPEC, Task, normalize};
 use crate::error::{Error, Place, Result};
 use crate::{files, text};
 
@@ -62,12 +64,7 @@ impl Manifest {
                         text::json_problem(&error)
                     ))
                 })?;
-            let field = |key: &str| {
-                row.iter()
-                    .find(|(name, _)| name.eq_ignore_ascii_case(key))?
-                    .1
-                    .as_str()
-            };
+            let field = |key: &str| in_any_case(&row, key)?.as_str();
             match field("file")
                 .or_else(|| field("path"))
                 .map(str::trim)
@@ -110,9 +107,10 @@ impl Manifest {
         }
         let mut sources = Vec::new();
         for row in &self.rows {
+            let Row { place, file, .. } = row;
             let paths = row.paths(project)?;
             if paths.is_empty() {
-                let path = normalize(&project.root.join(&row.file));
+                let path = normalize(&project.root.join(file));
                 let problem = if path.is_dir() {
                     "holds no .md file".to_owned()
                 } else if let Some(other) =
@@ -123,15 +121,12 @@ impl Manifest {
                     "does not exist".to_owned()
                 };
                 warnings.push(format!(
-                    "{}: `{}` {problem}; correct or remove the row",
-                    row.place, row.file
+                    "{place}: `{file}` {problem}; correct or remove the row"
                 ));
             } else if paths.len() > FILES_PER_DIRECTORY {
-                let place = &row.place;
-                let count = paths.len();
                 warnings.push(format!(
-                    "{place}: `{}` holds {count} .md files; the first {FILES_PER_DIRECTORY} are used",
-                    row.file
+                    "{place}: `{file}` holds {} .md files; the first {FILES_PER_DIRECTORY} are used",
+                    paths.len()
                 ));
             }
             let paths = paths.into_iter().take(FILES_PER_DIRECTORY);
@@ -174,10 +169,85 @@ impl Row {
     }
 }
 
-pub fn is_markdown(path: &Path) -> bool {
+fn is_markdown(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
         && path.is_file()
+}
+
+impl Project {
+    /// Adds a row for `file` to one of the task's manifests, unless it has one.
+    pub fn add_context(&self, task: &Task, manifest: &str, file: &str, reason: &str) -> Result<()> {
+        let target = normalize(&self.root.join(file.replace('\\', "/")));
+        if self.leads_outside(&target) {
+            return Err(
+                Error::input(format!("`{file}` leads out of the repository"))
+                    .remedy("copy it into the repository"),
+            );
+        }
+        if !target.exists() {
+            return Err(Error::input(format!("`{file}` does not exist"))
+                .remedy("give a path from the project's root"));
+        }
+        let _lock = self.lock_bookkeeping()?;
+        let path = task.dir.join(format!("{manifest}.jsonl"));
+        let file = self.show(&target);
+        let old = files::read_text(&path)?.unwrap_or_default();
+        if Manifest::parse(&self.show(&path), &old)?
+            .rows
+            .iter()
+            .any(|row| row.file.trim_end_matches('/') == file)
+        {
+            return Ok(());
+        }
+        let row = if target.is_dir() {
+            json!({"file": format!("{file}/"), "type": "directory", "reason": reason})
+        } else {
+            json!({"file": file, "reason": reason})
+        };
+        files::rewrite(&path, format!("{}\n{row}\n", old.trim_end()).trim_start())
+    }
+
+    /// Gives the task the specs of the layers that its `dev_type` touches, as far as the project has those.
+    pub fn add_default_context(&self, task: &Task) -> Result<()> {
+        let layers: &[&str] = match task.text("dev_type").map(str::to_lowercase).as_deref() {
+            None => return Ok(()),
+            Some("backend" | "test") => &["backend"],
+            Some("frontend") => &["frontend"],
+            Some("fullstack") => &["backend", "frontend"],
+            Some(_) => &[],
+        };
+        let package = task
+            .text("package")
+            .filter(|package| self.path("spec").join(package).is_dir());
+        let root = package.map_or(SPEC.to_owned(), |package| format!("{SPEC}/{package}"));
+        let specs = layers
+            .iter()
+            .map(|layer| (format!("{root}/{layer}"), format!("{layer} specs")));
+        let all = specs.chain([(
+            format!("{SPEC}/guides/index.md"),
+            "thinking guides".to_owned(),
+        )]);
+        for (path, reason) in all.filter(|(path, _)| self.root.join(path).exists()) {
+            for manifest in ["implement", "check", "debug"] {
+                self.add_context(task, manifest, &path, &reason)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Every Markdown file under `.trellis/spec`, by name.
+    pub fn spec_files(&self) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(self.path("spec"))
+            .into_iter()
+            .flatten();
+        let mut specs: Vec<PathBuf> = entries
+            .map(|entry| entry.path().to_owned())
+            .filter(|path| is_markdown(path))
+            .collect();
+        specs.sort();
+        specs
+    }
 }
 
 #[cfg(test)]

@@ -14,16 +14,15 @@ pub mod journal;
 pub mod ledger;
 pub mod manifest;
 mod sessions;
-mod specs;
 mod task;
 mod tasks;
-mod update;
 pub mod workflow;
 
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Doing, Error, Result};
 use crate::files;
+use crate::git::Git;
 pub use sessions::{ContextKey, Current};
 pub use task::{Kinship, Lifecycle, MIRRORED_FIELDS, Task};
 
@@ -54,7 +53,7 @@ impl Project {
 
     /// The project around `start`. With none, its repository is one in which nothing is written outside git's own folder.
     pub fn open_or_visit(start: &Path) -> Result<Self> {
-        let visit = |git: crate::git::Git| Self {
+        let visit = |git: Git| Self {
             guest_runtime: Some(git.common_dir.join("trellis/runtime")),
             ..Self::at(&git.dir())
         };
@@ -66,7 +65,7 @@ impl Project {
         };
         Self::find(start)
             .filter(is_set_up)
-            .map_or_else(|| crate::git::Git::open(start).map(visit), Ok)
+            .map_or_else(|| Git::open(start).map(visit), Ok)
     }
 
     pub fn is_visited(&self) -> bool {
@@ -96,8 +95,7 @@ impl Project {
     pub fn find_from_nested(start: &Path, key: Option<&ContextKey>) -> Option<Self> {
         let found = Self::find(start)?;
         let start = start.canonicalize().ok()?;
-        let top = start.ancestors().find(|dir| dir.join(".git").exists());
-        let Some(top) = top.filter(|top| top.join(".git").is_file()) else {
+        let Some(top) = checkout_around(&start).filter(|top| top.join(".git").is_file()) else {
             return Some(found);
         };
         let has_own_task = || !matches!(found.current(key), Current::None);
@@ -134,10 +132,8 @@ impl Project {
 
     /// The project around `start`, or a new one at the top of its repository.
     pub fn open_or_begin(start: &Path) -> Result<Self> {
-        Self::find(start).map_or_else(
-            || crate::git::Git::open(start).map(|git| Self::at(&git.top)),
-            Ok,
-        )
+        let begin = || Ok(Self::at(&Git::open(start)?.top));
+        Self::find(start).map_or_else(begin, Ok)
     }
 
     /// Makes commands that start in `worktree` act on this project.
@@ -214,11 +210,13 @@ impl Project {
 
     /// The top of the repository, found without running git.
     pub fn repository_top(&self) -> &Path {
-        self.root
-            .ancestors()
-            .find(|dir| dir.join(".git").exists())
-            .unwrap_or(&self.root)
+        checkout_around(&self.root).unwrap_or(&self.root)
     }
+}
+
+/// The top of the innermost checkout that holds `path`.
+fn checkout_around(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|dir| dir.join(".git").exists())
 }
 
 /// `path` with `.` and `..` worked out, without looking at the disk.

@@ -88,9 +88,8 @@ impl Project {
     }
 
     fn sessions(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        files::list(&self.runtime().join("sessions"))
-            .into_iter()
-            .filter_map(|path| Some((path.clone(), pointer_in(&path)?)))
+        let paths = files::list(&self.runtime().join("sessions"));
+        paths.into_iter().filter_map(pointer_in)
     }
 
     /// The conversation's own task, else the checkout's. With no conversation, that of the only one that has a task.
@@ -110,7 +109,7 @@ impl Project {
     /// Some hosts give a subagent a conversation id of its own.
     pub fn current_for_subagent(&self, key: Option<&ContextKey>, named: Option<&str>) -> Current {
         let found = |pointer, source| Current::Task { pointer, source };
-        if let Some(pointer) = key.and_then(|key| pointer_in(&self.session_file(key))) {
+        if let Some((_, pointer)) = key.and_then(|key| pointer_in(self.session_file(key))) {
             return found(pointer, "session");
         }
         if let Some(pointer) = named {
@@ -132,15 +131,16 @@ impl Project {
     }
 
     fn of_checkout(&self) -> Option<Current> {
-        self.current_task_pointer().map(|pointer| Current::Task {
-            pointer,
-            source: "current-task",
-        })
+        let (_, pointer) = self.pointer_of_checkout()?;
+        let source = "current-task";
+        Some(Current::Task { pointer, source })
     }
 
-    fn current_task_pointer(&self) -> Option<String> {
-        let text = files::read_text(&self.path(".current-task")).ok()??;
-        Some(text.trim().replace('\\', "/")).filter(|pointer| !pointer.is_empty())
+    /// The file that names the checkout's task, and what it says.
+    fn pointer_of_checkout(&self) -> Option<(PathBuf, String)> {
+        let path = self.path(".current-task");
+        let pointer = files::read_text(&path).ok()??.trim().replace('\\', "/");
+        (!pointer.is_empty()).then_some((path, pointer))
     }
 
     /// Puts the conversation on `task`; with no conversation, the checkout.
@@ -165,12 +165,8 @@ impl Project {
 
     /// Takes the conversation, or else the checkout, off its task, and returns which that was.
     pub fn leave_task(&self, key: Option<&ContextKey>) -> Result<Option<String>> {
-        let own = key
-            .map(|key| self.session_file(key))
-            .and_then(|path| Some((pointer_in(&path)?, path)));
-        let Some((pointer, path)) =
-            own.or_else(|| Some((self.current_task_pointer()?, self.path(".current-task"))))
-        else {
+        let own = key.and_then(|key| pointer_in(self.session_file(key)));
+        let Some((path, pointer)) = own.or_else(|| self.pointer_of_checkout()) else {
             return Ok(None);
         };
         files::remove(&path)?;
@@ -179,10 +175,7 @@ impl Project {
 
     /// Takes everyone off `task`.
     pub(super) fn forget_pointers(&self, task: &Task) -> Result<()> {
-        let pointers = self.sessions().chain(
-            self.current_task_pointer()
-                .map(|pointer| (self.path(".current-task"), pointer)),
-        );
+        let pointers = self.sessions().chain(self.pointer_of_checkout());
         let stale = pointers.filter(|(_, pointer)| files::name(pointer.as_ref()) == task.name);
         for (path, _) in stale {
             files::remove(&path)?;
@@ -191,9 +184,10 @@ impl Project {
     }
 }
 
-fn pointer_in(session_file: &std::path::Path) -> Option<String> {
-    let session: Value = serde_json::from_str(&files::read_text(session_file).ok()??).ok()?;
-    Some(session["current_task"].as_str()?.replace('\\', "/"))
+/// A session's file and the task that it names, if it names one.
+fn pointer_in(path: PathBuf) -> Option<(PathBuf, String)> {
+    let session: Value = serde_json::from_str(&files::read_text(&path).ok()??).ok()?;
+    Some((path, session["current_task"].as_str()?.replace('\\', "/")))
 }
 
 #[cfg(test)]

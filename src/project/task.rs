@@ -1,7 +1,10 @@
-//! One task directory and its `task.json`, which is read leniently.
+//! One task directory and its `task.json`, which is read leniently and changed under the bookkeeping lock. What did not
+//! change stays as it was typed, down to a number's digits.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::Project;
@@ -30,7 +33,7 @@ pub struct Task {
     /// The directory as a path from the project's root.
     pub path: String,
     pub fields: Map<String, Value>,
-    pub(super) source: String,
+    source: String,
 }
 
 /// The `status` of `task.json`. It is never evidence that a gate passed.
@@ -91,14 +94,9 @@ impl Task {
     }
 
     fn field(&self, key: &str) -> Option<&Value> {
-        self.fields.get(key).or_else(|| {
-            Some(
-                self.fields
-                    .iter()
-                    .find(|(name, _)| name.eq_ignore_ascii_case(key))?
-                    .1,
-            )
-        })
+        self.fields
+            .get(key)
+            .or_else(|| in_any_case(&self.fields, key))
     }
 
     /// A field's text, unless it is missing, null, blank or of another type.
@@ -188,18 +186,10 @@ impl Task {
             entries.sort_by_key(|entry| entry["phase"].as_i64());
         }
         let action = |entry: &Value| {
-            Some(
-                entry
-                    .as_str()
-                    .or(entry["action"].as_str())?
-                    .trim()
-                    .to_owned(),
-            )
+            let name = entry.as_str().or(entry["action"].as_str());
+            Ok(name.ok_or_else(malformed)?.trim().to_owned())
         };
-        entries
-            .into_iter()
-            .map(|entry| action(entry).ok_or_else(malformed))
-            .collect()
+        entries.into_iter().map(action).collect()
     }
 
     /// Where `word` first stands in quotes in `task.json`.
@@ -265,6 +255,37 @@ impl Task {
         slug_of(&self.name)
     }
 
+    /// Changes `task.json` as it is on disk now, and writes it only if that made a difference.
+    pub fn update(
+        &self,
+        project: &Project,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<Self> {
+        let _lock = project.lock_bookkeeping()?;
+        self.update_locked(project, change)
+    }
+
+    /// Gives one field of `task.json` a new value.
+    pub fn set(&self, project: &Project, key: &str, value: Value) -> Result<Self> {
+        self.update(project, |fields| drop(fields.insert(key.to_owned(), value)))
+    }
+
+    /// Edits `task.json` for a caller that holds the bookkeeping lock.
+    pub(super) fn update_locked(
+        &self,
+        project: &Project,
+        change: impl FnOnce(&mut Map<String, Value>),
+    ) -> Result<Self> {
+        let mut task = Self::load(project, &self.dir)?;
+        let before = task.fields.clone();
+        change(&mut task.fields);
+        if task.fields != before {
+            task.source = rewritten(&task.source, &before, &task.fields);
+            files::rewrite(&task.dir.join("task.json"), &task.source)?;
+        }
+        Ok(task)
+    }
+
     /// Adds a section to `prd.md` that asks for one more change.
     pub fn add_follow_up(&self, request: &str) -> Result<()> {
         let path = self.dir.join("prd.md");
@@ -294,19 +315,92 @@ impl Task {
     }
 }
 
+/// The first of `fields` that has this `key`, in any letter case.
+pub(super) fn in_any_case<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
+    let mut fields = fields.iter();
+    Some(fields.find(|(name, _)| name.eq_ignore_ascii_case(key))?.1)
+}
+
 /// A directory name without its `MM-DD-`.
 pub(super) fn slug_of(name: &str) -> &str {
-    match name.as_bytes() {
-        [
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'-',
-            b'0'..=b'9',
-            b'0'..=b'9',
-            b'-',
-            _,
-            ..,
-        ] => &name[6..],
+    match *name.as_bytes() {
+        [a, b, b'-', c, d, b'-', _, ..] if [a, b, c, d].iter().all(u8::is_ascii_digit) => {
+            &name[6..]
+        }
         _ => name,
+    }
+}
+
+/// `source`, which holds `before`, with `after` in it.
+fn rewritten(source: &str, before: &Map<String, Value>, after: &Map<String, Value>) -> String {
+    let typed: HashMap<String, &RawValue> = serde_json::from_str(source).unwrap_or_default();
+    let first_key = source
+        .lines()
+        .find(|line| line.trim_start().starts_with('"'));
+    let margin = first_key
+        .and_then(|line| line.split('"').next())
+        .unwrap_or("  ");
+    let entry = |(key, value): (&String, &Value)| {
+        let value = match typed.get(key) {
+            Some(raw) if before.get(key) == Some(value) => raw.get().to_owned(),
+            _ => format!("{value:#}").replace('\n', &format!("\n{margin}")),
+        };
+        format!("{margin}{}: {value}", Value::from(key.as_str()))
+    };
+    let end = if source.ends_with('\n') { "\n" } else { "" };
+    format!(
+        "{{\n{}\n}}{end}",
+        after.iter().map(entry).collect::<Vec<_>>().join(",\n")
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::btree_map;
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::{Project, Task};
+    use crate::property::{check, json};
+
+    #[test]
+    fn an_update_changes_its_own_line_and_nothing_else() {
+        let values = prop_oneof![
+            json(&["phase", "action", "check"]).prop_map(|value| value.to_string()),
+            "-?[1-9][0-9]{0,30}(\\.[0-9]{1,20})?(e-?[0-9])?",
+            "\"\\\\u767[0-9a-f]\"",
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let project = Project::at(folder.path());
+        let file = folder.path().join("task.json");
+        check(
+            (
+                btree_map("title|scope|next_action|x\\PC{0,5}", values, 0..6),
+                "  |    |\t",
+                "\r?\n",
+            ),
+            |(fields, margin, end)| {
+                let saved = |status: &str| {
+                    let lines = fields
+                        .iter()
+                        .map(|(key, value)| format!(",{end}{margin}{}: {value}", json!(key)));
+                    format!(
+                        "{{{end}{margin}\"status\": \"{status}\"{}{end}}}{end}",
+                        lines.collect::<String>()
+                    )
+                };
+                std::fs::write(&file, saved("planning")).unwrap();
+                let task = Task::load(&project, folder.path()).unwrap();
+
+                assert!(
+                    task.next_actions()
+                        .err()
+                        .is_none_or(|error| error.message.contains("task.json:"))
+                );
+                task.update(&project, |all| all["status"] = Value::from("review"))
+                    .unwrap();
+                assert_eq!(std::fs::read_to_string(&file).unwrap(), saved("review"));
+            },
+        );
     }
 }

@@ -80,17 +80,9 @@ impl Project {
             .trim_end_matches('/');
         let tasks = self.path("tasks");
         let is_task = |dir: &PathBuf| {
-            let parts: Vec<_> = dir
-                .strip_prefix(&tasks)
-                .map(|rest| rest.iter().collect())
-                .unwrap_or_default();
-            dir.is_dir()
-                && parts.len()
-                    == if parts.first().is_some_and(|first| *first == "archive") {
-                        3
-                    } else {
-                        1
-                    }
+            let within = dir.strip_prefix(&tasks).unwrap_or(Path::new(""));
+            let depth = if within.starts_with("archive") { 3 } else { 1 };
+            dir.is_dir() && within.iter().count() == depth
         };
         let places =
             [tasks.join(argument), self.root.join(argument)].map(|dir| super::normalize(&dir));
@@ -132,14 +124,11 @@ impl Project {
     /// The task that a command with no TASK means: that of this worktree, the current one, or the only one.
     pub fn default_task_dir(&self) -> Result<PathBuf> {
         let active = self.task_dirs();
-        let of_worktree = if self.here == self.root {
-            None
-        } else {
-            self.here.ancestors().find(|dir| dir.join(".git").exists())
-        };
-        if let Some(dir) = active
-            .iter()
-            .find(|dir| Some(dir.file_name()) == of_worktree.map(Path::file_name))
+        if self.here != self.root
+            && let Some(worktree) = super::checkout_around(&self.here)
+            && let Some(dir) = active
+                .iter()
+                .find(|dir| dir.file_name() == worktree.file_name())
         {
             return Ok(dir.clone());
         }
@@ -186,11 +175,8 @@ const BEGINNINGS: &[Rule] =
 fn by_slug(dirs: &[PathBuf], wanted: &str, rules: &[Rule]) -> Result<Option<PathBuf>> {
     let wanted = wanted.to_lowercase();
     for rule in rules {
-        match &dirs
-            .iter()
-            .filter(|dir| rule(&files::name(dir).to_lowercase(), &wanted))
-            .collect::<Vec<_>>()[..]
-        {
+        let fits = |dir: &&PathBuf| rule(&files::name(dir).to_lowercase(), &wanted);
+        match &Vec::from_iter(dirs.iter().filter(fits))[..] {
             [] => {}
             [dir] => return Ok(Some(dir.to_path_buf())),
             several => {

@@ -57,6 +57,8 @@ pub enum Kind {
 pub struct Requirement {
     source: String,
     listed: Vec<Piece>,
+    /// All that stands before the follow-ups.
+    whole: Range<usize>,
     /// The range and the words of each follow-up.
     follow_ups: Vec<(Range<usize>, String)>,
     /// Its first words, which stand for all of it.
@@ -91,7 +93,7 @@ impl Requirement {
         let (found, pieces) = sections::read(&source[..end]);
         let first = pieces
             .iter()
-            .find(|piece| matches!(piece.form, Form::Line { .. }))
+            .find(|piece| piece.is_line())
             .or(pieces.first());
         // A word of Chinese or Japanese has about two characters, of three bytes each.
         let words = pieces
@@ -110,6 +112,7 @@ impl Requirement {
             opening: first.map(|piece| piece.text.clone()).unwrap_or_default(),
             listed: found.criteria,
             unclear: found.unclear,
+            whole: 0..end,
             follow_ups,
             length,
             source,
@@ -134,12 +137,8 @@ impl Requirement {
             ));
             return Err(error.remedy("split the requirement into several tasks"));
         }
-        let whole = 0..self
-            .follow_ups
-            .first()
-            .map_or(self.source.len(), |(range, _)| range.start);
         if self.listed.is_empty() {
-            all.insert(0, (&whole, &self.opening, Kind::Whole));
+            all.insert(0, (&self.whole, &self.opening, Kind::Whole));
         }
         let mut criteria = Vec::from_iter(
             all.into_iter()
@@ -245,13 +244,9 @@ fn follow_ups(source: &str) -> Vec<(Range<usize>, String)> {
 pub(super) fn literals(markdown: &str) -> impl Iterator<Item = String> {
     let inside = markdown.split(['`', '"']).skip(1).step_by(2);
     inside.map(|literal| {
-        Vec::from_iter(
-            literal
-                .split('\n')
-                .enumerate()
-                .map(|(at, line)| if at == 0 { line } else { line.trim_start() }),
-        )
-        .join(" ")
+        let mut lines = literal.split('\n');
+        let first = lines.next().into_iter();
+        Vec::from_iter(first.chain(lines.map(str::trim_start))).join(" ")
     })
 }
 

@@ -5,21 +5,18 @@
 //! such a mark is an item too.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
-use regex_lite::Regex;
 
-static MARK: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let pattern = r"(?x) ^\s* (?:
+crate::text::patterns! {
+    MARK = r"(?x) ^\s* (?:
         (?: [-*+]\s | o\t | \([/!?]\) | [①-⑳] | \d\x{fe0f}?\x{20e3} | [٠-٩]+[.)-] | \d+(?:\.\d+)+\.?\s
           | [(（]? (?: \d+ | [a-zA-Z] | [ivx]+ | [一二三四五六七八九十]+ ) (?: [)）、．] | \.\s )
           | \d+\.(?P<word>[^\x00-\x7f]|[A-Z])
         ) \s* (?: \[[\ xX]\] )?
         | \[[\ xX]\]\s
     )";
-    Regex::new(pattern).ok()
-});
+}
 
 /// One heading, item or line. Its text has no marks, comments, code blocks or struck-out words.
 #[derive(Debug, Clone)]
@@ -68,6 +65,10 @@ impl Piece {
 
     pub fn is_item(&self) -> bool {
         matches!(self.form, Form::Item { .. })
+    }
+
+    pub fn is_line(&self) -> bool {
+        matches!(self.form, Form::Line { .. })
     }
 
     /// Takes in the piece that follows it.
@@ -163,12 +164,7 @@ pub fn of(source: &str) -> Vec<Piece> {
             }
             Event::End(TagEnd::Item) => depth -= 1,
             Event::SoftBreak | Event::HardBreak
-                if let Some(
-                    line @ Piece {
-                        form: Form::Line { .. },
-                        ..
-                    },
-                ) = pieces.last_mut() =>
+                if let Some(line) = pieces.last_mut().filter(|piece| piece.is_line()) =>
             {
                 line.range.end = range.start;
                 pieces.push(Piece::new(
