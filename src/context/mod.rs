@@ -39,10 +39,8 @@ pub fn build(
     budgets: Budgets,
     situation: &Situation,
 ) -> Result<Prompt> {
-    let (opening, closing) = (
-        opening(project, task, role, situation)?,
-        closing(project, situation)?,
-    );
+    let opening = opening(project, task, role, situation)?;
+    let closing = closing(project, situation)?;
     if situation.round(role) == Round::Reword {
         return Ok(Prompt {
             text: opening,
@@ -95,7 +93,7 @@ fn assemble(
     task: Option<&Task>,
     (role, rules): (Role, &str),
     situation: &Situation,
-    budgets: Budgets,
+    mut budgets: Budgets,
     [opening, closing]: [String; 2],
 ) -> Result<Prompt> {
     let (title, name, dir) = task
@@ -106,22 +104,16 @@ fn assemble(
         sources::of(project, task, role, &mut warnings)
     })?;
     // A file of code may have been changed since the task began, and the agent works on that version.
-    for item in items
-        .iter_mut()
-        .filter(|item| !item.name.starts_with(".trellis/"))
-    {
-        let workspace = situation
-            .workspace
-            .as_ref()
-            .and_then(|dir| dir.canonicalize().ok());
-        let own = workspace.and_then(|dir| {
-            dir.join(&item.name)
-                .canonicalize()
-                .ok()
-                .filter(|own| own.starts_with(&dir) && own.is_file())
-        });
-        if let Some(own) = own.filter(|_| !sources::is_checklist(project, &item.path)) {
-            item.path = own;
+    if let Some(Ok(dir)) = situation.workspace.as_ref().map(|dir| dir.canonicalize()) {
+        for item in &mut items {
+            if !item.name.starts_with(".trellis/")
+                && !sources::is_checklist(project, &item.path)
+                && let Ok(own) = dir.join(&item.name).canonicalize()
+                && own.starts_with(&dir)
+                && own.is_file()
+            {
+                item.path = own;
+            }
         }
     }
     let mut others = String::new();
@@ -134,42 +126,25 @@ fn assemble(
         items.splice(first_document..first_document, chosen.items);
         others = chosen.others;
     }
-    let is_spec = |item: &&sources::Item| item.name.starts_with(crate::project::SPEC);
+    let is_spec = |item: &sources::Item| item.name.starts_with(crate::project::SPEC);
     let values = json!({
-    "has_specs": items.iter().any(|item| is_spec(&item)),
-    "title": text::one_line(title, 300),
+        "has_specs": items.iter().any(is_spec),
+        "title": text::one_line(title, 300),
         "task": name,
         "task_dir": dir,
         "has_checklist": items.iter().any(|item| sources::is_checklist(project, &item.path)),
     });
     let rules = opening + &render(project, rules, &values)?;
-    let room = budgets
-        .total
-        .saturating_sub(rules.len() + others.len() + closing.len() + 2);
-    let blocks = budget::fit(
-        &items,
-        Budgets {
-            total: room,
-            ..budgets
-        },
-        &mut warnings,
-    )?;
+    let taken = rules.len() + others.len() + closing.len() + 2;
+    budgets.total = budgets.total.saturating_sub(taken);
+    let blocks = budget::fit(&items, budgets, &mut warnings)?;
+    items.retain(|item| is_spec(item) && blocks.contains(&format!("=== {} ===", item.name)));
+    let with_reason = |item: sources::Item| match &*item.reason {
+        "" => (item.name, "the task's manifest lists it".to_owned()),
+        reason => (item.name, text::one_line(reason, 200)),
+    };
     Ok(Prompt {
-        specs: items
-            .iter()
-            .filter(is_spec)
-            .filter(|item| blocks.contains(&format!("=== {} ===", item.name)))
-            .map(|item| {
-                (
-                    item.name.clone(),
-                    if item.reason.is_empty() {
-                        "the task's manifest lists it".to_owned()
-                    } else {
-                        text::one_line(&item.reason, 200)
-                    },
-                )
-            })
-            .collect(),
+        specs: items.into_iter().map(with_reason).collect(),
         text: format!("{rules}\n{blocks}{others}{closing}"),
         warnings,
     })

@@ -20,6 +20,7 @@ const SPEC_BYTES: usize = 1500;
 const GIT_BYTES: usize = 500;
 const LINE: usize = 150;
 
+/// Where a conversation takes place: in which project, in which host, and on which task.
 pub struct Setting<'a> {
     pub project: &'a Project,
     pub housekeeping: &'a Housekeeping,
@@ -67,41 +68,29 @@ impl Setting<'_> {
 
     /// The per-turn reminder. Its words come from `workflow.md` alone.
     pub fn breadcrumb(&self) -> Result<String> {
-        let WorkflowState {
-            state,
-            task,
-            problem,
-        } = self.workflow_state();
+        let now = self.workflow_state();
         let workflow = Workflow::read(self.project, self.platform)?;
         let is_inline = self.platform == "codex" && self.housekeeping.codex_works_inline();
         let block = is_inline
-            .then(|| workflow.block(&format!("{state}-inline")))
+            .then(|| workflow.block(&format!("{}-inline", now.state)))
             .flatten()
-            .or_else(|| workflow.block(&state));
-        let state = line(&state);
-        let heading = task.map_or(format!("Status: {state}"), |task| {
-            format!(
+            .or_else(|| workflow.block(&now.state));
+        let state = line(&now.state);
+        let mut lines = vec![match &now.task {
+            Some(task) => format!(
                 "Task: {} ({state})",
                 line(task.text("id").unwrap_or(&task.name))
-            )
-        });
-        let pointer = || {
+            ),
+            None => format!("Status: {state}"),
+        }];
+        lines.extend(now.problem.map(|problem| text::one_line(&problem, 300)));
+        lines.push(block.unwrap_or_else(|| {
             format!(
                 "No [workflow-state:{state}] block was found. See .trellis/workflow.md for the current step."
             )
-        };
-        let lines: Vec<String> = [
-            Some(heading),
-            problem.map(|problem| text::one_line(&problem, 300)),
-            Some(block.unwrap_or_else(pointer)),
-        ]
-        .into_iter()
-        .flatten()
-        .collect();
-        Ok(format!(
-            "<workflow-state>\n{}\n</workflow-state>",
-            clip(&lines.join("\n"), BREADCRUMB_BYTES, ".trellis/workflow.md")
-        ))
+        }));
+        let body = clip(&lines.join("\n"), BREADCRUMB_BYTES, ".trellis/workflow.md");
+        Ok(format!("<workflow-state>\n{body}\n</workflow-state>"))
     }
 
     /// The opening context. `is_new` is false after a compaction, when the first reply has long been given.
@@ -117,18 +106,10 @@ impl Setting<'_> {
                 let format = "--format=%h %s";
                 git.run(&["log", "-5", "--no-show-signature", "--no-decorate", format])
             });
-            let WorkflowState {
-                state,
-                task,
-                problem,
-            } = self.workflow_state();
-            let notice = if is_new {
-                self.housekeeping.first_reply_notice()
-            } else {
-                None
-            };
+            let now = self.workflow_state();
+            let notice = self.housekeeping.first_reply_notice().filter(|_| is_new);
             let workflow = Workflow::read(project, self.platform)?.summary();
-            let specs = self.spec_indexes(task.as_ref()).join("\n");
+            let specs = self.spec_indexes(now.task.as_ref()).join("\n");
             let describe = |task: &Task| {
                 json!({
                     "path": line(&task.path),
@@ -143,24 +124,18 @@ impl Setting<'_> {
                 "journal": project.active_journal().map(|path| line(&project.show(&path))),
                 "workflow": workflow,
                 "specs": clip(&specs, SPEC_BYTES, ".trellis/spec"),
-                "state": line(&state),
-                "task": task.as_ref().map(describe),
-                "problem": problem.map(|problem| text::head(&problem, 300).to_owned()),
+                "state": line(&now.state),
+                "task": now.task.as_ref().map(describe),
+                "problem": now.problem.map(|problem| text::head(&problem, 300).to_owned()),
             });
             let [commits, status] = [commits, status]
                 .map(|asked| asked.join().ok().and_then(Result::ok).unwrap_or_default());
             let commits = commits.lines().map(line).collect::<Vec<_>>().join("\n");
             values["commits"] = json!(clip(&commits, GIT_BYTES, "`git log`"));
             let mut lines = status.lines();
-            values["branch"] = json!(lines.next().map(|first| {
-                line(
-                    first
-                        .trim_start_matches("## ")
-                        .split("...")
-                        .next()
-                        .unwrap_or(first),
-                )
-            }));
+            let heading = lines.next().map(|first| first.trim_start_matches("## "));
+            let branch = heading.and_then(|heading| heading.split("...").next());
+            values["branch"] = json!(branch.map(line));
             values["changes"] = json!(lines.count());
             let whole = manifests::render("prompts/session.md", &values)?;
             if whole.len() <= OPENING_BYTES {
@@ -240,10 +215,5 @@ fn clip(text: &str, bytes: usize, rest: &str) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
-    let kept = text::head(text, bytes);
-    format!(
-        "{}\n[cut; see {rest}]",
-        kept.rsplit_once('\n')
-            .map_or(kept, |(whole_lines, _)| whole_lines)
-    )
+    format!("{}\n[cut; see {rest}]", text::first_lines(text, bytes))
 }

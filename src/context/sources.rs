@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Role;
 use crate::error::Result;
 use crate::project::documents::DOCUMENTS;
-use crate::project::manifest::Manifest;
+use crate::project::manifest::{Manifest, Source};
 use crate::project::{Kinship, Project, SPEC, Task};
 use crate::{files, manifests};
 
@@ -39,6 +39,16 @@ pub struct Item {
     pub is_document: bool,
 }
 
+impl Item {
+    fn at(project: &Project, path: PathBuf) -> Self {
+        Self {
+            name: project.show(&path),
+            path,
+            ..Self::default()
+        }
+    }
+}
+
 /// The role's files, each once, in the order of the prompt.
 pub fn of(
     project: &Project,
@@ -46,35 +56,25 @@ pub fn of(
     role: Role,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Item>> {
+    let is_part = task.kinship() == Some(Kinship::Part);
     let mut listed = |name: &str| -> Result<Vec<Item>> {
-        let sources = Manifest::read(project, &task.dir.join(format!("{name}.jsonl")))?
-            .sources(project, warnings)?;
-        Ok(sources
-            .into_iter()
-            .map(|source| Item {
-                name: project.show(&source.path),
-                is_only_named: task.kinship() == Some(Kinship::Part)
-                    && !project.show(&source.path).starts_with(SPEC),
-                path: source.path,
-                reason: source.reason,
-                ..Item::default()
-            })
-            .collect())
+        let manifest = Manifest::read(project, &task.dir.join(format!("{name}.jsonl")))?;
+        let sources = manifest.sources(project, warnings)?.into_iter();
+        let item = |source: Source| Item {
+            is_only_named: is_part && !project.show(&source.path).starts_with(SPEC),
+            reason: source.reason,
+            ..Item::at(project, source.path)
+        };
+        Ok(sources.map(item).collect())
     };
     let readable = |path: &PathBuf| path.is_file() && !project.leads_outside(path);
     let mut items = listed(role.name())?;
     if items.is_empty() {
         items = match role {
             Role::Finish => {
-                let checklist = FINISH_WORK
-                    .iter()
-                    .map(|name| project.root.join(name))
-                    .find(readable);
-                Vec::from_iter(checklist.map(|path| Item {
-                    name: project.show(&path),
-                    path,
-                    ..Item::default()
-                }))
+                let places = FINISH_WORK.map(|name| project.root.join(name));
+                let checklist = places.into_iter().find(readable);
+                Vec::from_iter(checklist.map(|path| Item::at(project, path)))
             }
             Role::Research | Role::Plan => Vec::new(),
             Role::Test => [listed("implement")?, listed("spec")?]
@@ -94,41 +94,27 @@ pub fn of(
         Role::Debug => &["prd.md", "codex-review-output.txt"],
         Role::Research | Role::Plan => &[],
     };
-    let findings = if role == Role::Plan {
-        files::list(&task.dir.join("research"))
-    } else {
-        Vec::new()
-    };
-    // A part is built with the whole goal in view.
-    let goals = task
-        .owners()
-        .into_iter()
-        .filter(|_| !matches!(role, Role::Research | Role::Plan | Role::Finish));
-    let goals = goals
-        .filter(|owner| *owner != task.name_in_commits())
-        .map(|owner| task.dir.with_file_name(owner))
-        .flat_map(|dir| {
-            [
-                Vec::from(DOCUMENTS.map(|name| dir.join(name))),
-                files::list(&dir.join("research")),
-            ]
-            .concat()
-        });
-    let documents: Vec<PathBuf> = documents
-        .iter()
-        .map(|name| task.dir.join(name))
-        .chain(findings)
-        .chain(goals)
-        .filter(readable)
-        .collect();
+    let mut documents = Vec::from_iter(documents.iter().map(|name| task.dir.join(name)));
+    match role {
+        Role::Plan => documents.extend(files::list(&task.dir.join("research"))),
+        Role::Research | Role::Finish => {}
+        // A part is built with the whole goal in view.
+        Role::Test | Role::Implement | Role::Check | Role::Debug => {
+            let owners = task.owners().into_iter();
+            for owner in owners.filter(|owner| *owner != task.name_in_commits()) {
+                let dir = task.dir.with_file_name(owner);
+                documents.extend(DOCUMENTS.map(|name| dir.join(name)));
+                documents.extend(files::list(&dir.join("research")));
+            }
+        }
+    }
+    documents.retain(readable);
     let mut seen: HashSet<PathBuf> = documents.iter().cloned().collect();
     items.retain(|item| seen.insert(item.path.clone()));
     items.extend(documents.into_iter().map(|path| Item {
-        name: project.show(&path),
         omits_criteria: path.ends_with("prd.md") && !path.starts_with(&task.dir),
-        path,
         is_document: true,
-        ..Item::default()
+        ..Item::at(project, path)
     }));
     Ok(items)
 }

@@ -36,25 +36,16 @@ pub fn choose(
     ) {
         return Ok(Chosen::default());
     }
-    let mut specs = Vec::from_iter(
-        Spec::all(&project.root)?
-            .into_iter()
-            .map(|spec| (&project.root, spec)),
-    );
+    let own = Spec::all(&project.root)?.into_iter();
+    let mut specs = Vec::from_iter(own.map(|spec| (&project.root, spec)));
     // What has landed may not have reached the user's checkout. A spec that cannot be read there fails the change.
-    if let Some(root) = situation
-        .workspace
-        .as_ref()
-        .filter(|root| **root != project.root)
+    if let Some(root) = &situation.workspace
+        && *root != project.root
     {
         let known = BTreeSet::from_iter(specs.iter().map(|spec| spec.1.name.clone()));
-        specs.extend(
-            Spec::all(root)
-                .into_iter()
-                .flatten()
-                .filter(|spec| !known.contains(&spec.name))
-                .map(|spec| (root, spec)),
-        );
+        let mut landed = Spec::all(root).unwrap_or_default();
+        landed.retain(|spec| !known.contains(&spec.name));
+        specs.extend(landed.into_iter().map(|spec| (root, spec)));
     }
     let has_manifest = listed.iter().any(|item| !item.is_document);
     specs.retain(|(_, spec)| !listed.iter().any(|item| item.name == spec.name));
