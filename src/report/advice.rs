@@ -1,6 +1,6 @@
 //! What to type next.
 
-use crate::reconcile::{CheckState, Reason, Status, TaskState};
+use crate::reconcile::{CheckState, Entrant, Reason, Status, TaskState};
 use crate::text::{self, quoted};
 
 /// The one command that moves the task on.
@@ -15,8 +15,7 @@ pub fn answer(status: &Status) -> String {
         (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => "reconcile",
         _ if status.awaits_split() => "approve",
         (_, Some(Reason::Approval | Reason::ProtectedChange)) => {
-            let tree = text::short(status.tree.as_deref().unwrap_or_default());
-            return format!("trellis approve {task} --tree {tree}");
+            return format!("trellis approve {task} --tree {}", tree(status));
         }
         (_, Some(Reason::NeedsHuman | Reason::Disputed)) => "retry -m '…'",
         // With no hint, the same rounds would most likely go the same way.
@@ -50,15 +49,19 @@ pub fn answer(status: &Status) -> String {
     }
 }
 
+/// The id by which an approval names what it accepts.
+fn tree(status: &Status) -> &str {
+    text::short(status.tree.as_deref().unwrap_or_default())
+}
+
 /// Each command, with what it is for.
 pub fn next_steps(status: &Status) -> Vec<(String, String)> {
     let task = quoted(&status.task);
+    let step = |command: &str, why: &str| (command.to_owned(), why.to_owned());
     let trellis = |command: &str, why: &str| {
-        (
-            format!("trellis {}", command.replace("TASK", &task)),
-            why.to_owned(),
-        )
+        step(&format!("trellis {}", command.replace("TASK", &task)), why)
     };
+    let review = trellis("diff TASK", "review the change");
     let again = |why: &str| trellis("reconcile TASK", why);
     let land = trellis(
         "land TASK",
@@ -74,54 +77,35 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
             again("after that"),
         ],
         (TaskState::Converged, _) if let Some(owner) = &status.owner => {
-            return vec![(
-                format!("trellis reconcile {}", quoted(owner)),
-                "have its task take it in".to_owned(),
-            )];
+            let command = format!("trellis reconcile {}", quoted(owner));
+            return vec![step(&command, "have its task take it in")];
         }
         (TaskState::Pending, _) | (_, Some(Reason::Dependency))
             if status.discarded_dependency.is_some() =>
         {
             vec![
-                (answer(status), "have it made again".to_owned()),
+                step(&answer(status), "have it made again"),
                 again("after that"),
             ]
         }
         (_, Some(Reason::Dependency)) if !status.open_children.is_empty() => {
-            let look = |(child, _): &(String, String)| {
-                (
-                    format!("trellis status {}", quoted(child)),
-                    "see what it needs".to_owned(),
-                )
-            };
-            status
-                .open_children
-                .iter()
-                .take(3)
-                .map(look)
-                .chain([again("carry on")])
-                .collect()
+            let children = status.open_children.iter().take(3);
+            let commands = children.map(|(child, _)| format!("trellis status {}", quoted(child)));
+            let looks = commands.map(|command| step(&command, "see what it needs"));
+            looks.chain([again("carry on")]).collect()
         }
         (TaskState::Converged, _) if status.unpushed_base > 0 => vec![
-            trellis("diff TASK", "review the change"),
-            (
-                "git push".to_owned(),
-                "publish your own commits, which it builds on".to_owned(),
-            ),
+            review,
+            step("git push", "publish your own commits, which it builds on"),
             again("after that, to push the task"),
         ],
-        (TaskState::Converged, _) if status.pushed => {
-            vec![trellis("diff TASK", "review the change"), land]
-        }
+        (TaskState::Converged, _) if status.pushed => vec![review, land],
         // It waits for what another task has to have approved.
         (_, Some(Reason::ProtectedChange)) if status.diff.is_none() => vec![again("after that")],
         (_, Some(Reason::Approval | Reason::ProtectedChange)) => vec![
             trellis("diff TASK --code", "review the whole change"),
             trellis(
-                &format!(
-                    "approve TASK --tree {}",
-                    text::short(status.tree.as_deref().unwrap_or_default())
-                ),
+                &format!("approve TASK --tree {}", tree(status)),
                 "accept it",
             ),
             again("after that, or after editing the files yourself"),
@@ -129,20 +113,14 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         (TaskState::Converged, _) => {
             let keep = match (&status.branch, &status.commit) {
                 (Some(_), Some(_)) if status.reason != Some(Reason::MarkersOnly) => land,
-                (Some(branch), Some(_)) => (
-                    format!("git merge {}", quoted(branch)),
-                    "take it; it was not pushed".to_owned(),
+                (Some(branch), Some(_)) => step(
+                    &format!("git merge {}", quoted(branch)),
+                    "take it; it was not pushed",
                 ),
-                (Some(_), None) => (
-                    "git commit".to_owned(),
-                    "in the worktree: no phase delivers it".to_owned(),
-                ),
-                _ => (
-                    "git status".to_owned(),
-                    "it is in your working tree, not committed".to_owned(),
-                ),
+                (Some(_), None) => step("git commit", "in the worktree: no phase delivers it"),
+                _ => step("git status", "it is in your working tree, not committed"),
             };
-            vec![trellis("diff TASK", "review the change"), keep]
+            vec![review, keep]
         }
         (_, Some(Reason::Disputed)) => vec![
             trellis("approve TASK", "if the test is wrong, and may be changed"),
@@ -185,35 +163,21 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
         (TaskState::Pending | TaskState::Waiting, _) => vec![again("carry on")],
     };
     if status.state == TaskState::Converged && !steps.is_empty() {
+        let mut choices = vec![trellis("revise TASK -m '…'", "ask for a change")];
+        let is_rival = |entrant: &&Entrant| !entrant.chosen && entrant.commit.is_some();
+        if let Some(rival) = status.race.iter().find(is_rival) {
+            let why = "take another attempt; `diff --attempt` shows it";
+            choices.push(trellis(&format!("pick TASK {}", quoted(&rival.agent)), why));
+        }
         if !status.unproven().is_empty() {
-            steps.insert(
-                1,
-                trellis(
-                    "approve TASK",
-                    "accept all that is not proven, or some with --accept KEY",
-                ),
-            );
+            let why = "accept all that is not proven, or some with --accept KEY";
+            choices.push(trellis("approve TASK", why));
         }
-        if let Some(rival) = status
-            .race
-            .iter()
-            .find(|entrant| !entrant.chosen && entrant.commit.is_some())
-        {
-            steps.insert(
-                1,
-                trellis(
-                    &format!("pick TASK {}", quoted(&rival.agent)),
-                    "take another attempt; `diff --attempt` shows it",
-                ),
-            );
-        }
-        steps.insert(1, trellis("revise TASK -m '…'", "ask for a change"));
+        steps.splice(1..1, choices);
     }
-    steps.extend(status.spec_patch.iter().map(|patch| {
-        (
-            format!("git apply {}", quoted(&patch.to_string_lossy())),
-            "keep the spec edits".to_owned(),
-        )
-    }));
+    if let Some(patch) = &status.spec_patch {
+        let command = format!("git apply {}", quoted(&patch.to_string_lossy()));
+        steps.push(step(&command, "keep the spec edits"));
+    }
     steps
 }

@@ -22,6 +22,9 @@ pub struct Screen {
     pub height: Option<usize>,
 }
 
+/// Lays tasks out in a width, and gives the lines of each entry.
+type Layout = fn(&[Status], usize) -> Vec<Vec<String>>;
+
 struct Section {
     title: String,
     /// What to do about all of its tasks.
@@ -40,44 +43,20 @@ impl Section {
 
 pub fn text(report: &Report, period: &str, screen: Screen) -> String {
     let width = screen.width.max(40);
-    let section = |title: &str, tasks: &[Status], style: Style, entries| Section {
+    let section = |title: &str, tasks: &[Status], style: Style, entries: Layout| Section {
         title: format!("{title} ({})", tasks.len()),
         hint: next_step(tasks),
         style: style.bold(),
-        entries,
+        entries: entries(tasks, width),
         hidden: 0,
     };
+    let in_full: Layout = |tasks, width| needs_you(tasks, width, REASON_LINES);
     let mut sections = vec![
-        section(
-            "Needs you",
-            &report.needs_you,
-            Style::new().red(),
-            needs_you(&report.needs_you, width, REASON_LINES),
-        ),
-        section(
-            "Ready",
-            &report.ready,
-            Style::new().green(),
-            columns(&report.ready, width, ready),
-        ),
-        section(
-            "Merged",
-            &report.merged,
-            Style::new(),
-            names(&report.merged, width),
-        ),
-        section(
-            "Running",
-            &report.running,
-            Style::new().cyan(),
-            columns(&report.running, width, running),
-        ),
-        section(
-            "Waiting",
-            &report.waiting,
-            Style::new().yellow(),
-            waiting(&report.waiting, width),
-        ),
+        section("Needs you", &report.needs_you, Style::new().red(), in_full),
+        section("Ready", &report.ready, Style::new().green(), ready),
+        section("Merged", &report.merged, Style::new(), names),
+        section("Running", &report.running, Style::new().cyan(), running),
+        section("Waiting", &report.waiting, Style::new().yellow(), waiting),
     ];
     sections.retain(|section| !section.entries.is_empty());
     let mut lines = Vec::new();
@@ -86,11 +65,7 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
     }
     let mut closing = report.record.lines(|name| text::one_line(name, 120));
     closing.push(totals(report, period));
-    let totals = Vec::from_iter(
-        textwrap::wrap(&closing.join("\n"), width)
-            .into_iter()
-            .map(String::from),
-    );
+    let totals = wrapped(&closing.join("\n"), textwrap::Options::new(width));
     // The command and the next prompt take two lines.
     let height = screen.height.unwrap_or(USUAL_HEIGHT);
     let room = height.saturating_sub(lines.len() + totals.len() + 2);
@@ -101,18 +76,11 @@ pub fn text(report: &Report, period: &str, screen: Screen) -> String {
         fit(&mut sections, room);
     }
     for section in sections {
-        lines.push(format!(
-            "{}{}",
-            section.style.apply_to(section.title),
-            section.hint
-        ));
-        lines.extend(
-            section
-                .entries
-                .into_iter()
-                .flatten()
-                .map(|line| format!("  {}", line.trim_end())),
-        );
+        let title = section.style.apply_to(section.title);
+        lines.push(format!("{title}{}", section.hint));
+        for line in section.entries.iter().flatten() {
+            lines.push(format!("  {}", line.trim_end()));
+        }
         if section.hidden > 0 {
             lines.push(format!(
                 "  … and {} more; `trellis report --all` has them",
@@ -196,15 +164,17 @@ fn comment(words: &str, width: usize, most: usize) -> Vec<String> {
     let options = textwrap::Options::new(width - 1)
         .initial_indent("    ")
         .subsequent_indent("    # ");
-    let mut lines: Vec<String> = textwrap::wrap(words, options)
-        .into_iter()
-        .map(String::from)
-        .collect();
+    let mut lines = wrapped(words, options);
     if lines.len() > most {
         lines.truncate(most);
         lines[most - 1].push('…');
     }
     lines
+}
+
+fn wrapped(words: &str, options: textwrap::Options) -> Vec<String> {
+    let lines = textwrap::wrap(words, options);
+    lines.into_iter().map(String::from).collect()
 }
 
 /// A task's name, and then what `describe` says of it.
@@ -236,17 +206,16 @@ fn columns(tasks: &[Status], width: usize, describe: fn(&Status) -> String) -> V
     tasks.iter().zip(&names).map(line).collect()
 }
 
-fn ready(status: &Status) -> String {
-    let place = status.pr_url.as_ref().or(status.branch.as_ref());
-    let place = text::one_line(place.map_or("in your checkout", String::as_str), 300);
-    format!(
-        "{:<12}  {place}{}",
-        status.evidence.proof.to_string(),
-        caveat(status)
-    )
+fn ready(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
+    columns(tasks, width, |status| {
+        let place = status.pr_url.as_ref().or(status.branch.as_ref());
+        let place = text::one_line(place.map_or("in your checkout", String::as_str), 300);
+        let proof = status.evidence.proof.to_string();
+        format!("{proof:<12}  {place}{}", caveat(status))
+    })
 }
 
-pub(super) fn caveat(status: &Status) -> String {
+fn caveat(status: &Status) -> String {
     match Standing::of(status).label {
         "Ready" if let Some(lost) = status.evidence.lost_count() => format!("  ({lost})"),
         "Ready" if status.evidence.warnings.is_empty() => String::new(),
@@ -258,8 +227,8 @@ pub(super) fn caveat(status: &Status) -> String {
     }
 }
 
-fn running(status: &Status) -> String {
-    Standing::of(status).reason
+fn running(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
+    columns(tasks, width, |status| Standing::of(status).reason)
 }
 
 /// Many tasks often wait for one thing.
@@ -268,11 +237,8 @@ fn waiting(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
     let entry = |tasks: &[Status]| {
         let who = text::list(tasks.iter().map(|status| &status.task), 3);
         let line = text::one_line(&format!("{who}: {}", Standing::of(&tasks[0]).reason), 600);
-        let lines = textwrap::wrap(
-            &line,
-            textwrap::Options::new(width - 2).subsequent_indent("    "),
-        );
-        lines.into_iter().take(2).map(String::from).collect()
+        let options = textwrap::Options::new(width - 2).subsequent_indent("    ");
+        wrapped(&line, options).into_iter().take(2).collect()
     };
     alike.map(entry).collect()
 }
@@ -281,31 +247,21 @@ fn names(tasks: &[Status], width: usize) -> Vec<Vec<String>> {
     if tasks.is_empty() {
         return Vec::new();
     }
-    let names = text::one_line(
-        &text::list(tasks.iter().map(|status| &status.task), NAMED),
-        10_000,
-    );
+    let names = text::list(tasks.iter().map(|status| &status.task), NAMED);
     let options =
         textwrap::Options::new(width - 2).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    vec![
-        textwrap::wrap(&names, options)
-            .into_iter()
-            .map(String::from)
-            .collect(),
-    ]
+    vec![wrapped(&text::one_line(&names, 10_000), options)]
 }
 
-pub(super) fn totals(report: &Report, period: &str) -> String {
+fn totals(report: &Report, period: &str) -> String {
     let totals = report.usage;
     let mut cost = totals
         .usage
         .cost_usd
         .map_or("no cost reported".to_owned(), |cost| format!("${cost:.2}"));
-    cost.extend(
-        report
-            .daily_usd
-            .map(|cap| format!(" (the cap is ${cap:.2} a day)")),
-    );
+    if let Some(cap) = report.daily_usd {
+        cost += &format!(" (the cap is ${cap:.2} a day)");
+    }
     let mut words = format!(
         "Last {period}: {cost}, {}, {:.1} gate minutes.",
         text::count(totals.agent_calls, "agent call"),
@@ -325,19 +281,13 @@ pub fn page(report: &Report, period: &str) -> String {
             page += &format!("\n## {title} ({})\n\n", tasks.len());
         }
         for status in tasks {
-            let link = status
-                .pr_url
-                .as_deref()
-                .and_then(|url| url::Url::parse(url).ok());
-            let link = link
-                .filter(|url| url.scheme().starts_with("http"))
-                .map(|url| format!(" <{url}>"));
-            let name = text::code_span(&status.task);
-            page += &format!(
-                "- {name}{}: {}\n",
-                link.unwrap_or_default(),
-                describe(status)
-            );
+            page += &format!("- {}", text::code_span(&status.task));
+            if let Some(Ok(url)) = status.pr_url.as_deref().map(url::Url::parse)
+                && url.scheme().starts_with("http")
+            {
+                page += &format!(" <{url}>");
+            }
+            page += &format!(": {}\n", describe(status));
         }
     };
     let reason = |status: &Status| text::code_span(&Standing::of(status).reason);
@@ -367,12 +317,8 @@ pub fn page(report: &Report, period: &str) -> String {
     if report.needs_you.is_empty() {
         page += "\nNothing needs you.\n";
     }
-    page.extend(
-        report
-            .record
-            .lines(text::code_span)
-            .iter()
-            .map(|line| format!("\n{line}\n")),
-    );
+    for line in report.record.lines(text::code_span) {
+        page += &format!("\n{line}\n");
+    }
     page + &format!("\n{}", totals(report, period))
 }

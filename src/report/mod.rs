@@ -24,7 +24,7 @@ pub use group::{Group, Standing};
 pub use totals::{Spending, Totals};
 
 /// Its fields are a promise to users.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     pub since: Timestamp,
     pub needs_you: Vec<Status>,
@@ -56,20 +56,14 @@ impl Report {
         statuses.sort_by_cached_key(|status| Standing::of(status).rank);
         let mut report = Self {
             since,
-            needs_you: Vec::new(),
-            ready: Vec::new(),
-            merged: Vec::new(),
-            running: Vec::new(),
-            waiting: Vec::new(),
             idle: unstarted,
             record: record::Record::of(&crate::project::ledger::Ledger(project).marks()),
             usage: Spending::of(project, since, &statuses).total(),
             daily_usd: layers.resolve(None)?.limits.daily_usd,
+            ..Self::default()
         };
-        for status in statuses
-            .into_iter()
-            .filter(|status| is_counted(project, status, since))
-        {
+        statuses.retain(|status| is_counted(project, status, since));
+        for status in statuses {
             match Group::of(&status) {
                 Group::NeedsYou => report.needs_you.push(status),
                 Group::Ready => report.ready.push(status),

@@ -11,7 +11,7 @@ use crate::text;
 const RECURRING: usize = 3;
 const SHOWN_FAILURES: usize = 3;
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct AgentRecord {
     pub agent: String,
     /// The tasks, parts and attempts that it has implemented, and that have converged or stalled.
@@ -29,7 +29,7 @@ pub struct RecurringFailure {
 }
 
 /// How each agent has done in this repository, and which failures keep coming back.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Record {
     pub agents: Vec<AgentRecord>,
     pub recurring: Vec<RecurringFailure>,
@@ -37,18 +37,15 @@ pub struct Record {
 
 impl Record {
     pub fn of(marks: &[Mark]) -> Self {
-        let latest = |kinds: &[MarkKind]| {
-            BTreeMap::from_iter(
-                marks
-                    .iter()
-                    .filter(|mark| kinds.contains(&mark.kind))
-                    .map(|mark| (&mark.task, mark)),
-            )
-        };
-        let (ends, wins) = (
-            latest(&[MarkKind::Converged, MarkKind::Stalled]),
-            latest(&[MarkKind::Won]),
-        );
+        // Of each task, only the latest end and the latest win count.
+        let (mut ends, mut wins) = (BTreeMap::new(), BTreeMap::new());
+        for mark in marks {
+            match mark.kind {
+                MarkKind::Converged | MarkKind::Stalled => ends.insert(&mark.task, mark),
+                MarkKind::Won => wins.insert(&mark.task, mark),
+                _ => continue,
+            };
+        }
         let mut by_agent = BTreeMap::<&String, Vec<&Mark>>::new();
         ends.values()
             .for_each(|mark| by_agent.entry(&mark.subject).or_default().push(mark));

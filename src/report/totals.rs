@@ -21,6 +21,7 @@ pub struct Totals {
     pub gate_minutes: f64,
 }
 
+/// The runs of agents and gates in a period, which can be added up in several ways.
 pub struct Spending {
     agents: Vec<AgentRow>,
     gates: Vec<GateRow>,
