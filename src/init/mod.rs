@@ -121,14 +121,8 @@ impl<'a> Plan<'a> {
 
     /// What every agent is told, whatever its platform.
     fn guidance(&mut self) -> Result<()> {
-        self.generate(
-            ".trellis/workflow.md",
-            manifests::text("init/workflow.md")?.to_owned(),
-        )?;
-        self.seed(
-            ".trellis/config.yaml",
-            manifests::text("init/config.yaml")?.to_owned(),
-        )?;
+        self.generate(".trellis/workflow.md", manifests::text("init/workflow.md")?)?;
+        self.seed(".trellis/config.yaml", manifests::text("init/config.yaml")?)?;
         if self.project.spec_files().is_empty() {
             self.notes.push("There are no specs yet. `trellis spec draft` has an agent write some from the code.".to_owned());
         }
@@ -142,13 +136,9 @@ impl<'a> Plan<'a> {
             self.notes.push(note.to_owned());
         }
         let region = manifests::text("init/rules.md")?.trim();
+        let (start, end) = ("<!-- TRELLIS:START -->", "<!-- TRELLIS:END -->");
         self.edit("AGENTS.md", |old| {
-            Ok(text::edit_region(
-                old,
-                "<!-- TRELLIS:START -->",
-                "<!-- TRELLIS:END -->",
-                |_| region.to_owned(),
-            ))
+            Ok(text::edit_region(old, start, end, |_| region.to_owned()))
         })
     }
 
@@ -163,33 +153,19 @@ impl<'a> Plan<'a> {
                 None => format!("/{}", file.path),
             });
         let ours = BTreeSet::from_iter(ours);
-        let package = self
-            .existing("package.json")
-            .ok()
-            .flatten()
-            .unwrap_or_default();
+        let with_earlier = |earlier: &str| {
+            let mut all = BTreeSet::from_iter(earlier.lines().map(str::trim));
+            all.extend(ours.iter().map(String::as_str));
+            Vec::from_iter(all).join("\n").trim().to_owned()
+        };
+        let package = self.existing("package.json").ok().flatten();
+        let package = package.unwrap_or_default();
+        let is_used = |tool: &&str| package.contains(&format!("\"{tool}\""));
+        let (start, end) = ("# TRELLIS:START", "# TRELLIS:END");
         for (file, tools) in IGNORE_FILES {
-            if self.project.root.join(file).exists()
-                || tools
-                    .iter()
-                    .any(|tool| package.contains(&format!("\"{tool}\"")))
-            {
+            if self.project.root.join(file).exists() || tools.iter().any(is_used) {
                 self.edit(file, |old| {
-                    let with_earlier = |earlier: &str| {
-                        let all = BTreeSet::from_iter(
-                            earlier
-                                .lines()
-                                .map(str::trim)
-                                .chain(ours.iter().map(String::as_str)),
-                        );
-                        Vec::from_iter(all).join("\n").trim().to_owned()
-                    };
-                    Ok(text::edit_region(
-                        old,
-                        "# TRELLIS:START",
-                        "# TRELLIS:END",
-                        with_earlier,
-                    ))
+                    Ok(text::edit_region(old, start, end, with_earlier))
                 })?;
             }
         }
@@ -198,10 +174,8 @@ impl<'a> Plan<'a> {
 
     fn trellis_folder(&mut self, has_gates: bool) -> Result<()> {
         let project = self.project;
-        self.generate(
-            ".trellis/reconcile.schema.json",
-            format!("{:#}\n", crate::config::schema()),
-        )?;
+        let schema = format!("{:#}\n", crate::config::schema());
+        self.generate(".trellis/reconcile.schema.json", &schema)?;
         let mut proposal = toolchain::propose(project, false)?;
         let earlier = [
             "reconcile.yaml",
@@ -213,32 +187,22 @@ impl<'a> Plan<'a> {
         proposal.is_new = !earlier.iter().any(|name| project.path(name).exists());
         // The proposed set-up serves the proposed gates, so a project with gates of its own gets neither.
         if has_gates {
-            proposal.post_create.clear();
-        }
-        match proposal
-            .gates
-            .iter()
-            .map(|gate| gate.run.as_str())
-            .collect::<Vec<_>>()
-        {
-            _ if has_gates => (proposal.gates, proposal.services) = Default::default(),
-            runs if runs.is_empty() || project.path("reconcile.yaml").exists() => {
+            (proposal.post_create, proposal.gates, proposal.services) = Default::default();
+        } else {
+            let runs = Vec::from_iter(proposal.gates.iter().map(|gate| gate.run.as_str()));
+            self.proposes_gates = !runs.is_empty() && !project.path("reconcile.yaml").exists();
+            self.notes.push(if self.proposes_gates {
+                let runs = runs.join("; ");
+                format!("Check the gates proposed in .trellis/reconcile.yaml: {runs}")
+            } else {
                 let note = "There are no gates. Add your checks to .trellis/reconcile.yaml, \
                             or results will be unverified.";
-                self.notes.push(note.to_owned());
-            }
-            runs => self.notes.push(format!(
-                "Check the gates proposed in .trellis/reconcile.yaml: {}",
-                runs.join("; ")
-            )),
-        }
-        if !has_gates {
+                note.to_owned()
+            });
             self.notes.append(&mut proposal.notes);
-            self.proposes_gates =
-                !proposal.gates.is_empty() && !project.path("reconcile.yaml").exists();
         }
         for (path, text) in proposal.files()? {
-            self.seed(&path, text)?;
+            self.seed(&path, &text)?;
         }
         self.edit(".trellis/.gitignore", |old| {
             let missing = IGNORED
@@ -271,13 +235,9 @@ impl<'a> Plan<'a> {
             );
             return Ok(());
         };
-        let index = self
-            .project
-            .show(&self.project.workspace_dir(&name)?.join("index.md"));
-        self.seed(
-            &index,
-            manifests::render("journal/index.md", &json!({"developer": name}))?,
-        )?;
+        let path = self.project.workspace_dir(&name)?.join("index.md");
+        let index = manifests::render("journal/index.md", &json!({"developer": name}))?;
+        self.seed(&self.project.show(&path), &index)?;
         if known.as_ref() != Some(&name) {
             self.notes.push(format!(
                 "You are {name} here; that is in .trellis/.developer, which git ignores."
@@ -298,27 +258,26 @@ impl<'a> Plan<'a> {
         files::read_text(&full)
     }
 
-    fn add(&mut self, path: &str, action: Verb, content: String) {
+    fn add(&mut self, path: &str, action: Verb, content: &str) {
         self.files.push(File {
             path: path.to_owned(),
             action,
-            content,
+            content: content.to_owned(),
         });
     }
 
     /// A file that is the user's from the moment it exists.
-    fn seed(&mut self, path: &str, content: String) -> Result<()> {
-        let action = if self.existing(path)?.is_some() {
-            Verb::Unchanged
-        } else {
-            Verb::Create
+    fn seed(&mut self, path: &str, content: &str) -> Result<()> {
+        let action = match self.existing(path)? {
+            Some(_) => Verb::Unchanged,
+            None => Verb::Create,
         };
         self.add(path, action, content);
         Ok(())
     }
 
     /// A file that we keep up to date until the user edits it.
-    fn generate(&mut self, path: &str, content: String) -> Result<()> {
+    fn generate(&mut self, path: &str, content: &str) -> Result<()> {
         let action = match self.existing(path)? {
             None => Verb::Create,
             Some(old) if old == content => Verb::Unchanged,
@@ -326,8 +285,7 @@ impl<'a> Plan<'a> {
             Some(_) => Verb::Keep,
         };
         if action != Verb::Keep {
-            self.ledger
-                .insert(path.to_owned(), text::digest([&content]));
+            self.ledger.insert(path.to_owned(), text::digest([content]));
         }
         self.add(path, action, content);
         Ok(())
@@ -337,14 +295,12 @@ impl<'a> Plan<'a> {
     fn edit(&mut self, path: &str, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
         let old = self.existing(path)?;
         let new = change(old.as_deref().unwrap_or_default())?;
-        let action = old.map_or(Verb::Create, |old| {
-            if old == new {
-                Verb::Unchanged
-            } else {
-                Verb::Update
-            }
-        });
-        self.add(path, action, new);
+        let action = match old {
+            None => Verb::Create,
+            Some(old) if old == new => Verb::Unchanged,
+            Some(_) => Verb::Update,
+        };
+        self.add(path, action, &new);
         Ok(())
     }
 }

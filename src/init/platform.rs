@@ -47,23 +47,14 @@ impl Plan<'_> {
         let all: IndexMap<String, Platform> =
             serde_json::from_str(manifests::text("init/platforms.json")?)
                 .map_err(Error::environment)?;
-        let is_used = |platform: &Platform| {
-            platform
-                .folders
-                .iter()
-                .any(|folder| self.project.root.join(folder).is_dir())
-        };
-        let mut chosen: Vec<&Platform> = all
-            .iter()
-            .filter(|(name, p)| {
-                if named.is_empty() {
-                    is_used(p)
-                } else {
-                    named.contains(&name.as_str())
-                }
-            })
-            .map(|(_, p)| p)
-            .collect();
+        let is_there = |folder: &String| self.project.root.join(folder).is_dir();
+        let mut chosen = Vec::new();
+        for (name, platform) in &all {
+            let is_used = named.is_empty() && platform.folders.iter().any(is_there);
+            if is_used || named.contains(&name.as_str()) {
+                chosen.push(platform);
+            }
+        }
         if chosen.is_empty() {
             chosen.extend(default.and_then(|name| all.get(name)));
         }
@@ -86,17 +77,12 @@ impl Plan<'_> {
             }
         }
         if let Some(layout) = &platform.rules {
-            self.lay_out(
-                layout,
-                "trellis",
-                &format!(
-                    "How work is organised in this project\n{}",
-                    manifests::text("init/rules.md")?
-                ),
-            )?;
+            let rules = manifests::text("init/rules.md")?;
+            let source = format!("How work is organised in this project\n{rules}");
+            self.lay_out(layout, "trellis", &source)?;
         }
         if let Some(path) = &platform.plugin {
-            self.generate(path, manifests::text("init/plugin.js")?.to_owned())?;
+            self.generate(path, manifests::text("init/plugin.js")?)?;
         }
         for (path, ours) in &platform.hooks {
             self.edit(path, |old| settings::merge(path, old, ours))?;
@@ -117,10 +103,8 @@ impl Plan<'_> {
         };
         let body = manifests::render_text(file, body, &json!({"arguments": arguments}))?;
         let values = json!({"name": name, "description": description, "body": body.trim()});
-        self.generate(
-            &layout.path.replace("NAME", name),
-            manifests::render(&format!("init/formats/{}", layout.format), &values)?,
-        )
+        let content = manifests::render(&format!("init/formats/{}", layout.format), &values)?;
+        self.generate(&layout.path.replace("NAME", name), &content)
     }
 
     /// Its scripts stay, since its commands may still call them; only what would run them as hooks goes.
@@ -133,15 +117,13 @@ impl Plan<'_> {
             .flat_map(|folder| files::list(&folder))
             .filter(|path| path.is_file())
             .map(|path| self.project.show(&path))
+            .filter(|path| !platform.hooks.contains_key(path))
             .collect();
-        for path in paths
-            .iter()
-            .filter(|path| !platform.hooks.contains_key(*path))
-        {
+        for path in &paths {
             if OLD_PLUGINS.contains(&files::name(path.as_ref()).as_str()) {
                 let content = self.existing(path)?.unwrap_or_default();
-                self.add(&format!("{path}.disabled"), Verb::Create, content);
-                self.add(path, Verb::Remove, String::new());
+                self.add(&format!("{path}.disabled"), Verb::Create, &content);
+                self.add(path, Verb::Remove, "");
             } else if path.ends_with(".json")
                 && self
                     .existing(path)?

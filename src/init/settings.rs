@@ -76,39 +76,31 @@ fn is_all_old(value: &Value) -> bool {
 
 fn remove_old_hooks(value: &mut Value) {
     match value {
-        Value::Array(items) => {
-            items.retain(|item| !is_all_old(item));
-            for item in items {
-                remove_old_hooks(item);
-            }
-        }
-        Value::Object(fields) => {
-            fields.retain(|_, item| !(item.is_array() && is_all_old(item)));
-            for field in fields.values_mut() {
-                remove_old_hooks(field);
-            }
-        }
+        Value::Array(items) => items.retain(|item| !is_all_old(item)),
+        Value::Object(fields) => fields.retain(|_, item| !(item.is_array() && is_all_old(item))),
         _ => {}
     }
+    children(value).into_iter().for_each(remove_old_hooks);
 }
 
 /// Brings entries up to date that are ours to the letter but for that ending.
 fn make_forgiving(value: &mut Value, ours: &[&str]) {
+    if let Value::String(command) = value
+        && ours.contains(&format!("{command}{FORGIVING}").as_str())
+    {
+        command.push_str(FORGIVING);
+    }
+    for child in children(value) {
+        make_forgiving(child, ours);
+    }
+}
+
+/// The values directly inside a list or a map.
+fn children(value: &mut Value) -> Vec<&mut Value> {
     match value {
-        Value::String(command) if ours.contains(&format!("{command}{FORGIVING}").as_str()) => {
-            command.push_str(FORGIVING);
-        }
-        Value::Array(items) => {
-            for item in items {
-                make_forgiving(item, ours);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values_mut() {
-                make_forgiving(field, ours);
-            }
-        }
-        _ => {}
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -119,32 +111,22 @@ fn add(target: &mut Value, ours: &Value) -> Option<()> {
             for (key, value) in ours {
                 add(target.entry(key).or_insert(Value::Null), value)?;
             }
-            Some(())
         }
         (Value::Array(target), Value::Array(ours)) => {
-            let is_there = |entry: &&Value| {
-                commands(entry).iter().all(|ours| {
-                    target
-                        .iter()
-                        .flat_map(commands)
-                        .any(|theirs| theirs.contains(ours.trim_end_matches(FORGIVING)))
-                })
+            let theirs = Vec::from_iter(target.iter().flat_map(commands));
+            let is_there = |ours: &&str| {
+                let start = ours.trim_end_matches(FORGIVING);
+                theirs.iter().any(|theirs| theirs.contains(start))
             };
-            let missing: Vec<Value> = ours
-                .iter()
-                .filter(|entry| !is_there(entry))
-                .cloned()
-                .collect();
+            let mut missing = ours.clone();
+            missing.retain(|entry| !commands(entry).iter().all(is_there));
             target.extend(missing);
-            Some(())
         }
-        (target @ Value::Null, ours) => {
-            *target = ours.clone();
-            Some(())
-        }
-        (_, Value::Object(_) | Value::Array(_)) => None,
-        _ => Some(()),
+        (target @ Value::Null, ours) => *target = ours.clone(),
+        (_, Value::Object(_) | Value::Array(_)) => return None,
+        _ => {}
     }
+    Some(())
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::ci::Ci;
 use super::root::{Root, texts};
 use super::steps::Findings;
-use crate::lab::Package;
 
 pub fn read(root: &Root, ci: &Ci) -> Findings {
     let manifest = root.toml("Cargo.toml");
@@ -18,13 +17,7 @@ pub fn read(root: &Root, ci: &Ci) -> Findings {
     let package = |folder: &String| {
         let path = format!("./{folder}/Cargo.toml");
         let name = root.toml(&path)["package"]["name"].as_str()?.to_owned();
-        Some((
-            Package {
-                name,
-                ..Package::read(folder, root.read(&path))
-            },
-            true,
-        ))
+        Some((root.package(&name, folder, &path), true))
     };
     let runs_nextest = ci
         .commands()

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::proposal::command;
 use super::recipes::{self, Recipe};
-use super::root::{Root, entries, texts};
+use super::root::{Root, entries, items, texts};
 use super::services::Container;
 use crate::text;
 
@@ -89,24 +89,17 @@ impl Ci {
 
     /// The part of it that is about the project in `folder`.
     pub fn within(&self, folder: &str) -> Self {
-        let own = |job: &Vec<Command>| {
-            Vec::from_iter(
-                job.iter()
-                    .filter(|command| command.folder == folder)
-                    .cloned(),
-            )
-        };
-        Self {
-            jobs: self.jobs.iter().map(own).collect(),
-            installs: self
-                .installs
-                .iter()
-                .filter(|(place, _)| place == folder)
-                .cloned()
-                .collect(),
+        let mut own = Self {
+            jobs: self.jobs.clone(),
+            installs: self.installs.clone(),
             unread: self.unread.clone(),
             ..Self::default()
+        };
+        for job in &mut own.jobs {
+            job.retain(|command| command.folder == folder);
         }
+        own.installs.retain(|(place, _)| place == folder);
+        own
     }
 
     pub fn installs(&self) -> impl Iterator<Item = &str> {
@@ -130,12 +123,8 @@ impl Ci {
         for line in script.lines().filter(|line| !only_prepares(line)) {
             self.note_checkers(line);
             // A matrix mostly chooses what tox and nox run, so they are followed however they are called.
-            commands.extend(self.follow_recipe(
-                root,
-                folder,
-                recipes::of_environments(root, folder, line),
-                depth,
-            ));
+            let recipe = recipes::of_environments(root, folder, line);
+            commands.extend(self.follow_recipe(root, folder, recipe, depth));
         }
         commands
     }
@@ -152,12 +141,9 @@ impl Ci {
             return Vec::new();
         }
         self.followed += usize::from(!recipe.lines.is_empty());
-        self.installs.extend(
-            recipe
-                .installs
-                .into_iter()
-                .map(|line| (folder.to_owned(), line)),
-        );
+        for line in recipe.installs {
+            self.installs.push((folder.to_owned(), line));
+        }
         recipe
             .lines
             .iter()
@@ -194,7 +180,7 @@ impl Ci {
                 self.lacks(path, called);
             }
             let mut commands = Vec::new();
-            for step in job["steps"].as_array().into_iter().flatten() {
+            for step in items(&job["steps"]) {
                 let places = [step, &job["defaults"]["run"], &workflow["defaults"]["run"]];
                 let folder = places
                     .iter()
@@ -209,18 +195,9 @@ impl Ci {
                 let action = own.map_or(Value::Null, |folder| {
                     root.yaml(&format!("{folder}/action.yml"))
                 });
-                for step in action["runs"]["steps"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .chain([step])
-                {
-                    commands.extend(self.follow(
-                        root,
-                        &folder,
-                        step["run"].as_str().unwrap_or_default(),
-                        0,
-                    ));
+                for step in items(&action["runs"]["steps"]).chain([step]) {
+                    let script = step["run"].as_str().unwrap_or_default();
+                    commands.extend(self.follow(root, &folder, script, 0));
                 }
             }
             self.jobs.push(commands);

@@ -9,13 +9,12 @@ mod ci;
 mod node;
 mod proposal;
 mod python;
-mod python_needs;
 mod recipes;
 mod root;
 mod services;
 mod steps;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::config::Ecosystem;
@@ -59,38 +58,24 @@ pub fn propose(project: &Project, tolerates: bool) -> Result<Proposal> {
     let ci = Ci::read(&root);
     let mut proposal = Proposal::new(tolerates);
     // For each ecosystem, the folders of its projects and of their packages.
-    let mut known: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let mut known = Vec::new();
     let at_root = ci.within("");
     for ecosystem in Ecosystem::all()? {
-        known.insert(
-            &ecosystem.name,
-            read(ecosystem, &root, &at_root, &mut proposal)?,
-        );
+        known.push((ecosystem, read(ecosystem, &root, &at_root, &mut proposal)?));
     }
     if !proposal.gates.is_empty() {
         proposal.post_create.extend(at_root.preparations());
     }
-    for (ecosystem, folders) in Ecosystem::all()?
-        .iter()
-        .filter_map(|ecosystem| Some((ecosystem, known.remove(&*ecosystem.name)?)))
-    {
+    for (ecosystem, folders) in known {
         add_subfolders(ecosystem, &root, &ci, folders, &mut proposal)?;
     }
     if !proposal.gates.is_empty() {
         services::propose(&root, &ci.containers, &mut proposal)?;
     }
-    let runs = String::from_iter(
-        proposal
-            .gates
-            .iter()
-            .map(|gate| format!("{} {} ", gate.run, gate.script)),
-    );
-    let others = Vec::from_iter(
-        ci.checkers
-            .iter()
-            .copied()
-            .filter(|checker| !runs.contains(checker)),
-    );
+    let mut others = Vec::from_iter(ci.checkers);
+    for gate in &proposal.gates {
+        others.retain(|checker| !gate.run.contains(checker) && !gate.script.contains(checker));
+    }
     if !others.is_empty() {
         proposal.notes.push(format!(
             "No gate runs {}, though CI does. Add that as a gate yourself.",

@@ -69,14 +69,15 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
         );
     }
     wanted.retain(|name| {
-        let body = bodies(scripts, name).join(" ");
+        let body = bodies(scripts, name);
         scripts[*name].is_string() && !ci::is_unfit(&Vec::from_iter(body.split_whitespace()))
     });
     // Tests in a browser need more than the others, and must not take those down with them.
     let drives_browser = |name| {
+        let body = bodies(scripts, name);
         ["playwright", "cypress", "e2e"]
             .iter()
-            .any(|word| bodies(scripts, name).join(" ").contains(word))
+            .any(|word| body.contains(word))
     };
     let has_own =
         scripts["test:unit"].is_string() && drives_browser("test") && !drives_browser("test:unit");
@@ -99,17 +100,10 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
     if build.is_some() {
         proposal.gate("build", &format!("{manager} run build"));
     }
-    let covered: Vec<String> = wanted
-        .iter()
-        .flat_map(|name| bodies(scripts, name))
-        .collect();
-    for words in ci
-        .commands()
-        .filter_map(|words| direct_check(&words, &package))
-    {
-        if !covered
-            .iter()
-            .any(|body| body.split_whitespace().any(|word| word == words[0]))
+    let covered = Vec::from_iter(wanted.iter().map(|name| bodies(scripts, name))).join(" ");
+    for words in ci.commands() {
+        if let Some(words) = direct_check(&words, &package)
+            && !covered.split_whitespace().any(|word| word == words[0])
         {
             proposal.gate(words[0], &format!("{bin}{}", command(&words)));
         }
@@ -128,7 +122,7 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
     let facts = json!({
         "manager": manager, "bin": bin, "has_test": test.is_some(), "test": test_name, "fans_out": fans_out,
         "has_browser_tests": root.list(".").iter().any(|name| name.starts_with("playwright.config."))
-            && !bodies(scripts, test_name).join(" ").contains("playwright"),
+            && !bodies(scripts, test_name).contains("playwright"),
         // With a lock file, the first dependency is one task away.
         "installs": is_workspace || has_dependencies || root.has("package-lock.json"),
         "is_locked": LOCKFILES.iter().any(|(file, name)| *name == manager && root.has(file)),
@@ -144,7 +138,7 @@ pub fn read(root: &Root, ci: &Ci, proposal: &mut Proposal) -> Findings {
 /// The bodies of all scripts that `command` runs.
 pub fn script_of(root: &Root, command: &str) -> String {
     let name = script_called(&Vec::from_iter(command.split(' '))).unwrap_or_default();
-    bodies(&root.json("package.json")["scripts"], name).join(" ")
+    bodies(&root.json("package.json")["scripts"], name)
 }
 
 /// The script `test`, unless it is the placeholder of `npm init`.
@@ -192,15 +186,9 @@ fn members(root: &Root, package: &Value) -> Vec<(Package, bool)> {
     let member = |folder: &String| {
         let path = format!("{folder}/package.json");
         let manifest = root.json(&path);
-        let name = manifest["name"].as_str().unwrap_or(folder).to_owned();
+        let name = manifest["name"].as_str().unwrap_or(folder);
         let has_tests = test_script(&manifest).is_some();
-        (
-            Package {
-                name,
-                ..Package::read(folder, root.read(&path))
-            },
-            has_tests,
-        )
+        (root.package(name, folder, &path), has_tests)
     };
     let folders = root.matching(&lists.map(texts).concat(), "package.json");
     folders
@@ -268,11 +256,8 @@ fn reached(scripts: &Value, name: &str) -> BTreeSet<String> {
     found
 }
 
-fn bodies(scripts: &Value, name: &str) -> Vec<String> {
+/// The text of all those scripts.
+fn bodies(scripts: &Value, name: &str) -> String {
     let names = reached(scripts, name);
-    names
-        .iter()
-        .filter_map(|name| scripts[name].as_str())
-        .map(str::to_owned)
-        .collect()
+    Vec::from_iter(names.iter().filter_map(|name| scripts[name].as_str())).join(" ")
 }

@@ -2,12 +2,11 @@
 //! none of the four has to be installed. Whatever they would have to compute stays as it is, and is not taken.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
+use regex_lite::Captures;
 
 use super::proposal::command;
-use super::root::{Root, entries, ini_list, texts};
+use super::root::{Root, entries, ini_list, items, texts};
 
 /// An environment of tox or a session of nox with one of these words in its name checks the code.
 const CHECKS: [&str; 11] = [
@@ -32,8 +31,17 @@ pub struct Recipe {
     pub installs: Vec<String>,
 }
 
-fn pattern(text: &str) -> Option<Regex> {
-    Regex::new(text).ok()
+crate::text::patterns! {
+    /// In a file of Make or just: a line that sets a variable.
+    SETTING = r#"^(?:export +)?([\w-]+)\s*[:?]?=\s*["']?(.*?)["']?\s*$"#;
+    /// The first line of a rule, with what it depends on.
+    RULE = r"^@?([\w.-]+)(?: [^:]*)?:(?:\s+([^#]*)|$)";
+    /// The use of a variable.
+    REFERENCE = r"\$[({](\w+)[)}]|\{\{ *([\w-]+) *\}\}";
+    /// In a command of tox: the place of its arguments, with their default.
+    ARGUMENTS = r"\{posargs:?([^{}]*)\}";
+    /// In a session of nox: a command, or what it installs.
+    CALL = r#"session\.(run|install)\(((?:\s*(?:"[^"]*"|'[^']*'),?)+)\s*(?:\*session\.posargs,?\s*)?\)"#;
 }
 
 /// What a call of `make` or `just` in `folder` runs.
@@ -56,14 +64,7 @@ pub fn of_targets(root: &Root, folder: &str, words: &[&str]) -> Recipe {
 
 /// The lines of the `targets`, each after a call for what it depends on.
 fn rules(text: &str, program: &str, targets: &[&str]) -> Vec<String> {
-    static PATTERNS: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
-        Some([
-            pattern(r#"^(?:export +)?([\w-]+)\s*[:?]?=\s*["']?(.*?)["']?\s*$"#)?,
-            pattern(r"^@?([\w.-]+)(?: [^:]*)?:(?:\s+([^#]*)|$)")?,
-            pattern(r"\$[({](\w+)[)}]|\{\{ *([\w-]+) *\}\}")?,
-        ])
-    });
-    let Some([setting, rule, reference]) = &*PATTERNS else {
+    let (Some(setting), Some(rule), Some(reference)) = (&*SETTING, &*RULE, &*REFERENCE) else {
         return Vec::new();
     };
     let text = text.replace("\\\n", " ");
@@ -94,12 +95,9 @@ fn rules(text: &str, program: &str, targets: &[&str]) -> Vec<String> {
                 .captures(line)
                 .filter(|found| targets.contains(&&found[1]));
             is_wanted = found.is_some();
-            lines.extend(found.and_then(|found| {
-                Some(format!(
-                    "{program} {}",
-                    filled(found.get(2)?.as_str(), &variables)
-                ))
-            }));
+            if let Some(needs) = found.and_then(|found| found.get(2)) {
+                lines.push(format!("{program} {}", filled(needs.as_str(), &variables)));
+            }
         } else if let Some(line) = Some(line.trim().trim_start_matches(['@', '+']))
             .filter(|line| is_wanted && !line.starts_with('-'))
         {
@@ -126,27 +124,24 @@ fn is_check(name: &str) -> bool {
     name.split(['-', '_']).any(|word| CHECKS.contains(&word))
 }
 
+/// Whether a line of tox has no conditions and no substitutions, which only tox can resolve.
+pub fn is_plain_to_tox(line: &str) -> bool {
+    !line.contains(": ") && !line.contains('{')
+}
+
 fn tox(root: &Root, recipe: &mut Recipe) {
-    static ARGUMENTS: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(r"\{posargs:?([^{}]*)\}"));
+    let Some(arguments) = &*ARGUMENTS else { return };
     let mut add = |commands: Vec<String>, needs: Vec<&str>, groups: Vec<&str>| {
-        let with_defaults = |line: &String| {
-            ARGUMENTS
-                .as_ref()
-                .map(|arguments| arguments.replace_all(line, "$1").into_owned())
-        };
-        recipe
-            .lines
-            .extend(commands.iter().filter_map(with_defaults));
-        // Only tox can resolve its conditions and substitutions.
-        recipe.installs.extend(
-            needs
-                .into_iter()
-                .filter(|line| !line.contains(": ") && !line.contains('{'))
-                .map(str::to_owned),
-        );
+        for line in &commands {
+            recipe
+                .lines
+                .push(arguments.replace_all(line, "$1").into_owned());
+        }
+        let needs = needs.into_iter().filter(|line| is_plain_to_tox(line));
+        let groups = groups.iter().map(|group| format!("--group {group}"));
         recipe
             .installs
-            .extend(groups.iter().map(|group| format!("--group {group}")));
+            .extend(needs.map(str::to_owned).chain(groups));
     };
     let ini = root.read("tox.ini").replace("\\\n", " ");
     for section in ini.lines().map(str::trim_end) {
@@ -172,7 +167,7 @@ fn tox(root: &Root, recipe: &mut Recipe) {
         .flat_map(|table| entries(&table["env"]))
         .filter(|(name, _)| is_check(name))
     {
-        let commands = table["commands"].as_array().into_iter().flatten();
+        let commands = items(&table["commands"]);
         add(
             commands.map(|words| command(&texts(words))).collect(),
             texts(&table["deps"]),
@@ -183,11 +178,6 @@ fn tox(root: &Root, recipe: &mut Recipe) {
 
 /// Only a call whose arguments are all written out is taken.
 fn nox(source: &str, recipe: &mut Recipe) {
-    static CALL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        pattern(
-            r#"session\.(run|install)\(((?:\s*(?:"[^"]*"|'[^']*'),?)+)\s*(?:\*session\.posargs,?\s*)?\)"#,
-        )
-    });
     for session in source
         .split("\ndef ")
         .skip(1)

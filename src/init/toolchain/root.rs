@@ -5,7 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::files;
+use crate::lab::Package;
 
+/// The folder of a project or of one of its packages. The names of files are from there.
 pub struct Root<'a>(pub &'a Path);
 
 impl Root<'_> {
@@ -23,9 +25,15 @@ impl Root<'_> {
     /// The names in a folder, in order.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let paths = files::list(&self.0.join(folder));
-        let mut names: Vec<String> = paths.iter().map(|path| files::name(path)).collect();
-        names.sort();
-        names
+        paths.iter().map(|path| files::name(path)).collect()
+    }
+
+    /// The package with this `name` in `folder`. `manifest` is the path of its build file.
+    pub fn package(&self, name: &str, folder: &str, manifest: &str) -> Package {
+        Package {
+            name: name.to_owned(),
+            ..Package::read(folder, self.read(manifest))
+        }
     }
 
     /// The folders that `globs` name and that hold a `manifest`. The root is the empty one.
@@ -93,6 +101,11 @@ pub fn texts(value: &Value) -> Vec<&str> {
         Value::Array(items) => items.iter().flat_map(texts).collect(),
         _ => Vec::new(),
     }
+}
+
+/// The items of a list, and none of anything else.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
 }
 
 /// The entries of a map, and none of anything else.

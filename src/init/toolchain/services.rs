@@ -6,7 +6,7 @@ use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
 use super::proposal::{Proposal, Service};
-use super::root::{Root, entries, texts};
+use super::root::{Root, entries, items, texts};
 use crate::config::ServiceManifest;
 use crate::error::{Error, Result};
 use crate::text;
@@ -46,13 +46,8 @@ fn variables<'a>(places: impl IntoIterator<Item = &'a Value>) -> Variables {
 impl Container {
     /// Those of one job of GitHub Actions.
     pub fn of_workflow(workflow: &Value, job: &Value) -> Vec<Self> {
-        let steps = job["steps"].as_array().into_iter().flatten();
-        let users = variables(
-            [workflow, job]
-                .into_iter()
-                .chain(steps)
-                .map(|place| &place["env"]),
-        );
+        let places = [workflow, job].into_iter().chain(items(&job["steps"]));
+        let users = variables(places.map(|place| &place["env"]));
         Self::of_map(&job["services"], "env", &users)
     }
 
@@ -187,15 +182,12 @@ pub fn propose(root: &Root, of_ci: &[Container], proposal: &mut Proposal) -> Res
     let manifests = ServiceManifest::all()?;
     for container in if of_ci.is_empty() { &of_compose } else { of_ci } {
         let program = program_of(&container.image).to_owned();
+        let is_proposed = |uses: &String| proposal.services.iter().any(|known| known.uses == *uses);
         match manifests
             .iter()
             .find(|(_, manifest)| manifest.images.contains(&program))
         {
-            Some((uses, _))
-                if proposal
-                    .services
-                    .iter()
-                    .any(|service| service.uses == *uses) => {}
+            Some((uses, _)) if is_proposed(uses) => {}
             Some((uses, manifest)) => proposal.services.push(Service {
                 uses: uses.clone(),
                 env: container.env(manifest)?,

@@ -55,11 +55,9 @@ pub fn follow(
             if let Some(gate) = run.and_then(|run| proposal.gate(name, &run)) {
                 gate.env.clone_from(&step.env);
                 gate.needs.extend(findings.build.clone());
-                gate.left_out.extend(
-                    left_out
-                        .iter()
-                        .map(|package| format!("!{}", package.folder)),
-                );
+                for package in left_out {
+                    gate.left_out.push(format!("!{}", package.folder));
+                }
             }
         };
         match &step.each_package {
