@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Options;
-use super::check::{Check, Health, check};
+use super::check::{Check, Health, check, fine, warning};
 use crate::agent::{self, Access, Ending, Request};
 use crate::config::{Agent, Backend, Config};
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ pub fn examine(
         && Backend::first_installed().is_none()
     {
         let words = "none is installed. `trellis verify` needs none, and `trellis run` does";
-        return vec![check("agent", Ok((Health::Warning, words.to_owned())))];
+        return vec![check("agent", warning(words))];
     }
     let examine = |agent: &Agent| {
         let (health, words) = agent_health(project, config, agent, control)?;
@@ -161,7 +161,7 @@ fn agent_health(
         {
             let why =
                 "some versions before 2.1.358 cannot refresh their login in the sandbox; update it";
-            return Ok((Health::Warning, format!("{found}; {why}")));
+            return warning(format!("{found}; {why}"));
         }
     }
     if config.limits.cost_usd.is_some()
@@ -170,10 +170,9 @@ fn agent_health(
             Backend::Claude | Backend::OpenCode | Backend::Kilo | Backend::Acp
         )
     {
-        return Ok((
-            Health::Warning,
-            format!("{found}; it reports no cost, so limits.cost_usd cannot stop it"),
+        return warning(format!(
+            "{found}; it reports no cost, so limits.cost_usd cannot stop it"
         ));
     }
-    Ok((Health::Ok, found))
+    fine(found)
 }

@@ -22,16 +22,18 @@ pub struct Check {
     pub message: String,
 }
 
+pub fn fine(words: impl Into<String>) -> Result<(Health, String)> {
+    Ok((Health::Ok, words.into()))
+}
+
+pub fn warning(words: impl Into<String>) -> Result<(Health, String)> {
+    Ok((Health::Warning, words.into()))
+}
+
 pub fn check(subject: &str, found: Result<(Health, String)>) -> Check {
-    let (status, message) = found.unwrap_or_else(|error| {
-        (
-            if error.cause == Cause::Input {
-                Health::Invalid
-            } else {
-                Health::Failed
-            },
-            error.to_string(),
-        )
+    let (status, message) = found.unwrap_or_else(|error| match error.cause {
+        Cause::Input => (Health::Invalid, error.to_string()),
+        _ => (Health::Failed, error.to_string()),
     });
     Check {
         subject: subject.to_owned(),

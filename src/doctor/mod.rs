@@ -16,8 +16,8 @@ use crate::lab::setup::worktrees_folder;
 use crate::process::Control;
 use crate::project::Project;
 use crate::{sandbox, text};
-use check::check;
 pub use check::{Check, Health};
+use check::{check, fine, warning};
 
 /// `git merge-tree --write-tree` came with this one.
 const OLDEST_GIT: (u32, u32) = (2, 38);
@@ -47,53 +47,32 @@ pub fn examine(start: &Path, options: &Options, control: &Control) -> Vec<Check>
     let (config, project) = match opened {
         Ok(opened) => opened,
         Err(error) => {
-            return checks
-                .into_iter()
-                .chain([check("configuration", Err(error))])
-                .collect();
+            checks.push(check("configuration", Err(error)));
+            return checks;
         }
     };
-    let phases: Vec<&str> = config.phases.iter().map(|phase| &*phase.name).collect();
-    checks.push(check(
-        "configuration",
-        Ok((Health::Ok, format!("phases: {}", phases.join(", ")))),
-    ));
+    let phases = Vec::from_iter(config.phases.iter().map(|phase| &*phase.name)).join(", ");
     let folder = worktrees_folder(&project, &git, &config.worktree);
-    checks.push(check(
-        "worktrees",
-        folder.map(|folder| (Health::Ok, folder.display().to_string())),
-    ));
-    checks.push(check(
-        "sandbox",
-        sandbox_health(&project, &git, &config, control),
-    ));
+    let folder = folder.and_then(|folder| fine(folder.to_string_lossy()));
+    checks.extend([
+        check("configuration", fine(format!("phases: {phases}"))),
+        check("worktrees", folder),
+        check("sandbox", sandbox_health(&project, &git, &config, control)),
+    ]);
     checks.extend(agents::examine(&project, &git, &config, options, control));
-    checks.extend(
-        forge_health(&git, &config, control)
-            .transpose()
-            .map(|found| check("forge", found)),
-    );
-    checks.extend(
-        landing_health(&git, &config)
-            .transpose()
-            .map(|health| check("land", health)),
-    );
+    let forge = forge_health(&git, &config, control).transpose();
+    checks.extend(forge.map(|found| check("forge", found)));
+    let landing = landing_health(&git, &config).transpose();
+    checks.extend(landing.map(|found| check("land", found)));
     if config.gates.is_empty() {
         let advice = "none, so results will be unverified; add `gates` to .trellis/reconcile.yaml";
-        checks.push(check("gates", Ok((Health::Warning, advice.to_owned()))));
+        checks.push(check("gates", warning(advice)));
         return checks;
     }
     if options.tries {
-        checks.extend(
-            gates::run(
-                &project,
-                &git,
-                &config,
-                options.new_files.as_deref().unwrap_or_default(),
-                control,
-            )
-            .unwrap_or_else(|error| vec![check("gates", Err(error))]),
-        );
+        let new_files = options.new_files.as_deref().unwrap_or_default();
+        let tried = gates::run(&project, &git, &config, new_files, control);
+        checks.extend(tried.unwrap_or_else(|error| vec![check("gates", Err(error))]));
     } else {
         checks.extend(gates::look(&git, &config));
     }
@@ -107,27 +86,20 @@ fn sandbox_health(
     config: &Config,
     control: &Control,
 ) -> Result<(Health, String)> {
-    let mode = config.sandbox.mode;
-    if mode == SandboxMode::Off {
-        return Ok((
-            Health::Warning,
-            "off, so agents and gates can write wherever you can".to_owned(),
-        ));
+    if config.sandbox.mode == SandboxMode::Off {
+        return warning("off, so agents and gates can write wherever you can");
     }
     let confined = "agents and gates are confined";
     let kind = sandbox::available().map_err(|why| sandbox::unavailable(&why))?;
     let job = crate::process::Job::new(Vec::new(), &project.root, Default::default());
     sandbox::Sandbox::around(&config.sandbox, project, git, control)?.try_out(&job, control)?;
-    Ok(match kind {
-        sandbox::Kind::Landlock => (
-            Health::Ok,
-            format!(
-                "{confined} by Landlock. For a tighter sandbox, {}",
-                sandbox::REMEDY
-            ),
-        ),
-        _ => (Health::Ok, confined.to_owned()),
-    })
+    match kind {
+        sandbox::Kind::Landlock => fine(format!(
+            "{confined} by Landlock. For a tighter sandbox, {}",
+            sandbox::REMEDY
+        )),
+        _ => fine(confined),
+    }
 }
 
 /// `None` unless `watch` is to land tasks and cannot.
@@ -166,7 +138,7 @@ fn git_version(git: &Git) -> Result<(Health, String)> {
             OLDEST_GIT.0, OLDEST_GIT.1
         )));
     }
-    Ok((Health::Ok, version))
+    fine(version)
 }
 
 fn identity(git: &Git) -> Result<(Health, String)> {
@@ -174,14 +146,7 @@ fn identity(git: &Git) -> Result<(Health, String)> {
         Error::environment("git does not know who commits")
             .remedy("set user.name and user.email with `git config`")
     })?;
-    Ok((
-        Health::Ok,
-        author
-            .split_inclusive('>')
-            .next()
-            .unwrap_or_default()
-            .to_owned(),
-    ))
+    fine(author.split_inclusive('>').next().unwrap_or_default())
 }
 
 fn base(git: &Git) -> Result<(Health, String)> {
@@ -189,5 +154,5 @@ fn base(git: &Git) -> Result<(Health, String)> {
     let tip = git.branches().base_tip(&branch)?.ok_or_else(|| {
         Error::environment(format!("{branch} has no commits")).remedy("make a first commit")
     })?;
-    Ok((Health::Ok, format!("{branch} at {}", text::short(&tip))))
+    fine(format!("{branch} at {}", text::short(&tip)))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::check::{Check, Health, check};
+use super::check::{Check, check, fine, warning};
 use crate::git::Git;
 
 /// These are looked for on `PATH`, to which WSL adds that of Windows.
@@ -18,23 +18,13 @@ pub fn examine(git: &Git) -> Vec<Check> {
     let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let programs = Vec::from_iter(PROGRAMS.iter().filter_map(|name| which::which(name).ok()));
     let line_ends = git.query(&["config", "core.autocrlf"]).ok().flatten();
-    let traps = traps(
-        &kernel,
-        &git.top,
-        &programs,
-        line_ends.as_deref() == Some("true"),
-    );
-    let fine = traps.is_empty().then(|| {
-        (
-            Health::Ok,
-            "the repository and the programs are Linux's own".to_owned(),
-        )
-    });
-    let found = traps
-        .into_iter()
-        .map(|trap| (Health::Warning, trap))
-        .chain(fine);
-    found.map(|found| check("wsl", Ok(found))).collect()
+    let converts_line_ends = line_ends.as_deref() == Some("true");
+    let traps = traps(&kernel, &git.top, &programs, converts_line_ends);
+    if traps.is_empty() {
+        let words = "the repository and the programs are Linux's own";
+        return vec![check("wsl", fine(words))];
+    }
+    Vec::from_iter(traps.iter().map(|trap| check("wsl", warning(trap))))
 }
 
 /// A sentence for each, with its remedy.
