@@ -107,10 +107,7 @@ impl Intake<'_> {
         };
         git.branches().check_name(&base)?;
         let base_tip = git.branches().base_tip(&base)?;
-        let point = base_tip
-            .map(|base| git.history().merge_base(&base, &tip))
-            .transpose()?
-            .flatten();
+        let point = base_tip.map_or(Ok(None), |base| git.history().merge_base(&base, &tip))?;
         let point = point.filter(|point| *point != tip).ok_or_else(|| {
             Error::input(format!(
                 "--from: {from} has no work of its own that forks from {base}"
@@ -177,12 +174,8 @@ impl Intake<'_> {
         }
         git.branches().check_name(&offer.base)?;
         git.remotes().fetch_base(&offer.base)?;
-        Ok((
-            git.remotes()
-                .fetch_ref(&offer.head_ref)?
-                .ok_or_else(missing)?,
-            Some(offer),
-        ))
+        let tip = git.remotes().fetch_ref(&offer.head_ref)?;
+        Ok((tip.ok_or_else(missing)?, Some(offer)))
     }
 
     /// Makes the tasks that are missing, and suspends those whose issues are withdrawn.
@@ -193,11 +186,10 @@ impl Intake<'_> {
             return Ok(());
         }
         let git = self.git(&config)?;
-        let tracker = label
-            .map(|label| {
-                trackers::connect(kind, &git, &config, self.control).map(|tracker| (tracker, label))
-            })
-            .transpose()?;
+        let tracker = match label {
+            Some(label) => Some((trackers::connect(kind, &git, &config, self.control)?, label)),
+            None => None,
+        };
         let (issues, source) = match &tracker {
             Some((tracker, label)) => (tracker.issues(label)?, Source("label", kind)),
             None => (self.ask(&config.intake.command)?, Source("command", kind)),
@@ -344,27 +336,19 @@ impl Intake<'_> {
             )));
         }
         let mut issues = Vec::new();
-        for (line, number) in files::decode(&answer.stdout, "`intake.command`")?
-            .lines()
-            .zip(1..)
-        {
-            if line.trim().is_empty() {
-                continue;
-            }
-            let issue =
-                serde_json::from_str::<Issue>(line).map_err(|error| text::json_problem(&error));
-            let problem = match issue {
+        let output = files::decode(&answer.stdout, "`intake.command`")?;
+        for (line, number) in output.lines().zip(1..) {
+            let problem = match serde_json::from_str::<Issue>(line) {
+                _ if line.trim().is_empty() => continue,
                 Ok(issue) if issue.title.trim().is_empty() => "`title` is empty".to_owned(),
                 Ok(issue) => {
                     issues.push(issue);
                     continue;
                 }
-                Err(problem) => problem,
+                Err(error) => text::json_problem(&error),
             };
-            return Err(Error::input(format!(
-                "line {number} of `intake.command`'s output: {problem}"
-            ))
-            .remedy(
+            let problem = format!("line {number} of `intake.command`'s output: {problem}");
+            return Err(Error::input(problem).remedy(
                 r#"print one object a line, such as {"id": "A-1", "title": "…", "body": "…"}"#,
             ));
         }

@@ -66,85 +66,66 @@ pub fn write(
         .iter()
         .filter(|row| row.kind != Kind::Whole)
     {
-        let CriterionRow { id, state, key, .. } = row;
-        let since = circumstances
-            .claims
-            .since
-            .get(key)
-            .map(|tree| format!("@{}", tree.short()));
-        let text = text::one_line(&defused(&row.text), 40);
-        lines.push(format!(
-            "Criterion: {id} {state} {key}{} {text}",
-            since.unwrap_or_default()
-        ));
-        let is_unchanged = circumstances
-            .criteria
-            .iter()
-            .any(|criterion| criterion.key == *key && criterion.is_unchanged)
-            || matches!(
-                circumstances.claims.ties.get(key),
-                Some(Claim::Covers {
-                    may_be_kept: true,
-                    ..
-                })
-            );
-        let unchanged = if is_unchanged { UNCHANGED } else { "" };
-        // A claim that failed is kept too, so that `verify` can say the same of it.
-        let tests = match circumstances.claims.ties.get(key) {
-            Some(Claim::Covers { tests, .. }) if row.tests.is_empty() => tests,
-            Some(Claim::Manual(why)) => {
-                lines.push(format!(
-                    "Manual: {id} {}",
-                    text::one_line(&defused(why), 80)
-                ));
-                continue;
-            }
-            _ => &row.tests,
-        };
-        let name = |test: &String| short_name(test_of(test));
-        lines.extend(
-            BTreeSet::from_iter(tests.iter().map(name))
-                .iter()
-                .map(|test| format!("Covers: {id} {test}"))
-                .map(|line| line + unchanged),
-        );
-        lines.extend(
-            row.manual
-                .iter()
-                .map(|why| format!("Manual: {id} {}", text::one_line(&defused(why), 80))),
-        );
+        lines.extend(of_criterion(row, circumstances));
     }
     // These go by keys, since a requirement with no list has no line above.
-    for CriterionRow {
-        key, tries, doubt, ..
-    } in &evidence.criteria
-    {
-        lines.extend(
-            tries
-                .iter()
-                .map(|test| format!("Tries: {key} {}", short_name(test))),
-        );
-        lines.extend(
-            doubt
-                .iter()
-                .map(|doubt| format!("Doubt: {key} {}", text::one_line(&defused(doubt), 70))),
-        );
+    for row in &evidence.criteria {
+        for test in &row.tries {
+            lines.push(format!("Tries: {} {}", row.key, short_name(test)));
+        }
+        if let Some(doubt) = &row.doubt {
+            lines.push(format!("Doubt: {} {}", row.key, shortened(doubt, 70)));
+        }
     }
     for place in evidence.excusable() {
-        let excuse = place.excuse.as_deref().map(defused);
         let word = if place.is_hunk { "Needed" } else { "Same" };
-        lines.extend(
-            excuse.map(|why| format!("{word}: {} {}", place.key, text::one_line(&why, 70))),
-        );
+        if let Some(why) = &place.excuse {
+            lines.push(format!("{word}: {} {}", place.key, shortened(why, 70)));
+        }
     }
-    let settled = evidence
-        .mutants
-        .survived
-        .iter()
-        .filter(|survivor| survivor.settled);
+    let survivors = evidence.mutants.survived.iter();
+    let settled = survivors.filter(|survivor| survivor.settled);
     lines.extend(settled.map(|survivor| format!("Agreed: {}", survivor.key())));
     lines.extend(approving(&approved));
     lines.join("\n") + "\n"
+}
+
+/// The trailer of one criterion, and then those of what it rests on.
+fn of_criterion(row: &CriterionRow, circumstances: &Circumstances) -> Vec<String> {
+    let CriterionRow { id, state, key, .. } = row;
+    let since = circumstances.claims.since.get(key);
+    let since = since.map_or(String::new(), |tree| format!("@{}", tree.short()));
+    let text = shortened(&row.text, 40);
+    let mut lines = vec![format!("Criterion: {id} {state} {key}{since} {text}")];
+    let manual = |why: &String| format!("Manual: {id} {}", shortened(why, 80));
+    // A claim that failed is kept too, so that `verify` can say the same of it.
+    let (tests, may_be_kept) = match circumstances.claims.ties.get(key) {
+        Some(Claim::Manual(why)) => return [lines, vec![manual(why)]].concat(),
+        Some(Claim::Covers {
+            tests, may_be_kept, ..
+        }) => (
+            if row.tests.is_empty() {
+                tests
+            } else {
+                &row.tests
+            },
+            *may_be_kept,
+        ),
+        _ => (&row.tests, false),
+    };
+    let asks_no_change = |criterion: &Criterion| criterion.key == *key && criterion.is_unchanged;
+    let is_unchanged = may_be_kept || circumstances.criteria.iter().any(asks_no_change);
+    let unchanged = if is_unchanged { UNCHANGED } else { "" };
+    for test in BTreeSet::from_iter(tests.iter().map(|test| short_name(test_of(test)))) {
+        lines.push(format!("Covers: {id} {test}{unchanged}"));
+    }
+    lines.extend(row.manual.iter().map(manual));
+    lines
+}
+
+/// Somebody's `words` on one line of at most `width` columns, with nothing that a forge would act on.
+fn shortened(words: &str, width: usize) -> String {
+    text::one_line(&defused(words), width)
 }
 
 /// The trailers that record an approval of `what`.
@@ -256,59 +237,40 @@ impl Record {
     /// A follow-up is held against one of the branch's own `trees`, or else against the branch point.
     fn read_criteria(&mut self, trailers: &str, trees: &[&str]) {
         for line in trailers.lines() {
-            // Each follows the line of its criterion.
-            if let Some((_, test)) = line
-                .strip_prefix("Covers: ")
-                .and_then(|rest| rest.split_once(' '))
-                && let Some((criterion, _)) = self.criteria.last()
-            {
-                let claim =
-                    self.claims
-                        .ties
-                        .entry(criterion.key.clone())
-                        .or_insert(Claim::Covers {
-                            tests: Vec::new(),
-                            may_be_kept: test.ends_with(UNCHANGED),
-                            manual: None,
-                        });
-                if let Claim::Covers { tests, .. } = claim {
-                    tests.push(test.strip_suffix(UNCHANGED).unwrap_or(test).to_owned());
-                }
-            }
-            if let Some((_, why)) = line
-                .strip_prefix("Manual: ")
-                .and_then(|rest| rest.split_once(' '))
-                && let Some((criterion, _)) = self.criteria.last()
-            {
-                let why = text::one_line(why, 100);
-                match self.claims.ties.get_mut(&criterion.key) {
-                    Some(Claim::Covers { manual, .. }) => *manual = Some(why),
-                    _ => drop(
-                        self.claims
-                            .ties
-                            .insert(criterion.key.clone(), Claim::Manual(why)),
-                    ),
-                }
-            }
             let keyed = |word: &str| line.strip_prefix(word)?.split_once(' ');
+            // Each follows the line of its criterion.
+            if let Some((Criterion { key, .. }, _)) = self.criteria.last() {
+                let ties = &mut self.claims.ties;
+                if let Some((_, test)) = keyed("Covers: ") {
+                    let claim = ties.entry(key.clone()).or_insert(Claim::Covers {
+                        tests: Vec::new(),
+                        may_be_kept: test.ends_with(UNCHANGED),
+                        manual: None,
+                    });
+                    if let Claim::Covers { tests, .. } = claim {
+                        tests.push(test.strip_suffix(UNCHANGED).unwrap_or(test).to_owned());
+                    }
+                }
+                if let Some((_, why)) = keyed("Manual: ") {
+                    let why = text::one_line(why, 100);
+                    match ties.get_mut(key) {
+                        Some(Claim::Covers { manual, .. }) => *manual = Some(why),
+                        _ => drop(ties.insert(key.clone(), Claim::Manual(why))),
+                    }
+                }
+            }
             let challenge = &mut self.claims.challenge;
             if let Some((key, test)) = keyed("Tries: ") {
-                challenge
-                    .tries
-                    .entry(key.to_owned())
-                    .or_default()
-                    .push(test.to_owned());
+                let tries = challenge.tries.entry(key.to_owned()).or_default();
+                tries.push(test.to_owned());
             }
-            challenge.doubts.extend(
-                keyed("Doubt: ").map(|(key, doubt)| (key.to_owned(), text::one_line(doubt, 100))),
-            );
-            challenge
-                .agreed
-                .extend(line.strip_prefix("Agreed: ").map(str::to_owned));
-            let excuse = keyed("Same: ").or(keyed("Needed: "));
-            self.claims
-                .excuses
-                .extend(excuse.map(|(key, why)| (key.to_owned(), text::one_line(why, 100))));
+            let reason =
+                |word| keyed(word).map(|(key, why)| (key.to_owned(), text::one_line(why, 100)));
+            challenge.doubts.extend(reason("Doubt: "));
+            let agreed = line.strip_prefix("Agreed: ");
+            challenge.agreed.extend(agreed.map(str::to_owned));
+            let excuse = reason("Same: ").or(reason("Needed: "));
+            self.claims.excuses.extend(excuse);
             let words = line
                 .strip_prefix("Criterion: ")
                 .map(|rest| Vec::from_iter(rest.splitn(4, ' ')));
