@@ -1,4 +1,4 @@
-//! `trellis clean`
+//! `trellis clean`: archives the tasks that are merged, and removes their worktrees and idle scratch ones.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `trellis context`
+//! `trellis context`: prints the prompt that a role would get, or what a conversation is told as it starts.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! `trellis diff`
+//! `trellis diff`: shows a task's change in the order of its criteria or as a patch, or says what would be done next.
 
 use console::style;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! `trellis doctor`
+//! `trellis doctor`: prints a line for each check of this machine and project.
 
 use console::style;
 

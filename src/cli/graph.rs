@@ -1,4 +1,4 @@
-//! `trellis graph`
+//! `trellis graph`: draws the phases, dependencies, parts and attempts, as text, Mermaid or DOT.
 
 use serde::Serialize;
 

@@ -1,4 +1,4 @@
-//! `trellis hook`
+//! `trellis hook`: passes a chat host's event from standard input to `hook`, and prints the answer.
 
 use std::io::Read;
 

@@ -1,4 +1,4 @@
-//! `trellis init`
+//! `trellis init`: sets a project up, lists the files that this writes, and offers to try the gates.
 
 use super::{Global, output};
 use crate::error::Result;

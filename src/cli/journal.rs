@@ -1,4 +1,4 @@
-//! `trellis journal`
+//! `trellis journal`: adds an entry to the developer's journal.
 
 use std::path::PathBuf;
 

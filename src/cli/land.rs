@@ -1,4 +1,4 @@
-//! `trellis land`
+//! `trellis land`: asks about what is not proven, puts the tasks on their base, and says how that went.
 
 use super::progress::Progress;
 use super::{Global, open_project, output, summary};

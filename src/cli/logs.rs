@@ -1,4 +1,4 @@
-//! `trellis logs`
+//! `trellis logs`: prints a task's events, or the raw output or prompt of one run.
 
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::time::Duration;

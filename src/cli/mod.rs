@@ -1,4 +1,4 @@
-//! The command line: a file for each command, which parses, calls and prints.
+//! The command line: a file for each command or family of commands, which parses, calls and prints.
 //!
 //! Results go to standard output and all else to standard error, so that `--json` can be piped.
 //!

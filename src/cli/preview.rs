@@ -1,4 +1,4 @@
-//! `trellis preview`
+//! `trellis preview`: serves a task's application until it is interrupted.
 
 use serde_json::json;
 

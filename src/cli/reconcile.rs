@@ -1,4 +1,4 @@
-//! `trellis reconcile`
+//! `trellis reconcile`: runs one task. The other commands that go on to run a task do so through `drive`.
 
 use std::path::Path;
 

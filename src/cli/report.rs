@@ -1,4 +1,4 @@
-//! `trellis report`
+//! `trellis report`: prints what needs a person, what was merged and what it cost.
 
 use super::{Global, open_project, output};
 use crate::config::Layers;

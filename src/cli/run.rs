@@ -1,4 +1,4 @@
-//! `trellis run`
+//! `trellis run`: makes a task from a sentence, an issue or somebody's branch, and reconciles it.
 
 use std::io::Read;
 use std::path::PathBuf;

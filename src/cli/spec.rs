@@ -1,4 +1,4 @@
-//! `trellis spec`
+//! `trellis spec`: lists the specs with their use, or runs a task that drafts some.
 
 use super::progress::Progress;
 use super::{Global, open_project, output, reconcile};

@@ -1,4 +1,4 @@
-//! `trellis status`
+//! `trellis status`: prints a table of all tasks, or one task with its runs and history.
 
 use std::fmt::Display;
 

@@ -1,4 +1,4 @@
-//! `trellis ui`
+//! `trellis ui`: serves the page, with a watcher behind it that does only what the page asks for.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

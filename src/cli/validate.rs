@@ -1,4 +1,4 @@
-//! `trellis validate`
+//! `trellis validate`: reads the configuration and the tasks as a run would, and prints what is wrong with them.
 
 use std::path::Path;
 

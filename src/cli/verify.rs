@@ -1,4 +1,4 @@
-//! `trellis verify`
+//! `trellis verify`: runs the gates on this checkout, and reports to the terminal, as JUnit XML and to GitHub Actions.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `trellis watch`
+//! `trellis watch`: starts the watcher, with its dashboard or a line for each event.
 
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
