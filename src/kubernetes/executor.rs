@@ -18,8 +18,8 @@ use crate::event::Event;
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::{
-    ClusterFact, ClusterTask, Fact, Opening, Options, Outcome, Reason, Session, Status, TaskState,
-    concluded, failed,
+    ClusterFact, ClusterTask, Fact, Options, Outcome, Reason, Session, Status, TaskState, Venue,
+    execute, failed,
 };
 
 const TICK: Duration = Duration::from_secs(1);
@@ -28,7 +28,6 @@ const FEEDBACK_INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 
 struct Executor<'a, 'b> {
     session: &'b mut Session<'a>,
-    layers: &'a Layers,
     cluster: Cluster,
     /// Of the Job, the ConfigMap and the claim.
     name: String,
@@ -47,31 +46,25 @@ pub fn reconcile(
     control: &Control,
 ) -> Result<Status> {
     let options = &Options {
-        venue: crate::reconcile::Venue::Cluster,
+        venue: Venue::Cluster,
         ..options.clone()
     };
-    let run = || match Session::open(project, layers, dir, options, control)? {
-        Opening::Locked(status) => Ok(*status),
-        Opening::Open(mut session) => {
-            let result = Executor::new(&mut session, layers).and_then(Executor::converge);
-            session.close(result)
-        }
-    };
-    concluded(project, layers, dir, options, control, run())
+    execute(project, layers, dir, options, control, |session| {
+        Executor::new(session)?.converge()
+    })
+}
+
+fn bundle_of(session: &Session) -> Result<Bundle> {
+    let Session { git, desired, .. } = session;
+    Bundle::gather(session.project, git, session.layers, desired)
 }
 
 impl<'a, 'b> Executor<'a, 'b> {
-    fn new(session: &'b mut Session<'a>, layers: &'a Layers) -> Result<Self> {
-        let name = objects::name(&Bundle::gather(
-            session.project,
-            &session.git,
-            layers,
-            &session.desired,
-        )?);
+    fn new(session: &'b mut Session<'a>) -> Result<Self> {
+        let name = objects::name(&bundle_of(session)?);
         let cluster = Cluster::connect(&session.desired.config, &session.control)?;
         Ok(Self {
             session,
-            layers,
             cluster,
             name,
             asked: None,
@@ -87,9 +80,8 @@ impl<'a, 'b> Executor<'a, 'b> {
             let dir = &self.session.desired.task.dir;
             if ticked.is_err() && (!dir.exists() || config::is_suspended(dir)) {
                 self.cluster.delete::<Job>(&self.name, None)?;
-                return self
-                    .session
-                    .rest(Outcome::new(Reason::Suspended, "the task is suspended"));
+                let outcome = Outcome::new(Reason::Suspended, "the task is suspended");
+                return self.session.rest(outcome);
             }
             if let Some(status) = ticked? {
                 return self.clear_away(status);
@@ -115,10 +107,8 @@ impl<'a, 'b> Executor<'a, 'b> {
         if job::request_of(&job) != objects.request {
             if self.asked == Some(objects.request) {
                 let message = "another watcher runs this task from a different manifest";
-                return self
-                    .session
-                    .rest(Outcome::new(Reason::Locked, message))
-                    .map(Some);
+                let outcome = Outcome::new(Reason::Locked, message);
+                return self.session.rest(outcome).map(Some);
             }
             self.session
                 .control
@@ -146,12 +136,8 @@ impl<'a, 'b> Executor<'a, 'b> {
     }
 
     fn known(&self) -> ClusterTask {
-        self.session
-            .state()
-            .placement
-            .cluster()
-            .cloned()
-            .unwrap_or_default()
+        let placement = &self.session.state().placement;
+        placement.cluster().cloned().unwrap_or_default()
     }
 
     fn result_of(&self, job: &Job) -> Option<Status> {
@@ -165,9 +151,7 @@ impl<'a, 'b> Executor<'a, 'b> {
 
     /// Steering is kept in the cluster, so that all watchers ask for the same thing.
     fn objects(&self) -> Result<Objects> {
-        let session = &self.session;
-        let mut bundle =
-            Bundle::gather(session.project, &session.git, self.layers, &session.desired)?;
+        let mut bundle = bundle_of(self.session)?;
         if let Some(map) = self.cluster.get::<ConfigMap>(&self.name)?
             && let Some(text) = map.data.unwrap_or_default().get(bundle::KEY)
             && let Ok(stored) = serde_json::from_str::<Bundle>(text)
@@ -179,7 +163,7 @@ impl<'a, 'b> Executor<'a, 'b> {
                 bundle.steering.push(order);
             }
         }
-        Objects::of(&bundle, &session.desired.config.kubernetes)
+        Objects::of(&bundle, &self.session.desired.config.kubernetes)
     }
 
     fn submit(&mut self, objects: Objects) -> Result<()> {
@@ -235,16 +219,11 @@ impl<'a, 'b> Executor<'a, 'b> {
             None => None,
         };
         if job::has_ended(job) {
-            let status = reported
-                .or_else(|| job::last_words(pod.as_ref()?))
-                .unwrap_or_else(|| {
-                    let session = &self.session;
-                    failed(
-                        session.project,
-                        &session.desired.task.dir,
-                        &Error::environment(job::failure(job)),
-                    )
-                });
+            let status = reported.or_else(|| job::last_words(pod.as_ref()?));
+            let status = status.unwrap_or_else(|| {
+                let error = Error::environment(job::failure(job));
+                failed(self.session.project, &self.session.desired.task.dir, &error)
+            });
             return self.conclude(job, status);
         }
         let obstacle = match &pod {
@@ -305,10 +284,8 @@ impl<'a, 'b> Executor<'a, 'b> {
             spec_patch: None,
             ..reported
         };
-        self.record(ClusterFact::Ended(
-            job.uid().unwrap_or_default(),
-            Box::new(status.clone()),
-        ))?;
+        let uid = job.uid().unwrap_or_default();
+        self.record(ClusterFact::Ended(uid, Box::new(status.clone())))?;
         Ok(Some(status))
     }
 }

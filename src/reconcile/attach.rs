@@ -5,12 +5,13 @@ use std::process::Command;
 
 use super::desired::Options;
 use super::observe::open_workspace;
-use super::session::{Opening, Session};
+use super::session::Session;
 use super::status::Status;
 use crate::agent;
 use crate::config::Layers;
 use crate::error::{Error, Result};
 use crate::lab::Isolation;
+use crate::outcome::Reason;
 use crate::process::{Control, job};
 use crate::project::Project;
 
@@ -21,13 +22,15 @@ pub fn attach(
     dir: &Path,
     control: &Control,
 ) -> Result<Option<Status>> {
-    let session = match Session::open(project, layers, dir, &Options::default(), control)? {
-        Opening::Open(session) => session,
-        Opening::Locked(status) => return Ok(Some(*status)),
-    };
-    let left = command(&session).and_then(job::run);
-    session.close(left.map(|()| Status::default()))?;
-    Ok(None)
+    let status = Session::run(
+        project,
+        layers,
+        dir,
+        &Options::default(),
+        control,
+        |session| job::run(command(session)?).map(|()| Status::default()),
+    )?;
+    Ok((status.reason == Some(Reason::Locked)).then_some(status))
 }
 
 fn command(session: &Session) -> Result<Command> {

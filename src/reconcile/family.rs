@@ -37,17 +37,12 @@ pub fn reconcile_all(
                 status.reason,
                 Some(Reason::Locked | Reason::Suspended | Reason::InvalidInput | Reason::Approval)
             );
-            for child in status.open_children.iter().filter(|_| may_go_on) {
-                let room = layers
-                    .resolve_files(Some(&Task::load(project, dir)?))?
-                    .limits
-                    .parallel as usize;
-                if running.len() < room
-                    && !running.contains(&child.0)
-                    && tried.insert(child.clone())
-                {
-                    running.insert(child.0.clone());
-                    let (name, ends) = (child.0.clone(), ends.clone());
+            for child @ (name, _) in status.open_children.iter().filter(|_| may_go_on) {
+                let config = layers.resolve_files(Some(&Task::load(project, dir)?))?;
+                let has_room = running.len() < config.limits.parallel as usize;
+                if has_room && !running.contains(name) && tried.insert(child.clone()) {
+                    running.insert(name.clone());
+                    let (name, ends) = (name.clone(), ends.clone());
                     scope.spawn(move || {
                         let dir = project.path("tasks").join(&name);
                         let control = &control.labelled(name.rsplit("--").next().unwrap_or(&name));
@@ -79,19 +74,11 @@ fn run_child(
     control: &Control,
 ) -> Result<()> {
     let mut status = reconcile_all(project, layers, dir, options, control)?;
-    let lander = Lander {
-        project,
-        layers,
-        options,
-        control,
-        ask: None,
-    };
-    if lander.is_due(dir, &status) {
-        let landed = lander.land_one(dir)?;
-        landed
-            .obstacle
-            .iter()
-            .for_each(|why| control.warn(format!("not landed: {why}")));
+    let lander = Lander::new(project, layers, options, control);
+    if let Some(landed) = lander.land_if_due(dir, &status)? {
+        if let Some(why) = landed.obstacle {
+            control.warn(format!("not landed: {why}"));
+        }
         status = landed.status;
     }
     if status.reason == Some(Reason::InvalidInput) {
@@ -113,10 +100,10 @@ pub fn put_away(
         }
         Some(Reason::Discarded) => {
             let task = Task::load(project, dir)?;
-            (task.kinship() == Some(Kinship::Attempt))
-                .then(|| project.archive(&task))
-                .transpose()
-                .map(|_| Vec::new())
+            if task.kinship() == Some(Kinship::Attempt) {
+                project.archive(&task)?;
+            }
+            Ok(Vec::new())
         }
         _ => Ok(Vec::new()),
     }

@@ -31,8 +31,7 @@ pub fn carry_out(project: &Project, held: &mut Held, control: &Control) -> Resul
             if let Some(note) = steering.note() {
                 control.note(note);
             }
-            held.apply(Fact::Steered(steering));
-            held.save()?;
+            held.record(Fact::Steered(steering))?;
         } else {
             control.warn("a request to retry, approve or resume could not be read; make it again");
         }

@@ -23,7 +23,7 @@ use crate::outcome::{Outcome, Reason, TaskState};
 use crate::project::{Lifecycle, Project, Task};
 
 pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
-    let store = TaskStore::new(project, &files::name(dir));
+    let store = TaskStore::at(project, dir);
     let look = || {
         let state = store.load()?;
         if !store.is_locked() {

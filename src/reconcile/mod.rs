@@ -63,10 +63,10 @@ pub use inspect::{changed_files, code_change, failed, inspect, overview};
 pub use observe::{branch_point_here, workspace_here};
 pub use preview::preview;
 #[cfg(feature = "kubernetes")]
-pub use run::concluded;
+pub use run::execute;
 pub use run::{Execute, notice_merge, reconcile};
 #[cfg(feature = "kubernetes")]
-pub use session::{Opening, Session};
+pub use session::Session;
 #[cfg(feature = "kubernetes")]
 pub use state::{ClusterTask, Order, RemoteOrder};
 pub use status::{CheckState, Entrant, PartStatus, Queued, Status};

@@ -4,13 +4,12 @@ use std::path::Path;
 
 use super::desired::{Caller, Mode, Options, Venue};
 use super::inspect::failed;
-use super::session::{Opening, Session};
+use super::session::Session;
 use super::status::Status;
 use super::store::TaskStore;
 use super::{milestones, notify};
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
-use crate::files;
 use crate::outcome::Reason;
 use crate::process::Control;
 use crate::project::{Project, Task};
@@ -26,14 +25,7 @@ pub fn reconcile(
     options: &Options,
     control: &Control,
 ) -> Result<Status> {
-    concluded(
-        project,
-        layers,
-        dir,
-        options,
-        control,
-        run(project, layers, dir, options, control),
-    )
+    execute(project, layers, dir, options, control, converge_here)
 }
 
 /// Finds out whether a delivered task has been merged, and records it if so, unless this is a `dry_run`.
@@ -45,7 +37,7 @@ pub fn notice_merge(
     dry_run: bool,
     control: &Control,
 ) -> Result<Option<bool>> {
-    let state = TaskStore::new(project, &files::name(dir)).load()?;
+    let state = TaskStore::at(project, dir).load()?;
     // A task in a cluster is completed by its executor, which also removes its objects.
     if state.placement.cluster().is_some() {
         return Ok(Some(state.delivery.is_merged()));
@@ -71,36 +63,25 @@ pub(super) fn look(
         mode: if dry_run { Mode::DryLook } else { Mode::Look },
         ..Options::default()
     };
-    run(project, layers, dir, &options, control)
+    Session::run(project, layers, dir, &options, control, converge_here)
 }
 
-fn run(
+fn converge_here(session: &mut Session) -> Result<Status> {
+    let status = session.converge()?;
+    status.ok_or_else(|| Error::input("this executor runs no Jobs"))
+}
+
+/// Does an executor's `work` under the task's locks. Turns its failure into a status, and tells the watcher and the
+/// people who want to know.
+pub fn execute(
     project: &Project,
     layers: &Layers,
     dir: &Path,
     options: &Options,
     control: &Control,
+    work: fn(&mut Session) -> Result<Status>,
 ) -> Result<Status> {
-    let mut session = match Session::open(project, layers, dir, options, control)? {
-        Opening::Open(session) => session,
-        Opening::Locked(status) => return Ok(*status),
-    };
-    let result = session.converge();
-    session.close(
-        result.and_then(|status| status.ok_or_else(|| Error::input("this executor runs no Jobs"))),
-    )
-}
-
-/// Turns an executor's failure into a status, and tells the watcher and the people who want to know.
-pub fn concluded(
-    project: &Project,
-    layers: &Layers,
-    dir: &Path,
-    options: &Options,
-    control: &Control,
-    ran: Result<Status>,
-) -> Result<Status> {
-    let status = match ran {
+    let status = match Session::run(project, layers, dir, options, control, work) {
         Ok(status) => status,
         Err(error) if error.cause == Cause::Interrupted || control.check().is_err() => {
             return Err(Error::interrupted());

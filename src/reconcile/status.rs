@@ -236,6 +236,17 @@ impl Status {
         }
     }
 
+    /// Whether it rests because its gates pass, or because nothing new fails.
+    pub fn has_passed(&self) -> bool {
+        matches!(self.reason, Some(Reason::Verified | Reason::KnownFailures))
+    }
+
+    /// The name of each phase, and whether it is complete.
+    pub fn progress(&self) -> Vec<(String, bool)> {
+        let phases = self.phases.iter();
+        Vec::from_iter(phases.map(|phase| (phase.name.to_string(), phase.done)))
+    }
+
     /// What keeps its commit from being pushed, if that is the user's own commits.
     pub fn awaited_push(&self) -> Option<String> {
         let (count, base) = (

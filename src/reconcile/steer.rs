@@ -12,7 +12,6 @@ use super::store::{EventLog, TaskStore};
 use crate::agent::Usage;
 use crate::config::{self, Layers};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::outcome::{Reason, TaskState};
 use crate::process::{Control, secrets};
 use crate::project::{Project, Task};
@@ -122,8 +121,7 @@ pub fn accept(
 
 /// Takes back what was asked for on the page, unless that has begun.
 pub fn withdraw(project: &Project, dir: &Path) -> Result<()> {
-    TaskStore::new(project, &files::name(dir))
-        .note(|notes| drop(notes.queued.take_if(|job| !job.has_begun())))
+    TaskStore::at(project, dir).note(|notes| drop(notes.queued.take_if(|job| !job.has_begun())))
 }
 
 /// Makes the attempt of `agent` the result of a race.
@@ -139,7 +137,7 @@ pub fn pick(project: &Project, layers: &Layers, dir: &Path, agent: &str) -> Resu
 
 /// The directories of the task's parts or attempts that are neither merged nor archived.
 fn children(project: &Project, dir: &Path) -> Result<Vec<std::path::PathBuf>> {
-    let state = TaskStore::new(project, &files::name(dir)).load()?;
+    let state = TaskStore::at(project, dir).load()?;
     let is_open = |name: &&String| {
         !TaskStore::new(project, name)
             .load()
@@ -161,9 +159,7 @@ pub fn offers(
     dir: &Path,
     status: &Status,
 ) -> Vec<&'static str> {
-    let state = TaskStore::new(project, &status.task)
-        .load()
-        .unwrap_or_default();
+    let state = TaskStore::new(project, &status.task).peek();
     steering::offers(
         &state,
         status,
@@ -234,7 +230,7 @@ pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
     while store.is_locked()
         || children
             .iter()
-            .any(|child| TaskStore::new(project, &files::name(child)).is_locked())
+            .any(|child| TaskStore::at(project, child).is_locked())
     {
         if started.elapsed() > STOP_TIME || Control::is_below(&store.owner()) {
             return Ok(Steered::Done(
@@ -285,8 +281,8 @@ pub fn add_usage(
 
 /// The task's store, unless the request comes from the task's own agent or gate.
 fn open(project: &Project, dir: &Path) -> Result<TaskStore> {
-    let store = TaskStore::new(project, &files::name(dir));
-    let kin = store.load().unwrap_or_default().family;
+    let store = TaskStore::at(project, dir);
+    let kin = store.peek().family;
     if Control::is_below(&store.owner())
         || kin
             .all()

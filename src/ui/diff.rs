@@ -13,7 +13,7 @@ use crate::git::{Git, TreeId};
 use crate::process::secrets;
 use crate::proof::Evidence;
 use crate::reconcile::{Reason, TaskStore, inspect};
-use crate::{files, text};
+use crate::text;
 
 const PAGE_LINES: usize = 250;
 const PATCH_BYTES: usize = 100_000;
@@ -62,7 +62,7 @@ impl Ends {
 
 /// `None` if the task has no code here.
 pub(super) fn ends(backend: &Backend, dir: &Path, wanted: &OfTrees) -> Result<Option<Ends>> {
-    let state = TaskStore::new(&backend.project, &files::name(dir)).load()?;
+    let state = TaskStore::at(&backend.project, dir).load()?;
     let of = |(point, seen): (&TreeId, &TreeId)| {
         Ends::of(
             wanted.base.as_deref().unwrap_or(point),

@@ -46,7 +46,7 @@ struct Place {
 
 /// With no task, they are those of the project as a whole.
 fn file(backend: &Backend, task: Option<&Path>) -> PathBuf {
-    let store = task.map(|dir| TaskStore::new(&backend.project, &files::name(dir)).dir);
+    let store = task.map(|dir| TaskStore::at(&backend.project, dir).dir);
     store
         .unwrap_or_else(|| backend.project.runtime())
         .join("drafts.json")

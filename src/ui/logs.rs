@@ -11,7 +11,7 @@ use super::Backend;
 use crate::error::{Doing, Error, Result};
 use crate::event::{Entry, Event};
 use crate::reconcile::TaskStore;
-use crate::{files, text};
+use crate::text;
 
 const PIECE_BYTES: u64 = 128 << 10;
 const MOST_EVENTS: usize = 500;
@@ -36,7 +36,7 @@ pub struct Range {
 }
 
 pub fn events(backend: &Backend, dir: &Path, query: After) -> Result<Value> {
-    let mut entries = TaskStore::new(&backend.project, &files::name(dir)).latest_events();
+    let mut entries = TaskStore::at(&backend.project, dir).latest_events();
     entries.retain(|entry| query.after.is_none_or(|after| entry.seq > after));
     entries.drain(..entries.len().saturating_sub(MOST_EVENTS));
     let skipped = entries.first().map_or(0, |first| {
@@ -65,7 +65,7 @@ pub fn piece(
         Part::Prompt => "prompt.md",
         Part::Output => "output.log",
     };
-    let path = TaskStore::new(&backend.project, &files::name(dir))
+    let path = TaskStore::at(&backend.project, dir)
         .run_dir(number)
         .join(name);
     let file = File::open(&path)

@@ -253,11 +253,7 @@ impl Progress {
     }
 
     fn take_status(&mut self, status: &Status) {
-        self.phases = status
-            .phases
-            .iter()
-            .map(|phase| (phase.name.to_string(), phase.done))
-            .collect();
+        self.phases = status.progress();
         self.phase = status.phase.as_deref().unwrap_or_default().to_owned();
         self.round = status.iterations.to_string();
         self.usage = status.usage;

@@ -92,7 +92,7 @@ pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> T
 
 fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -> Option<String> {
     let store = TaskStore::new(project, &task.name);
-    let state = store.load().unwrap_or_default();
+    let state = store.peek();
     let assignee = || {
         task.text("assignee").filter(|name| {
             !all && !project

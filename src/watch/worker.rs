@@ -59,11 +59,8 @@ impl Worker<'_> {
                 flag.store(true, Ordering::Relaxed);
             }
         });
-        let dirs = Vec::from_iter(
-            self.tasks
-                .iter()
-                .map(|task| self.project.path("tasks").join(task)),
-        );
+        let folder = self.project.path("tasks");
+        let dirs = Vec::from_iter(self.tasks.iter().map(|task| folder.join(task)));
         let work = AssertUnwindSafe(|| match self.job {
             Job::Watch => Ok(vec![(self.watch(&dirs[0], &control)?, None)]),
             Job::Reconcile | Job::Land => self.serve(&dirs, &control),
@@ -79,57 +76,35 @@ impl Worker<'_> {
             ))
             .remedy("run the same command, which loses nothing, and report this as a bug"))
         });
+        let is_interrupted = matches!(&ended, Err(error) if error.cause == Cause::Interrupted);
         let shift = |(task, dir): (&String, &PathBuf)| {
-            let (status, refusal) = match &ended {
-                Ok(all) => all
-                    .iter()
-                    .find(|(status, _)| status.task == *task)
-                    .cloned()
-                    .map_or((None, None), |(status, refusal)| (Some(status), refusal)),
-                Err(error) if error.cause == Cause::Interrupted => (None, None),
-                Err(error) => (Some(reconcile::failed(self.project, dir, error)), None),
+            let end = match &ended {
+                Ok(all) => all.iter().find(|(status, _)| status.task == *task).cloned(),
+                Err(_) if is_interrupted => None,
+                Err(error) => Some((reconcile::failed(self.project, dir, error), None)),
             };
             if self.job == Job::Land {
-                // The next watcher takes up a landing that was interrupted.
-                let is_over = !ended
-                    .as_ref()
-                    .is_err_and(|error| error.cause == Cause::Interrupted);
-                let _ = self.update_landing(task, |tree| {
-                    (!is_over).then_some(Queued::Land {
-                        tree,
-                        has_begun: false,
-                    })
+                let _ = TaskStore::new(self.project, task).note(|notes| match &mut notes.queued {
+                    // The next watcher takes up a landing that was interrupted.
+                    Some(Queued::Land { has_begun, .. }) if is_interrupted => *has_begun = false,
+                    Some(Queued::Land { .. }) => notes.queued = None,
+                    _ => {}
                 });
             }
+            let (mut status, mut notice) = (None, None);
+            if let Some((mut rest, refusal)) = end {
+                rest.queued = None;
+                notice = self.notice(&rest, refusal);
+                status = Some(rest);
+            }
             Shift {
-                notice: status
-                    .as_ref()
-                    .and_then(|status| self.notice(status, refusal)),
                 task: task.clone(),
-                status: status.map(|status| Status {
-                    queued: None,
-                    ..status
-                }),
+                status,
                 has_worked: has_worked.load(Ordering::Relaxed),
+                notice,
             }
         };
         self.tasks.iter().zip(&dirs).map(shift).collect()
-    }
-
-    /// If `task` is still to land, replaces its note. Returns the tree that the person had looked at.
-    fn update_landing(
-        &self,
-        task: &str,
-        next: impl Fn(Option<String>) -> Option<Queued>,
-    ) -> Result<Option<Option<String>>> {
-        let seen = std::cell::Cell::new(None);
-        TaskStore::new(self.project, task).note(|notes| {
-            if let Some(Queued::Land { tree, .. }) = notes.queued.clone() {
-                seen.set(Some(tree.clone()));
-                notes.queued = next(tree);
-            }
-        })?;
-        Ok(seen.take())
     }
 
     /// Does what a person has asked for, with the configuration as it is now. Also says why a landing was refused.
@@ -147,32 +122,26 @@ impl Worker<'_> {
             } else {
                 reconcile::reconcile_all
             };
-            return Ok(vec![(
-                execute(project, layers, &dirs[0], options, control)?,
-                None,
-            )]);
+            let status = execute(project, layers, &dirs[0], options, control)?;
+            return Ok(vec![(status, None)]);
         }
-        let lander = Lander {
-            project,
-            layers,
-            options,
-            control,
-            ask: None,
-        };
+        let lander = Lander::new(project, layers, options, control);
         let (mut ended, mut refused, mut batch) = (Vec::new(), Vec::new(), Vec::new());
         for (task, dir) in self.tasks.iter().zip(dirs) {
             let status = reconcile::inspect(project, layers, dir);
-            match self.update_landing(task, |tree| {
-                Some(Queued::Land {
-                    tree,
-                    has_begun: true,
-                })
-            })? {
-                None => ended.push((status, None)),
-                Some(Some(seen)) if status.tree.as_ref().is_some_and(|tree| **tree != *seen) => {
+            // From here on, the landing can no longer be withdrawn.
+            let notes = TaskStore::new(project, task).edit_notes(|notes| {
+                if let Some(Queued::Land { has_begun, .. }) = &mut notes.queued {
+                    *has_begun = true;
+                }
+            })?;
+            let is_other = |seen: &str| status.tree.as_deref().is_some_and(|tree| tree != seen);
+            match notes.queued {
+                Some(Queued::Land { tree, .. }) if tree.as_deref().is_some_and(is_other) => {
                     refused.push(lander.refuse_changed(status)?)
                 }
-                Some(_) => batch.push(dir.clone()),
+                Some(Queued::Land { .. }) => batch.push(dir.clone()),
+                _ => ended.push((status, None)),
             }
         }
         for result in refused.into_iter().chain(lander.land_unshown(&batch)?) {
@@ -192,17 +161,7 @@ impl Worker<'_> {
         );
         let is_ok =
             refusal.is_none() && matches!(status.state, TaskState::Converged | TaskState::Waiting);
-        let words = || {
-            format!(
-                "{}: {}",
-                Standing::of(&Status {
-                    queued: None,
-                    ..status.clone()
-                })
-                .label,
-                status.message
-            )
-        };
+        let words = || format!("{}: {}", Standing::of(status).label, status.message);
         let message = refusal.or_else(|| (self.job != Job::Watch && !is_no_news).then(words))?;
         Some(Notice::new(&status.task, is_ok, &message))
     }
@@ -212,23 +171,13 @@ impl Worker<'_> {
         let project = self.project;
         let mut status =
             (self.settings.execute)(project, &self.layers, dir, &self.options, control)?;
-        let lander = Lander {
-            project,
-            layers: &self.layers,
-            options: &self.options,
-            control,
-            ask: None,
-        };
-        if lander.is_due(dir, &status) {
-            let result = lander.land_one(dir)?;
-            if let Some(message) = result.obstacle {
-                control.emit(Event::Activity {
-                    message: format!("not landed: {message}"),
-                });
-                status = result.status;
-                status.message = format!("{}; not landed: {message}", status.message);
-            } else {
-                status = result.status;
+        let lander = Lander::new(project, &self.layers, &self.options, control);
+        if let Some(result) = lander.land_if_due(dir, &status)? {
+            status = result.status;
+            if let Some(why) = result.obstacle {
+                let message = format!("not landed: {why}");
+                status.message = format!("{}; {message}", status.message);
+                control.emit(Event::Activity { message });
             }
         }
         match reconcile::put_away(project, dir, &status, control) {

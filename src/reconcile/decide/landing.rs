@@ -20,6 +20,8 @@ use crate::text;
 
 /// How often the base may move under one landing.
 const MOST_RACES: u32 = 5;
+pub const BASE_TOO_FAST: &str = "its base moves faster than it can be verified";
+pub const IN_MERGE_QUEUE: &str = "it is in the forge's merge queue";
 
 /// Why a task may not land.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +44,7 @@ impl std::fmt::Display for Objection {
         f.write_str(match self {
             Self::Discarded => "it was discarded",
             Self::IsAttempt => "it is an attempt; `trellis pick` makes it the result of its task",
-Self::Suspended => "it is suspended",
+            Self::Suspended => "it is suspended",
             Self::NoGates => "there are no gates to test it with",
             Self::NoCommit => "it has no commit",
             Self::NotConverged => "it has not converged",
@@ -58,10 +60,6 @@ Self::Suspended => "it is suspended",
 ///
 /// It is asked before a landing begins, and again under the task's lock just before the base moves.
 pub fn may_land(desired: &Desired, state: &State, status: &Status) -> Result<(), Objection> {
-    let is_proven = matches!(
-        status.reason,
-        Some(Reason::Verified | Reason::KnownFailures)
-    );
     let is_current = state.delivery.commit() == status.commit.as_ref()
         && state.revision.is_none()
         && state.intent.is_none()
@@ -79,7 +77,7 @@ pub fn may_land(desired: &Desired, state: &State, status: &Status) -> Result<(),
             status.reason == Some(Reason::MarkersOnly),
             Objection::NoGates,
         ),
-        (!is_proven, Objection::NotConverged),
+        (!status.has_passed(), Objection::NotConverged),
         (status.commit.is_none(), Objection::NoCommit),
         (!is_current, Objection::Revised),
         (
@@ -262,17 +260,11 @@ impl Queue {
                 self.races += 1;
                 self.batches.push_front(batch);
             }
-            Attempt::Overtaken => {
-                self.decide(
-                    &batch,
-                    &Fate::Waits("its base moves faster than it can be verified".to_owned()),
-                );
+            Attempt::Overtaken => self.decide(&batch, &Fate::Waits(BASE_TOO_FAST.to_owned())),
+            Attempt::Conflict(task) => {
+                let why = "it conflicts with its base".to_owned();
+                self.take_out(batch, task, Fate::Culprit(why));
             }
-            Attempt::Conflict(task) => self.take_out(
-                batch,
-                task,
-                Fate::Culprit("it conflicts with its base".to_owned()),
-            ),
             Attempt::AlreadyThere(task) => self.take_out(batch, task, Fate::Landed),
             Attempt::Refused(outcome) => self.decide(&batch, &Fate::Refused(outcome)),
             Attempt::Withdrawn(task, why) => self.take_out(batch, task, Fate::Waits(why)),
@@ -306,6 +298,7 @@ impl Queue {
     }
 }
 
+/// The next step of a landing through a forge.
 #[derive(Debug, PartialEq)]
 pub enum Next {
     /// Start the time in which checks may appear, and leave draft if it is one.
@@ -319,7 +312,6 @@ pub enum Next {
 }
 
 pub fn next(delivery: &Delivery, open: Open, checks: &Checks, now: Timestamp) -> Next {
-    let waits = || Next::Waits("waiting for its checks".to_owned());
     let awaited = delivery
         .awaits_checks
         .as_ref()
@@ -329,7 +321,7 @@ pub fn next(delivery: &Delivery, open: Open, checks: &Checks, now: Timestamp) ->
         .as_ref()
         .map_or(&[][..], |review| &review.changes_requested_by);
     if delivery.is_in_queue() {
-        Next::Waits("it is in the forge's merge queue".to_owned())
+        Next::Waits(IN_MERGE_QUEUE.to_owned())
     } else if !checks.failing.is_empty() {
         Next::GoesBack
     } else if delivery.was_queued() {
@@ -345,7 +337,7 @@ pub fn next(delivery: &Delivery, open: Open, checks: &Checks, now: Timestamp) ->
         || checks.pending > 0
         || (checks.is_empty() && delivery.has_had_checks)
     {
-        waits()
+        Next::Waits("waiting for its checks".to_owned())
     } else if !checks.stopped.is_empty() {
         Next::Stops(format!(
             "its checks have no result: {}",

@@ -106,14 +106,8 @@ pub fn approve(
             other => other,
         });
     }
-    let is_proven = matches!(
-        status.reason,
-        Some(Reason::Verified | Reason::KnownFailures)
-    );
-    let lands = status
-        .commit
-        .clone()
-        .filter(|_| lands_approved && is_proven);
+    let may_land = lands_approved && status.has_passed();
+    let lands = status.commit.clone().filter(|_| may_land);
     let manual = unchecked(status);
     let open = acceptable(status);
     if !manual.is_empty() || !open.is_empty() {
@@ -332,12 +326,7 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
         Some(_) if status.is_queued() => return vec!["withdraw", "suspend"],
         _ => {}
     }
-    let is_landable = status.commit.is_some()
-        && status.owner.is_none()
-        && matches!(
-            status.reason,
-            Some(Reason::Verified | Reason::KnownFailures)
-        );
+    let is_landable = status.commit.is_some() && status.owner.is_none() && status.has_passed();
     let awaits_approval = matches!(status.reason, Some(Reason::Approval | Reason::Disputed))
         || !unchecked(status).is_empty()
         || (!acceptable(status).is_empty() && status.owner.is_none())

@@ -96,12 +96,8 @@ pub fn needs_nobody(desired: &Desired, is_approved: bool, status: &Status) -> bo
 
 /// Whether `watch` is to land a task that rests with `status`.
 pub fn lands_unasked(when: LandWhen, is_approved: bool, status: &Status) -> bool {
-    let is_proven = status.state == TaskState::Converged
-        && matches!(
-            status.reason,
-            Some(Reason::Verified | Reason::KnownFailures)
-        );
-    is_proven
+    status.state == TaskState::Converged
+        && status.has_passed()
         && match when {
             LandWhen::Manual => false,
             LandWhen::Approved => is_approved,

@@ -16,7 +16,7 @@ use super::desired::{Desired, Venue};
 use super::observe::Observation;
 use super::observe::others::{children, usage_below};
 use super::observed::{Child, Observed, ObservedWorkspace};
-use super::state::State;
+use super::state::{Reported, State};
 use super::status::{PartStatus, PhaseStatus, Status};
 use super::store::TaskStore;
 use crate::change::{self, SeparateTests};
@@ -138,13 +138,38 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
     status
 }
 
+/// What the state keeps of `status`. `of_state` reads it back.
+pub fn reported(status: &Status, desired: &Desired, state: &State) -> Reported {
+    let evidence = &status.evidence;
+    let tests_of_child = evidence.tests.iter().filter(|_| status.owner.is_some());
+    let open_hunks = evidence.hunks.iter().filter(|hunk| hunk.is_open());
+    let rest = |reason| Outcome::new(reason, &status.message);
+    Reported {
+        phase: status.phase.clone(),
+        conditions: status.conditions.clone(),
+        has_converged: status.state == TaskState::Converged,
+        rest: status.reason.map(rest),
+        fixed_tests: Vec::from_iter(tests_of_child.flat_map(|tests| tests.fixed.clone())),
+        has_delivered_all: decide::has_delivered_all(desired, state, status.tree.as_ref()),
+        has_inherited_failures: !evidence.inherited.is_empty(),
+        proof: evidence.proof,
+        proof_reason: evidence.proof_reason.clone(),
+        criteria: evidence.criteria.clone(),
+        reach: evidence.reach.clone(),
+        mutants: evidence.mutants.clone(),
+        hunks: open_hunks.take(100).cloned().collect(),
+        unproven: evidence.unproven.clone(),
+        entries: evidence.entries.clone(),
+    }
+}
+
 /// `outcome`, with whatever can still be read about the task.
 pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Status {
     let name = files::name(dir);
     let title = Task::load(project, dir)
         .map(|task| task.title().to_owned())
         .unwrap_or_default();
-    let state = TaskStore::new(project, &name).load().unwrap_or_default();
+    let state = TaskStore::new(project, &name).peek();
     Status {
         conditions: Vec::new(),
         ..of_state(project, &name, &title, &state)

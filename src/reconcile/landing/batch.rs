@@ -18,11 +18,10 @@ use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::message::Topic;
 use crate::reconcile::status::Status;
 use crate::reconcile::store::{Held, TaskStore};
-use crate::{files, inquiry, text};
+use crate::{inquiry, text};
 
+/// Tries batches of tasks on one base.
 struct Batcher<'a> {
-    lander: &'a Lander<'a>,
-    git: &'a Git,
     /// The project's own, whatever the tasks' files say.
     config: Config,
     target: BaseBranch<'a>,
@@ -34,13 +33,11 @@ impl Lander<'_> {
         let Some((first, _)) = dirs.first() else {
             return Ok(Vec::new());
         };
-        let desired = self.desired(first)?;
-        let git = &self.git(&desired)?;
-        let target = self.base_branch(git, &desired, base)?;
+        let target = BaseBranch::of(self, &self.desired(first)?, base)?;
         if let Some(why) = target.objection()? {
             return Ok(vec![Fate::BaseInTheWay(why); dirs.len()]);
         }
-        let lock = git.lock_file(&format!("land {base}"));
+        let lock = target.git.lock_file(&format!("land {base}"));
         let _lock = self
             .control
             .wait_for_lock(&lock, "waiting for another landing")?;
@@ -58,12 +55,7 @@ impl Lander<'_> {
         }
         let mut config = self.layers.resolve(None)?;
         config.baseline = landing::baseline_policy(config.baseline);
-        let batcher = Batcher {
-            lander: self,
-            git,
-            config,
-            target,
-        };
+        let batcher = Batcher { config, target };
         let mut queue = Queue::new(below);
         while let Some(batch) = queue.next() {
             let attempt = match batcher.attempt(&mut tasks, &batch) {
@@ -87,7 +79,7 @@ impl Lander<'_> {
         status: &Status,
         earlier: &[Candidate],
     ) -> Result<Result<(Candidate, Option<usize>), String>> {
-        let Some(mut held) = TaskStore::new(self.project, &files::name(dir)).hold()? else {
+        let Some(mut held) = TaskStore::at(self.project, dir).hold()? else {
             return Ok(Err("another trellis is working on it".to_owned()));
         };
         if let Some(why) = self.late_objection(dir, &mut held, status)? {
@@ -95,119 +87,85 @@ impl Lander<'_> {
         }
         let state = held.state();
         let mut below = None;
-        if let Some(stack) = state
-            .placement
-            .worktree()
-            .and_then(|own| own.stacked_on.as_ref())
-        {
-            below = earlier
-                .iter()
-                .position(|other| other.desired.task.name == stack.task);
-            if below.is_none()
-                && !TaskStore::new(self.project, &stack.task)
-                    .load()?
-                    .delivery
-                    .is_merged()
-            {
-                return Ok(Err(format!(
-                    "it is stacked on {}, which has to land first",
-                    stack.task
-                )));
+        if let Some(stack) = state.placement.stack() {
+            let is_below = |other: &Candidate| other.desired.task.name == stack.task;
+            below = earlier.iter().position(is_below);
+            let store = TaskStore::new(self.project, &stack.task);
+            if below.is_none() && !store.load()?.delivery.is_merged() {
+                return Ok(Err(stack.has_to_land_first()));
             }
         }
-        let desired = self.desired(dir)?;
-        Ok(Ok((
-            Candidate {
-                desired,
-                held,
-                status: status.clone(),
-                commit: status.commit.clone().unwrap_or_default(),
-            },
-            below,
-        )))
+        let candidate = Candidate {
+            desired: self.desired(dir)?,
+            held,
+            status: status.clone(),
+            commit: status.commit.clone().unwrap_or_default(),
+        };
+        Ok(Ok((candidate, below)))
     }
 }
 
 impl Batcher<'_> {
     fn attempt(&self, tasks: &mut [Candidate], batch: &[usize]) -> Result<Attempt> {
+        let BaseBranch {
+            lander, git, base, ..
+        } = &self.target;
         let tip = self.target.tip()?;
         for &task in batch {
-            if self.git.history().holds(&tip.0, &tasks[task].commit)? {
-                tasks[task].held.apply(DeliveryFact::Merged.into());
-                return tasks[task]
-                    .held
-                    .save()
-                    .map(|()| Attempt::AlreadyThere(task));
+            if git.history().holds(&tip.0, &tasks[task].commit)? {
+                tasks[task].held.record(DeliveryFact::Merged)?;
+                return Ok(Attempt::AlreadyThere(task));
             }
         }
         let mut merged = tip.0.clone();
         let mut commits = Vec::new();
         for &task in batch {
-            match tasks[task].merge_onto(self.git, &merged)? {
+            match tasks[task].merge_onto(git, &merged)? {
                 Some(commit) => merged = commit,
                 None => return Ok(Attempt::Conflict(task)),
             }
             commits.push(merged.clone());
         }
         let names = text::list(batch.iter().map(|&task| &tasks[task].desired.task.name), 5);
-        let control = self.lander.control;
-        control.note(format!(
-            "running the gates on {} with {names}",
-            self.target.base
-        ));
-        let [before, after] =
-            [&tip.0, &merged].map(|commit| BranchPoint::at(self.git, commit.clone()));
+        let control = lander.control;
+        control.note(format!("running the gates on {base} with {names}"));
+        let [before, after] = [&tip.0, &merged].map(|commit| BranchPoint::at(git, commit.clone()));
         let scrutiny = Scrutiny::of(batch.len(), self.config.baseline);
-        let verdict = self.verdict(
-            batch.iter().map(|&task| &tasks[task]),
-            scrutiny,
-            before?,
-            after?,
-        )?;
+        let candidates = batch.iter().map(|&task| &tasks[task]);
+        let verdict = self.verdict(candidates, scrutiny, before?, after?)?;
         if let Some(fault) = scrutiny.machine_fault(&verdict) {
             return Err(Error::environment(fault.text()));
         }
         let mut late = None;
         for &task in batch {
-            let Candidate {
-                desired,
-                held,
-                status,
-                ..
-            } = &mut tasks[task];
-            let why = self
-                .lander
-                .late_objection(&desired.task.dir, held, status)?;
+            let own = &mut tasks[task];
+            let why = lander.late_objection(&own.desired.task.dir, &mut own.held, &own.status)?;
             late = late.or(why.map(|why| (task, why)));
         }
-        if let Some(attempt) = landing::obstacle(&verdict, self.target.base, late) {
+        if let Some(attempt) = landing::obstacle(&verdict, base, late) {
             return Ok(attempt);
         }
         if !self.target.swap(&tip, &merged)? {
             return Ok(Attempt::Overtaken);
         }
-        control.note(format!("{} is at {}", self.target.base, merged.short()));
+        control.note(format!("{base} is at {}", merged.short()));
         for (&task, commit) in batch.iter().zip(commits) {
-            tasks[task].held.apply(DeliveryFact::Landed(commit).into());
-            tasks[task].held.save()?;
+            tasks[task].held.record(DeliveryFact::Landed(commit))?;
         }
         Ok(Attempt::Landed)
     }
 
     /// The task's own run on a fresh checkout, if that was of exactly the tree of `merged`, and passed.
     fn passed_fresh(&self, task: &Candidate, merged: &BranchPoint) -> Option<Report> {
-        let (project, config) = (self.lander.project, &task.desired.config);
+        let (project, config) = (self.target.lander.project, &task.desired.config);
         let dir = Workspace::evidence_dir(&project.runtime(), task.status.worktree.as_ref()?);
         let is_same =
             Gate::digest_of(&config.gates[..self.config.gates.len().min(config.gates.len())])
                 == Gate::digest_of(&self.config.gates)
                 && config.worktree.digest() == self.config.worktree.digest();
-        let fresh = Order::on(
-            merged,
-            Experiment::Fresh { why: None },
-            config.gates.clone(),
-        );
-        Lab::new(project, self.git, config, &dir, Reuse::Passes)
+        let gates = config.gates.clone();
+        let fresh = Order::on(merged, Experiment::Fresh { why: None }, gates);
+        Lab::new(project, &self.target.git, config, &dir, Reuse::Passes)
             .known(&fresh)
             .filter(|report| is_same && report.passed())
     }
@@ -233,20 +191,18 @@ impl Batcher<'_> {
                 });
             }
         }
-        let project = self.lander.project;
+        let (project, git) = (self.target.lander.project, &self.target.git);
         let dir = project.runtime().join("gates/landings");
         let config = &self.config;
-        let lab = Lab::new(project, self.git, config, &dir, Reuse::Passes);
+        let lab = Lab::new(project, git, config, &dir, Reuse::Passes);
         let shared = Order::on(&merged, Experiment::Landing, config.project_gates());
         if let Some(Report(mut results)) = fresh {
             results.truncate(shared.gates.len());
             lab.keep(&shared, Report(results))?;
         }
         let mut gates = Report::default();
-        for order in [
-            shared,
-            Order::on(&merged, Experiment::Fresh { why: None }, own),
-        ] {
+        let own = Order::on(&merged, Experiment::Fresh { why: None }, own);
+        for order in [shared, own] {
             if order.gates.is_empty() {
                 continue;
             }
@@ -257,7 +213,7 @@ impl Batcher<'_> {
             gates.0.extend(report.0);
         }
         // All of the change is read again, since the base may have gained a rule after the task began.
-        let change = &Change::read(self.git, config, tip, merged.tree)?;
+        let change = &Change::read(git, config, tip, merged.tree)?;
         let circumstances = &Circumstances::of_files_alone(change);
         let question = Question {
             config,
@@ -270,17 +226,17 @@ impl Batcher<'_> {
 }
 
 /// A task that nothing else can work on meanwhile.
-pub(super) struct Candidate {
-    pub desired: Desired,
-    pub held: Held,
+struct Candidate {
+    desired: Desired,
+    held: Held,
     /// How it stood when the landing began.
-    pub status: Status,
-    pub commit: CommitId,
+    status: Status,
+    commit: CommitId,
 }
 
 impl Candidate {
     /// `None` if they conflict.
-    pub fn merge_onto(&self, git: &Git, onto: &CommitId) -> Result<Option<CommitId>> {
+    fn merge_onto(&self, git: &Git, onto: &CommitId) -> Result<Option<CommitId>> {
         let state = self.held.state();
         let worktree = state.placement.worktree();
         // Its history has commits that were dropped from the base, and must not bring them back.

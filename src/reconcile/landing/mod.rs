@@ -6,7 +6,6 @@
 
 mod base;
 mod batch;
-mod fast_forward;
 mod forge;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,12 +14,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::decide::landing::{Fate, Objection, is_to_land, may_land};
-use super::decide::team::{needs_nobody, uses_remote};
+use super::decide::team::needs_nobody;
 use super::desired::{Desired, Options};
 use super::fact::DeliveryFact;
 use super::inbox;
 use super::inspect::inspect;
-use super::run::reconcile;
+use super::run::{look, reconcile};
 use super::state::State;
 use super::status::Status;
 use super::store::{Held, TaskStore};
@@ -32,8 +31,7 @@ use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::{Control, secrets};
 use crate::project::Project;
 use crate::sandbox::{Hooks, Sandbox};
-use base::BaseBranch;
-use fast_forward::FastForward;
+use base::{BaseBranch, FastForward};
 
 /// How often one command sends a task back.
 const MOST_RETURNS: u32 = 3;
@@ -68,9 +66,14 @@ pub struct Landed {
 impl Landed {
     /// Only a person can mend `why`.
     fn refused(status: Status, why: String) -> Self {
-        let mut refused = Self::of(status, Some(why.clone()));
+        let mut refused = Self::held_up(status, &why);
         refused.status.not_landed = Some(why);
         refused
+    }
+
+    /// `why` counts only if the task is not merged after all.
+    fn held_up(status: Status, why: impl Into<String>) -> Self {
+        Self::of(status, Some(why.into()))
     }
 
     fn of(mut status: Status, obstacle: Option<String>) -> Self {
@@ -97,11 +100,10 @@ impl Landed {
 /// Applies `fact`. Returns false if another process holds the task.
 fn record(project: &Project, dir: &Path, fact: DeliveryFact) -> Result<bool> {
     // A state that cannot be read shows in the task's status.
-    let Ok(Some(mut held)) = TaskStore::new(project, &files::name(dir)).hold() else {
+    let Ok(Some(mut held)) = TaskStore::at(project, dir).hold() else {
         return Ok(false);
     };
-    held.apply(fact.into());
-    held.save().map(|()| true)
+    held.record(fact).map(|()| true)
 }
 
 /// What agents have changed since a person asked for the landing, leaving out what merging the base brought.
@@ -130,9 +132,7 @@ fn repair(project: &Project, state: &State) -> Result<Option<String>> {
 
 /// The repair that a task has had on its way to the base, if nobody has read it yet.
 pub fn unread_repair(project: &Project, dir: &Path) -> Result<Option<String>> {
-    let state = TaskStore::new(project, &files::name(dir))
-        .load()
-        .unwrap_or_default();
+    let state = TaskStore::at(project, dir).peek();
     if state.delivery.is_merged() {
         return Ok(None);
     }
@@ -147,33 +147,43 @@ pub fn accept_repair(project: &Project, dir: &Path) -> Result<()> {
     }
 }
 
-impl Lander<'_> {
-    /// Whether the configuration has a task that rests with `status` landed unasked.
-    pub fn is_due(&self, dir: &Path, status: &Status) -> bool {
-        status.state == TaskState::Converged
-            && self
-                .desired(dir)
-                .is_ok_and(|desired| needs_nobody(&desired, status.approved, status))
+impl<'a> Lander<'a> {
+    /// One that has no person to show a repair to.
+    pub fn new(
+        project: &'a Project,
+        layers: &'a Layers,
+        options: &'a Options,
+        control: &'a Control,
+    ) -> Self {
+        Self {
+            project,
+            layers,
+            options,
+            control,
+            ask: None,
+        }
+    }
+
+    /// Lands a task that rests with `status`, if the configuration has it landed unasked.
+    pub fn land_if_due(&self, dir: &Path, status: &Status) -> Result<Option<Landed>> {
+        let is_wanted = |desired: Desired| needs_nobody(&desired, status.approved, status);
+        let is_due = status.state == TaskState::Converged && self.desired(dir).is_ok_and(is_wanted);
+        is_due.then(|| self.land_one(dir)).transpose()
     }
 
     /// Lands tasks for a caller that shows no repair. One that needs a repair stays marked until a person has read it.
     pub fn land_unshown(&self, dirs: &[PathBuf]) -> Result<Vec<Landed>> {
         let results = self.land(dirs)?;
-        for result in results
-            .chunks(1)
-            .filter(|result| result[0].repair.is_none())
-        {
-            self.end(result)?;
+        for result in results.iter().filter(|result| result.repair.is_none()) {
+            self.end(std::slice::from_ref(result))?;
         }
         Ok(results)
     }
 
     /// Takes note that a task was not even tried, since it is no longer what a person has looked at.
     pub fn refuse_changed(&self, status: Status) -> Result<Landed> {
-        let refused = Landed::refused(
-            status,
-            "it has changed since it was shown; review it again".to_owned(),
-        );
+        let why = "it has changed since it was shown; review it again";
+        let refused = Landed::refused(status, why.to_owned());
         self.end(std::slice::from_ref(&refused))?;
         Ok(refused)
     }
@@ -188,26 +198,28 @@ impl Lander<'_> {
     /// The tasks that `land --all` takes.
     pub fn all(&self) -> Vec<PathBuf> {
         let mut dirs = self.project.task_dirs();
-        dirs.retain(|dir| {
-            self.is_to_land(dir)
-                && self
-                    .desired(dir)
-                    .is_ok_and(|desired| desired.config.kinship.is_none())
-        });
+        let is_no_child = |desired: Desired| desired.config.kinship.is_none();
+        dirs.retain(|dir| self.is_to_land(dir) && self.desired(dir).is_ok_and(is_no_child));
         dirs
     }
 
     fn is_to_land(&self, dir: &Path) -> bool {
         let state = self.state(dir);
-        state.delivery.commit().is_some()
-            && is_to_land(&state, &inspect(self.project, self.layers, dir))
+        state.delivery.commit().is_some() && is_to_land(&state, &self.inspect(dir))
     }
 
     /// A state that cannot be read shows in the task's status.
     fn state(&self, dir: &Path) -> State {
-        TaskStore::new(self.project, &files::name(dir))
-            .load()
-            .unwrap_or_default()
+        TaskStore::at(self.project, dir).peek()
+    }
+
+    fn inspect(&self, dir: &Path) -> Status {
+        inspect(self.project, self.layers, dir)
+    }
+
+    /// Has the loop take in that the task is merged.
+    fn look(&self, dir: &Path) -> Result<Status> {
+        look(self.project, self.layers, dir, false, self.control)
     }
 
     fn record(&self, dir: &Path, fact: DeliveryFact) -> Result<bool> {
@@ -221,34 +233,31 @@ impl Lander<'_> {
             .map(|dir| self.state(dir).next_run_number())
             .collect();
         if !self.options.is_unattended() {
-            FastForward::finish(
-                self,
-                &Git::open(&self.project.root)?.with_control(self.control),
-            )?;
+            let git = Git::open(&self.project.root)?.with_control(self.control);
+            FastForward::finish(self, &git)?;
             for dir in dirs.iter().filter(|dir| self.is_to_land(dir)) {
                 self.record(dir, DeliveryFact::LandingBegun)?;
             }
         }
         let mut results = BTreeMap::new();
         let mut local: BTreeMap<String, Vec<(PathBuf, Status)>> = BTreeMap::new();
-        for dir in self.in_order(dirs)? {
+        for dir in self.in_order(dirs) {
             let status = self.current_status(&dir)?;
             let state = self.state(&dir);
             let result = match (self.objection(&dir, &status)?, state.placement.worktree()) {
                 (None, Some(_)) if state.delivery.pull_request.is_some() => {
-                    self.or_report(&dir, self.on_forge(&dir))?
+                    let result = self.on_forge(&dir);
+                    // A failure of the machine or the forge stops this task, and not the others.
+                    result.or_else(|error| self.failed(&dir, &error))?
                 }
                 (None, Some(worktree)) => {
-                    local
-                        .entry(worktree.final_base().to_owned())
-                        .or_default()
-                        .push((dir, status));
+                    let base = worktree.final_base().to_owned();
+                    local.entry(base).or_default().push((dir, status));
                     continue;
                 }
-                (None, None) => Landed::of(
-                    status,
-                    Some("its work is not on a branch of this repository".to_owned()),
-                ),
+                (None, None) => {
+                    Landed::held_up(status, "its work is not on a branch of this repository")
+                }
                 (objection, _) => Landed::of(status, objection),
             };
             results.insert(dir, result);
@@ -297,8 +306,7 @@ impl Lander<'_> {
     fn follow_remote(&self, dir: &Path, base: &str) -> Result<()> {
         let follow = || {
             let desired = self.desired(dir)?;
-            self.base_branch(&self.git(&desired)?, &desired, base)?
-                .follow_remote()
+            BaseBranch::of(self, &desired, base)?.follow_remote()
         };
         if let Err(error) = follow() {
             self.control.check()?;
@@ -316,38 +324,11 @@ impl Lander<'_> {
         Sandbox::around(&policy, self.project, git, self.control)?.hooks(std::iter::empty())
     }
 
-    fn base_branch<'b>(
-        &'b self,
-        git: &'b Git,
-        desired: &Desired,
-        base: &'b str,
-    ) -> Result<BaseBranch<'b>> {
-        let remote = uses_remote(desired)
-            .then(|| git.remotes().of_bases())
-            .transpose()?
-            .flatten();
-        Ok(BaseBranch {
-            lander: self,
-            git,
-            base,
-            remote,
-            may_move_checkout: !self.options.is_unattended(),
-        })
-    }
-
     /// Each after the one that it is stacked on.
-    fn in_order(&self, dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    fn in_order(&self, dirs: &[PathBuf]) -> Vec<PathBuf> {
         let below = |name: &String| {
-            let state = TaskStore::new(self.project, name).load().ok()?;
-            Some(
-                state
-                    .placement
-                    .worktree()?
-                    .stacked_on
-                    .as_ref()?
-                    .task
-                    .clone(),
-            )
+            let state = TaskStore::new(self.project, name).peek();
+            Some(state.placement.stack()?.task.clone())
         };
         let mut dirs = dirs.to_vec();
         dirs.sort();
@@ -358,7 +339,7 @@ impl Lander<'_> {
                 .take(most)
                 .count()
         });
-        Ok(dirs)
+        dirs
     }
 
     /// How the task stands. One that has converged is brought up to date with the remote first.
@@ -366,7 +347,7 @@ impl Lander<'_> {
         if self.state(dir).delivery.landing.is_some() && !self.options.is_unattended() {
             return reconcile(self.project, self.layers, dir, self.options, self.control);
         }
-        Ok(inspect(self.project, self.layers, dir))
+        Ok(self.inspect(dir))
     }
 
     /// Why the task may not land. A repair that nobody has read is put to the person, if there is one to ask.
@@ -414,9 +395,7 @@ impl Lander<'_> {
         let is_unrecorded =
             !self.options.is_unattended() && self.state(dir).delivery.landing.is_none();
         if is_unrecorded && !self.record(dir, DeliveryFact::LandingBegun)? {
-            return Ok(
-                inspect(self.project, self.layers, dir).resting(super::locks::task_is_held())
-            );
+            return Ok(self.inspect(dir).resting(super::locks::task_is_held()));
         }
         let options = Options {
             updates: true,
@@ -425,24 +404,17 @@ impl Lander<'_> {
         reconcile(self.project, self.layers, dir, &options, self.control)
     }
 
-    /// A failure of the machine or the forge stops this task, and not the others.
-    fn or_report(&self, dir: &Path, result: Result<Landed>) -> Result<Landed> {
-        match result {
-            Err(error) if error.cause != Cause::Interrupted => Ok(self.failed(dir, &error)),
-            result => result,
+    /// How a landing ends that `error` has stopped. Only an interruption stays an error.
+    fn failed(&self, dir: &Path, error: &Error) -> Result<Landed> {
+        if error.cause == Cause::Interrupted {
+            return Err(error.clone());
         }
-    }
-
-    fn failed(&self, dir: &Path, error: &Error) -> Landed {
-        self.stopped(dir, Outcome::of_error(error, Reason::DeliveryFailed))
+        Ok(self.stopped(dir, Outcome::of_error(error, Reason::DeliveryFailed)))
     }
 
     fn stopped(&self, dir: &Path, outcome: Outcome) -> Landed {
         let why = outcome.message.clone();
-        let refused = Landed::refused(
-            inspect(self.project, self.layers, dir).resting(outcome),
-            why,
-        );
+        let refused = Landed::refused(self.inspect(dir).resting(outcome), why);
         Landed {
             obstacle: None,
             ..refused
@@ -457,24 +429,20 @@ impl Lander<'_> {
     ) -> Result<()> {
         for round in 0..=MOST_RETURNS {
             let fates = match self.try_together(base, &dirs) {
-                Err(error) if error.cause != Cause::Interrupted => {
-                    results.extend(
-                        dirs.iter()
-                            .map(|(dir, _)| (dir.clone(), self.failed(dir, &error))),
-                    );
+                Ok(fates) => fates,
+                Err(error) => {
+                    for (dir, _) in dirs {
+                        results.insert(dir.clone(), self.failed(&dir, &error)?);
+                    }
                     return Ok(());
                 }
-                fates => fates?,
             };
             let mut again = Vec::new();
             let mut waiting = Vec::new();
             for ((dir, tried), fate) in dirs.into_iter().zip(fates) {
-                let status = inspect(self.project, self.layers, &dir);
+                let status = self.inspect(&dir);
                 let result = match fate {
-                    Fate::Landed => Landed::of(
-                        super::run::look(self.project, self.layers, &dir, false, self.control)?,
-                        None,
-                    ),
+                    Fate::Landed => Landed::of(self.look(&dir)?, None),
                     Fate::Culprit(why) if round < MOST_RETURNS => {
                         self.control.note(format!(
                             "{}: {why}; it is judged again with {base} merged in",
@@ -485,16 +453,16 @@ impl Lander<'_> {
                             None if status.commit == tried.commit => Landed::refused(status, why),
                             None => {
                                 again.push((dir.clone(), status.clone()));
-                                Landed::of(status, Some(why))
+                                Landed::held_up(status, why)
                             }
                             Some(objection) => {
-                                Landed::of(status, Some(format!("{why}; {objection}")))
+                                Landed::held_up(status, format!("{why}; {objection}"))
                             }
                         }
                     }
                     Fate::Waits(why) => {
                         waiting.push((dir.clone(), tried));
-                        Landed::of(status, Some(why))
+                        Landed::held_up(status, why)
                     }
                     Fate::Refused(outcome) => self.stopped(&dir, outcome),
                     Fate::Culprit(why) | Fate::BaseInTheWay(why) => Landed::refused(status, why),

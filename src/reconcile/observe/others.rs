@@ -84,7 +84,7 @@ pub fn branch_owner(project: &Project, desired: &Desired, state: &State) -> Resu
             continue;
         }
         // A task whose state cannot be read holds no other task up.
-        let other = TaskStore::new(project, &name).load().unwrap_or_default();
+        let other = TaskStore::new(project, &name).peek();
         let is_owner = match other.placement.worktree() {
             Some(worktree) => worktree.branch == branch && !other.delivery.is_merged(),
             None => Task::branch_for(&name) == branch,
@@ -199,7 +199,7 @@ pub fn children(project: &Project, state: &State) -> Result<Vec<Child>> {
 /// What all who descend from the task with `state` have used, apart from the task `except` itself.
 pub fn usage_below(project: &Project, state: &State, except: &str) -> Usage {
     state.family.all().fold(Usage::default(), |total, name| {
-        let child = TaskStore::new(project, name).load().unwrap_or_default();
+        let child = TaskStore::new(project, name).peek();
         let own = if name == except {
             Usage::default()
         } else {

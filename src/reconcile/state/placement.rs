@@ -118,6 +118,16 @@ impl Placement {
         }
     }
 
+    /// The task's own branch, if it has a worktree.
+    pub fn branch(&self) -> Option<&String> {
+        self.worktree().map(|worktree| &worktree.branch)
+    }
+
+    /// The task that this one is stacked on.
+    pub fn stack(&self) -> Option<&Stack> {
+        self.worktree()?.stacked_on.as_ref()
+    }
+
     pub fn cluster(&self) -> Option<&ClusterTask> {
         match self {
             Self::Cluster(task) => Some(task),
@@ -154,6 +164,13 @@ impl Worktree {
         self.stacked_on
             .as_ref()
             .map_or(&self.base, |stack| &stack.base)
+    }
+}
+
+impl Stack {
+    /// Why a task that is stacked cannot land yet.
+    pub fn has_to_land_first(&self) -> String {
+        format!("it is stacked on {}, which has to land first", self.task)
     }
 }
 

@@ -78,6 +78,12 @@ impl Held {
         self.state.apply(fact);
     }
 
+    /// Applies `fact` and saves the state.
+    pub fn record(&mut self, fact: impl Into<Fact>) -> Result<()> {
+        self.apply(fact.into());
+        self.save()
+    }
+
     fn bytes(&self) -> Result<Vec<u8>> {
         let versioned = Versioned {
             version: VERSION,
@@ -91,13 +97,8 @@ impl Held {
         let bytes = self.bytes()?;
         if bytes != self.saved {
             // `git clean` may have removed the folder since.
-            self.store.project.create_runtime()?;
-            let entry = self
-                .store
-                .project
-                .runtime()
-                .join("guarding")
-                .join(&self.store.task);
+            let runtime = self.store.project.create_runtime()?;
+            let entry = runtime.join("guarding").join(&self.store.task);
             if self.state.approvals.strictness.is_some() {
                 files::write_cache(&entry, &())?;
             }

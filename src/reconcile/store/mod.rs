@@ -8,7 +8,7 @@ mod notes;
 mod version_1;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -47,6 +47,17 @@ impl TaskStore {
             project: project.clone(),
             task: task.to_owned(),
         }
+    }
+
+    /// That of the task whose own directory is `dir`.
+    pub fn at(project: &Project, dir: &Path) -> Self {
+        Self::new(project, &files::name(dir))
+    }
+
+    /// The task's state, or an empty one if that cannot be read. It is for callers that leave the error to the task's
+    /// own status.
+    pub fn peek(&self) -> State {
+        self.load().unwrap_or_default()
     }
 
     fn state_file(&self) -> PathBuf {

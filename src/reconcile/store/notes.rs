@@ -44,20 +44,28 @@ impl TaskStore {
 
     /// Edits the notes. An edit that changes nothing leaves nothing behind.
     pub fn note(&self, edit: impl Fn(&mut Notes)) -> Result<()> {
+        self.edit_notes(edit).map(drop)
+    }
+
+    /// Does what `note` does, and returns the notes as the edit has left them.
+    pub fn edit_notes(&self, edit: impl Fn(&mut Notes)) -> Result<Notes> {
         let edited = || {
             let mut notes = self.notes();
             edit(&mut notes);
             notes
         };
-        if edited() == self.notes() {
-            return Ok(());
+        let notes = edited();
+        if notes == self.notes() {
+            return Ok(notes);
         }
         self.project.create_runtime()?;
         let _lock = files::lock(&self.dir.join("notes.lock"))?;
-        files::write_json(&self.dir.join("notes.json"), &edited())?;
-        OLD_FILES
-            .iter()
-            .try_for_each(|name| files::remove(&self.dir.join(name)))
+        let notes = edited();
+        files::write_json(&self.dir.join("notes.json"), &notes)?;
+        for name in OLD_FILES {
+            files::remove(&self.dir.join(name))?;
+        }
+        Ok(notes)
     }
 }
 

@@ -3,33 +3,33 @@
 //! An action's intent is on disk before the action touches anything. Its fact is saved before the next action that
 //! could not be repeated, so a crash at any moment costs at most the action that was under way.
 
-mod carry_out;
-
 use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::act::claim_of;
-use super::action::{Action, Stop};
+use super::act::{self, Context, claim_of};
+use super::action::Action;
 use super::decide::team::{self, AfterCommand};
 use super::decide::{self, decide};
 use super::desired::{Desired, Mode, Options, Venue};
 use super::fact::{ClusterFact, DeliveryFact, Fact, RunFact};
 use super::observe::{Observation, Observer};
-use super::state::{Reported, State};
-use super::status::Status;
+use super::state::State;
+use super::status::{Run, Status};
 use super::store::{EventLog, Held, TaskStore};
-use super::{describe, inbox, locks, mirror};
-use crate::config::Layers;
-use crate::error::Result;
+use super::{describe, inbox, locks, mirror, prompts};
+use crate::agent;
+use crate::config::{Layers, Role};
+use crate::error::{Cause, Result};
 use crate::event::Event;
 use crate::git::{Git, Heartbeat};
 use crate::outcome::{Outcome, Reason, TaskState};
 use crate::process::{Control, sweep};
 use crate::project::Project;
 use crate::project::ledger::{Ledger, MarkKind};
+use crate::proof::CriterionRow;
 
 /// How long the processes of a killed controller get to end by themselves.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -37,7 +37,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// One task, locked, with the loop that works on it.
 pub struct Session<'a> {
     pub project: &'a Project,
-    layers: &'a Layers,
+    pub layers: &'a Layers,
     /// The user's checkout.
     pub git: Git,
     pub control: Control,
@@ -51,25 +51,18 @@ pub struct Session<'a> {
     has_worked: bool,
 }
 
-pub enum Opening<'a> {
-    Open(Box<Session<'a>>),
-    /// Another process has the task, as this status says.
-    Locked(Box<Status>),
-}
-
 impl<'a> Session<'a> {
-    pub fn open(
+    /// Locks the task in `dir`, does `work` on it, and ends the command. If another process has the task, `work` is not
+    /// called, and the status has the reason `Locked`.
+    pub fn run(
         project: &'a Project,
         layers: &'a Layers,
         dir: &Path,
         options: &Options,
         control: &Control,
-    ) -> Result<Opening<'a>> {
-        let locked = |outcome| {
-            Ok(Opening::Locked(Box::new(describe::stored(
-                project, dir, outcome,
-            ))))
-        };
+        work: impl FnOnce(&mut Self) -> Result<Status>,
+    ) -> Result<Status> {
+        let locked = |outcome| Ok(describe::stored(project, dir, outcome));
         let desired = Desired::load(project, layers, dir, options)?;
         let store = TaskStore::new(project, &desired.task.name);
         let Some(mut held) = store.hold()? else {
@@ -101,7 +94,7 @@ impl<'a> Session<'a> {
         held.apply(Fact::CommandStarted {
             unattended: options.is_unattended(),
         });
-        Ok(Opening::Open(Box::new(Self {
+        let mut session = Self {
             project,
             layers,
             git,
@@ -112,7 +105,9 @@ impl<'a> Session<'a> {
             heartbeat: None,
             has_checked_manifests: false,
             has_worked: false,
-        })))
+        };
+        let result = work(&mut session);
+        session.close(result)
     }
 
     pub fn state(&self) -> &State {
@@ -127,21 +122,11 @@ impl<'a> Session<'a> {
             self.take_steering()?;
             self.share_pauses();
             let observation = self.observe()?;
-            let action = decide(
-                &self.desired,
-                self.state(),
-                &observation.observed,
-                Timestamp::now(),
-            );
-            tracing::debug!(task = self.desired.task.name, "decided: {action:?}");
-            let status = describe::status(
-                self.project,
-                &self.desired,
-                self.state(),
-                &observation,
-                &action,
-            );
-            let options = &self.desired.options;
+            let (desired, state) = (&self.desired, self.state());
+            let action = decide(desired, state, &observation.observed, Timestamp::now());
+            tracing::debug!(task = desired.task.name, "decided: {action:?}");
+            let status = describe::status(self.project, desired, state, &observation, &action);
+            let options = &desired.options;
             let changes_files = matches!(action, Action::Discard);
             if options.mode != Mode::Work
                 && (!decide::is_only_a_look(&action)
@@ -151,7 +136,7 @@ impl<'a> Session<'a> {
             }
             match action {
                 Action::Delegate => return Ok(None),
-                Action::Stop(stop) => return self.stop(stop, status).map(Some),
+                Action::Stop(stop) => return self.stop(stop.outcome, status).map(Some),
                 action => {
                     self.report(&status);
                     self.has_worked |= !matches!(action, Action::Poll(_) | Action::Claim { .. });
@@ -164,7 +149,7 @@ impl<'a> Session<'a> {
     }
 
     /// Ends the command, whatever became of it, and returns its result.
-    pub fn close(mut self, result: Result<Status>) -> Result<Status> {
+    fn close(mut self, result: Result<Status>) -> Result<Status> {
         self.book_unaccounted_run();
         // If this fails, the next command acknowledges the change instead.
         let _ = self.acknowledge_last_change();
@@ -182,17 +167,13 @@ impl<'a> Session<'a> {
     }
 
     pub fn reload(&mut self) -> Result<()> {
-        self.desired = Desired::load(
-            self.project,
-            self.layers,
-            &self.desired.task.dir,
-            &self.desired.options,
-        )?;
+        let Desired { task, options, .. } = &self.desired;
+        self.desired = Desired::load(self.project, self.layers, &task.dir, options)?;
         Ok(())
     }
 
     /// Carries out what people have asked for since the last turn.
-    pub fn take_steering(&mut self) -> Result<()> {
+    fn take_steering(&mut self) -> Result<()> {
         if self.desired.options.mode == Mode::DryLook {
             return Ok(());
         }
@@ -208,19 +189,10 @@ impl<'a> Session<'a> {
     /// Brings a task in a cluster to rest, for a reason that its executor has found.
     #[cfg(feature = "kubernetes")]
     pub fn rest(&mut self, outcome: Outcome) -> Result<Status> {
-        let stop = Stop {
-            outcome,
-            awaited: None,
-        };
-        let action = Action::Stop(stop.clone());
-        let status = describe::status(
-            self.project,
-            &self.desired,
-            self.state(),
-            &Observation::default(),
-            &action,
-        );
-        self.stop(stop, status)
+        let action = Action::stop(outcome.reason, &outcome.message);
+        let nothing = Observation::default();
+        let status = describe::status(self.project, &self.desired, self.state(), &nothing, &action);
+        self.stop(outcome, status)
     }
 
     fn observe(&self) -> Result<Observation> {
@@ -235,62 +207,21 @@ impl<'a> Session<'a> {
 
     fn share_pauses(&mut self) {
         let mut faults = self.state().command.faults.clone();
-        self.desired
-            .options
-            .pauses
-            .exchange(&mut faults, &self.desired.config, Timestamp::now());
+        let pauses = &self.desired.options.pauses;
+        pauses.exchange(&mut faults, &self.desired.config, Timestamp::now());
         self.held.apply(Fact::Run(RunFact::PausesShared(faults)));
     }
 
     fn report(&mut self, status: &Status) {
-        let phases = status
-            .phases
-            .iter()
-            .map(|phase| (phase.name.to_string(), phase.done))
-            .collect();
         self.control.emit(Event::Progress {
-            phases,
+            phases: status.progress(),
             cost_usd: status.usage.cost_usd,
         });
-        self.held.apply(Fact::Reported(Reported {
-            phase: status.phase.clone(),
-            conditions: status.conditions.clone(),
-            has_converged: status.state == TaskState::Converged,
-            rest: status
-                .reason
-                .map(|reason| Outcome::new(reason, &status.message)),
-            fixed_tests: status
-                .evidence
-                .tests
-                .iter()
-                .filter(|_| status.owner.is_some())
-                .flat_map(|tests| tests.fixed.clone())
-                .collect(),
-            has_delivered_all: decide::has_delivered_all(
-                &self.desired,
-                self.state(),
-                status.tree.as_ref(),
-            ),
-            has_inherited_failures: !status.evidence.inherited.is_empty(),
-            proof: status.evidence.proof,
-            proof_reason: status.evidence.proof_reason.clone(),
-            criteria: status.evidence.criteria.clone(),
-            reach: status.evidence.reach.clone(),
-            mutants: status.evidence.mutants.clone(),
-            hunks: status
-                .evidence
-                .hunks
-                .iter()
-                .filter(|hunk| hunk.is_open())
-                .take(100)
-                .cloned()
-                .collect(),
-            unproven: status.evidence.unproven.clone(),
-            entries: status.evidence.entries.clone(),
-        }));
+        let reported = describe::reported(status, &self.desired, self.state());
+        self.held.apply(Fact::Reported(reported));
     }
 
-    fn stop(&mut self, Stop { outcome, .. }: Stop, status: Status) -> Result<Status> {
+    fn stop(&mut self, outcome: Outcome, status: Status) -> Result<Status> {
         // A command that does not fit the task says nothing about the task.
         if status.state == TaskState::Invalid {
             return Ok(status);
@@ -327,20 +258,13 @@ impl<'a> Session<'a> {
             TaskState::Stalled if status.reason != Some(Reason::Discarded) => MarkKind::Stalled,
             _ => return,
         };
-        let run = status
-            .runs
-            .iter()
-            .find(|run| run.role == Some(crate::config::Role::Implement));
-        if let Some(agent) = run
-            .and_then(|run| run.agent.as_ref())
-            .filter(|_| status.race.is_empty())
+        let implemented = |run: &&Run| run.role == Some(Role::Implement);
+        if let Some(run) = status.runs.iter().find(implemented)
+            && let Some(agent) = &run.agent
+            && status.race.is_empty()
         {
-            Ledger(self.project).mark(
-                &status.task,
-                kind,
-                agent,
-                self.state().total_usage().cost_usd,
-            );
+            let cost_usd = self.state().total_usage().cost_usd;
+            Ledger(self.project).mark(&status.task, kind, agent, cost_usd);
         }
     }
 
@@ -363,9 +287,7 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
-}
 
-impl Session<'_> {
     fn keep_claim(&mut self) -> Result<()> {
         let state = self.state();
         if self.heartbeat.is_some() || !state.command.has_claimed || state.claimed_until.is_none() {
@@ -403,6 +325,130 @@ impl Session<'_> {
         };
         let until = kept.and_then(|lease| now.checked_add(lease).ok());
         self.held.apply(DeliveryFact::ClaimKept(until).into());
+        Ok(())
+    }
+}
+
+impl Session<'_> {
+    /// One action: its intent is recorded, it is performed, and its fact is applied.
+    fn carry_out(&mut self, action: &Action, observation: Observation) -> Result<()> {
+        if matches!(action, Action::Start { .. }) && self.desired.config.kinship.is_none() {
+            for row in CriterionRow::untried(&self.desired.criteria) {
+                self.control
+                    .note(format!("criterion {}: {}", row.id, row.reading()));
+            }
+        }
+        if matches!(
+            action,
+            Action::Start { .. }
+                | Action::CheckOut { .. }
+                | Action::SetUp { .. }
+                | Action::Dispatch(_)
+        ) {
+            self.check_manifests()?;
+        }
+        let before = self.state().clone();
+        match decide::intent_of(action, &observation.observed, Timestamp::now()) {
+            Some(intent) => self.record(intent)?,
+            // An acknowledgement that is lost is simply made again, so the disk need not be waited for.
+            None if matches!(action, Action::Acknowledge { .. }) => {}
+            None => self.save()?,
+        }
+        match self.perform(action, &before, observation) {
+            // What an agent did must not be done twice.
+            Ok(fact @ Fact::Run(_)) => self.record(fact)?,
+            Ok(fact) => self.held.apply(fact),
+            // Ctrl-C also reaches git, which then fails for no fault of the machine.
+            Err(error) if error.cause == Cause::Environment && self.control.check().is_ok() => {
+                let outcome = Outcome::of_error(&error, decide::reason_for_failing(action));
+                self.held.apply(Fact::Failed(outcome));
+            }
+            Err(error) => {
+                if matches!(action, Action::Dispatch(_)) {
+                    self.held
+                        .apply(Fact::Run(RunFact::Stopped(Timestamp::now())));
+                }
+                self.held.apply(Fact::Interrupted);
+                // If only the action was stopped, that was for a person's steering, which the next turn takes up.
+                if error.cause != Cause::Interrupted || self.control.check().is_err() {
+                    return Err(error);
+                }
+            }
+        }
+        if let Some(news) = describe::news(&before, self.state(), action) {
+            self.control.note(news);
+        }
+        Ok(())
+    }
+
+    fn perform(
+        &mut self,
+        action: &Action,
+        state: &State,
+        Observation { observed, opened }: Observation,
+    ) -> Result<Fact> {
+        let control = self.control.part();
+        let mut context = Context {
+            project: self.project,
+            git: self.git.with_control(&control),
+            control: &control,
+            store: &self.held.store,
+            desired: &self.desired,
+            state,
+            observed: &observed,
+            opened,
+        };
+        if let Some(opened) = &mut context.opened {
+            opened.workspace.git = opened.workspace.git.with_control(&control);
+        }
+        let (store, task) = (&self.held.store, &self.desired.task);
+        inbox::listening(store, task, action, &control, || {
+            act::perform(&context, action)
+        })
+    }
+
+    /// Takes note of what an action that was cut short has left, so that any later edit is known to be a person's.
+    fn acknowledge_last_change(&mut self) -> Result<()> {
+        if self.state().intent.is_none() || self.desired.options.mode != Mode::Work {
+            return Ok(());
+        }
+        self.control = self.control.unstoppable();
+        self.git = self.git.with_control(&self.control);
+        self.reload()?;
+        let observation = self.observe()?;
+        match decide::last_acknowledgement(&self.desired, self.state(), &observation.observed) {
+            Some(action) => self.carry_out(&action, observation),
+            None => Ok(()),
+        }
+    }
+
+    /// A run that was stopped has still cost what it had used by then.
+    fn book_unaccounted_run(&mut self) {
+        if let Some(run) = self.state().unaccounted_run()
+            && let Some(usage) = agent::usage_so_far(&self.held.store.run_dir(run.number))
+        {
+            let ledger = Ledger(self.project);
+            let row = usage.as_row(run.started, &self.desired.task.name, Some(run.number));
+            // The controller may have been killed between writing that row and the state.
+            let booked = ledger.agent_runs(run.started - jiff::SignedDuration::from_secs(1));
+            if !booked
+                .iter()
+                .any(|old| old.task == row.task && old.run == row.run)
+                && self.desired.options.mode != Mode::DryLook
+            {
+                let _ = ledger.add_agent_run(&row);
+            }
+            self.held.apply(Fact::Run(RunFact::CutShort(usage)));
+        }
+    }
+
+    /// Reads every role's context before the first run, so that a bad row costs no agent's time.
+    fn check_manifests(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.has_checked_manifests, true) {
+            for warning in prompts::check(self.project, &self.desired)? {
+                self.control.warn(warning);
+            }
+        }
         Ok(())
     }
 }
