@@ -8,8 +8,9 @@ use super::dependencies;
 use super::state::Seen;
 use super::store::TaskStore;
 use crate::agent::provider::Pauses;
-use crate::config::{Config, Demand, Gate, Layers, Names, Parts};
+use crate::config::{Config, Demand, Gate, Layers, Names, Parts, Phase, PhaseName, Work};
 use crate::error::{Error, Result};
+use crate::git::{CommitId, TreeId};
 use crate::project::criteria::{Criterion, Kind};
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
@@ -142,7 +143,7 @@ impl Desired {
         let documents = Documents::read(project, &task)?;
         let is_read =
             config.criteria != Demand::Off || task.dir.join(crate::config::PARTS_FILE).exists();
-        let criteria = if is_read {
+        let mut criteria = if is_read {
             documents.criteria(&task)?
         } else {
             Vec::new()
@@ -150,15 +151,15 @@ impl Desired {
         let parts = Parts::read(&task, &criteria, || {
             TaskStore::new(project, &task.name).anchors()
         })?;
+        let children = children::wanted(&task, &config, &documents, &criteria, &parts)?;
+        if config.criteria == Demand::Off {
+            criteria.clear();
+        }
         Ok(Self {
             documents_digest: documents.generation(),
-            children: children::wanted(&task, &config, &documents, &criteria, &parts)?,
+            children,
             parts,
-            criteria: if config.criteria == Demand::Off {
-                Vec::new()
-            } else {
-                criteria
-            },
+            criteria,
             gates: Gate::digest_of(&config.gates),
             options: options.clone(),
             dependencies: Vec::new(),
@@ -174,6 +175,29 @@ impl Desired {
             .iter()
             .map(|criterion| (criterion.key.clone(), criterion.literals.clone()))
             .collect()
+    }
+
+    /// The world as it is to be remembered, if the workspace has `tree` on `head`.
+    pub fn seen(&self, tree: TreeId, head: CommitId) -> Seen {
+        Seen {
+            documents: self.documents_digest.clone(),
+            literals: self.literals(),
+            gates: self.gates.clone(),
+            tree,
+            head,
+        }
+    }
+
+    /// The names of the phases that `is_meant` picks, in their order.
+    pub fn phases_where(&self, is_meant: impl Fn(&Phase) -> bool) -> Vec<PhaseName> {
+        let phases = self.config.phases.iter().filter(|phase| is_meant(phase));
+        phases.map(|phase| phase.name.clone()).collect()
+    }
+
+    /// The first phase that delivers.
+    pub fn delivery(&self) -> Option<&Phase> {
+        let mut phases = self.config.phases.iter();
+        phases.find(|phase| phase.work == Work::Deliver)
     }
 
     /// Whether the documents ask for the same as when they were `seen`.
@@ -192,12 +216,8 @@ impl Desired {
 
     /// The numbers of the criteria that are in no part.
     pub fn criteria_of_the_whole(&self) -> Vec<usize> {
-        let is_in_part = |number: usize| {
-            self.parts
-                .list
-                .iter()
-                .any(|part| part.numbers.contains(&number))
-        };
+        let parts = &self.parts.list;
+        let is_in_part = |number: usize| parts.iter().any(|part| part.numbers.contains(&number));
         let own = (1..)
             .zip(&self.criteria)
             .filter(|(number, criterion)| criterion.kind != Kind::Whole && !is_in_part(*number));

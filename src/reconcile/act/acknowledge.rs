@@ -8,104 +8,72 @@ use crate::git::CommitId;
 use crate::project::SPEC;
 use crate::reconcile::action::{Drift, HeadMove};
 use crate::reconcile::fact::{Acknowledged, WorkspaceFact};
-use crate::reconcile::state::{BranchPoint, Placement, Seen, Snapshot};
+use crate::reconcile::state::{BranchPoint, Placement, Snapshot};
 
 pub fn acknowledge(cx: &Context, drift: Drift, head: &HeadMove) -> Result<WorkspaceFact> {
     let snapshot = snapshot(cx)?;
-    let mut point = None;
-    let mut merged = None;
-    let moved;
+    let (mut point, mut merged) = (None, None);
     let tip = match head {
         HeadMove::Keep(tip) => {
             point = base_merged_by_run(cx)?;
             merged = point.as_ref().map(|point| point.commit.clone());
-            tip
+            tip.clone()
         }
         HeadMove::MovedByRun(tip) => {
             cx.control
                 .warn("HEAD moved while the agent ran; in place, trellis leaves it where it is");
-            tip
+            tip.clone()
         }
         HeadMove::Adopt(tip) => {
             point = Some(merge::point_after(cx, tip)?);
-            tip
+            tip.clone()
         }
         HeadMove::Restore(why) => {
             if let Some(why) = why {
                 cx.control.note(why);
             }
             point = base_merged_by_run(cx)?;
-            moved = restored_head(cx, point.as_ref(), &mut merged)?;
-            cx.workspace()?
-                .git
-                .worktrees()
-                .attach(&cx.worktree()?.branch, &moved)?;
-            &moved
+            let mut tip = cx.state.seen.head.clone();
+            // If the branch lacks the new point after going back, the next commit has it as a parent too.
+            match point.as_ref().map(|point| point.commit.clone()) {
+                Some(commit) if cx.git.history().is_ancestor(&tip, &commit)? => tip = commit,
+                commit => merged = commit,
+            }
+            let git = &cx.workspace()?.git;
+            git.worktrees().attach(&cx.worktree()?.branch, &tip)?;
+            tip
         }
     };
     if cx.state.is_after_run() {
         save_spec_patch(cx)?;
     }
-    let now = Seen {
-        documents: cx.desired.documents_digest.clone(),
-        literals: cx.desired.literals(),
-        gates: cx.desired.gates.clone(),
-        tree: cx.found()?.tree.clone(),
-        head: tip.clone(),
-    };
-    let unattended = cx.desired.options.is_unattended();
     Ok(WorkspaceFact::Acknowledged(Acknowledged {
         drift,
-        now,
+        now: cx.desired.seen(cx.found()?.tree.clone(), tip),
         snapshot,
         point,
         merged,
-        unattended,
+        unattended: cx.desired.options.is_unattended(),
         follow_ups: cx.desired.follow_ups(),
     }))
 }
 
 /// The newer branch point, if a run has merged the base in or rebased onto it. Its changes are not the task's.
 fn base_merged_by_run(cx: &Context) -> Result<Option<BranchPoint>> {
-    let Some(worktree) = cx
-        .state
-        .placement
-        .worktree()
-        .filter(|_| cx.state.is_after_run())
-    else {
+    let (Some(worktree), true) = (cx.state.placement.worktree(), cx.state.is_after_run()) else {
         return Ok(None);
     };
     let unfinished = files::read_text(&cx.workspace()?.git.git_dir.join("MERGE_HEAD"))?;
     let unfinished = unfinished.and_then(|heads| heads.lines().next().map(CommitId::from));
     let head = cx.found()?.head.as_ref().map(|head| head.commit.clone());
-    let Some(theirs) = unfinished
-        .or(head)
-        .filter(|commit| *commit != cx.state.seen.head)
-    else {
+    let Some(theirs) = unfinished.or(head) else {
         return Ok(None);
     };
-    if cx.git.history().commit_of(&theirs)?.is_none() {
+    if theirs == cx.state.seen.head || cx.git.history().commit_of(&theirs)?.is_none() {
         return Ok(None);
     }
     let point = merge::point_with(cx, &theirs)?;
     Ok((point.commit != worktree.point.commit).then_some(point))
-}
-
-/// Where the branch goes back to. If that lacks the new `point`, the next commit has it as a parent too.
-fn restored_head(
-    cx: &Context,
-    point: Option<&BranchPoint>,
-    merged: &mut Option<CommitId>,
-) -> Result<CommitId> {
-    let known = &cx.state.seen.head;
-    match point {
-        Some(point) if cx.git.history().is_ancestor(known, &point.commit)? => {
-            return Ok(point.commit.clone());
-        }
-        Some(point) => *merged = Some(point.commit.clone()),
-        None => {}
-    }
-    Ok(known.clone())
 }
 
 /// HEAD is a parent, which keeps an agent's own commits reachable.
@@ -119,21 +87,18 @@ fn snapshot(cx: &Context) -> Result<Snapshot> {
     {
         return Ok(last.clone());
     }
-    let name = cx.refs().snapshots;
+    let (history, name) = (cx.git.history(), cx.refs().snapshots);
     let previous = match last {
         Some(last) => Some(last.commit.clone()),
-        None => cx.git.history().commit_of(&name)?,
+        None => history.commit_of(&name)?,
     };
     let message = match cx.state.history.runs.last() {
         Some(run) => format!("After run {} ({})", run.number, run.phase),
         None => "Before the first run".to_owned(),
     };
     let parents: Vec<&CommitId> = previous.iter().chain(head).collect();
-    let commit = cx
-        .git
-        .history()
-        .private_commit(&found.tree, &parents, &message)?;
-    cx.git.history().set_ref(&name, &commit)?;
+    let commit = history.private_commit(&found.tree, &parents, &message)?;
+    history.set_ref(&name, &commit)?;
     Ok(Snapshot {
         commit,
         tree: found.tree.clone(),
@@ -145,16 +110,13 @@ pub fn reset_snapshots(cx: &Context) -> Result<WorkspaceFact> {
     cx.control.warn(
         "the saved versions of this task are no longer in the repository; saving starts afresh",
     );
-    cx.git.history().delete_ref(&cx.refs().snapshots)?;
+    let history = cx.git.history();
+    history.delete_ref(&cx.refs().snapshots)?;
     let mut point = None;
     if let Placement::InPlace(in_place) = &cx.state.placement
-        && cx
-            .git
-            .history()
-            .commit_of(&in_place.point.commit)?
-            .is_none()
+        && history.commit_of(&in_place.point.commit)?.is_none()
     {
-        let tree = match cx.git.history().head()? {
+        let tree = match history.head()? {
             Some(head) if !cx.git.trees().has(&in_place.point.tree)? => cx.git.trees().of(&head)?,
             _ => in_place.point.tree.clone(),
         };
@@ -164,12 +126,8 @@ pub fn reset_snapshots(cx: &Context) -> Result<WorkspaceFact> {
 }
 
 fn save_spec_patch(cx: &Context) -> Result<()> {
-    let Some(seed) = cx
-        .state
-        .placement
-        .worktree()
-        .and_then(|worktree| worktree.spec_seed.as_ref())
-    else {
+    let worktree = cx.state.placement.worktree();
+    let Some(seed) = worktree.and_then(|worktree| worktree.spec_seed.as_ref()) else {
         return Ok(());
     };
     let git = &cx.workspace()?.git;
@@ -183,8 +141,6 @@ fn save_spec_patch(cx: &Context) -> Result<()> {
     } else {
         cx.git.index().tree_of_folder(SPEC)?
     };
-    files::write(
-        &cx.store.spec_patch_file(),
-        git.trees().diff(&["-p", "--binary"], &seed, &edited, &[])?,
-    )
+    let patch = git.trees().diff(&["-p", "--binary"], &seed, &edited, &[])?;
+    files::write(&cx.store.spec_patch_file(), patch)
 }

@@ -61,9 +61,8 @@ pub fn commit(
     {
         // A part that is added later starts from there.
         let parts = cx.state.family.branch(&cx.desired.task.name);
-        cx.git
-            .history()
-            .set_ref(&format!("refs/heads/{parts}"), &head.commit)?;
+        let name = format!("refs/heads/{parts}");
+        cx.git.history().set_ref(&name, &head.commit)?;
     }
     let holds_other =
         committed.is_ok() && after.head.as_ref().is_none_or(|head| head.tree != *tree);

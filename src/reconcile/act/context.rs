@@ -1,10 +1,10 @@
 //! What an action has to work with.
 
 use crate::error::{Error, Result};
-use crate::forge::{self, Forge};
+use crate::files;
+use crate::forge::{self, Forge, PullRequest};
 use crate::git::{Git, Scan, Workspace, ref_component};
-use crate::lab::Isolation;
-use crate::lab::{Lab, Reuse};
+use crate::lab::{Isolation, Lab, Reuse};
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::desired::Desired;
@@ -58,11 +58,12 @@ impl<'a> Context<'a> {
 
     /// The lab for the task's change, once its workspace is ready.
     pub(super) fn lab(&self) -> Result<Lab<'_>> {
+        let (config, dir) = (&self.desired.config, &self.workspace()?.evidence);
         Ok(Lab::new(
             self.project,
             &self.git,
-            &self.desired.config,
-            &self.workspace()?.evidence,
+            config,
+            dir,
             Reuse::Cached,
         ))
     }
@@ -84,13 +85,8 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn sandbox(&self) -> Result<Sandbox<'_>> {
-        let git = &self.workspace()?.git;
-        Sandbox::around(
-            &self.desired.config.sandbox,
-            self.project,
-            git,
-            self.control,
-        )
+        let (policy, git) = (&self.desired.config.sandbox, &self.workspace()?.git);
+        Sandbox::around(policy, self.project, git, self.control)
     }
 
     /// Git in the workspace, for the commands that run the user's hooks. Those may run tests too.
@@ -104,9 +100,20 @@ impl<'a> Context<'a> {
         forge::connect(&self.git, remote, &self.desired.config, self.control)
     }
 
-    /// Whether the workspace is still one, after a run that could have removed it.
-    pub(super) fn is_intact(&self, workspace: &Workspace) -> bool {
-        self.state.placement.is_in_place() || workspace.git.worktrees().is_still_linked()
+    /// The task's pull request with its forge, if it has one and that forge is still known.
+    pub(super) fn pull_request(&self) -> Result<Option<(&PullRequest, Box<dyn Forge + 'a>)>> {
+        if let Some(pull_request) = &self.state.delivery.pull_request
+            && let Some(remote) = self.git.remotes().chosen()?
+        {
+            return Ok(self.forge(&remote)?.map(|forge| (pull_request, forge)));
+        }
+        Ok(None)
+    }
+
+    /// Keeps the documents as they are now, so that a later generation can be told how they have changed.
+    pub(super) fn keep_documents(&self) -> Result<()> {
+        let documents = self.desired.documents.redacted();
+        files::write_json(&self.store.implemented_file(), &documents)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The description of a task's pull request.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::pictures::Addresses;
 use crate::error::Result;
 use crate::forge::{defused, quote};
 use crate::git::{FilePatch, Git};
@@ -19,6 +20,9 @@ const REQUIREMENT_BYTES: usize = 14_000;
 const ACCOUNT_BYTES: usize = 8000;
 const CODE_BYTES: usize = 10_000;
 const LISTED: usize = 20;
+
+/// The address of each image that the forge has, by its path here.
+pub type Addresses = BTreeMap<String, String>;
 
 /// `addresses` are those of the images that it can show.
 pub fn description(cx: &Context, addresses: &Addresses) -> Result<String> {
@@ -37,6 +41,9 @@ pub fn description(cx: &Context, addresses: &Addresses) -> Result<String> {
     let protected = evidence.protected.iter().map(
         |file| json!({"path": text::code_span(&file.path), "verdict": file.verdict.meaning()}),
     );
+    let race = cx.state.family.race.iter().map(|entrant| {
+        json!({"agent": text::code_span(&entrant.agent), "chosen": entrant.chosen, "why": text::code_span(&entrant.why)})
+    });
     let tests = evidence.tests.clone().unwrap_or_default();
     let account = describe::account(cx.state);
     let files = match cx.state.change() {
@@ -57,9 +64,9 @@ pub fn description(cx: &Context, addresses: &Addresses) -> Result<String> {
         "files": spans(files.iter().map(FilePatch::summary)),
         "chapters": chapters(evidence, &files),
         "lessons": spans(&evidence.lessons),
-    "race": Vec::from_iter(cx.state.family.race.iter().map(|entrant| json!({"agent": text::code_span(&entrant.agent), "chosen": entrant.chosen, "why": text::code_span(&entrant.why)}))),
-    "parts": spans(cx.desired.parts.list.iter().map(|part| part.title())),
-    "unproven": spans(&evidence.unproven),
+    "race": Vec::from_iter(race),
+        "parts": spans(cx.desired.parts.list.iter().map(|part| part.title())),
+        "unproven": spans(&evidence.unproven),
         "proof": evidence.proof,
         "proof_reason": text::code_span(&evidence.proof_reason),
         "fixed": spans(evidence.fixed_tests()),

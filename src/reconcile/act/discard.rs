@@ -3,21 +3,21 @@
 use serde_json::{Value, json};
 
 use super::context::Context;
-use crate::error::{Doing, Result};
+use super::worktree;
+use crate::error::Result;
 use crate::files;
 use crate::git::{CommitId, Workspace};
 use crate::reconcile::fact::WorkspaceFact;
 use crate::reconcile::observe::open_workspace;
-use crate::reconcile::state::Worktree;
+
+/// That of the commit which holds what was not committed.
+const MESSAGE: &str = "Work that was discarded";
 
 pub fn discard(cx: &Context) -> Result<WorkspaceFact> {
-    if cx.state.placement.worktree().is_none() {
+    let Some(worktree) = cx.state.placement.worktree() else {
         return Ok(WorkspaceFact::Discarded { kept: None });
-    }
-    if let Some(pull_request) = &cx.state.delivery.pull_request
-        && let Some(remote) = cx.git.remotes().chosen()?
-        && let Some(forge) = cx.forge(&remote)?
-    {
+    };
+    if let Some((pull_request, forge)) = cx.pull_request()? {
         forge.close(pull_request.number)?;
         cx.control.note(format!("closed {}", pull_request.url));
     }
@@ -28,16 +28,10 @@ pub fn discard(cx: &Context) -> Result<WorkspaceFact> {
         None if cx.git.history().commit_of(&kept)?.is_some() => {}
         None => cx.git.history().set_ref(&kept, &last_known_work(cx)?)?,
     }
-    if let Some(own) = cx
-        .state
-        .placement
-        .worktree()
-        .filter(|_| cx.desired.config.kinship.is_some())
-    {
+    if cx.desired.config.kinship.is_some() {
         // Nobody has asked for a child's branch, and that ref holds all of it.
-        cx.git
-            .history()
-            .delete_ref(&format!("refs/heads/{}", own.branch))?;
+        let branch = format!("refs/heads/{}", worktree.branch);
+        cx.git.history().delete_ref(&branch)?;
     }
     Ok(WorkspaceFact::Discarded { kept: Some(kept) })
 }
@@ -51,20 +45,13 @@ fn keep_and_remove(cx: &Context, workspace: &Workspace, kept: &str) -> Result<()
         .map_or(&cx.state.seen.head, |head| &head.commit);
     let mut commit = head.clone();
     if git.trees().of(head)? != scan.tree {
-        commit = git
-            .history()
-            .private_commit(&scan.tree, &[head], "Work that was discarded")?;
+        commit = git.history().private_commit(&scan.tree, &[head], MESSAGE)?;
     }
     git.history().set_ref(kept, &commit)?;
     git.worktrees()
         .keep_submodule_commits(&format!("{kept}-submodules"))?;
     if scan.unrecorded_repositories().next().is_some() {
-        let aside = format!(
-            "{}.kept-{}",
-            git.top.display(),
-            jiff::Timestamp::now().as_second()
-        );
-        std::fs::rename(&git.top, &aside).doing("move", &git.top)?;
+        let aside = worktree::move_aside(&git.top)?;
         cx.control.warn(format!(
             "the worktree had work in other repositories; its files are now in {aside}"
         ));
@@ -77,25 +64,17 @@ fn last_known_work(cx: &Context) -> Result<CommitId> {
     let head = &cx.state.seen.head;
     match &cx.state.history.snapshot {
         Some(snapshot) if cx.git.trees().has(&snapshot.tree)? => {
-            cx.git
-                .history()
-                .private_commit(&snapshot.tree, &[head], "Work that was discarded")
+            let history = cx.git.history();
+            history.private_commit(&snapshot.tree, &[head], MESSAGE)
         }
         _ => Ok(head.clone()),
     }
 }
 
 pub fn restart(cx: &Context) -> Result<WorkspaceFact> {
-    let mut branch = None;
-    if let Some(worktree) = cx.state.placement.worktree() {
-        branch = Some(free_branch(cx, worktree)?);
-    }
-    if let Some(kept) = cx
-        .state
-        .discard
-        .as_ref()
-        .and_then(|discard| discard.kept.as_ref())
-    {
+    let old = cx.state.placement.branch();
+    let branch = old.map(|name| free_branch(cx, name)).transpose()?;
+    if let Some(kept) = cx.state.discarded_work() {
         cx.control.note(format!(
             "starting again; `git branch recovered {kept}` brings the old work back"
         ));
@@ -115,17 +94,11 @@ pub fn restart(cx: &Context) -> Result<WorkspaceFact> {
 }
 
 /// The old name if only this task's own work is under it. What others may have seen or added stays as it is.
-fn free_branch(cx: &Context, worktree: &Worktree) -> Result<String> {
-    let name = &worktree.branch;
-    let kept = cx
-        .state
-        .discard
-        .as_ref()
-        .and_then(|discard| discard.kept.as_ref());
-    let kept = kept
-        .map(|kept| cx.git.history().commit_of(kept))
-        .transpose()?
-        .flatten();
+fn free_branch(cx: &Context, name: &str) -> Result<String> {
+    let kept = match cx.state.discarded_work() {
+        Some(kept) => cx.git.history().commit_of(kept)?,
+        None => None,
+    };
     let mut is_own = cx.state.delivery.last_pushed().is_none()
         && cx.git.worktrees().checkout_of(name)?.is_none();
     let tips = cx.git.branches().tips(name)?;
@@ -138,18 +111,14 @@ fn free_branch(cx: &Context, worktree: &Worktree) -> Result<String> {
         return unused_branch(cx, name);
     }
     cx.git.history().delete_ref(&format!("refs/heads/{name}"))?;
-    Ok(name.clone())
+    Ok(name.to_owned())
 }
 
 /// `name` with the lowest number that no branch has.
 pub fn unused_branch(cx: &Context, name: &str) -> Result<String> {
     let mut number = 2;
-    while !cx
-        .git
-        .branches()
-        .tips(&format!("{name}-{number}"))?
-        .is_empty()
-    {
+    let branches = cx.git.branches();
+    while !branches.tips(&format!("{name}-{number}"))?.is_empty() {
         number += 1;
     }
     Ok(format!("{name}-{number}"))

@@ -20,11 +20,10 @@ use crate::project::ledger::{Ledger, MarkKind};
 use crate::proof::Reply;
 use crate::reconcile::action::{Dispatch, Purpose};
 use crate::reconcile::decide::base;
-
 use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::{RunEnded, RunFact};
 use crate::reconcile::prompts::Briefing;
-use crate::{files, text};
+use crate::text;
 
 const MARKED_TESTS: usize = 5;
 
@@ -34,22 +33,15 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
     let number = cx.state.next_run_number();
     cx.desired.task.copy_into(&dir)?;
     cx.store.prune_runs(number)?;
-    let stash = if cx.scan()?.has_stash() {
-        cx.git.history().commit_of("refs/stash")?
-    } else {
-        None
-    };
+    let mut stash = None;
+    if cx.scan()?.has_stash() {
+        stash = cx.git.history().commit_of("refs/stash")?;
+    }
     let started = Instant::now();
     if cx.state.history.runs.is_empty() {
         let found = cx.found()?;
-        for warning in found
-            .verdict
-            .evidence
-            .warnings
-            .iter()
-            .cloned()
-            .chain(base::warning(cx.state, found))
-        {
+        let warnings = found.verdict.evidence.warnings.iter().cloned();
+        for warning in warnings.chain(base::warning(cx.state, found)) {
             cx.control.warn(warning);
         }
     }
@@ -61,11 +53,8 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
         cx.control.note(format!("sent back: {}", obstacle.message));
     }
     let run_dir = cx.store.run_dir(number);
-    let backup = cx
-        .state
-        .placement
-        .is_in_place()
-        .then(|| Backup::of(&cx.git));
+    let is_in_place = cx.state.placement.is_in_place();
+    let backup = is_in_place.then(|| Backup::of(&cx.git));
     if let Some(backup) = &backup {
         backup.make(cx.project, &cx.git)?;
     }
@@ -92,7 +81,13 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
         warn_if_lost(cx, &stash);
     }
     let after = scan_after_run(cx);
-    if let Err(error) = keep_documents(cx, dispatch, &outcome.ending) {
+    let has_finished =
+        matches!(outcome.ending, Ending::Finished(_)) && outcome.ending.blocked_reason().is_none();
+    if dispatch.role() == Some(Role::Implement)
+        && dispatch.purpose != Purpose::Reword
+        && has_finished
+        && let Err(error) = cx.keep_documents()
+    {
         cx.control.warn(error.to_string());
     }
     let mut marked = None;
@@ -120,11 +115,8 @@ pub fn dispatch(cx: &Context, dispatch: &Dispatch) -> Result<RunFact> {
 
 /// All worktrees share one stash. The user may have popped it meanwhile, so it is not simply put back.
 fn warn_if_lost(cx: &Context, stash: &CommitId) {
-    if cx
-        .git
-        .run(&["stash", "list", "--format=%H"])
-        .is_ok_and(|all| !all.contains(&**stash))
-    {
+    let all = cx.git.run(&["stash", "list", "--format=%H"]);
+    if all.is_ok_and(|all| !all.contains(&**stash)) {
         cx.control.warn(format!(
                 "your latest stash went during that run; if that was not you, `git stash store {stash}` restores it"
             ));
@@ -133,43 +125,19 @@ fn warn_if_lost(cx: &Context, stash: &CommitId) {
 
 /// `None` if the run has broken the workspace, which the next turn deals with.
 fn scan_after_run(cx: &Context) -> Option<Scan> {
-    let workspace = cx
-        .workspace()
-        .ok()
-        .filter(|workspace| cx.is_intact(workspace))?;
+    let workspace = cx.workspace().ok()?;
     if cx.state.placement.is_in_place() {
-        workspace.scan().ok()
-    } else {
-        workspace.scan_and_refresh().ok()
+        return workspace.scan().ok();
     }
-}
-
-/// The next generation is told how the documents differ from those that were implemented.
-fn keep_documents(cx: &Context, dispatch: &Dispatch, ending: &Ending) -> Result<()> {
-    let has_finished = matches!(ending, Ending::Finished(_)) && ending.blocked_reason().is_none();
-    if dispatch.role() == Some(Role::Implement)
-        && dispatch.purpose != Purpose::Reword
-        && has_finished
-    {
-        files::write_json(
-            &cx.store.implemented_file(),
-            &cx.desired.documents.redacted(),
-        )?;
-    }
-    Ok(())
+    let is_intact = workspace.git.worktrees().is_still_linked();
+    is_intact.then(|| workspace.scan_and_refresh().ok())?
 }
 
 fn variables(cx: &Context, dispatch: &Dispatch, dir: &Path) -> Result<Vec<(String, String)>> {
     let isolation = Isolation::of(cx.project, cx.workspace()?)?;
     isolation.secure(&cx.desired.config.gates)?;
-    let task = Some(&cx.desired.task);
-    let mut variables = agent::variables(
-        task,
-        dir,
-        &dispatch.phase.name,
-        dispatch.role(),
-        dispatch.count.number,
-    );
+    let (task, phase) = (Some(&cx.desired.task), &dispatch.phase.name);
+    let mut variables = agent::variables(task, dir, phase, dispatch.role(), dispatch.count.number);
     variables.extend(isolation.variables());
     Ok(variables)
 }
@@ -225,23 +193,19 @@ fn run_agent(
             .warn(format!("this run is missing from the ledger: {error}"));
     }
     if matches!(outcome.ending, Ending::Finished(_)) {
-        if config.limits.daily_usd.is_some() && outcome.usage.cost_usd.is_none() {
-            cx.control.warn(format!(
-                "{} reports no cost, so limits.daily_usd does not count it",
-                agent.name
-            ));
+        let (limits, usage) = (config.limits, outcome.usage);
+        let warn = |what, effect| {
+            cx.control
+                .warn(format!("{} reports no {what}, so {effect}", agent.name));
+        };
+        if limits.daily_usd.is_some() && usage.cost_usd.is_none() {
+            warn("cost", "limits.daily_usd does not count it");
         }
-        if config.limits.cost_usd.is_some() && outcome.usage.cost_usd.is_none() {
-            cx.control.warn(format!(
-                "{} reports no cost, so limits.cost_usd cannot stop it",
-                agent.name
-            ));
+        if limits.cost_usd.is_some() && usage.cost_usd.is_none() {
+            warn("cost", "limits.cost_usd cannot stop it");
         }
-        if config.limits.tokens.is_some() && outcome.usage.tokens() == 0 {
-            cx.control.warn(format!(
-                "{} reports no tokens, so limits.tokens cannot stop it",
-                agent.name
-            ));
+        if limits.tokens.is_some() && usage.tokens() == 0 {
+            warn("tokens", "limits.tokens cannot stop it");
         }
     }
     Ok(outcome)
@@ -252,10 +216,9 @@ fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<
     let mark = |kind, subject: &str| {
         Ledger(cx.project).mark(cx.desired.task.name_in_commits(), kind, subject, None)
     };
-    prompt
-        .specs
-        .iter()
-        .for_each(|(spec, _)| mark(MarkKind::Given, spec));
+    for (spec, _) in &prompt.specs {
+        mark(MarkKind::Given, spec);
+    }
     if dispatch.failure.is_none() || !dispatch.phase.until_verified {
         return Ok(());
     }
@@ -266,12 +229,8 @@ fn note_in_ledger(cx: &Context, dispatch: &Dispatch, prompt: &Prompt) -> Result<
         mark(MarkKind::Fired, spec);
         mark(MarkKind::Failed, &format!("the rule of {spec}"));
     }
-    for gate in found
-        .results
-        .gates
-        .with(GateStatus::Failed)
-        .filter(|gate| !found.verdict.evidence.inherited.contains(&gate.name))
-    {
+    let failed = found.results.gates.with(GateStatus::Failed);
+    for gate in failed.filter(|gate| !found.verdict.evidence.inherited.contains(&gate.name)) {
         // A test that the task has written itself cannot come back in another.
         match &gate.compared {
             Some(tests) => tests
@@ -301,23 +260,16 @@ fn run_command(
     for (name, value) in variables(cx, dispatch, dir)? {
         job.set(&name, value);
     }
-    let sandbox = cx.sandbox()?;
-    sandbox.serve(
-        &mut job,
-        &cx.desired.config.services,
-        Need::Lenient,
-        cx.control,
-    )?;
+    let (sandbox, services) = (cx.sandbox()?, &cx.desired.config.services);
+    sandbox.serve(&mut job, services, Need::Lenient, cx.control)?;
     sandbox.confine(&mut job)?;
     let finished = job.run(&run_dir.join("output.log"), cx.control)?;
     let refused_write = sandbox.refused_write(&finished.output());
     let ending = if finished.exit.ok() {
         Ending::Finished(finished.output())
     } else {
-        Ending::Failed(text::one_line(
-            &format!("{} {}", finished.exit, text::tail(&finished.output(), 250)),
-            300,
-        ))
+        let why = format!("{} {}", finished.exit, text::tail(&finished.output(), 250));
+        Ending::Failed(text::one_line(&why, 300))
     };
     Ok(agent::RunResult {
         ending,

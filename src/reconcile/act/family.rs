@@ -1,11 +1,12 @@
 //! Makes a task's children, tells them to give up, and compares attempts.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::context::Context;
-use crate::config::{Focus, Gate};
+use crate::config::Focus;
 use crate::error::{Doing, Result};
 use crate::git::TreeId;
 use crate::lab::{CaseStatus, Experiment, OldCode, Order, Report, test_of};
@@ -22,16 +23,14 @@ pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact
     let branch = cx.state.family.branch(&cx.desired.task.name);
     let head = &cx.state.seen.head;
     // New children start from all that the task has, if their branch has nothing that it lacks.
-    let _lock = cx.control.wait_for_lock(
-        &cx.git.lock_file(&format!("land {branch}")),
-        "waiting for a part to land",
-    )?;
+    let lock = cx.git.lock_file(&format!("land {branch}"));
+    let _lock = cx
+        .control
+        .wait_for_lock(&lock, "waiting for a part to land")?;
+    let history = cx.git.history();
     match cx.git.branches().tip(&branch)? {
-        Some(tip) if !cx.git.history().is_ancestor(&tip, head)? => {}
-        _ => cx
-            .git
-            .history()
-            .set_ref(&format!("refs/heads/{branch}"), head)?,
+        Some(tip) if !history.is_ancestor(&tip, head)? => {}
+        _ => history.set_ref(&format!("refs/heads/{branch}"), head)?,
     }
     if !cx.desired.parts.list.is_empty() {
         cx.store.keep_anchors(&cx.desired.parts.anchors)?;
@@ -39,24 +38,15 @@ pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact
     for (name, wanted) in children {
         write(cx, name, wanted, &branch)?;
     }
-    let kind = if children
+    let has_parts = children
         .iter()
-        .any(|child| child.1.kinship == Kinship::Part)
-    {
-        "parts"
-    } else {
-        "attempts"
-    };
-    cx.control.note(format!(
-        "{kind} to do: {}",
-        text::list(children.iter().map(|child| &child.1.slug), 10)
-    ));
+        .any(|(_, wanted)| wanted.kinship == Kinship::Part);
+    let kind = if has_parts { "parts" } else { "attempts" };
+    let slugs = text::list(children.iter().map(|(_, wanted)| &wanted.slug), 10);
+    cx.control.note(format!("{kind} to do: {slugs}"));
     // If the whole gets a round later on, it is told how the documents have changed since the first part began.
     if cx.state.family.goal.is_none() && !cx.desired.parts.list.is_empty() {
-        files::write_json(
-            &cx.store.implemented_file(),
-            &cx.desired.documents.redacted(),
-        )?;
+        cx.keep_documents()?;
     }
     Ok(FamilyFact::Provided(cx.desired.documents.goal()))
 }
@@ -65,18 +55,12 @@ pub fn provide(cx: &Context, children: &[(String, Wanted)]) -> Result<FamilyFact
 fn write(cx: &Context, name: &str, wanted: &Wanted, base: &str) -> Result<()> {
     let (project, owner) = (cx.project, &cx.desired.task);
     let dir = project.path("tasks").join(name);
-    let draft = if dir.exists() {
-        dir.clone()
-    } else {
-        cx.store.dir.join("new-child")
+    let write_files = |folder: &Path| {
+        let mut all = wanted.files.iter();
+        all.try_for_each(|(file, text)| files::write(&folder.join(file), text))
     };
-    if draft != dir {
-        files::remove(&draft)?;
-    }
-    for (file, text) in &wanted.files {
-        files::write(&draft.join(file), text)?;
-    }
-    if draft == dir {
+    if dir.exists() {
+        write_files(&dir)?;
         // The digest comes last, so that a crash has the files written again.
         return Task::load(project, &dir)?
             .update(project, |fields| {
@@ -84,28 +68,27 @@ fn write(cx: &Context, name: &str, wanted: &Wanted, base: &str) -> Result<()> {
             })
             .map(drop);
     }
+    let draft = cx.store.dir.join("new-child");
+    files::remove(&draft)?;
+    write_files(&draft)?;
     let mut fields = json!({
         "id": name, "name": name, "title": wanted.title, "status": "in_progress", "parent": owner.name,
         "branch": Task::branch_for(name), "base_branch": base,
         "meta": {"kinship": wanted.kinship, "slug": wanted.slug, "digest": wanted.digest, "owners": ([owner.owners(), vec![&owner.name]].concat())},
     });
-    let own: &[&str] = if wanted.kinship == Kinship::Attempt {
-        &["description", "next_action"]
-    } else {
-        &[]
-    };
-    for key in [
+    let mut inherited = vec![
         "assignee",
         "priority",
         "dev_type",
         "scope",
         "package",
         "createdAt",
-    ]
-    .iter()
-    .chain(own)
-    {
-        fields[key] = owner.fields.get(*key).cloned().unwrap_or(Value::Null);
+    ];
+    if wanted.kinship == Kinship::Attempt {
+        inherited.extend(["description", "next_action"]);
+    }
+    for key in inherited {
+        fields[key] = owner.fields.get(key).cloned().unwrap_or(Value::Null);
     }
     files::write_json(&draft.join("task.json"), &fields)?;
     // It is made from its owner's files, and its base is a branch of this clone alone.
@@ -132,23 +115,11 @@ pub fn gather(cx: &Context, gathering: &Gathering) -> FamilyFact {
 }
 
 pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
-    let attempts = Vec::from_iter(
-        cx.observed
-            .children
-            .iter()
-            .filter(|child| names.contains(&child.name)),
-    );
+    let children = cx.observed.children.iter();
+    let attempts = Vec::from_iter(children.filter(|child| names.contains(&child.name)));
     // Where no single test is known, all of an attempt's count as one.
-    let tests_of = |attempt: &Child| -> BTreeSet<String> {
-        attempt
-            .state
-            .history
-            .reported
-            .fixed_tests
-            .iter()
-            .cloned()
-            .collect()
-    };
+    let tests_of =
+        |attempt: &Child| BTreeSet::from_iter(attempt.state.history.reported.fixed_tests.clone());
     let total = attempts
         .iter()
         .map(|attempt| tests_of(attempt).len().max(1))
@@ -162,22 +133,14 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
                 tests.slug, code.slug
             ));
             let (fixed, tries) = (tests_of(tests), &tests.state.claims.challenge.tries);
-            let wanted = fixed
-                .iter()
-                .chain(tries.values().flatten().filter(|_| !fixed.is_empty()))
-                .cloned();
-            let report = run_on(
-                cx,
-                &code.state.seen.tree,
-                &tests.state.seen.tree,
-                wanted.collect(),
-            )?;
-            let cases = Vec::from_iter(
-                report
-                    .0
-                    .iter()
-                    .flat_map(|result| result.cases().unwrap_or_default()),
-            );
+            let mut wanted = fixed.clone();
+            if !fixed.is_empty() {
+                wanted.extend(tries.values().flatten().cloned());
+            }
+            let report = run_on(cx, &code.state.seen.tree, &tests.state.seen.tree, wanted)?;
+            let results = report.0.iter();
+            let cases =
+                Vec::from_iter(results.flat_map(|result| result.cases().unwrap_or_default()));
             let with = |status| {
                 cases
                     .iter()
@@ -192,12 +155,8 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
                 }
             };
             let fails = |test: &String| with(CaseStatus::Failed).any(|id| test_of(id) == test);
-            keys.extend(
-                tries
-                    .iter()
-                    .filter(|(_, tests)| tests.iter().any(fails))
-                    .map(|(key, _)| key.clone()),
-            );
+            let failing = tries.iter().filter(|(_, tests)| tests.iter().any(fails));
+            keys.extend(failing.map(|(key, _)| key.clone()));
         }
         if let Some(commit) = code.state.delivery.commit() {
             scores.insert(commit.clone(), (passed, total));
@@ -209,23 +168,15 @@ pub fn compare(cx: &Context, names: &[String]) -> Result<FamilyFact> {
 
 /// Runs the `wanted` tests of the tree `tests` on `code`, or else all of them.
 fn run_on(cx: &Context, code: &TreeId, tests: &TreeId, wanted: BTreeSet<String>) -> Result<Report> {
-    let config = &cx.desired.config;
     let focus = Some(Focus {
         tests: wanted.into_iter().collect(),
         ..Focus::default()
     });
-    let mut gates = Vec::from_iter(
-        config
-            .gates
-            .iter()
-            .filter(|gate| !change::is_linter(gate))
-            .map(|gate| Gate {
-                focus: focus.clone(),
-                ..gate.clone()
-            }),
-    );
+    let mut gates = cx.desired.config.gates.clone();
+    gates.retain(|gate| !change::is_linter(gate));
     let names = Vec::from_iter(gates.iter().map(|gate| gate.name.clone()));
     for gate in &mut gates {
+        gate.focus.clone_from(&focus);
         gate.after.append(&mut gate.needs);
         gate.after.retain(|name| names.contains(name));
     }

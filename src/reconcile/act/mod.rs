@@ -12,10 +12,8 @@ mod dispatch;
 mod evaluate;
 mod family;
 mod merge;
-mod pictures;
 mod poll;
 mod publish;
-mod rename;
 mod start;
 mod team;
 mod worktree;
@@ -35,8 +33,8 @@ pub fn perform(cx: &Context, action: &Action) -> Result<Fact> {
         Action::Discard => discard::discard(cx)?.into(),
         Action::Restart => discard::restart(cx)?.into(),
         Action::FindWorktree => worktree::find_worktree(cx)?.into(),
-        Action::RenameBranch { to } => rename::rename_branch(cx, to)?.into(),
-        Action::ChangeBase { to } => rename::change_base(cx, to)?.into(),
+        Action::RenameBranch { to } => start::rename_branch(cx, to)?.into(),
+        Action::ChangeBase { to } => start::change_base(cx, to)?.into(),
         Action::ResetSnapshots => acknowledge::reset_snapshots(cx)?.into(),
         Action::Acknowledge { drift, head } => acknowledge::acknowledge(cx, *drift, head)?.into(),
         Action::Evaluate(target) => evaluate::evaluate(cx, target)?.into(),

@@ -41,19 +41,17 @@ fn or_warn<T>(cx: &Context, answer: Result<Option<T>>) -> Result<Option<T>> {
 }
 
 fn fetch_branches(cx: &Context, remote: &str) -> Result<Option<RemoteCommit>> {
-    let task = &cx.desired.task;
+    let (task, remotes) = (&cx.desired.task, cx.git.remotes());
     let Some(worktree) = cx.state.placement.worktree() else {
         if task.text("base_branch").is_none() {
-            cx.git.remotes().learn_default_branch()?;
+            remotes.learn_default_branch()?;
         }
-        cx.git.remotes().fetch_base(&task.base_branch(&cx.git)?)?;
-        cx.git
-            .remotes()
-            .fetch(remote, &cx.desired.wanted_branch()?)?;
+        remotes.fetch_base(&task.base_branch(&cx.git)?)?;
+        remotes.fetch(remote, &cx.desired.wanted_branch()?)?;
         return Ok(None);
     };
-    cx.git.remotes().fetch_base(worktree.final_base())?;
-    let tip = cx.git.remotes().fetch(remote, &worktree.branch)?;
+    remotes.fetch_base(worktree.final_base())?;
+    let tip = remotes.fetch(remote, &worktree.branch)?;
     as_news(cx, remote, tip, &cx.state.seen.head)
 }
 
@@ -110,24 +108,18 @@ fn read_open(
     // Such a comment may still count later, once its author is trusted.
     let warned = |id: &str| format!("{id} ignored");
     let answered = &cx.state.delivery.answered;
-    for (author, _) in discussion
-        .ignored
-        .iter()
-        .filter(|(_, id)| !answered.contains(&warned(id)))
-    {
+    let ignored = discussion.ignored.iter();
+    for (author, _) in ignored.filter(|(_, id)| !answered.contains(&warned(id))) {
         cx.control.warn(format!(
                 "a comment by {} is ignored, since they are not known to have write access; `pull_request.bots` can name a bot",
                 text::one_line(author, 60)
             ));
     }
     let state = checks.as_ref().map_or(CheckState::Unknown, state_of);
-    let Checks {
-        mut failing,
-        stopped,
-        ..
-    } = checks.unwrap_or_default();
+    let checks = checks.unwrap_or_default();
+    let mut failing = checks.failing;
     let names = match state {
-        CheckState::Stopped => stopped,
+        CheckState::Stopped => checks.stopped,
         _ => failing.iter().map(|check| check.name.clone()).collect(),
     };
     let review = Review {
@@ -141,11 +133,7 @@ fn read_open(
     if !question.wants_failures {
         failing.clear();
     }
-    let mut ids: Vec<String> = discussion
-        .comments
-        .iter()
-        .map(|comment| comment.id.clone())
-        .collect();
+    let mut ids = Vec::from_iter(discussion.comments.iter().map(|comment| comment.id.clone()));
     if !failing.is_empty() {
         ids.push(commit.to_string());
     }
@@ -190,16 +178,12 @@ fn feedback(checks: &[FailedCheck], comments: &[ReviewComment]) -> Feedback {
     };
     let mut items = Vec::new();
     for check in checks {
-        items.push(item(
-            format!("Failing check: {}", check.name),
-            text::last_lines(&check.log, share.min(LOG_BYTES)),
-        ));
+        let log = text::last_lines(&check.log, share.min(LOG_BYTES));
+        items.push(item(format!("Failing check: {}", check.name), log));
     }
     for comment in comments {
-        items.push(item(
-            format!("Comment by {}{}", comment.author, comment.place),
-            text::head(&comment.body, share),
-        ));
+        let heading = format!("Comment by {}{}", comment.author, comment.place);
+        items.push(item(heading, text::head(&comment.body, share)));
     }
     let kinds = [
         (checks.len(), "failing check"),

@@ -1,14 +1,14 @@
-//! Pushes the delivered commit, and opens or updates its pull request.
+//! Pushes the delivered commit, and opens or updates its pull request, with the criteria's pictures.
 
 use std::time::Duration;
 
 use super::context::Context;
-use super::pictures;
+use super::description::Addresses;
 use super::{commit, description, poll};
 use crate::error::{Error, Result};
-use crate::forge::{self, Draft};
-
+use crate::forge::{self, Draft, Forge, Upload};
 use crate::git::CommitId;
+use crate::lab::attachments;
 use crate::process::secrets;
 use crate::reconcile::fact::DeliveryFact;
 use crate::reconcile::message::Topic;
@@ -25,22 +25,15 @@ pub fn push(
     let hooks = cx.hooks()?;
     let mut git = hooks.git.with_timeout(timeout);
     // A remote that is a relative path was named from the user's checkout.
-    for path in cx
-        .git
-        .remotes()
-        .urls(remote)?
-        .iter()
-        .filter(|url| url.starts_with('.'))
-    {
+    let remotes = cx.git.remotes();
+    let urls = remotes.urls(remote)?;
+    for path in urls.iter().filter(|url| url.starts_with('.')) {
         let key = format!("url.{}.insteadOf", cx.git.top.join(path).display());
         git = git.with_setting(&key, path);
     }
     // A push that merely goes forward could still bring back what a person has taken off the branch.
-    let tip = cx
-        .git
-        .remotes()
-        .fetch(remote, branch)
-        .map_err(|error| error.remedy(REMEDY))?;
+    let fetch = || remotes.fetch(remote, branch);
+    let tip = fetch().map_err(|error| error.remedy(REMEDY))?;
     if let Some(theirs) = poll::as_news(cx, remote, tip.clone(), commit)? {
         return Ok(DeliveryFact::PushRejected(theirs));
     }
@@ -50,19 +43,10 @@ pub fn push(
     };
     hooks.check()?;
     if let Some(refusal) = git.remotes().pre_push_refusal(remote, commit, branch)? {
-        return Ok(commit::refused(
-            cx,
-            "pre-push",
-            &cx.found()?.tree,
-            hooks.complaint(&refusal),
-        ));
+        let words = hooks.complaint(&refusal);
+        return Ok(commit::refused(cx, "pre-push", &cx.found()?.tree, words));
     }
-    match cx
-        .git
-        .remotes()
-        .fetch(remote, branch)
-        .and_then(|tip| poll::as_news(cx, remote, tip, commit))
-    {
+    match fetch().and_then(|tip| poll::as_news(cx, remote, tip, commit)) {
         Ok(Some(theirs)) => Ok(DeliveryFact::PushRejected(theirs)),
         // The push's own words say more than those of a fetch that failed for the same cause.
         _ => Err(Error::from(refusal).remedy(REMEDY)),
@@ -89,17 +73,15 @@ pub fn publish(cx: &Context, remote: &str, is_verified: bool) -> Result<Delivery
         };
         forge::propose(&*forge, draft)
     };
-    let has_images = !pictures::images(cx)?.is_empty();
-    let existing = has_images
-        .then(|| forge.find(&worktree.branch))
-        .transpose()?
-        .flatten();
-    let uploaded =
-        existing.map(|(existing, old)| pictures::upload(cx, &*forge, existing.number, &old));
-    let (pull_request, is_new) = propose(uploaded.transpose()?.unwrap_or_default())?;
+    let has_images = !images(cx)?.is_empty();
+    let mut addresses = Addresses::new();
+    if has_images && let Some((existing, description)) = forge.find(&worktree.branch)? {
+        addresses = upload(cx, &*forge, existing.number, &description)?;
+    }
+    let (pull_request, is_new) = propose(addresses)?;
     // A file can only be added to a pull request that is there.
     if is_new && has_images {
-        propose(pictures::upload(cx, &*forge, pull_request.number, "")?)?;
+        propose(upload(cx, &*forge, pull_request.number, "")?)?;
     }
     if is_new
         && let Err(error) =
@@ -116,4 +98,52 @@ pub fn publish(cx: &Context, remote: &str, is_verified: bool) -> Result<Delivery
         pull_request: Some(pull_request),
         is_verified,
     })
+}
+
+/// For one pull request.
+const MOST_UPLOADS: usize = 24;
+
+/// The files of the images, in the order of their criteria.
+fn images(cx: &Context) -> Result<Vec<String>> {
+    let rows = &cx.found()?.verdict.evidence.criteria;
+    let pictures = rows.iter().flat_map(|row| &row.pictures);
+    let files = pictures.flat_map(|picture| picture.before.iter().chain([&picture.after]));
+    Ok(files
+        .filter(|file| !file.ends_with(".txt"))
+        .take(MOST_UPLOADS)
+        .cloned()
+        .collect())
+}
+
+/// Uploads those of the images that the pull request's `description` does not show yet. A failure costs only the picture.
+fn upload(cx: &Context, forge: &dyn Forge, number: u64, description: &str) -> Result<Addresses> {
+    let mut addresses = Addresses::new();
+    for file in images(cx)? {
+        let name = &crate::files::name(file.as_ref());
+        let shown = description
+            .split_once(&format!("![{name}]("))
+            .and_then(|(_, rest)| rest.split_once(')'));
+        let address = match (shown, attachments::read(cx.project, &file)) {
+            _ if addresses.contains_key(&file) => continue,
+            (Some((address, _)), _) => Ok(Some(address.to_owned())),
+            (None, Some((media_type, bytes))) => {
+                let upload = Upload {
+                    name,
+                    media_type,
+                    bytes: &bytes,
+                };
+                forge.upload(number, &upload)
+            }
+            (None, None) => continue,
+        };
+        match address {
+            Ok(Some(address)) => drop(addresses.insert(file, address)),
+            Ok(None) => break,
+            Err(error) => cx.control.warn(format!(
+                "a picture could not be uploaded: {}",
+                error.message
+            )),
+        }
+    }
+    Ok(addresses)
 }

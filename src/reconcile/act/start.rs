@@ -1,5 +1,7 @@
-//! Chooses a new task's place: its branch, its branch point and the folder of its worktree.
+//! Chooses a new task's place: its branch, its branch point and the folder of its worktree. If `branch` or
+//! `base_branch` in its `task.json` is changed later, the task follows that here.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use super::context::Context;
@@ -14,7 +16,8 @@ use crate::reconcile::action::Origin;
 use crate::reconcile::desired::Venue;
 use crate::reconcile::fact::WorkspaceFact;
 use crate::reconcile::milestones;
-use crate::reconcile::state::{BranchPoint, InPlace, Placement, Seen, Stack, Worktree};
+use crate::reconcile::observe::open_workspace;
+use crate::reconcile::state::{BranchPoint, InPlace, Placement, Stack, Worktree};
 use crate::reconcile::store::TaskStore;
 use crate::trailers::Record;
 
@@ -23,30 +26,19 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         Origin::InPlace => {
             let tree = Workspace::at_head(cx.git.clone(), &cx.project.runtime())?.fingerprint()?;
             let point = keep_as_start(cx, tree)?;
-            (
-                Placement::InPlace(InPlace {
-                    top: cx.git.top.clone(),
-                    point: point.clone(),
-                }),
-                point.commit,
-            )
+            let (top, head) = (cx.git.top.clone(), point.commit.clone());
+            (Placement::InPlace(InPlace { top, point }), head)
         }
         _ => plan_worktree(cx, origin, !adopted.is_empty())?,
     };
+    let point = placement.point().cloned().unwrap_or_default();
     let mut claims = Claims::default();
-    if let Some(point) = placement.point() {
-        claims = match adopted {
-            [] => Claims {
-                since: cx
-                    .desired
-                    .follow_ups()
-                    .into_iter()
-                    .map(|key| (key, point.tree.clone()))
-                    .collect(),
-                ..claims
-            },
-            _ => Record::read(&cx.git, Some(&point.commit), Some(head.clone()))?.claims,
-        };
+    if adopted.is_empty() {
+        for key in cx.desired.follow_ups() {
+            claims.since.insert(key, point.tree.clone());
+        }
+    } else {
+        claims = Record::read(&cx.git, Some(&point.commit), Some(head.clone()))?.claims;
     }
     let mut shared_tests = None;
     if cx.desired.config.kinship == Some(Kinship::Attempt) {
@@ -54,16 +46,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
         shared_tests = owner.first_tests.zip(owner.history.snapshot);
         claims.add(owner.claims);
     }
-    let seen = Seen {
-        documents: cx.desired.documents_digest.clone(),
-        literals: cx.desired.literals(),
-        gates: cx.desired.gates.clone(),
-        tree: placement
-            .point()
-            .map(|point| point.tree.clone())
-            .unwrap_or_default(),
-        head,
-    };
+
     let names_delivery = ["commit", "pr_url"]
         .iter()
         .any(|key| cx.desired.task.text(key).is_some());
@@ -73,7 +56,7 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
     }
     Ok(WorkspaceFact::Started {
         placement: Box::new(placement),
-        seen,
+        seen: cx.desired.seen(point.tree, head),
         adopted: adopted.to_vec(),
         spared: crate::reconcile::decide::spared_phases(cx.desired),
         names_delivery,
@@ -84,13 +67,11 @@ pub fn start(cx: &Context, origin: &Origin, adopted: &[PhaseName]) -> Result<Wor
 
 /// In place, a private commit of the starting tree stands in for the branch point.
 pub fn keep_as_start(cx: &Context, tree: crate::git::TreeId) -> Result<BranchPoint> {
-    let head = cx.git.history().head()?;
-    let commit = cx.git.history().private_commit(
-        &tree,
-        head.as_ref().as_slice(),
-        "The tree before the task",
-    )?;
-    cx.git.history().set_ref(&cx.refs().start, &commit)?;
+    let history = cx.git.history();
+    let head = history.head()?;
+    let commit =
+        history.private_commit(&tree, head.as_ref().as_slice(), "The tree before the task")?;
+    history.set_ref(&cx.refs().start, &commit)?;
     Ok(BranchPoint { commit, tree })
 }
 
@@ -106,9 +87,7 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
         let problem = format!(
             "its branch `{branch}` differs from `{other}` only in letter case or Unicode form"
         );
-        return Err(
-            Error::at(&task.place_of("branch"), problem).remedy("set `branch` to another name")
-        );
+        return Err(mistake_in(cx, "branch", problem).remedy("set `branch` to another name"));
     }
     let mut point = tip_of_base(cx, &base)?;
     let mut stacked_on = None;
@@ -126,13 +105,8 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
     }
     let mut existing = existing_tip(cx, &branch, is_adopted)?;
     if let (None, Some(theirs)) = (&existing, task.taken_over()) {
-        let missing = || {
-            Error::at(
-                &task.place_of("from_commit"),
-                "the commit that it takes over is not here",
-            )
-            .remedy("fetch it")
-        };
+        let problem = "the commit that it takes over is not here";
+        let missing = || mistake_in(cx, "from_commit", problem).remedy("fetch it");
         existing = Some(git.history().commit_of(theirs)?.ok_or_else(missing)?);
     }
     if let Some(tip) = &existing {
@@ -141,21 +115,12 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
     let tree = git.trees().of(&point)?;
     let mut local = setup::local_paths(git, &cx.desired.config.worktree, &tree)?;
     // A project with no specs at all gets its first ones in a commit.
-    let is_kept_out = || {
-        Ok::<_, Error>(
-            cx.project.root.join(SPEC).exists()
-                || cx.project.root.join(".trellis").is_symlink()
-                || git
-                    .query(&[
-                        "check-ignore",
-                        "-q",
-                        "--",
-                        &format!("{}{SPEC}/index.md", git.prefix),
-                    ])?
-                    .is_some(),
-        )
-    };
-    if git.trees().object_at(&tree, SPEC)?.is_none() && is_kept_out()? {
+    let (root, index) = (&cx.project.root, format!("{}{SPEC}/index.md", git.prefix));
+    if git.trees().object_at(&tree, SPEC)?.is_none()
+        && (root.join(SPEC).exists()
+            || root.join(".trellis").is_symlink()
+            || git.query(&["check-ignore", "-q", "--", &index])?.is_some())
+    {
         local.push(SPEC.to_owned());
     }
     let (top, stage) = worktree::find_room(cx, &branch, task.text("worktree_path").map(Path::new))?;
@@ -170,12 +135,9 @@ fn plan_worktree(cx: &Context, origin: &Origin, is_adopted: bool) -> Result<(Pla
         base,
         point,
         local,
-        spec_seed: None,
         stage,
         stacked_on,
-        setup: None,
-        is_setup_due: false,
-        setup_failure: None,
+        ..Worktree::default()
     };
     Ok((Placement::Worktree(Box::new(worktree)), head))
 }
@@ -199,28 +161,27 @@ fn branch_for_task(cx: &Context, is_adopted: bool) -> Result<String> {
     discard::unused_branch(cx, &name)
 }
 
-pub fn check_names(cx: &Context, branch: &str, base: &str) -> Result<()> {
-    let task = &cx.desired.task;
+/// An error at the line of `key` in `task.json`.
+fn mistake_in(cx: &Context, key: &str, problem: impl Display) -> Error {
+    Error::at(&cx.desired.task.place_of(key), problem)
+}
+
+fn check_names(cx: &Context, branch: &str, base: &str) -> Result<()> {
     for (key, name) in [("base_branch", base), ("branch", branch)] {
         if !cx.git.branches().is_name(name)? {
-            let error = Error::at(
-                &task.place_of(key),
-                format!("`{name}` is not a valid branch name"),
-            );
-            return Err(error.remedy("rename it"));
+            let problem = format!("`{name}` is not a valid branch name");
+            return Err(mistake_in(cx, key, problem).remedy("rename it"));
         }
     }
     if branch == base || branch == cx.git.branches().default()? {
-        let error = Error::at(
-            &task.place_of("branch"),
-            format!("a task cannot have `{branch}` as its own branch"),
-        );
+        let problem = format!("a task cannot have `{branch}` as its own branch");
+        let error = mistake_in(cx, "branch", problem);
         return Err(error.remedy("set `branch` to null or to a new name, or use --in-place"));
     }
     Ok(())
 }
 
-pub fn tip_of_base(cx: &Context, base: &str) -> Result<CommitId> {
+fn tip_of_base(cx: &Context, base: &str) -> Result<CommitId> {
     if let Some(tip) = cx.git.branches().base_tip(base)? {
         return Ok(tip);
     }
@@ -228,11 +189,10 @@ pub fn tip_of_base(cx: &Context, base: &str) -> Result<CommitId> {
         let error = Error::environment("the repository has no commits yet");
         return Err(error.remedy("make a first commit, or use --in-place"));
     }
-    Err(Error::at(
-        &cx.desired.task.place_of("base_branch"),
-        format!("the base branch `{base}` does not exist"),
-    )
-    .remedy("fetch it, or set `base_branch` to the branch that this task should be merged into"))
+    let problem = format!("the base branch `{base}` does not exist");
+    let remedy =
+        "fetch it, or set `base_branch` to the branch that this task should be merged into";
+    Err(mistake_in(cx, "base_branch", problem).remedy(remedy))
 }
 
 /// The branch's tip, here or on the remote. A task that is adopted has one, if only as the commit in `task.json`.
@@ -252,4 +212,50 @@ fn existing_tip(cx: &Context, branch: &str, is_adopted: bool) -> Result<Option<C
     .remedy(
         "fetch the branch; or set `status` to `in_progress` in task.json to implement it again",
     ))
+}
+
+pub fn rename_branch(cx: &Context, name: &str) -> Result<WorkspaceFact> {
+    let worktree = cx.worktree()?;
+    let old = &worktree.branch;
+    check_names(cx, name, worktree.final_base())?;
+    if cx.git.branches().tip(name)?.is_some() {
+        // The user may have renamed it with git already.
+        let current = match open_workspace(cx.project, &cx.git, &cx.state.placement)? {
+            Some(workspace) => workspace.git.branches().current()?,
+            None => None,
+        };
+        if current.as_deref() != Some(name) {
+            let message = format!("the task's work is on `{old}`, and `{name}` is another branch");
+            let remedy = format!("set `branch` back to `{old}`, or to a name that no branch has");
+            return Err(mistake_in(cx, "branch", message).remedy(remedy));
+        }
+    } else if cx.git.branches().tip(old)?.is_some() {
+        cx.git.run(&["branch", "-m", "--", old, name])?;
+    }
+    cx.control.note(format!("the task's branch is now {name}"));
+    if cx.state.delivery.last_pushed().is_some() {
+        cx.control.warn(format!(
+            "{old} stays on the remote, with its pull request if it has one"
+        ));
+    }
+    Ok(WorkspaceFact::BranchRenamed(name.to_owned()))
+}
+
+pub fn change_base(cx: &Context, name: &str) -> Result<WorkspaceFact> {
+    let worktree = cx.worktree()?;
+    check_names(cx, &worktree.branch, name)?;
+    let tip = tip_of_base(cx, name)?;
+    cx.control.note(format!("the task's base is now {name}"));
+    if worktree.stacked_on.is_none() {
+        if !cx.git.history().is_ancestor(&worktree.point.commit, &tip)? {
+            let old = &worktree.base;
+            cx.control.warn(format!(
+                "{name} lacks commits of {old} that the task's branch has, and would get them"
+            ));
+        }
+        if let Some((pull_request, forge)) = cx.pull_request()? {
+            forge.retarget(pull_request.number, name)?;
+        }
+    }
+    Ok(WorkspaceFact::BaseChanged(name.to_owned()))
 }

@@ -13,10 +13,8 @@ use crate::text;
 /// `None` if there is no remote.
 pub fn claim_of(git: &Git, task: &str) -> Result<Option<Claim>> {
     let name = format!("claims/{}", ref_component(task));
-    Ok(git
-        .remotes()
-        .chosen()?
-        .map(|remote| Claim::new(git, &remote, &name)))
+    let remote = git.remotes().chosen()?;
+    Ok(remote.map(|remote| Claim::new(git, &remote, &name)))
 }
 
 pub fn claim(cx: &Context, overrides_idle: bool) -> Result<DeliveryFact> {
@@ -25,11 +23,10 @@ pub fn claim(cx: &Context, overrides_idle: bool) -> Result<DeliveryFact> {
     };
     let lease = cx.desired.config.timing.lease;
     let claimed = match claim.take(lease, overrides_idle) {
-        Ok(None) => Claimed::Held(
-            Timestamp::now()
-                .checked_add(lease)
-                .unwrap_or(Timestamp::MAX),
-        ),
+        Ok(None) => {
+            let until = Timestamp::now().checked_add(lease);
+            Claimed::Held(until.unwrap_or(Timestamp::MAX))
+        }
         Ok(Some(holder)) => {
             let who = text::one_line(&holder.who, 100);
             let message = format!(
@@ -88,10 +85,8 @@ fn post_reply(cx: &Context, reply: &Reply) -> Result<()> {
     else {
         return Ok(());
     };
-    let changes = cx.git.trees().changes(
-        &cx.git.trees().of(&reply.since)?,
-        &cx.git.trees().of(commit)?,
-    )?;
+    let trees = cx.git.trees();
+    let changes = trees.changes(&trees.of(&reply.since)?, &trees.of(commit)?)?;
     let files = changes.iter().map(|change| text::code_span(&change.path));
     let outcome = if changes.is_empty() {
         "nothing was changed".to_owned()
@@ -100,10 +95,8 @@ fn post_reply(cx: &Context, reply: &Reply) -> Result<()> {
     };
     let mut body = format!("In answer to {}, {outcome}.", reply.summary);
     if !reply.words.is_empty() {
-        body += &format!(
-            "\n\nIn the agent's own words:\n\n{}",
-            forge::quote(&reply.words)
-        );
+        body += "\n\nIn the agent's own words:\n\n";
+        body += &forge::quote(&reply.words);
     }
     forge.say_once(pull_request.number, &format!("reply {}", reply.key), &body)
 }

@@ -24,10 +24,8 @@ pub fn find_room(cx: &Context, branch: &str, earlier: Option<&Path>) -> Result<(
     // Looking through all checkouts is slow in a large fleet, and none can have a branch that does not exist.
     let may_be_held = earlier.is_some() || git.branches().tip(branch)?.is_some();
     if may_be_held
-        && let Some(holder) = git
-            .worktrees()
-            .checkout_of(branch)?
-            .filter(|holder| *holder != top)
+        && let Some(holder) = git.worktrees().checkout_of(branch)?
+        && holder != top
     {
         let was_ours = Some(&*holder) == earlier && holder != git.top;
         if was_ours && !holder.exists() {
@@ -45,19 +43,21 @@ pub fn find_room(cx: &Context, branch: &str, earlier: Option<&Path>) -> Result<(
         }
     }
     if files::has_entries(&top)? {
-        let aside = PathBuf::from(format!(
-            "{}.kept-{}",
-            top.display(),
-            jiff::Timestamp::now().as_second()
-        ));
-        std::fs::rename(&top, &aside).doing("move", &top)?;
+        let aside = move_aside(&top)?;
+        let top = top.display();
         cx.control.warn(format!(
-            "{} was no working worktree; its files are now in {}",
-            top.display(),
-            aside.display()
+            "{top} was no working worktree; its files are now in {aside}"
         ));
     }
     Ok((top, Stage::Planned))
+}
+
+/// Moves a folder whose files must not be lost out of the way. Returns where it is now.
+pub fn move_aside(top: &Path) -> Result<String> {
+    let now = jiff::Timestamp::now().as_second();
+    let aside = format!("{}.kept-{now}", top.display());
+    std::fs::rename(top, &aside).doing("move", top)?;
+    Ok(aside)
 }
 
 pub fn find_worktree(cx: &Context) -> Result<WorkspaceFact> {
@@ -75,23 +75,16 @@ pub fn find_worktree(cx: &Context) -> Result<WorkspaceFact> {
 }
 
 pub fn check_out(cx: &Context, restores_branch: bool) -> Result<WorkspaceFact> {
-    let Worktree {
-        top,
-        branch,
-        base,
-        point,
-        ..
-    } = cx.worktree()?;
+    let worktree = cx.worktree()?;
+    let Worktree { top, branch, .. } = worktree;
     let known = &cx.state.seen.head;
     let head = match cx.git.branches().tip(branch)? {
         Some(tip) if !restores_branch => tip,
         _ => known.clone(),
     };
     files::remove(&Workspace::evidence_dir(&cx.project.runtime(), top))?;
-    let git = cx
-        .git
-        .worktrees()
-        .add(top, &head, cx.desired.config.worktree.has_all_tasks)?;
+    let has_all_tasks = cx.desired.config.worktree.has_all_tasks;
+    let git = cx.git.worktrees().add(top, &head, has_all_tasks)?;
     git.worktrees()
         .attach(branch, &head)
         .map_err(|error| match error.remedy {
@@ -110,9 +103,10 @@ pub fn check_out(cx: &Context, restores_branch: bool) -> Result<WorkspaceFact> {
         }
     }
     cx.control.note(format!(
-        "worktree {} on {branch}, from {base} at {}",
+        "worktree {} on {branch}, from {} at {}",
         top.display(),
-        point.commit.short()
+        worktree.base,
+        worktree.point.commit.short()
     ));
     Ok(WorkspaceFact::CheckedOut { head })
 }
@@ -127,17 +121,10 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
             local.push(path);
         }
     }
-    let git = cx
-        .git
-        .worktrees()
-        .open(&worktree.top)?
-        .ok_or_else(no_workspace)?;
-    let workspace = Workspace::new(
-        git,
-        Some(worktree.point.tree.clone()),
-        &local,
-        &cx.project.runtime(),
-    );
+    let git = cx.git.worktrees().open(&worktree.top)?;
+    let git = git.ok_or_else(no_workspace)?;
+    let point = Some(worktree.point.tree.clone());
+    let workspace = Workspace::new(git, point, &local, &cx.project.runtime());
     cx.project.claim(&workspace.git.dir())?;
     let mut spec_seed = worktree.spec_seed.clone();
     if is_repeat {
@@ -150,12 +137,7 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
     }
     setup::copy_local_files(cx.project, &local, &workspace, cx.control)?;
     if !is_repeat {
-        setup::run_checkout_hook(
-            cx.project,
-            &cx.desired.config.worktree,
-            &workspace,
-            cx.control,
-        )?;
+        setup::run_checkout_hook(cx.project, settings, &workspace, cx.control)?;
     }
     let mut record = SetupRecord {
         commands: settings.digest(),
@@ -163,13 +145,9 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
     };
     let mut failure = None;
     if !settings.post_create.is_empty() {
+        let scan = workspace.scan()?;
         let ran = setup::run_commands(
-            cx.project,
-            settings,
-            &workspace,
-            workspace.scan()?,
-            is_repeat,
-            cx.control,
+            cx.project, settings, &workspace, scan, is_repeat, cx.control,
         )?;
         record.tree = ran.scan.tree;
         failure = ran.failure;
@@ -191,46 +169,34 @@ pub fn set_up(cx: &Context, is_repeat: bool) -> Result<WorkspaceFact> {
 
 /// Brings in the specs if the base does not track them, and returns their tree.
 fn copy_specs(cx: &Context, worktree: &Worktree, workspace: &Workspace) -> Result<Option<TreeId>> {
+    let git = &workspace.git;
     // Through a link, the worktree has the user's very specs.
-    let is_shared = workspace.git.dir().join(".trellis").is_symlink();
+    let is_shared = git.dir().join(".trellis").is_symlink();
     if is_shared || !worktree.local.iter().any(|path| path == SPEC) {
         return Ok(None);
     }
     let source = cx.project.root.join(SPEC);
-    let copy = workspace.git.dir().join(SPEC);
-    let mut seed = None;
+    let copy = git.dir().join(SPEC);
     if source.is_dir() && !copy.exists() {
         files::copy(&source, &copy)?;
-        seed = Some(workspace.git.index().tree_of_folder(SPEC)?);
+        let seed = git.index().tree_of_folder(SPEC)?;
         // In a worktree made anew, the edits that were saved from the last one come back, if they still fit.
         let patch = cx.store.spec_patch_file();
         if patch.exists() {
-            let _applied = workspace
-                .git
-                .try_run(&["apply".as_ref(), patch.as_os_str()])?;
+            let _applied = git.try_run(&["apply".as_ref(), patch.as_os_str()])?;
         }
+        return Ok(Some(seed));
     }
-    match seed {
-        Some(seed) => Ok(Some(seed)),
-        None if cx.project.root.join(".trellis").is_symlink() => {
-            workspace.git.index().tree_of_folder(SPEC).map(Some)
-        }
-        None => cx.git.index().tree_of_folder(SPEC).map(Some),
-    }
+    let is_linked = cx.project.root.join(".trellis").is_symlink();
+    let checkout = if is_linked { git } else { &cx.git };
+    checkout.index().tree_of_folder(SPEC).map(Some)
 }
 
 fn warn_of_uncommitted_scripts(cx: &Context, worktree: &Worktree) -> Result<()> {
-    for script in cx
-        .desired
-        .config
-        .gates
-        .iter()
-        .flat_map(|gate| Shape::of(&gate.run).scripts)
-    {
-        let is_copied = worktree
-            .local
-            .iter()
-            .any(|path| Path::new(&script).starts_with(path));
+    let gates = &cx.desired.config.gates;
+    for script in gates.iter().flat_map(|gate| Shape::of(&gate.run).scripts) {
+        let mut copied = worktree.local.iter();
+        let is_copied = copied.any(|path| Path::new(&script).starts_with(path));
         let file = cx.project.root.join(&script);
         if is_copied || file.is_symlink() || !file.is_file() {
             continue;
@@ -239,13 +205,10 @@ fn warn_of_uncommitted_scripts(cx: &Context, worktree: &Worktree) -> Result<()> 
             .git
             .run(&["hash-object", "--", &format!("{}{script}", cx.git.prefix)])?;
         if Some(here) != cx.git.trees().object_at(&worktree.point.tree, &script)? {
-            let problem = format!(
-                "a gate runs {script}, which is not committed on {} as it is here",
-                worktree.base
-            );
             cx.control.warn(format!(
-                "{problem}; the worktree has only what is committed"
-            ));
+    "a gate runs {script}, which is not committed on {} as it is here; the worktree has only what is committed",
+    worktree.base
+));
         }
     }
     Ok(())

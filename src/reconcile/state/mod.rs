@@ -19,6 +19,7 @@ pub use crate::change::BranchPoint;
 use crate::config::{PhaseName, ProofLevel, Role, Strictness};
 use crate::git::{CommitId, TreeId};
 use crate::outcome::Outcome;
+use crate::project::Task;
 use crate::proof::{Approvals, Claims, CriterionRow, HunkRow, Reach, Strength};
 pub use delivery::{Delivery, Feedback, HookRefusal, Landing, Merge, Occasion, Progress, Reply};
 pub use placement::{ClusterTask, InPlace, Order, Placement, RemoteOrder, Stack, Stage, Worktree};
@@ -263,10 +264,10 @@ impl State {
 
     /// Whether finish has begun its challenge, and its tests have yet to be kept or dropped.
     pub fn is_challenge_open(&self) -> bool {
-        self.generation
-            .challenge
-            .iter()
-            .any(|challenge| challenge.kept.is_none())
+        matches!(
+            self.generation.challenge,
+            Some(Challenge { kept: None, .. })
+        )
     }
 
     /// The tests of the challenge, once it is closed, if it has any.
@@ -281,12 +282,8 @@ impl State {
 
     /// How many runs `phase` has had on the current ladder.
     pub fn attempts_of(&self, phase: &str) -> u32 {
-        self.counts()
-            .ladder
-            .attempts
-            .get(phase)
-            .copied()
-            .unwrap_or(0)
+        let attempts = &self.counts().ladder.attempts;
+        attempts.get(phase).copied().unwrap_or(0)
     }
 
     /// How many it has had in the task's life.
@@ -302,6 +299,11 @@ impl State {
             _ => self.attempts.conversations.get(label),
         };
         conversation.filter(|old| Some(old.agent.as_str()) == agent)
+    }
+
+    /// The ref that holds its work, once it has been discarded.
+    pub fn discarded_work(&self) -> Option<&String> {
+        self.discard.as_ref()?.kept.as_ref()
     }
 
     /// Whether all its work was done in another clone, which then keeps its books.
@@ -326,24 +328,16 @@ impl State {
     /// The branch point's tree, and the workspace's as it was last seen. `None` if it has no code on this machine.
     pub fn change(&self) -> Option<(&TreeId, &TreeId)> {
         let point = &self.placement.point()?.tree;
-        Some((
-            point,
-            if self.seen.tree.is_empty() {
-                point
-            } else {
-                &self.seen.tree
-            },
-        ))
+        let seen = Some(&self.seen.tree).filter(|tree| !tree.is_empty());
+        Some((point, seen.unwrap_or(point)))
     }
 
     /// How many runs it has had since a person asked for it to be landed.
     pub fn runs_while_landing(&self) -> u32 {
-        let first = self
-            .delivery
-            .landing
-            .as_ref()
-            .map(|landing| landing.next_run);
-        first.map_or(0, |first| self.next_run_number().saturating_sub(first))
+        match &self.delivery.landing {
+            Some(landing) => self.next_run_number().saturating_sub(landing.next_run),
+            None => 0,
+        }
     }
 
     /// Whether it or its children have had runs, and each was in a sandbox.
@@ -356,10 +350,7 @@ impl State {
     /// The latest run, if it was stopped or killed before it could say what it had used.
     pub fn unaccounted_run(&self) -> Option<&Run> {
         let run = self.history.runs.last()?;
-        let was_cut_short = run
-            .ending
-            .as_deref()
-            .is_none_or(|ending| ending == "interrupted");
+        let was_cut_short = matches!(run.ending.as_deref(), None | Some("interrupted"));
         (was_cut_short && run.usage == Usage::default()).then_some(run)
     }
 
@@ -554,13 +545,10 @@ impl Family {
 
     /// The branch that the children of `task` start from, and that parts land on.
     pub fn branch(&self, task: &str) -> String {
-        let number = Some(self.past.len())
-            .filter(|count| *count > 0)
-            .map(|count| format!("-{count}"));
-        format!(
-            "{}+parts{}",
-            crate::project::Task::branch_for(task),
-            number.unwrap_or_default()
-        )
+        let branch = Task::branch_for(task);
+        match self.past.len() {
+            0 => format!("{branch}+parts"),
+            count => format!("{branch}+parts-{count}"),
+        }
     }
 }
