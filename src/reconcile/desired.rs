@@ -194,10 +194,9 @@ impl Desired {
         phases.map(|phase| phase.name.clone()).collect()
     }
 
-    /// The first phase that delivers.
-    pub fn delivery(&self) -> Option<&Phase> {
-        let mut phases = self.config.phases.iter();
-        phases.find(|phase| phase.work == Work::Deliver)
+    /// The names of all phases but those that deliver.
+    pub fn phases_before_delivery(&self) -> Vec<PhaseName> {
+        self.phases_where(|phase| phase.work != Work::Deliver)
     }
 
     /// Whether the documents ask for the same as when they were `seen`.

@@ -32,10 +32,7 @@ impl State {
             DeliveryFact::PushRejected(theirs)
                 if self.delivery.last_pushed() == Some(&theirs.commit) =>
             {
-                let branch = self
-                    .placement
-                    .worktree()
-                    .map_or("", |worktree| &worktree.branch);
+                let branch = self.placement.branch().map_or("", String::as_str);
                 let message = format!(
                     "{branch} was amended or rebased after it was pushed, and trellis never forces a push\n  \
                      help: run `git push --force-with-lease` in the worktree, then the same command"
@@ -74,11 +71,8 @@ impl State {
             DeliveryFact::LandingBegun if self.delivery.landing.is_some() => {}
             DeliveryFact::LandingBegun | DeliveryFact::RepairAccepted => {
                 let next_run = self.next_run_number();
-                self.delivery.landing = self
-                    .delivery
-                    .commit()
-                    .cloned()
-                    .map(|commit| Landing { commit, next_run });
+                let commit = self.delivery.commit().cloned();
+                self.delivery.landing = commit.map(|commit| Landing { commit, next_run });
             }
             DeliveryFact::LandingEnded(why) => {
                 self.delivery.landing = None;
@@ -121,16 +115,10 @@ impl State {
     }
 
     fn begin_base_merge(&mut self, commit: CommitId, squashed: Option<CommitId>) {
-        let from = self
-            .placement
-            .worktree()
-            .map(|worktree| worktree.base.clone())
-            .unwrap_or_default();
+        let base = self.placement.worktree().map(|own| own.base.clone());
         self.delivery.incoming = Some(Merge {
-            commit,
-            from,
             squashed,
-            ..Merge::default()
+            ..Merge::of(commit, base.unwrap_or_default())
         });
     }
 
@@ -155,15 +143,7 @@ impl State {
         self.move_point(tip);
     }
 
-    fn apply_merge(
-        &mut self,
-        AppliedMerge {
-            conflicts,
-            is_fast_forward,
-            point,
-            their_changes,
-        }: AppliedMerge,
-    ) {
+    fn apply_merge(&mut self, applied: AppliedMerge) {
         self.abandon_challenge();
         let Some(merge) = self.delivery.incoming.take() else {
             return;
@@ -174,20 +154,20 @@ impl State {
                 commit: merge.commit.clone(),
             };
         }
-        if point.commit != merge.commit {
+        if applied.point.commit != merge.commit {
             self.end_approval();
             if !merge.is_of_children {
-                self.approvals.given.add_files(their_changes);
+                self.approvals.given.add_files(applied.their_changes);
             }
         }
-        if !is_fast_forward {
+        if !applied.is_fast_forward {
             self.delivery.incoming = Some(Merge {
                 is_applied: true,
-                conflicts,
+                conflicts: applied.conflicts,
                 ..merge
             });
         }
-        self.move_point(point);
+        self.move_point(applied.point);
         self.attempts.counts.resolves = 0;
     }
 

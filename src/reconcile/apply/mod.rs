@@ -2,15 +2,13 @@
 //!
 //! It is pure, like `decide`, so that the simulation runs the real rules.
 
-mod challenge;
 mod delivery;
-mod family;
 mod remote;
 mod runs;
 mod workspace;
 
-use super::action::Awaited;
-use super::fact::{Fact, Steering};
+use super::action::{Awaited, Gathering};
+use super::fact::{Fact, FamilyFact, Steering};
 use super::state::{Attempts, Command, Counts, State};
 use crate::agent::provider::Faults;
 use crate::agent::reply::{self, Line};
@@ -67,11 +65,9 @@ impl State {
                 from_the_start,
             } => {
                 self.generation.question = None;
-                self.generation.has_ruling |= self
-                    .attempts
-                    .halt
-                    .as_ref()
-                    .is_some_and(|halt| halt.reason == Reason::Disputed);
+                let halt = self.attempts.halt.as_ref();
+                self.generation.has_ruling |=
+                    halt.is_some_and(|halt| halt.reason == Reason::Disputed);
                 if let Some(question) = self.attempts.question.take() {
                     // The question is answered, and no longer part of the account of the work.
                     if let Some(account) = self.generation.accounts.last_mut() {
@@ -197,5 +193,62 @@ impl State {
         };
         // A run that a crash left unfinished must not bring the old counts back.
         self.take_refund();
+    }
+}
+
+/// Facts about a task's parts and attempts.
+impl State {
+    fn apply_to_family(&mut self, fact: FamilyFact) {
+        let family = &mut self.family;
+        match fact {
+            FamilyFact::Planned(children) => {
+                for child in children {
+                    if !family.made.contains(&child) {
+                        family.made.push(child);
+                    }
+                }
+                family.gathered.clear();
+            }
+            FamilyFact::Provided(goal) => drop(family.goal.get_or_insert(goal)),
+            FamilyFact::Dropping(names) => family.dropping = names,
+            FamilyFact::Dropped => family.dropped.extend(std::mem::take(&mut family.dropping)),
+            FamilyFact::Compared { scores, broken } => {
+                (family.scores, family.broken) = (scores, broken)
+            }
+            FamilyFact::Gathered(gathering) => self.gather(*gathering),
+        }
+    }
+
+    fn gather(&mut self, gathering: Gathering) {
+        let has_new_commit =
+            gathering.merge.is_some() || self.delivery.commit() != Some(&self.seen.head);
+        if let Some(merge) = gathering.merge {
+            self.family.taken = Some(merge.commit.clone());
+            // The attempt that it replaces stays in the branch's history, and must not reach that of the base.
+            self.delivery.has_dropped_commits |= merge.squashed.is_some();
+            self.delivery.incoming = Some(merge);
+        }
+        if gathering.children.is_empty() {
+            return;
+        }
+        self.end_approval();
+        self.reset_attempts(false);
+        if self.generation.challenge.is_some() || !gathering.race.is_empty() {
+            self.forget_challenge();
+        }
+        self.generation.challenge = gathering.challenge;
+        self.claims.add(gathering.claims);
+        let given = &mut self.approvals.given;
+        given.files.extend(gathering.approvals.files);
+        given.digests.extend(gathering.approvals.digests);
+        given.lost = gathering.approvals.lost.or(given.lost.take());
+        // The commit of a part names that part, so the whole needs one that records its own proof.
+        self.approvals.is_unrecorded |= gathering.race.is_empty() && has_new_commit;
+        self.generation.done = gathering.done.into_iter().collect();
+        self.generation.accounts = gathering.accounts;
+        self.subject = gathering.subject.or(self.subject.take());
+        self.family.gathered = gathering.children;
+        self.family.was_confined = gathering.was_confined;
+        self.family.race = gathering.race;
     }
 }

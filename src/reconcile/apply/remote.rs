@@ -49,10 +49,8 @@ impl State {
     pub(super) fn begin_merge_of(&mut self, theirs: RemoteCommit) {
         self.command.overtaken += 1;
         self.delivery.incoming = Some(Merge {
-            commit: theirs.commit,
-            from: theirs.from,
             replaces: theirs.replaces,
-            ..Merge::default()
+            ..Merge::of(theirs.commit, theirs.from)
         });
     }
 
@@ -92,9 +90,7 @@ impl State {
         delivery.answered_at = Some(since);
         self.command.has_replied = false;
     }
-}
 
-impl State {
     pub(super) fn apply_to_cluster(&mut self, fact: ClusterFact) {
         #[cfg(feature = "kubernetes")]
         if !self.placement.is_started() && !matches!(fact, ClusterFact::Rested(_)) {

@@ -41,11 +41,8 @@ impl State {
             }
             RunFact::Ended(ended) => self.end_run(*ended),
             RunFact::Stopped(at) => {
-                if let Some(run) = self
-                    .history
-                    .runs
-                    .last_mut()
-                    .filter(|run| run.ending.is_none())
+                if let Some(run) = self.history.runs.last_mut()
+                    && run.ending.is_none()
                 {
                     run.seconds = at.duration_since(run.started).as_secs_f64();
                 }
@@ -76,20 +73,15 @@ impl State {
         match (dispatch.purpose, &dispatch.failure, &self.delivery.feedback) {
             (Purpose::Feedback, _, Some(feedback)) => {
                 self.delivery.occasion = Some(Occasion::Feedback(feedback.summary.clone()));
-                self.note_setback(
-                    format!(
-                        "the pull request had this feedback:\n{}",
-                        feedback.items.join("\n")
-                    ),
-                    true,
-                );
+                let items = feedback.items.join("\n");
+                let what = format!("the pull request had this feedback:\n{items}");
+                self.note_setback(what, true);
                 // What this round breaks gets a ladder of its own.
                 self.start_new_ladder();
             }
             (_, Some(failure), _) => {
-                self.delivery
-                    .occasion
-                    .get_or_insert(Occasion::Repair(failure.clone()));
+                let repair = Occasion::Repair(failure.clone());
+                self.delivery.occasion.get_or_insert(repair);
                 if dispatch.phase.until_verified && dispatch.purpose != Purpose::Resolve {
                     self.note_setback(failure.clone(), false);
                 }
@@ -97,15 +89,11 @@ impl State {
             _ => {}
         }
         let counts = &mut self.attempts.counts;
+        let ladder = &mut counts.ladder;
+        let phase = &dispatch.phase.name;
         match dispatch.purpose {
-            Purpose::Phase => {
-                *counts
-                    .ladder
-                    .attempts
-                    .entry(dispatch.phase.name.clone())
-                    .or_default() += 1
-            }
-            Purpose::Debug => counts.ladder.debug += 1,
+            Purpose::Phase => *ladder.attempts.entry(phase.clone()).or_default() += 1,
+            Purpose::Debug => ladder.debug += 1,
             Purpose::Held => counts.holds += 1,
             Purpose::Reword => counts
                 .unread
@@ -116,15 +104,12 @@ impl State {
             Purpose::Feedback => counts.feedback += 1,
         }
         if dispatch.purpose != Purpose::Reword {
-            counts.ladder.escalated = dispatch.purpose == Purpose::Debug;
+            ladder.escalated = dispatch.purpose == Purpose::Debug;
         }
         if let (Purpose::Phase | Purpose::Debug, Some(failure)) =
             (dispatch.purpose, &dispatch.failure)
         {
-            counts
-                .ladder
-                .faced
-                .push((self.seen.tree.clone(), failure.clone()));
+            ladder.faced.push((self.seen.tree.clone(), failure.clone()));
         }
         let run = Run {
             number: self.next_run_number(),
@@ -143,12 +128,7 @@ impl State {
     }
 
     fn end_run(&mut self, ended: RunEnded) {
-        let RunEnded {
-            dispatch,
-            outcome,
-            at,
-            ..
-        } = &ended;
+        let (dispatch, outcome, at) = (&ended.dispatch, &ended.outcome, ended.at);
         let label = dispatch.label().to_owned();
         let agent = dispatch.agent.clone().unwrap_or_default();
         self.add_usage(label.clone(), outcome.usage);
@@ -164,10 +144,11 @@ impl State {
             run.refused_write.clone_from(&outcome.refused_write);
             run.seconds = at.duration_since(run.started).as_secs_f64();
         }
-        self.command.faults.record(
+        let faults = &mut self.command.faults;
+        faults.record(
             &agent,
             &outcome.ending,
-            *at,
+            at,
             ended.backoff,
             ended.jitter_seed,
         );
@@ -176,17 +157,14 @@ impl State {
             && dispatch.failure.is_some();
         self.attempts.has_stale_failures |= has_had_its_round && was_to_repair;
         let refund = self.take_refund().unwrap_or_default();
-        let resumed = self
-            .attempts
-            .conversations
+        let conversations = &mut self.attempts.conversations;
+        let resumed = conversations
             .remove(&label)
             .filter(|old| old.agent == agent);
         let blocked = match &outcome.ending {
             Ending::Finished(_) => {
                 if let Some(conversation) = &outcome.conversation {
-                    self.attempts
-                        .conversations
-                        .insert(label, conversation.clone());
+                    conversations.insert(label, conversation.clone());
                 }
                 return self.finish_run(&ended);
             }
@@ -202,7 +180,7 @@ impl State {
             }
             Ending::Failed(why) | Ending::ConversationLost(why) => {
                 self.attempts.counts.last_failure = Some(why.clone());
-                self.attempts.counts.last_ended = Some(*at);
+                self.attempts.counts.last_ended = Some(at);
                 return;
             }
             Ending::Refused(why) => Some(Outcome::new(Reason::AuthFailed, why)),
@@ -213,19 +191,12 @@ impl State {
         self.attempts.counts = refund;
         self.command.blocked = blocked;
         if let Some(old) = resumed {
-            self.attempts
-                .conversations
-                .insert(label, outcome.conversation.clone().unwrap_or(old));
+            conversations.insert(label, outcome.conversation.clone().unwrap_or(old));
         }
     }
 
     fn finish_run(&mut self, ended: &RunEnded) {
-        let RunEnded {
-            dispatch,
-            outcome,
-            reply,
-            ..
-        } = ended;
+        let (dispatch, outcome, reply) = (&ended.dispatch, &ended.outcome, &ended.reply);
         self.attempts.counts.last_failure = None;
         self.attempts.counts.last_ended = Some(ended.at);
         if dispatch.phase.until_verified {
@@ -252,10 +223,9 @@ impl State {
             self.keep_account(dispatch, &message);
         }
         if dispatch.role() == Some(Role::Finish) {
-            self.history
-                .setbacks
-                .iter_mut()
-                .for_each(|setback| setback.is_taught = true);
+            for setback in &mut self.history.setbacks {
+                setback.is_taught = true;
+            }
         }
         if dispatch.purpose == Purpose::Feedback {
             self.owe_reply(&message);
@@ -271,10 +241,8 @@ impl State {
                 Purpose::Phase | Purpose::Debug | Purpose::Reword
             ) && dispatch.role().is_some();
             self.attempts.question = is_of_the_work.then(|| why.clone());
-            self.attempts.halt = Some(Outcome::new(
-                Reason::NeedsHuman,
-                format!("the agent says: {why}"),
-            ));
+            let message = format!("the agent says: {why}");
+            self.attempts.halt = Some(Outcome::new(Reason::NeedsHuman, message));
             return;
         }
         match dispatch.purpose {
@@ -297,16 +265,9 @@ impl State {
         let unread = &mut self.attempts.counts.unread;
         if dispatch.purpose == Purpose::Reword {
             if let Some(unread) = unread {
-                unread
-                    .lines
-                    .retain(|(word, _)| !reply.answered.contains(word));
-                unread.lines.extend(
-                    reply
-                        .unread
-                        .iter()
-                        .filter(|(word, _)| !reply.answered.contains(word))
-                        .cloned(),
-                );
+                let lines = &mut unread.lines;
+                lines.extend(reply.unread.clone());
+                lines.retain(|(word, _)| !reply.answered.contains(word));
             }
             return;
         }
@@ -322,7 +283,7 @@ impl State {
             });
     }
 
-    pub(super) fn note_setback(&mut self, what: String, is_feedback: bool) {
+    fn note_setback(&mut self, what: String, is_feedback: bool) {
         let what = text::abridged(&what, MESSAGE_BYTES);
         let setback = Setback {
             what,

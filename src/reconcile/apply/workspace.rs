@@ -1,14 +1,17 @@
-//! Facts about the task's place, and about changes in it.
+//! Facts about the task's place, and about changes in it, the tests of the challenge among them.
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
 
+use crate::config::PhaseName;
 use crate::lab::MAX_PASSES;
 use crate::outcome::{Outcome, Reason};
+use crate::proof::{self, Ruling};
 use crate::reconcile::action::Drift;
 use crate::reconcile::fact::{Acknowledged, Fact, WorkspaceFact};
 use crate::reconcile::state::{
-    BranchPoint, Generation, History, Intent, Merge, Occasion, Placement, Progress, Stage, State,
-    Worktree,
+    BranchPoint, Challenge, Generation, History, Intent, Merge, Occasion, Placement, Progress,
+    Stage, State, Worktree, WrittenTests,
 };
 
 /// How many failing tests a generation remembers.
@@ -70,10 +73,8 @@ impl State {
                 failure,
             } => {
                 // Other commands are a person's attempt to mend what the task has failed on.
-                let before = self
-                    .placement
-                    .worktree()
-                    .and_then(|worktree| worktree.setup.as_ref());
+                let worktree = self.placement.worktree();
+                let before = worktree.and_then(|worktree| worktree.setup.as_ref());
                 if before.is_some_and(|before| before.commands != record.commands) {
                     self.reset_attempts(self.command.has_begun_work);
                 }
@@ -203,18 +204,8 @@ impl State {
         }
     }
 
-    fn acknowledge(
-        &mut self,
-        Acknowledged {
-            drift,
-            now,
-            snapshot,
-            point,
-            merged,
-            unattended,
-            follow_ups,
-        }: Acknowledged,
-    ) {
+    fn acknowledge(&mut self, found: Acknowledged) {
+        let (drift, now) = (found.drift, found.now);
         let is_after_run = self.is_after_run();
         let was_killed = matches!(self.intent.take(), Some(Intent::Run { refund: Some(_) }));
         if was_killed {
@@ -237,7 +228,7 @@ impl State {
                 // A part knows its criteria by their keys, and so does not see such an edit.
                 self.family.goal = Some(String::new());
             }
-            for key in follow_ups {
+            for key in found.follow_ups {
                 if let Entry::Vacant(since) = self.claims.since.entry(key.clone()) {
                     since.insert(self.seen.tree.clone());
                     self.claims.early.extend((!was_finished).then_some(key));
@@ -260,27 +251,25 @@ impl State {
         if drift == Drift::Code || (is_from_outside && now.tree != self.seen.tree) {
             self.abandon_challenge();
             self.approvals.is_hand_edited =
-                unattended && self.approvals.handed_back.as_ref() != Some(&now.tree);
+                found.unattended && self.approvals.handed_back.as_ref() != Some(&now.tree);
         }
-        if let Some(point) = point {
+        if let Some(point) = found.point {
             // A new branch point can change the fingerprint, and that is no person's edit.
             if self.placement.point() != Some(&point) {
                 self.intent = Some(Intent::Tool);
             }
             self.move_point(point);
         }
-        if let (Some(commit), Some(worktree)) = (merged, self.placement.worktree()) {
+        if let (Some(commit), Some(worktree)) = (found.merged, self.placement.worktree()) {
             self.delivery.incoming = Some(Merge {
-                commit,
-                from: worktree.base.clone(),
                 is_applied: true,
-                ..Merge::default()
+                ..Merge::of(commit, worktree.base.clone())
             });
         }
         // `decide` lets nothing be acknowledged while the configuration differs from the guarded one.
         self.end_guard();
         self.seen = now;
-        self.history.snapshot = Some(snapshot);
+        self.history.snapshot = Some(found.snapshot);
         self.command.has_begun_work = true;
     }
 
@@ -299,5 +288,64 @@ impl State {
         if let Placement::Worktree(worktree) = &mut self.placement {
             edit(worktree);
         }
+    }
+}
+
+/// Facts about the challenge, which is open from the start of finish until its tests are kept or dropped.
+impl State {
+    /// `tests` are those that the change has so far. A generation has one challenge.
+    pub(super) fn open_challenge(&mut self, phase: &PhaseName, tests: &BTreeSet<String>) {
+        if self.generation.challenge.is_none() {
+            self.generation.challenge = Some(Challenge {
+                phase: phase.clone(),
+                before: self.seen.tree.clone(),
+                kept: None,
+            });
+            self.claims.earlier_tests = tests - &self.claims.past_tries;
+            self.claims.proposed = proof::Challenge::default();
+        }
+    }
+
+    /// Keeps the tests in `files`, as `ruling` says.
+    fn close_challenge(&mut self, files: Vec<String>, ruling: Ruling) {
+        let Some(challenge) = &mut self.generation.challenge else {
+            return;
+        };
+        challenge.kept = Some(WrittenTests {
+            tree: self.seen.tree.clone(),
+            files: files.into_iter().collect(),
+            failures: String::new(),
+        });
+        self.claims.proposed = proof::Challenge::default();
+        self.claims.earlier_tests.clear();
+        self.claims.challenge.add(ruling.kept);
+        self.claims.challenge.dropped.extend(ruling.faults);
+        if !ruling.failing.is_empty() {
+            // A finding gets its repair, however many rounds the work has had.
+            self.start_new_ladder();
+            self.generation.failed_tests.extend(ruling.failing);
+        }
+    }
+
+    /// After another's edit it is no longer known which are finish's, so an open challenge keeps and drops nothing.
+    pub(super) fn abandon_challenge(&mut self) {
+        match &self.generation.challenge {
+            Some(open @ Challenge { kept: None, .. }) if self.is_done(&open.phase) => {
+                let fault = "the files were changed before its tests had been tried".to_owned();
+                let mut ruling = Ruling::default();
+                ruling.faults.push(fault);
+                self.close_challenge(Vec::new(), ruling)
+            }
+            Some(Challenge { kept: None, .. }) => self.generation.challenge = None,
+            _ => {}
+        }
+    }
+
+    /// The code is to be written again, so nothing is confirmed until finish has seen that.
+    pub(super) fn forget_challenge(&mut self) {
+        self.generation.challenge = None;
+        self.claims.proposed = proof::Challenge::default();
+        let past = std::mem::take(&mut self.claims.challenge).tries;
+        self.claims.past_tries.extend(past.into_values().flatten());
     }
 }

@@ -4,12 +4,13 @@
 use super::team;
 use super::turn::{Step, await_approval, stop};
 use crate::config::{Phase, Work};
+use crate::git::TreeId;
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
 use crate::reconcile::action::{Action, Awaited, ForgeQuestion, Origin};
 use crate::reconcile::desired::{Desired, Mode, Venue};
 use crate::reconcile::observed::{Dependencies, Dependency, Elsewhere, Observed};
-use crate::reconcile::state::{Discard, Placement, State};
+use crate::reconcile::state::{Placement, State};
 use crate::text;
 
 pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
@@ -21,19 +22,15 @@ pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     // Once a task is started its `status` is only our mirror, which an agent may have scribbled on.
     match task.lifecycle() {
         Lifecycle::Completed if !is_started || task.is_archived() => {
-            return stop(
-                Reason::Completed,
-                "the task is marked as completed; nothing was run or verified here",
-            );
+            let message = "the task is marked as completed; nothing was run or verified here";
+            return stop(Reason::Completed, message);
         }
         Lifecycle::Rejected if !is_started => {
-            return stop(
-                Reason::Rejected,
-                format!(
-                    "the requirement was rejected; see {}/REJECTED.md",
-                    task.path
-                ),
+            let message = format!(
+                "the requirement was rejected; see {}/REJECTED.md",
+                task.path
             );
+            return stop(Reason::Rejected, message);
         }
         _ => {}
     }
@@ -44,20 +41,15 @@ pub fn admit(desired: &Desired, state: &State, observed: &Observed) -> Step {
     if let Some(blocked) = &state.command.blocked {
         return stop(blocked.reason, &blocked.message);
     }
-    if let Some(pull_request) = state
-        .delivery
-        .pull_request
-        .as_ref()
-        .filter(|_| state.delivery.is_closed)
+    if let Some(pull_request) = &state.delivery.pull_request
+        && state.delivery.is_closed
     {
         poll(desired, state)?;
         let url = &pull_request.url;
-        return stop(
-            Reason::Suspended,
-            format!(
-                "its pull request {url} was closed; reopen that, or resume the task for a new one"
-            ),
+        let message = format!(
+            "its pull request {url} was closed; reopen that, or resume the task for a new one"
         );
+        return stop(Reason::Suspended, message);
     }
     Ok(())
 }
@@ -81,10 +73,8 @@ fn stay_where_started(desired: &Desired, state: &State) -> Step {
         }
         _ => return Ok(()),
     };
-    stop(
-        Reason::InvalidInput,
-        format!("this task's work is in {place}\n  help: run it {remedy}"),
-    )
+    let message = format!("this task's work is in {place}\n  help: run it {remedy}");
+    stop(Reason::InvalidInput, message)
 }
 
 /// A merged task never reopens.
@@ -107,10 +97,8 @@ fn finish_if_merged(desired: &Desired, state: &State, observed: &Observed) -> St
     } else {
         ""
     };
-    stop(
-        Reason::Merged,
-        format!("merged into {}{left_out}", worktree.base),
-    )
+    let message = format!("merged into {}{left_out}", worktree.base);
+    stop(Reason::Merged, message)
 }
 
 /// What a task that has not started may start from.
@@ -161,11 +149,8 @@ pub fn may_poll(desired: &Desired, state: &State) -> bool {
 
 pub fn guard(state: &State, observed: &Observed) -> Step {
     if let Some(diff) = suspect_edit(state, observed) {
-        let tree = observed
-            .workspace
-            .as_ref()
-            .map(|workspace| workspace.tree.clone())
-            .unwrap_or_default();
+        let workspace = observed.workspace.as_ref();
+        let tree = workspace.map_or_else(TreeId::default, |workspace| workspace.tree.clone());
         let how = if state.placement.is_in_place() {
             "changed"
         } else {
@@ -266,26 +251,24 @@ fn is_completed_by_hand(task: &Dependency) -> bool {
 
 /// A discarded task never counts as done, and nothing more is done for it.
 pub fn carry_out(state: &State) -> Step {
-    match &state.discard {
-        None => Ok(()),
-        // Another try is for the next command.
-        Some(_) if let Some(blocked) = &state.command.blocked => {
-            stop(blocked.reason, &blocked.message)
-        }
-        Some(Discard { is_done: false, .. }) => Err(Action::Discard),
-        Some(Discard { restarts: true, .. }) => Err(Action::Restart),
-        Some(Discard {
-            kept: Some(name), ..
-        }) => stop(
-            Reason::Discarded,
-            format!(
-                "the task is given up. Its work is kept: `git branch recovered {name}` brings it back"
-            ),
-        ),
-        Some(_) if state.placement.is_in_place() => stop(
-            Reason::Discarded,
-            "the task is given up. Its edits are among your own files, and stay there",
-        ),
-        Some(_) => stop(Reason::Discarded, "the task is given up"),
+    let Some(discard) = &state.discard else {
+        return Ok(());
+    };
+    // Another try is for the next command.
+    if let Some(blocked) = &state.command.blocked {
+        return stop(blocked.reason, &blocked.message);
     }
+    let whereabouts = match &discard.kept {
+        _ if !discard.is_done => return Err(Action::Discard),
+        _ if discard.restarts => return Err(Action::Restart),
+        Some(name) => &format!(". Its work is kept: `git branch recovered {name}` brings it back"),
+        None if state.placement.is_in_place() => {
+            ". Its edits are among your own files, and stay there"
+        }
+        None => "",
+    };
+    stop(
+        Reason::Discarded,
+        format!("the task is given up{whereabouts}"),
+    )
 }

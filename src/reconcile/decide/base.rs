@@ -10,7 +10,7 @@ use crate::outcome::Reason;
 use crate::proof::{cannot_start, machine_fault};
 use crate::reconcile::action::{Action, Purpose};
 use crate::reconcile::desired::{Desired, Mode};
-use crate::reconcile::observed::ObservedWorkspace;
+use crate::reconcile::observed::{NewerBase, ObservedWorkspace};
 use crate::reconcile::state::State;
 
 /// The pause before `watch` tries a failing base again doubles up to this many times.
@@ -62,18 +62,13 @@ pub fn before_run(
     };
     try_again(desired, state, workspace, now)?;
     // A merge that is half done has to be finished, whatever it has brought. No mended base can come in before that.
-    let is_merging = purpose == Purpose::Resolve
-        || state
-            .delivery
-            .incoming
-            .as_ref()
-            .is_some_and(|merge| merge.commit != point.commit);
+    let incoming = state.delivery.incoming.as_ref();
+    let is_merging =
+        purpose == Purpose::Resolve || incoming.is_some_and(|merge| merge.commit != point.commit);
     let inherited = workspace.results.base_failures();
     // No test can run without its services, and no agent can install one.
-    let lacks_service = !desired.config.has_own_baseline
-        && inherited
-            .iter()
-            .any(|result| result.failed_service.is_some());
+    let is_of_service = |result: &&GateResult| result.failed_service.is_some();
+    let lacks_service = !desired.config.has_own_baseline && inherited.iter().any(is_of_service);
     if (desired.config.baseline != BaselinePolicy::Require && !lacks_service) || is_merging {
         return Ok(());
     }
@@ -90,11 +85,8 @@ pub fn before_run(
         return block_on(Some(&cannot_start(result)));
     }
     wake_if_mended(desired, state, workspace)?;
-    let age = inherited
-        .iter()
-        .find_map(|result| result.age(now))
-        .map(|age| format!(" (tried {age})"))
-        .unwrap_or_default();
+    let age = inherited.iter().find_map(|result| result.age(now));
+    let age = age.map(|age| format!(" (tried {age})")).unwrap_or_default();
     let message = format!(
         "{} fails its gates at {}, before any change{age}:\n{}",
         base_name(state),
@@ -168,16 +160,18 @@ pub fn wake_if_mended(desired: &Desired, state: &State, workspace: &ObservedWork
         .baseline
         .as_ref()
         .ok_or_else(|| Order::baseline(&desired.config, &newer.tip, false))?;
-    if inherited
-        .iter()
-        .all(|old| there.of(&old.name).is_some_and(GateResult::passed))
-    {
-        return Err(Action::BeginBaseMerge {
-            commit: newer.tip.commit.clone(),
-            starts_afresh: true,
-        });
+    let is_mended = |old: &&GateResult| there.of(&old.name).is_some_and(GateResult::passed);
+    if inherited.iter().all(is_mended) {
+        return Err(start_afresh_on(newer));
     }
     Ok(())
+}
+
+fn start_afresh_on(newer: &NewerBase) -> Action {
+    Action::BeginBaseMerge {
+        commit: newer.tip.commit.clone(),
+        starts_afresh: true,
+    }
 }
 
 /// Whether a person has asked for the base as it is now, with `retry` or `--sync`.
@@ -197,10 +191,7 @@ pub fn merge_on_request(desired: &Desired, state: &State, workspace: &ObservedWo
         return Err(Action::Poll(None));
     }
     match &workspace.newer_base {
-        Some(newer) => Err(Action::BeginBaseMerge {
-            commit: newer.tip.commit.clone(),
-            starts_afresh: true,
-        }),
+        Some(newer) => Err(start_afresh_on(newer)),
         None => Ok(()),
     }
 }
@@ -208,10 +199,6 @@ pub fn merge_on_request(desired: &Desired, state: &State, workspace: &ObservedWo
 /// What is wrong with the base, for the start of a task's work and for a task that rests.
 pub fn warning(state: &State, workspace: &ObservedWorkspace) -> Option<String> {
     let failures = with_causes(&workspace.results.base_failures());
-    (!failures.is_empty()).then(|| {
-        format!(
-            "{} already fails without the change: {failures}",
-            base_name(state)
-        )
-    })
+    let base = base_name(state);
+    (!failures.is_empty()).then(|| format!("{base} already fails without the change: {failures}"))
 }

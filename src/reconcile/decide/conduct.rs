@@ -17,12 +17,12 @@ pub fn intent_of(action: &Action, observed: &Observed, now: Timestamp) -> Option
             Some(Fact::Intended(Intent::Tool))
         }
         Action::ApplyMerge(_) | Action::DropTests { .. } => Some(Fact::Intended(Intent::Tool)),
-        Action::Provide(children) => Some(Fact::Family(FamilyFact::Planned(
-            children
+        Action::Provide(children) => {
+            let planned = children
                 .iter()
-                .map(|(name, wanted)| (name.clone(), wanted.slug.clone()))
-                .collect(),
-        ))),
+                .map(|(name, wanted)| (name.clone(), wanted.slug.clone()));
+            Some(Fact::Family(FamilyFact::Planned(planned.collect())))
+        }
         Action::Drop(names) => Some(Fact::Family(FamilyFact::Dropping(names.clone()))),
         Action::Commit { tree, .. } => Some(Fact::Intended(Intent::Commit { tree: tree.clone() })),
         Action::Dispatch(dispatch) => Some(Fact::Run(RunFact::Started {

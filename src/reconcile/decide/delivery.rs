@@ -23,11 +23,11 @@ impl Turn<'_> {
             return Ok(());
         };
         if self.state.command.overtaken > self.limits().iterations {
-            let message = format!("{} moves faster than it can be verified", merge.from);
-            return stop(
-                Reason::DeliveryFailed,
-                format!("{message}\n  help: run the same command later"),
+            let message = format!(
+                "{} moves faster than it can be verified\n  help: run the same command later",
+                merge.from
             );
+            return stop(Reason::DeliveryFailed, message);
         }
         if !merge.is_applied {
             return Err(Action::ApplyMerge(merge.clone()));
@@ -38,23 +38,15 @@ impl Turn<'_> {
             return Ok(());
         }
         let spent = self.state.counts().resolves;
-        let failure = format!(
-            "merging {} conflicts in {}",
-            merge.from,
-            merge.conflicts.join(", ")
-        );
+        let conflicts = merge.conflicts.join(", ");
+        let failure = format!("merging {} conflicts in {conflicts}", merge.from);
         if spent >= RESOLVE_ROUNDS {
             let message =
                 format!("{failure}, still after {spent} rounds; resolve that in the worktree");
             return stop(Reason::NeedsHuman, message);
         }
-        let round = rounds::next(
-            &self.desired.config.repair,
-            Purpose::Resolve,
-            spent,
-            RESOLVE_ROUNDS,
-            Some(failure),
-        );
+        let (repair, cap) = (&self.desired.config.repair, RESOLVE_ROUNDS);
+        let round = rounds::next(repair, Purpose::Resolve, spent, cap, Some(failure));
         Err(self.dispatch(round, spent))
     }
 
@@ -70,16 +62,9 @@ impl Turn<'_> {
             let message = format!("{failure}, after {}", text::count(spent, "repair round"));
             return stop(Reason::IterationsExhausted, message);
         }
-        Err(self.dispatch(
-            rounds::next(
-                &self.desired.config.repair,
-                Purpose::Feedback,
-                spent,
-                cap,
-                Some(failure),
-            ),
-            0,
-        ))
+        let repair = &self.desired.config.repair;
+        let round = rounds::next(repair, Purpose::Feedback, spent, cap, Some(failure));
+        Err(self.dispatch(round, 0))
     }
 
     /// The delivered commit can be merged into the base as that is now.
@@ -96,13 +81,10 @@ impl Turn<'_> {
         if base.is_rewritten {
             return Err(Action::FollowRewrittenBase(base.tip.clone()));
         }
+        let review = self.state.delivery.current_review();
         let is_wanted = self.desired.options.updates
             || self.desired.config.always_updates
-            || self
-                .state
-                .delivery
-                .current_review()
-                .is_some_and(|review| review.must_update);
+            || review.is_some_and(|review| review.must_update);
         // Once in a command, or a busy base would keep it from ever ending.
         if base.conflicts || (is_wanted && !self.state.command.has_merged_base) {
             return Err(Action::BeginBaseMerge {
@@ -115,19 +97,15 @@ impl Turn<'_> {
 
     /// With `on_exhausted: draft`, what there is goes out marked unverified before the task stalls.
     pub(super) fn deliver_draft(&self) -> Step {
-        let config = &self.desired.config;
-        if !config.draft_when_exhausted
+        if !self.desired.config.draft_when_exhausted
             || self.state.placement.is_in_place()
             || self.is_unchanged()
             || self.refusal().is_some()
         {
             return Ok(());
         }
-        let Some(phase) = config
-            .phases
-            .iter()
-            .find(|phase| phase.work == Work::Deliver)
-        else {
+        let mut phases = self.desired.config.phases.iter();
+        let Some(phase) = phases.find(|phase| phase.work == Work::Deliver) else {
             return Ok(());
         };
         if !self.may_go_out_as_draft() {
@@ -171,12 +149,9 @@ impl Turn<'_> {
                 "a commit hook changes the files, or leaves the branch, every time it runs",
             );
         }
-        let merge = if workspace.lacks_incoming {
-            self.state.delivery.incoming.clone()
-        } else {
-            None
-        };
         let (family, delivery) = (&self.state.family, &self.state.delivery);
+        let incoming = delivery.incoming.clone();
+        let merge = incoming.filter(|_| workspace.lacks_incoming);
         let is_last_parts = |head: &Head| {
             head.tree == workspace.tree
                 && family.taken.as_ref() == Some(&head.commit)

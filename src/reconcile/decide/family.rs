@@ -3,13 +3,14 @@
 //! A child is an ordinary task, which lands on or starts from a branch of its owner's. The owner only makes it, waits for
 //! it, and merges its work in. From there on the owner is judged like any other task.
 
+use std::collections::BTreeMap;
+
 use super::turn::{Step, Turn, stop};
 use crate::config::{Role, Work};
 use crate::git::CommitId;
 use crate::outcome::Reason;
 use crate::project::Kinship;
 use crate::project::create::slug;
-use crate::proof::Claim;
 use crate::reconcile::action::{Action, Gathering};
 use crate::reconcile::children::Wanted;
 use crate::reconcile::desired::{Desired, Venue};
@@ -56,10 +57,8 @@ impl Turn<'_> {
     /// Which kind of children the task has or is to have.
     pub(super) fn kinship_of_children(&self) -> Option<Kinship> {
         let Self { desired, state, .. } = *self;
-        let (family, wanted) = (
-            &state.family,
-            desired.children.first().map(|child| child.kinship),
-        );
+        let family = &state.family;
+        let wanted = desired.children.first().map(|child| child.kinship);
         if !family.race.is_empty() && wanted != Some(Kinship::Part) {
             return Some(Kinship::Attempt);
         }
@@ -68,13 +67,10 @@ impl Turn<'_> {
             return wanted.or(Some(Kinship::Part));
         }
         let is_adopted = state.history.runs.is_empty() && !state.generation.done.is_empty();
-        let mut implementing = desired
-            .config
-            .phases
-            .iter()
-            .filter(|phase| phase.work == Work::Agent(Role::Implement));
+        let implementing = desired.phases_where(|phase| phase.work == Work::Agent(Role::Implement));
         let has_begun = implementing
-            .any(|phase| state.is_done(&phase.name) || state.attempts_of(&phase.name) > 0)
+            .iter()
+            .any(|phase| state.is_done(phase) || state.attempts_of(phase) > 0)
             || state.delivery.commit().is_some()
             || state.generation.start.as_ref().is_some_and(|tree| {
                 Some(tree) != state.placement.point().map(|point| &point.tree)
@@ -88,19 +84,16 @@ impl Turn<'_> {
     /// A name that no child of this task has had. `taken` are about to be given.
     pub(super) fn new_name(&self, wanted: &Wanted, taken: &[(String, Wanted)]) -> String {
         let first = format!("{}--{}", self.desired.task.name, slug(&wanted.slug));
-        let is_free = |name: &String| {
-            !self
-                .state
-                .family
-                .all()
-                .chain(taken.iter().map(|child| &child.0))
-                .any(|other| other == name)
+        let is_taken = |name: &String| {
+            self.state.family.all().any(|old| old == name)
+                || taken.iter().any(|(new, _)| new == name)
         };
-        let numbered = (2..).map(|number| format!("{first}.{number}"));
-        std::iter::once(first.clone())
-            .chain(numbered)
-            .find(is_free)
-            .unwrap_or_default()
+        let (mut name, mut number) = (first.clone(), 1);
+        while is_taken(&name) {
+            number += 1;
+            name = format!("{first}.{number}");
+        }
+        name
     }
 
     pub(super) fn is_dropped(&self, child: &Child) -> bool {
@@ -124,81 +117,60 @@ impl Turn<'_> {
 
     /// What the `children` have claimed, said and had approved.
     pub(super) fn inheritance(&self, children: &[&Child]) -> Gathering {
+        let confined = children.iter().map(|child| child.state.was_confined());
         let mut gathering = Gathering {
-            was_confined: children
-                .iter()
-                .map(|child| child.state.was_confined())
-                .min(),
+            was_confined: confined.min(),
             ..Gathering::default()
         };
         let letters = |text: &str| String::from_iter(text.chars().filter(|c| c.is_alphanumeric()));
-        for Child {
-            name, slug, state, ..
-        } in children
-        {
-            gathering.children.push(name.clone());
+        for child in children {
+            let (theirs, ours) = (&child.state.claims, &mut gathering.claims);
+            gathering.children.push(child.name.clone());
             // A part has its criteria in a document of its own, and so under other keys.
-            for row in &state.history.reported.criteria {
+            for row in &child.state.history.reported.criteria {
                 let all = || self.desired.criteria.iter();
                 let own = all()
                     .find(|criterion| criterion.key == row.key)
                     .or(all().find(|criterion| criterion.text == row.text))
                     .or(all().find(|criterion| letters(&criterion.text) == letters(&row.text)));
-                let Some(key) = own.map(|criterion| &criterion.key) else {
+                let Some(own) = own else {
                     continue;
                 };
-                let (theirs, ours) = (&state.claims, &mut gathering.claims);
-                let under = |claim: &Claim| (key.clone(), claim.clone());
-                ours.ties.extend(theirs.ties.get(&row.key).map(under));
-                let (theirs, ours) = (&theirs.challenge, &mut ours.challenge);
-                ours.tries.extend(
-                    theirs
-                        .tries
-                        .get(&row.key)
-                        .map(|tests| (key.clone(), tests.clone())),
-                );
-                ours.doubts.extend(
-                    theirs
-                        .doubts
-                        .get(&row.key)
-                        .map(|doubt| (key.clone(), doubt.clone())),
-                );
+                let keys = [&row.key, &own.key];
+                carry_over(keys, &theirs.ties, &mut ours.ties);
+                carry_over(keys, &theirs.challenge.tries, &mut ours.challenge.tries);
+                carry_over(keys, &theirs.challenge.doubts, &mut ours.challenge.doubts);
             }
-            gathering
-                .claims
-                .excuses
-                .extend(state.claims.excuses.clone());
-            let given = state.approvals.given.clone();
+            ours.excuses.extend(theirs.excuses.clone());
+            let given = child.state.approvals.given.clone();
             gathering.approvals.files.extend(given.files);
             gathering.approvals.digests.extend(given.digests);
             gathering.approvals.lost = given.lost.or(gathering.approvals.lost.take());
-            for mut account in state
-                .generation
-                .accounts
-                .iter()
-                .filter(|account| account.role == Role::Implement)
-                .cloned()
-            {
-                account.phase.clone_from(slug);
-                gathering.accounts.push(account);
+            for mut account in child.state.generation.accounts.clone() {
+                if account.role == Role::Implement {
+                    account.phase.clone_from(&child.slug);
+                    gathering.accounts.push(account);
+                }
             }
         }
         gathering
     }
+}
 
-    /// The merge of the children's `commit`, which takes the place of the commit `replaced`.
-    pub(super) fn merge_of(
-        &self,
-        commit: &CommitId,
-        from: String,
-        replaced: Option<CommitId>,
-    ) -> Merge {
-        Merge {
-            commit: commit.clone(),
-            from,
-            squashed: replaced,
-            is_of_children: true,
-            ..Merge::default()
-        }
+/// Copies what a child has under its key for a criterion to the owner's key for it.
+fn carry_over<T: Clone>(
+    [from, to]: [&String; 2],
+    theirs: &BTreeMap<String, T>,
+    ours: &mut BTreeMap<String, T>,
+) {
+    ours.extend(theirs.get(from).map(|value| (to.clone(), value.clone())));
+}
+
+/// The merge of the children's `commit`, which takes the place of the commit `replaced`.
+pub fn merge_of(commit: &CommitId, from: String, replaced: Option<CommitId>) -> Merge {
+    Merge {
+        squashed: replaced,
+        is_of_children: true,
+        ..Merge::of(commit.clone(), from)
     }
 }

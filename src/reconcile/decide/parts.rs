@@ -1,11 +1,11 @@
 //! Which parts of a task are made, changed or dropped, and when the whole takes over.
 
+use super::family::merge_of;
 use super::turn::{Step, Turn, stop};
 use crate::config::{Role, Work};
 use crate::outcome::Reason;
 use crate::reconcile::action::{Action, Gathering};
 use crate::reconcile::children::Wanted;
-use crate::reconcile::observed::Child;
 
 impl Turn<'_> {
     /// Lets the task go on once every part has landed, and the workspace holds them all.
@@ -23,10 +23,8 @@ impl Turn<'_> {
         let mut due = Vec::new();
         let mut waits = Vec::new();
         for part in desired.children.iter().filter(|part| !is_done(part)) {
-            let is_ready = desired
-                .children
-                .iter()
-                .all(|other| !part.needs.contains(&other.slug) || is_done(other));
+            let mut others = desired.children.iter();
+            let is_ready = others.all(|other| !part.needs.contains(&other.slug) || is_done(other));
             // A task that has landed never reopens, so an edit to its part gets a new one.
             match child_for(part).filter(|child| !child.has_landed()) {
                 Some(child) if child.digest != part.digest && !child.is_over() => {
@@ -38,21 +36,13 @@ impl Turn<'_> {
             }
         }
         let is_complete = due.is_empty() && waits.is_empty();
-        let landed = self
-            .workspace
-            .landed_parts
-            .as_ref()
-            .filter(|landed| state.family.taken.as_ref() != Some(&landed.tip));
+        let landed = self.workspace.landed_parts.as_ref();
+        let landed = landed.filter(|landed| state.family.taken.as_ref() != Some(&landed.tip));
         // A real merge needs a commit, and nothing is committed before the whole is proven.
         let merge = landed.filter(|landed| landed.is_fast_forward || is_complete);
-        let merge = merge.map(|landed| {
-            self.merge_of(&landed.tip, state.family.branch(&desired.task.name), None)
-        });
-        let done: Vec<&Child> = self
-            .children
-            .iter()
-            .filter(|child| child.has_landed())
-            .collect();
+        let branch = state.family.branch(&desired.task.name);
+        let merge = merge.map(|landed| merge_of(&landed.tip, branch, None));
+        let done = Vec::from_iter(self.children.iter().filter(|child| child.has_landed()));
         let mut gathering = Gathering {
             merge,
             ..self.inheritance(&done)
@@ -62,29 +52,16 @@ impl Turn<'_> {
         if is_complete && (gathering.children != state.family.gathered || gathering.merge.is_some())
         {
             // The parts that had landed by then have not seen an edit to the rest of the requirement.
-            let has_new_goal = state
-                .family
-                .goal
-                .as_ref()
-                .is_some_and(|goal| *goal != desired.documents.goal());
+            let goal = state.family.goal.as_ref();
+            let has_new_goal = goal.is_some_and(|goal| *goal != desired.documents.goal());
             let has_more = has_new_goal
                 || desired.children.is_empty()
                 || !desired.criteria_of_the_whole().is_empty();
-            let is_spared = |work: &Work| {
-                *work == Work::Agent(Role::Test)
-                    || (*work == Work::Agent(Role::Implement) && !has_more)
-            };
-            let stays = |phase: &&crate::config::Phase| {
-                is_spared(&phase.work)
-                    || (phase.work == Work::Agent(Role::Implement) && state.is_done(&phase.name))
-            };
-            gathering.done = desired
-                .config
-                .phases
-                .iter()
-                .filter(stays)
-                .map(|phase| phase.name.clone())
-                .collect();
+            gathering.done = desired.phases_where(|phase| match phase.work {
+                Work::Agent(Role::Test) => true,
+                Work::Agent(Role::Implement) => !has_more || state.is_done(&phase.name),
+                _ => false,
+            });
             return Err(Action::Gather(Box::new(gathering)));
         }
         if gathering.merge.is_some() {

@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
+use super::family::merge_of;
 use super::turn::{Step, Turn, stop};
-use crate::config::Work;
 use crate::git::CommitId;
 use crate::outcome::{Reason, TaskState};
 use crate::proof::{CriterionRow, CriterionState};
-use crate::reconcile::action::{Action, Gathering};
+use crate::reconcile::action::Action;
 use crate::reconcile::observed::Child;
 use crate::reconcile::status::Entrant;
 use crate::text;
@@ -37,36 +37,21 @@ impl Merits {
     /// How this compares with `other`, by the first thing in which they differ.
     fn against(self, other: Self, name: &str, tests: usize) -> String {
         let (words, theirs) = if self.confirmed != other.confirmed {
-            (
-                format!("the challenge confirms {} of the criteria", self.confirmed),
-                other.confirmed,
-            )
+            let words = format!("the challenge confirms {} of the criteria", self.confirmed);
+            (words, other.confirmed)
         } else if self.criteria_met != other.criteria_met {
-            (
-                format!("it meets {} of the criteria", self.criteria_met),
-                other.criteria_met,
-            )
+            let words = format!("it meets {} of the criteria", self.criteria_met);
+            (words, other.criteria_met)
         } else if self.tests_passed != other.tests_passed {
-            (
-                format!(
-                    "it passes {} of the {tests} tests of all attempts",
-                    self.tests_passed
-                ),
-                other.tests_passed,
-            )
+            let passed = self.tests_passed;
+            let words = format!("it passes {passed} of the {tests} tests of all attempts");
+            (words, other.tests_passed)
         } else if self.survivors != other.survivors {
-            (
-                format!(
-                    "it leaves {}",
-                    text::count(self.survivors, "unproven place")
-                ),
-                other.survivors,
-            )
+            let places = text::count(self.survivors, "unproven place");
+            (format!("it leaves {places}"), other.survivors)
         } else if self.changed_lines != other.changed_lines {
-            (
-                format!("it changes {}", text::count(self.changed_lines, "line")),
-                other.changed_lines,
-            )
+            let lines = text::count(self.changed_lines, "line");
+            (format!("it changes {lines}"), other.changed_lines)
         } else {
             return format!(
                 "the evidence is the same as for {name}, so the order of `race` decides"
@@ -81,14 +66,10 @@ pub fn choose(attempts: &[(&str, Merits)], tests: usize) -> Option<(usize, Vec<S
     let mut order = Vec::from_iter(0..attempts.len());
     order.sort_by_key(|&place| attempts[place].1.rank());
     let best = *order.first()?;
-    let why = |place: usize| match if place == best {
-        order.get(1)
-    } else {
-        Some(&best)
-    } {
-        Some(&other) => attempts[place]
-            .1
-            .against(attempts[other].1, attempts[other].0, tests),
+    // The best is compared with the second, and every other with the best.
+    let rival_of = |place| order.get(usize::from(place == best));
+    let why = |place: usize| match rival_of(place).map(|&rival| attempts[rival]) {
+        Some((name, merits)) => attempts[place].1.against(merits, name, tests),
         None => "it is the only one that has converged".to_owned(),
     };
     Some((best, (0..attempts.len()).map(why).collect()))
@@ -102,18 +83,14 @@ pub fn entrant(child: &Child) -> Entrant {
         None if child.is_running => TaskState::Reconciling,
         None => TaskState::Pending,
     };
+    let commit = child.state.delivery.commit().cloned();
     Entrant {
         agent: child.slug.clone(),
         task: child.name.clone(),
         state,
         chosen: false,
         why: child.words(),
-        commit: child
-            .state
-            .delivery
-            .commit()
-            .filter(|_| state == TaskState::Converged)
-            .cloned(),
+        commit: commit.filter(|_| state == TaskState::Converged),
         cost_usd: child.state.total_usage().cost_usd,
     }
 }
@@ -124,12 +101,11 @@ impl Turn<'_> {
         let family = &self.state.family;
         if let Some(winner) = family.winner() {
             self.drop_children(|_| true)?;
-            return match self
-                .picked(&family.race)
-                .filter(|place| !family.race[*place].chosen)
-            {
-                Some(place) => self.crown(family.race.clone(), place, winner.commit.clone()),
-                None => Ok(()),
+            return match self.picked(&family.race) {
+                Some(place) if !family.race[place].chosen => {
+                    self.crown(family.race.clone(), place, winner.commit.clone())
+                }
+                _ => Ok(()),
             };
         }
         let attempts = self.enter()?;
@@ -138,69 +114,43 @@ impl Turn<'_> {
             return self.crown(race, place, None);
         }
         // One that is held up has not lost, unless only a person could help it.
-        let is_held_up = |reason| {
-            matches!(
-                reason,
-                Reason::Suspended | Reason::DailyBudget | Reason::Locked
-            )
+        let has_ended = |child: &&Child| match child.rest().map(|rest| rest.reason) {
+            _ if child.is_over() => true,
+            None | Some(Reason::Suspended | Reason::DailyBudget | Reason::Locked) => false,
+            Some(reason) => {
+                child.state.seen.documents == self.desired.documents_digest
+                    || reason.state() == TaskState::Blocked
+            }
         };
-        let has_ended = |child: &&Child| {
-            child.is_over()
-                || (child.state.seen.documents == self.desired.documents_digest
-                    && child.rest().is_some_and(|rest| !is_held_up(rest.reason)))
-                || child
-                    .rest()
-                    .is_some_and(|rest| rest.reason.state() == TaskState::Blocked)
-        };
+        let have_all_ended = attempts.iter().all(has_ended);
         let converged = Vec::from_iter(
             (0..race.len()).filter_map(|place| Some((place, race[place].commit.clone()?))),
         );
-        if !attempts.iter().all(has_ended) || converged.is_empty() {
-            let words = text::list(
-                race.iter()
-                    .map(|entrant| format!("{} ({})", entrant.agent, entrant.why)),
-                8,
-            );
-            return if attempts.iter().all(has_ended)
-                && race
-                    .iter()
-                    .all(|entrant| entrant.state == TaskState::Stalled)
-            {
-                stop(
-                    Reason::IterationsExhausted,
-                    format!("no attempt has converged: {words}"),
-                )
-            } else {
-                stop(
-                    Reason::Dependency,
-                    format!("it waits for its attempts: {words}"),
-                )
-            };
+        if !have_all_ended || converged.is_empty() {
+            let line = |entrant: &Entrant| format!("{} ({})", entrant.agent, entrant.why);
+            let words = text::list(race.iter().map(line), 8);
+            let has_stalled = |entrant: &Entrant| entrant.state == TaskState::Stalled;
+            if have_all_ended && race.iter().all(has_stalled) {
+                let message = format!("no attempt has converged: {words}");
+                return stop(Reason::IterationsExhausted, message);
+            }
+            let message = format!("it waits for its attempts: {words}");
+            return stop(Reason::Dependency, message);
         }
-        if converged.len() > 1
-            && !converged
-                .iter()
-                .all(|(_, commit)| family.scores.contains_key(commit))
-        {
-            return Err(Action::Compare(
-                converged
-                    .iter()
-                    .map(|(place, _)| race[*place].task.clone())
-                    .collect(),
-            ));
+        let is_scored = |(_, commit): &(usize, CommitId)| family.scores.contains_key(commit);
+        if converged.len() > 1 && !converged.iter().all(is_scored) {
+            let names = converged.iter().map(|(place, _)| race[*place].task.clone());
+            return Err(Action::Compare(names.collect()));
         }
         let merits = Vec::from_iter(converged.iter().map(|(place, commit)| {
-            (
-                &*attempts[*place].slug,
-                self.merits(attempts[*place], commit),
-            )
+            let attempt = attempts[*place];
+            (&*attempt.slug, self.merits(attempt, commit))
         }));
         let tests = family.scores.values().next().map_or(0, |score| score.1);
         let (best, reasons) = choose(&merits, tests).unwrap_or_default();
-        converged
-            .iter()
-            .zip(reasons)
-            .for_each(|((place, _), why)| race[*place].why = why);
+        for ((place, _), why) in converged.iter().zip(reasons) {
+            race[*place].why = why;
+        }
         self.crown(race, converged[best].0, None)
     }
 
@@ -210,11 +160,8 @@ impl Turn<'_> {
         self.drop_children(|child| !wanted.iter().any(|attempt| attempt.slug == child.slug))?;
         let (mut attempts, mut due) = (Vec::new(), Vec::new());
         for attempt in wanted {
-            match self
-                .children
-                .iter()
-                .rfind(|child| child.slug == attempt.slug && !self.is_dropped(child))
-            {
+            let is_its = |child: &&Child| child.slug == attempt.slug && !self.is_dropped(child);
+            match self.children.iter().rfind(is_its) {
                 Some(child) if child.digest == attempt.digest || child.is_over() => {
                     attempts.push(child)
                 }
@@ -236,88 +183,56 @@ impl Turn<'_> {
     }
 
     fn merits(&self, attempt: &Child, commit: &CommitId) -> Merits {
-        let reported = &attempt.state.history.reported;
-        let broken = self.state.family.broken.get(commit);
+        let (reported, family) = (&attempt.state.history.reported, &self.state.family);
+        let broken = family.broken.get(commit);
         let is_confirmed = |row: &&CriterionRow| {
             row.confirmed && broken.is_none_or(|keys| !keys.contains(&row.key))
         };
+        let is_met = |row: &&CriterionRow| row.state == CriterionState::Met;
         Merits {
             confirmed: reported.criteria.iter().filter(is_confirmed).count(),
-            criteria_met: reported
-                .criteria
-                .iter()
-                .filter(|row| row.state == CriterionState::Met)
-                .count(),
-            tests_passed: self
-                .state
-                .family
-                .scores
-                .get(commit)
-                .map_or(0, |score| score.0),
+            criteria_met: reported.criteria.iter().filter(is_met).count(),
+            tests_passed: family.scores.get(commit).map_or(0, |score| score.0),
             survivors: reported.mutants.survived.len()
                 + reported.reach.unrun.len()
                 + reported.hunks.len(),
-            changed_lines: self
-                .workspace
-                .sizes
-                .get(commit)
-                .copied()
-                .unwrap_or_default(),
+            changed_lines: self.workspace.sizes.get(commit).copied().unwrap_or(0),
         }
     }
 
     /// Takes in the attempt at `place`, which has been through all phases but the delivery.
     fn crown(&self, mut race: Vec<Entrant>, place: usize, replaced: Option<CommitId>) -> Step {
-        if self.picked(&race) == Some(place) {
-            race.iter_mut()
-                .filter(|entrant| entrant.chosen)
-                .for_each(|entrant| "a person picked another".clone_into(&mut entrant.why));
-            "a person picked it".clone_into(&mut race[place].why);
+        let is_picked = self.picked(&race) == Some(place);
+        for (index, entrant) in race.iter_mut().enumerate() {
+            if is_picked && index == place {
+                entrant.why = "a person picked it".to_owned();
+            } else if is_picked && entrant.chosen {
+                entrant.why = "a person picked another".to_owned();
+            }
+            entrant.chosen = index == place;
         }
-        race.iter_mut()
-            .enumerate()
-            .for_each(|(index, entrant)| entrant.chosen = index == place);
         let winner = &race[place];
-        let child = Vec::from_iter(
-            self.children
-                .iter()
-                .filter(|child| child.name == winner.task),
-        );
-        let phases = self
-            .desired
-            .config
-            .phases
-            .iter()
-            .filter(|phase| phase.work != Work::Deliver);
-        let mut inherited = self.inheritance(&child);
+        let is_winner = |child: &&Child| child.name == winner.task;
+        let child = Vec::from_iter(self.children.iter().filter(is_winner));
+        let mut gathering = self.inheritance(&child);
         if let Some(Child { state, .. }) = child.first() {
-            inherited.challenge.clone_from(&state.generation.challenge);
-            inherited
-                .claims
-                .challenge
-                .clone_from(&state.claims.challenge);
+            gathering.challenge = state.generation.challenge.clone();
+            gathering.claims.challenge = state.claims.challenge.clone();
+            gathering.subject = state.subject.clone();
         }
-        let broken = winner
-            .commit
-            .iter()
-            .filter_map(|commit| self.state.family.broken.get(commit));
-        for key in broken.flatten() {
-            let (challenge, why) = (
-                &mut inherited.claims.challenge,
-                "it fails a test that was written against another attempt",
-            );
-            challenge.doubts.insert(key.clone(), why.to_owned());
-            challenge.objections.insert(key.clone(), why.to_owned());
+        if let Some(commit) = &winner.commit {
+            let challenge = &mut gathering.claims.challenge;
+            for key in self.state.family.broken.get(commit).into_iter().flatten() {
+                let why = "it fails a test that was written against another attempt";
+                challenge.doubts.insert(key.clone(), why.to_owned());
+                challenge.objections.insert(key.clone(), why.to_owned());
+            }
+            let from = format!("the attempt of {}", winner.agent);
+            gathering.merge = Some(merge_of(commit, from, replaced));
         }
-        Err(Action::Gather(Box::new(Gathering {
-            merge: winner.commit.as_ref().map(|commit| {
-                self.merge_of(commit, format!("the attempt of {}", winner.agent), replaced)
-            }),
-            done: phases.map(|phase| phase.name.clone()).collect(),
-            subject: child.first().and_then(|child| child.state.subject.clone()),
-            race: race.clone(),
-            ..inherited
-        })))
+        gathering.done = self.desired.phases_before_delivery();
+        gathering.race = race;
+        Err(Action::Gather(Box::new(gathering)))
     }
 }
 

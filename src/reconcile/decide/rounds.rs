@@ -58,31 +58,19 @@ pub fn attempt(
     let spent = state.attempts_of(&phase.name);
     let cap = config.limits.iterations;
     if spent < cap {
-        return dispatch(
-            config,
-            state,
-            next(phase, Purpose::Phase, spent, cap, failure),
-            spent,
-            now,
-        );
+        let attempt = next(phase, Purpose::Phase, spent, cap, failure);
+        return dispatch(config, state, attempt, spent, now);
     }
     let reason = if matches!(phase.work, Work::Run(_)) {
         Reason::IterationsExhausted
     } else {
         Reason::AgentFailed
     };
-    let why = state
-        .counts()
-        .last_failure
-        .as_ref()
-        .or(failure.as_ref())
-        .map(|why| format!(": {why}"))
-        .unwrap_or_default();
+    let why = state.counts().last_failure.as_ref().or(failure.as_ref());
+    let why = why.map(|why| format!(": {why}")).unwrap_or_default();
     let attempts = text::count(spent, "attempt");
-    Next::Stop(Outcome::new(
-        reason,
-        format!("{} did not finish in {attempts}{why}", phase.name),
-    ))
+    let message = format!("{} did not finish in {attempts}{why}", phase.name);
+    Next::Stop(Outcome::new(reason, message))
 }
 
 /// Why no agent may start, if `limits.daily_usd` is spent. Each of `costs` counts until its time, the soonest first.
@@ -117,18 +105,14 @@ pub fn dispatch(
             return Next::Stop(Outcome::new(Reason::BudgetExceeded, excess));
         }
         // Whoever has won the race looks after the result.
-        let winner = state
-            .family
-            .winner()
-            .map(|winner| &winner.agent)
-            .filter(|agent| {
-                dispatch.phase.agent == config.agent && config.agents.contains_key(*agent)
-            });
-        match state
-            .command
-            .faults
-            .choose(winner.unwrap_or(&dispatch.phase.agent), config, now)
+        let mut agent = &dispatch.phase.agent;
+        if let Some(winner) = state.family.winner()
+            && *agent == config.agent
+            && config.agents.contains_key(&winner.agent)
         {
+            agent = &winner.agent;
+        }
+        match state.command.faults.choose(agent, config, now) {
             Choice::Agent(name) => dispatch.agent = Some(name),
             Choice::Wait { until, why } => return Next::Wait { until, why },
             Choice::GiveUp(why) => return Next::Stop(Outcome::new(Reason::RetriesExhausted, why)),

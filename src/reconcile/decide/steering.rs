@@ -22,7 +22,7 @@ pub enum Answer {
 }
 
 /// `order_id` names the request, if it has to travel to a cluster.
-pub fn retry(state: &State, status: &Status, hint: Option<String>, order_id: String) -> Answer {
+pub fn retry(state: &State, status: &Status, mut hint: Option<String>, order_id: String) -> Answer {
     if status.state == TaskState::Invalid
         || matches!(status.reason, Some(Reason::Rejected | Reason::Discarded))
     {
@@ -33,17 +33,11 @@ pub fn retry(state: &State, status: &Status, hint: Option<String>, order_id: Str
             "it has converged, so there is nothing to retry; `trellis revise` asks for more";
         return Answer::Needless(message.to_owned());
     }
-    let hint = match status.reason {
-    Some(Reason::Disputed) => Some(format!("The test that you disputed stands. Leave it as it is, and make the code pass it. {}", hint.unwrap_or_default()).trim_end().to_owned()),
-    _ => hint,
-};
-    allow_more(state, status, hint, order_id)
-}
-
-/// Resets the counts, and gives the agents `hint`.
-fn allow_more(state: &State, status: &Status, hint: Option<String>, order_id: String) -> Answer {
-    if state.placement.cluster().is_some() {
-        return forward(Order::Retry { hint }, order_id);
+    if status.reason == Some(Reason::Disputed) {
+        let ruling =
+            "The test that you disputed stands. Leave it as it is, and make the code pass it.";
+        let ruling = format!("{ruling} {}", hint.unwrap_or_default());
+        hint = Some(ruling.trim_end().to_owned());
     }
     let message = match status.reason {
         Some(Reason::BudgetExceeded) => {
@@ -51,14 +45,23 @@ fn allow_more(state: &State, status: &Status, hint: Option<String>, order_id: St
         }
         _ => "it gets more rounds",
     };
-    let from_the_start = status.reason == Some(Reason::NoChange);
-    Answer::Accept(
-        Steering::Retry {
-            hint,
-            from_the_start,
-        },
-        message.to_owned(),
-    )
+    let steering = allow_more(state, status, hint, order_id);
+    match steering {
+        Steering::Forward(_) => Answer::Accept(steering, RemoteOrder::NOTED.to_owned()),
+        _ => Answer::Accept(steering, message.to_owned()),
+    }
+}
+
+/// Resets the counts, and gives the agents `hint`.
+fn allow_more(state: &State, status: &Status, hint: Option<String>, id: String) -> Steering {
+    if state.placement.cluster().is_some() {
+        let order = Order::Retry { hint };
+        return Steering::Forward(RemoteOrder { id, order });
+    }
+    Steering::Retry {
+        hint,
+        from_the_start: status.reason == Some(Reason::NoChange),
+    }
 }
 
 /// Accepts exactly what the task waits with, and only in a workspace whose tree starts with `expected`.
@@ -77,12 +80,8 @@ pub fn approve(
         )
         .remedy("`trellis status` shows when it has ended"));
     }
-    let tree = awaited
-        .as_ref()
-        .map(Awaited::tree)
-        .or(status.tree.as_ref())
-        .cloned()
-        .unwrap_or_default();
+    let tree = awaited.as_ref().map(Awaited::tree).or(status.tree.as_ref());
+    let tree = tree.cloned().unwrap_or_default();
     check_tree(&tree, expected)?;
     // A pod knows what it waits with, and refuses the order for any other tree.
     if state.placement.cluster().is_some()
@@ -91,20 +90,16 @@ pub fn approve(
             Some(Reason::Approval | Reason::ProtectedChange)
         )
     {
-        return Ok(forward(Order::Approve { tree }, order_id));
+        let (id, order) = (order_id, Order::Approve { tree });
+        let steering = Steering::Forward(RemoteOrder { id, order });
+        return Ok(Answer::Accept(steering, RemoteOrder::NOTED.to_owned()));
     }
     if status.reason == Some(Reason::Disputed) {
-        let hint = Some(
-            "You are right about the test that you disputed. Change it as little as you can."
-                .to_owned(),
-        );
-        return Ok(match allow_more(state, status, hint, order_id) {
-            Answer::Accept(steering, _) => Answer::Accept(
-                steering,
-                "the agent may change the test; you will be shown its edit".to_owned(),
-            ),
-            other => other,
-        });
+        let hint =
+            "You are right about the test that you disputed. Change it as little as you can.";
+        let steering = allow_more(state, status, Some(hint.to_owned()), order_id);
+        let message = "the agent may change the test; you will be shown its edit";
+        return Ok(Answer::Accept(steering, message.to_owned()));
     }
     let may_land = lands_approved && status.has_passed();
     let lands = status.commit.clone().filter(|_| may_land);
@@ -117,22 +112,16 @@ pub fn approve(
             (!open.is_empty()).then(|| "all that is not proven".to_owned()),
             lands.as_ref().map(|_| "the task for landing".to_owned()),
         ];
-        let mut message = format!(
-            "approved {}",
-            Vec::from_iter(approved.into_iter().flatten()).join(", and ")
-        );
+        let approved = Vec::from_iter(approved.into_iter().flatten()).join(", and ");
+        let mut message = format!("approved {approved}");
         message.extend(open.iter().map(|entry| format!("\n  {entry}")));
-        let accepted = open.iter().map(|entry| entry.key.clone()).collect();
-        let criteria = manual.iter().map(|row| row.key.clone()).collect();
-        return Ok(Answer::Accept(
-            Steering::Settle {
-                tree,
-                criteria,
-                accepted,
-                lands,
-            },
-            message,
-        ));
+        let settle = Steering::Settle {
+            tree,
+            criteria: manual.iter().map(|row| row.key.clone()).collect(),
+            accepted: open.iter().map(|entry| entry.key.clone()).collect(),
+            lands,
+        };
+        return Ok(Answer::Accept(settle, message));
     }
     if let Some(commit) = lands {
         let message = format!("approved {} for landing", commit.short());
@@ -154,14 +143,13 @@ pub fn approve(
 
 /// Refuses unless `tree` starts with what the person has looked at.
 fn check_tree(tree: &TreeId, expected: Option<&str>) -> Result<()> {
-    match expected.filter(|start| start.len() < 4 || !tree.starts_with(start)) {
-        Some(expected) => Err(Error::input(format!(
-            "the tree is {}, not {expected}",
-            tree.short()
-        ))
-        .remedy("review it again")),
-        None => Ok(()),
+    if let Some(expected) = expected
+        && (expected.len() < 4 || !tree.starts_with(expected))
+    {
+        let message = format!("the tree is {}, not {expected}", tree.short());
+        return Err(Error::input(message).remedy("review it again"));
     }
+    Ok(())
 }
 
 /// A person may settle any criterion of code that passes its gates, whatever its tests show.
@@ -187,69 +175,49 @@ pub fn settle(status: &Status, number: usize, expected: Option<&str>) -> Result<
         accepted: Vec::new(),
         lands: None,
     };
-    Ok(Answer::Accept(
-        settle,
-        format!("approved criterion {number}"),
-    ))
+    let message = format!("approved criterion {number}");
+    Ok(Answer::Accept(settle, message))
 }
 
 /// A person may accept any entry of what is not proven. A key stands for its words and its code, so one that was read
 /// before either changed fits no more.
 pub fn accept(status: &Status, starts: &[String]) -> Result<Answer> {
-    let mut entries = Vec::new();
+    let (mut keys, mut lines) = (Vec::new(), Vec::new());
     for start in starts {
         let fits = |entry: &&Entry| {
             start.len() >= 4 && entry.key.starts_with(start) && entry.kind != Kind::Gate
         };
-        let entry = status
-            .evidence
-            .entries
-            .iter()
-            .find(fits)
-            .filter(|_| status.state == TaskState::Converged);
-        entries.push(entry.ok_or_else(|| {
-            Error::input(format!(
+        let entry = status.evidence.entries.iter().find(fits);
+        let Some(entry) = entry.filter(|_| status.state == TaskState::Converged) else {
+            return Err(Error::input(format!(
                 "`{}` is the key of nothing that can be accepted; the task may have changed",
                 text::one_line(start, 40)
             ))
-            .remedy("`trellis status` shows what is not proven, once its gates pass")
-        })?);
+            .remedy("`trellis status` shows what is not proven, once its gates pass"));
+        };
+        keys.push(entry.key.clone());
+        lines.push(format!("accepted: {}", entry.text));
     }
-    let words = Vec::from_iter(
-        entries
-            .iter()
-            .map(|entry| format!("accepted: {}", entry.text)),
-    )
-    .join("\n");
-    Ok(Answer::Accept(
-        Steering::Accept(entries.iter().map(|entry| entry.key.clone()).collect()),
-        words,
-    ))
+    Ok(Answer::Accept(Steering::Accept(keys), lines.join("\n")))
 }
 
 /// What is not proven, apart from evidence that has yet to be gathered.
 fn acceptable(status: &Status) -> Vec<&Entry> {
-    status
-        .unproven()
-        .into_iter()
-        .filter(|entry| entry.kind != Kind::Gate)
-        .collect()
+    let mut entries = status.unproven();
+    entries.retain(|entry| entry.kind != Kind::Gate);
+    entries
 }
 
 /// The manual criteria of a converged task that no person has approved.
-pub fn unchecked(status: &Status) -> Vec<&CriterionRow> {
+fn unchecked(status: &Status) -> Vec<&CriterionRow> {
     let is_due = |row: &&CriterionRow| {
         (row.state == CriterionState::Manual || row.manual.is_some()) && !row.settled
     };
     let is_open = status.state == TaskState::Converged
         && status.tree.is_some()
         && status.reason != Some(Reason::Merged);
-    status
-        .evidence
-        .criteria
-        .iter()
-        .filter(|row| is_open && is_due(row))
-        .collect()
+    let rows = status.evidence.criteria.iter();
+    rows.filter(|row| is_open && is_due(row)).collect()
 }
 
 /// The commands that we suggest have an ellipsis where the person's words belong. It is worth no agent's run.
@@ -291,11 +259,8 @@ pub fn pick(status: &Status, agent: &str) -> Result<Steering> {
             .remedy("`trellis diff --attempt` still shows the others"));
     }
     if attempt.commit.is_none() {
-        return Err(Error::input(format!(
-            "the attempt of {agent} has not converged: {}",
-            attempt.why
-        ))
-        .remedy("pick one that has"));
+        let message = format!("the attempt of {agent} has not converged: {}", attempt.why);
+        return Err(Error::input(message).remedy("pick one that has"));
     }
     Ok(Steering::Pick(agent.to_owned()))
 }
@@ -332,48 +297,26 @@ pub fn offers(state: &State, status: &Status, lands_approved: bool) -> Vec<&'sta
         || (!acceptable(status).is_empty() && status.owner.is_none())
         || (status.reason == Some(Reason::ProtectedChange) && status.diff.is_some());
     let is_suspended = status.reason == Some(Reason::Suspended);
-    let may_retry = matches!(
-        retry(state, status, None, String::new()),
-        Answer::Accept(..)
-    );
+    let may_approve = awaits_approval || (is_landable && lands_approved && !status.approved);
+    let is_stuck = status.state == TaskState::Stalled
+        || matches!(status.reason, Some(Reason::BaseBroken | Reason::Disputed));
+    let retried = retry(state, status, None, String::new());
+    let may_run = matches!(status.state, TaskState::Pending | TaskState::Blocked)
+        || matches!(
+            status.reason,
+            Some(Reason::DailyBudget | Reason::BaseBroken)
+        );
+    let is_valid = status.state != TaskState::Invalid;
     let offers = [
-        (
-            "approve",
-            awaits_approval || (is_landable && lands_approved && !status.approved),
-        ),
+        ("approve", may_approve),
         ("land", is_landable),
-        (
-            "retry",
-            may_retry
-                && (status.state == TaskState::Stalled
-                    || matches!(status.reason, Some(Reason::BaseBroken | Reason::Disputed))),
-        ),
+        ("retry", is_stuck && matches!(retried, Answer::Accept(..))),
         ("resume", is_suspended),
-        (
-            "run",
-            matches!(status.state, TaskState::Pending | TaskState::Blocked)
-                || matches!(
-                    status.reason,
-                    Some(Reason::DailyBudget | Reason::BaseBroken)
-                ),
-        ),
-        ("revise", status.state != TaskState::Invalid),
-        (
-            "suspend",
-            !is_suspended && status.state != TaskState::Invalid,
-        ),
+        ("run", may_run),
+        ("revise", is_valid),
+        ("suspend", is_valid && !is_suspended),
         ("discard", discard(state).is_ok()),
     ];
-    offers
-        .into_iter()
-        .filter(|(_, fits)| *fits)
-        .map(|(name, _)| name)
-        .collect()
-}
-
-fn forward(order: Order, id: String) -> Answer {
-    Answer::Accept(
-        Steering::Forward(RemoteOrder { id, order }),
-        RemoteOrder::NOTED.to_owned(),
-    )
+    let fitting = offers.into_iter().filter(|(_, fits)| *fits);
+    fitting.map(|(name, _)| name).collect()
 }

@@ -126,30 +126,23 @@ impl Turn<'_> {
         let Some(review) = delivery.current_review() else {
             return Ok(());
         };
-        if review.checks == CheckState::Stopped {
-            let names = text::list(&review.failing, 5);
-            let message = format!(
-                "the pull request's checks have no result ({names}): they were cancelled, ran out of time or wait to be started; it goes on when they have run"
-            );
-            return stop(Reason::NeedsHuman, message);
-        }
+        let checks = text::list(&review.failing, 5);
         let until = "and the agent has changed nothing; it goes on when that changes on the forge";
-        if review.checks == CheckState::Failing && delivery.answered.contains(&*review.commit) {
-            let names = text::list(&review.failing, 5);
-            return stop(
-                Reason::NeedsHuman,
-                format!("the pull request's checks fail ({names}), {until}"),
-            );
-        }
-        if !review.changes_requested_by.is_empty()
-            && delivery.answered_at.as_ref() == Some(&review.commit)
-        {
-            let names = text::list(&review.changes_requested_by, 5);
-            return stop(
-                Reason::NeedsHuman,
-                format!("{names} asked for changes, {until}"),
-            );
-        }
-        Ok(())
+        let message = match review.checks {
+            CheckState::Stopped => format!(
+                "the pull request's checks have no result ({checks}): they were cancelled, ran out of time or wait to be started; it goes on when they have run"
+            ),
+            CheckState::Failing if delivery.answered.contains(&*review.commit) => {
+                format!("the pull request's checks fail ({checks}), {until}")
+            }
+            _ if !review.changes_requested_by.is_empty()
+                && delivery.answered_at.as_ref() == Some(&review.commit) =>
+            {
+                let names = text::list(&review.changes_requested_by, 5);
+                format!("{names} asked for changes, {until}")
+            }
+            _ => return Ok(()),
+        };
+        stop(Reason::NeedsHuman, message)
     }
 }

@@ -1,13 +1,12 @@
 //! Getting a workspace ready, and telling whose doing each change in it is.
 
 use super::turn::{Step, stop};
-use crate::config::Work;
 use crate::outcome::Reason;
 use crate::project::Lifecycle;
 use crate::reconcile::action::{Action, Drift, HeadMove, Origin};
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{Elsewhere, Observed, ObservedWorkspace};
-use crate::reconcile::state::{Intent, Placement, Stage, State, Worktree};
+use crate::reconcile::state::{Intent, Placement, Stage, State};
 use crate::text;
 
 /// The branch and the base are those that `task.json` names now, and no two tasks have one branch.
@@ -65,12 +64,7 @@ pub fn prepare<'a>(
             if desired.task.lifecycle() == Lifecycle::Review
                 || observed.elsewhere == Some(Elsewhere::Open)
             {
-                let phases = desired
-                    .config
-                    .phases
-                    .iter()
-                    .filter(|phase| phase.work != Work::Deliver);
-                adopted.extend(phases.map(|phase| phase.name.clone()));
+                adopted = desired.phases_before_delivery();
             }
             Action::Start { origin, adopted }
         }
@@ -79,15 +73,9 @@ pub fn prepare<'a>(
 
 /// Set-up is repeated when it would now install something else. A manifest with conflict markers would only fail it.
 pub fn keep_set_up(state: &State, workspace: &ObservedWorkspace) -> Step {
-    let is_merging = state
-        .delivery
-        .incoming
-        .as_ref()
-        .is_some_and(|merge| !merge.is_applied);
-    let is_due = state
-        .placement
-        .worktree()
-        .is_some_and(|worktree| worktree.is_setup_due);
+    let (incoming, worktree) = (state.delivery.incoming.as_ref(), state.placement.worktree());
+    let is_merging = incoming.is_some_and(|merge| !merge.is_applied);
+    let is_due = worktree.is_some_and(|worktree| worktree.is_setup_due);
     if (is_due || workspace.is_setup_stale) && !is_merging && !workspace.has_conflict_markers {
         return Err(Action::SetUp { is_repeat: true });
     }
@@ -120,10 +108,8 @@ pub fn acknowledge(desired: &Desired, state: &State, workspace: &ObservedWorkspa
 }
 
 fn drift(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Option<Drift> {
-    let has_moved = state
-        .placement
-        .worktree()
-        .is_some_and(|worktree| has_moved(worktree, state, workspace));
+    let branch = state.placement.branch();
+    let has_moved = branch.is_some_and(|branch| has_moved(branch, state, workspace));
     if state.intent.is_some() {
         Some(Drift::OwnRun)
     } else if !desired.is_as(&state.seen) {
@@ -140,36 +126,29 @@ fn drift(desired: &Desired, state: &State, workspace: &ObservedWorkspace) -> Opt
 }
 
 /// Whether the worktree has left its branch, or the branch its last known tip.
-fn has_moved(worktree: &Worktree, state: &State, workspace: &ObservedWorkspace) -> bool {
+fn has_moved(branch: &String, state: &State, workspace: &ObservedWorkspace) -> bool {
     let Some(head) = &workspace.head else {
         return true;
     };
-    head.commit != state.seen.head || head.branch.as_ref() != Some(&worktree.branch)
+    head.commit != state.seen.head || head.branch.as_ref() != Some(branch)
 }
 
 /// Only a person's commits and verified ones stay on the branch.
 fn head_move(state: &State, workspace: &ObservedWorkspace) -> Step<HeadMove> {
-    let known = &state.seen.head;
+    let (known, head) = (&state.seen.head, workspace.head.as_ref());
     let Some(worktree) = state.placement.worktree() else {
-        let now = workspace
-            .head
-            .as_ref()
-            .map(|head| head.commit.clone())
-            .unwrap_or_default();
+        let now = head.map(|head| head.commit.clone()).unwrap_or_default();
         return Ok(if state.is_after_run() && now != *known {
             HeadMove::MovedByRun(now)
         } else {
             HeadMove::Keep(now)
         });
     };
-    if !has_moved(worktree, state, workspace) {
+    let branch = &worktree.branch;
+    if !has_moved(branch, state, workspace) {
         return Ok(HeadMove::Keep(known.clone()));
     }
-    let branch = &worktree.branch;
-    let on_branch = workspace
-        .head
-        .as_ref()
-        .filter(|head| head.branch.as_ref() == Some(branch));
+    let on_branch = head.filter(|head| head.branch.as_ref() == Some(branch));
     let restore = |why: String| Ok(HeadMove::Restore(Some(why)));
     match (&state.intent, on_branch) {
         (None | Some(Intent::Tool), Some(head)) => Ok(HeadMove::Adopt(head.commit.clone())),

@@ -148,6 +148,17 @@ pub struct Feedback {
     pub items: Vec<String>,
 }
 
+impl Merge {
+    /// One that has only just been begun.
+    pub fn of(commit: CommitId, from: String) -> Self {
+        Self {
+            commit,
+            from,
+            ..Self::default()
+        }
+    }
+}
+
 impl Delivery {
     /// The commit that this checkout has delivered.
     pub fn commit(&self) -> Option<&CommitId> {
