@@ -41,11 +41,13 @@ pub fn wanted(
         files.extend(files::read_text(&task.dir.join(&name))?.map(|text| (name, text)));
     }
     if parts.list.is_empty() {
-        files.extend(
-            DOCUMENTS
-                .iter()
-                .filter_map(|name| Some(((*name).to_owned(), documents.get(name)?.to_owned()))),
-        );
+        for name in DOCUMENTS {
+            files.extend(
+                documents
+                    .get(name)
+                    .map(|text| (name.to_owned(), text.to_owned())),
+            );
+        }
         let attempt = |agent: &crate::config::Text| Wanted {
             kinship: Kinship::Attempt,
             slug: agent.value.clone(),
@@ -57,34 +59,25 @@ pub fn wanted(
         return Ok(config.race.iter().map(attempt).collect());
     }
     let part = |part: &Part| {
-        let own = Vec::from_iter(
-            part.numbers
-                .iter()
-                .filter_map(|number| criteria.get(number - 1)),
-        );
+        let numbers = part.numbers.iter();
+        let own = Vec::from_iter(numbers.filter_map(|number| criteria.get(number - 1)));
         let mut prd = format!("# {}\n\n{}\n", part.title(), part.requirement.trim());
         if !own.is_empty() {
             prd += "\n## Acceptance criteria\n\n";
-            prd.extend(
-                own.iter()
-                    .map(|criterion| format!("- {}\n", as_markdown(&criterion.text))),
-            );
+            for criterion in &own {
+                prd += &format!("- {}\n", as_markdown(&criterion.text));
+            }
         }
+        let mut files = files.clone();
+        files.insert("prd.md".to_owned(), prd);
+        let keys = own.iter().map(|criterion| &*criterion.key);
         Wanted {
             kinship: Kinship::Part,
             slug: part.slug.value.clone(),
             title: part.title(),
             needs: part.needs.iter().map(|need| need.value.clone()).collect(),
-            digest: text::digest(
-                part.requirement
-                    .split_whitespace()
-                    .chain(own.iter().map(|criterion| &*criterion.key)),
-            ),
-            files: files
-                .clone()
-                .into_iter()
-                .chain([("prd.md".to_owned(), prd)])
-                .collect(),
+            digest: text::digest(part.requirement.split_whitespace().chain(keys)),
+            files,
         }
     };
     Ok(parts.list.iter().map(part).collect())

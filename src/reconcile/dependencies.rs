@@ -12,34 +12,24 @@ use crate::project::{Project, Task};
 
 /// The tasks that `task` names, and its active children, each with the line that says so.
 pub fn direct(project: &Project, task: &Task, config: &Config) -> Result<Vec<(PathBuf, Text)>> {
-    let find = |name: &Text| {
-        project
+    let mut found = Vec::new();
+    for name in &config.depends_on {
+        let dir = project
             .written_task_dir(&name.value)
             .map_err(|error| Error {
                 remedy: error.remedy,
                 ..name.error(error.message)
-            })
-    };
-    let named = config
-        .depends_on
-        .iter()
-        .map(|name| Ok((find(name)?, name.clone())));
-    let children = task
-        .texts("children")
-        .into_iter()
-        .map(|name| (project.path("tasks").join(files::name(name.as_ref())), name));
-    let active = children.filter(|(dir, _)| dir.join("task.json").is_file());
-    named
-        .chain(active.map(|(dir, name)| {
-            Ok((
-                dir,
-                Text {
-                    value: name.to_owned(),
-                    place: task.place_of(name),
-                },
-            ))
-        }))
-        .collect()
+            })?;
+        found.push((dir, name.clone()));
+    }
+    for name in task.texts("children") {
+        let dir = project.path("tasks").join(files::name(name.as_ref()));
+        if dir.join("task.json").is_file() {
+            let (value, place) = (name.to_owned(), task.place_of(name));
+            found.push((dir, Text { value, place }));
+        }
+    }
+    Ok(found)
 }
 
 /// The directories of `task`'s direct dependencies, once all that they lead to is seen to have no cycle.
@@ -50,20 +40,18 @@ pub fn resolve(
     config: &Config,
 ) -> Result<Vec<PathBuf>> {
     let own = direct(project, task, config)?;
-    let mut links: HashMap<String, Vec<(PathBuf, Text)>> =
-        HashMap::from([(task.name.clone(), own.clone())]);
+    let mut links = HashMap::from([(task.name.clone(), own.clone())]);
     let mut unvisited: Vec<PathBuf> = own.iter().map(|(dir, _)| dir.clone()).collect();
+    let links_of = |dir: &PathBuf| {
+        let task = Task::load(project, dir)
+            .ok()
+            .filter(|task| !task.is_archived())?;
+        direct(project, &task, &layers.resolve_files(Some(&task)).ok()?).ok()
+    };
     while let Some(dir) = unvisited.pop() {
         links.entry(files::name(&dir)).or_insert_with(|| {
             // A dependency that cannot be read is its own problem; this task just waits for it.
-            let task = Task::load(project, &dir)
-                .ok()
-                .filter(|task| !task.is_archived());
-            let found = task
-                .and_then(|task| {
-                    direct(project, &task, &layers.resolve_files(Some(&task)).ok()?).ok()
-                })
-                .unwrap_or_default();
+            let found = links_of(&dir).unwrap_or_default();
             unvisited.extend(found.iter().map(|(dir, _)| dir.clone()));
             found
         });

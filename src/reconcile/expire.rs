@@ -19,10 +19,8 @@ pub fn expire(project: &Project, keep: Duration, dry_run: bool) -> Result<Vec<St
         let name = files::name(&dir);
         let store = TaskStore::new(project, &name);
         // Moving a folder sets its change time, and nothing sets that back.
-        let age = dir
-            .metadata()
-            .ok()
-            .and_then(|folder| files::changed_at(&folder).elapsed().ok());
+        let folder = dir.metadata().ok();
+        let age = folder.and_then(|folder| files::changed_at(&folder).elapsed().ok());
         // The state of that name may belong to a later task, or to a later trellis.
         let is_due = age.is_some_and(|age| age >= keep)
             && store.dir.exists()
@@ -31,9 +29,8 @@ pub fn expire(project: &Project, keep: Duration, dry_run: bool) -> Result<Vec<St
             continue;
         };
         let placement = &held.state().placement;
-        let top = placement.worktree().map(|worktree| &worktree.top);
         // A worktree that is still there was kept for the work in it.
-        if top.is_some_and(|top| top.exists()) || placement.cluster().is_some() {
+        if placement.existing_worktree().is_some() || placement.cluster().is_some() {
             continue;
         }
         let is_unique =
@@ -59,25 +56,13 @@ fn is_work_elsewhere(git: &Git, state: &State) -> Result<bool> {
     let Some(snapshot) = &state.history.snapshot else {
         return Ok(true);
     };
-    let mut copies = Vec::from_iter(
-        state
-            .discard
-            .as_ref()
-            .and_then(|discard| discard.kept.clone()),
-    );
-    copies.extend(
-        state
-            .placement
-            .worktree()
-            .map(|worktree| format!("refs/heads/{}", worktree.branch)),
-    );
-    copies.extend(
-        state
-            .delivery
-            .commit()
-            .filter(|_| state.delivery.is_merged())
-            .map(|commit| commit.to_string()),
-    );
+    let mut copies = Vec::from_iter(state.discarded_work().cloned());
+    if let Some(branch) = state.placement.branch() {
+        copies.push(format!("refs/heads/{branch}"));
+    }
+    if state.delivery.is_merged() {
+        copies.extend(state.delivery.commit().map(ToString::to_string));
+    }
     for copy in copies {
         if let Some(commit) = git.history().commit_of(&copy)?
             && git.trees().of(&commit)? == snapshot.tree
@@ -85,35 +70,28 @@ fn is_work_elsewhere(git: &Git, state: &State) -> Result<bool> {
             return Ok(true);
         }
     }
-    Ok(state
-        .placement
-        .point()
-        .is_some_and(|point| point.tree == snapshot.tree))
+    let point = state.placement.point();
+    Ok(point.is_some_and(|point| point.tree == snapshot.tree))
 }
 
 /// Deletes all that is kept about an archived task, its discarded and unsaved work included. Its branch stays.
 pub fn forget(project: &Project, task: &Task, dry_run: bool) -> Result<()> {
     let held = TaskStore::new(project, &task.name).hold()?;
-    let has_worktree = |held: &Held| {
-        held.state()
-            .placement
-            .worktree()
-            .is_some_and(|worktree| worktree.top.exists())
+    let is_over =
+        |held: &Held| task.is_archived() && held.state().placement.existing_worktree().is_none();
+    let Some(held) = held.filter(is_over) else {
+        let message = format!("{} is not archived, or still has its worktree", task.name);
+        return Err(Error::input(message)
+            .remedy("run `trellis discard` and `trellis task archive` for it first"));
     };
-    match held {
-        Some(held) if task.is_archived() && !has_worktree(&held) && dry_run => Ok(()),
-        Some(held) if task.is_archived() && !has_worktree(&held) => {
-            Git::open(&project.root)?
-                .history()
-                .delete_refs_below(&private_folder(&task.name))?;
-            remove_records(project, &held)
-        }
-        _ => Err(Error::input(format!(
-            "{} is not archived, or still has its worktree",
-            task.name
-        ))
-        .remedy("run `trellis discard` and `trellis task archive` for it first")),
+    if dry_run {
+        return Ok(());
     }
+    let refs = private_folder(&task.name);
+    Git::open(&project.root)?
+        .history()
+        .delete_refs_below(&refs)?;
+    remove_records(project, &held)
 }
 
 fn remove_records(project: &Project, held: &Held) -> Result<()> {

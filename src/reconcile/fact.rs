@@ -343,28 +343,22 @@ impl WorkspaceFact {
 impl Steering {
     /// What the task's history says of it.
     pub fn note(&self) -> Option<String> {
-        match self {
+        Some(match self {
             Self::Retry {
                 hint: Some(hint), ..
-            } => Some(format!("retry: {hint}")),
-            Self::Retry { hint: None, .. } => Some("retry".to_owned()),
-            Self::Approve(awaited) => Some(format!("approved {awaited}")),
-            Self::ApproveLanding(commit) => {
-                Some(format!("approved {} for landing", commit.short()))
-            }
+            } => format!("retry: {hint}"),
+            Self::Retry { hint: None, .. } => "retry".to_owned(),
+            Self::Approve(awaited) => format!("approved {awaited}"),
+            Self::ApproveLanding(commit) => format!("approved {} for landing", commit.short()),
             Self::Settle { criteria, .. } if criteria.is_empty() => {
-                Some("accepted all that is not proven".to_owned())
+                "accepted all that is not proven".to_owned()
             }
-            Self::Settle { criteria, .. } => {
-                Some(format!("approved {} of the criteria", criteria.len()))
-            }
-            Self::Accept(keys) => Some(format!("accepted {} of what is not proven", keys.len())),
-            Self::Revise(request) => {
-                Some(format!("revise: {}", crate::text::one_line(request, 200)))
-            }
-            Self::Pick(agent) => Some(format!("picked the attempt of {agent}")),
-            Self::Resume(_) | Self::Forward(_) | Self::Discard | Self::Restart => None,
-        }
+            Self::Settle { criteria, .. } => format!("approved {} of the criteria", criteria.len()),
+            Self::Accept(keys) => format!("accepted {} of what is not proven", keys.len()),
+            Self::Revise(request) => format!("revise: {}", crate::text::one_line(request, 200)),
+            Self::Pick(agent) => format!("picked the attempt of {agent}"),
+            Self::Resume(_) | Self::Forward(_) | Self::Discard | Self::Restart => return None,
+        })
     }
 }
 

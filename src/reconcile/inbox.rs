@@ -59,11 +59,9 @@ pub fn listening<T>(
                 let inbox = store.inbox();
                 let ends_work =
                     |path: &PathBuf| matches!(files::read_cache(path), Some(Steering::Discard));
-                if task
-                    .owners()
-                    .into_iter()
-                    .chain([&*task.name])
-                    .any(|name| config::is_suspended(&task.dir.with_file_name(name)))
+                let is_suspended = |name| config::is_suspended(&task.dir.with_file_name(name));
+                let mut line = task.owners().into_iter().chain([&*task.name]);
+                if line.any(is_suspended)
                     || (is_pause && !inbox.is_empty())
                     || inbox.iter().any(ends_work)
                 {

@@ -1,5 +1,7 @@
 //! What one turn would find and do, with nothing done: for one task, or for all at once. Most of a large project's
 //! tasks were never started, and those are all alike.
+//!
+//! A task's code can be read and tried from here too. None of this takes a lock, or changes anything of the task.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -19,7 +21,9 @@ use crate::config::{self, Layers};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{CommitId, FilePatch, Git, TreeId};
+use crate::lab::{Experiment, Lab, Order, Reuse};
 use crate::outcome::{Outcome, Reason, TaskState};
+use crate::process::Control;
 use crate::project::{Lifecycle, Project, Task};
 
 pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
@@ -29,18 +33,11 @@ pub fn inspect(project: &Project, layers: &Layers, dir: &Path) -> Status {
         if !store.is_locked() {
             return Ok(decision(project, layers, dir, &state)?.0);
         }
-        match state
-            .placement
-            .cluster()
-            .and_then(|task| task.shown.clone())
-        {
-            Some(shown) => Ok(shown),
-            None => Ok(running(
-                project,
-                &desired(project, layers, dir, &state)?,
-                &state,
-            )),
+        if let Some(shown) = shown_by_cluster(&state) {
+            return Ok(shown);
         }
+        let desired = desired(project, layers, dir, &state)?;
+        Ok(running(project, &desired, &state))
     };
     look().unwrap_or_else(|error: Error| failed(project, dir, &error))
 }
@@ -53,25 +50,30 @@ pub(super) fn decision(
     state: &State,
 ) -> Result<(Status, Option<Awaited>)> {
     let desired = desired(project, layers, dir, state)?;
-    if let Some(task) = state.placement.cluster() {
-        return Ok((
-            task.shown
-                .clone()
-                .unwrap_or_else(|| running(project, &desired, state)),
-            None,
-        ));
+    if state.placement.cluster().is_some() {
+        let status = shown_by_cluster(state).unwrap_or_else(|| running(project, &desired, state));
+        return Ok((status, None));
     }
     let observation = observe::for_report(project, &desired, state)?;
-    let action = decide(&desired, state, &observation.observed, Timestamp::now());
-    let status = describe::status(project, &desired, state, &observation, &action);
-    Ok((
-        status,
-        if let Action::Stop(stop) = action {
-            stop.awaited
-        } else {
-            None
-        },
-    ))
+    Ok(decided(project, &desired, state, &observation))
+}
+
+fn decided(
+    project: &Project,
+    desired: &Desired,
+    state: &State,
+    found: &Observation,
+) -> (Status, Option<Awaited>) {
+    let action = decide(desired, state, &found.observed, Timestamp::now());
+    let status = describe::status(project, desired, state, found, &action);
+    match action {
+        Action::Stop(stop) => (status, stop.awaited),
+        _ => (status, None),
+    }
+}
+
+fn shown_by_cluster(state: &State) -> Option<Status> {
+    state.placement.cluster()?.shown.clone()
 }
 
 fn desired(project: &Project, layers: &Layers, dir: &Path, state: &State) -> Result<Desired> {
@@ -180,14 +182,36 @@ pub fn overview<T: Send>(
 
 fn unstarted(project: &Project, layers: &Layers, task: &Task) -> Option<Status> {
     let desired = Desired::plain(layers, task.clone()).ok()?;
-    let state = State::default();
-    let observation = Observation::default();
-    let action = decide(&desired, &state, &observation.observed, Timestamp::now());
-    Some(describe::status(
-        project,
-        &desired,
-        &state,
-        &observation,
-        &action,
-    ))
+    Some(
+        decided(
+            project,
+            &desired,
+            &State::default(),
+            &Observation::default(),
+        )
+        .0,
+    )
+}
+
+/// Starts the task's application, as its code is now. Returns once `control` is cancelled. `on_ready` gets the address.
+pub fn preview(
+    project: &Project,
+    layers: &Layers,
+    dir: &Path,
+    control: &Control,
+    on_ready: &mut dyn FnMut(&str),
+) -> Result<()> {
+    let config = layers.resolve_files(Some(&Task::load(project, dir)?))?;
+    let status = inspect(project, layers, dir);
+    let state = TaskStore::new(project, &status.task).load()?;
+    let Some(point) = state.placement.point() else {
+        return Err(Error::input("the task has no code on this machine")
+            .remedy("run `trellis reconcile` on it first"));
+    };
+    let order = Order {
+        tree: status.tree.unwrap_or(state.seen.tree.clone()),
+        ..Order::on(point, Experiment::InScratch, Vec::new())
+    };
+    let git = Git::open(&project.root)?.with_control(control);
+    Lab::new(project, &git, &config, &project.runtime(), Reuse::Nothing).preview(&order, on_ready)
 }

@@ -24,27 +24,17 @@ pub fn take(
     in_place: bool,
 ) -> Result<Result<Vec<File>, Outcome>> {
     let mut wanted = vec![(format!("task {}", task.dir.display()), task_is_held())];
+    let mut want = |name, why| wanted.push((name, Outcome::new(Reason::Locked, why)));
     if in_place {
-        let outcome = Outcome::new(
-            Reason::Locked,
-            "another task is being worked on in this checkout",
-        );
-        wanted.push((format!("checkout {}", git.top.display()), outcome));
+        let why = "another task is being worked on in this checkout";
+        want(format!("checkout {}", git.top.display()), why.to_owned());
     } else {
         let mut branches = vec![task.branch()];
-        branches.extend(
-            state
-                .placement
-                .worktree()
-                .map(|worktree| worktree.branch.clone()),
-        );
+        branches.extend(state.placement.branch().cloned());
         branches.dedup();
         for branch in branches {
-            let outcome = Outcome::new(
-                Reason::Locked,
-                format!("another trellis is working on the branch `{branch}`"),
-            );
-            wanted.push((branch_lock(&branch), outcome));
+            let why = format!("another trellis is working on the branch `{branch}`");
+            want(branch_lock(&branch), why);
         }
     }
     let mut locks = Vec::new();

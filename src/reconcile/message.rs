@@ -1,9 +1,5 @@
 //! What a task's commits say. The default passes commitlint's conventional preset.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-
 use super::desired::Desired;
 use super::state::{Merge, Occasion, State};
 use crate::config::Names;
@@ -17,10 +13,10 @@ const LONGEST_LINE: usize = 100;
 const WRAPPED_AT: usize = 80;
 const LISTED_FILES: usize = 20;
 
-/// A first line, with its type, scope and mark of a breaking change if it has those.
-static CONVENTIONAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"^(?:(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\(([^()]{1,40})\))?(!)?: )?(.+)").ok()
-});
+text::patterns! {
+    /// A first line, with its type, scope and mark of a breaking change if it has those.
+    CONVENTIONAL = r"^(?:(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\(([^()]{1,40})\))?(!)?: )?(.+)";
+}
 
 /// What one commit is about.
 pub struct Topic {
@@ -94,12 +90,8 @@ impl Topic {
 
     /// The first line of the message.
     pub fn header(&self, desired: &Desired) -> Result<String> {
-        Ok(self
-            .message(desired)?
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .to_owned())
+        let message = self.message(desired)?;
+        Ok(message.lines().next().unwrap_or_default().to_owned())
     }
 
     /// The message, without its trailers. A template of one line takes the place of the first line alone.
@@ -111,14 +103,10 @@ impl Topic {
         let mut scope = names.has_scope.then(|| names.scope.clone());
         let mut words = names.title.clone();
         let mut mark = "";
-        let proposed = self
-            .proposed
-            .as_deref()
-            .filter(|_| desired.config.commit.is_none());
-        if let Some(parts) = CONVENTIONAL
-            .as_ref()
-            .zip(proposed)
-            .and_then(|(form, line)| form.captures(line))
+        let proposed = self.proposed.as_deref();
+        let proposed = proposed.filter(|_| desired.config.commit.is_none());
+        if let (Some(form), Some(line)) = (&*CONVENTIONAL, proposed)
+            && let Some(parts) = form.captures(line)
         {
             if let Some(kind) = parts.get(1) {
                 names.kind = kind.as_str().to_owned();
@@ -140,12 +128,8 @@ impl Topic {
         let says_no_more = is_whole && self.body.trim() == self.title.trim();
         let mut parts = vec![header.clone()];
         if !header.contains('\n') && !says_no_more {
-            if !is_whole
-                && !self
-                    .body
-                    .trim()
-                    .starts_with(self.title.trim_end_matches('…'))
-            {
+            let title = self.title.trim_end_matches('…');
+            if !is_whole && !self.body.trim().starts_with(title) {
                 parts.push(wrapped(&names.title));
             }
             parts.push(names.description);

@@ -29,8 +29,7 @@ pub fn started(project: &Project, config: &Config, task: &Task, control: &Contro
 
 pub fn reached(project: &Project, layers: &Layers, status: &Status, control: &Control) {
     if let Some(milestone) = of(status)
-        && let Some(dir) = project.task_named(&status.task)
-        && let Ok(task) = Task::load(project, &dir)
+        && let Some(task) = TaskStore::new(project, &status.task).task()
         && task.issue().is_some()
         && let Ok(config) = layers.resolve_files(Some(&task))
     {

@@ -9,7 +9,7 @@ use super::describe;
 use super::desired::Desired;
 use super::message::Topic;
 use super::state::{Placement, State};
-use crate::config::{Housekeeping, PhaseName, Work};
+use crate::config::{Housekeeping, Work};
 use crate::error::Result;
 use crate::outcome::Outcome;
 use crate::project::create::today;
@@ -63,27 +63,15 @@ fn fields(project: &Project, desired: &Desired, state: &State) -> Vec<(&'static 
     let status = match &state.placement {
         _ if state.discard.is_some() => return Vec::new(),
         Placement::Unstarted => return Vec::new(),
-        Placement::Cluster(task) => task
-            .result
-            .clone()
-            .map(|(_, status)| status)
-            .unwrap_or_default(),
+        Placement::Cluster(task) => task.result.clone().unwrap_or_default().1,
         Placement::Worktree(_) | Placement::InPlace(_) => {
             describe::without_observing(project, desired, state)
         }
     };
     let is_merged = state.delivery.is_merged();
-    let is_done = |name: &PhaseName| {
-        status
-            .phases
-            .iter()
-            .any(|phase| phase.name == *name && phase.done)
-    };
-    let is_delivered = desired
-        .config
-        .phases
-        .iter()
-        .any(|phase| phase.work == Work::Deliver && is_done(&phase.name));
+    let delivering = desired.phases_where(|phase| phase.work == Work::Deliver);
+    let mut phases = status.phases.iter();
+    let is_delivered = phases.any(|phase| phase.done && delivering.contains(&phase.name));
     let is_adopted = status.runs.is_empty()
         && state.family.made.is_empty()
         && status.phases.iter().any(|phase| phase.done);
@@ -107,14 +95,8 @@ fn fields(project: &Project, desired: &Desired, state: &State) -> Vec<(&'static 
     }
     if let Some(worktree) = state.placement.worktree() {
         fields.push(("base_branch", json!(worktree.final_base())));
-        fields.push((
-            "worktree_path",
-            if is_merged {
-                Value::Null
-            } else {
-                json!(worktree.top.to_string_lossy())
-            },
-        ));
+        let path = (!is_merged).then(|| worktree.top.to_string_lossy());
+        fields.push(("worktree_path", json!(path)));
     } else if let Some(base) = &status.base {
         fields.push(("base_branch", json!(base)));
     }
@@ -139,26 +121,14 @@ pub fn to_journal(
 ) -> Result<()> {
     let task = &desired.task;
     let header = Topic::of_task(task, state).header(desired)?;
+    let (commit, gates) = (state.delivery.commit(), desired.config.gates.iter());
     let entry = Entry {
         title: task.title().to_owned(),
         summary: format!("{} converged: {}.", task.name, outcome.message),
-        commits: Vec::from_iter(
-            state
-                .delivery
-                .commit()
-                .map(|commit| (commit.short().to_owned(), header)),
-        ),
-        tests: desired
-            .config
-            .gates
-            .iter()
-            .map(|gate| format!("{} passed", text::code_span(&gate.run)))
-            .collect(),
+        commits: Vec::from_iter(commit.map(|commit| (commit.short().to_owned(), header))),
+        tests: Vec::from_iter(gates.map(|gate| format!("{} passed", text::code_span(&gate.run)))),
         package: task.text("package").map(str::to_owned),
-        branch: state
-            .placement
-            .worktree()
-            .map(|worktree| worktree.branch.clone()),
+        branch: state.placement.branch().cloned(),
         ..Entry::default()
     };
     project

@@ -39,7 +39,6 @@ mod mirror;
 pub mod notify;
 mod observe;
 mod observed;
-mod preview;
 pub mod prompts;
 mod run;
 mod session;
@@ -59,9 +58,8 @@ pub use expire::{expire, forget};
 #[cfg(feature = "kubernetes")]
 pub use fact::{ClusterFact, Fact};
 pub use family::{put_away, reconcile_all};
-pub use inspect::{changed_files, code_change, failed, inspect, overview};
+pub use inspect::{changed_files, code_change, failed, inspect, overview, preview};
 pub use observe::{branch_point_here, workspace_here};
-pub use preview::preview;
 #[cfg(feature = "kubernetes")]
 pub use run::execute;
 pub use run::{Execute, notice_merge, reconcile};

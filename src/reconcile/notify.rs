@@ -33,42 +33,25 @@ pub fn tell(
             || !(status.state == TaskState::Converged || status.reason == Some(Reason::Discarded)));
     let store = TaskStore::new(project, &status.task);
     // A blocked task is tried again and again, which is no news.
-    let last_run = if status.state == TaskState::Blocked {
-        None
-    } else {
-        status.runs.last().map(|run| run.number)
-    };
-    let news = format!(
-        "{} {:?} {last_run:?}",
-        status.name(),
-        status.commit.as_deref()
-    );
+    let last_run = status.runs.last().map(|run| run.number);
+    let last_run = last_run.filter(|_| status.state != TaskState::Blocked);
+    let commit = status.commit.as_deref();
+    let news = format!("{} {commit:?} {last_run:?}", status.name());
     if commands.is_empty() || !is_news || store.notes().notified.as_ref() == Some(&news) {
         return Ok(());
     }
     store.note(|notes| notes.notified = Some(news.clone()))?;
+    let reason = status.reason.map(|reason| format!("{reason:?}"));
+    let (reason, url) = (reason.unwrap_or_default(), status.pr_url.as_deref());
+    let log = store.dir.join("on-event.log");
     for command in commands {
         let mut job = Job::shell(command, &project.root, TIMEOUT);
         job.set("TRELLIS_TASK", &status.task);
         job.set("TRELLIS_STATE", format!("{:?}", status.state));
-        job.set(
-            "TRELLIS_REASON",
-            status
-                .reason
-                .map(|reason| format!("{reason:?}"))
-                .unwrap_or_default(),
-        );
+        job.set("TRELLIS_REASON", &reason);
         job.set("TRELLIS_MESSAGE", text::one_line(&status.message, 1000));
-        job.set(
-            "TRELLIS_PR_URL",
-            status.pr_url.as_deref().unwrap_or_default(),
-        );
-        run_or_warn(
-            &job,
-            &store.dir.join("on-event.log"),
-            "an on_event command",
-            control,
-        )?;
+        job.set("TRELLIS_PR_URL", url.unwrap_or_default());
+        run_or_warn(&job, &log, "an on_event command", control)?;
     }
     Ok(())
 }
@@ -79,12 +62,8 @@ pub fn after(event: &str, project: &Project, task: &Task, control: &Control) -> 
         let log = project.create_runtime()?.join(format!("after-{event}.log"));
         let mut job = Job::shell(command, &project.root, HOOK_TIMEOUT);
         job.set("TASK_JSON_PATH", task.dir.join("task.json"));
-        run_or_warn(
-            &job,
-            &log,
-            &format!("the after_{event} hook `{command}`"),
-            control,
-        )?;
+        let what = format!("the after_{event} hook `{command}`");
+        run_or_warn(&job, &log, &what, control)?;
     }
     Ok(())
 }

@@ -188,32 +188,18 @@ impl ObservedWorkspace {
 
     /// The tests that the change adds or that are named for a criterion, without their parameters.
     pub fn own_tests(&self) -> BTreeSet<String> {
-        let added = self
-            .results
-            .gates
-            .0
-            .iter()
-            .flat_map(|result| &result.compared)
-            .flat_map(|compared| &compared.added);
-        let named = self
-            .verdict
-            .evidence
-            .criteria
-            .iter()
-            .flat_map(|row| &row.tests);
-        added
-            .chain(named)
-            .map(|id| test_of(id).to_owned())
-            .collect()
+        let results = self.results.gates.0.iter();
+        let compared = results.flat_map(|result| &result.compared);
+        let added = compared.flat_map(|compared| &compared.added);
+        let rows = self.verdict.evidence.criteria.iter();
+        let ids = added.chain(rows.flat_map(|row| &row.tests));
+        ids.map(|id| test_of(id).to_owned()).collect()
     }
 
     /// The run of the project's gates on its branch point.
     pub fn baseline(&self, config: &Config) -> Order {
-        Order::baseline(
-            config,
-            &self.change.point,
-            self.circumstances.checkout.is_in_place,
-        )
+        let is_in_place = self.circumstances.checkout.is_in_place;
+        Order::baseline(config, &self.change.point, is_in_place)
     }
 }
 
@@ -230,12 +216,8 @@ impl Child {
 
     /// Where it has come to rest. `None` while it has something to do.
     pub fn rest(&self) -> Option<&Outcome> {
-        self.state
-            .history
-            .reported
-            .rest
-            .as_ref()
-            .filter(|_| !self.is_running && !self.has_mail)
+        let rest = self.state.history.reported.rest.as_ref();
+        rest.filter(|_| !self.is_running && !self.has_mail)
     }
 
     /// How it stands, in a few words.

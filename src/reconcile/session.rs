@@ -18,7 +18,7 @@ use super::fact::{ClusterFact, DeliveryFact, Fact, RunFact};
 use super::observe::{Observation, Observer};
 use super::state::State;
 use super::status::{Run, Status};
-use super::store::{EventLog, Held, TaskStore};
+use super::store::{Held, TaskStore};
 use super::{describe, inbox, locks, mirror, prompts};
 use crate::agent;
 use crate::config::{Layers, Role};
@@ -68,8 +68,7 @@ impl<'a> Session<'a> {
         let Some(mut held) = store.hold()? else {
             return locked(locks::task_is_held());
         };
-        let log = EventLog::new(store.events_file());
-        let control = control.child(&store.owner(), move |event| log.record(event));
+        let control = control.child(&store.owner(), store.event_writer());
         let git = Git::open(&project.root)?
             .with_control(&control)
             .with_remotes(&desired.config);
@@ -327,9 +326,7 @@ impl<'a> Session<'a> {
         self.held.apply(DeliveryFact::ClaimKept(until).into());
         Ok(())
     }
-}
 
-impl Session<'_> {
     /// One action: its intent is recorded, it is performed, and its fact is applied.
     fn carry_out(&mut self, action: &Action, observation: Observation) -> Result<()> {
         if matches!(action, Action::Start { .. }) && self.desired.config.kinship.is_none() {

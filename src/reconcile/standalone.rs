@@ -43,11 +43,8 @@ impl Standalone {
     /// Why no agent may start now, if the day's budget is the reason.
     pub fn daily_stop(project: &Project, config: &Config) -> Option<Outcome> {
         config.limits.daily_usd?;
-        rounds::daily_stop(
-            config,
-            &Ledger(project).costs_of_the_day(),
-            Timestamp::now(),
-        )
+        let costs = Ledger(project).costs_of_the_day();
+        rounds::daily_stop(config, &costs, Timestamp::now())
     }
 
     /// Whether `phase` may have another attempt now.
@@ -114,11 +111,7 @@ impl Standalone {
 
     /// What these runs have used, by label.
     pub fn own_usage(&self) -> impl Iterator<Item = (String, Usage)> {
-        self.state
-            .history
-            .usage
-            .clone()
-            .into_iter()
-            .filter(|(label, _)| label != EARLIER)
+        let all = self.state.history.usage.clone();
+        all.into_iter().filter(|(label, _)| label != EARLIER)
     }
 }

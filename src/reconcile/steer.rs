@@ -1,6 +1,6 @@
 //! What a person can do to a task, whether or not another process is running it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::decide::steering::{self, Answer};
@@ -8,7 +8,7 @@ use super::fact::{Fact, RunFact, Steering};
 use super::inbox;
 use super::inspect::{decision, failed, inspect};
 use super::status::Status;
-use super::store::{EventLog, TaskStore};
+use super::store::TaskStore;
 use crate::agent::Usage;
 use crate::config::{self, Layers};
 use crate::error::{Error, Result};
@@ -45,12 +45,8 @@ pub fn retry(
         Ok((status, _)) => status,
         Err(error) => failed(project, dir, &error),
     };
-    deliver(
-        project,
-        &store,
-        steering::retry(&state, &status, hint, order_id()),
-        status,
-    )
+    let answer = steering::retry(&state, &status, hint, order_id());
+    deliver(project, &store, answer, status)
 }
 
 /// Accepts what the task waits with: exactly these protected files, or exactly this tree for a phase.
@@ -67,7 +63,7 @@ pub fn approve(
         && config::Parts::accept(dir)?
     {
         store.wake_watcher();
-        return Ok(Steered::Done("approved the split".to_owned()));
+        return done("approved the split");
     }
     // Once an agent has run, such a line could be that agent's.
     let proposed = config::proposed_unprotect(dir)?;
@@ -99,12 +95,8 @@ pub fn settle(
 ) -> Result<Steered> {
     let store = open(project, dir)?;
     let status = inspect(project, layers, dir);
-    deliver(
-        project,
-        &store,
-        steering::settle(&status, number, expected_tree)?,
-        status,
-    )
+    let answer = steering::settle(&status, number, expected_tree)?;
+    deliver(project, &store, answer, status)
 }
 
 /// Accepts the entries of what is not proven whose keys begin with `starts`.
@@ -128,28 +120,19 @@ pub fn withdraw(project: &Project, dir: &Path) -> Result<()> {
 pub fn pick(project: &Project, layers: &Layers, dir: &Path, agent: &str) -> Result<Steered> {
     let store = open(project, dir)?;
     let status = inspect(project, layers, dir);
-    let answer = Answer::Accept(
-        steering::pick(&status, agent)?,
-        format!("picked the attempt of {agent}"),
-    );
+    let message = format!("picked the attempt of {agent}");
+    let answer = Answer::Accept(steering::pick(&status, agent)?, message);
     deliver(project, &store, answer, status)
 }
 
 /// The directories of the task's parts or attempts that are neither merged nor archived.
-fn children(project: &Project, dir: &Path) -> Result<Vec<std::path::PathBuf>> {
+fn children(project: &Project, dir: &Path) -> Result<Vec<PathBuf>> {
     let state = TaskStore::at(project, dir).load()?;
-    let is_open = |name: &&String| {
-        !TaskStore::new(project, name)
-            .load()
-            .is_ok_and(|state| state.delivery.is_merged())
+    let is_open = |child: &PathBuf| {
+        child.exists() && !TaskStore::at(project, child).peek().delivery.is_merged()
     };
-    Ok(state
-        .family
-        .all()
-        .filter(is_open)
-        .map(|name| dir.with_file_name(name))
-        .filter(|dir| dir.exists())
-        .collect())
+    let all = state.family.all().map(|name| dir.with_file_name(name));
+    Ok(all.filter(is_open).collect())
 }
 
 /// What a person can sensibly ask of the task that has `status`.
@@ -160,11 +143,8 @@ pub fn offers(
     status: &Status,
 ) -> Vec<&'static str> {
     let state = TaskStore::new(project, &status.task).peek();
-    steering::offers(
-        &state,
-        status,
-        lands_approved(project, layers, dir).unwrap_or(false),
-    )
+    let lands_approved = lands_approved(project, layers, dir).unwrap_or(false);
+    steering::offers(&state, status, lands_approved)
 }
 
 fn lands_approved(project: &Project, layers: &Layers, dir: &Path) -> Result<bool> {
@@ -227,25 +207,18 @@ pub fn suspend(project: &Project, dir: &Path) -> Result<Steered> {
     withdraw(project, dir)?;
     let started = Instant::now();
     let children = children(project, dir).unwrap_or_default();
-    while store.is_locked()
-        || children
-            .iter()
-            .any(|child| TaskStore::at(project, child).is_locked())
-    {
+    let is_held = |child: &PathBuf| TaskStore::at(project, child).is_locked();
+    while store.is_locked() || children.iter().any(is_held) {
         if started.elapsed() > STOP_TIME || Control::is_below(&store.owner()) {
-            return Ok(Steered::Done(
-                "suspended; what is running for it stops as soon as it can".to_owned(),
-            ));
+            return done("suspended; what is running for it stops as soon as it can");
         }
         std::thread::sleep(Duration::from_millis(50));
     }
     // A landing that was past its last look at the task could not be stopped.
-    if store.load().is_ok_and(|state| state.delivery.is_merged()) {
-        return Ok(Steered::Done(
-            "it is merged, so there is nothing left to suspend".to_owned(),
-        ));
+    if store.peek().delivery.is_merged() {
+        return done("it is merged, so there is nothing left to suspend");
     }
-    Ok(Steered::Done("suspended".to_owned()))
+    done("suspended")
 }
 
 /// Lifts a suspension, and hands over a task that a conversation or an edit by hand had made a person's.
@@ -261,7 +234,7 @@ pub fn resume(project: &Project, layers: &Layers, dir: &Path) -> Result<Steered>
     store.note(|notes| notes.is_reserved = false)?;
     config::write_suspend(dir, false)?;
     store.wake_watcher();
-    Ok(Steered::Done("resumed".to_owned()))
+    done("resumed")
 }
 
 /// Adds what research and plan used to the task's totals, unless a run holds the task.
@@ -283,16 +256,17 @@ pub fn add_usage(
 fn open(project: &Project, dir: &Path) -> Result<TaskStore> {
     let store = TaskStore::at(project, dir);
     let kin = store.peek().family;
-    if Control::is_below(&store.owner())
-        || kin
-            .all()
-            .any(|child| Control::is_below(&TaskStore::new(project, child).owner()))
-    {
+    let is_below = |child: &String| Control::is_below(&TaskStore::new(project, child).owner());
+    if Control::is_below(&store.owner()) || kin.all().any(is_below) {
         return Err(
             Error::input("a task's own run cannot steer it").remedy("leave that to a person")
         );
     }
     Ok(store)
+}
+
+fn done(message: &str) -> Result<Steered> {
+    Ok(Steered::Done(message.to_owned()))
 }
 
 fn order_id() -> String {
@@ -327,11 +301,6 @@ fn post(project: &Project, store: &TaskStore, steering: &Steering) -> Result<boo
     let Some(mut held) = store.hold()? else {
         return Ok(store.inbox().is_empty());
     };
-    let log = EventLog::new(store.events_file());
-    inbox::carry_out(
-        project,
-        &mut held,
-        &Control::new(move |event| log.record(event)),
-    )?;
+    inbox::carry_out(project, &mut held, &Control::new(store.event_writer()))?;
     Ok(true)
 }

@@ -63,11 +63,8 @@ pub fn tidy(
         if state.history.runs.is_empty() && state.family.made.is_empty() {
             let git = Git::open(&project.root)?;
             if git.remotes().chosen()?.is_some() {
-                git.index().exclude(&format!(
-                    "/{}{}/",
-                    git.prefix,
-                    globset::escape(&archived.path)
-                ))?;
+                let pattern = format!("/{}{}/", git.prefix, globset::escape(&archived.path));
+                git.index().exclude(&pattern)?;
             }
         }
         super::notify::after("archive", project, &archived, control)?;
@@ -77,25 +74,23 @@ pub fn tidy(
 
 /// Archives the task's children. The branches that only served the family go, once their commits are elsewhere.
 fn clear_family(project: &Project, task: &Task, state: &State, control: &Control) -> Result<()> {
-    for dir in state
+    let dirs = state
         .family
         .all()
-        .map(|name| project.path("tasks").join(name))
-        .filter(|dir| dir.exists())
-    {
+        .map(|name| project.path("tasks").join(name));
+    for dir in dirs.filter(|dir| dir.exists()) {
         let child = project.archive(&Task::load(project, &dir)?)?;
         tidy(project, &child, false, false, control)?;
     }
     let git = Git::open(&project.root)?;
+    if !state.delivery.is_merged() {
+        return Ok(());
+    }
     let own = task
         .kinship()
         .map(|_| (task.branch(), state.delivery.commit()));
     let landed = (state.family.branch(&task.name), Some(&state.seen.head));
-    for (branch, kept) in own
-        .into_iter()
-        .chain([landed])
-        .filter(|_| state.delivery.is_merged())
-    {
+    for (branch, kept) in own.into_iter().chain([landed]) {
         if let Some((tip, kept)) = git.branches().tip(&branch)?.zip(kept)
             && git.history().is_ancestor(&tip, kept)?
             && git.worktrees().checkout_of(&branch)?.is_none()
@@ -125,20 +120,15 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
     let Some(head) = scan.head.as_ref().filter(|head| head.branch.is_some()) else {
         return Ok(Some("it is on no branch".to_owned()));
     };
-    let changes = git
-        .trees()
-        .changes(&head.tree, &scan.tree)?
-        .into_iter()
-        .map(|change| change.path);
-    let unsaved: BTreeSet<String> = changes
+    let changes = git.trees().changes(&head.tree, &scan.tree)?;
+    let paths = changes.into_iter().map(|change| change.path);
+    let unsaved: BTreeSet<String> = paths
         .chain(scan.staged())
         .chain(scan.unrecorded_repositories())
         .collect();
     if !unsaved.is_empty() {
-        return Ok(Some(format!(
-            "it has uncommitted work: {}",
-            text::one_line(&Vec::from_iter(unsaved).join(", "), 200)
-        )));
+        let paths = text::one_line(&Vec::from_iter(unsaved).join(", "), 200);
+        return Ok(Some(format!("it has uncommitted work: {paths}")));
     }
     if let [first, ..] = &git.worktrees().submodules_with_own_commits()?[..] {
         return Ok(Some(format!(
@@ -146,25 +136,18 @@ fn reason_to_keep(workspace: &Workspace, state: &State, base: &str) -> Result<Op
             first.display()
         )));
     }
-    let is_ahead = state.delivery.is_merged()
-        && state
-            .delivery
-            .commit()
-            .is_some_and(|delivered| *delivered != head.commit)
-        && git
-            .branches()
-            .holding(&git.branches().tips(base)?, &head.commit)?
+    let (delivery, branches) = (&state.delivery, git.branches());
+    let is_ahead = delivery.is_merged()
+        && delivery.commit().is_some_and(|own| *own != head.commit)
+        && branches
+            .holding(&branches.tips(base)?, &head.commit)?
             .is_empty();
     Ok(is_ahead.then(|| "its branch has commits that were not merged".to_owned()))
 }
 
 impl Tidied {
     fn remove_worktree(&mut self, project: &Project, state: &State, dry_run: bool) -> Result<()> {
-        let Some(worktree) = state
-            .placement
-            .worktree()
-            .filter(|worktree| worktree.top.exists())
-        else {
+        let Some(worktree) = state.placement.existing_worktree() else {
             return Ok(());
         };
         let git = Git::open(&project.root)?;
@@ -186,6 +169,7 @@ impl Tidied {
         self.removed = Some(worktree.top.display().to_string());
         Ok(())
     }
+
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if self.archived {

@@ -8,6 +8,8 @@ mod steps;
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::action::{Action, Awaited, Stop};
 use super::decide;
 use super::decide::landing::Objection;
@@ -40,10 +42,8 @@ pub fn status(
     found: &Observation,
     action: &Action,
 ) -> Status {
-    if let Some((_, reported)) = state
-        .placement
-        .cluster()
-        .and_then(|task| task.result.as_ref())
+    if let Some(task) = state.placement.cluster()
+        && let Some((_, reported)) = &task.result
         && let Action::Stop(stop) = action
     {
         return reported.clone().resting(stop.outcome.clone());
@@ -51,35 +51,23 @@ pub fn status(
     let mut status = without_observing(project, desired, state);
     status.phase = current_phase(desired, state, &found.observed, action);
     let mut dependencies = found.observed.dependencies.tasks.iter();
-    let discarded = dependencies
-        .find(|task| task.is_discarded)
-        .map(|task| task.name.clone());
-    status.discarded_dependency = discarded.or(status.discarded_dependency);
+    if let Some(task) = dependencies.find(|task| task.is_discarded) {
+        status.discarded_dependency = Some(task.name.clone());
+    }
     if let Some(workspace) = &found.observed.workspace {
         status.tree = Some(workspace.tree.clone());
         status.evidence = workspace.verdict.evidence.clone();
         status.unpushed_base = workspace.unpushed;
         status.base_moved = workspace.moved_base.is_some();
-
         status.confined = is_confined(state, workspace);
-
-        let refused = state
-            .history
-            .runs
-            .iter()
-            .rev()
-            .find_map(|run| run.refused_write.clone());
-        status.evidence.warnings.extend(refused);
-        status
-            .evidence
-            .warnings
-            .extend(status.awaited_push().filter(|_| !desired.options.no_push));
+        let awaited_push = status.awaited_push().filter(|_| !desired.options.no_push);
+        let warnings = &mut status.evidence.warnings;
+        let mut latest_first = state.history.runs.iter().rev();
+        warnings.extend(latest_first.find_map(|run| run.refused_write.clone()));
+        warnings.extend(awaited_push);
         if matches!(action, Action::Stop(stop) if stop.outcome.reason.state() == TaskState::Stalled)
         {
-            status
-                .evidence
-                .warnings
-                .extend(decide::base::warning(state, workspace));
+            warnings.extend(decide::base::warning(state, workspace));
         }
     }
     match action {
@@ -89,11 +77,8 @@ pub fn status(
                 .as_ref()
                 .and_then(|awaited| awaited_diff(desired, found, awaited));
             if let Some(Awaited::ProtectedFiles { .. }) = awaited {
-                status.explanation = state
-                    .approvals
-                    .explanation
-                    .clone()
-                    .filter(|words| !words.is_empty());
+                let explanation = state.approvals.explanation.clone();
+                status.explanation = explanation.filter(|words| !words.is_empty());
             }
         }
         action => status.message = next_step(action),
@@ -119,22 +104,18 @@ pub fn without_observing(project: &Project, desired: &Desired, state: &State) ->
     if status.evidence.criteria.is_empty() {
         status.evidence.criteria = CriterionRow::untried(&desired.criteria);
     }
-    status.evidence.doubts = desired
-        .criteria
-        .iter()
-        .filter_map(|criterion| criterion.doubt.clone())
-        .collect();
     let added = desired
         .task
         .meta("added_criteria")
-        .and_then(|keys| keys.as_array());
-    let is_added = |key: &str| added.is_some_and(|keys| keys.iter().any(|added| added == key));
-    status.added_criteria = (1..)
-        .zip(&desired.criteria)
-        .filter(|(_, criterion)| is_added(&criterion.key))
-        .map(|(number, _)| number)
-        .collect();
-    add(&mut status, project, desired, state);
+        .and_then(Value::as_array);
+    for (number, criterion) in (1..).zip(&desired.criteria) {
+        status.evidence.doubts.extend(criterion.doubt.clone());
+        if added.is_some_and(|keys| keys.iter().any(|key| *key == criterion.key)) {
+            status.added_criteria.push(number);
+        }
+    }
+    status.queued = TaskStore::new(project, &desired.task.name).notes().queued;
+    add_family(&mut status, project, desired, state);
     status
 }
 
@@ -178,46 +159,43 @@ pub fn stored(project: &Project, dir: &Path, outcome: Outcome) -> Status {
 }
 
 fn of_state(project: &Project, task: &str, title: &str, state: &State) -> Status {
-    let worktree = state.placement.worktree();
+    let (worktree, delivery) = (state.placement.worktree(), &state.delivery);
+    let reported = state.history.reported.clone();
     let spec_patch = worktree.map(|_| TaskStore::new(project, task).spec_patch_file());
     Status {
         task: task.to_owned(),
         title: title.to_owned(),
-        phase: state.history.reported.phase.clone(),
+        phase: reported.phase,
         iterations: state.rounds_of("check"),
         generation: state.generation.number,
-        branch: worktree.map(|worktree| worktree.branch.clone()),
+        branch: state.placement.branch().cloned(),
         base: worktree.map(|worktree| worktree.base.clone()),
         worktree: state.placement.top().map(Path::to_owned),
         in_place: state.placement.is_in_place(),
-        commit: state.delivery.commit().cloned(),
-        pushed: state.delivery.is_pushed(),
+        commit: delivery.commit().cloned(),
+        pushed: delivery.is_pushed(),
         not_landed: match state.runs_while_landing() {
-            1.. if !state.delivery.is_merged() => Some(Objection::UnseenRepair.to_string()),
-            _ => state.delivery.refusal().map(str::to_owned),
+            1.. if !delivery.is_merged() => Some(Objection::UnseenRepair.to_string()),
+            _ => delivery.refusal().map(str::to_owned),
         },
-        pr_url: state
-            .delivery
-            .pull_request
-            .as_ref()
-            .map(|pull_request| pull_request.url.clone()),
+        pr_url: delivery.pull_request.as_ref().map(|own| own.url.clone()),
         usage: state.total_usage(),
         usage_by_phase: state.history.usage.clone(),
-        conditions: state.history.reported.conditions.clone(),
+        conditions: reported.conditions,
         evidence: Evidence {
-            proof: state.history.reported.proof,
-            proof_reason: state.history.reported.proof_reason.clone(),
-            criteria: state.history.reported.criteria.clone(),
-            reach: state.history.reported.reach.clone(),
-            mutants: state.history.reported.mutants.clone(),
-            hunks: state.history.reported.hunks.clone(),
-            unproven: state.history.reported.unproven.clone(),
-            entries: state.history.reported.entries.clone(),
+            proof: reported.proof,
+            proof_reason: reported.proof_reason,
+            criteria: reported.criteria,
+            reach: reported.reach,
+            mutants: reported.mutants,
+            hunks: reported.hunks,
+            unproven: reported.unproven,
+            entries: reported.entries,
             ..Evidence::default()
         },
         account: account(state),
-        review: state.delivery.current_review().cloned(),
-        approved: state.delivery.is_approved,
+        review: delivery.current_review().cloned(),
+        approved: delivery.is_approved,
         confined: state.was_confined(),
         question: state.attempts.question.clone(),
         held_by: state.command.held_by.clone(),
@@ -243,46 +221,28 @@ fn awaited_diff(desired: &Desired, found: &Observation, awaited: &Awaited) -> Op
         });
     let is_any_altered = accepted.iter().any(|(_, altered)| !altered.is_empty());
     let written = accepted[1].0;
+    let (git, tree) = (&workspace.git, awaited.tree());
+    let whole = |flags: &[&str]| git.trees().diff(flags, point, tree, &[]);
+    let of_file = |file: &FileChange| {
+        let from = accepted
+            .iter()
+            .find_map(|(tree, altered)| tree.filter(|_| altered.contains(file)));
+        change::diff(git, from.unwrap_or(point), tree, std::slice::from_ref(file))
+    };
     let diff = match awaited {
-        Awaited::ProtectedFiles { tree, what }
-            if what.changes.is_empty() && !what.digests.is_empty() =>
-        {
-            workspace
-                .git
-                .trees()
-                .diff(&["--stat=120", "--stat-count=50"], point, tree, &[])
-        }
-        // Where only tests are lost, the cause may be anywhere in the change.
-        Awaited::ProtectedFiles { tree, what } if what.changes.is_empty() => {
-            workspace.git.trees().diff(&["-p", "-M"], point, tree, &[])
-        }
-        Awaited::ProtectedFiles { tree, what } => {
-            let diff = |file: &FileChange| {
-                let from = accepted
-                    .iter()
-                    .find_map(|(tree, altered)| tree.filter(|_| altered.contains(file)));
-                change::diff(
-                    &workspace.git,
-                    from.unwrap_or(point),
-                    tree,
-                    std::slice::from_ref(file),
-                )
-            };
-            match is_any_altered {
-                false => change::diff(&workspace.git, point, tree, &what.changes),
-                true => what.changes.iter().map(diff).collect(),
-            }
-        }
+        Awaited::ProtectedFiles { what, .. } => match &what.changes[..] {
+            [] if !what.digests.is_empty() => whole(&["--stat=120", "--stat-count=50"]),
+            // Where only tests are lost, the cause may be anywhere in the change.
+            [] => whole(&["-p", "-M"]),
+            changes if is_any_altered => changes.iter().map(of_file).collect(),
+            changes => change::diff(git, point, tree, changes),
+        },
         // Whoever approves a task in a cluster has no worktree to look at.
-        _ if desired.options.venue == Venue::Pod || written == Some(awaited.tree()) => workspace
-            .git
-            .trees()
-            .diff(&["-p", "-M"], point, awaited.tree(), &[]),
+        _ if desired.options.venue == Venue::Pod || written == Some(tree) => whole(&["-p", "-M"]),
         _ => return None,
     };
-    Some(secrets::redact(
-        &diff.unwrap_or_else(|error| error.to_string()),
-    ))
+    let diff = diff.unwrap_or_else(|error| error.to_string());
+    Some(secrets::redact(&diff))
 }
 
 /// The phase that the task is in, or has ended in.
@@ -308,10 +268,8 @@ fn current_phase(
             None
         }
         _ => {
-            let is_failing = observed
-                .workspace
-                .as_ref()
-                .is_some_and(|found| found.results.gates.has(GateStatus::Failed));
+            let found = observed.workspace.as_ref();
+            let is_failing = found.is_some_and(|found| found.results.gates.has(GateStatus::Failed));
             let open = phases
                 .iter()
                 .find(|phase| !state.is_done(&phase.name) || (phase.until_verified && is_failing));
@@ -336,44 +294,34 @@ pub fn is_confined(state: &State, workspace: &ObservedWorkspace) -> bool {
     state.was_confined() && results.all(|result| result.confined || result.log.is_empty())
 }
 
-pub fn add(status: &mut Status, project: &Project, desired: &Desired, state: &State) {
+/// Adds what there is to say of the task's owner, and of its parts or attempts.
+fn add_family(status: &mut Status, project: &Project, desired: &Desired, state: &State) {
     status.owner = desired.task.owners().pop().map(str::to_owned);
     status.is_attempt = desired.config.kinship == Some(crate::project::Kinship::Attempt);
     status.usage = status.usage + usage_below(project, state, "");
-    status.queued = TaskStore::new(project, &desired.task.name).notes().queued;
     // A state that cannot be read is the next turn's error.
     let children = children(project, state).unwrap_or_default();
-    let is_dropped = |child: &Child| state.family.dropped.contains(&child.name);
-    let current = Vec::from_iter(children.iter().filter(|child| !is_dropped(child)));
-    status.parts = desired
-        .parts
-        .list
-        .iter()
-        .map(|part| of_part(part, &current))
-        .collect();
-    status.runs_below = children
-        .iter()
-        .map(|child| child.state.next_run_number() - 1)
-        .sum();
-    let is_given_up = |child: &&&Child| child.state.discard.is_some() && !status.parts.is_empty();
-    let given_up = current
-        .iter()
-        .find(is_given_up)
-        .map(|child| child.name.clone());
-    status.discarded_dependency = status.discarded_dependency.take().or(given_up);
+    let mut current = Vec::new();
+    for child in &children {
+        let is_dropped = state.family.dropped.contains(&child.name);
+        current.extend((!is_dropped).then_some(child));
+        status.runs_below += child.state.next_run_number() - 1;
+        if !child.is_archived && !child.digest.is_empty() {
+            let token = format!("{} {is_dropped}", child.digest);
+            status.open_children.push((child.name.clone(), token));
+        }
+    }
+    let parts = desired.parts.list.iter();
+    status.parts = parts.map(|part| of_part(part, &current)).collect();
+    if !status.parts.is_empty() {
+        let given_up = current.iter().find(|child| child.state.discard.is_some());
+        status.discarded_dependency = given_up.map(|child| child.name.clone());
+    }
     status.is_split_proposed = desired.parts.is_proposed;
     status.race.clone_from(&state.family.race);
     if status.race.is_empty() && status.parts.is_empty() && !desired.children.is_empty() {
         status.race = current.iter().map(|child| entrant(child)).collect();
     }
-    let is_open = |child: &&Child| !child.is_archived && !child.digest.is_empty();
-    let token = |child: &Child| {
-        (
-            child.name.clone(),
-            format!("{} {}", child.digest, is_dropped(child)),
-        )
-    };
-    status.open_children = children.iter().filter(is_open).map(token).collect();
 }
 
 fn of_part(part: &Part, children: &[&Child]) -> PartStatus {

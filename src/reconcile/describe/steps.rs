@@ -3,6 +3,9 @@
 use crate::lab::{Experiment, Replayed};
 use crate::reconcile::action::{Action, Drift};
 use crate::reconcile::state::State;
+use crate::text;
+
+const UNSAVED: &str = "save the tree: it is not saved yet";
 
 /// What the next turn would do, and why.
 pub fn next_step(action: &Action) -> String {
@@ -14,32 +17,16 @@ pub fn next_step(action: &Action) -> String {
         Action::CheckOut { .. } | Action::SetUp { .. } | Action::FindWorktree => {
             "make the worktree again: it is missing or was not finished"
         }
-        Action::RenameBranch { to } => {
-            return format!("rename the branch: task.json now names {to}");
-        }
-        Action::ChangeBase { to } => {
-            return format!("go over to another base: task.json now names {to}");
-        }
-        Action::ResetSnapshots
-        | Action::Acknowledge {
-            drift: Drift::Unsaved,
-            ..
-        } => "save the tree: it is not saved yet",
-        Action::Acknowledge {
-            drift: Drift::OwnRun,
-            ..
-        } => "carry on: the last run was interrupted",
-        Action::Acknowledge {
-            drift: Drift::Documents,
-            ..
-        } => "implement again: the task's documents changed",
-        Action::Acknowledge {
-            drift: Drift::Gates,
-            ..
-        } => "run the gates: their definitions changed",
-        Action::Acknowledge {
-            drift: Drift::Code, ..
-        } => "run the gates: the code changed outside trellis",
+        Action::RenameBranch { to } => &format!("rename the branch: task.json now names {to}"),
+        Action::ChangeBase { to } => &format!("go over to another base: task.json now names {to}"),
+        Action::ResetSnapshots => UNSAVED,
+        Action::Acknowledge { drift, .. } => match drift {
+            Drift::Unsaved => UNSAVED,
+            Drift::OwnRun => "carry on: the last run was interrupted",
+            Drift::Documents => "implement again: the task's documents changed",
+            Drift::Gates => "run the gates: their definitions changed",
+            Drift::Code => "run the gates: the code changed outside trellis",
+        },
         Action::Evaluate(order) => match order.experiment {
             Experiment::Change | Experiment::FirstLook => {
                 "run the gates: they have no result for this code"
@@ -49,23 +36,16 @@ pub fn next_step(action: &Action) -> String {
                 of: Replayed::OldTests,
                 ..
             } => "replay the gates: tests or protected files changed",
-            _ => {
-                return format!(
-                    "gather evidence: {}",
-                    order
-                        .purpose()
-                        .as_deref()
-                        .unwrap_or("trying the tests on faults")
-                );
-            }
+            _ => match order.purpose() {
+                Some(purpose) => &format!("gather evidence: {purpose}"),
+                None => "gather evidence: trying the tests on faults",
+            },
         },
         Action::Provide(children) => {
-            return format!(
-                "make or update {}",
-                crate::text::list(children.iter().map(|child| &child.0), 5)
-            );
+            let names = children.iter().map(|(name, _)| name);
+            &format!("make or update {}", text::list(names, 5))
         }
-        Action::Drop(names) => return format!("give up {}", crate::text::list(names, 5)),
+        Action::Drop(names) => &format!("give up {}", text::list(names, 5)),
         Action::Compare(_) => "run each attempt's tests on the code of the others",
         Action::Gather(_) => "take in the work of its parts, or of the chosen attempt",
         Action::Discard => "give the task up, as asked",
@@ -78,20 +58,15 @@ pub fn next_step(action: &Action) -> String {
             "take out the tests of the challenge that fail for a reason of their own"
         }
         Action::EndEscalation => "carry on: the gates pass",
-        Action::Dispatch(dispatch) => {
-            return format!(
-                "run {dispatch}: {}",
-                dispatch
-                    .failure
-                    .as_deref()
-                    .unwrap_or("the phase is not complete")
-            );
-        }
+        Action::Dispatch(dispatch) => match &dispatch.failure {
+            Some(failure) => &format!("run {dispatch}: {failure}"),
+            None => &format!("run {dispatch}: the phase is not complete"),
+        },
         Action::Commit { .. } | Action::Deliver { .. } => {
             "deliver: the code is verified and not yet delivered"
         }
         Action::Push { remote, .. } | Action::Publish { remote, .. } => {
-            return format!("push to {remote} and propose the commit: that is not done yet");
+            &format!("push to {remote} and propose the commit: that is not done yet")
         }
         Action::KeepLocal => "leave the commit unpushed, as asked",
         Action::Poll(_) => "ask the remote for news",
@@ -109,7 +84,7 @@ pub fn next_step(action: &Action) -> String {
         Action::ApplyMerge(_) => "merge in what others have pushed",
         Action::Complete => "complete the task: its commit has been merged",
         Action::Delegate => "run it in the cluster",
-        Action::Wait { until, why } => return format!("wait until {until:.0}: {why}"),
+        Action::Wait { until, why } => &format!("wait until {until:.0}: {why}"),
         Action::Stop(stop) => &stop.outcome.message,
     };
     words.to_owned()
@@ -120,16 +95,11 @@ pub fn news(before: &State, after: &State, action: &Action) -> Option<String> {
     if let Some(merge) = &after.delivery.incoming
         && after.command.overtaken > before.command.overtaken
     {
-        if merge.replaces.is_some() {
-            return Some(format!(
-                "someone has rewritten {}; adopting their history",
-                merge.from
-            ));
-        }
-        return Some(format!(
-            "{} has commits that someone else pushed; taking them in",
-            merge.from
-        ));
+        let from = &merge.from;
+        return Some(match merge.replaces {
+            Some(_) => format!("someone has rewritten {from}; adopting their history"),
+            None => format!("{from} has commits that someone else pushed; taking them in"),
+        });
     }
     let Action::Acknowledge { drift, .. } = action else {
         return None;

@@ -5,11 +5,9 @@
 pub mod others;
 mod workspace;
 
-use std::path::PathBuf;
-
 use super::desired::{Desired, Mode, Venue};
 use super::observed::Observed;
-use super::state::{BranchPoint, ConfigurationFiles, Demands, Placement, Stage, State};
+use super::state::{BranchPoint, ConfigurationFiles, Demands, Discard, Placement, Stage, State};
 use super::store::TaskStore;
 use crate::config::{Layers, PROJECT_FILES, Strictness};
 use crate::error::Result;
@@ -28,7 +26,6 @@ pub struct Observation {
 }
 
 /// A workspace that is ready, and what its files were found to be.
-#[derive(Clone)]
 pub struct Opened {
     pub workspace: Workspace,
     pub scan: Scan,
@@ -69,38 +66,29 @@ impl Observer<'_> {
             desired,
             state,
         } = *self;
-        let mut observed = Observed::default();
-        if state.delivery.is_merged()
-            || state
-                .discard
-                .as_ref()
-                .is_some_and(|discard| discard.is_done)
-        {
-            return Ok(Observation::default());
+        let (mut found, options) = (Observation::default(), &desired.options);
+        let observed = &mut found.observed;
+        let is_report = options.mode == Mode::Report;
+        let is_discarded = matches!(state.discard, Some(Discard { is_done: true, .. }));
+        if state.delivery.is_merged() || is_discarded {
+            return Ok(found);
         }
-        let is_at_rest =
-            desired.options.mode == Mode::Report && state.history.reported.has_converged;
+        let is_at_rest = is_report && state.history.reported.has_converged;
         if desired.config.limits.daily_usd.is_some() && !is_at_rest {
             observed.costs_of_the_day = Ledger(project).costs_of_the_day();
         }
-        if desired.config.sandbox.is_on() && desired.options.mode != Mode::Report {
+        if desired.config.sandbox.is_on() && !is_report {
             observed.sandbox_fault = sandbox::available()
                 .err()
                 .map(|why| sandbox::unavailable(&why).to_string());
             observed.is_confined = observed.sandbox_fault.is_none();
         }
-        if state
-            .placement
-            .worktree()
-            .is_none_or(|worktree| worktree.branch != desired.task.branch())
-        {
+        if state.placement.branch() != Some(&desired.task.branch()) {
             observed.branch_owner = others::branch_owner(project, desired, state)?;
         }
         if !state.placement.is_started() {
-            let options = &desired.options;
-            if options.mode != Mode::Report
-                && options.venue != Venue::InPlace
-                && options.venue != Venue::Pod
+            if !is_report
+                && !matches!(options.venue, Venue::InPlace | Venue::Pod)
                 && state.generation.number == 0
             {
                 observed.elsewhere = others::look(git, desired)?;
@@ -108,10 +96,7 @@ impl Observer<'_> {
             if desired.task.lifecycle() != Lifecycle::Review && observed.elsewhere.is_none() {
                 observed.dependencies = others::dependencies(project, git, desired)?;
             }
-            return Ok(Observation {
-                observed,
-                opened: None,
-            });
+            return Ok(found);
         }
         observed.children = others::children(project, state)?;
         observed.usage_of_kin = others::usage_of_kin(project, &desired.task, state)?;
@@ -124,7 +109,7 @@ impl Observer<'_> {
         }
         if state.placement.top().is_some() {
             observed.guarded_by_others = guarded_by_others(project, &desired.task);
-            let is_needed = desired.options.mode != Mode::Report
+            let is_needed = !is_report
                 || state.approvals.strictness.is_some()
                 || !observed.guarded_by_others.is_empty();
             if is_needed {
@@ -133,28 +118,17 @@ impl Observer<'_> {
         }
         observed.has_lost_snapshots = self.has_lost_snapshots()?;
         if observed.is_merged || observed.has_lost_snapshots {
-            return Ok(Observation {
-                observed,
-                opened: None,
-            });
+            return Ok(found);
         }
         let workspace = open_workspace(project, git, &state.placement)?;
         observed.has_worktree = workspace.is_some();
-        let is_ready = state
-            .placement
-            .worktree()
-            .is_none_or(|worktree| worktree.stage == Stage::Ready);
+        let worktree = state.placement.worktree();
+        let is_ready = worktree.is_none_or(|worktree| worktree.stage == Stage::Ready);
         let Some(workspace) = workspace.filter(|_| is_ready) else {
-            return Ok(Observation {
-                observed,
-                opened: None,
-            });
+            return Ok(found);
         };
-        let opened = Opened {
-            scan: workspace.scan()?,
-            workspace,
-        };
-        let reuse = if desired.options.mode == Mode::Report {
+        let scan = workspace.scan()?;
+        let reuse = if is_report {
             Reuse::Everything
         } else {
             Reuse::Cached
@@ -166,18 +140,16 @@ impl Observer<'_> {
             state,
             reuse,
         };
-        let mut found = observer.look(&opened.workspace, &opened.scan, !moved_tips.is_empty())?;
+        let mut seen = observer.look(&workspace, &scan, !moved_tips.is_empty())?;
         if !observed.children.is_empty() {
-            found.landed_parts = others::landed_parts(git, &desired.task, state)?;
+            seen.landed_parts = others::landed_parts(git, &desired.task, state)?;
         }
         if state.family.is_at_work() && desired.parts.list.is_empty() {
-            found.sizes = others::sizes(git, &observed.children)?;
+            seen.sizes = others::sizes(git, &observed.children)?;
         }
-        observed.workspace = Some(found);
-        Ok(Observation {
-            observed,
-            opened: Some(opened),
-        })
+        observed.workspace = Some(seen);
+        found.opened = Some(Opened { workspace, scan });
+        Ok(found)
     }
 
     /// Only a base that has moved can hold the delivered commit, or conflict with it.
@@ -187,10 +159,8 @@ impl Observer<'_> {
             return Ok(Vec::new());
         }
         let Some(worktree) = self.state.placement.worktree() else {
-            return self
-                .git
-                .branches()
-                .tips(&self.desired.task.base_branch(self.git)?);
+            let base = self.desired.task.base_branch(self.git)?;
+            return self.git.branches().tips(&base);
         };
         let mut tips = self.git.branches().tips(worktree.final_base())?;
         // The branch point of an adopted commit may be that commit itself.
@@ -210,10 +180,8 @@ impl Observer<'_> {
         if state.command.has_begun_work || self.desired.options.mode == Mode::Report {
             return Ok(false);
         }
-        Ok(!self
-            .git
-            .history()
-            .has_history(&snapshot.commit, &point.commit)?)
+        let history = self.git.history();
+        Ok(!history.has_history(&snapshot.commit, &point.commit)?)
     }
 }
 
@@ -259,17 +227,13 @@ fn as_placed(project: &Project, git: Git, placement: &Placement) -> Workspace {
 
 /// The text of every file that configures the task.
 pub fn texts(project: &Project, task: &Task) -> Result<ConfigurationFiles> {
-    let mut paths: Vec<PathBuf> = PROJECT_FILES
-        .iter()
-        .map(|name| project.root.join(name))
-        .collect();
+    let mut paths = Vec::from(PROJECT_FILES.map(|name| project.root.join(name)));
     paths.push(task.dir.join("reconcile.yaml"));
     paths.extend(files::list(&project.path("prompts")));
     let mut texts = ConfigurationFiles::new();
     for path in paths.iter().filter(|path| path.is_file()) {
-        let text = secrets::redact(&String::from_utf8_lossy(
-            &files::read_if_there(path)?.unwrap_or_default(),
-        ));
+        let bytes = files::read_if_there(path)?.unwrap_or_default();
+        let text = secrets::redact(&String::from_utf8_lossy(&bytes));
         // `trellis suspend` may write this line at any time.
         let lines = text
             .split_inclusive('\n')

@@ -50,10 +50,7 @@ pub fn dependencies(project: &Project, git: &Git, desired: &Desired) -> Result<D
             is_in_place: state.placement.is_in_place(),
             is_merged: state.delivery.is_merged(),
             has_converged: state.history.reported.has_converged,
-            branch: state
-                .placement
-                .worktree()
-                .map(|worktree| worktree.branch.clone()),
+            branch: state.placement.branch().cloned(),
             held_by: commit
                 .map(|commit| git.branches().holding(&tips, &commit))
                 .transpose()?,
@@ -106,12 +103,11 @@ pub fn commit_for(
     if tips.is_empty() {
         return Ok(None);
     }
-    let special = |c: char| "\\.[]{}()*+?^$|".contains(c);
-    let name: String = task
-        .name
-        .chars()
-        .flat_map(|c| special(c).then_some('\\').into_iter().chain([c]))
-        .collect();
+    let mut name = String::new();
+    for letter in task.name.chars() {
+        name.extend("\\.[]{}()*+?^$|".contains(letter).then_some('\\'));
+        name.push(letter);
+    }
     let mut args = vec![
         "rev-list".to_owned(),
         "--no-commit-header".to_owned(),
@@ -120,12 +116,9 @@ pub fn commit_for(
         format!("--grep=^Task: {name}\r?$"),
     ];
     // Names have no year, and an issue's task is made anew in each clone. A day's leeway covers time zones.
-    let created = task
-        .text("createdAt")
-        .and_then(|date| date.parse::<jiff::civil::Date>().ok());
-    if let Some(date) = created
-        .and_then(|date| date.yesterday().ok())
-        .filter(|_| task.issue().is_none())
+    if let Some(created) = task.text("createdAt")
+        && let Ok(date) = created.parse().and_then(jiff::civil::Date::yesterday)
+        && task.issue().is_none()
     {
         args.push(format!("--since={date}T00:00:00"));
     }
@@ -144,12 +137,9 @@ pub fn is_shared(git: &Git, task: &Task, tips: &[CommitId]) -> Result<bool> {
     if task.issue().is_some() || task.lifecycle() == Lifecycle::Review {
         return Ok(true);
     }
+    let trees = git.trees();
     for tip in tips {
-        if git
-            .trees()
-            .object_at(&git.trees().of(tip)?, &task.path)?
-            .is_some()
-        {
+        if trees.object_at(&trees.of(tip)?, &task.path)?.is_some() {
             return Ok(true);
         }
     }
@@ -168,20 +158,15 @@ pub fn look(git: &Git, desired: &Desired) -> Result<Option<Elsewhere>> {
     let Some(remote) = git.remotes().chosen()? else {
         return Ok(None);
     };
-    let pushed = git.history().commit_of(&format!(
-        "refs/remotes/{remote}/{}",
-        desired.wanted_branch()?
-    ))?;
-    let pushed = Vec::from_iter(pushed);
+    let name = format!("refs/remotes/{remote}/{}", desired.wanted_branch()?);
+    let pushed = Vec::from_iter(git.history().commit_of(&name)?);
     Ok(commit_for(git, task, &pushed, &base)?.map(|_| Elsewhere::Open))
 }
 
 pub fn children(project: &Project, state: &State) -> Result<Vec<Child>> {
     let child = |(name, slug): &(String, String)| {
         let store = TaskStore::new(project, name);
-        let task = project
-            .task_named(name)
-            .and_then(|dir| Task::load(project, &dir).ok());
+        let task = store.task();
         let digest = task.as_ref().and_then(|task| task.meta("digest")?.as_str());
         Ok(Child {
             name: name.clone(),
@@ -200,12 +185,8 @@ pub fn children(project: &Project, state: &State) -> Result<Vec<Child>> {
 pub fn usage_below(project: &Project, state: &State, except: &str) -> Usage {
     state.family.all().fold(Usage::default(), |total, name| {
         let child = TaskStore::new(project, name).peek();
-        let own = if name == except {
-            Usage::default()
-        } else {
-            child.total_usage()
-        };
-        total + own + usage_below(project, &child, except)
+        let own = (name != except).then(|| child.total_usage());
+        total + own.unwrap_or_default() + usage_below(project, &child, except)
     })
 }
 
@@ -235,14 +216,11 @@ pub fn sizes(git: &Git, children: &[Child]) -> Result<BTreeMap<CommitId, usize>>
             let count = || {
                 let table = git.trees().diff(&["--numstat", "-M"], point, tree, &[])?;
                 let numbers = table.lines().flat_map(|row| row.split('\t').take(2));
-                Ok(numbers
-                    .filter_map(|number| number.parse::<usize>().ok())
-                    .sum::<usize>())
+                let numbers = numbers.filter_map(|number| number.parse::<usize>().ok());
+                Ok(numbers.sum::<usize>())
             };
-            sizes.insert(
-                commit.clone(),
-                git.trees().once_for("size", [point, tree], count)?,
-            );
+            let size = git.trees().once_for("size", [point, tree], count)?;
+            sizes.insert(commit.clone(), size);
         }
     }
     Ok(sizes)

@@ -118,6 +118,11 @@ impl Placement {
         }
     }
 
+    /// Its worktree, if that is on disk.
+    pub fn existing_worktree(&self) -> Option<&Worktree> {
+        self.worktree().filter(|worktree| worktree.top.exists())
+    }
+
     /// The task's own branch, if it has a worktree.
     pub fn branch(&self) -> Option<&String> {
         self.worktree().map(|worktree| &worktree.branch)

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 
+use super::TaskStore;
 use crate::event::{Entry, Event};
 use crate::files;
 
@@ -15,23 +16,35 @@ const MOST_BYTES: u64 = 4 << 20;
 /// More than any one line takes.
 const TAIL_BYTES: u64 = 256 << 10;
 
-/// The writer of the log, for the holder of the task's lock.
-pub struct EventLog {
+struct EventLog {
     path: PathBuf,
     /// The number of the last entry, once it has been looked up.
     last: Mutex<Option<u64>>,
 }
 
-impl EventLog {
-    pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
+impl TaskStore {
+    /// What takes the task's events, for the holder of its lock.
+    pub fn event_writer(&self) -> impl Fn(&Event) + use<> {
+        let log = EventLog {
+            path: self.events_file(),
             last: Mutex::new(None),
-        }
+        };
+        move |event| log.record(event)
     }
 
+    pub fn events(&self) -> Vec<Entry> {
+        parse(&fs::read(self.events_file()).unwrap_or_default())
+    }
+
+    /// The events at the end of the log, however long that is.
+    pub fn latest_events(&self) -> Vec<Entry> {
+        parse(&tail(&self.events_file()).unwrap_or_default())
+    }
+}
+
+impl EventLog {
     /// A log that cannot be written is no reason to stop the work.
-    pub fn record(&self, event: &Event) {
+    fn record(&self, event: &Event) {
         if event.is_silent() {
             return;
         }
@@ -55,10 +68,8 @@ impl EventLog {
 
 fn tail(path: &Path) -> Option<Vec<u8>> {
     let mut file = File::open(path).ok()?;
-    file.seek(SeekFrom::Start(
-        file.metadata().ok()?.len().saturating_sub(TAIL_BYTES),
-    ))
-    .ok()?;
+    let start = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
+    file.seek(SeekFrom::Start(start)).ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
     Some(tail)
@@ -69,14 +80,6 @@ fn last_number(path: &Path) -> Option<u64> {
         .rsplit(|byte| *byte == b'\n')
         .find_map(|line| serde_json::from_slice(line).ok())?;
     Some(last.seq)
-}
-
-pub fn latest(path: &Path) -> Vec<Entry> {
-    parse(&tail(path).unwrap_or_default())
-}
-
-pub fn entries(path: &Path) -> Vec<Entry> {
-    parse(&fs::read(path).unwrap_or_default())
 }
 
 fn parse(log: &[u8]) -> Vec<Entry> {

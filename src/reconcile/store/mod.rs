@@ -16,12 +16,10 @@ use super::fact::Steering;
 use super::state::{KEPT_RUNS, State};
 use crate::config::Anchors;
 use crate::error::{Doing, Error, Result};
-use crate::event::Entry;
 use crate::project::documents::Documents;
 use crate::project::{Project, Task};
 use crate::{files, text};
 pub use held::Held;
-pub use log::EventLog;
 
 /// The format of `state.json`. It goes up whenever an earlier release would drop or misread something in it.
 const VERSION: u64 = 4;
@@ -34,11 +32,8 @@ pub struct TaskStore {
     task: String,
 }
 
-/// What `state.json` holds.
-enum Found {
-    State(Box<State>),
-    Damaged(String),
-}
+/// What `state.json` holds: a state, or else why it is damaged.
+type Found = Result<State, String>;
 
 impl TaskStore {
     pub fn new(project: &Project, task: &str) -> Self {
@@ -67,11 +62,11 @@ impl TaskStore {
     fn read(&self) -> Result<Found> {
         let path = self.state_file();
         let Some(bytes) = files::read_if_there(&path)? else {
-            return Ok(Found::State(Box::default()));
+            return Ok(Ok(State::default()));
         };
         let value: Value = match serde_json::from_slice(&bytes) {
             Ok(value) => value,
-            Err(error) => return Ok(Found::Damaged(error.to_string())),
+            Err(error) => return Ok(Err(error.to_string())),
         };
         let version = value["version"].as_u64();
         let mut state = match version {
@@ -87,24 +82,23 @@ impl TaskStore {
                     Error::input(message).remedy("upgrade trellis; the file was not touched")
                 );
             }
-            _ => return Ok(Found::Damaged("it has no version".to_owned())),
+            _ => return Ok(Err("it has no version".to_owned())),
         };
         if let (Ok(state), Some(..3)) = (&mut state, version) {
             self.migrate_digest(state);
         }
-        Ok(state.map_or_else(
-            |error| Found::Damaged(error.to_string()),
-            |state| Found::State(Box::new(state)),
-        ))
+        Ok(state.map_err(|error| error.to_string()))
+    }
+
+    /// The task itself, whether it is active or archived. `None` if it cannot be read.
+    pub fn task(&self) -> Option<Task> {
+        Task::load(&self.project, &self.project.task_named(&self.task)?).ok()
     }
 
     /// Before version 3, the order of the criteria counted in the digest of the documents.
     fn migrate_digest(&self, state: &mut State) {
-        let task = self
-            .project
-            .task_named(&self.task)
-            .and_then(|dir| Task::load(&self.project, &dir).ok());
-        if let Some(documents) = task.and_then(|task| Documents::read(&self.project, &task).ok())
+        if let Some(task) = self.task()
+            && let Ok(documents) = Documents::read(&self.project, &task)
             && state.seen.documents == documents.digest()
         {
             state.seen.documents = documents.generation();
@@ -112,27 +106,17 @@ impl TaskStore {
     }
 
     pub fn load(&self) -> Result<State> {
-        match self.read()? {
-            Found::State(state) => Ok(*state),
-            Found::Damaged(problem) => {
-                let retry = format!(
-                    "`trellis retry {}` starts its counts afresh",
-                    text::quoted(&self.task)
-                );
-                Err(Error::environment(format!(
-                    "{} is damaged: {problem}",
-                    self.state_file().display()
-                ))
-                .remedy(format!(
-                    "{retry}; the branch and the files in the worktree are kept"
-                )))
-            }
-        }
+        self.read()?.map_err(|problem| {
+            let (file, task) = (self.state_file(), text::quoted(&self.task));
+            Error::environment(format!("{} is damaged: {problem}", file.display())).remedy(format!(
+                "`trellis retry {task}` starts its counts afresh; the branch and the files in the worktree are kept"
+            ))
+        })
     }
 
     /// Moves a damaged state out of the way. One that merely cannot be read just now stays.
     pub fn set_aside_if_damaged(&self) -> Result<()> {
-        if let Found::Damaged(_) = self.read()?
+        if self.read()?.is_err()
             && let Some(_lock) = self.lock()?
         {
             let path = self.state_file();
@@ -164,10 +148,7 @@ impl TaskStore {
     /// The files of the steering that waits, oldest first.
     pub fn inbox(&self) -> Vec<PathBuf> {
         let mut paths = files::list(&self.dir.join("inbox"));
-        paths.retain(|path| {
-            path.extension()
-                .is_some_and(|extension| extension == "json")
-        });
+        paths.retain(|path| path.extension().is_some_and(|kind| kind == "json"));
         paths
     }
 
@@ -192,15 +173,6 @@ impl TaskStore {
         self.dir.join("events.jsonl")
     }
 
-    pub fn events(&self) -> Vec<Entry> {
-        log::entries(&self.events_file())
-    }
-
-    /// The events at the end of the log, however long that is.
-    pub fn latest_events(&self) -> Vec<Entry> {
-        log::latest(&self.events_file())
-    }
-
     /// One of these is written whenever anything happens to the task.
     pub fn changing_files(&self) -> [PathBuf; 3] {
         [
@@ -211,10 +183,7 @@ impl TaskStore {
     }
 
     pub fn has_changed_since(&self, since: jiff::Timestamp) -> bool {
-        let written = self
-            .state_file()
-            .metadata()
-            .and_then(|file| file.modified());
+        let written = fs::metadata(self.state_file()).and_then(|file| file.modified());
         written.is_ok_and(|at| jiff::Timestamp::try_from(at).is_ok_and(|at| at > since))
     }
 
@@ -245,7 +214,6 @@ impl TaskStore {
             .try_for_each(|dir| files::remove(&dir))
     }
 
-    /// The documents as the implement role last saw them.
     /// Which criteria the numbers in `parts.yaml` meant when the task's parts were last made.
     pub fn anchors(&self) -> Anchors {
         files::read_cache(&self.dir.join("anchors.json")).unwrap_or_default()
@@ -255,6 +223,7 @@ impl TaskStore {
         files::write_json(&self.dir.join("anchors.json"), anchors)
     }
 
+    /// The documents as the implement role last saw them.
     pub fn implemented_file(&self) -> PathBuf {
         self.dir.join("implemented.json")
     }

@@ -105,27 +105,21 @@ pub fn migrate(value: Value) -> serde_json::Result<State> {
             ..Generation::default()
         },
         attempts: Attempts {
-            question: None,
-            has_stale_failures: false,
-            refusal: None,
             counts: old.counts,
             halt: old.halt,
             conversations: old.conversations,
+            ..Attempts::default()
         },
         resets: old.restless_generations,
         delivery: Delivery {
-            wants_newer_base: false,
             progress,
             pull_request: old.pull_request,
-            is_closed: false,
             incoming: old.merge,
             feedback: old.feedback,
             answered: old.answered,
             ..Delivery::default()
         },
         approvals: Oversight {
-            is_unrecorded: false,
-            strictness: None,
             given: Approvals {
                 files: old.approved,
                 ..Approvals::default()
@@ -134,6 +128,7 @@ pub fn migrate(value: Value) -> serde_json::Result<State> {
             guarded: old.guarded,
             is_hand_edited: old.is_hand_edited,
             handed_back: old.released_tree,
+            ..Oversight::default()
         },
         command: Command {
             blocked: old.command.blocked,
@@ -142,11 +137,6 @@ pub fn migrate(value: Value) -> serde_json::Result<State> {
             ..Command::default()
         },
         history: History {
-            setbacks: Vec::new(),
-            confined_runs: 0,
-            is_from_remote: false,
-            latest_conversation: None,
-            implement_conversation: None,
             usage: old.usage,
             runs: old.runs,
             snapshot: old.snapshot,
@@ -158,6 +148,7 @@ pub fn migrate(value: Value) -> serde_json::Result<State> {
                 has_converged,
                 ..Reported::default()
             },
+            ..History::default()
         },
         ..State::default()
     })
@@ -186,9 +177,7 @@ fn placement(place: Option<OldPlacement>, cluster: Option<Box<ClusterTask>>) -> 
         spec_seed: place.spec_seed,
         stage: place.stage,
         stacked_on: place.stacked_on,
-        setup: None,
-        is_setup_due: false,
-        setup_failure: None,
+        ..Worktree::default()
     }))
 }
 
