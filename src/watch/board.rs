@@ -8,7 +8,7 @@ use super::task_files::TaskFiles;
 use crate::agent::Usage;
 use crate::event::Event;
 use crate::lab::GateStatus;
-use crate::reconcile::{Reason, Status, TaskState};
+use crate::reconcile::{Status, TaskState};
 use crate::{report, text};
 
 const KEPT_LINES: usize = 100;
@@ -33,8 +33,7 @@ pub struct Row {
 
 #[derive(Default)]
 pub struct Progress {
-    pub rest: Option<(TaskState, Option<Reason>)>,
-
+    pub rest: Option<TaskState>,
     /// What its last rest means to a person.
     pub meaning: Option<report::Standing>,
     pub pr_url: Option<String>,
@@ -134,13 +133,8 @@ impl Board {
 
     /// Shows the task as running, and returns what takes its events.
     pub(super) fn start(&self, name: &str) -> impl Fn(&Event) + use<> {
-        self.edit()
-            .rows
-            .entry(name.to_owned())
-            .or_default()
-            .activity = Activity::Running;
-        let board = self.clone();
-        let name = name.to_owned();
+        let (board, name) = (self.clone(), name.to_owned());
+        self.edit().rows.entry(name.clone()).or_default().activity = Activity::Running;
         move |event| board.record(&name, event)
     }
 
@@ -157,12 +151,8 @@ impl Board {
             (Some(why), Activity::LeftAlone(old)) if why == old => {}
             (Some(why), _) => {
                 row.activity = Activity::LeftAlone(why.clone());
-                (self.log)(
-                    Some(name),
-                    &Event::Note {
-                        message: format!("left alone: {why}"),
-                    },
-                );
+                let message = format!("left alone: {why}");
+                (self.log)(Some(name), &Event::Note { message });
             }
             (None, Activity::LeftAlone(_)) => row.activity = Activity::Queued,
             (None, _) => {}
@@ -191,8 +181,7 @@ impl Board {
         let progress = row.progress.get_or_insert_default();
         progress.is_fresh = false;
         progress.busy_since = None;
-        progress.rest = status.map(|status| (status.state, status.reason));
-
+        progress.rest = status.map(|status| status.state);
         if let Some(status) = status {
             progress.take_status(status);
         }
@@ -264,15 +253,9 @@ impl Progress {
         }
         self.meaning = Some(meaning);
         self.pr_url = status.pr_url.as_deref().map(|url| text::one_line(url, 200));
-        let known = status
-            .evidence
-            .gates
-            .0
-            .iter()
-            .filter(|gate| gate.status != GateStatus::Pending);
-        self.gates = known
-            .map(|gate| (gate.name.clone(), gate.passed()))
-            .collect();
+        let gates = status.evidence.gates.0.iter();
+        let known = gates.filter(|gate| gate.status != GateStatus::Pending);
+        self.gates = BTreeMap::from_iter(known.map(|gate| (gate.name.clone(), gate.passed())));
     }
 
     fn note(&mut self, line: &str) {
@@ -286,32 +269,22 @@ impl Progress {
 impl Row {
     /// What it rests with. `None` while it runs, is queued or is left alone.
     pub fn meaning(&self) -> Option<&report::Standing> {
-        let is_at_rest = self
-            .state()
-            .is_some_and(|state| state != TaskState::Reconciling);
-        self.progress
-            .as_ref()?
-            .meaning
-            .as_ref()
-            .filter(|_| is_at_rest)
+        match self.state()? {
+            TaskState::Reconciling => None,
+            _ => self.progress.as_ref()?.meaning.as_ref(),
+        }
     }
+
     /// `None` for a task that is left alone.
     pub fn state(&self) -> Option<TaskState> {
-        let progress = self.progress.as_ref();
-        match &self.activity {
-            Activity::LeftAlone(_) => None,
+        match (&self.activity, &self.progress) {
+            (Activity::LeftAlone(_), _) => None,
             // A look that finds nothing to do should not make the row flicker.
-            Activity::Running
-                if progress
-                    .is_some_and(|progress| progress.is_fresh || progress.rest.is_none()) =>
-            {
+            (Activity::Running, Some(progress)) if progress.is_fresh || progress.rest.is_none() => {
                 Some(TaskState::Reconciling)
             }
-            _ => Some(
-                progress
-                    .and_then(|progress| progress.rest)
-                    .map_or(TaskState::Pending, |rest| rest.0),
-            ),
+            (_, Some(progress)) => Some(progress.rest.unwrap_or(TaskState::Pending)),
+            (_, None) => Some(TaskState::Pending),
         }
     }
 }

@@ -43,22 +43,12 @@ impl Files {
         let ref_root = refs.clone();
         let classify = move |path: &PathBuf| {
             let first = |root: &Path| {
-                Some(
-                    path.strip_prefix(root)
-                        .ok()?
-                        .iter()
-                        .next()?
-                        .to_str()?
-                        .to_owned(),
-                )
+                let name = path.strip_prefix(root).ok()?.iter().next()?;
+                name.to_str().map(str::to_owned)
             };
+            let kind = path.extension().unwrap_or_default();
             match (first(&tasks), first(&wake), path.strip_prefix(&ref_root)) {
-                _ if path
-                    .extension()
-                    .is_some_and(|kind| kind == "tmp" || kind == "lock") =>
-                {
-                    None
-                }
+                _ if kind == "tmp" || kind == "lock" => None,
                 (Some(name), ..) => {
                     (name != "archive" && !name.starts_with('.')).then_some(FileEvent::Task(name))
                 }

@@ -28,12 +28,7 @@ pub fn serve(address: SocketAddr, board: Board) -> Result<String> {
 }
 
 fn render(sheet: &Sheet) -> String {
-    let metric = |name: &str, kind: &str, help: &str, samples: String| {
-        format!("# HELP trellis_{name} {help}\n# TYPE trellis_{name} {kind}\n{samples}")
-    };
-    let single = |name: &str, kind: &str, help: &str, value: f64| {
-        metric(name, kind, help, format!("trellis_{name} {value}\n"))
-    };
+    let mut page = "# HELP trellis_tasks Tasks by state.\n# TYPE trellis_tasks gauge\n".to_owned();
     let states = [
         Pending,
         Reconciling,
@@ -42,57 +37,39 @@ fn render(sheet: &Sheet) -> String {
         Invalid,
         Waiting,
         Blocked,
-    ]
-    .map(Some)
-    .into_iter()
-    .chain([None]);
-    let sample = |state: Option<_>| {
-        let count = sheet
-            .rows
-            .values()
-            .filter(|row| row.state() == state)
-            .count();
-        format!(
-            "trellis_tasks{{state=\"{}\"}} {count}\n",
-            state.map_or("LeftAlone".to_owned(), |state| format!("{state:?}"))
-        )
+    ];
+    for state in states.map(Some).into_iter().chain([None]) {
+        let rows = sheet.rows.values();
+        let count = rows.filter(|row| row.state() == state).count();
+        let state = state.map_or("LeftAlone".to_owned(), |state| format!("{state:?}"));
+        page += &format!("trellis_tasks{{state=\"{state}\"}} {count}\n");
+    }
+    let mut add = |name: &str, kind: &str, value: f64, help: &str| {
+        page += &format!("# HELP trellis_{name} {help}\n# TYPE trellis_{name} {kind}\n");
+        page += &format!("trellis_{name} {value}\n");
     };
-    let usage = sheet
-        .rows
-        .values()
-        .filter_map(|row| row.progress.as_ref())
-        .fold(Usage::default(), |total, progress| total + progress.usage);
-    [
-        metric(
-            "tasks",
-            "gauge",
-            "Tasks by state.",
-            states.map(sample).collect(),
-        ),
-        single(
-            "runs_total",
-            "counter",
-            "Agent and command runs started.",
-            sheet.runs as f64,
-        ),
-        single(
-            "gate_runs_total",
-            "counter",
-            "Gate runs started.",
-            sheet.gate_runs as f64,
-        ),
-        single(
-            "tokens",
-            "gauge",
-            "Tokens used by the active tasks.",
-            usage.tokens() as f64,
-        ),
-        single(
-            "cost_usd",
-            "gauge",
-            "Reported cost of the active tasks.",
-            usage.cost_usd.unwrap_or(0.0),
-        ),
-    ]
-    .concat()
+    let started = sheet.rows.values().filter_map(|row| row.progress.as_ref());
+    let usage = started.fold(Usage::default(), |total, progress| total + progress.usage);
+    let (runs, gates) = (sheet.runs as f64, sheet.gate_runs as f64);
+    let (tokens, cost) = (usage.tokens() as f64, usage.cost_usd.unwrap_or(0.0));
+    add(
+        "runs_total",
+        "counter",
+        runs,
+        "Agent and command runs started.",
+    );
+    add("gate_runs_total", "counter", gates, "Gate runs started.");
+    add(
+        "tokens",
+        "gauge",
+        tokens,
+        "Tokens used by the active tasks.",
+    );
+    add(
+        "cost_usd",
+        "gauge",
+        cost,
+        "Reported cost of the active tasks.",
+    );
+    page
 }

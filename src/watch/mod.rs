@@ -12,26 +12,24 @@ pub mod dashboard;
 mod file_events;
 pub mod metrics;
 mod schedule;
-mod settings;
 mod task_files;
 mod worker;
 
 use std::collections::HashSet;
-use std::sync::{Mutex, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, mpsc};
 use std::time::Duration;
 
+use crate::config::Layers;
 use crate::error::Result;
 use crate::event::Event;
 use crate::intake::Intake;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Queued, TaskStore};
+use crate::reconcile::{Execute, Queued, TaskStore};
 use board::Board;
 use file_events::{FileEvent, Files};
 use schedule::Schedule;
-pub use settings::{Settings, SharedLayers};
 pub use task_files::{TaskFiles, read_task};
-
 use worker::Shift;
 
 enum Message {
@@ -64,9 +62,8 @@ impl Requests {
         for (task, job) in &jobs {
             TaskStore::new(project, task).note(|notes| notes.queued = Some(job.clone()))?;
         }
-        let _ = self.0.send(Message::Asked(
-            jobs.into_iter().map(|(task, _)| task).collect(),
-        ));
+        let tasks = jobs.into_iter().map(|(task, _)| task);
+        let _ = self.0.send(Message::Asked(tasks.collect()));
         Ok(())
     }
 }
@@ -101,11 +98,9 @@ pub fn watch(
     std::thread::scope(|scope| {
         if settings.watches && !settings.once {
             scope.spawn(|| {
-                let pause = || {
-                    layers
-                        .current()
-                        .resolve(None)
-                        .map_or(Duration::MAX, |config| config.timing.poll)
+                let pause = || match layers.current().resolve(None) {
+                    Ok(config) => config.timing.poll,
+                    Err(_) => Duration::MAX,
                 };
                 while control.sleep(pause()).is_ok() {
                     take_in();
@@ -172,6 +167,37 @@ fn intake_of<'a>(
         {
             control.warn(format!("no issues could be taken in: {error}"));
         }
+    }
+}
+
+/// How a watcher was started.
+#[derive(Clone)]
+pub struct Settings {
+    pub execute: Execute,
+    /// How many tasks may run at once, whoever has asked for them.
+    pub jobs: usize,
+    /// It takes up active tasks unasked. Otherwise it runs only what the page asks for.
+    pub watches: bool,
+    pub once: bool,
+    pub all: bool,
+    pub no_push: bool,
+    pub agent: Option<String>,
+}
+
+/// The last configuration that was good.
+pub struct SharedLayers(RwLock<Arc<Layers>>);
+
+impl SharedLayers {
+    pub fn new(layers: Layers) -> Self {
+        Self(RwLock::new(Arc::new(layers)))
+    }
+
+    pub fn current(&self) -> Arc<Layers> {
+        Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn replace(&self, layers: Layers) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(layers);
     }
 }
 

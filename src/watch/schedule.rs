@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::board::Board;
 use super::file_events::{FileEvent, Files};
-use super::settings::{Settings, SharedLayers};
 use super::task_files::{TaskFiles, read_task};
 use super::worker::{Job, Shift, Worker};
+use super::{Settings, SharedLayers};
 use crate::config::{Layers, Timing};
 use crate::error::Result;
 use crate::event::Event;
@@ -61,9 +61,8 @@ impl<'a> Schedule<'a> {
         board: &'a Board,
         files: Option<Files>,
     ) -> Result<Self> {
-        let known = crate::files::list(&project.states_dir())
-            .into_iter()
-            .map(|dir| crate::files::name(&dir));
+        let known = crate::files::list(&project.states_dir());
+        let known = known.iter().map(|dir| crate::files::name(dir));
         Ok(Self {
             project,
             settings,
@@ -101,11 +100,8 @@ impl<'a> Schedule<'a> {
 
     pub fn worst_exit_code(&self) -> u8 {
         let active = self.tasks.values().filter(|task| task.is_active());
-        active
-            .filter_map(Record::state)
-            .map(TaskState::exit_code)
-            .max()
-            .unwrap_or(0)
+        let codes = active.filter_map(|task| task.rest.map(|(state, _)| state.exit_code()));
+        codes.max().unwrap_or(0)
     }
 
     pub fn time_to_spare(&self) -> Duration {
@@ -120,11 +116,8 @@ impl<'a> Schedule<'a> {
     }
 
     fn has_room(&self) -> bool {
-        self.running
-            .values()
-            .filter(|running| !running.is_passenger)
-            .count()
-            < self.settings.jobs
+        let workers = self.running.values().filter(|task| !task.is_passenger);
+        workers.count() < self.settings.jobs
     }
 
     pub fn ask(&mut self, name: String) {
@@ -145,25 +138,18 @@ impl<'a> Schedule<'a> {
             |name: &String| matches!(store(name).notes().queued, Some(Queued::Land { .. }));
         let first = self.asked.iter().position(is_free)?;
         if is_landing(&self.asked[first]) {
-            return Some((
-                Job::Land,
-                self.asked
-                    .extract_if(.., |name| is_free(name) && is_landing(name))
-                    .collect(),
-            ));
+            let all = self
+                .asked
+                .extract_if(.., |name| is_free(name) && is_landing(name));
+            return Some((Job::Land, all.collect()));
         }
         let name = self.asked.remove(first);
         // If the note stays, the next watcher looks at the task once more than it had to.
         let _ = store(&name).note(|notes| drop(notes.queued.take_if(|job| *job == Queued::Run)));
-        let is_watched = self.tasks.get(&name).is_some_and(Record::is_active);
-        Some((
-            if is_watched {
-                Job::Watch
-            } else {
-                Job::Reconcile
-            },
-            vec![name],
-        ))
+        match self.tasks.get(&name) {
+            Some(task) if task.is_active() => Some((Job::Watch, vec![name])),
+            _ => Some((Job::Reconcile, vec![name])),
+        }
     }
 
     pub fn hear(&mut self, event: FileEvent) {
@@ -200,10 +186,8 @@ impl<'a> Schedule<'a> {
         if !self.settings.watches {
             return;
         }
-        if self
-            .files
-            .as_mut()
-            .is_some_and(Files::configuration_changed)
+        if let Some(files) = &mut self.files
+            && files.configuration_changed()
         {
             self.reload();
         }
@@ -215,18 +199,11 @@ impl<'a> Schedule<'a> {
             self.board.say(Event::Warning { message });
         }
         let mut names: BTreeSet<String> = self.tasks.keys().cloned().collect();
-        names.extend(
-            self.project
-                .task_dirs()
-                .iter()
-                .map(|dir| crate::files::name(dir)),
-        );
+        let dirs = self.project.task_dirs();
+        names.extend(dirs.iter().map(|dir| crate::files::name(dir)));
         for name in names {
-            if self
-                .tasks
-                .get(&name)
-                .is_none_or(|known| known.files.is_stale(self.project, &name))
-            {
+            let known = self.tasks.get(&name);
+            if known.is_none_or(|known| known.files.is_stale(self.project, &name)) {
                 self.look_at(&name);
             }
         }
@@ -265,12 +242,8 @@ impl<'a> Schedule<'a> {
         let old = self.tasks.remove(name);
         let mut new = None;
         if dir.is_dir() {
-            let files = read_task(
-                self.project,
-                &self.layers.current(),
-                &dir,
-                self.settings.all,
-            );
+            let layers = self.layers.current();
+            let files = read_task(self.project, &layers, &dir, self.settings.all);
             new = Some(Record::after(old.as_ref(), files));
         }
         let differs = |key: fn(&Record) -> &str| old.as_ref().map(key) != new.as_ref().map(key);
@@ -284,10 +257,9 @@ impl<'a> Schedule<'a> {
             running.control.cancel();
         }
         let was_left_alone = old.as_ref().is_some_and(|old| !old.is_active());
+        let is_stuck = |old: &Record| old.awaits(Awaits::Correction) || old.awaits(Awaits::Machine);
         let may_be_mended = running.is_none()
-            && old
-                .as_ref()
-                .is_some_and(|old| old.awaits(Awaits::Correction) || old.awaits(Awaits::Machine))
+            && old.as_ref().is_some_and(is_stuck)
             && differs(|task| &task.files.branches);
         if !is_active {
             self.queue.forget(name);
@@ -330,7 +302,7 @@ impl<'a> Schedule<'a> {
         let control = control.child(first, self.board.start(first));
         for name in &names {
             if let Some(task) = self.tasks.get_mut(name) {
-                task.start();
+                task.is_running = true;
             }
             let running = Running {
                 control: control.clone(),
@@ -351,37 +323,23 @@ impl<'a> Schedule<'a> {
         })
     }
 
-    pub fn end(
-        &mut self,
-        Shift {
-            task: name,
-            status,
-            has_worked,
-            notice,
-        }: Shift,
-    ) {
-        if let Some(notice) = notice {
+    pub fn end(&mut self, shift: Shift) {
+        let (name, status) = (shift.task, shift.status);
+        if let Some(notice) = shift.notice {
             self.board.post(notice);
         }
-
         let running = self.running.remove(&name);
-        let rests_elsewhere = self
-            .tasks
-            .get_mut(&name)
-            .is_none_or(|task| task.rest(status.as_ref()));
-        let has_moved = has_worked || rests_elsewhere;
+        let task = self.tasks.get_mut(&name);
+        let rests_elsewhere = task.is_none_or(|task| task.rest(status.as_ref()));
+        let has_moved = shift.has_worked || rests_elsewhere;
         self.board.rest(&name, status.as_ref(), has_moved);
         self.look_at(&name);
         let Some(status) = status else { return };
         self.has_invalid |= status.state == TaskState::Invalid;
         for (child, token) in &status.open_children {
             self.look_at(child);
-            if self
-                .child_tokens
-                .insert(child.clone(), token.clone())
-                .as_ref()
-                != Some(token)
-            {
+            let earlier = self.child_tokens.insert(child.clone(), token.clone());
+            if earlier.as_ref() != Some(token) {
                 self.wake(|other, _| other == child);
             }
         }
@@ -443,22 +401,16 @@ impl Queue {
     /// Takes the due task of the least rank. One with no rank cannot start now.
     pub fn take<R: Ord>(&mut self, rank: impl Fn(&str) -> Option<R>) -> Option<String> {
         let now = Instant::now();
-        let ready = self
-            .due
-            .iter()
-            .filter(|(_, due)| **due <= now)
-            .filter_map(|(name, _)| Some((rank(name)?, name)));
-        let name = ready.min()?.1.clone();
+        let due = self.due.iter().filter(|(_, due)| **due <= now);
+        let ranked = due.filter_map(|(name, _)| Some((rank(name)?, name)));
+        let name = ranked.min()?.1.clone();
         self.due.remove(&name);
         Some(name)
     }
 
     pub fn next_due(&self, can_start: impl Fn(&str) -> bool) -> Option<Instant> {
-        self.due
-            .iter()
-            .filter(|(name, _)| can_start(name))
-            .map(|(_, due)| *due)
-            .min()
+        let free = self.due.iter().filter(|(name, _)| can_start(name));
+        free.map(|(_, due)| *due).min()
     }
 }
 
@@ -484,10 +436,6 @@ impl Record {
         }
     }
 
-    pub fn start(&mut self) {
-        self.is_running = true;
-    }
-
     /// Returns whether it rests anywhere else than before.
     pub fn rest(&mut self, status: Option<&Status>) -> bool {
         let before = self.rest;
@@ -499,10 +447,6 @@ impl Record {
 
     pub fn is_active(&self) -> bool {
         self.files.left_alone.is_none()
-    }
-
-    pub fn state(&self) -> Option<TaskState> {
-        self.rest.map(|(state, _)| state)
     }
 
     pub fn awaits(&self, what: Awaits) -> bool {

@@ -27,9 +27,8 @@ pub struct TaskFiles {
 }
 
 pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> TaskFiles {
-    let loaded = Task::load(project, dir);
     // A task that cannot be read is run, which shows it as Invalid.
-    let Ok(task) = &loaded else {
+    let Ok(task) = &Task::load(project, dir) else {
         return TaskFiles {
             manifest: stamp(dir, true).to_string(),
             stamp: stamp(dir, true),
@@ -37,30 +36,21 @@ pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> T
         };
     };
     let left_alone = reason_to_leave(project, layers, task, all);
+    let title = match task.meta("slug").and_then(|slug| slug.as_str()) {
+        Some(slug) if task.kinship().is_some() => &format!("[{slug}] {}", task.title()),
+        _ => task.title(),
+    };
     let mut found = TaskFiles {
-        title: match task
-            .kinship()
-            .and(task.meta("slug"))
-            .and_then(|slug| slug.as_str())
-        {
-            Some(slug) => text::one_line(&format!("[{slug}] {}", task.title()), 100),
-            None => text::one_line(task.title(), 100),
-        },
+        title: text::one_line(title, 100),
         stamp: stamp(dir, left_alone.is_none()),
+        left_alone,
         ..TaskFiles::default()
     };
-    if left_alone.is_some() {
-        return TaskFiles {
-            left_alone,
-            ..found
-        };
+    if found.left_alone.is_some() {
+        return found;
     }
-    let priority = match task
-        .text("priority")
-        .unwrap_or_default()
-        .to_lowercase()
-        .as_str()
-    {
+    let priority = task.text("priority").unwrap_or_default().to_lowercase();
+    let priority = match priority.as_str() {
         "p0" | "critical" => 0,
         "p1" | "high" => 1,
         "p3" | "low" => 3,
@@ -82,24 +72,20 @@ pub fn read_task(project: &Project, layers: &Layers, dir: &Path, all: bool) -> T
             .is_some_and(|kind| kind == "yaml" || kind == "jsonl")
     });
     let settings = settings.map(|path| files::read_start(&path, 1 << 20).unwrap_or_default());
-    found.manifest = text::digest(
-        fields
-            .chain(settings)
-            .chain([found.generation.clone().into_bytes()]),
-    );
+    let generation = found.generation.clone().into_bytes();
+    found.manifest = text::digest(fields.chain(settings).chain([generation]));
     found
 }
 
 fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -> Option<String> {
     let store = TaskStore::new(project, &task.name);
     let state = store.peek();
-    let assignee = || {
-        task.text("assignee").filter(|name| {
-            !all && !project
-                .developer()
-                .is_some_and(|me| me.eq_ignore_ascii_case(name))
-        })
+    let is_me = |name| {
+        project
+            .developer()
+            .is_some_and(|me| me.eq_ignore_ascii_case(name))
     };
+    let assignee = || task.text("assignee").filter(|name| !all && !is_me(name));
     Some(match task.lifecycle() {
         Lifecycle::Planning if task.status() == "planning" => {
             "not started; see `trellis task start`".to_owned()
@@ -116,12 +102,7 @@ fn reason_to_leave(project: &Project, layers: &Layers, task: &Task, all: bool) -
             "a conversation has it; `trellis resume` hands it over".to_owned()
         }
         _ if state.placement.is_in_place() => "it is worked on in place".to_owned(),
-        _ if layers
-            .resolve_files(Some(task))
-            .is_ok_and(|config| config.suspend) =>
-        {
-            "suspended".to_owned()
-        }
+        _ if layers.resolve_files(Some(task)).ok()?.suspend => "suspended".to_owned(),
         _ => return None,
     })
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::Settings;
 use super::board::Notice;
-use super::settings::Settings;
 use crate::config::Layers;
 use crate::error::{Cause, Error, Result};
 use crate::event::Event;
@@ -66,15 +66,11 @@ impl Worker<'_> {
             Job::Reconcile | Job::Land => self.serve(&dirs, &control),
         });
         let ended = catch_unwind(work).unwrap_or_else(|panic| {
-            let why = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            Err(Error::environment(format!(
-                "trellis itself failed: {}",
-                why.unwrap_or("a panic")
-            ))
-            .remedy("run the same command, which loses nothing, and report this as a bug"))
+            let why = panic.downcast_ref::<String>().map(String::as_str);
+            let why = why.or(panic.downcast_ref::<&str>().copied());
+            let message = format!("trellis itself failed: {}", why.unwrap_or("a panic"));
+            Err(Error::environment(message)
+                .remedy("run the same command, which loses nothing, and report this as a bug"))
         });
         let is_interrupted = matches!(&ended, Err(error) if error.cause == Cause::Interrupted);
         let shift = |(task, dir): (&String, &PathBuf)| {

@@ -4,22 +4,20 @@ mod view;
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, RecvTimeoutError};
-
 use std::time::{Duration, Instant};
 
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::board::{Activity, Board};
-use super::settings::SharedLayers;
+use super::SharedLayers;
+use super::board::{Activity, Board, Row, Sheet};
 use crate::config::Layers;
 use crate::error::{Error, Result};
-use view::Review;
-
 use crate::process::Control;
 use crate::project::Project;
 use crate::reconcile::steer::{self, Steered};
 use crate::reconcile::{Reason, code_change, inspect};
 use crate::text;
+use view::Review;
 
 struct Dashboard<'a> {
     project: &'a Project,
@@ -58,28 +56,16 @@ pub fn show(
             let sheet = board.sheet();
             // Rows move as tasks do, and a key must reach the one that is shown as chosen.
             if !sheet.rows.contains_key(&dashboard.selected) || !dashboard.has_chosen {
-                let first = view::ordered(&sheet)
-                    .first()
-                    .map(|(name, _)| (*name).clone());
-                dashboard.selected = first.unwrap_or_default();
+                dashboard.selected = names_in_order(&sheet).first().cloned().unwrap_or_default();
             }
+            let is_running = |row: &Row| row.activity == Activity::Running;
             let is_ticking = |at: Instant| {
-                at.elapsed() > Duration::from_secs(1)
-                    && sheet
-                        .rows
-                        .values()
-                        .any(|row| row.activity == Activity::Running)
+                at.elapsed() > Duration::from_secs(1) && sheet.rows.values().any(is_running)
             };
             if drawn.is_none_or(|(version, at)| version != sheet.version || is_ticking(at)) {
                 drawn = Some((sheet.version, Instant::now()));
-                terminal.draw(|frame| {
-                    view::draw(
-                        frame,
-                        &sheet,
-                        &dashboard.selected,
-                        dashboard.review.as_ref(),
-                    )
-                })?;
+                let review = dashboard.review.as_ref();
+                terminal.draw(|frame| view::draw(frame, &sheet, &dashboard.selected, review))?;
             }
             drop(sheet);
             match events.recv_timeout(Duration::from_millis(250)) {
@@ -103,6 +89,11 @@ pub fn show(
     shown.map_err(|error| Error::environment(format!("the terminal failed: {error}")))
 }
 
+fn names_in_order(sheet: &Sheet) -> Vec<String> {
+    let rows = view::ordered(sheet).into_iter();
+    rows.map(|(name, _)| name.clone()).collect()
+}
+
 impl Dashboard<'_> {
     fn press(&mut self, key: KeyEvent, control: &Control) {
         self.has_chosen = true;
@@ -119,36 +110,22 @@ impl Dashboard<'_> {
         if step != 0
             && let Some(review) = &mut self.review
         {
-            review.scroll = review
-                .scroll
-                .saturating_add_signed(step)
-                .min(review.lines.len().saturating_sub(1));
+            let last = review.lines.len().saturating_sub(1);
+            review.scroll = review.scroll.saturating_add_signed(step).min(last);
             return;
         }
-        let names: Vec<String> = view::ordered(&self.board.sheet())
-            .into_iter()
-            .map(|(name, _)| name.clone())
-            .collect();
-        let index = names
-            .iter()
-            .position(|name| *name == self.selected)
-            .unwrap_or(0)
-            .saturating_add_signed(step);
-        self.selected = names
-            .get(index)
-            .or(names.last())
-            .cloned()
-            .unwrap_or_default();
+        let names = names_in_order(&self.board.sheet());
+        let index = names.iter().position(|name| *name == self.selected);
+        let next = names.get(index.unwrap_or(0).saturating_add_signed(step));
+        self.selected = next.or(names.last()).cloned().unwrap_or_default();
         let project = self.project;
         let layers = self.layers.current();
         let dir = self.project.path("tasks").join(&self.selected);
         let steered = match (self.review.take(), key.code) {
-            (Some(review), KeyCode::Char('y')) => steer::approve(
-                project,
-                &layers,
-                &project.path("tasks").join(review.task),
-                Some(&review.tree),
-            ),
+            (Some(review), KeyCode::Char('y')) => {
+                let dir = project.path("tasks").join(review.task);
+                steer::approve(project, &layers, &dir, Some(&review.tree))
+            }
             (Some(_), _) => return,
             (None, KeyCode::Char('q')) => return control.cancel(),
             _ if self.selected.is_empty() => return,
@@ -170,12 +147,9 @@ impl Dashboard<'_> {
 
     fn open_review(&mut self, layers: &Layers, dir: &std::path::Path) -> Result<Steered> {
         let status = inspect(self.project, layers, dir);
-        let unproven = String::from_iter(
-            status
-                .unproven()
-                .iter()
-                .map(|entry| format!("Not proven: {}\n", entry.text)),
-        );
+        let entries = status.unproven().into_iter();
+        let unproven =
+            String::from_iter(entries.map(|entry| format!("Not proven: {}\n", entry.text)));
         let waits = !unproven.is_empty()
             || matches!(
                 status.reason,
@@ -191,19 +165,16 @@ impl Dashboard<'_> {
                 .map(|change| change.patch)
                 .unwrap_or_default(),
         };
-        let diff = unproven + &diff;
         // The account ends with the explanation, if there is one.
-        let explanation = status
-            .account
-            .or(status.explanation)
-            .map(|words| {
-                format!(
-                    "In the agents' own words:\n{}\n",
-                    text::indent(&words, "> ")
-                )
-            })
-            .unwrap_or_default();
-        let lines = text::printable(&format!("{}\n{explanation}\n{diff}", status.message))
+        let explanation = match status.account.or(status.explanation) {
+            Some(words) => format!(
+                "In the agents' own words:\n{}\n",
+                text::indent(&words, "> ")
+            ),
+            None => String::new(),
+        };
+        let all = format!("{}\n{explanation}\n{unproven}{diff}", status.message);
+        let lines = text::printable(&all)
             .lines()
             .map(|line| line.replace('\t', "    "))
             .collect();

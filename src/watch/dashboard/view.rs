@@ -22,6 +22,8 @@ pub struct Review {
 
 /// From this width on there is room for the round, the gates and the time too.
 const WIDE: u16 = 130;
+const KEYS: &str = "j/k select   a approve   r retry   s suspend   u resume   q quit";
+const REVIEW_KEYS: &str = "y approve   j/k scroll   any other key goes back";
 
 /// What needs a person comes first and then what runs; those that are left alone come last.
 pub fn ordered(sheet: &Sheet) -> Vec<(&String, &Row)> {
@@ -59,27 +61,17 @@ fn counts(sheet: &Sheet) -> String {
 pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Review>) {
     let [top, body, bottom] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(frame.area());
     if let Some(review) = review {
-        frame.render_widget(
-            Line::from(format!("Approve {}?", text::one_line(&review.task, 70))).bold(),
-            top,
-        );
-        frame.render_widget(
-            Line::from("y approve   j/k scroll   any other key goes back").dim(),
-            bottom,
-        );
+        let question = format!("Approve {}?", text::one_line(&review.task, 70));
+        frame.render_widget(Line::from(question).bold(), top);
+        frame.render_widget(Line::from(REVIEW_KEYS).dim(), bottom);
         return draw_review(frame, review, body);
     }
     let rows = ordered(sheet);
-    let index = rows
-        .iter()
-        .position(|(name, _)| *name == selected)
-        .unwrap_or(0);
+    let index = rows.iter().position(|(name, _)| *name == selected);
+    let index = index.unwrap_or(0);
     let counts = counts(sheet);
     frame.render_widget(Line::from(vec!["trellis watch".bold(), counts.into()]), top);
-    frame.render_widget(
-        Line::from("j/k select   a approve   r retry   s suspend   u resume   q quit").dim(),
-        bottom,
-    );
+    frame.render_widget(Line::from(KEYS).dim(), bottom);
 
     let room = (usize::from(body.height) * 7 / 10).max(3);
     let is_cut = rows.len() + 1 > room;
@@ -97,23 +89,17 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
     // Only the rows in sight are built, however many tasks there are.
     let first = (index + 1).saturating_sub(visible);
     let below = rows.len().saturating_sub(first + visible);
-    frame.render_widget(
-        Line::from(format!(
-            "{} hidden: {first} above, {below} more below",
-            text::count(first + below, "row")
-        ))
-        .yellow(),
-        hidden,
-    );
+    let count = text::count(first + below, "row");
+    let words = format!("{count} hidden: {first} above, {below} more below");
+    frame.render_widget(Line::from(words).yellow(), hidden);
     let is_wide = body.width >= WIDE;
     let shown = rows.iter().skip(first).take(visible);
-    let longest = shown
-        .clone()
-        .map(|(name, row)| console::measure_text_width(&title(name, row)))
+    let titles = shown.clone().map(|(name, row)| title(name, row));
+    let longest = titles
+        .map(|title| console::measure_text_width(&title))
         .max();
-    let title_width = longest
-        .unwrap_or(0)
-        .clamp(4, usize::from(body.width / 4).max(4)) as u16;
+    let widest = usize::from(body.width / 4).max(4);
+    let title_width = longest.unwrap_or(0).clamp(4, widest) as u16;
     let mut columns = vec![
         ("TASK", Length(title_width)),
         ("STATE", Length(15)),
@@ -146,14 +132,10 @@ pub fn draw(frame: &mut Frame, sheet: &Sheet, selected: &str, review: Option<&Re
 }
 
 fn title(name: &str, row: &Row) -> String {
-    text::one_line(
-        if row.title.is_empty() {
-            name
-        } else {
-            &row.title
-        },
-        100,
-    )
+    match row.title.as_str() {
+        "" => text::one_line(name, 100),
+        title => text::one_line(title, 100),
+    }
 }
 
 /// Why it rests, after its pull request; or else what it is doing.
@@ -177,31 +159,18 @@ fn reason(row: &Row, progress: &Progress, is_wide: bool) -> String {
 fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
     let title = title(name, row);
     let (Some(state), Some(progress)) = (row.state(), &row.progress) else {
-        let why = if let Activity::LeftAlone(why) = &row.activity {
-            why.clone()
-        } else {
-            "queued".to_owned()
+        let why = match &row.activity {
+            Activity::LeftAlone(why) => why.clone(),
+            _ => "queued".to_owned(),
         };
-        return TableRow::new([
-            Cell::new(title),
-            Cell::new(why).column_span(if is_wide { 7 } else { 4 }),
-        ])
-        .dim();
+        let why = Cell::new(why).column_span(if is_wide { 7 } else { 4 });
+        return TableRow::new([Cell::new(title), why]).dim();
     };
-    let needs_you = row
-        .meaning()
-        .is_some_and(|meaning| meaning.group == Group::NeedsYou);
-    let word = row
-        .meaning()
-        .map_or(
-            if state == TaskState::Reconciling {
-                "Running"
-            } else {
-                "Pending"
-            },
-            |meaning| meaning.label,
-        )
-        .to_owned();
+    let (word, needs_you) = match row.meaning() {
+        Some(meaning) => (meaning.label, meaning.group == Group::NeedsYou),
+        None if state == TaskState::Reconciling => ("Running", false),
+        None => ("Pending", false),
+    };
     let colour = match state {
         TaskState::Converged if needs_you => Color::Red,
         TaskState::Converged => Color::Green,
@@ -210,32 +179,23 @@ fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
         TaskState::Reconciling | TaskState::Pending => Color::Cyan,
     };
     let done = progress.phases.iter().filter(|(_, done)| *done).count();
+    let phase = text::one_line(&progress.phase, 10);
     let passed = progress.gates.values().filter(|ok| **ok).count();
-    let seconds = (progress.seconds
-        + progress
-            .busy_since
-            .map_or(0.0, |since| since.elapsed().as_secs_f64())) as u64;
+    let gates = match progress.gates.len() {
+        0 => "-".to_owned(),
+        all => format!("{passed}/{all}"),
+    };
+    let busy = progress.busy_since.map(|since| since.elapsed());
+    let seconds = (progress.seconds + busy.unwrap_or_default().as_secs_f64()) as u64;
+    let cost = progress.usage.cost_usd;
     let mut cells = vec![
         Cell::new(title),
         Cell::new(word).fg(colour),
-        Cell::new(format!(
-            "{done}/{} {}",
-            progress.phases.len(),
-            text::one_line(&progress.phase, 10)
-        )),
+        Cell::new(format!("{done}/{} {phase}", progress.phases.len())),
         Cell::new(progress.round.clone()),
-        Cell::new(if progress.gates.is_empty() {
-            "-".to_owned()
-        } else {
-            format!("{passed}/{}", progress.gates.len())
-        }),
+        Cell::new(gates),
         Cell::new(format!("{}:{:02}", seconds / 60, seconds % 60)),
-        Cell::new(
-            progress
-                .usage
-                .cost_usd
-                .map_or("-".to_owned(), |cost| format!("${cost:.2}")),
-        ),
+        Cell::new(cost.map_or("-".to_owned(), |cost| format!("${cost:.2}"))),
         Cell::new(reason(row, progress, is_wide)),
     ];
     if !is_wide {
@@ -245,33 +205,18 @@ fn cells(name: &str, row: &Row, is_wide: bool) -> TableRow<'static> {
 }
 
 fn draw_output(frame: &mut Frame, name: &str, row: &Row, area: Rect) {
-    let block = Block::new()
-        .borders(Borders::TOP)
-        .title(format!("{} ", text::one_line(name, 100)))
-        .title(
-            row.progress
-                .iter()
-                .filter_map(|progress| progress.pr_url.as_deref())
-                .map(|url| format!(" {url} "))
-                .collect::<String>(),
-        );
-    let lines = row.progress.iter().flat_map(|progress| {
-        progress.lines.iter().skip(
-            progress
-                .lines
-                .len()
-                .saturating_sub(area.height.saturating_sub(1).into()),
-        )
-    });
-    frame.render_widget(
-        Paragraph::new(
-            lines
-                .map(|line| Line::from(line.as_str()))
-                .collect::<Vec<_>>(),
-        )
-        .block(block),
-        area,
-    );
+    let (mut url, mut lines) = (String::new(), Vec::new());
+    if let Some(progress) = &row.progress {
+        url.extend(progress.pr_url.iter().map(|url| format!(" {url} ")));
+        let room = usize::from(area.height.saturating_sub(1));
+        let latest = progress
+            .lines
+            .range(progress.lines.len().saturating_sub(room)..);
+        lines.extend(latest.map(|line| Line::from(line.as_str())));
+    }
+    let name = format!("{} ", text::one_line(name, 100));
+    let block = Block::new().borders(Borders::TOP).title(name).title(url);
+    frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
 fn draw_review(frame: &mut Frame, review: &Review, area: Rect) {
@@ -301,7 +246,7 @@ mod tests {
         for group in [Group::NeedsYou, Group::Ready, Group::Waiting] {
             let row = sheet.rows.entry(format!("{group:?}")).or_default();
             let progress = row.progress.get_or_insert_default();
-            progress.rest = Some((TaskState::Converged, None));
+            progress.rest = Some(TaskState::Converged);
             progress.meaning = Some(crate::report::Standing {
                 group,
                 label: "",
