@@ -106,13 +106,8 @@ struct Discard {
 
 pub fn keep_draft(backend: &Backend, body: &[u8]) -> Result<Value> {
     let KeepDraft { task, draft } = parse(body)?;
-    drafts::save(
-        backend,
-        task.map(|task| backend.task_dir(&task))
-            .transpose()?
-            .as_deref(),
-        draft,
-    )
+    let dir = task.map(|task| backend.task_dir(&task)).transpose()?;
+    drafts::save(backend, dir.as_deref(), draft)
 }
 
 /// If one of the tasks is not as it was shown, none is queued.
@@ -127,40 +122,28 @@ pub fn land_all(backend: &Backend, body: &[u8]) -> Result<Value> {
 }
 
 fn landing_of(backend: &Backend, dir: &Path, tree: Option<String>) -> Result<(String, Queued)> {
-    if tree.is_some()
-        && tree.as_deref()
-            != inspect(&backend.project, &backend.layers()?, dir)
-                .tree
-                .as_deref()
-    {
-        return Err(has_changed(dir));
+    if let Some(seen) = &tree {
+        let status = inspect(&backend.project, &backend.layers()?, dir);
+        if status.tree.as_deref() != Some(seen) {
+            return Err(has_changed(dir));
+        }
     }
-    Ok((
-        files::name(dir),
-        Queued::Land {
-            tree,
-            has_begun: false,
-        },
-    ))
+    let has_begun = false;
+    Ok((files::name(dir), Queued::Land { tree, has_begun }))
 }
 
 fn has_changed(dir: &Path) -> Error {
-    Error::input(format!(
-        "the task has changed since that was shown ({})",
-        files::name(dir)
-    ))
-    .remedy("review it again")
+    let task = files::name(dir);
+    let message = format!("the task has changed since that was shown ({task})");
+    Error::input(message).remedy("review it again")
 }
 
 pub fn create(backend: &Backend, body: &[u8]) -> Result<Value> {
     let Create { requirement, quick } = parse(body)?;
     // A mistake in the configuration leaves no task behind.
     backend.layers()?.resolve(None)?;
-    let task = open_task(
-        &backend.project,
-        NewTask::from_requirement(&requirement)?,
-        &backend.control,
-    )?;
+    let new = NewTask::from_requirement(&requirement)?;
+    let task = open_task(&backend.project, new, &backend.control)?;
     if quick {
         config::write_quick(&task.dir)?;
     }
@@ -175,7 +158,7 @@ pub fn create(backend: &Backend, body: &[u8]) -> Result<Value> {
 pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) -> Result<Value> {
     let project = &backend.project;
     let layers = &backend.layers()?;
-    let mut goes_on = true;
+    let mut goes_on = !matches!(action, "withdraw" | "end-preview" | "suspend" | "land");
     let is_as_shown = |shown: Option<String>| match shown {
         Some(shown) if shown != views::digest_of(&inspect(project, layers, dir)) => {
             Err(has_changed(dir))
@@ -184,40 +167,29 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
     };
     let steered = match action {
         "approve" => {
-            let Approve {
-                tree,
-                shown,
-                criterion,
-            } = parse(body)?;
-            is_as_shown(shown)?;
-            match criterion {
-                Some(number) => steer::settle(project, layers, dir, number, Some(&tree))?,
-                None => steer::approve(project, layers, dir, Some(&tree))?,
+            let approve: Approve = parse(body)?;
+            is_as_shown(approve.shown)?;
+            let tree = Some(&*approve.tree);
+            match approve.criterion {
+                Some(number) => steer::settle(project, layers, dir, number, tree)?,
+                None => steer::approve(project, layers, dir, tree)?,
             }
         }
         "accept" => steer::accept(project, layers, dir, &parse::<Accept>(body)?.keys)?,
         "withdraw" => {
-            goes_on = false;
             steer::withdraw(project, dir)?;
-            match inspect(project, layers, dir).queued {
-                Some(_) => {
-                    return Err(Error::input("its landing has begun")
-                        .remedy("suspend the task to stop that"));
-                }
-                None => {
-                    Steered::Done("it is no longer queued; what you have told it stays".to_owned())
-                }
+            if inspect(project, layers, dir).queued.is_some() {
+                let error = Error::input("its landing has begun");
+                return Err(error.remedy("suspend the task to stop that"));
             }
+            Steered::Done("it is no longer queued; what you have told it stays".to_owned())
         }
         "pick" => steer::pick(project, layers, dir, &parse::<Pick>(body)?.agent)?,
         "revise" => {
             let revise: Revise = parse(body)?;
             steer::revise(project, dir, &revise.request())?;
-            drafts::forget(
-                backend,
-                Some(dir),
-                &Vec::from_iter(revise.drafts.iter().map(String::as_str)),
-            )?;
+            let sent = Vec::from_iter(revise.drafts.iter().map(String::as_str));
+            drafts::forget(backend, Some(dir), &sent)?;
             Steered::Done(match inspect(project, layers, dir).reason {
                 Some(Reason::Suspended) => {
                     "noted; the agent gets it once the task is resumed".to_owned()
@@ -228,12 +200,8 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
         "retry" => {
             let Retry { hint, shown } = parse(body)?;
             is_as_shown(shown)?;
-            let steered = steer::retry(
-                project,
-                layers,
-                dir,
-                Some(hint).filter(|hint| !hint.trim().is_empty()),
-            )?;
+            let hint = Some(hint).filter(|hint| !hint.trim().is_empty());
+            let steered = steer::retry(project, layers, dir, hint)?;
             if matches!(steered, Steered::Done(_)) {
                 drafts::forget(backend, Some(dir), &["retry"])?;
             }
@@ -248,20 +216,15 @@ pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) ->
             );
         }
         "end-preview" => {
-            goes_on = false;
             backend.previews.stop(dir);
             Steered::Done("stopped".to_owned())
         }
-        "suspend" => {
-            goes_on = false;
-            steer::suspend(project, dir)?
-        }
+        "suspend" => steer::suspend(project, dir)?,
         "discard" => {
             goes_on = parse::<Discard>(body)?.restart;
             discard(backend, dir, goes_on)?
         }
         "land" => {
-            goes_on = false;
             let Land { tree, repair } = parse(body)?;
             let job = landing_of(backend, dir, tree)?;
             if repair.is_some() && repair == landing::unread_repair(project, dir)?.map(text::sha256)
@@ -309,11 +272,8 @@ impl Revise {
     /// In the words that `trellis revise -m` would get.
     fn request(&self) -> String {
         let mut parts = vec![self.message.trim().to_owned()];
-        for comment in self
-            .comments
-            .iter()
-            .filter(|comment| !comment.text.trim().is_empty())
-        {
+        let comments = self.comments.iter();
+        for comment in comments.filter(|comment| !comment.text.trim().is_empty()) {
             let place = text::one_line(&format!("{}:{}", comment.path, comment.line), 400);
             let removed = if comment.is_outdated {
                 " of an earlier version"

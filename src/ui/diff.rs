@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Backend;
 use super::highlight::Highlighter;
 use crate::error::{Error, Result};
-use crate::git::{Git, TreeId};
+use crate::git::{FilePatch, TreeId};
 use crate::process::secrets;
 use crate::proof::Evidence;
 use crate::reconcile::{Reason, TaskStore, inspect};
@@ -45,10 +45,8 @@ pub(super) struct Ends {
 
 impl Ends {
     pub fn of(base: &str, tree: &str) -> Result<Self> {
-        if [base, tree]
-            .iter()
-            .any(|id| id.len() < 40 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        {
+        let is_id = |id: &str| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_id(base) || !is_id(tree) {
             return Err(Error::input(
                 "`tree` must be a whole id, and so must `base`",
             ));
@@ -63,13 +61,15 @@ impl Ends {
 /// `None` if the task has no code here.
 pub(super) fn ends(backend: &Backend, dir: &Path, wanted: &OfTrees) -> Result<Option<Ends>> {
     let state = TaskStore::at(&backend.project, dir).load()?;
-    let of = |(point, seen): (&TreeId, &TreeId)| {
-        Ends::of(
-            wanted.base.as_deref().unwrap_or(point),
-            wanted.tree.as_deref().unwrap_or(seen),
-        )
+    let Some((point, seen)) = state.change() else {
+        return Ok(None);
     };
-    state.change().map(of).transpose()
+    let base = wanted.base.as_deref().unwrap_or(point);
+    Ends::of(base, wanted.tree.as_deref().unwrap_or(seen)).map(Some)
+}
+
+fn no_code() -> Error {
+    Error::input("the task has changed no code")
 }
 
 pub fn files(backend: &Backend, dir: &Path, mut wanted: OfTrees) -> Result<Value> {
@@ -80,22 +80,18 @@ pub fn files(backend: &Backend, dir: &Path, mut wanted: OfTrees) -> Result<Value
             json!({"tree": null, "files": [], "chapters": status.evidence.chapters(&[]), "marks": [], "page_lines": PAGE_LINES}),
         );
     };
-    let mut patch = Git::open(&backend.project.root)?
-        .trees()
-        .patch(&base, &tree, &[])?;
-    let clearance = |path: &String, old_path: &Option<String>| {
+    let mut patch = backend.git()?.trees().patch(&base, &tree, &[])?;
+    let clearance = |file: &FilePatch| {
         let mut protected = status.evidence.protected.iter();
         protected
-            .find(|file| file.path == *path || Some(&file.path) == old_path.as_ref())
-            .map(|file| file.verdict.meaning())
+            .find(|own| own.path == file.path || Some(&own.path) == file.old_path.as_ref())
+            .map(|own| own.verdict.meaning())
     };
-    patch.sort_by_key(|file| clearance(&file.path, &file.old_path).is_none());
+    patch.sort_by_key(|file| clearance(file).is_none());
     let listed = patch.iter().map(|file| {
         let mut fields = json!(file);
-        (fields["lines"], fields["protected"]) = (
-            json!(file.lines.len()),
-            json!(clearance(&file.path, &file.old_path)),
-        );
+        fields["lines"] = json!(file.lines.len());
+        fields["protected"] = json!(clearance(file));
         fields
     });
     // The reasons are those of one tree.
@@ -123,21 +119,16 @@ pub fn lines(backend: &Backend, dir: &Path, page: Page) -> Result<Value> {
         base: page.base,
         tree: Some(page.tree),
     };
-    let Ends { base, tree } =
-        ends(backend, dir, &wanted)?.ok_or_else(|| Error::input("the task has changed no code"))?;
+    let Ends { base, tree } = ends(backend, dir, &wanted)?.ok_or_else(no_code)?;
     let paths = Vec::from_iter(page.old_path.as_deref().into_iter().chain([&*page.path]));
-    let patch = Git::open(&backend.project.root)?
-        .trees()
-        .patch(&base, &tree, &paths)?;
+    let patch = backend.git()?.trees().patch(&base, &tree, &paths)?;
     let all = || patch.iter().flat_map(|file| &file.lines);
     // Line endings are spelt out only where they differ.
     let is_all_crlf = all().all(|line| line.text.ends_with('\r') || line.sign().is_empty());
     let mut highlighter = Highlighter::for_file(&page.path);
     let mut lines = Vec::new();
-    for line in all()
-        .skip(page.from)
-        .take(page.count.unwrap_or(PAGE_LINES).min(PAGE_LINES))
-    {
+    let count = page.count.unwrap_or(PAGE_LINES).min(PAGE_LINES);
+    for line in all().skip(page.from).take(count) {
         let code = shown(if is_all_crlf {
             line.text.trim_end_matches('\r')
         } else {
@@ -159,14 +150,13 @@ pub fn lines(backend: &Backend, dir: &Path, page: Page) -> Result<Value> {
 
 /// The start of the whole change as text, to be read beside another.
 pub fn patch(backend: &Backend, dir: &Path, wanted: OfTrees) -> Result<Value> {
-    let Ends { base, tree } =
-        ends(backend, dir, &wanted)?.ok_or_else(|| Error::input("the task has changed no code"))?;
-    let patch = Git::open(&backend.project.root)?
+    let Ends { base, tree } = ends(backend, dir, &wanted)?.ok_or_else(no_code)?;
+    let patch = backend
+        .git()?
         .trees()
         .diff(&["-p", "-M"], &base, &tree, &[])?;
-    Ok(
-        json!({"patch": Vec::from_iter(text::abridged(&patch, PATCH_BYTES).lines().map(shown)).join("\n")}),
-    )
+    let lines = Vec::from_iter(text::abridged(&patch, PATCH_BYTES).lines().map(shown));
+    Ok(json!({"patch": lines.join("\n")}))
 }
 
 pub(super) fn shown(code: &str) -> String {

@@ -13,14 +13,13 @@ use super::Backend;
 use super::diff::{Ends, ends};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{FilePatch, Git, TreeId};
+use crate::git::{FilePatch, TreeId};
 use crate::process::secrets;
 use crate::reconcile::TaskStore;
 
 const MOST_DRAFTS: usize = 500;
 
 #[derive(Clone, Serialize, Deserialize)]
-
 pub struct Draft {
     /// That of a dialog, or any other for a comment.
     name: String,
@@ -102,14 +101,11 @@ pub fn of_project(snapshot: &super::snapshot::Snapshot, _: super::views::NoQuery
 /// With each comment where its line is in the trees that are asked for, or else in the latest.
 pub fn of_task(backend: &Backend, dir: &Path, wanted: super::diff::OfTrees) -> Result<Value> {
     let mut drafts = read(backend, Some(dir));
-    let mut places = drafts
-        .iter_mut()
-        .filter_map(|draft| draft.place.as_mut())
-        .peekable();
-    if places.peek().is_some()
+    let places = Vec::from_iter(drafts.iter_mut().filter_map(|draft| draft.place.as_mut()));
+    if !places.is_empty()
         && let Some(now) = ends(backend, dir, &wanted)?
     {
-        let git = Git::open(&backend.project.root)?;
+        let git = backend.git()?;
         let shown = git.trees().patch(&now.base, &now.tree, &[])?;
         let mut moves = BTreeMap::new();
         for place in places {
@@ -122,10 +118,8 @@ pub fn of_task(backend: &Backend, dir: &Path, wanted: super::diff::OfTrees) -> R
             let moved = moves
                 .entry((trees.0.clone(), trees.1.clone()))
                 .or_insert_with(|| git.trees().patch(trees.0, trees.1, &[]).ok());
-            match moved
-                .as_ref()
-                .and_then(|moved| place.followed(moved, &shown))
-            {
+            let moved = moved.as_ref();
+            match moved.and_then(|moved| place.followed(moved, &shown)) {
                 Some((path, line)) => {
                     (place.path, place.line, place.base, place.tree) =
                         (path, line, now.base.clone(), now.tree.clone())
@@ -140,10 +134,9 @@ pub fn of_task(backend: &Backend, dir: &Path, wanted: super::diff::OfTrees) -> R
 impl Place {
     /// Its file and line after the edits in `moved`, if the patch that is `shown` has that line.
     fn followed(&self, moved: &[FilePatch], shown: &[FilePatch]) -> Option<(String, usize)> {
-        let (path, number) = match moved
-            .iter()
-            .find(|file| *file.old_path.as_ref().unwrap_or(&file.path) == self.path)
-        {
+        let was_own =
+            |file: &&FilePatch| *file.old_path.as_ref().unwrap_or(&file.path) == self.path;
+        let (path, number) = match moved.iter().find(was_own) {
             Some(file) => (&file.path, file.follow(self.line)?),
             None => (&self.path, self.line),
         };

@@ -49,28 +49,18 @@ impl Guard {
     }
 
     fn refusal(&self, request: &Request) -> Option<(StatusCode, &'static str)> {
-        let header = |name| {
-            request
-                .headers()
-                .get(name)
-                .map(|value| value.to_str().unwrap_or_default())
-        };
+        let headers = request.headers();
+        let header = |name| Some(headers.get(name)?.to_str().unwrap_or_default());
         // A site whose name has been pointed at this machine still sends that name.
         let host = header(HOST).unwrap_or_default();
-        if ["127.0.0.1", "localhost"]
-            .iter()
-            .all(|name| host != format!("{name}:{}", self.port))
-        {
-            return Some((
-                StatusCode::FORBIDDEN,
-                "this server answers only to 127.0.0.1 and localhost",
-            ));
+        let is_ours = |name: &&str| host == format!("{name}:{}", self.port);
+        if !["127.0.0.1", "localhost"].iter().any(is_ours) {
+            let why = "this server answers only to 127.0.0.1 and localhost";
+            return Some((StatusCode::FORBIDDEN, why));
         }
         if header(ORIGIN).is_some_and(|origin| origin != format!("http://{host}")) {
-            return Some((
-                StatusCode::FORBIDDEN,
-                "requests from other sites are refused",
-            ));
+            let why = "requests from other sites are refused";
+            return Some((StatusCode::FORBIDDEN, why));
         }
         // The scripts and styles are the same for everyone.
         if request.uri().path().starts_with("/assets/") {
@@ -82,10 +72,8 @@ impl Guard {
             .or_else(|| query.find_map(|pair| pair.strip_prefix("token=")));
         // How long it takes to compare digests says nothing about the token.
         if given.map(text::sha256) != Some(text::sha256(&self.token)) {
-            return Some((
-                StatusCode::UNAUTHORIZED,
-                "open the whole address that trellis printed, with its token",
-            ));
+            let why = "open the whole address that trellis printed, with its token";
+            return Some((StatusCode::UNAUTHORIZED, why));
         }
         None
     }

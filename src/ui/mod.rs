@@ -19,15 +19,18 @@ mod test_source;
 mod views;
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::config::Layers;
 use crate::error::{Error, Result};
-use crate::http;
+use crate::git::Git;
 use crate::process::Control;
 use crate::project::Project;
+use crate::reconcile::Queued;
 use crate::watch::Requests;
 use crate::watch::board::Board;
+use crate::{files, http};
 use guard::Guard;
 
 /// What the page reads from and steers. The work that it starts goes into a watcher's queue.
@@ -45,17 +48,20 @@ pub struct Backend {
 
 impl Backend {
     /// `task` is a directory's whole name. No path, slug or beginning stands for one here.
-    fn task_dir(&self, task: &str) -> Result<std::path::PathBuf> {
+    fn task_dir(&self, task: &str) -> Result<PathBuf> {
         let is_name = !task.contains('/') && !task.starts_with('.') && task != "archive";
         let dir = self.project.task_named(task).filter(|_| is_name);
-        dir.ok_or_else(|| crate::error::Error::input(format!("there is no task `{task}`")))
+        dir.ok_or_else(|| Error::input(format!("there is no task `{task}`")))
     }
 
-    fn run(&self, dir: &std::path::Path) -> Result<()> {
-        self.requests.ask(
-            &self.project,
-            vec![(crate::files::name(dir), crate::reconcile::Queued::Run)],
-        )
+    /// Has the watcher give the task a turn.
+    fn run(&self, dir: &Path) -> Result<()> {
+        let job = (files::name(dir), Queued::Run);
+        self.requests.ask(&self.project, vec![job])
+    }
+
+    fn git(&self) -> Result<Git> {
+        Git::open(&self.project.root)
     }
 
     /// The configuration as it is on disk now.

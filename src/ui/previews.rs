@@ -32,22 +32,17 @@ impl Previews {
 /// Starts the task's application in place of an earlier one, and returns its address.
 pub fn start(backend: &Arc<Backend>, dir: &Path) -> Result<String> {
     let control = backend.control.part();
-    if let Some((earlier, _)) = backend
-        .previews
-        .all()
-        .insert(dir.to_owned(), (control.clone(), None))
-    {
+    let entry = (control.clone(), None);
+    if let Some((earlier, _)) = backend.previews.all().insert(dir.to_owned(), entry) {
         earlier.cancel();
     }
     let (news, first) = mpsc::channel();
     let (backend, dir, layers) = (backend.clone(), dir.to_owned(), backend.layers()?);
     std::thread::spawn(move || {
         let served = preview(&backend.project, &layers, &dir, &control, &mut |address| {
-            backend
-                .previews
-                .all()
-                .entry(dir.clone())
-                .and_modify(|entry| entry.1 = Some(address.to_owned()));
+            if let Some((_, known)) = backend.previews.all().get_mut(&dir) {
+                *known = Some(address.to_owned());
+            }
             let _ = news.send(Ok(address.to_owned()));
         });
         // Whoever has stopped it may have started another.

@@ -156,11 +156,8 @@ async fn about(
 /// The core is synchronous, so it gets a thread.
 async fn answer(work: impl FnOnce() -> Result<Value> + Send + 'static) -> Response {
     let done = tokio::task::spawn_blocking(work).await;
-    match done.unwrap_or_else(|panic| {
-        Err(Error::environment(format!(
-            "trellis itself failed: {panic}"
-        )))
-    }) {
+    let panicked = |panic| Error::environment(format!("trellis itself failed: {panic}"));
+    match done.map_err(panicked).flatten() {
         Ok(value) => Json(value).into_response(),
         Err(error) if error.cause == Cause::Input => {
             refuse(StatusCode::BAD_REQUEST, &error.to_string())
@@ -190,10 +187,8 @@ async fn events(State(app): Shared) -> impl IntoResponse {
         let event = |name, data: Value| {
             Ok::<_, Infallible>(Event::default().event(name).data(data.to_string()))
         };
-        let mut events: Vec<_> = notices
-            .into_iter()
-            .map(|notice| event("notice", json!(notice)))
-            .collect();
+        let mut events =
+            Vec::from_iter(notices.iter().map(|notice| event("notice", json!(notice))));
         if !changed.is_empty() {
             events.push(event("change", json!({"tasks": changed})));
         }

@@ -100,7 +100,7 @@ impl Inner {
         .concat();
         let look = |dir: &PathBuf| {
             let name = files::name(dir);
-            let stamp = stamp_of(project, dir, &name);
+            let stamp = stamp_of(project, dir);
             // A process that is killed lets go of its lock without touching a file.
             let is_current = |old: &Arc<Entry>| {
                 old.stamp == stamp
@@ -114,20 +114,17 @@ impl Inner {
 
         self.version += 1;
         for (name, entry) in read {
-            if self
-                .entries
-                .get(&name)
-                .is_none_or(|old| !old.is_like(&entry))
-            {
+            let is_same = |old: &Arc<Entry>| old.stamp == entry.stamp && old.status == entry.status;
+            if !self.entries.get(&name).is_some_and(is_same) {
                 self.changed.insert(name.clone(), self.version);
             }
             self.entries.insert(name, Arc::new(entry));
         }
         let present: HashSet<String> = dirs.iter().map(|dir| files::name(dir)).collect();
-        for (name, _) in self
+        let gone = self
             .entries
-            .extract_if(.., |name, _| !present.contains(name))
-        {
+            .extract_if(.., |name, _| !present.contains(name));
+        for (name, _) in gone {
             self.changed.insert(name, self.version);
         }
         if is_resync {
@@ -147,33 +144,21 @@ impl Entry {
         let mut status = inspect(project, layers, dir);
         // The conditions of a task that was never run bear the time of the look.
         status.conditions.clear();
-        let children = status
-            .parts
-            .iter()
-            .filter_map(|part| part.task.clone())
-            .chain(status.race.iter().map(|entrant| entrant.task.clone()));
+        // What is wrong with the task's files is in its status.
+        let needed = needed.unwrap_or_default();
+        let mut depends_on = Vec::from_iter(needed.iter().map(|(dir, _)| files::name(dir)));
+        depends_on.extend(status.parts.iter().filter_map(|part| part.task.clone()));
+        depends_on.extend(status.race.iter().map(|entrant| entrant.task.clone()));
         Self {
-            // What is wrong with the task's files is in its status.
-            depends_on: needed
-                .iter()
-                .flatten()
-                .map(|(dir, _)| files::name(dir))
-                .chain(children)
-                .collect(),
             status,
+            depends_on,
             stamp,
         }
     }
-
-    fn is_like(&self, other: &Self) -> bool {
-        self.stamp == other.stamp && self.status == other.status
-    }
 }
 
-fn stamp_of(project: &Project, dir: &Path, name: &str) -> u64 {
+fn stamp_of(project: &Project, dir: &Path) -> u64 {
     let own = ["task.json", "reconcile.yaml", "prd.md", "parts.yaml"].map(|file| dir.join(file));
-    files::stamp(
-        own.into_iter()
-            .chain(TaskStore::new(project, name).changing_files()),
-    )
+    let stored = TaskStore::at(project, dir).changing_files();
+    files::stamp(own.into_iter().chain(stored))
 }

@@ -11,7 +11,6 @@ use super::diff::{Ends, OfTrees, ends, shown};
 use super::highlight::Highlighter;
 use crate::change::syntax::Language;
 use crate::error::{Error, Result};
-use crate::git::Git;
 
 const MOST_LINES: usize = 60;
 const SEARCHED_FILES: usize = 200;
@@ -23,39 +22,26 @@ pub struct Wanted {
 }
 
 pub fn find(backend: &Backend, dir: &Path, wanted: Wanted) -> Result<Value> {
-    let lost = || {
-        Error::input(format!(
-            "no file of the task has `{}` by that name",
-            wanted.id
-        ))
-    };
+    let id = &wanted.id;
+    let lost = || Error::input(format!("no file of the task has `{id}` by that name"));
     let trees = OfTrees {
         base: None,
         tree: wanted.tree.clone(),
     };
     let Ends { base: point, tree } = ends(backend, dir, &trees)?.ok_or_else(lost)?;
-    let git = Git::open(&backend.project.root)?;
-    let (file, _) = wanted.id.split_once("::").unwrap_or((&wanted.id, ""));
+    let git = backend.git()?;
+    let (file, _) = id.split_once("::").unwrap_or((id, ""));
     // The file that the id names comes first, then those that have changed, where a new test must be.
-    let mut paths = Vec::from_iter(
-        git.trees()
-            .files(&tree)?
-            .into_iter()
-            .map(|file| file.0)
-            .filter(|path| Path::new(path).ends_with(file)),
-    );
-    paths.extend(
-        git.trees()
-            .changes(&point, &tree)?
-            .into_iter()
-            .filter(|change| change.kind != 'D')
-            .map(|change| change.path),
-    );
+    let mut paths = Vec::from_iter(git.trees().files(&tree)?.into_iter().map(|file| file.0));
+    paths.retain(|path| Path::new(path).ends_with(file));
+    let changes = git.trees().changes(&point, &tree)?.into_iter();
+    let present = changes.filter(|change| change.kind != 'D');
+    paths.extend(present.map(|change| change.path));
     for path in paths.iter().take(SEARCHED_FILES) {
         let text = git.trees().text_at(&tree, path)?;
         let lines = match Language::of(path) {
-            Some(language) => language.find_test(&text, &wanted.id)?,
-            None => find_in_plain_text(path, &text, &wanted.id),
+            Some(language) => language.find_test(&text, id)?,
+            None => find_in_plain_text(path, &text, id),
         };
         if let Some(lines) = lines {
             let mut highlighter = Highlighter::for_file(path);
@@ -79,13 +65,6 @@ fn find_in_plain_text(path: &str, text: &str, id: &str) -> Option<Range<usize>> 
         return Some(0..text.lines().count());
     }
     let start = text.lines().position(|line| line.contains(name))?;
-    Some(
-        start
-            ..start
-                + text
-                    .lines()
-                    .skip(start)
-                    .take_while(|line| !line.trim().is_empty())
-                    .count(),
-    )
+    let rest = text.lines().skip(start);
+    Some(start..start + rest.take_while(|line| !line.trim().is_empty()).count())
 }

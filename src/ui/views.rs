@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Backend;
-use super::markdown;
 use super::snapshot::{Entry, Snapshot};
+use super::{Backend, markdown};
+use crate::config::Config;
 use crate::error::Result;
 use crate::process::secrets;
 use crate::project::Task;
@@ -44,16 +44,12 @@ pub struct Heard {
 /// The page asks for this again and again. A stream for each tab would use up the six connections that a browser allows.
 pub fn news(snapshot: &Snapshot, heard: Heard) -> Result<Value> {
     let (version, tasks) = snapshot.changes_after(heard.version.unwrap_or(u64::MAX));
-    let (notice, notices) = snapshot
-        .backend
+    let backend = &snapshot.backend;
+    let (notice, notices) = backend
         .board
         .notices_after(heard.notice.unwrap_or(u64::MAX));
-    let problem = snapshot
-        .backend
-        .layers()
-        .and_then(|layers| layers.resolve_files(None))
-        .err()
-        .map(|error| secrets::redact(&error.to_string()));
+    let problem = configuration(backend).err();
+    let problem = problem.map(|error| secrets::redact(&error.to_string()));
     Ok(
         json!({"version": version, "tasks": tasks, "notice": notice, "notices": notices, "problem": problem}),
     )
@@ -61,22 +57,16 @@ pub fn news(snapshot: &Snapshot, heard: Heard) -> Result<Value> {
 
 pub fn report(snapshot: &Snapshot, period: Period) -> Result<Value> {
     let backend = &snapshot.backend;
-    Ok(json!(Report::of(
-        &backend.project,
-        &backend.layers()?,
-        period.start()?
-    )?))
+    let report = Report::of(&backend.project, &backend.layers()?, period.start()?)?;
+    Ok(json!(report))
 }
 
 pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
     let mut entries = snapshot.entries()?;
     entries.sort_by_cached_key(|entry| Standing::of(&entry.status).rank);
-    let since = period.start()?;
-    let spending = Spending::of(
-        &snapshot.backend.project,
-        since,
-        entries.iter().map(|entry| &entry.status),
-    );
+    let (backend, since) = (&snapshot.backend, period.start()?);
+    let statuses = entries.iter().map(|entry| &entry.status);
+    let spending = Spending::of(&backend.project, since, statuses);
     // A part waits for other parts, which only its task knows.
     let mut needs = HashMap::new();
     for parts in entries.iter().map(|entry| &entry.status.parts) {
@@ -84,57 +74,42 @@ pub fn tasks(snapshot: &Snapshot, period: Period) -> Result<Value> {
             let needed = parts
                 .iter()
                 .filter(|other| part.needs.contains(&other.slug));
-            needs.insert(
-                part.task.as_ref(),
-                Vec::from_iter(needed.filter_map(|other| other.task.as_ref())),
-            );
+            let needed = Vec::from_iter(needed.filter_map(|other| other.task.clone()));
+            needs.insert(part.task.as_ref(), needed);
         }
     }
     let listed = |entry: &Entry| {
         let mut fields = row(entry);
-        fields["depends_on"] = json!(Vec::from_iter(
-            entry.depends_on.iter().chain(
-                needs
-                    .get(&Some(&entry.status.task))
-                    .into_iter()
-                    .flatten()
-                    .copied()
-            )
-        ));
-        fields["is_counted"] = json!(is_counted(&snapshot.backend.project, &entry.status, since));
+        if let Some(parts) = needs.get(&Some(&entry.status.task)) {
+            fields["depends_on"] = json!([&entry.depends_on[..], parts].concat());
+        }
+        fields["is_counted"] = json!(is_counted(&backend.project, &entry.status, since));
         fields
     };
     Ok(json!({
-        "watches": snapshot.backend.watches,
+        "watches": backend.watches,
         "tasks": entries.iter().map(|entry| listed(entry)).collect::<Vec<_>>(),
         "usage": spending.total(),
-        "daily_usd": daily_usd(&snapshot.backend)?,
+        "daily_usd": configuration(backend)?.limits.daily_usd,
     }))
 }
 
 pub fn spending(snapshot: &Snapshot, period: Period) -> Result<Value> {
-    let entries = snapshot.entries()?;
-    let spending = Spending::of(
-        &snapshot.backend.project,
-        period.start()?,
-        entries.iter().map(|entry| &entry.status),
-    );
+    let (backend, entries) = (&snapshot.backend, snapshot.entries()?);
+    let statuses = entries.iter().map(|entry| &entry.status);
+    let spending = Spending::of(&backend.project, period.start()?, statuses);
     let with = |key: &str, value: Value, totals: Totals| {
         let mut fields = json!(totals);
         fields[key] = value;
         fields
     };
-    let slots = spending
-        .over_time()
-        .into_iter()
-        .map(|(at, totals)| with("at", json!(at), totals));
-    let tasks = spending
-        .by_task()
-        .into_iter()
-        .map(|(task, totals)| with("task", json!(task), totals));
+    let slots = spending.over_time().into_iter();
+    let slots = slots.map(|(at, totals)| with("at", json!(at), totals));
+    let tasks = spending.by_task().into_iter();
+    let tasks = tasks.map(|(task, totals)| with("task", json!(task), totals));
     Ok(json!({
         "usage": spending.total(),
-        "daily_usd": daily_usd(&snapshot.backend)?,
+        "daily_usd": configuration(backend)?.limits.daily_usd,
         "slots": slots.collect::<Vec<_>>(),
         "tasks": tasks.collect::<Vec<_>>(),
     }))
@@ -148,18 +123,12 @@ pub fn task(backend: &Backend, dir: &Path, _: NoQuery) -> Result<Value> {
     // A task whose files are not valid still has a page, which says so.
     let requirement = Task::load(project, dir).and_then(|task| {
         let documents = Documents::read(project, &task)?;
-        let prd = documents
-            .get("prd.md")
-            .or(task.text("description"))
-            .unwrap_or_default();
+        let prd = documents.get("prd.md").or(task.text("description"));
+        let prd = prd.unwrap_or_default();
         // The page has the title already.
-        let prd = prd
-            .strip_prefix(&format!("# {}\n", task.title()))
-            .unwrap_or(prd);
-        Ok(secrets::redact(&without_placeholders(text::head(
-            prd,
-            REQUIREMENT_BYTES,
-        ))))
+        let heading = format!("# {}\n", task.title());
+        let prd = text::head(prd.strip_prefix(&heading).unwrap_or(prd), REQUIREMENT_BYTES);
+        Ok(secrets::redact(&without_placeholders(prd)))
     });
     Ok(json!({
         "row": row(&entry),
@@ -184,10 +153,8 @@ pub fn digest_of(status: &Status) -> String {
     let split = status
         .awaits_split()
         .then(|| json!(status.parts).to_string());
-    let criteria = json!(Vec::from_iter(
-        status.evidence.criteria.iter().map(|row| &row.key)
-    ))
-    .to_string();
+    let keys = status.evidence.criteria.iter().map(|row| &row.key);
+    let criteria = json!(Vec::from_iter(keys)).to_string();
     let is_asking = matches!(status.reason, Some(Reason::NeedsHuman | Reason::Disputed));
     text::digest(
         [
@@ -203,18 +170,15 @@ pub fn digest_of(status: &Status) -> String {
 
 /// Why the latest landing that was asked for here did not happen, while the task is still open.
 fn refusal(backend: &Backend, status: &Status) -> Option<String> {
-    let latest = backend
-        .board
-        .notices_after(0)
-        .1
-        .into_iter()
-        .rfind(|notice| notice.task == status.task)?;
+    let mut notices = backend.board.notices_after(0).1.into_iter();
+    let latest = notices.rfind(|notice| notice.task == status.task)?;
     (!latest.ok && status.state == TaskState::Converged && status.reason != Some(Reason::Merged))
         .then_some(latest.message)
 }
 
-fn daily_usd(backend: &Backend) -> Result<Option<f64>> {
-    Ok(backend.layers()?.resolve_files(None)?.limits.daily_usd)
+/// The project's own, as it is on disk now.
+fn configuration(backend: &Backend) -> Result<Config> {
+    backend.layers()?.resolve_files(None)
 }
 
 fn row(entry: &Entry) -> Value {
