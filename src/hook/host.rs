@@ -52,12 +52,10 @@ impl Host {
             std::fs::read_to_string(project.here.join(".cursor/hooks.json"))
                 .is_ok_and(|hooks| hooks.contains("trellis hook"))
         };
+        let own_switch = format!("{}_NON_INTERACTIVE", self.name().to_uppercase());
         is("TRELLIS_HOOKS", "0")
             || is("TRELLIS_DISABLE_HOOKS", "1")
-            || is(
-                &format!("{}_NON_INTERACTIVE", self.name().to_uppercase()),
-                "1",
-            )
+            || is(&own_switch, "1")
             || (self == Self::Claude
                 && std::env::var_os("CURSOR_VERSION").is_some()
                 && cursor_has_its_own())
@@ -77,12 +75,11 @@ impl Host {
             "conversationId",
             "conversationID",
         ]);
-        let transcript = || {
-            field(&["transcript_path", "transcriptPath"])
-                .map(|path| ContextKey::of_transcript(self.name(), path))
-        };
-        id.map(|id| ContextKey::of(self.name(), id))
-            .or_else(transcript)
+        match id {
+            Some(id) => Some(ContextKey::of(self.name(), id)),
+            None => field(&["transcript_path", "transcriptPath"])
+                .map(|path| ContextKey::of_transcript(self.name(), path)),
+        }
     }
 
     pub(super) fn render(self, event: Event, call: &Call, reply: Reply) -> String {

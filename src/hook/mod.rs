@@ -15,8 +15,9 @@ use serde_json::Value;
 
 use crate::config::Housekeeping;
 use crate::context::session::Setting;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
+use crate::process::secrets;
 use crate::project::{ContextKey, Project};
 pub use host::Host;
 use host::Reply;
@@ -66,16 +67,14 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
         project,
     };
     let reply = match input {
-        Some(_) => match call.answer(event) {
-            Ok(reply) => reply,
-            Err(error) => Reply::Notice(format!("trellis: {error}")),
-        },
-        None if payload.len() > LARGEST_INPUT => Reply::Notice(format!(
-            "trellis: the hook's input is over the limit of {} MiB",
+        Some(_) => call.answer(event),
+        None if payload.len() > LARGEST_INPUT => Err(Error::input(format!(
+            "the hook's input is over the limit of {} MiB",
             LARGEST_INPUT >> 20
-        )),
-        None => Reply::Notice("trellis: the hook's input is not a JSON object".to_owned()),
+        ))),
+        None => Err(Error::input("the hook's input is not a JSON object")),
     };
+    let reply = reply.unwrap_or_else(|error| Reply::Notice(format!("trellis: {error}")));
     let output = host.render(event, &call, reply);
     if std::env::var_os("TRELLIS_HOOK_DEBUG").is_some_and(|value| value != "0") {
         let entry = format!(
@@ -83,12 +82,9 @@ pub fn serve(event: Event, host: Host, payload: &[u8]) -> String {
             jiff::Timestamp::now(),
             String::from_utf8_lossy(payload).trim()
         );
-        let _ = call.project.create_runtime().and_then(|dir| {
-            files::append(
-                &dir.join("hooks.log"),
-                &crate::process::secrets::redact(&entry),
-            )
-        });
+        if let Ok(dir) = call.project.create_runtime() {
+            let _ = files::append(&dir.join("hooks.log"), &secrets::redact(&entry));
+        }
     }
     output
 }
@@ -124,25 +120,20 @@ impl Call {
             && let Some(key) = &self.key
             && let Some(file) = std::env::var_os("CLAUDE_ENV_FILE")
         {
-            files::append(
-                file.as_ref(),
-                &format!("export TRELLIS_CONTEXT_ID={}\n", key.as_str()),
-            )?;
+            let line = format!("export TRELLIS_CONTEXT_ID={}\n", key.as_str());
+            files::append(file.as_ref(), &line)?;
         }
         let source = self.text("source");
-        let greeted = self
-            .key
-            .as_ref()
-            .map(|key| self.project.runtime().join("greeted").join(key.as_str()));
+        let folder = self.project.runtime().join("greeted");
+        let greeted = self.key.as_ref().map(|key| folder.join(key.as_str()));
         let has_context = matches!(source, "resume" | "fork")
             || (!matches!(source, "compact" | "clear")
                 && greeted.as_ref().is_some_and(|mark| mark.exists()));
         if has_context {
             return Ok(Reply::Nothing);
         }
-        let opening = self
-            .setting(&Housekeeping::load(&self.project)?)
-            .opening(source != "compact")?;
+        let housekeeping = Housekeeping::load(&self.project)?;
+        let opening = self.setting(&housekeeping).opening(source != "compact")?;
         // In a checkout that cannot be written, being greeted twice is better than not at all.
         let _ = greeted.map(|mark| self.remember_greeting(&mark));
         Ok(Reply::Context(opening))

@@ -25,7 +25,8 @@ use crate::{files, inquiry, text};
 
 const COUNT_LASTS: SignedDuration = SignedDuration::from_mins(30);
 
-#[derive(Serialize, Deserialize)]
+/// What is remembered between two stops of one subagent.
+#[derive(Default, Serialize, Deserialize)]
 struct Count {
     task: String,
     iteration: u32,
@@ -49,53 +50,45 @@ impl Call {
         let Some(task) = self.task_of(&prompt)? else {
             return Ok(Reply::Nothing);
         };
-        let file = self.project.create_runtime()?.join(format!(
-            "ralph/{}.json",
-            self.key.as_ref().map_or("session", ContextKey::as_str)
-        ));
+        let key = self.key.as_ref().map_or("session", ContextKey::as_str);
+        let runtime = self.project.create_runtime()?;
+        let file = runtime.join(format!("ralph/{key}.json"));
         let now = Timestamp::now();
-        let count = files::read_cache(&file).filter(|count: &Count| {
+        let earlier = files::read_cache(&file).filter(|count: &Count| {
             count.task == task.path && now.duration_since(count.blocked_at) < COUNT_LASTS
+        });
+        let is_first = earlier.is_none();
+        let mut count = earlier.unwrap_or_else(|| Count {
+            task: task.path.clone(),
+            started_at: now,
+            ..Count::default()
         });
         let config = Layers::load(&self.project)?.resolve_files(Some(&task))?;
         let criteria = self.criteria(&task, &config)?;
-        let mut claims = count
-            .as_ref()
-            .map(|count| count.claims.clone())
-            .unwrap_or_default();
         let mut reply =
             proof::Reply::read(self.text("last_assistant_message"), &criteria, Role::Check);
-        reply.excuse(
-            count.as_ref().map_or(&[], |count| &count.excusable),
-            Role::Check,
-        );
-        claims.add(reply.claims);
+        reply.excuse(&count.excusable, Role::Check);
+        count.claims.add(reply.claims);
         let (mut failure, mut situation) =
-            self.obstacle(&task, &config, criteria, claims.clone())?;
+            self.obstacle(&task, &config, criteria, count.claims.clone())?;
         // An objection is asked about in each round, and any other line once.
-        reply
-            .unread
-            .retain(|(word, _)| word.objects() || count.is_none());
+        reply.unread.retain(|(word, _)| word.objects() || is_first);
         if failure.is_none() && !reply.unread.is_empty() {
             failure = Some("a line of the reply cannot be read".to_owned());
             situation.round = Some(Round::Reword);
             situation.unread = reply.unread.into_iter().map(|(_, line)| line).collect();
         }
-        let (failure, situation) = match (failure, situation) {
-            (Some(failure), situation) => (failure, situation),
-            (None, situation) => {
-                files::remove(&file)?;
-                let open = situation.criteria.iter().filter(|row| row.needs_person());
-                let open = text::list(open.map(CriterionRow::shortfall), 5);
-                return Ok(if open.is_empty() {
-                    Reply::Nothing
-                } else {
-                    Reply::Notice(format!("trellis: the gates pass, and {open}."))
-                });
-            }
+        let Some(failure) = failure else {
+            files::remove(&file)?;
+            let open = situation.criteria.iter().filter(|row| row.needs_person());
+            let open = text::list(open.map(CriterionRow::shortfall), 5);
+            return Ok(if open.is_empty() {
+                Reply::Nothing
+            } else {
+                Reply::Notice(format!("trellis: the gates pass, and {open}."))
+            });
         };
-        let spent = count.as_ref().map_or(0, |count| count.iteration);
-        let started_at = count.map_or(now, |count| count.started_at);
+        let spent = count.iteration;
         let mut rounds = Standalone::new(&self.project, Some(&task))?;
         rounds.spend(&config, &config.repair, spent);
         if let Next::Stop(outcome) = rounds.next(&config, &config.repair) {
@@ -104,45 +97,27 @@ impl Call {
                 Reason::BudgetExceeded => format!("{failure}, and {}", outcome.message),
                 _ => format!("After {}, {failure}", text::count(spent, "round")),
             };
-            return Ok(Reply::Notice(format!(
-                "trellis: {} is unverified. {why}.",
-                task.name
-            )));
+            let notice = format!("trellis: {} is unverified. {why}.", task.name);
+            return Ok(Reply::Notice(notice));
         }
-        let iteration = spent + 1;
-        files::write_json(
-            &file,
-            &Count {
-                task: task.path.clone(),
-                iteration,
-                started_at,
-                blocked_at: Timestamp::now(),
-                claims,
-                excusable: situation.excusable.clone(),
-            },
-        )?;
+        count.iteration += 1;
+        count.blocked_at = Timestamp::now();
+        count.excusable = situation.excusable.clone();
+        files::write_json(&file, &count)?;
         let prompt = context::resumed(&self.project, &task, Role::Check, &situation)?;
         Ok(Reply::Block(format!(
-            "You cannot stop yet (round {iteration} of {}): {failure}.\n\n{prompt}",
-            config.limits.iterations
+            "You cannot stop yet (round {} of {}): {failure}.\n\n{prompt}",
+            count.iteration, config.limits.iterations
         )))
     }
 
     /// The event has no prompt, but Claude Code's transcript of the subagent starts with it.
     fn subagent_prompt(&self) -> Option<String> {
         let transcript = std::fs::File::open(self.text("agent_transcript_path")).ok()?;
-        let first: Value = serde_json::from_str(
-            &BufReader::new(transcript.take(files::MAX_BYTES))
-                .lines()
-                .next()?
-                .ok()?,
-        )
-        .ok()?;
+        let mut lines = BufReader::new(transcript.take(files::MAX_BYTES)).lines();
+        let first: Value = serde_json::from_str(&lines.next()?.ok()?).ok()?;
         let content = &first["message"]["content"];
-        content
-            .as_str()
-            .or(content[0]["text"].as_str())
-            .map(str::to_owned)
+        Some(content.as_str().or(content[0]["text"].as_str())?.to_owned())
     }
 
     /// With no gates, the agent has to give its word.
@@ -172,21 +147,13 @@ impl Call {
             git => git?,
         };
         let workspace = workspace_here(&self.project, git, Some(task))?;
-        let git = &workspace.git;
-        let lab = Lab::new(
-            &self.project,
-            git,
-            config,
-            &workspace.evidence,
-            Reuse::Passes,
-        );
+        let (git, dir) = (&workspace.git, &workspace.evidence);
+        let lab = Lab::new(&self.project, git, config, dir, Reuse::Passes);
         let (gates, scan) =
             lab.run_in(&Order::in_checkout(config), &workspace, workspace.scan()?)?;
         if !gates.is_complete() {
-            return Ok((
-                Some("the gates keep rewriting files".to_owned()),
-                Situation::default(),
-            ));
+            let failure = "the gates keep rewriting files".to_owned();
+            return Ok((Some(failure), Situation::default()));
         }
         let head = scan.head.map(|head| BranchPoint {
             commit: head.commit,

@@ -1,6 +1,6 @@
 //! Before a tool runs: gives a subagent its role's prompt, and a shell command its conversation.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Call, Host, Reply};
 use crate::agent::reply;
@@ -50,17 +50,12 @@ impl Call {
         let mut input = self.input["tool_input"].clone();
         // Codex hides a subagent's prompt, and takes context as the subagent starts instead.
         if self.text("hook_event_name") == "SubagentStart" {
-            return Ok(self
-                .briefing(self.text("agent_type"), "")?
-                .map_or(Reply::Nothing, Reply::Context));
+            let briefing = self.briefing(self.text("agent_type"), "")?;
+            return Ok(briefing.map_or(Reply::Nothing, Reply::Context));
         }
         let field = |name: &str| input[name].as_str().map(str::to_owned);
-        let (name, changed) = match (
-            field("subagent_type")
-                .or(field("agent_name"))
-                .zip(field("prompt")),
-            field("command"),
-        ) {
+        let agent_type = field("subagent_type").or(field("agent_name"));
+        let (name, changed) = match (agent_type.zip(field("prompt")), field("command")) {
             (Some((agent_type, prompt)), _) => ("prompt", self.briefing(&agent_type, &prompt)?),
             (None, Some(command)) => ("command", self.with_context_id(&command)),
             (None, None) => return Ok(Reply::Nothing),
@@ -99,16 +94,11 @@ impl Call {
     pub(super) fn task_of(&self, prompt: &str) -> Result<Option<Task>> {
         let lines = prompt.lines().filter(|line| line.contains("Active task"));
         let named = lines.map(reply::undecorated).find_map(|line| {
-            Some(
-                line.strip_prefix("Active task:")?
-                    .trim_matches(['`', ' '])
-                    .to_owned(),
-            )
+            let path = line.strip_prefix("Active task:")?;
+            Some(path.trim_matches(['`', ' ']).to_owned())
         });
-        match self
-            .project
-            .current_for_subagent(self.key.as_ref(), named.as_deref())
-        {
+        let key = self.key.as_ref();
+        match self.project.current_for_subagent(key, named.as_deref()) {
             Current::None => Ok(None),
             Current::Task { pointer, .. } => self.project.task(&pointer).map(Some),
             Current::Several(tasks) => {
@@ -139,26 +129,18 @@ impl Call {
             _ if role == Role::Research => {
                 context::request(&self.project, task.as_ref(), role, &config, request)?
             }
-            Some(task) => context::build(
-                &self.project,
-                task,
-                role,
-                config.budgets,
-                &self.situation(task, role, &config, request)?,
-            )?,
+            Some(task) => {
+                let situation = self.situation(task, role, &config, request)?;
+                context::build(&self.project, task, role, config.budgets, &situation)?
+            }
             None => return Ok(None),
         };
+        let mut opening = format!("{INJECTED}\nRole: {}\n", role.name());
         if let Some(task) = &task {
             self.advance(task, role, &config)?;
+            opening += &format!("Active task: {}\n", task.path);
         }
-        let active = task
-            .map(|task| format!("Active task: {}\n", task.path))
-            .unwrap_or_default();
-        Ok(Some(format!(
-            "{INJECTED}\nRole: {}\n{active}\n{}",
-            role.name(),
-            prompt.text
-        )))
+        Ok(Some(format!("{opening}\n{}", prompt.text)))
     }
 
     fn situation(
@@ -189,18 +171,13 @@ impl Call {
         {
             let workspace = workspace_here(&self.project, git, Some(task))?;
             let tree = workspace.fingerprint()?;
-            let known = Lab::new(
-                &self.project,
-                &workspace.git,
-                config,
-                &workspace.evidence,
-                Reuse::Cached,
-            )
-            .known_in(&workspace, &tree)?;
+            let (git, dir) = (&workspace.git, &workspace.evidence);
+            let lab = Lab::new(&self.project, git, config, dir, Reuse::Cached);
+            let known = lab.known_in(&workspace, &tree)?;
             situation.failures = known.with(GateStatus::Failed).cloned().collect();
-            situation.changed = workspace.point.as_ref().map_or(Ok(Vec::new()), |point| {
-                workspace.git.trees().changes(point, &tree)
-            })?;
+            if let Some(point) = &workspace.point {
+                situation.changed = git.trees().changes(point, &tree)?;
+            }
         }
         Ok(situation)
     }
@@ -215,28 +192,16 @@ impl Call {
     /// Moves `current_phase` up to the role's phase. A repeated role does not move it further.
     fn advance(&self, task: &Task, role: Role, config: &Config) -> Result<()> {
         let actions = task.next_actions()?;
-        let in_graph = || {
-            config
-                .phases
-                .iter()
-                .position(|phase| phase.work == Work::Agent(role))
-        };
         let index = if actions.is_empty() {
-            in_graph()
+            let mut phases = config.phases.iter();
+            phases.position(|phase| phase.work == Work::Agent(role))
         } else {
-            actions
-                .iter()
-                .position(|action| action.eq_ignore_ascii_case(role.name()))
+            let mut actions = actions.iter();
+            actions.position(|action| action.eq_ignore_ascii_case(role.name()))
         };
-        let current = task
-            .fields
-            .get("current_phase")
-            .and_then(|phase| phase.as_u64())
-            .unwrap_or(0);
-        if let Some(phase) = index
-            .map(|index| index as u64 + 1)
-            .filter(|phase| *phase > current)
-        {
+        let phase = index.map_or(0, |index| index as u64 + 1);
+        let current = task.fields.get("current_phase").and_then(Value::as_u64);
+        if phase > current.unwrap_or(0) {
             task.update(&self.project, |fields| {
                 drop(fields.insert("current_phase".to_owned(), json!(phase)))
             })?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::config::{Layers, PROJECT_FILES};
 use crate::error::{Error, Result};
@@ -45,13 +46,9 @@ impl Bundle {
     ) -> Result<Self> {
         let Desired { task, config, .. } = desired;
         let is_secret = |name: &&String| secrets::is_secret(&name.to_uppercase());
-        if let Some(name) = config
-            .agents
-            .values()
-            .flat_map(|agent| agent.env.keys())
-            .chain(config.gates.iter().flat_map(|gate| gate.env.keys()))
-            .find(is_secret)
-        {
+        let of_agents = config.agents.values().flat_map(|agent| agent.env.keys());
+        let of_gates = config.gates.iter().flat_map(|gate| gate.env.keys());
+        if let Some(name) = of_agents.chain(of_gates).find(is_secret) {
             return Err(Error::input(format!(
                 "the `env` of an agent or a gate sets {name}, which would travel in a ConfigMap"
             ))
@@ -82,10 +79,8 @@ impl Bundle {
             let text = files::read_text(&path).map_err(|error| {
                 error.remedy("only text can travel to a pod; commit other files outside the task")
             })?;
-            Ok((
-                project.show(&path),
-                secrets::redact_values(&text.unwrap_or_default()),
-            ))
+            let text = secrets::redact_values(&text.unwrap_or_default());
+            Ok((project.show(&path), text))
         };
         let name = git.query(&["config", "user.name"])?;
         let email = git.query(&["config", "user.email"])?;
@@ -108,20 +103,17 @@ impl Bundle {
     /// A digest of what is asked for. What we mirror into `task.json`, and who asks, don't count.
     pub fn digest(&self) -> String {
         let essence = |(path, text): (&String, &String)| match serde_json::from_str::<
-            BTreeMap<String, serde_json::Value>,
+            BTreeMap<String, Value>,
         >(text)
         {
             Ok(mut fields) if path.ends_with("/task.json") => {
                 fields.retain(|key, _| !MIRRORED_FIELDS.contains(&key.as_str()));
-                serde_json::json!(fields).to_string()
+                json!(fields).to_string()
             }
             _ => format!("{path}\n{text}"),
         };
-        text::digest(self.files.iter().map(essence).chain([format!(
-            "{:?} {}",
-            self.agent,
-            serde_json::json!(self.steering)
-        )]))
+        let orders = format!("{:?} {}", self.agent, json!(self.steering));
+        text::digest(self.files.iter().map(essence).chain([orders]))
     }
 }
 

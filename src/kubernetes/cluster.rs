@@ -125,20 +125,16 @@ impl Cluster {
     }
 
     pub fn latest_pod(&self, job: &Job) -> Result<Option<Pod>> {
-        let owner = format!(
-            "batch.kubernetes.io/controller-uid={}",
-            job.uid().unwrap_or_default()
-        );
+        let uid = job.uid().unwrap_or_default();
+        let owner = format!("batch.kubernetes.io/controller-uid={uid}");
         let pods: Vec<Pod> = self.list(&ListParams::default().labels(&owner))?;
         Ok(pods.into_iter().max_by_key(ResourceExt::creation_timestamp))
     }
 
     /// What the cluster last said of why `job` has no pod, such as a quota.
     pub fn refusal_to_create_pod(&self, job: &Job) -> Result<Option<String>> {
-        let about = format!(
-            "involvedObject.uid={},reason=FailedCreate",
-            job.uid().unwrap_or_default()
-        );
+        let uid = job.uid().unwrap_or_default();
+        let about = format!("involvedObject.uid={uid},reason=FailedCreate");
         let mut events: Vec<Event> = self.list(&ListParams::default().fields(&about))?;
         Ok(events.pop().and_then(|event| event.message))
     }
@@ -182,16 +178,11 @@ impl Cluster {
                 K::plural(&())
             ))
             .remedy("mend that, then run the same command");
+            let after = SHORTEST_PAUSE;
             match status {
-                None | Some(429 | 500..) => Ok(Try::Again {
-                    error,
-                    after: SHORTEST_PAUSE,
-                }),
+                None | Some(429 | 500..) => Ok(Try::Again { error, after }),
                 // An API server that has just started refuses everyone until it has read its roles.
-                Some(FORBIDDEN) if faults > 0 => Ok(Try::Again {
-                    error,
-                    after: SHORTEST_PAUSE,
-                }),
+                Some(FORBIDDEN) if faults > 0 => Ok(Try::Again { error, after }),
                 Some(_) => Err(error),
             }
         };

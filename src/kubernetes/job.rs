@@ -65,26 +65,18 @@ pub fn failure(job: &Job) -> String {
 /// The status in the pod's termination message, which outlasts its log.
 pub fn last_words(pod: &Pod) -> Option<Status> {
     let mut containers = pod.status.as_ref()?.container_statuses.iter().flatten();
-    let state = containers
-        .find(|container| container.name == CONTAINER)?
-        .state
-        .as_ref()?;
+    let container = containers.find(|container| container.name == CONTAINER)?;
+    let state = container.state.as_ref()?;
     serde_json::from_str(state.terminated.as_ref()?.message.as_ref()?).ok()
 }
 
 /// The cluster's reason why the pod has not started, and whether it is no use to wait any longer.
 pub fn obstacle(pod: &Pod) -> Option<(String, bool)> {
     let status = pod.status.as_ref()?;
-    for container in status
-        .container_statuses
-        .iter()
-        .chain(&status.init_container_statuses)
-        .flatten()
-    {
-        if let Some(waiting) = container
-            .state
-            .as_ref()
-            .and_then(|state| state.waiting.as_ref())
+    let containers = [&status.container_statuses, &status.init_container_statuses];
+    for container in containers.into_iter().flatten().flatten() {
+        if let Some(state) = &container.state
+            && let Some(waiting) = &state.waiting
             && let Some(reason) = waiting.reason.as_deref()
             && (CANNOT_START.contains(&reason) || FAILED_PULL.contains(&reason))
         {
@@ -93,11 +85,9 @@ pub fn obstacle(pod: &Pod) -> Option<(String, bool)> {
             return Some((explain(&waiting.reason, &waiting.message), is_final));
         }
     }
-    let unplaced = status
-        .conditions
-        .iter()
-        .flatten()
-        .find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
+    let mut conditions = status.conditions.iter().flatten();
+    let unplaced =
+        conditions.find(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
     let is_final = time_since(unplaced.last_transition_time.as_ref()) > PATIENCE_WITH_NODE;
     Some((explain(&unplaced.reason, &unplaced.message), is_final))
 }

@@ -32,15 +32,9 @@ pub fn name(bundle: &Bundle) -> String {
         .filter(|word| !word.is_empty())
         .collect();
     // Without scheme, user or `.git`, the SSH and HTTPS addresses of a repository are the same.
-    let address = bundle
-        .url
-        .rsplit(['@'])
-        .next()
-        .unwrap_or_default()
-        .rsplit("://")
-        .next()
-        .unwrap_or_default()
-        .replace(':', "/");
+    let address = bundle.url.rsplit('@').next().unwrap_or_default();
+    let address = address.rsplit("://").next().unwrap_or_default();
+    let address = address.replace(':', "/");
     let owner = text::digest([
         address.trim_end_matches('/').trim_end_matches(".git"),
         &bundle.prefix,
@@ -59,10 +53,8 @@ pub fn dry_run(project: &Project, layers: &Layers, dirs: &[PathBuf]) -> Result<V
     for dir in dirs {
         let desired = Desired::load(project, layers, dir, &Options::default())?;
         let git = Git::open(&project.root)?.with_remotes(&desired.config);
-        let objects = Objects::of(
-            &Bundle::gather(project, &git, layers, &desired)?,
-            &desired.config.kubernetes,
-        )?;
+        let bundle = Bundle::gather(project, &git, layers, &desired)?;
+        let objects = Objects::of(&bundle, &desired.config.kubernetes)?;
         items.extend([objects.config_map, objects.claim, objects.job]);
     }
     Ok(json!({"apiVersion": "v1", "kind": "List", "items": items}))
@@ -77,12 +69,8 @@ impl Objects {
         };
         let content = json!(bundle).to_string();
         if content.len() + bundle::KEY.len() > CONFIG_MAP_BYTES {
-            let largest = bundle
-                .files
-                .iter()
-                .max_by_key(|(_, text)| text.len())
-                .map(|(path, _)| path.as_str())
-                .unwrap_or_default();
+            let largest = bundle.files.iter().max_by_key(|(_, text)| text.len());
+            let largest = largest.map_or("", |(path, _)| path);
             let problem = format!(
                 "the task and its configuration take {} bytes, and a ConfigMap holds {CONFIG_MAP_BYTES}",
                 content.len()
@@ -102,19 +90,14 @@ impl Objects {
             metadata["namespace"] = json!(namespace);
         }
         let make = |template: &str, own: Value| -> Result<Value> {
-            let mut object: Value = serde_json::from_str(manifests::text(&format!(
-                "kubernetes/task/{template}.json"
-            ))?)
-            .map_err(Error::environment)?;
+            let text = manifests::text(&format!("kubernetes/task/{template}.json"))?;
+            let mut object: Value = serde_json::from_str(text).map_err(Error::environment)?;
             overlay(&mut object, &json!({"metadata": metadata}));
             overlay(&mut object, &own);
             Ok(object)
         };
-        let secrets: Vec<Value> = settings
-            .secrets
-            .iter()
-            .map(|secret| json!({"secretRef": {"name": secret}}))
-            .collect();
+        let reference = |secret| json!({"secretRef": {"name": secret}});
+        let secrets = Vec::from_iter(settings.secrets.iter().map(reference));
         let mut job = make(
             "job",
             json!({"spec": {"template": {"spec": {
@@ -159,10 +142,9 @@ fn overlay(base: &mut Value, over: &Value) {
         }
         (Value::Array(base), Value::Array(over)) if over.iter().all(Value::is_object) => {
             for item in over {
-                match base
-                    .iter_mut()
-                    .find(|old| old["name"].is_string() && old["name"] == item["name"])
-                {
+                let has_name =
+                    |old: &&mut Value| old["name"].is_string() && old["name"] == item["name"];
+                match base.iter_mut().find(has_name) {
                     Some(old) => overlay(old, item),
                     None => base.push(item.clone()),
                 }

@@ -1,6 +1,6 @@
 //! What runs in the pod: clone, lay the bundle over the clone, and reconcile as anywhere else.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::git::Git;
 use crate::lab::Report;
 use crate::process::Control;
 use crate::project::Project;
-use crate::reconcile::{Options, Order, Status, failed, reconcile, steer};
+use crate::reconcile::{Options, Order, Status, Venue, failed, reconcile, steer};
 use crate::{files, text};
 
 /// Kubernetes keeps this much of a termination message.
@@ -38,17 +38,12 @@ pub fn run(manifest: &Path, work: &Path, control: &Control) -> Result<Status> {
         apply_steering(&bundle, &project, &layers, &dir, work, control)?;
         Ok((project, layers, dir))
     });
+    let options = Options {
+        venue: Venue::Pod,
+        ..Options::default()
+    };
     match prepared {
-        Ok((project, layers, dir)) => reconcile(
-            &project,
-            &layers,
-            &dir,
-            &Options {
-                venue: crate::reconcile::Venue::Pod,
-                ..Options::default()
-            },
-            control,
-        ),
+        Ok((project, layers, dir)) => reconcile(&project, &layers, &dir, &options, control),
         Err(error) if error.cause == Cause::Interrupted => Err(error),
         Err(error) => Ok(failed(&Project::at(work), work, &error)),
     }
@@ -82,13 +77,10 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     }
     let git = Git::open(&clone)?;
     // The last pod has ended, so any lock is stale.
-    let locks = walkdir::WalkDir::new(&git.common_dir)
-        .into_iter()
-        .flatten()
-        .map(|entry| entry.path().to_owned());
-    for path in locks {
+    for entry in walkdir::WalkDir::new(&git.common_dir).into_iter().flatten() {
+        let path = entry.path();
         if path.extension().is_some_and(|kind| kind == "lock") {
-            files::remove(&path)?;
+            files::remove(path)?;
         }
     }
     git.run(&["config", "user.name", &bundle.author.0])?;
@@ -96,12 +88,8 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
     // The volume may be from a pod that knew the remote by another name.
     let remote = git.remotes().chosen()?.unwrap_or(remote.to_owned());
     git.run(&["fetch", "-q", "--", &remote])?;
-    git.run(&[
-        "reset",
-        "-q",
-        "--hard",
-        &format!("refs/remotes/{remote}/HEAD"),
-    ])?;
+    let head = format!("refs/remotes/{remote}/HEAD");
+    git.run(&["reset", "-q", "--hard", &head])?;
     // A worktree gets only the submodules that this clone has.
     git.run(&[
         "submodule",
@@ -111,22 +99,13 @@ fn check_out(bundle: &Bundle, work: &Path) -> Result<Project> {
         "--recursive",
         "--force",
     ])?;
-    let project = Project::at(
-        &git.top
-            .join(&bundle.prefix)
-            .components()
-            .collect::<std::path::PathBuf>(),
-    );
-    let replaced = PROJECT_FILES
-        .map(|name| project.root.join(name))
-        .into_iter()
-        .chain([
-            project.path("prompts"),
-            project.path("tasks").join(&bundle.task),
-        ]);
-    for path in replaced {
-        files::remove(&path)?;
+    let root: PathBuf = git.top.join(&bundle.prefix).components().collect();
+    let project = Project::at(&root);
+    for name in PROJECT_FILES {
+        files::remove(&project.root.join(name))?;
     }
+    files::remove(&project.path("prompts"))?;
+    files::remove(&project.path("tasks").join(&bundle.task))?;
     for (path, text) in &bundle.files {
         files::write(&project.root.join(path), text)?;
     }
@@ -165,7 +144,6 @@ pub fn last_words(status: &Status) -> String {
     let mut short = Status {
         message,
         runs: Vec::new(),
-
         diff: None,
         explanation: None,
         ..status.clone()

@@ -6,7 +6,6 @@
 
 mod plan;
 mod reader;
-mod research;
 
 pub use plan::{Planned, plan};
-pub use research::research;
+pub use reader::research;

@@ -56,10 +56,8 @@ pub fn plan(
 
 impl Reader<'_> {
     fn plan(&mut self, task: &Task, new: &NewTask, must_split: bool) -> Result<Answer<Planned>> {
-        let question = manifests::render(
-            "prompts/explore.md",
-            &json!({"requirement": new.description}),
-        )?;
+        let values = json!({"requirement": new.description});
+        let question = manifests::render("prompts/explore.md", &values)?;
         if let Err(outcome) = self.research("Relevant specs and code", &question)? {
             return Ok(Err(outcome));
         }
@@ -70,29 +68,20 @@ impl Reader<'_> {
         for name in MANIFESTS.iter().chain(&["prd.md"]) {
             files::remove(&draft.join(name))?;
         }
-        let prompt = context::request(
-            project,
-            Some(task),
-            Role::Plan,
-            self.config,
-            &format!(
-                "{}{}",
-                new.description,
-                if must_split {
-                    "\n\nThe person who asks wants this in parts."
-                } else {
-                    ""
-                }
-            ),
-        )?;
-        if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &|_| {
-            Ok([
-                review(project, task, &draft),
-                review_criteria(task, &draft, &new.description),
-                review_parts(task, &draft, must_split),
-            ]
-            .concat())
-        })? {
+        let mut request = new.description.clone();
+        if must_split {
+            request += "\n\nThe person who asks wants this in parts.";
+        }
+        let prompt = context::request(project, Some(task), Role::Plan, self.config, &request)?;
+        let problems = |_: &str| {
+            let mut errors = review(project, task, &draft);
+            if read(&draft, REJECTION).is_none() {
+                errors.extend(review_criteria(task, &draft, &new.description));
+                errors.extend(review_parts(task, &draft, must_split));
+            }
+            errors
+        };
+        if let Err(outcome) = self.ask(Role::Plan, &prompt.text, &problems)? {
             return Ok(Err(outcome));
         }
         if let Some(why) = read(&draft, REJECTION) {
@@ -105,10 +94,8 @@ impl Reader<'_> {
                 files::write(&task.dir.join(name), text)?;
             }
         }
-        let (asked, planned) = (
-            listed(&new.description),
-            read(&draft, "prd.md").unwrap_or_default(),
-        );
+        let asked = listed(&new.description);
+        let planned = read(&draft, "prd.md").unwrap_or_default();
         // With no list to hold the plan to, the request itself stays beside it.
         if asked.is_empty()
             && !text::one_line(&planned, usize::MAX)
@@ -117,21 +104,14 @@ impl Reader<'_> {
             // No heading or list inside a longer fence is taken for the plan's own.
             let fence = "`".repeat(new.description.matches('`').count().clamp(2, 20) + 1);
             let note = "These are the words of the person who asked. Where the rest says less, they count.";
-            files::write(
-                &task.dir.join("prd.md"),
-                format!(
-                    "{}\n\n## The request\n\n{note}\n\n{fence}text\n{}\n{fence}\n",
-                    planned.trim_end(),
-                    new.description
-                ),
-            )?;
+            let (plan, words) = (planned.trim_end(), &new.description);
+            let prd =
+                format!("{plan}\n\n## The request\n\n{note}\n\n{fence}text\n{words}\n{fence}\n");
+            files::write(&task.dir.join("prd.md"), prd)?;
         }
-        let added = Vec::from_iter(
-            listed(&planned)
-                .into_iter()
-                .filter(|own| !asked.iter().any(|theirs| theirs.text == own.text))
-                .map(|own| own.key),
-        );
+        let mut added = listed(&planned);
+        added.retain(|own| !asked.iter().any(|theirs| theirs.text == own.text));
+        let added = Vec::from_iter(added.into_iter().map(|own| own.key));
         if let Some(parts) = read(&draft, PARTS_FILE) {
             Parts::propose(&task.dir, &parts)?;
         }
@@ -144,13 +124,11 @@ impl Reader<'_> {
         }
         let task = task.update(project, |fields| {
             fields["meta"]["added_criteria"] = json!(added);
-            let open = PROPOSED_FIELDS
-                .into_iter()
-                .filter(|key| *key != "dev_type" || new.dev_type.is_none());
-            fields.extend(
-                open.filter(|key| proposed[key].is_string())
-                    .map(|key| (key.to_owned(), proposed[key].clone())),
-            );
+            for key in PROPOSED_FIELDS {
+                if proposed[key].is_string() && (key != "dev_type" || new.dev_type.is_none()) {
+                    fields.insert(key.to_owned(), proposed[key].clone());
+                }
+            }
         })?;
         Ok(Ok(Planned::Task(task)))
     }
@@ -230,7 +208,7 @@ fn listed(requirement: &str) -> Vec<Criterion> {
 
 /// The draft has to have each criterion of the `request`, word for word, and its own have to be readable.
 fn review_criteria(task: &Task, draft: &Path, request: &str) -> Vec<String> {
-    let (None, Some(prd)) = (read(draft, REJECTION), read(draft, "prd.md")) else {
+    let Some(prd) = read(draft, "prd.md") else {
         return Vec::new();
     };
     let file = format!("{}/prd.md", task.path);
@@ -238,16 +216,10 @@ fn review_criteria(task: &Task, draft: &Path, request: &str) -> Vec<String> {
         Ok(planned) => planned,
         Err(error) => return vec![error.to_string()],
     };
-    let mut errors = Vec::from_iter(
-        planned
-            .iter()
-            .filter_map(|criterion| criterion.doubt.clone()),
-    );
+    let mut errors = Vec::from_iter(planned.iter().filter_map(|own| own.doubt.clone()));
     for asked in listed(request) {
-        if !planned
-            .iter()
-            .any(|own| own.kind == Kind::Listed && own.text == asked.text)
-        {
+        let is_same = |own: &Criterion| own.kind == Kind::Listed && own.text == asked.text;
+        if !planned.iter().any(is_same) {
             errors.push(format!(
                 "{file} has to list this criterion of the person who asked, word for word: {}",
                 asked.text
@@ -261,13 +233,8 @@ fn review_criteria(task: &Task, draft: &Path, request: &str) -> Vec<String> {
 fn review_parts(task: &Task, draft: &Path, must_split: bool) -> Vec<String> {
     let file = format!("{}/{PARTS_FILE}", task.path);
     let criteria = listed(&read(draft, "prd.md").unwrap_or_default());
-    match Parts::parse(
-        &file,
-        &read(draft, PARTS_FILE).unwrap_or_default(),
-        &criteria,
-        &Default::default(),
-    ) {
-        _ if read(draft, REJECTION).is_some() => Vec::new(),
+    let text = read(draft, PARTS_FILE).unwrap_or_default();
+    match Parts::parse(&file, &text, &criteria, &Default::default()) {
         Ok(parts) if must_split && parts.list.len() < 2 => {
             vec![format!("{file} has to list two parts or more")]
         }

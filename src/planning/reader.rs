@@ -1,7 +1,10 @@
-//! Asks an agent something in a copy of the checkout, under the loop's rules on attempts and budgets.
+//! Asks an agent something in a copy of the checkout, under the loop's rules on attempts and budgets. Research is
+//! one such question, and plan begins with it.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use serde::Serialize;
 
 use crate::agent::{self, Access, Conversation, Ending, Request, Usage};
 use crate::config::{Config, Phase, Role};
@@ -10,6 +13,7 @@ use crate::git::{Git, TreeId, Workspace};
 use crate::lab::scratch::Scratch;
 use crate::lab::setup::worktrees_folder;
 use crate::process::{Control, sweep};
+use crate::project::create::slug;
 use crate::project::ledger::Ledger;
 use crate::project::{Project, SPEC, Task};
 use crate::reconcile::standalone::{Dispatch, Next, Standalone};
@@ -101,7 +105,7 @@ impl Reader<'_> {
         &mut self,
         role: Role,
         prompt: &str,
-        review: &dyn Fn(&str) -> Result<Vec<String>>,
+        review: &dyn Fn(&str) -> Vec<String>,
     ) -> Result<Answer<String>> {
         let phase = Phase::of_role(role, &self.config.agent);
         let mut errors = Vec::new();
@@ -136,16 +140,19 @@ impl Reader<'_> {
                 text += &context::corrections(self.project, &errors)?;
             }
             let ending = self.run(role, &dispatch, &text, resume.as_ref())?;
-            if let Some(change) = self.first_change()? {
+            let now = self.workspace.fingerprint()?;
+            let changes = self.workspace.git.trees().changes(&self.tree, &now)?;
+            if let Some(change) = changes.first() {
                 let message = format!(
-                    "{} changed {change}, which it may not; its work was discarded",
-                    role.name()
+                    "{} changed {}, which it may not; its work was discarded",
+                    role.name(),
+                    change.path
                 );
                 return Ok(Err(Outcome::new(Reason::AgentFailed, message)));
             }
             match ending {
                 Ending::Finished(message) => {
-                    errors = review(&message)?;
+                    errors = review(&message);
                     if errors.is_empty() {
                         return Ok(Ok(message));
                     }
@@ -174,6 +181,9 @@ impl Reader<'_> {
             .agents
             .get(name)
             .ok_or_else(|| Error::input(format!("there is no agent `{name}`")))?;
+        let git = &self.workspace.git;
+        let run = format!("{}-{}", self.rounds.next_run_number(), role.name());
+        let attempt = dispatch.count.number;
         let request = Request {
             agent,
             access: if role == Role::Plan {
@@ -181,32 +191,19 @@ impl Reader<'_> {
             } else {
                 Access::Read
             },
-            sandbox: Sandbox::around(
-                &config.sandbox,
-                self.project,
-                &self.workspace.git,
-                self.control,
-            )?,
+            sandbox: Sandbox::around(&config.sandbox, self.project, git, self.control)?,
             services: &[],
             is_in_pod: false,
             control: self.control,
             root: &self.project.root,
             dir: &dir,
-            run_dir: &self
-                .runs
-                .join(format!("{}-{}", self.rounds.next_run_number(), role.name())),
+            run_dir: &self.runs.join(run),
             prompt,
             resume,
             tools: &config.research_tools,
             timeout: TIMEOUT,
             budget_usd: self.rounds.total_usage().dollars_left(config.limits),
-            env: agent::variables(
-                self.task,
-                &dir,
-                role.name(),
-                Some(role),
-                dispatch.count.number,
-            ),
+            env: agent::variables(self.task, &dir, role.name(), Some(role), attempt),
         };
         self.control.emit(dispatch.started(name.clone()));
         self.rounds.start(dispatch);
@@ -216,32 +213,13 @@ impl Reader<'_> {
             self.control.warn(refused);
         }
         let task = self.task.map_or("", |task| &task.name);
-        Ledger(self.project).add_agent_run(&outcome.usage.as_row(
-            jiff::Timestamp::now(),
-            task,
-            None,
-        ))?;
+        let row = outcome.usage.as_row(jiff::Timestamp::now(), task, None);
+        Ledger(self.project).add_agent_run(&row)?;
         let ending = outcome.ending.clone();
         self.control
             .emit(ending.event(role.name().to_owned(), started));
         self.rounds.end(config, dispatch, outcome);
         Ok(ending)
-    }
-
-    fn first_change(&self) -> Result<Option<String>> {
-        let changes = self
-            .workspace
-            .git
-            .trees()
-            .changes(&self.tree, &self.workspace.fingerprint()?)?;
-        Ok(changes.into_iter().next().map(|change| change.path))
-    }
-
-    /// What these runs have used.
-    pub fn total_usage(&self) -> Usage {
-        self.rounds
-            .own_usage()
-            .fold(Usage::default(), |total, (_, usage)| total + usage)
     }
 
     /// Adds what was used to the task's totals.
@@ -251,4 +229,67 @@ impl Reader<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// What research has found.
+#[derive(Serialize)]
+pub struct Findings {
+    pub findings: String,
+    /// Where they were saved, if there is a task.
+    pub path: Option<String>,
+    pub usage: Usage,
+}
+
+/// Answers `question` without changing anything, and saves the answer with the task.
+pub fn research(
+    project: &Project,
+    config: &Config,
+    task: Option<&Task>,
+    question: &str,
+    control: &Control,
+) -> Result<Answer<Findings>> {
+    in_copy(project, config, task, control, |reader| {
+        let findings = reader.research(question, question)?;
+        reader.book_usage()?;
+        Ok(findings)
+    })
+}
+
+impl Reader<'_> {
+    pub(super) fn research(&mut self, title: &str, question: &str) -> Result<Answer<Findings>> {
+        let (project, task) = (self.project, self.task);
+        let prompt = context::request(project, task, Role::Research, self.config, question)?;
+        for warning in prompt.warnings {
+            self.control.warn(warning);
+        }
+        let review = |reply: &str| match reply.trim() {
+            "" => vec!["the reply holds no findings".to_owned()],
+            _ => Vec::new(),
+        };
+        let findings = match self.ask(Role::Research, &prompt.text, &review)? {
+            Ok(reply) => text::printable(reply.trim()),
+            Err(outcome) => return Ok(Err(outcome)),
+        };
+        let path = task.map(|task| save(project, task, title, &findings));
+        let used = self.rounds.own_usage();
+        Ok(Ok(Findings {
+            path: path.transpose()?,
+            findings,
+            usage: used.fold(Usage::default(), |total, (_, usage)| total + usage),
+        }))
+    }
+}
+
+/// Writes the findings under a name that earlier ones don't have.
+fn save(project: &Project, task: &Task, title: &str, findings: &str) -> Result<String> {
+    let _lock = project.lock_bookkeeping()?;
+    let suffixes = std::iter::once(String::new()).chain((2..).map(|number| format!("-{number}")));
+    let mut paths = suffixes.map(|suffix| {
+        task.dir
+            .join(format!("research/{}{suffix}.md", slug(title)))
+    });
+    let path = paths.find(|path| !path.exists()).unwrap_or_default();
+    let heading = text::one_line(title, 300);
+    files::write(&path, format!("# {heading}\n\n{findings}\n"))?;
+    Ok(project.show(&path))
 }
