@@ -17,6 +17,7 @@ pub const CONTAINER: &str = "trellis";
 pub const REQUEST: &str = "trellis/request";
 const CONFIG_MAP_BYTES: usize = 1 << 20;
 
+/// The three objects that run one task in a cluster.
 pub struct Objects {
     pub config_map: Value,
     pub claim: Value,

@@ -49,6 +49,7 @@ pub enum Fact {
     Family(FamilyFact),
 }
 
+/// What has happened to a task's parts or attempts.
 pub enum FamilyFact {
     /// Children are about to be made or changed. Each has its name and its slug.
     Planned(Vec<(String, String)>),
@@ -101,6 +102,7 @@ pub enum Steering {
     Forward(RemoteOrder),
 }
 
+/// What has happened to a task's workspace, or was found in it.
 #[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum WorkspaceFact {
     Started {
@@ -186,12 +188,13 @@ pub struct Acknowledged {
     pub follow_ups: Vec<String>,
 }
 
+/// What has happened to a run of an agent, or of a phase's command.
 pub enum RunFact {
     Started {
         dispatch: Box<Dispatch>,
         at: Timestamp,
-        /// In place, where the agent can reach it.
         is_confined: bool,
+        /// In place, where the agent can reach it.
         configuration: Option<ConfigurationFiles>,
         strictness: Option<Box<Demands>>,
         /// If the run is to challenge the change: the tests that this has so far.
@@ -225,6 +228,7 @@ pub struct RunEnded {
     pub jitter_seed: u64,
 }
 
+/// What has happened to a task's commit on its way to the base.
 pub enum DeliveryFact {
     /// `git commit` has run. What it made is observed afterwards, since a hook may have changed it.
     CommitRan,
@@ -318,6 +322,7 @@ pub struct AppliedMerge {
     pub their_changes: Vec<FileChange>,
 }
 
+/// What has happened to a task whose loop runs in a pod.
 pub enum ClusterFact {
     /// A Job is under way.
     #[cfg(feature = "kubernetes")]

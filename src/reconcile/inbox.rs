@@ -60,8 +60,8 @@ pub fn listening<T>(
                 let ends_work =
                     |path: &PathBuf| matches!(files::read_cache(path), Some(Steering::Discard));
                 let is_suspended = |name| config::is_suspended(&task.dir.with_file_name(name));
-                let mut line = task.owners().into_iter().chain([&*task.name]);
-                if line.any(is_suspended)
+                let mut names = task.owners().into_iter().chain([&*task.name]);
+                if names.any(is_suspended)
                     || (is_pause && !inbox.is_empty())
                     || inbox.iter().any(ends_work)
                 {

@@ -15,6 +15,7 @@ use crate::process::Control;
 use crate::project::{Project, Task};
 use crate::{files, text};
 
+/// What was cleared away for one task, or would be in a dry run.
 #[derive(Debug, Default, Serialize)]
 pub struct Tidied {
     pub task: String,

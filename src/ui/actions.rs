@@ -128,8 +128,11 @@ fn landing_of(backend: &Backend, dir: &Path, tree: Option<String>) -> Result<(St
             return Err(has_changed(dir));
         }
     }
-    let has_begun = false;
-    Ok((files::name(dir), Queued::Land { tree, has_begun }))
+    let job = Queued::Land {
+        tree,
+        has_begun: false,
+    };
+    Ok((files::name(dir), job))
 }
 
 fn has_changed(dir: &Path) -> Error {
@@ -158,6 +161,7 @@ pub fn create(backend: &Backend, body: &[u8]) -> Result<Value> {
 pub fn perform(backend: &Arc<Backend>, dir: &Path, action: &str, body: &[u8]) -> Result<Value> {
     let project = &backend.project;
     let layers = &backend.layers()?;
+    // Whether the task gets a turn afterwards. A landing is a job of its own.
     let mut goes_on = !matches!(action, "withdraw" | "end-preview" | "suspend" | "land");
     let is_as_shown = |shown: Option<String>| match shown {
         Some(shown) if shown != views::digest_of(&inspect(project, layers, dir)) => {

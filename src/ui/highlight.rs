@@ -16,6 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
 
+/// Colours the lines of one file, which it has to be given in their order.
 pub struct Highlighter {
     syntax: &'static SyntaxReference,
     parser: ParseState,

@@ -23,6 +23,7 @@ pub enum Activity {
     LeftAlone(String),
 }
 
+/// One task on the board.
 #[derive(Default)]
 pub struct Row {
     pub title: String,
@@ -50,6 +51,7 @@ pub struct Progress {
     is_fresh: bool,
 }
 
+/// All that is on the board.
 #[derive(Default)]
 pub struct Sheet {
     pub rows: BTreeMap<String, Row>,

@@ -25,6 +25,7 @@ pub enum FileEvent {
     Branch(String),
 }
 
+/// Watches the project's files and refs for as long as it lives.
 pub struct Files {
     watcher: notify::RecommendedWatcher,
     project: Project,

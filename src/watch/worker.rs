@@ -16,6 +16,7 @@ use crate::reconcile::landing::Lander;
 use crate::reconcile::{self, Caller, Options, Queued, Reason, Status, TaskState, TaskStore};
 use crate::report::Standing;
 
+/// What a worker is started for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Job {
     /// Whatever the task needs, unasked.

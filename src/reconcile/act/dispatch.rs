@@ -127,10 +127,12 @@ fn warn_if_lost(cx: &Context, stash: &CommitId) {
 fn scan_after_run(cx: &Context) -> Option<Scan> {
     let workspace = cx.workspace().ok()?;
     if cx.state.placement.is_in_place() {
-        return workspace.scan().ok();
+        workspace.scan().ok()
+    } else if workspace.git.worktrees().is_still_linked() {
+        workspace.scan_and_refresh().ok()
+    } else {
+        None
     }
-    let is_intact = workspace.git.worktrees().is_still_linked();
-    is_intact.then(|| workspace.scan_and_refresh().ok())?
 }
 
 fn variables(cx: &Context, dispatch: &Dispatch, dir: &Path) -> Result<Vec<(String, String)>> {
