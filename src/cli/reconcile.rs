@@ -51,15 +51,15 @@ pub struct Args {
 
 pub fn run(global: &Global, args: Args) -> Result<u8> {
     let (project, layers, dir) = args.task.open()?;
+    if !args.race.is_empty() {
+        layers.check_race(&args.race)?;
+        config::write_race(&dir, &args.race)?;
+    }
     if args.fix_base {
         config::write_baseline_report(&dir)?;
     }
     if args.tests_first {
         config::write_tests_first(&dir)?;
-    }
-    if !args.race.is_empty() {
-        layers.check_race(&args.race)?;
-        config::write_race(&dir, &args.race)?;
     }
     if args.quick {
         config::write_quick(&dir)?;
