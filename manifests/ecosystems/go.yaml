@@ -14,7 +14,7 @@ tools:
   - signs: [go.mod, go]
     without_caches: {GOCACHE: ./.trellis/.runtime/build/go}
     caches:
-      - {variable: GOCACHE, home: CACHE/go-build}
+      - {variable: GOCACHE, home: CACHE/go-build, is_of_builds: true}
       - {variable: GOPATH, home: go, path: pkg}
       - {variable: GOMODCACHE, home: go/pkg/mod}
       - {variable: GOLANGCI_LINT_CACHE, home: CACHE/golangci-lint}

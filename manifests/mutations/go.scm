@@ -18,3 +18,9 @@
 ((call_expression function: (_) @name) @skip (#match? @name "(?i)(^|\\.)(s?log(ger)?\\.\\w+|errorf|errors\\.New|make|Grow|R?(Un)?lock|Helper)$"))
 ((assignment_statement left: (_) @name) @skip (#eq? @name "_"))
 (if_statement consequence: (_) @guarded !alternative) @guard
+
+([(function_declaration body: (_) @switch) (method_declaration body: (_) @switch)] (#set! on "trellisOS.Getenv(\"$VARIABLE\") == \"$N\""))
+((package_clause) @prelude (#set! after "; import trellisOS \"os\""))
+; In a copy of the body, `:=` would hide a result that has a name, and a label would be there twice.
+([(function_declaration result: (parameter_list (parameter_declaration name: (_)))) (method_declaration result: (parameter_list (parameter_declaration name: (_))))] @unswitched)
+(labeled_statement) @unswitched

@@ -104,17 +104,25 @@ function goOn() {
 }
 
 /**
+ * Says that a test has failed, and was tried again at once. If it passed then, the runner's own exit code hides the failure.
+ * @param {boolean} hasFailedAgain
+ */
+function tellOfRetry(hasFailedAgain) {
+  writeFileSync(join(folder, hasFailedAgain ? "failed-twice" : "exit"), "1");
+}
+
+/**
  * What an experiment asks for: the ids of some tests with their files, or none for all.
  * All tests in the `edited` files count too.
- * @returns {{tests: string[], edited: string[], files: string[], stopsEarly: boolean, takesPictures: boolean}}
+ * @returns {{tests: string[], edited: string[], files: string[], stopsEarly: boolean, triesTwice: boolean, takesPictures: boolean}}
  */
 function focus() {
   const file = join(folder, "focus");
-  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean, edited?: object}} */
+  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean, edited?: object, tries_twice?: boolean}} */
   const wanted = folder && existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
   const edited = Object.keys(wanted.edited || {});
   const files = new Set([...wanted.tests, ...edited].map((id) => join(root, id.split("::")[0])));
-  return { tests: wanted.tests, edited, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, takesPictures: Boolean(wanted.takes_pictures) };
+  return { tests: wanted.tests, edited, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, triesTwice: Boolean(wanted.tries_twice), takesPictures: Boolean(wanted.takes_pictures) };
 }
 
-module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly };
+module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly, tellOfRetry };

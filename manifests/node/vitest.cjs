@@ -1,16 +1,26 @@
 // Vitest. It is heard where it calls its reporters, since `--reporter` would replace those of the configuration.
 "use strict";
 
-const { readdirSync, realpathSync } = require("fs");
+const { readdirSync, readFileSync, realpathSync } = require("fs");
 const { join } = require("path");
 const { pathToFileURL } = require("url");
-const { claim, focus, goOn, open, quietly } = require("./report.cjs");
+const { claim, focus, goOn, open, quietly, tellOfRetry } = require("./report.cjs");
+
+let isTriedTwice = false;
+
+/** Whether the project has tests tried again itself, which our own flag would override. */
+function hasRetries() {
+  const settings = readdirSync(".").filter((name) => /^vite(st)?\.\w+\.[cm]?[jt]s$/.test(name));
+  return [...process.argv, ...settings.map((name) => readFileSync(name, "utf8"))].some((text) => text.includes("retry"));
+}
 
 /** @type {(write: import("./report.cjs").Write, file: string, task: any, titles: string[]) => void} */
 function record(write, file, task, titles) {
-  const { state, errors = [] } = task.result || {};
+  const { state, errors = [], retryCount = 0 } = task.result || {};
   if (!task.tasks) {
-    const status = state === "pass" ? "passed" : state === "fail" ? "failed" : "skipped";
+    const isRetried = isTriedTwice && retryCount > 0;
+    if (isRetried) tellOfRetry(state === "fail");
+    const status = state === "fail" || isRetried ? "failed" : state === "pass" ? "passed" : "skipped";
     return write(file, titles, status, status === "failed" ? errors[0] : undefined);
   }
   for (const inner of task.tasks) record(write, file, inner, [...titles, inner.name]);
@@ -37,12 +47,13 @@ async function attach() {
 }
 
 function listen() {
-  const { files, stopsEarly } = focus();
+  const { files, stopsEarly, triesTwice } = focus();
+  isTriedTwice = triesTwice && !hasRetries();
   const bail = stopsEarly && !process.argv.join().includes("bail") ? ["--bail=1"] : [];
   // The files may all be another runner's.
   const lenient = files.length && !/pass-?with-?no/i.test(process.argv.join()) ? ["--passWithNoTests"] : [];
   // Its command, such as `run`, has to stay the first word.
-  process.argv.splice(process.argv.indexOf("run", 2) + 1 || 2, 0, ...files, ...bail, ...lenient);
+  process.argv.splice(process.argv.indexOf("run", 2) + 1 || 2, 0, ...files, ...bail, ...lenient, ...(isTriedTwice ? ["--retry=1"] : []));
   goOn();
   claim();
   // Vitest sets this once it has loaded, so that nothing loads earlier for our sake.

@@ -8,3 +8,10 @@
 
 [(function_declaration) (method_declaration) (func_literal)] @function
 (import_declaration) @import
+
+(source_file [(function_declaration) (method_declaration) (type_declaration) (const_declaration) (var_declaration)] @declaration)
+[(function_declaration name: (_) @declared) (method_declaration name: (_) @declared) (type_spec name: (_) @declared) (const_spec name: (_) @declared) (var_spec name: (_) @declared)]
+((call_expression function: (_) @name) @effect (#not-any-of? @name "errors.New" "regexp.MustCompile" "make"))
+; Nothing has to name these for them to run.
+(method_declaration) @unnamed
+((function_declaration name: (_) @name) @unnamed (#eq? @name "init"))

@@ -198,7 +198,7 @@ fn around<'s>(spans: &'s [Range<usize>], inner: &Range<usize>) -> Option<&'s Ran
 
 impl<'a> Edit<'a> {
     fn of(file: &ChangedFile<'a>) -> Result<Option<Self>> {
-        let language = Language::of(file.path).filter(|language| !language.is_compiled());
+        let language = Language::of(file.path).filter(|language| language.can_be_mapped());
         let Some(language) = language.filter(|_| !file.new.is_empty() && !is_generated(file.new))
         else {
             return Ok(None);
@@ -240,6 +240,16 @@ impl<'a> Edit<'a> {
                     {
                         return Ok(None);
                     }
+                    (Some(span), _)
+                        if span.start == token.start
+                            && sites.unnamed.contains(span)
+                            && source[span.clone()]
+                                .lines()
+                                .next()
+                                .is_some_and(|head| ![file.new, file.old][side].contains(head)) =>
+                    {
+                        return Ok(None);
+                    }
                     (Some(_), _) => edit.in_functions.extend(words(text)),
                     (None, Some(span)) if new_name.is_some() => {
                         let has_code = sites.functions.iter().any(|(inner, _)| holds(span, inner));
@@ -257,6 +267,15 @@ impl<'a> Edit<'a> {
                 span.start < starts[lines.end] && starts[lines.start] <= span.end + 2
             })
         };
+        let is_unmapped =
+            |span: &Range<usize>| old.functions.iter().all(|(outer, _)| !holds(outer, span));
+        if old
+            .empty_functions
+            .iter()
+            .any(|span| is_edited(span) && is_unmapped(span))
+        {
+            return Ok(None);
+        }
         let mut found = Vec::from_iter(old.functions.iter().filter(|(span, _)| is_edited(span)));
         edit.edited = found.iter().map(|(_, number)| *number).collect();
         edit.nearby.clone_from(&edit.edited);
@@ -357,6 +376,7 @@ mod tests {
     #[test]
     fn the_map_can_speak_only_for_edited_functions_and_new_names() {
         let python = "import a\n__all__ = ['f']\nLIMIT = 1\ndef f():\n    one()\n\n\nclass C(D):\n    def g(self):\n        two()\n\n\ndef h():\n    f()\n\n\n@cache\ndef k():\n    three()\n";
+        let go = "package a\ntype T struct{ a int }\nfunc f() {\n\tone()\n}\n\n\nfunc (t T) h() {\n\tf()\n}\n";
         let script = "import { a } from 'a';\nexport interface I { a: 1 }\nconst LIMIT = 1;\nexport const f = () => {\n  one();\n};\n\n\nexport function h() {\n  f();\n}\n";
         for (path, old, from, to, expected) in [
             ("a.py", python, "one()", "uno()", "{4} {4, 9}"),
@@ -442,13 +462,25 @@ mod tests {
                 "{3} {3, 4}",
             ),
             ("a.ts", script, "LIMIT = 1", "LIMIT = 2", "any"),
+            ("a.js", "function f() {\n}\n", "{\n", "{\n  one();\n", "any"),
+            ("a.go", go, "one()", "uno()", "{1} {1, 2}"),
             (
                 "a.go",
-                "package a\nfunc f() {\n\tone()\n}\n",
-                "one",
-                "uno",
+                go,
+                "func f",
+                "func (t T) String() {\n\tone()\n}\nfunc f",
                 "any",
             ),
+            (
+                "a.go",
+                go,
+                "func f",
+                "func init() {\n\tone()\n}\nfunc f",
+                "any",
+            ),
+            ("a.go", go, "a int", "a, b int", "any"),
+            ("a.rs", "fn f() {\n  one();\n}\n", "one", "uno", "any"),
+            ("a.rb", "def f(n)\n  n\nend\n", "  n", "  9", "{2} {2}"),
         ] {
             assert_eq!(functions(path, old, from, to), expected, "{to}");
         }

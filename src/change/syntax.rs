@@ -102,6 +102,11 @@ impl Language {
         ["rust", "go", "java"].contains(&self.names[0])
     }
 
+    /// Whether the baseline's map has its functions. Rust's doctests and Java's tests do not tell a probe their names.
+    pub fn can_be_mapped(&self) -> bool {
+        !["rust", "java"].contains(&self.names[0])
+    }
+
     /// The syntax tree of `source`. What the grammar does not understand is an error node in it.
     pub fn parse(&self, source: &str) -> Option<Tree> {
         let mut parser = Parser::new();

@@ -67,6 +67,8 @@ pub struct Cache {
     pub mac: Option<String>,
     pub path: String,
     pub is_file: bool,
+    /// The project's own code is compiled into it.
+    pub is_of_builds: bool,
 }
 
 /// What keeps a tool from answering with the results that it has stored, in place of running the tests.

@@ -61,6 +61,9 @@ pub struct Focus {
     pub tests: Vec<String>,
     /// It is to stop at the first failure. Otherwise it is to go on past any.
     pub stops_early: bool,
+    /// A runner that can is to try a failed test again at once, which spares a second start.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tries_twice: bool,
     /// A browser is to take a screenshot at the end of each test.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub takes_pictures: bool,

@@ -176,7 +176,10 @@ impl Call {
                 !need.is_optional
                     || !matches!(
                         need.order.experiment,
-                        Experiment::Probed(_) | Experiment::Mutant(_) | Experiment::Reverted { .. }
+                        Experiment::Probed { .. }
+                            | Experiment::Mutant(_)
+                            | Experiment::Switched { .. }
+                            | Experiment::Reverted { .. }
                     )
             }
         };

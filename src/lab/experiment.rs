@@ -53,10 +53,18 @@ pub enum Experiment {
     },
     /// The change, with the text of these source files replaced by some that cannot be loaded. A test that loads one fails.
     Spoilt(Vec<String>),
-    /// The change, with these probes put in.
-    Probed(Placement),
+    /// The change, with these probes put in. Once mutants have had a worktree, it may run there, and spare making another.
+    Probed {
+        placement: Placement,
+        is_among_faults: bool,
+    },
     /// The change, with this fault put in.
     Mutant(Mutant),
+    /// The change, with all these faults built in, and the one at the place `on` switched on. With none on, it is their control.
+    Switched {
+        mutants: Vec<Mutant>,
+        on: Option<usize>,
+    },
     /// The change, with these hunks as `from` has them.
     Reverted { from: TreeId, spans: Vec<Span> },
     /// The change as it is, confined as mutants are: their *control*. `after` has the keys of the mutants' orders so far.
@@ -131,8 +139,8 @@ impl Experiment {
     pub(super) fn step_of_proof(&self) -> Option<u64> {
         match self {
             Self::OldCode { .. } | Self::Spoilt(_) => Some(0),
-            Self::Probed(_) | Self::InScratch | Self::Alone => Some(1),
-            Self::Unaltered { .. } | Self::Mutant(_) => Some(2),
+            Self::Probed { .. } | Self::InScratch | Self::Alone => Some(1),
+            Self::Unaltered { .. } | Self::Mutant(_) | Self::Switched { .. } => Some(2),
             Self::Reverted { .. } => Some(3),
             Self::Replay { .. } => Some(4),
             _ => None,
@@ -141,14 +149,17 @@ impl Experiment {
 
     /// Whether its code writes down what runs.
     pub fn has_probes(&self) -> bool {
-        matches!(self, Self::Mapped | Self::Probed(_))
+        matches!(self, Self::Mapped | Self::Probed { .. })
     }
 
     /// Whether its code is broken on purpose.
     pub fn is_broken(&self) -> bool {
         matches!(
             self,
-            Self::Spoilt(_) | Self::Mutant(_) | Self::Reverted { .. }
+            Self::Spoilt(_)
+                | Self::Mutant(_)
+                | Self::Switched { on: Some(_), .. }
+                | Self::Reverted { .. }
         )
     }
 
@@ -157,6 +168,7 @@ impl Experiment {
         let is_compiled = |file: &str| Language::of(file).is_some_and(Language::is_compiled);
         match self {
             Self::Mutant(mutant) => is_compiled(&mutant.file),
+            Self::Switched { .. } => true,
             Self::Reverted { spans, .. } => spans.iter().any(|span| is_compiled(&span.file)),
             _ => false,
         }
@@ -164,7 +176,16 @@ impl Experiment {
 
     /// Whether it is confined as broken code has to be, and runs in a worktree that is kept for such code.
     pub fn is_among_faults(&self) -> bool {
-        self.is_broken() || matches!(self, Self::Unaltered { .. })
+        self.is_broken()
+            || matches!(
+                self,
+                Self::Unaltered { .. }
+                    | Self::Switched { .. }
+                    | Self::Probed {
+                        is_among_faults: true,
+                        ..
+                    }
+            )
     }
 
     /// Whether a failure of its gates is no bad news, so that their output would only alarm.
@@ -182,7 +203,7 @@ impl Experiment {
         let label = match self {
             Self::Base { .. } => "on the base",
             Self::Mapped => "on the base, with probes",
-            Self::Probed(_) => "with probes",
+            Self::Probed { .. } => "with probes",
             Self::Landing
             | Self::ProgramOnBase
             | Self::Change
@@ -227,6 +248,16 @@ impl Experiment {
             Self::Mutant(mutant) => {
                 return format!("with a fault in {}", text::one_line(&mutant.place(), 200));
             }
+            Self::Switched {
+                mutants,
+                on: Some(on),
+            } => {
+                return format!(
+                    "with a fault switched on in {}",
+                    text::one_line(&mutants[*on].place(), 200)
+                );
+            }
+            Self::Switched { .. } => "with all faults switched off",
             Self::Unaltered { after } if after.is_empty() => "with no fault",
             Self::Unaltered { .. } => "with no fault, again",
         };
@@ -306,7 +337,7 @@ impl Order {
             Experiment::Mapped if let Some(trace) = trace => {
                 probes::put_in_functions(git, tree, trace)
             }
-            Experiment::Probed(placement) if let Some(trace) = trace => {
+            Experiment::Probed { placement, .. } if let Some(trace) = trace => {
                 probes::put_in(git, tree, placement, trace)
             }
             Experiment::OldCode { code, .. } => overlays::old_code_tree(git, config, code, tree),
@@ -315,6 +346,9 @@ impl Order {
             }
             Experiment::Spoilt(sources) => overlays::spoilt_tree(git, tree, sources),
             Experiment::Mutant(mutant) => mutants::put_in(git, tree, mutant),
+            Experiment::Switched { mutants, .. } => {
+                mutants::put_behind_switches(git, tree, mutants)
+            }
             Experiment::Reverted { from, spans } => hunks::take_back(git, from, tree, spans),
             _ => Ok(tree.clone()),
         }
@@ -379,10 +413,10 @@ impl Order {
             Experiment::Spoilt(_) => {
                 "spoiling the changed source files, to see whether the tests load them"
             }
-            Experiment::Probed(_) if is_narrow => {
+            Experiment::Probed { .. } if is_narrow => {
                 "running some tests with probes, to see which changed lines they run"
             }
-            Experiment::Probed(_) => {
+            Experiment::Probed { .. } => {
                 "running all tests with probes, to see which changed lines they run"
             }
             Experiment::Unaltered { after } if after.is_empty() => {
@@ -396,6 +430,7 @@ impl Order {
             | Experiment::Mapped
             | Experiment::Change
             | Experiment::Mutant(_)
+            | Experiment::Switched { .. }
             | Experiment::Unaltered { .. } => {
                 return None;
             }

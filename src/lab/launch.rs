@@ -56,7 +56,7 @@ impl Launch<'_> {
         let mut retries = self.gate.retries;
         let mut failed_tests = earlier.map_or(Vec::new(), |earlier| earlier.failed_tests.clone());
         loop {
-            let (mut result, exit) = self.run_once()?;
+            let (mut result, is_final) = self.run_once()?;
             add_failed_tests(&mut failed_tests, &result);
             result.failed_tests.clone_from(&failed_tests);
             has_failed |= result.blames_code();
@@ -67,7 +67,7 @@ impl Launch<'_> {
                 .map_or(0, |earlier| earlier.earlier_failures + 1);
             let why = if result.passed() && has_failed && !has_just_passed {
                 "has also failed on this code, so it needs a second pass"
-            } else if result.blames_code() && retries > 0 && !self.is_final(&result, &exit) {
+            } else if result.blames_code() && retries > 0 && !is_final {
                 retries -= 1;
                 "is tried again before its failure counts"
             } else {
@@ -78,14 +78,8 @@ impl Launch<'_> {
         }
     }
 
-    /// Whether a second try could only end as this one has: it has outgrown its bounds, or broken code does not load.
-    fn is_final(&self, result: &GateResult, exit: &Exit) -> bool {
-        let is_unloaded = result.leads_with_tests() && result.failed_tests.is_empty();
-        matches!(exit, Exit::Outgrew(_))
-            || (is_unloaded && self.gate.bounds != Footprint::UNBOUNDED)
-    }
-
-    fn run_once(&self) -> Result<(GateResult, Exit)> {
+    /// Also returns whether a failure needs no second try.
+    fn run_once(&self) -> Result<(GateResult, bool)> {
         let gate = self.gate;
         self.control.emit(Event::GateStarted {
             gate: gate.name.clone(),
@@ -150,6 +144,7 @@ impl Launch<'_> {
             attachments,
             browser_files,
             withheld_exit,
+            has_failed_twice,
         } = collector.finish(is_shown.then_some(self.ledger.0));
         if let Some(code) = withheld_exit.filter(|_| finished.exit.ok()) {
             finished.exit = Exit::Code(code);
@@ -174,6 +169,7 @@ impl Launch<'_> {
             .as_ref()
             .and_then(|cases| cases::save(self.log, cases).ok());
         let tests = cases.as_deref().unwrap_or_default();
+        let has_failed_test = tests.iter().any(|case| case.status == CaseStatus::Failed);
         if let Some(focus) = gate.focus.as_ref().filter(|focus| focus.edited.is_some()) {
             result.chosen = Some(tests.len());
             let rest = self
@@ -237,7 +233,14 @@ impl Launch<'_> {
             output: result.output.clone(),
             is_detail: false,
         });
-        Ok((result, finished.exit))
+        // Code that was broken on purpose and does not load will not load the next time either.
+
+        let is_unloaded =
+            result.leads_with_tests() && !has_failed_test && gate.bounds != Footprint::UNBOUNDED;
+        Ok((
+            result,
+            has_failed_twice || is_unloaded || matches!(finished.exit, Exit::Outgrew(_)),
+        ))
     }
 }
 

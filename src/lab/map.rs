@@ -2,18 +2,18 @@
 //!
 //! The gates that only run tests get the base with a probe in each function. If one passes there, that is its result for
 //! the baseline, so the map costs no run of its own. Any other gate, and one that fails, runs on the base as it is.
-//! If it fails there in the same tests, the map is good all the same.
-
-use std::collections::BTreeSet;
+//! The map is good all the same if only some of its tests have failed. Those are then chosen for every change.
 
 use super::runners::Command;
-use super::{Experiment, GateResult, Lab, Order, Report};
+use super::{Experiment, GateResult, Lab, Order, Report, trace};
 use crate::change::{is_linter, without_linters};
 use crate::config::{Demand, Gate};
 use crate::error::Result;
+use crate::files;
 
-/// The words that start a runner whose tests have names, and whose code needs no compiler.
-const RUNNERS: [&[&str]; 8] = [
+/// The words that start a runner whose tests tell a probe their names.
+const RUNNERS: [&[&str]; 9] = [
+    &["go", "test"],
     &["pytest"],
     &["unittest"],
     &["manage", "test"],
@@ -45,11 +45,6 @@ impl Lab<'_> {
             tests.clear();
         }
         tests
-    }
-
-    /// Whether a baseline would come with a map.
-    pub fn can_map(&self) -> bool {
-        !self.gates_for_map(&self.config.project_gates()).is_empty()
     }
 
     /// Whether `report` was kept for the baseline `order` by a landing, which makes no map, and one would pay.
@@ -100,28 +95,28 @@ fn are_in_order(gates: &[Gate]) -> bool {
 }
 
 /// What is kept for `plain`, the result of a gate of `order`. `mapped` has the gates whose run with probes did not count.
-pub(super) fn beside(order: &Order, plain: GateResult, mapped: &Report) -> GateResult {
-    let failures = |result: &GateResult| {
-        (
-            result.exit_code,
-            result.tests,
-            BTreeSet::from_iter(result.failed_tests.clone()),
-        )
+pub(super) fn beside(order: &Order, mut plain: GateResult, mapped: &Report) -> GateResult {
+    let ran = |result: &GateResult| result.tests.map(|tests| tests.passed + tests.failed);
+    let has_run_all = |probed: &&GateResult| {
+        let are_all_named = probed
+            .tests
+            .is_some_and(|tests| tests.failed <= probed.failed_tests.len());
+        are_all_named && probed.exit_code.is_some() && ran(probed) >= ran(&plain)
     };
-    let is_alike = |probed: &&GateResult| {
-        plain.leads_with_tests()
-            && !plain.flaky
-            && !probed.flaky
-            && failures(probed) == failures(&plain)
-    };
-    match mapped.of(&plain.name).filter(is_alike) {
-        Some(probed) => GateResult {
-            output: plain.output,
-            ..probed.clone()
-        },
-        None => GateResult {
-            has_no_map: is_baseline(order),
-            ..plain
-        },
+    if let Some(probed) = mapped.of(&plain.name).filter(has_run_all)
+        && let [from, to] = [probed, &plain].map(|result| trace::file_beside(result.log.as_ref()))
+        && plain.tests.is_some()
+        && files::copy(&from, &to).is_ok()
+    {
+        plain.is_probed = true;
+        plain.unmapped_tests = Vec::from_iter(
+            probed
+                .failed_tests
+                .iter()
+                .filter(|id| !plain.failed_tests.contains(id))
+                .cloned(),
+        );
     }
+    plain.has_no_map = is_baseline(order) && !plain.is_probed;
+    plain
 }

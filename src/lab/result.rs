@@ -71,12 +71,15 @@ pub struct GateResult {
     /// It ran in a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confined: bool,
-    /// The code that it ran on had probes in it.
+    /// It has a trace, from code that had probes in it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_probed: bool,
     /// It is a baseline's, and no map could be made along with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_no_map: bool,
+    /// The tests that fail only with the map's probes, as one does that reads or weighs the code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmapped_tests: Vec<String>,
     /// It is a first look: only this many tests ran, and the others are taken to end as they did on the base.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen: Option<usize>,

@@ -76,17 +76,8 @@ pub struct Circumstances {
     pub checkout: Checkout,
     /// Only `verify` has this.
     pub unattended: Option<Unattended>,
-    /// Only the loop has this, and only where it can go on from a first look.
-    pub round: Option<Round>,
-}
-
-/// What matters only while agents are still at work on the change, in a worktree of its own.
-#[derive(Debug, Clone, Default)]
-pub struct Round {
-    /// The tests that have failed on its earlier versions.
-    pub failed_tests: BTreeSet<String>,
-    /// The baseline would come with a map.
-    pub can_be_mapped: bool,
+    /// The tests that have failed on its earlier versions. Only the loop has them, and only where it can go on from a first look.
+    pub failed_before: Option<BTreeSet<String>>,
 }
 
 /// How the checkout in which the gates ran may differ from a fresh one. The default is one that does not.
@@ -155,7 +146,7 @@ impl Circumstances {
             is_merging: false,
             checkout: Checkout::default(),
             unattended: None,
-            round: None,
+            failed_before: None,
         }
     }
 

@@ -41,7 +41,7 @@ pub use evidence::{
     Strength, Survivor,
 };
 use facts::Facts;
-pub use facts::{Checkout, Circumstances, Depth, Question, Results, Round, Unattended};
+pub use facts::{Checkout, Circumstances, Depth, Question, Results, Unattended};
 pub use review::{Chapter, Topic};
 pub use unfit_gates::UnfitGates;
 pub use verdict::{Effect, Finding, Kind, Need, Ruling, Verdict};

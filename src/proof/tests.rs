@@ -175,6 +175,10 @@ pub fn change(words: &str) -> (Change, Circumstances) {
                     .iter_mut()
                     .for_each(|mutant| mutant.probe = Some(mutant.line));
             }
+            "switches" => change
+                .mutants
+                .iter_mut()
+                .for_each(|mutant| mutant.has_switch = true),
             "data" => change.impact.code = None,
             "edits-e" => {
                 change
@@ -183,14 +187,8 @@ pub fn change(words: &str) -> (Change, Circumstances) {
                     .insert("t.go".to_owned(), ["e".to_owned()].into());
                 change.impact.has_all_tests = true;
             }
-            "round" | "mapped-round" | "failed-b" => {
-                around.round = Some(Round {
-                    failed_tests: Vec::from_iter((word == "failed-b").then(|| "b".to_owned()))
-                        .into_iter()
-                        .collect(),
-                    can_be_mapped: word == "mapped-round",
-                })
-            }
+            "round" => around.failed_before = Some([].into()),
+            "failed-b" => around.failed_before = Some(["b".to_owned()].into()),
             "tests-due" | "code-due" | "none-due" => {
                 let names = |is_there: bool| Vec::from_iter(is_there.then(|| "a".to_owned()));
                 around.first_tests = SeparateTests::Due {
@@ -381,9 +379,22 @@ pub fn name_of(order: &Order) -> String {
                 }
             );
         }
+        Experiment::Switched { mutants, on } => {
+            return match on {
+                Some(on) => format!("On{}.", mutants[*on].line),
+                None => format!(
+                    "Off{}.",
+                    String::from_iter(mutants.iter().map(|mutant| mutant.line.to_string()))
+                ),
+            };
+        }
         Experiment::Challenge => "Again",
-        Experiment::Probed(_) if is_of_old_test => "Chosen",
-        Experiment::Probed(_) => return by_scope("OwnProbed", "AllProbed"),
+        Experiment::Probed {
+            is_among_faults: true,
+            ..
+        } => "SealedProbed",
+        Experiment::Probed { .. } if is_of_old_test => "Chosen",
+        Experiment::Probed { .. } => return by_scope("OwnProbed", "AllProbed"),
         Experiment::Replay {
             of: Replayed::OldTests,
             ..

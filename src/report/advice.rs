@@ -59,7 +59,10 @@ pub fn next_steps(status: &Status) -> Vec<(String, String)> {
     let task = quoted(&status.task);
     let step = |command: &str, why: &str| (command.to_owned(), why.to_owned());
     let trellis = |command: &str, why: &str| {
-        step(&format!("trellis {}", command.replacen("TASK", &task, 1)), why)
+        step(
+            &format!("trellis {}", command.replacen("TASK", &task, 1)),
+            why,
+        )
     };
     let review = trellis("diff TASK", "review the change");
     let again = |why: &str| trellis("reconcile TASK", why);

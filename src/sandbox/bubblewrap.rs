@@ -59,6 +59,15 @@ pub fn wrapper(layout: &Layout, reach: Reach) -> Vec<OsString> {
             Access::Write => ("--bind", Some(path)),
             Access::Discard => {
                 words.extend(["--overlay-src".into(), path.into()]);
+                if let Some(layer) = layout.layers.get(path) {
+                    words.extend([
+                        "--overlay".into(),
+                        layer.join("written").into(),
+                        layer.join("work").into(),
+                        path.into(),
+                    ]);
+                    continue;
+                }
                 ("--tmp-overlay", None)
             }
             Access::Hidden if path.is_dir() => ("--tmpfs", None),

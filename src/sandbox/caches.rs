@@ -8,7 +8,8 @@ use crate::config::{Cache, Ecosystem, Tool};
 use crate::process::Job;
 
 /// The caches of the tools that the job shows signs of are made if they are missing. The others count if they are there.
-pub fn for_job(job: &Job) -> Vec<PathBuf> {
+/// Each comes with whether the job's own code is compiled into it.
+pub fn for_job(job: &Job) -> Vec<(PathBuf, bool)> {
     let mut folders = Vec::new();
     for tool in Ecosystem::each().flat_map(|ecosystem| &ecosystem.tools) {
         let is_used = shows_signs_of(job, tool);
@@ -20,13 +21,13 @@ pub fn for_job(job: &Job) -> Vec<PathBuf> {
                 // If it cannot be made, the tool could not have used it without a sandbox either.
                 let _ = std::fs::create_dir_all(&place);
             }
-            folders.push(place);
+            folders.push((place, is_used && cache.is_of_builds));
         }
     }
     // In a worktree this leads into that. In the user's own checkout it may lead anywhere.
     folders.extend(
         job.variable("CARGO_TARGET_DIR")
-            .map(|folder| job.dir.join(folder)),
+            .map(|folder| (job.dir.join(folder), false)),
     );
     folders
 }

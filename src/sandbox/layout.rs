@@ -25,28 +25,32 @@ pub enum Reach {
 
 /// A folder comes before all that is in it, so rules that are applied in this order let the deepest win.
 #[derive(Debug, Clone, Default)]
-pub struct Layout(BTreeMap<PathBuf, Access>);
+pub struct Layout {
+    rules: BTreeMap<PathBuf, Access>,
+    /// For some paths whose writes are discarded: the folder that keeps those for the next job, outside the path itself.
+    pub layers: BTreeMap<PathBuf, PathBuf>,
+}
 
 impl Layout {
     /// Both sandboxes go by resolved paths. One that does not exist gets no rule.
     pub fn set(&mut self, path: &Path, access: Access) {
         if let Ok(path) = path.canonicalize() {
-            self.0.insert(path, access);
+            self.rules.insert(path, access);
         }
     }
 
     pub fn extend(&mut self, later: &Self) {
-        self.0.extend(later.0.clone());
+        self.rules.extend(later.rules.clone());
     }
 
     pub fn get(&self, path: &Path) -> Option<Access> {
-        self.0.get(path).copied()
+        self.rules.get(path).copied()
     }
 
     /// The rules that change something, given what holds for a path when no rule is above it.
     pub fn changes(&self, otherwise: impl Fn(&Path) -> Access) -> Vec<(&Path, Access)> {
         let mut changes = Vec::new();
-        for (path, access) in &self.0 {
+        for (path, access) in &self.rules {
             let inherited = path.ancestors().skip(1).find_map(|above| self.get(above));
             if *access != inherited.unwrap_or_else(|| otherwise(path)) {
                 changes.push((path.as_path(), *access));

@@ -232,8 +232,22 @@ impl<'a> Sandbox<'a> {
                 layout.set(&path, Access::Read);
             }
         }
-        for cache in caches::for_job(job) {
-            layout.set(&cache, self.access_to_shared(&cache));
+        for (cache, is_of_builds) in caches::for_job(job) {
+            let access = self.access_to_shared(&cache);
+            layout.set(&cache, access);
+            // Without a layer of its own, a worktree would have all of its code compiled again in each run.
+            if is_of_builds
+                && access == Access::Discard
+                && let Ok(cache) = cache.canonicalize()
+            {
+                let layer = git
+                    .git_dir
+                    .join("trellis-layers")
+                    .join(crate::text::digest([cache.as_os_str().as_encoded_bytes()]));
+                layout
+                    .layers
+                    .extend(probe::can_keep(&cache, &layer).then_some((cache, layer)));
+            }
         }
         let passed: Vec<PathBuf> = self.paths(&self.policy.pass).collect();
         for store in credentials::stores(&passed) {

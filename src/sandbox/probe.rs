@@ -61,6 +61,17 @@ pub(super) fn can_discard() -> bool {
     *CAN
 }
 
+/// Whether `layer` can keep what is written to `path`. Some file systems cannot, such as a container's own.
+pub(super) fn can_keep(path: &Path, layer: &Path) -> bool {
+    let mut layout = Layout::default();
+    layout.set(path, Access::Discard);
+    layout.layers.insert(path.to_owned(), layer.to_owned());
+    ["written", "work"]
+        .iter()
+        .all(|name| std::fs::create_dir_all(layer.join(name)).is_ok())
+        && start(&bubblewrap::wrapper(&layout, Reach::Anything)).is_ok()
+}
+
 /// The best sandbox that starts here, or why none does.
 pub fn available() -> Result<Kind, String> {
     static LATEST: Mutex<Option<(Instant, Result<Kind, String>)>> = Mutex::new(None);

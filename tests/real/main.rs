@@ -38,6 +38,7 @@ mod playwright;
 mod proof;
 mod reach;
 mod review;
+mod rounds;
 mod runners;
 mod runners_node;
 mod sandbox;

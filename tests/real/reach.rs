@@ -11,21 +11,27 @@ use crate::support::*;
 type Files<'a> = &'a [(&'a str, &'a str)];
 
 /// What `verify` says of a branch that writes the `new` files over the `old` ones.
-fn verified(mut repo: Repo, gate: &str, old: Files, new: Files) -> Value {
+fn verified(repo: Repo, gate: &str, old: Files, new: Files) -> Value {
+    verified_with("", repo, gate, old, new)
+}
+
+/// The same, with more `keys` in its settings.
+fn verified_with(keys: &str, mut repo: Repo, gate: &str, old: Files, new: Files) -> Value {
     repo.set_env("npm_config_update_notifier", "false");
     repo.configure(&format!(
-        "gates: [{{name: test, run: '{gate}'}}]\nmutation: {{budget: 20m}}"
+        "gates: [{{name: test, run: '{gate}'}}]\nmutation: {{budget: 20m}}\n{keys}"
     ));
     old.iter().for_each(|(path, text)| repo.write(path, text));
     repo.commit();
     repo.git("switch -qc branch");
     new.iter().for_each(|(path, text)| repo.write(path, text));
     repo.commit();
-    let ran = repo.run("verify --base main --json");
+    let ran = repo.run("verify -v --base main --json");
     assert_eq!(repo.git("status --porcelain -uno"), "");
     let mut found = ran.json();
     found["runs"] = repo.take("other").matches('x').count().into();
-    found["said"] = ran.stderr.into();
+    let said = ran.stderr.lines().filter(|line| !line.contains(" DEBUG "));
+    found["said"] = Vec::from_iter(said).join("\n").into();
     found
 }
 
@@ -315,4 +321,103 @@ fn cargo() {
     let mut repo = project(&[]);
     repo.add_rust_to_path();
     assert_unrun(&verified(repo, "cargo test", &old, &new), &[6], 4);
+}
+
+/// Three mutants are caught in one build, and the fourth survives one of its own.
+#[track_caller]
+fn assert_switched(found: &Value) {
+    let said = found["said"].as_str().unwrap();
+    let count = |label: &str| said.matches(label).count();
+    assert_eq!(
+        json!([
+            found["mutants"]["caught"],
+            count("switched off"),
+            count("with a fault in")
+        ]),
+        json!([3, 1, 1]),
+        "{said}"
+    );
+    has(
+        found["mutants"]["survived"][0]["to"].as_str().unwrap(),
+        "n >= 9",
+    );
+}
+
+#[test]
+#[ignore = "needs Go, and builds a crate many times"]
+fn compiled_mutants_share_a_build() {
+    let body = "if n == 1 { return 5; }\nif n == 2 { return 6; }\nif n == 3 { return 7; }\nif n > 9 { return 9; }\n";
+    let go = |body: &str| format!("package it\nfunc Cap(n int) int {{\n{body}return n\n}}\n");
+    let test = "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) { if Cap(1)*Cap(2)*Cap(3) != 210 || Cap(20) != 9 { t.Fail() } }\n";
+    let old = [
+        ("go.mod", "module example.com/it\ngo 1.22\n"),
+        ("lib.go", &go("")),
+        (
+            "old_test.go",
+            "package it\nimport \"testing\"\nfunc TestOld(t *testing.T) { Cap(0) }\n",
+        ),
+    ];
+    assert_switched(&verified_with(
+        "sandbox: required",
+        project(&[]),
+        "go test ./...",
+        &old,
+        &[("lib.go", &go(body)), ("new_test.go", test)],
+    ));
+
+    let rust = |body: &str| {
+        format!("#![deny(warnings)]\n#![no_std]\npub fn cap(n: i16) -> i16 {{\n{body}n\n}}\n")
+    };
+    let test = "use it::cap;\n#[test] fn all() { assert_eq!([cap(1), cap(2), cap(3), cap(20)], [5, 6, 7, 9]); }";
+    let old = [
+        (
+            "Cargo.toml",
+            "[package]\nname = 'it'\nversion = '1.0.0'\nedition = '2021'\n",
+        ),
+        (".gitignore", "target\nCargo.lock\n"),
+        ("src/lib.rs", &rust("")),
+        ("tests/old.rs", "#[test] fn old() { it::cap(0); }"),
+    ];
+    let mut repo = project(&[]);
+    repo.add_rust_to_path();
+    assert_switched(&verified_with(
+        "sandbox: required",
+        repo,
+        "cargo test",
+        &old,
+        &[("src/lib.rs", &rust(body)), ("tests/new.rs", test)],
+    ));
+}
+
+#[test]
+#[ignore = "needs Node and Vitest"]
+fn vitest_is_started_again_only_for_a_test_that_has_not_failed_twice() {
+    let mut repo = project(&[(
+        "package.json",
+        r#"{"scripts": {"test": "vitest run --globals"}}"#,
+    )]);
+    std::os::unix::fs::symlink(PINNED[0].parent().unwrap(), repo.out.join("node_modules")).unwrap();
+    repo.put_on_path(&PINNED[0]);
+    let lib = |body: &str| format!("exports.cap = function (n) {{\n{body}  return n\n}}\n");
+    let test = "const { cap } = require('./lib.js'); let tries = 0;
+        it('always', () => expect(cap(2)).toBe(2)); it('once', () => { if (cap(9) != 9 && !tries++) throw Error() });
+        it('new', () => expect([cap(20), cap(-1) + 1]).toEqual([8, 1]));";
+    let old = [
+        ("lib.js", &*lib("")),
+        ("old.test.js", "it('old', () => require('./lib.js').cap(0))"),
+    ];
+    let new = [
+        (
+            "lib.js",
+            &*lib("  if (n > 9) return 8\n  if (n == -1) return 0\n"),
+        ),
+        ("new.test.js", test),
+    ];
+    let found = verified(repo, "npm test", &old, &new);
+    let said = found["said"].as_str().unwrap();
+    let starts = [2, 3].map(|line| {
+        said.matches(&format!("[with a fault in lib.js:{line}]:"))
+            .count()
+    });
+    assert_eq!(starts, [2, 1], "{said}");
 }

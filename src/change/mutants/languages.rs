@@ -90,6 +90,7 @@ pub fn in_file(
             .filter(|function| function.contains(&range.start));
         let mutant = Mutant {
             probe: None,
+            has_switch: false,
             file: file.path.to_owned(),
             line,
             from: shown(

@@ -3,6 +3,7 @@
 //! A mutant exists only as a tree, which a scratch worktree is switched to. So none can be left in a workspace.
 
 mod languages;
+mod switches;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,8 @@ use crate::error::Result;
 use crate::git::{Edits, Git, TreeId};
 use crate::text;
 pub(super) use languages::changed_tokens;
+use switches::Switches;
+pub use switches::VARIABLE;
 
 /// One small fault, in one line that the change has added.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +35,8 @@ pub struct Mutant {
     replacement: String,
     /// The probe that runs whenever it does, if there is one.
     pub probe: Option<usize>,
+    /// It can be built along with others, behind a switch.
+    pub has_switch: bool,
     /// Where the function around it begins.
     function: usize,
     /// The place of its pattern in the language's file. Earlier ones tell more.
@@ -46,9 +51,17 @@ impl Mutant {
 
     /// Whether `source`, the text of its file, parses only without it. No test is needed to tell that.
     fn breaks_syntax_of(&self, source: &str) -> bool {
-        let mut mutated = source.to_owned();
-        mutated.replace_range(self.range.clone(), &self.replacement);
-        Language::of(&self.file).is_some_and(|language| language.is_spoilt(source, &mutated))
+        Language::of(&self.file)
+            .is_some_and(|language| language.is_spoilt(source, &self.put_into(source)))
+    }
+
+    fn put_into(&self, source: &str) -> String {
+        [
+            &source[..self.range.start],
+            &self.replacement,
+            &source[self.range.end..],
+        ]
+        .concat()
     }
 
     fn overlaps(&self, other: &Self) -> bool {
@@ -63,9 +76,13 @@ pub(super) fn choose(sources: &Sources, max: usize) -> Result<Vec<Mutant>> {
     let files = sources.with_new_lines();
     let mut by_function: BTreeMap<(String, usize), Vec<Mutant>> = BTreeMap::new();
     for (language, file, lines) in &files {
-        let sites = Sites::of(language, file.new)?;
+        let (sites, switches) = (
+            Sites::of(language, file.new)?,
+            Switches::of(language, file.new)?,
+        );
         for mut mutant in languages::in_file(language, file, lines)? {
             mutant.probe = sites.probe_of(&mutant.range);
+            mutant.has_switch = switches.can_take(&mutant);
             by_function
                 .entry((mutant.file.clone(), mutant.function))
                 .or_default()
@@ -96,17 +113,40 @@ pub(super) fn choose(sources: &Sources, max: usize) -> Result<Vec<Mutant>> {
 
 /// `tree` with `mutant` put in.
 pub fn put_in(git: &Git, tree: &TreeId, mutant: &Mutant) -> Result<TreeId> {
+    rewrite(git, tree, std::slice::from_ref(mutant), |_, source| {
+        Ok(mutant.put_into(source))
+    })
+}
+
+/// `tree` with all `mutants` put in. Each is on only while [`VARIABLE`] holds its place among them.
+pub fn put_behind_switches(git: &Git, tree: &TreeId, mutants: &[Mutant]) -> Result<TreeId> {
+    rewrite(git, tree, mutants, |path, source| {
+        let own = mutants
+            .iter()
+            .enumerate()
+            .filter(|(_, mutant)| mutant.file == path);
+        let switches = Language::of(path).map(|language| Switches::of(language, source));
+        Ok(switches
+            .transpose()?
+            .unwrap_or_default()
+            .put_in(source, own))
+    })
+}
+
+/// `tree` with what `edit` makes of the path and the text of each file that has any of `mutants`.
+fn rewrite(
+    git: &Git,
+    tree: &TreeId,
+    mutants: &[Mutant],
+    edit: impl Fn(&str, &str) -> Result<String>,
+) -> Result<TreeId> {
     let mut edits = Edits::new();
     for (path, listed) in git.trees().files(tree)? {
-        if mutant.file == path {
-            let mut bytes = git
-                .trees()
-                .bytes_at(tree, &path)?
-                .unwrap_or_default()
-                .to_vec();
-            bytes.splice(mutant.range.clone(), mutant.replacement.bytes());
+        if mutants.iter().any(|mutant| mutant.file == path) {
+            let bytes = git.trees().bytes_at(tree, &path)?.unwrap_or_default();
+            let text = edit(&path, &String::from_utf8_lossy(&bytes))?;
             let mode = listed.split(' ').next().unwrap_or_default();
-            edits.insert(path, Some(git.trees().store_blob(mode, &bytes)?));
+            edits.insert(path, Some(git.trees().store_blob(mode, text.as_bytes())?));
         }
     }
     git.trees().edited(tree, &edits)

@@ -116,13 +116,13 @@ pub fn put_in(git: &Git, tree: &TreeId, placement: &Placement, trace: &Path) -> 
     )
 }
 
-/// `tree` with a probe in each function of the source that needs no compiler. Its linters find all that they did.
+/// `tree` with a probe in each function of the source that can be mapped. Its linters find all that they did.
 pub fn put_in_functions(git: &Git, tree: &TreeId, trace: &Path) -> Result<TreeId> {
     let defaults = Defaults::get()?;
     let wanted = |path: &str| {
         let is_test = defaults.is_test(path.strip_prefix(&git.prefix).unwrap_or(path));
-        let is_compiled = Language::of(path).is_some_and(Language::is_compiled);
-        Ok(!is_test && !is_compiled && Sources::can_hold(git, path)?)
+        let can_be_mapped = Language::of(path).is_some_and(Language::can_be_mapped);
+        Ok(!is_test && can_be_mapped && Sources::can_hold(git, path)?)
     };
     let numbers =
         |_: &str, sites: &Sites| sites.functions.iter().map(|(_, number)| *number).collect();

@@ -15,6 +15,8 @@ use crate::manifests;
 /// A node, and the pattern whose `to` it becomes.
 struct Site {
     bytes: Range<usize>,
+    /// It tells a body from its only statement, which has the same bytes.
+    kind: u16,
     pattern: usize,
 }
 
@@ -29,12 +31,16 @@ pub struct Sites<'a> {
     unprobed: Vec<Range<usize>>,
     /// Each with the number of its first statement.
     pub functions: Vec<(Range<usize>, usize)>,
+    /// Those with no statement that could take a probe.
+    pub empty_functions: Vec<Range<usize>>,
     pub imports: Vec<Range<usize>>,
     /// What gives a name to something at the top of the file, and what only a type checker reads.
     pub declarations: Vec<Range<usize>>,
     pub types: Vec<Range<usize>>,
     names: Vec<Range<usize>>,
     effects: Vec<Range<usize>>,
+    /// The functions that can be called without any code naming them.
+    pub unnamed: Vec<Range<usize>>,
 }
 
 pub fn holds(outer: &Range<usize>, inner: &Range<usize>) -> bool {
@@ -53,6 +59,7 @@ impl<'a> Sites<'a> {
                     let name = query.capture_names()[capture.index as usize];
                     captured.entry(name).or_default().push(Site {
                         bytes: capture.node.byte_range(),
+                        kind: capture.node.kind_id(),
                         pattern: found.pattern_index,
                     });
                 }
@@ -63,8 +70,13 @@ impl<'a> Sites<'a> {
             sites.sort_by_key(|site| (site.bytes.start, Reverse(site.bytes.end), site.pattern));
             sites
         };
+        let others = HashSet::<_>::from_iter(
+            take("other")
+                .into_iter()
+                .map(|site| (site.bytes, site.kind)),
+        );
         let mut spans = |name| Vec::from_iter(take(name).into_iter().map(|site| site.bytes));
-        let [others, mut unprobed, functions] = ["other", "unprobed", "function"].map(&mut spans);
+        let [mut unprobed, functions] = ["unprobed", "function"].map(&mut spans);
         unprobed.dedup_by(|inner, outer| holds(outer, inner));
         let mut sites = Self {
             language,
@@ -74,15 +86,19 @@ impl<'a> Sites<'a> {
             preludes: Vec::new(),
             unprobed,
             functions: Vec::new(),
+            empty_functions: Vec::new(),
             imports: spans("import"),
             declarations: spans("declaration"),
             types: spans("type"),
             names: spans("declared"),
             effects: spans("effect"),
+            unnamed: spans("unnamed"),
         };
-        let others = HashSet::<Range<usize>>::from_iter(others);
+
         let (mut statements, mut preludes) = (take("statement"), take("once"));
-        statements.retain(|site| !others.contains(&site.bytes) && !sites.is_unprobed(&site.bytes));
+        statements.retain(|site| {
+            !others.contains(&(site.bytes.clone(), site.kind)) && !sites.is_unprobed(&site.bytes)
+        });
         statements.dedup_by_key(|site| site.bytes.clone());
         let mut patterns = HashSet::new();
         preludes.retain(|site| !sites.is_unprobed(&site.bytes) && patterns.insert(site.pattern));
@@ -91,6 +107,8 @@ impl<'a> Sites<'a> {
             let site = statements.get(first);
             if site.is_some_and(|site| holds(&function, &site.bytes)) {
                 sites.functions.push((function, first + 1));
+            } else {
+                sites.empty_functions.push(function);
             }
         }
         (sites.statements, sites.preludes) = (statements, preludes);
@@ -212,7 +230,7 @@ impl<'a> Sites<'a> {
             .filter(is_due)
             .map(|site| (0, site))
             .chain(wanted);
-        for (place, (number, Site { bytes, pattern })) in sites.enumerate() {
+        for (place, (number, Site { bytes, pattern, .. })) in sites.enumerate() {
             let line = self.source[..bytes.start].rsplit(['\n', '\u{feff}']).next();
             let fill = |template: &str| {
                 template

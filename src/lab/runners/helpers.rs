@@ -70,6 +70,11 @@ impl Helpers {
         files::read_cache(&self.reports.path().join("exit"))
     }
 
+    /// Whether a test has failed, and has failed again when its runner tried it once more.
+    pub fn has_failed_twice(&self) -> bool {
+        self.reports.path().join("failed-twice").exists() && self.withheld_exit().is_none()
+    }
+
     /// The cases of each run, with its runner's name.
     pub fn read(&self, redactor: &Redactor) -> Vec<(String, Found)> {
         let heading = |path: PathBuf| {

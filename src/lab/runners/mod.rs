@@ -91,6 +91,8 @@ pub struct Collected {
     pub browser_files: BTreeSet<String>,
     /// The exit code of a runner that has failed, and has let the command go on.
     pub withheld_exit: Option<i32>,
+    /// Its runner has tried the failed tests again, and they have failed again.
+    pub has_failed_twice: bool,
 }
 
 impl Runners {
@@ -244,6 +246,7 @@ impl<'a> Collector<'a> {
             feedback: self.feedback,
             attachments: kept.unwrap_or_default(),
             browser_files,
+            has_failed_twice: self.helpers.as_ref().is_some_and(Helpers::has_failed_twice),
             withheld_exit: self.helpers.as_ref().and_then(Helpers::withheld_exit),
         }
     }

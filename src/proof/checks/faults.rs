@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::change::{is_linter, without_linters};
+use crate::change::{is_linter, mutants, without_linters};
 use crate::config::Gate;
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
 use crate::process::Footprint;
@@ -22,12 +22,18 @@ impl<'a> Facts<'a> {
     /// The order for `experiment`, with its gates confined as broken code has to be.
     pub fn among_faults(&self, experiment: Experiment, gates: &[Gate]) -> Order {
         // The first control may have a cold build to make, and is what the bounds are taken from.
-        let is_bounded =
-            !matches!(&experiment, Experiment::Unaltered { after } if after.is_empty());
+        let is_bounded = match &experiment {
+            Experiment::Unaltered { after } => !after.is_empty(),
+            other => other.is_broken(),
+        };
         let mut order = self.order(experiment, gates);
         for gate in &mut order.gates {
             if !is_linter(gate) {
                 gate.run = without_linters(&gate.run);
+            }
+            if let Experiment::Switched { on: Some(on), .. } = order.experiment {
+                gate.env
+                    .insert(mutants::VARIABLE.to_owned(), on.to_string());
             }
             gate.sandbox.is_sealed = self.seals_faults();
             if is_bounded {
@@ -55,13 +61,6 @@ impl<'a> Facts<'a> {
             memory: self.config.mutation.memory.unwrap_or(bounds.memory),
             ..bounds
         }
-    }
-
-    /// Whether `tests` pass by themselves on the change. Where mutants will need a control, that tells it too.
-    pub fn do_pass_alone(&self, tests: &Selection) -> Step<bool> {
-        let has_control =
-            !self.change.mutants.is_empty() && self.control_of(tests, &BTreeSet::new())?.is_some();
-        Ok(has_control || self.pass_alone(tests)?.is_some())
     }
 
     /// The control for `tests` by themselves, if they pass so. It follows the orders with the keys in `after`.

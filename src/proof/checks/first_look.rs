@@ -66,18 +66,16 @@ pub fn missing_run(facts: &Facts) -> Option<Order> {
 
 fn first_look(facts: &Facts) -> Option<Order> {
     let Facts { config, change, .. } = *facts;
-    let round = facts.circumstances.round.as_ref()?;
+    let failed_before = facts.circumstances.failed_before.as_ref()?;
     if config.baseline == BaselinePolicy::Off || config.gates.iter().any(|gate| !gate.cache) {
         return None;
-    } else if let Some(baseline) = facts.missing_baseline() {
-        return (round.can_be_mapped && change.impact.code.is_some()).then_some(baseline);
     }
     let mut by_map = chosen_by_map(facts);
     let narrow = |gate: &Gate| {
         let on_base = facts
             .on_baseline(&gate.name)
             .filter(|result| result.is_slow() && facts.can_focus(gate))?;
-        let mut tests = round.failed_tests.clone();
+        let mut tests = failed_before.clone();
         if let Some(chosen) = by_map.remove(&gate.name) {
             // With those that fail on the base, the gate ends as it would whole.
             tests.extend(

@@ -117,6 +117,8 @@ struct Run<'a> {
     report: &'a Report,
     /// How it fell short of the same tests on the change, if it did. What it has run is known all the same.
     failure: Option<String>,
+    /// If it has fallen short, then only by tests that probes fail on the base too.
+    only_minds_probes: bool,
 }
 
 /// How far the tests reach into the change, and what there is to say of that. It is `None` until that is known.
@@ -324,8 +326,12 @@ impl<'a> Probing<'a> {
 
     /// All tests that run the line of `mutant`. It is `None` if any test may depend on it.
     pub fn tests_reaching(&self, mutant: &Mutant) -> Step<Option<Selection>> {
+        let by_map = || {
+            self.tests_that_can_matter()
+                .filter(|tests| tests.len() == self.facts.test_gates().len())
+        };
         let (Some(probe), path) = (mutant.probe, &mutant.file) else {
-            return Ok(None);
+            return Ok(by_map());
         };
         let (probe, gates) = (&BTreeSet::from([probe]), self.facts.test_gates());
         let is_open = |run: &Run| {
@@ -335,23 +341,35 @@ impl<'a> Probing<'a> {
         if !gates.iter().all(|gate| self.facts.can_focus(gate))
             || self.own_run()?.as_ref().is_some_and(is_open)
         {
-            return Ok(None);
+            return Ok(by_map());
         }
         let run = self.full_run()?;
         let of_gate = |gate: &Gate| {
-            let trace = run.report.of(&gate.name)?.trace.as_ref()?;
-            // A gate that has not heard of the file may still run it.
-            (!trace.probes_run(path).is_empty())
-                .then(|| (gate.name.clone(), trace.tests_of(path, probe)))
+            let result = run.report.of(&gate.name)?;
+            let trace = result
+                .trace
+                .as_ref()
+                .filter(|trace| !trace.probes_run(path).is_empty())?;
+            // A test that has failed with probes may have stopped short of the line.
+            let tests = trace
+                .tests_of(path, probe)
+                .into_iter()
+                .chain(result.failed_tests.clone());
+            Some((gate.name.clone(), tests.collect()))
         };
+        // A gate that has not heard of the file may still run it.
         let tests: Option<Selection> = gates.iter().map(of_gate).collect();
-        Ok(tests.filter(|_| run.failure.is_none() && !is_open(&run)))
+        Ok(tests
+            .filter(|_| run.only_minds_probes && !is_open(&run))
+            .or_else(by_map))
     }
 
     fn own_run(&self) -> Step<Option<Run<'a>>> {
         let gates = self.facts.narrowed(&self.own_tests, false);
         let is_wanted = !gates.is_empty() && !self.facts.change.probes.is_empty();
-        is_wanted.then(|| self.run(gates)).transpose()
+        is_wanted
+            .then(|| self.facts.probed(gates, false))
+            .transpose()
     }
 
     /// All tests that the change can matter to, if the baseline's map can tell.
@@ -366,22 +384,53 @@ impl<'a> Probing<'a> {
         (!tests.is_empty()).then_some(tests)
     }
 
-    /// The run of all tests that can reach the change.
+    /// The run of all tests that can reach the change. Once broken code has had a worktree, it is first tried there.
     fn full_run(&self) -> Step<Run<'a>> {
         let facts = &self.facts;
+        let is_first = || {
+            facts
+                .results
+                .all(Experiment::is_among_faults)
+                .next()
+                .is_none()
+        };
+        match self.full_run_as(false) {
+            Err(order) if facts.seals_faults() && !is_first() => Some(self.full_run_as(true)?)
+                .filter(|run| run.only_minds_probes)
+                .ok_or(order),
+            run => run,
+        }
+    }
+
+    fn full_run_as(&self, is_among_faults: bool) -> Step<Run<'a>> {
+        let (facts, gates) = (&self.facts, self.facts.thorough_test_gates());
         if let Some(tests) = self.tests_that_can_matter() {
-            let run =
-                self.run(facts.narrowed_where_possible(facts.thorough_test_gates(), &tests))?;
+            let run = facts.probed(
+                facts.narrowed_where_possible(gates.clone(), &tests),
+                is_among_faults,
+            )?;
             // They may only need the other tests.
-            if run.failure.is_none() {
+            if run.only_minds_probes || is_among_faults {
                 return Ok(run);
             }
         }
-        self.run(facts.thorough_test_gates())
+        facts.probed(gates, is_among_faults)
+    }
+}
+
+impl<'a> Facts<'a> {
+    /// Whether `tests` pass by themselves on the change. Where probes are to go in, their run tells that too.
+    pub fn do_pass_alone(&self, tests: &Selection) -> Step<bool> {
+        let gates = self.narrowed(tests, false);
+        let has_lines = self.change.probes.iter().any(|file| !file.lines.is_empty());
+        let has_passed =
+            has_lines && self.have_passed_alone(&gates, self.probed(gates.clone(), false)?.report);
+        Ok(has_passed || self.pass_alone(tests)?.is_some())
     }
 
-    fn run(&self, gates: Vec<Gate>) -> Step<Run<'a>> {
-        let facts = &self.facts;
+    /// The run of `gates` on the change with its probes.
+    fn probed(&self, gates: Vec<Gate>, is_among_faults: bool) -> Step<Run<'a>> {
+        let facts = self;
         let mut placement = Placement::new();
         for file in &facts.change.probes {
             let mutants = facts
@@ -398,32 +447,51 @@ impl<'a> Probing<'a> {
             );
         }
         placement.retain(|_, probes| !probes.is_empty());
-        let mut order = facts.order(Experiment::Probed(placement), &gates);
+        let experiment = Experiment::Probed {
+            placement,
+            is_among_faults,
+        };
+        let mut order = match is_among_faults {
+            true => facts.among_faults(experiment, &gates),
+            false => facts.order(experiment, &gates),
+        };
         for gate in &mut order.gates {
             gate.run = without_linters(&gate.run);
         }
         let report = facts.report(order)?;
-        let failure = gates
-            .iter()
-            .find_map(|gate| self.failure_of(gate, report.of(&gate.name)?));
-        Ok(Run { report, failure })
+        let failure = |excused: fn(&GateResult) -> &[String]| {
+            gates.iter().find_map(|gate| {
+                let excused = self.on_baseline(&gate.name).map_or(&[][..], excused);
+                self.probed_failure(gate, report.of(&gate.name)?, excused)
+            })
+        };
+        Ok(Run {
+            report,
+            failure: failure(|_| &[]),
+            only_minds_probes: failure(|on_base| &on_base.unmapped_tests).is_none(),
+        })
     }
 
-    /// How `result`, of `gate` on probed code, falls short of that gate's run on the change.
-    fn failure_of(&self, gate: &Gate, result: &GateResult) -> Option<String> {
-        let usual = self.facts.on_change(&gate.name)?;
+    /// How `result`, of `gate` on probed code, falls short of that gate's run on the change. The `excused` tests may fail.
+    fn probed_failure(
+        &self,
+        gate: &Gate,
+        result: &GateResult,
+        excused: &[String],
+    ) -> Option<String> {
+        let usual = self.on_change(&gate.name)?;
         let is_whole = gate.focus.iter().all(|focus| focus.tests.is_empty());
         let has_passed = match result.tests.zip(usual.tests) {
             // The gate itself may miss its coverage.
             Some((tests, all)) => {
                 result.exit_code.is_some()
-                    && tests.passed >= if is_whole { all.passed } else { 1 }
-                    && tests.failed <= all.failed
+                    && tests.passed + excused.len() >= if is_whole { all.passed } else { 1 }
+                    && tests.failed <= all.failed + excused.len()
                     && (result.flaky
                         || result
                             .failed_tests
                             .iter()
-                            .all(|id| usual.failed_tests.contains(id)))
+                            .all(|id| usual.failed_tests.contains(id) || excused.contains(id)))
             }
             None => result.passed(),
         };
@@ -435,9 +503,7 @@ impl<'a> Probing<'a> {
         };
         Some(format!("with probes in the code, {what}"))
     }
-}
 
-impl Facts<'_> {
     /// The old tests that the changed source can matter to: those that ran an edited function on the base, or one nearby.
     /// Those that fail there are left out. If none is left, it is some test, since no tests would mean all to a runner.
     ///
@@ -454,6 +520,7 @@ impl Facts<'_> {
                 tests.append(&mut map.tests_of(path, code.nearby.get(path)?));
             }
             tests.retain(|id| !result.failed_tests.contains(id));
+            tests.extend(result.unmapped_tests.iter().cloned());
             if tests.is_empty() {
                 tests.insert(
                     result

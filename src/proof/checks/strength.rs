@@ -2,12 +2,15 @@
 //!
 //! A mutant first meets only the change's own tests, which catch nearly all. It then meets the other tests that run its
 //! line, or the whole suite where those are not known. A line that no test runs needs no mutant.
+//!
+//! Where a compiler has to see them, the mutants first share one build, in which each is switched on in turn. That can
+//! only catch them: a test may start the code with no variables, so no mutant survives without a build of its own.
 
 use super::reach::{Probing, Runs};
 use super::trial::{Ending, Fate, Trial, has_passed_all};
 use crate::change::mutants::Mutant;
-use crate::config::{BaselinePolicy, Demand};
-use crate::lab::Experiment;
+use crate::config::{BaselinePolicy, Demand, Gate};
+use crate::lab::{Experiment, GateStatus, Report};
 use crate::outcome::Reason;
 use crate::proof::evidence::{CriterionRow, Reach, Strength, Survivor};
 use crate::proof::facts::{Depth, Facts, Selection, Step, among};
@@ -16,6 +19,9 @@ use crate::text;
 
 /// The tests of a criterion meet at least this many mutants, if the lines that they run have any.
 const LEAST_FOR_CRITERION: usize = 2;
+
+/// Fewer mutants than this gain nothing from a shared build.
+const LEAST_SWITCHED: usize = 3;
 
 /// The mutants that were chosen, each with what has become of it.
 pub type Tried<'a> = Vec<(&'a Mutant, Ending)>;
@@ -173,7 +179,30 @@ impl<'a> Mutants<'a> {
         let stops_early = rows
             .iter()
             .all(|row| row.tests.is_empty() && row.tries.is_empty());
-        let missed = self.try_each_against(&probing.own_tests, &reached, stops_early)?;
+        let own = self.trial.reliable(&probing.own_tests);
+        let gates = self
+            .facts
+            .narrowed(&own, stops_early && self.trial.may_stop_early());
+        let mut missed = Vec::new();
+        if !gates.is_empty() {
+            let can_share =
+                |index: &usize| self.tried[*index].0.has_switch && self.facts.seals_faults();
+            let switched = self.try_switched(
+                &own,
+                &gates,
+                &Vec::from_iter(reached.iter().copied().filter(can_share)),
+            )?;
+            reached.retain(|index| !switched.contains(index));
+            if !reached.is_empty()
+                && !self.trial.is_over()
+                && let Some(control) = self.trial.control_of(&own)?
+            {
+                let faults =
+                    Vec::from_iter(reached.iter().map(|index| (*index, self.fault(*index))));
+                missed = self.try_each(&own, &gates, faults, control)?;
+            }
+            self.confirm(&own)?;
+        }
         // The tests of a criterion have had their turn, unless these are the first to run the line.
         let may_stop_early =
             |index: usize| stops_early || missed.contains(&index) || !reached.contains(&index);
@@ -262,45 +291,75 @@ impl<'a> Mutants<'a> {
         Experiment::Mutant(self.tried[index].0.clone())
     }
 
-    /// Tries each of the mutants at `indices` against `tests`. Returns those that have passed every one of them.
-    fn try_each_against(
+    /// Tries the mutants at `indices` in one build, against the `tests` that `gates` run. One that does not compile spoils
+    /// that build, so each half then gets its own. Returns those that have had their turn.
+    fn try_switched(
         &mut self,
         tests: &Selection,
+        gates: &[Gate],
         indices: &[usize],
-        stops_early: bool,
     ) -> Step<Vec<usize>> {
-        let tests = self.trial.reliable(tests);
-        let gates = self.facts.narrowed(&tests, stops_early);
-        let mut missed = Vec::new();
-        if gates.is_empty() || indices.is_empty() || self.trial.is_over() {
-            return Ok(missed);
+        if indices.len() < LEAST_SWITCHED || self.trial.is_over() {
+            return Ok(Vec::new());
         }
-        let Some(control) = self.trial.control_of(&tests)? else {
-            return Ok(missed);
+        let (facts, mutants) = (
+            self.facts,
+            Vec::from_iter(indices.iter().map(|index| self.tried[*index].0.clone())),
+        );
+        let with = |on| Experiment::Switched {
+            mutants: mutants.clone(),
+            on,
         };
-        for (place, &index) in indices.iter().enumerate() {
-            if self.trial.is_over() {
-                break;
+        let control = facts.report(facts.among_faults(with(None), gates))?;
+        if facts.have_passed_alone(gates, control) {
+            let faults = indices
+                .iter()
+                .enumerate()
+                .map(|(on, index)| (*index, with(Some(on))));
+            self.try_each(tests, gates, faults.collect(), control)?;
+            return Ok(indices.to_vec());
+        }
+        let mut tried = Vec::new();
+        if control
+            .0
+            .iter()
+            .all(|result| result.failed_tests.is_empty() && result.status != GateStatus::Error)
+        {
+            for half in indices.chunks(indices.len().div_ceil(2)) {
+                tried.extend(self.try_switched(tests, gates, half)?);
             }
-            let outcome = self.trial.run(self.fault(index), gates.clone(), control);
-            let (ending, report) = outcome.map_err(|mut order| {
-                let later = indices[place + 1..]
-                    .iter()
-                    .filter(|_| self.facts.seals_faults());
-                order.next.extend(
-                    later.map(|index| self.trial.order(self.fault(*index), gates.clone(), control)),
-                );
-                order
-            })?;
+        }
+        Ok(tried)
+    }
+
+    /// Tries `faults`, each with its mutant's place, against the `tests` that `gates` run and that have passed in `control`.
+    /// Returns those that have passed every one of them.
+    fn try_each(
+        &mut self,
+        tests: &Selection,
+        gates: &[Gate],
+        faults: Vec<(usize, Experiment)>,
+        control: &Report,
+    ) -> Step<Vec<usize>> {
+        let (mut missed, mut faults) = (Vec::new(), faults.into_iter());
+        while let Some((index, fault)) = faults.next().filter(|_| !self.trial.is_over()) {
+            let (ending, report) = match self.trial.run(fault, gates.to_vec(), control) {
+                Err(mut order) if self.facts.seals_faults() => {
+                    order.next.extend(
+                        faults.map(|(_, fault)| self.trial.order(fault, gates.to_vec(), control)),
+                    );
+                    return Err(order);
+                }
+                outcome => outcome?,
+            };
             missed.extend(
-                (ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report))
+                (ending.fate == Fate::NotCaughtYet && has_passed_all(tests, report))
                     .then_some(index),
             );
             if self.record(index, ending) && !self.facts.seals_faults() {
-                self.confirm(&tests)?;
+                self.confirm(tests)?;
             }
         }
-        self.confirm(&tests)?;
         Ok(missed)
     }
 

@@ -136,6 +136,9 @@ impl<'a> Trial<'a> {
                 .min(Duration::from_secs(limit.next_power_of_two()));
             // A failure counts only if it comes twice.
             gate.retries = 1;
+            gate.focus
+                .iter_mut()
+                .for_each(|focus| focus.tries_twice = true);
         }
         facts.among_faults(fault, &gates)
     }

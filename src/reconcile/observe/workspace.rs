@@ -9,7 +9,7 @@ use crate::git::{CommitId, Git, Scan, TreeId, Workspace};
 use crate::lab::setup::SetupRecord;
 use crate::lab::{GateStatus, Lab, Order, Report, Reuse, unseen};
 use crate::project::Project;
-use crate::proof::{Checkout, Circumstances, Depth, Question, Round};
+use crate::proof::{Checkout, Circumstances, Depth, Question};
 use crate::reconcile::decide;
 use crate::reconcile::desired::Desired;
 use crate::reconcile::observed::{MovedBase, NewerBase, ObservedWorkspace};
@@ -40,13 +40,7 @@ impl WorkspaceObserver<'_> {
         let gates = lab.best_known_in(workspace, tree)?;
         let point = state.placement.point().cloned().unwrap_or_default();
         let change = Change::read(&workspace.git, config, point, tree.clone())?;
-        let mut circumstances = self.circumstances(workspace, scan, &change, &gates)?;
-        if !state.placement.is_in_place() && !state.approvals.is_hand_edited {
-            circumstances.round = Some(Round {
-                failed_tests: state.generation.failed_tests.clone(),
-                can_be_mapped: !gates.is_complete() && lab.can_map(),
-            });
-        }
+        let circumstances = self.circumstances(workspace, scan, &change, &gates)?;
         let question = Question {
             config,
             depth: Depth::Delivery,
@@ -151,7 +145,8 @@ impl WorkspaceObserver<'_> {
             is_merging: state.delivery.incoming.is_some(),
             checkout: self.checkout(workspace, scan)?,
             unattended: None,
-            round: None,
+            failed_before: Some(state.generation.failed_tests.clone())
+                .filter(|_| !state.placement.is_in_place() && !state.approvals.is_hand_edited),
         })
     }
 
