@@ -41,6 +41,6 @@
 (let_declaration type: (_) @skip)
 
 ((function_item body: (_) @switch)
-  (#set! on "({ #[allow(warnings, unused_extern_crates)] extern crate std as trellis_std; trellis_std::env::var(\"$VARIABLE\").as_deref() == trellis_std::result::Result::Ok(\"$N\") })"))
+  (#set! on "{ #[allow(warnings, unused_extern_crates)] extern crate std as trellis_std; trellis_std::env::var(\"$VARIABLE\").as_deref() == trellis_std::result::Result::Ok(\"$N\") }"))
 ((function_item (function_modifiers) @name) @unswitched (#match? @name "const"))
 ((function_item return_type: (_) @name) @unswitched (#match? @name "\\bimpl\\b"))
