@@ -78,7 +78,8 @@ def measure(root: Path, commit: str, options: argparse.Namespace) -> tuple[float
     runs = timed(root, [options.trellis, "-v", "--json", *command], options.keep / f"{commit}.json")
     (options.keep / f"{commit}.runs").write_text("".join(f"{seconds:7.2f} {line}\n" for seconds, line in runs))
     labelled = [(seconds, found[1].strip() if (found := GATE_ENDED.search(line)) else line) for seconds, line in runs]
-    return max((seconds for seconds, label in labelled if not label), default=0), sum(seconds for seconds, label in labelled if "on the base" not in label)
+    whole = (seconds for seconds, label in labelled if label in ("", "[on a fresh checkout]"))
+    return max(whole, default=0), sum(seconds for seconds, label in labelled if "on the base" not in label)
 
 
 def main() -> None:

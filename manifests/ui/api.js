@@ -22,7 +22,7 @@
  * @typedef {string | {tag: keyof HTMLElementTagNameMap, href?: string, start?: number, children: Markdown[]}} Markdown
  * @typedef {{input_tokens: number, output_tokens: number, cost_usd: number | null}} Usage
  * @typedef {{number: number, phase: string, agent: string | null, started: string, seconds: number, ending: string | null, usage: Usage}} Run
- * @typedef {{name: string, status: string, ending: string, seconds: number, output: string}} Gate
+ * @typedef {{name: string, status: string, ending: string, seconds: number, output: string, chosen?: number}} Gate
  * @typedef {{passed: number, failed: number, skipped: number, fixed: string[], only_loaded: string[], lost: string[], flaky: string[]}} Tests
  * @typedef {{file: string, line: number, from: string, to: string, excuse: string | null}} Survivor
  * @typedef {{file: string, line: number, text: string, excuse: string | null}} UnrunLine

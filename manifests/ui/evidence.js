@@ -85,7 +85,7 @@ function testList(tone, title, ids) {
  * @param {boolean} hasOutput
  */
 function gate(result, hasOutput) {
-  const ending = result.status === "passed" ? duration(result.seconds) : result.ending;
+  const ending = (result.status === "passed" ? duration(result.seconds) : result.ending) + (result.chosen ? `, in a first look at ${result.chosen} of its tests` : "");
   return html(
     "div",
     { class: "gate" },

@@ -17,7 +17,7 @@ use crate::{files, text};
 
 /// The parts of an id that may differ from run to run: parameters, addresses, times and random numbers.
 static CHANGING: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"\[.*\]$|[0-9a-f]{8,}|[0-9]{4,}").ok());
+    LazyLock::new(|| Regex::new(r"\[.*\]$|0x[0-9a-f]{4,}|[0-9a-f]{8,}|[0-9]{4,}").ok());
 
 /// How often one id ended in each way. Ids repeat.
 #[derive(Default, Clone, Copy)]

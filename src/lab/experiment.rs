@@ -204,11 +204,8 @@ impl Experiment {
             Self::Base { .. } => "on the base",
             Self::Mapped => "on the base, with probes",
             Self::Probed { .. } => "with probes",
-            Self::Landing
-            | Self::ProgramOnBase
-            | Self::Change
-            | Self::FirstLook
-            | Self::Fresh { why: None } => "",
+            Self::Landing | Self::ProgramOnBase | Self::Change | Self::Fresh { why: None } => "",
+            Self::FirstLook => "a first look",
             Self::Fresh { .. } => "on a fresh checkout",
             Self::InScratch => "in a scratch worktree",
             Self::Alone => "some tests alone",

@@ -9,7 +9,7 @@ use super::result::{GateResult, GateStatus};
 use super::runners::{Collected, Collector};
 use super::trace;
 use crate::change::shell::Shape;
-use crate::config::{Ecosystem, Gate};
+use crate::config::{Ecosystem, Focus, Gate};
 use crate::error::{Doing, Result};
 use crate::event::Event;
 use crate::files;
@@ -25,6 +25,8 @@ pub const TURN_VARIABLE: &str = "TRELLIS_GATE_TURN";
 const PROBED_VARIABLE: &str = "TRELLIS_PROBED";
 /// How many failing tests a result names.
 const KEPT_FAILURES: usize = 100;
+/// So many tests take longer than a start of their runner.
+const MANY_TESTS: usize = 50;
 /// With less room than this, nothing can work.
 const NO_ROOM: u64 = 256 << 10;
 /// With less room than this, a job that says that the disk is full is believed. It may have cleaned up since.
@@ -67,7 +69,11 @@ impl Launch<'_> {
                 .map_or(0, |earlier| earlier.earlier_failures + 1);
             let why = if result.passed() && has_failed && !has_just_passed {
                 "has also failed on this code, so it needs a second pass"
-            } else if result.blames_code() && retries > 0 && !is_final {
+            } else if result.blames_code()
+                && retries > 0
+                && !is_final
+                && !self.fails_again_alone(&result)?
+            {
                 retries -= 1;
                 "is tried again before its failure counts"
             } else {
@@ -76,6 +82,40 @@ impl Launch<'_> {
             has_just_passed = result.passed();
             self.control.note(format!("gate {} {why}", self.gate.name));
         }
+    }
+
+    /// Whether the first test that has failed on a fault does so again by itself. That spares a second run of many.
+    fn fails_again_alone(&self, result: &GateResult) -> Result<bool> {
+        let focus = self
+            .gate
+            .focus
+            .as_ref()
+            .filter(|focus| focus.tries_twice && focus.stops_early);
+        let has_many = result
+            .tests
+            .is_some_and(|tests| tests.passed + tests.failed > MANY_TESTS);
+
+        let (Some(focus), Some(test), true) = (focus, result.failed_tests.first(), has_many) else {
+            return Ok(false);
+        };
+        let focus = Some(Focus {
+            tests: vec![test.clone()],
+            ..focus.clone()
+        });
+        let alone = Launch {
+            gate: &Gate {
+                focus,
+                ..self.gate.clone()
+            },
+            log: &self.log.with_extension("again.log"),
+            sandbox: self.sandbox.clone(),
+            ledger: Ledger(self.ledger.0),
+            ..*self
+        };
+        let cases = alone.run_once()?.0.cases().unwrap_or_default();
+        Ok(cases
+            .iter()
+            .any(|case| case.id == *test && case.status == CaseStatus::Failed))
     }
 
     /// Also returns whether a failure needs no second try.

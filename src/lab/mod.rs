@@ -262,12 +262,18 @@ impl<'a> Lab<'a> {
         if order.is_repeat {
             forget_failures(&workspace.evidence)?;
         }
-        let run = self.checkout_run(order, workspace, self.reuse, self.git.control())?;
+        let is_first_look = order.experiment == Experiment::FirstLook;
+        let label = if is_first_look {
+            order.experiment.label()
+        } else {
+            String::new()
+        };
+        let control = &self.git.control().for_experiment(&label, false);
+        let run = self.checkout_run(order, workspace, self.reuse, control)?;
         let point = BranchPoint {
             commit: order.parent.clone(),
             tree: order.tree.clone(),
         };
-        let is_first_look = order.experiment == Experiment::FirstLook;
         let baseline =
             is_first_look.then(|| self.known(&Order::baseline(self.config, &point, false)));
         let (report, after) = CheckoutRun {

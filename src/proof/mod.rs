@@ -134,7 +134,7 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         let context = unproven::Context {
             is_weak: proof.is_weak,
             has_caught,
-            is_pending,
+            is_pending: is_pending || facts.results.gates.is_first_look(),
         };
         evidence.entries = unproven::of(facts, evidence, &context);
         evidence.unproven = evidence

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::change::syntax::Language;
 use crate::change::{is_linter, mutants, without_linters};
 use crate::config::Gate;
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
@@ -90,22 +91,11 @@ impl<'a> Facts<'a> {
         if !self.seals_faults() && self.has_worked_in_scratch(gate) {
             return Ok(None);
         }
-        // A test that has failed is enough to try, or else one from a file that did not load.
-        let firsts = self
-            .on_change(gate)
-            .map_or(&[][..], |result| &result.picks.firsts);
-        let is_unloaded = |id: &&String| {
-            failure
-                .named
-                .not_loaded
-                .iter()
-                .any(|place| id.starts_with(place))
-        };
-        let witness = failure
+        // One test is enough to try.
+        if let Some(test) = failure
             .failed_tests
             .first()
-            .or(firsts.iter().find(is_unloaded));
-        if let Some(test) = witness
+            .or(self.test_that_did_not_load(failure))
             && self
                 .control_of(
                     &[(gate.clone(), [test.clone()].into())].into(),
@@ -118,6 +108,26 @@ impl<'a> Facts<'a> {
         let report = self.run_control(&self.thorough_test_gates(), &BTreeSet::new())?;
         let failed = report.of(gate).filter(|result| !self.is_good(result));
         Ok(failed.and_then(|result| self.shortfall(result)))
+    }
+
+    /// A test that passes on the change, from a file, package or crate that has not loaded in `failure`.
+    pub fn test_that_did_not_load(&self, failure: &GateResult) -> Option<&'a String> {
+        let (firsts, places) = (
+            &self.on_change(&failure.name)?.picks.firsts,
+            &failure.named.not_loaded,
+        );
+        // A crate or a package may have no tests of its own, and is built for those of others.
+        let is_built = places.iter().any(|place| Language::of(place).is_none())
+            && self
+                .change
+                .roles
+                .sources
+                .iter()
+                .all(|path| Language::of(path).is_some_and(Language::is_compiled));
+        let own = firsts
+            .iter()
+            .find(|id| places.iter().any(|place| id.starts_with(place)));
+        own.or(firsts.first().filter(|_| is_built))
     }
 
     /// Whether one of `gates`, which run no tests, fails on `fault` and passes on the unaltered code.

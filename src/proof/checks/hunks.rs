@@ -6,7 +6,7 @@
 //!
 //! Hunks without which the code does not build may need only each other, so they are also taken back together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::level::Proof;
 use super::reach::{Probing, Runs};
@@ -27,6 +27,8 @@ struct Search<'a> {
     facts: Facts<'a>,
     probing: &'a Probing<'a>,
     trial: Trial<'a>,
+    /// Some criterion has tests.
+    has_claims: bool,
     /// What has come of taking each hunk back.
     endings: Vec<Ending>,
     /// The hunks whose runs have failed since the last control, each with its ending if the next one passes.
@@ -57,6 +59,10 @@ pub fn check(
         facts: *facts,
         probing: grounds.probing,
         trial: Trial::new(facts),
+        has_claims: grounds
+            .rows
+            .iter()
+            .any(|row| !row.tests.is_empty() || !row.tries.is_empty()),
         endings: vec![Ending::default(); all.len()],
         accused: Vec::new(),
     };
@@ -318,7 +324,9 @@ impl<'a> Search<'a> {
         if self.trial.is_over() {
             return Ok(());
         }
-        let (ending, report) = self.try_all(&places)?;
+        // Only of one unit is it asked whose tests fail, and only if a criterion has any.
+        let stops_early = (units.len() > 1 || !self.has_claims) && self.trial.may_stop_early();
+        let (ending, report) = self.try_all(&places, stops_early)?;
         if ending.accuses() && units.len() > 1 {
             let (first, second) = units.split_at(units.len() / 2);
             self.try_by_halves(first)?;
@@ -338,9 +346,13 @@ impl<'a> Search<'a> {
     }
 
     /// Takes the hunks at `places` back under the tests that can matter. If those pass, the other gates have their say.
-    fn try_all(&mut self, places: &[usize]) -> Step<(Ending, &'a Report)> {
+    fn try_all(&mut self, places: &[usize], stops_early: bool) -> Step<(Ending, &'a Report)> {
         let (facts, fault) = (self.facts, self.fault(places));
-        let gates = facts.thorough_test_gates();
+        let mut gates = facts.thorough_test_gates();
+        gates
+            .iter_mut()
+            .flat_map(|gate| &mut gate.focus)
+            .for_each(|focus| focus.stops_early = stops_early);
         let has_setting = places
             .iter()
             .any(|place| facts.change.hunks[*place].nature == Nature::Setting);
@@ -357,15 +369,19 @@ impl<'a> Search<'a> {
         }) {
             let (mut ending, report) = self.trial.run(
                 fault.clone(),
-                facts.narrowed(&tests, false),
+                facts.narrowed(&tests, stops_early),
                 &facts.results.gates,
             )?;
             if ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report) {
                 ending.fate = Fate::Survived;
             }
             // They may only need the other tests.
-            outcome = (ending.fate == Fate::Survived || self.trial.control_of(&tests)?.is_some())
-                .then_some((ending, report));
+            let is_sound = ending.fate == Fate::Survived
+                || facts
+                    .control_of(&self.trial.failed_in(report), &BTreeSet::new())?
+                    .is_some()
+                || self.trial.control_of(&tests)?.is_some();
+            outcome = is_sound.then_some((ending, report));
         }
         let (mut ending, report) = match outcome {
             Some(outcome) => outcome,

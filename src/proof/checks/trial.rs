@@ -225,9 +225,14 @@ impl<'a> Trial<'a> {
         Ok(self.obstacle.is_none())
     }
 
-    /// The first of the tests that have failed in `report`, for a control to run.
+    /// The first of the tests that have failed or not loaded in `report`, for a control to run.
     pub fn failed_in(&self, report: &Report) -> Selection {
-        let catchers = |result| self.catchers(result).take(MOST_CATCHERS).cloned().collect();
+        let catchers = |result| {
+            let failed = self
+                .catchers(result)
+                .chain(self.facts.test_that_did_not_load(result));
+            failed.take(MOST_CATCHERS).cloned().collect()
+        };
         report
             .0
             .iter()
