@@ -59,11 +59,14 @@ struct Edit<'a> {
 impl Impact {
     /// Whether the test with this `id` is one of `tests`.
     pub fn edits_test(&self, id: &str) -> bool {
-        let place = id.split_once("::").map_or("", |(place, _)| place);
+        let (place, rest) = id.split_once("::").unwrap_or(("", id));
         self.tests.iter().any(|(path, names)| {
             // There an id names a package or a crate, and not a file.
             let is_compiled = Language::of(path).is_some_and(Language::is_compiled);
-            let is_named = |name: &String| is_named_in(id, name, false);
+            // Go runs a subtest along with its test, and there may be very many.
+            let is_named = |name: &String| {
+                is_named_in(rest, name, false) && !(is_compiled && rest.contains('/'))
+            };
             (is_compiled || std::path::Path::new(path).ends_with(place) && !place.is_empty())
                 && (names.is_empty() || names.iter().any(is_named))
         })

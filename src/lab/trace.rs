@@ -60,7 +60,9 @@ impl Trace {
             let package = place.rsplit('/').find(|name| !is_version(name));
             let program = format!("{}.test", package.unwrap_or_default());
             // As Python and Mocha, as Jest and RSpec, as Rust, and as Go name it.
-            for name in [id, test_of(id), place, rest, &program] {
+            // Go runs a subtest along with its test, and there may be very many.
+            let program = if rest.contains('/') { "" } else { &program };
+            for name in [id, test_of(id), place, rest, program] {
                 by_name.entry(name.to_owned()).or_default().insert(id);
             }
         }
@@ -165,7 +167,7 @@ mod tests {
     #[test]
     fn a_name_stands_for_the_tests_that_it_fits_or_else_for_any() {
         let cases = Case::of_words(
-            "+t.py::a[1] +t.py::a[2] +t.py::ab +x/b.js::one +x/b.js::two ~x/b.js::off +src/lib.rs::m::t +src/lib.rs::main +host/p::TestA +host/q/v5::TestB +host/q/v1::TestC",
+            "+t.py::a[1] +t.py::a[2] +t.py::ab +x/b.js::one +x/b.js::two ~x/b.js::off +src/lib.rs::m::t +src/lib.rs::main +host/p::TestA +host/p::TestA/b +host/q/v5::TestB +host/q/v1::TestC",
         );
         for (name, tests) in [
             ("t.py::a", "t.py::a[1] t.py::a[2]"),
