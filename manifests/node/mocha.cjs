@@ -2,7 +2,7 @@
 "use strict";
 
 const { EventEmitter } = require("events");
-const { focus, idOf, open, quietly } = require("./report.cjs");
+const { focus, idOf, open, quietly, tellProbes } = require("./report.cjs");
 
 /** @type {(suite: any, wanted: Set<string>) => boolean} `wanted` has ids and whole files. Returns whether any test is left. */
 function narrow(suite, wanted) {
@@ -19,7 +19,7 @@ function attach(runner) {
   if (stopsEarly) runner.on("fail", () => runner.abort());
   if (process.env.TRELLIS_PROBED) {
     // A hook around a whole suite serves many tests, so it belongs to none.
-    const name = (/** @type {any} */ test) => void (process.env.TRELLIS_TEST = test ? idOf(test.file, test.titlePath()) : "");
+    const name = (/** @type {any} */ test) => tellProbes(test ? idOf(test.file, test.titlePath()) : "");
     runner.on("test", name).on("test end", () => name(null));
   }
   const write = open();

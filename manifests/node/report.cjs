@@ -104,6 +104,16 @@ function goOn() {
 }
 
 /**
+ * Says which test is running. A server may outlive the test that started it, so other processes read that from a file.
+ * @type {(test: string) => void}
+ */
+const tellProbes = quietly((test) => {
+  const file = join(folder, `running-${process.pid}`);
+  Object.assign(process.env, { TRELLIS_TEST: test, TRELLIS_TEST_FILE: file });
+  writeFileSync(file, test + "\n");
+});
+
+/**
  * Says that a test has failed, and was tried again at once. If it passed then, the runner's own exit code hides the failure.
  * @param {boolean} hasFailedAgain
  */
@@ -125,4 +135,4 @@ function focus() {
   return { tests: wanted.tests, edited, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, triesTwice: Boolean(wanted.tries_twice), takesPictures: Boolean(wanted.takes_pictures) };
 }
 
-module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly, tellOfRetry };
+module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly, tellOfRetry, tellProbes };

@@ -115,25 +115,23 @@ class Focus:
         items[:] = [item for item in items if self.is_wanted(item.nodeid.split("[")[0])]
 
 
-def name_test(name: str) -> None:
-    """For the probes in this process, and in those that it starts."""
-    vars(sys)["trellis_test"] = os.environ["TRELLIS_TEST"] = name.encode("utf-8", "replace").decode()
-
-
-def tell_probes(config: Any, prefix: str) -> None:
-    wrapper = sys.modules["pytest"].hookimpl(hookwrapper=True)
+def tell_probes(config: Any, folder: str, prefix: str) -> None:
+    wrapper, names = sys.modules["pytest"].hookimpl(hookwrapper=True), sys.modules["trellis_names"].Names(folder)
 
     def run_test(item: Any) -> Any:
-        name_test(prefix + item.nodeid.split("[")[0])
+        names.tell(prefix + item.nodeid.split("[")[0])
         yield
-        name_test("")
+        names.tell("")
 
     def set_up(fixturedef: Any) -> Any:
-        """A fixture that serves many tests belongs to none."""
-        name = vars(sys).get("trellis_test", "")
-        name_test(name if fixturedef.scope == "function" else "")
+        """A fixture that serves many tests belongs to none, and neither does its end."""
+        name, is_shared = names.name, fixturedef.scope != "function"
+        if is_shared:
+            names.tell("")
         yield
-        name_test(name)
+        if is_shared:
+            names.tell(name)
+            fixturedef.addfinalizer(lambda: names.tell(""))
 
     hooks = {"pytest_runtest_protocol": wrapper(run_test), "pytest_fixture_setup": wrapper(set_up)}
     config.pluginmanager.register(type("Names", (), {name: staticmethod(hook) for name, hook in hooks.items()})())
@@ -172,4 +170,4 @@ def pytest_configure(config: Any) -> None:
     config.pluginmanager.register(recorder)
     obey_focus(config, folder, recorder.prefix)
     if os.environ.pop("TRELLIS_PROBED", ""):
-        tell_probes(config, recorder.prefix)
+        tell_probes(config, folder, recorder.prefix)

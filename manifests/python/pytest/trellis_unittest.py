@@ -90,14 +90,14 @@ def listen(result: Any, folder: str, root: str) -> None:
         wrap(event)
 
 
-def tell_probes(result: Any, root: str) -> None:
-    """Says which test runs, to the probes in this process and in those that it starts."""
+def tell_probes(result: Any, folder: str, root: str) -> None:
+    names = sys.modules["trellis_names"].Names(folder)
 
     def wrap(event: str, is_start: bool) -> None:
         original = getattr(result, event)
 
         def heard(test: Any) -> Any:
-            vars(sys)["trellis_test"] = os.environ["TRELLIS_TEST"] = id_of(test, root) if is_start else ""
+            names.tell(id_of(test, root) if is_start else "")
             return original(test)
 
         setattr(result, event, heard)
@@ -114,7 +114,7 @@ def start(result: Any) -> None:
         listen(result, folder, root)
         obey_focus(result, folder, root)
         if os.environ.pop("TRELLIS_PROBED", ""):
-            tell_probes(result, root)
+            tell_probes(result, folder, root)
     start_run(result)
 
 

@@ -7,6 +7,7 @@ import os
 import sys
 
 PLUGIN = "trellis_pytest"
+NAMES = "trellis_names"
 
 
 class Watch:
@@ -18,6 +19,8 @@ class Watch:
 
     def load(self, name: str) -> None:
         self.loaded.add(name)
+        if NAMES not in self.loaded:
+            self.load(NAMES)
         helper = sys.modules[name] = type(sys)(name, "")
         with open(os.path.join(self.folder, name + ".py"), "rb") as file:
             exec(compile(file.read(), "<trellis>", "exec"), vars(helper))  # noqa: S102

@@ -82,7 +82,11 @@ impl Helpers {
             Some((heading, path))
         };
         let mut paths = files::list(self.reports.path());
-        paths.retain(|path| !files::name(path).starts_with("attached-"));
+        paths.retain(|path| {
+            ["attached-", "running-"]
+                .iter()
+                .all(|start| !files::name(path).starts_with(start))
+        });
         let mut reports: Vec<_> = paths.into_iter().filter_map(heading).collect();
         reports.sort_by_key(|(heading, _)| heading.at);
         let runs = reports.chunk_by_mut(|(a, _), (b, _)| a.run.is_some() && a.run == b.run);
