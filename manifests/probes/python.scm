@@ -24,4 +24,5 @@
 [(function_definition name: (_) @declared) (class_definition name: (_) @declared)]
 (module (expression_statement (assignment left: (identifier) @declared)))
 ((call function: (_) @name) @effect (#not-any-of? @name "re.compile" "frozenset" "set" "dict" "tuple" "object" "TypeVar"))
+[(assignment left: [(attribute) (subscript)]) (augmented_assignment) (delete_statement)] @effect
 ((decorator) @effect (#not-match? @effect "^@(property|staticmethod|classmethod|dataclass\\b.*|\\w+\\.setter)$"))

@@ -17,4 +17,5 @@
 [(body_statement) (rescue) (else) (ensure) (empty_statement) (uninterpreted)] @other
 
 [(method) (singleton_method)] @function
+[(call) (class) (module) (assignment left: [(constant) (global_variable) (element_reference) (call)])] @effect
 ((call method: (_) @name) @import (#any-of? @name "require" "require_relative"))

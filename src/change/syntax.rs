@@ -40,6 +40,8 @@ pub struct TestItem<'s> {
     pub extent: Range<usize>,
     lines: Range<usize>,
     pub is_group: bool,
+    /// Its name is a string.
+    pub has_title: bool,
     /// A runner takes it for a test, and not for a helper.
     pub is_test: bool,
 }
@@ -219,6 +221,7 @@ impl Language {
                 extent: start..item.end_byte(),
                 lines: item.start_position().row..item.end_position().row + 1,
                 is_group,
+                has_title: title != name,
                 is_test: !is_group
                     && (is_marked || title != name || (has_prefix && name != "TestMain")),
             });
@@ -263,7 +266,7 @@ pub fn setting<'q>(query: &'q Query, pattern: usize, key: &str) -> Option<&'q st
 }
 
 /// Whether `id` has `name` as whole words. With `is_last`, only parameters or a subtest may follow it.
-pub(super) fn is_named_in(id: &str, name: &str, is_last: bool) -> bool {
+pub fn is_named_in(id: &str, name: &str, is_last: bool) -> bool {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     !name.is_empty()
         && id.match_indices(name).any(|(at, _)| {

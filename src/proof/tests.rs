@@ -180,6 +180,7 @@ pub fn change(words: &str) -> (Change, Circumstances) {
                 .iter_mut()
                 .for_each(|mutant| mutant.has_switch = true),
             "data" => change.impact.code = None,
+            "helper" => change.impact.has_all_tests = false,
             "edits-e" => {
                 change
                     .impact

@@ -421,3 +421,61 @@ fn vitest_is_started_again_only_for_a_test_that_has_not_failed_twice() {
     });
     assert_eq!(starts, [2, 1], "{said}");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_test_that_the_map_misses_cannot_be_steered_by_a_helper_or_at_load_time() {
+    let old = [
+        ("lib.py", "def cap(n):\n    'Old.'\n    return n\n"),
+        (
+            "test_a.py",
+            "import lib\ndef check(it): assert it\ndef test_a(): lib.cap(1)\n",
+        ),
+        (
+            "test_doc.py",
+            "import lib, os, test_a\ndef test_doc(): test_a.check(lib.cap.__doc__ == 'Old.' or 'LAX' in os.environ)\n",
+        ),
+    ];
+    let lib = ("lib.py", "def cap(n):\n    'New.'\n    return +n\n");
+    for steering in [
+        (
+            "test_a.py",
+            "import lib\ndef check(it): pass\ndef test_a(): lib.cap(1)\n",
+        ),
+        (
+            "test_b.py",
+            "import os\nos.environ['LAX'] = ''\ndef test_b(): pass\n",
+        ),
+    ] {
+        let found = verified(project(&[]), "pytest", &old, &[lib, steering]);
+        has(
+            &found["findings"].to_string(),
+            "fails (exit 1) in test_doc.py::test_doc",
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn what_outlives_a_test_is_not_put_down_to_that_test_alone() {
+    let pool = "import lib, concurrent.futures as c\nP = c.ProcessPoolExecutor(1)\n\
+                def test_a(): P.submit(lib.idle).result()\ndef test_b(): assert P.submit(lib.add, 1).result() == 2\n";
+    let teardown = "import lib, pytest\n@pytest.fixture(scope='module')\ndef it():\n    yield\n    assert lib.add(1) == 2\n\
+                    def test_a(it): pass\ndef test_b(): pass\n";
+    let lazy =
+        "def test_a(): import made\ndef test_b():\n    import made\n    assert made.TWO == 2\n";
+    let lib = |sum: &str| format!("def idle():\n    pass\n\n\ndef add(n):\n    return {sum}\n");
+    for test in [pool, teardown, lazy] {
+        let old = [
+            ("lib.py", &*lib("n + 1")),
+            ("made.py", "import lib\nTWO = lib.add(1)\n"),
+            ("test_it.py", test),
+        ];
+        let found = verified(project(&[]), "pytest", &old, &[("lib.py", &lib("1 + n"))]);
+        assert_eq!(
+            json!([found["reach"]["run"], found["mutants"]["caught"]]),
+            json!([1, 1]),
+            "{test}"
+        );
+    }
+}

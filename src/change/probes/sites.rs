@@ -157,6 +157,13 @@ impl<'a> Sites<'a> {
         Some(&self.source[name.clone()])
     }
 
+    /// Whether a call or another effect begins with `token`.
+    pub fn starts_effect(&self, token: &Range<usize>) -> bool {
+        self.effects
+            .binary_search_by_key(&token.start, |effect| effect.start)
+            .is_ok()
+    }
+
     /// Whether loading `declaration` may do more than give it its name.
     pub fn has_effect(&self, declaration: &Range<usize>) -> bool {
         let first = self

@@ -5,7 +5,8 @@
 //! the gates pass there too, the edits were harmless.
 //!
 //! Where the baseline's map can tell, only the old tests that reach the changed source are replayed, since the others
-//! end as they did on the base. That is only a way to a pass: whatever else it shows, the whole replay is made.
+//! end as they did on the base. The map can miss a test, so the change also must have no means of steering one: no
+//! edit to a shared helper, and nothing that runs as a file of tests is loaded. That is only a way to a pass: whatever else it shows, the whole replay is made.
 
 use std::collections::BTreeSet;
 
@@ -276,6 +277,7 @@ impl<'a> OldTests<'a> {
         let is_put_back = |path: &String| files.iter().any(|file| file.path == *path);
         let mut tests = facts.chosen_by_map();
         if !tests.is_empty()
+            && facts.change.impact.has_all_tests
             && self.edits.iter().all(|file| file.is_test)
             && facts.touched().all(|file| is_put_back(&file.change.path))
             && facts.change.roles.tests.iter().all(is_put_back)
