@@ -324,11 +324,12 @@ impl<'a> Probing<'a> {
         Ok(run.failure.is_some() || heard.is_empty() || heard.contains(&probe))
     }
 
-    /// All tests that run the line of `mutant`. It is `None` if any test may depend on it.
-    pub fn tests_reaching(&self, mutant: &Mutant) -> Step<Option<Selection>> {
+    /// All tests that run the line of `mutant`, and a run that has had them. It is `None` if any test may depend on it.
+    pub fn tests_reaching(&self, mutant: &Mutant) -> Step<Option<(Selection, &'a Report)>> {
         let by_map = || {
-            self.tests_that_can_matter()
-                .filter(|tests| tests.len() == self.facts.test_gates().len())
+            let tests = self.tests_that_can_matter()?;
+            (tests.len() == self.facts.test_gates().len())
+                .then_some((tests, &self.facts.results.gates))
         };
         let (Some(probe), path) = (mutant.probe, &mutant.file) else {
             return Ok(by_map());
@@ -361,6 +362,7 @@ impl<'a> Probing<'a> {
         let tests: Option<Selection> = gates.iter().map(of_gate).collect();
         Ok(tests
             .filter(|_| run.only_minds_probes && !is_open(&run))
+            .map(|tests| (tests, run.report))
             .or_else(by_map))
     }
 

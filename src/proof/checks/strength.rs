@@ -211,11 +211,13 @@ impl<'a> Mutants<'a> {
                 break;
             }
             match probing.tests_reaching(self.tried[index].0)? {
-                Some(tests) if missed.contains(&index) && is_within(&tests, &probing.own_tests) => {
+                Some((tests, _))
+                    if missed.contains(&index) && is_within(&tests, &probing.own_tests) =>
+                {
                     self.tried[index].1.fate = Fate::Survived;
                 }
-                Some(tests) if self.facts.can_narrow_to_all(&tests) => {
-                    self.try_on_reaching(index, &tests, may_stop_early(index))?
+                Some((tests, usual)) if self.facts.can_narrow_to_all(&tests) => {
+                    self.try_on_reaching(index, &tests, usual, may_stop_early(index))?
                 }
                 _ => {}
             }
@@ -223,16 +225,20 @@ impl<'a> Mutants<'a> {
         self.try_each_on_suite(may_stop_early)
     }
 
-    /// Tries one mutant against all `tests` that run its line. They need a control only if one of them fails.
-    fn try_on_reaching(&mut self, index: usize, tests: &Selection, stops_early: bool) -> Step<()> {
+    /// Tries one mutant against all `tests` that run its line, as they have in `usual`. They need a control only if one of them fails.
+    fn try_on_reaching(
+        &mut self,
+        index: usize,
+        tests: &Selection,
+        usual: &Report,
+        stops_early: bool,
+    ) -> Step<()> {
         let (facts, tests) = (self.facts, self.trial.reliable(tests));
         let gates = facts.narrowed(&tests, stops_early && self.trial.may_stop_early());
         if gates.is_empty() {
             return Ok(());
         }
-        let (mut ending, report) =
-            self.trial
-                .run(self.fault(index), gates, &facts.results.gates)?;
+        let (mut ending, report) = self.trial.run(self.fault(index), gates, usual)?;
         if ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report) {
             ending.fate = Fate::Survived;
         }
