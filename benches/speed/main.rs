@@ -29,6 +29,7 @@ fn main() {
         ("disk", fleet::disk),
         ("run", fleet::whole_run),
         ("proof", proof::cost),
+        ("rounds", proof::rounds),
         ("map", proof::map),
     ];
     for (name, run) in all {

@@ -14,8 +14,9 @@ def test_slow(n):
 const WORK: &str = r"implement) printf 'def cap(n):\n    if n > 10:\n        return 10\n    return n\n' >limits.py
 printf 'from limits import cap\ndef test_cap():\n    assert [cap(n) for n in (9, 10, 11)] == [9, 10, 10]\n' >tests/test_cap.py;;";
 
-pub fn cost() {
-    let repo = Repo::new(&format!("gates: [{{name: test, run: {PYTEST}}}]"), WORK);
+/// A project whose agent has these `arms`.
+fn project(arms: &str) -> Repo {
+    let repo = Repo::new(&format!("gates: [{{name: test, run: {PYTEST}}}]"), arms);
     repo.write(".gitignore", "__pycache__\n");
     repo.write("limits.py", "def cap(n):\n    return n\n");
     repo.write(
@@ -24,6 +25,44 @@ pub fn cost() {
     );
     repo.write("tests/test_slow.py", UNRELATED);
     repo.commit();
+    repo
+}
+
+/// The agent breaks the old test, and mends it in the third round.
+pub fn rounds() {
+    let mends = WORK.trim_start_matches("implement)").trim_end_matches(";;");
+    let repo = project(&format!(
+        r"implement) printf 'def cap(n):\n    return 0\n' >limits.py; date +%s.%N >$OUT/ended;;
+check) date +%s.%N >>$OUT/told; if [ $N -lt 3 ]; then echo '    '$N >>limits.py; else {mends}; fi;;"
+    ));
+    repo.run("run --quick cap").exits(0);
+    let [ended, told] = ["ended", "told"].map(|name| {
+        repo.noted(name)
+            .lines()
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+    });
+    report(
+        "seconds from an agent's end to the news that it broke a test",
+        told - ended,
+        6.0,
+        "",
+    );
+    repo.sh("git switch -qc elsewhere");
+    repo.run("land cap").exits(0);
+    let runs = repo.take("runs").matches('x').count() / UNRELATED_TESTS - 1;
+    report(
+        "whole runs for three repair rounds, a survivor and a landing",
+        runs as f64,
+        1.0,
+        "",
+    );
+}
+
+pub fn cost() {
+    let repo = project(WORK);
     let suite = milliseconds(program(&repo, &["sh", "-c", PYTEST]));
     repo.take("runs");
     let whole = milliseconds(repo.trellis("run --quick cap"));
