@@ -17,6 +17,8 @@ fn a_slipped_hunk_is_on_the_first_screen_and_the_files_are_one_key_away() {
     repo.reconcile().exits(0);
     let (browser, _server) = open(&repo, "ui");
     go(&browser, &format!("task/{TASK}"));
+    // The entry quotes the line before the diff has come.
+    browser.shows("@@");
     for (width, height) in [(1200, 800), (375, 667)] {
         browser.resize(width, height);
         browser.shows("owner = required");
