@@ -7,7 +7,7 @@
 (empty_statement) @other
 
 [(function_declaration) (method_declaration) (func_literal)] @function
-(import_declaration) @import
+[(package_clause) (import_declaration)] @import
 
 (source_file [(function_declaration) (method_declaration) (type_declaration) (const_declaration) (var_declaration)] @declaration)
 [(function_declaration name: (_) @declared) (method_declaration name: (_) @declared) (type_spec name: (_) @declared) (const_spec name: (_) @declared) (var_spec name: (_) @declared)]

@@ -9,7 +9,8 @@ for word; do
   packages=
   case $word in
   -*) ;;
-  *...) packages=$(go list -e "$word" 2>/dev/null | grep -Fx -e "$TRELLIS_GO_PACKAGES") ;;
+  # Each line of the variable is the end of a package's name or folder, and a tab.
+  *...) packages=$(go list -e -f '{{printf "%s\t%s\t" .ImportPath .Dir}}' "$word" 2>/dev/null | grep -F -e "$TRELLIS_GO_PACKAGES" | cut -f1) ;;
   esac
   # With no package at all, it would test the current folder.
   if [ -n "$packages" ]; then

@@ -200,3 +200,64 @@ fn rspec() {
         ],
     );
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn go() {
+    let test = |package: &str, name: &str| {
+        format!(
+            "package {package}\nimport (\"testing\"; \"example.com/it\")\nfunc Test_{name}(t *testing.T) {{ if it.Cap(1) != 1 {{ t.Fail() }} }}\n"
+        )
+    };
+    let lib = |result: &str| format!("package it\nfunc Cap(n int) int {{\n\treturn {result}\n}}\n");
+    let others = "package other\nimport (\"os\"; \"testing\"; \"time\")\nfunc TestA(t *testing.T) {}\nfunc TestB(t *testing.T) {}
+        func TestNotes(t *testing.T) {
+            notes := os.Getenv(\"OUT\") + \"/whole\"
+            old, err := os.ReadFile(notes)
+            if err != nil { time.Sleep(8 * time.Second) }
+            os.WriteFile(notes, append(old, 'x'), 0o644)
+        }\n";
+    let old = [
+        ("go.mod", "module example.com/it\ngo 1.22\n".to_owned()),
+        ("lib.go", lib("n")),
+        ("cap_test.go", test("it_test", "small")),
+        ("other/other_test.go", others.to_owned()),
+    ];
+    let new = [
+        ("lib.go", lib("9")),
+        ("more/new_test.go", test("more", "large")),
+    ];
+    tells_of_old_and_new_tests(project(&[]), "go test ./...", &old, &new);
+}
+
+#[test]
+#[ignore = "needs pytest, and two cores"]
+fn slow_mutants_run_side_by_side() {
+    let lines =
+        String::from_iter((1..=9).map(|number| format!("    if n == {number}: return 0\n")));
+    let repo = project(&[]);
+    repo.configure("gates: [{name: test, run: pytest}]\nquick: true\nsandbox: required\nmutation: {budget: 20m}");
+    repo.agent("implement) cp -r $OUT/new/. .;;");
+    repo.write("lib.py", "def cap(n):\n    return n\n");
+    repo.write("test_old.py", "import lib\ndef test_old(): lib.cap(0)\n");
+    repo.write(
+        "../new/lib.py",
+        format!("def cap(n):\n{lines}    return n\n"),
+    );
+    repo.write(
+        "../new/test_new.py",
+        "import lib, time\ndef test_new():\n    if lib.cap(20) != 20 or any(map(lib.cap, range(10))): time.sleep(1.3); assert False\n",
+    );
+    repo.commit();
+    repo.reconcile().exits(0);
+    assert_eq!(
+        repo.status()["mutants"],
+        json!({"caught": 9, "unviable": 0, "untried": 0, "survived": []})
+    );
+    assert!(
+        repo.sh("ls .git/worktrees/*/trellis-faults")
+            .lines()
+            .count()
+            > 1
+    );
+}

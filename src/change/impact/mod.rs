@@ -113,6 +113,14 @@ impl ChangedFiles {
                     Extent::Anything => false,
                 };
             }
+            // A runner may collect the examples in such a file as tests.
+            let has_examples =
+                |text: &ChangedFile| path.ends_with(".py") && text.new.contains(">>>");
+            if file.kind == Kind::Prose
+                || (file.kind == Kind::Source && text.as_ref().is_some_and(has_examples))
+            {
+                impact.tests.insert(file.local.clone(), BTreeSet::new());
+            }
             impact.has_all_tests &= !matches!(file.kind, Kind::Settings | Kind::Manifest);
             match (nature_of(file), text) {
                 _ if file.kind == Kind::Test => {}
@@ -134,7 +142,7 @@ impl ChangedFiles {
 fn may_be_read(git: &Git, tree: &TreeId, prose: &[&str]) -> Result<bool> {
     let mut signs = BTreeSet::new();
     for name in prose.iter().filter_map(|path| path.rsplit('/').next()) {
-        signs.extend([name.to_owned(), "doctest-glob".to_owned()]);
+        signs.insert(name.to_owned());
         if let Some((_, kind)) = name.rsplit_once('.') {
             signs.extend(["*", "\"", "'"].map(|before| format!("{before}.{kind}")));
         }

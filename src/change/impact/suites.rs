@@ -219,6 +219,7 @@ mod tests {
                 "(Some({}), Anything)",
             ),
             ("t.go", go, "two()", "dos()", r#"(Some({"TestA"}), Tests)"#),
+            ("t.go", "", "", go, r#"(Some({"TestA", "TestB"}), Tests)"#),
             (
                 "t.go",
                 go,

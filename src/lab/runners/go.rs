@@ -82,6 +82,8 @@ impl Runner for Go {
                 .tests
                 .iter()
                 .filter_map(|id| id.split_once("::")?.1.split('/').next());
+            let edited = || focus.edited.iter().flatten();
+            let names = names.chain(edited().flat_map(|(_, names)| names).map(String::as_str));
             let names: BTreeSet<&str> = names
                 .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
                 .collect();
@@ -89,7 +91,12 @@ impl Runner for Go {
                 .tests
                 .iter()
                 .filter_map(|id| Some(id.split_once("::")?.0));
-            let packages = Vec::from_iter(BTreeSet::from_iter(packages));
+            // The package of a new test is not known yet, but its folder is.
+            let folders = edited().filter_map(|(file, _)| {
+                Some(format!("/{}", files::name(job.dir.join(file).parent()?)))
+            });
+            let packages = BTreeSet::from_iter(packages.map(str::to_owned).chain(folders));
+            let packages = Vec::from_iter(packages.into_iter().map(|end| end + "\t"));
             if (1..=MOST_NAMED).contains(&packages.len())
                 && scripts.is_some_and(|scripts| super::helpers::stand_in_for("go", scripts, job))
             {
