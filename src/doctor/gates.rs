@@ -6,7 +6,7 @@ use crate::change::{self, BranchPoint};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Edits, Git, Workspace};
-use crate::lab::{Case, CaseStatus, GateResult, GateStatus, Lab, Order, Reuse, setup};
+use crate::lab::{runs_all_tests,Case, CaseStatus, GateResult, GateStatus, Lab, Order, Reuse, setup};
 use crate::process::Control;
 use crate::project::Project;
 use crate::text;
@@ -104,19 +104,14 @@ pub fn run(
         "set-up",
         Ok((Health::Ok, format!("a new worktree of {base} is ready"))),
     )];
-    checks.extend(report.0.iter().map(|result| {
-        check(
-            &subject(&result.name),
-            Ok(verdict(
-                result,
-                &base,
-                config
-                    .gates
-                    .iter()
-                    .any(|gate| gate.name == result.name && change::is_linter(gate)),
-            )),
-        )
-    }));
+    for (gate, result) in baseline.gates.iter().zip(&report.0) {
+        let is_linter = change::is_linter(gate);
+        let (health, mut words) = verdict(result, &base, is_linter);
+        if result.passed() && !is_linter && (result.tests.is_none() || runs_all_tests(gate, &git.dir())) {
+            words += &format!(". Its tests cannot be chosen, so each mutant takes {}", text::seconds(result.seconds));
+        }
+        checks.push(check(&subject(&gate.name), Ok((health, words))));
+    }
     // Only a gate that skips tests is worth a run in the user's own files.
     let skips = |gate: &&Gate| {
         report

@@ -52,10 +52,10 @@ pub use inputs::{Package, unreached};
 pub use isolation::Isolation;
 pub use launch::disk_is_full;
 pub use result::{GateResult, GateStatus, Report};
+pub use runners::runs_all_tests;
 use scratch::{Faults, Scratch};
 use store::ResultStore;
 pub use store::{Reuse, erase_failures, forget_all, forget_failures};
-
 pub use trace::Trace;
 
 /// The kinds of run that a proof has: the old code, probes, mutants, hunks and the replay.

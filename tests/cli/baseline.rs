@@ -267,7 +267,8 @@ fn doctor_tries_set_up_and_gates_and_its_run_is_the_baseline() {
     repo.write("../ready", "");
     repo.run("doctor --run")
         .exits(0)
-        .says("gate test: passes on main");
+        .says("gate test: passes on main")
+        .says("cannot be chosen, so each mutant takes");
     repo.reconcile().exits(0).never_says("baseline");
 }
 

@@ -198,6 +198,19 @@ fn go_does_not_answer_from_its_cache_for_a_program_that_a_test_starts() {
 
 #[test]
 #[ignore = "needs pytest"]
+fn pytest_leaves_out_no_test_for_how_it_ended_before() {
+    for flag in ["--lf", "--stepwise"] {
+        let tests = "import os\ndef test_a(): assert not os.path.exists('broken')\ndef test_b(): assert os.path.exists('mended')\n";
+        let repo = project(&[("test_it.py", tests)]);
+        let gate = serde_json::json!({"run": format!("pytest {flag}")});
+        repo.test_gate(gate.clone(), 1);
+        repo.sh("touch broken mended");
+        repo.test_gate(gate, 1);
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn a_known_failure_that_comes_first_does_not_make_dead_code_exercised() {
     let tests = "def test_a_known():\n    assert False\ndef test_fine():\n    pass\n";
     let repo = pytest_task("baseline: tolerate", tests, "echo 'x = 1' >dead.py");

@@ -152,6 +152,12 @@ def obey_focus(config: Any, folder: str, prefix: str) -> None:
         config.option.dist, config.option.tx = "no", []
 
 
+def pytest_cmdline_main(config: Any) -> None:
+    """Turns off the options that leave out tests by how earlier runs ended."""
+    if REPORTS in os.environ:
+        vars(config.option).update({"lf": False, "stepwise": False, "stepwise_skip": False, "no-testmon": True})
+
+
 def pytest_configure(config: Any) -> None:
     """Takes the variable away while the tests run, so that a runner that they start reports nothing."""
     folder = os.environ.get(REPORTS)
