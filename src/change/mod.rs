@@ -230,7 +230,12 @@ impl Change {
 
     /// Whether the files are as the branch point has them.
     pub fn is_empty(&self) -> bool {
-        self.point.tree == self.tree
+        self.tree == self.point.tree
+    }
+
+    /// Whether any of its changed lines takes a probe.
+    pub fn has_probed_lines(&self) -> bool {
+        self.probes.iter().any(|file| !file.lines.is_empty())
     }
 }
 

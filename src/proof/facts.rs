@@ -12,18 +12,12 @@ use crate::change::rules::Breach;
 use crate::change::{Change, SeparateTests, Touched, is_linter};
 use crate::config::{BaselinePolicy, Config, Demand, Focus, Gate};
 use crate::git::{CommitId, FileChange};
-use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report, test_of};
+use crate::lab::{Comparison, Experiment, GateResult, GateStatus, Order, Report};
 use crate::project::criteria::{Criterion, Kind};
 use crate::text;
 
-/// More tests than this are not named to a runner one by one.
-const MOST_FOCUSED: usize = 10_000;
-
 /// An answer, or the run that has to be made first. With `?`, a check reads as if all results were there.
 pub(super) type Step<T> = Result<T, Box<Order>>;
-/// Some tests, by the name of the gate that runs them.
-pub(super) type Selection = BTreeMap<String, BTreeSet<String>>;
-
 /// What `judge` is asked: is this change good, by this configuration, as far as `depth` goes?
 #[derive(Clone, Copy)]
 pub struct Question<'a> {
@@ -241,18 +235,6 @@ impl Results {
     }
 }
 
-/// Those of `all` that are one of `tests`, with any parameters.
-pub(super) fn among(all: &Selection, tests: &[String]) -> Selection {
-    let is_listed = |id: &&String| tests.iter().any(|test| test_of(test) == test_of(id));
-    let of_gate = |(gate, ids): (&String, &BTreeSet<String>)| {
-        (
-            gate.clone(),
-            ids.iter().filter(is_listed).cloned().collect(),
-        )
-    };
-    all.iter().map(of_gate).collect()
-}
-
 impl<'a> Facts<'a> {
     pub fn of(question: Question<'a>, results: &'a Results) -> Self {
         let Question {
@@ -423,7 +405,7 @@ impl<'a> Facts<'a> {
             .collect()
     }
 
-    fn has_given_single_tests(&self, gate: &Gate) -> bool {
+    pub fn has_given_single_tests(&self, gate: &Gate) -> bool {
         let mut results = self
             .on_change(&gate.name)
             .into_iter()
@@ -490,100 +472,6 @@ impl<'a> Facts<'a> {
                 self.config.gates.clone(),
             )
         }
-    }
-
-    /// Whether `gate` has given per-test results through a runner that can be told what to run.
-    pub fn can_focus(&self, gate: &Gate) -> bool {
-        gate.report.is_none() && self.has_given_single_tests(gate)
-    }
-
-    /// The tests that pass with the change, and that the branch point does not have.
-    pub fn new_tests(&self) -> Selection {
-        let added = |result: &GateResult| {
-            let ids = result.compared.as_ref()?.added.iter().cloned();
-            Some((result.name.clone(), ids.collect()))
-        };
-        self.results.gates.0.iter().filter_map(added).collect()
-    }
-
-    /// Those, and the old ones that it edits. It is `None` unless all other tests are sure to be as they were.
-    pub fn changed_tests(&self) -> Option<Selection> {
-        let mut tests = self.new_tests();
-        for gate in self.test_gates() {
-            let result = self
-                .on_change(&gate.name)
-                .filter(|result| result.compared.is_some())?;
-            tests
-                .entry(gate.name)
-                .or_default()
-                .extend(result.picks.edited.iter().cloned());
-        }
-        self.change.impact.has_all_tests.then_some(tests)
-    }
-
-    /// The gates that can run just their share of `tests`, each told to.
-    pub fn narrowed(&self, tests: &Selection, stops_early: bool) -> Vec<Gate> {
-        let narrow = |gate: &Gate| {
-            let tests = Vec::from_iter(tests.get(&gate.name)?.iter().cloned());
-            let count = BTreeSet::from_iter(tests.iter().map(|id| test_of(id))).len();
-            let can_narrow = self.can_focus(gate) && (1..=MOST_FOCUSED).contains(&count);
-            can_narrow.then(|| Gate {
-                focus: Some(Focus {
-                    tests,
-                    stops_early,
-                    ..Focus::default()
-                }),
-                ..gate.clone()
-            })
-        };
-        self.config.gates.iter().filter_map(narrow).collect()
-    }
-
-    /// Whether `narrowed` leaves out none of `tests`.
-    pub fn can_narrow_to_all(&self, tests: &Selection) -> bool {
-        self.narrowed(tests, false).len() == tests.values().filter(|ids| !ids.is_empty()).count()
-    }
-
-    /// `gates`, of which those that can run just their share of `tests` are told to.
-    pub fn narrowed_where_possible(&self, mut gates: Vec<Gate>, tests: &Selection) -> Vec<Gate> {
-        for narrow in self.narrowed(tests, false) {
-            if let Some(gate) = gates.iter_mut().find(|gate| gate.name == narrow.name) {
-                *gate = narrow;
-            }
-        }
-        gates
-    }
-
-    /// Whether the tests pass that `gates` were narrowed to. With only some tests, a gate itself may miss its coverage.
-    /// A runner that takes whole files may also run tests whose failure is tolerated.
-    pub fn have_passed_alone(&self, gates: &[Gate], report: &Report) -> bool {
-        gates.iter().all(|gate| {
-            let Some(result) = report
-                .of(&gate.name)
-                .filter(|result| result.exit_code.is_some() && !result.flaky)
-            else {
-                return false;
-            };
-            let usual = self
-                .on_change(&gate.name)
-                .filter(|usual| self.is_tolerated(usual));
-            let is_tolerated =
-                |id: &&String| usual.is_some_and(|usual| usual.failed_tests.contains(id));
-            let tolerated = result.failed_tests.iter().filter(is_tolerated).count();
-            result
-                .tests
-                .is_some_and(|tests| tests.failed == tolerated && tests.passed > 0)
-        })
-    }
-
-    /// The run of `tests` by themselves on the change, if they pass so. Only then does their failure elsewhere count.
-    pub fn pass_alone(&self, tests: &Selection) -> Step<Option<&'a Report>> {
-        let gates = self.narrowed(tests, false);
-        if gates.is_empty() {
-            return Ok(None);
-        }
-        let report = self.report(self.order(Experiment::Alone, &gates))?;
-        Ok(self.have_passed_alone(&gates, report).then_some(report))
     }
 
     /// Whether `gate` has been seen to work in a scratch worktree, so that its failure in one is down to the files.

@@ -19,6 +19,7 @@ mod evidence;
 mod facts;
 mod kind;
 mod review;
+mod selection;
 mod test_ids;
 #[cfg(test)]
 pub mod tests;

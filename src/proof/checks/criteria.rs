@@ -16,7 +16,8 @@ use crate::lab::{CaseStatus, GateResult, test_of};
 use crate::project::criteria::{Criterion, Kind};
 use crate::proof::claims::{Claim, readings};
 use crate::proof::evidence::{CriterionRow, CriterionState as State};
-use crate::proof::facts::{Circumstances, Depth, Facts, Selection, Step};
+use crate::proof::facts::{Circumstances, Depth, Facts, Step};
+use crate::proof::selection::Selection;
 use crate::proof::verdict::{self, Effect, Section};
 use crate::text;
 

@@ -115,7 +115,7 @@ impl Faults<'_> {
                 Worth::NoticesNothing
             };
         }
-        let has_lines = change.probes.iter().any(|file| !file.lines.is_empty());
+        let has_lines = change.has_probed_lines();
         if !has_lines && change.mutants.is_empty() && row.state == State::Met {
             return Worth::Earned;
         }

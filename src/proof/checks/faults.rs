@@ -11,7 +11,8 @@ use crate::change::{is_linter, mutants, without_linters};
 use crate::config::Gate;
 use crate::lab::{Experiment, GateResult, GateStatus, Order, Report};
 use crate::process::Footprint;
-use crate::proof::facts::{Facts, Selection, Step};
+use crate::proof::facts::{Facts, Step};
+use crate::proof::selection::Selection;
 use crate::text;
 
 impl<'a> Facts<'a> {

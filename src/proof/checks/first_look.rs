@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 
 use crate::config::{BaselinePolicy, Focus, Gate};
 use crate::lab::{Experiment, GateResult, Order};
-use crate::proof::facts::{Depth, Facts, Selection, Step};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::selection::Selection;
 use crate::proof::verdict::{Effect, Kind, Section};
 
 /// Takes the place of the check of the gates while a first look is due, or has shown too little.

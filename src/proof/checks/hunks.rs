@@ -11,12 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::level::Proof;
 use super::reach::{Probing, Runs};
 use super::strength::Tried;
-use super::trial::{Ending, Fate, Trial, has_passed_all};
+use super::trial::{Ending, Fate, Trial};
 use crate::change::hunks::{self, Hunk, Nature};
 use crate::config::{BaselinePolicy, Gate, ProofLevel};
 use crate::lab::{Experiment, GateResult, Report};
 use crate::proof::evidence::{CriterionRow, CriterionState, HunkRole, HunkRow, Reach};
-use crate::proof::facts::{Depth, Facts, Selection, Step};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::selection::Selection;
 use crate::proof::verdict::Section;
 
 /// Hunks that are taken back as one, by their places in the change.
@@ -29,10 +30,6 @@ struct Search<'a> {
     trial: Trial<'a>,
     /// Some criterion has tests.
     has_claims: bool,
-    /// What has come of taking each hunk back.
-    endings: Vec<Ending>,
-    /// The hunks whose runs have failed since the last control, each with its ending if the next one passes.
-    accused: Vec<(usize, Ending)>,
 }
 
 /// What the hunks are looked into with.
@@ -58,13 +55,11 @@ pub fn check(
     let mut search = Search {
         facts: *facts,
         probing: grounds.probing,
-        trial: Trial::new(facts),
+        trial: Trial::new(facts, all.len()),
         has_claims: grounds
             .rows
             .iter()
             .any(|row| !row.tests.is_empty() || !row.tries.is_empty()),
-        endings: vec![Ending::default(); all.len()],
-        accused: Vec::new(),
     };
     let is_pinned = |hunk: &Hunk| facts.is_refactoring() && grounds.pin(hunk);
     let open = (0..all.len()).filter(|place| {
@@ -103,8 +98,8 @@ pub fn check(
             ..HunkRow::of(hunk)
         }
     };
-    let rows = all.iter().zip(&search.endings).map(row).collect();
-    (rows, search.endings, section)
+    let rows = all.iter().zip(&search.trial.endings).map(row).collect();
+    (rows, search.trial.endings, section)
 }
 
 /// Whether a test has loaded, and failed for want of an edit to old code. `endings` has one for each hunk.
@@ -193,22 +188,16 @@ impl<'a> Search<'a> {
         // Prose matters only if a test reads it, as one may that has noticed nothing else.
         let prose =
             Vec::from_iter((0..all.len()).filter(|place| all[*place].nature == Nature::Prose));
-        let endings = self
-            .endings
-            .iter()
-            .chain(self.accused.iter().map(|(_, ending)| ending));
-        let endings =
-            Vec::from_iter(endings.chain(grounds.mutants.iter().map(|(_, ending)| ending)));
         let is_idle = |row: &CriterionRow| {
+            let mut of_mutants = grounds.mutants.iter().map(|(_, ending)| ending);
             row.state == CriterionState::Met
-                && !endings
-                    .iter()
-                    .any(|ending| ending.is_noticed_by(&row.tests))
+                && !self.trial.has_been_noticed_by(&row.tests)
+                && !of_mutants.any(|ending| ending.is_noticed_by(&row.tests))
         };
         if !prose.is_empty() && grounds.rows.iter().any(is_idle) {
             self.try_own(&prose, &own)?;
         }
-        self.confirm(&own)?;
+        self.trial.confirm(&own)?;
         suspects.sort();
         self.try_by_halves(&suspects)
     }
@@ -255,9 +244,15 @@ impl<'a> Search<'a> {
             }
             _ => return false,
         };
-        open.iter()
-            .for_each(|place| self.endings[*place] = ending.clone());
+        self.settle(open, &ending);
         true
+    }
+
+    /// Gives the hunks at `places` an ending that needs no more control.
+    fn settle(&mut self, places: &[usize], ending: &Ending) {
+        for place in places {
+            self.trial.endings[*place] = ending.clone();
+        }
     }
 
     fn fault(&self, unit: &[usize]) -> Experiment {
@@ -282,9 +277,7 @@ impl<'a> Search<'a> {
         }
         let (ending, _) = match control {
             Some(control) => self.trial.run(self.fault(unit), gates, control)?,
-            None => self
-                .trial
-                .run_on_suite(self.fault(unit), facts.thorough_test_gates())?,
+            None => self.trial.run_on_suite(self.fault(unit), false)?,
         };
         if !ending.accuses() {
             return Ok(if ending.fate == Fate::Untried {
@@ -293,23 +286,13 @@ impl<'a> Search<'a> {
                 Fate::NotCaughtYet
             });
         }
-        self.accused
-            .extend(unit.iter().map(|place| (*place, ending.clone())));
+        for place in unit {
+            self.trial.record(*place, ending.clone());
+        }
         if !facts.seals_faults() {
-            self.confirm(own)?;
+            self.trial.confirm(own)?;
         }
         Ok(ending.fate)
-    }
-
-    /// Gives the accused hunks their endings, if `tests` still pass on the unaltered code.
-    fn confirm(&mut self, tests: &Selection) -> Step<()> {
-        let accused = std::mem::take(&mut self.accused);
-        if !accused.is_empty() && self.trial.stands(tests)? {
-            for (place, ending) in accused {
-                self.endings[place] = ending;
-            }
-        }
-        Ok(())
     }
 
     /// Takes all `units` back at once. If anything then fails, each half of them is tried in the same way.
@@ -318,9 +301,7 @@ impl<'a> Search<'a> {
             return Ok(());
         }
         let places = units.concat();
-        places
-            .iter()
-            .for_each(|place| self.endings[*place] = Ending::default());
+        self.settle(&places, &Ending::default());
         if self.trial.is_over() {
             return Ok(());
         }
@@ -338,9 +319,7 @@ impl<'a> Search<'a> {
             .iter()
             .any(|gate| !report.of(&gate.name).is_some_and(GateResult::passed));
         if !ending.accuses() || !is_of_tests || self.trial.stands(&self.trial.failed_in(report))? {
-            places
-                .iter()
-                .for_each(|place| self.endings[*place] = ending.clone());
+            self.settle(&places, &ending);
         }
         Ok(())
     }
@@ -348,11 +327,7 @@ impl<'a> Search<'a> {
     /// Takes the hunks at `places` back under the tests that can matter. If those pass, the other gates have their say.
     fn try_all(&mut self, places: &[usize], stops_early: bool) -> Step<(Ending, &'a Report)> {
         let (facts, fault) = (self.facts, self.fault(places));
-        let mut gates = facts.thorough_test_gates();
-        gates
-            .iter_mut()
-            .flat_map(|gate| &mut gate.focus)
-            .for_each(|focus| focus.stops_early = stops_early);
+        let gates = facts.test_gates();
         let has_setting = places
             .iter()
             .any(|place| facts.change.hunks[*place].nature == Nature::Setting);
@@ -367,14 +342,12 @@ impl<'a> Search<'a> {
                 && facts.can_narrow_to_all(tests)
                 && tests.values().all(|ids| !ids.is_empty())
         }) {
-            let (mut ending, report) = self.trial.run(
+            let (ending, report) = self.trial.run_on_all_of(
                 fault.clone(),
-                facts.narrowed(&tests, stops_early),
+                &tests,
+                stops_early,
                 &facts.results.gates,
             )?;
-            if ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report) {
-                ending.fate = Fate::Survived;
-            }
             // They may only need the other tests.
             let is_sound = ending.fate == Fate::Survived
                 || facts
@@ -385,7 +358,7 @@ impl<'a> Search<'a> {
         }
         let (mut ending, report) = match outcome {
             Some(outcome) => outcome,
-            None => self.trial.run_on_suite(fault.clone(), gates.clone())?,
+            None => self.trial.run_on_suite(fault.clone(), stops_early)?,
         };
         let is_other = |gate: &&Gate| gates.iter().all(|test| test.name != gate.name);
         let others = Vec::from_iter(facts.config.gates.iter().filter(is_other).cloned());

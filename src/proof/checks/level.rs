@@ -47,9 +47,9 @@ pub fn check(facts: &Facts) -> (Proof, Section) {
     let mut section = Section::default();
     let proof = level(facts).unwrap_or_else(|order| {
         // Probes and mutants meet the tests that show the change, so they wait for this too.
-        let has_lines = change.probes.iter().any(|file| !file.lines.is_empty());
-        let are_mutants_required =
-            facts.are_faults_required() && (has_lines || !change.mutants.is_empty());
+
+        let are_mutants_required = facts.are_faults_required()
+            && (change.has_probed_lines() || !change.mutants.is_empty());
         section.ask(
             *order,
             Depth::Review,

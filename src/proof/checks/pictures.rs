@@ -4,7 +4,8 @@
 use super::old_code::{self, Scope};
 use crate::lab::{Attachment, Experiment, GateResult, OldCode, test_of};
 use crate::proof::evidence::{CriterionRow, Picture};
-use crate::proof::facts::{Depth, Facts, Selection, Step, among};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::selection::{Selection, among};
 use crate::proof::verdict::Section;
 
 /// Of one criterion.

@@ -11,13 +11,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::level::{self, Proof};
 use crate::change::hunks::Hunk;
 use crate::change::mutants::Mutant;
-use crate::change::probes::{LOADED, Placement, ProbedFile, ProbedLine};
+use crate::change::probes::{Placement, ProbedFile, ProbedLine};
 use crate::change::syntax::Language;
 use crate::change::without_linters;
 use crate::config::{BaselinePolicy, Demand, Gate, ProofLevel};
 use crate::lab::{Experiment, GateResult, GateStatus, Report, Trace, test_of};
 use crate::proof::evidence::{Place, Reach, UnrunLine};
-use crate::proof::facts::{Depth, Facts, Selection, Step};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::selection::Selection;
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
@@ -132,7 +133,7 @@ pub fn check(probing: &Probing, proof: &Proof) -> (Option<Reach>, Section) {
     let mut section = Section::default();
     if proof.is_pending {
         return (None, section);
-    } else if change.probes.iter().all(|file| file.lines.is_empty())
+    } else if !change.has_probed_lines()
         || !probing.facts.is_accepted()
         || config.baseline == BaselinePolicy::Off
         || probing.facts.test_gates().is_empty()
@@ -200,13 +201,7 @@ impl<'a> Probing<'a> {
 
     /// What the probes have heard of `tests`, which are some of the change's own.
     pub fn runner(&self, tests: &[String]) -> Step<Runner<'a>> {
-        let has_lines = self
-            .facts
-            .change
-            .probes
-            .iter()
-            .any(|file| !file.lines.is_empty());
-        let run = match has_lines && !tests.is_empty() {
+        let run = match self.facts.change.has_probed_lines() && !tests.is_empty() {
             false => None,
             true if self.facts.can_narrow_to_all(&self.own_tests) => self.own_run()?,
             true => Some(self.full_run()?),
@@ -424,9 +419,8 @@ impl<'a> Facts<'a> {
     /// Whether `tests` pass by themselves on the change. Where probes are to go in, their run tells that too.
     pub fn do_pass_alone(&self, tests: &Selection) -> Step<bool> {
         let gates = self.narrowed(tests, false);
-        let has_lines = self.change.probes.iter().any(|file| !file.lines.is_empty());
-        let has_passed =
-            has_lines && self.have_passed_alone(&gates, self.probed(gates.clone(), false)?.report);
+        let has_passed = self.change.has_probed_lines()
+            && self.have_passed_alone(&gates, self.probed(gates.clone(), false)?.report);
         Ok(has_passed || self.pass_alone(tests)?.is_some())
     }
 
@@ -504,38 +498,5 @@ impl<'a> Facts<'a> {
             _ => result.failure_with_tests(),
         };
         Some(format!("with probes in the code, {what}"))
-    }
-
-    /// The old tests that the changed source can matter to: those that ran an edited function on the base, or one nearby.
-    /// Those that fail there are left out. If none is left, it is some test, since no tests would mean all to a runner.
-    ///
-    /// A gate is left out if the map cannot choose for it. That is so if more than functions has changed, or one that has
-    /// changed ran outside any test.
-    pub fn chosen_by_map(&self) -> Selection {
-        let choose = |result: &GateResult| {
-            let (code, mut tests) = (self.change.impact.code.as_ref()?, BTreeSet::new());
-            for (path, edited) in &code.edited {
-                let map = result.trace.as_ref()?;
-                if !map.probes_run(path).contains(&LOADED) || map.has_unknown_runner(path, edited) {
-                    return None;
-                }
-                tests.append(&mut map.tests_of(path, code.nearby.get(path)?));
-            }
-            tests.retain(|id| !result.failed_tests.contains(id));
-            tests.extend(result.unmapped_tests.iter().cloned());
-            if tests.is_empty() {
-                tests.insert(
-                    result
-                        .picks
-                        .firsts
-                        .first()
-                        .filter(|_| result.is_probed)?
-                        .clone(),
-                );
-            }
-            Some((result.name.clone(), tests))
-        };
-        let results = self.results.baseline.iter().flat_map(|report| &report.0);
-        results.filter_map(choose).collect()
     }
 }

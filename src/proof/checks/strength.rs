@@ -13,7 +13,8 @@ use crate::config::{BaselinePolicy, Demand, Gate};
 use crate::lab::{Experiment, GateStatus, Report};
 use crate::outcome::Reason;
 use crate::proof::evidence::{CriterionRow, Reach, Strength, Survivor};
-use crate::proof::facts::{Depth, Facts, Selection, Step, among};
+use crate::proof::facts::{Depth, Facts, Step};
+use crate::proof::selection::{Selection, among};
 use crate::proof::verdict::{Effect, Kind, Section};
 use crate::text;
 
@@ -26,13 +27,11 @@ const LEAST_SWITCHED: usize = 3;
 /// The mutants that were chosen, each with what has become of it.
 pub type Tried<'a> = Vec<(&'a Mutant, Ending)>;
 
-/// The trial of all mutants, as far as the results go. A mutant is known by its place in `tried`.
+/// The trial of all mutants, as far as the results go. A mutant is known by its place in `chosen`.
 struct Mutants<'a> {
     facts: Facts<'a>,
     trial: Trial<'a>,
-    tried: Tried<'a>,
-    /// The mutants whose runs have failed since the last control, each with its ending if the next one passes.
-    accused: Vec<(usize, Ending)>,
+    chosen: Vec<&'a Mutant>,
 }
 
 /// What has become of the mutants, and what there is to say of that. They wait for the `reach`.
@@ -56,12 +55,11 @@ pub fn check<'a>(
     let is_needed =
         |mutant: &&Mutant| reach.is_none_or(|reach| !reach.leaves_out(&mutant.file, mutant.line));
     let mut needed = change.mutants.iter().filter(is_needed);
-    let chosen = needed.by_ref().take(config.mutation.max);
+    let chosen = Vec::from_iter(needed.by_ref().take(config.mutation.max));
     let mut mutants = Mutants {
         facts: *facts,
-        trial: Trial::new(facts),
-        tried: chosen.map(|mutant| (mutant, Ending::default())).collect(),
-        accused: Vec::new(),
+        trial: Trial::new(facts, chosen.len()),
+        chosen,
     };
     if reach.is_some()
         && let Err(order) = mutants
@@ -73,7 +71,7 @@ pub fn check<'a>(
     }
     let claims = &circumstances.claims;
     let survivor = |index: usize| {
-        let survivor = Survivor::of(mutants.tried[index].0);
+        let survivor = Survivor::of(mutants.chosen[index]);
         Survivor {
             excuse: claims.excuses.get(&survivor.key()).cloned(),
             settled: claims.excuses.contains_key(&survivor.key())
@@ -126,7 +124,8 @@ pub fn check<'a>(
         section.say(Kind::Mutant, effect, message).remedy =
             Some(format!("{remedy} in .trellis/reconcile.yaml"));
     }
-    (strength, mutants.tried, section)
+    let tried = mutants.chosen.into_iter().zip(mutants.trial.endings);
+    (strength, tried.collect(), section)
 }
 
 fn is_within(some: &Selection, all: &Selection) -> bool {
@@ -149,16 +148,14 @@ impl<'a> Mutants<'a> {
             }
             let runner = probing.runner(tests)?;
             let is_run = |mutant: &Mutant| runner.runs(&mutant.file, mutant.probe) == Runs::Yes;
-            let count = self
-                .tried
-                .iter()
-                .filter(|(mutant, _)| is_run(mutant))
-                .count();
+            let count = self.chosen.iter().filter(|mutant| is_run(mutant)).count();
             let more = spare
                 .extract_if(.., |mutant| is_run(mutant))
                 .take(LEAST_FOR_CRITERION.saturating_sub(count));
-            self.tried
-                .extend(more.map(|mutant| (mutant, Ending::default())));
+            self.chosen.extend(more);
+            self.trial
+                .endings
+                .resize(self.chosen.len(), Ending::default());
         }
         Ok(())
     }
@@ -171,7 +168,7 @@ impl<'a> Mutants<'a> {
         for index in self.open() {
             reached.extend(
                 probing
-                    .may_own_tests_reach(self.tried[index].0)?
+                    .may_own_tests_reach(self.chosen[index])?
                     .then_some(index),
             );
         }
@@ -186,7 +183,7 @@ impl<'a> Mutants<'a> {
         let mut missed = Vec::new();
         if !gates.is_empty() {
             let can_share =
-                |index: &usize| self.tried[*index].0.has_switch && self.facts.seals_faults();
+                |index: &usize| self.chosen[*index].has_switch && self.facts.seals_faults();
             let switched = self.try_switched(
                 &own,
                 &gates,
@@ -201,7 +198,7 @@ impl<'a> Mutants<'a> {
                     Vec::from_iter(reached.iter().map(|index| (*index, self.fault(*index))));
                 missed = self.try_each(&own, &gates, faults, control)?;
             }
-            self.confirm(&own)?;
+            self.trial.confirm(&own)?;
         }
         // The tests of a criterion have had their turn, unless these are the first to run the line.
         let may_stop_early =
@@ -210,11 +207,11 @@ impl<'a> Mutants<'a> {
             if self.trial.is_over() {
                 break;
             }
-            match probing.tests_reaching(self.tried[index].0)? {
+            match probing.tests_reaching(self.chosen[index])? {
                 Some((tests, _))
                     if missed.contains(&index) && is_within(&tests, &probing.own_tests) =>
                 {
-                    self.tried[index].1.fate = Fate::Survived;
+                    self.trial.endings[index].fate = Fate::Survived;
                 }
                 Some((tests, usual)) if self.facts.can_narrow_to_all(&tests) => {
                     self.try_on_reaching(index, &tests, usual, may_stop_early(index))?
@@ -234,20 +231,19 @@ impl<'a> Mutants<'a> {
         stops_early: bool,
     ) -> Step<()> {
         let (facts, tests) = (self.facts, self.trial.reliable(tests));
-        let gates = facts.narrowed(&tests, stops_early && self.trial.may_stop_early());
-        if gates.is_empty() {
+        if facts.narrowed(&tests, false).is_empty() {
             return Ok(());
         }
-        let (mut ending, report) = self.trial.run(self.fault(index), gates, usual)?;
-        if ending.fate == Fate::NotCaughtYet && has_passed_all(&tests, report) {
-            ending.fate = Fate::Survived;
-        }
+        let stops_early = stops_early && self.trial.may_stop_early();
+        let (ending, report) =
+            self.trial
+                .run_on_all_of(self.fault(index), &tests, stops_early, usual)?;
         if !ending.accuses()
             || self
                 .trial
                 .stands_alone(&self.trial.failed_in(report), &tests)?
         {
-            self.tried[index].1 = ending;
+            self.trial.endings[index] = ending;
         }
         Ok(())
     }
@@ -259,21 +255,18 @@ impl<'a> Mutants<'a> {
             let own = self.trial.reliable(&among(&probing.own_tests, tests));
             let gates = self.facts.narrowed(&own, false);
             for index in self.with(&[Fate::Caught]) {
-                let mut endings = self.tried.iter().map(|(_, ending)| ending);
-                if endings.any(|ending| ending.is_noticed_by(tests))
-                    || gates.is_empty()
-                    || self.trial.is_over()
+                if self.trial.has_been_noticed_by(tests) || gates.is_empty() || self.trial.is_over()
                 {
                     break;
                 }
-                let (mutant, ending) = &self.tried[index];
+                let (mutant, ending) = (self.chosen[index], &self.trial.endings[index]);
                 if ending.is_cut_short
                     && probing.runner(tests)?.runs(&mutant.file, mutant.probe) != Runs::No
                     && let Some(control) = self.trial.control_of(&own)?
                 {
                     let (alone, _) = self.trial.run(self.fault(index), gates.clone(), control)?;
                     if alone.fate == Fate::Caught && self.trial.stands(&own)? {
-                        self.tried[index].1.catchers.extend(alone.catchers);
+                        self.trial.endings[index].catchers.extend(alone.catchers);
                     }
                 }
             }
@@ -283,8 +276,8 @@ impl<'a> Mutants<'a> {
 
     /// The mutants that have one of `fates`.
     fn with(&self, fates: &[Fate]) -> Vec<usize> {
-        (0..self.tried.len())
-            .filter(|index| fates.contains(&self.tried[*index].1.fate))
+        (0..self.chosen.len())
+            .filter(|index| fates.contains(&self.trial.endings[*index].fate))
             .collect()
     }
 
@@ -294,7 +287,7 @@ impl<'a> Mutants<'a> {
     }
 
     fn fault(&self, index: usize) -> Experiment {
-        Experiment::Mutant(self.tried[index].0.clone())
+        Experiment::Mutant(self.chosen[index].clone())
     }
 
     /// Tries the mutants at `indices` in one build, against the `tests` that `gates` run. One that does not compile spoils
@@ -310,7 +303,7 @@ impl<'a> Mutants<'a> {
         }
         let (facts, mutants) = (
             self.facts,
-            Vec::from_iter(indices.iter().map(|index| self.tried[*index].0.clone())),
+            Vec::from_iter(indices.iter().map(|index| self.chosen[*index].clone())),
         );
         let with = |on| Experiment::Switched {
             mutants: mutants.clone(),
@@ -362,8 +355,8 @@ impl<'a> Mutants<'a> {
                 (ending.fate == Fate::NotCaughtYet && has_passed_all(tests, report))
                     .then_some(index),
             );
-            if self.record(index, ending) && !self.facts.seals_faults() {
-                self.confirm(tests)?;
+            if self.trial.record(index, ending) && !self.facts.seals_faults() {
+                self.trial.confirm(tests)?;
             }
         }
         Ok(missed)
@@ -377,42 +370,17 @@ impl<'a> Mutants<'a> {
             if self.trial.is_over() {
                 break;
             }
-            let mut gates = self.facts.thorough_test_gates();
-            for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
-                focus.stops_early = self.trial.may_stop_early() && may_stop_early(index);
-            }
-            let (ending, report) = self.trial.run_on_suite(self.fault(index), gates)?;
-            if self.record(index, ending) {
+            let stops_early = self.trial.may_stop_early() && may_stop_early(index);
+            let (ending, report) = self.trial.run_on_suite(self.fault(index), stops_early)?;
+            if self.trial.record(index, ending) {
                 failed = self.trial.failed_in(report);
                 // The first failure is checked at once, since the suite may not pass here at all.
                 if !has_control || !self.facts.seals_faults() {
-                    self.confirm(&failed)?;
+                    self.trial.confirm(&failed)?;
                     has_control = true;
                 }
             }
         }
-        self.confirm(&failed)
-    }
-
-    /// Takes note of how a mutant's run has ended. Returns whether that has to be confirmed by a control.
-    fn record(&mut self, index: usize, ending: Ending) -> bool {
-        let is_accused = ending.accuses();
-        if is_accused {
-            self.accused.push((index, ending));
-        } else {
-            self.tried[index].1 = ending;
-        }
-        is_accused
-    }
-
-    /// Gives the accused mutants their endings, if `tests` still pass on the unaltered code.
-    fn confirm(&mut self, tests: &Selection) -> Step<()> {
-        let accused = std::mem::take(&mut self.accused);
-        if !accused.is_empty() && self.trial.stands(tests)? {
-            for (index, ending) in accused {
-                self.tried[index].1 = ending;
-            }
-        }
-        Ok(())
+        self.trial.confirm(&failed)
     }
 }

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use crate::config::Gate;
 use crate::lab::{CaseStatus, Experiment, GateResult, GateStatus, Order, Report, test_of};
-use crate::proof::facts::{Facts, Selection, Step};
+use crate::proof::facts::{Facts, Step};
+use crate::proof::selection::Selection;
 
 /// This many of the tests that have caught a fault are run again on the unaltered code.
 const MOST_CATCHERS: usize = 20;
@@ -50,6 +51,10 @@ pub struct Trial<'a> {
     spent: f64,
     /// The keys of the orders since the last control.
     runs: BTreeSet<String>,
+    /// The faults whose runs have failed since the last control, by their places, each with its ending if the next one passes.
+    accused: Vec<(usize, Ending)>,
+    /// What has become of each fault.
+    pub endings: Vec<Ending>,
     /// Why no more can be tried.
     pub obstacle: Option<String>,
 }
@@ -70,7 +75,8 @@ impl Ending {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(facts: &Facts<'a>) -> Self {
+    /// A trial of `count` faults, each of which is known by its place.
+    pub fn new(facts: &Facts<'a>, count: usize) -> Self {
         let results = facts.results;
         let elsewhere = results
             .all(|_| true)
@@ -84,6 +90,8 @@ impl<'a> Trial<'a> {
             unreliable: unreliable.flat_map(|result| &result.failed_tests).collect(),
             spent: 0.0,
             runs: BTreeSet::new(),
+            accused: Vec::new(),
+            endings: vec![Ending::default(); count],
             obstacle: None,
         }
     }
@@ -184,13 +192,32 @@ impl<'a> Trial<'a> {
         Ok((ending, report))
     }
 
+    /// The same for `tests` that are all which the fault can matter to. If each of them passes, it has survived.
+    pub fn run_on_all_of(
+        &mut self,
+        fault: Experiment,
+        tests: &Selection,
+        stops_early: bool,
+        usual: &Report,
+    ) -> Step<(Ending, &'a Report)> {
+        let (mut ending, report) =
+            self.run(fault, self.facts.narrowed(tests, stops_early), usual)?;
+        if ending.fate == Fate::NotCaughtYet && has_passed_all(tests, report) {
+            ending.fate = Fate::Survived;
+        }
+        Ok((ending, report))
+    }
+
     /// The same for the whole suite, with which a fault that is not caught has survived.
     pub fn run_on_suite(
         &mut self,
         fault: Experiment,
-        gates: Vec<Gate>,
+        stops_early: bool,
     ) -> Step<(Ending, &'a Report)> {
-        let facts = self.facts;
+        let (facts, mut gates) = (self.facts, self.facts.thorough_test_gates());
+        for focus in gates.iter_mut().flat_map(|gate| &mut gate.focus) {
+            focus.stops_early = stops_early;
+        }
         let (mut ending, report) = self.run(fault, gates, &facts.results.gates)?;
         if ending.fate == Fate::NotCaughtYet {
             // Fewer tests have passed than on the change. That is the fault's doing only if all pass without it.
@@ -202,6 +229,36 @@ impl<'a> Trial<'a> {
             };
         }
         Ok((ending, report))
+    }
+
+    /// Takes note of how the fault at `place` has ended. Returns whether that has to wait for `confirm`.
+    pub fn record(&mut self, place: usize, ending: Ending) -> bool {
+        let is_accused = ending.accuses();
+        if is_accused {
+            self.accused.push((place, ending));
+        } else {
+            self.endings[place] = ending;
+        }
+        is_accused
+    }
+
+    /// Gives the accused faults their endings, if `tests` still pass on the unaltered code.
+    pub fn confirm(&mut self, tests: &Selection) -> Step<()> {
+        let accused = std::mem::take(&mut self.accused);
+        if !accused.is_empty() && self.stands(tests)? {
+            for (place, ending) in accused {
+                self.endings[place] = ending;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether one of `tests` has failed on any fault, also on one that is only accused.
+    pub fn has_been_noticed_by(&self, tests: &[String]) -> bool {
+        let accused = self.accused.iter().map(|(_, ending)| ending);
+        accused
+            .chain(&self.endings)
+            .any(|ending| ending.is_noticed_by(tests))
     }
 
     /// Whether `tests`, or else all tests, still pass on the unaltered code after the runs since the last control.
