@@ -6,7 +6,9 @@ use crate::change::{self, BranchPoint};
 use crate::config::{BaselinePolicy, Config, Gate};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Edits, Git, Workspace};
-use crate::lab::{runs_all_tests,Case, CaseStatus, GateResult, GateStatus, Lab, Order, Reuse, setup};
+use crate::lab::{
+    Case, CaseStatus, GateResult, GateStatus, Lab, Order, Reuse, runs_all_tests, setup,
+};
 use crate::process::Control;
 use crate::project::Project;
 use crate::text;
@@ -107,8 +109,14 @@ pub fn run(
     for (gate, result) in baseline.gates.iter().zip(&report.0) {
         let is_linter = change::is_linter(gate);
         let (health, mut words) = verdict(result, &base, is_linter);
-        if result.passed() && !is_linter && (result.tests.is_none() || runs_all_tests(gate, &git.dir())) {
-            words += &format!(". Its tests cannot be chosen, so each mutant takes {}", text::seconds(result.seconds));
+        if result.passed()
+            && !is_linter
+            && (result.tests.is_none() || runs_all_tests(gate, &git.dir()))
+        {
+            words += &format!(
+                ". Its tests cannot be chosen, so each mutant takes {}",
+                text::seconds(result.seconds)
+            );
         }
         checks.push(check(&subject(&gate.name), Ok((health, words))));
     }

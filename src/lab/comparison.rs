@@ -15,9 +15,13 @@ use super::trace::Trace;
 use crate::change::Change;
 use crate::{files, text};
 
-/// The parts of an id that may differ from run to run: parameters, addresses, times and random numbers.
-static CHANGING: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"\[.*\]$|0x[0-9a-f]{4,}|[0-9a-f]{8,}|[0-9]{4,}").ok());
+/// The parts of an id that may differ from run to run: parameters, addresses, dates, times of day and random numbers.
+static CHANGING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(
+        r"\[.*\]$|0x[0-9a-f]{4,}|20\d\d[-/,].*\d|\d\d?:\d\d:\d\d(\.\d+)?|[0-9a-f]{8,}|\d{4,}",
+    )
+    .ok()
+});
 
 /// How often one id ended in each way. Ids repeat.
 #[derive(Default, Clone, Copy)]
@@ -283,5 +287,19 @@ mod tests {
         assert!(found.missing.is_empty());
         assert_eq!(compare("+t[a] +t[b]", "+t[a]").missing, ["t[b]"]);
         assert_eq!(compare("+t1", "+t2").missing, ["t1"]);
+        for (before, after) in [
+            (
+                "+T/Date(2027,_January,_2,_9,_59,_618234566)",
+                "+T/Date(2027,_January,_2,_10,_4,_7)",
+            ),
+            ("+at_2027-01-02T09:59:04Z", "+at_2027-01-03T10:00:00Z"),
+            ("+at_9:59:04.25", "+at_10:00:00.1"),
+        ] {
+            assert_eq!(compare(before, after).missing, [""; 0]);
+        }
+        assert_eq!(
+            compare("+issue_2019_a", "+issue_2019_b").missing,
+            ["issue_2019_a"]
+        );
     }
 }

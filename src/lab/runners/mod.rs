@@ -38,8 +38,12 @@ use helpers::Helpers;
 pub fn runs_all_tests(gate: &Gate, dir: &Path) -> bool {
     let command = Command::of(&gate.run, dir);
     let declared = Ecosystem::each().filter_map(|ecosystem| ecosystem.results.as_ref());
-    let mut programs = declared.filter(|rules| rules.select.is_empty()).flat_map(|rules| &rules.programs);
-    gate.report.is_some() || command.has_words(&["bun", "test"]) || programs.any(|name| command.has_words(&[name]))
+    let mut programs = declared
+        .filter(|rules| rules.select.is_empty())
+        .flat_map(|rules| &rules.programs);
+    gate.report.is_some()
+        || command.has_words(&["bun", "test"])
+        || programs.any(|name| command.has_words(&[name]))
 }
 
 /// What a runner knows before the command starts.
