@@ -29,7 +29,8 @@ function record(write, file, task, titles) {
   }
 }
 
-async function attach() {
+/** @param {boolean} stopsEarly */
+async function attach(stopsEarly) {
   const chunks = join(realpathSync(process.argv[1]).replace(/\/(vitest\.mjs|dist\/cli\.js)$/, ""), "dist/chunks");
   const name = readdirSync(chunks).find((name) => /^cli-api\..*\.js$/.test(name));
   const exported = Object.values(await import(pathToFileURL(join(chunks, name || "")).href));
@@ -40,7 +41,12 @@ async function attach() {
     const write = open();
     for (const file of vitest.state.getFiles()) record(write, file.filepath, file, []);
   });
+  // `--bail` counts only tests, and so goes on after a file that does not load.
+  const bail = quietly((/** @type {any} */ vitest, /** @type {any} */ file) => {
+    if (file.errors().length) vitest.cancelCurrentRun("test-failure").catch(() => {});
+  });
   prototype.report = function (/** @type {string} */ event, /** @type {unknown[]} */ ...rest) {
+    if (event === "onTestModuleEnd" && stopsEarly) bail(this, rest[0]);
     if (event === "onTestRunEnd" || event === "onFinished") ended(this);
     return report.call(this, event, ...rest);
   };
@@ -60,7 +66,7 @@ function listen() {
   const timer = setInterval(() => {
     if (!process.env.VITEST) return;
     clearInterval(timer);
-    attach().catch(() => {});
+    attach(stopsEarly).catch(() => {});
   }, 5).unref();
 }
 
