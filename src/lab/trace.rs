@@ -139,7 +139,14 @@ impl Trace {
     /// The part that bears on `change` of the trace beside `log`.
     pub(super) fn read(log: &Path, change: &Change) -> Option<Self> {
         let mut trace: Self = files::read_cache(&file_beside(log))?;
-        let tags = BTreeSet::from_iter(change.probes.iter().map(|file| tag_of(&file.path)));
+        // A file that only loses lines has no probes, but the map knows who ran them.
+        let edited = change
+            .impact
+            .code
+            .iter()
+            .flat_map(|code| code.edited.keys());
+        let paths = change.probes.iter().map(|file| &file.path).chain(edited);
+        let tags = BTreeSet::from_iter(paths.map(|path| tag_of(path)));
         trace.hits.retain(|tag, _| tags.contains(tag));
         let heard = BTreeSet::from_iter(trace.hits.values().flat_map(BTreeMap::values).flatten());
         for (place, ids) in trace.names.iter_mut().enumerate() {

@@ -130,7 +130,8 @@ impl<'a> Facts<'a> {
     pub fn chosen_by_map(&self) -> Selection {
         let choose = |result: &GateResult| {
             let (code, mut tests) = (self.change.impact.code.as_ref()?, BTreeSet::new());
-            for (path, edited) in &code.edited {
+            // A file may hold only types, and so have no probe to be heard by.
+            for (path, edited) in code.edited.iter().filter(|(_, edited)| !edited.is_empty()) {
                 let map = result.trace.as_ref()?;
                 if !map.probes_run(path).contains(&LOADED) || map.has_unknown_runner(path, edited) {
                     return None;

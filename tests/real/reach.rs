@@ -389,15 +389,66 @@ fn compiled_mutants_share_a_build() {
     ));
 }
 
-#[test]
-#[ignore = "needs Node and Vitest"]
-fn vitest_is_started_again_only_for_a_test_that_has_not_failed_twice() {
+fn vitest_project() -> Repo {
     let mut repo = project(&[(
         "package.json",
-        r#"{"scripts": {"test": "vitest run --globals"}}"#,
+        r#"{"scripts": {"test": "vitest run --globals --no-file-parallelism"}}"#,
     )]);
     std::os::unix::fs::symlink(PINNED[0].parent().unwrap(), repo.out.join("node_modules")).unwrap();
     repo.put_on_path(&PINNED[0]);
+    repo
+}
+
+#[test]
+#[ignore = "needs Node and Vitest"]
+fn the_map_chooses_for_a_file_of_types_and_for_one_that_only_loses_lines() {
+    let test = |n| {
+        format!("import {{ cap }} from './lib'\nit('holds', () => expect(cap({n})).toBe({n}))\n")
+    };
+    let lib = |line| format!("export function cap(n: number) {{\n{line}  return n\n}}\n");
+    let other = "import fs from 'fs'\nit('notes', () => fs.appendFileSync(process.env.OUT + '/other', 'x'))\n";
+    let old = [
+        ("lib.ts", &*lib("  if (n > 9) return 9\n")),
+        ("types.ts", "export type Size = number\n"),
+        ("old.test.ts", &test(1)),
+        ("other.test.ts", other),
+    ];
+    let new = [
+        ("lib.ts", &*lib("")),
+        ("types.ts", "export type Size = bigint\n"),
+        ("new.test.ts", &test(20)),
+    ];
+    let found = verified(vitest_project(), "npm test", &old, &new);
+    assert_eq!(
+        json!([found["proof"], found["runs"]]),
+        json!(["demonstrated", 2]),
+        "{}",
+        found["said"]
+    );
+}
+
+#[test]
+#[ignore = "needs Node and Vitest"]
+fn vitest_stops_at_the_first_file_that_does_not_load() {
+    let test = "import './note.js'\nimport './lib.js'\nit('loads', () => {})\n";
+    let names = Vec::from_iter((0..6).map(|number| format!("{number}.test.js")));
+    let mut old = Vec::from_iter(names.iter().map(|name| (&**name, test)));
+    old.push(("lib.js", "export const size = 1\n"));
+    old.push((
+        "note.js",
+        "import fs from 'fs'\nfs.appendFileSync(process.env.OUT + '/other', 'x')\n",
+    ));
+    let new = [("lib.js", "// The size.\nexport const size = 1\n")];
+    let found = verified_with("sandbox: off", vitest_project(), "npm test", &old, &new);
+    assert_eq!(found["proof"], "exercised");
+    // The base and the change have had all six.
+    let runs = found["runs"].as_u64().unwrap();
+    assert!((12 + 1..12 + 6).contains(&runs), "{runs}");
+}
+
+#[test]
+#[ignore = "needs Node and Vitest"]
+fn vitest_is_started_again_only_for_a_test_that_has_not_failed_twice() {
     let lib = |body: &str| format!("exports.cap = function (n) {{\n{body}  return n\n}}\n");
     let test = "const { cap } = require('./lib.js'); let tries = 0;
         it('always', () => expect(cap(2)).toBe(2)); it('once', () => { if (cap(9) != 9 && !tries++) throw Error() });
@@ -413,7 +464,7 @@ fn vitest_is_started_again_only_for_a_test_that_has_not_failed_twice() {
         ),
         ("new.test.js", test),
     ];
-    let found = verified(repo, "npm test", &old, &new);
+    let found = verified(vitest_project(), "npm test", &old, &new);
     let said = found["said"].as_str().unwrap();
     let starts = [2, 3].map(|line| {
         said.matches(&format!("[with a fault in lib.js:{line}]:"))
