@@ -46,7 +46,7 @@ async function attach(stopsEarly) {
     if (file.errors().length) vitest.cancelCurrentRun("test-failure").catch(() => {});
   });
   prototype.report = function (/** @type {string} */ event, /** @type {unknown[]} */ ...rest) {
-    if (event === "onTestModuleEnd" && stopsEarly) bail(this, rest[0]);
+    if (event === "onTestModuleCollected" && stopsEarly) bail(this, rest[0]);
     if (event === "onTestRunEnd" || event === "onFinished") ended(this);
     return report.call(this, event, ...rest);
   };
