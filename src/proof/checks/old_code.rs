@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::config::Gate;
 use crate::git::TreeId;
 use crate::lab::{Experiment, GateResult, GateStatus, OldCode};
 use crate::proof::facts::{Facts, Step};
@@ -41,6 +42,18 @@ fn are_changed_tests_enough(facts: &Facts) -> Step<bool> {
     Ok(tests.iter().all(have_passed))
 }
 
+/// Whether `gate` has been stopped in a run on `old`.
+fn has_hung(facts: &Facts, old: &TreeId, gate: &Gate) -> bool {
+    let is_on_it = |experiment: &Experiment| matches!(experiment, Experiment::OldCode { code, .. } if code == old);
+    let mut results = facts
+        .results
+        .all(is_on_it)
+        .filter_map(|report| report.of(&gate.name));
+    results.any(|result| {
+        result.status == GateStatus::Failed && result.exit_code.is_none() && !result.setup_failed
+    })
+}
+
 /// The results on the code from before a follow-up, which is `since`, or else on the branch point's. Those that show
 /// nothing are left out.
 pub fn results<'a>(
@@ -48,20 +61,26 @@ pub fn results<'a>(
     scope: Scope,
     since: Option<&TreeId>,
 ) -> Step<Vec<&'a GateResult>> {
+    let code = since.unwrap_or(&facts.change.point.tree);
     let tests = match scope {
         Scope::NewTests => facts.new_tests(),
         _ => facts.changed_tests().unwrap_or_default(),
     };
     let gates = match scope {
         Scope::All if since.is_none() && are_changed_tests_enough(facts)? => Vec::new(),
-        Scope::All => facts.thorough_test_gates(),
+        Scope::All => {
+            // A test that hangs without the change would hang among the others too.
+            let mut gates = facts.thorough_test_gates();
+            gates.retain(|gate| !has_hung(facts, code, gate));
+            gates
+        }
         _ => facts.narrowed(&tests, false),
     };
     if gates.is_empty() {
         return Ok(Vec::new());
     }
     let experiment = Experiment::OldCode {
-        code: since.unwrap_or(&facts.change.point.tree).clone(),
+        code: code.clone(),
         whose: since.map_or(OldCode::BranchPoint, |_| OldCode::BeforeFollowUp),
     };
     let report = facts.report(facts.order(experiment, &gates))?;
