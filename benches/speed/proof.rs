@@ -38,7 +38,7 @@ check) date +%s.%N >>$OUT/told; if [ $N -lt 3 ]; then echo '    '$N >>limits.py;
     repo.run("run --quick cap").exits(0);
     let [ended, told] = ["ended", "told"].map(|name| {
         repo.noted(name)
-            .lines()
+            .split(' ')
             .next()
             .unwrap()
             .parse::<f64>()
