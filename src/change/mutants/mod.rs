@@ -11,9 +11,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use tree_sitter::Tree;
 
-use super::changed::{ChangedFile, Sources};
-use super::probes::Sites;
+use super::changed::Sources;
+use super::probes::{Sites, holds};
 use super::syntax::Language;
 use crate::error::Result;
 use crate::git::{Edits, Git, TreeId};
@@ -49,10 +50,21 @@ impl Mutant {
         format!("{}:{}", self.file, self.line)
     }
 
-    /// Whether `source`, the text of its file, parses only without it. No test is needed to tell that.
-    fn breaks_syntax_of(&self, source: &str) -> bool {
-        Language::of(&self.file)
-            .is_some_and(|language| language.is_spoilt(source, &self.put_into(source)))
+    /// Whether `source`, the text of its file, parses only without it. No test is needed to tell that. A long file has
+    /// many mutants, so only the top-level item of `tree` that it stands in is parsed again.
+    fn breaks_syntax_of(&self, language: &Language, source: &str, tree: &Tree) -> bool {
+        let item = tree.root_node().first_child_for_byte(self.range.start);
+        let item = item
+            .map(|item| item.byte_range())
+            .filter(|item| holds(item, &self.range));
+        let Range { start, end } = item.unwrap_or(0..source.len());
+        let (before, after) = (
+            &source[start..self.range.start],
+            &source[self.range.end..end],
+        );
+        let [sound, altered] = [&source[self.range.clone()], &self.replacement]
+            .map(|middle| [before, middle, after, "\n"].concat());
+        language.is_spoilt(&sound, &altered)
     }
 
     fn put_into(&self, source: &str) -> String {
@@ -97,13 +109,19 @@ pub(super) fn choose(sources: &Sources, max: usize) -> Result<Vec<Mutant>> {
     }
     all.sort_by_cached_key(|(turn, mutant)| (*turn, text::digest([&mutant.file, &mutant.from])));
     let mut chosen: Vec<Mutant> = Vec::new();
+    let trees = Vec::from_iter(
+        files
+            .iter()
+            .filter_map(|(language, file, _)| Some((language, file, language.parse(file.new)?))),
+    );
+    let breaks_syntax = |mutant: &Mutant| {
+        let mut own = trees.iter().filter(|(_, file, _)| file.path == mutant.file);
+        own.any(|(language, file, tree)| mutant.breaks_syntax_of(language, file.new, tree))
+    };
     for (_, mutant) in all {
-        let breaks_syntax = |(_, file, _): &(_, ChangedFile, _)| {
-            file.path == mutant.file && mutant.breaks_syntax_of(file.new)
-        };
         if chosen.len() < max
             && !chosen.iter().any(|other| other.overlaps(&mutant))
-            && !files.iter().any(breaks_syntax)
+            && !breaks_syntax(&mutant)
         {
             chosen.push(mutant);
         }
