@@ -46,6 +46,12 @@ pub fn is_dependency_folder(path: &Path) -> bool {
         || is_virtual_environment(path)
 }
 
+/// The same, or the lock file that it writes where none is committed.
+pub fn is_installed(path: &Path) -> bool {
+    let name = files::name(path);
+    is_dependency_folder(path) || (name.contains("lock") && is_dependency_manifest(&name))
+}
+
 /// Whether the file at `path` is one that every `pip install -e` writes anew. Source archives have them.
 pub fn is_install_record(path: &str) -> bool {
     path.contains(".egg-info/")

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::isolation::BUILD_FOLDER;
 use super::result::GateResult;
 use super::setup::{self, SetupRecord, worktrees_folder};
-use crate::change::artifacts::{changed_since, is_build_cache, is_cache, is_dependency_folder};
+use crate::change::artifacts::{changed_since, is_build_cache, is_cache, is_installed};
 use crate::config::WorktreeSetup;
 use crate::error::{Doing, Result};
 use crate::files;
@@ -54,7 +54,7 @@ pub struct Faults {
 #[derive(Serialize, Deserialize)]
 struct Installed {
     record: SetupRecord,
-    /// From the top.
+    /// From the top. A lock file that is not committed is among them.
     dependency_folders: Vec<PathBuf>,
     /// The commands that have to run for each borrower, by their place, each with why.
     repeats: BTreeMap<usize, String>,
@@ -247,10 +247,10 @@ impl Scratch<'_> {
         let tree = workspace.point.clone().unwrap_or_default();
         let record_file = git.git_dir.join(INSTALLED);
         for entry in git.index().untracked_entries()? {
-            let is_installed = installed
+            let is_kept = installed
                 .as_ref()
                 .is_some_and(|known| known.dependency_folders.contains(&entry));
-            if !is_installed && !is_build_cache(&git.top.join(&entry)) {
+            if !is_kept && !is_build_cache(&git.top.join(&entry)) {
                 remove_except(&git.top.join(&entry), &git.dir().join(BUILD_FOLDER))?;
             }
         }
@@ -313,7 +313,7 @@ impl Scratch<'_> {
             }
             let mut made = git.index().untracked_entries()?;
             dependency_folders.extend(
-                made.extract_if(.., |entry| is_dependency_folder(&git.top.join(entry)))
+                made.extract_if(.., |entry| is_installed(&git.top.join(entry)))
                     .filter(|entry| !before.contains(entry)),
             );
             made.retain(|entry| {

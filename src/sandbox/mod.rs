@@ -22,7 +22,7 @@ mod services;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Once};
 
-use crate::config::{SandboxMode, SandboxPolicy};
+use crate::config::{Ecosystem, SandboxMode, SandboxPolicy};
 use crate::error::Result;
 use crate::files;
 use crate::git::Git;
@@ -162,6 +162,11 @@ impl<'a> Sandbox<'a> {
         let mut enclosure = Enclosure::default();
         let mut temporary = PathBuf::from(bubblewrap::PRIVATE_FOLDER);
         let is_sealed = self.policy.is_sealed;
+        if is_sealed {
+            for (name, value) in Ecosystem::each().flat_map(|ecosystem| &ecosystem.offline) {
+                job.set(name, value);
+            }
+        }
         // Bubblewrap's own temporary folder is in memory, where a sealed job could fill it unnoticed.
         let needs_folder = kind != Kind::Bubblewrap || is_sealed;
         if kind == Kind::Seatbelt && !is_sealed {

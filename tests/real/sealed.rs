@@ -312,8 +312,13 @@ fn compilers_and_runtimes_work_when_they_are_sealed_in_and_bounded() {
             ("node --test", node),
             ("cargo test", rust),
         ] {
+            let set_up = if gate == "cargo test" {
+                "cargo fetch"
+            } else {
+                ""
+            };
             let config = format!(
-                "gates: [{{name: test, run: {gate}}}]\nmutation: {{budget: 20m}}\nquick: true"
+                "gates: [{{name: test, run: {gate}}}]\nmutation: {{budget: 20m}}\nquick: true\npost_create: [{set_up}]"
             );
             let mut repo = confined(sandbox, &config, &old, &new);
             repo.add_rust_to_path();
@@ -324,6 +329,7 @@ fn compilers_and_runtimes_work_when_they_are_sealed_in_and_bounded() {
                 "{sandbox:?} {gate} {}",
                 ran.all()
             );
+            assert!(!ran.all().contains("set-up is repeated"), "{}", ran.all());
         }
     }
 }
