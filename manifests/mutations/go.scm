@@ -17,6 +17,9 @@
 [(comment) (import_declaration) (type_declaration) (array_type) (defer_statement)] @skip
 ((call_expression function: (_) @name) @skip (#match? @name "(?i)(^|\\.)(s?log(ger)?\\.\\w+|errorf|errors\\.New|make|Grow|R?(Un)?lock|Helper)$"))
 ((assignment_statement left: (_) @name) @skip (#eq? @name "_"))
+; One more turn of a loop, or a turn over nothing, either fails at once or changes nothing.
+(for_clause condition: (binary_expression operator: "<" @spared))
+((binary_expression operator: ">" @spared) @name (#match? @name "^len\\(.*\\) > 0$"))
 (if_statement consequence: (_) @guarded !alternative) @guard
 
 ([(function_declaration body: (_) @switch) (method_declaration body: (_) @switch)] (#set! on "trellisOS.Getenv(\"$VARIABLE\") == \"$N\""))

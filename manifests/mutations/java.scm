@@ -20,4 +20,7 @@
 ((method_invocation object: (_) @name) @skip (#match? @name "(?i)^(log(ger)?|System\\.err)$"))
 ((variable_declarator name: (_) @name) @skip (#eq? @name "serialVersionUID"))
 ((method_declaration name: (_) @name) @skip (#eq? @name "hashCode"))
+; One more turn of a loop, or a turn over nothing, either fails at once or changes nothing.
+(for_statement condition: (binary_expression operator: "<" @spared))
+((binary_expression operator: ">" @spared) @name (#match? @name "\\.(length|size)(\\(\\))? > 0$"))
 (if_statement consequence: (_) @guarded !alternative) @guard

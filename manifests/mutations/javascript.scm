@@ -24,4 +24,7 @@
 ((call_expression function: (_) @name) @skip (#match? @name "(?i)(^|\\.)((console|log(ger)?)\\.\\w+|debug|assert(\\.\\w+)?|emitWarning|deprecate)$"))
 ((call_expression function: (super)) @skip)
 ((pair key: (_) @name) @skip (#match? @name "(?i)timeout|message|^(configurable|enumerable|writable)$"))
+; One more turn of a loop, or a turn over nothing, either fails at once or changes nothing.
+(for_statement condition: (binary_expression operator: "<" @spared))
+((binary_expression operator: ">" @spared) @name (#match? @name "\\.(length|size) > 0$"))
 (if_statement consequence: (_) @guarded !alternative) @guard

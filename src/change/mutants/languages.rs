@@ -22,6 +22,7 @@ struct Found<'t> {
     /// Each node to mutate with the node that gives its line, and the number of its pattern.
     places: Vec<(Node<'t>, Node<'t>, usize)>,
     skipped: Vec<Range<usize>>,
+    spared: HashSet<Node<'t>>,
     functions: Vec<Range<usize>>,
 }
 
@@ -61,6 +62,7 @@ pub fn in_file(
             || !changed.touch(expression)
             || mutants.contains_key(&line)
             || node.has_error()
+            || found.spared.contains(&node)
             || found.is_skipped(node, DEEPEST)
         {
             continue;
@@ -136,6 +138,7 @@ impl<'t> Found<'t> {
             found
                 .skipped
                 .extend(node("skip").map(|skipped| skipped.byte_range()));
+            found.spared.extend(node("spared"));
             guards.extend(node("guard").zip(node("guarded")));
         }
         guards.retain(|(_, body)| found.is_skipped(*body, DEEPEST));
