@@ -140,10 +140,7 @@ fn a_turn_that_is_stopped_is_cancelled_and_a_long_prompt_arrives_whole() {
         "{}",
         "echo x >$OUT/started",
     );
-    repo.write_task(
-        "prd.md",
-        format!("{}THE-END", "many words\n".repeat(20_000)),
-    );
+    repo.write_task("prd.md", format!("{}THE-END", "many words ".repeat(20_000)));
     let mut run = repo.spawn("reconcile greet");
     repo.wait_for("started");
     run.signal("INT");
