@@ -2,6 +2,7 @@
 "use strict";
 
 const { focus, goOn, open, quietly } = require("./report.cjs");
+const { tryFaults } = require("./warm.cjs");
 
 /** @type {import("./report.cjs").Write | undefined} */
 let write;
@@ -23,10 +24,24 @@ const record = quietly((file) => {
 const join = quietly((configs) => {
   const config = configs.globalConfig;
   if (config.listTests) return;
-  write = write || open();
+  write = write || open({ can_stay_warm: !config.watch && !config.watchAll && !config.bail });
   const reporters = [...(config.reporters || [["default", {}]]), [__filename, {}]];
   configs.globalConfig = Object.freeze({ ...config, reporters });
 });
+
+/** @type {(runCLI: Function) => (...args: unknown[]) => Promise<unknown>} Jest tells a changed file by its time. */
+const warm = (runCLI) => async (...args) => {
+  const first = await runCLI(...args);
+  const again = async () => {
+    /** @type {import("./warm.cjs").Case[]} */
+    const cases = [];
+    write = (...one) => cases.push(one);
+    await runCLI(...args);
+    return cases;
+  };
+  if (write && !first.results.numFailedTests) await tryFaults(again, false);
+  return first;
+};
 
 module.exports = class Reporter {
   /** @type {(test: unknown, file: unknown) => void} */
@@ -35,7 +50,9 @@ module.exports = class Reporter {
   }
 
   static listen() {
-    const { files, stopsEarly } = focus();
+    const { files, faults } = focus();
+    // To stop early, Jest ends its process.
+    const stopsEarly = focus().stopsEarly && !faults.length;
     const patterns = files.map((file) => file.replace(/[^\w/]/g, "\\$&"));
     // The files may all be another runner's.
     if (files.length && !/pass-?with-?no/i.test(process.argv.join())) patterns.push("--passWithNoTests");
@@ -46,6 +63,9 @@ module.exports = class Reporter {
     const load = modules._load;
     modules._load = function (/** @type {string} */ name, /** @type {unknown[]} */ ...rest) {
       const loaded = load.call(this, name, ...rest);
+      if (name === "@jest/core" && faults.length) {
+        return Object.create(loaded, { runCLI: { value: warm(loaded.runCLI), enumerable: true } });
+      }
       if (name !== "jest-config" || typeof loaded.readConfigs !== "function") return loaded;
       const readConfigs = async (/** @type {unknown[]} */ ...args) => {
         const configs = await loaded.readConfigs(...args);

@@ -67,12 +67,13 @@ function idOf(file, titles) {
 
 /**
  * Starts a report.
- * @param {{runner?: string, run?: number, part?: string}} [heading] Parts of the same run are printed in the order of their names.
+ * @param {{runner?: string, run?: number, part?: string, can_stay_warm?: boolean, rerun?: number}} [heading]
+ * Parts of the same run are printed in the order of their names. `rerun` is the place of a fault in the focus.
  * @returns {Write}
  */
 function open(heading) {
   claim();
-  const report = openSync(join(folder, `${started}-${process.pid}`), "a");
+  const report = openSync(join(folder, `${started}-${process.pid}-${heading?.rerun ?? ""}`), "a");
   // Half a surrogate pair is no text.
   const whole = (/** @type {string} */ text) => text.replace(/\p{Surrogate}/gu, "\ufffd");
   writeSync(report, stringify({ at: started, ...heading }) + "\n");
@@ -123,16 +124,17 @@ function tellOfRetry(hasFailedAgain) {
 
 /**
  * What an experiment asks for: the ids of some tests with their files, or none for all.
- * All tests in the `edited` files count too.
- * @returns {{tests: string[], edited: string[], files: string[], stopsEarly: boolean, triesTwice: boolean, takesPictures: boolean}}
+ * All tests in the `edited` files count too. `warm.cjs` tries the `faults`, for that many `seconds`.
+ * @returns {{tests: string[], edited: string[], files: string[], stopsEarly: boolean, triesTwice: boolean, takesPictures: boolean,
+ *   faults: Record<string, string>[], seconds: number}}
  */
 function focus() {
   const file = join(folder, "focus");
-  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean, edited?: object, tries_twice?: boolean}} */
+  /** @type {{tests: string[], stops_early: boolean, takes_pictures?: boolean, edited?: object, tries_twice?: boolean, warm?: {faults: Record<string, string>[], seconds: number}}} */
   const wanted = folder && existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : { tests: [], stops_early: false };
   const edited = Object.keys(wanted.edited || {});
   const files = new Set([...wanted.tests, ...edited].map((id) => join(root, id.split("::")[0])));
-  return { tests: wanted.tests, edited, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, triesTwice: Boolean(wanted.tries_twice), takesPictures: Boolean(wanted.takes_pictures) };
+  return { tests: wanted.tests, edited, files: [...files].filter(existsSync), stopsEarly: wanted.stops_early, triesTwice: Boolean(wanted.tries_twice), takesPictures: Boolean(wanted.takes_pictures), faults: [], seconds: 0, ...wanted.warm };
 }
 
 module.exports = { attach, claim, focus, goOn, idOf, isInProject, open, quietly, tellOfRetry, tellProbes };

@@ -5,6 +5,7 @@ const { readdirSync, readFileSync, realpathSync } = require("fs");
 const { join } = require("path");
 const { pathToFileURL } = require("url");
 const { claim, focus, goOn, open, quietly, tellOfRetry } = require("./report.cjs");
+const { tryFaults } = require("./warm.cjs");
 
 let isTriedTwice = false;
 
@@ -14,20 +15,46 @@ function hasRetries() {
   return [...process.argv, ...settings.map((name) => readFileSync(name, "utf8"))].some((text) => text.includes("retry"));
 }
 
-/** @type {(write: import("./report.cjs").Write, file: string, task: any, titles: string[]) => void} */
-function record(write, file, task, titles) {
+/** @type {(write: import("./report.cjs").Write, file: string, task: any, titles: string[], tellsOfRetries: boolean) => void} */
+function record(write, file, task, titles, tellsOfRetries) {
   const { state, errors = [], retryCount = 0 } = task.result || {};
   if (!task.tasks) {
-    const isRetried = isTriedTwice && retryCount > 0;
+    const isRetried = tellsOfRetries && retryCount > 0;
     if (isRetried) tellOfRetry(state === "fail");
     const status = state === "fail" || isRetried ? "failed" : state === "pass" ? "passed" : "skipped";
     return write(file, titles, status, status === "failed" ? errors[0] : undefined);
   }
-  for (const inner of task.tasks) record(write, file, inner, [...titles, inner.name]);
+  for (const inner of task.tasks) record(write, file, inner, [...titles, inner.name], tellsOfRetries);
   if (state === "fail" && errors.length) {
     write(file, titles, titles.length || task.tasks.length ? "failed" : "not_loaded", errors[0]);
   }
 }
+
+/**
+ * Whether each file of tests loads the code anew, from a cache that can be told of a change.
+ * @param {any} vitest
+ */
+function canStayWarm(vitest) {
+  const isIsolated = (/** @type {any} */ { config }) =>
+    ["forks", "threads"].includes(config.pool) &&
+    config.isolate !== false &&
+    config.poolOptions?.[config.pool]?.isolate !== false &&
+    !config.browser?.enabled &&
+    !config.typecheck?.enabled;
+  return Boolean(vitest.invalidateFile && vitest.runTestSpecifications && !vitest.config.watch && vitest.projects.every(isIsolated));
+}
+
+/** @type {(vitest: any, filters: string[]) => import("./warm.cjs").Run} */
+const again = (vitest, filters) => async (changed) => {
+  for (const file of changed) vitest.invalidateFile(file);
+  // A run that stops early would keep the results of the one before, for the files that it has left out.
+  vitest.state.filesMap.clear();
+  await vitest.runTestSpecifications(await vitest.getRelevantTestSpecifications(filters));
+  /** @type {import("./warm.cjs").Case[]} */
+  const cases = [];
+  for (const file of vitest.state.getFiles()) record((...one) => cases.push(one), file.filepath, file, [], false);
+  return cases;
+};
 
 /** @param {boolean} stopsEarly */
 async function attach(stopsEarly) {
@@ -35,11 +62,18 @@ async function attach(stopsEarly) {
   const name = readdirSync(chunks).find((name) => /^cli-api\..*\.js$/.test(name));
   const exported = Object.values(await import(pathToFileURL(join(chunks, name || "")).href));
   const { prototype } = exported.find((value) => typeof value === "function" && value.name === "Vitest");
-  const report = prototype.report;
+  const { report, start } = prototype;
+  prototype.start = async function (/** @type {string[]} */ filters) {
+    const results = await start.call(this, filters);
+    if (focus().faults.length && canStayWarm(this) && !this.state.getCountOfFailedTests()) {
+      await tryFaults(again(this, filters), isTriedTwice);
+    }
+    return results;
+  };
   const ended = quietly((/** @type {any} */ vitest) => {
     prototype.report = report;
-    const write = open();
-    for (const file of vitest.state.getFiles()) record(write, file.filepath, file, []);
+    const write = open({ can_stay_warm: canStayWarm(vitest) });
+    for (const file of vitest.state.getFiles()) record(write, file.filepath, file, [], isTriedTwice);
   });
   // `--bail` counts only tests, and so goes on after a file that does not load.
   const bail = quietly((/** @type {any} */ vitest, /** @type {any} */ file) => {

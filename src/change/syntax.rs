@@ -104,6 +104,11 @@ impl Language {
         ["rust", "go", "java"].contains(&self.names[0])
     }
 
+    /// Whether it is JavaScript or TypeScript.
+    pub fn is_script(&self) -> bool {
+        self.names[0] == "javascript"
+    }
+
     /// Whether the baseline's map has its functions. Rust's doctests and Java's tests do not tell a probe their names.
     pub fn can_be_mapped(&self) -> bool {
         !["rust", "java"].contains(&self.names[0])

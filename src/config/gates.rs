@@ -1,6 +1,7 @@
 //! Gates: the commands whose success is the only proof.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -71,6 +72,17 @@ pub struct Focus {
     /// are names by their file, and no names is all of that file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub edited: Option<BTreeMap<String, BTreeSet<String>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm: Option<Warm>,
+}
+
+/// A runner that can is to stay warm after its run, and to run the same tests on each of `faults`, and then on none.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
+pub struct Warm {
+    /// Each is the texts of some files, by their whole paths. The lab fills them in.
+    pub faults: Vec<BTreeMap<PathBuf, String>>,
+    /// After this long, it leaves out the faults that are left.
+    pub seconds: u64,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

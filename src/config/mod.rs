@@ -43,7 +43,7 @@ pub use edit::{
     confirm_unprotect, is_suspended, propose_unprotect, proposed_unprotect, write_baseline_report,
     write_depends_on, write_quick, write_race, write_suspend, write_tests_first,
 };
-pub use gates::{Focus, Gate, Patterns};
+pub use gates::{Focus, Gate, Patterns, Warm};
 pub use housekeeping::Housekeeping;
 #[cfg(feature = "kubernetes")]
 pub use keys::Kubernetes;

@@ -179,6 +179,7 @@ impl Call {
                         Experiment::Probed { .. }
                             | Experiment::Mutant(_)
                             | Experiment::Switched { .. }
+                            | Experiment::Warm(_)
                             | Experiment::Reverted { .. }
                     )
             }

@@ -4,7 +4,7 @@
 //! An [`Experiment`] is the kind of run, and says what is done to the files first. An [`Order`] adds the gates and the
 //! tree. A new kind of run is one more variant, and the compiler then points at each question about it below.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::change::hunks::{self, Span};
@@ -67,6 +67,8 @@ pub enum Experiment {
     },
     /// The change, with these hunks as `from` has them.
     Reverted { from: TreeId, spans: Vec<Span> },
+    /// The change as it is, and then each of these faults and the change again, all in one start of the runner.
+    Warm(Vec<Experiment>),
     /// The change as it is, confined as mutants are: their *control*. `after` has the keys of the mutants' orders so far.
     /// It only changes this order's own key, so that a new run is made after those.
     Unaltered { after: BTreeSet<String> },
@@ -142,6 +144,7 @@ impl Experiment {
             Self::Probed { .. } | Self::InScratch | Self::Alone => Some(1),
             Self::Unaltered { .. } | Self::Mutant(_) | Self::Switched { .. } => Some(2),
             Self::Reverted { .. } => Some(3),
+            Self::Warm(faults) => faults.first()?.step_of_proof(),
             Self::Replay { .. } => Some(4),
             _ => None,
         }
@@ -160,6 +163,7 @@ impl Experiment {
                 | Self::Mutant(_)
                 | Self::Switched { on: Some(_), .. }
                 | Self::Reverted { .. }
+                | Self::Warm(_)
         )
     }
 
@@ -170,6 +174,18 @@ impl Experiment {
             Self::Mutant(mutant) => is_compiled(&mutant.file),
             Self::Switched { .. } => true,
             Self::Reverted { spans, .. } => spans.iter().any(|span| is_compiled(&span.file)),
+            _ => false,
+        }
+    }
+
+    /// Whether it is a fault that only edits lines of scripts, which a warm runner can load anew.
+    pub fn suits_warm_runner(&self) -> bool {
+        let is_script = |file: &str| Language::of(file).is_some_and(Language::is_script);
+        match self {
+            Self::Mutant(mutant) => is_script(&mutant.file),
+            Self::Reverted { spans, .. } => spans
+                .iter()
+                .all(|span| span.lines.is_some() && is_script(&span.file)),
             _ => false,
         }
     }
@@ -255,6 +271,9 @@ impl Experiment {
                 );
             }
             Self::Switched { .. } => "with all faults switched off",
+            Self::Warm(faults) => {
+                return format!("with {} in one start", text::count(faults.len(), "fault"));
+            }
             Self::Unaltered { after } if after.is_empty() => "with no fault",
             Self::Unaltered { .. } => "with no fault, again",
         };
@@ -351,6 +370,35 @@ impl Order {
         }
     }
 
+    /// The same order, whose gates know the texts of a warm run's faults in the worktree at `top`.
+    pub(super) fn with_warm_faults(&self, git: &Git, config: &Config, top: &Path) -> Result<Self> {
+        let mut order = self.clone();
+        let Experiment::Warm(faults) = &self.experiment else {
+            return Ok(order);
+        };
+        let mut all = Vec::new();
+        for fault in faults {
+            order.experiment = fault.clone();
+            let (tree, mut texts) = (order.build_tree(git, config, None)?, BTreeMap::new());
+            for path in git.trees().changed_paths(&self.tree, &tree)? {
+                let bytes = git.trees().bytes_at(&tree, &path)?.unwrap_or_default();
+                texts.insert(top.join(path), String::from_utf8_lossy(&bytes).into_owned());
+            }
+            all.push(texts);
+        }
+        for warm in order
+            .gates
+            .iter_mut()
+            .filter_map(|gate| gate.focus.as_mut()?.warm.as_mut())
+        {
+            warm.faults.clone_from(&all);
+        }
+        Ok(Self {
+            gates: order.gates,
+            ..self.clone()
+        })
+    }
+
     /// What is done and why, as the user is told before it runs. Some runs need no word.
     pub fn purpose(&self) -> Option<String> {
         let is_narrow = self.is_narrow();
@@ -428,6 +476,7 @@ impl Order {
             | Experiment::Change
             | Experiment::Mutant(_)
             | Experiment::Switched { .. }
+            | Experiment::Warm(_)
             | Experiment::Unaltered { .. } => {
                 return None;
             }

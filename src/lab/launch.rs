@@ -1,11 +1,12 @@
 //! Runs one gate, as often as it takes to believe its result.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::cases::{self, CaseStatus};
+use super::cases::{self, Case, CaseStatus};
 use super::isolation::{self, Isolation};
-use super::result::{GateResult, GateStatus};
+use super::result::{GateResult, GateStatus, Rerun};
 use super::runners::{Collected, Collector};
 use super::trace;
 use crate::change::shell::Shape;
@@ -140,14 +141,7 @@ impl Launch<'_> {
         files::remove(&cases::file_beside(self.log))?;
         let mut collector = Collector::prepare(gate, &self.workspace.git, &mut job);
         demand_a_real_run(&self.workspace.git, &mut job)?;
-        if gate.sandbox.is_sealed {
-            for (name, value) in Ecosystem::all()?
-                .iter()
-                .flat_map(|ecosystem| &ecosystem.offline)
-            {
-                job.set(name, value);
-            }
-        }
+
         let mut sandbox = self.sandbox.clone();
         if let Some(reports) = collector.reports_folder() {
             sandbox.open(reports);
@@ -185,6 +179,8 @@ impl Launch<'_> {
             browser_files,
             withheld_exit,
             has_failed_twice,
+            can_stay_warm,
+            reruns,
         } = collector.finish(is_shown.then_some(self.ledger.0));
         if let Some(code) = withheld_exit.filter(|_| finished.exit.ok()) {
             finished.exit = Exit::Code(code);
@@ -192,6 +188,25 @@ impl Launch<'_> {
         let mut result = GateResult::unrun(gate, GateStatus::Passed, finished.exit.to_string());
         result.seconds = finished.seconds;
         result.peak = finished.peak;
+        result.can_stay_warm = can_stay_warm;
+        if let Some(focus) = &gate.focus
+            && let Some(warm) = &focus.warm
+        {
+            // A runner that was killed has left its last fault in the files.
+            let paths = warm
+                .faults
+                .iter()
+                .flat_map(BTreeMap::keys)
+                .filter_map(|path| path.to_str());
+            let command = ["checkout-index", "--force", "--"]
+                .into_iter()
+                .chain(BTreeSet::from_iter(paths));
+            self.workspace.git.run(&Vec::from_iter(command))?;
+            result.reruns = reruns
+                .into_iter()
+                .map(|(place, cases)| rerun_of(place, cases, focus))
+                .collect();
+        }
         (result.attachments, result.browser_files) = (attachments, browser_files);
         result.at = Some(jiff::Timestamp::now());
         let skipped = cases
@@ -306,6 +321,26 @@ fn demand_a_real_run(git: &Git, job: &mut Job) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn rerun_of(place: usize, cases: Vec<Case>, focus: &Focus) -> Rerun {
+    let mut rerun = Rerun {
+        place,
+        ..Rerun::default()
+    };
+    for Case { id, status, .. } in cases {
+        match status {
+            CaseStatus::Passed => rerun.passed += 1,
+            CaseStatus::NotLoaded => rerun.is_unloaded = true,
+            CaseStatus::Failed
+                if rerun.failed.len() < KEPT_FAILURES || focus.tests.binary_search(&id).is_ok() =>
+            {
+                rerun.failed.push(id)
+            }
+            _ => {}
+        }
+    }
+    rerun
 }
 
 fn add_failed_tests(known: &mut Vec<String>, result: &GateResult) {

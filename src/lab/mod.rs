@@ -51,7 +51,7 @@ pub use experiment::{Experiment, OldCode, Order, Replayed};
 pub use inputs::{Package, unreached};
 pub use isolation::Isolation;
 pub use launch::disk_is_full;
-pub use result::{GateResult, GateStatus, Report};
+pub use result::{GateResult, GateStatus, Report, Rerun};
 pub use runners::runs_all_tests;
 use scratch::{Faults, Scratch};
 use store::ResultStore;
@@ -426,6 +426,7 @@ impl<'a> Lab<'a> {
         };
         let lent = self.scratch().lend(&commit, faults.as_ref(), |workspace| {
             forget_all(&workspace.evidence)?;
+            let order = &order.with_warm_faults(self.git, self.config, &workspace.git.top)?;
             let run = self.checkout_run(order, workspace, Reuse::Nothing, control)?;
             let (mut report, _) = CheckoutRun {
                 earlier,

@@ -77,6 +77,12 @@ pub struct GateResult {
     /// It is a baseline's, and no map could be made along with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_no_map: bool,
+    /// Its runner can run the tests again on other code without being started again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub can_stay_warm: bool,
+    /// Those further runs, in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reruns: Vec<Rerun>,
     /// The tests that fail only with the map's probes, as one does that reads or weighs the code.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmapped_tests: Vec<String>,
@@ -113,6 +119,18 @@ pub struct GateResult {
     /// What may be wrong with the gate, if it fails without any change too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+}
+
+/// One further run of a warm runner. One that was begun and has not ended has no tests.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rerun {
+    /// The place of its fault. The place after the last stands for the unaltered code.
+    pub place: usize,
+    pub passed: usize,
+    /// The tests that have failed twice: all that were chosen, and the first of the others.
+    pub failed: Vec<String>,
+    /// Some file of tests did not load.
+    pub is_unloaded: bool,
 }
 
 /// One result for each gate, in the gates' order.

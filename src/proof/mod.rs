@@ -78,10 +78,10 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
     if goes_to(Depth::Review) {
         let (proof, section) = level::check(facts);
         verdict.add(section);
-        let (tied, claimed, section) = criteria::check(facts, &proof);
+        let (tied, section) = criteria::check(facts, &proof);
         verdict.add(section);
         let rows = Vec::from_iter(tied.iter().map(|tied| tied.row.clone()));
-        let mut probing = reach::Probing::of(facts, &proof, claimed);
+        let mut probing = reach::Probing::of(facts, &proof.fixed);
         let (reach, section) = reach::check(&probing, &proof);
         verdict.add(section);
         probing.is_deaf = reach.iter().any(|reach| reach.why_unknown.is_some());

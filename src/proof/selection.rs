@@ -12,6 +12,9 @@ use crate::lab::{Experiment, GateResult, Report, test_of};
 /// More tests than this are not named to a runner one by one.
 const MOST_FOCUSED: usize = 10_000;
 
+/// With fewer files of tests, one of them is not much quicker than all.
+const LEAST_SAMPLED: usize = 4;
+
 /// Some tests, by the name of the gate that runs them.
 pub(super) type Selection = BTreeMap<String, BTreeSet<String>>;
 
@@ -154,5 +157,29 @@ impl<'a> Facts<'a> {
         };
         let results = self.results.baseline.iter().flat_map(|report| &report.0);
         results.filter_map(choose).collect()
+    }
+
+    /// Of each slow gate for which the map chooses most files, the chosen tests of the file that has the most of them.
+    pub fn sample_by_map(&self) -> Selection {
+        let sample = |(gate, ids): (String, BTreeSet<String>)| {
+            let mut files: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+            for id in &ids {
+                files
+                    .entry(id.split_once("::")?.0)
+                    .or_default()
+                    .insert(id.clone());
+            }
+            let base = self.on_baseline(&gate).filter(|result| result.is_slow())?;
+            let is_wide = files.len() >= LEAST_SAMPLED && 2 * files.len() > base.picks.firsts.len();
+            let most = files
+                .into_values()
+                .max_by_key(BTreeSet::len)
+                .filter(|_| is_wide)?;
+            Some((gate, most))
+        };
+        self.chosen_by_map()
+            .into_iter()
+            .filter_map(sample)
+            .collect()
     }
 }

@@ -8,7 +8,8 @@ use crate::change::{Change, Touched};
 use crate::config::{Config, Layers};
 use crate::git::{FileChange, TreeId};
 use crate::lab::{
-    Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Picks, Replayed, Report, Trace,
+    Case, CaseCounts, Comparison, GateResult, GateStatus, Named, Picks, Replayed, Report, Rerun,
+    Trace,
 };
 use crate::project::criteria::{Criterion, Kind};
 
@@ -179,6 +180,16 @@ pub fn change(words: &str) -> (Change, Circumstances) {
                 .mutants
                 .iter_mut()
                 .for_each(|mutant| mutant.has_switch = true),
+            "scripts" => {
+                change
+                    .mutants
+                    .iter_mut()
+                    .for_each(|mutant| mutant.file = "a.js".to_owned());
+                change
+                    .hunks
+                    .iter_mut()
+                    .for_each(|hunk| hunk.span.file = "a.js".to_owned());
+            }
             "data" => change.impact.code = None,
             "helper" => change.impact.has_all_tests = false,
             "edits-e" => {
@@ -327,6 +338,21 @@ fn report(
                 Trace::of_words(hits, &Case::of_words(&tests(own).unwrap_or_default()))
             }),
             is_probed: own.contains('@'),
+            can_stay_warm: has(&["warm"]) > 0,
+            reruns: own
+                .split(' ')
+                .filter_map(|word| word.split_once('='))
+                .map(|(place, tests)| Rerun {
+                    place: place.parse().unwrap(),
+                    passed: tests.matches('+').count(),
+                    failed: tests
+                        .split('-')
+                        .skip(1)
+                        .map(|test| test[..1].to_owned())
+                        .collect(),
+                    is_unloaded: tests.contains('!'),
+                })
+                .collect(),
             chosen: (has(&["chosen"]) > 0).then_some(1),
             picks: Picks::among(
                 &Case::of_words(&tests(own).unwrap_or_default()),
@@ -388,6 +414,14 @@ pub fn name_of(order: &Order) -> String {
                     String::from_iter(mutants.iter().map(|mutant| mutant.line.to_string()))
                 ),
             };
+        }
+        Experiment::Warm(faults) => {
+            let line = |fault: &Experiment| match fault {
+                Experiment::Mutant(mutant) => mutant.line.to_string(),
+                Experiment::Reverted { spans, .. } => format!("b{}", spans[0].line()),
+                other => panic!("{other:?}"),
+            };
+            return format!("Warm{}.", String::from_iter(faults.iter().map(line)));
         }
         Experiment::Challenge => "Again",
         Experiment::Probed {
@@ -619,5 +653,28 @@ fn a_change_lands_unread_only_with_nothing_left_for_a_person() {
         .evidence
         .unproven
         .join("; ")
+    });
+}
+
+#[test]
+fn one_file_goes_first_where_the_map_chooses_most_of_a_slow_suite() {
+    let table = "
+        f@1 g@1 h@1 i@1 slow                         | i::a i::b
+        f@1 g@1 h@1 i@1                              | f::a g::a h::a i::a i::b
+        g@1 h@1 i@1 slow                             | g::a h::a i::a i::b
+        f@1 g@1 h@1 i@1 slow +j::a +k::a +l::a +m::a | f::a g::a h::a i::a i::b";
+    check_table(table, |row| {
+        let tests = "+f::a +g::a +h::a +i::a +i::b";
+        let more = row[0]
+            .split_once(" +")
+            .map_or(String::new(), |(_, more)| format!(" +{more}"));
+        let runs = format!("Change {tests}{more}, Baseline {tests} @0 {}", row[0]);
+        let needs = verdict(Depth::Review, "", "source inner-lines", &runs).needs;
+        needs[0].order.gates[0]
+            .focus
+            .as_ref()
+            .unwrap()
+            .tests
+            .join(" ")
     });
 }

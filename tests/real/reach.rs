@@ -530,3 +530,125 @@ fn what_outlives_a_test_is_not_put_down_to_that_test_alone() {
         );
     }
 }
+
+/// What `verify` says of three new lines and `more` under `runner`. No test is at the first one's bound. `five` gives 5.
+fn on_warm_runner(runner: &str, more: &str, five: i8) -> Value {
+    let mut repo = project(&[(
+        "package.json",
+        &format!(r#"{{"scripts": {{"test": "{runner}"}}}}"#),
+    )]);
+    std::os::unix::fs::symlink(PINNED[0].parent().unwrap(), repo.out.join("node_modules")).unwrap();
+    repo.put_on_path(&PINNED[0]);
+    let start = if runner.contains("jest") {
+        "exports.cap = function"
+    } else {
+        "export const cap = function"
+    };
+    let import = if runner.contains("jest") {
+        "const { cap } = require('./lib.js')"
+    } else {
+        "import { cap } from './lib.js'"
+    };
+    let lib = |body: &str| format!("{start} (n) {{\n{body}  return n\n}}\n");
+    let test = |body: &str| format!("{import}\nit('holds', () => {{ {body} }})\n");
+    let body =
+        format!("  if (n > 9) return 8\n{more}  if (n == -1) return 0\n  if (n == -2) return 5\n");
+    let old = [
+        ("lib.js", &*lib("")),
+        ("old.test.js", &test("expect(cap(1)).toBe(1)")),
+    ];
+    let new = [
+        ("lib.js", &*lib(&body)),
+        (
+            "a.test.js",
+            &test("expect([cap(20), cap(-1), cap(2)]).toEqual([8, 0, 2])"),
+        ),
+        ("b.test.js", &test(&format!("expect(cap({five})).toBe(5)"))),
+    ];
+    let found = verified_with("sandbox: required", repo, "npm test", &old, &new);
+    let survived = found["mutants"]["survived"].as_array().unwrap();
+    let lines = Vec::from_iter(survived.iter().map(|one| &one["line"]));
+    assert_eq!(
+        json!([lines, found["mutants"]["untried"]]),
+        json!([[2], 0]),
+        "{}",
+        found["said"]
+    );
+    found
+}
+
+#[test]
+#[ignore = "needs Node, Vitest and Jest"]
+fn mutants_share_one_start_of_a_warm_runner_and_only_a_survivor_gets_its_own() {
+    for runner in ["vitest run --globals", "jest"] {
+        let found = on_warm_runner(runner, "", -2);
+        let said = found["said"].as_str().unwrap();
+        let starts = [
+            "[with 3 faults in one start]: passed",
+            "[with a fault in lib.js:2]: passed",
+            "[with a fault in",
+            "[with no fault",
+        ];
+        assert_eq!(
+            starts.map(|label| said
+                .lines()
+                .filter(|line| line.contains(label) && line.contains("]: "))
+                .count()),
+            [1, 1, 1, 0],
+            "{said}"
+        );
+        assert_eq!(found["mutants"]["caught"], 2);
+    }
+}
+
+#[test]
+#[ignore = "needs Node and Jest"]
+fn a_mutant_that_hangs_a_warm_runner_spoils_no_other() {
+    let found = on_warm_runner("jest", "  while (n == -4) {\n    n = -2\n  }\n", -4);
+    assert!(
+        found["said"]
+            .as_str()
+            .unwrap()
+            .contains("in one start]: failed"),
+        "{}",
+        found["said"]
+    );
+    assert_eq!(found["mutants"]["caught"], 4);
+}
+
+#[test]
+#[ignore = "needs Node and Vitest"]
+fn a_warm_runner_that_never_loads_the_faults_lets_none_survive() {
+    let repo = vitest_project();
+    let lib = |body: &str| format!("export function cap(n) {{\n{body}  return n\n}}\n");
+    let test =
+        |body: &str| format!("import {{ cap }} from './built.js'\nit('holds', () => {body})\n");
+    let old = [
+        (".gitignore", "built.js\n"),
+        ("lib.js", &lib("")),
+        ("old.test.js", &test("cap(1)")),
+    ];
+    let new = [
+        ("lib.js", &*lib("  if (n == 9) return 8\n")),
+        ("new.test.js", &test("expect(cap(9)).toBe(8)")),
+    ];
+    let found = verified_with(
+        "sandbox: required",
+        repo,
+        "cp lib.js built.js && npm test",
+        &old,
+        &new,
+    );
+    assert!(
+        found["said"]
+            .as_str()
+            .unwrap()
+            .contains("in one start]: passed"),
+        "{}",
+        found["said"]
+    );
+    assert_eq!(
+        json!([found["mutants"]["caught"], found["mutants"]["survived"]]),
+        json!([1, []])
+    );
+}

@@ -30,15 +30,19 @@ pub struct Helpers {
 }
 
 /// The first line of a report. Each of the others is a `Case`.
-#[derive(Deserialize)]
-struct Heading {
+#[derive(Clone, Deserialize)]
+pub struct Heading {
     /// Milliseconds since the epoch.
     at: u64,
     #[serde(default)]
-    runner: String,
+    pub runner: String,
     /// Reports of one run were printed in the order of their `part`.
     run: Option<u64>,
     part: Option<String>,
+    #[serde(default)]
+    pub can_stay_warm: bool,
+    /// It is a further run of a warm runner, on the fault at this place.
+    pub rerun: Option<usize>,
 }
 
 impl Helpers {
@@ -75,8 +79,8 @@ impl Helpers {
         self.reports.path().join("failed-twice").exists() && self.withheld_exit().is_none()
     }
 
-    /// The cases of each run, with its runner's name.
-    pub fn read(&self, redactor: &Redactor) -> Vec<(String, Found)> {
+    /// The cases of each run, with its first heading.
+    pub fn read(&self, redactor: &Redactor) -> Vec<(Heading, Found)> {
         let heading = |path: PathBuf| {
             let heading: Heading = serde_json::from_slice(&lines(&path).next()?).ok()?;
             Some((heading, path))
@@ -88,11 +92,10 @@ impl Helpers {
                 .all(|start| !files::name(path).starts_with(start))
         });
         let mut reports: Vec<_> = paths.into_iter().filter_map(heading).collect();
-        reports.sort_by_key(|(heading, _)| heading.at);
+        reports.sort_by_key(|(heading, _)| (heading.at, heading.rerun));
         let runs = reports.chunk_by_mut(|(a, _), (b, _)| a.run.is_some() && a.run == b.run);
         let read_run = |run: &mut [(Heading, PathBuf)]| {
-            let (first, _) = run.first()?;
-            let runner = first.runner.clone();
+            let first = run.first()?.0.clone();
             let mut found = Found::default();
             found.started = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(first.at));
             run.sort_by(|(a, _), (b, _)| a.part.cmp(&b.part));
@@ -101,7 +104,7 @@ impl Helpers {
                     found.push_redacted(&case, redactor);
                 }
             }
-            Some((runner, found))
+            Some((first, found))
         };
         runs.filter_map(read_run).collect()
     }

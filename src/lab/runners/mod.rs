@@ -105,6 +105,10 @@ pub struct Collected {
     pub withheld_exit: Option<i32>,
     /// Its runner has tried the failed tests again, and they have failed again.
     pub has_failed_twice: bool,
+    /// It has started one runner, and that can stay warm.
+    pub can_stay_warm: bool,
+    /// The cases of each further run that this has made, with the place of its fault.
+    pub reruns: Vec<(usize, Vec<Case>)>,
 }
 
 impl Runners {
@@ -214,6 +218,16 @@ impl<'a> Collector<'a> {
             .helpers
             .iter()
             .flat_map(|helpers| helpers.read(&self.redactor));
+        let (reruns, written): (Vec<_>, Vec<_>) =
+            written.partition(|(heading, _)| heading.rerun.is_some());
+        let can_stay_warm = matches!(&written[..], [(only, _)] if only.can_stay_warm);
+        let reruns = reruns
+            .into_iter()
+            .filter_map(|(heading, found)| heading.rerun.zip(found.into_cases(&self.dir)));
+        let reruns = reruns.collect();
+        let written = written
+            .into_iter()
+            .map(|(heading, found)| (heading.runner, found));
         let (names, written): (Vec<String>, Vec<Found>) = written.unzip();
         let of_browser = names
             .iter()
@@ -258,6 +272,8 @@ impl<'a> Collector<'a> {
             feedback: self.feedback,
             attachments: kept.unwrap_or_default(),
             browser_files,
+            can_stay_warm,
+            reruns,
             has_failed_twice: self.helpers.as_ref().is_some_and(Helpers::has_failed_twice),
             withheld_exit: self.helpers.as_ref().and_then(Helpers::withheld_exit),
         }

@@ -62,16 +62,47 @@ enum Before {
     Fails,
 }
 
-/// Each criterion, the tests that are named for any and pass, and what there is to say of them so far.
-pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Selection, Section) {
+/// The tests that are named for any criterion or its challenge, and pass.
+pub(super) fn claimed_tests(facts: &Facts) -> Selection {
+    let Circumstances {
+        criteria, claims, ..
+    } = facts.circumstances;
+    let mut claimed = Selection::new();
+    for Criterion { key, .. } in criteria
+        .iter()
+        .filter(|_| facts.config.criteria != Demand::Off)
+    {
+        let covers = match claims.ties.get(key) {
+            Some(Claim::Covers { tests, .. }) => Some(tests),
+            _ => None,
+        };
+        let lists = covers.into_iter().chain(claims.challenge.tries.get(key));
+        for tie in lists
+            .flat_map(|names| resolve_all(facts, names, false))
+            .flatten()
+        {
+            let passed = tie
+                .cases(facts)
+                .filter(|(_, status)| *status == CaseStatus::Passed);
+            claimed
+                .entry(tie.gate.to_owned())
+                .or_default()
+                .extend(passed.map(|(id, _)| id.clone()));
+        }
+    }
+    claimed
+}
+
+/// Each criterion, and what there is to say of them so far.
+pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Section) {
     let (demand, criteria, claims) = (
         facts.config.criteria,
         &facts.circumstances.criteria,
         &facts.circumstances.claims,
     );
-    let (mut all, mut claimed, mut section) = (Vec::new(), Selection::new(), Section::default());
+    let (mut all, mut section) = (Vec::new(), Section::default());
     if demand == Demand::Off {
-        return (all, claimed, section);
+        return (all, section);
     }
     for (criterion, untried) in criteria.iter().zip(CriterionRow::untried(criteria)) {
         let mut or_ask = |step: Step<CriterionRow>| {
@@ -84,9 +115,9 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Selection, Section) {
             })
         };
         let mut row = or_ask(judge_one(facts, proof, criterion, untried.clone()));
-        let (covers, manual) = match claims.ties.get(&criterion.key) {
-            Some(Claim::Covers { tests, manual, .. }) => (&tests[..], manual.clone()),
-            _ => (&[][..], None),
+        let manual = match claims.ties.get(&criterion.key) {
+            Some(Claim::Covers { manual, .. }) => manual.clone(),
+            _ => None,
         };
         (row.manual, row.doubt) = (manual, claims.challenge.doubts.get(&criterion.key).cloned());
         let tries = claims
@@ -117,19 +148,6 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Selection, Section) {
             row.why_unconfirmed.clone_from(&own.why);
             challenge = Some(own).filter(|own| own.state != State::Open);
         }
-        for tie in [covers, tries]
-            .into_iter()
-            .flat_map(|names| resolve_all(facts, names, false))
-            .flatten()
-        {
-            let passed = tie
-                .cases(facts)
-                .filter(|(_, status)| *status == CaseStatus::Passed);
-            claimed
-                .entry(tie.gate.to_owned())
-                .or_default()
-                .extend(passed.map(|(id, _)| id.clone()));
-        }
         all.push(Tied { row, challenge });
     }
     if !claims.unknown.is_empty() {
@@ -145,7 +163,7 @@ pub fn check(facts: &Facts, proof: &Proof) -> (Vec<Tied>, Selection, Section) {
         |tied: &&Tied| tied.challenge.is_none() && !claims.settled.contains(&tied.row.key);
     let rows = Vec::from_iter(all.iter().filter(is_lost).map(|tied| tied.row.clone()));
     section.findings.extend(shortfalls(facts, &rows).findings);
-    (all, claimed, section)
+    (all, section)
 }
 
 /// Fails the change for those of `rows` that an agent says are not met, or that `criteria: require` does not allow.

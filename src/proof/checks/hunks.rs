@@ -9,6 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::level::Proof;
+use super::old_code;
 use super::reach::{Probing, Runs};
 use super::strength::Tried;
 use super::trial::{Ending, Fate, Trial};
@@ -148,7 +149,7 @@ impl Grounds<'_> {
 impl<'a> Search<'a> {
     fn run(&mut self, open: Vec<usize>, grounds: &Grounds) -> Step<()> {
         let (facts, all) = (self.facts, &self.facts.change.hunks);
-        if facts.test_gates().is_empty() || self.is_known_from_old_code(&open, grounds) {
+        if facts.test_gates().is_empty() || self.is_known_from_old_code(&open, grounds)? {
             return Ok(());
         }
         let own = self.trial.reliable(&self.probing.own_tests);
@@ -164,8 +165,17 @@ impl<'a> Search<'a> {
             open.iter().partition(|place| is_likely(&all[**place]));
         let mut suspects = Vec::from_iter(rest.into_iter().map(|place| vec![place]));
         let mut unbuilt: BTreeMap<&String, Unit> = BTreeMap::new();
+        let faults = Vec::from_iter(likely.iter().map(|place| (*place, self.fault(&[*place]))));
+        let mut warm = self.trial.try_warm(faults, &own, false)?;
         for place in likely {
-            match self.try_own(&[place], &own)? {
+            let fate = match warm.remove(&place) {
+                Some(ending) => {
+                    self.settle(&[place], &ending);
+                    ending.fate
+                }
+                None => self.try_own(&[place], &own)?,
+            };
+            match fate {
                 Fate::NotCaughtYet => suspects.push(vec![place]),
                 Fate::Unviable => unbuilt
                     .entry(&all[place].span.file)
@@ -203,7 +213,7 @@ impl<'a> Search<'a> {
     }
 
     /// The old code is the change with all hunks taken back. It tells enough if there is only one, or if all passes there.
-    fn is_known_from_old_code(&mut self, open: &[usize], grounds: &Grounds) -> bool {
+    fn is_known_from_old_code(&mut self, open: &[usize], grounds: &Grounds) -> Step<bool> {
         let (change, level) = (self.facts.change, grounds.proof.level);
         let count = change
             .hunks
@@ -211,8 +221,13 @@ impl<'a> Search<'a> {
             .filter(|hunk| !matches!(hunk.nature, Nature::Inert | Nature::Import { .. }))
             .count();
         let has_same_tests = !change.roles.has_test_changes && change.touched.is_empty();
+        // The old code has had the change's settings for its tests, and has met no other gate.
+        let is_code = || {
+            open.iter()
+                .all(|place| change.hunks[*place].nature == Nature::Code)
+        };
         let ending = match open {
-            [] if count == 0 => return true,
+            [] if count == 0 => return Ok(true),
             [only]
                 if count == 1
                     && level == ProofLevel::Demonstrated
@@ -229,23 +244,26 @@ impl<'a> Search<'a> {
                 }
             }
             _ if count == open.len()
-                && has_same_tests
-                && self
-                    .facts
-                    .results
-                    .baseline
-                    .as_ref()
-                    .is_some_and(Report::passed) =>
+                && old_code::do_all_pass(&self.facts)
+                && (has_same_tests || (is_code() && !self.do_other_gates_object(open)?)) =>
             {
                 Ending {
                     fate: Fate::Survived,
                     ..Ending::default()
                 }
             }
-            _ => return false,
+            _ => return Ok(false),
         };
         self.settle(open, &ending);
-        true
+        Ok(true)
+    }
+
+    /// Whether a gate that runs no tests fails without the hunks at `places`.
+    fn do_other_gates_object(&self, places: &[usize]) -> Step<bool> {
+        let (facts, tests) = (self.facts, self.facts.test_gates());
+        let is_other = |gate: &&Gate| tests.iter().all(|test| test.name != gate.name);
+        let others = Vec::from_iter(facts.config.gates.iter().filter(is_other).cloned());
+        facts.do_other_gates_object(self.fault(places), &others)
     }
 
     /// Gives the hunks at `places` an ending that needs no more control.
@@ -358,11 +376,9 @@ impl<'a> Search<'a> {
         }
         let (mut ending, report) = match outcome {
             Some(outcome) => outcome,
-            None => self.trial.run_on_suite(fault.clone(), stops_early)?,
+            None => self.trial.run_on_suite(fault, stops_early)?,
         };
-        let is_other = |gate: &&Gate| gates.iter().all(|test| test.name != gate.name);
-        let others = Vec::from_iter(facts.config.gates.iter().filter(is_other).cloned());
-        if ending.fate == Fate::Survived && facts.do_other_gates_object(fault, &others)? {
+        if ending.fate == Fate::Survived && self.do_other_gates_object(places)? {
             ending.fate = Fate::Unviable;
         }
         Ok((ending, report))

@@ -1,14 +1,15 @@
 //! How much does the pass prove, and is that what `min_proof` asks for? Where in doubt, the lower level is claimed.
 //!
 //! A change is `demonstrated` if something fails without it and passes with it. The baseline may show that for free, and
-//! otherwise its tests are run on the old code. If nothing fails there, its source files are made unreadable: it is
-//! `exercised` if a test then fails, and `unexercised` if none does.
+//! otherwise its tests are run on the old code. If nothing fails there, it is `exercised` if the probes hear a test
+//! run a changed line. Failing that, its source files are made unreadable: it is `unexercised` if no test then fails.
 
 use std::collections::BTreeSet;
 
 use super::gates::machine_fault;
 use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
+use super::reach::Probing;
 use crate::config::{BaselinePolicy, Gate, ProofLevel};
 use crate::git::TreeId;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus};
@@ -18,6 +19,8 @@ use crate::text;
 
 const ONLY_LOADED: &str = "the tests pass with the change and only failed to load without it, which is weaker evidence \
                            than a failing assertion";
+
+const LOADED: &str = "the gates load the changed code, but none was seen to fail without it";
 
 /// What a pass proves, and by which tests.
 #[derive(Debug, Clone, Default)]
@@ -206,6 +209,8 @@ fn shown_by_loading(facts: &Facts) -> Step<Proof> {
         return unexercised("no source file is added or changed for the gates to load");
     } else if gates.is_empty() {
         return unexercised("no gate runs tests");
+    } else if Probing::of(facts, &[]).hears_a_test()? {
+        return Ok(plain(ProofLevel::Exercised, LOADED));
     }
     shown_by_spoiling(facts, &roles.sources, gates)
 }
@@ -246,8 +251,7 @@ pub(super) fn shown_by_spoiling(
             } else if let Some(why) = facts.why_it_fails_among_faults(result)? {
                 why
             } else {
-                let why = "the gates load the changed code, but none was seen to fail without it";
-                return Ok(plain(ProofLevel::Exercised, why));
+                return Ok(plain(ProofLevel::Exercised, LOADED));
             },
         );
     }

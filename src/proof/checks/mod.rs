@@ -1,6 +1,6 @@
 //! The kinds of evidence, a file for each. A check reads the `Facts`, and returns its own `Section` of the verdict.
 //!
-//! `old_code`, `faults` and `trial` are no checks. They make the runs on old and on broken code that several checks share.
+//! `old_code`, `faults`, `trial` and `warm` are no checks. They make the runs on old and on broken code that several checks share.
 
 pub mod challenge;
 pub mod criteria;
@@ -18,3 +18,4 @@ pub mod reach;
 pub mod remarks;
 pub mod strength;
 mod trial;
+mod warm;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::config::Gate;
 use crate::git::TreeId;
-use crate::lab::{Experiment, GateResult, GateStatus, OldCode};
+use crate::lab::{Experiment, GateResult, GateStatus, OldCode, Report};
 use crate::proof::facts::{Facts, Step};
 
 /// Which tests are run. The new ones are few and mostly enough, so they are tried first.
@@ -40,6 +40,24 @@ fn are_changed_tests_enough(facts: &Facts) -> Step<bool> {
             >= ids.len()
     };
     Ok(tests.iter().all(have_passed))
+}
+
+/// Whether the runs so far show that every test of the change passes on the branch point's code too.
+pub fn do_all_pass(facts: &Facts) -> bool {
+    let has_passed = |results: Vec<&GateResult>| {
+        facts.test_gates().iter().all(|gate| {
+            let passed = |result: &GateResult| result.tests.map(|tests| tests.passed);
+            let usual = facts.on_change(&gate.name).and_then(passed);
+            results.iter().any(|result| {
+                result.name == gate.name && result.passed() && passed(result) >= usual
+            })
+        })
+    };
+    let change = facts.change;
+    let has_same_tests = !change.roles.has_test_changes && change.touched.is_empty();
+    let is_rest_known = || has_same_tests || are_changed_tests_enough(facts).is_ok_and(|are| are);
+    (facts.results.baseline.as_ref().is_some_and(Report::passed) && is_rest_known())
+        || results(facts, Scope::All, None).is_ok_and(has_passed)
 }
 
 /// Whether `gate` has been stopped in a run on `old`.

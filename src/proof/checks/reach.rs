@@ -1,13 +1,15 @@
 //! Which changed lines does no test run, and which tests run the others? Probes in a scratch worktree tell.
 //!
-//! The probed code first meets only the change's own tests, which mostly run all of it. If a line is left, or a mutant
-//! needs to know, it meets the old tests that the baseline's map chooses. Where that cannot choose, it meets them all.
+//! The probed code first meets only the *near* tests, which mostly run all of it. Those are the change's own, or one
+//! file of old ones if it has none. If a line is left, or a mutant needs to know, it meets the old tests that the
+//! baseline's map chooses. Where that cannot choose, it meets them all.
 //!
 //! A line is called unrun only after such a run has passed, with probes that could be heard. Otherwise it is not known,
 //! and that is never held against the change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::criteria;
 use super::level::{self, Proof};
 use crate::change::hunks::Hunk;
 use crate::change::mutants::Mutant;
@@ -27,6 +29,8 @@ pub struct Probing<'a> {
     facts: Facts<'a>,
     /// The tests that the change has added, that fail without it, or that are named for a criterion.
     pub own_tests: Selection,
+    /// The tests that go first: those, or else a few old ones.
+    pub near_tests: Selection,
     /// Some changed lines may run where no probe is heard.
     pub is_deaf: bool,
 }
@@ -181,29 +185,59 @@ fn has_lines_left(runs: &[Run], file: &ProbedFile) -> bool {
 }
 
 impl<'a> Probing<'a> {
-    /// `claimed` are the tests of the criteria.
-    pub fn of(facts: &Facts<'a>, proof: &Proof, claimed: Selection) -> Self {
+    /// `fixed` are the tests that fail without the change.
+    pub fn of(facts: &Facts<'a>, fixed: &[String]) -> Self {
         let mut own_tests = facts.new_tests();
-        for (gate, ids) in claimed {
+        for (gate, ids) in criteria::claimed_tests(facts) {
             own_tests.entry(gate).or_default().extend(ids);
         }
         // With several gates, it is not known which of them runs an old test that the change has fixed.
         if let [gate] = &facts.test_gates()[..] {
             let tests = own_tests.entry(gate.name.clone()).or_default();
-            tests.extend(proof.fixed.iter().cloned());
+            tests.extend(fixed.iter().cloned());
         }
+        let has_own = own_tests.values().any(|ids| !ids.is_empty());
         Self {
             facts: *facts,
+            near_tests: if has_own {
+                own_tests.clone()
+            } else {
+                facts.sample_by_map()
+            },
             own_tests,
             is_deaf: false,
         }
+    }
+
+    /// Whether a test is heard to run a changed line, in a gate that always passes on the change.
+    pub fn hears_a_test(&self) -> Step<bool> {
+        let facts = &self.facts;
+        let is_heard = |run: &Run| {
+            let mut steady = run
+                .traces()
+                .filter(|(gate, _)| facts.steady(gate).is_some());
+            steady.any(|(_, trace)| {
+                facts.change.probes.iter().any(|file| {
+                    file.lines
+                        .iter()
+                        .any(|line| !trace.tests_of(&file.path, &line.probes).is_empty())
+                })
+            })
+        };
+        let gates = facts.test_gates();
+        if !facts.change.has_probed_lines()
+            || !gates.iter().any(|gate| facts.has_given_single_tests(gate))
+        {
+            return Ok(false);
+        }
+        Ok(self.near_run()?.as_ref().is_some_and(is_heard) || is_heard(&self.full_run()?))
     }
 
     /// What the probes have heard of `tests`, which are some of the change's own.
     pub fn runner(&self, tests: &[String]) -> Step<Runner<'a>> {
         let run = match self.facts.change.has_probed_lines() && !tests.is_empty() {
             false => None,
-            true if self.facts.can_narrow_to_all(&self.own_tests) => self.own_run()?,
+            true if self.facts.can_narrow_to_all(&self.own_tests) => self.near_run()?,
             true => Some(self.full_run()?),
         };
         Ok(Runner {
@@ -216,7 +250,7 @@ impl<'a> Probing<'a> {
 
     fn reach(&self, proof: &Proof) -> Step<Reach> {
         let files = &self.facts.change.probes;
-        let mut runs = Vec::from_iter(self.own_run()?);
+        let mut runs = Vec::from_iter(self.near_run()?);
         let mut unknown = BTreeMap::new();
         if files.iter().any(|file| has_lines_left(&runs, file)) {
             runs.push(self.full_run()?);
@@ -307,9 +341,9 @@ impl<'a> Probing<'a> {
         Ok(unheard)
     }
 
-    /// Whether one of the change's own tests may run the line of `mutant`.
-    pub fn may_own_tests_reach(&self, mutant: &Mutant) -> Step<bool> {
-        let (Some(probe), Some(run)) = (mutant.probe, self.own_run()?) else {
+    /// Whether one of the near tests may run the line of `mutant`.
+    pub fn may_near_tests_reach(&self, mutant: &Mutant) -> Step<bool> {
+        let (Some(probe), Some(run)) = (mutant.probe, self.near_run()?) else {
             return Ok(true);
         };
         let heard = BTreeSet::from_iter(
@@ -335,7 +369,7 @@ impl<'a> Probing<'a> {
                 .any(|(_, trace)| trace.has_unknown_runner(path, probe))
         };
         if !gates.iter().all(|gate| self.facts.can_focus(gate))
-            || self.own_run()?.as_ref().is_some_and(is_open)
+            || self.near_run()?.as_ref().is_some_and(is_open)
         {
             return Ok(by_map());
         }
@@ -361,8 +395,8 @@ impl<'a> Probing<'a> {
             .or_else(by_map))
     }
 
-    fn own_run(&self) -> Step<Option<Run<'a>>> {
-        let gates = self.facts.narrowed(&self.own_tests, false);
+    fn near_run(&self) -> Step<Option<Run<'a>>> {
+        let gates = self.facts.narrowed(&self.near_tests, false);
         let is_wanted = !gates.is_empty() && !self.facts.change.probes.is_empty();
         is_wanted
             .then(|| self.facts.probed(gates, false))

@@ -4,10 +4,11 @@
 //! line, or the whole suite where those are not known. A line that no test runs needs no mutant.
 //!
 //! Where a compiler has to see them, the mutants first share one build, in which each is switched on in turn. That can
-//! only catch them: a test may start the code with no variables, so no mutant survives without a build of its own.
+//! only catch them: a test may start the code with no variables, so no mutant survives without a build of its own. The
+//! same holds where they share one start of a warm runner.
 
 use super::reach::{Probing, Runs};
-use super::trial::{Ending, Fate, Trial, has_passed_all};
+use super::trial::{Accused, Ending, Fate, Trial, has_passed_all};
 use crate::change::mutants::Mutant;
 use crate::config::{BaselinePolicy, Demand, Gate};
 use crate::lab::{Experiment, GateStatus, Report};
@@ -168,7 +169,7 @@ impl<'a> Mutants<'a> {
         for index in self.open() {
             reached.extend(
                 probing
-                    .may_own_tests_reach(self.chosen[index])?
+                    .may_near_tests_reach(self.chosen[index])?
                     .then_some(index),
             );
         }
@@ -176,12 +177,16 @@ impl<'a> Mutants<'a> {
         let stops_early = rows
             .iter()
             .all(|row| row.tests.is_empty() && row.tries.is_empty());
-        let own = self.trial.reliable(&probing.own_tests);
-        let gates = self
-            .facts
-            .narrowed(&own, stops_early && self.trial.may_stop_early());
+        let own = self.trial.reliable(&probing.near_tests);
+        let bails = stops_early && self.trial.may_stop_early();
+        let gates = self.facts.narrowed(&own, bails);
         let mut missed = Vec::new();
         if !gates.is_empty() {
+            let faults = Vec::from_iter(reached.iter().map(|index| (*index, self.fault(*index))));
+            for (index, ending) in self.trial.try_warm(faults, &own, bails)? {
+                self.trial.endings[index] = ending;
+                reached.retain(|other| *other != index);
+            }
             let can_share =
                 |index: &usize| self.chosen[*index].has_switch && self.facts.seals_faults();
             let switched = self.try_switched(
@@ -203,22 +208,26 @@ impl<'a> Mutants<'a> {
         // The tests of a criterion have had their turn, unless these are the first to run the line.
         let may_stop_early =
             |index: usize| stops_early || missed.contains(&index) || !reached.contains(&index);
+        let mut accused = Vec::new();
         for index in self.open() {
             if self.trial.is_over() {
                 break;
             }
             match probing.tests_reaching(self.chosen[index])? {
                 Some((tests, _))
-                    if missed.contains(&index) && is_within(&tests, &probing.own_tests) =>
+                    if missed.contains(&index) && is_within(&tests, &probing.near_tests) =>
                 {
                     self.trial.endings[index].fate = Fate::Survived;
                 }
-                Some((tests, usual)) if self.facts.can_narrow_to_all(&tests) => {
-                    self.try_on_reaching(index, &tests, usual, may_stop_early(index))?
-                }
+                Some((tests, usual)) if self.facts.can_narrow_to_all(&tests) => accused
+                    .extend(self.try_on_reaching(index, &tests, usual, may_stop_early(index))?),
                 _ => {}
             }
+            if !self.facts.seals_faults() {
+                self.trial.confirm_alone(std::mem::take(&mut accused))?;
+            }
         }
+        self.trial.confirm_alone(accused)?;
         self.try_each_on_suite(may_stop_early)
     }
 
@@ -229,23 +238,25 @@ impl<'a> Mutants<'a> {
         tests: &Selection,
         usual: &Report,
         stops_early: bool,
-    ) -> Step<()> {
+    ) -> Step<Option<Accused>> {
         let (facts, tests) = (self.facts, self.trial.reliable(tests));
         if facts.narrowed(&tests, false).is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let stops_early = stops_early && self.trial.may_stop_early();
         let (ending, report) =
             self.trial
                 .run_on_all_of(self.fault(index), &tests, stops_early, usual)?;
-        if !ending.accuses()
-            || self
-                .trial
-                .stands_alone(&self.trial.failed_in(report), &tests)?
-        {
+        if !ending.accuses() {
             self.trial.endings[index] = ending;
+            return Ok(None);
         }
-        Ok(())
+        Ok(Some(Accused {
+            place: index,
+            ending,
+            failed: self.trial.failed_in(report),
+            chosen: tests,
+        }))
     }
 
     /// The tests of a criterion that have noticed nothing meet those mutants alone whose runs were cut short.

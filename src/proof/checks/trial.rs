@@ -42,11 +42,19 @@ pub struct Ending {
     pub is_cut_short: bool,
 }
 
+/// The fault at `place`, on which the `failed` tests have failed among the `chosen` ones.
+pub struct Accused {
+    pub place: usize,
+    pub ending: Ending,
+    pub failed: Selection,
+    pub chosen: Selection,
+}
+
 /// A series of runs on faults, which share a budget and their controls.
 pub struct Trial<'a> {
-    facts: Facts<'a>,
+    pub(super) facts: Facts<'a>,
     /// The tests that fail without any fault, or have both failed and passed. They catch nothing.
-    unreliable: BTreeSet<&'a String>,
+    pub(super) unreliable: BTreeSet<&'a String>,
     /// The seconds that the runs have taken.
     spent: f64,
     /// The keys of the orders since the last control.
@@ -151,14 +159,26 @@ impl<'a> Trial<'a> {
         facts.among_faults(fault, &gates)
     }
 
-    /// What has come of that order.
+    /// The results of `order`, which counts against the budget and is one that the next control has to follow.
+    pub(super) fn report(&mut self, order: Order) -> Step<&'a Report> {
+        self.runs.insert(order.key());
+        let report = self.facts.report(order)?;
+        let seconds = report
+            .0
+            .iter()
+            .map(|result| result.seconds + result.other_seconds);
+        self.spent += seconds.sum::<f64>();
+        Ok(report)
+    }
+
+    /// What has come of the order for `fault`.
     pub fn run(
         &mut self,
         fault: Experiment,
         gates: Vec<Gate>,
         usual: &Report,
     ) -> Step<(Ending, &'a Report)> {
-        let (facts, is_compiled) = (self.facts, fault.needs_compiler());
+        let is_compiled = fault.needs_compiler();
         // How many tests pass in each gate if the fault does nothing.
         let expected = BTreeMap::from_iter(gates.iter().filter_map(|gate| {
             let all = usual.of(&gate.name)?.tests?.passed;
@@ -169,13 +189,7 @@ impl<'a> Trial<'a> {
             ))
         }));
         let order = self.order(fault, gates, usual);
-        self.runs.insert(order.key());
-        let report = facts.report(order)?;
-        self.spent += report
-            .0
-            .iter()
-            .map(|result| result.seconds + result.other_seconds)
-            .sum::<f64>();
+        let report = self.report(order)?;
         // The machine has failed it, or cannot seal it in.
         let mut errors = report
             .with(GateStatus::Error)
@@ -267,11 +281,34 @@ impl<'a> Trial<'a> {
         Ok(self.facts.control_of(tests, &runs)?.is_some() || self.suite_passes(&runs)?)
     }
 
-    /// The same for a run of the `chosen` tests alone, in which the `failed` ones may only have missed the others.
-    pub fn stands_alone(&mut self, failed: &Selection, chosen: &Selection) -> Step<bool> {
-        let runs = std::mem::take(&mut self.runs);
-        Ok(self.facts.control_of(failed, &runs)?.is_some()
-            || self.facts.control_of(chosen, &runs)?.is_some())
+    /// Gives each of the `accused` faults its ending, if the tests that have failed on it pass on the unaltered code.
+    /// They ran among some chosen tests alone, and may only have missed the others.
+    pub fn confirm_alone(&mut self, accused: Vec<Accused>) -> Step<()> {
+        if accused.is_empty() {
+            return Ok(());
+        }
+        let (facts, runs) = (self.facts, std::mem::take(&mut self.runs));
+        let mut all = Selection::new();
+        for (gate, ids) in accused.iter().flat_map(|one| one.failed.clone()) {
+            all.entry(gate).or_default().extend(ids);
+        }
+        let do_all_pass = facts.control_of(&all, &runs)?.is_some();
+        for Accused {
+            place,
+            ending,
+            failed,
+            chosen,
+        } in accused
+        {
+            let has_failed_test = failed.values().any(|ids| !ids.is_empty());
+            if (do_all_pass && has_failed_test)
+                || facts.control_of(&failed, &runs)?.is_some()
+                || facts.control_of(&chosen, &runs)?.is_some()
+            {
+                self.endings[place] = ending;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the whole suite passes on the unaltered code. If not, no more faults are tried.
