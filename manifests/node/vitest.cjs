@@ -7,6 +7,8 @@ const { pathToFileURL } = require("url");
 const { claim, focus, goOn, open, quietly, tellOfRetry } = require("./report.cjs");
 const { tryFaults } = require("./warm.cjs");
 
+const MOST_NAMED = 500;
+
 let isTriedTwice = false;
 
 /** Whether the project has tests tried again itself, which our own flag would override. */
@@ -41,7 +43,16 @@ function canStayWarm(vitest) {
     config.poolOptions?.[config.pool]?.isolate !== false &&
     !config.browser?.enabled &&
     !config.typecheck?.enabled;
-  return Boolean(vitest.invalidateFile && vitest.runTestSpecifications && !vitest.config.watch && vitest.projects.every(isIsolated));
+  return Boolean(vitest.invalidateFile && vitest.setGlobalTestNamePattern && !vitest.config.watch && vitest.projects.every(isIsolated));
+}
+
+/**
+ * Matches at least the tests with these ids. If one needs another that is left out, the faults get starts of their own.
+ * @param {string[]} ids
+ */
+function patternOf(ids) {
+  const titles = (/** @type {string} */ id) => id.slice(id.indexOf("::") + 2).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return new RegExp(`(${ids.map((id) => titles(id).replaceAll(" > ", " (> )?")).join("|")})$`);
 }
 
 /** @type {(vitest: any, filters: string[]) => import("./warm.cjs").Run} */
@@ -64,10 +75,11 @@ async function attach(stopsEarly) {
   const { prototype } = exported.find((value) => typeof value === "function" && value.name === "Vitest");
   const { report, start } = prototype;
   prototype.start = async function (/** @type {string[]} */ filters) {
+    const { faults, tests } = focus();
+    const staysWarm = faults.length > 0 && canStayWarm(this);
+    if (staysWarm && tests.length <= MOST_NAMED) this.setGlobalTestNamePattern(patternOf(tests));
     const results = await start.call(this, filters);
-    if (focus().faults.length && canStayWarm(this) && !this.state.getCountOfFailedTests()) {
-      await tryFaults(again(this, filters), isTriedTwice);
-    }
+    if (staysWarm && !this.state.getCountOfFailedTests()) await tryFaults(again(this, filters), isTriedTwice);
     return results;
   };
   const ended = quietly((/** @type {any} */ vitest) => {
