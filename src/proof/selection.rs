@@ -14,6 +14,8 @@ const MOST_FOCUSED: usize = 10_000;
 
 /// With fewer files of tests, one of them is not much quicker than all.
 const LEAST_SAMPLED: usize = 4;
+/// More tests than this take longer than the start that a warm runner saves.
+const MOST_WARM: usize = 500;
 
 /// Some tests, by the name of the gate that runs them.
 pub(super) type Selection = BTreeMap<String, BTreeSet<String>>;
@@ -159,7 +161,22 @@ impl<'a> Facts<'a> {
         results.filter_map(choose).collect()
     }
 
-    /// Of each slow gate for which the map chooses most files, the chosen tests of the file that has the most of them.
+    /// One test of each gate that the map has heard in any of the files at `paths`.
+    pub fn loaders_by_map(&self, paths: &[String]) -> Selection {
+        let loader = |result: &GateResult| {
+            let map = result.trace.as_ref()?;
+            let mut tests = paths
+                .iter()
+                .flat_map(|path| map.tests_of(path, &map.probes_run(path)));
+            let test = tests.find(|id| !result.failed_tests.contains(id))?;
+            Some((result.name.clone(), [test].into()))
+        };
+        let results = self.results.baseline.iter().flat_map(|report| &report.0);
+        results.filter_map(loader).collect()
+    }
+
+    /// The old tests that can go first for a change that has none. If the map chooses most files of a slow gate, that is
+    /// the file with the most of them. If it chooses few tests for a runner that stays warm, it is all of those.
     pub fn sample_by_map(&self) -> Selection {
         let sample = |(gate, ids): (String, BTreeSet<String>)| {
             let mut files: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
@@ -169,8 +186,13 @@ impl<'a> Facts<'a> {
                     .or_default()
                     .insert(id.clone());
             }
-            let base = self.on_baseline(&gate).filter(|result| result.is_slow())?;
-            let is_wide = files.len() >= LEAST_SAMPLED && 2 * files.len() > base.picks.firsts.len();
+            let base = self.on_baseline(&gate)?;
+            if base.can_stay_warm && files.len() < LEAST_SAMPLED && ids.len() <= MOST_WARM {
+                return Some((gate, ids));
+            }
+            let is_wide = base.is_slow()
+                && files.len() >= LEAST_SAMPLED
+                && 2 * files.len() > base.picks.firsts.len();
             let most = files
                 .into_values()
                 .max_by_key(BTreeSet::len)

@@ -190,6 +190,7 @@ pub fn change(words: &str) -> (Change, Circumstances) {
                     .iter_mut()
                     .for_each(|hunk| hunk.span.file = "a.js".to_owned());
             }
+            "unread" => change.impact.is_prose_unread = true,
             "data" => change.impact.code = None,
             "helper" => change.impact.has_all_tests = false,
             "edits-e" => {
@@ -463,7 +464,7 @@ pub fn name_of(order: &Order) -> String {
             of: Replayed::FirstTests,
             ..
         } => "AsWritten",
-        Experiment::Spoilt(_) => "Spoilt",
+        Experiment::Spoilt(_) => return by_scope("OneSpoilt", "Spoilt"),
     };
     name.to_owned()
 }

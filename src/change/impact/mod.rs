@@ -40,6 +40,8 @@ pub struct Impact {
     pub tests: BTreeMap<String, BTreeSet<String>>,
     /// No other test can have been changed, as it could by a shared helper, a setting, or what a file does as it loads.
     pub has_all_tests: bool,
+    /// No code names a changed file of prose, or looks for files of its kind.
+    pub is_prose_unread: bool,
 }
 
 impl Impact {
@@ -130,9 +132,10 @@ impl ChangedFiles {
                 _ => is_understood = false,
             }
         }
-        if is_understood && let Some(code) = edited_code(&sources)? {
-            let is_read = may_be_read(git, point, &prose)? || may_be_read(git, tree, &prose)?;
-            impact.code = (!is_read).then_some(code);
+        impact.is_prose_unread =
+            !may_be_read(git, point, &prose)? && !may_be_read(git, tree, &prose)?;
+        if is_understood && impact.is_prose_unread {
+            impact.code = edited_code(&sources)?;
         }
         Ok(impact)
     }

@@ -220,6 +220,8 @@ impl<'a> Search<'a> {
             .iter()
             .filter(|hunk| !matches!(hunk.nature, Nature::Inert | Nature::Import { .. }))
             .count();
+        let is_unread =
+            |hunk: &&Hunk| hunk.nature == Nature::Prose && change.impact.is_prose_unread;
         let has_same_tests = !change.roles.has_test_changes && change.touched.is_empty();
         // The old code has had the change's settings for its tests, and has met no other gate.
         let is_code = || {
@@ -243,7 +245,7 @@ impl<'a> Search<'a> {
                     is_cut_short: false,
                 }
             }
-            _ if count == open.len()
+            _ if count == open.len() + change.hunks.iter().filter(is_unread).count()
                 && old_code::do_all_pass(&self.facts)
                 && (has_same_tests || (is_code() && !self.do_other_gates_object(open)?)) =>
             {

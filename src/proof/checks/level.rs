@@ -212,6 +212,14 @@ fn shown_by_loading(facts: &Facts) -> Step<Proof> {
     } else if Probing::of(facts, &[]).hears_a_test()? {
         return Ok(plain(ProofLevel::Exercised, LOADED));
     }
+    // One test that loads them is enough.
+    let narrow = facts.narrowed(&facts.loaders_by_map(&roles.sources), false);
+    if !narrow.is_empty() {
+        let proof = shown_by_spoiling(facts, &roles.sources, narrow)?;
+        if proof.level == ProofLevel::Exercised {
+            return Ok(proof);
+        }
+    }
     shown_by_spoiling(facts, &roles.sources, gates)
 }
 
