@@ -76,7 +76,8 @@ pub fn judge(question: Question, results: &Results) -> Verdict {
         verdict.add(gates::check_fresh(facts));
     }
     if goes_to(Depth::Review) {
-        let (proof, section) = level::check(facts);
+        let is_heard = || reach::Probing::of(facts, &[]).hears_a_test();
+        let (proof, section) = level::check(facts, &is_heard);
         verdict.add(section);
         let (tied, section) = criteria::check(facts, &proof);
         verdict.add(section);

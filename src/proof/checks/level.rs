@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 use super::gates::machine_fault;
 use super::old_code::{self, Scope, is_telling};
 use super::old_tests::OldTests;
-use super::reach::Probing;
 use crate::config::{BaselinePolicy, Gate, ProofLevel};
 use crate::git::TreeId;
 use crate::lab::{Comparison, Experiment, GateResult, GateStatus};
@@ -44,13 +43,12 @@ struct Pair<'a> {
     compared: Option<&'a Comparison>,
 }
 
-/// The level, and what there is to say of it.
-pub fn check(facts: &Facts) -> (Proof, Section) {
+/// The level, and what there is to say of it. `is_heard` says whether the probes hear a test run a changed line.
+pub fn check(facts: &Facts, is_heard: &dyn Fn() -> Step<bool>) -> (Proof, Section) {
     let Facts { config, change, .. } = *facts;
     let mut section = Section::default();
-    let proof = level(facts).unwrap_or_else(|order| {
+    let proof = level(facts, is_heard).unwrap_or_else(|order| {
         // Probes and mutants meet the tests that show the change, so they wait for this too.
-
         let are_mutants_required = facts.are_faults_required()
             && (change.has_probed_lines() || !change.mutants.is_empty());
         section.ask(
@@ -96,7 +94,7 @@ fn plain(level: ProofLevel, why: impl Into<String>) -> Proof {
     }
 }
 
-fn level(facts: &Facts) -> Step<Proof> {
+fn level(facts: &Facts, is_heard: &dyn Fn() -> Step<bool>) -> Step<Proof> {
     for (holds, why) in [
         (facts.results.gates.0.is_empty(), "there are no gates"),
         (
@@ -138,7 +136,7 @@ fn level(facts: &Facts) -> Step<Proof> {
     }
     match shown_by_baseline(facts, &facts.config.gates) {
         Some(proof) => Ok(proof),
-        None => shown_by_loading(facts),
+        None => shown_by_loading(facts, is_heard),
     }
 }
 
@@ -197,7 +195,7 @@ fn without_old_tests(facts: &Facts, mut proof: Proof) -> Option<Proof> {
     (!proof.is_weak || !new.is_empty()).then_some(proof)
 }
 
-fn shown_by_loading(facts: &Facts) -> Step<Proof> {
+fn shown_by_loading(facts: &Facts, is_heard: &dyn Fn() -> Step<bool>) -> Step<Proof> {
     let unexercised = |why| Ok(plain(ProofLevel::Unexercised, why));
     let (roles, gates) = (&facts.change.roles, facts.thorough_test_gates());
     if roles.sources.is_empty() && roles.has_new_dependencies && !gates.is_empty() {
@@ -209,7 +207,7 @@ fn shown_by_loading(facts: &Facts) -> Step<Proof> {
         return unexercised("no source file is added or changed for the gates to load");
     } else if gates.is_empty() {
         return unexercised("no gate runs tests");
-    } else if Probing::of(facts, &[]).hears_a_test()? {
+    } else if is_heard()? {
         return Ok(plain(ProofLevel::Exercised, LOADED));
     }
     // One test that loads them is enough.
