@@ -138,14 +138,14 @@ fn short_of_min_proof_the_ladder_runs() {
 }
 
 #[test]
-fn a_delivered_tree_costs_four_extra_runs_and_a_set_up_apart_for_broken_code() {
+fn a_delivered_tree_costs_three_extra_runs_and_a_set_up_apart_for_broken_code() {
     let config = format!(
         "{SUITE}post_create: ['mkdir -p node_modules; echo x >node_modules/x; echo $PWD >>$OUT/set-ups']"
     );
     let arms = format!("implement) {REFACTORS}; echo 'vacuous: true' >tests/new.t;;");
     let repo = library(&config, &arms);
     proves(&repo, "exercised");
-    assert_eq!(scratch_runs(&repo), 1 + 4);
+    assert_eq!(scratch_runs(&repo), 1 + 3);
     assert_eq!(repo.noted("set-ups").matches("_scratch").count(), 2);
     proves(&repo, "exercised");
     assert_eq!(repo.take("runs"), "");
