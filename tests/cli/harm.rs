@@ -93,3 +93,24 @@ fn where_no_sandbox_can_start_no_mutant_runs_until_the_user_allows_it() {
         );
     }
 }
+
+#[test]
+fn nobody_is_told_to_let_mutants_out_for_tests_that_fail_in_any_fresh_worktree() {
+    for (config, needs) in [
+        ("post_create: ['false']", "true"),
+        ("", "[ -e .env ]"),
+        ("mutation: {shared: true}", "[ -e .env ]"),
+    ] {
+        let repo = project(config, needs);
+        repo.write(".gitignore", ".env\n");
+        repo.commit();
+        repo.sh("touch .env; git switch -qc work");
+        repo.write("cap.py", "def cap(n):\n    return n * 2\n");
+        repo.commit();
+        repo.run("verify --base main")
+            .says("in a fresh worktree")
+            .says("with `post_create` and `copy`")
+            .never_says("shared: true")
+            .never_says("left behind");
+    }
+}

@@ -21,6 +21,17 @@ impl<'a> Facts<'a> {
         self.config.worktree.sandbox.is_on() && !self.config.mutation.shared
     }
 
+    /// Whether the tests fail even in a scratch worktree that is not sealed and has held no fault.
+    pub fn fails_in_any_scratch(&self) -> bool {
+        let is_plain = |experiment: &Experiment| {
+            use Experiment::{Alone, Fresh, InScratch, Probed};
+            matches!(experiment, Alone | Fresh { .. } | InScratch | Probed { .. })
+                && !experiment.is_among_faults()
+        };
+        let mut results = self.results.all(is_plain).flat_map(|report| &report.0);
+        results.any(|result| !self.has_worked_in_scratch(&result.name))
+    }
+
     /// The order for `experiment`, with its gates confined as broken code has to be.
     pub fn among_faults(&self, experiment: Experiment, gates: &[Gate]) -> Order {
         // The first control may have a cold build to make, and is what the bounds are taken from.
@@ -176,6 +187,7 @@ impl<'a> Facts<'a> {
             return None;
         };
         let place = match self.seals_faults() {
+            _ if self.fails_in_any_scratch() => "in a fresh worktree",
             true => "when it is sealed in, with no way to servers or to files outside its worktree",
             false => "in a scratch worktree, perhaps for something that a mutant has left behind",
         };

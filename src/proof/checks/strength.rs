@@ -114,6 +114,9 @@ pub fn check<'a>(
             Effect::Warns
         };
         let remedy = match facts.seals_faults() {
+            _ if facts.fails_in_any_scratch() => {
+                "give a fresh worktree what the tests need, with `post_create` and `copy`"
+            }
             true => {
                 "if a fault in your code can harm nothing that the tests reach, such as a database, put `mutation: {shared: true}`"
             }
