@@ -652,3 +652,26 @@ fn a_warm_runner_that_never_loads_the_faults_lets_none_survive() {
         json!([1, []])
     );
 }
+
+#[test]
+#[ignore = "needs Node and Vitest"]
+fn a_mutant_is_caught_by_an_error_that_fails_vitest_outside_any_test() {
+    let lib = |body: &str| format!("export function cap(n) {{\n{body}  return n\n}}\n");
+    let test =
+        |body: &str| format!("import {{ cap }} from './lib.js'\nit('holds', () => {body})\n");
+    let old = [("lib.js", &*lib("")), ("old.test.js", &test("cap(1)"))];
+    let new = [
+        (
+            "lib.js",
+            &*lib("  if (n > 9) {\n    Promise.reject(new Error())\n  }\n"),
+        ),
+        ("new.test.js", &test("expect(cap(9)).toBe(9)")),
+    ];
+    for (gate, caught) in [
+        ("npm test", 1),
+        ("npm test -- --dangerouslyIgnoreUnhandledErrors", 0),
+    ] {
+        let found = verified_with("sandbox: required", vitest_project(), gate, &old, &new);
+        assert_eq!(found["mutants"]["caught"], caught, "{}", found["said"]);
+    }
+}
