@@ -6,6 +6,8 @@ It takes the latest commits that are no merges and change a file which GLOB matc
 first. One project serves them all, so builds and set-up are as warm as a user's. The *suite* is the gate's own run on
 the change. The *proof* is all the time of `trellis` and its children, that run included, less the baseline.
 
+A commit whose mutants could not be tried would look cheap, so it is named and left out of the median.
+
 --keep gets each commit's result as JSON, and its runs with their times. `--also KEYS` adds JSON to the settings.
 """
 
@@ -106,8 +108,12 @@ def main() -> None:
         latest = git(root, "log", "--no-merges", "--format=%h", f"--skip={options.skip}", f"-{options.count}", "--", f":(glob){options.source}")
         for commit in reversed(latest.split()):
             suite, proof = measure(root, commit, options)
-            ratios += [proof / suite] if suite else []
-            print(f"{commit}  suite {suite:6.1f} s  proof {proof:6.1f} s  {proof / suite if suite else float('nan'):5.2f}", flush=True)
+            mutants = json.loads((options.keep / f"{commit}.json").read_text() or "{}").get("mutants") or {}
+            if not suite or mutants.get("why_untried"):
+                print(f"{commit}  left out: {mutants.get('why_untried', 'the suite did not run')}", flush=True)
+                continue
+            ratios.append(proof / suite)
+            print(f"{commit}  suite {suite:6.1f} s  proof {proof:6.1f} s  {proof / suite:5.2f}", flush=True)
     print(f"median of {len(ratios)}: {statistics.median(ratios):.2f} times the suite")
 
 
