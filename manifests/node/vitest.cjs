@@ -86,9 +86,6 @@ async function attach(stopsEarly) {
     prototype.report = report;
     const write = open({ can_stay_warm: canStayWarm(vitest) });
     for (const file of vitest.state.getFiles()) record(write, file.filepath, file, [], isTriedTwice);
-    // An error that nothing has caught fails the run and no test, so it is put down to its file.
-    const uncaught = vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : vitest.state.getUnhandledErrors();
-    for (const error of uncaught) if (error?.VITEST_TEST_PATH) write(error.VITEST_TEST_PATH, [], "failed", error);
   });
   // `--bail` counts only tests, and so goes on after a file that does not load.
   const bail = quietly((/** @type {any} */ vitest, /** @type {any} */ file) => {

@@ -655,23 +655,27 @@ fn a_warm_runner_that_never_loads_the_faults_lets_none_survive() {
 
 #[test]
 #[ignore = "needs Node and Vitest"]
-fn a_mutant_is_caught_by_an_error_that_fails_vitest_outside_any_test() {
+fn mending_an_error_that_fails_vitest_outside_any_test_loses_no_test() {
     let lib = |body: &str| format!("export function cap(n) {{\n{body}  return n\n}}\n");
-    let test =
-        |body: &str| format!("import {{ cap }} from './lib.js'\nit('holds', () => {body})\n");
-    let old = [("lib.js", &*lib("")), ("old.test.js", &test("cap(1)"))];
-    let new = [
+    let old = [
+        ("lib.js", &*lib("  Promise.reject(new Error())\n")),
         (
-            "lib.js",
-            &*lib("  if (n > 9) {\n    Promise.reject(new Error())\n  }\n"),
+            "old.test.js",
+            "import { cap } from './lib.js'\nit('holds', () => cap(1))\n",
         ),
-        ("new.test.js", &test("expect(cap(9)).toBe(9)")),
     ];
-    for (gate, caught) in [
-        ("npm test", 1),
-        ("npm test -- --dangerouslyIgnoreUnhandledErrors", 0),
-    ] {
-        let found = verified_with("sandbox: required", vitest_project(), gate, &old, &new);
-        assert_eq!(found["mutants"]["caught"], caught, "{}", found["said"]);
-    }
+    let new = [("lib.js", &*lib(""))];
+    let found = verified_with(
+        "sandbox: required",
+        vitest_project(),
+        "npm test",
+        &old,
+        &new,
+    );
+    assert_eq!(
+        json!([found["proof"], found["tests"]["lost"]]),
+        json!(["demonstrated", []]),
+        "{}",
+        found["said"]
+    );
 }
